@@ -1,0 +1,71 @@
+// What kernel generation and heuristics may know about a device. Plain data: a test can make one
+// up.
+
+#ifndef TESSERA_CL_ABI_DEVICE_INFO_H_
+#define TESSERA_CL_ABI_DEVICE_INFO_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace tessera {
+
+// The family whose heuristics choose variants. It says nothing about which instructions exist, so
+// any target can be forced on any device.
+enum class Target {
+  kGeneric,
+  kCpu,
+  kMaliMidgard,
+  kMaliBifrost,
+  kMaliValhall,  // And later.
+  kAdreno,
+  kAmd,
+  kIntel,
+  kNvidia,
+};
+
+// "generic", "cpu", "midgard", "bifrost", "valhall", "adreno", "amd", "intel", "nvidia".
+absl::string_view NameOf(Target target);
+absl::StatusOr<Target> ParseTarget(absl::string_view name);
+std::vector<Target> AllTargets();
+
+enum class DeviceKind { kCpu, kGpu, kOther };
+
+struct DeviceInfo {
+  bool HasExtension(absl::string_view extension) const;
+
+  std::string name;
+  std::string vendor;
+  std::string platform;
+  std::string version;
+  std::string driver_version;
+  std::vector<std::string> extensions;
+  DeviceKind kind = DeviceKind::kOther;
+  Target target = Target::kGeneric;
+
+  int compute_units = 1;
+  int max_work_group_size = 256;
+  int64_t local_memory_bytes = 32768;
+  int64_t global_memory_bytes = 0;
+  int64_t max_allocation_bytes = 0;
+  int preferred_float_width = 4;
+
+  bool native_half = false;  // cl_khr_fp16
+  bool images = false;
+  int64_t max_image2d_width = 0;
+  int64_t max_image2d_height = 0;
+  int64_t max_image1d_pixels = 0;
+
+  // 10 * major + minor on NVIDIA's driver, which accepts inline PTX; otherwise 0.
+  int nvidia_compute_capability = 0;
+  // Whether programs retargeted to sm_90a work. That rests on undocumented driver behaviour, so it
+  // is set only once a self-test has passed.
+  bool hopper_instructions = false;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_ABI_DEVICE_INFO_H_

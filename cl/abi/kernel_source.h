@@ -1,0 +1,82 @@
+// A written kernel: its OpenCL C, and what each of its arguments means.
+//
+// The runtime binds arguments from this list by name, so nobody counts positions.
+
+#ifndef TESSERA_CL_ABI_KERNEL_SOURCE_H_
+#define TESSERA_CL_ABI_KERNEL_SOURCE_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/data_type.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+// A value for a scalar argument. Binding converts it to the argument's type, and refuses an integer
+// that does not fit.
+using ScalarValue = std::variant<int64_t, double>;
+
+enum class Access { kRead, kWrite, kReadWrite };
+
+// What a kernel assumes about a tensor. Binding refuses a tensor that breaks an assumption.
+struct TensorType {
+  // The strongest assumptions that `info` meets.
+  static TensorType Of(const TensorInfo& info, Access access);
+
+  DataType dtype = DataType::kF32;
+  int rank = 1;
+  Access access = Access::kRead;
+  Storage storage = Storage::kBuffer;
+  int unit_axis = -1;  // An axis whose stride is 1 (or whose size is at most 1), or -1.
+  // In elements, a power of two. It divides the base address, the offset, and the stride of every
+  // other axis than unit_axis that is longer than 1. Of() stops at 16 bytes.
+  int alignment = 1;
+  bool wide = false;  // Offsets and strides are 64-bit. Otherwise the span is below 2^31 elements.
+
+  friend bool operator==(const TensorType&, const TensorType&) = default;
+};
+
+struct KernelArgument {
+  enum class Kind {
+    kStorage,      // The cl_mem of tensor `name`, which must meet `tensor`.
+    kOffset,       // Of tensor `name`, in elements.
+    kStride,       // Along `axis`, in elements.
+    kDim,          // The product of the dimensions from `axis` up to, not including, `end_axis`.
+    kScalar,       // The scalar `name`; `preset` if the caller gives none.
+    kWindowStart,  // Of the window's dimension `axis`, as are the next two.
+    kWindowEnd,
+    kWindowStep,
+  };
+
+  Kind kind = Kind::kScalar;
+  std::string name;
+  DataType dtype = DataType::kS32;  // Of every kind except kStorage. Never a 16-bit float or bool.
+  int axis = 0;
+  int end_axis = 0;
+  TensorType tensor;
+  std::optional<ScalarValue> preset;
+};
+
+struct KernelSource {
+  std::string name;  // Of the kernel function.
+  std::string text;
+  std::string build_options;
+  std::vector<KernelArgument> arguments;  // In the order of the function's parameters.
+  std::optional<std::array<int, 3>> required_local_size;
+  // If set, the program is built in two steps: its binary, which must be text, goes through these
+  // replacements (each of every occurrence, and each must occur), and is then loaded again.
+  struct BinaryEdit {
+    std::string from;
+    std::string to;
+  };
+  std::vector<BinaryEdit> binary_edits;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_ABI_KERNEL_SOURCE_H_

@@ -1,0 +1,88 @@
+// How a problem runs on a device, as plain data: scratch tensors and kernel launches in order.
+//
+// An operator's Implementation writes a recipe without touching a device; a Plan compiles it.
+
+#ifndef TESSERA_CL_ABI_RECIPE_H_
+#define TESSERA_CL_ABI_RECIPE_H_
+
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/abi/device_info.h"
+#include "cl/abi/kernel_source.h"
+#include "cl/abi/window.h"
+#include "core/host_tensor.h"
+#include "core/ops/precision.h"
+#include "core/ops/problem.h"
+#include "core/ops/variant.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+// The memory of a problem's slot or of a temporary, seen through `info`. The view's offset counts
+// from the start of the slot's memory or of the temporary, and it may have a rank above kMaxRank.
+struct TensorView {
+  std::string source;
+  TensorInfo info;
+};
+
+struct Temporary {
+  std::string name;  // Differs from every slot's.
+  TensorInfo info;
+  // Owned by the binding and kept between runs. Other temporaries hold nothing between runs; those
+  // that are buffers lie in the workspace, each aligned to 128 bytes.
+  bool persistent = false;
+  std::optional<HostTensor> contents;  // Of a persistent temporary.
+};
+
+struct Launch {
+  enum class Phase {
+    kBind,  // Once, when the plan is bound: packs constants and builds copy descriptors.
+    kRun,
+  };
+
+  KernelSource kernel;
+  Phase phase = Phase::kRun;
+  Window window;
+  std::optional<std::array<int, 3>> local_size_hint;
+  std::map<std::string, TensorView, std::less<>> tensors;  // By the kernel's names for them.
+};
+
+// The arithmetic that a recipe really uses, from which its error bound follows.
+struct Numerics {
+  Precision precision = Precision::kFull;
+  bool matrix_unit = false;  // Hardware that truncates as it sums.
+};
+
+struct Recipe {
+  std::vector<Temporary> temporaries;
+  std::vector<Launch> launches;  // None if every output is empty.
+  Numerics numerics;
+  // Inputs that may be the very same elements as an output. No other overlap is allowed.
+  std::vector<std::string> in_place_inputs;
+};
+
+struct Choice {
+  Variant variant;
+  std::string reason;  // One sentence for the user.
+};
+
+// How one operator runs. The functions are pure, and need no device.
+struct Implementation {
+  // The heuristic of device.target. Its choice is always legal on the device, if any variant is.
+  std::function<Choice(const Problem&, const DeviceInfo&)> choose;
+  // The legal variants worth timing: the simplest first, then the most promising.
+  std::function<std::vector<Variant>(const Problem&, const DeviceInfo&)> variants;
+  // InvalidArgument for a malformed variant or one that does not apply to the problem, and
+  // Unimplemented, naming the capability, if the device lacks what the problem or variant needs.
+  std::function<absl::StatusOr<Recipe>(const Problem&, const DeviceInfo&, const Variant&)> write;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_ABI_RECIPE_H_

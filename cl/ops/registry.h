@@ -1,0 +1,22 @@
+// Every operator in this build, for callers that choose one at run time. A program that names its
+// operators in code can include just their families' headers, and links only those.
+
+#ifndef TESSERA_CL_OPS_REGISTRY_H_
+#define TESSERA_CL_OPS_REGISTRY_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/abi/recipe.h"
+#include "core/ops/operator.h"
+
+namespace tessera {
+
+// Each with default attributes.
+std::vector<Operator> RegisteredOperators();
+
+absl::StatusOr<Implementation> FindImplementation(const Operator& op);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_OPS_REGISTRY_H_

@@ -1,0 +1,26 @@
+// Kernels that prove a feature which the driver does not advertise.
+
+#ifndef TESSERA_CL_TARGETS_SELF_TEST_H_
+#define TESSERA_CL_TARGETS_SELF_TEST_H_
+
+#include <optional>
+
+#include "cl/abi/device_info.h"
+#include "cl/abi/recipe.h"
+#include "core/host_tensor.h"
+
+namespace tessera {
+
+// A recipe of persistent temporaries alone. It passes if it builds, runs, and leaves `expected` in
+// the temporary named "result".
+struct SelfTest {
+  Recipe recipe;
+  HostTensor expected;
+};
+
+// The test for DeviceInfo::hopper_instructions, if the device may have them.
+std::optional<SelfTest> HopperSelfTest(const DeviceInfo& device);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_TARGETS_SELF_TEST_H_

@@ -1,0 +1,100 @@
+// What an operator is: attributes, named tensor slots, and rules.
+//
+// Each operator is a plain struct of attributes with three members:
+//   static const Signature& signature();
+//   void Visit(AttributeVisitor& visitor);  // Shows each attribute, for parsing and printing.
+//   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+// Outputs checks the operator's rules and returns its outputs as dense tensors. `tensors` holds all
+// required inputs, and may hold outputs, from which it takes only type and quantization.
+
+#ifndef TESSERA_CORE_OPS_OPERATOR_H_
+#define TESSERA_CORE_OPS_OPERATOR_H_
+
+#include <any>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/data_type.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+struct Slot {
+  enum class Role { kInput, kOptionalInput, kOutput };
+  std::string name;
+  Role role = Role::kInput;
+  // The type that a case line implies, where that is not the line's `dtype`.
+  std::optional<DataType> implied_dtype;
+};
+
+struct Signature {
+  std::string name;
+  std::string summary;
+  std::vector<Slot> slots;
+  std::vector<DataType> dtypes;
+  std::vector<Layout> layouts;  // Empty where the operator has no layout.
+};
+
+class AttributeVisitor {
+ public:
+  virtual ~AttributeVisitor() = default;
+  virtual void Flag(absl::string_view key, bool& value) = 0;
+  virtual void Integer(absl::string_view key, int64_t& value) = 0;
+  virtual void Real(absl::string_view key, float& value) = 0;
+  // A list whose length is fixed. In text, one number stands for all of them.
+  virtual void Integers(absl::string_view key, int64_t* values, int count) = 0;
+  virtual void Choice(absl::string_view key, int& index, const std::vector<std::string>& names) = 0;
+
+  // `names` lists the enumerators in order.
+  template <typename E>
+  void Enum(absl::string_view key, E& value, const std::vector<std::string>& names) {
+    int index = static_cast<int>(value);
+    Choice(key, index, names);
+    value = static_cast<E>(index);
+  }
+};
+
+// Any operator struct, by value.
+class Operator {
+ public:
+  template <typename Op>
+    requires std::is_aggregate_v<Op>
+  Operator(Op op)  // NOLINT(google-explicit-constructor)
+      : attributes_(std::move(op)),
+        signature_(&Op::signature()),
+        visit_([](std::any& self, AttributeVisitor& visitor) {
+          std::any_cast<Op>(&self)->Visit(visitor);
+        }),
+        outputs_([](const std::any& self, const TensorInfos& tensors) {
+          return std::any_cast<Op>(&self)->Outputs(tensors);
+        }) {}
+
+  const Signature& signature() const { return *signature_; }
+  const std::string& name() const { return signature_->name; }
+  void Visit(AttributeVisitor& visitor) { visit_(attributes_, visitor); }
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const {
+    return outputs_(attributes_, tensors);
+  }
+
+  // Null if this is another operator.
+  template <typename Op>
+  const Op* As() const {
+    return std::any_cast<Op>(&attributes_);
+  }
+
+ private:
+  std::any attributes_;
+  const Signature* signature_;
+  void (*visit_)(std::any&, AttributeVisitor&);
+  absl::StatusOr<TensorInfos> (*outputs_)(const std::any&, const TensorInfos&);
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CORE_OPS_OPERATOR_H_

@@ -1,0 +1,35 @@
+// An operator with all of its tensors described. A Problem is valid by construction.
+
+#ifndef TESSERA_CORE_OPS_PROBLEM_H_
+#define TESSERA_CORE_OPS_PROBLEM_H_
+
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/ops/operator.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+class Problem {
+ public:
+  // Validates, and adds as dense tensors the outputs that `tensors` leaves out.
+  static absl::StatusOr<Problem> Create(Operator op, TensorInfos tensors);
+
+  const Operator& op() const { return op_; }
+  const TensorInfos& tensors() const { return tensors_; }
+  // The slot must be filled; Find returns null for an optional one that is not.
+  const TensorInfo& tensor(absl::string_view slot) const { return *Find(slot); }
+  const TensorInfo* Find(absl::string_view slot) const;
+
+ private:
+  Problem(Operator op, TensorInfos tensors) : op_(std::move(op)), tensors_(std::move(tensors)) {}
+
+  Operator op_;
+  TensorInfos tensors_;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CORE_OPS_PROBLEM_H_

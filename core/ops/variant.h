@@ -1,0 +1,28 @@
+// One way to run a problem: a kernel family and its parameters, as data.
+
+#ifndef TESSERA_CORE_OPS_VARIANT_H_
+#define TESSERA_CORE_OPS_VARIANT_H_
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace tessera {
+
+struct Variant {
+  std::string family;
+  std::map<std::string, int, std::less<>> parameters;
+
+  friend bool operator==(const Variant&, const Variant&) = default;
+};
+
+// "family" or "family:key=1,other=2", without spaces.
+std::string FormatVariant(const Variant& variant);
+absl::StatusOr<Variant> ParseVariant(absl::string_view text);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CORE_OPS_VARIANT_H_
