@@ -1,0 +1,56 @@
+// What each operator must compute, on the host, in f64 or exact integers.
+//
+// Inputs are dense HostTensors by slot, with the problem's types and shapes. Strides, offsets and
+// storage play no part, and quantization is taken from the problem. Nothing here shares arithmetic
+// or index code with the kernels.
+
+#ifndef TESSERA_REFERENCE_REFERENCE_H_
+#define TESSERA_REFERENCE_REFERENCE_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/host_tensor.h"
+#include "core/ops/activation.h"
+#include "core/ops/problem.h"
+
+namespace tessera::reference {
+
+// One element of an output. Its terms are each alpha * a * b, then beta * c and the bias.
+struct Element {
+  double value = 0;  // Not rounded to the output's type, unless the output is exact.
+  // The rest serve error bounds, and are 0 in an exact output.
+  double before_activation = 0;
+  double magnitude = 0;         // The sum of the terms' absolute values.
+  double root_sum_squares = 0;  // The root of the sum of the terms' squares.
+};
+
+struct Expected {
+  std::vector<Element> elements;
+  int64_t terms = 0;  // Products in each sum: k, or a convolution's taps times channels.
+  Activation activation;
+  // The output must equal `value`: it is an integer, or a copy of an input element.
+  bool exact = false;
+};
+
+// Every element of the output `slot`, in row-major order.
+absl::StatusOr<Expected> Compute(const Problem& problem, const HostTensors& inputs,
+                                 absl::string_view slot = "dst");
+
+// Only the elements with these row-major indices, in the order given. The cost grows with the
+// number of indices, not with the output, and is least when they share rows and columns.
+absl::StatusOr<Expected> ComputeAt(const Problem& problem, const HostTensors& inputs,
+                                   std::span<const int64_t> indices,
+                                   absl::string_view slot = "dst");
+
+// Every output, rounded to its type.
+absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& inputs);
+
+double Activate(const Activation& activation, double x);
+
+}  // namespace tessera::reference
+
+#endif  // TESSERA_REFERENCE_REFERENCE_H_
