@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "core/data_type.h"
 #include "core/tensor_info.h"
 
@@ -23,10 +24,16 @@ using ScalarValue = std::variant<int64_t, double>;
 
 enum class Access { kRead, kWrite, kReadWrite };
 
+// From this span in elements up, a tensor is wide. The margin below 2^31 is room for a kernel's
+// indices to pass the end by a tile.
+inline constexpr int64_t kWideSpan = (int64_t{1} << 31) - (int64_t{1} << 20);
+
 // What a kernel assumes about a tensor. Binding refuses a tensor that breaks an assumption.
 struct TensorType {
   // The strongest assumptions that `info` meets.
   static TensorType Of(const TensorInfo& info, Access access);
+  // Names the first assumption that `info` breaks.
+  absl::Status Check(const TensorInfo& info) const;
 
   DataType dtype = DataType::kF32;
   int rank = 1;

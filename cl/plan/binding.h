@@ -1,0 +1,45 @@
+// A plan tied to tensors, with every kernel argument set: all that is left is to launch.
+//
+// A binding keeps its tensors and scratch memory alive. Kernels may reach those by recorded
+// address, unknown to the driver, so keep the binding until its last run has finished. Its runs
+// share scratch memory: use it from one thread at a time, and give each thread a binding of its
+// own.
+
+#ifndef TESSERA_CL_PLAN_BINDING_H_
+#define TESSERA_CL_PLAN_BINDING_H_
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/event.h"
+#include "cl/runtime/kernel.h"
+#include "cl/runtime/tensor.h"
+
+namespace tessera {
+
+class Binding {
+ public:
+  // Enqueues the kernels. Allocates nothing, compiles nothing and never waits. They start after
+  // `wait_for`, and `done` completes when all have, even if there are none.
+  absl::Status Run(Events wait_for = {}, Event* done = nullptr) const;
+
+  const Context& context() const { return context_; }
+  // What one run launches, in order.
+  std::span<const Kernel> kernels() const { return kernels_; }
+
+ private:
+  friend class CompiledRecipe;
+  Binding(Context context, Tensors memory, std::vector<Kernel> kernels)
+      : context_(std::move(context)), memory_(std::move(memory)), kernels_(std::move(kernels)) {}
+
+  Context context_;
+  Tensors memory_;  // Of slots and temporaries, by name.
+  std::vector<Kernel> kernels_;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_PLAN_BINDING_H_

@@ -1,0 +1,110 @@
+// Validate, plan, bind, run.
+//
+// A Plan is a problem with its variant chosen and its kernels compiled. Making one touches no data.
+// It is immutable and cheap to copy, and any number of threads may bind it at once.
+//
+// The templates find an operator's kernels through ImplementationOf(op), so include the header of
+// its family in cl/ops. A program links only the families that it names.
+
+#ifndef TESSERA_CL_PLAN_PLAN_H_
+#define TESSERA_CL_PLAN_PLAN_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/abi/device_info.h"
+#include "cl/abi/recipe.h"
+#include "cl/plan/binding.h"
+#include "cl/plan/tuning_table.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/event.h"
+#include "cl/runtime/tensor.h"
+#include "core/ops/problem.h"
+#include "core/ops/variant.h"
+#include "core/status.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+// The device as planning sees it: context.info(), with the features that only a self-test can
+// prove. Give this to an Implementation's functions. Each test runs once in a context's life.
+DeviceInfo PlanningInfo(const Context& context);
+
+// OK if PlanningInfo has hopper_instructions; otherwise why not.
+absl::Status CheckHopperInstructions(const Context& context);
+
+struct PlanOptions {
+  // Used, or else planning fails.
+  std::optional<Variant> variant;
+  // Asked before the heuristic. Read only while the plan is being made.
+  const TuningTable* tuning = nullptr;
+};
+
+struct BindOptions {
+  // A dense buffer of any type, at least workspace_bytes() long, that starts at a multiple of 128
+  // bytes. It holds nothing between runs, so bindings that run in turn can share one. Without it
+  // the binding allocates its own.
+  std::optional<Tensor> workspace;
+  // After these the constant tensors hold their data.
+  Events wait_for;
+};
+
+class Plan {
+ public:
+  static absl::StatusOr<Plan> Create(const Context& context, const Problem& problem,
+                                     const Implementation& implementation,
+                                     const PlanOptions& options = {});
+  // Outputs that `tensors` leaves out are dense; problem() describes them.
+  template <typename Op>
+    requires requires(const Op& op) { ImplementationOf(op); }
+  static absl::StatusOr<Plan> Create(const Context& context, const Op& op, TensorInfos tensors,
+                                     const PlanOptions& options = {}) {
+    TESSERA_ASSIGN_OR_RETURN(const Problem problem, Problem::Create(op, std::move(tensors)));
+    return Create(context, problem, ImplementationOf(op), options);
+  }
+
+  const Context& context() const;
+  const Problem& problem() const;
+  const Variant& variant() const;
+  // One sentence on why this variant: the heuristic's own, or that it was tuned or forced.
+  const std::string& reason() const;
+  // What planning passed over, such as a stale tuning entry.
+  const std::vector<std::string>& warnings() const;
+  int64_t workspace_bytes() const;
+  const Numerics& numerics() const;
+  const Recipe& recipe() const;
+
+  // `tensors` fills exactly the problem's slots, as planned. No output may share an element with
+  // another tensor, except with an input that the operator allows in place. Enqueues the packing of
+  // constants. The caller's tensors are never written.
+  absl::StatusOr<Binding> Bind(const Tensors& tensors, const BindOptions& options = {}) const;
+
+ private:
+  struct State;
+
+  explicit Plan(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+TensorInfos InfosOf(const Tensors& tensors);
+
+// All four steps, then waits for the result. `tensors` includes the outputs.
+template <typename Op>
+absl::Status RunOnce(const Context& context, const Op& op, const Tensors& tensors,
+                     const PlanOptions& options = {}) {
+  TESSERA_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(context, op, InfosOf(tensors), options));
+  TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
+  Event done;
+  TESSERA_RETURN_IF_ERROR(binding.Run({}, &done));
+  return done.Wait();
+}
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_PLAN_PLAN_H_

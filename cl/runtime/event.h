@@ -1,0 +1,39 @@
+// The completion of an enqueued command.
+//
+// Functions that enqueue take events to wait for, and an optional place for their own. Ask for one
+// only when it is needed: on some drivers an event costs about as much as the launch.
+
+#ifndef TESSERA_CL_RUNTIME_EVENT_H_
+#define TESSERA_CL_RUNTIME_EVENT_H_
+
+#include <CL/cl.h>
+
+#include <span>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "cl/runtime/handle.h"
+
+namespace tessera {
+
+class Event {
+ public:
+  // Already complete.
+  Event() = default;
+  explicit Event(EventHandle handle) : handle_(std::move(handle)) {}
+  // Shares the caller's event.
+  static Event Wrap(cl_event event) { return Event(EventHandle::Share(event)); }
+
+  cl_event get() const { return handle_.get(); }
+  // Fails if the command did.
+  absl::Status Wait() const;
+
+ private:
+  EventHandle handle_;
+};
+
+using Events = std::span<const Event>;
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_RUNTIME_EVENT_H_

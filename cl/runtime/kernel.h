@@ -1,0 +1,83 @@
+// A built kernel and its arguments.
+//
+// Bind sets every argument, by name, from the source's argument list; Enqueue then only launches.
+// Each Kernel has arguments of its own, so it is for one thread at a time. Its program is shared.
+
+#ifndef TESSERA_CL_RUNTIME_KERNEL_H_
+#define TESSERA_CL_RUNTIME_KERNEL_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/abi/kernel_source.h"
+#include "cl/abi/window.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/event.h"
+#include "cl/runtime/handle.h"
+#include "cl/runtime/tensor.h"
+
+namespace tessera {
+
+struct KernelArguments {
+  Tensors tensors;
+  std::map<std::string, ScalarValue, std::less<>> scalars;
+  Window window;
+  // Shrunk to what the kernel allows, and ignored if the source requires a size.
+  std::optional<std::array<int, 3>> local_size_hint;
+};
+
+class Kernel {
+ public:
+  // Unimplemented if the device cannot give the kernel its required local size or local memory.
+  static absl::StatusOr<Kernel> Create(const Context& context, const KernelSource& source);
+
+  Kernel(Kernel&&) = default;
+  Kernel& operator=(Kernel&&) = default;
+
+  const std::string& name() const { return name_; }
+  // The most work-items that one of this kernel's groups can have.
+  int max_work_group_size() const { return max_work_group_size_; }
+
+  // Keeps the tensors alive. After a failure the kernel is unbound.
+  absl::Status Bind(const KernelArguments& arguments);
+
+  // Of a bound kernel.
+  const NdRange& range() const { return range_; }
+  // Names the program and its launch geometry. The same in every process and on every device.
+  std::string configuration_id() const;
+
+  // An empty window launches nothing, but still honours the events.
+  absl::Status Enqueue(Events wait_for = {}, Event* done = nullptr) const {
+    return EnqueueOn(context_, wait_for, done);
+  }
+  // On the queue of a context made by WithQueue.
+  absl::Status EnqueueOn(const Context& context, Events wait_for, Event* done) const;
+
+ private:
+  explicit Kernel(Context context) : context_(std::move(context)) {}
+
+  Context context_;
+  KernelHandle kernel_;
+  std::string name_;
+  std::string source_digest_;
+  std::vector<KernelArgument> parameters_;
+  std::optional<std::array<int, 3>> required_local_size_;
+  std::array<int, 3> max_local_size_ = {1, 1, 1};
+  int max_work_group_size_ = 1;
+
+  bool bound_ = false;
+  Tensors tensors_;
+  NdRange range_;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_RUNTIME_KERNEL_H_
