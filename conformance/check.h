@@ -1,0 +1,29 @@
+// Checks one case on a device against its reference. docs/conformance.md gives the method.
+//
+// The data depends only on the seed and the problem. Whatever goes wrong, including an error from
+// planning or the driver, is a failed Result. Any number of threads may share one Context.
+
+#ifndef TESSERA_CONFORMANCE_CHECK_H_
+#define TESSERA_CONFORMANCE_CHECK_H_
+
+#include <cstdint>
+
+#include "cl/abi/recipe.h"
+#include "cl/runtime/context.h"
+#include "conformance/result.h"
+#include "core/ops/case_line.h"
+
+namespace tessera::conformance {
+
+inline constexpr uint64_t kDefaultSeed = 1;
+
+// Runs the case's variant, or the heuristic's choice if it has none.
+Result Check(const Context& context, const Case& c, uint64_t seed = kDefaultSeed);
+
+// The same for an implementation that is not the registered one.
+Result Check(const Context& context, const Case& c, const Implementation& implementation,
+             uint64_t seed = kDefaultSeed);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_CHECK_H_

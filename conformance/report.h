@@ -1,0 +1,27 @@
+// A sweep's results as files: report.json for programs, and index.html, which needs no other file.
+
+#ifndef TESSERA_CONFORMANCE_REPORT_H_
+#define TESSERA_CONFORMANCE_REPORT_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cl/abi/device_info.h"
+#include "conformance/result.h"
+
+namespace tessera::conformance {
+
+struct Report {
+  DeviceInfo device;
+  uint64_t seed = 0;
+  std::vector<Result> results;
+};
+
+// Creates the directory if it is missing, and replaces the two files.
+absl::Status WriteReport(const Report& report, const std::string& directory);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_REPORT_H_

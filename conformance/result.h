@@ -1,0 +1,66 @@
+// What checking a case found.
+
+#ifndef TESSERA_CONFORMANCE_RESULT_H_
+#define TESSERA_CONFORMANCE_RESULT_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace tessera::conformance {
+
+enum class Outcome { kPassed, kFailed, kSkipped };
+
+absl::string_view NameOf(Outcome outcome);  // "passed", "failed", "skipped".
+
+// Where an output is wrong. The output is seen as a matrix whose columns are its innermost
+// dimension, and each cell covers a block of that matrix.
+struct HeatMap {
+  struct Cell {
+    int64_t checked = 0;
+    int64_t wrong = 0;
+  };
+
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t block_rows = 1;
+  int64_t block_columns = 1;
+  std::vector<Cell> cells;  // Row-major. Empty unless values are wrong.
+};
+
+struct Result {
+  std::string name;  // Given by the caller, as for a workload row; otherwise empty.
+  std::string line;  // The case, with the variant that ran.
+  std::string op;
+  std::string dtype;   // Of the first operand.
+  std::string family;  // Of the variant that ran.
+  Outcome outcome = Outcome::kFailed;
+  std::string message;  // Why it failed or was skipped.
+  // The worst error of an element and the RMS error, each as a share of its bound.
+  double element_share = 0;
+  double rms_share = 0;
+  HeatMap heat_map;
+  double seconds = 0;
+};
+
+// The command that checks the case again on the same data.
+std::string ReproCommand(const Result& result, uint64_t seed);
+
+struct Summary {
+  static Summary Of(std::span<const Result> results);
+
+  // A run in which nothing passed proves nothing, so it is not a success.
+  bool success() const { return failed == 0 && passed > 0; }
+  std::string Line() const;  // "N passed, N failed, N skipped".
+
+  int64_t passed = 0;
+  int64_t failed = 0;
+  int64_t skipped = 0;
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_RESULT_H_
