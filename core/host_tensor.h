@@ -21,7 +21,7 @@ class HostTensor {
   HostTensor() = default;
   // Filled with zeros.
   HostTensor(DataType dtype, Dims shape);
-  // Each value is stored as by Set.
+  // One value for each element, stored as by Set.
   HostTensor(DataType dtype, Dims shape, std::span<const double> values);
 
   const TensorInfo& info() const { return info_; }

@@ -56,7 +56,7 @@ struct TensorInfo {
   // used only on a valid TensorInfo.
   absl::Status Validate() const;
 
-  // Views of the same memory.
+  // Views of the same memory. Like the accessors, they work at any rank, even above kMaxRank.
   absl::StatusOr<TensorInfo> Slice(int axis, int64_t start, int64_t end, int64_t step = 1) const;
   absl::StatusOr<TensorInfo> Permute(const std::vector<int>& axes) const;
   absl::StatusOr<TensorInfo> Reshape(const Dims& new_shape) const;  // Fails if it needs a copy.

@@ -26,6 +26,8 @@ struct Activation {
   void Visit(AttributeVisitor& visitor);
   absl::Status Validate() const;
 
+  friend bool operator==(const Activation&, const Activation&) = default;
+
   Kind kind = Kind::kIdentity;
   float alpha = 0;
   float beta = 0;

@@ -10,6 +10,7 @@
 #ifndef TESSERA_CORE_OPS_CASE_LINE_H_
 #define TESSERA_CORE_OPS_CASE_LINE_H_
 
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,6 +22,9 @@
 #include "core/ops/variant.h"
 
 namespace tessera {
+
+// Room for a few hundred thousand per-channel scales.
+inline constexpr size_t kMaxCaseLineBytes = size_t{4} << 20;
 
 struct Case {
   Problem problem;

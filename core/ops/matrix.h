@@ -70,8 +70,8 @@ struct MatMul {
   Requantization requantization;           // Quantized only.
 };
 
-// "fully_connected", float or quantized: dst = activation(flatten(src) * transpose(weights) +
-// bias).
+// "fully_connected", float or quantized:
+// dst = activation(flatten(src) * transpose(weights) + bias).
 //   src      [batch, features...], in `layout` if it has spatial dimensions
 //   weights  [outputs, inputs], or [inputs, outputs] with transpose_weights
 //   bias     optional; [outputs]

@@ -31,14 +31,16 @@ struct Slot {
   Role role = Role::kInput;
   // The type that a case line implies, where that is not the line's `dtype`.
   std::optional<DataType> implied_dtype;
+  // The same, but only where the line's `dtype` is an integer type.
+  std::optional<DataType> implied_quantized_dtype;
 };
 
 struct Signature {
   std::string name;
   std::string summary;
   std::vector<Slot> slots;
-  std::vector<DataType> dtypes;
-  std::vector<Layout> layouts;  // Empty where the operator has no layout.
+  std::vector<DataType> dtypes;  // The first is the default in a case line.
+  std::vector<Layout> layouts;   // Empty where the operator has no layout.
 };
 
 class AttributeVisitor {
@@ -68,6 +70,7 @@ class Operator {
   Operator(Op op)  // NOLINT(google-explicit-constructor)
       : attributes_(std::move(op)),
         signature_(&Op::signature()),
+        defaults_([] { return Operator(Op()); }),
         visit_([](std::any& self, AttributeVisitor& visitor) {
           std::any_cast<Op>(&self)->Visit(visitor);
         }),
@@ -77,6 +80,7 @@ class Operator {
 
   const Signature& signature() const { return *signature_; }
   const std::string& name() const { return signature_->name; }
+  Operator WithDefaultAttributes() const { return defaults_(); }
   void Visit(AttributeVisitor& visitor) { visit_(attributes_, visitor); }
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const {
     return outputs_(attributes_, tensors);
@@ -91,6 +95,7 @@ class Operator {
  private:
   std::any attributes_;
   const Signature* signature_;
+  Operator (*defaults_)();
   void (*visit_)(std::any&, AttributeVisitor&);
   absl::StatusOr<TensorInfos> (*outputs_)(const std::any&, const TensorInfos&);
 };

@@ -3,6 +3,7 @@
 #ifndef TESSERA_CORE_OPS_PROBLEM_H_
 #define TESSERA_CORE_OPS_PROBLEM_H_
 
+#include <cstdint>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -11,6 +12,14 @@
 #include "core/tensor_info.h"
 
 namespace tessera {
+
+// Every dimension, and every count that a kernel loops over, is below this. Kernels count in 32
+// bits, and need room to round up to a whole tile.
+inline constexpr int64_t kDimensionLimit = (int64_t{1} << 31) - (int64_t{1} << 16);
+
+// Validates the attributes and inputs, and returns the outputs as dense tensors. Any outputs in
+// `tensors` give only their type and quantization.
+absl::StatusOr<TensorInfos> InferOutputs(const Operator& op, const TensorInfos& tensors);
 
 class Problem {
  public:

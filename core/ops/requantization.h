@@ -1,13 +1,11 @@
 // How an s32 sum, with its bias already added, becomes an element of a u8, s8 or s16 tensor.
 //
-// With `in` the scale of the sum (the product of the operands' scales, for each output channel):
-//   float          factor = f32(f32(a_scale * b_scale) / dst_scale); round(f32(sum) * factor), ties
-//   to
-//                  even; add dst's zero point.
+// Each output channel has its own factor. A sum that is an input has one scale, and b_scale is 1.
+//   float          factor = f32(f32(a_scale * b_scale) / dst_scale). Round f32(sum) * factor, ties
+//                  to even; add dst's zero point.
 //   fixed_point    factor = f64(a_scale) * f64(b_scale) / f64(dst_scale) as a FixedPointFactor.
-//   Shift
-//                  left (saturating), take the rounding doubling high product, shift right with
-//                  ties away from zero; add dst's zero point.
+//                  Shift left (saturating), take the rounding doubling high product, shift right
+//                  with ties away from zero; add dst's zero point.
 //   integer_scale  ((sum + offset) * multiplier) >> shift, in 64 bits, rounding down, where
 //                  sum + offset wraps in 32 bits. Scales and dst's zero point play no part.
 // The result is then clamped to [min, max] and to dst's range.
@@ -29,6 +27,8 @@ struct Requantization {
   // Keys: rule, multiplier, shift, offset, min, max.
   void Visit(AttributeVisitor& visitor);
   absl::Status Validate() const;
+
+  friend bool operator==(const Requantization&, const Requantization&) = default;
 
   Rule rule = Rule::kFloat;
   int64_t multiplier = 1;  // The next three are for kIntegerScale, and each fits 32 bits.

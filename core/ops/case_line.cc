@@ -1,0 +1,285 @@
+#include "core/ops/case_line.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "core/status.h"
+#include "core/text.h"
+
+namespace tessera {
+namespace {
+
+// The slot whose type is the line's `dtype`.
+const Slot& LeadingSlot(const Signature& signature) {
+  const auto found = std::find_if(signature.slots.begin(), signature.slots.end(),
+                                  [](const Slot& slot) { return !slot.implied_dtype; });
+  return found == signature.slots.end() ? signature.slots.front() : *found;
+}
+
+DataType ImpliedType(const Slot& slot, DataType dtype) {
+  const DataType usual = slot.implied_dtype.value_or(dtype);
+  return IsInteger(dtype) ? slot.implied_quantized_dtype.value_or(usual) : usual;
+}
+
+template <typename T, absl::StatusOr<T> (*kParse)(absl::string_view)>
+absl::StatusOr<std::vector<T>> ParseList(absl::string_view text) {
+  std::vector<T> values;
+  for (const absl::string_view part : absl::StrSplit(text, ',')) {
+    TESSERA_ASSIGN_OR_RETURN(const T value, kParse(part));
+    values.push_back(value);
+  }
+  return values;
+}
+
+// Strides may also be written like the shape that they go with.
+absl::StatusOr<Dims> ParseStrides(absl::string_view text) {
+  return text.find('x') == absl::string_view::npos ? ParseList<int64_t, ParseInt64>(text)
+                                                   : ParseDims(text);
+}
+
+absl::StatusOr<bool> ParseFlag(absl::string_view text) {
+  bool value = false;
+  if (!absl::SimpleAtob(text, &value)) return InvalidArgument(Quote(text), " is not 0 or 1");
+  return value;
+}
+
+// Hands out a line's values by key, and keeps the first mistake that it meets.
+class Reader : public AttributeVisitor {
+ public:
+  void Add(absl::string_view word) {
+    const size_t equals = word.find('=');
+    if (equals == absl::string_view::npos) {
+      status_.Update(InvalidArgument(Quote(word), " is not KEY=VALUE"));
+    } else if (!unread_.emplace(word.substr(0, equals), word.substr(equals + 1)).second) {
+      status_.Update(InvalidArgument(Quote(word.substr(0, equals)), " is given twice"));
+    }
+  }
+
+  // `value` stays as it is if the key is absent.
+  template <typename Parse, typename T>
+  void Read(absl::string_view key, Parse parse, T& value) {
+    const std::optional<absl::string_view> text = Take(key);
+    if (!text) return;
+    auto parsed = parse(*text);
+    if (parsed.ok()) value = *std::move(parsed);
+    status_.Update(WithContext(key, parsed.status()));
+  }
+
+  size_t unread() const { return unread_.size(); }
+
+  // To be called after every key that the operator knows has been asked for.
+  absl::Status Finish() const {
+    if (!status_.ok() || unread_.empty()) return status_;
+    return UnknownName("key", unread_.begin()->first, known_);
+  }
+
+  void Flag(absl::string_view key, bool& value) override { Read(key, ParseFlag, value); }
+  void Integer(absl::string_view key, int64_t& value) override { Read(key, ParseInt64, value); }
+  void Real(absl::string_view key, float& value) override { Read(key, ParseFloat, value); }
+
+  void Integers(absl::string_view key, int64_t* values, int count) override {
+    Dims list(values, values + count);
+    Read(key, ParseList<int64_t, ParseInt64>, list);
+    if (list.size() == 1) {
+      std::fill_n(values, count, list[0]);
+    } else if (std::ssize(list) == count) {
+      std::copy(list.begin(), list.end(), values);
+    } else {
+      status_.Update(InvalidArgument(key, " takes 1 or ", count, " numbers, not ", list.size()));
+    }
+  }
+
+  void Choice(absl::string_view key, int& index, const std::vector<std::string>& names) override {
+    const auto parse = [&](absl::string_view text) { return FindName("value", text, names); };
+    Read(key, parse, index);
+  }
+
+ private:
+  std::optional<absl::string_view> Take(absl::string_view key) {
+    known_.emplace_back(key);
+    const auto entry = unread_.extract(key);
+    return entry ? std::optional(entry.mapped()) : std::nullopt;
+  }
+
+  std::map<absl::string_view, absl::string_view> unread_;
+  std::vector<std::string> known_;
+  absl::Status status_;
+};
+
+// What a line says about one slot.
+struct SlotWords {
+  TensorInfo WithShape(const Dims& fallback) const {
+    TensorInfo info = rest;
+    info.shape = shape.value_or(fallback);
+    info.strides = strides.value_or(TensorInfo(info.dtype, info.shape).strides);
+    return info;
+  }
+
+  const Slot* slot = nullptr;
+  bool mentioned = false;
+  std::optional<Dims> shape;
+  std::optional<Dims> strides;
+  TensorInfo rest;  // A scalar with every other property.
+};
+
+SlotWords ReadSlot(Reader& reader, const Slot& slot, DataType dtype) {
+  const size_t unread = reader.unread();
+  const std::string& name = slot.name;
+  SlotWords words = {.slot = &slot, .rest = TensorInfo(ImpliedType(slot, dtype), {})};
+  TensorInfo& rest = words.rest;
+  reader.Read(name, ParseDims, words.shape);
+  reader.Read(name + "_dtype", ParseDataType, rest.dtype);
+  reader.Read(name + "_strides", ParseStrides, words.strides);
+  reader.Integer(name + "_offset", rest.offset);
+  reader.Enum(name + "_storage", rest.storage, {"buffer", "image2d", "image1d"});
+  reader.Flag(name + "_constant", rest.constant);
+  reader.Read(name + "_alignment", ParseInt32, rest.base_alignment);
+  reader.Read(name + "_scale", ParseList<float, ParseFloat>, rest.quantization.scales);
+  reader.Read(name + "_zero_point", ParseInt32, rest.quantization.zero_point);
+  words.mentioned = reader.unread() < unread;
+  return words;
+}
+
+absl::StatusOr<Problem> MakeProblem(Operator op, const std::vector<SlotWords>& slots) {
+  TensorInfos tensors;
+  for (const SlotWords& words : slots) {
+    const std::string& name = words.slot->name;
+    if (words.slot->role == Slot::Role::kOutput) {
+      TensorInfo& output = tensors[name];
+      output.dtype = words.rest.dtype;
+      output.quantization = words.rest.quantization;
+    } else if (words.shape) {
+      tensors[name] = words.WithShape({});
+    } else if (words.mentioned) {
+      return InvalidArgument(op.name(), ": ", name, " has properties but no shape; add ", name,
+                             "=SHAPE");
+    }
+  }
+  TESSERA_ASSIGN_OR_RETURN(const TensorInfos outputs, InferOutputs(op, tensors));
+  for (const SlotWords& words : slots) {
+    const auto output = outputs.find(words.slot->name);
+    if (output != outputs.end()) tensors[output->first] = words.WithShape(output->second.shape);
+  }
+  return Problem::Create(std::move(op), std::move(tensors));
+}
+
+absl::StatusOr<Operator> FindOperator(absl::string_view name, std::span<const Operator> operators) {
+  std::vector<std::string> names;
+  for (const Operator& op : operators) {
+    if (op.name() == name) return op;
+    names.push_back(op.name());
+  }
+  return UnknownName("operator", name, names);
+}
+
+// Turns each value into a KEY=VALUE word.
+class Printer : public AttributeVisitor {
+ public:
+  const std::vector<std::string>& words() const { return words_; }
+
+  void Add(absl::string_view key, const absl::AlphaNum& value) {
+    words_.push_back(absl::StrCat(key, "=", value));
+  }
+
+  void Flag(absl::string_view key, bool& value) override { Add(key, value ? 1 : 0); }
+  void Integer(absl::string_view key, int64_t& value) override { Add(key, value); }
+  void Real(absl::string_view key, float& value) override { Add(key, FormatFloat(value)); }
+
+  void Integers(absl::string_view key, int64_t* values, int count) override {
+    const bool all_equal = std::count(values, values + count, values[0]) == count;
+    Add(key, absl::StrJoin(values, values + (all_equal ? 1 : count), ","));
+  }
+
+  void Choice(absl::string_view key, int& index, const std::vector<std::string>& names) override {
+    Add(key, names[index]);
+  }
+
+ private:
+  std::vector<std::string> words_;
+};
+
+std::vector<std::string> AttributeWords(Operator op) {
+  Printer printer;
+  op.Visit(printer);
+  return printer.words();
+}
+
+std::vector<std::string> PropertyWords(const std::string& name, const TensorInfo& info) {
+  const auto append_float = [](std::string* text, float value) { *text += FormatFloat(value); };
+  Printer printer;
+  printer.Add(name + "_dtype", NameOf(info.dtype));
+  printer.Add(name + "_strides", absl::StrJoin(info.strides, ","));
+  printer.Add(name + "_offset", info.offset);
+  printer.Add(name + "_storage", NameOf(info.storage));
+  printer.Add(name + "_constant", info.constant ? 1 : 0);
+  printer.Add(name + "_alignment", info.base_alignment);
+  printer.Add(name + "_scale", absl::StrJoin(info.quantization.scales, ",", append_float));
+  printer.Add(name + "_zero_point", info.quantization.zero_point);
+  return printer.words();
+}
+
+void AppendChanged(const std::vector<std::string>& words, const std::vector<std::string>& defaults,
+                   std::string& line) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (words[i] != defaults[i]) absl::StrAppend(&line, " ", words[i]);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Case> ParseCase(absl::string_view line, std::span<const Operator> operators) {
+  if (line.size() > kMaxCaseLineBytes) {
+    return InvalidArgument("the case line has ", line.size(), " bytes; the limit is ",
+                           kMaxCaseLineBytes);
+  }
+  const std::vector<absl::string_view> words =
+      absl::StrSplit(line, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
+  if (words.empty()) {
+    return InvalidArgument("the case line is empty; it must start with an operator's name");
+  }
+  TESSERA_ASSIGN_OR_RETURN(Operator op, FindOperator(words[0], operators));
+  Reader reader;
+  for (const absl::string_view word : std::span(words).subspan(1)) reader.Add(word);
+
+  DataType dtype = op.signature().dtypes.front();
+  reader.Read("dtype", ParseDataType, dtype);
+  op.Visit(reader);
+  std::vector<SlotWords> slots;
+  for (const Slot& slot : op.signature().slots) slots.push_back(ReadSlot(reader, slot, dtype));
+  std::optional<Variant> variant;
+  reader.Read("variant", ParseVariant, variant);
+  TESSERA_RETURN_IF_ERROR(WithContext(op.name(), reader.Finish()));
+
+  TESSERA_ASSIGN_OR_RETURN(Problem problem, MakeProblem(std::move(op), slots));
+  return Case{std::move(problem), std::move(variant)};
+}
+
+std::string FormatProblem(const Problem& problem) {
+  const Operator& op = problem.op();
+  const DataType dtype = problem.tensor(LeadingSlot(op.signature()).name).dtype;
+  std::string line = absl::StrCat(op.name(), " dtype=", NameOf(dtype));
+  std::string properties;
+  for (const Slot& slot : op.signature().slots) {
+    const TensorInfo* info = problem.Find(slot.name);
+    if (info == nullptr) continue;
+    if (slot.role != Slot::Role::kOutput) {
+      absl::StrAppend(&line, " ", slot.name, "=", FormatDims(info->shape));
+    }
+    const TensorInfo plain(ImpliedType(slot, dtype), info->shape);
+    AppendChanged(PropertyWords(slot.name, *info), PropertyWords(slot.name, plain), properties);
+  }
+  AppendChanged(AttributeWords(op), AttributeWords(op.WithDefaultAttributes()), line);
+  return line + properties;
+}
+
+std::string FormatCase(const Case& c) {
+  const std::string line = FormatProblem(c.problem);
+  return c.variant ? absl::StrCat(line, " variant=", FormatVariant(*c.variant)) : line;
+}
+
+}  // namespace tessera

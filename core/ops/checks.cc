@@ -1,0 +1,145 @@
+#include "core/ops/checks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include "core/ops/problem.h"
+#include "core/quantization.h"
+#include "core/status.h"
+#include "core/text.h"
+
+namespace tessera {
+namespace {
+
+absl::Status CheckFactor(Requantization::Rule rule, float common, float channel, float dst) {
+  const auto factor = [&] {
+    return absl::StrCat("the requantization factor ", FormatFloat(common), " * ",
+                        FormatFloat(channel), " / ", FormatFloat(dst));
+  };
+  if (rule == Requantization::Rule::kFloat && !std::isfinite(common * channel / dst)) {
+    return InvalidArgument(factor(), " is not finite in f32");
+  }
+  if (rule == Requantization::Rule::kFixedPoint) {
+    const int shift = ToFixedPoint(double{common} * channel / dst).shift;
+    if (shift > 30) {
+      return InvalidArgument(factor(), " needs a left shift of ", shift, "; the limit is 30");
+    }
+  }
+  return absl::OkStatus();
+}
+
+float ScaleOfChannel(const std::vector<float>& scales, size_t channel) {
+  return scales[scales.size() == 1 ? 0 : channel];
+}
+
+}  // namespace
+
+const TensorInfo* FindSlot(const TensorInfos& tensors, absl::string_view slot) {
+  const auto found = tensors.find(slot);
+  return found == tensors.end() ? nullptr : &found->second;
+}
+
+TensorInfo DenseDst(const TensorInfos& tensors, DataType default_dtype, Dims shape) {
+  TensorInfo dst(default_dtype, std::move(shape));
+  if (const TensorInfo* given = FindSlot(tensors, "dst")) {
+    dst.dtype = given->dtype;
+    dst.quantization = given->quantization;
+  }
+  return dst;
+}
+
+absl::Status CheckRange(absl::string_view key, int64_t value, int64_t least, int64_t most) {
+  if (value >= least && value <= most) return absl::OkStatus();
+  return InvalidArgument(key, "=", value, " must be from ", least, " to ", most);
+}
+
+absl::Status CheckCount(absl::string_view what, int64_t count) {
+  if (count < kDimensionLimit) return absl::OkStatus();
+  return InvalidArgument(what, " is ", count, ", but must be below ", kDimensionLimit,
+                         " (2^31 - 2^16)");
+}
+
+absl::Status CheckRank(absl::string_view slot, const TensorInfo& info, int least, int most) {
+  if (info.rank() >= least && info.rank() <= most) return absl::OkStatus();
+  return InvalidArgument(slot, " is ", FormatDims(info.shape), ", but must have rank ", least,
+                         least == most ? "" : absl::StrCat(" to ", most));
+}
+
+absl::Status CheckType(absl::string_view slot, const TensorInfo& info,
+                       const std::vector<DataType>& allowed) {
+  if (std::count(allowed.begin(), allowed.end(), info.dtype) > 0) return absl::OkStatus();
+  std::string names;
+  for (const DataType dtype : allowed) {
+    const absl::string_view separator = dtype == allowed.back() ? " or " : ", ";
+    absl::StrAppend(&names, names.empty() ? "" : separator, NameOf(dtype));
+  }
+  return InvalidArgument(slot, " is ", NameOf(info.dtype), ", but must be ", names);
+}
+
+absl::Status CheckSameTypes(const TensorInfos& tensors, absl::string_view slot) {
+  const DataType dtype = FindSlot(tensors, slot)->dtype;
+  for (const auto& [name, info] : tensors) {
+    if (info.dtype != dtype) {
+      return InvalidArgument(name, " is ", NameOf(info.dtype), ", but must be ", NameOf(dtype),
+                             " like ", slot);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckBiasShape(const TensorInfos& tensors, int64_t channels) {
+  const TensorInfo* bias = FindSlot(tensors, "bias");
+  if (bias == nullptr || bias->shape == Dims{channels}) return absl::OkStatus();
+  return InvalidArgument("bias is ", FormatDims(bias->shape), ", but must be a vector of ",
+                         channels, ", one for each output channel");
+}
+
+absl::Status CheckScaleCount(absl::string_view slot, const TensorInfo& info, int64_t channels) {
+  const int64_t count = std::ssize(info.quantization.scales);
+  if (count == 1 || count == channels) return absl::OkStatus();
+  return InvalidArgument(
+      slot, " has ", count, " scales, but must have 1",
+      channels > 1 ? absl::StrCat(" or ", channels, ", one for each output channel") : "");
+}
+
+absl::Status CheckSum(absl::string_view slot, const TensorInfo& info, const SumScale& scale,
+                      int64_t channels) {
+  TESSERA_RETURN_IF_ERROR(CheckType(slot, info, {DataType::kS32}));
+  TESSERA_RETURN_IF_ERROR(CheckScaleCount(slot, info, channels));
+  const Quantization& given = info.quantization;
+  if (given.zero_point != 0) {
+    return InvalidArgument(slot, " has zero point ", given.zero_point, ", but s32 sums have none");
+  }
+  if (given == Quantization()) return absl::OkStatus();
+  // Model converters round the product of the scales in different ways.
+  constexpr float kTolerance = 1e-3F;
+  for (size_t i = 0; i < std::max(given.scales.size(), scale.channels.size()); ++i) {
+    const float own = ScaleOfChannel(given.scales, i);
+    const float sum = scale.common * ScaleOfChannel(scale.channels, i);
+    if (std::abs(own - sum) > kTolerance * own) {
+      return InvalidArgument(slot, " has scale ", FormatFloat(own),
+                             ", but must have none or that of the sum, ", FormatFloat(sum));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRequantization(const Requantization& requantization, const SumScale& scale,
+                                 const TensorInfo& dst) {
+  TESSERA_RETURN_IF_ERROR(requantization.Validate());
+  TESSERA_RETURN_IF_ERROR(CheckScaleCount("dst", dst, 1));
+  if (requantization.min > MaxOf(dst.dtype) || requantization.max < MinOf(dst.dtype)) {
+    return InvalidArgument("min=", requantization.min, " and max=", requantization.max,
+                           " leave no value of dst's type, ", NameOf(dst.dtype));
+  }
+  for (const float channel : scale.channels) {
+    TESSERA_RETURN_IF_ERROR(
+        CheckFactor(requantization.rule, scale.common, channel, dst.quantization.scales[0]));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tessera

@@ -1,0 +1,86 @@
+#include "core/ops/problem.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "core/ops/checks.h"
+#include "core/status.h"
+#include "core/text.h"
+
+namespace tessera {
+namespace {
+
+absl::Status CheckSlots(const Signature& signature, const TensorInfos& tensors) {
+  std::vector<std::string> names;
+  names.reserve(signature.slots.size());
+  for (const Slot& slot : signature.slots) names.push_back(slot.name);
+  for (const auto& [name, info] : tensors) {
+    TESSERA_RETURN_IF_ERROR(FindName("slot", name, names).status());
+  }
+  for (const Slot& slot : signature.slots) {
+    if (slot.role == Slot::Role::kInput && !tensors.contains(slot.name)) {
+      return InvalidArgument("the input ", slot.name, " is missing");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTensors(const TensorInfos& tensors) {
+  for (const auto& [name, info] : tensors) {
+    TESSERA_RETURN_IF_ERROR(WithContext(name, info.Validate()));
+    for (const int64_t size : info.shape) {
+      TESSERA_RETURN_IF_ERROR(WithContext(name, CheckCount("a dimension", size)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TensorInfos> CheckedOutputs(const Operator& op, const TensorInfos& tensors) {
+  TESSERA_RETURN_IF_ERROR(CheckSlots(op.signature(), tensors));
+  TESSERA_RETURN_IF_ERROR(CheckTensors(tensors));
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, op.Outputs(tensors));
+  TESSERA_RETURN_IF_ERROR(CheckTensors(outputs));
+  return outputs;
+}
+
+absl::Status CheckOutput(absl::string_view slot, const TensorInfo& given,
+                         const TensorInfo& inferred) {
+  TESSERA_RETURN_IF_ERROR(CheckType(slot, given, {inferred.dtype}));
+  if (given.shape != inferred.shape) {
+    return InvalidArgument(slot, " is ", FormatDims(given.shape), ", but the inputs give ",
+                           FormatDims(inferred.shape));
+  }
+  if (given.overlaps_itself()) {
+    return InvalidArgument(slot, " is ", FormatDims(given.shape), " with strides ",
+                           absl::StrJoin(given.strides, ","),
+                           ", but an output's elements must not overlap or interleave");
+  }
+  if (given.constant) return InvalidArgument(slot, " is an output, so it cannot be constant");
+  if (given.storage != Storage::kBuffer) {
+    return Unimplemented(slot, " has ", NameOf(given.storage),
+                         " storage, but outputs must be buffers");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<TensorInfos> InferOutputs(const Operator& op, const TensorInfos& tensors) {
+  absl::StatusOr<TensorInfos> outputs = CheckedOutputs(op, tensors);
+  if (!outputs.ok()) return WithContext(op.name(), outputs.status());
+  return outputs;
+}
+
+absl::StatusOr<Problem> Problem::Create(Operator op, TensorInfos tensors) {
+  TESSERA_ASSIGN_OR_RETURN(const TensorInfos outputs, InferOutputs(op, tensors));
+  for (const auto& [slot, inferred] : outputs) {
+    const TensorInfo& output = tensors.try_emplace(slot, inferred).first->second;
+    TESSERA_RETURN_IF_ERROR(WithContext(op.name(), CheckOutput(slot, output, inferred)));
+  }
+  return Problem(std::move(op), std::move(tensors));
+}
+
+const TensorInfo* Problem::Find(absl::string_view slot) const { return FindSlot(tensors_, slot); }
+
+}  // namespace tessera
