@@ -1,0 +1,31 @@
+// What a family's reference is asked for. The inputs and indices have been checked already.
+
+#ifndef TESSERA_REFERENCE_REQUEST_H_
+#define TESSERA_REFERENCE_REQUEST_H_
+
+#include <cstdint>
+#include <span>
+
+#include "absl/strings/string_view.h"
+#include "core/host_tensor.h"
+#include "core/ops/problem.h"
+#include "core/tensor_info.h"
+
+namespace tessera::reference {
+
+struct Request {
+  // Null for an optional slot that the problem leaves out.
+  const HostTensor* Find(absl::string_view slot) const {
+    return problem.Find(slot) == nullptr ? nullptr : &input(slot);
+  }
+  const HostTensor& input(absl::string_view slot) const { return inputs.find(slot)->second; }
+
+  const Problem& problem;
+  const HostTensors& inputs;
+  const TensorInfo& output;
+  std::span<const int64_t> indices;  // Row-major, in `output`.
+};
+
+}  // namespace tessera::reference
+
+#endif  // TESSERA_REFERENCE_REQUEST_H_
