@@ -8,6 +8,7 @@
 #ifndef TESSERA_CL_PLAN_BINDING_H_
 #define TESSERA_CL_PLAN_BINDING_H_
 
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -19,6 +20,15 @@
 #include "cl/runtime/tensor.h"
 
 namespace tessera {
+
+struct BindOptions {
+  // A dense buffer of any type, at least workspace_bytes() long, that starts at a multiple of 128
+  // bytes. It holds nothing between runs, so bindings that run in turn can share one. Without it
+  // the binding allocates its own.
+  std::optional<Tensor> workspace;
+  // After these the constant tensors hold their data.
+  Events wait_for;
+};
 
 class Binding {
  public:

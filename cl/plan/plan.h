@@ -45,14 +45,21 @@ struct PlanOptions {
   const TuningTable* tuning = nullptr;
 };
 
-struct BindOptions {
-  // A dense buffer of any type, at least workspace_bytes() long, that starts at a multiple of 128
-  // bytes. It holds nothing between runs, so bindings that run in turn can share one. Without it
-  // the binding allocates its own.
-  std::optional<Tensor> workspace;
-  // After these the constant tensors hold their data.
-  Events wait_for;
+// What planning decides.
+struct Selection {
+  Variant variant;
+  // One sentence on why this variant: the heuristic's own, or that it was tuned or forced.
+  std::string reason;
+  // What planning passed over, such as a stale tuning entry.
+  std::vector<std::string> warnings;
+  Recipe recipe;
 };
+
+// Planning without a context: compiles nothing. A Plan selects the same, unless the driver then
+// refuses a kernel.
+absl::StatusOr<Selection> SelectVariant(const DeviceInfo& device, const Problem& problem,
+                                        const Implementation& implementation,
+                                        const PlanOptions& options = {});
 
 class Plan {
  public:
@@ -71,9 +78,7 @@ class Plan {
   const Context& context() const;
   const Problem& problem() const;
   const Variant& variant() const;
-  // One sentence on why this variant: the heuristic's own, or that it was tuned or forced.
   const std::string& reason() const;
-  // What planning passed over, such as a stale tuning entry.
   const std::vector<std::string>& warnings() const;
   int64_t workspace_bytes() const;
   const Numerics& numerics() const;

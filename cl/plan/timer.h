@@ -41,6 +41,7 @@ struct Timing {
   double enqueue_us = 0;  // The part of wall_us spent enqueueing.
   int samples = 0;
   int runs_per_sample = 0;
+  std::vector<double> samples_us;  // In the order taken.
   // If asked for. Taken in separate runs, since an event on each kernel slows the whole.
   std::vector<KernelTime> kernels;
 };

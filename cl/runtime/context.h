@@ -53,6 +53,7 @@ class Context {
 
   // The same context and caches with another queue of the same device.
   absl::StatusOr<Context> WithQueue(cl_command_queue queue) const;
+  absl::StatusOr<Context> WithNewQueue(cl_command_queue_properties properties = 0) const;
 
   // As the driver describes it, with any forced target. Planning uses PlanningInfo(context).
   const DeviceInfo& info() const;

@@ -7,8 +7,6 @@
 #define TESSERA_CL_RUNTIME_KERNEL_H_
 
 #include <array>
-#include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -42,6 +40,7 @@ class Kernel {
   Kernel(Kernel&&) = default;
   Kernel& operator=(Kernel&&) = default;
 
+  cl_kernel get() const { return kernel_.get(); }
   const std::string& name() const { return name_; }
   // The most work-items that one of this kernel's groups can have.
   int max_work_group_size() const { return max_work_group_size_; }
@@ -51,7 +50,8 @@ class Kernel {
 
   // Of a bound kernel.
   const NdRange& range() const { return range_; }
-  // Names the program and its launch geometry. The same in every process and on every device.
+  bool empty() const;
+  // Names the program and its launch geometry. The same in every process.
   std::string configuration_id() const;
 
   // An empty window launches nothing, but still honours the events.
@@ -63,6 +63,9 @@ class Kernel {
 
  private:
   explicit Kernel(Context context) : context_(std::move(context)) {}
+
+  absl::Status Load(const KernelSource& source);
+  absl::Status ReadLimits();
 
   Context context_;
   KernelHandle kernel_;

@@ -74,6 +74,12 @@ class Mapping {
   std::span<std::byte> bytes_;
 };
 
+// Where a tensor's memory starts. Tensors with different owners never overlap.
+struct MemoryOrigin {
+  cl_mem owner = nullptr;  // An image, or a buffer that is no sub-buffer. Null for host memory.
+  int64_t byte = 0;        // In the owner, or else the host address.
+};
+
 class Tensor {
  public:
   // New, uninitialised memory for `info`, with its offset and gaps.
@@ -113,6 +119,9 @@ class Tensor {
   cl_mem memory() const { return image_.get() != nullptr ? image_.get() : buffer_.get(); }
   // Null for kImage2d.
   cl_mem buffer() const { return buffer_.get(); }
+  const MemoryOrigin& origin() const { return origin_; }
+  // Whether the memory's flags let kernels use it so.
+  bool Allows(Access access) const { return access_ == Access::kReadWrite || access_ == access; }
 
   // The same memory through another info, such as one from info().Slice. Its offset counts from the
   // start of the memory. A buffer can be seen as kImage1d, and the reverse.
@@ -143,12 +152,18 @@ class Tensor {
  private:
   Tensor(Context context, TensorInfo info) : context_(std::move(context)), info_(std::move(info)) {}
 
+  static absl::StatusOr<Tensor> WrapHost(const Context& context, std::span<std::byte> memory,
+                                         TensorInfo info, cl_mem_flags access);
+  absl::Status Inspect();
   absl::Status CheckHostType(DataType type) const;
 
   Context context_;
   TensorInfo info_;
   MemoryHandle buffer_;
   MemoryHandle image_;
+  int64_t buffer_bytes_ = 0;
+  MemoryOrigin origin_;
+  Access access_ = Access::kReadWrite;
 };
 
 // By slot name, or by a kernel's names for them.

@@ -1,0 +1,29 @@
+// Whether two tensors share memory, element by element: two column slices of one matrix do not.
+
+#ifndef TESSERA_CL_PLAN_ALIASING_H_
+#define TESSERA_CL_PLAN_ALIASING_H_
+
+#include "cl/runtime/tensor.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+struct Footprint {
+  static Footprint Of(const Tensor& tensor) { return {tensor.origin(), tensor.info()}; }
+
+  MemoryOrigin origin;
+  TensorInfo info;
+};
+
+// Exact, except that strides too tangled to decide quickly count as overlapping.
+bool MayOverlap(const Footprint& a, const Footprint& b);
+
+// Whether each index names the same bytes in both.
+bool SameElements(const Footprint& a, const Footprint& b);
+
+// Equal shapes, with equal strides wherever a stride matters.
+bool SameShapeAndStrides(const TensorInfo& a, const TensorInfo& b);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_PLAN_ALIASING_H_

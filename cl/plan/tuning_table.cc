@@ -1,0 +1,190 @@
+#include "cl/plan/tuning_table.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <system_error>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "cl/runtime/files.h"
+#include "core/ops/case_line.h"
+#include "core/status.h"
+
+namespace tessera {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kVersion = 1;
+constexpr const char* kVersionKey = "tessera_tuning";
+constexpr uintmax_t kMaxFileBytes = uintmax_t{64} << 20;
+
+std::string LineOf(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
+}
+
+absl::Status CheckVersion(const Json& version) {
+  if (!version.is_number_integer() || version < 1) {
+    return InvalidArgument("the tuning file's version must be a positive integer");
+  }
+  if (version > kVersion) {
+    return Unimplemented("the tuning file has version ", version.get<uint64_t>(),
+                         ", but this Tessera reads up to version ", kVersion);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TuningEntry> ParseEntry(const Json& json) {
+  if (!json.is_object()) return InvalidArgument("it is not a JSON object");
+  TuningEntry entry;
+  std::string variant;
+  for (const auto& [key, text] : {std::pair{"device", &entry.device},
+                                  {"driver", &entry.driver},
+                                  {"problem", &entry.problem},
+                                  {"variant", &variant}}) {
+    if (!json.contains(key) || !json[key].is_string()) {
+      return InvalidArgument("it needs a string \"", key, "\"");
+    }
+    json[key].get_to(*text);
+  }
+  for (const auto& [key, us] :
+       {std::pair{"median_us", &entry.median_us}, {"heuristic_us", &entry.heuristic_us}}) {
+    if (!json.contains(key) || !json[key].is_number() || json[key] < 0) {
+      return InvalidArgument("it needs a number \"", key, "\" that is not negative");
+    }
+    json[key].get_to(*us);
+  }
+  TESSERA_ASSIGN_OR_RETURN(entry.variant, ParseVariant(variant));
+  return entry;
+}
+
+}  // namespace
+
+TuningEntry TuningEntry::For(const DeviceInfo& device, const Problem& problem, Variant variant) {
+  return {device.name, device.driver_version, FormatProblem(problem), std::move(variant)};
+}
+
+absl::StatusOr<TuningTable> TuningTable::Parse(absl::string_view text) {
+  if (absl::StartsWith(text, "\xFF\xFE") || absl::StartsWith(text, "\xFE\xFF")) {
+    return InvalidArgument("the tuning file is UTF-16; save it as UTF-8");
+  }
+  TuningTable table;
+  bool versioned = false;
+  int number = 0;
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    ++number;
+    // Joined files may have a byte order mark on any line.
+    line = absl::StripAsciiWhitespace(absl::StripPrefix(line, "\xEF\xBB\xBF"));
+    if (line.empty()) continue;
+    // Entries are flat. Dropping what is nested bounds the depth of the rest.
+    const Json json = Json::parse(
+        line.begin(), line.end(), [](int depth, auto, auto&) { return depth <= 1; },
+        /*allow_exceptions=*/false);
+    if (json.contains(kVersionKey)) {
+      TESSERA_RETURN_IF_ERROR(CheckVersion(json[kVersionKey]));
+      versioned = true;
+    } else if (!versioned) {
+      return InvalidArgument("this is not a tuning file, whose first line is {\"", kVersionKey,
+                             "\":", kVersion, "}");
+    } else if (absl::StatusOr<TuningEntry> entry = ParseEntry(json); entry.ok()) {
+      table.Set(*std::move(entry));
+    } else {
+      table.damaged_lines_.emplace_back(line);
+      table.warnings_.push_back(absl::StrCat(
+          "line ", number, " of the tuning file is damaged: ", entry.status().message()));
+    }
+  }
+  return table;
+}
+
+absl::StatusOr<TuningTable> TuningTable::Load(const std::string& path) {
+  std::error_code error;
+  const uintmax_t bytes = std::filesystem::file_size(path, error);
+  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read ", path));
+  if (bytes > kMaxFileBytes) {
+    return InvalidArgument(path, ": a tuning file is at most ", kMaxFileBytes >> 20, " MiB");
+  }
+  TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  absl::StatusOr<TuningTable> table = Parse(text);
+  if (!table.ok()) return WithContext(path, table.status());
+  return table;
+}
+
+std::string TuningTable::Format() const {
+  std::string text = LineOf({{kVersionKey, kVersion}});
+  for (const auto& [key, entry] : entries_) {
+    text += LineOf({{"device", entry.device},
+                    {"driver", entry.driver},
+                    {"problem", entry.problem},
+                    {"variant", FormatVariant(entry.variant)},
+                    {"median_us", entry.median_us},
+                    {"heuristic_us", entry.heuristic_us}});
+  }
+  for (const std::string& line : damaged_lines_) absl::StrAppend(&text, line, "\n");
+  return text;
+}
+
+absl::Status TuningTable::Save(const std::string& path) const {
+  // Through any symbolic link, which a rename would replace.
+  std::error_code error;
+  const std::filesystem::path file =
+      std::filesystem::weakly_canonical(std::filesystem::path(".") / path, error);
+  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot write ", path));
+  // The lock is on the directory, since each save makes a new file.
+  const int directory = open(file.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (directory < 0) return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", path));
+  const absl::Cleanup unlock = [&] { close(directory); };
+  while (flock(directory, LOCK_EX) != 0 && errno == EINTR) {
+  }
+
+  absl::StatusOr<TuningTable> stored = Load(path);
+  if (absl::IsNotFound(stored.status())) stored = TuningTable();
+  TESSERA_RETURN_IF_ERROR(stored.status());
+  for (const auto& [key, entry] : entries_) stored->Set(entry);
+  return ReplaceFile(file.string(), stored->Format(), /*durable=*/true);
+}
+
+void TuningTable::Set(TuningEntry entry) {
+  Key key = {entry.device, entry.problem, entry.driver};
+  entries_.insert_or_assign(std::move(key), std::move(entry));
+}
+
+void TuningTable::Merge(const TuningTable& other) {
+  for (const auto& [key, entry] : other.entries_) {
+    TuningEntry& kept = entries_.try_emplace(key, entry).first->second;
+    if (entry.median_us < kept.median_us) kept = entry;
+  }
+}
+
+const TuningEntry* TuningTable::Find(const DeviceInfo& device, const Problem& problem) const {
+  const auto found = entries_.find({device.name, FormatProblem(problem), device.driver_version});
+  return found != entries_.end() ? &found->second : nullptr;
+}
+
+const TuningEntry* TuningTable::FindStale(const DeviceInfo& device, const Problem& problem) const {
+  const std::string line = FormatProblem(problem);
+  for (auto it = entries_.lower_bound({device.name, line, ""}); it != entries_.end(); ++it) {
+    const TuningEntry& entry = it->second;
+    if (entry.device != device.name || entry.problem != line) break;
+    if (entry.driver != device.driver_version) return &entry;
+  }
+  return nullptr;
+}
+
+std::vector<TuningEntry> TuningTable::entries() const {
+  std::vector<TuningEntry> entries;
+  entries.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) entries.push_back(entry);
+  return entries;
+}
+
+}  // namespace tessera

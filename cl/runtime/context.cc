@@ -1,0 +1,116 @@
+#include "cl/runtime/context.h"
+
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "cl/runtime/command.h"
+#include "cl/runtime/disk_cache.h"
+#include "cl/runtime/program_cache.h"
+#include "cl/runtime/query.h"
+#include "core/status.h"
+
+namespace tessera {
+
+struct Context::Shared {
+  Shared(cl_context raw, Device described, const ContextOptions& options)
+      : context(ContextHandle::Share(raw)),
+        device(std::move(described)),
+        programs(raw, device,
+                 DiskCache(options.cache_directory.value_or(DefaultCacheDirectory()),
+                           options.cache_bytes)) {
+    device.info.target = options.target.value_or(device.info.target);
+  }
+
+  ContextHandle context;
+  Device device;
+  ProgramCache programs;
+  std::mutex checks_mutex;
+  std::map<std::string, absl::Status> checks;
+};
+
+absl::StatusOr<Context> Context::Create(absl::string_view selector, const ContextOptions& options) {
+  TESSERA_ASSIGN_OR_RETURN(const Device device, SelectDevice(selector));
+  return Create(device, options);
+}
+
+absl::StatusOr<Context> Context::Create(const Device& device, const ContextOptions& options) {
+  cl_int code = CL_SUCCESS;
+  const auto context =
+      ContextHandle::Adopt(clCreateContext(nullptr, 1, &device.id, nullptr, nullptr, &code));
+  TESSERA_RETURN_IF_ERROR(WithContext(device.info.name, ClStatus(code, "clCreateContext")));
+  Context result;
+  result.shared_ = std::make_shared<Shared>(context.get(), device, options);
+  return result.WithNewQueue();
+}
+
+absl::StatusOr<Context> Context::Wrap(cl_command_queue queue, const ContextOptions& options) {
+  if (queue == nullptr) return InvalidArgument("the queue is null");
+  Query query = TESSERA_QUERY(clGetCommandQueueInfo, queue);
+  cl_context context = query.Get<cl_context>(CL_QUEUE_CONTEXT);
+  cl_device_id id = query.Get<cl_device_id>(CL_QUEUE_DEVICE);
+  TESSERA_RETURN_IF_ERROR(query.status());
+  TESSERA_ASSIGN_OR_RETURN(Device device, DescribeDevice(id));
+  Context result;
+  result.shared_ = std::make_shared<Shared>(context, std::move(device), options);
+  return result.WithQueue(queue);
+}
+
+absl::StatusOr<Context> Context::WithQueue(cl_command_queue queue) const {
+  if (queue == nullptr) return InvalidArgument("the queue is null");
+  Query query = TESSERA_QUERY(clGetCommandQueueInfo, queue);
+  const bool ours = query.Get<cl_context>(CL_QUEUE_CONTEXT) == get() &&
+                    query.Get<cl_device_id>(CL_QUEUE_DEVICE) == device();
+  const auto properties = query.Get<cl_command_queue_properties>(CL_QUEUE_PROPERTIES);
+  TESSERA_RETURN_IF_ERROR(query.status());
+  if (!ours) return InvalidArgument("the queue belongs to another context or device");
+  Context result = *this;
+  result.queue_ = QueueHandle::Share(queue);
+  result.out_of_order_ = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
+  return result;
+}
+
+absl::StatusOr<Context> Context::WithNewQueue(cl_command_queue_properties properties) const {
+  cl_int code = CL_SUCCESS;
+  const auto queue = QueueHandle::Adopt(clCreateCommandQueue(get(), device(), properties, &code));
+  TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateCommandQueue"));
+  return WithQueue(queue.get());
+}
+
+const DeviceInfo& Context::info() const { return shared_->device.info; }
+cl_device_id Context::device() const { return shared_->device.id; }
+cl_context Context::get() const { return shared_->context.get(); }
+
+absl::Status Context::Finish() const { return ClStatus(clFinish(queue()), "clFinish"); }
+
+absl::Status Context::EnqueueBarrier(Events wait_for, Event* done) const {
+  // A barrier with a wait list waits for that list alone.
+  TESSERA_RETURN_IF_ERROR(KeepOrder());
+  CommandEvents events(wait_for, done);
+  if (events.count() == 0 && done == nullptr) return absl::OkStatus();
+  return ClStatus(
+      clEnqueueBarrierWithWaitList(queue(), events.count(), events.list(), events.out()),
+      "clEnqueueBarrierWithWaitList");
+}
+
+absl::Status Context::KeepOrder() const {
+  if (!out_of_order_) return absl::OkStatus();
+  return ClStatus(clEnqueueBarrierWithWaitList(queue(), 0, nullptr, nullptr),
+                  "clEnqueueBarrierWithWaitList");
+}
+
+absl::StatusOr<ProgramHandle> Context::GetProgram(const KernelSource& source) const {
+  return shared_->programs.Get(source);
+}
+
+CacheStatistics Context::cache_statistics() const { return shared_->programs.statistics(); }
+
+absl::Status Context::CheckOnce(absl::string_view name,
+                                absl::FunctionRef<absl::Status()> check) const {
+  const std::lock_guard lock(shared_->checks_mutex);
+  const auto [entry, first] = shared_->checks.try_emplace(std::string(name));
+  if (first) entry->second = check();
+  return entry->second;
+}
+
+}  // namespace tessera

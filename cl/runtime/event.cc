@@ -1,0 +1,17 @@
+#include "cl/runtime/event.h"
+
+#include "cl/runtime/query.h"
+
+namespace tessera {
+
+absl::Status Event::Wait() const {
+  cl_event event = get();
+  if (event == nullptr) return absl::OkStatus();
+  const cl_int code = clWaitForEvents(1, &event);
+  // The command's own error says more than the wait's, and some drivers report only that.
+  Query query = TESSERA_QUERY(clGetEventInfo, event);
+  const auto state = query.Get<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
+  return state < 0 ? ClStatus(state, "the awaited command") : ClStatus(code, "clWaitForEvents");
+}
+
+}  // namespace tessera

@@ -1,0 +1,89 @@
+#include "cl/runtime/image.h"
+
+#include <algorithm>
+
+#include "cl/runtime/query.h"
+#include "core/math.h"
+#include "core/status.h"
+
+namespace tessera {
+namespace {
+
+absl::StatusOr<cl_channel_type> ChannelTypeOf(DataType dtype) {
+  switch (dtype) {
+    case DataType::kF32:
+      return CL_FLOAT;
+    case DataType::kF16:
+      return CL_HALF_FLOAT;
+    default:
+      return InvalidArgument("no image holds ", NameOf(dtype));
+  }
+}
+
+}  // namespace
+
+ImageSize ImageSize::Of(const TensorInfo& info) {
+  if (info.elements() == 0) return {};
+  if (info.storage == Storage::kImage1d) return {CeilDiv(info.span(), kLanesPerPixel), 1};
+  const int64_t row = info.rank() == 0 ? 1 : info.dim(-1);
+  return {CeilDiv(row, kLanesPerPixel), info.elements() / row};
+}
+
+absl::Status CheckImageLimits(const DeviceInfo& device, const TensorInfo& info) {
+  if (!device.images) return Unimplemented(device.name, " has no images");
+  const ImageSize size = ImageSize::Of(info);
+  const ImageSize limit = info.storage == Storage::kImage1d
+                              ? ImageSize{device.max_image1d_pixels, 1}
+                              : ImageSize{device.max_image2d_width, device.max_image2d_height};
+  if (size.width <= limit.width && size.height <= limit.height) return absl::OkStatus();
+  return Unimplemented("a ", FormatDims(info.shape), " tensor needs an ", NameOf(info.storage), " ",
+                       size.width, " pixels wide and ", size.height,
+                       " high, but the image size limit of ", device.name, " is ", limit.width,
+                       " by ", limit.height, "; store it in a buffer");
+}
+
+absl::StatusOr<MemoryHandle> CreateImage(const Context& context, const TensorInfo& info,
+                                         cl_mem buffer) {
+  TESSERA_RETURN_IF_ERROR(CheckImageLimits(context.info(), info));
+  TESSERA_ASSIGN_OR_RETURN(const cl_channel_type channel, ChannelTypeOf(info.dtype));
+  const cl_image_format format = {CL_RGBA, channel};
+  const ImageSize size = ImageSize::Of(info);
+  cl_image_desc description = {};
+  description.image_type = buffer != nullptr ? CL_MEM_OBJECT_IMAGE1D_BUFFER : CL_MEM_OBJECT_IMAGE2D;
+  description.image_width = size.width;
+  description.image_height = size.height;
+  description.buffer = buffer;
+  cl_mem_flags access = CL_MEM_READ_WRITE;
+  if (buffer != nullptr) {
+    access = TESSERA_QUERY(clGetMemObjectInfo, buffer).Get<cl_mem_flags>(CL_MEM_FLAGS) &
+             (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+  }
+  cl_int code = CL_SUCCESS;
+  auto image = MemoryHandle::Adopt(
+      clCreateImage(context.get(), access, &format, &description, nullptr, &code));
+  TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateImage"));
+  return image;
+}
+
+absl::Status CheckImageHolds(cl_mem image, const TensorInfo& info) {
+  Query query = TESSERA_QUERY(clGetImageInfo, image);
+  const auto format = query.Get<cl_image_format>(CL_IMAGE_FORMAT);
+  const auto width = static_cast<int64_t>(query.Get<size_t>(CL_IMAGE_WIDTH));
+  const auto height =
+      std::max<int64_t>(static_cast<int64_t>(query.Get<size_t>(CL_IMAGE_HEIGHT)), 1);
+  TESSERA_RETURN_IF_ERROR(query.status());
+  TESSERA_ASSIGN_OR_RETURN(const cl_channel_type channel, ChannelTypeOf(info.dtype));
+  if (format.image_channel_order != CL_RGBA || format.image_channel_data_type != channel) {
+    return InvalidArgument("the image's format is not RGBA with ", NameOf(info.dtype), " channels");
+  }
+  const ImageSize size = ImageSize::Of(info);
+  const bool fits = info.storage == Storage::kImage1d
+                        ? size.width <= width
+                        : size.width == width && size.height == height;
+  if (fits || info.elements() == 0) return absl::OkStatus();
+  return InvalidArgument("a ", FormatDims(info.shape), " tensor needs an image ", size.width,
+                         " pixels wide and ", size.height, " high, but this one is ", width, " by ",
+                         height);
+}
+
+}  // namespace tessera

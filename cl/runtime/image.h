@@ -1,0 +1,40 @@
+// The OpenCL images behind Storage::kImage1d and Storage::kImage2d.
+
+#ifndef TESSERA_CL_RUNTIME_IMAGE_H_
+#define TESSERA_CL_RUNTIME_IMAGE_H_
+
+#include <CL/cl.h>
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/handle.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+inline constexpr int kLanesPerPixel = 4;
+
+// The pixels that a tensor needs: at least one, since OpenCL has no empty images.
+struct ImageSize {
+  static ImageSize Of(const TensorInfo& info);
+
+  int64_t width = 1;
+  int64_t height = 1;
+};
+
+// Unimplemented if the device has no images, or none as large as `info` needs.
+absl::Status CheckImageLimits(const DeviceInfo& device, const TensorInfo& info);
+
+// A 1D image lies over `buffer`, which is null for a 2D one.
+absl::StatusOr<MemoryHandle> CreateImage(const Context& context, const TensorInfo& info,
+                                         cl_mem buffer);
+
+// Whether `image` has the format and size for `info`. A 2D image's size must be exact, since
+// kernels rely on what lies past its edges.
+absl::Status CheckImageHolds(cl_mem image, const TensorInfo& info);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_RUNTIME_IMAGE_H_

@@ -1,0 +1,228 @@
+#include "cl/runtime/kernel.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <variant>
+
+#include "absl/strings/str_join.h"
+#include "cl/runtime/command.h"
+#include "cl/runtime/program_cache.h"
+#include "cl/runtime/query.h"
+#include "core/status.h"
+
+namespace tessera {
+namespace {
+
+using LocalSize = std::array<int, 3>;
+using Kind = KernelArgument::Kind;
+
+int64_t ItemsOf(const LocalSize& size) { return int64_t{size[0]} * size[1] * size[2]; }
+
+// Fills the fastest dimensions first, and leaves few work-items past the window's end.
+LocalSize DefaultLocalSize(const Window& window, const DeviceInfo& device) {
+  int64_t room = device.target == Target::kNvidia || device.target == Target::kAmd ? 256 : 64;
+  LocalSize size = {};
+  for (int i = 0; i < 3; ++i) {
+    const int64_t wanted = std::clamp<int64_t>(window.dimension(i).iterations(), 1, room);
+    size[i] = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(wanted)));
+    room /= size[i];
+  }
+  return size;
+}
+
+LocalSize HoldToLimits(LocalSize size, const LocalSize& max_size, int max_items) {
+  for (int i = 0; i < 3; ++i) size[i] = std::min(size[i], max_size[i]);
+  if (*std::min_element(size.begin(), size.end()) < 1) return size;  // The window refuses it.
+  while (ItemsOf(size) > max_items) *std::max_element(size.rbegin(), size.rend()) /= 2;
+  return size;
+}
+
+absl::StatusOr<const Tensor*> FindTensor(const Tensors& tensors, const std::string& name) {
+  const auto found = tensors.find(name);
+  if (found == tensors.end()) return InvalidArgument("no tensor of that name was given");
+  return &found->second;
+}
+
+absl::StatusOr<ScalarValue> TensorComponent(const KernelArgument& parameter,
+                                            const TensorInfo& info) {
+  if (parameter.kind == Kind::kOffset) return info.offset;
+  const int end = parameter.kind == Kind::kDim ? parameter.end_axis : parameter.axis + 1;
+  if (parameter.axis < 0 || end > info.rank()) {
+    return InvalidArgument("its rank is ", info.rank(), ", but the kernel uses axis ", end - 1);
+  }
+  // The stride of an axis that is never stepped along can be anything, and so need not fit.
+  if (parameter.kind == Kind::kStride) {
+    const int64_t stride = info.stride(parameter.axis);
+    return info.dim(parameter.axis) <= 1 && stride >= kWideSpan ? 0 : stride;
+  }
+  int64_t product = 1;
+  for (int axis = parameter.axis; axis < end; ++axis) product *= info.dim(axis);
+  return product;
+}
+
+absl::StatusOr<ScalarValue> ValueOf(const KernelArgument& parameter,
+                                    const KernelArguments& arguments) {
+  switch (parameter.kind) {
+    case Kind::kScalar: {
+      const auto given = arguments.scalars.find(parameter.name);
+      if (given != arguments.scalars.end()) return given->second;
+      if (parameter.preset.has_value()) return *parameter.preset;
+      return InvalidArgument("no scalar of that name was given");
+    }
+    case Kind::kWindowStart:
+      return arguments.window.dimension(parameter.axis).start;
+    case Kind::kWindowEnd:
+      return arguments.window.dimension(parameter.axis).end;
+    case Kind::kWindowStep:
+      return arguments.window.dimension(parameter.axis).step;
+    default: {
+      TESSERA_ASSIGN_OR_RETURN(const Tensor* tensor, FindTensor(arguments.tensors, parameter.name));
+      return TensorComponent(parameter, tensor->info());
+    }
+  }
+}
+
+absl::StatusOr<int64_t> ToInteger(const ScalarValue& value, DataType dtype) {
+  const double* real = std::get_if<double>(&value);
+  if (real != nullptr && !(std::trunc(*real) == *real && std::abs(*real) < 0x1p63)) {
+    return InvalidArgument(*real, " does not fit ", NameOf(dtype));
+  }
+  const int64_t integer = real != nullptr ? static_cast<int64_t>(*real) : std::get<int64_t>(value);
+  const bool fits = SizeOf(dtype) == 8 ? IsSigned(dtype) || integer >= 0
+                                       : integer >= MinOf(dtype) && integer <= MaxOf(dtype);
+  if (!fits) return InvalidArgument(integer, " does not fit ", NameOf(dtype));
+  return integer;
+}
+
+absl::Status SetBytes(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+  return ClStatus(clSetKernelArg(kernel, index, size, value), "clSetKernelArg");
+}
+
+absl::Status SetNumber(cl_kernel kernel, cl_uint index, const ScalarValue& value, DataType dtype) {
+  if (dtype == DataType::kF32) {
+    const float real = std::visit([](auto number) { return static_cast<float>(number); }, value);
+    return SetBytes(kernel, index, sizeof(real), &real);
+  }
+  if (!IsInteger(dtype)) return InvalidArgument("no argument can have type ", NameOf(dtype));
+  static_assert(std::endian::native == std::endian::little, "A narrow integer is a prefix.");
+  TESSERA_ASSIGN_OR_RETURN(const int64_t integer, ToInteger(value, dtype));
+  return SetBytes(kernel, index, SizeOf(dtype), &integer);
+}
+
+absl::Status SetArgument(const Context& context, cl_kernel kernel, cl_uint index,
+                         const KernelArgument& parameter, const KernelArguments& arguments) {
+  if (parameter.kind != Kind::kStorage) {
+    TESSERA_ASSIGN_OR_RETURN(const ScalarValue value, ValueOf(parameter, arguments));
+    return SetNumber(kernel, index, value, parameter.dtype);
+  }
+  TESSERA_ASSIGN_OR_RETURN(const Tensor* tensor, FindTensor(arguments.tensors, parameter.name));
+  if (tensor->context().get() != context.get()) {
+    return InvalidArgument("it belongs to another context");
+  }
+  TESSERA_RETURN_IF_ERROR(parameter.tensor.Check(tensor->info()));
+  if (!tensor->Allows(parameter.tensor.access)) {
+    return InvalidArgument("its memory is ",
+                           tensor->Allows(Access::kRead) ? "read-only" : "write-only");
+  }
+  cl_mem memory = tensor->memory();
+  return SetBytes(kernel, index, sizeof(cl_mem), &memory);
+}
+
+}  // namespace
+
+absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource& source) {
+  Kernel kernel(context);
+  kernel.name_ = source.name;
+  kernel.source_digest_ = SourceDigest(source);
+  kernel.parameters_ = source.arguments;
+  kernel.required_local_size_ = source.required_local_size;
+  TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("kernel ", source.name), kernel.Load(source)));
+  return kernel;
+}
+
+absl::Status Kernel::Load(const KernelSource& source) {
+  TESSERA_ASSIGN_OR_RETURN(const ProgramHandle program, context_.GetProgram(source));
+  cl_int code = CL_SUCCESS;
+  kernel_ = KernelHandle::Adopt(clCreateKernel(program.get(), name_.c_str(), &code));
+  TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateKernel"));
+  const auto count = TESSERA_QUERY(clGetKernelInfo, kernel_.get()).Get<cl_uint>(CL_KERNEL_NUM_ARGS);
+  if (count != parameters_.size()) {
+    return InvalidArgument("it has ", count, " parameters, but its argument list has ",
+                           parameters_.size());
+  }
+  return ReadLimits();
+}
+
+absl::Status Kernel::ReadLimits() {
+  Query device_query = TESSERA_QUERY(clGetDeviceInfo, context_.device());
+  const auto item_sizes = device_query.List<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  TESSERA_RETURN_IF_ERROR(device_query.status());
+  std::copy_n(item_sizes.begin(), std::min<size_t>(item_sizes.size(), 3), max_local_size_.begin());
+  Query query = TESSERA_QUERY(clGetKernelWorkGroupInfo, kernel_.get(), context_.device());
+  max_work_group_size_ = static_cast<int>(query.Get<size_t>(CL_KERNEL_WORK_GROUP_SIZE));
+  const auto local_bytes = static_cast<int64_t>(query.Get<cl_ulong>(CL_KERNEL_LOCAL_MEM_SIZE));
+  TESSERA_RETURN_IF_ERROR(query.status());
+
+  // NVIDIA's driver understates both limits, and its compiler refuses what really does not fit.
+  const DeviceInfo& device = context_.info();
+  const bool understated = device.nvidia_compute_capability > 0;
+  if (!understated && local_bytes > device.local_memory_bytes) {
+    return Unimplemented("it needs ", local_bytes, " bytes of local memory, but ", device.name,
+                         " has ", device.local_memory_bytes);
+  }
+  if (!required_local_size_.has_value()) return absl::OkStatus();
+  if (understated) max_work_group_size_ = device.max_work_group_size;
+  const LocalSize& size = *required_local_size_;
+  if (HoldToLimits(size, max_local_size_, max_work_group_size_) == size) return absl::OkStatus();
+  return Unimplemented("it needs a work-group size of ", absl::StrJoin(size, "x"), ", but ",
+                       device.name, " allows it ", max_work_group_size_, " work-items, within ",
+                       absl::StrJoin(max_local_size_, "x"));
+}
+
+absl::Status Kernel::Bind(const KernelArguments& arguments) {
+  bound_ = false;
+  for (cl_uint i = 0; i < parameters_.size(); ++i) {
+    const absl::Status status = SetArgument(context_, kernel_.get(), i, parameters_[i], arguments);
+    if (!status.ok()) {
+      return WithContext(absl::StrCat("kernel ", name_, ", argument ", parameters_[i].name),
+                         status);
+    }
+  }
+  const LocalSize wanted =
+      arguments.local_size_hint.value_or(DefaultLocalSize(arguments.window, context_.info()));
+  const absl::StatusOr<NdRange> range = arguments.window.ToNdRange(
+      required_local_size_.value_or(HoldToLimits(wanted, max_local_size_, max_work_group_size_)));
+  if (!range.ok()) return WithContext(absl::StrCat("kernel ", name_), range.status());
+  range_ = *range;
+  tensors_ = arguments.tensors;
+  bound_ = true;
+  return absl::OkStatus();
+}
+
+std::string Kernel::configuration_id() const {
+  return absl::StrCat(name_, "_", source_digest_.substr(0, 12), "_g",
+                      absl::StrJoin(range_.global, "x"), "_l", absl::StrJoin(range_.local, "x"));
+}
+
+bool Kernel::empty() const {
+  return range_.global[0] == 0 || range_.global[1] == 0 || range_.global[2] == 0;
+}
+
+absl::Status Kernel::EnqueueOn(const Context& context, Events wait_for, Event* done) const {
+  if (!bound_) return InvalidArgument("kernel ", name_, ": its arguments are not bound");
+  if (empty()) return context.EnqueueBarrier(wait_for, done);
+  TESSERA_RETURN_IF_ERROR(context.KeepOrder());
+  std::array<size_t, 3> global = {};
+  std::array<size_t, 3> local = {};
+  std::copy(range_.global.begin(), range_.global.end(), global.begin());
+  std::copy(range_.local.begin(), range_.local.end(), local.begin());
+  CommandEvents events(wait_for, done);
+  const cl_int code =
+      clEnqueueNDRangeKernel(context.queue(), kernel_.get(), 3, nullptr, global.data(),
+                             local.data(), events.count(), events.list(), events.out());
+  if (code == CL_SUCCESS) return absl::OkStatus();
+  return ClStatus(code, absl::StrCat("launching ", configuration_id()));
+}
+
+}  // namespace tessera

@@ -1,0 +1,145 @@
+#include "cl/runtime/program_cache.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_replace.h"
+#include "cl/runtime/query.h"
+#include "core/status.h"
+
+namespace tessera {
+namespace {
+
+absl::Status ApplyEdits(const KernelSource& source, std::string& binary) {
+  for (const KernelSource::BinaryEdit& edit : source.binary_edits) {
+    if (absl::StrReplaceAll({{edit.from, edit.to}}, &binary) == 0) {
+      return Unimplemented("this driver's binary has no \"", edit.from, "\" to replace");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::string SourceDigest(const KernelSource& source) {
+  std::vector<absl::string_view> fields = {source.text, source.build_options};
+  for (const KernelSource::BinaryEdit& edit : source.binary_edits) {
+    fields.insert(fields.end(), {edit.from, edit.to});
+  }
+  return Digest(fields);
+}
+
+ProgramCache::ProgramCache(cl_context context, const Device& device, DiskCache disk)
+    : context_(context),
+      device_(device.id),
+      device_digest_(Digest(std::array<absl::string_view, 5>{
+          device.info.name, device.info.vendor, device.info.platform, device.info.version,
+          device.info.driver_version})),
+      disk_(std::move(disk)) {}
+
+absl::StatusOr<ProgramHandle> ProgramCache::Get(const KernelSource& source) {
+  const std::string key =
+      Digest(std::array<absl::string_view, 2>{device_digest_, SourceDigest(source)});
+  std::unique_lock all(mutex_);
+  Entry& entry = entries_[key];
+  all.unlock();
+
+  const std::lock_guard one(entry.mutex);
+  if (entry.program.get() != nullptr) {
+    Count(&CacheStatistics::memory_hits);
+  } else {
+    TESSERA_ASSIGN_OR_RETURN(entry.program, LoadOrCompile(source, key));
+  }
+  return entry.program;
+}
+
+CacheStatistics ProgramCache::statistics() const {
+  const std::lock_guard lock(mutex_);
+  return statistics_;
+}
+
+void ProgramCache::Count(int64_t CacheStatistics::*counter) {
+  const std::lock_guard lock(mutex_);
+  ++(statistics_.*counter);
+}
+
+absl::StatusOr<ProgramHandle> ProgramCache::LoadOrCompile(const KernelSource& source,
+                                                          const std::string& key) {
+  if (const std::optional<std::string> stored = disk_.Read(key)) {
+    // A driver may refuse a whole entry, if it was updated without a new version number.
+    if (absl::StatusOr<ProgramHandle> program = FromBinary(source, *stored); program.ok()) {
+      Count(&CacheStatistics::disk_hits);
+      return program;
+    }
+  }
+  TESSERA_ASSIGN_OR_RETURN(ProgramHandle program, FromText(source));
+  if (!source.binary_edits.empty()) {
+    TESSERA_ASSIGN_OR_RETURN(std::string binary, BinaryOf(program.get()));
+    TESSERA_RETURN_IF_ERROR(ApplyEdits(source, binary));
+    TESSERA_ASSIGN_OR_RETURN(program, FromBinary(source, binary));
+    disk_.Write(key, binary);
+  } else if (disk_.enabled()) {
+    if (const absl::StatusOr<std::string> binary = BinaryOf(program.get()); binary.ok()) {
+      disk_.Write(key, *binary);
+    }
+  }
+  Count(&CacheStatistics::compiled);
+  return program;
+}
+
+absl::StatusOr<ProgramHandle> ProgramCache::FromText(const KernelSource& source) const {
+  const char* text = source.text.c_str();
+  cl_int code = CL_SUCCESS;
+  auto program =
+      ProgramHandle::Adopt(clCreateProgramWithSource(context_, 1, &text, nullptr, &code));
+  TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateProgramWithSource"));
+  TESSERA_RETURN_IF_ERROR(Build(source, program.get()));
+  return program;
+}
+
+absl::StatusOr<ProgramHandle> ProgramCache::FromBinary(const KernelSource& source,
+                                                       const std::string& binary) const {
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  const size_t size = binary.size();
+  cl_int code = CL_SUCCESS;
+  auto program = ProgramHandle::Adopt(
+      clCreateProgramWithBinary(context_, 1, &device_, &size, &bytes, nullptr, &code));
+  TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateProgramWithBinary"));
+  TESSERA_RETURN_IF_ERROR(Build(source, program.get()));
+  return program;
+}
+
+absl::Status ProgramCache::Build(const KernelSource& source, cl_program program) const {
+  const absl::Status status =
+      ClStatus(clBuildProgram(program, 1, &device_, source.build_options.c_str(), nullptr, nullptr),
+               "clBuildProgram");
+  if (status.ok()) return absl::OkStatus();
+  const std::string log =
+      TESSERA_QUERY(clGetProgramBuildInfo, program, device_).Text(CL_PROGRAM_BUILD_LOG);
+  return {status.code(), absl::StrCat(status.message(), ":\n", log)};
+}
+
+// A program lists a binary for each device of its context, which may be the caller's.
+absl::StatusOr<std::string> ProgramCache::BinaryOf(cl_program program) const {
+  Query query = TESSERA_QUERY(clGetProgramInfo, program);
+  const auto devices = query.List<cl_device_id>(CL_PROGRAM_DEVICES);
+  const auto sizes = query.List<size_t>(CL_PROGRAM_BINARY_SIZES);
+  TESSERA_RETURN_IF_ERROR(query.status());
+  const size_t index = std::find(devices.begin(), devices.end(), device_) - devices.begin();
+  if (index >= sizes.size() || sizes[index] == 0) {
+    return Unimplemented("this driver gives no program binaries");
+  }
+  std::string binary(sizes[index], '\0');
+  std::vector<char*> targets(sizes.size());
+  targets[index] = binary.data();
+  TESSERA_RETURN_IF_ERROR(
+      ClStatus(clGetProgramInfo(program, CL_PROGRAM_BINARIES, targets.size() * sizeof(char*),
+                                targets.data(), nullptr),
+               "clGetProgramInfo"));
+  return binary;
+}
+
+}  // namespace tessera

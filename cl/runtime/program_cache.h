@@ -1,0 +1,61 @@
+// The built programs of one OpenCL context and device, backed by their binaries on disk.
+//
+// Threads build different programs at once, and wait for each other on the same one. A failure is
+// not remembered.
+
+#ifndef TESSERA_CL_RUNTIME_PROGRAM_CACHE_H_
+#define TESSERA_CL_RUNTIME_PROGRAM_CACHE_H_
+
+#include <CL/cl.h>
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cl/abi/kernel_source.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/device.h"
+#include "cl/runtime/disk_cache.h"
+#include "cl/runtime/handle.h"
+
+namespace tessera {
+
+// Of all that decides what the compiler makes of `source`, on a given device and driver.
+std::string SourceDigest(const KernelSource& source);
+
+class ProgramCache {
+ public:
+  // `context` must outlive the cache.
+  ProgramCache(cl_context context, const Device& device, DiskCache disk);
+
+  absl::StatusOr<ProgramHandle> Get(const KernelSource& source);
+  CacheStatistics statistics() const;
+
+ private:
+  struct Entry {
+    std::mutex mutex;  // Held while the program is built.
+    ProgramHandle program;
+  };
+
+  absl::StatusOr<ProgramHandle> LoadOrCompile(const KernelSource& source, const std::string& key);
+  absl::StatusOr<ProgramHandle> FromText(const KernelSource& source) const;
+  absl::StatusOr<ProgramHandle> FromBinary(const KernelSource& source,
+                                           const std::string& binary) const;
+  absl::Status Build(const KernelSource& source, cl_program program) const;
+  absl::StatusOr<std::string> BinaryOf(cl_program program) const;
+  void Count(int64_t CacheStatistics::*counter);
+
+  cl_context context_;
+  cl_device_id device_;
+  std::string device_digest_;
+  DiskCache disk_;
+
+  mutable std::mutex mutex_;  // Guards the two below. Entries are never removed.
+  std::map<std::string, Entry> entries_;
+  CacheStatistics statistics_;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_RUNTIME_PROGRAM_CACHE_H_

@@ -1,0 +1,262 @@
+// The members of Tensor that move elements between the host and the device.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "cl/runtime/image.h"
+#include "cl/runtime/query.h"
+#include "cl/runtime/tensor.h"
+
+namespace tessera {
+namespace {
+
+constexpr std::array<size_t, 3> kZero = {0, 0, 0};
+
+// One dimension of a copy between two layouts, with strides in bytes.
+struct Axis {
+  int64_t count = 1;
+  int64_t host_stride = 0;
+  int64_t device_stride = 0;
+};
+
+// A copy as runs of bytes that are contiguous on both sides.
+struct Runs {
+  int64_t bytes = 0;
+  std::vector<Axis> axes;  // Outermost on the device first.
+};
+
+// The axes longer than 1, outermost in memory first.
+std::vector<int> MemoryOrder(const TensorInfo& info) {
+  std::vector<int> order;
+  for (int axis = 0; axis < info.rank(); ++axis) {
+    if (info.dim(axis) > 1) order.push_back(axis);
+  }
+  std::sort(order.begin(), order.end(),
+            [&](int a, int b) { return info.stride(a) > info.stride(b); });
+  return order;
+}
+
+Runs RunsOf(const TensorInfo& host, const TensorInfo& device) {
+  const int64_t size = SizeOf(device.dtype);
+  Runs runs = {.bytes = size};
+  for (const int axis : MemoryOrder(device)) {
+    runs.axes.push_back({device.dim(axis), host.stride(axis) * size, device.stride(axis) * size});
+  }
+  while (!runs.axes.empty() && runs.axes.back().host_stride == runs.bytes &&
+         runs.axes.back().device_stride == runs.bytes) {
+    runs.bytes *= runs.axes.back().count;
+    runs.axes.pop_back();
+  }
+  return runs;
+}
+
+void ForEachRun(std::span<const Axis> axes, int64_t host, int64_t device,
+                absl::FunctionRef<void(int64_t host, int64_t device)> visit) {
+  if (axes.empty()) return visit(host, device);
+  for (int64_t i = 0; i < axes[0].count; ++i) {
+    ForEachRun(axes.subspan(1), host + i * axes[0].host_stride, device + i * axes[0].device_stride,
+               visit);
+  }
+}
+
+// Both layouts are in host memory, and their offsets are ignored.
+void CopyElements(const TensorInfo& from, const std::byte* source, const TensorInfo& to,
+                  std::byte* target) {
+  const Runs runs = RunsOf(from, to);
+  ForEachRun(runs.axes, 0, 0, [&](int64_t read, int64_t written) {
+    std::memcpy(target + written, source + read, runs.bytes);
+  });
+}
+
+TensorInfo RowMajor(const TensorInfo& info) { return {info.dtype, info.shape}; }
+
+// Without gaps, and with the axes in the order that `info` has them in memory.
+TensorInfo Packed(const TensorInfo& info) {
+  TensorInfo packed = RowMajor(info);
+  int64_t stride = info.elements();
+  for (const int axis : MemoryOrder(info)) packed.strides[axis] = stride /= info.dim(axis);
+  return packed;
+}
+
+// A 2D image's elements in host memory whose rows are `pitch` bytes apart.
+TensorInfo Pitched(const TensorInfo& info, int64_t pitch) {
+  TensorInfo pitched = RowMajor(info);
+  int64_t stride = pitch / SizeOf(info.dtype);
+  for (int axis = info.rank() - 2; axis >= 0; --axis) {
+    pitched.strides[axis] = stride;
+    stride *= info.dim(axis);
+  }
+  return pitched;
+}
+
+std::array<size_t, 3> RegionOf(const TensorInfo& image) {
+  const ImageSize size = ImageSize::Of(image);
+  return {static_cast<size_t>(size.width), static_cast<size_t>(size.height), 1};
+}
+
+bool IsContiguous(const TensorInfo& info) {
+  return info.storage != Storage::kImage2d && RunsOf(RowMajor(info), info).axes.empty();
+}
+
+absl::Status CheckSize(const TensorInfo& info, size_t bytes) {
+  const int64_t size = SizeOf(info.dtype);
+  if (static_cast<int64_t>(bytes) == info.elements() * size) return absl::OkStatus();
+  return InvalidArgument("a ", FormatDims(info.shape), " ", NameOf(info.dtype), " tensor has ",
+                         info.elements() * size, " bytes, but the host's array has ", bytes);
+}
+
+absl::Status CheckHostMayWrite(const Tensor& tensor) {
+  const auto flags =
+      TESSERA_QUERY(clGetMemObjectInfo, tensor.memory()).Get<cl_mem_flags>(CL_MEM_FLAGS);
+  if ((flags & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)) == 0) return absl::OkStatus();
+  return InvalidArgument("the tensor's memory is const, or otherwise closed to the host's writes");
+}
+
+absl::Status UploadImage(const Tensor& tensor, const std::byte* source) {
+  const TensorInfo& info = tensor.info();
+  const ImageSize size = ImageSize::Of(info);
+  const int64_t pitch = size.width * kLanesPerPixel * SizeOf(info.dtype);
+  std::vector<std::byte> padded;
+  if (size.width * kLanesPerPixel * size.height != info.elements()) {
+    padded.resize(pitch * size.height);
+    CopyElements(RowMajor(info), source, Pitched(info, pitch), padded.data());
+    source = padded.data();
+  }
+  return ClStatus(
+      clEnqueueWriteImage(tensor.context().queue(), tensor.memory(), CL_TRUE, kZero.data(),
+                          RegionOf(info).data(), pitch, 0, source, 0, nullptr, nullptr),
+      "clEnqueueWriteImage");
+}
+
+// Writes rectangles. A mapping would write the gaps back, over what other views hold there.
+absl::Status UploadStrided(const Tensor& tensor, const std::byte* source) {
+  const TensorInfo& info = tensor.info();
+  const TensorInfo packed = Packed(info);
+  std::vector<std::byte> staging(packed.span_bytes());
+  CopyElements(RowMajor(info), source, packed, staging.data());
+
+  // The longest axis gives each rectangle its rows, which makes the fewest of them.
+  Runs runs = RunsOf(packed, info);
+  Axis rows = {1, runs.bytes, runs.bytes};
+  for (Axis& axis : runs.axes) {
+    if (axis.count > rows.count) std::swap(axis, rows);
+  }
+  const auto pitch = static_cast<size_t>(rows.device_stride);
+  const std::array region = {static_cast<size_t>(runs.bytes), static_cast<size_t>(rows.count),
+                             size_t{1}};
+  cl_int code = CL_SUCCESS;
+  ForEachRun(runs.axes, 0, info.offset * SizeOf(info.dtype), [&](int64_t host, int64_t device) {
+    if (code != CL_SUCCESS) return;
+    const std::array<size_t, 3> origin = {device % pitch, device / pitch, 0};
+    code = clEnqueueWriteBufferRect(tensor.context().queue(), tensor.buffer(), CL_FALSE,
+                                    origin.data(), kZero.data(), region.data(), pitch, 0,
+                                    rows.host_stride, 0, &staging[host], 0, nullptr, nullptr);
+  });
+  const absl::Status finished = tensor.context().Finish();  // Before the staging memory goes.
+  return code != CL_SUCCESS ? ClStatus(code, "clEnqueueWriteBufferRect") : finished;
+}
+
+}  // namespace
+
+Mapping::Mapping(Context context, MemoryHandle memory, TensorInfo info, std::span<std::byte> bytes)
+    : context_(std::move(context)),
+      memory_(std::move(memory)),
+      info_(std::move(info)),
+      bytes_(bytes) {}
+
+absl::Status Mapping::Unmap() {
+  const MemoryHandle memory = std::move(memory_);
+  if (memory.get() == nullptr) return absl::OkStatus();
+  cl_event event = nullptr;
+  TESSERA_RETURN_IF_ERROR(
+      ClStatus(clEnqueueUnmapMemObject(context_.queue(), memory.get(),
+                                       std::exchange(bytes_, {}).data(), 0, nullptr, &event),
+               "clEnqueueUnmapMemObject"));
+  // Until then the driver may still read wrapped host memory, which the caller may be about to
+  // free.
+  return Event(EventHandle::Adopt(event)).Wait();
+}
+
+absl::Status Tensor::CheckHostType(DataType type) const {
+  const bool bits = type == DataType::kU16 && IsFloat(info_.dtype) && SizeOf(info_.dtype) == 2;
+  if (type == info_.dtype || bits) return absl::OkStatus();
+  return InvalidArgument("the tensor holds ", NameOf(info_.dtype), ", but the host's array holds ",
+                         NameOf(type));
+}
+
+absl::Status Tensor::UploadBytes(std::span<const std::byte> bytes) const {
+  TESSERA_RETURN_IF_ERROR(CheckSize(info_, bytes.size()));
+  if (bytes.empty()) return absl::OkStatus();
+  if (info_.overlaps_itself()) {
+    return InvalidArgument("cannot upload to a tensor whose elements overlap: its shape is ",
+                           FormatDims(info_.shape), " and its strides ", FormatDims(info_.strides));
+  }
+  TESSERA_RETURN_IF_ERROR(CheckHostMayWrite(*this));
+  TESSERA_RETURN_IF_ERROR(context_.KeepOrder());
+  if (info_.storage == Storage::kImage2d) return UploadImage(*this, bytes.data());
+  if (!IsContiguous(info_)) return UploadStrided(*this, bytes.data());
+  return ClStatus(
+      clEnqueueWriteBuffer(context_.queue(), buffer(), CL_TRUE, info_.offset * SizeOf(info_.dtype),
+                           bytes.size(), bytes.data(), 0, nullptr, nullptr),
+      "clEnqueueWriteBuffer");
+}
+
+absl::Status Tensor::Upload(const HostTensor& values) const {
+  TESSERA_RETURN_IF_ERROR(CheckHostType(values.dtype()));
+  if (values.shape() != info_.shape) {
+    return InvalidArgument("the tensor's shape is ", FormatDims(info_.shape),
+                           ", but the host tensor's is ", FormatDims(values.shape()));
+  }
+  return UploadBytes(values.bytes());
+}
+
+absl::Status Tensor::DownloadBytes(std::span<std::byte> bytes) const {
+  TESSERA_RETURN_IF_ERROR(CheckSize(info_, bytes.size()));
+  if (bytes.empty()) return absl::OkStatus();
+  if (!IsContiguous(info_)) {
+    TESSERA_ASSIGN_OR_RETURN(Mapping mapping, Map(Access::kRead));
+    CopyElements(mapping.info(), mapping.bytes().data(), RowMajor(info_), bytes.data());
+    return mapping.Unmap();
+  }
+  TESSERA_RETURN_IF_ERROR(context_.KeepOrder());
+  return ClStatus(
+      clEnqueueReadBuffer(context_.queue(), buffer(), CL_TRUE, info_.offset * SizeOf(info_.dtype),
+                          bytes.size(), bytes.data(), 0, nullptr, nullptr),
+      "clEnqueueReadBuffer");
+}
+
+absl::StatusOr<HostTensor> Tensor::Download() const {
+  HostTensor values(info_.dtype, info_.shape);
+  TESSERA_RETURN_IF_ERROR(DownloadBytes(values.bytes()));
+  return values;
+}
+
+absl::StatusOr<Mapping> Tensor::Map(Access access) const {
+  TensorInfo layout = RowMajor(info_);
+  if (info_.elements() == 0) return Mapping(context_, {}, layout, {});
+  if (access != Access::kRead) TESSERA_RETURN_IF_ERROR(CheckHostMayWrite(*this));
+  TESSERA_RETURN_IF_ERROR(context_.KeepOrder());
+  const cl_map_flags flags = access == Access::kRead ? CL_MAP_READ : CL_MAP_READ | CL_MAP_WRITE;
+  cl_mem mapped = buffer() != nullptr ? buffer() : memory();
+  cl_int code = CL_SUCCESS;
+  void* start = nullptr;
+  if (buffer() != nullptr) {
+    layout.strides = info_.strides;
+    start = clEnqueueMapBuffer(context_.queue(), mapped, CL_TRUE, flags,
+                               info_.offset * SizeOf(info_.dtype), layout.span_bytes(), 0, nullptr,
+                               nullptr, &code);
+  } else {
+    size_t pitch = 0;
+    start = clEnqueueMapImage(context_.queue(), mapped, CL_TRUE, flags, kZero.data(),
+                              RegionOf(info_).data(), &pitch, nullptr, 0, nullptr, nullptr, &code);
+    layout = Pitched(info_, static_cast<int64_t>(pitch));
+  }
+  TESSERA_RETURN_IF_ERROR(ClStatus(code, "mapping the tensor"));
+  const std::span bytes(static_cast<std::byte*>(start), layout.span_bytes());
+  return Mapping(context_, MemoryHandle::Share(mapped), std::move(layout), bytes);
+}
+
+}  // namespace tessera
