@@ -16,8 +16,8 @@ _COPTS = [
 _TEST_COPTS = _COPTS + ["-O0", "-U_FORTIFY_SOURCE"]
 
 def tessera_library(name, copts = [], **kwargs):
-    """A cc_library."""
-    cc_library(name = name, copts = _COPTS + copts, **kwargs)
+    """A cc_library that is only ever linked statically."""
+    cc_library(name = name, copts = _COPTS + copts, linkstatic = True, **kwargs)
 
 def tessera_binary(name, copts = [], **kwargs):
     """A cc_binary."""
