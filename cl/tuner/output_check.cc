@@ -1,0 +1,82 @@
+#include "cl/tuner/output_check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cl/tuner/scratch.h"
+#include "core/status.h"
+
+namespace tessera {
+namespace {
+
+// An epilogue works in f32, where terms as large as the largest output may cancel.
+constexpr double kEpilogueError = 0x1p-20;
+
+double UnitInLastPlace(DataType type) {
+  if (type == DataType::kBF16) return 0x1p-7;
+  return type == DataType::kF16 ? 0x1p-10 : 0x1p-23;
+}
+
+absl::StatusOr<HostTensors> RunAndDownload(const Plan& plan, const Tensors& tensors) {
+  TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
+  TESSERA_RETURN_IF_ERROR(binding.Run());
+  HostTensors outputs;
+  for (const Slot& slot : plan.problem().op().signature().slots) {
+    if (slot.role != Slot::Role::kOutput) continue;
+    TESSERA_ASSIGN_OR_RETURN(outputs[slot.name], tensors.at(slot.name).Download());
+  }
+  return outputs;
+}
+
+absl::Status Compare(const std::string& slot, const HostTensor& actual,
+                     const HostTensor& expected) {
+  double relative = 0;
+  double absolute = 0;
+  if (IsFloat(expected.dtype())) {
+    relative = UnitInLastPlace(expected.dtype());
+    for (int64_t i = 0; i < expected.elements(); ++i) {
+      const double value = std::abs(expected.Get(i));
+      if (std::isfinite(value)) absolute = std::max(absolute, kEpilogueError * value);
+    }
+  }
+  for (int64_t i = 0; i < expected.elements(); ++i) {
+    const double got = actual.Get(i);
+    const double want = expected.Get(i);
+    const double bound = std::isfinite(want) ? relative * std::abs(want) + absolute : 0;
+    if (got == want || std::abs(got - want) <= bound) continue;
+    return absl::DataLossError(absl::StrCat("element ", i, " of ", slot, " is ", got,
+                                            ", but the simplest variant gives ", want));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<OutputCheck> OutputCheck::Create(const Plan& trusted) {
+  TESSERA_ASSIGN_OR_RETURN(
+      Tensors tensors, ScratchTensors(trusted.context(), trusted.problem(), ScratchData::kExact));
+  TESSERA_ASSIGN_OR_RETURN(HostTensors expected, RunAndDownload(trusted, tensors));
+  return OutputCheck(std::move(tensors), std::move(expected));
+}
+
+absl::Status OutputCheck::Check(const Plan& plan) const {
+  // Each element starts as the complement of its right value, so one that is not written shows.
+  for (const auto& [slot, expected] : expected_) {
+    std::vector<std::byte> poison(expected.bytes().begin(), expected.bytes().end());
+    for (std::byte& byte : poison) byte = ~byte;
+    TESSERA_RETURN_IF_ERROR(tensors_.at(slot).UploadBytes(poison));
+  }
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, RunAndDownload(plan, tensors_));
+  for (const auto& [slot, expected] : expected_) {
+    TESSERA_RETURN_IF_ERROR(Compare(slot, actual.at(slot), expected));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tessera
