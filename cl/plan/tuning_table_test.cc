@@ -1,0 +1,119 @@
+#include "cl/plan/tuning_table.h"
+
+#include <filesystem>
+#include <thread>
+
+#include "absl/strings/str_replace.h"
+#include "cl/plan/testing.h"
+#include "cl/runtime/files.h"
+
+namespace tessera {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+DeviceInfo Named(const std::string& name) { return {.name = name, .driver_version = "1.0"}; }
+
+TuningTable TableFor(const std::string& device, double median_us = 1.5, int m0 = 4) {
+  TuningEntry entry = TuningEntry::For(Named(device), SextupleProblem(), {"direct", {{"m0", m0}}});
+  entry.median_us = median_us;
+  TuningTable table;
+  table.Set(entry);
+  return table;
+}
+
+TEST(TuningTable, ReadsVersion1) {
+  const TuningTable table = Must(TuningTable::Parse(R"({"tessera_tuning":1}
+      {"device":"d","driver":"7","problem":"p","variant":"f:m0=4","median_us":2,"heuristic_us":3.5})"));
+  EXPECT_THAT(table.entries(), ElementsAre(TuningEntry{"d", "7", "p", {"f", {{"m0", 4}}}, 2, 3.5}));
+}
+
+TEST(TuningTable, KeysOnDeviceDriverAndProblem) {
+  const TuningTable table = TableFor("a");
+  DeviceInfo updated = Named("a");
+  updated.driver_version = "2.0";
+  EXPECT_NE(table.Find(Named("a"), SextupleProblem()), nullptr);
+  EXPECT_EQ(table.Find(Named("b"), SextupleProblem()), nullptr);
+  EXPECT_EQ(table.Find(Named("a"), SextupleProblem({3, 3})), nullptr);
+  EXPECT_EQ(table.Find(updated, SextupleProblem()), nullptr);
+  EXPECT_NE(table.FindStale(updated, SextupleProblem()), nullptr);
+  EXPECT_EQ(table.FindStale(updated, SextupleProblem({1, 3})), nullptr);
+}
+
+TEST(TuningTable, ReadsFilesAsEditorsSaveAndJoinThem) {
+  TuningTable both = TableFor("a \"quoted\"\nnäme");
+  const std::string joined =
+      "\xEF\xBB\xBF" + both.Format() + "\n\xEF\xBB\xBF" + TableFor("b").Format();
+  both.Merge(TableFor("b"));
+  const TuningTable read = Must(TuningTable::Parse(absl::StrReplaceAll(joined, {{"\n", "\r\n"}})));
+  EXPECT_EQ(read.entries(), both.entries());
+  EXPECT_TRUE(read.warnings().empty());
+  EXPECT_TRUE(Must(TuningTable::Parse("")).entries().empty());
+}
+
+TEST(TuningTable, ADamagedLineCostsOnlyItself) {
+  const std::string good = TableFor("a").Format();
+  const std::string line = good.substr(good.find('\n') + 1);
+  for (const std::string& bad :
+       {line.substr(0, 40), std::string("\xFF\0", 2),
+        std::string(100000, '[') + std::string(100000, ']'),
+        absl::StrReplaceAll(line, {{"m0=4", "m0=x"}}), absl::StrReplaceAll(line, {{"1.5", "-1"}}),
+        absl::StrReplaceAll(line, {{"1.5", "1e999"}}),
+        absl::StrReplaceAll(line, {{"\"a\"", "7"}})}) {
+    const TuningTable table = Must(TuningTable::Parse(good + bad + "\n" + TableFor("b").Format()));
+    EXPECT_EQ(table.entries().size(), 2);
+    EXPECT_THAT(table.warnings(), ElementsAre(HasSubstr("line 3")));
+  }
+}
+
+TEST(TuningTable, MergeKeepsTheFaster) {
+  TuningTable table = TableFor("a", 2, 1);
+  table.Merge(TableFor("a", 1, 2));
+  table.Merge(TableFor("a", 3, 3));
+  EXPECT_EQ(table.entries(), TableFor("a", 1, 2).entries());
+}
+
+TEST(TuningTable, SavingKeepsAllThatTheFileHeld) {
+  const std::string link = ScratchPath() + ".link";
+  Must(ReplaceFile(ScratchPath(), TableFor("other").Format() + "{damaged", /*durable=*/false));
+  std::filesystem::create_symlink(ScratchPath(), link);
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 8; ++i) {
+    threads.emplace_back([&, i] { Must(TableFor(std::to_string(i)).Save(link)); });
+  }
+  threads.clear();
+  Must(TableFor("0", 9).Save(ScratchPath()));
+  const TuningTable table = Must(TuningTable::Load(ScratchPath()));
+  EXPECT_EQ(table.entries().size(), 9);
+  EXPECT_EQ(table.entries()[0].median_us, 9);
+  EXPECT_THAT(Must(ReadFile(link)), HasSubstr("{damaged"));
+  EXPECT_TRUE(std::filesystem::is_symlink(link));
+}
+
+TEST(TuningTable, RefusesAndSparesOtherFiles) {
+  for (const auto& [text, cause] : {std::pair{"{\"tessera_tuning\":2}\n", "version 2"},
+                                    {"{\"tessera_tuning\":\"1\"}\n", "positive integer"},
+                                    {"name,m,n,k\n", "not a tuning file"},
+                                    {"\xFF\xFE{", "UTF-16"}}) {
+    Must(ReplaceFile(ScratchPath(), text, /*durable=*/false));
+    EXPECT_THAT(TuningTable::Load(ScratchPath()).status().ToString(), HasSubstr(cause));
+    EXPECT_THAT(TableFor("a").Save(ScratchPath()).ToString(), HasSubstr(cause));
+    EXPECT_EQ(Must(ReadFile(ScratchPath())), text);
+  }
+  std::filesystem::resize_file(ScratchPath(), 1 << 30);
+  ExpectInvalid(TuningTable::Load(ScratchPath()), "at most 64 MiB");
+  std::filesystem::remove(ScratchPath());
+}
+
+TEST(TuningTable, NamesAPathThatCannotBeUsed) {
+  ExpectError(TuningTable::Load(ScratchPath()).status(), absl::StatusCode::kNotFound,
+              ScratchPath().c_str());
+  EXPECT_THAT(TableFor("a").Save(ScratchPath() + "/file").ToString(), HasSubstr("cannot write"));
+  EXPECT_THAT(TuningTable::Load(testing::TempDir()).status().ToString(), HasSubstr("directory"));
+  Must(TableFor("a").Save(ScratchPath()));
+  EXPECT_EQ(Must(TuningTable::Load(ScratchPath())).entries().size(), 1);
+}
+
+}  // namespace
+}  // namespace tessera
