@@ -66,8 +66,8 @@ class Reader : public AttributeVisitor {
     const std::optional<absl::string_view> text = Take(key);
     if (!text) return;
     auto parsed = parse(*text);
-    if (parsed.ok()) value = *std::move(parsed);
     status_.Update(WithContext(key, parsed.status()));
+    if (parsed.ok()) value = *std::move(parsed);
   }
 
   size_t unread() const { return unread_.size(); }
