@@ -34,6 +34,11 @@ class Random {
 // in the type's normal range. Integers get any value of their type.
 void FillRandom(HostTensor& tensor, Random& random, int exponent = 0);
 
+inline constexpr int kPaletteSize = 256;
+
+// Each element becomes one of the kPaletteSize elements of `palette`, which has the same type.
+void FillFrom(HostTensor& tensor, const HostTensor& palette, Random& random);
+
 }  // namespace tessera::conformance
 
 #endif  // TESSERA_CONFORMANCE_RANDOM_H_

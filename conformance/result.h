@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "core/math.h"
 
 namespace tessera::conformance {
 
@@ -23,6 +24,8 @@ struct HeatMap {
     int64_t checked = 0;
     int64_t wrong = 0;
   };
+
+  int64_t cells_per_row() const { return CeilDiv(columns, block_columns); }
 
   int64_t rows = 0;
   int64_t columns = 0;
@@ -39,7 +42,8 @@ struct Result {
   std::string family;  // Of the variant that ran.
   Outcome outcome = Outcome::kFailed;
   std::string message;  // Why it failed or was skipped.
-  // The worst error of an element and the RMS error, each as a share of its bound.
+  // The worst error of an element and the RMS error, each as a share of its bound. A share is
+  // infinite for a NaN, and for a difference where none is allowed.
   double element_share = 0;
   double rms_share = 0;
   HeatMap heat_map;
@@ -51,6 +55,7 @@ std::string ReproCommand(const Result& result, uint64_t seed);
 
 struct Summary {
   static Summary Of(std::span<const Result> results);
+  void Add(Outcome outcome);
 
   // A run in which nothing passed proves nothing, so it is not a success.
   bool success() const { return failed == 0 && passed > 0; }

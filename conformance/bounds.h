@@ -1,0 +1,37 @@
+// How far a correct kernel can be from the exact result. docs/conformance.md derives each bound.
+
+#ifndef TESSERA_CONFORMANCE_BOUNDS_H_
+#define TESSERA_CONFORMANCE_BOUNDS_H_
+
+#include <cstdint>
+
+#include "cl/abi/recipe.h"
+#include "core/data_type.h"
+#include "core/ops/activation.h"
+
+namespace tessera::conformance {
+
+// The error of a sum before its activation. The default is that of an exact sum.
+struct SumBound {
+  static SumBound Of(int64_t terms, DataType operands, const Numerics& numerics);
+
+  double worst = 0;  // Times the sum of the terms' magnitudes. Holds for any data.
+  double rms = 0;    // Times the root of the sum of their squares. Holds for random signs.
+};
+
+// The most by which an activation can magnify an error in its argument.
+double SlopeOf(const Activation& activation);
+
+// The error of computing y = activation(x) in f32, within OpenCL's limits.
+double ActivationError(const Activation& activation, double x, double y);
+
+// The distance from `exact` to the nearest number that rounds to `stored` in a float type. The
+// error before that rounding was at least this.
+double ErrorBeforeRounding(DataType type, double stored, double exact);
+
+// How far the RMS of `count` errors may exceed its expected value by chance, as a factor.
+double RmsAllowance(int64_t count);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_BOUNDS_H_

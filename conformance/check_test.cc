@@ -1,0 +1,263 @@
+// Plants faults in a small hand-written kernel, and expects the harness to name each one.
+
+#include "conformance/check.h"
+
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "conformance/sweep.h"
+#include "core/ops/matrix.h"
+#include "core/status.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace tessera::conformance {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+// One program serves every test: `fault` is an argument.
+constexpr char kKernel[] = R"(
+kernel void product(global A* a, global A* b, global D* dst, global D* scratch, global D* kept,
+                    int m, int n, int k, int a_pitch, int dst_pitch, int fault) {
+  if (get_global_id(0) > 0) return;
+  for (int i = 0; i < m; ++i) {
+    for (int j = 0; j < n; ++j) {
+      D sum = 0;
+      for (int t = 0; t < k; ++t) sum += a[i * a_pitch + t] * b[t * n + j];
+      bool here = i == m / 2 && j == n / 2;
+      if (fault == 1 && here) continue;
+      if (fault == 2 && here) sum = sqrt(-1.0f - k);
+      if (fault == 3 && here) sum += (D)0 * scratch[0];
+      if (fault == 4) sum += (D)0 * a[i * a_pitch + k];
+      if (fault == 5 && here && kept[0] != 0) sum = kept[0];
+      if (fault == 5 && here) kept[0] = sum;
+      if (fault == 6 && i >= m - 3 && j % 8 > 5) sum += 1;
+      dst[i * dst_pitch + j] = sum;
+    }
+  }
+  if (fault == 7) dst[-1] = 0;
+  if (fault == 8) dst[n] = 0;
+  if (fault == 9) dst[(m - 1) * dst_pitch + n] = 0;
+  if (fault == 10) a[3] = 99;
+  if (fault == 11) scratch[32] = 0;
+})";
+
+enum class Fault {
+  kNone,
+  kSkipsAnElement,
+  kGivesNan,
+  kReadsWorkspace,
+  kReadsPastARow,
+  kKeepsState,
+  kWrongCorner,
+  kWritesBefore,
+  kWritesInAGap,
+  kWritesAfter,
+  kModifiesInput,
+  kOverrunsWorkspace,
+};
+
+Recipe WriteProduct(const Problem& problem, Fault fault) {
+  const TensorInfo& a = problem.tensor("a");
+  const TensorInfo& dst = problem.tensor("dst");
+  const TensorInfo scratch(dst.dtype, {32});
+  Launch launch = {
+      .kernel = {.name = "product",
+                 .text = kKernel,
+                 .build_options = IsFloat(a.dtype) ? "-DA=float -DD=float" : "-DA=char -DD=int"},
+      .window = Window::Of({1})};
+  for (const TensorView& view :
+       {TensorView{"a", a}, TensorView{"b", problem.tensor("b")}, TensorView{"dst", dst},
+        TensorView{"scratch", scratch}, TensorView{"kept", scratch}}) {
+    launch.tensors.emplace(view.source, view);
+    const bool input = view.source == "a" || view.source == "b";
+    launch.kernel.arguments.push_back(
+        {.kind = KernelArgument::Kind::kStorage,
+         .name = view.source,
+         .tensor = TensorType::Of(view.info, input ? Access::kRead : Access::kReadWrite)});
+  }
+  for (const int64_t value : {dst.dim(0), dst.dim(1), a.dim(1), a.stride(0), dst.stride(0),
+                              static_cast<int64_t>(fault)}) {
+    launch.kernel.arguments.push_back(
+        {.name = absl::StrCat("scalar", launch.kernel.arguments.size()), .preset = value});
+  }
+  return {
+      .temporaries = {{"scratch", scratch}, {"kept", scratch, true, HostTensor(dst.dtype, {32})}},
+      .launches = {launch}};
+}
+
+Implementation Writing(decltype(Implementation::write) write) {
+  return {.choose =
+              [](const Problem&, const DeviceInfo&) {
+                return Choice{{"planted"}, "A test."};
+              },
+          .variants = [](const Problem&, const DeviceInfo&) { return std::vector<Variant>(); },
+          .write = std::move(write)};
+}
+
+Implementation With(Fault fault) {
+  return Writing([=](const Problem& problem, const DeviceInfo&, const Variant&) {
+    return WriteProduct(problem, fault);
+  });
+}
+
+Case Parse(const std::string& line) {
+  return ParseCase(line, std::vector<Operator>{Gemm(), QuantizedGemm()}).value();
+}
+
+constexpr char kSmall[] = "gemm dtype=f32 a=9x7 b=7x20 a_strides=8,1 dst_strides=21,1";
+
+class CheckTest : public testing::Test {
+ protected:
+  static void SetUpTestSuite() { context = Context::Create().value(); }
+  static void TearDownTestSuite() { context.reset(); }
+
+  static Result ResultOf(const Implementation& implementation, const std::string& line = kSmall) {
+    return Check(*context, Parse(line), implementation);
+  }
+
+  static std::string FailureOf(const Implementation& implementation,
+                               const std::string& line = kSmall) {
+    const Result result = ResultOf(implementation, line);
+    EXPECT_EQ(result.outcome, Outcome::kFailed);
+    return result.message;
+  }
+
+  static inline std::optional<Context> context;
+};
+
+TEST_F(CheckTest, PassesARightKernel) {
+  for (const char* line :
+       {kSmall, "gemm dtype=f32 a=9x7 b=7x20 b_constant=1",
+        "gemm dtype=f32 a=9x7 b=7x20 a_strides=0,1", "quantized_gemm dtype=s8 a=9x7 b=7x20"}) {
+    const Result result = ResultOf(With(Fault::kNone), line);
+    EXPECT_EQ(result.outcome, Outcome::kPassed) << result.message;
+    EXPECT_THAT(result.line, HasSubstr("variant=planted"));
+  }
+}
+
+TEST_F(CheckTest, SaysWhereValuesAreWrong) {
+  const Result result = ResultOf(With(Fault::kWrongCorner));
+  EXPECT_EQ(result.outcome, Outcome::kFailed);
+  EXPECT_THAT(result.message, AllOf(HasSubstr("planted: on small integers: 12 of 180 elements"),
+                                    HasSubstr("from [6,6] to [8,15]; [6,6] is ")));
+  ASSERT_EQ(result.heat_map.cells.size(), 180);
+  EXPECT_EQ(result.heat_map.cells[6 * 20 + 6].wrong, 1);
+  EXPECT_EQ(result.heat_map.cells[6 * 20 + 5].wrong, 0);
+}
+
+TEST_F(CheckTest, CatchesNanAndReadsOfPoison) {
+  for (const Fault fault : {Fault::kSkipsAnElement, Fault::kGivesNan, Fault::kReadsWorkspace}) {
+    EXPECT_THAT(FailureOf(With(fault)), AllOf(HasSubstr("[4,10] is "), HasSubstr("nan")));
+  }
+  EXPECT_THAT(FailureOf(With(Fault::kReadsPastARow)), HasSubstr("180 of 180"));
+}
+
+TEST_F(CheckTest, CatchesStrayWrites) {
+  EXPECT_THAT(FailureOf(With(Fault::kWritesBefore)), HasSubstr("a guard at byte -4"));
+  EXPECT_THAT(FailureOf(With(Fault::kWritesInAGap)), HasSubstr("a gap at byte 80"));
+  EXPECT_THAT(FailureOf(With(Fault::kWritesAfter)), HasSubstr("a guard at byte 752 of 752"));
+  EXPECT_THAT(FailureOf(With(Fault::kModifiesInput)),
+              HasSubstr("a: its elements were modified, first at row-major index 3"));
+  EXPECT_THAT(FailureOf(With(Fault::kOverrunsWorkspace)), HasSubstr("workspace: 4 bytes outside"));
+}
+
+TEST_F(CheckTest, CatchesStateKeptBetweenRuns) {
+  EXPECT_THAT(FailureOf(With(Fault::kKeepsState)), HasSubstr("on random data"));
+  EXPECT_THAT(FailureOf(With(Fault::kKeepsState), absl::StrCat(kSmall, " b_constant=1")),
+              HasSubstr("run again"));
+}
+
+TEST_F(CheckTest, CatchesAnUnwrittenElementThatIsNotSampled) {
+  constexpr char kShapes[] = " a=2500x3 b=3x2500";
+  const std::string floats = absl::StrCat("gemm dtype=f32", kShapes);
+  const std::string integers = absl::StrCat("quantized_gemm dtype=s8", kShapes);
+  EXPECT_EQ(ResultOf(With(Fault::kNone), floats).message, "");
+  EXPECT_EQ(ResultOf(With(Fault::kNone), integers).message, "");
+  EXPECT_THAT(FailureOf(With(Fault::kSkipsAnElement), floats),
+              HasSubstr("1 of 6250000 elements are unwritten"));
+  EXPECT_THAT(FailureOf(With(Fault::kSkipsAnElement), integers),
+              HasSubstr("an element is unwritten"));
+}
+
+TEST_F(CheckTest, FailsVacuousCases) {
+  for (const char* line :
+       {"gemm dtype=f32 a=9x7 b=7x20 alpha=0",
+        "gemm dtype=f32 a=9x7 b=7x20 activation=clamp activation_alpha=50 activation_beta=60",
+        "gemm dtype=f32 a=40x7 b=7x1 alpha=0 bias=1",
+        "quantized_gemm dtype=s8 a=9x7 b=7x20 dst_dtype=s8 dst_scale=1e9",
+        "quantized_gemm dtype=s8 a=9x7 b=7x20 dst_dtype=s8 dst_scale=1e-9"}) {
+    EXPECT_THAT(FailureOf(With(Fault::kNone), line), HasSubstr("vacuous")) << line;
+  }
+}
+
+TEST_F(CheckTest, FailsAPlanThatLowersPrecisionUnasked) {
+  const auto sloppy = Writing([](const Problem& problem, const DeviceInfo&, const Variant&) {
+    Recipe recipe = WriteProduct(problem, Fault::kNone);
+    recipe.numerics.precision = Precision::kTf32;
+    return recipe;
+  });
+  EXPECT_THAT(FailureOf(sloppy), HasSubstr("lower precision"));
+}
+
+TEST_F(CheckTest, SkipsOnlyForACapabilityThatTheDeviceLacks) {
+  const auto refusing = [](bool unless_hopper) {
+    return Writing([=](const Problem& problem, const DeviceInfo& device,
+                       const Variant&) -> absl::StatusOr<Recipe> {
+      // No real device passes: Hopper reports less local memory.
+      const bool able = device.hopper_instructions && device.local_memory_bytes >= 1 << 18;
+      if (unless_hopper && able) return WriteProduct(problem, Fault::kNone);
+      return Unimplemented("the device lacks images");
+    });
+  };
+  const std::string forced = absl::StrCat(kSmall, " variant=planted");
+  const Result skipped = ResultOf(refusing(true), forced);
+  EXPECT_EQ(skipped.outcome, Outcome::kSkipped);
+  EXPECT_THAT(skipped.message, testing::AnyOf(HasSubstr("Hopper"), HasSubstr("local memory")));
+  EXPECT_THAT(FailureOf(refusing(false), forced), HasSubstr("no missing capability"));
+  EXPECT_THAT(FailureOf(refusing(true)), HasSubstr("no missing capability")) << "a heuristic";
+}
+
+TEST_F(CheckTest, SkipsTensorsThatTheDeviceCannotHold) {
+  const Result result = ResultOf(With(Fault::kNone), "gemm dtype=f32 a=1000000x1 b=1x1000000");
+  EXPECT_EQ(result.outcome, Outcome::kSkipped);
+  EXPECT_THAT(result.message, HasSubstr("allocations"));
+}
+
+TEST_F(CheckTest, SweepKeepsTheOrderAndReportsProgress) {
+  std::vector<Case> cases;
+  for (int n = 1; n <= 9; ++n) cases.push_back(Parse(absl::StrCat("gemm a=0x3 b=3x", n)));
+  std::vector<int64_t> counts;
+  const auto progress = [&](const Result&, int64_t done, int64_t total) {
+    EXPECT_EQ(total, 9);
+    counts.push_back(done);
+  };
+  const std::vector<Result> results = Sweep(*context, cases, {.threads = 3, .progress = progress});
+  EXPECT_THAT(counts, testing::ElementsAre(1, 2, 3, 4, 5, 6, 7, 8, 9));
+  for (int i = 0; i < 9; ++i) EXPECT_THAT(results[i].line, HasSubstr(absl::StrCat("b=3x", i + 1)));
+}
+
+TEST(Selection, ShardsPartitionTheCasesAndKeepProgramsTogether) {
+  std::vector<Case> cases;
+  for (int i = 0; i < 20; ++i) {
+    cases.push_back(
+        Parse(absl::StrCat("gemm a=2x3 b=3x", i + 1, " variant=native:m0=", i / 4 + 1)));
+  }
+  std::multiset<std::string> lines;
+  for (int index = 0; index < 3; ++index) {
+    const std::vector<Case> shard = Shard(cases, index, 3);
+    EXPECT_EQ(shard.size() % 4, 0);
+    for (const Case& c : shard) lines.insert(FormatCase(c));
+  }
+  for (const Case& c : cases) EXPECT_EQ(lines.count(FormatCase(c)), 1);
+  EXPECT_EQ(Filter(cases, "m0=2").size(), 4);
+}
+
+}  // namespace
+}  // namespace tessera::conformance

@@ -1,0 +1,233 @@
+#include "conformance/compare.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "conformance/float_format.h"
+#include "core/float16.h"
+#include "core/math.h"
+
+namespace tessera::conformance {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr int kExamples = 6;
+constexpr int64_t kHeatMapSide = 64;
+
+double RoundTo(DataType type, double value) {
+  if (type == DataType::kF16) return HalfToFloat(RoundToHalf(value));
+  if (type == DataType::kBF16) return BFloat16ToFloat(RoundToBFloat16(value));
+  return type == DataType::kF32 ? static_cast<float>(value) : value;
+}
+
+Dims CoordinatesOf(int64_t index, const Dims& shape) {
+  Dims coordinates(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
+    coordinates[axis] = index % shape[axis];
+  }
+  return coordinates;
+}
+
+// Counts the wrong elements of an output, and keeps where they are.
+class Tally {
+ public:
+  explicit Tally(const HostTensor& got) : got_(got) {
+    map_.columns = got.shape().empty() ? 1 : got.shape().back();
+    map_.rows = got.elements() / map_.columns;
+    map_.block_rows = CeilDiv(map_.rows, kHeatMapSide);
+    map_.block_columns = CeilDiv(map_.columns, kHeatMapSide);
+    map_.cells.resize(CeilDiv(map_.rows, map_.block_rows) * map_.cells_per_row());
+  }
+
+  void Add(int64_t index, bool wrong, std::optional<double> expected) {
+    const int64_t row = index / map_.columns / map_.block_rows;
+    const int64_t column = index % map_.columns / map_.block_columns;
+    HeatMap::Cell& cell = map_.cells[row * map_.cells_per_row() + column];
+    ++cell.checked;
+    ++checked_;
+    if (!wrong) return;
+    ++cell.wrong;
+    const Dims at = CoordinatesOf(index, got_.shape());
+    if (++wrong_ == 1) lowest_ = highest_ = at;
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      lowest_[axis] = std::min(lowest_[axis], at[axis]);
+      highest_[axis] = std::max(highest_[axis], at[axis]);
+    }
+    if (wrong_ > kExamples) return;
+    absl::StrAppendFormat(&examples_, "; [%s] is %.10g", absl::StrJoin(at, ","), got_.Get(index));
+    if (expected) absl::StrAppendFormat(&examples_, ", expected %.10g", *expected);
+  }
+
+  // Leaves `comparison` alone if nothing was wrong.
+  void Describe(absl::string_view fault, Comparison& comparison) && {
+    if (wrong_ == 0) return;
+    comparison.mismatch = absl::StrCat(wrong_, " of ", checked_, " elements ", fault, ", from [",
+                                       absl::StrJoin(lowest_, ","), "] to [",
+                                       absl::StrJoin(highest_, ","), "]", examples_);
+    comparison.heat_map = std::move(map_);
+  }
+
+ private:
+  const HostTensor& got_;
+  HeatMap map_;
+  int64_t checked_ = 0;
+  int64_t wrong_ = 0;
+  Dims lowest_;
+  Dims highest_;
+  std::string examples_;
+};
+
+template <typename Bits>
+bool AllFiniteAs(const HostTensor& tensor) {
+  const uint32_t sign = uint32_t{1} << (8 * sizeof(Bits) - 1);
+  const uint32_t exponent = sign - (uint32_t{1} << (FormatOf(tensor.dtype()).digits - 1));
+  const std::span<const std::byte> bytes = tensor.bytes();
+  bool special = false;
+  for (size_t i = 0; i < bytes.size(); i += sizeof(Bits)) {
+    Bits bits = 0;
+    std::memcpy(&bits, &bytes[i], sizeof(Bits));
+    special |= (bits & exponent) == exponent;
+  }
+  return !special;
+}
+
+bool AllFinite(const HostTensor& tensor) {
+  if (!IsFloat(tensor.dtype())) return true;
+  return SizeOf(tensor.dtype()) == 2 ? AllFiniteAs<uint16_t>(tensor)
+                                     : AllFiniteAs<uint32_t>(tensor);
+}
+
+// One element's error, as a share of its worst-case bound and in units of its RMS bound.
+struct Error {
+  double share = 0;
+  std::optional<double> deviations;  // None where the sum is exact.
+};
+
+Error ErrorOf(DataType type, double got, const reference::Element& element,
+              const reference::Expected& expected, const SumBound& bound) {
+  if (expected.exact) return {.share = got == element.value ? 0 : kInfinity};
+  const double slope = SlopeOf(expected.activation);
+  const double of_sum = slope * bound.worst * element.magnitude;
+  const double of_activation =
+      ActivationError(expected.activation, element.before_activation, element.value);
+  if (!std::isfinite(got) || of_sum + of_activation == 0) {
+    return {.share = got == RoundTo(type, element.value) ? 0 : kInfinity};
+  }
+  const double error = ErrorBeforeRounding(type, got, element.value);
+  Error result = {.share = error / (of_sum + of_activation)};
+  if (of_sum > 0) {
+    result.deviations =
+        std::max(error - of_activation, 0.0) / (slope * bound.rms * element.root_sum_squares);
+  }
+  return result;
+}
+
+// The values at which an output stops following its sum.
+std::vector<double> FlatValues(const Problem& problem, const Formula& formula) {
+  const TensorInfo& dst = problem.tensor(kOutput);
+  if (!IsFloat(dst.dtype)) {
+    const OutputRange range = OutputRange::Of(problem, formula);
+    return {static_cast<double>(dst.quantization.zero_point), static_cast<double>(range.low),
+            static_cast<double>(range.high)};
+  }
+  std::vector<double> flat = {0};
+  for (const double far : {-kInfinity, kInfinity}) {
+    flat.push_back(RoundTo(dst.dtype, reference::Activate(formula.activation, far)));
+  }
+  return flat;
+}
+
+// The count of the value that is in the majority, if there is one.
+int64_t MajorityCount(const std::vector<double>& values) {
+  double candidate = 0;
+  int64_t lead = 0;
+  for (const double value : values) {
+    if (lead == 0) candidate = value;
+    lead += value == candidate ? 1 : -1;
+  }
+  return std::ranges::count(values, candidate);
+}
+
+}  // namespace
+
+Comparison Compare(const HostTensor& got, const reference::Expected& expected,
+                   std::span<const int64_t> indices, const SumBound& bound) {
+  Comparison comparison;
+  if (got.elements() == 0) return comparison;
+  Tally beyond_worst(got);
+  Tally beyond_rms(got);
+  double sum_of_squares = 0;
+  int64_t rounded = 0;
+  for (size_t i = 0; i < expected.elements.size(); ++i) {
+    const reference::Element& element = expected.elements[i];
+    const int64_t index = indices.empty() ? static_cast<int64_t>(i) : indices[i];
+    Error error = ErrorOf(got.dtype(), got.Get(index), element, expected, bound);
+    if (std::isnan(error.share)) error.share = kInfinity;
+    comparison.element_share = std::max(comparison.element_share, error.share);
+    beyond_worst.Add(index, error.share > 1, element.value);
+    if (!error.deviations) continue;
+    beyond_rms.Add(index, *error.deviations > 1, element.value);
+    sum_of_squares += *error.deviations * *error.deviations;
+    ++rounded;
+  }
+  if (rounded > 0) {
+    comparison.rms_share =
+        std::sqrt(sum_of_squares / static_cast<double>(rounded)) / RmsAllowance(rounded);
+  }
+
+  std::move(beyond_worst).Describe("are wrong", comparison);
+  if (comparison.ok() && comparison.rms_share > 1) {
+    std::move(beyond_rms).Describe("exceed it", comparison);
+    comparison.mismatch = absl::StrFormat("the RMS error is %.3g times its bound, and %s",
+                                          comparison.rms_share, comparison.mismatch);
+  }
+  if (comparison.ok() && !indices.empty() && !AllFinite(got)) {
+    Tally special(got);
+    for (int64_t i = 0; i < got.elements(); ++i) {
+      special.Add(i, !std::isfinite(got.Get(i)), std::nullopt);
+    }
+    std::move(special).Describe("are unwritten or not finite", comparison);
+    comparison.element_share = kInfinity;
+  }
+  return comparison;
+}
+
+std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& formula,
+                                      const reference::Expected& expected) {
+  constexpr double kNearlyAll = 0.9;
+  constexpr size_t kEnoughToVary = 16;
+  // Padding and empty sums are meant to be zero, and poison shows whether they were written.
+  if (formula.kind == Formula::Kind::kCopy) return std::nullopt;
+  if (formula.kind == Formula::Kind::kProducts && formula.terms == 0) return std::nullopt;
+
+  const DataType type = problem.tensor(kOutput).dtype;
+  const std::vector<double> flat = FlatValues(problem, formula);
+  std::vector<double> values;
+  values.reserve(expected.elements.size());
+  int64_t flat_count = 0;
+  for (const reference::Element& element : expected.elements) {
+    values.push_back(RoundTo(type, element.value));
+    flat_count += std::ranges::find(flat, values.back()) != flat.end();
+  }
+  const auto nearly_all = [&](int64_t count) {
+    return static_cast<double>(count) > kNearlyAll * static_cast<double>(values.size());
+  };
+  if (nearly_all(flat_count)) {
+    return absl::StrCat(flat_count, " of ", values.size(),
+                        " expected elements are zero or saturated");
+  }
+  if (const int64_t same = MajorityCount(values);
+      values.size() >= kEnoughToVary && nearly_all(same)) {
+    return absl::StrCat(same, " of ", values.size(), " expected elements are the same");
+  }
+  return std::nullopt;
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,40 @@
+// Judges an output against its reference. Needs no device.
+
+#ifndef TESSERA_CONFORMANCE_COMPARE_H_
+#define TESSERA_CONFORMANCE_COMPARE_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "conformance/bounds.h"
+#include "conformance/formula.h"
+#include "conformance/result.h"
+#include "core/host_tensor.h"
+#include "core/ops/problem.h"
+#include "reference/reference.h"
+
+namespace tessera::conformance {
+
+struct Comparison {
+  bool ok() const { return mismatch.empty(); }
+
+  std::string mismatch;  // What is wrong, and where.
+  double element_share = 0;
+  double rms_share = 0;
+  HeatMap heat_map;
+};
+
+// `indices` are those of the expected elements, or empty if all are there. The elements of a float
+// output that are not among them must still be finite.
+Comparison Compare(const HostTensor& got, const reference::Expected& expected,
+                   std::span<const int64_t> indices, const SumBound& bound);
+
+// Why a wrong kernel could well give the expected output, if that is so.
+std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& formula,
+                                      const reference::Expected& expected);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_COMPARE_H_

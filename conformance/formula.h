@@ -1,0 +1,52 @@
+// The form of a problem's arithmetic: as much as it takes to choose telling inputs for it.
+//
+// This is the only part of the harness, other than the suites, that knows operators by name.
+
+#ifndef TESSERA_CONFORMANCE_FORMULA_H_
+#define TESSERA_CONFORMANCE_FORMULA_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/ops/activation.h"
+#include "core/ops/precision.h"
+#include "core/ops/problem.h"
+#include "core/ops/requantization.h"
+
+namespace tessera::conformance {
+
+inline constexpr char kOutput[] = "dst";
+
+struct Formula {
+  enum class Kind {
+    kCopy,        // The output holds elements of `lhs`, and padding.
+    kProducts,    // alpha * (a sum of lhs * rhs) + beta * c + bias, activated or requantized.
+    kRequantize,  // lhs + bias, requantized.
+  };
+
+  Kind kind = Kind::kCopy;
+  std::string lhs = "src";
+  std::string rhs;
+  int column_axis = -1;  // The axis of `rhs` that the output keeps, or -1 if it has none.
+  int64_t terms = 0;     // Products in each sum.
+  float alpha = 1;
+  float beta = 0;
+  Activation activation;
+  Precision precision = Precision::kFull;
+  Requantization requantization;
+};
+
+absl::StatusOr<Formula> FormulaOf(const Problem& problem);
+
+// The values that an integer output can take, after its clamp.
+struct OutputRange {
+  static OutputRange Of(const Problem& problem, const Formula& formula);
+
+  int64_t low = 0;
+  int64_t high = 0;
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_FORMULA_H_

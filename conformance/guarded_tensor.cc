@@ -1,0 +1,118 @@
+#include "conformance/guarded_tensor.h"
+
+#include <CL/cl.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "cl/runtime/handle.h"
+#include "conformance/strided.h"
+#include "core/math.h"
+#include "core/status.h"
+
+namespace tessera::conformance {
+namespace {
+
+constexpr std::byte kNanBits{0xff};  // In every float type.
+
+absl::StatusOr<MemoryHandle> SubBuffer(cl_mem parent, size_t origin, size_t size) {
+  const cl_buffer_region region = {.origin = origin, .size = size};
+  cl_int code = CL_SUCCESS;
+  cl_mem part = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+  TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateSubBuffer"));
+  return MemoryHandle::Adopt(part);
+}
+
+}  // namespace
+
+absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
+                                                    const TensorInfo& info) {
+  if (info.storage == Storage::kImage2d) {
+    TESSERA_ASSIGN_OR_RETURN(const Tensor image, Tensor::Allocate(context, info));
+    return GuardedTensor(image, image, 0);
+  }
+  // An image cannot reach before its buffer, and not every driver makes one over a sub-buffer.
+  const size_t front = info.storage == Storage::kBuffer ? kGuardBytes : 0;
+  const int64_t span = std::max<int64_t>(info.span_bytes(), 1);
+  const auto total = static_cast<int64_t>(front + RoundUp(span, 16) + kGuardBytes);
+  TESSERA_ASSIGN_OR_RETURN(Tensor whole,
+                           Tensor::Allocate(context, TensorInfo(DataType::kU8, {total})));
+  MemoryHandle memory = MemoryHandle::Share(whole.buffer());
+  if (front > 0) {
+    TESSERA_ASSIGN_OR_RETURN(memory, SubBuffer(whole.buffer(), front, span));
+  }
+  TESSERA_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Wrap(context, memory.get(), info));
+  return GuardedTensor(std::move(whole), std::move(tensor), front);
+}
+
+GuardedTensor::GuardedTensor(Tensor whole, Tensor tensor, size_t front_bytes)
+    : whole_(std::move(whole)),
+      tensor_(std::move(tensor)),
+      front_bytes_(front_bytes),
+      copy_(whole_.info().span_bytes()) {}
+
+absl::Status GuardedTensor::Write(const HostTensor& values) {
+  PoisonCopy();
+  Scatter(values, tensor_.info(), memory());
+  return whole_.UploadBytes(copy_);
+}
+
+absl::Status GuardedTensor::PoisonElements() {
+  PoisonCopy();
+  return whole_.UploadBytes(copy_);
+}
+
+absl::Status GuardedTensor::Read(HostTensor& values) {
+  TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
+  Gather(memory(), tensor_.info(), values);
+  return CheckCopySurroundings();
+}
+
+absl::Status GuardedTensor::CheckHolds(const HostTensor& values) {
+  TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
+  std::optional<size_t> changed;
+  ForEachRun(tensor_.info(), [&](size_t in_memory, size_t in_dense, size_t length) {
+    const std::byte* now = &memory()[in_memory];
+    const std::byte* before = &values.bytes()[in_dense];
+    if (changed || std::memcmp(now, before, length) == 0) return;
+    changed = in_dense + (std::mismatch(now, now + length, before).first - now);
+  });
+  if (changed) {
+    return absl::DataLossError(absl::StrCat("its elements were modified, first at row-major index ",
+                                            *changed / SizeOf(values.dtype())));
+  }
+  return CheckCopySurroundings();
+}
+
+absl::Status GuardedTensor::CheckSurroundings() {
+  TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
+  return CheckCopySurroundings();
+}
+
+void GuardedTensor::PoisonCopy() {
+  poison_ = IsFloat(tensor_.info().dtype) ? kNanBits : ~poison_;
+  std::ranges::fill(copy_, poison_);
+}
+
+// Spoils the copy's elements.
+absl::Status GuardedTensor::CheckCopySurroundings() {
+  ForEachRun(tensor_.info(), [&](size_t in_memory, size_t /*in_dense*/, size_t length) {
+    std::memset(&memory()[in_memory], static_cast<int>(poison_), length);
+  });
+  if (copy_.empty()) return absl::OkStatus();
+  if (copy_[0] == poison_ && std::memcmp(&copy_[0], &copy_[1], copy_.size() - 1) == 0) {
+    return absl::OkStatus();
+  }
+  const auto is_stray = [&](std::byte value) { return value != poison_; };
+  const int64_t first =
+      std::ranges::find_if(copy_, is_stray) - copy_.begin() - static_cast<int64_t>(front_bytes_);
+  const int64_t span = tensor_.info().span_bytes();
+  return absl::DataLossError(absl::StrCat(
+      std::ranges::count_if(copy_, is_stray), " bytes outside its elements were written, first in ",
+      first < 0 || first >= span ? "a guard" : "a gap", " at byte ", first, " of ", span));
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,56 @@
+// A device tensor whose surroundings show stray reads and writes.
+//
+// A buffer is a sub-buffer between two guards, so kernels see exactly the planned offset and
+// strides. Every byte that is not an element holds poison: NaN in a float tensor, and in an integer
+// one a pattern that changes each time the tensor is written. A 2D image has no surroundings.
+
+#ifndef TESSERA_CONFORMANCE_GUARDED_TENSOR_H_
+#define TESSERA_CONFORMANCE_GUARDED_TENSOR_H_
+
+#include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/tensor.h"
+#include "core/host_tensor.h"
+#include "core/tensor_info.h"
+
+namespace tessera::conformance {
+
+inline constexpr size_t kGuardBytes = 4096;
+
+class GuardedTensor {
+ public:
+  static absl::StatusOr<GuardedTensor> Create(const Context& context, const TensorInfo& info);
+
+  const Tensor& tensor() const { return tensor_; }
+
+  // Both poison all else.
+  absl::Status Write(const HostTensor& values);
+  absl::Status PoisonElements();
+
+  // All three fail, saying where, if the poison around the elements has changed.
+  absl::Status Read(HostTensor& values);
+  absl::Status CheckHolds(const HostTensor& values);
+  absl::Status CheckSurroundings();
+
+ private:
+  GuardedTensor(Tensor whole, Tensor tensor, size_t front_bytes);
+
+  std::span<std::byte> memory() { return std::span(copy_).subspan(front_bytes_); }
+  void PoisonCopy();
+  absl::Status CheckCopySurroundings();
+
+  Tensor whole_;  // With the guards.
+  Tensor tensor_;
+  size_t front_bytes_;
+  std::vector<std::byte> copy_;  // Of whole_, on its way to or from the device.
+  std::byte poison_{0x5a};
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_GUARDED_TENSOR_H_

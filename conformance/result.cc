@@ -1,0 +1,34 @@
+#include "conformance/result.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+
+namespace tessera::conformance {
+
+absl::string_view NameOf(Outcome outcome) {
+  if (outcome == Outcome::kPassed) return "passed";
+  return outcome == Outcome::kFailed ? "failed" : "skipped";
+}
+
+std::string ReproCommand(const Result& result, uint64_t seed) {
+  return absl::StrCat("tessera conform --seed ", seed, " '",
+                      absl::StrReplaceAll(result.line, {{"'", R"('\'')"}}), "'");
+}
+
+Summary Summary::Of(std::span<const Result> results) {
+  Summary summary;
+  for (const Result& result : results) summary.Add(result.outcome);
+  return summary;
+}
+
+void Summary::Add(Outcome outcome) {
+  passed += outcome == Outcome::kPassed;
+  failed += outcome == Outcome::kFailed;
+  skipped += outcome == Outcome::kSkipped;
+}
+
+std::string Summary::Line() const {
+  return absl::StrCat(passed, " passed, ", failed, " failed, ", skipped, " skipped");
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,77 @@
+#include "conformance/sweep.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/match.h"
+
+namespace tessera::conformance {
+namespace {
+
+// The cases from `begin` up to, not including, `end`.
+struct Run {
+  size_t begin = 0;
+  size_t end = 0;
+};
+
+bool SharePrograms(const Case& a, const Case& b) {
+  const auto type = [](const Case& c) { return c.problem.tensors().begin()->second.dtype; };
+  return a.variant && a.variant == b.variant && a.problem.op().name() == b.problem.op().name() &&
+         type(a) == type(b);
+}
+
+std::vector<Run> RunsOf(std::span<const Case> cases) {
+  std::vector<Run> runs;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (i == 0 || !SharePrograms(cases[i - 1], cases[i])) runs.push_back({.begin = i});
+    runs.back().end = i + 1;
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::vector<Case> Filter(std::vector<Case> cases, absl::string_view text) {
+  std::erase_if(cases, [&](const Case& c) { return !absl::StrContains(FormatCase(c), text); });
+  return cases;
+}
+
+std::vector<Case> Shard(std::vector<Case> cases, int index, int count) {
+  const std::vector<Run> runs = RunsOf(cases);
+  std::vector<Case> shard;
+  for (size_t run = index; run < runs.size(); run += count) {
+    for (size_t i = runs[run].begin; i < runs[run].end; ++i) shard.push_back(std::move(cases[i]));
+  }
+  return shard;
+}
+
+std::vector<Result> Sweep(const Context& context, std::span<const Case> cases,
+                          const SweepOptions& options) {
+  const std::vector<Run> runs = RunsOf(cases);
+  std::vector<Result> results(cases.size());
+  std::atomic<size_t> next_run = 0;
+  std::mutex progress_mutex;
+  int64_t done = 0;
+  const auto work = [&] {
+    // On a shared queue every transfer would wait for the other threads' kernels.
+    const Context own = context.WithNewQueue().value_or(context);
+    for (size_t run = next_run++; run < runs.size(); run = next_run++) {
+      for (size_t i = runs[run].begin; i < runs[run].end; ++i) {
+        results[i] = Check(own, cases[i], options.seed);
+        const std::lock_guard lock(progress_mutex);
+        if (options.progress) options.progress(results[i], ++done, std::ssize(cases));
+      }
+    }
+  };
+  const size_t wanted =
+      options.threads > 0 ? options.threads : std::max(std::thread::hardware_concurrency(), 1U);
+  std::vector<std::thread> threads(std::min(wanted, runs.size()));
+  for (std::thread& thread : threads) thread = std::thread(work);
+  for (std::thread& thread : threads) thread.join();
+  return results;
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,21 @@
+#include "conformance/tile.h"
+
+#include <algorithm>
+
+namespace tessera::conformance {
+
+Tile Tile::Of(const Variant& variant) {
+  const auto get = [&](const char* key, int64_t fallback = 1) -> int64_t {
+    const auto found = variant.parameters.find(key);
+    return found == variant.parameters.end() ? fallback : std::max(found->second, 1);
+  };
+  return {.m = get("m", get("m0")),
+          .n = get("n", get("n0")),
+          .k = get("k", get("k0") * get("lanes")),
+          .group_m = get("m", get("m0") * std::max(get("v0"), get("local_m"))),
+          .group_n = get("n", get("n0") * std::max(get("h0"), get("local_n"))),
+          .stages = get("stages"),
+          .split = get("split")};
+}
+
+}  // namespace tessera::conformance
