@@ -1,0 +1,84 @@
+#include "conformance/suites/builder.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "cl/ops/registry.h"
+#include "core/math.h"
+#include "core/status.h"
+
+namespace tessera::conformance {
+namespace {
+
+void Place(Placement placement, int row_axes, TensorInfo& info) {
+  if (placement == Placement::kDense || info.storage != Storage::kBuffer) return;
+  if (placement == Placement::kColumnMajor) {
+    if (info.rank() < 2) return;
+    info.strides[info.rank() - 2] = 1;
+    info.strides[info.rank() - 1] = info.dim(-2);
+    return;
+  }
+  const int64_t vector = 16 / SizeOf(info.dtype);
+  const bool scattered = placement == Placement::kScattered;
+  info.offset = placement == Placement::kAligned ? 3 * vector : 1;
+  int64_t stride = scattered ? 2 : 1;
+  for (int axis = info.rank() - 1; axis >= 0; --axis) {
+    info.strides[axis] = stride;
+    stride *= std::max<int64_t>(info.dim(axis), 1);
+    if (scattered) {
+      stride += 3;
+    } else if (axis == info.rank() - row_axes) {
+      stride = placement == Placement::kAligned ? RoundUp(stride, vector) : (stride + 1) | 1;
+    }
+  }
+}
+
+}  // namespace
+
+SuiteBuilder::SuiteBuilder(DeviceInfo device, Tier tier)
+    : device_(std::move(device)), tier_(tier), operators_(RegisteredOperators()) {}
+
+template <typename T>
+std::optional<T> SuiteBuilder::ValueOrNote(absl::string_view line, absl::StatusOr<T> result) {
+  if (result.ok()) return *std::move(result);
+  status_.Update(absl::InternalError(
+      absl::StrCat("a suite has the bad case '", line, "': ", result.status().message())));
+  return std::nullopt;
+}
+
+void SuiteBuilder::Add(absl::string_view line, const CaseOptions& options) {
+  const std::optional<Case> parsed = ValueOrNote(line, ParseCase(line, operators_));
+  if (!parsed) return;
+  TensorInfos tensors = parsed->problem.tensors();
+  for (auto& [slot, info] : tensors) {
+    const auto row_axes = options.row_axes.find(slot);
+    Place(options.placement, row_axes == options.row_axes.end() ? 1 : row_axes->second, info);
+  }
+  if (auto placed = ValueOrNote(line, Problem::Create(parsed->problem.op(), std::move(tensors)))) {
+    cases_.push_back({*std::move(placed), options.variant});
+  }
+}
+
+std::vector<Variant> SuiteBuilder::VariantsFor(absl::string_view line) {
+  const std::optional<Case> c = ValueOrNote(line, ParseCase(line, operators_));
+  if (!c) return {};
+  const auto implementation = ValueOrNote(line, FindImplementation(c->problem.op()));
+  return implementation ? implementation->variants(c->problem, device_) : std::vector<Variant>();
+}
+
+Variant SuiteBuilder::ChoiceFor(absl::string_view line, Target target) {
+  const std::optional<Case> c = ValueOrNote(line, ParseCase(line, operators_));
+  if (!c) return {};
+  DeviceInfo device = device_;
+  device.target = target;
+  const auto implementation = ValueOrNote(line, FindImplementation(c->problem.op()));
+  return implementation ? implementation->choose(c->problem, device).variant : Variant();
+}
+
+absl::StatusOr<std::vector<Case>> SuiteBuilder::Finish() && {
+  TESSERA_RETURN_IF_ERROR(status_);
+  return std::move(cases_);
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,66 @@
+// Collects a suite's cases from lines of text.
+
+#ifndef TESSERA_CONFORMANCE_SUITES_BUILDER_H_
+#define TESSERA_CONFORMANCE_SUITES_BUILDER_H_
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cl/abi/device_info.h"
+#include "conformance/suites/suites.h"
+#include "core/ops/case_line.h"
+
+namespace tessera::conformance {
+
+// Where the elements of a case's buffers lie. The first three after kDense keep one alignment for
+// all shapes, so all shapes share a program.
+enum class Placement {
+  kDense,      // As the line says.
+  kAligned,    // The offset and every row start at a multiple of 16 bytes.
+  kUnaligned,  // An offset of one element, and an odd row pitch.
+  kScattered,  // Gaps along every axis, the innermost included.
+  kColumnMajor,
+};
+
+struct CaseOptions {
+  Placement placement = Placement::kDense;
+  std::optional<Variant> variant;
+  // By slot, how many of the innermost axes make up a row. The default is one.
+  std::map<std::string, int, std::less<>> row_axes;
+};
+
+// A line that does not parse adds nothing, and fails Finish.
+class SuiteBuilder {
+ public:
+  SuiteBuilder(DeviceInfo device, Tier tier);
+
+  const DeviceInfo& device() const { return device_; }
+  bool full() const { return tier_ == Tier::kFull; }
+
+  void Add(absl::string_view line, const CaseOptions& options = {});
+
+  // What the operator lists for the line's problem, and what `target`'s heuristic chooses.
+  std::vector<Variant> VariantsFor(absl::string_view line);
+  Variant ChoiceFor(absl::string_view line, Target target);
+
+  absl::StatusOr<std::vector<Case>> Finish() &&;
+
+ private:
+  template <typename T>
+  std::optional<T> ValueOrNote(absl::string_view line, absl::StatusOr<T> result);
+
+  DeviceInfo device_;
+  Tier tier_;
+  std::vector<Operator> operators_;
+  std::vector<Case> cases_;
+  absl::Status status_;
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_SUITES_BUILDER_H_

@@ -1,0 +1,21 @@
+// Each operator's suite. The definitions are in the file named after the operator's family.
+
+#ifndef TESSERA_CONFORMANCE_SUITES_FAMILIES_H_
+#define TESSERA_CONFORMANCE_SUITES_FAMILIES_H_
+
+#include "conformance/suites/builder.h"
+
+namespace tessera::conformance {
+
+void AddGemmCases(SuiteBuilder& suite);
+void AddQuantizedGemmCases(SuiteBuilder& suite);
+void AddMatMulCases(SuiteBuilder& suite);
+void AddFullyConnectedCases(SuiteBuilder& suite);
+void AddOutputStageCases(SuiteBuilder& suite);
+void AddPackLhsCases(SuiteBuilder& suite);
+void AddPackRhsCases(SuiteBuilder& suite);
+void AddConv2dCases(SuiteBuilder& suite);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_SUITES_FAMILIES_H_

@@ -1,0 +1,196 @@
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "conformance/suites/families.h"
+#include "conformance/suites/groups.h"
+#include "conformance/suites/scales.h"
+
+namespace tessera::conformance {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+// In these and in the epilogues, Instantiate replaces the words in braces.
+Lines Transpositions() {
+  return {"a={batch}{m}x{k} b={batch}{n}x{k} transpose_b=1",  //
+          "a={batch}{m}x{k} b={batch}{k}x{n}",                //
+          "a={batch}{k}x{m} b={batch}{k}x{n} transpose_a=1",
+          "a={batch}{k}x{m} b={batch}{n}x{k} transpose_a=1 transpose_b=1"};
+}
+
+Lines TypicalProblems(absl::string_view op) {
+  Lines lines;
+  for (const char* shapes :
+       {"a=4096x4096 b=4096x4096", "a=1x4096 b=4096x4096", "a=24x2048 b=8192x2048",
+        "a=192x32768 b=192x32768", "a=200x128 b=200x128"}) {
+    lines.push_back(absl::StrCat(op, " ", shapes, " transpose_b=1"));
+  }
+  return lines;
+}
+
+// With `ties` the factor is a power of two, so that sums often fall halfway between two outputs.
+// Otherwise it has all its bits, and spreads sums of full-range operands over an 8-bit output.
+std::string Instantiate(absl::string_view line, const Size& size, bool ties) {
+  const double a_scale = ties ? 0.5 : 0.0217;
+  const double b_scale = ties ? 0.25 : 0.0113;
+  const double factor = ties ? 0.25 : 1 / (110 * std::sqrt(size.k));
+  const bool per_channel = absl::StrContains(line, "{channel_scales}");
+  const std::string scales = absl::StrCat(
+      "a_scale=", a_scale, " dst_scale=", a_scale * b_scale / factor,
+      " b_scale=", ChannelScales(b_scale, per_channel ? size.n : 1, /*powers_of_two=*/ties));
+  return absl::StrReplaceAll(line,
+                             {{"{batch}", size.batch == 1 ? "" : absl::StrCat(size.batch, "x")},
+                              {"{m}", absl::StrCat(size.m)},
+                              {"{n}", absl::StrCat(size.n)},
+                              {"{k}", absl::StrCat(size.k)},
+                              {"{scales}", scales},
+                              {"{channel_scales}", scales}});
+}
+
+void SweepVariants(absl::string_view op, const Sweepable& sweepable, const Lines& epilogues,
+                   SuiteBuilder& suite) {
+  const Lines transpositions = Transpositions();
+  Rota rota;
+  for (const Group& group : GroupsOf(sweepable, suite)) {
+    const std::string& operands = rota.Next(group, transpositions);
+    const std::string line =
+        absl::StrCat(op, " ", group.type, " ", operands, " ", rota.Next(group, epilogues));
+    bool ties = false;
+    for (const Size& size : SizesOf(group, suite)) {
+      suite.Add(Instantiate(line, size, ties = !ties), {group.placement(), group.variant});
+    }
+  }
+}
+
+// On the heuristic's choice.
+void AddEach(absl::string_view op, const Lines& lines, SuiteBuilder& suite,
+             Placement placement = Placement::kDense) {
+  for (const std::string& line : lines) suite.Add(absl::StrCat(op, " ", line), {placement});
+}
+
+void AddKnownGemmFailures(SuiteBuilder& suite) {
+  for (const std::string& operands : Transpositions()) {
+    for (const int n : {5, 7, 11, 15}) {
+      suite.Add(Instantiate("gemm dtype=f32 " + operands, {.m = 4, .n = n, .k = 4}, false));
+    }
+  }
+  // The harness fills c with NaN when beta is 0.
+  suite.Add("gemm dtype=f32 a=4x4 b=4x5 c=4x5 beta=0");
+  suite.Add("gemm dtype=f32 a=2x3 b=3x2 c=2x2 alpha=2 beta=3", {Placement::kColumnMajor});
+}
+
+}  // namespace
+
+void AddGemmCases(SuiteBuilder& suite) {
+  SweepVariants(
+      "gemm",
+      {.problems = TypicalProblems("gemm"),
+       .types = {"dtype=f16", "dtype=f32", "dtype=bf16", "dtype=f32 precision=tf32",
+                 "dtype=f16 precision=f16_accumulate"}},
+      {"", "bias={n} activation=relu", "c={batch}{m}x{n} alpha=0.5 beta=-2", "b_constant=1",
+       "c={m}x{n} beta=0 alpha=-3", "bias={n} b_constant=1 bias_constant=1 activation=gelu",
+       "c={m}x1 bias={n} alpha=0.3 beta=1.7 a_constant=1"},
+      suite);
+  AddKnownGemmFailures(suite);
+  AddEach(
+      "gemm",
+      {// Activations that the sweep above leaves out.
+       "dtype=f16 a=33x40 b=40x24 activation=clamp activation_alpha=-1 activation_beta=2.5",
+       "dtype=f32 a=33x40 b=40x24 activation=leaky_relu activation_alpha=0.1",
+       "dtype=f32 a=33x40 b=40x24 activation=logistic", "dtype=f32 a=33x40 b=40x24 activation=tanh",
+       "dtype=f32 a=33x40 b=40x24 activation=hard_swish",
+       "dtype=f32 a=33x40 b=40x24 activation=swish",
+       // Batches.
+       "dtype=f32 a=5x9x12 b=12x8", "dtype=f32 a=9x12 b=5x12x8",
+       "dtype=f32 a=2x1x9x12 b=3x12x8 c=2x1x1x8 beta=1", "dtype=f16 a=2x1x3x1x9x16 b=2x1x2x16x8",
+       "dtype=f32 a=5x9x12 b=5x12x8 b_strides=0,8,1",
+       // Three-dimensional views, with gaps between their planes.
+       "dtype=f32 a=2x3x5x12 b=12x8 a_as_3d=1 a_strides=240,72,12,1",
+       "dtype=f16 a=2x15x16 b=16x8 dst_depth=3 dst_strides=192,56,8,1",
+       "dtype=f32 a=3x5x12 b=12x8 a_as_3d=1 dst_depth=5 bias=8",
+       // Images.
+       "dtype=f32 a=13x22 b=22x18 b_storage=image2d",
+       "dtype=f16 a=13x24 b=18x24 transpose_b=1 b_storage=image1d",
+       // Long sums.
+       "dtype=f32 a=24x65536 b=40x65536 transpose_b=1",
+       "dtype=f16 a=24x65536 b=40x65536 transpose_b=1",
+       "dtype=bf16 a=24x65536 b=40x65536 transpose_b=1",
+       "dtype=f16 a=1x4096 b=301x4096 transpose_b=1",
+       // Empty dimensions.
+       "dtype=f32 a=0x8 b=8x5", "dtype=f32 a=5x8 b=8x0", "dtype=f16 a=0x5x8 b=8x3",
+       "dtype=f32 a=5x0 b=0x7", "dtype=f16 a=5x0 b=0x7 c=5x7 beta=2 bias=7"},
+      suite);
+  AddEach("gemm", {"dtype=f16 a=2x19x23 b=2x23x21 c=2x19x21 beta=1 bias=21"}, suite,
+          Placement::kScattered);
+  AddEach("gemm", {"dtype=f16 a=2x40x24 b=2x24x56 bias=56"}, suite, Placement::kColumnMajor);
+}
+
+void AddQuantizedGemmCases(SuiteBuilder& suite) {
+  SweepVariants(
+      "quantized_gemm",
+      {.problems = TypicalProblems("quantized_gemm"),
+       .types = {"dtype=s8", "dtype=u8 a_zero_point=120 b_zero_point=131",
+                 "dtype=u8 b_dtype=s8 a_zero_point=135",
+                 "dtype=s8 b_dtype=u8 a_zero_point=-9 b_zero_point=128"},
+       .covers_parameters = false},
+      {"", "bias={n} dst_dtype=s8 dst_zero_point=-5 {scales}",
+       "bias={n} b_constant=1 dst_dtype=u8 dst_zero_point=121 rule=fixed_point "
+       "{channel_scales}",
+       "bias={n} b_constant=1", "dst_dtype=u8 rule=integer_scale multiplier=3 shift=9 offset=21000",
+       "dst_dtype=u8 dst_zero_point=100 min=40 max=200 {channel_scales}",
+       "bias={n} dst_dtype=s16 rule=fixed_point {scales}"},
+      suite);
+  AddEach("quantized_gemm",
+          {// Zero points on both sides, up to the ends of their range.
+           "dtype=u8 a=9x32 b=32x16 a_zero_point=3 b_zero_point=7",
+           "dtype=u8 a=9x32 b=32x16 a_zero_point=255 b_zero_point=255",
+           "dtype=s8 a=9x32 b=32x16 a_zero_point=-128 b_zero_point=127",
+           // Sums that pass 2^31.
+           "dtype=u8 a=5x163840 b=7x163840 transpose_b=1",
+           // A factor above 1 shifts left.
+           "dtype=s8 a=21x16 b=16x32 dst_dtype=s16 rule=fixed_point dst_scale=0.37",
+           "dtype=s8 a=2x1x9x16 b=3x16x16", "dtype=s8 a=2x3x5x16 b=16x16 a_as_3d=1 dst_depth=5",
+           "dtype=s8 a=0x8 b=8x5", "dtype=u8 a=5x8 b=8x0",
+           "dtype=u8 a=5x0 b=0x7 a_zero_point=3 b_zero_point=7 bias=7 dst_dtype=s8"},
+          suite);
+  AddEach("quantized_gemm", {"dtype=u8 a=19x23 b=23x21 a_zero_point=3 b_zero_point=250 bias=21"},
+          suite, Placement::kScattered);
+}
+
+void AddMatMulCases(SuiteBuilder& suite) {
+  AddEach("matmul",
+          {"dtype=f32 a=37 b=37", "dtype=f32 a=37 b=3x37x13", "dtype=f32 a=3x13x37 b=37",
+           "dtype=f16 a=2x1x24x40 b=3x16x40 transpose_b=1 activation=relu",
+           "dtype=bf16 a=3x40x24 b=1x40x16 transpose_a=1",
+           "dtype=f32 a=24x40 b=40x16 precision=tf32", "dtype=s8 a=2x9x32 b=32x16 a_zero_point=5",
+           "dtype=u8 a=48 b=2x48x16 a_zero_point=128 b_zero_point=127 dst_dtype=u8 dst_scale=8 "
+           "dst_zero_point=128",
+           "dtype=f32 a=0 b=0", "dtype=f32 a=0x3x4 b=4", "dtype=f16 a=4 b=4x0"},
+          suite);
+}
+
+void AddFullyConnectedCases(SuiteBuilder& suite) {
+  AddEach("fully_connected",
+          {"dtype=f32 src=1x200 weights=101x200 bias=101 weights_constant=1 activation=relu",
+           "dtype=bf16 src=19x40 weights=40x24 transpose_weights=1",
+           "dtype=f16 src=5x3x2x8 weights=24x48 bias=24",
+           "dtype=f32 src=5x3x2x7 weights=11x42 trained_layout=nchw",
+           "dtype=f16 src=5x7x3x2 weights=42x11 layout=nchw trained_layout=nhwc "
+           "transpose_weights=1 weights_constant=1",
+           absl::StrCat("dtype=u8 src=5x3x2x8 weights=24x48 weights_dtype=s8 bias=24 "
+                        "trained_layout=nchw weights_constant=1 src_zero_point=125 dst_dtype=u8 "
+                        "dst_zero_point=130 dst_scale=4 rule=fixed_point weights_scale=",
+                        ChannelScales(1, 24, /*powers_of_two=*/true)),
+           "dtype=s8 src=3x48 weights=24x48", "dtype=f32 src=0x8 weights=5x8",
+           "dtype=f32 src=3x0 weights=5x0 bias=5"},
+          suite);
+  AddEach("fully_connected", {"dtype=f32 src=5x3x2x7 weights=11x42 bias=11"}, suite,
+          Placement::kScattered);
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,195 @@
+// Runs the default tier: the same cases as `tessera conform`.
+
+#include "conformance/suites/suites.h"
+
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cl/ops/matrix.h"
+#include "cl/ops/registry.h"
+#include "cl/plan/plan.h"
+#include "conformance/formula.h"
+#include "conformance/inputs.h"
+#include "conformance/sweep.h"
+#include "core/ops/output_stage.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "reference/reference.h"
+
+namespace tessera::conformance {
+namespace {
+
+using ::testing::HasSubstr;
+
+// Bazel deals tests out to its shards, so each operator's suite is several tests.
+constexpr int kParts = 2;
+
+class OnDevice : public testing::Test {
+ protected:
+  static void SetUpTestSuite() { context = Context::Create().value(); }
+  static void TearDownTestSuite() { context.reset(); }
+
+  static std::vector<Case> CasesOf(const std::string& op, Tier tier = Tier::kDefault) {
+    absl::StatusOr<std::vector<Case>> cases = SuiteOf(op, PlanningInfo(*context), tier);
+    EXPECT_EQ(cases.status(), absl::OkStatus());
+    return std::move(cases).value_or(std::vector<Case>());
+  }
+
+  static inline std::optional<Context> context;
+};
+
+std::vector<std::string> OperatorNames() {
+  std::vector<std::string> names;
+  for (const Operator& op : RegisteredOperators()) names.push_back(op.name());
+  return names;
+}
+
+// A registered operator without a suite, a formula or a reference fails here.
+class Suite : public OnDevice, public testing::WithParamInterface<std::tuple<std::string, int>> {};
+
+TEST_P(Suite, Passes) {
+  const auto& [op, part] = GetParam();
+  const std::vector<Result> results = Sweep(*context, Shard(CasesOf(op), part, kParts));
+  for (const Result& result : results) {
+    if (result.outcome != Outcome::kFailed) continue;
+    ADD_FAILURE() << ReproCommand(result, kDefaultSeed) << "\n" << result.message;
+  }
+  const Summary summary = Summary::Of(results);
+  EXPECT_TRUE(summary.success()) << summary.Line();
+}
+
+INSTANTIATE_TEST_SUITE_P(Conformance, Suite,
+                         testing::Combine(testing::ValuesIn(OperatorNames()),
+                                          testing::Range(0, kParts)),
+                         [](const auto& test) {
+                           return absl::StrCat(std::get<0>(test.param), "_",
+                                               std::get<1>(test.param));
+                         });
+
+TEST_F(OnDevice, EveryOperatorHasAReferenceAndASuiteOfAllItsTypes) {
+  for (const Operator& op : RegisteredOperators()) {
+    std::set<DataType> types;
+    const std::vector<Case> cases = CasesOf(op.name());
+    ASSERT_FALSE(cases.empty()) << op.name();
+    for (const Case& c : cases) {
+      for (const auto& [slot, info] : c.problem.tensors()) types.insert(info.dtype);
+    }
+    EXPECT_THAT(types, testing::IsSupersetOf(op.signature().dtypes)) << op.name();
+
+    const Problem& problem = cases.front().problem;
+    HostTensors zeros;
+    for (const auto& [slot, info] : problem.tensors()) {
+      if (slot != kOutput) zeros.try_emplace(slot, info.dtype, info.shape);
+    }
+    EXPECT_EQ(reference::Run(problem, zeros).status(), absl::OkStatus()) << op.name();
+  }
+  EXPECT_THAT(std::string(SuiteOf("gem", {}).status().message()), HasSubstr("gemm"));
+}
+
+TEST_F(OnDevice, LinesReproduceTheirCases) {
+  const std::vector<Operator> operators = RegisteredOperators();
+  const std::vector<Case> cases = AllSuites(PlanningInfo(*context)).value();
+  for (const Case& c : cases) {
+    const absl::StatusOr<Case> parsed = ParseCase(FormatCase(c), operators);
+    ASSERT_EQ(parsed.status(), absl::OkStatus()) << FormatCase(c);
+    ASSERT_TRUE(parsed->problem.tensors() == c.problem.tensors() && parsed->variant == c.variant)
+        << FormatCase(c);
+  }
+}
+
+std::set<std::string> ValuesOf(const std::vector<Case>& cases) {
+  std::set<std::string> values;
+  for (const Case& c : cases) {
+    if (!c.variant) continue;
+    for (const auto& [key, value] : c.variant->parameters) {
+      values.insert(absl::StrCat(c.variant->family, ":", key, "=", value));
+    }
+  }
+  return values;
+}
+
+TEST_F(OnDevice, FullTierHoldsEveryListedVariantAndTheDefaultEveryValue) {
+  const std::vector<Case> full = CasesOf("gemm", Tier::kFull);
+  std::set<std::string> swept;
+  for (const Case& c : full) {
+    if (c.variant) swept.insert(FormatVariant(*c.variant));
+  }
+  const Problem problem =
+      ParseCase("gemm dtype=f16 a=4096x4096 b=4096x4096 transpose_b=1", RegisteredOperators())
+          ->problem;
+  for (const Variant& variant :
+       ImplementationOf(Gemm()).variants(problem, PlanningInfo(*context))) {
+    EXPECT_TRUE(swept.contains(FormatVariant(variant))) << FormatVariant(variant);
+  }
+  const std::set<std::string> by_default = ValuesOf(CasesOf("gemm"));
+  for (const Variant& variant :
+       ImplementationOf(Gemm()).variants(problem, PlanningInfo(*context))) {
+    for (const std::string& value : ValuesOf({{problem, variant}})) {
+      EXPECT_TRUE(by_default.contains(value)) << value;
+    }
+  }
+}
+
+// With a factor of a power of two, the float rule differs from fixed point only in how it rounds.
+template <typename Op>
+int64_t ElementsWhereRulesDiffer(const std::vector<Case>& cases, Requantization::Rule rule) {
+  using enum Requantization::Rule;
+  int64_t differing = 0;
+  for (const Case& c : cases) {
+    Op op = *c.problem.op().As<Op>();
+    const float scale = c.problem.tensor(kOutput).quantization.scales[0];
+    if (op.requantization.rule != rule || scale != 0.5f) continue;
+    op.requantization.rule = rule == kFloat ? kFixedPoint : kFloat;
+    Random random(kDefaultSeed);
+    HostTensors inputs;
+    DrawInputs(c.problem, RandomFill(c.problem, *FormulaOf(c.problem)), false, random, inputs);
+    const auto own = reference::Compute(c.problem, inputs)->elements;
+    const auto other =
+        reference::Compute(*Problem::Create(op, c.problem.tensors()), inputs)->elements;
+    for (size_t i = 0; i < own.size(); ++i) differing += own[i].value != other[i].value;
+  }
+  return differing;
+}
+
+TEST_F(OnDevice, RequantizedCasesHitTies) {
+  for (const auto rule : {Requantization::Rule::kFloat, Requantization::Rule::kFixedPoint}) {
+    EXPECT_GT(ElementsWhereRulesDiffer<QuantizedGemm>(CasesOf("quantized_gemm"), rule), 500);
+    EXPECT_GT(ElementsWhereRulesDiffer<OutputStage>(CasesOf("output_stage"), rule), 500);
+  }
+}
+
+// The next two are known failures of other libraries that a case line cannot express.
+TEST_F(OnDevice, ColumnMajorGemmInPlaceIsDoneWhenItsEventIs) {
+  const auto column_major = [](const std::vector<float>& values, int64_t rows, int64_t columns) {
+    const Tensor stored = Tensor::Copy(*context, values, {columns, rows}).value();
+    return stored.View(stored.info().Permute({1, 0}).value()).value();
+  };
+  const Tensor c = column_major({1, 2, 3, 4}, 2, 2);
+  const Tensors tensors = {{"a", column_major({1, 2, 3, 4, 5, 6}, 2, 3)},
+                           {"b", column_major({1, 2, 3, 4, 5, 6}, 3, 2)},
+                           {"c", c},
+                           {"dst", c}};
+  // Another queue sees the result only if the event covered every kernel.
+  const QueueHandle queue =
+      QueueHandle::Adopt(clCreateCommandQueue(context->get(), context->device(), 0, nullptr));
+  ASSERT_EQ(RunOnce(*context, Gemm{.alpha = 2, .beta = 3}, tensors), absl::OkStatus());
+  std::vector<float> result(4);
+  ASSERT_EQ(clEnqueueReadBuffer(queue.get(), c.buffer(), CL_TRUE, 0, sizeof(float) * 4,
+                                result.data(), 0, nullptr, nullptr),
+            CL_SUCCESS);
+  EXPECT_THAT(result, testing::ElementsAre(47, 62, 107, 140));
+}
+
+TEST(KnownFailure, BatchedOutputsThatOverlapAreRefused) {
+  const absl::Status status =
+      ParseCase("gemm a=2x3x4 b=2x4x5 dst_strides=0,5,1", RegisteredOperators()).status();
+  EXPECT_TRUE(absl::IsInvalidArgument(status));
+  EXPECT_THAT(std::string(status.message()), HasSubstr("overlap"));
+}
+
+}  // namespace
+}  // namespace tessera::conformance
