@@ -1,0 +1,45 @@
+#include "bench/operation_count.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/ops/convolution.h"
+#include "core/ops/matrix.h"
+
+namespace tessera {
+namespace {
+
+// The number of products in each element of dst.
+int64_t Depth(const Problem& problem) {
+  const Operator& op = problem.op();
+  const auto k = [&](bool transpose_a) { return problem.tensor("a").dim(transpose_a ? -2 : -1); };
+  if (const auto* gemm = op.As<Gemm>()) return k(gemm->transpose_a);
+  if (const auto* gemm = op.As<QuantizedGemm>()) return k(gemm->transpose_a);
+  if (const auto* matmul = op.As<MatMul>()) return k(matmul->transpose_a);
+  if (const auto* layer = op.As<FullyConnected>()) {
+    return problem.tensor("weights").dim(layer->transpose_weights ? 0 : 1);
+  }
+  if (op.As<Conv2d>() != nullptr) {
+    const TensorInfo& weights = problem.tensor("weights");
+    return weights.elements() / std::max<int64_t>(weights.dim(0), 1);
+  }
+  return 0;
+}
+
+}  // namespace
+
+double OperationCount(const Problem& problem) {
+  const int64_t depth = Depth(problem);
+  if (depth == 0) return 0;
+  return 2.0 * static_cast<double>(depth) * static_cast<double>(problem.tensor("dst").elements());
+}
+
+double ByteCount(const Problem& problem) {
+  double bytes = 0;
+  for (const auto& [slot, info] : problem.tensors()) {
+    bytes += static_cast<double>(info.elements()) * SizeOf(info.dtype);
+  }
+  return bytes;
+}
+
+}  // namespace tessera

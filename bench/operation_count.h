@@ -1,0 +1,18 @@
+// The work in a problem, from which benchmarks derive rates.
+
+#ifndef TESSERA_BENCH_OPERATION_COUNT_H_
+#define TESSERA_BENCH_OPERATION_COUNT_H_
+
+#include "core/ops/problem.h"
+
+namespace tessera {
+
+// Two for each product of a matrix product or convolution, padding included. 0 for other operators.
+double OperationCount(const Problem& problem);
+
+// The bytes of all tensors: the traffic if each element moves once.
+double ByteCount(const Problem& problem);
+
+}  // namespace tessera
+
+#endif  // TESSERA_BENCH_OPERATION_COUNT_H_

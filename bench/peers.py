@@ -1,0 +1,126 @@
+#!/usr/bin/env python3
+"""Times workload tables with Tessera, then with its peers on the same device, and prints ratios.
+
+Every option not listed here goes to `tessera bench`: --dtype, --rows, --device and the rest.
+Build both programs first: ./bazelw build //tools:tessera //bench:clblast_gemm
+"""
+
+import argparse
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from comparison import Comparison, Row
+from report import markdown
+
+_BINARIES = Path(__file__).resolve().parent.parent / "bazel-bin"
+
+# CLBlast's table of tuned devices holds their names padded to this length.
+_CLBLAST_NAME_LENGTH = 50
+
+
+def time_tessera(program: Path, arguments: list[str]) -> tuple[list[Row], int]:
+    """The rows that `tessera bench` timed, and its exit status."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "bench.json"
+        command = [str(program.absolute()), "bench", *arguments, "--json", str(output)]
+        status = subprocess.run(command, stdout=sys.stderr, check=False).returncode
+        results = json.loads(output.read_bytes()) if output.exists() else []
+    return [Row(result) for result in results], status
+
+
+def time_torch(comparison: Comparison) -> None:
+    import torch_peers  # Slow to import, and absent from most machines.
+
+    torch_peers.time_rows(comparison)
+
+
+def time_clblast(comparison: Comparison, program: Path, timeout_s: float) -> None:
+    rows = [r for r in comparison.rows if r.operator == "gemm" and r.ours["dtype"] == "f32"]
+    if not rows:
+        return
+    command = [str(program.absolute()), comparison.device]
+    for row in rows:
+        numbers = (*row.gemm_shape(), row.ours["runs_per_sample"], row.ours["samples"])
+        command.append("x".join(map(str, numbers)))
+    try:
+        done = subprocess.run(command, stdout=subprocess.PIPE, timeout=timeout_s, check=False)
+        output, unfinished = done.stdout, f"{program.name} ended with status {done.returncode}"
+    except subprocess.TimeoutExpired as error:
+        output, unfinished = error.stdout or b"", f"{program.name} ran past {timeout_s:g} s"
+
+    # One line about the library, then one for each row as it finishes.
+    lines = [json.loads(line) for line in output.splitlines() if line.startswith(b"{")]
+    if not lines:
+        raise RuntimeError(unfinished)
+    about, *results = lines
+    tuned = comparison.device.ljust(_CLBLAST_NAME_LENGTH).encode() in program.read_bytes()
+    comparison.notes["CLBlast"] = (
+        f"{about['version']}, which {'has' if tuned else 'has no'} tuned parameters for this device"
+    )
+    results += [{"error": unfinished}] * (len(rows) - len(results))
+    for row, result in zip(rows, results, strict=True):
+        if "error" in result:
+            row.peer_errors["CLBlast"] = result["error"]
+        else:
+            row.peer_us["CLBlast"] = result["median_us"]
+
+
+def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("--workloads", action="extend", nargs="+", required=True, metavar="CSV")
+    parser.add_argument("--json", type=Path, help="write the results here, for report.py")
+    parser.add_argument("--skip", action="append", default=[], choices=["PyTorch", "CLBlast"])
+    parser.add_argument("--tessera", type=Path, default=_BINARIES / "tools/tessera")
+    parser.add_argument("--clblast", type=Path, default=_BINARIES / "bench/clblast_gemm")
+    parser.add_argument("--clblast-timeout", type=float, default=1800, metavar="SECONDS")
+    options, rest = parser.parse_known_args(argv)
+    if not options.tessera.is_file():
+        parser.error(f"{options.tessera} is missing: build //tools:tessera, or give --tessera")
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"--json: there is no directory {options.json.parent}")
+    return options, rest + [f"--workloads={table}" for table in options.workloads]
+
+
+def main(argv: list[str]) -> int:
+    options, bench_arguments = parse_arguments(argv)
+    rows, status = time_tessera(options.tessera, bench_arguments)
+    if not rows:
+        return status or 2
+    if any(row.ours["name"] == row.ours["case"] for row in rows):
+        print("peers.py: peers run only the rows of workload tables, not cases", file=sys.stderr)
+        return 2
+    comparison = Comparison(shlex.join(["bench/peers.py", *argv]), rows)
+
+    peers: dict[str, Callable[[], None]] = {}
+    if "NVIDIA" in rows[0].ours["vendor"]:
+        peers["PyTorch"] = lambda: time_torch(comparison)
+    peers["CLBlast"] = lambda: time_clblast(comparison, options.clblast, options.clblast_timeout)
+
+    def save() -> None:
+        if options.json:
+            comparison.save(options.json)
+
+    save()
+    for name, time_peer in peers.items():
+        if name in options.skip:
+            continue
+        print(f"Timing {name}", file=sys.stderr)
+        try:
+            time_peer()
+        except Exception as error:  # The other results are still worth having.
+            comparison.notes[name] = f"failed: {error}"
+            status = status or 1
+        save()
+    print(markdown(comparison))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

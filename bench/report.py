@@ -1,0 +1,133 @@
+#!/usr/bin/env python3
+"""Prints the JSON of peers.py as Markdown tables, and draws its ratios as an SVG chart."""
+
+import argparse
+import math
+import sys
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+from comparison import Comparison, Row, Table
+
+_COLOURS = {"cuBLAS": "#2a6fb0", "cuDNN": "#2a6fb0", "CLBlast": "#c9771a"}
+_LINE, _LABEL_WIDTH, _BAR_WIDTH, _PANEL_WIDTH, _COLUMNS = 16, 150, 240, 450, 2
+
+
+def _cells(row: Row, peers: list[str]) -> list[str]:
+    ours = row.ours
+    cells = [
+        ours["name"].replace("|", r"\|") + ("" if ours["verified"] else " (not verified)"),
+        f"{ours['median_us']:.1f}",
+        f"{ours['tera_ops_per_s']:.3g}",
+    ]
+    for peer in peers:
+        ran = peer in row.peer_us
+        cells += [f"{row.peer_us[peer]:.1f}", f"{row.ratio(peer):.2f}"] if ran else ["-", "-"]
+    return cells
+
+
+def _markdown_table(table: Table) -> list[str]:
+    peers = table.peers
+    header = ["Row", "Tessera us", "TOP/s"] + [c for p in peers for c in (f"{p} us", "Ratio")]
+    body = [_cells(row, peers) for row in table.rows]
+    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
+    rule = ["-" * widths[0]] + ["-" * (width - 1) + ":" for width in widths[1:]]
+
+    def line(cells: list[str]) -> str:
+        numbers = [cell.rjust(width) for cell, width in zip(cells[1:], widths[1:], strict=True)]
+        return "| " + " | ".join([cells[0].ljust(widths[0]), *numbers]) + " |"
+
+    return [
+        f"### {table.title}",
+        "",
+        *map(line, [header, rule, *body]),
+        "",
+        *(f"- {table.summary(peer)}" for peer in peers),
+        *(
+            f"- {peer} did not run {row.ours['name']}: {error}"
+            for row in table.rows
+            for peer, error in row.peer_errors.items()
+        ),
+        "",
+    ]
+
+
+def markdown(comparison: Comparison) -> str:
+    return "\n".join(
+        [
+            f"{comparison.device}, driver {comparison.rows[0].ours['driver']}."
+            " A ratio is the peer's time over Tessera's.",
+            "",
+            f"    {comparison.command}",
+            "",
+            *(f"- {peer} {note}" for peer, note in comparison.notes.items()),
+            "",
+            *(line for table in comparison.tables() for line in _markdown_table(table)),
+        ]
+    )
+
+
+def _add(parent: ET.Element, tag: str, text: str = "", **attributes: object) -> ET.Element:
+    names = {key.replace("_", "-"): str(value) for key, value in attributes.items()}
+    element = ET.SubElement(parent, tag, names)
+    element.text = text
+    return element
+
+
+def _draw_panel(panel: ET.Element, title: str, peer: str, rows: list[Row]) -> None:
+    _add(panel, "text", f"{title} against {peer}", x=10, y=_LINE, font_weight="bold")
+    scale = _BAR_WIDTH / max(1.25, *(row.ratio(peer) for row in rows))
+    parity = round(_LABEL_WIDTH + scale)
+    bottom = (len(rows) + 2) * _LINE
+    _add(panel, "text", "1x", x=parity, y=bottom + 12, text_anchor="middle")
+    for index, row in enumerate(rows):
+        y, width = (index + 2) * _LINE, round(row.ratio(peer) * scale)
+        _add(panel, "text", row.ours["name"], x=_LABEL_WIDTH - 6, y=y + 10, text_anchor="end")
+        _add(panel, "rect", x=_LABEL_WIDTH, y=y, width=width, height=12, fill=_COLOURS[peer])
+        _add(panel, "text", f"{row.ratio(peer):.2f}", x=_LABEL_WIDTH + _BAR_WIDTH + 8, y=y + 10)
+    _add(panel, "line", x1=parity, x2=parity, y1=2 * _LINE - 4, y2=bottom, stroke="black")
+
+
+def chart(comparison: Comparison) -> str:
+    """One panel of bars for each table and peer."""
+    panels = [
+        (table.title, peer, rows)
+        for table in comparison.tables()
+        for peer in table.peers
+        if (rows := [row for row in table.rows if peer in row.peer_us])
+    ]
+    height = (max((len(rows) for _, _, rows in panels), default=0) + 4) * _LINE
+    svg = ET.Element(
+        "svg",
+        {"font-family": "sans-serif", "font-size": "11"},
+        xmlns="http://www.w3.org/2000/svg",
+        width=str(_COLUMNS * _PANEL_WIDTH),
+        height=str(2 * _LINE + math.ceil(len(panels) / _COLUMNS) * height),
+    )
+    _add(svg, "rect", width="100%", height="100%", fill="white")
+    heading = f"{comparison.device}: the peer's time over Tessera's. Past 1x, Tessera is faster."
+    _add(svg, "text", heading, x=10, y=20, font_size=13)
+    for index, panel in enumerate(panels):
+        x, y = index % _COLUMNS * _PANEL_WIDTH, 2 * _LINE + index // _COLUMNS * height
+        _draw_panel(_add(svg, "g", transform=f"translate({x} {y})"), *panel)
+    ET.indent(svg)
+    return ET.tostring(svg, encoding="unicode") + "\n"
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("json", type=Path, help="written by peers.py --json")
+    parser.add_argument("--svg", type=Path, help="write the chart here")
+    options = parser.parse_args(argv)
+    try:
+        comparison = Comparison.load(options.json)
+        if options.svg:
+            options.svg.write_text(chart(comparison), encoding="utf-8")
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    print(markdown(comparison))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

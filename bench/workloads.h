@@ -1,0 +1,33 @@
+// Workload tables: real layers as CSV, one to a row, turned into case lines.
+//
+// The header says which kind of table it is. Columns may come in any order and case, and others
+// are ignored.
+//   GEMM         name, batch, m, n, k: C[m, n] = A[m, k] x transpose(B[n, k]), nothing constant.
+//   Convolution  name, batch, size (HxW), in_channels, out_channels, kernel, stride, pad,
+//                dilation, groups: channels-last, with square kernels and constant weights.
+
+#ifndef TESSERA_BENCH_WORKLOADS_H_
+#define TESSERA_BENCH_WORKLOADS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/data_type.h"
+
+namespace tessera {
+
+struct Workload {
+  std::string name;
+  // Unimplemented for a sound row that needs an operator or option which this build lacks.
+  absl::StatusOr<std::string> case_line;
+};
+
+// `csv` is the table's text. With s8, a GEMM is s8 x s8 to s32. An error names the row, counting
+// the header as spreadsheets do.
+absl::StatusOr<std::vector<Workload>> ParseWorkloads(absl::string_view csv, DataType dtype);
+
+}  // namespace tessera
+
+#endif  // TESSERA_BENCH_WORKLOADS_H_

@@ -1,0 +1,105 @@
+#include "bench/workloads.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "bench/operation_count.h"
+#include "core/ops/case_line.h"
+#include "core/ops/convolution.h"
+#include "core/ops/matrix.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace tessera {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+constexpr char kConvolutionHeader[] =
+    "name,batch,size,in_channels,out_channels,kernel,stride,pad,dilation,groups\n";
+
+// Each row as "name: line", "name: reason", or the one error.
+std::vector<std::string> Read(const std::string& csv, DataType dtype = DataType::kF16) {
+  const absl::StatusOr<std::vector<Workload>> workloads = ParseWorkloads(csv, dtype);
+  if (!workloads.ok()) return {workloads.status().ToString()};
+  std::vector<std::string> rows;
+  for (const auto& [name, line] : *workloads) {
+    rows.push_back(absl::StrCat(name, ": ", line.ok() ? *line : line.status().ToString()));
+  }
+  return rows;
+}
+
+double Operations(const std::string& line) {
+  const std::vector<Operator> operators = {Gemm(), QuantizedGemm(), MatMul(), FullyConnected(),
+                                           Conv2d()};
+  return OperationCount(ParseCase(line, operators).value().problem);
+}
+
+TEST(Workloads, GemmRowsTransposeBAndAreNotConstant) {
+  EXPECT_THAT(Read("name,batch,m,n,k\none,1,2,3,4\nmany,5,2,3,4\n"),
+              ElementsAre("one: gemm dtype=f16 transpose_b=1 a=2x4 b=3x4",
+                          "many: gemm dtype=f16 transpose_b=1 a=5x2x4 b=5x3x4"));
+  EXPECT_THAT(Read("name,batch,m,n,k\none,1,2,3,4\n", DataType::kS8),
+              ElementsAre("one: quantized_gemm dtype=s8 transpose_b=1 a=2x4 b=3x4"));
+}
+
+TEST(Workloads, ConvolutionRowsAreChannelsLastWithConstantWeights) {
+  EXPECT_THAT(Read(absl::StrCat(kConvolutionHeader, "c,2,20x30,4,8,3,5,0,6,1")),
+              ElementsAre("c: conv2d dtype=f16 layout=nhwc src=2x20x30x4 weights=8x3x3x4 stride=5 "
+                          "pad=0 dilation=6 weights_constant=1"));
+}
+
+TEST(Workloads, RowsThatTheBuildLacksKeepTheirNames) {
+  EXPECT_THAT(
+      Read(absl::StrCat(kConvolutionHeader, "g,1,8x8,4,4,3,1,1,1,2\nv,1,8x8x8,4,4,3,1,1,1,1")),
+      ElementsAre(HasSubstr("g: UNIMPLEMENTED: conv2d has no groups"),
+                  HasSubstr("v: UNIMPLEMENTED: this build has no 3D")));
+  EXPECT_THAT(Read(absl::StrCat(kConvolutionHeader, "c,1,8x8,4,4,3,1,1,1,1"), DataType::kS8),
+              ElementsAre(HasSubstr("c: UNIMPLEMENTED: conv2d takes f32 and f16, not s8")));
+}
+
+TEST(Workloads, SpreadsheetsReadLikeCleanFiles) {
+  for (const char* csv : {
+           "name,batch,m,n,k\r\nx,1,2,3,4\r\n",
+           "name,batch,m,n,k\rx,1,2,3,4\r",
+           "Name, Batch ,M,N,K\nx, 1, 2, 3, 4",
+           "\n,,,,\nname,batch,m,n,k\n\n,,,,\nx,1,2,3,4\n\n",
+           "\"name\",\"batch\",\"m\",\"n\",\"k\"\n\"x\",\"1\",\"2\",\"3\",\"4\"\n",
+           "k,n,m,note,batch,name,\n4,3,2,\"a, \"\"b\"\"\nc\",1,x,\n",
+       }) {
+    EXPECT_THAT(Read(csv), ElementsAre("x: gemm dtype=f16 transpose_b=1 a=2x4 b=3x4")) << csv;
+  }
+}
+
+TEST(Workloads, ErrorsNameTheRowAndTheCause) {
+  const std::string header = "name,batch,m,n,k\r\n";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "the table is empty"},
+      {header, "no rows"},
+      {"name;batch;m;n;k\nx;1;2;3;4\n", "separated by commas"},
+      {"name,batch,m,n,k,m\nx,1,2,3,4,5\n", "once"},
+      {header + "\r\nx,1,2.5,3,4", "row 3: m is '2.5'"},
+      {header + "x,1,2,-3,4", "row 2: n is '-3'"},
+      {header + "x,1,2,3", "row 2: k is ''"},
+      {header + "x,1,4,096,3,4", "row 2: it has 6 cells"},
+      {header + ",1,2,3,4", "row 2: its name is empty"},
+      {header + "\"x,1,2,3,4", "row 2: a quote is misplaced"},
+      {absl::StrCat(kConvolutionHeader, "c,1,8,4,4,3,1,1,1,1"), "row 2: size is '8'"},
+  };
+  for (const auto& [csv, message] : cases) {
+    EXPECT_THAT(Read(csv), ElementsAre(HasSubstr(message))) << csv;
+  }
+}
+
+TEST(OperationCount, IsTwoForEachProduct) {
+  EXPECT_EQ(Operations("gemm a=7x2x3 b=3x5"), 2 * 7 * 2 * 3 * 5);
+  EXPECT_EQ(Operations("quantized_gemm dtype=s8 transpose_a=1 a=3x2 b=3x5"), 2 * 2 * 3 * 5);
+  EXPECT_EQ(Operations("matmul a=3 b=3x5"), 2 * 3 * 5);
+  EXPECT_EQ(Operations("fully_connected src=2x3 weights=5x3"), 2 * 2 * 3 * 5);
+  EXPECT_EQ(Operations("conv2d src=1x8x8x2 weights=5x3x3x2"), 2 * 6 * 6 * 5 * 3 * 3 * 2);
+}
+
+}  // namespace
+}  // namespace tessera

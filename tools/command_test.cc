@@ -1,0 +1,234 @@
+// Runs the real command, as `bazel run` would from a directory of the test's own.
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "nlohmann/json.hpp"
+
+namespace tessera {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
+
+constexpr char kCase[] = " 'gemm dtype=f32 a=24x16 b=16x32' ";
+constexpr char kGemmTable[] =
+    "\xEF\xBB\xBFName,Batch,M,N,K\r\nsmall,1,8,16,32\r\nbig,1,999,999,999\r\n";
+constexpr char kConvolutionTable[] =
+    "name,batch,size,in_channels,out_channels,kernel,stride,pad,dilation,groups\n"
+    "plain,1,8x8,4,8,3,1,1,1,1\ngrouped,1,8x8,4,8,3,1,1,1,2\n";
+
+class CommandTest : public testing::Test {
+ protected:
+  void SetUp() override { std::filesystem::create_directory(directory_); }
+
+  void Write(const std::string& name, const std::string& text) const {
+    std::ofstream(directory_ + name) << text;
+  }
+
+  std::string Read(const std::string& name) const {
+    std::ostringstream text;
+    text << std::ifstream(directory_ + name).rdbuf();
+    return text.str();
+  }
+
+  // Returns stdout, and keeps stderr in the file "stderr". `arguments` is shell text.
+  std::string Run(const std::string& arguments, int expected_status = 0,
+                  const std::string& environment = "") const {
+    setenv("BUILD_WORKING_DIRECTORY", directory_.c_str(), /*replace=*/1);
+    const int status = std::system(absl::StrCat(environment, " tools/tessera ", arguments,
+                                                R"( >"$BUILD_WORKING_DIRECTORY/stdout")",
+                                                R"( 2>"$BUILD_WORKING_DIRECTORY/stderr")")
+                                       .c_str());
+    EXPECT_EQ(WIFEXITED(status) ? WEXITSTATUS(status) : -1, expected_status)
+        << arguments << "\n"
+        << Read("stdout") << Read("stderr");
+    return Read("stdout");
+  }
+
+  // The message of a run that must exit with 2.
+  std::string Refusal(const std::string& arguments, const std::string& environment = "") const {
+    Run(arguments, 2, environment);
+    return Read("stderr");
+  }
+
+  // The legal variants of kCase that the heuristic does not choose.
+  std::vector<std::string> OtherVariants() const {
+    const std::string text = Run(absl::StrCat("explain", kCase));
+    std::vector<std::string> variants;
+    for (const absl::string_view line :
+         absl::StrSplit(absl::string_view(text).substr(text.find("legal variants")), '\n')) {
+      if (line.substr(0, 2) == "  ") variants.emplace_back(line.substr(2));
+    }
+    return variants;
+  }
+
+  // A tuning file that gives kCase this variant on the test's device.
+  std::string TuningFile(const std::string& variant, double median_us) const {
+    Run(absl::StrCat("bench --no-verify --samples 1 --runs 1 --json key.json", kCase));
+    const nlohmann::json key = nlohmann::json::parse(Read("key.json")).at(0);
+    const nlohmann::json entry = {{"device", key["device"]}, {"driver", key["driver"]},
+                                  {"problem", key["case"]},  {"variant", variant},
+                                  {"median_us", median_us},  {"heuristic_us", 100}};
+    return absl::StrCat("{\"tessera_tuning\":1}\n", entry.dump(), "\n");
+  }
+
+  const std::string directory_ = absl::StrCat(
+      testing::TempDir(), testing::UnitTest::GetInstance()->current_test_info()->name(), "/");
+};
+
+TEST_F(CommandTest, DevicesShowsTheSelectedOneAndItsTarget) {
+  EXPECT_THAT(Run("devices --device cpu"),
+              AllOf(StartsWith("0: "), HasSubstr("(selected)"), ContainsRegex("target +cpu")));
+}
+
+TEST_F(CommandTest, AMissingDeviceIsStatusTwo) {
+  EXPECT_THAT(Refusal("conform --device nonesuch"), HasSubstr("nonesuch"));
+  EXPECT_THAT(Refusal("devices", "TESSERA_DEVICE=nonesuch"), HasSubstr("nonesuch"));
+  EXPECT_THAT(Refusal("devices", "OCL_ICD_VENDORS=/nonexistent"), HasSubstr("OpenCL"));
+}
+
+TEST_F(CommandTest, OpsPutsTheNameFirst) {
+  EXPECT_THAT(Run("ops"), ContainsRegex("(^|\n)conv2d +[f0-9,]+ +nhwc,nchw"));
+}
+
+TEST_F(CommandTest, EmitTakesACaseQuotedOrNotOrFromAFile) {
+  const std::string source = Run(absl::StrCat("emit", kCase));
+  EXPECT_THAT(source, AllOf(StartsWith("// gemm "), HasSubstr("kernel")));
+  EXPECT_EQ(Run("emit --dtype f32 gemm a=24x16 b=16x32"), source);
+  Write("cases.txt", "\xEF\xBB\xBF# A comment\r\n\r\ngemm dtype=f32 a=24x16 b=16x32\r\n");
+  EXPECT_EQ(Run("emit --cases cases.txt"), source);
+}
+
+TEST_F(CommandTest, ExplainFollowsTargetAndVariant) {
+  const std::string variant = OtherVariants().at(0);
+  EXPECT_THAT(Run(absl::StrCat("explain --target adreno --variant ", variant, kCase)),
+              AllOf(HasSubstr("target:    adreno"), HasSubstr("variant:   " + variant),
+                    HasSubstr("reason: "), HasSubstr("workspace: ")));
+}
+
+TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
+  Write("cases.txt", "gemm a=2x2 b=2x2\ngemm a=2x3 b=4x5\n");
+  Write("semicolons.csv", "name;batch;m;n;k\nx;1;2;3;4\n");
+  Write("gemm.csv", kGemmTable);
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "subcommand"},
+      {"bench --frobnicate", "--frobnicate"},
+      {"bench", "no case"},
+      {"emit 'gemmm a=2x2 b=2x2'", "gemmm"},
+      {"conform --cases cases.txt", "cases.txt: line 2"},
+      {"conform --op nonesuch", "nonesuch"},
+      {"conform --shard 2/2", "--shard"},
+      {"conform --filter nonesuch", "no case"},
+      {"bench --workloads missing.csv", "missing.csv: No such file"},
+      {"bench --workloads /dev/zero", "over 16 MiB"},
+      {"bench --workloads semicolons.csv", "separated by commas"},
+      {"bench --workloads gemm.csv --rows small,tiny", "'tiny'"},
+      {"bench --workloads gemm.csv --dtype f17", "f17"},
+      {absl::StrCat("emit --target nonesuch", kCase), "nonesuch"},
+      {absl::StrCat("conform --variant nonesuch", kCase), "nonesuch"},
+      {absl::StrCat("conform --report cases.txt/report", kCase), "--report"},
+      {absl::StrCat("bench --variant nonesuch", kCase), "nothing was timed"},
+      {absl::StrCat("bench --json missing/out.json", kCase), "missing/out.json"},
+      {absl::StrCat("bench --tuning missing.tuning", kCase), "missing.tuning"},
+      {absl::StrCat("tune --budget -1", kCase), "--budget"},
+  };
+  for (const auto& [arguments, cause] : cases) {
+    EXPECT_THAT(Refusal(arguments), HasSubstr(cause)) << arguments;
+  }
+}
+
+TEST_F(CommandTest, ConformReportsRowsByNameAndSkipsThoseItLacks) {
+  Write("conv.csv", kConvolutionTable);
+  EXPECT_THAT(Run("conform --workloads conv.csv --report out/report"),
+              AllOf(HasSubstr("grouped f16: not supported"),
+                    EndsWith("\n2 passed, 0 failed, 2 skipped\n")));
+  EXPECT_THAT(Read("out/report/report.json"), AllOf(HasSubstr("plain"), HasSubstr("grouped")));
+  EXPECT_THAT(Read("out/report/index.html"), HasSubstr("grouped"));
+  EXPECT_THAT(Run("conform --workloads conv.csv --rows grouped", 2),
+              EndsWith("0 passed, 0 failed, 2 skipped\n"));
+}
+
+TEST_F(CommandTest, ConformSweepsPartOfASuite) {
+  EXPECT_THAT(Run("conform --op pack_lhs --dtype f32 --shard 0/20"),
+              ContainsRegex("\n[1-9][0-9]* passed, 0 failed, 0 skipped\n$"));
+}
+
+TEST_F(CommandTest, AFailedCheckIsStatusOneWithItsReproLine) {
+  // Every output is zero, so the harness fails the case as vacuous.
+  const std::string vacuous = " 'gemm dtype=f32 a=24x16 b=16x32 alpha=0'";
+  EXPECT_THAT(Run("conform" + vacuous, 1), AllOf(HasSubstr("tessera conform --seed"),
+                                                 EndsWith("0 passed, 1 failed, 0 skipped\n")));
+  EXPECT_THAT(Run("bench --json out.json" + vacuous, 1), HasSubstr("NOT VERIFIED"));
+  EXPECT_EQ(nlohmann::json::parse(Read("out.json")).at(0)["verified"], false);
+}
+
+TEST_F(CommandTest, BenchWritesOneVerifiedObjectForEachRowAndType) {
+  Write("gemm.csv", kGemmTable);
+  Run("bench --workloads gemm.csv --max-gflop 1 --dtype f16,s8 --runs 2 --samples 3 --json "
+      "out.json");
+  const nlohmann::json results = nlohmann::json::parse(Read("out.json"));
+  ASSERT_EQ(results.size(), 2);
+  EXPECT_EQ(results[0]["dtype"], "f16");
+  EXPECT_EQ(results[1]["dtype"], "s8");
+  for (const nlohmann::json& result : results) {
+    EXPECT_EQ(result["name"], "small");
+    EXPECT_EQ(result["verified"], true);
+    EXPECT_EQ(result["runs_per_sample"], 2);
+    EXPECT_EQ(result["samples"], 3);
+    EXPECT_DOUBLE_EQ(result["tera_ops_per_s"].get<double>() * result["median_us"].get<double>(),
+                     2e-6 * 8 * 16 * 32);
+  }
+}
+
+TEST_F(CommandTest, BenchGoesOnPastAVariantThatDoesNotApply) {
+  const std::string variant = OtherVariants().at(0);
+  EXPECT_THAT(
+      Run(absl::StrCat("bench --no-verify --json out.json --variant nonesuch --variant ", variant,
+                       kCase)),
+      AllOf(HasSubstr("not timed: nonesuch"), HasSubstr("1 timed, 0 verified, 1 not timed")));
+  const nlohmann::json result = nlohmann::json::parse(Read("out.json")).at(0);
+  EXPECT_EQ(result["variant"], variant);
+  EXPECT_EQ(result["verified"], false);
+}
+
+TEST_F(CommandTest, MergeKeepsTheFasterEntryAndOtherCommandsUseIt) {
+  const std::vector<std::string> variants = OtherVariants();
+  Write("fast.tuning", TuningFile(variants.at(0), 10));
+  Write("slow.tuning", TuningFile(variants.at(1), 20) + "damaged\n");
+  EXPECT_THAT(Run("tune --tuning all.tuning --merge fast.tuning slow.tuning"),
+              HasSubstr("holds 1 entries"));
+  EXPECT_THAT(Read("stderr"), HasSubstr("warning"));
+  EXPECT_THAT(Run(absl::StrCat("emit --tuning all.tuning", kCase)),
+              HasSubstr("variant=" + variants[0] + "\n"));
+}
+
+TEST_F(CommandTest, TuneReplacesAnEntryThatNoLongerWins) {
+  Write("tessera.tuning", TuningFile("retired", 10));
+  EXPECT_THAT(Run(absl::StrCat("tune --budget 0", kCase)),
+              HasSubstr("kept the heuristic's choice"));
+  EXPECT_THAT(Read("tessera.tuning"), AllOf(HasSubstr("a=24x16"), Not(HasSubstr("retired"))));
+}
+
+TEST_F(CommandTest, TuneLeavesAnotherKindOfFileAlone) {
+  Write("notes.txt", "Not a tuning file.\n");
+  EXPECT_THAT(Refusal(absl::StrCat("tune --tuning notes.txt", kCase)), HasSubstr("notes.txt"));
+  EXPECT_EQ(Read("notes.txt"), "Not a tuning file.\n");
+}
+
+}  // namespace
+}  // namespace tessera

@@ -1,0 +1,75 @@
+// The subcommands of `tessera`, each with its flags as plain data. docs/command.md describes them.
+//
+// A subcommand that returns an error was given bad input or has no device, and exits with 2.
+
+#ifndef TESSERA_TOOLS_COMMANDS_H_
+#define TESSERA_TOOLS_COMMANDS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace tessera {
+
+enum class ExitStatus { kSuccess = 0, kMismatch = 1, kBadInput = 2 };
+
+struct CaseFlags {
+  bool empty() const { return words.empty() && files.empty() && workloads.empty(); }
+
+  std::vector<std::string> words;
+  std::vector<std::string> files;
+  std::vector<std::string> workloads;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> rows;
+  std::optional<double> max_gflop;
+};
+
+struct CommonFlags {
+  std::string device;
+  std::string target;
+  std::string tuning;
+  std::vector<std::string> variants;
+  bool all_variants = false;
+  CaseFlags cases;
+};
+
+struct ConformFlags {
+  std::vector<std::string> ops;
+  std::string report;
+  std::string filter;
+  std::string shard = "0/1";
+  bool full_tier = false;
+  std::optional<uint64_t> seed;
+  int threads = 0;
+};
+
+struct BenchFlags {
+  std::string json;
+  std::string filter;
+  bool no_verify = false;
+  bool per_kernel = false;
+  int samples = 0;
+  int runs = 0;
+  std::optional<double> seconds;
+};
+
+struct TuneFlags {
+  std::string effort;
+  std::optional<double> budget;
+  std::vector<std::string> merge;
+};
+
+absl::StatusOr<ExitStatus> RunDevices(const CommonFlags& common);
+absl::StatusOr<ExitStatus> RunOps();
+absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common);
+absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common);
+absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags);
+absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags);
+absl::StatusOr<ExitStatus> RunTune(const CommonFlags& common, const TuneFlags& flags);
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_COMMANDS_H_

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "conformance/check.h"
+#include "conformance/report.h"
+#include "conformance/result.h"
+#include "conformance/suites/suites.h"
+#include "conformance/sweep.h"
+#include "core/status.h"
+#include "tools/cases.h"
+#include "tools/commands.h"
+#include "tools/console.h"
+#include "tools/session.h"
+
+namespace tessera {
+namespace {
+
+using conformance::Outcome;
+using conformance::Result;
+
+absl::StatusOr<std::vector<Case>> TakeShard(std::vector<Case> cases, const std::string& shard) {
+  const std::pair<std::string, std::string> parts = absl::StrSplit(shard, absl::MaxSplits('/', 1));
+  int index = 0;
+  int count = 0;
+  if (!absl::SimpleAtoi(parts.first, &index) || !absl::SimpleAtoi(parts.second, &count) ||
+      index < 0 || index >= count) {
+    return InvalidArgument("--shard is '", shard, "', but must be I/N, with I from 0 to N - 1");
+  }
+  return conformance::Shard(std::move(cases), index, count);
+}
+
+absl::StatusOr<CaseList> SuiteCases(const DeviceInfo& device, const CommonFlags& common,
+                                    const ConformFlags& flags) {
+  if (!common.variants.empty() || common.all_variants || !common.tuning.empty() ||
+      common.cases.max_gflop.has_value()) {
+    return InvalidArgument(
+        "--variant, --all-variants, --tuning and --max-gflop need cases or --workloads; the suites "
+        "choose their own, and --filter narrows them");
+  }
+  const auto tier = flags.full_tier ? conformance::Tier::kFull : conformance::Tier::kDefault;
+  std::vector<Case> cases;
+  if (flags.ops.empty()) {
+    TESSERA_ASSIGN_OR_RETURN(cases, conformance::AllSuites(device, tier));
+  }
+  for (const std::string& op : flags.ops) {
+    TESSERA_ASSIGN_OR_RETURN(const auto suite, conformance::SuiteOf(op, device, tier));
+    cases.insert(cases.end(), suite.begin(), suite.end());
+  }
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<DataType> dtypes, ParseDataTypes(common.cases.dtypes));
+  std::erase_if(cases, [&](const Case& c) {
+    return !dtypes.empty() && std::count(dtypes.begin(), dtypes.end(), OperandType(c.problem)) == 0;
+  });
+  TESSERA_ASSIGN_OR_RETURN(
+      cases, TakeShard(conformance::Filter(std::move(cases), flags.filter), flags.shard));
+  if (cases.empty()) return InvalidArgument("--dtype, --filter and --shard leave no case");
+
+  CaseList list;
+  for (Case& c : cases) list.cases.push_back({"", std::move(c)});
+  return list;
+}
+
+absl::StatusOr<CaseList> GivenCases(const Session& session, const CommonFlags& common,
+                                    const ConformFlags& flags) {
+  if (!flags.ops.empty() || !flags.filter.empty() || flags.shard != ConformFlags().shard ||
+      flags.full_tier) {
+    return InvalidArgument("--op, --filter, --shard and --tier are for the suites, not for cases");
+  }
+  TESSERA_ASSIGN_OR_RETURN(CaseList list, ReadCases(common.cases));
+  TESSERA_ASSIGN_OR_RETURN(list.cases, session.Expand(list.cases));
+  for (auto& [name, c] : list.cases) {
+    // This applies the tuning file. And an illegal variant is bad input, which the harness would
+    // count as a mismatch. It reports all other errors itself.
+    const absl::StatusOr<Selection> selection = session.Select(c);
+    if (selection.ok()) {
+      c.variant = selection->variant;
+    } else if (absl::IsInvalidArgument(selection.status()) && !common.all_variants) {
+      return WithContext(name, selection.status());
+    }
+    if (name == FormatProblem(c.problem)) name.clear();
+  }
+  return list;
+}
+
+void PrintUnlessPassed(const Result& result, uint64_t seed) {
+  if (result.outcome == Outcome::kFailed) {
+    Print(
+        absl::StrCat("FAILED: ", result.message, "\n  ", conformance::ReproCommand(result, seed)));
+  } else if (result.outcome == Outcome::kSkipped) {
+    Print(absl::StrCat("skipped: ", result.line, ": ", result.message));
+  }
+}
+
+std::vector<Result> SweepList(const Context& context, const CaseList& list, uint64_t seed,
+                              int threads) {
+  std::vector<Case> cases;
+  cases.reserve(list.cases.size());
+  for (const NamedCase& c : list.cases) cases.push_back(c.value);
+  const auto progress = [&](const Result& result, int64_t done, int64_t total) {
+    PrintUnlessPassed(result, seed);
+    ShowProgress(absl::StrCat(done, "/", total, " ", result.line));
+  };
+  std::vector<Result> results =
+      conformance::Sweep(context, cases, {.seed = seed, .threads = threads, .progress = progress});
+  for (size_t i = 0; i < results.size(); ++i) results[i].name = list.cases[i].name;
+
+  PrintUnsupported(list);
+  for (const auto& [name, dtype, reason] : list.unsupported) {
+    results.push_back({.name = name,
+                       .op = "not supported",
+                       .dtype = std::string(NameOf(dtype)),
+                       .outcome = Outcome::kSkipped,
+                       .message = reason});
+  }
+  return results;
+}
+
+}  // namespace
+
+absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags) {
+  // Otherwise pocl compiles each kernel again for every work-group size.
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
+  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
+  conformance::Report report = {.device = PlanningInfo(session.context()),
+                                .seed = flags.seed.value_or(conformance::kDefaultSeed)};
+  TESSERA_ASSIGN_OR_RETURN(const CaseList list, common.cases.empty()
+                                                    ? SuiteCases(report.device, common, flags)
+                                                    : GivenCases(session, common, flags));
+  if (!flags.report.empty()) {
+    // Now, so that a wrong path does not cost a whole sweep.
+    std::error_code error;
+    std::filesystem::create_directories(flags.report, error);
+    if (error) return InvalidArgument("--report ", flags.report, ": ", error.message());
+  }
+
+  Print(absl::StrCat("Checking ", list.cases.size(), " cases on ", report.device.name, ", target ",
+                     NameOf(report.device.target)));
+  report.results = SweepList(session.context(), list, report.seed, flags.threads);
+  absl::Status written;
+  if (!flags.report.empty()) {
+    written = conformance::WriteReport(report, flags.report);
+    if (written.ok()) Print(absl::StrCat("Report: ", flags.report, "/index.html"));
+  }
+  const auto summary = conformance::Summary::Of(report.results);
+  if (summary.passed == 0 && summary.failed == 0) {
+    PrintError("nothing was checked, which is an error");
+  }
+  Print(summary.Line());
+  TESSERA_RETURN_IF_ERROR(written);
+  if (summary.failed > 0) return ExitStatus::kMismatch;
+  return summary.success() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
+}
+
+}  // namespace tessera

@@ -1,0 +1,33 @@
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/status.h"
+#include "tools/cases.h"
+#include "tools/commands.h"
+#include "tools/console.h"
+#include "tools/session.h"
+
+namespace tessera {
+
+absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common) {
+  TESSERA_ASSIGN_OR_RETURN(const CaseList list, ReadCases(common.cases));
+  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> cases, session.Expand(list.cases));
+  PrintUnsupported(list);
+  for (const NamedCase& named : cases) {
+    TESSERA_ASSIGN_OR_RETURN(const Selection selection, session.Select(named.value));
+    const Recipe& recipe = selection.recipe;
+    Print(absl::StrCat("// ", FormatCase({named.value.problem, selection.variant})));
+    int number = 0;
+    for (const Launch& launch : recipe.launches) {
+      const KernelSource& kernel = launch.kernel;
+      Print(absl::StrCat("\n// Kernel ", ++number, " of ", recipe.launches.size(),
+                         launch.phase == Launch::Phase::kBind ? ", run once when binding." : "."));
+      if (!kernel.build_options.empty()) Print(absl::StrCat("// Options: ", kernel.build_options));
+      Print(kernel.text);
+    }
+  }
+  return ExitStatus::kSuccess;
+}
+
+}  // namespace tessera

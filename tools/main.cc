@@ -1,0 +1,148 @@
+// The `tessera` command: its flags, and nothing else. CLI11 is slow to compile, so it stays here.
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "CLI/App.hpp"
+#include "CLI/Config.hpp"
+#include "CLI/Formatter.hpp"
+#include "absl/strings/str_cat.h"
+#include "tools/commands.h"
+#include "tools/console.h"
+
+namespace tessera {
+namespace {
+
+// One value each time, so that a case can follow the flag.
+CLI::Option* AddRepeated(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                         const std::string& type, const std::string& help) {
+  return app.add_option(name, values, help)->allow_extra_args(false)->type_name(type);
+}
+
+void AddPositive(CLI::App& app, const std::string& name, int& value, const std::string& help) {
+  app.add_option(name, value, help)->check(CLI::Range(1, 100000));
+}
+
+void AddCaseFlags(CLI::App& app, CommonFlags& flags) {
+  CaseFlags& cases = flags.cases;
+  app.add_option("CASE", cases.words, "Such as 'gemm dtype=f16 a=64x32 b=32x48'");
+  AddRepeated(app, "--cases", cases.files, "FILE", "A file with one case on each line");
+  CLI::Option* workloads =
+      AddRepeated(app, "--workloads", cases.workloads, "CSV", "A table of layers");
+  AddRepeated(app, "--rows", cases.rows, "NAME,...", "Only these rows of the tables")
+      ->delimiter(',')
+      ->needs(workloads);
+  AddRepeated(app, "--dtype", cases.dtypes, "T,...",
+              "For tables (default f32,f16), and for cases that name no type")
+      ->delimiter(',');
+  app.add_option("--max-gflop", cases.max_gflop, "Leave out cases with more work than this");
+  app.add_option("--target", flags.target, "Use this family's heuristics, such as adreno");
+}
+
+void AddVariantFlags(CLI::App& app, CommonFlags& flags) {
+  AddCaseFlags(app, flags);
+  CLI::Option* variant = AddRepeated(app, "--variant", flags.variants, "VARIANT",
+                                     "Force a variant, or 'default'; repeat the flag for several");
+  app.add_flag("--all-variants", flags.all_variants, "Each legal variant in turn")
+      ->excludes(variant);
+  app.add_option("--tuning", flags.tuning, "Use the variants in this file")->type_name("FILE");
+}
+
+void AddConformFlags(CLI::App& app, ConformFlags& flags) {
+  AddRepeated(app, "--op", flags.ops, "NAME,...", "Only these operators' suites")->delimiter(',');
+  app.add_option("--report", flags.report, "Write index.html and report.json here")
+      ->type_name("DIR");
+  app.add_option("--filter", flags.filter, "Only the suites' cases whose lines contain this");
+  app.add_option("--shard", flags.shard, "Part I of N of the suites, from 0")->type_name("I/N");
+  app.add_option_function<std::string>(
+         "--tier", [&flags](const std::string& tier) { flags.full_tier = tier == "full"; },
+         "full sweeps every listed variant, on more shapes")
+      ->check(CLI::IsMember({"default", "full"}));
+  app.add_option("--seed", flags.seed, "Of the data");
+  AddPositive(app, "--threads", flags.threads, "Cases at a time; by default one for each core");
+}
+
+void AddBenchFlags(CLI::App& app, BenchFlags& flags) {
+  app.add_option("--json", flags.json, "Write the results here")->type_name("FILE");
+  app.add_flag("--no-verify", flags.no_verify, "Do not check the timed variants' outputs");
+  app.add_flag("--per-kernel", flags.per_kernel, "Also time each kernel");
+  app.add_option("--filter", flags.filter, "Only where the case or its variant contains this");
+  app.add_option("--seconds", flags.seconds, "For each timing; by default 0.1")
+      ->check(CLI::Range(0.0, 3600.0));
+  AddPositive(app, "--samples", flags.samples, "By default 5 to 50, as fit in --seconds");
+  AddPositive(app, "--runs", flags.runs, "Runs in a sample; by default as fit in 2 ms");
+}
+
+void AddTuneFlags(CLI::App& app, CommonFlags& common, TuneFlags& flags) {
+  AddCaseFlags(app, common);
+  app.add_option("--tuning", common.tuning, "The file to add to; by default tessera.tuning")
+      ->type_name("FILE");
+  app.add_option("--effort", flags.effort, "By default normal, or exhaustive with --budget")
+      ->check(CLI::IsMember({"quick", "normal", "exhaustive"}));
+  app.add_option("--budget", flags.budget, "Seconds for all cases together")
+      ->check(CLI::Range(0.0, 1e9));
+  app.add_option("--merge", flags.merge, "Search nothing, and merge these files into the file")
+      ->type_name("FILE");
+}
+
+ExitStatus Main(int argc, char** argv) {
+  CommonFlags common;
+  ConformFlags conform;
+  BenchFlags bench;
+  TuneFlags tune;
+  std::function<absl::StatusOr<ExitStatus>()> selected;
+
+  CLI::App app("Tessera: machine-learning operators on OpenCL.", "tessera");
+  app.require_subcommand(0, 1);
+  app.footer("Exit status: 0 success, 1 a mismatch, 2 bad input or no device.");
+  const auto add = [&](const char* name, const char* help,
+                       const decltype(selected)& run) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, help);
+    command.callback([&selected, run] { selected = run; });
+    command.add_option(
+        "--device", common.device,
+        "An index, part of a name, gpu or cpu; by default $TESSERA_DEVICE, or a GPU");
+    return command;
+  };
+  add("devices", "List the devices and their capabilities", [&] { return RunDevices(common); });
+  add("ops", "List the operators, with their types and layouts", RunOps);
+  AddVariantFlags(add("emit", "Print a case's OpenCL C", [&] { return RunEmit(common); }), common);
+  AddVariantFlags(add("explain", "Show which variant a case gets, why, and the others",
+                      [&] { return RunExplain(common); }),
+                  common);
+  CLI::App& conform_app = add("conform", "Check cases, or the suites, against the reference",
+                              [&] { return RunConform(common, conform); });
+  AddVariantFlags(conform_app, common);
+  AddConformFlags(conform_app, conform);
+  CLI::App& bench_app = add("bench", "Time cases", [&] { return RunBench(common, bench); });
+  AddVariantFlags(bench_app, common);
+  AddBenchFlags(bench_app, bench);
+  AddTuneFlags(add("tune", "Search for faster variants", [&] { return RunTune(common, tune); }),
+               common, tune);
+
+  try {
+    app.parse(argc, argv);
+    if (!selected) throw CLI::RequiredError::Subcommand(1);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? ExitStatus::kSuccess : ExitStatus::kBadInput;
+  }
+
+  // `bazel run` starts programs in a directory of its own, but paths are relative to the user's.
+  const char* directory = std::getenv("BUILD_WORKING_DIRECTORY");
+  if (directory != nullptr && chdir(directory) != 0) {
+    PrintError(absl::StrCat("cannot enter BUILD_WORKING_DIRECTORY, ", directory));
+    return ExitStatus::kBadInput;
+  }
+  const absl::StatusOr<ExitStatus> status = selected();
+  if (!status.ok()) PrintError(status.status().message());
+  return status.value_or(ExitStatus::kBadInput);
+}
+
+}  // namespace
+}  // namespace tessera
+
+int main(int argc, char** argv) { return static_cast<int>(tessera::Main(argc, argv)); }

@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "cl/ops/registry.h"
+#include "cl/tuner/tuner.h"
+#include "core/status.h"
+#include "tools/cases.h"
+#include "tools/commands.h"
+#include "tools/console.h"
+#include "tools/session.h"
+
+namespace tessera {
+namespace {
+
+// A file that does not exist yet is an empty table.
+absl::StatusOr<TuningTable> LoadOutput(const std::string& path) {
+  absl::StatusOr<TuningTable> table = LoadTuning(path);
+  if (absl::IsNotFound(table.status())) return TuningTable();
+  return table;
+}
+
+absl::StatusOr<ExitStatus> Merge(const std::vector<std::string>& inputs, const std::string& path) {
+  TESSERA_ASSIGN_OR_RETURN(TuningTable merged, LoadOutput(path));
+  for (const std::string& input : inputs) {
+    TESSERA_ASSIGN_OR_RETURN(const TuningTable table, LoadTuning(input));
+    merged.Merge(table);
+  }
+  TESSERA_RETURN_IF_ERROR(merged.Save(path));
+  Print(absl::StrCat(path, " holds ", merged.entries().size(), " entries"));
+  return ExitStatus::kSuccess;
+}
+
+Effort EffortOf(const TuneFlags& flags) {
+  if (flags.effort.empty()) return flags.budget ? Effort::kExhaustive : Effort::kNormal;
+  if (flags.effort == "quick") return Effort::kQuick;
+  return flags.effort == "normal" ? Effort::kNormal : Effort::kExhaustive;
+}
+
+void PrintResult(const std::string& label, const TuneResult& result) {
+  PrintWarnings(result.failures);
+  for (const std::string& mismatch : result.mismatches) {
+    Print(absl::StrCat(label, ": WRONG OUTPUT from ", mismatch));
+  }
+  const TuningEntry& entry = result.entry;
+  const std::string verdict =
+      result.improved ? absl::StrFormat("%.2fx faster", entry.heuristic_us / entry.median_us)
+                      : "kept the heuristic's choice";
+  Print(absl::StrFormat("%s: %s after %d candidates: %.2f us with %s", label, verdict, result.tried,
+                        entry.median_us, FormatVariant(entry.variant)));
+}
+
+}  // namespace
+
+absl::StatusOr<ExitStatus> RunTune(const CommonFlags& common, const TuneFlags& flags) {
+  const std::string path = common.tuning.empty() ? "tessera.tuning" : common.tuning;
+  if (!flags.merge.empty()) {
+    if (!common.cases.empty()) return InvalidArgument("--merge takes no cases");
+    return Merge(flags.merge, path);
+  }
+  TESSERA_ASSIGN_OR_RETURN(const CaseList list, ReadCases(common.cases));
+  TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
+  TESSERA_ASSIGN_OR_RETURN(const TuningTable before, LoadOutput(path));
+  PrintUnsupported(list);
+  if (list.cases.empty()) return InvalidArgument("nothing to tune");
+  // Now, so that a wrong path does not cost a search.
+  TESSERA_RETURN_IF_ERROR(TuningTable().Save(path));
+
+  const absl::Time start = absl::Now();
+  size_t remaining = list.cases.size();
+  int improved = 0;
+  bool mismatched = false;
+  for (const NamedCase& c : list.cases) {
+    const Problem& problem = c.value.problem;
+    const std::string label = absl::StrCat(c.name, " (", NameOf(OperandType(problem)), ")");
+    TuneOptions options = {
+        .effort = EffortOf(flags), .progress = [&](int done, int total) {
+          ShowProgress(absl::StrCat("Variant ", done, "/", total, " of ", label));
+        }};
+    if (flags.budget.has_value()) {
+      const double left = *flags.budget - absl::ToDoubleSeconds(absl::Now() - start);
+      options.budget_seconds = std::max(left, 0.0) / static_cast<double>(remaining--);
+    }
+    ShowProgress(absl::StrCat("Tuning ", label));
+    TESSERA_ASSIGN_OR_RETURN(const Implementation implementation, FindImplementation(problem.op()));
+    TESSERA_ASSIGN_OR_RETURN(const TuneResult result,
+                             Tune(context, problem, implementation, options));
+
+    // The heuristic's choice is stored only to replace an entry that no longer wins.
+    if (result.improved || before.Find(context.info(), problem) != nullptr ||
+        before.FindStale(context.info(), problem) != nullptr) {
+      TuningTable update;
+      update.Set(result.entry);
+      TESSERA_RETURN_IF_ERROR(update.Save(path));
+    }
+    PrintResult(label, result);
+    improved += result.improved ? 1 : 0;
+    mismatched |= !result.mismatches.empty();
+  }
+  Print(absl::StrCat(improved, " of ", list.cases.size(), " cases improved; use --tuning ", path));
+  return mismatched ? ExitStatus::kMismatch : ExitStatus::kSuccess;
+}
+
+}  // namespace tessera
