@@ -1,0 +1,114 @@
+#include "cl/writer/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace tessera::ir {
+namespace {
+
+// OpenCL C's keywords and types, and the built-in functions that the writer calls.
+constexpr absl::string_view kReservedWords =
+    " abs asm auto barrier bool break case ceil char clamp complex const constant continue cos "
+    "default defined do dot double else enum erf exp extern fabs false float floor fma fmax fmin "
+    "for generic global goto half if imaginary inline int isnan kernel local log long mad main max "
+    "min mul_hi pipe pow private quad read_only read_write register restrict return rint rsqrt "
+    "select short signed sin sizeof sqrt static struct switch tanh true typedef typeof uchar uint "
+    "ulong uniform union unsigned ushort vec_step void volatile while write_only ";
+
+bool IsReserved(absl::string_view name) {
+  const absl::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  const auto begins = [&](absl::string_view prefix) { return absl::StartsWith(name, prefix); };
+  return absl::StrContains(kReservedWords, absl::StrCat(" ", stem, " ")) ||
+         absl::EndsWith(name, "_t") ||
+         std::ranges::any_of(
+             std::initializer_list<absl::string_view>{"as_", "cl_", "convert_", "get_", "vload",
+                                                      "vstore", "read_image", "write_image"},
+             begins);
+}
+
+// Capitals are left out because drivers define macros with them.
+bool IsIdentifier(absl::string_view name) {
+  return !name.empty() && absl::ascii_islower(name.front()) &&
+         std::ranges::all_of(name, [](char c) {
+           return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '_';
+         });
+}
+
+}  // namespace
+
+void Builder::Fail(absl::Status status) { status_.Update(std::move(status)); }
+
+std::string Builder::Claim(absl::string_view wanted, Scope& scope) {
+  if (!IsIdentifier(wanted)) {
+    Fail(absl::StrCat("the name \"", absl::CEscape(wanted),
+                      "\" must be a lower-case letter followed by such letters, digits and _"));
+  }
+  const std::string stem = absl::StrCat(wanted, IsReserved(wanted) ? "_" : "");
+  std::string name = stem;
+  const auto holds_name = [&](const Scope& open) { return open.names.contains(name); };
+  for (int copy = 2; std::ranges::any_of(scopes_, holds_name); ++copy) {
+    name = absl::StrCat(stem, "_v", copy);
+  }
+  scope.names.insert(name);
+  return name;
+}
+
+std::string Builder::LocalName(absl::string_view wanted) { return Claim(wanted, scopes_.back()); }
+
+std::string Builder::FunctionScopeName(absl::string_view wanted) {
+  return Claim(wanted, scopes_.front());
+}
+
+ExprPtr Builder::NewVariable(absl::string_view name, Type type, bool assignable) {
+  return Make({.kind = Expr::Kind::kVariable,
+               .type = type,
+               .name = LocalName(name),
+               .owner = this,
+               .scope = scopes_.back().id,
+               .assignable = assignable});
+}
+
+ExprPtr Builder::NewParameter(absl::string_view name, DataType type) {
+  return Make({.kind = Expr::Kind::kVariable,
+               .type = {type},
+               .name = FunctionScopeName(name),
+               .owner = this});
+}
+
+void Builder::Check(const Expr& expr) {
+  if (expr.type.element == DataType::kF16) uses_half_ = true;
+  if (expr.type.element == DataType::kBF16) Fail("bf16 is for storage only: compute in f32");
+  if (expr.kind == Expr::Kind::kVariable) {
+    const auto declares = [&](const Scope& scope) { return scope.id == expr.scope; };
+    if (expr.owner != this) {
+      Fail(absl::StrCat("\"", expr.name, "\" belongs to another kernel"));
+    } else if (std::ranges::none_of(scopes_, declares)) {
+      Fail(absl::StrCat("\"", expr.name, "\" is used outside its scope"));
+    }
+  }
+  for (const ExprPtr& operand : expr.operands) Check(*operand);
+}
+
+void Builder::Add(Statement statement) {
+  // A loop declares its counter in its own body's scope.
+  if (statement.kind != Statement::Kind::kFor) {
+    for (const ExprPtr& target : statement.targets) Check(*target);
+  }
+  for (const ExprPtr& value : statement.values) Check(*value);
+  scopes_.back().statements.push_back(std::move(statement));
+}
+
+std::vector<Statement> Builder::Nest(const std::function<void()>& write) {
+  scopes_.push_back({.id = ++last_scope_});
+  write();
+  std::vector<Statement> statements = std::move(scopes_.back().statements);
+  scopes_.pop_back();
+  return statements;
+}
+
+}  // namespace tessera::ir

@@ -1,0 +1,62 @@
+// Collects the statements of one function, and keeps its scopes, names and first error.
+
+#ifndef TESSERA_CL_WRITER_BUILDER_H_
+#define TESSERA_CL_WRITER_BUILDER_H_
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "cl/writer/ir.h"
+
+namespace tessera::ir {
+
+class Builder {
+ public:
+  Builder() = default;
+  // Variables point to their builder.
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  // Only the first failure is kept: later ones mostly follow from it.
+  void Fail(absl::Status status);
+  void Fail(absl::string_view message) { Fail(absl::InvalidArgumentError(message)); }
+  const absl::Status& status() const { return status_; }
+
+  // `wanted`, changed if need be so that it is no reserved word and hides no visible name.
+  std::string LocalName(absl::string_view wanted);
+  std::string FunctionScopeName(absl::string_view wanted);
+
+  ExprPtr NewVariable(absl::string_view name, Type type, bool assignable);
+  ExprPtr NewParameter(absl::string_view name, DataType type);
+
+  // Fails if the statement uses a variable that is out of scope.
+  void Add(Statement statement);
+  // The statements that `write` adds, in a scope of their own.
+  std::vector<Statement> Nest(const std::function<void()>& write);
+  std::vector<Statement> TakeBody() { return std::move(scopes_.front().statements); }
+
+  bool uses_half() const { return uses_half_; }
+
+ private:
+  struct Scope {
+    int id = 0;
+    std::set<std::string> names;
+    std::vector<Statement> statements;
+  };
+
+  std::string Claim(absl::string_view wanted, Scope& scope);
+  void Check(const Expr& expr);
+
+  std::vector<Scope> scopes_{1};
+  int last_scope_ = 0;
+  bool uses_half_ = false;
+  absl::Status status_;
+};
+
+}  // namespace tessera::ir
+
+#endif  // TESSERA_CL_WRITER_BUILDER_H_

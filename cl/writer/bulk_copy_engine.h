@@ -1,0 +1,69 @@
+// Hardware that copies whole boxes of a tensor to and from a LocalMatrix in the background, with
+// the signals through which some warps of a group feed others.
+//
+// This has no portable lowering, because a warp that spins on a signal would starve the others on a
+// CPU. Without an engine, a Pipeline runs in lockstep and boxes are moved by ordinary copies.
+
+#ifndef TESSERA_CL_WRITER_BULK_COPY_ENGINE_H_
+#define TESSERA_CL_WRITER_BULK_COPY_ENGINE_H_
+
+#include "cl/writer/array.h"
+#include "cl/writer/kernel_writer.h"
+#include "cl/writer/local_matrix.h"
+#include "cl/writer/tile.h"
+
+namespace tessera::writer {
+
+// An element of a local u64 array. Each of its phases ends when the expected arrivals are in.
+struct Signal {
+  Array array;
+  Tile index;
+};
+
+// A batch of row-major matrices whose address and strides are multiples of 16 bytes, and the size
+// of the boxes in which it is copied. Reads outside it give zeros, and writes there are dropped.
+struct BoxedTensor {
+  Array array;
+  Tile offset;
+  Tile batches, rows, columns;  // s32.
+  Tile batch_bytes, row_bytes;  // s64 strides.
+  Tile box_rows;                // s32, at most 256.
+  int box_columns = 0;          // Those of the LocalMatrix.
+};
+
+struct BoxPosition {
+  Tile batch, row, column;
+};
+
+class BulkCopyEngine {
+ public:
+  // A descriptor is a global array of this many u32, written by an earlier kernel.
+  static constexpr int kDescriptorWords = 32;
+
+  virtual ~BulkCopyEngine() = default;
+
+  virtual void WriteDescriptor(const Array& descriptor, const BoxedTensor& tensor) const = 0;
+  // Once, in each work-item that will use the descriptor.
+  virtual void AcquireDescriptor(const Array& descriptor) const = 0;
+
+  // The signal's phase then also waits for the box.
+  virtual void StartLoad(const LocalMatrix& to, int rows, const Array& descriptor,
+                         const BoxPosition& from, const Signal& signal) const = 0;
+  virtual void StartStore(const Array& descriptor, const BoxPosition& to,
+                          const LocalMatrix& from) const = 0;
+  // Until at most `pending` of this work-item's stores still read local memory.
+  virtual void WaitForStores(KernelWriter& w, int pending) const = 0;
+  // Orders ordinary writes to local memory before the engine's, or a matrix unit's, reads.
+  virtual void FenceLocalWrites(KernelWriter& w) const = 0;
+
+  virtual void Initialize(const Signal& signal, int arrivals) const = 0;
+  virtual void Arrive(const Signal& signal) const = 0;
+  // The signal's phase then also waits for this work-item's Lowering::StartCopy calls so far.
+  virtual void AttachCopies(const Signal& signal) const = 0;
+  // For the end of the latest phase whose number has this parity.
+  virtual void Wait(const Signal& signal, const Tile& parity) const = 0;
+};
+
+}  // namespace tessera::writer
+
+#endif  // TESSERA_CL_WRITER_BULK_COPY_ENGINE_H_

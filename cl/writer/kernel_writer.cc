@@ -1,0 +1,221 @@
+#include "cl/writer/kernel_writer.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "cl/writer/emitter.h"
+#include "cl/writer/lowering.h"
+#include "core/status.h"
+
+namespace tessera::writer {
+namespace {
+
+using absl::StrCat;
+using ir::Expr;
+using ir::Statement;
+
+Tile WorkItemQuery(const std::string& function, int dimension) {
+  if (dimension < 0 || dimension > 2) return Tile::Error(StrCat("no dimension ", dimension));
+  return Cast(Tile::Of(ir::Make({.kind = Expr::Kind::kCall,
+                                 .type = {DataType::kU64},
+                                 .name = function,
+                                 .operands = {Tile(dimension).expr()}})),
+              DataType::kS32);
+}
+
+Tile ExpectScalar(const Tile& tile, DataType type) {
+  if (!tile.ok() || tile.scalar()) return tile.Expect(type);
+  return Tile::Error(StrCat("expected a scalar but got ", tile.Describe()));
+}
+
+// Whether naming the tile would only give a second name to something that cannot change.
+bool IsSettled(const Tile& tile) {
+  for (int row = 0; row < tile.rows(); ++row) {
+    for (int column = 0; column < tile.columns(); ++column) {
+      const Expr& expr = *tile.lane(row, column).expr;
+      const bool named = expr.kind == Expr::Kind::kVariable && !expr.assignable;
+      if (!named && expr.kind != Expr::Kind::kConstant) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+KernelWriter::KernelWriter(absl::string_view name, const Lowering& lowering) : lowering_(lowering) {
+  function_.properties.name = builder_.FunctionScopeName(name);
+}
+
+bool KernelWriter::Accept(const Tile& tile) {
+  if (!tile.ok()) builder_.Fail(tile.error());
+  return tile.ok();
+}
+
+ir::Parameter KernelWriter::Argument(absl::string_view name, const KernelArgument& argument) {
+  const auto meaning = [](const KernelArgument& a) {
+    return std::tie(a.kind, a.name, a.axis, a.end_axis);
+  };
+  for (const ir::Parameter& parameter : function_.parameters) {
+    const KernelArgument& known = parameter.argument;
+    if (meaning(known) != meaning(argument)) continue;
+    if (known.dtype != argument.dtype || known.tensor != argument.tensor ||
+        known.preset != argument.preset) {
+      builder_.Fail(StrCat("the argument \"", name, "\" is declared twice, differently"));
+    }
+    return parameter;
+  }
+  ir::Parameter parameter{.argument = argument};
+  if (argument.kind == KernelArgument::Kind::kStorage) {
+    parameter.name = builder_.FunctionScopeName(name);
+  } else {
+    parameter.variable = builder_.NewParameter(name, argument.dtype);
+    parameter.name = parameter.variable->name;
+  }
+  function_.parameters.push_back(parameter);
+  return parameter;
+}
+
+Tile KernelWriter::Scalar(absl::string_view name, DataType type,
+                          std::optional<ScalarValue> preset) {
+  if (!IsInteger(type) && type != DataType::kF32) {
+    return Tile::Error(StrCat("the scalar \"", name, "\" cannot be ", NameOf(type)));
+  }
+  return Tile::Of(
+      Argument(name, {.name = std::string(name), .dtype = type, .preset = preset}).variable);
+}
+
+Tile KernelWriter::GlobalId(int dimension) { return WorkItemQuery("get_global_id", dimension); }
+Tile KernelWriter::LocalId(int dimension) { return WorkItemQuery("get_local_id", dimension); }
+Tile KernelWriter::GroupId(int dimension) { return WorkItemQuery("get_group_id", dimension); }
+Tile KernelWriter::GroupCount(int dimension) { return WorkItemQuery("get_num_groups", dimension); }
+
+Tile KernelWriter::WindowCoordinate(int dimension) {
+  const auto part = [&](absl::string_view name, KernelArgument::Kind kind) {
+    return Tile::Of(
+        Argument(StrCat("window_", name, dimension), {.kind = kind, .axis = dimension}).variable);
+  };
+  const Tile start = part("start", KernelArgument::Kind::kWindowStart);
+  const Tile end = part("end", KernelArgument::Kind::kWindowEnd);
+  const Tile step = part("step", KernelArgument::Kind::kWindowStep);
+  // The NDRange has three dimensions. A slice of a window holds the others fixed.
+  if (dimension > 2) return start;
+  Tile coordinate = Let(StrCat("coordinate", dimension), start + GlobalId(dimension) * step);
+  If(coordinate >= end, [&] { Return(); });
+  return coordinate;
+}
+
+void KernelWriter::RequireLocalSize(const std::array<int, 3>& size) {
+  if (std::ranges::min(size) < 1) builder_.Fail("a local size must be positive");
+  function_.properties.required_local_size = size;
+}
+
+Tile KernelWriter::Define(absl::string_view name, const Tile& value, bool assignable,
+                          bool initialise, const std::function<int(int, int)>& widest) {
+  if (!Accept(value)) return value;
+  // Reserving the stem keeps the pieces of two tiles with one name apart.
+  const bool one_piece = value.rows() == 1 && ir::LegalWidth(widest(0, 0)) == value.columns();
+  const std::string stem = one_piece ? std::string(name) : builder_.LocalName(name);
+  std::vector<Tile::Lane> lanes;
+  for (int row = 0; row < value.rows(); ++row) {
+    for (int column = 0, width = 0; column < value.columns(); column += width) {
+      width = ir::LegalWidth(widest(row, column));
+      const std::string piece = StrCat(stem, value.rows() > 1 ? StrCat("_", row) : "",
+                                       width < value.columns() ? StrCat("_", column) : "");
+      const ir::ExprPtr variable = builder_.NewVariable(piece, {value.dtype(), width}, assignable);
+      Statement declaration{.kind = Statement::Kind::kDeclare, .targets = {variable}};
+      if (initialise) declaration.values = {value.Vector(row, column, width)};
+      builder_.Add(std::move(declaration));
+      for (int i = 0; i < width; ++i) lanes.push_back({variable, i});
+    }
+  }
+  return Tile::Of(value.dtype(), value.rows(), value.columns(), std::move(lanes));
+}
+
+Tile KernelWriter::Let(absl::string_view name, const Tile& value) {
+  if (!Accept(value) || IsSettled(value)) return value;
+  return Define(name, value, false, true,
+                [&](int row, int column) { return value.RunLength(row, column); });
+}
+
+Tile KernelWriter::Var(absl::string_view name, const Tile& initial) {
+  return Define(name, initial, true, true, [&](int, int column) {
+    return std::min(initial.columns() - column, lowering_.vector_width());
+  });
+}
+
+Tile KernelWriter::Declare(absl::string_view name, DataType type, int rows, int columns) {
+  return Define(name, Tile::Constant(type, 0, rows, columns), true, false,
+                [](int, int) { return 1; });
+}
+
+void KernelWriter::If(const Tile& condition, const Body& then, const Body& otherwise) {
+  const Tile checked = ExpectScalar(condition, DataType::kBool);
+  if (!Accept(checked)) return;
+  if (checked.AsInteger() == 1) return then();
+  Statement statement{
+      .kind = Statement::Kind::kIf, .values = {checked.expr()}, .body = builder_.Nest(then)};
+  if (otherwise) statement.otherwise = builder_.Nest(otherwise);
+  builder_.Add(std::move(statement));
+}
+
+void KernelWriter::For(absl::string_view name, const Range& range,
+                       const std::function<void(Tile)>& body) {
+  const Tile sum = range.start + range.end + range.step;
+  if (!Accept(sum)) return;
+  if (!IsInteger(sum.dtype())) return builder_.Fail("a loop counts in integers");
+  Statement loop{.kind = Statement::Kind::kFor, .unroll = range.unroll};
+  for (const Tile& bound : {range.start, range.end, range.step}) {
+    const Tile checked = ExpectScalar(bound, sum.dtype());
+    if (!Accept(checked)) return;
+    loop.values.push_back(checked.expr());
+  }
+  ++loop_depth_;
+  loop.body = builder_.Nest([&] {
+    loop.targets = {builder_.NewVariable(name, {sum.dtype()}, false)};
+    body(Tile::Of(loop.targets[0]));
+  });
+  --loop_depth_;
+  builder_.Add(std::move(loop));
+}
+
+void KernelWriter::Break() {
+  if (loop_depth_ == 0) builder_.Fail("Break outside a loop");
+  builder_.Add({.kind = Statement::Kind::kBreak});
+}
+
+void KernelWriter::Return() { builder_.Add({.kind = Statement::Kind::kReturn}); }
+
+void KernelWriter::Barrier() { builder_.Add({.kind = Statement::Kind::kBarrier}); }
+
+void KernelWriter::Comment(absl::string_view text) {
+  // A line break would end the comment. A backslash, or its trigraph, would swallow the next line.
+  std::string line(text);
+  std::ranges::replace_if(
+      line, [](char c) { return !absl::ascii_isprint(c) || c == '\\' || c == '?'; }, ' ');
+  builder_.Add({.kind = Statement::Kind::kComment, .text = line});
+}
+
+absl::StatusOr<KernelSource> KernelWriter::Finish() {
+  if (builder_.uses_half()) {
+    if (!lowering_.native_half()) {
+      builder_.Fail(Unimplemented("f16 arithmetic needs cl_khr_fp16, which the device lacks"));
+    }
+    function_.extensions.emplace_back("cl_khr_fp16");
+  }
+  TESSERA_RETURN_IF_ERROR(
+      WithContext(StrCat("kernel ", function_.properties.name), builder_.status()));
+  function_.body = builder_.TakeBody();
+  ir::RemoveUnused(function_);
+  KernelSource source = function_.properties;
+  source.text = ir::Emit(function_);
+  for (const ir::Parameter& parameter : function_.parameters) {
+    source.arguments.push_back(parameter.argument);
+  }
+  builder_.Fail("Finish was called twice");
+  return source;
+}
+
+}  // namespace tessera::writer

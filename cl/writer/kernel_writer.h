@@ -1,0 +1,107 @@
+// Writes one OpenCL kernel by running ordinary C++: each call adds a statement or an argument.
+//
+//   KernelWriter w("scale", lowering);
+//   const TensorArgument x(w, "x", {.access = Access::kReadWrite});
+//   const Address at = x.AddressOf({w.WindowCoordinate(0)});
+//   x.Store(at, x.Load(at, 1) * w.Scalar("factor", DataType::kF32));
+//   absl::StatusOr<KernelSource> source = w.Finish();
+//
+// No call fails by itself. Finish reports the first mistake, so the driver never sees one.
+
+#ifndef TESSERA_CL_WRITER_KERNEL_WRITER_H_
+#define TESSERA_CL_WRITER_KERNEL_WRITER_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cl/abi/kernel_source.h"
+#include "cl/writer/builder.h"
+#include "cl/writer/ir.h"
+#include "cl/writer/operations.h"
+#include "cl/writer/tile.h"
+
+namespace tessera::writer {
+
+class Lowering;
+
+// The values of a loop's counter: start, start + step, ... while below end.
+struct Range {
+  Tile start = 0;
+  Tile end;
+  Tile step = 1;
+  int unroll = 0;  // 0 leaves it to the compiler, and 1 forbids it.
+};
+
+class KernelWriter {
+ public:
+  using Body = std::function<void()>;
+
+  // The lowering must outlive the writer.
+  KernelWriter(absl::string_view name, const Lowering& lowering);
+
+  const Lowering& lowering() const { return lowering_; }
+
+  // A scalar argument, bound by name. A preset serves when the caller gives no value. It is no part
+  // of the text, so kernels that differ only in presets share a program.
+  Tile Scalar(absl::string_view name, DataType type, std::optional<ScalarValue> preset = {});
+  Tile IntScalar(absl::string_view name, int64_t preset) {
+    return Scalar(name, DataType::kS32, preset);
+  }
+
+  // All s32. The work-items that WindowCoordinate finds past the window's end return at once, so it
+  // does not suit a kernel with barriers.
+  Tile WindowCoordinate(int dimension);
+  static Tile GlobalId(int dimension);
+  static Tile LocalId(int dimension);
+  static Tile GroupId(int dimension);
+  static Tile GroupCount(int dimension);
+  void RequireLocalSize(const std::array<int, 3>& size);
+  const std::optional<std::array<int, 3>>& local_size() const {
+    return function_.properties.required_local_size;
+  }
+
+  // Computes a value here, once, under a name that lasts to the end of the scope.
+  Tile Let(absl::string_view name, const Tile& value);
+  // The same, but it can be assigned to.
+  Tile Var(absl::string_view name, const Tile& initial);
+
+  void If(const Tile& condition, const Body& then, const Body& otherwise = nullptr);
+  void For(absl::string_view name, const Range& range, const std::function<void(Tile)>& body);
+  void Break();
+  void Return();
+  // All work-items of the group meet, and then see each other's writes to local memory.
+  void Barrier();
+  void Comment(absl::string_view text);
+
+  absl::StatusOr<KernelSource> Finish();
+
+  // The rest is for the writer's other parts and for lowerings.
+  ir::Builder& builder() { return builder_; }
+  ir::Function& function() { return function_; }
+  // Whether `tile` is free of errors. If not, the kernel fails.
+  bool Accept(const Tile& tile);
+  // The variable for an argument, declared on first use. Null for a tensor's storage.
+  ir::Parameter Argument(absl::string_view name, const KernelArgument& argument);
+  // A variable with no value yet.
+  Tile Declare(absl::string_view name, DataType type, int rows, int columns);
+
+ private:
+  // Cuts each row into vectors of at most `widest(row, column)` lanes, and declares them.
+  Tile Define(absl::string_view name, const Tile& value, bool assignable, bool initialise,
+              const std::function<int(int, int)>& widest);
+
+  const Lowering& lowering_;
+  ir::Builder builder_;
+  ir::Function function_;
+  int loop_depth_ = 0;
+};
+
+}  // namespace tessera::writer
+
+#endif  // TESSERA_CL_WRITER_KERNEL_WRITER_H_

@@ -1,0 +1,41 @@
+// Writes a kernel together with the tensors it is launched on, as one step of a Recipe.
+
+#ifndef TESSERA_CL_WRITER_LAUNCH_WRITER_H_
+#define TESSERA_CL_WRITER_LAUNCH_WRITER_H_
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cl/abi/recipe.h"
+#include "cl/abi/window.h"
+#include "cl/writer/kernel_writer.h"
+#include "cl/writer/tensor_argument.h"
+
+namespace tessera::writer {
+
+class LaunchWriter : public KernelWriter {
+ public:
+  using KernelWriter::KernelWriter;
+
+  // An argument named after the view's source, which assumes all that is true of the view.
+  TensorArgument Tensor(const TensorView& view, Access access);
+
+  absl::StatusOr<Launch> FinishLaunch(Window window,
+                                      std::optional<std::array<int, 3>> local_size_hint = {});
+
+ private:
+  Launch launch_;
+};
+
+// Adds to a recipe a persistent temporary, `name`, and the launch that fills it at bind time with
+// the BulkCopyEngine's descriptor of `matrices`, a view of rank 3. Returns the descriptor's view.
+absl::StatusOr<TensorView> AddDescriptor(Recipe& recipe, const Lowering& lowering,
+                                         const std::string& name, const TensorView& matrices,
+                                         int box_rows, int box_columns);
+
+}  // namespace tessera::writer
+
+#endif  // TESSERA_CL_WRITER_LAUNCH_WRITER_H_

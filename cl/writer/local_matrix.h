@@ -1,0 +1,33 @@
+// A row-major matrix in local memory, swizzled as matrix units and copy engines expect.
+//
+// A row is 32, 64 or 128 bytes. Within each row the 16-byte pieces are permuted, by exclusive-or
+// with the low bits of the number of the 128-byte line, so that one piece from each of 8
+// consecutive rows falls in different banks. The pattern repeats every 8 rows.
+
+#ifndef TESSERA_CL_WRITER_LOCAL_MATRIX_H_
+#define TESSERA_CL_WRITER_LOCAL_MATRIX_H_
+
+#include "cl/writer/array.h"
+#include "cl/writer/tile.h"
+
+namespace tessera::writer {
+
+struct LocalMatrix {
+  // The pattern is one of address bits, so the array must be aligned to its period.
+  static constexpr int kAlignmentBytes = 1024;
+  static constexpr int kPeriodRows = 8;
+
+  int row_bytes() const { return columns * SizeOf(array.dtype()); }
+  // The rows from `first` on, which must be a multiple of the period.
+  LocalMatrix From(const Tile& first) const { return {array, columns, start + first * columns}; }
+  // The index in the array of an element. Up to 16 aligned bytes from there are neighbours.
+  Tile IndexOf(const Tile& row, const Tile& column) const;
+
+  Array array;
+  int columns = 0;
+  Tile start = 0;
+};
+
+}  // namespace tessera::writer
+
+#endif  // TESSERA_CL_WRITER_LOCAL_MATRIX_H_

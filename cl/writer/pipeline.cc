@@ -1,0 +1,171 @@
+#include "cl/writer/pipeline.h"
+
+#include "cl/writer/divisor.h"
+#include "cl/writer/lowering.h"
+#include "core/math.h"
+
+namespace tessera::writer {
+namespace {
+
+void CallIfSet(const KernelWriter::Body& body) {
+  if (body) body();
+}
+
+Tile NextStage(const Tile& stage, int stages) {
+  return stages == 2 ? stage ^ 1 : Select(stage == stages - 1, 0, stage + 1);
+}
+
+void WriteLockstepJob(KernelWriter& w, const Pipeline& pipeline, const PipelineJob& job) {
+  const Lowering& lowering = w.lowering();
+  const int ahead = pipeline.stages - 1;
+  const Fill fill =
+      job.start_filling(w.Let("thread", KernelWriter::LocalId(0)), pipeline.consumers);
+  w.For("step", {.end = ahead, .unroll = 1}, [&](const Tile& step) {
+    CallIfSet(fill({step, step}));
+    lowering.CommitCopies(w);
+  });
+  const Consumer consumer = job.start_consuming();
+  const Tile stage = w.Var("stage", 0);
+  const Tile free_stage = w.Var("free_stage", ahead);
+  w.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
+    // Past the barrier this step's stage is whole, and nobody still reads the previous step's.
+    lowering.WaitForCopies(w, ahead - 1);
+    w.Barrier();
+    const KernelWriter::Body rest = fill({free_stage, step + ahead});
+    lowering.CommitCopies(w);
+    consumer.consume(stage);
+    if (consumer.drain) consumer.drain(0);
+    CallIfSet(rest);
+    free_stage.Assign(stage);
+    stage.Assign(NextStage(stage, pipeline.stages));
+  });
+  lowering.WaitForCopies(w, 0);
+  w.Barrier();
+  consumer.finish();
+}
+
+// Producers and consumers that hand stages to each other through two signals a stage.
+class Handover {
+ public:
+  Handover(KernelWriter& w, const Pipeline& pipeline, const BulkCopyEngine& engine)
+      : w_(w),
+        pipeline_(pipeline),
+        engine_(engine),
+        filled_(Array::Local(w, "filled", DataType::kU64, pipeline.stages, 8)),
+        emptied_(Array::Local(w, "emptied", DataType::kU64, pipeline.stages, 8)),
+        thread_(w.Let("thread", KernelWriter::LocalId(0))),
+        stage_(w.Var("stage", 0)),
+        parity_(w.Var("parity", 0)) {}
+
+  void Write() {
+    w_.If(thread_ == pipeline_.consumers, [&] {
+      for (int stage = 0; stage < pipeline_.stages; ++stage) {
+        engine_.Initialize({filled_, stage}, pipeline_.producers);
+        engine_.Initialize({emptied_, stage}, pipeline_.consumers / kWarp);
+      }
+      engine_.FenceLocalWrites(w_);
+    });
+    w_.Barrier();
+    w_.If(
+        thread_ < pipeline_.consumers,
+        [&] {
+          CallIfSet(pipeline_.before_consuming);
+          pipeline_.for_each_job([&](const PipelineJob& job) { Consume(job); });
+          CallIfSet(pipeline_.after_consuming);
+        },
+        [&] {
+          w_.If(thread_ < pipeline_.consumers + pipeline_.producers, [&] {
+            CallIfSet(pipeline_.before_filling);
+            pipeline_.for_each_job([&](const PipelineJob& job) { Produce(job); });
+            if (!fills_by_hand()) return;
+            w_.lowering().CommitCopies(w_);
+            w_.lowering().WaitForCopies(w_, 0);
+          });
+        });
+  }
+
+ private:
+  bool fills_by_hand() const { return pipeline_.producers > 1; }
+
+  void Advance() {
+    stage_.Assign(NextStage(stage_, pipeline_.stages));
+    parity_.Assign(parity_ ^ Cast(stage_ == 0, DataType::kS32));
+  }
+
+  void Produce(const PipelineJob& job) {
+    const Fill fill =
+        job.start_filling(w_.Let("producer", thread_ - pipeline_.consumers), pipeline_.producers);
+    w_.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
+      // A new signal counts the phase before its first as over, so the first round does not wait.
+      engine_.Wait({emptied_, stage_}, parity_ ^ 1);
+      const Signal filled{filled_, stage_};
+      CallIfSet(fill({stage_, step, filled}));
+      if (fills_by_hand()) engine_.AttachCopies(filled);
+      engine_.Arrive(filled);
+      Advance();
+    });
+  }
+
+  // A stage is released one step late, which lets the next step start before the last has ended.
+  void Consume(const PipelineJob& job) {
+    const Consumer consumer = job.start_consuming();
+    const Tile previous = w_.Var("previous_stage", 0);
+    const auto release_previous = [&](int pending, const Tile& exists) {
+      if (consumer.drain) consumer.drain(pending);
+      w_.lowering().SyncWarp(w_);
+      w_.If(exists && Remainder(thread_, kWarp) == 0, [&] {
+        engine_.Arrive({emptied_, previous});
+      });
+    };
+    w_.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
+      engine_.Wait({filled_, stage_}, parity_);
+      if (fills_by_hand()) engine_.FenceLocalWrites(w_);
+      consumer.consume(stage_);
+      release_previous(1, step > 0);
+      previous.Assign(stage_);
+      Advance();
+    });
+    release_previous(0, true);
+    consumer.finish();
+  }
+
+  KernelWriter& w_;
+  const Pipeline& pipeline_;
+  const BulkCopyEngine& engine_;
+  Array filled_;
+  Array emptied_;
+  Tile thread_;
+  Tile stage_;
+  Tile parity_;
+};
+
+}  // namespace
+
+Fill FillBoth(const Fill& first, const Fill& second) {
+  return [first, second](const FillRequest& request) {
+    const KernelWriter::Body rest = first(request);
+    return [rest, more = second(request)] {
+      CallIfSet(rest);
+      CallIfSet(more);
+    };
+  };
+}
+
+void WritePipeline(KernelWriter& w, const Pipeline& pipeline) {
+  if (pipeline.stages < 2) return w.builder().Fail("a pipeline needs at least 2 stages");
+  w.RequireLocalSize(
+      {pipeline.consumers + static_cast<int>(RoundUp(pipeline.producers, kWarp)), 1, 1});
+  if (pipeline.producers == 0) {
+    CallIfSet(pipeline.before_filling);
+    CallIfSet(pipeline.before_consuming);
+    pipeline.for_each_job([&](const PipelineJob& job) { WriteLockstepJob(w, pipeline, job); });
+    return CallIfSet(pipeline.after_consuming);
+  }
+  const BulkCopyEngine* engine = w.lowering().bulk_copy_engine();
+  if (engine == nullptr) {
+    return w.builder().Fail(absl::UnimplementedError("producer warps need a bulk copy engine"));
+  }
+  Handover(w, pipeline, *engine).Write();
+}
+
+}  // namespace tessera::writer

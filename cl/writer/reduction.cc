@@ -1,0 +1,86 @@
+#include "cl/writer/reduction.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cl/writer/array.h"
+#include "cl/writer/divisor.h"
+#include "cl/writer/lowering.h"
+#include "core/math.h"
+
+namespace tessera::writer {
+namespace {
+
+void ReduceByShuffles(KernelWriter& w, const Tile& total, int lanes, const Combine& combine) {
+  for (int mask = lanes / 2; mask > 0; mask /= 2) {
+    for (int row = 0; row < total.rows(); ++row) {
+      for (int column = 0; column < total.columns(); ++column) {
+        const Tile own = total.At(row, column);
+        own.Assign(combine(own, w.lowering().ShuffleXor(w, own, mask)));
+      }
+    }
+  }
+}
+
+// Each run of `agreed` work-items already holds one partial result, which its first one hands in.
+void ReduceInLocalMemory(KernelWriter& w, const Tile& total, int threads, int lanes, int agreed,
+                         const Combine& combine) {
+  const int size = total.rows() * total.columns();
+  const Array partials =
+      Array::Local(w, "partials", total.dtype(), int64_t{threads} / agreed * size);
+  const Tile thread = w.Let("thread", KernelWriter::LocalId(0));
+  const Tile lane = w.Let("lane", Remainder(thread, lanes));
+  const Tile leads = agreed == 1 ? Tile(true) : Remainder(thread, agreed) == 0;
+  const auto load = [&](const Tile& owner) {
+    std::vector<Tile> rows;
+    rows.reserve(total.rows());
+    for (int row = 0; row < total.rows(); ++row) {
+      const Tile index = Quotient(owner, agreed) * size + row * total.columns();
+      rows.push_back(Cast(partials.Load(index, total.columns()), total.dtype()));
+    }
+    return Tile::JoinRows(rows);
+  };
+  const auto hand_in = [&] {
+    for (int row = 0; row < total.rows(); ++row) {
+      partials.Store(Quotient(thread, agreed) * size + row * total.columns(), total.Row(row));
+    }
+  };
+  w.If(leads, hand_in);
+  for (int distance = lanes / 2; distance >= agreed; distance /= 2) {
+    w.Barrier();
+    w.If(leads && lane < distance, [&] {
+      total.Assign(combine(total, load(thread + distance)));
+      hand_in();
+    });
+  }
+  w.Barrier();
+  total.Assign(load(thread - lane));
+  // In a loop, the next round must not overwrite the result before all have read it.
+  w.Barrier();
+}
+
+}  // namespace
+
+Tile GroupReduce(KernelWriter& w, const Tile& value, int lanes, const Combine& combine) {
+  if (!value.ok() || lanes == 1) return value;
+  const auto& size = w.local_size();
+  if (!size || (*size)[1] * (*size)[2] != 1 || !IsPowerOfTwo(lanes) || (*size)[0] % lanes != 0) {
+    return Tile::Error(absl::StrCat("a reduction over ", lanes,
+                                    " lanes needs a power of two that divides a required local "
+                                    "size of n x 1 x 1"));
+  }
+  Tile total = w.Var("total", value);
+  const int width = w.lowering().shuffle_width();
+  const bool shuffles = SizeOf(value.dtype()) == 4 && (*size)[0] % width == 0;
+  const int agreed = shuffles ? std::min(lanes, width) : 1;
+  ReduceByShuffles(w, total, agreed, combine);
+  if (agreed < lanes) ReduceInLocalMemory(w, total, (*size)[0], lanes, agreed, combine);
+  return total;
+}
+
+Tile GroupSum(KernelWriter& w, const Tile& value, int lanes) {
+  return GroupReduce(w, value, lanes, [](const Tile& a, const Tile& b) { return a + b; });
+}
+
+}  // namespace tessera::writer

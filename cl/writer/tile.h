@@ -1,0 +1,92 @@
+// A tile is a rows x columns block of values of one type that a work-item holds. A scalar is 1x1.
+//
+// Any width works: rows are cut into legal OpenCL vectors when they are used. A Tile is a cheap
+// handle to expressions, so C++ assignment only rebinds it; Assign and the compound operators write
+// statements. A mistake gives a tile that carries the error, and any statement that uses it fails
+// the kernel.
+
+#ifndef TESSERA_CL_WRITER_TILE_H_
+#define TESSERA_CL_WRITER_TILE_H_
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cl/writer/ir.h"
+#include "core/data_type.h"
+
+namespace tessera::writer {
+
+class Tile {
+ public:
+  // One element: a lane of an expression.
+  struct Lane {
+    ir::ExprPtr expr;
+    int index = 0;
+  };
+
+  Tile() = default;
+  // A number from C++ takes the type of the tile that it meets. On its own it is s32, f32 or bool.
+  template <std::integral T>
+  Tile(T value)  // NOLINT(google-explicit-constructor)
+      : Tile(IntegerLiteral(static_cast<int64_t>(value), std::same_as<T, bool>)) {}
+  Tile(double value);  // NOLINT(google-explicit-constructor)
+
+  static Tile Constant(DataType type, double value, int rows = 1, int columns = 1);
+  static Tile Constant(DataType type, const std::vector<std::vector<double>>& rows);
+  static Tile Integer(DataType type, int64_t value);
+
+  bool ok() const { return error_.empty(); }
+  const std::string& error() const { return error_; }
+  DataType dtype() const { return dtype_; }
+  int rows() const { return rows_; }
+  int columns() const { return columns_; }
+  bool scalar() const { return rows_ == 1 && columns_ == 1; }
+  // Such as "f32 4x8".
+  std::string Describe() const;
+  // The value of a constant integer or bool scalar.
+  std::optional<int64_t> AsInteger() const;
+
+  // Views. A view of a variable can be assigned to.
+  Tile Slice(int row, int column, int rows, int columns) const;
+  Tile Row(int row) const { return Slice(row, 0, 1, columns_); }
+  Tile Column(int column) const { return Slice(0, column, rows_, 1); }
+  Tile Columns(int first, int count) const { return Slice(0, first, rows_, count); }
+  Tile At(int row, int column) const { return Slice(row, column, 1, 1); }
+  Tile Transposed() const;
+  Tile BroadcastTo(int rows, int columns) const;
+  static Tile JoinRows(const std::vector<Tile>& tiles);
+  static Tile JoinColumns(const std::vector<Tile>& tiles);
+
+  // The value broadcasts to this tile's shape, and is read in full before anything is written.
+  void Assign(const Tile& value) const;
+
+  // The rest is for the writer and for lowerings.
+  static Tile Error(std::string message);
+  static Tile Of(const ir::ExprPtr& expr);
+  static Tile Of(DataType type, int rows, int columns, std::vector<Lane> lanes);
+  bool literal() const { return literal_; }
+  // This tile, which must have the type `type` unless it is a literal that fits it.
+  Tile Expect(DataType type) const;
+  const Lane& lane(int row, int column) const { return lanes_[row * columns_ + column]; }
+  // How many lanes from here on are at hand as one vector.
+  int RunLength(int row, int column) const;
+  ir::ExprPtr Vector(int row, int column, int width) const;
+  ir::ExprPtr expr() const { return Vector(0, 0, columns_); }
+
+ private:
+  static Tile IntegerLiteral(int64_t value, bool is_bool);
+
+  DataType dtype_ = DataType::kS32;
+  int rows_ = 0;
+  int columns_ = 0;
+  std::vector<Lane> lanes_;
+  bool literal_ = false;
+  std::string error_ = "a tile is used before it has a value";
+};
+
+}  // namespace tessera::writer
+
+#endif  // TESSERA_CL_WRITER_TILE_H_
