@@ -1,0 +1,42 @@
+// NVIDIA GPUs of compute capability 8.0 and later: mma.sync, ldmatrix, cp.async, dp4a and shuffles.
+
+#ifndef TESSERA_CL_TARGETS_AMPERE_H_
+#define TESSERA_CL_TARGETS_AMPERE_H_
+
+#include "cl/writer/lowering.h"
+
+namespace tessera {
+
+class AmpereLowering : public writer::Lowering {
+ public:
+  using Array = writer::Array;
+  using KernelWriter = writer::KernelWriter;
+  using Tile = writer::Tile;
+
+  // Registers are scalars, and PTX operands must be.
+  int vector_width() const override { return 1; }
+  void RequestResidentGroups(KernelWriter& w, int groups) const override;
+
+  int AccessWidth(int value_bytes, int alignment_bytes) const override;
+  Tile Load(const Array& array, const Tile& index, int count, int alignment) const override;
+  void Store(const Array& array, const Tile& index, const Tile& row, int alignment) const override;
+
+  Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
+                     const Tile& b, DataType b_type) const override;
+
+  int shuffle_width() const override { return writer::kWarp; }
+  Tile ShuffleXor(KernelWriter& w, const Tile& value, int mask) const override;
+  void SyncWarp(KernelWriter& w) const override;
+
+  void StartCopy(const Array& to, const Tile& to_index, const Array& from, const Tile& from_index,
+                 int count, const Tile& valid) const override;
+  void CommitCopies(KernelWriter& w) const override;
+  void WaitForCopies(KernelWriter& w, int pending) const override;
+
+  bool has_matrix_unit() const override { return true; }
+  void IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const override;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_TARGETS_AMPERE_H_

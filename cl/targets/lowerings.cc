@@ -1,0 +1,72 @@
+#include "cl/targets/lowerings.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "cl/targets/ampere.h"
+
+namespace tessera {
+namespace {
+
+using writer::KernelWriter;
+using writer::Tile;
+
+constexpr char kKhronosDot[] = "cl_khr_integer_dot_product";
+constexpr char kArmDot[] = "cl_arm_integer_dot_product_int8";
+
+Tile Call(const std::string& function, DataType result, const std::vector<Tile>& arguments) {
+  ir::Expr call{.kind = ir::Expr::Kind::kCall, .type = {result}, .name = function};
+  for (const Tile& argument : arguments) {
+    if (!argument.ok()) return argument;
+    call.operands.push_back(argument.expr());
+  }
+  return Tile::Of(ir::Make(call));
+}
+
+// The portable lowering, plus whichever 8-bit dot product extension the device has.
+class DotProductLowering : public writer::Lowering {
+ public:
+  explicit DotProductLowering(const DeviceInfo& device)
+      : Lowering(device.native_half),
+        khronos_(device.HasExtension(kKhronosDot)),
+        arm_(device.HasExtension(kArmDot)) {}
+
+  bool Handles(DataType a, DataType b) const { return khronos_ || (arm_ && a == b); }
+
+  Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
+                     const Tile& b, DataType b_type) const override {
+    if (!Handles(a_type, b_type)) return Lowering::DotAccumulate(w, sum, a, a_type, b, b_type);
+    const DataType result = IsSigned(a_type) || IsSigned(b_type) ? DataType::kS32 : DataType::kU32;
+    if (arm_ && a_type == b_type) {
+      std::vector<std::string>& extensions = w.function().extensions;
+      if (std::ranges::count(extensions, kArmDot) == 0) extensions.emplace_back(kArmDot);
+      const Tile dot = Call("arm_dot", result, {Reinterpret(a, a_type), Reinterpret(b, b_type)});
+      return sum + Cast(dot, DataType::kU32);
+    }
+    // The packed forms are the ones that the extension always has.
+    const auto sign = [](DataType type) { return IsSigned(type) ? "s" : "u"; };
+    const std::string function = std::string("dot_4x8packed_") + sign(a_type) + sign(b_type) +
+                                 (IsSigned(result) ? "_int" : "_uint");
+    return sum + Cast(Call(function, result, {a, b}), DataType::kU32);
+  }
+
+ private:
+  bool khronos_;
+  bool arm_;
+};
+
+}  // namespace
+
+std::unique_ptr<writer::Lowering> LoweringFor(const DeviceInfo& device) {
+  if (HasMma(device)) return std::make_unique<AmpereLowering>();
+  return std::make_unique<DotProductLowering>(device);
+}
+
+bool HasDotProduct(const DeviceInfo& device, DataType a, DataType b) {
+  return HasMma(device) || DotProductLowering(device).Handles(a, b);
+}
+
+bool HasMma(const DeviceInfo& device) { return device.nvidia_compute_capability >= 80; }
+
+}  // namespace tessera

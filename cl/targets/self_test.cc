@@ -1,0 +1,98 @@
+#include "cl/targets/self_test.h"
+
+#include <utility>
+
+#include "cl/targets/hopper.h"
+#include "cl/writer/launch_writer.h"
+#include "cl/writer/pipeline.h"
+#include "core/status.h"
+
+namespace tessera {
+namespace {
+
+using writer::Array;
+using writer::KernelWriter;
+using writer::Tile;
+
+constexpr int kSide = 64;
+// Enough to need nearly all of the local memory that the driver does not admit to.
+constexpr int kStages = 27;
+
+void StoreFragments(const writer::TensorArgument& result, const Tile& sum) {
+  const Tile thread = KernelWriter::LocalId(0);
+  for (int r = 0; r < sum.rows(); ++r) {
+    for (int c = 0; c < sum.columns(); c += 2) {
+      const Tile row = thread / 32 * 16 + 8 * r + thread % 32 / 4;
+      result.Store(result.AddressOf({row, 4 * c + thread % 4 * 2}), sum.Slice(r, c, 1, 2));
+    }
+  }
+}
+
+// result = kStages * input * transpose(input), with the input copied into every stage.
+absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorView& result) {
+  const HopperLowering lowering;
+  const writer::BulkCopyEngine& engine = *lowering.bulk_copy_engine();
+  TESSERA_ASSIGN_OR_RETURN(const TensorView descriptor_view,
+                           writer::AddDescriptor(recipe, lowering, "boxes", input, kSide, kSide));
+  writer::LaunchWriter w("hopper_self_test", lowering);
+  w.Tensor(input, Access::kRead);
+  const Array descriptor = w.Tensor(descriptor_view, Access::kRead).array();
+  const writer::TensorArgument out = w.Tensor(result, Access::kWrite);
+  const writer::LocalMatrix ring{Array::Local(w, "ring", DataType::kF16, kStages * kSide * kSide,
+                                              writer::LocalMatrix::kAlignmentBytes),
+                                 kSide};
+  const writer::Fill fill = [&](const writer::FillRequest& request) {
+    engine.StartLoad(ring.From(request.stage * kSide), kSide, descriptor, {0, 0, 0},
+                     *request.signal);
+    return nullptr;
+  };
+  const auto start_consuming = [&] {
+    const Tile sum = w.Var("sum", Tile::Constant(DataType::kF32, 0, 2, kSide / 4));
+    const auto consume = [&, sum](const Tile& stage) {
+      const writer::LocalMatrix matrix = ring.From(stage * kSide);
+      lowering.BeginMatrixSteps(w);
+      for (int column = 0; column < kSide; column += 16) {
+        lowering.IssueMatrixStep(
+            w, {sum, matrix, matrix, KernelWriter::LocalId(0) / 32 * 16, kSide, column});
+      }
+      lowering.CommitMatrixSteps(w);
+    };
+    return writer::Consumer{consume,
+                            [&, sum](int pending) { lowering.WaitForMatrixSteps(w, sum, pending); },
+                            [&, sum] { StoreFragments(out, sum); }};
+  };
+  const writer::PipelineJob job{kStages, [&](const Tile&, int) { return fill; }, start_consuming};
+  WritePipeline(w, {.stages = kStages,
+                    .consumers = HopperLowering::kWarpsPerStep * writer::kWarp,
+                    .producers = 1,
+                    .for_each_job = [&](const auto& run) { run(job); },
+                    .before_filling = [&] { engine.AcquireDescriptor(descriptor); }});
+  const Window one_group = Window::Of({(*w.local_size())[0]});
+  TESSERA_ASSIGN_OR_RETURN(Launch launch, w.FinishLaunch(one_group));
+  recipe.launches.push_back(std::move(launch));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::optional<SelfTest> HopperSelfTest(const DeviceInfo& device) {
+  if (device.nvidia_compute_capability != 90) return std::nullopt;
+  HostTensor input(DataType::kF16, {1, kSide, kSide});
+  for (int64_t i = 0; i < input.elements(); ++i) input.Set(i, static_cast<double>(i * i % 13 - 6));
+  SelfTest test{.expected = HostTensor(DataType::kF32, {kSide, kSide})};
+  for (int64_t i = 0; i < test.expected.elements(); ++i) {
+    double sum = 0;
+    for (int k = 0; k < kSide; ++k) {
+      sum += input.Get(i / kSide * kSide + k) * input.Get(i % kSide * kSide + k);
+    }
+    test.expected.Set(i, kStages * sum);
+  }
+  const TensorView input_view{"input", input.info()};
+  const TensorView result_view{"result", test.expected.info()};
+  test.recipe.temporaries = {{"input", input_view.info, true, std::move(input)},
+                             {"result", result_view.info, true}};
+  if (!AddProduct(test.recipe, input_view, result_view).ok()) return std::nullopt;
+  return test;
+}
+
+}  // namespace tessera
