@@ -1,0 +1,44 @@
+// The one computation behind GEMM, matmul, fully connected and convolution:
+//
+//   output(batch, i, j) = epilogue(sum over d of a(batch, i, d) * b(batch, j, d))
+//
+// An operator describes its operands as MatrixViews whose columns are the depth d, and gets every
+// main loop, the packing, split-K and the heuristics from here. For 8-bit operands the sum is of
+// their values less their zero points, and wraps in 32 bits.
+
+#ifndef TESSERA_CL_OPS_CONTRACTION_CONTRACTION_H_
+#define TESSERA_CL_OPS_CONTRACTION_CONTRACTION_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cl/abi/recipe.h"
+#include "cl/ops/contraction/epilogue.h"
+#include "cl/ops/contraction/matrix_view.h"
+
+namespace tessera::contraction {
+
+struct Contraction {
+  int64_t batch() const { return epilogue.output.extent(kBatch); }
+  int64_t m() const { return epilogue.output.extent(kRow); }
+  int64_t n() const { return epilogue.output.extent(kColumn); }
+  // Packing pads the operands with zeros, perhaps to different depths.
+  int64_t k() const { return std::min(a.extent(kColumn), b.extent(kColumn)); }
+  DataType sum_type() const { return IsFloat(a.dtype()) ? DataType::kF32 : DataType::kU32; }
+
+  std::string name;  // Of the main kernel.
+  MatrixView a;
+  MatrixView b;
+  Precision precision = Precision::kFull;
+  Epilogue epilogue;
+  Recipe start;  // What the epilogue needs of the recipe: its tables and in-place inputs.
+};
+
+Implementation Implement(const std::function<Contraction(const Problem&)>& describe);
+
+}  // namespace tessera::contraction
+
+#endif  // TESSERA_CL_OPS_CONTRACTION_CONTRACTION_H_

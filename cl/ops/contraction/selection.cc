@@ -1,0 +1,118 @@
+#include "cl/ops/contraction/selection.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "cl/ops/contraction/heuristics.h"
+#include "core/math.h"
+
+namespace tessera::contraction {
+namespace {
+
+using enum Family;
+
+// One element for each work-item. It is legal for every problem on every device.
+constexpr Schedule kSimplest;
+
+// A schedule with one parameter changed at a time, or one pair where they only make sense together.
+std::vector<Schedule> Neighbours(const Schedule& s) {
+  std::vector<Schedule> list;
+  const auto scale = [&](int Schedule::*field) {
+    for (const int value : {s.*field * 2, s.*field / 2}) list.emplace_back(s).*field = value;
+  };
+  const auto toggle = [&](int Schedule::*field) {
+    list.emplace_back(s).*field = s.*field == 0 ? 1 : 0;
+  };
+  for (const auto field :
+       {&Schedule::m0, &Schedule::n0, &Schedule::k0, &Schedule::m, &Schedule::n, &Schedule::k,
+        &Schedule::split, &Schedule::lanes, &Schedule::h0, &Schedule::v0, &Schedule::stages,
+        &Schedule::resident, &Schedule::band}) {
+    scale(field);
+  }
+  for (const auto field :
+       {&Schedule::rhs_image, &Schedule::rhs_transpose, &Schedule::rhs_interleave,
+        &Schedule::lhs_transpose, &Schedule::lhs_interleave, &Schedule::dot,
+        &Schedule::staged_store, &Schedule::pack_a, &Schedule::pack_b}) {
+    toggle(field);
+  }
+  for (const auto& [down, across] :
+       {std::pair{0, 0}, {1, 1}, {8, 8}, {4, 16}, {16, 4}, {1, 64}, {64, 1}}) {
+    list.push_back(s);
+    list.back().local_m = down;
+    list.back().local_n = across;
+  }
+  return list;
+}
+
+bool PacksAnExpansion(const Schedule& s, const Contraction& c) {
+  const bool packs_a = s.family == kReshaped || s.pack_a != 0;
+  const bool packs_b = s.family == kReshaped || s.family == kReshapedRhs || s.pack_b != 0;
+  return (packs_a && c.a.expands()) || (packs_b && c.b.expands());
+}
+
+// Keeps each legal schedule once, in the order given.
+class VariantList {
+ public:
+  VariantList(const Contraction& c, const DeviceInfo& device) : c_(c), device_(device) {}
+
+  bool Add(const Schedule& schedule) {
+    Variant variant = ToVariant(schedule);
+    // The round trip checks each parameter's range, and drops those that the family lacks.
+    const absl::StatusOr<Schedule> s = ToSchedule(variant);
+    const bool wanted = s.ok() && CheckLegal(*s, c_, device_).ok() && !PacksAnExpansion(*s, c_) &&
+                        std::ranges::count(variants_, variant) == 0;
+    if (wanted) variants_.push_back(std::move(variant));
+    return wanted;
+  }
+
+  std::vector<Variant> Take() { return std::move(variants_); }
+
+ private:
+  const Contraction& c_;
+  const DeviceInfo& device_;
+  std::vector<Variant> variants_;
+};
+
+Preference FirstLegal(const Preferences& list, const Contraction& c, const DeviceInfo& device) {
+  for (const Preference& preference : list) {
+    if (CheckLegal(preference.schedule, c, device).ok()) return preference;
+  }
+  return {kSimplest, "The device can run none of the variants that this target prefers."};
+}
+
+}  // namespace
+
+Choice Choose(const Contraction& c, const DeviceInfo& device) {
+  const Preference best = FirstLegal(PreferencesOfTarget(c, device), c, device);
+  return {ToVariant(best.schedule), best.reason};
+}
+
+// The target's own runners-up and the neighbours of its choice come first. Then come the choices of
+// every other target, as an unmeasured heuristic may have the wrong family, and their neighbours.
+std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device) {
+  constexpr int kRunnersUp = 6;
+  VariantList list(c, device);
+  list.Add(kSimplest);
+  const Preferences own = PreferencesOfTarget(c, device);
+  int added = 0;
+  for (const Preference& preference : own) {
+    if (added <= kRunnersUp && list.Add(preference.schedule)) ++added;
+  }
+  for (const Schedule& s : Neighbours(FirstLegal(own, c, device).schedule)) list.Add(s);
+
+  std::vector<Schedule> others;
+  for (const Target target : AllTargets()) {
+    DeviceInfo other = device;
+    other.target = target;
+    const Schedule s = FirstLegal(PreferencesOfTarget(c, other), c, device).schedule;
+    if (list.Add(s)) others.push_back(s);
+  }
+  for (const Preference& preference : own) list.Add(preference.schedule);
+  for (const Schedule& other : others) {
+    for (const Schedule& s : Neighbours(other)) list.Add(s);
+  }
+  return list.Take();
+}
+
+}  // namespace tessera::contraction

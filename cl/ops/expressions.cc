@@ -1,0 +1,64 @@
+#include "cl/ops/expressions.h"
+
+#include <numbers>
+
+#include "cl/writer/operations.h"
+
+namespace tessera {
+
+using writer::KernelWriter;
+using writer::Tile;
+using enum DataType;
+
+// Select, where Min and Max would do, because those drop a NaN.
+Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x) {
+  const auto alpha = [&] { return w.Scalar("activation_alpha", kF32, double{activation.alpha}); };
+  switch (activation.kind) {
+    case Activation::Kind::kIdentity:
+      return x;
+    case Activation::Kind::kRelu:
+      return Select(x < 0.0, 0.0, x);
+    case Activation::Kind::kClamp: {
+      const Tile low = alpha();
+      const Tile high = w.Scalar("activation_beta", kF32, double{activation.beta});
+      return Select(x < low, low, Select(x > high, high, x));
+    }
+    case Activation::Kind::kLeakyRelu:
+      return Select(x < 0.0, alpha() * x, x);
+    case Activation::Kind::kLogistic:
+      return 1.0 / (1.0 + Exp(-x));
+    case Activation::Kind::kTanh:
+      return Tanh(x);
+    case Activation::Kind::kHardSwish:
+      return x * (Clamp(x + 3.0, 0.0, 6.0) * (1.0 / 6));
+    case Activation::Kind::kSwish:
+      return x / (1.0 + Exp(-x));
+    case Activation::Kind::kGelu:
+      return x * 0.5 * (1.0 + Erf(x * (1 / std::numbers::sqrt2)));
+  }
+  return Tile::Error("unknown activation");
+}
+
+Tile ScaleByFloat(const Tile& sum, const Tile& factor) {
+  return SaturateCast(Cast(sum, kF32) * factor, kS32);
+}
+
+Tile ScaleByFixedPoint(KernelWriter& w, const Tile& sum, const Tile& multiplier,
+                       const Tile& shift) {
+  // From 31 up, any sum but 0 saturates.
+  const Tile shifted = SaturateCast(Cast(sum, kS64) << Cast(Clamp(shift, 0, 31), kS64), kS32);
+  const Tile product = Cast(shifted, kS64) * Cast(multiplier, kS64);
+  const Tile high = w.Let("high", Cast((product + (1 << 30)) >> 31, kS32));
+  const Tile right = w.Let("right", Max(-shift, 0));
+  const Tile dropped = w.Let("dropped", Tile::Integer(kS32, INT32_MAX) >> (31 - right));
+  const Tile rounds_up = (high & dropped) > (dropped >> 1) - (high >> 31);
+  return (high >> right) + Cast(rounds_up, kS32);
+}
+
+Tile ScaleByInteger(const Tile& sum, const Tile& offset, const Tile& multiplier,
+                    const Tile& shift) {
+  const Tile wrapped = Cast(Cast(sum, kU32) + Cast(offset, kU32), kS32);
+  return SaturateCast((Cast(wrapped, kS64) * Cast(multiplier, kS64)) >> Cast(shift, kS64), kS32);
+}
+
+}  // namespace tessera

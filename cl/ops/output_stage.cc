@@ -1,0 +1,40 @@
+#include "cl/ops/output_stage.h"
+
+#include <string>
+
+#include "cl/ops/contraction/epilogue_kernel.h"
+#include "cl/ops/contraction/epilogue_steps.h"
+#include "cl/ops/single_kernel.h"
+
+namespace tessera {
+namespace {
+
+using contraction::AxisDigits;
+using contraction::MatrixView;
+
+MatrixView RowsOfChannels(const Problem& problem, const std::string& slot) {
+  const TensorInfo& info = problem.tensor(slot);
+  const int last = info.rank() - 1;
+  return MatrixView{
+      {slot, info},
+      {contraction::Digits{}, AxisDigits(info, 0, last), AxisDigits(info, last, last + 1)}}
+      .Simplified();
+}
+
+absl::StatusOr<Launch> WriteOutputStage(const Problem& problem, const writer::Lowering& lowering,
+                                        Recipe& recipe) {
+  contraction::Epilogue epilogue{.output = RowsOfChannels(problem, "dst")};
+  AddBias(epilogue.steps, problem);
+  Requantize(epilogue.steps, recipe, problem.op().As<OutputStage>()->requantization, 1,
+             problem.tensor("src").quantization.scales, problem.tensor("dst"));
+  return WriteEpilogueKernel("output_stage", lowering, RowsOfChannels(problem, "src"), 1,
+                             DataType::kU32, epilogue);
+}
+
+}  // namespace
+
+Implementation ImplementationOf(const OutputStage& /*op*/) {
+  return ImplementAsSingleKernel(WriteOutputStage);
+}
+
+}  // namespace tessera
