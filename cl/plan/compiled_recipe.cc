@@ -123,4 +123,18 @@ absl::StatusOr<Binding> CompiledRecipe::Bind(const Tensors& slots,
   return Binding(context_, std::move(memory), std::move(each_run));
 }
 
+absl::Status RunSelfTest(const Context& context, const SelfTest& test) {
+  TESSERA_ASSIGN_OR_RETURN(const Context own, context.WithNewQueue());
+  TESSERA_ASSIGN_OR_RETURN(const CompiledRecipe compiled, CompiledRecipe::Create(own, test.recipe));
+  TESSERA_ASSIGN_OR_RETURN(const Binding binding, compiled.Bind({}, {}));
+  TESSERA_RETURN_IF_ERROR(binding.Run());
+  TESSERA_ASSIGN_OR_RETURN(const HostTensor result,
+                           CompiledRecipe::MemoryOf(binding, "result").Download());
+  for (int64_t i = 0; i < test.expected.elements(); ++i) {
+    if (result.Get(i) == test.expected.Get(i)) continue;
+    return Unimplemented("element ", i, " is ", result.Get(i), ", not ", test.expected.Get(i));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace tessera

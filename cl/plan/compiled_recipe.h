@@ -18,6 +18,7 @@
 #include "cl/plan/binding.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/tensor.h"
+#include "cl/targets/self_test.h"
 
 namespace tessera {
 
@@ -50,6 +51,9 @@ class CompiledRecipe {
   std::map<std::string, int64_t> workspace_offsets_;  // In bytes, by temporary.
   int64_t workspace_bytes_ = 0;
 };
+
+// On a queue of its own, since the caller's may be waiting for an event.
+absl::Status RunSelfTest(const Context& context, const SelfTest& test);
 
 }  // namespace tessera
 

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "cl/plan/compiled_recipe.h"
 #include "cl/plan/tensor_checks.h"
+#include "cl/targets/self_test.h"
 
 namespace tessera {
 namespace {
@@ -89,8 +90,11 @@ class Selector {
 }  // namespace
 
 absl::Status CheckHopperInstructions(const Context& context) {
-  return context.CheckOnce("hopper_instructions",
-                           [&] { return Unimplemented("this build has no self-test for them"); });
+  return context.CheckOnce("hopper_instructions", [&] {
+    const std::optional<SelfTest> test = HopperSelfTest(context.info());
+    if (!test.has_value()) return Unimplemented("the device is no Hopper GPU on NVIDIA's driver");
+    return WithContext("the self-test failed", RunSelfTest(context, *test));
+  });
 }
 
 DeviceInfo PlanningInfo(const Context& context) {

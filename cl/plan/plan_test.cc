@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "cl/plan/compiled_recipe.h"
 #include "cl/plan/testing.h"
 #include "cl/plan/timer.h"
 
@@ -53,6 +54,30 @@ TEST(Plan, FallsBackWhenTheDeviceRefusesTheHeuristicsKernel) {
   const Plan plan = Must(Plan::Create(TestContext(), SextupleProblem(), implementation));
   EXPECT_EQ(plan.variant().family, "direct");
   EXPECT_THAT(plan.warnings(), ElementsAre(HasSubstr("oversized")));
+}
+
+TEST(SelfTest, PassesOnlyOnTheExpectedResult) {
+  const HostTensor input(DataType::kF32, {1, 2}, std::vector<double>{1, 2});
+  const TensorView from = {"input", input.info()};
+  const TensorView to = {"result", input.info()};
+  SelfTest test = {
+      {{{"input", from.info, true, input}, {"result", to.info, true}}, {Scale(2, from, to)}},
+      HostTensor(DataType::kF32, {1, 2}, std::vector<double>{2, 4})};
+
+  // Planning must not wait for the caller's queue.
+  const Context held = Must(TestContext().WithNewQueue());
+  const Event gate = ClosedGate(held);
+  Must(held.EnqueueBarrier({&gate, 1}));
+  EXPECT_EQ(RunSelfTest(held, test), absl::OkStatus());
+  Open(gate);
+
+  test.expected.Set(1, 5);
+  ExpectUnimplemented(RunSelfTest(TestContext(), test), "element 1 is 4, not 5");
+}
+
+TEST(SelfTest, OtherDevicesGetNoHopperInstructions) {
+  ExpectUnimplemented(CheckHopperInstructions(TestContext()), "no Hopper GPU");
+  EXPECT_FALSE(PlanningInfo(TestContext()).hopper_instructions);
 }
 
 TEST(Plan, UsesATunedVariantUnlessItIsStale) {
