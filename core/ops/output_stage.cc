@@ -1,7 +1,9 @@
 #include "core/ops/output_stage.h"
 
 #include <cstdint>
+#include <span>
 
+#include "core/math.h"
 #include "core/ops/checks.h"
 #include "core/status.h"
 
@@ -23,6 +25,8 @@ void OutputStage::Visit(AttributeVisitor& visitor) { requantization.Visit(visito
 absl::StatusOr<TensorInfos> OutputStage::Outputs(const TensorInfos& tensors) const {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckRank("src", src, 1));
+  const std::span<const int64_t> outer = std::span(src.shape).first(src.rank() - 1);
+  TESSERA_RETURN_IF_ERROR(CheckCount("src's row count", SaturatingProduct(outer)));
   const int64_t channels = src.dim(-1);
   const SumScale scale = {.channels = src.quantization.scales};
   TESSERA_RETURN_IF_ERROR(CheckSum("src", src, scale, channels));

@@ -183,6 +183,7 @@ TEST(ProblemTest, RefusesBadMatMulAndFullyConnected) {
 
 TEST(ProblemTest, RefusesBadOutputStagesAndPacks) {
   ExpectRefused("output_stage", {{"src=scalar", "rank 1"},
+                                 {"src=65536x65536x2", "row count"},
                                  {"src=2x3 src_dtype=s16", "must be s32"},
                                  {"src=2x3 dtype=s32", "dst is s32"},
                                  {"src=2x3 src_zero_point=1", "zero point 1"},
