@@ -121,7 +121,8 @@ class Trial {
     if (!sampled_) return reference::Compute(problem_, inputs_, kOutput);
     const Tile tile = Tile::Of(plan_.variant());
     const int64_t edges[] = {tile.m, tile.n, tile.group_m, tile.group_n};
-    indices_ = SampleIndices(got_.shape(), formula_.terms, fill.period, edges, random_);
+    indices_ = SampleIndices(got_.shape(), formula_.inner_axes, formula_.terms, fill.period, edges,
+                             random_);
     return reference::ComputeAt(problem_, inputs_, indices_, kOutput);
   }
 
@@ -199,6 +200,9 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
   TESSERA_ASSIGN_OR_RETURN(const Formula formula, FormulaOf(c.problem));
   TESSERA_ASSIGN_OR_RETURN(
       const Plan plan, Plan::Create(context, c.problem, implementation, {.variant = c.variant}));
+  // Planning passes over a heuristic's choice if the driver refuses its kernel.
+  result.line = FormatCase({c.problem, plan.variant()});
+  result.family = plan.variant().family;
   const Precision used = plan.numerics().precision;
   if (used != Precision::kFull && used != formula.precision) {
     return absl::InternalError("the plan uses a lower precision than the case allows");

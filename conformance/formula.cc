@@ -58,6 +58,7 @@ absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
     return WithAttributes({.kind = Formula::Kind::kProducts,
                            .rhs = "weights",
                            .column_axis = 0,
+                           .inner_axes = conv->layout == Layout::kChannelsLast ? 1 : 2,
                            .terms = weights.dim(1) * weights.dim(2) * weights.dim(3)},
                           *conv);
   }

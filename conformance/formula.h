@@ -29,6 +29,7 @@ struct Formula {
   std::string lhs = "src";
   std::string rhs;
   int column_axis = -1;  // The axis of `rhs` that the output keeps, or -1 if it has none.
+  int inner_axes = 1;    // The output's last axes, which kernels tile as one.
   int64_t terms = 0;     // Products in each sum.
   float alpha = 1;
   float beta = 0;

@@ -85,8 +85,9 @@ absl::Status WriteReport(const Report& report, const std::string& directory) {
   const std::filesystem::path path(directory);
   std::error_code error;
   std::filesystem::create_directories(path, error);
-  if (error)
+  if (error) {
     return InvalidArgument("cannot create the directory ", directory, ": ", error.message());
+  }
   TESSERA_RETURN_IF_ERROR(WriteFile(path / "report.json", ReportJson(report)));
   return WriteFile(path / "index.html", ReportPage(report));
 }

@@ -227,8 +227,9 @@ std::string Skips(const Report& report) {
   }
   if (counts.empty()) return "";
   std::string rows = Row("th", {"Reason", "Cases"});
-  for (const auto& [reason, count] : counts)
+  for (const auto& [reason, count] : counts) {
     rows += Row("td", {Escape(reason), absl::StrCat(count)});
+  }
   return Section("Skipped", "", Table(rows));
 }
 

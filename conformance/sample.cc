@@ -1,8 +1,11 @@
 #include "conformance/sample.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <utility>
+
+#include "core/math.h"
 
 namespace tessera::conformance {
 namespace {
@@ -37,14 +40,8 @@ std::set<int64_t> SampleAxis(int64_t size, int64_t stretches, int64_t leading,
   return coordinates;
 }
 
-}  // namespace
-
-bool NeedsSampling(const Dims& shape, int64_t terms) {
-  return TensorInfo(DataType::kF32, shape).elements() > AffordableElements(terms);
-}
-
-std::vector<int64_t> SampleIndices(const Dims& shape, int64_t terms, int64_t leading,
-                                   std::span<const int64_t> tiles, Random& random) {
+std::vector<int64_t> SampleGrid(const Dims& shape, int64_t terms, int64_t leading,
+                                std::span<const int64_t> tiles, Random& random) {
   const int64_t longest = std::ranges::max(shape);
   int64_t cap = 1;
   while (cap < longest && ElementsWithin(shape, cap + 1) <= AffordableElements(terms)) ++cap;
@@ -60,6 +57,25 @@ std::vector<int64_t> SampleIndices(const Dims& shape, int64_t terms, int64_t lea
     indices = std::move(extended);
   }
   return indices;
+}
+
+}  // namespace
+
+bool NeedsSampling(const Dims& shape, int64_t terms) {
+  return TensorInfo(DataType::kF32, shape).elements() > AffordableElements(terms);
+}
+
+std::vector<int64_t> SampleIndices(const Dims& shape, int inner_axes, int64_t terms,
+                                   int64_t leading, std::span<const int64_t> tiles,
+                                   Random& random) {
+  std::vector<int64_t> grid = SampleGrid(shape, terms, leading, tiles, random);
+  if (shape.size() <= 2) return grid;
+  const Dims matrix = {SaturatingProduct(std::span(shape).first(shape.size() - inner_axes)),
+                       SaturatingProduct(std::span(shape).last(inner_axes))};
+  std::vector<int64_t> both;
+  std::ranges::set_union(grid, SampleGrid(matrix, terms, leading, tiles, random),
+                         std::back_inserter(both));
+  return both;
 }
 
 }  // namespace tessera::conformance

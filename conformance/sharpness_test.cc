@@ -1,5 +1,6 @@
 // Shows on the host that the bounds admit honest arithmetic and nothing worse.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -191,7 +192,7 @@ TEST(Bounds, RefuseBf16ResultsThatAreNotRoundedToNearestEven) {
   };
   const Drawn random("dtype=bf16 a=8x64 b=8x64", Data::kRandom);
   EXPECT_FALSE(random.Judge(random.Output(rounded_by(0))).ok()) << "truncated";
-  const Drawn exact("dtype=bf16 a=200x72 b=200x72", Data::kExact);
+  const Drawn exact("dtype=bf16 a=200x128 b=200x128", Data::kExact);
   EXPECT_FALSE(exact.Judge(exact.Output(rounded_by(0x8000))).ok()) << "ties away from zero";
 }
 
@@ -227,7 +228,7 @@ TEST(Sampling, IncludesBordersTileEdgesAndEveryTile) {
   Random random(1);
   const int64_t tiles[] = {128};
   ASSERT_TRUE(NeedsSampling({8001, 8002}, 8192));
-  const std::vector<int64_t> indices = SampleIndices({8001, 8002}, 8192, 1, tiles, random);
+  const std::vector<int64_t> indices = SampleIndices({8001, 8002}, 1, 8192, 1, tiles, random);
   EXPECT_LT(indices.size(), 20000);
   std::set<int64_t> rows;
   std::set<int64_t> columns;
@@ -240,6 +241,15 @@ TEST(Sampling, IncludesBordersTileEdgesAndEveryTile) {
   EXPECT_THAT(rows, IsSupersetOf({0, 127, 128, 7935, 7936, 8000}));
   EXPECT_THAT(columns, IsSupersetOf({0, 127, 128, 7935, 7936, 8001}));
   EXPECT_EQ(tiles_met.size(), 63 * 63);
+}
+
+TEST(Sampling, IncludesTileEdgesThatCutAcrossImages) {
+  Random random(1);
+  const int64_t tiles[] = {128};
+  const std::vector<int64_t> indices = SampleIndices({32, 57, 57, 64}, 1, 4608, 1, tiles, random);
+  for (const int64_t pixel : {0, 56, 127, 128, 56 * 57, 103935, 103936, 32 * 57 * 57 - 1}) {
+    EXPECT_TRUE(std::ranges::binary_search(indices, pixel * 64 + 63)) << pixel;
+  }
 }
 
 TEST(FillRandom, GivesBothSignsAndTheStatedMagnitudes) {
