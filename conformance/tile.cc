@@ -5,6 +5,7 @@
 namespace tessera::conformance {
 
 Tile Tile::Of(const Variant& variant) {
+  constexpr int kUsualBand = 8;
   const auto get = [&](const char* key, int64_t fallback = 1) -> int64_t {
     const auto found = variant.parameters.find(key);
     return found == variant.parameters.end() ? fallback : std::max(found->second, 1);
@@ -15,6 +16,7 @@ Tile Tile::Of(const Variant& variant) {
           .group_m = get("m", get("m0") * std::max(get("v0"), get("local_m"))),
           .group_n = get("n", get("n0") * std::max(get("h0"), get("local_n"))),
           .stages = get("stages"),
+          .band = variant.parameters.contains("m") ? get("band", kUsualBand) : 1,
           .split = get("split")};
 }
 

@@ -19,6 +19,7 @@ struct Tile {
   int64_t group_m = 1;
   int64_t group_n = 1;
   int64_t stages = 1;  // Tiles along k that are in flight at once.
+  int64_t band = 1;    // Rows of tiles that are walked together.
   int64_t split = 1;   // Parts of k that are summed apart.
 };
 

@@ -36,6 +36,11 @@ void Place(Placement placement, int row_axes, TensorInfo& info) {
 
 }  // namespace
 
+Placement PlacementOf(Fit fit) {
+  if (fit == Fit::kPartial) return Placement::kDense;
+  return fit == Fit::kUnaligned ? Placement::kUnaligned : Placement::kAligned;
+}
+
 SuiteBuilder::SuiteBuilder(DeviceInfo device, Tier tier)
     : device_(std::move(device)), tier_(tier), operators_(RegisteredOperators()) {}
 
@@ -56,22 +61,20 @@ void SuiteBuilder::Add(absl::string_view line, const CaseOptions& options) {
     Place(options.placement, row_axes == options.row_axes.end() ? 1 : row_axes->second, info);
   }
   if (auto placed = ValueOrNote(line, Problem::Create(parsed->problem.op(), std::move(tensors)))) {
-    cases_.push_back({*std::move(placed), options.variant});
+    cases_.push_back({*std::move(placed), options.variant ? options.variant : parsed->variant});
   }
 }
 
-std::vector<Variant> SuiteBuilder::VariantsFor(absl::string_view line) {
+std::vector<Variant> SuiteBuilder::VariantsFor(absl::string_view line, const DeviceInfo& device) {
   const std::optional<Case> c = ValueOrNote(line, ParseCase(line, operators_));
   if (!c) return {};
   const auto implementation = ValueOrNote(line, FindImplementation(c->problem.op()));
-  return implementation ? implementation->variants(c->problem, device_) : std::vector<Variant>();
+  return implementation ? implementation->variants(c->problem, device) : std::vector<Variant>();
 }
 
-Variant SuiteBuilder::ChoiceFor(absl::string_view line, Target target) {
+Variant SuiteBuilder::ChoiceFor(absl::string_view line, const DeviceInfo& device) {
   const std::optional<Case> c = ValueOrNote(line, ParseCase(line, operators_));
   if (!c) return {};
-  DeviceInfo device = device_;
-  device.target = target;
   const auto implementation = ValueOrNote(line, FindImplementation(c->problem.op()));
   return implementation ? implementation->choose(c->problem, device).variant : Variant();
 }

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/device_info.h"
+#include "conformance/suites/sizes.h"
 #include "conformance/suites/suites.h"
 #include "core/ops/case_line.h"
 
@@ -27,9 +28,11 @@ enum class Placement {
   kColumnMajor,
 };
 
+Placement PlacementOf(Fit fit);
+
 struct CaseOptions {
   Placement placement = Placement::kDense;
-  std::optional<Variant> variant;
+  std::optional<Variant> variant;  // In place of the line's.
   // By slot, how many of the innermost axes make up a row. The default is one.
   std::map<std::string, int, std::less<>> row_axes;
 };
@@ -44,9 +47,9 @@ class SuiteBuilder {
 
   void Add(absl::string_view line, const CaseOptions& options = {});
 
-  // What the operator lists for the line's problem, and what `target`'s heuristic chooses.
-  std::vector<Variant> VariantsFor(absl::string_view line);
-  Variant ChoiceFor(absl::string_view line, Target target);
+  // What the operator lists for the line's problem on a device, and what it chooses there.
+  std::vector<Variant> VariantsFor(absl::string_view line, const DeviceInfo& device);
+  Variant ChoiceFor(absl::string_view line, const DeviceInfo& device);
 
   absl::StatusOr<std::vector<Case>> Finish() &&;
 

@@ -1,6 +1,6 @@
-#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,7 +9,6 @@
 #include "absl/strings/str_replace.h"
 #include "conformance/suites/families.h"
 #include "conformance/suites/groups.h"
-#include "conformance/tile.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
@@ -28,16 +27,23 @@ constexpr Geometry kGeometries[] = {
     {.kernel = {3, 3}, .stride = {2, 2}, .pad = {0, 0, 1, 1}},
     {.kernel = {2, 3}, .stride = {1, 3}},
     {.kernel = {3, 3}, .pad = {2, 3, 2, 3}, .dilation = {2, 3}},
+    {.kernel = {1, 1}},
     {.kernel = {5, 2}, .stride = {2, 1}, .pad = {3, 0, 1, 1}},
     {.kernel = {3, 2}, .stride = {3, 2}, .pad = {1, 2, 0, 0}, .dilation = {1, 2}},
 };
 
+// The squarest height of an image with so many pixels.
+int64_t HeightOf(int64_t pixels) {
+  int64_t height = 1;
+  for (int64_t divisor = 2; divisor * divisor <= pixels; ++divisor) {
+    if (pixels % divisor == 0) height = divisor;
+  }
+  return height;
+}
+
 // The convolution with size.m output pixels in each image, size.n outputs and size.k channels.
 std::string ShapeWords(const Size& size, const Geometry& geometry, bool channels_last) {
-  int64_t height = 1;
-  for (int64_t divisor = 2; divisor * divisor <= size.m; ++divisor) {
-    if (size.m % divisor == 0) height = divisor;
-  }
+  const int64_t height = HeightOf(size.m);
   const auto input = [&](int axis, int64_t output) {
     const int64_t least = (output - 1) * geometry.stride[axis] +
                           (geometry.kernel[axis] - 1) * geometry.dilation[axis] + 1 -
@@ -54,38 +60,56 @@ std::string ShapeWords(const Size& size, const Geometry& geometry, bool channels
                       " dilation=", absl::StrJoin(geometry.dilation, ","));
 }
 
+// Spreads a product's rows over images, and its depth over taps. A batch, height or width of 1
+// would need another program, so only a size with one row gets them.
+Size AsImages(Size size, const SizeRules& rules, const Geometry& geometry, int64_t batch) {
+  const int64_t taps = geometry.kernel[0] * geometry.kernel[1];
+  if (size.k > 2 * rules.tile.k) size.k = rules.k.AtLeast(CeilDiv(size.k, taps));
+  if (size.m == 1) return size;
+  size.batch = batch;
+  size.m = rules.m.AtLeast(CeilDiv(size.m, batch));
+  while (HeightOf(size.m) == 1) size.m = rules.m.Above(size.m);
+  return size;
+}
+
 void SweepVariants(SuiteBuilder& suite) {
   const Sweepable sweepable = {
       .problems = {"conv2d src=32x28x28x128 weights=128x3x3x128 pad=1",
                    "conv2d src=8x224x224x3 weights=64x7x7x3 stride=2 pad=3",
-                   "conv2d src=1x7x7x512 weights=512x3x3x512 pad=1"},
+                   "conv2d src=1x7x7x512 weights=512x3x3x512 pad=1",
+                   "conv2d src=32x56x56x64 weights=256x1x1x64",
+                   "conv2d src=1x2x2x512 weights=1024x1x1x512"},
       .types = {"dtype=f16", "dtype=f32", "dtype=f32 weights_storage=image2d",
                 "dtype=f32 precision=tf32", "dtype=f16 weights_storage=image2d",
                 "dtype=f16 precision=f16_accumulate"},
-      .covers_parameters = false};
+      .default_groups = 1,
+      .full_groups = 8};
   const std::vector<std::string> layouts = {"layout=nhwc", "layout=nchw"};
   const std::vector<std::string> epilogues = {
       "weights_constant=1", "bias={n} activation=relu", "",
       "bias={n} weights_constant=1 activation=clamp activation_alpha=0 activation_beta=6"};
   Rota rota;
+  size_t turn = 0;
   for (const Group& group : GroupsOf(sweepable, suite)) {
     const std::string& layout = rota.Next(group, layouts);
     const std::string& epilogue = rota.Next(group, epilogues);
+    const Geometry& geometry = kGeometries[turn % std::size(kGeometries)];
+    const int64_t batch = turn++ % 3 == 1 ? 1 : 2;
     const bool channels_last = layout == layouts[0];
     const int row_axes = channels_last ? 1 : 2;
-    const CaseOptions options = {
-        group.placement(), group.variant, {{"src", row_axes}, {"weights", 3}, {"dst", row_axes}}};
-    // The taps multiply k, so fewer channels reach the same depth.
-    const int64_t most_channels =
-        RoundUp(Tile::Of(group.variant).k, 16) + (group.alignment == Alignment::kAligned ? 16 : 3);
-    size_t turn = 0;
-    for (Size size : SizesOf(group, suite)) {
-      size.k = std::min(size.k, most_channels);
-      const Geometry& geometry = kGeometries[turn++ % std::size(kGeometries)];
-      suite.Add(absl::StrCat("conv2d ", group.type, " ", layout, " ",
-                             ShapeWords(size, geometry, channels_last), " ",
-                             absl::StrReplaceAll(epilogue, {{"{n}", absl::StrCat(size.n)}})),
-                options);
+    const CaseOptions options = {PlacementOf(group.fit),
+                                 group.variant,
+                                 {{"src", row_axes}, {"weights", 3}, {"dst", row_axes}}};
+    SizeRules rules = group.rules();
+    // No vector runs along the pixels, unless they are innermost.
+    if (channels_last) rules.m = {.first = 2};
+    std::set<std::string> lines;
+    for (const Size& size : SizesOf(group, rules, suite)) {
+      const std::string line =
+          absl::StrCat("conv2d ", group.type, " ", layout, " ",
+                       ShapeWords(AsImages(size, rules, geometry, batch), geometry, channels_last),
+                       " ", absl::StrReplaceAll(epilogue, {{"{n}", absl::StrCat(size.n)}}));
+      if (lines.insert(line).second) suite.Add(line, options);
     }
   }
 }

@@ -7,100 +7,198 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "conformance/tile.h"
-#include "core/math.h"
 
 namespace tessera::conformance {
 namespace {
 
-constexpr Alignment kAlignments[] = {Alignment::kAligned, Alignment::kRaggedK,
-                                     Alignment::kUnaligned};
+// Takes the parameters of the other two, and runs on any device.
+constexpr char kStandIn[] = "matrix_portable";
+constexpr char kMma[] = "mma";
+constexpr char kWgmma[] = "wgmma";
 
-struct Listed {
+bool UsesMatrixUnits(const std::string& family) { return family == kMma || family == kWgmma; }
+
+DeviceInfo WithTarget(DeviceInfo device, Target target) {
+  device.target = target;
+  return device;
+}
+
+// The device, had it the matrix units of one NVIDIA generation.
+DeviceInfo WithMatrixUnits(const DeviceInfo& device, bool hopper) {
+  DeviceInfo changed = WithTarget(device, Target::kNvidia);
+  changed.nvidia_compute_capability = hopper ? 90 : 80;
+  changed.hopper_instructions = hopper;
+  return changed;
+}
+
+// The number of slices is an argument, so all splits share a program.
+Variant ProgramOf(Variant variant) {
+  if (variant.parameters.contains("split")) variant.parameters["split"] = 2;
+  return variant;
+}
+
+struct Candidate {
   Variant variant;
-  std::vector<std::string> types;  // For which it is listed.
+  std::vector<std::string> values;  // "key=value", as far as they decide the program.
+  std::vector<std::string> types;   // For which it is listed.
 };
 
-// By family, in the order listed.
-std::map<std::string, std::vector<Listed>> ListVariants(const Sweepable& sweepable,
-                                                        SuiteBuilder& suite) {
-  std::map<std::string, std::vector<Listed>> families;
-  std::map<std::string, size_t> positions;
-  for (const std::string& type : sweepable.types) {
-    for (const std::string& problem : sweepable.problems) {
-      for (const Variant& variant : suite.VariantsFor(absl::StrCat(problem, " ", type))) {
-        std::vector<Listed>& family = families[variant.family];
-        const auto [position, added] = positions.emplace(FormatVariant(variant), family.size());
-        if (added) family.push_back({.variant = variant});
-        std::vector<std::string>& types = family[position->second].types;
-        if (types.empty() || types.back() != type) types.push_back(type);
+std::vector<std::string> ValuesOf(const Variant& variant) {
+  std::vector<std::string> values;
+  for (const auto& [key, value] : ProgramOf(variant).parameters) {
+    values.push_back(absl::StrCat(key, "=", value));
+  }
+  return values;
+}
+
+// Each family's distinct programs, in the order added.
+class Candidates {
+ public:
+  void Add(const Variant& variant, const std::string& type) {
+    std::vector<Candidate>& family = families_[variant.family];
+    const auto [at, added] = positions_.emplace(FormatVariant(ProgramOf(variant)), family.size());
+    if (added) family.push_back({.variant = variant, .values = ValuesOf(variant)});
+    std::vector<std::string>& types = family[at->second].types;
+    if (std::ranges::count(types, type) == 0) types.push_back(type);
+  }
+
+  const std::map<std::string, std::vector<Candidate>>& families() const { return families_; }
+
+ private:
+  std::map<std::string, std::vector<Candidate>> families_;
+  std::map<std::string, size_t> positions_;
+};
+
+class Picker {
+ public:
+  Picker(const Sweepable& sweepable, SuiteBuilder& suite) : sweepable_(sweepable), suite_(suite) {}
+
+  std::vector<Group> Pick() && {
+    const Candidates choices = Choices();
+    for (const auto& [name, family] : choices.families()) {
+      for (const Candidate& choice : family) AddChoice(choice);
+    }
+    const Candidates listed = Listed();
+    for (const auto& [name, family] : listed.families()) AddFamily(name, family);
+    return std::move(groups_);
+  }
+
+ private:
+  // A variant for matrix units runs as it is if the device has them, and on the stand-in if not.
+  Variant Runnable(Variant variant) const {
+    const DeviceInfo& device = suite_.device();
+    if ((variant.family == kMma && device.nvidia_compute_capability < 80) ||
+        (variant.family == kWgmma && !device.hopper_instructions)) {
+      variant.family = kStandIn;
+    }
+    return variant;
+  }
+
+  Candidates Choices() {
+    Candidates choices;
+    const DeviceInfo& own = suite_.device();
+    for (size_t p = 0; p < sweepable_.problems.size(); ++p) {
+      std::vector<DeviceInfo> devices = {own};
+      if (p == 0 || sweepable_.all_choices || suite_.full()) {
+        for (const Target target : AllTargets()) devices.push_back(WithTarget(own, target));
+      }
+      if (p == 0 || suite_.full()) {
+        for (const bool hopper : {false, true}) devices.push_back(WithMatrixUnits(own, hopper));
+      }
+      for (const std::string& type : sweepable_.types) {
+        for (const DeviceInfo& device : devices) {
+          const std::string line = absl::StrCat(sweepable_.problems[p], " ", type);
+          choices.Add(Runnable(suite_.ChoiceFor(line, device)), type);
+        }
+      }
+    }
+    return choices;
+  }
+
+  Candidates Listed() {
+    Candidates listed;
+    for (const std::string& problem : sweepable_.problems) {
+      for (const std::string& type : sweepable_.types) {
+        const std::string line = absl::StrCat(problem, " ", type);
+        for (const Variant& variant : suite_.VariantsFor(line, suite_.device())) {
+          listed.Add(variant, type);
+        }
+        for (const bool hopper : {false, true}) {
+          for (const Variant& variant :
+               suite_.VariantsFor(line, WithMatrixUnits(suite_.device(), hopper))) {
+            if (!UsesMatrixUnits(variant.family)) continue;
+            listed.Add(Runnable(variant), type);
+            if (!hopper) listed.Add({kStandIn, variant.parameters}, type);
+          }
+        }
+      }
+    }
+    return listed;
+  }
+
+  // The full tier gives a choice for matrix units each of its types, on the fit that is fastest.
+  void AddChoice(const Candidate& choice) {
+    if (suite_.full() && UsesMatrixUnits(choice.variant.family)) {
+      for (const std::string& type : choice.types) groups_.push_back({choice.variant, type});
+    }
+    Add(choice);
+  }
+
+  void AddFamily(const std::string& name, const std::vector<Candidate>& family) {
+    const int count = (suite_.full() ? sweepable_.full_groups : sweepable_.default_groups) *
+                      (UsesMatrixUnits(name) || name == kStandIn ? 2 : 1);
+    std::map<std::string, int>& uses = value_uses_[name];
+    const auto novelty = [&](const Candidate& candidate) {
+      // Any value that has not come up outweighs all that have.
+      double sum = 0;
+      for (const std::string& value : candidate.values) {
+        sum += uses[value] == 0 ? 100 : 1.0 / (uses[value] * uses[value]);
+      }
+      return picked_.contains(&candidate) ? 0 : sum;
+    };
+    for (int i = 0; i < count; ++i) {
+      const Candidate& best = *std::ranges::max_element(family, {}, novelty);
+      picked_.insert(&best);
+      Group& group = Add(best);
+      if (group.fit == Fit::kRagged || (suite_.full() && group.fit == Fit::kUnaligned)) {
+        group.ones = ones_++;
       }
     }
   }
-  return families;
-}
 
-// Few of a family's variants that hold every value of every parameter, those that hold the most
-// first. Leaving a parameter out counts as one of its values.
-std::vector<Listed> CoverValues(const std::vector<Listed>& family) {
-  std::set<std::string> keys;
-  for (const Listed& listed : family) {
-    for (const auto& [key, value] : listed.variant.parameters) keys.insert(key);
+  Group& Add(const Candidate& candidate) {
+    const std::string& family = candidate.variant.family;
+    for (const std::string& value : candidate.values) ++value_uses_[family][value];
+    Group& group = groups_.emplace_back(Group{
+        .variant = candidate.variant, .fit = kFits[group_counts_[family]++ % std::size(kFits)]});
+    group.type = types_.Next(group, candidate.types);
+    return group;
   }
-  std::set<std::pair<std::string, int>> covered;
-  const auto uncovered = [&](const Listed& listed) {
-    std::vector<std::pair<std::string, int>> values;
-    for (const std::string& key : keys) {
-      const auto found = listed.variant.parameters.find(key);
-      const std::pair value(key, found == listed.variant.parameters.end() ? -1 : found->second);
-      if (!covered.contains(value)) values.push_back(value);
-    }
-    return values;
-  };
-  std::vector<Listed> cover;
-  while (true) {
-    const Listed& best = *std::ranges::max_element(
-        family, {}, [&](const Listed& listed) { return uncovered(listed).size(); });
-    const auto values = uncovered(best);
-    if (values.empty() && !cover.empty()) return cover;
-    covered.insert(values.begin(), values.end());
-    cover.push_back(best);
-  }
-}
 
-void AddChoices(const Sweepable& sweepable, SuiteBuilder& suite, bool thorough,
-                std::vector<Group>& groups) {
-  std::set<std::string> seen;
-  size_t turn = 0;
-  for (const Target target : AllTargets()) {
-    for (size_t p = 0; p < sweepable.problems.size(); ++p) {
-      // The first problem is the most typical.
-      const bool wanted = p == 0 || target == suite.device().target;
-      if (!thorough && !wanted) continue;
-      ++turn;
-      for (size_t t = 0; t < sweepable.types.size(); ++t) {
-        if (!suite.full() && t != turn % sweepable.types.size()) continue;
-        const std::string& type = sweepable.types[t];
-        Variant variant = suite.ChoiceFor(absl::StrCat(sweepable.problems[p], " ", type), target);
-        if (!seen.insert(absl::StrCat(FormatVariant(variant), " ", type)).second) continue;
-        groups.push_back({.variant = std::move(variant), .type = type});
-      }
-    }
-  }
-}
-
-// Elements in 16 bytes.
-int64_t VectorOf(const std::string& type) {
-  if (absl::StartsWith(type, "dtype=f32")) return 4;
-  return absl::StrContains(type, "f16") ? 8 : 16;
-}
+  const Sweepable& sweepable_;
+  SuiteBuilder& suite_;
+  std::vector<Group> groups_;
+  Rota types_;
+  std::map<std::string, std::map<std::string, int>> value_uses_;  // By family.
+  std::map<std::string, size_t> group_counts_;                    // By family.
+  std::set<const Candidate*> picked_;
+  int ones_ = 0;
+};
 
 }  // namespace
 
+SizeRules Group::rules() const {
+  const int element_bytes = absl::StartsWith(type, "dtype=f32") ? 4
+                            : absl::StrContains(type, "f16")    ? 2
+                                                                : 1;
+  return SizeRules::Of(Tile::Of(variant), fit, element_bytes);
+}
+
 const std::string& Rota::Next(const Group& group, std::span<const std::string> options) {
   const std::string& family = group.variant.family;
-  const std::string aligned = absl::StrCat(family, " ", static_cast<int>(group.alignment));
-  const std::array<std::string, 4> scopes = {absl::StrCat(aligned, " ", group.type), aligned,
-                                             family, ""};
+  const std::string fitted = absl::StrCat(family, " ", static_cast<int>(group.fit));
+  const std::array<std::string, 4> scopes = {absl::StrCat(fitted, " ", group.type), fitted, family,
+                                             ""};
   const std::string& next = *std::ranges::min_element(options, {}, [&](const std::string& option) {
     std::array<int, 4> uses = {};
     for (size_t i = 0; i < scopes.size(); ++i) uses[i] = uses_[{scopes[i], option}];
@@ -111,65 +209,14 @@ const std::string& Rota::Next(const Group& group, std::span<const std::string> o
 }
 
 std::vector<Group> GroupsOf(const Sweepable& sweepable, SuiteBuilder& suite) {
-  const bool thorough =
-      suite.full() || sweepable.covers_parameters || suite.device().kind == DeviceKind::kGpu;
-  std::vector<Group> groups;
-  Rota types;
-  const auto add = [&](const Listed& listed, Alignment alignment) {
-    Group group = {.variant = listed.variant, .alignment = alignment};
-    group.type = types.Next(group, listed.types);
-    groups.push_back(std::move(group));
-  };
-  for (const auto& [name, family] : ListVariants(sweepable, suite)) {
-    const std::vector<Listed> selected = suite.full() ? family : CoverValues(family);
-    for (size_t i = 0; i < (thorough ? selected.size() : 1); ++i) {
-      // Short of time, the three alignments at least go to different variants.
-      size_t next = 0;
-      for (const Alignment alignment : kAlignments) {
-        add(selected[thorough ? i : next++ % selected.size()], alignment);
-      }
-    }
-  }
-  AddChoices(sweepable, suite, thorough, groups);
-  return groups;
+  return Picker(sweepable, suite).Pick();
 }
 
-std::vector<Size> SizesOf(const Group& group, const SuiteBuilder& suite) {
-  const Tile tile = Tile::Of(group.variant);
-  const bool aligned = group.alignment == Alignment::kAligned;
-  const int64_t step = aligned ? VectorOf(group.type) : 2;
-  std::vector<Size> sizes;
-  const auto add = [&](int64_t m, int64_t n, int64_t k, int64_t batch = 1) {
-    k = std::max<int64_t>(k, 1);
-    const Size size = {.batch = batch,
-                       .m = std::max<int64_t>(m, 1),
-                       .n = std::max<int64_t>(n, 1),
-                       .k = aligned ? RoundUp(k, step) : k | 1};
-    if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
-  };
-  // Latin squares: each pair of dimensions meets in all nine ways.
-  for (int square = 0; square < (suite.full() ? 2 : 1); ++square) {
-    for (int i = 0; i < 3; ++i) {
-      for (int j = 0; j < 3; ++j) {
-        add(tile.m + i - 1, tile.n + j - 1, tile.k + ((i + j + square) % 3 - 1) * step);
-      }
-    }
-  }
-  add(2 * tile.group_m + 1, tile.group_n + 3, tile.k + step);
-  add(tile.group_m + 3, 2 * tile.group_n + 1, 2 * tile.k, /*batch=*/2);
-  // Each part of k wraps the pipeline twice.
-  add(std::min<int64_t>(tile.m + 1, 33), std::min<int64_t>(tile.n + 1, 35),
-      (2 * tile.stages + 1) * tile.k * tile.split + step);
-  add(1, tile.n + 1, 3 * tile.k);
-  add(tile.m + 1, 1, 3 * tile.k);
-  add(tile.m + 1, tile.n + 1, 1);
-  add(1, 1, 1);
-  add(37, 53, 131, /*batch=*/3);
-  // Has broken tuned kernels with unequal tile sides in other libraries.
-  add(10, 500, 64);
-  // A persistent kernel's groups take a second tile only when there are more tiles than units.
-  if (suite.device().kind == DeviceKind::kGpu && tile.stages > 1 && aligned) {
-    add(suite.device().compute_units * tile.m - 1, 2 * tile.n + 1, (tile.stages + 1) * tile.k);
+std::vector<Size> SizesOf(const Group& group, const SizeRules& rules, const SuiteBuilder& suite) {
+  std::vector<Size> sizes = SizesOf(rules);
+  if (group.ones >= 0) sizes.push_back(SizeWithOnes(rules, group.ones));
+  if (group.variant.family == kWgmma) {
+    sizes.push_back(SizeForManyTiles(rules, suite.device().compute_units));
   }
   return sizes;
 }

@@ -1,10 +1,10 @@
-// Spends a suite's compile time. A group is a variant with everything else that decides its
-// program; a suite then runs many sizes on it.
+// Spends a suite's compile time. An operator lists thousands of variants, and a program takes about
+// a second to build, so a suite picks groups: a variant with all else that decides its program.
+// It then runs many sizes on each.
 
 #ifndef TESSERA_CONFORMANCE_SUITES_GROUPS_H_
 #define TESSERA_CONFORMANCE_SUITES_GROUPS_H_
 
-#include <cstdint>
 #include <map>
 #include <span>
 #include <string>
@@ -12,28 +12,21 @@
 #include <vector>
 
 #include "conformance/suites/builder.h"
+#include "conformance/suites/sizes.h"
 #include "core/ops/variant.h"
 
 namespace tessera::conformance {
 
-// Kernels take their fast paths only on rows that are aligned to 16 bytes.
-enum class Alignment {
-  kAligned,  // Aligned rows, and k a multiple of 16 bytes.
-  kRaggedK,  // Aligned rows, and k odd.
-  kUnaligned,
-};
-
 struct Group {
-  Placement placement() const {
-    return alignment == Alignment::kUnaligned ? Placement::kUnaligned : Placement::kAligned;
-  }
+  SizeRules rules() const;
 
   Variant variant;
-  std::string type;  // Words of a case line.
-  Alignment alignment = Alignment::kAligned;
+  std::string type;  // Words of a case line, starting with its dtype.
+  Fit fit = Fit::kWhole;
+  int ones = -1;  // If not negative, the turn of a size with ones.
 };
 
-// Hands out options so that each family meets all of them as early as it can, at each alignment.
+// Hands out options so that each family meets all of them as early as it can, at each fit.
 class Rota {
  public:
   const std::string& Next(const Group& group, std::span<const std::string> options);
@@ -43,27 +36,23 @@ class Rota {
 };
 
 struct Sweepable {
-  std::vector<std::string> problems;  // Lines without a type, on which variants are listed.
+  // Lines without a type, on which variants are listed and chosen. The first is the most typical.
+  std::vector<std::string> problems;
   std::vector<std::string> types;
-  // If false, the default tier leaves the values of parameters to another operator with the same
-  // kernels, unless the device is a GPU.
-  bool covers_parameters = true;
+  // Whether the default tier takes other targets' choices on all problems, or only on the first.
+  bool all_choices = false;
+  // The groups of each family, beyond the choices. Matrix units have the most paths, and get twice
+  // as many.
+  int default_groups = 1;
+  int full_groups = 1;
 };
 
-// Each selected variant at every alignment, then the choices of every target's heuristic.
+// The choices of every target's heuristic, then the variants of each family whose parameters'
+// values have come up least.
 std::vector<Group> GroupsOf(const Sweepable& sweepable, SuiteBuilder& suite);
 
-struct Size {
-  int64_t batch = 1;
-  int64_t m = 1;
-  int64_t n = 1;
-  int64_t k = 1;
-
-  friend bool operator==(const Size&, const Size&) = default;
-};
-
-// Sizes below, at and above the variant's tile, several tiles, 1 and primes.
-std::vector<Size> SizesOf(const Group& group, const SuiteBuilder& suite);
+// SizesOf the rules, and those further sizes that the group calls for.
+std::vector<Size> SizesOf(const Group& group, const SizeRules& rules, const SuiteBuilder& suite);
 
 }  // namespace tessera::conformance
 

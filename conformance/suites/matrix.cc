@@ -35,7 +35,7 @@ Lines TypicalProblems(absl::string_view op) {
 
 // With `ties` the factor is a power of two, so that sums often fall halfway between two outputs.
 // Otherwise it has all its bits, and spreads sums of full-range operands over an 8-bit output.
-std::string Instantiate(absl::string_view line, const Size& size, bool ties) {
+std::string Instantiate(absl::string_view line, const Size& size, bool ties, bool batched) {
   const double a_scale = ties ? 0.5 : 0.0217;
   const double b_scale = ties ? 0.25 : 0.0113;
   const double factor = ties ? 0.25 : 1 / (110 * std::sqrt(size.k));
@@ -43,26 +43,31 @@ std::string Instantiate(absl::string_view line, const Size& size, bool ties) {
   const std::string scales = absl::StrCat(
       "a_scale=", a_scale, " dst_scale=", a_scale * b_scale / factor,
       " b_scale=", ChannelScales(b_scale, per_channel ? size.n : 1, /*powers_of_two=*/ties));
-  return absl::StrReplaceAll(line,
-                             {{"{batch}", size.batch == 1 ? "" : absl::StrCat(size.batch, "x")},
-                              {"{m}", absl::StrCat(size.m)},
-                              {"{n}", absl::StrCat(size.n)},
-                              {"{k}", absl::StrCat(size.k)},
-                              {"{scales}", scales},
-                              {"{channel_scales}", scales}});
+  return absl::StrReplaceAll(line, {{"{batch}", batched ? absl::StrCat(size.batch, "x") : ""},
+                                    {"{m}", absl::StrCat(size.m)},
+                                    {"{n}", absl::StrCat(size.n)},
+                                    {"{k}", absl::StrCat(size.k)},
+                                    {"{scales}", scales},
+                                    {"{channel_scales}", scales}});
 }
 
 void SweepVariants(absl::string_view op, const Sweepable& sweepable, const Lines& epilogues,
                    SuiteBuilder& suite) {
   const Lines transpositions = Transpositions();
+  const Lines ranks = {"batched", "single"};
   Rota rota;
   for (const Group& group : GroupsOf(sweepable, suite)) {
     const std::string& operands = rota.Next(group, transpositions);
     const std::string line =
         absl::StrCat(op, " ", group.type, " ", operands, " ", rota.Next(group, epilogues));
+    const bool batched = rota.Next(group, ranks) == ranks[0];
+    SizeRules rules = group.rules();
+    // No vector runs along m, unless a is transposed.
+    if (!absl::StrContains(operands, "transpose_a")) rules.m = {.first = 2};
     bool ties = false;
-    for (const Size& size : SizesOf(group, suite)) {
-      suite.Add(Instantiate(line, size, ties = !ties), {group.placement(), group.variant});
+    for (const Size& size : SizesOf(group, rules, suite)) {
+      ties = !ties;
+      suite.Add(Instantiate(line, size, ties, batched), {PlacementOf(group.fit), group.variant});
     }
   }
 }
@@ -76,12 +81,15 @@ void AddEach(absl::string_view op, const Lines& lines, SuiteBuilder& suite,
 void AddKnownGemmFailures(SuiteBuilder& suite) {
   for (const std::string& operands : Transpositions()) {
     for (const int n : {5, 7, 11, 15}) {
-      suite.Add(Instantiate("gemm dtype=f32 " + operands, {.m = 4, .n = n, .k = 4}, false));
+      suite.Add(Instantiate("gemm dtype=f32 " + operands, {.m = 4, .n = n, .k = 4}, /*ties=*/false,
+                            /*batched=*/false));
     }
   }
   // The harness fills c with NaN when beta is 0.
   suite.Add("gemm dtype=f32 a=4x4 b=4x5 c=4x5 beta=0");
   suite.Add("gemm dtype=f32 a=2x3 b=3x2 c=2x2 alpha=2 beta=3", {Placement::kColumnMajor});
+  // A tuned variant with unequal tile sides, reused on another shape.
+  suite.Add("gemm dtype=f32 a=10x64 b=64x500 variant=local:m0=4,n0=8,m=32,n=128,k=16");
 }
 
 }  // namespace
@@ -91,7 +99,10 @@ void AddGemmCases(SuiteBuilder& suite) {
       "gemm",
       {.problems = TypicalProblems("gemm"),
        .types = {"dtype=f16", "dtype=f32", "dtype=bf16", "dtype=f32 precision=tf32",
-                 "dtype=f16 precision=f16_accumulate"}},
+                 "dtype=f16 precision=f16_accumulate"},
+       .all_choices = true,
+       .default_groups = 2,
+       .full_groups = 20},
       {"", "bias={n} activation=relu", "c={batch}{m}x{n} alpha=0.5 beta=-2", "b_constant=1",
        "c={m}x{n} beta=0 alpha=-3", "bias={n} b_constant=1 bias_constant=1 activation=gelu",
        "c={m}x1 bias={n} alpha=0.3 beta=1.7 a_constant=1"},
@@ -137,7 +148,8 @@ void AddQuantizedGemmCases(SuiteBuilder& suite) {
        .types = {"dtype=s8", "dtype=u8 a_zero_point=120 b_zero_point=131",
                  "dtype=u8 b_dtype=s8 a_zero_point=135",
                  "dtype=s8 b_dtype=u8 a_zero_point=-9 b_zero_point=128"},
-       .covers_parameters = false},
+       .default_groups = 1,
+       .full_groups = 8},
       {"", "bias={n} dst_dtype=s8 dst_zero_point=-5 {scales}",
        "bias={n} b_constant=1 dst_dtype=u8 dst_zero_point=121 rule=fixed_point "
        "{channel_scales}",
@@ -160,6 +172,12 @@ void AddQuantizedGemmCases(SuiteBuilder& suite) {
           suite);
   AddEach("quantized_gemm", {"dtype=u8 a=19x23 b=23x21 a_zero_point=3 b_zero_point=250 bias=21"},
           suite, Placement::kScattered);
+  if (!suite.full()) return;
+  // Offsets past 2^31.
+  AddEach("quantized_gemm",
+          {"dtype=s8 a=33x64 b=48x64 transpose_b=1 a_strides=68000000,1",
+           "dtype=s8 a=33x64 b=64x48 dst_dtype=s8 dst_scale=900 dst_strides=68000000,1"},
+          suite);
 }
 
 void AddMatMulCases(SuiteBuilder& suite) {

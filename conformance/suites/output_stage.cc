@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -38,9 +37,14 @@ struct Factor {
 };
 constexpr Factor kFactors[] = {{0.5, true}, {0.125, true}, {2.7}, {0.00731}, {3.1e-7}};
 
-void AddStage(const Stage& stage, const CaseOptions& options, SuiteBuilder& suite) {
-  for (const Dims& shape : {Dims{1, 1}, Dims{37, 3}, Dims{1, 15}, Dims{9, 16}, Dims{5, 17},
-                            Dims{2, 3, 5, 131}, Dims{67}, Dims{0, 8}}) {
+void AddStage(const Stage& stage, Fit fit, SuiteBuilder& suite) {
+  const CaseOptions options = {PlacementOf(fit),
+                               suite.ChoiceFor("output_stage src=64x64", suite.device())};
+  const Extents channels = Extents::Of(fit, 16, /*element_bytes=*/2);
+  std::vector<Dims> shapes = {
+      {37, channels.first}, {5, channels.Above(16)}, {9, channels.AtLeast(131)}, {0, 8}};
+  if (suite.full()) shapes.insert(shapes.end(), {{1, 1}, {67}, {2, 3, 5, channels.Below(16)}});
+  for (const Dims& shape : shapes) {
     const std::string line = absl::StrCat("output_stage ", stage.words, " src=", FormatDims(shape),
                                           stage.bias ? absl::StrCat(" bias=", shape.back()) : "");
     if (!stage.scaled) {
@@ -59,17 +63,12 @@ void AddStage(const Stage& stage, const CaseOptions& options, SuiteBuilder& suit
 }  // namespace
 
 void AddOutputStageCases(SuiteBuilder& suite) {
-  const std::vector<Variant> variants = suite.VariantsFor("output_stage src=1024x1024");
-  constexpr Placement kPlacements[] = {Placement::kAligned, Placement::kUnaligned,
-                                       Placement::kScattered};
-  const size_t every = std::size(kStages) * std::size(kPlacements) * variants.size();
-  const size_t groups = suite.full() ? every : std::max(std::size(kStages), variants.size());
-  for (size_t i = 0; i < groups && !variants.empty(); ++i) {
-    // The counts of stages and placements have no common factor, so all pairs come up.
-    const size_t variant = suite.full() ? i * variants.size() / every : i % variants.size();
-    AddStage(kStages[i % std::size(kStages)],
-             {kPlacements[i % std::size(kPlacements)], variants[variant]}, suite);
+  for (size_t i = 0; i < std::size(kStages) * (suite.full() ? 2 : 1); ++i) {
+    const size_t round = i / std::size(kStages);
+    AddStage(kStages[i % std::size(kStages)], kFits[(i + round) % std::size(kFits)], suite);
   }
+  suite.Add("output_stage dtype=s8 src=2x3x5x7 bias=7 src_scale=0.01", {Placement::kScattered});
+  suite.Add("output_stage dtype=u8 src=1 src_scale=0.01 dst_zero_point=128");
 }
 
 }  // namespace tessera::conformance

@@ -3,14 +3,27 @@
 #ifndef TESSERA_CONFORMANCE_SUITES_SCALES_H_
 #define TESSERA_CONFORMANCE_SUITES_SCALES_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
 
 namespace tessera::conformance {
 
 // One scale for each channel, from `largest` down to half of it. With `powers_of_two` only those
 // two are used, so that a factor which makes ties still does on every channel.
-std::string ChannelScales(double largest, int64_t channels, bool powers_of_two);
+inline std::string ChannelScales(double largest, int64_t channels, bool powers_of_two) {
+  // A prime period, so that no tile's columns all get the same scales as the next tile's.
+  constexpr int kPeriod = 7;
+  std::vector<double> scales(std::max<int64_t>(channels, 1));
+  for (size_t i = 0; i < scales.size(); ++i) {
+    const auto phase = static_cast<int>(i % kPeriod);
+    scales[i] = largest * (powers_of_two ? 1 - phase % 2 * 0.5 : 1 - phase * 0.08);
+  }
+  return absl::StrJoin(scales, ",");
+}
 
 }  // namespace tessera::conformance
 

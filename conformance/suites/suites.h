@@ -13,8 +13,8 @@
 namespace tessera::conformance {
 
 enum class Tier {
-  kDefault,  // Every family of variants, and every value of every parameter.
-  kFull,     // Every listed variant, on more shapes.
+  kDefault,  // Every family of variants, and the choices of every target's heuristic.
+  kFull,     // Also every value of every parameter, in many more combinations.
 };
 
 // InvalidArgument, listing the operators that have one, if `op` has no suite.

@@ -2,6 +2,7 @@
 
 #include "conformance/suites/suites.h"
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
@@ -106,30 +107,65 @@ std::set<std::string> ValuesOf(const std::vector<Case>& cases) {
   for (const Case& c : cases) {
     if (!c.variant) continue;
     for (const auto& [key, value] : c.variant->parameters) {
-      values.insert(absl::StrCat(c.variant->family, ":", key, "=", value));
+      values.insert(absl::StrCat(c.variant->family, ":", key, "=", key == "split" ? 2 : value));
     }
   }
   return values;
 }
 
-TEST_F(OnDevice, FullTierHoldsEveryListedVariantAndTheDefaultEveryValue) {
-  const std::vector<Case> full = CasesOf("gemm", Tier::kFull);
-  std::set<std::string> swept;
-  for (const Case& c : full) {
-    if (c.variant) swept.insert(FormatVariant(*c.variant));
+std::set<std::string> FamiliesOf(const std::vector<Case>& cases) {
+  std::set<std::string> families;
+  for (const Case& c : cases) {
+    if (c.variant) families.insert(c.variant->family);
   }
-  const Problem problem =
-      ParseCase("gemm dtype=f16 a=4096x4096 b=4096x4096 transpose_b=1", RegisteredOperators())
-          ->problem;
-  for (const Variant& variant :
-       ImplementationOf(Gemm()).variants(problem, PlanningInfo(*context))) {
-    EXPECT_TRUE(swept.contains(FormatVariant(variant))) << FormatVariant(variant);
+  return families;
+}
+
+DeviceInfo Hopper() {
+  return {.kind = DeviceKind::kGpu,
+          .target = Target::kNvidia,
+          .compute_units = 132,
+          .max_work_group_size = 1024,
+          .local_memory_bytes = 48 << 10,
+          .images = true,
+          .max_image2d_width = 32768,
+          .max_image2d_height = 32768,
+          .nvidia_compute_capability = 90,
+          .hopper_instructions = true};
+}
+
+Problem SquareGemm() {
+  return ParseCase("gemm dtype=f16 a=4096x4096 b=4096x4096 transpose_b=1", RegisteredOperators())
+      ->problem;
+}
+
+TEST_F(OnDevice, DefaultTierHoldsEveryFamilyAndEveryTargetsChoice) {
+  for (const char* op : {"gemm", "quantized_gemm", "conv2d"}) {
+    EXPECT_THAT(
+        FamiliesOf(CasesOf(op)),
+        testing::IsSupersetOf({"native", "reshaped_rhs", "reshaped", "local", "matrix_portable"}))
+        << op;
   }
-  const std::set<std::string> by_default = ValuesOf(CasesOf("gemm"));
-  for (const Variant& variant :
-       ImplementationOf(Gemm()).variants(problem, PlanningInfo(*context))) {
+  const std::vector<Case> cases = CasesOf("gemm");
+  for (const Target target : AllTargets()) {
+    DeviceInfo device = PlanningInfo(*context);
+    device.target = target;
+    const Variant choice = ImplementationOf(Gemm()).choose(SquareGemm(), device).variant;
+    EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& c) { return c.variant == choice; }))
+        << FormatVariant(choice);
+  }
+}
+
+TEST(FullTier, HoldsEveryFamilyAndEveryListedValueOnAGpu) {
+  const std::vector<Case> cases = SuiteOf("gemm", Hopper(), Tier::kFull).value();
+  EXPECT_THAT(FamiliesOf(cases),
+              testing::UnorderedElementsAre("native", "reshaped_rhs", "reshaped", "skinny", "local",
+                                            "matrix_portable", "mma", "wgmma"));
+  const std::set<std::string> swept = ValuesOf(cases);
+  const Problem problem = SquareGemm();
+  for (const Variant& variant : ImplementationOf(Gemm()).variants(problem, Hopper())) {
     for (const std::string& value : ValuesOf({{problem, variant}})) {
-      EXPECT_TRUE(by_default.contains(value)) << value;
+      EXPECT_TRUE(swept.contains(value)) << value;
     }
   }
 }
