@@ -47,6 +47,8 @@ bool IsSettled(const Tile& tile) {
 
 KernelWriter::KernelWriter(absl::string_view name, const Lowering& lowering) : lowering_(lowering) {
   function_.properties.name = builder_.FunctionScopeName(name);
+  // Drivers print warnings, about wide vectors for one, that the kernel's author cannot act on.
+  function_.properties.build_options = "-w";
 }
 
 bool KernelWriter::Accept(const Tile& tile) {
