@@ -79,6 +79,14 @@ Variant SuiteBuilder::ChoiceFor(absl::string_view line, const DeviceInfo& device
   return implementation ? implementation->choose(c->problem, device).variant : Variant();
 }
 
+bool SuiteBuilder::Applies(absl::string_view line, const Variant& variant) {
+  const std::optional<Case> c = ValueOrNote(line, ParseCase(line, operators_));
+  if (!c) return false;
+  const auto implementation = ValueOrNote(line, FindImplementation(c->problem.op()));
+  return implementation &&
+         !absl::IsInvalidArgument(implementation->write(c->problem, device_, variant).status());
+}
+
 absl::StatusOr<std::vector<Case>> SuiteBuilder::Finish() && {
   TESSERA_RETURN_IF_ERROR(status_);
   return std::move(cases_);

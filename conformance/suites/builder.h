@@ -50,6 +50,8 @@ class SuiteBuilder {
   // What the operator lists for the line's problem on a device, and what it chooses there.
   std::vector<Variant> VariantsFor(absl::string_view line, const DeviceInfo& device);
   Variant ChoiceFor(absl::string_view line, const DeviceInfo& device);
+  // Whether the variant applies to the line's problem, whatever the device lacks.
+  bool Applies(absl::string_view line, const Variant& variant);
 
   absl::StatusOr<std::vector<Case>> Finish() &&;
 

@@ -58,8 +58,13 @@ void SweepVariants(absl::string_view op, const Sweepable& sweepable, const Lines
   Rota rota;
   for (const Group& group : GroupsOf(sweepable, suite)) {
     const std::string& operands = rota.Next(group, transpositions);
-    const std::string line =
-        absl::StrCat(op, " ", group.type, " ", operands, " ", rota.Next(group, epilogues));
+    // Some variants cannot store every type. With no rows, asking writes no kernel.
+    std::string line;
+    for (size_t tries = 0; tries < epilogues.size(); ++tries) {
+      line = absl::StrCat(op, " ", group.type, " ", operands, " ", rota.Next(group, epilogues));
+      const std::string empty = Instantiate(line, {.m = 0}, /*ties=*/true, /*batched=*/false);
+      if (suite.Applies(empty, group.variant)) break;
+    }
     const bool batched = rota.Next(group, ranks) == ranks[0];
     SizeRules rules = group.rules();
     // No vector runs along m, unless a is transposed.
