@@ -6,11 +6,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/writer/lowering.h"
+#include "core/math.h"
 
 namespace tessera::writer {
 namespace {
 
-Tile ExpectIndex(const Tile& index) {
+Tile ExpectIndex(const ir::Memory& memory, const Tile& index) {
+  if (memory.space == ir::Space::kImage) {
+    return Tile::Error(absl::StrCat("the image \"", memory.name, "\" is not an array"));
+  }
   if (!index.ok() || (index.scalar() && IsInteger(index.dtype()))) return index;
   return Tile::Error(absl::StrCat("an index must be an integer scalar, not ", index.Describe()));
 }
@@ -27,13 +31,16 @@ DataType BitsType(DataType stored) {
 Array Array::Local(KernelWriter& w, absl::string_view name, DataType type, int64_t elements,
                    int alignment_bytes) {
   if (elements < 1) w.builder().Fail(absl::StrCat("the local array \"", name, "\" is empty"));
+  if (!IsPowerOfTwo(alignment_bytes)) {
+    w.builder().Fail(absl::StrCat("the alignment of \"", name, "\" must be a power of two"));
+  }
   const ir::Memory memory{w.builder().FunctionScopeName(name), ir::Space::kLocal, type};
   w.function().locals.push_back({memory, elements, alignment_bytes});
   return {w, memory};
 }
 
 Tile Array::Elements(DataType type, const Tile& index, int count, int alignment) const {
-  if (!ExpectIndex(index).ok()) return ExpectIndex(index);
+  if (Tile checked = ExpectIndex(memory_, index); !checked.ok()) return checked;
   const bool converts = dtype() == DataType::kF16 && type == DataType::kF32;
   const int size = SizeOf(dtype());
   const int value_size = converts ? size : SizeOf(type);
@@ -62,6 +69,9 @@ Tile Array::LoadAs(DataType type, const Tile& index, int count, int alignment) c
 
 void Array::StoreAs(const Tile& index, const Tile& row, int alignment) const {
   if (!w_->Accept(row)) return;
+  if (memory_.read_only) {
+    return w_->builder().Fail(absl::StrCat("\"", memory_.name, "\" is read-only"));
+  }
   if (row.rows() != 1) return w_->builder().Fail(absl::StrCat("cannot store ", row.Describe()));
   const Tile elements = Elements(row.dtype(), index, row.columns(), alignment);
   if (!w_->Accept(elements)) return;
@@ -87,7 +97,7 @@ void Array::Store(const Tile& index, const Tile& row, int alignment) const {
 }
 
 Tile Array::AddressOf(const Tile& index) const {
-  if (!ExpectIndex(index).ok()) return ExpectIndex(index);
+  if (Tile checked = ExpectIndex(memory_, index); !checked.ok()) return checked;
   return Tile::Of(ir::Make({.kind = ir::Expr::Kind::kAddress,
                             .type = {DataType::kU64},
                             .operands = {index.expr()},

@@ -20,11 +20,25 @@ constexpr absl::string_view kReservedWords =
     "select short signed sin sizeof sqrt static struct switch tanh true typedef typeof uchar uint "
     "ulong uniform union unsigned ushort vec_step void volatile while write_only ";
 
-bool IsReserved(absl::string_view name) {
+// The other built-in functions. A variable may hide one, but a kernel cannot take its name.
+constexpr absl::string_view kBuiltInFunctions =
+    " abs_diff acos acosh acospi add_sat all any asin asinh asinpi atan atanh atanpi bitselect "
+    "cbrt clz copysign cosh cospi cross ctz degrees distance erfc expm fdim fmod fract frexp hadd "
+    "hypot ilogb isequal isfinite isgreater isgreaterequal isinf isless islessequal islessgreater "
+    "isnormal isnotequal isordered isunordered ldexp length lgamma log1p logb mad_hi mad_sat "
+    "maxmag mem_fence minmag mix modf mul nan nextafter normalize popcount pown powr prefetch "
+    "printf radians remainder remquo rhadd rootn rotate round shuffle sign signbit sincos sinh "
+    "sinpi smoothstep step sub_sat tan tanpi tgamma trunc upsample ";
+
+// A listed word also stands for itself with a number, such as a vector's width, after it.
+bool IsListed(absl::string_view words, absl::string_view name) {
   const absl::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return absl::StrContains(words, absl::StrCat(" ", stem, " "));
+}
+
+bool IsReserved(absl::string_view name) {
   const auto begins = [&](absl::string_view prefix) { return absl::StartsWith(name, prefix); };
-  return absl::StrContains(kReservedWords, absl::StrCat(" ", stem, " ")) ||
-         absl::EndsWith(name, "_t") ||
+  return IsListed(kReservedWords, name) || absl::EndsWith(name, "_t") ||
          std::ranges::any_of(
              std::initializer_list<absl::string_view>{"as_", "cl_", "convert_", "get_", "vload",
                                                       "vstore", "read_image", "write_image"},
@@ -62,6 +76,10 @@ std::string Builder::LocalName(absl::string_view wanted) { return Claim(wanted, 
 
 std::string Builder::FunctionScopeName(absl::string_view wanted) {
   return Claim(wanted, scopes_.front());
+}
+
+std::string Builder::KernelName(absl::string_view wanted) {
+  return FunctionScopeName(absl::StrCat(wanted, IsListed(kBuiltInFunctions, wanted) ? "_" : ""));
 }
 
 ExprPtr Builder::NewVariable(absl::string_view name, Type type, bool assignable) {

@@ -29,6 +29,7 @@ class Builder {
   // `wanted`, changed if need be so that it is no reserved word and hides no visible name.
   std::string LocalName(absl::string_view wanted);
   std::string FunctionScopeName(absl::string_view wanted);
+  std::string KernelName(absl::string_view wanted);
 
   ExprPtr NewVariable(absl::string_view name, Type type, bool assignable);
   ExprPtr NewParameter(absl::string_view name, DataType type);

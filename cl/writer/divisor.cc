@@ -12,6 +12,10 @@ using absl::StrCat;
 
 int Log2(int power_of_two) { return std::countr_zero(static_cast<unsigned>(power_of_two)); }
 
+Tile NotPositive(int divisor) {
+  return Tile::Error(StrCat("the divisor ", divisor, " is not positive"));
+}
+
 }  // namespace
 
 // With s = ceil(log2 d) and m = ceil(2^(31 + s) / d), which is below 2^32, the quotient of any
@@ -37,11 +41,13 @@ Divisor::Result Divisor::Divide(const Tile& dividend) const {
 }
 
 Tile Quotient(const Tile& dividend, int divisor) {
+  if (divisor < 1) return NotPositive(divisor);
   const bool shifts = divisor > 1 && IsPowerOfTwo(divisor) && !dividend.AsInteger();
   return shifts ? dividend >> Log2(divisor) : dividend / divisor;
 }
 
 Tile Remainder(const Tile& dividend, int divisor) {
+  if (divisor < 1) return NotPositive(divisor);
   const bool masks = divisor > 1 && IsPowerOfTwo(divisor) && !dividend.AsInteger();
   return masks ? dividend & (divisor - 1) : dividend % divisor;
 }

@@ -50,10 +50,11 @@ Text Narrowed(Type type, Text value) {
   return {StrCat("(", TypeText(type), ")(", value.text, ")"), kPrefix};
 }
 
-std::string FloatText(double value) {
+std::string FloatText(double exact) {
+  const auto value = static_cast<float>(exact);
   if (std::isnan(value)) return "NAN";
   if (std::isinf(value)) return value < 0 ? "-INFINITY" : "INFINITY";
-  const std::string digits = absl::StrFormat("%.9g", static_cast<float>(value));
+  const std::string digits = absl::StrFormat("%.9g", value);
   return StrCat(digits, digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
 }
 
@@ -131,15 +132,16 @@ Text SpellLanes(const Expr& expr) {
   return {lanes};
 }
 
+// A true scalar is 1, and a true lane is -1.
+std::string MaskLaneText(const Expr& truth) { return StrCat(Within(truth, kLogical), " ? -1 : 0"); }
+
 Text SpellCompose(const Expr& expr) {
   if (expr.type.element != DataType::kBool) {
     return {StrCat("(", TypeText(expr.type), ")(", Arguments(expr), ")"), kPrefix};
   }
-  // A true scalar is 1, and a true lane is -1.
-  const std::string lanes =
-      absl::StrJoin(expr.operands, ", ", [](std::string* out, const ExprPtr& operand) {
-        absl::StrAppend(out, Within(*operand, kLogical), " ? -1 : 0");
-      });
+  const std::string lanes = absl::StrJoin(
+      expr.operands, ", ",
+      [](std::string* out, const ExprPtr& operand) { out->append(MaskLaneText(*operand)); });
   return {StrCat("(", TypeText(expr.type), ")(", lanes, ")"), kPrefix};
 }
 
@@ -267,6 +269,10 @@ std::string AssignmentText(const Expr& target, const Expr& value) {
                   PointerTo(target, {half ? DataType::kF16 : target.type.element}), ")");
   }
   const std::string left = ExpressionText(target);
+  if (target.kind == Kind::kLanes && target.type.element == DataType::kBool &&
+      target.type.width == 1) {
+    return StrCat(left, " = ", MaskLaneText(value));
+  }
   if (value.kind == Kind::kBinary && PrecedenceOf(value.name) <= kSum &&
       ExpressionText(*value.operands[0]) == left) {
     return StrCat(left, " ", value.name, "= ", ExpressionText(*value.operands[1]));

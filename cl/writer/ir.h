@@ -26,13 +26,14 @@ struct Type {
 // The widest vector that OpenCL C has within `limit` elements.
 int LegalWidth(int limit);
 
-enum class Space { kGlobal, kLocal };
+enum class Space { kGlobal, kLocal, kImage };
 
 // An array in memory. 16-bit floats are declared as their bits, which every device can do.
 struct Memory {
   std::string name;
   Space space = Space::kGlobal;
   DataType element = DataType::kF32;
+  bool read_only = false;
 };
 
 struct Expr;

@@ -46,7 +46,7 @@ bool IsSettled(const Tile& tile) {
 }  // namespace
 
 KernelWriter::KernelWriter(absl::string_view name, const Lowering& lowering) : lowering_(lowering) {
-  function_.properties.name = builder_.FunctionScopeName(name);
+  function_.properties.name = builder_.KernelName(name);
   // Drivers print warnings, about wide vectors for one, that the kernel's author cannot act on.
   function_.properties.build_options = "-w";
 }
@@ -168,6 +168,8 @@ void KernelWriter::For(absl::string_view name, const Range& range,
   const Tile sum = range.start + range.end + range.step;
   if (!Accept(sum)) return;
   if (!IsInteger(sum.dtype())) return builder_.Fail("a loop counts in integers");
+  if (range.step.AsInteger().value_or(1) < 1)
+    return builder_.Fail("a loop's step must be positive");
   Statement loop{.kind = Statement::Kind::kFor, .unroll = range.unroll};
   for (const Tile& bound : {range.start, range.end, range.step}) {
     const Tile checked = ExpectScalar(bound, sum.dtype());

@@ -1,10 +1,15 @@
 #include "cl/writer/local_matrix.h"
 
+#include "absl/strings/str_cat.h"
 #include "cl/writer/divisor.h"
 
 namespace tessera::writer {
 
 Tile LocalMatrix::IndexOf(const Tile& row, const Tile& column) const {
+  if (row_bytes() != 32 && row_bytes() != 64 && row_bytes() != 128) {
+    return Tile::Error(
+        absl::StrCat("a local matrix has rows of 32, 64 or 128 bytes, not ", row_bytes()));
+  }
   const Tile line = Remainder(Quotient(row, 128 / row_bytes()), row_bytes() / 16);
   return start + (row * columns + (column ^ (line * (16 / SizeOf(array.dtype())))));
 }

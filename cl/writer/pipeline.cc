@@ -41,7 +41,7 @@ void WriteLockstepJob(KernelWriter& w, const Pipeline& pipeline, const PipelineJ
   });
   lowering.WaitForCopies(w, 0);
   w.Barrier();
-  consumer.finish();
+  CallIfSet(consumer.finish);
 }
 
 // Producers and consumers that hand stages to each other through two signals a stage.
@@ -126,7 +126,7 @@ class Handover {
       Advance();
     });
     release_previous(0, true);
-    consumer.finish();
+    CallIfSet(consumer.finish);
   }
 
   KernelWriter& w_;

@@ -12,8 +12,6 @@ namespace {
 using absl::StrCat;
 using Kind = KernelArgument::Kind;
 
-constexpr int kPixel = 4;
-
 std::string DeclareStorage(KernelWriter& w, absl::string_view name, const TensorType& type) {
   if (type.storage != Storage::kBuffer) {
     if (type.dtype != DataType::kF32 && type.dtype != DataType::kF16) {
@@ -40,7 +38,10 @@ TensorArgument::TensorArgument(KernelWriter& w, absl::string_view name, const Te
     : name_(name),
       type_(type),
       parameter_(DeclareStorage(w, name, type)),
-      array_(w, {parameter_, ir::Space::kGlobal, type.dtype}) {}
+      array_(w, {.name = parameter_,
+                 .space = type.storage == Storage::kBuffer ? ir::Space::kGlobal : ir::Space::kImage,
+                 .element = type.dtype,
+                 .read_only = type.access == Access::kRead}) {}
 
 bool TensorArgument::contiguous(int axis) const {
   return axis == (type_.storage == Storage::kImage2d ? type_.rank - 1 : type_.unit_axis);
@@ -72,8 +73,8 @@ Address TensorArgument::Distance(int axis, const Tile& steps) const {
   if (axis < 0 || axis >= type_.rank) {
     return {Tile::Error(StrCat("\"", name_, "\" has rank ", type_.rank, ", so no axis ", axis))};
   }
-  if (steps.ok() && !IsInteger(steps.dtype())) {
-    return {Tile::Error(StrCat("a coordinate must be an integer, not ", steps.Describe()))};
+  if (steps.ok() && !(steps.scalar() && IsInteger(steps.dtype()))) {
+    return {Tile::Error(StrCat("a coordinate must be an integer scalar, not ", steps.Describe()))};
   }
   if (contiguous(axis)) return {Cast(steps, IndexType())};
   if (type_.storage == Storage::kImage2d) {
@@ -104,7 +105,7 @@ Tile TensorArgument::CallImageFunction(absl::string_view verb, DataType type,
   const ir::ExprPtr image = ir::Make(
       {.kind = ir::Expr::Kind::kVariable, .name = parameter_, .owner = &writer().builder()});
   ir::Expr call{.kind = ir::Expr::Kind::kCall,
-                .type = {type, kPixel},
+                .type = {type, kPixelLanes},
                 .name = StrCat(verb, type == DataType::kF16 ? "_imageh" : "_imagef"),
                 .operands = {image, place.expr()}};
   if (pixel != nullptr) call.operands.push_back(pixel->expr());
@@ -114,13 +115,13 @@ Tile TensorArgument::CallImageFunction(absl::string_view verb, DataType type,
 Tile TensorArgument::LoadFromImage(DataType type, const Address& address, int count,
                                    int alignment) const {
   KernelWriter& w = writer();
-  const bool whole_pixels = alignment % kPixel == 0;
+  const bool whole_pixels = alignment % kPixelLanes == 0;
   std::vector<Tile> pieces;
-  for (int done = 0; done < count; done += whole_pixels ? kPixel : 1) {
+  for (int done = 0; done < count; done += whole_pixels ? kPixelLanes : 1) {
     const Address at = Let(w, StrCat(name_, "_at"), address + Address{done});
     const Tile pixel = w.Let(StrCat(name_, "_pixel"), CallImageFunction("read", type, at, nullptr));
     if (whole_pixels) {
-      pieces.push_back(pixel.Columns(0, std::min(kPixel, count - done)));
+      pieces.push_back(pixel.Columns(0, std::min(kPixelLanes, count - done)));
       continue;
     }
     const Tile pair = Select((at.element & 2) != 0, pixel.Columns(2, 2), pixel.Columns(0, 2));
@@ -155,11 +156,11 @@ void TensorArgument::Store(const Address& address, const Tile& row, int alignmen
   if (type_.storage == Storage::kBuffer) return array_.Store(address.element, row, alignment);
   const Tile values = row.dtype() == DataType::kF16 ? row : row.Expect(DataType::kF32);
   if (!writer().Accept(values)) return;
-  if (values.rows() != 1 || values.columns() % kPixel != 0 || alignment % kPixel != 0) {
+  if (values.rows() != 1 || values.columns() % kPixelLanes != 0 || alignment % kPixelLanes != 0) {
     return builder.Fail(StrCat("the image \"", name_, "\" is written in whole pixels of 4"));
   }
-  for (int done = 0; done < values.columns(); done += kPixel) {
-    const Tile pixel = values.Columns(done, kPixel);
+  for (int done = 0; done < values.columns(); done += kPixelLanes) {
+    const Tile pixel = values.Columns(done, kPixelLanes);
     const Tile call = CallImageFunction("write", values.dtype(), address + Address{done}, &pixel);
     if (!writer().Accept(call)) return;
     builder.Add({.kind = ir::Statement::Kind::kEvaluate, .values = {call.expr()}});

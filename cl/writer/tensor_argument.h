@@ -17,6 +17,9 @@
 
 namespace tessera::writer {
 
+// The elements in one pixel of an image.
+inline constexpr int kPixelLanes = 4;
+
 // A place in a tensor, or a distance between two. Addresses add up, so the parts that a loop does
 // not change can be computed before it.
 struct Address {
@@ -32,6 +35,7 @@ class TensorArgument {
   TensorArgument(KernelWriter& w, absl::string_view name, const TensorType& type);
 
   KernelWriter& writer() const { return array_.writer(); }
+  const std::string& name() const { return name_; }
   const TensorType& type() const { return type_; }
   // Whether neighbours along `axis` can be read as one vector.
   bool contiguous(int axis) const;

@@ -107,6 +107,19 @@ Tile Tile::Error(std::string message) {
   return tile;
 }
 
+ir::Builder* Tile::Owner() const {
+  for (const Lane& lane : lanes_) {
+    if (ir::Builder* owner = OwnerOf(*lane.expr)) return owner;
+  }
+  return error_owner_;
+}
+
+Tile Tile::BadView(std::string message) const {
+  Tile tile = Error(std::move(message));
+  tile.error_owner_ = Owner();
+  return tile;
+}
+
 Tile Tile::Of(const ExprPtr& expr) {
   std::vector<Lane> lanes(expr->type.width);
   for (int i = 0; i < expr->type.width; ++i) lanes[i] = {expr, i};
@@ -142,7 +155,7 @@ Tile Tile::Slice(int row, int column, int rows, int columns) const {
   if (!ok()) return *this;
   if (row < 0 || column < 0 || rows < 1 || columns < 1 || row + rows > rows_ ||
       column + columns > columns_) {
-    return Error(
+    return BadView(
         StrCat("a ", rows, "x", columns, " view at ", row, ",", column, " leaves ", Describe()));
   }
   std::vector<Lane> lanes;
@@ -165,7 +178,7 @@ Tile Tile::BroadcastTo(int rows, int columns) const {
   if (!ok() || (rows == rows_ && columns == columns_)) return *this;
   if (rows < 1 || columns < 1 || (rows_ != rows && rows_ != 1) ||
       (columns_ != columns && columns_ != 1)) {
-    return Error(StrCat(Describe(), " does not broadcast to ", rows, "x", columns));
+    return BadView(StrCat(Describe(), " does not broadcast to ", rows, "x", columns));
   }
   std::vector<Lane> lanes;
   for (int r = 0; r < rows; ++r) {
@@ -182,7 +195,7 @@ Tile Tile::JoinRows(const std::vector<Tile>& tiles) {
   for (const Tile& tile : tiles) {
     if (!tile.ok()) return tile;
     if (tile.dtype_ != first.dtype_ || tile.columns_ != first.columns_) {
-      return Error(StrCat("cannot join ", first.Describe(), " and ", tile.Describe()));
+      return first.BadView(StrCat("cannot join ", first.Describe(), " and ", tile.Describe()));
     }
     lanes.insert(lanes.end(), tile.lanes_.begin(), tile.lanes_.end());
     rows += tile.rows_;
@@ -230,10 +243,8 @@ ExprPtr Tile::Vector(int row, int column, int width) const {
 }
 
 void Tile::Assign(const Tile& value) const {
-  ir::Builder* builder = nullptr;
-  for (const Tile* tile : {this, &value}) {
-    for (const Lane& lane : tile->lanes_) builder = builder ? builder : OwnerOf(*lane.expr);
-  }
+  ir::Builder* builder = Owner();
+  if (builder == nullptr) builder = value.Owner();
   // Constants alone belong to no kernel that could be told.
   if (builder == nullptr) return;
   if (!ok()) return builder->Fail(error_);

@@ -78,6 +78,10 @@ class Tile {
 
  private:
   static Tile IntegerLiteral(int64_t value, bool is_bool);
+  // The kernel that this tile belongs to. Null for constants.
+  ir::Builder* Owner() const;
+  // An error in place of a view. It keeps the owner, who must be told of an assignment to it.
+  Tile BadView(std::string message) const;
 
   DataType dtype_ = DataType::kS32;
   int rows_ = 0;
@@ -85,6 +89,7 @@ class Tile {
   std::vector<Lane> lanes_;
   bool literal_ = false;
   std::string error_ = "a tile is used before it has a value";
+  ir::Builder* error_owner_ = nullptr;
 };
 
 }  // namespace tessera::writer
