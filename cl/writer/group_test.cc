@@ -1,0 +1,178 @@
+// What work-items do together, run on the device.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "cl/writer/local_matrix.h"
+#include "cl/writer/lowering.h"
+#include "cl/writer/pipeline.h"
+#include "cl/writer/reduction.h"
+#include "cl/writer/testing.h"
+
+namespace tessera::writer {
+namespace {
+
+using enum DataType;
+
+TEST(LocalMemory, IsSharedPastABarrier) {
+  Probe p(8);
+  const Tile id = p.Let("id", Probe::LocalId(0));
+  for (const DataType type : {kF32, kF16, kU8}) {
+    const Array shared = Array::Local(p, "shared", type, 8 * 3);
+    shared.Store(id * 3, Cast(id * 3 + Tile::Constant(kS32, {{0, 1, 2}}), ValueType(type)));
+    p.Barrier();
+    p.Expect(shared.Load((7 - id) * 3, 3), Tabulate(24, [](int i) { return 21 - i + i % 3 * 2; }));
+  }
+  p.Run();
+}
+
+TEST(GroupReduce, GivesEachRunOfLanesItsResult) {
+  constexpr int kItems = 96;
+  Probe p(kItems);
+  const Tile id = p.Let("id", Probe::LocalId(0));
+  const Tile value = p.Let("value", id * 37 % 101 + Tile::Constant(kS32, {{0, 1, 2}, {3, 4, 5}}));
+  const auto reduce = [](int lanes, const std::function<double(double, double)>& combine) {
+    return Tabulate(kItems * 6, [&](int i) {
+      double total = 0;
+      const int first = i / 6 / lanes * lanes;
+      for (int j = first; j < first + lanes; ++j) total = combine(total, j * 37 % 101 + i % 6);
+      return total;
+    });
+  };
+  for (const int lanes : {1, 2, 32}) {
+    p.Expect(GroupSum(p, Cast(value, kF32), lanes), reduce(lanes, std::plus()));
+  }
+  p.Expect(GroupReduce(p, Cast(value, kU8), 4, Max),
+           reduce(4, [](double a, double b) { return std::max(a, b); }));
+  const Tile total = p.Var("total", Tile::Constant(kS32, 0, 2, 3));
+  p.For("round", {.end = p.IntScalar("rounds", 3)},
+        [&](const Tile& round) { total += GroupSum(p, value * round, 4); });
+  p.Expect(total, reduce(4, [](double a, double b) { return a + 3 * b; }));
+  p.Run();
+}
+
+// Two jobs, one shorter than the ring. Each work-item reads what another one filled, half of it by
+// a copy and half through registers, and weighs it by the step so that the order counts.
+void ExpectLockstep(int stages) {
+  constexpr int kItems = 8;
+  constexpr int kLongSteps = 5;
+  Probe p(kItems);
+  const Values values = Tabulate(kLongSteps * kItems, [](int i) { return i * 7 % 23 + 1; });
+  const TensorArgument x = p.Bound(TensorOf({kS32, {kLongSteps * kItems}}, values), Access::kRead);
+  const Array copied = Array::Local(p, "copied", kS32, int64_t{stages} * kItems);
+  const Array staged = Array::Local(p, "staged", kS32, int64_t{stages} * kItems);
+  const Tile sum = p.Var("sum", 0);
+  Tile steps;
+
+  const auto start_filling = [&](const Tile& thread, int threads) {
+    const Fill by_copy = [&, thread, threads](const FillRequest& request) {
+      p.lowering().StartCopy(copied, request.stage * threads + thread, x.array(),
+                             request.step * threads + thread, 1, request.step < steps);
+      return nullptr;
+    };
+    const Fill by_hand = [&, thread, threads](const FillRequest& request) {
+      const Tile held = p.Let("held", request.step * 100 + thread);
+      return [&, held, at = request.stage * threads + thread] { staged.Store(at, held); };
+    };
+    return FillBoth(by_copy, by_hand);
+  };
+  const auto start_consuming = [&] {
+    const Tile weight = p.Var("weight", 1);
+    const Tile part = p.Var("part", 0);
+    const auto consume = [&, weight, part](const Tile& stage) {
+      const Tile at = stage * kItems + (kItems - 1 - Probe::LocalId(0));
+      part += weight * (copied.Load(at) + staged.Load(at));
+      weight += 1;
+    };
+    return Consumer{.consume = consume, .finish = [&, part] { sum += part; }};
+  };
+  WritePipeline(p, {.stages = stages, .consumers = kItems, .for_each_job = [&](const auto& run) {
+                      p.For("job", {.end = p.IntScalar("jobs", 2)}, [&](const Tile& job) {
+                        steps = p.Let("steps", Select(job == 0, 1, kLongSteps));
+                        run({steps, start_filling, start_consuming});
+                      });
+                    }});
+  p.Expect(sum, Tabulate(kItems, [&](int item) {
+             const int other = kItems - 1 - item;
+             double total = values[other] + other;
+             for (int step = 0; step < kLongSteps; ++step) {
+               total += (step + 1) * (values[step * kItems + other] + step * 100 + other);
+             }
+             return total;
+           }));
+  p.Run();
+}
+
+TEST(Pipeline, RunsInLockstepWithTwoStages) { ExpectLockstep(2); }
+TEST(Pipeline, RunsInLockstepWithFourStages) { ExpectLockstep(4); }
+
+LocalMatrix Stage(Probe& p, DataType type, int columns, const Values& values) {
+  const int64_t size = std::ssize(values);
+  const TensorArgument x = p.Bound(TensorOf({type, {size}}, values), Access::kRead);
+  LocalMatrix matrix{Array::Local(p, "matrix", type, size, LocalMatrix::kAlignmentBytes), columns};
+  p.For("i", {Probe::LocalId(0), size, (*p.local_size())[0]}, [&](const Tile& i) {
+    matrix.array.Store(matrix.IndexOf(i / columns, i % columns), x.Load(x.AddressOf({i}), 1));
+  });
+  return matrix;
+}
+
+// Two warps, each with two fragments down and two across, over whole rows of `row_bytes`.
+void ExpectMatrixProduct(Probe& p, DataType a_type, DataType b_type, int row_bytes) {
+  const int depth = row_bytes / SizeOf(a_type);
+  const auto fill = [&](DataType type, int rows, int factor) {
+    const int least = IsSigned(type) ? -100 : 50;
+    return Tabulate(int64_t{rows} * depth, [&](int i) { return i * factor % 199 + least; });
+  };
+  const Values a = fill(a_type, 64, 31);
+  const Values b = fill(b_type, 16, 17);
+  // TF32 drops this much of an integer below 256.
+  const double dropped = a_type == kF32 ? 1 + 0x1p-12 : 1;
+  MatrixStep step{
+      .sum = p.Var("sum", Tile::Constant(IsFloat(a_type) ? kF32 : kU32, 0, 4, 4)),
+      .a = Stage(p, a_type, depth, Tabulate(std::ssize(a), [&](int i) { return a[i] * dropped; })),
+      .b = Stage(p, b_type, depth, b),
+      .first_row = Probe::LocalId(0) / kWarp * 16,
+      .row_spacing = 32};
+  p.Barrier();
+  p.lowering().BeginMatrixSteps(p);
+  for (; step.first_column < depth; step.first_column += kFragmentDepthBytes / SizeOf(a_type)) {
+    p.lowering().IssueMatrixStep(p, step);
+  }
+  p.lowering().CommitMatrixSteps(p);
+  p.lowering().WaitForMatrixSteps(p, step.sum, 0);
+  p.Expect(IsFloat(a_type) ? step.sum : Cast(step.sum, kS32), Tabulate(2 * kWarp * 16, [&](int i) {
+             const int warp = i / 16 / kWarp;
+             const int lane = i / 16 % kWarp;
+             const int row = warp * 16 + i % 16 / 8 * 32 + i % 8 / 4 * 8 + lane / 4;
+             const int column = i % 4 / 2 * 8 + lane % 4 * 2 + i % 2;
+             const auto left = a.begin() + row * depth;
+             return std::inner_product(left, left + depth, b.begin() + column * depth, 0.0);
+           }));
+}
+
+TEST(MatrixStep, MatchesTheProductInTheDocumentedLayout) {
+  Probe p(2 * kWarp);
+  ExpectMatrixProduct(p, kF16, kF16, 128);
+  ExpectMatrixProduct(p, kBF16, kBF16, 32);
+  ExpectMatrixProduct(p, kF32, kF32, 64);
+  ExpectMatrixProduct(p, kU8, kS8, 64);
+  ExpectMatrixProduct(p, kS8, kU8, 32);
+  p.Run();
+}
+
+// Copy engines and matrix units fix this pattern, so agreeing with itself is not enough.
+TEST(LocalMatrix, SwizzlesPiecesByTheirLine) {
+  Probe p(64);
+  for (const int columns : {32, 64, 128}) {
+    const LocalMatrix matrix{Array::Local(p, "matrix", kU8, 2048), columns};
+    const Tile byte = p.Let("byte", Probe::LocalId(0) * 31);
+    p.Expect(matrix.IndexOf(byte / columns, byte % columns),
+             Tabulate(64, [&](int i) { return (i * 31) ^ ((i * 31 >> 7) % (columns / 16) << 4); }));
+  }
+  p.Run();
+}
+
+}  // namespace
+}  // namespace tessera::writer
