@@ -16,6 +16,10 @@ std::string OutputOf(const char* program) {
   return output;
 }
 
+TEST(Examples, CustomKernel) {
+  EXPECT_EQ(OutputOf("examples/custom_kernel"), "0 3 3 3 0\n4 6 9 12 14\n");
+}
+
 TEST(Examples, Gemm) { EXPECT_EQ(OutputOf("examples/gemm"), "58 64\n139 154\n"); }
 
 }  // namespace
