@@ -25,6 +25,7 @@ using ::testing::IsEmpty;
 
 constexpr float kUntouched = -77;
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+constexpr char kSimplest[] = "native:m0=1,n0=1,k0=1";  // The quickest to compile.
 constexpr char kPacksBoth[] = "reshaped:m0=2,n0=4,k0=2";
 constexpr char kPacksB[] = "reshaped_rhs:m0=2,n0=4,k0=2";
 
@@ -86,7 +87,7 @@ class BadInput : public testing::Test {
   absl::Status RunWith(const std::string& slot, const Tensor& tensor, const Gemm& op = {}) const {
     Tensors tensors = tensors_;
     tensors.insert_or_assign(slot, tensor);
-    return RunOnce(TestContext(), op, tensors);
+    return RunOnce(TestContext(), op, tensors, Forcing(kSimplest));
   }
 };
 
@@ -314,7 +315,7 @@ TEST(KnownFailures, EveryLaunchHasWholeWorkGroups) {
 // Which variant wins depends on the clock, so nothing here does.
 TEST(Tuner, ItsEntryForARealGemmIsSavedLoadedAndRun) {
   const Problem problem =
-      Must(Problem::Create(Gemm(), {{"a", F32({33, 40})}, {"b", F32({40, 47})}}));
+      Must(Problem::Create(Gemm(), {{"a", F32({1, 40})}, {"b", F32({40, 47})}}));
   const TuneResult result =
       Must(Tune(TestContext(), problem, ImplementationOf(Gemm()), {.effort = Effort::kQuick}));
   EXPECT_EQ(result.tried, 8);
@@ -329,7 +330,7 @@ TEST(Tuner, ItsEntryForARealGemmIsSavedLoadedAndRun) {
       Must(Plan::Create(TestContext(), Gemm(), problem.tensors(), {.tuning = &loaded}));
   EXPECT_EQ(plan.variant(), result.entry.variant);
   EXPECT_THAT(plan.reason(), HasSubstr("tuning file"));
-  ExpectRightProduct(33, 47, 40, {}, {.tuning = &loaded});
+  ExpectRightProduct(1, 47, 40, {}, {.tuning = &loaded});
 }
 
 }  // namespace

@@ -152,15 +152,15 @@ TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
   }
 }
 
-TEST_F(CommandTest, ConformReportsRowsByNameAndSkipsThoseItLacks) {
+TEST_F(CommandTest, ConformReportsRowsByNameAndNamesThoseItLacks) {
   Write("conv.csv", kConvolutionTable);
   EXPECT_THAT(Run("conform --workloads conv.csv --report out/report"),
               AllOf(HasSubstr("grouped f16: not supported"),
-                    EndsWith("\n2 passed, 0 failed, 2 skipped\n")));
-  EXPECT_THAT(Read("out/report/report.json"), AllOf(HasSubstr("plain"), HasSubstr("grouped")));
-  EXPECT_THAT(Read("out/report/index.html"), HasSubstr("grouped"));
+                    EndsWith("\n2 passed, 0 failed, 0 skipped\n")));
+  EXPECT_THAT(Read("out/report/report.json"), HasSubstr("plain"));
+  EXPECT_THAT(Read("out/report/index.html"), HasSubstr("conv2d"));
   EXPECT_THAT(Run("conform --workloads conv.csv --rows grouped", 2),
-              EndsWith("0 passed, 0 failed, 2 skipped\n"));
+              EndsWith("0 passed, 0 failed, 0 skipped\n"));
 }
 
 TEST_F(CommandTest, ConformSweepsPartOfASuite) {
@@ -204,6 +204,23 @@ TEST_F(CommandTest, BenchGoesOnPastAVariantThatDoesNotApply) {
   const nlohmann::json result = nlohmann::json::parse(Read("out.json")).at(0);
   EXPECT_EQ(result["variant"], variant);
   EXPECT_EQ(result["verified"], false);
+}
+
+TEST_F(CommandTest, BenchComparesVariantsWithTheHeuristicsChoice) {
+  const std::string bench = absl::StrCat("bench --no-verify --seconds 0 --json out.json", kCase);
+  EXPECT_THAT(Run(bench + "--variant default --variant " + OtherVariants().at(0)),
+              ContainsRegex("fastest for .*x the heuristic's speed"));
+  nlohmann::json results = nlohmann::json::parse(Read("out.json"));
+  EXPECT_EQ(results.at(0)["heuristic"], true);
+  EXPECT_EQ(results.at(1)["heuristic"], false);
+
+  const std::string chosen = results.at(0)["variant"];
+  Run(bench + "--all-variants --filter variant=" + chosen);
+  results = nlohmann::json::parse(Read("out.json"));
+  EXPECT_EQ(results.at(0)["variant"], chosen);
+  for (const nlohmann::json& result : results) {
+    EXPECT_THAT(result["variant"].get<std::string>(), StartsWith(chosen));
+  }
 }
 
 TEST_F(CommandTest, MergeKeepsTheFasterEntryAndOtherCommandsUseIt) {

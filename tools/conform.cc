@@ -110,15 +110,6 @@ std::vector<Result> SweepList(const Context& context, const CaseList& list, uint
   std::vector<Result> results =
       conformance::Sweep(context, cases, {.seed = seed, .threads = threads, .progress = progress});
   for (size_t i = 0; i < results.size(); ++i) results[i].name = list.cases[i].name;
-
-  PrintUnsupported(list);
-  for (const auto& [name, dtype, reason] : list.unsupported) {
-    results.push_back({.name = name,
-                       .op = "not supported",
-                       .dtype = std::string(NameOf(dtype)),
-                       .outcome = Outcome::kSkipped,
-                       .message = reason});
-  }
   return results;
 }
 
@@ -143,6 +134,8 @@ absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFl
   Print(absl::StrCat("Checking ", list.cases.size(), " cases on ", report.device.name, ", target ",
                      NameOf(report.device.target)));
   report.results = SweepList(session.context(), list, report.seed, flags.threads);
+  // These are no cases, and so no skips: a skip stands for a capability that the device lacks.
+  PrintUnsupported(list);
   absl::Status written;
   if (!flags.report.empty()) {
     written = conformance::WriteReport(report, flags.report);

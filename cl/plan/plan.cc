@@ -1,5 +1,7 @@
 #include "cl/plan/plan.h"
 
+#include <cstdlib>
+
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "cl/plan/compiled_recipe.h"
@@ -91,6 +93,10 @@ class Selector {
 
 absl::Status CheckHopperInstructions(const Context& context) {
   return context.CheckOnce("hopper_instructions", [&] {
+    // The way out on a driver where the self-test itself does harm.
+    if (absl::NullSafeStringView(std::getenv("TESSERA_HOPPER")) == "0") {
+      return Unimplemented("TESSERA_HOPPER is 0");
+    }
     const std::optional<SelfTest> test = HopperSelfTest(context.info());
     if (!test.has_value()) return Unimplemented("the device is no Hopper GPU on NVIDIA's driver");
     return WithContext("the self-test failed", RunSelfTest(context, *test));

@@ -80,6 +80,12 @@ TEST(SelfTest, OtherDevicesGetNoHopperInstructions) {
   EXPECT_FALSE(PlanningInfo(TestContext()).hopper_instructions);
 }
 
+TEST(SelfTest, TheEnvironmentCanTurnItOff) {
+  setenv("TESSERA_HOPPER", "0", /*replace=*/1);
+  ExpectUnimplemented(CheckHopperInstructions(Must(Context::Create())), "TESSERA_HOPPER");
+  unsetenv("TESSERA_HOPPER");
+}
+
 TEST(Plan, UsesATunedVariantUnlessItIsStale) {
   const auto plan = [](const char* family, const std::string& driver) {
     TuningEntry entry = TuningEntry::For(TestContext().info(), SextupleProblem(), {family});

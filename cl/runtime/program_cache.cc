@@ -113,9 +113,10 @@ absl::StatusOr<ProgramHandle> ProgramCache::FromBinary(const KernelSource& sourc
 }
 
 absl::Status ProgramCache::Build(const KernelSource& source, cl_program program) const {
-  const absl::Status status =
-      ClStatus(clBuildProgram(program, 1, &device_, source.build_options.c_str(), nullptr, nullptr),
-               "clBuildProgram");
+  // Some compilers count their warnings on the process's stderr.
+  const std::string options = absl::StrCat("-w ", source.build_options);
+  const absl::Status status = ClStatus(
+      clBuildProgram(program, 1, &device_, options.c_str(), nullptr, nullptr), "clBuildProgram");
   if (status.ok()) return absl::OkStatus();
   const std::string log =
       TESSERA_QUERY(clGetProgramBuildInfo, program, device_).Text(CL_PROGRAM_BUILD_LOG);
