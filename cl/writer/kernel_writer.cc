@@ -99,7 +99,7 @@ Tile KernelWriter::WindowCoordinate(int dimension) {
     return Tile::Of(
         Argument(StrCat("window_", name, dimension), {.kind = kind, .axis = dimension}).variable);
   };
-  const Tile start = part("start", KernelArgument::Kind::kWindowStart);
+  Tile start = part("start", KernelArgument::Kind::kWindowStart);
   const Tile end = part("end", KernelArgument::Kind::kWindowEnd);
   const Tile step = part("step", KernelArgument::Kind::kWindowStep);
   // The NDRange has three dimensions. A slice of a window holds the others fixed.

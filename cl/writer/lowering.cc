@@ -16,7 +16,7 @@ Tile BFloat16Bits(KernelWriter& w, const Tile& row) {
 
 // One element of a MatrixStep's operand, in the type of the sum.
 Tile LoadOperand(const LocalMatrix& matrix, const Tile& index) {
-  const Tile value = matrix.array.Load(index);
+  Tile value = matrix.array.Load(index);
   if (IsInteger(value.dtype())) return Cast(value, DataType::kU32);
   if (matrix.array.dtype() != DataType::kF32) return value;
   return Reinterpret(Reinterpret(value, DataType::kU32) & 0xffffe000, DataType::kF32);

@@ -98,8 +98,7 @@ Address TensorArgument::AddressOf(const std::vector<Tile>& coordinates) const {
 Tile TensorArgument::CallImageFunction(absl::string_view verb, DataType type,
                                        const Address& address, const Tile* pixel) const {
   const Tile x = Cast(address.element >> 2, DataType::kS32);
-  const Tile place =
-      type_.storage == Storage::kImage2d ? Tile::JoinColumns({x, address.image_row}) : x;
+  Tile place = type_.storage == Storage::kImage2d ? Tile::JoinColumns({x, address.image_row}) : x;
   if (!place.ok()) return place;
   // The image's name stands as a call's operand only, so its type is never looked at.
   const ir::ExprPtr image = ir::Make(
