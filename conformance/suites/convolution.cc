@@ -1,9 +1,11 @@
 #include <array>
 #include <cstdint>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -91,7 +93,9 @@ void SweepVariants(SuiteBuilder& suite) {
   Rota rota;
   size_t turn = 0;
   for (const Group& group : GroupsOf(sweepable, suite)) {
-    const std::string& layout = rota.Next(group, layouts);
+    // Channels-first weights make an image too tall for most devices.
+    const bool image = absl::StrContains(group.type, "image2d");
+    const std::string& layout = rota.Next(group, std::span(layouts).first(image ? 1 : 2));
     const std::string& epilogue = rota.Next(group, epilogues);
     const Geometry& geometry = kGeometries[turn % std::size(kGeometries)];
     const int64_t batch = turn++ % 3 == 1 ? 1 : 2;
@@ -138,6 +142,7 @@ void AddConv2dCases(SuiteBuilder& suite) {
            "dtype=f32 src=1x6x7x8 weights=12x2x2x8 pad=3",
            "dtype=f32 src=1x13x13x8 weights=12x3x3x8 pad=12 dilation=12",
            "dtype=f32 src=1x9x9x8 weights=12x3x3x8 weights_storage=image1d",
+           "dtype=f16 layout=nchw src=1x7x9x9 weights=12x7x3x3 weights_storage=image2d",
            // Empty dimensions.
            "dtype=f32 src=0x5x5x4 weights=8x3x3x4",
            "dtype=f16 src=1x5x5x4 weights=0x3x3x4",
