@@ -156,8 +156,7 @@ void AddQuantizedGemmCases(SuiteBuilder& suite) {
        .default_groups = 1,
        .full_groups = 8},
       {"", "bias={n} dst_dtype=s8 dst_zero_point=-5 {scales}",
-       "bias={n} b_constant=1 dst_dtype=u8 dst_zero_point=121 rule=fixed_point "
-       "{channel_scales}",
+       "bias={n} b_constant=1 dst_dtype=u8 dst_zero_point=121 rule=fixed_point {channel_scales}",
        "bias={n} b_constant=1", "dst_dtype=u8 rule=integer_scale multiplier=3 shift=9 offset=21000",
        "dst_dtype=u8 dst_zero_point=100 min=40 max=200 {channel_scales}",
        "bias={n} dst_dtype=s16 rule=fixed_point {scales}"},
@@ -186,15 +185,17 @@ void AddQuantizedGemmCases(SuiteBuilder& suite) {
 }
 
 void AddMatMulCases(SuiteBuilder& suite) {
-  AddEach("matmul",
-          {"dtype=f32 a=37 b=37", "dtype=f32 a=37 b=3x37x13", "dtype=f32 a=3x13x37 b=37",
-           "dtype=f16 a=2x1x24x40 b=3x16x40 transpose_b=1 activation=relu",
-           "dtype=bf16 a=3x40x24 b=1x40x16 transpose_a=1",
-           "dtype=f32 a=24x40 b=40x16 precision=tf32", "dtype=s8 a=2x9x32 b=32x16 a_zero_point=5",
-           "dtype=u8 a=48 b=2x48x16 a_zero_point=128 b_zero_point=127 dst_dtype=u8 dst_scale=8 "
-           "dst_zero_point=128",
-           "dtype=f32 a=0 b=0", "dtype=f32 a=0x3x4 b=4", "dtype=f16 a=4 b=4x0"},
-          suite);
+  AddEach(
+      "matmul",
+      {"dtype=f32 a=37 b=37", "dtype=f32 a=37 b=3x37x13", "dtype=f32 a=3x13x37 b=37",
+       "dtype=f16 a=2x1x24x40 b=3x16x40 transpose_b=1 activation=relu",
+       "dtype=bf16 a=3x40x24 b=1x40x16 transpose_a=1", "dtype=f32 a=24x40 b=40x16 precision=tf32",
+       "dtype=s8 a=2x9x32 b=32x16 a_zero_point=5",
+       absl::StrCat(
+           "dtype=u8 a=48 b=2x48x16 a_zero_point=128 b_zero_point=127 dst_dtype=u8 dst_scale=8 ",
+           "dst_zero_point=128"),
+       "dtype=f32 a=0 b=0", "dtype=f32 a=0x3x4 b=4", "dtype=f16 a=4 b=4x0"},
+      suite);
 }
 
 void AddFullyConnectedCases(SuiteBuilder& suite) {
@@ -203,8 +204,8 @@ void AddFullyConnectedCases(SuiteBuilder& suite) {
            "dtype=bf16 src=19x40 weights=40x24 transpose_weights=1",
            "dtype=f16 src=5x3x2x8 weights=24x48 bias=24",
            "dtype=f32 src=5x3x2x7 weights=11x42 trained_layout=nchw",
-           "dtype=f16 src=5x7x3x2 weights=42x11 layout=nchw trained_layout=nhwc "
-           "transpose_weights=1 weights_constant=1",
+           absl::StrCat("dtype=f16 src=5x7x3x2 weights=42x11 layout=nchw trained_layout=nhwc ",
+                        "transpose_weights=1 weights_constant=1"),
            absl::StrCat("dtype=u8 src=5x3x2x8 weights=24x48 weights_dtype=s8 bias=24 "
                         "trained_layout=nchw weights_constant=1 src_zero_point=125 dst_dtype=u8 "
                         "dst_zero_point=130 dst_scale=4 rule=fixed_point weights_scale=",
