@@ -64,8 +64,7 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
                                        SizeOf(value.dtype()) * 8, " [%0], ", operands, ";"),
                         .inputs = {descriptor.AddressOf(0), value}});
     };
-    const int size = SizeOf(tensor.array.dtype());
-    set("global_address", "%1", tensor.array.AddressOf(tensor.offset));
+    const int size = SizeOf(tensor.dtype);
     set("rank", "2");  // One less than the rank.
     const std::vector<Tile> box = {tensor.box_columns, tensor.box_rows, 1};
     const std::vector<Tile> dims = {tensor.columns, tensor.rows, tensor.batches};
@@ -83,10 +82,25 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
     ptx::Write(w, {"fence.proxy.tensormap::generic.release.gpu;"});
   }
 
-  void AcquireDescriptor(const Array& descriptor) const override {
-    ptx::Write(descriptor.writer(),
-               {.text = "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;",
-                .inputs = {descriptor.AddressOf(0)}});
+  // The address is changed only if it differs from the last one, which is noted after the tensor
+  // map. Groups that change it at the same time all write the same value.
+  void AttachDescriptor(const Array& descriptor, const Array& array,
+                        const Tile& offset) const override {
+    KernelWriter& w = descriptor.writer();
+    const Tile map = descriptor.AddressOf(0);
+    const Tile address = w.Let("address", array.AddressOf(offset));
+    const Tile noted = w.Declare("noted_address", DataType::kU64, 1, 1);
+    ptx::Write(
+        w,
+        {.text = "ld.acquire.gpu.global.u64 %0, [%1+128];", .outputs = {noted}, .inputs = {map}});
+    w.If(noted != address, [&] {
+      WriteForSm90a(w, {.text = "tensormap.replace.tile.global_address.global.b1024.b64 [%0], %1;",
+                        .inputs = {map, address}});
+      ptx::Write(w, {"fence.proxy.tensormap::generic.release.gpu;"});
+      ptx::Write(w, {.text = "st.release.gpu.global.u64 [%0+128], %1;", .inputs = {map, address}});
+    });
+    ptx::Write(w,
+               {.text = "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", .inputs = {map}});
   }
 
   void StartLoad(const LocalMatrix& to, int rows, const Array& descriptor, const BoxPosition& from,

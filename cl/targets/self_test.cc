@@ -32,11 +32,13 @@ void StoreFragments(const writer::TensorArgument& result, const Tile& sum) {
 absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorView& result) {
   const HopperLowering lowering;
   const writer::BulkCopyEngine& engine = *lowering.bulk_copy_engine();
-  TESSERA_ASSIGN_OR_RETURN(const TensorView descriptor_view,
-                           writer::AddDescriptor(recipe, lowering, "boxes", input, kSide, kSide));
+  TESSERA_ASSIGN_OR_RETURN(
+      const TensorView descriptor_view,
+      writer::AddDescriptor(recipe, lowering, "boxes", input.info, kSide, kSide));
   writer::LaunchWriter w("hopper_self_test", lowering);
-  w.Tensor(input, Access::kRead);
-  const Array descriptor = w.Tensor(descriptor_view, Access::kRead).array();
+  const Array in = w.Tensor(input, Access::kRead).array();
+  const Array descriptor = w.Tensor(descriptor_view, Access::kReadWrite).array();
+  w.If(KernelWriter::LocalId(0) == 0, [&] { engine.AttachDescriptor(descriptor, in, 0); });
   const writer::TensorArgument out = w.Tensor(result, Access::kWrite);
   const writer::LocalMatrix ring{Array::Local(w, "ring", DataType::kF16, kStages * kSide * kSide,
                                               writer::LocalMatrix::kAlignmentBytes),
@@ -65,8 +67,7 @@ absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorVie
   WritePipeline(w, {.stages = kStages,
                     .consumers = HopperLowering::kWarpsPerStep * writer::kWarp,
                     .producers = 1,
-                    .for_each_job = [&](const auto& run) { run(job); },
-                    .before_filling = [&] { engine.AcquireDescriptor(descriptor); }});
+                    .for_each_job = [&](const auto& run) { run(job); }});
   const Window one_group = Window::Of({(*w.local_size())[0]});
   TESSERA_ASSIGN_OR_RETURN(Launch launch, w.FinishLaunch(one_group));
   recipe.launches.push_back(std::move(launch));

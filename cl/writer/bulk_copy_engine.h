@@ -23,8 +23,7 @@ struct Signal {
 // A batch of row-major matrices whose address and strides are multiples of 16 bytes, and the size
 // of the boxes in which it is copied. Reads outside it give zeros, and writes there are dropped.
 struct BoxedTensor {
-  Array array;
-  Tile offset;
+  DataType dtype = DataType::kF16;
   Tile batches, rows, columns;  // s32.
   Tile batch_bytes, row_bytes;  // s64 strides.
   Tile box_rows;                // s32, at most 256.
@@ -38,13 +37,15 @@ struct BoxPosition {
 class BulkCopyEngine {
  public:
   // A descriptor is a global array of this many u32, written by an earlier kernel.
-  static constexpr int kDescriptorWords = 32;
+  static constexpr int kDescriptorWords = 36;
 
   virtual ~BulkCopyEngine() = default;
 
   virtual void WriteDescriptor(const Array& descriptor, const BoxedTensor& tensor) const = 0;
-  // Once, in each work-item that will use the descriptor.
-  virtual void AcquireDescriptor(const Array& descriptor) const = 0;
+  // Points the descriptor at its tensor, which starts at `offset` in `array`. One work-item of each
+  // group does this, before a barrier, in every launch: a driver may move a buffer between two.
+  virtual void AttachDescriptor(const Array& descriptor, const Array& array,
+                                const Tile& offset) const = 0;
 
   // The signal's phase then also waits for the box.
   virtual void StartLoad(const LocalMatrix& to, int rows, const Array& descriptor,

@@ -22,34 +22,31 @@ absl::StatusOr<Launch> LaunchWriter::FinishLaunch(
 }
 
 absl::StatusOr<TensorView> AddDescriptor(Recipe& recipe, const Lowering& lowering,
-                                         const std::string& name, const TensorView& matrices,
+                                         const std::string& name, const TensorInfo& info,
                                          int box_rows, int box_columns) {
   const BulkCopyEngine* engine = lowering.bulk_copy_engine();
   if (engine == nullptr) return Unimplemented("descriptors need a bulk copy engine");
   const TensorView descriptor{name, {DataType::kU32, {BulkCopyEngine::kDescriptorWords}}};
-  const TensorInfo& info = matrices.info;
 
   // Fixed argument names let all tensors of one type share the program.
   LaunchWriter w("write_descriptor", lowering);
   const TensorArgument out(w, "descriptor", TensorType::Of(descriptor.info, Access::kWrite));
-  const TensorArgument in(w, "matrices", {.dtype = info.dtype, .rank = 3, .wide = true});
   // The stride of a dimension of 1 may be anything, but the engine still checks it.
   const auto stride_bytes = [&](absl::string_view label, int axis) {
     return w.Scalar(label, DataType::kS64,
                     info.dim(axis) == 1 ? 16 : info.stride(axis) * SizeOf(info.dtype));
   };
-  engine->WriteDescriptor(out.array(), {.array = in.array(),
-                                        .offset = in.Origin().element,
-                                        .batches = in.Dim(0),
-                                        .rows = in.Dim(1),
-                                        .columns = in.Dim(2),
+  engine->WriteDescriptor(out.array(), {.dtype = info.dtype,
+                                        .batches = w.IntScalar("batches", info.dim(0)),
+                                        .rows = w.IntScalar("rows", info.dim(1)),
+                                        .columns = w.IntScalar("columns", info.dim(2)),
                                         .batch_bytes = stride_bytes("batch_bytes", 0),
                                         .row_bytes = stride_bytes("row_bytes", 1),
                                         .box_rows = w.IntScalar("box_rows", box_rows),
                                         .box_columns = box_columns});
   TESSERA_ASSIGN_OR_RETURN(Launch launch, w.FinishLaunch(Window::Of({1}), {{1, 1, 1}}));
   launch.phase = Launch::Phase::kBind;
-  launch.tensors = {{"descriptor", descriptor}, {"matrices", matrices}};
+  launch.tensors = {{"descriptor", descriptor}};
   recipe.temporaries.push_back({.name = name, .info = descriptor.info, .persistent = true});
   recipe.launches.push_back(std::move(launch));
   return descriptor;

@@ -31,9 +31,9 @@ class LaunchWriter : public KernelWriter {
 };
 
 // Adds to a recipe a persistent temporary, `name`, and the launch that fills it at bind time with
-// the BulkCopyEngine's descriptor of `matrices`, a view of rank 3. Returns the descriptor's view.
+// the BulkCopyEngine's descriptor of a tensor of rank 3. Returns the descriptor's view.
 absl::StatusOr<TensorView> AddDescriptor(Recipe& recipe, const Lowering& lowering,
-                                         const std::string& name, const TensorView& matrices,
+                                         const std::string& name, const TensorInfo& info,
                                          int box_rows, int box_columns);
 
 }  // namespace tessera::writer

@@ -69,13 +69,11 @@ class Handover {
     w_.If(
         thread_ < pipeline_.consumers,
         [&] {
-          CallIfSet(pipeline_.before_consuming);
           pipeline_.for_each_job([&](const PipelineJob& job) { Consume(job); });
           CallIfSet(pipeline_.after_consuming);
         },
         [&] {
           w_.If(thread_ < pipeline_.consumers + pipeline_.producers, [&] {
-            CallIfSet(pipeline_.before_filling);
             pipeline_.for_each_job([&](const PipelineJob& job) { Produce(job); });
             if (!fills_by_hand()) return;
             w_.lowering().CommitCopies(w_);
@@ -156,8 +154,6 @@ void WritePipeline(KernelWriter& w, const Pipeline& pipeline) {
   w.RequireLocalSize(
       {pipeline.consumers + static_cast<int>(RoundUp(pipeline.producers, kWarp)), 1, 1});
   if (pipeline.producers == 0) {
-    CallIfSet(pipeline.before_filling);
-    CallIfSet(pipeline.before_consuming);
     pipeline.for_each_job([&](const PipelineJob& job) { WriteLockstepJob(w, pipeline, job); });
     return CallIfSet(pipeline.after_consuming);
   }

@@ -51,13 +51,11 @@ struct Pipeline {
   int producers = 0;  // 0 for lockstep, 1 if bulk loads do all the filling, or a multiple of kWarp.
   // Writes the loop, if any, over the work-group's jobs, and passes each to `run`.
   std::function<void(const std::function<void(const PipelineJob&)>& run)> for_each_job;
-  // Each is written once, around all the jobs of the work-items that fill or consume.
-  KernelWriter::Body before_filling;
-  KernelWriter::Body before_consuming;
+  // Written once, after all the jobs of the work-items that consume.
   KernelWriter::Body after_consuming;
 };
 
-// Also sets the kernel's local size.
+// Also sets the kernel's local size. With producers, it starts with a barrier.
 void WritePipeline(KernelWriter& w, const Pipeline& pipeline);
 
 }  // namespace tessera::writer

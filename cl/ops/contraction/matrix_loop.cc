@@ -32,8 +32,8 @@ class MatrixLoop {
       : w_(w),
         loop_(loop),
         s_(loop.schedule),
-        a_(w, s_, loop.contraction.a, s_.m, descriptors.a),
-        b_(w, s_, loop.contraction.b, s_.n, descriptors.b),
+        a_(w, s_, loop.contraction.a, s_.m, descriptors.a, 0),
+        b_(w, s_, loop.contraction.b, s_.n, descriptors.b, 1),
         store_(w, loop, descriptors.output) {
     const Tile warp = w.Let("warp", writer::Quotient(KernelWriter::LocalId(0), kWarp));
     const bool one_column = s_.warps_n == 1;
@@ -59,12 +59,6 @@ class MatrixLoop {
                        .consumers = ComputeThreads(s_),
                        .producers = persistent ? producers : 0,
                        .for_each_job = for_each_job,
-                       .before_filling =
-                           [&] {
-                             a_.BeforeFilling();
-                             b_.BeforeFilling();
-                           },
-                       .before_consuming = [&] { store_.BeforeStoring(); },
                        .after_consuming = [&] { store_.AfterStoring(); }});
     loop_.lowering.RequestResidentGroups(w_, s_.resident);
     return persistent ? std::min(tiles, int64_t{loop_.device.compute_units} * s_.resident) : tiles;

@@ -25,9 +25,17 @@ LocalMatrix NewLocalMatrix(KernelWriter& w, const std::string& name, DataType ty
   return {Array::Local(w, name, type, int64_t{rows} * columns, alignment), columns};
 }
 
-std::optional<Array> DescriptorArgument(LaunchWriter& w, const std::optional<TensorView>& view) {
+// Each descriptor is attached by a warp of its own, so that their latencies overlap.
+std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<TensorView>& view,
+                                        const MatrixAccess& matrices, int warp) {
   if (!view) return std::nullopt;
-  return w.Tensor(*view, Access::kRead).array();
+  const Array descriptor = w.Tensor(*view, Access::kReadWrite).array();
+  const writer::TensorArgument& tensor = matrices.tensor();
+  w.If(KernelWriter::LocalId(0) == warp * kWarp, [&] {
+    w.lowering().bulk_copy_engine()->AttachDescriptor(descriptor, tensor.array(),
+                                                      tensor.Origin().element);
+  });
+  return descriptor;
 }
 
 Tile IndexOf(const LocalMatrix& matrix, const BlockShare::Piece& piece, int extra_rows = 0) {
@@ -49,21 +57,17 @@ absl::StatusOr<std::optional<TensorView>> AddDescriptorIfBoxed(Recipe& recipe,
                                                                int columns) {
   const std::optional<TensorView> matrices = view.AsAlignedMatrices();
   if (lowering.bulk_copy_engine() == nullptr || !matrices) return std::nullopt;
-  return writer::AddDescriptor(recipe, lowering, view.tensor.source + "_boxes", *matrices, rows,
-                               columns);
+  return writer::AddDescriptor(recipe, lowering, view.tensor.source + "_boxes", matrices->info,
+                               rows, columns);
 }
 
 OperandRing::OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view,
-                         int rows, const std::optional<TensorView>& descriptor)
+                         int rows, const std::optional<TensorView>& descriptor, int number)
     : access_(w, view, Access::kRead),
       rows_(rows),
       ring_(NewLocalMatrix(w, view.tensor.source + "_ring", view.dtype(), schedule.stages * rows,
                            schedule.k)),
-      descriptor_(DescriptorArgument(w, descriptor)) {}
-
-void OperandRing::BeforeFilling() const {
-  if (boxed()) access_.writer().lowering().bulk_copy_engine()->AcquireDescriptor(*descriptor_);
-}
+      descriptor_(AttachedDescriptor(w, descriptor, access_, number)) {}
 
 writer::Fill OperandRing::StartFilling(const Slice& slice, const Tile& first_row,
                                        const Tile& thread, int threads) const {
@@ -129,7 +133,7 @@ FragmentStore::FragmentStore(LaunchWriter& w, const MainLoop& loop,
       epilogue_(w, loop.contraction.epilogue),
       buffers_(loop.schedule.staged_store),
       lane_(w.Let("lane", Remainder(KernelWriter::LocalId(0), kWarp))),
-      descriptor_(DescriptorArgument(w, descriptor)) {
+      descriptor_(AttachedDescriptor(w, descriptor, epilogue_.output(), 2)) {
   if (buffers_ == 0) return;
   const Schedule& s = loop.schedule;
   const DataType type = loop.contraction.epilogue.output.dtype();
@@ -141,11 +145,6 @@ FragmentStore::FragmentStore(LaunchWriter& w, const MainLoop& loop,
 }
 
 void FragmentStore::InFirstLane(const KernelWriter::Body& body) const { w_.If(lane_ == 0, body); }
-
-void FragmentStore::BeforeStoring() const {
-  if (descriptor_)
-    InFirstLane([&] { w_.lowering().bulk_copy_engine()->AcquireDescriptor(*descriptor_); });
-}
 
 void FragmentStore::AfterStoring() const {
   if (descriptor_) InFirstLane([&] { w_.lowering().bulk_copy_engine()->WaitForStores(w_, 0); });

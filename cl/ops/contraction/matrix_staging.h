@@ -26,13 +26,13 @@ absl::StatusOr<std::optional<TensorView>> AddDescriptorIfBoxed(Recipe& recipe,
 // One operand's ring of `rows` x schedule.k blocks.
 class OperandRing {
  public:
+  // `number` is 0 for a and 1 for b.
   OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view, int rows,
-              const std::optional<TensorView>& descriptor);
+              const std::optional<TensorView>& descriptor, int number);
 
   bool boxed() const { return descriptor_.has_value(); }
   writer::LocalMatrix Stage(const Tile& stage) const { return ring_.From(stage * rows_); }
 
-  void BeforeFilling() const;
   writer::Fill StartFilling(const Slice& slice, const Tile& first_row, const Tile& thread,
                             int threads) const;
 
@@ -52,7 +52,6 @@ class FragmentStore {
  public:
   FragmentStore(LaunchWriter& w, const MainLoop& loop, const std::optional<TensorView>& descriptor);
 
-  void BeforeStoring() const;
   // `sum` is as in a MatrixStep, for the 16 rows from `row` and the columns from `column`.
   void Store(const Tile& batch, const Tile& row, const Tile& column, const Tile& sum) const;
   void AfterStoring() const;
