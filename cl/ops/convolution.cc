@@ -36,8 +36,10 @@ Contraction DescribeConv2d(const Problem& problem) {
     if (op.pad[i] > 0 || op.pad[i + 2] > 0) c.a.padding.push_back({axis, op.pad[i]});
     c.epilogue.output.digits[kRow].push_back({axis, dst.dim(axis)});
   }
-  AddBias(c.epilogue.steps, problem);
-  ApplyActivation(c.epilogue.steps, op.activation);
+  contraction::EpilogueBuilder steps(c.start);
+  if (const TensorInfo* bias = problem.Find("bias")) steps.AddBias({"bias", *bias});
+  steps.Activate(op.activation);
+  c.epilogue = steps.Finish(c.epilogue.output);
   return c;
 }
 

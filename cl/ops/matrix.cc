@@ -70,18 +70,25 @@ Contraction GemmProduct(const Problem& problem, const AnyGemm& op) {
                  {op.transpose_a, op.transpose_b, op.a_as_3d ? 2 : 1, op.dst_depth > 0 ? 2 : 1});
 }
 
-void Requantize(Contraction& c, const Requantization& requantization) {
-  contraction::Requantize(c.epilogue.steps, c.start, requantization,
-                          c.a.tensor.info.quantization.scales[0],
-                          c.b.tensor.info.quantization.scales, c.epilogue.output.tensor.info);
-}
-
-template <typename Op>
-Contraction WithFloatOrQuantizedEpilogue(Contraction c, const Problem& problem, const Op& op) {
-  c.precision = op.precision;
-  AddBias(c.epilogue.steps, problem);
-  ApplyActivation(c.epilogue.steps, op.activation);
-  if (IsInteger(c.a.dtype())) Requantize(c, op.requantization);
+// Ends every epilogue: the bias, then the activation of floats or the requantization of integers.
+Contraction Finished(Contraction c, const Problem& problem, const Activation& activation,
+                     const Requantization& requantization) {
+  contraction::EpilogueBuilder steps(c.start);
+  if (const Gemm* gemm = problem.op().As<Gemm>()) {
+    steps.MultiplyBy(gemm->alpha);
+    if (problem.Find("c") != nullptr) {
+      const int row_axes = gemm->dst_depth > 0 ? 2 : 1;
+      steps.AddMultiple(gemm->beta, BroadcastMatrices(SlotOf(problem, "c"), problem.tensor("dst").shape, row_axes));
+      c.start.in_place_inputs = {"c"};
+    }
+  }
+  if (problem.Find("bias") != nullptr) steps.AddBias(SlotOf(problem, "bias"));
+  steps.Activate(activation);
+  if (IsInteger(c.a.dtype())) {
+    steps.Requantize(requantization, c.a.tensor.info.quantization.scales[0], c.b.tensor.info.quantization.scales,
+                     problem.tensor("dst"));
+  }
+  c.epilogue = steps.Finish(c.epilogue.output);
   return c;
 }
 
@@ -89,24 +96,12 @@ Contraction DescribeGemm(const Problem& problem) {
   const Gemm& op = *problem.op().As<Gemm>();
   Contraction c = GemmProduct(problem, op);
   c.precision = op.precision;
-  MultiplyBy(c.epilogue.steps, op.alpha);
-  if (problem.Find("c") != nullptr) {
-    AddMultiple(c.epilogue.steps, op.beta,
-                BroadcastMatrices(SlotOf(problem, "c"), problem.tensor("dst").shape,
-                                  op.dst_depth > 0 ? 2 : 1));
-    c.start.in_place_inputs = {"c"};
-  }
-  AddBias(c.epilogue.steps, problem);
-  ApplyActivation(c.epilogue.steps, op.activation);
-  return c;
+  return Finished(std::move(c), problem, op.activation, {});
 }
 
 Contraction DescribeQuantizedGemm(const Problem& problem) {
   const QuantizedGemm& op = *problem.op().As<QuantizedGemm>();
-  Contraction c = GemmProduct(problem, op);
-  AddBias(c.epilogue.steps, problem);
-  Requantize(c, op.requantization);
-  return c;
+  return Finished(GemmProduct(problem, op), problem, {}, op.requantization);
 }
 
 Contraction DescribeMatMul(const Problem& problem) {
@@ -123,8 +118,9 @@ Contraction DescribeMatMul(const Problem& problem) {
     a = WithUnitAxis(a, 0);
     dst = WithUnitAxis(dst, dst.info.rank() - 1);
   }
-  return WithFloatOrQuantizedEpilogue(
-      Product("matmul", a, b, dst, {op.transpose_a, op.transpose_b || b_is_vector}), problem, op);
+  Contraction c = Product("matmul", a, b, dst, {op.transpose_a, op.transpose_b || b_is_vector});
+  c.precision = op.precision;
+  return Finished(std::move(c), problem, op.activation, op.requantization);
 }
 
 // The depth of weights whose features are in the other layout's order, walked in src's order.
@@ -145,13 +141,14 @@ Contraction DescribeFullyConnected(const Problem& problem) {
       .name = "fully_connected",
       .a = {src, {Digits{}, AxisDigits(src.info, 0, 1), AxisDigits(src.info, 1, src.info.rank())}},
       .b = Operand(SlotOf(problem, "weights"), {}, 1, op.transpose_weights),
-      .epilogue = {.output = BroadcastMatrices(dst, dst.info.shape, 1)}};
+.precision = op.precision,
+.epilogue = {.output = BroadcastMatrices(dst, dst.info.shape, 1)}};
   using enum FullyConnected::WeightsLayout;
   if (op.trained_layout == (op.layout == Layout::kChannelsLast ? kChannelsFirst : kChannelsLast)) {
     c.b.digits[contraction::kColumn] =
         ReorderedFeatures(src.info, op.layout, op.transpose_weights ? 0 : 1);
   }
-  return WithFloatOrQuantizedEpilogue(std::move(c), problem, op);
+  return Finished(std::move(c), problem, op.activation, op.requantization);
 }
 
 }  // namespace

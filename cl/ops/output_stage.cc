@@ -4,7 +4,7 @@
 
 #include "cl/ops/contraction/epilogue_kernel.h"
 #include "cl/ops/contraction/epilogue_steps.h"
-#include "cl/ops/single_kernel.h"
+#include "cl/ops/recipes.h"
 
 namespace tessera {
 namespace {
@@ -23,12 +23,11 @@ MatrixView RowsOfChannels(const Problem& problem, const std::string& slot) {
 
 absl::StatusOr<Launch> WriteOutputStage(const Problem& problem, const writer::Lowering& lowering,
                                         Recipe& recipe) {
-  contraction::Epilogue epilogue{.output = RowsOfChannels(problem, "dst")};
-  AddBias(epilogue.steps, problem);
-  Requantize(epilogue.steps, recipe, problem.op().As<OutputStage>()->requantization, 1,
-             problem.tensor("src").quantization.scales, problem.tensor("dst"));
+  contraction::EpilogueBuilder steps(recipe);
+  if (const TensorInfo* bias = problem.Find("bias")) steps.AddBias({"bias", *bias});
+  steps.Requantize(problem.op().As<OutputStage>()->requantization, 1, problem.tensor("src").quantization.scales, problem.tensor("dst"));
   return WriteEpilogueKernel("output_stage", lowering, RowsOfChannels(problem, "src"), 1,
-                             DataType::kU32, epilogue);
+                             DataType::kU32, steps.Finish(RowsOfChannels(problem, "dst")));
 }
 
 }  // namespace

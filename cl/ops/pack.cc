@@ -1,7 +1,7 @@
 #include "cl/ops/pack.h"
 
 #include "cl/ops/contraction/packing.h"
-#include "cl/ops/single_kernel.h"
+#include "cl/ops/recipes.h"
 
 namespace tessera {
 namespace {

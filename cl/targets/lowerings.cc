@@ -30,7 +30,8 @@ class DotProductLowering : public writer::Lowering {
   explicit DotProductLowering(const DeviceInfo& device)
       : Lowering(device.native_half),
         khronos_(device.HasExtension(kKhronosDot)),
-        arm_(device.HasExtension(kArmDot)) {}
+        arm_(device.HasExtension(kArmDot)),
+        language_(device.version.starts_with("OpenCL 2") ? " -cl-std=CL2.0" : " -cl-std=CL3.0") {}
 
   bool Handles(DataType a, DataType b) const { return khronos_ || (arm_ && a == b); }
 
@@ -44,6 +45,9 @@ class DotProductLowering : public writer::Lowering {
       const Tile dot = Call("arm_dot", result, {Reinterpret(a, a_type), Reinterpret(b, b_type)});
       return sum + Cast(dot, DataType::kU32);
     }
+    // Compilers do not declare these functions in OpenCL C 1.2, their default.
+    std::string& options = w.function().properties.build_options;
+    if (options.find(language_) == std::string::npos) options += language_;
     // The packed forms are the ones that the extension always has.
     const auto sign = [](DataType type) { return IsSigned(type) ? "s" : "u"; };
     const std::string function = std::string("dot_4x8packed_") + sign(a_type) + sign(b_type) +
@@ -54,6 +58,7 @@ class DotProductLowering : public writer::Lowering {
  private:
   bool khronos_;
   bool arm_;
+  std::string language_;
 };
 
 }  // namespace

@@ -13,8 +13,10 @@
 namespace tessera {
 
 struct Variant {
+  using Parameters = std::map<std::string, int, std::less<>>;
+
   std::string family;
-  std::map<std::string, int, std::less<>> parameters;
+  Parameters parameters;
 
   friend bool operator==(const Variant&, const Variant&) = default;
 };

@@ -8,6 +8,7 @@
 #include "cl/ops/contraction/packing.h"
 #include "cl/ops/contraction/schedule.h"
 #include "cl/ops/contraction/selection.h"
+#include "cl/ops/recipes.h"
 #include "cl/targets/hopper.h"
 #include "cl/targets/lowerings.h"
 #include "cl/writer/divisor.h"
@@ -90,11 +91,6 @@ absl::Status AddMainLoop(Recipe& recipe, const MainLoop& loop) {
                                            : AddLocalLoop(recipe, loop);
 }
 
-absl::Status Append(Recipe& recipe, absl::StatusOr<Launch> launch) {
-  if (launch.ok()) recipe.launches.push_back(*std::move(launch));
-  return launch.status();
-}
-
 absl::StatusOr<Recipe> WriteRecipe(Contraction c, const Schedule& s, const DeviceInfo& device) {
   TESSERA_RETURN_IF_ERROR(CheckLegal(s, c, device));
   if (c.epilogue.output.tensor.info.elements() == 0) return Recipe{};
@@ -139,25 +135,22 @@ Slice SliceOf(KernelWriter& w, const MainLoop& loop, const Tile& output_batch) {
   return {batch, first, w.Let("end_depth", first + Min(slice_depth, depth - first))};
 }
 
+Choice Choose(const Contraction& c, const DeviceInfo& device) { return ChooseSchedule(Simplified(c), device); }
+
+std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device) {
+  return ListSchedules(Simplified(c), device);
+}
+
+absl::StatusOr<Recipe> Write(const Contraction& c, const DeviceInfo& device, const Variant& variant) {
+  TESSERA_ASSIGN_OR_RETURN(const Schedule schedule, ToSchedule(variant));
+  return WriteRecipe(Simplified(c), schedule, device);
+}
+
 Implementation Implement(const std::function<Contraction(const Problem&)>& describe) {
-  return {.choose =
-              [describe](const Problem& problem, const DeviceInfo& device) {
-                return Choose(Simplified(describe(problem)), device);
-              },
-          .variants =
-              [describe](const Problem& problem, const DeviceInfo& device) {
-                return ListVariants(Simplified(describe(problem)), device);
-              },
-          .write = [describe](const Problem& problem, const DeviceInfo& device,
-                              const Variant& variant) -> absl::StatusOr<Recipe> {
-            const absl::StatusOr<Schedule> schedule = ToSchedule(variant);
-            absl::StatusOr<Recipe> recipe =
-                schedule.ok() ? WriteRecipe(Simplified(describe(problem)), *schedule, device)
-                              : schedule.status();
-            if (recipe.ok()) return recipe;
-            return WithContext(
-                absl::StrCat(problem.op().name(), ": variant ", FormatVariant(variant)),
-                recipe.status());
+  return {.choose = [describe](const Problem& problem, const DeviceInfo& device) { return Choose(describe(problem), device); },
+          .variants = [describe](const Problem& problem, const DeviceInfo& device) { return ListVariants(describe(problem), device); },
+          .write = [describe](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
+            return NamingVariant(problem, variant, Write(describe(problem), device, variant));
           }};
 }
 

@@ -34,9 +34,16 @@ struct Contraction {
   MatrixView b;
   Precision precision = Precision::kFull;
   Epilogue epilogue;
-  Recipe start;  // What the epilogue needs of the recipe: its tables and in-place inputs.
+  Recipe start;  // What comes first: the epilogue's tables, and whatever computes the operands.
 };
 
+// As the functions of an Implementation.
+Choice Choose(const Contraction& c, const DeviceInfo& device);
+std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device);
+// The result starts with c.start, and names its own temporaries after the operands.
+absl::StatusOr<Recipe> Write(const Contraction& c, const DeviceInfo& device, const Variant& variant);
+
+// For an operator that is one contraction.
 Implementation Implement(const std::function<Contraction(const Problem&)>& describe);
 
 }  // namespace tessera::contraction

@@ -7,6 +7,7 @@
 
 #include "cl/ops/contraction/group_tiles.h"
 #include "cl/ops/contraction/main_loops.h"
+#include "cl/ops/recipes.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/pipeline.h"
 #include "core/status.h"
@@ -181,11 +182,7 @@ class LocalLoop {
 absl::Status AddLocalLoop(Recipe& recipe, const MainLoop& loop) {
   LaunchWriter w(loop.contraction.name, loop.lowering);
   LocalLoop(w, loop).Write();
-  TESSERA_ASSIGN_OR_RETURN(
-      Launch launch,
-      w.FinishLaunch(Window::Of({CountGroupTiles(loop) * ComputeThreads(loop.schedule)})));
-  recipe.launches.push_back(std::move(launch));
-  return absl::OkStatus();
+  return Append(recipe, w.FinishLaunch(Window::Of({CountGroupTiles(loop) * ComputeThreads(loop.schedule)})));
 }
 
 }  // namespace tessera::contraction

@@ -8,6 +8,7 @@
 #include "cl/ops/contraction/group_tiles.h"
 #include "cl/ops/contraction/main_loops.h"
 #include "cl/ops/contraction/matrix_staging.h"
+#include "cl/ops/recipes.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/pipeline.h"
 #include "core/status.h"
@@ -122,8 +123,9 @@ absl::Status AddMatrixLoop(Recipe& recipe, const MainLoop& loop) {
                            AddDescriptorIfBoxed(recipe, loop.lowering, c.a, s.m, s.k));
   TESSERA_ASSIGN_OR_RETURN(descriptors.b,
                            AddDescriptorIfBoxed(recipe, loop.lowering, c.b, s.n, s.k));
-  if (s.staged_store != 0) {
-    const MatrixView& output = c.epilogue.output;
+  const MatrixView& output = c.epilogue.output;
+  // A bulk store cuts rows only at multiples of 16 bytes, and would write past any other end.
+  if (s.staged_store != 0 && c.n() * SizeOf(output.dtype()) % 16 == 0) {
     TESSERA_ASSIGN_OR_RETURN(descriptors.output,
                              AddDescriptorIfBoxed(recipe, loop.lowering, output, kFragmentRows,
                                                   StagedColumns(s, output.dtype())));
@@ -134,9 +136,7 @@ absl::Status AddMatrixLoop(Recipe& recipe, const MainLoop& loop) {
   LaunchWriter w(c.name, loop.lowering);
   const int64_t groups = MatrixLoop(w, loop, descriptors).Write();
   const Window window = Window::Of({groups * (*w.local_size())[0]});
-  TESSERA_ASSIGN_OR_RETURN(Launch launch, w.FinishLaunch(window));
-  recipe.launches.push_back(std::move(launch));
-  return absl::OkStatus();
+  return Append(recipe, w.FinishLaunch(window));
 }
 
 }  // namespace tessera::contraction

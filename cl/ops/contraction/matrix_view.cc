@@ -153,8 +153,11 @@ MatrixView DenseMatrices(const TensorView& tensor) {
   return {tensor, {AxisDigits(info, 0, 1), AxisDigits(info, 1, 2), AxisDigits(info, 2, 3)}};
 }
 
-MatrixView RepeatedRow(const TensorView& tensor) {
-  return {tensor, {Digits{}, Digits{}, AxisDigits(tensor.info, 0, 1)}};
+MatrixView ColumnsInBatches(const TensorView& tensor, int axis, int64_t batches) {
+  const int64_t columns = tensor.info.dim(axis) / batches;
+  MatrixView view{tensor, {Digits{}, Digits{}, {{axis, columns}}}};
+  if (batches > 1) view.digits[kBatch] = {{axis, batches, columns}};
+  return view;
 }
 
 }  // namespace tessera::contraction

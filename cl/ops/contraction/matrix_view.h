@@ -72,9 +72,10 @@ Digits AxisDigits(const TensorInfo& info, int first, int end);
 // Digits for the dimensions `wanted`, against the axes before `end`, as NumPy broadcasts them.
 Digits BroadcastDigits(const TensorInfo& info, int end, const Dims& wanted);
 
-// A tensor of rank 3 as it is, and one of rank 1 as a row that every row repeats.
+// A tensor of rank 3 as it is.
 MatrixView DenseMatrices(const TensorView& tensor);
-MatrixView RepeatedRow(const TensorView& tensor);
+// One axis as the columns, cut into `batches` equal parts. The rows are broadcast.
+MatrixView ColumnsInBatches(const TensorView& tensor, int axis, int64_t batches);
 
 }  // namespace tessera::contraction
 

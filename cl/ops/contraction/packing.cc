@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cl/ops/contraction/matrix_access.h"
+#include "cl/ops/recipes.h"
 #include "cl/writer/reduction.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -30,22 +31,11 @@ Digits BatchDigitsOfCopy(const MatrixView& operand) {
   return digits;
 }
 
-// Adds the temporary `derived` and the launch that computes it from `operand`.
-absl::Status AddDerived(Recipe& recipe, const MatrixView& operand, const TensorView& derived,
-                        absl::StatusOr<Launch> launch) {
-  if (!launch.ok()) return launch.status();
-  const bool constant = operand.tensor.info.constant;
-  launch->phase = constant ? Launch::Phase::kBind : Launch::Phase::kRun;
-  recipe.temporaries.push_back({derived.source, derived.info, constant});
-  recipe.launches.push_back(*std::move(launch));
-  return absl::OkStatus();
-}
-
 absl::StatusOr<MatrixView> AddCopy(Recipe& recipe, const writer::Lowering& lowering,
                                    const MatrixView& operand, MatrixView copy, int rows,
                                    int columns) {
   TESSERA_RETURN_IF_ERROR(
-      AddDerived(recipe, operand, copy.tensor,
+      AddDerived(recipe, operand.tensor.info, copy.tensor,
                  WriteMatrixCopy(lowering, WithoutRepeats(operand), copy, rows, columns)));
   copy.digits[kBatch] = BatchDigitsOfCopy(operand);
   return copy;
@@ -148,7 +138,7 @@ absl::StatusOr<MatrixView> AddAlignedCopy(Recipe& recipe, const writer::Lowering
 absl::StatusOr<MatrixView> AddRowSums(Recipe& recipe, const writer::Lowering& lowering,
                                       const MatrixView& operand, int lanes) {
   const MatrixView distinct = WithoutRepeats(operand);
-  const TensorView sums{operand.tensor.source + "_sums",
+  TensorView sums{operand.tensor.source + "_sums",
                         {DataType::kU32, {distinct.extent(kBatch), operand.extent(kRow)}}};
   const Run run = operand.RunAlong(kColumn, 16);
   // Where rows are the neighbours in memory, a work-item for each already reads them together.
@@ -172,7 +162,7 @@ absl::StatusOr<MatrixView> AddRowSums(Recipe& recipe, const writer::Lowering& lo
   const Tile total = writer::GroupSum(w, sum, lanes);
   w.If(lanes > 1 ? lane == 0 : true, [&] { out.Store(out.AddressOf({batch, row}), total); });
   TESSERA_RETURN_IF_ERROR(
-      AddDerived(recipe, operand, sums,
+      AddDerived(recipe, operand.tensor.info, sums,
                  w.FinishLaunch(Window::Of({sums.info.dim(1) * lanes, sums.info.dim(0)}))));
   return MatrixView{sums, {BatchDigitsOfCopy(operand), AxisDigits(sums.info, 1, 2), Digits{}}};
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cl/ops/contraction/main_loops.h"
+#include "cl/ops/recipes.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "core/math.h"
@@ -133,9 +134,7 @@ absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop) {
   if (s.local_m > 0) hint = {s.local_n, s.local_m, 1};
   const Window window =
       Window::Of({CeilDiv(c.n(), s.n0) * s.lanes, CeilDiv(c.m(), s.m0), c.batch()});
-  TESSERA_ASSIGN_OR_RETURN(Launch launch, w.FinishLaunch(window, hint));
-  recipe.launches.push_back(std::move(launch));
-  return absl::OkStatus();
+  return Append(recipe, w.FinishLaunch(window, hint));
 }
 
 }  // namespace tessera::contraction

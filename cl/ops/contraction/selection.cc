@@ -83,14 +83,14 @@ Preference FirstLegal(const Preferences& list, const Contraction& c, const Devic
 
 }  // namespace
 
-Choice Choose(const Contraction& c, const DeviceInfo& device) {
+Choice ChooseSchedule(const Contraction& c, const DeviceInfo& device) {
   const Preference best = FirstLegal(PreferencesOfTarget(c, device), c, device);
   return {ToVariant(best.schedule), best.reason};
 }
 
 // The target's own runners-up and the neighbours of its choice come first. Then come the choices of
 // every other target, as an unmeasured heuristic may have the wrong family, and their neighbours.
-std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device) {
+std::vector<Variant> ListSchedules(const Contraction& c, const DeviceInfo& device) {
   constexpr int kRunnersUp = 6;
   VariantList list(c, device);
   list.Add(kSimplest);

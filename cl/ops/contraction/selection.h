@@ -10,9 +10,9 @@
 
 namespace tessera::contraction {
 
-// As Implementation::choose and Implementation::variants.
-Choice Choose(const Contraction& c, const DeviceInfo& device);
-std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device);
+// As Choose and ListVariants, for a contraction whose views are simplified.
+Choice ChooseSchedule(const Contraction& c, const DeviceInfo& device);
+std::vector<Variant> ListSchedules(const Contraction& c, const DeviceInfo& device);
 
 }  // namespace tessera::contraction
 

@@ -1,0 +1,78 @@
+// Any convolution, in the one form that its methods see: 2D or 3D, in either layout, grouped or
+// depthwise, or one phase of a transposed one.
+//
+// Output pixel p meets tap t at input coordinate p * stride + t * dilation - pad, on each axis.
+// Outside the input lies zero, or for 8-bit tensors the zero point.
+
+#ifndef TESSERA_CL_OPS_CONVOLUTION_DESCRIPTION_H_
+#define TESSERA_CL_OPS_CONVOLUTION_DESCRIPTION_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cl/abi/recipe.h"
+#include "cl/ops/contraction/epilogue.h"
+#include "core/ops/activation.h"
+#include "core/ops/requantization.h"
+
+namespace tessera::convolution {
+
+// A tensor, and what its axes mean. The spatial axes are consecutive.
+struct Operand {
+  const TensorInfo& info() const { return view.info; }
+  int64_t outer() const { return info().dim(outer_axis); }
+  int64_t channels() const { return info().dim(channel_axis); }
+  int64_t size(int spatial) const { return info().dim(first_spatial_axis + spatial); }
+  // A coordinate for each axis of the tensor, in its order.
+  template <typename T>
+  std::vector<T> Arrange(const T& outer, const std::vector<T>& spatial, const T& channel) const {
+    std::vector<T> coordinates(spatial.size() + 2, outer);
+    coordinates[channel_axis] = channel;
+    std::ranges::copy(spatial, coordinates.begin() + first_spatial_axis);
+    return coordinates;
+  }
+
+  TensorView view;
+  int outer_axis = 0;  // The batch; of the weights, the output channel.
+  int first_spatial_axis = 1;
+  int channel_axis = 3;  // Of the weights, the input channel within a group.
+};
+
+struct Axis {
+  int64_t stride = 1;
+  int64_t dilation = 1;  // Negative in a phase of a transposed convolution, as `pad` may be.
+  int64_t pad = 0;       // Before the input. What comes after it follows from the output's size.
+};
+
+struct Convolution {
+  int rank() const { return static_cast<int>(axes.size()); }
+  DataType dtype() const { return src.info().dtype; }
+  int64_t taps() const;
+  int64_t pixels() const;  // Of the output, in all images.
+  // Whether any tap falls outside the input along this spatial axis.
+  bool pads(int spatial) const;
+
+  std::string name;  // The operator's.
+  Operand src;
+  Operand weights;
+  Operand dst;
+  std::vector<Axis> axes;
+  int64_t groups = 1;
+  std::optional<TensorView> bias;
+  Activation activation;
+  Requantization requantization;
+  Precision precision = Precision::kFull;
+  bool fast_methods = false;
+};
+
+// From sums to dst: bias, then activation or requantization. Its rows are the output's pixels, in
+// all images. Its columns are the channels, cut into `batches` equal parts. It may add tables to the
+// recipe.
+contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& recipe);
+
+}  // namespace tessera::convolution
+
+#endif  // TESSERA_CL_OPS_CONVOLUTION_DESCRIPTION_H_

@@ -1,0 +1,62 @@
+#include "cl/ops/recipes.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "cl/targets/lowerings.h"
+#include "core/status.h"
+
+namespace tessera {
+
+absl::Status Append(Recipe& recipe, absl::StatusOr<Launch> launch) {
+  if (!launch.ok()) return launch.status();
+  recipe.launches.push_back(*std::move(launch));
+  return absl::OkStatus();
+}
+
+absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& derived, absl::StatusOr<Launch> launch) {
+  TESSERA_RETURN_IF_ERROR(Append(recipe, std::move(launch)));
+  if (source.constant) recipe.launches.back().phase = Launch::Phase::kBind;
+  recipe.temporaries.push_back({derived.source, derived.info, source.constant});
+  derived.info.constant = source.constant;
+  return absl::OkStatus();
+}
+
+void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix) {
+  for (Launch& launch : part.launches) {
+    for (auto& [name, view] : launch.tensors) {
+      if (std::ranges::count(part.temporaries, view.source, &Temporary::name) > 0) view.source.insert(0, prefix);
+    }
+    recipe.launches.push_back(std::move(launch));
+  }
+  for (Temporary& temporary : part.temporaries) {
+    temporary.name.insert(0, prefix);
+    recipe.temporaries.push_back(std::move(temporary));
+  }
+  if (part.numerics.precision != Precision::kFull) recipe.numerics.precision = part.numerics.precision;
+  recipe.numerics.matrix_unit |= part.numerics.matrix_unit;
+}
+
+absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant, absl::StatusOr<Recipe> recipe) {
+  if (recipe.ok()) return recipe;
+  return WithContext(absl::StrCat(problem.op().name(), ": variant ", FormatVariant(variant)), recipe.status());
+}
+
+Implementation ImplementAsSingleKernel(const WriteLaunch& write) {
+  const Variant only{"plain"};
+  const auto write_recipe = [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) -> absl::StatusOr<Recipe> {
+    if (variant != only) return InvalidArgument("the only variant is ", only.family);
+    Recipe recipe;
+    if (problem.tensor("dst").elements() == 0) return recipe;
+    TESSERA_RETURN_IF_ERROR(Append(recipe, write(problem, *LoweringFor(device), recipe)));
+    return recipe;
+  };
+  return {.choose = [only](const Problem&, const DeviceInfo&) { return Choice{only, "The operator has no other variant."}; },
+          .variants = [only](const Problem&, const DeviceInfo&) { return std::vector{only}; },
+          .write = [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
+            return NamingVariant(problem, variant, write_recipe(problem, device, variant));
+          }};
+}
+
+}  // namespace tessera
