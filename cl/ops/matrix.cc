@@ -78,15 +78,16 @@ Contraction Finished(Contraction c, const Problem& problem, const Activation& ac
     steps.MultiplyBy(gemm->alpha);
     if (problem.Find("c") != nullptr) {
       const int row_axes = gemm->dst_depth > 0 ? 2 : 1;
-      steps.AddMultiple(gemm->beta, BroadcastMatrices(SlotOf(problem, "c"), problem.tensor("dst").shape, row_axes));
+      steps.AddMultiple(gemm->beta, BroadcastMatrices(SlotOf(problem, "c"),
+                                                      problem.tensor("dst").shape, row_axes));
       c.start.in_place_inputs = {"c"};
     }
   }
   if (problem.Find("bias") != nullptr) steps.AddBias(SlotOf(problem, "bias"));
   steps.Activate(activation);
   if (IsInteger(c.a.dtype())) {
-    steps.Requantize(requantization, c.a.tensor.info.quantization.scales[0], c.b.tensor.info.quantization.scales,
-                     problem.tensor("dst"));
+    steps.Requantize(requantization, c.a.tensor.info.quantization.scales[0],
+                     c.b.tensor.info.quantization.scales, problem.tensor("dst"));
   }
   c.epilogue = steps.Finish(c.epilogue.output);
   return c;
@@ -141,8 +142,8 @@ Contraction DescribeFullyConnected(const Problem& problem) {
       .name = "fully_connected",
       .a = {src, {Digits{}, AxisDigits(src.info, 0, 1), AxisDigits(src.info, 1, src.info.rank())}},
       .b = Operand(SlotOf(problem, "weights"), {}, 1, op.transpose_weights),
-.precision = op.precision,
-.epilogue = {.output = BroadcastMatrices(dst, dst.info.shape, 1)}};
+      .precision = op.precision,
+      .epilogue = {.output = BroadcastMatrices(dst, dst.info.shape, 1)}};
   using enum FullyConnected::WeightsLayout;
   if (op.trained_layout == (op.layout == Layout::kChannelsLast ? kChannelsFirst : kChannelsLast)) {
     c.b.digits[contraction::kColumn] =

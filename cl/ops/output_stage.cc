@@ -25,7 +25,8 @@ absl::StatusOr<Launch> WriteOutputStage(const Problem& problem, const writer::Lo
                                         Recipe& recipe) {
   contraction::EpilogueBuilder steps(recipe);
   if (const TensorInfo* bias = problem.Find("bias")) steps.AddBias({"bias", *bias});
-  steps.Requantize(problem.op().As<OutputStage>()->requantization, 1, problem.tensor("src").quantization.scales, problem.tensor("dst"));
+  steps.Requantize(problem.op().As<OutputStage>()->requantization, 1,
+                   problem.tensor("src").quantization.scales, problem.tensor("dst"));
   return WriteEpilogueKernel("output_stage", lowering, RowsOfChannels(problem, "src"), 1,
                              DataType::kU32, steps.Finish(RowsOfChannels(problem, "dst")));
 }

@@ -15,7 +15,8 @@ absl::Status Append(Recipe& recipe, absl::StatusOr<Launch> launch) {
   return absl::OkStatus();
 }
 
-absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& derived, absl::StatusOr<Launch> launch) {
+absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& derived,
+                        absl::StatusOr<Launch> launch) {
   TESSERA_RETURN_IF_ERROR(Append(recipe, std::move(launch)));
   if (source.constant) recipe.launches.back().phase = Launch::Phase::kBind;
   recipe.temporaries.push_back({derived.source, derived.info, source.constant});
@@ -26,7 +27,8 @@ absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& de
 void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix) {
   for (Launch& launch : part.launches) {
     for (auto& [name, view] : launch.tensors) {
-      if (std::ranges::count(part.temporaries, view.source, &Temporary::name) > 0) view.source.insert(0, prefix);
+      if (std::ranges::count(part.temporaries, view.source, &Temporary::name) > 0)
+        view.source.insert(0, prefix);
     }
     recipe.launches.push_back(std::move(launch));
   }
@@ -34,29 +36,37 @@ void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix) {
     temporary.name.insert(0, prefix);
     recipe.temporaries.push_back(std::move(temporary));
   }
-  if (part.numerics.precision != Precision::kFull) recipe.numerics.precision = part.numerics.precision;
+  if (part.numerics.precision != Precision::kFull)
+    recipe.numerics.precision = part.numerics.precision;
   recipe.numerics.matrix_unit |= part.numerics.matrix_unit;
 }
 
-absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant, absl::StatusOr<Recipe> recipe) {
+absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant,
+                                     absl::StatusOr<Recipe> recipe) {
   if (recipe.ok()) return recipe;
-  return WithContext(absl::StrCat(problem.op().name(), ": variant ", FormatVariant(variant)), recipe.status());
+  return WithContext(absl::StrCat(problem.op().name(), ": variant ", FormatVariant(variant)),
+                     recipe.status());
 }
 
 Implementation ImplementAsSingleKernel(const WriteLaunch& write) {
   const Variant only{"plain"};
-  const auto write_recipe = [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) -> absl::StatusOr<Recipe> {
+  const auto write_recipe = [=](const Problem& problem, const DeviceInfo& device,
+                                const Variant& variant) -> absl::StatusOr<Recipe> {
     if (variant != only) return InvalidArgument("the only variant is ", only.family);
     Recipe recipe;
     if (problem.tensor("dst").elements() == 0) return recipe;
     TESSERA_RETURN_IF_ERROR(Append(recipe, write(problem, *LoweringFor(device), recipe)));
     return recipe;
   };
-  return {.choose = [only](const Problem&, const DeviceInfo&) { return Choice{only, "The operator has no other variant."}; },
+  return {.choose =
+              [only](const Problem&, const DeviceInfo&) {
+                return Choice{only, "The operator has no other variant."};
+              },
           .variants = [only](const Problem&, const DeviceInfo&) { return std::vector{only}; },
-          .write = [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
-            return NamingVariant(problem, variant, write_recipe(problem, device, variant));
-          }};
+          .write =
+              [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
+                return NamingVariant(problem, variant, write_recipe(problem, device, variant));
+              }};
 }
 
 }  // namespace tessera

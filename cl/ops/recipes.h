@@ -15,17 +15,20 @@ absl::Status Append(Recipe& recipe, absl::StatusOr<Launch> launch);
 
 // Adds the temporary `derived` and the launch that computes it from `source`. If that is constant,
 // so is the result, and the launch runs at bind time.
-absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& derived, absl::StatusOr<Launch> launch);
+absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& derived,
+                        absl::StatusOr<Launch> launch);
 
 // Adds all of `part`, with `prefix` before the names of its temporaries.
 void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix);
 
 // The recipe, or its error with the operator and the variant named.
-absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant, absl::StatusOr<Recipe> recipe);
+absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant,
+                                     absl::StatusOr<Recipe> recipe);
 
 // For an operator that has one way to run. `write` returns the launch, and adds to the recipe
 // whatever that needs. It is not called for an empty "dst".
-using WriteLaunch = std::function<absl::StatusOr<Launch>(const Problem&, const writer::Lowering&, Recipe&)>;
+using WriteLaunch =
+    std::function<absl::StatusOr<Launch>(const Problem&, const writer::Lowering&, Recipe&)>;
 Implementation ImplementAsSingleKernel(const WriteLaunch& write);
 
 }  // namespace tessera

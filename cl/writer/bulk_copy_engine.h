@@ -21,7 +21,8 @@ struct Signal {
 };
 
 // A batch of row-major matrices whose address and strides are multiples of 16 bytes, and the size
-// of the boxes in which it is copied. Reads outside it give zeros, and writes there are dropped, from the next multiple of 16 bytes on.
+// of the boxes in which it is copied. Reads outside it give zeros, and writes there are dropped,
+// from the next multiple of 16 bytes on.
 struct BoxedTensor {
   DataType dtype = DataType::kF16;
   Tile batches, rows, columns;  // s32.

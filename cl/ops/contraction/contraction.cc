@@ -135,21 +135,29 @@ Slice SliceOf(KernelWriter& w, const MainLoop& loop, const Tile& output_batch) {
   return {batch, first, w.Let("end_depth", first + Min(slice_depth, depth - first))};
 }
 
-Choice Choose(const Contraction& c, const DeviceInfo& device) { return ChooseSchedule(Simplified(c), device); }
+Choice Choose(const Contraction& c, const DeviceInfo& device) {
+  return ChooseSchedule(Simplified(c), device);
+}
 
 std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device) {
   return ListSchedules(Simplified(c), device);
 }
 
-absl::StatusOr<Recipe> Write(const Contraction& c, const DeviceInfo& device, const Variant& variant) {
+absl::StatusOr<Recipe> Write(const Contraction& c, const DeviceInfo& device,
+                             const Variant& variant) {
   TESSERA_ASSIGN_OR_RETURN(const Schedule schedule, ToSchedule(variant));
   return WriteRecipe(Simplified(c), schedule, device);
 }
 
 Implementation Implement(const std::function<Contraction(const Problem&)>& describe) {
-  return {.choose = [describe](const Problem& problem, const DeviceInfo& device) { return Choose(describe(problem), device); },
-          .variants = [describe](const Problem& problem, const DeviceInfo& device) { return ListVariants(describe(problem), device); },
-          .write = [describe](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
+  return {
+      .choose = [describe](const Problem& problem,
+                           const DeviceInfo& device) { return Choose(describe(problem), device); },
+      .variants = [describe](
+                      const Problem& problem,
+                      const DeviceInfo& device) { return ListVariants(describe(problem), device); },
+      .write =
+          [describe](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
             return NamingVariant(problem, variant, Write(describe(problem), device, variant));
           }};
 }

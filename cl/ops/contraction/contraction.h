@@ -41,7 +41,8 @@ struct Contraction {
 Choice Choose(const Contraction& c, const DeviceInfo& device);
 std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device);
 // The result starts with c.start, and names its own temporaries after the operands.
-absl::StatusOr<Recipe> Write(const Contraction& c, const DeviceInfo& device, const Variant& variant);
+absl::StatusOr<Recipe> Write(const Contraction& c, const DeviceInfo& device,
+                             const Variant& variant);
 
 // For an operator that is one contraction.
 Implementation Implement(const std::function<Contraction(const Problem&)>& describe);

@@ -15,10 +15,11 @@ namespace tessera::contraction {
 // One step of the expression. The inputs are in the output's coordinates, and arrive as tiles of
 // their ValueType that broadcast to `value`.
 struct EpilogueStep {
-  using Apply = std::function<Tile(KernelWriter& w, const Tile& value, const std::vector<Tile>& inputs)>;
+  using Apply =
+      std::function<Tile(KernelWriter& w, const Tile& value, const std::vector<Tile>& inputs)>;
 
-std::vector<MatrixView> inputs;
-Apply apply;
+  std::vector<MatrixView> inputs;
+  Apply apply;
 };
 
 // The first step gets the sums, f32 or u32, and the last must give the ValueType of the output,

@@ -11,16 +11,20 @@ using enum DataType;
 using Inputs = std::vector<Tile>;
 
 void EpilogueBuilder::Add(const std::function<Tile(KernelWriter&, const Tile&)>& apply) {
-  steps_.push_back({.apply = [apply](KernelWriter& w, const Tile& value, const Inputs&) { return apply(w, value); }});
+  steps_.push_back({.apply = [apply](KernelWriter& w, const Tile& value, const Inputs&) {
+    return apply(w, value);
+  }});
 }
 
-void EpilogueBuilder::AddWith(const std::vector<ChannelValues>& parameters, const EpilogueStep::Apply& apply) {
+void EpilogueBuilder::AddWith(const std::vector<ChannelValues>& parameters,
+                              const EpilogueStep::Apply& apply) {
   if (parameters.front().values.size() == 1) {
     return Add([=](KernelWriter& w, const Tile& value) {
       Inputs scalars;
       for (const auto& [name, dtype, values] : parameters) {
         const double number = values.front();
-        scalars.push_back(IsFloat(dtype) ? w.Scalar(name, dtype, number) : w.IntScalar(name, static_cast<int64_t>(number)));
+        scalars.push_back(IsFloat(dtype) ? w.Scalar(name, dtype, number)
+                                         : w.IntScalar(name, static_cast<int64_t>(number)));
       }
       return apply(w, value, scalars);
     });
@@ -35,7 +39,9 @@ void EpilogueBuilder::AddWith(const std::vector<ChannelValues>& parameters, cons
 
 void EpilogueBuilder::MultiplyBy(float alpha) {
   if (alpha == 1) return;
-  Add([alpha](KernelWriter& w, const Tile& value) { return value * w.Scalar("alpha", kF32, double{alpha}); });
+  Add([alpha](KernelWriter& w, const Tile& value) {
+    return value * w.Scalar("alpha", kF32, double{alpha});
+  });
 }
 
 void EpilogueBuilder::AddMultiple(float beta, const MatrixView& input) {
@@ -47,16 +53,20 @@ void EpilogueBuilder::AddMultiple(float beta, const MatrixView& input) {
 
 void EpilogueBuilder::AddBias(const TensorView& bias) {
   steps_.push_back({{ColumnsInBatches(bias, 0, batches_)},
-                    [](KernelWriter&, const Tile& value, const Inputs& in) { return value + Cast(in[0], value.dtype()); }});
+                    [](KernelWriter&, const Tile& value, const Inputs& in) {
+                      return value + Cast(in[0], value.dtype());
+                    }});
 }
 
 void EpilogueBuilder::Activate(const Activation& activation) {
   if (activation.kind == Activation::Kind::kIdentity) return;
-  Add([activation](KernelWriter& w, const Tile& value) { return tessera::Activate(w, activation, value); });
+  Add([activation](KernelWriter& w, const Tile& value) {
+    return tessera::Activate(w, activation, value);
+  });
 }
 
-void EpilogueBuilder::Scale(const Requantization& requantization, float scale, const std::vector<float>& channel_scales,
-                            float dst_scale) {
+void EpilogueBuilder::Scale(const Requantization& requantization, float scale,
+                            const std::vector<float>& channel_scales, float dst_scale) {
   if (requantization.rule == Requantization::Rule::kIntegerScale) {
     return Add([requantization](KernelWriter& w, const Tile& sum) {
       const Tile offset = w.IntScalar("offset", requantization.offset);
@@ -66,8 +76,11 @@ void EpilogueBuilder::Scale(const Requantization& requantization, float scale, c
   }
   if (requantization.rule == Requantization::Rule::kFloat) {
     ChannelValues factors{"factor", kF32};
-    for (const float channel : channel_scales) factors.values.push_back(scale * channel / dst_scale);
-    return AddWith({factors}, [](KernelWriter&, const Tile& sum, const Inputs& in) { return ScaleByFloat(sum, in[0]); });
+    for (const float channel : channel_scales)
+      factors.values.push_back(scale * channel / dst_scale);
+    return AddWith({factors}, [](KernelWriter&, const Tile& sum, const Inputs& in) {
+      return ScaleByFloat(sum, in[0]);
+    });
   }
   ChannelValues multipliers{"multiplier", kS32};
   ChannelValues shifts{"shift", kS32};
@@ -76,8 +89,9 @@ void EpilogueBuilder::Scale(const Requantization& requantization, float scale, c
     multipliers.values.push_back(factor.multiplier);
     shifts.values.push_back(factor.shift);
   }
-  AddWith({multipliers, shifts},
-          [](KernelWriter& w, const Tile& sum, const Inputs& in) { return ScaleByFixedPoint(w, sum, in[0], in[1]); });
+  AddWith({multipliers, shifts}, [](KernelWriter& w, const Tile& sum, const Inputs& in) {
+    return ScaleByFixedPoint(w, sum, in[0], in[1]);
+  });
 }
 
 void EpilogueBuilder::Requantize(const Requantization& requantization, float scale,
@@ -99,6 +113,8 @@ void EpilogueBuilder::Requantize(const Requantization& requantization, float sca
   });
 }
 
-Epilogue EpilogueBuilder::Finish(const MatrixView& output) const { return {steps_, output.Simplified()}; }
+Epilogue EpilogueBuilder::Finish(const MatrixView& output) const {
+  return {steps_, output.Simplified()};
+}
 
 }  // namespace tessera::contraction

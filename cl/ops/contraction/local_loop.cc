@@ -182,7 +182,8 @@ class LocalLoop {
 absl::Status AddLocalLoop(Recipe& recipe, const MainLoop& loop) {
   LaunchWriter w(loop.contraction.name, loop.lowering);
   LocalLoop(w, loop).Write();
-  return Append(recipe, w.FinishLaunch(Window::Of({CountGroupTiles(loop) * ComputeThreads(loop.schedule)})));
+  return Append(
+      recipe, w.FinishLaunch(Window::Of({CountGroupTiles(loop) * ComputeThreads(loop.schedule)})));
 }
 
 }  // namespace tessera::contraction

@@ -139,7 +139,7 @@ absl::StatusOr<MatrixView> AddRowSums(Recipe& recipe, const writer::Lowering& lo
                                       const MatrixView& operand, int lanes) {
   const MatrixView distinct = WithoutRepeats(operand);
   TensorView sums{operand.tensor.source + "_sums",
-                        {DataType::kU32, {distinct.extent(kBatch), operand.extent(kRow)}}};
+                  {DataType::kU32, {distinct.extent(kBatch), operand.extent(kRow)}}};
   const Run run = operand.RunAlong(kColumn, 16);
   // Where rows are the neighbours in memory, a work-item for each already reads them together.
   if (operand.faster_index() == kRow) lanes = 1;

@@ -25,7 +25,8 @@ bool Convolution::pads(int spatial) const {
 
 contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& recipe) {
   const Operand& dst = c.dst;
-  contraction::MatrixView output = contraction::ColumnsInBatches(dst.view, dst.channel_axis, batches);
+  contraction::MatrixView output =
+      contraction::ColumnsInBatches(dst.view, dst.channel_axis, batches);
   output.digits[contraction::kRow] = {{dst.outer_axis, dst.outer()}};
   for (int i = 0; i < c.rank(); ++i) {
     output.digits[contraction::kRow].push_back({dst.first_spatial_axis + i, dst.size(i)});
@@ -34,7 +35,8 @@ contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& 
   if (c.bias) steps.AddBias(*c.bias);
   steps.Activate(c.activation);
   if (IsInteger(c.dtype())) {
-    steps.Requantize(c.requantization, c.src.info().quantization.scales[0], c.weights.info().quantization.scales, dst.info());
+    steps.Requantize(c.requantization, c.src.info().quantization.scales[0],
+                     c.weights.info().quantization.scales, dst.info());
   }
   return steps.Finish(output);
 }

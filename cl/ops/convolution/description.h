@@ -69,8 +69,8 @@ struct Convolution {
 };
 
 // From sums to dst: bias, then activation or requantization. Its rows are the output's pixels, in
-// all images. Its columns are the channels, cut into `batches` equal parts. It may add tables to the
-// recipe.
+// all images. Its columns are the channels, cut into `batches` equal parts. It may add tables to
+// the recipe.
 contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& recipe);
 
 }  // namespace tessera::convolution

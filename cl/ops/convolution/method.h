@@ -23,7 +23,8 @@ struct Method {
   // convolution allows fast_methods, it leaves out those that cost noticeable accuracy.
   std::function<std::vector<Variant>(const Convolution&, const DeviceInfo&)> variants;
   // As Implementation::write. Called only if `choose` succeeds.
-  std::function<absl::StatusOr<Recipe>(const Convolution&, const DeviceInfo&, const Variant&)> write;
+  std::function<absl::StatusOr<Recipe>(const Convolution&, const DeviceInfo&, const Variant&)>
+      write;
 };
 
 // A method's variant, from the contraction's and the method's own parameters.
