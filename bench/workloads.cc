@@ -3,11 +3,13 @@
 #include <csv.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -21,7 +23,7 @@ namespace {
 using Cells = std::vector<std::string>;
 
 // Empty lines are kept, so that rows have the numbers that an editor shows.
-absl::StatusOr<std::vector<Cells>> ParseCsv(absl::string_view text) {
+absl::StatusOr<std::vector<Cells>> ParseCsv(absl::string_view text, char delimiter) {
   struct Sheet {
     std::vector<Cells> rows = {{}};
     bool after_return = false;
@@ -38,14 +40,12 @@ absl::StatusOr<std::vector<Cells>> ParseCsv(absl::string_view text) {
 
   csv_parser parser;
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
+  csv_set_delim(&parser, delimiter);
   const bool whole =
       csv_parse(&parser, text.data(), text.size(), add_cell, end_row, &sheet) == text.size() &&
       csv_fini(&parser, add_cell, end_row, &sheet) == 0;
   csv_free(&parser);
-  if (!whole) {
-    return InvalidArgument("row ", sheet.rows.size(),
-                           ": a quote is misplaced, or cells are not separated by commas");
-  }
+  if (!whole) return InvalidArgument("row ", sheet.rows.size(), ": a quote is misplaced");
   return std::move(sheet.rows);
 }
 
@@ -62,13 +62,16 @@ class Row {
 
   const std::string& Text(const std::string& column) const { return cells_.at(column); }
 
-  absl::StatusOr<int64_t> Integer(const std::string& column, int64_t minimum = 1) const {
-    int64_t value = 0;
-    if (!absl::SimpleAtoi(Text(column), &value) || value < minimum) {
-      return InvalidArgument(column, " is ", Quote(Text(column)),
-                             ", but must be a whole number from ", minimum, ", in plain digits");
+  absl::StatusOr<int64_t> Integer(const std::string& column, int minimum = 1) const {
+    const std::string& text = Text(column);
+    double value = 0;
+    // 4.0 and 4E+00 are 4, but in much of the world 4.000 is four thousand.
+    if (!absl::SimpleAtod(text, &value) || absl::EndsWith(text, ".000") || value < minimum ||
+        value > 0x1p53 || value != std::floor(value)) {
+      return InvalidArgument(column, " is ", Quote(text), ", but must be a whole number from ",
+                             minimum, ", in plain digits");
     }
-    return value;
+    return static_cast<int64_t>(value);
   }
 
  private:
@@ -115,24 +118,56 @@ struct TableKind {
   absl::StatusOr<std::string> (*line)(const Row&, DataType);
 };
 
-absl::StatusOr<TableKind> KindOf(const Cells& header) {
-  const std::vector<TableKind> kinds = {
+std::vector<TableKind> TableKinds() {
+  return {
       {{"name", "batch", "m", "n", "k"}, GemmLine},
       {{"name", "batch", "size", "in_channels", "out_channels", "kernel", "stride", "pad",
         "dilation", "groups"},
        ConvolutionLine},
   };
-  const auto appears_once = [&](const std::string& column) {
-    return std::count(header.begin(), header.end(), column) == 1;
-  };
+}
+
+Cells AsColumnNames(Cells cells) {
+  for (std::string& cell : cells) {
+    absl::AsciiStrToLower(&cell);
+    std::replace(cell.begin(), cell.end(), ' ', '_');
+  }
+  return cells;
+}
+
+struct Table {
+  TableKind kind;
+  std::vector<Cells> rows;
+  size_t header = 0;  // Rows above it are titles.
+};
+
+absl::StatusOr<Table> ParseTable(absl::string_view text, char delimiter) {
+  TESSERA_ASSIGN_OR_RETURN(std::vector<Cells> rows, ParseCsv(text, delimiter));
+  const auto first = std::find_if_not(rows.begin(), rows.end(), IsBlank);
+  if (first == rows.end()) return InvalidArgument("the table is empty");
   Cells expected;
-  for (const TableKind& kind : kinds) {
-    if (std::all_of(kind.columns.begin(), kind.columns.end(), appears_once)) return kind;
+  for (const TableKind& kind : TableKinds()) {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Cells names = AsColumnNames(rows[i]);
+      const auto appears_once = [&](const std::string& column) {
+        return std::count(names.begin(), names.end(), column) == 1;
+      };
+      if (std::all_of(kind.columns.begin(), kind.columns.end(), appears_once)) {
+        return Table{kind, std::move(rows), i};
+      }
+    }
     expected.push_back(absl::StrJoin(kind.columns, ","));
   }
-  return InvalidArgument("the first row is ", Quote(absl::StrJoin(header, ",")),
-                         ", but must be a header, separated by commas, that has each of ",
-                         absl::StrJoin(expected, " or of "), " once");
+  return InvalidArgument("no row is a header that has each of ", absl::StrJoin(expected, " or of "),
+                         " once; the first row is ", Quote(absl::StrJoin(*first, ",")));
+}
+
+// The separator is the one that gives a header.
+absl::StatusOr<Table> ParseTable(absl::string_view text) {
+  for (const char delimiter : {';', '\t'}) {
+    if (absl::StatusOr<Table> table = ParseTable(text, delimiter); table.ok()) return table;
+  }
+  return ParseTable(text, ',');
 }
 
 absl::StatusOr<Workload> ParseRow(const TableKind& kind, const Cells& header, const Cells& cells,
@@ -150,21 +185,13 @@ absl::StatusOr<Workload> ParseRow(const TableKind& kind, const Cells& header, co
 }  // namespace
 
 absl::StatusOr<std::vector<Workload>> ParseWorkloads(absl::string_view csv, DataType dtype) {
-  TESSERA_ASSIGN_OR_RETURN(std::vector<Cells> rows, ParseCsv(csv));
-  const auto header = std::find_if_not(rows.begin(), rows.end(), IsBlank);
-  if (header == rows.end()) return InvalidArgument("the table is empty");
-  for (std::string& column : *header) {
-    absl::AsciiStrToLower(&column);
-    std::replace(column.begin(), column.end(), ' ', '_');
-  }
-  TESSERA_ASSIGN_OR_RETURN(const TableKind kind, KindOf(*header));
-
+  TESSERA_ASSIGN_OR_RETURN(const Table table, ParseTable(csv));
+  const Cells header = AsColumnNames(table.rows[table.header]);
   std::vector<Workload> workloads;
-  for (auto cells = header + 1; cells != rows.end(); ++cells) {
-    if (IsBlank(*cells)) continue;
-    absl::StatusOr<Workload> workload = ParseRow(kind, *header, *cells, dtype);
-    TESSERA_RETURN_IF_ERROR(
-        WithContext(absl::StrCat("row ", cells - rows.begin() + 1), workload.status()));
+  for (size_t i = table.header + 1; i < table.rows.size(); ++i) {
+    if (IsBlank(table.rows[i])) continue;
+    absl::StatusOr<Workload> workload = ParseRow(table.kind, header, table.rows[i], dtype);
+    TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("row ", i + 1), workload.status()));
     workloads.push_back(*std::move(workload));
   }
   if (workloads.empty()) return InvalidArgument("the table has a header but no rows");

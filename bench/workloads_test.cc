@@ -64,6 +64,9 @@ TEST(Workloads, SpreadsheetsReadLikeCleanFiles) {
   for (const char* csv : {
            "name,batch,m,n,k\r\nx,1,2,3,4\r\n",
            "name,batch,m,n,k\rx,1,2,3,4\r",
+           "name;batch;m;n;k\nx;1;2;3;4\n",
+           "name\tbatch\tm\tn\tk\nx\t1\t2\t3\t4\n",
+           "My layers,,,,\n# exported today\nname,batch,m,n,k\nx,1.0,2E+00,3,4\n",
            "Name, Batch ,M,N,K\nx, 1, 2, 3, 4",
            "\n,,,,\nname,batch,m,n,k\n\n,,,,\nx,1,2,3,4\n\n",
            "\"name\",\"batch\",\"m\",\"n\",\"k\"\n\"x\",\"1\",\"2\",\"3\",\"4\"\n",
@@ -78,7 +81,9 @@ TEST(Workloads, ErrorsNameTheRowAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "the table is empty"},
       {header, "no rows"},
-      {"name;batch;m;n;k\nx;1;2;3;4\n", "separated by commas"},
+      {"name|batch|m|n|k\nx|1|2|3|4\n", "no row is a header"},
+      {header + "x,1,2.000,3,4", "row 2: m is '2.000'"},
+      {header + "x,1,nan,3,4", "row 2: m is 'nan'"},
       {"name,batch,m,n,k,m\nx,1,2,3,4,5\n", "once"},
       {header + "\r\nx,1,2.5,3,4", "row 3: m is '2.5'"},
       {header + "x,1,2,-3,4", "row 2: n is '-3'"},

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "bench/operation_count.h"
@@ -67,7 +68,8 @@ class CaseReader {
   absl::Status AddFile(const std::string& path) {
     TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
     int number = 0;
-    for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+    for (absl::string_view line : absl::StrSplit(lines, '\n')) {
       ++number;
       line = absl::StripAsciiWhitespace(line);
       if (line.empty() || line.front() == '#') continue;

@@ -110,7 +110,8 @@ TEST_F(CommandTest, EmitTakesACaseQuotedOrNotOrFromAFile) {
   const std::string source = Run(absl::StrCat("emit", kCase));
   EXPECT_THAT(source, AllOf(StartsWith("// gemm "), HasSubstr("kernel")));
   EXPECT_EQ(Run("emit --dtype f32 gemm a=24x16 b=16x32"), source);
-  Write("cases.txt", "\xEF\xBB\xBF# A comment\r\n\r\ngemm dtype=f32 a=24x16 b=16x32\r\n");
+  Write("cases.txt",
+        "\xEF\xBB\xBF# A comment\r\n\r\n# Another\rgemm dtype=f32 a=24x16 b=16x32\r\n");
   EXPECT_EQ(Run("emit --cases cases.txt"), source);
 }
 
@@ -123,7 +124,7 @@ TEST_F(CommandTest, ExplainFollowsTargetAndVariant) {
 
 TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
   Write("cases.txt", "gemm a=2x2 b=2x2\ngemm a=2x3 b=4x5\n");
-  Write("semicolons.csv", "name;batch;m;n;k\nx;1;2;3;4\n");
+  Write("headless.csv", "x,1,2,3,4\n");
   Write("gemm.csv", kGemmTable);
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "subcommand"},
@@ -136,7 +137,7 @@ TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
       {"conform --filter nonesuch", "no case"},
       {"bench --workloads missing.csv", "missing.csv: No such file"},
       {"bench --workloads /dev/zero", "over 16 MiB"},
-      {"bench --workloads semicolons.csv", "separated by commas"},
+      {"bench --workloads headless.csv", "no row is a header"},
       {"bench --workloads gemm.csv --rows small,tiny", "'tiny'"},
       {"bench --workloads gemm.csv --dtype f17", "f17"},
       {absl::StrCat("emit --target nonesuch", kCase), "nonesuch"},
