@@ -25,6 +25,8 @@ constexpr const char* kLines[] = {
     "quantized_gemm dtype=u8 a=2x3x4 b=4x2 bias=2 a_as_3d=1 dst_depth=3 rule=fixed_point min=-5 "
     "max=90 a_scale=0.33333334 a_zero_point=200 b_dtype=s8 b_scale=0.5,1e-05 dst_dtype=s16 "
     "dst_scale=0.25 dst_zero_point=-3",
+    "conv3d dtype=s8 src=1x4x3x3x3 weights=2x2x1x1x1 layout=ncdhw groups=2 "
+    "variant=im2col.local:m=8",
     "matmul dtype=f16 a=3 b=0x3x4 activation=gelu precision=f16_accumulate variant=simple",
     "fully_connected dtype=s8 src=2x3x4 weights=12x5 bias=5 layout=nchw trained_layout=nhwc "
     "transpose_weights=1",
@@ -102,6 +104,7 @@ TEST(CaseLineTest, NamesTheMistake) {
       {"gemm a_zero_point=4294967296", "out of range for a 32-bit integer"},
       {"gemm a=2x2 b=2x2 bias_offset=1", "add bias=SHAPE"},
       {"conv2d pad=1,2", "pad takes 1 or 4 numbers, not 2"},
+      {"gemm variant=im2col.", "'' is not a name"},
       {"gemm variant=", "'' is not a name"},
       {"gemm variant=tiled:m0", "'m0' is not KEY=INTEGER"},
       {"gemm variant=tiled:m0=1,m0=2", "'m0' is given twice"},

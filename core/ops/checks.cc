@@ -14,6 +14,8 @@
 namespace tessera {
 namespace {
 
+using enum DataType;
+
 absl::Status CheckFactor(Requantization::Rule rule, float common, float channel, float dst) {
   const auto factor = [&] {
     return absl::StrCat("the requantization factor ", FormatFloat(common), " * ",
@@ -107,7 +109,7 @@ absl::Status CheckScaleCount(absl::string_view slot, const TensorInfo& info, int
 
 absl::Status CheckSum(absl::string_view slot, const TensorInfo& info, const SumScale& scale,
                       int64_t channels) {
-  TESSERA_RETURN_IF_ERROR(CheckType(slot, info, {DataType::kS32}));
+  TESSERA_RETURN_IF_ERROR(CheckType(slot, info, {kS32}));
   TESSERA_RETURN_IF_ERROR(CheckScaleCount(slot, info, channels));
   const Quantization& given = info.quantization;
   if (given.zero_point != 0) {
@@ -140,6 +142,46 @@ absl::Status CheckRequantization(const Requantization& requantization, const Sum
         CheckFactor(requantization.rule, scale.common, channel, dst.quantization.scales[0]));
   }
   return absl::OkStatus();
+}
+
+Slot SumSlot(std::string name, Slot::Role role) {
+  return {.name = std::move(name), .role = role, .implied_quantized_dtype = kS32};
+}
+
+absl::StatusOr<TensorInfos> FloatOutputs(const Products& products, const TensorInfos& tensors,
+                                         const Activation& activation, Precision precision) {
+  const TensorInfo& lhs = *FindSlot(tensors, products.lhs);
+  TESSERA_RETURN_IF_ERROR(CheckType(products.lhs, lhs, {kF32, kF16, kBF16}));
+  TESSERA_RETURN_IF_ERROR(CheckSameTypes(tensors, products.lhs));
+  TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, products.channels));
+  TESSERA_RETURN_IF_ERROR(activation.Validate());
+  TESSERA_RETURN_IF_ERROR(ValidatePrecision(precision, lhs.dtype));
+  return TensorInfos{{"dst", TensorInfo(lhs.dtype, products.dst_shape)}};
+}
+
+absl::StatusOr<TensorInfos> QuantizedOutputs(const Products& products, const TensorInfos& tensors,
+                                             const Requantization& requantization) {
+  const TensorInfo& lhs = *FindSlot(tensors, products.lhs);
+  const TensorInfo& rhs = *FindSlot(tensors, products.rhs);
+  const int64_t channels = products.channels;
+  TESSERA_RETURN_IF_ERROR(CheckType(products.lhs, lhs, {kU8, kS8}));
+  TESSERA_RETURN_IF_ERROR(CheckType(products.rhs, rhs, {kU8, kS8}));
+  TESSERA_RETURN_IF_ERROR(CheckScaleCount(products.lhs, lhs, 1));
+  TESSERA_RETURN_IF_ERROR(CheckScaleCount(products.rhs, rhs, channels));
+  TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, channels));
+  const SumScale scale = {lhs.quantization.scales[0], rhs.quantization.scales};
+  if (const TensorInfo* bias = FindSlot(tensors, "bias")) {
+    TESSERA_RETURN_IF_ERROR(CheckSum("bias", *bias, scale, channels));
+  }
+  const TensorInfo dst = DenseDst(tensors, kS32, products.dst_shape);
+  TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, {kS32, kU8, kS8, kS16}));
+  if (dst.dtype == kS32 && requantization != Requantization()) {
+    return InvalidArgument("dst is s32, but rule, multiplier, shift, offset, min and max apply ",
+                           "only to a dst of u8, s8 or s16");
+  }
+  TESSERA_RETURN_IF_ERROR(dst.dtype == kS32 ? CheckSum("dst", dst, scale, channels)
+                                            : CheckRequantization(requantization, scale, dst));
+  return TensorInfos{{"dst", dst}};
 }
 
 }  // namespace tessera

@@ -5,12 +5,18 @@
 #define TESSERA_CORE_OPS_CHECKS_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/data_type.h"
+#include "core/ops/activation.h"
+#include "core/ops/operator.h"
+#include "core/ops/precision.h"
 #include "core/ops/requantization.h"
+#include "core/status.h"
 #include "core/tensor_info.h"
 
 namespace tessera {
@@ -50,6 +56,42 @@ absl::Status CheckSum(absl::string_view slot, const TensorInfo& info, const SumS
 // Sums of this scale can be requantized to `dst`.
 absl::Status CheckRequantization(const Requantization& requantization, const SumScale& scale,
                                  const TensorInfo& dst);
+
+// A slot that holds s32 sums when the operands are quantized.
+Slot SumSlot(std::string name, Slot::Role role);
+
+// An operator whose "dst" holds sums of products of two slots, plus any "bias".
+struct Products {
+  absl::string_view lhs;
+  absl::string_view rhs;
+  int64_t channels = 0;  // Each has its own bias, and may have its own scale in `rhs`.
+  Dims dst_shape;
+};
+
+absl::StatusOr<TensorInfos> FloatOutputs(const Products& products, const TensorInfos& tensors,
+                                         const Activation& activation, Precision precision);
+absl::StatusOr<TensorInfos> QuantizedOutputs(const Products& products, const TensorInfos& tensors,
+                                             const Requantization& requantization);
+
+template <typename Op>
+absl::StatusOr<TensorInfos> FloatOrQuantizedOutputs(const Op& op, const Products& products,
+                                                    const TensorInfos& tensors) {
+  const TensorInfo& lhs = *FindSlot(tensors, products.lhs);
+  TESSERA_RETURN_IF_ERROR(CheckType(products.lhs, lhs, Op::signature().dtypes));
+  if (IsFloat(lhs.dtype)) {
+    if (op.requantization != Requantization()) {
+      return InvalidArgument(products.lhs, " is ", NameOf(lhs.dtype), ", but rule, multiplier, ",
+                             "shift, offset, min and max apply only to u8 and s8");
+    }
+    return FloatOutputs(products, tensors, op.activation, op.precision);
+  }
+  if (op.activation != Activation()) {
+    return InvalidArgument(products.lhs, " is ", NameOf(lhs.dtype), ", but activation applies ",
+                           "only to floats; clamp a requantized result with min and max");
+  }
+  TESSERA_RETURN_IF_ERROR(ValidatePrecision(op.precision, lhs.dtype));
+  return QuantizedOutputs(products, tensors, op.requantization);
+}
 
 }  // namespace tessera
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <span>
-#include <string>
 #include <utility>
 
 #include "core/math.h"
@@ -55,18 +54,12 @@ absl::StatusOr<Dims> MatchOperands(const Operand& a, const Operand& b) {
   return batch;
 }
 
-struct Product {
-  Operand a;
-  Operand b;
-  Dims dst_shape;
-};
-
 template <typename AnyGemm>
-absl::StatusOr<Product> ReadGemm(const AnyGemm& op, const TensorInfos& tensors) {
+absl::StatusOr<Products> ReadGemm(const AnyGemm& op, const TensorInfos& tensors) {
   if (op.a_as_3d && op.transpose_a) return InvalidArgument("a_as_3d excludes transpose_a");
-  TESSERA_ASSIGN_OR_RETURN(Operand a,
+  TESSERA_ASSIGN_OR_RETURN(const Operand a,
                            ReadOperand(tensors, "a", op.a_as_3d ? 2 : 1, op.transpose_a));
-  TESSERA_ASSIGN_OR_RETURN(Operand b, ReadOperand(tensors, "b", 1, !op.transpose_b));
+  TESSERA_ASSIGN_OR_RETURN(const Operand b, ReadOperand(tensors, "b", 1, !op.transpose_b));
   TESSERA_ASSIGN_OR_RETURN(Dims shape, MatchOperands(a, b));
   if (op.dst_depth < 0 || (op.dst_depth > 0 && a.lines % op.dst_depth != 0)) {
     return InvalidArgument("dst_depth=", op.dst_depth, " must be 0 or a positive divisor of m, ",
@@ -75,7 +68,7 @@ absl::StatusOr<Product> ReadGemm(const AnyGemm& op, const TensorInfos& tensors) 
   if (op.dst_depth > 0) shape.push_back(op.dst_depth);
   shape.push_back(op.dst_depth > 0 ? a.lines / op.dst_depth : a.lines);
   shape.push_back(b.lines);
-  return Product{std::move(a), std::move(b), std::move(shape)};
+  return Products{a.slot, b.slot, b.lines, std::move(shape)};
 }
 
 template <typename AnyGemm>
@@ -86,61 +79,6 @@ void VisitGemmShape(AnyGemm& op, AttributeVisitor& visitor) {
   visitor.Integer("dst_depth", op.dst_depth);
 }
 
-absl::StatusOr<TensorInfos> FloatOutputs(const Product& product, const TensorInfos& tensors,
-                                         const Activation& activation, Precision precision) {
-  const DataType dtype = product.a.info->dtype;
-  TESSERA_RETURN_IF_ERROR(CheckType(product.a.slot, *product.a.info, {kF32, kF16, kBF16}));
-  TESSERA_RETURN_IF_ERROR(CheckSameTypes(tensors, product.a.slot));
-  TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, product.b.lines));
-  TESSERA_RETURN_IF_ERROR(activation.Validate());
-  TESSERA_RETURN_IF_ERROR(ValidatePrecision(precision, dtype));
-  return TensorInfos{{"dst", TensorInfo(dtype, product.dst_shape)}};
-}
-
-absl::StatusOr<TensorInfos> QuantizedOutputs(const Product& product, const TensorInfos& tensors,
-                                             const Requantization& requantization) {
-  const auto& [a, b, dst_shape] = product;
-  TESSERA_RETURN_IF_ERROR(CheckType(a.slot, *a.info, {kU8, kS8}));
-  TESSERA_RETURN_IF_ERROR(CheckType(b.slot, *b.info, {kU8, kS8}));
-  TESSERA_RETURN_IF_ERROR(CheckScaleCount(a.slot, *a.info, 1));
-  TESSERA_RETURN_IF_ERROR(CheckScaleCount(b.slot, *b.info, b.lines));
-  TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, b.lines));
-  const SumScale scale = {a.info->quantization.scales[0], b.info->quantization.scales};
-  if (const TensorInfo* bias = FindSlot(tensors, "bias")) {
-    TESSERA_RETURN_IF_ERROR(CheckSum("bias", *bias, scale, b.lines));
-  }
-  const TensorInfo dst = DenseDst(tensors, kS32, dst_shape);
-  TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, {kS32, kU8, kS8, kS16}));
-  if (dst.dtype == kS32 && requantization != Requantization()) {
-    return InvalidArgument("dst is s32, but rule, multiplier, shift, offset, min and max apply ",
-                           "only to a dst of u8, s8 or s16");
-  }
-  TESSERA_RETURN_IF_ERROR(dst.dtype == kS32 ? CheckSum("dst", dst, scale, b.lines)
-                                            : CheckRequantization(requantization, scale, dst));
-  return TensorInfos{{"dst", dst}};
-}
-
-template <typename Op>
-absl::StatusOr<TensorInfos> FloatOrQuantizedOutputs(const Op& op, const Product& product,
-                                                    const TensorInfos& tensors) {
-  const Operand& a = product.a;
-  TESSERA_RETURN_IF_ERROR(CheckType(a.slot, *a.info, Op::signature().dtypes));
-  const DataType dtype = a.info->dtype;
-  if (IsFloat(dtype)) {
-    if (op.requantization != Requantization()) {
-      return InvalidArgument(a.slot, " is ", NameOf(dtype), ", but rule, multiplier, shift, ",
-                             "offset, min and max apply only to u8 and s8");
-    }
-    return FloatOutputs(product, tensors, op.activation, op.precision);
-  }
-  if (op.activation != Activation()) {
-    return InvalidArgument(a.slot, " is ", NameOf(dtype), ", but activation applies only to ",
-                           "floats; clamp a requantized result with min and max");
-  }
-  TESSERA_RETURN_IF_ERROR(ValidatePrecision(op.precision, dtype));
-  return QuantizedOutputs(product, tensors, op.requantization);
-}
-
 absl::StatusOr<Operand> ReadMatrixOrVector(const TensorInfos& tensors, absl::string_view slot,
                                            bool transpose, bool k_first) {
   const TensorInfo& info = *FindSlot(tensors, slot);
@@ -149,11 +87,6 @@ absl::StatusOr<Operand> ReadMatrixOrVector(const TensorInfos& tensors, absl::str
                            " does not apply");
   }
   return ReadOperand(tensors, slot, info.rank() > 1 ? 1 : 0, k_first);
-}
-
-// A slot that holds s32 sums when the operands are quantized.
-Slot SumSlot(std::string name, Slot::Role role) {
-  return {.name = std::move(name), .role = role, .implied_quantized_dtype = kS32};
 }
 
 }  // namespace
@@ -180,13 +113,13 @@ absl::StatusOr<TensorInfos> Gemm::Outputs(const TensorInfos& tensors) const {
     return InvalidArgument("alpha=", FormatFloat(alpha), " and beta=", FormatFloat(beta),
                            " must be finite");
   }
-  TESSERA_ASSIGN_OR_RETURN(const Product product, ReadGemm(*this, tensors));
+  TESSERA_ASSIGN_OR_RETURN(const Products products, ReadGemm(*this, tensors));
   if (const TensorInfo* c = FindSlot(tensors, "c")) {
-    TESSERA_RETURN_IF_ERROR(WithContext("c", c->BroadcastTo(product.dst_shape).status()));
+    TESSERA_RETURN_IF_ERROR(WithContext("c", c->BroadcastTo(products.dst_shape).status()));
   } else if (beta != 0) {
     return InvalidArgument("beta=", FormatFloat(beta), " needs the input c");
   }
-  return FloatOutputs(product, tensors, activation, precision);
+  return FloatOutputs(products, tensors, activation, precision);
 }
 
 const Signature& QuantizedGemm::signature() {
@@ -204,8 +137,8 @@ void QuantizedGemm::Visit(AttributeVisitor& visitor) {
 }
 
 absl::StatusOr<TensorInfos> QuantizedGemm::Outputs(const TensorInfos& tensors) const {
-  TESSERA_ASSIGN_OR_RETURN(const Product product, ReadGemm(*this, tensors));
-  return QuantizedOutputs(product, tensors, requantization);
+  TESSERA_ASSIGN_OR_RETURN(const Products products, ReadGemm(*this, tensors));
+  return QuantizedOutputs(products, tensors, requantization);
 }
 
 const Signature& MatMul::signature() {
@@ -232,7 +165,7 @@ absl::StatusOr<TensorInfos> MatMul::Outputs(const TensorInfos& tensors) const {
   TESSERA_ASSIGN_OR_RETURN(Dims shape, MatchOperands(a, b));
   if (a.info->rank() > 1) shape.push_back(a.lines);
   if (b.info->rank() > 1) shape.push_back(b.lines);
-  return FloatOrQuantizedOutputs(*this, {a, b, std::move(shape)}, tensors);
+  return FloatOrQuantizedOutputs(*this, {a.slot, b.slot, b.lines, std::move(shape)}, tensors);
 }
 
 const Signature& FullyConnected::signature() {
@@ -264,7 +197,7 @@ absl::StatusOr<TensorInfos> FullyConnected::Outputs(const TensorInfos& tensors) 
                      .k = SaturatingProduct(std::span(src.shape).subspan(1))};
   TESSERA_ASSIGN_OR_RETURN(const Operand b, ReadOperand(tensors, "weights", 1, transpose_weights));
   TESSERA_RETURN_IF_ERROR(MatchOperands(a, b).status());
-  return FloatOrQuantizedOutputs(*this, {a, b, {a.lines, b.lines}}, tensors);
+  return FloatOrQuantizedOutputs(*this, {a.slot, b.slot, b.lines, {a.lines, b.lines}}, tensors);
 }
 
 }  // namespace tessera

@@ -57,6 +57,14 @@ TEST(ProblemTest, InfersOutputs) {
            {"conv2d src=1x35x35x48 weights=64x5x5x48 pad=2", "f32 1x35x35x64"},
            {"conv2d layout=nchw src=2x3x9x8 weights=5x3x3x2 stride=2,3 pad=1,0,0,2 dilation=2,1",
             "f32 2x5x3x3"},
+           {"conv2d dtype=u8 src=1x1x9x6 weights=4x1x3x3 groups=2 weights_dtype=s8", "s32 1x1x7x4"},
+           {"depthwise_conv2d src=1x5x5x3 weights=1x3x3x6 depth_multiplier=2", "f32 1x3x3x6"},
+           {"depthwise_conv2d dtype=s8 layout=nchw src=1x3x5x5 weights=3x1x3x2 dst_dtype=u8",
+            "u8 1x3x3x4"},
+           {"transposed_conv2d src=1x3x4x2 weights=5x3x2x2 stride=2,3 pad=1,0,0,2 "
+            "output_padding=1,2",
+            "f32 1x7x11x5"},
+           {"conv3d layout=ncdhw src=2x3x4x5x6 weights=7x3x1x2x3 pad=1,0,0,2,0,0", "f32 2x7x7x4x4"},
            {"conv2d src=0x3x3x0 weights=2x3x3x0", "f32 0x1x1x2"},
        }) {
     const absl::StatusOr<Case> parsed = ParseTestCase(row.words);
@@ -203,7 +211,15 @@ TEST(ProblemTest, RefusesBadOutputStagesAndPacks) {
 
 TEST(ProblemTest, RefusesBadConvolutions) {
   ExpectRefused("conv2d src=1x5x5x2 weights=4x3x3x2",
-                {{"dtype=bf16", "must be f32 or f16"},
+                {{"dtype=bf16", "must be f32, f16, s8 or u8"},
+                 {"groups=0", "groups=0"},
+                 {"groups=3", "groups=3 must divide the input channels, 2"},
+                 {"groups=2", "channels for each group in layout nhwc, 1 and 2"},
+                 {"rule=fixed_point", "only to u8 and s8"},
+                 {"dtype=s8 activation=relu", "only to floats"},
+                 {"dtype=u8 fast_methods=1", "fast_methods applies only to floats"},
+                 {"dtype=s8 weights_scale=1,2", "1 or 4"},
+                 {"dtype=s8 weights_dtype=f32", "must be u8 or s8"},
                  {"weights_dtype=f16", "like src"},
                  {"layout=nchw", "channels in layout nchw, 5 and 3"},
                  {"bias=2", "vector of 4"},
@@ -220,6 +236,27 @@ TEST(ProblemTest, RefusesBadConvolutions) {
   ExpectRefused("conv2d", {{"src=5x5x2 weights=4x3x3x2", "rank 4"},
                            {"src=1x5x5x2 weights=4x0x3x2", "height is 0"},
                            {"src=1x2x2x1073741824 weights=1x2x2x1073741824", "in a filter"}});
+  ExpectRefused("conv2d src=1x5x5x4 groups=2", {{"weights=3x3x3x2", "the output channels, 3"}});
+  ExpectRefused("depthwise_conv2d src=1x5x5x2",
+                {{"weights=1x3x3x4", "weights must be 1x3x3x2"},
+                 {"weights=4x3x3x1 depth_multiplier=2", "weights must be 1x3x3x4"},
+                 {"weights=1x3x3x2 depth_multiplier=0", "depth_multiplier=0"},
+                 {"weights=1x3x3x2 depth_multiplier=9223372036854775807", "depth_multiplier="},
+                 {"weights=1x6x3x2", "larger than the padded input's, 5"},
+                 {"weights=1x3x3x2 dtype=s8 weights_scale=1,2,3", "1 or 2"}});
+  ExpectRefused("transposed_conv2d src=1x2x2x2 weights=4x3x3x2",
+                {{"stride=0", "stride=0"},
+                 {"stride=65", "stride=65 must be from 1 to 64"},
+                 {"stride=2 output_padding=0,2", "output_padding=2"},
+                 {"output_padding=-1", "output_padding=-1"},
+                 {"pad=2", "leaves nothing"},
+                 {"dilation=2000000000", "the uncropped height"},
+                 {"groups=4", "groups=4 must divide"}});
+  ExpectRefused("transposed_conv2d", {{"src=1x0x2x2 weights=4x3x3x2", "src's height is 0"}});
+  ExpectRefused("conv3d src=1x2x5x5x2", {{"weights=4x3x3x2", "rank 5"},
+                                         {"weights=4x3x3x3x2", "depth is 3"},
+                                         {"weights=4x1x3x3x2 stride=1,1", "1 or 3 numbers"},
+                                         {"weights=4x1x3x3x2 stride=0,1,1", "stride=0"}});
 }
 
 }  // namespace

@@ -16,9 +16,9 @@
 namespace tessera {
 
 inline absl::StatusOr<Case> ParseTestCase(absl::string_view line) {
-  const std::vector<Operator> operators = {Gemm(),           QuantizedGemm(), MatMul(),
-                                           FullyConnected(), OutputStage(),   PackLhs(),
-                                           PackRhs(),        Conv2d()};
+  const std::vector<Operator> operators = {
+      Gemm(),    QuantizedGemm(), MatMul(),          FullyConnected(),   OutputStage(), PackLhs(),
+      PackRhs(), Conv2d(),        DepthwiseConv2d(), TransposedConv2d(), Conv3d()};
   return ParseCase(line, operators);
 }
 

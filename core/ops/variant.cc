@@ -21,7 +21,9 @@ absl::Status CheckName(absl::string_view name) {
 absl::Status Read(absl::string_view text, Variant& variant) {
   const size_t colon = text.find(':');
   const absl::string_view family = text.substr(0, colon);
-  TESSERA_RETURN_IF_ERROR(CheckName(family));
+  for (const absl::string_view part : absl::StrSplit(family, '.')) {
+    TESSERA_RETURN_IF_ERROR(CheckName(part));
+  }
   variant.family.assign(family.begin(), family.end());
   if (colon == absl::string_view::npos) return absl::OkStatus();
   for (const absl::string_view parameter : absl::StrSplit(text.substr(colon + 1), ',')) {

@@ -21,7 +21,7 @@ struct Variant {
   friend bool operator==(const Variant&, const Variant&) = default;
 };
 
-// "family" or "family:key=1,other=2", without spaces.
+// "family" or "family:key=1,other=2", without spaces. A family may have parts: "im2col.local".
 std::string FormatVariant(const Variant& variant);
 absl::StatusOr<Variant> ParseVariant(absl::string_view text);
 
