@@ -69,9 +69,9 @@ class Plan {
   // Outputs that `tensors` leaves out are dense; problem() describes them.
   template <typename Op>
     requires requires(const Op& op) { ImplementationOf(op); }
-  static absl::StatusOr<Plan> Create(const Context& context, const Op& op, TensorInfos tensors,
-                                     const PlanOptions& options = {}) {
-    TESSERA_ASSIGN_OR_RETURN(const Problem problem, Problem::Create(op, std::move(tensors)));
+  static absl::StatusOr<Plan> Create(const Context& context, const Op& op,
+                                     const TensorInfos& tensors, const PlanOptions& options = {}) {
+    TESSERA_ASSIGN_OR_RETURN(const Problem problem, Problem::Create(op, tensors));
     return Create(context, problem, ImplementationOf(op), options);
   }
 

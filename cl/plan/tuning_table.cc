@@ -18,6 +18,7 @@
 #include "cl/runtime/files.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
+#include "core/text.h"
 
 namespace tessera {
 namespace {
@@ -43,6 +44,18 @@ absl::Status CheckVersion(const Json& version) {
   return absl::OkStatus();
 }
 
+// Any other text can match no problem, so its entry would be passed over in silence.
+bool LooksCanonical(absl::string_view line) {
+  int index = 0;
+  for (const absl::string_view word : absl::StrSplit(line, ' ')) {
+    if (word.empty() || absl::StrContains(word, '=') != (index++ > 0) ||
+        word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_=,.+-") != word.npos) {
+      return false;
+    }
+  }
+  return true;
+}
+
 absl::StatusOr<TuningEntry> ParseEntry(const Json& json) {
   if (!json.is_object()) return InvalidArgument("it is not a JSON object");
   TuningEntry entry;
@@ -63,6 +76,9 @@ absl::StatusOr<TuningEntry> ParseEntry(const Json& json) {
     }
     json[key].get_to(*us);
   }
+  if (!LooksCanonical(entry.problem)) {
+    return InvalidArgument("its problem, ", Quote(entry.problem), ", is no canonical case line");
+  }
   TESSERA_ASSIGN_OR_RETURN(entry.variant, ParseVariant(variant));
   return entry;
 }
@@ -80,7 +96,8 @@ absl::StatusOr<TuningTable> TuningTable::Parse(absl::string_view text) {
   TuningTable table;
   bool versioned = false;
   int number = 0;
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+  const char line_end = absl::StrContains(text, '\n') ? '\n' : '\r';
+  for (absl::string_view line : absl::StrSplit(text, line_end)) {
     ++number;
     // Joined files may have a byte order mark on any line.
     line = absl::StripAsciiWhitespace(absl::StripPrefix(line, "\xEF\xBB\xBF"));

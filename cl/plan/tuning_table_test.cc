@@ -60,6 +60,8 @@ TEST(TuningTable, ADamagedLineCostsOnlyItself) {
         std::string(100000, '[') + std::string(100000, ']'),
         absl::StrReplaceAll(line, {{"m0=4", "m0=x"}}), absl::StrReplaceAll(line, {{"1.5", "-1"}}),
         absl::StrReplaceAll(line, {{"1.5", "1e999"}}),
+        absl::StrReplaceAll(line, {{"sextuple ", "sextuple\u00a0"}}),
+        absl::StrReplaceAll(line, {{"sextuple ", " sextuple "}}),
         absl::StrReplaceAll(line, {{"\"a\"", "7"}})}) {
     const TuningTable table = Must(TuningTable::Parse(good + bad + "\n" + TableFor("b").Format()));
     EXPECT_EQ(table.entries().size(), 2);
