@@ -1,7 +1,9 @@
 #include "conformance/formula.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "core/math.h"
 #include "core/ops/convolution.h"
 #include "core/ops/matrix.h"
 #include "core/ops/output_stage.h"
@@ -36,6 +38,27 @@ Formula WithAttributes(Formula formula, const Op& op) {
   return formula;
 }
 
+template <typename Op>
+Formula Convolution(const Problem& problem, const Op& op) {
+  const TensorInfo& weights = problem.tensor("weights");
+  const int axes = weights.rank() - 2;
+  const bool channels_last = op.layout == Layout::kChannelsLast;
+  const bool depthwise = requires { op.multiplier; };
+  int64_t terms = depthwise ? 1 : weights.dim(channels_last ? -1 : 1);
+  for (int i = 0; i < axes; ++i) {
+    // Only one in so many taps of a transposed convolution reaches a given output.
+    const int64_t period =
+        requires { op.output_padding; } ? op.stride[i] / std::gcd(op.stride[i], op.dilation[i]) : 1;
+    terms *= CeilDiv(weights.dim(i + (channels_last ? 1 : 2)), period);
+  }
+  return WithAttributes({.kind = Formula::Kind::kProducts,
+                         .rhs = "weights",
+                         .column_axis = depthwise && channels_last ? 3 : 0,
+                         .inner_axes = channels_last ? 1 : axes,
+                         .terms = terms},
+                        op);
+}
+
 }  // namespace
 
 absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
@@ -53,15 +76,10 @@ absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
     return WithAttributes(MatrixProduct(problem, "src", "weights", !layer->transpose_weights),
                           *layer);
   }
-  if (const auto* conv = op.As<Conv2d>()) {
-    const TensorInfo& weights = problem.tensor("weights");
-    return WithAttributes({.kind = Formula::Kind::kProducts,
-                           .rhs = "weights",
-                           .column_axis = 0,
-                           .inner_axes = conv->layout == Layout::kChannelsLast ? 1 : 2,
-                           .terms = weights.dim(1) * weights.dim(2) * weights.dim(3)},
-                          *conv);
-  }
+  if (const auto* conv = op.As<Conv2d>()) return Convolution(problem, *conv);
+  if (const auto* conv = op.As<DepthwiseConv2d>()) return Convolution(problem, *conv);
+  if (const auto* conv = op.As<TransposedConv2d>()) return Convolution(problem, *conv);
+  if (const auto* conv = op.As<Conv3d>()) return Convolution(problem, *conv);
   if (const auto* stage = op.As<OutputStage>()) {
     return WithAttributes({.kind = Formula::Kind::kRequantize}, *stage);
   }

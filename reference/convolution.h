@@ -10,6 +10,9 @@
 namespace tessera::reference {
 
 Expected Evaluate(const Conv2d& op, const Request& request);
+Expected Evaluate(const DepthwiseConv2d& op, const Request& request);
+Expected Evaluate(const TransposedConv2d& op, const Request& request);
+Expected Evaluate(const Conv3d& op, const Request& request);
 
 }  // namespace tessera::reference
 

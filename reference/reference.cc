@@ -24,9 +24,17 @@ std::optional<Expected> EvaluateIf(const Request& request) {
 }
 
 constexpr std::array kReferences = {
-    &EvaluateIf<Gemm>,           &EvaluateIf<QuantizedGemm>, &EvaluateIf<MatMul>,
-    &EvaluateIf<FullyConnected>, &EvaluateIf<OutputStage>,   &EvaluateIf<PackLhs>,
-    &EvaluateIf<PackRhs>,        &EvaluateIf<Conv2d>,
+    &EvaluateIf<Gemm>,
+    &EvaluateIf<QuantizedGemm>,
+    &EvaluateIf<MatMul>,
+    &EvaluateIf<FullyConnected>,
+    &EvaluateIf<OutputStage>,
+    &EvaluateIf<PackLhs>,
+    &EvaluateIf<PackRhs>,
+    &EvaluateIf<Conv2d>,
+    &EvaluateIf<DepthwiseConv2d>,
+    &EvaluateIf<TransposedConv2d>,
+    &EvaluateIf<Conv3d>,
 };
 
 absl::StatusOr<const TensorInfo*> FindOutput(const Problem& problem, absl::string_view name) {
