@@ -56,6 +56,9 @@ std::optional<std::string> MissingForTensor(const TensorInfo& info, const Device
   }
   if (info.storage == Storage::kBuffer) return std::nullopt;
   if (!device.images) return "images";
+  if (info.storage == Storage::kImage2dOverBuffer && device.image_pitch_alignment == 0) {
+    return "cl_khr_image2d_from_buffer";
+  }
   if (info.elements() == 0) return std::nullopt;
   const int64_t row = info.rank() == 0 ? 1 : info.dim(-1);
   const bool fits = info.storage == Storage::kImage1d

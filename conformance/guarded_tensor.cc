@@ -30,9 +30,23 @@ absl::StatusOr<MemoryHandle> SubBuffer(cl_mem parent, size_t origin, size_t size
 
 absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
                                                     const TensorInfo& info) {
-  if (info.storage == Storage::kImage2d) {
+  if (IsImage2d(info.storage) && (info.storage == Storage::kImage2d || info.elements() == 0)) {
     TESSERA_ASSIGN_OR_RETURN(const Tensor image, Tensor::Allocate(context, info));
     return GuardedTensor(image, image, 0);
+  }
+  if (info.storage == Storage::kImage2dOverBuffer) {
+    // The least pitch that leaves a gap after every row.
+    const int64_t unit = 4 * std::max<int64_t>(context.info().image_pitch_alignment, 1);
+    Dims padded = info.shape;
+    padded.back() = RoundUp(padded.back() + 1, unit);
+    TensorInfo rows(info.dtype, padded);
+    const int64_t total = rows.span_bytes() + static_cast<int64_t>(kGuardBytes);
+    TESSERA_ASSIGN_OR_RETURN(Tensor whole,
+                             Tensor::Allocate(context, TensorInfo(DataType::kU8, {total})));
+    rows.shape.back() = info.dim(-1);
+    TESSERA_ASSIGN_OR_RETURN(const Tensor buffer, whole.View(rows));
+    TESSERA_ASSIGN_OR_RETURN(Tensor image, buffer.AsImage(Access::kReadWrite, info.storage));
+    return GuardedTensor(std::move(whole), std::move(image), 0);
   }
   // An image cannot reach before its buffer, and not every driver makes one over a sub-buffer.
   const size_t front = info.storage == Storage::kBuffer ? kGuardBytes : 0;
@@ -51,12 +65,13 @@ absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
 GuardedTensor::GuardedTensor(Tensor whole, Tensor tensor, size_t front_bytes)
     : whole_(std::move(whole)),
       tensor_(std::move(tensor)),
+      layout_(tensor_.MemoryLayout()),
       front_bytes_(front_bytes),
       copy_(whole_.info().span_bytes()) {}
 
 absl::Status GuardedTensor::Write(const HostTensor& values) {
   PoisonCopy();
-  Scatter(values, tensor_.info(), memory());
+  Scatter(values, layout_, memory());
   return whole_.UploadBytes(copy_);
 }
 
@@ -67,14 +82,14 @@ absl::Status GuardedTensor::PoisonElements() {
 
 absl::Status GuardedTensor::Read(HostTensor& values) {
   TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
-  Gather(memory(), tensor_.info(), values);
+  Gather(memory(), layout_, values);
   return CheckCopySurroundings();
 }
 
 absl::Status GuardedTensor::CheckHolds(const HostTensor& values) {
   TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
   std::optional<size_t> changed;
-  ForEachRun(tensor_.info(), [&](size_t in_memory, size_t in_dense, size_t length) {
+  ForEachRun(layout_, [&](size_t in_memory, size_t in_dense, size_t length) {
     const std::byte* now = &memory()[in_memory];
     const std::byte* before = &values.bytes()[in_dense];
     if (changed || std::memcmp(now, before, length) == 0) return;
@@ -93,13 +108,13 @@ absl::Status GuardedTensor::CheckSurroundings() {
 }
 
 void GuardedTensor::PoisonCopy() {
-  poison_ = IsFloat(tensor_.info().dtype) ? kNanBits : ~poison_;
+  poison_ = IsFloat(layout_.dtype) ? kNanBits : ~poison_;
   std::ranges::fill(copy_, poison_);
 }
 
 // Spoils the copy's elements.
 absl::Status GuardedTensor::CheckCopySurroundings() {
-  ForEachRun(tensor_.info(), [&](size_t in_memory, size_t /*in_dense*/, size_t length) {
+  ForEachRun(layout_, [&](size_t in_memory, size_t /*in_dense*/, size_t length) {
     std::memset(&memory()[in_memory], static_cast<int>(poison_), length);
   });
   if (copy_.empty()) return absl::OkStatus();
@@ -109,7 +124,7 @@ absl::Status GuardedTensor::CheckCopySurroundings() {
   const auto is_stray = [&](std::byte value) { return value != poison_; };
   const int64_t first =
       std::ranges::find_if(copy_, is_stray) - copy_.begin() - static_cast<int64_t>(front_bytes_);
-  const int64_t span = tensor_.info().span_bytes();
+  const int64_t span = layout_.span_bytes();
   return absl::DataLossError(absl::StrCat(
       std::ranges::count_if(copy_, is_stray), " bytes outside its elements were written, first in ",
       first < 0 || first >= span ? "a guard" : "a gap", " at byte ", first, " of ", span));

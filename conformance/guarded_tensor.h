@@ -2,7 +2,8 @@
 //
 // A buffer is a sub-buffer between two guards, so kernels see exactly the planned offset and
 // strides. Every byte that is not an element holds poison: NaN in a float tensor, and in an integer
-// one a pattern that changes each time the tensor is written. A 2D image has no surroundings.
+// one a pattern that changes each time the tensor is written. An image over a buffer has
+// surroundings too, but a true 2D image has none.
 
 #ifndef TESSERA_CONFORMANCE_GUARDED_TENSOR_H_
 #define TESSERA_CONFORMANCE_GUARDED_TENSOR_H_
@@ -46,6 +47,7 @@ class GuardedTensor {
 
   Tensor whole_;  // With the guards.
   Tensor tensor_;
+  TensorInfo layout_;  // Of tensor_'s elements in memory().
   size_t front_bytes_;
   std::vector<std::byte> copy_;  // Of whole_, on its way to or from the device.
   std::byte poison_{0x5a};

@@ -82,12 +82,12 @@ absl::Status ValidateStorage(const TensorInfo& info) {
     return InvalidArgument(NameOf(info.storage), " storage holds f32 or f16, not ",
                            NameOf(info.dtype));
   }
-  if (info.storage == Storage::kImage2d && (info.rank() == 0 || !info.dense() || info.offset > 0)) {
+  if (IsImage2d(info.storage) && (info.rank() == 0 || !info.dense() || info.offset > 0)) {
     return InvalidArgument("image2d storage must be dense, with offset 0 and rank 1 or more, not ",
                            FormatDims(info.shape), " with strides ",
                            absl::StrJoin(info.strides, ","), " and offset ", info.offset);
   }
-  return absl::OkStatus();
+  return info.storage == Storage::kImage2dOverBuffer ? CheckWholePixels(info) : absl::OkStatus();
 }
 
 struct Run {
@@ -261,8 +261,26 @@ absl::StatusOr<Dims> BroadcastShapes(const Dims& a, const Dims& b) {
   return result;
 }
 
+absl::Status CheckWholePixels(const TensorInfo& info) {
+  constexpr int kLanes = 4;
+  if (info.rank() == 0 || info.dim(-1) % kLanes != 0 || info.stride(-1) != 1) {
+    return InvalidArgument("an image's channels, its innermost dimension, must be adjacent and a ",
+                           "multiple of 4, but the shape is ", FormatDims(info.shape),
+                           " with strides ", absl::StrJoin(info.strides, ","));
+  }
+  bool aligned = info.offset % kLanes == 0;
+  for (int axis = 0; axis + 1 < info.rank(); ++axis) {
+    aligned &= info.dim(axis) <= 1 || info.stride(axis) % kLanes == 0;
+  }
+  if (aligned) return absl::OkStatus();
+  return InvalidArgument(
+      "an image's offset and pitch must be whole pixels of 4, but the offset is ", info.offset,
+      " and the strides are ", absl::StrJoin(info.strides, ","));
+}
+
 absl::string_view NameOf(Storage storage) {
   if (storage == Storage::kBuffer) return "buffer";
+  if (storage == Storage::kImage2dOverBuffer) return "image2d_buffer";
   return storage == Storage::kImage2d ? "image2d" : "image1d";
 }
 

@@ -31,7 +31,15 @@ enum class Storage {
   kImage2d,
   // An RGBA 1D image over a buffer: element i of the buffer is lane i % 4 of pixel i / 4.
   kImage1d,
+  // As kImage2d, with no padded pixel, but the image lies over a buffer whose rows have a pitch
+  // that the device accepts. Needs cl_khr_image2d_from_buffer.
+  kImage2dOverBuffer,
 };
+
+// Kernels cannot tell the two kinds of 2D image apart.
+constexpr bool IsImage2d(Storage storage) {
+  return storage == Storage::kImage2d || storage == Storage::kImage2dOverBuffer;
+}
 
 enum class Layout { kChannelsLast, kChannelsFirst };
 
@@ -87,7 +95,10 @@ absl::StatusOr<Dims> ParseDims(absl::string_view text);
 // NumPy's rule.
 absl::StatusOr<Dims> BroadcastShapes(const Dims& a, const Dims& b);
 
-absl::string_view NameOf(Storage storage);  // "buffer", "image2d", "image1d".
+// Whether each row of the innermost dimension is whole RGBA pixels; otherwise why not.
+absl::Status CheckWholePixels(const TensorInfo& info);
+
+absl::string_view NameOf(Storage storage);  // "buffer", "image2d", "image1d", "image2d_buffer".
 absl::string_view NameOf(Layout layout);    // "nhwc", "nchw".
 
 }  // namespace tessera

@@ -45,6 +45,10 @@ void PrintCapabilities(const Device& device) {
                                                   info.max_image2d_height, ", or ",
                                                   info.max_image1d_pixels, " over a buffer")
                                    : "no");
+  PrintField("2D over buffer",
+             info.image_pitch_alignment > 0
+                 ? absl::StrCat("rows at multiples of ", info.image_pitch_alignment, " pixels")
+                 : "no");
   if (info.nvidia_compute_capability > 0) {
     PrintField("inline PTX", absl::StrCat("sm_", info.nvidia_compute_capability));
     PrintField("wgmma and TMA", DescribeHopper(device));

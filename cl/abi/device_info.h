@@ -58,6 +58,9 @@ struct DeviceInfo {
   int64_t max_image2d_width = 0;
   int64_t max_image2d_height = 0;
   int64_t max_image1d_pixels = 0;
+  // In pixels, for a 2D image over a buffer. Both are 0 without cl_khr_image2d_from_buffer.
+  int image_pitch_alignment = 0;
+  int image_base_alignment = 0;
 
   // 10 * major + minor on NVIDIA's driver, which accepts inline PTX; otherwise 0.
   int nvidia_compute_capability = 0;

@@ -11,6 +11,10 @@ namespace {
 constexpr int kMaxAlignmentBytes = 16;
 constexpr int kLanesPerPixel = 4;
 
+Storage KernelStorage(const TensorInfo& info) {
+  return IsImage2d(info.storage) ? Storage::kImage2d : info.storage;
+}
+
 int UnitAxisOf(const TensorInfo& info) {
   for (int axis = info.rank() - 1; axis >= 0; --axis) {
     if (info.stride(axis) == 1 && info.dim(axis) > 1) return axis;
@@ -23,7 +27,7 @@ int UnitAxisOf(const TensorInfo& info) {
 
 // The greatest number of elements that divides the start of every run along `unit_axis`.
 int64_t AlignmentOf(const TensorInfo& info, int unit_axis) {
-  if (info.storage == Storage::kImage2d) return kLanesPerPixel;
+  if (IsImage2d(info.storage)) return kLanesPerPixel;
   int64_t alignment = std::gcd(std::max(info.base_alignment / SizeOf(info.dtype), 1), info.offset);
   for (int axis = 0; axis < info.rank(); ++axis) {
     if (axis != unit_axis && info.dim(axis) > 1) alignment = std::gcd(alignment, info.stride(axis));
@@ -37,10 +41,10 @@ TensorType TensorType::Of(const TensorInfo& info, Access access) {
   TensorType type = {.dtype = info.dtype,
                      .rank = info.rank(),
                      .access = access,
-                     .storage = info.storage,
+                     .storage = KernelStorage(info),
                      .unit_axis = UnitAxisOf(info),
                      .wide = info.span() >= kWideSpan};
-  if (info.storage == Storage::kImage2d) {
+  if (IsImage2d(info.storage)) {
     type.alignment = kLanesPerPixel;
   } else if (type.unit_axis >= 0) {
     type.alignment = static_cast<int>(
@@ -56,7 +60,7 @@ absl::Status TensorType::Check(const TensorInfo& info) const {
   if (info.rank() != rank) {
     return InvalidArgument("its rank is ", info.rank(), ", but must be ", rank);
   }
-  if (info.storage != storage) {
+  if (KernelStorage(info) != storage) {
     return InvalidArgument("its storage is ", NameOf(info.storage), ", but must be ",
                            NameOf(storage));
   }

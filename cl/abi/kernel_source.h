@@ -38,7 +38,7 @@ struct TensorType {
   DataType dtype = DataType::kF32;
   int rank = 1;
   Access access = Access::kRead;
-  Storage storage = Storage::kBuffer;
+  Storage storage = Storage::kBuffer;  // kImage2d stands for either kind of 2D image.
   int unit_axis = -1;  // An axis whose stride is 1 (or whose size is at most 1), or -1.
   // In elements, a power of two. It divides the base address, the offset, and the stride of every
   // other axis than unit_axis that is longer than 1. Of() stops at 16 bytes.

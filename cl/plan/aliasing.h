@@ -9,7 +9,7 @@
 namespace tessera {
 
 struct Footprint {
-  static Footprint Of(const Tensor& tensor) { return {tensor.origin(), tensor.info()}; }
+  static Footprint Of(const Tensor& tensor) { return {tensor.origin(), tensor.MemoryLayout()}; }
 
   MemoryOrigin origin;
   TensorInfo info;

@@ -2,6 +2,7 @@
 
 #include <CL/cl_ext.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -44,6 +45,10 @@ void ReadLimits(Query& query, DeviceInfo& info) {
     info.max_image2d_width = size(CL_DEVICE_IMAGE2D_MAX_WIDTH);
     info.max_image2d_height = size(CL_DEVICE_IMAGE2D_MAX_HEIGHT);
     info.max_image1d_pixels = size(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE);
+  }
+  if (info.images && info.HasExtension("cl_khr_image2d_from_buffer")) {
+    info.image_pitch_alignment = std::max(count(CL_DEVICE_IMAGE_PITCH_ALIGNMENT_KHR), 1);
+    info.image_base_alignment = std::max(count(CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT_KHR), 1);
   }
   // Other drivers for the same cards answer this query too, but take no inline PTX.
   if (absl::StartsWith(info.platform, "NVIDIA") &&

@@ -29,8 +29,21 @@ ImageSize ImageSize::Of(const TensorInfo& info) {
   return {CeilDiv(row, kLanesPerPixel), info.elements() / row};
 }
 
+TensorInfo Pitched(const TensorInfo& info, int64_t pitch) {
+  TensorInfo pitched(info.dtype, info.shape);
+  int64_t stride = pitch / SizeOf(info.dtype);
+  for (int axis = info.rank() - 2; axis >= 0; --axis) {
+    pitched.strides[axis] = stride;
+    stride *= info.dim(axis);
+  }
+  return pitched;
+}
+
 absl::Status CheckImageLimits(const DeviceInfo& device, const TensorInfo& info) {
   if (!device.images) return Unimplemented(device.name, " has no images");
+  if (info.storage == Storage::kImage2dOverBuffer && device.image_pitch_alignment == 0) {
+    return Unimplemented(device.name, " lacks the extension cl_khr_image2d_from_buffer");
+  }
   const ImageSize size = ImageSize::Of(info);
   const ImageSize limit = info.storage == Storage::kImage1d
                               ? ImageSize{device.max_image1d_pixels, 1}
@@ -43,24 +56,28 @@ absl::Status CheckImageLimits(const DeviceInfo& device, const TensorInfo& info) 
 }
 
 absl::StatusOr<MemoryHandle> CreateImage(const Context& context, const TensorInfo& info,
-                                         cl_mem buffer) {
+                                         cl_mem buffer, int64_t pitch, Access access) {
   TESSERA_RETURN_IF_ERROR(CheckImageLimits(context.info(), info));
   TESSERA_ASSIGN_OR_RETURN(const cl_channel_type channel, ChannelTypeOf(info.dtype));
   const cl_image_format format = {CL_RGBA, channel};
   const ImageSize size = ImageSize::Of(info);
   cl_image_desc description = {};
-  description.image_type = buffer != nullptr ? CL_MEM_OBJECT_IMAGE1D_BUFFER : CL_MEM_OBJECT_IMAGE2D;
+  description.image_type =
+      IsImage2d(info.storage) ? CL_MEM_OBJECT_IMAGE2D : CL_MEM_OBJECT_IMAGE1D_BUFFER;
   description.image_width = size.width;
   description.image_height = size.height;
+  description.image_row_pitch = pitch;
   description.buffer = buffer;
-  cl_mem_flags access = CL_MEM_READ_WRITE;
-  if (buffer != nullptr) {
-    access = TESSERA_QUERY(clGetMemObjectInfo, buffer).Get<cl_mem_flags>(CL_MEM_FLAGS) &
-             (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+  cl_mem_flags flags = CL_MEM_READ_WRITE;
+  if (access != Access::kReadWrite) {
+    flags = access == Access::kRead ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY;
+  } else if (buffer != nullptr) {
+    flags = TESSERA_QUERY(clGetMemObjectInfo, buffer).Get<cl_mem_flags>(CL_MEM_FLAGS) &
+            (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
   }
   cl_int code = CL_SUCCESS;
   auto image = MemoryHandle::Adopt(
-      clCreateImage(context.get(), access, &format, &description, nullptr, &code));
+      clCreateImage(context.get(), flags, &format, &description, nullptr, &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateImage"));
   return image;
 }

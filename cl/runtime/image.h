@@ -1,4 +1,4 @@
-// The OpenCL images behind Storage::kImage1d and Storage::kImage2d.
+// The OpenCL images behind each Storage but kBuffer.
 
 #ifndef TESSERA_CL_RUNTIME_IMAGE_H_
 #define TESSERA_CL_RUNTIME_IMAGE_H_
@@ -24,12 +24,17 @@ struct ImageSize {
   int64_t height = 1;
 };
 
-// Unimplemented if the device has no images, or none as large as `info` needs.
+// The elements of a 2D image in memory whose rows are `pitch` bytes apart, as a buffer's.
+TensorInfo Pitched(const TensorInfo& info, int64_t pitch);
+
+// Unimplemented if the device has no images of this kind, or none as large as `info` needs.
 absl::Status CheckImageLimits(const DeviceInfo& device, const TensorInfo& info);
 
-// A 1D image lies over `buffer`, which is null for a 2D one.
+// The image lies over `buffer`, which is null for kImage2d. `pitch`, in bytes, is for
+// kImage2dOverBuffer. With kReadWrite it allows whatever the buffer does.
 absl::StatusOr<MemoryHandle> CreateImage(const Context& context, const TensorInfo& info,
-                                         cl_mem buffer);
+                                         cl_mem buffer, int64_t pitch = 0,
+                                         Access access = Access::kReadWrite);
 
 // Whether `image` has the format and size for `info`. A 2D image's size must be exact, since
 // kernels rely on what lies past its edges.

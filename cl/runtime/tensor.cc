@@ -60,6 +60,22 @@ absl::Status CheckAligned(int64_t address, DataType dtype) {
                          " bytes, the size of ", NameOf(dtype));
 }
 
+// A 2D image over a buffer gets the least pitch that the device allows.
+absl::StatusOr<MemoryHandle> AllocateMemory(const Context& context, const TensorInfo& info) {
+  if (info.storage == Storage::kImage2d) return CreateImage(context, info, nullptr);
+  if (info.storage != Storage::kImage2dOverBuffer) {
+    // OpenCL has no empty buffers, and an empty 1D image still has one pixel.
+    const int64_t bytes = info.elements() > 0 ? BufferBytes(info) : kBufferAlignment;
+    return CreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr);
+  }
+  const ImageSize size = ImageSize::Of(info);
+  const int64_t pitch = RoundUp(size.width, context.info().image_pitch_alignment) * kLanesPerPixel *
+                        SizeOf(info.dtype);
+  TESSERA_ASSIGN_OR_RETURN(const MemoryHandle buffer,
+                           CreateBuffer(context, CL_MEM_READ_WRITE, pitch * size.height, nullptr));
+  return CreateImage(context, info, buffer.get(), pitch);
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> Tensor::Allocate(const Context& context, TensorInfo info) {
@@ -67,12 +83,7 @@ absl::StatusOr<Tensor> Tensor::Allocate(const Context& context, TensorInfo info)
   if (info.storage != Storage::kBuffer) {
     TESSERA_RETURN_IF_ERROR(CheckImageLimits(context.info(), info));
   }
-  // OpenCL has no empty buffers, and an empty 1D image still has one pixel.
-  const int64_t bytes = info.elements() > 0 ? BufferBytes(info) : kBufferAlignment;
-  TESSERA_ASSIGN_OR_RETURN(const MemoryHandle memory,
-                           info.storage == Storage::kImage2d
-                               ? CreateImage(context, info, nullptr)
-                               : CreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr));
+  TESSERA_ASSIGN_OR_RETURN(const MemoryHandle memory, AllocateMemory(context, info));
   return Wrap(context, memory.get(), std::move(info));
 }
 
@@ -95,6 +106,11 @@ absl::StatusOr<Tensor> Tensor::Wrap(const Context& context, cl_mem memory, Tenso
     whole.buffer_ = MemoryHandle::Share(memory);
   } else if (type == CL_MEM_OBJECT_IMAGE2D) {
     whole.image_ = MemoryHandle::Share(memory);
+    if (query.Get<cl_mem>(CL_MEM_ASSOCIATED_MEMOBJECT) != nullptr) {
+      Query image = TESSERA_QUERY(clGetImageInfo, memory);
+      whole.row_pitch_ = static_cast<int64_t>(image.Get<size_t>(CL_IMAGE_ROW_PITCH));
+      TESSERA_RETURN_IF_ERROR(image.status());
+    }
   } else if (type == CL_MEM_OBJECT_IMAGE1D_BUFFER) {
     whole.image_ = MemoryHandle::Share(memory);
     Query image = TESSERA_QUERY(clGetImageInfo, memory);
@@ -138,7 +154,7 @@ absl::StatusOr<Tensor> Tensor::WrapHost(const Context& context, std::span<const 
 absl::StatusOr<Tensor> Tensor::WrapHost(const Context& context, std::span<std::byte> memory,
                                         TensorInfo info, cl_mem_flags access) {
   TESSERA_RETURN_IF_ERROR(info.Validate());
-  if (info.storage == Storage::kImage2d) {
+  if (IsImage2d(info.storage)) {
     return InvalidArgument("host memory cannot be wrapped as image2d; allocate one and upload");
   }
   TESSERA_RETURN_IF_ERROR(CheckFits(info, std::ssize(memory)));
@@ -150,20 +166,27 @@ absl::StatusOr<Tensor> Tensor::WrapHost(const Context& context, std::span<std::b
   return Wrap(context, buffer.get(), std::move(info));
 }
 
+TensorInfo Tensor::MemoryLayout() const {
+  return row_pitch_ > 0 ? Pitched(info_, row_pitch_) : info_;
+}
+
 absl::StatusOr<Tensor> Tensor::View(TensorInfo info) const {
   TESSERA_RETURN_IF_ERROR(info.Validate());
   return KernelView(std::move(info));
 }
 
 absl::StatusOr<Tensor> Tensor::KernelView(TensorInfo info) const {
-  if ((info.storage == Storage::kImage2d) != (buffer() == nullptr)) {
+  if (IsImage2d(info.storage) != (buffer() == nullptr)) {
     return InvalidArgument(buffer() == nullptr ? "a 2D image" : "a buffer", " cannot be seen as ",
                            NameOf(info.storage));
+  }
+  if (info.storage == Storage::kImage2dOverBuffer && row_pitch_ == 0) {
+    return InvalidArgument("the 2D image lies over no buffer, so its storage is image2d");
   }
   Tensor view = *this;
   view.info_ = std::move(info);
   view.info_.base_alignment = info_.base_alignment;
-  if (view.info_.storage == Storage::kImage2d) {
+  if (IsImage2d(view.info_.storage)) {
     TESSERA_RETURN_IF_ERROR(CheckImageHolds(memory(), view.info_));
     return view;
   }

@@ -14,6 +14,7 @@
 #include <functional>
 #include <iterator>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -117,9 +118,11 @@ class Tensor {
   const TensorInfo& info() const { return info_; }
   // What a kernel is given: the image if the storage is one, and else the buffer.
   cl_mem memory() const { return image_.get() != nullptr ? image_.get() : buffer_.get(); }
-  // Null for kImage2d.
+  // Null for a 2D image.
   cl_mem buffer() const { return buffer_.get(); }
   const MemoryOrigin& origin() const { return origin_; }
+  // Where the elements lie from the origin: info(), but with the pitch of a 2D image over a buffer.
+  TensorInfo MemoryLayout() const;
   // Whether the memory's flags let kernels use it so.
   bool Allows(Access access) const { return access_ == Access::kReadWrite || access_ == access; }
 
@@ -128,6 +131,15 @@ class Tensor {
   absl::StatusOr<Tensor> View(TensorInfo info) const;
   // As View, for a kernel's argument, which may have any rank. Checks only that it fits the memory.
   absl::StatusOr<Tensor> KernelView(TensorInfo info) const;
+
+  // A buffer tensor as an image that kernels may use only as `access` says. Takes `route`, or else
+  // the first of these that can be had, and otherwise says why each cannot:
+  //   kImage2dOverBuffer  Shares the memory. Needs the extension, no offset, and rows that are
+  //                       evenly spaced at a multiple of the device's pitch alignment.
+  //   kImage1d            Shares the memory.
+  //   kImage2d            A copy, made now. What kernels write to it does not reach this tensor.
+  // All need channels that are a multiple of 4, except a copy that is only read.
+  absl::StatusOr<Tensor> AsImage(Access access, std::optional<Storage> route = std::nullopt) const;
 
   // Uploads write the tensor's elements, and nothing between them.
   absl::Status UploadBytes(std::span<const std::byte> bytes) const;
@@ -155,6 +167,8 @@ class Tensor {
   static absl::StatusOr<Tensor> WrapHost(const Context& context, std::span<std::byte> memory,
                                          TensorInfo info, cl_mem_flags access);
   absl::Status Inspect();
+  absl::StatusOr<Tensor> AsImageBy(Storage route, Access access) const;
+  absl::StatusOr<int64_t> ImagePitch() const;
   absl::Status CheckHostType(DataType type) const;
 
   Context context_;
@@ -162,6 +176,7 @@ class Tensor {
   MemoryHandle buffer_;
   MemoryHandle image_;
   int64_t buffer_bytes_ = 0;
+  int64_t row_pitch_ = 0;  // In bytes, of a 2D image over a buffer.
   MemoryOrigin origin_;
   Access access_ = Access::kReadWrite;
 };

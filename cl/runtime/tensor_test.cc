@@ -128,6 +128,86 @@ TEST(Tensor, WrapsABufferAsAnImageAndBack) {
   EXPECT_EQ(Must(again.View(F32({8}))).memory(), buffer.memory());
 }
 
+bool HasImagesOverBuffers() { return TestContext().info().image_pitch_alignment > 0; }
+
+// 2x3x8, in rows of 1024 elements, which is a pitch that suits every device.
+Tensor PitchedRows(const Tensor& whole) { return SliceOf(whole, 2, 0, 8); }
+
+TEST(AsImage, EachRouteHoldsTheDataAndOnlyTheCopyIsApart) {
+  for (const Storage route : {Storage::kImage2dOverBuffer, Storage::kImage1d, Storage::kImage2d}) {
+    const Tensor rows = PitchedRows(IotaTensor(TestContext(), {2, 3, 1024}));
+    const std::vector<float> before = ValuesOf(rows);
+    const absl::StatusOr<Tensor> image = rows.AsImage(Access::kRead, route);
+    if (route == Storage::kImage2dOverBuffer && !HasImagesOverBuffers()) {
+      ExpectUnimplemented(image, "extension cl_khr_image2d_from_buffer");
+      continue;
+    }
+    EXPECT_EQ(Must(image).info().storage, route);
+    EXPECT_FALSE(image->Allows(Access::kWrite));
+    EXPECT_FALSE(Must(rows.AsImage(Access::kWrite, route)).Allows(Access::kRead));
+    EXPECT_EQ(ValuesOf(*image), before);
+    Must(rows.Upload(Iota(48)));
+    EXPECT_EQ(ValuesOf(*image), route == Storage::kImage2d ? before : Iota(48));
+    if (route == Storage::kImage2d) continue;
+    EXPECT_EQ(image->origin().owner, rows.origin().owner);
+    EXPECT_EQ(image->MemoryLayout().strides, rows.info().strides);
+  }
+}
+
+TEST(AsImage, TakesTheFirstRouteThatFits) {
+  const auto route = [](const Tensor& tensor) {
+    const Tensor image = Must(tensor.AsImage(Access::kRead));
+    EXPECT_EQ(ValuesOf(image), ValuesOf(tensor));
+    return image.info().storage;
+  };
+  const Tensor whole = IotaTensor(TestContext(), {2, 3, 1024});
+  EXPECT_EQ(route(PitchedRows(whole)),
+            HasImagesOverBuffers() ? Storage::kImage2dOverBuffer : Storage::kImage1d);
+  EXPECT_EQ(route(SliceOf(whole, 2, 4, 12)), Storage::kImage1d);
+  EXPECT_EQ(route(SliceOf(whole, 2, 1, 9)), Storage::kImage2d);
+  EXPECT_EQ(route(SliceOf(whole, 2, 0, 7)), Storage::kImage2d);
+  const Tensor dense = SliceOf(whole, 0, 1, 2);
+  EXPECT_EQ(ValuesOf(Must(dense.AsImage(Access::kRead, Storage::kImage2d))), ValuesOf(dense));
+}
+
+TEST(AsImage, SaysWhyNot) {
+  const Context& context = TestContext();
+  const Tensor whole = IotaTensor(context, {2, 3, 1024});
+  ExpectInvalid(SliceOf(whole, 2, 0, 7).AsImage(Access::kWrite), "channels");
+  ExpectInvalid(
+      SliceOf(IotaTensor(context, {2, 6}), 1, 0, 4).AsImage(Access::kRead, Storage::kImage1d),
+      "pitch");
+  ExpectInvalid(Must(whole.View({DataType::kS32, {4}})).AsImage(Access::kRead), "f32 or f16");
+  ExpectUnimplemented(
+      Must(Tensor::Allocate(context, F32({context.info().max_image2d_height + 1, 4})))
+          .AsImage(Access::kRead, Storage::kImage2d),
+      "size limit");
+  ExpectInvalid(Must(whole.AsImage(Access::kRead)).AsImage(Access::kRead), "already");
+  const std::vector<float> constant = Iota(8);
+  ExpectInvalid(Must(Tensor::WrapHost(context, constant, {8})).AsImage(Access::kWrite),
+                "read-only");
+}
+
+TEST(AsImage, A2dImageOverABufferNeedsTheExtensionAndOneAlignedPitch) {
+  const Context& context = TestContext();
+  const TensorInfo info = Stored(F32({2, 3, 8}), Storage::kImage2dOverBuffer);
+  if (!HasImagesOverBuffers())
+    return ExpectUnimplemented(Tensor::Allocate(context, info), "extension");
+  const Tensor image = Must(Tensor::Allocate(context, info));
+  Must(image.Upload(Iota(48)));
+  EXPECT_EQ(ValuesOf(image), Iota(48));
+
+  const auto over = [&](const Tensor& tensor) {
+    return tensor.AsImage(Access::kRead, info.storage);
+  };
+  const Tensor whole = IotaTensor(context, {2, 3, 1024});
+  ExpectInvalid(over(SliceOf(whole, 1, 0, 2)), "no single pitch");
+  ExpectInvalid(over(SliceOf(whole, 0, 1, 2)), "offset 0");
+  if (context.info().image_pitch_alignment == 1) return;
+  ExpectInvalid(over(IotaTensor(context, {5, 4})), "pitch is 16 bytes");
+  ExpectInvalid(over(Must(Tensor::Allocate(context, PitchedRows(whole).info()))), "memory has");
+}
+
 TEST(Tensor, RefusesMemoryThatDoesNotFit) {
   const Context& context = TestContext();
   const Tensor six = IotaTensor(context, {6});

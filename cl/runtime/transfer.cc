@@ -81,24 +81,13 @@ TensorInfo Packed(const TensorInfo& info) {
   return packed;
 }
 
-// A 2D image's elements in host memory whose rows are `pitch` bytes apart.
-TensorInfo Pitched(const TensorInfo& info, int64_t pitch) {
-  TensorInfo pitched = RowMajor(info);
-  int64_t stride = pitch / SizeOf(info.dtype);
-  for (int axis = info.rank() - 2; axis >= 0; --axis) {
-    pitched.strides[axis] = stride;
-    stride *= info.dim(axis);
-  }
-  return pitched;
-}
-
 std::array<size_t, 3> RegionOf(const TensorInfo& image) {
   const ImageSize size = ImageSize::Of(image);
   return {static_cast<size_t>(size.width), static_cast<size_t>(size.height), 1};
 }
 
 bool IsContiguous(const TensorInfo& info) {
-  return info.storage != Storage::kImage2d && RunsOf(RowMajor(info), info).axes.empty();
+  return !IsImage2d(info.storage) && RunsOf(RowMajor(info), info).axes.empty();
 }
 
 absl::Status CheckSize(const TensorInfo& info, size_t bytes) {
@@ -196,7 +185,7 @@ absl::Status Tensor::UploadBytes(std::span<const std::byte> bytes) const {
   }
   TESSERA_RETURN_IF_ERROR(CheckHostMayWrite(*this));
   TESSERA_RETURN_IF_ERROR(context_.KeepOrder());
-  if (info_.storage == Storage::kImage2d) return UploadImage(*this, bytes.data());
+  if (IsImage2d(info_.storage)) return UploadImage(*this, bytes.data());
   if (!IsContiguous(info_)) return UploadStrided(*this, bytes.data());
   return ClStatus(
       clEnqueueWriteBuffer(context_.queue(), buffer(), CL_TRUE, info_.offset * SizeOf(info_.dtype),

@@ -35,7 +35,7 @@ double RandomValue(DataType type, ScratchData data, std::mt19937& random) {
 
 absl::Status Fill(Tensor tensor, ScratchData data, std::mt19937& random) {
   const DataType type = tensor.info().dtype;
-  if (tensor.info().storage != Storage::kImage2d) {
+  if (!IsImage2d(tensor.info().storage)) {
     // As plain memory, because elements that share an address cannot be uploaded.
     TESSERA_ASSIGN_OR_RETURN(tensor, tensor.View(TensorInfo(type, {tensor.info().span()})));
   }

@@ -24,6 +24,19 @@ std::string DeclareStorage(KernelWriter& w, absl::string_view name, const Tensor
   return w.Argument(name, {.kind = Kind::kStorage, .name = std::string(name), .tensor = type}).name;
 }
 
+// The nearest f16, ties to even, still as f32. OpenCL lets write_imagef round towards zero.
+Tile RoundedToHalf(KernelWriter& w, const Tile& values) {
+  const Tile bits = w.Let("bits", Reinterpret(values, DataType::kU32));
+  const Tile magnitude = w.Let("magnitude", Abs(values));
+  // A sum with this has the spacing of f16 at the value's exponent.
+  const Tile shifter =
+      w.Let("shifter", Reinterpret(Max(bits & 0x7f800000, 0x38800000), DataType::kF32) * 0x1p13);
+  const Tile rounded = Reinterpret(w.Let("shifted", magnitude + shifter) - shifter, DataType::kU32);
+  return w.Let("rounded",
+               Reinterpret(Select(magnitude >= 65520.0, 0x7f800000, rounded) | ((bits >> 31) << 31),
+                           DataType::kF32));
+}
+
 }  // namespace
 
 Address operator+(const Address& a, const Address& b) {
@@ -159,7 +172,10 @@ void TensorArgument::Store(const Address& address, const Tile& row, int alignmen
     return builder.Fail(StrCat("the image \"", name_, "\" is written in whole pixels of 4"));
   }
   for (int done = 0; done < values.columns(); done += kPixelLanes) {
-    const Tile pixel = values.Columns(done, kPixelLanes);
+    Tile pixel = values.Columns(done, kPixelLanes);
+    if (type_.dtype == DataType::kF16 && pixel.dtype() == DataType::kF32) {
+      pixel = RoundedToHalf(writer(), writer().Let("pixel", pixel));
+    }
     const Tile call = CallImageFunction("write", values.dtype(), address + Address{done}, &pixel);
     if (!writer().Accept(call)) return;
     builder.Add({.kind = ir::Statement::Kind::kEvaluate, .values = {call.expr()}});

@@ -244,6 +244,17 @@ TEST(Sampler, StoresNeverLeaveTheTensor) {
   for (const auto& [whole, expected] : cases) ExpectValues(Read(whole), expected);
 }
 
+TEST(TensorArgument, RoundsToNearestEvenInAnF16Image) {
+  const std::vector<double> values = {1 + 0x1p-11, 1 + 0x3p-11, -1 - 0x3p-12, 0x3p-25,
+                                      65519,       -65520,      0x1p120,      0.1};
+  Probe p;
+  const Tensor image = Zeros(Stored(kF16, {8}, Storage::kImage2d));
+  p.Bound(image, Access::kWrite).Store({}, p.Input(kF32, values), 4);
+  p.Run();
+  const HostTensor expected(kF16, {8}, values);
+  ExpectValues(Read(image), Tabulate(8, [&](int i) { return expected.Get(i); }));
+}
+
 TEST(Sampler, StoresWholePixelsToImages) {
   Probe p;
   const Tile values = p.Input(kF32, Tabulate(36, [](int i) { return i + 1; }), 3);

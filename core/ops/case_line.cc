@@ -136,7 +136,7 @@ SlotWords ReadSlot(Reader& reader, const Slot& slot, DataType dtype) {
   reader.Read(name + "_dtype", ParseDataType, rest.dtype);
   reader.Read(name + "_strides", ParseStrides, words.strides);
   reader.Integer(name + "_offset", rest.offset);
-  reader.Enum(name + "_storage", rest.storage, {"buffer", "image2d", "image1d"});
+  reader.Enum(name + "_storage", rest.storage, {"buffer", "image2d", "image1d", "image2d_buffer"});
   reader.Flag(name + "_constant", rest.constant);
   reader.Read(name + "_alignment", ParseInt32, rest.base_alignment);
   reader.Read(name + "_scale", ParseList<float, ParseFloat>, rest.quantization.scales);

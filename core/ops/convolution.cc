@@ -120,6 +120,11 @@ absl::StatusOr<TensorInfos> ConvolutionOutputs(const Op& op, const TensorInfos& 
   TESSERA_ASSIGN_OR_RETURN(const int64_t outputs, OutputChannels(op, src, weights));
 
   const bool channels_last = op.layout == Layout::kChannelsLast;
+  if (const TensorInfo* dst = FindSlot(tensors, "dst");
+      dst != nullptr && dst->storage != Storage::kBuffer && !channels_last) {
+    return InvalidArgument("dst is an image, whose pixels hold channels, so the layout must be ",
+                           "channels-last");
+  }
   Dims shape = src.shape;
   shape[channels_last ? axes + 1 : 1] = outputs;
   int64_t pixels = src.dim(0);
@@ -150,7 +155,8 @@ Signature SignatureOf(std::string name, std::string summary) {
                     SumSlot("bias", Slot::Role::kOptionalInput),
                     SumSlot("dst", Slot::Role::kOutput)},
           .dtypes = {DataType::kF32, DataType::kF16, DataType::kS8, DataType::kU8},
-          .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst}};
+          .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst},
+          .image_outputs = true};
 }
 
 template <typename Op>

@@ -5,7 +5,7 @@
 //   void Visit(AttributeVisitor& visitor);  // Shows each attribute, for parsing and printing.
 //   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 // Outputs checks the operator's rules and returns its outputs as dense tensors. `tensors` holds all
-// required inputs, and may hold outputs, from which it takes only type and quantization.
+// required inputs, and may hold outputs, of which it reads only type, quantization and storage.
 
 #ifndef TESSERA_CORE_OPS_OPERATOR_H_
 #define TESSERA_CORE_OPS_OPERATOR_H_
@@ -41,6 +41,7 @@ struct Signature {
   std::vector<Slot> slots;
   std::vector<DataType> dtypes;  // The first is the default in a case line.
   std::vector<Layout> layouts;   // Empty where the operator has no layout.
+  bool image_outputs = false;    // Otherwise outputs must be buffers.
 };
 
 class AttributeVisitor {

@@ -44,8 +44,8 @@ absl::StatusOr<TensorInfos> CheckedOutputs(const Operator& op, const TensorInfos
   return outputs;
 }
 
-absl::Status CheckOutput(absl::string_view slot, const TensorInfo& given,
-                         const TensorInfo& inferred) {
+absl::Status CheckOutput(const Signature& signature, absl::string_view slot,
+                         const TensorInfo& given, const TensorInfo& inferred) {
   TESSERA_RETURN_IF_ERROR(CheckType(slot, given, {inferred.dtype}));
   if (given.shape != inferred.shape) {
     return InvalidArgument(slot, " is ", FormatDims(given.shape), ", but the inputs give ",
@@ -57,11 +57,10 @@ absl::Status CheckOutput(absl::string_view slot, const TensorInfo& given,
                            ", but an output's elements must not overlap or interleave");
   }
   if (given.constant) return InvalidArgument(slot, " is an output, so it cannot be constant");
-  if (given.storage != Storage::kBuffer) {
-    return Unimplemented(slot, " has ", NameOf(given.storage),
-                         " storage, but outputs must be buffers");
-  }
-  return absl::OkStatus();
+  if (given.storage == Storage::kBuffer) return absl::OkStatus();
+  if (signature.image_outputs) return WithContext(slot, CheckWholePixels(given));
+  return Unimplemented(slot, " has ", NameOf(given.storage),
+                       " storage, but this operator's outputs must be buffers");
 }
 
 }  // namespace
@@ -76,7 +75,8 @@ absl::StatusOr<Problem> Problem::Create(Operator op, TensorInfos tensors) {
   TESSERA_ASSIGN_OR_RETURN(const TensorInfos outputs, InferOutputs(op, tensors));
   for (const auto& [slot, inferred] : outputs) {
     const TensorInfo& output = tensors.try_emplace(slot, inferred).first->second;
-    TESSERA_RETURN_IF_ERROR(WithContext(op.name(), CheckOutput(slot, output, inferred)));
+    TESSERA_RETURN_IF_ERROR(
+        WithContext(op.name(), CheckOutput(op.signature(), slot, output, inferred)));
   }
   return Problem(std::move(op), std::move(tensors));
 }

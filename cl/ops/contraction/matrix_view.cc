@@ -29,7 +29,7 @@ bool Merge(MatrixView& view, const Digit& outer, Digit& inner) {
     return true;
   }
   TensorInfo& info = view.tensor.info;
-  if (info.storage == Storage::kImage2d || !OwnsAxis(view, outer) || !OwnsAxis(view, inner) ||
+  if (IsImage2d(info.storage) || !OwnsAxis(view, outer) || !OwnsAxis(view, inner) ||
       info.stride(outer.axis) != info.stride(inner.axis) * inner.extent) {
     return false;
   }
@@ -73,7 +73,7 @@ Run MatrixView::RunAlong(Index index, int block, bool may_straddle) const {
   const Digit& last = digits[index].back();
   const TensorInfo& info = tensor.info;
   const TensorType type = TensorType::Of(info, Access::kRead);
-  const int unit_axis = info.storage == Storage::kImage2d ? info.rank() - 1 : type.unit_axis;
+  const int unit_axis = IsImage2d(info.storage) ? info.rank() - 1 : type.unit_axis;
   if (last.axis != unit_axis || last.step != 1 || IsPadded(*this, last.axis)) return {};
 
   const bool any_length = may_straddle && digits[index].size() == 1;
