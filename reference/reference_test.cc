@@ -121,6 +121,61 @@ TEST(NumPyValuesTest, Convolution) {
                     53,  66, 83, 21, 41,  68, 91, 14, 4,   21, 11, 46}));
 }
 
+// From PyTorch 2.10.0 on the CPU, in f64.
+TEST(PyTorchValuesTest, Groups) {
+  EXPECT_EQ(Dst("conv2d src=1x3x4x4 weights=6x2x2x2 groups=2 bias=6 stride=2 pad=1,0,0,0 "
+                "activation=relu"),
+            (Values{11, 0, 0,  5, 0,  0,  0, 26, 25, 0,  36, 10,
+                    28, 0, 39, 0, 63, 45, 0, 29, 33, 19, 56, 0}));
+  EXPECT_EQ(
+      Dst("conv2d dtype=f16 layout=nchw src=2x6x1x7 weights=3x2x1x3 groups=3 dilation=2"),
+      (Values{17, -10, -11, 12, 59, 24, -12, -12, 25, 27, -13, -14, 37, -6, 64, -18, -11, 20}));
+}
+
+TEST(PyTorchValuesTest, Depthwise) {
+  EXPECT_EQ(Dst("depthwise_conv2d src=1x3x4x2 weights=1x2x3x4 depth_multiplier=2 bias=4 "
+                "stride=1,2 pad=0,1,0,0"),
+            (Values{-9, 0, -4, 45, 6, 43, -36, 38, 12, 11, 59, 25, 10, -16, 28, 28}));
+  EXPECT_EQ(Dst("depthwise_conv2d layout=nchw src=1x2x4x3 weights=6x1x2x2 depth_multiplier=3 "
+                "dilation=2,1"),
+            (Values{35, -10, 12, 14,  38, -14, 12, 25, 26, 2, 38, 20,
+                    38, -40, -1, -14, 35, -17, 17, 12, 30, 4, 34, 38}));
+}
+
+TEST(PyTorchValuesTest, Transposed) {
+  EXPECT_EQ(Dst("transposed_conv2d src=1x2x2x3 weights=2x3x2x3 bias=2 stride=2 pad=1,0,1,2 "
+                "output_padding=1,0"),
+            (Values{32, 25, 14, -13, 4, -14, -9, 12, 34, 33, 22, -11, -30, 22, -5, 2}));
+  EXPECT_EQ(Dst("transposed_conv2d layout=nchw src=1x4x2x2 weights=2x2x2x3 groups=2 stride=1,3 "
+                "dilation=2,2 pad=1,2,1,0 output_padding=0,1"),
+            (Values{-15, 5,  12,  -4, 0, -2,  0, 4,  -10, -16, -8, 0, 2,  0,
+                    15,  -9, -11, 20, 0, -11, 0, -1, 12,  -4,  29, 0, 24, 0}));
+}
+
+TEST(PyTorchValuesTest, ThreeDimensions) {
+  EXPECT_EQ(Dst("conv3d src=1x3x4x3x2 weights=2x2x2x3x2 bias=2 stride=1,2,1 pad=1,0,0,0,0,1"),
+            (Values{-15, 47, 13, 3,  120, 31, 17, 8,  101, 14, -24, 67,
+                    18,  89, 85, 44, 78,  89, 36, -7, 73,  14, -15, 44}));
+  EXPECT_EQ(Dst("conv3d layout=ncdhw src=1x4x4x2x3 weights=2x2x2x2x1 groups=2 dilation=2,1,1 "
+                "stride=1,1,2 pad=0,1,0,0,0,0"),
+            (Values{-38, -21, 44, -1, -27, -24, 19, -20, 21, 47, 33, 6, 30, 13, -11, 12}));
+}
+
+TEST(PyTorchValuesTest, PaddingIsTheZeroPoint) {
+  EXPECT_EQ(Dst("conv2d dtype=s8 src=1x2x3x2 weights=2x3x3x2 pad=1 src_zero_point=5 "
+                "weights_zero_point=-2 bias=2"),
+            (Values{-77, 40, -75, -82, -76, -89, -52, -27, 25, -118, -36, -79}));
+  EXPECT_EQ(Dst("transposed_conv2d dtype=u8 src=1x2x2x2 weights=1x3x2x2 stride=2 src_zero_point=3"),
+            (Values{-3, 0, -9, 0, -3, -2, -9, -6, -3, 0, -6, 0, -3, -2, -6, -4, 0, 0, 0, 0}));
+}
+
+TEST(PyTorchValuesTest, EachChannelHasItsOwnScale) {
+  EXPECT_EQ(Dst("depthwise_conv2d dtype=s8 src=1x2x3x3 weights=1x2x2x3 pad=1,1,0,0 bias=3 "
+                "src_zero_point=2 src_scale=0.5 weights_scale=0.5,1,4 dst_dtype=u8 dst_scale=2 "
+                "dst_zero_point=40"),
+            (Values{44, 41, 47, 46, 44, 47, 46, 40, 51, 44, 48, 42, 50, 46, 51, 45, 39, 32}));
+}
+
 TEST(NumPyValuesTest, Packing) {
   const auto expect = [](int interleave, int depth_major, const Values& packed) {
     const std::string common = " k0=3 interleave=" + std::to_string(interleave) + " transpose=";
@@ -256,6 +311,9 @@ TEST(SamplingTest, SampledElementsEqualTheFullResult) {
            "quantized_gemm a=5x9 b=2x9x3 b_scale=1,2,3 dst_dtype=s16 a_zero_point=3",
            "fully_connected src=3x2x5 weights=7x10 trained_layout=nchw",
            "conv2d layout=nchw src=2x3x7x6 weights=5x3x3x2 bias=5 pad=1 stride=2",
+           "depthwise_conv2d dtype=s8 src=2x7x6x3 weights=1x3x2x6 depth_multiplier=2 pad=1",
+           "transposed_conv2d src=2x4x5x6 weights=4x3x3x3 groups=2 stride=2,3",
+           "conv3d layout=ncdhw src=2x4x3x5x4 weights=6x2x2x3x2 groups=2 pad=1",
            "pack_rhs src=2x9x11 h0=2 interleave=1",
            "output_stage src=4x3 bias=3 src_scale=1,2,3",
        }) {
