@@ -53,10 +53,20 @@ struct Launch {
   std::map<std::string, TensorView, std::less<>> tensors;  // By the kernel's names for them.
 };
 
+// A result that is computed through a transform carries the rounding of values that are not among
+// its own terms. These stand in for its terms' count, sum of magnitudes, and root sum of squares.
+// The operands are the inputs other than a bias. docs/transforms.md derives each method's numbers.
+struct TransformError {
+  double roundings = 0;
+  double worst_gain = 0;  // Times each operand's greatest magnitude.
+  double rms_gain = 0;    // Times each operand's RMS.
+};
+
 // The arithmetic that a recipe really uses, from which its error bound follows.
 struct Numerics {
   Precision precision = Precision::kFull;
   bool matrix_unit = false;  // Hardware that truncates as it sums.
+  std::optional<TransformError> transform;
 };
 
 struct Recipe {
