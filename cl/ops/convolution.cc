@@ -1,52 +1,125 @@
 #include "cl/ops/convolution.h"
 
-#include "cl/ops/contraction/contraction.h"
-#include "cl/ops/contraction/epilogue_steps.h"
+#include <algorithm>
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cl/ops/convolution/direct_methods.h"
+#include "cl/ops/convolution/dispatch.h"
+#include "cl/ops/convolution/gemm_methods.h"
+#include "core/status.h"
 
 namespace tessera {
 namespace {
 
-using contraction::AxisDigits;
-using contraction::Contraction;
-using contraction::Digits;
-using contraction::kColumn;
-using contraction::kRow;
+using convolution::Convolution;
+using convolution::Method;
+using convolution::Operand;
+using Parts = std::vector<Convolution>;
 
-// Implicit GEMM. A row is an output pixel, and the depth runs over one filter in its stored order.
-Contraction DescribeConv2d(const Problem& problem) {
-  const Conv2d& op = *problem.op().As<Conv2d>();
-  const TensorInfo& src = problem.tensor("src");
-  const TensorInfo& weights = problem.tensor("weights");
-  const TensorInfo& dst = problem.tensor("dst");
-  const bool channels_last = op.layout == Layout::kChannelsLast;
-  const int channel_axis = channels_last ? 3 : 1;
-
-  Contraction c{
-      .name = "conv2d",
-      .a = {{"src", src}, {Digits{}, AxisDigits(src, 0, 1), AxisDigits(weights, 1, 4)}},
-      .b = {{"weights", weights}, {Digits{}, AxisDigits(weights, 0, 1), AxisDigits(weights, 1, 4)}},
-      .precision = op.precision,
-      .epilogue = {.output = {{"dst", dst},
-                              {Digits{}, AxisDigits(dst, 0, 1),
-                               AxisDigits(dst, channel_axis, channel_axis + 1)}}}};
-  for (int i = 0; i < 2; ++i) {
-    const int axis = i + (channels_last ? 1 : 2);
-    c.a.digits[kRow].push_back({axis, dst.dim(axis), op.stride[i]});
-    c.a.digits[kColumn][axis - 1].step = op.dilation[i];
-    if (op.pad[i] > 0 || op.pad[i + 2] > 0) c.a.padding.push_back({axis, op.pad[i]});
-    c.epilogue.output.digits[kRow].push_back({axis, dst.dim(axis)});
-  }
-  contraction::EpilogueBuilder steps(c.start);
-  if (const TensorInfo* bias = problem.Find("bias")) steps.AddBias({"bias", *bias});
-  steps.Activate(op.activation);
-  c.epilogue = steps.Finish(c.epilogue.output);
+template <typename Op>
+Convolution Describe(const Problem& problem) {
+  const Op& op = *problem.op().As<Op>();
+  const auto rank = static_cast<int>(op.stride.size());
+  const auto operand = [&](const std::string& slot) {
+    const TensorView view{slot, problem.tensor(slot)};
+    return op.layout == Layout::kChannelsLast ? Operand{view, 0, 1, rank + 1}
+                                              : Operand{view, 0, 2, 1};
+  };
+  Convolution c{.name = problem.op().name(),
+                .src = operand("src"),
+                .weights = operand("weights"),
+                .dst = operand("dst"),
+                .activation = op.activation,
+                .requantization = op.requantization,
+                .precision = op.precision};
+  for (int i = 0; i < rank; ++i) c.axes.push_back({op.stride[i], op.dilation[i], op.pad[i]});
+  if (const TensorInfo* bias = problem.Find("bias")) c.bias = {"bias", *bias};
+  if constexpr (requires { op.groups; }) c.groups = op.groups;
+  if constexpr (requires { op.fast_methods; }) c.fast_methods = op.fast_methods;
   return c;
+}
+
+Parts Whole(const Convolution& c) { return c.dst.info().elements() == 0 ? Parts{} : Parts{c}; }
+
+Parts DescribeDepthwise(const Problem& problem) {
+  Convolution c = Describe<DepthwiseConv2d>(problem);
+  c.groups = c.src.channels();
+  if (c.weights.channel_axis > c.weights.first_spatial_axis)
+    std::swap(c.weights.outer_axis, c.weights.channel_axis);
+  return Whole(c);
+}
+
+absl::Status Keep(Operand& operand, int spatial, int64_t first, int64_t step) {
+  if (first == 0 && step == 1) return absl::OkStatus();
+  const int64_t size = operand.size(spatial);
+  absl::StatusOr<TensorInfo> slice =
+      operand.info().Slice(operand.first_spatial_axis + spatial, std::min(first, size), size, step);
+  if (!slice.ok())
+    return WithContext(operand.view.source + " must be split by the stride", slice.status());
+  operand.view.info = *std::move(slice);
+  return absl::OkStatus();
+}
+
+// Along one axis of a transposed convolution, the outputs phase, phase + stride, ... meet only
+// every few taps, and consecutive inputs. That is an ordinary convolution whose taps run backwards,
+// so no zero is ever inserted or multiplied.
+absl::StatusOr<Convolution> PhaseOf(Convolution c, int spatial, int64_t phase) {
+  const auto [stride, dilation, pad] = c.axes[spatial];
+  const int64_t common = std::gcd(stride, dilation);
+  const int64_t taps = c.weights.size(spatial);
+  int64_t first = 0;
+  while (first < taps && (phase + pad - first * dilation) % stride != 0)
+    first = first + 1 < stride ? first + 1 : taps;
+  TESSERA_RETURN_IF_ERROR(Keep(c.weights, spatial, first, stride / common));
+  TESSERA_RETURN_IF_ERROR(Keep(c.dst, spatial, phase, stride));
+  c.axes[spatial] = {1, -dilation / common,
+                     first < taps ? (first * dilation - phase - pad) / stride : 0};
+  return c;
+}
+
+absl::StatusOr<Parts> DescribeTransposed(const Problem& problem) {
+  Parts parts = Whole(Describe<TransposedConv2d>(problem));
+  for (int spatial = 0; spatial < 2; ++spatial) {
+    for (const Convolution& c : std::exchange(parts, {})) {
+      for (int64_t phase = 0; phase < std::min(c.axes[spatial].stride, c.dst.size(spatial));
+           ++phase) {
+        TESSERA_ASSIGN_OR_RETURN(parts.emplace_back(), PhaseOf(c, spatial, phase));
+      }
+    }
+  }
+  // The variant is chosen for the first, and one that suits the most taps suits fewer.
+  std::ranges::stable_sort(parts, std::greater(), [](const Convolution& c) {
+    return std::pair(c.taps(), c.weights.size(1));
+  });
+  return parts;
+}
+
+std::vector<Method> CommonMethods() {
+  return {convolution::DirectMethod(), convolution::IndirectMethod(),
+          convolution::ImplicitGemmMethod(), convolution::Im2colMethod()};
 }
 
 }  // namespace
 
 Implementation ImplementationOf(const Conv2d& /*op*/) {
-  return contraction::Implement(DescribeConv2d);
+  return Implement([](const Problem& problem) { return Whole(Describe<Conv2d>(problem)); },
+                   CommonMethods());
+}
+
+Implementation ImplementationOf(const DepthwiseConv2d& /*op*/) {
+  return Implement(DescribeDepthwise, CommonMethods());
+}
+
+Implementation ImplementationOf(const TransposedConv2d& /*op*/) {
+  return Implement(DescribeTransposed, CommonMethods());
+}
+
+Implementation ImplementationOf(const Conv3d& /*op*/) {
+  return Implement([](const Problem& problem) { return Whole(Describe<Conv3d>(problem)); },
+                   CommonMethods());
 }
 
 }  // namespace tessera

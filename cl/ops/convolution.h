@@ -9,6 +9,9 @@
 namespace tessera {
 
 Implementation ImplementationOf(const Conv2d& op);
+Implementation ImplementationOf(const DepthwiseConv2d& op);
+Implementation ImplementationOf(const TransposedConv2d& op);
+Implementation ImplementationOf(const Conv3d& op);
 
 }  // namespace tessera
 

@@ -28,7 +28,8 @@ absl::StatusOr<Launch> WritePack(const Problem& problem, const writer::Lowering&
                          AxisDigits(src, depth, depth + 1)}};
   const MatrixView to =
       contraction::PackedView({"dst", dst}, AxisDigits(dst, 0, batch_axes), layout);
-  return WriteMatrixCopy(lowering, from.Simplified(), to.Simplified(), layout.rows, layout.depth);
+  return WriteMatrixCopy(problem.op().name(), lowering, from.Simplified(), to.Simplified(),
+                         layout.rows, layout.depth);
 }
 
 }  // namespace

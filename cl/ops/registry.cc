@@ -17,8 +17,8 @@ std::vector<std::pair<Operator, Implementation>> Entries() {
 }
 
 auto Registry() {
-  return Entries<Gemm, QuantizedGemm, MatMul, FullyConnected, PackLhs, PackRhs, OutputStage,
-                 Conv2d>();
+  return Entries<Gemm, QuantizedGemm, MatMul, FullyConnected, PackLhs, PackRhs, OutputStage, Conv2d,
+                 DepthwiseConv2d, TransposedConv2d, Conv3d>();
 }
 
 }  // namespace

@@ -300,7 +300,7 @@ TEST(Timer, ReportsConsistentFigures) {
   const Timing timing = Must(TimeBinding(
       binding, {.min_samples = 3, .seconds = 0, .runs_per_sample = 1000, .per_kernel = true}));
   EXPECT_EQ(timing.samples, 3);
-  EXPECT_EQ(timing.runs_per_sample, 256 / 3);
+  EXPECT_EQ(timing.runs_per_sample, 64 / 3);
   EXPECT_THAT(timing.samples_us, testing::Contains(timing.median_us));
   EXPECT_GT(timing.min_us, 0);
   EXPECT_LE(timing.min_us, timing.median_us);

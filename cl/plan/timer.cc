@@ -6,15 +6,18 @@
 #include <span>
 #include <utility>
 
+#include "cl/writer/lowering.h"
+#include "cl/writer/tensor_argument.h"
 #include "core/status.h"
 
 namespace tessera {
 namespace {
 
-// An enqueue blocks once the driver's queue is full, which behind a closed gate is for ever.
-constexpr int kMaxHeldLaunches = 256;
+constexpr int kMostLaunches = 64;
 constexpr double kSampleUs = 2000;
-constexpr double kWarmUpShare = 0.2;
+// A generous guess at the host's cost, which sets how far it is allowed to run ahead.
+constexpr double kHostUsPerLaunch = 22;
+constexpr int kSamplesPerWarmUp = 5;
 constexpr int kMaxExtraSamples = 5;
 
 class Stopwatch {
@@ -26,29 +29,6 @@ class Stopwatch {
  private:
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
-};
-
-// A user event that holds commands back. It opens at the latest when it is destroyed.
-class Gate {
- public:
-  explicit Gate(const Context& context)
-      : event_(EventHandle::Adopt(clCreateUserEvent(context.get(), &code_))) {}
-  Gate(const Gate&) = delete;
-  Gate& operator=(const Gate&) = delete;
-  ~Gate() { Open(); }
-
-  Events events() const { return {&event_, 1}; }
-  absl::Status status() const { return ClStatus(code_, "a user event"); }
-  void Open() {
-    if (!std::exchange(open_, true) && code_ == CL_SUCCESS) {
-      code_ = clSetUserEventStatus(event_.get(), CL_COMPLETE);
-    }
-  }
-
- private:
-  cl_int code_ = CL_SUCCESS;
-  Event event_;
-  bool open_ = false;
 };
 
 double Quantile(std::vector<double> values, double share) {
@@ -71,23 +51,92 @@ absl::StatusOr<double> ElapsedUs(const Event& first, const Event& last) {
   return static_cast<double>(end - start) / 1e3;
 }
 
-class Sampler {
+// A kernel that keeps the queue busy, on one work-item, while the host enqueues what follows. A
+// user event would not do: NVIDIA's driver submits nothing until it is set, and then at the host's
+// pace.
+class Delay {
  public:
-  Sampler(Context profiling, std::span<const Kernel> kernels)
-      : profiling_(std::move(profiling)), kernels_(kernels) {}
+  static absl::StatusOr<Delay> Create(const Context& profiling) {
+    const writer::Lowering lowering;
+    writer::KernelWriter w("delay", lowering);
+    const writer::TensorArgument out(w, "out", {.dtype = DataType::kU32, .access = Access::kWrite});
+    const writer::Tile state = w.Var("state", writer::Tile::Integer(DataType::kU32, 1));
+    w.For("step", {.end = w.Scalar("steps", DataType::kS32), .unroll = 1},
+          [&](const writer::Tile&) { state.Assign((state ^ (state >> 7)) * 0x2545f491); });
+    out.Store(out.Origin(), state);
+    TESSERA_ASSIGN_OR_RETURN(const KernelSource source, w.Finish());
+    TESSERA_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Create(profiling, source));
+    TESSERA_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(profiling, {DataType::kU32, {1}}));
+    Delay delay(std::move(kernel), std::move(tensor));
 
-  int max_runs() const { return std::max(kMaxHeldLaunches / static_cast<int>(kernels_.size()), 1); }
-
-  absl::StatusOr<double> DeviceUs(int runs) const {
-    TESSERA_ASSIGN_OR_RETURN(const std::vector<Event> events, RunHeld(runs, /*all_events=*/false));
-    TESSERA_ASSIGN_OR_RETURN(const double us, ElapsedUs(events.front(), events.back()));
-    return us / runs;
+    constexpr int kTrialSteps = 20000;
+    Event done;
+    TESSERA_RETURN_IF_ERROR(delay.Enqueue(kTrialSteps, &done));
+    TESSERA_RETURN_IF_ERROR(delay.Enqueue(kTrialSteps, &done));
+    TESSERA_RETURN_IF_ERROR(done.Wait());
+    TESSERA_ASSIGN_OR_RETURN(const double us, ElapsedUs(done, done));
+    delay.steps_per_us_ = kTrialSteps / std::max(us, 1.0);
+    return delay;
   }
 
-  absl::StatusOr<std::vector<Timing::KernelTime>> KernelTimes(int samples) const {
+  absl::Status Enqueue(double us, Event* done = nullptr) {
+    const auto steps = static_cast<int64_t>(std::min(us * steps_per_us_, 1e9));
+    TESSERA_RETURN_IF_ERROR(
+        kernel_.Bind({{{"out", out_}}, {{"steps", steps}}, Window::Of({1}), {{1, 1, 1}}}));
+    return kernel_.Enqueue({}, done);
+  }
+
+ private:
+  Delay(Kernel kernel, Tensor out) : kernel_(std::move(kernel)), out_(std::move(out)) {}
+
+  Kernel kernel_;
+  Tensor out_;
+  double steps_per_us_ = 1;
+};
+
+class Sampler {
+ public:
+  Sampler(Context profiling, Delay delay, std::span<const Kernel> kernels)
+      : profiling_(std::move(profiling)), delay_(std::move(delay)), kernels_(kernels) {}
+
+  int max_runs() const { return std::max(kMostLaunches / static_cast<int>(kernels_.size()), 1); }
+
+  // Finds roughly how long a run takes. The first may still finish compiling a kernel.
+  absl::Status Calibrate() {
+    TESSERA_RETURN_IF_ERROR(DeviceUs(1, 1).status());
+    for (int round = 0; round < 2 && device_us_ < kSampleUs; ++round) {
+      TESSERA_ASSIGN_OR_RETURN(const std::vector<double> us,
+                               DeviceUs(1, round == 0 ? 1 : RunsFor(kSampleUs)));
+      device_us_ = us.front();
+    }
+    return absl::OkStatus();
+  }
+
+  int RunsFor(double us) const {
+    return static_cast<int>(std::clamp<double>(std::ceil(us / device_us_), 1, max_runs()));
+  }
+  double SampleUs(int runs) const { return runs * device_us_ + DelayUs(runs); }
+
+  // The device does not rest between the samples, so its clock settles as under real load.
+  absl::StatusOr<std::vector<double>> DeviceUs(int samples, int runs) {
+    std::vector<std::vector<Event>> events(samples);
+    for (std::vector<Event>& sample : events) {
+      TESSERA_ASSIGN_OR_RETURN(sample, Enqueue(runs, /*all_events=*/false));
+    }
+    TESSERA_RETURN_IF_ERROR(events.back().back().Wait());
+    std::vector<double> times;
+    for (const std::vector<Event>& sample : events) {
+      TESSERA_ASSIGN_OR_RETURN(const double us, ElapsedUs(sample.front(), sample.back()));
+      times.push_back(us / runs);
+    }
+    return times;
+  }
+
+  absl::StatusOr<std::vector<Timing::KernelTime>> KernelTimes(int samples) {
     std::vector<std::vector<double>> us(kernels_.size());
     for (int sample = 0; sample < samples; ++sample) {
-      TESSERA_ASSIGN_OR_RETURN(const std::vector<Event> events, RunHeld(1, /*all_events=*/true));
+      TESSERA_ASSIGN_OR_RETURN(const std::vector<Event> events, Enqueue(1, /*all_events=*/true));
+      TESSERA_RETURN_IF_ERROR(events.back().Wait());
       for (size_t i = 0; i < us.size(); ++i) {
         TESSERA_ASSIGN_OR_RETURN(us[i].emplace_back(), ElapsedUs(events[i], events[i]));
       }
@@ -98,40 +147,29 @@ class Sampler {
   }
 
  private:
+  // None if the host gains on the device anyway.
+  double DelayUs(int runs) const {
+    const double host_us = kHostUsPerLaunch * static_cast<double>(kernels_.size());
+    return device_us_ > host_us ? 0 : (runs + 2) * host_us - runs * device_us_;
+  }
+
   // An event for each launch, of which only the first and last are real unless `all_events`.
-  absl::StatusOr<std::vector<Event>> RunHeld(int runs, bool all_events) const {
+  absl::StatusOr<std::vector<Event>> Enqueue(int runs, bool all_events) {
+    if (DelayUs(runs) > 0) TESSERA_RETURN_IF_ERROR(delay_.Enqueue(DelayUs(runs)));
     std::vector<Event> events(runs * kernels_.size());
-    Gate gate(profiling_);
     for (size_t i = 0; i < events.size(); ++i) {
-      if (i == kMaxHeldLaunches) gate.Open();
       const bool timed = all_events || i == 0 || i + 1 == events.size();
-      TESSERA_RETURN_IF_ERROR(kernels_[i % kernels_.size()].EnqueueOn(
-          profiling_, i == 0 ? gate.events() : Events(), timed ? &events[i] : nullptr));
+      TESSERA_RETURN_IF_ERROR(
+          kernels_[i % kernels_.size()].EnqueueOn(profiling_, {}, timed ? &events[i] : nullptr));
     }
-    gate.Open();
-    TESSERA_RETURN_IF_ERROR(gate.status());
-    TESSERA_RETURN_IF_ERROR(events.back().Wait());
     return events;
   }
 
   Context profiling_;
+  Delay delay_;
   std::span<const Kernel> kernels_;
+  double device_us_ = 0;
 };
-
-// Returns the runs for each sample.
-absl::StatusOr<int> WarmUp(const Sampler& sampler, const TimingOptions& options) {
-  // The first run may finish compiling a kernel, so it says little about the later ones.
-  TESSERA_ASSIGN_OR_RETURN(double us, sampler.DeviceUs(1));
-  const auto runs = [&] {
-    const double wanted = options.runs_per_sample > 0 ? options.runs_per_sample : kSampleUs / us;
-    return static_cast<int>(std::clamp<double>(std::ceil(wanted), 1, sampler.max_runs()));
-  };
-  const Stopwatch watch;
-  do {
-    TESSERA_ASSIGN_OR_RETURN(us, sampler.DeviceUs(runs()));
-  } while (watch.us() < kWarmUpShare * options.seconds * 1e6);
-  return runs();
-}
 
 // As a caller runs it: on the binding's own queue, without events.
 absl::Status MeasureHost(const Binding& binding, int samples, Timing& timing) {
@@ -161,16 +199,20 @@ absl::StatusOr<Timing> TimeBinding(const Binding& binding, const TimingOptions& 
   TESSERA_RETURN_IF_ERROR(binding.context().Finish());
   TESSERA_ASSIGN_OR_RETURN(Context profiling,
                            binding.context().WithNewQueue(CL_QUEUE_PROFILING_ENABLE));
-  const Sampler sampler(std::move(profiling), binding.kernels());
-  TESSERA_ASSIGN_OR_RETURN(timing.runs_per_sample, WarmUp(sampler, options));
+  TESSERA_ASSIGN_OR_RETURN(Delay delay, Delay::Create(profiling));
+  Sampler sampler(std::move(profiling), std::move(delay), binding.kernels());
+  TESSERA_RETURN_IF_ERROR(sampler.Calibrate());
+  timing.runs_per_sample = options.runs_per_sample > 0
+                               ? std::min(options.runs_per_sample, sampler.max_runs())
+                               : sampler.RunsFor(kSampleUs);
+  const double fitting = options.seconds * 1e6 / sampler.SampleUs(timing.runs_per_sample);
+  timing.samples = static_cast<int>(
+      std::min<double>(std::max<double>(fitting, options.min_samples), options.max_samples));
 
+  const int warm_up = 1 + timing.samples / kSamplesPerWarmUp;
   std::vector<double>& us = timing.samples_us;
-  for (const Stopwatch watch;
-       timing.samples < options.max_samples &&
-       (timing.samples < options.min_samples || watch.us() < options.seconds * 1e6);
-       ++timing.samples) {
-    TESSERA_ASSIGN_OR_RETURN(us.emplace_back(), sampler.DeviceUs(timing.runs_per_sample));
-  }
+  TESSERA_ASSIGN_OR_RETURN(us, sampler.DeviceUs(warm_up + timing.samples, timing.runs_per_sample));
+  us.erase(us.begin(), us.begin() + warm_up);
   timing.median_us = Quantile(us, 0.5);
   timing.min_us = Quantile(us, 0);
   timing.spread_us = Quantile(us, 0.75) - Quantile(us, 0.25);

@@ -1,8 +1,8 @@
 // Timing a binding on its device.
 //
-// After a warm-up, each sample queues several runs back to back behind a user event, and then
-// releases them, so the host's enqueue gaps stay out of it. Its device time is from the start of
-// the first kernel to the end of the last, divided by the runs. Caches are left warm.
+// A sample is several runs back to back, from the start of the first kernel to the end of the last,
+// divided by the runs. Where the host is the slower, they wait behind a delay on the device, so its
+// enqueue gaps stay out. The samples follow a warm-up without a pause, and caches are left warm.
 
 #ifndef TESSERA_CL_PLAN_TIMER_H_
 #define TESSERA_CL_PLAN_TIMER_H_
@@ -16,11 +16,11 @@
 namespace tessera {
 
 struct TimingOptions {
-  // Sampling goes on until both min_samples and `seconds` are reached, or max_samples is.
+  // As many samples are taken as fit `seconds`, within these limits.
   int min_samples = 5;
   int max_samples = 50;
   double seconds = 0.1;
-  // Runs in a sample. 0 picks enough for about two milliseconds. At most 256 launches are queued.
+  // Runs in a sample. 0 picks enough for about two milliseconds. A sample has at most 64 launches.
   int runs_per_sample = 0;
   bool per_kernel = false;
 };

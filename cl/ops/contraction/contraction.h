@@ -25,7 +25,7 @@ struct Contraction {
   int64_t batch() const { return epilogue.output.extent(kBatch); }
   int64_t m() const { return epilogue.output.extent(kRow); }
   int64_t n() const { return epilogue.output.extent(kColumn); }
-  // Packing pads the operands with zeros, perhaps to different depths.
+  // Packing pads the operands, perhaps to different depths. b's fill must be 0, which cancels a's.
   int64_t k() const { return std::min(a.extent(kColumn), b.extent(kColumn)); }
   DataType sum_type() const { return IsFloat(a.dtype()) ? DataType::kF32 : DataType::kU32; }
 

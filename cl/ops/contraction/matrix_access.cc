@@ -102,6 +102,14 @@ Span MatrixAccess::SpanAt(Index index, const Tile& first, int count, Run run, Bo
   return span;
 }
 
+Tile MatrixAccess::Fill(DataType type, int count) const {
+  if (view_.fill == 0 || IsFloat(view_.dtype())) return Tile::Constant(type, 0, 1, count);
+  const int64_t in_every_byte = (view_.fill & 0xff) * 0x01010101;
+  const Tile word =
+      writer().Scalar(StrCat(view_.tensor.source, "_fill"), DataType::kU32, in_every_byte);
+  return Cast(word, type).BroadcastTo(1, count);
+}
+
 Tile MatrixAccess::Exists(const Cursor& cursor) const {
   Tile exists = cursor.valid;
   for (size_t i = 0; i < view_.padding.size(); ++i) {
@@ -118,8 +126,7 @@ Tile MatrixAccess::Load(const Cursor& cursor, Run run, DataType type) const {
   const auto load = [&] { return tensor_.LoadAs(type, cursor.address, count, run.alignment); };
   const Tile exists = Exists(cursor);
   if (exists.AsInteger() == 1) return load();
-  Tile values =
-      writer().Var(StrCat(view_.tensor.source, "_or_zero"), Tile::Constant(type, 0, 1, count));
+  Tile values = writer().Var(StrCat(view_.tensor.source, "_or_fill"), Fill(type, count));
   writer().If(exists, [&] { values.Assign(load()); });
   return values;
 }

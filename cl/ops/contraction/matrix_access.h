@@ -29,7 +29,7 @@ Cursor operator+(const Cursor& a, const Cursor& b);
 enum class Bounds {
   kTrust,  // There is none, or the caller clears `valid` itself.
   kClamp,  // Use the last one instead. It suits rows whose results are thrown away.
-  kCheck,  // Loads give zero and stores do nothing.
+  kCheck,  // Loads give the fill and stores do nothing.
 };
 
 // The cursors of `count` consecutive positions, one for each run of them.
@@ -55,11 +55,13 @@ class MatrixAccess {
   Span SpanAt(Index index, const Tile& first, int count, Run run, Bounds bounds,
               const Cursor& base = {}) const;
 
+  // The view's fill, as Load gives it.
+  Tile Fill(DataType type, int count) const;
   // Whether the element is there to be read or written.
   Tile Exists(const Cursor& cursor) const;
 
-  // A run, as a row of `type` (see TensorArgument::LoadAs), with zeros if it does not exist. A type
-  // wider than the tensor's gives fewer values.
+  // A run, as a row of `type` (see TensorArgument::LoadAs), or the fill if it does not exist. A
+  // type wider than the tensor's gives fewer values.
   Tile Load(const Cursor& cursor, Run run, DataType type) const;
   // Rows by columns. At most one of the spans may have runs.
   Tile Load(const Span& rows, const Span& columns, DataType type) const;

@@ -103,10 +103,19 @@ KernelWriter::Body OperandRing::FillByHand(const BlockShare& share, const Slice&
   if (across && view.tensor.info.storage == Storage::kBuffer &&
       run.length * SizeOf(view.dtype()) >= 4) {
     for (const BlockShare::Piece& piece : pieces) {
-      w.If(piece.wanted, [&] {
+      const auto copy = [&](const Tile& exists) {
         w.lowering().StartCopy(stage.array, IndexOf(stage, piece), access_.tensor().array(),
-                               piece.source.address.element, run.length,
-                               access_.Exists(piece.source));
+                               piece.source.address.element, run.length, exists);
+      };
+      w.If(piece.wanted, [&] {
+        if (view.fill == 0) return copy(access_.Exists(piece.source));
+        // A copy can only give zeros.
+        w.If(
+            access_.Exists(piece.source), [&] { copy(true); },
+            [&] {
+              stage.array.StoreAs(IndexOf(stage, piece),
+                                  access_.Fill(DataType::kU32, run.length / 4), run.length);
+            });
       });
     }
     return nullptr;

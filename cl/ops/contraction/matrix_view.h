@@ -30,7 +30,7 @@ struct Digit {
 
 using Digits = std::vector<Digit>;
 
-// The coordinate on this axis starts at -before, and elements outside the tensor read as zero.
+// The coordinate on this axis starts at -before, and elements outside the tensor do not exist.
 struct Padding {
   int axis = 0;
   int64_t before = 0;
@@ -64,6 +64,7 @@ struct MatrixView {
   TensorView tensor;
   std::array<Digits, 3> digits;
   std::vector<Padding> padding;
+  int64_t fill = 0;  // What an 8-bit element reads as where it does not exist.
 };
 
 // One digit for each axis from `first` up to, not including, `end`.

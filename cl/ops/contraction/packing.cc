@@ -1,6 +1,7 @@
 #include "cl/ops/contraction/packing.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 #include <utility>
 
@@ -36,7 +37,7 @@ absl::StatusOr<MatrixView> AddCopy(Recipe& recipe, const writer::Lowering& lower
                                    int columns) {
   TESSERA_RETURN_IF_ERROR(
       AddDerived(recipe, operand.tensor.info, copy.tensor,
-                 WriteMatrixCopy(lowering, WithoutRepeats(operand), copy, rows, columns)));
+                 WriteMatrixCopy("pack", lowering, WithoutRepeats(operand), copy, rows, columns)));
   copy.digits[kBatch] = BatchDigitsOfCopy(operand);
   return copy;
 }
@@ -88,9 +89,10 @@ MatrixView PackedView(const TensorView& packed, Digits batch, const BlockLayout&
   return view;
 }
 
-absl::StatusOr<Launch> WriteMatrixCopy(const writer::Lowering& lowering, const MatrixView& from,
-                                       const MatrixView& to, int rows, int columns) {
-  LaunchWriter w("pack", lowering);
+absl::StatusOr<Launch> WriteMatrixCopy(const std::string& name, const writer::Lowering& lowering,
+                                       const MatrixView& from, const MatrixView& to, int rows,
+                                       int columns) {
+  LaunchWriter w(name, lowering);
   const MatrixAccess source(w, from, Access::kRead);
   const MatrixAccess target(w, to, Access::kWrite);
   const Tile column = w.Let("column", w.WindowCoordinate(0) * columns);
@@ -105,10 +107,12 @@ absl::StatusOr<Launch> WriteMatrixCopy(const writer::Lowering& lowering, const M
   target.Store(out.rows, out.columns, values);
 
   // A square group keeps both sides of a transposition in whole cache lines.
-  const bool transposes = from.faster_index() == kRow;
-  return w.FinishLaunch(Window::Of({CeilDiv(to.extent(kColumn), columns),
-                                    CeilDiv(to.extent(kRow), rows), to.extent(kBatch)}),
-                        transposes ? std::array{8, 16, 1} : std::array{32, 4, 1});
+  const int64_t across = CeilDiv(to.extent(kColumn), columns);
+  const bool transposes = from.faster_index() != to.faster_index();
+  const auto lanes =
+      static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(across, transposes ? 8 : 32)));
+  return w.FinishLaunch(Window::Of({across, CeilDiv(to.extent(kRow), rows), to.extent(kBatch)}),
+                        {{lanes, 128 / lanes, 1}});
 }
 
 absl::StatusOr<MatrixView> AddBlockedCopy(Recipe& recipe, const writer::Lowering& lowering,
@@ -128,11 +132,29 @@ absl::StatusOr<MatrixView> AddBlockedCopy(Recipe& recipe, const writer::Lowering
 
 absl::StatusOr<MatrixView> AddAlignedCopy(Recipe& recipe, const writer::Lowering& lowering,
                                           const MatrixView& operand) {
-  const int columns = 16 / SizeOf(operand.dtype());
-  const TensorView packed{"packed_" + operand.tensor.source,
-                          {operand.dtype(), PackedShape(operand, {.depth = columns})}};
-  const int rows = operand.faster_index() == kRow ? std::min(columns, 8) : 1;
-  return AddCopy(recipe, lowering, operand, DenseMatrices(packed), rows, columns);
+  const Dims shape = PackedShape(operand, {.depth = 16 / SizeOf(operand.dtype())});
+  TESSERA_ASSIGN_OR_RETURN(const TensorView packed,
+                           AddDenseCopy(recipe, lowering, WithoutRepeats(operand), shape));
+  MatrixView copy = DenseMatrices(packed);
+  copy.digits[kBatch] = BatchDigitsOfCopy(operand);
+  return copy;
+}
+
+absl::StatusOr<TensorView> AddDenseCopy(Recipe& recipe, const writer::Lowering& lowering,
+                                        const MatrixView& operand, const Dims& shape,
+                                        const std::string& prefix) {
+  const MatrixView from = operand.Simplified();
+  TensorView copy{prefix + from.tensor.source, {from.dtype(), shape}};
+  const int64_t depth = copy.info.elements() / from.extent(kBatch) / from.extent(kRow);
+  const MatrixView to =
+      DenseMatrices({copy.source, {from.dtype(), {from.extent(kBatch), from.extent(kRow), depth}}});
+  const auto columns = static_cast<int>(std::min<int64_t>(depth, 16 / SizeOf(from.dtype())));
+  const int rows = from.faster_index() == kRow ? std::min(16 / SizeOf(from.dtype()), 8) : 1;
+  const std::string name = prefix.substr(0, prefix.size() - 1);
+  TESSERA_RETURN_IF_ERROR(AddDerived(recipe, from.tensor.info, copy,
+                                     WriteMatrixCopy(name, lowering, from, to, rows, columns)));
+  copy.info.quantization.zero_point = from.tensor.info.quantization.zero_point;
+  return copy;
 }
 
 absl::StatusOr<MatrixView> AddRowSums(Recipe& recipe, const writer::Lowering& lowering,

@@ -30,8 +30,9 @@ Dims PackedShape(const MatrixView& operand, const BlockLayout& layout);
 MatrixView PackedView(const TensorView& packed, Digits batch, const BlockLayout& layout);
 
 // Copies `from` to `to`, which may be larger, a block of rows x columns for each work-item.
-absl::StatusOr<Launch> WriteMatrixCopy(const writer::Lowering& lowering, const MatrixView& from,
-                                       const MatrixView& to, int rows, int columns);
+absl::StatusOr<Launch> WriteMatrixCopy(const std::string& name, const writer::Lowering& lowering,
+                                       const MatrixView& from, const MatrixView& to, int rows,
+                                       int columns);
 
 // Each adds a temporary and the launch that fills it, at bind time if the operand is constant, and
 // returns the view to use instead. The second makes a plain matrix with 16-byte aligned rows.
@@ -40,6 +41,12 @@ absl::StatusOr<MatrixView> AddBlockedCopy(Recipe& recipe, const writer::Lowering
                                           Storage storage);
 absl::StatusOr<MatrixView> AddAlignedCopy(Recipe& recipe, const writer::Lowering& lowering,
                                           const MatrixView& operand);
+
+// The same for a dense tensor of any shape that holds the batches and rows in order, each row
+// padded with the fill to an equal share of it. Its name is `prefix` and the operand's.
+absl::StatusOr<TensorView> AddDenseCopy(Recipe& recipe, const writer::Lowering& lowering,
+                                        const MatrixView& operand, const Dims& shape,
+                                        const std::string& prefix = "packed_");
 
 // Adds a temporary with the sum of each row of an 8-bit operand, and returns it as one column.
 absl::StatusOr<MatrixView> AddRowSums(Recipe& recipe, const writer::Lowering& lowering,

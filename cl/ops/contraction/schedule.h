@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "cl/abi/device_info.h"
 #include "cl/ops/contraction/contraction.h"
+#include "cl/ops/parameters.h"
 #include "core/ops/variant.h"
 
 namespace tessera::contraction {
@@ -71,6 +72,7 @@ struct Schedule {
 // Extra elements in each row of a local-memory tile, which spread a transposing store over banks.
 inline constexpr int kLocalTilePad = 4;
 
+std::vector<Parameter<Schedule>> ParametersOf(Family family);
 Variant ToVariant(const Schedule& schedule);
 absl::StatusOr<Schedule> ToSchedule(const Variant& variant);
 

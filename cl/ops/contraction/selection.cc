@@ -15,34 +15,8 @@ using enum Family;
 // One element for each work-item. It is legal for every problem on every device.
 constexpr Schedule kSimplest;
 
-// A schedule with one parameter changed at a time, or one pair where they only make sense together.
-std::vector<Schedule> Neighbours(const Schedule& s) {
-  std::vector<Schedule> list;
-  const auto scale = [&](int Schedule::*field) {
-    for (const int value : {s.*field * 2, s.*field / 2}) list.emplace_back(s).*field = value;
-  };
-  const auto toggle = [&](int Schedule::*field) {
-    list.emplace_back(s).*field = s.*field == 0 ? 1 : 0;
-  };
-  for (const auto field :
-       {&Schedule::m0, &Schedule::n0, &Schedule::k0, &Schedule::m, &Schedule::n, &Schedule::k,
-        &Schedule::split, &Schedule::lanes, &Schedule::h0, &Schedule::v0, &Schedule::stages,
-        &Schedule::resident, &Schedule::band}) {
-    scale(field);
-  }
-  for (const auto field :
-       {&Schedule::rhs_image, &Schedule::rhs_transpose, &Schedule::rhs_interleave,
-        &Schedule::lhs_transpose, &Schedule::lhs_interleave, &Schedule::dot,
-        &Schedule::staged_store, &Schedule::pack_a, &Schedule::pack_b}) {
-    toggle(field);
-  }
-  for (const auto& [down, across] :
-       {std::pair{0, 0}, {1, 1}, {8, 8}, {4, 16}, {16, 4}, {1, 64}, {64, 1}}) {
-    list.push_back(s);
-    list.back().local_m = down;
-    list.back().local_n = across;
-  }
-  return list;
+std::vector<Schedule> NeighboursOf(const Schedule& s) {
+  return Neighbours(s, ParametersOf(s.family));
 }
 
 bool PacksAnExpansion(const Schedule& s, const Contraction& c) {
@@ -99,7 +73,7 @@ std::vector<Variant> ListSchedules(const Contraction& c, const DeviceInfo& devic
   for (const Preference& preference : own) {
     if (added <= kRunnersUp && list.Add(preference.schedule)) ++added;
   }
-  for (const Schedule& s : Neighbours(FirstLegal(own, c, device).schedule)) list.Add(s);
+  for (const Schedule& s : NeighboursOf(FirstLegal(own, c, device).schedule)) list.Add(s);
 
   std::vector<Schedule> others;
   for (const Target target : AllTargets()) {
@@ -110,7 +84,7 @@ std::vector<Variant> ListSchedules(const Contraction& c, const DeviceInfo& devic
   }
   for (const Preference& preference : own) list.Add(preference.schedule);
   for (const Schedule& other : others) {
-    for (const Schedule& s : Neighbours(other)) list.Add(s);
+    for (const Schedule& s : NeighboursOf(other)) list.Add(s);
   }
   return list.Take();
 }

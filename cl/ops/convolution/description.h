@@ -50,6 +50,12 @@ struct Axis {
 struct Convolution {
   int rank() const { return static_cast<int>(axes.size()); }
   DataType dtype() const { return src.info().dtype; }
+  bool has_terms() const { return src.info().elements() > 0 && weights.info().elements() > 0; }
+  // Whether the target's heuristics may count on matrix units.
+  bool suits_matrix_units(const DeviceInfo& device) const {
+    return device.target == Target::kNvidia &&
+           (dtype() != DataType::kF32 || precision == Precision::kTf32);
+  }
   int64_t taps() const;
   int64_t pixels() const;  // Of the output, in all images.
   // Whether any tap falls outside the input along this spatial axis.

@@ -1,0 +1,35 @@
+// Direct convolution: a work-item keeps the sums of h0 x m0 output pixels and n0 output channels,
+// and walks the taps and the input channels, k0 at a time. The same kernel serves dense, grouped
+// and depthwise convolutions, on buffers and on images.
+//
+// Its indirect form takes m0 consecutive pixels of an image, whatever the width, and reads where
+// their taps fall from a table that is made at bind time.
+
+#ifndef TESSERA_CL_OPS_CONVOLUTION_DIRECT_KERNEL_H_
+#define TESSERA_CL_OPS_CONVOLUTION_DIRECT_KERNEL_H_
+
+#include "cl/ops/convolution/description.h"
+#include "cl/writer/lowering.h"
+
+namespace tessera::convolution {
+
+// docs/variants.md explains each parameter.
+struct DirectSchedule {
+  bool indirect = false;
+  int h0 = 1;
+  int m0 = 1;
+  int n0 = 1;
+  int k0 = 1;
+  int unroll = 0;
+  int pack_weights = 0;
+  int local_m = 0;
+  int local_n = 0;
+};
+
+// For a legal schedule.
+absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s,
+                                   const writer::Lowering& lowering);
+
+}  // namespace tessera::convolution
+
+#endif  // TESSERA_CL_OPS_CONVOLUTION_DIRECT_KERNEL_H_

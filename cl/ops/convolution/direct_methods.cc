@@ -1,0 +1,154 @@
+#include "cl/ops/convolution/direct_methods.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "cl/ops/convolution/direct_kernel.h"
+#include "cl/ops/parameters.h"
+#include "cl/targets/lowerings.h"
+#include "core/math.h"
+#include "core/status.h"
+
+namespace tessera::convolution {
+namespace {
+
+using S = DirectSchedule;
+
+constexpr int kMostSums = 128;
+// Multiply-adds in an unrolled body. Far more would overflow instruction caches and stall
+// compilers.
+constexpr int64_t kMostUnrolled = 4096;
+
+std::vector<Parameter<S>> ParametersOf(bool indirect) {
+  std::vector<Parameter<S>> list = {
+      {"m0", &S::m0, 1, 16, true},      {"n0", &S::n0, 1, 16, true},
+      {"k0", &S::k0, 1, 16, true},      {"pack_weights", &S::pack_weights, 0, 1},
+      {"local_m", &S::local_m, 0, 256}, {"local_n", &S::local_n, 0, 256}};
+  if (!indirect) list.insert(list.end(), {{"h0", &S::h0, 1, 8}, {"unroll", &S::unroll, 0, 2}});
+  return list;
+}
+
+Variant ToVariant(const S& s) {
+  return FormatParameters(s.indirect ? "indirect" : "direct", s, ParametersOf(s.indirect));
+}
+
+bool IsImage(const Operand& operand) { return operand.info().storage != Storage::kBuffer; }
+
+absl::Status CheckLegal(const S& s, const Convolution& c) {
+  if (s.h0 * s.m0 * s.n0 > kMostSums) {
+    return InvalidArgument("a work-item would hold ", s.h0 * s.m0 * s.n0, " sums; the most is ",
+                           kMostSums);
+  }
+  if ((s.local_m == 0) != (s.local_n == 0))
+    return InvalidArgument("local_m and local_n must be given together");
+  if (IsImage(c.dst) && s.n0 % 4 != 0) {
+    return InvalidArgument(
+        "dst is an image, which is written in pixels, so n0 must be a multiple of 4");
+  }
+  int64_t unrolled = int64_t{s.h0} * s.m0 * s.n0 * std::min<int64_t>(s.k0, c.weights.channels());
+  for (int axis = c.rank() - s.unroll; axis < c.rank(); ++axis)
+    unrolled = SaturatingMultiply(unrolled, c.weights.size(axis));
+  if (unrolled > kMostUnrolled) {
+    return InvalidArgument("unroll=", s.unroll, " would write out ", unrolled,
+                           " products; the most is ", kMostUnrolled);
+  }
+  return absl::OkStatus();
+}
+
+// The largest tile up to `most` that wastes little of `extent`.
+int Fit(int most, int64_t extent) {
+  return static_cast<int>(CeilDiv(extent, CeilDiv(extent, most)));
+}
+
+// The sizes of a work-item's tile and of its group, on one target.
+struct Budget {
+  int pixels;
+  int channels;
+  int local_m;
+  int local_n;
+};
+
+Budget BudgetOf(const DeviceInfo& device) {
+  switch (device.target) {
+    case Target::kCpu:
+      return {6, 16, 1, 1};
+    case Target::kNvidia:
+    case Target::kAmd:
+      return {8, 8, 4, 32};
+    case Target::kAdreno:
+      return {8, 4, 4, 16};
+    case Target::kMaliMidgard:
+      return {2, 4, 0, 0};
+    default:
+      return {4, 4, 0, 0};
+  }
+}
+
+S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
+  const Budget budget = BudgetOf(device);
+  const int64_t inputs = std::max<int64_t>(c.weights.channels(), 1);
+  const int64_t outputs = c.dst.channels();
+  const bool depthwise = c.groups > 1 && inputs == 1;
+  S s{.indirect = indirect,
+      .m0 = Fit(budget.pixels, indirect ? c.pixels() / c.dst.outer() : c.dst.size(c.rank() - 1)),
+      .n0 = static_cast<int>(std::min<uint64_t>(budget.channels, std::bit_ceil<uint64_t>(outputs))),
+      .k0 = static_cast<int>(std::min<int64_t>(inputs, 4)),
+      .unroll = indirect ? 0 : 1,
+      .local_m = budget.local_m,
+      .local_n = budget.local_n};
+  if (depthwise && c.dst.channel_axis < c.dst.first_spatial_axis) s.n0 = 1;
+  if (IsImage(c.dst)) s.n0 = std::max(s.n0, 4);
+  // Weights in an image were put there to be read from it.
+  s.pack_weights =
+      s.n0 > 1 && !IsImage(c.weights) && c.weights.info().stride(c.weights.outer_axis) != 1 ? 1 : 0;
+  if (!CheckLegal(s, c).ok()) s.unroll = 0;
+  return s;
+}
+
+std::vector<Variant> ListVariants(const Convolution& c, const DeviceInfo& device, bool indirect) {
+  const S best = Preferred(c, device, indirect);
+  std::vector<S> list = Neighbours(best, ParametersOf(indirect));
+  list.insert(list.begin(), best);
+  for (const Target target : AllTargets()) {
+    DeviceInfo other = device;
+    other.target = target;
+    list.push_back(Preferred(c, other, indirect));
+  }
+  std::vector<Variant> variants;
+  for (const S& s : list) {
+    Variant variant = ToVariant(s);
+    if (CheckLegal(s, c).ok() && std::ranges::count(variants, variant) == 0)
+      variants.push_back(std::move(variant));
+  }
+  return variants;
+}
+
+Method MethodOf(bool indirect) {
+  return {.name = indirect ? "indirect" : "direct",
+          .choose = [=](const Convolution& c, const DeviceInfo& device) -> absl::StatusOr<Choice> {
+            if (indirect && IsImage(c.src))
+              return InvalidArgument("indirect needs src in a buffer, not an image");
+            return Choice{ToVariant(Preferred(c, device, indirect)),
+                          "The tile is as large as the target's registers allow."};
+          },
+          .variants = [=](const Convolution& c,
+                          const DeviceInfo& device) { return ListVariants(c, device, indirect); },
+          .write = [=](const Convolution& c, const DeviceInfo& device,
+                       const Variant& variant) -> absl::StatusOr<Recipe> {
+            TESSERA_ASSIGN_OR_RETURN(const S s, ParseParameters(variant, S{.indirect = indirect},
+                                                                ParametersOf(indirect)));
+            TESSERA_RETURN_IF_ERROR(CheckLegal(s, c));
+            return WriteDirect(c, s, *LoweringFor(device));
+          }};
+}
+
+}  // namespace
+
+Method DirectMethod() { return MethodOf(false); }
+
+Method IndirectMethod() { return MethodOf(true); }
+
+}  // namespace tessera::convolution

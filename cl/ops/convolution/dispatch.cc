@@ -1,0 +1,144 @@
+#include "cl/ops/convolution/dispatch.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "cl/ops/recipes.h"
+#include "core/status.h"
+#include "core/text.h"
+
+namespace tessera::convolution {
+namespace {
+
+struct Preference {
+  std::string method;
+  std::string reason;
+};
+
+bool IsMobile(Target target) {
+  return target == Target::kMaliMidgard || target == Target::kMaliBifrost ||
+         target == Target::kMaliValhall || target == Target::kAdreno;
+}
+
+// The first that applies is used. None writes out an im2col matrix.
+std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo& device) {
+  const int64_t inputs = c.weights.channels();
+  const int64_t outputs = c.dst.channels() / c.groups;
+  if (c.src.info().storage != Storage::kBuffer || c.dst.info().storage != Storage::kBuffer) {
+    return {{"direct", "Direct convolution reads and writes images by whole pixels."}};
+  }
+  if (c.groups > 1 && std::min(inputs, outputs) < 16) {
+    return {{"direct", "The groups are too narrow to fill a matrix tile."}};
+  }
+  if (c.taps() == 1) return {{"implicit_gemm", "A pointwise convolution is a matrix product."}};
+
+  std::vector<Preference> list;
+
+  const bool exact_enough =
+      c.fast_methods || (c.dtype() == DataType::kF32 && c.taps() == 9 && c.weights.size(0) == 3);
+  if (!c.suits_matrix_units(device) && exact_enough && c.weights.info().constant &&
+      std::min(inputs, outputs) >= 128) {
+    if (c.taps() > 49)
+      list.push_back(
+          {"fft", "With so large a kernel, Fourier transforms save most of the products."});
+    list.push_back({"winograd",
+                    "With so many channels, Winograd's transforms cost less than the products that "
+                    "they save."});
+  }
+  if (device.target == Target::kMaliValhall && inputs >= 16) {
+    list.push_back({"indirect", "A table of offsets spares this GPU the index arithmetic."});
+  } else if (IsMobile(device.target) || device.target == Target::kCpu ||
+             device.target == Target::kGeneric) {
+    list.push_back(
+        {"direct",
+         "Without fast local memory, loops over the taps cost the least index arithmetic."});
+  }
+  list.push_back({"implicit_gemm", "Implicit GEMM shares its operands through local memory."});
+  return list;
+}
+
+const Variant& Simplest() {
+  static const Variant kSimplest{"direct", {{"k0", 1}, {"m0", 1}, {"n0", 4}}};
+  return kSimplest;
+}
+
+Choice Choose(const Convolution& c, const DeviceInfo& device, const std::vector<Method>& methods) {
+  for (const auto& [name, reason] : PreferredMethods(c, device)) {
+    const auto method = std::ranges::find(methods, name, &Method::name);
+    if (method == methods.end()) continue;
+    const absl::StatusOr<Choice> choice = method->choose(c, device);
+    if (choice.ok()) return {choice->variant, absl::StrCat(reason, " ", choice->reason)};
+  }
+  return {Simplest(), "No preferred method applies."};
+}
+
+// The methods take turns, so that even a short search tries each.
+std::vector<Variant> ListVariants(const Convolution& c, const DeviceInfo& device,
+                                  const std::vector<Method>& methods) {
+  std::vector<std::vector<Variant>> lists;
+  size_t longest = 0;
+  for (const Method& method : methods) {
+    if (!method.choose(c, device).ok()) continue;
+    lists.push_back(method.variants(c, device));
+    longest = std::max(longest, lists.back().size());
+  }
+  std::vector<Variant> variants = {Simplest()};
+  for (size_t i = 0; i < longest; ++i) {
+    for (const std::vector<Variant>& list : lists) {
+      if (i < list.size() && list[i] != Simplest()) variants.push_back(list[i]);
+    }
+  }
+  return variants;
+}
+
+absl::StatusOr<Recipe> Write(const absl::StatusOr<std::vector<Convolution>>& parts,
+                             const DeviceInfo& device, const std::vector<Method>& methods,
+                             Variant variant) {
+  if (!parts.ok()) return parts.status();
+  std::vector<std::string> names;
+  names.reserve(methods.size());
+  for (const Method& method : methods) names.push_back(method.name);
+  TESSERA_ASSIGN_OR_RETURN(
+      const int index,
+      FindName("method", variant.family.substr(0, variant.family.find('.')), names));
+  if (parts->empty()) return Recipe{};
+
+  const Method& method = methods[index];
+  TESSERA_ASSIGN_OR_RETURN(const Choice best, method.choose(parts->front(), device));
+  if (variant == Variant{method.name}) variant = best.variant;
+  if (parts->size() == 1) return method.write(parts->front(), device, variant);
+  Recipe recipe;
+  for (size_t i = 0; i < parts->size(); ++i) {
+    TESSERA_ASSIGN_OR_RETURN(Recipe part, method.write((*parts)[i], device, variant));
+    AppendPart(recipe, std::move(part), absl::StrCat("phase", i, "_"));
+  }
+  return recipe;
+}
+
+}  // namespace
+
+Implementation Implement(
+    const std::function<absl::StatusOr<std::vector<Convolution>>(const Problem&)>& describe,
+    const std::vector<Method>& methods) {
+  return {.choose =
+              [=](const Problem& problem, const DeviceInfo& device) {
+                const auto parts = describe(problem);
+                return parts.ok() && !parts->empty()
+                           ? Choose(parts->front(), device, methods)
+                           : Choice{Simplest(), "There is nothing to compute."};
+              },
+          .variants =
+              [=](const Problem& problem, const DeviceInfo& device) {
+                const auto parts = describe(problem);
+                return parts.ok() && !parts->empty() ? ListVariants(parts->front(), device, methods)
+                                                     : std::vector{Simplest()};
+              },
+          .write =
+              [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
+                return NamingVariant(problem, variant,
+                                     Write(describe(problem), device, methods, variant));
+              }};
+}
+
+}  // namespace tessera::convolution
