@@ -44,6 +44,8 @@ constexpr Capability kCapabilities[] = {
        device.nvidia_compute_capability = 90;
        device.hopper_instructions = true;
      }},
+    {"larger allocations",
+     [](DeviceInfo& device) { RaiseTo(device.max_allocation_bytes, int64_t{1} << 60); }},
 };
 
 std::optional<std::string> MissingForTensor(const TensorInfo& info, const DeviceInfo& device) {

@@ -1,4 +1,5 @@
 // The block of a matrix product that a variant works on at a time. Mistakes gather at its edges.
+// In a convolution m counts pixels and n output channels.
 
 #ifndef TESSERA_CONFORMANCE_TILE_H_
 #define TESSERA_CONFORMANCE_TILE_H_
@@ -18,6 +19,7 @@ struct Tile {
   // The extent of a work-group or a row of packed blocks, where that is several tiles.
   int64_t group_m = 1;
   int64_t group_n = 1;
+  int64_t height = 1;  // Rows of m pixels each, in direct convolution.
   int64_t stages = 1;  // Tiles along k that are in flight at once.
   int64_t band = 1;    // Rows of tiles that are walked together.
   int64_t split = 1;   // Parts of k that are summed apart.

@@ -15,6 +15,9 @@ void AddOutputStageCases(SuiteBuilder& suite);
 void AddPackLhsCases(SuiteBuilder& suite);
 void AddPackRhsCases(SuiteBuilder& suite);
 void AddConv2dCases(SuiteBuilder& suite);
+void AddDepthwiseConv2dCases(SuiteBuilder& suite);
+void AddTransposedConv2dCases(SuiteBuilder& suite);
+void AddConv3dCases(SuiteBuilder& suite);
 
 }  // namespace tessera::conformance
 

@@ -16,7 +16,19 @@ constexpr char kStandIn[] = "matrix_portable";
 constexpr char kMma[] = "mma";
 constexpr char kWgmma[] = "wgmma";
 
-bool UsesMatrixUnits(const std::string& family) { return family == kMma || family == kWgmma; }
+// A convolution's method comes before the family of its product, as in "im2col.mma".
+std::string ProductFamily(const std::string& family) {
+  return family.substr(family.rfind('.') + 1);
+}
+
+bool UsesMatrixUnits(const std::string& family) {
+  return ProductFamily(family) == kMma || ProductFamily(family) == kWgmma;
+}
+
+Variant OnStandIn(Variant variant) {
+  variant.family.replace(variant.family.rfind('.') + 1, std::string::npos, kStandIn);
+  return variant;
+}
 
 DeviceInfo WithTarget(DeviceInfo device, Target target) {
   device.target = target;
@@ -79,19 +91,26 @@ class Picker {
       for (const Candidate& choice : family) AddChoice(choice);
     }
     const Candidates listed = Listed();
-    for (const auto& [name, family] : listed.families()) AddFamily(name, family);
+    for (const auto& [name, family] : listed.families()) {
+      if (IsWanted(name)) AddFamily(name, family);
+    }
     return std::move(groups_);
   }
 
  private:
+  bool IsWanted(const std::string& family) const {
+    return std::ranges::any_of(sweepable_.families, [&](const std::string& start) {
+      return absl::StartsWith(family, start);
+    });
+  }
+
   // A variant for matrix units runs as it is if the device has them, and on the stand-in if not.
-  Variant Runnable(Variant variant) const {
+  Variant Runnable(const Variant& variant) const {
     const DeviceInfo& device = suite_.device();
-    if ((variant.family == kMma && device.nvidia_compute_capability < 80) ||
-        (variant.family == kWgmma && !device.hopper_instructions)) {
-      variant.family = kStandIn;
-    }
-    return variant;
+    const std::string family = ProductFamily(variant.family);
+    const bool lacking = (family == kMma && device.nvidia_compute_capability < 80) ||
+                         (family == kWgmma && !device.hopper_instructions);
+    return lacking ? OnStandIn(variant) : variant;
   }
 
   Candidates Choices() {
@@ -99,10 +118,10 @@ class Picker {
     const DeviceInfo& own = suite_.device();
     for (size_t p = 0; p < sweepable_.problems.size(); ++p) {
       std::vector<DeviceInfo> devices = {own};
-      if (p == 0 || sweepable_.all_choices || suite_.full()) {
+      if (p < sweepable_.problems_for_all_targets || suite_.full()) {
         for (const Target target : AllTargets()) devices.push_back(WithTarget(own, target));
       }
-      if (p == 0 || suite_.full()) {
+      if ((p == 0 && sweepable_.problems_for_all_targets > 0) || suite_.full()) {
         for (const bool hopper : {false, true}) devices.push_back(WithMatrixUnits(own, hopper));
       }
       for (const std::string& type : sweepable_.types) {
@@ -128,7 +147,7 @@ class Picker {
                suite_.VariantsFor(line, WithMatrixUnits(suite_.device(), hopper))) {
             if (!UsesMatrixUnits(variant.family)) continue;
             listed.Add(Runnable(variant), type);
-            if (!hopper) listed.Add({kStandIn, variant.parameters}, type);
+            if (!hopper) listed.Add(OnStandIn(variant), type);
           }
         }
       }
@@ -146,7 +165,7 @@ class Picker {
 
   void AddFamily(const std::string& name, const std::vector<Candidate>& family) {
     const int count = (suite_.full() ? sweepable_.full_groups : sweepable_.default_groups) *
-                      (UsesMatrixUnits(name) || name == kStandIn ? 2 : 1);
+                      (UsesMatrixUnits(name) || ProductFamily(name) == kStandIn ? 2 : 1);
     std::map<std::string, int>& uses = value_uses_[name];
     const auto novelty = [&](const Candidate& candidate) {
       // Any value that has not come up outweighs all that have.
@@ -215,7 +234,7 @@ std::vector<Group> GroupsOf(const Sweepable& sweepable, SuiteBuilder& suite) {
 std::vector<Size> SizesOf(const Group& group, const SizeRules& rules, const SuiteBuilder& suite) {
   std::vector<Size> sizes = SizesOf(rules);
   if (group.ones >= 0) sizes.push_back(SizeWithOnes(rules, group.ones));
-  if (group.variant.family == kWgmma) {
+  if (ProductFamily(group.variant.family) == kWgmma) {
     sizes.push_back(SizeForManyTiles(rules, suite.device().compute_units));
   }
   return sizes;

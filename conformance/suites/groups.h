@@ -39,8 +39,10 @@ struct Sweepable {
   // Lines without a type, on which variants are listed and chosen. The first is the most typical.
   std::vector<std::string> problems;
   std::vector<std::string> types;
-  // Whether the default tier takes other targets' choices on all problems, or only on the first.
-  bool all_choices = false;
+  // On how many of the problems the default tier takes other targets' choices too.
+  size_t problems_for_all_targets = 1;
+  // The listed variants that are picked from have a family that starts with one of these.
+  std::vector<std::string> families = {""};
   // The groups of each family, beyond the choices. Matrix units have the most paths, and get twice
   // as many.
   int default_groups = 1;

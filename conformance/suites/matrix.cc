@@ -1,4 +1,3 @@
-#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -33,16 +32,9 @@ Lines TypicalProblems(absl::string_view op) {
   return lines;
 }
 
-// With `ties` the factor is a power of two, so that sums often fall halfway between two outputs.
-// Otherwise it has all its bits, and spreads sums of full-range operands over an 8-bit output.
 std::string Instantiate(absl::string_view line, const Size& size, bool ties, bool batched) {
-  const double a_scale = ties ? 0.5 : 0.0217;
-  const double b_scale = ties ? 0.25 : 0.0113;
-  const double factor = ties ? 0.25 : 1 / (110 * std::sqrt(size.k));
   const bool per_channel = absl::StrContains(line, "{channel_scales}");
-  const std::string scales = absl::StrCat(
-      "a_scale=", a_scale, " dst_scale=", a_scale * b_scale / factor,
-      " b_scale=", ChannelScales(b_scale, per_channel ? size.n : 1, /*powers_of_two=*/ties));
+  const std::string scales = ScaleWords("a", "b", size.k, per_channel ? size.n : 1, ties);
   return absl::StrReplaceAll(line, {{"{batch}", batched ? absl::StrCat(size.batch, "x") : ""},
                                     {"{m}", absl::StrCat(size.m)},
                                     {"{n}", absl::StrCat(size.n)},
@@ -105,7 +97,7 @@ void AddGemmCases(SuiteBuilder& suite) {
       {.problems = TypicalProblems("gemm"),
        .types = {"dtype=f16", "dtype=f32", "dtype=bf16", "dtype=f32 precision=tf32",
                  "dtype=f16 precision=f16_accumulate"},
-       .all_choices = true,
+       .problems_for_all_targets = TypicalProblems("gemm").size(),
        .default_groups = 2,
        .full_groups = 20},
       {"", "bias={n} activation=relu", "c={batch}{m}x{n} alpha=0.5 beta=-2", "b_constant=1",

@@ -4,10 +4,12 @@
 #define TESSERA_CONFORMANCE_SUITES_SCALES_H_
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
 namespace tessera::conformance {
@@ -23,6 +25,18 @@ inline std::string ChannelScales(double largest, int64_t channels, bool powers_o
     scales[i] = largest * (powers_of_two ? 1 - phase % 2 * 0.5 : 1 - phase * 0.08);
   }
   return absl::StrJoin(scales, ",");
+}
+
+// The scales of two operands and of dst. With `ties` the factor is a power of two, so that sums
+// often fall halfway between two outputs. Otherwise it has all its bits, and spreads sums of
+// full-range operands over an 8-bit output.
+inline std::string ScaleWords(absl::string_view lhs, absl::string_view rhs, int64_t terms,
+                              int64_t channels, bool ties) {
+  const double lhs_scale = ties ? 0.5 : 0.0217;
+  const double rhs_scale = ties ? 0.25 : 0.0113;
+  const double factor = ties ? 0.25 : 1 / (110 * std::sqrt(terms));
+  return absl::StrCat(lhs, "_scale=", lhs_scale, " dst_scale=", lhs_scale * rhs_scale / factor, " ",
+                      rhs, "_scale=", ChannelScales(rhs_scale, channels, /*powers_of_two=*/ties));
 }
 
 }  // namespace tessera::conformance

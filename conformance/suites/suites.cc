@@ -28,6 +28,9 @@ constexpr Suite kSuites[] = {
     {"pack_lhs", AddPackLhsCases},
     {"pack_rhs", AddPackRhsCases},
     {"conv2d", AddConv2dCases},
+    {"depthwise_conv2d", AddDepthwiseConv2dCases},
+    {"transposed_conv2d", AddTransposedConv2dCases},
+    {"conv3d", AddConv3dCases},
 };
 
 }  // namespace

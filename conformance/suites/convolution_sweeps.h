@@ -1,0 +1,27 @@
+// The generated cases that the suites of all four convolutions share.
+
+#ifndef TESSERA_CONFORMANCE_SUITES_CONVOLUTION_SWEEPS_H_
+#define TESSERA_CONFORMANCE_SUITES_CONVOLUTION_SWEEPS_H_
+
+#include "conformance/suites/builder.h"
+#include "conformance/suites/groups.h"
+
+namespace tessera::conformance {
+
+enum class ConvolutionKind { k2d, kDepthwise, kTransposed, k3d };
+
+// The methods that apply to every convolution whose tensors are buffers.
+inline constexpr const char* kGeneralMethods[] = {"direct", "indirect", "implicit_gemm", "im2col"};
+
+// Sizes around the tile of each picked variant.
+void SweepVariants(ConvolutionKind kind, const Sweepable& sweepable, SuiteBuilder& suite);
+
+// Seeded kernels, strides, dilations and paddings, each axis on its own.
+void SweepGeometries(ConvolutionKind kind, SuiteBuilder& suite);
+
+// Direct convolution with each of src, weights and dst in a buffer or an image, by each route.
+void SweepImages(ConvolutionKind kind, SuiteBuilder& suite);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_SUITES_CONVOLUTION_SWEEPS_H_
