@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cl/ops/matrix.h"
 #include "cl/ops/registry.h"
@@ -140,7 +141,7 @@ Problem SquareGemm() {
 }
 
 TEST_F(OnDevice, DefaultTierHoldsEveryFamilyAndEveryTargetsChoice) {
-  for (const char* op : {"gemm", "quantized_gemm", "conv2d"}) {
+  for (const char* op : {"gemm", "quantized_gemm"}) {
     EXPECT_THAT(
         FamiliesOf(CasesOf(op)),
         testing::IsSupersetOf({"native", "reshaped_rhs", "reshaped", "local", "matrix_portable"}))
@@ -166,6 +167,99 @@ TEST(FullTier, HoldsEveryFamilyAndEveryListedValueOnAGpu) {
   for (const Variant& variant : ImplementationOf(Gemm()).variants(problem, Hopper())) {
     for (const std::string& value : ValuesOf({{problem, variant}})) {
       EXPECT_TRUE(swept.contains(value)) << value;
+    }
+  }
+}
+
+constexpr const char* kConvolutions[] = {"conv2d", "depthwise_conv2d", "transposed_conv2d",
+                                         "conv3d"};
+
+TEST_F(OnDevice, EachConvolutionMeetsEveryMethodLayoutAndKindOfScale) {
+  for (const char* op : kConvolutions) {
+    const std::vector<Case> cases = CasesOf(op);
+    EXPECT_THAT(FamiliesOf(cases), testing::IsSupersetOf({"direct", "indirect", "im2col",
+                                                          "implicit_gemm.matrix_portable"}))
+        << op;
+    for (const char* word : {"layout=nc", "src_zero_point=", "src_strides=", "dst_storage="}) {
+      EXPECT_FALSE(Filter(cases, word).empty()) << op << " " << word;
+    }
+    EXPECT_TRUE(std::ranges::any_of(cases, [](const Case& c) {
+      return c.problem.tensor("weights").quantization.per_channel();
+    })) << op;
+    EXPECT_THAT(FamiliesOf(SuiteOf(op, Hopper(), Tier::kFull).value()),
+                testing::IsSupersetOf({"implicit_gemm.mma", "implicit_gemm.wgmma", "im2col.mma",
+                                       "im2col.wgmma", "implicit_gemm.local"}))
+        << op;
+  }
+}
+
+TEST_F(OnDevice, DirectConvolutionMeetsEveryCombinationOfImagesOnEveryRoute) {
+  std::set<std::tuple<DataType, Storage, Storage, Storage>> swept;
+  for (const Case& c : CasesOf("conv2d")) {
+    if (!c.variant || c.variant->family != "direct") continue;
+    const TensorInfo& src = c.problem.tensor("src");
+    swept.insert({src.dtype, src.storage, c.problem.tensor("weights").storage,
+                  c.problem.tensor("dst").storage});
+  }
+  for (const DataType type : {DataType::kF32, DataType::kF16}) {
+    for (const Storage route :
+         {Storage::kImage2d, Storage::kImage1d, Storage::kImage2dOverBuffer}) {
+      for (int images = 0; images < 8; ++images) {
+        const auto storage = [&](int bit) {
+          return (images & bit) != 0 ? route : Storage::kBuffer;
+        };
+        EXPECT_TRUE(swept.contains({type, storage(1), storage(2), storage(4)}))
+            << NameOf(type) << " " << NameOf(route) << " " << images;
+      }
+    }
+  }
+}
+
+TEST_F(OnDevice, DefaultTierHoldsEveryTargetsConvolution) {
+  const Problem problem =
+      ParseCase("conv2d src=32x28x28x128 weights=128x3x3x128 pad=1", RegisteredOperators())
+          ->problem;
+  const std::vector<Case> cases = CasesOf("conv2d");
+  for (const Target target : AllTargets()) {
+    DeviceInfo device = PlanningInfo(*context);
+    device.target = target;
+    const Variant choice = FindImplementation(problem.op())->choose(problem, device).variant;
+    EXPECT_FALSE(absl::StartsWith(choice.family, "im2col"));
+    EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& c) { return c.variant == choice; }))
+        << FormatVariant(choice);
+  }
+}
+
+TEST_F(OnDevice, AMethodThatDoesNotApplyIsRefusedWithItsCause) {
+  const struct {
+    const char* words;
+    const char* cause;
+  } rows[] = {{"variant=drect", "did you mean 'direct'"},
+              {"variant=native", "unknown method 'native'"},
+              {"variant=direct.local", "local"},
+              {"variant=implicit_gemm.direct", "unknown family 'direct'"},
+              {"variant=indirect src_storage=image2d", "src in a buffer"},
+              {"variant=implicit_gemm dst_storage=image2d", "dst to an image"},
+              {"variant=im2col dst_storage=image1d", "dst to an image"},
+              {"variant=direct:n0=2 dst_storage=image2d", "multiple of 4"},
+              {"variant=direct:m0=16,n0=16", "256 sums"},
+              {"variant=direct:m0=0", "m0 is 0"},
+              {"variant=indirect:unroll=1", "unknown parameter 'unroll'"},
+              {"variant=implicit_gemm.native:repack=65", "repack is 65"},
+              {"variant=implicit_gemm.matrix_portable", "precision=tf32"}};
+  for (const char* start :
+       {"conv2d src=1x5x5x4 weights=4x3x3x4", "depthwise_conv2d src=1x5x5x4 weights=1x3x3x4",
+        "transposed_conv2d src=1x5x5x4 weights=4x3x3x4",
+        "conv3d src=1x3x5x5x4 weights=4x3x3x3x4"}) {
+    for (const auto& [words, cause] : rows) {
+      const Case c = ParseCase(absl::StrCat(start, " ", words), RegisteredOperators()).value();
+      const absl::Status status =
+          Plan::Create(*context, c.problem, *FindImplementation(c.problem.op()),
+                       {.variant = c.variant})
+              .status();
+      EXPECT_TRUE(absl::IsInvalidArgument(status)) << FormatCase(c) << ": " << status;
+      EXPECT_THAT(std::string(status.message()),
+                  testing::AllOf(testing::StartsWith(c.problem.op().name()), HasSubstr(cause)));
     }
   }
 }

@@ -65,6 +65,8 @@ TEST(ProblemTest, InfersOutputs) {
             "output_padding=1,2",
             "f32 1x7x11x5"},
            {"conv3d layout=ncdhw src=2x3x4x5x6 weights=7x3x1x2x3 pad=1,0,0,2,0,0", "f32 2x7x7x4x4"},
+           {"conv2d src=1x0x3x2 weights=0x2x3x2 pad=1,0,1,0", "f32 1x1x1x0"},
+           {"conv3d src=0x1x1x1x2 weights=3x1x1x1x2", "f32 0x1x1x1x3"},
            {"conv2d src=0x3x3x0 weights=2x3x3x0", "f32 0x1x1x2"},
        }) {
     const absl::StatusOr<Case> parsed = ParseTestCase(row.words);
@@ -235,15 +237,23 @@ TEST(ProblemTest, RefusesBadConvolutions) {
                  {"activation_alpha=1", "only to clamp"}});
   ExpectRefused("conv2d", {{"src=5x5x2 weights=4x3x3x2", "rank 4"},
                            {"src=1x5x5x2 weights=4x0x3x2", "height is 0"},
+                           {"src=1x5x5x2 weights=4x3x8x2 pad=1",
+                            "width is 8 with dilation, which is larger than the padded input's, 7"},
+                           {"src=1x0x5x2 weights=4x1x1x2", "the padded input's, 0"},
+                           {"src=1x1x1x1 weights=1x2000000000x1x1 dilation=2000000000",
+                            "larger than the padded"},
                            {"src=1x2x2x1073741824 weights=1x2x2x1073741824", "in a filter"}});
   ExpectRefused("conv2d src=1x5x5x4 groups=2", {{"weights=3x3x3x2", "the output channels, 3"}});
-  ExpectRefused("depthwise_conv2d src=1x5x5x2",
-                {{"weights=1x3x3x4", "weights must be 1x3x3x2"},
-                 {"weights=4x3x3x1 depth_multiplier=2", "weights must be 1x3x3x4"},
-                 {"weights=1x3x3x2 depth_multiplier=0", "depth_multiplier=0"},
-                 {"weights=1x3x3x2 depth_multiplier=9223372036854775807", "depth_multiplier="},
-                 {"weights=1x6x3x2", "larger than the padded input's, 5"},
-                 {"weights=1x3x3x2 dtype=s8 weights_scale=1,2,3", "1 or 2"}});
+  ExpectRefused(
+      "depthwise_conv2d src=1x5x5x2",
+      {{"weights=1x3x3x4", "weights must be 1x3x3x2"},
+       {"weights=4x3x3x1 depth_multiplier=2", "weights must be 1x3x3x4"},
+       {"weights=1x3x3x2 depth_multiplier=0", "depth_multiplier=0"},
+       {"weights=1x3x3x2 depth_multiplier=9223372036854775807", "depth_multiplier="},
+       {"weights=1x3x3x2 stride=0", "stride=0"},
+       {"weights=1x3x3x2 depth_multiplier=2000000000", "weights must be 1x3x3x4000000000"},
+       {"weights=1x6x3x2", "larger than the padded input's, 5"},
+       {"weights=1x3x3x2 dtype=s8 weights_scale=1,2,3", "1 or 2"}});
   ExpectRefused("transposed_conv2d src=1x2x2x2 weights=4x3x3x2",
                 {{"stride=0", "stride=0"},
                  {"stride=65", "stride=65 must be from 1 to 64"},
@@ -252,9 +262,15 @@ TEST(ProblemTest, RefusesBadConvolutions) {
                  {"pad=2", "leaves nothing"},
                  {"dilation=2000000000", "the uncropped height"},
                  {"groups=4", "groups=4 must divide"}});
-  ExpectRefused("transposed_conv2d", {{"src=1x0x2x2 weights=4x3x3x2", "src's height is 0"}});
+  ExpectRefused("transposed_conv2d",
+                {{"src=1x0x2x2 weights=4x3x3x2", "src's height is 0"},
+                 {"src=1x2x2x2 weights=4x3x0x2", "the kernel's width is 0"},
+                 {"src=1x1000x1000x1 weights=1x1x1x1 stride=64", "output pixels"}});
   ExpectRefused("conv3d src=1x2x5x5x2", {{"weights=4x3x3x2", "rank 5"},
                                          {"weights=4x3x3x3x2", "depth is 3"},
+                                         {"weights=4x0x3x3x2", "depth is 0"},
+                                         {"weights=3x1x3x3x1 groups=2", "groups=2 must divide"},
+                                         {"weights=4x1x3x3x2 pad=1000", "output pixels"},
                                          {"weights=4x1x3x3x2 stride=1,1", "1 or 3 numbers"},
                                          {"weights=4x1x3x3x2 stride=0,1,1", "stride=0"}});
 }
