@@ -1,16 +1,19 @@
 """Tessera's timings beside its peers', and the JSON file that holds them.
 
 A ratio is the peer's time over Tessera's, so above 1 Tessera is faster. A row that a peer did not
-run keeps the reason, and stays out of that peer's mean.
+run keeps the reason, and stays out of that peer's mean. PyTorch has no 8-bit convolution on a GPU,
+so the peer of those rows is Tessera's own f16.
 """
 
 import json
 import statistics
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 FORMAT_VERSION = 1
+OWN_F16 = "Tessera f16"
 
 
 @dataclass
@@ -24,6 +27,27 @@ class Row:
     @property
     def operator(self) -> str:
         return str(self.ours["case"].split()[0])
+
+    @property
+    def family(self) -> str:
+        return "GEMM" if self.operator.endswith("gemm") else "Convolution"
+
+    @property
+    def quantized_convolution(self) -> bool:
+        return self.family == "Convolution" and self.ours["dtype"] in ("s8", "u8")
+
+    @property
+    def depthwise(self) -> bool:
+        return self.operator == "depthwise_conv2d"
+
+    @property
+    def groups(self) -> int:
+        return self.integers("src")[-1] if self.depthwise else self.integers("groups", 1)[0]
+
+    def filter_shape(self) -> list[int]:
+        """Of a convolution: the outputs, the kernel's sizes, and the inputs of one group."""
+        first, *kernel, last = self.integers("weights")
+        return [last, *kernel, first] if self.depthwise else [first, *kernel, last]
 
     def integers(self, key: str, default: int = 0) -> list[int]:
         """The numbers of a shape or list in the case line."""
@@ -39,9 +63,33 @@ class Row:
         return self.peer_us[peer] / float(self.ours["median_us"])
 
 
+def _is_wide(row: Row) -> bool:
+    outputs, *_, inputs = row.filter_shape()
+    return row.groups == 1 and min(inputs, outputs) >= 128
+
+
+# The kinds of convolution that get a mean of their own.
+_KINDS: dict[str, Callable[[Row], bool]] = {
+    "depthwise": lambda row: row.depthwise,
+    "ungrouped, 128 or more channels in and out": _is_wide,
+}
+
+
+def _summary(label: str, peer: str, rows: list[Row]) -> str:
+    ratios = [(row.ratio(peer), row.ours["name"]) for row in rows if peer in row.peer_us]
+    if not ratios:
+        return f"{label}: ran no row"
+    mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
+    worst, name = min(ratios)
+    return (
+        f"{label}: geometric mean {mean:.2f}x, minimum {worst:.2f}x ({name}),"
+        f" over {len(ratios)} of {len(rows)} rows"
+    )
+
+
 @dataclass
 class Table:
-    """The rows of one operator and type."""
+    """The rows of one family and type."""
 
     title: str
     rows: list[Row]
@@ -50,21 +98,17 @@ class Table:
     def peers(self) -> list[str]:
         return list(dict.fromkeys(p for row in self.rows for p in row.peer_us | row.peer_errors))
 
-    def summary(self, peer: str) -> str:
-        ratios = [(row.ratio(peer), row.ours["name"]) for row in self.rows if peer in row.peer_us]
-        if not ratios:
-            return f"{peer}: ran no row"
-        mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
-        worst, name = min(ratios)
-        return (
-            f"{peer}: geometric mean {mean:.2f}x, minimum {worst:.2f}x ({name}),"
-            f" over {len(ratios)} of {len(self.rows)} rows"
-        )
+    def summaries(self, peer: str) -> list[str]:
+        lines = [_summary(peer, peer, self.rows)]
+        for kind, belongs in _KINDS.items():
+            if rows := [r for r in self.rows if r.family == "Convolution" and belongs(r)]:
+                lines.append(_summary(f"{peer}, {kind}", peer, rows))
+        return lines
 
 
 @dataclass
 class Comparison:
-    command: str
+    command: str  # One a line, if several runs were merged.
     rows: list[Row]
     notes: dict[str, str] = field(default_factory=dict)  # By peer: its version and settings.
 
@@ -72,10 +116,21 @@ class Comparison:
     def device(self) -> str:
         return str(self.rows[0].ours["device"])
 
+    def _beside_own_f16(self, row: Row) -> Row:
+        def layer(of: Row) -> tuple[object, ...]:
+            keys = ("src", "weights", "stride", "pad", "dilation")
+            return of.ours["name"], *map(of.integers, keys)
+
+        for other in self.rows:
+            if other.ours["dtype"] == "f16" and layer(other) == layer(row):
+                return replace(row, peer_us=row.peer_us | {OWN_F16: other.ours["median_us"]})
+        return row
+
     def tables(self) -> list[Table]:
         groups: dict[str, list[Row]] = {}
         for row in self.rows:
-            groups.setdefault(f"{row.operator} {row.ours['dtype']}", []).append(row)
+            shown = self._beside_own_f16(row) if row.quantized_convolution else row
+            groups.setdefault(f"{row.family} {row.ours['dtype']}", []).append(shown)
         return [Table(title, rows) for title, rows in groups.items()]
 
     def save(self, path: Path) -> None:
@@ -83,7 +138,30 @@ class Comparison:
 
     @staticmethod
     def load(path: Path) -> "Comparison":
-        data = json.loads(path.read_bytes())
+        try:
+            data = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{path} is not JSON: {error}") from error
         if not isinstance(data, dict) or data.get("version") != FORMAT_VERSION:
             raise ValueError(f"{path} is not version {FORMAT_VERSION} of peers.py's JSON")
         return Comparison(data["command"], [Row(**row) for row in data["rows"]], data["notes"])
+
+
+def merge(runs: Iterable[Comparison]) -> list[Comparison]:
+    """One comparison for each device and driver. A later run's row replaces an earlier one's."""
+    merged: dict[tuple[str, str], Comparison] = {}
+    for run in runs:
+        key = run.device, run.rows[0].ours["driver"]
+        earlier = merged.get(key, Comparison("", []))
+        rows: dict[tuple[str, str], list[Row]] = {}
+        for each in (earlier, run):
+            variants: dict[tuple[str, str], list[Row]] = {}
+            for row in each.rows:
+                variants.setdefault((row.ours["name"], row.ours["case"]), []).append(row)
+            rows |= variants
+        merged[key] = Comparison(
+            f"{earlier.command}\n{run.command}".strip(),
+            [row for variants in rows.values() for row in variants],
+            earlier.notes | run.notes,
+        )
+    return list(merged.values())

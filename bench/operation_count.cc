@@ -9,6 +9,14 @@
 namespace tessera {
 namespace {
 
+int64_t Channels(const TensorInfo& info, Layout layout) {
+  return info.dim(layout == Layout::kChannelsLast ? -1 : 1);
+}
+
+int64_t WeightsPerChannel(const Problem& problem, int64_t channels) {
+  return problem.tensor("weights").elements() / std::max<int64_t>(channels, 1);
+}
+
 // The number of products in each element of dst.
 int64_t Depth(const Problem& problem) {
   const Operator& op = problem.op();
@@ -19,9 +27,11 @@ int64_t Depth(const Problem& problem) {
   if (const auto* layer = op.As<FullyConnected>()) {
     return problem.tensor("weights").dim(layer->transpose_weights ? 0 : 1);
   }
-  if (op.As<Conv2d>() != nullptr) {
-    const TensorInfo& weights = problem.tensor("weights");
-    return weights.elements() / std::max<int64_t>(weights.dim(0), 1);
+  if (op.As<Conv2d>() != nullptr || op.As<Conv3d>() != nullptr) {
+    return WeightsPerChannel(problem, problem.tensor("weights").dim(0));
+  }
+  if (const auto* depthwise = op.As<DepthwiseConv2d>()) {
+    return WeightsPerChannel(problem, Channels(problem.tensor("dst"), depthwise->layout));
   }
   return 0;
 }
@@ -29,6 +39,11 @@ int64_t Depth(const Problem& problem) {
 }  // namespace
 
 double OperationCount(const Problem& problem) {
+  if (const auto* transposed = problem.op().As<TransposedConv2d>()) {
+    const TensorInfo& src = problem.tensor("src");
+    return 2.0 * static_cast<double>(src.elements()) *
+           static_cast<double>(WeightsPerChannel(problem, Channels(src, transposed->layout)));
+  }
   const int64_t depth = Depth(problem);
   if (depth == 0) return 0;
   return 2.0 * static_cast<double>(depth) * static_cast<double>(problem.tensor("dst").elements());

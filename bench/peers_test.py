@@ -10,15 +10,27 @@ from pathlib import Path
 
 import peers
 import report
-from comparison import Comparison, Row
+from comparison import Comparison, Row, merge
 
 _GEMM = "gemm dtype=f32 transpose_b=1 a=5x2x4 b=5x3x4"
+_LAYERS = {
+    "wide": "conv3d src=1x4x8x8x128 weights=256x3x3x3x128",
+    "narrow": "conv2d src=1x8x8x128 weights=64x3x3x128",
+    "grouped": "conv2d groups=2 src=1x8x8x256 weights=256x3x3x128",
+    "single": "depthwise_conv2d depth_multiplier=2 src=1x8x8x128 weights=1x3x5x256",
+}
 
 
 def _row(name: str, case: str = _GEMM, **peer_us: float) -> Row:
     ours = {"name": name, "case": case, "dtype": "f32", "median_us": 10.0, "verified": True}
     ours |= {"tera_ops_per_s": 1.0, "runs_per_sample": 1, "samples": 1}
     return Row(ours | {"device": "Card", "driver": "1"}, peer_us)
+
+
+def _layer(name: str, case: str, dtype: str, us: float, **peer_us: float) -> Row:
+    row = _row(name, case, **peer_us)
+    row.ours |= {"dtype": dtype, "median_us": us}
+    return row
 
 
 class PeersTest(unittest.TestCase):
@@ -31,6 +43,32 @@ class PeersTest(unittest.TestCase):
         convolution = _row("x", "conv2d src=1x8x8x4 pad=2,2,2,2")
         self.assertEqual(convolution.integers("pad"), [2, 2, 2, 2])
         self.assertEqual(convolution.integers("stride", 1), [1])
+        depthwise = _row("x", _LAYERS["single"])
+        self.assertEqual((depthwise.filter_shape(), depthwise.groups), ([256, 3, 5, 1], 128))
+
+    def test_convolutions_have_means_by_kind_and_s8_is_held_against_f16(self) -> None:
+        halves, quantized = [], []
+        for (name, case), ratio in zip(_LAYERS.items(), [4, 1, 2, 2], strict=True):
+            halves.append(_layer(name, case, "f16", 8, cuDNN=8 * ratio))
+            quantized.append(_layer(name, f"{case} dtype=s8", "s8", 2 * ratio))
+        (both,) = merge([Comparison("first", halves), Comparison("second", quantized)])
+        text = report.markdown(both)
+        for line in [
+            "cuDNN: geometric mean 2.00x, minimum 1.00x (narrow), over 4 of 4 rows",
+            "cuDNN, depthwise: geometric mean 2.00x, minimum 2.00x (single), over 1 of 1 rows",
+            "Tessera f16, ungrouped, 128 or more channels in and out: geometric mean 1.00x,"
+            " minimum 1.00x (wide), over 1 of 1 rows",
+            "    first\n    second",
+        ]:
+            self.assertIn(line, text)
+        self.assertIn("Convolution s8 against Tessera f16", report.chart(both))
+
+    def test_a_later_run_replaces_rows_of_its_own_device_only(self) -> None:
+        elsewhere = _row("a", cuBLAS=4)
+        elsewhere.ours["device"] = "Other"
+        runs = [[_row("a", cuBLAS=1), _row("b", cuBLAS=2)], [_row("a", cuBLAS=3)], [elsewhere]]
+        merged = merge(Comparison("", rows) for rows in runs)
+        self.assertEqual([[r.peer_us["cuBLAS"] for r in c.rows] for c in merged], [[3, 2], [4]])
 
     def test_a_refused_row_is_named_and_left_out_of_the_mean(self) -> None:
         refused = _row("tiny")

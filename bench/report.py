@@ -4,13 +4,14 @@
 import argparse
 import math
 import sys
+import textwrap
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
-from comparison import Comparison, Row, Table
+from comparison import OWN_F16, Comparison, Row, Table, merge
 
-_COLOURS = {"cuBLAS": "#2a6fb0", "cuDNN": "#2a6fb0", "CLBlast": "#c9771a"}
-_LINE, _LABEL_WIDTH, _BAR_WIDTH, _PANEL_WIDTH, _COLUMNS = 16, 150, 240, 450, 2
+_COLOURS = {"cuBLAS": "#2a6fb0", "cuDNN": "#2a6fb0", "CLBlast": "#c9771a", OWN_F16: "#3d8b4f"}
+_LINE, _LABEL_WIDTH, _BAR_WIDTH, _PANEL_WIDTH, _COLUMNS = 16, 170, 240, 470, 2
 
 
 def _cells(row: Row, peers: list[str]) -> list[str]:
@@ -42,7 +43,7 @@ def _markdown_table(table: Table) -> list[str]:
         "",
         *map(line, [header, rule, *body]),
         "",
-        *(f"- {table.summary(peer)}" for peer in peers),
+        *(f"- {summary}" for peer in peers for summary in table.summaries(peer)),
         *(
             f"- {peer} did not run {row.ours['name']}: {error}"
             for row in table.rows
@@ -58,7 +59,7 @@ def markdown(comparison: Comparison) -> str:
             f"{comparison.device}, driver {comparison.rows[0].ours['driver']}."
             " A ratio is the peer's time over Tessera's.",
             "",
-            f"    {comparison.command}",
+            textwrap.indent(comparison.command, "    "),
             "",
             *(f"- {peer} {note}" for peer, note in comparison.notes.items()),
             "",
@@ -88,10 +89,12 @@ def _draw_panel(panel: ET.Element, title: str, peer: str, rows: list[Row]) -> No
     _add(panel, "line", x1=parity, x2=parity, y1=2 * _LINE - 4, y2=bottom, stroke="black")
 
 
-def chart(comparison: Comparison) -> str:
-    """One panel of bars for each table and peer."""
+def chart(*comparisons: Comparison) -> str:
+    """One panel of bars for each device, table and peer."""
+    several = len(comparisons) > 1
     panels = [
-        (table.title, peer, rows)
+        (f"{comparison.device}: {table.title}" if several else table.title, peer, rows)
+        for comparison in comparisons
         for table in comparison.tables()
         for peer in table.peers
         if (rows := [row for row in table.rows if peer in row.peer_us])
@@ -105,7 +108,8 @@ def chart(comparison: Comparison) -> str:
         height=str(2 * _LINE + math.ceil(len(panels) / _COLUMNS) * height),
     )
     _add(svg, "rect", width="100%", height="100%", fill="white")
-    heading = f"{comparison.device}: the peer's time over Tessera's. Past 1x, Tessera is faster."
+    devices = ", ".join(comparison.device for comparison in comparisons)
+    heading = f"{devices}: the peer's time over Tessera's. Past 1x, Tessera is faster."
     _add(svg, "text", heading, x=10, y=20, font_size=13)
     for index, panel in enumerate(panels):
         x, y = index % _COLUMNS * _PANEL_WIDTH, 2 * _LINE + index // _COLUMNS * height
@@ -116,16 +120,16 @@ def chart(comparison: Comparison) -> str:
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("json", type=Path, help="written by peers.py --json")
+    parser.add_argument("json", type=Path, nargs="+", help="written by peers.py --json")
     parser.add_argument("--svg", type=Path, help="write the chart here")
     options = parser.parse_args(argv)
     try:
-        comparison = Comparison.load(options.json)
+        comparisons = merge(map(Comparison.load, options.json))
         if options.svg:
-            options.svg.write_text(chart(comparison), encoding="utf-8")
+            options.svg.write_text(chart(*comparisons), encoding="utf-8")
     except (OSError, ValueError) as error:
         parser.error(str(error))
-    print(markdown(comparison))
+    print("\n".join(map(markdown, comparisons)))
     return 0
 
 

@@ -33,13 +33,14 @@ def _gemm(row: Row) -> Callable[[], object]:
     return lambda: product(a, b)
 
 
-def _conv2d(row: Row) -> Callable[[], object]:
-    # Permuting NHWC memory into PyTorch's axis order gives its channels-last format.
-    src = _random(row.integers("src"), row.ours["dtype"]).permute(0, 3, 1, 2)
-    weights = _random(row.integers("weights"), row.ours["dtype"]).permute(0, 3, 1, 2)
+def _convolution(row: Row) -> Callable[[], object]:
+    # Moving the channels to PyTorch's place for them gives its channels-last format.
+    src = _random(row.integers("src"), row.ours["dtype"]).movedim(-1, 1)
+    weights = _random(row.filter_shape(), row.ours["dtype"]).movedim(-1, 1)
     stride, pad = row.integers("stride", 1)[0], row.integers("pad")[0]
-    dilation = row.integers("dilation", 1)[0]
-    return lambda: torch.nn.functional.conv2d(src, weights, None, stride, pad, dilation)
+    dilation, groups = row.integers("dilation", 1)[0], row.groups
+    convolve = torch.conv3d if row.operator == "conv3d" else torch.conv2d
+    return lambda: convolve(src, weights, None, stride, pad, dilation, groups)
 
 
 def _median_us(launch: Callable[[], object], runs: int, samples: int) -> float:
@@ -85,7 +86,9 @@ def time_rows(comparison: Comparison) -> None:
     )
 
     for row in comparison.rows:
-        peer, prepare = ("cuDNN", _conv2d) if row.operator == "conv2d" else ("cuBLAS", _gemm)
+        if row.quantized_convolution:
+            continue
+        peer, prepare = ("cuBLAS", _gemm) if row.family == "GEMM" else ("cuDNN", _convolution)
         try:
             row.peer_us[peer] = _median_us(
                 prepare(row), row.ours["runs_per_sample"], row.ours["samples"]

@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/ops/convolution.h"
 #include "core/status.h"
 #include "core/tensor_info.h"
 #include "core/text.h"
@@ -88,6 +89,17 @@ absl::StatusOr<std::string> GemmLine(const Row& row, DataType dtype) {
                       " transpose_b=1 a=", outer, m, "x", k, " b=", outer, n, "x", k);
 }
 
+// The result has the operands' type, as in a network. Its scale keeps a sum of `terms` random
+// products in range, so that verifying it compares more than saturated values.
+std::string QuantizationWords(DataType dtype, double terms) {
+  if (IsFloat(dtype)) return "";
+  const auto scale = static_cast<float>(std::ceil(std::sqrt(terms)) * 128);
+  return absl::StrCat(" dst_dtype=", NameOf(dtype), " dst_scale=", FormatFloat(scale),
+                      dtype == DataType::kU8
+                          ? " src_zero_point=128 weights_zero_point=128 dst_zero_point=128"
+                          : "");
+}
+
 absl::StatusOr<std::string> ConvolutionLine(const Row& row, DataType dtype) {
   TESSERA_ASSIGN_OR_RETURN(const int64_t batch, row.Integer("batch"));
   TESSERA_ASSIGN_OR_RETURN(const int64_t in, row.Integer("in_channels"));
@@ -102,15 +114,26 @@ absl::StatusOr<std::string> ConvolutionLine(const Row& row, DataType dtype) {
     return InvalidArgument("size is ", Quote(row.Text("size")), ", but must be HxW or DxHxW");
   }
 
-  if (size->size() == 3) return Unimplemented("this build has no 3D convolution");
-  if (groups != 1) return Unimplemented("conv2d has no groups, and the row needs ", groups);
-  if (dtype != DataType::kF32 && dtype != DataType::kF16) {
-    return Unimplemented("conv2d takes f32 and f16, not ", NameOf(dtype));
+  if (in % groups != 0 || out % groups != 0) {
+    return InvalidArgument("groups is ", groups, ", but must divide in_channels, ", in,
+                           ", and out_channels, ", out);
   }
-  return absl::StrCat("conv2d dtype=", NameOf(dtype), " layout=nhwc src=", batch, "x",
-                      FormatDims(*size), "x", in,
-                      " weights=", FormatDims({out, kernel, kernel, in}), " stride=", stride,
-                      " pad=", pad, " dilation=", dilation, " weights_constant=1");
+  if (std::ranges::count(Conv2d::signature().dtypes, dtype) == 0) {
+    return Unimplemented("convolutions do not take ", NameOf(dtype));
+  }
+
+  const bool volume = size->size() == 3;
+  const bool depthwise = !volume && groups > 1 && groups == in;
+  Dims weights(size->size() + 2, kernel);
+  weights.front() = depthwise ? 1 : out;
+  weights.back() = depthwise ? out : in / groups;
+  const double terms = std::pow(kernel, size->size()) * static_cast<double>(in) / groups;
+  return absl::StrCat(depthwise ? "depthwise_" : "", volume ? "conv3d" : "conv2d",
+                      " dtype=", NameOf(dtype), " src=", batch, "x", FormatDims(*size), "x", in,
+                      " weights=", FormatDims(weights), " stride=", stride, " pad=", pad,
+                      " dilation=", dilation,
+                      depthwise ? " depth_multiplier=" : " groups=", depthwise ? out / in : groups,
+                      " weights_constant=1", QuantizationWords(dtype, terms));
 }
 
 struct TableKind {

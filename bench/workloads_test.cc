@@ -32,8 +32,9 @@ std::vector<std::string> Read(const std::string& csv, DataType dtype = DataType:
 }
 
 double Operations(const std::string& line) {
-  const std::vector<Operator> operators = {Gemm(), QuantizedGemm(), MatMul(), FullyConnected(),
-                                           Conv2d()};
+  const std::vector<Operator> operators = {
+      Gemm(),   QuantizedGemm(),   MatMul(),           FullyConnected(),
+      Conv2d(), DepthwiseConv2d(), TransposedConv2d(), Conv3d()};
   return OperationCount(ParseCase(line, operators).value().problem);
 }
 
@@ -47,17 +48,26 @@ TEST(Workloads, GemmRowsTransposeBAndAreNotConstant) {
 
 TEST(Workloads, ConvolutionRowsAreChannelsLastWithConstantWeights) {
   EXPECT_THAT(Read(absl::StrCat(kConvolutionHeader, "c,2,20x30,4,8,3,5,0,6,1")),
-              ElementsAre("c: conv2d dtype=f16 layout=nhwc src=2x20x30x4 weights=8x3x3x4 stride=5 "
-                          "pad=0 dilation=6 weights_constant=1"));
+              ElementsAre("c: conv2d dtype=f16 src=2x20x30x4 weights=8x3x3x4 stride=5 pad=0 "
+                          "dilation=6 groups=1 weights_constant=1"));
 }
 
-TEST(Workloads, RowsThatTheBuildLacksKeepTheirNames) {
+TEST(Workloads, GroupsAndSizeChooseTheOperator) {
   EXPECT_THAT(
-      Read(absl::StrCat(kConvolutionHeader, "g,1,8x8,4,4,3,1,1,1,2\nv,1,8x8x8,4,4,3,1,1,1,1")),
-      ElementsAre(HasSubstr("g: UNIMPLEMENTED: conv2d has no groups"),
-                  HasSubstr("v: UNIMPLEMENTED: this build has no 3D")));
-  EXPECT_THAT(Read(absl::StrCat(kConvolutionHeader, "c,1,8x8,4,4,3,1,1,1,1"), DataType::kS8),
-              ElementsAre(HasSubstr("c: UNIMPLEMENTED: conv2d takes f32 and f16, not s8")));
+      Read(absl::StrCat(kConvolutionHeader, "g,1,8x8,4,6,3,1,1,1,2\nd,1,8x8,4,8,3,1,1,1,4\n",
+                        "v,1,7x8x9,4,8,3,1,1,1,4\nmono,1,8x8,1,8,3,1,1,1,1")),
+      ElementsAre(HasSubstr("g: conv2d dtype=f16 src=1x8x8x4 weights=6x3x3x2"),
+                  HasSubstr("d: depthwise_conv2d dtype=f16 src=1x8x8x4 weights=1x3x3x8 stride=1 "
+                            "pad=1 dilation=1 depth_multiplier=2"),
+                  HasSubstr("v: conv3d dtype=f16 src=1x7x8x9x4 weights=8x3x3x3x1"),
+                  HasSubstr("mono: conv2d")));
+}
+
+TEST(Workloads, QuantizedConvolutionsKeepTheirTypeAndOtherTypesKeepTheirNames) {
+  const std::string table = absl::StrCat(kConvolutionHeader, "c,1,8x8,4,4,3,1,1,1,1");
+  EXPECT_THAT(Read(table, DataType::kS8), ElementsAre(HasSubstr("dst_dtype=s8 dst_scale=768")));
+  EXPECT_THAT(Read(table, DataType::kBF16),
+              ElementsAre("c: UNIMPLEMENTED: convolutions do not take bf16"));
 }
 
 TEST(Workloads, SpreadsheetsReadLikeCleanFiles) {
@@ -92,6 +102,7 @@ TEST(Workloads, ErrorsNameTheRowAndTheCause) {
       {header + ",1,2,3,4", "row 2: its name is empty"},
       {header + "\"x,1,2,3,4", "row 2: a quote is misplaced"},
       {absl::StrCat(kConvolutionHeader, "c,1,8,4,4,3,1,1,1,1"), "row 2: size is '8'"},
+      {absl::StrCat(kConvolutionHeader, "c,1,8x8,4,6,3,1,1,1,4"), "row 2: groups is 4"},
   };
   for (const auto& [csv, message] : cases) {
     EXPECT_THAT(Read(csv), ElementsAre(HasSubstr(message))) << csv;
@@ -104,6 +115,10 @@ TEST(OperationCount, IsTwoForEachProduct) {
   EXPECT_EQ(Operations("matmul a=3 b=3x5"), 2 * 3 * 5);
   EXPECT_EQ(Operations("fully_connected src=2x3 weights=5x3"), 2 * 2 * 3 * 5);
   EXPECT_EQ(Operations("conv2d src=1x8x8x2 weights=5x3x3x2"), 2 * 6 * 6 * 5 * 3 * 3 * 2);
+  EXPECT_EQ(Operations("conv3d src=1x4x4x4x6 weights=4x3x3x3x3 groups=2"), 2 * 8 * 4 * 27 * 3);
+  EXPECT_EQ(Operations("depthwise_conv2d src=1x8x8x2 weights=1x3x3x2"), 2 * 6 * 6 * 2 * 3 * 3);
+  EXPECT_EQ(Operations("transposed_conv2d src=1x4x4x2 weights=5x3x3x2 stride=2"),
+            2 * 4 * 4 * 5 * 3 * 3 * 2);
 }
 
 }  // namespace
