@@ -18,6 +18,19 @@ namespace {
 // An epilogue works in f32, where terms as large as the largest output may cancel.
 constexpr double kEpilogueError = 0x1p-20;
 
+// A dropped product changes a sum by 1, which no allowance may hide.
+constexpr double kMostTransformError = 0.5;
+
+// For inputs of magnitude 1 at most. The worst-case bound would hide real faults, so this is many
+// standard deviations.
+double TransformAllowance(const Numerics& numerics) {
+  if (!numerics.transform.has_value()) return 0;
+  constexpr double kDeviations = 16;
+  const double unit = numerics.precision == Precision::kFull ? 0x1p-24 : 0x1p-11;
+  return kDeviations * unit * std::sqrt(numerics.transform->roundings) *
+         numerics.transform->rms_gain;
+}
+
 double UnitInLastPlace(DataType type) {
   if (type == DataType::kBF16) return 0x1p-7;
   return type == DataType::kF16 ? 0x1p-10 : 0x1p-23;
@@ -34,8 +47,8 @@ absl::StatusOr<HostTensors> RunAndDownload(const Plan& plan, const Tensors& tens
   return outputs;
 }
 
-absl::Status Compare(const std::string& slot, const HostTensor& actual,
-                     const HostTensor& expected) {
+absl::Status Compare(const std::string& slot, const HostTensor& actual, const HostTensor& expected,
+                     double transform_error) {
   double relative = 0;
   double absolute = 0;
   if (IsFloat(expected.dtype())) {
@@ -44,6 +57,7 @@ absl::Status Compare(const std::string& slot, const HostTensor& actual,
       const double value = std::abs(expected.Get(i));
       if (std::isfinite(value)) absolute = std::max(absolute, kEpilogueError * value);
     }
+    absolute += transform_error;
   }
   for (int64_t i = 0; i < expected.elements(); ++i) {
     const double got = actual.Get(i);
@@ -62,7 +76,8 @@ absl::StatusOr<OutputCheck> OutputCheck::Create(const Plan& trusted) {
   TESSERA_ASSIGN_OR_RETURN(
       Tensors tensors, ScratchTensors(trusted.context(), trusted.problem(), ScratchData::kExact));
   TESSERA_ASSIGN_OR_RETURN(HostTensors expected, RunAndDownload(trusted, tensors));
-  return OutputCheck(std::move(tensors), std::move(expected));
+  return OutputCheck(std::move(tensors), std::move(expected),
+                     TransformAllowance(trusted.numerics()));
 }
 
 absl::Status OutputCheck::Check(const Plan& plan) const {
@@ -73,8 +88,13 @@ absl::Status OutputCheck::Check(const Plan& plan) const {
     TESSERA_RETURN_IF_ERROR(tensors_.at(slot).UploadBytes(poison));
   }
   TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, RunAndDownload(plan, tensors_));
+  const double error = expected_error_ + TransformAllowance(plan.numerics());
   for (const auto& [slot, expected] : expected_) {
-    TESSERA_RETURN_IF_ERROR(Compare(slot, actual.at(slot), expected));
+    absl::Status status =
+        Compare(slot, actual.at(slot), expected, std::min(error, kMostTransformError));
+    if (status.ok()) continue;
+    if (error <= kMostTransformError) return status;
+    return Unimplemented("it is too inexact to check: ", status.message());
   }
   return absl::OkStatus();
 }

@@ -19,7 +19,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-// A 4x4 product with k = 64. The first three faults spoil one element.
+// A 4x4 product with k = 64. Every fault but 4 spoils one element.
 constexpr char kKernel[] = R"(
 kernel void product(global const float* a, global const float* b, global float* dst, int fault) {
   const int i = get_global_id(0);
@@ -29,14 +29,14 @@ kernel void product(global const float* a, global const float* b, global float* 
     const int k = fault == 4 ? 63 - step : step;
     sum += a[i / 4 * 64 + k] * b[k * 4 + i % 4];
   }
-  dst[i] = sum;
+  dst[i] = fault == 5 && i == 15 ? sum + 0x1p-8f : sum;
 })";
 
 absl::StatusOr<Recipe> WriteProduct(const Problem& problem, const DeviceInfo& /*device*/,
                                     const Variant& variant) {
   if (variant.family == "refused") return Unimplemented("no such unit");
   const std::map<std::string, int64_t> faults = {
-      {"unwritten", 1}, {"off_by_one", 2}, {"nan", 3}, {"reversed", 4}};
+      {"unwritten", 1}, {"off_by_one", 2}, {"nan", 3}, {"reversed", 4}, {"rounded", 5}};
   Launch launch = {.kernel = {.name = "product", .text = kKernel}, .window = Window::Of({16})};
   for (const std::string slot : {"a", "b", "dst"}) {
     const TensorInfo& info = problem.tensor(slot);
@@ -48,7 +48,11 @@ absl::StatusOr<Recipe> WriteProduct(const Problem& problem, const DeviceInfo& /*
   }
   const int64_t fault = faults.contains(variant.family) ? faults.at(variant.family) : 0;
   launch.kernel.arguments.push_back({.name = "fault", .preset = fault});
-  return Recipe{.launches = {launch}};
+  Recipe recipe = {.launches = {launch}};
+  if (const auto gain = variant.parameters.find("gain"); gain != variant.parameters.end()) {
+    recipe.numerics.transform = {.roundings = 64, .rms_gain = static_cast<double>(gain->second)};
+  }
+  return recipe;
 }
 
 class TunerTest : public testing::Test {
@@ -121,6 +125,19 @@ TEST_F(TunerTest, RejectsWrongOutputsHoweverFast) {
   EXPECT_THAT(result.mismatches,
               ElementsAre(HasSubstr("unwritten: element 15 of dst"),
                           HasSubstr("off_by_one: element 15"), HasSubstr("nan: element 15")));
+}
+
+TEST_F(TunerTest, AllowsADeclaredTransformItsRoundingButNoDroppedTerm) {
+  Add("rounded", {50});
+  Add("off_by_one", {2});
+  variants_.push_back({"off_by_one", {{"gain", 1 << 30}}});
+  variants_.push_back({"rounded", {{"gain", 1}}});
+  variants_.push_back({"rounded", {{"gain", 1024}}});
+  const TuneResult result = Search();
+  EXPECT_EQ(result.entry.variant, variants_.back());
+  EXPECT_THAT(result.mismatches, ElementsAre(HasSubstr("off_by_one: "), HasSubstr("rounded: "),
+                                             HasSubstr("gain=1: ")));
+  EXPECT_THAT(result.failures, ElementsAre(HasSubstr("too inexact to check")));
 }
 
 TEST_F(TunerTest, GoesOnPastAVariantThatFails) {
