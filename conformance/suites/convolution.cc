@@ -72,14 +72,17 @@ std::string AllImages(absl::string_view words) {
 }  // namespace
 
 void AddConv2dCases(SuiteBuilder& suite) {
+  Lines problems = {"conv2d src=32x28x28x128 weights=128x3x3x128 pad=1"};
+  if (suite.full()) {
+    problems.insert(problems.end(), {"conv2d src=8x224x224x3 weights=64x7x7x3 stride=2 pad=3",
+                                     "conv2d src=1x7x7x512 weights=512x3x3x512 pad=1",
+                                     "conv2d src=32x56x56x64 weights=256x1x1x64",
+                                     "conv2d src=32x28x28x256 weights=256x3x3x8 pad=1 groups=32",
+                                     "conv2d src=1x2x2x512 weights=1024x1x1x512"});
+  }
   SweepVariants(
       ConvolutionKind::k2d,
-      {.problems = {"conv2d src=32x28x28x128 weights=128x3x3x128 pad=1",
-                    "conv2d src=8x224x224x3 weights=64x7x7x3 stride=2 pad=3",
-                    "conv2d src=1x7x7x512 weights=512x3x3x512 pad=1",
-                    "conv2d src=32x56x56x64 weights=256x1x1x64",
-                    "conv2d src=32x28x28x256 weights=256x3x3x8 pad=1 groups=32",
-                    "conv2d src=1x2x2x512 weights=1024x1x1x512"},
+      {.problems = problems,
        .types = Types(),
        // An im2col matrix goes to a plain product, which has a suite of its own.
        .families = suite.full() ? AllFamilies() : Lines{"direct", "indirect", "implicit_gemm"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -23,11 +24,6 @@ std::string ProductFamily(const std::string& family) {
 
 bool UsesMatrixUnits(const std::string& family) {
   return ProductFamily(family) == kMma || ProductFamily(family) == kWgmma;
-}
-
-Variant OnStandIn(Variant variant) {
-  variant.family.replace(variant.family.rfind('.') + 1, std::string::npos, kStandIn);
-  return variant;
 }
 
 DeviceInfo WithTarget(DeviceInfo device, Target target) {
@@ -102,6 +98,20 @@ class Picker {
     return std::ranges::any_of(sweepable_.families, [&](const std::string& start) {
       return absl::StartsWith(family, start);
     });
+  }
+
+  Variant OnStandIn(Variant variant) const {
+    const size_t product = variant.family.rfind('.') + 1;
+    variant.family.replace(product, std::string::npos, kStandIn);
+    if (product == 0 || suite_.full()) return variant;
+    // A CPU's compiler takes up to a minute to build a convolution's loader for a full-sized tile.
+    constexpr std::pair<const char*, int> kLimits[] = {
+        {"m", 32}, {"n", 32}, {"k", 32}, {"warps_m", 2}, {"warps_n", 2}};
+    for (const auto& [key, most] : kLimits) {
+      const auto found = variant.parameters.find(key);
+      if (found != variant.parameters.end()) found->second = std::min(found->second, most);
+    }
+    return variant;
   }
 
   // A variant for matrix units runs as it is if the device has them, and on the stand-in if not.

@@ -3,6 +3,7 @@
 #include "conformance/suites/suites.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -35,10 +36,12 @@ class OnDevice : public testing::Test {
   static void SetUpTestSuite() { context = Context::Create().value(); }
   static void TearDownTestSuite() { context.reset(); }
 
-  static std::vector<Case> CasesOf(const std::string& op, Tier tier = Tier::kDefault) {
-    absl::StatusOr<std::vector<Case>> cases = SuiteOf(op, PlanningInfo(*context), tier);
-    EXPECT_EQ(cases.status(), absl::OkStatus());
-    return std::move(cases).value_or(std::vector<Case>());
+  // Kept, since listing an operator's variants takes seconds.
+  static std::vector<Case> CasesOf(const std::string& op) {
+    static std::map<std::string, absl::StatusOr<std::vector<Case>>> suites;
+    if (!suites.contains(op)) suites.emplace(op, SuiteOf(op, PlanningInfo(*context)));
+    EXPECT_EQ(suites.at(op).status(), absl::OkStatus());
+    return suites.at(op).value_or(std::vector<Case>());
   }
 
   static inline std::optional<Context> context;
@@ -236,7 +239,7 @@ TEST_F(OnDevice, AMethodThatDoesNotApplyIsRefusedWithItsCause) {
     const char* cause;
   } rows[] = {{"variant=drect", "did you mean 'direct'"},
               {"variant=native", "unknown method 'native'"},
-              {"variant=direct.local", "local"},
+              {"variant=direct.local", "takes no family"},
               {"variant=implicit_gemm.direct", "unknown family 'direct'"},
               {"variant=indirect src_storage=image2d", "src in a buffer"},
               {"variant=implicit_gemm dst_storage=image2d", "dst to an image"},

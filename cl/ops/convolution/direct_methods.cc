@@ -138,6 +138,9 @@ Method MethodOf(bool indirect) {
                           const DeviceInfo& device) { return ListVariants(c, device, indirect); },
           .write = [=](const Convolution& c, const DeviceInfo& device,
                        const Variant& variant) -> absl::StatusOr<Recipe> {
+            if (variant.family.find('.') != std::string::npos) {
+              return InvalidArgument("this method runs no matrix product, so it takes no family");
+            }
             TESSERA_ASSIGN_OR_RETURN(const S s, ParseParameters(variant, S{.indirect = indirect},
                                                                 ParametersOf(indirect)));
             TESSERA_RETURN_IF_ERROR(CheckLegal(s, c));
