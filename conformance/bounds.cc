@@ -46,6 +46,30 @@ SumBound SumBound::Of(int64_t terms, DataType operands, const Numerics& numerics
   return bound;
 }
 
+void AddTransformError(const TransformError& error, const HostTensors& inputs,
+                       reference::Expected& expected) {
+  double worst = error.worst_gain;
+  double rms = error.rms_gain;
+  for (const auto& [slot, operand] : inputs) {
+    if (slot == "bias") continue;
+    double greatest = 0;
+    double squares = 0;
+    for (int64_t i = 0; i < operand.elements(); ++i) {
+      const double value = operand.Get(i);
+      greatest = std::max(greatest, std::abs(value));
+      squares += value * value;
+    }
+    worst *= greatest;
+    rms *= std::sqrt(squares / static_cast<double>(operand.elements()));
+  }
+  expected.terms = static_cast<int64_t>(std::ceil(error.roundings));
+  // The gains cover the element's own products, but not its bias.
+  for (reference::Element& element : expected.elements) {
+    element.magnitude += worst;
+    element.root_sum_squares = std::hypot(element.root_sum_squares, rms);
+  }
+}
+
 double SlopeOf(const Activation& activation) {
   using enum Activation::Kind;
   switch (activation.kind) {

@@ -7,7 +7,9 @@
 
 #include "cl/abi/recipe.h"
 #include "core/data_type.h"
+#include "core/host_tensor.h"
 #include "core/ops/activation.h"
+#include "reference/reference.h"
 
 namespace tessera::conformance {
 
@@ -18,6 +20,10 @@ struct SumBound {
   double worst = 0;  // Times the sum of the terms' magnitudes. Holds for any data.
   double rms = 0;    // Times the root of the sum of their squares. Holds for random signs.
 };
+
+// Makes the bounds of `expected` those of a result that is computed through a transform.
+void AddTransformError(const TransformError& error, const HostTensors& inputs,
+                       reference::Expected& expected);
 
 // The most by which an activation can magnify an error in its argument.
 double SlopeOf(const Activation& activation);

@@ -159,7 +159,9 @@ class Trial {
   }
 
   absl::Status Judge(const Fill& fill) {
-    const SumBound bound = fill.exact_sums
+    const std::optional<TransformError>& transform = plan_.numerics().transform;
+    if (transform) AddTransformError(*transform, inputs_, expected_);
+    const SumBound bound = fill.exact_sums && !transform
                                ? SumBound()
                                : SumBound::Of(expected_.terms, got_.dtype(), plan_.numerics());
     Comparison comparison = Compare(got_, expected_, indices_, bound);

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "core/math.h"
 #include "core/ops/convolution.h"
+#include "core/ops/fft.h"
 #include "core/ops/matrix.h"
 #include "core/ops/output_stage.h"
 #include "core/ops/pack.h"
+#include "core/ops/winograd.h"
 #include "core/status.h"
 
 namespace tessera::conformance {
@@ -59,6 +62,13 @@ Formula Convolution(const Problem& problem, const Op& op) {
                         op);
 }
 
+Formula FourierTransform(const TensorInfo& src, std::span<const int64_t> axes) {
+  Formula formula = {.kind = Formula::Kind::kTransform, .inner_axes = 2, .terms = 2};
+  for (const int64_t axis : axes)
+    formula.terms *= src.dim(static_cast<int>(axis < 0 ? axis - 1 : axis));
+  return formula;
+}
+
 }  // namespace
 
 absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
@@ -80,6 +90,13 @@ absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
   if (const auto* conv = op.As<DepthwiseConv2d>()) return Convolution(problem, *conv);
   if (const auto* conv = op.As<TransposedConv2d>()) return Convolution(problem, *conv);
   if (const auto* conv = op.As<Conv3d>()) return Convolution(problem, *conv);
+  if (const auto* fft = op.As<Fft1d>())
+    return FourierTransform(problem.tensor("src"), {&fft->axis, 1});
+  if (const auto* fft = op.As<Fft2d>()) return FourierTransform(problem.tensor("src"), fft->axes);
+  // Winograd's largest patch is 8 x 8.
+  const Formula winograd = {.kind = Formula::Kind::kTransform, .terms = 64};
+  if (op.As<WinogradInput>() != nullptr || op.As<WinogradFilter>() != nullptr) return winograd;
+  if (const auto* output = op.As<WinogradOutput>()) return WithAttributes(winograd, *output);
   if (const auto* stage = op.As<OutputStage>()) {
     return WithAttributes({.kind = Formula::Kind::kRequantize}, *stage);
   }

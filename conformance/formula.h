@@ -22,6 +22,7 @@ struct Formula {
   enum class Kind {
     kCopy,        // The output holds elements of `lhs`, and padding.
     kProducts,    // alpha * (a sum of lhs * rhs) + beta * c + bias, activated or requantized.
+    kTransform,   // A sum of lhs * constants, plus bias, activated.
     kRequantize,  // lhs + bias, requantized.
   };
 

@@ -236,15 +236,16 @@ Fill SumsToRequantize(const Problem& problem, const Formula& formula, bool ends)
 }  // namespace
 
 std::optional<Fill> ExactFill(const Problem& problem, const Formula& formula) {
-  if (formula.kind == Formula::Kind::kCopy) return std::nullopt;
+  if (formula.kind == Formula::Kind::kCopy || formula.kind == Formula::Kind::kTransform)
+    return std::nullopt;
   if (formula.kind == Formula::Kind::kRequantize) return SumsToRequantize(problem, formula, true);
   if (IsFloat(problem.tensor(kOutput).dtype)) return ExactFloatProducts(problem, formula);
   return QuantizedProducts(problem, formula, true);
 }
 
 Fill RandomFill(const Problem& problem, const Formula& formula) {
-  if (formula.kind == Formula::Kind::kCopy) {
-    return {.name = "random data", .inputs = {{formula.lhs, AnyBits()}}};
+  if (formula.kind == Formula::Kind::kCopy || formula.kind == Formula::Kind::kTransform) {
+    return {.name = "random data", .inputs = {{formula.lhs, AnyBits()}, {"bias", AnyBits()}}};
   }
   if (formula.kind == Formula::Kind::kRequantize) return SumsToRequantize(problem, formula, false);
   if (IsFloat(problem.tensor(kOutput).dtype)) return RandomFloatProducts(problem, formula);

@@ -8,10 +8,12 @@
 #include "core/status.h"
 #include "core/text.h"
 #include "reference/convolution.h"
+#include "reference/fft.h"
 #include "reference/matrix.h"
 #include "reference/output_stage.h"
 #include "reference/pack.h"
 #include "reference/request.h"
+#include "reference/winograd.h"
 
 namespace tessera::reference {
 namespace {
@@ -35,6 +37,11 @@ constexpr std::array kReferences = {
     &EvaluateIf<DepthwiseConv2d>,
     &EvaluateIf<TransposedConv2d>,
     &EvaluateIf<Conv3d>,
+    &EvaluateIf<WinogradInput>,
+    &EvaluateIf<WinogradFilter>,
+    &EvaluateIf<WinogradOutput>,
+    &EvaluateIf<Fft1d>,
+    &EvaluateIf<Fft2d>,
 };
 
 absl::StatusOr<const TensorInfo*> FindOutput(const Problem& problem, absl::string_view name) {

@@ -8,7 +8,9 @@
 
 #include "cl/ops/convolution/direct_methods.h"
 #include "cl/ops/convolution/dispatch.h"
+#include "cl/ops/convolution/fft_method.h"
 #include "cl/ops/convolution/gemm_methods.h"
+#include "cl/ops/convolution/winograd_method.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -105,8 +107,10 @@ std::vector<Method> CommonMethods() {
 }  // namespace
 
 Implementation ImplementationOf(const Conv2d& /*op*/) {
+  std::vector<Method> methods = CommonMethods();
+  methods.insert(methods.end(), {convolution::WinogradMethod(), convolution::FftMethod()});
   return Implement([](const Problem& problem) { return Whole(Describe<Conv2d>(problem)); },
-                   CommonMethods());
+                   methods);
 }
 
 Implementation ImplementationOf(const DepthwiseConv2d& /*op*/) {

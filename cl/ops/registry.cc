@@ -3,9 +3,11 @@
 #include <utility>
 
 #include "cl/ops/convolution.h"
+#include "cl/ops/fft.h"
 #include "cl/ops/matrix.h"
 #include "cl/ops/output_stage.h"
 #include "cl/ops/pack.h"
+#include "cl/ops/winograd.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -18,7 +20,8 @@ std::vector<std::pair<Operator, Implementation>> Entries() {
 
 auto Registry() {
   return Entries<Gemm, QuantizedGemm, MatMul, FullyConnected, PackLhs, PackRhs, OutputStage, Conv2d,
-                 DepthwiseConv2d, TransposedConv2d, Conv3d>();
+                 DepthwiseConv2d, TransposedConv2d, Conv3d, WinogradInput, WinogradFilter,
+                 WinogradOutput, Fft1d, Fft2d>();
 }
 
 }  // namespace

@@ -90,6 +90,8 @@ void AddConv2dCases(SuiteBuilder& suite) {
       suite);
   SweepGeometries(ConvolutionKind::k2d, suite);
   SweepImages(ConvolutionKind::k2d, suite);
+  AddWinogradConv2dCases(suite);
+  AddFftConv2dCases(suite);
 
   FixedCases cases("conv2d", suite);
   cases.Add({

@@ -18,6 +18,15 @@ void AddConv2dCases(SuiteBuilder& suite);
 void AddDepthwiseConv2dCases(SuiteBuilder& suite);
 void AddTransposedConv2dCases(SuiteBuilder& suite);
 void AddConv3dCases(SuiteBuilder& suite);
+void AddWinogradInputCases(SuiteBuilder& suite);
+void AddWinogradFilterCases(SuiteBuilder& suite);
+void AddWinogradOutputCases(SuiteBuilder& suite);
+void AddFft1dCases(SuiteBuilder& suite);
+void AddFft2dCases(SuiteBuilder& suite);
+
+// The parts of conv2d's suite that force the methods built on these families.
+void AddWinogradConv2dCases(SuiteBuilder& suite);
+void AddFftConv2dCases(SuiteBuilder& suite);
 
 }  // namespace tessera::conformance
 

@@ -31,6 +31,11 @@ constexpr Suite kSuites[] = {
     {"depthwise_conv2d", AddDepthwiseConv2dCases},
     {"transposed_conv2d", AddTransposedConv2dCases},
     {"conv3d", AddConv3dCases},
+    {"winograd_input", AddWinogradInputCases},
+    {"winograd_filter", AddWinogradFilterCases},
+    {"winograd_output", AddWinogradOutputCases},
+    {"fft1d", AddFft1dCases},
+    {"fft2d", AddFft2dCases},
 };
 
 }  // namespace
