@@ -20,13 +20,23 @@ absl::StatusOr<cl_channel_type> ChannelTypeOf(DataType dtype) {
   }
 }
 
+bool IsWholeRows(const TensorInfo& info) {
+  if (info.rank() == 0) return false;
+  const int64_t row = info.dim(-1);
+  bool whole = (row == 1 || info.stride(-1) == 1) && info.offset % row == 0;
+  for (int axis = 0; axis + 1 < info.rank(); ++axis) {
+    whole &= info.dim(axis) == 1 || info.stride(axis) % row == 0;
+  }
+  return whole;
+}
+
 }  // namespace
 
 ImageSize ImageSize::Of(const TensorInfo& info) {
   if (info.elements() == 0) return {};
   if (info.storage == Storage::kImage1d) return {CeilDiv(info.span(), kLanesPerPixel), 1};
   const int64_t row = info.rank() == 0 ? 1 : info.dim(-1);
-  return {CeilDiv(row, kLanesPerPixel), info.elements() / row};
+  return {CeilDiv(row, kLanesPerPixel), CeilDiv(info.span(), row)};
 }
 
 TensorInfo Pitched(const TensorInfo& info, int64_t pitch) {
@@ -93,11 +103,15 @@ absl::Status CheckImageHolds(cl_mem image, const TensorInfo& info) {
   if (format.image_channel_order != CL_RGBA || format.image_channel_data_type != channel) {
     return InvalidArgument("the image's format is not RGBA with ", NameOf(info.dtype), " channels");
   }
+  if (info.elements() == 0) return absl::OkStatus();
+  if (IsImage2d(info.storage) && !IsWholeRows(info)) {
+    return InvalidArgument("a view of a 2D image must be made of its whole rows");
+  }
   const ImageSize size = ImageSize::Of(info);
   const bool fits = info.storage == Storage::kImage1d
                         ? size.width <= width
-                        : size.width == width && size.height == height;
-  if (fits || info.elements() == 0) return absl::OkStatus();
+                        : size.width == width && size.height <= height;
+  if (fits) return absl::OkStatus();
   return InvalidArgument("a ", FormatDims(info.shape), " tensor needs an image ", size.width,
                          " pixels wide and ", size.height, " high, but this one is ", width, " by ",
                          height);

@@ -36,8 +36,8 @@ absl::StatusOr<MemoryHandle> CreateImage(const Context& context, const TensorInf
                                          cl_mem buffer, int64_t pitch = 0,
                                          Access access = Access::kReadWrite);
 
-// Whether `image` has the format and size for `info`. A 2D image's size must be exact, since
-// kernels rely on what lies past its edges.
+// Whether `image` has the format and size for `info`. A 2D image's width must be exact, and `info`
+// may be any selection of its whole rows.
 absl::Status CheckImageHolds(cl_mem image, const TensorInfo& info);
 
 }  // namespace tessera

@@ -46,14 +46,16 @@ absl::StatusOr<const Tensor*> FindTensor(const Tensors& tensors, const std::stri
 
 absl::StatusOr<ScalarValue> TensorComponent(const KernelArgument& parameter,
                                             const TensorInfo& info) {
-  if (parameter.kind == Kind::kOffset) return info.offset;
+  // A 2D image's offset and strides count rows.
+  const int64_t unit = IsImage2d(info.storage) ? std::max<int64_t>(info.dim(-1), 1) : 1;
+  if (parameter.kind == Kind::kOffset) return info.offset / unit;
   const int end = parameter.kind == Kind::kDim ? parameter.end_axis : parameter.axis + 1;
   if (parameter.axis < 0 || end > info.rank()) {
     return InvalidArgument("its rank is ", info.rank(), ", but the kernel uses axis ", end - 1);
   }
   // The stride of an axis that is never stepped along can be anything, and so need not fit.
   if (parameter.kind == Kind::kStride) {
-    const int64_t stride = info.stride(parameter.axis);
+    const int64_t stride = info.stride(parameter.axis) / unit;
     return info.dim(parameter.axis) <= 1 && stride >= kWideSpan ? 0 : stride;
   }
   int64_t product = 1;

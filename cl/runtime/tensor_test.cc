@@ -208,6 +208,19 @@ TEST(AsImage, A2dImageOverABufferNeedsTheExtensionAndOneAlignedPitch) {
   ExpectInvalid(over(Must(Tensor::Allocate(context, PitchedRows(whole).info()))), "memory has");
 }
 
+TEST(Tensor, AKernelMaySeeSomeWholeRowsOfA2dImage) {
+  const Tensor image =
+      Must(Tensor::Allocate(TestContext(), Stored(F32({6, 8}), Storage::kImage2d)));
+  TensorInfo rows = Must(image.info().Slice(0, 1, 6, 2));
+  const Tensor view = Must(image.KernelView(rows));
+  ExpectInvalid(view.Upload(Iota(24)), "dense");
+  ExpectInvalid(view.Download(), "dense");
+  rows.offset = 4;
+  ExpectInvalid(image.KernelView(rows), "whole rows");
+  rows.offset = 16;
+  ExpectInvalid(image.KernelView(rows), "7 high");
+}
+
 TEST(Tensor, RefusesMemoryThatDoesNotFit) {
   const Context& context = TestContext();
   const Tensor six = IotaTensor(context, {6});

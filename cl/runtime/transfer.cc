@@ -185,7 +185,10 @@ absl::Status Tensor::UploadBytes(std::span<const std::byte> bytes) const {
   }
   TESSERA_RETURN_IF_ERROR(CheckHostMayWrite(*this));
   TESSERA_RETURN_IF_ERROR(context_.KeepOrder());
-  if (IsImage2d(info_.storage)) return UploadImage(*this, bytes.data());
+  if (IsImage2d(info_.storage)) {
+    TESSERA_RETURN_IF_ERROR(info_.Validate());  // Only kernels can use a selection of rows.
+    return UploadImage(*this, bytes.data());
+  }
   if (!IsContiguous(info_)) return UploadStrided(*this, bytes.data());
   return ClStatus(
       clEnqueueWriteBuffer(context_.queue(), buffer(), CL_TRUE, info_.offset * SizeOf(info_.dtype),
@@ -238,6 +241,7 @@ absl::StatusOr<Mapping> Tensor::Map(Access access) const {
                                info_.offset * SizeOf(info_.dtype), layout.span_bytes(), 0, nullptr,
                                nullptr, &code);
   } else {
+    TESSERA_RETURN_IF_ERROR(info_.Validate());
     size_t pitch = 0;
     start = clEnqueueMapImage(context_.queue(), mapped, CL_TRUE, flags, kZero.data(),
                               RegionOf(info_).data(), &pitch, nullptr, 0, nullptr, nullptr, &code);

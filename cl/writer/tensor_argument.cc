@@ -78,7 +78,9 @@ Tile TensorArgument::FoldedDim(int first, int end) const {
 }
 
 Address TensorArgument::Origin() const {
-  if (type_.storage == Storage::kImage2d) return {};
+  if (type_.storage == Storage::kImage2d) {
+    return {.image_row = Component("offset", Kind::kOffset, DataType::kS32)};
+  }
   return {Component("offset", Kind::kOffset, IndexType())};
 }
 
@@ -91,7 +93,8 @@ Address TensorArgument::Distance(int axis, const Tile& steps) const {
   }
   if (contiguous(axis)) return {Cast(steps, IndexType())};
   if (type_.storage == Storage::kImage2d) {
-    return {.image_row = Cast(steps, DataType::kS32) * FoldedDim(axis + 1, type_.rank - 1)};
+    return {.image_row = Cast(steps, DataType::kS32) *
+                         Component(StrCat("stride", axis), Kind::kStride, DataType::kS32, axis)};
   }
   return {Cast(steps, IndexType()) *
           Component(StrCat("stride", axis), Kind::kStride, IndexType(), axis)};

@@ -215,6 +215,9 @@ void AddTransposedConv2dCases(SuiteBuilder& suite) {
       "dtype=f32 layout=nchw src=2x5x1x9 weights=7x5x1x4 stride=1,2 pad=0,1,0,1 variant=im2col",
       "dtype=f32 src=2x5x6x8 weights=12x4x4x8 stride=2 pad=1 src_storage=image2d "
       "weights_storage=image1d dst_storage=image1d",
+      // Each phase sees only some rows of the images.
+      "dtype=f16 src=2x5x6x8 weights=12x4x4x8 stride=2 pad=1 weights_storage=image2d "
+      "dst_storage=image2d",
   });
   cases.AddIfFull({
       "dtype=f32 src=2x7x6x8 weights=12x3x3x8 stride=2 pad=1 output_padding=1",
