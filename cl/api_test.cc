@@ -125,9 +125,9 @@ TEST_F(BadInput, IllegalVariants) {
   const auto run = [&](const char* variant) {
     return RunOnce(TestContext(), Gemm(), tensors_, Forcing(variant));
   };
-  ExpectInvalid(run("nonesuch"), "no family 'nonesuch'");
+  ExpectInvalid(run("nonesuch"), "unknown family 'nonesuch'");
   ExpectInvalid(run("native:m0=17"), "m0 is 17");
-  ExpectInvalid(run("native:h0=2"), "no parameter 'h0'");
+  ExpectInvalid(run("native:h0=2"), "unknown parameter 'h0'");
   const absl::Status no_tensor_cores = run("wgmma");
   EXPECT_THAT(std::string(no_tensor_cores.message()), HasSubstr("gemm: variant wgmma"));
 }
@@ -212,6 +212,56 @@ TEST(Workspace, HoldsAtMostThePaddedOperandsAndPartialSums) {
           << FormatVariant(selection.variant);
     }
   }
+}
+
+// The first 8 channels of rows whose pitch suits every device.
+Tensor Channels(const Tensor& wide) { return SliceOf(wide, 3, 0, 8); }
+
+TEST(Images, AConvolutionReadsAndWritesThemByEveryRoute) {
+  const Tensor src = Channels(Pattern({1, 3, 3, 1024}));
+  const Tensor weights = Pattern({8, 2, 2, 8});
+  const auto convolve = [&](const Tensor& from, const Tensor& to) {
+    return RunOnce(TestContext(), Conv2d(), {{"src", from}, {"weights", weights}, {"dst", to}},
+                   Forcing("direct:m0=1,n0=4,k0=4"));
+  };
+  const Tensor expected = Filled({1, 2, 2, 8}, kNan);
+  Must(convolve(src, expected));
+
+  std::vector<Storage> routes = {Storage::kImage1d, Storage::kImage2d};
+  if (TestContext().info().image_pitch_alignment > 0) routes.push_back(Storage::kImage2dOverBuffer);
+  for (const Storage route : routes) {
+    const Tensor wide = Filled({1, 2, 2, 1024}, kUntouched);
+    const Tensor in = Must(src.AsImage(Access::kRead, route));
+    const Tensor out = Must(Channels(wide).AsImage(Access::kWrite, route));
+    Must(convolve(in, out));
+    EXPECT_EQ(ValuesOf(out), ValuesOf(expected)) << NameOf(route);
+    if (route == Storage::kImage2d) continue;
+    EXPECT_EQ(ValuesOf(Channels(wide)), ValuesOf(expected)) << NameOf(route);
+    EXPECT_THAT(ValuesOf(SliceOf(wide, 3, 8, 1024)), Each(kUntouched)) << NameOf(route);
+    ExpectInvalid(convolve(in, Must(Channels(wide).AsImage(Access::kRead, route))), "read-only");
+    const Tensor corner = SliceOf(SliceOf(src, 1, 0, 2), 2, 0, 2);
+    ExpectInvalid(convolve(in, corner), "dst overlaps src");
+  }
+}
+
+TEST(Images, AnOutputNeedsAConvolutionWithWholePixelsOfChannels) {
+  const auto create = [](const Operator& op, TensorInfos infos) {
+    infos.at("dst").storage = Storage::kImage2d;
+    return Problem::Create(op, infos);
+  };
+  const auto pointwise = [](int64_t outputs) -> TensorInfos {
+    return {{"src", F32({1, 4, 4, 4})},
+            {"weights", F32({outputs, 1, 1, 4})},
+            {"dst", F32({1, 4, 4, outputs})}};
+  };
+  Must(create(Conv2d(), pointwise(4)));
+  ExpectInvalid(create(Conv2d(), pointwise(6)), "multiple of 4");
+  TensorInfos planar = pointwise(4);
+  planar.at("weights") = F32({4, 4, 1, 1});
+  ExpectInvalid(create(Conv2d{.layout = Layout::kChannelsFirst}, planar), "channels-last");
+  ExpectUnimplemented(
+      create(Gemm(), {{"a", F32({4, 4})}, {"b", F32({4, 4})}, {"dst", F32({4, 4})}}),
+      "must be buffers");
 }
 
 TEST(KnownFailures, TailsInEveryTransposeMode) {
