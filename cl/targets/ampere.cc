@@ -37,6 +37,14 @@ Tile UnpackFloats(KernelWriter& w, DataType type, const Tile& word) {
   return pair;
 }
 
+Tile Unpack(KernelWriter& w, DataType type, const Tile& words) {
+  if (!words.ok() || IsInteger(type)) return Reinterpret(words, type);
+  std::vector<Tile> pairs;
+  pairs.reserve(words.columns());
+  for (int i = 0; i < words.columns(); ++i) pairs.push_back(UnpackFloats(w, type, words.At(0, i)));
+  return Tile::JoinColumns(pairs);
+}
+
 // Four 8x8 matrices of 16-byte rows. Lanes 8i to 8i + 7 name the rows of matrix i.
 Tile LoadFragments(KernelWriter& w, const Tile& row_address) {
   Tile fragments = w.Declare("fragment", DataType::kU32, 1, 4);
@@ -71,14 +79,25 @@ int AmpereLowering::AccessWidth(int value_bytes, int alignment_bytes) const {
 Tile AmpereLowering::Load(const Array& array, const Tile& index, int count, int alignment) const {
   if (!MovesAsWords(array, count, alignment)) return Lowering::Load(array, index, count, alignment);
   const DataType type = array.dtype();
-  const Tile words = array.LoadAs(DataType::kU32, index, count * SizeOf(type) / 4, alignment);
-  if (!words.ok() || IsInteger(type)) return Reinterpret(words, type);
-  std::vector<Tile> pairs;
-  pairs.reserve(words.columns());
-  for (int i = 0; i < words.columns(); ++i) {
-    pairs.push_back(UnpackFloats(array.writer(), type, words.At(0, i)));
-  }
-  return Tile::JoinColumns(pairs);
+  return Unpack(array.writer(), type,
+                array.LoadAs(DataType::kU32, index, count * SizeOf(type) / 4, alignment));
+}
+
+// A load that is alone under its condition is predicated, and overlaps its neighbours. With the
+// unpacking beside it, it would become a branch that waits for the data.
+Tile AmpereLowering::LoadOr(const Array& array, const Tile& index, int count, int alignment,
+                            const Tile& valid, const std::optional<Tile>& otherwise) const {
+  const DataType type = array.dtype();
+  if (!MovesAsWords(array, count, alignment) || (IsFloat(type) && otherwise))
+    return Lowering::LoadOr(array, index, count, alignment, valid, otherwise);
+  KernelWriter& w = array.writer();
+  const Tile fill = otherwise
+                        ? Reinterpret(otherwise->BroadcastTo(1, 4 / SizeOf(type)), DataType::kU32)
+                        : Tile::Integer(DataType::kU32, 0);
+  const Tile words = w.Var("words", fill.BroadcastTo(1, count * SizeOf(type) / 4));
+  w.If(valid,
+       [&] { words.Assign(array.LoadAs(DataType::kU32, index, words.columns(), alignment)); });
+  return Unpack(w, type, words);
 }
 
 void AmpereLowering::Store(const Array& array, const Tile& index, const Tile& row,

@@ -19,6 +19,8 @@ class AmpereLowering : public writer::Lowering {
 
   int AccessWidth(int value_bytes, int alignment_bytes) const override;
   Tile Load(const Array& array, const Tile& index, int count, int alignment) const override;
+  Tile LoadOr(const Array& array, const Tile& index, int count, int alignment, const Tile& valid,
+              const std::optional<Tile>& otherwise) const override;
   void Store(const Array& array, const Tile& index, const Tile& row, int alignment) const override;
 
   Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,

@@ -41,6 +41,14 @@ Tile Lowering::Load(const Array& array, const Tile& index, int count, int alignm
   }
 }
 
+Tile Lowering::LoadOr(const Array& array, const Tile& index, int count, int alignment,
+                      const Tile& valid, const std::optional<Tile>& otherwise) const {
+  const Tile fill = otherwise.value_or(Tile::Integer(ValueType(array.dtype()), 0));
+  Tile row = array.writer().Var("row", fill.BroadcastTo(1, count));
+  array.writer().If(valid, [&] { row.Assign(array.Load(index, count, alignment)); });
+  return row;
+}
+
 void Lowering::Store(const Array& array, const Tile& index, const Tile& row, int alignment) const {
   switch (array.dtype()) {
     case DataType::kBool:

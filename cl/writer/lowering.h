@@ -8,6 +8,7 @@
 #define TESSERA_CL_WRITER_LOWERING_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "cl/writer/array.h"
 #include "cl/writer/kernel_writer.h"
@@ -55,6 +56,9 @@ class Lowering {
   // Array::Load and Array::Store.
   virtual Tile Load(const Array& array, const Tile& index, int count, int alignment) const;
   virtual void Store(const Array& array, const Tile& index, const Tile& row, int alignment) const;
+  // Load if `valid`. Otherwise nothing is read, and every element is the scalar `otherwise`, or 0.
+  virtual Tile LoadOr(const Array& array, const Tile& index, int count, int alignment,
+                      const Tile& valid, const std::optional<Tile>& otherwise) const;
   // The u16 bits of f32 values that f16 holds exactly.
   Tile ExactHalfBits(KernelWriter& w, const Tile& values) const;
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cl/writer/lowering.h"
 
 namespace tessera::writer {
 namespace {
@@ -58,7 +59,8 @@ struct Sampler::Piece {
   int first = 0;
   int count = 1;
   int alignment = 1;
-  Tile inside = true;  // For each element, in a pixel that may pass the end.
+  Tile inside = true;           // For each element, in a pixel that may pass the end.
+  std::optional<Tile> only_if;  // Of a whole row that is read from a buffer.
 };
 
 Tile Positions(const Tile& first, int count, const Tile& step) {
@@ -149,8 +151,12 @@ void Sampler::Walk(const Place& place, int columns, int alignment, Access access
 
   const Border border = BorderOf(axis, access);
   if (border != Border::kClamp && sampling_.tail != Tail::kGuard) {
-    return w.If(border == Border::kNone ? place.inside : place.inside && Inside(axis, column),
-                move_whole);
+    const Tile inside =
+        border == Border::kNone ? place.inside : place.inside && Inside(axis, column);
+    const bool loads_vector = as_vector && access == Access::kRead &&
+                              type.storage == Storage::kBuffer && type.access != Access::kWrite;
+    if (!loads_vector || inside.AsInteger()) return w.If(inside, move_whole);
+    return move({at(column), 0, columns, known, true, inside});
   }
   const Tile dim = tensor_.Dim(axis);
   const auto move_clamped = [&] {
@@ -184,7 +190,11 @@ Tile Sampler::Load(const std::vector<Tile>& coordinates, int columns, int alignm
         tensor_.writer().Var(StrCat(tensor_.name(), "_row"), outside.BroadcastTo(1, columns));
     Walk(place, columns, alignment, Access::kRead, [&](const Piece& piece) {
       row.Columns(piece.first, piece.count)
-          .Assign(tensor_.Load(piece.address, piece.count, piece.alignment));
+          .Assign(piece.only_if ? tensor_.writer().lowering().LoadOr(
+                                      tensor_.array(), piece.address.element, piece.count,
+                                      piece.alignment, *piece.only_if,
+                                      sampling_.constant ? std::optional(outside) : std::nullopt)
+                                : tensor_.Load(piece.address, piece.count, piece.alignment));
     });
     rows.push_back(row);
   }

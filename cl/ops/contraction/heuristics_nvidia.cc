@@ -14,9 +14,13 @@ namespace {
 
 using enum Family;
 
-// Costs are in clock cycles of one multiprocessor.
-constexpr double kLaunchCycles = 4000;
-constexpr double kCacheBytesPerCycle = 40;
+// Costs are in clock cycles of one multiprocessor, fitted to timings on an H200.
+constexpr double kLoadBytesPerCycle = 64;
+constexpr double kGatherCost = 1.5;  // Of an implicit im2col operand, against a plain one.
+constexpr double kStoreBytesPerCycle = 22;
+constexpr double kTileLatency = 200;
+constexpr double kAddSlicesLatency = 5000;
+constexpr double kPartialSumBytesPerCycle = 11;
 
 bool NeedsAlignedCopy(const MatrixView& operand, int64_t uses) {
   const int run = 16 / SizeOf(operand.dtype());
@@ -34,37 +38,41 @@ int64_t CountTiles(const Schedule& s, const Contraction& c) {
   return c.batch() * CeilDiv(c.m(), s.m) * CeilDiv(c.n(), s.n);
 }
 
-// `products` is the multiply-adds that a multiprocessor does in a cycle under this schedule.
-double Cycles(const Schedule& s, const Contraction& c, const DeviceInfo& device, double products) {
-  const auto waves = static_cast<double>(CeilDiv(CountTiles(s, c) * s.split, device.compute_units));
-  const auto depth = static_cast<double>(RoundUp(CeilDiv(c.k(), s.split), s.k));
-  const double rows_read =
-      static_cast<double>(std::min<int64_t>(s.m, c.m()) + std::min<int64_t>(s.n, c.n()));
-  const double step =
-      std::max(s.m * s.n / products, rows_read * SizeOf(c.a.dtype()) / kCacheBytesPerCycle);
-  const double store = 500 + s.m * s.n * SizeOf(MainOutputType(s, c)) / kCacheBytesPerCycle;
-  const double partial_bytes = 4.0 * static_cast<double>(c.batch() * c.m() * c.n()) * s.split;
-  const double add_slices =
-      kLaunchCycles + partial_bytes / device.compute_units / (kCacheBytesPerCycle / 2);
-  return waves * (depth * step + store) + (s.split > 1 ? add_slices : 0);
-}
-
 struct Rated {
   Schedule schedule;
-  double products;
+  double products;  // The multiply-adds that a busy multiprocessor does in a cycle.
 };
 
-// Each schedule whole, and split to fill one and two waves.
+// The groups on one multiprocessor share its throughput, but those that are resident together hide
+// each other's latency. Only wgmma's producers run far enough ahead to hide most of their own.
+double Cycles(const Rated& option, const Contraction& c, const DeviceInfo& device) {
+  const Schedule& s = option.schedule;
+  const int64_t groups = CeilDiv(CountTiles(s, c) * s.split, device.compute_units);
+  const auto rounds = static_cast<double>(CeilDiv(groups, s.resident));
+  const auto steps = static_cast<double>(CeilDiv(CeilDiv(c.k(), s.split), s.k));
+  const double load = (s.m * (c.a.expands() ? kGatherCost : 1) + s.n) * SizeOf(c.a.dtype());
+  const double work =
+      steps * s.k * std::max(s.m * s.n / option.products, load / kLoadBytesPerCycle) +
+      s.m * s.n * SizeOf(MainOutputType(s, c)) / kStoreBytesPerCycle;
+  const double latency = kTileLatency + steps * (s.family == kWgmma ? 15 : 250);
+  const double partial_bytes = 4.0 * static_cast<double>(c.batch() * c.m() * c.n()) * s.split;
+  const double add_slices =
+      kAddSlicesLatency + partial_bytes / device.compute_units / kPartialSumBytesPerCycle;
+  return static_cast<double>(groups) * work + rounds * latency + (s.split > 1 ? add_slices : 0);
+}
+
+// Each schedule whole, and split to give every multiprocessor one group, or one or two rounds.
 std::vector<Schedule> Ranked(const std::vector<Rated>& options, const Contraction& c,
                              const DeviceInfo& device) {
   std::vector<std::pair<double, Schedule>> costs;
-  for (auto [s, products] : options) {
+  for (Rated option : options) {
+    Schedule& s = option.schedule;
     int previous = 0;
-    for (const int waves : {0, 1, 2}) {
-      s.split =
-          SplitToFill(c, CountTiles(s, c), int64_t{waves} * device.compute_units, int64_t{4} * s.k);
+    for (const int groups : {0, 1, s.resident, 2 * s.resident}) {
+      s.split = SplitToFill(c, CountTiles(s, c), int64_t{groups} * device.compute_units,
+                            int64_t{4} * s.k);
       if (std::exchange(previous, s.split) != s.split)
-        costs.emplace_back(Cycles(s, c, device, products), s);
+        costs.emplace_back(Cycles(option, c, device), s);
     }
   }
   std::ranges::stable_sort(costs, {}, &std::pair<double, Schedule>::first);
@@ -75,13 +83,19 @@ std::vector<Schedule> Ranked(const std::vector<Rated>& options, const Contractio
 }
 
 std::vector<Schedule> RankedLocalSchedules(const Contraction& c, const DeviceInfo& device) {
-  return Ranked(
-      {{{.family = kLocal, .m0 = 8, .n0 = 8, .m = 128, .n = 128, .k = 8, .resident = 2}, 105},
-       {{.family = kLocal, .m0 = 8, .n0 = 8, .m = 128, .n = 64, .k = 8, .resident = 3}, 95},
-       {{.family = kLocal, .m0 = 4, .n0 = 4, .m = 64, .n = 64, .k = 16, .resident = 3}, 70},
-       {{.family = kLocal, .m0 = 4, .n0 = 8, .m = 32, .n = 128, .k = 16, .resident = 3}, 70},
-       {{.family = kLocal, .m0 = 4, .n0 = 4, .m = 32, .n = 32, .k = 16, .resident = 4}, 40}},
-      c, device);
+  const auto tile = [](int m, int n, int k, int own, int resident) {
+    return Schedule{
+        .family = kLocal, .m0 = own, .n0 = own, .m = m, .n = n, .k = k, .resident = resident};
+  };
+  return Ranked({{tile(128, 128, 8, 8, 2), 115},
+                 {tile(128, 64, 8, 8, 3), 113},
+                 {tile(128, 64, 16, 8, 3), 105},
+                 {tile(64, 128, 16, 8, 3), 103},
+                 {tile(64, 64, 8, 8, 6), 102},
+                 {tile(32, 128, 8, 8, 6), 98},
+                 {tile(32, 32, 16, 4, 4), 60},
+                 {tile(16, 128, 16, 4, 4), 53}},
+                c, device);
 }
 
 std::vector<Schedule> RankedMmaSchedules(const Contraction& c, const DeviceInfo& device) {
@@ -107,10 +121,10 @@ std::vector<Schedule> RankedMmaSchedules(const Contraction& c, const DeviceInfo&
 std::vector<Schedule> RankedWgmmaSchedules(const Contraction& c, const DeviceInfo& device) {
   const int size = SizeOf(c.a.dtype());
   std::vector<Rated> options;
-  for (const int m : {128, 64}) {
+  for (const int m : {128, 192, 64}) {
     for (const int n : {256, 192, 128, 96, 64, 32}) {
       // Each group of four warps reads all of b's block from local memory, and its own rows of a.
-      const double share_of_peak = std::min(1.0, 2.0 * n / (n + 64));
+      const double share_of_peak = n / (n + 32.0);
       const Schedule s{
           .family = kWgmma, .m = m, .n = n, .k = 128 / size, .warps_m = m / 16, .staged_store = 2};
       options.push_back({WithAlignedOperands(s, c), 8192.0 / size * share_of_peak});

@@ -333,7 +333,6 @@ class DirectKernel {
 absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s,
                                    const writer::Lowering& lowering) {
   Recipe recipe;
-
   Operand weights = c.weights;
   if (s.pack_weights != 0 && c.has_terms()) {
     TESSERA_ASSIGN_OR_RETURN(weights, AddPackedWeights(recipe, lowering, c, s.n0));

@@ -99,6 +99,8 @@ S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
       .unroll = indirect ? 0 : 1,
       .local_m = budget.local_m,
       .local_n = budget.local_n};
+  // A CPU's loops cost little, and its compilers are slow on long bodies.
+  if (device.target == Target::kCpu && !depthwise) s.unroll = 0;
   if (depthwise && c.dst.channel_axis < c.dst.first_spatial_axis) s.n0 = 1;
   if (IsImage(c.dst)) s.n0 = std::max(s.n0, 4);
   // Weights in an image were put there to be read from it.

@@ -34,7 +34,6 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
   if (c.taps() == 1) return {{"implicit_gemm", "A pointwise convolution is a matrix product."}};
 
   std::vector<Preference> list;
-
   const bool exact_enough =
       c.fast_methods || (c.dtype() == DataType::kF32 && c.taps() == 9 && c.weights.size(0) == 3);
   if (!c.suits_matrix_units(device) && exact_enough && c.weights.info().constant &&

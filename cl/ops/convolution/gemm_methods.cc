@@ -15,7 +15,6 @@ namespace tessera::convolution {
 namespace {
 
 using contraction::Contraction;
-
 using contraction::kColumn;
 using contraction::kRow;
 using contraction::MatrixView;
