@@ -27,8 +27,8 @@ Lines Types() {
 Lines AllFamilies() { return {std::begin(kGeneralMethods), std::end(kGeneralMethods)}; }
 
 // For the operators that share conv2d's methods, whose other families its suite has swept.
-Lines FewFamilies() {
-  return {"direct", "implicit_gemm.matrix_portable", "implicit_gemm.mma", "implicit_gemm.wgmma"};
+Lines MatrixUnitFamilies() {
+  return {"implicit_gemm.matrix_portable", "implicit_gemm.mma", "implicit_gemm.wgmma"};
 }
 
 // Adds one operator's fixed cases.
@@ -66,7 +66,7 @@ std::string PerChannel(absl::string_view words, int64_t terms, int64_t channels)
 }
 
 std::string AllImages(absl::string_view words) {
-  return absl::StrCat(words, " src_storage=image2d weights_storage=image1d dst_storage=image2d");
+  return absl::StrCat(words, " src_storage=image1d weights_storage=image2d dst_storage=image2d");
 }
 
 }  // namespace
@@ -163,7 +163,7 @@ void AddDepthwiseConv2dCases(SuiteBuilder& suite) {
                 {.problems = {"depthwise_conv2d src=32x56x56x144 weights=1x3x3x144 pad=1",
                               "depthwise_conv2d src=32x56x56x96 weights=1x7x7x96 pad=3"},
                  .types = Types(),
-                 .families = suite.full() ? AllFamilies() : FewFamilies(),
+                 .families = suite.full() ? AllFamilies() : MatrixUnitFamilies(),
                  .full_groups = 2},
                 suite);
   SweepGeometries(ConvolutionKind::kDepthwise, suite);
@@ -199,9 +199,10 @@ void AddTransposedConv2dCases(SuiteBuilder& suite) {
       {.problems = {"transposed_conv2d src=8x28x28x128 weights=128x4x4x128 stride=2 pad=1"},
        .types = Types(),
        .problems_for_all_targets = 0,
-       .families = suite.full() ? AllFamilies() : FewFamilies()},
+       .families = suite.full() ? AllFamilies() : MatrixUnitFamilies()},
       suite);
   SweepGeometries(ConvolutionKind::kTransposed, suite);
+  if (suite.full()) SweepImages(ConvolutionKind::kTransposed, suite);
 
   FixedCases cases("transposed_conv2d", suite);
   cases.Add({
@@ -213,11 +214,8 @@ void AddTransposedConv2dCases(SuiteBuilder& suite) {
                  "variant=indirect",
                  16, 12),
       "dtype=f32 layout=nchw src=2x5x1x9 weights=7x5x1x4 stride=1,2 pad=0,1,0,1 variant=im2col",
-      "dtype=f32 src=2x5x6x8 weights=12x4x4x8 stride=2 pad=1 src_storage=image2d "
-      "weights_storage=image1d dst_storage=image1d",
-      // Each phase sees only some rows of the images.
-      "dtype=f16 src=2x5x6x8 weights=12x4x4x8 stride=2 pad=1 weights_storage=image2d "
-      "dst_storage=image2d",
+      // Each phase sees a selection of a 2D image's rows.
+      AllImages("dtype=f32 src=2x5x6x8 weights=12x4x4x8 stride=2 pad=1"),
   });
   cases.AddIfFull({
       "dtype=f32 src=2x7x6x8 weights=12x3x3x8 stride=2 pad=1 output_padding=1",
@@ -240,7 +238,7 @@ void AddConv3dCases(SuiteBuilder& suite) {
                 {.problems = {"conv3d src=8x8x28x28x128 weights=128x3x3x3x128 pad=1"},
                  .types = Types(),
                  .problems_for_all_targets = 0,
-                 .families = suite.full() ? AllFamilies() : FewFamilies(),
+                 .families = suite.full() ? AllFamilies() : MatrixUnitFamilies(),
                  .full_groups = 2},
                 suite);
   SweepGeometries(ConvolutionKind::k3d, suite);
