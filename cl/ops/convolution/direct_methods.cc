@@ -71,13 +71,13 @@ struct Budget {
   int local_n;
 };
 
-Budget BudgetOf(const DeviceInfo& device) {
+Budget BudgetOf(const DeviceInfo& device, DataType dtype) {
   switch (device.target) {
     case Target::kCpu:
       return {6, 16, 1, 1};
     case Target::kNvidia:
     case Target::kAmd:
-      return {8, 8, 4, 32};
+      return {7, dtype == DataType::kF32 ? 4 : 8, 4, 32};
     case Target::kAdreno:
       return {8, 4, 4, 16};
     case Target::kMaliMidgard:
@@ -87,8 +87,25 @@ Budget BudgetOf(const DeviceInfo& device) {
   }
 }
 
+// With so few products for each load, latency is the limit. Narrow tiles leave registers for many
+// work-items, and a small kernel is written out whole, so that all of its loads start at once.
+void ShapeForDepthwise(S& s, const Convolution& c) {
+  const int width = c.rank() - 1;
+  const bool unit_stride = c.axes[width].stride == 1;
+  s.n0 = std::min(s.n0, 4);
+  if (c.taps() <= 9) {
+    s.m0 = Fit(2, c.dst.size(width));
+    s.h0 = Fit(unit_stride ? 7 : 4, c.dst.size(width - 1));
+    s.unroll = 2;
+    s.local_m = 1;
+    s.local_n = 128;
+  } else if (unit_stride && c.dtype() != DataType::kF32) {
+    s.m0 = Fit(14, c.dst.size(width));  // Fewer conversions for each output.
+  }
+}
+
 S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
-  const Budget budget = BudgetOf(device);
+  const Budget budget = BudgetOf(device, c.dtype());
   const int64_t inputs = std::max<int64_t>(c.weights.channels(), 1);
   const int64_t outputs = c.dst.channels();
   const bool depthwise = c.groups > 1 && inputs == 1;
@@ -101,6 +118,8 @@ S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
       .local_n = budget.local_n};
   // A CPU's loops cost little, and its compilers are slow on long bodies.
   if (device.target == Target::kCpu && !depthwise) s.unroll = 0;
+  const bool desktop = device.target == Target::kNvidia || device.target == Target::kAmd;
+  if (desktop && depthwise && !indirect) ShapeForDepthwise(s, c);
   if (depthwise && c.dst.channel_axis < c.dst.first_spatial_axis) s.n0 = 1;
   if (IsImage(c.dst)) s.n0 = std::max(s.n0, 4);
   // Weights in an image were put there to be read from it.

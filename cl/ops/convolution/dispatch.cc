@@ -37,13 +37,14 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
   const bool exact_enough =
       c.fast_methods || (c.dtype() == DataType::kF32 && c.taps() == 9 && c.weights.size(0) == 3);
   if (!c.suits_matrix_units(device) && exact_enough && c.weights.info().constant &&
-      std::min(inputs, outputs) >= 128) {
+      std::min(inputs, outputs) >= 32 && c.pixels() >= int64_t{16} * device.compute_units) {
     if (c.taps() > 49)
       list.push_back(
           {"fft", "With so large a kernel, Fourier transforms save most of the products."});
-    list.push_back({"winograd",
-                    "With so many channels, Winograd's transforms cost less than the products that "
-                    "they save."});
+    list.push_back(
+        {"winograd",
+         "With so many channels and pixels, Winograd's transforms cost less than the products that "
+         "they save."});
   }
   if (device.target == Target::kMaliValhall && inputs >= 16) {
     list.push_back({"indirect", "A table of offsets spares this GPU the index arithmetic."});

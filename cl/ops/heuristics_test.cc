@@ -1,0 +1,141 @@
+// What the heuristics choose on made-up devices. Recipes are written but never compiled.
+
+#include <cstdint>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cl/ops/registry.h"
+#include "core/ops/case_line.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace tessera {
+namespace {
+
+using absl::StrCat;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
+
+DeviceInfo SmallGpu(Target target) {
+  return {.kind = DeviceKind::kGpu,
+          .target = target,
+          .compute_units = 8,
+          .max_work_group_size = 128,
+          .local_memory_bytes = 16384,
+          .max_allocation_bytes = int64_t{1} << 30};
+}
+
+DeviceInfo Nvidia(int capability, bool hopper_instructions = false) {
+  return {.kind = DeviceKind::kGpu,
+          .target = Target::kNvidia,
+          .compute_units = 132,
+          .max_work_group_size = 1024,
+          .local_memory_bytes = 49152,
+          .max_allocation_bytes = int64_t{1} << 34,
+          .nvidia_compute_capability = capability,
+          .hopper_instructions = hopper_instructions};
+}
+
+DeviceInfo Hopper() { return Nvidia(90, true); }
+
+struct Chosen {
+  Chosen(const DeviceInfo& device, const std::string& line) {
+    const Problem problem = ParseCase(line, RegisteredOperators()).value().problem;
+    const Implementation implementation = FindImplementation(problem.op()).value();
+    variant = implementation.choose(problem, device).variant;
+    recipe = implementation.write(problem, device, variant);
+  }
+
+  std::string Text() const {
+    std::string text;
+    for (const Launch& launch : recipe.value().launches) text += launch.kernel.text;
+    return text;
+  }
+
+  Variant variant;
+  absl::StatusOr<Recipe> recipe;
+};
+
+constexpr char kSquare[] = " a=2048x2048 b=2048x2048 transpose_b=1";
+constexpr char kLayer[] = " src=32x28x28x128 weights=128x3x3x128 pad=1 weights_constant=1";
+
+TEST(Heuristics, EveryTargetsChoiceIsLegalOnASmallDevice) {
+  std::vector<DeviceInfo> devices = {Hopper(), Nvidia(80)};
+  for (const Target target : AllTargets()) devices.push_back(SmallGpu(target));
+  std::mt19937 random(1);
+  const auto size = [&](int bits) { return 1 + random() % (1 << random() % (bits + 1)); };
+  for (const DeviceInfo& device : devices) {
+    for (const std::string dtype : {"f32", "f16", "s8"}) {
+      const auto k = size(14);
+      const auto channels = size(8);
+      const std::string src = StrCat(" dtype=", dtype, " pad=1 weights_constant=1 src=", size(3),
+                                     "x", size(6), "x", size(6), "x", channels);
+      for (const std::string& line :
+           {StrCat("matmul dtype=", dtype, " a=", size(12), "x", k, " b=", k, "x", size(12)),
+            StrCat("conv2d", src, " weights=", size(8), "x3x3x", channels),
+            StrCat("depthwise_conv2d", src, " weights=1x3x3x", channels)}) {
+        const Chosen chosen(device, line);
+        EXPECT_TRUE(chosen.recipe.ok()) << NameOf(device.target) << chosen.recipe.status();
+      }
+    }
+  }
+}
+
+TEST(Heuristics, FallBackFromWgmmaToMmaToPortableCode) {
+  const std::string line = StrCat("gemm dtype=f16", kSquare);
+  EXPECT_EQ(Chosen(Hopper(), line).variant.family, "wgmma");
+  EXPECT_THAT(Chosen(Hopper(), line).Text(), HasSubstr("cp.async.bulk.tensor"));
+  EXPECT_EQ(Chosen(Nvidia(90), line).variant.family, "mma");
+  EXPECT_EQ(Chosen(Nvidia(75), line).variant.family, "local");
+  EXPECT_THAT(Chosen(Nvidia(75), line).Text(), Not(HasSubstr("asm")));
+}
+
+TEST(Heuristics, UseMatrixUnitsUnlessTheyWouldTruncateF32) {
+  const auto on_matrix_units = [](const std::string& line) {
+    return Chosen(Hopper(), line).recipe.value().numerics.matrix_unit;
+  };
+  EXPECT_TRUE(on_matrix_units(StrCat("conv2d dtype=f16", kLayer)));
+  EXPECT_TRUE(on_matrix_units(StrCat("conv2d dtype=s8", kLayer)));
+  EXPECT_TRUE(on_matrix_units("conv3d dtype=f16 src=2x8x28x28x64 weights=64x3x3x3x64"));
+  EXPECT_TRUE(on_matrix_units(StrCat("gemm precision=tf32", kSquare)));
+  EXPECT_FALSE(on_matrix_units(StrCat("gemm", kSquare)));
+  EXPECT_FALSE(on_matrix_units(StrCat("conv2d", kLayer)));
+}
+
+TEST(Heuristics, SplitTheDepthOnlyWhenTilesAreFew) {
+  for (const std::string dtype : {"f32", "f16"}) {
+    const std::string gemm = "gemm dtype=" + dtype;
+    EXPECT_GT(Chosen(Hopper(), gemm + " a=128x50000 b=50000x128").variant.parameters["split"], 4);
+    EXPECT_FALSE(Chosen(Hopper(), gemm + kSquare).variant.parameters.contains("split"));
+  }
+}
+
+TEST(Heuristics, NeverWriteOutAnIm2colMatrix) {
+  constexpr int64_t kIm2colElements = int64_t{32} * 28 * 28 * 3 * 3 * 128;
+  for (const Target target : AllTargets()) {
+    for (const std::string dtype : {"f32", "f16", "s8"}) {
+      const Chosen chosen(target == Target::kNvidia ? Hopper() : SmallGpu(target),
+                          StrCat("conv2d dtype=", dtype, kLayer));
+      EXPECT_THAT(chosen.variant.family, Not(StartsWith("im2col")));
+      for (const Temporary& temporary : chosen.recipe.value().temporaries) {
+        EXPECT_LT(temporary.info.elements(), kIm2colElements / 2) << temporary.name;
+      }
+    }
+  }
+}
+
+TEST(Heuristics, UseADotProductExtensionWhereThereIsOne) {
+  const std::string line = StrCat("quantized_gemm", kSquare);
+  DeviceInfo device = SmallGpu(Target::kMaliValhall);
+  EXPECT_THAT(Chosen(device, line).Text(), Not(HasSubstr("arm_dot")));
+  device.extensions = {"cl_arm_integer_dot_product_int8"};
+  EXPECT_THAT(Chosen(device, line).Text(), HasSubstr("arm_dot("));
+  device.extensions = {"cl_khr_integer_dot_product"};
+  EXPECT_THAT(Chosen(device, line).Text(), HasSubstr("dot_4x8packed_ss_int("));
+}
+
+}  // namespace
+}  // namespace tessera
