@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "cl/plan/compiled_recipe.h"
 #include "cl/plan/tensor_checks.h"
+#include "cl/runtime/image_size.h"
 #include "cl/targets/self_test.h"
 
 namespace tessera {
@@ -14,6 +15,14 @@ namespace {
 absl::Status NamingOperator(const Problem& problem, const absl::Status& status) {
   const std::string& name = problem.op().name();
   return absl::StartsWith(status.message(), name + ":") ? status : WithContext(name, status);
+}
+
+absl::Status CheckImages(const DeviceInfo& device, const Problem& problem) {
+  for (const auto& [slot, info] : problem.tensors()) {
+    if (info.storage == Storage::kBuffer) continue;
+    TESSERA_RETURN_IF_ERROR(WithContext(slot, CheckImageLimits(device, info)));
+  }
+  return absl::OkStatus();
 }
 
 // Tries variants in turn, until one is written and `accept` takes its recipe.
@@ -134,6 +143,7 @@ absl::StatusOr<Plan> Plan::Create(const Context& context, const Problem& problem
     return absl::OkStatus();
   };
   const DeviceInfo device = PlanningInfo(context);
+  TESSERA_RETURN_IF_ERROR(NamingOperator(problem, CheckImages(device, problem)));
   TESSERA_RETURN_IF_ERROR(NamingOperator(
       problem,
       Selector(device, problem, implementation, compile, state->selection).Select(options)));

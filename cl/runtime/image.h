@@ -10,25 +10,10 @@
 #include "absl/status/statusor.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/handle.h"
+#include "cl/runtime/image_size.h"
 #include "core/tensor_info.h"
 
 namespace tessera {
-
-inline constexpr int kLanesPerPixel = 4;
-
-// The pixels that a tensor needs: at least one, since OpenCL has no empty images.
-struct ImageSize {
-  static ImageSize Of(const TensorInfo& info);
-
-  int64_t width = 1;
-  int64_t height = 1;
-};
-
-// The elements of a 2D image in memory whose rows are `pitch` bytes apart, as a buffer's.
-TensorInfo Pitched(const TensorInfo& info, int64_t pitch);
-
-// Unimplemented if the device has no images of this kind, or none as large as `info` needs.
-absl::Status CheckImageLimits(const DeviceInfo& device, const TensorInfo& info);
 
 // The image lies over `buffer`, which is null for kImage2d. `pitch`, in bytes, is for
 // kImage2dOverBuffer. With kReadWrite it allows whatever the buffer does.

@@ -44,6 +44,8 @@ absl::StatusOr<MemoryOrigin> OriginOf(cl_mem memory) {
   while (true) {
     Query query = TESSERA_QUERY(clGetMemObjectInfo, origin.owner);
     origin.byte += static_cast<int64_t>(query.Get<size_t>(CL_MEM_OFFSET));
+    // Intel's runtime answers no query about a parent that only its child keeps alive.
+    if (origin.owner != memory && !query.status().ok()) return origin;
     cl_mem parent = query.Get<cl_mem>(CL_MEM_ASSOCIATED_MEMOBJECT);
     if (parent == nullptr && (query.Get<cl_mem_flags>(CL_MEM_FLAGS) & CL_MEM_USE_HOST_PTR) != 0) {
       origin = {nullptr, origin.byte + query.Get<intptr_t>(CL_MEM_HOST_PTR)};
