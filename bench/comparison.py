@@ -6,6 +6,7 @@ so the peer of those rows is Tessera's own f16.
 """
 
 import json
+import math
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
@@ -58,6 +59,16 @@ class Row:
         """The batch, m, n and k of a row of a GEMM table."""
         *batch, m, k = self.integers("a")
         return (batch[0] if batch else 1), m, self.integers("b")[-2], k
+
+    def faults(self) -> list[str]:
+        """The keys that a report needs, but whose values it cannot use."""
+        texts = ("name", "case", "dtype", "device", "driver")
+        numbers = {key: self.ours.get(key) for key in ("median_us", "tera_ops_per_s")}
+        return [key for key in texts if not isinstance(self.ours.get(key), str)] + [
+            key
+            for key, value in (numbers | self.peer_us).items()
+            if not (isinstance(value, int | float) and 0 < value < math.inf)
+        ]
 
     def ratio(self, peer: str) -> float:
         return self.peer_us[peer] / float(self.ours["median_us"])
@@ -144,7 +155,17 @@ class Comparison:
             raise ValueError(f"{path} is not JSON: {error}") from error
         if not isinstance(data, dict) or data.get("version") != FORMAT_VERSION:
             raise ValueError(f"{path} is not version {FORMAT_VERSION} of peers.py's JSON")
-        return Comparison(data["command"], [Row(**row) for row in data["rows"]], data["notes"])
+        try:
+            rows = [Row(**row) for row in data["rows"]]
+            comparison = Comparison(data["command"], rows, data["notes"])
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"{path} is damaged: {error!r}") from error
+        if not rows:
+            raise ValueError(f"{path} has no rows")
+        for number, row in enumerate(rows, 1):
+            if faults := row.faults():
+                raise ValueError(f"{path}: row {number} has no valid {', '.join(faults)}")
+        return comparison
 
 
 def merge(runs: Iterable[Comparison]) -> list[Comparison]:

@@ -82,6 +82,15 @@ class PeersTest(unittest.TestCase):
         svg = ET.fromstring(report.chart(Comparison("", [_row("<a&b>", cuBLAS=15)])))
         self.assertLessEqual({"<a&b>", "1.50"}, set(svg.itertext()))
 
+    def test_names_stay_text_in_the_tables(self) -> None:
+        text = report.markdown(Comparison("", [_row("<b>|\n_x_y", cuBLAS=15)]))
+        self.assertEqual(text.count(r"\<b\>\| \_x_y"), 2)
+
+    def test_a_damaged_row_is_named(self) -> None:
+        Comparison("", [_row("a"), _row("b", cuBLAS=0)]).save(self.folder / "peers.json")
+        with self.assertRaisesRegex(ValueError, "row 2 has no valid cuBLAS"):
+            Comparison.load(self.folder / "peers.json")
+
     def test_other_json_is_refused(self) -> None:
         (self.folder / "bench.json").write_text("[]")
         with self.assertRaisesRegex(ValueError, "not version 1"):

@@ -3,6 +3,7 @@
 
 import argparse
 import math
+import re
 import sys
 import textwrap
 import xml.etree.ElementTree as ET
@@ -14,10 +15,15 @@ _COLOURS = {"cuBLAS": "#2a6fb0", "cuDNN": "#2a6fb0", "CLBlast": "#c9771a", OWN_F
 _LINE, _LABEL_WIDTH, _BAR_WIDTH, _PANEL_WIDTH, _COLUMNS = 16, 170, 240, 470, 2
 
 
+def _as_text(text: str) -> str:
+    """Keeps Markdown from reading any markup in it."""
+    return re.sub(r"[\\`*<>|\[\]&]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
 def _cells(row: Row, peers: list[str]) -> list[str]:
     ours = row.ours
     cells = [
-        ours["name"].replace("|", r"\|") + ("" if ours["verified"] else " (not verified)"),
+        _as_text(ours["name"]) + ("" if ours.get("verified") else " (not verified)"),
         f"{ours['median_us']:.1f}",
         f"{ours['tera_ops_per_s']:.3g}",
     ]
@@ -43,9 +49,9 @@ def _markdown_table(table: Table) -> list[str]:
         "",
         *map(line, [header, rule, *body]),
         "",
-        *(f"- {summary}" for peer in peers for summary in table.summaries(peer)),
+        *(f"- {_as_text(summary)}" for peer in peers for summary in table.summaries(peer)),
         *(
-            f"- {peer} did not run {row.ours['name']}: {error}"
+            _as_text(f"- {peer} did not run {row.ours['name']}: {error}")
             for row in table.rows
             for peer, error in row.peer_errors.items()
         ),

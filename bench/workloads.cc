@@ -169,20 +169,24 @@ absl::StatusOr<Table> ParseTable(absl::string_view text, char delimiter) {
   const auto first = std::find_if_not(rows.begin(), rows.end(), IsBlank);
   if (first == rows.end()) return InvalidArgument("the table is empty");
   Cells expected;
+  std::string nearest = absl::StrCat("the first row is ", Quote(absl::StrJoin(*first, ",")));
+  size_t most_found = 2;  // Both kinds have a name and a batch.
   for (const TableKind& kind : TableKinds()) {
     for (size_t i = 0; i < rows.size(); ++i) {
       const Cells names = AsColumnNames(rows[i]);
-      const auto appears_once = [&](const std::string& column) {
-        return std::count(names.begin(), names.end(), column) == 1;
-      };
-      if (std::all_of(kind.columns.begin(), kind.columns.end(), appears_once)) {
-        return Table{kind, std::move(rows), i};
-      }
+      Cells faulty = kind.columns;
+      const size_t found = std::erase_if(faulty, [&](const std::string& column) {
+        return std::ranges::count(names, column) == 1;
+      });
+      if (faulty.empty()) return Table{kind, std::move(rows), i};
+      if (found <= most_found) continue;
+      most_found = found;
+      nearest = absl::StrCat("row ", i + 1, " lacks or repeats ", absl::StrJoin(faulty, ","));
     }
     expected.push_back(absl::StrJoin(kind.columns, ","));
   }
-  return InvalidArgument("no row is a header that has each of ", absl::StrJoin(expected, " or of "),
-                         " once; the first row is ", Quote(absl::StrJoin(*first, ",")));
+  return InvalidArgument("no row is a header: ", nearest, ", and a header has each of ",
+                         absl::StrJoin(expected, " or of "), " once");
 }
 
 // The separator is the one that gives a header.
@@ -201,6 +205,9 @@ absl::StatusOr<Workload> ParseRow(const TableKind& kind, const Cells& header, co
   const Row row(header, cells);
   Workload workload = {row.Text("name"), kind.line(row, dtype)};
   if (workload.name.empty()) return InvalidArgument("its name is empty");
+  if (absl::EqualsIgnoreCase(workload.name, "total")) {
+    return InvalidArgument("it looks like the sum of the other rows; remove it, or rename it");
+  }
   if (absl::IsInvalidArgument(workload.case_line.status())) return workload.case_line.status();
   return workload;
 }

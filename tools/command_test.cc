@@ -103,7 +103,8 @@ TEST_F(CommandTest, AMissingDeviceIsStatusTwo) {
 }
 
 TEST_F(CommandTest, OpsPutsTheNameFirst) {
-  EXPECT_THAT(Run("ops"), ContainsRegex("(^|\n)conv2d +[f0-9,]+ +nhwc,nchw"));
+  EXPECT_THAT(Run("ops"), AllOf(ContainsRegex("\nconv2d +f32,f16,s8,u8 +nhwc,nchw"),
+                                ContainsRegex("\nconv3d +f32,f16,s8,u8 +ndhwc,ncdhw")));
 }
 
 TEST_F(CommandTest, EmitTakesACaseQuotedOrNotOrFromAFile) {
@@ -132,6 +133,7 @@ TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
       {"bench", "no case"},
       {"emit 'gemmm a=2x2 b=2x2'", "gemmm"},
       {"conform --cases cases.txt", "cases.txt: line 2"},
+      {"explain conv2d src=99x99x99x4 weights=4x1x1x4 dst_storage=image2d", "conv2d: dst: a 99x"},
       {"conform --op nonesuch", "nonesuch"},
       {"conform --shard 2/2", "--shard"},
       {"conform --filter nonesuch", "no case"},

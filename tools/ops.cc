@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -10,20 +11,42 @@
 namespace tessera {
 namespace {
 
-template <typename T>
-std::string JoinNames(const std::vector<T>& values) {
-  if (values.empty()) return "-";
-  return absl::StrJoin(values, ",",
-                       [](std::string* text, T value) { absl::StrAppend(text, NameOf(value)); });
+// The layouts as a case line spells them, which depends on the operator's rank.
+struct LayoutNames : AttributeVisitor {
+  void Flag(absl::string_view /*key*/, bool& /*value*/) override {}
+  void Integer(absl::string_view /*key*/, int64_t& /*value*/) override {}
+  void Real(absl::string_view /*key*/, float& /*value*/) override {}
+  void Integers(absl::string_view /*key*/, int64_t* /*values*/, int /*count*/) override {}
+  void Choice(absl::string_view key, int& /*index*/, const std::vector<std::string>& all) override {
+    if (key == "layout") names = all;
+  }
+
+  std::vector<std::string> names = {std::string(NameOf(Layout::kChannelsLast)),
+                                    std::string(NameOf(Layout::kChannelsFirst))};
+};
+
+std::string LayoutsOf(Operator op) {
+  if (op.signature().layouts.empty()) return "-";
+  LayoutNames visitor;
+  op.Visit(visitor);
+  return absl::StrJoin(op.signature().layouts, ",", [&](std::string* text, Layout layout) {
+    *text += visitor.names[static_cast<size_t>(layout)];
+  });
 }
 
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunOps() {
-  for (const Operator& op : RegisteredOperators()) {
+  const std::vector<Operator> operators = RegisteredOperators();
+  int width = 0;
+  for (const Operator& op : operators) width = std::max(width, static_cast<int>(op.name().size()));
+  for (const Operator& op : operators) {
     const Signature& signature = op.signature();
-    Print(absl::StrFormat("%-16s %-19s %-10s %s", signature.name, JoinNames(signature.dtypes),
-                          JoinNames(signature.layouts), signature.summary));
+    const std::string dtypes = absl::StrJoin(
+        signature.dtypes, ",",
+        [](std::string* text, DataType dtype) { absl::StrAppend(text, NameOf(dtype)); });
+    Print(absl::StrFormat("%-*s %-19s %-12s %s", width, signature.name, dtypes, LayoutsOf(op),
+                          signature.summary));
   }
   return ExitStatus::kSuccess;
 }
