@@ -139,6 +139,17 @@ void AddWinogradConv2dCases(SuiteBuilder& suite) {
                 {g.placement, variant});
     }
   }
+  // The products that the targets choose for a typical layer.
+  for (const Target target : suite.full() ? AllTargets() : std::vector{Target::kNvidia}) {
+    DeviceInfo device = suite.device();
+    device.target = target;
+    const Variant choice = suite.ChoiceFor(
+        "conv2d src=32x28x28x256 weights=256x3x3x256 pad=1 weights_constant=1", device);
+    suite.Add(
+        "conv2d src=3x27x26x20 weights=132x3x3x20 pad=1 weights_constant=1 bias=132 "
+        "activation=leaky_relu activation_alpha=0.25",
+        {Placement::kAligned, choice});
+  }
   if (!suite.full()) return;
   for (const char* words : {
            "dtype=f32 src=2x14x14x512 weights=256x3x3x512 pad=1 weights_constant=1",
