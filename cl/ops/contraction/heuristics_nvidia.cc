@@ -54,7 +54,7 @@ double Cycles(const Rated& option, const Contraction& c, const DeviceInfo& devic
   const double work =
       steps * s.k * std::max(s.m * s.n / option.products, load / kLoadBytesPerCycle) +
       s.m * s.n * SizeOf(MainOutputType(s, c)) / kStoreBytesPerCycle;
-  const double latency = kTileLatency + steps * (s.family == kWgmma ? 15 : 250);
+  const double latency = kTileLatency + steps * (s.family == kWgmma ? 15 : 320);
   const double partial_bytes = 4.0 * static_cast<double>(c.batch() * c.m() * c.n()) * s.split;
   const double add_slices =
       kAddSlicesLatency + partial_bytes / device.compute_units / kPartialSumBytesPerCycle;
@@ -89,8 +89,8 @@ std::vector<Schedule> RankedLocalSchedules(const Contraction& c, const DeviceInf
   };
   return Ranked({{tile(128, 128, 8, 8, 2), 115},
                  {tile(128, 64, 8, 8, 3), 113},
-                 {tile(128, 64, 16, 8, 3), 105},
-                 {tile(64, 128, 16, 8, 3), 103},
+                 {tile(128, 64, 16, 8, 3), 98},
+                 {tile(64, 128, 16, 8, 3), 98},
                  {tile(64, 64, 8, 8, 6), 102},
                  {tile(32, 128, 8, 8, 6), 98},
                  {tile(32, 32, 16, 4, 4), 60},
