@@ -51,8 +51,8 @@ struct TensorType {
 struct KernelArgument {
   enum class Kind {
     kStorage,      // The cl_mem of tensor `name`, which must meet `tensor`.
-    kOffset,       // Of tensor `name`, in elements.
-    kStride,       // Along `axis`, in elements.
+    kOffset,       // Of tensor `name`, in elements; for a 2D image, in rows.
+    kStride,       // Along `axis`, in the same unit.
     kDim,          // The product of the dimensions from `axis` up to, not including, `end_axis`.
     kScalar,       // The scalar `name`; `preset` if the caller gives none.
     kWindowStart,  // Of the window's dimension `axis`, as are the next two.

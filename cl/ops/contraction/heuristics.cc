@@ -69,14 +69,14 @@ Preferences MobilePreferences(const Contraction& c, const DeviceInfo& device,
 }
 
 // The sums take most of the vector registers: 12 of AVX2's 16, or 16 of the 32 that others have.
-// Work-groups of one keep the compiler from interleaving work-items inside the depth loop.
+// A group's work-items run in turn, so a column of them reuses one panel of b from the cache.
 Preferences CpuPreferences(const Contraction& c, const DeviceInfo& device) {
   const int rows = device.preferred_float_width >= 16 ? 12 : 6;
   const int m0 = c.m() >= rows ? rows : std::min(rows, Fit(rows, c.m()));
   Preferences list;
   if (WorthPacking(c.b, c.m())) {
     list.push_back(
-        {{.family = kReshapedRhs, .m0 = m0, .n0 = 16, .k0 = 4, .local_m = 1, .local_n = 1},
+        {{.family = kReshapedRhs, .m0 = m0, .n0 = 16, .k0 = 4, .local_m = 32, .local_n = 1},
          "b is reused enough to pack into panels that are read in order."});
   }
   const bool along_depth = c.b.faster_index() == kColumn;
