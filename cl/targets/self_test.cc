@@ -43,7 +43,7 @@ absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorVie
   const writer::LocalMatrix ring{Array::Local(w, "ring", DataType::kF16, kStages * kSide * kSide,
                                               writer::LocalMatrix::kAlignmentBytes),
                                  kSide};
-  const writer::Fill fill = [&](const writer::FillRequest& request) {
+  writer::Fill fill = [&](const writer::FillRequest& request) {
     engine.StartLoad(ring.From(request.stage * kSide), kSide, descriptor, {0, 0, 0},
                      *request.signal);
     return nullptr;

@@ -24,10 +24,10 @@ MatrixView WithoutRepeats(MatrixView operand) {
 Digits BatchDigitsOfCopy(const MatrixView& operand) {
   Digits digits = operand.digits[kBatch];
   int64_t matrices = 1;
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-    if (digit->step == 0) continue;
-    *digit = {.axis = 0, .extent = digit->extent, .step = matrices};
-    matrices *= digit->extent;
+  for (size_t i = digits.size(); i-- > 0;) {
+    if (digits[i].step == 0) continue;
+    digits[i] = {.axis = 0, .extent = digits[i].extent, .step = matrices};
+    matrices *= digits[i].extent;
   }
   return digits;
 }

@@ -100,8 +100,7 @@ class Reader {
 
   Tile Load(const Tile& outer, const Coordinates& spatial, const Tile& channel, int columns,
             int alignment) const {
-    const Tile values =
-        sampler_.Load(operand_.Arrange(outer, spatial, channel), columns, alignment);
+    Tile values = sampler_.Load(operand_.Arrange(outer, spatial, channel), columns, alignment);
     if (!zero_point_) return values;
     return w_.Let("centred", Cast(values, DataType::kU32) - Cast(*zero_point_, DataType::kU32));
   }
