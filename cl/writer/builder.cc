@@ -13,22 +13,22 @@ namespace {
 
 // OpenCL C's keywords and types, and the built-in functions that the writer calls.
 constexpr absl::string_view kReservedWords =
-    " abs asm auto barrier bool break case ceil char clamp complex const constant continue cos "
-    "default defined do dot double else enum erf exp extern fabs false float floor fma fmax fmin "
-    "for generic global goto half if imaginary inline int isnan kernel local log long mad main max "
-    "min mul_hi pipe pow private quad read_only read_write register restrict return rint rsqrt "
-    "select short signed sin sizeof sqrt static struct switch tanh true typedef typeof uchar uint "
+    " abs acos acosh asin asinh asm atan atanh auto barrier bool break case ceil char clamp "
+    "complex const constant continue cos cosh default defined do dot double else enum erf exp "
+    "expm extern fabs false float floor fma fmax fmin fmod for generic global goto half if "
+    "imaginary inline int isnan kernel local log log1p long mad main max min mul_hi pipe pow "
+    "private quad read_only read_write register restrict return rint rsqrt select short signed "
+    "sin sinh sizeof sqrt static struct switch tan tanh true trunc typedef typeof uchar uint "
     "ulong uniform union unsigned ushort vec_step void volatile while write_only ";
 
 // The other built-in functions. A variable may hide one, but a kernel cannot take its name.
 constexpr absl::string_view kBuiltInFunctions =
-    " abs_diff acos acosh acospi add_sat all any asin asinh asinpi atan atanh atanpi bitselect "
-    "cbrt clz copysign cosh cospi cross ctz degrees distance erfc expm fdim fmod fract frexp hadd "
-    "hypot ilogb isequal isfinite isgreater isgreaterequal isinf isless islessequal islessgreater "
-    "isnormal isnotequal isordered isunordered ldexp length lgamma log1p logb mad_hi mad_sat "
-    "maxmag mem_fence minmag mix modf mul nan nextafter normalize popcount pown powr prefetch "
-    "printf radians remainder remquo rhadd rootn rotate round shuffle sign signbit sincos sinh "
-    "sinpi smoothstep step sub_sat tan tanpi tgamma trunc upsample ";
+    " abs_diff acospi add_sat all any asinpi atanpi bitselect cbrt clz copysign cospi cross ctz "
+    "degrees distance erfc fdim fract frexp hadd hypot ilogb isequal isfinite isgreater "
+    "isgreaterequal isinf isless islessequal islessgreater isnormal isnotequal isordered "
+    "isunordered ldexp length lgamma logb mad_hi mad_sat maxmag mem_fence minmag mix modf mul nan "
+    "nextafter normalize popcount pown powr prefetch printf radians remainder remquo rhadd rootn "
+    "rotate round shuffle sign signbit sincos sinpi smoothstep step sub_sat tanpi tgamma upsample ";
 
 // A listed word also stands for itself with a number, such as a vector's width, after it.
 bool IsListed(absl::string_view words, absl::string_view name) {

@@ -128,6 +128,18 @@ Tile FloatFunction(const std::string& name, const Tile& a) {
   return Apply(Kind::kCall, name, kFloats, {a});
 }
 
+// An element at a time: in a vector, pocl 3.1 gets small angles wrong beside a very large one.
+Tile Trigonometric(const std::string& name, const Tile& a) {
+  if (!a.ok()) return a;
+  std::vector<Tile::Lane> lanes;
+  for (int i = 0; i < a.rows() * a.columns(); ++i) {
+    Tile element = FloatFunction(name, a.At(i / a.columns(), i % a.columns()));
+    if (!element.ok()) return element;
+    lanes.push_back(element.lane(0, 0));
+  }
+  return Tile::Of(a.dtype(), a.rows(), a.columns(), std::move(lanes));
+}
+
 // OpenCL C puts an "f" before the names of the float forms.
 Tile NumberFunction(const std::string& name, std::vector<Tile> operands) {
   if (auto error = Unify(name, kNumbers, operands)) return *error;
@@ -173,14 +185,28 @@ Tile Exp(const Tile& a) { return FloatFunction("exp", a); }
 Tile Log(const Tile& a) { return FloatFunction("log", a); }
 Tile Sqrt(const Tile& a) { return FloatFunction("sqrt", a); }
 Tile Rsqrt(const Tile& a) { return FloatFunction("rsqrt", a); }
-Tile Sin(const Tile& a) { return FloatFunction("sin", a); }
-Tile Cos(const Tile& a) { return FloatFunction("cos", a); }
+Tile Sin(const Tile& a) { return Trigonometric("sin", a); }
+Tile Cos(const Tile& a) { return Trigonometric("cos", a); }
+Tile Tan(const Tile& a) { return Trigonometric("tan", a); }
+Tile Asin(const Tile& a) { return FloatFunction("asin", a); }
+Tile Acos(const Tile& a) { return FloatFunction("acos", a); }
+Tile Atan(const Tile& a) { return FloatFunction("atan", a); }
+Tile Sinh(const Tile& a) { return FloatFunction("sinh", a); }
+Tile Cosh(const Tile& a) { return FloatFunction("cosh", a); }
+Tile Asinh(const Tile& a) { return FloatFunction("asinh", a); }
+Tile Acosh(const Tile& a) { return FloatFunction("acosh", a); }
+Tile Atanh(const Tile& a) { return FloatFunction("atanh", a); }
+Tile Expm1(const Tile& a) { return FloatFunction("expm1", a); }
+Tile Log1p(const Tile& a) { return FloatFunction("log1p", a); }
 Tile Tanh(const Tile& a) { return FloatFunction("tanh", a); }
 Tile Erf(const Tile& a) { return FloatFunction("erf", a); }
 Tile Floor(const Tile& a) { return FloatFunction("floor", a); }
 Tile Ceil(const Tile& a) { return FloatFunction("ceil", a); }
+Tile Truncate(const Tile& a) { return FloatFunction("trunc", a); }
 Tile RoundToEven(const Tile& a) { return FloatFunction("rint", a); }
 Tile Pow(const Tile& a, const Tile& b) { return Apply(Kind::kCall, "pow", kFloats, {a, b}); }
+Tile Fmod(const Tile& a, const Tile& b) { return Apply(Kind::kCall, "fmod", kFloats, {a, b}); }
+Tile IsNan(const Tile& a) { return Compare("!=", a, a); }
 
 Tile MultiplyHigh(const Tile& a, const Tile& b) {
   return Apply(Kind::kCall, "mul_hi", kIntegers, {a, b});

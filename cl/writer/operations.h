@@ -53,12 +53,26 @@ Tile Sqrt(const Tile& a);
 Tile Rsqrt(const Tile& a);
 Tile Sin(const Tile& a);
 Tile Cos(const Tile& a);
+Tile Tan(const Tile& a);
+Tile Asin(const Tile& a);
+Tile Acos(const Tile& a);
+Tile Atan(const Tile& a);
+Tile Sinh(const Tile& a);
+Tile Cosh(const Tile& a);
+Tile Asinh(const Tile& a);
+Tile Acosh(const Tile& a);
+Tile Atanh(const Tile& a);
+Tile Expm1(const Tile& a);
+Tile Log1p(const Tile& a);
 Tile Tanh(const Tile& a);
 Tile Erf(const Tile& a);
 Tile Floor(const Tile& a);
 Tile Ceil(const Tile& a);
+Tile Truncate(const Tile& a);
 Tile RoundToEven(const Tile& a);
 Tile Pow(const Tile& a, const Tile& b);
+Tile Fmod(const Tile& a, const Tile& b);
+Tile IsNan(const Tile& a);
 // The upper half of the full product of two integers.
 Tile MultiplyHigh(const Tile& a, const Tile& b);
 
