@@ -10,20 +10,19 @@ namespace tessera::contraction {
 absl::StatusOr<Launch> WriteEpilogueKernel(const std::string& name,
                                            const writer::Lowering& lowering,
                                            const std::optional<MatrixView>& sums, int64_t slices,
-                                           DataType sum_type, const Epilogue& epilogue) {
-  constexpr int kWidth = 4;
+                                           DataType sum_type, const Epilogue& epilogue, int width) {
   constexpr int kThreads = 128;
   const MatrixView& output = epilogue.output;
   LaunchWriter w(name, lowering);
-  const Tile column = w.Let("column", w.WindowCoordinate(0) * kWidth);
+  const Tile column = w.Let("column", w.WindowCoordinate(0) * width);
   const Tile row = w.WindowCoordinate(1);
   const Tile batch = w.WindowCoordinate(2);
-  const Tile total = w.Var("total", Tile::Constant(sum_type, 0, 1, kWidth));
+  const Tile total = w.Var("total", Tile::Constant(sum_type, 0, 1, width));
   if (sums) {
     const MatrixAccess in(w, *sums, Access::kRead);
     const Cursor in_matrix = in.At(kRow, row, Bounds::kTrust);
     const Span columns =
-        in.SpanAt(kColumn, column, kWidth, sums->RunAlong(kColumn, kWidth), Bounds::kClamp);
+        in.SpanAt(kColumn, column, width, sums->RunAlong(kColumn, width), Bounds::kClamp);
     const Tile batches = w.IntScalar("batches", output.extent(kBatch));
     // Unrolled, so that several loads are in flight at once.
     w.For("slice", {.end = w.IntScalar("slices", slices), .unroll = 8}, [&](const Tile& slice) {
@@ -34,7 +33,7 @@ absl::StatusOr<Launch> WriteEpilogueKernel(const std::string& name,
   const EpilogueWriter writer(w, epilogue);
   writer.ApplyAndStore(writer.Begin(batch, {row}), column, total);
 
-  const int64_t across = CeilDiv(output.extent(kColumn), kWidth);
+  const int64_t across = CeilDiv(output.extent(kColumn), width);
   const auto lanes = static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(across, kThreads)));
   return w.FinishLaunch(Window::Of({across, output.extent(kRow), output.extent(kBatch)}),
                         {{lanes, kThreads / lanes, 1}});

@@ -15,11 +15,13 @@
 namespace tessera::contraction {
 
 // `sums` has `slices` times the output's batches, slice by slice, and those are added in order.
-// With no view the sums are zeros. They reach the epilogue as `sum_type`.
+// With no view the sums are zeros. They reach the epilogue as `sum_type`. A work-item takes `width`
+// columns.
 absl::StatusOr<Launch> WriteEpilogueKernel(const std::string& name,
                                            const writer::Lowering& lowering,
                                            const std::optional<MatrixView>& sums, int64_t slices,
-                                           DataType sum_type, const Epilogue& epilogue);
+                                           DataType sum_type, const Epilogue& epilogue,
+                                           int width = 4);
 
 }  // namespace tessera::contraction
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/writer/divisor.h"
+#include "cl/writer/lowering.h"
 
 namespace tessera::contraction {
 
@@ -126,6 +127,11 @@ Tile MatrixAccess::Load(const Cursor& cursor, Run run, DataType type) const {
   const auto load = [&] { return tensor_.LoadAs(type, cursor.address, count, run.alignment); };
   const Tile exists = Exists(cursor);
   if (exists.AsInteger() == 1) return load();
+  if (view_.tensor.info.storage == Storage::kBuffer && type == writer::ValueType(view_.dtype())) {
+    return writer().lowering().LoadOr(
+        tensor_.array(), cursor.address.element, count, run.alignment, exists,
+        view_.fill == 0 ? std::nullopt : std::optional(Fill(type, 1)));
+  }
   Tile values = writer().Var(StrCat(view_.tensor.source, "_or_fill"), Fill(type, count));
   writer().If(exists, [&] { values.Assign(load()); });
   return values;
@@ -147,7 +153,8 @@ Tile MatrixAccess::Load(const Span& rows, const Span& columns, DataType type) co
 
 void MatrixAccess::Store(const Cursor& cursor, Run run, const Tile& row) const {
   writer().If(Exists(cursor), [&] {
-    if (IsFloat(row.dtype())) return tensor_.Store(cursor.address, row, run.alignment);
+    if (IsFloat(row.dtype()) || row.dtype() == view_.dtype())
+      return tensor_.Store(cursor.address, row, run.alignment);
     tensor_.array().StoreAs(cursor.address.element, row, run.alignment);
   });
 }
