@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "conformance/float_format.h"
+#include "core/float16.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
@@ -114,6 +115,12 @@ double ActivationError(const Activation& activation, double x, double y) {
       return 12 * kF32Unit * std::abs(x);
   }
   return 0;
+}
+
+double RoundTo(DataType type, double value) {
+  if (type == DataType::kF16) return HalfToFloat(RoundToHalf(value));
+  if (type == DataType::kBF16) return BFloat16ToFloat(RoundToBFloat16(value));
+  return type == DataType::kF32 ? static_cast<float>(value) : value;
 }
 
 double ErrorBeforeRounding(DataType type, double stored, double exact) {

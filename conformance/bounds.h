@@ -31,6 +31,9 @@ double SlopeOf(const Activation& activation);
 // The error of computing y = activation(x) in f32, within OpenCL's limits.
 double ActivationError(const Activation& activation, double x, double y);
 
+// To nearest even. Other types than floats leave the value as it is.
+double RoundTo(DataType type, double value);
+
 // The distance from `exact` to the nearest number that rounds to `stored` in a float type. The
 // error before that rounding was at least this.
 double ErrorBeforeRounding(DataType type, double stored, double exact);

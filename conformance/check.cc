@@ -51,7 +51,9 @@ class Trial {
   absl::Status RunAllPasses() {
     TESSERA_RETURN_IF_ERROR(Allocate());
     const Fill random = RandomFill(problem_, formula_);
-    TESSERA_RETURN_IF_ERROR(RunPass({.fill = ExactFill(problem_, formula_).value_or(random)}));
+    const Fill first = ExactFill(problem_, formula_).value_or(random);
+    // Outside a sample, only a finite result can be told from poison.
+    if (!(sampled_ && first.extreme)) TESSERA_RETURN_IF_ERROR(RunPass({.fill = first}));
     TESSERA_RETURN_IF_ERROR(RunPass({.fill = random}));
     if (sampled_) return absl::OkStatus();
     // Without constants, the passes above have already shared one binding.
@@ -110,6 +112,7 @@ class Trial {
     for (int draw = 0; draw < (sampled_ ? 1 : kDraws); ++draw) {
       DrawInputs(problem_, pass.fill, pass.keep_constants, random_, inputs_);
       TESSERA_ASSIGN_OR_RETURN(expected_, ComputeExpected(pass.fill));
+      if (pass.fill.extreme) return absl::OkStatus();
       vacuous = WhyVacuous(problem_, formula_, expected_);
       // Kept constants have passed this test already, with other inputs.
       if (!vacuous || pass.keep_constants) return absl::OkStatus();
@@ -164,7 +167,9 @@ class Trial {
     const SumBound bound = fill.exact_sums && !transform
                                ? SumBound()
                                : SumBound::Of(expected_.terms, got_.dtype(), plan_.numerics());
-    Comparison comparison = Compare(got_, expected_, indices_, bound);
+    Comparison comparison = formula_.kind == Formula::Kind::kFunction
+                                ? Compare(got_, expected_, indices_, problem_, formula_)
+                                : Compare(got_, expected_, indices_, bound);
     result_.element_share = std::max(result_.element_share, comparison.element_share);
     result_.rms_share = std::max(result_.rms_share, comparison.rms_share);
     result_.heat_map = std::move(comparison.heat_map);
@@ -199,7 +204,12 @@ class Trial {
 
 absl::Status PlanAndRun(const Context& context, const Case& c, const Implementation& implementation,
                         uint64_t seed, Result& result) {
-  TESSERA_ASSIGN_OR_RETURN(const Formula formula, FormulaOf(c.problem));
+  TESSERA_ASSIGN_OR_RETURN(Formula formula, FormulaOf(c.problem));
+  cl_device_fp_config config = 0;
+  TESSERA_RETURN_IF_ERROR(ClStatus(clGetDeviceInfo(context.device(), CL_DEVICE_SINGLE_FP_CONFIG,
+                                                   sizeof(config), &config, nullptr),
+                                   "clGetDeviceInfo"));
+  formula.subnormals = (config & CL_FP_DENORM) != 0;
   TESSERA_ASSIGN_OR_RETURN(
       const Plan plan, Plan::Create(context, c.problem, implementation, {.variant = c.variant}));
   // Planning passes over a heuristic's choice if the driver refuses its kernel.

@@ -7,11 +7,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "conformance/float_format.h"
-#include "core/float16.h"
+#include "conformance/function_bounds.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
@@ -20,12 +21,6 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kExamples = 6;
 constexpr int64_t kHeatMapSide = 64;
-
-double RoundTo(DataType type, double value) {
-  if (type == DataType::kF16) return HalfToFloat(RoundToHalf(value));
-  if (type == DataType::kBF16) return BFloat16ToFloat(RoundToBFloat16(value));
-  return type == DataType::kF32 ? static_cast<float>(value) : value;
-}
 
 Dims CoordinatesOf(int64_t index, const Dims& shape) {
   Dims coordinates(shape.size());
@@ -132,6 +127,7 @@ Error ErrorOf(DataType type, double got, const reference::Element& element,
 // The values at which an output stops following its sum.
 std::vector<double> FlatValues(const Problem& problem, const Formula& formula) {
   const TensorInfo& dst = problem.tensor(kOutput);
+  if (dst.dtype == DataType::kBool) return {0};
   if (!IsFloat(dst.dtype)) {
     const OutputRange range = OutputRange::Of(problem, formula);
     return {static_cast<double>(dst.quantization.zero_point), static_cast<double>(range.low),
@@ -155,10 +151,9 @@ int64_t MajorityCount(const std::vector<double>& values) {
   return std::ranges::count(values, candidate);
 }
 
-}  // namespace
-
-Comparison Compare(const HostTensor& got, const reference::Expected& expected,
-                   std::span<const int64_t> indices, const SumBound& bound) {
+Comparison CompareBy(const HostTensor& got, const reference::Expected& expected,
+                     std::span<const int64_t> indices,
+                     absl::FunctionRef<Error(double, const reference::Element&)> error_of) {
   Comparison comparison;
   if (got.elements() == 0) return comparison;
   Tally beyond_worst(got);
@@ -168,7 +163,7 @@ Comparison Compare(const HostTensor& got, const reference::Expected& expected,
   for (size_t i = 0; i < expected.elements.size(); ++i) {
     const reference::Element& element = expected.elements[i];
     const int64_t index = indices.empty() ? static_cast<int64_t>(i) : indices[i];
-    Error error = ErrorOf(got.dtype(), got.Get(index), element, expected, bound);
+    Error error = error_of(got.Get(index), element);
     if (std::isnan(error.share)) error.share = kInfinity;
     comparison.element_share = std::max(comparison.element_share, error.share);
     beyond_worst.Add(index, error.share > 1, element.value);
@@ -197,6 +192,23 @@ Comparison Compare(const HostTensor& got, const reference::Expected& expected,
     comparison.element_share = kInfinity;
   }
   return comparison;
+}
+
+}  // namespace
+
+Comparison Compare(const HostTensor& got, const reference::Expected& expected,
+                   std::span<const int64_t> indices, const SumBound& bound) {
+  return CompareBy(got, expected, indices, [&](double value, const reference::Element& element) {
+    return ErrorOf(got.dtype(), value, element, expected, bound);
+  });
+}
+
+Comparison Compare(const HostTensor& got, const reference::Expected& expected,
+                   std::span<const int64_t> indices, const Problem& problem,
+                   const Formula& formula) {
+  return CompareBy(got, expected, indices, [&](double value, const reference::Element& element) {
+    return Error{FunctionErrorShare(problem, formula, value, element)};
+  });
 }
 
 std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& formula,

@@ -30,6 +30,10 @@ struct Comparison {
 // output that are not among them must still be finite.
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const SumBound& bound);
+// The same for a Formula::Kind::kFunction.
+Comparison Compare(const HostTensor& got, const reference::Expected& expected,
+                   std::span<const int64_t> indices, const Problem& problem,
+                   const Formula& formula);
 
 // Why a wrong kernel could well give the expected output, if that is so.
 std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& formula,

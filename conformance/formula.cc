@@ -5,7 +5,9 @@
 #include <span>
 
 #include "core/math.h"
+#include "core/ops/conversion.h"
 #include "core/ops/convolution.h"
+#include "core/ops/elementwise.h"
 #include "core/ops/fft.h"
 #include "core/ops/matrix.h"
 #include "core/ops/output_stage.h"
@@ -69,6 +71,11 @@ Formula FourierTransform(const TensorInfo& src, std::span<const int64_t> axes) {
   return formula;
 }
 
+template <typename... Ops>
+bool IsAnyOf(const Operator& op) {
+  return ((op.As<Ops>() != nullptr) || ...);
+}
+
 }  // namespace
 
 absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
@@ -95,12 +102,18 @@ absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
   if (const auto* fft = op.As<Fft2d>()) return FourierTransform(problem.tensor("src"), fft->axes);
   // Winograd's largest patch is 8 x 8.
   const Formula winograd = {.kind = Formula::Kind::kTransform, .terms = 64};
-  if (op.As<WinogradInput>() != nullptr || op.As<WinogradFilter>() != nullptr) return winograd;
+  if (IsAnyOf<WinogradInput, WinogradFilter>(op)) return winograd;
   if (const auto* output = op.As<WinogradOutput>()) return WithAttributes(winograd, *output);
   if (const auto* stage = op.As<OutputStage>()) {
     return WithAttributes({.kind = Formula::Kind::kRequantize}, *stage);
   }
-  if (op.As<PackLhs>() != nullptr || op.As<PackRhs>() != nullptr) return Formula();
+  if (IsAnyOf<PackLhs, PackRhs>(op)) return Formula();
+  if (IsAnyOf<ComplexMultiply>(op)) {
+    return Formula{.kind = Formula::Kind::kProducts, .lhs = "a", .rhs = "b", .terms = 2};
+  }
+  if (IsAnyOf<Unary, Binary, Relation, Where, TypeCast, Quantize, Dequantize>(op)) {
+    return Formula{.kind = Formula::Kind::kFunction};
+  }
   return Unimplemented(op.name(), ": the harness has no formula for this operator");
 }
 

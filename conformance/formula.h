@@ -24,6 +24,7 @@ struct Formula {
     kProducts,    // alpha * (a sum of lhs * rhs) + beta * c + bias, activated or requantized.
     kTransform,   // A sum of lhs * constants, plus bias, activated.
     kRequantize,  // lhs + bias, requantized.
+    kFunction,    // A function of the inputs' elements at the same place.
   };
 
   Kind kind = Kind::kCopy;
@@ -37,6 +38,7 @@ struct Formula {
   Activation activation;
   Precision precision = Precision::kFull;
   Requantization requantization;
+  bool subnormals = true;  // Whether the device keeps those of f32. OpenCL lets it flush them.
 };
 
 absl::StatusOr<Formula> FormulaOf(const Problem& problem);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "conformance/float_format.h"
+#include "conformance/function_inputs.h"
 #include "conformance/strided.h"
 #include "core/math.h"
 
@@ -236,6 +237,7 @@ Fill SumsToRequantize(const Problem& problem, const Formula& formula, bool ends)
 }  // namespace
 
 std::optional<Fill> ExactFill(const Problem& problem, const Formula& formula) {
+  if (formula.kind == Formula::Kind::kFunction) return ExtremeValues(problem, formula);
   if (formula.kind == Formula::Kind::kCopy || formula.kind == Formula::Kind::kTransform)
     return std::nullopt;
   if (formula.kind == Formula::Kind::kRequantize) return SumsToRequantize(problem, formula, true);
@@ -244,6 +246,7 @@ std::optional<Fill> ExactFill(const Problem& problem, const Formula& formula) {
 }
 
 Fill RandomFill(const Problem& problem, const Formula& formula) {
+  if (formula.kind == Formula::Kind::kFunction) return OrdinaryValues(problem);
   if (formula.kind == Formula::Kind::kCopy || formula.kind == Formula::Kind::kTransform) {
     return {.name = "random data", .inputs = {{formula.lhs, AnyBits()}, {"bias", AnyBits()}}};
   }

@@ -28,10 +28,11 @@ struct Fill {
   // Each column of the output uses one in `period` of its products, and any `period` neighbouring
   // columns use them all.
   int64_t period = 1;
+  bool extreme = false;  // Results may well be infinite, NaN, or nearly all the same.
 };
 
 // For floats, small integers. None if even those would be rounded, as they are by alpha = 0.3.
-// For integers, the two ends of each operand's range.
+// For integers, the two ends of each operand's range. For a function, extreme values.
 std::optional<Fill> ExactFill(const Problem& problem, const Formula& formula);
 
 // Signed, with every bit in use.

@@ -8,6 +8,7 @@
 #include "core/status.h"
 #include "core/text.h"
 #include "reference/convolution.h"
+#include "reference/elementwise.h"
 #include "reference/fft.h"
 #include "reference/matrix.h"
 #include "reference/output_stage.h"
@@ -42,6 +43,14 @@ constexpr std::array kReferences = {
     &EvaluateIf<WinogradOutput>,
     &EvaluateIf<Fft1d>,
     &EvaluateIf<Fft2d>,
+    &EvaluateIf<Unary>,
+    &EvaluateIf<Binary>,
+    &EvaluateIf<Relation>,
+    &EvaluateIf<Where>,
+    &EvaluateIf<ComplexMultiply>,
+    &EvaluateIf<TypeCast>,
+    &EvaluateIf<Quantize>,
+    &EvaluateIf<Dequantize>,
 };
 
 absl::StatusOr<const TensorInfo*> FindOutput(const Problem& problem, absl::string_view name) {

@@ -26,6 +26,7 @@ struct Element {
   double before_activation = 0;
   double magnitude = 0;         // The sum of the terms' absolute values.
   double root_sum_squares = 0;  // The root of the sum of the terms' squares.
+  double real = 0;              // Of an elementwise function: its result, before any quantization.
 };
 
 struct Expected {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cl/ops/convolution.h"
+#include "cl/ops/elementwise.h"
 #include "cl/ops/fft.h"
 #include "cl/ops/matrix.h"
 #include "cl/ops/output_stage.h"
@@ -21,7 +22,8 @@ std::vector<std::pair<Operator, Implementation>> Entries() {
 auto Registry() {
   return Entries<Gemm, QuantizedGemm, MatMul, FullyConnected, PackLhs, PackRhs, OutputStage, Conv2d,
                  DepthwiseConv2d, TransposedConv2d, Conv3d, WinogradInput, WinogradFilter,
-                 WinogradOutput, Fft1d, Fft2d>();
+                 WinogradOutput, Fft1d, Fft2d, Unary, Binary, Relation, Where, ComplexMultiply,
+                 TypeCast, Quantize, Dequantize>();
 }
 
 }  // namespace

@@ -64,6 +64,7 @@ absl::Status Compare(const std::string& slot, const HostTensor& actual, const Ho
     const double want = expected.Get(i);
     const double bound = std::isfinite(want) ? relative * std::abs(want) + absolute : 0;
     if (got == want || std::abs(got - want) <= bound) continue;
+    if (std::isnan(got) && std::isnan(want)) continue;
     return absl::DataLossError(absl::StrCat("element ", i, " of ", slot, " is ", got,
                                             ", but the simplest variant gives ", want));
   }

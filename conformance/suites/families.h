@@ -23,6 +23,14 @@ void AddWinogradFilterCases(SuiteBuilder& suite);
 void AddWinogradOutputCases(SuiteBuilder& suite);
 void AddFft1dCases(SuiteBuilder& suite);
 void AddFft2dCases(SuiteBuilder& suite);
+void AddUnaryCases(SuiteBuilder& suite);
+void AddBinaryCases(SuiteBuilder& suite);
+void AddRelationCases(SuiteBuilder& suite);
+void AddWhereCases(SuiteBuilder& suite);
+void AddComplexMultiplyCases(SuiteBuilder& suite);
+void AddTypeCastCases(SuiteBuilder& suite);
+void AddQuantizeCases(SuiteBuilder& suite);
+void AddDequantizeCases(SuiteBuilder& suite);
 
 // The parts of conv2d's suite that force the methods built on these families.
 void AddWinogradConv2dCases(SuiteBuilder& suite);

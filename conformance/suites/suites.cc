@@ -36,6 +36,14 @@ constexpr Suite kSuites[] = {
     {"winograd_output", AddWinogradOutputCases},
     {"fft1d", AddFft1dCases},
     {"fft2d", AddFft2dCases},
+    {"unary", AddUnaryCases},
+    {"binary", AddBinaryCases},
+    {"compare", AddRelationCases},
+    {"where", AddWhereCases},
+    {"complex_multiply", AddComplexMultiplyCases},
+    {"cast", AddTypeCastCases},
+    {"quantize", AddQuantizeCases},
+    {"dequantize", AddDequantizeCases},
 };
 
 }  // namespace

@@ -107,6 +107,43 @@ absl::Status CheckScaleCount(absl::string_view slot, const TensorInfo& info, int
       channels > 1 ? absl::StrCat(" or ", channels, ", one for each output channel") : "");
 }
 
+std::vector<DataType> ElementwiseTypes() {
+  return {kF32, kF16, kBF16, kS8, kU8, kS16, kU16, kS32, kU32, kS64, kBool};
+}
+
+absl::StatusOr<TensorInfo> BroadcastDst(const TensorInfos& tensors, DataType default_dtype) {
+  Dims shape;
+  for (const auto& [slot, info] : tensors) {
+    if (info.storage != Storage::kBuffer) {
+      return InvalidArgument(slot, " has ", NameOf(info.storage), " storage, but must be a buffer");
+    }
+    if (slot == "dst") continue;
+    const absl::StatusOr<Dims> both = BroadcastShapes(shape, info.shape);
+    if (!both.ok()) return WithContext(slot, both.status());
+    shape = *both;
+  }
+  return DenseDst(tensors, default_dtype, shape);
+}
+
+absl::Status CheckNotQuantized(const TensorInfos& tensors, absl::string_view advice) {
+  for (const auto& [slot, info] : tensors) {
+    if (info.quantization != Quantization()) {
+      return InvalidArgument(slot, " has a scale or a zero point; ", advice);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckDividingScales(const TensorInfo& dst) {
+  for (const float scale : dst.quantization.scales) {
+    if (scale < 0x1p-64f || scale > 0x1p64f) {
+      return InvalidArgument("dst's scale is ", FormatFloat(scale),
+                             ", but must be from 2^-64 to 2^64");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckSum(absl::string_view slot, const TensorInfo& info, const SumScale& scale,
                       int64_t channels) {
   TESSERA_RETURN_IF_ERROR(CheckType(slot, info, {kS32}));

@@ -43,6 +43,15 @@ absl::Status CheckBiasShape(const TensorInfos& tensors, int64_t channels);
 // One scale, or one for each channel.
 absl::Status CheckScaleCount(absl::string_view slot, const TensorInfo& info, int64_t channels);
 
+// What elementwise operators move and convert. The first is f32.
+std::vector<DataType> ElementwiseTypes();
+// DenseDst in the shape to which the inputs broadcast. All tensors must be buffers.
+absl::StatusOr<TensorInfo> BroadcastDst(const TensorInfos& tensors, DataType default_dtype);
+// No tensor has a scale or a zero point. `advice` ends the message.
+absl::Status CheckNotQuantized(const TensorInfos& tensors, absl::string_view advice);
+// Kernels can divide by dst's scales with correct rounding.
+absl::Status CheckDividingScales(const TensorInfo& dst);
+
 // The scale of an s32 sum, as the two factors that requantization rounds in its own way.
 struct SumScale {
   float common = 1;

@@ -1,0 +1,29 @@
+// The functions of core/ops/elementwise.h and core/ops/conversion.h, as expressions over tiles.
+
+#ifndef TESSERA_CL_OPS_FUNCTIONS_H_
+#define TESSERA_CL_OPS_FUNCTIONS_H_
+
+#include "cl/writer/kernel_writer.h"
+#include "core/ops/elementwise.h"
+
+namespace tessera {
+
+// The operands are f32, or all of one integer type, or bools.
+writer::Tile Apply(writer::KernelWriter& w, const Unary& op, const writer::Tile& x);
+writer::Tile Apply(writer::KernelWriter& w, const Binary& op, const writer::Tile& a,
+                   const writer::Tile& b);
+writer::Tile Apply(Relation::Function relation, const writer::Tile& a, const writer::Tile& b);
+
+// To the ValueType of `type`.
+writer::Tile CastNumbers(const writer::Tile& x, DataType type, bool saturate);
+
+// The scales are f32 and the zero points s32. `reciprocal` is 1 / scale, correctly rounded.
+writer::Tile ToReal(const writer::Tile& q, const writer::Tile& scale,
+                    const writer::Tile& zero_point);
+writer::Tile FromReal(writer::KernelWriter& w, const writer::Tile& x, DataType type,
+                      const writer::Tile& scale, const writer::Tile& reciprocal,
+                      const writer::Tile& zero_point);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_OPS_FUNCTIONS_H_

@@ -1,0 +1,284 @@
+#include "core/ops/elementwise.h"
+
+#include <array>
+#include <cmath>
+#include <span>
+
+#include "core/ops/checks.h"
+#include "core/status.h"
+#include "core/text.h"
+
+namespace tessera {
+namespace {
+
+using enum DataType;
+using enum Slot::Role;
+using Fused = Activation::Kind;
+
+// The kinds of operand that a function takes, as bits. Quantized numbers count as reals.
+constexpr int kReals = 1;
+constexpr int kIntegers = 2;
+constexpr int kBools = 4;
+constexpr int kNumbers = kReals | kIntegers;
+
+struct Rule {
+  absl::string_view name;
+  int operands = kReals;
+  int parameters = 0;  // 1 for alpha, and 2 for beta too.
+  std::optional<Fused> activation;
+};
+
+constexpr auto kUnaryRules = std::to_array<Rule>({
+    {"identity", kNumbers | kBools, 0, Fused::kIdentity},
+    {"abs", kNumbers},
+    {"negate", kNumbers},
+    {"sign", kNumbers},
+    {"square", kNumbers},
+    {"relu", kNumbers, 0, Fused::kRelu},
+    {"not", kIntegers | kBools},
+    {"floor"},
+    {"ceil"},
+    {"round"},
+    {"reciprocal"},
+    {"sqrt"},
+    {"rsqrt"},
+    {"exp"},
+    {"log"},
+    {"sin"},
+    {"cos"},
+    {"tan"},
+    {"asin"},
+    {"acos"},
+    {"atan"},
+    {"sinh"},
+    {"cosh"},
+    {"asinh"},
+    {"acosh"},
+    {"atanh"},
+    {"erf"},
+    {"linear", kReals, 2},
+    {"hard_sigmoid", kReals, 2},
+    {"elu", kReals, 1},
+    {"soft_relu"},
+    {"softsign"},
+    {"clamp", kReals, 2, Fused::kClamp},
+    {"leaky_relu", kReals, 1, Fused::kLeakyRelu},
+    {"logistic", kReals, 0, Fused::kLogistic},
+    {"tanh", kReals, 0, Fused::kTanh},
+    {"hard_swish", kReals, 0, Fused::kHardSwish},
+    {"swish", kReals, 0, Fused::kSwish},
+    {"gelu", kReals, 0, Fused::kGelu},
+});
+static_assert(kUnaryRules.size() == static_cast<size_t>(Unary::Function::kGelu) + 1);
+
+constexpr auto kBinaryRules = std::to_array<Rule>({
+    {"add", kNumbers},
+    {"subtract", kNumbers},
+    {"multiply", kNumbers},
+    {"divide", kNumbers},
+    {"min", kNumbers},
+    {"max", kNumbers},
+    {"squared_difference", kNumbers},
+    {"prelu", kNumbers},
+    {"fmod", kNumbers},
+    {"power"},
+    {"and", kIntegers | kBools},
+    {"or", kIntegers | kBools},
+    {"xor", kIntegers | kBools},
+    {"modulo", kIntegers},
+    {"shift_left", kIntegers},
+    {"shift_right", kIntegers},
+});
+static_assert(kBinaryRules.size() == static_cast<size_t>(Binary::Function::kShiftRight) + 1);
+
+constexpr auto kRelationRules = std::to_array<Rule>({
+    {"equal", kNumbers | kBools},
+    {"not_equal", kNumbers | kBools},
+    {"less", kNumbers},
+    {"less_equal", kNumbers},
+    {"greater", kNumbers},
+    {"greater_equal", kNumbers},
+});
+
+std::vector<std::string> NamesOf(std::span<const Rule> rules) {
+  std::vector<std::string> names;
+  for (const Rule& rule : rules) names.emplace_back(rule.name);
+  return names;
+}
+
+// `tensors` are those that hold the function's numbers, among them `slot`.
+absl::Status CheckOperands(const Rule& rule, const TensorInfos& tensors, const std::string& slot,
+                           bool quantized, bool saturate) {
+  const DataType type = tensors.at(slot).dtype;
+  const int kind = quantized || IsFloat(type) ? kReals : (type == kBool ? kBools : kIntegers);
+  if ((rule.operands & kind) == 0) {
+    const bool may_be_quantized = kind == kIntegers && SizeOf(type) <= 2;
+    return InvalidArgument(rule.name, " does not apply to ", quantized ? "quantized " : "",
+                           NameOf(type), may_be_quantized ? " without quantized=1" : "");
+  }
+  if (saturate && (kind != kIntegers || SizeOf(type) > 4 || (rule.operands & kReals) == 0)) {
+    return InvalidArgument(
+        "saturate applies only to arithmetic on plain integers of up to 32 bits");
+  }
+  if (!quantized) {
+    TESSERA_RETURN_IF_ERROR(CheckType(slot, tensors.at(slot), ElementwiseTypes()));
+    TESSERA_RETURN_IF_ERROR(CheckSameTypes(tensors, slot));
+    return CheckNotQuantized(tensors, "set quantized=1");
+  }
+  for (const auto& [name, info] : tensors) {
+    TESSERA_RETURN_IF_ERROR(WithContext("quantized=1", CheckType(name, info, {kU8, kS8, kS16})));
+    TESSERA_RETURN_IF_ERROR(CheckScaleCount(name, info, 1));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckParameters(const Rule& rule, float alpha, float beta) {
+  if (rule.activation == Fused::kClamp) {
+    if (alpha <= beta) return absl::OkStatus();
+    return InvalidArgument("clamp needs alpha <= beta, not ", FormatFloat(alpha), " and ",
+                           FormatFloat(beta));
+  }
+  const auto check = [&](absl::string_view key, float value, bool applies) {
+    if (value == 0 || (applies && std::isfinite(value))) return absl::OkStatus();
+    return InvalidArgument(key, "=", FormatFloat(value),
+                           applies ? " must be finite for " : " does not apply to ", rule.name);
+  };
+  TESSERA_RETURN_IF_ERROR(check("alpha", alpha, rule.parameters >= 1));
+  return check("beta", beta, rule.parameters == 2);
+}
+
+// Unless the caller describes dst, it has the type and quantization of `slot`.
+absl::StatusOr<TensorInfos> OutputsLike(const TensorInfos& tensors, const std::string& slot) {
+  TESSERA_ASSIGN_OR_RETURN(TensorInfo dst, BroadcastDst(tensors, tensors.at(slot).dtype));
+  if (!tensors.contains("dst")) dst.quantization = tensors.at(slot).quantization;
+  return TensorInfos{{"dst", dst}};
+}
+
+}  // namespace
+
+const Signature& Unary::signature() {
+  static const Signature kSignature = {.name = "unary",
+                                       .summary = "a function or activation of each element",
+                                       .slots = {{"src"}, {"dst", kOutput}},
+                                       .dtypes = ElementwiseTypes()};
+  return kSignature;
+}
+
+std::vector<std::string> Unary::FunctionNames() { return NamesOf(kUnaryRules); }
+
+std::optional<Activation> Unary::AsActivation() const {
+  const std::optional<Fused> kind = kUnaryRules.at(static_cast<size_t>(function)).activation;
+  if (!kind) return std::nullopt;
+  return Activation{*kind, alpha, beta};
+}
+
+void Unary::Visit(AttributeVisitor& visitor) {
+  visitor.Enum("function", function, FunctionNames());
+  visitor.Real("alpha", alpha);
+  visitor.Real("beta", beta);
+  visitor.Flag("saturate", saturate);
+  visitor.Flag("quantized", quantized);
+}
+
+absl::StatusOr<TensorInfos> Unary::Outputs(const TensorInfos& tensors) const {
+  const Rule& rule = kUnaryRules.at(static_cast<size_t>(function));
+  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, tensors, "src", quantized, saturate));
+  TESSERA_RETURN_IF_ERROR(CheckParameters(rule, alpha, beta));
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, OutputsLike(tensors, "src"));
+  TESSERA_RETURN_IF_ERROR(CheckDividingScales(outputs.at("dst")));
+  return outputs;
+}
+
+const Signature& Binary::signature() {
+  static const Signature kSignature = {.name = "binary",
+                                       .summary = "arithmetic or logic on two tensors",
+                                       .slots = {{"a"}, {"b"}, {"dst", kOutput}},
+                                       .dtypes = ElementwiseTypes()};
+  return kSignature;
+}
+
+std::vector<std::string> Binary::FunctionNames() { return NamesOf(kBinaryRules); }
+
+void Binary::Visit(AttributeVisitor& visitor) {
+  visitor.Enum("function", function, FunctionNames());
+  visitor.Flag("saturate", saturate);
+  visitor.Flag("quantized", quantized);
+}
+
+absl::StatusOr<TensorInfos> Binary::Outputs(const TensorInfos& tensors) const {
+  const Rule& rule = kBinaryRules.at(static_cast<size_t>(function));
+  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, tensors, "a", quantized, saturate));
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, OutputsLike(tensors, "a"));
+  TESSERA_RETURN_IF_ERROR(CheckDividingScales(outputs.at("dst")));
+  return outputs;
+}
+
+const Signature& Relation::signature() {
+  static const Signature kSignature = {.name = "compare",
+                                       .summary = "compares two tensors, giving bools",
+                                       .slots = {{"a"}, {"b"}, {"dst", kOutput, kBool}},
+                                       .dtypes = ElementwiseTypes()};
+  return kSignature;
+}
+
+std::vector<std::string> Relation::FunctionNames() { return NamesOf(kRelationRules); }
+
+void Relation::Visit(AttributeVisitor& visitor) {
+  visitor.Enum("function", function, FunctionNames());
+  visitor.Flag("quantized", quantized);
+}
+
+absl::StatusOr<TensorInfos> Relation::Outputs(const TensorInfos& tensors) const {
+  const Rule& rule = kRelationRules.at(static_cast<size_t>(function));
+  const TensorInfos operands = {{"a", tensors.at("a")}, {"b", tensors.at("b")}};
+  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, operands, "a", quantized, /*saturate=*/false));
+  TESSERA_ASSIGN_OR_RETURN(const TensorInfo dst, BroadcastDst(tensors, kBool));
+  TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, {kBool}));
+  return TensorInfos{{"dst", dst}};
+}
+
+const Signature& Where::signature() {
+  static const Signature kSignature = {
+      .name = "where",
+      .summary = "takes each element from one of two tensors",
+      .slots = {{"a"}, {"b"}, {"condition", kInput, kBool}, {"dst", kOutput}},
+      .dtypes = ElementwiseTypes()};
+  return kSignature;
+}
+
+absl::StatusOr<TensorInfos> Where::Outputs(const TensorInfos& tensors) const {
+  const TensorInfo& a = tensors.at("a");
+  TESSERA_RETURN_IF_ERROR(CheckType("a", a, signature().dtypes));
+  TESSERA_RETURN_IF_ERROR(CheckScaleCount("a", a, 1));
+  for (const auto& [slot, info] : tensors) {
+    const bool is_condition = slot == "condition";
+    TESSERA_RETURN_IF_ERROR(CheckType(slot, info, {is_condition ? kBool : a.dtype}));
+    if (!is_condition && info.quantization != a.quantization) {
+      return InvalidArgument(slot, " must have a's scale and zero point");
+    }
+  }
+  return OutputsLike(tensors, "a");
+}
+
+const Signature& ComplexMultiply::signature() {
+  static const Signature kSignature = {.name = "complex_multiply",
+                                       .summary = "multiplies complex numbers",
+                                       .slots = {{"a"}, {"b"}, {"dst", kOutput}},
+                                       .dtypes = {kF32, kF16}};
+  return kSignature;
+}
+
+absl::StatusOr<TensorInfos> ComplexMultiply::Outputs(const TensorInfos& tensors) const {
+  TESSERA_RETURN_IF_ERROR(CheckType("a", tensors.at("a"), signature().dtypes));
+  TESSERA_RETURN_IF_ERROR(CheckSameTypes(tensors, "a"));
+  for (const char* slot : {"a", "b"}) {
+    const TensorInfo& info = tensors.at(slot);
+    if (info.rank() == 0 || info.dim(-1) != 2) {
+      return InvalidArgument(slot, " is ", FormatDims(info.shape),
+                             ", but its last axis must be 2: the real and imaginary parts");
+    }
+  }
+  return OutputsLike(tensors, "a");
+}
+
+}  // namespace tessera

@@ -1,0 +1,155 @@
+#include "reference/elementwise.h"
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "reference/functions.h"
+#include "reference/output_stage.h"
+
+namespace tessera::reference {
+namespace {
+
+using Numbers = Eigen::ArrayXd;
+
+// The row-major index in `shape` of the element that broadcasts to `index` in `output`.
+int64_t SourceIndex(int64_t index, const Dims& output, const Dims& shape) {
+  int64_t source = 0;
+  int64_t step = 1;
+  auto whole = output.rbegin();
+  for (auto own = shape.rbegin(); own != shape.rend(); ++own, ++whole) {
+    source += index % *whole % *own * step;
+    index /= *whole;
+    step *= *own;
+  }
+  return source;
+}
+
+// `at` gives the number for an index of the output.
+template <typename At>
+Numbers ForEachIndex(const Request& request, const At& at) {
+  return Numbers::NullaryExpr(std::ssize(request.indices),
+                              [&](Eigen::Index i) -> double { return at(request.indices[i]); });
+}
+
+double ElementAt(const Request& request, absl::string_view slot, int64_t index) {
+  const HostTensor& input = request.input(slot);
+  return input.Get(SourceIndex(index, request.output.shape, input.shape()));
+}
+
+Numbers Stored(const Request& request, absl::string_view slot) {
+  return ForEachIndex(request, [&](int64_t index) { return ElementAt(request, slot, index); });
+}
+
+Eigen::ArrayXf Scales(const Request& request, const TensorInfo& info, int64_t axis) {
+  const auto along = static_cast<int>(axis);
+  const TensorInfo dense(info.dtype, info.shape);
+  const auto scale = [&](int64_t index) {
+    const bool several = info.quantization.per_channel();
+    return ScaleOfChannel(info, several ? index / dense.stride(along) % dense.dim(along) : 0);
+  };
+  return ForEachIndex(request, scale).cast<float>();
+}
+
+Numbers Reals(const Request& request, absl::string_view slot, int64_t axis = 0) {
+  const TensorInfo& info = request.problem.tensor(slot);
+  if (IsFloat(info.dtype)) return Stored(request, slot);
+  const Numbers centred = Stored(request, slot) - info.quantization.zero_point;
+  return (centred.cast<float>() * Scales(request, info, axis)).cast<double>();
+}
+
+Expected Exactly(const Numbers& values) {
+  Expected expected{.exact = true};
+  for (const double value : values) expected.elements.push_back({.value = value, .real = value});
+  return expected;
+}
+
+// As dst holds these real results.
+Expected Represented(const Request& request, const Numbers& results, int64_t axis = 0) {
+  Expected expected = Exactly(results);
+  expected.exact = false;
+  const TensorInfo& dst = request.output;
+  if (IsFloat(dst.dtype)) return expected;
+  const Eigen::ArrayXf scales = Scales(request, dst, axis);
+  for (Eigen::Index i = 0; i < results.size(); ++i) {
+    const double steps = std::nearbyint(static_cast<float>(results[i]) / scales[i]);
+    expected.elements[i].value =
+        std::clamp((std::isnan(steps) ? 0 : steps) + dst.quantization.zero_point,
+                   static_cast<double>(MinOf(dst.dtype)), static_cast<double>(MaxOf(dst.dtype)));
+  }
+  return expected;
+}
+
+}  // namespace
+
+Expected Evaluate(const Unary& op, const Request& request) {
+  const DataType type = request.output.dtype;
+  if (!IsFloat(type) && !op.quantized) {
+    return Exactly(
+        Stored(request, "src").unaryExpr([&](double x) { return OfInteger(op, type, x); }));
+  }
+  const Numbers arguments = Reals(request, "src");
+  Expected expected =
+      Represented(request, arguments.unaryExpr([&](double x) { return OfReal(op, x); }));
+  for (Eigen::Index i = 0; i < arguments.size(); ++i) {
+    expected.elements[i].before_activation = arguments[i];
+  }
+  return expected;
+}
+
+Expected Evaluate(const Binary& op, const Request& request) {
+  const DataType type = request.output.dtype;
+  if (!IsFloat(type) && !op.quantized) {
+    const auto function = [&](double a, double b) { return OfIntegers(op, type, a, b); };
+    return Exactly(Stored(request, "a").binaryExpr(Stored(request, "b"), function));
+  }
+  const auto function = [&](double a, double b) { return OfReals(op.function, a, b); };
+  return Represented(request, Reals(request, "a").binaryExpr(Reals(request, "b"), function));
+}
+
+Expected Evaluate(const Relation& op, const Request& request) {
+  const auto operand = [&](absl::string_view slot) {
+    return op.quantized ? Reals(request, slot) : Stored(request, slot);
+  };
+  return Exactly(operand("a").binaryExpr(
+      operand("b"), [&](double a, double b) { return Holds(op.function, a, b) ? 1.0 : 0.0; }));
+}
+
+Expected Evaluate(const Where& /*op*/, const Request& request) {
+  return Exactly(
+      (Stored(request, "condition") != 0).select(Stored(request, "a"), Stored(request, "b")));
+}
+
+Expected Evaluate(const ComplexMultiply& /*op*/, const Request& request) {
+  Expected expected{.terms = 2};
+  for (const int64_t index : request.indices) {
+    const auto number = [&](absl::string_view slot) {
+      const int64_t first = index - index % 2;
+      return Eigen::Array2d(ElementAt(request, slot, first), ElementAt(request, slot, first + 1));
+    };
+    const Eigen::Array2d b = number("b");
+    const Eigen::Array2d terms =
+        number("a") * (index % 2 == 0 ? Eigen::Array2d(b[0], -b[1]) : Eigen::Array2d(b[1], b[0]));
+    expected.elements.push_back(
+        {terms.sum(), terms.sum(), terms.abs().sum(), std::sqrt(terms.square().sum())});
+  }
+  return expected;
+}
+
+Expected Evaluate(const TypeCast& op, const Request& request) {
+  const DataType from = request.input("src").dtype();
+  return Exactly(Stored(request, "src").unaryExpr([&](double x) {
+    return CastNumber(x, from, request.output.dtype, op.saturate);
+  }));
+}
+
+Expected Evaluate(const Quantize& op, const Request& request) {
+  return Represented(request, Reals(request, "src", op.axis), op.axis);
+}
+
+Expected Evaluate(const Dequantize& op, const Request& request) {
+  return Represented(request, Reals(request, "src", op.axis));
+}
+
+}  // namespace tessera::reference

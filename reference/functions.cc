@@ -1,0 +1,223 @@
+#include "reference/functions.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "reference/reference.h"
+
+namespace tessera::reference {
+namespace {
+
+// Holds the product of any two 64-bit integers.
+using Wide = __int128;
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+double ToF32(double x) { return static_cast<float>(x); }
+
+int BitsOf(DataType type) { return type == DataType::kBool ? 1 : 8 * SizeOf(type); }
+
+double Narrowed(Wide value, DataType type, bool saturate) {
+  const Wide count = Wide{1} << BitsOf(type);
+  const Wide least = IsSigned(type) ? -count / 2 : 0;
+  if (saturate) return static_cast<double>(std::clamp(value, least, least + count - 1));
+  return static_cast<double>(least + ((value - least) & (count - 1)));
+}
+
+Wide ExactlyOf(Unary::Function function, Wide x) {
+  using enum Unary::Function;
+  switch (function) {
+    case kAbs:
+      return x < 0 ? -x : x;
+    case kNegate:
+      return -x;
+    case kSign:
+      return std::clamp<Wide>(x, -1, 1);
+    case kSquare:
+      return x * x;
+    case kRelu:
+      return std::max<Wide>(x, 0);
+    case kNot:
+      return -1 - x;
+    default:
+      return x;
+  }
+}
+
+Wide ExactlyOf(Binary::Function function, Wide a, Wide b, int bits) {
+  using enum Binary::Function;
+  const int shift = b < 0 || b > bits ? bits : static_cast<int>(b);
+  switch (function) {
+    case kAdd:
+      return a + b;
+    case kSubtract:
+      return a - b;
+    case kMultiply:
+      return a * b;
+    case kDivide:
+      return b == 0 ? 0 : a / b;
+    case kMin:
+      return std::min(a, b);
+    case kMax:
+      return std::max(a, b);
+    case kSquaredDifference: {
+      // Of s64, only the low 64 bits matter, and more could overflow.
+      const Wide difference = static_cast<int64_t>(a - b);
+      return difference * difference;
+    }
+    case kPrelu:
+      return a < 0 ? a * b : a;
+    case kFmod:
+      return b == 0 ? 0 : a % b;
+    case kModulo:
+      return b == 0 ? 0 : (a % b + b) % b;
+    case kAnd:
+      return a & b;
+    case kOr:
+      return a | b;
+    case kXor:
+      return a ^ b;
+    case kShiftLeft:
+      return shift == bits ? 0 : a << shift;
+    case kShiftRight:
+      return a >> shift;
+    default:
+      return 0;
+  }
+}
+
+}  // namespace
+
+double OfReal(const Unary& op, double x) {
+  using enum Unary::Function;
+  const auto linear = [&] { return std::fma(op.alpha, static_cast<float>(x), op.beta); };
+  switch (op.function) {
+    case kAbs:
+      return std::abs(x);
+    case kNegate:
+      return -x;
+    case kSign:
+      return x == 0 || std::isnan(x) ? x : std::copysign(1.0, x);
+    case kSquare:
+      return ToF32(x * x);
+    case kFloor:
+      return std::floor(x);
+    case kCeil:
+      return std::ceil(x);
+    case kRound:
+      return std::nearbyint(x);
+    case kReciprocal:
+      return 1 / x;
+    case kSqrt:
+      return std::sqrt(x);
+    case kRsqrt:
+      return 1 / std::sqrt(x);
+    case kExp:
+      return std::exp(x);
+    case kLog:
+      return std::log(x);
+    case kSin:
+      return std::sin(x);
+    case kCos:
+      return std::cos(x);
+    case kTan:
+      return std::tan(x);
+    case kAsin:
+      return std::asin(x);
+    case kAcos:
+      return std::acos(x);
+    case kAtan:
+      return std::atan(x);
+    case kSinh:
+      return std::sinh(x);
+    case kCosh:
+      return std::cosh(x);
+    case kAsinh:
+      return std::asinh(x);
+    case kAcosh:
+      return std::acosh(x);
+    case kAtanh:
+      return std::atanh(x);
+    case kErf:
+      return std::erf(x);
+    case kLinear:
+      return linear();
+    case kHardSigmoid:
+      return std::clamp(linear(), 0.0f, 1.0f);
+    case kElu:
+      return x < 0 ? op.alpha * std::expm1(x) : x;
+    // Past 100 the rest is far below f64's precision, and exp would soon overflow.
+    case kSoftRelu:
+      return x > 100 ? x : std::log1p(std::exp(x));
+    case kSoftsign:
+      return x / (1 + std::abs(x));
+    default:
+      return Activate(op.AsActivation().value(), x);
+  }
+}
+
+double OfReals(Binary::Function function, double a, double b) {
+  using enum Binary::Function;
+  switch (function) {
+    case kAdd:
+      return ToF32(a + b);
+    case kSubtract:
+      return ToF32(a - b);
+    case kMultiply:
+      return ToF32(a * b);
+    case kDivide:
+      return a / b;
+    case kMin:
+      return std::isunordered(a, b) ? kNan : std::min(a, b);
+    case kMax:
+      return std::isunordered(a, b) ? kNan : std::max(a, b);
+    case kSquaredDifference:
+      return ToF32(ToF32(a - b) * ToF32(a - b));
+    case kPrelu:
+      return a < 0 ? ToF32(a * b) : a;
+    case kFmod:
+      return std::fmod(a, b);
+    case kPower:
+      return std::pow(a, b);
+    default:
+      return kNan;
+  }
+}
+
+double OfInteger(const Unary& op, DataType type, double x) {
+  return Narrowed(ExactlyOf(op.function, static_cast<Wide>(x)), type, op.saturate);
+}
+
+double OfIntegers(const Binary& op, DataType type, double a, double b) {
+  return Narrowed(ExactlyOf(op.function, static_cast<Wide>(a), static_cast<Wide>(b), BitsOf(type)),
+                  type, op.saturate);
+}
+
+bool Holds(Relation::Function relation, double a, double b) {
+  using enum Relation::Function;
+  switch (relation) {
+    case kEqual:
+      return a == b;
+    case kNotEqual:
+      return a != b;
+    case kLess:
+      return a < b;
+    case kLessEqual:
+      return a <= b;
+    case kGreater:
+      return a > b;
+    case kGreaterEqual:
+      return a >= b;
+  }
+  return false;
+}
+
+double CastNumber(double x, DataType from, DataType to, bool saturate) {
+  if (to == DataType::kBool) return x != 0 ? 1 : 0;
+  if (IsFloat(to)) return ToF32(x);
+  if (std::isnan(x)) return 0;
+  return Narrowed(static_cast<Wide>(std::clamp(x, -0x1p64, 0x1p64)), to, saturate || IsFloat(from));
+}
+
+}  // namespace tessera::reference

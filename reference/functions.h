@@ -1,0 +1,24 @@
+// The elementwise functions, on single numbers.
+
+#ifndef TESSERA_REFERENCE_FUNCTIONS_H_
+#define TESSERA_REFERENCE_FUNCTIONS_H_
+
+#include "core/data_type.h"
+#include "core/ops/elementwise.h"
+
+namespace tessera::reference {
+
+// The arguments are numbers that f32 holds.
+double OfReal(const Unary& op, double x);
+double OfReals(Binary::Function function, double a, double b);
+
+// The arguments and the result are of `type`, an integer type or bool.
+double OfInteger(const Unary& op, DataType type, double x);
+double OfIntegers(const Binary& op, DataType type, double a, double b);
+
+bool Holds(Relation::Function relation, double a, double b);
+double CastNumber(double x, DataType from, DataType to, bool saturate);
+
+}  // namespace tessera::reference
+
+#endif  // TESSERA_REFERENCE_FUNCTIONS_H_
