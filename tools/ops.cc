@@ -34,19 +34,25 @@ std::string LayoutsOf(Operator op) {
   });
 }
 
+std::string TypesOf(const Operator& op) {
+  return absl::StrJoin(op.signature().dtypes, ",", [](std::string* text, DataType dtype) {
+    absl::StrAppend(text, NameOf(dtype));
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunOps() {
   const std::vector<Operator> operators = RegisteredOperators();
-  int width = 0;
-  for (const Operator& op : operators) width = std::max(width, static_cast<int>(op.name().size()));
+  int name_width = 0;
+  int types_width = 0;
   for (const Operator& op : operators) {
-    const Signature& signature = op.signature();
-    const std::string dtypes = absl::StrJoin(
-        signature.dtypes, ",",
-        [](std::string* text, DataType dtype) { absl::StrAppend(text, NameOf(dtype)); });
-    Print(absl::StrFormat("%-*s %-19s %-12s %s", width, signature.name, dtypes, LayoutsOf(op),
-                          signature.summary));
+    name_width = std::max(name_width, static_cast<int>(op.name().size()));
+    types_width = std::max(types_width, static_cast<int>(TypesOf(op).size()));
+  }
+  for (const Operator& op : operators) {
+    Print(absl::StrFormat("%-*s %-*s %-12s %s", name_width, op.name(), types_width, TypesOf(op),
+                          LayoutsOf(op), op.signature().summary));
   }
   return ExitStatus::kSuccess;
 }
