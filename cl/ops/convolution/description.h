@@ -23,6 +23,7 @@ namespace tessera::convolution {
 // A tensor, and what its axes mean. The spatial axes are consecutive.
 struct Operand {
   const TensorInfo& info() const { return view.info; }
+  bool is_image() const { return info().storage != Storage::kBuffer; }
   int64_t outer() const { return info().dim(outer_axis); }
   int64_t channels() const { return info().dim(channel_axis); }
   int64_t size(int spatial) const { return info().dim(first_spatial_axis + spatial); }

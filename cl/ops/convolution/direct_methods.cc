@@ -35,8 +35,6 @@ Variant ToVariant(const S& s) {
   return FormatParameters(s.indirect ? "indirect" : "direct", s, ParametersOf(s.indirect));
 }
 
-bool IsImage(const Operand& operand) { return operand.info().storage != Storage::kBuffer; }
-
 absl::Status CheckLegal(const S& s, const Convolution& c) {
   if (s.h0 * s.m0 * s.n0 > kMostSums) {
     return InvalidArgument("a work-item would hold ", s.h0 * s.m0 * s.n0, " sums; the most is ",
@@ -44,7 +42,7 @@ absl::Status CheckLegal(const S& s, const Convolution& c) {
   }
   if ((s.local_m == 0) != (s.local_n == 0))
     return InvalidArgument("local_m and local_n must be given together");
-  if (IsImage(c.dst) && s.n0 % 4 != 0) {
+  if (c.dst.is_image() && s.n0 % 4 != 0) {
     return InvalidArgument(
         "dst is an image, which is written in pixels, so n0 must be a multiple of 4");
   }
@@ -121,10 +119,11 @@ S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
   const bool desktop = device.target == Target::kNvidia || device.target == Target::kAmd;
   if (desktop && depthwise && !indirect) ShapeForDepthwise(s, c);
   if (depthwise && c.dst.channel_axis < c.dst.first_spatial_axis) s.n0 = 1;
-  if (IsImage(c.dst)) s.n0 = std::max(s.n0, 4);
+  if (c.dst.is_image()) s.n0 = std::max(s.n0, 4);
   // Weights in an image were put there to be read from it.
   s.pack_weights =
-      s.n0 > 1 && !IsImage(c.weights) && c.weights.info().stride(c.weights.outer_axis) != 1 ? 1 : 0;
+      s.n0 > 1 && !c.weights.is_image() && c.weights.info().stride(c.weights.outer_axis) != 1 ? 1
+                                                                                              : 0;
   if (!CheckLegal(s, c).ok()) s.unroll = 0;
   return s;
 }
@@ -150,7 +149,7 @@ std::vector<Variant> ListVariants(const Convolution& c, const DeviceInfo& device
 Method MethodOf(bool indirect) {
   return {.name = indirect ? "indirect" : "direct",
           .choose = [=](const Convolution& c, const DeviceInfo& device) -> absl::StatusOr<Choice> {
-            if (indirect && IsImage(c.src))
+            if (indirect && c.src.is_image())
               return InvalidArgument("indirect needs src in a buffer, not an image");
             return Choice{ToVariant(Preferred(c, device, indirect)),
                           "The tile is as large as the target's registers allow."};

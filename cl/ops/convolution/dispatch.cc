@@ -25,7 +25,7 @@ bool IsMobile(Target target) {
 std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo& device) {
   const int64_t inputs = c.weights.channels();
   const int64_t outputs = c.dst.channels() / c.groups;
-  if (c.src.info().storage != Storage::kBuffer || c.dst.info().storage != Storage::kBuffer) {
+  if (c.src.is_image() || c.dst.is_image()) {
     return {{"direct", "Direct convolution reads and writes images by whole pixels."}};
   }
   if (c.groups > 1 && std::min(inputs, outputs) < 16) {

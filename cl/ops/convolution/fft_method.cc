@@ -215,10 +215,7 @@ absl::StatusOr<Choice> Choose(const Convolution& c, const DeviceInfo& device) {
 std::vector<Variant> ListVariants(const Convolution& c, const DeviceInfo& device) {
   const absl::StatusOr<Tiling> tiling = Tiling::Of(c, device);
   if (!c.fast_methods || !tiling.ok()) return {};
-  std::vector<Variant> variants = contraction::ListVariants(tiling->domain.Product(), device);
-  if (variants.size() > 1) variants.erase(variants.begin());
-  for (Variant& variant : variants) variant = Nest(kName, variant);
-  return variants;
+  return NestAll(kName, contraction::ListVariants(tiling->domain.Product(), device));
 }
 
 absl::StatusOr<Recipe> Write(const Convolution& c, const DeviceInfo& device,
@@ -233,8 +230,7 @@ absl::StatusOr<Recipe> Write(const Convolution& c, const DeviceInfo& device,
   Variant::Parameters none;
   TESSERA_ASSIGN_OR_RETURN(Recipe recipe,
                            contraction::Write(product, device, Unnest(variant, none)));
-  contraction::Epilogue epilogue = EpilogueOf(c, 1, recipe);
-  epilogue.output = epilogue.output.Simplified();
+  const contraction::Epilogue epilogue = EpilogueOf(c, 1, recipe);
   TESSERA_RETURN_IF_ERROR(AddTransform(recipe, *lowering, tiling, tiling.domain.dst, nullptr,
                                        std::bind_front(WriteTiles, c, tiling, epilogue)));
   recipe.numerics.transform = ErrorOf(c, tiling);

@@ -143,7 +143,7 @@ absl::StatusOr<Recipe> WriteExplicit(const Convolution& c, const DeviceInfo& dev
 }
 
 absl::Status CheckBufferOutput(const Convolution& c) {
-  if (c.dst.info().storage == Storage::kBuffer) return absl::OkStatus();
+  if (!c.dst.is_image()) return absl::OkStatus();
   return InvalidArgument("only direct and indirect can write dst to an image");
 }
 
@@ -155,14 +155,10 @@ absl::StatusOr<Choice> ChooseFor(const std::string& method,
   return Choice{Nest(method, inner.variant, WithRepack(repack)), inner.reason};
 }
 
-// Without the simplest, which the direct method has.
 std::vector<Variant> ListFor(const std::string& method, const absl::StatusOr<Contraction>& product,
                              const DeviceInfo& device, int repack) {
-  std::vector<Variant> variants =
-      product.ok() ? contraction::ListVariants(*product, device) : std::vector<Variant>{};
-  if (variants.size() > 1) variants.erase(variants.begin());
-  for (Variant& variant : variants) variant = Nest(method, variant, WithRepack(repack));
-  return variants;
+  if (!product.ok()) return {};
+  return NestAll(method, contraction::ListVariants(*product, device), WithRepack(repack));
 }
 
 }  // namespace

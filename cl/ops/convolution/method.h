@@ -30,7 +30,12 @@ struct Method {
 // A method's variant, from the contraction's and the method's own parameters.
 Variant Nest(const std::string& method, Variant inner, const Variant::Parameters& own = {});
 
-// The reverse. `own` names the method's parameters with their defaults, and gets their values.
+// A contraction's listed variants, nested. Its simplest is left out, as the direct method has one.
+std::vector<Variant> NestAll(const std::string& method, std::vector<Variant> listed,
+                             const Variant::Parameters& own = {});
+
+// The reverse of Nest. `own` names the method's parameters with their defaults, and gets their
+// values.
 Variant Unnest(Variant variant, Variant::Parameters& own);
 
 }  // namespace tessera::convolution

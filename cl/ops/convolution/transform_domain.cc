@@ -17,7 +17,7 @@ absl::Status CheckTransformable(const Convolution& c) {
   if (!IsFloat(c.dtype())) {
     return InvalidArgument("src is ", NameOf(c.dtype()), ", but the method is only for floats");
   }
-  if (c.dst.info().storage != Storage::kBuffer) {
+  if (c.dst.is_image()) {
     return InvalidArgument("dst is an image, but the method writes only buffers");
   }
   if (!c.has_terms()) return InvalidArgument("src is empty, so there is nothing to transform");
