@@ -2,7 +2,7 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
-_COPTS = [
+COPTS = [
     "-Wall",
     "-Wextra",
     "-Werror",
@@ -13,24 +13,34 @@ _COPTS = [
 ]
 
 # A test's own code takes far longer to optimise than to run.
-_TEST_COPTS = _COPTS + ["-O0", "-U_FORTIFY_SOURCE"]
+TEST_COPTS = COPTS + ["-O0", "-U_FORTIFY_SOURCE"]
 
-def tessera_library(name, copts = [], **kwargs):
+# For code that runs once for a plan or a case, not once for an element.
+COLD = ["-O1"]
+
+def _precompiled(header, copts, deps):
+    def if_asked(items):
+        return select({Label("//bazel:precompiling"): items, "//conditions:default": []})
+
+    path = "$(BINDIR)/bazel/precompiled/%s.h" % header
+    return {
+        "copts": copts + if_asked(["-include", path, "-fpch-deps"]),
+        "deps": deps + if_asked([Label("//bazel:" + header)]),
+    }
+
+def tessera_library(name, copts = [], deps = [], **kwargs):
     """A cc_library that is only ever linked statically."""
-    cc_library(name = name, copts = _COPTS + copts, linkstatic = True, **kwargs)
+    kwargs |= _precompiled("common", COPTS + copts, deps)
+    cc_library(name = name, linkstatic = True, **kwargs)
 
-def tessera_binary(name, copts = [], **kwargs):
+def tessera_binary(name, copts = [], deps = [], **kwargs):
     """A cc_binary."""
-    cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+    cc_binary(name = name, **(kwargs | _precompiled("common", COPTS + copts, deps)))
 
 def tessera_test(name, copts = [], deps = [], **kwargs):
     """A GoogleTest binary that needs no device."""
-    cc_test(
-        name = name,
-        copts = _TEST_COPTS + copts,
-        deps = deps + ["//third_party:googletest"],
-        **kwargs
-    )
+    deps = deps + ["//third_party:googletest"]
+    cc_test(name = name, **(kwargs | _precompiled("common_for_tests", TEST_COPTS + copts, deps)))
 
 def tessera_device_test(name, deps = [], tags = [], **kwargs):
     """A GoogleTest binary that runs kernels, with caches of its own. It fails without a device."""

@@ -48,12 +48,12 @@ need_debian() {
   } >&2 </dev/null || die "$advice"
 }
 
-# need_conda NAME=VERSION
+# need_conda NAME=VERSION [ADVICE [COMPANION...]]
 # Prints the package's prefix. Each package has its own, so that their libraries cannot clash.
 need_conda() {
   local prefix=$TESSERA_TOOLS_DIR/${1/=/-} manager
   if ! compgen -G "$prefix/conda-meta/${1/=/-}-*.json" >/dev/null; then
-    local create=(create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$1")
+    local create=(create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$1" "${@:3}")
     manager=$(type -P micromamba mamba conda | head -n 1 || true)
     [[ -n $manager ]] ||
       die "$1 is missing. It comes from conda-forge: install micromamba (or mamba or conda)" \

@@ -36,6 +36,18 @@ constexpr int64_t SaturatingProduct(std::span<const int64_t> values) {
   return product;
 }
 
+// A negative axis counts from the innermost, which is -1.
+constexpr int AxisIndex(int64_t axis, int rank) {
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+constexpr bool HasAxis(std::span<const int64_t> axes, int axis, int rank) {
+  for (const int64_t listed : axes) {
+    if (AxisIndex(listed, rank) == axis) return true;
+  }
+  return false;
+}
+
 }  // namespace tessera
 
 #endif  // TESSERA_CORE_MATH_H_

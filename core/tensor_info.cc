@@ -262,15 +262,14 @@ absl::StatusOr<Dims> BroadcastShapes(const Dims& a, const Dims& b) {
 }
 
 absl::Status CheckWholePixels(const TensorInfo& info) {
-  constexpr int kLanes = 4;
-  if (info.rank() == 0 || info.dim(-1) % kLanes != 0 || info.stride(-1) != 1) {
+  if (info.rank() == 0 || info.dim(-1) % kPixelLanes != 0 || info.stride(-1) != 1) {
     return InvalidArgument("an image's channels, its innermost dimension, must be adjacent and a ",
                            "multiple of 4, but the shape is ", FormatDims(info.shape),
                            " with strides ", absl::StrJoin(info.strides, ","));
   }
-  bool aligned = info.offset % kLanes == 0;
+  bool aligned = info.offset % kPixelLanes == 0;
   for (int axis = 0; axis + 1 < info.rank(); ++axis) {
-    aligned &= info.dim(axis) <= 1 || info.stride(axis) % kLanes == 0;
+    aligned &= info.dim(axis) <= 1 || info.stride(axis) % kPixelLanes == 0;
   }
   if (aligned) return absl::OkStatus();
   return InvalidArgument(

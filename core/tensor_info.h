@@ -24,6 +24,9 @@ using Dims = std::vector<int64_t>;
 
 inline constexpr int kMaxRank = 6;
 
+// The elements in one pixel of an image.
+inline constexpr int kPixelLanes = 4;
+
 enum class Storage {
   kBuffer,
   // An RGBA 2D image. A row of pixels holds the innermost dimension, four elements to a pixel with
@@ -42,6 +45,12 @@ constexpr bool IsImage2d(Storage storage) {
 }
 
 enum class Layout { kChannelsLast, kChannelsFirst };
+
+// In [batch, channels, spatial...] or [batch, spatial..., channels].
+constexpr int ChannelAxis(Layout layout, int rank) {
+  return layout == Layout::kChannelsLast ? rank - 1 : 1;
+}
+constexpr int FirstSpatialAxis(Layout layout) { return layout == Layout::kChannelsLast ? 1 : 2; }
 
 struct TensorInfo {
   TensorInfo() = default;

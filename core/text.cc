@@ -43,6 +43,18 @@ absl::StatusOr<T> ParseNumber(absl::string_view text, absl::string_view kind) {
   return value;
 }
 
+template <typename T>
+std::string Shortest(T value) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+std::string Listed(const std::vector<std::string>& names) {
+  constexpr size_t kMost = 100;
+  if (names.size() <= kMost) return absl::StrJoin(names, ", ");
+  return absl::StrCat(absl::StrJoin(names.begin(), names.begin() + kMost, ", "), ", ...");
+}
+
 }  // namespace
 
 std::string Quote(absl::string_view text) {
@@ -66,7 +78,7 @@ absl::Status UnknownName(absl::string_view kind, absl::string_view name,
     }
   }
   const std::string hint = nearest.empty()
-                               ? absl::StrCat("expected one of ", absl::StrJoin(known, ", "))
+                               ? absl::StrCat("expected one of ", Listed(known))
                                : absl::StrCat("did you mean ", absl::StrJoin(nearest, " or "), "?");
   return InvalidArgument("unknown ", kind, " ", Quote(name), "; ", hint);
 }
@@ -90,9 +102,11 @@ absl::StatusOr<float> ParseFloat(absl::string_view text) {
   return ParseNumber<float>(text, "an f32 number");
 }
 
-std::string FormatFloat(float value) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+absl::StatusOr<double> ParseDouble(absl::string_view text) {
+  return ParseNumber<double>(text, "a number");
 }
+
+std::string FormatFloat(float value) { return Shortest(value); }
+std::string FormatDouble(double value) { return Shortest(value); }
 
 }  // namespace tessera

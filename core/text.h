@@ -27,9 +27,11 @@ absl::StatusOr<int> FindName(absl::string_view kind, absl::string_view name,
 absl::StatusOr<int64_t> ParseInt64(absl::string_view text);
 absl::StatusOr<int32_t> ParseInt32(absl::string_view text);
 absl::StatusOr<float> ParseFloat(absl::string_view text);
+absl::StatusOr<double> ParseDouble(absl::string_view text);
 
 // The shortest text that parses back to the same value.
 std::string FormatFloat(float value);
+std::string FormatDouble(double value);
 
 }  // namespace tessera
 

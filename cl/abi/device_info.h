@@ -54,6 +54,7 @@ struct DeviceInfo {
   int preferred_float_width = 4;
 
   bool native_half = false;  // cl_khr_fp16
+  bool subnormals = true;    // Whether f32 arithmetic keeps them. OpenCL lets it flush them.
   bool images = false;
   int64_t max_image2d_width = 0;
   int64_t max_image2d_height = 0;

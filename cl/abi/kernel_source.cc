@@ -9,7 +9,6 @@ namespace tessera {
 namespace {
 
 constexpr int kMaxAlignmentBytes = 16;
-constexpr int kLanesPerPixel = 4;
 
 Storage KernelStorage(const TensorInfo& info) {
   return IsImage2d(info.storage) ? Storage::kImage2d : info.storage;
@@ -27,7 +26,7 @@ int UnitAxisOf(const TensorInfo& info) {
 
 // The greatest number of elements that divides the start of every run along `unit_axis`.
 int64_t AlignmentOf(const TensorInfo& info, int unit_axis) {
-  if (IsImage2d(info.storage)) return kLanesPerPixel;
+  if (IsImage2d(info.storage)) return kPixelLanes;
   int64_t alignment = std::gcd(std::max(info.base_alignment / SizeOf(info.dtype), 1), info.offset);
   for (int axis = 0; axis < info.rank(); ++axis) {
     if (axis != unit_axis && info.dim(axis) > 1) alignment = std::gcd(alignment, info.stride(axis));
@@ -45,7 +44,7 @@ TensorType TensorType::Of(const TensorInfo& info, Access access) {
                      .unit_axis = UnitAxisOf(info),
                      .wide = info.span() >= kWideSpan};
   if (IsImage2d(info.storage)) {
-    type.alignment = kLanesPerPixel;
+    type.alignment = kPixelLanes;
   } else if (type.unit_axis >= 0) {
     type.alignment = static_cast<int>(
         std::gcd(AlignmentOf(info, type.unit_axis), kMaxAlignmentBytes / SizeOf(info.dtype)));

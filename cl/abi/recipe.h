@@ -67,6 +67,9 @@ struct Numerics {
   Precision precision = Precision::kFull;
   bool matrix_unit = false;  // Hardware that truncates as it sums.
   std::optional<TransformError> transform;
+  // How far two variants' results may differ, beyond one step of the output's type, for inputs of
+  // -1, 0 and 1. It is 0 where all such sums are exact.
+  double variation = 0;
 };
 
 struct Recipe {

@@ -6,45 +6,21 @@
 #include <utility>
 #include <vector>
 
-#include "cl/ops/convolution/direct_methods.h"
 #include "cl/ops/convolution/dispatch.h"
 #include "cl/ops/convolution/fft_method.h"
-#include "cl/ops/convolution/gemm_methods.h"
+#include "cl/ops/convolution/operators.h"
 #include "cl/ops/convolution/winograd_method.h"
 #include "core/status.h"
 
 namespace tessera {
 namespace {
 
+using convolution::CommonMethods;
 using convolution::Convolution;
+using convolution::Describe;
 using convolution::Method;
 using convolution::Operand;
-using Parts = std::vector<Convolution>;
-
-template <typename Op>
-Convolution Describe(const Problem& problem) {
-  const Op& op = *problem.op().As<Op>();
-  const auto rank = static_cast<int>(op.stride.size());
-  const auto operand = [&](const std::string& slot) {
-    const TensorView view{slot, problem.tensor(slot)};
-    return op.layout == Layout::kChannelsLast ? Operand{view, 0, 1, rank + 1}
-                                              : Operand{view, 0, 2, 1};
-  };
-  Convolution c{.name = problem.op().name(),
-                .src = operand("src"),
-                .weights = operand("weights"),
-                .dst = operand("dst"),
-                .activation = op.activation,
-                .requantization = op.requantization,
-                .precision = op.precision};
-  for (int i = 0; i < rank; ++i) c.axes.push_back({op.stride[i], op.dilation[i], op.pad[i]});
-  if (const TensorInfo* bias = problem.Find("bias")) c.bias = {"bias", *bias};
-  if constexpr (requires { op.groups; }) c.groups = op.groups;
-  if constexpr (requires { op.fast_methods; }) c.fast_methods = op.fast_methods;
-  return c;
-}
-
-Parts Whole(const Convolution& c) { return c.dst.info().elements() == 0 ? Parts{} : Parts{c}; }
+using convolution::Parts;
 
 Parts DescribeDepthwise(const Problem& problem) {
   Convolution c = Describe<DepthwiseConv2d>(problem);
@@ -99,11 +75,6 @@ absl::StatusOr<Parts> DescribeTransposed(const Problem& problem) {
   return parts;
 }
 
-std::vector<Method> CommonMethods() {
-  return {convolution::DirectMethod(), convolution::IndirectMethod(),
-          convolution::ImplicitGemmMethod(), convolution::Im2colMethod()};
-}
-
 }  // namespace
 
 Implementation ImplementationOf(const Conv2d& /*op*/) {
@@ -119,11 +90,6 @@ Implementation ImplementationOf(const DepthwiseConv2d& /*op*/) {
 
 Implementation ImplementationOf(const TransposedConv2d& /*op*/) {
   return Implement(DescribeTransposed, CommonMethods());
-}
-
-Implementation ImplementationOf(const Conv3d& /*op*/) {
-  return Implement([](const Problem& problem) { return Whole(Describe<Conv3d>(problem)); },
-                   CommonMethods());
 }
 
 }  // namespace tessera

@@ -1,4 +1,4 @@
-// How the operators of core/ops/convolution.h run.
+// How the 2D operators of core/ops/convolution.h run.
 
 #ifndef TESSERA_CL_OPS_CONVOLUTION_H_
 #define TESSERA_CL_OPS_CONVOLUTION_H_
@@ -11,7 +11,6 @@ namespace tessera {
 Implementation ImplementationOf(const Conv2d& op);
 Implementation ImplementationOf(const DepthwiseConv2d& op);
 Implementation ImplementationOf(const TransposedConv2d& op);
-Implementation ImplementationOf(const Conv3d& op);
 
 }  // namespace tessera
 

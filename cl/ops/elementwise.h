@@ -12,6 +12,7 @@ namespace tessera {
 Implementation ImplementationOf(const Unary& op);
 Implementation ImplementationOf(const Binary& op);
 Implementation ImplementationOf(const Relation& op);
+Implementation ImplementationOf(const Classify& op);
 Implementation ImplementationOf(const Where& op);
 Implementation ImplementationOf(const ComplexMultiply& op);
 Implementation ImplementationOf(const TypeCast& op);

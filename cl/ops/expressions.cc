@@ -1,7 +1,6 @@
 #include "cl/ops/expressions.h"
 
-#include <numbers>
-
+#include "cl/writer/lowering.h"
 #include "cl/writer/operations.h"
 
 namespace tessera {
@@ -9,6 +8,22 @@ namespace tessera {
 using writer::KernelWriter;
 using writer::Tile;
 using enum DataType;
+
+namespace {
+
+// The normal distribution's integral up to x, at half the cost of erf. The polynomial is a minimax
+// fit to log2 of the tail beyond |x|: the tail is then within 5.4 * 2^-24, and falls to 0.
+Tile NormalDistribution(KernelWriter& w, const Tile& x) {
+  const Tile distance = w.Let("distance", Abs(x));
+  Tile power = -0.000520442321;
+  for (const double coefficient : {0.00739743421, -0.0525611192, -0.459254742, -1.15109134, -1.0}) {
+    power = MultiplyAdd(power, distance, coefficient);
+  }
+  const Tile tail = w.Let("tail", w.lowering().Exp2(w, power));
+  return Select(x < 0.0, tail, 1.0 - tail);
+}
+
+}  // namespace
 
 // Select, where Min and Max would do, because those drop a NaN.
 Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x) {
@@ -34,7 +49,7 @@ Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x) {
     case Activation::Kind::kSwish:
       return x / (1.0 + Exp(-x));
     case Activation::Kind::kGelu:
-      return x * 0.5 * (1.0 + Erf(x * (1 / std::numbers::sqrt2)));
+      return x * NormalDistribution(w, x);
   }
   return Tile::Error("unknown activation");
 }

@@ -18,7 +18,10 @@ class Integers {
   Integers(KernelWriter& w, DataType type, bool saturate)
       : w_(w), type_(type), saturate_(saturate), word_(SizeOf(type) == 8 ? kU64 : kU32) {}
 
-  Tile Add(const Tile& a, const Tile& b) const { return Narrow(Widen(a) + Widen(b)); }
+  Tile Add(const Tile& a, const Tile& b) const {
+    if (saturate_ && type_ == kU8) return Cast(Min(Widen(a) + Widen(b), 255), type_);
+    return Narrow(Widen(a) + Widen(b));
+  }
   Tile Subtract(const Tile& a, const Tile& b) const { return Narrow(Widen(a) - Widen(b)); }
   Tile Negate(const Tile& a) const { return Narrow(0 - Widen(a)); }
 
@@ -43,6 +46,19 @@ class Integers {
   Tile Modulo(const Tile& a, const Tile& b) const {
     const Tile rest = w_.Let("rest", Remainder(a, b));
     return Select(rest != 0 && (rest ^ b) < 0, Add(rest, b), rest);
+  }
+
+  // By squaring. A negative power is 0, unless the base is 1 or -1.
+  Tile Power(const Tile& a, const Tile& b) const {
+    const Tile square = w_.Var("square", Cast(a, word_));
+    const Tile product = w_.Var("product", Tile::Constant(word_, 1, a.rows(), a.columns()));
+    w_.For("bit", {.end = 8 * SizeOf(type_), .unroll = 1}, [&](const Tile& bit) {
+      product.Assign(
+          Select(((Cast(b, word_) >> Cast(bit, word_)) & 1) != 0, product * square, product));
+      square.Assign(square * square);
+    });
+    const Tile power = Cast(product, type_);
+    return IsSigned(type_) ? Select(b < 0 && a != 1 && a != -1, 0, power) : power;
   }
 
   Tile ShiftLeft(const Tile& a, const Tile& b) const {
@@ -112,6 +128,8 @@ Tile OfIntegers(const Integers& in, Binary::Function function, const Tile& a, co
       return Select(a < 0, in.Multiply(a, b), a);
     case kFmod:
       return in.Remainder(a, b);
+    case kPower:
+      return in.Power(a, b);
     case kModulo:
       return in.Modulo(a, b);
     case kAnd:
@@ -136,6 +154,8 @@ Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x) {
     const Tile slope = alpha();
     return w.Let("linear", MultiplyAdd(slope, x, w.Scalar("beta", kF32, double{op.beta})));
   };
+  const auto beta = [&] { return w.Scalar("beta", kF32, double{op.beta}); };
+  const auto soft_relu = [&] { return Max(x, 0.0) + Log1p(Exp(-Abs(x))); };
   switch (op.function) {
     case kAbs:
       return Abs(x);
@@ -194,7 +214,24 @@ Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x) {
     case kElu:
       return Select(x < 0.0, alpha() * Expm1(x), x);
     case kSoftRelu:
-      return Max(x, 0.0) + Log1p(Exp(-Abs(x)));
+      return soft_relu();
+    case kSelu: {
+      const Tile elu = Select(x < 0.0, alpha() * Expm1(x), x);
+      return beta() * elu;
+    }
+    case kCelu:
+      return Select(x < 0.0, alpha() * Expm1(x / alpha()), x);
+    case kMish:
+      return x * Tanh(soft_relu());
+    // (1 + tanh(z)) / 2 is the logistic function of 2z, in which nothing cancels.
+    case kGeluTanh:
+      return x / (1.0 + Exp(x * MultiplyAdd(x * x, -0.0713548162726, -1.5957691216057)));
+    case kThresholdedRelu:
+      return Select(x <= alpha(), 0.0, x);
+    case kShrink: {
+      const Tile reach = alpha();
+      return Select(x < -reach, x + beta(), Select(x <= reach, 0.0, x - beta()));
+    }
     case kSoftsign:
       return x / (1.0 + Abs(x));
     default:
@@ -266,6 +303,14 @@ Tile Apply(Relation::Function relation, const Tile& a, const Tile& b) {
       return a >= b;
   }
   return Tile::Error("unknown relation");
+}
+
+Tile OrderKeys(KernelWriter& w, const Tile& x, const Tile& reversed) {
+  if (x.dtype() == kS64) return x ^ Cast(reversed, kS64);
+  if (!IsFloat(x.dtype())) return Cast(x, kS32) ^ reversed;
+  // Adding 0 makes the two zeros equal.
+  const Tile bits = w.Let("bits", Reinterpret(x + 0.0, kS32));
+  return Select(IsNan(x), INT32_MAX, bits ^ ((bits >> 31) & INT32_MAX)) ^ reversed;
 }
 
 Tile CastNumbers(const Tile& x, DataType type, bool saturate) {

@@ -14,6 +14,11 @@ writer::Tile Apply(writer::KernelWriter& w, const Binary& op, const writer::Tile
                    const writer::Tile& b);
 writer::Tile Apply(Relation::Function relation, const writer::Tile& a, const writer::Tile& b);
 
+// Integers in the order of the numbers: s64 for s64, and otherwise s32. With `reversed`, an s32 of
+// 0 or -1, the order runs backwards. NaN comes last, before any reversal.
+writer::Tile OrderKeys(writer::KernelWriter& w, const writer::Tile& x,
+                       const writer::Tile& reversed);
+
 // To the ValueType of `type`.
 writer::Tile CastNumbers(const writer::Tile& x, DataType type, bool saturate);
 

@@ -6,6 +6,7 @@
 
 #include "cl/ops/contraction/contraction.h"
 #include "cl/ops/contraction/epilogue_steps.h"
+#include "cl/ops/recipes.h"
 
 namespace tessera {
 namespace {
@@ -15,10 +16,6 @@ using contraction::BroadcastDigits;
 using contraction::Contraction;
 using contraction::Digits;
 using contraction::MatrixView;
-
-TensorView SlotOf(const Problem& problem, const std::string& slot) {
-  return {slot, problem.tensor(slot)};
-}
 
 // The same elements with an axis of size 1 before `axis`, which makes a vector a matrix.
 TensorView WithUnitAxis(TensorView view, int axis) {

@@ -54,10 +54,10 @@ absl::StatusOr<Schedule> ParseParameters(const Variant& variant, Schedule schedu
   return schedule;
 }
 
-// For a tuner: the schedule with one parameter doubled or halved, or with another work-group shape.
+// For a tuner: the schedule with one parameter doubled or halved.
 template <typename Schedule>
-std::vector<Schedule> Neighbours(const Schedule& schedule,
-                                 const std::vector<Parameter<Schedule>>& parameters) {
+std::vector<Schedule> DoubledOrHalved(const Schedule& schedule,
+                                      const std::vector<Parameter<Schedule>>& parameters) {
   std::vector<Schedule> list;
   for (const auto& parameter : parameters) {
     const int value = schedule.*parameter.field;
@@ -66,6 +66,14 @@ std::vector<Schedule> Neighbours(const Schedule& schedule,
         list.emplace_back(schedule).*parameter.field = other;
     }
   }
+  return list;
+}
+
+// Those, and the schedule with other work-group shapes.
+template <typename Schedule>
+std::vector<Schedule> Neighbours(const Schedule& schedule,
+                                 const std::vector<Parameter<Schedule>>& parameters) {
+  std::vector<Schedule> list = DoubledOrHalved(schedule, parameters);
   for (const auto& [down, across] :
        {std::pair{0, 0}, {1, 1}, {8, 8}, {4, 16}, {16, 4}, {1, 64}, {64, 1}}) {
     list.push_back(schedule);

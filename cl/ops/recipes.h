@@ -11,6 +11,10 @@
 
 namespace tessera {
 
+inline TensorView SlotOf(const Problem& problem, const std::string& slot) {
+  return {slot, problem.tensor(slot)};
+}
+
 absl::Status Append(Recipe& recipe, absl::StatusOr<Launch> launch);
 
 // Adds the temporary `derived` and the launch that computes it from `source`. If that is constant,

@@ -1,44 +1,42 @@
 #include "cl/ops/registry.h"
 
-#include <utility>
+#include <string>
+#include <vector>
 
-#include "cl/ops/convolution.h"
-#include "cl/ops/elementwise.h"
-#include "cl/ops/fft.h"
-#include "cl/ops/matrix.h"
-#include "cl/ops/output_stage.h"
-#include "cl/ops/pack.h"
-#include "cl/ops/winograd.h"
+#include "cl/ops/built_families.h"
+#include "core/ops/catalogue.h"
 #include "core/status.h"
 
 namespace tessera {
-namespace {
 
-template <typename... Ops>
-std::vector<std::pair<Operator, Implementation>> Entries() {
-  return {{Ops(), ImplementationOf(Ops())}...};
-}
-
-auto Registry() {
-  return Entries<Gemm, QuantizedGemm, MatMul, FullyConnected, PackLhs, PackRhs, OutputStage, Conv2d,
-                 DepthwiseConv2d, TransposedConv2d, Conv3d, WinogradInput, WinogradFilter,
-                 WinogradOutput, Fft1d, Fft2d, Unary, Binary, Relation, Where, ComplexMultiply,
-                 TypeCast, Quantize, Dequantize>();
-}
-
-}  // namespace
-
-std::vector<Operator> RegisteredOperators() {
+std::vector<Operator> KnownOperators() {
   std::vector<Operator> operators;
-  for (auto& [op, implementation] : Registry()) operators.push_back(std::move(op));
+  ForEachOperator([&](const char* /*family*/, const auto& op) { operators.emplace_back(op); });
   return operators;
 }
 
+std::vector<Operator> RegisteredOperators() {
+  const Implementations built = BuiltImplementations();
+  std::vector<Operator> operators = KnownOperators();
+  std::erase_if(operators, [&](const Operator& op) { return !built.contains(op.name()); });
+  return operators;
+}
+
+std::string FamilyOf(const Operator& op) {
+  const char* found = "";
+  ForEachOperator([&](const char* family, const auto& known) {
+    if (&known.signature() == &op.signature()) found = family;
+  });
+  return found;
+}
+
 absl::StatusOr<Implementation> FindImplementation(const Operator& op) {
-  for (auto& [known, implementation] : Registry()) {
-    if (known.name() == op.name()) return std::move(implementation);
-  }
-  return Unimplemented(op.name(), ": this build has no kernels for the operator");
+  const Implementations built = BuiltImplementations();
+  if (const auto found = built.find(op.name()); found != built.end()) return found->second();
+  const std::string family = FamilyOf(op);
+  if (family.empty()) return Unimplemented(op.name(), ": Tessera has no kernels for the operator");
+  return Unimplemented(op.name(), ": this build leaves out the family '", family,
+                       "'; add it to the build flag --//:families");
 }
 
 }  // namespace tessera

@@ -40,6 +40,7 @@ void ReadLimits(Query& query, DeviceInfo& info) {
   info.max_allocation_bytes = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   info.preferred_float_width = count(CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT);
   info.native_half = info.HasExtension("cl_khr_fp16");
+  info.subnormals = (bytes(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM) != 0;
   info.images = count(CL_DEVICE_IMAGE_SUPPORT) != 0;
   if (info.images) {
     info.max_image2d_width = size(CL_DEVICE_IMAGE2D_MAX_WIDTH);

@@ -34,7 +34,7 @@ absl::Status CopyToImage(const Tensor& from, const Tensor& image) {
 // The bytes from one row to the next, if a 2D image can lie over them.
 absl::StatusOr<int64_t> Tensor::ImagePitch() const {
   const DeviceInfo& device = context_.info();
-  const int64_t pixel = int64_t{kLanesPerPixel} * SizeOf(info_.dtype);
+  const int64_t pixel = int64_t{kPixelLanes} * SizeOf(info_.dtype);
   if (info_.offset != 0 || origin_.byte % (device.image_base_alignment * pixel) != 0) {
     return InvalidArgument("the tensor must have offset 0, in memory that is aligned to ",
                            device.image_base_alignment * pixel, " bytes");

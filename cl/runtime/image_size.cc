@@ -7,9 +7,9 @@ namespace tessera {
 
 ImageSize ImageSize::Of(const TensorInfo& info) {
   if (info.elements() == 0) return {};
-  if (info.storage == Storage::kImage1d) return {CeilDiv(info.span(), kLanesPerPixel), 1};
+  if (info.storage == Storage::kImage1d) return {CeilDiv(info.span(), kPixelLanes), 1};
   const int64_t row = info.rank() == 0 ? 1 : info.dim(-1);
-  return {CeilDiv(row, kLanesPerPixel), CeilDiv(info.span(), row)};
+  return {CeilDiv(row, kPixelLanes), CeilDiv(info.span(), row)};
 }
 
 TensorInfo Pitched(const TensorInfo& info, int64_t pitch) {

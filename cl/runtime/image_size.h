@@ -11,8 +11,6 @@
 
 namespace tessera {
 
-inline constexpr int kLanesPerPixel = 4;
-
 // The pixels that a tensor needs: at least one, since OpenCL has no empty images.
 struct ImageSize {
   static ImageSize Of(const TensorInfo& info);

@@ -14,7 +14,7 @@ constexpr int64_t kBufferAlignment = 128;
 
 // A 1D image reads whole pixels.
 int64_t BufferBytes(const TensorInfo& info) {
-  const int64_t granule = info.storage == Storage::kImage1d ? kLanesPerPixel : 1;
+  const int64_t granule = info.storage == Storage::kImage1d ? kPixelLanes : 1;
   return RoundUp(info.span(), granule) * SizeOf(info.dtype);
 }
 
@@ -71,8 +71,8 @@ absl::StatusOr<MemoryHandle> AllocateMemory(const Context& context, const Tensor
     return CreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr);
   }
   const ImageSize size = ImageSize::Of(info);
-  const int64_t pitch = RoundUp(size.width, context.info().image_pitch_alignment) * kLanesPerPixel *
-                        SizeOf(info.dtype);
+  const int64_t pitch =
+      RoundUp(size.width, context.info().image_pitch_alignment) * kPixelLanes * SizeOf(info.dtype);
   TESSERA_ASSIGN_OR_RETURN(const MemoryHandle buffer,
                            CreateBuffer(context, CL_MEM_READ_WRITE, pitch * size.height, nullptr));
   return CreateImage(context, info, buffer.get(), pitch);

@@ -107,9 +107,9 @@ absl::Status CheckHostMayWrite(const Tensor& tensor) {
 absl::Status UploadImage(const Tensor& tensor, const std::byte* source) {
   const TensorInfo& info = tensor.info();
   const ImageSize size = ImageSize::Of(info);
-  const int64_t pitch = size.width * kLanesPerPixel * SizeOf(info.dtype);
+  const int64_t pitch = size.width * kPixelLanes * SizeOf(info.dtype);
   std::vector<std::byte> padded;
-  if (size.width * kLanesPerPixel * size.height != info.elements()) {
+  if (size.width * kPixelLanes * size.height != info.elements()) {
     padded.resize(pitch * size.height);
     CopyElements(RowMajor(info), source, Pitched(info, pitch), padded.data());
     source = padded.data();

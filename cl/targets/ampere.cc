@@ -45,10 +45,37 @@ Tile Unpack(KernelWriter& w, DataType type, const Tile& words) {
   return Tile::JoinColumns(pairs);
 }
 
+Tile PackFloats(KernelWriter& w, DataType type, const Tile& row) {
+  const std::string text = StrCat("cvt.rn.", NameOf(type), "x2.f32 %0, %2, %1;");
+  std::vector<Tile> words;
+  for (int i = 0; i < row.columns(); i += 2)
+    words.push_back(ptx::Compute(w, DataType::kU32, text, {row.Columns(i, 2)}));
+  return Tile::JoinColumns(words);
+}
+
+// One instruction for each element of f32 tiles of one shape.
+Tile ForEachElement(KernelWriter& w, const std::string& text, std::vector<Tile> operands) {
+  for (Tile& operand : operands) {
+    if (operand = w.Let("operand", operand); !operand.ok()) return operand;
+  }
+  std::vector<Tile> rows(operands[0].rows());
+  for (int row = 0; row < std::ssize(rows); ++row) {
+    std::vector<Tile> results(operands[0].columns());
+    for (int column = 0; column < std::ssize(results); ++column) {
+      std::vector<Tile> inputs = operands;
+      for (Tile& input : inputs) input = input.At(row, column);
+      results[column] = ptx::Compute(w, DataType::kF32, text, inputs);
+    }
+    rows[row] = Tile::JoinColumns(results);
+  }
+  return Tile::JoinRows(rows);
+}
+
 // Four 8x8 matrices of 16-byte rows. Lanes 8i to 8i + 7 name the rows of matrix i.
-Tile LoadFragments(KernelWriter& w, const Tile& row_address) {
+Tile LoadFragments(KernelWriter& w, const Tile& row_address, bool transposed = false) {
   Tile fragments = w.Declare("fragment", DataType::kU32, 1, 4);
-  ptx::Write(w, {.text = "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];",
+  ptx::Write(w, {.text = StrCat("ldmatrix.sync.aligned.m8n8.x4", transposed ? ".trans" : "",
+                                ".shared.b16 {%0, %1, %2, %3}, [%4];"),
                  .outputs = {fragments},
                  .inputs = {row_address}});
   return fragments;
@@ -108,12 +135,15 @@ void AmpereLowering::Store(const Array& array, const Tile& index, const Tile& ro
   if (IsInteger(array.dtype())) {
     return array.StoreAs(index, Reinterpret(row, DataType::kU32), alignment);
   }
-  const std::string text = StrCat("cvt.rn.", NameOf(array.dtype()), "x2.f32 %0, %2, %1;");
-  std::vector<Tile> words;
-  for (int i = 0; i < row.columns(); i += 2) {
-    words.push_back(ptx::Compute(array.writer(), DataType::kU32, text, {row.Columns(i, 2)}));
-  }
-  array.StoreAs(index, Tile::JoinColumns(words), alignment);
+  array.StoreAs(index, PackFloats(array.writer(), array.dtype(), row), alignment);
+}
+
+Tile AmpereLowering::Exp2(KernelWriter& w, const Tile& x) const {
+  return ForEachElement(w, "ex2.approx.ftz.f32 %0, %1;", {x});
+}
+
+Tile AmpereLowering::Extreme(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const {
+  return ForEachElement(w, StrCat(greatest ? "max" : "min", ".NaN.f32 %0, %1, %2;"), {a, b});
 }
 
 Tile AmpereLowering::DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
@@ -174,6 +204,27 @@ void AmpereLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& 
                        .updates = {step.sum.Slice(2 * i, 4 * pair + 2 * j, 2, 2)},
                        .inputs = {a[i], b.Columns(2 * j, 2)}});
       }
+    }
+  }
+}
+
+writer::HeldRows AmpereLowering::HoldRows(KernelWriter& w, const Tile& sum, DataType type) const {
+  return {
+      .words = Tile::JoinRows({PackFloats(w, type, sum.Row(0)), PackFloats(w, type, sum.Row(1))}),
+      .depth = sum.columns() * 4};
+}
+
+void AmpereLowering::IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const {
+  const Tile lane = w.Let("lane", writer::Remainder(KernelWriter::LocalId(0), writer::kWarp));
+  const std::string mma = MmaText(step.b.array.dtype(), step.b.array.dtype());
+  for (int pair = 0; pair < step.sum.columns() / 4; ++pair) {
+    const Tile index =
+        step.b.From(step.first_depth).IndexOf(lane & 15, pair * 16 + (lane >> 4) * 8);
+    const Tile b = LoadFragments(w, ptx::SharedAddress(step.b.array, index), /*transposed=*/true);
+    for (int j = 0; j < 2; ++j) {
+      ptx::Write(w, {.text = mma,
+                     .updates = {step.sum.Columns(4 * pair + 2 * j, 2)},
+                     .inputs = {LeftFragment(step), b.Columns(2 * j, 2)}});
     }
   }
 }

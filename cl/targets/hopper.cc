@@ -42,15 +42,28 @@ Tile MatrixDescriptor(KernelWriter& w, const LocalMatrix& matrix) {
                Cast(low, DataType::kU64) | (Tile::Integer(DataType::kU64, high) << 32));
 }
 
+// Up to the left operand.
+std::string WgmmaStart(DataType a, DataType b, int registers) {
+  return StrCat("wgmma.mma_async.sync.aligned.m64n", registers * 2, "k",
+                writer::kFragmentDepthBytes / SizeOf(a), IsFloat(a) ? ".f32." : ".s32.",
+                ptx::OperandType(a), ".", ptx::OperandType(b), " ", ptx::OperandList(0, registers),
+                ", ");
+}
+
 std::string WgmmaText(DataType a, DataType b, int registers) {
   // After the descriptors: accumulate; then keep both signs; then transpose neither operand.
   const absl::string_view options = IsInteger(a)     ? "1"
                                     : SizeOf(a) == 4 ? "1, 1, 1"
                                                      : "1, 1, 1, 0, 0";
-  return StrCat("wgmma.mma_async.sync.aligned.m64n", registers * 2, "k",
-                writer::kFragmentDepthBytes / SizeOf(a), IsFloat(a) ? ".f32." : ".s32.",
-                ptx::OperandType(a), ".", ptx::OperandType(b), " ", ptx::OperandList(0, registers),
-                ", %", registers, ", %", registers + 1, ", ", options, ";");
+  return StrCat(WgmmaStart(a, b, registers), "%", registers, ", %", registers + 1, ", ", options,
+                ";");
+}
+
+// 16 rows of sums, in the order of the instruction's registers.
+std::vector<Tile> Fragments(const Tile& sum) {
+  std::vector<Tile> fragments;
+  for (int j = 0; j < sum.columns(); j += 2) fragments.push_back(sum.Columns(j, 2));
+  return fragments;
 }
 
 class TensorMemoryAccelerator : public writer::BulkCopyEngine {
@@ -160,8 +173,8 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
 
 }  // namespace
 
-void HopperLowering::BeginMatrixSteps(KernelWriter& w) const {
-  WriteForSm90a(w, {"wgmma.fence.sync.aligned;"});
+void HopperLowering::BeginMatrixSteps(KernelWriter& w, const std::vector<Tile>& changed) const {
+  WriteForSm90a(w, {.text = "wgmma.fence.sync.aligned;", .updates = changed});
 }
 
 void HopperLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const {
@@ -171,14 +184,23 @@ void HopperLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& 
       MatrixDescriptor(w, step.a.From(step.first_row & -(kWarpsPerStep * writer::kFragmentRows)));
   const Tile b = MatrixDescriptor(w, step.b) + column_bytes / 16;
   for (int i = 0; i < step.sum.rows() / 2; ++i) {
-    std::vector<Tile> fragments;
-    for (int j = 0; j < step.sum.columns(); j += 2)
-      fragments.push_back(step.sum.Slice(2 * i, j, 2, 2));
     WriteForSm90a(
         w, {.text = WgmmaText(a_type, step.b.array.dtype(), 2 * step.sum.columns()),
-            .updates = fragments,
+            .updates = Fragments(step.sum.Slice(2 * i, 0, 2, step.sum.columns())),
             .inputs = {a + (i * step.row_spacing * step.a.row_bytes() + column_bytes) / 16, b}});
   }
+}
+
+// The last option transposes b, whose descriptor is then that of its 16 rows.
+void HopperLowering::IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const {
+  const DataType type = step.b.array.dtype();
+  const int registers = 2 * step.sum.columns();
+  const Tile b = MatrixDescriptor(w, step.b) + step.first_depth * step.b.row_bytes() / 16;
+  WriteForSm90a(
+      w, {.text = StrCat(WgmmaStart(type, type, registers), ptx::OperandList(registers, 4), ", %",
+                         registers + 4, ", 1, 1, 1, 1;"),
+          .updates = Fragments(step.sum),
+          .inputs = {LeftFragment(step), b}});
 }
 
 void HopperLowering::CommitMatrixSteps(KernelWriter& w) const {

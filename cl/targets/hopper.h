@@ -8,6 +8,7 @@
 #define TESSERA_CL_TARGETS_HOPPER_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "cl/targets/ampere.h"
 #include "cl/writer/bulk_copy_engine.h"
@@ -21,8 +22,9 @@ class HopperLowering : public AmpereLowering {
   // Four warps issue one MatrixStep together.
   static constexpr int kWarpsPerStep = 4;
 
-  void BeginMatrixSteps(KernelWriter& w) const override;
+  void BeginMatrixSteps(KernelWriter& w, const std::vector<Tile>& changed) const override;
   void IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const override;
+  void IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const override;
   void CommitMatrixSteps(KernelWriter& w) const override;
   void WaitForMatrixSteps(KernelWriter& w, const Tile& sum, int pending) const override;
 

@@ -52,7 +52,7 @@ absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorVie
     const Tile sum = w.Var("sum", Tile::Constant(DataType::kF32, 0, 2, kSide / 4));
     const auto consume = [&, sum](const Tile& stage) {
       const writer::LocalMatrix matrix = ring.From(stage * kSide);
-      lowering.BeginMatrixSteps(w);
+      lowering.BeginMatrixSteps(w, {});
       for (int column = 0; column < kSide; column += 16) {
         lowering.IssueMatrixStep(
             w, {sum, matrix, matrix, KernelWriter::LocalId(0) / 32 * 16, kSide, column});

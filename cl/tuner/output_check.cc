@@ -23,8 +23,8 @@ constexpr double kMostTransformError = 0.5;
 
 // For inputs of magnitude 1 at most. The worst-case bound would hide real faults, so this is many
 // standard deviations.
-double TransformAllowance(const Numerics& numerics) {
-  if (!numerics.transform.has_value()) return 0;
+double Allowance(const Numerics& numerics) {
+  if (!numerics.transform.has_value()) return numerics.variation;
   constexpr double kDeviations = 16;
   const double unit = numerics.precision == Precision::kFull ? 0x1p-24 : 0x1p-11;
   return kDeviations * unit * std::sqrt(numerics.transform->roundings) *
@@ -40,15 +40,14 @@ absl::StatusOr<HostTensors> RunAndDownload(const Plan& plan, const Tensors& tens
   TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
   TESSERA_RETURN_IF_ERROR(binding.Run());
   HostTensors outputs;
-  for (const Slot& slot : plan.problem().op().signature().slots) {
-    if (slot.role != Slot::Role::kOutput) continue;
-    TESSERA_ASSIGN_OR_RETURN(outputs[slot.name], tensors.at(slot.name).Download());
+  for (const std::string& slot : plan.problem().outputs()) {
+    TESSERA_ASSIGN_OR_RETURN(outputs[slot], tensors.at(slot).Download());
   }
   return outputs;
 }
 
 absl::Status Compare(const std::string& slot, const HostTensor& actual, const HostTensor& expected,
-                     double transform_error) {
+                     double allowance) {
   double relative = 0;
   double absolute = 0;
   if (IsFloat(expected.dtype())) {
@@ -57,7 +56,9 @@ absl::Status Compare(const std::string& slot, const HostTensor& actual, const Ho
       const double value = std::abs(expected.Get(i));
       if (std::isfinite(value)) absolute = std::max(absolute, kEpilogueError * value);
     }
-    absolute += transform_error;
+    absolute += allowance;
+  } else if (allowance > 0) {
+    absolute = 1;
   }
   for (int64_t i = 0; i < expected.elements(); ++i) {
     const double got = actual.Get(i);
@@ -77,8 +78,7 @@ absl::StatusOr<OutputCheck> OutputCheck::Create(const Plan& trusted) {
   TESSERA_ASSIGN_OR_RETURN(
       Tensors tensors, ScratchTensors(trusted.context(), trusted.problem(), ScratchData::kExact));
   TESSERA_ASSIGN_OR_RETURN(HostTensors expected, RunAndDownload(trusted, tensors));
-  return OutputCheck(std::move(tensors), std::move(expected),
-                     TransformAllowance(trusted.numerics()));
+  return OutputCheck(std::move(tensors), std::move(expected), Allowance(trusted.numerics()));
 }
 
 absl::Status OutputCheck::Check(const Plan& plan) const {
@@ -89,7 +89,7 @@ absl::Status OutputCheck::Check(const Plan& plan) const {
     TESSERA_RETURN_IF_ERROR(tensors_.at(slot).UploadBytes(poison));
   }
   TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, RunAndDownload(plan, tensors_));
-  const double error = expected_error_ + TransformAllowance(plan.numerics());
+  const double error = expected_error_ + Allowance(plan.numerics());
   for (const auto& [slot, expected] : expected_) {
     absl::Status status =
         Compare(slot, actual.at(slot), expected, std::min(error, kMostTransformError));

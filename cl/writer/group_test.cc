@@ -136,7 +136,7 @@ void ExpectMatrixProduct(Probe& p, DataType a_type, DataType b_type, int row_byt
       .first_row = Probe::LocalId(0) / kWarp * 16,
       .row_spacing = 32};
   p.Barrier();
-  p.lowering().BeginMatrixSteps(p);
+  p.lowering().BeginMatrixSteps(p, {});
   for (; step.first_column < depth; step.first_column += kFragmentDepthBytes / SizeOf(a_type)) {
     p.lowering().IssueMatrixStep(p, step);
   }

@@ -9,8 +9,13 @@
 namespace tessera::writer {
 
 TensorArgument LaunchWriter::Tensor(const TensorView& view, Access access) {
-  launch_.tensors[view.source] = view;
-  return {*this, view.source, TensorType::Of(view.info, access)};
+  return Tensor(view.source, view, TensorType::Of(view.info, access));
+}
+
+TensorArgument LaunchWriter::Tensor(const std::string& name, const TensorView& view,
+                                    const TensorType& type) {
+  launch_.tensors[name] = view;
+  return {*this, name, type};
 }
 
 absl::StatusOr<Launch> LaunchWriter::FinishLaunch(

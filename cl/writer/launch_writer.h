@@ -23,6 +23,9 @@ class LaunchWriter : public KernelWriter {
   // An argument named after the view's source, which assumes all that is true of the view.
   TensorArgument Tensor(const TensorView& view, Access access);
 
+  // One that assumes only `type`. With a name of its own, too, more launches share a program.
+  TensorArgument Tensor(const std::string& name, const TensorView& view, const TensorType& type);
+
   absl::StatusOr<Launch> FinishLaunch(Window window,
                                       std::optional<std::array<int, 3>> local_size_hint = {});
 

@@ -1,5 +1,6 @@
 #include "cl/writer/lowering.h"
 
+#include <array>
 #include <vector>
 
 #include "cl/writer/divisor.h"
@@ -73,6 +74,12 @@ Tile Lowering::ExactHalfBits(KernelWriter& w, const Tile& values) const {
   return w.Let("half_bits", Cast(half | ((bits >> 16) & 0x8000), DataType::kU16));
 }
 
+Tile Lowering::Exp2(KernelWriter& /*w*/, const Tile& x) const { return writer::Exp2(x); }
+
+Tile Lowering::Extreme(KernelWriter& /*w*/, const Tile& a, const Tile& b, bool greatest) const {
+  return Select((greatest ? b > a : b < a) || IsNan(b), b, a);
+}
+
 Tile Lowering::DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
                              const Tile& b, DataType b_type) const {
   const Tile products = w.Let("products", Cast(Reinterpret(a, a_type), DataType::kS32) *
@@ -95,7 +102,7 @@ void Lowering::StartCopy(const Array& to, const Tile& to_index, const Array& fro
 
 void Lowering::CommitCopies(KernelWriter& /*w*/) const {}
 void Lowering::WaitForCopies(KernelWriter& /*w*/, int /*pending*/) const {}
-void Lowering::BeginMatrixSteps(KernelWriter& /*w*/) const {}
+void Lowering::BeginMatrixSteps(KernelWriter& /*w*/, const std::vector<Tile>& /*changed*/) const {}
 void Lowering::CommitMatrixSteps(KernelWriter& /*w*/) const {}
 void Lowering::WaitForMatrixSteps(KernelWriter& /*w*/, const Tile& /*sum*/, int /*pending*/) const {
 }
@@ -124,6 +131,36 @@ void Lowering::IssueMatrixStep(KernelWriter& w, const MatrixStep& step) const {
     }
     AccumulateProduct(step.sum, w.Let("a_column", Tile::JoinRows(a)),
                       w.Var("b_row", Tile::JoinColumns(b)));
+  });
+}
+
+HeldRows Lowering::HoldRows(KernelWriter& w, const Tile& sum, DataType type) const {
+  const int depth = sum.columns() * 4;
+  const int threads = w.local_size().value_or(std::array{kWarp, 1, 1})[0];
+  const Array array = Array::Local(w, "held_rows", type, int64_t{threads} * 2 * sum.columns());
+  const Tile thread = w.Let("thread", KernelWriter::LocalId(0));
+  w.Barrier();
+  for (int r = 0; r < 2; ++r) {
+    const Tile start = (Quotient(thread, 4) * 2 + r) * depth + Remainder(thread, 4) * 2;
+    for (int j = 0; j < sum.columns(); j += 2) array.Store(start + j * 4, sum.Slice(r, j, 1, 2), 2);
+  }
+  w.Barrier();
+  return {.array = array, .depth = depth};
+}
+
+void Lowering::IssueChainedStep(KernelWriter& w, const ChainedStep& step) const {
+  const Tile thread = w.Let("thread", KernelWriter::LocalId(0));
+  const Range rows = {
+      .start = step.first_depth, .end = step.first_depth + kFragmentRows, .unroll = 1};
+  w.For("row", rows, [&](const Tile& row) {
+    const Tile start = Quotient(thread, 4) * (2 * step.a.depth) + row;
+    const Tile a =
+        Tile::JoinRows({step.a.array->Load(start), step.a.array->Load(start + step.a.depth)});
+    std::vector<Tile> b;
+    for (int j = 0; j < step.sum.columns(); j += 2) {
+      b.push_back(step.b.array.Load(step.b.IndexOf(row, Remainder(thread, 4) * 2 + j * 4), 2, 2));
+    }
+    AccumulateProduct(step.sum, a, w.Var("b_row", Tile::JoinColumns(b)));
   });
 }
 

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "cl/writer/array.h"
 #include "cl/writer/kernel_writer.h"
@@ -39,6 +40,23 @@ struct MatrixStep {
   int first_column = 0;
 };
 
+// 16 rows of a warp's sums, rounded to f16 or bf16, as the left operand of further steps. A
+// lowering keeps them in one of the two places.
+struct HeldRows {
+  Tile words;
+  std::optional<Array> array;
+  int depth = 0;
+};
+
+// One warp's sum += a * b, over 16 columns of `a` and as many rows of `b`. `sum` is laid out as in
+// a MatrixStep, with 16 rows and b's columns.
+struct ChainedStep {
+  Tile sum;
+  HeldRows a;
+  LocalMatrix b;
+  int first_depth = 0;
+};
+
 class Lowering {
  public:
   explicit Lowering(bool native_half = false) : native_half_(native_half) {}
@@ -61,6 +79,11 @@ class Lowering {
                       const Tile& valid, const std::optional<Tile>& otherwise) const;
   // The u16 bits of f32 values that f16 holds exactly.
   Tile ExactHalfBits(KernelWriter& w, const Tile& values) const;
+
+  // Of f32 values, within 3 ULPs. A subnormal result may be 0.
+  virtual Tile Exp2(KernelWriter& w, const Tile& x) const;
+  // The greater or the lesser of two f32 values, and NaN if either is.
+  virtual Tile Extreme(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const;
 
   // sum + the dot product of the four u8 or s8 values in each of two u32 scalars, as a wrapping
   // u32.
@@ -85,8 +108,12 @@ class Lowering {
   virtual bool has_matrix_unit() const { return false; }
   // Steps are issued in groups between Begin and Commit, and may run in the background: their
   // operands and sum are in use until WaitForMatrixSteps leaves at most `pending` later groups.
-  virtual void BeginMatrixSteps(KernelWriter& w) const;
+  // `changed` names their registers that other code has written since the last step.
+  virtual void BeginMatrixSteps(KernelWriter& w, const std::vector<Tile>& changed) const;
   virtual void IssueMatrixStep(KernelWriter& w, const MatrixStep& step) const;
+  // All work-items that compute must reach HoldRows.
+  virtual HeldRows HoldRows(KernelWriter& w, const Tile& sum, DataType type) const;
+  virtual void IssueChainedStep(KernelWriter& w, const ChainedStep& step) const;
   virtual void CommitMatrixSteps(KernelWriter& w) const;
   virtual void WaitForMatrixSteps(KernelWriter& w, const Tile& sum, int pending) const;
 

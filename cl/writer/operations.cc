@@ -182,6 +182,7 @@ Tile Abs(const Tile& a) {
   return IsFloat(a.dtype()) ? FloatFunction("fabs", a) : Select(a < 0, -a, a);
 }
 Tile Exp(const Tile& a) { return FloatFunction("exp", a); }
+Tile Exp2(const Tile& a) { return FloatFunction("exp2", a); }
 Tile Log(const Tile& a) { return FloatFunction("log", a); }
 Tile Sqrt(const Tile& a) { return FloatFunction("sqrt", a); }
 Tile Rsqrt(const Tile& a) { return FloatFunction("rsqrt", a); }

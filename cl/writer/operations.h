@@ -48,6 +48,7 @@ Tile Clamp(const Tile& a, const Tile& low, const Tile& high);
 
 Tile Abs(const Tile& a);
 Tile Exp(const Tile& a);
+Tile Exp2(const Tile& a);
 Tile Log(const Tile& a);
 Tile Sqrt(const Tile& a);
 Tile Rsqrt(const Tile& a);

@@ -14,12 +14,14 @@ namespace {
 
 void ReduceByShuffles(KernelWriter& w, const Tile& total, int lanes, const Combine& combine) {
   for (int mask = lanes / 2; mask > 0; mask /= 2) {
+    std::vector<Tile> rows(total.rows());
     for (int row = 0; row < total.rows(); ++row) {
-      for (int column = 0; column < total.columns(); ++column) {
-        const Tile own = total.At(row, column);
-        own.Assign(combine(own, w.lowering().ShuffleXor(w, own, mask)));
-      }
+      std::vector<Tile> others(total.columns());
+      for (int column = 0; column < total.columns(); ++column)
+        others[column] = w.lowering().ShuffleXor(w, total.At(row, column), mask);
+      rows[row] = Tile::JoinColumns(others);
     }
+    total.Assign(combine(total, Tile::JoinRows(rows)));
   }
 }
 
@@ -47,7 +49,9 @@ void ReduceInLocalMemory(KernelWriter& w, const Tile& total, int threads, int la
     }
   };
   w.If(leads, hand_in);
-  for (int distance = lanes / 2; distance >= agreed; distance /= 2) {
+  // Every work-item combines the last few for itself, which spares barriers.
+  const int last_few = std::min(lanes, 8 * agreed);
+  for (int distance = lanes / 2; distance >= last_few; distance /= 2) {
     w.Barrier();
     w.If(leads && lane < distance, [&] {
       total.Assign(combine(total, load(thread + distance)));
@@ -56,6 +60,8 @@ void ReduceInLocalMemory(KernelWriter& w, const Tile& total, int threads, int la
   }
   w.Barrier();
   total.Assign(load(thread - lane));
+  for (int other = agreed; other < last_few; other += agreed)
+    total.Assign(combine(total, load(thread - lane + other)));
   // In a loop, the next round must not overwrite the result before all have read it.
   w.Barrier();
 }

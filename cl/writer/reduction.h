@@ -13,9 +13,9 @@ namespace tessera::writer {
 // Must be commutative and associative, up to rounding.
 using Combine = std::function<Tile(const Tile&, const Tile&)>;
 
-// Combines `value`, elementwise and in a fixed order, over each aligned run of `lanes` work-items,
-// and gives the result to all of them. The kernel must require a local size of n x 1 x 1, `lanes`
-// must be a power of two that divides n, and the whole group must get here.
+// Combines `value`, as a whole tile and in a fixed order, over each aligned run of `lanes`
+// work-items, and gives the result to all of them. The kernel must require a local size of n x 1 x
+// 1, `lanes` must be a power of two that divides n, and the whole group must get here.
 Tile GroupReduce(KernelWriter& w, const Tile& value, int lanes, const Combine& combine);
 
 Tile GroupSum(KernelWriter& w, const Tile& value, int lanes);

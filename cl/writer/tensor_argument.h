@@ -17,9 +17,6 @@
 
 namespace tessera::writer {
 
-// The elements in one pixel of an image.
-inline constexpr int kPixelLanes = 4;
-
 // A place in a tensor, or a distance between two. Addresses add up, so the parts that a loop does
 // not change can be computed before it.
 struct Address {

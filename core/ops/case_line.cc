@@ -29,6 +29,7 @@ DataType ImpliedType(const Slot& slot, DataType dtype) {
 template <typename T, absl::StatusOr<T> (*kParse)(absl::string_view)>
 absl::StatusOr<std::vector<T>> ParseList(absl::string_view text) {
   std::vector<T> values;
+  if (text.empty()) return values;
   for (const absl::string_view part : absl::StrSplit(text, ',')) {
     TESSERA_ASSIGN_OR_RETURN(const T value, kParse(part));
     values.push_back(value);
@@ -36,8 +37,8 @@ absl::StatusOr<std::vector<T>> ParseList(absl::string_view text) {
   return values;
 }
 
-// Strides may also be written like the shape that they go with.
-absl::StatusOr<Dims> ParseStrides(absl::string_view text) {
+// A list may also be written like a shape.
+absl::StatusOr<Dims> ParseIntegers(absl::string_view text) {
   return text.find('x') == absl::string_view::npos ? ParseList<int64_t, ParseInt64>(text)
                                                    : ParseDims(text);
 }
@@ -81,6 +82,12 @@ class Reader : public AttributeVisitor {
   void Flag(absl::string_view key, bool& value) override { Read(key, ParseFlag, value); }
   void Integer(absl::string_view key, int64_t& value) override { Read(key, ParseInt64, value); }
   void Real(absl::string_view key, float& value) override { Read(key, ParseFloat, value); }
+
+  void Number(absl::string_view key, double& value) override { Read(key, ParseDouble, value); }
+  void List(absl::string_view key, Dims& values) override { Read(key, ParseIntegers, values); }
+  void Reals(absl::string_view key, std::vector<float>& values) override {
+    Read(key, ParseList<float, ParseFloat>, values);
+  }
 
   void Integers(absl::string_view key, int64_t* values, int count) override {
     Dims list(values, values + count);
@@ -134,7 +141,7 @@ SlotWords ReadSlot(Reader& reader, const Slot& slot, DataType dtype) {
   TensorInfo& rest = words.rest;
   reader.Read(name, ParseDims, words.shape);
   reader.Read(name + "_dtype", ParseDataType, rest.dtype);
-  reader.Read(name + "_strides", ParseStrides, words.strides);
+  reader.Read(name + "_strides", ParseIntegers, words.strides);
   reader.Integer(name + "_offset", rest.offset);
   reader.Enum(name + "_storage", rest.storage, {"buffer", "image2d", "image1d", "image2d_buffer"});
   reader.Flag(name + "_constant", rest.constant);
@@ -163,7 +170,11 @@ absl::StatusOr<Problem> MakeProblem(Operator op, const std::vector<SlotWords>& s
   TESSERA_ASSIGN_OR_RETURN(const TensorInfos outputs, InferOutputs(op, tensors));
   for (const SlotWords& words : slots) {
     const auto output = outputs.find(words.slot->name);
-    if (output != outputs.end()) tensors[output->first] = words.WithShape(output->second.shape);
+    if (output != outputs.end()) {
+      tensors[output->first] = words.WithShape(output->second.shape);
+    } else if (words.slot->role == Slot::Role::kOutput && !words.mentioned) {
+      tensors.erase(words.slot->name);
+    }
   }
   return Problem::Create(std::move(op), std::move(tensors));
 }
@@ -190,6 +201,13 @@ class Printer : public AttributeVisitor {
   void Integer(absl::string_view key, int64_t& value) override { Add(key, value); }
   void Real(absl::string_view key, float& value) override { Add(key, FormatFloat(value)); }
 
+  void Number(absl::string_view key, double& value) override { Add(key, FormatDouble(value)); }
+  void List(absl::string_view key, Dims& values) override { Add(key, absl::StrJoin(values, ",")); }
+  void Reals(absl::string_view key, std::vector<float>& values) override {
+    Add(key, absl::StrJoin(values, ",",
+                           [](std::string* text, float value) { *text += FormatFloat(value); }));
+  }
+
   void Integers(absl::string_view key, int64_t* values, int count) override {
     const bool all_equal = std::count(values, values + count, values[0]) == count;
     Add(key, absl::StrJoin(values, values + (all_equal ? 1 : count), ","));
@@ -210,7 +228,7 @@ std::vector<std::string> AttributeWords(Operator op) {
 }
 
 std::vector<std::string> PropertyWords(const std::string& name, const TensorInfo& info) {
-  const auto append_float = [](std::string* text, float value) { *text += FormatFloat(value); };
+  std::vector<float> scales = info.quantization.scales;
   Printer printer;
   printer.Add(name + "_dtype", NameOf(info.dtype));
   printer.Add(name + "_strides", absl::StrJoin(info.strides, ","));
@@ -218,7 +236,7 @@ std::vector<std::string> PropertyWords(const std::string& name, const TensorInfo
   printer.Add(name + "_storage", NameOf(info.storage));
   printer.Add(name + "_constant", info.constant ? 1 : 0);
   printer.Add(name + "_alignment", info.base_alignment);
-  printer.Add(name + "_scale", absl::StrJoin(info.quantization.scales, ",", append_float));
+  printer.Reals(name + "_scale", scales);
   printer.Add(name + "_zero_point", info.quantization.zero_point);
   return printer.words();
 }

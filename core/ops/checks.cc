@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <span>
 #include <string>
 #include <utility>
 
+#include "core/math.h"
 #include "core/ops/problem.h"
 #include "core/quantization.h"
 #include "core/status.h"
@@ -45,12 +47,7 @@ const TensorInfo* FindSlot(const TensorInfos& tensors, absl::string_view slot) {
 }
 
 TensorInfo DenseDst(const TensorInfos& tensors, DataType default_dtype, Dims shape) {
-  TensorInfo dst(default_dtype, std::move(shape));
-  if (const TensorInfo* given = FindSlot(tensors, "dst")) {
-    dst.dtype = given->dtype;
-    dst.quantization = given->quantization;
-  }
-  return dst;
+  return OutputLike(tensors, "dst", TensorInfo(default_dtype, {}), std::move(shape));
 }
 
 absl::Status CheckRange(absl::string_view key, int64_t value, int64_t least, int64_t most) {
@@ -114,9 +111,6 @@ std::vector<DataType> ElementwiseTypes() {
 absl::StatusOr<TensorInfo> BroadcastDst(const TensorInfos& tensors, DataType default_dtype) {
   Dims shape;
   for (const auto& [slot, info] : tensors) {
-    if (info.storage != Storage::kBuffer) {
-      return InvalidArgument(slot, " has ", NameOf(info.storage), " storage, but must be a buffer");
-    }
     if (slot == "dst") continue;
     const absl::StatusOr<Dims> both = BroadcastShapes(shape, info.shape);
     if (!both.ok()) return WithContext(slot, both.status());
@@ -134,15 +128,113 @@ absl::Status CheckNotQuantized(const TensorInfos& tensors, absl::string_view adv
   return absl::OkStatus();
 }
 
-absl::Status CheckDividingScales(const TensorInfo& dst) {
+absl::Status CheckDividingScales(const TensorInfo& dst, absl::string_view slot) {
   for (const float scale : dst.quantization.scales) {
     if (scale < 0x1p-64f || scale > 0x1p64f) {
-      return InvalidArgument("dst's scale is ", FormatFloat(scale),
+      return InvalidArgument(slot, "'s scale is ", FormatFloat(scale),
                              ", but must be from 2^-64 to 2^64");
     }
   }
   return absl::OkStatus();
 }
+
+absl::Status CheckAxes(absl::string_view key, const Dims& axes, int rank) {
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i] < -rank || axes[i] >= rank) {
+      return InvalidArgument(key, " names axis ", axes[i], ", but the rank is ", rank);
+    }
+    if (HasAxis(std::span(axes).first(i), AxisIndex(axes[i], rank), rank)) {
+      return InvalidArgument(key, " names axis ", axes[i], " twice");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckShape(absl::string_view slot, const TensorInfo& info, const Dims& shape) {
+  if (info.shape == shape) return absl::OkStatus();
+  return InvalidArgument(slot, " is ", FormatDims(info.shape), ", but must be ", FormatDims(shape));
+}
+
+absl::Status CheckShape(const TensorInfos& tensors, absl::string_view slot, const Dims& shape) {
+  const TensorInfo* info = FindSlot(tensors, slot);
+  return info == nullptr ? absl::OkStatus() : CheckShape(slot, *info, shape);
+}
+
+absl::Status CheckBroadcasts(const TensorInfos& tensors, absl::string_view slot,
+                             const Dims& shape) {
+  const TensorInfo* info = FindSlot(tensors, slot);
+  return info == nullptr ? absl::OkStatus() : WithContext(slot, info->BroadcastTo(shape).status());
+}
+
+absl::Status CheckFinite(absl::string_view key, float value, float least) {
+  if (std::isfinite(value) && value >= least) return absl::OkStatus();
+  return InvalidArgument(key, "=", FormatFloat(value), " must be ",
+                         std::isfinite(value) ? "at least " + FormatFloat(least) : "finite");
+}
+
+std::vector<DataType> AllTypes() {
+  return {kF32, kF16, kBF16, kS8, kU8, kS16, kU16, kS32, kU32, kS64, kU64, kBool};
+}
+std::vector<DataType> FloatTypes() { return {kF32, kF16, kBF16}; }
+std::vector<DataType> RealTypes() { return {kF32, kF16, kBF16, kS8, kU8}; }
+
+absl::Status CheckReals(const TensorInfos& tensors, const std::vector<std::string>& slots) {
+  for (const std::string& slot : slots) {
+    const TensorInfo* info = FindSlot(tensors, slot);
+    if (info == nullptr) continue;
+    TESSERA_RETURN_IF_ERROR(CheckType(slot, *info, {kF32, kF16, kBF16, kS8, kU8, kS16, kU16}));
+    TESSERA_RETURN_IF_ERROR(CheckScaleCount(slot, *info, 1));
+    TESSERA_RETURN_IF_ERROR(CheckDividingScales(*info, slot));
+  }
+  return absl::OkStatus();
+}
+
+TensorInfo OutputLike(const TensorInfos& tensors, absl::string_view slot, const TensorInfo& like,
+                      Dims shape) {
+  const TensorInfo* given = FindSlot(tensors, slot);
+  const TensorInfo& model = given == nullptr ? like : *given;
+  TensorInfo output(model.dtype, std::move(shape));
+  output.quantization = model.quantization;
+  return output;
+}
+
+absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const TensorInfos& tensors,
+                                        Dims shape) {
+  const TensorInfo& src = tensors.at("src");
+  const TensorInfo dst = OutputLike(tensors, "dst", src, std::move(shape));
+  TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature.dtypes));
+  TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, {src.dtype}));
+  TESSERA_RETURN_IF_ERROR(CheckReals(tensors, {"src", "dst"}));
+  return TensorInfos{{"dst", dst}};
+}
+
+absl::Status CheckLikeSrc(const TensorInfos& tensors, absl::string_view slot) {
+  const TensorInfo& src = tensors.at("src");
+  TESSERA_RETURN_IF_ERROR(CheckScaleCount("src", src, 1));
+  const TensorInfo* info = FindSlot(tensors, slot);
+  if (info == nullptr) return absl::OkStatus();
+  TESSERA_RETURN_IF_ERROR(CheckType(slot, *info, {src.dtype}));
+  if (info->quantization == src.quantization) return absl::OkStatus();
+  return InvalidArgument(slot, " must have src's scale and zero point");
+}
+
+absl::StatusOr<TensorInfos> MovedOutputs(const TensorInfos& tensors, Dims shape) {
+  TESSERA_RETURN_IF_ERROR(CheckLikeSrc(tensors, "dst"));
+  return TensorInfos{{"dst", OutputLike(tensors, "dst", tensors.at("src"), std::move(shape))}};
+}
+
+absl::StatusOr<TensorInfo> IndexOutput(const TensorInfos& tensors, absl::string_view slot,
+                                       Dims shape) {
+  const TensorInfo output = OutputLike(tensors, slot, TensorInfo(kS64, {}), std::move(shape));
+  TESSERA_RETURN_IF_ERROR(CheckType(slot, output, {kS64, kS32}));
+  return output;
+}
+
+void VisitLayout(AttributeVisitor& visitor, Layout& layout) {
+  visitor.Enum("layout", layout, {"nhwc", "nchw"});
+}
+
+std::vector<Layout> BothLayouts() { return {Layout::kChannelsLast, Layout::kChannelsFirst}; }
 
 absl::Status CheckSum(absl::string_view slot, const TensorInfo& info, const SumScale& scale,
                       int64_t channels) {

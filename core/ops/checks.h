@@ -5,6 +5,7 @@
 #define TESSERA_CORE_OPS_CHECKS_H_
 
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -45,12 +46,48 @@ absl::Status CheckScaleCount(absl::string_view slot, const TensorInfo& info, int
 
 // What elementwise operators move and convert. The first is f32.
 std::vector<DataType> ElementwiseTypes();
-// DenseDst in the shape to which the inputs broadcast. All tensors must be buffers.
+// DenseDst in the shape to which the inputs broadcast.
 absl::StatusOr<TensorInfo> BroadcastDst(const TensorInfos& tensors, DataType default_dtype);
 // No tensor has a scale or a zero point. `advice` ends the message.
 absl::Status CheckNotQuantized(const TensorInfos& tensors, absl::string_view advice);
 // Kernels can divide by dst's scales with correct rounding.
-absl::Status CheckDividingScales(const TensorInfo& dst);
+absl::Status CheckDividingScales(const TensorInfo& dst, absl::string_view slot = "dst");
+
+// In [-rank, rank), and in a list each at most once.
+absl::Status CheckAxes(absl::string_view key, const Dims& axes, int rank);
+absl::Status CheckShape(absl::string_view slot, const TensorInfo& info, const Dims& shape);
+// Of a slot that may be empty.
+absl::Status CheckShape(const TensorInfos& tensors, absl::string_view slot, const Dims& shape);
+absl::Status CheckBroadcasts(const TensorInfos& tensors, absl::string_view slot, const Dims& shape);
+absl::Status CheckFinite(absl::string_view key, float value,
+                         float least = -std::numeric_limits<float>::max());
+
+// Every type.
+std::vector<DataType> AllTypes();
+std::vector<DataType> FloatTypes();
+// Floats, and 8-bit integers that stand for real numbers.
+std::vector<DataType> RealTypes();
+// Each of these slots that is filled holds floats, or has one scale and at most 16 bits.
+absl::Status CheckReals(const TensorInfos& tensors, const std::vector<std::string>& slots);
+
+// A dense output with the type and quantization that `tensors` gives it, or else with those of
+// `like`.
+TensorInfo OutputLike(const TensorInfos& tensors, absl::string_view slot, const TensorInfo& like,
+                      Dims shape);
+// The only output, "dst", of an operator on the real numbers in "src". It has src's type.
+absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const TensorInfos& tensors,
+                                        Dims shape);
+// The only output, "dst", of an operator that moves the elements of "src" as they are.
+absl::StatusOr<TensorInfos> MovedOutputs(const TensorInfos& tensors, Dims shape);
+// `slot` has the type and quantization of "src", which has one scale.
+absl::Status CheckLikeSrc(const TensorInfos& tensors, absl::string_view slot);
+// A dense output of s64, or of s32 if `tensors` says so.
+absl::StatusOr<TensorInfo> IndexOutput(const TensorInfos& tensors, absl::string_view slot,
+                                       Dims shape);
+
+// Key: layout.
+void VisitLayout(AttributeVisitor& visitor, Layout& layout);
+std::vector<Layout> BothLayouts();
 
 // The scale of an s32 sum, as the two factors that requantization rounds in its own way.
 struct SumScale {

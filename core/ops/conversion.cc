@@ -26,7 +26,9 @@ const Signature& TypeCast::signature() {
   static const Signature kSignature = {.name = "cast",
                                        .summary = "converts numbers to another type",
                                        .slots = {{"src"}, {"dst", kOutput}},
-                                       .dtypes = ElementwiseTypes()};
+                                       .dtypes = ElementwiseTypes(),
+                                       .compute_library = "CLCast, CLDepthConvertLayer",
+                                       .onnx = "Cast"};
   return kSignature;
 }
 
@@ -48,7 +50,9 @@ const Signature& Quantize::signature() {
   static const Signature kSignature = {.name = "quantize",
                                        .summary = "quantizes floats, or requantizes",
                                        .slots = {{"src", kInput, kF32}, {"dst", kOutput}},
-                                       .dtypes = {kS8, kU8, kS16, kU16}};
+                                       .dtypes = {kS8, kU8, kS16, kU16},
+                                       .compute_library = "CLQuantizationLayer",
+                                       .onnx = "QuantizeLinear"};
   return kSignature;
 }
 
@@ -69,7 +73,9 @@ const Signature& Dequantize::signature() {
   static const Signature kSignature = {.name = "dequantize",
                                        .summary = "turns quantized numbers into floats",
                                        .slots = {{"src"}, {"dst", kOutput, kF32}},
-                                       .dtypes = {kS8, kU8, kS16, kU16, kS32}};
+                                       .dtypes = {kS8, kU8, kS16, kU16, kS32},
+                                       .compute_library = "CLDequantizationLayer",
+                                       .onnx = "DequantizeLinear"};
   return kSignature;
 }
 

@@ -147,7 +147,8 @@ absl::StatusOr<TensorInfos> ConvolutionOutputs(const Op& op, const TensorInfos& 
   return FloatOrQuantizedOutputs(op, {"src", "weights", outputs, std::move(shape)}, tensors);
 }
 
-Signature SignatureOf(std::string name, std::string summary) {
+Signature SignatureOf(std::string name, std::string summary, std::string compute_library,
+                      std::string onnx) {
   return {.name = std::move(name),
           .summary = std::move(summary),
           .slots = {{"src"},
@@ -156,7 +157,10 @@ Signature SignatureOf(std::string name, std::string summary) {
                     SumSlot("dst", Slot::Role::kOutput)},
           .dtypes = {DataType::kF32, DataType::kF16, DataType::kS8, DataType::kU8},
           .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst},
-          .image_outputs = true};
+          .images = Images::kAll,
+          .accuracy = "[A sum](conformance.md#bounds); integers exact",
+          .compute_library = std::move(compute_library),
+          .onnx = std::move(onnx)};
 }
 
 template <typename Op>
@@ -183,7 +187,10 @@ void VisitConvolution(Op& op, AttributeVisitor& visitor) {
 
 const Signature& Conv2d::signature() {
   static const Signature kSignature =
-      SignatureOf("conv2d", "2D convolution with stride, padding, dilation and groups");
+      SignatureOf("conv2d", "2D convolution with stride, padding, dilation and groups",
+                  "CLConvolutionLayer, CLDirectConvolutionLayer, CLIndirectConvolutionLayer, "
+                  "CLGEMMConvolutionLayer, CLWinogradConvolutionLayer, CLFFTConvolutionLayer",
+                  "Conv, ConvInteger, QLinearConv");
   return kSignature;
 }
 
@@ -202,7 +209,8 @@ absl::StatusOr<TensorInfos> Conv2d::Outputs(const TensorInfos& tensors) const {
 
 const Signature& DepthwiseConv2d::signature() {
   static const Signature kSignature =
-      SignatureOf("depthwise_conv2d", "2D convolution of each channel on its own");
+      SignatureOf("depthwise_conv2d", "2D convolution of each channel on its own",
+                  "CLDepthwiseConvolutionLayer", "Conv");
   return kSignature;
 }
 
@@ -214,7 +222,8 @@ absl::StatusOr<TensorInfos> DepthwiseConv2d::Outputs(const TensorInfos& tensors)
 
 const Signature& TransposedConv2d::signature() {
   static const Signature kSignature =
-      SignatureOf("transposed_conv2d", "2D transposed convolution, with output padding");
+      SignatureOf("transposed_conv2d", "2D transposed convolution, with output padding",
+                  "CLDeconvolutionLayer", "ConvTranspose");
   return kSignature;
 }
 
@@ -225,8 +234,8 @@ absl::StatusOr<TensorInfos> TransposedConv2d::Outputs(const TensorInfos& tensors
 }
 
 const Signature& Conv3d::signature() {
-  static const Signature kSignature =
-      SignatureOf("conv3d", "3D convolution with stride, padding, dilation and groups");
+  static const Signature kSignature = SignatureOf(
+      "conv3d", "3D convolution with stride, padding, dilation and groups", "CLConv3D", "Conv");
   return kSignature;
 }
 

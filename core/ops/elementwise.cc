@@ -61,6 +61,12 @@ constexpr auto kUnaryRules = std::to_array<Rule>({
     {"elu", kReals, 1},
     {"soft_relu"},
     {"softsign"},
+    {"selu", kReals, 2},
+    {"celu", kReals, 1},
+    {"mish"},
+    {"gelu_tanh"},
+    {"thresholded_relu", kReals, 1},
+    {"shrink", kReals, 2},
     {"clamp", kReals, 2, Fused::kClamp},
     {"leaky_relu", kReals, 1, Fused::kLeakyRelu},
     {"logistic", kReals, 0, Fused::kLogistic},
@@ -81,7 +87,7 @@ constexpr auto kBinaryRules = std::to_array<Rule>({
     {"squared_difference", kNumbers},
     {"prelu", kNumbers},
     {"fmod", kNumbers},
-    {"power"},
+    {"power", kNumbers},
     {"and", kIntegers | kBools},
     {"or", kIntegers | kBools},
     {"xor", kIntegers | kBools},
@@ -157,10 +163,16 @@ absl::StatusOr<TensorInfos> OutputsLike(const TensorInfos& tensors, const std::s
 }  // namespace
 
 const Signature& Unary::signature() {
-  static const Signature kSignature = {.name = "unary",
-                                       .summary = "a function or activation of each element",
-                                       .slots = {{"src"}, {"dst", kOutput}},
-                                       .dtypes = ElementwiseTypes()};
+  static const Signature kSignature = {
+      .name = "unary",
+      .summary = "a function or activation of each element",
+      .slots = {{"src"}, {"dst", kOutput}},
+      .dtypes = ElementwiseTypes(),
+      .accuracy = "[ULPs](elementwise.md#accuracy)",
+      .compute_library =
+          "CLActivationLayer, CLAbsLayer, CLNegLayer, CLExpLayer, CLLogLayer, CLSinLayer, "
+          "CLRsqrtLayer, CLRoundLayer, CLFloor, CLBitwiseNot, CLLogicalNot",
+      .onnx = "Abs, Relu, Sigmoid, Erf, Not and the other functions of one tensor"};
   return kSignature;
 }
 
@@ -184,16 +196,25 @@ absl::StatusOr<TensorInfos> Unary::Outputs(const TensorInfos& tensors) const {
   const Rule& rule = kUnaryRules.at(static_cast<size_t>(function));
   TESSERA_RETURN_IF_ERROR(CheckOperands(rule, tensors, "src", quantized, saturate));
   TESSERA_RETURN_IF_ERROR(CheckParameters(rule, alpha, beta));
+  if (function == Function::kCelu) TESSERA_RETURN_IF_ERROR(CheckFinite("alpha", alpha, 0x1p-64f));
   TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, OutputsLike(tensors, "src"));
   TESSERA_RETURN_IF_ERROR(CheckDividingScales(outputs.at("dst")));
   return outputs;
 }
 
 const Signature& Binary::signature() {
-  static const Signature kSignature = {.name = "binary",
-                                       .summary = "arithmetic or logic on two tensors",
-                                       .slots = {{"a"}, {"b"}, {"dst", kOutput}},
-                                       .dtypes = ElementwiseTypes()};
+  static const Signature kSignature = {
+      .name = "binary",
+      .summary = "arithmetic or logic on two tensors",
+      .slots = {{"a"}, {"b"}, {"dst", kOutput}},
+      .dtypes = ElementwiseTypes(),
+      .accuracy = "[ULPs](elementwise.md#accuracy)",
+      .compute_library =
+          "CLArithmeticAddition, CLArithmeticSubtraction, CLArithmeticDivision, "
+          "CLPixelWiseMultiplication, CLElementwiseMin, CLElementwiseMax, CLElementwisePower, "
+          "CLElementwiseSquaredDiff, CLPReluLayer, CLBitwiseAnd, CLBitwiseOr, CLBitwiseXor, "
+          "CLLogicalAnd, CLLogicalOr",
+      .onnx = "Add, Sub, Mul, Div, Min, Max, Pow, Mod, PRelu, And, Or, Xor, BitShift"};
   return kSignature;
 }
 
@@ -208,6 +229,8 @@ void Binary::Visit(AttributeVisitor& visitor) {
 absl::StatusOr<TensorInfos> Binary::Outputs(const TensorInfos& tensors) const {
   const Rule& rule = kBinaryRules.at(static_cast<size_t>(function));
   TESSERA_RETURN_IF_ERROR(CheckOperands(rule, tensors, "a", quantized, saturate));
+  if (saturate && function == Function::kPower)
+    return InvalidArgument("saturate does not apply to power");
   TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, OutputsLike(tensors, "a"));
   TESSERA_RETURN_IF_ERROR(CheckDividingScales(outputs.at("dst")));
   return outputs;
@@ -217,7 +240,9 @@ const Signature& Relation::signature() {
   static const Signature kSignature = {.name = "compare",
                                        .summary = "compares two tensors, giving bools",
                                        .slots = {{"a"}, {"b"}, {"dst", kOutput, kBool}},
-                                       .dtypes = ElementwiseTypes()};
+                                       .dtypes = ElementwiseTypes(),
+                                       .compute_library = "CLComparison",
+                                       .onnx = "Equal, Less, LessOrEqual, Greater, GreaterOrEqual"};
   return kSignature;
 }
 
@@ -237,12 +262,34 @@ absl::StatusOr<TensorInfos> Relation::Outputs(const TensorInfos& tensors) const 
   return TensorInfos{{"dst", dst}};
 }
 
+const Signature& Classify::signature() {
+  static const Signature kSignature = {.name = "classify",
+                                       .summary = "finds NaNs and infinities",
+                                       .slots = {{"src"}, {"dst", kOutput, kBool}},
+                                       .dtypes = FloatTypes(),
+                                       .onnx = "IsNaN, IsInf"};
+  return kSignature;
+}
+
+void Classify::Visit(AttributeVisitor& visitor) {
+  visitor.Flag("nan", nan);
+  visitor.Flag("positive_infinity", positive_infinity);
+  visitor.Flag("negative_infinity", negative_infinity);
+}
+
+absl::StatusOr<TensorInfos> Classify::Outputs(const TensorInfos& tensors) const {
+  TESSERA_RETURN_IF_ERROR(CheckType("src", tensors.at("src"), signature().dtypes));
+  return TensorInfos{{"dst", TensorInfo(kBool, tensors.at("src").shape)}};
+}
+
 const Signature& Where::signature() {
   static const Signature kSignature = {
       .name = "where",
       .summary = "takes each element from one of two tensors",
       .slots = {{"a"}, {"b"}, {"condition", kInput, kBool}, {"dst", kOutput}},
-      .dtypes = ElementwiseTypes()};
+      .dtypes = ElementwiseTypes(),
+      .compute_library = "CLSelect",
+      .onnx = "Where"};
   return kSignature;
 }
 
@@ -264,7 +311,9 @@ const Signature& ComplexMultiply::signature() {
   static const Signature kSignature = {.name = "complex_multiply",
                                        .summary = "multiplies complex numbers",
                                        .slots = {{"a"}, {"b"}, {"dst", kOutput}},
-                                       .dtypes = {kF32, kF16}};
+                                       .dtypes = {kF32, kF16},
+                                       .accuracy = "[A sum](conformance.md#bounds)",
+                                       .compute_library = "CLComplexPixelWiseMultiplication"};
   return kSignature;
 }
 

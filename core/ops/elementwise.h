@@ -52,11 +52,17 @@ struct Unary {
     kAcosh,
     kAtanh,
     kErf,
-    kLinear,       // alpha * x + beta
-    kHardSigmoid,  // min(max(alpha * x + beta, 0), 1)
-    kElu,          // x < 0 ? alpha * (exp(x) - 1) : x
-    kSoftRelu,     // log(1 + exp(x))
-    kSoftsign,     // x / (1 + |x|)
+    kLinear,           // alpha * x + beta
+    kHardSigmoid,      // min(max(alpha * x + beta, 0), 1)
+    kElu,              // x < 0 ? alpha * (exp(x) - 1) : x
+    kSoftRelu,         // log(1 + exp(x))
+    kSoftsign,         // x / (1 + |x|)
+    kSelu,             // beta * elu(x)
+    kCelu,             // x < 0 ? alpha * (exp(x / alpha) - 1) : x, for a positive alpha
+    kMish,             // x * tanh(log(1 + exp(x)))
+    kGeluTanh,         // x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2
+    kThresholdedRelu,  // x > alpha ? x : 0
+    kShrink,           // x < -alpha ? x + beta : x > alpha ? x - beta : 0
     // The same, and as in Activation.
     kClamp,
     kLeakyRelu,
@@ -96,8 +102,7 @@ struct Binary {
     kSquaredDifference,
     kPrelu,  // a < 0 ? a * b : a
     kFmod,   // The remainder with a's sign.
-    // Of floats and quantized numbers.
-    kPower,
+    kPower,  // Of integers, a negative power truncates, and `saturate` does not apply.
     // Of integers, bitwise, and of bools.
     kAnd,
     kOr,
@@ -132,6 +137,17 @@ struct Relation {
 
   Function function = Function::kEqual;
   bool quantized = false;
+};
+
+// "classify": dst, of bools, says whether a float is of one of the chosen kinds.
+struct Classify {
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  bool nan = false;
+  bool positive_infinity = false;
+  bool negative_infinity = false;
 };
 
 // "where": dst = condition ? a : b. The condition is bool; the others have one type and one

@@ -13,11 +13,15 @@ namespace {
 // A plan holds a table of about this many roots of unity.
 constexpr int64_t kLongestAxis = int64_t{1} << 24;
 
-Signature FftSignature(std::string name, std::string summary) {
+Signature FftSignature(std::string name, std::string summary, std::string compute_library) {
   return {.name = std::move(name),
           .summary = std::move(summary),
           .slots = {{"src"}, {"dst", Slot::Role::kOutput}},
-          .dtypes = {DataType::kF32, DataType::kF16}};
+          .dtypes = {DataType::kF32, DataType::kF16},
+          .images = Images::kInputs,
+          .accuracy = "[A transform](transforms.md)",
+          .compute_library = std::move(compute_library),
+          .onnx = "DFT"};
 }
 
 absl::StatusOr<TensorInfos> FftOutputs(const TensorInfos& tensors, int axes, bool real) {
@@ -62,7 +66,7 @@ absl::StatusOr<int> CheckAxis(absl::string_view key, int64_t given, const Tensor
 
 const Signature& Fft1d::signature() {
   static const Signature kSignature =
-      FftSignature("fft1d", "Fourier transform, or its inverse, along one axis");
+      FftSignature("fft1d", "Fourier transform, or its inverse, along one axis", "CLFFT1D");
   return kSignature;
 }
 
@@ -80,7 +84,7 @@ absl::StatusOr<TensorInfos> Fft1d::Outputs(const TensorInfos& tensors) const {
 
 const Signature& Fft2d::signature() {
   static const Signature kSignature =
-      FftSignature("fft2d", "Fourier transform, or its inverse, along two axes");
+      FftSignature("fft2d", "Fourier transform, or its inverse, along two axes", "CLFFT2D");
   return kSignature;
 }
 

@@ -96,7 +96,11 @@ const Signature& Gemm::signature() {
       .name = "gemm",
       .summary = "activation(alpha * a * b + beta * c + bias), batched",
       .slots = {{"a"}, {"b"}, {"c", kOptionalInput}, {"bias", kOptionalInput}, {"dst", kOutput}},
-      .dtypes = {kF32, kF16, kBF16}};
+      .dtypes = {kF32, kF16, kBF16},
+      .images = Images::kInputs,
+      .accuracy = "[A sum](conformance.md#bounds)",
+      .compute_library = "CLGEMM",
+      .onnx = "Gemm"};
   return kSignature;
 }
 
@@ -127,7 +131,10 @@ const Signature& QuantizedGemm::signature() {
       .name = "quantized_gemm",
       .summary = "8-bit a * b + bias, batched, as s32 or requantized",
       .slots = {{"a"}, {"b"}, SumSlot("bias", kOptionalInput), SumSlot("dst", kOutput)},
-      .dtypes = {kS8, kU8}};
+      .dtypes = {kS8, kU8},
+      .images = Images::kInputs,
+      .compute_library = "CLGEMMLowpMatrixMultiplyCore",
+      .onnx = "MatMulInteger"};
   return kSignature;
 }
 
@@ -145,7 +152,11 @@ const Signature& MatMul::signature() {
   static const Signature kSignature = {.name = "matmul",
                                        .summary = "NumPy's matrix product, float or quantized",
                                        .slots = {{"a"}, {"b"}, SumSlot("dst", kOutput)},
-                                       .dtypes = {kF32, kF16, kBF16, kS8, kU8}};
+                                       .dtypes = {kF32, kF16, kBF16, kS8, kU8},
+                                       .images = Images::kInputs,
+                                       .accuracy = "[A sum](conformance.md#bounds); integers exact",
+                                       .compute_library = "CLMatMul",
+                                       .onnx = "MatMul, QLinearMatMul"};
   return kSignature;
 }
 
@@ -174,12 +185,16 @@ const Signature& FullyConnected::signature() {
       .summary = "a dense layer over flattened features, float or quantized",
       .slots = {{"src"}, {"weights"}, SumSlot("bias", kOptionalInput), SumSlot("dst", kOutput)},
       .dtypes = {kF32, kF16, kBF16, kS8, kU8},
-      .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst}};
+      .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst},
+      .images = Images::kInputs,
+      .accuracy = "[A sum](conformance.md#bounds); integers exact",
+      .compute_library = "CLFullyConnectedLayer, CLConvertFullyConnectedWeights",
+      .onnx = "Gemm"};
   return kSignature;
 }
 
 void FullyConnected::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("layout", layout, {"nhwc", "nchw"});
+  VisitLayout(visitor, layout);
   visitor.Enum("trained_layout", trained_layout, {"same", "nhwc", "nchw"});
   visitor.Flag("transpose_weights", transpose_weights);
   activation.Visit(visitor);

@@ -26,6 +26,7 @@
 namespace tessera {
 
 struct Slot {
+  // Whether a problem has an output is up to its operator's attributes.
   enum class Role { kInput, kOptionalInput, kOutput };
   std::string name;
   Role role = Role::kInput;
@@ -35,13 +36,20 @@ struct Slot {
   std::optional<DataType> implied_quantized_dtype;
 };
 
+// Which of an operator's tensors may be images.
+enum class Images { kNone, kInputs, kAll };
+
 struct Signature {
   std::string name;
   std::string summary;
   std::vector<Slot> slots;
   std::vector<DataType> dtypes;  // The first is the default in a case line.
   std::vector<Layout> layouts;   // Empty where the operator has no layout.
-  bool image_outputs = false;    // Otherwise outputs must be buffers.
+  Images images = Images::kNone;
+  // For the documentation: the error bound, and what other libraries call the operator.
+  std::string accuracy = "Exact";
+  std::string compute_library;
+  std::string onnx;
 };
 
 class AttributeVisitor {
@@ -52,6 +60,10 @@ class AttributeVisitor {
   virtual void Real(absl::string_view key, float& value) = 0;
   // A list whose length is fixed. In text, one number stands for all of them.
   virtual void Integers(absl::string_view key, int64_t* values, int count) = 0;
+  virtual void Number(absl::string_view key, double& value) = 0;
+  // Lists of any length.
+  virtual void List(absl::string_view key, std::vector<int64_t>& values) = 0;
+  virtual void Reals(absl::string_view key, std::vector<float>& values) = 0;
   virtual void Choice(absl::string_view key, int& index, const std::vector<std::string>& names) = 0;
 
   // `names` lists the enumerators in order.

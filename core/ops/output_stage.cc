@@ -16,7 +16,8 @@ const Signature& OutputStage::signature() {
       .slots = {{"src", Slot::Role::kInput, DataType::kS32},
                 {"bias", Slot::Role::kOptionalInput, DataType::kS32},
                 {"dst", Slot::Role::kOutput}},
-      .dtypes = {DataType::kS8, DataType::kU8, DataType::kS16}};
+      .dtypes = {DataType::kS8, DataType::kU8, DataType::kS16},
+      .compute_library = "CLGEMMLowpOutputStage"};
   return kSignature;
 }
 

@@ -12,12 +12,13 @@ namespace {
 
 constexpr int64_t kLargestBlock = 16;
 
-Signature PackSignature(std::string name, std::string summary) {
-  return {
-      .name = std::move(name),
-      .summary = std::move(summary),
-      .slots = {{"src"}, {"dst", Slot::Role::kOutput}},
-      .dtypes = {DataType::kF32, DataType::kF16, DataType::kBF16, DataType::kS8, DataType::kU8}};
+Signature PackSignature(std::string name, std::string summary, std::string compute_library) {
+  return {.name = std::move(name),
+          .summary = std::move(summary),
+          .slots = {{"src"}, {"dst", Slot::Role::kOutput}},
+          .dtypes = {DataType::kF32, DataType::kF16, DataType::kBF16, DataType::kS8, DataType::kU8},
+          .images = Images::kInputs,
+          .compute_library = std::move(compute_library)};
 }
 
 // `row_axis` is -2 or -1, and k is the other one. One row of dst holds `group_rows` of src's.
@@ -42,7 +43,8 @@ absl::StatusOr<TensorInfos> PackedOutputs(const TensorInfos& tensors, int row_ax
 
 const Signature& PackLhs::signature() {
   static const Signature kSignature =
-      PackSignature("pack_lhs", "packs a GEMM's left operand into m0 x k0 blocks");
+      PackSignature("pack_lhs", "packs a GEMM's left operand into m0 x k0 blocks",
+                    "ClGemmReshapeLhsMatrixKernel");
   return kSignature;
 }
 
@@ -62,7 +64,8 @@ absl::StatusOr<TensorInfos> PackLhs::Outputs(const TensorInfos& tensors) const {
 
 const Signature& PackRhs::signature() {
   static const Signature kSignature =
-      PackSignature("pack_rhs", "packs a GEMM's right operand into k0 x n0 blocks");
+      PackSignature("pack_rhs", "packs a GEMM's right operand into k0 x n0 blocks",
+                    "ClGemmReshapeRhsMatrixKernel");
   return kSignature;
 }
 

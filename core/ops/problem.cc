@@ -18,6 +18,11 @@ absl::Status CheckSlots(const Signature& signature, const TensorInfos& tensors) 
   for (const auto& [name, info] : tensors) {
     TESSERA_RETURN_IF_ERROR(FindName("slot", name, names).status());
   }
+  for (const auto& [name, info] : tensors) {
+    if (info.storage != Storage::kBuffer && signature.images == Images::kNone) {
+      return InvalidArgument(name, " has ", NameOf(info.storage), " storage, but must be a buffer");
+    }
+  }
   for (const Slot& slot : signature.slots) {
     if (slot.role == Slot::Role::kInput && !tensors.contains(slot.name)) {
       return InvalidArgument("the input ", slot.name, " is missing");
@@ -58,7 +63,7 @@ absl::Status CheckOutput(const Signature& signature, absl::string_view slot,
   }
   if (given.constant) return InvalidArgument(slot, " is an output, so it cannot be constant");
   if (given.storage == Storage::kBuffer) return absl::OkStatus();
-  if (signature.image_outputs) return WithContext(slot, CheckWholePixels(given));
+  if (signature.images == Images::kAll) return WithContext(slot, CheckWholePixels(given));
   return Unimplemented(slot, " has ", NameOf(given.storage),
                        " storage, but this operator's outputs must be buffers");
 }
@@ -78,7 +83,22 @@ absl::StatusOr<Problem> Problem::Create(Operator op, TensorInfos tensors) {
     TESSERA_RETURN_IF_ERROR(
         WithContext(op.name(), CheckOutput(op.signature(), slot, output, inferred)));
   }
+  for (const Slot& slot : op.signature().slots) {
+    if (slot.role == Slot::Role::kOutput && tensors.contains(slot.name) &&
+        !outputs.contains(slot.name)) {
+      return InvalidArgument(op.name(), ": with these attributes there is no output ", slot.name);
+    }
+  }
   return Problem(std::move(op), std::move(tensors));
+}
+
+std::vector<std::string> Problem::SlotsOf(bool outputs) const {
+  std::vector<std::string> names;
+  for (const Slot& slot : op_.signature().slots) {
+    if ((slot.role == Slot::Role::kOutput) == outputs && tensors_.contains(slot.name))
+      names.push_back(slot.name);
+  }
+  return names;
 }
 
 const TensorInfo* Problem::Find(absl::string_view slot) const { return FindSlot(tensors_, slot); }

@@ -4,7 +4,9 @@
 #define TESSERA_CORE_OPS_PROBLEM_H_
 
 #include <cstdint>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -32,7 +34,12 @@ class Problem {
   const TensorInfo& tensor(absl::string_view slot) const { return *Find(slot); }
   const TensorInfo* Find(absl::string_view slot) const;
 
+  // The slots that are filled, in the signature's order.
+  std::vector<std::string> inputs() const { return SlotsOf(/*outputs=*/false); }
+  std::vector<std::string> outputs() const { return SlotsOf(/*outputs=*/true); }
+
  private:
+  std::vector<std::string> SlotsOf(bool outputs) const;
   Problem(Operator op, TensorInfos tensors) : op_(std::move(op)), tensors_(std::move(tensors)) {}
 
   Operator op_;

@@ -8,17 +8,13 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/ops/case_line.h"
-#include "core/ops/convolution.h"
-#include "core/ops/matrix.h"
-#include "core/ops/output_stage.h"
-#include "core/ops/pack.h"
+#include "core/ops/catalogue.h"
 
 namespace tessera {
 
 inline absl::StatusOr<Case> ParseTestCase(absl::string_view line) {
-  const std::vector<Operator> operators = {
-      Gemm(),    QuantizedGemm(), MatMul(),          FullyConnected(),   OutputStage(), PackLhs(),
-      PackRhs(), Conv2d(),        DepthwiseConv2d(), TransposedConv2d(), Conv3d()};
+  std::vector<Operator> operators;
+  ForEachOperator([&](const char* /*family*/, const auto& op) { operators.emplace_back(op); });
   return ParseCase(line, operators);
 }
 

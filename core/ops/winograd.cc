@@ -22,7 +22,10 @@ Signature WinogradSignature(std::string name, std::string summary, bool bias = f
                          .summary = std::move(summary),
                          .slots = {{"src"}},
                          .dtypes = {DataType::kF32, DataType::kF16},
-                         .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst}};
+                         .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst},
+                         .images = Images::kInputs,
+                         .accuracy = "[A transform](transforms.md)",
+                         .compute_library = "Part of CLWinogradConvolutionLayer"};
   if (bias) signature.slots.push_back({"bias", Slot::Role::kOptionalInput});
   signature.slots.push_back({"dst", Slot::Role::kOutput});
   return signature;
@@ -73,7 +76,7 @@ const Signature& WinogradInput::signature() {
 }
 
 void WinogradInput::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("layout", layout, {"nhwc", "nchw"});
+  VisitLayout(visitor, layout);
   visitor.Integers("tile", tile.data(), 2);
   visitor.Integers("kernel", kernel.data(), 2);
   visitor.Integers("pad", pad.data(), 4);
@@ -109,7 +112,7 @@ const Signature& WinogradFilter::signature() {
 }
 
 void WinogradFilter::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("layout", layout, {"nhwc", "nchw"});
+  VisitLayout(visitor, layout);
   visitor.Integers("tile", tile.data(), 2);
 }
 
@@ -129,7 +132,7 @@ const Signature& WinogradOutput::signature() {
 }
 
 void WinogradOutput::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("layout", layout, {"nhwc", "nchw"});
+  VisitLayout(visitor, layout);
   visitor.Integers("tile", tile.data(), 2);
   visitor.Integers("kernel", kernel.data(), 2);
   visitor.Integers("size", size.data(), 2);

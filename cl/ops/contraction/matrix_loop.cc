@@ -88,7 +88,7 @@ class MatrixLoop {
 
   void Consume(const Tile& stage, const Tile& sum) const {
     const int depth = writer::kFragmentDepthBytes / SizeOf(loop_.contraction.a.dtype());
-    loop_.lowering.BeginMatrixSteps(w_);
+    loop_.lowering.BeginMatrixSteps(w_, {});
     for (int column = 0; column < s_.k; column += depth) {
       loop_.lowering.IssueMatrixStep(w_, {sum, a_.Stage(stage), b_.Stage(stage).From(warp_column_),
                                           warp_row_, row_spacing(), column});

@@ -1,0 +1,249 @@
+// The queries stay in local memory, and keys and values pass through a ring. A warp's weights go
+// from the sums of its first product straight into its second, in registers.
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "cl/ops/attention/kernels.h"
+#include "cl/ops/attention/online_softmax.h"
+#include "cl/writer/divisor.h"
+#include "cl/writer/pipeline.h"
+
+namespace tessera::attention {
+namespace {
+
+using writer::KernelWriter;
+using writer::kFragmentRows;
+using writer::kWarp;
+using writer::LocalMatrix;
+using writer::Quotient;
+using writer::Remainder;
+
+constexpr int kPiece = 8;  // The elements in 16 bytes.
+constexpr int64_t kMostDepth = 256;
+
+int PanelColumns(int64_t depth) {
+  return static_cast<int>(std::clamp<uint64_t>(std::bit_ceil<uint64_t>(depth), 16, 64));
+}
+int64_t PaddedDepth(const TensorInfo& info) {
+  return RoundUp(info.dim(3), PanelColumns(info.dim(3)));
+}
+
+// Rows of one head in local memory. A LocalMatrix is at most 64 wide, so they are cut into panels.
+class Staged {
+ public:
+  Staged(writer::LaunchWriter& w, const TensorView& view, int rows, int stages)
+      : tensor_(w.Tensor(view, Access::kRead)),
+        depth_(static_cast<int>(view.info.dim(3))),
+        rows_(rows),
+        panels_(static_cast<int>(CeilDiv(depth_, PanelColumns(depth_)))),
+        all_{writer::Array::Local(
+                 w, view.source + "_rows", view.info.dtype, PaddedDepth(view.info) * rows * stages,
+                 w.lowering().bulk_copy_engine() != nullptr ? LocalMatrix::kAlignmentBytes : 128),
+             PanelColumns(depth_)} {}
+
+  int depth() const { return depth_; }
+  int panels() const { return panels_; }
+  int panel_columns() const { return all_.columns; }
+  LocalMatrix Panel(const Tile& stage, int panel) const {
+    return all_.From((stage * panels_ + panel) * rows_);
+  }
+
+  // Returns what starts to copy a stage's rows from `first` on. Those from `end` on become zeros.
+  std::function<void(const Tile& stage, const Tile& first, const Tile& end)> Copier(
+      const Tile& batch, const Tile& head, const Tile& thread, int threads) const {
+    KernelWriter& w = tensor_.writer();
+    const int pieces = all_.columns / kPiece;
+    const Tile own_row = w.Let("own_row", Quotient(thread, pieces));
+    const Tile own_column = w.Let("own_column", Remainder(thread, pieces) * kPiece);
+    const writer::Address start =
+        Let(w, "own_start", tensor_.AddressOf({batch, head, own_row, own_column}));
+    return [=, this, &w](const Tile& stage, const Tile& first, const Tile& end) {
+      const writer::Address from = Let(w, "from", start + tensor_.Distance(2, first));
+      const Tile room = w.Let("room", end - first - own_row);
+      const int step = threads / pieces;
+      w.If(step > rows_ ? own_row < rows_ : Tile(true), [&] {
+        for (int row = 0; row < rows_; row += step) {
+          for (int panel = 0; panel < panels_; ++panel) {
+            const int column = panel * all_.columns;
+            const Tile valid =
+                row < room &&
+                (column + all_.columns <= depth_ ? Tile(true) : own_column < depth_ - column);
+            const int in_period = row % LocalMatrix::kPeriodRows;
+            const Tile to =
+                Panel(stage, panel).From(row - in_period).IndexOf(own_row + in_period, own_column);
+            w.lowering().StartCopy(all_.array, to, tensor_.array(),
+                                   (from + tensor_.Distance(2, row)).element + column, kPiece,
+                                   valid);
+          }
+        }
+      });
+    };
+  }
+
+ private:
+  writer::TensorArgument tensor_;
+  int depth_;
+  int rows_;
+  int panels_;
+  LocalMatrix all_;
+};
+
+class MatrixKernel {
+ public:
+  MatrixKernel(writer::LaunchWriter& w, const Problem& problem, const MatrixSchedule& s)
+      : w_(w),
+        problem_(problem),
+        s_(s),
+        block_(Block::Of(w, problem, s.warps * kFragmentRows)),
+        query_(w, SlotOf(problem, "query"), s.warps * kFragmentRows, 1),
+        key_(w, SlotOf(problem, "key"), s.keys, s.stages),
+        value_(w, SlotOf(problem, "value"), s.keys, s.stages) {}
+
+  void Write() {
+    const writer::PipelineJob job{
+        w_.Let("steps", Max(Quotient(block_.seen_by_any + (s_.keys - 1), s_.keys), 1)),
+        std::bind_front(&MatrixKernel::StartFilling, this),
+        std::bind_front(&MatrixKernel::StartConsuming, this)};
+    WritePipeline(w_, {.stages = s_.stages,
+                       .consumers = s_.warps * kWarp,
+                       .producers = s_.producers * 4 * kWarp,
+                       .for_each_job = [&](const auto& run) { run(job); }});
+    w_.lowering().RequestResidentGroups(w_, s_.resident);
+  }
+
+ private:
+  writer::Fill StartFilling(const Tile& thread, int threads) {
+    // The queries' copies end with those of the first stage.
+    query_.Copier(block_.batch, block_.head, thread, threads)(0, block_.first_query,
+                                                              block_.queries);
+    const auto keys = key_.Copier(block_.batch, block_.key_head, thread, threads);
+    const auto values = value_.Copier(block_.batch, block_.key_head, thread, threads);
+    return [=, this](const writer::FillRequest& request) {
+      const Tile first = w_.Let("first_key", request.step * s_.keys);
+      w_.If(first < Max(block_.seen_by_any, 1), [&] {
+        keys(request.stage, first, block_.seen_by_any);
+        values(request.stage, first, block_.seen_by_any);
+      });
+      return nullptr;
+    };
+  }
+
+  writer::Consumer StartConsuming() {
+    const Tile thread = KernelWriter::LocalId(0);
+    warp_row_ = w_.Let("warp_row", Quotient(thread, kWarp) * kFragmentRows);
+    const Tile row =
+        w_.Let("row", block_.first_query + warp_row_ + Quotient(Remainder(thread, kWarp), 4));
+    rows_ = Tile::JoinRows({row, row + 8});
+    own_column_ = w_.Let("own_column", Remainder(thread, 4) * 2);
+    first_key_ = w_.Var("first_key", 0);
+    for (int panel = 0; panel < value_.panels(); ++panel)
+      sums_.push_back(
+          w_.Var("sums", Tile::Constant(DataType::kF32, 0, 2, value_.panel_columns() / 4)));
+    softmax_.emplace(w_, problem_, block_, rows_, 4, 2);
+    return {.consume = std::bind_front(&MatrixKernel::Consume, this),
+            .finish = std::bind_front(&MatrixKernel::Finish, this)};
+  }
+
+  void Consume(const Tile& stage) {
+    const writer::Lowering& lowering = w_.lowering();
+    if (lowering.bulk_copy_engine() != nullptr && s_.producers == 0)
+      lowering.bulk_copy_engine()->FenceLocalWrites(w_);
+    const Tile scores = w_.Var("scores", Tile::Constant(DataType::kF32, 0, 2, s_.keys / 4));
+    lowering.BeginMatrixSteps(w_, {scores});
+    for (int column = 0; column < query_.depth(); column += kFragmentRows) {
+      const int panel = column / query_.panel_columns();
+      lowering.IssueMatrixStep(w_, {.sum = scores,
+                                    .a = query_.Panel(0, panel),
+                                    .b = key_.Panel(stage, panel),
+                                    .first_row = warp_row_,
+                                    .first_column = column % query_.panel_columns()});
+    }
+    lowering.CommitMatrixSteps(w_);
+    lowering.WaitForMatrixSteps(w_, scores, 0);
+
+    softmax_->Update(scores, first_key_ + own_column_, writer::kFragmentColumns,
+                     first_key_ + s_.keys, sums_);
+    first_key_ += s_.keys;
+    const writer::HeldRows weights = lowering.HoldRows(w_, scores, problem_.tensor("value").dtype);
+    std::vector<Tile> changed = sums_;
+    if (weights.words.ok()) changed.push_back(weights.words);
+    lowering.BeginMatrixSteps(w_, changed);
+    for (int key = 0; key < s_.keys; key += kFragmentRows) {
+      for (int panel = 0; panel < value_.panels(); ++panel)
+        lowering.IssueChainedStep(w_, {sums_[panel], weights, value_.Panel(stage, panel), key});
+    }
+    lowering.CommitMatrixSteps(w_);
+    lowering.WaitForMatrixSteps(w_, Tile::JoinColumns(sums_), 0);
+  }
+
+  void Finish() {
+    const Tile results = Tile::JoinColumns(sums_) * softmax_->Finish();
+    const Runs dst(w_, "dst", SlotOf(problem_, "dst"), Access::kWrite, {3, 2});
+    for (int i = 0; i < 2; ++i) {
+      w_.If(rows_.Row(i) < block_.queries, [&] {
+        const writer::Address start =
+            Let(w_, "start", dst.AddressOf({block_.batch, block_.head, rows_.Row(i), own_column_}));
+        for (int column = 0; column < value_.depth(); column += writer::kFragmentColumns)
+          dst.Store(start + dst.Distance(3, column), results.Slice(i, column / 4, 1, 2));
+      });
+    }
+  }
+
+  writer::LaunchWriter& w_;
+  const Problem& problem_;
+  const MatrixSchedule& s_;
+  Block block_;
+  Staged query_;
+  Staged key_;
+  Staged value_;
+  Tile warp_row_;
+  Tile rows_;
+  Tile own_column_;
+  Tile first_key_;
+  std::vector<Tile> sums_;
+  std::optional<OnlineSoftmax> softmax_;
+};
+
+}  // namespace
+
+absl::Status CheckMatrixKernel(const Problem& problem) {
+  if (problem.tensor("query").dtype == DataType::kF32)
+    return InvalidArgument("matrix units need f16 or bf16");
+  for (const char* slot : {"query", "key", "value"}) {
+    const TensorInfo& info = problem.tensor(slot);
+    const TensorType type = TensorType::Of(info, Access::kRead);
+    if (info.dim(3) % kPiece != 0 || info.dim(3) > kMostDepth || type.unit_axis != 3 ||
+        type.alignment != kPiece) {
+      return InvalidArgument(
+          "matrix units need ", slot,
+          "'s rows to be contiguous, aligned to 16 bytes, and a multiple of 8 long, up to ",
+          kMostDepth);
+    }
+  }
+  return absl::OkStatus();
+}
+
+int64_t LocalBytes(const Problem& problem, const MatrixSchedule& s) {
+  const int64_t depth = PaddedDepth(problem.tensor("query"));
+  return 2 * (depth * s.warps * kFragmentRows +
+              (depth + PaddedDepth(problem.tensor("value"))) * s.keys * s.stages);
+}
+
+void AddMatrixKernel(RecipeWriter& r, const writer::Lowering& lowering, const Problem& problem,
+                     const MatrixSchedule& s) {
+  writer::LaunchWriter w("attention", lowering);
+  MatrixKernel(w, problem, s).Write();
+  r.recipe().numerics.matrix_unit = lowering.has_matrix_unit();
+  r.recipe().numerics.variation =
+      problem.tensor("value").dtype == DataType::kF16 ? 0x1p-10 : 0x1p-7;
+  const Window window =
+      Window::Of({Block::Count(problem, s.warps * kFragmentRows) * (*w.local_size())[0]});
+  r.Add(w.FinishLaunch(window));
+}
+
+}  // namespace tessera::attention

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "cl/ops/attention/kernels.h"
+#include "cl/ops/attention/online_softmax.h"
+#include "cl/writer/divisor.h"
+#include "cl/writer/reduction.h"
+#include "cl/writer/sampler.h"
+
+namespace tessera::attention {
+
+using writer::KernelWriter;
+
+void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& s) {
+  const DeviceInfo& device = r.device();
+  const int64_t depths = std::gcd(problem.tensor("query").dim(3), problem.tensor("value").dim(3));
+  const auto width = static_cast<int>(std::gcd(depths, device.target == Target::kCpu ? 16 : 4));
+  const auto lanes = static_cast<int>(std::gcd(depths / width, s.lanes));
+  const int threads = std::max(lanes, device.target == Target::kCpu ? 8 : 64);
+  if (!r.CheckGroup(threads)) return;
+  const int group_queries = threads / lanes * s.queries;
+
+  writer::LaunchWriter w("attention", r.lowering());
+  w.RequireLocalSize({threads, 1, 1});
+  const auto tensor = [&](const char* slot, Access access) {
+    return Runs(w, slot, SlotOf(problem, slot), access, {3, width});
+  };
+  const Runs query = tensor("query", Access::kRead);
+  const Runs key = tensor("key", Access::kRead);
+  const Runs value = tensor("value", Access::kRead);
+  const Runs dst = tensor("dst", Access::kWrite);
+  const Block block = Block::Of(w, problem, group_queries);
+  const Tile own_column =
+      w.Let("own_column", writer::Remainder(KernelWriter::LocalId(0), lanes) * width);
+  const Tile rows = w.Let(
+      "row", writer::Positions(
+                 block.first_query + writer::Quotient(KernelWriter::LocalId(0), lanes) * s.queries,
+                 s.queries));
+  // The work-item's part of a row of the tensor.
+  const auto load = [&](const Runs& runs, const Tile& head, const Tile& row) {
+    const writer::Address start =
+        Let(w, "start", runs.AddressOf({block.batch, head, row, own_column}));
+    std::vector<Tile> pieces;
+    for (int column = 0; column < runs.info().dim(3); column += lanes * width)
+      pieces.push_back(runs.Load(start + runs.Distance(3, column)));
+    return Tile::JoinColumns(pieces);
+  };
+
+  std::vector<Tile> held(s.queries);
+  for (int i = 0; i < s.queries; ++i)
+    held[i] = load(query, block.head, Min(rows.Row(i), block.queries - 1));
+  const Tile queries = Tile::JoinRows(held);
+  const Tile sums = w.Var("sums", Tile::Constant(DataType::kF32, 0, s.queries,
+                                                 static_cast<int>(value.info().dim(3)) / lanes));
+  const OnlineSoftmax softmax(w, problem, block, rows, 1, s.keys);
+  w.For(
+      "first_key", {.end = block.seen_by_any, .step = s.keys, .unroll = 1}, [&](const Tile& first) {
+        const auto row_of = [&](const Runs& runs, int j) {
+          return load(runs, block.key_head, Min(first + j, block.keys - 1));
+        };
+        std::vector<Tile> products(s.keys);
+        for (int j = 0; j < s.keys; ++j) {
+          const Tile row = row_of(key, j);
+          const Tile partial = w.Var("partial", queries.Columns(0, width) * row.Columns(0, width));
+          for (int column = width; column < row.columns(); column += width)
+            partial.Assign(
+                MultiplyAdd(queries.Columns(column, width), row.Columns(column, width), partial));
+          products[j] = RowSums(partial);
+        }
+        const Tile weights = w.Var("scores", GroupSum(w, Tile::JoinColumns(products), lanes));
+        softmax.Update(weights, first, s.keys, first + s.keys, {sums});
+        for (int j = 0; j < s.keys; ++j)
+          AccumulateProduct(sums, weights.Column(j), row_of(value, j));
+      });
+  const Tile results = sums * softmax.Finish();
+  for (int i = 0; i < s.queries; ++i) {
+    w.If(rows.Row(i) < block.queries, [&] {
+      for (int column = 0; column < sums.columns(); column += width) {
+        dst.Set({block.batch, block.head, rows.Row(i), own_column + column * lanes},
+                results.Slice(i, column, 1, width));
+      }
+    });
+  }
+  r.Add(w.FinishLaunch(Window::Of({Block::Count(problem, group_queries) * threads})));
+}
+
+}  // namespace tessera::attention

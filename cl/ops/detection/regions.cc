@@ -1,0 +1,177 @@
+#include "cl/ops/detection/regions.h"
+
+#include <array>
+#include <functional>
+#include <limits>
+
+#include "cl/ops/generators/grid.h"
+#include "core/ops/detection.h"
+
+namespace tessera::detection {
+namespace {
+
+using writer::Tile;
+using enum DataType;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Pairs of coordinates are rows of [y, x].
+class RegionKernel : public GridKernel {
+ public:
+  template <typename Op>
+  RegionKernel(RecipeWriter& r, const Problem& problem, const Op& op, int width)
+      : RegionKernel(r, problem, WithAxisLast(SlotOf(problem, "src"), ChannelAxis(op.layout, 4)),
+                     WithAxisLast(SlotOf(problem, "dst"), ChannelAxis(op.layout, 4)), width) {}
+
+  Tile place() const { return Tile::JoinColumns({at()[1], at()[2]}); }
+  Tile size() const { return Tile::JoinColumns({dst_.Dim(1), dst_.Dim(2)}); }
+  Tile image_size() const { return Tile::JoinColumns({src_.Dim(1), src_.Dim(2)}); }
+
+  // Two of the box's four numbers.
+  Tile Corner(int y, int x) {
+    return Var("corner",
+               Tile::JoinColumns({rois_.GetReal({at()[0], y}), rois_.GetReal({at()[0], x})}));
+  }
+  Tile Pixel(const Tile& y, const Tile& x) const { return src_.GetReal({image_, y, x, at()[3]}); }
+  Tile Filled(const Tile& value) { return Var("result", value.BroadcastTo(1, width())); }
+
+  // The four pixels around a position, each times its bilinear weight. The position is clamped.
+  std::array<Tile, 4> WeightedPixels(const Tile& position) {
+    const Tile last = image_size() - 1;
+    const Tile inside = Let("inside", Clamp(position, 0.0, Cast(last, kF32)));
+    const Tile low = Let("low", Cast(inside, kS32));
+    const Tile share = Let("share", inside - Cast(low, kF32));
+    const Tile pixels = Tile::JoinRows({low, Min(low + 1, last)});
+    const Tile weights = Tile::JoinRows({1.0 - share, share});
+    std::array<Tile, 4> terms;
+    for (int i = 0; i < 4; ++i)
+      terms[i] = Pixel(pixels.At(i / 2, 0), pixels.At(i % 2, 1)) *
+                 (weights.At(i / 2, 0) * weights.At(i % 2, 1));
+    return terms;
+  }
+
+  // Ends the kernel. `compute` runs only if the region's image exists.
+  void Compute(const std::function<Tile()>& compute) {
+    If(
+        Cast(image_, kU32) < Cast(src_.Dim(0), kU32), [&] { dst_.SetReal(at(), compute()); },
+        [&] { dst_.SetReal(at(), Tile::Constant(kF32, 0)); });
+    End();
+  }
+
+ private:
+  RegionKernel(RecipeWriter& r, const Problem& problem, const TensorView& src,
+               const TensorView& dst, int width)
+      : GridKernel(r, problem.op().name(), dst.info,
+                   RunShape::Along(dst.info, 3, src.info.stride(3) == 1 ? width : 1)),
+        src_(Input("src", src)),
+        dst_(Output("dst", dst)),
+        rois_(Elements("rois", SlotOf(problem, "rois"))),
+        image_(Let(
+            "image",
+            SaturateCast(Elements("images", SlotOf(problem, "images")).Get({at()[0]}), kS32))) {}
+
+  Runs src_;
+  Runs dst_;
+  Runs rois_;
+  Tile image_;
+};
+
+Tile Both(const Tile& pair) { return pair.At(0, 0) && pair.At(0, 1); }
+Tile SumOf(const std::array<Tile, 4>& terms) {
+  return (terms[0] + terms[1]) + (terms[2] + terms[3]);
+}
+
+// Ties away from zero. The limit leaves room for sums in 32 bits.
+Tile Rounded(GridKernel& w, const Tile& x) {
+  const Tile near = w.Let("near", Clamp(x, -0x1p29, 0x1p29));
+  const Tile whole = w.Let("whole", Truncate(near));
+  return w.Let("rounded", Cast(whole + Truncate((near - whole) * 2.0), kS32));
+}
+
+}  // namespace
+
+void AddRoiAlign(RecipeWriter& r, const Problem& problem, int width) {
+  const RoiAlign& op = *problem.op().As<RoiAlign>();
+  RegionKernel w(r, problem, op, width);
+  w.Compute([&] {
+    const Tile scale = w.Real("spatial_scale", op.spatial_scale);
+    const Tile shift = w.Real("shift", op.half_pixel ? 0.5 : 0);
+    const Tile start = w.Let("start", w.Corner(1, 0) * scale - shift);
+    const Tile span = w.Corner(3, 2) * scale - shift - start;
+    const Tile extent =
+        w.Let("extent", Max(span, w.Real("least_extent", op.half_pixel ? -kInfinity : 1)));
+    const Tile bin = w.Let("bin", extent / Cast(w.size(), kF32));
+    // In integers, since a division may be inexact even where its result is whole.
+    const Tile adaptive =
+        Min((Cast(Ceil(Clamp(extent, 0.0, 0x1p30)), kS32) + w.size() - 1) / w.size(),
+            RoiAlign::kMostSamples);
+    const Tile given = w.IntScalar("samples", op.samples);
+    const Tile samples = w.Let("counts", Select(given > 0, given, adaptive));
+    const Tile result = w.Filled(op.max ? -kInfinity : 0.0);
+    w.For("y", {.end = samples.At(0, 0)}, [&](const Tile& y) {
+      w.For("x", {.end = samples.At(0, 1)}, [&](const Tile& x) {
+        const Tile within = (Cast(Tile::JoinColumns({y, x}), kF32) + 0.5) / Cast(samples, kF32);
+        const Tile position =
+            w.Let("position", MultiplyAdd(Cast(w.place(), kF32) + within, bin, start));
+        const Tile counts =
+            Both(w.Let("near", position >= -1.0 && position <= Cast(w.image_size(), kF32)));
+        const std::array<Tile, 4> terms = w.WeightedPixels(position);
+        const Tile sample = Select(
+            counts, op.max ? Max(Max(terms[0], terms[1]), Max(terms[2], terms[3])) : SumOf(terms),
+            0.0);
+        result.Assign(op.max ? Max(result, sample) : result + sample);
+      });
+    });
+    const Tile count = w.Let("count", samples.At(0, 0) * samples.At(0, 1));
+    return Select(count == 0, 0.0, op.max ? result : result / Cast(count, kF32));
+  });
+}
+
+void AddRoiPool(RecipeWriter& r, const Problem& problem, int width) {
+  const RoiPool& op = *problem.op().As<RoiPool>();
+  RegionKernel w(r, problem, op, width);
+  w.Compute([&] {
+    const Tile scale = w.Real("spatial_scale", op.spatial_scale);
+    const Tile start = Rounded(w, w.Corner(1, 0) * scale);
+    const Tile extent =
+        w.Let("extent", Cast(Max(Rounded(w, w.Corner(3, 2) * scale) - start + 1, 1), kS64));
+    const Tile bins = Cast(w.size(), kS64);
+    const auto edge = [&](const Tile& scaled) {
+      return w.Let("edge", Clamp(Cast(scaled / bins, kS32) + start, 0, w.image_size()));
+    };
+    const Tile first = edge(Cast(w.place(), kS64) * extent);
+    const Tile end = edge(Cast(w.place() + 1, kS64) * extent + bins - 1);
+    const Tile result = w.Filled(Select(Both(w.Let("filled", first < end)), -kInfinity, 0.0));
+    w.For("y", {first.At(0, 0), end.At(0, 0)}, [&](const Tile& y) {
+      w.For("x", {first.At(0, 1), end.At(0, 1)}, [&](const Tile& x) {
+        result.Assign(w.lowering().Extreme(w, result, w.Pixel(y, x), /*greatest=*/true));
+      });
+    });
+    return result;
+  });
+}
+
+void AddCropAndResize(RecipeWriter& r, const Problem& problem, int width) {
+  const CropAndResize& op = *problem.op().As<CropAndResize>();
+  RegionKernel w(r, problem, op, width);
+  w.Compute([&] {
+    const Tile start = w.Corner(0, 1);
+    const Tile end = w.Corner(2, 3);
+    const Tile steps = w.size() - 1;
+    const Tile share = Select(steps == 0, 0.5, Cast(w.place(), kF32) / Cast(steps, kF32));
+    // The last pixel lies exactly on the corner, so a box that ends at 1 stays inside.
+    const Tile fraction =
+        Select(steps > 0 && w.place() == steps, end, MultiplyAdd(share, end - start, start));
+    const Tile last = Cast(w.image_size() - 1, kF32);
+    const Tile position = w.Let("position", fraction * last);
+    const Tile result = w.Filled(w.Real("outside", op.outside));
+    w.If(Both(w.Let("near", position >= 0.0 && position <= last)), [&] {
+      if (!op.nearest) return result.Assign(SumOf(w.WeightedPixels(position)));
+      const Tile pixel = Rounded(w, position);
+      result.Assign(w.Pixel(pixel.At(0, 0), pixel.At(0, 1)));
+    });
+    return result;
+  });
+}
+
+}  // namespace tessera::detection

@@ -1,0 +1,17 @@
+// The operators that resample regions of images. A work-item takes some channels of one output
+// pixel.
+
+#ifndef TESSERA_CL_OPS_DETECTION_REGIONS_H_
+#define TESSERA_CL_OPS_DETECTION_REGIONS_H_
+
+#include "cl/ops/generators/recipe_writer.h"
+
+namespace tessera::detection {
+
+void AddRoiAlign(RecipeWriter& r, const Problem& problem, int width);
+void AddRoiPool(RecipeWriter& r, const Problem& problem, int width);
+void AddCropAndResize(RecipeWriter& r, const Problem& problem, int width);
+
+}  // namespace tessera::detection
+
+#endif  // TESSERA_CL_OPS_DETECTION_REGIONS_H_

@@ -1,0 +1,204 @@
+#include "cl/ops/generators/normalize.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <numbers>
+#include <numeric>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tessera {
+namespace {
+
+using writer::Tile;
+using Place = RowWalk::Place;
+using enum DataType;
+using enum Normalization::Kind;
+
+// src, and then the others in the order of their roles.
+Rows RowsOf(const Normalization& n) {
+  Views views = {n.tensors.at("src")};
+  for (const auto& [role, view] : n.tensors) views.push_back(view);
+  return Rows::Of(views, [&](int axis) { return HasAxis(n.axes, axis, views[0].info.rank()); });
+}
+
+class Normalizer {
+ public:
+  Normalizer(RecipeWriter& r, const Normalization& n, const RowSchedule& s)
+      : n_(n),
+        rows_(RowsOf(n)),
+        views_(rows_.Arranged()),
+        w_(r, "normalize", rows_, s),
+        src_(w_.Whole("src", views_[0], Access::kRead)),
+        values_([this](const Place& place) { return src_.runs.LoadReal(src_.At(place)); }),
+        holds_(s.held != 0) {}
+
+  void Write() {
+    Hold();
+    if (n_.kind == kSoftmax || n_.kind == kLogSoftmax) {
+      Exponentiate();
+    } else {
+      Standardize();
+    }
+    StoreRow();
+    w_.End();
+  }
+
+ private:
+  using Function = std::function<Tile(const Tile&)>;
+
+  std::optional<TensorView> View(const std::string& role) const {
+    const auto found = n_.tensors.find(role);
+    if (found == n_.tensors.end()) return std::nullopt;
+    return views_[1 + std::distance(n_.tensors.begin(), found)];
+  }
+
+  // A held row is computed here, once. Otherwise each pass computes its values again.
+  void Hold() {
+    if (!holds_) return;
+    std::vector<Tile> held;
+    w_.ForEach([&](const Place& place) { held.push_back(w_.Let("held", values_(place))); });
+    values_ = [held](const Place& place) { return place.number < 0 ? Tile() : held[place.number]; };
+  }
+
+  void Then(const Function& function) {
+    values_ = [this, function, before = values_](const Place& place) {
+      return w_.Let("value", function(before(place)));
+    };
+  }
+
+  Tile Fold(Reduce::Function function, const Function& term = nullptr) {
+    const Reducer reducer = Reducer::For(function, kF32, 0);
+    return w_.Fold(reducer, [&](const Place& place) {
+      return reducer.start(w_, term ? term(values_(place)) : values_(place), 0);
+    });
+  }
+
+  void Exponentiate() {
+    const Tile greatest = Fold(Reduce::Function::kMax);
+    const Tile factor = w_.Scalar("beta_over_ln2", kF32, n_.parameter * std::numbers::log2e);
+    const Function exp = [this, factor](const Tile& x) { return FastExp(w_, x, factor); };
+    Then([=](const Tile& x) { return x - greatest; });
+    if (n_.kind == kSoftmax) Then(exp);
+    Hold();
+    if (n_.kind == kSoftmax) return MultiplyBy(1.0 / Fold(Reduce::Function::kSum));
+    const Tile log_sum = w_.Let("log_sum", Log(Fold(Reduce::Function::kSum, exp)));
+    Then([=, beta = w_.Scalar("beta", kF32, double{n_.parameter})](const Tile& x) {
+      return MultiplyAdd(x, beta, -log_sum);
+    });
+  }
+
+  // The first element comes off before the mean, so a large common offset costs no accuracy.
+  void Centre(const Tile& share) {
+    const RowWalk::Row row = w_.PerRow("src_first", views_[0], Access::kRead);
+    const Tile first = row.runs.LoadReal(row.start);
+    Then([=](const Tile& x) { return x - first; });
+    Hold();
+    const Tile mean = w_.Let("mean", Fold(Reduce::Function::kSum) * share);
+    Then([=](const Tile& x) { return x - mean; });
+    Hold();
+    StoreStatistic("mean", first + mean);
+  }
+
+  void Standardize() {
+    const Tile share = w_.Scalar("share", kF32, 1 / static_cast<double>(CountOf(rows_.columns)));
+    if (n_.kind == kStandard) Centre(share);
+    const Tile squares = Fold(Reduce::Function::kSumOfSquares);
+    const Tile epsilon = w_.Scalar("epsilon", kF32, double{n_.parameter});
+    const Tile factor =
+        w_.Let("factor", Rsqrt(n_.kind == kL2 ? Select(squares < epsilon, epsilon, squares)
+                                              : MultiplyAdd(squares, share, epsilon)));
+    StoreStatistic("inverse_deviation", factor);
+    MultiplyBy(factor);
+  }
+
+  void MultiplyBy(const Tile& factor) {
+    Then([named = w_.Let("factor", factor)](const Tile& x) { return x * named; });
+  }
+
+  void StoreStatistic(const std::string& role, const Tile& value) {
+    if (!View(role)) return;
+    const RowWalk::Row out = w_.PerRow(role, *View(role), Access::kWrite);
+    w_.If(w_.leads(), [&] { out.runs.Store(out.start, value); });
+  }
+
+  void StoreRow() {
+    const auto input = [&](const std::string& role) {
+      return View(role) ? std::optional(w_.Whole(role, *View(role), Access::kRead)) : std::nullopt;
+    };
+    const std::optional<RowWalk::Row> scale = input("scale");
+    const std::optional<RowWalk::Row> bias = input("bias");
+    const RowWalk::Row dst = w_.Whole("dst", *View("dst"), Access::kWrite);
+    w_.If(w_.in_range(), [&] {
+      w_.ForEach([&](const Place& place) {
+        const auto of = [&](const RowWalk::Row& row) { return row.runs.LoadReal(row.At(place)); };
+        Tile value = values_(place);
+        const Tile factor = scale ? of(*scale) : Tile();
+        const Tile term = bias ? of(*bias) : Tile();
+        if (scale || bias)
+          value = scale && bias ? MultiplyAdd(value, factor, term)
+                  : scale       ? value * factor
+                                : value + term;
+        w_.If(place.valid, [&] { dst.runs.StoreReal(dst.At(place), value); });
+      });
+    });
+  }
+
+  const Normalization& n_;
+  Rows rows_;
+  Views views_;
+  RowWalk w_;
+  RowWalk::Row src_;
+  std::function<Tile(const Place&)> values_;
+  bool holds_;
+};
+
+}  // namespace
+
+RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device) {
+  const Rows rows = RowsOf(n);
+  RowSchedule s{.width = PreferredWidth(device, rows.views[0].info.dtype)};
+  if (device.target == Target::kCpu) return s;
+  const bool across = rows.runs_across();
+  const int64_t width = std::gcd((across ? rows.rows : rows.columns).back().size, s.width);
+  const int64_t row_count = std::max<int64_t>(CountOf(rows.rows) / (across ? width : 1), 1);
+  const int64_t runs = std::max<int64_t>(CountOf(rows.columns) / (across ? 1 : width), 1);
+  // A lane holds up to 32 elements, and fewer while the device has room or a line is not yet
+  // covered.
+  const int64_t sharers =
+      std::max<int64_t>(CeilDiv(int64_t{256} * device.compute_units, row_count), across ? 1 : 8);
+  const int64_t wanted = std::max(CeilDiv(runs, 32 / width), std::min(sharers, runs));
+  const int most = std::min(device.max_work_group_size,
+                            device.target == Target::kNvidia && !across ? 1024 : 256);
+  s.lanes =
+      static_cast<int>(std::min(std::bit_ceil<uint64_t>(wanted), std::bit_floor<uint64_t>(most)));
+  s.held = CeilDiv(runs, s.lanes) * width <= (s.lanes > 256 ? 32 : 64) ? 1 : 0;
+  return s;
+}
+
+void AddNormalization(RecipeWriter& r, const Normalization& n, const RowSchedule& s) {
+  r.recipe().numerics.variation = std::max(r.recipe().numerics.variation, 0x1p-16);
+  Normalizer(r, n, s).Write();
+}
+
+Implementation ImplementAsNormalization(
+    const std::function<Normalization(const Problem&)>& describe) {
+  return Implement<RowSchedule>(
+      {"normalize",
+       {{"lanes", &RowSchedule::lanes, 1, 1024, true},
+        {"width", &RowSchedule::width, 1, 16, true},
+        {"held", &RowSchedule::held, 0, 1}},
+       [=](const Problem& problem, const DeviceInfo& device) {
+         return ChooseNormalization(describe(problem), device);
+       },
+       "On a GPU, a row that fits its work-items' registers is read once.",
+       [=](RecipeWriter& r, const Problem& problem, const RowSchedule& s) {
+         r.recipe().in_place_inputs = {"src"};
+         AddNormalization(r, describe(problem), s);
+       }});
+}
+
+}  // namespace tessera

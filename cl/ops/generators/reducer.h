@@ -1,0 +1,38 @@
+// How elements combine into one result. Reductions, normalizations and pooling all fold with these.
+
+#ifndef TESSERA_CL_OPS_GENERATORS_REDUCER_H_
+#define TESSERA_CL_OPS_GENERATORS_REDUCER_H_
+
+#include <cstdint>
+#include <functional>
+
+#include "cl/writer/kernel_writer.h"
+#include "core/ops/reduction.h"
+
+namespace tessera {
+
+// A state has a row for each of its parts, and a column for each result.
+struct Reducer {
+  using Tile = writer::Tile;
+  using Writer = writer::KernelWriter;
+
+  // Of f32, s32, s64 or bool values. `count` is the size of a mean's set.
+  static Reducer For(Reduce::Function function, DataType values, int64_t count);
+  // Gives the position of the first extreme value, as s32.
+  static Reducer ForPosition(DataType values, bool least, bool last);
+
+  Tile identity;  // One column.
+  // The state of single values, from them and their s32 positions in the set.
+  std::function<Tile(Writer&, const Tile& values, const Tile& positions)> start;
+  std::function<Tile(Writer&, const Tile&, const Tile&)> combine;
+  std::function<Tile(Writer&, const Tile& state)> finish;
+  bool idempotent = false;  // An element may be counted twice.
+};
+
+// exp(x * factor), given factor / ln 2. Its relative error grows by 3 * 2^-24 of the exponent.
+writer::Tile FastExp(writer::KernelWriter& w, const writer::Tile& x,
+                     const writer::Tile& factor_over_ln2);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_OPS_GENERATORS_REDUCER_H_

@@ -1,0 +1,170 @@
+#include "cl/ops/generators/row_walk.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "cl/writer/divisor.h"
+#include "cl/writer/reduction.h"
+#include "cl/writer/sampler.h"
+
+namespace tessera {
+namespace {
+
+using writer::Tile;
+
+// A longer chain of additions is cut into blocks, which bounds its error.
+constexpr int kLongestChain = 1024;
+// So that several loads are in flight at once.
+constexpr int kUnroll = 4;
+
+}  // namespace
+
+Rows Rows::Of(const Views& views, const std::function<bool(int axis)>& is_column) {
+  Rows result{views};
+  int index = 0;
+  for (const Axis& axis : AxesOf(views))
+    (is_column(index++) ? result.columns : result.rows).push_back(axis);
+  for (Axes* axes : {&result.rows, &result.columns})
+    *axes = Merged(InMemoryOrder(*axes, 0), views.size());
+  return result;
+}
+
+bool Rows::runs_across() const {
+  const auto contiguous = [](const Axis& axis) { return axis.size > 1 && axis.strides[0] == 1; };
+  return contiguous(rows.back()) && !contiguous(columns.back());
+}
+
+writer::Address RowWalk::Row::At(const Place& place) const {
+  Address address = start;
+  int axis = first_column_axis;
+  for (const Tile& coordinate : place.coordinates)
+    address = address + runs.Distance(axis++, coordinate);
+  return address;
+}
+
+RowWalk::RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows,
+                 const RowSchedule& schedule)
+    : LaunchWriter(name, r.lowering()),
+      r_(r),
+      s_(schedule),
+      across_(rows.runs_across()),
+      row_extents_(SizesOf(rows.rows)),
+      column_extents_(SizesOf(rows.columns)) {
+  int64_t& run_extent = across_ ? row_extents_.back() : column_extents_.back();
+  run_ = {static_cast<int>(row_extents_.size() + (across_ ? 0 : column_extents_.size())) - 1,
+          static_cast<int>(std::gcd(run_extent, s_.width))};
+  run_extent /= run_.width;
+  const int64_t runs = SaturatingProduct(column_extents_);
+  slice_runs_ = std::max<int64_t>(RoundUp(CeilDiv(runs, s_.split), s_.lanes), 1);
+  slices_ = std::max<int64_t>(CeilDiv(runs, slice_runs_), 1);
+  if (s_.held != 0 && slice_runs_ / s_.lanes * run_.width > kMostHeld) {
+    r.Check(InvalidArgument("held needs at most ", kMostHeld, " elements of a row in each lane"));
+    s_.held = 0;
+  }
+
+  const DeviceInfo& device = r.device();
+  threads_ = std::max(
+      s_.lanes,
+      device.target == Target::kCpu
+          ? 8
+          : std::min(128, static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size))));
+  r.CheckGroup(threads_);
+  RequireLocalSize({threads_, 1, 1});
+  lane_ = Let("lane", writer::Remainder(LocalId(0), s_.lanes));
+  const Tile wanted = Let(
+      "wanted_row", GroupId(0) * (threads_ / s_.lanes) + writer::Quotient(LocalId(0), s_.lanes));
+  const Tile row_count = IntScalar("rows", SaturatingProduct(row_extents_));
+  in_range_ = Let("in_range", wanted < row_count);
+  row_ = Decompose(*this, "row_extent", Let("row", Min(wanted, row_count - 1)), row_extents_);
+  if (across_) row_.back() = row_.back() * run_.width;
+  end_ = IntScalar("runs", runs);
+  if (s_.split > 1) {
+    const Tile length = IntScalar("slice_runs", slice_runs_);
+    begin_ = Let("begin", GroupId(1) * length);
+    end_ = Let("end", begin_ + Min(length, end_ - begin_));
+  }
+}
+
+RowWalk::Row RowWalk::Whole(const std::string& name, const TensorView& view, Access access) {
+  const Runs runs(*this, name, view, access, run_);
+  return {runs, writer::Let(*this, name + "_start", runs.AddressOf(row_)),
+          static_cast<int>(row_.size())};
+}
+
+RowWalk::Row RowWalk::PerRow(const std::string& name, const TensorView& view, Access access) {
+  const Runs runs(*this, name, view, access, across_ ? run_ : RunShape());
+  return {runs, runs.AddressOf(row_), static_cast<int>(row_.size())};
+}
+
+RowWalk::Place RowWalk::PlaceOf(const Tile& run) {
+  const int step = across_ ? 1 : run_.width;
+  Place place{Decompose(*this, "column_extent", run, column_extents_), run * step};
+  place.coordinates.back() = place.coordinates.back() * step;
+  return place;
+}
+
+Tile RowWalk::PositionsOf(const Place& place) const {
+  return across_ ? place.first : writer::Positions(place.first, run_.width).Transposed();
+}
+
+void RowWalk::ForEach(const std::function<void(const Place&)>& body) {
+  if (s_.held == 0)
+    return For("run", {begin_ + lane_, end_, s_.lanes, kUnroll},
+               [&](const Tile& run) { body(PlaceOf(run)); });
+  const auto count = static_cast<int>(slice_runs_ / s_.lanes);
+  for (int i = 0; i < count; ++i) {
+    // Only the last run can pass the end.
+    const bool ragged = i == count - 1 && s_.lanes > 1;
+    const Tile run = lane_ + i * s_.lanes;
+    Place place = PlaceOf(Let("run", ragged ? Min(run, end_ - 1) : run));
+    place.valid = ragged ? run < end_ : Tile(true);
+    place.number = i;
+    body(place);
+  }
+}
+
+Tile RowWalk::Fold(const Reducer& reducer, const std::function<Tile(const Place&)>& state_of) {
+  const Tile identity = reducer.identity.BroadcastTo(reducer.identity.rows(), run_.width);
+  const auto combine = [&](const Tile& a, const Tile& b) { return reducer.combine(*this, a, b); };
+  const auto add_runs = [&](const Tile& total) {
+    ForEach([&](const Place& place) {
+      const Tile state = state_of(place);
+      const bool counts = reducer.idempotent || place.valid.AsInteger() == 1;
+      total.Assign(
+          combine(total, Let("state", counts ? state : Select(place.valid, state, identity))));
+    });
+  };
+  Tile total = Var("folded", identity);
+  if (reducer.idempotent || slice_runs_ <= int64_t{kLongestChain} * s_.lanes) {
+    add_runs(total);
+  } else {
+    const int span = kLongestChain * s_.lanes;
+    const auto [begin, end] = std::pair(begin_, end_);
+    For("block", {.end = IntScalar("blocks", CeilDiv(slice_runs_, span)), .unroll = 1},
+        [&, begin = begin, end = end](const Tile& block) {
+          begin_ = Let("block_begin", begin + Min(block * span, end - begin));
+          end_ = Let("block_end", begin_ + Min(span, end - begin_));
+          const Tile part = Var("part", identity);
+          add_runs(part);
+          total.Assign(combine(total, part));
+        });
+    begin_ = begin;
+    end_ = end;
+  }
+  for (int half = across_ ? 0 : run_.width / 2; half > 0; half /= 2) {
+    total = Let("half", combine(total.Columns(0, half), total.Columns(half, half)));
+  }
+  return Let("folded", GroupReduce(*this, total, s_.lanes, combine));
+}
+
+void RowWalk::End() {
+  r_.Add(FinishLaunch(Window::Of(
+      {CeilDiv(SaturatingProduct(row_extents_), threads_ / s_.lanes) * threads_, slices_})));
+}
+
+}  // namespace tessera

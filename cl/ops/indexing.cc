@@ -1,0 +1,204 @@
+#include "cl/ops/indexing.h"
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "cl/ops/functions.h"
+#include "cl/ops/generators/copy.h"
+#include "cl/ops/generators/grid.h"
+
+namespace tessera {
+namespace {
+
+using writer::Tile;
+using enum DataType;
+
+// Each element of `dense` is paired with one of `table`. The three views have dense's axes. After
+// those, `indices` has an axis of tuples, and `table` has the axes that a tuple names.
+struct Indexed {
+  TensorView dense;
+  TensorView indices;
+  TensorView table;
+};
+
+// `table` with `count` axes from `first` moved to its end, and `picks` broadcast in their place.
+TensorView PickedFrom(TensorView table, int first, int64_t count, const Dims& picks) {
+  for (int i = 0; i < count; ++i) table = WithAxisLast(table, first);
+  for (auto size = picks.rbegin(); size != picks.rend(); ++size)
+    table = WithAxisInserted(table, first, *size);
+  return table;
+}
+
+// Pads the axes before the tuples with ones, to `rank`.
+TensorView TuplesAfter(TensorView indices, int rank) {
+  while (indices.info.rank() <= rank) indices = WithAxisInserted(indices, indices.info.rank() - 1);
+  return indices;
+}
+
+Indexed BySlices(const TensorView& dense, TensorView indices, const TensorView& table, int axis) {
+  const TensorView picked = PickedFrom(table, axis, 1, indices.info.shape);
+  indices = WithAxisInserted(indices, indices.info.rank());
+  for (int i = 0; i < axis; ++i) indices = WithAxisInserted(indices, 0);
+  return {dense, TuplesAfter(indices, dense.info.rank()), picked};
+}
+
+Indexed ByElements(const TensorView& dense, const TensorView& indices, const TensorView& table,
+                   int64_t axis) {
+  const int along = AxisIndex(axis, table.info.rank());
+  return {dense, WithAxisInserted(indices, indices.info.rank()),
+          PickedFrom(table, along, 1, {indices.info.dim(along)})};
+}
+
+Indexed ByTuples(const TensorView& dense, const TensorView& indices, const TensorView& table,
+                 int64_t batch_axes) {
+  const Dims& shape = indices.info.shape;
+  return {dense, TuplesAfter(indices, dense.info.rank()),
+          PickedFrom(table, static_cast<int>(batch_axes), shape.back(),
+                     {shape.begin() + batch_axes, shape.end() - 1})};
+}
+
+// Gives the views the axes `walked` in place of dense's.
+Indexed Rearranged(const Indexed& indexed, const Axes& walked) {
+  const Views old = {indexed.dense, indexed.indices, indexed.table};
+  Views views = Through(old, walked);
+  for (size_t i = 1; i < views.size(); ++i) {
+    for (int axis = indexed.dense.info.rank(); axis < old[i].info.rank(); ++axis) {
+      views[i].info.shape.push_back(old[i].info.dim(axis));
+      views[i].info.strides.push_back(old[i].info.stride(axis));
+    }
+  }
+  return {views[0], views[1], views[2]};
+}
+
+// Calls `move` with dense's and the table's address of each run whose indices are in range, and
+// `miss` with dense's otherwise. With `in_order`, a work-item takes all the runs that could meet in
+// the table.
+using Move = std::function<void(writer::KernelWriter&, const Runs& dense, const writer::Address&,
+                                const Runs& table, const writer::Address&)>;
+
+void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool writes_table,
+                bool in_order, int width, const Move& move) {
+  Axes parallel;
+  Axes serial;
+  for (const Axis& axis : AxesOf({indexed.dense, indexed.indices, indexed.table})) {
+    (in_order && axis.strides[2] == 0 ? serial : parallel).push_back(axis);
+  }
+  parallel = Merged(InMemoryOrder(parallel, 0), 3);
+  if (in_order) serial = Merged(serial, 3);
+  indexed = Rearranged(indexed, Joined(parallel, serial));
+  const auto last = static_cast<int>(parallel.size()) - 1;
+  const RunShape run =
+      RunShape::Along(indexed.dense.info, last, parallel.back().strides[1] == 0 ? width : 1);
+
+  GridKernel w(r, name, SizesOf(parallel), run);
+  const Runs dense =
+      w.Output("dense", indexed.dense, writes_table ? Access::kRead : Access::kWrite);
+  const Runs table =
+      w.Output("table", indexed.table, writes_table ? Access::kReadWrite : Access::kRead);
+  const Runs indices = w.Elements("indices", indexed.indices);
+  const auto visit = [&](const Coordinates& at) {
+    const auto rank = static_cast<int>(at.size());
+    Coordinates place = at;
+    Tile inside = true;
+    for (int i = 0; i < indexed.indices.info.dim(-1); ++i) {
+      const Tile index = w.Let(
+          "index",
+          SaturateCast(indices.Load(indices.AddressOf(at) + indices.Distance(rank, i)), kS32));
+      place.push_back(w.Let("position", Select(index < 0, index + table.Dim(rank + i), index)));
+      inside = inside && Cast(place.back(), kU32) < Cast(table.Dim(rank + i), kU32);
+    }
+    w.If(
+        inside, [&] { move(w, dense, dense.AddressOf(at), table, table.AddressOf(place)); },
+        [&] {
+          if (!writes_table) dense.Set(at, 0);
+        });
+  };
+  if (in_order) {
+    w.For("update", {.end = w.IntScalar("updates", CountOf(serial)), .unroll = 1},
+          [&](const Tile& update) {
+            Coordinates at = w.at();
+            for (const Tile& coordinate : Decompose(w, "update_extent", update, SizesOf(serial)))
+              at.push_back(coordinate);
+            visit(at);
+          });
+  } else {
+    visit(w.at());
+  }
+  w.End();
+}
+
+// `describe` takes the operator, and then the dense tensor, the indices and the table.
+template <typename Op, typename Describe>
+Implementation Gathering(Describe describe) {
+  return ImplementWithWidth([=](RecipeWriter& r, const Problem& problem, int width) {
+    const Indexed indexed = describe(*problem.op().As<Op>(), AsBits(SlotOf(problem, "dst")),
+                                     SlotOf(problem, "indices"), AsBits(SlotOf(problem, "src")));
+    AddIndexed(
+        r, "gather", indexed, /*writes_table=*/false, /*in_order=*/false, width,
+        [](writer::KernelWriter&, const Runs& dense, const writer::Address& to, const Runs& table,
+           const writer::Address& from) { dense.Store(to, table.Load(from)); });
+  });
+}
+
+Binary::Function FunctionOf(Update update) {
+  using enum Binary::Function;
+  return std::array{kAdd, kSubtract, kMultiply, kMin, kMax}[static_cast<size_t>(update) - 1];
+}
+
+template <typename Op, typename Describe>
+Implementation Scattering(Describe describe) {
+  return ImplementWithWidth([=](RecipeWriter& r, const Problem& problem, int width) {
+    const Op& op = *problem.op().As<Op>();
+    AddCopy(r, {SlotOf(problem, "src"), SlotOf(problem, "dst")}, CopySchedule::For(r.device()));
+    // In place, both have the same strides, so that copy is never a transposition.
+    r.recipe().in_place_inputs = {"src"};
+    if (problem.tensor("updates").elements() == 0) return;
+    const bool replaces = op.update == Update::kReplace;
+    const auto view = [&](const char* slot) {
+      return replaces ? AsBits(SlotOf(problem, slot)) : SlotOf(problem, slot);
+    };
+    AddIndexed(r, "scatter", describe(op, view("updates"), SlotOf(problem, "indices"), view("dst")),
+               /*writes_table=*/true, !op.unique, width,
+               [&](writer::KernelWriter& w, const Runs& dense, const writer::Address& from,
+                   const Runs& table, const writer::Address& to) {
+                 const Tile update = dense.Load(from);
+                 table.Store(to, replaces ? update
+                                          : Apply(w, Binary{FunctionOf(op.update)}, table.Load(to),
+                                                  update));
+               });
+  });
+}
+
+}  // namespace
+
+Implementation ImplementationOf(const Gather& /*op*/) {
+  return Gathering<Gather>([](const Gather& op, const TensorView& dense, const TensorView& indices,
+                              const TensorView& table) {
+    return BySlices(dense, indices, table, AxisIndex(op.axis, table.info.rank()));
+  });
+}
+
+Implementation ImplementationOf(const GatherElements& /*op*/) {
+  return Gathering<GatherElements>(
+      [](const GatherElements& op, const auto&... views) { return ByElements(views..., op.axis); });
+}
+
+Implementation ImplementationOf(const GatherNd& /*op*/) {
+  return Gathering<GatherNd>(
+      [](const GatherNd& op, const auto&... views) { return ByTuples(views..., op.batch_axes); });
+}
+
+Implementation ImplementationOf(const ScatterElements& /*op*/) {
+  return Scattering<ScatterElements>([](const ScatterElements& op, const auto&... views) {
+    return ByElements(views..., op.axis);
+  });
+}
+
+Implementation ImplementationOf(const ScatterNd& /*op*/) {
+  return Scattering<ScatterNd>(
+      [](const ScatterNd& /*op*/, const auto&... views) { return ByTuples(views..., 0); });
+}
+
+}  // namespace tessera

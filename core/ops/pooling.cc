@@ -1,0 +1,188 @@
+#include "core/ops/pooling.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "core/math.h"
+#include "core/ops/checks.h"
+#include "core/ops/problem.h"
+#include "core/status.h"
+
+namespace tessera {
+namespace {
+
+using enum DataType;
+using enum Slot::Role;
+
+// A plan holds a table of this many positions.
+constexpr int64_t kLongestResize = int64_t{1} << 24;
+
+absl::Status CheckList(absl::string_view key, const Dims& list, int length, int64_t least) {
+  if (list.size() != 1 && std::ssize(list) != length) {
+    return InvalidArgument(key, " takes 1 or ", length, " numbers, not ", list.size());
+  }
+  for (const int64_t value : list)
+    TESSERA_RETURN_IF_ERROR(CheckRange(key, value, least, kDimensionLimit - 1));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> PooledSize(int64_t size, const AxisWindow& window, bool ceil) {
+  const int64_t reach = (window.taps - 1) * window.dilation + 1;
+  const int64_t padded = window.before + size + window.after;
+  TESSERA_RETURN_IF_ERROR(CheckCount("a padded dimension plus the stride", padded + window.stride));
+  if (reach > padded)
+    return InvalidArgument("the kernel reaches over ", reach,
+                           " elements, but the padded input has ", padded);
+  const int64_t whole = (padded - reach) / window.stride + 1;
+  const bool partial =
+      (padded - reach) % window.stride != 0 && whole * window.stride < window.before + size;
+  return whole + (ceil && partial ? 1 : 0);
+}
+
+}  // namespace
+
+const Signature& Pool::signature() {
+  static const Signature kSignature = {
+      .name = "pool",
+      .summary = "max, average or L2 pooling in 1D to 3D, or global",
+      .slots = {{"src"}, {"dst", kOutput}, {"indices", kOutput, kS64}},
+      .dtypes = RealTypes(),
+      .layouts = BothLayouts(),
+      .accuracy = "[Tracked](conformance.md#tracked-bounds); max exact",
+      .compute_library = "CLPoolingLayer, CLPooling3dLayer",
+      .onnx = "MaxPool, AveragePool, LpPool, GlobalMaxPool, GlobalAveragePool"};
+  return kSignature;
+}
+
+void Pool::Visit(AttributeVisitor& visitor) {
+  visitor.Enum("function", function, {"max", "average", "l2", "rms"});
+  VisitLayout(visitor, layout);
+  visitor.List("kernel", kernel);
+  visitor.List("stride", stride);
+  visitor.List("dilation", dilation);
+  visitor.List("pad", pad);
+  visitor.Flag("ceil", ceil);
+  visitor.Flag("count_padding", count_padding);
+  visitor.Flag("with_indices", with_indices);
+}
+
+std::vector<AxisWindow> Pool::Windows(const Dims& shape) const {
+  const auto of = [](const Dims& list, size_t i) { return list[list.size() == 1 ? 0 : i]; };
+  std::vector<AxisWindow> windows(shape.size());
+  const size_t spatial = shape.size() - 2;
+  for (size_t i = 0; i < spatial; ++i) {
+    const size_t axis = FirstSpatialAxis(layout) + i;
+    windows[axis] = {kernel.empty() ? shape[axis] : of(kernel, i), of(stride, i), of(dilation, i),
+                     of(pad, i), of(pad, spatial + i)};
+  }
+  return windows;
+}
+
+absl::StatusOr<TensorInfos> Pool::Outputs(const TensorInfos& tensors) const {
+  const TensorInfo& src = tensors.at("src");
+  TESSERA_RETURN_IF_ERROR(CheckRank("src", src, 3, 5));
+  const int spatial = src.rank() - 2;
+  if (!kernel.empty()) {
+    TESSERA_RETURN_IF_ERROR(CheckList("kernel", kernel, spatial, 1));
+  } else if (stride != Dims{1} || dilation != Dims{1} || pad != Dims{0}) {
+    return InvalidArgument("stride, dilation and pad need a kernel");
+  }
+  TESSERA_RETURN_IF_ERROR(CheckList("stride", stride, spatial, 1));
+  TESSERA_RETURN_IF_ERROR(CheckList("dilation", dilation, spatial, 1));
+  TESSERA_RETURN_IF_ERROR(CheckList("pad", pad, 2 * spatial, 0));
+  const std::vector<AxisWindow> windows = Windows(src.shape);
+  Dims shape = src.shape;
+  int64_t taps = 1;
+  for (int axis = FirstSpatialAxis(layout); axis < FirstSpatialAxis(layout) + spatial; ++axis) {
+    if (src.dim(axis) == 0)
+      return InvalidArgument("src is ", FormatDims(src.shape),
+                             ", but its images must not be empty");
+    TESSERA_ASSIGN_OR_RETURN(shape[axis], PooledSize(src.dim(axis), windows[axis], ceil));
+    taps = SaturatingMultiply(taps, windows[axis].taps);
+  }
+  TESSERA_RETURN_IF_ERROR(CheckCount("the number of taps", taps));
+  TESSERA_RETURN_IF_ERROR(CheckCount("the batch times the channels",
+                                     src.dim(0) * src.dim(ChannelAxis(layout, src.rank()))));
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, RealOutputs(signature(), tensors, shape));
+  if (!with_indices) return outputs;
+  if (function != Function::kMax)
+    return InvalidArgument("with_indices applies only to function=max");
+  TESSERA_RETURN_IF_ERROR(
+      CheckCount("with indices, the number of elements in src", src.elements()));
+  TESSERA_ASSIGN_OR_RETURN(outputs["indices"], IndexOutput(tensors, "indices", shape));
+  return outputs;
+}
+
+const Signature& MaxUnpool::signature() {
+  static const Signature kSignature = {
+      .name = "max_unpool",
+      .summary = "puts maxima back where pooling found them",
+      .slots = {{"src"}, {"indices", kInput, kS64}, {"dst", kOutput}},
+      .dtypes = RealTypes(),
+      .compute_library = "CLMaxUnpoolingLayer",
+      .onnx = "MaxUnpool"};
+  return kSignature;
+}
+
+void MaxUnpool::Visit(AttributeVisitor& visitor) { visitor.List("shape", shape); }
+
+absl::StatusOr<TensorInfos> MaxUnpool::Outputs(const TensorInfos& tensors) const {
+  const TensorInfo& src = tensors.at("src");
+  TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature().dtypes));
+  TESSERA_RETURN_IF_ERROR(CheckType("indices", tensors.at("indices"), {kS64, kS32}));
+  TESSERA_RETURN_IF_ERROR(CheckShape(tensors, "indices", src.shape));
+  if (shape.size() != src.shape.size())
+    return InvalidArgument("shape must give dst's ", src.rank(), " dimensions");
+  TESSERA_RETURN_IF_ERROR(CheckList("shape", shape, src.rank(), 0));
+  TESSERA_RETURN_IF_ERROR(CheckCount("the number of elements in dst", SaturatingProduct(shape)));
+  return MovedOutputs(tensors, shape);
+}
+
+const Signature& Resize::signature() {
+  static const Signature kSignature = {
+      .name = "resize",
+      .summary = "nearest, linear or cubic interpolation along any axes",
+      .slots = {{"src"}, {"dst", kOutput}},
+      .dtypes = RealTypes(),
+      .accuracy = "[Tracked](conformance.md#tracked-bounds); nearest exact",
+      .compute_library = "CLScale",
+      .onnx = "Resize, Upsample"};
+  return kSignature;
+}
+
+void Resize::Visit(AttributeVisitor& visitor) {
+  visitor.Enum("function", function, {"nearest", "linear", "cubic"});
+  visitor.List("shape", shape);
+  visitor.Reals("scales", scales);
+  visitor.Enum(
+      "coordinates", coordinates,
+      {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "half_pixel_ahead"});
+  visitor.Enum("rounding", rounding, {"half_down", "half_up", "floor", "ceil"});
+  visitor.Real("cubic_a", cubic_a);
+  visitor.Flag("exclude_outside", exclude_outside);
+}
+
+absl::StatusOr<TensorInfos> Resize::Outputs(const TensorInfos& tensors) const {
+  const TensorInfo& src = tensors.at("src");
+  if ((!shape.empty() && !scales.empty()) || shape.size() + scales.size() != src.shape.size()) {
+    return InvalidArgument("give either shape or scales, with a number for each of src's ",
+                           src.rank(), " axes");
+  }
+  TESSERA_RETURN_IF_ERROR(CheckFinite("cubic_a", cubic_a));
+  Dims sizes = shape;
+  for (const float scale : scales) {
+    TESSERA_RETURN_IF_ERROR(CheckFinite("scales", scale, 0x1p-31f));
+    sizes.push_back(static_cast<int64_t>(
+        std::min(static_cast<double>(src.shape[sizes.size()]) * scale, 0x1p40)));
+  }
+  for (int axis = 0; axis < src.rank(); ++axis) {
+    if (sizes[axis] == src.dim(axis) && (scales.empty() || scales[axis] == 1)) continue;
+    TESSERA_RETURN_IF_ERROR(CheckRange("a resized dimension", sizes[axis], 0, kLongestResize));
+    if (src.dim(axis) == 0 && sizes[axis] > 0)
+      return InvalidArgument("axis ", axis, " of src is empty, so it cannot grow");
+  }
+  return RealOutputs(signature(), tensors, sizes);
+}
+
+}  // namespace tessera

@@ -1,0 +1,96 @@
+// Operators that compute each element from a window of src. They compute in f32, and round once.
+// u8 and s8 stand for real numbers, and dst may have a scale of its own.
+
+#ifndef TESSERA_CORE_OPS_POOLING_H_
+#define TESSERA_CORE_OPS_POOLING_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/ops/operator.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+// Along one axis, output i sees the inputs i * stride - before + t * dilation, for t below `taps`.
+struct AxisWindow {
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+
+  friend bool operator==(const AxisWindow&, const AxisWindow&) = default;
+};
+
+// "pool", over one, two or three spatial axes. Padding holds no elements, so a window that lies
+// wholly in it has a max of minus infinity, at index -1, and is otherwise 0.
+struct Pool {
+  enum class Function {
+    kMax,  // NaN if any element is.
+    kAverage,
+    kL2,   // The root of the sum of squares.
+    kRms,  // The root of the mean square.
+  };
+
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  // One for each axis of a valid problem's src.
+  std::vector<AxisWindow> Windows(const Dims& shape) const;
+
+  Function function = Function::kMax;
+  Layout layout = Layout::kChannelsLast;
+  // In each list, one number stands for all.
+  Dims kernel;  // Empty pools the whole image.
+  Dims stride = {1};
+  Dims dilation = {1};
+  Dims pad = {0};     // Before each axis, then after each.
+  bool ceil = false;  // Keeps a last window that passes the padding, if it starts before it.
+  bool count_padding = false;  // Means divide by the taps within the padding too.
+  // Adds the output `indices`, of s64 or s32: the row-major index in src of each first maximum.
+  bool with_indices = false;
+};
+
+// "max_unpool": dst is real zero, except that each element of src lies at the row-major index that
+// `indices` gives. One that is outside is dropped. Of two with one index, either may stay.
+struct MaxUnpool {
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  Dims shape;  // dst's.
+};
+
+// "resize": interpolates along any axes, as ONNX's Resize does. Positions outside are clamped.
+struct Resize {
+  enum class Function { kNearest, kLinear, kCubic };
+  // Where output x of m lies among n inputs, with s the scale.
+  enum class Coordinates {
+    kHalfPixel,         // (x + 0.5) / s - 0.5
+    kPytorchHalfPixel,  // The same, but 0 if m is 1.
+    kAlignCorners,      // x * (n - 1) / (s * n - 1)
+    kAsymmetric,        // x / s
+    kHalfPixelAhead,    // (x + 0.5) / s
+  };
+  enum class Rounding { kHalfDown, kHalfUp, kFloor, kCeil };
+
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  Function function = Function::kNearest;
+  // Give one of the two, with a number for each axis.
+  Dims shape;                 // dst's. Each scale is then m / n.
+  std::vector<float> scales;  // Each m is then floor(n * s).
+  Coordinates coordinates = Coordinates::kHalfPixel;
+  Rounding rounding = Rounding::kHalfDown;  // For kNearest.
+  float cubic_a = -0.75f;
+  bool exclude_outside = false;  // Cubic taps outside are dropped, and the others weigh more.
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CORE_OPS_POOLING_H_

@@ -1,0 +1,82 @@
+// Recurrent layers over a whole sequence, in one direction. With g gates of n units each:
+//
+//   src          [steps, batch, inputs]
+//   weights      [g * n, inputs]
+//   recurrence   [g * n, outputs], where outputs is n unless an LSTM projects
+//   bias         optional; [g * n]
+//   hidden       optional; [batch, outputs]: the first state, by default zero
+//   lengths      optional; [batch], s32: past its length a sequence keeps its state and gives zeros
+//   dst          [steps, batch, outputs]
+//   last_hidden  [batch, outputs]
+//
+// Gates are computed in f32. The state is rounded to last_hidden's type after each step, so a
+// sequence gives the same result in one run or in several.
+//
+// With u8 or s8, the products are exact in s32, the matrices may have a scale for each row, and the
+// vectors are floats or quantized numbers of up to 16 bits.
+
+#ifndef TESSERA_CORE_OPS_RECURRENT_H_
+#define TESSERA_CORE_OPS_RECURRENT_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "core/ops/activation.h"
+#include "core/ops/operator.h"
+#include "core/tensor_info.h"
+
+namespace tessera {
+
+// Each step has launches of its own.
+inline constexpr int64_t kMostRecurrentSteps = 4096;
+
+// "rnn": h = activation(W x + R h + bias).
+struct Rnn {
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  Activation activation = {Activation::Kind::kTanh};
+  bool reverse = false;  // From the last step to the first.
+};
+
+// "gru", with the gates z, r and c. With an optional `recurrence_bias`, b':
+//   z, r = logistic(W x + bias + R h + b')
+//   c    = tanh(W x + bias + R (r * h) + b')
+//   h    = (1 - z) * c + z * h
+struct Gru {
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  bool linear_before_reset = false;  // c = tanh(W x + bias + r * (R h + b')), as in PyTorch.
+  bool reverse = false;
+};
+
+// "lstm", with the gates i, o, f and g, as in ONNX:
+//   i, f = logistic(gate), and g = tanh(gate)
+//   cell = f * cell + i * g
+//   h    = projection * (logistic(o's gate) * tanh(cell)) + projection_bias
+// where gate = norm(W x + R h + peephole * cell) * norm_scale + bias, and o sees the new cell.
+//
+//   cell, last_cell  [batch, n]; s16 if src is quantized. The first is optional, as are the rest:
+//   peephole         [(g - 1) * n], for all gates but g
+//   norm_scale       [g * n]; turns on a layer norm of each gate
+//   projection       [outputs, n]; an 8-bit one takes its input in steps of 2^-7
+//   projection_bias  [outputs]
+struct Lstm {
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  bool coupled = false;  // i = 1 - f, and there are only the gates o, f and g.
+  // Limits on the magnitudes. 0 is none.
+  float cell_clip = 0;
+  float projection_clip = 0;
+  float epsilon = 1e-8f;  // Of the norm.
+  bool reverse = false;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CORE_OPS_RECURRENT_H_
