@@ -13,8 +13,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from case_words import Words
+
 FORMAT_VERSION = 1
 OWN_F16 = "Tessera f16"
+BANDWIDTH = "Bandwidth"
 
 
 @dataclass
@@ -30,8 +33,20 @@ class Row:
         return str(self.ours["case"].split()[0])
 
     @property
+    def from_table(self) -> bool:
+        """Otherwise it is a case line, and named by it."""
+        return bool(self.ours["name"] != self.ours["case"])
+
+    @property
     def family(self) -> str:
+        if not self.from_table:
+            return self.operator.capitalize() if self.ours.get("tera_ops_per_s") else BANDWIDTH
         return "GEMM" if self.operator.endswith("gemm") else "Convolution"
+
+    @property
+    def is_copy(self) -> bool:
+        words = Words(self.ours["case"])
+        return self.operator == "unary" and "function" not in words and "quantized" not in words
 
     @property
     def quantized_convolution(self) -> bool:
@@ -52,8 +67,7 @@ class Row:
 
     def integers(self, key: str, default: int = 0) -> list[int]:
         """The numbers of a shape or list in the case line."""
-        words = dict(word.split("=", 1) for word in self.ours["case"].split()[1:])
-        return [int(part) for part in words.get(key, str(default)).replace("x", ",").split(",")]
+        return Words(self.ours["case"]).integers(key, str(default))
 
     def gemm_shape(self) -> tuple[int, int, int, int]:
         """The batch, m, n and k of a row of a GEMM table."""
@@ -63,8 +77,11 @@ class Row:
     def faults(self) -> list[str]:
         """The keys that a report needs, but whose values it cannot use."""
         texts = ("name", "case", "dtype", "device", "driver")
-        numbers = {key: self.ours.get(key) for key in ("median_us", "tera_ops_per_s")}
-        return [key for key in texts if not isinstance(self.ours.get(key), str)] + [
+        if missing := [key for key in texts if not isinstance(self.ours.get(key), str)]:
+            return missing
+        rate = "gigabytes_per_s" if self.family == BANDWIDTH else "tera_ops_per_s"
+        numbers = {key: self.ours.get(key) for key in ("median_us", rate)}
+        return [
             key
             for key, value in (numbers | self.peer_us).items()
             if not (isinstance(value, int | float) and 0 < value < math.inf)
@@ -100,7 +117,7 @@ def _summary(label: str, peer: str, rows: list[Row]) -> str:
 
 @dataclass
 class Table:
-    """The rows of one family and type."""
+    """The rows of one family and type, or all those that memory bounds."""
 
     title: str
     rows: list[Row]
@@ -108,6 +125,11 @@ class Table:
     @property
     def peers(self) -> list[str]:
         return list(dict.fromkeys(p for row in self.rows for p in row.peer_us | row.peer_errors))
+
+    @property
+    def copy(self) -> Row | None:
+        """The first plain copy, whose bandwidth the other rows are held against."""
+        return next((row for row in self.rows if row.is_copy), None)
 
     def summaries(self, peer: str) -> list[str]:
         lines = [_summary(peer, peer, self.rows)]
@@ -141,7 +163,8 @@ class Comparison:
         groups: dict[str, list[Row]] = {}
         for row in self.rows:
             shown = self._beside_own_f16(row) if row.quantized_convolution else row
-            groups.setdefault(f"{row.family} {row.ours['dtype']}", []).append(shown)
+            title = BANDWIDTH if row.family == BANDWIDTH else f"{row.family} {row.ours['dtype']}"
+            groups.setdefault(title, []).append(shown)
         return [Table(title, rows) for title, rows in groups.items()]
 
     def save(self, path: Path) -> None:

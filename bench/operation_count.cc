@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/ops/attention.h"
 #include "core/ops/convolution.h"
 #include "core/ops/matrix.h"
 
@@ -43,6 +44,11 @@ double OperationCount(const Problem& problem) {
     const TensorInfo& src = problem.tensor("src");
     return 2.0 * static_cast<double>(src.elements()) *
            static_cast<double>(WeightsPerChannel(problem, Channels(src, transposed->layout)));
+  }
+  if (const auto* attention = problem.op().As<Attention>()) {
+    const int64_t per_key = problem.tensor("query").elements() + problem.tensor("dst").elements();
+    return (attention->causal ? 1.0 : 2.0) * static_cast<double>(per_key) *
+           static_cast<double>(problem.tensor("key").dim(2));
   }
   const int64_t depth = Depth(problem);
   if (depth == 0) return 0;

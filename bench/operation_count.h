@@ -7,7 +7,8 @@
 
 namespace tessera {
 
-// Two for each product of a matrix product or convolution, padding included. 0 for other operators.
+// Two for each product of a matrix product, a convolution (padding included) or attention (halved
+// if causal). 0 for other operators.
 double OperationCount(const Problem& problem);
 
 // The bytes of all tensors: the traffic if each element moves once.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times workload tables with Tessera, then with its peers on the same device, and prints ratios.
+"""Times tables or cases with Tessera, then with its peers on the same device, and prints ratios.
 
 Every option not listed here goes to `tessera bench`: --dtype, --rows, --device and the rest.
 Build both programs first: ./bazelw build //tools:tessera //bench:clblast_gemm
@@ -40,7 +40,8 @@ def time_torch(comparison: Comparison) -> None:
 
 
 def time_clblast(comparison: Comparison, program: Path, timeout_s: float) -> None:
-    rows = [r for r in comparison.rows if r.operator == "gemm" and r.ours["dtype"] == "f32"]
+    rows = [r for r in comparison.rows if r.from_table]
+    rows = [r for r in rows if r.operator == "gemm" and r.ours["dtype"] == "f32"]
     if not rows:
         return
     command = [str(program.absolute()), comparison.device]
@@ -74,7 +75,8 @@ def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("--workloads", action="extend", nargs="+", required=True, metavar="CSV")
+    parser.add_argument("--workloads", action="extend", nargs="+", default=[], metavar="CSV")
+    parser.add_argument("--cases", action="extend", nargs="+", default=[], metavar="FILE")
     parser.add_argument("--json", type=Path, help="write the results here, for report.py")
     parser.add_argument("--skip", action="append", default=[], choices=["PyTorch", "CLBlast"])
     parser.add_argument("--tessera", type=Path, default=_BINARIES / "tools/tessera")
@@ -85,6 +87,7 @@ def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
         parser.error(f"{options.tessera} is missing: build //tools:tessera, or give --tessera")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no directory {options.json.parent}")
+    rest += [f"--cases={file}" for file in options.cases]
     return options, rest + [f"--workloads={table}" for table in options.workloads]
 
 
@@ -93,9 +96,6 @@ def main(argv: list[str]) -> int:
     rows, status = time_tessera(options.tessera, bench_arguments)
     if not rows:
         return status or 2
-    if any(row.ours["name"] == row.ours["case"] for row in rows):
-        print("peers.py: peers run only the rows of workload tables, not cases", file=sys.stderr)
-        return 2
     comparison = Comparison(shlex.join(["bench/peers.py", *argv]), rows)
 
     peers: dict[str, Callable[[], None]] = {}

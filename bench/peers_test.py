@@ -10,6 +10,7 @@ from pathlib import Path
 
 import peers
 import report
+from case_words import Words
 from comparison import Comparison, Row, merge
 
 _GEMM = "gemm dtype=f32 transpose_b=1 a=5x2x4 b=5x3x4"
@@ -30,6 +31,12 @@ def _row(name: str, case: str = _GEMM, **peer_us: float) -> Row:
 def _layer(name: str, case: str, dtype: str, us: float, **peer_us: float) -> Row:
     row = _row(name, case, **peer_us)
     row.ours |= {"dtype": dtype, "median_us": us}
+    return row
+
+
+def _case(line: str, gigabytes_per_s: float, tera_ops_per_s: float = 0, **peer_us: float) -> Row:
+    row = _row(line, line, **peer_us)
+    row.ours |= {"gigabytes_per_s": gigabytes_per_s, "tera_ops_per_s": tera_ops_per_s}
     return row
 
 
@@ -62,6 +69,25 @@ class PeersTest(unittest.TestCase):
         ]:
             self.assertIn(line, text)
         self.assertIn("Convolution s8 against Tessera f16", report.chart(both))
+
+    def test_words_that_nobody_read_are_named(self) -> None:
+        words = Words("pool dtype=f16 src=1x8x8x4 kernel=3,2 ceil=1 src_offset=4")
+        self.assertEqual((words.integers("kernel"), words.integers("axes")), ([3, 2], []))
+        self.assertEqual((words.flag("ceil"), words.flag("count_padding")), (True, False))
+        self.assertEqual(words.unread(), ["dtype=f16", "src=1x8x8x4", "src_offset=4"])
+
+    def test_cases_are_held_against_the_copy_and_attention_stands_apart(self) -> None:
+        rows = [
+            _case("unary dtype=f32 src=8 function=exp", 1500, PyTorch=30),
+            _case("unary dtype=f32 src=8", 2000, PyTorch=8),
+            _case("attention dtype=f32", 100, 250, PyTorch=6),
+        ]
+        Comparison("", rows).save(self.folder / "peers.json")
+        text = " ".join(report.markdown(Comparison.load(self.folder / "peers.json")).split())
+        self.assertIn("function=exp | 10.0 | 1500 | 75% | 30.0 | 3.00 |", text)
+        self.assertIn("copy, which moves 2000 GB/s; PyTorch's moves 2500 GB/s", text)
+        self.assertIn("### Attention f32", text)
+        self.assertIn("| attention dtype=f32 | 10.0 | 250 | 6.0 | 0.60 |", text)
 
     def test_a_later_run_replaces_rows_of_its_own_device_only(self) -> None:
         elsewhere = _row("a", cuBLAS=4)
@@ -105,13 +131,13 @@ class PeersTest(unittest.TestCase):
         self.assertEqual(first.peer_us, {"CLBlast": 7})
         self.assertEqual(second.peer_errors, {"CLBlast": "crashes ended with status 3"})
 
-    def run_peers(self, clblast: str) -> tuple[int, Comparison]:
+    def run_peers(self, clblast: str, *more: str) -> tuple[int, Comparison]:
         os.environ["XDG_CACHE_HOME"] = os.environ["TEST_TMPDIR"]
         os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
         table, output = self.folder / "gemm.csv", self.folder / "peers.json"
         table.write_text("name,batch,m,n,k\nsmall,1,8,16,32\n")
         arguments = ["--workloads", str(table), "--json", str(output), "--dtype", "f32"]
-        arguments += ["--runs", "2", "--tessera", "tools/tessera", "--clblast", clblast]
+        arguments += ["--runs", "2", "--tessera", "tools/tessera", "--clblast", clblast, *more]
         with contextlib.redirect_stdout(io.StringIO()):
             return peers.main(arguments), Comparison.load(output)
 
@@ -120,6 +146,14 @@ class PeersTest(unittest.TestCase):
         self.assertEqual(status, 0)
         self.assertEqual(list(comparison.rows[0].peer_us), ["CLBlast"], comparison)
         self.assertIn("tuned parameters", comparison.notes["CLBlast"])
+
+    def test_a_file_of_cases_is_timed_with_the_tables(self) -> None:
+        cases = self.folder / "small.cases"
+        cases.write_text("unary function=identity src=4096\ngemm a=8x8 b=8x8\n")
+        status, comparison = self.run_peers("bench/clblast_gemm", "--cases", str(cases))
+        self.assertEqual(status, 0)
+        self.assertEqual([list(row.peer_us) for row in comparison.rows], [[], [], ["CLBlast"]])
+        self.assertRegex(report.markdown(comparison), r"src=4096 .* 100% ")
 
     def test_a_missing_peer_does_not_lose_tesseras_results(self) -> None:
         status, comparison = self.run_peers("nonesuch")

@@ -9,7 +9,7 @@ import textwrap
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
-from comparison import OWN_F16, Comparison, Row, Table, merge
+from comparison import BANDWIDTH, OWN_F16, Comparison, Row, Table, merge
 
 _COLOURS = {"cuBLAS": "#2a6fb0", "cuDNN": "#2a6fb0", "CLBlast": "#c9771a", OWN_F16: "#3d8b4f"}
 _LINE, _LABEL_WIDTH, _BAR_WIDTH, _PANEL_WIDTH, _COLUMNS = 16, 170, 240, 470, 2
@@ -20,14 +20,31 @@ def _as_text(text: str) -> str:
     return re.sub(r"[\\`*<>|\[\]&]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
 
 
-def _cells(row: Row, peers: list[str]) -> list[str]:
+def _rates(row: Row, table: Table) -> dict[str, str]:
+    """By the title of the column."""
+    if table.title != BANDWIDTH:
+        return {"TOP/s": f"{row.ours['tera_ops_per_s']:.3g}"}
+    rate, copy = row.ours["gigabytes_per_s"], table.copy
+    share = f"{rate / copy.ours['gigabytes_per_s']:.0%}" if copy else "-"
+    return {"GB/s": f"{rate:.0f}", "Of copy": share}
+
+
+def _copy_note(table: Table) -> list[str]:
+    if not (copy := table.copy):
+        return []
+    rate = copy.ours["gigabytes_per_s"]
+    peers = "".join(f"; {peer}'s moves {rate / copy.ratio(peer):.0f} GB/s" for peer in copy.peer_us)
+    return [f"- Shares are of Tessera's copy, which moves {rate:.0f} GB/s{peers}"]
+
+
+def _cells(row: Row, table: Table) -> list[str]:
     ours = row.ours
     cells = [
         _as_text(ours["name"]) + ("" if ours.get("verified") else " (not verified)"),
         f"{ours['median_us']:.1f}",
-        f"{ours['tera_ops_per_s']:.3g}",
+        *_rates(row, table).values(),
     ]
-    for peer in peers:
+    for peer in table.peers:
         ran = peer in row.peer_us
         cells += [f"{row.peer_us[peer]:.1f}", f"{row.ratio(peer):.2f}"] if ran else ["-", "-"]
     return cells
@@ -35,8 +52,9 @@ def _cells(row: Row, peers: list[str]) -> list[str]:
 
 def _markdown_table(table: Table) -> list[str]:
     peers = table.peers
-    header = ["Row", "Tessera us", "TOP/s"] + [c for p in peers for c in (f"{p} us", "Ratio")]
-    body = [_cells(row, peers) for row in table.rows]
+    header = ["Row", "Tessera us", *_rates(table.rows[0], table)]
+    header += [column for peer in peers for column in (f"{peer} us", "Ratio")]
+    body = [_cells(row, table) for row in table.rows]
     widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
     rule = ["-" * widths[0]] + ["-" * (width - 1) + ":" for width in widths[1:]]
 
@@ -49,6 +67,7 @@ def _markdown_table(table: Table) -> list[str]:
         "",
         *map(line, [header, rule, *body]),
         "",
+        *_copy_note(table),
         *(f"- {_as_text(summary)}" for peer in peers for summary in table.summaries(peer)),
         *(
             _as_text(f"- {peer} did not run {row.ours['name']}: {error}")
@@ -96,14 +115,14 @@ def _draw_panel(panel: ET.Element, title: str, peer: str, rows: list[Row]) -> No
 
 
 def chart(*comparisons: Comparison) -> str:
-    """One panel of bars for each device, table and peer."""
+    """One panel of bars for each device, table and peer. Case lines are too long for labels."""
     several = len(comparisons) > 1
     panels = [
         (f"{comparison.device}: {table.title}" if several else table.title, peer, rows)
         for comparison in comparisons
         for table in comparison.tables()
         for peer in table.peers
-        if (rows := [row for row in table.rows if peer in row.peer_us])
+        if (rows := [row for row in table.rows if row.from_table and peer in row.peer_us])
     ]
     height = (max((len(rows) for _, _, rows in panels), default=0) + 4) * _LINE
     svg = ET.Element(

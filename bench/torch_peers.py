@@ -1,4 +1,4 @@
-"""cuBLAS and cuDNN through PyTorch, timed as `tessera bench` times Tessera.
+"""PyTorch, and cuBLAS and cuDNN through it, timed as `tessera bench` times Tessera.
 
 A sample is one replay of a graph of R back-to-back launches on the same tensors, so the L2 cache
 is as warm as the problem lets it be. R and the number of samples are those that Tessera used, and
@@ -8,42 +8,37 @@ the card is kept as busy, so that its clock settles alike.
 import itertools
 import statistics
 import sys
-from collections.abc import Callable
-from typing import Any
 
 import torch
 from comparison import Comparison, Row
-
-_DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "s8": torch.int8}
+from torch_cases import Launch, prepare, random_tensor
 
 # As in Tessera's timer, the warm-up is a fifth as long as the sampling.
 _SAMPLES_PER_WARM_UP = 5
 
 
-def _random(shape: list[int], dtype: str) -> Any:
-    if dtype == "s8":
-        return torch.randint(-128, 128, shape, dtype=torch.int8, device="cuda")
-    return torch.empty(shape, dtype=_DTYPES[dtype], device="cuda").uniform_(-1, 1)
-
-
-def _gemm(row: Row) -> Callable[[], object]:
-    a = _random(row.integers("a"), row.ours["dtype"])
-    b = _random(row.integers("b"), row.ours["dtype"]).transpose(-1, -2)
+def _gemm(row: Row) -> Launch:
+    a = random_tensor(row.integers("a"), row.ours["dtype"])
+    b = random_tensor(row.integers("b"), row.ours["dtype"]).transpose(-1, -2)
     product = torch._int_mm if row.ours["dtype"] == "s8" else torch.matmul
     return lambda: product(a, b)
 
 
-def _convolution(row: Row) -> Callable[[], object]:
+def _convolution(row: Row) -> Launch:
     # Moving the channels to PyTorch's place for them gives its channels-last format.
-    src = _random(row.integers("src"), row.ours["dtype"]).movedim(-1, 1)
-    weights = _random(row.filter_shape(), row.ours["dtype"]).movedim(-1, 1)
+    src = random_tensor(row.integers("src"), row.ours["dtype"]).movedim(-1, 1)
+    weights = random_tensor(row.filter_shape(), row.ours["dtype"]).movedim(-1, 1)
     stride, pad = row.integers("stride", 1)[0], row.integers("pad")[0]
     dilation, groups = row.integers("dilation", 1)[0], row.groups
     convolve = torch.conv3d if row.operator == "conv3d" else torch.conv2d
     return lambda: convolve(src, weights, None, stride, pad, dilation, groups)
 
 
-def _median_us(launch: Callable[[], object], runs: int, samples: int) -> float:
+def _case(row: Row) -> Launch:
+    return prepare(row.ours["case"])
+
+
+def _median_us(launch: Launch, runs: int, samples: int) -> float:
     # Libraries choose algorithms and allocate on first use, which a capture does not allow.
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
@@ -85,15 +80,17 @@ def time_rows(comparison: Comparison) -> None:
         " CUDA graph replay, cudnn.benchmark on, TF32 off"
     )
 
+    libraries = {"GEMM": ("cuBLAS", _gemm), "Convolution": ("cuDNN", _convolution)}
     for row in comparison.rows:
         if row.quantized_convolution:
             continue
-        peer, prepare = ("cuBLAS", _gemm) if row.family == "GEMM" else ("cuDNN", _convolution)
+        peer, launch_of = libraries[row.family] if row.from_table else ("PyTorch", _case)
         try:
             row.peer_us[peer] = _median_us(
-                prepare(row), row.ours["runs_per_sample"], row.ours["samples"]
+                launch_of(row), row.ours["runs_per_sample"], row.ours["samples"]
             )
         except Exception as error:  # Such as a shape that torch._int_mm refuses.
             row.peer_errors[peer] = str(error).strip().partition("\n")[0] or repr(error)
+        torch.cuda.empty_cache()  # Each graph has a memory pool of its own.
         outcome = row.peer_errors.get(peer) or f"{row.peer_us[peer]:.2f} us"
         print(f"{row.ours['name']} {row.ours['dtype']} {peer}: {outcome}", file=sys.stderr)

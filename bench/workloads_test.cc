@@ -1,13 +1,13 @@
 #include "bench/workloads.h"
 
+#include <fstream>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "bench/operation_count.h"
 #include "core/ops/case_line.h"
-#include "core/ops/convolution.h"
-#include "core/ops/matrix.h"
+#include "core/ops/catalogue.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -31,12 +31,13 @@ std::vector<std::string> Read(const std::string& csv, DataType dtype = DataType:
   return rows;
 }
 
-double Operations(const std::string& line) {
-  const std::vector<Operator> operators = {
-      Gemm(),   QuantizedGemm(),   MatMul(),           FullyConnected(),
-      Conv2d(), DepthwiseConv2d(), TransposedConv2d(), Conv3d()};
-  return OperationCount(ParseCase(line, operators).value().problem);
+absl::StatusOr<Case> Parse(const std::string& line) {
+  std::vector<Operator> operators;
+  ForEachOperator([&](const char* /*family*/, const auto& op) { operators.emplace_back(op); });
+  return ParseCase(line, operators);
 }
+
+double Operations(const std::string& line) { return OperationCount(Parse(line).value().problem); }
 
 TEST(Workloads, GemmRowsTransposeBAndAreNotConstant) {
   EXPECT_THAT(Read("name,batch,m,n,k\none,1,2,3,4\nmany,5,2,3,4\n"),
@@ -121,6 +122,25 @@ TEST(OperationCount, IsTwoForEachProduct) {
   EXPECT_EQ(Operations("depthwise_conv2d src=1x8x8x2 weights=1x3x3x2"), 2 * 6 * 6 * 2 * 3 * 3);
   EXPECT_EQ(Operations("transposed_conv2d src=1x4x4x2 weights=5x3x3x2 stride=2"),
             2 * 4 * 4 * 5 * 3 * 3 * 2);
+  const std::string attention = "attention query=2x4x3x8 key=2x2x5x8 value=2x2x5x6";
+  EXPECT_EQ(Operations(attention), 2 * 2 * 4 * 3 * 5 * (8 + 6));
+  EXPECT_EQ(Operations(attention + " causal=1"), 2 * 4 * 3 * 5 * (8 + 6));
+}
+
+TEST(BandwidthCases, AreValidAndTooLargeForACache) {
+  std::ifstream file("bench/bandwidth.cases");
+  int count = 0;
+  for (std::string line; std::getline(file, line);) {
+    if (line.empty() || line.front() == '#') continue;
+    const absl::StatusOr<Case> c = Parse(line);
+    ASSERT_TRUE(c.ok()) << line << ": " << c.status();
+    int64_t bytes = 0;
+    for (const std::string& slot : c->problem.inputs())
+      bytes += c->problem.tensor(slot).elements() * SizeOf(c->problem.tensor(slot).dtype);
+    EXPECT_GE(bytes, 256 << 20) << line;
+    ++count;
+  }
+  EXPECT_GT(count, 0);
 }
 
 }  // namespace

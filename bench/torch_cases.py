@@ -1,0 +1,202 @@
+"""The PyTorch call that does the work of a case line.
+
+A line with a word that its call does not read is refused, so that no other problem is timed.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from case_words import Words
+from torch.nn import functional
+
+Launch = Callable[[], object]
+
+_DTYPES = {
+    "f32": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "s8": torch.int8,
+    "u8": torch.uint8,
+    "s16": torch.int16,
+    "s32": torch.int32,
+    "s64": torch.int64,
+    "bool": torch.bool,
+}
+
+# Functions that PyTorch spells differently. It has the others under their own names, or not at all.
+_SPELLINGS = {
+    "identity": "clone",
+    "logistic": "sigmoid",
+    "swish": "silu",
+    "equal": "eq",
+    "min": "minimum",
+    "max": "maximum",
+}
+_REDUCTIONS = {"sum": torch.sum, "mean": torch.mean, "min": torch.amin, "max": torch.amax}
+
+
+def random_tensor(shape: list[int], dtype: str, device: str = "cuda") -> Any:
+    tensor = torch.empty(shape, dtype=_DTYPES[dtype], device=device)
+    if tensor.is_floating_point():
+        return tensor.uniform_(-1, 1)
+    return tensor.random_(-128, 128) if dtype == "s8" else tensor.random_()
+
+
+class _Case(Words):
+    def __init__(self, line: str, device: str) -> None:
+        super().__init__(line)
+        self.dtype, self.device = self.text("dtype"), device
+
+    def tensor(self, slot: str, implied_dtype: str = "") -> Any:
+        """None if the slot is empty."""
+        if slot not in self:
+            return None
+        dtype = self.text(f"{slot}_dtype", implied_dtype or self.dtype)
+        return random_tensor(self.integers(slot), dtype, self.device)
+
+    def function(self, default: str) -> Any:
+        name = self.text("function", default)
+        name = _SPELLINGS.get(name, name)
+        return getattr(torch, name, None) or getattr(functional, name)
+
+    def axis(self, default: int) -> int:
+        return int(self.text("axis", str(default)))
+
+
+def _unary(case: _Case) -> Launch:
+    src, function = case.tensor("src"), case.function("identity")
+    return lambda: function(src)
+
+
+def _binary(case: _Case) -> Launch:
+    a, b = case.tensor("a"), case.tensor("b")
+    function = case.function("add" if case.operator == "binary" else "equal")
+    return lambda: function(a, b)
+
+
+def _where(case: _Case) -> Launch:
+    a, b, condition = case.tensor("a"), case.tensor("b"), case.tensor("condition", "bool")
+    return lambda: torch.where(condition, a, b)
+
+
+def _cast(case: _Case) -> Launch:
+    src, dtype = case.tensor("src"), _DTYPES[case.text("dst_dtype", case.dtype)]
+    return lambda: src.to(dtype, copy=True)
+
+
+def _quantizer(case: _Case, slot: str) -> Launch:
+    reals = random_tensor(case.integers("src"), "f32", case.device)
+    scale, zero = float(case.text(f"{slot}_scale", "1")), int(case.text(f"{slot}_zero_point", "0"))
+    dtype = {"s8": torch.qint8, "u8": torch.quint8}[case.dtype]
+    return lambda: torch.quantize_per_tensor(reals, scale, zero, dtype)
+
+
+def _dequantize(case: _Case) -> Launch:
+    src = _quantizer(case, "src")()
+    return lambda: torch.dequantize(src)
+
+
+def _concat(case: _Case) -> Launch:
+    slots = itertools.takewhile(case.__contains__, (f"src{i}" for i in itertools.count()))
+    parts, axis = [case.tensor(slot) for slot in slots], case.axis(0)
+    return lambda: torch.cat(parts, axis)
+
+
+def _permute(case: _Case) -> Launch:
+    src = case.tensor("src")
+    view = src.permute(case.integers("axes") or list(reversed(range(src.dim()))))
+    return lambda: view.clone(memory_format=torch.contiguous_format)
+
+
+def _reduce(case: _Case) -> Launch:
+    src, function = case.tensor("src"), _REDUCTIONS[case.text("function", "sum")]
+    axes, keep = case.integers("axes") or list(range(src.dim())), case.flag("keep_axes")
+    return lambda: function(src, axes, keep)
+
+
+def _arg_reduce(case: _Case) -> Launch:
+    src, axis, keep = case.tensor("src"), case.axis(-1), case.flag("keep_axes")
+    function = torch.argmin if case.flag("least") else torch.argmax
+    return lambda: function(src, axis, keep)
+
+
+def _softmax(case: _Case) -> Launch:
+    src, axis = case.tensor("src"), case.axis(-1)
+    function = torch.log_softmax if case.flag("log") else torch.softmax
+    return lambda: function(src, axis)
+
+
+def _row_norm(case: _Case) -> Launch:
+    src, scale, bias = case.tensor("src"), case.tensor("scale"), case.tensor("bias")
+    row, epsilon = [src.shape[-1]], float(case.text("epsilon", "1e-5"))
+    if case.operator == "rms_norm":
+        return lambda: functional.rms_norm(src, row, scale, epsilon)
+    return lambda: functional.layer_norm(src, row, scale, bias, epsilon)
+
+
+def _pool(case: _Case) -> Launch:
+    src = case.tensor("src")
+    if case.text("layout", "nhwc") == "nhwc":
+        src = src.movedim(-1, 1)  # This is PyTorch's channels-last format.
+    spatial = src.dim() - 2
+    name = {"max": "max", "average": "avg"}[case.text("function", "max")] + f"_pool{spatial}d"
+    if "kernel" not in case:
+        whole = getattr(functional, f"adaptive_{name}")
+        return lambda: whole(src, 1)
+
+    pad = case.integers("pad", "0")
+    if len(pad) > 1 and pad[:spatial] != pad[spatial:]:
+        raise ValueError("PyTorch pads both sides alike")
+    lists = case.integers("kernel"), case.integers("stride", "1"), pad[:spatial]
+    window = [numbers * (spatial // len(numbers)) for numbers in lists]
+    options = {"ceil_mode": case.flag("ceil")}
+    if name.startswith("avg"):
+        options["count_include_pad"] = case.flag("count_padding")
+    pool = getattr(functional, name)
+    return lambda: pool(src, *window, **options)
+
+
+def _attention(case: _Case) -> Launch:
+    query, key, value, mask = map(case.tensor, ("query", "key", "value", "mask"))
+    options = {
+        "is_causal": case.flag("causal"),
+        "scale": float(case.text("scale", "0")) or None,
+        "enable_gqa": key.shape[1] != query.shape[1],
+    }
+    return lambda: functional.scaled_dot_product_attention(query, key, value, mask, **options)
+
+
+_CALLS: dict[str, Callable[[_Case], Launch]] = {
+    "unary": _unary,
+    "binary": _binary,
+    "compare": _binary,
+    "where": _where,
+    "cast": _cast,
+    "quantize": lambda case: _quantizer(case, "dst"),
+    "dequantize": _dequantize,
+    "concat": _concat,
+    "permute": _permute,
+    "reduce": _reduce,
+    "arg_reduce": _arg_reduce,
+    "softmax": _softmax,
+    "layer_norm": _row_norm,
+    "rms_norm": _row_norm,
+    "pool": _pool,
+    "attention": _attention,
+}
+
+
+def prepare(line: str, device: str = "cuda") -> Launch:
+    """Makes random inputs. Raises, with the reason, if there is no such call."""
+    case = _Case(line, device)
+    if case.operator not in _CALLS:
+        raise ValueError(f"no PyTorch call is listed for {case.operator}")
+    try:
+        launch = _CALLS[case.operator](case)
+    except KeyError as error:
+        raise ValueError(f"no PyTorch call is listed for {error}") from error
+    if unread := case.unread():
+        raise ValueError(f"PyTorch's call has nothing like {' '.join(unread)}")
+    return launch
