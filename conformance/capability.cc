@@ -49,7 +49,6 @@ constexpr Capability kCapabilities[] = {
 };
 
 std::optional<std::string> MissingForTensor(const TensorInfo& info, const DeviceInfo& device) {
-  constexpr int kLanes = 4;
   // The harness keeps even a broadcast tensor dense on the host.
   const int64_t elements = std::max(info.span(), info.elements());
   const int64_t room = device.max_allocation_bytes - static_cast<int64_t>(3 * kGuardBytes);
@@ -64,8 +63,8 @@ std::optional<std::string> MissingForTensor(const TensorInfo& info, const Device
   if (info.elements() == 0) return std::nullopt;
   const int64_t row = info.rank() == 0 ? 1 : info.dim(-1);
   const bool fits = info.storage == Storage::kImage1d
-                        ? CeilDiv(info.span(), kLanes) <= device.max_image1d_pixels
-                        : CeilDiv(row, kLanes) <= device.max_image2d_width &&
+                        ? CeilDiv(info.span(), kPixelLanes) <= device.max_image1d_pixels
+                        : CeilDiv(row, kPixelLanes) <= device.max_image2d_width &&
                               info.elements() / row <= device.max_image2d_height;
   if (!fits) return "larger images";
   return std::nullopt;

@@ -30,6 +30,8 @@ namespace {
 
 // A small output can be vacuous by chance, so its inputs are drawn again.
 constexpr int kDraws = 32;
+constexpr int kLargeDraws = 3;
+constexpr int64_t kLargeInput = 1 << 23;
 
 uint64_t SeedFor(const Problem& problem, uint64_t seed) {
   const std::string line = FormatProblem(problem);
@@ -44,18 +46,31 @@ class Trial {
         problem_(plan.problem()),
         formula_(formula),
         result_(result),
-        random_(SeedFor(problem_, seed)),
-        got_(problem_.tensor(kOutput).dtype, problem_.tensor(kOutput).shape),
-        sampled_(NeedsSampling(got_.shape(), formula.terms)) {}
+        random_(SeedFor(problem_, seed)) {
+    for (const std::string& slot : problem_.outputs()) {
+      const TensorInfo& info = problem_.tensor(slot);
+      outputs_.push_back(
+          {slot, HostTensor(info.dtype, info.shape), NeedsSampling(info.shape, formula.terms)});
+      large_ |= outputs_.back().sampled;
+    }
+    for (const std::string& slot : problem_.inputs()) {
+      large_ |=
+          formula.kind == Formula::Kind::kTracked && problem_.tensor(slot).elements() > kLargeInput;
+    }
+  }
 
   absl::Status RunAllPasses() {
+    std::vector<Fill> fills = FillsOf(problem_, formula_);
+    if (fills.empty()) return Unimplemented("the harness has no inputs for ", problem_.op().name());
+    const Fill random = fills.back();
+    if (large_) {
+      // Outside a sample, only a finite result can be told from poison.
+      std::erase_if(fills, [](const Fill& fill) { return fill.extreme; });
+      if (fills.size() > 2) fills.erase(fills.begin() + 1, fills.end() - 1);
+    }
     TESSERA_RETURN_IF_ERROR(Allocate());
-    const Fill random = RandomFill(problem_, formula_);
-    const Fill first = ExactFill(problem_, formula_).value_or(random);
-    // Outside a sample, only a finite result can be told from poison.
-    if (!(sampled_ && first.extreme)) TESSERA_RETURN_IF_ERROR(RunPass({.fill = first}));
-    TESSERA_RETURN_IF_ERROR(RunPass({.fill = random}));
-    if (sampled_) return absl::OkStatus();
+    for (const Fill& fill : fills) TESSERA_RETURN_IF_ERROR(RunPass({.fill = fill}));
+    if (large_) return absl::OkStatus();
     // Without constants, the passes above have already shared one binding.
     if (HasConstants()) {
       TESSERA_RETURN_IF_ERROR(
@@ -73,7 +88,15 @@ class Trial {
   struct Pass {
     Fill fill;
     bool keep_constants = false;
-    std::string in_place;  // An input that is bound to the output's memory.
+    std::string in_place;  // An input that is bound to dst's memory.
+  };
+
+  struct Output {
+    std::string slot;
+    HostTensor got;
+    bool sampled = false;
+    std::vector<int64_t> indices;  // Of the expected elements, if sampled.
+    reference::Expected expected;
   };
 
   bool HasConstants() const {
@@ -83,7 +106,8 @@ class Trial {
 
   bool CanBeOutput(const std::string& slot) const {
     const TensorInfo* input = problem_.Find(slot);
-    return input != nullptr && *input == problem_.tensor(kOutput);
+    const TensorInfo* output = problem_.Find(kOutput);
+    return input != nullptr && output != nullptr && *input == *output;
   }
 
   absl::Status Allocate() {
@@ -102,39 +126,51 @@ class Trial {
     absl::Status status = Draw(pass);
     if (status.ok()) status = Load(pass);
     if (status.ok()) status = Run(pass);
-    if (status.ok()) status = Judge(pass.fill);
-    if (status.ok() && sampled_ && !IsFloat(got_.dtype())) status = CheckAllWritten();
+    for (Output& output : outputs_) {
+      if (status.ok()) status = Judge(pass.fill, output);
+      if (status.ok() && output.sampled && !IsFloat(output.got.dtype()))
+        status = CheckAllWritten(output);
+    }
     return WithContext(absl::StrCat("on ", pass.fill.name), status);
   }
 
   absl::Status Draw(const Pass& pass) {
+    // Kept constants have been found telling already, with other inputs.
+    const bool must_vary = pass.fill.varied && !pass.fill.extreme && !pass.keep_constants;
     std::optional<std::string> vacuous;
-    for (int draw = 0; draw < (sampled_ ? 1 : kDraws); ++draw) {
+    for (int draw = 0; draw < (large_ ? kLargeDraws : kDraws); ++draw) {
       DrawInputs(problem_, pass.fill, pass.keep_constants, random_, inputs_);
-      TESSERA_ASSIGN_OR_RETURN(expected_, ComputeExpected(pass.fill));
-      if (pass.fill.extreme) return absl::OkStatus();
-      vacuous = WhyVacuous(problem_, formula_, expected_);
-      // Kept constants have passed this test already, with other inputs.
-      if (!vacuous || pass.keep_constants) return absl::OkStatus();
+      vacuous.reset();
+      for (Output& output : outputs_) {
+        TESSERA_ASSIGN_OR_RETURN(output.expected, ComputeExpected(pass.fill, output));
+        if (output.expected.undecided) {
+          vacuous = "in every draw, rounding could decide a comparison either way";
+        } else if (must_vary && output.slot == kOutput) {
+          vacuous = WhyVacuous(problem_, formula_, output.expected);
+        }
+        if (vacuous) break;
+      }
+      if (!vacuous) return absl::OkStatus();
     }
     return absl::FailedPreconditionError(absl::StrCat("the case is vacuous: ", *vacuous));
   }
 
-  absl::StatusOr<reference::Expected> ComputeExpected(const Fill& fill) {
-    if (!sampled_) return reference::Compute(problem_, inputs_, kOutput);
+  absl::StatusOr<reference::Expected> ComputeExpected(const Fill& fill, Output& output) {
+    if (!output.sampled) return reference::Compute(problem_, inputs_, output.slot);
     const Tile tile = Tile::Of(plan_.variant());
     const int64_t edges[] = {tile.m, tile.n, tile.group_m, tile.group_n};
-    indices_ = SampleIndices(got_.shape(), formula_.inner_axes, formula_.terms, fill.period, edges,
-                             random_);
-    return reference::ComputeAt(problem_, inputs_, indices_, kOutput);
+    output.indices = SampleIndices(output.got.shape(), formula_.inner_axes, formula_.terms,
+                                   fill.period, edges, random_);
+    return reference::ComputeAt(problem_, inputs_, output.indices, output.slot);
   }
 
   // Uploads the inputs, and binds unless the last binding still serves.
   absl::Status Load(const Pass& pass) {
     Tensors tensors;
     for (auto& [slot, guarded] : slots_) {
-      tensors.emplace(slot, (slot == pass.in_place ? output() : guarded).tensor());
-      if (slot == kOutput || (pass.keep_constants && problem_.tensor(slot).constant)) continue;
+      tensors.emplace(slot, (slot == pass.in_place ? slots_.at(kOutput) : guarded).tensor());
+      if (!inputs_.contains(slot) || (pass.keep_constants && problem_.tensor(slot).constant))
+        continue;
       TESSERA_RETURN_IF_ERROR(guarded.Write(inputs_.at(slot)));
     }
     const bool new_constants = HasConstants() && !pass.keep_constants;
@@ -145,71 +181,80 @@ class Trial {
     return absl::OkStatus();
   }
 
-  // Leaves the output in got_, and checks that nothing else was written.
+  // Reads the outputs, and checks that nothing else was written.
   absl::Status Run(const Pass& pass) {
-    TESSERA_RETURN_IF_ERROR(pass.in_place.empty() ? output().PoisonElements()
-                                                  : output().Write(inputs_.at(pass.in_place)));
+    for (const Output& output : outputs_) {
+      GuardedTensor& guarded = slots_.at(output.slot);
+      const bool holds_input = output.slot == kOutput && !pass.in_place.empty();
+      TESSERA_RETURN_IF_ERROR(holds_input ? guarded.Write(inputs_.at(pass.in_place))
+                                          : guarded.PoisonElements());
+    }
     if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->PoisonElements());
     Event done;
     TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
     TESSERA_RETURN_IF_ERROR(done.Wait());
-    for (auto& [slot, guarded] : slots_) {
-      TESSERA_RETURN_IF_ERROR(WithContext(
-          slot, slot == kOutput ? guarded.Read(got_) : guarded.CheckHolds(inputs_.at(slot))));
+    for (const auto& [slot, values] : inputs_) {
+      TESSERA_RETURN_IF_ERROR(WithContext(slot, slots_.at(slot).CheckHolds(values)));
+    }
+    for (Output& output : outputs_) {
+      TESSERA_RETURN_IF_ERROR(WithContext(output.slot, slots_.at(output.slot).Read(output.got)));
     }
     return workspace_ ? WithContext("workspace", workspace_->CheckSurroundings())
                       : absl::OkStatus();
   }
 
-  absl::Status Judge(const Fill& fill) {
+  Comparison CompareSums(const Fill& fill, Output& output) const {
     const std::optional<TransformError>& transform = plan_.numerics().transform;
-    if (transform) AddTransformError(*transform, inputs_, expected_);
-    const SumBound bound = fill.exact_sums && !transform
-                               ? SumBound()
-                               : SumBound::Of(expected_.terms, got_.dtype(), plan_.numerics());
-    Comparison comparison = formula_.kind == Formula::Kind::kFunction
-                                ? Compare(got_, expected_, indices_, problem_, formula_)
-                                : Compare(got_, expected_, indices_, bound);
+    if (transform) AddTransformError(*transform, inputs_, output.expected);
+    const SumBound bound =
+        fill.exact_sums && !transform
+            ? SumBound()
+            : SumBound::Of(output.expected.terms, output.got.dtype(), plan_.numerics());
+    return Compare(output.got, output.expected, output.indices, bound);
+  }
+
+  absl::Status Judge(const Fill& fill, Output& output) {
+    const bool by_element =
+        formula_.kind == Formula::Kind::kFunction || formula_.kind == Formula::Kind::kTracked;
+    Comparison comparison = by_element ? Compare(output.got, output.expected, output.indices,
+                                                 problem_, formula_, output.slot)
+                                       : CompareSums(fill, output);
     result_.element_share = std::max(result_.element_share, comparison.element_share);
     result_.rms_share = std::max(result_.rms_share, comparison.rms_share);
     result_.heat_map = std::move(comparison.heat_map);
-    return comparison.ok() ? absl::OkStatus() : absl::DataLossError(comparison.mismatch);
+    if (comparison.ok()) return absl::OkStatus();
+    const absl::Status mismatch = absl::DataLossError(comparison.mismatch);
+    return outputs_.size() > 1 ? WithContext(output.slot, mismatch) : mismatch;
   }
 
   // Any integer could be a result, so poison shows only by changing from one run to the next.
-  absl::Status CheckAllWritten() {
-    TESSERA_RETURN_IF_ERROR(output().PoisonElements());
+  absl::Status CheckAllWritten(const Output& output) {
+    GuardedTensor& guarded = slots_.at(output.slot);
+    TESSERA_RETURN_IF_ERROR(guarded.PoisonElements());
     TESSERA_RETURN_IF_ERROR(binding_->Run());
-    return WithContext("an element is unwritten, or differs between two runs",
-                       output().CheckHolds(got_));
+    return WithContext(
+        absl::StrCat(output.slot, ": an element is unwritten, or differs between two runs"),
+        guarded.CheckHolds(output.got));
   }
-
-  GuardedTensor& output() { return slots_.at(kOutput); }
 
   const Plan& plan_;
   const Problem& problem_;
   const Formula& formula_;
   Result& result_;
   Random random_;
-  HostTensor got_;
-  bool sampled_;
+  std::vector<Output> outputs_;
+  bool large_ = false;  // Then there is time for only two passes.
 
   std::map<std::string, GuardedTensor> slots_;
   std::optional<GuardedTensor> workspace_;
   std::optional<Binding> binding_;
   HostTensors inputs_;
-  std::vector<int64_t> indices_;  // Of expected_'s elements, if sampled.
-  reference::Expected expected_;
 };
 
 absl::Status PlanAndRun(const Context& context, const Case& c, const Implementation& implementation,
                         uint64_t seed, Result& result) {
-  TESSERA_ASSIGN_OR_RETURN(Formula formula, FormulaOf(c.problem));
-  cl_device_fp_config config = 0;
-  TESSERA_RETURN_IF_ERROR(ClStatus(clGetDeviceInfo(context.device(), CL_DEVICE_SINGLE_FP_CONFIG,
-                                                   sizeof(config), &config, nullptr),
-                                   "clGetDeviceInfo"));
-  formula.subnormals = (config & CL_FP_DENORM) != 0;
+  Formula formula = FormulaOf(c.problem);
+  formula.subnormals = context.info().subnormals;
   TESSERA_ASSIGN_OR_RETURN(
       const Plan plan, Plan::Create(context, c.problem, implementation, {.variant = c.variant}));
   // Planning passes over a heuristic's choice if the driver refuses its kernel.
@@ -223,10 +268,11 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
 }
 
 Result Describe(const Case& c) {
-  const Signature& signature = c.problem.op().signature();
+  const std::vector<std::string> inputs = c.problem.inputs();
   return {.line = FormatCase(c),
-          .op = signature.name,
-          .dtype = std::string(NameOf(c.problem.tensor(signature.slots.front().name).dtype)),
+          .op = c.problem.op().name(),
+          .dtype = std::string(
+              NameOf(c.problem.tensor(inputs.empty() ? kOutput : inputs.front()).dtype)),
           .family = c.variant ? c.variant->family : ""};
 }
 

@@ -105,9 +105,15 @@ struct Error {
   std::optional<double> deviations;  // None where the sum is exact.
 };
 
+Error ExactError(DataType type, double got, double value) {
+  const bool same_sign = !IsFloat(type) || std::signbit(got) == std::signbit(value);
+  const bool same = std::isnan(value) ? std::isnan(got) : got == value && same_sign;
+  return {.share = same ? 0 : kInfinity};
+}
+
 Error ErrorOf(DataType type, double got, const reference::Element& element,
               const reference::Expected& expected, const SumBound& bound) {
-  if (expected.exact) return {.share = got == element.value ? 0 : kInfinity};
+  if (expected.exact) return ExactError(type, got, element.value);
   const double slope = SlopeOf(expected.activation);
   const double of_sum = slope * bound.worst * element.magnitude;
   const double of_activation =
@@ -204,10 +210,14 @@ Comparison Compare(const HostTensor& got, const reference::Expected& expected,
 }
 
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
-                   std::span<const int64_t> indices, const Problem& problem,
-                   const Formula& formula) {
+                   std::span<const int64_t> indices, const Problem& problem, const Formula& formula,
+                   absl::string_view slot) {
+  const TensorInfo& output = problem.tensor(slot);
   return CompareBy(got, expected, indices, [&](double value, const reference::Element& element) {
-    return Error{FunctionErrorShare(problem, formula, value, element)};
+    if (formula.kind != Formula::Kind::kTracked)
+      return Error{FunctionErrorShare(problem, formula, value, element)};
+    return expected.exact ? ExactError(output.dtype, value, element.value)
+                          : Error{TrackedErrorShare(output, formula, value, element)};
   });
 }
 
@@ -234,6 +244,13 @@ std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& for
   if (nearly_all(flat_count)) {
     return absl::StrCat(flat_count, " of ", values.size(),
                         " expected elements are zero or saturated");
+  }
+  const auto is_loose = [](const reference::Element& element) {
+    return element.error > std::abs(element.real) / 2;
+  };
+  if (const int64_t loose = std::ranges::count_if(expected.elements, is_loose); nearly_all(loose)) {
+    return absl::StrCat(loose, " of ", values.size(),
+                        " expected elements have a bound of over half their size");
   }
   if (const int64_t same = MajorityCount(values);
       values.size() >= kEnoughToVary && nearly_all(same)) {

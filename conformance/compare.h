@@ -30,12 +30,12 @@ struct Comparison {
 // output that are not among them must still be finite.
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const SumBound& bound);
-// The same for a Formula::Kind::kFunction.
+// The same for a Formula::Kind::kFunction or kTracked.
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
-                   std::span<const int64_t> indices, const Problem& problem,
-                   const Formula& formula);
+                   std::span<const int64_t> indices, const Problem& problem, const Formula& formula,
+                   absl::string_view slot = kOutput);
 
-// Why a wrong kernel could well give the expected output, if that is so.
+// Why a wrong kernel could well give the expected dst, if that is so.
 std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& formula,
                                       const reference::Expected& expected);
 

@@ -5,15 +5,7 @@
 #include <span>
 
 #include "core/math.h"
-#include "core/ops/conversion.h"
-#include "core/ops/convolution.h"
-#include "core/ops/elementwise.h"
-#include "core/ops/fft.h"
-#include "core/ops/matrix.h"
-#include "core/ops/output_stage.h"
-#include "core/ops/pack.h"
-#include "core/ops/winograd.h"
-#include "core/status.h"
+#include "core/ops/catalogue.h"
 
 namespace tessera::conformance {
 namespace {
@@ -76,9 +68,28 @@ bool IsAnyOf(const Operator& op) {
   return ((op.As<Ops>() != nullptr) || ...);
 }
 
+// In products. Work that the elements of a row or set share is left out.
+int64_t TrackedCost(const Problem& problem) {
+  constexpr int64_t kProductsInAStep = 4;
+  const Operator& op = problem.op();
+  int64_t steps = 1;
+  if (IsAnyOf<Reduce, ArgReduce>(op)) {
+    steps =
+        problem.tensor("src").elements() / std::max<int64_t>(problem.tensor(kOutput).elements(), 1);
+  } else if (const auto* pool = op.As<Pool>()) {
+    for (const AxisWindow& window : pool->Windows(problem.tensor("src").shape))
+      steps *= window.taps;
+  } else if (IsAnyOf<Attention>(op)) {
+    steps = problem.tensor("key").dim(2);
+  } else if (IsAnyOf<RoiAlign, RoiPool>(op)) {
+    steps = 256;
+  }
+  return kProductsInAStep * steps;
+}
+
 }  // namespace
 
-absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
+Formula FormulaOf(const Problem& problem) {
   const Operator& op = problem.op();
   if (const auto* gemm = op.As<Gemm>()) {
     return WithAttributes(MatrixProduct(problem, "a", "b", gemm->transpose_b), *gemm);
@@ -111,10 +122,10 @@ absl::StatusOr<Formula> FormulaOf(const Problem& problem) {
   if (IsAnyOf<ComplexMultiply>(op)) {
     return Formula{.kind = Formula::Kind::kProducts, .lhs = "a", .rhs = "b", .terms = 2};
   }
-  if (IsAnyOf<Unary, Binary, Relation, Where, TypeCast, Quantize, Dequantize>(op)) {
+  if (IsAnyOf<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize>(op)) {
     return Formula{.kind = Formula::Kind::kFunction};
   }
-  return Unimplemented(op.name(), ": the harness has no formula for this operator");
+  return {.kind = Formula::Kind::kTracked, .terms = TrackedCost(problem)};
 }
 
 OutputRange OutputRange::Of(const Problem& problem, const Formula& formula) {

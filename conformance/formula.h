@@ -1,6 +1,6 @@
 // The form of a problem's arithmetic: as much as it takes to choose telling inputs for it.
 //
-// This is the only part of the harness, other than the suites, that knows operators by name.
+// Only this, the choice of inputs and the suites know operators by name.
 
 #ifndef TESSERA_CONFORMANCE_FORMULA_H_
 #define TESSERA_CONFORMANCE_FORMULA_H_
@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "core/ops/activation.h"
 #include "core/ops/precision.h"
 #include "core/ops/problem.h"
@@ -25,6 +24,7 @@ struct Formula {
     kTransform,   // A sum of lhs * constants, plus bias, activated.
     kRequantize,  // lhs + bias, requantized.
     kFunction,    // A function of the inputs' elements at the same place.
+    kTracked,     // Anything else: the reference bounds each element's error itself.
   };
 
   Kind kind = Kind::kCopy;
@@ -32,7 +32,7 @@ struct Formula {
   std::string rhs;
   int column_axis = -1;  // The axis of `rhs` that the output keeps, or -1 if it has none.
   int inner_axes = 1;    // The output's last axes, which kernels tile as one.
-  int64_t terms = 0;     // Products in each sum.
+  int64_t terms = 0;     // Products in each sum, or what an element costs a tracked reference.
   float alpha = 1;
   float beta = 0;
   Activation activation;
@@ -41,7 +41,7 @@ struct Formula {
   bool subnormals = true;  // Whether the device keeps those of f32. OpenCL lets it flush them.
 };
 
-absl::StatusOr<Formula> FormulaOf(const Problem& problem);
+Formula FormulaOf(const Problem& problem);
 
 // The values that an integer output can take, after its clamp.
 struct OutputRange {

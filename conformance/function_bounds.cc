@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "conformance/bounds.h"
 #include "core/ops/elementwise.h"
@@ -51,11 +52,33 @@ double UlpsOf(Unary::Function function) {
       return 2 * 3 + 0.5;  // expm1 and a product.
     case kSoftRelu:
       return 2 * (3 + 2) + 0.5;  // exp, log1p and a sum.
+    case kSelu:
+      return 2 * (3 + 0.5) + 0.5;
+    case kCelu:
+      return 2 * (2.5 + 3) + 0.5;  // A division first, whose error expm1 does not magnify.
+    case kMish:
+      return 2 * (3 + 2 + 0.5 + 5) + 0.5;  // The same holds for tanh of soft_relu.
     case kErf:
       return 16;
     default:
       return 0;
   }
+}
+
+// x / (1 + exp(z)), where z has four roundings that exp magnifies by z.
+double GeluTanhError(double x, double y) {
+  const double z = -std::sqrt(8 / std::numbers::pi) * x * (1 + 0.044715 * x * x);
+  return (12 + 4 * std::max(z, 0.0)) * 0x1p-24 * std::abs(y);
+}
+
+// What a later factor makes of an inner step's underflow.
+double UnderflowError(const Unary& op, double x) {
+  using enum Unary::Function;
+  if (!(x < 0) || std::isinf(x)) return 0;
+  if (op.function == kMish || op.function == kGeluTanh) return Limits::min() * (1 - x);
+  if (op.function == kSelu)
+    return Limits::denorm_min() * std::abs(double{op.beta}) * (1 + 3 * std::abs(op.alpha));
+  return op.function == kCelu ? 5.5 * Limits::denorm_min() * op.alpha : 0;
 }
 
 // Of the f32 result, before it is rounded or quantized.
@@ -69,10 +92,17 @@ double Tolerance(const Operator& op, const reference::Element& expected) {
   }
   const auto* unary = op.As<Unary>();
   if (unary == nullptr) return 0;
-  if (const double ulps = UlpsOf(unary->function); ulps > 0) return ulps * UlpOf(y);
+  if (const double ulps = UlpsOf(unary->function); ulps > 0)
+    return ulps * UlpOf(y) + UnderflowError(*unary, x);
   if (!std::isfinite(x)) return 0;
+  if (unary->function == Unary::Function::kGeluTanh)
+    return GeluTanhError(x, y) + UnderflowError(*unary, x) + 2.5 * Limits::denorm_min();
   const double composed = ActivationError(unary->AsActivation().value_or(Activation()), x, y);
   return composed == 0 ? 0 : composed + Limits::denorm_min();
+}
+
+bool IsFlushed(const Formula& formula, double y, double tolerance) {
+  return !formula.subnormals && std::abs(y) - tolerance < Limits::min();
 }
 
 double FloatShare(DataType type, double got, double y, double tolerance) {
@@ -100,12 +130,24 @@ double FunctionErrorShare(const Problem& problem, const Formula& formula, double
   const TensorInfo& dst = problem.tensor(kOutput);
   const double tolerance = Tolerance(problem.op(), expected);
   if (IsFloat(dst.dtype)) {
-    const bool flushed = got == 0 && std::abs(expected.real) - tolerance < Limits::min();
-    if (flushed && !formula.subnormals) return 0;
+    if (got == 0 && IsFlushed(formula, expected.real, tolerance)) return 0;
     return FloatShare(dst.dtype, got, expected.real, tolerance);
   }
   if (got == expected.value) return 0;
-  return tolerance == 0 ? kWrong : QuantizedShare(dst, got, expected.real, tolerance);
+  const auto* binary = problem.op().As<Binary>();
+  const bool exact = tolerance == 0 || (binary != nullptr && !binary->quantized);
+  return exact ? kWrong : QuantizedShare(dst, got, expected.real, tolerance);
+}
+
+double TrackedErrorShare(const TensorInfo& output, const Formula& formula, double got,
+                         const reference::Element& expected) {
+  const double y = expected.real;
+  if (!IsFloat(output.dtype)) {
+    if (got == expected.value) return 0;
+    return std::isfinite(y) ? QuantizedShare(output, got, y, expected.error) : kWrong;
+  }
+  if (got == 0 && (y == 0 || IsFlushed(formula, y, expected.error))) return 0;
+  return FloatShare(output.dtype, got, y, std::isfinite(y) ? expected.error : 0);
 }
 
 }  // namespace tessera::conformance

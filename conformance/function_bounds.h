@@ -1,4 +1,5 @@
-// How far an elementwise function may be from its reference. docs/elementwise.md lists the limits.
+// Judges single elements by a tolerance: that of an elementwise function, which
+// docs/elementwise.md lists, or one that the reference has tracked.
 
 #ifndef TESSERA_CONFORMANCE_FUNCTION_BOUNDS_H_
 #define TESSERA_CONFORMANCE_FUNCTION_BOUNDS_H_
@@ -12,6 +13,10 @@ namespace tessera::conformance {
 // The error of one element of the output, as a share of its bound.
 double FunctionErrorShare(const Problem& problem, const Formula& formula, double got,
                           const reference::Element& expected);
+
+// The same for an element of a tracked output, whose bound is `expected.error`.
+double TrackedErrorShare(const TensorInfo& output, const Formula& formula, double got,
+                         const reference::Element& expected);
 
 }  // namespace tessera::conformance
 

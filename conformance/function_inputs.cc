@@ -16,15 +16,12 @@ namespace {
 
 using Limits = std::numeric_limits<float>;
 
-double Fraction(Random& random) {
-  return std::ldexp(static_cast<double>(random.Next() >> 11), -53);
-}
 double EitherSign(double x, Random& random) { return random.Next() % 2 == 0 ? x : -x; }
 
 // With any number of bits up to `bits`, of which the reference's doubles hold 53.
 double SomeInteger(DataType type, int bits, Random& random) {
   const double size =
-      std::floor(std::ldexp(Fraction(random), static_cast<int>(random.Between(1, bits))));
+      std::floor(std::ldexp(random.Real(0, 1), static_cast<int>(random.Between(1, bits))));
   return IsSigned(type) ? EitherSign(size, random) : size;
 }
 
@@ -93,7 +90,7 @@ void MixInSpecialValues(const Problem& problem, HostTensor& tensor, Random& rand
       tensor.Set(i, SpecialFloat(random));
     } else if (kind == 1) {
       tensor.Set(i, quantizes ? NearTie(problem.tensor(kOutput).quantization, random)
-                              : EitherSign(std::exp2(16 * Fraction(random) - 8), random));
+                              : EitherSign(std::exp2(16 * random.Real(0, 1) - 8), random));
     }
   }
 }
@@ -123,14 +120,21 @@ double OrdinaryValue(const Problem& problem, const std::string& slot, Random& ra
   if (op.As<Relation>() != nullptr)
     return info.quantization.zero_point + 2.0 * static_cast<double>(random.Between(-1, 2));
   if (op.As<TypeCast>() != nullptr && random.Next() % 4 == 0) return 0;
+  if (op.As<Classify>() != nullptr && random.Next() % 4 != 0) {
+    return EitherSign(random.Next() % 3 == 0 ? Limits::quiet_NaN() : Limits::infinity(), random);
+  }
   if (IsFloat(info.dtype)) {
     const Magnitudes range = Magnitudes::Of(op);
-    const double size = std::lerp(range.least, range.most, Fraction(random));
+    const double size = std::lerp(range.least, range.most, random.Real(0, 1));
     return range.positive && slot != "b" ? size : EitherSign(size, random);
   }
   const auto* binary = op.As<Binary>();
   const bool shifts = binary != nullptr && binary->function >= Binary::Function::kShiftLeft;
   if (shifts && slot == "b") return static_cast<double>(random.Between(0, 4 * SizeOf(info.dtype)));
+  // High powers of even numbers wrap to 0.
+  const bool powers =
+      binary != nullptr && binary->function == Binary::Function::kPower && !binary->quantized;
+  if (powers && slot == "b") return static_cast<double>(random.Between(0, 7));
   if (IsQuantized(op) && SizeOf(info.dtype) <= 2) {
     return static_cast<double>(random.Between(MinOf(info.dtype), MaxOf(info.dtype)));
   }

@@ -71,7 +71,7 @@ GuardedTensor::GuardedTensor(Tensor whole, Tensor tensor, size_t front_bytes)
 
 absl::Status GuardedTensor::Write(const HostTensor& values) {
   PoisonCopy();
-  Scatter(values, layout_, memory());
+  CopyToMemory(values, layout_, memory());
   return whole_.UploadBytes(copy_);
 }
 
@@ -82,7 +82,7 @@ absl::Status GuardedTensor::PoisonElements() {
 
 absl::Status GuardedTensor::Read(HostTensor& values) {
   TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
-  Gather(memory(), layout_, values);
+  CopyFromMemory(memory(), layout_, values);
   return CheckCopySurroundings();
 }
 

@@ -11,6 +11,7 @@
 #include "conformance/float_format.h"
 #include "conformance/function_inputs.h"
 #include "conformance/strided.h"
+#include "conformance/tracked_inputs.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
@@ -255,17 +256,32 @@ Fill RandomFill(const Problem& problem, const Formula& formula) {
   return QuantizedProducts(problem, formula, false);
 }
 
+std::vector<Fill> FillsOf(const Problem& problem, const Formula& formula) {
+  if (formula.kind != Formula::Kind::kTracked) {
+    const Fill random = RandomFill(problem, formula);
+    return {ExactFill(problem, formula).value_or(random), random};
+  }
+  for (const auto fills_of : {MovementFills, ReductionFills, LayerFills}) {
+    std::vector<Fill> fills = fills_of(problem);
+    // A second run on the same binding shows state that the first left behind.
+    if (fills.size() == 1) fills.push_back(fills.front());
+    if (!fills.empty()) return fills;
+  }
+  return {};
+}
+
 void DrawInputs(const Problem& problem, const Fill& fill, bool keep_constants, Random& random,
                 HostTensors& tensors) {
+  const std::vector<std::string> outputs = problem.outputs();
   for (const auto& [slot, info] : problem.tensors()) {
-    if (slot == kOutput || (keep_constants && info.constant)) continue;
+    if (std::ranges::count(outputs, slot) > 0 || (keep_constants && info.constant)) continue;
     HostTensor& values = tensors.try_emplace(slot, info.dtype, info.shape).first->second;
     if (values.elements() == 0) continue;
     fill.inputs.at(slot)(values, random);
     if (info.overlaps_itself()) {
       std::vector<std::byte> memory(info.span_bytes());
-      Scatter(values, info, memory);
-      Gather(memory, info, values);
+      CopyToMemory(values, info, memory);
+      CopyFromMemory(memory, info, values);
     }
   }
 }

@@ -9,6 +9,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "conformance/formula.h"
 #include "conformance/random.h"
@@ -29,14 +30,21 @@ struct Fill {
   // columns use them all.
   int64_t period = 1;
   bool extreme = false;  // Results may well be infinite, NaN, or nearly all the same.
+  bool varied = true;    // Unless `extreme`, results that are nearly all the same make it vacuous.
 };
 
+// The next two are not for a Formula::Kind::kTracked.
+//
 // For floats, small integers. None if even those would be rounded, as they are by alpha = 0.3.
 // For integers, the two ends of each operand's range. For a function, extreme values.
 std::optional<Fill> ExactFill(const Problem& problem, const Formula& formula);
 
 // Signed, with every bit in use.
 Fill RandomFill(const Problem& problem, const Formula& formula);
+
+// Every pass that runs on new inputs. The last has ordinary data. None if the harness does not
+// know the operator.
+std::vector<Fill> FillsOf(const Problem& problem, const Formula& formula);
 
 // Draws into `tensors`, adding those that it lacks. Elements that share an address get one value.
 void DrawInputs(const Problem& problem, const Fill& fill, bool keep_constants, Random& random,

@@ -26,6 +26,11 @@ class Random {
     return low + static_cast<int64_t>(Next() % static_cast<uint64_t>(high - low + 1));
   }
 
+  // From `low` up to `high`, in 2^53 steps.
+  double Real(double low, double high) {
+    return low + (high - low) * 0x1p-53 * static_cast<double>(Next() >> 11);
+  }
+
  private:
   uint64_t state_;
 };

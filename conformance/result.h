@@ -38,7 +38,7 @@ struct Result {
   std::string name;  // Given by the caller, as for a workload row; otherwise empty.
   std::string line;  // The case, with the variant that ran.
   std::string op;
-  std::string dtype;   // Of the first operand.
+  std::string dtype;   // Of the first input, or else of dst.
   std::string family;  // Of the variant that ran.
   Outcome outcome = Outcome::kFailed;
   std::string message;  // Why it failed or was skipped.

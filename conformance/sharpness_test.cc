@@ -39,7 +39,7 @@ enum class Data { kExact, kRandom };
 struct Drawn {
   Drawn(const std::string& words, Data data, uint64_t seed = 1)
       : problem(ParseCase("gemm transpose_b=1 " + words, std::vector<Operator>{Gemm()})->problem),
-        formula(*FormulaOf(problem)),
+        formula(FormulaOf(problem)),
         fill(data == Data::kExact ? ExactFill(problem, formula).value()
                                   : RandomFill(problem, formula)) {
     Redraw(seed);

@@ -25,13 +25,13 @@ void ForEachRun(const TensorInfo& info,
   }
 }
 
-void Scatter(const HostTensor& values, const TensorInfo& info, std::span<std::byte> memory) {
+void CopyToMemory(const HostTensor& values, const TensorInfo& info, std::span<std::byte> memory) {
   ForEachRun(info, [&](size_t in_memory, size_t in_dense, size_t length) {
     std::memcpy(&memory[in_memory], &values.bytes()[in_dense], length);
   });
 }
 
-void Gather(std::span<const std::byte> memory, const TensorInfo& info, HostTensor& values) {
+void CopyFromMemory(std::span<const std::byte> memory, const TensorInfo& info, HostTensor& values) {
   ForEachRun(info, [&](size_t in_memory, size_t in_dense, size_t length) {
     std::memcpy(&values.bytes()[in_dense], &memory[in_memory], length);
   });

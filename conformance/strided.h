@@ -16,8 +16,8 @@ namespace tessera::conformance {
 void ForEachRun(const TensorInfo& info,
                 absl::FunctionRef<void(size_t in_memory, size_t in_dense, size_t length)> visit);
 
-void Scatter(const HostTensor& values, const TensorInfo& info, std::span<std::byte> memory);
-void Gather(std::span<const std::byte> memory, const TensorInfo& info, HostTensor& values);
+void CopyToMemory(const HostTensor& values, const TensorInfo& info, std::span<std::byte> memory);
+void CopyFromMemory(std::span<const std::byte> memory, const TensorInfo& info, HostTensor& values);
 
 }  // namespace tessera::conformance
 

@@ -47,7 +47,7 @@ absl::StatusOr<Recipe> RecipeOf(const std::string& line) {
 HostTensors RandomInputs(const Problem& problem) {
   Random random(1);
   HostTensors inputs;
-  DrawInputs(problem, RandomFill(problem, FormulaOf(problem).value()), false, random, inputs);
+  DrawInputs(problem, RandomFill(problem, FormulaOf(problem)), false, random, inputs);
   return inputs;
 }
 

@@ -1,6 +1,7 @@
 #include "conformance/suites/builder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
@@ -34,6 +35,13 @@ void Place(Placement placement, int row_axes, TensorInfo& info) {
   }
 }
 
+void Span(double low, double high, TensorInfo& info) {
+  if (!IsInteger(info.dtype) || SizeOf(info.dtype) > 2) return;
+  const double scale = (high - low) / static_cast<double>(MaxOf(info.dtype) - MinOf(info.dtype));
+  info.quantization = {{static_cast<float>(scale)},
+                       static_cast<int32_t>(MinOf(info.dtype) - std::lround(low / scale))};
+}
+
 }  // namespace
 
 Placement PlacementOf(Fit fit) {
@@ -59,6 +67,8 @@ void SuiteBuilder::Add(absl::string_view line, const CaseOptions& options) {
   for (auto& [slot, info] : tensors) {
     const auto row_axes = options.row_axes.find(slot);
     Place(options.placement, row_axes == options.row_axes.end() ? 1 : row_axes->second, info);
+    if (const auto span = options.spans.find(slot); span != options.spans.end())
+      Span(span->second.first, span->second.second, info);
   }
   if (auto placed = ValueOrNote(line, Problem::Create(parsed->problem.op(), std::move(tensors)))) {
     cases_.push_back({*std::move(placed), options.variant ? options.variant : parsed->variant});

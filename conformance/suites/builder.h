@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -30,11 +31,15 @@ enum class Placement {
 
 Placement PlacementOf(Fit fit);
 
+// By slot, the real numbers that its integers stand for, if it holds any of up to 16 bits.
+using Spans = std::map<std::string, std::pair<double, double>, std::less<>>;
+
 struct CaseOptions {
   Placement placement = Placement::kDense;
   std::optional<Variant> variant;  // In place of the line's.
   // By slot, how many of the innermost axes make up a row. The default is one.
   std::map<std::string, int, std::less<>> row_axes;
+  Spans spans;
 };
 
 // A line that does not parse adds nothing, and fails Finish.

@@ -71,7 +71,7 @@ std::string AllImages(absl::string_view words) {
 
 }  // namespace
 
-void AddConv2dCases(SuiteBuilder& suite) {
+void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
   Lines problems = {"conv2d src=32x28x28x128 weights=128x3x3x128 pad=1"};
   if (suite.full()) {
     problems.insert(problems.end(), {"conv2d src=8x224x224x3 weights=64x7x7x3 stride=2 pad=3",
@@ -158,7 +158,7 @@ void AddConv2dCases(SuiteBuilder& suite) {
   });
 }
 
-void AddDepthwiseConv2dCases(SuiteBuilder& suite) {
+void AddCases(const DepthwiseConv2d& /*op*/, SuiteBuilder& suite) {
   SweepVariants(ConvolutionKind::kDepthwise,
                 {.problems = {"depthwise_conv2d src=32x56x56x144 weights=1x3x3x144 pad=1",
                               "depthwise_conv2d src=32x56x56x96 weights=1x7x7x96 pad=3"},
@@ -193,7 +193,7 @@ void AddDepthwiseConv2dCases(SuiteBuilder& suite) {
   cases.AddIfFull({"dtype=f16 src=2x7x6x5 weights=1x3x2x5 bias=5 pad=1"}, Placement::kScattered);
 }
 
-void AddTransposedConv2dCases(SuiteBuilder& suite) {
+void AddCases(const TransposedConv2d& /*op*/, SuiteBuilder& suite) {
   SweepVariants(
       ConvolutionKind::kTransposed,
       {.problems = {"transposed_conv2d src=8x28x28x128 weights=128x4x4x128 stride=2 pad=1"},
@@ -233,7 +233,7 @@ void AddTransposedConv2dCases(SuiteBuilder& suite) {
   cases.AddIfFull({"dtype=f16 src=2x4x3x5 weights=9x3x2x5 stride=2 bias=9"}, Placement::kScattered);
 }
 
-void AddConv3dCases(SuiteBuilder& suite) {
+void AddCases(const Conv3d& /*op*/, SuiteBuilder& suite) {
   SweepVariants(ConvolutionKind::k3d,
                 {.problems = {"conv3d src=8x8x28x28x128 weights=128x3x3x3x128 pad=1"},
                  .types = Types(),

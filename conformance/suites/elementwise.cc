@@ -55,6 +55,13 @@ std::string Parameters(Unary::Function function) {
       return " alpha=0.2 beta=0.5";
     case kClamp:
       return " alpha=-1.5 beta=2.1";
+    case kSelu:
+      return " alpha=1.6732632 beta=1.050701";
+    case kShrink:
+      return " alpha=0.5 beta=0.3";
+    case kCelu:
+    case kThresholdedRelu:
+      return " alpha=1.25";
     case kElu:
     case kLeakyRelu:
       return " alpha=0.3";
@@ -109,7 +116,7 @@ void AddShapes(SuiteBuilder& suite) {
 
 }  // namespace
 
-void AddUnaryCases(SuiteBuilder& suite) {
+void AddCases(const Unary& /*op*/, SuiteBuilder& suite) {
   using enum Unary::Function;
   const Words names = Unary::FunctionNames();
   for (size_t i = 0; i < names.size(); ++i) {
@@ -135,16 +142,16 @@ void AddUnaryCases(SuiteBuilder& suite) {
   suite.Add("unary function=square dtype=u16 src=scalar");
 }
 
-void AddBinaryCases(SuiteBuilder& suite) {
+void AddCases(const Binary& /*op*/, SuiteBuilder& suite) {
   using enum Binary::Function;
   const Words names = Binary::FunctionNames();
   const Words narrow = {"u8", "s8", "s16"};
   for (size_t i = 0; i < names.size(); ++i) {
     const Binary op{static_cast<Binary::Function>(i)};
     const std::string line = StrCat("binary a=", kEvery, " b=", kEvery, " function=", names[i]);
-    if (op.function != kPower) {
-      AddOnIntegers(suite, line, Some(suite, IntegerTypes(), i + 4), op.function < kPower);
-    }
+    AddOnIntegers(suite, line, Some(suite, IntegerTypes(), i + 4), op.function < kPower);
+    if (op.function == kPower && !suite.full())
+      AddOnIntegers(suite, line, {"s8", "s64"}, /*saturates=*/false);
     if (op.function >= kAnd && op.function <= kXor) suite.Add(line + " dtype=bool");
     if (op.function > kPower) continue;
     for (const std::string& type : FloatTypes(suite, i)) suite.Add(StrCat(line, " dtype=", type));
@@ -157,7 +164,7 @@ void AddBinaryCases(SuiteBuilder& suite) {
   AddShapes(suite);
 }
 
-void AddRelationCases(SuiteBuilder& suite) {
+void AddCases(const Relation& /*op*/, SuiteBuilder& suite) {
   const Words names = Relation::FunctionNames();
   const auto line = [&](size_t i) {
     return StrCat("compare a=", kEvery, " b=", kEvery, " function=", names[i % names.size()]);
@@ -176,7 +183,18 @@ void AddRelationCases(SuiteBuilder& suite) {
   suite.Add("compare function=less a=5x1 b=37");
 }
 
-void AddWhereCases(SuiteBuilder& suite) {
+void AddCases(const Classify& /*op*/, SuiteBuilder& suite) {
+  size_t turn = 0;
+  for (const char* kinds :
+       {"nan=1", "positive_infinity=1", "negative_infinity=1",
+        "positive_infinity=1 negative_infinity=1", "nan=1 negative_infinity=1"}) {
+    for (const std::string& type : Some(suite, {"f32", "f16", "bf16"}, turn++)) {
+      suite.Add(StrCat("classify src=", kEvery, " dtype=", type, " ", kinds));
+    }
+  }
+}
+
+void AddCases(const Where& /*op*/, SuiteBuilder& suite) {
   for (const DataType type : Where::signature().dtypes) {
     suite.Add(StrCat("where a=9x64 b=64 condition=9x64 dtype=", NameOf(type)));
   }
@@ -184,7 +202,7 @@ void AddWhereCases(SuiteBuilder& suite) {
   suite.Add("where dtype=s8 a=3x35 b=3x35 condition=3x35", {Placement::kUnaligned});
 }
 
-void AddComplexMultiplyCases(SuiteBuilder& suite) {
+void AddCases(const ComplexMultiply& /*op*/, SuiteBuilder& suite) {
   for (const char* shapes : {"a=5x64x2 b=64x2", "a=515x2 b=515x2", "a=2 b=2", "a=9x1x2 b=7x2"}) {
     for (const std::string& type : Some(suite, {"f32", "f16"}, std::string(shapes).size())) {
       suite.Add(StrCat("complex_multiply dtype=", type, " ", shapes));
@@ -194,7 +212,7 @@ void AddComplexMultiplyCases(SuiteBuilder& suite) {
   suite.Add("complex_multiply a=33x2 b=33x2", {Placement::kScattered});
 }
 
-void AddTypeCastCases(SuiteBuilder& suite) {
+void AddCases(const TypeCast& /*op*/, SuiteBuilder& suite) {
   const std::vector<DataType>& types = TypeCast::signature().dtypes;
   for (size_t from = 0; from < types.size(); ++from) {
     for (size_t to = 0; to < types.size(); ++to) {
@@ -208,7 +226,7 @@ void AddTypeCastCases(SuiteBuilder& suite) {
   }
 }
 
-void AddQuantizeCases(SuiteBuilder& suite) {
+void AddCases(const Quantize& /*op*/, SuiteBuilder& suite) {
   size_t turn = 0;
   for (const std::string to : {"s8", "u8", "s16", "u16"}) {
     for (const std::string& from : Some(suite, {"f32", "f16", "f32", "bf16"}, turn++)) {
@@ -227,7 +245,7 @@ void AddQuantizeCases(SuiteBuilder& suite) {
   suite.Add("quantize src=2x3x50 src_dtype=s32 src_scale=1e-6,2e-3,0.5 dst_scale=0.9");
 }
 
-void AddDequantizeCases(SuiteBuilder& suite) {
+void AddCases(const Dequantize& /*op*/, SuiteBuilder& suite) {
   size_t turn = 0;
   for (const std::string from : {"s8", "u8", "s16", "u16"}) {
     for (const std::string& to : Some(suite, {"f32", "f16", "bf16"}, turn++)) {

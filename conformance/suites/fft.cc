@@ -9,7 +9,7 @@ namespace tessera::conformance {
 using absl::StrCat;
 
 // A program depends on a pass's radix, on whether it is the first, and on the tensors' types.
-void AddFft1dCases(SuiteBuilder& suite) {
+void AddCases(const Fft1d& /*op*/, SuiteBuilder& suite) {
   for (const int inverse : {0, 1}) {
     const std::string start = StrCat("fft1d inverse=", inverse);
     // Every radix after a first pass of 8, up to five passes deep.
@@ -30,7 +30,7 @@ void AddFft1dCases(SuiteBuilder& suite) {
   suite.Add("fft1d dtype=f32 src=4x0x2");
 }
 
-void AddFft2dCases(SuiteBuilder& suite) {
+void AddCases(const Fft2d& /*op*/, SuiteBuilder& suite) {
   for (const int inverse : {0, 1}) {
     const std::string start = StrCat("fft2d inverse=", inverse);
     suite.Add(StrCat(start, " dtype=f32 src=3x24x40x2"));

@@ -91,7 +91,7 @@ void AddKnownGemmFailures(SuiteBuilder& suite) {
 
 }  // namespace
 
-void AddGemmCases(SuiteBuilder& suite) {
+void AddCases(const Gemm& /*op*/, SuiteBuilder& suite) {
   SweepVariants(
       "gemm",
       {.problems = TypicalProblems("gemm"),
@@ -138,7 +138,7 @@ void AddGemmCases(SuiteBuilder& suite) {
   AddEach("gemm", {"dtype=f16 a=2x40x24 b=2x24x56 bias=56"}, suite, Placement::kColumnMajor);
 }
 
-void AddQuantizedGemmCases(SuiteBuilder& suite) {
+void AddCases(const QuantizedGemm& /*op*/, SuiteBuilder& suite) {
   SweepVariants(
       "quantized_gemm",
       {.problems = TypicalProblems("quantized_gemm"),
@@ -176,7 +176,7 @@ void AddQuantizedGemmCases(SuiteBuilder& suite) {
           suite);
 }
 
-void AddMatMulCases(SuiteBuilder& suite) {
+void AddCases(const MatMul& /*op*/, SuiteBuilder& suite) {
   AddEach(
       "matmul",
       {"dtype=f32 a=37 b=37", "dtype=f32 a=37 b=3x37x13", "dtype=f32 a=3x13x37 b=37",
@@ -190,7 +190,7 @@ void AddMatMulCases(SuiteBuilder& suite) {
       suite);
 }
 
-void AddFullyConnectedCases(SuiteBuilder& suite) {
+void AddCases(const FullyConnected& /*op*/, SuiteBuilder& suite) {
   AddEach("fully_connected",
           {"dtype=f32 src=1x200 weights=101x200 bias=101 weights_constant=1 activation=relu",
            "dtype=bf16 src=19x40 weights=40x24 transpose_weights=1",

@@ -62,7 +62,7 @@ void AddStage(const Stage& stage, Fit fit, SuiteBuilder& suite) {
 
 }  // namespace
 
-void AddOutputStageCases(SuiteBuilder& suite) {
+void AddCases(const OutputStage& /*op*/, SuiteBuilder& suite) {
   for (size_t i = 0; i < std::size(kStages) * (suite.full() ? 2 : 1); ++i) {
     const size_t round = i / std::size(kStages);
     AddStage(kStages[i % std::size(kStages)], kFits[(i + round) % std::size(kFits)], suite);

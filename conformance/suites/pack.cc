@@ -55,9 +55,9 @@ void AddPackCases(bool lhs, SuiteBuilder& suite) {
 
 }  // namespace
 
-void AddPackLhsCases(SuiteBuilder& suite) { AddPackCases(/*lhs=*/true, suite); }
+void AddCases(const PackLhs& /*op*/, SuiteBuilder& suite) { AddPackCases(/*lhs=*/true, suite); }
 
-void AddPackRhsCases(SuiteBuilder& suite) {
+void AddCases(const PackRhs& /*op*/, SuiteBuilder& suite) {
   AddPackCases(/*lhs=*/false, suite);
   suite.Add("pack_rhs dtype=f32 src=19x23 n0=4 k0=4 h0=2 transpose=1 src_storage=image2d");
 }

@@ -12,49 +12,17 @@
 #include "core/text.h"
 
 namespace tessera::conformance {
-namespace {
-
-struct Suite {
-  const char* op;
-  void (*add_cases)(SuiteBuilder&);
-};
-
-constexpr Suite kSuites[] = {
-    {"gemm", AddGemmCases},
-    {"quantized_gemm", AddQuantizedGemmCases},
-    {"matmul", AddMatMulCases},
-    {"fully_connected", AddFullyConnectedCases},
-    {"output_stage", AddOutputStageCases},
-    {"pack_lhs", AddPackLhsCases},
-    {"pack_rhs", AddPackRhsCases},
-    {"conv2d", AddConv2dCases},
-    {"depthwise_conv2d", AddDepthwiseConv2dCases},
-    {"transposed_conv2d", AddTransposedConv2dCases},
-    {"conv3d", AddConv3dCases},
-    {"winograd_input", AddWinogradInputCases},
-    {"winograd_filter", AddWinogradFilterCases},
-    {"winograd_output", AddWinogradOutputCases},
-    {"fft1d", AddFft1dCases},
-    {"fft2d", AddFft2dCases},
-    {"unary", AddUnaryCases},
-    {"binary", AddBinaryCases},
-    {"compare", AddRelationCases},
-    {"where", AddWhereCases},
-    {"complex_multiply", AddComplexMultiplyCases},
-    {"cast", AddTypeCastCases},
-    {"quantize", AddQuantizeCases},
-    {"dequantize", AddDequantizeCases},
-};
-
-}  // namespace
 
 absl::StatusOr<std::vector<Case>> SuiteOf(absl::string_view op, const DeviceInfo& device,
                                           Tier tier) {
   std::vector<std::string> names;
-  for (const Suite& suite : kSuites) names.emplace_back(suite.op);
+  for (const Operator& known : KnownOperators()) names.push_back(known.name());
   TESSERA_ASSIGN_OR_RETURN(const int index, FindName("operator", op, names));
+  TESSERA_RETURN_IF_ERROR(FindImplementation(KnownOperators()[index]).status());
   SuiteBuilder builder(device, tier);
-  kSuites[index].add_cases(builder);
+  ForEachOperator([&](const char* /*family*/, const auto& known) {
+    if (known.signature().name == op) AddCases(known, builder);
+  });
   return std::move(builder).Finish();
 }
 

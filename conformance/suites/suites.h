@@ -17,7 +17,7 @@ enum class Tier {
   kFull,     // Also every value of every parameter, in many more combinations.
 };
 
-// InvalidArgument, listing the operators that have one, if `op` has no suite.
+// InvalidArgument if there is no such operator, and Unimplemented if this build leaves it out.
 absl::StatusOr<std::vector<Case>> SuiteOf(absl::string_view op, const DeviceInfo& device,
                                           Tier tier = Tier::kDefault);
 

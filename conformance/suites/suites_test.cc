@@ -53,7 +53,6 @@ std::vector<std::string> OperatorNames() {
   return names;
 }
 
-// A registered operator without a suite, a formula or a reference fails here.
 class Suite : public OnDevice, public testing::WithParamInterface<std::tuple<std::string, int>> {};
 
 TEST_P(Suite, Passes) {
@@ -87,8 +86,8 @@ TEST_F(OnDevice, EveryOperatorHasAReferenceAndASuiteOfAllItsTypes) {
 
     const Problem& problem = cases.front().problem;
     HostTensors zeros;
-    for (const auto& [slot, info] : problem.tensors()) {
-      if (slot != kOutput) zeros.try_emplace(slot, info.dtype, info.shape);
+    for (const std::string& slot : problem.inputs()) {
+      zeros.try_emplace(slot, problem.tensor(slot).dtype, problem.tensor(slot).shape);
     }
     EXPECT_EQ(reference::Run(problem, zeros).status(), absl::OkStatus()) << op.name();
   }
@@ -279,7 +278,7 @@ int64_t ElementsWhereRulesDiffer(const std::vector<Case>& cases, Requantization:
     op.requantization.rule = rule == kFloat ? kFixedPoint : kFloat;
     Random random(kDefaultSeed);
     HostTensors inputs;
-    DrawInputs(c.problem, RandomFill(c.problem, *FormulaOf(c.problem)), false, random, inputs);
+    DrawInputs(c.problem, RandomFill(c.problem, FormulaOf(c.problem)), false, random, inputs);
     const auto own = reference::Compute(c.problem, inputs)->elements;
     const auto other =
         reference::Compute(*Problem::Create(op, c.problem.tensors()), inputs)->elements;

@@ -90,7 +90,7 @@ std::string Words(const Form& form) {
 
 }  // namespace
 
-void AddWinogradInputCases(SuiteBuilder& suite) {
+void AddCases(const WinogradInput& /*op*/, SuiteBuilder& suite) {
   for (const Group& g : GroupsOf(suite, 1)) {
     for (const Pair& output : g.Outputs()) {
       suite.Add(g.Start("winograd_input") + g.Input(output) + Words(g.form), {g.placement});
@@ -99,7 +99,7 @@ void AddWinogradInputCases(SuiteBuilder& suite) {
   suite.Add("winograd_input dtype=f32 src=0x5x5x4");
 }
 
-void AddWinogradFilterCases(SuiteBuilder& suite) {
+void AddCases(const WinogradFilter& /*op*/, SuiteBuilder& suite) {
   for (const Group& g : GroupsOf(suite, 2)) {
     for (const int64_t filters : {2, 7, 67}) {
       suite.Add(StrCat(g.Start("winograd_filter"), "src=",
@@ -110,7 +110,7 @@ void AddWinogradFilterCases(SuiteBuilder& suite) {
   suite.Add("winograd_filter dtype=f32 src=4x3x3x0");
 }
 
-void AddWinogradOutputCases(SuiteBuilder& suite) {
+void AddCases(const WinogradOutput& /*op*/, SuiteBuilder& suite) {
   for (const Group& g : GroupsOf(suite, 3)) {
     const auto& [tile, kernel] = g.form;
     const int64_t points = (tile[0] + kernel[0] - 1) * (tile[1] + kernel[1] - 1);
