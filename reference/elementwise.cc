@@ -1,30 +1,16 @@
 #include "reference/elementwise.h"
 
 #include <Eigen/Core>
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
 #include "reference/functions.h"
 #include "reference/output_stage.h"
+#include "reference/places.h"
+#include "reference/representation.h"
 
 namespace tessera::reference {
 namespace {
-
-using Numbers = Eigen::ArrayXd;
-
-// The row-major index in `shape` of the element that broadcasts to `index` in `output`.
-int64_t SourceIndex(int64_t index, const Dims& output, const Dims& shape) {
-  int64_t source = 0;
-  int64_t step = 1;
-  auto whole = output.rbegin();
-  for (auto own = shape.rbegin(); own != shape.rend(); ++own, ++whole) {
-    source += index % *whole % *own * step;
-    index /= *whole;
-    step *= *own;
-  }
-  return source;
-}
 
 // `at` gives the number for an index of the output.
 template <typename At>
@@ -35,7 +21,7 @@ Numbers ForEachIndex(const Request& request, const At& at) {
 
 double ElementAt(const Request& request, absl::string_view slot, int64_t index) {
   const HostTensor& input = request.input(slot);
-  return input.Get(SourceIndex(index, request.output.shape, input.shape()));
+  return input.Get(BroadcastSource(index, request.output.shape, input.shape()));
 }
 
 Numbers Stored(const Request& request, absl::string_view slot) {
@@ -59,12 +45,6 @@ Numbers Reals(const Request& request, absl::string_view slot, int64_t axis = 0) 
   return (centred.cast<float>() * Scales(request, info, axis)).cast<double>();
 }
 
-Expected Exactly(const Numbers& values) {
-  Expected expected{.exact = true};
-  for (const double value : values) expected.elements.push_back({.value = value, .real = value});
-  return expected;
-}
-
 // As dst holds these real results.
 Expected Represented(const Request& request, const Numbers& results, int64_t axis = 0) {
   Expected expected = Exactly(results);
@@ -73,10 +53,7 @@ Expected Represented(const Request& request, const Numbers& results, int64_t axi
   if (IsFloat(dst.dtype)) return expected;
   const Eigen::ArrayXf scales = Scales(request, dst, axis);
   for (Eigen::Index i = 0; i < results.size(); ++i) {
-    const double steps = std::nearbyint(static_cast<float>(results[i]) / scales[i]);
-    expected.elements[i].value =
-        std::clamp((std::isnan(steps) ? 0 : steps) + dst.quantization.zero_point,
-                   static_cast<double>(MinOf(dst.dtype)), static_cast<double>(MaxOf(dst.dtype)));
+    expected.elements[i].value = Quantized(results[i], scales[i], dst);
   }
   return expected;
 }
@@ -114,6 +91,13 @@ Expected Evaluate(const Relation& op, const Request& request) {
   };
   return Exactly(operand("a").binaryExpr(
       operand("b"), [&](double a, double b) { return Holds(op.function, a, b) ? 1.0 : 0.0; }));
+}
+
+Expected Evaluate(const Classify& op, const Request& request) {
+  return Exactly(Stored(request, "src").unaryExpr([&](double x) {
+    const bool infinity_chosen = x > 0 ? op.positive_infinity : op.negative_infinity;
+    return (std::isnan(x) && op.nan) || (std::isinf(x) && infinity_chosen) ? 1.0 : 0.0;
+  }));
 }
 
 Expected Evaluate(const Where& /*op*/, const Request& request) {

@@ -16,6 +16,7 @@ namespace tessera::reference {
 Expected Evaluate(const Unary& op, const Request& request);
 Expected Evaluate(const Binary& op, const Request& request);
 Expected Evaluate(const Relation& op, const Request& request);
+Expected Evaluate(const Classify& op, const Request& request);
 Expected Evaluate(const Where& op, const Request& request);
 Expected Evaluate(const ComplexMultiply& op, const Request& request);
 Expected Evaluate(const TypeCast& op, const Request& request);

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "reference/reference.h"
 
 namespace tessera::reference {
 namespace {
-
-// Holds the product of any two 64-bit integers.
-using Wide = __int128;
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
@@ -45,6 +43,14 @@ Wide ExactlyOf(Unary::Function function, Wide x) {
   }
 }
 
+// The low 64 bits.
+Wide PowerOf(Wide base, Wide exponent) {
+  if (exponent < 0) return base == 1 || base == -1 ? PowerOf(base, -exponent) : 0;
+  if (exponent == 0) return 1;
+  const auto root = static_cast<uint64_t>(PowerOf(base, exponent / 2));
+  return root * root * static_cast<uint64_t>(exponent % 2 == 0 ? 1 : base);
+}
+
 Wide ExactlyOf(Binary::Function function, Wide a, Wide b, int bits) {
   using enum Binary::Function;
   const int shift = b < 0 || b > bits ? bits : static_cast<int>(b);
@@ -70,6 +76,8 @@ Wide ExactlyOf(Binary::Function function, Wide a, Wide b, int bits) {
       return a < 0 ? a * b : a;
     case kFmod:
       return b == 0 ? 0 : a % b;
+    case kPower:
+      return PowerOf(a, b);
     case kModulo:
       return b == 0 ? 0 : (a % b + b) % b;
     case kAnd:
@@ -89,9 +97,14 @@ Wide ExactlyOf(Binary::Function function, Wide a, Wide b, int bits) {
 
 }  // namespace
 
+double Wrapped(Wide value, DataType type) { return Narrowed(value, type, /*saturate=*/false); }
+
 double OfReal(const Unary& op, double x) {
   using enum Unary::Function;
   const auto linear = [&] { return std::fma(op.alpha, static_cast<float>(x), op.beta); };
+  const auto elu = [&] { return x < 0 ? op.alpha * std::expm1(x) : x; };
+  // Past 100 the rest is far below f64's precision, and exp would soon overflow.
+  const auto soft_relu = [&] { return x > 100 ? x : std::log1p(std::exp(x)); };
   switch (op.function) {
     case kAbs:
       return std::abs(x);
@@ -146,10 +159,23 @@ double OfReal(const Unary& op, double x) {
     case kHardSigmoid:
       return std::clamp(linear(), 0.0f, 1.0f);
     case kElu:
-      return x < 0 ? op.alpha * std::expm1(x) : x;
-    // Past 100 the rest is far below f64's precision, and exp would soon overflow.
+      return elu();
     case kSoftRelu:
-      return x > 100 ? x : std::log1p(std::exp(x));
+      return soft_relu();
+    case kSelu:
+      return op.beta * elu();
+    case kCelu:
+      return x < 0 ? op.alpha * std::expm1(x / op.alpha) : x;
+    case kMish:
+      return x * std::tanh(soft_relu());
+    // 1 + tanh(z) is 2 / (1 + exp(-2z)), which keeps its precision in the negative tail.
+    case kGeluTanh:
+      return x / (1 + std::exp(-2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case kThresholdedRelu:
+      return x <= op.alpha ? 0 : x;
+    case kShrink:
+      if (x < -op.alpha) return ToF32(x + op.beta);
+      return x <= op.alpha ? 0 : ToF32(x - op.beta);
     case kSoftsign:
       return x / (1 + std::abs(x));
     default:

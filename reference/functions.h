@@ -8,6 +8,12 @@
 
 namespace tessera::reference {
 
+// Holds the product of any two 64-bit integers.
+using Wide = __int128;
+
+// The number of an integer type that has the same low bits.
+double Wrapped(Wide value, DataType type);
+
 // The arguments are numbers that f32 holds.
 double OfReal(const Unary& op, double x);
 double OfReals(Binary::Function function, double a, double b);

@@ -1,74 +1,46 @@
 #include "reference/reference.h"
 
-#include <array>
+#include <algorithm>
 #include <numeric>
 #include <optional>
 #include <utility>
 
+#include "core/ops/catalogue.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "reference/attention.h"
 #include "reference/convolution.h"
+#include "reference/detection.h"
 #include "reference/elementwise.h"
 #include "reference/fft.h"
+#include "reference/indexing.h"
 #include "reference/matrix.h"
+#include "reference/movement.h"
+#include "reference/normalization.h"
 #include "reference/output_stage.h"
 #include "reference/pack.h"
+#include "reference/pooling.h"
+#include "reference/recurrent.h"
+#include "reference/reduction.h"
 #include "reference/request.h"
 #include "reference/winograd.h"
 
 namespace tessera::reference {
 namespace {
 
-template <typename Op>
-std::optional<Expected> EvaluateIf(const Request& request) {
-  const Op* op = request.problem.op().As<Op>();
-  if (op == nullptr) return std::nullopt;
-  return Evaluate(*op, request);
-}
-
-constexpr std::array kReferences = {
-    &EvaluateIf<Gemm>,
-    &EvaluateIf<QuantizedGemm>,
-    &EvaluateIf<MatMul>,
-    &EvaluateIf<FullyConnected>,
-    &EvaluateIf<OutputStage>,
-    &EvaluateIf<PackLhs>,
-    &EvaluateIf<PackRhs>,
-    &EvaluateIf<Conv2d>,
-    &EvaluateIf<DepthwiseConv2d>,
-    &EvaluateIf<TransposedConv2d>,
-    &EvaluateIf<Conv3d>,
-    &EvaluateIf<WinogradInput>,
-    &EvaluateIf<WinogradFilter>,
-    &EvaluateIf<WinogradOutput>,
-    &EvaluateIf<Fft1d>,
-    &EvaluateIf<Fft2d>,
-    &EvaluateIf<Unary>,
-    &EvaluateIf<Binary>,
-    &EvaluateIf<Relation>,
-    &EvaluateIf<Where>,
-    &EvaluateIf<ComplexMultiply>,
-    &EvaluateIf<TypeCast>,
-    &EvaluateIf<Quantize>,
-    &EvaluateIf<Dequantize>,
-};
-
 absl::StatusOr<const TensorInfo*> FindOutput(const Problem& problem, absl::string_view name) {
-  for (const Slot& slot : problem.op().signature().slots) {
-    if (slot.name == name && slot.role == Slot::Role::kOutput) return problem.Find(name);
-  }
+  if (std::ranges::count(problem.outputs(), std::string(name)) > 0) return problem.Find(name);
   return InvalidArgument(problem.op().name(), ": there is no output ", Quote(name));
 }
 
 absl::Status CheckInputs(const Problem& problem, const HostTensors& inputs) {
-  for (const Slot& slot : problem.op().signature().slots) {
-    const TensorInfo* info = problem.Find(slot.name);
-    if (info == nullptr || slot.role == Slot::Role::kOutput) continue;
-    const auto found = inputs.find(slot.name);
-    if (found == inputs.end()) return InvalidArgument("the data of ", slot.name, " is missing");
+  for (const std::string& slot : problem.inputs()) {
+    const TensorInfo* info = problem.Find(slot);
+    const auto found = inputs.find(slot);
+    if (found == inputs.end()) return InvalidArgument("the data of ", slot, " is missing");
     const HostTensor& data = found->second;
     if (data.dtype() != info->dtype || data.shape() != info->shape) {
-      return InvalidArgument("the data of ", slot.name, " is ", NameOf(data.dtype()), " ",
+      return InvalidArgument("the data of ", slot, " is ", NameOf(data.dtype()), " ",
                              FormatDims(data.shape()), ", but the problem has ",
                              NameOf(info->dtype), " ", FormatDims(info->shape));
     }
@@ -98,20 +70,21 @@ absl::StatusOr<Expected> ComputeAt(const Problem& problem, const HostTensors& in
                              slot);
     }
   }
-  for (const auto evaluate : kReferences) {
-    std::optional<Expected> expected = evaluate({problem, inputs, *output, indices});
-    if (expected) return *std::move(expected);
-  }
+  std::optional<Expected> expected;
+  ForEachOperator([&]<typename Op>(const char* /*family*/, const Op& /*defaults*/) {
+    if (const Op* op = problem.op().As<Op>())
+      expected = Evaluate(*op, {problem, inputs, slot, *output, indices});
+  });
+  if (expected) return *std::move(expected);
   return Unimplemented(name, ": this operator has no reference");
 }
 
 absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& inputs) {
   HostTensors outputs;
-  for (const Slot& slot : problem.op().signature().slots) {
-    if (slot.role != Slot::Role::kOutput) continue;
-    TESSERA_ASSIGN_OR_RETURN(const Expected expected, Compute(problem, inputs, slot.name));
-    const TensorInfo& info = problem.tensor(slot.name);
-    HostTensor& output = outputs[slot.name] = HostTensor(info.dtype, info.shape);
+  for (const std::string& slot : problem.outputs()) {
+    TESSERA_ASSIGN_OR_RETURN(const Expected expected, Compute(problem, inputs, slot));
+    const TensorInfo& info = problem.tensor(slot);
+    HostTensor& output = outputs[slot] = HostTensor(info.dtype, info.shape);
     int64_t index = 0;
     for (const Element& element : expected.elements) output.Set(index++, element.value);
   }

@@ -26,7 +26,8 @@ struct Element {
   double before_activation = 0;
   double magnitude = 0;         // The sum of the terms' absolute values.
   double root_sum_squares = 0;  // The root of the sum of the terms' squares.
-  double real = 0;              // Of an elementwise function: its result, before any quantization.
+  double real = 0;   // Of an elementwise or tracked operator: its result, before any quantization.
+  double error = 0;  // Of a tracked operator: how far from `real` f32 steps can end up.
 };
 
 struct Expected {
@@ -35,6 +36,8 @@ struct Expected {
   Activation activation;
   // The output must equal `value`: it is an integer, or a copy of an input element.
   bool exact = false;
+  // A comparison lay within its rounding error, so these inputs have more than one right answer.
+  bool undecided = false;
 };
 
 // Every element of the output `slot`, in row-major order.

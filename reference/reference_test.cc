@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <map>
 #include <random>
 #include <string>
 #include <vector>
@@ -11,12 +10,10 @@
 #include "core/ops/testing.h"
 #include "gemmlowp/fixedpoint/fixedpoint.h"
 #include "gtest/gtest.h"
+#include "reference/testing.h"
 
 namespace tessera::reference {
 namespace {
-
-using Values = std::vector<double>;
-using Data = std::map<std::string, Values>;
 
 // Inputs that `data` leaves out get (i * i + 7 * i + s) % 13 - 6, where s counts the filled slots.
 HostTensors Inputs(const Problem& problem, const Data& data = {}) {

@@ -15,13 +15,14 @@ namespace tessera::reference {
 
 struct Request {
   // Null for an optional slot that the problem leaves out.
-  const HostTensor* Find(absl::string_view slot) const {
-    return problem.Find(slot) == nullptr ? nullptr : &input(slot);
+  const HostTensor* Find(absl::string_view name) const {
+    return problem.Find(name) == nullptr ? nullptr : &input(name);
   }
-  const HostTensor& input(absl::string_view slot) const { return inputs.find(slot)->second; }
+  const HostTensor& input(absl::string_view name) const { return inputs.find(name)->second; }
 
   const Problem& problem;
   const HostTensors& inputs;
+  absl::string_view slot;  // The output's.
   const TensorInfo& output;
   std::span<const int64_t> indices;  // Row-major, in `output`.
 };

@@ -1,0 +1,77 @@
+#include "reference/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "reference/places.h"
+#include "reference/representation.h"
+#include "reference/summation.h"
+
+namespace tessera::reference {
+namespace {
+
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+// Kernels may fold log2(e) into the scale and the mask, which rounds the constant and the product.
+constexpr double kBaseChange = 2;
+
+// `row` counts the queries of all heads and images.
+Approximate Masked(const Request& request, int64_t row, Approximate scores) {
+  const HostTensor* mask = request.Find("mask");
+  if (mask == nullptr) return scores;
+  Dims all = request.output.shape;
+  all.back() = request.input("key").shape()[2];
+  const Indices places = Consecutive(row * all.back(), scores.size()).unaryExpr([&](int64_t index) {
+    return BroadcastSource(index, all, mask->shape());
+  });
+  if (IsFloat(mask->dtype()))
+    return scores + Rounded(RealsAt(request, "mask", places), kBaseChange);
+  scores.value = (StoredAt(request, "mask", places) != 0).select(scores.value, kHidden);
+  return scores;
+}
+
+// Allows for their rounding to `type`. None is above 1.
+Approximate AsOperands(const Approximate& weights, DataType type) {
+  if (type == DataType::kF32) return weights;
+  const Numbers reach = weights.value + weights.error;
+  if (type == DataType::kBF16) return Widened(weights, 0x1p-8 * reach);
+  return Widened(weights, (0x1p-11 * reach).max(reach.min(0x1p-25)));
+}
+
+}  // namespace
+
+Expected Evaluate(const Attention& op, const Request& request) {
+  const TensorInfo& dst = request.output;
+  const TensorInfo& key = request.problem.tensor("key");
+  const double scale = op.scale != 0 ? op.scale : 1 / std::sqrt(static_cast<double>(key.dim(3)));
+  // Matrix units truncate, which costs a second rounding in each step.
+  const int64_t truncation = dst.dtype == DataType::kF32 ? 0 : 1;
+  int64_t loaded_head = -1;
+  RowMajorMatrix keys;
+  RowMajorMatrix values;
+  const auto attend = [&](int64_t row, const Indices& wanted) -> Approximate {
+    if (const int64_t head = row / dst.dim(2) / (dst.dim(1) / key.dim(1)); head != loaded_head) {
+      keys = StoredRows(request, "key", head * key.dim(2), key.dim(2));
+      values = StoredRows(request, "value", head * key.dim(2), key.dim(2)).transpose();
+      loaded_head = head;
+    }
+    const int64_t seen =
+        op.causal ? std::clamp<int64_t>(row % dst.dim(2) + op.past + 1, 0, key.dim(2)) : key.dim(2);
+    const Approximate query = RealsAt(request, "query", Consecutive(row * key.dim(3), key.dim(3)));
+    const Approximate products =
+        Total(Products(keys.topRows(seen), query), (1 + truncation) * query.size());
+    const Approximate scores = Masked(request, row, Rounded(products * scale, kBaseChange));
+    // Any other offset would give the same result, so this one's error does not count.
+    const double greatest = Greatest(scores).value[0];
+    if (greatest == kHidden) return 0;
+    const Approximate weights = AsOperands(Exp(scores - greatest), dst.dtype);
+    const RowMajorMatrix picked = values(wanted - row * dst.dim(3), Eigen::seqN(0, seen));
+    const int64_t roundings = (kOnlineRoundings + truncation) * seen;
+    return Total(Products(picked, weights), roundings) * (1 / Total(Together(weights), roundings));
+  };
+  return Tracked(request, ByGroup(
+                              request, [&](int64_t index) { return index / dst.dim(3); }, attend));
+}
+
+}  // namespace tessera::reference

@@ -1,0 +1,115 @@
+#include "reference/indexing.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <optional>
+#include <span>
+#include <unordered_map>
+
+#include "core/math.h"
+#include "reference/functions.h"
+#include "reference/places.h"
+#include "reference/representation.h"
+
+namespace tessera::reference {
+namespace {
+
+// From an index among the selected elements to that in src, if there is one.
+using Selection = std::function<std::optional<int64_t>(int64_t)>;
+
+// Element `which` of the indices, as a coordinate along an axis of src. Negative if it is outside.
+int64_t Picked(const Request& request, int64_t which, size_t axis) {
+  const auto size = static_cast<double>(request.input("src").shape()[axis]);
+  const double index = request.input("indices").Get(which);
+  if (index < -size || index >= size) return -1;
+  return static_cast<int64_t>(index < 0 ? index + size : index);
+}
+
+std::optional<int64_t> IndexInSrc(const Request& request, const Dims& place) {
+  if (std::ranges::count(place, -1) > 0) return std::nullopt;
+  return Ravel(place, request.input("src").shape());
+}
+
+Selection ByElements(const Request& request, int64_t listed_axis) {
+  const TensorInfo& indices = request.problem.tensor("indices");
+  return [&request, &indices, axis = AxisIndex(listed_axis, indices.rank())](int64_t index) {
+    Dims place = Unravel(index, indices.shape);
+    place[axis] = Picked(request, index, axis);
+    return IndexInSrc(request, place);
+  };
+}
+
+Selection ByTuples(const Request& request, const Dims& selected, int64_t batch_axes) {
+  const TensorInfo& indices = request.problem.tensor("indices");
+  return [&request, &indices, &selected, batch_axes](int64_t index) {
+    const Dims place = Unravel(index, selected);
+    const int64_t tuple = Ravel(place, {indices.shape.begin(), indices.shape.end() - 1});
+    Dims from(place.begin(), place.begin() + batch_axes);
+    for (int64_t i = 0; i < indices.dim(-1); ++i)
+      from.push_back(Picked(request, tuple * indices.dim(-1) + i, from.size()));
+    from.insert(from.end(), place.begin() + indices.rank() - 1, place.end());
+    return IndexInSrc(request, from);
+  };
+}
+
+Expected Gathered(const Request& request, const Selection& selection) {
+  const HostTensor& src = request.input("src");
+  return Exactly(Wanted(request).unaryExpr([&](int64_t index) {
+    const std::optional<int64_t> from = selection(index);
+    return from ? src.Get(*from) : 0;
+  }));
+}
+
+double Updated(Update update, const TensorInfo& dst, double old, double given) {
+  if (update == Update::kReplace) return given;
+  using enum Binary::Function;
+  constexpr std::array kFunctions = {kAdd, kSubtract, kMultiply, kMin, kMax};
+  const Binary::Function function = kFunctions.at(static_cast<size_t>(update) - 1);
+  return IsFloat(dst.dtype) ? Held(OfReals(function, old, given), dst)
+                            : OfIntegers({function}, dst.dtype, old, given);
+}
+
+Expected Scattered(const Request& request, const Selection& selection, Update update) {
+  const HostTensor& updates = request.input("updates");
+  std::unordered_map<int64_t, double> elements;
+  for (const int64_t index : request.indices) elements[index] = request.input("src").Get(index);
+  for (int64_t i = 0, count = updates.elements(); i < count; ++i) {
+    const auto element = elements.find(selection(i).value_or(-1));
+    if (element != elements.end())
+      element->second = Updated(update, request.output, element->second, updates.Get(i));
+  }
+  return Exactly(Wanted(request).unaryExpr([&](int64_t index) { return elements.at(index); }));
+}
+
+}  // namespace
+
+Expected Evaluate(const Gather& op, const Request& request) {
+  const Dims& shape = request.input("src").shape();
+  const int axis = AxisIndex(op.axis, static_cast<int>(shape.size()));
+  Dims flattened = shape;
+  flattened[axis] = request.input("indices").elements();
+  return Gathered(request, [&](int64_t index) {
+    Dims place = Unravel(index, flattened);
+    place[axis] = Picked(request, place[axis], axis);
+    return IndexInSrc(request, place);
+  });
+}
+
+Expected Evaluate(const GatherElements& op, const Request& request) {
+  return Gathered(request, ByElements(request, op.axis));
+}
+
+Expected Evaluate(const GatherNd& op, const Request& request) {
+  return Gathered(request, ByTuples(request, request.output.shape, op.batch_axes));
+}
+
+Expected Evaluate(const ScatterElements& op, const Request& request) {
+  return Scattered(request, ByElements(request, op.axis), op.update);
+}
+
+Expected Evaluate(const ScatterNd& op, const Request& request) {
+  return Scattered(request, ByTuples(request, request.input("updates").shape(), 0), op.update);
+}
+
+}  // namespace tessera::reference

@@ -1,0 +1,199 @@
+#include "reference/recurrent.h"
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "reference/moments.h"
+#include "reference/output_stage.h"
+#include "reference/places.h"
+#include "reference/representation.h"
+#include "reference/summation.h"
+
+namespace tessera::reference {
+namespace {
+
+// A vector as a tensor holds it.
+struct Operand {
+  static Operand Of(const Approximate& reals, const TensorInfo& info) {
+    return {HeldSteps(reals, info), &info};
+  }
+  Approximate reals() const { return Dequantized(steps, *info); }
+
+  Approximate steps;
+  const TensorInfo* info = nullptr;
+};
+
+class Weights {
+ public:
+  // Empty if the slot is.
+  Weights(const Request& request, absl::string_view slot) : info_(request.problem.Find(slot)) {
+    if (info_ != nullptr) rows_ = StoredRows(request, slot, 0, info_->dim(0));
+  }
+
+  Terms Times(const Operand& x) const { return Times(x, 0, rows_.rows()); }
+
+  Terms Times(const Operand& x, int64_t first_row, int64_t rows) const {
+    Terms products = Products(rows_.middleRows(first_row, rows), x.steps);
+    // Matrix units truncate, which costs a second rounding in each step.
+    if (info_->dtype == DataType::kF16) products.count *= 2;
+    if (IsFloat(info_->dtype)) return products;
+    const Numbers scales = Consecutive(first_row, rows).unaryExpr([&](int64_t row) -> double {
+      return ScaleOfChannel(*info_, row);
+    });
+    // The sums are exact, but f32 may not hold them.
+    return Apart(Rounded(products.sum, 1) * Constants(scales * x.info->quantization.scales[0]));
+  }
+
+ private:
+  const TensorInfo* info_;
+  RowMajorMatrix rows_;
+};
+
+// Of one sequence, before it is rounded.
+struct State {
+  Approximate hidden;
+  Approximate cell;
+};
+
+// What all three layers have.
+struct Layer {
+  Layer(const Request& asked, int64_t gates)
+      : request(asked),
+        units(asked.input("weights").shape()[0] / gates),
+        weights(asked, "weights"),
+        recurrence(asked, "recurrence") {}
+
+  // One gate's part of a vector, or zeros.
+  Approximate Vector(absl::string_view slot, int64_t gate) const {
+    return RealsOr(0, request, slot, Consecutive(gate * units, units));
+  }
+  Terms Input(const Operand& x, int64_t gate) const {
+    return weights.Times(x, gate * units, units);
+  }
+  Terms Recurrent(const Operand& h, int64_t gate) const {
+    return recurrence.Times(h, gate * units, units);
+  }
+  Operand AsHidden(const Approximate& reals) const {
+    return Operand::Of(reals, request.problem.tensor("last_hidden"));
+  }
+
+  const Request& request;
+  int64_t units;
+  Weights weights;
+  Weights recurrence;
+};
+
+using Step = std::function<State(const Operand& x, const State& before)>;
+
+// Runs only the sequences of which something is wanted.
+Expected Unrolled(const Layer& layer, bool reverse, const Step& step) {
+  const Request& request = layer.request;
+  const TensorInfo& src = request.problem.tensor("src");
+  const int64_t steps = src.dim(0);
+  const int64_t batch = src.dim(1);
+  const int64_t width = request.output.dim(-1);
+  const auto run = [&](int64_t sequence, const Indices& wanted) {
+    const auto first = [&](absl::string_view slot, int64_t size) {
+      return Exact(RealsOr(0, request, slot, Consecutive(sequence * size, size)).value);
+    };
+    State state = {first("hidden", request.problem.tensor("dst").dim(-1)),
+                   first("cell", layer.units)};
+    const HostTensor* lengths = request.Find("lengths");
+    Approximate history = Zeros(steps * width);
+    for (int64_t i = 0; i < steps; ++i) {
+      const int64_t time = reverse ? steps - 1 - i : i;
+      if (lengths != nullptr && static_cast<double>(time) >= lengths->Get(sequence)) continue;
+      state = step(
+          {Exact(StoredRows(request, "src", time * batch + sequence, 1).transpose().array()), &src},
+          state);
+      if (request.slot == "dst") history.SetPart(time * width, state.hidden);
+    }
+    const Indices units = Coordinates(wanted, {batch, width}, 1);
+    if (request.slot == "dst") return history.At(wanted / (batch * width) * width + units);
+    return (request.slot == "last_cell" ? state.cell : state.hidden).At(units);
+  };
+  return Tracked(request, ByGroup(
+                              request, [&](int64_t index) { return index / width % batch; }, run));
+}
+
+Approximate Clipped(const Approximate& x, float limit) {
+  return limit == 0 ? x : Clamp(x, -limit, limit);
+}
+
+// How a projection takes its input.
+TensorInfo ProjectedForm(DataType src) {
+  TensorInfo info(IsFloat(src) ? src : DataType::kS8, {});
+  if (!IsFloat(src)) info.quantization.scales = {0x1p-7f};
+  return info;
+}
+
+}  // namespace
+
+Expected Evaluate(const Rnn& op, const Request& request) {
+  const Layer layer(request, 1);
+  return Unrolled(layer, op.reverse, [&](const Operand& x, const State& before) {
+    const Terms gate = layer.Input(x, 0) + layer.Recurrent(layer.AsHidden(before.hidden), 0) +
+                       Apart(layer.Vector("bias", 0));
+    return State{Activated(op.activation, Total(gate))};
+  });
+}
+
+Expected Evaluate(const Gru& op, const Request& request) {
+  const Layer layer(request, 3);
+  return Unrolled(layer, op.reverse, [&](const Operand& x, const State& before) {
+    const auto input = [&](int gate) {
+      return layer.Input(x, gate) + Apart(layer.Vector("bias", gate));
+    };
+    const auto recurrent = [&](const Operand& h, int gate) {
+      return layer.Recurrent(h, gate) + Apart(layer.Vector("recurrence_bias", gate));
+    };
+    const Operand h = layer.AsHidden(before.hidden);
+    const Approximate z = Logistic(Total(input(0) + recurrent(h, 0)));
+    const Approximate r = Logistic(Total(input(1) + recurrent(h, 1)));
+    const Terms reset = op.linear_before_reset ? Apart(r * Total(recurrent(h, 2)))
+                                               : recurrent(layer.AsHidden(r * h.reals()), 2);
+    return State{(1 - z) * Tanh(Total(input(2) + reset)) + z * h.reals()};
+  });
+}
+
+Expected Evaluate(const Lstm& op, const Request& request) {
+  const int output_gate = op.coupled ? 0 : 1;
+  const int forget_gate = output_gate + 1;
+  const int cell_gate = output_gate + 2;
+  const Layer layer(request, cell_gate + 1);
+  const Weights projection(request, "projection");
+  const TensorInfo projected_form = ProjectedForm(request.input("src").dtype());
+  const auto as_cell = [&](const Approximate& reals) {
+    return Operand::Of(reals, request.problem.tensor("last_cell")).reals();
+  };
+  return Unrolled(layer, op.reverse, [&](const Operand& x, const State& before) {
+    const Operand h = layer.AsHidden(before.hidden);
+    const auto gate = [&](int which, const Approximate& cell) {
+      Terms terms = layer.Input(x, which) + layer.Recurrent(h, which);
+      if (request.Find("peephole") != nullptr && which != cell_gate)
+        terms = terms + Apart(layer.Vector("peephole", which) * cell);
+      if (request.Find("norm_scale") == nullptr)
+        return Total(terms + Apart(layer.Vector("bias", which)));
+      const Approximate sums = Total(terms);
+      return Moments(sums, op.epsilon).Standardized(sums) * layer.Vector("norm_scale", which) +
+             layer.Vector("bias", which);
+    };
+    const Approximate old_cell = as_cell(before.cell);
+    const Approximate f = Logistic(gate(forget_gate, old_cell));
+    const Approximate i = op.coupled ? 1 - f : Logistic(gate(0, old_cell));
+    State state = {.cell =
+                       Clipped(f * old_cell + i * Tanh(gate(cell_gate, old_cell)), op.cell_clip)};
+    const Approximate cell = as_cell(state.cell);
+    state.hidden = Logistic(gate(output_gate, cell)) * Tanh(cell);
+    if (request.Find("projection") == nullptr) return state;
+    const Approximate bias =
+        RealsOr(0, request, "projection_bias", Consecutive(0, before.hidden.size()));
+    state.hidden =
+        Clipped(Total(projection.Times(Operand::Of(state.hidden, projected_form)) + Apart(bias)),
+                op.projection_clip);
+    return state;
+  });
+}
+
+}  // namespace tessera::reference

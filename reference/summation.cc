@@ -1,0 +1,66 @@
+#include "reference/summation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace tessera::reference {
+namespace {
+
+Numbers SumOf(const Numbers& x) { return Numbers::Constant(1, x.sum()); }
+
+Numbers PartialSums(const Numbers& x) {
+  Numbers sums(x.size());
+  std::partial_sum(x.begin(), x.end(), sums.begin());
+  return sums;
+}
+
+bool AreWhole(const Approximate& x) {
+  return (x.error == 0).all() && (x.value == x.value.floor()).all();
+}
+
+Terms Combined(const Approximate& x, Numbers (*combine)(const Numbers&)) {
+  return {{combine(x.value), combine(x.error)}, combine(x.value.abs()), x.size(), AreWhole(x)};
+}
+
+}  // namespace
+
+Terms Together(const Approximate& x) { return Combined(x, SumOf); }
+
+Terms Apart(const Approximate& x) { return {x, x.value.abs(), 1, AreWhole(x)}; }
+
+Terms Running(const Approximate& x) { return Combined(x, PartialSums); }
+
+Terms Products(const Eigen::Ref<const RowMajorMatrix>& matrix, const Approximate& x) {
+  const Numbers sizes = x.value.abs();
+  Terms terms = {Zeros(matrix.rows()), Numbers(matrix.rows()), x.size()};
+  for (int64_t i = 0; i < matrix.rows(); ++i) {
+    const auto row = matrix.row(i).transpose().array();
+    terms.sum.value[i] = (row * x.value).sum();
+    terms.magnitude[i] = (row.abs() * sizes).sum();
+    terms.sum.error[i] = (row.abs() * x.error).sum();
+  }
+  return terms;
+}
+
+Terms operator+(const Terms& a, const Terms& b) {
+  return {{a.sum.value + b.sum.value, a.sum.error + b.sum.error},
+          a.magnitude + b.magnitude,
+          a.count + b.count,
+          a.whole && b.whole};
+}
+
+Approximate Total(const Terms& terms, int64_t roundings) {
+  const double share = std::expm1(static_cast<double>(roundings) * kRounding);
+  const Numbers reach = terms.magnitude + terms.sum.error;
+  const Numbers error = share * reach + static_cast<double>(terms.count) * kFlushed;
+  return Widened(terms.sum, (reach <= (terms.whole ? 0x1p24 : 0)).select(0, error));
+}
+
+Approximate Total(const Terms& terms) { return Total(terms, terms.count); }
+
+int64_t SharedDepth(int64_t count) { return std::min(count, 4096 + count / 1024); }
+
+Approximate SharedSum(const Approximate& x) { return Total(Together(x), SharedDepth(x.size())); }
+
+}  // namespace tessera::reference
