@@ -112,7 +112,7 @@ Formula FormulaOf(const Problem& problem) {
     return FourierTransform(problem.tensor("src"), {&fft->axis, 1});
   if (const auto* fft = op.As<Fft2d>()) return FourierTransform(problem.tensor("src"), fft->axes);
   // Winograd's largest patch is 8 x 8.
-  const Formula winograd = {.kind = Formula::Kind::kTransform, .terms = 64};
+  Formula winograd = {.kind = Formula::Kind::kTransform, .terms = 64};
   if (IsAnyOf<WinogradInput, WinogradFilter>(op)) return winograd;
   if (const auto* output = op.As<WinogradOutput>()) return WithAttributes(winograd, *output);
   if (const auto* stage = op.As<OutputStage>()) {
