@@ -1,14 +1,15 @@
-// Runs each example, and checks what it prints.
+// Runs each example, and checks what it prints and what it links.
 
 #include <cstdio>
 #include <string>
 
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
 namespace {
 
-std::string OutputOf(const char* program) {
-  FILE* pipe = popen(program, "r");
+std::string OutputOf(const std::string& command) {
+  FILE* pipe = popen(command.c_str(), "r");
   if (pipe == nullptr) return "(did not start)";
   std::string output;
   for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) output += static_cast<char>(c);
@@ -16,8 +17,34 @@ std::string OutputOf(const char* program) {
   return output;
 }
 
+// Which of these names a command prints, in either case.
+std::string NamesIn(const std::string& command) {
+  return OutputOf(command +
+                  " | grep -oiE 'conv3d|winograd|fft|protobuf|eigen' | tr A-Z a-z | sort -u");
+}
+
+TEST(Examples, Conv3d) { EXPECT_EQ(OutputOf("examples/conv3d"), "36 68\n"); }
+
+TEST(Examples, Conv3dHoldsNoWinogradFftProtobufOrEigen) {
+  EXPECT_EQ(NamesIn("cat examples/conv3d_deps"), "conv3d\n");
+  EXPECT_EQ(NamesIn("nm --demangle examples/conv3d"), "conv3d\n");
+}
+
+TEST(Examples, TheSameSearchesFindWhatTheCommandHolds) {
+  for (const char* listing : {"cat examples/tessera_deps", "nm --demangle tools/tessera"}) {
+    const std::string names = NamesIn(listing);
+    for (const char* name : {"winograd", "fft", "eigen"})
+      EXPECT_THAT(names, testing::HasSubstr(name)) << listing;
+  }
+}
+
 TEST(Examples, CustomKernel) {
   EXPECT_EQ(OutputOf("examples/custom_kernel"), "0 3 3 3 0\n4 6 9 12 14\n");
+}
+
+TEST(Examples, PlanCase) {
+  EXPECT_THAT(OutputOf("examples/plan_case 'softmax src=2x8'"),
+              testing::StartsWith("softmax dtype=f32 src=2x8 variant=normalize"));
 }
 
 TEST(Examples, Gemm) { EXPECT_EQ(OutputOf("examples/gemm"), "58 64\n139 154\n"); }

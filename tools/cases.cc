@@ -97,11 +97,12 @@ class CaseReader {
  private:
   absl::Status Add(const std::string& name, absl::string_view line) {
     TESSERA_ASSIGN_OR_RETURN(const Case value, ParseCase(line, operators_));
+    TESSERA_RETURN_IF_ERROR(FindImplementation(value.problem.op()).status());
     list_.cases.push_back({name.empty() ? FormatProblem(value.problem) : name, value});
     return absl::OkStatus();
   }
 
-  const std::vector<Operator> operators_ = RegisteredOperators();
+  const std::vector<Operator> operators_ = KnownOperators();
   const std::vector<DataType> dtypes_;
   CaseList list_;
 };

@@ -30,7 +30,7 @@ struct CaseList {
   std::vector<UnsupportedRow> unsupported;
 };
 
-// Fails if the flags leave nothing at all.
+// Fails if the flags leave nothing at all, or name an operator that this build leaves out.
 absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags);
 
 // One line for each row, for commands whose own results have no place for them.

@@ -107,6 +107,17 @@ TEST_F(CommandTest, OpsPutsTheNameFirst) {
                                 ContainsRegex("\nconv3d +f32,f16,s8,u8 +ndhwc,ncdhw")));
 }
 
+TEST_F(CommandTest, TheOperatorsPageIsCurrent) {
+  const std::string page = Run("ops --markdown");
+  EXPECT_THAT(page, AllOf(HasSubstr("\n## pooling\n"), HasSubstr("| `src0` to `src63` | `dst` |"),
+                          HasSubstr("CLTile")));
+  std::ostringstream saved;
+  saved << std::ifstream("docs/operators.md").rdbuf();
+  EXPECT_TRUE(saved.str() == page)
+      << "docs/operators.md is stale. Regenerate it:\n"
+      << "  ./bazelw run //tools:tessera -- ops --markdown > docs/operators.md";
+}
+
 TEST_F(CommandTest, EmitTakesACaseQuotedOrNotOrFromAFile) {
   const std::string source = Run(absl::StrCat("emit", kCase));
   EXPECT_THAT(source, AllOf(StartsWith("// gemm "), HasSubstr("kernel")));

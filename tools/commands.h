@@ -36,6 +36,10 @@ struct CommonFlags {
   CaseFlags cases;
 };
 
+struct OpsFlags {
+  bool markdown = false;
+};
+
 struct ConformFlags {
   std::vector<std::string> ops;
   std::string report;
@@ -63,7 +67,7 @@ struct TuneFlags {
 };
 
 absl::StatusOr<ExitStatus> RunDevices(const CommonFlags& common);
-absl::StatusOr<ExitStatus> RunOps();
+absl::StatusOr<ExitStatus> RunOps(const OpsFlags& flags);
 absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags);

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "cl/ops/registry.h"
 #include "conformance/check.h"
 #include "conformance/report.h"
 #include "conformance/result.h"
@@ -49,6 +50,10 @@ absl::StatusOr<CaseList> SuiteCases(const DeviceInfo& device, const CommonFlags&
   std::vector<Case> cases;
   if (flags.ops.empty()) {
     TESSERA_ASSIGN_OR_RETURN(cases, conformance::AllSuites(device, tier));
+  }
+  for (const Operator& op : KnownOperators()) {
+    if (std::ranges::count(flags.ops, op.name()) > 0)
+      TESSERA_RETURN_IF_ERROR(FindImplementation(op).status());
   }
   for (const std::string& op : flags.ops) {
     TESSERA_ASSIGN_OR_RETURN(const auto suite, conformance::SuiteOf(op, device, tier));

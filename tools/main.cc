@@ -91,6 +91,7 @@ void AddTuneFlags(CLI::App& app, CommonFlags& common, TuneFlags& flags) {
 
 ExitStatus Main(int argc, char** argv) {
   CommonFlags common;
+  OpsFlags ops;
   ConformFlags conform;
   BenchFlags bench;
   TuneFlags tune;
@@ -109,7 +110,9 @@ ExitStatus Main(int argc, char** argv) {
     return command;
   };
   add("devices", "List the devices and their capabilities", [&] { return RunDevices(common); });
-  add("ops", "List the operators, with their types and layouts", RunOps);
+  add("ops", "List the operators, with their types and layouts", [&] {
+    return RunOps(ops);
+  }).add_flag("--markdown", ops.markdown, "Print docs/operators.md, which covers every family");
   AddVariantFlags(add("emit", "Print a case's OpenCL C", [&] { return RunEmit(common); }), common);
   AddVariantFlags(add("explain", "Show which variant a case gets, why, and the others",
                       [&] { return RunExplain(common); }),
