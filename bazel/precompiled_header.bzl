@@ -1,8 +1,6 @@
 """Precompiles a header with the flags that the C++ toolchain gives every file."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
 def _precompiled_header_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)

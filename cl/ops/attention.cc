@@ -102,9 +102,12 @@ RowsSchedule ChooseRows(const Problem& problem, const DeviceInfo& device) {
 // The most promising first.
 std::vector<Variant> MatrixVariants(const Problem& problem, const DeviceInfo& device) {
   const bool many = problem.tensor("query").dim(2) > 64;
-  const std::vector<MatrixSchedule> on_hopper = {
-      {many ? 8 : 4, 64, 2, 2}, {8, 64, 3, 1, 1}, {4, 64, 2, 2}, {4, 64, 2, 4},
-      {8, 128, 2, 1},           {4, 32, 2, 1}};
+  // Shallow heads leave registers for more keys, and deep ones need more queries to pay for a load.
+  const MatrixSchedule first =
+      DepthOf(problem) <= 64 ? MatrixSchedule{4, problem.tensor("key").dim(2) > 64 ? 128 : 64, 2, 2}
+                             : MatrixSchedule{many ? 8 : 4, 64, 2, 2};
+  const std::vector<MatrixSchedule> on_hopper = {first,         {8, 64, 3, 1, 1}, {4, 64, 2, 2},
+                                                 {4, 64, 2, 4}, {8, 128, 2, 1},   {4, 32, 2, 1}};
   const std::vector<MatrixSchedule> on_ampere = {
       {4, 64, 2, 3}, {4, 32, 2, 3}, {8, 32, 2, 1}, {2, 16, 2, 1}};
   std::vector<Variant> variants;

@@ -26,8 +26,7 @@ struct Indexed {
 // `table` with `count` axes from `first` moved to its end, and `picks` broadcast in their place.
 TensorView PickedFrom(TensorView table, int first, int64_t count, const Dims& picks) {
   for (int i = 0; i < count; ++i) table = WithAxisLast(table, first);
-  for (auto size = picks.rbegin(); size != picks.rend(); ++size)
-    table = WithAxisInserted(table, first, *size);
+  for (const int64_t size : picks) table = WithAxisInserted(table, first++, size);
   return table;
 }
 

@@ -37,7 +37,28 @@ Tile UnpackFloats(KernelWriter& w, DataType type, const Tile& word) {
   return pair;
 }
 
+// The compiler's own code for a vector of bytes takes several instructions for each.
+Tile UnpackBytes(KernelWriter& w, DataType type, const Tile& words) {
+  std::vector<Tile> bytes(size_t{4} * words.columns());
+  for (int i = 0; i < std::ssize(bytes); ++i)
+    bytes[i] = Cast(words.At(0, i / 4) >> (i % 4 * 8), type);
+  return w.Let("bytes", Tile::JoinColumns(bytes));
+}
+
+Tile PackBytes(KernelWriter& w, const Tile& row) {
+  const Tile wide = Cast(Cast(w.Let("bytes", row), DataType::kU8), DataType::kU32);
+  std::vector<Tile> words(row.columns() / 4);
+  for (int i = 0; i < std::ssize(words); ++i) {
+    words[i] = ptx::Compute(w, DataType::kU32,
+                            "{.reg .b32 l, h; prmt.b32 l, %1, %2, 0x40; prmt.b32 h, %3, %4, 0x40; "
+                            "prmt.b32 %0, l, h, 0x5410;}",
+                            {wide.Columns(4 * i, 4)});
+  }
+  return Tile::JoinColumns(words);
+}
+
 Tile Unpack(KernelWriter& w, DataType type, const Tile& words) {
+  if (words.ok() && SizeOf(type) == 1) return UnpackBytes(w, type, words);
   if (!words.ok() || IsInteger(type)) return Reinterpret(words, type);
   std::vector<Tile> pairs;
   pairs.reserve(words.columns());
@@ -132,6 +153,8 @@ void AmpereLowering::Store(const Array& array, const Tile& index, const Tile& ro
   if (!MovesAsWords(array, row.columns(), alignment) || row.rows() != 1) {
     return Lowering::Store(array, index, row, alignment);
   }
+  if (SizeOf(array.dtype()) == 1)
+    return array.StoreAs(index, PackBytes(array.writer(), row), alignment);
   if (IsInteger(array.dtype())) {
     return array.StoreAs(index, Reinterpret(row, DataType::kU32), alignment);
   }

@@ -31,7 +31,7 @@ absl::StatusOr<TensorView> AddDescriptor(Recipe& recipe, const Lowering& lowerin
                                          int box_rows, int box_columns) {
   const BulkCopyEngine* engine = lowering.bulk_copy_engine();
   if (engine == nullptr) return Unimplemented("descriptors need a bulk copy engine");
-  const TensorView descriptor{name, {DataType::kU32, {BulkCopyEngine::kDescriptorWords}}};
+  TensorView descriptor{name, {DataType::kU32, {BulkCopyEngine::kDescriptorWords}}};
 
   // Fixed argument names let all tensors of one type share the program.
   LaunchWriter w("write_descriptor", lowering);

@@ -225,7 +225,7 @@ absl::StatusOr<TensorInfos> MovedOutputs(const TensorInfos& tensors, Dims shape)
 
 absl::StatusOr<TensorInfo> IndexOutput(const TensorInfos& tensors, absl::string_view slot,
                                        Dims shape) {
-  const TensorInfo output = OutputLike(tensors, slot, TensorInfo(kS64, {}), std::move(shape));
+  TensorInfo output = OutputLike(tensors, slot, TensorInfo(kS64, {}), std::move(shape));
   TESSERA_RETURN_IF_ERROR(CheckType(slot, output, {kS64, kS32}));
   return output;
 }

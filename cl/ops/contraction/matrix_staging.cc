@@ -29,7 +29,7 @@ LocalMatrix NewLocalMatrix(KernelWriter& w, const std::string& name, DataType ty
 std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<TensorView>& view,
                                         const MatrixAccess& matrices, int warp) {
   if (!view) return std::nullopt;
-  const Array descriptor = w.Tensor(*view, Access::kReadWrite).array();
+  Array descriptor = w.Tensor(*view, Access::kReadWrite).array();
   const writer::TensorArgument& tensor = matrices.tensor();
   w.If(KernelWriter::LocalId(0) == warp * kWarp, [&] {
     w.lowering().bulk_copy_engine()->AttachDescriptor(descriptor, tensor.array(),

@@ -92,7 +92,7 @@ RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
     return s;
   }
   // Enough work-items to fill the device a few times, each with a few loads in flight.
-  const int64_t sharers = CeilDiv(int64_t{4096} * device.compute_units, row_count);
+  const int64_t sharers = CeilDiv(int64_t{2048} * device.compute_units, row_count);
   const int most = std::min(256, device.max_work_group_size);
   if (across) {
     // A warp must still read whole lines.

@@ -138,7 +138,7 @@ WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
   if (device.target == Target::kCpu || TapsOf(windowed) > 27) return s;
   s.unroll = 1;
   // Without vectors, only more outputs keep enough bytes in flight.
-  const int wanted = RunOf(windowed, s.width).width > 1 ? 2 : 8;
+  const int wanted = RunOf(windowed, s.width).width > 1 ? 2 : 4;
   const std::vector<int> axes = WindowedAxes(windowed);
   while (!axes.empty() &&
          2 * s.rows <=
