@@ -61,8 +61,19 @@ Expected Gathered(const Request& request, const Selection& selection) {
   }));
 }
 
-double Updated(Update update, const TensorInfo& dst, double old, double given) {
+// Holds any s64, so that a chain of updates keeps its low bits.
+using Stored = long double;
+
+Stored Updated(Update update, const TensorInfo& dst, Stored stored, double given) {
   if (update == Update::kReplace) return given;
+  if (dst.dtype == DataType::kS64 && update <= Update::kMultiply) {
+    const auto a = static_cast<uint64_t>(static_cast<int64_t>(stored));
+    const auto b = static_cast<uint64_t>(static_cast<int64_t>(given));
+    return static_cast<int64_t>(update == Update::kMultiply ? a * b
+                                : update == Update::kAdd    ? a + b
+                                                            : a - b);
+  }
+  const auto old = static_cast<double>(stored);
   using enum Binary::Function;
   constexpr std::array kFunctions = {kAdd, kSubtract, kMultiply, kMin, kMax};
   const Binary::Function function = kFunctions.at(static_cast<size_t>(update) - 1);
@@ -72,14 +83,15 @@ double Updated(Update update, const TensorInfo& dst, double old, double given) {
 
 Expected Scattered(const Request& request, const Selection& selection, Update update) {
   const HostTensor& updates = request.input("updates");
-  std::unordered_map<int64_t, double> elements;
+  std::unordered_map<int64_t, Stored> elements;
   for (const int64_t index : request.indices) elements[index] = request.input("src").Get(index);
   for (int64_t i = 0, count = updates.elements(); i < count; ++i) {
     const auto element = elements.find(selection(i).value_or(-1));
     if (element != elements.end())
       element->second = Updated(update, request.output, element->second, updates.Get(i));
   }
-  return Exactly(Wanted(request).unaryExpr([&](int64_t index) { return elements.at(index); }));
+  return Exactly(Wanted(request).unaryExpr(
+      [&](int64_t index) { return static_cast<double>(elements.at(index)); }));
 }
 
 }  // namespace

@@ -104,7 +104,7 @@ class Layer {
     TensorView b = count < 0 ? Slot(slot) : Part(Slot(slot), 0, first, count);
     Dims shape = a.info.shape;
     shape.back() = b.info.dim(0);
-    TensorView sums = r_.Scratch(slot + "_sums", kF32, shape);
+    TensorView sums = r_.Scratch(slot + "_products", kF32, shape);
     contraction::Contraction c{.name = slot + "_product",
                                .a = AsMatrix(a),
                                .b = AsMatrix(b),

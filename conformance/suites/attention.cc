@@ -67,8 +67,8 @@ void AddCases(const Attention& op, SuiteBuilder& suite) {
   if (!suite.full()) return;
   int turn = 0;
   for (const char* variant :
-       {"mma:warps=1,keys=16,stages=4", "mma:warps=2,keys=32,stages=3",
-        "mma:warps=8,keys=32,stages=2", "wgmma:warps=4,keys=32,stages=3",
+       {"mma:warps=1,keys=16,stages=4", "mma:warps=2,keys=16,stages=3",
+        "mma:warps=8,keys=16,stages=2", "wgmma:warps=4,keys=32,stages=3",
         "wgmma:warps=8,keys=64,stages=2", "wgmma:warps=8,keys=128,stages=2"}) {
     for (const int depth : {8, 40, 64, 96, 128}) {
       const char* extras[] = {"", " causal=1 past=-20", " mask=2x1x150x1 mask_dtype=bool",

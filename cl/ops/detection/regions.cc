@@ -81,6 +81,13 @@ Tile SumOf(const std::array<Tile, 4>& terms) {
   return (terms[0] + terms[1]) + (terms[2] + terms[3]);
 }
 
+// OpenCL's division may be 2.5 ULP off, and one correction takes nearly all of that away.
+Tile Quotient(GridKernel& w, const Tile& a, const Tile& count) {
+  const Tile b = w.Let("divisor", Cast(count, kF32));
+  const Tile rough = w.Let("rough", a / b);
+  return w.Let("quotient", rough + MultiplyAdd(-rough, b, a) / b);
+}
+
 // Ties away from zero. The limit leaves room for sums in 32 bits.
 Tile Rounded(GridKernel& w, const Tile& x) {
   const Tile near = w.Let("near", Clamp(x, -0x1p29, 0x1p29));
@@ -100,7 +107,7 @@ void AddRoiAlign(RecipeWriter& r, const Problem& problem, int width) {
     const Tile span = w.Corner(3, 2) * scale - shift - start;
     const Tile extent =
         w.Let("extent", Max(span, w.Real("least_extent", op.half_pixel ? -kInfinity : 1)));
-    const Tile bin = w.Let("bin", extent / Cast(w.size(), kF32));
+    const Tile bin = Quotient(w, extent, w.size());
     // In integers, since a division may be inexact even where its result is whole.
     const Tile adaptive =
         Min((Cast(Ceil(Clamp(extent, 0.0, 0x1p30)), kS32) + w.size() - 1) / w.size(),
@@ -110,7 +117,7 @@ void AddRoiAlign(RecipeWriter& r, const Problem& problem, int width) {
     const Tile result = w.Filled(op.max ? -kInfinity : 0.0);
     w.For("y", {.end = samples.At(0, 0)}, [&](const Tile& y) {
       w.For("x", {.end = samples.At(0, 1)}, [&](const Tile& x) {
-        const Tile within = (Cast(Tile::JoinColumns({y, x}), kF32) + 0.5) / Cast(samples, kF32);
+        const Tile within = Quotient(w, Cast(Tile::JoinColumns({y, x}), kF32) + 0.5, samples);
         const Tile position =
             w.Let("position", MultiplyAdd(Cast(w.place(), kF32) + within, bin, start));
         const Tile counts =
@@ -158,7 +165,7 @@ void AddCropAndResize(RecipeWriter& r, const Problem& problem, int width) {
     const Tile start = w.Corner(0, 1);
     const Tile end = w.Corner(2, 3);
     const Tile steps = w.size() - 1;
-    const Tile share = Select(steps == 0, 0.5, Cast(w.place(), kF32) / Cast(steps, kF32));
+    const Tile share = Select(steps == 0, 0.5, Quotient(w, Cast(w.place(), kF32), steps));
     // The last pixel lies exactly on the corner, so a box that ends at 1 stays inside.
     const Tile fraction =
         Select(steps > 0 && w.place() == steps, end, MultiplyAdd(share, end - start, start));
