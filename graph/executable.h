@@ -1,0 +1,62 @@
+// A Graph, optimised and compiled for a device, with all of its memory. A run allocates nothing,
+// compiles nothing and never waits. One thread at a time may use it.
+
+#ifndef TESSERA_GRAPH_EXECUTABLE_H_
+#define TESSERA_GRAPH_EXECUTABLE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/plan/binding.h"
+#include "cl/plan/tuning_table.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/tensor.h"
+#include "graph/graph.h"
+
+namespace tessera::graph {
+
+struct CompileOptions {
+  bool optimize = true;  // Otherwise each node runs as it is, on dense tensors.
+  const TuningTable* tuning = nullptr;
+};
+
+// Runs each operator on the device, and waits for it.
+Evaluator DeviceEvaluator(const Context& context);
+
+class Executable {
+ public:
+  struct Step {
+    std::string name;       // The node's.
+    std::string case_line;  // With its variant.
+    Binding binding;
+  };
+
+  static absl::StatusOr<Executable> Create(const Context& context, const Graph& graph,
+                                           const CompileOptions& options = {});
+
+  // Dense device tensors by name. Write the inputs, run, and read the outputs.
+  const Tensors& inputs() const { return inputs_; }
+  const Tensors& outputs() const { return outputs_; }
+  absl::Status Run(Event* done = nullptr) const;
+
+  const std::vector<Step>& steps() const { return steps_; }
+  // The memory of the values between nodes, and the most of those that are alive at once.
+  int64_t activation_bytes() const { return activation_bytes_; }
+  int64_t live_bytes() const { return live_bytes_; }
+  // The optimised graph, in Graphviz's language.
+  const std::string& dot() const { return dot_; }
+
+ private:
+  Tensors inputs_;
+  Tensors outputs_;
+  std::vector<Step> steps_;
+  int64_t activation_bytes_ = 0;
+  int64_t live_bytes_ = 0;
+  std::string dot_;
+};
+
+}  // namespace tessera::graph
+
+#endif  // TESSERA_GRAPH_EXECUTABLE_H_

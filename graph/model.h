@@ -1,0 +1,46 @@
+// An ONNX model on a device. It compiles once for each set of input shapes, and of values of the
+// inputs that decide shapes. One thread at a time may use it.
+
+#ifndef TESSERA_GRAPH_MODEL_H_
+#define TESSERA_GRAPH_MODEL_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/runtime/context.h"
+#include "core/host_tensor.h"
+#include "graph/executable.h"
+#include "graph/onnx/model.h"
+
+namespace tessera::graph {
+
+struct ModelOptions {
+  bool f16 = false;  // Computes f32 tensors in f16. The inputs and outputs keep their types.
+  CompileOptions compile;
+  int cached_plans = 8;  // The least recently used goes first.
+};
+
+class Model {
+ public:
+  // Unimplemented, listing them all, if the model has operators that Tessera lacks.
+  static absl::StatusOr<Model> Load(const Context& context, const std::string& path,
+                                    const ModelOptions& options = {});
+
+  const std::vector<onnx::Port>& inputs() const;
+  const std::vector<onnx::Port>& outputs() const;
+
+  // Checks the inputs, finds or compiles their executable, and uploads them to it.
+  absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs);
+  // Prepares, runs, and downloads every output.
+  absl::StatusOr<HostTensors> Run(const HostTensors& inputs);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace tessera::graph
+
+#endif  // TESSERA_GRAPH_MODEL_H_

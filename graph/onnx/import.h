@@ -1,0 +1,34 @@
+// Turns an ONNX model into a Graph, for one set of input shapes.
+
+#ifndef TESSERA_GRAPH_ONNX_IMPORT_H_
+#define TESSERA_GRAPH_ONNX_IMPORT_H_
+
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "graph/graph.h"
+#include "graph/onnx/model.h"
+
+namespace tessera::graph::onnx {
+
+// Unimplemented, listing every operator that has no translation.
+absl::Status CheckSupported(const Model& model);
+
+// The inputs whose values, and not only shapes, decide the graph: axes, pads, sizes, scales and so
+// on.
+std::set<std::string> DecidingInputs(const Model& model);
+
+struct ImportOptions {
+  bool f16 = false;  // Computes f32 tensors in f16. The inputs and outputs keep their types.
+};
+
+// `inputs` has every input of the model, and `deciding` the data of its DecidingInputs, which
+// become constants. `evaluator` computes those parts of the model that give shapes.
+absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
+                             const HostTensors& deciding, const Evaluator& evaluator,
+                             const ImportOptions& options = {});
+
+}  // namespace tessera::graph::onnx
+
+#endif  // TESSERA_GRAPH_ONNX_IMPORT_H_

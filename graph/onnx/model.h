@@ -1,0 +1,62 @@
+// An ONNX model as plain data. Nothing outside its reader sees protobuf.
+
+#ifndef TESSERA_GRAPH_ONNX_MODEL_H_
+#define TESSERA_GRAPH_ONNX_MODEL_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/host_tensor.h"
+
+namespace tessera::graph::onnx {
+
+using Attribute =
+    std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
+                 std::vector<std::string>, std::shared_ptr<const HostTensor>>;
+
+struct Node {
+  std::string name;
+  std::string type;                 // With "DOMAIN." before it, outside the default domain.
+  std::vector<std::string> inputs;  // An optional one that is left out is "".
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+};
+
+struct Dimension {
+  int64_t size = -1;  // Negative if it is bound at run time.
+  std::string symbol;
+};
+
+struct Port {
+  std::string name;
+  DataType dtype = DataType::kF32;
+  std::optional<std::vector<Dimension>> shape;
+};
+
+struct Model {
+  int64_t opset = 0;
+  std::vector<Port> inputs;  // Without those that have an initializer.
+  std::vector<Port> outputs;
+  std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>> initializers;
+  std::vector<Node> nodes;  // In an order in which they can run.
+};
+
+// InvalidArgument for a file that is no sound model. Unimplemented for one that holds what Tessera
+// has no form for, such as strings, f64 ports, sequences or subgraphs.
+absl::StatusOr<Model> ReadModel(const std::string& path);
+
+// A TensorProto file.
+absl::StatusOr<HostTensor> ReadTensor(const std::string& path);
+absl::Status WriteTensor(const std::string& path, const std::string& name,
+                         const HostTensor& tensor);
+
+}  // namespace tessera::graph::onnx
+
+#endif  // TESSERA_GRAPH_ONNX_MODEL_H_
