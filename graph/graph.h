@@ -63,13 +63,24 @@ class Graph {
   const std::vector<Node>& nodes() const { return nodes_; }
   const ValueIds& inputs() const { return inputs_; }
   const ValueIds& outputs() const { return outputs_; }
+  TensorInfos InfosOf(const ValueIds& ids) const;
+
+  // The nodes without which `wanted` cannot be computed, in order.
+  std::vector<const Node*> NodesFor(const ValueIds& wanted) const;
 
  private:
+  ValueId AddValue(Value value);
+
   std::vector<Value> values_;
   std::vector<Node> nodes_;
   ValueIds inputs_;
   ValueIds outputs_;
 };
+
+// The outputs of one node, from the data of its inputs. Views need no evaluator.
+using SharedTensors = std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>>;
+absl::StatusOr<SharedTensors> EvaluateNode(const Graph& graph, const Node& node,
+                                           const SharedTensors& inputs, const Evaluator& evaluator);
 
 // The data of a value that depends on no input, or else FailedPrecondition naming such an input.
 absl::StatusOr<HostTensor> Evaluate(const Graph& graph, ValueId value, const Evaluator& evaluator);
