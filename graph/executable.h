@@ -1,17 +1,20 @@
 // A Graph, optimised and compiled for a device, with all of its memory. A run allocates nothing,
-// compiles nothing and never waits. One thread at a time may use it.
+// compiles nothing and never waits. One thread at a time may use it. Keep it until its last run has
+// finished.
 
 #ifndef TESSERA_GRAPH_EXECUTABLE_H_
 #define TESSERA_GRAPH_EXECUTABLE_H_
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/plan/binding.h"
 #include "cl/plan/tuning_table.h"
 #include "cl/runtime/context.h"
+#include "cl/runtime/event.h"
 #include "cl/runtime/tensor.h"
 #include "graph/graph.h"
 
@@ -33,6 +36,7 @@ class Executable {
     Binding binding;
   };
 
+  // InvalidArgument if the graph does not fit the device's memory.
   static absl::StatusOr<Executable> Create(const Context& context, const Graph& graph,
                                            const CompileOptions& options = {});
 
@@ -49,6 +53,9 @@ class Executable {
   const std::string& dot() const { return dot_; }
 
  private:
+  explicit Executable(Context context) : context_(std::move(context)) {}
+
+  Context context_;
   Tensors inputs_;
   Tensors outputs_;
   std::vector<Step> steps_;

@@ -17,9 +17,9 @@
 namespace tessera::graph {
 
 struct ModelOptions {
-  bool f16 = false;  // Computes f32 tensors in f16. The inputs and outputs keep their types.
-  CompileOptions compile;
-  int cached_plans = 8;  // The least recently used goes first.
+  bool f16 = false;        // Computes f32 tensors in f16. The inputs and outputs keep their types.
+  CompileOptions compile;  // Its tuning table must outlive the model.
+  int cached_plans = 8;    // The least recently used goes first.
 };
 
 class Model {

@@ -1,0 +1,162 @@
+#include "graph/model.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/onnx/import.h"
+
+namespace tessera::graph {
+namespace {
+
+// The size that each symbolic dimension has been given, and by which input.
+using Symbols = std::map<std::string, std::pair<int64_t, std::string>>;
+
+std::string FormatShape(const std::vector<onnx::Dimension>& shape) {
+  if (shape.empty()) return FormatDims({});
+  return absl::StrJoin(shape, "x", [](std::string* text, const onnx::Dimension& dimension) {
+    if (dimension.size >= 0) {
+      absl::StrAppend(text, dimension.size);
+    } else {
+      absl::StrAppend(text, dimension.symbol.empty() ? "?" : Quote(dimension.symbol));
+    }
+  });
+}
+
+absl::Status CheckInput(const onnx::Port& port, const HostTensor& tensor, Symbols& symbols) {
+  const std::string input = absl::StrCat("the input ", Quote(port.name));
+  if (tensor.dtype() != port.dtype)
+    return InvalidArgument(input, " is ", NameOf(tensor.dtype()), ", but the model takes ",
+                           NameOf(port.dtype));
+  if (!port.shape) return absl::OkStatus();
+  const auto allows = [](const onnx::Dimension& dimension, int64_t size) {
+    return dimension.size < 0 || dimension.size == size;
+  };
+  if (!std::ranges::equal(*port.shape, tensor.shape(), allows)) {
+    return InvalidArgument(input, " is ", FormatDims(tensor.shape()), ", but the model takes ",
+                           FormatShape(*port.shape));
+  }
+  for (size_t axis = 0; axis < port.shape->size(); ++axis) {
+    const onnx::Dimension& dimension = (*port.shape)[axis];
+    if (dimension.size >= 0 || dimension.symbol.empty()) continue;
+    const int64_t size = tensor.shape()[axis];
+    const auto& [bound, binder] = symbols.try_emplace(dimension.symbol, size, input).first->second;
+    if (bound != size)
+      return InvalidArgument("the dimension ", Quote(dimension.symbol), " is ", size, " in ", input,
+                             ", but ", bound, " in ", binder);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckInputs(const std::vector<onnx::Port>& ports, const HostTensors& inputs) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const onnx::Port& port : ports) names.push_back(port.name);
+  for (const auto& [name, tensor] : inputs)
+    TESSERA_RETURN_IF_ERROR(FindName("input", name, names).status());
+  Symbols symbols;
+  for (const onnx::Port& port : ports) {
+    if (!inputs.contains(port.name))
+      return InvalidArgument("the input ", Quote(port.name), " is missing");
+    TESSERA_RETURN_IF_ERROR(CheckInput(port, inputs.at(port.name), symbols));
+  }
+  return absl::OkStatus();
+}
+
+// Each input's shape, with its data if that decides the graph.
+using PlanKey = std::vector<std::pair<Dims, std::vector<std::byte>>>;
+
+PlanKey KeyOf(const HostTensors& inputs, const std::set<std::string>& deciding) {
+  PlanKey key;
+  for (const auto& [name, tensor] : inputs) {
+    key.emplace_back().first = tensor.shape();
+    if (deciding.contains(name))
+      key.back().second.assign(tensor.bytes().begin(), tensor.bytes().end());
+  }
+  return key;
+}
+
+}  // namespace
+
+struct Model::State {
+  struct CachedPlan {
+    PlanKey key;
+    std::shared_ptr<const Executable> executable;
+  };
+
+  absl::StatusOr<Executable> Compile(const HostTensors& inputs) const {
+    TensorInfos infos;
+    HostTensors values;
+    for (const auto& [name, tensor] : inputs) {
+      infos[name] = tensor.info();
+      if (deciding.contains(name)) values[name] = tensor;
+    }
+    TESSERA_ASSIGN_OR_RETURN(
+        const Graph graph,
+        onnx::Import(model, infos, values, DeviceEvaluator(context), {.f16 = options.f16}));
+    return Executable::Create(context, graph, options.compile);
+  }
+
+  absl::StatusOr<std::shared_ptr<const Executable>> FindOrCompile(const HostTensors& inputs) {
+    PlanKey key = KeyOf(inputs, deciding);
+    if (const auto found = std::ranges::find(plans, key, &CachedPlan::key); found != plans.end()) {
+      plans.splice(plans.begin(), plans, found);
+      return found->executable;
+    }
+    // Compiling waits for the queue, so no run still uses the plan that is dropped.
+    TESSERA_ASSIGN_OR_RETURN(Executable executable, Compile(inputs));
+    plans.push_front({std::move(key), std::make_shared<const Executable>(std::move(executable))});
+    if (std::ssize(plans) > options.cached_plans) plans.pop_back();
+    return plans.front().executable;
+  }
+
+  Context context;
+  ModelOptions options;
+  onnx::Model model;
+  std::set<std::string> deciding;
+  std::list<CachedPlan> plans;  // The most recently used first.
+};
+
+absl::StatusOr<Model> Model::Load(const Context& context, const std::string& path,
+                                  const ModelOptions& options) {
+  if (options.cached_plans < 1)
+    return InvalidArgument("cached_plans is ", options.cached_plans, ", but must be at least 1");
+  TESSERA_ASSIGN_OR_RETURN(onnx::Model source, onnx::ReadModel(path));
+  TESSERA_RETURN_IF_ERROR(onnx::CheckSupported(source));
+  std::set<std::string> deciding = onnx::DecidingInputs(source);
+  Model model;
+  model.state_ =
+      std::make_shared<State>(State{context, options, std::move(source), std::move(deciding)});
+  return model;
+}
+
+const std::vector<onnx::Port>& Model::inputs() const { return state_->model.inputs; }
+const std::vector<onnx::Port>& Model::outputs() const { return state_->model.outputs; }
+
+absl::StatusOr<std::shared_ptr<const Executable>> Model::Prepare(const HostTensors& inputs) {
+  TESSERA_RETURN_IF_ERROR(CheckInputs(state_->model.inputs, inputs));
+  TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
+                           state_->FindOrCompile(inputs));
+  for (const auto& [name, tensor] : executable->inputs())
+    TESSERA_RETURN_IF_ERROR(tensor.Upload(inputs.at(name)));
+  return executable;
+}
+
+absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs) {
+  TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable, Prepare(inputs));
+  TESSERA_RETURN_IF_ERROR(executable->Run());
+  HostTensors outputs;
+  for (const auto& [name, tensor] : executable->outputs()) {
+    TESSERA_ASSIGN_OR_RETURN(outputs[name], tensor.Download());
+  }
+  return outputs;
+}
+
+}  // namespace tessera::graph

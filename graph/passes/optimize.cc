@@ -1,0 +1,28 @@
+#include <functional>
+#include <vector>
+
+#include "core/status.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
+
+namespace tessera::graph {
+
+absl::StatusOr<Graph> DropDeadNodes(const Graph& graph) {
+  return Rewriter::Apply(graph, [](Rewriter&, const Node&) { return false; });
+}
+
+absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator) {
+  using Pass = std::function<absl::StatusOr<Graph>(const Graph&)>;
+  const Pass fold_constants = [&](const Graph& from) { return FoldConstants(from, evaluator); };
+  // The first folding shows which weights are constant. The second computes their new forms.
+  const std::vector<Pass> passes = {fold_constants, FoldPadding,     FoldBatchNorms,
+                                    FuseBiases,     FuseActivations, ConvolveChannelsLast,
+                                    fold_constants, DropDeadNodes};
+  Graph optimized = graph;
+  for (const Pass& pass : passes) {
+    TESSERA_ASSIGN_OR_RETURN(optimized, pass(optimized));
+  }
+  return optimized;
+}
+
+}  // namespace tessera::graph

@@ -1,0 +1,33 @@
+// The optimisations that turn one Graph into another with the same inputs and outputs. To add one,
+// write a rule for the Rewriter, and list it in Optimize.
+
+#ifndef TESSERA_GRAPH_PASSES_PASSES_H_
+#define TESSERA_GRAPH_PASSES_PASSES_H_
+
+#include "absl/status/statusor.h"
+#include "graph/graph.h"
+
+namespace tessera::graph {
+
+// All of the passes below, in the order in which each helps the next.
+absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator);
+
+// Drops the nodes and constants that no output needs.
+absl::StatusOr<Graph> DropDeadNodes(const Graph& graph);
+// Computes the nodes whose inputs are all constant, unless their outputs are much larger.
+absl::StatusOr<Graph> FoldConstants(const Graph& graph, const Evaluator& evaluator);
+// Turns padding with real zeros into that of the convolution that reads it.
+absl::StatusOr<Graph> FoldPadding(const Graph& graph);
+// Moves a batch norm into the constant weights and bias of the convolution before it.
+absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph);
+// Turns a constant row that is added to a matrix product into a gemm's bias.
+absl::StatusOr<Graph> FuseBiases(const Graph& graph);
+// Moves an activation function into the operator before it.
+absl::StatusOr<Graph> FuseActivations(const Graph& graph);
+// Makes each channels-first convolution a channels-last one between permutations, which become
+// views.
+absl::StatusOr<Graph> ConvolveChannelsLast(const Graph& graph);
+
+}  // namespace tessera::graph
+
+#endif  // TESSERA_GRAPH_PASSES_PASSES_H_
