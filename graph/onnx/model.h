@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -17,9 +18,13 @@
 
 namespace tessera::graph::onnx {
 
+inline constexpr int64_t kOldestOpset = 6;
+inline constexpr int64_t kNewestOpset = 25;
+
+// A status stands for one that Tessera has no form for, such as a subgraph, and says so.
 using Attribute =
     std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
-                 std::vector<std::string>, std::shared_ptr<const HostTensor>>;
+                 std::vector<std::string>, std::shared_ptr<const HostTensor>, absl::Status>;
 
 struct Node {
   std::string name;
@@ -45,11 +50,18 @@ struct Model {
   std::vector<Port> inputs;  // Without those that have an initializer.
   std::vector<Port> outputs;
   std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>> initializers;
-  std::vector<Node> nodes;  // In an order in which they can run.
+  std::vector<Node> nodes;             // In an order in which they can run.
+  std::set<std::string> nested_types;  // Of the nodes in subgraphs.
 };
 
+// "Conv node 'name'". One without a name goes by its first output.
+std::string Describe(const Node& node);
+
+// From a TensorProto.DataType.
+absl::StatusOr<DataType> DataTypeOf(int64_t code);
+
 // InvalidArgument for a file that is no sound model. Unimplemented for one that holds what Tessera
-// has no form for, such as strings, f64 ports, sequences or subgraphs.
+// has no form for, such as strings, f64 ports, sequences or an opset outside the range above.
 absl::StatusOr<Model> ReadModel(const std::string& path);
 
 // A TensorProto file.

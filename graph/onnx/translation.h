@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "core/ops/elementwise.h"
 #include "graph/graph.h"
 #include "graph/onnx/model.h"
 
@@ -32,6 +33,10 @@ class Translation {
   int64_t opset() const;
   // The type in which the graph holds the model's `type`.
   DataType Computed(DataType type) const;
+  // The same, from a TensorProto.DataType.
+  DataType Type(int64_t code);
+  // Checked, and counted from the outermost.
+  int Axis(int64_t axis, int rank);
 
   bool ok() const { return status_.ok(); }
   void Fail(const absl::Status& status) { status_.Update(status); }
@@ -51,28 +56,47 @@ class Translation {
 
   bool HasInput(size_t index) const;
   ValueId Input(size_t index);
+  // Not rounded to the Computed type.
+  ValueId ExactInput(size_t index);
   TensorInfo Info(ValueId value) const;
-  // Of an input that the translator lists as deciding. Empty if it is left out.
+  // Null unless the value is a constant already.
+  std::shared_ptr<const HostTensor> Known(ValueId value) const;
+  // Of an input that is Known, or listed as deciding. Empty if it is left out.
   Dims InputIntegers(size_t index);
   std::vector<double> InputNumbers(size_t index);
+  // The attribute before `since_opset`, and the deciding input from then on.
+  Dims Listed(const std::string& attribute, size_t index, int64_t since_opset);
 
   ValueId Constant(const HostTensor& data);
+  ValueId Constant(std::shared_ptr<const HostTensor> data);
   ValueId Scalar(DataType type, double value);
   // As Graph::Add. Apply returns "dst", of src's type unless `dst` says otherwise.
   ValueIds Add(const Operator& op, const ValueIds& inputs, const TensorInfos& outputs = {});
   ValueId Apply(const Operator& op, const ValueIds& inputs,
                 const std::optional<TensorInfo>& dst = {});
   ValueId WithQuantization(ValueId value, const Quantization& quantization);
+  ValueId Combine(Binary::Function function, ValueId a, ValueId b);
   // These add nothing if they would change nothing.
   ValueId Reshaped(ValueId value, const Dims& shape);
   ValueId Permuted(ValueId value, const Dims& axes);
   ValueId Cast(ValueId value, DataType type);
+  ValueId Expanded(ValueId value, const Dims& shape);  // Each is broadcast against the other.
+  ValueId Joined(const std::vector<ValueId>& values, int64_t axis);
+  // Fails if no tensor can have so many axes.
+  void CheckRank(int64_t rank);
 
   bool WantsOutput(size_t index) const;
   // Does nothing for one that is not wanted.
   void SetOutput(size_t index, ValueId value);
 
  private:
+  template <typename T>
+  std::optional<T> Find(const std::string& name, const char* kind, bool required = false);
+  template <typename T>
+  T Take(absl::StatusOr<T> result);
+  std::shared_ptr<const HostTensor> InputData(size_t index);
+  ValueId Placeholder();
+
   Importer& importer_;
   const Node& node_;
   std::set<std::string> read_attributes_;
@@ -83,6 +107,7 @@ struct Translator {
   std::function<void(Translation&)> translate;
   std::vector<size_t> deciding_inputs;  // Those whose data it reads.
   bool reads_only_shapes = false;
+  std::vector<size_t> type_inputs;  // Those of which it reads nothing but the type.
 };
 
 // By ONNX operator.
@@ -90,6 +115,7 @@ using Translators = std::map<std::string, Translator, std::less<>>;
 
 void AddElementwiseTranslators(Translators& all);
 void AddShapeTranslators(Translators& all);
+void AddIndexingTranslators(Translators& all);
 void AddReductionTranslators(Translators& all);
 void AddLayerTranslators(Translators& all);
 void AddQuantizedTranslators(Translators& all);

@@ -1,0 +1,290 @@
+// ONNX's operators that work element by element.
+
+#include "core/ops/elementwise.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/onnx/compose.h"
+#include "graph/onnx/translation.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+using One = Unary::Function;
+using Two = Binary::Function;
+using enum DataType;
+
+void TranslateUnary(Translation& t, const Unary& op) {
+  const ValueId src = t.Input(0);
+  if (const DataType type = t.Info(src).dtype; IsInteger(type) && op.function >= One::kFloor) {
+    t.Fail(Unimplemented("an input of ", NameOf(type), " is not supported"));
+  }
+  t.SetOutput(0, t.Apply(op, {{"src", src}}));
+}
+
+struct Parameter {
+  const char* attribute = nullptr;
+  float fallback = 0;
+};
+
+Translator UnaryOf(One function, Parameter alpha = {}, Parameter beta = {}) {
+  return {[=](Translation& t) {
+    const auto read = [&](Parameter p) {
+      return p.attribute ? t.Real(p.attribute, p.fallback) : 0;
+    };
+    TranslateUnary(t, {function, read(alpha), read(beta)});
+  }};
+}
+
+void TranslateGelu(Translation& t) {
+  TranslateUnary(t,
+                 {ChoiceOf(t, "approximate", {"none", "tanh"}) == 0 ? One::kGelu : One::kGeluTanh});
+}
+
+void TranslateSwish(Translation& t) {
+  const float alpha = t.Real("alpha", 1);
+  if (alpha == 1) return TranslateUnary(t, {One::kSwish});
+  const ValueId gate = Mapped(t, One::kLogistic, Scaled(t, t.Input(0), alpha));
+  t.SetOutput(0, t.Combine(Two::kMultiply, t.Input(0), gate));
+}
+
+// Gives `b` trailing axes, so that its first meets `axis` of a tensor of `rank`.
+ValueId AlignedAt(Translation& t, ValueId b, int64_t axis, int rank) {
+  Dims shape = t.Info(b).shape;
+  if (shape.empty()) return b;
+  const int64_t wanted = rank - t.Axis(axis, rank);
+  if (std::ssize(shape) > wanted)
+    t.Fail(InvalidArgument("shape ", FormatDims(shape), " does not fit from axis ", axis,
+                           " at rank ", rank));
+  shape.resize(wanted, 1);
+  return t.Reshaped(b, shape);
+}
+
+// Before opset 7, attributes say how the second input broadcasts.
+ValueId SecondOperand(Translation& t, ValueId b) {
+  if (t.opset() >= 7) return b;
+  const bool has_axis = t.HasAttribute("axis");
+  if (t.Integer("broadcast", 0) == 0 || !has_axis) return b;
+  return AlignedAt(t, b, t.Integer("axis"), t.Info(t.ExactInput(0)).rank());
+}
+
+void TranslatePair(Translation& t, const Operator& op) {
+  t.SetOutput(0, t.Apply(op, {{"a", t.Input(0)}, {"b", SecondOperand(t, t.Input(1))}}));
+}
+
+Translator PairOf(const Operator& op) {
+  return {[op](Translation& t) { TranslatePair(t, op); }};
+}
+
+ValueId FoldInputs(Translation& t, Two function) {
+  ValueId result = t.Input(0);
+  for (size_t i = 1; i < t.node().inputs.size(); ++i)
+    result = t.Combine(function, result, t.Input(i));
+  return result;
+}
+
+Translator FoldOf(Two function) {
+  return {[function](Translation& t) { t.SetOutput(0, FoldInputs(t, function)); }};
+}
+
+void TranslateMean(Translation& t) {
+  const ValueId sum = FoldInputs(t, Two::kAdd);
+  t.SetOutput(0,
+              t.Combine(Two::kDivide, sum,
+                        t.Scalar(t.Info(sum).dtype, static_cast<double>(t.node().inputs.size()))));
+}
+
+void TranslateMod(Translation& t) {
+  TranslatePair(t, Binary{t.Integer("fmod", 0) != 0 ? Two::kFmod : Two::kModulo});
+}
+
+void TranslateBitShift(Translation& t) {
+  const std::string direction = t.Text("direction", "");
+  t.Fail(FindName("direction", direction, {"LEFT", "RIGHT"}).status());
+  TranslatePair(t, Binary{direction == "LEFT" ? Two::kShiftLeft : Two::kShiftRight});
+}
+
+std::optional<double> KnownScalar(Translation& t, ValueId value) {
+  const std::shared_ptr<const HostTensor> data = t.Known(value);
+  if (!data || data->elements() != 1) return std::nullopt;
+  return data->Get(0);
+}
+
+ValueId Power(Translation& t, ValueId base, ValueId exponent) {
+  const DataType type = t.Info(base).dtype;
+  if (KnownScalar(t, exponent) == 2 && t.Info(exponent).rank() <= t.Info(base).rank())
+    return Mapped(t, One::kSquare, base);
+  const auto computed_in = [&](DataType common) {
+    return t.Cast(t.Combine(Two::kPower, t.Cast(base, common), t.Cast(exponent, common)), type);
+  };
+  if (t.Info(exponent).dtype == type) return computed_in(type);
+  if (IsFloat(type)) return computed_in(kF32);
+  if (!IsFloat(t.Info(exponent).dtype)) return computed_in(kS64);
+  // A float's power may fall just short of a whole number, and would then truncate to the one
+  // below.
+  const ValueId whole = Equals(t, exponent, Mapped(t, One::kFloor, exponent));
+  return Selected(t, whole, computed_in(kS64), computed_in(kF32));
+}
+
+void TranslatePow(Translation& t) {
+  const ValueId base = t.Input(0);
+  const ValueId exponent = IsFloat(t.Info(base).dtype) ? t.Input(1) : t.ExactInput(1);
+  t.SetOutput(0, Power(t, base, SecondOperand(t, exponent)));
+}
+
+void TranslatePRelu(Translation& t) {
+  const ValueId src = t.Input(0);
+  const TensorInfo info = t.Info(src);
+  ValueId slope = t.Input(1);
+  // Before opset 7, a list of slopes runs along the channels.
+  if (t.opset() < 7 && t.Info(slope).rank() == 1 && info.rank() > 1)
+    slope = AlignedAt(t, slope, 1, info.rank());
+  t.Fail(WithContext("slope", t.Info(slope).BroadcastTo(info.shape).status()));
+  t.SetOutput(0, t.Combine(Two::kPrelu, src, slope));
+}
+
+void TranslateClip(Translation& t) {
+  using Limits = std::numeric_limits<float>;
+  ValueId value = t.Input(0);
+  if (t.opset() < 11) {
+    const float high = t.Real("max", Limits::max());
+    if (t.HasInput(1) || t.HasInput(2))
+      t.Fail(InvalidArgument("before opset 11, min and max are attributes and not inputs"));
+    return TranslateUnary(t, {One::kClamp, std::min(t.Real("min", Limits::lowest()), high), high});
+  }
+  const auto known = [&](size_t index, double otherwise) {
+    return t.HasInput(index) ? KnownScalar(t, t.ExactInput(index)) : otherwise;
+  };
+  const std::optional<double> low = known(1, -Limits::infinity());
+  const std::optional<double> high = known(2, Limits::infinity());
+  if (IsFloat(t.Info(value).dtype) && low && high && *low <= *high) {
+    return TranslateUnary(t, {One::kClamp, static_cast<float>(*low), static_cast<float>(*high)});
+  }
+  if (t.HasInput(1)) value = t.Combine(Two::kMax, value, t.Reshaped(t.Input(1), {}));
+  if (t.HasInput(2)) value = t.Combine(Two::kMin, value, t.Reshaped(t.Input(2), {}));
+  t.SetOutput(0, value);
+}
+
+void TranslateWhere(Translation& t) {
+  t.SetOutput(0, Selected(t, t.Input(0), t.Input(1), t.Input(2)));
+}
+
+void TranslateIsNan(Translation& t) {
+  t.SetOutput(0, t.Apply(Classify{.nan = true}, {{"src", t.ExactInput(0)}}));
+}
+
+void TranslateIsInf(Translation& t) {
+  const Classify op = {.positive_infinity = t.Integer("detect_positive", 1) != 0,
+                       .negative_infinity = t.Integer("detect_negative", 1) != 0};
+  t.SetOutput(0, t.Apply(op, {{"src", t.ExactInput(0)}}));
+}
+
+void CastTo(Translation& t, DataType type) {
+  // These bear only on 8-bit floats.
+  t.HasAttribute("saturate");
+  t.HasAttribute("round_mode");
+  t.SetOutput(0, t.Cast(t.ExactInput(0), type));
+}
+
+void TranslateCast(Translation& t) { CastTo(t, t.Type(t.Integer("to"))); }
+
+void TranslateCastLike(Translation& t) { CastTo(t, t.Computed(t.Info(t.ExactInput(1)).dtype)); }
+
+void TranslateDropout(Translation& t) {
+  t.HasAttribute("seed");
+  const bool trains = t.opset() < 7 ? t.Integer("is_test", 0) == 0 : t.InputIntegers(2) == Dims{1};
+  const bool drops =
+      t.opset() < 12 ? t.Real("ratio", 0.5f) != 0 : t.InputNumbers(1) != std::vector<double>{0};
+  if (trains && drops) t.Fail(Unimplemented("training mode is not supported"));
+  const ValueId src = t.ExactInput(0);
+  t.SetOutput(0, src);
+  if (!t.WantsOutput(1)) return;
+  const DataType type = t.opset() < 10 ? t.Computed(t.Info(src).dtype) : kBool;
+  t.SetOutput(1, Counted(t, type, t.Info(src).shape, 1, 0));
+}
+
+}  // namespace
+
+void AddElementwiseTranslators(Translators& all) {
+  for (const auto& [name, function] :
+       std::initializer_list<std::pair<const char*, One>>{{"Abs", One::kAbs},
+                                                          {"Acos", One::kAcos},
+                                                          {"Acosh", One::kAcosh},
+                                                          {"Asin", One::kAsin},
+                                                          {"Asinh", One::kAsinh},
+                                                          {"Atan", One::kAtan},
+                                                          {"Atanh", One::kAtanh},
+                                                          {"BitwiseNot", One::kNot},
+                                                          {"Ceil", One::kCeil},
+                                                          {"Cos", One::kCos},
+                                                          {"Cosh", One::kCosh},
+                                                          {"Erf", One::kErf},
+                                                          {"Exp", One::kExp},
+                                                          {"Floor", One::kFloor},
+                                                          {"HardSwish", One::kHardSwish},
+                                                          {"Log", One::kLog},
+                                                          {"Mish", One::kMish},
+                                                          {"Neg", One::kNegate},
+                                                          {"Not", One::kNot},
+                                                          {"Reciprocal", One::kReciprocal},
+                                                          {"Relu", One::kRelu},
+                                                          {"Round", One::kRound},
+                                                          {"Sigmoid", One::kLogistic},
+                                                          {"Sign", One::kSign},
+                                                          {"Sin", One::kSin},
+                                                          {"Sinh", One::kSinh},
+                                                          {"Softplus", One::kSoftRelu},
+                                                          {"Softsign", One::kSoftsign},
+                                                          {"Sqrt", One::kSqrt},
+                                                          {"Tan", One::kTan},
+                                                          {"Tanh", One::kTanh}}) {
+    all[name] = UnaryOf(function);
+  }
+  all["Celu"] = UnaryOf(One::kCelu, {"alpha", 1});
+  all["Elu"] = UnaryOf(One::kElu, {"alpha", 1});
+  all["HardSigmoid"] = UnaryOf(One::kHardSigmoid, {"alpha", 0.2f}, {"beta", 0.5f});
+  all["LeakyRelu"] = UnaryOf(One::kLeakyRelu, {"alpha", 0.01f});
+  all["Selu"] = UnaryOf(One::kSelu, {"alpha", 1.67326319f}, {"gamma", 1.05070102f});
+  all["Shrink"] = UnaryOf(One::kShrink, {"lambd", 0.5f}, {"bias", 0});
+  all["ThresholdedRelu"] = UnaryOf(One::kThresholdedRelu, {"alpha", 1});
+  all["Gelu"] = {TranslateGelu};
+  all["Swish"] = {TranslateSwish};
+  all["Clip"] = {TranslateClip};
+  all["PRelu"] = {TranslatePRelu};
+
+  all["Add"] = PairOf(Binary{Two::kAdd});
+  all["Sub"] = PairOf(Binary{Two::kSubtract});
+  all["Mul"] = PairOf(Binary{Two::kMultiply});
+  all["Div"] = PairOf(Binary{Two::kDivide});
+  all["And"] = all["BitwiseAnd"] = PairOf(Binary{Two::kAnd});
+  all["Or"] = all["BitwiseOr"] = PairOf(Binary{Two::kOr});
+  all["Xor"] = all["BitwiseXor"] = PairOf(Binary{Two::kXor});
+  all["BitShift"] = {TranslateBitShift};
+  all["Mod"] = {TranslateMod};
+  all["Pow"] = {TranslatePow};
+  all["Sum"] = FoldOf(Two::kAdd);
+  all["Min"] = FoldOf(Two::kMin);
+  all["Max"] = FoldOf(Two::kMax);
+  all["Mean"] = {TranslateMean};
+
+  using enum Relation::Function;
+  all["Equal"] = PairOf(Relation{kEqual});
+  all["Less"] = PairOf(Relation{kLess});
+  all["LessOrEqual"] = PairOf(Relation{kLessEqual});
+  all["Greater"] = PairOf(Relation{kGreater});
+  all["GreaterOrEqual"] = PairOf(Relation{kGreaterEqual});
+  all["IsNaN"] = {TranslateIsNan};
+  all["IsInf"] = {TranslateIsInf};
+  all["Where"] = {TranslateWhere};
+
+  all["Cast"] = {TranslateCast};
+  all["CastLike"] = {.translate = TranslateCastLike, .type_inputs = {1}};
+  all["Dropout"] = {TranslateDropout, {1, 2}};
+  all["Identity"] = {[](Translation& t) { t.SetOutput(0, t.ExactInput(0)); }};
+}
+
+}  // namespace tessera::graph::onnx

@@ -1,0 +1,126 @@
+#include "graph/onnx/import.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/onnx/importer.h"
+#include "graph/onnx/translation.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+const Translators& AllTranslators() {
+  static const Translators kAll = [] {
+    Translators all;
+    AddElementwiseTranslators(all);
+    AddShapeTranslators(all);
+    AddIndexingTranslators(all);
+    AddReductionTranslators(all);
+    AddLayerTranslators(all);
+    AddQuantizedTranslators(all);
+    AddRecurrentTranslators(all);
+    return all;
+  }();
+  return kAll;
+}
+
+bool GivesAny(const Node& node, const std::set<std::string>& values) {
+  return std::ranges::any_of(node.outputs,
+                             [&](const std::string& name) { return values.contains(name); });
+}
+
+// Those that a translator reads, and all that their data depends on.
+std::set<std::string> DecidingValues(const Model& model) {
+  std::set<std::string> values;
+  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+    const auto found = AllTranslators().find(node->type);
+    if (found == AllTranslators().end()) continue;
+    const Translator& translator = found->second;
+    const bool evaluated = !translator.reads_only_shapes && GivesAny(*node, values);
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      const bool decides = std::ranges::count(translator.deciding_inputs, i) > 0 ||
+                           (evaluated && std::ranges::count(translator.type_inputs, i) == 0);
+      if (decides && !node->inputs[i].empty()) values.insert(node->inputs[i]);
+    }
+  }
+  return values;
+}
+
+absl::Status DefineInput(Importer& importer, const std::string& name, bool decides,
+                         const TensorInfos& inputs, const HostTensors& deciding) {
+  if (decides ? !deciding.contains(name) : !inputs.contains(name))
+    return InvalidArgument(decides ? "its data" : "it", " is missing");
+  if (decides) {
+    importer.Define(name, importer.graph().AddConstant(
+                              name, std::make_shared<const HostTensor>(deciding.at(name))));
+    return absl::OkStatus();
+  }
+  TESSERA_ASSIGN_OR_RETURN(const ValueId value, importer.graph().AddInput(name, inputs.at(name)));
+  importer.Define(name, value);
+  return absl::OkStatus();
+}
+
+absl::Status DefineOutput(Importer& importer, const Port& port) {
+  if (importer.graph().outputs().contains(port.name)) return absl::OkStatus();
+  TESSERA_ASSIGN_OR_RETURN(ValueId value, importer.Exact(port.name));
+  if (const DataType type = importer.graph().value(value).info.dtype; type != port.dtype) {
+    if (type != importer.Computed(port.dtype))
+      return InvalidArgument("it is declared as ", NameOf(port.dtype), ", but is ", NameOf(type));
+    TESSERA_ASSIGN_OR_RETURN(value, importer.Cast(port.name, value, port.dtype));
+  }
+  return importer.graph().AddOutput(port.name, value);
+}
+
+}  // namespace
+
+absl::Status CheckSupported(const Model& model) {
+  std::set<std::string> types = model.nested_types;
+  for (const Node& node : model.nodes) types.insert(node.type);
+  std::erase_if(types, [](const std::string& type) { return AllTranslators().contains(type); });
+  if (types.empty()) return absl::OkStatus();
+  return Unimplemented("unsupported operators: ", absl::CHexEscape(absl::StrJoin(types, ", ")));
+}
+
+std::set<std::string> DecidingInputs(const Model& model) {
+  const std::set<std::string> values = DecidingValues(model);
+  std::set<std::string> inputs;
+  for (const Port& port : model.inputs) {
+    if (values.contains(port.name)) inputs.insert(port.name);
+  }
+  return inputs;
+}
+
+absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
+                             const HostTensors& deciding, const Evaluator& evaluator,
+                             const ImportOptions& options) {
+  TESSERA_RETURN_IF_ERROR(CheckSupported(model));
+  const std::set<std::string> deciding_values = DecidingValues(model);
+  Importer importer(model.opset, evaluator);
+  for (const Port& port : model.inputs) {
+    TESSERA_RETURN_IF_ERROR(WithContext(
+        "input " + Quote(port.name),
+        DefineInput(importer, port.name, deciding_values.contains(port.name), inputs, deciding)));
+  }
+  for (const auto& [name, data] : model.initializers)
+    importer.Define(name, importer.graph().AddConstant(name, data));
+  for (const Node& node : model.nodes) {
+    // Sizes and scales are computed as the model has them: f16 cannot even count to 2049.
+    importer.set_f16(options.f16 && !GivesAny(node, deciding_values));
+    Translation translation(importer, node);
+    AllTranslators().at(node.type).translate(translation);
+    TESSERA_RETURN_IF_ERROR(WithContext(Describe(node), translation.Finish()));
+  }
+  importer.set_f16(options.f16);
+  for (const Port& port : model.outputs) {
+    TESSERA_RETURN_IF_ERROR(
+        WithContext("output " + Quote(port.name), DefineOutput(importer, port)));
+  }
+  return std::move(importer.graph());
+}
+
+}  // namespace tessera::graph::onnx

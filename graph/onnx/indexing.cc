@@ -1,0 +1,133 @@
+// ONNX's operators whose indices are data.
+
+#include "core/ops/indexing.h"
+
+#include <array>
+#include <cmath>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/onnx/compose.h"
+#include "graph/onnx/translation.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+using enum Binary::Function;
+using enum DataType;
+
+// The indices, which run along `axes` of the data in turn. Only constant ones can be checked.
+ValueId Indices(Translation& t, int64_t first_axis, int64_t axes = 1) {
+  const TensorInfo src = t.Info(t.ExactInput(0));
+  const ValueId indices = t.Input(1);
+  const int first = t.Axis(first_axis, src.rank());
+  const std::shared_ptr<const HostTensor> known = t.Known(indices);
+  if (!t.ok() || !known || first + axes > src.rank()) return indices;
+  for (int64_t i = 0, count = known->elements(); i < count && t.ok(); ++i) {
+    const auto length = static_cast<double>(src.shape[first + i % axes]);
+    if (const double index = known->Get(i); index < -length || index >= length) {
+      t.Fail(InvalidArgument("index ", FormatDouble(index), " is outside axis ", first + i % axes,
+                             " of ", FormatDims(src.shape)));
+    }
+  }
+  return indices;
+}
+
+ValueId IndexTuples(Translation& t, int64_t first_axis) {
+  const TensorInfo info = t.Info(t.Input(1));
+  return Indices(t, first_axis, info.rank() > 0 ? info.dim(-1) : 1);
+}
+
+void TranslateGather(Translation& t) {
+  const Gather op = {t.Integer("axis", 0)};
+  const ValueId src = t.Input(0);
+  const ValueId indices = Indices(t, op.axis);
+  t.CheckRank(t.Info(src).rank() + t.Info(indices).rank() - 1);
+  t.SetOutput(0, t.Apply(op, {{"src", src}, {"indices", indices}}));
+}
+
+void TranslateGatherElements(Translation& t) {
+  const GatherElements op = {t.Integer("axis", 0)};
+  t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}, {"indices", Indices(t, op.axis)}}));
+}
+
+void TranslateGatherNd(Translation& t) {
+  const GatherNd op = {t.Integer("batch_dims", 0)};
+  t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}, {"indices", IndexTuples(t, op.batch_axes)}}));
+}
+
+template <typename Op>
+void Scatter(Translation& t, Op op, ValueId indices) {
+  const size_t reduction = ChoiceOf(t, "reduction", {"none", "add", "mul", "min", "max"});
+  op.update = std::array{Update::kReplace, Update::kAdd, Update::kMultiply, Update::kMin,
+                         Update::kMax}[reduction];
+  op.unique = op.update == Update::kReplace;  // ONNX allows repeated indices only with a reduction.
+  t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}, {"indices", indices}, {"updates", t.Input(2)}}));
+}
+
+void TranslateScatterElements(Translation& t) {
+  const int64_t axis = t.Integer("axis", 0);
+  Scatter(t, ScatterElements{axis}, Indices(t, axis));
+}
+
+void TranslateScatterNd(Translation& t) { Scatter(t, ScatterNd(), IndexTuples(t, 0)); }
+
+Dims Along(int axis, int rank, int64_t length) {
+  Dims shape(rank, 1);
+  shape[axis] = length;
+  return shape;
+}
+
+void TranslateOneHot(Translation& t) {
+  const ValueId given = t.Cast(t.ExactInput(0), kS64);
+  Dims shape = t.Info(given).shape;
+  const int rank = t.Info(given).rank() + 1;
+  const int axis = t.Axis(t.Integer("axis", -1), rank);
+  const std::vector<double> depths = t.InputNumbers(1);
+  if (depths.size() != 1 || !(depths[0] >= 1 && depths[0] < kDimensionLimit)) {
+    return t.Fail(InvalidArgument("depth must be one number from 1 to ", kDimensionLimit - 1));
+  }
+  const double depth = std::trunc(depths[0]);
+  shape.insert(shape.begin() + axis, 1);
+  const ValueId indices = t.Reshaped(given, shape);
+  const auto matches = [&](double first) {
+    return Equals(t, indices,
+                  Counted(t, kS64, Along(axis, rank, static_cast<int64_t>(depth)), first, 1));
+  };
+  // From opset 11 on, a negative index counts from the end.
+  const ValueId hot = t.opset() < 11 ? matches(0) : t.Combine(kOr, matches(0), matches(-depth));
+  const ValueId values = t.Reshaped(t.Input(2), {2});
+  t.SetOutput(0, Selected(t, hot, Sliced(t, values, 0, 1, 2), Sliced(t, values, 0, 0, 1)));
+}
+
+void TranslateReverseSequence(Translation& t) {
+  const ValueId src = t.Input(0);
+  const TensorInfo info = t.Info(src);
+  const int batch = t.Axis(t.Integer("batch_axis", 1), info.rank());
+  const int time = t.Axis(t.Integer("time_axis", 0), info.rank());
+  if (batch == time) t.Fail(InvalidArgument("batch_axis and time_axis must differ"));
+  if (!t.ok()) return;
+  const ValueId lengths = t.Reshaped(t.Input(1), Along(batch, info.rank(), info.dim(batch)));
+  const Dims steps = Along(time, info.rank(), info.dim(time));
+  const ValueId forwards = Counted(t, kS64, steps, 0, 1);
+  const ValueId backwards = t.Combine(kSubtract, lengths, Counted(t, kS64, steps, 1, 1));
+  const ValueId within =
+      t.Apply(Relation{Relation::Function::kLess}, {{"a", forwards}, {"b", lengths}});
+  const ValueId indices = Selected(t, within, backwards, forwards);
+  t.SetOutput(0, t.Apply(GatherElements{time},
+                         {{"src", src}, {"indices", t.Expanded(indices, info.shape)}}));
+}
+
+}  // namespace
+
+void AddIndexingTranslators(Translators& all) {
+  all["Gather"] = {TranslateGather};
+  all["GatherElements"] = {TranslateGatherElements};
+  all["GatherND"] = {TranslateGatherNd};
+  all["Scatter"] = all["ScatterElements"] = {TranslateScatterElements};
+  all["ScatterND"] = {TranslateScatterNd};
+  all["OneHot"] = {TranslateOneHot, {1}};
+  all["ReverseSequence"] = {TranslateReverseSequence};
+}
+
+}  // namespace tessera::graph::onnx

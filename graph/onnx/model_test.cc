@@ -1,0 +1,238 @@
+#include "graph/onnx/model.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "core/status.h"
+#include "gmock/gmock.h"
+#include "graph/onnx/import.h"
+#include "gtest/gtest.h"
+#include "third_party/onnx.pb.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+using ::onnx::AttributeProto;
+using ::onnx::GraphProto;
+using ::onnx::NodeProto;
+using ::onnx::TensorProto;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using enum absl::StatusCode;
+
+void WriteFile(const fs::path& path, const std::string& bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}
+
+void Declare(::onnx::ValueInfoProto& port, const std::string& name) {
+  port.set_name(name);
+  port.mutable_type()->mutable_tensor_type()->set_elem_type(TensorProto::FLOAT);
+}
+
+NodeProto& AddNode(GraphProto& graph, const std::string& type,
+                   const std::vector<std::string>& inputs, const std::string& output) {
+  NodeProto& node = *graph.add_node();
+  node.set_op_type(type);
+  for (const std::string& input : inputs) node.add_input(input);
+  node.add_output(output);
+  return node;
+}
+
+// Each test changes the model y = x + w.
+class OnnxModel : public testing::Test {
+ protected:
+  OnnxModel() {
+    fs::remove_all(folder_);
+    fs::create_directories(folder_);
+    proto_.add_opset_import()->set_version(13);
+    Declare(*graph_.add_input(), "x");
+    Declare(*graph_.add_output(), "y");
+    AddNode(graph_, "Add", {"x", "w"}, "y");
+    weights_.set_name("w");
+    weights_.set_data_type(TensorProto::FLOAT);
+    weights_.add_dims(2);
+    weights_.add_float_data(1);
+    weights_.add_float_data(-2);
+  }
+
+  absl::StatusOr<Model> ReadBytes(const std::string& bytes) const {
+    WriteFile(folder_ / "model.onnx", bytes);
+    return ReadModel(folder_ / "model.onnx");
+  }
+  absl::StatusOr<Model> Read() const { return ReadBytes(proto_.SerializeAsString()); }
+
+  void ExpectRefused(const std::string& cause, absl::StatusCode code = kInvalidArgument) const {
+    const absl::Status status = Read().status();
+    EXPECT_EQ(status.code(), code) << status;
+    EXPECT_THAT(std::string(status.message()), HasSubstr(cause));
+  }
+
+  void ExpectWeights(double first, double second) const {
+    const absl::StatusOr<Model> model = Read();
+    ASSERT_TRUE(model.ok()) << model.status();
+    EXPECT_EQ(model->initializers.at("w")->Get(0), first);
+    EXPECT_EQ(model->initializers.at("w")->Get(1), second);
+  }
+
+  void StoreExternally(const std::string& location, const std::string& offset = "0") {
+    weights_.set_data_type(TensorProto::UINT8);
+    weights_.set_data_location(TensorProto::EXTERNAL);
+    weights_.clear_external_data();
+    for (const auto& [key, value] :
+         {std::pair("location", location), std::pair("offset", offset)}) {
+      auto& entry = *weights_.add_external_data();
+      entry.set_key(key);
+      entry.set_value(value);
+    }
+  }
+
+  absl::StatusOr<Graph> ImportFor(const Dims& shape, const ImportOptions& options = {}) const {
+    TESSERA_ASSIGN_OR_RETURN(const Model model, Read());
+    const Evaluator unused = [](const Problem&, const HostTensors&) {
+      return absl::InternalError("nothing needs evaluating");
+    };
+    return Import(model, {{"x", TensorInfo(DataType::kF32, shape)}}, {}, unused, options);
+  }
+
+  const fs::path folder_ = fs::path(testing::TempDir()) / "model";
+  ::onnx::ModelProto proto_;
+  GraphProto& graph_ = *proto_.mutable_graph();
+  TensorProto& weights_ = *graph_.add_initializer();
+};
+
+TEST_F(OnnxModel, ReadsEachDataField) {
+  ExpectWeights(1, -2);
+  weights_.set_data_type(TensorProto::INT8);
+  for (const int value : {-3, 4}) weights_.add_int32_data(value);
+  ExpectWeights(-3, 4);
+  weights_.set_data_type(TensorProto::FLOAT16);
+  weights_.set_int32_data(0, 0x3c00);
+  weights_.set_int32_data(1, 0xc000);
+  ExpectWeights(1, -2);
+  weights_.set_data_type(TensorProto::INT64);
+  for (const int value : {-5, 6}) weights_.add_int64_data(value);
+  ExpectWeights(-5, 6);
+  weights_.set_data_type(TensorProto::UINT32);
+  for (const unsigned value : {4000000000U, 7U}) weights_.add_uint64_data(value);
+  ExpectWeights(4e9, 7);
+  weights_.set_data_type(TensorProto::BOOL);
+  weights_.set_raw_data(std::string("\0\xff", 2));
+  ExpectWeights(0, 1);
+}
+
+TEST_F(OnnxModel, RefusesEveryTruncationAndOtherFiles) {
+  const std::string bytes = proto_.SerializeAsString();
+  for (size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_EQ(ReadBytes(bytes.substr(0, size)).status().code(), kInvalidArgument) << size;
+  }
+  EXPECT_EQ(ReadBytes("just some text\n").status().code(), kInvalidArgument);
+  EXPECT_EQ(ReadModel(folder_).status().code(), kInvalidArgument);
+  EXPECT_EQ(ReadModel(folder_ / "absent").status().code(), kNotFound);
+}
+
+TEST_F(OnnxModel, RefusesUnsoundTensors) {
+  weights_.set_dims(0, -2);
+  ExpectRefused("initializer 'w': shape -2 has a negative dimension");
+  weights_.set_dims(0, int64_t{1} << 62);
+  ExpectRefused("too large");
+  weights_.set_dims(0, int64_t{1} << 40);
+  ExpectRefused("has 2 elements");
+  weights_.set_raw_data("abc");
+  ExpectRefused("has 3 bytes");
+  weights_.set_data_type(TensorProto::DOUBLE);
+  ExpectRefused("double", kUnimplemented);
+}
+
+TEST_F(OnnxModel, ReadsExternalDataOnlyWithinItsFolderAndFile) {
+  const fs::path beside = folder_.string() + "_beside";
+  WriteFile(beside, "\1\2\3");
+  WriteFile(folder_ / "data", "\1\2\3");
+  fs::create_symlink(beside, folder_ / "link");
+  StoreExternally("data", "1");
+  ExpectWeights(2, 3);
+  for (const std::string offset : {"2", "-1", "9223372036854775807"}) {
+    StoreExternally("data", offset);
+    ExpectRefused("do not lie within");
+  }
+  for (const fs::path& location : {fs::path("../model_beside"), beside, fs::path("link")}) {
+    StoreExternally(location);
+    ExpectRefused("outside the model's folder");
+  }
+  StoreExternally(".");
+  ExpectRefused("not a file");
+}
+
+TEST_F(OnnxModel, SortsNodesAndRefusesUnsoundGraphs) {
+  graph_.mutable_node(0)->set_input(0, "later");
+  ExpectRefused("reads 'later', which is never defined");
+  NodeProto& node = AddNode(graph_, "Relu", {"x"}, "later");
+  EXPECT_EQ(Read().value().nodes.at(0).type, "Relu");
+  node.set_input(0, "y");
+  ExpectRefused("cycle");
+  node.set_output(0, "x");
+  ExpectRefused("'x' is defined twice");
+}
+
+TEST_F(OnnxModel, RefusesUnknownOpsets) {
+  for (const int64_t opset : {kOldestOpset - 1, kNewestOpset + 1}) {
+    proto_.mutable_opset_import(0)->set_version(opset);
+    ExpectRefused(absl::StrCat("opset ", opset), kUnimplemented);
+  }
+}
+
+TEST_F(OnnxModel, ListsAllUnsupportedOperators) {
+  AttributeProto& body = *AddNode(graph_, "Loop", {"x"}, "a").add_attribute();
+  body.set_name("body");
+  body.set_type(AttributeProto::GRAPH);
+  AddNode(*body.mutable_g(), "Inner", {"x"}, "b");
+  AddNode(graph_, "Relu", {"x"}, "c").set_domain("custom");
+  EXPECT_EQ(CheckSupported(Read().value()),
+            Unimplemented("unsupported operators: Inner, Loop, custom.Relu"));
+}
+
+TEST_F(OnnxModel, FindsDecidingInputs) {
+  for (const char* name : {"measured", "sizes"}) Declare(*graph_.add_input(), name);
+  AddNode(graph_, "Shape", {"measured"}, "a");
+  AddNode(graph_, "Mul", {"a", "sizes"}, "b");
+  AddNode(graph_, "CastLike", {"b", "x"}, "c");
+  AddNode(graph_, "Reshape", {"x", "c"}, "d");
+  EXPECT_THAT(DecidingInputs(Read().value()), ElementsAre("sizes"));
+}
+
+TEST_F(OnnxModel, ImportErrorsNameTheNode) {
+  graph_.mutable_node(0)->set_name("sum");
+  EXPECT_THAT(ImportFor({3}).status().ToString(), HasSubstr("INVALID_ARGUMENT: Add node 'sum'"));
+  AttributeProto& attribute = *graph_.mutable_node(0)->add_attribute();
+  attribute.set_name("novel");
+  attribute.set_type(AttributeProto::INT);
+  EXPECT_EQ(ImportFor({2}).status(),
+            Unimplemented("Add node 'sum': the attribute 'novel' is not supported"));
+}
+
+TEST_F(OnnxModel, ComputesInHalvesBetweenFloatPorts) {
+  weights_.set_float_data(1, -1e30f);
+  const Graph graph = ImportFor({2}, {.f16 = true}).value();
+  ASSERT_EQ(graph.nodes().size(), 3);
+  const HostTensor& weights = *graph.value(graph.nodes()[1].inputs.at("b")).constant;
+  EXPECT_EQ(weights.dtype(), DataType::kF16);
+  EXPECT_EQ(weights.Get(1), -65504);
+  EXPECT_EQ(graph.value(graph.outputs().at("y")).info.dtype, DataType::kF32);
+}
+
+TEST(OnnxTensor, SurvivesWritingAndReading) {
+  const std::string path = testing::TempDir() + "/tensor.pb";
+  for (int type = 0; type <= static_cast<int>(DataType::kF32); ++type) {
+    const HostTensor written(static_cast<DataType>(type), {1, 3}, std::vector<double>{1, 0, 100});
+    ASSERT_TRUE(WriteTensor(path, "t", written).ok());
+    const HostTensor read = ReadTensor(path).value();
+    EXPECT_EQ(read.info(), written.info());
+    EXPECT_TRUE(std::ranges::equal(read.bytes(), written.bytes()));
+  }
+}
+
+}  // namespace
+}  // namespace tessera::graph::onnx

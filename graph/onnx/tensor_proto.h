@@ -1,0 +1,26 @@
+// Between ONNX's messages and host tensors. Only the reader may include this.
+
+#ifndef TESSERA_GRAPH_ONNX_TENSOR_PROTO_H_
+#define TESSERA_GRAPH_ONNX_TENSOR_PROTO_H_
+
+#include <filesystem>
+
+#include "absl/status/statusor.h"
+#include "core/host_tensor.h"
+#include "third_party/onnx.pb.h"
+
+namespace tessera::graph::onnx {
+
+absl::Status ParseFile(const std::filesystem::path& path, absl::string_view kind,
+                       google::protobuf::MessageLite& message);
+
+// Whether a tensor of any type can have this shape.
+absl::Status CheckShape(const Dims& shape);
+
+// External data must lie in the folder of `file`, which holds the message, or below it.
+absl::StatusOr<HostTensor> FromProto(const ::onnx::TensorProto& proto,
+                                     const std::filesystem::path& file);
+
+}  // namespace tessera::graph::onnx
+
+#endif  // TESSERA_GRAPH_ONNX_TENSOR_PROTO_H_
