@@ -33,7 +33,7 @@ TEST(Examples, Conv3dHoldsNoWinogradFftProtobufOrEigen) {
 TEST(Examples, TheSameSearchesFindWhatTheCommandHolds) {
   for (const char* listing : {"cat examples/tessera_deps", "nm --demangle tools/tessera"}) {
     const std::string names = NamesIn(listing);
-    for (const char* name : {"winograd", "fft", "eigen"})
+    for (const char* name : {"winograd", "fft", "protobuf", "eigen"})
       EXPECT_THAT(names, testing::HasSubstr(name)) << listing;
   }
 }

@@ -1,14 +1,11 @@
 #include "tools/bench_json.h"
 
-#include <cerrno>
-#include <cstring>
-#include <fstream>
-
 #include "bench/operation_count.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
 #include "nlohmann/json.hpp"
 #include "tools/cases.h"
+#include "tools/files.h"
 
 namespace tessera {
 namespace {
@@ -21,9 +18,22 @@ double PerMicrosecond(double amount, const Timing& timing) {
   return timing.median_us > 0 ? amount / timing.median_us : 0;
 }
 
+void AddDevice(const DeviceInfo& device, Json& json) {
+  json["device"] = device.name;
+  json["vendor"] = device.vendor;
+  json["driver"] = device.driver_version;
+  json["target"] = std::string(NameOf(device.target));
+  json["version"] = kFormatVersion;
+}
+
+absl::Status Write(const Json& list, const std::string& path) {
+  const absl::Status status = WriteFile(
+      path, list.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n");
+  return status.ok() ? status : InvalidArgument("--json ", status.message());
+}
+
 Json ToJson(const Measurement& measurement) {
   const auto& [name, plan, timing, heuristic, verified] = measurement;
-  const DeviceInfo& device = plan.context().info();
   Json json;
   json["name"] = name;
   json["dtype"] = std::string(NameOf(OperandType(plan.problem())));
@@ -44,11 +54,7 @@ Json ToJson(const Measurement& measurement) {
   for (const Timing::KernelTime& kernel : timing.kernels) {
     json["kernels"].push_back({{"name", kernel.name}, {"median_us", kernel.median_us}});
   }
-  json["device"] = device.name;
-  json["vendor"] = device.vendor;
-  json["driver"] = device.driver_version;
-  json["target"] = std::string(NameOf(device.target));
-  json["version"] = kFormatVersion;
+  AddDevice(plan.context().info(), json);
   return json;
 }
 
@@ -65,10 +71,30 @@ double Measurement::gigabytes_per_s() const {
 absl::Status WriteBenchJson(std::span<const Measurement> measurements, const std::string& path) {
   Json list = Json::array();
   for (const Measurement& measurement : measurements) list.push_back(ToJson(measurement));
-  std::ofstream file(path);
-  file << list.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) << '\n';
-  file.close();
-  return file ? absl::OkStatus() : InvalidArgument("--json ", path, ": ", std::strerror(errno));
+  return Write(list, path);
+}
+
+absl::Status WriteBenchJson(std::span<const ModelMeasurement> measurements,
+                            const DeviceInfo& device, const std::string& path) {
+  Json list = Json::array();
+  for (const ModelMeasurement& m : measurements) {
+    Json json = {{"name", m.name},
+                 {"dtype", m.dtype},
+                 {"median_us", m.median_us},
+                 {"variant", m.optimized ? "optimized" : "unoptimized"},
+                 {"verified", false},  // There is no independent result to compare with.
+                 {"inputs", m.inputs},
+                 {"min_us", m.min_us},
+                 {"spread_us", m.spread_us},
+                 {"wall_us", m.median_us},
+                 {"samples", m.samples},
+                 {"kernel_count", m.kernel_count},
+                 {"activation_bytes", m.activation_bytes},
+                 {"live_bytes", m.live_bytes}};
+    AddDevice(device, json);
+    list.push_back(json);
+  }
+  return Write(list, path);
 }
 
 }  // namespace tessera

@@ -3,6 +3,8 @@
 #ifndef TESSERA_TOOLS_BENCH_JSON_H_
 #define TESSERA_TOOLS_BENCH_JSON_H_
 
+#include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 
@@ -25,6 +27,24 @@ struct Measurement {
 };
 
 absl::Status WriteBenchJson(std::span<const Measurement> measurements, const std::string& path);
+
+// Of a whole model. Times are on the host's clock.
+struct ModelMeasurement {
+  std::string name;
+  std::string dtype;
+  bool optimized = true;
+  std::map<std::string, Dims> inputs;
+  double median_us = 0;
+  double min_us = 0;
+  double spread_us = 0;
+  int64_t samples = 0;
+  int64_t kernel_count = 0;
+  int64_t activation_bytes = 0;
+  int64_t live_bytes = 0;
+};
+
+absl::Status WriteBenchJson(std::span<const ModelMeasurement> measurements,
+                            const DeviceInfo& device, const std::string& path);
 
 }  // namespace tessera
 

@@ -1,11 +1,7 @@
-// Runs the real command, as `bazel run` would from a directory of the test's own.
-
-#include <sys/wait.h>
+// The subcommands that work on cases.
 
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -14,6 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
+#include "tools/command_fixture.h"
 
 namespace tessera {
 namespace {
@@ -32,40 +29,8 @@ constexpr char kConvolutionTable[] =
     "name,batch,size,in_channels,out_channels,kernel,stride,pad,dilation,groups\n"
     "plain,1,8x8,4,8,3,1,1,1,1\ngrouped,1,8x8,4,8,3,1,1,1,2\n";
 
-class CommandTest : public testing::Test {
+class CommandTest : public CommandFixture {
  protected:
-  void SetUp() override { std::filesystem::create_directory(directory_); }
-
-  void Write(const std::string& name, const std::string& text) const {
-    std::ofstream(directory_ + name) << text;
-  }
-
-  std::string Read(const std::string& name) const {
-    std::ostringstream text;
-    text << std::ifstream(directory_ + name).rdbuf();
-    return text.str();
-  }
-
-  // Returns stdout, and keeps stderr in the file "stderr". `arguments` is shell text.
-  std::string Run(const std::string& arguments, int expected_status = 0,
-                  const std::string& environment = "") const {
-    setenv("BUILD_WORKING_DIRECTORY", directory_.c_str(), /*replace=*/1);
-    const int status = std::system(absl::StrCat(environment, " tools/tessera ", arguments,
-                                                R"( >"$BUILD_WORKING_DIRECTORY/stdout")",
-                                                R"( 2>"$BUILD_WORKING_DIRECTORY/stderr")")
-                                       .c_str());
-    EXPECT_EQ(WIFEXITED(status) ? WEXITSTATUS(status) : -1, expected_status)
-        << arguments << "\n"
-        << Read("stdout") << Read("stderr");
-    return Read("stdout");
-  }
-
-  // The message of a run that must exit with 2.
-  std::string Refusal(const std::string& arguments, const std::string& environment = "") const {
-    Run(arguments, 2, environment);
-    return Read("stderr");
-  }
-
   // The legal variants of kCase that the heuristic does not choose.
   std::vector<std::string> OtherVariants() const {
     const std::string text = Run(absl::StrCat("explain", kCase));
@@ -86,9 +51,6 @@ class CommandTest : public testing::Test {
                                   {"median_us", median_us},  {"heuristic_us", 100}};
     return absl::StrCat("{\"tessera_tuning\":1}\n", entry.dump(), "\n");
   }
-
-  const std::string directory_ = absl::StrCat(
-      testing::TempDir(), testing::UnitTest::GetInstance()->current_test_info()->name(), "/");
 };
 
 TEST_F(CommandTest, DevicesShowsTheSelectedOneAndItsTarget) {

@@ -58,6 +58,29 @@ struct BenchFlags {
   int samples = 0;
   int runs = 0;
   std::optional<double> seconds;
+  std::vector<std::string> dims;  // Of a model.
+};
+
+struct ModelFlags {
+  std::vector<std::string> inputs;
+  bool f16 = false;
+  bool no_optimize = false;
+};
+
+struct RunFlags {
+  std::string model;
+  std::string output_dir;
+  std::string output_format = "npy";
+  std::string trace;
+  std::string dot;
+  bool profile = false;
+};
+
+struct CheckFlags {
+  std::vector<std::string> directories;
+  std::string shard = "0/1";
+  std::optional<double> rtol;
+  std::optional<double> atol;
 };
 
 struct TuneFlags {
@@ -73,6 +96,12 @@ absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags);
 absl::StatusOr<ExitStatus> RunTune(const CommonFlags& common, const TuneFlags& flags);
+absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const ModelFlags& model_flags,
+                                    const RunFlags& flags);
+absl::StatusOr<ExitStatus> RunModelBench(const CommonFlags& common, ModelFlags model_flags,
+                                         const BenchFlags& flags);
+absl::StatusOr<ExitStatus> RunCheck(const CommonFlags& common, const ModelFlags& model,
+                                    const CheckFlags& flags);
 
 }  // namespace tessera
 

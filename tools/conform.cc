@@ -6,9 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "cl/ops/registry.h"
 #include "conformance/check.h"
 #include "conformance/report.h"
@@ -20,23 +18,13 @@
 #include "tools/commands.h"
 #include "tools/console.h"
 #include "tools/session.h"
+#include "tools/shard.h"
 
 namespace tessera {
 namespace {
 
 using conformance::Outcome;
 using conformance::Result;
-
-absl::StatusOr<std::vector<Case>> TakeShard(std::vector<Case> cases, const std::string& shard) {
-  const std::pair<std::string, std::string> parts = absl::StrSplit(shard, absl::MaxSplits('/', 1));
-  int index = 0;
-  int count = 0;
-  if (!absl::SimpleAtoi(parts.first, &index) || !absl::SimpleAtoi(parts.second, &count) ||
-      index < 0 || index >= count) {
-    return InvalidArgument("--shard is '", shard, "', but must be I/N, with I from 0 to N - 1");
-  }
-  return conformance::Shard(std::move(cases), index, count);
-}
 
 absl::StatusOr<CaseList> SuiteCases(const DeviceInfo& device, const CommonFlags& common,
                                     const ConformFlags& flags) {
@@ -63,8 +51,9 @@ absl::StatusOr<CaseList> SuiteCases(const DeviceInfo& device, const CommonFlags&
   std::erase_if(cases, [&](const Case& c) {
     return !dtypes.empty() && std::count(dtypes.begin(), dtypes.end(), OperandType(c.problem)) == 0;
   });
-  TESSERA_ASSIGN_OR_RETURN(
-      cases, TakeShard(conformance::Filter(std::move(cases), flags.filter), flags.shard));
+  TESSERA_ASSIGN_OR_RETURN(const Shard shard, ParseShard(flags.shard));
+  cases = conformance::Shard(conformance::Filter(std::move(cases), flags.filter), shard.index,
+                             shard.count);
   if (cases.empty()) return InvalidArgument("--dtype, --filter and --shard leave no case");
 
   CaseList list;

@@ -10,6 +10,7 @@
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tools/commands.h"
 #include "tools/console.h"
@@ -27,6 +28,14 @@ void AddPositive(CLI::App& app, const std::string& name, int& value, const std::
   app.add_option(name, value, help)->check(CLI::Range(1, 100000));
 }
 
+void AddTargetFlag(CLI::App& app, CommonFlags& flags) {
+  app.add_option("--target", flags.target, "Use this family's heuristics, such as adreno");
+}
+
+void AddTuningFlag(CLI::App& app, CommonFlags& flags) {
+  app.add_option("--tuning", flags.tuning, "Use the variants in this file")->type_name("FILE");
+}
+
 void AddCaseFlags(CLI::App& app, CommonFlags& flags) {
   CaseFlags& cases = flags.cases;
   app.add_option("CASE", cases.words, "Such as 'gemm dtype=f16 a=64x32 b=32x48'");
@@ -40,7 +49,7 @@ void AddCaseFlags(CLI::App& app, CommonFlags& flags) {
               "For tables (default f32,f16), and for cases that name no type")
       ->delimiter(',');
   app.add_option("--max-gflop", cases.max_gflop, "Leave out cases with more work than this");
-  app.add_option("--target", flags.target, "Use this family's heuristics, such as adreno");
+  AddTargetFlag(app, flags);
 }
 
 void AddVariantFlags(CLI::App& app, CommonFlags& flags) {
@@ -49,7 +58,7 @@ void AddVariantFlags(CLI::App& app, CommonFlags& flags) {
                                      "Force a variant, or 'default'; repeat the flag for several");
   app.add_flag("--all-variants", flags.all_variants, "Each legal variant in turn")
       ->excludes(variant);
-  app.add_option("--tuning", flags.tuning, "Use the variants in this file")->type_name("FILE");
+  AddTuningFlag(app, flags);
 }
 
 void AddConformFlags(CLI::App& app, ConformFlags& flags) {
@@ -71,10 +80,11 @@ void AddBenchFlags(CLI::App& app, BenchFlags& flags) {
   app.add_flag("--no-verify", flags.no_verify, "Do not check the timed variants' outputs");
   app.add_flag("--per-kernel", flags.per_kernel, "Also time each kernel");
   app.add_option("--filter", flags.filter, "Only where the case or its variant contains this");
-  app.add_option("--seconds", flags.seconds, "For each timing; by default 0.1")
+  app.add_option("--seconds", flags.seconds, "For each timing; by default 0.1, or 1 for a model")
       ->check(CLI::Range(0.0, 3600.0));
   AddPositive(app, "--samples", flags.samples, "By default 5 to 50, as fit in --seconds");
   AddPositive(app, "--runs", flags.runs, "Runs in a sample; by default as fit in 2 ms");
+  AddRepeated(app, "--dim", flags.dims, "SYMBOL=N", "The size of a model's symbolic dimension");
 }
 
 void AddTuneFlags(CLI::App& app, CommonFlags& common, TuneFlags& flags) {
@@ -89,12 +99,64 @@ void AddTuneFlags(CLI::App& app, CommonFlags& common, TuneFlags& flags) {
       ->type_name("FILE");
 }
 
+void AddInputFlag(CLI::App& app, ModelFlags& flags) {
+  AddRepeated(app, "--input", flags.inputs, "NAME=FILE",
+              "A model's input, from a .npy or .pb file");
+}
+
+void AddOptimizeFlag(CLI::App& app, ModelFlags& flags) {
+  app.add_flag("--no-optimize", flags.no_optimize, "Run each node of a model as it is");
+}
+
+void AddModelFlags(CLI::App& app, CommonFlags& common, ModelFlags& flags) {
+  app.add_flag("--f16", flags.f16, "Compute f32 tensors in f16");
+  AddOptimizeFlag(app, flags);
+  AddTargetFlag(app, common);
+  AddTuningFlag(app, common);
+}
+
+void AddRunFlags(CLI::App& app, RunFlags& flags) {
+  app.add_option("MODEL", flags.model, "An ONNX file")->required();
+  app.add_option("--output-dir", flags.output_dir, "Write a file for each output here")
+      ->type_name("DIR");
+  app.add_option("--output-format", flags.output_format, "By default npy")
+      ->check(CLI::IsMember({"npy", "pb"}));
+  app.add_flag("--profile", flags.profile, "Print the device time of each step's kernels");
+  app.add_option("--trace", flags.trace, "Write those times for Perfetto")->type_name("FILE");
+  app.add_option("--dot", flags.dot, "Write the optimised graph for Graphviz")->type_name("FILE");
+}
+
+void AddCheckFlags(CLI::App& app, CheckFlags& flags) {
+  app.add_option("DIR", flags.directories, "An ONNX test directory, or a directory of them")
+      ->required();
+  app.add_option("--shard", flags.shard, "Part I of N of the tests, from 0")->type_name("I/N");
+  app.add_option("--rtol", flags.rtol, "By default that of data.json, or 1e-3")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--atol", flags.atol, "By default that of data.json, or 1e-7")
+      ->check(CLI::NonNegativeNumber);
+}
+
+absl::StatusOr<ExitStatus> RunEitherBench(const CommonFlags& common, const ModelFlags& model,
+                                          const BenchFlags& flags) {
+  for (const std::string& word : common.cases.words) {
+    if (absl::EndsWithIgnoreCase(word, ".onnx")) return RunModelBench(common, model, flags);
+  }
+  if (!model.inputs.empty() || model.no_optimize || !flags.dims.empty()) {
+    return absl::InvalidArgumentError(
+        "--input, --dim and --no-optimize need a model whose name ends in .onnx");
+  }
+  return RunBench(common, flags);
+}
+
 ExitStatus Main(int argc, char** argv) {
   CommonFlags common;
   OpsFlags ops;
   ConformFlags conform;
   BenchFlags bench;
   TuneFlags tune;
+  ModelFlags model;
+  RunFlags run_flags;
+  CheckFlags check;
   std::function<absl::StatusOr<ExitStatus>()> selected;
 
   CLI::App app("Tessera: machine-learning operators on OpenCL.", "tessera");
@@ -121,11 +183,23 @@ ExitStatus Main(int argc, char** argv) {
                               [&] { return RunConform(common, conform); });
   AddVariantFlags(conform_app, common);
   AddConformFlags(conform_app, conform);
-  CLI::App& bench_app = add("bench", "Time cases", [&] { return RunBench(common, bench); });
+  CLI::App& bench_app = add("bench", "Time cases, or MODEL.onnx",
+                            [&] { return RunEitherBench(common, model, bench); });
   AddVariantFlags(bench_app, common);
   AddBenchFlags(bench_app, bench);
+  AddInputFlag(bench_app, model);
+  AddOptimizeFlag(bench_app, model);
   AddTuneFlags(add("tune", "Search for faster variants", [&] { return RunTune(common, tune); }),
                common, tune);
+  CLI::App& run_app =
+      add("run", "Run an ONNX model", [&] { return RunModel(common, model, run_flags); });
+  AddInputFlag(run_app, model);
+  AddRunFlags(run_app, run_flags);
+  AddModelFlags(run_app, common, model);
+  CLI::App& check_app = add("check", "Check ONNX models against their test data",
+                            [&] { return RunCheck(common, model, check); });
+  AddCheckFlags(check_app, check);
+  AddModelFlags(check_app, common, model);
 
   try {
     app.parse(argc, argv);

@@ -1,0 +1,180 @@
+// The subcommands that work on ONNX models.
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "nlohmann/json.hpp"
+#include "tools/command_fixture.h"
+#include "tools/npy.h"
+
+namespace tessera {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+
+constexpr char kRunSub[] = "run sub/model.onnx --input x=x.npy --input y=y.npy ";
+
+class ModelCommandTest : public CommandFixture {
+ protected:
+  void SetUp() override {
+    CommandFixture::SetUp();
+    Copy("node/test_sub_example", "sub");  // z = x - y, of three elements.
+    WriteNpy("x.npy", DataType::kF32, {2049, 2, 3});
+    WriteNpy("y.npy", DataType::kS32, {0, 4, -1});
+  }
+
+  void Copy(const std::string& test, const std::string& name) const {
+    std::filesystem::create_directories(directory_ + name + "/test_data_set_0");
+    const std::filesystem::path from = OnnxData(test);
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(from)) {
+      if (!entry.is_regular_file()) continue;
+      std::ofstream((directory_ + name) / entry.path().lexically_relative(from))
+          << std::ifstream(entry.path()).rdbuf();
+    }
+  }
+
+  void WriteNpy(const std::string& name, DataType dtype, const std::vector<double>& values) const {
+    Write(name, FormatNpy(HostTensor(dtype, {std::ssize(values)}, values)));
+  }
+
+  void ExpectNpy(const std::string& name, const std::vector<double>& values) const {
+    EXPECT_EQ(Read(name), FormatNpy(HostTensor(DataType::kF32, {std::ssize(values)}, values)));
+  }
+};
+
+TEST_F(ModelCommandTest, RunWritesItsOutputsInTheirOwnType) {
+  EXPECT_EQ(Run(absl::StrCat(kRunSub, "--output-dir a/b")), "z: f32 3 -> a/b/z.npy\n");
+  ExpectNpy("a/b/z.npy", {2049, -2, 4});
+  Run(absl::StrCat(kRunSub, "--output-dir a/b --f16"));
+  ExpectNpy("a/b/z.npy", {2048, -2, 4});
+}
+
+TEST_F(ModelCommandTest, RunReadsTheProtosThatItWritesAndSparesItsInputs) {
+  Run(absl::StrCat(kRunSub, "--output-dir . --output-format pb"));
+  Write("z.npy", Read("y.npy"));
+  EXPECT_THAT(Run("run sub/model.onnx --input x=z.pb --input y=z.npy --output-dir ."),
+              HasSubstr("z_2.npy"));
+  ExpectNpy("z_2.npy", {2049, -6, 5});
+  EXPECT_EQ(Read("z.npy"), Read("y.npy"));
+}
+
+TEST_F(ModelCommandTest, RunProfilesTracesAndDraws) {
+  EXPECT_THAT(Run(absl::StrCat(kRunSub, "--profile --trace t.json --dot g.dot")),
+              AllOf(HasSubstr("100.0%"), HasSubstr("in 1 steps and 1 kernels")));
+  const nlohmann::json events = nlohmann::json::parse(Read("t.json")).at("traceEvents");
+  ASSERT_EQ(events.size(), 2);
+  EXPECT_EQ(events[1]["ph"], "X");
+  EXPECT_EQ(events[1]["cat"], "kernel");
+  EXPECT_EQ(events[1]["dur"], events[0]["dur"]);
+  EXPECT_THAT(Read("g.dot"), HasSubstr("digraph"));
+}
+
+TEST_F(ModelCommandTest, RunRefusesBadInput) {
+  WriteNpy("short.npy", DataType::kF32, {1, 2});
+  Write("cut.npy", Read("x.npy").substr(0, 130));
+  Write("text.onnx", "This is not a model.\n");
+  Copy("node/test_det_2d", "det");
+  const std::string run = "run sub/model.onnx --input x=x.npy ";
+  EXPECT_THAT(Refusal(run), HasSubstr("--input y=FILE"));
+  EXPECT_THAT(Refusal(run + "--input w=y.npy"), HasSubstr("inputs are 'x', 'y'"));
+  EXPECT_THAT(Refusal(run + "--input x=y.npy"), HasSubstr("'x' twice"));
+  EXPECT_THAT(Refusal(run + "--input y=none.npy"), HasSubstr("none.npy: No such file"));
+  EXPECT_THAT(Refusal(run + "--input y=cut.npy"), HasSubstr("cut.npy: it is truncated"));
+  EXPECT_THAT(Refusal(run + "--input y=short.npy"), HasSubstr("'y'"));
+  EXPECT_THAT(Refusal(absl::StrCat(kRunSub, "--dot ./x.npy")), HasSubstr("overwrite x.npy"));
+  EXPECT_THAT(Refusal(absl::StrCat(kRunSub, "--output-dir x.npy")), HasSubstr("--output-dir"));
+  EXPECT_THAT(Refusal("run text.onnx"), HasSubstr("text.onnx"));
+  EXPECT_THAT(Refusal("run det/model.onnx"), HasSubstr("Det"));
+}
+
+TEST_F(ModelCommandTest, BenchReportsEachTypeAsUnverified) {
+  Run("bench sub/model.onnx --input x=x.npy --dtype f32,f16 --samples 3 --json b.json");
+  const nlohmann::json results = nlohmann::json::parse(Read("b.json"));
+  ASSERT_EQ(results.size(), 2);
+  EXPECT_EQ(results[0]["kernel_count"], 1);
+  EXPECT_EQ(results[1]["dtype"], "f16");
+  for (const nlohmann::json& result : results) {
+    EXPECT_EQ(result.at("name"), "sub/model.onnx");
+    EXPECT_EQ(result.at("variant"), "optimized");
+    EXPECT_EQ(result.at("verified"), false);
+    EXPECT_EQ(result.at("samples"), 3);
+    EXPECT_GT(result.at("median_us"), 0);
+  }
+}
+
+TEST_F(ModelCommandTest, BenchBindsSymbolicDimensions) {
+  // A protobuf field of fewer than 128 bytes.
+  const auto field = [](int number, const std::string& bytes) {
+    return std::string{static_cast<char>(number * 8 + 2), static_cast<char>(bytes.size())} + bytes;
+  };
+  const std::string floats_by_n =
+      field(2, field(1, "\x08\x01" + field(2, field(1, field(2, "n")))));
+  const std::string graph = field(1, field(1, "x") + field(2, "y") + field(4, "Relu")) +
+                            field(11, field(1, "x") + floats_by_n) +
+                            field(12, field(1, "y") + floats_by_n);
+  Write("relu.onnx", "\x08\x07" + field(7, graph) + field(8, "\x10\x0d"));  // IR 7, opset 13.
+
+  Run("bench relu.onnx --dim n=7 --samples 1 --json b.json");
+  EXPECT_EQ(nlohmann::json::parse(Read("b.json")).at(0).at("inputs").dump(), R"({"x":[7]})");
+  EXPECT_THAT(Refusal("bench relu.onnx"), HasSubstr("--dim n=N"));
+  EXPECT_THAT(Refusal("bench relu.onnx --dim n=7 --input x.npy"), HasSubstr("makes it 3"));
+  EXPECT_THAT(Refusal("bench relu.onnx --dim n=9000000000000000000"), HasSubstr("too large"));
+}
+
+TEST_F(ModelCommandTest, BenchRefusesBadInput) {
+  Copy("node/test_reshape_one_dim", "reshape");
+  EXPECT_THAT(Refusal("bench reshape/model.onnx"), HasSubstr("'shape': its values decide"));
+  EXPECT_THAT(Refusal("bench sub/model.onnx --dtype s8"), HasSubstr("f32 or f16"));
+  EXPECT_THAT(Refusal("bench sub/model.onnx --dim n"), HasSubstr("SYMBOL=N"));
+  EXPECT_THAT(Refusal("bench sub/model.onnx --dim n=2"), HasSubstr("symbols are none"));
+  EXPECT_THAT(Refusal("bench sub/model.onnx --all-variants"), HasSubstr("are for cases"));
+  EXPECT_THAT(Refusal("bench sub/model.onnx --json sub/model.onnx"), HasSubstr("overwrite"));
+  EXPECT_THAT(Refusal("bench 'gemm a=2x2 b=2x2' --dim n=2"), HasSubstr("need a model"));
+}
+
+TEST_F(ModelCommandTest, CheckCountsPassesFailuresAndSkips) {
+  Copy("node/test_det_2d", "det");
+  EXPECT_THAT(Run("check ."),
+              AllOf(HasSubstr("skipped: ./det: "), EndsWith("\n1 passed, 0 failed, 1 skipped\n")));
+  EXPECT_EQ(Run("check . --shard 1/2"), "1 passed, 0 failed, 0 skipped\n");
+  EXPECT_THAT(Refusal("check det"), HasSubstr("nothing was checked"));
+  Copy("node/test_sub_example", "wrong");
+  Write("wrong/test_data_set_0/output_0.pb", Read("sub/test_data_set_0/input_0.pb"));
+  EXPECT_THAT(
+      Run("check sub wrong", 1),
+      AllOf(HasSubstr("output 'z': 3 of 3 elements differ; element 0 is -2, but should be 1"),
+            EndsWith("\n1 passed, 1 failed, 0 skipped\n")));
+  Write("wrong/data.json", R"({"atol": 3})");
+  Run("check wrong");
+  Run("check wrong --atol 2", 1);
+}
+
+TEST_F(ModelCommandTest, CheckHoldsToTypesAndShapes) {
+  Copy("node/test_shape", "shape");
+  Write("sub/test_data_set_0/output_0.pb", Read("shape/test_data_set_0/output_0.pb"));
+  EXPECT_THAT(Run("check sub --atol 100", 1), HasSubstr("it is f32 3, but should be s64 3"));
+  Write("sub/test_data_set_0/output_0.pb", Read("shape/test_data_set_0/input_0.pb"));
+  EXPECT_THAT(Run("check sub --atol 100", 1), HasSubstr("it is f32 3, but should be f32 3x4x5"));
+}
+
+TEST_F(ModelCommandTest, CheckRefusesBadInput) {
+  EXPECT_THAT(Refusal("check none"), HasSubstr("none: No such file"));
+  EXPECT_THAT(Refusal("check sub/test_data_set_0"), HasSubstr("no model.onnx"));
+  EXPECT_THAT(Refusal("check sub --shard 2/2"), HasSubstr("I/N"));
+  std::filesystem::remove(directory_ + "sub/test_data_set_0/output_0.pb");
+  EXPECT_THAT(Run("check sub", 2), HasSubstr("output_0.pb"));
+  Write("sub/data.json", R"({"rtol": "loose"})");
+  EXPECT_THAT(Run("check sub", 2), HasSubstr("data.json"));
+  std::filesystem::remove_all(directory_ + "sub/test_data_set_0");
+  EXPECT_THAT(Run("check sub", 2), HasSubstr("no test_data_set_N"));
+}
+
+}  // namespace
+}  // namespace tessera

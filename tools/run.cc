@@ -1,0 +1,92 @@
+// `tessera run` runs a model once, from files to files.
+
+#include <filesystem>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/status.h"
+#include "tools/commands.h"
+#include "tools/console.h"
+#include "tools/files.h"
+#include "tools/model_session.h"
+#include "tools/output_paths.h"
+#include "tools/profile.h"
+
+namespace tessera {
+namespace {
+
+// Every file that the command names, other than the outputs. Fails if it would write over one.
+absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
+                                                    const RunFlags& flags,
+                                                    const std::vector<InputFile>& inputs) {
+  std::vector<std::string> files = {flags.model};
+  if (!common.tuning.empty()) files.push_back(common.tuning);
+  for (const InputFile& input : inputs) files.push_back(input.path);
+  for (const std::string& written : {flags.trace, flags.dot}) {
+    if (written.empty()) continue;
+    for (const std::string& file : files) {
+      if (SameFile(written, file))
+        return InvalidArgument("--trace or --dot would overwrite ", file);
+    }
+    files.push_back(written);
+  }
+  return files;
+}
+
+absl::Status WriteOutputs(const graph::Model& model, const HostTensors& outputs,
+                          const RunFlags& flags, const std::vector<std::string>& keep) {
+  std::vector<std::string> names;
+  for (const graph::onnx::Port& port : model.outputs()) names.push_back(port.name);
+  const std::vector<std::string> paths =
+      OutputPaths(names, flags.output_dir, flags.output_format, keep);
+  for (size_t i = 0; i < names.size(); ++i) {
+    const HostTensor& tensor = outputs.at(names[i]);
+    std::string line = absl::StrCat(names[i], ": ", TypeAndShape(tensor));
+    if (!flags.output_dir.empty()) {
+      TESSERA_RETURN_IF_ERROR(WriteTensorFile(paths[i], names[i], tensor));
+      absl::StrAppend(&line, " -> ", paths[i]);
+    }
+    Print(line);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Inspect(const graph::Executable& executable, const RunFlags& flags) {
+  if (!flags.dot.empty()) TESSERA_RETURN_IF_ERROR(WriteFile(flags.dot, executable.dot()));
+  if (!flags.profile && flags.trace.empty()) return absl::OkStatus();
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<StepProfile> steps, Profile(executable));
+  if (flags.profile) PrintProfile(steps);
+  return flags.trace.empty() ? absl::OkStatus() : WriteFile(flags.trace, FormatTrace(steps));
+}
+
+}  // namespace
+
+absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const ModelFlags& model_flags,
+                                    const RunFlags& flags) {
+  TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common, model_flags));
+  TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(flags.model));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
+                           MatchInputs(model_flags.inputs, model.inputs()));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<std::string> keep, FilesInUse(common, flags, files));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadInputs(files));
+  for (const graph::onnx::Port& port : model.inputs()) {
+    if (!inputs.contains(port.name))
+      return InvalidArgument("the input '", port.name, "' is missing; add --input ", port.name,
+                             "=FILE");
+  }
+  if (!flags.output_dir.empty()) {
+    // Now, so that a wrong path does not cost a compilation.
+    std::error_code error;
+    std::filesystem::create_directories(flags.output_dir, error);
+    if (error) return InvalidArgument("--output-dir ", flags.output_dir, ": ", error.message());
+  }
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
+  TESSERA_RETURN_IF_ERROR(WriteOutputs(model, outputs, flags, keep));
+  TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
+  TESSERA_RETURN_IF_ERROR(Inspect(*executable, flags));
+  return ExitStatus::kSuccess;
+}
+
+}  // namespace tessera
