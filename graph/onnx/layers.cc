@@ -64,6 +64,9 @@ void TranslateAttention(Translation& t) {
     inputs["value"] = t.Joined({t.Input(5), inputs["value"]}, 2);
   }
   if (!t.ok()) return;
+  for (const char* slot : {"query", "value"})
+    Supports(t, t.Info(inputs[slot]).dim(3) <= Attention::kMostDepth, "a head size over ",
+             Attention::kMostDepth);
   if (t.HasInput(3)) {
     inputs["mask"] =
         TypedInput(t, 3, {DataType::kBool, DataType::kF32, DataType::kF16, DataType::kBF16});

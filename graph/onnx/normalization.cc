@@ -35,18 +35,19 @@ void UseBatchStatistics(Translation& t, ValueIds& inputs, float momentum) {
     inputs[slot] = t.Reshaped(statistic, given.shape);
     t.SetOutput(output, t.Cast(t.Combine(Binary::Function::kAdd, kept,
                                          Scaled(t, inputs[slot], 1 - momentum)),
-                               given.dtype));
+                               t.Computed(given.dtype)));
   };
   replace("mean", mean, 1);
   replace("variance", Reduced(t, Reduce::Function::kMean, squares, axes), 2);
 }
 
 void TranslateBatchNorm(Translation& t) {
+  // f16 could not hold every variance.
   ValueIds inputs = {{"src", FloatInput(t, 0)},
-                     {"scale", t.Input(1)},
-                     {"bias", t.Input(2)},
-                     {"mean", t.Input(3)},
-                     {"variance", t.Input(4)}};
+                     {"scale", t.ExactInput(1)},
+                     {"bias", t.ExactInput(2)},
+                     {"mean", t.ExactInput(3)},
+                     {"variance", t.ExactInput(4)}};
   const TensorInfo src = t.Info(inputs["src"]);
   const float momentum = t.Real("momentum", 0.9f);
   t.Integer("is_test",
