@@ -92,14 +92,14 @@ absl::StatusOr<ValueIds> Graph::Add(const std::string& name, const Operator& op,
   return nodes_.emplace_back(std::move(node)).outputs;
 }
 
-absl::StatusOr<ValueId> Graph::WithQuantization(ValueId id, const Quantization& quantization) {
-  TESSERA_RETURN_IF_ERROR(CheckId(*this, id));
-  Value relabelled = value(id);
-  if (relabelled.info.quantization == quantization) return id;
+absl::StatusOr<ValueId> Graph::WithQuantization(ValueId value, const Quantization& quantization) {
+  TESSERA_RETURN_IF_ERROR(CheckId(*this, value));
+  Value relabelled = this->value(value);
+  if (relabelled.info.quantization == quantization) return value;
   relabelled.info.quantization = quantization;
   TESSERA_RETURN_IF_ERROR(relabelled.info.Validate());
   if (relabelled.constant != nullptr) return AddValue(std::move(relabelled));
-  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, Add(relabelled.name, Relabel(), {{"src", id}},
+  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, Add(relabelled.name, Relabel(), {{"src", value}},
                                                        {{"dst", relabelled.info}}));
   return outputs.at("dst");
 }

@@ -49,9 +49,10 @@ TensorInfo InOrderOf(const TensorInfo& model, TensorInfo info) {
     return std::pair(model.stride(axis), model.dim(axis) > 1);
   });
   int64_t stride = 1;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    info.strides[*axis] = stride;
-    stride *= std::max<int64_t>(info.dim(*axis), 1);
+  std::ranges::reverse(axes);
+  for (const int axis : axes) {
+    info.strides[axis] = stride;
+    stride *= std::max<int64_t>(info.dim(axis), 1);
   }
   return info;
 }
