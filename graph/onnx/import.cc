@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/escaping.h"
@@ -37,15 +38,15 @@ bool GivesAny(const Node& node, const std::set<std::string>& values) {
 // Those that a translator reads, and all that their data depends on.
 std::set<std::string> DecidingValues(const Model& model) {
   std::set<std::string> values;
-  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-    const auto found = AllTranslators().find(node->type);
+  for (const Node& node : std::views::reverse(model.nodes)) {
+    const auto found = AllTranslators().find(node.type);
     if (found == AllTranslators().end()) continue;
     const Translator& translator = found->second;
-    const bool evaluated = !translator.reads_only_shapes && GivesAny(*node, values);
-    for (size_t i = 0; i < node->inputs.size(); ++i) {
+    const bool evaluated = !translator.reads_only_shapes && GivesAny(node, values);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool decides = std::ranges::count(translator.deciding_inputs, i) > 0 ||
                            (evaluated && std::ranges::count(translator.type_inputs, i) == 0);
-      if (decides && !node->inputs[i].empty()) values.insert(node->inputs[i]);
+      if (decides && !node.inputs[i].empty()) values.insert(node.inputs[i]);
     }
   }
   return values;

@@ -31,17 +31,14 @@ absl::StatusOr<ValueId> Importer::Exact(const std::string& name) const {
   return found->second;
 }
 
-absl::StatusOr<ValueId> Importer::Rounded(const std::string& name) {
-  TESSERA_ASSIGN_OR_RETURN(ValueId id, Exact(name));
-  const Value value = graph_.value(id);
-  if (Computed(value.info.dtype) == value.info.dtype) return id;
-  if (const auto found = rounded_.find(name); found != rounded_.end()) return found->second;
-  if (value.constant) {
-    id = graph_.AddConstant(name, ToHalves(*value.constant));
-  } else {
-    TESSERA_ASSIGN_OR_RETURN(id, Cast(name, id, DataType::kF16));
-  }
-  return rounded_[name] = id;
+absl::StatusOr<ValueId> Importer::Rounded(ValueId exact) {
+  const Value value = graph_.value(exact);
+  if (Computed(value.info.dtype) == value.info.dtype) return exact;
+  if (const auto found = rounded_.find(exact); found != rounded_.end()) return found->second;
+  if (value.constant)
+    return rounded_[exact] = graph_.AddConstant(value.name, ToHalves(*value.constant));
+  TESSERA_ASSIGN_OR_RETURN(const ValueId rounded, Cast(value.name, exact, DataType::kF16));
+  return rounded_[exact] = rounded;
 }
 
 absl::StatusOr<std::shared_ptr<const HostTensor>> Importer::Data(const std::string& name) {

@@ -4,6 +4,7 @@
 #define TESSERA_GRAPH_ONNX_IMPORTER_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -29,7 +30,7 @@ class Importer {
   bool Defines(const std::string& name) const { return values_.contains(name); }
   absl::StatusOr<ValueId> Exact(const std::string& name) const;
   // In the Computed type.
-  absl::StatusOr<ValueId> Rounded(const std::string& name);
+  absl::StatusOr<ValueId> Rounded(ValueId exact);
   // Evaluates the value, which is a constant from then on.
   absl::StatusOr<std::shared_ptr<const HostTensor>> Data(const std::string& name);
 
@@ -41,7 +42,7 @@ class Importer {
   bool f16_ = false;
   Graph graph_;
   ValueIds values_;
-  ValueIds rounded_;
+  std::map<ValueId, ValueId> rounded_;
 };
 
 }  // namespace tessera::graph::onnx

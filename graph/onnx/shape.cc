@@ -75,7 +75,7 @@ void TranslateConstant(Translation& t) {
 
 void TranslateConstantOfShape(Translation& t) {
   const auto value = t.Tensor("value");
-  const ValueId element = t.Reshaped(value ? t.Constant(value) : t.Scalar(kF32, 0), {});
+  const ValueId element = t.Reshaped(t.Rounded(value ? t.Constant(value) : t.Scalar(kF32, 0)), {});
   t.SetOutput(0, t.Expanded(element, RequiredInput(t, "the shape", 0)));
 }
 

@@ -105,10 +105,9 @@ bool Translation::HasInput(size_t index) const {
   return index < node_.inputs.size() && !node_.inputs[index].empty();
 }
 
-ValueId Translation::Input(size_t index) {
-  const ValueId exact = ExactInput(index);
-  return ok() ? Take(importer_.Rounded(node_.inputs[index])) : exact;
-}
+ValueId Translation::Input(size_t index) { return Rounded(ExactInput(index)); }
+
+ValueId Translation::Rounded(ValueId value) { return Take(importer_.Rounded(value)); }
 
 ValueId Translation::ExactInput(size_t index) {
   return Take(HasInput(index) ? importer_.Exact(node_.inputs[index])

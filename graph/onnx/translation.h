@@ -80,6 +80,7 @@ class Translation {
   ValueId Reshaped(ValueId value, const Dims& shape);
   ValueId Permuted(ValueId value, const Dims& axes);
   ValueId Cast(ValueId value, DataType type);
+  ValueId Rounded(ValueId value);                      // To the Computed type.
   ValueId Expanded(ValueId value, const Dims& shape);  // Each is broadcast against the other.
   ValueId Joined(const std::vector<ValueId>& values, int64_t axis);
   // Fails if no tensor can have so many axes.
