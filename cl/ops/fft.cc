@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cl/ops/convolution/fft_kernels.h"
-#include "cl/ops/recipes.h"
+#include "cl/ops/generators/recipe_writer.h"
 #include "core/math.h"
 #include "core/status.h"
 

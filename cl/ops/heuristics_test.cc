@@ -84,6 +84,44 @@ TEST(Heuristics, EveryTargetsChoiceIsLegalOnASmallDevice) {
   }
 }
 
+TEST(Heuristics, EveryTargetsChoiceForRowsAndWindowsIsLegalOnASmallDevice) {
+  std::mt19937 random(2);
+  const auto size = [&](int bits) { return 1 + random() % (1 << random() % (bits + 1)); };
+  for (const Target target : AllTargets()) {
+    for (const std::string dtype : {"f32", "f16", "u8"}) {
+      const std::string src =
+          StrCat(" dtype=", dtype, " src=", size(8), "x", size(7), "x", size(7), "x", 4 * size(8));
+      const std::string heads = StrCat("2x3x", size(9), "x", 8 * size(5));
+      for (const std::string& line :
+           {StrCat("reduce axes=", random() % 4, src),
+            StrCat("arg_reduce axis=", random() % 4, src), "softmax" + src,
+            "layer_norm axes=1,2" + src, "permute" + src, "pool kernel=3 pad=1" + src,
+            StrCat("attention query=", heads, " key=", heads, " value=", heads)}) {
+        const Chosen chosen(SmallGpu(target), line);
+        EXPECT_TRUE(chosen.recipe.ok())
+            << line << " on " << NameOf(target) << chosen.recipe.status();
+      }
+    }
+  }
+}
+
+TEST(Heuristics, AttentionIsOneKernelThatStoresNoScoresAndUsesMatrixUnits) {
+  const std::string line =
+      "attention dtype=f16 causal=1 query=2x8x999x96 key=2x2x999x96 value=2x2x999x96";
+  for (const auto& [device, family] :
+       {std::pair(Hopper(), "wgmma"), {Nvidia(80), "mma"}, {Nvidia(75), "rows"}}) {
+    const Chosen chosen(device, line);
+    EXPECT_EQ(chosen.variant.family, family);
+    EXPECT_EQ(chosen.recipe.value().launches.size(), 1);
+    EXPECT_TRUE(chosen.recipe.value().temporaries.empty());
+  }
+}
+
+TEST(Heuristics, CopiesOfOneSizeShareAProgram) {
+  EXPECT_EQ(Chosen(Hopper(), "concat dtype=f16 src0=64x32").Text(),
+            Chosen(Hopper(), "reshape dtype=u8 src=4x8x16x32").Text());
+}
+
 TEST(Heuristics, FallBackFromWgmmaToMmaToPortableCode) {
   const std::string line = StrCat("gemm dtype=f16", kSquare);
   EXPECT_EQ(Chosen(Hopper(), line).variant.family, "wgmma");

@@ -4,7 +4,7 @@
 
 #include "cl/ops/contraction/epilogue_kernel.h"
 #include "cl/ops/contraction/epilogue_steps.h"
-#include "cl/ops/recipes.h"
+#include "cl/ops/generators/recipe_writer.h"
 
 namespace tessera {
 namespace {

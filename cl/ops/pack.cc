@@ -1,7 +1,7 @@
 #include "cl/ops/pack.h"
 
 #include "cl/ops/contraction/packing.h"
-#include "cl/ops/recipes.h"
+#include "cl/ops/generators/recipe_writer.h"
 
 namespace tessera {
 namespace {

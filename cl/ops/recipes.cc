@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "cl/targets/lowerings.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -46,27 +45,6 @@ absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& vari
   if (recipe.ok()) return recipe;
   return WithContext(absl::StrCat(problem.op().name(), ": variant ", FormatVariant(variant)),
                      recipe.status());
-}
-
-Implementation ImplementAsSingleKernel(const WriteLaunch& write) {
-  const Variant only{"plain"};
-  const auto write_recipe = [=](const Problem& problem, const DeviceInfo& device,
-                                const Variant& variant) -> absl::StatusOr<Recipe> {
-    if (variant != only) return InvalidArgument("the only variant is ", only.family);
-    Recipe recipe;
-    if (problem.tensor("dst").elements() == 0) return recipe;
-    TESSERA_RETURN_IF_ERROR(Append(recipe, write(problem, *LoweringFor(device), recipe)));
-    return recipe;
-  };
-  return {.choose =
-              [only](const Problem&, const DeviceInfo&) {
-                return Choice{only, "The operator has no other variant."};
-              },
-          .variants = [only](const Problem&, const DeviceInfo&) { return std::vector{only}; },
-          .write =
-              [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
-                return NamingVariant(problem, variant, write_recipe(problem, device, variant));
-              }};
 }
 
 }  // namespace tessera

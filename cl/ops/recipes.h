@@ -3,11 +3,9 @@
 #ifndef TESSERA_CL_OPS_RECIPES_H_
 #define TESSERA_CL_OPS_RECIPES_H_
 
-#include <functional>
 #include <string>
 
 #include "cl/abi/recipe.h"
-#include "cl/writer/lowering.h"
 
 namespace tessera {
 
@@ -28,12 +26,6 @@ void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix);
 // The recipe, or its error with the operator and the variant named.
 absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant,
                                      absl::StatusOr<Recipe> recipe);
-
-// For an operator that has one way to run. `write` returns the launch, and adds to the recipe
-// whatever that needs. It is not called for an empty "dst".
-using WriteLaunch =
-    std::function<absl::StatusOr<Launch>(const Problem&, const writer::Lowering&, Recipe&)>;
-Implementation ImplementAsSingleKernel(const WriteLaunch& write);
 
 }  // namespace tessera
 

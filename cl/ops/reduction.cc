@@ -14,8 +14,9 @@ namespace {
 using writer::Tile;
 using enum DataType;
 
-// A work-item of a running sum takes this many elements.
-constexpr int kChunk = 64;
+// The elements that a work-item of a running sum takes: few if they are neighbours, so that a warp
+// reads whole lines.
+int ChunkOf(const TensorInfo& lines) { return lines.stride(-1) == 1 ? 8 : 64; }
 
 // The views as [lines..., the axis], with the lines merged. Each keeps its own length.
 Views AsLines(const Views& views, int64_t axis) {
@@ -35,22 +36,28 @@ Views AsLines(const Views& views, int64_t axis) {
 void AddChunkSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& from,
                   const TensorView& to, const std::optional<TensorView>& carries, bool totals) {
   const int last = from.info.rank() - 1;
+  const int chunk = ChunkOf(from.info);
   TensorInfo grid = from.info;
-  grid.shape[last] = CeilDiv(grid.dim(last), kChunk);
+  grid.shape[last] = CeilDiv(grid.dim(last), chunk);
+  const RunShape run = RunShape::Along(from.info, last, from.info.stride(last) == 1 ? chunk : 1);
   GridKernel w(r, totals ? "chunk_totals" : "running_sums", grid);
-  const Runs src = w.Input("src", from);
-  const Runs dst = w.Output("dst", to);
+  const Runs src(w, "src", from, Access::kRead, run);
+  const Runs dst(w, "dst", to, Access::kWrite, totals ? RunShape() : run);
   const Tile sum = w.Var("sum", carries ? w.Input("carries", *carries).Get(w.at())
                                         : Tile::Constant(writer::ValueType(from.info.dtype), 0));
-  const Tile first = w.Let("first", w.at()[last] * kChunk);
-  const Tile reverse = w.IntScalar("reverse", op.reverse ? 1 : 0) != 0;
-  w.For("step", {first, Min(first + kChunk, src.Dim(last))}, [&](const Tile& step) {
+  const Tile first = w.Let("first", w.at()[last] * chunk);
+  w.For("step", {first, Min(first + chunk, src.Dim(last)), run.width}, [&](const Tile& step) {
     Coordinates at = w.at();
-    at[last] = w.Let("position", Select(reverse, src.Dim(last) - 1 - step, step));
-    const Tile next = w.Let("next", Apply(w, Binary{Binary::Function::kAdd}, sum, src.Get(at)));
-    if (!totals)
-      dst.Set(at, Select(w.IntScalar("exclusive", op.exclusive ? 1 : 0) != 0, sum, next));
-    sum.Assign(next);
+    at[last] = w.Let("position", op.reverse ? src.Dim(last) - run.width - step : step);
+    const Tile values = src.Get(at);
+    std::vector<Tile> sums(run.width);
+    for (int i = 0; i < run.width; ++i) {
+      const int lane = op.reverse ? run.width - 1 - i : i;
+      const Tile before = w.Let("before", sum);
+      sum.Assign(Apply(w, Binary{Binary::Function::kAdd}, before, values.At(0, lane)));
+      sums[lane] = op.exclusive ? before : w.Let("after", sum);
+    }
+    if (!totals) dst.Set(at, Tile::JoinColumns(sums));
   });
   if (totals) dst.Set(w.at(), sum);
   w.End();
@@ -60,9 +67,9 @@ void AddChunkSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& fr
 void AddRunningSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& src,
                     const TensorView& dst) {
   std::optional<TensorView> carries;
-  if (src.info.dim(-1) > kChunk) {
+  if (src.info.dim(-1) > ChunkOf(src.info)) {
     Dims shape = src.info.shape;
-    shape.back() = CeilDiv(shape.back(), kChunk);
+    shape.back() = CeilDiv(shape.back(), ChunkOf(src.info));
     carries = r.Scratch("carries", writer::ValueType(src.info.dtype), shape);
     AddChunkSums(r, op, src, *carries, std::nullopt, /*totals=*/true);
     AddRunningSums(r, {.exclusive = true}, *carries, *carries);

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cl/ops/convolution/winograd_kernels.h"
-#include "cl/ops/recipes.h"
+#include "cl/ops/generators/recipe_writer.h"
 
 namespace tessera {
 namespace {

@@ -26,13 +26,14 @@ void ReduceByShuffles(KernelWriter& w, const Tile& total, int lanes, const Combi
 }
 
 // Each run of `agreed` work-items already holds one partial result, which its first one hands in.
+// Partners are `spacing` apart.
 void ReduceInLocalMemory(KernelWriter& w, const Tile& total, int threads, int lanes, int agreed,
-                         const Combine& combine) {
+                         int spacing, const Combine& combine) {
   const int size = total.rows() * total.columns();
   const Array partials =
       Array::Local(w, "partials", total.dtype(), int64_t{threads} / agreed * size);
   const Tile thread = w.Let("thread", KernelWriter::LocalId(0));
-  const Tile lane = w.Let("lane", Remainder(thread, lanes));
+  const Tile lane = w.Let("lane", Remainder(Quotient(thread, spacing), lanes));
   const Tile leads = agreed == 1 ? Tile(true) : Remainder(thread, agreed) == 0;
   const auto load = [&](const Tile& owner) {
     std::vector<Tile> rows;
@@ -54,21 +55,19 @@ void ReduceInLocalMemory(KernelWriter& w, const Tile& total, int threads, int la
   for (int distance = lanes / 2; distance >= last_few; distance /= 2) {
     w.Barrier();
     w.If(leads && lane < distance, [&] {
-      total.Assign(combine(total, load(thread + distance)));
+      total.Assign(combine(total, load(thread + distance * spacing)));
       hand_in();
     });
   }
   w.Barrier();
-  total.Assign(load(thread - lane));
+  total.Assign(load(thread - lane * spacing));
   for (int other = agreed; other < last_few; other += agreed)
-    total.Assign(combine(total, load(thread - lane + other)));
+    total.Assign(combine(total, load(thread + (other - lane) * spacing)));
   // In a loop, the next round must not overwrite the result before all have read it.
   w.Barrier();
 }
 
-}  // namespace
-
-Tile GroupReduce(KernelWriter& w, const Tile& value, int lanes, const Combine& combine) {
+Tile Reduce(KernelWriter& w, const Tile& value, int lanes, bool apart, const Combine& combine) {
   if (!value.ok() || lanes == 1) return value;
   const auto& size = w.local_size();
   if (!size || (*size)[1] * (*size)[2] != 1 || !IsPowerOfTwo(lanes) || (*size)[0] % lanes != 0) {
@@ -78,11 +77,22 @@ Tile GroupReduce(KernelWriter& w, const Tile& value, int lanes, const Combine& c
   }
   Tile total = w.Var("total", value);
   const int width = w.lowering().shuffle_width();
-  const bool shuffles = SizeOf(value.dtype()) == 4 && (*size)[0] % width == 0;
+  const int spacing = apart ? (*size)[0] / lanes : 1;
+  const bool shuffles = spacing == 1 && SizeOf(value.dtype()) == 4 && (*size)[0] % width == 0;
   const int agreed = shuffles ? std::min(lanes, width) : 1;
   ReduceByShuffles(w, total, agreed, combine);
-  if (agreed < lanes) ReduceInLocalMemory(w, total, (*size)[0], lanes, agreed, combine);
+  if (agreed < lanes) ReduceInLocalMemory(w, total, (*size)[0], lanes, agreed, spacing, combine);
   return total;
+}
+
+}  // namespace
+
+Tile GroupReduce(KernelWriter& w, const Tile& value, int lanes, const Combine& combine) {
+  return Reduce(w, value, lanes, /*apart=*/false, combine);
+}
+
+Tile GroupReduceApart(KernelWriter& w, const Tile& value, int lanes, const Combine& combine) {
+  return Reduce(w, value, lanes, /*apart=*/true, combine);
 }
 
 Tile GroupSum(KernelWriter& w, const Tile& value, int lanes) {

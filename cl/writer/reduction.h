@@ -18,6 +18,8 @@ using Combine = std::function<Tile(const Tile&, const Tile&)>;
 // 1, `lanes` must be a power of two that divides n, and the whole group must get here.
 Tile GroupReduce(KernelWriter& w, const Tile& value, int lanes, const Combine& combine);
 
+// The same over `lanes` work-items that lie n / lanes apart, and so across the whole group.
+Tile GroupReduceApart(KernelWriter& w, const Tile& value, int lanes, const Combine& combine);
 Tile GroupSum(KernelWriter& w, const Tile& value, int lanes);
 
 }  // namespace tessera::writer

@@ -101,9 +101,9 @@ void AddSuppression(RecipeWriter& r, const Suppression& s, int lanes) {
         });
       });
     });
-    const Tile position = best_of.finish(
-        w, GroupReduce(w, best, lanes,
-                       [&](const Tile& a, const Tile& b) { return best_of.combine(w, a, b); }));
+    const Tile position = GroupReduce(w, best, lanes, [&](const Tile& a, const Tile& b) {
+                            return best_of.combine(w, a, b);
+                          }).Row(1);
     last.Assign(Select(position == INT32_MAX, -1, position));
     w.If(KernelWriter::LocalId(0) == 0, [&] {
       picks.Set({batch, kind, round}, Cast(last, s.picks.info.dtype));

@@ -122,9 +122,12 @@ void AddCopy(RecipeWriter& r, const Copy& copy, const CopySchedule& s) {
   }
 
   const TensorInfo& shape = views[0].info;
-  const bool contiguous = shape.stride(-1) == 1;
-  GridKernel w(r, "copy", shape,
-               RunShape::Along(shape, shape.rank() - 1, contiguous ? s.width : 1));
+  RunShape run = RunShape::Along(shape, shape.rank() - 1, shape.stride(-1) == 1 ? s.width : 1);
+  // With no vector, a work-item takes an element from each of several rows, to keep bytes in
+  // flight.
+  if (run.width == 1 && s.width > 1 && shape.rank() - 2 >= std::ssize(mapped))
+    run = RunShape::Along(shape, shape.rank() - 2, SizeOf(shape.dtype) < kWordBytes ? 8 : 4);
+  GridKernel w(r, "copy", shape, run);
   const Runs dst = w.Output("dst", views[0]);
   const Runs src = w.Input("src", views[1]);
   Coordinates from = w.at();

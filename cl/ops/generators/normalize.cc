@@ -166,16 +166,19 @@ RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device
   const int64_t width = std::gcd((across ? rows.rows : rows.columns).back().size, s.width);
   const int64_t row_count = std::max<int64_t>(CountOf(rows.rows) / (across ? width : 1), 1);
   const int64_t runs = std::max<int64_t>(CountOf(rows.columns) / (across ? 1 : width), 1);
-  // A lane holds 32 elements, or 64 of a long row, and fewer while the device has room or a line is
-  // not yet covered.
-  const int64_t sharers =
-      std::max<int64_t>(CeilDiv(int64_t{256} * device.compute_units, row_count), across ? 1 : 8);
+  // A lane holds 32 elements, or more of a long row, and fewer while the device has room or a line
+  // is not yet covered.
+  const int64_t sharers = std::max<int64_t>(CeilDiv(int64_t{256} * device.compute_units, row_count),
+                                            across ? 1 : std::max<int64_t>(8, 32 / width));
   const int64_t wanted = std::max(CeilDiv(runs, 32 / width), std::min(sharers, runs));
-  const int most =
-      std::min(device.max_work_group_size, device.target == Target::kNvidia && !across ? 512 : 256);
+  const int most = std::min(device.max_work_group_size,
+                            across                                             ? 64
+                            : device.target != Target::kNvidia                 ? 256
+                            : runs * width > int64_t{512} * RowWalk::kMostHeld ? 1024
+                                                                               : 512);
   s.lanes =
       static_cast<int>(std::min(std::bit_ceil<uint64_t>(wanted), std::bit_floor<uint64_t>(most)));
-  s.held = CeilDiv(runs, s.lanes) * width <= 64 ? 1 : 0;
+  s.held = CeilDiv(runs, s.lanes) * width <= (s.lanes == 512 ? RowWalk::kMostHeld : 64) ? 1 : 0;
   return s;
 }
 

@@ -95,12 +95,12 @@ RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
   const int64_t sharers = CeilDiv(int64_t{2048} * device.compute_units, row_count);
   const int most = std::min(256, device.max_work_group_size);
   if (across) {
-    // A warp must still read whole lines.
-    s.lanes =
-        FloorPower(std::min(sharers, runs / 8), rows.rows.back().size / width >= 8 ? 4 : most);
+    s.lanes = FloorPower(std::min(sharers, runs / 8),
+                         static_cast<int>(std::max<int64_t>(4, most / 2 / row_count)));
   } else {
-    s.lanes = FloorPower(std::max(runs / 8, std::min({runs, sharers, int64_t{32}})), most);
-    s.lanes = std::max(s.lanes, FloorPower(runs, 8));
+    s.lanes = FloorPower(
+        std::max(runs / (width == 1 ? 32 : 8), std::min({runs, sharers, int64_t{32}})), most);
+    s.lanes = std::max(s.lanes, FloorPower(runs / 2, 8));
   }
   s.split = FloorPower(std::min(sharers / s.lanes, runs / s.lanes / 16), 4096);
   return s;

@@ -91,29 +91,40 @@ Reducer Reducer::For(Reduce::Function function, DataType values, int64_t count) 
               }};
 }
 
-// The state is an order key, and the position, whose bits are inverted to prefer the last.
+// The state is a value's bits, arranged so that the greatest wins, and its position, inverted if
+// the last wins. No element has the identity's position.
 Reducer Reducer::ForPosition(DataType values, bool least, bool last) {
   const DataType type = values == kS64 ? kS64 : kS32;
-  const auto prefers_last = [=](KernelWriter& w) {
-    return w.IntScalar("prefers_last", last ? -1 : 0);
+  const auto beats = [=](const Tile& b, const Tile& a) {
+    if (!IsFloat(values)) return b.Row(0) > a.Row(0);
+    const Tile holder = Reinterpret(a.Row(0), kF32);
+    return !(Reinterpret(b.Row(0), kF32) <= holder) && !IsNan(holder);
   };
-  return {.identity = Tile::JoinRows({EndOfRange(type, true), EndOfRange(type, false)}),
+  const Tile lowest =
+      IsFloat(values) ? Reinterpret(EndOfRange(kF32, true), kS32) : EndOfRange(type, true);
+  return {.identity = Tile::JoinRows({lowest, Tile::Integer(type, INT32_MAX)}),
           .start =
-              [=](KernelWriter& w, const Tile& x, const Tile& positions) {
-                // Negating a float, unlike reversing its key, leaves NaN the winner.
-                const Tile keys = IsFloat(values) ? OrderKeys(w, least ? -x : x, 0)
-                                                  : OrderKeys(w, x, least ? -1 : 0);
+              [=](KernelWriter&, const Tile& x, const Tile& positions) {
+                const Tile bits = IsFloat(values) ? Reinterpret(least ? -x : x, kS32)
+                                                  : Cast(x, type) ^ (least ? -1 : 0);
                 return Tile::JoinRows(
-                    {keys, Cast(positions ^ prefers_last(w), type).BroadcastTo(1, x.columns())});
+                    {bits, Cast(last ? ~positions : positions, type).BroadcastTo(1, x.columns())});
               },
           .combine =
-              [](KernelWriter& w, const Tile& a, const Tile& b) {
-                return Select(w.Let("wins", b.Row(0) > a.Row(0) ||
-                                                (b.Row(0) == a.Row(0) && b.Row(1) < a.Row(1))),
+              [=](KernelWriter& w, const Tile& a, const Tile& b) {
+                return Select(w.Let("wins", beats(b, a) || (!beats(a, b) && b.Row(1) < a.Row(1))),
                               b, a);
               },
-          .finish = [=](KernelWriter& w,
-                        const Tile& state) { return Cast(state.Row(1), kS32) ^ prefers_last(w); },
+          // If no element beat the identity, they are all equal, and the first wins.
+          .finish =
+              [=](KernelWriter&, const Tile& state) {
+                const Tile position = Cast(state.Row(1), kS32);
+                return last ? ~position : Select(position == INT32_MAX, 0, position);
+              },
+          .advance =
+              [=](KernelWriter& w, const Tile& a, const Tile& b) {
+                return Select(w.Let("wins", last ? !beats(a, b) : beats(b, a)), b, a);
+              },
           .idempotent = true};
 }
 

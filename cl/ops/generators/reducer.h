@@ -26,6 +26,8 @@ struct Reducer {
   std::function<Tile(Writer&, const Tile& values, const Tile& positions)> start;
   std::function<Tile(Writer&, const Tile&, const Tile&)> combine;
   std::function<Tile(Writer&, const Tile& state)> finish;
+  // If set, a cheaper way to combine a state with that of a single later element.
+  std::function<Tile(Writer&, const Tile&, const Tile&)> advance;
   bool idempotent = false;  // An element may be counted twice.
 };
 

@@ -19,8 +19,8 @@ using writer::Tile;
 
 // A longer chain of additions is cut into blocks, which bounds its error.
 constexpr int kLongestChain = 1024;
-// So that several loads are in flight at once.
-constexpr int kUnroll = 4;
+// The bytes that a work-item should have in flight.
+constexpr int kBytesInFlight = 64;
 
 }  // namespace
 
@@ -73,11 +73,26 @@ RowWalk::RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows,
       device.target == Target::kCpu
           ? 8
           : std::min(128, static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size))));
+  const int size = SizeOf(rows.views[0].info.dtype);
+  unroll_ =
+      device.target == Target::kCpu ? 4 : std::clamp(kBytesInFlight / (run_.width * size), 4, 8);
+  // Across rows, neighbouring work-items take neighbouring rows, if their states fit local memory.
+  const int64_t room = std::min<int64_t>(
+      device.local_memory_bytes / (run_.width * std::max(8, 2 * size)), device.max_work_group_size);
+  lanes_apart_ = across_ && s_.lanes > 1 && threads_ <= room;
+  if (lanes_apart_)
+    threads_ = std::max(threads_,
+                        static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(
+                            {room, 512, s_.lanes * std::min<int64_t>(row_extents_.back(), 8)}))));
   r.CheckGroup(threads_);
+  const int group_rows = threads_ / s_.lanes;
   RequireLocalSize({threads_, 1, 1});
-  lane_ = Let("lane", writer::Remainder(LocalId(0), s_.lanes));
-  const Tile wanted = Let(
-      "wanted_row", GroupId(0) * (threads_ / s_.lanes) + writer::Quotient(LocalId(0), s_.lanes));
+  lane_ = Let("lane", lanes_apart_ ? writer::Quotient(LocalId(0), group_rows)
+                                   : writer::Remainder(LocalId(0), s_.lanes));
+  const Tile wanted =
+      Let("wanted_row",
+          GroupId(0) * group_rows + (lanes_apart_ ? writer::Remainder(LocalId(0), group_rows)
+                                                  : writer::Quotient(LocalId(0), s_.lanes)));
   const Tile row_count = IntScalar("rows", SaturatingProduct(row_extents_));
   in_range_ = Let("in_range", wanted < row_count);
   row_ = Decompose(*this, "row_extent", Let("row", Min(wanted, row_count - 1)), row_extents_);
@@ -114,7 +129,7 @@ Tile RowWalk::PositionsOf(const Place& place) const {
 
 void RowWalk::ForEach(const std::function<void(const Place&)>& body) {
   if (s_.held == 0)
-    return For("run", {begin_ + lane_, end_, s_.lanes, kUnroll},
+    return For("run", {begin_ + lane_, end_, s_.lanes, unroll_},
                [&](const Tile& run) { body(PlaceOf(run)); });
   const auto count = static_cast<int>(slice_runs_ / s_.lanes);
   for (int i = 0; i < count; ++i) {
@@ -135,8 +150,8 @@ Tile RowWalk::Fold(const Reducer& reducer, const std::function<Tile(const Place&
     ForEach([&](const Place& place) {
       const Tile state = state_of(place);
       const bool counts = reducer.idempotent || place.valid.AsInteger() == 1;
-      total.Assign(
-          combine(total, Let("state", counts ? state : Select(place.valid, state, identity))));
+      const Tile next = Let("state", counts ? state : Select(place.valid, state, identity));
+      total.Assign(reducer.advance ? reducer.advance(*this, total, next) : combine(total, next));
     });
   };
   Tile total = Var("folded", identity);
@@ -159,7 +174,8 @@ Tile RowWalk::Fold(const Reducer& reducer, const std::function<Tile(const Place&
   for (int half = across_ ? 0 : run_.width / 2; half > 0; half /= 2) {
     total = Let("half", combine(total.Columns(0, half), total.Columns(half, half)));
   }
-  return Let("folded", GroupReduce(*this, total, s_.lanes, combine));
+  return Let("folded", (lanes_apart_ ? writer::GroupReduceApart : writer::GroupReduce)(
+                           *this, total, s_.lanes, combine));
 }
 
 void RowWalk::End() {

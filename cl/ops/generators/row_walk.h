@@ -89,6 +89,8 @@ class RowWalk : public writer::LaunchWriter {
   Dims row_extents_;  // Both in runs.
   Dims column_extents_;
   int threads_ = 1;
+  int unroll_ = 1;
+  bool lanes_apart_ = false;
   int64_t slice_runs_ = 0;
   int64_t slices_ = 1;
   Tile lane_;

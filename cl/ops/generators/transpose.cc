@@ -32,6 +32,7 @@ bool AddTranspose(RecipeWriter& r, const TensorView& src_view, const TensorView&
   const int size = SizeOf(info.dtype);
   const int block = std::min(RunShape::Along(info, across, std::max(4 / size, 1)).width,
                              RunShape::Along(info, down, 4).width);
+
   const int threads = std::min(kTransposeThreads, tile * tile / 4);
   const int64_t elements = int64_t{block} * tile * (tile + 1) * block;
   if (tile < 4) r.Check(InvalidArgument("tile must be 0, or at least 4"));

@@ -47,26 +47,21 @@ class WindowWalk {
 
   // For the output `row` steps along the first windowed axis from `base`.
   Windowed::Result Fold(const Coordinates& base, int row) {
-    Windowed::Result result{base, w_.Var("folded", identity_), w_.Var("taps", 0)};
+    Windowed::Result result = Walk(base, 0, row);
+    result.at = base;
     if (row > 0) result.at[axes_[0]] = base[axes_[0]] + row;
-    Walk({base}, 0, row, result);
     return result;
   }
 
  private:
-  struct Tap {
-    Coordinates at;
-    Tile counted = true;  // Towards Result::taps.
-    Tile used = true;     // Whether its clamped stand-in may be folded.
-  };
-
   // Unrolled, a window's numbers are in the text, so that the compiler sees which loads rows share.
   Tile Number(const char* name, int axis, int64_t value) const {
     return s_.unroll != 0 ? Tile(value) : w_.IntScalar(StrCat(name, axis), value);
   }
 
-  void Walk(const Tap& tap, size_t depth, int row, const Windowed::Result& result) {
-    if (depth == axes_.size()) return Add(tap, result);
+  // An axis at a time, so that rows share the partial results of the inner axes too.
+  Windowed::Result Walk(const Coordinates& at, size_t depth, int row) {
+    if (depth == axes_.size()) return {.state = StateAt(at), .taps = 1};
     const int axis = axes_[depth];
     const AxisWindow& window = windowed_.windows[axis];
     const int64_t outputs =
@@ -78,45 +73,48 @@ class WindowWalk {
                                        std::max(window.before, window.after) < window.taps;
     const Tile stride = Number("stride", axis, window.stride);
     const Tile dilation = Number("dilation", axis, window.dilation);
-    const Tile first = w_.Let(
-        "first", tap.at[axis] * stride - w_.IntScalar(StrCat("before", axis), window.before));
+    const Tile first =
+        w_.Let("first", at[axis] * stride - w_.IntScalar(StrCat("before", axis), window.before));
+    Windowed::Result result{.state = w_.Var("folded", identity_), .taps = w_.Var("taps", 0)};
     const auto step = [&](const Tile& t) {
-      Tap next = tap;
       const Tile position =
           w_.Let("position", first + ((depth == 0 ? row : 0) * stride + t * dilation));
-      next.at[axis] = position;
+      const Tile size = src_.Dim(axis);
+      Coordinates next = at;
+      next[axis] = strays ? w_.Let("clamped", Clamp(position, 0, size - 1)) : position;
+      Windowed::Result inner = Walk(next, depth + 1, row);
       if (strays) {
-        const Tile inside = w_.Let("inside", Cast(position, kU32) < Cast(src_.Dim(axis), kU32));
-        next.at[axis] = w_.Let("clamped", Clamp(position, 0, src_.Dim(axis) - 1));
-        next.counted =
-            tap.counted &&
-            (windowed_.count_padding
-                 ? position < src_.Dim(axis) + w_.IntScalar(StrCat("after", axis), window.after)
-                 : inside);
-        if (!clamp_stays_in_window) next.used = tap.used && inside;
+        const Tile inside = w_.Let("inside", Cast(position, kU32) < Cast(size, kU32));
+        inner.taps =
+            Select(windowed_.count_padding
+                       ? position < size + w_.IntScalar(StrCat("after", axis), window.after)
+                       : inside,
+                   inner.taps, 0);
+        if (!clamp_stays_in_window)
+          inner.state = w_.Let("state", Select(inside, inner.state, identity_));
       }
-      Walk(next, depth + 1, row, result);
+      result.state.Assign(t.AsInteger() == 0
+                              ? inner.state
+                              : windowed_.reducer.combine(w_, result.state, inner.state));
+      result.taps += inner.taps;
     };
-    if (s_.unroll == 0) return w_.For("tap", {.end = Number("taps", axis, window.taps)}, step);
-    for (int t = 0; t < window.taps; ++t) step(t);
+    if (s_.unroll == 0) w_.For("tap", {.end = Number("taps", axis, window.taps)}, step);
+    for (int t = 0; s_.unroll != 0 && t < window.taps; ++t) step(t);
+    return result;
   }
 
-  void Add(const Tap& tap, const Windowed::Result& result) {
-    const Tile stored = src_.Get(tap.at);
+  Tile StateAt(const Coordinates& at) {
+    const Tile stored = src_.Get(at);
     Tile index = 0;
     Tile run_step = 1;
-    for (int axis = 0; axis < std::ssize(tap.at); ++axis) {
-      index = index * src_.Dim(axis) + tap.at[axis];
+    for (int axis = 0; axis < std::ssize(at); ++axis) {
+      index = index * src_.Dim(axis) + at[axis];
       if (axis > run_.axis) run_step = run_step * src_.Dim(axis);
     }
-    const Reducer& reducer = windowed_.reducer;
-    const Tile state =
-        reducer.start(w_, windowed_.on_reals ? src_.ToReal(stored) : Cast(stored, kF32),
-                      writer::Positions(index, run_.width, run_step).Transposed());
-    result.state.Assign(reducer.combine(
-        w_, result.state,
-        w_.Let("state", tap.used.AsInteger() == 1 ? state : Select(tap.used, state, identity_))));
-    result.taps += Cast(tap.counted, kS32);
+    const Tile values = windowed_.on_reals ? src_.ToReal(stored) : Cast(stored, kF32);
+    return w_.Let("state",
+                  windowed_.reducer.start(
+                      w_, values, writer::Positions(index, run_.width, run_step).Transposed()));
   }
 
   GridKernel& w_;
@@ -138,8 +136,9 @@ WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
   if (device.target == Target::kCpu || TapsOf(windowed) > 27) return s;
   s.unroll = 1;
   // Without vectors, only more outputs keep enough bytes in flight.
-  const int wanted = RunOf(windowed, s.width).width > 1 ? 2 : 4;
   const std::vector<int> axes = WindowedAxes(windowed);
+  const bool shares_much = !axes.empty() && windowed.windows[axes[0]].stride == 1;
+  const int wanted = RunOf(windowed, s.width).width > 1 && !shares_much ? 2 : 4;
   while (!axes.empty() &&
          2 * s.rows <=
              std::min<int64_t>({wanted, windowed.dst.dim(axes[0]), 72 / TapsOf(windowed)}) &&
