@@ -52,7 +52,7 @@ void AddTransformError(const TransformError& error, const HostTensors& inputs,
   double worst = error.worst_gain;
   double rms = error.rms_gain;
   for (const auto& [slot, operand] : inputs) {
-    if (slot == "bias") continue;
+    if (slot == "bias" || slot == "residual") continue;
     double greatest = 0;
     double squares = 0;
     for (int64_t i = 0; i < operand.elements(); ++i) {
@@ -64,7 +64,7 @@ void AddTransformError(const TransformError& error, const HostTensors& inputs,
     rms *= std::sqrt(squares / static_cast<double>(operand.elements()));
   }
   expected.terms = static_cast<int64_t>(std::ceil(error.roundings));
-  // The gains cover the element's own products, but not its bias.
+  // The gains cover the element's own products, but not its addends.
   for (reference::Element& element : expected.elements) {
     element.magnitude += worst;
     element.root_sum_squares = std::hypot(element.root_sum_squares, rms);

@@ -48,12 +48,13 @@ Formula Convolution(const Problem& problem, const Op& op) {
         requires { op.output_padding; } ? op.stride[i] / std::gcd(op.stride[i], op.dilation[i]) : 1;
     terms *= CeilDiv(weights.dim(i + (channels_last ? 1 : 2)), period);
   }
-  return WithAttributes({.kind = Formula::Kind::kProducts,
-                         .rhs = "weights",
-                         .column_axis = depthwise && channels_last ? 3 : 0,
-                         .inner_axes = channels_last ? 1 : axes,
-                         .terms = terms},
-                        op);
+  Formula formula = {.kind = Formula::Kind::kProducts,
+                     .rhs = "weights",
+                     .column_axis = depthwise && channels_last ? 3 : 0,
+                     .inner_axes = channels_last ? 1 : axes,
+                     .terms = terms};
+  formula.beta = problem.Find("residual") != nullptr ? 1 : 0;
+  return WithAttributes(formula, op);
 }
 
 Formula FourierTransform(const TensorInfo& src, std::span<const int64_t> axes) {

@@ -71,6 +71,7 @@ void SetFloatAddends(const Problem& problem, const Formula& formula, const Fill:
                      Fill& fill) {
   const Palette nans(kPaletteSize, std::numeric_limits<double>::quiet_NaN());
   fill.inputs["bias"] = addend;
+  fill.inputs["residual"] = addend;
   fill.inputs["c"] = formula.beta != 0 ? addend : FromPalette(problem.tensor(kOutput).dtype, nans);
 }
 

@@ -239,7 +239,7 @@ TEST(Passes, FuseNothingAfterAnActivation) {
               ElementsAre("conv2d", "unary", "conv2d", "batch_norm", "matmul", "binary"));
 }
 
-TEST(Passes, FuseOnlyARowAsBias) {
+TEST(Passes, FuseAddendsThatKeepTheProductsShape) {
   const auto kernels = [](const Dims& a, const Dims& addend) {
     TestGraph g;
     const ValueId product = g.Apply(MatMul(), {{"a", g.Input(a)}, {"b", g.Constant({4, 3})}});
@@ -247,10 +247,33 @@ TEST(Passes, FuseOnlyARowAsBias) {
     return Kernels(g);
   };
   EXPECT_THAT(kernels({2, 3, 4}, {1, 3}), ElementsAre("gemm"));
-  for (const Dims& addend : std::vector<Dims>{{3, 1}, {1}, {}, {1, 1, 3}}) {
-    EXPECT_THAT(kernels({3, 4}, addend), ElementsAre("matmul", "binary", "unary"));
-  }
+  for (const Dims& addend : std::vector<Dims>{{3, 1}, {1}, {}})
+    EXPECT_THAT(kernels({3, 4}, addend), ElementsAre("gemm"));
+  EXPECT_THAT(kernels({3, 4}, {1, 1, 3}), ElementsAre("matmul", "binary", "unary"));
   EXPECT_THAT(kernels({4}, {3}), ElementsAre("matmul", "binary", "unary"));
+}
+
+TEST(Passes, FuseResiduals) {
+  TestGraph g;
+  const ValueId x = Image(g);
+  const ValueId early = g.Normalized(g.Convolved(x, 3, 3));
+  const ValueId late = g.Relu(g.Convolved(x, 3, 1));
+  OutputImage(g, g.Relu(g.Sum(early, late)));
+  const ValueId rows = g.Input({2, 3, 4});
+  const ValueId product = g.Apply(MatMul(), {{"a", rows}, {"b", g.Constant({4, 4})}});
+  g.Output(g.Sum(rows, g.Sum(product, g.Constant({4}))));
+  EXPECT_THAT(Kernels(g), ElementsAre("conv2d", "conv2d", "gemm"));
+}
+
+TEST(Passes, KeepAResidualThatIsAlreadyThere) {
+  TestGraph g;
+  const ValueId x = g.Input({1, 2, 2, 2});
+  const auto layer = [&] {
+    return g.Apply(Conv2d(), {{"src", x}, {"weights", g.Constant({2, 1, 1, 2})}, {"residual", x}});
+  };
+  g.Output(g.Sum(layer(), x));
+  g.Output(g.Normalized(layer(), Layout::kChannelsLast));
+  EXPECT_THAT(Kernels(g), ElementsAre("conv2d", "binary", "conv2d", "batch_norm"));
 }
 
 TEST(Placement, MakesViewsWhereTheStridesAllow) {
@@ -290,12 +313,12 @@ TEST(Memory, AResidualNetworkTakesLittleMoreThanIsAlive) {
   const Placement placement = Compile(ResidualNetwork(/*image_size=*/224, /*width=*/8).graph);
   std::map<std::string, int> counts;
   for (const Task& task : placement.tasks) ++counts[task.op.name()];
-  const std::map<std::string, int> expected = {{"reshape", 1}, {"conv2d", 53}, {"pool", 2},
-                                               {"binary", 16}, {"unary", 16},  {"gemm", 1}};
+  const std::map<std::string, int> expected = {
+      {"reshape", 1}, {"conv2d", 53}, {"pool", 2}, {"gemm", 1}};
   EXPECT_EQ(counts, expected);
   const MemoryPlan memory = Must(PlanMemory(placement.blocks, DeviceWith(1 << 30)));
-  // Both operands of a sum in the first stage, and its result.
-  EXPECT_EQ(memory.live_bytes, 3 * 56 * 56 * 32 * 4);
+  // The first convolution's src, which is a copy of the image, and its dst.
+  EXPECT_EQ(memory.live_bytes, (224 * 224 * 3 + 112 * 112 * 8) * 4);
   EXPECT_GE(memory.activation_bytes, memory.live_bytes);
   EXPECT_LE(memory.activation_bytes, memory.live_bytes * 13 / 10);
 }

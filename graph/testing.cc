@@ -52,6 +52,7 @@ ValueId RandomLayer(TestGraph& g, ValueId x) {
   }
   if (g.Between(0, 1) == 0)
     x = g.Normalized(x, g.Between(0, 4) == 0 ? Layout::kChannelsLast : kNchw);
+  if (g.Between(0, 2) == 0) x = g.Sum(x, g.Input(g.ShapeOf(x)));
   return g.Between(0, 1) == 0 ? g.Relu(x) : x;
 }
 

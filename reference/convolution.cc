@@ -95,6 +95,7 @@ class Convolver {
                  points);
 
     const HostTensor* bias = request_.Find("bias");
+    const HostTensor* residual = request_.Find("residual");
     Expected expected = {.elements = std::vector<Element>(sums.size()),
                          .terms = MostTaps() * inputs_,
                          .activation = activation_,
@@ -102,6 +103,7 @@ class Convolver {
     for (size_t i = 0; i < sums.size(); ++i) {
       const int64_t channel = points[i].column;
       if (bias != nullptr) sums[i].Add(bias->Get(channel));
+      if (residual != nullptr) sums[i].Add(residual->Get(request_.indices[i]));
       if (expected.exact) {
         expected.elements[i].value =
             Requantize(requantization_, std::llround(sums[i].total), ScaleOfChannel(src_info_, 0),

@@ -53,6 +53,7 @@ absl::StatusOr<Convolution> PhaseOf(Convolution c, int spatial, int64_t phase) {
     first = first + 1 < stride ? first + 1 : taps;
   TESSERA_RETURN_IF_ERROR(Keep(c.weights, spatial, first, stride / common));
   TESSERA_RETURN_IF_ERROR(Keep(c.dst, spatial, phase, stride));
+  if (c.residual) TESSERA_RETURN_IF_ERROR(Keep(*c.residual, spatial, phase, stride));
   c.axes[spatial] = {1, -dilation / common,
                      first < taps ? (first * dilation - phase - pad) / stride : 0};
   return c;

@@ -69,6 +69,31 @@ std::string AllImages(absl::string_view words) {
   return absl::StrCat(words, " src_storage=image1d weights_storage=image2d dst_storage=image2d");
 }
 
+void AddResidualCases(FixedCases& cases) {
+  for (const char* method : {"direct", "indirect", "implicit_gemm", "im2col", "winograd", "fft"}) {
+    cases.AddAsWritten(
+        {absl::StrCat("dtype=f32 src=2x7x6x5 weights=9x3x3x5 pad=1 bias=9 residual=2x7x6x9 "
+                      "activation=relu variant=",
+                      method)});
+  }
+  cases.Add(
+      {"dtype=f16 src=2x14x14x64 weights=128x1x1x64 bias=128 residual=2x14x14x128 "
+       "activation=relu"});
+  cases.Add({"dtype=f16 layout=nchw src=2x6x7x5 weights=10x3x3x2 groups=2 residual=2x10x5x4"},
+            Placement::kScattered);
+  cases.AddIfFull({
+      // One pixel, one channel, no terms, and a broadcast.
+      "dtype=f32 src=1x3x3x8 weights=12x3x3x8 residual=1x1x1x12",
+      "dtype=f32 src=2x5x4x8 weights=1x3x3x8 residual=2x3x2x1",
+      "dtype=f32 src=1x5x5x0 weights=8x3x3x0 residual=1x3x3x8",
+      "dtype=f16 src=2x5x4x8 weights=8x1x1x8 residual=2x5x4x8 residual_strides=8,0,0,1",
+      "dtype=f32 src=2x5x4x8 weights=6x3x3x8 pad=1 residual=2x5x4x6 residual_storage=image2d",
+      "dtype=f32 precision=tf32 src=2x9x9x32 weights=40x3x3x32 pad=1 residual=2x9x9x40",
+      // Sampled.
+      "dtype=f16 src=8x56x56x64 weights=256x1x1x64 bias=256 residual=8x56x56x256 activation=relu",
+  });
+}
+
 }  // namespace
 
 void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
@@ -117,6 +142,7 @@ void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
       "dtype=s8 src=1x0x5x4 weights=8x2x3x4 pad=1 bias=8 src_zero_point=7",
   });
   cases.Add({"dtype=f16 src=2x7x6x5 weights=9x3x2x5 bias=9 pad=1"}, Placement::kScattered);
+  AddResidualCases(cases);
   cases.AddAsWritten({
       // im2col with and without col2im.
       PerChannel("dtype=s8 src=2x7x6x10 weights=6x3x2x5 groups=2 pad=1,0,2,1 src_zero_point=-9 "
@@ -176,6 +202,7 @@ void AddCases(const DepthwiseConv2d& /*op*/, SuiteBuilder& suite) {
       PerChannel("dtype=s8 src=2x9x8x6 weights=1x3x3x12 depth_multiplier=2 stride=2 pad=0,0,1,1 "
                  "src_zero_point=-9",
                  9, 12),
+      "dtype=f16 src=2x9x8x12 weights=1x3x3x12 pad=1 residual=2x9x8x12 activation=relu",
       "dtype=f32 src=0x5x5x4 weights=1x3x3x4",
       "dtype=f32 src=1x5x5x0 weights=1x3x3x0",
   });
@@ -207,6 +234,7 @@ void AddCases(const TransposedConv2d& /*op*/, SuiteBuilder& suite) {
   FixedCases cases("transposed_conv2d", suite);
   cases.Add({
       "dtype=f16 src=2x7x6x16 weights=8x2x2x16 stride=2 bias=8 activation=relu",
+      "dtype=f32 src=2x4x3x8 weights=6x3x1x8 stride=2 residual=2x9x5x6 activation=relu",
       "dtype=f32 src=0x5x5x4 weights=8x3x3x4 stride=2",
   });
   cases.AddAsWritten({
@@ -248,6 +276,7 @@ void AddCases(const Conv3d& /*op*/, SuiteBuilder& suite) {
   cases.Add({
       PerChannel("dtype=s8 src=2x4x5x6x8 weights=12x3x3x3x4 groups=2 pad=1 src_zero_point=-9", 108,
                  12),
+      "dtype=f16 src=2x4x5x6x8 weights=12x2x3x3x8 bias=12 residual=2x3x3x4x12 activation=relu",
       "dtype=f32 src=0x3x5x5x4 weights=8x3x3x3x4",
   });
   cases.AddAsWritten({

@@ -144,6 +144,10 @@ absl::StatusOr<TensorInfos> ConvolutionOutputs(const Op& op, const TensorInfos& 
   }
   TESSERA_RETURN_IF_ERROR(CheckCount("m, the number of output pixels,", pixels));
   TESSERA_RETURN_IF_ERROR(CheckCount("k, the number of weights in a filter,", terms));
+  if (tensors.contains("residual") && !IsFloat(src.dtype)) {
+    return InvalidArgument("src is ", NameOf(src.dtype), ", but residual applies only to floats");
+  }
+  TESSERA_RETURN_IF_ERROR(CheckShape(tensors, "residual", shape));
   return FloatOrQuantizedOutputs(op, {"src", "weights", outputs, std::move(shape)}, tensors);
 }
 
@@ -154,6 +158,7 @@ Signature SignatureOf(std::string name, std::string summary, std::string compute
           .slots = {{"src"},
                     {"weights"},
                     SumSlot("bias", Slot::Role::kOptionalInput),
+                    {"residual", Slot::Role::kOptionalInput},
                     SumSlot("dst", Slot::Role::kOutput)},
           .dtypes = {DataType::kF32, DataType::kF16, DataType::kS8, DataType::kU8},
           .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst},

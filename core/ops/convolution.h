@@ -1,8 +1,10 @@
-// The convolutions (strictly, cross-correlations): dst = activation(convolve(src, weights) + bias).
+// The convolutions (strictly, cross-correlations):
+//   dst = activation(convolve(src, weights) + bias + residual).
 //
 // All tensors of a float problem are f32, or all f16. Quantized operands are u8 or s8 in any mix,
 // and follow the rules of core/ops/matrix.h; the weights may have one scale for each output
 // channel. Padding is real zero, which is src's zero point. The bias is optional, and is [o].
+// The residual is optional too, is only for floats, and has dst's shape.
 //
 // With groups, src's channels and dst's are each cut into that many runs, and each run of dst sees
 // only its own run of src. In text, one number stands for a whole list: stride=2,1 or stride=2.

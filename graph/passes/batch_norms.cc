@@ -12,7 +12,7 @@ namespace {
 bool Fold(Rewriter& rewriter, const Node& node) {
   const auto* norm = node.op.As<BatchNorm>();
   const Node* layer = norm == nullptr ? nullptr : rewriter.PrivateProducer(node.inputs.at("src"));
-  if (layer == nullptr) return false;
+  if (layer == nullptr || layer->inputs.contains("residual")) return false;
   const std::optional<Operator> fused = EditedConvolution(layer->op, [&](auto& op) {
     if (op.layout != norm->layout || op.activation != Activation()) return false;
     op.activation = norm->activation;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 
 #include "core/ops/elementwise.h"
@@ -20,7 +21,7 @@ std::optional<Gemm> AsGemm(const Operator& op) {
               .precision = product->precision};
 }
 
-bool FuseInto(Rewriter& rewriter, const Node& sum, ValueId product, ValueId row) {
+bool FuseBias(Rewriter& rewriter, const Node& sum, ValueId product, ValueId row) {
   const Node* producer = rewriter.PrivateProducer(product);
   if (producer == nullptr || producer->inputs.contains("bias") || !rewriter.IsConstant(row))
     return false;
@@ -37,16 +38,40 @@ bool FuseInto(Rewriter& rewriter, const Node& sum, ValueId product, ValueId row)
   return rewriter.TryReplace(sum, producer->name, *gemm, inputs);
 }
 
-bool Fuse(Rewriter& rewriter, const Node& node) {
-  const auto* binary = node.op.As<Binary>();
-  if (binary == nullptr || binary->function != Binary::Function::kAdd) return false;
-  const ValueId a = node.inputs.at("a");
-  const ValueId b = node.inputs.at("b");
-  return FuseInto(rewriter, node, a, b) || FuseInto(rewriter, node, b, a);
+// The result takes the place of the sum, where both addends exist.
+bool FuseResidual(Rewriter& rewriter, const Node& sum, ValueId product, ValueId residual) {
+  const Node* producer = rewriter.PrivateProducer(product);
+  if (producer == nullptr) return false;
+  std::optional<Operator> fused =
+      EditedConvolution(producer->op, [](auto& op) { return op.activation == Activation(); });
+  const char* slot = fused ? "residual" : "c";
+  if (std::optional<Gemm> gemm = AsGemm(producer->op); gemm && gemm->activation == Activation()) {
+    gemm->beta = 1;
+    fused = *gemm;
+  }
+  ValueIds inputs = producer->inputs;
+  return fused && inputs.emplace(slot, residual).second &&
+         rewriter.TryReplace(sum, producer->name, *fused, rewriter.Mapped(inputs));
+}
+
+using AddendRule = bool (*)(Rewriter&, const Node& sum, ValueId product, ValueId addend);
+
+absl::StatusOr<Graph> FuseAddends(const Graph& graph, AddendRule rule) {
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
+    const auto* binary = node.op.As<Binary>();
+    if (binary == nullptr || binary->function != Binary::Function::kAdd) return false;
+    // The later producer is tried first, as its inputs then live hardly longer than before.
+    const auto [earlier, later] = std::minmax(node.inputs.at("a"), node.inputs.at("b"));
+    return rule(rewriter, node, later, earlier) || rule(rewriter, node, earlier, later);
+  });
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> FuseBiases(const Graph& graph) { return Rewriter::Apply(graph, &Fuse); }
+absl::StatusOr<Graph> FuseBiases(const Graph& graph) { return FuseAddends(graph, &FuseBias); }
+
+absl::StatusOr<Graph> FuseResiduals(const Graph& graph) {
+  return FuseAddends(graph, &FuseResidual);
+}
 
 }  // namespace tessera::graph

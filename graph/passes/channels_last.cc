@@ -32,7 +32,10 @@ class ChannelsLast {
     const int rank = rewriter.Info(dst).rank();
     const int last_of_weights = node.op.As<DepthwiseConv2d>() != nullptr ? 0 : 1;
     ValueIds inputs = rewriter.Mapped(node.inputs);
-    TESSERA_ASSIGN_OR_RETURN(inputs["src"], WithAxisLast(rewriter, inputs["src"], 1));
+    for (const char* slot : {"src", "residual"}) {
+      if (!inputs.contains(slot)) continue;
+      TESSERA_ASSIGN_OR_RETURN(inputs[slot], WithAxisLast(rewriter, inputs[slot], 1));
+    }
     TESSERA_ASSIGN_OR_RETURN(inputs["weights"],
                              WithAxisLast(rewriter, inputs["weights"], last_of_weights));
     TESSERA_ASSIGN_OR_RETURN(

@@ -22,6 +22,8 @@ absl::StatusOr<Graph> FoldPadding(const Graph& graph);
 absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph);
 // Turns a constant row that is added to a matrix product into a gemm's bias.
 absl::StatusOr<Graph> FuseBiases(const Graph& graph);
+// Moves any other sum into the convolution or matrix product that gives one of its addends.
+absl::StatusOr<Graph> FuseResiduals(const Graph& graph);
 // Moves an activation function into the operator before it.
 absl::StatusOr<Graph> FuseActivations(const Graph& graph);
 // Makes each channels-first convolution a channels-last one between permutations, which become

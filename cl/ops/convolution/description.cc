@@ -3,6 +3,19 @@
 #include "cl/ops/contraction/epilogue_steps.h"
 
 namespace tessera::convolution {
+namespace {
+
+contraction::MatrixView PixelsByChannels(const Operand& images, int64_t batches) {
+  contraction::MatrixView view =
+      contraction::ColumnsInBatches(images.view, images.channel_axis, batches);
+  view.digits[contraction::kRow] = {{images.outer_axis, images.outer()}};
+  for (int i = 0; i < images.info().rank() - 2; ++i) {
+    view.digits[contraction::kRow].push_back({images.first_spatial_axis + i, images.size(i)});
+  }
+  return view;
+}
+
+}  // namespace
 
 int64_t Convolution::taps() const {
   int64_t taps = 1;
@@ -24,21 +37,15 @@ bool Convolution::pads(int spatial) const {
 }
 
 contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& recipe) {
-  const Operand& dst = c.dst;
-  contraction::MatrixView output =
-      contraction::ColumnsInBatches(dst.view, dst.channel_axis, batches);
-  output.digits[contraction::kRow] = {{dst.outer_axis, dst.outer()}};
-  for (int i = 0; i < c.rank(); ++i) {
-    output.digits[contraction::kRow].push_back({dst.first_spatial_axis + i, dst.size(i)});
-  }
   contraction::EpilogueBuilder steps(recipe, batches);
   if (c.bias) steps.AddBias(*c.bias);
+  if (c.residual) steps.AddMultiple(1, PixelsByChannels(*c.residual, batches).Simplified());
   steps.Activate(c.activation);
   if (IsInteger(c.dtype())) {
     steps.Requantize(c.requantization, c.src.info().quantization.scales[0],
-                     c.weights.info().quantization.scales, dst.info());
+                     c.weights.info().quantization.scales, c.dst.info());
   }
-  return steps.Finish(output);
+  return steps.Finish(PixelsByChannels(c.dst, batches));
 }
 
 }  // namespace tessera::convolution

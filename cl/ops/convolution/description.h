@@ -69,15 +69,16 @@ struct Convolution {
   std::vector<Axis> axes;
   int64_t groups = 1;
   std::optional<TensorView> bias;
+  std::optional<Operand> residual;  // With dst's shape and axes.
   Activation activation;
   Requantization requantization;
   Precision precision = Precision::kFull;
   bool fast_methods = false;
 };
 
-// From sums to dst: bias, then activation or requantization. Its rows are the output's pixels, in
-// all images. Its columns are the channels, cut into `batches` equal parts. It may add tables to
-// the recipe.
+// From sums to dst: bias, residual, then activation or requantization. Its rows are the output's
+// pixels, in all images. Its columns are the channels, cut into `batches` equal parts. It may add
+// tables to the recipe.
 contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& recipe);
 
 }  // namespace tessera::convolution

@@ -33,6 +33,7 @@ Convolution Describe(const Problem& problem) {
                 .precision = op.precision};
   for (int i = 0; i < rank; ++i) c.axes.push_back({op.stride[i], op.dilation[i], op.pad[i]});
   if (const TensorInfo* bias = problem.Find("bias")) c.bias = {"bias", *bias};
+  if (problem.Find("residual") != nullptr) c.residual = operand("residual");
   if constexpr (requires { op.groups; }) c.groups = op.groups;
   if constexpr (requires { op.fast_methods; }) c.fast_methods = op.fast_methods;
   return c;
