@@ -38,7 +38,7 @@ def _case(row: Row) -> Launch:
     return prepare(row.ours["case"])
 
 
-def _median_us(launch: Launch, runs: int, samples: int) -> float:
+def capture(launch: Launch, runs: int) -> torch.cuda.CUDAGraph:
     # Libraries choose algorithms and allocate on first use, which a capture does not allow.
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
@@ -51,6 +51,11 @@ def _median_us(launch: Launch, runs: int, samples: int) -> float:
     with torch.cuda.graph(graph, stream=stream):
         for _ in range(runs):
             launch()
+    return graph
+
+
+def _median_us(launch: Launch, runs: int, samples: int) -> float:
+    graph = capture(launch, runs)
 
     # The host runs ahead of the card from the warm-up on, so no sample waits for it.
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(samples + 1)]
@@ -64,22 +69,26 @@ def _median_us(launch: Launch, runs: int, samples: int) -> float:
     return 1000 * statistics.median(milliseconds) / runs
 
 
-def time_rows(comparison: Comparison) -> None:
-    """Adds a time or an error to each row. Raises if PyTorch cannot use Tessera's card."""
+def use_card(device: str) -> str:
+    """Sets PyTorch up on Tessera's card, or raises, and describes the settings."""
     cards = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]
-    if comparison.device in cards:
-        torch.cuda.set_device(cards.index(comparison.device))
+    if device in cards:
+        torch.cuda.set_device(cards.index(device))
     elif len(cards) != 1:  # The two drivers may spell a name differently.
-        raise RuntimeError(f"PyTorch sees {cards or 'no card'}, not {comparison.device}")
+        raise RuntimeError(f"PyTorch sees {cards or 'no card'}, not {device}")
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_tf32 = False
-    comparison.notes["PyTorch"] = (
+    return (
         f"{torch.__version__} with CUDA {torch.version.cuda} and cuDNN"
         f" {torch.backends.cudnn.version()}, on {torch.cuda.get_device_name()};"
         " CUDA graph replay, cudnn.benchmark on, TF32 off"
     )
 
+
+def time_rows(comparison: Comparison) -> None:
+    """Adds a time or an error to each row. Raises if PyTorch cannot use Tessera's card."""
+    comparison.notes["PyTorch"] = use_card(comparison.device)
     libraries = {"GEMM": ("cuBLAS", _gemm), "Convolution": ("cuDNN", _convolution)}
     for row in comparison.rows:
         if row.quantized_convolution:
