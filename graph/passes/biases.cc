@@ -9,17 +9,6 @@
 namespace tessera::graph {
 namespace {
 
-// Gemm's own rules refuse the vectors and integers that MatMul allows.
-std::optional<Gemm> AsGemm(const Operator& op) {
-  if (const auto* gemm = op.As<Gemm>()) return *gemm;
-  const auto* product = op.As<MatMul>();
-  if (product == nullptr) return std::nullopt;
-  return Gemm{.transpose_a = product->transpose_a,
-              .transpose_b = product->transpose_b,
-              .activation = product->activation,
-              .precision = product->precision};
-}
-
 bool FuseInto(Rewriter& rewriter, const Node& sum, ValueId product, ValueId row) {
   const Node* producer = rewriter.PrivateProducer(product);
   if (producer == nullptr || producer->inputs.contains("bias") || !rewriter.IsConstant(row))

@@ -16,6 +16,14 @@ absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator);
 absl::StatusOr<Graph> DropDeadNodes(const Graph& graph);
 // Computes the nodes whose inputs are all constant, unless their outputs are much larger.
 absl::StatusOr<Graph> FoldConstants(const Graph& graph, const Evaluator& evaluator);
+// Makes a layer between dequantizations and a quantization one that works on their integers.
+absl::StatusOr<Graph> RecognizeQuantizedLayers(const Graph& graph);
+// Each turns the arithmetic that exporters write for an operator into that operator. They expect
+// constants to be folded, and biases and activations not to be fused yet.
+absl::StatusOr<Graph> RecognizeLayerNorms(const Graph& graph);
+absl::StatusOr<Graph> RecognizeGelus(const Graph& graph);
+absl::StatusOr<Graph> RecognizeSwishes(const Graph& graph);
+absl::StatusOr<Graph> RecognizeAttention(const Graph& graph);
 // Turns padding with real zeros into that of the convolution that reads it.
 absl::StatusOr<Graph> FoldPadding(const Graph& graph);
 // Moves a batch norm into the constant weights and bias of the convolution before it.
@@ -24,6 +32,8 @@ absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph);
 absl::StatusOr<Graph> FuseBiases(const Graph& graph);
 // Moves an activation function into the operator before it.
 absl::StatusOr<Graph> FuseActivations(const Graph& graph);
+// Makes a product with a constant matrix one 2-D product over all rows, with weights of [n, k].
+absl::StatusOr<Graph> FlattenWeightProducts(const Graph& graph);
 // Makes each channels-first convolution a channels-last one between permutations, which become
 // views.
 absl::StatusOr<Graph> ConvolveChannelsLast(const Graph& graph);

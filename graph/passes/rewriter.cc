@@ -72,9 +72,25 @@ bool Rewriter::TryReplace(const Node& node, const std::string& name, const Opera
 
 absl::StatusOr<ValueId> Rewriter::Moved(const Operator& op, ValueId src) {
   const Value value = to_.value(src);
+  if (value.info.quantization.per_channel()) {
+    // Movements take only one scale. Those of weights belong to the output channels on any axis.
+    TESSERA_ASSIGN_OR_RETURN(const ValueId plain, to_.WithQuantization(src, {}));
+    TESSERA_ASSIGN_OR_RETURN(const ValueId moved, Moved(op, plain));
+    return to_.WithQuantization(moved, value.info.quantization);
+  }
   TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
                            to_.Add(value.name, op, {{"src", src}}, {{"dst", value.info}}));
   return outputs.at("dst");
+}
+
+std::optional<Gemm> AsGemm(const Operator& op) {
+  if (const auto* gemm = op.As<Gemm>()) return *gemm;
+  const auto* product = op.As<MatMul>();
+  if (product == nullptr) return std::nullopt;
+  return Gemm{.transpose_a = product->transpose_a,
+              .transpose_b = product->transpose_b,
+              .activation = product->activation,
+              .precision = product->precision};
 }
 
 }  // namespace tessera::graph

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/ops/convolution.h"
+#include "core/ops/matrix.h"
 #include "core/ops/operator.h"
 #include "graph/graph.h"
 
@@ -29,6 +30,8 @@ class Rewriter {
   // These take values of from().
   const TensorInfo& Info(ValueId id) const { return from_.value(id).info; }
   bool IsConstant(ValueId id) const { return from_.value(id).constant != nullptr; }
+  // Each slot of a node counts, and so does each output of the graph.
+  int Readers(ValueId id) const { return readers_.at(id); }
   // Null for an input or a constant.
   const Node* Producer(ValueId id) const;
   // Also null unless the value is read just once, so that its producer can be merged with its
@@ -58,6 +61,9 @@ class Rewriter {
   std::map<ValueId, const Node*> producers_;
   std::map<ValueId, int> readers_;
 };
+
+// A Gemm or a MatMul. Gemm's own rules refuse the vectors and integers that MatMul allows.
+std::optional<Gemm> AsGemm(const Operator& op);
 
 // A copy of `op` after `edit`, if it is one of `Ops` and `edit` returns true.
 template <typename... Ops, typename Edit>

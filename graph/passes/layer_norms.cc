@@ -1,0 +1,54 @@
+#include <string>
+
+#include "core/math.h"
+#include "core/ops/normalization.h"
+#include "core/ops/reduction.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/pattern.h"
+
+namespace tessera::graph {
+namespace pattern {
+namespace {
+
+Pattern Mean(const Pattern& src) {
+  return Of<Reduce>({{"src", src}}, [](const Reduce& op) {
+    return op.function == Reduce::Function::kMean && op.keep_axes;
+  });
+}
+
+Pattern LayerNormForm() {
+  const Pattern centred =
+      Call(Binary::Function::kSubtract, Any("src"), Named("mean", Mean(Any("src"))));
+  const Pattern variance = Named("variance", Mean(Squared(centred)));
+  const Pattern normal =
+      Over(centred, Call(Unary::Function::kSqrt, Plus(variance, Scalar("epsilon"))));
+  const Pattern scaled = OneOf({Times(normal, Constant("scale")), normal});
+  return OneOf({Plus(scaled, Constant("bias")), scaled});
+}
+
+// In ascending order, and none negative.
+Dims ReducedAxes(const Match& match, const std::string& name) {
+  const Dims& listed = match.Producer(name).op.As<Reduce>()->axes;
+  const int rank = match.rewriter->Info(match.values.at(name)).rank();
+  Dims axes;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (listed.empty() || HasAxis(listed, axis, rank)) axes.push_back(axis);
+  }
+  return axes;
+}
+
+bool Replace(Rewriter& rewriter, const Node& node, const Match& match) {
+  const LayerNorm op = {.axes = ReducedAxes(match, "mean"),
+                        .epsilon = static_cast<float>(match.Number("epsilon"))};
+  return op.axes == ReducedAxes(match, "variance") &&
+         rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
+}
+
+}  // namespace
+}  // namespace pattern
+
+absl::StatusOr<Graph> RecognizeLayerNorms(const Graph& graph) {
+  return ReplaceMatches(graph, pattern::LayerNormForm(), &pattern::Replace);
+}
+
+}  // namespace tessera::graph

@@ -1,0 +1,69 @@
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "core/math.h"
+#include "core/ops/matrix.h"
+#include "core/ops/movement.h"
+#include "core/status.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
+
+namespace tessera::graph {
+namespace {
+
+class WeightProducts {
+ public:
+  absl::StatusOr<bool> Convert(Rewriter& rewriter, const Node& node) {
+    bool transposed = false;
+    bool has_rows = false;
+    const std::optional<Operator> converted =
+        Edited<Gemm, QuantizedGemm, MatMul>(node.op, [&](auto& op) {
+          transposed = std::exchange(op.transpose_b, true);
+          has_rows = !op.transpose_a;
+          if constexpr (requires { op.dst_depth; }) return !op.a_as_3d && op.dst_depth == 0;
+          return true;
+        });
+    if (!converted) return false;
+    const ValueId weights = node.inputs.at("b");
+    if (!rewriter.IsConstant(weights) || rewriter.Info(weights).rank() != 2) return false;
+
+    const TensorInfo& a = rewriter.Info(node.inputs.at("a"));
+    const ValueId dst = node.outputs.at("dst");
+    // c may broadcast along some of the axes that would merge.
+    const bool flattens = has_rows && a.rank() > 2 && !node.inputs.contains("c");
+    ValueIds inputs = rewriter.Mapped(node.inputs);
+    if (!transposed) {
+      TESSERA_ASSIGN_OR_RETURN(inputs["b"], Transposed(rewriter, inputs["b"]));
+    }
+    if (!flattens) return rewriter.TryReplace(node, node.name, *converted, inputs);
+
+    const Dims matrix = {SaturatingProduct(std::span(a.shape).first(a.rank() - 1)), a.dim(-1)};
+    TESSERA_ASSIGN_OR_RETURN(inputs["a"], rewriter.Moved(Reshape{matrix}, inputs["a"]));
+    const absl::StatusOr<ValueIds> product =
+        rewriter.to().Add(node.name, *converted, inputs, {{"dst", rewriter.Info(dst)}});
+    return product.ok() && rewriter.TryReplace(node, node.name, Reshape{rewriter.Info(dst).shape},
+                                               {{"src", product->at("dst")}});
+  }
+
+ private:
+  // Layers that share their weights also share the copy.
+  absl::StatusOr<ValueId> Transposed(Rewriter& rewriter, ValueId weights) {
+    if (transposed_.contains(weights)) return transposed_.at(weights);
+    TESSERA_ASSIGN_OR_RETURN(const ValueId copy, rewriter.Moved(Permute(), weights));
+    return transposed_[weights] = copy;
+  }
+
+  std::map<ValueId, ValueId> transposed_;
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> FlattenWeightProducts(const Graph& graph) {
+  WeightProducts pass;
+  return Rewriter::Apply(
+      graph, [&](Rewriter& rewriter, const Node& node) { return pass.Convert(rewriter, node); });
+}
+
+}  // namespace tessera::graph
