@@ -137,7 +137,7 @@ absl::StatusOr<Header> TakeHeader(absl::string_view& file) {
   }
   if (file.empty()) return InvalidArgument("it is empty");
   if (!absl::ConsumePrefix(&file, kMagic)) return InvalidArgument("it is not a .npy file");
-  const absl::Status truncated = InvalidArgument("it is truncated within its header");
+  absl::Status truncated = InvalidArgument("it is truncated within its header");
   if (file.size() < 2) return truncated;
   const uint64_t version = LoadBits(file.substr(0, 1));
   if (version < 1 || version > 3) {

@@ -23,7 +23,9 @@ absl::StatusOr<std::vector<StepProfile>> Profile(const graph::Executable& execut
         absl::StrCat("Timing ", steps.size() + 1, "/", executable.steps().size(), " ", step.name));
     TESSERA_ASSIGN_OR_RETURN(const Timing timing,
                              TimeBinding(step.binding, {.seconds = 0.01, .per_kernel = true}));
-    steps.push_back({step.name, step.case_line, timing.kernels});
+    const std::string name =
+        step.name.empty() ? absl::StrCat("step ", steps.size() + 1) : step.name;
+    steps.push_back({name, step.case_line, timing.kernels});
   }
   return steps;
 }
