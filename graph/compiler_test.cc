@@ -263,6 +263,7 @@ TEST(Passes, FuseResiduals) {
   const ValueId product = g.Apply(MatMul(), {{"a", rows}, {"b", g.Constant({4, 4})}});
   g.Output(g.Sum(rows, g.Sum(product, g.Constant({4}))));
   EXPECT_THAT(Kernels(g), ElementsAre("conv2d", "conv2d", "gemm"));
+  EXPECT_EQ(Compile(g.graph).tasks.back().tensors.at("c").info.shape, (Dims{6, 4}));
 }
 
 TEST(Passes, KeepAResidualThatIsAlreadyThere) {
