@@ -267,6 +267,8 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
   return Trial(plan, formula, seed, result).RunAllPasses();
 }
 
+}  // namespace
+
 Result Describe(const Case& c) {
   const std::vector<std::string> inputs = c.problem.inputs();
   return {.line = FormatCase(c),
@@ -275,8 +277,6 @@ Result Describe(const Case& c) {
               NameOf(c.problem.tensor(inputs.empty() ? kOutput : inputs.front()).dtype)),
           .family = c.variant ? c.variant->family : ""};
 }
-
-}  // namespace
 
 Result Check(const Context& context, const Case& c, uint64_t seed) {
   const absl::StatusOr<Implementation> implementation = FindImplementation(c.problem.op());

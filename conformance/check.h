@@ -17,6 +17,9 @@ namespace tessera::conformance {
 
 inline constexpr uint64_t kDefaultSeed = 1;
 
+// A failed Result that says only which case it is of.
+Result Describe(const Case& c);
+
 // Runs the case's variant, or the heuristic's choice if it has none.
 Result Check(const Context& context, const Case& c, uint64_t seed = kDefaultSeed);
 

@@ -189,35 +189,66 @@ Comparison CompareBy(const HostTensor& got, const reference::Expected& expected,
     comparison.mismatch = absl::StrFormat("the RMS error is %.3g times its bound, and %s",
                                           comparison.rms_share, comparison.mismatch);
   }
-  if (comparison.ok() && !indices.empty() && !AllFinite(got)) {
-    Tally special(got);
-    for (int64_t i = 0; i < got.elements(); ++i) {
-      special.Add(i, !std::isfinite(got.Get(i)), std::nullopt);
-    }
-    std::move(special).Describe("are unwritten or not finite", comparison);
-    comparison.element_share = kInfinity;
-  }
   return comparison;
+}
+
+Comparison WithRestFinite(const HostTensor& got, std::span<const int64_t> indices,
+                          Comparison comparison) {
+  if (!comparison.ok() || indices.empty() || AllFinite(got)) return comparison;
+  Tally special(got);
+  for (int64_t i = 0; i < got.elements(); ++i) {
+    special.Add(i, !std::isfinite(got.Get(i)), std::nullopt);
+  }
+  std::move(special).Describe("are unwritten or not finite", comparison);
+  comparison.element_share = kInfinity;
+  return comparison;
+}
+
+// For a Formula::Kind::kFunction or kTracked.
+Error ErrorOf(const TensorInfo& output, double got, const reference::Element& element,
+              const reference::Expected& expected, const Problem& problem, const Formula& formula) {
+  if (formula.kind != Formula::Kind::kTracked)
+    return {FunctionErrorShare(problem, formula, got, element)};
+  return expected.exact ? ExactError(output.dtype, got, element.value)
+                        : Error{TrackedErrorShare(output, formula, got, element)};
 }
 
 }  // namespace
 
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const SumBound& bound) {
-  return CompareBy(got, expected, indices, [&](double value, const reference::Element& element) {
+  const auto error_of = [&](double value, const reference::Element& element) {
     return ErrorOf(got.dtype(), value, element, expected, bound);
-  });
+  };
+  return WithRestFinite(got, indices, CompareBy(got, expected, indices, error_of));
 }
 
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const Problem& problem, const Formula& formula,
                    absl::string_view slot) {
   const TensorInfo& output = problem.tensor(slot);
-  return CompareBy(got, expected, indices, [&](double value, const reference::Element& element) {
-    if (formula.kind != Formula::Kind::kTracked)
-      return Error{FunctionErrorShare(problem, formula, value, element)};
-    return expected.exact ? ExactError(output.dtype, value, element.value)
-                          : Error{TrackedErrorShare(output, formula, value, element)};
+  const auto error_of = [&](double value, const reference::Element& element) {
+    return ErrorOf(output, value, element, expected, problem, formula);
+  };
+  return WithRestFinite(got, indices, CompareBy(got, expected, indices, error_of));
+}
+
+Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& expected,
+                            std::span<const int64_t> indices, const Problem& problem,
+                            const Formula& formula, const Numerics& numerics,
+                            absl::string_view slot) {
+  const TensorInfo& output = problem.tensor(slot);
+  const bool by_element =
+      formula.kind == Formula::Kind::kFunction || formula.kind == Formula::Kind::kTracked;
+  const SumBound bound = SumBound::Of(expected.terms, output.dtype, numerics);
+  return CompareBy(got, expected, indices, [&](double value, reference::Element element) {
+    if (by_element) return ErrorOf(output, value, element, expected, problem, formula);
+    if (std::isnan(element.value)) return ExactError(output.dtype, value, element.value);
+    // So that each rounding may also lose the least normal f32, as when it underflows.
+    if (element.magnitude > 0) element.magnitude += 0x1p24 * std::numeric_limits<float>::min();
+    // An infinite term leaves nothing to round.
+    if (!std::isfinite(element.magnitude)) element.magnitude = 0;
+    return Error{ErrorOf(output.dtype, value, element, expected, bound).share};
   });
 }
 

@@ -35,6 +35,13 @@ Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const Problem& problem, const Formula& formula,
                    absl::string_view slot = kOutput);
 
+// For data that the harness did not draw, and a formula of any kind. Signs need not be random, so
+// there is no RMS bound; products may underflow; and results need not be finite.
+Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& expected,
+                            std::span<const int64_t> indices, const Problem& problem,
+                            const Formula& formula, const Numerics& numerics,
+                            absl::string_view slot);
+
 // Why a wrong kernel could well give the expected dst, if that is so.
 std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& formula,
                                       const reference::Expected& expected);

@@ -45,7 +45,9 @@ Json ToJson(const Result& result, uint64_t seed) {
                {"seconds", result.seconds}};
   if (!result.name.empty()) json["name"] = result.name;
   if (!result.message.empty()) json["message"] = result.message;
-  if (result.outcome == Outcome::kFailed) json["repro"] = ReproCommand(result, seed);
+  if (result.relative_error) json["relative_error"] = *result.relative_error;
+  if (result.outcome == Outcome::kFailed && !result.line.empty())
+    json["repro"] = ReproCommand(result, seed);
   if (!result.heat_map.cells.empty()) json["heat_map"] = ToJson(result.heat_map);
   return json;
 }
@@ -54,6 +56,7 @@ std::string ReportJson(const Report& report) {
   const DeviceInfo& device = report.device;
   const Summary summary = Summary::Of(report.results);
   Json json = {{"tessera_report", kFormatVersion}, {"seed", report.seed}};
+  if (!report.model.empty()) json["model"] = report.model;
   json["device"] = {{"name", device.name},
                     {"vendor", device.vendor},
                     {"platform", device.platform},

@@ -16,6 +16,7 @@ namespace tessera::conformance {
 struct Report {
   DeviceInfo device;
   uint64_t seed = 0;
+  std::string model;  // Its path, if the results are a model's steps and outputs.
   std::vector<Result> results;
 };
 

@@ -85,6 +85,7 @@ std::string Overview(const Report& report) {
   const auto add = [&](absl::string_view label, absl::string_view text) {
     absl::StrAppend(&rows, "<tr><th>", label, "</th><td>", Escape(text), "</td></tr>\n");
   };
+  if (!report.model.empty()) add("Model", report.model);
   add("Device", absl::StrCat(device.name, " (", device.vendor, ")"));
   add("Driver", absl::StrCat(device.platform, " ", device.driver_version, ", ", device.version));
   add("Target", NameOf(device.target));
@@ -165,6 +166,13 @@ std::string HeatMapFigure(const HeatMap& map) {
                       "</figcaption></figure>");
 }
 
+std::string Repro(const Report& report, const Result& result) {
+  if (result.line.empty()) return "";
+  return absl::StrCat(
+      "<p>", report.model.empty() ? "To reproduce" : "To check this kernel alone, on random data",
+      ":</p><pre>", Escape(ReproCommand(result, report.seed)), "</pre>");
+}
+
 std::string Failures(const Report& report) {
   std::string body;
   size_t count = 0;
@@ -172,8 +180,7 @@ std::string Failures(const Report& report) {
     if (result.outcome != Outcome::kFailed || ++count > kMostFailures) continue;
     absl::StrAppend(&body, "<div class=\"failure\"><div><b>",
                     Escape(absl::StrCat(result.name, " ", result.op, " ", result.dtype)),
-                    "</b><pre>", Escape(result.message), "</pre><p>To reproduce:</p><pre>",
-                    Escape(ReproCommand(result, report.seed)), "</pre></div>",
+                    "</b><pre>", Escape(result.message), "</pre>", Repro(report, result), "</div>",
                     HeatMapFigure(result.heat_map), "</div>\n");
   }
   if (count == 0) return "";
@@ -206,6 +213,22 @@ std::string NamedCases(const Report& report) {
   return Section("Workloads", "Errors are shares of their bounds.", CaseTable(named));
 }
 
+std::string Layers(const Report& report) {
+  std::string rows = Row("th", {"Step", "Case", "Outcome", "Error"});
+  for (const Result& result : report.results) {
+    const absl::string_view outcome = NameOf(result.outcome);
+    absl::StrAppend(&rows, "<tr><td><b>", Escape(result.name), "</b></td><td><code>",
+                    Escape(result.line.empty() ? result.message : result.line),
+                    "</code></td><td class=\"", outcome, "\">", outcome, "</td><td>",
+                    result.outcome == Outcome::kSkipped ? "" : Percent(result.element_share),
+                    "</td></tr>\n");
+  }
+  return Section("Layer by layer",
+                 "Each step is judged on the inputs that it really read, and each output against "
+                 "the unoptimised graph on the reference. Errors are shares of their bounds.",
+                 Table(rows));
+}
+
 std::string ClosestCases(const Report& report) {
   std::vector<const Result*> passed;
   for (const Result& result : report.results) {
@@ -236,6 +259,11 @@ std::string Skips(const Report& report) {
 }  // namespace
 
 std::string ReportPage(const Report& report) {
+  if (!report.model.empty()) {
+    return absl::StrCat(kHead, Overview(report), "<p><b>", Escape(Blame(report.results)),
+                        "</b></p>\n", Failures(report), Layers(report), Skips(report),
+                        "</body></html>\n");
+  }
   return absl::StrCat(kHead, Overview(report), PassMatrix(report), Failures(report),
                       NamedCases(report), ClosestCases(report), Skips(report), "</body></html>\n");
 }

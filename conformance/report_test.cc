@@ -97,5 +97,18 @@ TEST(Report, NamesAPathThatItCannotWrite) {
   EXPECT_EQ(ReadFile(file), "kept");
 }
 
+TEST(Report, AModelsPageBlamesItsFirstFailureAndEscapesNames) {
+  Report report = MakeReport("<script>");
+  report.model = "net<script>";
+  report.results[1].name = "culprit<script>";
+  report.results.push_back({.name = "output", .message = "far<script>"});
+  const std::string page = Written(report, "index.html");
+  EXPECT_THAT(page, HasSubstr("first kernel to go wrong is that of culprit&lt;script&gt;"));
+  EXPECT_THAT(page, Not(HasSubstr("<script>")));
+  EXPECT_LT(page.find("Failures"), page.find("Layer by layer"));
+  report.results[1].outcome = Outcome::kPassed;
+  EXPECT_THAT(Written(report, "index.html"), HasSubstr("No kernel failed, but an output did"));
+}
+
 }  // namespace
 }  // namespace tessera::conformance

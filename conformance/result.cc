@@ -1,5 +1,7 @@
 #include "conformance/result.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 
@@ -13,6 +15,16 @@ absl::string_view NameOf(Outcome outcome) {
 std::string ReproCommand(const Result& result, uint64_t seed) {
   return absl::StrCat("tessera conform --seed ", seed, " '",
                       absl::StrReplaceAll(result.line, {{"'", R"('\'')"}}), "'");
+}
+
+std::string Blame(std::span<const Result> results) {
+  const auto first = std::ranges::find(results, Outcome::kFailed, &Result::outcome);
+  if (first == results.end()) return "";
+  if (first->line.empty()) {
+    return "No kernel failed, but an output did: compiling changed the graph's meaning, or the "
+           "model magnifies rounding errors.";
+  }
+  return absl::StrCat("The first kernel to go wrong is that of ", first->name, ": ", first->line);
 }
 
 Summary Summary::Of(std::span<const Result> results) {

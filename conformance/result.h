@@ -4,6 +4,7 @@
 #define TESSERA_CONFORMANCE_RESULT_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,7 +37,7 @@ struct HeatMap {
 
 struct Result {
   std::string name;  // Given by the caller, as for a workload row; otherwise empty.
-  std::string line;  // The case, with the variant that ran.
+  std::string line;  // The case, with the variant that ran. Empty for a model's output.
   std::string op;
   std::string dtype;   // Of the first input, or else of dst.
   std::string family;  // Of the variant that ran.
@@ -48,10 +49,14 @@ struct Result {
   double rms_share = 0;
   HeatMap heat_map;
   double seconds = 0;
+  std::optional<double> relative_error;  // Of a model's output: the difference's norm over its own.
 };
 
 // The command that checks the case again on the same data.
 std::string ReproCommand(const Result& result, uint64_t seed);
+
+// What the first failure among a model's results points at. Empty if none failed.
+std::string Blame(std::span<const Result> results);
 
 struct Summary {
   static Summary Of(std::span<const Result> results);

@@ -144,8 +144,8 @@ absl::StatusOr<Executable> Executable::Create(const Context& context, const Grap
     TESSERA_ASSIGN_OR_RETURN(const Tensors tensors, TensorsAt(task.tensors, memory, buffers));
     absl::StatusOr<Binding> binding = plans[i].Bind(tensors, {.workspace = workspace});
     TESSERA_RETURN_IF_ERROR(InNode(task, binding.status()));
-    executable.steps_.push_back(
-        {task.name, FormatCase({plans[i].problem(), plans[i].variant()}), *std::move(binding)});
+    executable.steps_.push_back({task.name, FormatCase({plans[i].problem(), plans[i].variant()}),
+                                 plans[i], tensors, *std::move(binding)});
   }
   executable.activation_bytes_ = memory.activation_bytes;
   executable.live_bytes_ = memory.live_bytes;

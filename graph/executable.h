@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "cl/plan/binding.h"
+#include "cl/plan/plan.h"
 #include "cl/plan/tuning_table.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/event.h"
@@ -33,6 +34,8 @@ class Executable {
   struct Step {
     std::string name;       // The node's.
     std::string case_line;  // With its variant.
+    Plan plan;
+    Tensors tensors;  // By slot. Later steps may use their memory again.
     Binding binding;
   };
 

@@ -91,16 +91,18 @@ struct Model::State {
     std::shared_ptr<const Executable> executable;
   };
 
-  absl::StatusOr<Executable> Compile(const HostTensors& inputs) const {
+  absl::StatusOr<Graph> Import(const HostTensors& inputs, const Evaluator& evaluator) const {
     TensorInfos infos;
     HostTensors values;
     for (const auto& [name, tensor] : inputs) {
       infos[name] = tensor.info();
       if (deciding.contains(name)) values[name] = tensor;
     }
-    TESSERA_ASSIGN_OR_RETURN(
-        const Graph graph,
-        onnx::Import(model, infos, values, DeviceEvaluator(context), {.f16 = options.f16}));
+    return onnx::Import(model, infos, values, evaluator, {.f16 = options.f16});
+  }
+
+  absl::StatusOr<Executable> Compile(const HostTensors& inputs) const {
+    TESSERA_ASSIGN_OR_RETURN(const Graph graph, Import(inputs, DeviceEvaluator(context)));
     return Executable::Create(context, graph, options.compile);
   }
 
@@ -147,6 +149,11 @@ absl::StatusOr<std::shared_ptr<const Executable>> Model::Prepare(const HostTenso
   for (const auto& [name, tensor] : executable->inputs())
     TESSERA_RETURN_IF_ERROR(tensor.Upload(inputs.at(name)));
   return executable;
+}
+
+absl::StatusOr<Graph> Model::Import(const HostTensors& inputs, const Evaluator& evaluator) const {
+  TESSERA_RETURN_IF_ERROR(CheckInputs(state_->model.inputs, inputs));
+  return state_->Import(inputs, evaluator);
 }
 
 absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs) {

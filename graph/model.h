@@ -35,6 +35,8 @@ class Model {
   absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs);
   // Prepares, runs, and downloads every output.
   absl::StatusOr<HostTensors> Run(const HostTensors& inputs);
+  // The graph for these inputs, not optimised. `evaluator` computes the values that decide it.
+  absl::StatusOr<Graph> Import(const HostTensors& inputs, const Evaluator& evaluator) const;
 
  private:
   struct State;

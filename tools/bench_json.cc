@@ -82,7 +82,7 @@ absl::Status WriteBenchJson(std::span<const ModelMeasurement> measurements,
                  {"dtype", m.dtype},
                  {"median_us", m.median_us},
                  {"variant", m.optimized ? "optimized" : "unoptimized"},
-                 {"verified", false},  // There is no independent result to compare with.
+                 {"verified", m.verified},
                  {"inputs", m.inputs},
                  {"min_us", m.min_us},
                  {"spread_us", m.spread_us},

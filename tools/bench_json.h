@@ -33,6 +33,8 @@ struct ModelMeasurement {
   std::string name;
   std::string dtype;
   bool optimized = true;
+  bool verified = false;
+  bool wrong = false;  // Neither holds if some of the check was left out.
   std::map<std::string, Dims> inputs;
   double median_us = 0;
   double min_us = 0;

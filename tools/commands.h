@@ -58,11 +58,11 @@ struct BenchFlags {
   int samples = 0;
   int runs = 0;
   std::optional<double> seconds;
-  std::vector<std::string> dims;  // Of a model.
 };
 
 struct ModelFlags {
   std::vector<std::string> inputs;
+  std::vector<std::string> dims;
   bool f16 = false;
   bool no_optimize = false;
 };
@@ -100,6 +100,8 @@ absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const ModelFlags&
                                     const RunFlags& flags);
 absl::StatusOr<ExitStatus> RunModelBench(const CommonFlags& common, ModelFlags model_flags,
                                          const BenchFlags& flags);
+absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const ModelFlags& model_flags,
+                                           const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunCheck(const CommonFlags& common, const ModelFlags& model,
                                     const CheckFlags& flags);
 

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -16,6 +14,7 @@
 #include "core/status.h"
 #include "tools/cases.h"
 #include "tools/commands.h"
+#include "tools/conform_report.h"
 #include "tools/console.h"
 #include "tools/session.h"
 #include "tools/shard.h"
@@ -118,31 +117,14 @@ absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFl
   TESSERA_ASSIGN_OR_RETURN(const CaseList list, common.cases.empty()
                                                     ? SuiteCases(report.device, common, flags)
                                                     : GivenCases(session, common, flags));
-  if (!flags.report.empty()) {
-    // Now, so that a wrong path does not cost a whole sweep.
-    std::error_code error;
-    std::filesystem::create_directories(flags.report, error);
-    if (error) return InvalidArgument("--report ", flags.report, ": ", error.message());
-  }
+  TESSERA_RETURN_IF_ERROR(CreateReportDirectory(flags.report));
 
   Print(absl::StrCat("Checking ", list.cases.size(), " cases on ", report.device.name, ", target ",
                      NameOf(report.device.target)));
   report.results = SweepList(session.context(), list, report.seed, flags.threads);
   // These are no cases, and so no skips: a skip stands for a capability that the device lacks.
   PrintUnsupported(list);
-  absl::Status written;
-  if (!flags.report.empty()) {
-    written = conformance::WriteReport(report, flags.report);
-    if (written.ok()) Print(absl::StrCat("Report: ", flags.report, "/index.html"));
-  }
-  const auto summary = conformance::Summary::Of(report.results);
-  if (summary.passed == 0 && summary.failed == 0) {
-    PrintError("nothing was checked, which is an error");
-  }
-  Print(summary.Line());
-  TESSERA_RETURN_IF_ERROR(written);
-  if (summary.failed > 0) return ExitStatus::kMismatch;
-  return summary.success() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
+  return Conclude(report, flags.report);
 }
 
 }  // namespace tessera

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "CLI/Formatter.hpp"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "core/status.h"
 #include "tools/commands.h"
 #include "tools/console.h"
 
@@ -84,7 +86,6 @@ void AddBenchFlags(CLI::App& app, BenchFlags& flags) {
       ->check(CLI::Range(0.0, 3600.0));
   AddPositive(app, "--samples", flags.samples, "By default 5 to 50, as fit in --seconds");
   AddPositive(app, "--runs", flags.runs, "Runs in a sample; by default as fit in 2 ms");
-  AddRepeated(app, "--dim", flags.dims, "SYMBOL=N", "The size of a model's symbolic dimension");
 }
 
 void AddTuneFlags(CLI::App& app, CommonFlags& common, TuneFlags& flags) {
@@ -108,8 +109,19 @@ void AddOptimizeFlag(CLI::App& app, ModelFlags& flags) {
   app.add_flag("--no-optimize", flags.no_optimize, "Run each node of a model as it is");
 }
 
+void AddF16Flag(CLI::App& app, ModelFlags& flags) {
+  app.add_flag("--f16", flags.f16, "Compute a model's f32 tensors in f16");
+}
+
+// For a subcommand that takes either cases or a model.
+void AddOptionalModelFlags(CLI::App& app, ModelFlags& flags) {
+  AddInputFlag(app, flags);
+  AddRepeated(app, "--dim", flags.dims, "SYMBOL=N", "The size of a model's symbolic dimension");
+  AddOptimizeFlag(app, flags);
+}
+
 void AddModelFlags(CLI::App& app, CommonFlags& common, ModelFlags& flags) {
-  app.add_flag("--f16", flags.f16, "Compute f32 tensors in f16");
+  AddF16Flag(app, flags);
   AddOptimizeFlag(app, flags);
   AddTargetFlag(app, common);
   AddTuningFlag(app, common);
@@ -136,15 +148,30 @@ void AddCheckFlags(CLI::App& app, CheckFlags& flags) {
       ->check(CLI::NonNegativeNumber);
 }
 
+bool NamesModel(const CommonFlags& common) {
+  return std::ranges::any_of(common.cases.words, [](const std::string& word) {
+    return absl::EndsWithIgnoreCase(word, ".onnx");
+  });
+}
+
+absl::Status RefuseModelFlags(const ModelFlags& model) {
+  if (model.inputs.empty() && model.dims.empty() && !model.no_optimize && !model.f16)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "--input, --dim, --f16 and --no-optimize need a model whose name ends in .onnx");
+}
+
+absl::StatusOr<ExitStatus> RunEitherConform(const CommonFlags& common, const ModelFlags& model,
+                                            const ConformFlags& flags) {
+  if (NamesModel(common)) return RunModelConform(common, model, flags);
+  TESSERA_RETURN_IF_ERROR(RefuseModelFlags(model));
+  return RunConform(common, flags);
+}
+
 absl::StatusOr<ExitStatus> RunEitherBench(const CommonFlags& common, const ModelFlags& model,
                                           const BenchFlags& flags) {
-  for (const std::string& word : common.cases.words) {
-    if (absl::EndsWithIgnoreCase(word, ".onnx")) return RunModelBench(common, model, flags);
-  }
-  if (!model.inputs.empty() || model.no_optimize || !flags.dims.empty()) {
-    return absl::InvalidArgumentError(
-        "--input, --dim and --no-optimize need a model whose name ends in .onnx");
-  }
+  if (NamesModel(common)) return RunModelBench(common, model, flags);
+  TESSERA_RETURN_IF_ERROR(RefuseModelFlags(model));
   return RunBench(common, flags);
 }
 
@@ -179,16 +206,18 @@ ExitStatus Main(int argc, char** argv) {
   AddVariantFlags(add("explain", "Show which variant a case gets, why, and the others",
                       [&] { return RunExplain(common); }),
                   common);
-  CLI::App& conform_app = add("conform", "Check cases, or the suites, against the reference",
-                              [&] { return RunConform(common, conform); });
+  CLI::App& conform_app =
+      add("conform", "Check cases, the suites or MODEL.onnx against the reference",
+          [&] { return RunEitherConform(common, model, conform); });
   AddVariantFlags(conform_app, common);
   AddConformFlags(conform_app, conform);
+  AddOptionalModelFlags(conform_app, model);
+  AddF16Flag(conform_app, model);
   CLI::App& bench_app = add("bench", "Time cases, or MODEL.onnx",
                             [&] { return RunEitherBench(common, model, bench); });
   AddVariantFlags(bench_app, common);
   AddBenchFlags(bench_app, bench);
-  AddInputFlag(bench_app, model);
-  AddOptimizeFlag(bench_app, model);
+  AddOptionalModelFlags(bench_app, model);
   AddTuneFlags(add("tune", "Search for faster variants", [&] { return RunTune(common, tune); }),
                common, tune);
   CLI::App& run_app =

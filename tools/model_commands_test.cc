@@ -94,7 +94,7 @@ TEST_F(ModelCommandTest, RunRefusesBadInput) {
   EXPECT_THAT(Refusal("run det/model.onnx"), HasSubstr("Det"));
 }
 
-TEST_F(ModelCommandTest, BenchReportsEachTypeAsUnverified) {
+TEST_F(ModelCommandTest, BenchVerifiesEachTypeUnlessToldNotTo) {
   Run("bench sub/model.onnx --input x=x.npy --dtype f32,f16 --samples 3 --json b.json");
   const nlohmann::json results = nlohmann::json::parse(Read("b.json"));
   ASSERT_EQ(results.size(), 2);
@@ -103,10 +103,32 @@ TEST_F(ModelCommandTest, BenchReportsEachTypeAsUnverified) {
   for (const nlohmann::json& result : results) {
     EXPECT_EQ(result.at("name"), "sub/model.onnx");
     EXPECT_EQ(result.at("variant"), "optimized");
-    EXPECT_EQ(result.at("verified"), false);
+    EXPECT_EQ(result.at("verified"), true);
     EXPECT_EQ(result.at("samples"), 3);
     EXPECT_GT(result.at("median_us"), 0);
   }
+  Run("bench sub/model.onnx --no-verify --samples 1 --json b.json");
+  EXPECT_EQ(nlohmann::json::parse(Read("b.json")).at(0).at("verified"), false);
+}
+
+TEST_F(ModelCommandTest, ConformReportsEachStepAndOutput) {
+  EXPECT_THAT(Run("conform sub/model.onnx --input x=x.npy --report r"),
+              AllOf(HasSubstr("output 'z': the relative error is 0,"),
+                    EndsWith("\n2 passed, 0 failed, 0 skipped\n")));
+  const nlohmann::json report = nlohmann::json::parse(Read("r/report.json"));
+  EXPECT_EQ(report.at("model"), "sub/model.onnx");
+  EXPECT_EQ(report.at("results").at(0).at("op"), "binary");
+  EXPECT_EQ(report.at("results").at(1).at("relative_error"), 0);
+  EXPECT_THAT(Read("r/index.html"), HasSubstr("Layer by layer"));
+  EXPECT_THAT(Run("conform sub/model.onnx --f16"), HasSubstr(" 0 failed, 0 skipped\n"));
+}
+
+TEST_F(ModelCommandTest, ConformRefusesBadInput) {
+  EXPECT_THAT(Refusal("conform none.onnx"), HasSubstr("No such file"));
+  EXPECT_THAT(Refusal("conform sub/model.onnx --dtype f16"), HasSubstr("takes --f16"));
+  EXPECT_THAT(Refusal("conform sub/model.onnx --op gemm"), HasSubstr("not for a model"));
+  EXPECT_THAT(Refusal("conform sub/model.onnx --report x.npy"), HasSubstr("--report x.npy"));
+  EXPECT_THAT(Refusal("conform --input x.npy"), HasSubstr("need a model"));
 }
 
 TEST_F(ModelCommandTest, BenchBindsSymbolicDimensions) {

@@ -1,0 +1,43 @@
+// Checks a whole model on a device against the reference, on the caller's data. docs/models.md
+// gives the method.
+
+#ifndef TESSERA_CONFORMANCE_MODEL_CHECK_H_
+#define TESSERA_CONFORMANCE_MODEL_CHECK_H_
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "conformance/check.h"
+#include "conformance/result.h"
+#include "core/host_tensor.h"
+#include "graph/executable.h"
+#include "graph/graph.h"
+#include "graph/model.h"
+
+namespace tessera::conformance {
+
+struct ModelCheckOptions {
+  uint64_t seed = kDefaultSeed;                 // Chooses the samples of large outputs.
+  std::function<void(const Result&)> progress;  // Called after each step.
+};
+
+// Runs the steps in turn, from the inputs that are on the device. Each is judged on the data that
+// it really read, so no error carries over to a later step.
+std::vector<Result> CheckSteps(std::span<const graph::Executable::Step> steps,
+                               const ModelCheckOptions& options = {});
+
+// Compares each of `outputs` with what the reference makes of all of `graph`.
+absl::StatusOr<std::vector<Result>> CheckOutputs(const graph::Graph& graph,
+                                                 const HostTensors& inputs,
+                                                 const HostTensors& outputs);
+
+// The steps in order, and then the outputs of an ordinary run against the unoptimised graph.
+absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTensors& inputs,
+                                               const ModelCheckOptions& options = {});
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_MODEL_CHECK_H_

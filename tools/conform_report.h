@@ -1,0 +1,33 @@
+// How the checks against the reference tell what they found.
+
+#ifndef TESSERA_TOOLS_CONFORM_REPORT_H_
+#define TESSERA_TOOLS_CONFORM_REPORT_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "conformance/report.h"
+#include "conformance/result.h"
+#include "core/host_tensor.h"
+#include "graph/model.h"
+#include "tools/commands.h"
+
+namespace tessera {
+
+// Call it first, so that a wrong path does not cost a whole check. An empty path is no report.
+absl::Status CreateReportDirectory(const std::string& directory);
+
+// Writes the report, if there is a directory, and prints the last line.
+absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
+                                    const std::string& directory);
+
+// conformance::CheckModel, which prints all that did not pass, and then what is to blame.
+absl::StatusOr<std::vector<conformance::Result>> CheckModelAloud(graph::Model& model,
+                                                                 const HostTensors& inputs,
+                                                                 uint64_t seed);
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_CONFORM_REPORT_H_

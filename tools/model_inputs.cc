@@ -1,0 +1,133 @@
+#include "tools/model_inputs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <random>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+#include "graph/onnx/import.h"
+#include "tools/model_session.h"
+#include "tools/output_paths.h"
+
+namespace tessera {
+namespace {
+
+using graph::onnx::Dimension;
+using graph::onnx::Port;
+using Sizes = std::map<std::string, int64_t>;  // By symbol.
+
+// From --dim, and from the shapes of the inputs that are given.
+absl::StatusOr<Sizes> BindSymbols(const std::vector<Port>& ports, const HostTensors& given,
+                                  const std::vector<std::string>& arguments) {
+  Sizes sizes;
+  std::set<std::string> symbols;
+  for (const Port& port : ports) {
+    if (!port.shape.has_value()) continue;
+    const auto tensor = given.find(port.name);
+    for (size_t axis = 0; axis < port.shape->size(); ++axis) {
+      const std::string& symbol = (*port.shape)[axis].symbol;
+      if (symbol.empty()) continue;
+      symbols.insert(symbol);
+      if (tensor != given.end() && axis < tensor->second.shape().size())
+        sizes[symbol] = tensor->second.shape()[axis];
+    }
+  }
+  for (const std::string& argument : arguments) {
+    const size_t equals = argument.rfind('=');
+    int64_t size = 0;
+    if (equals == std::string::npos || !absl::SimpleAtoi(argument.substr(equals + 1), &size) ||
+        size < 1) {
+      return InvalidArgument("--dim is '", argument, "', but must be SYMBOL=N, with N positive");
+    }
+    const std::string symbol = argument.substr(0, equals);
+    if (!symbols.contains(symbol))
+      return InvalidArgument("--dim ", argument, ": the model's symbols are ",
+                             symbols.empty() ? "none" : absl::StrJoin(symbols, ", "));
+    if (const int64_t bound = sizes.emplace(symbol, size).first->second; bound != size) {
+      return InvalidArgument("--dim ", argument, ": another flag makes it ", bound);
+    }
+  }
+  return sizes;
+}
+
+absl::StatusOr<HostTensor> RandomInput(const Port& port, const Sizes& sizes,
+                                       const DeviceInfo& device, std::mt19937_64& random) {
+  if (!port.shape.has_value())
+    return InvalidArgument("it has no declared shape; give it with --input");
+  Dims shape;
+  double bytes = SizeOf(port.dtype);
+  for (const Dimension& dimension : *port.shape) {
+    if (dimension.size < 0 && !sizes.contains(dimension.symbol)) {
+      return InvalidArgument(
+          "its axis ", shape.size(), " has no size; give ",
+          dimension.symbol.empty() ? "the input with --input" : "--dim " + dimension.symbol + "=N");
+    }
+    shape.push_back(dimension.size < 0 ? sizes.at(dimension.symbol) : dimension.size);
+    bytes *= static_cast<double>(std::max<int64_t>(shape.back(), 1));
+  }
+  if (bytes > static_cast<double>(device.max_allocation_bytes)) {
+    return InvalidArgument("the shape ", FormatDims(shape),
+                           " is too large for the device's buffers of ",
+                           device.max_allocation_bytes, " bytes");
+  }
+  HostTensor tensor(port.dtype, shape);
+  // Integers round to 0 or 1, which suit indices and masks.
+  std::uniform_real_distribution<double> values(IsFloat(port.dtype) ? -1 : 0, 1);
+  for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
+    const double value = values(random);
+    tensor.Set(i, IsFloat(port.dtype) ? value : std::round(value));
+  }
+  return tensor;
+}
+
+}  // namespace
+
+absl::Status CheckOneModel(const CommonFlags& common) {
+  const CaseFlags& cases = common.cases;
+  if (cases.words.size() != 1 || !cases.files.empty() || !cases.workloads.empty()) {
+    return InvalidArgument("give one model, with no cases or workloads beside it");
+  }
+  if (!common.variants.empty() || common.all_variants || cases.max_gflop.has_value()) {
+    return InvalidArgument("--variant, --all-variants and --max-gflop are for cases");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<HostTensors> MakeInputs(const std::string& path, const ModelFlags& flags,
+                                       const DeviceInfo& device, uint64_t seed,
+                                       const std::string& json) {
+  TESSERA_ASSIGN_OR_RETURN(const graph::onnx::Model model, graph::onnx::ReadModel(path));
+  TESSERA_RETURN_IF_ERROR(graph::onnx::CheckSupported(model));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
+                           MatchInputs(flags.inputs, model.inputs));
+  if (!json.empty() &&
+      (SameFile(json, path) || std::ranges::any_of(files, [&](const InputFile& file) {
+         return SameFile(json, file.path);
+       }))) {
+    return InvalidArgument("--json would overwrite ", json);
+  }
+  TESSERA_ASSIGN_OR_RETURN(HostTensors inputs, ReadInputs(files));
+  TESSERA_ASSIGN_OR_RETURN(const Sizes sizes, BindSymbols(model.inputs, inputs, flags.dims));
+  const std::set<std::string> deciding = graph::onnx::DecidingInputs(model);
+  std::mt19937_64 random(seed);
+  for (const Port& port : model.inputs) {
+    if (inputs.contains(port.name)) continue;
+    absl::StatusOr<HostTensor> tensor =
+        deciding.contains(port.name)
+            ? InvalidArgument(
+                  "its values decide the graph, so they cannot be random; give it with --input")
+            : RandomInput(port, sizes, device, random);
+    TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("input '", port.name, "'"), tensor.status()));
+    inputs[port.name] = *std::move(tensor);
+  }
+  return inputs;
+}
+
+}  // namespace tessera
