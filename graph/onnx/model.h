@@ -19,7 +19,7 @@
 namespace tessera::graph::onnx {
 
 inline constexpr int64_t kOldestOpset = 6;
-inline constexpr int64_t kNewestOpset = 25;
+inline constexpr int64_t kNewestOpset = 27;
 
 // A status stands for one that Tessera has no form for, such as a subgraph, and says so.
 using Attribute =
