@@ -274,7 +274,7 @@ def main(argv: list[str]) -> int:
             if options.json:
                 options.json.write_text(json.dumps(results, indent=1) + "\n")
     print(
-        "| Row | Tessera, ms | PyTorch, ms | Ratio | Kernels | Memory over live | Difference | Failure |"
+        "| Row | Tessera, ms | PyTorch, ms | Ratio | Kernels | Memory / live | Difference | Error |"
     )
     print("| --- |" + " ---: |" * 6 + " --- |")
     print("\n".join(map(_table_line, results)))

@@ -1,6 +1,7 @@
 // Runs each example, and checks what it prints and what it links.
 
 #include <cstdio>
+#include <fstream>
 #include <string>
 
 #include "gmock/gmock.h"
@@ -21,6 +22,23 @@ std::string OutputOf(const std::string& command) {
 std::string NamesIn(const std::string& command) {
   return OutputOf(command +
                   " | grep -oiE 'conv3d|winograd|fft|protobuf|eigen' | tr A-Z a-z | sort -u");
+}
+
+// The model averages each colour, and the picture is a green pixel between two red ones.
+TEST(Examples, Classify) {
+  const std::string labels = testing::TempDir() + "labels.txt";
+  const std::string picture = testing::TempDir() + "picture.ppm";
+  std::ofstream(labels) << "red\ngreen\nblue\n";
+  std::ofstream(picture) << "P6 3 1 255\n\xff\x01\x01\x01\xff\x01\xff\x01\x01";
+  const std::string model = testing::TempDir() + "model.onnx";
+  std::ofstream(model) << std::ifstream(
+                              "../onnx_testdata/files/data/node/test_globalaveragepool/model.onnx")
+                              .rdbuf();
+  // The last byte is the opset, which is too old.
+  std::ofstream(model, std::ios::in).seekp(-1, std::ios::end).put(13);
+  const std::string classify = "examples/classify " + model + " " + labels + " ";
+  EXPECT_EQ(OutputOf(classify + picture), " 97.5% green\n  1.4% blue\n  1.1% red\n");
+  EXPECT_THAT(OutputOf("! " + classify + labels + " 2>&1"), testing::HasSubstr("image"));
 }
 
 TEST(Examples, Conv3d) { EXPECT_EQ(OutputOf("examples/conv3d"), "36 68\n"); }

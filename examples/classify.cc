@@ -1,0 +1,94 @@
+// Prints the likeliest classes of a photograph, by an ONNX model that was trained on ImageNet.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <fstream>
+#include <iostream>
+#include <memory>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "core/status.h"
+#include "graph/model.h"
+#include "stb/stb_image.h"
+#include "stb/stb_image_resize.h"
+
+namespace tessera {
+namespace {
+
+constexpr int kColours = 3;
+constexpr double kMean[kColours] = {0.485, 0.456, 0.406};
+constexpr double kDeviation[kColours] = {0.229, 0.224, 0.225};
+
+// The square in the middle of the picture, scaled and normalised, with its colours first.
+absl::StatusOr<HostTensor> ReadPicture(const std::string& path, int size) {
+  int width = 0;
+  int height = 0;
+  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
+      stbi_load(path.c_str(), &width, &height, nullptr, kColours), stbi_image_free);
+  if (pixels == nullptr) return InvalidArgument(path, ": ", stbi_failure_reason());
+  const int side = std::min(width, height);
+  const int64_t corner = int64_t{(height - side) / 2} * width + (width - side) / 2;
+
+  HostTensor image(DataType::kF32, {1, kColours, size, size});
+  std::vector<uint8_t> scaled(image.elements());
+  if (stbir_resize_uint8(pixels.get() + corner * kColours, side, side, width * kColours,
+                         scaled.data(), size, size, 0, kColours) == 0)
+    return InvalidArgument(path, " could not be scaled");
+  for (int64_t i = 0; i < image.elements(); ++i) {
+    const int64_t colour = i % kColours;
+    image.Set(colour * size * size + i / kColours,
+              (scaled[i] / 255.0 - kMean[colour]) / kDeviation[colour]);
+  }
+  return image;
+}
+
+absl::Status Classify(const std::string& model_path, const std::string& labels_path,
+                      const std::string& picture_path) {
+  std::ifstream file(labels_path);
+  std::vector<std::string> labels;
+  for (std::string line; std::getline(file, line);) labels.push_back(line);
+  if (labels.empty()) return InvalidArgument("no labels could be read from ", labels_path);
+
+  TESSERA_ASSIGN_OR_RETURN(const auto context, Context::Create());
+  TESSERA_ASSIGN_OR_RETURN(graph::Model model, graph::Model::Load(context, model_path));
+  if (model.inputs().size() != 1 || model.outputs().size() != 1)
+    return InvalidArgument(model_path, " must have one input and one output");
+  const graph::onnx::Port& input = model.inputs()[0];
+  const int64_t size = input.shape && input.shape->size() == 4 ? input.shape->back().size : -1;
+  if (size < 1 || size > 4096)
+    return InvalidArgument(model_path,
+                           " must take N x 3 x S x S images, with a fixed S of 1 to 4096");
+
+  TESSERA_ASSIGN_OR_RETURN(const HostTensor image,
+                           ReadPicture(picture_path, static_cast<int>(size)));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run({{input.name, image}}));
+  const HostTensor& scores = outputs.begin()->second;
+  if (scores.elements() != std::ssize(labels))
+    return InvalidArgument("there are ", labels.size(), " labels for ", scores.elements(),
+                           " classes");
+
+  std::vector<int64_t> classes(labels.size());
+  std::iota(classes.begin(), classes.end(), 0);
+  std::ranges::stable_sort(classes, {}, [&](int64_t i) { return -scores.Get(i); });
+  const auto odds = [&](int64_t i) { return std::exp(scores.Get(i) - scores.Get(classes[0])); };
+  double total = 0;
+  for (const int64_t i : classes) total += odds(i);
+  classes.resize(std::min<size_t>(classes.size(), 5));
+  for (const int64_t i : classes) absl::PrintF("%5.1f%% %s\n", 100 * odds(i) / total, labels[i]);
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace tessera
+
+int main(int argc, char** argv) {
+  const absl::Status status =
+      argc == 4 ? tessera::Classify(argv[1], argv[2], argv[3])
+                : absl::InvalidArgumentError("usage: classify MODEL.onnx LABELS.txt PICTURE");
+  if (!status.ok()) std::cerr << status.message() << '\n';
+  return status.ok() ? 0 : 2;
+}
