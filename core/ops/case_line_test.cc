@@ -90,7 +90,7 @@ TEST(CaseLineTest, NamesTheMistake) {
   const std::pair<std::string, const char*> mistakes[] = {
       {" \n", "empty"},
       {"conv2 src=1", "unknown operator 'conv2'; did you mean 'conv2d'?"},
-      {"softmax", "expected one of gemm, "},
+      {"telepathy", "expected one of gemm, "},
       {"gemm a=2x2 b=2x2 aplha=2", "gemm: unknown key 'aplha'; did you mean 'alpha'?"},
       {"conv2d src=1x1x1x1 wieghts=1x1x1x1", "did you mean 'weights'?"},
       {"gemm a=2x2 a=2x2", "'a' is given twice"},

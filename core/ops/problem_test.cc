@@ -244,6 +244,10 @@ TEST(ProblemTest, RefusesBadConvolutions) {
                             "larger than the padded"},
                            {"src=1x2x2x1073741824 weights=1x2x2x1073741824", "in a filter"}});
   ExpectRefused("conv2d src=1x5x5x4 groups=2", {{"weights=3x3x3x2", "the output channels, 3"}});
+  ExpectRefused("conv2d src=1x3x3x4 weights=4x1x1x4",
+                {{"residual=4", "must be 1x3x3x4"},
+                 {"residual=1x3x3x4 residual_dtype=f16", "must be f32"},
+                 {"residual=1x3x3x4 dtype=s8", "only to floats"}});
   ExpectRefused(
       "depthwise_conv2d src=1x5x5x2",
       {{"weights=1x3x3x4", "weights must be 1x3x3x2"},
