@@ -212,6 +212,19 @@ TEST_F(Attentions, CollapseWhereverTheScaleIs) {
   }
 }
 
+TEST_F(Attentions, TakeKeysThatAreTransposedWithTheirBatchFlattened) {
+  const Dims shape = graph.value(key_).info.shape;
+  const auto scores = [&](const Dims& flat) {
+    const ValueId transposed = Apply(Permute{{0, 2, 1}}, Apply(Reshape{flat}, key_));
+    return Product(query_, Apply(Reshape{{shape[0], shape[1], shape[3], shape[2]}}, transposed));
+  };
+  const Names collapsed = Optimized(Attended(scores({-1, shape[2], shape[3]})));
+  EXPECT_THAT(collapsed, Contains("attention"));
+  EXPECT_THAT(collapsed, testing::Not(Contains("reshape")));
+  EXPECT_THAT(Optimized(Attended(scores({-1, shape[1] * shape[2], shape[3]}))),
+              Contains("reshape"));
+}
+
 TEST_F(Attentions, TakeFilledScores) {
   const ValueId fill = Number(std::numeric_limits<float>::lowest());
   const ValueId none = graph.AddConstant("none", std::make_shared<HostTensor>(kBool, Dims{5}));

@@ -16,20 +16,11 @@ absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator) {
   const Pass fold_constants = [&](const Graph& from) { return FoldConstants(from, evaluator); };
   // The first folding shows which weights are constant. The second computes their new forms.
   // Quantized layers come before both, which would turn their weights into floats.
-  const std::vector<Pass> passes = {RecognizeQuantizedLayers,
-                                    fold_constants,
-                                    RecognizeLayerNorms,
-                                    RecognizeGelus,
-                                    RecognizeSwishes,
-                                    RecognizeAttention,
-                                    FoldPadding,
-                                    FoldBatchNorms,
-                                    FuseBiases,
-                                    FuseActivations,
-                                    FlattenWeightProducts,
-                                    ConvolveChannelsLast,
-                                    fold_constants,
-                                    DropDeadNodes};
+  const std::vector<Pass> passes = {
+      RecognizeQuantizedLayers, fold_constants,   UnflattenTransposes, RecognizeLayerNorms,
+      RecognizeGelus,           RecognizeSwishes, RecognizeAttention,  FoldPadding,
+      FoldBatchNorms,           FuseBiases,       FuseActivations,     FlattenWeightProducts,
+      ConvolveChannelsLast,     fold_constants,   DropDeadNodes};
   Graph optimized = graph;
   for (const Pass& pass : passes) {
     TESSERA_ASSIGN_OR_RETURN(optimized, pass(optimized));

@@ -23,6 +23,10 @@ absl::StatusOr<Graph> RecognizeQuantizedLayers(const Graph& graph);
 absl::StatusOr<Graph> RecognizeLayerNorms(const Graph& graph);
 absl::StatusOr<Graph> RecognizeGelus(const Graph& graph);
 absl::StatusOr<Graph> RecognizeSwishes(const Graph& graph);
+
+// PyTorch exports some transpositions of a batch of matrices with the batch flattened around them,
+// which would force a copy, and hide attention.
+absl::StatusOr<Graph> UnflattenTransposes(const Graph& graph);
 absl::StatusOr<Graph> RecognizeAttention(const Graph& graph);
 // Turns padding with real zeros into that of the convolution that reads it.
 absl::StatusOr<Graph> FoldPadding(const Graph& graph);
