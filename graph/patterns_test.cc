@@ -213,9 +213,10 @@ TEST_F(Attentions, CollapseWhereverTheScaleIs) {
 }
 
 TEST_F(Attentions, TakeKeysThatAreTransposedWithTheirBatchFlattened) {
-  const Dims shape = graph.value(key_).info.shape;
+  const Dims shape = {2, 3, 5, 4};
+  const ValueId key = Input(shape);
   const auto scores = [&](const Dims& flat) {
-    const ValueId transposed = Apply(Permute{{0, 2, 1}}, Apply(Reshape{flat}, key_));
+    const ValueId transposed = Apply(Permute{{0, 2, 1}}, Apply(Reshape{flat}, key));
     return Product(query_, Apply(Reshape{{shape[0], shape[1], shape[3], shape[2]}}, transposed));
   };
   const Names collapsed = Optimized(Attended(scores({-1, shape[2], shape[3]})));
