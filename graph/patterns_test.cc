@@ -219,11 +219,15 @@ TEST_F(Attentions, TakeKeysThatAreTransposedWithTheirBatchFlattened) {
     const ValueId transposed = Apply(Permute{{0, 2, 1}}, Apply(Reshape{flat}, key));
     return Product(query_, Apply(Reshape{{shape[0], shape[1], shape[3], shape[2]}}, transposed));
   };
-  const Names collapsed = Optimized(Attended(scores({-1, shape[2], shape[3]})));
-  EXPECT_THAT(collapsed, Contains("attention"));
-  EXPECT_THAT(collapsed, testing::Not(Contains("reshape")));
-  EXPECT_THAT(Optimized(Attended(scores({-1, shape[1] * shape[2], shape[3]}))),
-              Contains("reshape"));
+  const auto reshapes = [&](const Dims& flat) {
+    const ValueId result = Attended(scores(flat));
+    EXPECT_THAT(Optimized(result), ElementsAre("attention"));
+    const Graph optimized = Must(Optimize(Giving(result, {}), reference::Run));
+    return std::ranges::count(optimized.nodes(), "reshape",
+                              [](const Node& node) { return node.op.name(); });
+  };
+  EXPECT_EQ(reshapes({-1, shape[2], shape[3]}), 0);
+  EXPECT_EQ(reshapes({-1, shape[1] * shape[2], shape[3]}), 2);
 }
 
 TEST_F(Attentions, TakeFilledScores) {
