@@ -110,7 +110,9 @@ class Tessera:
 
     def bench(self, row: Row, seconds: float) -> Result:
         path = self.folder / "bench.json"
-        self._call("bench", row, [f"--dtype={row.dtype}", f"--seconds={seconds}", f"--json={path}"])
+        # The output is compared with PyTorch's, which is far quicker than the host's reference.
+        flags = [f"--dtype={row.dtype}", f"--seconds={seconds}", f"--json={path}", "--no-verify"]
+        self._call("bench", row, flags)
         result: Result = json.loads(path.read_bytes())[0]
         return result
 
