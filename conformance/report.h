@@ -18,6 +18,11 @@ struct Report {
   uint64_t seed = 0;
   std::string model;  // Its path, if the results are a model's steps and outputs.
   std::vector<Result> results;
+  std::string tier;  // Its name, if the cases are a tier's.
+  // With several shards, these list the whole tier's goals and count only this shard's cases.
+  std::vector<Goal> goals;
+  int shard_index = 0;
+  int shard_count = 1;
 };
 
 // Creates the directory if it is missing, and replaces the two files.

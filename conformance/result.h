@@ -50,6 +50,18 @@ struct Result {
   HeatMap heat_map;
   double seconds = 0;
   std::optional<double> relative_error;  // Of a model's output: the difference's norm over its own.
+  // The reason that a list of known failures gives for this case. If it passed, that is unexpected.
+  std::string known_failure;
+  std::string shrunk_line;  // Of a failure: the smallest case found that fails too.
+  std::string saved_in;     // Of a failure: its tensors and kernels, from the report's folder.
+};
+
+// Something that a sweep is meant to reach, such as a variant or an option's value.
+struct Goal {
+  std::string op;
+  std::string what;
+  int64_t passed = 0;  // The cases that reached it and passed.
+  int64_t failed = 0;
 };
 
 // The command that checks the case again on the same data.
