@@ -74,6 +74,9 @@ struct KernelSource {
   std::string text;
   std::string build_options;
   std::vector<KernelArgument> arguments;  // In the order of the function's parameters.
+  // If set, the arguments other than storage are instead the fields, in order, of one last
+  // parameter: a struct that is passed by value.
+  bool numbers_in_struct = false;
   std::optional<std::array<int, 3>> required_local_size;
   // If set, the program is built in two steps: its binary, which must be text, goes through these
   // replacements (each of every occurrence, and each must occur), and is then loaded again.

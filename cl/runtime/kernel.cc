@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstddef>
 #include <variant>
 
 #include "absl/strings/str_join.h"
 #include "cl/runtime/command.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
+#include "core/math.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -97,27 +99,42 @@ absl::StatusOr<int64_t> ToInteger(const ScalarValue& value, DataType dtype) {
   return integer;
 }
 
-absl::Status SetBytes(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
-  return ClStatus(clSetKernelArg(kernel, index, size, value), "clSetKernelArg");
-}
-
-absl::Status SetNumber(cl_kernel kernel, cl_uint index, const ScalarValue& value, DataType dtype) {
+absl::StatusOr<std::string> NumberBytes(const KernelArgument& parameter,
+                                        const KernelArguments& arguments) {
+  TESSERA_ASSIGN_OR_RETURN(const ScalarValue value, ValueOf(parameter, arguments));
+  const DataType dtype = parameter.dtype;
   if (dtype == DataType::kF32) {
     const float real = std::visit([](auto number) { return static_cast<float>(number); }, value);
-    return SetBytes(kernel, index, sizeof(real), &real);
+    return std::string(reinterpret_cast<const char*>(&real), sizeof(real));
   }
   if (!IsInteger(dtype)) return InvalidArgument("no argument can have type ", NameOf(dtype));
   static_assert(std::endian::native == std::endian::little, "A narrow integer is a prefix.");
   TESSERA_ASSIGN_OR_RETURN(const int64_t integer, ToInteger(value, dtype));
-  return SetBytes(kernel, index, SizeOf(dtype), &integer);
+  return std::string(reinterpret_cast<const char*>(&integer), SizeOf(dtype));
 }
 
-absl::Status SetArgument(const Context& context, cl_kernel kernel, cl_uint index,
-                         const KernelArgument& parameter, const KernelArguments& arguments) {
-  if (parameter.kind != Kind::kStorage) {
-    TESSERA_ASSIGN_OR_RETURN(const ScalarValue value, ValueOf(parameter, arguments));
-    return SetNumber(kernel, index, value, parameter.dtype);
+// A struct as OpenCL C lays it out: each field at a multiple of its size.
+class StructBytes {
+ public:
+  void Add(const std::string& field) {
+    alignment_ = std::max(alignment_, std::ssize(field));
+    bytes_.resize(RoundUp(std::ssize(bytes_), std::ssize(field)));
+    bytes_ += field;
   }
+
+  std::string Finish() && {
+    bytes_.resize(RoundUp(std::ssize(bytes_), alignment_));
+    return std::move(bytes_);
+  }
+
+ private:
+  std::string bytes_;
+  std::ptrdiff_t alignment_ = 1;
+};
+
+absl::StatusOr<std::string> ArgumentBytes(const Context& context, const KernelArgument& parameter,
+                                          const KernelArguments& arguments) {
+  if (parameter.kind != Kind::kStorage) return NumberBytes(parameter, arguments);
   TESSERA_ASSIGN_OR_RETURN(const Tensor* tensor, FindTensor(arguments.tensors, parameter.name));
   if (tensor->context().get() != context.get()) {
     return InvalidArgument("it belongs to another context");
@@ -128,7 +145,7 @@ absl::Status SetArgument(const Context& context, cl_kernel kernel, cl_uint index
                            tensor->Allows(Access::kRead) ? "read-only" : "write-only");
   }
   cl_mem memory = tensor->memory();
-  return SetBytes(kernel, index, sizeof(cl_mem), &memory);
+  return std::string(reinterpret_cast<const char*>(&memory), sizeof(cl_mem));
 }
 
 }  // namespace
@@ -138,6 +155,7 @@ absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource
   kernel.name_ = source.name;
   kernel.source_digest_ = SourceDigest(source);
   kernel.parameters_ = source.arguments;
+  kernel.numbers_in_struct_ = source.numbers_in_struct;
   kernel.required_local_size_ = source.required_local_size;
   TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("kernel ", source.name), kernel.Load(source)));
   return kernel;
@@ -149,9 +167,12 @@ absl::Status Kernel::Load(const KernelSource& source) {
   kernel_ = KernelHandle::Adopt(clCreateKernel(program.get(), name_.c_str(), &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateKernel"));
   const auto count = TESSERA_QUERY(clGetKernelInfo, kernel_.get()).Get<cl_uint>(CL_KERNEL_NUM_ARGS);
-  if (count != parameters_.size()) {
-    return InvalidArgument("it has ", count, " parameters, but its argument list has ",
-                           parameters_.size());
+  const auto listed =
+      numbers_in_struct_
+          ? std::ranges::count(parameters_, Kind::kStorage, &KernelArgument::kind) + 1
+          : std::ssize(parameters_);
+  if (count != listed) {
+    return InvalidArgument("it has ", count, " parameters, but its argument list has ", listed);
   }
   return ReadLimits();
 }
@@ -182,15 +203,32 @@ absl::Status Kernel::ReadLimits() {
                        absl::StrJoin(max_local_size_, "x"));
 }
 
-absl::Status Kernel::Bind(const KernelArguments& arguments) {
-  bound_ = false;
-  for (cl_uint i = 0; i < parameters_.size(); ++i) {
-    const absl::Status status = SetArgument(context_, kernel_.get(), i, parameters_[i], arguments);
-    if (!status.ok()) {
-      return WithContext(absl::StrCat("kernel ", name_, ", argument ", parameters_[i].name),
-                         status);
+absl::Status Kernel::SetArguments(const KernelArguments& arguments) {
+  cl_uint index = 0;
+  const auto set_next = [&](const std::string& bytes) {
+    return ClStatus(clSetKernelArg(kernel_.get(), index++, bytes.size(), bytes.data()),
+                    "clSetKernelArg");
+  };
+  StructBytes numbers;
+  const auto pass = [&](const KernelArgument& parameter) -> absl::Status {
+    TESSERA_ASSIGN_OR_RETURN(const std::string bytes,
+                             ArgumentBytes(context_, parameter, arguments));
+    if (!numbers_in_struct_ || parameter.kind == Kind::kStorage) return set_next(bytes);
+    numbers.Add(bytes);
+    return absl::OkStatus();
+  };
+  for (const KernelArgument& parameter : parameters_) {
+    if (const absl::Status status = pass(parameter); !status.ok()) {
+      return WithContext(absl::StrCat("kernel ", name_, ", argument ", parameter.name), status);
     }
   }
+  if (!numbers_in_struct_) return absl::OkStatus();
+  return WithContext(absl::StrCat("kernel ", name_), set_next(std::move(numbers).Finish()));
+}
+
+absl::Status Kernel::Bind(const KernelArguments& arguments) {
+  bound_ = false;
+  TESSERA_RETURN_IF_ERROR(SetArguments(arguments));
   const LocalSize wanted =
       arguments.local_size_hint.value_or(DefaultLocalSize(arguments.window, context_.info()));
   const absl::StatusOr<NdRange> range = arguments.window.ToNdRange(

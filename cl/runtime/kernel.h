@@ -66,12 +66,14 @@ class Kernel {
 
   absl::Status Load(const KernelSource& source);
   absl::Status ReadLimits();
+  absl::Status SetArguments(const KernelArguments& arguments);
 
   Context context_;
   KernelHandle kernel_;
   std::string name_;
   std::string source_digest_;
   std::vector<KernelArgument> parameters_;
+  bool numbers_in_struct_ = false;
   std::optional<std::array<int, 3>> required_local_size_;
   std::array<int, 3> max_local_size_ = {1, 1, 1};
   int max_work_group_size_ = 1;

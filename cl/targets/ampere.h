@@ -15,6 +15,8 @@ class AmpereLowering : public writer::Lowering {
 
   // Registers are scalars, and PTX operands must be.
   int vector_width() const override { return 1; }
+  // Each parameter adds about 2% to the host's time for a launch.
+  bool numbers_in_struct() const override { return true; }
   void RequestResidentGroups(KernelWriter& w, int groups) const override;
 
   int AccessWidth(int value_bytes, int alignment_bytes) const override;

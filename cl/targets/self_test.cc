@@ -34,7 +34,7 @@ absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorVie
   const writer::BulkCopyEngine& engine = *lowering.bulk_copy_engine();
   TESSERA_ASSIGN_OR_RETURN(
       const TensorView descriptor_view,
-      writer::AddDescriptor(recipe, lowering, "boxes", input.info, kSide, kSide));
+      writer::AddDescriptors(recipe, lowering, "boxes", {{input.info, kSide, kSide}}));
   writer::LaunchWriter w("hopper_self_test", lowering);
   const Array in = w.Tensor(input, Access::kRead).array();
   const Array descriptor = w.Tensor(descriptor_view, Access::kReadWrite).array();

@@ -39,6 +39,12 @@ Array Array::Local(KernelWriter& w, absl::string_view name, DataType type, int64
   return {w, memory};
 }
 
+Array Array::From(const Tile& first) const {
+  Array rest = *this;
+  rest.first_ = InMemory(first);
+  return rest;
+}
+
 Tile Array::Elements(DataType type, const Tile& index, int count, int alignment) const {
   if (Tile checked = ExpectIndex(memory_, index); !checked.ok()) return checked;
   const bool converts = dtype() == DataType::kF16 && type == DataType::kF32;
@@ -56,7 +62,7 @@ Tile Array::Elements(DataType type, const Tile& index, int count, int alignment)
     pieces.push_back(Tile::Of(
         ir::Make({.kind = ir::Expr::Kind::kElement,
                   .type = {type, width},
-                  .operands = {(index + done * value_size / size).expr()},
+                  .operands = {InMemory(index + done * value_size / size).expr()},
                   .memory = memory_,
                   .aligned = alignment * size % bytes == 0 && done * value_size % bytes == 0})));
   }
@@ -100,7 +106,7 @@ Tile Array::AddressOf(const Tile& index) const {
   if (Tile checked = ExpectIndex(memory_, index); !checked.ok()) return checked;
   return Tile::Of(ir::Make({.kind = ir::Expr::Kind::kAddress,
                             .type = {DataType::kU64},
-                            .operands = {index.expr()},
+                            .operands = {InMemory(index).expr()},
                             .memory = memory_}));
 }
 

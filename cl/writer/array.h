@@ -7,6 +7,7 @@
 #define TESSERA_CL_WRITER_ARRAY_H_
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/string_view.h"
@@ -30,6 +31,8 @@ class Array {
 
   KernelWriter& writer() const { return *w_; }
   DataType dtype() const { return memory_.element; }
+  // The same memory, with index 0 at element `first`.
+  Array From(const Tile& first) const;
 
   // One row of ValueType(dtype()).
   Tile Load(const Tile& index, int count = 1, int alignment = 1) const;
@@ -43,11 +46,13 @@ class Array {
   Tile AddressOf(const Tile& index) const;
 
  private:
+  Tile InMemory(const Tile& index) const { return first_ ? *first_ + index : index; }
   // The array's elements from `index` on, as a row of vectors that can be read or assigned to.
   Tile Elements(DataType type, const Tile& index, int count, int alignment) const;
 
   KernelWriter* w_;
   ir::Memory memory_;
+  std::optional<Tile> first_;
 };
 
 }  // namespace tessera::writer

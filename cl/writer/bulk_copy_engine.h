@@ -37,8 +37,9 @@ struct BoxPosition {
 
 class BulkCopyEngine {
  public:
-  // A descriptor is a global array of this many u32, written by an earlier kernel.
-  static constexpr int kDescriptorWords = 36;
+  // A descriptor is a global array of this many u32, aligned to 128 bytes and written by an earlier
+  // kernel.
+  static constexpr int kDescriptorWords = 64;
 
   virtual ~BulkCopyEngine() = default;
 

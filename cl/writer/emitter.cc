@@ -39,13 +39,26 @@ class Emitter {
       Line(StrCat("#pragma OPENCL EXTENSION ", extension, " : enable"));
     }
     Line("");
+    std::vector<std::string> parameters;
+    std::vector<const Parameter*> fields;
+    for (const Parameter& parameter : function.parameters) {
+      if (function.properties.numbers_in_struct && parameter.variable != nullptr) {
+        fields.push_back(&parameter);
+      } else {
+        parameters.push_back(StrCat("\n    ", ParameterText(parameter)));
+      }
+    }
+    if (!fields.empty()) {
+      // No other name has a capital.
+      parameters.emplace_back("\n    const struct Numbers Given");
+      Line("struct Numbers {");
+      for (const Parameter* field : fields)
+        Line(StrCat("  ", TypeText(field->variable->type), " ", field->name, ";"));
+      Line("};");
+      Line("");
+    }
     if (const auto& size = function.properties.required_local_size) {
       Line(StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(*size, ", "), ")))"));
-    }
-    std::vector<std::string> parameters;
-    parameters.reserve(function.parameters.size());
-    for (const Parameter& parameter : function.parameters) {
-      parameters.push_back(StrCat("\n    ", ParameterText(parameter)));
     }
     Line(StrCat("__kernel void ", function.properties.name, "(",
                 parameters.empty() ? "void" : absl::StrJoin(parameters, ","), ") {"));
@@ -53,6 +66,8 @@ class Emitter {
       Line(StrCat("  __local ", StoredTypeText(local.memory.element), " ", local.memory.name, "[",
                   local.elements, "] __attribute__((aligned(", local.alignment_bytes, ")));"));
     }
+    for (const Parameter* field : fields)
+      Line(StrCat("  ", ParameterText(*field), " = Given.", field->name, ";"));
     Block(function.body);
     Line("}");
     return std::move(text_);

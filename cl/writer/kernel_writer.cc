@@ -213,6 +213,10 @@ absl::StatusOr<KernelSource> KernelWriter::Finish() {
       WithContext(StrCat("kernel ", function_.properties.name), builder_.status()));
   function_.body = builder_.TakeBody();
   ir::RemoveUnused(function_);
+  function_.properties.numbers_in_struct =
+      lowering_.numbers_in_struct() &&
+      std::ranges::any_of(function_.parameters,
+                          [](const auto& parameter) { return parameter.variable != nullptr; });
   KernelSource source = function_.properties;
   source.text = ir::Emit(function_);
   for (const ir::Parameter& parameter : function_.parameters) {

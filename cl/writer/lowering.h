@@ -65,6 +65,9 @@ class Lowering {
   bool native_half() const { return native_half_; }
   // The widest vector in which to keep a variable.
   virtual int vector_width() const { return 16; }
+  // Whether kernels take their numbers as one struct, for a driver whose launches cost by the
+  // parameter.
+  virtual bool numbers_in_struct() const { return false; }
   // Asks that this many work-groups fit a compute unit at once, if need be by using fewer
   // registers.
   virtual void RequestResidentGroups(KernelWriter& w, int groups) const;

@@ -73,6 +73,28 @@ __kernel void fill(
 )");
 }
 
+TEST(KernelWriter, NumbersOfEverySizeArriveInAStruct) {
+  struct : Lowering {
+    bool numbers_in_struct() const override { return true; }
+  } const lowering;
+  KernelWriter w("numbers", lowering);
+  const std::vector<std::pair<DataType, int64_t>> numbers = {{DataType::kS8, -3},
+                                                             {DataType::kS64, -(int64_t{1} << 40)},
+                                                             {DataType::kU16, 65535},
+                                                             {kF32, 7},
+                                                             {DataType::kU8, 200}};
+  const Tensor y = TensorOf({kF32, {5}}, Values(5));
+  const Array out = TensorArgument(w, "y", TensorType::Of(y.info(), Access::kWrite)).array();
+  for (int i = 0; i < 5; ++i) {
+    out.From(i).Store(
+        0, Cast(w.Scalar(absl::StrCat("n", i), numbers[i].first, numbers[i].second), kF32));
+  }
+  const KernelSource source = Must(w.Finish());
+  EXPECT_TRUE(source.numbers_in_struct);
+  RunKernel(source, {.tensors = {{"y", y}}, .window = Window::Of({1})});
+  ExpectValues(Read(y), {-3, -0x1p40, 65535, 7, 200});
+}
+
 TEST(TensorArgument, MovesRowsOfEveryTypeAtAnyAlignment) {
   Probe p;
   std::vector<Tensor> copies;

@@ -3,12 +3,15 @@
 // copy engine, extra warps do the filling and a group stays resident for tile after tile.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "cl/ops/contraction/group_tiles.h"
 #include "cl/ops/contraction/main_loops.h"
 #include "cl/ops/contraction/matrix_staging.h"
 #include "cl/ops/recipes.h"
+#include "cl/writer/bulk_copy_engine.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/pipeline.h"
 #include "core/status.h"
@@ -21,11 +24,43 @@ using writer::kWarp;
 
 constexpr int kProducersByHand = 4 * kWarp;
 
+// Of the matrices that are copied in boxes.
 struct Descriptors {
-  std::optional<TensorView> a;
-  std::optional<TensorView> b;
-  std::optional<TensorView> output;
+  std::optional<writer::Array> a;
+  std::optional<writer::Array> b;
+  std::optional<writer::Array> output;
 };
+
+absl::StatusOr<Descriptors> AddDescriptors(Recipe& recipe, LaunchWriter& w, const MainLoop& loop) {
+  Descriptors descriptors;
+  if (loop.lowering.bulk_copy_engine() == nullptr) return descriptors;
+  std::vector<writer::Boxes> tensors;
+  std::vector<std::optional<writer::Array>*> boxed;
+  const auto add = [&](std::optional<writer::Array>& descriptor, const MatrixView& view, int rows,
+                       int columns) {
+    const std::optional<TensorView> matrices = view.AsAlignedMatrices();
+    if (!matrices) return;
+    tensors.push_back({matrices->info, rows, columns});
+    boxed.push_back(&descriptor);
+  };
+  const Contraction& c = loop.contraction;
+  const Schedule& s = loop.schedule;
+  add(descriptors.a, c.a, s.m, s.k);
+  add(descriptors.b, c.b, s.n, s.k);
+  const MatrixView& output = c.epilogue.output;
+  // A bulk store cuts rows only at multiples of 16 bytes, and would write past any other end.
+  if (s.staged_store != 0 && c.n() * SizeOf(output.dtype()) % 16 == 0) {
+    add(descriptors.output, output, kFragmentRows, StagedColumns(s, output.dtype()));
+  }
+  if (boxed.empty()) return descriptors;
+  TESSERA_ASSIGN_OR_RETURN(
+      const TensorView view,
+      writer::AddDescriptors(recipe, loop.lowering, output.tensor.source + "_boxes", tensors));
+  const writer::Array table = w.Tensor(view, Access::kReadWrite).array();
+  for (int i = 0; i < std::ssize(boxed); ++i)
+    *boxed[i] = table.From(i * writer::BulkCopyEngine::kDescriptorWords);
+  return descriptors;
+}
 
 class MatrixLoop {
  public:
@@ -117,23 +152,11 @@ class MatrixLoop {
 
 absl::Status AddMatrixLoop(Recipe& recipe, const MainLoop& loop) {
   const Contraction& c = loop.contraction;
-  const Schedule& s = loop.schedule;
-  Descriptors descriptors;
-  TESSERA_ASSIGN_OR_RETURN(descriptors.a,
-                           AddDescriptorIfBoxed(recipe, loop.lowering, c.a, s.m, s.k));
-  TESSERA_ASSIGN_OR_RETURN(descriptors.b,
-                           AddDescriptorIfBoxed(recipe, loop.lowering, c.b, s.n, s.k));
-  const MatrixView& output = c.epilogue.output;
-  // A bulk store cuts rows only at multiples of 16 bytes, and would write past any other end.
-  if (s.staged_store != 0 && c.n() * SizeOf(output.dtype()) % 16 == 0) {
-    TESSERA_ASSIGN_OR_RETURN(descriptors.output,
-                             AddDescriptorIfBoxed(recipe, loop.lowering, output, kFragmentRows,
-                                                  StagedColumns(s, output.dtype())));
-  }
   recipe.numerics.matrix_unit = loop.lowering.has_matrix_unit();
   if (c.a.dtype() == DataType::kF32) recipe.numerics.precision = Precision::kTf32;
 
   LaunchWriter w(c.name, loop.lowering);
+  TESSERA_ASSIGN_OR_RETURN(const Descriptors descriptors, AddDescriptors(recipe, w, loop));
   const int64_t groups = MatrixLoop(w, loop, descriptors).Write();
   const Window window = Window::Of({groups * (*w.local_size())[0]});
   return Append(recipe, w.FinishLaunch(window));

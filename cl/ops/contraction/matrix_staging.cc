@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cl/writer/divisor.h"
-#include "core/status.h"
 
 namespace tessera::contraction {
 namespace {
@@ -26,13 +25,12 @@ LocalMatrix NewLocalMatrix(KernelWriter& w, const std::string& name, DataType ty
 }
 
 // Each descriptor is attached by a warp of its own, so that their latencies overlap.
-std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<TensorView>& view,
+std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<Array>& descriptor,
                                         const MatrixAccess& matrices, int warp) {
-  if (!view) return std::nullopt;
-  Array descriptor = w.Tensor(*view, Access::kReadWrite).array();
+  if (!descriptor) return std::nullopt;
   const writer::TensorArgument& tensor = matrices.tensor();
   w.If(KernelWriter::LocalId(0) == warp * kWarp, [&] {
-    w.lowering().bulk_copy_engine()->AttachDescriptor(descriptor, tensor.array(),
+    w.lowering().bulk_copy_engine()->AttachDescriptor(*descriptor, tensor.array(),
                                                       tensor.Origin().element);
   });
   return descriptor;
@@ -51,18 +49,8 @@ Tile BatchCoordinate(const MatrixView& view, const Tile& batch) {
 
 }  // namespace
 
-absl::StatusOr<std::optional<TensorView>> AddDescriptorIfBoxed(Recipe& recipe,
-                                                               const writer::Lowering& lowering,
-                                                               const MatrixView& view, int rows,
-                                                               int columns) {
-  const std::optional<TensorView> matrices = view.AsAlignedMatrices();
-  if (lowering.bulk_copy_engine() == nullptr || !matrices) return std::nullopt;
-  return writer::AddDescriptor(recipe, lowering, view.tensor.source + "_boxes", matrices->info,
-                               rows, columns);
-}
-
 OperandRing::OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view,
-                         int rows, const std::optional<TensorView>& descriptor, int number)
+                         int rows, const std::optional<Array>& descriptor, int number)
     : access_(w, view, Access::kRead),
       rows_(rows),
       ring_(NewLocalMatrix(w, view.tensor.source + "_ring", view.dtype(), schedule.stages * rows,
@@ -137,7 +125,7 @@ KernelWriter::Body OperandRing::FillByHand(const BlockShare& share, const Slice&
 }
 
 FragmentStore::FragmentStore(LaunchWriter& w, const MainLoop& loop,
-                             const std::optional<TensorView>& descriptor)
+                             const std::optional<Array>& descriptor)
     : w_(w),
       epilogue_(w, loop.contraction.epilogue),
       buffers_(loop.schedule.staged_store),

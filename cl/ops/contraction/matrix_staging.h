@@ -17,18 +17,12 @@
 
 namespace tessera::contraction {
 
-// The descriptor for copying `view` in boxes, if that can be done. It is added to the recipe.
-absl::StatusOr<std::optional<TensorView>> AddDescriptorIfBoxed(Recipe& recipe,
-                                                               const writer::Lowering& lowering,
-                                                               const MatrixView& view, int rows,
-                                                               int columns);
-
 // One operand's ring of `rows` x schedule.k blocks.
 class OperandRing {
  public:
   // `number` is 0 for a and 1 for b.
   OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view, int rows,
-              const std::optional<TensorView>& descriptor, int number);
+              const std::optional<writer::Array>& descriptor, int number);
 
   bool boxed() const { return descriptor_.has_value(); }
   writer::LocalMatrix Stage(const Tile& stage) const { return ring_.From(stage * rows_); }
@@ -50,7 +44,8 @@ class OperandRing {
 // wide, so a staged store first gathers whole lines of them in local memory.
 class FragmentStore {
  public:
-  FragmentStore(LaunchWriter& w, const MainLoop& loop, const std::optional<TensorView>& descriptor);
+  FragmentStore(LaunchWriter& w, const MainLoop& loop,
+                const std::optional<writer::Array>& descriptor);
 
   // `sum` is as in a MatrixStep, for the 16 rows from `row` and the columns from `column`.
   void Store(const Tile& batch, const Tile& row, const Tile& column, const Tile& sum) const;
