@@ -26,7 +26,7 @@ absl::Status InNode(const Task& task, const absl::Status& status) {
 absl::StatusOr<Plan> PlanProblem(const Context& context, const Problem& problem,
                                  const TuningTable* tuning) {
   TESSERA_ASSIGN_OR_RETURN(const Implementation implementation, FindImplementation(problem.op()));
-  return Plan::Create(context, problem, implementation, {.tuning = tuning});
+  return Plan::Create(context, problem, implementation, {.tuning = tuning, .weigh_launches = true});
 }
 
 TensorInfo InBuffer(const MemoryPlan& memory, const Place& place) {

@@ -68,6 +68,8 @@ struct DeviceInfo {
   // Whether programs retargeted to sm_90a work. That rests on undocumented driver behaviour, so it
   // is set only once a self-test has passed.
   bool hopper_instructions = false;
+  // Whether heuristics add the host's time for each launch to the device's. See PlanOptions.
+  bool weigh_launches = false;
 };
 
 }  // namespace tessera

@@ -151,6 +151,18 @@ TEST(Heuristics, SplitTheDepthOnlyWhenTilesAreFew) {
   }
 }
 
+TEST(Heuristics, WeighTheLaunchOfASplitIfAsked) {
+  const auto splits = [](const DeviceInfo& device, int k) {
+    return Chosen(device, StrCat("gemm dtype=f16 a=64x", k, " b=256x", k, " transpose_b=1"))
+        .variant.parameters.contains("split");
+  };
+  DeviceInfo device = Hopper();
+  EXPECT_TRUE(splits(device, 4096));
+  device.weigh_launches = true;
+  EXPECT_FALSE(splits(device, 4096));
+  EXPECT_TRUE(splits(device, 65536));
+}
+
 TEST(Heuristics, NeverWriteOutAnIm2colMatrix) {
   constexpr int64_t kIm2colElements = int64_t{32} * 28 * 28 * 3 * 3 * 128;
   for (const Target target : AllTargets()) {

@@ -28,9 +28,9 @@ absl::Status CheckImages(const DeviceInfo& device, const Problem& problem) {
 // Tries variants in turn, until one is written and `accept` takes its recipe.
 class Selector {
  public:
-  Selector(const DeviceInfo& device, const Problem& problem, const Implementation& implementation,
+  Selector(DeviceInfo device, const Problem& problem, const Implementation& implementation,
            absl::FunctionRef<absl::Status(const Recipe&)> accept, Selection& selection)
-      : device_(device),
+      : device_(std::move(device)),
         problem_(problem),
         implementation_(implementation),
         accept_(accept),
@@ -39,6 +39,7 @@ class Selector {
   absl::Status Select(const PlanOptions& options) {
     if (options.variant.has_value()) return Try({*options.variant, "The caller forced it."});
     if (options.tuning != nullptr && TryTuned(*options.tuning)) return absl::OkStatus();
+    device_.weigh_launches |= options.weigh_launches;
     return TryHeuristic();
   }
 
@@ -91,7 +92,7 @@ class Selector {
     return Try({variants.front(), "It is the simplest, and the device refused the heuristic's."});
   }
 
-  const DeviceInfo& device_;
+  DeviceInfo device_;
   const Problem& problem_;
   const Implementation& implementation_;
   absl::FunctionRef<absl::Status(const Recipe&)> accept_;

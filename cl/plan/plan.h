@@ -43,6 +43,9 @@ struct PlanOptions {
   std::optional<Variant> variant;
   // Asked before the heuristic. Read only while the plan is being made.
   const TuningTable* tuning = nullptr;
+  // For one of a chain of small operators, where the host is slower than the device: the heuristic
+  // then adds a kernel only if that saves more than it takes to enqueue.
+  bool weigh_launches = false;
 };
 
 // What planning decides.

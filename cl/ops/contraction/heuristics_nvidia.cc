@@ -20,6 +20,7 @@ constexpr double kGatherCost = 1.5;  // Of an implicit im2col operand, against a
 constexpr double kStoreBytesPerCycle = 22;
 constexpr double kTileLatency = 200;
 constexpr double kAddSlicesLatency = 5000;
+constexpr double kHostLaunch = 18000;
 constexpr double kPartialSumBytesPerCycle = 11;
 
 bool NeedsAlignedCopy(const MatrixView& operand, int64_t uses) {
@@ -56,8 +57,8 @@ double Cycles(const Rated& option, const Contraction& c, const DeviceInfo& devic
       s.m * s.n * SizeOf(MainOutputType(s, c)) / kStoreBytesPerCycle;
   const double latency = kTileLatency + steps * (s.family == kWgmma ? 15 : 320);
   const double partial_bytes = 4.0 * static_cast<double>(c.batch() * c.m() * c.n()) * s.split;
-  const double add_slices =
-      kAddSlicesLatency + partial_bytes / device.compute_units / kPartialSumBytesPerCycle;
+  const double add_slices = kAddSlicesLatency + (device.weigh_launches ? kHostLaunch : 0) +
+                            partial_bytes / device.compute_units / kPartialSumBytesPerCycle;
   return static_cast<double>(groups) * work + rounds * latency + (s.split > 1 ? add_slices : 0);
 }
 
