@@ -8,6 +8,14 @@
 #include "core/status.h"
 
 namespace tessera {
+namespace {
+
+const Implementations& Built() {
+  static const Implementations kBuilt = BuiltImplementations();
+  return kBuilt;
+}
+
+}  // namespace
 
 std::vector<Operator> KnownOperators() {
   std::vector<Operator> operators;
@@ -16,9 +24,8 @@ std::vector<Operator> KnownOperators() {
 }
 
 std::vector<Operator> RegisteredOperators() {
-  const Implementations built = BuiltImplementations();
   std::vector<Operator> operators = KnownOperators();
-  std::erase_if(operators, [&](const Operator& op) { return !built.contains(op.name()); });
+  std::erase_if(operators, [&](const Operator& op) { return !Built().contains(op.name()); });
   return operators;
 }
 
@@ -31,8 +38,7 @@ std::string FamilyOf(const Operator& op) {
 }
 
 absl::StatusOr<Implementation> FindImplementation(const Operator& op) {
-  const Implementations built = BuiltImplementations();
-  if (const auto found = built.find(op.name()); found != built.end()) return found->second();
+  if (const auto found = Built().find(op.name()); found != Built().end()) return found->second();
   const std::string family = FamilyOf(op);
   if (family.empty()) return Unimplemented(op.name(), ": Tessera has no kernels for the operator");
   return Unimplemented(op.name(), ": this build leaves out the family '", family,

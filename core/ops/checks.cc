@@ -55,6 +55,19 @@ absl::Status CheckRange(absl::string_view key, int64_t value, int64_t least, int
   return InvalidArgument(key, "=", value, " must be from ", least, " to ", most);
 }
 
+absl::Status CheckList(absl::string_view key, const Dims& list, size_t length, int64_t least,
+                       size_t short_length) {
+  if (list.size() != length && list.size() != short_length) {
+    return InvalidArgument(
+        key, " has ", list.size(), " numbers, but must have ",
+        short_length == 0 || short_length == length ? "" : absl::StrCat(short_length, " or "),
+        length);
+  }
+  for (const int64_t value : list)
+    TESSERA_RETURN_IF_ERROR(CheckRange(key, value, least, kDimensionLimit - 1));
+  return absl::OkStatus();
+}
+
 absl::Status CheckCount(absl::string_view what, int64_t count) {
   if (count < kDimensionLimit) return absl::OkStatus();
   return InvalidArgument(what, " is ", count, ", but must be below ", kDimensionLimit,

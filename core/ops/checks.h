@@ -4,6 +4,7 @@
 #ifndef TESSERA_CORE_OPS_CHECKS_H_
 #define TESSERA_CORE_OPS_CHECKS_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -30,6 +31,10 @@ TensorInfo DenseDst(const TensorInfos& tensors, DataType default_dtype, Dims sha
 
 // Both ends are included.
 absl::Status CheckRange(absl::string_view key, int64_t value, int64_t least, int64_t most);
+// Each number is at least `least`, and below kDimensionLimit. There are `length` of them, or else
+// `short_length`, as when one stands for all.
+absl::Status CheckList(absl::string_view key, const Dims& list, size_t length, int64_t least,
+                       size_t short_length = 0);
 // Against kDimensionLimit.
 absl::Status CheckCount(absl::string_view what, int64_t count);
 

@@ -41,15 +41,6 @@ Signature WithParts(Signature signature, bool inputs) {
   return signature;
 }
 
-absl::Status CheckList(absl::string_view key, const Dims& list, size_t length, int64_t least) {
-  if (!list.empty() && list.size() != length) {
-    return InvalidArgument(key, " has ", list.size(), " numbers, but must have ", length);
-  }
-  for (const int64_t value : list)
-    TESSERA_RETURN_IF_ERROR(CheckRange(key, value, least, kDimensionLimit - 1));
-  return absl::OkStatus();
-}
-
 absl::Status CheckDivides(absl::string_view what, int64_t size, int64_t divisor) {
   if (size % divisor == 0) return absl::OkStatus();
   return InvalidArgument(what, " is ", size, ", but must be a multiple of ", divisor);

@@ -18,15 +18,6 @@ using enum Slot::Role;
 // A plan holds a table of this many positions.
 constexpr int64_t kLongestResize = int64_t{1} << 24;
 
-absl::Status CheckList(absl::string_view key, const Dims& list, int length, int64_t least) {
-  if (list.size() != 1 && std::ssize(list) != length) {
-    return InvalidArgument(key, " takes 1 or ", length, " numbers, not ", list.size());
-  }
-  for (const int64_t value : list)
-    TESSERA_RETURN_IF_ERROR(CheckRange(key, value, least, kDimensionLimit - 1));
-  return absl::OkStatus();
-}
-
 absl::StatusOr<int64_t> PooledSize(int64_t size, const AxisWindow& window, bool ceil) {
   const int64_t reach = (window.taps - 1) * window.dilation + 1;
   const int64_t padded = window.before + size + window.after;
@@ -84,13 +75,13 @@ absl::StatusOr<TensorInfos> Pool::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckRank("src", src, 3, 5));
   const int spatial = src.rank() - 2;
   if (!kernel.empty()) {
-    TESSERA_RETURN_IF_ERROR(CheckList("kernel", kernel, spatial, 1));
+    TESSERA_RETURN_IF_ERROR(CheckList("kernel", kernel, spatial, 1, /*short_length=*/1));
   } else if (stride != Dims{1} || dilation != Dims{1} || pad != Dims{0}) {
     return InvalidArgument("stride, dilation and pad need a kernel");
   }
-  TESSERA_RETURN_IF_ERROR(CheckList("stride", stride, spatial, 1));
-  TESSERA_RETURN_IF_ERROR(CheckList("dilation", dilation, spatial, 1));
-  TESSERA_RETURN_IF_ERROR(CheckList("pad", pad, 2 * spatial, 0));
+  TESSERA_RETURN_IF_ERROR(CheckList("stride", stride, spatial, 1, /*short_length=*/1));
+  TESSERA_RETURN_IF_ERROR(CheckList("dilation", dilation, spatial, 1, /*short_length=*/1));
+  TESSERA_RETURN_IF_ERROR(CheckList("pad", pad, 2 * spatial, 0, /*short_length=*/1));
   const std::vector<AxisWindow> windows = Windows(src.shape);
   Dims shape = src.shape;
   int64_t taps = 1;
@@ -134,7 +125,7 @@ absl::StatusOr<TensorInfos> MaxUnpool::Outputs(const TensorInfos& tensors) const
   TESSERA_RETURN_IF_ERROR(CheckShape(tensors, "indices", src.shape));
   if (shape.size() != src.shape.size())
     return InvalidArgument("shape must give dst's ", src.rank(), " dimensions");
-  TESSERA_RETURN_IF_ERROR(CheckList("shape", shape, src.rank(), 0));
+  TESSERA_RETURN_IF_ERROR(CheckList("shape", shape, src.rank(), 0, /*short_length=*/1));
   TESSERA_RETURN_IF_ERROR(CheckCount("the number of elements in dst", SaturatingProduct(shape)));
   return MovedOutputs(tensors, shape);
 }

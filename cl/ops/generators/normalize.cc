@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <numbers>
-#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -163,9 +162,8 @@ RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device
   RowSchedule s{.width = PreferredWidth(device, rows.views[0].info.dtype)};
   if (device.target == Target::kCpu) return s;
   const bool across = rows.runs_across();
-  const int64_t width = std::gcd((across ? rows.rows : rows.columns).back().size, s.width);
-  const int64_t row_count = std::max<int64_t>(CountOf(rows.rows) / (across ? width : 1), 1);
-  const int64_t runs = std::max<int64_t>(CountOf(rows.columns) / (across ? 1 : width), 1);
+  const auto [width, row_count, row_runs] = rows.InRunsOf(s.width);
+  const int64_t runs = std::max<int64_t>(row_runs, 1);
   // A lane holds 32 elements, or more of a long row, and fewer while the device has room or a line
   // is not yet covered.
   const int64_t sharers = std::max<int64_t>(CeilDiv(int64_t{256} * device.compute_units, row_count),

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
-#include <numeric>
 #include <vector>
 
 #include "core/ops/problem.h"
@@ -83,9 +82,7 @@ Reduction Reduction::Of(const TensorView& src, const TensorView& dst, const Dims
 RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
   RowSchedule s{.width = PreferredWidth(device, rows.views[0].info.dtype)};
   const bool across = rows.runs_across();
-  const int64_t width = std::gcd((across ? rows.rows : rows.columns).back().size, s.width);
-  const int64_t row_count = std::max<int64_t>(CountOf(rows.rows) / (across ? width : 1), 1);
-  const int64_t runs = CountOf(rows.columns) / (across ? 1 : width);
+  const auto [width, row_count, runs] = rows.InRunsOf(s.width);
   if (device.target == Target::kCpu) {
     s.split = FloorPower(
         std::min(runs / 4096, CeilDiv(int64_t{16} * device.compute_units, row_count)), 4096);

@@ -34,6 +34,14 @@ Rows Rows::Of(const Views& views, const std::function<bool(int axis)>& is_column
   return result;
 }
 
+Rows::Counts Rows::InRunsOf(int most) const {
+  const bool across = runs_across();
+  const int64_t width = std::gcd((across ? rows : columns).back().size, most);
+  return {.width = width,
+          .rows = std::max<int64_t>(CountOf(rows) / (across ? width : 1), 1),
+          .runs = CountOf(columns) / (across ? 1 : width)};
+}
+
 bool Rows::runs_across() const {
   const auto contiguous = [](const Axis& axis) { return axis.size > 1 && axis.strides[0] == 1; };
   return contiguous(rows.back()) && !contiguous(columns.back());

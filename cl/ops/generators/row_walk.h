@@ -17,7 +17,15 @@ struct Rows {
   // The views have one rank, and the first gives the shape and the order in memory.
   static Rows Of(const Views& views, const std::function<bool(int axis)>& is_column);
 
+  // How the elements fall into runs of at most a given width.
+  struct Counts {
+    int64_t width = 1;  // Of a run.
+    int64_t rows = 1;   // At least 1. Those that share their runs count once.
+    int64_t runs = 0;   // In each of those.
+  };
+
   bool runs_across() const;
+  Counts InRunsOf(int most) const;
   Views Arranged() const { return Through(views, Joined(rows, columns)); }
 
   Views views;
