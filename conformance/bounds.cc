@@ -93,30 +93,6 @@ double SlopeOf(const Activation& activation) {
   return 1;
 }
 
-double ActivationError(const Activation& activation, double x, double y) {
-  // A device may flush f32 subnormals, and exp may overflow where the result is about as small.
-  const double underflow = std::numeric_limits<float>::min() * (1 + std::abs(x));
-  using enum Activation::Kind;
-  switch (activation.kind) {
-    case kIdentity:
-    case kRelu:
-    case kClamp:
-      return 0;
-    case kLeakyRelu:
-      return x < 0 ? kF32Unit * std::abs(y) : 0;
-    case kTanh:
-      return 10 * kF32Unit * std::abs(y);
-    case kLogistic:
-    case kSwish:
-      return 13 * kF32Unit * std::abs(y) + underflow;
-    case kHardSwish:
-      return 7 * kF32Unit * std::abs(x);
-    case kGelu:
-      return 12 * kF32Unit * std::abs(x);
-  }
-  return 0;
-}
-
 double RoundTo(DataType type, double value) {
   if (type == DataType::kF16) return HalfToFloat(RoundToHalf(value));
   if (type == DataType::kBF16) return BFloat16ToFloat(RoundToBFloat16(value));

@@ -28,9 +28,6 @@ void AddTransformError(const TransformError& error, const HostTensors& inputs,
 // The most by which an activation can magnify an error in its argument.
 double SlopeOf(const Activation& activation);
 
-// The error of computing y = activation(x) in f32, within OpenCL's limits.
-double ActivationError(const Activation& activation, double x, double y);
-
 // To nearest even. Other types than floats leave the value as it is.
 double RoundTo(DataType type, double value);
 

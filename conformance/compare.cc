@@ -14,6 +14,7 @@
 #include "conformance/float_format.h"
 #include "conformance/function_bounds.h"
 #include "core/math.h"
+#include "reference/function_errors.h"
 
 namespace tessera::conformance {
 namespace {
@@ -117,7 +118,7 @@ Error ErrorOf(DataType type, double got, const reference::Element& element,
   const double slope = SlopeOf(expected.activation);
   const double of_sum = slope * bound.worst * element.magnitude;
   const double of_activation =
-      ActivationError(expected.activation, element.before_activation, element.value);
+      reference::ActivationError(expected.activation, element.before_activation, element.value);
   if (!std::isfinite(got) || of_sum + of_activation == 0) {
     return {.share = got == RoundTo(type, element.value) ? 0 : kInfinity};
   }

@@ -123,7 +123,8 @@ Formula FormulaOf(const Problem& problem) {
   if (IsAnyOf<ComplexMultiply>(op)) {
     return Formula{.kind = Formula::Kind::kProducts, .lhs = "a", .rhs = "b", .terms = 2};
   }
-  if (IsAnyOf<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize>(op)) {
+  if (IsAnyOf<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize, Expression>(
+          op)) {
     return Formula{.kind = Formula::Kind::kFunction};
   }
   return {.kind = Formula::Kind::kTracked, .terms = TrackedCost(problem)};

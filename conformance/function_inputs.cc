@@ -147,11 +147,10 @@ Fill ForEachInput(const Problem& problem, const std::string& name,
                   const std::function<Fill::Draw(const std::string&, int)>& draw) {
   Fill fill{.name = name};
   int place = 0;
-  for (const Slot& slot : problem.op().signature().slots) {
-    if (slot.role == Slot::Role::kOutput) continue;
+  for (const std::string& slot : problem.inputs()) {
     const Fill::Draw any = [](HostTensor& tensor, Random& random) { FillRandom(tensor, random); };
-    const bool is_bool = problem.tensor(slot.name).dtype == DataType::kBool;
-    fill.inputs[slot.name] = is_bool ? any : draw(slot.name, place++);
+    const bool is_bool = problem.tensor(slot).dtype == DataType::kBool;
+    fill.inputs[slot] = is_bool ? any : draw(slot, place++);
   }
   return fill;
 }

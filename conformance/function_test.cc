@@ -108,6 +108,18 @@ TEST(FunctionReferences, RoundAndSaturateAsDocumented) {
               ElementsAre(1, 2, -4, 4));
 }
 
+TEST(FunctionReferences, JoinStepsWithTheirOwnRounding) {
+  EXPECT_THAT(Results("expression src0=2x1 src1=2 steps=subtract(src0,src1);relu(t0);add(t1,t0)",
+                      {{5, 1}, {2, 3}}),
+              ElementsAre(6, 4, -1, -2));
+  EXPECT_THAT(Results("expression src0=2 steps=cast(src0):f16;subtract(src0,t0)", {{2049, 2051}}),
+              ElementsAre(1, -1));
+  EXPECT_THAT(
+      Results("expression src0=3 steps=quantize(src0,2,100):s8;add(t0,t0);dequantize(t1,0.5,-56)",
+              {{1, 3, 99}}),
+      ElementsAre(0, 2, 27));
+}
+
 TEST(FunctionErrors, NameTheCause) {
   for (const auto& [line, cause] : std::vector<std::pair<std::string, std::string>>{
            {"binary a=2x3 b=4", "4"},
@@ -127,6 +139,24 @@ TEST(FunctionErrors, NameTheCause) {
            {"cast src=3 dtype=u8 src_scale=2", "use quantize or dequantize"},
            {"quantize src=3 dst_scale=1e-30", "2^-64"},
            {"quantize src=2x3 dst_scale=1,2", "2 scales"},
+           {"expression src0=3", "steps is missing"},
+           {"expression src0=3 steps=relu(exp(src0))", "without spaces or nesting"},
+           {"expression src0=3 steps=relu)src0(", "FUNCTION(OPERAND,...)"},
+           {"expression src0=3 steps=relu(src0);", "t1, '': a step must be"},
+           {"expression src0=3 steps=rellu(src0)", "relu"},
+           {"expression src0=3 steps=add(src0)", "needs 2 operands"},
+           {"expression src0=3 steps=add(src0,t0)", "'t0' is no input or earlier result"},
+           {"expression src0=3 steps=relu(src0)*/", "'*/' cannot follow"},
+           {"expression src0=3 steps=exp(src0,2)", "alpha=2 does not apply to exp"},
+           {"expression src0=3 steps=cast(src0)", "needs a type"},
+           {"expression src0=3 steps=quantize(src0,0,0):u8", "scale"},
+           {"expression src0=3 steps=cast(src0):u8;add(t0,src0)", "b is f32, but must be u8"},
+           {"expression src0=3 steps=less(src0,src0)", "dst is f32, but must be bool"},
+           {"expression src0=3 steps=exp(src0);relu(src0)", "no step reads t0"},
+           {"expression src0=3 src1=3 steps=relu(src0)", "no step reads src1"},
+           {"expression src0=3 src1=4 steps=add(src0,src1)", "src1"},
+           {"expression src0=3 dtype=u8 src0_scale=2 steps=abs(src0)", "dequantize step"},
+           {"expression src0=3 steps=" + std::string(32, ';'), "33 steps; the limit is 32"},
            {"dequantize src=3 src_scale=1,2,3", "axis"}}) {
     const absl::Status status = ParseCase(line, RegisteredOperators()).status();
     EXPECT_TRUE(absl::IsInvalidArgument(status)) << line;
@@ -148,6 +178,27 @@ TEST(FunctionBounds, TellSpecialValuesApart) {
   EXPECT_FALSE(Passes("exp", 1000, std::numeric_limits<float>::max()));
   EXPECT_FALSE(Passes("square", 0x1p-70, 0));
   EXPECT_TRUE(Passes("square", 0x1p-70, 0, /*subnormals=*/false));
+}
+
+TEST(FunctionBounds, FollowAnErrorThroughAnExpression) {
+  const auto passes = [](const std::string& words, double x, double got) {
+    const Problem problem = ProblemOf("expression src0=1 " + words);
+    return Passes(problem, InputsOf(problem, {{x}}), {got});
+  };
+  // Exact steps allow nothing, not even the greater accuracy of a fused multiply-add.
+  const std::string exact = "steps=square(src0);subtract(t0,src0)";
+  EXPECT_TRUE(passes(exact, 1 + 0x1p-13, 0x1p-13));
+  EXPECT_FALSE(passes(exact, 1 + 0x1p-13, 0x1p-13 + 0x1p-26));
+  const std::string magnified = "steps=sqrt(src0);linear(t0,1024,-3072)";
+  EXPECT_TRUE(passes(magnified, 9, 3 * 0x1p-12));
+  EXPECT_FALSE(passes(magnified, 9, 4 * 0x1p-12));
+  // Only next to a jump may an integer take its neighbour's value.
+  const std::string whole = "dst_dtype=s32 steps=sqrt(src0);cast(t0):s32;square(t1)";
+  EXPECT_TRUE(passes(whole, 9, 9));
+  EXPECT_TRUE(passes(whole, 9, 4));
+  EXPECT_FALSE(passes(whole, 9, 16));
+  EXPECT_FALSE(passes(whole, 10, 4));
+  EXPECT_FALSE(passes("steps=sqrt(src0);relu(t0)", -1, 0));
 }
 
 TEST(FunctionBounds, RefuseQuantizingByAReciprocal) {

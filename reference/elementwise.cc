@@ -94,10 +94,8 @@ Expected Evaluate(const Relation& op, const Request& request) {
 }
 
 Expected Evaluate(const Classify& op, const Request& request) {
-  return Exactly(Stored(request, "src").unaryExpr([&](double x) {
-    const bool infinity_chosen = x > 0 ? op.positive_infinity : op.negative_infinity;
-    return (std::isnan(x) && op.nan) || (std::isinf(x) && infinity_chosen) ? 1.0 : 0.0;
-  }));
+  return Exactly(
+      Stored(request, "src").unaryExpr([&](double x) { return Holds(op, x) ? 1.0 : 0.0; }));
 }
 
 Expected Evaluate(const Where& /*op*/, const Request& request) {

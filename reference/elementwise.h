@@ -8,6 +8,7 @@
 
 #include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/expression.h"
 #include "reference/reference.h"
 #include "reference/request.h"
 
@@ -22,6 +23,7 @@ Expected Evaluate(const ComplexMultiply& op, const Request& request);
 Expected Evaluate(const TypeCast& op, const Request& request);
 Expected Evaluate(const Quantize& op, const Request& request);
 Expected Evaluate(const Dequantize& op, const Request& request);
+Expected Evaluate(const Expression& op, const Request& request);
 
 }  // namespace tessera::reference
 

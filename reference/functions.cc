@@ -239,6 +239,11 @@ bool Holds(Relation::Function relation, double a, double b) {
   return false;
 }
 
+bool Holds(const Classify& op, double x) {
+  const bool infinity_chosen = x > 0 ? op.positive_infinity : op.negative_infinity;
+  return (std::isnan(x) && op.nan) || (std::isinf(x) && infinity_chosen);
+}
+
 double CastNumber(double x, DataType from, DataType to, bool saturate) {
   if (to == DataType::kBool) return x != 0 ? 1 : 0;
   if (IsFloat(to)) return ToF32(x);

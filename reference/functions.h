@@ -23,6 +23,7 @@ double OfInteger(const Unary& op, DataType type, double x);
 double OfIntegers(const Binary& op, DataType type, double a, double b);
 
 bool Holds(Relation::Function relation, double a, double b);
+bool Holds(const Classify& op, double x);
 double CastNumber(double x, DataType from, DataType to, bool saturate);
 
 }  // namespace tessera::reference

@@ -31,6 +31,7 @@ struct Collector : AttributeVisitor {
   void Choice(absl::string_view key, int& index, const std::vector<std::string>& names) override {
     all.push_back({std::string(key), names[index], names});
   }
+  void Word(absl::string_view key, std::string& value) override { Add(key, value); }
 
   std::vector<AttributeText> all;
 };

@@ -1,13 +1,13 @@
 #include "cl/ops/elementwise.h"
 
 #include <functional>
-#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "cl/ops/functions.h"
 #include "cl/ops/generators/elementwise.h"
+#include "cl/ops/steps.h"
 
 namespace tessera {
 namespace {
@@ -73,9 +73,7 @@ Implementation ImplementationOf(const Relation& /*op*/) {
 Implementation ImplementationOf(const Classify& /*op*/) {
   return ImplementAsElementwise([](const Problem& problem) {
     return OfInputs(problem, [op = *problem.op().As<Classify>()](KernelWriter&, const Inputs& in) {
-      constexpr double kInfinity = std::numeric_limits<double>::infinity();
-      return (IsNan(in[0]) && op.nan) || (in[0] == kInfinity && op.positive_infinity) ||
-             (in[0] == -kInfinity && op.negative_infinity);
+      return Apply(op, in[0]);
     });
   });
 }
@@ -111,6 +109,12 @@ Implementation ImplementationOf(const Quantize& /*op*/) {
 
 Implementation ImplementationOf(const Dequantize& /*op*/) {
   return ImplementAsElementwise(ChangeOfRepresentation<Dequantize>);
+}
+
+Implementation ImplementationOf(const Expression& /*op*/) {
+  return ImplementAsElementwise([](const Problem& problem) {
+    return OfInputs(problem, std::bind_front(ApplySteps, problem));
+  });
 }
 
 }  // namespace tessera

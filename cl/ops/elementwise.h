@@ -1,4 +1,4 @@
-// How the operators of core/ops/elementwise.h and core/ops/conversion.h run.
+// How the operators of core/ops/elementwise.h, conversion.h and expression.h run.
 
 #ifndef TESSERA_CL_OPS_ELEMENTWISE_H_
 #define TESSERA_CL_OPS_ELEMENTWISE_H_
@@ -6,6 +6,7 @@
 #include "cl/abi/recipe.h"
 #include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/expression.h"
 
 namespace tessera {
 
@@ -18,6 +19,7 @@ Implementation ImplementationOf(const ComplexMultiply& op);
 Implementation ImplementationOf(const TypeCast& op);
 Implementation ImplementationOf(const Quantize& op);
 Implementation ImplementationOf(const Dequantize& op);
+Implementation ImplementationOf(const Expression& op);
 
 }  // namespace tessera
 

@@ -26,8 +26,9 @@ Tile NormalDistribution(KernelWriter& w, const Tile& x) {
 }  // namespace
 
 // Select, where Min and Max would do, because those drop a NaN.
-Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x) {
-  const auto alpha = [&] { return w.Scalar("activation_alpha", kF32, double{activation.alpha}); };
+Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x,
+              const std::string& prefix) {
+  const auto alpha = [&] { return w.Scalar(prefix + "alpha", kF32, double{activation.alpha}); };
   switch (activation.kind) {
     case Activation::Kind::kIdentity:
       return x;
@@ -35,7 +36,7 @@ Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x) {
       return Select(x < 0.0, 0.0, x);
     case Activation::Kind::kClamp: {
       const Tile low = alpha();
-      const Tile high = w.Scalar("activation_beta", kF32, double{activation.beta});
+      const Tile high = w.Scalar(prefix + "beta", kF32, double{activation.beta});
       return Select(x < low, low, Select(x > high, high, x));
     }
     case Activation::Kind::kLeakyRelu:

@@ -3,13 +3,16 @@
 #ifndef TESSERA_CL_OPS_EXPRESSIONS_H_
 #define TESSERA_CL_OPS_EXPRESSIONS_H_
 
+#include <string>
+
 #include "cl/writer/kernel_writer.h"
 #include "core/ops/activation.h"
 
 namespace tessera {
 
-// Of f32 values.
-writer::Tile Activate(writer::KernelWriter& w, const Activation& activation, const writer::Tile& x);
+// Of f32 values. `prefix` starts the names of the scalar arguments.
+writer::Tile Activate(writer::KernelWriter& w, const Activation& activation, const writer::Tile& x,
+                      const std::string& prefix = "activation_");
 
 // The three rules of core/ops/requantization.h, from s32 sums to s32 values that are not yet offset
 // by a zero point or clamped. A value beyond s32 saturates.

@@ -1,5 +1,6 @@
 #include "cl/ops/functions.h"
 
+#include <limits>
 #include <optional>
 
 #include "cl/ops/expressions.h"
@@ -147,14 +148,14 @@ Tile OfIntegers(const Integers& in, Binary::Function function, const Tile& a, co
   }
 }
 
-Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x) {
+Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x, const std::string& prefix) {
   using enum Unary::Function;
-  const auto alpha = [&] { return w.Scalar("alpha", kF32, double{op.alpha}); };
+  const auto alpha = [&] { return w.Scalar(prefix + "alpha", kF32, double{op.alpha}); };
+  const auto beta = [&] { return w.Scalar(prefix + "beta", kF32, double{op.beta}); };
   const auto linear = [&] {
     const Tile slope = alpha();
-    return w.Let("linear", MultiplyAdd(slope, x, w.Scalar("beta", kF32, double{op.beta})));
+    return w.Let("linear", MultiplyAdd(slope, x, beta()));
   };
-  const auto beta = [&] { return w.Scalar("beta", kF32, double{op.beta}); };
   const auto soft_relu = [&] { return Max(x, 0.0) + Log1p(Exp(-Abs(x))); };
   switch (op.function) {
     case kAbs:
@@ -235,8 +236,24 @@ Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x) {
     case kSoftsign:
       return x / (1.0 + Abs(x));
     default:
-      return Activate(w, op.AsActivation().value(), x);
+      return Activate(w, op.AsActivation().value(), x, prefix + "activation_");
   }
+}
+
+// OpenCL's division may be 2.5 ULP off, which shows when a model rounds the quotient. A correction
+// brings it next to the true one, where residuals are exact, and those choose between the two
+// floats around it. Tiny numbers, whose residuals would underflow, keep the device's quotient.
+Tile Quotient(KernelWriter& w, const Tile& a, const Tile& b) {
+  const auto residual = [&](const Tile& q) { return MultiplyAdd(-q, b, a); };
+  const Tile rough = w.Let("rough", a / b);
+  const Tile near = w.Let("near", MultiplyAdd(residual(rough), 1.0 / b, rough));
+  const Tile rest = w.Let("rest", residual(near));
+  // -1 if `near` is too large in magnitude, and otherwise 1.
+  const Tile step = ((Reinterpret(rest, kS32) ^ Reinterpret(a, kS32)) >> 31) | 1;
+  const Tile next =
+      w.Let("next", Reinterpret(Reinterpret(near, kU32) + Reinterpret(step, kU32), kF32));
+  const Tile ordinary = Min(Abs(a), Abs(rough)) >= 0x1p-64 && Abs(near) <= 0x1p127;
+  return Select(ordinary, Select(Abs(residual(next)) < Abs(rest), next, near), rough);
 }
 
 Tile OfFloats(KernelWriter& w, Binary::Function function, const Tile& a, const Tile& b) {
@@ -249,7 +266,7 @@ Tile OfFloats(KernelWriter& w, Binary::Function function, const Tile& a, const T
     case kMultiply:
       return a * b;
     case kDivide:
-      return a / b;
+      return Quotient(w, w.Let("dividend", a), w.Let("divisor", b));
     case kMin:
       return Select(b < a || IsNan(b), b, a);
     case kMax:
@@ -273,8 +290,8 @@ Tile AsNumbers(const Tile& x) { return x.dtype() == kBool ? Cast(x, kU8) : x; }
 
 }  // namespace
 
-Tile Apply(KernelWriter& w, const Unary& op, const Tile& x) {
-  if (IsFloat(x.dtype())) return OfFloats(w, op, x);
+Tile Apply(KernelWriter& w, const Unary& op, const Tile& x, const std::string& prefix) {
+  if (IsFloat(x.dtype())) return OfFloats(w, op, x, prefix);
   if (x.dtype() == kBool) return op.function == Unary::Function::kNot ? !x : x;
   return OfIntegers({w, x.dtype(), op.saturate}, op.function, x);
 }
@@ -303,6 +320,12 @@ Tile Apply(Relation::Function relation, const Tile& a, const Tile& b) {
       return a >= b;
   }
   return Tile::Error("unknown relation");
+}
+
+Tile Apply(const Classify& op, const Tile& x) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return (IsNan(x) && op.nan) || (x == kInfinity && op.positive_infinity) ||
+         (x == -kInfinity && op.negative_infinity);
 }
 
 Tile OrderKeys(KernelWriter& w, const Tile& x, const Tile& reversed) {

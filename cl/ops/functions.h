@@ -3,16 +3,21 @@
 #ifndef TESSERA_CL_OPS_FUNCTIONS_H_
 #define TESSERA_CL_OPS_FUNCTIONS_H_
 
+#include <string>
+
 #include "cl/writer/kernel_writer.h"
 #include "core/ops/elementwise.h"
 
 namespace tessera {
 
-// The operands are f32, or all of one integer type, or bools.
-writer::Tile Apply(writer::KernelWriter& w, const Unary& op, const writer::Tile& x);
+// The operands are f32, or all of one integer type, or bools. `prefix` starts the names of the
+// scalar arguments.
+writer::Tile Apply(writer::KernelWriter& w, const Unary& op, const writer::Tile& x,
+                   const std::string& prefix = "");
 writer::Tile Apply(writer::KernelWriter& w, const Binary& op, const writer::Tile& a,
                    const writer::Tile& b);
 writer::Tile Apply(Relation::Function relation, const writer::Tile& a, const writer::Tile& b);
+writer::Tile Apply(const Classify& op, const writer::Tile& x);
 
 // Integers in the order of the numbers: s64 for s64, and otherwise s32. With `reversed`, an s32 of
 // 0 or -1, the order runs backwards. NaN comes last, before any reversal.

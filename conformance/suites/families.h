@@ -33,6 +33,7 @@ void AddCases(const ComplexMultiply& op, SuiteBuilder& suite);
 void AddCases(const TypeCast& op, SuiteBuilder& suite);
 void AddCases(const Quantize& op, SuiteBuilder& suite);
 void AddCases(const Dequantize& op, SuiteBuilder& suite);
+void AddCases(const Expression& op, SuiteBuilder& suite);
 void AddCases(const Reshape& op, SuiteBuilder& suite);
 void AddCases(const Permute& op, SuiteBuilder& suite);
 void AddCases(const Slice& op, SuiteBuilder& suite);

@@ -106,6 +106,10 @@ class Reader : public AttributeVisitor {
     Read(key, parse, index);
   }
 
+  void Word(absl::string_view key, std::string& value) override {
+    if (const std::optional<absl::string_view> text = Take(key)) value = std::string(*text);
+  }
+
  private:
   std::optional<absl::string_view> Take(absl::string_view key) {
     known_.emplace_back(key);
@@ -216,6 +220,8 @@ class Printer : public AttributeVisitor {
   void Choice(absl::string_view key, int& index, const std::vector<std::string>& names) override {
     Add(key, names[index]);
   }
+
+  void Word(absl::string_view key, std::string& value) override { Add(key, value); }
 
  private:
   std::vector<std::string> words_;

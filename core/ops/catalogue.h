@@ -11,6 +11,7 @@
 #include "core/ops/convolution.h"
 #include "core/ops/detection.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/expression.h"
 #include "core/ops/fft.h"
 #include "core/ops/indexing.h"
 #include "core/ops/matrix.h"
@@ -49,7 +50,7 @@ inline constexpr OperatorFamily<WinogradInput, WinogradFilter, WinogradOutput> k
     "winograd"};
 inline constexpr OperatorFamily<Fft1d, Fft2d> kFft{"fft"};
 inline constexpr OperatorFamily<Unary, Binary, Relation, Classify, Where, ComplexMultiply, TypeCast,
-                                Quantize, Dequantize>
+                                Quantize, Dequantize, Expression>
     kElementwise{"elementwise"};
 inline constexpr OperatorFamily<Reshape, Permute, Slice, Repeat, Pad, Concat, Split, SpaceToDepth,
                                 DepthToSpace, SpaceToBatch, BatchToSpace, ChannelShuffle, Sequence,

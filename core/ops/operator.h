@@ -65,6 +65,8 @@ class AttributeVisitor {
   virtual void List(absl::string_view key, std::vector<int64_t>& values) = 0;
   virtual void Reals(absl::string_view key, std::vector<float>& values) = 0;
   virtual void Choice(absl::string_view key, int& index, const std::vector<std::string>& names) = 0;
+  // Text without spaces, in a syntax that the operator checks itself.
+  virtual void Word(absl::string_view key, std::string& value) = 0;
 
   // `names` lists the enumerators in order.
   template <typename E>

@@ -1,0 +1,244 @@
+// Carries a range through the steps of an expression: all that a kernel may hold there, if each
+// step keeps to its own operator's bound. Exact steps on single numbers give single numbers.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "reference/elementwise.h"
+#include "reference/function_errors.h"
+#include "reference/functions.h"
+#include "reference/places.h"
+#include "reference/representation.h"
+
+namespace tessera::reference {
+namespace {
+
+using Limits = std::numeric_limits<float>;
+using Step = Expression::Step;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr int kMostIntegers = 16;  // That are each tried, as integer functions keep no order.
+
+double ToF32(double x) { return static_cast<float>(x); }
+
+// With -0 before 0.
+bool Before(double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
+
+struct Range {
+  static Range Of(double x) { return {x, x, x}; }
+  // Any number, or NaN.
+  static Range Unknown(double value) { return {value, -kInfinity, kInfinity}; }
+
+  bool single() const { return !Before(low, high); }
+  bool unknown() const { return low == -kInfinity && high == kInfinity; }
+
+  Range With(const Range& other) const {
+    if (std::isnan(low) != std::isnan(other.low)) return Unknown(value);
+    return {value, std::min(low, other.low, Before), std::max(high, other.high, Before)};
+  }
+
+  // A device may take a subnormal number for 0.
+  Range Flushable() const {
+    return {value, low > 0 && low < Limits::min() ? 0.0 : low,
+            high < 0 && high > -Limits::min() ? -0.0 : high};
+  }
+
+  double value = 0;  // If every step is correctly rounded.
+  double low = 0;
+  double high = 0;
+};
+
+// A step on single numbers, before an inexact result is rounded.
+struct Point {
+  double operator()(const Unary& op) const {
+    return IsFloat(from) ? OfReal(op, a) : OfInteger(op, from, a);
+  }
+  double operator()(const Binary& op) const {
+    return IsFloat(from) ? OfReals(op.function, a, b) : OfIntegers(op, from, a, b);
+  }
+  double operator()(const Relation& op) const { return Holds(op.function, a, b) ? 1 : 0; }
+  double operator()(const Classify& op) const { return Holds(op, a) ? 1 : 0; }
+  double operator()(const Where& /*op*/) const { return a; }  // The choice is between ranges.
+  double operator()(const TypeCast& op) const {
+    const double number = CastNumber(a, from, result.dtype, op.saturate);
+    return IsFloat(result.dtype) ? Held(number, result) : number;
+  }
+  double operator()(const Quantize& /*op*/) const { return Held(a, result); }
+  double operator()(const Dequantize& /*op*/) const {
+    return ToF32(ToF32(a - result.quantization.zero_point) * result.quantization.scales[0]);
+  }
+
+  DataType from;
+  const TensorInfo& result;  // With the step's quantization.
+  double a;
+  double b;
+};
+
+class StepOnRanges {
+ public:
+  StepOnRanges(const Step& step, DataType from)
+      : step_(step),
+        unary_(std::get_if<Unary>(&step.function)),
+        binary_(std::get_if<Binary>(&step.function)),
+        from_(from),
+        result_(step.type, {}) {
+    result_.quantization = step.quantization;
+  }
+
+  // A step with one operand gets it twice.
+  Range operator()(const Range& a, const Range& b) const {
+    const double exact = At(a.value, b.value);
+    Range range = Range::Of(exact);
+    const double value = IsFloat(step_.type) ? ToF32(exact) : exact;
+    double tolerance = Tolerance(a.value, exact);
+    if (!a.single() || !b.single()) {
+      const bool too_many =
+          !IsFloat(from_) && std::max(a.high - a.low, b.high - b.low) >= kMostIntegers;
+      if (a.unknown() || b.unknown() || too_many) return Range::Unknown(value);
+      const std::vector<double> seconds =
+          step_.operands.size() == 1 ? std::vector{0.0} : Landmarks(b, a);
+      for (const double first : Landmarks(a, b)) {
+        for (const double second : seconds) {
+          const double y = At(first, second);
+          range = range.With(Range::Of(y));
+          tolerance = std::max(tolerance, Tolerance(first, y));
+        }
+      }
+      tolerance += BetweenLandmarks(a, b);
+    }
+    // Beyond this, a double may not hold an integer.
+    const bool too_wide = !IsFloat(step_.type) && std::max(-range.low, range.high) >= 0x1p53;
+    if (too_wide || !std::isfinite(tolerance)) return Range::Unknown(value);
+    if (!IsFloat(step_.type)) return range;
+    if (tolerance == 0) return Range{value, ToF32(range.low), ToF32(range.high)}.Flushable();
+    return Range{value, ToF32(range.low - tolerance), ToF32(range.high + tolerance)}.Flushable();
+  }
+
+ private:
+  double At(double a, double b) const {
+    return std::visit(Point{from_, result_, a, b}, step_.function);
+  }
+
+  double Tolerance(double x, double y) const {
+    if (!IsFloat(from_)) return 0;
+    if (unary_ != nullptr) return ErrorOf(*unary_, x, y);
+    return binary_ != nullptr ? ErrorOf(*binary_, y) : 0;
+  }
+
+  // The ends of `x`, and the places within it where a function may turn or jump.
+  std::vector<double> Landmarks(const Range& x, const Range& other) const {
+    std::vector<double> marks = {x.low, x.high};
+    if (x.single()) return marks;
+    if (!IsFloat(from_)) {
+      for (int i = 1; x.low + i < x.high; ++i) marks.push_back(x.low + i);
+      return marks;
+    }
+    const double alpha = unary_ != nullptr ? unary_->alpha : 0;
+    for (const double place : {0.0, -0.0, alpha, -alpha, other.low, other.high}) {
+      const auto at = static_cast<float>(place);
+      for (const double mark :
+           {std::nextafter(at, -Limits::infinity()), at, std::nextafter(at, Limits::infinity())}) {
+        if (Before(x.low, mark) && Before(mark, x.high)) marks.push_back(mark);
+      }
+    }
+    return marks;
+  }
+
+  // How far a function that is not monotonic between the landmarks can stray from its values there.
+  double BetweenLandmarks(const Range& a, const Range& b) const {
+    if (!IsFloat(from_)) return 0;
+    const double width = a.high - a.low;
+    if (binary_ != nullptr && binary_->function == Binary::Function::kPower)
+      return a.low > 0 || b.single() ? 0 : kInfinity;
+    if (binary_ != nullptr && binary_->function == Binary::Function::kFmod) {
+      const Eigen::Array4d quotients(a.low / b.low, a.low / b.high, a.high / b.low,
+                                     a.high / b.high);
+      return std::trunc(quotients.minCoeff()) == std::trunc(quotients.maxCoeff()) ? 0 : kInfinity;
+    }
+    using enum Unary::Function;
+    switch (unary_ != nullptr ? unary_->function : kIdentity) {
+      case kTan:  // No pole is nearer than |cos(x)|.
+        return width < std::abs(std::cos(a.low)) ? 0 : kInfinity;
+      case kSin:
+      case kCos:
+      case kMish:
+      case kGelu:
+      case kGeluTanh:
+      case kSwish:
+      case kHardSwish:  // The steepest of these, with a slope of 1.5.
+        return 1.5 * width / 2;
+      default:
+        return 0;
+    }
+  }
+
+  const Step& step_;
+  const Unary* unary_;
+  const Binary* binary_;
+  DataType from_;
+  TensorInfo result_;
+};
+
+// An input or a step's result, at each requested place.
+struct Column {
+  DataType type = DataType::kF32;
+  std::vector<Range> ranges;
+};
+
+Column Chosen(const Column& condition, Column a, const Column& b) {
+  for (size_t i = 0; i < a.ranges.size(); ++i) {
+    const Range& holds = condition.ranges[i];
+    const Range either = a.ranges[i].With(b.ranges[i]);
+    if (holds.value == 0) a.ranges[i] = b.ranges[i];
+    if (!holds.single()) a.ranges[i] = {a.ranges[i].value, either.low, either.high};
+  }
+  return a;
+}
+
+Column Applied(const Step& step, const std::map<std::string, Column>& columns) {
+  const Column& first = columns.at(step.operands.front());
+  const Column& last = columns.at(step.operands.back());
+  if (std::holds_alternative<Where>(step.function))
+    return Chosen(first, columns.at(step.operands[1]), last);
+  Column result = {step.type, first.ranges};
+  std::ranges::transform(first.ranges, last.ranges, result.ranges.begin(),
+                         StepOnRanges(step, first.type));
+  return result;
+}
+
+}  // namespace
+
+Expected Evaluate(const Expression& op, const Request& request) {
+  std::map<std::string, Column> columns;
+  for (const std::string& slot : request.problem.inputs()) {
+    const HostTensor& input = request.input(slot);
+    Column& column = columns[slot] = {input.dtype()};
+    for (const int64_t index : request.indices) {
+      const double x = input.Get(BroadcastSource(index, request.output.shape, input.shape()));
+      column.ranges.push_back(Range::Of(x).Flushable());
+    }
+  }
+  const std::vector<Step> steps = op.Parse(request.problem.tensors()).value();
+  for (size_t i = 0; i < steps.size(); ++i)
+    columns[Expression::ResultName(i)] = Applied(steps[i], columns);
+
+  Expected expected;
+  for (const Range& range : columns.at(Expression::ResultName(steps.size() - 1)).ranges) {
+    Element& element =
+        expected.elements.emplace_back(Element{.value = range.value, .real = range.value});
+    if (range.single()) continue;
+    // The width of a range of both zeros is not 0.
+    element.error = std::isfinite(range.high - range.low)
+                        ? std::max<double>({range.high - range.value, range.value - range.low,
+                                            Limits::denorm_min()})
+                        : kInfinity;
+  }
+  return expected;
+}
+
+}  // namespace tessera::reference
