@@ -10,6 +10,7 @@
 
 #include "cl/runtime/testing.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/expression.h"
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
 #include "core/ops/pooling.h"
@@ -249,8 +250,8 @@ TEST(Passes, FuseAddendsThatKeepTheProductsShape) {
   EXPECT_THAT(kernels({2, 3, 4}, {1, 3}), ElementsAre("gemm"));
   for (const Dims& addend : std::vector<Dims>{{3, 1}, {1}, {}})
     EXPECT_THAT(kernels({3, 4}, addend), ElementsAre("gemm"));
-  EXPECT_THAT(kernels({3, 4}, {1, 1, 3}), ElementsAre("matmul", "binary", "unary"));
-  EXPECT_THAT(kernels({4}, {3}), ElementsAre("matmul", "binary", "unary"));
+  EXPECT_THAT(kernels({3, 4}, {1, 1, 3}), ElementsAre("matmul", "expression"));
+  EXPECT_THAT(kernels({4}, {3}), ElementsAre("matmul", "expression"));
 }
 
 TEST(Passes, FuseResiduals) {
@@ -339,6 +340,8 @@ TEST(Memory, AvoidsWideOffsets) {
 }
 
 TEST(Compiler, KeepsTheResultsOfRandomGraphs) {
+  int residuals = 0;
+  int expressions = 0;
   for (uint32_t seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     const TestGraph g = RandomGraph(seed, /*steps=*/12);
@@ -349,7 +352,13 @@ TEST(Compiler, KeepsTheResultsOfRandomGraphs) {
     const int64_t largest = std::ranges::max(placement.blocks, {}, &Block::bytes).bytes;
     ExpectClose(Simulation(placement, DeviceWith(seed % 3 == 0 ? largest : 1 << 30)).Run(g.inputs),
                 expected);
+    for (const Task& task : placement.tasks) {
+      residuals += task.tensors.contains("residual") ? 1 : 0;
+      expressions += task.op.As<Expression>() != nullptr ? 1 : 0;
+    }
   }
+  EXPECT_GT(residuals, 10);
+  EXPECT_GT(expressions, 50);
 }
 
 TEST(Dot, EscapesNames) {

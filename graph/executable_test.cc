@@ -29,12 +29,16 @@ Executable Checked(const TestGraph& g, bool optimize = true) {
 }
 
 TEST(Executable, RandomGraphsMatchTheReferences) {
+  int expressions = 0;
   for (uint32_t seed = 0; seed < 3; ++seed) {
     SCOPED_TRACE(seed);
     const TestGraph g = RandomGraph(seed, /*steps=*/7);
-    Checked(g, /*optimize=*/true);
+    const Executable fused = Checked(g, /*optimize=*/true);
+    for (const Executable::Step& step : fused.steps())
+      expressions += step.case_line.starts_with("expression") ? 1 : 0;
     Checked(g, /*optimize=*/false);
   }
+  EXPECT_GT(expressions, 0);
 }
 
 TEST(Executable, RunsAgainWithoutCompiling) {

@@ -26,6 +26,16 @@ bool IsConvolution(const Operator& op) {
   return family == "convolution" || family == "conv3d";
 }
 
+// How many of its result's leading axes an operator can write in any order.
+int FreeAxes(const Operator& op, int rank) {
+  const std::string family = FamilyOf(op);
+  if (family == "elementwise") return rank;
+  return family == "attention" ? rank - 1 : 0;
+}
+
+// A convolution reads each pixel many times, so it pays to bring the channels together first.
+bool HasScatteredChannels(const TensorInfo& src) { return src.dim(-1) > 1 && src.stride(-1) != 1; }
+
 // The largest input of this rank that is no broadcast. Of equals, one that has left row-major
 // order.
 const TensorInfo* MainInput(const Places& inputs, int rank) {
@@ -40,14 +50,26 @@ const TensorInfo* MainInput(const Places& inputs, int rank) {
   return main;
 }
 
-// `info` without gaps, and with its axes in the memory order of `model`'s.
-TensorInfo InOrderOf(const TensorInfo& model, TensorInfo info) {
-  std::vector<int> axes(info.rank());
+// Axes, from the outermost in memory.
+using Order = std::vector<int>;
+
+Order RowMajor(int rank) {
+  Order axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+Order OrderOf(const TensorInfo& model) {
+  Order axes = RowMajor(model.rank());
   // An axis of one element has the stride of the axis just outside it.
   std::ranges::stable_sort(axes, std::greater(), [&](int axis) {
     return std::pair(model.stride(axis), model.dim(axis) > 1);
   });
+  return axes;
+}
+
+// `info` without gaps.
+TensorInfo InOrder(Order axes, TensorInfo info) {
   int64_t stride = 1;
   std::ranges::reverse(axes);
   for (const int axis : axes) {
@@ -67,6 +89,9 @@ class Placer {
           NewPlace(name, graph_.value(id).info, Block::Kind::kPort);
     }
     for (const auto& [name, id] : graph_.outputs()) outputs_.insert(id);
+    for (const Node& node : graph_.nodes()) {
+      if (node.inputs.contains("src")) src_readers_.emplace(node.inputs.at("src"), &node);
+    }
     for (const Node& node : graph_.nodes()) {
       if (!PlaceAsViews(node)) PlaceAsTask(node);
     }
@@ -126,11 +151,44 @@ class Placer {
     return true;
   }
 
-  // A convolution reads each pixel many times, so it pays to bring the channels together first.
   void GatherChannels(ValueId id) {
-    const TensorInfo info = PlaceOf(id).info;
-    if (info.dim(-1) > 1 && info.stride(-1) != 1)
-      places_[id] = DenseCopy(graph_.value(id).name, id);
+    if (HasScatteredChannels(PlaceOf(id).info)) places_[id] = DenseCopy(graph_.value(id).name, id);
+  }
+
+  // Whether a value with these strides, or a view of it, would have to be copied for a reader.
+  bool NeedsCopy(ValueId value, const TensorInfo& strides) const {
+    std::vector<std::pair<ValueId, TensorInfo>> pending = {{value, strides}};
+    while (!pending.empty()) {
+      const auto [id, info] = pending.back();
+      pending.pop_back();
+      if (outputs_.contains(id) && !info.dense()) return true;
+      for (auto [entry, end] = src_readers_.equal_range(id); entry != end; ++entry) {
+        const Node& reader = *entry->second;
+        if (IsConvolution(reader.op) && HasScatteredChannels(info)) return true;
+        for (const auto& [slot, result] : reader.outputs) {
+          const std::optional<TensorInfo> view =
+              ViewOf(reader.op, info, slot, graph_.value(result).info);
+          if (view) pending.emplace_back(result, *view);
+          if (!view && reader.op.As<Reshape>() != nullptr) return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // In the order of the main input, unless another saves a copy.
+  TensorInfo Arranged(const Node& node, const Places& inputs, ValueId id) const {
+    const TensorInfo& info = graph_.value(id).info;
+    if (!strided_ || outputs_.contains(id)) return info;
+    const TensorInfo* main = KeepsMemoryOrder(node.op) ? MainInput(inputs, info.rank()) : nullptr;
+    TensorInfo usual = main == nullptr ? info : InOrder(OrderOf(*main), info);
+    const int free_axes = FreeAxes(node.op, info.rank());
+    if (free_axes == 0 || !NeedsCopy(id, usual)) return usual;
+    Order axes = RowMajor(info.rank());
+    do {
+      if (TensorInfo other = InOrder(axes, info); !NeedsCopy(id, other)) return other;
+    } while (std::next_permutation(axes.begin(), axes.begin() + free_axes));
+    return usual;
   }
 
   void PlaceAsTask(const Node& node) {
@@ -139,11 +197,8 @@ class Placer {
     for (const auto& [slot, id] : node.inputs) inputs[slot] = PlaceOf(id);
     Task task = {node.name, node.op, inputs};
     for (const auto& [slot, id] : node.outputs) {
-      const Value& value = graph_.value(id);
-      const bool inherits = strided_ && !outputs_.contains(id) && KeepsMemoryOrder(node.op);
-      const TensorInfo* main = inherits ? MainInput(inputs, value.info.rank()) : nullptr;
       task.tensors[slot] = places_[id] =
-          NewPlace(value.name, main == nullptr ? value.info : InOrderOf(*main, value.info));
+          NewPlace(graph_.value(id).name, Arranged(node, inputs, id));
     }
     AddTask(std::move(task));
   }
@@ -165,6 +220,7 @@ class Placer {
   std::map<ValueId, Place> places_;
   std::map<const HostTensor*, size_t> constants_;
   std::set<ValueId> outputs_;
+  std::multimap<ValueId, const Node*> src_readers_;
 };
 
 }  // namespace

@@ -57,7 +57,7 @@ struct Placement {
 };
 
 // With `strided`, nodes become views where they can, and results keep the memory order of their
-// inputs. Otherwise every value is dense.
+// inputs unless another saves a copy. Otherwise every value is dense.
 Placement PlaceValues(const Graph& graph, bool strided);
 
 }  // namespace tessera::graph

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cl/runtime/testing.h"
+#include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
@@ -52,7 +53,9 @@ ValueId RandomLayer(TestGraph& g, ValueId x) {
   }
   if (g.Between(0, 1) == 0)
     x = g.Normalized(x, g.Between(0, 4) == 0 ? Layout::kChannelsLast : kNchw);
-  if (g.Between(0, 2) == 0) x = g.Sum(x, g.Input(g.ShapeOf(x)));
+  if (g.Between(0, 3) == 0) x = g.Sum(x, g.Constant({g.ShapeOf(x)[1], 1, 1}));
+  if (g.Between(0, 2) == 0)
+    x = g.Sum(x, g.Input(g.Between(0, 2) == 0 ? Dims{g.ShapeOf(x)[3]} : g.ShapeOf(x)));
   return g.Between(0, 1) == 0 ? g.Relu(x) : x;
 }
 
@@ -87,6 +90,57 @@ ValueId RandomRearrangement(TestGraph& g, ValueId x) {
   }
 }
 
+// A new input, after steps that round. An earlier layer's own rounding could tip those either way.
+ValueId RandomRoundedInput(TestGraph& g, const Dims& shape) {
+  using enum DataType;
+  const ValueId x = g.Input(TensorInfo(kF32, shape), -3, 3);
+  if (g.Between(0, 2) == 0) return g.Cast(g.Cast(x, g.Between(0, 1) == 0 ? kF16 : kBF16), kF32);
+  if (g.Between(0, 1) == 0) {
+    const ValueId whole = g.Cast(x, kU8);
+    return g.Cast(g.Apply(Unary{.function = Unary::Function::kNot}, g.Cast(whole, kS8)), kF32);
+  }
+  ValueId bytes = g.Converted(Quantize(), {{"src", x}}, kU8, {{0.03f}, 90});
+  if (g.Between(0, 1) == 0)
+    bytes =
+        g.Converted(Binary{.quantized = true}, {{"a", bytes}, {"b", bytes}}, kS8, {{0.04f}, -3});
+  return g.Apply(Dequantize(), Must(g.graph.WithQuantization(bytes, {{0.02f}, 1})));
+}
+
+// Elementwise nodes that branch and join.
+ValueId RandomFormula(TestGraph& g, std::vector<ValueId> values) {
+  const Dims shape = g.ShapeOf(values.back());
+  for (int64_t left = g.Between(2, 6); left > 0; --left) {
+    const ValueId a = values.back();
+    const ValueId b = values[g.Between(0, std::ssize(values) - 1)];
+    switch (g.Between(0, 5)) {
+      case 0:
+        values.push_back(g.Apply(Unary{.function = Unary::Function::kLeakyRelu,
+                                       .alpha = 0.125f * static_cast<float>(left)},
+                                 a));
+        break;
+      case 1:
+        values.push_back(g.Apply(Unary{.function = Unary::Function::kTanh}, a));
+        break;
+      case 2:
+        values.push_back(
+            g.Apply(Binary{.function = Binary::Function::kMultiply},
+                    {{"a", g.Constant({g.Between(0, 1) == 0 ? shape[3] : 1})}, {"b", a}}));
+        break;
+      case 3: {
+        const ValueId less =
+            g.Apply(Relation{.function = Relation::Function::kLess}, {{"a", a}, {"b", b}});
+        values.push_back(g.Apply(Where(), {{"condition", less}, {"a", a}, {"b", b}}));
+        break;
+      }
+      default:
+        const ValueId other = g.Between(0, 1) == 0 ? b : RandomRoundedInput(g, shape);
+        values.push_back(
+            g.Apply(Binary{.function = Binary::Function::kSubtract}, {{"a", other}, {"b", a}}));
+    }
+  }
+  return values.back();
+}
+
 ValueId RandomStep(TestGraph& g, const std::vector<ValueId>& values) {
   const ValueId x =
       values[g.Between(std::max<int64_t>(std::ssize(values) - 2, 0), std::ssize(values) - 1)];
@@ -97,7 +151,7 @@ ValueId RandomStep(TestGraph& g, const std::vector<ValueId>& values) {
   }
   const ValueId twin =
       *std::ranges::find(values, shape, [&](ValueId value) { return g.ShapeOf(value); });
-  switch (g.Between(0, 10)) {
+  switch (g.Between(0, 12)) {
     case 0:
       return g.Sum(x, twin);
     case 1:
@@ -110,6 +164,9 @@ ValueId RandomStep(TestGraph& g, const std::vector<ValueId>& values) {
     case 5:
     case 6:
       return RandomLayer(g, x);
+    case 7:
+    case 8:
+      return RandomFormula(g, {twin, x});
     default:
       return RandomRearrangement(g, x);
   }
@@ -166,6 +223,17 @@ ValueId TestGraph::Relu(ValueId src) {
 }
 
 ValueId TestGraph::Sum(ValueId a, ValueId b) { return Apply(Binary(), {{"a", a}, {"b", b}}); }
+
+ValueId TestGraph::Converted(const Operator& op, const ValueIds& inputs, DataType type,
+                             const Quantization& quantization) {
+  TensorInfo dst(type, {});
+  dst.quantization = quantization;
+  return Must(graph.Add(op.name(), op, inputs, {{"dst", dst}})).at("dst");
+}
+
+ValueId TestGraph::Cast(ValueId src, DataType type) {
+  return Converted(TypeCast(), {{"src", src}}, type);
+}
 
 void TestGraph::Output(ValueId value) {
   Must(graph.AddOutput(StrCat("y", graph.outputs().size()), value));

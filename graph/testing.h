@@ -35,6 +35,10 @@ class TestGraph {
   ValueId Normalized(ValueId src, Layout layout = kNchw);
   ValueId Relu(ValueId src);
   ValueId Sum(ValueId a, ValueId b);
+  // The dst of `op`, in this type and quantization.
+  ValueId Converted(const Operator& op, const ValueIds& inputs, DataType type,
+                    const Quantization& quantization = {});
+  ValueId Cast(ValueId src, DataType type);
   void Output(ValueId value);
 
   Dims ShapeOf(ValueId value) const { return graph.value(value).info.shape; }

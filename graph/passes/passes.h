@@ -32,12 +32,16 @@ absl::StatusOr<Graph> RecognizeAttention(const Graph& graph);
 absl::StatusOr<Graph> FoldPadding(const Graph& graph);
 // Moves a batch norm into the constant weights and bias of the convolution before it.
 absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph);
-// Turns a constant row that is added to a matrix product into a gemm's bias.
+// Turns a constant that is added to each channel of a convolution or matrix product into its bias.
 absl::StatusOr<Graph> FuseBiases(const Graph& graph);
 // Moves any other sum into the convolution or matrix product that gives one of its addends.
 absl::StatusOr<Graph> FuseResiduals(const Graph& graph);
 // Moves an activation function into the operator before it.
 absl::StatusOr<Graph> FuseActivations(const Graph& graph);
+// Moves the quantization or saturating cast of s32 sums into the layer that gives them.
+absl::StatusOr<Graph> FuseRequantizations(const Graph& graph);
+// Makes one Expression of elementwise nodes that only feed one another.
+absl::StatusOr<Graph> FuseElementwise(const Graph& graph);
 // Makes a product with a constant matrix one 2-D product over all rows, with weights of [n, k].
 absl::StatusOr<Graph> FlattenWeightProducts(const Graph& graph);
 // Makes each channels-first convolution a channels-last one between permutations, which become
