@@ -12,11 +12,13 @@ using enum DataType;
 namespace {
 
 // The normal distribution's integral up to x, at half the cost of erf. The polynomial is a minimax
-// fit to log2 of the tail beyond |x|: the tail is then within 5.4 * 2^-24, and falls to 0.
+// fit to log2 of the tail beyond |x|: the tail is then within 4 * 2^-24, and falls to 0. Far out it
+// keeps GELU within the relative tolerance of ONNX's tests.
 Tile NormalDistribution(KernelWriter& w, const Tile& x) {
   const Tile distance = w.Let("distance", Abs(x));
-  Tile power = -0.000520442321;
-  for (const double coefficient : {0.00739743421, -0.0525611192, -0.459254742, -1.15109134, -1.0}) {
+  Tile power = -1e-6;
+  for (const double coefficient : {3.78521254e-05, -0.000750389532, 0.00793665089, -0.0531224981,
+                                   -0.459008068, -1.15112543, -1.0}) {
     power = MultiplyAdd(power, distance, coefficient);
   }
   const Tile tail = w.Let("tail", w.lowering().Exp2(w, power));
