@@ -130,8 +130,11 @@ absl::StatusOr<Model> Model::Load(const Context& context, const std::string& pat
                                   const ModelOptions& options) {
   if (options.cached_plans < 1)
     return InvalidArgument("cached_plans is ", options.cached_plans, ", but must be at least 1");
-  TESSERA_ASSIGN_OR_RETURN(onnx::Model source, onnx::ReadModel(path));
-  TESSERA_RETURN_IF_ERROR(onnx::CheckSupported(source));
+  TESSERA_ASSIGN_OR_RETURN(onnx::Model source, onnx::ReadModel(path, onnx::CheckSupported));
+  const std::set<std::string> type_only = onnx::TypeOnlyInputs(source);
+  for (onnx::Port& port : source.inputs) {
+    if (type_only.contains(port.name)) port.shape.reset();
+  }
   std::set<std::string> deciding = onnx::DecidingInputs(source);
   Model model;
   model.state_ =

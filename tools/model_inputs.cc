@@ -103,8 +103,8 @@ absl::Status CheckOneModel(const CommonFlags& common) {
 absl::StatusOr<HostTensors> MakeInputs(const std::string& path, const ModelFlags& flags,
                                        const DeviceInfo& device, uint64_t seed,
                                        const std::string& json) {
-  TESSERA_ASSIGN_OR_RETURN(const graph::onnx::Model model, graph::onnx::ReadModel(path));
-  TESSERA_RETURN_IF_ERROR(graph::onnx::CheckSupported(model));
+  TESSERA_ASSIGN_OR_RETURN(const graph::onnx::Model model,
+                           graph::onnx::ReadModel(path, graph::onnx::CheckSupported));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
                            MatchInputs(flags.inputs, model.inputs));
   if (!json.empty() &&

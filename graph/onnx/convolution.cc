@@ -42,11 +42,15 @@ ValueId ApplyAtAnyRank(Translation& t, const Operator& op, ValueIds inputs, cons
   for (const char* slot : {"src", "weights"}) {
     const TensorInfo info = t.Info(inputs[slot]);
     if (!t.ok()) return {};
-    inputs[slot] = t.Reshaped(inputs[slot], {info.dim(0), info.dim(1), 1, info.dim(2)});
+    // A reshape takes only one scale.
+    const ValueId plain = t.WithQuantization(inputs[slot], {});
+    inputs[slot] = t.WithQuantization(t.Reshaped(plain, {info.dim(0), info.dim(1), 1, info.dim(2)}),
+                                      info.quantization);
   }
   const ValueId result = t.Apply(op, inputs, dst);
   const Dims shape = t.Info(result).shape;
-  return t.ok() ? t.Reshaped(result, {shape[0], shape[1], shape[3]}) : result;
+  return t.ok() ? t.Reshaped(t.WithQuantization(result, {}), {shape[0], shape[1], shape[3]})
+                : result;
 }
 
 Operator ConvolutionFor(const Window& window, int64_t groups, const Dims& weights) {

@@ -40,16 +40,32 @@ Translator UnaryOf(One function, Parameter alpha = {}, Parameter beta = {}) {
   }};
 }
 
-void TranslateGelu(Translation& t) {
-  TranslateUnary(t,
-                 {ChoiceOf(t, "approximate", {"none", "tanh"}) == 0 ? One::kGelu : One::kGeluTanh});
+ValueId Gelu(Translation& t, ValueId src) {
+  return Mapped(t, ChoiceOf(t, "approximate", {"none", "tanh"}) == 0 ? One::kGelu : One::kGeluTanh,
+                src);
 }
 
-void TranslateSwish(Translation& t) {
+ValueId Swish(Translation& t, ValueId src) {
   const float alpha = t.Real("alpha", 1);
-  if (alpha == 1) return TranslateUnary(t, {One::kSwish});
-  const ValueId gate = Mapped(t, One::kLogistic, Scaled(t, t.Input(0), alpha));
-  t.SetOutput(0, t.Combine(Two::kMultiply, t.Input(0), gate));
+  if (alpha == 1) return Mapped(t, One::kSwish, src);
+  return t.Combine(Two::kMultiply, src, Mapped(t, One::kLogistic, Scaled(t, src, alpha)));
+}
+
+using Gate = ValueId (*)(Translation&, ValueId);
+
+Translator ActivationOf(Gate gate) {
+  return {[gate](Translation& t) { t.SetOutput(0, gate(t, FloatInput(t, 0))); }};
+}
+
+// gate(a) * b, rounded once.
+Translator GatedUnitOf(Gate gate) {
+  return {[gate](Translation& t) {
+    const ValueId a = FloatInput(t, 0);
+    RequireShape(t, 1, t.Info(a).shape);
+    const ValueId product =
+        t.Combine(Two::kMultiply, gate(t, t.Cast(a, kF32)), t.Cast(FloatInput(t, 1), kF32));
+    t.SetOutput(0, t.Cast(product, t.Info(a).dtype));
+  }};
 }
 
 // Gives `b` trailing axes, so that its first meets `axis` of a tensor of `rank`.
@@ -98,8 +114,23 @@ void TranslateMean(Translation& t) {
                         t.Scalar(t.Info(sum).dtype, static_cast<double>(t.node().inputs.size()))));
 }
 
+// The remainder with b's sign, which a zero has too.
+ValueId FloatModulo(Translation& t, ValueId a, ValueId b) {
+  const ValueId zero = ScalarLike(t, a, 0);
+  const auto is_negative = [&](ValueId x) {
+    return t.Apply(Relation{Relation::Function::kLess}, {{"a", x}, {"b", zero}});
+  };
+  const ValueId rest = t.Combine(Two::kFmod, a, b);
+  const ValueId downwards = is_negative(b);
+  const ValueId opposed = t.Combine(Two::kXor, is_negative(rest), downwards);
+  return Selected(t, Equals(t, rest, zero), Selected(t, downwards, ScalarLike(t, a, -0.0), zero),
+                  Selected(t, opposed, t.Combine(Two::kAdd, rest, b), rest));
+}
+
 void TranslateMod(Translation& t) {
-  TranslatePair(t, Binary{t.Integer("fmod", 0) != 0 ? Two::kFmod : Two::kModulo});
+  if (t.Integer("fmod", 0) != 0) return TranslatePair(t, Binary{Two::kFmod});
+  if (!IsFloat(t.Info(t.Input(0)).dtype)) return TranslatePair(t, Binary{Two::kModulo});
+  t.SetOutput(0, FloatModulo(t, t.Input(0), t.Input(1)));
 }
 
 void TranslateBitShift(Translation& t) {
@@ -251,8 +282,10 @@ void AddElementwiseTranslators(Translators& all) {
   all["Selu"] = UnaryOf(One::kSelu, {"alpha", 1.67326319f}, {"gamma", 1.05070102f});
   all["Shrink"] = UnaryOf(One::kShrink, {"lambd", 0.5f}, {"bias", 0});
   all["ThresholdedRelu"] = UnaryOf(One::kThresholdedRelu, {"alpha", 1});
-  all["Gelu"] = {TranslateGelu};
-  all["Swish"] = {TranslateSwish};
+  all["Gelu"] = ActivationOf(Gelu);
+  all["Swish"] = ActivationOf(Swish);
+  all["GeGLU"] = GatedUnitOf(Gelu);
+  all["SwiGLU"] = GatedUnitOf(Swish);
   all["Clip"] = {TranslateClip};
   all["PRelu"] = {TranslatePRelu};
 

@@ -28,6 +28,20 @@ TEST(ElementwiseTranslation, OldAndNewOpsets) {
   Expect({"Gelu", {}, {F({}, {1})}, F({}, {0.841345})});
   Expect({"Gelu", {{"approximate", "tanh"}}, {F({}, {1})}, F({}, {0.841192})});
   Expect({"Swish", {{"alpha", 2.f}}, {F({}, {1})}, F({}, {0.880797}), 24});
+  Expect({"SwiGLU", {{"alpha", 2.f}}, {F({}, {1}), F({}, {2})}, F({}, {1.761594}), 28});
+  Expect({"GeGLU", {}, {F({}, {1}), F({}, {2})}, F({}, {1.682689}), 29});
+  Expect({"Mod",
+          {},
+          {F({4}, {5.5, -5.5, 5.5, -4}), F({4}, {2, 2, -2, 2})},
+          F({4}, {1.5, .5, -.5, 0}),
+          28});
+  Expect({"Gemm", {{"transA", 1}}, {F({2}, {1, 10}), square}, F({2}, {31, 42}), 29});
+  Expect({"Gemm", {{"transA", 1}}, {F({1, 2, 1}, {1, 10}), square}, F({1, 1, 2}, {31, 42}), 29});
+  Expect({"MeanVarianceNormalization",
+          {{"axes", Dims{0}}, {"epsilon", 2.f}},
+          {F({2}, {1, 5})},
+          F({2}, {-.5, .5}),
+          29});
   Expect({"BitwiseXor", {}, {List({6, -1}), List({3})}, List({5, -4})});
   Expect({"Pow", {}, {List({3, 10}), F({2}, {20, .5})}, List({3486784401, 3})});
   Expect({"Pow", {}, {F({2}, {-3, 4}), List({2})}, F({2}, {9, 16})});

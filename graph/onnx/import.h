@@ -19,6 +19,9 @@ absl::Status CheckSupported(const Model& model);
 // on.
 std::set<std::string> DecidingInputs(const Model& model);
 
+// The inputs of which nodes read nothing but the type, so that their shapes mean nothing.
+std::set<std::string> TypeOnlyInputs(const Model& model);
+
 struct ImportOptions {
   bool f16 = false;  // Computes f32 tensors in f16. The inputs and outputs keep their types.
 };

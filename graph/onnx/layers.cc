@@ -16,7 +16,15 @@ void TranslateGemm(Translation& t) {
              .transpose_b = t.Integer("transB", 0) != 0};
   const float beta = t.Real("beta", 1);
   t.Integer("broadcast", 0);  // Before opset 7, it only permits what the shapes say.
-  if (!RequireRank(t, 0, 2, 2) || !RequireRank(t, 1, 2, 2)) return;
+  const bool any_rank = t.opset() >= 29;
+  if (!RequireRank(t, 0, any_rank ? 1 : 2, any_rank ? kMaxRank : 2) || !RequireRank(t, 1, 2, 2))
+    return;
+  const Dims given = t.Info(inputs["a"]).shape;
+  const bool vector = given.size() == 1;
+  if (vector) {
+    inputs["a"] = t.Reshaped(inputs["a"], {1, given[0]});
+    op.transpose_a = false;
+  }
   if (t.HasInput(2) && beta != 0) {
     const int64_t columns = t.Info(inputs["b"]).dim(op.transpose_b ? 0 : 1);
     const Dims addend = t.Info(t.Input(2)).shape;
@@ -27,7 +35,8 @@ void TranslateGemm(Translation& t) {
       op.beta = beta;
     }
   }
-  t.SetOutput(0, t.Apply(op, inputs, t.Info(inputs["a"])));
+  const ValueId result = t.Apply(op, inputs, t.Info(inputs["a"]));
+  t.SetOutput(0, vector ? t.Reshaped(result, {t.Info(result).elements()}) : result);
 }
 
 void TranslateMatMul(Translation& t) {

@@ -205,5 +205,54 @@ TEST(LayerTranslation, SurvivesInputsOfAnyRank) {
   }
 }
 
+TEST(QuantizedTranslation, ConvolvesALineWithAScaleForEachChannel) {
+  const HostTensor one = Of(DataType::kS8, {}, {1});
+  Expect({"QLinearConv",
+          {},
+          {Of(DataType::kS8, {1, 1, 2}, {3, 5}), F({}, {1}), one,
+           Of(DataType::kS8, {2, 1, 1}, {2, 4}), F({2}, {1, 2}), one, F({}, {2}), one},
+          Of(DataType::kS8, {1, 2, 2}, {2, 3, 7, 13})});
+}
+
+TEST(QuantizedTranslation, GivesZerosAScaleOfOne) {
+  const Model model = {.opset = 11,
+                       .outputs = {{"scale"}},
+                       .initializers = {{"x", std::make_shared<HostTensor>(Zeros({2}))}},
+                       .nodes = {{"", "DynamicQuantizeLinear", {"x"}, {"y", "scale"}}}};
+  const Graph graph = Import(model, {}, {}, reference::Run).value();
+  EXPECT_EQ(Evaluate(graph, graph.outputs().at("scale"), reference::Run).value().Get(0), 1);
+}
+
+TEST(QuantizedTranslation, OperatorsOfOnnxRuntimesQuantizer) {
+  const auto bytes = [](const Dims& shape, const std::vector<double>& values) {
+    return Of(DataType::kS8, shape, values);
+  };
+  const HostTensor x = bytes({1, 2}, {3, -7});  // 1 and -4.
+  const HostTensor half = F({}, {0.5});
+  const HostTensor one = bytes({}, {1});
+  Expect({"com.microsoft.QLinearAdd",
+          {},
+          {x, half, one, x, half, std::nullopt, half},
+          bytes({1, 2}, {5, -15})});
+  Expect({"com.microsoft.QLinearConcat",
+          {{"axis", 0}},
+          {F({}, {1}), one, x, half, one, x, F({}, {2}), one},
+          bytes({2, 2}, {2, -3, 5, -15})});
+  Example gemm = {"com.microsoft.QGemm",
+                  {{"transB", 1}, {"alpha", 2.f}},
+                  {x, half, one, bytes({2, 2}, {1, 0, 1, 1}), F({2}, {1, 2}), bytes({2}, {0, 0}),
+                   Of(DataType::kS32, {2}, {4, 1})},
+                  F({1, 2}, {6, -10})};
+  Expect(gemm);
+  gemm.inputs.insert(gemm.inputs.end(), {half, one});
+  gemm.result = bytes({1, 2}, {13, -19});
+  Expect(gemm);
+  ExpectError(absl::StatusCode::kUnimplemented, "channels_last",
+              {"com.microsoft.QLinearGlobalAveragePool",
+               {{"channels_last", 1}},
+               {bytes({1, 1, 2}, {1, 2}), half, one, half, one},
+               x});
+}
+
 }  // namespace
 }  // namespace tessera::graph::onnx

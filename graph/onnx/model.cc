@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/onnx/qlinear_forms.h"
 #include "graph/onnx/tensor_proto.h"
 
 namespace tessera::graph::onnx {
@@ -54,8 +55,10 @@ absl::Status ReadPort(const ::onnx::ValueInfoProto& proto, Port& port) {
   port.shape.emplace();
   Dims least;
   for (const auto& dim : type.shape().dim()) {
-    port.shape->push_back({dim.has_dim_value() ? dim.dim_value() : -1, dim.dim_param()});
-    least.push_back(dim.has_dim_value() ? dim.dim_value() : 1);
+    // Some exporters write -1 for a size that is not known.
+    const int64_t size = dim.has_dim_value() ? dim.dim_value() : -1;
+    port.shape->push_back({size, dim.dim_param()});
+    least.push_back(size == -1 ? 1 : size);
   }
   return CheckShape(least);
 }
@@ -188,13 +191,19 @@ absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model&
   return absl::OkStatus();
 }
 
-absl::Status Read(const std::string& path, Model& model) {
+absl::Status Read(const std::string& path, const NodeCheck& check_nodes, Model& model) {
   ModelProto proto;
   TESSERA_RETURN_IF_ERROR(ParseFile(path, "model", proto));
   if (proto.graph().output().empty())
     return InvalidArgument("it is not an ONNX model: it has no graph with outputs");
   TESSERA_ASSIGN_OR_RETURN(model.opset, ReadOpset(proto));
   GraphProto& graph = *proto.mutable_graph();
+  for (const NodeProto& node : graph.node()) {
+    TESSERA_ASSIGN_OR_RETURN(model.nodes.emplace_back(), ReadNode(node, path));
+    AddNestedTypes(node, model.nested_types);
+  }
+  ExpandQLinearForms(model);
+  if (check_nodes) TESSERA_RETURN_IF_ERROR(check_nodes(model));
   TESSERA_RETURN_IF_ERROR(ReadInitializers(graph, path, model));
   for (const auto& port : graph.input()) {
     if (model.initializers.contains(port.name())) continue;
@@ -204,10 +213,6 @@ absl::Status Read(const std::string& path, Model& model) {
   for (const auto& port : graph.output()) {
     TESSERA_RETURN_IF_ERROR(
         WithContext("output " + Quote(port.name()), ReadPort(port, model.outputs.emplace_back())));
-  }
-  for (const NodeProto& node : graph.node()) {
-    TESSERA_ASSIGN_OR_RETURN(model.nodes.emplace_back(), ReadNode(node, path));
-    AddNestedTypes(node, model.nested_types);
   }
   return SortNodes(model);
 }
@@ -220,9 +225,9 @@ std::string Describe(const Node& node) {
       Quote(node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name));
 }
 
-absl::StatusOr<Model> ReadModel(const std::string& path) {
+absl::StatusOr<Model> ReadModel(const std::string& path, const NodeCheck& check_nodes) {
   Model model;
-  TESSERA_RETURN_IF_ERROR(WithContext(path, Read(path, model)));
+  TESSERA_RETURN_IF_ERROR(WithContext(path, Read(path, check_nodes, model)));
   return model;
 }
 

@@ -19,7 +19,7 @@
 namespace tessera::graph::onnx {
 
 inline constexpr int64_t kOldestOpset = 6;
-inline constexpr int64_t kNewestOpset = 27;
+inline constexpr int64_t kNewestOpset = 29;
 
 // A status stands for one that Tessera has no form for, such as a subgraph, and says so.
 using Attribute =
@@ -62,7 +62,9 @@ absl::StatusOr<DataType> DataTypeOf(int64_t code);
 
 // InvalidArgument for a file that is no sound model. Unimplemented for one that holds what Tessera
 // has no form for, such as strings, f64 ports, sequences or an opset outside the range above.
-absl::StatusOr<Model> ReadModel(const std::string& path);
+// `check_nodes` sees the model once it has its nodes, before any weight or port can be refused.
+using NodeCheck = std::function<absl::Status(const Model&)>;
+absl::StatusOr<Model> ReadModel(const std::string& path, const NodeCheck& check_nodes = nullptr);
 
 // A TensorProto file.
 absl::StatusOr<HostTensor> ReadTensor(const std::string& path);

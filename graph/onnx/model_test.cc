@@ -166,6 +166,19 @@ TEST_F(OnnxModel, ReadsExternalDataOnlyWithinItsFolderAndFile) {
   ExpectRefused("not a file");
 }
 
+TEST_F(OnnxModel, FollowsLinksToDataThatLiesBesideTheLinkedModel) {
+  StoreExternally("data");
+  WriteFile(folder_ / "data", "\1\2");
+  ExpectWeights(1, 2);
+  const fs::path links = folder_ / "links";
+  fs::create_directory(links);
+  fs::create_symlink("../data", links / "data");
+  fs::copy_file(folder_ / "model.onnx", links / "copy.onnx");
+  fs::create_symlink("../model.onnx", links / "link.onnx");
+  EXPECT_EQ(ReadModel(links / "link.onnx").status(), absl::OkStatus());
+  EXPECT_THAT(ReadModel(links / "copy.onnx").status().ToString(), HasSubstr("outside"));
+}
+
 TEST_F(OnnxModel, SortsNodesAndRefusesUnsoundGraphs) {
   graph_.mutable_node(0)->set_input(0, "later");
   ExpectRefused("reads 'later', which is never defined");
@@ -175,6 +188,27 @@ TEST_F(OnnxModel, SortsNodesAndRefusesUnsoundGraphs) {
   ExpectRefused("cycle");
   node.set_output(0, "x");
   ExpectRefused("'x' is defined twice");
+}
+
+TEST_F(OnnxModel, TakesADeclaredSizeOfMinusOneAsUnknown) {
+  auto& dim =
+      *graph_.mutable_input(0)->mutable_type()->mutable_tensor_type()->mutable_shape()->add_dim();
+  dim.set_dim_value(-1);
+  const absl::StatusOr<Model> model = Read();
+  ASSERT_TRUE(model.ok()) << model.status();
+  EXPECT_THAT(model->inputs[0].shape,
+              testing::Optional(ElementsAre(testing::Field(&Dimension::size, -1))));
+  dim.set_dim_value(-2);
+  ExpectRefused("negative dimension");
+}
+
+TEST_F(OnnxModel, FindsInputsThatGiveOnlyAType) {
+  Declare(*graph_.add_input(), "like");
+  AddNode(graph_, "CastLike", {"w", "like"}, "first");
+  AddNode(graph_, "CastLike", {"w", "x"}, "second");
+  const absl::StatusOr<Model> model = Read();
+  ASSERT_TRUE(model.ok()) << model.status();
+  EXPECT_THAT(TypeOnlyInputs(*model), ElementsAre("like"));
 }
 
 TEST_F(OnnxModel, RefusesUnknownOpsets) {
@@ -192,6 +226,10 @@ TEST_F(OnnxModel, ListsAllUnsupportedOperators) {
   AddNode(graph_, "Relu", {"x"}, "c").set_domain("custom");
   EXPECT_EQ(CheckSupported(Read().value()),
             Unimplemented("unsupported operators: Inner, Loop, custom.Relu"));
+  weights_.set_data_type(TensorProto::STRING);
+  ExpectRefused("string", kUnimplemented);
+  EXPECT_THAT(ReadModel(folder_ / "model.onnx", CheckSupported).status().ToString(),
+              HasSubstr("Inner, Loop, custom.Relu"));
 }
 
 TEST_F(OnnxModel, FindsDecidingInputs) {

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "graph/onnx/import.h"
+#include "graph/onnx/qlinear_forms.h"
 #include "gtest/gtest.h"
 #include "reference/reference.h"
 
@@ -40,6 +41,7 @@ inline absl::StatusOr<HostTensor> Compute(const Example& example) {
     if (input) model.initializers[node.inputs.back()] = std::make_shared<HostTensor>(*input);
   }
   model.nodes = {node};
+  ExpandQLinearForms(model);
   TESSERA_ASSIGN_OR_RETURN(const Graph graph, Import(model, {}, {}, reference::Run));
   return Evaluate(graph, graph.outputs().at("result"), reference::Run);
 }

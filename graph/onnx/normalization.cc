@@ -117,8 +117,21 @@ void TranslateMeanVarianceNorm(Translation& t) {
   const ValueId src = FloatInput(t, 0);
   Dims axes = t.HasAttribute("axes") ? t.Integers("axes") : Dims{0, 2, 3};
   if (axes.empty()) axes = AxesBetween(0, t.Info(src).rank());
-  // ONNX adds 1e-9 to the deviation, and so this adds its square to the variance.
-  t.SetOutput(0, t.Apply(LayerNorm{.axes = axes, .epsilon = 1e-18f}, {{"src", src}}));
+  // ONNX adds epsilon to the deviation. The default is so small that its square may be added to the
+  // variance.
+  constexpr float kDefault = 1e-9f;
+  const float epsilon = t.Real("epsilon", kDefault);
+  if (epsilon == kDefault)
+    return t.SetOutput(
+        0, t.Apply(LayerNorm{.axes = axes, .epsilon = kDefault * kDefault}, {{"src", src}}));
+  using enum Binary::Function;
+  const auto mean = [&](ValueId x) { return Reduced(t, Reduce::Function::kMean, x, axes, true); };
+  const ValueId wide = t.Cast(src, kF32);
+  const ValueId centred = t.Combine(kSubtract, wide, mean(wide));
+  const ValueId deviation =
+      Mapped(t, Unary::Function::kSqrt, mean(Mapped(t, Unary::Function::kSquare, centred)));
+  const ValueId divisor = t.Combine(kAdd, deviation, t.Scalar(kF32, epsilon));
+  t.SetOutput(0, t.Cast(t.Combine(kDivide, centred, divisor), t.Info(src).dtype));
 }
 
 // A set of zeros stays as it is.

@@ -122,7 +122,8 @@ void TranslateDynamicQuantize(Translation& t) {
   const ValueId zero = t.Scalar(kF32, 0);
   const ValueId least = t.Combine(kMin, Reduced(t, Reduce::Function::kMin, src), zero);
   const ValueId most = t.Combine(kMax, Reduced(t, Reduce::Function::kMax, src), zero);
-  const ValueId scale = t.Combine(kDivide, t.Combine(kSubtract, most, least), t.Scalar(kF32, 255));
+  const ValueId step = t.Combine(kDivide, t.Combine(kSubtract, most, least), t.Scalar(kF32, 255));
+  const ValueId scale = Selected(t, Equals(t, step, zero), t.Scalar(kF32, 1), step);
   const auto steps = [&](ValueId real) {
     return Mapped(t, Unary::Function::kRound, t.Combine(kDivide, real, scale));
   };

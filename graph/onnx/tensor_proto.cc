@@ -38,7 +38,8 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {"uint32", kU32},    {"uint64", kU64}, {"complex64"},      {"complex128"},
     {"bfloat16", kBF16}, {"float8e4m3fn"}, {"float8e4m3fnuz"}, {"float8e5m2"},
     {"float8e5m2fnuz"},  {"uint4"},        {"int4"},           {"float4e2m1"},
-    {"float8e8m0"},      {"uint2"},        {"int2"},
+    {"float8e8m0"},      {"uint2"},        {"int2"},           {"float6e2m3"},
+    {"float6e3m2"},
 });
 
 absl::Status CheckLength(int64_t found, int64_t needed, absl::string_view unit, const Dims& shape) {
@@ -71,7 +72,13 @@ absl::StatusOr<fs::path> ExternalPath(const std::string& location, const fs::pat
   const fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
   fs::path path = error ? fs::path() : fs::canonical(folder / relative, error);
   if (error) return InvalidArgument("its external data ", Quote(location), ": ", error.message());
-  if (std::ranges::mismatch(folder, path).in1 != folder.end()) return outside();
+  const auto within = [&](const fs::path& top) {
+    return std::ranges::mismatch(top, path).in1 == top.end();
+  };
+  if (within(folder)) return path;
+  // Download caches keep a model and its data in one folder, and link to both from another.
+  const fs::path model = fs::canonical(file, error);
+  if (error || !within(model.parent_path())) return outside();
   return path;
 }
 
