@@ -5,11 +5,13 @@
 #include <memory>
 #include <numbers>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "cl/runtime/testing.h"
 #include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/expression.h"
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
 #include "core/ops/normalization.h"
@@ -59,16 +61,26 @@ class Forms : public testing::Test, public TestGraph {
     return whole;
   }
 
+  static std::string LayerName(const Operator& op) {
+    const auto* unary = op.As<Unary>();
+    return unary == nullptr ? op.name()
+                            : Unary::FunctionNames()[static_cast<size_t>(unary->function)];
+  }
+
+  // An expression counts as its steps.
   static Names Layers(const Graph& graph) {
     Names names;
     for (const Node& node : graph.nodes()) {
       if (node.op.As<Permute>() != nullptr || node.op.As<Reshape>() != nullptr ||
           node.op.As<Relabel>() != nullptr)
         continue;
-      const auto* unary = node.op.As<Unary>();
-      names.push_back(unary == nullptr
-                          ? node.op.name()
-                          : Unary::FunctionNames()[static_cast<size_t>(unary->function)]);
+      const auto* expression = node.op.As<Expression>();
+      if (expression == nullptr) {
+        names.push_back(LayerName(node.op));
+        continue;
+      }
+      for (const Expression::Step& step : Must(expression->Parse(graph.InfosOf(node.inputs))))
+        names.push_back(std::visit(&LayerName, step.function));
     }
     return names;
   }
@@ -306,6 +318,18 @@ class QuantizedLayers : public Forms {
     return Apply(Conv2d{.layout = kNchw, .pad = {1, 1, 1, 1}},
                  {{"src", Activations({1, 3, 4, 4})}, {"weights", weights}, {"bias", bias}});
   }
+  // Of the first operand of each convolution and matrix product.
+  std::vector<DataType> FactorTypes(ValueId result) const {
+    const Graph optimized = Must(DropDeadNodes(Must(RecognizeQuantizedLayers(Giving(result)))));
+    std::vector<DataType> types;
+    for (const Node& node : optimized.nodes()) {
+      if (node.op.As<Conv2d>() != nullptr)
+        types.push_back(optimized.value(node.inputs.at("src")).info.dtype);
+      if (node.op.As<MatMul>() != nullptr || node.op.As<QuantizedGemm>() != nullptr)
+        types.push_back(optimized.value(node.inputs.at("a")).info.dtype);
+    }
+    return types;
+  }
   ValueId Quantized(ValueId real, float scale = 2) {
     TensorInfo dst(kU8, {});
     dst.quantization = {{scale}, 100};
@@ -335,13 +359,59 @@ TEST_F(QuantizedLayers, SumsAndPools) {
   const ValueId x = Activations({1, 3, 4, 4});
   const ValueId sum = Sum(x, Real(Input(TensorInfo(kU8, {3, 4, 4}), 0, 255), {{0.5f}, 99}));
   EXPECT_THAT(Optimized(Quantized(sum)), ElementsAre("binary"));
-  EXPECT_THAT(Optimized(Quantized(Relu(sum))), ElementsAre("binary", "relu"));
+  EXPECT_THAT(Optimized(Quantized(Relu(sum))),
+              ElementsAre("dequantize", "dequantize", "binary", "quantize", "dequantize", "relu",
+                          "quantize"));
   EXPECT_THAT(Optimized(Quantized(sum), {{"x", x}}), ElementsAre("dequantize", "binary"));
   for (const Pool& pool : {Pool{.layout = kNchw, .kernel = {3, 3}, .pad = {1}},
                            Pool{.function = Pool::Function::kAverage, .layout = kNchw}})
     EXPECT_THAT(Optimized(Quantized(Apply(pool, x), 0.125f)), ElementsAre("pool"));
   EXPECT_THAT(Optimized(Quantized(Apply(Reduce{Reduce::Function::kMean, {2, 3}}, x), 0.125f)),
               ElementsAre("reduce"));
+}
+
+TEST_F(QuantizedLayers, SeeThroughReshapesAndPermutations) {
+  const ValueId line = Apply(Conv2d{.layout = kNchw},
+                             {{"src", Apply(Reshape{{1, 2, 1, 5}}, Activations({1, 2, 5}))},
+                              {"weights", Apply(Reshape{{3, 2, 1, 2}}, Weights({3, 2, 2}, 0))},
+                              {"bias", Bias()}});
+  EXPECT_THAT(Optimized(Quantized(Relu(Apply(Reshape{{1, 3, 4}}, line)))), ElementsAre("conv2d"));
+  // As the importer orders the weights of two groups, which then share their three scales.
+  const ValueId grouped =
+      Apply(Permute{{0, 2, 1, 3}}, Apply(Reshape{{2, 2, 3, 4}}, Weights({4, 3, 2, 2}, 1)));
+  const ValueId spread = Apply(
+      TransposedConv2d{.layout = kNchw, .stride = {2, 2}, .groups = 2},
+      {{"src", Activations({1, 4, 3, 3})}, {"weights", Apply(Reshape{{6, 2, 2, 2}}, grouped)}});
+  EXPECT_THAT(Optimized(Quantized(spread)), ElementsAre("transposed_conv2d"));
+  const ValueId columns = Apply(Permute{{1, 0}}, Weights({3, 5}, 0));
+  EXPECT_THAT(Optimized(Quantized(Apply(Permute{{1, 0}}, Product(Activations({4, 5}), columns)))),
+              ElementsAre("quantized_gemm"));
+}
+
+TEST_F(QuantizedLayers, CancelAroundAReshape) {
+  const ValueId flat =
+      Apply(Reshape{{6}}, Real(Input(TensorInfo(kU8, {2, 3}), 0, 255), {{2}, 100}));
+  EXPECT_THAT(Optimized(Quantized(flat)), ElementsAre());
+  EXPECT_THAT(Optimized(Quantized(flat, 3)), ElementsAre("quantize"));
+}
+
+TEST_F(QuantizedLayers, KeepExactSumsWhereFloatsMustFollow) {
+  const ValueId weights = Weights({3, 3, 2, 2}, 0);
+  for (const ValueId result :
+       {Convolution(weights, Bias()), Quantized(Convolution(weights, Constant({3}))),
+        Quantized(Convolution(weights, Parameters(kS32, {3}, {0.5f}))),
+        Sum(Product(Activations({4, 5}), Weights({5, 3}, 1)), Constant({3}))}) {
+    EXPECT_THAT(Optimized(result), Not(testing::IsEmpty()));
+    EXPECT_THAT(FactorTypes(result), ElementsAre(kU8));
+  }
+}
+
+TEST_F(QuantizedLayers, StayInFloatsIfIntegersWouldDiffer) {
+  const ValueId mixed = Apply(Reshape{{2, 3}}, Weights({3, 2}, 0));
+  EXPECT_THAT(FactorTypes(Quantized(Product(Activations({4, 2}), mixed))), ElementsAre(kF32));
+  const int64_t depth = 1 << 17;  // 135 * 128 of these pass 2^31.
+  EXPECT_THAT(FactorTypes(Quantized(Product(Activations({1, depth}), Weights({depth, 3}, 1)))),
+              ElementsAre(kF32));
 }
 
 TEST_F(QuantizedLayers, LeaveNearMisses) {
