@@ -61,6 +61,7 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const std:
                                          const HostTensors& inputs, const BenchFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(path));
   TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
+  PrintStepWarnings(*executable);
   const double seconds = flags.samples > 0 ? 0 : flags.seconds.value_or(1);
   TESSERA_RETURN_IF_ERROR(Sample(*executable, 2, seconds / 5).status());  // The warm-up.
   TESSERA_ASSIGN_OR_RETURN(

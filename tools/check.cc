@@ -31,6 +31,13 @@ using Path = std::filesystem::path;
 struct Tolerance {
   double relative = 1e-3;
   double absolute = 1e-7;
+  // It allows bf16 at least two of its steps: see assert_similar_outputs in
+  // onnx/backend/test/runner. The specification does not say how Cast rounds to bf16.
+  double least_for_bf16 = 0x1p-6;
+
+  double RelativeFor(DataType type) const {
+    return type == DataType::kBF16 ? std::max(relative, least_for_bf16) : relative;
+  }
 };
 
 bool Exists(const Path& path) {
@@ -108,7 +115,8 @@ bool Matches(const HostTensor& actual, const HostTensor& expected, int64_t index
   const double got = actual.Get(index);
   const double want = expected.Get(index);
   if (!std::isfinite(want)) return got == want || (std::isnan(got) && std::isnan(want));
-  return std::abs(got - want) <= tolerance.absolute + tolerance.relative * std::abs(want);
+  return std::abs(got - want) <=
+         tolerance.absolute + tolerance.RelativeFor(expected.dtype()) * std::abs(want);
 }
 
 absl::Status Compare(const HostTensor& actual, const HostTensor& expected,
@@ -146,8 +154,8 @@ absl::Status CheckTest(const ModelSession& session, const Path& test, const Chec
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Path> sets, Subdirectories(test, "test_data_set_"));
   if (sets.empty()) return InvalidArgument("it has no test_data_set_N directory");
   TESSERA_ASSIGN_OR_RETURN(const Tolerance own, ReadTolerance(test));
-  const Tolerance tolerance = {flags.rtol.value_or(own.relative),
-                               flags.atol.value_or(own.absolute)};
+  const Tolerance tolerance = {flags.rtol.value_or(own.relative), flags.atol.value_or(own.absolute),
+                               flags.rtol.value_or(own.least_for_bf16)};
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(test / "model.onnx"));
   absl::Status skip;  // It must not hide a later set's failure.
   for (const Path& set : sets) {

@@ -102,6 +102,8 @@ absl::StatusOr<ExitStatus> RunModelBench(const CommonFlags& common, ModelFlags m
                                          const BenchFlags& flags);
 absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const ModelFlags& model_flags,
                                            const ConformFlags& flags);
+absl::StatusOr<ExitStatus> RunModelTune(CommonFlags common, const ModelFlags& model_flags,
+                                        const TuneFlags& flags);
 absl::StatusOr<ExitStatus> RunCheck(const CommonFlags& common, const ModelFlags& model,
                                     const CheckFlags& flags);
 

@@ -142,7 +142,8 @@ void AddCheckFlags(CLI::App& app, CheckFlags& flags) {
   app.add_option("DIR", flags.directories, "An ONNX test directory, or a directory of them")
       ->required();
   app.add_option("--shard", flags.shard, "Part I of N of the tests, from 0")->type_name("I/N");
-  app.add_option("--rtol", flags.rtol, "By default that of data.json, or 1e-3")
+  app.add_option("--rtol", flags.rtol,
+                 "By default that of data.json, or 1e-3; at least 2^-6 for bf16")
       ->check(CLI::NonNegativeNumber);
   app.add_option("--atol", flags.atol, "By default that of data.json, or 1e-7")
       ->check(CLI::NonNegativeNumber);
@@ -173,6 +174,13 @@ absl::StatusOr<ExitStatus> RunEitherBench(const CommonFlags& common, const Model
   if (NamesModel(common)) return RunModelBench(common, model, flags);
   TESSERA_RETURN_IF_ERROR(RefuseModelFlags(model));
   return RunBench(common, flags);
+}
+
+absl::StatusOr<ExitStatus> RunEitherTune(const CommonFlags& common, const ModelFlags& model,
+                                         const TuneFlags& flags) {
+  if (NamesModel(common)) return RunModelTune(common, model, flags);
+  TESSERA_RETURN_IF_ERROR(RefuseModelFlags(model));
+  return RunTune(common, flags);
 }
 
 ExitStatus Main(int argc, char** argv) {
@@ -218,8 +226,11 @@ ExitStatus Main(int argc, char** argv) {
   AddVariantFlags(bench_app, common);
   AddBenchFlags(bench_app, bench);
   AddOptionalModelFlags(bench_app, model);
-  AddTuneFlags(add("tune", "Search for faster variants", [&] { return RunTune(common, tune); }),
-               common, tune);
+  CLI::App& tune_app = add("tune", "Search for faster variants of cases, or of MODEL.onnx's steps",
+                           [&] { return RunEitherTune(common, model, tune); });
+  AddTuneFlags(tune_app, common, tune);
+  AddOptionalModelFlags(tune_app, model);
+  AddF16Flag(tune_app, model);
   CLI::App& run_app =
       add("run", "Run an ONNX model", [&] { return RunModel(common, model, run_flags); });
   AddInputFlag(run_app, model);

@@ -1,5 +1,6 @@
 // The subcommands that work on ONNX models.
 
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -63,6 +64,23 @@ TEST_F(ModelCommandTest, RunReadsTheProtosThatItWritesAndSparesItsInputs) {
               HasSubstr("z_2.npy"));
   ExpectNpy("z_2.npy", {2049, -6, 5});
   EXPECT_EQ(Read("z.npy"), Read("y.npy"));
+}
+
+// OpenCL's own division need not be, and models round quotients.
+TEST_F(ModelCommandTest, DivisionIsCorrectlyRounded) {
+  Copy("node/test_div", "div");
+  HostTensor x(DataType::kF32, {3, 4, 5});
+  HostTensor y = x;
+  HostTensor z = x;
+  for (int i = 0; i < x.elements(); ++i) {
+    y.Set(i, std::pow(-1.7, i - 30));
+    x.Set(i, y.Get(i) * (i - 20.5));
+    z.Set(i, x.Get(i) / y.Get(i));
+  }
+  Write("x.npy", FormatNpy(x));
+  Write("y.npy", FormatNpy(y));
+  Run("run div/model.onnx --input x=x.npy --input y=y.npy --output-dir .");
+  EXPECT_EQ(Read("z.npy"), FormatNpy(z));
 }
 
 TEST_F(ModelCommandTest, RunProfilesTracesAndDraws) {
@@ -159,6 +177,36 @@ TEST_F(ModelCommandTest, BenchRefusesBadInput) {
   EXPECT_THAT(Refusal("bench sub/model.onnx --all-variants"), HasSubstr("are for cases"));
   EXPECT_THAT(Refusal("bench sub/model.onnx --json sub/model.onnx"), HasSubstr("overwrite"));
   EXPECT_THAT(Refusal("bench 'gemm a=2x2 b=2x2' --dim n=2"), HasSubstr("need a model"));
+}
+
+TEST_F(ModelCommandTest, TuneWritesEntriesThatTheModelsStepsFind) {
+  Run("bench --no-verify --samples 1 --runs 1 --json key.json binary function=subtract a=3 b=3");
+  const nlohmann::json key = nlohmann::json::parse(Read("key.json")).at(0);
+  const auto write_entry = [&](const std::string& variant) {
+    const nlohmann::json entry = {{"device", key["device"]}, {"driver", key["driver"]},
+                                  {"problem", key["case"]},  {"variant", variant},
+                                  {"median_us", 1},          {"heuristic_us", 2}};
+    Write("t", absl::StrCat("{\"tessera_tuning\":1}\n", entry.dump()));
+  };
+  const std::string run = absl::StrCat(kRunSub, "--tuning t --profile");
+  write_entry("elementwise:width=2");
+  EXPECT_THAT(Run(run), HasSubstr("variant=elementwise:width=2"));
+  write_entry("retired");
+  Run(run);
+  EXPECT_THAT(Read("stderr"), HasSubstr("passed over the tuned variant retired"));
+  EXPECT_THAT(Run("tune sub/model.onnx --budget 0 --tuning t"), HasSubstr("0 of 1 cases improved"));
+  Run(run);
+  EXPECT_THAT(Read("stderr"), testing::Not(HasSubstr("passed over")));
+
+  EXPECT_THAT(Refusal("tune sub/model.onnx --dtype f16"), HasSubstr("takes --f16"));
+  EXPECT_THAT(Refusal("tune sub/model.onnx --tuning x.npy"), HasSubstr("not a tuning file"));
+  EXPECT_THAT(Refusal("tune gemm a=2x2 b=2x2 --f16"), HasSubstr("need a model"));
+}
+
+TEST_F(ModelCommandTest, CheckGivesBf16TheToleranceOfOnnxUnlessToldOtherwise) {
+  Copy("node/test_cast_FLOAT_to_BFLOAT16", "truncated");
+  Run("check truncated");
+  EXPECT_THAT(Run("check truncated --rtol 1e-3", 1), HasSubstr("5 of 12 elements differ"));
 }
 
 TEST_F(ModelCommandTest, CheckCountsPassesFailuresAndSkips) {

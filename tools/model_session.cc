@@ -1,11 +1,13 @@
 #include "tools/model_session.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/status.h"
+#include "tools/console.h"
 #include "tools/files.h"
 #include "tools/session.h"
 
@@ -72,6 +74,15 @@ absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files) {
     inputs[port.name] = *std::move(tensor);
   }
   return inputs;
+}
+
+void PrintStepWarnings(const graph::Executable& executable) {
+  std::set<std::string> seen;
+  for (const auto& step : executable.steps()) {
+    for (const std::string& warning : step.plan.warnings()) {
+      if (seen.insert(warning).second) PrintWarnings({warning});
+    }
+  }
 }
 
 std::string TypeAndShape(const HostTensor& tensor) {

@@ -42,6 +42,9 @@ absl::StatusOr<std::vector<InputFile>> MatchInputs(const std::vector<std::string
                                                    const std::vector<graph::onnx::Port>& ports);
 absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files);
 
+// Those of planning, such as a tuning entry that was passed over. Each is printed once.
+void PrintStepWarnings(const graph::Executable& executable);
+
 // "f32 2x3".
 std::string TypeAndShape(const HostTensor& tensor);
 

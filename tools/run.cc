@@ -85,6 +85,7 @@ absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const ModelFlags&
   TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
   TESSERA_RETURN_IF_ERROR(WriteOutputs(model, outputs, flags, keep));
   TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
+  PrintStepWarnings(*executable);
   TESSERA_RETURN_IF_ERROR(Inspect(*executable, flags));
   return ExitStatus::kSuccess;
 }

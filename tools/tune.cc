@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@
 #include "tools/cases.h"
 #include "tools/commands.h"
 #include "tools/console.h"
+#include "tools/model_inputs.h"
+#include "tools/model_session.h"
 #include "tools/session.h"
 
 namespace tessera {
@@ -54,27 +57,22 @@ void PrintResult(const std::string& label, const TuneResult& result) {
                         entry.median_us, FormatVariant(entry.variant)));
 }
 
-}  // namespace
+std::string OutputPath(const CommonFlags& common) {
+  return common.tuning.empty() ? "tessera.tuning" : common.tuning;
+}
 
-absl::StatusOr<ExitStatus> RunTune(const CommonFlags& common, const TuneFlags& flags) {
-  const std::string path = common.tuning.empty() ? "tessera.tuning" : common.tuning;
-  if (!flags.merge.empty()) {
-    if (!common.cases.empty()) return InvalidArgument("--merge takes no cases");
-    return Merge(flags.merge, path);
-  }
-  TESSERA_ASSIGN_OR_RETURN(const CaseList list, ReadCases(common.cases));
-  TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
+absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<NamedCase>& cases,
+                                     const std::string& path, const TuneFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(const TuningTable before, LoadOutput(path));
-  PrintUnsupported(list);
-  if (list.cases.empty()) return InvalidArgument("nothing to tune");
+  if (cases.empty()) return InvalidArgument("nothing to tune");
   // Now, so that a wrong path does not cost a search.
   TESSERA_RETURN_IF_ERROR(TuningTable().Save(path));
 
   const absl::Time start = absl::Now();
-  size_t remaining = list.cases.size();
+  size_t remaining = cases.size();
   int improved = 0;
   bool mismatched = false;
-  for (const NamedCase& c : list.cases) {
+  for (const NamedCase& c : cases) {
     const Problem& problem = c.value.problem;
     const std::string label = absl::StrCat(c.name, " (", NameOf(OperandType(problem)), ")");
     TuneOptions options = {
@@ -101,8 +99,52 @@ absl::StatusOr<ExitStatus> RunTune(const CommonFlags& common, const TuneFlags& f
     improved += result.improved ? 1 : 0;
     mismatched |= !result.mismatches.empty();
   }
-  Print(absl::StrCat(improved, " of ", list.cases.size(), " cases improved; use --tuning ", path));
+  Print(absl::StrCat(improved, " of ", cases.size(), " cases improved; use --tuning ", path));
   return mismatched ? ExitStatus::kMismatch : ExitStatus::kSuccess;
+}
+
+// One step for each key, as layers repeat.
+absl::StatusOr<std::vector<NamedCase>> StepsOf(const ModelSession& session, const std::string& path,
+                                               const ModelFlags& flags) {
+  const DeviceInfo& device = session.context().info();
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, MakeInputs(path, flags, device, /*seed=*/1));
+  TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(path));
+  TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
+  std::vector<NamedCase> cases;
+  std::set<std::string> keys;
+  for (const auto& step : executable->steps()) {
+    const Problem& problem = step.plan.problem();
+    if (keys.insert(TuningEntry::For(device, problem, {}).problem).second)
+      cases.push_back({absl::StrCat(step.name, ", ", problem.op().name()), {problem}});
+  }
+  return cases;
+}
+
+}  // namespace
+
+absl::StatusOr<ExitStatus> RunTune(const CommonFlags& common, const TuneFlags& flags) {
+  if (!flags.merge.empty()) {
+    if (!common.cases.empty()) return InvalidArgument("--merge takes no cases");
+    return Merge(flags.merge, OutputPath(common));
+  }
+  TESSERA_ASSIGN_OR_RETURN(const CaseList list, ReadCases(common.cases));
+  TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
+  PrintUnsupported(list);
+  return TuneCases(context, list.cases, OutputPath(common), flags);
+}
+
+absl::StatusOr<ExitStatus> RunModelTune(CommonFlags common, const ModelFlags& model_flags,
+                                        const TuneFlags& flags) {
+  TESSERA_RETURN_IF_ERROR(CheckOneModel(common));
+  if (!flags.merge.empty()) return InvalidArgument("--merge takes no model");
+  if (!common.cases.dtypes.empty())
+    return InvalidArgument("--dtype is for cases; a model takes --f16");
+  const std::string path = OutputPath(common);
+  common.tuning.clear();  // It need not exist yet, and has no bearing on the steps.
+  TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common, model_flags));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> steps,
+                           StepsOf(session, common.cases.words.front(), model_flags));
+  return TuneCases(session.context(), steps, path, flags);
 }
 
 }  // namespace tessera

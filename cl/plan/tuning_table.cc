@@ -4,9 +4,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <system_error>
 #include <utility>
 
@@ -28,6 +30,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kVersion = 1;
 constexpr const char* kVersionKey = "tessera_tuning";
 constexpr uintmax_t kMaxFileBytes = uintmax_t{64} << 20;
+constexpr int64_t kCacheLineBytes = 128;
 
 std::string LineOf(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
@@ -49,7 +52,7 @@ bool LooksCanonical(absl::string_view line) {
   int index = 0;
   for (const absl::string_view word : absl::StrSplit(line, ' ')) {
     if (word.empty() || absl::StrContains(word, '=') != (index++ > 0) ||
-        word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_=,.+-") != word.npos) {
+        word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_=,.+-():;") != word.npos) {
       return false;
     }
   }
@@ -83,10 +86,29 @@ absl::StatusOr<TuningEntry> ParseEntry(const Json& json) {
   return entry;
 }
 
+// The problem's line, without what cannot change which variant is fastest.
+std::string KeyLineOf(const Problem& problem) {
+  TensorInfos tensors = problem.tensors();
+  for (auto& [slot, info] : tensors) {
+    const int64_t aligned = kCacheLineBytes / SizeOf(info.dtype);
+    info.offset = std::gcd(info.offset, aligned) % aligned;
+    if (info.dense()) info.strides = TensorInfo(info.dtype, info.shape).strides;
+    if (info.rank() <= 1) info.constant = false;  // Only matrices are packed.
+    info.quantization.scales = Quantization().scales;
+  }
+  const absl::StatusOr<Problem> plain = Problem::Create(problem.op(), std::move(tensors));
+  return FormatProblem(plain.ok() ? *plain : problem);
+}
+
+// Earlier files are keyed on the problem's own line.
+std::array<std::string, 2> LinesToFind(const Problem& problem) {
+  return {KeyLineOf(problem), FormatProblem(problem)};
+}
+
 }  // namespace
 
 TuningEntry TuningEntry::For(const DeviceInfo& device, const Problem& problem, Variant variant) {
-  return {device.name, device.driver_version, FormatProblem(problem), std::move(variant)};
+  return {device.name, device.driver_version, KeyLineOf(problem), std::move(variant)};
 }
 
 absl::StatusOr<TuningTable> TuningTable::Parse(absl::string_view text) {
@@ -183,16 +205,20 @@ void TuningTable::Merge(const TuningTable& other) {
 }
 
 const TuningEntry* TuningTable::Find(const DeviceInfo& device, const Problem& problem) const {
-  const auto found = entries_.find({device.name, FormatProblem(problem), device.driver_version});
-  return found != entries_.end() ? &found->second : nullptr;
+  for (const std::string& line : LinesToFind(problem)) {
+    const auto found = entries_.find({device.name, line, device.driver_version});
+    if (found != entries_.end()) return &found->second;
+  }
+  return nullptr;
 }
 
 const TuningEntry* TuningTable::FindStale(const DeviceInfo& device, const Problem& problem) const {
-  const std::string line = FormatProblem(problem);
-  for (auto it = entries_.lower_bound({device.name, line, ""}); it != entries_.end(); ++it) {
-    const TuningEntry& entry = it->second;
-    if (entry.device != device.name || entry.problem != line) break;
-    if (entry.driver != device.driver_version) return &entry;
+  for (const std::string& line : LinesToFind(problem)) {
+    for (auto it = entries_.lower_bound({device.name, line, ""}); it != entries_.end(); ++it) {
+      const TuningEntry& entry = it->second;
+      if (entry.device != device.name || entry.problem != line) break;
+      if (entry.driver != device.driver_version) return &entry;
+    }
   }
   return nullptr;
 }

@@ -1,4 +1,6 @@
 // The best known variants, keyed by device, driver and problem, and the file that holds them.
+// Problems that differ only in what cannot change the ranking, such as an aligned offset, share a
+// key.
 //
 // The file is UTF-8 with one JSON object on each line: {"tessera_tuning":1}, which gives the
 // version, and then the entries. So a damaged line costs only its own entry, and files can be
@@ -26,7 +28,7 @@ struct TuningEntry {
 
   std::string device;
   std::string driver;
-  std::string problem;  // FormatProblem's line.
+  std::string problem;  // A case line.
   Variant variant;
   double median_us = 0;
   double heuristic_us = 0;  // Of the heuristic's choice, in the same search.

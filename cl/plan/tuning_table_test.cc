@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "cl/plan/testing.h"
 #include "cl/runtime/files.h"
+#include "core/ops/case_line.h"
 
 namespace tessera {
 namespace {
@@ -39,6 +40,31 @@ TEST(TuningTable, KeysOnDeviceDriverAndProblem) {
   EXPECT_EQ(table.Find(updated, SextupleProblem()), nullptr);
   EXPECT_NE(table.FindStale(updated, SextupleProblem()), nullptr);
   EXPECT_EQ(table.FindStale(updated, SextupleProblem({1, 3})), nullptr);
+}
+
+Problem ProblemAt(int64_t offset, const Dims& shape = {2, 3}, bool constant = false) {
+  TensorInfo x = F32(shape);
+  x.offset = offset;
+  x.constant = constant;
+  return Must(Problem::Create(Sextuple(), {{"x", x}}));
+}
+
+TEST(TuningTable, KeysOnlyOnWhatCanChangeTheRanking) {
+  const auto key = [](const Problem& problem) {
+    return TuningEntry::For(Named("a"), problem, {}).problem;
+  };
+  EXPECT_NE(TableFor("a").Find(Named("a"), ProblemAt(4096 + 32)), nullptr);
+  EXPECT_EQ(key(ProblemAt(6)), key(ProblemAt(1002)));
+  EXPECT_NE(key(ProblemAt(6)), key(ProblemAt(7)));
+  EXPECT_NE(key(ProblemAt(0, {2, 3}, true)), key(ProblemAt(0)));
+  EXPECT_EQ(key(ProblemAt(0, {3}, true)), key(ProblemAt(0, {3})));
+}
+
+TEST(TuningTable, FindsEntriesThatAreKeyedOnAnExactOffset) {
+  TuningTable table;
+  table.Set({"a", "1.0", FormatProblem(ProblemAt(4096)), {"direct"}});
+  EXPECT_NE(table.Find(Named("a"), ProblemAt(4096)), nullptr);
+  EXPECT_NE(table.FindStale({.name = "a", .driver_version = "2.0"}, ProblemAt(4096)), nullptr);
 }
 
 TEST(TuningTable, ReadsFilesAsEditorsSaveAndJoinThem) {
