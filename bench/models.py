@@ -23,6 +23,7 @@ from typing import Any
 
 import networks
 import numpy
+import tessera_flags
 import torch
 import torch_peers
 
@@ -76,7 +77,7 @@ class Tessera:
         if not data.exists():
             numpy.save(data, networks.random_input(row.network, row.batch).numpy())
         command = [
-            str(self.program.absolute()),
+            str(self.program),
             subcommand,
             str(self.model(row.network)),
             f"--input=x={data}",
@@ -230,9 +231,7 @@ def _table_line(result: Result) -> str:
 
 
 def _parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[Row]]:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = tessera_flags.parser(__doc__)
     rows = {row.name: row for row in _ROWS}
     parser.add_argument(
         "--rows", default=",".join(rows), metavar="NAME,...", help="of:\n" + "\n".join(rows)
@@ -243,18 +242,10 @@ def _parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[Row]]:
     parser.add_argument(
         "--timeout", type=float, default=600, help="seconds for each Tessera process"
     )
-    parser.add_argument("--device", help="as for tessera")
-    parser.add_argument(
-        "--tessera",
-        type=Path,
-        default=Path(__file__).resolve().parent.parent / "bazel-bin/tools/tessera",
-    )
     options = parser.parse_args(argv)
     names = dict.fromkeys(options.rows.split(","))
     if unknown := [name for name in names if name not in rows]:
         parser.error(f"--rows: {unknown[0]!r} is none of {', '.join(rows)}")
-    if not options.tessera.is_file():
-        parser.error(f"{options.tessera} is missing: build //tools:tessera, or give --tessera")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no directory {options.json.parent}")
     return options, [rows[name] for name in names]

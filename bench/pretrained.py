@@ -4,7 +4,6 @@
 Needs: pip install torch timm transformers onnxscript onnxruntime scikit-image
 """
 
-import argparse
 import os
 import shutil
 import subprocess
@@ -19,6 +18,7 @@ import numpy
 import onnxruntime
 import PIL.Image
 import skimage.data
+import tessera_flags
 import timm
 import torch
 from onnxruntime import quantization
@@ -156,27 +156,17 @@ def _check(name: str, folder: Path, command: list[str]) -> bool:
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = tessera_flags.parser(__doc__)
     parser.add_argument(
         "models", nargs="*", metavar="MODEL", help=f"by default all: {', '.join(_MODELS)}"
     )
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="leave the models and their inputs here"
     )
-    parser.add_argument("--device", help="as for tessera")
-    parser.add_argument(
-        "--tessera",
-        type=Path,
-        default=Path(__file__).resolve().parent.parent / "bazel-bin/tools/tessera",
-    )
     options = parser.parse_args(argv)
     if unknown := [name for name in options.models if name not in _MODELS]:
         parser.error(f"{unknown[0]!r} is none of {', '.join(_MODELS)}")
-    if not options.tessera.is_file():
-        parser.error(f"{options.tessera} is missing: build //tools:tessera, or give --tessera")
-    command = [str(options.tessera.absolute()), "run"]
+    command = [str(options.tessera), "run"]
     command += [f"--device={options.device}"] if options.device else []
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))  # Where `bazel run` was typed.
 
