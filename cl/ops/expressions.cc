@@ -12,11 +12,13 @@ using enum DataType;
 namespace {
 
 // The normal distribution's integral up to x, at half the cost of erf. The polynomial is a minimax
-// fit to log2 of the tail beyond |x|: the tail is then within 5.4 * 2^-24, and falls to 0.
+// fit to log2 of the tail beyond |x|: the tail is then within 4 * 2^-24, and falls to 0. Far out it
+// keeps GELU within the relative tolerance of ONNX's tests.
 Tile NormalDistribution(KernelWriter& w, const Tile& x) {
   const Tile distance = w.Let("distance", Abs(x));
-  Tile power = -0.000520442321;
-  for (const double coefficient : {0.00739743421, -0.0525611192, -0.459254742, -1.15109134, -1.0}) {
+  Tile power = -1e-6;
+  for (const double coefficient : {3.78521254e-05, -0.000750389532, 0.00793665089, -0.0531224981,
+                                   -0.459008068, -1.15112543, -1.0}) {
     power = MultiplyAdd(power, distance, coefficient);
   }
   const Tile tail = w.Let("tail", w.lowering().Exp2(w, power));
@@ -26,8 +28,9 @@ Tile NormalDistribution(KernelWriter& w, const Tile& x) {
 }  // namespace
 
 // Select, where Min and Max would do, because those drop a NaN.
-Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x) {
-  const auto alpha = [&] { return w.Scalar("activation_alpha", kF32, double{activation.alpha}); };
+Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x,
+              const std::string& prefix) {
+  const auto alpha = [&] { return w.Scalar(prefix + "alpha", kF32, double{activation.alpha}); };
   switch (activation.kind) {
     case Activation::Kind::kIdentity:
       return x;
@@ -35,7 +38,7 @@ Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x) {
       return Select(x < 0.0, 0.0, x);
     case Activation::Kind::kClamp: {
       const Tile low = alpha();
-      const Tile high = w.Scalar("activation_beta", kF32, double{activation.beta});
+      const Tile high = w.Scalar(prefix + "beta", kF32, double{activation.beta});
       return Select(x < low, low, Select(x > high, high, x));
     }
     case Activation::Kind::kLeakyRelu:
