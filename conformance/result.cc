@@ -29,7 +29,7 @@ std::string Blame(std::span<const Result> results) {
 
 Summary Summary::Of(std::span<const Result> results) {
   Summary summary;
-  for (const Result& result : results) summary.Add(result.outcome);
+  for (const Result& result : results) summary.Add(result);
   return summary;
 }
 
@@ -37,6 +37,13 @@ void Summary::Add(Outcome outcome) {
   passed += outcome == Outcome::kPassed;
   failed += outcome == Outcome::kFailed;
   skipped += outcome == Outcome::kSkipped;
+}
+
+void Summary::Add(const Result& result) {
+  Add(result.outcome);
+  if (result.known_failure.empty()) return;
+  known_failures += result.outcome == Outcome::kFailed;
+  unexpected_passes += result.outcome == Outcome::kPassed;
 }
 
 std::string Summary::Line() const {

@@ -18,6 +18,15 @@ enum class Outcome { kPassed, kFailed, kSkipped };
 
 absl::string_view NameOf(Outcome outcome);  // "passed", "failed", "skipped".
 
+// The kind of a failure.
+enum class Cause {
+  kUnfit,  // The case proves nothing: it is vacuous, or its variant was refused.
+  kWrong,  // Wrong values, a stray access, or bits that do not repeat.
+  kError,  // The driver or the library returned an error.
+  kCrash,
+  kHang,
+};
+
 // Where an output is wrong. The output is seen as a matrix whose columns are its innermost
 // dimension, and each cell covers a block of that matrix.
 struct HeatMap {
@@ -52,12 +61,15 @@ struct Result {
   std::optional<double> relative_error;  // Of a model's output: the difference's norm over its own.
   // The reason that a list of known failures gives for this case. If it passed, that is unexpected.
   std::string known_failure;
-  std::string shrunk_line;  // Of a failure: the smallest case found that fails too.
-  std::string saved_in;     // Of a failure: its tensors and kernels, from the report's folder.
+  std::string shrunk_line;      // Of a failure: the smallest case found that fails too.
+  std::string saved_in;         // Of a failure: its tensors and kernels, from the report's folder.
+  Cause cause = Cause::kError;  // Of a failure. Reports do not keep it.
 };
 
 // Something that a sweep is meant to reach, such as a variant or an option's value.
 struct Goal {
+  bool reached() const { return passed + failed > 0; }
+
   std::string op;
   std::string what;
   int64_t passed = 0;  // The cases that reached it and passed.
@@ -73,14 +85,17 @@ std::string Blame(std::span<const Result> results);
 struct Summary {
   static Summary Of(std::span<const Result> results);
   void Add(Outcome outcome);
+  void Add(const Result& result);  // Also counts what a list of known failures said.
 
-  // A run in which nothing passed proves nothing, so it is not a success.
-  bool success() const { return failed == 0 && passed > 0; }
+  // A run in which nothing was checked proves nothing, so it is not a success.
+  bool success() const { return failed == known_failures && passed + failed > 0; }
   std::string Line() const;  // "N passed, N failed, N skipped".
 
   int64_t passed = 0;
   int64_t failed = 0;
   int64_t skipped = 0;
+  int64_t known_failures = 0;     // Among the failed.
+  int64_t unexpected_passes = 0;  // Among the passed.
 };
 
 }  // namespace tessera::conformance
