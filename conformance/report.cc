@@ -1,98 +1,95 @@
 #include "conformance/report.h"
 
-#include <cerrno>
-#include <cstring>
+#include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <system_error>
-#include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "cl/runtime/files.h"
+#include "conformance/report_column.h"
+#include "conformance/report_files.h"
+#include "conformance/report_json.h"
+#include "conformance/report_junit.h"
 #include "conformance/report_page.h"
 #include "core/status.h"
-#include "nlohmann/json.hpp"
-#include "third_party/versions.h"
+#include "xxhash.h"
 
 namespace tessera::conformance {
 namespace {
 
-using Json = nlohmann::ordered_json;
+namespace fs = std::filesystem;
 
-constexpr int kFormatVersion = 1;
+absl::Status CreateDirectory(const fs::path& directory) {
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (!error) return absl::OkStatus();
+  return InvalidArgument("cannot create the directory ", directory.string(), ": ", error.message());
+}
 
-Json ToJson(const HeatMap& map) {
-  std::vector<int64_t> checked;
-  std::vector<int64_t> wrong;
-  for (const HeatMap::Cell& cell : map.cells) {
-    checked.push_back(cell.checked);
-    wrong.push_back(cell.wrong);
+// The plain files under `saved_in`, named from there. A report may come from anybody, so a folder
+// that leads out of the report's directory holds none.
+std::vector<std::string> SavedFiles(const fs::path& directory, const std::string& saved_in) {
+  std::error_code error;
+  const fs::path folder = fs::canonical(directory / saved_in, error);
+  const fs::path inside = folder.lexically_relative(fs::canonical(directory, error));
+  if (inside.empty() || inside == "." || inside != fs::path(saved_in).lexically_normal() ||
+      *inside.begin() == "..")
+    return {};
+  std::vector<std::string> files;
+  for (fs::recursive_directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    if (fs::is_regular_file(entry->symlink_status(error)))
+      files.push_back(entry->path().lexically_relative(folder));
   }
-  return {{"rows", map.rows},
-          {"columns", map.columns},
-          {"block_rows", map.block_rows},
-          {"block_columns", map.block_columns},
-          {"checked", checked},
-          {"wrong", wrong}};
+  std::ranges::sort(files);
+  return files;
 }
 
-Json ToJson(const Result& result, uint64_t seed) {
-  Json json = {{"case", result.line},
-               {"op", result.op},
-               {"dtype", result.dtype},
-               {"family", result.family},
-               {"outcome", std::string(NameOf(result.outcome))},
-               {"element_share", result.element_share},
-               {"rms_share", result.rms_share},
-               {"seconds", result.seconds}};
-  if (!result.name.empty()) json["name"] = result.name;
-  if (!result.message.empty()) json["message"] = result.message;
-  if (result.relative_error) json["relative_error"] = *result.relative_error;
-  if (result.outcome == Outcome::kFailed && !result.line.empty())
-    json["repro"] = ReproCommand(result, seed);
-  if (!result.heat_map.cells.empty()) json["heat_map"] = ToJson(result.heat_map);
-  return json;
-}
-
-std::string ReportJson(const Report& report) {
-  const DeviceInfo& device = report.device;
-  const Summary summary = Summary::Of(report.results);
-  Json json = {{"tessera_report", kFormatVersion}, {"seed", report.seed}};
-  if (!report.model.empty()) json["model"] = report.model;
-  json["device"] = {{"name", device.name},
-                    {"vendor", device.vendor},
-                    {"platform", device.platform},
-                    {"version", device.version},
-                    {"driver", device.driver_version},
-                    {"target", std::string(NameOf(device.target))}};
-  for (const DependencyVersion& dependency : DependencyVersions()) {
-    json["dependencies"][dependency.name] = dependency.version;
-  }
-  json["summary"] = {
-      {"passed", summary.passed}, {"failed", summary.failed}, {"skipped", summary.skipped}};
-  Json& results = json["results"] = Json::array();
-  for (const Result& result : report.results) results.push_back(ToJson(result, report.seed));
-  // A driver's log need not be UTF-8.
-  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
-}
-
-absl::Status WriteFile(const std::filesystem::path& path, const std::string& text) {
-  std::ofstream file(path, std::ios::binary);
-  file << text;
-  file.close();
-  if (!file) return InvalidArgument("cannot write ", path.string(), ": ", std::strerror(errno));
-  return absl::OkStatus();
+absl::Status CopyFile(const fs::path& from, const fs::path& to) {
+  TESSERA_RETURN_IF_ERROR(CreateDirectory(to.parent_path()));
+  std::error_code error;
+  if (fs::equivalent(from, to, error)) return absl::OkStatus();
+  // An earlier copy of a read-only file could not be overwritten.
+  fs::remove(to, error);
+  if (fs::copy_file(from, to, error)) return absl::OkStatus();
+  return InvalidArgument("cannot copy ", from.string(), " to ", to.string(), ": ", error.message());
 }
 
 }  // namespace
 
-absl::Status WriteReport(const Report& report, const std::string& directory) {
-  const std::filesystem::path path(directory);
-  std::error_code error;
-  std::filesystem::create_directories(path, error);
-  if (error) {
-    return InvalidArgument("cannot create the directory ", directory, ": ", error.message());
+absl::StatusOr<int64_t> CopySavedFiles(Report& run, const std::string& directory) {
+  const fs::path source = fs::path(run.path).replace_filename(".");
+  // The same case can fail on two devices, so each column has a folder.
+  const std::string key = ColumnKey(run);
+  const fs::path column_folder =
+      absl::StrCat("failures/", absl::Hex(XXH32(key.data(), key.size(), 0), absl::kZeroPad8));
+  int64_t absent = 0;
+  for (Result& result : run.results) {
+    if (result.saved_in.empty()) continue;
+    const std::vector<std::string> files = SavedFiles(source, result.saved_in);
+    const fs::path folder = column_folder / fs::path(result.saved_in).lexically_normal().filename();
+    for (const std::string& file : files)
+      TESSERA_RETURN_IF_ERROR(CopyFile(source / result.saved_in / file, directory / folder / file));
+    absent += files.empty();
+    result.saved_in = files.empty() ? "" : folder.string();
   }
-  TESSERA_RETURN_IF_ERROR(WriteFile(path / "report.json", ReportJson(report)));
-  return WriteFile(path / "index.html", ReportPage(report));
+  return absent;
+}
+
+absl::Status WriteColumns(std::span<const Column> columns, const std::string& directory) {
+  const fs::path path(directory);
+  TESSERA_RETURN_IF_ERROR(CreateDirectory(path));
+  TESSERA_RETURN_IF_ERROR(
+      ReplaceFile(path / "report.json", ReportJson(columns), /*durable=*/false));
+  TESSERA_RETURN_IF_ERROR(ReplaceFile(path / "junit.xml", ReportJunit(columns), /*durable=*/false));
+  const auto saved_files = [&](const std::string& saved_in) { return SavedFiles(path, saved_in); };
+  return ReplaceFile(path / "index.html", ReportPage(columns, saved_files), /*durable=*/false);
+}
+
+absl::Status WriteReport(const Report& report, const std::string& directory) {
+  const Column column = Column::Of(report);
+  return WriteColumns({&column, 1}, directory);
 }
 
 }  // namespace tessera::conformance

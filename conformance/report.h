@@ -1,4 +1,5 @@
-// A sweep's results as files: report.json for programs, and index.html, which needs no other file.
+// A sweep's results as files: report.json for programs, junit.xml for CI servers, and index.html,
+// which needs no other file.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_H_
 #define TESSERA_CONFORMANCE_REPORT_H_
@@ -10,9 +11,11 @@
 #include "absl/status/status.h"
 #include "cl/abi/device_info.h"
 #include "conformance/result.h"
+#include "third_party/versions.h"
 
 namespace tessera::conformance {
 
+// One run on one device.
 struct Report {
   DeviceInfo device;
   uint64_t seed = 0;
@@ -23,9 +26,13 @@ struct Report {
   std::vector<Goal> goals;
   int shard_index = 0;
   int shard_count = 1;
+  int64_t unchecked = 0;  // The cases that an interrupted run did not reach.
+  std::vector<DependencyVersion> dependencies = DependencyVersions();
+  std::string label;  // The user's name for its column in a merged report, if any.
+  std::string path;   // Of the file that it was read from, if any.
 };
 
-// Creates the directory if it is missing, and replaces the two files.
+// Creates the directory if it is missing, and replaces the three files, each in one step.
 absl::Status WriteReport(const Report& report, const std::string& directory);
 
 }  // namespace tessera::conformance

@@ -1,271 +1,201 @@
+// Packs columns into the data that report_page/data.js reads. Lines share most of their words and
+// cells most of their texts, so each is stored once and referred to by its index.
+
 #include "conformance/report_page.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <map>
-#include <set>
+#include <cstdint>
 #include <utility>
-#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "third_party/versions.h"
+#include "absl/strings/str_split.h"
+#include "conformance/json_fields.h"
+#include "conformance/report_rows.h"
+#include "conformance/result_json.h"
+#include "core/math.h"
 
 namespace tessera::conformance {
 namespace {
 
-// These keep the page quick however many cases there are. report.json has them all.
-constexpr size_t kMostFailures = 100;
-constexpr size_t kMostClosest = 10;
+// For each column. These keep the page small when a driver fails everything.
+constexpr int kMostHeatMaps = 1000;
+constexpr size_t kLongestText = 4000;
 
-constexpr char kHead[] = R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Tessera conformance</title><link rel="icon" href="data:,">
-<style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2128; background: #fff;
-       max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
-h2 { margin: 2rem 0 .4rem; }
-p, figure { margin: .4rem 0; }
-code { font-size: 13px; overflow-wrap: anywhere; }
-pre { background: #f3f4f6; padding: .6rem; font-size: 13px; white-space: pre-wrap;
-      overflow-wrap: anywhere; max-height: 14rem; overflow-y: auto; margin: .4rem 0; }
-.scroll { overflow-x: auto; }
-table { border-collapse: collapse; }
-th, td { border: 1px solid #d5d9de; padding: .25rem .6rem; text-align: left; vertical-align: top; }
-th { background: #f3f4f6; font-weight: 600; white-space: nowrap; }
-small, figcaption, .note { color: #505963; font-size: 13px; }
-.verdict { font-size: 1.25rem; font-weight: 600; padding: .6rem 1rem; margin: 1rem 0; }
-.passed { background: #dff3e3; } .failed { background: #fbdcda; } .skipped { background: #fbf1cf; }
-.failure { display: flex; flex-wrap: wrap; gap: 1rem; border-top: 1px solid #d5d9de;
-           padding: .8rem 0; }
-.failure > div { flex: 1 1 24rem; min-width: 0; }
-figure { width: 16rem; }
-svg { width: 16rem; height: 16rem; background: #eceef1; outline: 1px solid #d5d9de; }
-</style></head><body>
-<h1>Tessera conformance</h1>
-)";
+// In the order of STATES in data.js.
+enum State { kAbsent, kPassed, kSkipped, kKnownFailure, kUnexpectedPass, kFailed };
 
-std::string Escape(absl::string_view text) {
-  return absl::StrReplaceAll(
-      text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
+State StateOf(const Result& result) {
+  if (result.outcome == Outcome::kSkipped) return kSkipped;
+  const bool known = !result.known_failure.empty();
+  if (result.outcome == Outcome::kPassed) return known ? kUnexpectedPass : kPassed;
+  return known ? kKnownFailure : kFailed;
 }
 
-std::string Percent(double share) {
-  return std::isfinite(share) ? absl::StrFormat("%.1f%%", 100 * share) : "unbounded";
+// Rounded up, so that no error looks like none and no excess like the bound. -1 is unbounded.
+int64_t Thousandths(double share) {
+  return share < 1e12 ? static_cast<int64_t>(std::ceil(1000 * std::max(share, 0.0))) : -1;
 }
 
-double WorstShare(const Result& result) { return std::max(result.element_share, result.rms_share); }
-
-// The arguments of these three are HTML.
-std::string Row(absl::string_view tag, const std::vector<std::string>& cells) {
-  std::string row = "<tr>";
-  for (const std::string& cell : cells) absl::StrAppend(&row, "<", tag, ">", cell, "</", tag, ">");
-  return row + "</tr>\n";
+Json HeatMapData(const HeatMap& map) {
+  std::string shades;  // 0 is not sampled, 1 right, and 2 to 4 ever more often wrong.
+  for (const HeatMap::Cell& cell : map.cells) {
+    shades +=
+        static_cast<char>(cell.checked == 0 ? '0' : '1' + CeilDiv(3 * cell.wrong, cell.checked));
+  }
+  Json json;
+  json["rows"] = map.rows;
+  json["columns"] = map.columns;
+  json["blockRows"] = map.block_rows;
+  json["blockColumns"] = map.block_columns;
+  json["shades"] = shades;
+  return json;
 }
 
-std::string Table(absl::string_view rows) {
-  return absl::StrCat("<div class=\"scroll\"><table>\n", rows, "</table></div>\n");
-}
-
-std::string Section(absl::string_view title, absl::string_view note, absl::string_view body) {
-  return absl::StrCat("<h2>", title, "</h2>\n<p class=\"note\">", note, "</p>\n", body);
-}
-
-std::string Overview(const Report& report) {
-  const Summary summary = Summary::Of(report.results);
-  const DeviceInfo& device = report.device;
-  const std::string dependencies =
-      absl::StrJoin(DependencyVersions(), ", ", [](std::string* out, const DependencyVersion& d) {
+Json Facts(const Column& column) {
+  const Report& run = column.first();
+  const DeviceInfo& device = run.device;
+  std::vector<std::string> shards;
+  for (const Report* shard : column.runs) {
+    if (shard->shard_count > 1)
+      shards.push_back(absl::StrCat(shard->shard_index, "/", shard->shard_count));
+  }
+  Json facts;
+  facts["Model"] = run.model;
+  facts["Device"] = absl::StrCat(device.name, " (", device.vendor, ")");
+  facts["Driver"] = absl::StrCat(device.platform, " ", device.driver_version, ", ", device.version);
+  facts["Target"] = std::string(NameOf(device.target));
+  facts["Tier"] = run.tier;
+  facts["Shards"] = absl::StrJoin(shards, ", ");
+  facts["Seed"] = absl::StrCat(run.seed);
+  facts["Built with"] =
+      absl::StrJoin(run.dependencies, ", ", [](std::string* out, const DependencyVersion& d) {
         absl::StrAppend(out, d.name, " ", d.version);
       });
-  std::string rows;
-  const auto add = [&](absl::string_view label, absl::string_view text) {
-    absl::StrAppend(&rows, "<tr><th>", label, "</th><td>", Escape(text), "</td></tr>\n");
-  };
-  if (!report.model.empty()) add("Model", report.model);
-  add("Device", absl::StrCat(device.name, " (", device.vendor, ")"));
-  add("Driver", absl::StrCat(device.platform, " ", device.driver_version, ", ", device.version));
-  add("Target", NameOf(device.target));
-  add("Seed", absl::StrCat(report.seed));
-  add("Built with", dependencies);
-  return absl::StrCat("<p class=\"verdict ", summary.success() ? "passed" : "failed", "\">",
-                      summary.Line(), summary.passed == 0 ? ": nothing passed" : "", "</p>\n",
-                      Table(rows));
+  return facts;
 }
 
-struct MatrixCell {
-  std::string Html() const {
-    const int64_t ran = summary.passed + summary.failed;
-    const Outcome outcome = summary.failed > 0 ? Outcome::kFailed
-                            : ran > 0          ? Outcome::kPassed
-                                               : Outcome::kSkipped;
-    std::vector<std::string> notes;
-    if (summary.failed > 0) notes.push_back(absl::StrCat("<b>", summary.failed, " failed</b>"));
-    if (summary.skipped > 0) notes.push_back(absl::StrCat(summary.skipped, " skipped"));
-    if (ran > 0) notes.push_back(Percent(worst));
-    return absl::StrCat("<td class=\"", NameOf(outcome), "\">", summary.passed, "/", ran,
-                        "<br><small>", absl::StrJoin(notes, ", "), "</small></td>");
+class Packer {
+ public:
+  Packer(std::span<const Column> columns, const ListSavedFiles& saved_files)
+      : columns_(columns), saved_files_(saved_files), rows_(AlignRows(columns)) {}
+
+  Json Pack() {
+    Json data;
+    // Growing an ordered object copies its values, so the large ones get their places first.
+    for (const char* key : {"rows", "columns", "kinds", "texts"}) data[key] = nullptr;
+    data["rows"] = PackRows();
+    for (size_t i = 0; i < columns_.size(); ++i) data["columns"].push_back(PackColumn(i));
+    data["kinds"] = kinds_;
+    data["texts"] = std::move(texts_);
+    return data;
   }
 
-  Summary summary;
-  double worst = 0;
-};
+ private:
+  using Kind = std::array<int64_t, 5>;
 
-std::string PassMatrix(const Report& report) {
-  std::set<std::string> families;
-  std::map<std::string, std::map<std::string, MatrixCell>> cells;
-  for (const Result& result : report.results) {
-    if (result.family.empty()) continue;
-    families.insert(result.family);
-    MatrixCell& cell = cells[absl::StrCat(result.op, " ", result.dtype)][result.family];
-    cell.summary.Add(result.outcome);
-    cell.worst = std::max(cell.worst, WorstShare(result));
-  }
-  if (cells.empty()) return "";
-  std::vector<std::string> header = {"Operator"};
-  for (const std::string& family : families) header.push_back(Escape(family));
-  std::string rows = Row("th", header);
-  for (const auto& [label, row] : cells) {
-    absl::StrAppend(&rows, "<tr><th>", Escape(label), "</th>");
-    for (const std::string& family : families) {
-      rows += row.contains(family) ? row.at(family).Html() : "<td></td>";
+  int64_t Text(absl::string_view text) {
+    const auto [found, is_new] = text_indices_.try_emplace(text, texts_.size());
+    if (is_new) {
+      texts_.push_back(
+          text.size() <= kLongestText
+              ? std::string(text)
+              : absl::StrCat(text.substr(0, kLongestText), "... (report.json has the rest)"));
     }
-    rows += "</tr>\n";
+    return found->second;
   }
-  return Section("Pass matrix",
-                 "Cases passed out of those run, by kernel family, and the worst error as a share "
-                 "of its bound.",
-                 Table(rows));
-}
 
-std::string HeatMapFigure(const HeatMap& map) {
-  if (map.cells.empty()) return "";
-  // One path for each shade keeps a map to a few elements.
-  constexpr const char* kShades[] = {"#bfe3c7", "#f4a08c", "#e2553f", "#a3140a"};
-  std::string paths[std::size(kShades)];
-  const int64_t width = map.cells_per_row();
-  for (int64_t i = 0; i < std::ssize(map.cells); ++i) {
-    const HeatMap::Cell& cell = map.cells[i];
-    if (cell.checked == 0) continue;
-    absl::StrAppend(&paths[CeilDiv(3 * cell.wrong, cell.checked)], "M", i % width, " ", i / width,
-                    "h1v1h-1z");
+  int64_t KindOf(const Result& result) {
+    const Kind kind = {StateOf(result), Text(VariantPart(result)), Text(result.family),
+                       Text(result.message), Text(result.known_failure)};
+    const auto [found, is_new] = kind_indices_.try_emplace(kind, kinds_.size());
+    if (is_new) kinds_.push_back(kind);
+    return found->second;
   }
-  std::string figure = absl::StrCat(
-      "<figure><svg role=\"img\" aria-label=\"Where the output is wrong\" viewBox=\"0 0 ", width,
-      " ", std::ssize(map.cells) / width,
-      "\" preserveAspectRatio=\"none\" shape-rendering=\"crispEdges\">");
-  for (size_t shade = 0; shade < std::size(kShades); ++shade) {
-    absl::StrAppend(&figure, "<path fill=\"", kShades[shade], "\" d=\"", paths[shade], "\"/>");
-  }
-  return absl::StrCat(figure, "</svg><figcaption>", map.rows, " rows by ", map.columns,
-                      " columns, in cells of ", map.block_rows, " by ", map.block_columns,
-                      ". Green is right, darker red is more often wrong, grey was not sampled."
-                      "</figcaption></figure>");
-}
 
-std::string Repro(const Report& report, const Result& result) {
-  if (result.line.empty()) return "";
-  return absl::StrCat(
-      "<p>", report.model.empty() ? "To reproduce" : "To check this kernel alone, on random data",
-      ":</p><pre>", Escape(ReproCommand(result, report.seed)), "</pre>");
-}
+  // For each row: its operator, type and name, the number of its problem's words, and those.
+  std::vector<int64_t> PackRows() {
+    std::vector<int64_t> packed;
+    for (const Row& row : rows_) {
+      const Result& result =
+          **std::ranges::find_if(row, [](const Result* cell) { return cell != nullptr; });
+      const std::vector<absl::string_view> words = absl::StrSplit(ProblemPart(result), ' ');
+      packed.insert(packed.end(),
+                    {Text(result.op), Text(result.dtype), Text(result.name), std::ssize(words)});
+      for (const absl::string_view word : words) packed.push_back(Text(word));
+    }
+    return packed;
+  }
 
-std::string Failures(const Report& report) {
-  std::string body;
-  size_t count = 0;
-  for (const Result& result : report.results) {
-    if (result.outcome != Outcome::kFailed || ++count > kMostFailures) continue;
-    absl::StrAppend(&body, "<div class=\"failure\"><div><b>",
-                    Escape(absl::StrCat(result.name, " ", result.op, " ", result.dtype)),
-                    "</b><pre>", Escape(result.message), "</pre>", Repro(report, result), "</div>",
-                    HeatMapFigure(result.heat_map), "</div>\n");
+  // Null for most results.
+  Json Extras(const Result& result, int& heat_maps) const {
+    Json extras;
+    if (!result.shrunk_line.empty()) extras["shrunk"] = result.shrunk_line;
+    if (!result.saved_in.empty()) {
+      extras["folder"] = result.saved_in;
+      extras["files"] = saved_files_(result.saved_in);
+    }
+    if (!result.heat_map.cells.empty())
+      extras["heatMap"] = ++heat_maps <= kMostHeatMaps ? HeatMapData(result.heat_map) : Json();
+    return extras;
   }
-  if (count == 0) return "";
-  return Section("Failures",
-                 count > kMostFailures ? absl::StrCat("The first ", kMostFailures, " of ", count,
-                                                      ". report.json has them all.")
-                                       : "",
-                 body);
-}
 
-std::string CaseTable(const std::vector<const Result*>& results) {
-  std::string rows = Row("th", {"Case", "Outcome", "Worst element", "RMS"});
-  for (const Result* result : results) {
-    const bool ran = result->outcome != Outcome::kSkipped;
-    rows += Row(
-        "td",
-        {absl::StrCat("<b>", Escape(result->name), "</b> <code>", Escape(result->line), "</code>"),
-         std::string(NameOf(result->outcome)), ran ? Percent(result->element_share) : "",
-         ran ? Percent(result->rms_share) : ""});
-  }
-  return Table(rows);
-}
+  Json PackColumn(size_t index) {
+    const Column& column = columns_[index];
+    std::vector<int64_t> cells;  // For each row: its kind, and its two errors.
+    Json extras = Json::array();
+    int heat_maps = 0;
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      const Result* result = rows_[i][index];
+      if (result == nullptr) {
+        cells.insert(cells.end(), {0, 0, 0});
+        continue;
+      }
+      cells.insert(cells.end(), {KindOf(*result), Thousandths(result->element_share),
+                                 Thousandths(result->rms_share)});
+      if (Json more = Extras(*result, heat_maps); !more.is_null()) {
+        more["row"] = i;
+        extras.push_back(std::move(more));
+      }
+    }
+    std::vector<int64_t> goals;
+    for (const Goal& goal : column.goals)
+      goals.insert(goals.end(), {Text(goal.op), Text(goal.what), goal.passed, goal.failed});
 
-std::string NamedCases(const Report& report) {
-  std::vector<const Result*> named;
-  for (const Result& result : report.results) {
-    if (!result.name.empty()) named.push_back(&result);
+    Json json;
+    json["label"] = column.label;
+    json["success"] = column.success();
+    json["counts"] = column.Counts();
+    json["gaps"] = column.gaps;
+    json["blame"] = column.first().model.empty() ? "" : Blame(column.first().results);
+    json["facts"] = Facts(column);
+    json["goals"] = goals;
+    json["extras"] = std::move(extras);
+    json["cells"] = cells;
+    return json;
   }
-  if (named.empty()) return "";
-  return Section("Workloads", "Errors are shares of their bounds.", CaseTable(named));
-}
 
-std::string Layers(const Report& report) {
-  std::string rows = Row("th", {"Step", "Case", "Outcome", "Error"});
-  for (const Result& result : report.results) {
-    const absl::string_view outcome = NameOf(result.outcome);
-    absl::StrAppend(&rows, "<tr><td><b>", Escape(result.name), "</b></td><td><code>",
-                    Escape(result.line.empty() ? result.message : result.line),
-                    "</code></td><td class=\"", outcome, "\">", outcome, "</td><td>",
-                    result.outcome == Outcome::kSkipped ? "" : Percent(result.element_share),
-                    "</td></tr>\n");
-  }
-  return Section("Layer by layer",
-                 "Each step is judged on the inputs that it really read, and each output against "
-                 "the unoptimised graph on the reference. Errors are shares of their bounds.",
-                 Table(rows));
-}
-
-std::string ClosestCases(const Report& report) {
-  std::vector<const Result*> passed;
-  for (const Result& result : report.results) {
-    if (result.outcome == Outcome::kPassed && WorstShare(result) > 0) passed.push_back(&result);
-  }
-  if (passed.empty()) return "";
-  std::ranges::stable_sort(passed, {}, [](const Result* result) { return -WorstShare(*result); });
-  passed.resize(std::min(passed.size(), kMostClosest));
-  return Section("Closest to their bounds",
-                 "The error beyond the output's own rounding, as a share of what the arithmetic "
-                 "allows.",
-                 CaseTable(passed));
-}
-
-std::string Skips(const Report& report) {
-  std::map<std::string, int> counts;
-  for (const Result& result : report.results) {
-    if (result.outcome == Outcome::kSkipped) ++counts[result.message];
-  }
-  if (counts.empty()) return "";
-  std::string rows = Row("th", {"Reason", "Cases"});
-  for (const auto& [reason, count] : counts) {
-    rows += Row("td", {Escape(reason), absl::StrCat(count)});
-  }
-  return Section("Skipped", "", Table(rows));
-}
+  const std::span<const Column> columns_;
+  const ListSavedFiles& saved_files_;
+  const std::vector<Row> rows_;
+  // The first text is empty, and the first kind is that of a case that a column lacks.
+  Json texts_ = Json::array({""});
+  absl::flat_hash_map<absl::string_view, int64_t> text_indices_ = {{"", 0}};
+  std::vector<Kind> kinds_ = {Kind{kAbsent}};
+  absl::flat_hash_map<Kind, int64_t> kind_indices_;
+};
 
 }  // namespace
 
-std::string ReportPage(const Report& report) {
-  if (!report.model.empty()) {
-    return absl::StrCat(kHead, Overview(report), "<p><b>", Escape(Blame(report.results)),
-                        "</b></p>\n", Failures(report), Layers(report), Skips(report),
-                        "</body></html>\n");
-  }
-  return absl::StrCat(kHead, Overview(report), PassMatrix(report), Failures(report),
-                      NamedCases(report), ClosestCases(report), Skips(report), "</body></html>\n");
+std::string ReportPage(std::span<const Column> columns, const ListSavedFiles& saved_files) {
+  // With no "<" in it, no text can end the element that holds the data.
+  const std::string data =
+      absl::StrReplaceAll(FormatJson(Packer(columns, saved_files).Pack()), {{"<", "\\u003c"}});
+  return absl::StrReplaceAll(ReportPageTemplate(), {{"{\"data\": \"goes here\"}", data}});
 }
 
 }  // namespace tessera::conformance

@@ -1,15 +1,24 @@
-// A report as one HTML page, with no scripts and no other files.
+// A report as one HTML page that needs no other file. The scripts in report_page/ draw it.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_PAGE_H_
 #define TESSERA_CONFORMANCE_REPORT_PAGE_H_
 
+#include <functional>
+#include <span>
 #include <string>
+#include <vector>
 
-#include "conformance/report.h"
+#include "conformance/report_column.h"
 
 namespace tessera::conformance {
 
-std::string ReportPage(const Report& report);
+// The files that the page may link to in a result's `saved_in`.
+using ListSavedFiles = std::function<std::vector<std::string>(const std::string& saved_in)>;
+
+std::string ReportPage(std::span<const Column> columns, const ListSavedFiles& saved_files);
+
+// The build joins the files in report_page/ into this, which lacks only the data.
+const char* ReportPageTemplate();
 
 }  // namespace tessera::conformance
 

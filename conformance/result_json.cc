@@ -110,12 +110,8 @@ std::string FormatJson(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
-std::string FormatResult(const Result& result) { return FormatJson(ResultToJson(result)); }
-
-absl::StatusOr<Result> ParseResult(absl::string_view text) {
-  const Json json = Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
-  if (json.is_discarded()) return InvalidArgument("a result is not valid JSON");
-  return ResultFromJson(json);
+std::string ValidUtf8(const std::string& bytes) {
+  return Json::parse(FormatJson(bytes)).get<std::string>();
 }
 
 }  // namespace tessera::conformance

@@ -119,7 +119,7 @@ TEST_F(ModelCommandTest, ConformReportsEachStepAndOutput) {
   EXPECT_EQ(report.at("model"), "sub/model.onnx");
   EXPECT_EQ(report.at("results").at(0).at("op"), "binary");
   EXPECT_EQ(report.at("results").at(1).at("relative_error"), 0);
-  EXPECT_THAT(Read("r/index.html"), HasSubstr("Layer by layer"));
+  EXPECT_THAT(Read("r/index.html"), HasSubstr(R"("Model":"sub/model.onnx")"));
   EXPECT_THAT(Run("conform sub/model.onnx --f16"), HasSubstr(" 0 failed, 0 skipped\n"));
 }
 
