@@ -22,6 +22,7 @@
 #include "conformance/tile.h"
 #include "core/math.h"
 #include "core/status.h"
+#include "core/text.h"
 #include "reference/reference.h"
 #include "xxhash.h"
 
@@ -41,12 +42,13 @@ uint64_t SeedFor(const Problem& problem, uint64_t seed) {
 // One plan on guarded tensors, run on one set of inputs after another.
 class Trial {
  public:
-  Trial(const Plan& plan, const Formula& formula, uint64_t seed, Result& result)
+  Trial(const Plan& plan, const Formula& formula, const CheckOptions& options, Result& result)
       : plan_(plan),
         problem_(plan.problem()),
         formula_(formula),
+        options_(options),
         result_(result),
-        random_(SeedFor(problem_, seed)) {
+        random_(SeedFor(problem_, options.seed)) {
     for (const std::string& slot : problem_.outputs()) {
       const TensorInfo& info = problem_.tensor(slot);
       outputs_.push_back(
@@ -124,14 +126,33 @@ class Trial {
 
   absl::Status RunPass(const Pass& pass) {
     absl::Status status = Draw(pass);
+    ShowDraw();
     if (status.ok()) status = Load(pass);
-    if (status.ok()) status = Run(pass);
+    if (status.ok()) status = Run(pass, ".got");
     for (Output& output : outputs_) {
       if (status.ok()) status = Judge(pass.fill, output);
       if (status.ok() && output.sampled && !IsFloat(output.got.dtype()))
         status = CheckAllWritten(output);
     }
+    if (status.ok() && options_.twice) status = WithContext("run twice", CheckRepeats(pass));
     return WithContext(absl::StrCat("on ", pass.fill.name), status);
+  }
+
+  void ShowDraw() const {
+    if (options_.on_pass) options_.on_pass();
+    if (!options_.on_tensor) return;
+    for (const auto& [slot, values] : inputs_) options_.on_tensor(slot, values);
+    for (const Output& output : outputs_) {
+      const std::vector<reference::Element>& elements = output.expected.elements;
+      const Dims shape = output.sampled ? Dims{std::ssize(output.indices)} : output.got.shape();
+      HostTensor expected(output.got.dtype(), shape);
+      if (std::ssize(elements) != expected.elements()) continue;  // The draw failed before this.
+      for (int64_t i = 0; i < expected.elements(); ++i) expected.Set(i, elements[i].value);
+      options_.on_tensor(output.slot + ".expected", expected);
+      if (!output.sampled) continue;
+      const std::vector<double> indices(output.indices.begin(), output.indices.end());
+      options_.on_tensor(output.slot + ".indices", HostTensor(DataType::kS64, shape, indices));
+    }
   }
 
   absl::Status Draw(const Pass& pass) {
@@ -182,7 +203,7 @@ class Trial {
   }
 
   // Reads the outputs, and checks that nothing else was written.
-  absl::Status Run(const Pass& pass) {
+  absl::Status Run(const Pass& pass, const char* shown_as) {
     for (const Output& output : outputs_) {
       GuardedTensor& guarded = slots_.at(output.slot);
       const bool holds_input = output.slot == kOutput && !pass.in_place.empty();
@@ -193,12 +214,17 @@ class Trial {
     Event done;
     TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
     TESSERA_RETURN_IF_ERROR(done.Wait());
+    absl::Status status;
     for (const auto& [slot, values] : inputs_) {
-      TESSERA_RETURN_IF_ERROR(WithContext(slot, slots_.at(slot).CheckHolds(values)));
+      status.Update(WithContext(slot, slots_.at(slot).CheckHolds(values)));
     }
     for (Output& output : outputs_) {
-      TESSERA_RETURN_IF_ERROR(WithContext(output.slot, slots_.at(output.slot).Read(output.got)));
+      const absl::Status read = slots_.at(output.slot).Read(output.got);
+      if (options_.on_tensor && (read.ok() || absl::IsDataLoss(read)))
+        options_.on_tensor(output.slot + shown_as, output.got);
+      status.Update(WithContext(output.slot, read));
     }
+    TESSERA_RETURN_IF_ERROR(status);
     return workspace_ ? WithContext("workspace", workspace_->CheckSurroundings())
                       : absl::OkStatus();
   }
@@ -237,9 +263,26 @@ class Trial {
         guarded.CheckHolds(output.got));
   }
 
+  absl::Status CheckRepeats(const Pass& pass) {
+    HostTensors first;
+    for (const Output& output : outputs_) first.emplace(output.slot, output.got);
+    TESSERA_RETURN_IF_ERROR(Run(pass, ".again"));
+    for (const Output& output : outputs_) {
+      const HostTensor& before = first.at(output.slot);
+      const auto changed = std::ranges::mismatch(before.bytes(), output.got.bytes()).in1;
+      if (changed == before.bytes().end()) continue;
+      const int64_t index = (changed - before.bytes().begin()) / SizeOf(before.dtype());
+      return absl::DataLossError(absl::StrCat(
+          output.slot, ": its bits do not repeat, first at row-major index ", index, ", which was ",
+          FormatDouble(before.Get(index)), " and then ", FormatDouble(output.got.Get(index))));
+    }
+    return absl::OkStatus();
+  }
+
   const Plan& plan_;
   const Problem& problem_;
   const Formula& formula_;
+  const CheckOptions& options_;
   Result& result_;
   Random random_;
   std::vector<Output> outputs_;
@@ -252,7 +295,7 @@ class Trial {
 };
 
 absl::Status PlanAndRun(const Context& context, const Case& c, const Implementation& implementation,
-                        uint64_t seed, Result& result) {
+                        const CheckOptions& options, Result& result) {
   Formula formula = FormulaOf(c.problem);
   formula.subnormals = context.info().subnormals;
   TESSERA_ASSIGN_OR_RETURN(
@@ -264,7 +307,14 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
   if (used != Precision::kFull && used != formula.precision) {
     return absl::InternalError("the plan uses a lower precision than the case allows");
   }
-  return Trial(plan, formula, seed, result).RunAllPasses();
+  return Trial(plan, formula, options, result).RunAllPasses();
+}
+
+Cause CauseOf(const absl::Status& status) {
+  if (absl::IsDataLoss(status)) return Cause::kWrong;
+  const bool unfit = absl::IsFailedPrecondition(status) || absl::IsInvalidArgument(status) ||
+                     absl::IsUnimplemented(status);
+  return unfit ? Cause::kUnfit : Cause::kError;
 }
 
 }  // namespace
@@ -288,6 +338,11 @@ Result Check(const Context& context, const Case& c, uint64_t seed) {
 
 Result Check(const Context& context, const Case& c, const Implementation& implementation,
              uint64_t seed) {
+  return Check(context, c, implementation, CheckOptions{.seed = seed});
+}
+
+Result Check(const Context& context, const Case& c, const Implementation& implementation,
+             const CheckOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   const DeviceInfo device = PlanningInfo(context);
   const Case chosen = {c.problem,
@@ -295,7 +350,7 @@ Result Check(const Context& context, const Case& c, const Implementation& implem
   Result result = Describe(chosen);
   std::optional<std::string> missing = MissingForTensors(c.problem, device);
   const absl::Status status =
-      missing ? absl::OkStatus() : PlanAndRun(context, c, implementation, seed, result);
+      missing ? absl::OkStatus() : PlanAndRun(context, c, implementation, options, result);
   // Only a forced variant can be excused: a heuristic must choose what the device can run.
   if (absl::IsUnimplemented(status) && c.variant) {
     missing = MissingForVariant(c.problem, *c.variant, implementation, device);
@@ -306,6 +361,7 @@ Result Check(const Context& context, const Case& c, const Implementation& implem
   } else if (status.ok()) {
     result.outcome = Outcome::kPassed;
   } else {
+    result.cause = CauseOf(status);
     result.message =
         absl::StrCat(FormatVariant(*chosen.variant), ": ", status.message(),
                      absl::IsUnimplemented(status) ? " (no missing capability explains this)" : "");

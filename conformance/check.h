@@ -7,10 +7,13 @@
 #define TESSERA_CONFORMANCE_CHECK_H_
 
 #include <cstdint>
+#include <functional>
+#include <string>
 
 #include "cl/abi/recipe.h"
 #include "cl/runtime/context.h"
 #include "conformance/result.h"
+#include "core/host_tensor.h"
 #include "core/ops/case_line.h"
 
 namespace tessera::conformance {
@@ -26,6 +29,20 @@ Result Check(const Context& context, const Case& c, uint64_t seed = kDefaultSeed
 // The same for an implementation that is not the registered one.
 Result Check(const Context& context, const Case& c, const Implementation& implementation,
              uint64_t seed = kDefaultSeed);
+
+struct CheckOptions {
+  uint64_t seed = kDefaultSeed;
+  // Each pass runs again on the same inputs, and must give the same bits.
+  bool twice = false;
+  // These show each pass as it goes, so that a crash loses nothing. The tensors are the inputs by
+  // their slots' names, then SLOT.expected (of the elements SLOT.indices, if it is sampled), and
+  // after the run SLOT.got and SLOT.again.
+  std::function<void()> on_pass;
+  std::function<void(const std::string& name, const HostTensor& tensor)> on_tensor;
+};
+
+Result Check(const Context& context, const Case& c, const Implementation& implementation,
+             const CheckOptions& options);
 
 }  // namespace tessera::conformance
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "conformance/planted_product.h"
 #include "conformance/sweep.h"
 #include "core/ops/matrix.h"
 #include "core/status.h"
@@ -20,92 +21,6 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-
-// One program serves every test: `fault` is an argument.
-constexpr char kKernel[] = R"(
-kernel void product(global A* a, global A* b, global D* dst, global D* scratch, global D* kept,
-                    int m, int n, int k, int a_pitch, int dst_pitch, int fault) {
-  if (get_global_id(0) > 0) return;
-  for (int i = 0; i < m; ++i) {
-    for (int j = 0; j < n; ++j) {
-      D sum = 0;
-      for (int t = 0; t < k; ++t) sum += a[i * a_pitch + t] * b[t * n + j];
-      bool here = i == m / 2 && j == n / 2;
-      if (fault == 1 && here) continue;
-      if (fault == 2 && here) sum = sqrt(-1.0f - k);
-      if (fault == 3 && here) sum += (D)0 * scratch[0];
-      if (fault == 4) sum += (D)0 * a[i * a_pitch + k];
-      if (fault == 5 && here && kept[0] != 0) sum = kept[0];
-      if (fault == 5 && here) kept[0] = sum;
-      if (fault == 6 && i >= m - 3 && j % 8 > 5) sum += 1;
-      dst[i * dst_pitch + j] = sum;
-    }
-  }
-  if (fault == 7) dst[-1] = 0;
-  if (fault == 8) dst[n] = 0;
-  if (fault == 9) dst[(m - 1) * dst_pitch + n] = 0;
-  if (fault == 10) a[3] = 99;
-  if (fault == 11) scratch[32] = 0;
-})";
-
-enum class Fault {
-  kNone,
-  kSkipsAnElement,
-  kGivesNan,
-  kReadsWorkspace,
-  kReadsPastARow,
-  kKeepsState,
-  kWrongCorner,
-  kWritesBefore,
-  kWritesInAGap,
-  kWritesAfter,
-  kModifiesInput,
-  kOverrunsWorkspace,
-};
-
-Recipe WriteProduct(const Problem& problem, Fault fault) {
-  const TensorInfo& a = problem.tensor("a");
-  const TensorInfo& dst = problem.tensor("dst");
-  const TensorInfo scratch(dst.dtype, {32});
-  Launch launch = {
-      .kernel = {.name = "product",
-                 .text = kKernel,
-                 .build_options = IsFloat(a.dtype) ? "-DA=float -DD=float" : "-DA=char -DD=int"},
-      .window = Window::Of({1})};
-  for (const TensorView& view :
-       {TensorView{"a", a}, TensorView{"b", problem.tensor("b")}, TensorView{"dst", dst},
-        TensorView{"scratch", scratch}, TensorView{"kept", scratch}}) {
-    launch.tensors.emplace(view.source, view);
-    const bool input = view.source == "a" || view.source == "b";
-    launch.kernel.arguments.push_back(
-        {.kind = KernelArgument::Kind::kStorage,
-         .name = view.source,
-         .tensor = TensorType::Of(view.info, input ? Access::kRead : Access::kReadWrite)});
-  }
-  for (const int64_t value : {dst.dim(0), dst.dim(1), a.dim(1), a.stride(0), dst.stride(0),
-                              static_cast<int64_t>(fault)}) {
-    launch.kernel.arguments.push_back(
-        {.name = absl::StrCat("scalar", launch.kernel.arguments.size()), .preset = value});
-  }
-  return {
-      .temporaries = {{"scratch", scratch}, {"kept", scratch, true, HostTensor(dst.dtype, {32})}},
-      .launches = {launch}};
-}
-
-Implementation Writing(decltype(Implementation::write) write) {
-  return {.choose =
-              [](const Problem&, const DeviceInfo&) {
-                return Choice{{"planted"}, "A test."};
-              },
-          .variants = [](const Problem&, const DeviceInfo&) { return std::vector<Variant>(); },
-          .write = std::move(write)};
-}
-
-Implementation With(Fault fault) {
-  return Writing([=](const Problem& problem, const DeviceInfo&, const Variant&) {
-    return WriteProduct(problem, fault);
-  });
-}
 
 Case Parse(const std::string& line) {
   return ParseCase(line, std::vector<Operator>{Gemm(), QuantizedGemm()}).value();
@@ -172,6 +87,35 @@ TEST_F(CheckTest, CatchesStateKeptBetweenRuns) {
   EXPECT_THAT(FailureOf(With(Fault::kKeepsState)), HasSubstr("on random data"));
   EXPECT_THAT(FailureOf(With(Fault::kKeepsState), absl::StrCat(kSmall, " b_constant=1")),
               HasSubstr("run again"));
+}
+
+TEST_F(CheckTest, RunningTwiceCatchesBitsThatDoNotRepeat) {
+  const auto twice = [](Fault fault, const std::string& line) {
+    return Check(*context, Parse(line), With(fault), {.twice = true});
+  };
+  EXPECT_EQ(ResultOf(With(Fault::kWobbles)).message, "") << "within the bound";
+  const Result result = twice(Fault::kWobbles, kSmall);
+  EXPECT_THAT(result.message,
+              HasSubstr("run twice: dst: its bits do not repeat, first at row-major index 90"));
+  EXPECT_EQ(result.cause, Cause::kWrong);
+  EXPECT_EQ(twice(Fault::kNone, kSmall).message, "");
+  EXPECT_EQ(twice(Fault::kNone, "quantized_gemm dtype=s8 a=9x7 b=7x20").message, "");
+}
+
+TEST_F(CheckTest, ShowsTheSampleOfALargeOutput) {
+  HostTensors shown;
+  const auto keep = [&](const std::string& name, const HostTensor& tensor) {
+    shown[name] = tensor;
+  };
+  Check(*context, Parse("quantized_gemm dtype=s8 a=1100x3 b=3x1100"), With(Fault::kWritesAfter),
+        {.on_tensor = keep});
+  const HostTensor& indices = shown["dst.indices"];
+  ASSERT_GT(indices.elements(), 1);
+  ASSERT_EQ(shown["dst.got"].shape(), Dims({1100, 1100}));
+  for (int64_t i = 0; i < indices.elements(); ++i) {
+    ASSERT_EQ(shown["dst.expected"].Get(i),
+              shown["dst.got"].Get(static_cast<int64_t>(indices.Get(i))));
+  }
 }
 
 TEST_F(CheckTest, CatchesAnUnwrittenElementThatIsNotSampled) {

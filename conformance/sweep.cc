@@ -11,17 +11,13 @@
 namespace tessera::conformance {
 namespace {
 
-// The cases from `begin` up to, not including, `end`.
-struct Run {
-  size_t begin = 0;
-  size_t end = 0;
-};
-
 bool SharePrograms(const Case& a, const Case& b) {
   const auto type = [](const Case& c) { return c.problem.tensors().begin()->second.dtype; };
   return a.variant && a.variant == b.variant && a.problem.op().name() == b.problem.op().name() &&
          type(a) == type(b);
 }
+
+}  // namespace
 
 std::vector<Run> RunsOf(std::span<const Case> cases) {
   std::vector<Run> runs;
@@ -31,8 +27,6 @@ std::vector<Run> RunsOf(std::span<const Case> cases) {
   }
   return runs;
 }
-
-}  // namespace
 
 std::vector<Case> Filter(std::vector<Case> cases, absl::string_view text) {
   std::erase_if(cases, [&](const Case& c) { return !absl::StrContains(FormatCase(c), text); });

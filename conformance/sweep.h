@@ -6,6 +6,7 @@
 #ifndef TESSERA_CONFORMANCE_SWEEP_H_
 #define TESSERA_CONFORMANCE_SWEEP_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -19,6 +20,14 @@
 #include "core/ops/case_line.h"
 
 namespace tessera::conformance {
+
+// The cases from `begin` up to, not including, `end`.
+struct Run {
+  size_t begin = 0;
+  size_t end = 0;
+};
+
+std::vector<Run> RunsOf(std::span<const Case> cases);
 
 // The cases whose lines contain `text`.
 std::vector<Case> Filter(std::vector<Case> cases, absl::string_view text);

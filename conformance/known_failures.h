@@ -1,0 +1,40 @@
+// A list of the cases that are expected to fail on a device. docs/conformance.md gives its format.
+
+#ifndef TESSERA_CONFORMANCE_KNOWN_FAILURES_H_
+#define TESSERA_CONFORMANCE_KNOWN_FAILURES_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cl/abi/device_info.h"
+
+namespace tessera::conformance {
+
+class KnownFailures {
+ public:
+  // Checks the whole text, and keeps the entries for `device`. A pattern must match one of the
+  // names in `operators`. Errors name the line.
+  static absl::StatusOr<KnownFailures> Parse(absl::string_view text, const DeviceInfo& device,
+                                             const std::vector<std::string>& operators);
+
+  bool empty() const { return entries_.empty(); }
+
+  // That of the first entry that matches the case line. Empty if none does.
+  std::string ReasonFor(absl::string_view line) const;
+
+ private:
+  class Parser;
+
+  struct Entry {
+    std::vector<std::string> words;  // Patterns for fnmatch; the first is the operator's.
+    std::string reason;
+  };
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_KNOWN_FAILURES_H_
