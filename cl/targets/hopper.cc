@@ -96,7 +96,7 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
   }
 
   // The address is changed only if it differs from the last one, which is noted after the tensor
-  // map. Groups that change it at the same time all write the same value.
+  // map.
   void AttachDescriptor(const Array& descriptor, const Array& array,
                         const Tile& offset) const override {
     KernelWriter& w = descriptor.writer();
@@ -106,14 +106,12 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
     ptx::Write(
         w,
         {.text = "ld.acquire.gpu.global.u64 %0, [%1+128];", .outputs = {noted}, .inputs = {map}});
-    w.If(noted != address, [&] {
-      WriteForSm90a(w, {.text = "tensormap.replace.tile.global_address.global.b1024.b64 [%0], %1;",
-                        .inputs = {map, address}});
-      ptx::Write(w, {"fence.proxy.tensormap::generic.release.gpu;"});
-      ptx::Write(w, {.text = "st.release.gpu.global.u64 [%0+128], %1;", .inputs = {map, address}});
-    });
+    w.If(noted != address, [&] { ChangeAddress(w, map, noted, address); });
     ptx::Write(w,
                {.text = "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", .inputs = {map}});
+    // ptxas 13.0 does not wait for that fence to empty the engine's cache, but this does.
+    ptx::Write(w, {"cp.async.bulk.commit_group;"});
+    WaitForStores(w, 0);
   }
 
   void StartLoad(const LocalMatrix& to, int rows, const Array& descriptor, const BoxPosition& from,
@@ -166,6 +164,26 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
   }
 
  private:
+  // An edit counts as a write of the whole map, so no other group may edit or use it meanwhile. The
+  // group that sets the note's lowest bit edits. It is already running, so the others can wait.
+  static void ChangeAddress(KernelWriter& w, const Tile& map, const Tile& noted,
+                            const Tile& address) {
+    const Tile stale = w.Let("stale_address", noted >> 1 << 1);
+    const Tile found = w.Declare("found_address", DataType::kU64, 1, 1);
+    ptx::Write(w, {.text = "atom.relaxed.gpu.global.cas.b64 %0, [%1+128], %2, %3;",
+                   .outputs = {found},
+                   .inputs = {map, stale, stale | 1}});
+    w.If(found == stale, [&] {
+      WriteForSm90a(w, {.text = "tensormap.replace.tile.global_address.global.b1024.b64 [%0], %1;",
+                        .inputs = {map, address}});
+      ptx::Write(w, {"fence.proxy.tensormap::generic.release.gpu;"});
+      ptx::Write(w, {.text = "st.release.gpu.global.u64 [%0+128], %1;", .inputs = {map, address}});
+    });
+    ptx::Write(w, {.text = "{.reg .pred old; .reg .b64 note; again: ld.acquire.gpu.global.u64 "
+                           "note, [%0+128]; setp.ne.u64 old, note, %1; @old bra again;}",
+                   .inputs = {map, address}});
+  }
+
   static void OnSignal(const Signal& signal, std::string text) {
     ptx::Write(signal.array.writer(), {.text = std::move(text), .inputs = {AddressOf(signal)}});
   }
