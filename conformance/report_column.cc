@@ -28,6 +28,7 @@ std::vector<std::string> Traits(const Report& run) {
           absl::StrCat("target ", NameOf(device.target)),
           run.tier.empty() ? "no tier" : run.tier + " tier",
           run.model,
+          run.model_flags,
           absl::StrCat("seed ", run.seed)};
 }
 

@@ -59,7 +59,7 @@ std::array<std::string, kAliases> Aliases(const Column& column) {
   const Report& run = column.first();
   return {ColumnKey(run),
           absl::StrCat(run.label, "\n", run.device.name, "\n", NameOf(run.device.target), "\n",
-                       run.tier, "\n", run.model),
+                       run.tier, "\n", run.model, "\n", run.model_flags),
           column.label, run.device.name};
 }
 

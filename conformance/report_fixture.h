@@ -70,6 +70,7 @@ inline Report FullReport(const std::string& suffix) {
                               .target = Target::kAdreno},
                    .seed = std::numeric_limits<uint64_t>::max(),
                    .model = "model" + suffix,
+                   .model_flags = "flags" + suffix,
                    .tier = "tier" + suffix,
                    .goals = {{"op" + suffix, "goal" + suffix, 3, 4}},
                    .shard_index = 1,

@@ -23,7 +23,10 @@ constexpr int kDeepestNesting = 32;
 constexpr int64_t kMostShards = 1'000'000;
 
 constexpr std::pair<const char*, std::string Report::*> kOptionalTexts[] = {
-    {"model", &Report::model}, {"tier", &Report::tier}, {"label", &Report::label}};
+    {"model", &Report::model},
+    {"model_flags", &Report::model_flags},
+    {"tier", &Report::tier},
+    {"label", &Report::label}};
 
 constexpr std::pair<const char*, std::string DeviceInfo::*> kDeviceTexts[] = {
     {"name", &DeviceInfo::name},

@@ -22,9 +22,10 @@
 namespace tessera::conformance {
 namespace {
 
-// For each column. These keep the page small when a driver fails everything.
-constexpr int kMostHeatMaps = 1000;
-constexpr size_t kLongestText = 4000;
+// These keep the page small when a driver fails everything.
+constexpr int kMostHeatMaps = 1000;  // For each column.
+constexpr size_t kLongestMessage = 4000;
+constexpr size_t kMostNotes = 10;
 
 // In the order of STATES in data.js.
 enum State { kAbsent, kPassed, kSkipped, kKnownFailure, kUnexpectedPass, kFailed };
@@ -66,6 +67,7 @@ Json Facts(const Column& column) {
   }
   Json facts;
   facts["Model"] = run.model;
+  facts["Flags"] = run.model_flags;
   facts["Device"] = absl::StrCat(device.name, " (", device.vendor, ")");
   facts["Driver"] = absl::StrCat(device.platform, " ", device.driver_version, ", ", device.version);
   facts["Target"] = std::string(NameOf(device.target));
@@ -77,6 +79,19 @@ Json Facts(const Column& column) {
         absl::StrAppend(out, d.name, " ", d.version);
       });
   return facts;
+}
+
+// What a reader wants first: what is missing, and what became of a model.
+std::vector<std::string> Notes(const Column& column) {
+  std::vector<std::string> notes = column.gaps;
+  const Report& run = column.first();
+  if (run.model.empty()) return notes;
+  if (std::string blame = Blame(run.results); !blame.empty()) notes.push_back(std::move(blame));
+  for (const Result& result : run.results) {
+    if (result.line.empty() && notes.size() < kMostNotes)
+      notes.push_back(absl::StrCat(result.name, " ", NameOf(result.outcome), ": ", result.message));
+  }
+  return notes;
 }
 
 class Packer {
@@ -100,18 +115,14 @@ class Packer {
 
   int64_t Text(absl::string_view text) {
     const auto [found, is_new] = text_indices_.try_emplace(text, texts_.size());
-    if (is_new) {
-      texts_.push_back(
-          text.size() <= kLongestText
-              ? std::string(text)
-              : absl::StrCat(text.substr(0, kLongestText), "... (report.json has the rest)"));
-    }
+    if (is_new) texts_.push_back(std::string(text));
     return found->second;
   }
 
   int64_t KindOf(const Result& result) {
     const Kind kind = {StateOf(result), Text(VariantPart(result)), Text(result.family),
-                       Text(result.message), Text(result.known_failure)};
+                       Text(absl::string_view(result.message).substr(0, kLongestMessage)),
+                       Text(result.known_failure)};
     const auto [found, is_new] = kind_indices_.try_emplace(kind, kinds_.size());
     if (is_new) kinds_.push_back(kind);
     return found->second;
@@ -134,6 +145,7 @@ class Packer {
   // Null for most results.
   Json Extras(const Result& result, int& heat_maps) const {
     Json extras;
+    if (result.message.size() > kLongestMessage) extras["cut"] = true;
     if (!result.shrunk_line.empty()) extras["shrunk"] = result.shrunk_line;
     if (!result.saved_in.empty()) {
       extras["folder"] = result.saved_in;
@@ -170,8 +182,7 @@ class Packer {
     json["label"] = column.label;
     json["success"] = column.success();
     json["counts"] = column.Counts();
-    json["gaps"] = column.gaps;
-    json["blame"] = column.first().model.empty() ? "" : Blame(column.first().results);
+    json["notes"] = Notes(column);
     json["facts"] = Facts(column);
     json["goals"] = goals;
     json["extras"] = std::move(extras);

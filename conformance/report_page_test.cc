@@ -67,6 +67,8 @@ TEST(ReportPage, TextStaysTextInAModelsPageAndInJunit) {
   Report run = FullReport(std::string(kHostile, sizeof(kHostile) - 1));
   run.results[0].known_failure.clear();
   run.results.insert(run.results.begin(), Passed("__proto__ x=1", "constructor"));
+  run.results.push_back(
+      {.name = "output y", .outcome = Outcome::kPassed, .message = "it is close"});
   run.results[1].saved_in = "javascript:alert(1)";
   PutFile(TestDirectory() + "javascript:alert(1)/<b>\xff.cl", "kernel");
   Write({run});

@@ -62,9 +62,9 @@ TEST(ReportJson, KeepsEveryField) {
   ASSERT_EQ(WriteReport(FullReport("é\n"), TestDirectory()), absl::OkStatus());
   const std::string text = ReadFile(TestDirectory() + "report.json").value();
   EXPECT_THAT(text, testing::StartsWith(R"({"tessera_report":1,"seed":18446744073709551615,)"));
-  for (const char* word : {"name", "vendor", "platform", "version", "driver", "model", "tier",
-                           "goal", "library", "label", "row", "problem", "op", "dtype", "family",
-                           "message", "reason", "shrunk", "folder"}) {
+  for (const char* word : {"name",  "vendor", "platform", "version", "driver", "model",   "flags",
+                           "tier",  "goal",   "library",  "label",   "row",    "problem", "op",
+                           "dtype", "family", "message",  "reason",  "shrunk", "folder"}) {
     EXPECT_THAT(text, HasSubstr(absl::StrCat("\"", word, "é\\n")));
   }
   EXPECT_THAT(text, HasSubstr(R"("shard_index":1,"shard_count":3,"unchecked":5,)"));

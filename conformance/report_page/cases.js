@@ -46,7 +46,7 @@ function cellDetail(column, row) {
       kind.state.ran && element("p", { className: "faint" },
         `Error as a share of its bound: worst element ${worstElement}, RMS ${percent(rmsShareOf(column, row))}`),
       texts[kind.reason] && element("p", {}, `Listed as a known failure: ${texts[kind.reason]}`),
-      texts[kind.message] && element("pre", {}, texts[kind.message]),
+      texts[kind.message] && element("pre", {}, texts[kind.message], extras.cut && "\n(report.json has the rest.)"),
       line && command(column.facts.Model ? "To check this kernel alone, on random data" : "To run it again", column, line),
       extras.shrunk && command("Shrunk to", column, extras.shrunk),
       extras.folder && savedFiles(extras)),

@@ -89,10 +89,11 @@ function checkHostileText(junitBytes) {
     expectIn(one(selector).textContent, ...words.map((word) => word + markup));
     expectEqual([all("img").length, all("script").length, document.title], [0, 3, "Tessera conformance"]);
   };
-  shows("#devices", "label", "name", "vendor", "platform", "driver", "model", "tier", "library",
+  shows("#devices", "label", "name", "vendor", "platform", "driver", "model", "flags", "tier", "library",
     "The first kernel to go wrong is that of row");
+  expectIn(one("#devices").textContent, "output y passed: it is close");
   shows("#filters", "op", "dtype", "family", "label");
-  expectEqual([one("#count").textContent, listed()[0]], ["4 of 4 steps and outputs", "__proto__ x=1"]);
+  expectEqual([one("#count").textContent, listed()[0]], ["5 of 5 steps and outputs", "__proto__ x=1"]);
   shows("#rows", "row", "problem", "family");
   shows("#detail", "failed row", "message");
   expectIn(one("#detail").textContent, "--seed 18446744073709551615 'problem\x3c/script>", "&lt;'\\''\\");
@@ -106,7 +107,7 @@ function checkHostileText(junitBytes) {
 
   const xml = new TextDecoder("utf-8", { fatal: true }).decode(Uint8Array.from(junitBytes));
   const junit = new DOMParser().parseFromString(xml, "application/xml");
-  expectEqual([junit.querySelector("parsererror")?.textContent, junit.querySelectorAll("testcase").length], [undefined, 5]);
+  expectEqual([junit.querySelector("parsererror")?.textContent, junit.querySelectorAll("testcase").length], [undefined, 6]);
   expectIn(junit.querySelectorAll("failure")[1].getAttribute("message"), `message${markup}`);
 }
 

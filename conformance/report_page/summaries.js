@@ -2,11 +2,11 @@
 
 function deviceCard(column) {
   const facts = Object.entries(column.facts).filter(([, value]) => value);
-  const brief = facts.filter(([name]) => ["Model", "Tier", "Shards", "Target"].includes(name));
+  const brief = facts.filter(([name]) => ["Model", "Flags", "Tier", "Shards", "Target"].includes(name));
   return element("div", { className: column.success ? "passed" : "failed" },
     element("h2", {}, `${column.success ? "✓" : "✗"} ${column.label}`),
     element("p", {}, element("b", {}, column.counts)),
-    [column.blame, ...column.gaps].filter(Boolean).map((text) => element("p", {}, text[0].toUpperCase() + text.slice(1))),
+    column.notes.map((text) => element("p", { className: "note" }, text)),
     element("details", {},
       element("summary", {}, brief.map(([name, value]) => `${name} ${value}`).join(" · ")),
       element("dl", {}, facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]))));
