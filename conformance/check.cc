@@ -213,6 +213,8 @@ class Trial {
     if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->PoisonElements());
     Event done;
     TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
+    for (auto& [slot, guarded] : slots_) TESSERA_RETURN_IF_ERROR(guarded.StartDownload());
+    if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->StartDownload());
     TESSERA_RETURN_IF_ERROR(done.Wait());
     absl::Status status;
     for (const auto& [slot, values] : inputs_) {

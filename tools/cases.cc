@@ -24,20 +24,6 @@ namespace {
 
 constexpr size_t kMaxFileMebibytes = 16;
 
-absl::StatusOr<std::string> ReadText(const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
-  if (file == nullptr) return InvalidArgument(std::strerror(errno));
-  std::string text((kMaxFileMebibytes << 20) + 1, '\0');
-  const size_t size = std::fread(text.data(), 1, text.size(), file.get());
-  if (std::ferror(file.get()) != 0) return InvalidArgument(std::strerror(errno));
-  if (size == text.size()) return InvalidArgument("it is over ", kMaxFileMebibytes, " MiB");
-  text.resize(size);
-  if (absl::StrContains(text, '\0')) {
-    return InvalidArgument("it is binary or UTF-16; save it as UTF-8 text");
-  }
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-}
-
 // A KEY=VALUE argument continues the case before it, so quotes are optional.
 std::vector<std::string> JoinWords(const std::vector<std::string>& words) {
   std::vector<std::string> lines;
@@ -124,6 +110,20 @@ absl::Status KeepRows(const std::vector<std::string>& names, CaseList& list) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> ReadText(const std::string& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  if (file == nullptr) return InvalidArgument(std::strerror(errno));
+  std::string text((kMaxFileMebibytes << 20) + 1, '\0');
+  const size_t size = std::fread(text.data(), 1, text.size(), file.get());
+  if (std::ferror(file.get()) != 0) return InvalidArgument(std::strerror(errno));
+  if (size == text.size()) return InvalidArgument("it is over ", kMaxFileMebibytes, " MiB");
+  text.resize(size);
+  if (absl::StrContains(text, '\0')) {
+    return InvalidArgument("it is binary or UTF-16; save it as UTF-8 text");
+  }
+  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+}
 
 absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags) {
   if (flags.empty()) {

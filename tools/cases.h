@@ -30,6 +30,9 @@ struct CaseList {
   std::vector<UnsupportedRow> unsupported;
 };
 
+// A file that a user wrote, without its byte-order mark. Errors do not name it.
+absl::StatusOr<std::string> ReadText(const std::string& path);
+
 // Fails if the flags leave nothing at all, or name an operator that this build leaves out.
 absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags);
 

@@ -40,14 +40,34 @@ struct OpsFlags {
   bool markdown = false;
 };
 
+inline constexpr int kDefaultShrinks = 5;
+// The hidden subcommand by which `conform` starts its workers.
+inline constexpr char kConformWorker[] = "conform-worker";
+
 struct ConformFlags {
+  bool names_suites() const {
+    return !ops.empty() || !filter.empty() || shard != ConformFlags().shard || !tier.empty() ||
+           !random.empty();
+  }
+  bool steers_workers() const {
+    return jobs > 0 || twice || resume || shrink || !timeout.empty() || !shrink_time.empty() ||
+           !known_failures.empty();
+  }
+
   std::vector<std::string> ops;
   std::string report;
   std::string filter;
   std::string shard = "0/1";
-  bool full_tier = false;
+  std::string tier;
+  std::string random;
   std::optional<uint64_t> seed;
-  int threads = 0;
+  int jobs = 0;
+  std::string timeout;
+  bool twice = false;
+  bool resume = false;
+  std::optional<int> shrink;
+  std::string shrink_time;
+  std::string known_failures;
 };
 
 struct BenchFlags {
@@ -89,11 +109,25 @@ struct TuneFlags {
   std::vector<std::string> merge;
 };
 
+struct ReportFlags {
+  std::vector<std::string> sources;
+  std::string report;
+  std::string before;
+  std::string after;
+  std::optional<double> growth;
+  std::optional<double> floor;
+  bool allow_vanished = false;
+  int limit = 20;
+};
+
 absl::StatusOr<ExitStatus> RunDevices(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunOps(const OpsFlags& flags);
 absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags);
+absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags);
+absl::StatusOr<ExitStatus> RunReportCompare(const ReportFlags& flags);
+absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags);
 absl::StatusOr<ExitStatus> RunTune(const CommonFlags& common, const TuneFlags& flags);
 absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const ModelFlags& model_flags,

@@ -1,130 +1,361 @@
+// `tessera conform` on cases: it hands them to workers, and keeps and tells what they find.
+
 #include <algorithm>
+#include <atomic>
+#include <csignal>
 #include <cstdlib>
+#include <filesystem>
+#include <limits>
+#include <mutex>
+#include <optional>
 #include <string>
+#include <system_error>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "cl/ops/registry.h"
-#include "conformance/check.h"
+#include "conformance/known_failures.h"
 #include "conformance/report.h"
 #include "conformance/result.h"
-#include "conformance/suites/suites.h"
-#include "conformance/sweep.h"
+#include "conformance/suites/coverage.h"
 #include "core/status.h"
+#include "core/text.h"
 #include "tools/cases.h"
 #include "tools/commands.h"
+#include "tools/conform_cases.h"
 #include "tools/conform_report.h"
 #include "tools/console.h"
+#include "tools/interrupt.h"
+#include "tools/runner/autopsy.h"
+#include "tools/runner/journal.h"
+#include "tools/runner/pool.h"
+#include "tools/runner/progress.h"
+#include "tools/runner/record.h"
+#include "tools/runner/serve.h"
 #include "tools/session.h"
-#include "tools/shard.h"
+#include "xxhash.h"
 
 namespace tessera {
 namespace {
 
+using conformance::KnownFailures;
 using conformance::Outcome;
 using conformance::Result;
+using runner::Seconds;
+using runner::Task;
 
-absl::StatusOr<CaseList> SuiteCases(const DeviceInfo& device, const CommonFlags& common,
-                                    const ConformFlags& flags) {
-  if (!common.variants.empty() || common.all_variants || !common.tuning.empty() ||
-      common.cases.max_gflop.has_value()) {
-    return InvalidArgument(
-        "--variant, --all-variants, --tuning and --max-gflop need cases or --workloads; the suites "
-        "choose their own, and --filter narrows them");
-  }
-  const auto tier = flags.full_tier ? conformance::Tier::kFull : conformance::Tier::kDefault;
-  std::vector<Case> cases;
-  if (flags.ops.empty()) {
-    TESSERA_ASSIGN_OR_RETURN(cases, conformance::AllSuites(device, tier));
-  }
-  for (const Operator& op : KnownOperators()) {
-    if (std::ranges::count(flags.ops, op.name()) > 0)
-      TESSERA_RETURN_IF_ERROR(FindImplementation(op).status());
-  }
-  for (const std::string& op : flags.ops) {
-    TESSERA_ASSIGN_OR_RETURN(const auto suite, conformance::SuiteOf(op, device, tier));
-    cases.insert(cases.end(), suite.begin(), suite.end());
-  }
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<DataType> dtypes, ParseDataTypes(common.cases.dtypes));
-  std::erase_if(cases, [&](const Case& c) {
-    return !dtypes.empty() && std::count(dtypes.begin(), dtypes.end(), OperandType(c.problem)) == 0;
-  });
-  TESSERA_ASSIGN_OR_RETURN(const Shard shard, ParseShard(flags.shard));
-  cases = conformance::Shard(conformance::Filter(std::move(cases), flags.filter), shard.index,
-                             shard.count);
-  if (cases.empty()) return InvalidArgument("--dtype, --filter and --shard leave no case");
+constexpr double kSecondsBetweenLines = 30;  // Of progress, where there is no terminal.
 
-  CaseList list;
-  for (Case& c : cases) list.cases.push_back({"", std::move(c)});
-  return list;
+struct Limits {
+  double random = std::numeric_limits<double>::infinity();
+  double timeout = 300;
+  double shrink = 60;
+};
+
+absl::Status ParseSeconds(const char* flag, const std::string& text, double& seconds) {
+  if (text.empty()) return absl::OkStatus();
+  absl::Duration duration;
+  if ((!absl::ParseDuration(text, &duration) && !absl::ParseDuration(text + "s", &duration)) ||
+      duration <= absl::ZeroDuration()) {
+    return InvalidArgument(flag, " is ", Quote(text),
+                           ", but must be a positive time such as 90s, 10m or 1h30m");
+  }
+  seconds = absl::ToDoubleSeconds(duration);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<CaseList> GivenCases(const Session& session, const CommonFlags& common,
-                                    const ConformFlags& flags) {
-  if (!flags.ops.empty() || !flags.filter.empty() || flags.shard != ConformFlags().shard ||
-      flags.full_tier) {
-    return InvalidArgument("--op, --filter, --shard and --tier are for the suites, not for cases");
+absl::StatusOr<Limits> LimitsOf(const ConformFlags& flags) {
+  Limits limits;
+  TESSERA_RETURN_IF_ERROR(ParseSeconds("--random", flags.random, limits.random));
+  TESSERA_RETURN_IF_ERROR(ParseSeconds("--timeout", flags.timeout, limits.timeout));
+  TESSERA_RETURN_IF_ERROR(ParseSeconds("--shrink-time", flags.shrink_time, limits.shrink));
+  return limits;
+}
+
+absl::StatusOr<KnownFailures> ReadKnownFailures(const std::string& path, const DeviceInfo& device) {
+  std::vector<std::string> operators;
+  for (const Operator& op : KnownOperators()) operators.push_back(op.name());
+  TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  TESSERA_ASSIGN_OR_RETURN(KnownFailures known, KnownFailures::Parse(text, device, operators));
+  if (known.empty())
+    PrintError(absl::StrCat("note: ", path, " lists nothing for the device '", device.name,
+                            "' with driver '", device.driver_version, "'"));
+  return known;
+}
+
+runner::Identity IdentityOf(const conformance::Report& report, bool twice) {
+  uint64_t digest = 0;
+  for (const Result& result : report.results)
+    digest = XXH64(result.line.data(), result.line.size(), digest);
+  return {{"device", report.device.name},
+          {"driver", report.device.driver_version},
+          {"target", std::string(NameOf(report.device.target))},
+          {"seed", absl::StrCat(report.seed)},
+          {"tier", report.tier},
+          {"shard", absl::StrCat(report.shard_index, "/", report.shard_count)},
+          {"runs", twice ? "twice" : "once"},
+          {"list of cases", absl::StrCat(report.results.size(), " with hash ", absl::Hex(digest))}};
+}
+
+class Campaign {
+ public:
+  Campaign(const CommonFlags& common, const ConformFlags& flags, const Limits& limits,
+           KnownFailures known, Agenda agenda)
+      : flags_(flags),
+        limits_(limits),
+        known_(std::move(known)),
+        agenda_(std::move(agenda)),
+        results_(agenda_.report.results),
+        checked_(results_.size()) {
+    pool_ = {
+        .command = {"/proc/self/exe", kConformWorker, "--device", common.device, "--target",
+                    common.target},
+        .device = runner::DeviceKey(agenda_.report.device),
+        .jobs = flags.jobs > 0 ? flags.jobs : std::max<int>(std::thread::hardware_concurrency(), 1),
+        .timeout_seconds = limits.timeout,
+        .seed = agenda_.report.seed,
+        .twice = flags.twice,
+        .interrupted = Interrupted,
+        .on_output = PrintRelayed,
+        .on_bad_exit = [this](const absl::Status& status) {
+          Print(absl::StrCat("FAILED: after its last case, ", status.message()));
+          bad_exit_ = true;
+        }};
   }
-  TESSERA_ASSIGN_OR_RETURN(CaseList list, ReadCases(common.cases));
-  TESSERA_ASSIGN_OR_RETURN(list.cases, session.Expand(list.cases));
-  for (auto& [name, c] : list.cases) {
-    // This applies the tuning file. And an illegal variant is bad input, which the harness would
-    // count as a mismatch. It reports all other errors itself.
-    const absl::StatusOr<Selection> selection = session.Select(c);
-    if (selection.ok()) {
-      c.variant = selection->variant;
-    } else if (absl::IsInvalidArgument(selection.status()) && !common.all_variants) {
-      return WithContext(name, selection.status());
+
+  absl::StatusOr<ExitStatus> Run() {
+    TESSERA_RETURN_IF_ERROR(OpenJournal());
+    Announce();
+    CatchInterrupts();
+    // Ignored, it would hide how a worker ended.
+    std::signal(SIGCHLD, SIG_DFL);
+    absl::Status status = Sweep();
+    DropUnchecked();
+    if (status.ok()) status = ExamineFailures();
+    if (absl::IsCancelled(status)) status = absl::OkStatus();
+    // These are no cases, and so no skips: a skip stands for a capability that the device lacks.
+    PrintUnsupported(agenda_.leftovers);
+    status.Update(CountGoals());
+    if (agenda_.report.unchecked > 0 && journal_)
+      Print("To check the rest, run the same command with --resume.");
+    TESSERA_ASSIGN_OR_RETURN(const ExitStatus verdict, Conclude(agenda_.report, flags_.report));
+    TESSERA_RETURN_IF_ERROR(status);
+    return bad_exit_ ? ExitStatus::kMismatch : verdict;
+  }
+
+ private:
+  absl::Status OpenJournal() {
+    if (flags_.report.empty() || agenda_.random) return absl::OkStatus();
+    TESSERA_ASSIGN_OR_RETURN(
+        journal_, runner::Journal::Open(flags_.report, IdentityOf(agenda_.report, flags_.twice)));
+    if (!flags_.resume) return journal_->Start();
+    TESSERA_ASSIGN_OR_RETURN(runner::Journal::Resumed resumed, journal_->Resume(results_));
+    checked_ = std::move(resumed.checked);
+    if (resumed.damaged_lines > 0)
+      PrintWarnings({absl::StrCat("the journal has ", resumed.damaged_lines,
+                                  " damaged lines, whose cases run again")});
+    return absl::OkStatus();
+  }
+
+  void Announce() {
+    const conformance::Report& report = agenda_.report;
+    const std::string what =
+        agenda_.random
+            ? absl::StrCat("random cases from seed ", report.seed, " for ",
+                           runner::FormatClock(std::min(limits_.random, 1e9)))
+            : absl::StrCat(results_.size(), " cases",
+                           report.tier.empty() ? "" : " of the " + report.tier + " tier");
+    Print(absl::StrCat("Checking ", what, " on ", report.device.name, ", target ",
+                       NameOf(report.device.target)));
+    if (!agenda_.random) progress_.total = std::ssize(results_);
+    if (const int64_t earlier = std::count(checked_.begin(), checked_.end(), true); earlier > 0)
+      Print(absl::StrCat("Resuming after ", earlier, " of them"));
+    for (size_t i = 0; i < results_.size(); ++i) {
+      if (checked_[i]) Tell(results_[i]);
     }
-    if (name == FormatProblem(c.problem)) name.clear();
   }
-  return list;
-}
 
-void PrintUnlessPassed(const Result& result, uint64_t seed) {
-  if (result.outcome == Outcome::kFailed) {
-    Print(
-        absl::StrCat("FAILED: ", result.message, "\n  ", conformance::ReproCommand(result, seed)));
-  } else if (result.outcome == Outcome::kSkipped) {
-    Print(absl::StrCat("skipped: ", result.line, ": ", result.message));
+  void Tell(Result& result) {
+    ++progress_.done;
+    if (result.outcome == Outcome::kSkipped) {
+      Print(absl::StrCat("skipped: ", result.line, ": ", result.message));
+      return;
+    }
+    result.known_failure = known_.ReasonFor(result.line);
+    if (result.outcome == Outcome::kPassed) return;
+    ++progress_.failed;
+    if (result.known_failure.empty())
+      Print(absl::StrCat("FAILED: ", result.message, "\n  ", Command(result)));
   }
-}
 
-std::vector<Result> SweepList(const Context& context, const CaseList& list, uint64_t seed,
-                              int threads) {
-  std::vector<Case> cases;
-  cases.reserve(list.cases.size());
-  for (const NamedCase& c : list.cases) cases.push_back(c.value);
-  const auto progress = [&](const Result& result, int64_t done, int64_t total) {
-    PrintUnlessPassed(result, seed);
-    ShowProgress(absl::StrCat(done, "/", total, " ", result.line));
-  };
-  std::vector<Result> results =
-      conformance::Sweep(context, cases, {.seed = seed, .threads = threads, .progress = progress});
-  for (size_t i = 0; i < results.size(); ++i) results[i].name = list.cases[i].name;
-  return results;
-}
+  std::string Command(const Result& result) const {
+    return conformance::ReproCommand(result, agenda_.report.seed) +
+           (flags_.twice ? " --twice" : "");
+  }
+
+  absl::Status Sweep() {
+    // Compiling is the cost, so each run counts as much as any other towards the estimate.
+    std::vector<std::vector<size_t>> pending;
+    std::vector<double> weights(results_.size());
+    for (const conformance::Run& run : agenda_.runs) {
+      std::vector<size_t> indices;
+      for (size_t i = run.begin; i < run.end; ++i) {
+        if (!checked_[i]) indices.push_back(i);
+      }
+      for (const size_t i : indices) weights[i] = 1.0 / indices.size();
+      if (!indices.empty()) pending.push_back(std::move(indices));
+    }
+    const double start = Seconds();
+    size_t handed_out = 0;  // Runs, or random cases.
+    const auto next_listed = [&] {
+      std::vector<Task> tasks;
+      if (handed_out == pending.size()) return tasks;
+      for (const size_t i : pending[handed_out++]) tasks.push_back({i, results_[i]});
+      return tasks;
+    };
+    const auto next_random = [&] {
+      std::vector<Task> tasks;
+      while (tasks.empty() && Seconds() < start + limits_.random && !Interrupted()) {
+        for (Result& described : agenda_.random())
+          tasks.push_back({handed_out++, std::move(described)});
+      }
+      return tasks;
+    };
+    const auto done = [&](const Task& task, Result result) {
+      if (task.index < weights.size()) progress_.share += weights[task.index] / pending.size();
+      return Keep(task, std::move(result));
+    };
+    double last_line = start;
+    const auto tick = [&] {
+      const double now = Seconds();
+      if (agenda_.random) progress_.share = (now - start) / limits_.random;
+      ShowProgress(progress_.Line(now - start));
+      if (ShowsProgress() || now < last_line + kSecondsBetweenLines) return;
+      PrintRelayed(progress_.Line(now - start) + "\n");
+      last_line = now;
+    };
+    return runner::CheckAll(pool_,
+                            {.next = [&] { return agenda_.random ? next_random() : next_listed(); },
+                             .done = done,
+                             .tick = tick,
+                             .seconds = limits_.random});
+  }
+
+  absl::Status Keep(const Task& task, Result result) {
+    if (task.index >= results_.size()) {
+      results_.resize(task.index + 1);
+      checked_.resize(task.index + 1);
+    }
+    const absl::Status written =
+        journal_ ? journal_->Append(runner::FormatRecord(task.index, task.described.line, result))
+                 : absl::OkStatus();
+    checked_[task.index] = true;
+    Tell(results_[task.index] = std::move(result));
+    return written;
+  }
+
+  void DropUnchecked() {
+    std::vector<Result> all = std::exchange(results_, {});
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (checked_[i]) results_.push_back(std::move(all[i]));
+    }
+    if (!agenda_.random) agenda_.report.unchecked = std::ssize(all) - std::ssize(results_);
+  }
+
+  // An earlier call may have done it, unless only its journal was kept.
+  bool Examined(const Result& failure) const {
+    std::error_code error;
+    return !failure.saved_in.empty() &&
+           std::filesystem::exists(absl::StrCat(flags_.report, "/", failure.saved_in, "/case.txt"),
+                                   error);
+  }
+
+  void TellAutopsy(const Result& failure) const {
+    if (failure.shrunk_line.empty() && failure.saved_in.empty()) return;
+    std::string text = "Failure of " + failure.line;
+    if (!failure.shrunk_line.empty())
+      absl::StrAppend(&text, "\n  shrinks to: ", Command({.line = failure.shrunk_line}));
+    if (!failure.saved_in.empty())
+      absl::StrAppend(&text, "\n  tensors and kernels: ", flags_.report, "/", failure.saved_in);
+    Print(text);
+  }
+
+  // A run with a journal has every result by now, so the indices are still the journal's.
+  absl::Status ExamineFailures() {
+    const std::vector<size_t> chosen =
+        runner::ChooseFailures(results_, flags_.shrink.value_or(kDefaultShrinks));
+    if (chosen.empty()) return absl::OkStatus();
+    std::atomic<size_t> next = 0;
+    std::mutex mutex;
+    const auto work = [&](runner::Worker& worker) -> absl::Status {
+      for (size_t i = next++; i < chosen.size(); i = next++) {
+        Result& failure = results_[chosen[i]];
+        if (!Examined(failure)) {
+          TESSERA_ASSIGN_OR_RETURN(
+              failure, runner::Autopsy(worker, failure,
+                                       {flags_.report, agenda_.report.seed, limits_.shrink}));
+          const std::lock_guard lock(mutex);
+          if (journal_)
+            TESSERA_RETURN_IF_ERROR(journal_->Append(runner::FormatRecord(chosen[i], "", failure)));
+        }
+        TellAutopsy(failure);
+      }
+      return absl::OkStatus();
+    };
+    return runner::WithWorkers(pool_, work, [&] {
+      ShowProgress(absl::StrCat("Shrinking failure ", std::min<size_t>(next, chosen.size()), " of ",
+                                chosen.size()));
+    });
+  }
+
+  absl::Status CountGoals() {
+    conformance::Report& report = agenda_.report;
+    // Listing them takes seconds, so only where they are shown or judged.
+    if (!agenda_.has_goals || (flags_.report.empty() && report.tier != "full"))
+      return absl::OkStatus();
+    ShowProgress("Counting what the cases reached");
+    TESSERA_ASSIGN_OR_RETURN(report.goals, conformance::GoalsOf(report.device, flags_.ops));
+    conformance::CountGoals(results_, report.goals);
+    return absl::OkStatus();
+  }
+
+  const ConformFlags& flags_;
+  const Limits limits_;
+  const KnownFailures known_;
+  Agenda agenda_;
+  std::vector<Result>& results_;  // The report's.
+  std::vector<bool> checked_;
+  runner::PoolOptions pool_;
+  std::optional<runner::Journal> journal_;
+  runner::Progress progress_;
+  std::atomic<bool> bad_exit_ = false;
+};
 
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags) {
   // Otherwise pocl compiles each kernel again for every work-group size.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
-  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
-  conformance::Report report = {.device = PlanningInfo(session.context()),
-                                .seed = flags.seed.value_or(conformance::kDefaultSeed)};
-  TESSERA_ASSIGN_OR_RETURN(const CaseList list, common.cases.empty()
-                                                    ? SuiteCases(report.device, common, flags)
-                                                    : GivenCases(session, common, flags));
+  TESSERA_ASSIGN_OR_RETURN(const Limits limits, LimitsOf(flags));
+  KnownFailures known;
+  const auto read_known = [&](const DeviceInfo& device) {
+    if (flags.known_failures.empty()) return absl::OkStatus();
+    absl::StatusOr<KnownFailures> read = ReadKnownFailures(flags.known_failures, device);
+    if (read.ok()) known = *read;
+    return WithContext(flags.known_failures, read.status());
+  };
+  ShowProgress("Listing the cases");
+  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, ListAgenda(common, flags, read_known));
   TESSERA_RETURN_IF_ERROR(CreateReportDirectory(flags.report));
+  return Campaign(common, flags, limits, std::move(known), std::move(agenda)).Run();
+}
 
-  Print(absl::StrCat("Checking ", list.cases.size(), " cases on ", report.device.name, ", target ",
-                     NameOf(report.device.target)));
-  report.results = SweepList(session.context(), list, report.seed, flags.threads);
-  // These are no cases, and so no skips: a skip stands for a capability that the device lacks.
-  PrintUnsupported(list);
-  return Conclude(report, flags.report);
+absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common) {
+  TESSERA_RETURN_IF_ERROR(runner::Serve([&] { return OpenContext(common); }, FindImplementation));
+  return ExitStatus::kSuccess;
 }
 
 }  // namespace tessera

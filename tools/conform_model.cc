@@ -1,8 +1,10 @@
 // `tessera conform MODEL.onnx` checks each step of a model, and its outputs, against the reference.
 
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "conformance/model_check.h"
 #include "conformance/report.h"
 #include "core/status.h"
@@ -19,11 +21,23 @@ absl::Status RefuseCaseFlags(const CommonFlags& common, const ConformFlags& flag
   TESSERA_RETURN_IF_ERROR(CheckOneModel(common));
   if (!common.cases.dtypes.empty())
     return InvalidArgument("--dtype is for cases; a model takes --f16");
-  if (!flags.ops.empty() || !flags.filter.empty() || flags.shard != ConformFlags().shard ||
-      flags.full_tier || flags.threads > 0) {
-    return InvalidArgument("--op, --filter, --shard, --tier and --threads are not for a model");
-  }
+  if (flags.names_suites())
+    return InvalidArgument("--op, --filter, --shard, --tier and --random are not for a model");
+  if (flags.steers_workers())
+    return InvalidArgument(
+        "--jobs, --threads, --timeout, --twice, --resume, --shrink, --shrink-time and "
+        "--known-failures are not for a model");
   return absl::OkStatus();
+}
+
+std::string FlagsText(const ModelFlags& flags) {
+  std::vector<std::string> words;
+  words.reserve(flags.inputs.size() + flags.dims.size() + 2);
+  for (const std::string& input : flags.inputs) words.push_back("--input " + input);
+  for (const std::string& dim : flags.dims) words.push_back("--dim " + dim);
+  if (flags.f16) words.emplace_back("--f16");
+  if (flags.no_optimize) words.emplace_back("--no-optimize");
+  return absl::StrJoin(words, " ");
 }
 
 }  // namespace
@@ -34,7 +48,8 @@ absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const Mode
   TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common, model_flags));
   conformance::Report report = {.device = PlanningInfo(session.context()),
                                 .seed = flags.seed.value_or(conformance::kDefaultSeed),
-                                .model = common.cases.words.front()};
+                                .model = common.cases.words.front(),
+                                .model_flags = FlagsText(model_flags)};
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs,
                            MakeInputs(report.model, model_flags, report.device, report.seed));
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(report.model));

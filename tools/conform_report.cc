@@ -1,6 +1,8 @@
 #include "tools/conform_report.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <map>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +15,47 @@ namespace tessera {
 using conformance::Outcome;
 using conformance::Result;
 
+namespace {
+
+// The report has the rest.
+void PrintSome(const std::vector<std::string>& lines) {
+  constexpr size_t kMost = 20;
+  for (size_t i = 0; i < std::min(lines.size(), kMost); ++i) Print(lines[i]);
+  if (lines.size() > kMost) Print(absl::StrCat("  and ", lines.size() - kMost, " more"));
+}
+
+void PrintKnownFailures(const std::vector<Result>& results) {
+  std::map<std::string, int64_t> failures;
+  std::vector<std::string> passes;
+  for (const Result& result : results) {
+    if (result.known_failure.empty()) continue;
+    if (result.outcome == Outcome::kFailed) ++failures[result.known_failure];
+    if (result.outcome == Outcome::kPassed)
+      passes.push_back(
+          absl::StrCat("UNEXPECTED PASS: ", result.line, "\n  listed as: ", result.known_failure));
+  }
+  for (const auto& [reason, count] : failures)
+    Print(absl::StrCat("known: ", count, " failed: ", reason));
+  PrintSome(passes);
+}
+
+// False if a goal is unreached that had to be reached.
+bool PrintGoals(const conformance::Report& report) {
+  if (report.goals.empty()) return true;
+  std::vector<std::string> unreached;
+  for (const conformance::Goal& goal : report.goals) {
+    if (!goal.reached()) unreached.push_back(absl::StrCat("UNREACHED: ", goal.op, ": ", goal.what));
+  }
+  const bool required = report.tier == "full" && report.shard_count == 1 && report.unchecked == 0;
+  if (required) PrintSome(unreached);
+  Print(absl::StrCat("Reached ", report.goals.size() - unreached.size(), " of ",
+                     report.goals.size(), " variants and options",
+                     required && !unreached.empty() ? ", which fails the full tier" : ""));
+  return !required || unreached.empty();
+}
+
+}  // namespace
+
 absl::Status CreateReportDirectory(const std::string& directory) {
   std::error_code error;
   if (!directory.empty()) std::filesystem::create_directories(directory, error);
@@ -21,6 +64,8 @@ absl::Status CreateReportDirectory(const std::string& directory) {
 
 absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
                                     const std::string& directory) {
+  const bool covered = PrintGoals(report);
+  PrintKnownFailures(report.results);
   absl::Status written;
   if (!directory.empty()) {
     written = conformance::WriteReport(report, directory);
@@ -30,9 +75,15 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
   if (summary.passed == 0 && summary.failed == 0) {
     PrintError("nothing was checked, which is an error");
   }
+  if (report.unchecked > 0)
+    Print(absl::StrCat("UNFINISHED: ", report.unchecked, " cases were not checked"));
+  if (summary.known_failures > 0 || summary.unexpected_passes > 0) {
+    Print(absl::StrCat(summary.known_failures, " of the failures are known; ",
+                       summary.unexpected_passes, " of the passes are unexpected"));
+  }
   Print(summary.Line());
   TESSERA_RETURN_IF_ERROR(written);
-  if (summary.failed > 0) return ExitStatus::kMismatch;
+  if (summary.failed > summary.known_failures || !covered) return ExitStatus::kMismatch;
   return summary.success() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
 }
 

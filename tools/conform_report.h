@@ -19,7 +19,8 @@ namespace tessera {
 // Call it first, so that a wrong path does not cost a whole check. An empty path is no report.
 absl::Status CreateReportDirectory(const std::string& directory);
 
-// Writes the report, if there is a directory, and prints the last line.
+// Writes the report, if there is a directory, and prints the last lines: goals, known failures and
+// the totals.
 absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
                                     const std::string& directory);
 

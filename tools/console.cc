@@ -23,9 +23,16 @@ void PrintWarnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) PrintError("warning: " + warning);
 }
 
+void PrintRelayed(absl::string_view text) {
+  ShowProgress("");
+  absl::FPrintF(stderr, "%s", text);
+}
+
+bool ShowsProgress() { return isatty(STDERR_FILENO) != 0; }
+
 void ShowProgress(absl::string_view text) {
   // Cut short because a line that wraps cannot be erased.
-  if (isatty(STDERR_FILENO) != 0) absl::FPrintF(stderr, "\r\x1b[K%.79s", text);
+  if (ShowsProgress()) absl::FPrintF(stderr, "\r\x1b[K%.79s", text);
 }
 
 }  // namespace tessera

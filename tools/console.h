@@ -15,6 +15,10 @@ void Print(absl::string_view line);
 void PrintError(absl::string_view message);
 void PrintWarnings(const std::vector<std::string>& warnings);
 
+// Passes on to stderr what another process wrote.
+void PrintRelayed(absl::string_view text);
+
+bool ShowsProgress();
 // Shown only on a terminal, until the next output.
 void ShowProgress(absl::string_view text);
 

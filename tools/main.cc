@@ -16,6 +16,7 @@
 #include "core/status.h"
 #include "tools/commands.h"
 #include "tools/console.h"
+#include "tools/interrupt.h"
 
 namespace tessera {
 namespace {
@@ -65,16 +66,34 @@ void AddVariantFlags(CLI::App& app, CommonFlags& flags) {
 
 void AddConformFlags(CLI::App& app, ConformFlags& flags) {
   AddRepeated(app, "--op", flags.ops, "NAME,...", "Only these operators' suites")->delimiter(',');
-  app.add_option("--report", flags.report, "Write index.html and report.json here")
-      ->type_name("DIR");
+  CLI::Option* report =
+      app.add_option("--report", flags.report, "Write the report and failures' files here")
+          ->type_name("DIR");
   app.add_option("--filter", flags.filter, "Only the suites' cases whose lines contain this");
   app.add_option("--shard", flags.shard, "Part I of N of the suites, from 0")->type_name("I/N");
-  app.add_option_function<std::string>(
-         "--tier", [&flags](const std::string& tier) { flags.full_tier = tier == "full"; },
-         "full sweeps every listed variant, on more shapes")
-      ->check(CLI::IsMember({"default", "full"}));
-  app.add_option("--seed", flags.seed, "Of the data");
-  AddPositive(app, "--threads", flags.threads, "Cases at a time; by default one for each core");
+  CLI::Option* tier =
+      app.add_option("--tier", flags.tier, "How much of the suites; by default quick")
+          ->check(CLI::IsMember({"quick", "default", "full"}));
+  CLI::Option* random =
+      app.add_option("--random", flags.random, "Check random cases for this long, such as 10m")
+          ->type_name("TIME")
+          ->excludes(tier);
+  app.add_option("--seed", flags.seed, "Of the data, and of random cases");
+  app.add_option("--jobs,--threads", flags.jobs,
+                 "Cases at a time, each in a process; by default one for each core")
+      ->check(CLI::Range(1, 1024));
+  app.add_option("--timeout", flags.timeout, "A case that takes longer fails; by default 5m")
+      ->type_name("TIME");
+  app.add_flag("--twice", flags.twice, "Run each pass again, and require the same bits");
+  app.add_flag("--resume", flags.resume, "Keep the results that an earlier run left in --report")
+      ->needs(report)
+      ->excludes(random);
+  app.add_option("--shrink", flags.shrink, "Shrink and save this many failures; by default 5")
+      ->check(CLI::Range(0, 100000));
+  app.add_option("--shrink-time", flags.shrink_time, "For each failure; by default 1m")
+      ->type_name("TIME");
+  app.add_option("--known-failures", flags.known_failures, "The cases that are expected to fail")
+      ->type_name("FILE");
 }
 
 void AddBenchFlags(CLI::App& app, BenchFlags& flags) {
@@ -148,6 +167,33 @@ void AddCheckFlags(CLI::App& app, CheckFlags& flags) {
       ->check(CLI::NonNegativeNumber);
 }
 
+void AddReportCommands(CLI::App& app, ReportFlags& flags,
+                       std::function<absl::StatusOr<ExitStatus>()>& selected) {
+  app.require_subcommand(1);
+  CLI::App& merge = *app.add_subcommand("merge", "Join shards and devices in one report");
+  merge.callback([&] { selected = [&flags] { return RunReportMerge(flags); }; });
+  merge
+      .add_option("REPORT", flags.sources,
+                  "A report's directory or its report.json; NAME=PATH names its column")
+      ->required();
+  merge.add_option("--report", flags.report, "Write the merged report here")
+      ->type_name("DIR")
+      ->required();
+
+  CLI::App& compare = *app.add_subcommand("compare", "List what changed, and fail on a regression");
+  compare.callback([&] { selected = [&flags] { return RunReportCompare(flags); }; });
+  compare.add_option("OLD", flags.before, "A report's directory or its report.json")->required();
+  compare.add_option("NEW", flags.after, "Another")->required();
+  compare
+      .add_option("--growth", flags.growth, "The factor by which an error may grow; by default 2")
+      ->check(CLI::Range(1.0, 1e9));
+  compare.add_option("--floor", flags.floor, "Or the share of its bound; by default 0.05")
+      ->check(CLI::Range(0.0, 1.0));
+  compare.add_flag("--allow-vanished", flags.allow_vanished, "NEW may lack or skip cases of OLD");
+  compare.add_option("--limit", flags.limit, "Cases to print of each kind; by default 20")
+      ->check(CLI::Range(0, 1000000000));
+}
+
 bool NamesModel(const CommonFlags& common) {
   return std::ranges::any_of(common.cases.words, [](const std::string& word) {
     return absl::EndsWithIgnoreCase(word, ".onnx");
@@ -184,6 +230,7 @@ ExitStatus Main(int argc, char** argv) {
   ModelFlags model;
   RunFlags run_flags;
   CheckFlags check;
+  ReportFlags report;
   std::function<absl::StatusOr<ExitStatus>()> selected;
 
   CLI::App app("Tessera: machine-learning operators on OpenCL.", "tessera");
@@ -213,6 +260,8 @@ ExitStatus Main(int argc, char** argv) {
   AddConformFlags(conform_app, conform);
   AddOptionalModelFlags(conform_app, model);
   AddF16Flag(conform_app, model);
+  AddTargetFlag(*add(kConformWorker, "", [&] { return RunConformWorker(common); }).group(""),
+                common);
   CLI::App& bench_app = add("bench", "Time cases, or MODEL.onnx",
                             [&] { return RunEitherBench(common, model, bench); });
   AddVariantFlags(bench_app, common);
@@ -229,6 +278,8 @@ ExitStatus Main(int argc, char** argv) {
                             [&] { return RunCheck(common, model, check); });
   AddCheckFlags(check_app, check);
   AddModelFlags(check_app, common, model);
+  AddReportCommands(*app.add_subcommand("report", "Merge or compare reports of conform"), report,
+                    selected);
 
   try {
     app.parse(argc, argv);
@@ -245,6 +296,7 @@ ExitStatus Main(int argc, char** argv) {
   }
   const absl::StatusOr<ExitStatus> status = selected();
   if (!status.ok()) PrintError(status.status().message());
+  DieIfInterrupted();
   return status.value_or(ExitStatus::kBadInput);
 }
 

@@ -1,0 +1,33 @@
+// The cases of `tessera conform`: those given, a tier's, or random ones.
+
+#ifndef TESSERA_TOOLS_CONFORM_CASES_H_
+#define TESSERA_TOOLS_CONFORM_CASES_H_
+
+#include <functional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "conformance/report.h"
+#include "conformance/sweep.h"
+#include "tools/cases.h"
+#include "tools/commands.h"
+
+namespace tessera {
+
+struct Agenda {
+  // Its results only describe their cases. It has no goals yet.
+  conformance::Report report;
+  std::vector<conformance::Run> runs;  // Of those results.
+  // In place of the two above: each call gives the next cases that share programs, or none.
+  std::function<std::vector<conformance::Result>()> random;
+  bool has_goals = false;
+  CaseList leftovers;  // Only the rows that are not supported.
+};
+
+// Opens the device and closes it again. `on_device` may refuse before the slow listing.
+absl::StatusOr<Agenda> ListAgenda(const CommonFlags& common, const ConformFlags& flags,
+                                  const std::function<absl::Status(const DeviceInfo&)>& on_device);
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_CONFORM_CASES_H_

@@ -1,0 +1,183 @@
+// How `tessera conform` runs its cases: signals, resuming, known failures and random cases.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "nlohmann/json.hpp"
+#include "tools/command_fixture.h"
+
+namespace tessera {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr char kPasses[] = "gemm dtype=f32 a=24x16 b=16x32\n";
+// The harness fails a case whose output says nothing.
+constexpr char kFails[] = "gemm dtype=f32 a=24x16 b=16x32 alpha=0\n";
+constexpr char kIsSkipped[] = "gemm dtype=f32 a=1000000x1 b=1x1000000\n";
+
+// A process's state and parent, or 'X' if it is gone.
+std::pair<char, pid_t> StateOf(const std::string& id) {
+  std::string line;
+  std::getline(std::ifstream("/proc/" + id + "/stat"), line);
+  std::pair<char, pid_t> state = {'X', 0};
+  std::sscanf(line.c_str() + (line.rfind(')') + 1), " %c %d", &state.first, &state.second);
+  return state;
+}
+
+// A run that is held midway, as it prints more skips than a pipe holds.
+class HeldRun {
+ public:
+  HeldRun(const std::string& directory, const std::string& arguments) {
+    setenv("BUILD_WORKING_DIRECTORY", directory.c_str(), /*replace=*/1);
+    output_ = popen(("echo $$; exec tools/tessera " + arguments).c_str(), "r");
+    id_ = std::stoi(NextLine());
+  }
+
+  pid_t id() const { return id_; }
+
+  void ReadSkips(int count) {
+    for (std::string line; count > 0 && !(line = NextLine()).empty();)
+      count -= line.starts_with("skipped: ") ? 1 : 0;
+  }
+
+  pid_t Worker() const {
+    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+      const std::string id = entry.path().filename();
+      if (StateOf(id).second == id_) return std::stoi(id);
+    }
+    throw std::runtime_error("there is no worker");
+  }
+
+  // The wait status, and the rest of the output.
+  std::pair<int, std::string> Finish() {
+    std::string text;
+    for (std::string line; !(line = NextLine()).empty();) text += line;
+    return {pclose(output_), text};
+  }
+
+ private:
+  std::string NextLine() {
+    char line[4096];
+    return std::fgets(line, sizeof line, output_) != nullptr ? line : "";
+  }
+
+  FILE* output_;
+  pid_t id_;
+};
+
+class ConformTest : public CommandFixture {
+ protected:
+  nlohmann::json Report() const { return nlohmann::json::parse(Read("out/report.json")); }
+};
+
+TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
+  std::string cases = absl::StrCat(kPasses, kFails);
+  for (int i = 0; i < 4000; ++i) cases += kIsSkipped;
+  Write("cases", cases + kPasses);
+  const std::string command = "conform --cases cases --report out --resume --jobs 1 --shrink 0";
+  const auto journalled = [&] {
+    return static_cast<int>(std::ranges::count(Read("out/journal.jsonl"), '\n'));
+  };
+
+  HeldRun killed(directory_, command);
+  killed.ReadSkips(1);
+  const pid_t orphan = killed.Worker();
+  kill(orphan, SIGSTOP);  // So that it cannot leave of its own accord.
+  kill(killed.id(), SIGKILL);
+  killed.Finish();
+  while (!absl::StrContains("XZ", StateOf(absl::StrCat(orphan)).first))
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT_THAT(Refusal(command + " --seed 2"), HasSubstr("its seed is '1', not '2'"));
+
+  int earlier = journalled();
+  HeldRun interrupted(directory_, command);
+  interrupted.ReadSkips(earlier);
+  kill(interrupted.id(), SIGTERM);
+  const auto [signal, first_text] = interrupted.Finish();
+  EXPECT_TRUE(WIFSIGNALED(signal) && WTERMSIG(signal) == SIGTERM) << signal;
+  EXPECT_THAT(first_text,
+              AllOf(HasSubstr("cases were not checked"), HasSubstr("\n1 passed, 1 failed, ")));
+  EXPECT_EQ(Report()["unchecked"], 4003 - (journalled() - 1));
+
+  earlier = journalled();
+  HeldRun last(directory_, command);
+  last.ReadSkips(earlier);
+  kill(last.Worker(), SIGKILL);
+  const auto [status, text] = last.Finish();
+  EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 1) << status;
+  EXPECT_THAT(text, AllOf(HasSubstr("FAILED: the worker died of signal 9"),
+                          EndsWith("\n2 passed, 2 failed, 3999 skipped\n")));
+  EXPECT_EQ(journalled(), 4004) << "no case ran twice";
+}
+
+TEST_F(ConformTest, AFailuresFilesReproduceIt) {
+  Write("cases", kFails);
+  EXPECT_THAT(Run("conform --cases cases --report out --twice --threads 2", 1),
+              HasSubstr("tensors and kernels: out/failures/gemm_"));
+  const std::string folder = "out/" + Report()["results"][0]["saved_in"].get<std::string>();
+  EXPECT_THAT(Read(folder + "/kernel_1.cl"), HasSubstr("kernel "));
+  EXPECT_THAT(Read(folder + "/a.npy"), HasSubstr("(24, 16"));
+  EXPECT_THAT(Run("conform --cases " + folder + "/case.txt", 1), HasSubstr("vacuous"));
+}
+
+TEST_F(ConformTest, KnownFailuresFailNoRunAndUnexpectedPassesAreShown) {
+  Write("cases", absl::StrCat(kPasses, kFails));
+  Write("known",
+        "\xEF\xBB\xBFtessera_known_failures: 1\r\ndevice: *\r\nreason: Says nothing\r\ncase: gemm "
+        "a=24x16\r\n");
+  EXPECT_THAT(Run("conform --cases cases --known-failures known --report out"),
+              AllOf(Not(HasSubstr("FAILED")), ContainsRegex("UNEXPECTED PASS: gemm .*Says nothing"),
+                    EndsWith("\n1 of the failures are known; 1 of the passes are unexpected\n1 "
+                             "passed, 1 failed, 0 skipped\n")));
+  EXPECT_EQ(Report()["results"][1]["known_failure"], "Says nothing");
+  Write("known", "tessera_known_failures: 1\ndevice: nonesuch\nreason: Elsewhere\ncase: gemm\n");
+  Run("conform --cases cases --known-failures known", 1);
+  EXPECT_THAT(Read("stderr"), HasSubstr("lists nothing for the device"));
+}
+
+TEST_F(ConformTest, RandomCasesStopInTime) {
+  EXPECT_THAT(Run("conform --random 3s --seed 5 --op pack_lhs --jobs 1 --report out"),
+              AllOf(HasSubstr("random cases from seed 5"),
+                    ContainsRegex("\n[1-9][0-9]* passed, 0 failed")));
+  EXPECT_EQ(Report()["results"][0]["op"], "pack_lhs");
+  EXPECT_THAT(Refusal("conform --random 0.1 --op pack_lhs --filter nonesuch"),
+              HasSubstr("nothing was checked"));
+}
+
+TEST_F(ConformTest, BadInputIsRefusedWithItsCause) {
+  Write("known", "tessera_known_failures: 1\ndevice: *\ncase: gemm\n");
+  const std::pair<const char*, const char*> rows[] = {
+      {"conform --known-failures known", "known: line 3"},
+      {"conform --known-failures missing", "missing: No such file"},
+      {"conform --random soon", "--random is 'soon'"},
+      {"conform --timeout 0", "--timeout"},
+      {"conform --random 1s --tier full", "excludes"},
+      {"conform --random 1s gemm a=2x2 b=2x2", "not for cases"},
+      {"conform --resume", "--report"},
+      {"conform model.onnx --twice", "not for a model"},
+      {"conform-worker 3</dev/null", "only `tessera conform`"}};
+  for (const auto& [arguments, cause] : rows) EXPECT_THAT(Refusal(arguments), HasSubstr(cause));
+}
+
+}  // namespace
+}  // namespace tessera

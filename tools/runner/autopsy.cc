@@ -1,0 +1,103 @@
+#include "tools/runner/autopsy.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "cl/ops/registry.h"
+#include "cl/runtime/files.h"
+#include "conformance/check.h"
+#include "conformance/shrink.h"
+#include "core/status.h"
+#include "xxhash.h"
+
+namespace tessera::runner {
+namespace {
+
+using conformance::Cause;
+using conformance::Outcome;
+using conformance::Result;
+using conformance::Verdict;
+
+constexpr int kMostCandidates = 500;
+
+bool FailsAlike(const Result& result, const Result& original) {
+  return result.outcome == Outcome::kFailed && result.cause == original.cause;
+}
+
+absl::StatusOr<Case> Smallest(Worker& worker, const Case& c, const Result& failure,
+                              double seconds) {
+  const double deadline = Seconds() + seconds;
+  int candidates = 0;
+  absl::Status status;
+  Case smallest = conformance::Shrink(c, [&](const Case& candidate) {
+    if (++candidates > kMostCandidates || Seconds() >= deadline) return Verdict::kOutOfBudget;
+    const absl::StatusOr<Result> result = worker.Check(conformance::Describe(candidate));
+    status = result.status();
+    if (!status.ok()) return Verdict::kOutOfBudget;
+    return FailsAlike(*result, failure) ? Verdict::kFails : Verdict::kDoesNotFail;
+  });
+  TESSERA_RETURN_IF_ERROR(status);
+  return smallest;
+}
+
+// Also a file for --cases.
+std::string CaseFile(const Result& original, const Result& saved, uint64_t seed) {
+  std::string notes = absl::StrCat(saved.outcome == Outcome::kFailed
+                                       ? saved.message
+                                       : "It did not fail when these files were saved.",
+                                   "\n", ReproCommand(saved, seed));
+  if (saved.line != original.line) absl::StrAppend(&notes, "\nShrunk from: ", original.line);
+  return absl::StrCat("# ", absl::StrReplaceAll(notes, {{"\n", "\n# "}, {"\r", ""}}), "\n",
+                      saved.line, "\n");
+}
+
+}  // namespace
+
+std::vector<size_t> ChooseFailures(std::span<const Result> results, size_t count) {
+  std::vector<size_t> chosen;
+  std::vector<size_t> repeats;
+  std::set<std::pair<std::string, std::string>> kinds;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Result& result = results[i];
+    if (result.outcome != Outcome::kFailed || !result.known_failure.empty()) continue;
+    (kinds.emplace(result.op, result.family).second ? chosen : repeats).push_back(i);
+  }
+  chosen.insert(chosen.end(), repeats.begin(), repeats.end());
+  chosen.resize(std::min(chosen.size(), count));
+  return chosen;
+}
+
+absl::StatusOr<Result> Autopsy(Worker& worker, Result failure, const AutopsyOptions& options) {
+  absl::StatusOr<Case> c = ParseCase(failure.line, KnownOperators());
+  if (!c.ok()) return failure;  // Its message says so already.
+  if (failure.cause != Cause::kUnfit) {
+    TESSERA_ASSIGN_OR_RETURN(c, Smallest(worker, *c, failure, options.seconds));
+    if (FormatCase(*c) != failure.line) failure.shrunk_line = FormatCase(*c);
+  }
+  if (options.report.empty()) return failure;
+
+  // Named after the case, so that the folders of shards and of earlier runs cannot be confused.
+  const auto hash =
+      static_cast<uint32_t>(XXH64(failure.line.data(), failure.line.size(), options.seed));
+  failure.saved_in = absl::StrCat("failures/", failure.op, "_", absl::Hex(hash, absl::kZeroPad8));
+  const std::string directory = absl::StrCat(options.report, "/", failure.saved_in);
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (error) return InvalidArgument("cannot create ", directory, ": ", error.message());
+  // Left from an earlier run, they could pass for this one's.
+  for (const auto& file : std::filesystem::directory_iterator(directory, error)) {
+    if (file.path().extension() == ".npy" || file.path().extension() == ".cl")
+      std::filesystem::remove(file, error);
+  }
+  TESSERA_ASSIGN_OR_RETURN(const Result saved, worker.Check(conformance::Describe(*c), directory));
+  TESSERA_RETURN_IF_ERROR(ReplaceFile(directory + "/case.txt",
+                                      CaseFile(failure, saved, options.seed), /*durable=*/false));
+  return failure;
+}
+
+}  // namespace tessera::runner

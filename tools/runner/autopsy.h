@@ -1,0 +1,34 @@
+// What is done with a failure after the sweep: it is shrunk, and its tensors and kernels are saved.
+
+#ifndef TESSERA_TOOLS_RUNNER_AUTOPSY_H_
+#define TESSERA_TOOLS_RUNNER_AUTOPSY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "conformance/result.h"
+#include "tools/runner/pool.h"
+
+namespace tessera::runner {
+
+struct AutopsyOptions {
+  std::string report;  // The report's directory. If it is empty, nothing is saved.
+  uint64_t seed = 0;
+  double seconds = 60;  // No smaller case is tried after this long.
+};
+
+// The indices of up to `count` failures that are not known ones. The first of each operator and
+// family come before the rest, which are likely to be the same fault.
+std::vector<size_t> ChooseFailures(std::span<const conformance::Result> results, size_t count);
+
+// The failure, with its shrunk_line and saved_in.
+absl::StatusOr<conformance::Result> Autopsy(Worker& worker, conformance::Result failure,
+                                            const AutopsyOptions& options);
+
+}  // namespace tessera::runner
+
+#endif  // TESSERA_TOOLS_RUNNER_AUTOPSY_H_

@@ -1,0 +1,115 @@
+#include "tools/runner/journal.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "cl/runtime/files.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "nlohmann/json.hpp"
+#include "tools/runner/record.h"
+
+namespace tessera::runner {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr char kVersionKey[] = "tessera_journal";
+constexpr int kVersion = 1;
+
+std::string HeaderOf(const Identity& identity) {
+  Json json = {{kVersionKey, kVersion}};
+  for (const auto& [name, value] : identity) json[name] = value;
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+absl::Status LastError(absl::string_view action, const std::string& path) {
+  const int error = errno;
+  return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", path));
+}
+
+}  // namespace
+
+absl::StatusOr<Journal> Journal::Open(const std::string& directory, Identity identity) {
+  Journal journal;
+  journal.path_ = directory + "/journal.jsonl";
+  journal.identity_ = std::move(identity);
+  journal.lock_ = Descriptor(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!journal.lock_.valid()) return LastError("open", directory);
+  // Some network file systems have no such locks, which is no reason to stop.
+  if (flock(journal.lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    return InvalidArgument("another run is writing to ", directory, "; give each its own --report");
+  }
+  return journal;
+}
+
+absl::Status Journal::Start() {
+  if (std::rename(path_.c_str(), (path_ + ".old").c_str()) != 0 && errno != ENOENT)
+    return LastError("rename", path_);
+  return OpenAt(0);
+}
+
+absl::Status Journal::OpenAt(size_t size) {
+  file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (!file_.valid() || ftruncate(file_.get(), static_cast<off_t>(size)) != 0)
+    return LastError("write", path_);
+  return size == 0 ? Append(HeaderOf(identity_)) : absl::OkStatus();
+}
+
+absl::Status Journal::CheckHeader(absl::string_view line) const {
+  const Json found = Json::parse(line.begin(), line.end(), nullptr, /*allow_exceptions=*/false);
+  if (!found.contains(kVersionKey)) return InvalidArgument("it is no journal");
+  if (found[kVersionKey] != kVersion)
+    return InvalidArgument("its format is not version ", kVersion, ", which this build reads");
+  const Json wanted = Json::parse(HeaderOf(identity_));
+  for (const auto& [name, value] : identity_) {
+    if (found.contains(name) && found[name] == wanted[name]) continue;
+    const std::string theirs =
+        found.contains(name) && found[name].is_string() ? found[name].get<std::string>() : "";
+    return InvalidArgument("it is of another run: its ", name, " is ", Quote(theirs), ", not ",
+                           Quote(value));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Journal::Resumed> Journal::Resume(std::span<conformance::Result> results) {
+  Resumed resumed = {.checked = std::vector<bool>(results.size())};
+  absl::StatusOr<std::string> text = ReadFile(path_);
+  if (!text.ok() && !absl::IsNotFound(text.status())) return text.status();
+  if (!text.ok() || HeaderOf(identity_).starts_with(*text)) {
+    TESSERA_RETURN_IF_ERROR(OpenAt(0));
+    return resumed;
+  }
+  const absl::string_view header = absl::string_view(*text).substr(0, text->find('\n'));
+  TESSERA_RETURN_IF_ERROR(WithContext("cannot resume from " + path_, CheckHeader(header)));
+  // What follows the last newline was cut off by a kill.
+  const size_t whole = text->rfind('\n') + 1;
+  for (const absl::string_view line : absl::StrSplit(
+           absl::string_view(*text).substr(0, whole).substr(std::min(whole, header.size())), '\n',
+           absl::SkipWhitespace())) {
+    const absl::StatusOr<size_t> index = ApplyRecord(line, results);
+    if (index.ok()) resumed.checked[*index] = true;
+    resumed.damaged_lines += index.ok() ? 0 : 1;
+  }
+  TESSERA_RETURN_IF_ERROR(OpenAt(whole));
+  return resumed;
+}
+
+absl::Status Journal::Append(const std::string& record) {
+  const std::string line = record + "\n";
+  for (absl::string_view rest = line; !rest.empty();) {
+    const ssize_t count = write(file_.get(), rest.data(), rest.size());
+    if (count < 0) return LastError("write", path_);
+    rest.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tessera::runner

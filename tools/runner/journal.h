@@ -1,0 +1,53 @@
+// Results on disk as they come, so that a run can go on after it was killed.
+//
+// The first line says which run it is, and each other is a record. A later record of a case
+// replaces an earlier one.
+
+#ifndef TESSERA_TOOLS_RUNNER_JOURNAL_H_
+#define TESSERA_TOOLS_RUNNER_JOURNAL_H_
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "conformance/result.h"
+#include "tools/runner/descriptor.h"
+
+namespace tessera::runner {
+
+// Names and values that must all be the same for a run to go on from a journal.
+using Identity = std::vector<std::pair<std::string, std::string>>;
+
+class Journal {
+ public:
+  // Locks the directory against other runs.
+  static absl::StatusOr<Journal> Open(const std::string& directory, Identity identity);
+
+  // Call one of these two first. Start keeps any earlier journal under another name.
+  absl::Status Start();
+  struct Resumed {
+    std::vector<bool> checked;  // For each result.
+    int damaged_lines = 0;      // Not counting a torn last line.
+  };
+  // Fills in the described results that it has. Where there is no journal, it starts one.
+  absl::StatusOr<Resumed> Resume(std::span<conformance::Result> results);
+
+  absl::Status Append(const std::string& record);
+
+ private:
+  absl::Status OpenAt(size_t size);
+  absl::Status CheckHeader(absl::string_view line) const;
+
+  std::string path_;
+  Identity identity_;
+  Descriptor lock_;
+  Descriptor file_;
+};
+
+}  // namespace tessera::runner
+
+#endif  // TESSERA_TOOLS_RUNNER_JOURNAL_H_
