@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <tuple>
 #include <utility>
 
 #include "cl/ops/registry.h"
+#include "conformance/suites/options.h"
 #include "core/math.h"
 #include "core/status.h"
 
@@ -42,7 +44,29 @@ void Span(double low, double high, TensorInfo& info) {
                        static_cast<int32_t>(MinOf(info.dtype) - std::lround(low / scale))};
 }
 
+bool LookAlike(const Case& a, const Case& b) {
+  const auto same_kind = [](const auto& x, const auto& y) {
+    const auto kind = [](const TensorInfo& info) {
+      return std::tuple(info.dtype, info.rank(), info.offset, info.storage, info.constant);
+    };
+    return x.first == y.first && kind(x.second) == kind(y.second);
+  };
+  return a.variant == b.variant && a.problem.op().name() == b.problem.op().name() &&
+         std::ranges::equal(a.problem.tensors(), b.problem.tensors(), same_kind) &&
+         OptionsIn(a.problem) == OptionsIn(b.problem);
+}
+
 }  // namespace
+
+absl::StatusOr<Problem> Placed(const Problem& problem, Placement placement) {
+  TensorInfos tensors = problem.tensors();
+  for (auto& [slot, info] : tensors) {
+    info.strides = TensorInfo(info.dtype, info.shape).strides;
+    info.offset = 0;
+    Place(placement, /*row_axes=*/1, info);
+  }
+  return Problem::Create(problem.op(), std::move(tensors));
+}
 
 Placement PlacementOf(Fit fit) {
   if (fit == Fit::kPartial) return Placement::kDense;
@@ -70,9 +94,12 @@ void SuiteBuilder::Add(absl::string_view line, const CaseOptions& options) {
     if (const auto span = options.spans.find(slot); span != options.spans.end())
       Span(span->second.first, span->second.second, info);
   }
-  if (auto placed = ValueOrNote(line, Problem::Create(parsed->problem.op(), std::move(tensors)))) {
-    cases_.push_back({*std::move(placed), options.variant ? options.variant : parsed->variant});
-  }
+  auto placed = ValueOrNote(line, Problem::Create(parsed->problem.op(), std::move(tensors)));
+  if (!placed) return;
+  Case c = {*std::move(placed), options.variant ? options.variant : parsed->variant};
+  if (batches_.empty() || !(options.joins_batch || LookAlike(batches_.back().back(), c)))
+    batches_.emplace_back();
+  batches_.back().push_back(std::move(c));
 }
 
 std::vector<Variant> SuiteBuilder::VariantsFor(absl::string_view line, const DeviceInfo& device) {
@@ -97,9 +124,9 @@ bool SuiteBuilder::Applies(absl::string_view line, const Variant& variant) {
          !absl::IsInvalidArgument(implementation->write(c->problem, device_, variant).status());
 }
 
-absl::StatusOr<std::vector<Case>> SuiteBuilder::Finish() && {
+absl::StatusOr<std::vector<Batch>> SuiteBuilder::Finish() && {
   TESSERA_RETURN_IF_ERROR(status_);
-  return std::move(cases_);
+  return std::move(batches_);
 }
 
 }  // namespace tessera::conformance

@@ -31,6 +31,9 @@ enum class Placement {
 
 Placement PlacementOf(Fit fit);
 
+// With every buffer placed anew.
+absl::StatusOr<Problem> Placed(const Problem& problem, Placement placement);
+
 // By slot, the real numbers that its integers stand for, if it holds any of up to 16 bits.
 using Spans = std::map<std::string, std::pair<double, double>, std::less<>>;
 
@@ -40,9 +43,11 @@ struct CaseOptions {
   // By slot, how many of the innermost axes make up a row. The default is one.
   std::map<std::string, int, std::less<>> row_axes;
   Spans spans;
+  bool joins_batch = false;  // That of the case before it, even if they look unlike.
 };
 
-// A line that does not parse adds nothing, and fails Finish.
+// Neighbours with the same variant, options and kinds of tensor form a batch. A line that does not
+// parse adds nothing, and fails Finish.
 class SuiteBuilder {
  public:
   SuiteBuilder(DeviceInfo device, Tier tier);
@@ -58,7 +63,7 @@ class SuiteBuilder {
   // Whether the variant applies to the line's problem, whatever the device lacks.
   bool Applies(absl::string_view line, const Variant& variant);
 
-  absl::StatusOr<std::vector<Case>> Finish() &&;
+  absl::StatusOr<std::vector<Batch>> Finish() &&;
 
  private:
   template <typename T>
@@ -67,7 +72,7 @@ class SuiteBuilder {
   DeviceInfo device_;
   Tier tier_;
   std::vector<Operator> operators_;
-  std::vector<Case> cases_;
+  std::vector<Batch> batches_;
   absl::Status status_;
 };
 

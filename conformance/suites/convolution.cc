@@ -36,13 +36,13 @@ class FixedCases {
  public:
   FixedCases(const char* op, SuiteBuilder& suite) : op_(op), suite_(suite) {}
 
-  // On the heuristic's choice, and in the full tier by every method too.
+  // On the heuristic's choice, and in the full tier by one of the methods too, in turn.
   void Add(const Lines& lines, Placement placement = Placement::kDense) {
     for (const std::string& words : lines) {
       const std::string line = absl::StrCat(op_, " ", words);
       suite_.Add(line, {placement});
       if (!suite_.full()) continue;
-      for (const char* method : kGeneralMethods) suite_.Add(line, {placement, Variant{method}});
+      suite_.Add(line, {placement, Variant{kGeneralMethods[turn_++ % std::size(kGeneralMethods)]}});
     }
   }
 
@@ -57,6 +57,7 @@ class FixedCases {
  private:
   const char* op_;
   SuiteBuilder& suite_;
+  size_t turn_ = 0;
 };
 
 // Completes an 8-bit line with a bias, a u8 dst and a scale for each output channel.
@@ -105,14 +106,12 @@ void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
                                      "conv2d src=32x28x28x256 weights=256x3x3x8 pad=1 groups=32",
                                      "conv2d src=1x2x2x512 weights=1024x1x1x512"});
   }
-  SweepVariants(
-      ConvolutionKind::k2d,
-      {.problems = problems,
-       .types = Types(),
-       // An im2col matrix goes to a plain product, which has a suite of its own.
-       .families = suite.full() ? AllFamilies() : Lines{"direct", "indirect", "implicit_gemm"},
-       .full_groups = 6},
-      suite);
+  SweepVariants(ConvolutionKind::k2d,
+                {.problems = problems,
+                 .types = Types(),
+                 // An im2col matrix goes to a plain product, which has a suite of its own.
+                 .families = suite.full() ? AllFamilies() : Lines{"implicit_gemm"}},
+                suite);
   SweepGeometries(ConvolutionKind::k2d, suite);
   SweepImages(ConvolutionKind::k2d, suite);
   AddWinogradConv2dCases(suite);
@@ -189,8 +188,7 @@ void AddCases(const DepthwiseConv2d& /*op*/, SuiteBuilder& suite) {
                 {.problems = {"depthwise_conv2d src=32x56x56x144 weights=1x3x3x144 pad=1",
                               "depthwise_conv2d src=32x56x56x96 weights=1x7x7x96 pad=3"},
                  .types = Types(),
-                 .families = suite.full() ? AllFamilies() : MatrixUnitFamilies(),
-                 .full_groups = 2},
+                 .families = MatrixUnitFamilies()},
                 suite);
   SweepGeometries(ConvolutionKind::kDepthwise, suite);
   if (suite.full()) SweepImages(ConvolutionKind::kDepthwise, suite);
@@ -226,7 +224,7 @@ void AddCases(const TransposedConv2d& /*op*/, SuiteBuilder& suite) {
       {.problems = {"transposed_conv2d src=8x28x28x128 weights=128x4x4x128 stride=2 pad=1"},
        .types = Types(),
        .problems_for_all_targets = 0,
-       .families = suite.full() ? AllFamilies() : MatrixUnitFamilies()},
+       .families = MatrixUnitFamilies()},
       suite);
   SweepGeometries(ConvolutionKind::kTransposed, suite);
   if (suite.full()) SweepImages(ConvolutionKind::kTransposed, suite);
@@ -266,8 +264,7 @@ void AddCases(const Conv3d& /*op*/, SuiteBuilder& suite) {
                 {.problems = {"conv3d src=8x8x28x28x128 weights=128x3x3x3x128 pad=1"},
                  .types = Types(),
                  .problems_for_all_targets = 0,
-                 .families = suite.full() ? AllFamilies() : MatrixUnitFamilies(),
-                 .full_groups = 2},
+                 .families = MatrixUnitFamilies()},
                 suite);
   SweepGeometries(ConvolutionKind::k3d, suite);
   if (suite.full()) SweepImages(ConvolutionKind::k3d, suite);

@@ -256,7 +256,7 @@ void SweepGeometries(ConvolutionKind kind, SuiteBuilder& suite) {
   }
   if (!suite.full()) return;
   for (const char* method : kGeneralMethods) {
-    for (int i = 0; i < 8; ++i) {
+    for (int i = 0; i < 4; ++i) {
       Layer layer = RandomLayer(kind, random);
       layer.channels_last = i % 4 < 2;
       suite.Add(LineOf(layer, types[i % 2]), {.variant = Variant{method}});

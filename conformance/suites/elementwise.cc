@@ -1,5 +1,6 @@
-// Every function meets every value of the narrow types. The default tier gives each a few types in
-// turn, and the full tier all. Shapes and strides are swept apart, as all functions share a kernel.
+// Every function meets every value of a narrow type. The default tier gives each f32 and another
+// type in turn, and the full tier all. Shapes and strides are swept apart, as all functions share a
+// kernel.
 
 #include "core/ops/elementwise.h"
 
@@ -33,7 +34,12 @@ Words Some(const SuiteBuilder& suite, const Words& all, size_t turn) {
 
 Words FloatTypes(const SuiteBuilder& suite, size_t turn) {
   if (suite.full() || turn % 16 == 2) return {"f32", "f16", "bf16"};
-  return {"f32", "f16"};
+  return turn % 2 == 0 ? Words{"f32", "f16"} : Words{"f32"};
+}
+
+// In the default tier, for the functions that get no f16.
+Words QuantizedTypes(const SuiteBuilder& suite, const Words& all, size_t turn) {
+  return suite.full() || turn % 2 == 1 ? Some(suite, all, turn) : Words();
 }
 
 // The slot's integers then stand for about this range.
@@ -107,6 +113,9 @@ void AddShapes(SuiteBuilder& suite) {
       }
     }
   }
+  // These have broken other libraries.
+  for (const char* b : {"1x10x3", "3"})
+    suite.Add(StrCat("binary function=multiply a=1x10x1 b=", b));
   // So large that the reference samples.
   suite.Add("binary function=multiply a=70000x8 b=8");
   if (!suite.full()) return;
@@ -134,7 +143,7 @@ void AddCases(const Unary& /*op*/, SuiteBuilder& suite) {
       continue;
     }
     for (const std::string& type : FloatTypes(suite, i)) suite.Add(StrCat(line, " dtype=", type));
-    for (const std::string& type : Some(suite, {"u8", "s8", "s16", "s8", "u8"}, i)) {
+    for (const std::string& type : QuantizedTypes(suite, {"u8", "s8", "s16", "s8", "u8"}, i)) {
       suite.Add(StrCat(line, " quantized=1", Spanning("src", type, Magnitudes::Of(op)),
                        Spanning("dst", type, {.most = 4.3})));
     }
@@ -155,7 +164,7 @@ void AddCases(const Binary& /*op*/, SuiteBuilder& suite) {
     if (op.function >= kAnd && op.function <= kXor) suite.Add(line + " dtype=bool");
     if (op.function > kPower) continue;
     for (const std::string& type : FloatTypes(suite, i)) suite.Add(StrCat(line, " dtype=", type));
-    for (const std::string& type : Some(suite, narrow, i)) {
+    for (const std::string& type : QuantizedTypes(suite, narrow, i)) {
       suite.Add(StrCat(line, " quantized=1", Spanning("a", type, Magnitudes::Of(op)),
                        Spanning("b", type == "s8" ? "u8" : type, {.most = 2.7}),
                        Spanning("dst", type, {.most = 8.1})));

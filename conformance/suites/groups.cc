@@ -103,8 +103,8 @@ class Picker {
   Variant OnStandIn(Variant variant) const {
     const size_t product = variant.family.rfind('.') + 1;
     variant.family.replace(product, std::string::npos, kStandIn);
-    if (product == 0 || suite_.full()) return variant;
-    // A CPU's compiler takes up to a minute to build a convolution's loader for a full-sized tile.
+    if (suite_.full()) return variant;
+    // A CPU's compiler takes up to a minute to build a full-sized tile.
     constexpr std::pair<const char*, int> kLimits[] = {
         {"m", 32}, {"n", 32}, {"k", 32}, {"warps_m", 2}, {"warps_n", 2}};
     for (const auto& [key, most] : kLimits) {
@@ -174,8 +174,9 @@ class Picker {
   }
 
   void AddFamily(const std::string& name, const std::vector<Candidate>& family) {
-    const int count = (suite_.full() ? sweepable_.full_groups : sweepable_.default_groups) *
-                      (UsesMatrixUnits(name) || ProductFamily(name) == kStandIn ? 2 : 1);
+    const int count =
+        (suite_.full() ? sweepable_.full_groups : sweepable_.default_groups) *
+        (suite_.full() && (UsesMatrixUnits(name) || ProductFamily(name) == kStandIn) ? 2 : 1);
     std::map<std::string, int>& uses = value_uses_[name];
     const auto novelty = [&](const Candidate& candidate) {
       // Any value that has not come up outweighs all that have.

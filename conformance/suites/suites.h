@@ -3,6 +3,7 @@
 #ifndef TESSERA_CONFORMANCE_SUITES_SUITES_H_
 #define TESSERA_CONFORMANCE_SUITES_SUITES_H_
 
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -12,16 +13,30 @@
 
 namespace tessera::conformance {
 
-enum class Tier {
-  kDefault,  // Every family of variants, and the choices of every target's heuristic.
-  kFull,     // Also every value of every parameter, in many more combinations.
+// docs/conformance.md says what each covers.
+enum class Tier { kQuick, kDefault, kFull };
+
+absl::string_view NameOf(Tier tier);  // "quick", "default", "full".
+absl::StatusOr<Tier> ParseTier(absl::string_view name);
+
+// Cases that share their programs. Compiling is the cost of a sweep, so one process runs them all.
+using Batch = std::vector<Case>;
+
+struct SuiteOptions {
+  Tier tier = Tier::kDefault;
+  std::vector<std::string> ops;  // Empty for all registered operators.
+  // Each batch is in exactly one shard, and shards cost about the same. 0 <= shard < shards.
+  int shard = 0;
+  int shards = 1;
 };
 
+// Uses every core, and spends little on other shards' batches. No batch is empty.
 // InvalidArgument if there is no such operator, and Unimplemented if this build leaves it out.
+absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device, const SuiteOptions& options);
+
+// The same, one batch after another.
 absl::StatusOr<std::vector<Case>> SuiteOf(absl::string_view op, const DeviceInfo& device,
                                           Tier tier = Tier::kDefault);
-
-// The suites of all registered operators.
 absl::StatusOr<std::vector<Case>> AllSuites(const DeviceInfo& device, Tier tier = Tier::kDefault);
 
 }  // namespace tessera::conformance

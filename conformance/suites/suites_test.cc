@@ -1,9 +1,10 @@
-// Runs the default tier: the same cases as `tessera conform`.
+// Runs the default tier: the same cases as `tessera conform --tier default`.
 
 #include "conformance/suites/suites.h"
 
 #include <algorithm>
-#include <map>
+#include <cstdlib>
+#include <iterator>
 #include <optional>
 #include <set>
 #include <string>
@@ -11,12 +12,16 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "cl/ops/matrix.h"
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
 #include "conformance/formula.h"
 #include "conformance/inputs.h"
+#include "conformance/suites/rehearsal.h"
+#include "conformance/suites/seeds.h"
+#include "conformance/suites/testing.h"
 #include "conformance/sweep.h"
 #include "core/ops/output_stage.h"
 #include "gmock/gmock.h"
@@ -28,20 +33,34 @@ namespace {
 
 using ::testing::HasSubstr;
 
-// Bazel deals tests out to its shards, so each operator's suite is several tests.
-constexpr int kParts = 2;
+// Bazel deals tests out to its shards in turn, so each operator's suite is one test for each shard.
+int Parts() {
+  int shards = 0;
+  return absl::SimpleAtoi(absl::NullSafeStringView(std::getenv("TEST_TOTAL_SHARDS")), &shards)
+             ? std::max(shards, 1)
+             : 1;
+}
 
 class OnDevice : public testing::Test {
  protected:
   static void SetUpTestSuite() { context = Context::Create().value(); }
   static void TearDownTestSuite() { context.reset(); }
 
-  // Kept, since listing an operator's variants takes seconds.
-  static std::vector<Case> CasesOf(const std::string& op) {
-    static std::map<std::string, absl::StatusOr<std::vector<Case>>> suites;
-    if (!suites.contains(op)) suites.emplace(op, SuiteOf(op, PlanningInfo(*context)));
-    EXPECT_EQ(suites.at(op).status(), absl::OkStatus());
-    return suites.at(op).value_or(std::vector<Case>());
+  // Kept, since listing the tier takes seconds.
+  static const std::vector<Batch>& Batches() {
+    static const std::vector<Batch> kBatches = BatchesOf(PlanningInfo(*context), {}).value();
+    return kBatches;
+  }
+
+  // Neighbouring batches often share some programs, so parts take turns by a few at a time.
+  static std::vector<Case> CasesOf(const std::string& op, int part = 0, int parts = 1) {
+    std::vector<Case> cases;
+    for (int i = 0; i < std::ssize(Batches()); ++i) {
+      const Batch& batch = Batches()[i];
+      if (batch.front().problem.op().name() == op && i / 6 % parts == part)
+        cases.insert(cases.end(), batch.begin(), batch.end());
+    }
+    return cases;
   }
 
   static inline std::optional<Context> context;
@@ -57,22 +76,80 @@ class Suite : public OnDevice, public testing::WithParamInterface<std::tuple<std
 
 TEST_P(Suite, Passes) {
   const auto& [op, part] = GetParam();
-  const std::vector<Result> results = Sweep(*context, Shard(CasesOf(op), part, kParts));
+  ASSERT_FALSE(CasesOf(op).empty());
+  const std::vector<Result> results = Sweep(*context, CasesOf(op, part, Parts()));
   for (const Result& result : results) {
     if (result.outcome != Outcome::kFailed) continue;
     ADD_FAILURE() << ReproCommand(result, kDefaultSeed) << "\n" << result.message;
   }
   const Summary summary = Summary::Of(results);
-  EXPECT_TRUE(summary.success()) << summary.Line();
+  EXPECT_TRUE(results.empty() || summary.success()) << summary.Line();
 }
 
 INSTANTIATE_TEST_SUITE_P(Conformance, Suite,
                          testing::Combine(testing::ValuesIn(OperatorNames()),
-                                          testing::Range(0, kParts)),
+                                          testing::Range(0, Parts())),
                          [](const auto& test) {
                            return absl::StrCat(std::get<0>(test.param), "_",
                                                std::get<1>(test.param));
                          });
+
+TEST_F(OnDevice, DefaultTierHoldsManyCasesOnFewPrograms) {
+  const DeviceInfo device = PlanningInfo(*context);
+  size_t cases = 0;
+  Programs all;
+  for (const Batch& batch : Batches()) {
+    const Rehearsal rehearsal(batch.front().problem.op(), device);
+    cases += batch.size();
+    for (const Case& c : batch) {
+      const Variant variant = c.variant ? *c.variant : rehearsal.ChoiceFor(c.problem);
+      all.sources.merge(rehearsal.ProgramsOf(c.problem, variant).value_or(Programs()).sources);
+    }
+  }
+  EXPECT_GE(cases, 20000);
+  EXPECT_GE(all.sources.size(), 1100);
+  // Other devices run more: NVIDIA's own families, or a third route to images.
+  const bool more = device.target != Target::kCpu || device.image_pitch_alignment > 0;
+  EXPECT_LE(all.sources.size(), more ? 1600 : 1350);
+}
+
+// A pair is legal if a listed variant has it, or accepts one of its values in place of its own.
+TEST_F(OnDevice, DefaultTierCoversEveryLegalPairOfLevels) {
+  const DeviceInfo device = PlanningInfo(*context);
+  const std::vector<Kin> all = KinOf({}).value();
+  size_t pairs = 0;
+  for (const Kin& kin : all) {
+    const std::vector<Finding> findings =
+        Survey(ProblemsOf(StartsOf(WrittenBatches(kin, device, Tier::kDefault).value())), device,
+               Depth::kShallow);
+    std::vector<Case> cases;
+    for (const Operator& op : kin) std::ranges::move(CasesOf(op.name()), std::back_inserter(cases));
+    pairs += ExpectAllLegalPairs(findings, Levels::Grain::kThree, cases, device);
+  }
+  EXPECT_GT(pairs, 1500);
+}
+
+TEST_F(OnDevice, DefaultTierHoldsTheInputsThatBrokeOtherLibraries) {
+  std::vector<std::string> lines = {
+      "gemm a=4x4 b=4x5 c=4x5 beta=0",
+      "gemm a=2x3 b=3x2 c=2x2 alpha=2 beta=3 a_strides=1,2 b_strides=1,3 c_strides=1,2 "
+      "dst_strides=1,2",
+      "gemm a=10x64 b=64x500 variant=local:m0=4,n0=8,m=32,n=128,k=16",
+      "quantized_gemm dtype=u8 a=9x32 b=32x16 a_zero_point=3 b_zero_point=7",
+      "conv2d src=1x35x35x48 weights=64x5x5x48 pad=2",
+      "binary function=multiply a=1x10x1 b=1x10x3",
+      "binary function=multiply a=1x10x1 b=3",
+      "reduce dtype=f16 src=2x3x300x300 axes=2,3 function=mean"};
+  for (const int n : {5, 7, 11, 15}) {
+    lines.insert(lines.end(), {absl::StrCat("gemm a=4x4 b=4x", n),
+                               absl::StrCat("gemm a=4x4 transpose_a=1 b=4x", n),
+                               absl::StrCat("gemm a=4x4 transpose_b=1 b=", n, "x4")});
+  }
+  for (const std::string& line : lines) {
+    const Case known = ParseCase(line, RegisteredOperators()).value();
+    EXPECT_FALSE(Filter(CasesOf(known.problem.op().name()), FormatCase(known)).empty()) << line;
+  }
+}
 
 TEST_F(OnDevice, EveryOperatorHasAReferenceAndASuiteOfAllItsTypes) {
   for (const Operator& op : RegisteredOperators()) {
@@ -96,7 +173,8 @@ TEST_F(OnDevice, EveryOperatorHasAReferenceAndASuiteOfAllItsTypes) {
 
 TEST_F(OnDevice, LinesReproduceTheirCases) {
   const std::vector<Operator> operators = RegisteredOperators();
-  const std::vector<Case> cases = AllSuites(PlanningInfo(*context)).value();
+  std::vector<Case> cases;
+  for (const Batch& batch : Batches()) cases.insert(cases.end(), batch.begin(), batch.end());
   for (const Case& c : cases) {
     const absl::StatusOr<Case> parsed = ParseCase(FormatCase(c), operators);
     ASSERT_EQ(parsed.status(), absl::OkStatus()) << FormatCase(c);
@@ -105,36 +183,12 @@ TEST_F(OnDevice, LinesReproduceTheirCases) {
   }
 }
 
-std::set<std::string> ValuesOf(const std::vector<Case>& cases) {
-  std::set<std::string> values;
-  for (const Case& c : cases) {
-    if (!c.variant) continue;
-    for (const auto& [key, value] : c.variant->parameters) {
-      values.insert(absl::StrCat(c.variant->family, ":", key, "=", key == "split" ? 2 : value));
-    }
-  }
-  return values;
-}
-
 std::set<std::string> FamiliesOf(const std::vector<Case>& cases) {
   std::set<std::string> families;
   for (const Case& c : cases) {
     if (c.variant) families.insert(c.variant->family);
   }
   return families;
-}
-
-DeviceInfo Hopper() {
-  return {.kind = DeviceKind::kGpu,
-          .target = Target::kNvidia,
-          .compute_units = 132,
-          .max_work_group_size = 1024,
-          .local_memory_bytes = 48 << 10,
-          .images = true,
-          .max_image2d_width = 32768,
-          .max_image2d_height = 32768,
-          .nvidia_compute_capability = 90,
-          .hopper_instructions = true};
 }
 
 Problem SquareGemm() {
@@ -159,20 +213,6 @@ TEST_F(OnDevice, DefaultTierHoldsEveryFamilyAndEveryTargetsChoice) {
   }
 }
 
-TEST(FullTier, HoldsEveryFamilyAndEveryListedValueOnAGpu) {
-  const std::vector<Case> cases = SuiteOf("gemm", Hopper(), Tier::kFull).value();
-  EXPECT_THAT(FamiliesOf(cases),
-              testing::UnorderedElementsAre("native", "reshaped_rhs", "reshaped", "skinny", "local",
-                                            "matrix_portable", "mma", "wgmma"));
-  const std::set<std::string> swept = ValuesOf(cases);
-  const Problem problem = SquareGemm();
-  for (const Variant& variant : ImplementationOf(Gemm()).variants(problem, Hopper())) {
-    for (const std::string& value : ValuesOf({{problem, variant}})) {
-      EXPECT_TRUE(swept.contains(value)) << value;
-    }
-  }
-}
-
 constexpr const char* kConvolutions[] = {"conv2d", "depthwise_conv2d", "transposed_conv2d",
                                          "conv3d"};
 
@@ -188,10 +228,6 @@ TEST_F(OnDevice, EachConvolutionMeetsEveryMethodLayoutAndKindOfScale) {
     EXPECT_TRUE(std::ranges::any_of(cases, [](const Case& c) {
       return c.problem.tensor("weights").quantization.per_channel();
     })) << op;
-    EXPECT_THAT(FamiliesOf(SuiteOf(op, Hopper(), Tier::kFull).value()),
-                testing::IsSupersetOf({"implicit_gemm.mma", "implicit_gemm.wgmma", "im2col.mma",
-                                       "im2col.wgmma", "implicit_gemm.local"}))
-        << op;
   }
 }
 

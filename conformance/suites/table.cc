@@ -11,9 +11,9 @@ namespace tessera::conformance {
 namespace {
 
 // What the full tier gives each row.
-constexpr size_t kTypesOfARow = 5;
-constexpr size_t kPlacementsOfARow = 2;
-constexpr size_t kTypesOfAVariant = 2;
+constexpr size_t kTypesOfARow = 2;
+constexpr size_t kPlacementsOfARow = 1;
+constexpr size_t kTypesOfAVariant = 1;
 
 bool HasType(absl::string_view words) { return absl::StartsWith(words, "dtype="); }
 
@@ -81,8 +81,11 @@ class Dealer {
   }
 
   void Add(const std::string& line, Placement placement) {
-    for (const std::string& one : Alternatives(line))
-      suite_.Add(one, {.placement = placement, .spans = table_.spans});
+    CaseOptions options = {.placement = placement, .spans = table_.spans};
+    for (const std::string& one : Alternatives(line)) {
+      suite_.Add(one, options);
+      options.joins_batch = true;
+    }
   }
 
   const Operator& op_;

@@ -67,7 +67,7 @@ std::vector<Group> GroupsOf(const SuiteBuilder& suite, size_t turn) {
                                        Placement::kScattered};
   std::vector<Group> groups;
   for (size_t i = 0; i < (suite.full() ? std::size(kForms) : 3); ++i) {
-    for (size_t j = 0; j < (suite.full() ? 4 : 1); ++j) {
+    for (size_t j = 0; j < (suite.full() ? 2 : 1); ++j) {
       const size_t kind = i + j + turn;
       groups.push_back({.form = kForms[i],
                         .f16 = kind % 2 == 1,

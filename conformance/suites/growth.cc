@@ -1,0 +1,262 @@
+#include "conformance/suites/growth.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "cl/abi/kernel_source.h"
+#include "conformance/formula.h"
+#include "conformance/suites/options.h"
+#include "conformance/suites/rehearsal.h"
+#include "conformance/suites/resizer.h"
+#include "conformance/tile.h"
+
+namespace tessera::conformance {
+namespace {
+
+constexpr int64_t kFewElements = 5000;
+constexpr int64_t kLongSource = 12000;
+
+int64_t ValueOf(const Variant& variant, const char* key) {
+  const auto found = variant.parameters.find(key);
+  return found == variant.parameters.end() ? 1 : found->second;
+}
+
+// The extents at which the variant's work passes to another vector, work-item, step or group.
+Dims EdgesOf(const Variant& variant, bool product) {
+  constexpr int64_t kWarpRows = 16;
+  const Tile tile = Tile::Of(variant);
+  const auto get = [&](const char* key) { return ValueOf(variant, key); };
+  Dims edges = {
+      4, 16, tile.m, tile.n, tile.k, tile.group_m, tile.group_n, tile.height, tile.k * tile.stages};
+  if (!product) {
+    edges.insert(edges.end(),
+                 {8, 64, 256, get("width"), get("lanes") * get("width"), get("tile"), get("rows"),
+                  get("keys"), get("keys") * get("stages"), get("warps") * kWarpRows});
+  }
+  std::erase_if(edges, [](int64_t edge) { return edge < 2; });
+  return edges;
+}
+
+// What kernels are commonly specialised to.
+Dims TraitsOf(const Problem& problem) {
+  Dims traits;
+  for (const auto& [slot, info] : problem.tensors()) {
+    const TensorType type = TensorType::Of(info, Access::kRead);
+    traits.insert(traits.end(), {type.alignment, type.unit_axis});
+    for (const int64_t extent : info.shape)
+      traits.push_back(extent < 2 ? -extent : std::gcd(extent, kSpecialisedDivisor));
+  }
+  return traits;
+}
+
+class Grower {
+ public:
+  Grower(const Rehearsal& rehearsal, const Case& base, Programs programs, bool product,
+         Random& random)
+      : rehearsal_(rehearsal),
+        base_(base.problem),
+        variant_(*base.variant),
+        programs_(std::move(programs)),
+        resizer_(base_),
+        edges_(EdgesOf(variant_, product)),
+        elements_(std::max(ElementsFor(variant_), ElementsOf(base_))),
+        random_(random),
+        seen_({resizer_.extents()}) {}
+
+  // Changes one extent at a time, and checks each step.
+  std::vector<Problem> Walk(size_t count) {
+    Dims extents = resizer_.extents();
+    Dims traits = TraitsOf(base_);
+    std::vector<Range> ranges(extents.size(), {2, Farthest()});
+    // An extent is tried with other divisors until the programs prove to depend on them.
+    Dims patience(extents.size(), 2);
+    for (size_t tries = 0; found_.size() < count && tries < 12 * count && !extents.empty();
+         ++tries) {
+      const size_t i = tries % extents.size();
+      const bool alike = patience[i] <= 0;
+      Dims next = extents;
+      next[i] = Draw(extents[i], alike, ranges[i]);
+      std::optional<Problem> problem = Candidate(next);
+      if (!problem || (alike && TraitsOf(*problem) != traits)) continue;
+      const bool same_traits = TraitsOf(*problem) == traits;
+      if (KeepsPrograms(*problem) && IsTelling(*problem)) {
+        patience[i] += same_traits ? 0 : 1;
+        extents = next;
+        traits = TraitsOf(*problem);
+        found_.push_back(*std::move(problem));
+      } else if (!same_traits) {
+        --patience[i];
+      } else if (next[i] > extents[i]) {
+        ranges[i].high = next[i] - 1;
+      } else {
+        ranges[i].low = next[i] + 1;
+      }
+    }
+    return std::move(found_);
+  }
+
+  // A product's kernels take too long to write for that. So the ends of each extent's range are
+  // checked, and alike extents between them are trusted.
+  std::vector<Problem> Scatter(size_t count) {
+    const Dims& extents = resizer_.extents();
+    const Dims lows = Stretched(2);
+    const Dims highs = Stretched(Farthest());
+    const Dims traits = TraitsOf(base_);
+    for (size_t tries = 0; found_.size() < count && tries < 30 * count; ++tries) {
+      Dims next = extents;
+      for (size_t i = 0; i < next.size(); ++i)
+        next[i] = Draw(extents[i], /*alike=*/true, {lows[i], highs[i]});
+      std::optional<Problem> problem = Candidate(next);
+      if (problem && TraitsOf(*problem) == traits) found_.push_back(*std::move(problem));
+    }
+    return std::move(found_);
+  }
+
+ private:
+  struct Range {
+    int64_t low;
+    int64_t high;
+  };
+
+  int64_t Farthest() const { return 4 * std::ranges::max(edges_) + kSpecialisedDivisor; }
+
+  // Mostly below, at or above one, two or three times an edge.
+  int64_t Draw(int64_t extent, bool alike, const Range& range) {
+    for (int tries = 0; tries < 8; ++tries) {
+      const int64_t side = random_.Between(-1, 1);
+      int64_t value =
+          random_.Between(0, 2) == 0
+              ? LogUniform(range.high, random_)
+              : Pick(edges_, random_) * std::max<int64_t>(random_.Between(0, 3), 1) + side;
+      if (alike) value = Alike(extent, value, /*upwards=*/side >= 0);
+      if (value >= range.low && value <= range.high) return value;
+    }
+    return extent;
+  }
+
+  std::optional<Problem> Candidate(const Dims& extents) {
+    if (!seen_.insert(extents).second) return std::nullopt;
+    std::optional<Problem> problem = resizer_.Resized(base_, extents);
+    return problem && !IsEmpty(*problem) && ElementsOf(*problem) <= elements_ ? std::move(problem)
+                                                                              : std::nullopt;
+  }
+
+  // Launches are limited too, as each costs more than a small case's arithmetic.
+  bool KeepsPrograms(const Problem& problem) const {
+    const std::optional<Programs> programs = rehearsal_.ProgramsOf(problem, variant_);
+    return programs && programs_.Include(*programs) &&
+           programs->launches <= 2 * programs_.launches + 4;
+  }
+
+  // The extents, moved to `end` all at once, or else as many of them as keep the programs.
+  Dims Stretched(int64_t end) {
+    const bool up = end > 2;
+    const Dims traits = TraitsOf(base_);
+    const auto moved = [&](Dims extents, size_t i, int64_t steps) {
+      const int64_t own = resizer_.extents()[i];
+      const int64_t value = Alike(own, end + 2 * steps * std::gcd(own, kSpecialisedDivisor), up);
+      extents[i] = up ? std::max(own, value) : std::min(own, value);
+      return extents;
+    };
+    const auto keeps = [&](const Dims& extents) {
+      const Problem problem = resizer_.Resized(base_, extents).value_or(base_);
+      return KeepsPrograms(problem) && (up || IsTelling(problem));
+    };
+    // First as far as the traits stay, which is quick to tell.
+    const auto step = [&](const Dims& extents, size_t i) {
+      for (int64_t steps = 0; steps < 8; ++steps) {
+        Dims next = moved(extents, i, steps);
+        const std::optional<Problem> problem = resizer_.Resized(base_, next);
+        if (problem && TraitsOf(*problem) == traits) return next;
+      }
+      return extents;
+    };
+    Dims all = resizer_.extents();
+    // The least extents are mostly a convolution's taps, which kernels write out.
+    const auto stays = [&](size_t i) {
+      return resizer_.extents()[i] <= 3 && base_.tensor(kOutput).rank() > 3;
+    };
+    for (size_t i = 0; i < all.size(); ++i) all = stays(i) ? all : step(all, i);
+    if (all == resizer_.extents() || keeps(all)) return all;
+    Dims some = resizer_.extents();
+    for (size_t i = 0; i < some.size(); ++i) {
+      const Dims next = stays(i) ? some : step(some, i);
+      if (next != some && keeps(next)) some = next;
+    }
+    return some;
+  }
+
+  const Rehearsal& rehearsal_;
+  const Problem& base_;
+  const Variant& variant_;
+  Programs programs_;
+  Resizer resizer_;
+  Dims edges_;
+  int64_t elements_;
+  Random& random_;
+  std::set<Dims> seen_;
+  std::vector<Problem> found_;
+};
+
+}  // namespace
+
+void Grow(Batch& batch, const DeviceInfo& device, const BatchSizes& sizes, Random& random) {
+  const Case first = BestToResize(batch);
+  const bool product = FormulaOf(first.problem).kind == Formula::Kind::kProducts;
+  if (IsEmpty(first.problem) ||
+      std::ssize(batch) >= (product ? sizes.of_long_kernels : sizes.of_short_kernels))
+    return;
+
+  const Rehearsal rehearsal(first.problem.op(), device);
+  std::vector<Variant> variants;
+  for (const Case& c : batch) {
+    if (c.variant && c.problem.tensors() == first.problem.tensors()) variants.push_back(*c.variant);
+  }
+  if (variants.empty()) variants.push_back(rehearsal.ChoiceFor(first.problem));
+  const std::optional<Programs> programs = rehearsal.ProgramsOf(first.problem, variants[0]);
+  if (!programs) return;
+  const int64_t count = (product || programs->bytes() > kLongSource ? sizes.of_long_kernels
+                                                                    : sizes.of_short_kernels) -
+                        std::ssize(batch);
+  const int64_t elements = ElementsFor(variants[0]);
+  const Case base = {Shrunk(first.problem, elements), variants[0]};
+  if (count <= 0 || ElementsOf(base.problem) > 4 * elements) return;
+  if (base.problem.tensors() != first.problem.tensors()) {
+    const std::optional<Programs> smaller = rehearsal.ProgramsOf(base.problem, variants[0]);
+    if (!smaller || !programs->Include(*smaller) || !IsTelling(base.problem)) return;
+  }
+
+  Grower grower(rehearsal, base, *programs, product, random);
+  for (Problem& problem : product ? grower.Scatter(count) : grower.Walk(count)) {
+    const bool known = std::ranges::any_of(
+        batch, [&](const Case& c) { return c.problem.tensors() == problem.tensors(); });
+    if (!known) batch.push_back({std::move(problem), variants[batch.size() % variants.size()]});
+  }
+}
+
+const Case& BestToResize(const Batch& batch) {
+  return *std::ranges::min_element(
+      batch, {}, [](const Case& c) { return std::pair(IsEmpty(c.problem), CountOnes(c.problem)); });
+}
+
+int64_t ElementsFor(const Variant& variant) {
+  const Tile tile = Tile::Of(variant);
+  const int64_t row = ValueOf(variant, "lanes") * ValueOf(variant, "width");
+  const int64_t square = ValueOf(variant, "tile") * ValueOf(variant, "tile");
+  const int64_t heads = 256 * (4 * ValueOf(variant, "warps") + ValueOf(variant, "keys") - 5);
+  return std::max({kFewElements, 3 * (tile.m * tile.n + (tile.m + tile.n) * tile.k), 8 * row,
+                   6 * square, heads});
+}
+
+int64_t LogUniform(int64_t most, Random& random) {
+  const int64_t low =
+      int64_t{1} << random.Between(0, static_cast<int64_t>(std::bit_width<uint64_t>(most)) - 1);
+  return random.Between(low, std::min(2 * low - 1, most));
+}
+
+}  // namespace tessera::conformance
