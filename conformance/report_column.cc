@@ -79,14 +79,23 @@ absl::Status Clash(const Report& a, const Report& b, absl::string_view why) {
                          ". Leave one out, or give it a column of its own with NAME=PATH");
 }
 
-// Only a run that nothing narrowed has goals, so two such runs must be parts of one split.
+// Those whose every case the run and its siblings hold. Only such operators have goals.
+std::set<absl::string_view> SweptOperators(const Report& run) {
+  std::set<absl::string_view> ops;
+  for (const Goal& goal : run.goals) ops.insert(ops.end(), goal.op);
+  return ops;
+}
+
+// Two runs that sweep the same operator must be parts of one split.
 absl::Status CheckFit(const Report& a, const Report& b) {
-  if (AreSiblings(a, b)) {
-    const auto name = [](const Goal& goal) { return std::tie(goal.op, goal.what); };
-    if (std::ranges::equal(a.goals, b.goals, {}, name, name)) return absl::OkStatus();
+  const auto name = [](const Goal& goal) { return std::tie(goal.op, goal.what); };
+  if (AreSiblings(a, b) && std::ranges::equal(a.goals, b.goals, {}, name, name))
+    return absl::OkStatus();
+  const std::set<absl::string_view> swept = SweptOperators(a);
+  if (std::ranges::none_of(b.goals, [&](const Goal& goal) { return swept.contains(goal.op); }))
+    return absl::OkStatus();
+  if (AreSiblings(a, b))
     return Clash(a, b, "their goals differ, so they come from different builds or flags");
-  }
-  if (a.goals.empty() || b.goals.empty()) return absl::OkStatus();
   return Clash(a, b,
                a.shard_count == b.shard_count
                    ? absl::StrCat("both are shard ", ShardOf(a), ", with different results")
@@ -115,12 +124,21 @@ absl::Status GatherResults(Column& column) {
 }
 
 std::vector<std::string> MissingShards(const Column& column) {
-  std::map<int, std::set<int>> indices;
-  for (const Report* run : column.runs) indices[run->shard_count].insert(run->shard_index);
+  // An interrupted run has no goals to say which split it is part of, and is a gap anyway.
+  std::set<std::pair<int, int>> interrupted;
+  std::map<std::pair<int, std::set<absl::string_view>>, std::set<int>> splits;
+  for (const Report* run : column.runs) {
+    if (run->unchecked > 0) {
+      interrupted.emplace(run->shard_index, run->shard_count);
+    } else {
+      splits[{run->shard_count, SweptOperators(*run)}].insert(run->shard_index);
+    }
+  }
   std::vector<std::string> missing;
-  for (const auto& [count, present] : indices) {
-    for (int index = 0; index < count; ++index) {
-      if (!present.contains(index)) missing.push_back(absl::StrCat(index, "/", count));
+  for (const auto& [split, present] : splits) {
+    for (int index = 0; index < split.first; ++index) {
+      if (!present.contains(index) && !interrupted.contains({index, split.first}))
+        missing.push_back(absl::StrCat(index, "/", split.first));
     }
   }
   return missing;
@@ -129,13 +147,14 @@ std::vector<std::string> MissingShards(const Column& column) {
 void AddUp(Column& column, bool has_every_shard) {
   for (const Result* result : column.results) column.summary.Add(*result);
   int64_t unchecked = 0;
+  absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, size_t> places;
   for (const Report* run : column.runs) {
     unchecked += run->unchecked;
-    column.goals.resize(std::max(column.goals.size(), run->goals.size()));
-    for (size_t i = 0; i < run->goals.size(); ++i) {
-      const Goal& goal = run->goals[i];
-      Goal& sum = column.goals[i];
-      sum = {goal.op, goal.what, sum.passed + goal.passed, sum.failed + goal.failed};
+    for (const Goal& goal : run->goals) {
+      const auto [place, is_new] = places.try_emplace({goal.op, goal.what}, column.goals.size());
+      if (is_new) column.goals.push_back({goal.op, goal.what});
+      column.goals[place->second].passed += goal.passed;
+      column.goals[place->second].failed += goal.failed;
     }
   }
   if (unchecked > 0)

@@ -221,7 +221,21 @@ TEST(JoinRuns, NamesGaps) {
   runs[0].tier = runs[1].tier = "default";
   EXPECT_THAT(Gaps(runs), IsEmpty());
   runs[1].unchecked = 9;
+  runs[1].goals.clear();
   EXPECT_THAT(Gaps(runs), ElementsAre("cases that an interrupted run left unchecked: 9"));
+}
+
+TEST(JoinRuns, SweepsOfOtherOperatorsJoinButFillNoGap) {
+  const auto of_exp = [](int index, int count) {
+    Report run = Shard(index, count, 1);
+    run.results = {Passed("exp 1")};
+    run.goals[0].op = "exp";
+    return run;
+  };
+  const std::vector<Report> runs = {Shard(0, 1, 1), of_exp(0, 1)};
+  EXPECT_THAT(Gaps(runs), IsEmpty());
+  EXPECT_EQ(JoinRuns(runs).value()[0].goals.size(), 2);
+  EXPECT_THAT(Gaps({Shard(0, 2), of_exp(1, 2)}), ElementsAre("missing shards: 1/2, 0/2"));
 }
 
 TEST(JoinRuns, NamesClashes) {

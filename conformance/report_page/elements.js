@@ -11,10 +11,10 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-const count = (number) => number.toLocaleString("en-US");
+const count = (number) => number.toLocaleString('en-US');
 
 function percent(share) {
-  if (share === Infinity) return "unbounded";
+  if (share === Infinity) return 'unbounded';
   return share < 10 ? `${(100 * share).toFixed(1)}%` : `${count(Math.round(share))}×`;
 }
 
@@ -23,11 +23,12 @@ const MOST_TABLE_ROWS = 1000;
 // Only the items that are shown are turned into cells.
 function table(headings, items, cellsOf) {
   const rest = items.length - MOST_TABLE_ROWS;
-  return element("div", { className: "scroll" },
-    element("table", {},
-      element("tr", {}, headings.map((heading) => element("th", {}, heading))),
-      items.slice(0, MOST_TABLE_ROWS).map((item) => element("tr", {}, cellsOf(item)))),
-    rest > 0 && element("p", { className: "faint" }, `${count(rest)} more; narrow the filters.`));
+  return element(
+      'div', {className: 'scroll'},
+      element(
+          'table', {}, element('tr', {}, headings.map((heading) => element('th', {}, heading))),
+          items.slice(0, MOST_TABLE_ROWS).map((item) => element('tr', {}, cellsOf(item)))),
+      rest > 0 && element('p', {className: 'faint'}, `${count(rest)} more; narrow the filters.`));
 }
 
 function entryOf(map, key, create) {
