@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "cl/ops/convolution.h"
+#include "cl/ops/elementwise.h"
 #include "cl/ops/matrix.h"
+#include "cl/ops/reduction.h"
 #include "cl/plan/plan.h"
 #include "cl/runtime/testing.h"
 #include "cl/tuner/tuner.h"
@@ -331,6 +333,32 @@ TEST(KnownFailures, AFiveByFiveConvolutionOfInception) {
                     static_cast<float>(48 * taps(pixel / 35) * taps(pixel % 35)));
   }
   EXPECT_EQ(ValuesOf(dst), expected);
+}
+
+TEST(KnownFailures, EitherOperandOfAMultiplicationBroadcasts) {
+  const Tensor column = IotaTensor(TestContext(), {1, 10, 1});
+  for (const Dims& shape : {Dims{1, 10, 3}, Dims{3}}) {
+    const Tensor other = IotaTensor(TestContext(), shape);
+    std::vector<float> expected;
+    for (int64_t row = 0; row < 10; ++row) {
+      for (int64_t i = 3 * row; i < 3 * row + 3; ++i)
+        expected.push_back(static_cast<float>((row + 1) * (i % other.info().elements() + 1)));
+    }
+    for (const auto& [a, b] : {std::pair{column, other}, {other, column}}) {
+      const Tensor dst = Filled({1, 10, 3}, kNan);
+      Must(RunOnce(TestContext(), Binary{.function = Binary::Function::kMultiply},
+                   {{"a", a}, {"b", b}, {"dst", dst}}));
+      EXPECT_EQ(ValuesOf(dst), expected);
+    }
+  }
+}
+
+TEST(KnownFailures, AHalfMeanWhoseSumPassesTheLargestHalf) {
+  const HostTensor plane(DataType::kF16, {1, 1, 56, 56}, std::vector<double>(56 * 56, 1000));
+  const Tensor dst = Must(Tensor::Copy(TestContext(), HostTensor(DataType::kF16, {1, 1})));
+  Must(RunOnce(TestContext(), Reduce{.function = Reduce::Function::kMean, .axes = {2, 3}},
+               {{"src", Must(Tensor::Copy(TestContext(), plane))}, {"dst", dst}}));
+  EXPECT_EQ(Must(dst.Download()).Get(0), 1000);
 }
 
 TEST(KnownFailures, ANewContextUsesNoProgramOfADeadOne) {

@@ -171,6 +171,16 @@ absl::StatusOr<Binding> Plan::Bind(const Tensors& tensors, const BindOptions& op
   return binding;
 }
 
+absl::Status RunOnce(const Plan& plan, const Tensors& tensors) {
+  const absl::StatusOr<Binding> binding = plan.Bind(tensors);
+  Event done;
+  absl::Status status = binding.ok() ? binding->Run({}, &done) : binding.status();
+  if (status.ok()) return done.Wait();
+  // Bad arguments are refused before any launch.
+  if (!absl::IsInvalidArgument(status)) plan.context().Finish().IgnoreError();
+  return status;
+}
+
 TensorInfos InfosOf(const Tensors& tensors) {
   TensorInfos infos;
   for (const auto& [name, tensor] : tensors) infos.emplace(name, tensor.info());

@@ -99,15 +99,15 @@ class Plan {
 
 TensorInfos InfosOf(const Tensors& tensors);
 
+// Binds, runs and waits. Even after a failure, no kernel is left running.
+absl::Status RunOnce(const Plan& plan, const Tensors& tensors);
+
 // All four steps, then waits for the result. `tensors` includes the outputs.
 template <typename Op>
 absl::Status RunOnce(const Context& context, const Op& op, const Tensors& tensors,
                      const PlanOptions& options = {}) {
   TESSERA_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(context, op, InfosOf(tensors), options));
-  TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
-  Event done;
-  TESSERA_RETURN_IF_ERROR(binding.Run({}, &done));
-  return done.Wait();
+  return RunOnce(plan, tensors);
 }
 
 }  // namespace tessera

@@ -37,13 +37,6 @@ absl::Status CheckAsPlanned(const TensorInfo& given, const TensorInfo& planned) 
   return absl::OkStatus();
 }
 
-bool IsOutput(const Problem& problem, const std::string& name) {
-  const auto& slots = problem.op().signature().slots;
-  return std::any_of(slots.begin(), slots.end(), [&](const Slot& slot) {
-    return slot.name == name && slot.role == Slot::Role::kOutput;
-  });
-}
-
 }  // namespace
 
 absl::Status CheckSlots(const Context& context, const Problem& problem, const Tensors& tensors) {
@@ -54,21 +47,22 @@ absl::Status CheckSlots(const Context& context, const Problem& problem, const Te
       return InvalidArgument(name, " belongs to another context");
     }
     TESSERA_RETURN_IF_ERROR(WithContext(name, CheckAsPlanned(tensor.info(), *planned)));
-    if (IsOutput(problem, name) && !tensor.Allows(Access::kWrite)) {
-      return InvalidArgument(name, " is an output, but its memory is read-only");
-    }
   }
   for (const auto& [name, info] : problem.tensors()) {
     if (!tensors.contains(name)) return InvalidArgument("no tensor was given for ", name);
+  }
+  for (const std::string& name : problem.outputs()) {
+    if (!tensors.at(name).Allows(Access::kWrite)) {
+      return InvalidArgument(name, " is an output, but its memory is read-only");
+    }
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckAliasing(const Problem& problem, const Tensors& tensors,
                            std::span<const std::string> in_place_inputs) {
-  for (const auto& [output_name, output] : tensors) {
-    if (!IsOutput(problem, output_name)) continue;
-    const Footprint written = Footprint::Of(output);
+  for (const std::string& output_name : problem.outputs()) {
+    const Footprint written = Footprint::Of(tensors.at(output_name));
     for (const auto& [name, other] : tensors) {
       if (name == output_name || !MayOverlap(written, Footprint::Of(other))) continue;
       if (std::count(in_place_inputs.begin(), in_place_inputs.end(), name) == 0) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "cl/writer/lowering.h"
 #include "cl/writer/tensor_argument.h"
 #include "core/status.h"
@@ -197,10 +198,15 @@ absl::StatusOr<Timing> TimeBinding(const Binding& binding, const TimingOptions& 
   Timing timing;
   if (binding.kernels().empty()) return timing;
   TESSERA_RETURN_IF_ERROR(binding.context().Finish());
-  TESSERA_ASSIGN_OR_RETURN(Context profiling,
+  TESSERA_ASSIGN_OR_RETURN(const Context profiling,
                            binding.context().WithNewQueue(CL_QUEUE_PROFILING_ENABLE));
+  // Kernels that a failure left running would race with the caller's next use of the tensors.
+  absl::Cleanup drain = [&] {
+    profiling.Finish().IgnoreError();
+    binding.context().Finish().IgnoreError();
+  };
   TESSERA_ASSIGN_OR_RETURN(Delay delay, Delay::Create(profiling));
-  Sampler sampler(std::move(profiling), std::move(delay), binding.kernels());
+  Sampler sampler(profiling, std::move(delay), binding.kernels());
   TESSERA_RETURN_IF_ERROR(sampler.Calibrate());
   timing.runs_per_sample = options.runs_per_sample > 0
                                ? std::min(options.runs_per_sample, sampler.max_runs())
@@ -222,6 +228,7 @@ absl::StatusOr<Timing> TimeBinding(const Binding& binding, const TimingOptions& 
     TESSERA_ASSIGN_OR_RETURN(timing.kernels, sampler.KernelTimes(extra_samples));
   }
   TESSERA_RETURN_IF_ERROR(MeasureHost(binding, extra_samples, timing));
+  std::move(drain).Cancel();
   return timing;
 }
 

@@ -13,6 +13,11 @@
 namespace tessera {
 
 struct Context::Shared {
+  struct Check {
+    absl::Status result;
+    int tries_left = 3;
+  };
+
   Shared(cl_context raw, Device described, const ContextOptions& options)
       : context(ContextHandle::Share(raw)),
         device(std::move(described)),
@@ -26,7 +31,7 @@ struct Context::Shared {
   Device device;
   ProgramCache programs;
   std::mutex checks_mutex;
-  std::map<std::string, absl::Status> checks;
+  std::map<std::string, Check> checks;
 };
 
 absl::StatusOr<Context> Context::Create(absl::string_view selector, const ContextOptions& options) {
@@ -108,9 +113,12 @@ CacheStatistics Context::cache_statistics() const { return shared_->programs.sta
 absl::Status Context::CheckOnce(absl::string_view name,
                                 absl::FunctionRef<absl::Status()> check) const {
   const std::lock_guard lock(shared_->checks_mutex);
-  const auto [entry, first] = shared_->checks.try_emplace(std::string(name));
-  if (first) entry->second = check();
-  return entry->second;
+  auto& [result, tries_left] = shared_->checks[std::string(name)];
+  if (tries_left > 0) {
+    result = check();
+    tries_left = absl::IsResourceExhausted(result) ? tries_left - 1 : 0;
+  }
+  return result;
 }
 
 }  // namespace tessera

@@ -72,7 +72,8 @@ class Context {
   absl::StatusOr<ProgramHandle> GetProgram(const KernelSource& source) const;
   CacheStatistics cache_statistics() const;
 
-  // The result of `check`, which runs only the first time that this context sees `name`.
+  // The result of `check`, which runs only the first time that this context sees `name`. As a
+  // shortage may pass, one that gives ResourceExhausted runs up to twice more, in later calls.
   absl::Status CheckOnce(absl::string_view name, absl::FunctionRef<absl::Status()> check) const;
 
  private:

@@ -123,14 +123,16 @@ absl::StatusOr<Device> DescribeDevice(cl_device_id id) {
   Query query = TESSERA_QUERY(clGetDeviceInfo, id);
   cl_platform_id platform = query.Get<cl_platform_id>(CL_DEVICE_PLATFORM);
   TESSERA_RETURN_IF_ERROR(query.status());
+  Query platform_query = TESSERA_QUERY(clGetPlatformInfo, platform);
   DeviceInfo info = {
       .name = query.Text(CL_DEVICE_NAME),
       .vendor = query.Text(CL_DEVICE_VENDOR),
-      .platform = TESSERA_QUERY(clGetPlatformInfo, platform).Text(CL_PLATFORM_NAME),
+      .platform = platform_query.Text(CL_PLATFORM_NAME),
       .version = query.Text(CL_DEVICE_VERSION),
       .driver_version = query.Text(CL_DRIVER_VERSION),
       .extensions = absl::StrSplit(query.Text(CL_DEVICE_EXTENSIONS), ' ', absl::SkipEmpty()),
       .kind = KindOf(query.Get<cl_device_type>(CL_DEVICE_TYPE))};
+  TESSERA_RETURN_IF_ERROR(platform_query.status());
   if (absl::StartsWith(info.version, "OpenCL 1.0") ||
       absl::StartsWith(info.version, "OpenCL 1.1")) {
     return Unimplemented(info.name, " has ", info.version, ", but Tessera needs OpenCL 1.2");
@@ -146,7 +148,10 @@ absl::StatusOr<Device> DescribeDevice(cl_device_id id) {
 
 absl::StatusOr<std::vector<Device>> ListDevices(std::vector<std::string>* warnings) {
   cl_uint count = 0;
-  if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
+  if (const cl_int code = clGetPlatformIDs(0, nullptr, &count); code != CL_PLATFORM_NOT_FOUND_KHR) {
+    TESSERA_RETURN_IF_ERROR(ClStatus(code, "clGetPlatformIDs"));
+  }
+  if (count == 0) {
     return absl::NotFoundError(absl::StrCat("no OpenCL driver was found. ", kDriverAdvice));
   }
   std::vector<cl_platform_id> platforms(count);

@@ -11,7 +11,8 @@ absl::Status Event::Wait() const {
   // The command's own error says more than the wait's, and some drivers report only that.
   Query query = TESSERA_QUERY(clGetEventInfo, event);
   const auto state = query.Get<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
-  return state < 0 ? ClStatus(state, "the awaited command") : ClStatus(code, "clWaitForEvents");
+  if (state < 0) return ClStatus(state, "the awaited command");
+  return code != CL_SUCCESS ? ClStatus(code, "clWaitForEvents") : query.status();
 }
 
 }  // namespace tessera

@@ -40,6 +40,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
 }
 
 absl::Status ReplaceFile(const std::string& path, absl::string_view contents, bool durable) {
+  // A rename would replace a read-only file.
+  if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) return LastError("write", path);
   const std::string draft = absl::StrCat(path, ".", absl::Hex(std::random_device()()), ".tmp");
   const File file = Open(draft, "wbxe");
   if (file == nullptr) return LastError("write", path);

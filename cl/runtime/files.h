@@ -14,7 +14,8 @@ namespace tessera {
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
 // Writes a file beside `path` and renames it, so that readers see the old contents or the new. A
-// `durable` file reaches the disk before the rename, so that also holds after a power cut.
+// `durable` file reaches the disk before the rename, so that also holds after a power cut. A
+// read-only file is refused.
 absl::Status ReplaceFile(const std::string& path, absl::string_view contents, bool durable);
 
 }  // namespace tessera

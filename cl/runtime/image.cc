@@ -48,8 +48,8 @@ absl::StatusOr<MemoryHandle> CreateImage(const Context& context, const TensorInf
   if (access != Access::kReadWrite) {
     flags = access == Access::kRead ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY;
   } else if (buffer != nullptr) {
-    flags = TESSERA_QUERY(clGetMemObjectInfo, buffer).Get<cl_mem_flags>(CL_MEM_FLAGS) &
-            (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+    TESSERA_ASSIGN_OR_RETURN(flags, FlagsOf(buffer));
+    flags &= CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
   }
   cl_int code = CL_SUCCESS;
   auto image = MemoryHandle::Adopt(

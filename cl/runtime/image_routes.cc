@@ -98,7 +98,8 @@ absl::StatusOr<Tensor> Tensor::AsImage(Access access, std::optional<Storage> rou
   std::vector<std::string> reasons;
   for (const Storage each : {Storage::kImage2dOverBuffer, Storage::kImage1d, Storage::kImage2d}) {
     absl::StatusOr<Tensor> image = AsImageBy(each, access);
-    if (image.ok()) return image;
+    // A passing shortage must not decide whether the image shares the memory.
+    if (image.ok() || absl::IsResourceExhausted(image.status())) return image;
     // The last route asks the least of the tensor, so its code is the one that counts.
     code = image.status().code();
     reasons.push_back(absl::StrCat("as ", NameOf(each), ": ", image.status().message()));

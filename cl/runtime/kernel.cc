@@ -148,7 +148,9 @@ absl::Status Kernel::Load(const KernelSource& source) {
   cl_int code = CL_SUCCESS;
   kernel_ = KernelHandle::Adopt(clCreateKernel(program.get(), name_.c_str(), &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateKernel"));
-  const auto count = TESSERA_QUERY(clGetKernelInfo, kernel_.get()).Get<cl_uint>(CL_KERNEL_NUM_ARGS);
+  Query query = TESSERA_QUERY(clGetKernelInfo, kernel_.get());
+  const auto count = query.Get<cl_uint>(CL_KERNEL_NUM_ARGS);
+  TESSERA_RETURN_IF_ERROR(query.status());
   if (count != parameters_.size()) {
     return InvalidArgument("it has ", count, " parameters, but its argument list has ",
                            parameters_.size());

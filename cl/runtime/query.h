@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "cl/runtime/handle.h"
 
@@ -64,6 +64,13 @@ class Query {
 };
 
 #define TESSERA_QUERY(function, ...) ::tessera::Query(#function, function, __VA_ARGS__)
+
+inline absl::StatusOr<cl_mem_flags> FlagsOf(cl_mem memory) {
+  Query query = TESSERA_QUERY(clGetMemObjectInfo, memory);
+  const auto flags = query.Get<cl_mem_flags>(CL_MEM_FLAGS);
+  if (!query.status().ok()) return query.status();
+  return flags;
+}
 
 }  // namespace tessera
 

@@ -45,7 +45,7 @@ absl::StatusOr<MemoryOrigin> OriginOf(cl_mem memory) {
     Query query = TESSERA_QUERY(clGetMemObjectInfo, origin.owner);
     origin.byte += static_cast<int64_t>(query.Get<size_t>(CL_MEM_OFFSET));
     // Intel's runtime answers no query about a parent that only its child keeps alive.
-    if (origin.owner != memory && !query.status().ok()) return origin;
+    if (origin.owner != memory && absl::IsInternal(query.status())) return origin;
     cl_mem parent = query.Get<cl_mem>(CL_MEM_ASSOCIATED_MEMOBJECT);
     if (parent == nullptr && (query.Get<cl_mem_flags>(CL_MEM_FLAGS) & CL_MEM_USE_HOST_PTR) != 0) {
       origin = {nullptr, origin.byte + query.Get<intptr_t>(CL_MEM_HOST_PTR)};
@@ -100,6 +100,7 @@ absl::StatusOr<Tensor> Tensor::Wrap(const Context& context, cl_mem memory, Tenso
   Query query = TESSERA_QUERY(clGetMemObjectInfo, memory);
   cl_context owner = query.Get<cl_context>(CL_MEM_CONTEXT);
   const auto type = query.Get<cl_mem_object_type>(CL_MEM_TYPE);
+  cl_mem parent = query.Get<cl_mem>(CL_MEM_ASSOCIATED_MEMOBJECT);
   TESSERA_RETURN_IF_ERROR(query.status());
   if (owner != context.get()) return InvalidArgument("the cl_mem belongs to another context");
 
@@ -108,7 +109,7 @@ absl::StatusOr<Tensor> Tensor::Wrap(const Context& context, cl_mem memory, Tenso
     whole.buffer_ = MemoryHandle::Share(memory);
   } else if (type == CL_MEM_OBJECT_IMAGE2D) {
     whole.image_ = MemoryHandle::Share(memory);
-    if (query.Get<cl_mem>(CL_MEM_ASSOCIATED_MEMOBJECT) != nullptr) {
+    if (parent != nullptr) {
       Query image = TESSERA_QUERY(clGetImageInfo, memory);
       whole.row_pitch_ = static_cast<int64_t>(image.Get<size_t>(CL_IMAGE_ROW_PITCH));
       TESSERA_RETURN_IF_ERROR(image.status());
@@ -134,7 +135,7 @@ absl::Status Tensor::Inspect() {
   Query query = TESSERA_QUERY(clGetMemObjectInfo, buffer() != nullptr ? buffer() : memory());
   if (buffer() != nullptr) buffer_bytes_ = static_cast<int64_t>(query.Get<size_t>(CL_MEM_SIZE));
   TESSERA_RETURN_IF_ERROR(query.status());
-  const auto flags = TESSERA_QUERY(clGetMemObjectInfo, memory()).Get<cl_mem_flags>(CL_MEM_FLAGS);
+  TESSERA_ASSIGN_OR_RETURN(const cl_mem_flags flags, FlagsOf(memory()));
   if ((flags & CL_MEM_READ_ONLY) != 0) access_ = Access::kRead;
   if ((flags & CL_MEM_WRITE_ONLY) != 0) access_ = Access::kWrite;
   TESSERA_ASSIGN_OR_RETURN(origin_, OriginOf(buffer() != nullptr ? buffer() : memory()));

@@ -98,8 +98,7 @@ absl::Status CheckSize(const TensorInfo& info, size_t bytes) {
 }
 
 absl::Status CheckHostMayWrite(const Tensor& tensor) {
-  const auto flags =
-      TESSERA_QUERY(clGetMemObjectInfo, tensor.memory()).Get<cl_mem_flags>(CL_MEM_FLAGS);
+  TESSERA_ASSIGN_OR_RETURN(const cl_mem_flags flags, FlagsOf(tensor.memory()));
   if ((flags & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)) == 0) return absl::OkStatus();
   return InvalidArgument("the tensor's memory is const, or otherwise closed to the host's writes");
 }
