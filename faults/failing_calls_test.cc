@@ -185,6 +185,35 @@ TEST(FailingCalls, PlanningBindingAndRunning) {
   }
 }
 
+TEST(FailingCalls, WaitingForAnotherQueue) {
+  const Context other = Must(TestContext().WithNewQueue());
+  const Tensors tensors = Must(SextupleTensors(TestContext()));
+  const Binding binding =
+      Must(Must(Plan::Create(TestContext(), Sextuple(), InfosOf(tensors))).Bind(tensors));
+  const SweptCalls calls = Sweep([&] {
+    cl_int code = CL_SUCCESS;
+    const Event gate(EventHandle::Adopt(clCreateUserEvent(other.get(), &code)));
+    if (code != CL_SUCCESS) return ClStatus(code, "clCreateUserEvent");
+    Event held;
+    absl::Status status = other.EnqueueBarrier({&gate, 1}, &held);
+    if (status.ok()) status = binding.Run({&held, 1});
+    Open(gate);
+    status.Update(other.Finish());
+    status.Update(TestContext().Finish());
+    return status;
+  });
+  // The driver may submit the held command by itself, which leaves nothing to flush.
+  const Event gate = ClosedGate(other);
+  Event held;
+  Must(other.EnqueueBarrier({&gate, 1}, &held));
+  cl_int state = CL_COMPLETE;
+  clGetEventInfo(held.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(state), &state, nullptr);
+  Open(gate);
+  Must(other.Finish());
+  EXPECT_EQ(calls.reported.contains("clFlush"), state == CL_QUEUED);
+  EXPECT_THAT(calls.tolerated, IsEmpty());
+}
+
 TEST(FailingCalls, ALostDevice) {
   EXPECT_THAT(Sweep([] { return RunSextuple(TestContext()); }, {.lasting = true}).tolerated,
               IsEmpty());

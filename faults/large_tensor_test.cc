@@ -5,6 +5,7 @@
 // copying, addresses a power of two apart hold unrelated values, and every sum is a whole number.
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -29,6 +30,7 @@ using enum DataType;
 constexpr int64_t kPeriod = 4093;
 constexpr int64_t kFull = int64_t{1} << 31;
 constexpr int64_t kRehearsal = int64_t{1} << 17;
+constexpr int64_t kLongestCopy = int64_t{1} << 30;
 
 // Element `index` of the first or the second input.
 int64_t At(int input, int64_t index) {
@@ -53,9 +55,9 @@ int64_t Sum(int64_t count, const std::function<int64_t(int64_t)>& term) {
 void Repeat(const Tensor& tensor, int64_t first_bytes) {
   const int64_t bytes = tensor.info().span_bytes();
   for (int64_t done = first_bytes; done < bytes;) {
-    const int64_t step =
-        std::min({done, bytes - done, (int64_t{1} << 30) / first_bytes * first_bytes});
-    Must(ClStatus(clEnqueueCopyBuffer(TestContext().queue(), tensor.buffer(), tensor.buffer(), 0,
+    const int64_t from = done % first_bytes;
+    const int64_t step = std::min({done - from, bytes - done, kLongestCopy});
+    Must(ClStatus(clEnqueueCopyBuffer(TestContext().queue(), tensor.buffer(), tensor.buffer(), from,
                                       done, step, 0, nullptr, nullptr),
                   "clEnqueueCopyBuffer"));
     done += step;
@@ -88,8 +90,15 @@ class LargeTensors : public testing::TestWithParam<int64_t> {
 
   template <typename Op>
   static void Check(const Op& op, const TensorInfos& infos, const Formula& expected) {
+    const auto start = std::chrono::steady_clock::now();
+    const auto report = [&](const char* phase) {
+      Must(TestContext().Finish());
+      const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+      std::cout << "  " << elapsed.count() << " s: " << phase << '\n' << std::flush;
+    };
     const Plan plan = Must(Plan::Create(TestContext(), op, infos));
     std::cout << FormatCase({plan.problem(), plan.variant()}) << '\n' << std::flush;
+    report("planned");
     Tensors tensors = {
         {"dst", Periodic(plan.problem().tensor("dst"), [](int64_t) { return 111; })}};
     const std::vector<std::string> inputs = plan.problem().inputs();
@@ -98,14 +107,18 @@ class LargeTensors : public testing::TestWithParam<int64_t> {
                       Periodic(infos.at(inputs[input]), [=](int64_t i) { return At(input, i); }));
     }
     const Binding binding = Must(plan.Bind(tensors));
+    report("filled");
     Must(binding.Run());
+    report("ran");
     EXPECT_EQ(FirstMismatch(tensors, expected), "");
+    report("checked");
 
     // Now the inputs hold what a kernel would read if its addresses wrapped around.
     for (const std::string& slot : inputs)
       Repeat(tensors.at(slot), GetParam() * SizeOf(infos.at(slot).dtype));
     Must(binding.Run());
     EXPECT_NE(FirstMismatch(tensors, expected), "") << "the check is blind";
+    report("checked the check");
   }
 
   static void CheckConvolution(DataType type, Layout layout, int64_t images, int64_t height,

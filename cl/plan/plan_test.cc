@@ -247,6 +247,7 @@ TEST(Aliasing, SeesThroughWrappedHostMemory) {
     return Must(Tensor::WrapHost(TestContext(), part, {2, 3}));
   };
   ExpectInvalid(RunOn(six_from(0), six_from(5)), "y overlaps x");
+  ExpectInvalid(RunOn(six_from(0), six_from(0)), "through another cl_mem");
   const Tensor y = six_from(6);
   Must(RunOn(six_from(0), y));
   EXPECT_THAT(ValuesOf(y), kSextupled);

@@ -73,6 +73,12 @@ absl::Status CheckAliasing(const Problem& problem, const Tensors& tensors,
         return InvalidArgument(output_name, " overlaps ", name,
                                ", which must be either the very same elements or apart");
       }
+      // OpenCL does not keep two memory objects in step during a kernel.
+      if (other.memory() != tensors.at(output_name).memory()) {
+        return InvalidArgument(
+            output_name, " overlaps ", name,
+            " through another cl_mem; to run in place, give views of one tensor");
+      }
       if (problem.tensor(name).constant) {
         return InvalidArgument(output_name, " overlaps ", name, ", which is constant");
       }

@@ -91,6 +91,7 @@ absl::Status Context::Finish() const { return ClStatus(clFinish(queue()), "clFin
 absl::Status Context::EnqueueBarrier(Events wait_for, Event* done) const {
   // A barrier with a wait list waits for that list alone.
   TESSERA_RETURN_IF_ERROR(KeepOrder());
+  TESSERA_RETURN_IF_ERROR(FlushOtherQueues(wait_for, queue()));
   CommandEvents events(wait_for, done);
   if (events.count() == 0 && done == nullptr) return absl::OkStatus();
   return ClStatus(

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "cl/runtime/command.h"
 #include "cl/runtime/image.h"
 #include "cl/runtime/tensor.h"
 #include "core/math.h"
@@ -23,10 +24,11 @@ absl::Status CopyToImage(const Tensor& from, const Tensor& image) {
   const std::array region = {static_cast<size_t>(size.width), static_cast<size_t>(size.height),
                              size_t{1}};
   TESSERA_RETURN_IF_ERROR(from.context().KeepOrder());
-  return ClStatus(clEnqueueCopyBufferToImage(from.context().queue(), from.buffer(), image.memory(),
-                                             info.offset * SizeOf(info.dtype), origin.data(),
-                                             region.data(), 0, nullptr, nullptr),
-                  "clEnqueueCopyBufferToImage");
+  return EnqueueAndWait("clEnqueueCopyBufferToImage", [&](cl_event* done) {
+    return clEnqueueCopyBufferToImage(from.context().queue(), from.buffer(), image.memory(),
+                                      info.offset * SizeOf(info.dtype), origin.data(),
+                                      region.data(), 0, nullptr, done);
+  });
 }
 
 }  // namespace

@@ -38,6 +38,23 @@ LocalSize HoldToLimits(LocalSize size, const LocalSize& max_size, int max_items)
   return size;
 }
 
+// The work-items that pad the last group compute coordinates too. One that wrapped around would
+// pass for being inside the window.
+absl::Status CheckCoordinatesFit(const std::vector<KernelArgument>& parameters,
+                                 const Window& window, const NdRange& range) {
+  for (const KernelArgument& parameter : parameters) {
+    if (parameter.kind != Kind::kWindowEnd || parameter.axis > 2 || SizeOf(parameter.dtype) == 8)
+      continue;
+    const auto dimension = window.dimension(parameter.axis);
+    const int64_t last = dimension.start + (range.global[parameter.axis] - 1) * dimension.step;
+    if (last <= MaxOf(parameter.dtype)) continue;
+    return InvalidArgument("whole work-groups take dimension ", parameter.axis,
+                           " of the window to ", last, ", which does not fit ",
+                           NameOf(parameter.dtype));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<const Tensor*> FindTensor(const Tensors& tensors, const std::string& name) {
   const auto found = tensors.find(name);
   if (found == tensors.end()) return InvalidArgument("no tensor of that name was given");
@@ -198,6 +215,8 @@ absl::Status Kernel::Bind(const KernelArguments& arguments) {
   const absl::StatusOr<NdRange> range = arguments.window.ToNdRange(
       required_local_size_.value_or(HoldToLimits(wanted, max_local_size_, max_work_group_size_)));
   if (!range.ok()) return WithContext(absl::StrCat("kernel ", name_), range.status());
+  TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("kernel ", name_),
+                                      CheckCoordinatesFit(parameters_, arguments.window, *range)));
   range_ = *range;
   tensors_ = arguments.tensors;
   bound_ = true;
@@ -221,6 +240,7 @@ absl::Status Kernel::EnqueueOn(const Context& context, Events wait_for, Event* d
   std::array<size_t, 3> local = {};
   std::copy(range_.global.begin(), range_.global.end(), global.begin());
   std::copy(range_.local.begin(), range_.local.end(), local.begin());
+  TESSERA_RETURN_IF_ERROR(FlushOtherQueues(wait_for, context.queue()));
   CommandEvents events(wait_for, done);
   const cl_int code =
       clEnqueueNDRangeKernel(context.queue(), kernel_.get(), 3, nullptr, global.data(),

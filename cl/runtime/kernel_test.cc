@@ -90,6 +90,8 @@ TEST(Kernel, RefusesBadArgumentsAndThenWillNotLaunch) {
   arguments.scalars = {};
   arguments.window = Window::Of({int64_t{1} << 31});
   ExpectInvalid(kernel.Bind(arguments), "does not fit s32");
+  arguments.window = Window({{.end = INT32_MAX, .step = INT32_MAX / 3 + 1}});
+  ExpectInvalid(kernel.Bind(arguments), "whole work-groups take dimension 0");
 }
 
 TEST(Kernel, RefusesAnArgumentListOfAnotherLength) {

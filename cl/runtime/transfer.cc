@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "cl/runtime/command.h"
 #include "cl/runtime/image.h"
 #include "cl/runtime/query.h"
 #include "cl/runtime/tensor.h"
@@ -113,10 +114,10 @@ absl::Status UploadImage(const Tensor& tensor, const std::byte* source) {
     CopyElements(RowMajor(info), source, Pitched(info, pitch), padded.data());
     source = padded.data();
   }
-  return ClStatus(
-      clEnqueueWriteImage(tensor.context().queue(), tensor.memory(), CL_TRUE, kZero.data(),
-                          RegionOf(info).data(), pitch, 0, source, 0, nullptr, nullptr),
-      "clEnqueueWriteImage");
+  return EnqueueAndWait("clEnqueueWriteImage", [&](cl_event* done) {
+    return clEnqueueWriteImage(tensor.context().queue(), tensor.memory(), CL_TRUE, kZero.data(),
+                               RegionOf(info).data(), pitch, 0, source, 0, nullptr, done);
+  });
 }
 
 // Writes rectangles. A mapping would write the gaps back, over what other views hold there.
@@ -158,14 +159,12 @@ Mapping::Mapping(Context context, MemoryHandle memory, TensorInfo info, std::spa
 absl::Status Mapping::Unmap() {
   const MemoryHandle memory = std::move(memory_);
   if (memory.get() == nullptr) return absl::OkStatus();
-  cl_event event = nullptr;
-  TESSERA_RETURN_IF_ERROR(
-      ClStatus(clEnqueueUnmapMemObject(context_.queue(), memory.get(),
-                                       std::exchange(bytes_, {}).data(), 0, nullptr, &event),
-               "clEnqueueUnmapMemObject"));
-  // Until then the driver may still read wrapped host memory, which the caller may be about to
+  // Until it is done the driver may read wrapped host memory, which the caller may be about to
   // free.
-  return Event(EventHandle::Adopt(event)).Wait();
+  return EnqueueAndWait("clEnqueueUnmapMemObject", [&](cl_event* done) {
+    return clEnqueueUnmapMemObject(context_.queue(), memory.get(), std::exchange(bytes_, {}).data(),
+                                   0, nullptr, done);
+  });
 }
 
 absl::Status Tensor::CheckHostType(DataType type) const {
@@ -189,10 +188,11 @@ absl::Status Tensor::UploadBytes(std::span<const std::byte> bytes) const {
     return UploadImage(*this, bytes.data());
   }
   if (!IsContiguous(info_)) return UploadStrided(*this, bytes.data());
-  return ClStatus(
-      clEnqueueWriteBuffer(context_.queue(), buffer(), CL_TRUE, info_.offset * SizeOf(info_.dtype),
-                           bytes.size(), bytes.data(), 0, nullptr, nullptr),
-      "clEnqueueWriteBuffer");
+  return EnqueueAndWait("clEnqueueWriteBuffer", [&](cl_event* done) {
+    return clEnqueueWriteBuffer(context_.queue(), buffer(), CL_TRUE,
+                                info_.offset * SizeOf(info_.dtype), bytes.size(), bytes.data(), 0,
+                                nullptr, done);
+  });
 }
 
 absl::Status Tensor::Upload(const HostTensor& values) const {
