@@ -106,10 +106,10 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
   ValueId src = TypedInput(t, 0, {DataType::kF32, DataType::kF16});
   if (!RequireRank(t, 0, 3, 3) || !RequireRank(t, 2, 3, 3)) return;
   sizes.batch = t.Info(src).dim(sizes.batch_first ? 0 : 1);
-  Supports(t, t.Info(src).dim(sizes.batch_first ? 1 : 0) <= kMostRecurrentSteps,
-           "a sequence of over ", kMostRecurrentSteps, " steps");
   sizes.inputs = t.Info(src).dim(2);
   sizes.units = t.Integer("hidden_size", t.Info(t.Input(2)).dim(2));
+  Supports(t, t.Info(src).dim(sizes.batch_first ? 1 : 0) <= kMostRecurrentSteps,
+           "a sequence of over ", kMostRecurrentSteps, " steps");
   if (!Require(t, sizes.units > 0 && sizes.units < kDimensionLimit, "hidden_size=", sizes.units,
                " is out of range"))
     return;
