@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "cl/runtime/command.h"
 #include "cl/runtime/image.h"
 #include "cl/runtime/tensor.h"
 #include "core/math.h"
@@ -23,10 +24,11 @@ absl::Status CopyToImage(const Tensor& from, const Tensor& image) {
   const std::array region = {static_cast<size_t>(size.width), static_cast<size_t>(size.height),
                              size_t{1}};
   TESSERA_RETURN_IF_ERROR(from.context().KeepOrder());
-  return ClStatus(clEnqueueCopyBufferToImage(from.context().queue(), from.buffer(), image.memory(),
-                                             info.offset * SizeOf(info.dtype), origin.data(),
-                                             region.data(), 0, nullptr, nullptr),
-                  "clEnqueueCopyBufferToImage");
+  return EnqueueAndWait("clEnqueueCopyBufferToImage", [&](cl_event* done) {
+    return clEnqueueCopyBufferToImage(from.context().queue(), from.buffer(), image.memory(),
+                                      info.offset * SizeOf(info.dtype), origin.data(),
+                                      region.data(), 0, nullptr, done);
+  });
 }
 
 }  // namespace
@@ -98,7 +100,8 @@ absl::StatusOr<Tensor> Tensor::AsImage(Access access, std::optional<Storage> rou
   std::vector<std::string> reasons;
   for (const Storage each : {Storage::kImage2dOverBuffer, Storage::kImage1d, Storage::kImage2d}) {
     absl::StatusOr<Tensor> image = AsImageBy(each, access);
-    if (image.ok()) return image;
+    // A passing shortage must not decide whether the image shares the memory.
+    if (image.ok() || absl::IsResourceExhausted(image.status())) return image;
     // The last route asks the least of the tensor, so its code is the one that counts.
     code = image.status().code();
     reasons.push_back(absl::StrCat("as ", NameOf(each), ": ", image.status().message()));
