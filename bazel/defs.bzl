@@ -42,11 +42,16 @@ def tessera_test(name, copts = [], deps = [], **kwargs):
     deps = deps + ["//third_party:googletest"]
     cc_test(name = name, **(kwargs | _precompiled("common_for_tests", TEST_COPTS + copts, deps)))
 
+# For tests that run kernels. The prefix keeps the property from their compilation and link.
+DEVICE_TAGS = ["device"]
+DEVICE_PROPERTIES = select({Label("//bazel:on_gpu"): {"test.gpu": "1"}, "//conditions:default": {}})
+
 def tessera_device_test(name, deps = [], tags = [], **kwargs):
     """A GoogleTest binary that runs kernels, with caches of its own. It fails without a device."""
     tessera_test(
         name = name,
         deps = deps + ["//bazel:device_test_main"],
-        tags = tags + ["device"],
+        tags = tags + DEVICE_TAGS,
+        exec_properties = DEVICE_PROPERTIES,
         **kwargs
     )

@@ -1,11 +1,10 @@
 // The main function of every test that runs kernels. Child processes inherit its environment.
 
-#include <CL/cl.h>
-
-#include <cstdio>
 #include <cstdlib>
+#include <iostream>
 #include <string>
 
+#include "cl/runtime/device.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -19,10 +18,11 @@ int main(int argc, char** argv) {
   // Otherwise pocl compiles each kernel again for every work-group size.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/1);
 
-  cl_uint platforms = 0;
-  if (clGetPlatformIDs(0, nullptr, &platforms) != CL_SUCCESS || platforms == 0) {
-    std::fputs("No OpenCL platform. Install the Debian package pocl-opencl-icd.\n", stderr);
+  const absl::StatusOr<tessera::Device> device = tessera::SelectDevice();
+  if (!device.ok()) {
+    std::cerr << "This test needs a device: " << device.status().message() << "\n";
     return EXIT_FAILURE;
   }
+  std::cerr << "Device: " << device->info.name << ", " << device->info.version << "\n";
   return RUN_ALL_TESTS();
 }

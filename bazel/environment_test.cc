@@ -1,8 +1,9 @@
-#include <CL/cl.h>
-
 #include <cstdlib>
+#include <map>
+#include <string>
 
 #include "absl/strings/str_cat.h"
+#include "cl/runtime/device.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "third_party/versions.h"
@@ -14,10 +15,21 @@ using ::testing::Contains;
 using ::testing::FieldsAre;
 using ::testing::StartsWith;
 
-TEST(TestEnvironment, HasExactlyOneDriver) {
-  cl_uint platforms = 0;
-  ASSERT_EQ(clGetPlatformIDs(0, nullptr, &platforms), CL_SUCCESS);
-  EXPECT_EQ(platforms, 1);
+TEST(TestEnvironment, HasTheConfiguredDevice) {
+  const char* variable = std::getenv("TESSERA_CONFIG");
+  const std::string config = variable != nullptr ? variable : "pocl";
+  const DeviceInfo device = SelectDevice().value().info;
+  if (config == "gpu") {
+    EXPECT_EQ(device.kind, DeviceKind::kGpu);
+    return;
+  }
+  const std::map<std::string, std::string> drivers = {{"pocl", "Portable Computing Language"},
+                                                      {"pocl7", "Portable Computing Language 7."},
+                                                      {"intel", "Intel"},
+                                                      {"oclgrind", "Oclgrind"}};
+  EXPECT_THAT(absl::StrCat(device.platform, " ", device.driver_version),
+              StartsWith(drivers.at(config)));
+  EXPECT_EQ(ListDevices().value().size(), 1);
 }
 
 TEST(TestEnvironment, SharesNoStateWithTheUser) {
