@@ -81,6 +81,8 @@ absl::StatusOr<Tensor> Tensor::AsImageBy(Storage route, Access access) const {
   TESSERA_ASSIGN_OR_RETURN(const MemoryHandle memory,
                            CreateImage(context_, info, copies ? nullptr : buffer(), pitch, access));
   TESSERA_ASSIGN_OR_RETURN(Tensor image, Wrap(context_, memory.get(), std::move(info)));
+  // Oclgrind gives an image over a buffer that buffer's flags.
+  if (access != Access::kReadWrite) image.access_ = access;
   if (copies) TESSERA_RETURN_IF_ERROR(CopyToImage(*this, image));
   return image;
 }
