@@ -12,6 +12,5 @@ const char* __lsan_default_options() { return "print_suppressions=0"; }
 // pocl 3.1 leaks parts of its compiler, and has no symbols that would tell them from the rest of
 // it. That hides leaked OpenCL objects too, so //faults:fault_test counts those.
 const char* __lsan_default_suppressions() { return "leak:libpocl.so\n"; }
-const char* __tsan_default_suppressions() { return ""; }
 }
 // NOLINTEND

@@ -62,7 +62,9 @@ std::vector<Result> Sweep(const Context& context, std::span<const Case> cases,
   };
   const size_t wanted =
       options.threads > 0 ? options.threads : std::max(std::thread::hardware_concurrency(), 1U);
-  std::vector<std::thread> threads(std::min(wanted, runs.size()));
+  // Oclgrind aborts when two threads run kernels at once.
+  const size_t most = context.info().platform == "Oclgrind" ? 1 : runs.size();
+  std::vector<std::thread> threads(std::min(wanted, most));
   for (std::thread& thread : threads) thread = std::thread(work);
   for (std::thread& thread : threads) thread.join();
   return results;
