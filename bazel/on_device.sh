@@ -49,7 +49,8 @@ case $TESSERA_CONFIG in
   oclgrind)
     export OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so
     [[ -f $OCL_ICD_VENDORS ]] || die "$OCL_ICD_VENDORS is missing. Install the Debian package oclgrind."
-    under_oclgrind "$@"
+    # It cannot interpret all that its optimiser makes, such as llvm.abs.
+    OCLGRIND_BUILD_OPTIONS=-cl-opt-disable under_oclgrind "$@"
     ;;
   *) die "there is no device '$TESSERA_CONFIG'; choose from pocl, pocl7, intel, oclgrind, gpu" ;;
 esac
