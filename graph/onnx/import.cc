@@ -97,7 +97,6 @@ std::set<std::string> DecidingInputs(const Model& model) {
 }
 
 std::set<std::string> TypeOnlyInputs(const Model& model) {
-  std::set<std::string> typed;
   std::set<std::string> read;
   for (const Port& port : model.outputs) read.insert(port.name);
   for (const Node& node : model.nodes) {
@@ -105,12 +104,12 @@ std::set<std::string> TypeOnlyInputs(const Model& model) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool only_type =
           found != AllTranslators().end() && std::ranges::count(found->second.type_inputs, i) > 0;
-      (only_type ? typed : read).insert(node.inputs[i]);
+      if (!only_type) read.insert(node.inputs[i]);
     }
   }
   std::set<std::string> inputs;
   for (const Port& port : model.inputs) {
-    if (typed.contains(port.name) && !read.contains(port.name)) inputs.insert(port.name);
+    if (!read.contains(port.name)) inputs.insert(port.name);
   }
   return inputs;
 }

@@ -19,7 +19,7 @@ absl::Status CheckSupported(const Model& model);
 // on.
 std::set<std::string> DecidingInputs(const Model& model);
 
-// The inputs of which nodes read nothing but the type, so that their shapes mean nothing.
+// The inputs of which nodes read at most the type, so that their shapes mean nothing.
 std::set<std::string> TypeOnlyInputs(const Model& model);
 
 struct ImportOptions {

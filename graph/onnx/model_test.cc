@@ -203,12 +203,12 @@ TEST_F(OnnxModel, TakesADeclaredSizeOfMinusOneAsUnknown) {
 }
 
 TEST_F(OnnxModel, FindsInputsThatGiveOnlyAType) {
-  Declare(*graph_.add_input(), "like");
+  for (const char* name : {"like", "unused"}) Declare(*graph_.add_input(), name);
   AddNode(graph_, "CastLike", {"w", "like"}, "first");
   AddNode(graph_, "CastLike", {"w", "x"}, "second");
   const absl::StatusOr<Model> model = Read();
   ASSERT_TRUE(model.ok()) << model.status();
-  EXPECT_THAT(TypeOnlyInputs(*model), ElementsAre("like"));
+  EXPECT_THAT(TypeOnlyInputs(*model), ElementsAre("like", "unused"));
 }
 
 TEST_F(OnnxModel, RefusesUnknownOpsets) {
