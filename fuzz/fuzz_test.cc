@@ -44,7 +44,7 @@ TEST(Fuzz, NpyFiles) { Explore(Npy, MutateText, FormatNpy(HostTensor(DataType::k
 TEST(Fuzz, Models) {
   for (const char* name :
        {"node/test_conv_with_strides_padding", "node/test_lstm_defaults",
-        "node/test_einsum_batch_matmul", "node/test_slice",
+        "node/test_maxpool_2d_pads", "node/test_tile",
         "node/test_layer_normalization_2d_axis0_expanded", "pytorch-converted/test_PixelShuffle"}) {
     Explore(OnnxModel, MutateModel,
             ReadFile(absl::StrCat("../onnx_testdata/files/data/", name, "/model.onnx")).value());

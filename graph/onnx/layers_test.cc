@@ -12,6 +12,11 @@ namespace {
 
 using enum DataType;
 
+TEST(LayerTranslation, RefusesASequenceOfTooManySteps) {
+  ExpectError(absl::StatusCode::kUnimplemented, "a sequence of over",
+              {"RNN", {}, {Zeros({1 << 20, 1, 1}), Zeros({1, 1, 1}), Zeros({1, 1, 1})}, Zeros({})});
+}
+
 TEST(LayerTranslation, Einsum) {
   const HostTensor square = F({2, 2}, {1, 2, 3, 4});
   const HostTensor wide = F({2, 3}, {1, 2, 3, 4, 5, 6});
