@@ -21,6 +21,7 @@
 #include "conformance/report.h"
 #include "conformance/result.h"
 #include "conformance/suites/coverage.h"
+#include "conformance/suites/suites.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "tools/cases.h"
@@ -96,7 +97,7 @@ runner::Identity IdentityOf(const conformance::Report& report, bool twice) {
           {"seed", absl::StrCat(report.seed)},
           {"tier", report.tier},
           {"shard", absl::StrCat(report.shard_index, "/", report.shard_count)},
-          {"runs", twice ? "twice" : "once"},
+          {"--twice", twice ? "on" : "off"},
           {"list of cases", absl::StrCat(report.results.size(), " with hash ", absl::Hex(digest))}};
 }
 
@@ -313,11 +314,12 @@ class Campaign {
 
   absl::Status CountGoals() {
     conformance::Report& report = agenda_.report;
-    // Listing them takes seconds, so only where they are shown or judged.
-    if (!agenda_.has_goals || (flags_.report.empty() && report.tier != "full"))
-      return absl::OkStatus();
+    // Listing them takes seconds, so only where they are shown or judged, and nobody is waiting.
+    if (!agenda_.has_goals || report.unchecked > 0) return absl::OkStatus();
+    TESSERA_ASSIGN_OR_RETURN(const conformance::Tier tier, conformance::ParseTier(report.tier));
+    if (flags_.report.empty() && tier != conformance::Tier::kFull) return absl::OkStatus();
     ShowProgress("Counting what the cases reached");
-    TESSERA_ASSIGN_OR_RETURN(report.goals, conformance::GoalsOf(report.device, flags_.ops));
+    TESSERA_ASSIGN_OR_RETURN(report.goals, conformance::GoalsOf(report.device, flags_.ops, tier));
     conformance::CountGoals(results_, report.goals);
     return absl::OkStatus();
   }

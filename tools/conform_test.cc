@@ -1,5 +1,6 @@
 // How `tessera conform` runs its cases: signals, resuming, known failures and random cases.
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ using ::testing::Not;
 constexpr char kPasses[] = "gemm dtype=f32 a=24x16 b=16x32\n";
 // The harness fails a case whose output says nothing.
 constexpr char kFails[] = "gemm dtype=f32 a=24x16 b=16x32 alpha=0\n";
-constexpr char kIsSkipped[] = "gemm dtype=f32 a=1000000x1 b=1x1000000\n";
+constexpr char kIsSkipped[] = "unary function=abs src=1000000x1000000\n";
 
 // A process's state and parent, or 'X' if it is gone.
 std::pair<char, pid_t> StateOf(const std::string& id) {
@@ -50,6 +51,7 @@ class HeldRun {
   HeldRun(const std::string& directory, const std::string& arguments) {
     setenv("BUILD_WORKING_DIRECTORY", directory.c_str(), /*replace=*/1);
     output_ = popen(("echo $$; exec tools/tessera " + arguments).c_str(), "r");
+    EXPECT_GT(fcntl(fileno(output_), F_SETPIPE_SZ, 4096), 0);
     id_ = std::stoi(NextLine());
   }
 
@@ -92,7 +94,7 @@ class ConformTest : public CommandFixture {
 
 TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
   std::string cases = absl::StrCat(kPasses, kFails);
-  for (int i = 0; i < 4000; ++i) cases += kIsSkipped;
+  for (int i = 0; i < 600; ++i) cases += kIsSkipped;
   Write("cases", cases + kPasses);
   const std::string command = "conform --cases cases --report out --resume --jobs 1 --shrink 0";
   const auto journalled = [&] {
@@ -117,7 +119,7 @@ TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
   EXPECT_TRUE(WIFSIGNALED(signal) && WTERMSIG(signal) == SIGTERM) << signal;
   EXPECT_THAT(first_text,
               AllOf(HasSubstr("cases were not checked"), HasSubstr("\n1 passed, 1 failed, ")));
-  EXPECT_EQ(Report()["unchecked"], 4003 - (journalled() - 1));
+  EXPECT_EQ(Report()["unchecked"], 603 - (journalled() - 1));
 
   earlier = journalled();
   HeldRun last(directory_, command);
@@ -126,8 +128,8 @@ TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
   const auto [status, text] = last.Finish();
   EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 1) << status;
   EXPECT_THAT(text, AllOf(HasSubstr("FAILED: the worker died of signal 9"),
-                          EndsWith("\n2 passed, 2 failed, 3999 skipped\n")));
-  EXPECT_EQ(journalled(), 4004) << "no case ran twice";
+                          EndsWith("\n2 passed, 2 failed, 599 skipped\n")));
+  EXPECT_EQ(journalled(), 604) << "no case ran twice";
 }
 
 TEST_F(ConformTest, AFailuresFilesReproduceIt) {

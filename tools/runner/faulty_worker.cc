@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <string>
 
 #include "conformance/planted_product.h"
@@ -26,6 +27,7 @@ absl::StatusOr<Recipe> Write(const Problem& problem, const DeviceInfo&, const Va
     std::fputs("waiting for a lock\n", stderr);
     while (true) pause();
   }
+  if (fault == "race") std::ofstream(std::getenv("OCLGRIND_LOG")) << "Write-write data race\n";
   if (fault == "quit") std::_Exit(0);
   if (fault == "leak") std::atexit([] { std::_Exit(23); });
   return WriteProduct(problem, fault == "wrong" ? Fault::kWrongCorner : Fault::kNone);

@@ -99,6 +99,16 @@ TEST_F(RunnerTest, EachFaultCostsOnlyItsCase) {
   EXPECT_THAT(results[9].line, EndsWith(" variant=planted")) << "the heuristic's choice";
 }
 
+TEST_F(RunnerTest, WhatOclgrindLogsFailsItsCase) {
+  options_.command.insert(options_.command.begin(),
+                          {"/usr/bin/env", "OCLGRIND_LOG=" + directory_ + "/log"});
+  const std::vector<Result> results = CheckRuns({{Product("race"), Product("good")}});
+  EXPECT_EQ(results.at(0).message, "Oclgrind: Write-write data race");
+  EXPECT_EQ(results.at(0).outcome, Outcome::kFailed);
+  EXPECT_EQ(results.at(1).outcome, Outcome::kPassed);
+  EXPECT_EQ(ReadFile(directory_ + "/log").value_or(""), "Write-write data race\n");
+}
+
 TEST_F(RunnerTest, AHangEndsAtTheTimeout) {
   Worker worker(options_, nullptr);
   EXPECT_EQ(worker.Check(Product("good"))->outcome, Outcome::kPassed);
