@@ -57,6 +57,11 @@ class HeldRun {
 
   pid_t id() const { return id_; }
 
+  std::string NextLine() {
+    char line[4096];
+    return std::fgets(line, sizeof line, output_) != nullptr ? line : "";
+  }
+
   void ReadSkips(int count) {
     for (std::string line; count > 0 && !(line = NextLine()).empty();)
       count -= line.starts_with("skipped: ") ? 1 : 0;
@@ -78,11 +83,6 @@ class HeldRun {
   }
 
  private:
-  std::string NextLine() {
-    char line[4096];
-    return std::fgets(line, sizeof line, output_) != nullptr ? line : "";
-  }
-
   FILE* output_;
   pid_t id_;
 };
@@ -130,6 +130,22 @@ TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
   EXPECT_THAT(text, AllOf(HasSubstr("FAILED: the worker died of signal 9"),
                           EndsWith("\n2 passed, 2 failed, 599 skipped\n")));
   EXPECT_EQ(journalled(), 604) << "no case ran twice";
+}
+
+TEST_F(ConformTest, AnUnreachedGoalFailsTheFullTier) {
+  const std::string command = "conform --tier full --op pack_lhs --report out --resume --jobs 1";
+  HeldRun started(directory_, command);
+  const int cases = std::stoi(started.NextLine().substr(std::string("Checking ").size()));
+  kill(started.id(), SIGKILL);
+  started.Finish();
+  // A journal in which the device has skipped all but one.
+  std::string journal = Read("out/journal.jsonl") + "\n[0,0,0,0]\n";
+  for (int i = 1; i < cases; ++i)
+    absl::StrAppend(&journal, "[", i, R"(,0,0,0,{"skipped":"a lack"}])", "\n");
+  Write("out/journal.jsonl", journal);
+  EXPECT_THAT(Run(command, 1),
+              AllOf(HasSubstr("UNREACHED: pack_lhs: "), HasSubstr("which fails the full tier"),
+                    HasSubstr("\n1 passed, 0 failed")));
 }
 
 TEST_F(ConformTest, AFailuresFilesReproduceIt) {
