@@ -70,24 +70,26 @@ GuardedTensor::GuardedTensor(Tensor whole, Tensor tensor, size_t front_bytes)
       copy_(whole_.info().span_bytes()) {}
 
 absl::Status GuardedTensor::Write(const HostTensor& values) {
-  PoisonCopy();
+  TESSERA_RETURN_IF_ERROR(PoisonCopy());
   CopyToMemory(values, layout_, memory());
-  return whole_.UploadBytes(copy_);
+  return StartTransfer(/*upload=*/true);
 }
 
 absl::Status GuardedTensor::PoisonElements() {
-  PoisonCopy();
-  return whole_.UploadBytes(copy_);
+  TESSERA_RETURN_IF_ERROR(PoisonCopy());
+  return StartTransfer(/*upload=*/true);
 }
 
+absl::Status GuardedTensor::StartDownload() { return StartTransfer(/*upload=*/false); }
+
 absl::Status GuardedTensor::Read(HostTensor& values) {
-  TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
+  TESSERA_RETURN_IF_ERROR(Download());
   CopyFromMemory(memory(), layout_, values);
   return CheckCopySurroundings();
 }
 
 absl::Status GuardedTensor::CheckHolds(const HostTensor& values) {
-  TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
+  TESSERA_RETURN_IF_ERROR(Download());
   std::optional<size_t> changed;
   ForEachRun(layout_, [&](size_t in_memory, size_t in_dense, size_t length) {
     const std::byte* now = &memory()[in_memory];
@@ -103,13 +105,50 @@ absl::Status GuardedTensor::CheckHolds(const HostTensor& values) {
 }
 
 absl::Status GuardedTensor::CheckSurroundings() {
-  TESSERA_RETURN_IF_ERROR(whole_.DownloadBytes(copy_));
+  TESSERA_RETURN_IF_ERROR(Download());
   return CheckCopySurroundings();
 }
 
-void GuardedTensor::PoisonCopy() {
+void GuardedTensor::AwaitAndDelete::operator()(const Event* event) const {
+  event->Wait().IgnoreError();
+  delete event;
+}
+
+absl::Status GuardedTensor::StartTransfer(bool upload) {
+  downloading_ = !upload;
+  if (IsImage2d(whole_.info().storage))
+    return upload ? whole_.UploadBytes(copy_) : whole_.DownloadBytes(copy_);
+  const Context& context = whole_.context();
+  TESSERA_RETURN_IF_ERROR(context.KeepOrder());
+  cl_event event = nullptr;
+  TESSERA_RETURN_IF_ERROR(
+      upload ? ClStatus(clEnqueueWriteBuffer(context.queue(), whole_.buffer(), CL_FALSE, 0,
+                                             copy_.size(), copy_.data(), 0, nullptr, &event),
+                        "clEnqueueWriteBuffer")
+             : ClStatus(clEnqueueReadBuffer(context.queue(), whole_.buffer(), CL_FALSE, 0,
+                                            copy_.size(), copy_.data(), 0, nullptr, &event),
+                        "clEnqueueReadBuffer"));
+  // It ends after any earlier transfer, so that one needs no wait of its own.
+  if (!transfer_) transfer_.reset(new Event());
+  *transfer_ = Event(EventHandle::Adopt(event));
+  return absl::OkStatus();
+}
+
+absl::Status GuardedTensor::AwaitTransfer() {
+  return transfer_ ? std::exchange(*transfer_, Event()).Wait() : absl::OkStatus();
+}
+
+absl::Status GuardedTensor::Download() {
+  if (!downloading_) TESSERA_RETURN_IF_ERROR(StartDownload());
+  downloading_ = false;
+  return AwaitTransfer();
+}
+
+absl::Status GuardedTensor::PoisonCopy() {
+  TESSERA_RETURN_IF_ERROR(AwaitTransfer());
   poison_ = IsFloat(layout_.dtype) ? kNanBits : ~poison_;
   std::ranges::fill(copy_, poison_);
+  return absl::OkStatus();
 }
 
 // Spoils the copy's elements.

@@ -9,12 +9,14 @@
 #define TESSERA_CONFORMANCE_GUARDED_TENSOR_H_
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/runtime/context.h"
+#include "cl/runtime/event.h"
 #include "cl/runtime/tensor.h"
 #include "core/host_tensor.h"
 #include "core/tensor_info.h"
@@ -29,9 +31,12 @@ class GuardedTensor {
 
   const Tensor& tensor() const { return tensor_; }
 
-  // Both poison all else.
+  // Both poison all else. They only enqueue the transfer, as each wait for a shared GPU is long.
   absl::Status Write(const HostTensor& values);
   absl::Status PoisonElements();
+
+  // Enqueues the transfer that the next of the three below needs, so that many share one wait.
+  absl::Status StartDownload();
 
   // All three fail, saying where, if the poison around the elements has changed.
   absl::Status Read(HostTensor& values);
@@ -39,10 +44,17 @@ class GuardedTensor {
   absl::Status CheckSurroundings();
 
  private:
+  struct AwaitAndDelete {
+    void operator()(const Event* event) const;
+  };
+
   GuardedTensor(Tensor whole, Tensor tensor, size_t front_bytes);
 
   std::span<std::byte> memory() { return std::span(copy_).subspan(front_bytes_); }
-  void PoisonCopy();
+  absl::Status PoisonCopy();
+  absl::Status StartTransfer(bool upload);
+  absl::Status AwaitTransfer();
+  absl::Status Download();
   absl::Status CheckCopySurroundings();
 
   Tensor whole_;  // With the guards.
@@ -51,6 +63,8 @@ class GuardedTensor {
   size_t front_bytes_;
   std::vector<std::byte> copy_;  // Of whole_, on its way to or from the device.
   std::byte poison_{0x5a};
+  std::unique_ptr<Event, AwaitAndDelete> transfer_;  // Which uses copy_, and so must end first.
+  bool downloading_ = false;
 };
 
 }  // namespace tessera::conformance
