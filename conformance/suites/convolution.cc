@@ -12,16 +12,18 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-Lines Types() {
-  return {"dtype=f16",
-          "dtype=u8 src_zero_point=120 weights_zero_point=131",
-          "dtype=f32",
-          "dtype=s8 src_zero_point=-9",
-          "dtype=f32 precision=tf32",
-          "dtype=f32 weights_storage=image2d",
-          "dtype=u8 weights_dtype=s8 src_zero_point=135",
-          "dtype=f16 weights_storage=image2d",
-          "dtype=f16 precision=f16_accumulate"};
+Lines Types(const SuiteBuilder& suite) {
+  Lines types = {"dtype=f16",
+                 "dtype=u8 src_zero_point=120 weights_zero_point=131",
+                 "dtype=f32",
+                 "dtype=s8 src_zero_point=-9",
+                 "dtype=f32 precision=tf32",
+                 "dtype=u8 weights_dtype=s8 src_zero_point=135",
+                 "dtype=f16 precision=f16_accumulate"};
+  if (suite.full())
+    types.insert(types.end(),
+                 {"dtype=f32 weights_storage=image2d", "dtype=f16 weights_storage=image2d"});
+  return types;
 }
 
 Lines AllFamilies() { return {std::begin(kGeneralMethods), std::end(kGeneralMethods)}; }
@@ -108,7 +110,7 @@ void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
   }
   SweepVariants(ConvolutionKind::k2d,
                 {.problems = problems,
-                 .types = Types(),
+                 .types = Types(suite),
                  // An im2col matrix goes to a plain product, which has a suite of its own.
                  .families = suite.full() ? AllFamilies() : Lines{"implicit_gemm"}},
                 suite);
@@ -187,7 +189,7 @@ void AddCases(const DepthwiseConv2d& /*op*/, SuiteBuilder& suite) {
   SweepVariants(ConvolutionKind::kDepthwise,
                 {.problems = {"depthwise_conv2d src=32x56x56x144 weights=1x3x3x144 pad=1",
                               "depthwise_conv2d src=32x56x56x96 weights=1x7x7x96 pad=3"},
-                 .types = Types(),
+                 .types = Types(suite),
                  .families = MatrixUnitFamilies()},
                 suite);
   SweepGeometries(ConvolutionKind::kDepthwise, suite);
@@ -222,7 +224,7 @@ void AddCases(const TransposedConv2d& /*op*/, SuiteBuilder& suite) {
   SweepVariants(
       ConvolutionKind::kTransposed,
       {.problems = {"transposed_conv2d src=8x28x28x128 weights=128x4x4x128 stride=2 pad=1"},
-       .types = Types(),
+       .types = Types(suite),
        .problems_for_all_targets = 0,
        .families = MatrixUnitFamilies()},
       suite);
@@ -262,7 +264,7 @@ void AddCases(const TransposedConv2d& /*op*/, SuiteBuilder& suite) {
 void AddCases(const Conv3d& /*op*/, SuiteBuilder& suite) {
   SweepVariants(ConvolutionKind::k3d,
                 {.problems = {"conv3d src=8x8x28x28x128 weights=128x3x3x3x128 pad=1"},
-                 .types = Types(),
+                 .types = Types(suite),
                  .problems_for_all_targets = 0,
                  .families = MatrixUnitFamilies()},
                 suite);

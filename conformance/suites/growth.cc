@@ -71,25 +71,33 @@ class Grower {
   // Changes one extent at a time, and checks each step.
   std::vector<Problem> Walk(size_t count) {
     Dims extents = resizer_.extents();
-    Dims traits = TraitsOf(base_);
+    std::set<Dims> good_traits = {TraitsOf(base_)};
     std::vector<Range> ranges(extents.size(), {2, Farthest()});
-    // An extent is tried with other divisors until the programs prove to depend on them.
+    // An extent is tried with any divisors until the programs prove to depend on them, and from
+    // then on with those of the values that were kept.
     Dims patience(extents.size(), 2);
+    std::vector<Dims> kept;
+    for (const int64_t extent : extents) kept.push_back({extent});
     for (size_t tries = 0; found_.size() < count && tries < 12 * count && !extents.empty();
          ++tries) {
       const size_t i = tries % extents.size();
       const bool alike = patience[i] <= 0;
       Dims next = extents;
-      next[i] = Draw(extents[i], alike, ranges[i]);
+      next[i] = Draw(Pick(kept[i], random_), alike, ranges[i]);
       std::optional<Problem> problem = Candidate(next);
-      if (!problem || (alike && TraitsOf(*problem) != traits)) continue;
-      const bool same_traits = TraitsOf(*problem) == traits;
+      if (!problem) continue;
+      const bool usual = good_traits.contains(TraitsOf(*problem));
+      // New traits may still come of divisors that were each kept before.
+      if (alike && !usual && patience[i] < -2) continue;
       if (KeepsPrograms(*problem) && IsTelling(*problem)) {
-        patience[i] += same_traits ? 0 : 1;
+        if (!usual) {
+          ++patience[i];
+          kept[i].push_back(next[i]);
+          good_traits.insert(TraitsOf(*problem));
+        }
         extents = next;
-        traits = TraitsOf(*problem);
         found_.push_back(*std::move(problem));
-      } else if (!same_traits) {
+      } else if (!usual) {
         --patience[i];
       } else if (next[i] > extents[i]) {
         ranges[i].high = next[i] - 1;

@@ -97,7 +97,6 @@ void AddCases(const Gemm& /*op*/, SuiteBuilder& suite) {
       {.problems = TypicalProblems("gemm"),
        .types = {"dtype=f16", "dtype=f32", "dtype=bf16", "dtype=f32 precision=tf32",
                  "dtype=f16 precision=f16_accumulate"},
-       .problems_for_all_targets = 2,
        .full_groups = 3},
       {"", "bias={n} activation=relu", "c={batch}{m}x{n} alpha=0.5 beta=-2", "b_constant=1",
        "c={m}x{n} beta=0 alpha=-3", "bias={n} b_constant=1 bias_constant=1 activation=gelu",

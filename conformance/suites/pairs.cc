@@ -15,10 +15,10 @@
 namespace tessera::conformance {
 namespace {
 
-// In bytes. Longer kernels are not written again and again in search of a better problem, and no
-// parameter is raised merely to fill a variant if its kernels get longer than the second.
+// In bytes. A long source is slow to write, and a very long one takes a CPU's compiler many
+// seconds.
 constexpr int64_t kLongSource = 12000;
-constexpr int64_t kLongestFilled = 60000;
+constexpr int64_t kLongestWanted = 40000;
 
 // Makes the batches of one family.
 class Coverer {
@@ -123,6 +123,7 @@ class Coverer {
       }
     }
     std::optional<Case> best;
+    int64_t best_bytes = INT64_MAX;  // Among those that show both values.
     int accepted = 0;
     for (Host* host : nearest) {
       const Finding& finding = *host->finding;
@@ -145,12 +146,15 @@ class Coverer {
       if (!programs) continue;
       if (!host->telling) host->telling = IsTelling(c.problem);
       if (!*host->telling) continue;
-      const bool shows = programs->bytes() > kLongSource ||
+      const int64_t bytes = programs->bytes();
+      const bool shows = bytes > kLongSource ||
                          FormulaOf(c.problem).kind == Formula::Kind::kProducts ||
                          (Shows(rehearsal, c, *programs, pair.first) &&
                           Shows(rehearsal, c, *programs, pair.second));
-      if (shows || !best) best = c;
-      if (shows || ++accepted == kMostAccepted) break;
+      if (!best || (shows && bytes < best_bytes)) best = c;
+      if (shows) best_bytes = std::min(best_bytes, bytes);
+      accepted += bytes > kLongSource ? kMostAccepted / 4 : 1;
+      if (best_bytes <= kLongestWanted || accepted >= kMostAccepted) break;
     }
     if (best) best->variant = Filled(*best, pair);
     return best;
@@ -185,7 +189,7 @@ class Coverer {
     };
     const auto serves = [&](const Variant& variant) {
       const std::optional<Programs> programs = rehearsal.ProgramsOf(c.problem, variant);
-      return programs && programs->bytes() <= kLongestFilled;
+      return programs && programs->bytes() <= kLongestWanted;
     };
     for (; settled.size() > 2; settled.pop_back()) {
       if (serves(filled)) return filled;

@@ -44,6 +44,7 @@ std::optional<Programs> Rehearsal::ProgramsOf(const Problem& problem,
 }
 
 bool IsTelling(const Problem& problem) {
+  if (problem.Find(kOutput) == nullptr) return true;  // No other output is required to vary.
   const Formula formula = FormulaOf(problem);
   Random random(ElementsOf(problem));
   HostTensors inputs;
