@@ -19,6 +19,7 @@ class Indifferent : public AttributeVisitor {
   void Reals(absl::string_view /*key*/, std::vector<float>& /*values*/) override {}
   void Choice(absl::string_view /*key*/, int& /*index*/,
               const std::vector<std::string>& /*names*/) override {}
+  void Word(absl::string_view /*key*/, std::string& /*value*/) override {}
 };
 
 class IntegerVisitor : public Indifferent {
