@@ -48,10 +48,12 @@ absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
     TESSERA_ASSIGN_OR_RETURN(Tensor image, buffer.AsImage(Access::kReadWrite, info.storage));
     return GuardedTensor(std::move(whole), std::move(image), 0);
   }
+  // Oclgrind reports any access outside an allocation, even an unused read. Guards would hide that.
+  const bool bare = info.storage == Storage::kBuffer && context.info().platform == "Oclgrind";
   // An image cannot reach before its buffer, and not every driver makes one over a sub-buffer.
-  const size_t front = info.storage == Storage::kBuffer ? kGuardBytes : 0;
+  const size_t front = info.storage == Storage::kBuffer && !bare ? kGuardBytes : 0;
   const int64_t span = std::max<int64_t>(info.span_bytes(), 1);
-  const auto total = static_cast<int64_t>(front + RoundUp(span, 16) + kGuardBytes);
+  const auto total = bare ? span : static_cast<int64_t>(front + RoundUp(span, 16) + kGuardBytes);
   TESSERA_ASSIGN_OR_RETURN(Tensor whole,
                            Tensor::Allocate(context, TensorInfo(DataType::kU8, {total})));
   MemoryHandle memory = MemoryHandle::Share(whole.buffer());

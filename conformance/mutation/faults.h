@@ -1,0 +1,26 @@
+// The faults that can be planted in a kernel. docs/mutation.md lists the rules.
+
+#ifndef TESSERA_CONFORMANCE_MUTATION_FAULTS_H_
+#define TESSERA_CONFORMANCE_MUTATION_FAULTS_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cl/writer/ir.h"
+
+namespace tessera::mutation {
+
+struct Fault {
+  // bound, index, tail, border, barrier, strides, rounding, zero_point or f16_sum.
+  std::string kind;
+  std::string change;  // In the kernel's own words, such as "if: row < rows -> row <= rows".
+  // Takes a copy of the function that the fault was found in. Its arguments stay as they are.
+  std::function<void(ir::Function&)> plant;
+};
+
+std::vector<Fault> FaultsOf(const ir::Function& function);
+
+}  // namespace tessera::mutation
+
+#endif  // TESSERA_CONFORMANCE_MUTATION_FAULTS_H_
