@@ -42,8 +42,8 @@ uint64_t Hash(absl::string_view text, uint64_t seed) {
   return XXH64(text.data(), text.size(), seed);
 }
 
-absl::Status AddPrograms(const Case& c, const Implementation& implementation,
-                         const DeviceInfo& device, Programs& programs) {
+absl::Status AddPrograms(const Case& c, const DeviceInfo& device, Programs& programs) {
+  TESSERA_ASSIGN_OR_RETURN(const Implementation implementation, FindImplementation(c.problem.op()));
   if (conformance::MissingForTensors(c.problem, device)) return absl::OkStatus();
   absl::StatusOr<Selection> selection;
   const std::vector<ir::Function> functions = CaptureKernels([&] {
@@ -71,14 +71,15 @@ absl::Status AddPrograms(const Case& c, const Implementation& implementation,
 }
 
 absl::StatusOr<Programs> ProgramsOf(const std::string& family, const DeviceInfo& device) {
-  Programs programs;
+  conformance::SuiteOptions options = {.tier = conformance::Tier::kDefault};
   for (const Operator& op : KnownOperators()) {
-    if (FamilyOf(op) != family) continue;
-    TESSERA_ASSIGN_OR_RETURN(const Implementation implementation, FindImplementation(op));
-    TESSERA_ASSIGN_OR_RETURN(const std::vector<Case> cases,
-                             conformance::SuiteOf(op.name(), device));
-    for (const Case& c : cases)
-      TESSERA_RETURN_IF_ERROR(AddPrograms(c, implementation, device, programs));
+    if (FamilyOf(op) == family) options.ops.push_back(op.name());
+  }
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<conformance::Batch> batches,
+                           conformance::BatchesOf(device, options));
+  Programs programs;
+  for (const conformance::Batch& batch : batches) {
+    for (const Case& c : batch) TESSERA_RETURN_IF_ERROR(AddPrograms(c, device, programs));
   }
   for (auto& [text, program] : programs)
     std::ranges::stable_sort(program.cases, {}, &SizedCase::elements);

@@ -14,6 +14,7 @@ from survivors import Explanation, Score, read_explanations
 from trials import BadInput, Json, Outcome, Trials
 
 SURVIVORS = Path(__file__).parent / "survivors.toml"
+_BUILT_TOGETHER = 10
 
 
 def measure(
@@ -34,18 +35,20 @@ def measure(
             raise BadInput(f"there is no mutant {', '.join(sorted(missing))}")
         return population
 
-    def run(population: Json) -> list[tuple[Json, Outcome]]:
-        trials.build(population["drawn"])
+    def run(mutants: Sequence[Json]) -> list[tuple[Json, Outcome]]:
+        trials.build(mutants)
         results = []
-        for mutant in population["drawn"]:
+        for mutant in mutants:
             results.append((mutant, trials.outcome(mutant)))
-            print(f"{mutant['id']}: {results[-1][1].verdict}", file=sys.stderr)
+            sys.stderr.write(f"{mutant['id']}: {results[-1][1].verdict}\n")
         return results
 
     with ThreadPoolExecutor(jobs) as pool:
         populations = list(pool.map(draw, families))
-        results = [result for some in pool.map(run, populations) for result in some]
-    ids = {family: drawn["ids"] for family, drawn in zip(families, populations, strict=True)}
+        drawn = [mutant for population in populations for mutant in population["drawn"]]
+        shares = [drawn[i : i + _BUILT_TOGETHER] for i in range(0, len(drawn), _BUILT_TOGETHER)]
+        results = [result for some in pool.map(run, shares) for result in some]
+    ids = {family: each["ids"] for family, each in zip(families, populations, strict=True)}
     return Score(results, explanations, ids)
 
 
@@ -67,7 +70,7 @@ def main(arguments: Sequence[str]) -> int:
         "--jobs",
         type=lambda text: _between(1, 1024, text),
         default=os.cpu_count(),
-        help="Families at a time",
+        help="Processes at a time",
     )
     add("--survivors", type=Path, default=SURVIVORS, metavar="FILE", help="Explains survivors")
     add(

@@ -18,8 +18,7 @@ MUTATOR = Path(__file__).parent / "mutator"
 _POCL_DRIVER = Path("/etc/OpenCL/vendors/pocl.icd")
 _OCLGRIND_DRIVER = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 
-# Processor seconds for one case. A process that waits forever is given up on after the second.
-_CASE_SECONDS = 30
+# For a process that waits, and so never uses up a case's processor time.
 _WALL_SECONDS = 3600
 # Oclgrind interprets, so it gets the smallest cases until they add up to this many elements.
 _OCLGRIND_ELEMENTS = 150_000
@@ -53,12 +52,13 @@ def _affordable(cases: Sequence[Json]) -> Iterator[Json]:
 class Trials:
     """Keeps each answer in `directory`, for as long as the mutator and the question are the same."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, case_seconds: int = 30) -> None:
         for driver, package in ((_POCL_DRIVER, "pocl-opencl-icd"), (_OCLGRIND_DRIVER, "oclgrind")):
             if not driver.exists():
                 raise BadInput(f"{driver} is missing: install the Debian package {package}")
         self._directory = directory.absolute()
         self._directory.mkdir(parents=True, exist_ok=True)
+        self._case_seconds = case_seconds
         self._version = hashlib.sha256(MUTATOR.read_bytes()).hexdigest()
 
     def draw(self, family: str, seed: int, count: int, wanted: Sequence[str]) -> Json:
@@ -107,7 +107,12 @@ class Trials:
 
     def _first_failure(self, mutant: Json, device: str) -> tuple[Json, str] | None:
         selector = "Portable Computing Language" if device == "pocl" else device
-        request = {"task": "check", "mutant": mutant, "device": selector, "seconds": _CASE_SECONDS}
+        request = {
+            "task": "check",
+            "mutant": mutant,
+            "device": selector,
+            "seconds": self._case_seconds,
+        }
         process = self._run(request, with_oclgrind=device == "oclgrind")
         answers = [json.loads(line) for line in process.stdout.splitlines()]
         started = sum("started" in answer for answer in answers)
