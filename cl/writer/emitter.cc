@@ -86,7 +86,8 @@ class Emitter {
       case Statement::Kind::kBreak:
         return Line("break;");
       case Statement::Kind::kBarrier:
-        return Line("barrier(CLK_LOCAL_MEM_FENCE);");
+        return Line(absl::StrCat(
+            "barrier(", statement.text.empty() ? "CLK_LOCAL_MEM_FENCE" : statement.text, ");"));
       case Statement::Kind::kAssembly:
         return Assembly(statement);
       case Statement::Kind::kComment:

@@ -99,4 +99,8 @@ Tile GroupSum(KernelWriter& w, const Tile& value, int lanes) {
   return GroupReduce(w, value, lanes, [](const Tile& a, const Tile& b) { return a + b; });
 }
 
+void GlobalBarrier(KernelWriter& w) {
+  w.builder().Add({.kind = ir::Statement::Kind::kBarrier, .text = "CLK_GLOBAL_MEM_FENCE"});
+}
+
 }  // namespace tessera::writer

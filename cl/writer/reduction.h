@@ -22,6 +22,10 @@ Tile GroupReduce(KernelWriter& w, const Tile& value, int lanes, const Combine& c
 Tile GroupReduceApart(KernelWriter& w, const Tile& value, int lanes, const Combine& combine);
 Tile GroupSum(KernelWriter& w, const Tile& value, int lanes);
 
+// The whole group meets, and its earlier accesses to global memory come before its later ones. A
+// reduction orders only local memory, so a kernel needs this before it overwrites what it reduced.
+void GlobalBarrier(KernelWriter& w);
+
 }  // namespace tessera::writer
 
 #endif  // TESSERA_CL_WRITER_REDUCTION_H_

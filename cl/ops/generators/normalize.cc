@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "cl/writer/reduction.h"
+
 namespace tessera {
 namespace {
 
@@ -34,15 +36,20 @@ class Normalizer {
         w_(r, "normalize", rows_, s),
         src_(w_.Whole("src", views_[0], Access::kRead)),
         values_([this](const Place& place) { return src_.runs.LoadReal(src_.At(place)); }),
-        holds_(s.held != 0) {}
+        holds_(s.held != 0),
+        shares_rows_(s.lanes > 1) {}
 
+  // dst may be src, so no work-item may still be reading a row that another stores: neither one
+  // that shares it, nor one past the last row, which repeats that row.
   void Write() {
+    if (!shares_rows_) w_.If(!w_.in_range(), [&] { w_.Return(); });
     Hold();
     if (n_.kind == kSoftmax || n_.kind == kLogSoftmax) {
       Exponentiate();
     } else {
       Standardize();
     }
+    if (shares_rows_) writer::GlobalBarrier(w_);
     StoreRow();
     w_.End();
   }
@@ -154,6 +161,7 @@ class Normalizer {
   RowWalk::Row src_;
   std::function<Tile(const Place&)> values_;
   bool holds_;
+  bool shares_rows_;
 };
 
 }  // namespace
