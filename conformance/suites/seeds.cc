@@ -19,6 +19,7 @@
 #include "conformance/suites/rehearsal.h"
 #include "conformance/suites/resizer.h"
 #include "conformance/suites/survey.h"
+#include "conformance/suites/variation.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "xxhash.h"
@@ -255,6 +256,7 @@ Batch Grown(const Seed& seed, const DeviceInfo& device, Tier tier) {
   const std::string line = FormatCase(batch.front());
   Random random(XXH64(line.data(), line.size(), 0));
   Grow(batch, device, kSizesByTier[static_cast<int>(tier)], random);
+  if (tier != Tier::kQuick) Vary(batch, device, random);
   return batch;
 }
 
