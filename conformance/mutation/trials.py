@@ -133,14 +133,18 @@ class Trials:
     def _run(self, request: Json, with_oclgrind: bool = False) -> subprocess.CompletedProcess[str]:
         with tempfile.TemporaryDirectory(dir=self._directory) as scratch:
             shutil.copy(_POCL_DRIVER, scratch)
+            environment = {"TESSERA_CACHE_DIR": str(self._directory / "programs")} | os.environ
             if with_oclgrind:
                 Path(scratch, "oclgrind.icd").write_text(f"{_OCLGRIND_DRIVER}\n")
-            environment = {"TESSERA_CACHE_DIR": str(self._directory / "programs")} | os.environ
+                # A shared cache may hold its programs as built with other options.
+                environment["TESSERA_CACHE_DIR"] = f"{scratch}/programs"
             environment |= {
                 "OCL_ICD_VENDORS": scratch,
                 "POCL_CACHE_DIR": f"{scratch}/pocl",
                 "POCL_WORK_GROUP_SPECIALIZATION": "0",
                 "OCLGRIND_LOG": f"{scratch}/oclgrind.log",
+                # It cannot run all that the optimiser makes.
+                "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
                 "OCLGRIND_DATA_RACES": "1",
                 "OCLGRIND_MAX_ERRORS": "1",
                 "OCLGRIND_NUM_THREADS": "1",
