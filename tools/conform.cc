@@ -33,6 +33,7 @@
 #include "tools/runner/autopsy.h"
 #include "tools/runner/journal.h"
 #include "tools/runner/pool.h"
+#include "tools/runner/process.h"
 #include "tools/runner/progress.h"
 #include "tools/runner/record.h"
 #include "tools/runner/serve.h"
@@ -104,7 +105,7 @@ runner::Identity IdentityOf(const conformance::Report& report, bool twice) {
 class Campaign {
  public:
   Campaign(const CommonFlags& common, const ConformFlags& flags, const Limits& limits,
-           KnownFailures known, Agenda agenda)
+           KnownFailures known, Agenda agenda, std::vector<std::string> environment)
       : flags_(flags),
         limits_(limits),
         known_(std::move(known)),
@@ -114,6 +115,7 @@ class Campaign {
     pool_ = {
         .command = {"/proc/self/exe", kConformWorker, "--device", common.device, "--target",
                     common.target},
+        .environment = std::move(environment),
         .device = runner::DeviceKey(agenda_.report.device),
         .jobs = flags.jobs > 0 ? flags.jobs : std::max<int>(std::thread::hardware_concurrency(), 1),
         .timeout_seconds = limits.timeout,
@@ -341,6 +343,7 @@ class Campaign {
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags) {
   // Otherwise pocl compiles each kernel again for every work-group size.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
+  std::vector<std::string> environment = runner::Environment();
   TESSERA_ASSIGN_OR_RETURN(const Limits limits, LimitsOf(flags));
   KnownFailures known;
   const auto read_known = [&](const DeviceInfo& device) {
@@ -352,7 +355,9 @@ absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFl
   ShowProgress("Listing the cases");
   TESSERA_ASSIGN_OR_RETURN(Agenda agenda, ListAgenda(common, flags, read_known));
   TESSERA_RETURN_IF_ERROR(CreateReportDirectory(flags.report));
-  return Campaign(common, flags, limits, std::move(known), std::move(agenda)).Run();
+  return Campaign(common, flags, limits, std::move(known), std::move(agenda),
+                  std::move(environment))
+      .Run();
 }
 
 absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common) {

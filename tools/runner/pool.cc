@@ -24,7 +24,7 @@ constexpr auto kTick = std::chrono::milliseconds(200);
 }  // namespace
 
 absl::Status Worker::StartOnce() {
-  TESSERA_RETURN_IF_ERROR(process_.Start(options_.command));
+  TESSERA_RETURN_IF_ERROR(process_.Start(options_.command, options_.environment));
   TESSERA_ASSIGN_OR_RETURN(const std::string ready, process_.Receive(kDeviceSeconds));
   if (options_.device.empty() || ready == kReady + options_.device) return absl::OkStatus();
   process_.Kill();

@@ -23,7 +23,8 @@ namespace tessera::runner {
 
 struct PoolOptions {
   std::vector<std::string> command;  // Of a program that calls Serve.
-  std::string device;                // If set, the DeviceKey that each worker must find.
+  std::vector<std::string> environment = Environment();
+  std::string device;  // If set, the DeviceKey that each worker must find.
   int jobs = 1;
   double timeout_seconds = std::numeric_limits<double>::infinity();  // For each case.
   uint64_t seed = conformance::kDefaultSeed;

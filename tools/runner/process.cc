@@ -34,7 +34,21 @@ bool ReadSome(const Descriptor& from, std::string& text) {
   return count > 0 || (count < 0 && (errno == EINTR || errno == EAGAIN));
 }
 
+// With a null pointer at the end.
+std::vector<char*> Pointers(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
+
 }  // namespace
+
+std::vector<std::string> Environment() {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    variables.emplace_back(*variable);
+  return variables;
+}
 
 bool SendLine(int socket, absl::string_view line) {
   const std::string text = absl::StrCat(line, "\n");
@@ -46,7 +60,8 @@ bool SendLine(int socket, absl::string_view line) {
   return true;
 }
 
-absl::Status Process::Start(const std::vector<std::string>& command) {
+absl::Status Process::Start(std::vector<std::string> command,
+                            std::vector<std::string> environment) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return absl::ErrnoToStatus(errno, "socketpair");
@@ -68,12 +83,9 @@ absl::Status Process::Start(const std::vector<std::string>& command) {
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  std::vector<std::string> words = command;
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
   pid_t id = 0;
-  const int error = posix_spawn(&id, arguments[0], &files, &attributes, arguments.data(), environ);
+  const int error = posix_spawn(&id, command[0].c_str(), &files, &attributes,
+                                Pointers(command).data(), Pointers(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) return absl::ErrnoToStatus(error, command[0]);

@@ -23,6 +23,10 @@ inline double Seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// This process's variables, as NAME=VALUE. Take them before OpenCL starts: Khronos's loader splits
+// its list of drivers in place, after which a child would see only the first.
+std::vector<std::string> Environment();
+
 // False if the other end is gone.
 bool SendLine(int socket, absl::string_view line);
 
@@ -39,7 +43,7 @@ class Process {
 
   // The child has its channel as descriptor kChannel. It gets a process group of its own, so that
   // Ctrl-C reaches only the parent.
-  absl::Status Start(const std::vector<std::string>& command);
+  absl::Status Start(std::vector<std::string> command, std::vector<std::string> environment);
 
   void Send(absl::string_view line);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -18,6 +20,7 @@
 #include "tools/runner/autopsy.h"
 #include "tools/runner/journal.h"
 #include "tools/runner/pool.h"
+#include "tools/runner/process.h"
 #include "tools/runner/progress.h"
 #include "tools/runner/record.h"
 
@@ -38,6 +41,17 @@ Result Product(const std::string& fault, const std::string& words = "a=9x7 b=7x2
 }
 
 std::string Message(const absl::Status& status) { return std::string(status.message()); }
+
+TEST(Process, GetsTheEnvironmentAsItWasTaken) {
+  setenv("TESSERA_TEST_DRIVERS", "first:second", /*replace=*/1);
+  const std::vector<std::string> environment = Environment();
+  *std::strchr(std::getenv("TESSERA_TEST_DRIVERS"), ':') = '\0';
+  Process child(nullptr, nullptr);
+  ASSERT_EQ(child.Start({"/bin/sh", "-c", absl::StrCat("echo $TESSERA_TEST_DRIVERS >&", kChannel)},
+                        environment),
+            absl::OkStatus());
+  EXPECT_EQ(child.Receive(60).value_or(""), "first:second");
+}
 
 class RunnerTest : public testing::Test {
  protected:
