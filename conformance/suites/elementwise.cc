@@ -181,6 +181,8 @@ void AddCases(const Relation& /*op*/, SuiteBuilder& suite) {
   for (size_t i = 0; i < IntegerTypes().size(); ++i) {
     for (const std::string& type : Some(suite, IntegerTypes(), i))
       suite.Add(StrCat(line(i), " dtype=", type));
+    // Even turns meet each float type, and both an equality and an order.
+    if (!suite.full() && i % 2 == 1) continue;
     for (const std::string& type : Some(suite, {"f32", "f16", "bf16"}, i))
       suite.Add(StrCat(line(i), " dtype=", type));
   }
@@ -226,7 +228,7 @@ void AddCases(const TypeCast& /*op*/, SuiteBuilder& suite) {
   for (size_t from = 0; from < types.size(); ++from) {
     for (size_t to = 0; to < types.size(); ++to) {
       const size_t distance = (to + types.size() - from) % types.size();
-      if (!suite.full() && distance != 1 && distance != 5) continue;
+      if (!suite.full() && distance != 5 && (distance != 1 || from % 2 == 1)) continue;
       const std::string line = StrCat("cast src=", kEvery, " dtype=", NameOf(types[from]),
                                       " dst_dtype=", NameOf(types[to]));
       suite.Add(line);

@@ -58,7 +58,10 @@ class Sower {
     for (const std::string& option : OptionsOf(op, device_)) {
       for (size_t i = 0; i < starts.size() && !reached_.contains({op.name(), option}); ++i) {
         if (starts[i].op().name() != op.name()) continue;
-        const std::optional<Problem> problem = WithOption(starts[i], option);
+        std::optional<Problem> problem = WithOption(starts[i], option);
+        // A 2D image must be dense.
+        if (!problem)
+          problem = WithOption(Placed(starts[i], Placement::kDense).value_or(starts[i]), option);
         if (problem && rehearsal.ProgramsOf(*problem, rehearsal.ChoiceFor(*problem)) &&
             IsTelling(*problem))
           Add({{{*problem}}});
