@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "cl/ops/registry.h"
+#include "conformance/capability.h"
 #include "conformance/suites/builder.h"
 #include "conformance/suites/families.h"
 #include "conformance/suites/growth.h"
@@ -40,7 +41,7 @@ class Sower {
       if (batch.empty()) continue;
       const Rehearsal rehearsal(batch.front().problem.op(), device_);
       for (const Case& c : batch) {
-        if (IsEmpty(c.problem)) continue;
+        if (IsEmpty(c.problem) || MissingForTensors(c.problem, device_)) continue;
         Note(OperatorOf(batch), c.variant ? *c.variant : rehearsal.ChoiceFor(c.problem));
         for (std::string& option : OptionsIn(c.problem))
           reached_.emplace(OperatorOf(batch), std::move(option));
@@ -117,7 +118,8 @@ class Sower {
     const Rehearsal rehearsal(found.op(), device);
     const int64_t elements = ElementsFor(variants.front());
     const auto takes = [&](const Problem& problem) {
-      return problem.op().name() == found.op().name() && ElementsOf(problem) <= 4 * elements &&
+      return problem.op().name() == found.op().name() && !MissingForTensors(problem, device) &&
+             ElementsOf(problem) <= 4 * elements &&
              rehearsal.ProgramsOf(problem, variants.front()) && IsTelling(problem);
     };
     Problem problem = Shrunk(found, elements);
@@ -253,7 +255,7 @@ absl::StatusOr<std::vector<Seed>> SeedsOf(const Kin& kin, const DeviceInfo& devi
 }
 
 Batch Grown(const Seed& seed, const DeviceInfo& device, Tier tier) {
-  constexpr BatchSizes kSizesByTier[] = {{10, 6}, {26, 10}, {48, 28}};
+  constexpr BatchSizes kSizesByTier[] = {{10, 6}, {26, 10}, {52, 30}};
   Batch batch = seed.make();
   if (batch.empty()) return batch;
   const std::string line = FormatCase(batch.front());

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cl/ops/registry.h"
+#include "conformance/capability.h"
 #include "conformance/random.h"
 #include "conformance/suites/growth.h"
 #include "conformance/suites/options.h"
@@ -201,7 +202,11 @@ class Surveyor {
 
 std::vector<Finding> Survey(std::span<const Problem> starts, const DeviceInfo& device,
                             Depth depth) {
-  return Surveyor(device, depth).Run(starts);
+  // A variant that is found on a case that the device skips would never run.
+  std::vector<Problem> runnable(starts.begin(), starts.end());
+  std::erase_if(runnable,
+                [&](const Problem& start) { return MissingForTensors(start, device).has_value(); });
+  return Surveyor(device, depth).Run(runnable);
 }
 
 Variant OwnPart(Variant variant) {

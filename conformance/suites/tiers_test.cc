@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "cl/ops/registry.h"
+#include "conformance/capability.h"
 #include "conformance/random.h"
 #include "conformance/suites/coverage.h"
 #include "conformance/suites/growth.h"
@@ -275,6 +276,7 @@ TEST_P(FullTier, ReachesEveryGoalAndChoiceAndPair) {
       if (++seeds % kOneIn == 0 && GetParam())
         sampled_cases += Grown(seed, device, Tier::kFull).size();
       for (Case& c : seed.make()) {
+        if (MissingForTensors(c.problem, device)) continue;
         if (!c.variant) c.variant = Rehearsal(c.problem.op(), device).ChoiceFor(c.problem);
         results.push_back({.line = FormatCase(c), .outcome = Outcome::kPassed});
         swept.insert(FormatVariant(OwnPart(*c.variant)));
