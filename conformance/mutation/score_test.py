@@ -80,7 +80,12 @@ class VerdictTest(unittest.TestCase):
 
 
 def _score(verdicts: list[str], labels: dict[int, str]) -> Score:
-    mutant = {"change": "", "original": "a\nb\n", "mutated": "a\nc\n", "cases": [{"line": "x"}]}
+    mutant: Json = {
+        "change": "",
+        "original": "a\nb\n",
+        "mutated": "a\nc\n",
+        "cases": [{"line": "x"}],
+    }
     results = [(mutant | {"id": f"fft/tail/{i}"}, Outcome(v)) for i, v in enumerate(verdicts)]
     explanations = {f"fft/tail/{i}": Explanation(label, "Why.") for i, label in labels.items()}
     return Score(results, explanations, {"fft": [mutant["id"] for mutant, _ in results]})

@@ -50,7 +50,7 @@ def _affordable(cases: Sequence[Json]) -> Iterator[Json]:
 
 
 class Trials:
-    """Keeps each answer in `directory`, for as long as the mutator and the question are the same."""
+    """Keeps each answer in `directory`, for the same mutator and the same question."""
 
     def __init__(self, directory: Path, case_seconds: int = 30) -> None:
         for driver, package in ((_POCL_DRIVER, "pocl-opencl-icd"), (_OCLGRIND_DRIVER, "oclgrind")):
