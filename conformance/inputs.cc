@@ -155,19 +155,23 @@ Fill RandomFloatProducts(const Problem& problem, const Formula& formula) {
   return fill;
 }
 
-// The spread of s32 sums at which about one output in a hundred saturates. Infinite for s32.
-double WantedSpread(const Problem& problem, const Formula& formula) {
-  const TensorInfo& dst = problem.tensor(kOutput);
-  if (dst.dtype == DataType::kS32) return std::numeric_limits<double>::infinity();
+// The greatest number by which s32 sums are multiplied.
+double FactorOf(const Problem& problem, const Formula& formula) {
   const auto scale = [&](const std::string& slot) -> double {
     return slot.empty() ? 1 : std::ranges::max(problem.tensor(slot).quantization.scales);
   };
   const Requantization& stage = formula.requantization;
-  const double factor = stage.rule == Requantization::Rule::kIntegerScale
-                            ? std::ldexp(std::abs(stage.multiplier), -static_cast<int>(stage.shift))
-                            : scale(formula.lhs) * scale(formula.rhs) / scale(kOutput);
+  return stage.rule == Requantization::Rule::kIntegerScale
+             ? std::ldexp(std::abs(stage.multiplier), -static_cast<int>(stage.shift))
+             : scale(formula.lhs) * scale(formula.rhs) / scale(kOutput);
+}
+
+// The spread of s32 sums at which about one output in a hundred saturates. Infinite for s32.
+double WantedSpread(const Problem& problem, const Formula& formula) {
+  if (problem.tensor(kOutput).dtype == DataType::kS32)
+    return std::numeric_limits<double>::infinity();
   const OutputRange range = OutputRange::Of(problem, formula);
-  return std::max<double>(range.high - range.low, 1) / 5 / factor;
+  return std::max<double>(range.high - range.low, 1) / 5 / FactorOf(problem, formula);
 }
 
 // A quantized operand's values within `amplitude` of its zero point: all, or only the two ends.
@@ -218,6 +222,32 @@ Fill QuantizedProducts(const Problem& problem, const Formula& formula, bool ends
   return fill;
 }
 
+// If the factor is a small power of two, ties are possible but rare. Here each term is a multiple
+// of half an output step, as far as 8 bits allow, so about every second result is one.
+std::optional<Fill> TiedProducts(const Problem& problem, const Formula& formula) {
+  const DataType type = problem.tensor(kOutput).dtype;
+  if (formula.kind != Formula::Kind::kProducts || IsFloat(type) || type == DataType::kS32)
+    return std::nullopt;
+  int exponent = 0;
+  if (std::frexp(FactorOf(problem, formula), &exponent) != 0.5 || exponent > -3)
+    return std::nullopt;
+  const int bits = std::min(-exponent, 12);
+  const auto multiples = [&](const std::string& slot, int64_t step) {
+    const TensorInfo& info = problem.tensor(slot);
+    Palette values(kPaletteSize);
+    for (int i = 0; i < kPaletteSize; ++i) {
+      values[i] = static_cast<double>(std::clamp(info.quantization.zero_point + (i % 3 - 1) * step,
+                                                 MinOf(info.dtype), MaxOf(info.dtype)));
+    }
+    return FromPalette(info.dtype, values);
+  };
+  return Fill{.name = "ties",
+              .inputs = {{formula.lhs, multiples(formula.lhs, 1 << (bits / 2))},
+                         {formula.rhs, multiples(formula.rhs, 1 << (bits - bits / 2))},
+                         {"bias", Uniform(0, 16, 1 << bits)}},
+              .varied = false};
+}
+
 Fill SumsToRequantize(const Problem& problem, const Formula& formula, bool ends) {
   const double wanted = WantedSpread(problem, formula);
   const Fill::Draw sums =
@@ -260,7 +290,10 @@ Fill RandomFill(const Problem& problem, const Formula& formula) {
 std::vector<Fill> FillsOf(const Problem& problem, const Formula& formula) {
   if (formula.kind != Formula::Kind::kTracked) {
     const Fill random = RandomFill(problem, formula);
-    return {ExactFill(problem, formula).value_or(random), random};
+    const Fill exact = ExactFill(problem, formula).value_or(random);
+    if (const std::optional<Fill> ties = TiedProducts(problem, formula))
+      return {exact, *ties, random};
+    return {exact, random};
   }
   for (const auto fills_of : {MovementFills, ReductionFills, LayerFills}) {
     std::vector<Fill> fills = fills_of(problem);

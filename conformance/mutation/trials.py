@@ -23,6 +23,7 @@ _WALL_SECONDS = 3600
 # Oclgrind interprets, so it gets the smallest cases until they add up to this many elements.
 _OCLGRIND_ELEMENTS = 150_000
 _ELEMENTS_FOR_A_CASE = 1_000
+_HANGS = "it hangs"
 
 
 class BadInput(Exception):
@@ -97,6 +98,8 @@ class Trials:
         if failure is None:
             return Outcome("survived")
         case, message = failure
+        if device == "oclgrind" and message == _HANGS:  # Too slow to tell, as it ended on pocl.
+            return Outcome("survived")
         if "clBuildProgram" in message:
             return Outcome("invalid", f"it does not build on {device}: {message}", case["line"])
         unmutated = mutant | {"mutated": mutant["original"], "cases": [case]}
@@ -121,7 +124,7 @@ class Trials:
         message = answers[-1].get("failure")
         if not message and process.returncode < 0:
             cause = signal.Signals(-process.returncode)
-            message = "it hangs" if cause == signal.SIGPROF else f"it crashes with {cause.name}"
+            message = _HANGS if cause == signal.SIGPROF else f"it crashes with {cause.name}"
         return (mutant["cases"][started - 1], message) if message else None
 
     def _ask(self, request: Json) -> list[Json]:
@@ -164,7 +167,7 @@ class Trials:
                 )
             except subprocess.TimeoutExpired as expired:
                 so_far = (expired.stdout or b"").decode()
-                return subprocess.CompletedProcess([MUTATOR], -signal.SIGPROF, so_far, "it hangs")
+                return subprocess.CompletedProcess([MUTATOR], -signal.SIGPROF, so_far, _HANGS)
 
     def _path(self, question: Json) -> Path:
         digest = hashlib.sha256(json.dumps([self._version, question]).encode()).hexdigest()

@@ -46,7 +46,9 @@ void AddCases(const CropAndResize& op, SuiteBuilder& suite) {
                 "src=2x3x10x7 layout=nchw rois=5x4 images=5 images_dtype=s32 size=3,5 nearest=1 "
                 "outside=-1",
                 {"src=1x8x8x4 rois=9x4 rois_dtype=f32 images=9 size=1|1,4 variant=plain:width=2",
-                 kUnaligned}},
+                 kUnaligned},
+                "dtype=f16 src=2x3x10x7 layout=nchw rois=5x4 images=5 images_dtype=s32 size=1,5 "
+                "nearest=1 dst_strides=61,19,7,1"},
        .typical = {"src=2x25x38x64 rois=20x4 images=20 size=14"},
        .spans = {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}, {"rois", {-1.3, 2.4}}}},
       suite);

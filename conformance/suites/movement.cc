@@ -180,7 +180,8 @@ void AddCases(const Triangular& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=2x5x16|1x40x16|3x0x16 upper=1|0|1 diagonal=0|-7|0",
                      {"src=7x9 upper=0|1|0|1 diagonal=2|-3|-100|-5000000000", kUnaligned},
-                     {"src=2x2x1x2x5x4 diagonal=1 variant=plain:width=2", kColumnMajor}},
+                     {"src=2x2x1x2x5x4 diagonal=1 variant=plain:width=2", kColumnMajor},
+                     "dtype=s64 src=6x11x16 src_zero_point=3 dst_zero_point=3"},
             .typical = {"src=3x70x64 upper=0"},
             .spans = {{"src", {-3, 5}}, {"dst", {-3, 5}}}},
            suite);

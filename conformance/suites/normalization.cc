@@ -47,7 +47,7 @@ void AddCases(const LayerNorm& op, SuiteBuilder& suite) {
                      "src=9x64 scale=64 bias=9x1 variant=normalize:lanes=4,width=8,held=0",
                      {"src=4x3x5x7 axes=0,2,3", kUnaligned},
                      "src=2x3x2x3x2x4 axes=-2,-1 scale=2x4 bias=scalar",
-                     "src=9x1|0x5|5x0"},
+                     "src=9x1|9x3|0x5|5x0"},
             .full_rows = {"dtype=f32 src=3000x256 scale=256 with_statistics=1"},
             .typical = {"src=70x768 scale=768 bias=768", "src=4x300x64 axes=1 with_statistics=1",
                         "src=9x20000"},

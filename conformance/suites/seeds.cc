@@ -10,10 +10,12 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "cl/ops/registry.h"
 #include "conformance/suites/builder.h"
 #include "conformance/suites/families.h"
 #include "conformance/suites/growth.h"
+#include "conformance/suites/missed_faults.h"
 #include "conformance/suites/options.h"
 #include "conformance/suites/pairs.h"
 #include "conformance/suites/rehearsal.h"
@@ -167,6 +169,17 @@ std::vector<Batch> QuickShare(std::vector<Batch> batches, const DeviceInfo& devi
   return share;
 }
 
+absl::StatusOr<std::vector<Batch>> BatchesForMissedFaults(const Kin& kin,
+                                                          const DeviceInfo& device) {
+  SuiteBuilder builder(device, Tier::kDefault);
+  for (const Operator& op : kin) {
+    for (const char* line : kCasesForMissedFaults) {
+      if (absl::StartsWith(line, op.name() + " ")) builder.Add(line);
+    }
+  }
+  return std::move(builder).Finish();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Kin>> KinOf(std::span<const std::string> ops) {
@@ -236,6 +249,8 @@ absl::StatusOr<std::vector<Seed>> SeedsOf(const Kin& kin, const DeviceInfo& devi
   const auto starts = std::make_shared<const std::vector<Problem>>(ProblemsOf(StartsOf(written)));
   sower.Add(std::move(written));
   sower.AddPairs(Survey(*starts, device, Depth::kShallow), Levels::Grain::kThree);
+  TESSERA_ASSIGN_OR_RETURN(written, BatchesForMissedFaults(kin, device));
+  sower.Add(std::move(written));
   if (tier == Tier::kDefault) return sower.Take();
 
   TESSERA_ASSIGN_OR_RETURN(written, WrittenBatches(kin, device, Tier::kFull));

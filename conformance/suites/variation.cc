@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "conformance/formula.h"
 #include "conformance/suites/attributes.h"
 #include "conformance/suites/growth.h"
 #include "conformance/suites/rehearsal.h"
@@ -15,6 +16,8 @@
 
 namespace tessera::conformance {
 namespace {
+
+constexpr size_t kFewCases = 4;
 
 // A variation that is not `bold` changes less, and so keeps the programs more often.
 using Variation = std::optional<Problem> (*)(const Problem&, bool bold, Random&);
@@ -74,49 +77,118 @@ std::optional<Problem> WithTies(const Problem& problem, bool bold, Random& /*ran
   return WithTensors(problem, std::move(tensors));
 }
 
-// Each side of each axis gets 1 or 2 more: all of them, or those that are padded.
+// Each side of each axis gets `Least` more, or one beyond that: all of them, or those that are
+// padded. With 7, whole tiles lie in the padding.
+template <int Least>
 std::optional<Problem> WithMorePadding(const Problem& problem, bool bold, Random& random) {
   Operator op = problem.op();
   bool changed = false;
   ForEachInteger(op, [&](absl::string_view key, int64_t& value) {
     if (key != "pad" || (value == 0 && !bold)) return;
-    value += random.Between(1, 2);
+    value += random.Between(Least, Least + 1);
     changed = true;
   });
   return changed ? WithAttributes(problem, op) : std::nullopt;
+}
+
+bool IsSmall(const Case& c) {
+  return !IsEmpty(c.problem) &&
+         ElementsOf(c.problem) <= 4 * ElementsFor(c.variant.value_or(Variant()));
 }
 
 // The largest that is still small, as it runs the most of the kernels' lines.
 const Case* BestToVary(const Batch& batch) {
   const Case* best = nullptr;
   for (const Case& c : batch) {
-    const int64_t elements = ElementsOf(c.problem);
-    if (IsEmpty(c.problem) || elements > 4 * ElementsFor(c.variant.value_or(Variant()))) continue;
-    if (best == nullptr || elements > ElementsOf(best->problem)) best = &c;
+    if (IsSmall(c) && (best == nullptr || ElementsOf(c.problem) > ElementsOf(best->problem)))
+      best = &c;
   }
   return best;
 }
+
+class Varier {
+ public:
+  Varier(const Case& base, const DeviceInfo& device)
+      : base_(base.problem),
+        rehearsal_(base_.op(), device),
+        variant_(base.variant ? *base.variant : rehearsal_.ChoiceFor(base_)),
+        programs_(rehearsal_.ProgramsOf(base_, variant_)) {}
+
+  void AddArguments(Batch& batch, Random& random) const {
+    for (const Variation variation :
+         {WithOwnGaps, WithTies, WithMorePadding<1>, WithMorePadding<7>}) {
+      for (const bool bold : {true, false}) {
+        std::optional<Problem> problem = variation(base_, bold, random);
+        if (!Serves(problem)) continue;
+        batch.push_back({*std::move(problem), variant_});
+        break;
+      }
+    }
+  }
+
+  // Growth leaves out extents of 1, and seldom hits the few values that some programs allow.
+  void AddExtents(Batch& batch) const {
+    const Resizer resizer(base_);
+    const int64_t most = 4 * std::max(ElementsFor(variant_), ElementsOf(base_));
+    for (const auto& [times, plus] : {std::pair(0, 1), std::pair(1, -1), std::pair(2, 0)}) {
+      Dims extents = resizer.extents();
+      std::optional<Problem> found;
+      for (int64_t& extent : extents) {
+        const int64_t old = std::exchange(extent, times * extent + plus);
+        std::optional<Problem> problem = resizer.Resized(base_, extents);
+        if (problem && ElementsOf(*problem) <= most && Serves(problem)) {
+          found = std::move(problem);
+        } else {
+          extent = old;
+        }
+      }
+      const auto is_found = [&](const Case& c) { return c.problem.tensors() == found->tensors(); };
+      if (found && std::ranges::none_of(batch, is_found))
+        batch.push_back({*std::move(found), variant_});
+    }
+  }
+
+  // Some kernels take even a vector's stride as an argument.
+  void AddVectorStrides(Batch& batch) const {
+    std::optional<Problem> found;
+    int64_t stride = 1;
+    for (const auto& [slot, info] : base_.tensors()) {
+      if (info.rank() != 1 || info.stride(0) != 1) continue;
+      TensorInfos tensors = found.value_or(base_).tensors();
+      tensors.at(slot).strides = {++stride};
+      std::optional<Problem> problem = WithTensors(base_, std::move(tensors));
+      if (Serves(problem)) found = std::move(problem);
+    }
+    if (found) batch.push_back({*std::move(found), variant_});
+  }
+
+ private:
+  bool Serves(const std::optional<Problem>& problem) const {
+    if (!programs_ || !problem || IsEmpty(*problem)) return false;
+    const std::optional<Programs> own = rehearsal_.ProgramsOf(*problem, variant_);
+    return own && programs_->Include(*own) && IsTelling(*problem);
+  }
+
+  Problem base_;
+  Rehearsal rehearsal_;
+  Variant variant_;
+  std::optional<Programs> programs_;
+};
 
 }  // namespace
 
 void Vary(Batch& batch, const DeviceInfo& device, Random& random) {
   const Case* best = BestToVary(batch);
   if (best == nullptr) return;
-  const Problem base = best->problem;
-  const Rehearsal rehearsal(base.op(), device);
-  const Variant variant = best->variant ? *best->variant : rehearsal.ChoiceFor(base);
-  const std::optional<Programs> programs = rehearsal.ProgramsOf(base, variant);
-  if (!programs) return;
-  for (const Variation variation : {WithOwnGaps, WithTies, WithMorePadding}) {
-    for (const bool bold : {true, false}) {
-      std::optional<Problem> problem = variation(base, bold, random);
-      if (!problem || IsEmpty(*problem)) continue;
-      const std::optional<Programs> own = rehearsal.ProgramsOf(*problem, variant);
-      if (!own || !programs->Include(*own) || !IsTelling(*problem)) continue;
-      batch.push_back({*std::move(problem), variant});
-      break;
-    }
-  }
+  // A product's kernels are slow to write, so it gets the rest only if growth found few cases.
+  const bool thorough =
+      batch.size() < kFewCases || FormulaOf(best->problem).kind != Formula::Kind::kProducts;
+  const Case first = IsSmall(BestToResize(batch)) ? BestToResize(batch) : *best;
+  Varier(*best, device).AddArguments(batch, random);
+  if (!thorough) return;
+  const Varier varier(first, device);
+  varier.AddExtents(batch);
+  varier.AddVectorStrides(batch);
 }
 
 }  // namespace tessera::conformance

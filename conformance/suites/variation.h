@@ -10,8 +10,8 @@
 
 namespace tessera::conformance {
 
-// Adds up to three copies of one of the batch's cases, with other such arguments and no other
-// program.
+// Adds a few copies of the batch's cases that need no other program: with other such arguments,
+// and with extents that are 1, one less, or doubled.
 void Vary(Batch& batch, const DeviceInfo& device, Random& random);
 
 }  // namespace tessera::conformance

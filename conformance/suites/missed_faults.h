@@ -1,0 +1,48 @@
+// Cases that each catch a planted fault which the rest of the default tier let through. None needs
+// a program of its own. See docs/mutation.md.
+
+#ifndef TESSERA_CONFORMANCE_SUITES_MISSED_FAULTS_H_
+#define TESSERA_CONFORMANCE_SUITES_MISSED_FAULTS_H_
+
+namespace tessera::conformance {
+
+inline constexpr const char* kCasesForMissedFaults[] = {
+    // Work-items past the window's end.
+    "scatter_elements dtype=bf16 src=7x8 indices=12x7 updates=12x7",
+    // A second row of blocks.
+    "pack_rhs dtype=u8 src=2x3x4x24 n0=3 k0=1 h0=4",
+    // A tile that starts on the last column.
+    "winograd_input dtype=f16 src=2x5x4x12 tile=4 pad=1,1,1,2 src_strides=320,64,16,1 "
+    "src_offset=24 dst_strides=128,16,1 dst_offset=24",
+    // The last columns of a tile of output channels.
+    "conv3d dtype=s8 src=1x3x4x12x8 weights=28x3x3x3x4 bias=28 pad=1 groups=2 src_scale=0.03125 "
+    "src_zero_point=-9 weights_scale=1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1 "
+    "dst_dtype=u8 dst_scale=16 dst_zero_point=125 "
+    "variant=direct:k0=4,local_m=1,local_n=1,m0=6,n0=16,pack_weights=1",
+    // A last row in the last quarter of a tile.
+    "gemm dtype=f32 a=2x101x7 b=2x12x7 c=101x12 alpha=-3 transpose_b=1 precision=tf32 "
+    "a_strides=1212,12,1 a_offset=12 b_strides=144,12,1 b_offset=12 c_strides=20,1 c_offset=12 "
+    "dst_strides=2020,20,1 dst_offset=12 "
+    "variant=matrix_portable:band=16,k=16,m=128,n=64,pack_a=1,resident=6,staged_store=1,stages=6,"
+    "warps_m=2,warps_n=2",
+    // A last row in the second half of a tile.
+    "gemm dtype=bf16 a=1x9x71 b=1x9x35 c=1x71x35 alpha=0.5 beta=-2 transpose_a=1 "
+    "a_strides=657,73,1 a_offset=1 b_strides=333,37,1 b_offset=1 c_strides=2627,37,1 c_offset=1 "
+    "dst_strides=2627,37,1 dst_offset=1 variant=local:k=8,m=128,m0=8,n=128,n0=8,resident=2",
+    // A partial block of keys after whole ones.
+    "attention dtype=f16 query=3x3x16x16 key=3x3x37x16 value=3x3x37x8 "
+    "variant=matrix_portable:keys=16,stages=2,warps=8",
+    // A depth that ends inside a step.
+    "conv3d dtype=u8 src=1x16x3x8x8 weights=16x16x3x3x3 bias=16 layout=ncdhw stride=1,2,2 "
+    "pad=1,0,0,1,1,1 src_offset=48 src_scale=0.0217 src_zero_point=120 weights_offset=48 "
+    "weights_constant=1 "
+    "weights_scale=0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01,0.01 "
+    "weights_zero_point=131 bias_offset=12 dst_dtype=s8 dst_offset=48 dst_scale=0.457749 "
+    "dst_zero_point=-5 "
+    "variant=implicit_gemm.matrix_portable:k=32,m=32,n=32,repack=4,resident=2,stages=3,warps_m=2,"
+    "warps_n=2",
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_SUITES_MISSED_FAULTS_H_
