@@ -2,10 +2,13 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
-COPTS = [
+# One compilation serves programs and shared libraries, and neither exports Tessera's C++ names.
+CODE_COPTS = ["-std=c++20", "-fPIC", "-fvisibility=hidden", "-fno-semantic-interposition"]
+
+# .bazelrc makes warnings errors, so they are not where Tessera is another workspace's dependency.
+COPTS = CODE_COPTS + [
     "-Wall",
     "-Wextra",
-    "-Werror",
     # Designated initialisers leave out fields on purpose.
     "-Wno-missing-field-initializers",
     # References round each operation, on every processor.

@@ -1,6 +1,7 @@
 // The sanitizers' settings. They are in the binary, so that they hold however it is started.
 
 // NOLINTBEGIN: the sanitizers choose the names.
+#pragma GCC visibility push(default)
 extern "C" {
 
 // Allocations that are too large must fail as they do without a sanitizer.
@@ -13,4 +14,5 @@ const char* __lsan_default_options() { return "print_suppressions=0"; }
 // it. That hides leaked OpenCL objects too, so //faults:fault_test counts those.
 const char* __lsan_default_suppressions() { return "leak:libpocl.so\n"; }
 }
+#pragma GCC visibility pop
 // NOLINTEND
