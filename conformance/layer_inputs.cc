@@ -129,11 +129,13 @@ Fills FillsOf(const GenerateProposals& op, const Problem& problem) {
 }
 
 // Hides single keys, the first keys of some rows, and some rows whole.
-Fill::Draw Mask(const TensorInfo& mask) {
+Fill::Draw Mask(const TensorInfo& mask, double reach) {
   const bool bools = mask.dtype == DataType::kBool;
   const double hidden = bools ? 0 : -kInfinity;
-  const Fill::Draw single =
-      Each([=](Random& random) { return random.Next() % 4 == 0 ? hidden : random.Real(-2, 2); });
+  const Fill::Draw single = Each([=](Random& random) {
+    if (random.Next() % 4 == 0) return hidden;
+    return bools ? 1 : reach * random.Real(-1, 1);
+  });
   return [=](HostTensor& tensor, Random& random) {
     single(tensor, random);
     const int64_t keys = tensor.shape().empty() ? 1 : tensor.shape().back();
@@ -155,9 +157,14 @@ Fills FillsOf(const Attention& op, const Problem& problem) {
   Fill fill = OrdinaryFill(problem);
   fill.varied = problem.tensor("key").dim(2) > 0;
   fill.inputs["query"] = queries(2.5);
-  if (const TensorInfo* mask = problem.Find("mask")) fill.inputs["mask"] = Mask(*mask);
+  // No weight is then rounded, so the bound is tight enough to show sums that are.
+  Fill equal = Harder(fill, "equal weights", "query", Each(OneOf({0})));
+  if (const TensorInfo* mask = problem.Find("mask")) {
+    fill.inputs["mask"] = Mask(*mask, 2);
+    equal.inputs["mask"] = Mask(*mask, 0);
+  }
   return {Harder(fill, "scores whose exponentials overflow", "query", queries(80)),
-          Harder(fill, "even weights", "query", queries(0.2)), fill};
+          Harder(fill, "even weights", "query", queries(0.2)), equal, fill};
 }
 
 }  // namespace

@@ -34,6 +34,9 @@ Approximate Masked(const Request& request, int64_t row, Approximate scores) {
 // Allows for their rounding to `type`. None is above 1.
 Approximate AsOperands(const Approximate& weights, DataType type) {
   if (type == DataType::kF32) return weights;
+  // Equal scores give weights of 1 throughout. Rounding moves a number no further than 1 lies.
+  if ((weights.value == 1 || weights.value == 0).all() && (weights.error < 0x1p-20).all())
+    return Widened(weights, weights.error);
   const Numbers reach = weights.value + weights.error;
   if (type == DataType::kBF16) return Widened(weights, 0x1p-8 * reach);
   return Widened(weights, (0x1p-11 * reach).max(reach.min(0x1p-25)));
