@@ -1,0 +1,11 @@
+// Fused attention.
+
+#ifndef TESSERA_TESSERA_OPS_ATTENTION_H_
+#define TESSERA_TESSERA_OPS_ATTENTION_H_
+
+// IWYU pragma: begin_exports
+#include "cl/ops/attention.h"
+#include "tessera/runtime.h"
+// IWYU pragma: end_exports
+
+#endif  // TESSERA_TESSERA_OPS_ATTENTION_H_
