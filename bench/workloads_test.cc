@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "bench/operation_count.h"
 #include "core/ops/case_line.h"
-#include "core/ops/catalogue.h"
+#include "core/ops/known_operators.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -31,13 +31,9 @@ std::vector<std::string> Read(const std::string& csv, DataType dtype = DataType:
   return rows;
 }
 
-absl::StatusOr<Case> Parse(const std::string& line) {
-  std::vector<Operator> operators;
-  ForEachOperator([&](const char* /*family*/, const auto& op) { operators.emplace_back(op); });
-  return ParseCase(line, operators);
+double Operations(const std::string& line) {
+  return OperationCount(ParseCase(line).value().problem);
 }
-
-double Operations(const std::string& line) { return OperationCount(Parse(line).value().problem); }
 
 TEST(Workloads, GemmRowsTransposeBAndAreNotConstant) {
   EXPECT_THAT(Read("name,batch,m,n,k\none,1,2,3,4\nmany,5,2,3,4\n"),
@@ -132,7 +128,7 @@ TEST(BandwidthCases, AreValidAndTooLargeForACache) {
   int count = 0;
   for (std::string line; std::getline(file, line);) {
     if (line.empty() || line.front() == '#') continue;
-    const absl::StatusOr<Case> c = Parse(line);
+    const absl::StatusOr<Case> c = ParseCase(line);
     ASSERT_TRUE(c.ok()) << line << ": " << c.status();
     int64_t bytes = 0;
     for (const std::string& slot : c->problem.inputs())

@@ -11,7 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "cl/plan/tuning_table.h"
 #include "core/ops/case_line.h"
-#include "core/ops/catalogue.h"
+#include "core/ops/known_operators.h"
 #include "core/status.h"
 #include "graph/onnx/import.h"
 #include "reference/reference.h"
@@ -62,9 +62,10 @@ absl::Status ReadAndImport(absl::string_view bytes) {
   const std::set<std::string> deciding = onnx::DecidingInputs(model);
   TensorInfos infos;
   HostTensors data;
-  for (const onnx::Port& port : model.inputs) {
+  for (const graph::Port& port : model.inputs) {
     Dims shape;
-    for (const onnx::Dimension& dimension : port.shape.value_or(std::vector<onnx::Dimension>(1))) {
+    for (const graph::Dimension& dimension :
+         port.shape.value_or(std::vector<graph::Dimension>(1))) {
       shape.push_back(dimension.size < 0 ? kSymbolicSize : dimension.size);
     }
     const TensorInfo& info = infos[port.name] = TensorInfo(port.dtype, shape);
@@ -79,11 +80,7 @@ absl::Status ReadAndImport(absl::string_view bytes) {
 }  // namespace
 
 absl::StatusOr<bool> CaseLine(absl::string_view input) {
-  static const std::vector<Operator> kOperators = [] {
-    std::vector<Operator> all;
-    ForEachOperator([&](const char* /*family*/, const auto& op) { all.emplace_back(op); });
-    return all;
-  }();
+  static const std::vector<Operator> kOperators = KnownOperators();
   const absl::StatusOr<Case> first = ParseCase(input, kOperators);
   if (!first.ok()) return Refused(first.status());
   const std::string line = FormatCase(*first);

@@ -24,8 +24,6 @@ using Step = Expression::Step;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kMostIntegers = 16;  // That are each tried, as integer functions keep no order.
 
-double ToF32(double x) { return static_cast<float>(x); }
-
 // With -0 before 0.
 bool Before(double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
 

@@ -12,8 +12,6 @@ namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-double ToF32(double x) { return static_cast<float>(x); }
-
 int BitsOf(DataType type) { return type == DataType::kBool ? 1 : 8 * SizeOf(type); }
 
 double Narrowed(Wide value, DataType type, bool saturate) {

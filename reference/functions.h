@@ -11,6 +11,8 @@ namespace tessera::reference {
 // Holds the product of any two 64-bit integers.
 using Wide = __int128;
 
+inline double ToF32(double x) { return static_cast<float>(x); }
+
 // The number of an integer type that has the same low bits.
 double Wrapped(Wide value, DataType type);
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <functional>
 #include <optional>
-#include <span>
 #include <unordered_map>
 
 #include "core/math.h"

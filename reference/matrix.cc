@@ -10,6 +10,7 @@
 
 #include "reference/contraction.h"
 #include "reference/output_stage.h"
+#include "reference/places.h"
 
 namespace tessera::reference {
 namespace {
@@ -60,19 +61,6 @@ struct Epilogue {
   Requantization requantization;
 };
 
-// The row-major index in `shape` of what broadcasts to `index` in `full`.
-int64_t Unbroadcast(int64_t index, const Dims& full, const Dims& shape) {
-  int64_t result = 0;
-  int64_t weight = 1;
-  auto full_size = full.rbegin();
-  for (auto size = shape.rbegin(); size != shape.rend(); ++size, ++full_size) {
-    if (*size > 1) result += index % *full_size * weight;
-    index /= *full_size;
-    weight *= *size;
-  }
-  return result;
-}
-
 // However dst's last axes are split, it is [batch..., m, n] in row-major order.
 std::vector<Sum> SumProducts(const Operand& a, const Operand& b, const Request& request) {
   Dims batch = request.output.shape;
@@ -81,8 +69,8 @@ std::vector<Sum> SumProducts(const Operand& a, const Operand& b, const Request& 
   points.reserve(request.indices.size());
   for (const int64_t index : request.indices) {
     const int64_t matrix = index / (a.lines * b.lines);
-    points.push_back({Unbroadcast(matrix, batch, a.batch) * a.lines + index / b.lines % a.lines,
-                      Unbroadcast(matrix, batch, b.batch) * b.lines + index % b.lines});
+    points.push_back({BroadcastSource(matrix, batch, a.batch) * a.lines + index / b.lines % a.lines,
+                      BroadcastSource(matrix, batch, b.batch) * b.lines + index % b.lines});
   }
   return Contract({.k = a.k,
                    .row = [&](int64_t id, std::span<double> values) { a.Load(id, values); },
@@ -105,7 +93,8 @@ Expected Multiply(const Operand& a, const Operand& b, const Epilogue& epilogue,
     const int64_t column = index % b.lines;
     Sum& sum = sums[i];
     sum.Scale(epilogue.alpha);
-    if (c != nullptr) sum.Add(epilogue.beta * c->Get(Unbroadcast(index, dst.shape, c->shape())));
+    if (c != nullptr)
+      sum.Add(epilogue.beta * c->Get(BroadcastSource(index, dst.shape, c->shape())));
     if (bias != nullptr) sum.Add(bias->Get(column));
     if (expected.exact) {
       expected.elements[i].value =

@@ -211,7 +211,7 @@ TEST(RefusalTest, NamesTheCause) {
            {"attention query=1x3x1x2 key=1x2x1x2 value=1x2x1x2", "must divide query's 3"},
            {"attention query=1x1x1x2 key=1x1x1x2 value=1x1x1x2 past=1", "only with causal=1"},
        }) {
-    const absl::Status status = ParseTestCase(line).status();
+    const absl::Status status = ParseCase(line).status();
     EXPECT_TRUE(absl::IsInvalidArgument(status)) << line;
     EXPECT_NE(status.message().find(cause), std::string::npos) << line << " gives " << status;
   }

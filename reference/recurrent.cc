@@ -1,8 +1,6 @@
 #include "reference/recurrent.h"
 
 #include <functional>
-#include <string>
-#include <utility>
 
 #include "reference/moments.h"
 #include "reference/output_stage.h"

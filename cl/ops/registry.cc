@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cl/ops/built_families.h"
-#include "core/ops/catalogue.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -17,24 +16,10 @@ const Implementations& Built() {
 
 }  // namespace
 
-std::vector<Operator> KnownOperators() {
-  std::vector<Operator> operators;
-  ForEachOperator([&](const char* /*family*/, const auto& op) { operators.emplace_back(op); });
-  return operators;
-}
-
 std::vector<Operator> RegisteredOperators() {
   std::vector<Operator> operators = KnownOperators();
   std::erase_if(operators, [&](const Operator& op) { return !Built().contains(op.name()); });
   return operators;
-}
-
-std::string FamilyOf(const Operator& op) {
-  const char* found = "";
-  ForEachOperator([&](const char* family, const auto& known) {
-    if (&known.signature() == &op.signature()) found = family;
-  });
-  return found;
 }
 
 absl::StatusOr<Implementation> FindImplementation(const Operator& op) {

@@ -5,22 +5,17 @@
 #ifndef TESSERA_CL_OPS_REGISTRY_H_
 #define TESSERA_CL_OPS_REGISTRY_H_
 
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/abi/recipe.h"
+#include "core/ops/known_operators.h"
 #include "core/ops/operator.h"
 
 namespace tessera {
 
-// Each with default attributes.
+// Those of KnownOperators that this build has.
 std::vector<Operator> RegisteredOperators();
-// The same, with those that this build leaves out.
-std::vector<Operator> KnownOperators();
-
-// The name of the operator's target in //cl/ops. Empty for an operator of your own.
-std::string FamilyOf(const Operator& op);
 
 // Unimplemented, naming the family, if this build leaves the operator out.
 absl::StatusOr<Implementation> FindImplementation(const Operator& op);

@@ -15,7 +15,7 @@ const Signature& Attention::signature() {
       .summary = "fused scaled dot-product attention, masked or causal",
       .slots = {{"query"}, {"key"}, {"value"}, {"mask", kOptionalInput}, {"dst", kOutput}},
       .dtypes = FloatTypes(),
-      .accuracy = "[Tracked](conformance.md#tracked-bounds)",
+      .accuracy = kTracked,
       .onnx = "Attention"};
   return kSignature;
 }
@@ -43,8 +43,8 @@ absl::StatusOr<TensorInfos> Attention::Outputs(const TensorInfos& tensors) const
     return InvalidArgument("key has ", key.dim(1), " heads, which must divide query's ",
                            query.dim(1));
   }
-  TESSERA_RETURN_IF_ERROR(CheckRange("depth", query.dim(3), 1, kMostDepth));
-  TESSERA_RETURN_IF_ERROR(CheckRange("value_depth", value.dim(3), 1, kMostDepth));
+  TESSERA_RETURN_IF_ERROR(CheckRange("depth", query.dim(3), 1, kMaxDepth));
+  TESSERA_RETURN_IF_ERROR(CheckRange("value_depth", value.dim(3), 1, kMaxDepth));
   TESSERA_RETURN_IF_ERROR(
       CheckCount("batch times heads times queries", query.elements() / query.dim(3)));
   if (const TensorInfo* mask = FindSlot(tensors, "mask")) {

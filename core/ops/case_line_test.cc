@@ -38,11 +38,11 @@ constexpr const char* kLines[] = {
 };
 
 TEST(CaseLineTest, CanonicalLinesRoundTrip) {
-  for (const char* line : kLines) EXPECT_EQ(FormatCase(ParseTestCase(line).value()), line);
+  for (const char* line : kLines) EXPECT_EQ(FormatCase(ParseCase(line).value()), line);
 }
 
 TEST(CaseLineTest, FillsAttributesAndTensors) {
-  const Case parsed = ParseTestCase(kLines[0]).value();
+  const Case parsed = ParseCase(kLines[0]).value();
   const Gemm& gemm = *parsed.problem.op().As<Gemm>();
   EXPECT_EQ(gemm.alpha, 0.1F);
   EXPECT_EQ(gemm.activation.kind, Activation::Kind::kClamp);
@@ -72,13 +72,13 @@ TEST(CaseLineTest, MutatedLinesAreRefusedOrRoundTrip) {
     for (char& letter : line) {
       if (letter >= '0' && letter <= '9' && random() % 16 == 0) letter = "012789-,x"[random() % 9];
     }
-    const absl::StatusOr<Case> first = ParseTestCase(line);
+    const absl::StatusOr<Case> first = ParseCase(line);
     if (!first.ok()) {
       ASSERT_TRUE(absl::IsInvalidArgument(first.status())) << line;
       continue;
     }
     ++accepted;
-    const absl::StatusOr<Case> second = ParseTestCase(FormatCase(*first));
+    const absl::StatusOr<Case> second = ParseCase(FormatCase(*first));
     ASSERT_TRUE(second.ok()) << line;
     ASSERT_TRUE(second->problem.tensors() == first->problem.tensors()) << line;
     ASSERT_EQ(FormatCase(*second), FormatCase(*first));
@@ -113,7 +113,7 @@ TEST(CaseLineTest, NamesTheMistake) {
       {"gemm " + std::string(100000, 'a') + "=1", "aaa...'"},
   };
   for (const auto& [line, cause] : mistakes) {
-    const absl::Status status = ParseTestCase(line).status();
+    const absl::Status status = ParseCase(line).status();
     EXPECT_TRUE(absl::IsInvalidArgument(status) && absl::StrContains(status.message(), cause))
         << cause << "\n"
         << status.ToString();

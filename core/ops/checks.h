@@ -23,6 +23,9 @@
 
 namespace tessera {
 
+// The Signature::accuracy of an operator whose reference bounds its own error.
+inline constexpr char kTracked[] = "[Tracked](conformance.md#tracked-bounds)";
+
 // Null if the slot is not filled.
 const TensorInfo* FindSlot(const TensorInfos& tensors, absl::string_view slot);
 

@@ -20,7 +20,6 @@ namespace {
 using enum DataType;
 using enum Slot::Role;
 
-constexpr char kTracked[] = "[Tracked](conformance.md#tracked-bounds)";
 constexpr float kLeastPositive = 0x1p-64f;
 constexpr int64_t kLargestSide = 1 << 16;
 
@@ -94,7 +93,7 @@ void RoiAlign::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> RoiAlign::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckFinite("spatial_scale", spatial_scale, kLeastPositive));
-  TESSERA_RETURN_IF_ERROR(CheckRange("samples", samples, 0, kMostSamples));
+  TESSERA_RETURN_IF_ERROR(CheckRange("samples", samples, 0, kMaxSamples));
   return RegionOutputs(*this, tensors);
 }
 

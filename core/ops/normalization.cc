@@ -16,8 +16,6 @@ namespace {
 using enum DataType;
 using enum Slot::Role;
 
-constexpr char kTracked[] = "[Tracked](conformance.md#tracked-bounds)";
-
 Slot Parameter(std::string name, Slot::Role role = kOptionalInput) {
   return {.name = std::move(name), .role = role, .implied_quantized_dtype = kF32};
 }

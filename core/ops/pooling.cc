@@ -40,7 +40,7 @@ const Signature& Pool::signature() {
       .slots = {{"src"}, {"dst", kOutput}, {"indices", kOutput, kS64}},
       .dtypes = RealTypes(),
       .layouts = BothLayouts(),
-      .accuracy = "[Tracked](conformance.md#tracked-bounds); max exact",
+      .accuracy = absl::StrCat(kTracked, "; max exact"),
       .compute_library = "CLPoolingLayer, CLPooling3dLayer",
       .onnx = "MaxPool, AveragePool, LpPool, GlobalMaxPool, GlobalAveragePool"};
   return kSignature;
@@ -136,7 +136,7 @@ const Signature& Resize::signature() {
       .summary = "nearest, linear or cubic interpolation along any axes",
       .slots = {{"src"}, {"dst", kOutput}},
       .dtypes = RealTypes(),
-      .accuracy = "[Tracked](conformance.md#tracked-bounds); nearest exact",
+      .accuracy = absl::StrCat(kTracked, "; nearest exact"),
       .compute_library = "CLScale",
       .onnx = "Resize, Upsample"};
   return kSignature;

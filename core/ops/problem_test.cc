@@ -20,7 +20,7 @@ struct Row {
 void ExpectRefused(const std::string& start, std::initializer_list<Row> rows) {
   for (const Row& row : rows) {
     const std::string line = start + " " + row.words;
-    const absl::Status status = ParseTestCase(line).status();
+    const absl::Status status = ParseCase(line).status();
     EXPECT_TRUE(absl::IsInvalidArgument(status) &&
                 absl::StartsWith(status.message(), line.substr(0, line.find(' ')) + ": ") &&
                 absl::StrContains(status.message(), row.expected))
@@ -69,7 +69,7 @@ TEST(ProblemTest, InfersOutputs) {
            {"conv3d src=0x1x1x1x2 weights=3x1x1x1x2", "f32 0x1x1x1x3"},
            {"conv2d src=0x3x3x0 weights=2x3x3x0", "f32 0x1x1x2"},
        }) {
-    const absl::StatusOr<Case> parsed = ParseTestCase(row.words);
+    const absl::StatusOr<Case> parsed = ParseCase(row.words);
     ASSERT_TRUE(parsed.ok()) << parsed.status().ToString();
     const TensorInfo& dst = parsed->problem.tensor("dst");
     EXPECT_EQ(absl::StrCat(NameOf(dst.dtype), " ", FormatDims(dst.shape)), row.expected);
@@ -91,8 +91,7 @@ TEST(ProblemTest, SuggestsTheNearSlot) {
 }
 
 TEST(ProblemTest, ImageOutputsAreUnimplemented) {
-  EXPECT_TRUE(
-      absl::IsUnimplemented(ParseTestCase("gemm a=4x4 b=4x4 dst_storage=image2d").status()));
+  EXPECT_TRUE(absl::IsUnimplemented(ParseCase("gemm a=4x4 b=4x4 dst_storage=image2d").status()));
 }
 
 TEST(ProblemTest, RefusesBadTensors) {

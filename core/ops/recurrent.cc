@@ -33,7 +33,7 @@ Signature Recurrent(std::string name, std::string summary, const std::vector<Slo
           .summary = std::move(summary),
           .slots = std::move(slots),
           .dtypes = {kF32, kF16, kS8, kU8},
-          .accuracy = "[Tracked](conformance.md#tracked-bounds)",
+          .accuracy = kTracked,
           .compute_library = std::move(compute_library),
           .onnx = std::move(onnx)};
 }
@@ -56,7 +56,7 @@ absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gate
   TESSERA_RETURN_IF_ERROR(CheckType("src", src, Rnn::signature().dtypes));
   TESSERA_RETURN_IF_ERROR(CheckRank("src", src, 3, 3));
   TESSERA_RETURN_IF_ERROR(CheckRank("weights", tensors.at("weights"), 2, 2));
-  TESSERA_RETURN_IF_ERROR(CheckRange("steps", src.dim(0), 0, kMostRecurrentSteps));
+  TESSERA_RETURN_IF_ERROR(CheckRange("steps", src.dim(0), 0, kMaxRecurrentSteps));
   TESSERA_RETURN_IF_ERROR(CheckCount("steps times batch", src.dim(0) * src.dim(1)));
   const int64_t rows = tensors.at("weights").dim(0);
   if (rows == 0 || rows % gates != 0)

@@ -35,7 +35,7 @@ const Signature& Reduce::signature() {
       .summary = "a sum, mean, product, norm, min or max over any axes",
       .slots = {{"src"}, {"dst", kOutput}},
       .dtypes = {kF32, kF16, kBF16, kS8, kU8, kS32, kS64, kBool},
-      .accuracy = "[Tracked](conformance.md#tracked-bounds); integers exact",
+      .accuracy = absl::StrCat(kTracked, "; integers exact"),
       .compute_library = "CLReductionOperation, CLReduceMean",
       .onnx =
           "ReduceSum, ReduceMean, ReduceProd, ReduceSumSquare, ReduceL1, ReduceL2, ReduceLogSum, "
@@ -98,13 +98,12 @@ absl::StatusOr<TensorInfos> ArgReduce::Outputs(const TensorInfos& tensors) const
 }
 
 const Signature& CumulativeSum::signature() {
-  static const Signature kSignature = {
-      .name = "cumulative_sum",
-      .summary = "running sums along an axis",
-      .slots = {{"src"}, {"dst", kOutput}},
-      .dtypes = {kF32, kF16, kBF16, kS32, kS64},
-      .accuracy = "[Tracked](conformance.md#tracked-bounds); integers exact",
-      .onnx = "CumSum"};
+  static const Signature kSignature = {.name = "cumulative_sum",
+                                       .summary = "running sums along an axis",
+                                       .slots = {{"src"}, {"dst", kOutput}},
+                                       .dtypes = {kF32, kF16, kBF16, kS32, kS64},
+                                       .accuracy = absl::StrCat(kTracked, "; integers exact"),
+                                       .onnx = "CumSum"};
   return kSignature;
 }
 

@@ -1,0 +1,23 @@
+#include "core/ops/known_operators.h"
+
+#include "core/ops/catalogue.h"
+
+namespace tessera {
+
+std::vector<Operator> KnownOperators() {
+  std::vector<Operator> operators;
+  ForEachOperator([&](const char* /*family*/, const auto& op) { operators.emplace_back(op); });
+  return operators;
+}
+
+absl::StatusOr<Case> ParseCase(absl::string_view line) { return ParseCase(line, KnownOperators()); }
+
+std::string FamilyOf(const Operator& op) {
+  const char* found = "";
+  ForEachOperator([&](const char* family, const auto& known) {
+    if (&known.signature() == &op.signature()) found = family;
+  });
+  return found;
+}
+
+}  // namespace tessera
