@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "cl/ops/expression.h"
 #include "cl/ops/functions.h"
 #include "cl/ops/generators/elementwise.h"
-#include "cl/ops/steps.h"
 
 namespace tessera {
 namespace {

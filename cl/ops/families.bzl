@@ -3,25 +3,58 @@
 load("@bazel_skylib//rules:write_file.bzl", "write_file")
 load("//bazel:defs.bzl", "COLD", "tessera_library")
 
-# As in core/ops/catalogue.h.
-FAMILIES = [
-    "attention",
-    "conv3d",
-    "convolution",
-    "detection",
-    "elementwise",
-    "fft",
-    "indexing",
-    "matrix",
-    "movement",
-    "normalization",
-    "output_stage",
-    "pack",
-    "pooling",
-    "recurrent",
-    "reduction",
-    "winograd",
-]
+# Each family of core/ops/catalogue.h, with the generators that it stands on.
+GENERATORS = {
+    "attention": ["//cl/ops/attention"],
+    "conv3d": ["//cl/ops/convolution"],
+    "convolution": [
+        "//cl/ops/convolution",
+        "//cl/ops/convolution:fft",
+        "//cl/ops/convolution:winograd",
+    ],
+    "detection": [
+        "//cl/ops/detection",
+        "//cl/ops/generators:copy",
+        "//cl/ops/generators:ranking",
+    ],
+    "elementwise": [
+        "//cl/ops:expression",
+        "//cl/ops/generators:elementwise",
+        "//core/ops:conversion",
+        "//core/ops:expression",
+    ],
+    "fft": ["//cl/ops/convolution:fft"],
+    "indexing": ["//cl/ops/generators:copy"],
+    "matrix": ["//cl/ops/contraction"],
+    "movement": [
+        "//cl/ops/generators:copy",
+        "//cl/ops/generators:elementwise",
+    ],
+    "normalization": [
+        "//cl/ops/generators:elementwise",
+        "//cl/ops/generators:normalize",
+        "//cl/ops/generators:windowed",
+    ],
+    "output_stage": ["//cl/ops/contraction"],
+    "pack": ["//cl/ops/contraction"],
+    "pooling": [
+        "//cl/ops/generators:copy",
+        "//cl/ops/generators:interpolate",
+        "//cl/ops/generators:reduce",
+        "//cl/ops/generators:windowed",
+    ],
+    "recurrent": [
+        "//cl/ops/contraction",
+        "//cl/ops/generators:normalize",
+    ],
+    "reduction": [
+        "//cl/ops/generators:ranking",
+        "//cl/ops/generators:reduce",
+    ],
+    "winograd": ["//cl/ops/convolution:winograd"],
+}
+
+FAMILIES = GENERATORS.keys()
 
 def _families_flag_impl(ctx):
     for name in ctx.build_setting_value:

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numbers>
 #include <span>
-#include <utility>
 
 #include "cl/ops/convolution/fft_kernels.h"
 #include "cl/ops/generators/recipe_writer.h"
@@ -13,9 +12,9 @@
 namespace tessera {
 namespace {
 
-// Adds all passes but the last, which it returns.
-absl::StatusOr<Launch> AddTransforms(const Problem& problem, const writer::Lowering& lowering,
-                                     Recipe& recipe, std::span<const int64_t> axes, bool inverse) {
+absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<const int64_t> axes,
+                           bool inverse) {
+  Recipe& recipe = r.recipe();
   TensorView from{"src", problem.tensor("src")};
   const std::span<const int64_t> shape =
       std::span(problem.tensor("src").shape).first(from.info.rank() - 1);
@@ -30,7 +29,7 @@ absl::StatusOr<Launch> AddTransforms(const Problem& problem, const writer::Lower
       to = {"half_done", {DataType::kF32, complex}};
       recipe.temporaries.push_back({to.source, to.info});
     }
-    TESSERA_RETURN_IF_ERROR(fft::Add(recipe, lowering,
+    TESSERA_RETURN_IF_ERROR(fft::Add(recipe, r.lowering(),
                                      {.name = "fft",
                                       .outer = SaturatingProduct(shape.first(axis)),
                                       .length = shape[axis],
@@ -48,27 +47,23 @@ absl::StatusOr<Launch> AddTransforms(const Problem& problem, const writer::Lower
                                .rms_gain = std::sqrt(length) * scale};
   // Either one work-item holds a whole line, or src is read by an earlier kernel than writes dst.
   recipe.in_place_inputs = {"src"};
-  Launch last = std::move(recipe.launches.back());
-  recipe.launches.pop_back();
-  return last;
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 Implementation ImplementationOf(const Fft1d& /*op*/) {
-  return ImplementAsSingleKernel(
-      [](const Problem& problem, const writer::Lowering& lowering, Recipe& recipe) {
-        const Fft1d& op = *problem.op().As<Fft1d>();
-        return AddTransforms(problem, lowering, recipe, {&op.axis, 1}, op.inverse);
-      });
+  return ImplementPlainly([](RecipeWriter& r, const Problem& problem) {
+    const Fft1d& op = *problem.op().As<Fft1d>();
+    r.Check(AddTransforms(r, problem, {&op.axis, 1}, op.inverse));
+  });
 }
 
 Implementation ImplementationOf(const Fft2d& /*op*/) {
-  return ImplementAsSingleKernel(
-      [](const Problem& problem, const writer::Lowering& lowering, Recipe& recipe) {
-        const Fft2d& op = *problem.op().As<Fft2d>();
-        return AddTransforms(problem, lowering, recipe, op.axes, op.inverse);
-      });
+  return ImplementPlainly([](RecipeWriter& r, const Problem& problem) {
+    const Fft2d& op = *problem.op().As<Fft2d>();
+    r.Check(AddTransforms(r, problem, op.axes, op.inverse));
+  });
 }
 
 }  // namespace tessera

@@ -1,9 +1,8 @@
 #include "cl/ops/functions.h"
 
 #include <limits>
-#include <optional>
 
-#include "cl/ops/expressions.h"
+#include "cl/ops/activation.h"
 
 namespace tessera {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cl/ops/expressions.h"
+#include "cl/ops/activation.h"
 #include "cl/ops/generators/elementwise.h"
 #include "cl/ops/generators/normalize.h"
 #include "cl/ops/generators/windowed.h"

@@ -21,20 +21,19 @@ MatrixView RowsOfChannels(const Problem& problem, const std::string& slot) {
       .Simplified();
 }
 
-absl::StatusOr<Launch> WriteOutputStage(const Problem& problem, const writer::Lowering& lowering,
-                                        Recipe& recipe) {
-  contraction::EpilogueBuilder steps(recipe);
+void AddOutputStage(RecipeWriter& r, const Problem& problem) {
+  contraction::EpilogueBuilder steps(r.recipe());
   if (const TensorInfo* bias = problem.Find("bias")) steps.AddBias({"bias", *bias});
   steps.Requantize(problem.op().As<OutputStage>()->requantization, 1,
                    problem.tensor("src").quantization.scales, problem.tensor("dst"));
-  return WriteEpilogueKernel("output_stage", lowering, RowsOfChannels(problem, "src"), 1,
-                             DataType::kU32, steps.Finish(RowsOfChannels(problem, "dst")));
+  r.Add(WriteEpilogueKernel("output_stage", r.lowering(), RowsOfChannels(problem, "src"), 1,
+                            DataType::kU32, steps.Finish(RowsOfChannels(problem, "dst"))));
 }
 
 }  // namespace
 
 Implementation ImplementationOf(const OutputStage& /*op*/) {
-  return ImplementAsSingleKernel(WriteOutputStage);
+  return ImplementPlainly(AddOutputStage);
 }
 
 }  // namespace tessera

@@ -16,8 +16,7 @@ BlockLayout LayoutOf(int64_t rows, int64_t depth, int64_t blocks_per_row, bool i
           interleave, depth_major};
 }
 
-absl::StatusOr<Launch> WritePack(const Problem& problem, const writer::Lowering& lowering,
-                                 const BlockLayout& layout, bool depth_first) {
+void AddPack(RecipeWriter& r, const Problem& problem, const BlockLayout& layout, bool depth_first) {
   const TensorInfo& src = problem.tensor("src");
   const TensorInfo& dst = problem.tensor("dst");
   const int batch_axes = src.rank() - 2;
@@ -28,28 +27,24 @@ absl::StatusOr<Launch> WritePack(const Problem& problem, const writer::Lowering&
                          AxisDigits(src, depth, depth + 1)}};
   const MatrixView to =
       contraction::PackedView({"dst", dst}, AxisDigits(dst, 0, batch_axes), layout);
-  return WriteMatrixCopy(problem.op().name(), lowering, from.Simplified(), to.Simplified(),
-                         layout.rows, layout.depth);
+  r.Add(WriteMatrixCopy(problem.op().name(), r.lowering(), from.Simplified(), to.Simplified(),
+                        layout.rows, layout.depth));
 }
 
 }  // namespace
 
 Implementation ImplementationOf(const PackLhs& /*op*/) {
-  return ImplementAsSingleKernel(
-      [](const Problem& problem, const writer::Lowering& lowering, Recipe&) {
-        const PackLhs& op = *problem.op().As<PackLhs>();
-        return WritePack(problem, lowering,
-                         LayoutOf(op.m0, op.k0, op.v0, op.interleave, op.transpose), false);
-      });
+  return ImplementPlainly([](RecipeWriter& r, const Problem& problem) {
+    const PackLhs& op = *problem.op().As<PackLhs>();
+    AddPack(r, problem, LayoutOf(op.m0, op.k0, op.v0, op.interleave, op.transpose), false);
+  });
 }
 
 Implementation ImplementationOf(const PackRhs& /*op*/) {
-  return ImplementAsSingleKernel(
-      [](const Problem& problem, const writer::Lowering& lowering, Recipe&) {
-        const PackRhs& op = *problem.op().As<PackRhs>();
-        return WritePack(problem, lowering,
-                         LayoutOf(op.n0, op.k0, op.h0, op.interleave, !op.transpose), true);
-      });
+  return ImplementPlainly([](RecipeWriter& r, const Problem& problem) {
+    const PackRhs& op = *problem.op().As<PackRhs>();
+    AddPack(r, problem, LayoutOf(op.n0, op.k0, op.h0, op.interleave, !op.transpose), true);
+  });
 }
 
 }  // namespace tessera

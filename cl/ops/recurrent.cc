@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "cl/ops/activation.h"
 #include "cl/ops/contraction/contraction.h"
-#include "cl/ops/expressions.h"
 #include "cl/ops/generators/normalize.h"
 #include "cl/ops/recipes.h"
 

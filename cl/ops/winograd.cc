@@ -11,31 +11,27 @@ namespace {
 using winograd::Pair;
 
 convolution::Operand ImagesOf(const Problem& problem, const std::string& slot, Layout layout) {
-  const bool last = layout == Layout::kChannelsLast;
   return {.view = {slot, problem.tensor(slot)},
-          .first_spatial_axis = last ? 1 : 2,
-          .channel_axis = last ? 3 : 1};
+          .first_spatial_axis = FirstSpatialAxis(layout),
+          .channel_axis = ChannelAxis(layout, 4)};
 }
 
-absl::StatusOr<Launch> WriteInputOperator(const Problem& problem, const writer::Lowering& lowering,
-                                          Recipe& /*recipe*/) {
+void AddInputTransform(RecipeWriter& r, const Problem& problem) {
   const WinogradInput& op = *problem.op().As<WinogradInput>();
   const convolution::Operand src = ImagesOf(problem, "src", op.layout);
   Pair size;
   for (int i = 0; i < 2; ++i) size[i] = op.pad[i] + src.size(i) + op.pad[i + 2] - op.kernel[i] + 1;
-  return winograd::WriteInput(lowering, {op.tile, op.kernel, size}, {op.pad[0], op.pad[1]}, src,
-                              {"dst", problem.tensor("dst")});
+  r.Add(winograd::WriteInput(r.lowering(), {op.tile, op.kernel, size}, {op.pad[0], op.pad[1]}, src,
+                             {"dst", problem.tensor("dst")}));
 }
 
-absl::StatusOr<Launch> WriteFilterOperator(const Problem& problem, const writer::Lowering& lowering,
-                                           Recipe& /*recipe*/) {
+void AddFilterTransform(RecipeWriter& r, const Problem& problem) {
   const WinogradFilter& op = *problem.op().As<WinogradFilter>();
-  return winograd::WriteFilter(lowering, op.tile, ImagesOf(problem, "src", op.layout),
-                               {"dst", problem.tensor("dst")});
+  r.Add(winograd::WriteFilter(r.lowering(), op.tile, ImagesOf(problem, "src", op.layout),
+                              {"dst", problem.tensor("dst")}));
 }
 
-absl::StatusOr<Launch> WriteOutputOperator(const Problem& problem, const writer::Lowering& lowering,
-                                           Recipe& recipe) {
+void AddOutputTransform(RecipeWriter& r, const Problem& problem) {
   const WinogradOutput& op = *problem.op().As<WinogradOutput>();
   // As much of a convolution as its epilogue depends on.
   convolution::Convolution c{.src = {{"src", problem.tensor("src")}},
@@ -43,22 +39,22 @@ absl::StatusOr<Launch> WriteOutputOperator(const Problem& problem, const writer:
                              .axes = {{}, {}},
                              .activation = op.activation};
   if (const TensorInfo* bias = problem.Find("bias")) c.bias = {"bias", *bias};
-  return winograd::WriteOutput(lowering, {op.tile, op.kernel, op.size}, c.src.view,
-                               EpilogueOf(c, 1, recipe));
+  r.Add(winograd::WriteOutput(r.lowering(), {op.tile, op.kernel, op.size}, c.src.view,
+                              EpilogueOf(c, 1, r.recipe())));
 }
 
 }  // namespace
 
 Implementation ImplementationOf(const WinogradInput& /*op*/) {
-  return ImplementAsSingleKernel(WriteInputOperator);
+  return ImplementPlainly(AddInputTransform);
 }
 
 Implementation ImplementationOf(const WinogradFilter& /*op*/) {
-  return ImplementAsSingleKernel(WriteFilterOperator);
+  return ImplementPlainly(AddFilterTransform);
 }
 
 Implementation ImplementationOf(const WinogradOutput& /*op*/) {
-  return ImplementAsSingleKernel(WriteOutputOperator);
+  return ImplementPlainly(AddOutputTransform);
 }
 
 }  // namespace tessera

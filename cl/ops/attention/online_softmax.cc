@@ -8,7 +8,6 @@
 
 #include "cl/ops/generators/reducer.h"
 #include "cl/writer/reduction.h"
-#include "cl/writer/sampler.h"
 
 namespace tessera::attention {
 namespace {

@@ -1,14 +1,43 @@
 #include "cl/ops/contraction/epilogue_steps.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "cl/ops/expressions.h"
+#include "cl/ops/activation.h"
+#include "cl/writer/operations.h"
 
 namespace tessera::contraction {
 
 using enum DataType;
 using Inputs = std::vector<Tile>;
+
+namespace {
+
+// The three rules of core/ops/requantization.h, from s32 sums to s32 values that are not yet offset
+// by a zero point or clamped. A value beyond s32 saturates.
+
+Tile ScaleByFloat(const Tile& sum, const Tile& factor) {
+  return SaturateCast(Cast(sum, kF32) * factor, kS32);
+}
+
+Tile ScaleByFixedPoint(KernelWriter& w, const Tile& sum, const Tile& multiplier,
+                       const Tile& shift) {
+  // From 31 up, any sum but 0 saturates.
+  const Tile shifted = SaturateCast(Cast(sum, kS64) << Cast(Clamp(shift, 0, 31), kS64), kS32);
+  const Tile product = Cast(shifted, kS64) * Cast(multiplier, kS64);
+  const Tile high = w.Let("high", Cast((product + (1 << 30)) >> 31, kS32));
+  const Tile right = w.Let("right", Max(-shift, 0));
+  const Tile dropped = w.Let("dropped", Tile::Integer(kS32, INT32_MAX) >> (31 - right));
+  const Tile rounds_up = (high & dropped) > (dropped >> 1) - (high >> 31);
+  return (high >> right) + Cast(rounds_up, kS32);
+}
+
+Tile ScaleByInteger(const Tile& sum, const Tile& offset, const Tile& multiplier,
+                    const Tile& shift) {
+  const Tile wrapped = Cast(Cast(sum, kU32) + Cast(offset, kU32), kS32);
+  return SaturateCast((Cast(wrapped, kS64) * Cast(multiplier, kS64)) >> Cast(shift, kS64), kS32);
+}
+
+}  // namespace
 
 void EpilogueBuilder::Add(const std::function<Tile(KernelWriter&, const Tile&)>& apply) {
   steps_.push_back({.apply = [apply](KernelWriter& w, const Tile& value, const Inputs&) {

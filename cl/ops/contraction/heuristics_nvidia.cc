@@ -2,7 +2,6 @@
 // can cost a third of the time. A small cost model therefore ranks the tile sizes and splits.
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "cl/ops/contraction/heuristics.h"

@@ -2,7 +2,6 @@
 // type of the sums, and each work-item adds outer products into m0 x n0 sums.
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "cl/ops/contraction/group_tiles.h"
@@ -10,7 +9,6 @@
 #include "cl/ops/recipes.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/pipeline.h"
-#include "core/status.h"
 
 namespace tessera::contraction {
 namespace {

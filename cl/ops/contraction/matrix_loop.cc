@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "cl/ops/contraction/group_tiles.h"
@@ -12,6 +11,7 @@
 #include "cl/ops/contraction/matrix_staging.h"
 #include "cl/ops/recipes.h"
 #include "cl/writer/bulk_copy_engine.h"
+#include "cl/writer/descriptors.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/pipeline.h"
 #include "core/status.h"

@@ -7,7 +7,6 @@
 #define TESSERA_CL_OPS_CONTRACTION_MATRIX_STAGING_H_
 
 #include <optional>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/ops/contraction/epilogue.h"

@@ -1,7 +1,6 @@
 // Register tiles: each work-item loads m0 x k0 and n0 x k0 blocks and keeps m0 x n0 sums. In the
 // skinny family, `lanes` work-items take turns along the depth and add up their sums at the end.
 
-#include <utility>
 #include <vector>
 
 #include "cl/ops/contraction/main_loops.h"
@@ -9,7 +8,6 @@
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "core/math.h"
-#include "core/status.h"
 
 namespace tessera::contraction {
 namespace {

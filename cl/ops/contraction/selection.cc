@@ -1,11 +1,9 @@
 #include "cl/ops/contraction/selection.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "cl/ops/contraction/heuristics.h"
-#include "core/math.h"
 
 namespace tessera::contraction {
 namespace {

@@ -1,9 +1,7 @@
 #include "cl/ops/convolution/direct_methods.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <numeric>
 #include <utility>
 
 #include "cl/ops/convolution/direct_kernel.h"

@@ -10,7 +10,6 @@
 #include <bit>
 #include <cmath>
 #include <functional>
-#include <string>
 #include <utility>
 #include <vector>
 

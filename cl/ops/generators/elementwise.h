@@ -35,8 +35,8 @@ struct ElementwiseSchedule {
   static ElementwiseSchedule For(const Problem& problem);
 
   int width = 2;  // The elements that a work-item takes.
-  int table =
-      0;  // The results for all 256 values of the only input are computed once, and looked up.
+  // The results for all 256 values of the only input are computed once, and looked up.
+  int table = 0;
 };
 
 void AddElementwise(RecipeWriter& r, const std::string& name, const Elementwise& e,

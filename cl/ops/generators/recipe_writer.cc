@@ -107,12 +107,4 @@ Implementation ImplementPlainly(const std::function<void(RecipeWriter&, const Pr
        [=](RecipeWriter& r, const Problem& problem, const Width&) { write(r, problem); }});
 }
 
-Implementation ImplementAsSingleKernel(
-    const std::function<absl::StatusOr<Launch>(const Problem&, const writer::Lowering&, Recipe&)>&
-        write) {
-  return ImplementPlainly([=](RecipeWriter& r, const Problem& problem) {
-    r.Add(write(problem, r.lowering(), r.recipe()));
-  });
-}
-
 }  // namespace tessera

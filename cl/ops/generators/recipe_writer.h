@@ -107,10 +107,6 @@ Implementation ImplementWithWidth(
     const std::function<void(RecipeWriter&, const Problem&, int width)>& write);
 // And for one with no choice: "plain".
 Implementation ImplementPlainly(const std::function<void(RecipeWriter&, const Problem&)>& write);
-// The same, where `write` returns the last launch, and adds to the recipe whatever that needs.
-Implementation ImplementAsSingleKernel(
-    const std::function<absl::StatusOr<Launch>(const Problem&, const writer::Lowering&, Recipe&)>&
-        write);
 
 }  // namespace tessera
 

@@ -1,4 +1,4 @@
-#include "cl/ops/expressions.h"
+#include "cl/ops/activation.h"
 
 #include "cl/writer/lowering.h"
 #include "cl/writer/operations.h"
@@ -55,28 +55,6 @@ Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x,
       return x * NormalDistribution(w, x);
   }
   return Tile::Error("unknown activation");
-}
-
-Tile ScaleByFloat(const Tile& sum, const Tile& factor) {
-  return SaturateCast(Cast(sum, kF32) * factor, kS32);
-}
-
-Tile ScaleByFixedPoint(KernelWriter& w, const Tile& sum, const Tile& multiplier,
-                       const Tile& shift) {
-  // From 31 up, any sum but 0 saturates.
-  const Tile shifted = SaturateCast(Cast(sum, kS64) << Cast(Clamp(shift, 0, 31), kS64), kS32);
-  const Tile product = Cast(shifted, kS64) * Cast(multiplier, kS64);
-  const Tile high = w.Let("high", Cast((product + (1 << 30)) >> 31, kS32));
-  const Tile right = w.Let("right", Max(-shift, 0));
-  const Tile dropped = w.Let("dropped", Tile::Integer(kS32, INT32_MAX) >> (31 - right));
-  const Tile rounds_up = (high & dropped) > (dropped >> 1) - (high >> 31);
-  return (high >> right) + Cast(rounds_up, kS32);
-}
-
-Tile ScaleByInteger(const Tile& sum, const Tile& offset, const Tile& multiplier,
-                    const Tile& shift) {
-  const Tile wrapped = Cast(Cast(sum, kU32) + Cast(offset, kU32), kS32);
-  return SaturateCast((Cast(wrapped, kS64) * Cast(multiplier, kS64)) >> Cast(shift, kS64), kS32);
 }
 
 }  // namespace tessera

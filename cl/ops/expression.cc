@@ -1,4 +1,4 @@
-#include "cl/ops/steps.h"
+#include "cl/ops/expression.h"
 
 #include <limits>
 #include <map>

@@ -1,7 +1,7 @@
 // The steps of core/ops/expression.h, as an expression over tiles.
 
-#ifndef TESSERA_CL_OPS_STEPS_H_
-#define TESSERA_CL_OPS_STEPS_H_
+#ifndef TESSERA_CL_OPS_EXPRESSION_H_
+#define TESSERA_CL_OPS_EXPRESSION_H_
 
 #include <vector>
 
@@ -16,4 +16,4 @@ writer::Tile ApplySteps(const Problem& problem, writer::KernelWriter& w,
 
 }  // namespace tessera
 
-#endif  // TESSERA_CL_OPS_STEPS_H_
+#endif  // TESSERA_CL_OPS_EXPRESSION_H_
