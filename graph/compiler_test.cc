@@ -16,6 +16,7 @@
 #include "core/ops/pooling.h"
 #include "gmock/gmock.h"
 #include "graph/dot.h"
+#include "graph/evaluate.h"
 #include "graph/memory_plan.h"
 #include "graph/passes/passes.h"
 #include "graph/placement.h"

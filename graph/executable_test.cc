@@ -1,11 +1,14 @@
 #include "graph/executable.h"
 
 #include <cstdint>
+#include <vector>
 
 #include "cl/runtime/testing.h"
 #include "core/ops/conversion.h"
 #include "core/ops/movement.h"
 #include "gmock/gmock.h"
+#include "graph/device_evaluator.h"
+#include "graph/evaluate.h"
 #include "graph/testing.h"
 #include "gtest/gtest.h"
 
@@ -15,7 +18,7 @@ namespace {
 HostTensors Outputs(const Executable& executable, const HostTensors& inputs) {
   for (const auto& [name, tensor] : executable.inputs()) Must(tensor.Upload(inputs.at(name)));
   Event done;
-  Must(executable.Run(&done));
+  Must(executable.Run({}, &done));
   Must(done.Wait());
   HostTensors outputs;
   for (const auto& [name, tensor] : executable.outputs()) outputs[name] = Must(tensor.Download());
@@ -39,6 +42,22 @@ TEST(Executable, RandomGraphsMatchTheReferences) {
     Checked(g, /*optimize=*/false);
   }
   EXPECT_GT(expressions, 0);
+}
+
+TEST(Executable, StartsAfterTheEventsThatItWaitsFor) {
+  TestGraph g;
+  g.Output(g.Relu(g.Input({8})));
+  const Executable executable = Checked(g);
+  const Event gate = ClosedGate(TestContext());
+  Event done;
+  Must(executable.Run({&gate, 1}, &done));
+  // What is written meanwhile, on another queue, is what the run sees.
+  const Tensor& input = executable.inputs().begin()->second;
+  Must(Must(Tensor::Wrap(Must(TestContext().WithNewQueue()), input.memory(), input.info()))
+           .Upload(std::vector<float>(8, 5)));
+  Open(gate);
+  Must(done.Wait());
+  EXPECT_EQ(Must(executable.outputs().begin()->second.Download()).Get(7), 5);
 }
 
 TEST(Executable, RunsAgainWithoutCompiling) {

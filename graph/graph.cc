@@ -1,7 +1,6 @@
 #include "graph/graph.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "core/status.h"
@@ -26,21 +25,6 @@ bool IsOutput(const Operator& op, const std::string& name) {
   return std::ranges::any_of(op.signature().slots, [&](const Slot& slot) {
     return slot.name == name && slot.role == Slot::Role::kOutput;
   });
-}
-
-// Empty unless every output is a view. A broadcast is left to the evaluator, which knows how much
-// memory there is.
-SharedTensors EvaluateViews(const Graph& graph, const Node& node, const SharedTensors& inputs) {
-  if (!inputs.contains("src")) return {};
-  const std::shared_ptr<const HostTensor>& src = inputs.at("src");
-  SharedTensors outputs;
-  for (const auto& [slot, id] : node.outputs) {
-    const std::optional<TensorInfo> view = ViewOf(node.op, src->info(), slot, graph.value(id).info);
-    if (!view || view->elements() > src->elements()) return {};
-    const bool same = view->shape == src->shape() && view->dense();
-    outputs[slot] = same ? src : std::make_shared<const HostTensor>(CopyOfView(*src, *view));
-  }
-  return outputs;
 }
 
 }  // namespace
@@ -133,54 +117,6 @@ std::vector<const Node*> Graph::NodesFor(const ValueIds& wanted) const {
   }
   std::ranges::reverse(nodes);
   return nodes;
-}
-
-absl::StatusOr<SharedTensors> EvaluateNode(const Graph& graph, const Node& node,
-                                           const SharedTensors& inputs,
-                                           const Evaluator& evaluator) {
-  SharedTensors outputs = EvaluateViews(graph, node, inputs);
-  if (!outputs.empty()) return outputs;
-  TensorInfos infos = graph.InfosOf(node.inputs);
-  infos.merge(graph.InfosOf(node.outputs));
-  TESSERA_ASSIGN_OR_RETURN(const Problem problem, Problem::Create(node.op, infos));
-  HostTensors data;
-  for (const auto& [slot, tensor] : inputs) data[slot] = *tensor;
-  absl::StatusOr<HostTensors> results = evaluator(problem, data);
-  if (!results.ok()) return WithContext(absl::StrCat("node ", Quote(node.name)), results.status());
-  for (const auto& [slot, id] : node.outputs) {
-    if (!results->contains(slot))
-      return InvalidArgument("the evaluator gave no ", slot, " for ", node.op.name());
-    outputs[slot] = std::make_shared<const HostTensor>(std::move(results->at(slot)));
-  }
-  return outputs;
-}
-
-absl::StatusOr<HostTensor> Evaluate(const Graph& graph, ValueId value, const Evaluator& evaluator) {
-  TESSERA_RETURN_IF_ERROR(CheckId(graph, value));
-  if (graph.value(value).constant != nullptr) return *graph.value(value).constant;
-  const std::vector<const Node*> nodes = graph.NodesFor({{"", value}});
-  std::map<ValueId, int> readers = {{value, 1}};
-  for (const Node* node : nodes) {
-    for (const auto& [slot, id] : node->inputs) ++readers[id];
-  }
-  for (const auto& [name, id] : graph.inputs()) {
-    if (readers.contains(id)) {
-      return absl::FailedPreconditionError(
-          absl::StrCat(Quote(graph.value(value).name), " depends on the input ", Quote(name)));
-    }
-  }
-  std::map<ValueId, std::shared_ptr<const HostTensor>> computed;
-  for (const Node* node : nodes) {
-    SharedTensors inputs;
-    for (const auto& [slot, id] : node->inputs) {
-      inputs[slot] = computed.contains(id) ? computed.at(id) : graph.value(id).constant;
-      if (--readers.at(id) == 0) computed.erase(id);
-    }
-    TESSERA_ASSIGN_OR_RETURN(const SharedTensors outputs,
-                             EvaluateNode(graph, *node, inputs, evaluator));
-    for (const auto& [slot, id] : node->outputs) computed[id] = outputs.at(slot);
-  }
-  return *computed.at(value);
 }
 
 }  // namespace tessera::graph

@@ -38,9 +38,6 @@ struct Node {
   ValueIds outputs;
 };
 
-// Computes an operator's outputs now. The tensors of the problem are dense.
-using Evaluator = std::function<absl::StatusOr<HostTensors>(const Problem&, const HostTensors&)>;
-
 class Graph {
  public:
   // Only the type, shape and quantization of `info` count. Names are unique among the inputs.
@@ -63,8 +60,9 @@ class Graph {
   const std::vector<Node>& nodes() const { return nodes_; }
   const ValueIds& inputs() const { return inputs_; }
   const ValueIds& outputs() const { return outputs_; }
-  TensorInfos InfosOf(const ValueIds& ids) const;
 
+  // Internal from here on: for the passes and the importer.
+  TensorInfos InfosOf(const ValueIds& ids) const;
   // The nodes without which `wanted` cannot be computed, in order.
   std::vector<const Node*> NodesFor(const ValueIds& wanted) const;
 
@@ -76,14 +74,6 @@ class Graph {
   ValueIds inputs_;
   ValueIds outputs_;
 };
-
-// The outputs of one node, from the data of its inputs. Views need no evaluator.
-using SharedTensors = std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>>;
-absl::StatusOr<SharedTensors> EvaluateNode(const Graph& graph, const Node& node,
-                                           const SharedTensors& inputs, const Evaluator& evaluator);
-
-// The data of a value that depends on no input, or else FailedPrecondition naming such an input.
-absl::StatusOr<HostTensor> Evaluate(const Graph& graph, ValueId value, const Evaluator& evaluator);
 
 }  // namespace tessera::graph
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <fstream>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -75,7 +74,7 @@ TEST(Model, FollowsShapesAndDecidingValues) {
 }
 
 TEST(Model, DropsTheLeastRecentlyUsedPlan) {
-  Model model = Must(Model::Load(TestContext(), WriteModel(), {.cached_plans = 2}));
+  Model model = Must(Model::Load(TestContext(), WriteModel(), {.cached_executables = 2}));
   const std::weak_ptr<const Executable> first = Must(model.Prepare(Inputs(3, 1)));
   const std::weak_ptr<const Executable> second = Must(model.Prepare(Inputs(3, 2)));
   EXPECT_EQ(Must(model.Prepare(Inputs(3, 1, /*step=*/2))), first.lock());
@@ -86,7 +85,8 @@ TEST(Model, DropsTheLeastRecentlyUsedPlan) {
 
 TEST(Model, NamesWhatIsWrong) {
   ExpectUnimplemented(Model::Load(TestContext(), WriteModel("Levitate")), "Levitate");
-  ExpectInvalid(Model::Load(TestContext(), WriteModel(), {.cached_plans = 0}), "cached_plans is 0");
+  ExpectInvalid(Model::Load(TestContext(), WriteModel(), {.cached_executables = 0}),
+                "cached_executables is 0");
   Model model = Must(Model::Load(TestContext(), WriteModel()));
   const auto with = [&](const std::string& name, const HostTensor& tensor) {
     HostTensors inputs = Inputs(3, 1);

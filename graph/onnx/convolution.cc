@@ -6,7 +6,7 @@
 #include "core/ops/convolution.h"
 #include "core/ops/movement.h"
 #include "graph/onnx/compose.h"
-#include "graph/onnx/layers.h"
+#include "graph/onnx/translation.h"
 #include "graph/onnx/window.h"
 
 namespace tessera::graph::onnx {
@@ -56,7 +56,7 @@ ValueId ApplyAtAnyRank(Translation& t, const Operator& op, ValueIds inputs, cons
 Operator ConvolutionFor(const Window& window, int64_t groups, const Dims& weights) {
   if (window.kernel.size() == 3) return WithWindow(Conv3d{.groups = groups}, window);
   if (groups > 1 && weights[1] == 1 && weights[0] % groups == 0) {
-    return WithWindow(DepthwiseConv2d{.multiplier = weights[0] / groups}, window);
+    return WithWindow(DepthwiseConv2d{.depth_multiplier = weights[0] / groups}, window);
   }
   return WithWindow(Conv2d{.groups = groups}, window);
 }

@@ -12,7 +12,7 @@
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
 #include "graph/onnx/compose.h"
-#include "graph/onnx/layers.h"
+#include "graph/onnx/translation.h"
 
 namespace tessera::graph::onnx {
 namespace {
@@ -192,6 +192,6 @@ void TranslateEinsum(Translation& t) {
 
 }  // namespace
 
-void AddEinsumTranslator(Translators& all) { all["Einsum"] = {TranslateEinsum}; }
+void AddEinsumTranslators(Translators& all) { all["Einsum"] = {TranslateEinsum}; }
 
 }  // namespace tessera::graph::onnx

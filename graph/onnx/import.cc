@@ -23,6 +23,10 @@ const Translators& AllTranslators() {
     AddIndexingTranslators(all);
     AddReductionTranslators(all);
     AddLayerTranslators(all);
+    AddConvolutionTranslators(all);
+    AddEinsumTranslators(all);
+    AddNormalizationTranslators(all);
+    AddPoolingTranslators(all);
     AddQuantizedTranslators(all);
     AddRecurrentTranslators(all);
     return all;

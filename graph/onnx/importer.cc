@@ -7,6 +7,7 @@
 #include "core/ops/conversion.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/evaluate.h"
 
 namespace tessera::graph::onnx {
 namespace {

@@ -1,10 +1,9 @@
 // Matrix products and attention.
 
-#include "graph/onnx/layers.h"
-
 #include "core/ops/attention.h"
 #include "core/ops/matrix.h"
 #include "graph/onnx/compose.h"
+#include "graph/onnx/translation.h"
 
 namespace tessera::graph::onnx {
 namespace {
@@ -74,8 +73,8 @@ void TranslateAttention(Translation& t) {
   }
   if (!t.ok()) return;
   for (const char* slot : {"query", "value"})
-    Supports(t, t.Info(inputs[slot]).dim(3) <= Attention::kMostDepth, "a head size over ",
-             Attention::kMostDepth);
+    Supports(t, t.Info(inputs[slot]).dim(3) <= Attention::kMaxDepth, "a head size over ",
+             Attention::kMaxDepth);
   if (t.HasInput(3)) {
     inputs["mask"] =
         TypedInput(t, 3, {DataType::kBool, DataType::kF32, DataType::kF16, DataType::kBF16});
@@ -102,10 +101,6 @@ void AddLayerTranslators(Translators& all) {
   all["Gemm"] = {TranslateGemm};
   all["MatMul"] = {TranslateMatMul};
   all["Attention"] = {TranslateAttention};
-  AddConvolutionTranslators(all);
-  AddEinsumTranslator(all);
-  AddNormalizationTranslators(all);
-  AddPoolingTranslators(all);
 }
 
 }  // namespace tessera::graph::onnx

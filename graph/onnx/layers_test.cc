@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/evaluate.h"
 #include "graph/onnx/node_examples.h"
 #include "gtest/gtest.h"
 

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
+#include "graph/evaluate.h"
 #include "graph/onnx/import.h"
 #include "graph/onnx/qlinear_forms.h"
 #include "gtest/gtest.h"

@@ -6,7 +6,7 @@
 
 #include "core/ops/movement.h"
 #include "graph/onnx/compose.h"
-#include "graph/onnx/layers.h"
+#include "graph/onnx/translation.h"
 
 namespace tessera::graph::onnx {
 namespace {

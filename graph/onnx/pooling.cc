@@ -10,7 +10,7 @@
 #include "core/ops/indexing.h"
 #include "core/ops/movement.h"
 #include "graph/onnx/compose.h"
-#include "graph/onnx/layers.h"
+#include "graph/onnx/translation.h"
 #include "graph/onnx/window.h"
 
 namespace tessera::graph::onnx {

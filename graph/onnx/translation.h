@@ -119,6 +119,10 @@ void AddShapeTranslators(Translators& all);
 void AddIndexingTranslators(Translators& all);
 void AddReductionTranslators(Translators& all);
 void AddLayerTranslators(Translators& all);
+void AddConvolutionTranslators(Translators& all);
+void AddEinsumTranslators(Translators& all);
+void AddNormalizationTranslators(Translators& all);
+void AddPoolingTranslators(Translators& all);
 void AddQuantizedTranslators(Translators& all);
 void AddRecurrentTranslators(Translators& all);
 

@@ -4,6 +4,7 @@
 
 #include "core/math.h"
 #include "core/status.h"
+#include "graph/evaluate.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 
