@@ -16,7 +16,7 @@
 #include "conformance/compare.h"
 #include "conformance/formula.h"
 #include "conformance/guarded_tensor.h"
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 #include "conformance/random.h"
 #include "conformance/sample.h"
 #include "conformance/tile.h"
@@ -178,10 +178,8 @@ class Trial {
 
   absl::StatusOr<reference::Expected> ComputeExpected(const Fill& fill, Output& output) {
     if (!output.sampled) return reference::Compute(problem_, inputs_, output.slot);
-    const Tile tile = Tile::Of(plan_.variant());
-    const int64_t edges[] = {tile.m, tile.n, tile.group_m, tile.group_n};
     output.indices = SampleIndices(output.got.shape(), formula_.inner_axes, formula_.terms,
-                                   fill.period, edges, random_);
+                                   fill.period, Tile::Of(plan_.variant()).edges(), random_);
     return reference::ComputeAt(problem_, inputs_, output.indices, output.slot);
   }
 
@@ -242,11 +240,10 @@ class Trial {
   }
 
   absl::Status Judge(const Fill& fill, Output& output) {
-    const bool by_element =
-        formula_.kind == Formula::Kind::kFunction || formula_.kind == Formula::Kind::kTracked;
-    Comparison comparison = by_element ? Compare(output.got, output.expected, output.indices,
-                                                 problem_, formula_, output.slot)
-                                       : CompareSums(fill, output);
+    Comparison comparison =
+        formula_.by_element()
+            ? Compare(output.got, output.expected, output.indices, problem_, formula_, output.slot)
+            : CompareSums(fill, output);
     result_.element_share = std::max(result_.element_share, comparison.element_share);
     result_.rms_share = std::max(result_.rms_share, comparison.rms_share);
     result_.heat_map = std::move(comparison.heat_map);
@@ -330,17 +327,12 @@ Result Describe(const Case& c) {
           .family = c.variant ? c.variant->family : ""};
 }
 
-Result Check(const Context& context, const Case& c, uint64_t seed) {
+Result Check(const Context& context, const Case& c, const CheckOptions& options) {
   const absl::StatusOr<Implementation> implementation = FindImplementation(c.problem.op());
-  if (implementation.ok()) return Check(context, c, *implementation, seed);
+  if (implementation.ok()) return Check(context, c, *implementation, options);
   Result result = Describe(c);
   result.message = std::string(implementation.status().message());
   return result;
-}
-
-Result Check(const Context& context, const Case& c, const Implementation& implementation,
-             uint64_t seed) {
-  return Check(context, c, implementation, CheckOptions{.seed = seed});
 }
 
 Result Check(const Context& context, const Case& c, const Implementation& implementation,

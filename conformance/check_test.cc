@@ -3,9 +3,7 @@
 #include "conformance/check.h"
 
 #include <optional>
-#include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -187,19 +185,18 @@ TEST_F(CheckTest, SweepKeepsTheOrderAndReportsProgress) {
   for (int i = 0; i < 9; ++i) EXPECT_THAT(results[i].line, HasSubstr(absl::StrCat("b=3x", i + 1)));
 }
 
-TEST(Selection, ShardsPartitionTheCasesAndKeepProgramsTogether) {
+TEST(Selection, RunsKeepProgramsTogether) {
   std::vector<Case> cases;
   for (int i = 0; i < 20; ++i) {
     cases.push_back(
         Parse(absl::StrCat("gemm a=2x3 b=3x", i + 1, " variant=native:m0=", i / 4 + 1)));
   }
-  std::multiset<std::string> lines;
-  for (int index = 0; index < 3; ++index) {
-    const std::vector<Case> shard = Shard(cases, index, 3);
-    EXPECT_EQ(shard.size() % 4, 0);
-    for (const Case& c : shard) lines.insert(FormatCase(c));
+  const auto runs = RunsOf(cases);
+  ASSERT_EQ(runs.size(), 5);
+  for (size_t i = 0; i < runs.size(); ++i) {
+    EXPECT_EQ(runs[i].begin, 4 * i);
+    EXPECT_EQ(runs[i].end, 4 * i + 4);
   }
-  for (const Case& c : cases) EXPECT_EQ(lines.count(FormatCase(c)), 1);
   EXPECT_EQ(Filter(cases, "m0=2").size(), 4);
 }
 

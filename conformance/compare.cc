@@ -205,7 +205,7 @@ Comparison WithRestFinite(const HostTensor& got, std::span<const int64_t> indice
   return comparison;
 }
 
-// For a Formula::Kind::kFunction or kTracked.
+// For a formula that is by_element.
 Error ErrorOf(const TensorInfo& output, double got, const reference::Element& element,
               const reference::Expected& expected, const Problem& problem, const Formula& formula) {
   if (formula.kind != Formula::Kind::kTracked)
@@ -239,11 +239,9 @@ Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& ex
                             const Formula& formula, const Numerics& numerics,
                             absl::string_view slot) {
   const TensorInfo& output = problem.tensor(slot);
-  const bool by_element =
-      formula.kind == Formula::Kind::kFunction || formula.kind == Formula::Kind::kTracked;
   const SumBound bound = SumBound::Of(expected.terms, output.dtype, numerics);
   return CompareBy(got, expected, indices, [&](double value, reference::Element element) {
-    if (by_element) return ErrorOf(output, value, element, expected, problem, formula);
+    if (formula.by_element()) return ErrorOf(output, value, element, expected, problem, formula);
     if (std::isnan(element.value)) return ExactError(output.dtype, value, element.value);
     // So that each rounding may also lose the least normal f32, as when it underflows.
     if (element.magnitude > 0) element.magnitude += 0x1p24 * std::numeric_limits<float>::min();

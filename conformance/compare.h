@@ -30,7 +30,7 @@ struct Comparison {
 // output that are not among them must still be finite.
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const SumBound& bound);
-// The same for a Formula::Kind::kFunction or kTracked.
+// The same for a formula that is by_element.
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const Problem& problem, const Formula& formula,
                    absl::string_view slot = kOutput);

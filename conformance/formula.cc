@@ -40,7 +40,7 @@ Formula Convolution(const Problem& problem, const Op& op) {
   const TensorInfo& weights = problem.tensor("weights");
   const int axes = weights.rank() - 2;
   const bool channels_last = op.layout == Layout::kChannelsLast;
-  const bool depthwise = requires { op.multiplier; };
+  const bool depthwise = requires { op.depth_multiplier; };
   int64_t terms = depthwise ? 1 : weights.dim(channels_last ? -1 : 1);
   for (int i = 0; i < axes; ++i) {
     // Only one in so many taps of a transposed convolution reaches a given output.
@@ -62,11 +62,6 @@ Formula FourierTransform(const TensorInfo& src, std::span<const int64_t> axes) {
   for (const int64_t axis : axes)
     formula.terms *= src.dim(static_cast<int>(axis < 0 ? axis - 1 : axis));
   return formula;
-}
-
-template <typename... Ops>
-bool IsAnyOf(const Operator& op) {
-  return ((op.As<Ops>() != nullptr) || ...);
 }
 
 // In products. Work that the elements of a row or set share is left out.

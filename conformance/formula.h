@@ -17,6 +17,11 @@ namespace tessera::conformance {
 
 inline constexpr char kOutput[] = "dst";
 
+template <typename... Ops>
+bool IsAnyOf(const Operator& op) {
+  return ((op.As<Ops>() != nullptr) || ...);
+}
+
 struct Formula {
   enum class Kind {
     kCopy,        // The output holds elements of `lhs`, and padding.
@@ -26,6 +31,9 @@ struct Formula {
     kFunction,    // A function of the inputs' elements at the same place.
     kTracked,     // Anything else: the reference bounds each element's error itself.
   };
+
+  // Each element has a tolerance of its own, and not a bound that follows from its sum.
+  bool by_element() const { return kind == Kind::kFunction || kind == Kind::kTracked; }
 
   Kind kind = Kind::kCopy;
   std::string lhs = "src";

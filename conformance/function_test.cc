@@ -9,7 +9,7 @@
 
 #include "cl/ops/registry.h"
 #include "conformance/compare.h"
-#include "conformance/function_inputs.h"
+#include "conformance/inputs/functions.h"
 #include "core/ops/case_line.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
-#include <map>
-#include <memory>
 #include <string>
 #include <utility>
 
@@ -21,6 +19,8 @@
 #include "conformance/tile.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/evaluate.h"
+#include "graph/model_internals.h"
 #include "reference/reference.h"
 
 namespace tessera::conformance {
@@ -41,10 +41,9 @@ absl::Status Poison(const Tensor& tensor) {
 std::vector<int64_t> SampleOf(const HostTensor& got, const Plan& plan, const Formula& formula,
                               Random& random) {
   constexpr size_t kMostSpecial = 4096;
-  const Tile tile = Tile::Of(plan.variant());
-  const int64_t edges[] = {tile.m, tile.n, tile.group_m, tile.group_n};
   std::vector<int64_t> indices =
-      SampleIndices(got.shape(), formula.inner_axes, formula.terms, /*leading=*/0, edges, random);
+      SampleIndices(got.shape(), formula.inner_axes, formula.terms, /*leading=*/0,
+                    Tile::Of(plan.variant()).edges(), random);
   std::vector<int64_t> special;
   for (int64_t i = 0, count = got.elements(); i < count; ++i) {
     if (!std::isfinite(got.Get(i))) special.push_back(i);
@@ -96,34 +95,6 @@ absl::Status RunAndJudge(const Step& step, Random& random, Result& result) {
   result.outcome = undecided ? Outcome::kSkipped : Outcome::kPassed;
   if (undecided) result.message = "on this data, rounding could decide a comparison either way";
   return absl::OkStatus();
-}
-
-absl::StatusOr<graph::SharedTensors> RunReference(const Graph& graph, const HostTensors& inputs) {
-  std::map<ValueId, std::shared_ptr<const HostTensor>> known;
-  for (const auto& [name, id] : graph.inputs()) {
-    if (!inputs.contains(name)) return InvalidArgument("the input ", Quote(name), " is missing");
-    known[id] = std::make_shared<const HostTensor>(inputs.at(name));
-  }
-  const std::vector<const graph::Node*> nodes = graph.NodesFor(graph.outputs());
-  std::map<ValueId, int> readers;
-  for (const auto& [name, id] : graph.outputs()) ++readers[id];
-  for (const graph::Node* node : nodes) {
-    for (const auto& [slot, id] : node->inputs) ++readers[id];
-  }
-  const auto take = [&](const graph::ValueIds& ids) {
-    graph::SharedTensors tensors;
-    for (const auto& [slot, id] : ids) {
-      tensors[slot] = known.contains(id) ? known.at(id) : graph.value(id).constant;
-      if (--readers.at(id) == 0) known.erase(id);
-    }
-    return tensors;
-  };
-  for (const graph::Node* node : nodes) {
-    TESSERA_ASSIGN_OR_RETURN(const graph::SharedTensors outputs,
-                             graph::EvaluateNode(graph, *node, take(node->inputs), reference::Run));
-    for (const auto& [slot, id] : node->outputs) known[id] = outputs.at(slot);
-  }
-  return take(graph.outputs());
 }
 
 // No bound holds through a whole network, so an output must keep half the digits of the coarsest
@@ -201,7 +172,8 @@ std::vector<Result> CheckSteps(std::span<const Step> steps, const ModelCheckOpti
 
 absl::StatusOr<std::vector<Result>> CheckOutputs(const Graph& graph, const HostTensors& inputs,
                                                  const HostTensors& outputs) {
-  TESSERA_ASSIGN_OR_RETURN(const graph::SharedTensors expected, RunReference(graph, inputs));
+  TESSERA_ASSIGN_OR_RETURN(const graph::SharedTensors expected,
+                           graph::EvaluateValues(graph, graph.outputs(), inputs, reference::Run));
   std::vector<Result> results;
   for (const auto& [name, id] : graph.outputs()) {
     if (!outputs.contains(name)) return InvalidArgument("the output ", Quote(name), " is missing");
@@ -216,7 +188,8 @@ absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTe
   TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
   std::vector<Result> results = CheckSteps(executable->steps(), options);
   TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
-  TESSERA_ASSIGN_OR_RETURN(const Graph graph, model.Import(inputs, reference::Run));
+  TESSERA_ASSIGN_OR_RETURN(const Graph graph,
+                           graph::ModelInternals::Import(model, inputs, reference::Run));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Result> ends, CheckOutputs(graph, inputs, outputs));
   results.insert(results.end(), ends.begin(), ends.end());
   return results;

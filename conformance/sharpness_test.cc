@@ -13,7 +13,7 @@
 #include "conformance/bounds.h"
 #include "conformance/compare.h"
 #include "conformance/formula.h"
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 #include "conformance/sample.h"
 #include "conformance/simulated_gemm.h"
 #include "core/ops/case_line.h"

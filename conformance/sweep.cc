@@ -33,15 +33,6 @@ std::vector<Case> Filter(std::vector<Case> cases, absl::string_view text) {
   return cases;
 }
 
-std::vector<Case> Shard(std::vector<Case> cases, int index, int count) {
-  const std::vector<Run> runs = RunsOf(cases);
-  std::vector<Case> shard;
-  for (size_t run = index; run < runs.size(); run += count) {
-    for (size_t i = runs[run].begin; i < runs[run].end; ++i) shard.push_back(std::move(cases[i]));
-  }
-  return shard;
-}
-
 std::vector<Result> Sweep(const Context& context, std::span<const Case> cases,
                           const SweepOptions& options) {
   const std::vector<Run> runs = RunsOf(cases);
@@ -54,7 +45,7 @@ std::vector<Result> Sweep(const Context& context, std::span<const Case> cases,
     const Context own = context.WithNewQueue().value_or(context);
     for (size_t run = next_run++; run < runs.size(); run = next_run++) {
       for (size_t i = runs[run].begin; i < runs[run].end; ++i) {
-        results[i] = Check(own, cases[i], options.seed);
+        results[i] = Check(own, cases[i], {.seed = options.seed});
         const std::lock_guard lock(progress_mutex);
         if (options.progress) options.progress(results[i], ++done, std::ssize(cases));
       }

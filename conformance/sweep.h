@@ -1,7 +1,7 @@
 // Checks many cases at once.
 //
 // Compiling is the cost of a sweep, and neighbouring cases with the same operator, type and variant
-// share programs. So such a run of cases stays together, in one shard and on one thread.
+// share programs. So such a run of cases stays together, on one thread.
 
 #ifndef TESSERA_CONFORMANCE_SWEEP_H_
 #define TESSERA_CONFORMANCE_SWEEP_H_
@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <functional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -31,9 +30,6 @@ std::vector<Run> RunsOf(std::span<const Case> cases);
 
 // The cases whose lines contain `text`.
 std::vector<Case> Filter(std::vector<Case> cases, absl::string_view text);
-
-// Shard `index` of `count`, where 0 <= index < count. Each case is in exactly one shard.
-std::vector<Case> Shard(std::vector<Case> cases, int index, int count);
 
 struct SweepOptions {
   uint64_t seed = kDefaultSeed;

@@ -4,6 +4,7 @@
 #ifndef TESSERA_CONFORMANCE_TILE_H_
 #define TESSERA_CONFORMANCE_TILE_H_
 
+#include <array>
 #include <cstdint>
 
 #include "core/ops/variant.h"
@@ -12,6 +13,9 @@ namespace tessera::conformance {
 
 struct Tile {
   static Tile Of(const Variant& variant);
+
+  // The periods of its edges in an output.
+  std::array<int64_t, 4> edges() const { return {m, n, group_m, group_n}; }
 
   int64_t m = 1;
   int64_t n = 1;

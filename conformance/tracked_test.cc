@@ -7,14 +7,13 @@
 #include <limits>
 #include <numeric>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "cl/ops/registry.h"
 #include "conformance/bounds.h"
 #include "conformance/compare.h"
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 #include "core/ops/case_line.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

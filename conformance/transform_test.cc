@@ -10,7 +10,7 @@
 #include "conformance/bounds.h"
 #include "conformance/compare.h"
 #include "conformance/formula.h"
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 #include "conformance/random.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"

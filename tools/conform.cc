@@ -18,7 +18,7 @@
 #include "absl/time/time.h"
 #include "cl/ops/registry.h"
 #include "conformance/known_failures.h"
-#include "conformance/report.h"
+#include "conformance/report/report.h"
 #include "conformance/result.h"
 #include "conformance/suites/coverage.h"
 #include "conformance/suites/suites.h"

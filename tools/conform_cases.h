@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "conformance/report.h"
+#include "conformance/report/report.h"
 #include "conformance/sweep.h"
 #include "tools/cases.h"
 #include "tools/commands.h"

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "conformance/model_check.h"
-#include "conformance/report.h"
+#include "conformance/report/report.h"
 #include "core/status.h"
 #include "tools/commands.h"
 #include "tools/conform_report.h"

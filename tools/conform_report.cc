@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "conformance/model_check.h"
+#include "conformance/report/files.h"
 #include "core/status.h"
 #include "tools/console.h"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "conformance/report.h"
+#include "conformance/report/report.h"
 #include "conformance/result.h"
 #include "core/host_tensor.h"
 #include "graph/model.h"

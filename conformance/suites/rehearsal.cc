@@ -6,7 +6,7 @@
 #include "cl/ops/registry.h"
 #include "conformance/compare.h"
 #include "conformance/formula.h"
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 #include "conformance/random.h"
 #include "conformance/suites/resizer.h"
 #include "reference/reference.h"

@@ -18,7 +18,7 @@
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
 #include "conformance/formula.h"
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 #include "conformance/suites/rehearsal.h"
 #include "conformance/suites/seeds.h"
 #include "conformance/suites/testing.h"

@@ -1,0 +1,46 @@
+// The runs of one device, joined: a column of a report.
+
+#ifndef TESSERA_CONFORMANCE_REPORT_COLUMN_H_
+#define TESSERA_CONFORMANCE_REPORT_COLUMN_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "conformance/report/report.h"
+#include "conformance/result.h"
+
+namespace tessera::conformance {
+
+// It points into its runs, which must outlive it.
+struct Column {
+  // A run by itself. A shard is not blamed for the absence of the others.
+  static Column Of(const Report& run);
+
+  // The runs agree on the device, the tier, the seed and the model.
+  const Report& first() const { return *runs.front(); }
+  bool success() const { return summary.success() && gaps.empty(); }
+  std::string Counts() const;  // Summary::Line(), and what the list of known failures said.
+
+  std::string label;
+  std::vector<const Report*> runs;
+  std::vector<const Result*> results;
+  std::vector<Goal> goals;
+  Summary summary;
+  // What fails the column although no case did: missing shards, an interrupted run, or goals that
+  // the whole of the full tier did not reach.
+  std::vector<std::string> gaps;
+};
+
+// Runs share a column if and only if this is the same for them.
+std::string ColumnKey(const Report& run);
+
+// Columns are in the order of their first runs. A run that is given twice counts once, and so does
+// a case that narrowed runs have in common. Runs that contradict each other are an error.
+absl::StatusOr<std::vector<Column>> JoinRuns(std::span<const Report> runs);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_REPORT_COLUMN_H_

@@ -1,0 +1,35 @@
+// What a report holds of one run on one device.
+
+#ifndef TESSERA_CONFORMANCE_REPORT_REPORT_H_
+#define TESSERA_CONFORMANCE_REPORT_REPORT_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cl/abi/device_info.h"
+#include "conformance/result.h"
+#include "third_party/versions.h"
+
+namespace tessera::conformance {
+
+struct Report {
+  DeviceInfo device;
+  uint64_t seed = 0;
+  std::string model;        // Its path, if the results are a model's steps and outputs.
+  std::string model_flags;  // Those of the command that say how the model ran, such as "--f16".
+  std::vector<Result> results;
+  std::string tier;  // Its name, if the cases are a tier's.
+  // With several shards, these list the whole tier's goals and count only this shard's cases.
+  std::vector<Goal> goals;
+  int shard_index = 0;
+  int shard_count = 1;
+  int64_t unchecked = 0;  // The cases that an interrupted run did not reach.
+  std::vector<DependencyVersion> dependencies = DependencyVersions();
+  std::string label;  // The user's name for its column in a merged report, if any.
+  std::string path;   // Of the file that it was read from, if any.
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_REPORT_REPORT_H_
