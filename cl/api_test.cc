@@ -391,6 +391,22 @@ TEST(KnownFailures, EveryLaunchHasWholeWorkGroups) {
 }
 
 // Which variant wins depends on the clock, so nothing here does.
+// As release 0.1.0 wrote it. Never change the text: users' files hold such keys and variants.
+TEST(Tuner, AFileOfVersion1StillChoosesTheVariant) {
+  const TuningTable table = Must(TuningTable::Parse(
+      R"({"tessera_tuning":1})"
+      "\n"
+      R"({"device":"d","driver":"7","problem":"gemm dtype=f32 a=1x40 b=40x47 b_constant=1",)"
+      R"("variant":"reshaped_rhs:k0=2,m0=2,n0=4","median_us":2.0,"heuristic_us":3.5})"));
+  TensorInfo b = F32({40, 47});
+  b.constant = true;
+  const Problem problem = Must(Problem::Create(Gemm(), {{"a", F32({1, 40})}, {"b", b}}));
+  const Selection selection = Must(SelectVariant({.name = "d", .driver_version = "7"}, problem,
+                                                 ImplementationOf(Gemm()), {.tuning = &table}));
+  EXPECT_THAT(selection.warnings, IsEmpty());
+  EXPECT_EQ(selection.variant, Must(ParseVariant(kPacksB)));
+}
+
 TEST(Tuner, ItsEntryForARealGemmIsSavedLoadedAndRun) {
   const Problem problem =
       Must(Problem::Create(Gemm(), {{"a", F32({1, 40})}, {"b", F32({40, 47})}}));

@@ -20,20 +20,11 @@ namespace tessera::conformance {
 
 inline constexpr uint64_t kDefaultSeed = 1;
 
-// A failed Result that says only which case it is of.
-Result Describe(const Case& c);
-
-// Runs the case's variant, or the heuristic's choice if it has none.
-Result Check(const Context& context, const Case& c, uint64_t seed = kDefaultSeed);
-
-// The same for an implementation that is not the registered one.
-Result Check(const Context& context, const Case& c, const Implementation& implementation,
-             uint64_t seed = kDefaultSeed);
-
 struct CheckOptions {
   uint64_t seed = kDefaultSeed;
   // Each pass runs again on the same inputs, and must give the same bits.
   bool twice = false;
+  // Internal from here on.
   // These show each pass as it goes, so that a crash loses nothing. The tensors are the inputs by
   // their slots' names, then SLOT.expected (of the elements SLOT.indices, if it is sampled), and
   // after the run SLOT.got and SLOT.again.
@@ -41,8 +32,15 @@ struct CheckOptions {
   std::function<void(const std::string& name, const HostTensor& tensor)> on_tensor;
 };
 
+// Checks Tessera's kernels: the case's variant, or the heuristic's choice if it has none.
+Result Check(const Context& context, const Case& c, const CheckOptions& options = {});
+
+// Checks kernels of your own for one of Tessera's operators.
 Result Check(const Context& context, const Case& c, const Implementation& implementation,
-             const CheckOptions& options);
+             const CheckOptions& options = {});
+
+// Internal: a failed Result that says only which case it is of.
+Result Describe(const Case& c);
 
 }  // namespace tessera::conformance
 

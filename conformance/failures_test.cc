@@ -78,6 +78,7 @@ absl::StatusOr<KnownFailures> Parse(const std::string& text, const std::string& 
                               {"gemm", "quantized_gemm", "conv2d"});
 }
 
+// Version 1, which every later release must read. Never change the text.
 constexpr char kList[] = R"(# A comment.
 tessera_known_failures: 1
 

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/runtime/handle.h"
+#include "cl/runtime/internals.h"
 #include "conformance/strided.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -67,7 +68,7 @@ absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
 GuardedTensor::GuardedTensor(Tensor whole, Tensor tensor, size_t front_bytes)
     : whole_(std::move(whole)),
       tensor_(std::move(tensor)),
-      layout_(tensor_.MemoryLayout()),
+      layout_(RuntimeInternals::MemoryLayout(tensor_)),
       front_bytes_(front_bytes),
       copy_(whole_.info().span_bytes()) {}
 
@@ -121,7 +122,7 @@ absl::Status GuardedTensor::StartTransfer(bool upload) {
   if (IsImage2d(whole_.info().storage))
     return upload ? whole_.UploadBytes(copy_) : whole_.DownloadBytes(copy_);
   const Context& context = whole_.context();
-  TESSERA_RETURN_IF_ERROR(context.KeepOrder());
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context));
   cl_event event = nullptr;
   TESSERA_RETURN_IF_ERROR(
       upload ? ClStatus(clEnqueueWriteBuffer(context.queue(), whole_.buffer(), CL_FALSE, 0,

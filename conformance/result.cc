@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "core/math.h"
 
 namespace tessera::conformance {
 
@@ -11,6 +12,8 @@ absl::string_view NameOf(Outcome outcome) {
   if (outcome == Outcome::kPassed) return "passed";
   return outcome == Outcome::kFailed ? "failed" : "skipped";
 }
+
+int64_t HeatMap::cells_per_row() const { return CeilDiv(columns, block_columns); }
 
 std::string ReproCommand(const Result& result, uint64_t seed) {
   return absl::StrCat("tessera conform --seed ", seed, " '",

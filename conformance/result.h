@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "core/math.h"
 
 namespace tessera::conformance {
 
@@ -35,7 +34,7 @@ struct HeatMap {
     int64_t wrong = 0;
   };
 
-  int64_t cells_per_row() const { return CeilDiv(columns, block_columns); }
+  int64_t cells_per_row() const;
 
   int64_t rows = 0;
   int64_t columns = 0;

@@ -1,6 +1,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <random>
 #include <string>
@@ -12,6 +13,7 @@
 #include "core/math.h"
 #include "core/quantization.h"
 #include "core/text.h"
+#include "core/version.h"
 #include "gtest/gtest.h"
 
 namespace tessera {
@@ -157,6 +159,8 @@ TEST(TextTest, UnknownNameSuggestsOnlyWhatIsNear) {
   EXPECT_EQ(UnknownName("slot", "input", known).message(),
             "unknown slot 'input'; expected one of src, weights");
 }
+
+TEST(Version, IsThatOfTheBuild) { EXPECT_STREQ(std::getenv("BUILD_VERSION"), kVersion); }
 
 }  // namespace
 }  // namespace tessera

@@ -11,10 +11,9 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "core/status.h"
-#include "graph/model.h"
 #include "stb/stb_image.h"
 #include "stb/stb_image_resize.h"
+#include "tessera/model.h"
 
 namespace tessera {
 namespace {
@@ -57,7 +56,7 @@ absl::Status Classify(const std::string& model_path, const std::string& labels_p
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, graph::Model::Load(context, model_path));
   if (model.inputs().size() != 1 || model.outputs().size() != 1)
     return InvalidArgument(model_path, " must have one input and one output");
-  const graph::onnx::Port& input = model.inputs()[0];
+  const graph::Port& input = model.inputs()[0];
   const int64_t size = input.shape && input.shape->size() == 4 ? input.shape->back().size : -1;
   if (size < 1 || size > 4096)
     return InvalidArgument(model_path,

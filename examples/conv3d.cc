@@ -1,11 +1,9 @@
 // Convolves a small volume. It depends on one family of operators, and so links no other.
 
-#include "cl/ops/conv3d.h"
+#include "tessera/ops/conv3d.h"
 
 #include <iostream>
 #include <vector>
-
-#include "cl/plan/plan.h"
 
 absl::Status Convolve() {
   using tessera::Tensor;

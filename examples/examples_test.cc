@@ -56,13 +56,35 @@ TEST(Examples, TheSameSearchesFindWhatTheCommandHolds) {
   }
 }
 
-TEST(Examples, CustomKernel) {
-  EXPECT_EQ(OutputOf("examples/custom_kernel"), "0 3 3 3 0\n4 6 9 12 14\n");
+// The public headers are all that an example may include of Tessera's.
+TEST(Examples, IncludeOnlyPublicHeaders) {
+  EXPECT_EQ(
+      OutputOf("cat examples/*.cc | grep -oE '^#include \"[a-z_]+' | cut -d'\"' -f2 | sort -u"),
+      "absl\nstb\ntessera\n");
 }
+
+TEST(Examples, CustomKernel) {
+  EXPECT_THAT(OutputOf("examples/custom_kernel"),
+              testing::StartsWith("3 6 9 12 9 \n"
+                                  "src=2x3x37: passed\n"
+                                  "dtype=f16 src=2x3x37 src_strides=111,1,3: passed\n"
+                                  "src=2x3x37: failed\n"
+                                  "  blur: on "));
+}
+
+TEST(Examples, Int8Convolution) {
+  EXPECT_EQ(OutputOf("examples/int8_convolution"), "2.5 2 3 2 4 2 4.5 2 \n1 0 1 0 1 0 1 0 \n");
+}
+
+TEST(Examples, OwnQueue) { EXPECT_EQ(OutputOf("examples/own_queue"), "1 0 3 -9\n0 5 0 -9\n"); }
 
 TEST(Examples, PlanCase) {
   EXPECT_THAT(OutputOf("examples/plan_case 'softmax src=2x8'"),
               testing::StartsWith("softmax dtype=f32 src=2x8 variant=normalize"));
+  EXPECT_THAT(OutputOf("examples/plan_case 'gemm a=2x2 b=2x2 variant=native:m0=1,n0=1,k0=1'"),
+              testing::AllOf(testing::HasSubstr("variant=native:"), testing::HasSubstr("n0=1")));
+  EXPECT_THAT(OutputOf("! examples/plan_case 'sofmax src=2x8' 2>&1"),
+              testing::HasSubstr("softmax"));
 }
 
 TEST(Examples, Gemm) { EXPECT_EQ(OutputOf("examples/gemm"), "58 64\n139 154\n"); }

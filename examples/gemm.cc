@@ -3,8 +3,7 @@
 #include <iostream>
 #include <vector>
 
-#include "cl/ops/matrix.h"
-#include "cl/plan/plan.h"
+#include "tessera/tessera.h"
 
 absl::Status Multiply() {
   using tessera::Tensor;

@@ -8,6 +8,7 @@
 #include "cl/plan/plan.h"
 #include "cl/plan/testing.h"
 #include "cl/plan/timer.h"
+#include "cl/runtime/internals.h"
 #include "cl/tuner/search.h"
 #include "faults/sweep.h"
 
@@ -87,7 +88,7 @@ TEST(FailingCalls, MovingTensors) {
 
     const std::vector<float> constants = Iota(4);
     TESSERA_ASSIGN_OR_RETURN(const Tensor wrapped, Tensor::WrapHost(TestContext(), constants, {4}));
-    EXPECT_FALSE(wrapped.Allows(Access::kWrite));
+    EXPECT_FALSE(RuntimeInternals::Allows(wrapped, Access::kWrite));
     const absl::Status refusal = wrapped.Upload(Iota(4, 9));
     return absl::IsInvalidArgument(refusal) ? Holds(wrapped, Iota(4)) : refusal;
   });
@@ -105,7 +106,7 @@ TEST(FailingCalls, MakingImages) {
                              Tensor::Copy(TestContext(), Iota(2048), {2, 1024}));
     // A failure must not turn an image that shares the memory into a copy.
     TESSERA_ASSIGN_OR_RETURN(const Tensor shared, buffer.AsImage(Access::kWrite));
-    EXPECT_EQ(shared.origin().owner, buffer.origin().owner);
+    EXPECT_EQ(RuntimeInternals::Origin(shared).owner, RuntimeInternals::Origin(buffer).owner);
     TensorInfo pixels = buffer.info();
     pixels.storage = Storage::kImage1d;
     TESSERA_ASSIGN_OR_RETURN(const Tensor view, buffer.View(pixels));
@@ -129,7 +130,7 @@ SweptCalls SweepBuilding(const KernelSource& source, bool on_disk) {
     const Context context = Must(Context::Create(device, {.cache_directory = ScratchPath()}));
     const Tensors tensors = Must(SextupleTensors(context));
     return [=]() -> absl::Status {
-      TESSERA_RETURN_IF_ERROR(context.GetProgram(source).status());
+      TESSERA_RETURN_IF_ERROR(RuntimeInternals::GetProgram(context, source).status());
       shim::SetFailurePolicy(nullptr);
       // Another context runs whatever was left on the disk.
       for (const Context& user :
@@ -238,11 +239,12 @@ TEST(FailingCalls, ASelfTestThatRanOutOfResourcesGetsTwoMoreTries) {
   const Context context = Must(Context::Create());
   int runs = 0;
   const auto exhausted = [&] { return absl::ResourceExhaustedError(absl::StrCat("run ", ++runs)); };
-  for (int i = 0; i < 5; ++i) EXPECT_FALSE(context.CheckOnce("hopeless", exhausted).ok());
+  for (int i = 0; i < 5; ++i)
+    EXPECT_FALSE(RuntimeInternals::CheckOnce(context, "hopeless", exhausted).ok());
   EXPECT_EQ(runs, 3);
-  EXPECT_FALSE(context.CheckOnce("unlucky", exhausted).ok());
-  Must(context.CheckOnce("unlucky", [] { return absl::OkStatus(); }));
-  Must(context.CheckOnce("unlucky", exhausted));
+  EXPECT_FALSE(RuntimeInternals::CheckOnce(context, "unlucky", exhausted).ok());
+  Must(RuntimeInternals::CheckOnce(context, "unlucky", [] { return absl::OkStatus(); }));
+  Must(RuntimeInternals::CheckOnce(context, "unlucky", exhausted));
 }
 
 TEST(FailingCalls, Timing) {

@@ -5,12 +5,12 @@
 #include <optional>
 #include <utility>
 
-#include "cl/ops/registry.h"
-#include "cl/plan/plan.h"
+#include "cl/plan/plan_case.h"
 #include "cl/tuner/parallel_planning.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/device_evaluator.h"
 #include "graph/dot.h"
 #include "graph/memory_plan.h"
 #include "graph/passes/passes.h"
@@ -25,8 +25,7 @@ absl::Status InNode(const Task& task, const absl::Status& status) {
 
 absl::StatusOr<Plan> PlanProblem(const Context& context, const Problem& problem,
                                  const TuningTable* tuning) {
-  TESSERA_ASSIGN_OR_RETURN(const Implementation implementation, FindImplementation(problem.op()));
-  return Plan::Create(context, problem, implementation, {.tuning = tuning, .weigh_launches = true});
+  return PlanCase(context, {problem}, {.tuning = tuning, .weigh_launches = true});
 }
 
 TensorInfo InBuffer(const MemoryPlan& memory, const Place& place) {
@@ -155,10 +154,11 @@ absl::StatusOr<Executable> Executable::Create(const Context& context, const Grap
   return executable;
 }
 
-absl::Status Executable::Run(Event* done) const {
-  if (steps_.empty()) return context_.EnqueueBarrier({}, done);
+absl::Status Executable::Run(Events wait_for, Event* done) const {
+  if (steps_.empty()) return context_.EnqueueBarrier(wait_for, done);
   for (const Step& step : steps_) {
-    TESSERA_RETURN_IF_ERROR(step.binding.Run({}, &step == &steps_.back() ? done : nullptr));
+    TESSERA_RETURN_IF_ERROR(step.binding.Run(&step == &steps_.front() ? wait_for : Events(),
+                                             &step == &steps_.back() ? done : nullptr));
   }
   return absl::OkStatus();
 }

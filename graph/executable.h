@@ -26,9 +26,6 @@ struct CompileOptions {
   const TuningTable* tuning = nullptr;
 };
 
-// Runs each operator on the device, and waits for it.
-Evaluator DeviceEvaluator(const Context& context);
-
 class Executable {
  public:
   struct Step {
@@ -46,7 +43,8 @@ class Executable {
   // Dense device tensors by name. Write the inputs, run, and read the outputs.
   const Tensors& inputs() const { return inputs_; }
   const Tensors& outputs() const { return outputs_; }
-  absl::Status Run(Event* done = nullptr) const;
+  // As Binding::Run.
+  absl::Status Run(Events wait_for = {}, Event* done = nullptr) const;
 
   const std::vector<Step>& steps() const { return steps_; }
   // The memory of the values between nodes, and the most of those that are alive at once.

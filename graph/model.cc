@@ -11,6 +11,8 @@
 #include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/device_evaluator.h"
+#include "graph/model_internals.h"
 #include "graph/onnx/import.h"
 
 namespace tessera::graph {
@@ -19,9 +21,9 @@ namespace {
 // The size that each symbolic dimension has been given, and by which input.
 using Symbols = std::map<std::string, std::pair<int64_t, std::string>>;
 
-std::string FormatShape(const std::vector<onnx::Dimension>& shape) {
+std::string FormatShape(const std::vector<Dimension>& shape) {
   if (shape.empty()) return FormatDims({});
-  return absl::StrJoin(shape, "x", [](std::string* text, const onnx::Dimension& dimension) {
+  return absl::StrJoin(shape, "x", [](std::string* text, const Dimension& dimension) {
     if (dimension.size >= 0) {
       absl::StrAppend(text, dimension.size);
     } else {
@@ -30,13 +32,13 @@ std::string FormatShape(const std::vector<onnx::Dimension>& shape) {
   });
 }
 
-absl::Status CheckInput(const onnx::Port& port, const HostTensor& tensor, Symbols& symbols) {
+absl::Status CheckInput(const Port& port, const HostTensor& tensor, Symbols& symbols) {
   const std::string input = absl::StrCat("the input ", Quote(port.name));
   if (tensor.dtype() != port.dtype)
     return InvalidArgument(input, " is ", NameOf(tensor.dtype()), ", but the model takes ",
                            NameOf(port.dtype));
   if (!port.shape) return absl::OkStatus();
-  const auto allows = [](const onnx::Dimension& dimension, int64_t size) {
+  const auto allows = [](const Dimension& dimension, int64_t size) {
     return dimension.size < 0 || dimension.size == size;
   };
   if (!std::ranges::equal(*port.shape, tensor.shape(), allows)) {
@@ -44,7 +46,7 @@ absl::Status CheckInput(const onnx::Port& port, const HostTensor& tensor, Symbol
                            FormatShape(*port.shape));
   }
   for (size_t axis = 0; axis < port.shape->size(); ++axis) {
-    const onnx::Dimension& dimension = (*port.shape)[axis];
+    const Dimension& dimension = (*port.shape)[axis];
     if (dimension.size >= 0 || dimension.symbol.empty()) continue;
     const int64_t size = tensor.shape()[axis];
     const auto& [bound, binder] = symbols.try_emplace(dimension.symbol, size, input).first->second;
@@ -55,14 +57,14 @@ absl::Status CheckInput(const onnx::Port& port, const HostTensor& tensor, Symbol
   return absl::OkStatus();
 }
 
-absl::Status CheckInputs(const std::vector<onnx::Port>& ports, const HostTensors& inputs) {
+absl::Status CheckInputs(const std::vector<Port>& ports, const HostTensors& inputs) {
   std::vector<std::string> names;
   names.reserve(ports.size());
-  for (const onnx::Port& port : ports) names.push_back(port.name);
+  for (const Port& port : ports) names.push_back(port.name);
   for (const auto& [name, tensor] : inputs)
     TESSERA_RETURN_IF_ERROR(FindName("input", name, names).status());
   Symbols symbols;
-  for (const onnx::Port& port : ports) {
+  for (const Port& port : ports) {
     if (!inputs.contains(port.name))
       return InvalidArgument("the input ", Quote(port.name), " is missing");
     TESSERA_RETURN_IF_ERROR(CheckInput(port, inputs.at(port.name), symbols));
@@ -71,10 +73,10 @@ absl::Status CheckInputs(const std::vector<onnx::Port>& ports, const HostTensors
 }
 
 // Each input's shape, with its data if that decides the graph.
-using PlanKey = std::vector<std::pair<Dims, std::vector<std::byte>>>;
+using InputsKey = std::vector<std::pair<Dims, std::vector<std::byte>>>;
 
-PlanKey KeyOf(const HostTensors& inputs, const std::set<std::string>& deciding) {
-  PlanKey key;
+InputsKey KeyOf(const HostTensors& inputs, const std::set<std::string>& deciding) {
+  InputsKey key;
   for (const auto& [name, tensor] : inputs) {
     key.emplace_back().first = tensor.shape();
     if (deciding.contains(name))
@@ -86,8 +88,8 @@ PlanKey KeyOf(const HostTensors& inputs, const std::set<std::string>& deciding) 
 }  // namespace
 
 struct Model::State {
-  struct CachedPlan {
-    PlanKey key;
+  struct Cached {
+    InputsKey key;
     std::shared_ptr<const Executable> executable;
   };
 
@@ -107,43 +109,44 @@ struct Model::State {
   }
 
   absl::StatusOr<std::shared_ptr<const Executable>> FindOrCompile(const HostTensors& inputs) {
-    PlanKey key = KeyOf(inputs, deciding);
-    if (const auto found = std::ranges::find(plans, key, &CachedPlan::key); found != plans.end()) {
-      plans.splice(plans.begin(), plans, found);
+    InputsKey key = KeyOf(inputs, deciding);
+    if (const auto found = std::ranges::find(executables, key, &Cached::key);
+        found != executables.end()) {
+      executables.splice(executables.begin(), executables, found);
       return found->executable;
     }
-    // Compiling waits for the queue, so no run still uses the plan that is dropped.
+    // Compiling waits for the queue, so no run still uses the executable that is dropped.
     TESSERA_ASSIGN_OR_RETURN(Executable executable, Compile(inputs));
-    plans.push_front({std::move(key), std::make_shared<const Executable>(std::move(executable))});
-    if (std::ssize(plans) > options.cached_plans) plans.pop_back();
-    return plans.front().executable;
+    executables.push_front(
+        {std::move(key), std::make_shared<const Executable>(std::move(executable))});
+    if (std::ssize(executables) > options.cached_executables) executables.pop_back();
+    return executables.front().executable;
   }
 
   Context context;
   ModelOptions options;
   onnx::Model model;
   std::set<std::string> deciding;
-  std::list<CachedPlan> plans;  // The most recently used first.
+  std::list<Cached> executables;  // The most recently used first.
 };
 
 absl::StatusOr<Model> Model::Load(const Context& context, const std::string& path,
                                   const ModelOptions& options) {
-  if (options.cached_plans < 1)
-    return InvalidArgument("cached_plans is ", options.cached_plans, ", but must be at least 1");
+  if (options.cached_executables < 1)
+    return InvalidArgument("cached_executables is ", options.cached_executables,
+                           ", but must be at least 1");
   TESSERA_ASSIGN_OR_RETURN(onnx::Model source, onnx::ReadModel(path, onnx::CheckSupported));
   const std::set<std::string> type_only = onnx::TypeOnlyInputs(source);
-  for (onnx::Port& port : source.inputs) {
+  for (Port& port : source.inputs) {
     if (type_only.contains(port.name)) port.shape.reset();
   }
   std::set<std::string> deciding = onnx::DecidingInputs(source);
-  Model model;
-  model.state_ =
-      std::make_shared<State>(State{context, options, std::move(source), std::move(deciding)});
-  return model;
+  return Model(
+      std::make_shared<State>(State{context, options, std::move(source), std::move(deciding)}));
 }
 
-const std::vector<onnx::Port>& Model::inputs() const { return state_->model.inputs; }
-const std::vector<onnx::Port>& Model::outputs() const { return state_->model.outputs; }
+const std::vector<Port>& Model::inputs() const { return state_->model.inputs; }
+const std::vector<Port>& Model::outputs() const { return state_->model.outputs; }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Model::Prepare(const HostTensors& inputs) {
   TESSERA_RETURN_IF_ERROR(CheckInputs(state_->model.inputs, inputs));
@@ -154,9 +157,10 @@ absl::StatusOr<std::shared_ptr<const Executable>> Model::Prepare(const HostTenso
   return executable;
 }
 
-absl::StatusOr<Graph> Model::Import(const HostTensors& inputs, const Evaluator& evaluator) const {
-  TESSERA_RETURN_IF_ERROR(CheckInputs(state_->model.inputs, inputs));
-  return state_->Import(inputs, evaluator);
+absl::StatusOr<Graph> ModelInternals::Import(const Model& model, const HostTensors& inputs,
+                                             const Evaluator& evaluator) {
+  TESSERA_RETURN_IF_ERROR(CheckInputs(model.inputs(), inputs));
+  return model.state_->Import(inputs, evaluator);
 }
 
 absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs) {

@@ -1,25 +1,27 @@
 // An ONNX model on a device. It compiles once for each set of input shapes, and of values of the
-// inputs that decide shapes. One thread at a time may use it.
+// inputs that decide shapes. Copies share what has been compiled, and one thread at a time may use
+// any of them.
 
 #ifndef TESSERA_GRAPH_MODEL_H_
 #define TESSERA_GRAPH_MODEL_H_
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/runtime/context.h"
 #include "core/host_tensor.h"
 #include "graph/executable.h"
-#include "graph/onnx/model.h"
+#include "graph/port.h"
 
 namespace tessera::graph {
 
 struct ModelOptions {
   bool f16 = false;        // Computes f32 tensors in f16. The inputs and outputs keep their types.
   CompileOptions compile;  // Its tuning table must outlive the model.
-  int cached_plans = 8;    // The least recently used goes first.
+  int cached_executables = 8;  // The least recently used goes first.
 };
 
 class Model {
@@ -28,18 +30,20 @@ class Model {
   static absl::StatusOr<Model> Load(const Context& context, const std::string& path,
                                     const ModelOptions& options = {});
 
-  const std::vector<onnx::Port>& inputs() const;
-  const std::vector<onnx::Port>& outputs() const;
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
 
   // Checks the inputs, finds or compiles their executable, and uploads them to it.
   absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs);
   // Prepares, runs, and downloads every output.
   absl::StatusOr<HostTensors> Run(const HostTensors& inputs);
-  // The graph for these inputs, not optimised. `evaluator` computes the values that decide it.
-  absl::StatusOr<Graph> Import(const HostTensors& inputs, const Evaluator& evaluator) const;
 
  private:
+  friend struct ModelInternals;
   struct State;
+
+  explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
 };
 

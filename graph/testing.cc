@@ -34,7 +34,7 @@ ValueId RandomLayer(TestGraph& g, ValueId x) {
   }
   switch (g.Between(0, 4)) {
     case 0:
-      x = g.Apply(DepthwiseConv2d{.layout = kNchw, .pad = {1, 0, 1, 1}, .multiplier = 2},
+      x = g.Apply(DepthwiseConv2d{.layout = kNchw, .pad = {1, 0, 1, 1}, .depth_multiplier = 2},
                   {{"src", x},
                    {"weights", g.Constant({2 * channels, 1, 3, 2})},
                    {"bias", g.Constant({2 * channels})}});

@@ -77,7 +77,7 @@ class Convolver {
         groups_(std::max<int64_t>(groups, 1)),
         inputs_(in_.channels / groups_),
         transposed_(requires { op.output_padding; }),
-        filters_innermost_(requires { op.multiplier; } && op.layout == Layout::kChannelsLast),
+        filters_innermost_(requires { op.depth_multiplier; } && op.layout == Layout::kChannelsLast),
         activation_(op.activation),
         requantization_(op.requantization) {}
 

@@ -16,6 +16,7 @@
 #include "core/host_tensor.h"
 #include "core/ops/activation.h"
 #include "core/ops/problem.h"
+#include "reference/run.h"
 
 namespace tessera::reference {
 
@@ -49,9 +50,6 @@ absl::StatusOr<Expected> Compute(const Problem& problem, const HostTensors& inpu
 absl::StatusOr<Expected> ComputeAt(const Problem& problem, const HostTensors& inputs,
                                    std::span<const int64_t> indices,
                                    absl::string_view slot = "dst");
-
-// Every output, rounded to its type.
-absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& inputs);
 
 double Activate(const Activation& activation, double x);
 

@@ -133,7 +133,7 @@ Samples AlignedSamples(const RoiAlign& op, const Side& side) {
   const double bin_size = size / static_cast<double>(side.bins);
   int64_t count = op.samples;
   if (count == 0 && bin_size > 0)
-    count = static_cast<int64_t>(std::min<double>(std::ceil(bin_size), RoiAlign::kMostSamples));
+    count = static_cast<int64_t>(std::min<double>(std::ceil(bin_size), RoiAlign::kMaxSamples));
   const Numbers within = (Consecutive(0, count).cast<double>() + 0.5) / static_cast<double>(count);
   return {start + (static_cast<double>(side.bin) + within) * bin_size,
           std::max({std::abs(double{start}), std::abs(start + size), std::abs(size)}), -1,

@@ -5,7 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include "conformance/check.h"
-#include "reference/reference.h"
+#include "reference/run.h"
 #include "tessera/tessera.h"
 // IWYU pragma: end_exports
 

@@ -5,6 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include "cl/ops/registry.h"
+#include "cl/plan/plan_case.h"
 #include "tessera/ops/attention.h"
 #include "tessera/ops/conv3d.h"
 #include "tessera/ops/convolution.h"

@@ -6,6 +6,7 @@
 // IWYU pragma: begin_exports
 #include "cl/runtime/kernel.h"
 #include "cl/targets/lowerings.h"
+#include "cl/targets/single_kernel.h"
 #include "cl/writer/array.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/kernel_writer.h"

@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<double>> Sample(const graph::Executable& executable, 
        total_us += samples_us.back()) {
     const auto start = std::chrono::steady_clock::now();
     Event done;
-    TESSERA_RETURN_IF_ERROR(executable.Run(&done));
+    TESSERA_RETURN_IF_ERROR(executable.Run({}, &done));
     TESSERA_RETURN_IF_ERROR(done.Wait());
     samples_us.push_back(
         std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)

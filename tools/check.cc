@@ -24,7 +24,7 @@
 namespace tessera {
 namespace {
 
-using graph::onnx::Port;
+using graph::Port;
 using Path = std::filesystem::path;
 
 // The defaults are those of ONNX's own test runner.

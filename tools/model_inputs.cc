@@ -19,8 +19,8 @@
 namespace tessera {
 namespace {
 
-using graph::onnx::Dimension;
-using graph::onnx::Port;
+using graph::Dimension;
+using graph::Port;
 using Sizes = std::map<std::string, int64_t>;  // By symbol.
 
 // From --dim, and from the shapes of the inputs that are given.

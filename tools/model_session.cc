@@ -14,7 +14,7 @@
 namespace tessera {
 namespace {
 
-using graph::onnx::Port;
+using graph::Port;
 
 absl::StatusOr<InputFile> MatchInput(const std::string& argument, const std::vector<Port>& ports) {
   // Names and paths may both hold '=', so the longest name that fits is taken.

@@ -33,13 +33,13 @@ class ModelSession {
 };
 
 struct InputFile {
-  graph::onnx::Port port;
+  graph::Port port;
   std::string path;
 };
 
 // From the values of --input. A model with one input needs no NAME=.
 absl::StatusOr<std::vector<InputFile>> MatchInputs(const std::vector<std::string>& arguments,
-                                                   const std::vector<graph::onnx::Port>& ports);
+                                                   const std::vector<graph::Port>& ports);
 absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files);
 
 // Those of planning, such as a tuning entry that was passed over. Each is printed once.

@@ -38,7 +38,7 @@ absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
 absl::Status WriteOutputs(const graph::Model& model, const HostTensors& outputs,
                           const RunFlags& flags, const std::vector<std::string>& keep) {
   std::vector<std::string> names;
-  for (const graph::onnx::Port& port : model.outputs()) names.push_back(port.name);
+  for (const graph::Port& port : model.outputs()) names.push_back(port.name);
   const std::vector<std::string> paths =
       OutputPaths(names, flags.output_dir, flags.output_format, keep);
   for (size_t i = 0; i < names.size(); ++i) {
@@ -71,7 +71,7 @@ absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const ModelFlags&
                            MatchInputs(model_flags.inputs, model.inputs()));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<std::string> keep, FilesInUse(common, flags, files));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadInputs(files));
-  for (const graph::onnx::Port& port : model.inputs()) {
+  for (const graph::Port& port : model.inputs()) {
     if (!inputs.contains(port.name))
       return InvalidArgument("the input '", port.name, "' is missing; add --input ", port.name,
                              "=FILE");

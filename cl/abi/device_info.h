@@ -68,7 +68,7 @@ struct DeviceInfo {
   // Whether programs retargeted to sm_90a work. That rests on undocumented driver behaviour, so it
   // is set only once a self-test has passed.
   bool hopper_instructions = false;
-  // Whether heuristics add the host's time for each launch to the device's. See PlanOptions.
+  // Internal: planning's copy of PlanOptions::weigh_launches.
   bool weigh_launches = false;
 };
 

@@ -78,6 +78,8 @@ struct KernelSource {
   // parameter: a struct that is passed by value.
   bool numbers_in_struct = false;
   std::optional<std::array<int, 3>> required_local_size;
+
+  // Internal from here on.
   // If set, the program is built in two steps: its binary, which must be text, goes through these
   // replacements (each of every occurrence, and each must occur), and is then loaded again.
   struct BinaryEdit {

@@ -3,13 +3,16 @@
 #ifndef TESSERA_CL_PLAN_ALIASING_H_
 #define TESSERA_CL_PLAN_ALIASING_H_
 
+#include "cl/runtime/internals.h"
 #include "cl/runtime/tensor.h"
 #include "core/tensor_info.h"
 
 namespace tessera {
 
 struct Footprint {
-  static Footprint Of(const Tensor& tensor) { return {tensor.origin(), tensor.MemoryLayout()}; }
+  static Footprint Of(const Tensor& tensor) {
+    return {RuntimeInternals::Origin(tensor), RuntimeInternals::MemoryLayout(tensor)};
+  }
 
   MemoryOrigin origin;
   TensorInfo info;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cl/plan/tensor_checks.h"
+#include "cl/runtime/internals.h"
 #include "cl/runtime/kernel.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -34,7 +35,7 @@ absl::StatusOr<Tensor> AllocateTemporary(const Context& context, const Temporary
   TESSERA_ASSIGN_OR_RETURN(const Tensor memory, temporary.info.storage == Storage::kBuffer
                                                     ? AllocateBytes(context, PaddedBytes(temporary))
                                                     : Tensor::Allocate(context, temporary.info));
-  TESSERA_ASSIGN_OR_RETURN(Tensor tensor, memory.KernelView(temporary.info));
+  TESSERA_ASSIGN_OR_RETURN(Tensor tensor, RuntimeInternals::KernelView(memory, temporary.info));
   if (temporary.contents.has_value()) {
     TESSERA_RETURN_IF_ERROR(tensor.UploadBytes(temporary.contents->bytes()));
   }
@@ -99,7 +100,7 @@ absl::StatusOr<Kernel> CompiledRecipe::BindLaunch(const Launch& launch,
     if (workspace_offsets_.contains(view.source)) {
       info.offset += source->second.info().offset / SizeOf(info.dtype);
     }
-    absl::StatusOr<Tensor> tensor = source->second.KernelView(std::move(info));
+    absl::StatusOr<Tensor> tensor = RuntimeInternals::KernelView(source->second, std::move(info));
     if (!tensor.ok()) return WithContext(view.source, tensor.status());
     arguments.tensors.emplace(name, *std::move(tensor));
   }

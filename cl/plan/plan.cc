@@ -7,6 +7,7 @@
 #include "cl/plan/compiled_recipe.h"
 #include "cl/plan/tensor_checks.h"
 #include "cl/runtime/image_size.h"
+#include "cl/runtime/internals.h"
 #include "cl/targets/self_test.h"
 
 namespace tessera {
@@ -102,7 +103,7 @@ class Selector {
 }  // namespace
 
 absl::Status CheckHopperInstructions(const Context& context) {
-  return context.CheckOnce("hopper_instructions", [&] {
+  return RuntimeInternals::CheckOnce(context, "hopper_instructions", [&] {
     // The way out on a driver where the self-test itself does harm.
     if (absl::NullSafeStringView(std::getenv("TESSERA_HOPPER")) == "0") {
       return Unimplemented("TESSERA_HOPPER is 0");

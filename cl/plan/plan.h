@@ -4,7 +4,7 @@
 // It is immutable and cheap to copy, and any number of threads may bind it at once.
 //
 // The templates find an operator's kernels through ImplementationOf(op), so include the header of
-// its family in cl/ops. A program links only the families that it names.
+// its family in tessera/ops. A program links only the families that it names.
 
 #ifndef TESSERA_CL_PLAN_PLAN_H_
 #define TESSERA_CL_PLAN_PLAN_H_
@@ -35,7 +35,7 @@ namespace tessera {
 // prove. Give this to an Implementation's functions. Each test runs once in a context's life.
 DeviceInfo PlanningInfo(const Context& context);
 
-// OK if PlanningInfo has hopper_instructions; otherwise why not.
+// Internal: OK if PlanningInfo has hopper_instructions; otherwise why not.
 absl::Status CheckHopperInstructions(const Context& context);
 
 struct PlanOptions {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cl/plan/aliasing.h"
+#include "cl/runtime/internals.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -52,7 +53,7 @@ absl::Status CheckSlots(const Context& context, const Problem& problem, const Te
     if (!tensors.contains(name)) return InvalidArgument("no tensor was given for ", name);
   }
   for (const std::string& name : problem.outputs()) {
-    if (!tensors.at(name).Allows(Access::kWrite)) {
+    if (!RuntimeInternals::Allows(tensors.at(name), Access::kWrite)) {
       return InvalidArgument(name, " is an output, but its memory is read-only");
     }
   }
@@ -93,14 +94,15 @@ absl::Status CheckWorkspace(const Context& context, const Tensor& workspace, int
   if (workspace.context().get() != context.get()) {
     return InvalidArgument("the workspace belongs to another context");
   }
-  if (info.storage != Storage::kBuffer || !info.dense() || !workspace.Allows(Access::kReadWrite)) {
+  if (info.storage != Storage::kBuffer || !info.dense() ||
+      !RuntimeInternals::Allows(workspace, Access::kReadWrite)) {
     return InvalidArgument("the workspace must be a dense buffer that kernels can read and write");
   }
   if (const int64_t given = info.elements() * SizeOf(info.dtype); given < bytes) {
     return InvalidArgument("the workspace has ", given, " bytes, but the plan needs ", bytes);
   }
   if (bytes == 0) return absl::OkStatus();
-  Footprint used = {workspace.origin(), TensorInfo(DataType::kU8, {bytes})};
+  Footprint used = {RuntimeInternals::Origin(workspace), TensorInfo(DataType::kU8, {bytes})};
   used.info.offset = info.offset * SizeOf(info.dtype);
   if (info.base_alignment < kWorkspaceAlignment || used.info.offset % kWorkspaceAlignment != 0) {
     return InvalidArgument("the workspace must be aligned to ", kWorkspaceAlignment, " bytes");

@@ -27,7 +27,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kVersion = 1;
+constexpr int kFormatVersion = 1;
 constexpr const char* kVersionKey = "tessera_tuning";
 constexpr uintmax_t kMaxFileBytes = uintmax_t{64} << 20;
 constexpr int64_t kCacheLineBytes = 128;
@@ -40,9 +40,9 @@ absl::Status CheckVersion(const Json& version) {
   if (!version.is_number_integer() || version < 1) {
     return InvalidArgument("the tuning file's version must be a positive integer");
   }
-  if (version > kVersion) {
+  if (version > kFormatVersion) {
     return Unimplemented("the tuning file has version ", version.get<uint64_t>(),
-                         ", but this Tessera reads up to version ", kVersion);
+                         ", but this Tessera reads up to version ", kFormatVersion);
   }
   return absl::OkStatus();
 }
@@ -133,7 +133,7 @@ absl::StatusOr<TuningTable> TuningTable::Parse(absl::string_view text) {
       versioned = true;
     } else if (!versioned) {
       return InvalidArgument("this is not a tuning file, whose first line is {\"", kVersionKey,
-                             "\":", kVersion, "}");
+                             "\":", kFormatVersion, "}");
     } else if (absl::StatusOr<TuningEntry> entry = ParseEntry(json); entry.ok()) {
       table.Set(*std::move(entry));
     } else {
@@ -159,7 +159,7 @@ absl::StatusOr<TuningTable> TuningTable::Load(const std::string& path) {
 }
 
 std::string TuningTable::Format() const {
-  std::string text = LineOf({{kVersionKey, kVersion}});
+  std::string text = LineOf({{kVersionKey, kFormatVersion}});
   for (const auto& [key, entry] : entries_) {
     text += LineOf({{"device", entry.device},
                     {"driver", entry.driver},

@@ -6,6 +6,7 @@
 
 #include "cl/runtime/command.h"
 #include "cl/runtime/disk_cache.h"
+#include "cl/runtime/internals.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
 #include "core/status.h"
@@ -90,7 +91,7 @@ absl::Status Context::Finish() const { return ClStatus(clFinish(queue()), "clFin
 
 absl::Status Context::EnqueueBarrier(Events wait_for, Event* done) const {
   // A barrier with a wait list waits for that list alone.
-  TESSERA_RETURN_IF_ERROR(KeepOrder());
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(*this));
   TESSERA_RETURN_IF_ERROR(FlushOtherQueues(wait_for, queue()));
   CommandEvents events(wait_for, done);
   if (events.count() == 0 && done == nullptr) return absl::OkStatus();
@@ -99,22 +100,23 @@ absl::Status Context::EnqueueBarrier(Events wait_for, Event* done) const {
       "clEnqueueBarrierWithWaitList");
 }
 
-absl::Status Context::KeepOrder() const {
-  if (!out_of_order_) return absl::OkStatus();
-  return ClStatus(clEnqueueBarrierWithWaitList(queue(), 0, nullptr, nullptr),
+CacheStatistics Context::cache_statistics() const { return shared_->programs.statistics(); }
+
+absl::Status RuntimeInternals::KeepOrder(const Context& context) {
+  if (!context.out_of_order_) return absl::OkStatus();
+  return ClStatus(clEnqueueBarrierWithWaitList(context.queue(), 0, nullptr, nullptr),
                   "clEnqueueBarrierWithWaitList");
 }
 
-absl::StatusOr<ProgramHandle> Context::GetProgram(const KernelSource& source) const {
-  return shared_->programs.Get(source);
+absl::StatusOr<ProgramHandle> RuntimeInternals::GetProgram(const Context& context,
+                                                           const KernelSource& source) {
+  return context.shared_->programs.Get(source);
 }
 
-CacheStatistics Context::cache_statistics() const { return shared_->programs.statistics(); }
-
-absl::Status Context::CheckOnce(absl::string_view name,
-                                absl::FunctionRef<absl::Status()> check) const {
-  const std::lock_guard lock(shared_->checks_mutex);
-  auto& [result, tries_left] = shared_->checks[std::string(name)];
+absl::Status RuntimeInternals::CheckOnce(const Context& context, absl::string_view name,
+                                         absl::FunctionRef<absl::Status()> check) {
+  const std::lock_guard lock(context.shared_->checks_mutex);
+  auto& [result, tries_left] = context.shared_->checks[std::string(name)];
   if (tries_left > 0) {
     result = check();
     tries_left = absl::IsResourceExhausted(result) ? tries_left - 1 : 0;

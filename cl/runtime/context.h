@@ -14,11 +14,9 @@
 #include <optional>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/device_info.h"
-#include "cl/abi/kernel_source.h"
 #include "cl/runtime/device.h"
 #include "cl/runtime/event.h"
 #include "cl/runtime/handle.h"
@@ -65,18 +63,11 @@ class Context {
   absl::Status Finish() const;
   // Makes later commands wait for `wait_for`. `done` covers those events and all earlier commands.
   absl::Status EnqueueBarrier(Events wait_for = {}, Event* done = nullptr) const;
-  // Makes the next command run after all earlier ones. Free on an in-order queue.
-  absl::Status KeepOrder() const;
 
-  // From the cache, or built. A build failure carries the compiler's log.
-  absl::StatusOr<ProgramHandle> GetProgram(const KernelSource& source) const;
   CacheStatistics cache_statistics() const;
 
-  // The result of `check`, which runs only the first time that this context sees `name`. As a
-  // shortage may pass, one that gives ResourceExhausted runs up to twice more, in later calls.
-  absl::Status CheckOnce(absl::string_view name, absl::FunctionRef<absl::Status()> check) const;
-
  private:
+  friend struct RuntimeInternals;
   struct Shared;
 
   Context() = default;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "cl/runtime/internals.h"
 #include "cl/runtime/testing.h"
 
 namespace tessera {
@@ -118,9 +119,10 @@ TEST(Context, ChecksOnceForAllCopies) {
   const Context context = Must(Context::Create());
   int calls = 0;
   const auto check = [&] { return Unimplemented("call ", ++calls); };
-  ExpectUnimplemented(context.CheckOnce("feature", check), "call 1");
-  ExpectUnimplemented(Must(context.WithNewQueue()).CheckOnce("feature", check), "call 1");
-  ExpectUnimplemented(context.CheckOnce("another", check), "call 2");
+  ExpectUnimplemented(RuntimeInternals::CheckOnce(context, "feature", check), "call 1");
+  ExpectUnimplemented(RuntimeInternals::CheckOnce(Must(context.WithNewQueue()), "feature", check),
+                      "call 1");
+  ExpectUnimplemented(RuntimeInternals::CheckOnce(context, "another", check), "call 2");
 }
 
 }  // namespace

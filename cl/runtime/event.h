@@ -20,13 +20,15 @@ class Event {
  public:
   // Already complete.
   Event() = default;
-  explicit Event(EventHandle handle) : handle_(std::move(handle)) {}
   // Shares the caller's event.
   static Event Wrap(cl_event event) { return Event(EventHandle::Share(event)); }
 
   cl_event get() const { return handle_.get(); }
   // Fails if the command did.
   absl::Status Wait() const;
+
+  // Internal.
+  explicit Event(EventHandle handle) : handle_(std::move(handle)) {}
 
  private:
   EventHandle handle_;

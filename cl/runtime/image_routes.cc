@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "cl/runtime/command.h"
 #include "cl/runtime/image.h"
+#include "cl/runtime/internals.h"
 #include "cl/runtime/tensor.h"
 #include "core/math.h"
 
@@ -23,7 +24,7 @@ absl::Status CopyToImage(const Tensor& from, const Tensor& image) {
   const std::array<size_t, 3> origin = {0, 0, 0};
   const std::array region = {static_cast<size_t>(size.width), static_cast<size_t>(size.height),
                              size_t{1}};
-  TESSERA_RETURN_IF_ERROR(from.context().KeepOrder());
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(from.context()));
   return EnqueueAndWait("clEnqueueCopyBufferToImage", [&](cl_event* done) {
     return clEnqueueCopyBufferToImage(from.context().queue(), from.buffer(), image.memory(),
                                       info.offset * SizeOf(info.dtype), origin.data(),

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "cl/runtime/command.h"
+#include "cl/runtime/internals.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
 #include "core/math.h"
@@ -157,9 +158,10 @@ absl::StatusOr<std::string> ArgumentBytes(const Context& context, const KernelAr
     return InvalidArgument("it belongs to another context");
   }
   TESSERA_RETURN_IF_ERROR(parameter.tensor.Check(tensor->info()));
-  if (!tensor->Allows(parameter.tensor.access)) {
-    return InvalidArgument("its memory is ",
-                           tensor->Allows(Access::kRead) ? "read-only" : "write-only");
+  if (!RuntimeInternals::Allows(*tensor, parameter.tensor.access)) {
+    return InvalidArgument("its memory is ", RuntimeInternals::Allows(*tensor, Access::kRead)
+                                                 ? "read-only"
+                                                 : "write-only");
   }
   cl_mem memory = tensor->memory();
   return std::string(reinterpret_cast<const char*>(&memory), sizeof(cl_mem));
@@ -179,7 +181,8 @@ absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource
 }
 
 absl::Status Kernel::Load(const KernelSource& source) {
-  TESSERA_ASSIGN_OR_RETURN(const ProgramHandle program, context_.GetProgram(source));
+  TESSERA_ASSIGN_OR_RETURN(const ProgramHandle program,
+                           RuntimeInternals::GetProgram(context_, source));
   cl_int code = CL_SUCCESS;
   kernel_ = KernelHandle::Adopt(clCreateKernel(program.get(), name_.c_str(), &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateKernel"));
@@ -273,7 +276,7 @@ bool Kernel::empty() const {
 absl::Status Kernel::EnqueueOn(const Context& context, Events wait_for, Event* done) const {
   if (!bound_) return InvalidArgument("kernel ", name_, ": its arguments are not bound");
   if (empty()) return context.EnqueueBarrier(wait_for, done);
-  TESSERA_RETURN_IF_ERROR(context.KeepOrder());
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context));
   std::array<size_t, 3> global = {};
   std::array<size_t, 3> local = {};
   std::copy(range_.global.begin(), range_.global.end(), global.begin());

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "cl/runtime/disk_cache.h"
 #include "cl/runtime/files.h"
+#include "cl/runtime/internals.h"
 #include "cl/runtime/kernel.h"
 #include "cl/runtime/testing.h"
 
@@ -85,7 +86,7 @@ TEST(ProgramCache, KeysOnOptionsAndEdits) {
   EXPECT_EQ(FilesIn(ScratchPath()).size(), 3);
   EXPECT_EQ(RunAffine(CachingIn(ScratchPath()), source).disk_hits, 1);
   source.binary_edits = {{"no binary has this", ""}};
-  ExpectUnimplemented(context.GetProgram(source), "no binary has this");
+  ExpectUnimplemented(RuntimeInternals::GetProgram(context, source), "no binary has this");
 }
 
 TEST(ProgramCache, KeysOnDeviceAndDriver) {

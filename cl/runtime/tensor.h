@@ -120,17 +120,10 @@ class Tensor {
   cl_mem memory() const { return image_.get() != nullptr ? image_.get() : buffer_.get(); }
   // Null for a 2D image.
   cl_mem buffer() const { return buffer_.get(); }
-  const MemoryOrigin& origin() const { return origin_; }
-  // Where the elements lie from the origin: info(), but with the pitch of a 2D image over a buffer.
-  TensorInfo MemoryLayout() const;
-  // Whether the memory's flags let kernels use it so.
-  bool Allows(Access access) const { return access_ == Access::kReadWrite || access_ == access; }
 
   // The same memory through another info, such as one from info().Slice. Its offset counts from the
   // start of the memory. A buffer can be seen as kImage1d, and the reverse.
   absl::StatusOr<Tensor> View(TensorInfo info) const;
-  // As View, for a kernel's argument, which may have any rank. Checks only that it fits the memory.
-  absl::StatusOr<Tensor> KernelView(TensorInfo info) const;
 
   // A buffer tensor as an image that kernels may use only as `access` says. Takes `route`, or else
   // the first of these that can be had, and otherwise says why each cannot:
@@ -162,11 +155,16 @@ class Tensor {
   absl::StatusOr<Mapping> Map(Access access) const;
 
  private:
+  friend struct RuntimeInternals;
+
   Tensor(Context context, TensorInfo info) : context_(std::move(context)), info_(std::move(info)) {}
 
   static absl::StatusOr<Tensor> WrapHost(const Context& context, std::span<std::byte> memory,
                                          TensorInfo info, cl_mem_flags access);
   absl::Status Inspect();
+  TensorInfo MemoryLayout() const;
+  bool Allows(Access access) const { return access_ == Access::kReadWrite || access_ == access; }
+  absl::StatusOr<Tensor> KernelView(TensorInfo info) const;
   absl::StatusOr<Tensor> AsImageBy(Storage route, Access access) const;
   absl::StatusOr<int64_t> ImagePitch() const;
   absl::Status CheckHostType(DataType type) const;

@@ -4,6 +4,7 @@
 #include <array>
 #include <random>
 
+#include "cl/runtime/internals.h"
 #include "cl/runtime/testing.h"
 
 namespace tessera {
@@ -113,7 +114,7 @@ TEST(Tensor, ConstHostMemoryIsNeverWritten) {
   const Tensor tensor = Must(Tensor::WrapHost(TestContext(), values, {4}));
   ExpectInvalid(tensor.Upload(Iota(4, 9)), "const");
   ExpectInvalid(tensor.Map(Access::kWrite), "const");
-  EXPECT_FALSE(tensor.Allows(Access::kWrite));
+  EXPECT_FALSE(RuntimeInternals::Allows(tensor, Access::kWrite));
   EXPECT_EQ(ValuesOf(tensor), values);
 }
 
@@ -124,7 +125,7 @@ TEST(Tensor, WrapsABufferAsAnImageAndBack) {
   EXPECT_NE(image.memory(), buffer.memory());
   const Tensor again = Must(Tensor::Wrap(TestContext(), image.memory(), image.info()));
   EXPECT_EQ(again.memory(), image.memory());
-  EXPECT_EQ(again.origin().owner, buffer.memory());
+  EXPECT_EQ(RuntimeInternals::Origin(again).owner, buffer.memory());
   EXPECT_EQ(Must(again.View(F32({8}))).memory(), buffer.memory());
 }
 
@@ -143,14 +144,15 @@ TEST(AsImage, EachRouteHoldsTheDataAndOnlyTheCopyIsApart) {
       continue;
     }
     EXPECT_EQ(Must(image).info().storage, route);
-    EXPECT_FALSE(image->Allows(Access::kWrite));
-    EXPECT_FALSE(Must(rows.AsImage(Access::kWrite, route)).Allows(Access::kRead));
+    EXPECT_FALSE(RuntimeInternals::Allows(*image, Access::kWrite));
+    EXPECT_FALSE(
+        RuntimeInternals::Allows(Must(rows.AsImage(Access::kWrite, route)), Access::kRead));
     EXPECT_EQ(ValuesOf(*image), before);
     Must(rows.Upload(Iota(48)));
     EXPECT_EQ(ValuesOf(*image), route == Storage::kImage2d ? before : Iota(48));
     if (route == Storage::kImage2d) continue;
-    EXPECT_EQ(image->origin().owner, rows.origin().owner);
-    EXPECT_EQ(image->MemoryLayout().strides, rows.info().strides);
+    EXPECT_EQ(RuntimeInternals::Origin(*image).owner, RuntimeInternals::Origin(rows).owner);
+    EXPECT_EQ(RuntimeInternals::MemoryLayout(*image).strides, rows.info().strides);
   }
 }
 
@@ -212,13 +214,13 @@ TEST(Tensor, AKernelMaySeeSomeWholeRowsOfA2dImage) {
   const Tensor image =
       Must(Tensor::Allocate(TestContext(), Stored(F32({6, 8}), Storage::kImage2d)));
   TensorInfo rows = Must(image.info().Slice(0, 1, 6, 2));
-  const Tensor view = Must(image.KernelView(rows));
+  const Tensor view = Must(RuntimeInternals::KernelView(image, rows));
   ExpectInvalid(view.Upload(Iota(24)), "dense");
   ExpectInvalid(view.Download(), "dense");
   rows.offset = 4;
-  ExpectInvalid(image.KernelView(rows), "whole rows");
+  ExpectInvalid(RuntimeInternals::KernelView(image, rows), "whole rows");
   rows.offset = 16;
-  ExpectInvalid(image.KernelView(rows), "7 high");
+  ExpectInvalid(RuntimeInternals::KernelView(image, rows), "7 high");
 }
 
 TEST(Tensor, RefusesMemoryThatDoesNotFit) {

@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "cl/runtime/command.h"
 #include "cl/runtime/image.h"
+#include "cl/runtime/internals.h"
 #include "cl/runtime/query.h"
 #include "cl/runtime/tensor.h"
 
@@ -182,7 +183,7 @@ absl::Status Tensor::UploadBytes(std::span<const std::byte> bytes) const {
                            FormatDims(info_.shape), " and its strides ", FormatDims(info_.strides));
   }
   TESSERA_RETURN_IF_ERROR(CheckHostMayWrite(*this));
-  TESSERA_RETURN_IF_ERROR(context_.KeepOrder());
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context_));
   if (IsImage2d(info_.storage)) {
     TESSERA_RETURN_IF_ERROR(info_.Validate());  // Only kernels can use a selection of rows.
     return UploadImage(*this, bytes.data());
@@ -212,7 +213,7 @@ absl::Status Tensor::DownloadBytes(std::span<std::byte> bytes) const {
     CopyElements(mapping.info(), mapping.bytes().data(), RowMajor(info_), bytes.data());
     return mapping.Unmap();
   }
-  TESSERA_RETURN_IF_ERROR(context_.KeepOrder());
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context_));
   return ClStatus(
       clEnqueueReadBuffer(context_.queue(), buffer(), CL_TRUE, info_.offset * SizeOf(info_.dtype),
                           bytes.size(), bytes.data(), 0, nullptr, nullptr),
@@ -229,7 +230,7 @@ absl::StatusOr<Mapping> Tensor::Map(Access access) const {
   TensorInfo layout = RowMajor(info_);
   if (info_.elements() == 0) return Mapping(context_, {}, layout, {});
   if (access != Access::kRead) TESSERA_RETURN_IF_ERROR(CheckHostMayWrite(*this));
-  TESSERA_RETURN_IF_ERROR(context_.KeepOrder());
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context_));
   const cl_map_flags flags = access == Access::kRead ? CL_MAP_READ : CL_MAP_READ | CL_MAP_WRITE;
   cl_mem mapped = buffer() != nullptr ? buffer() : memory();
   cl_int code = CL_SUCCESS;

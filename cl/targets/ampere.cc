@@ -6,7 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/targets/ptx.h"
+#include "cl/writer/builder.h"
 #include "cl/writer/divisor.h"
+#include "cl/writer/ir.h"
 #include "core/math.h"
 
 namespace tessera {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cl/targets/ampere.h"
+#include "cl/writer/ir.h"
 
 namespace tessera {
 namespace {

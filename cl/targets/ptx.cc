@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cl/writer/builder.h"
+#include "cl/writer/ir.h"
 
 namespace tessera::ptx {
 namespace {

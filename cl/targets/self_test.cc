@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cl/targets/hopper.h"
+#include "cl/writer/descriptors.h"
 #include "cl/writer/launch_writer.h"
 #include "cl/writer/pipeline.h"
 #include "core/status.h"

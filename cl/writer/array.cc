@@ -1,10 +1,13 @@
 #include "cl/writer/array.h"
 
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "cl/writer/builder.h"
+#include "cl/writer/ir.h"
 #include "cl/writer/lowering.h"
 #include "core/math.h"
 
@@ -28,6 +31,11 @@ DataType BitsType(DataType stored) {
   return IsFloat(stored) && SizeOf(stored) == 2 ? DataType::kU16 : stored;
 }
 
+Array::Array(KernelWriter& w, const ir::Memory& memory)
+    : w_(&w), memory_(std::make_shared<const ir::Memory>(memory)) {}
+
+DataType Array::dtype() const { return memory_->element; }
+
 Array Array::Local(KernelWriter& w, absl::string_view name, DataType type, int64_t elements,
                    int alignment_bytes) {
   if (elements < 1) w.builder().Fail(absl::StrCat("the local array \"", name, "\" is empty"));
@@ -46,7 +54,7 @@ Array Array::From(const Tile& first) const {
 }
 
 Tile Array::Elements(DataType type, const Tile& index, int count, int alignment) const {
-  if (Tile checked = ExpectIndex(memory_, index); !checked.ok()) return checked;
+  if (Tile checked = ExpectIndex(*memory_, index); !checked.ok()) return checked;
   const bool converts = dtype() == DataType::kF16 && type == DataType::kF32;
   const int size = SizeOf(dtype());
   const int value_size = converts ? size : SizeOf(type);
@@ -63,20 +71,20 @@ Tile Array::Elements(DataType type, const Tile& index, int count, int alignment)
         ir::Make({.kind = ir::Expr::Kind::kElement,
                   .type = {type, width},
                   .operands = {InMemory(index + done * value_size / size).expr()},
-                  .memory = memory_,
+                  .memory = *memory_,
                   .aligned = alignment * size % bytes == 0 && done * value_size % bytes == 0})));
   }
   return Tile::JoinColumns(pieces);
 }
 
 Tile Array::LoadAs(DataType type, const Tile& index, int count, int alignment) const {
-  return w_->Let(absl::StrCat(memory_.name, "_value"), Elements(type, index, count, alignment));
+  return w_->Let(absl::StrCat(memory_->name, "_value"), Elements(type, index, count, alignment));
 }
 
 void Array::StoreAs(const Tile& index, const Tile& row, int alignment) const {
   if (!w_->Accept(row)) return;
-  if (memory_.read_only) {
-    return w_->builder().Fail(absl::StrCat("\"", memory_.name, "\" is read-only"));
+  if (memory_->read_only) {
+    return w_->builder().Fail(absl::StrCat("\"", memory_->name, "\" is read-only"));
   }
   if (row.rows() != 1) return w_->builder().Fail(absl::StrCat("cannot store ", row.Describe()));
   const Tile elements = Elements(row.dtype(), index, row.columns(), alignment);
@@ -103,11 +111,11 @@ void Array::Store(const Tile& index, const Tile& row, int alignment) const {
 }
 
 Tile Array::AddressOf(const Tile& index) const {
-  if (Tile checked = ExpectIndex(memory_, index); !checked.ok()) return checked;
+  if (Tile checked = ExpectIndex(*memory_, index); !checked.ok()) return checked;
   return Tile::Of(ir::Make({.kind = ir::Expr::Kind::kAddress,
                             .type = {DataType::kU64},
                             .operands = {InMemory(index).expr()},
-                            .memory = memory_}));
+                            .memory = *memory_}));
 }
 
 }  // namespace tessera::writer

@@ -7,11 +7,10 @@
 #define TESSERA_CL_WRITER_ARRAY_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <utility>
 
 #include "absl/strings/string_view.h"
-#include "cl/writer/ir.h"
 #include "cl/writer/kernel_writer.h"
 #include "cl/writer/tile.h"
 #include "core/data_type.h"
@@ -24,13 +23,12 @@ DataType BitsType(DataType stored);
 
 class Array {
  public:
-  Array(KernelWriter& w, ir::Memory memory) : w_(&w), memory_(std::move(memory)) {}
   // Shared by the work-group.
   static Array Local(KernelWriter& w, absl::string_view name, DataType type, int64_t elements,
                      int alignment_bytes = 64);
 
   KernelWriter& writer() const { return *w_; }
-  DataType dtype() const { return memory_.element; }
+  DataType dtype() const;
   // The same memory, with index 0 at element `first`.
   Array From(const Tile& first) const;
 
@@ -42,7 +40,9 @@ class Array {
   Tile LoadAs(DataType type, const Tile& index, int count, int alignment) const;
   void StoreAs(const Tile& index, const Tile& row, int alignment) const;
 
-  // As a u64, for lowerings.
+  // Internal from here on: for the writer and for lowerings.
+  Array(KernelWriter& w, const ir::Memory& memory);
+  // As a u64.
   Tile AddressOf(const Tile& index) const;
 
  private:
@@ -51,7 +51,7 @@ class Array {
   Tile Elements(DataType type, const Tile& index, int count, int alignment) const;
 
   KernelWriter* w_;
-  ir::Memory memory_;
+  std::shared_ptr<const ir::Memory> memory_;
   std::optional<Tile> first_;
 };
 

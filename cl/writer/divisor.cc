@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "absl/strings/str_cat.h"
+#include "cl/writer/builder.h"
 #include "core/math.h"
 
 namespace tessera::writer {

@@ -90,8 +90,17 @@ Precedence PrecedenceOf(const std::string& op) {
   return kComparison;
 }
 
+// The one operation on narrow scalars whose result in int can overflow.
+bool MultipliesU16Scalars(const Expr& expr) {
+  return expr.name == "*" && expr.type.element == DataType::kU16 && expr.type.width == 1;
+}
+
 Text SpellBinary(const Expr& expr) {
   const Expr& left = *expr.operands[0];
+  if (MultipliesU16Scalars(expr)) {
+    return Narrowed(expr.type, {StrCat("(uint)", Within(left, kPrefix), " * ",
+                                       Within(*expr.operands[1], kPrefix))});
+  }
   const Precedence own = PrecedenceOf(expr.name);
   int right_limit = own - 1;
   if (own == kBitwise) right_limit = kPrefix;
@@ -274,7 +283,7 @@ std::string AssignmentText(const Expr& target, const Expr& value) {
     return StrCat(left, " = ", MaskLaneText(value));
   }
   if (value.kind == Kind::kBinary && PrecedenceOf(value.name) <= kSum &&
-      ExpressionText(*value.operands[0]) == left) {
+      !MultipliesU16Scalars(value) && ExpressionText(*value.operands[0]) == left) {
     return StrCat(left, " ", value.name, "= ", ExpressionText(*value.operands[1]));
   }
   return StrCat(left, " = ", ExpressionText(value));

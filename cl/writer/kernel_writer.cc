@@ -1,12 +1,15 @@
 #include "cl/writer/kernel_writer.h"
 
 #include <algorithm>
+#include <memory>
 #include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "cl/writer/builder.h"
 #include "cl/writer/emitter.h"
+#include "cl/writer/ir.h"
 #include "cl/writer/lowering.h"
 #include "core/status.h"
 
@@ -45,14 +48,19 @@ bool IsSettled(const Tile& tile) {
 
 }  // namespace
 
-KernelWriter::KernelWriter(absl::string_view name, const Lowering& lowering) : lowering_(lowering) {
-  function_.properties.name = builder_.KernelName(name);
+KernelWriter::KernelWriter(absl::string_view name, const Lowering& lowering)
+    : lowering_(lowering),
+      builder_(std::make_unique<ir::Builder>()),
+      function_(std::make_unique<ir::Function>()) {
+  function_->properties.name = builder_->KernelName(name);
   // Drivers print warnings, about wide vectors for one, that the kernel's author cannot act on.
-  function_.properties.build_options = "-w";
+  function_->properties.build_options = "-w";
 }
 
+KernelWriter::~KernelWriter() = default;
+
 bool KernelWriter::Accept(const Tile& tile) {
-  if (!tile.ok()) builder_.Fail(tile.error());
+  if (!tile.ok()) builder_->Fail(tile.error());
   return tile.ok();
 }
 
@@ -60,23 +68,23 @@ ir::Parameter KernelWriter::Argument(absl::string_view name, const KernelArgumen
   const auto meaning = [](const KernelArgument& a) {
     return std::tie(a.kind, a.name, a.axis, a.end_axis);
   };
-  for (const ir::Parameter& parameter : function_.parameters) {
+  for (const ir::Parameter& parameter : function_->parameters) {
     const KernelArgument& known = parameter.argument;
     if (meaning(known) != meaning(argument)) continue;
     if (known.dtype != argument.dtype || known.tensor != argument.tensor ||
         known.preset != argument.preset) {
-      builder_.Fail(StrCat("the argument \"", name, "\" is declared twice, differently"));
+      builder_->Fail(StrCat("the argument \"", name, "\" is declared twice, differently"));
     }
     return parameter;
   }
   ir::Parameter parameter{.argument = argument};
   if (argument.kind == KernelArgument::Kind::kStorage) {
-    parameter.name = builder_.FunctionScopeName(name);
+    parameter.name = builder_->FunctionScopeName(name);
   } else {
-    parameter.variable = builder_.NewParameter(name, argument.dtype);
+    parameter.variable = builder_->NewParameter(name, argument.dtype);
     parameter.name = parameter.variable->name;
   }
-  function_.parameters.push_back(parameter);
+  function_->parameters.push_back(parameter);
   return parameter;
 }
 
@@ -110,8 +118,12 @@ Tile KernelWriter::WindowCoordinate(int dimension) {
 }
 
 void KernelWriter::RequireLocalSize(const std::array<int, 3>& size) {
-  if (std::ranges::min(size) < 1) builder_.Fail("a local size must be positive");
-  function_.properties.required_local_size = size;
+  if (std::ranges::min(size) < 1) builder_->Fail("a local size must be positive");
+  function_->properties.required_local_size = size;
+}
+
+const std::optional<std::array<int, 3>>& KernelWriter::local_size() const {
+  return function_->properties.required_local_size;
 }
 
 Tile KernelWriter::Define(absl::string_view name, const Tile& value, bool assignable,
@@ -119,17 +131,17 @@ Tile KernelWriter::Define(absl::string_view name, const Tile& value, bool assign
   if (!Accept(value)) return value;
   // Reserving the stem keeps the pieces of two tiles with one name apart.
   const bool one_piece = value.rows() == 1 && ir::LegalWidth(widest(0, 0)) == value.columns();
-  const std::string stem = one_piece ? std::string(name) : builder_.LocalName(name);
+  const std::string stem = one_piece ? std::string(name) : builder_->LocalName(name);
   std::vector<Tile::Lane> lanes;
   for (int row = 0; row < value.rows(); ++row) {
     for (int column = 0, width = 0; column < value.columns(); column += width) {
       width = ir::LegalWidth(widest(row, column));
       const std::string piece = StrCat(stem, value.rows() > 1 ? StrCat("_", row) : "",
                                        width < value.columns() ? StrCat("_", column) : "");
-      const ir::ExprPtr variable = builder_.NewVariable(piece, {value.dtype(), width}, assignable);
+      const ir::ExprPtr variable = builder_->NewVariable(piece, {value.dtype(), width}, assignable);
       Statement declaration{.kind = Statement::Kind::kDeclare, .targets = {variable}};
       if (initialise) declaration.values = {value.Vector(row, column, width)};
-      builder_.Add(std::move(declaration));
+      builder_->Add(std::move(declaration));
       for (int i = 0; i < width; ++i) lanes.push_back({variable, i});
     }
   }
@@ -158,18 +170,18 @@ void KernelWriter::If(const Tile& condition, const Body& then, const Body& other
   if (!Accept(checked)) return;
   if (checked.AsInteger() == 1) return then();
   Statement statement{
-      .kind = Statement::Kind::kIf, .values = {checked.expr()}, .body = builder_.Nest(then)};
-  if (otherwise) statement.otherwise = builder_.Nest(otherwise);
-  builder_.Add(std::move(statement));
+      .kind = Statement::Kind::kIf, .values = {checked.expr()}, .body = builder_->Nest(then)};
+  if (otherwise) statement.otherwise = builder_->Nest(otherwise);
+  builder_->Add(std::move(statement));
 }
 
 void KernelWriter::For(absl::string_view name, const Range& range,
                        const std::function<void(Tile)>& body) {
   const Tile sum = range.start + range.end + range.step;
   if (!Accept(sum)) return;
-  if (!IsInteger(sum.dtype())) return builder_.Fail("a loop counts in integers");
+  if (!IsInteger(sum.dtype())) return builder_->Fail("a loop counts in integers");
   if (range.step.AsInteger().value_or(1) < 1)
-    return builder_.Fail("a loop's step must be positive");
+    return builder_->Fail("a loop's step must be positive");
   Statement loop{.kind = Statement::Kind::kFor, .unroll = range.unroll};
   for (const Tile& bound : {range.start, range.end, range.step}) {
     const Tile checked = ExpectScalar(bound, sum.dtype());
@@ -177,52 +189,52 @@ void KernelWriter::For(absl::string_view name, const Range& range,
     loop.values.push_back(checked.expr());
   }
   ++loop_depth_;
-  loop.body = builder_.Nest([&] {
-    loop.targets = {builder_.NewVariable(name, {sum.dtype()}, false)};
+  loop.body = builder_->Nest([&] {
+    loop.targets = {builder_->NewVariable(name, {sum.dtype()}, false)};
     body(Tile::Of(loop.targets[0]));
   });
   --loop_depth_;
-  builder_.Add(std::move(loop));
+  builder_->Add(std::move(loop));
 }
 
 void KernelWriter::Break() {
-  if (loop_depth_ == 0) builder_.Fail("Break outside a loop");
-  builder_.Add({.kind = Statement::Kind::kBreak});
+  if (loop_depth_ == 0) builder_->Fail("Break outside a loop");
+  builder_->Add({.kind = Statement::Kind::kBreak});
 }
 
-void KernelWriter::Return() { builder_.Add({.kind = Statement::Kind::kReturn}); }
+void KernelWriter::Return() { builder_->Add({.kind = Statement::Kind::kReturn}); }
 
-void KernelWriter::Barrier() { builder_.Add({.kind = Statement::Kind::kBarrier}); }
+void KernelWriter::Barrier() { builder_->Add({.kind = Statement::Kind::kBarrier}); }
 
 void KernelWriter::Comment(absl::string_view text) {
   // A line break would end the comment. A backslash, or its trigraph, would swallow the next line.
   std::string line(text);
   std::ranges::replace_if(
       line, [](char c) { return !absl::ascii_isprint(c) || c == '\\' || c == '?'; }, ' ');
-  builder_.Add({.kind = Statement::Kind::kComment, .text = line});
+  builder_->Add({.kind = Statement::Kind::kComment, .text = line});
 }
 
 absl::StatusOr<KernelSource> KernelWriter::Finish() {
-  if (builder_.uses_half()) {
+  if (builder_->uses_half()) {
     if (!lowering_.native_half()) {
-      builder_.Fail(Unimplemented("f16 arithmetic needs cl_khr_fp16, which the device lacks"));
+      builder_->Fail(Unimplemented("f16 arithmetic needs cl_khr_fp16, which the device lacks"));
     }
-    function_.extensions.emplace_back("cl_khr_fp16");
+    function_->extensions.emplace_back("cl_khr_fp16");
   }
   TESSERA_RETURN_IF_ERROR(
-      WithContext(StrCat("kernel ", function_.properties.name), builder_.status()));
-  function_.body = builder_.TakeBody();
-  ir::RemoveUnused(function_);
-  function_.properties.numbers_in_struct =
+      WithContext(StrCat("kernel ", function_->properties.name), builder_->status()));
+  function_->body = builder_->TakeBody();
+  ir::RemoveUnused(*function_);
+  function_->properties.numbers_in_struct =
       lowering_.numbers_in_struct() &&
-      std::ranges::any_of(function_.parameters,
+      std::ranges::any_of(function_->parameters,
                           [](const auto& parameter) { return parameter.variable != nullptr; });
-  KernelSource source = function_.properties;
-  source.text = ir::Emit(function_);
-  for (const ir::Parameter& parameter : function_.parameters) {
+  KernelSource source = function_->properties;
+  source.text = ir::Emit(*function_);
+  for (const ir::Parameter& parameter : function_->parameters) {
     source.arguments.push_back(parameter.argument);
   }
-  builder_.Fail("Finish was called twice");
+  builder_->Fail("Finish was called twice");
   return source;
 }
 

@@ -14,6 +14,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,8 +22,6 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/kernel_source.h"
-#include "cl/writer/builder.h"
-#include "cl/writer/ir.h"
 #include "cl/writer/operations.h"
 #include "cl/writer/tile.h"
 
@@ -44,6 +43,7 @@ class KernelWriter {
 
   // The lowering must outlive the writer.
   KernelWriter(absl::string_view name, const Lowering& lowering);
+  ~KernelWriter();
 
   const Lowering& lowering() const { return lowering_; }
 
@@ -62,9 +62,7 @@ class KernelWriter {
   static Tile GroupId(int dimension);
   static Tile GroupCount(int dimension);
   void RequireLocalSize(const std::array<int, 3>& size);
-  const std::optional<std::array<int, 3>>& local_size() const {
-    return function_.properties.required_local_size;
-  }
+  const std::optional<std::array<int, 3>>& local_size() const;
 
   // Computes a value here, once, under a name that lasts to the end of the scope.
   Tile Let(absl::string_view name, const Tile& value);
@@ -81,9 +79,9 @@ class KernelWriter {
 
   absl::StatusOr<KernelSource> Finish();
 
-  // The rest is for the writer's other parts and for lowerings.
-  ir::Builder& builder() { return builder_; }
-  ir::Function& function() { return function_; }
+  // Internal from here on: for the writer's other parts and for lowerings.
+  ir::Builder& builder() { return *builder_; }
+  ir::Function& function() { return *function_; }
   // Whether `tile` is free of errors. If not, the kernel fails.
   bool Accept(const Tile& tile);
   // The variable for an argument, declared on first use. Null for a tensor's storage.
@@ -97,8 +95,8 @@ class KernelWriter {
               const std::function<int(int, int)>& widest);
 
   const Lowering& lowering_;
-  ir::Builder builder_;
-  ir::Function function_;
+  std::unique_ptr<ir::Builder> builder_;
+  std::unique_ptr<ir::Function> function_;
   int loop_depth_ = 0;
 };
 

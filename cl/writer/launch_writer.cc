@@ -2,39 +2,9 @@
 
 #include <utility>
 
-#include "cl/writer/bulk_copy_engine.h"
-#include "cl/writer/lowering.h"
 #include "core/status.h"
 
 namespace tessera::writer {
-namespace {
-
-absl::StatusOr<Launch> WriteDescriptor(const Lowering& lowering, const TensorView& table,
-                                       int first_word, const Boxes& boxes) {
-  const TensorInfo& info = boxes.tensor;
-  // Fixed argument names let all tensors of one type share the program.
-  LaunchWriter w("write_descriptor", lowering);
-  const TensorArgument out =
-      w.Tensor("descriptors", table, TensorType::Of(table.info, Access::kWrite));
-  // The stride of a dimension of 1 may be anything, but the engine still checks it.
-  const auto stride_bytes = [&](absl::string_view label, int axis) {
-    return w.Scalar(label, DataType::kS64,
-                    info.dim(axis) == 1 ? 16 : info.stride(axis) * SizeOf(info.dtype));
-  };
-  lowering.bulk_copy_engine()->WriteDescriptor(
-      out.array().From(w.IntScalar("first_word", first_word)),
-      {.dtype = info.dtype,
-       .batches = w.IntScalar("batches", info.dim(0)),
-       .rows = w.IntScalar("rows", info.dim(1)),
-       .columns = w.IntScalar("columns", info.dim(2)),
-       .batch_bytes = stride_bytes("batch_bytes", 0),
-       .row_bytes = stride_bytes("row_bytes", 1),
-       .box_rows = w.IntScalar("box_rows", boxes.rows),
-       .box_columns = boxes.columns});
-  return w.FinishLaunch(Window::Of({1}), {{1, 1, 1}});
-}
-
-}  // namespace
 
 TensorArgument LaunchWriter::Tensor(const TensorView& view, Access access) {
   return Tensor(view.source, view, TensorType::Of(view.info, access));
@@ -52,23 +22,6 @@ absl::StatusOr<Launch> LaunchWriter::FinishLaunch(
   launch_.window = std::move(window);
   launch_.local_size_hint = local_size_hint;
   return std::move(launch_);
-}
-
-absl::StatusOr<TensorView> AddDescriptors(Recipe& recipe, const Lowering& lowering,
-                                          const std::string& name,
-                                          const std::vector<Boxes>& tensors) {
-  if (lowering.bulk_copy_engine() == nullptr)
-    return Unimplemented("descriptors need a bulk copy engine");
-  constexpr int kWords = BulkCopyEngine::kDescriptorWords;
-  const TensorView table{name, {DataType::kU32, {kWords * std::ssize(tensors)}}};
-  for (int i = 0; i < std::ssize(tensors); ++i) {
-    TESSERA_ASSIGN_OR_RETURN(Launch launch,
-                             WriteDescriptor(lowering, table, i * kWords, tensors[i]));
-    launch.phase = Launch::Phase::kBind;
-    recipe.launches.push_back(std::move(launch));
-  }
-  recipe.temporaries.push_back({.name = name, .info = table.info, .persistent = true});
-  return table;
 }
 
 }  // namespace tessera::writer

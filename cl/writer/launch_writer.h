@@ -6,7 +6,6 @@
 #include <array>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -33,19 +32,6 @@ class LaunchWriter : public KernelWriter {
  private:
   Launch launch_;
 };
-
-// A tensor of rank 3, and the boxes in which a BulkCopyEngine copies it.
-struct Boxes {
-  TensorInfo tensor;
-  int rows = 0;
-  int columns = 0;
-};
-
-// Adds to a recipe a persistent temporary, `name`, and the launches that fill it at bind time with
-// one descriptor after another. They share it because each buffer adds to the cost of a launch.
-absl::StatusOr<TensorView> AddDescriptors(Recipe& recipe, const Lowering& lowering,
-                                          const std::string& name,
-                                          const std::vector<Boxes>& tensors);
 
 }  // namespace tessera::writer
 

@@ -1,5 +1,6 @@
 #include "cl/writer/pipeline.h"
 
+#include "cl/writer/builder.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/lowering.h"
 #include "core/math.h"

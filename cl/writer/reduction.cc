@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/writer/array.h"
+#include "cl/writer/builder.h"
 #include "cl/writer/divisor.h"
+#include "cl/writer/ir.h"
 #include "cl/writer/lowering.h"
 #include "core/math.h"
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cl/writer/builder.h"
 #include "cl/writer/lowering.h"
 
 namespace tessera::writer {
@@ -190,11 +191,10 @@ Tile Sampler::Load(const std::vector<Tile>& coordinates, int columns, int alignm
         tensor_.writer().Var(StrCat(tensor_.name(), "_row"), outside.BroadcastTo(1, columns));
     Walk(place, columns, alignment, Access::kRead, [&](const Piece& piece) {
       row.Columns(piece.first, piece.count)
-          .Assign(piece.only_if ? tensor_.writer().lowering().LoadOr(
-                                      tensor_.array(), piece.address.element, piece.count,
-                                      piece.alignment, *piece.only_if,
-                                      sampling_.constant ? std::optional(outside) : std::nullopt)
-                                : tensor_.Load(piece.address, piece.count, piece.alignment));
+          .Assign(piece.only_if
+                      ? tensor_.LoadOr(piece.address, piece.count, piece.alignment, *piece.only_if,
+                                       sampling_.constant ? std::optional(outside) : std::nullopt)
+                      : tensor_.Load(piece.address, piece.count, piece.alignment));
     });
     rows.push_back(row);
   }

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cl/writer/builder.h"
+#include "cl/writer/ir.h"
 #include "cl/writer/lowering.h"
 
 namespace tessera::writer {
@@ -163,6 +165,12 @@ Tile TensorArgument::LoadAs(DataType type, const Address& address, int count, in
   }
   return writer().lowering().ExactHalfBits(
       writer(), LoadFromImage(DataType::kF32, address, count, alignment));
+}
+
+Tile TensorArgument::LoadOr(const Address& address, int count, int alignment, const Tile& valid,
+                            const std::optional<Tile>& otherwise) const {
+  if (type_.access == Access::kWrite) return Tile::Error(StrCat("\"", name_, "\" is write-only"));
+  return writer().lowering().LoadOr(array_, address.element, count, alignment, valid, otherwise);
 }
 
 void TensorArgument::Store(const Address& address, const Tile& row, int alignment) const {

@@ -6,6 +6,7 @@
 #ifndef TESSERA_CL_WRITER_TENSOR_ARGUMENT_H_
 #define TESSERA_CL_WRITER_TENSOR_ARGUMENT_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -52,7 +53,10 @@ class TensorArgument {
   // Load with a choice of type: BitsType of the tensor's, f16 for f16, or for a buffer as LoadAs.
   Tile LoadAs(DataType type, const Address& address, int count, int alignment = 1) const;
 
-  // Only of a buffer.
+  // The next two are only for a buffer.
+  // Load if `valid`. Otherwise nothing is read, and every element is the scalar `otherwise`, or 0.
+  Tile LoadOr(const Address& address, int count, int alignment, const Tile& valid,
+              const std::optional<Tile>& otherwise = std::nullopt) const;
   const Array& array() const { return array_; }
 
  private:

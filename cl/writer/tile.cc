@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/writer/builder.h"
+#include "cl/writer/ir.h"
 
 namespace tessera::writer {
 namespace {

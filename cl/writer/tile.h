@@ -10,23 +10,27 @@
 
 #include <concepts>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "cl/writer/ir.h"
 #include "core/data_type.h"
+
+// Internal. Only cl/writer/ir.h and builder.h define these.
+namespace tessera::ir {
+class Builder;
+struct Expr;
+struct Function;
+struct Memory;
+struct Parameter;
+using ExprPtr = std::shared_ptr<const Expr>;
+}  // namespace tessera::ir
 
 namespace tessera::writer {
 
 class Tile {
  public:
-  // One element: a lane of an expression.
-  struct Lane {
-    ir::ExprPtr expr;
-    int index = 0;
-  };
-
   Tile() = default;
   // A number from C++ takes the type of the tile that it meets. On its own it is s32, f32 or bool.
   template <std::integral T>
@@ -63,7 +67,14 @@ class Tile {
   // The value broadcasts to this tile's shape, and is read in full before anything is written.
   void Assign(const Tile& value) const;
 
-  // The rest is for the writer and for lowerings.
+  // Internal from here on: for the writer and for lowerings.
+
+  // One element: a lane of an expression.
+  struct Lane {
+    ir::ExprPtr expr;
+    int index = 0;
+  };
+
   static Tile Error(std::string message);
   static Tile Of(const ir::ExprPtr& expr);
   static Tile Of(DataType type, int rows, int columns, std::vector<Lane> lanes);

@@ -43,6 +43,16 @@ TEST(Tile, ConstantsKeepTheirValues) {
   p.Run();
 }
 
+// In int the product overflows. Most compilers wrap all the same, so the text is checked too.
+TEST(Tile, AProductOfU16ScalarsWraps) {
+  Probe p;
+  const Tile x = p.Var("x", p.Input(kU16, {65533}));
+  p.Expect(x * x, {9});
+  x *= x;
+  p.Expect(x, {9});
+  EXPECT_THAT(p.Run(), HasSubstr("x = (ushort)((uint)x * x);"));
+}
+
 TEST(Tile, ViewsReadAndWriteTheirPart) {
   Probe p;
   const Tile x = p.Input(kS32, Tabulate(15, [](int i) { return i; }), 3);

@@ -97,7 +97,7 @@ void AddCases(const Concat& op, SuiteBuilder& suite) {
             .typical = {"src0=2x9x9x32 src1=2x9x9x48 axis=3"}},
            suite);
   std::string most = "concat axis=1";
-  for (int i = 0; i < kMostParts; ++i) absl::StrAppend(&most, " src", i, "=3x", 2 * (i % 3) + 3);
+  for (int i = 0; i < kMaxParts; ++i) absl::StrAppend(&most, " src", i, "=3x", 2 * (i % 3) + 3);
   suite.Add(most);
 }
 

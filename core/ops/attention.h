@@ -21,7 +21,7 @@ namespace tessera {
 // A query that sees no key gives zeros. Sums are f32, and the weights may be rounded to value's
 // type.
 struct Attention {
-  static constexpr int64_t kMostDepth = 512;
+  static constexpr int64_t kMaxDepth = 512;
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);

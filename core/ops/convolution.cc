@@ -88,15 +88,16 @@ absl::StatusOr<int64_t> OutputChannels(const Op& op, const TensorInfo& src,
 
 absl::StatusOr<int64_t> OutputChannels(const DepthwiseConv2d& op, const TensorInfo& src,
                                        const TensorInfo& weights) {
-  TESSERA_RETURN_IF_ERROR(CheckRange("depth_multiplier", op.multiplier, 1, kDimensionLimit - 1));
-  const int64_t outputs = src.dim(ChannelAxis(op.layout)) * op.multiplier;
+  TESSERA_RETURN_IF_ERROR(
+      CheckRange("depth_multiplier", op.depth_multiplier, 1, kDimensionLimit - 1));
+  const int64_t outputs = src.dim(ChannelAxis(op.layout)) * op.depth_multiplier;
   const Dims wanted = op.layout == Layout::kChannelsLast
                           ? Dims{1, weights.dim(1), weights.dim(2), outputs}
                           : Dims{outputs, 1, weights.dim(2), weights.dim(3)};
   if (weights.shape != wanted) {
-    return InvalidArgument(Shapes(src, weights), ", but with depth_multiplier=", op.multiplier,
-                           " in layout ", NameOf(op.layout), " weights must be ",
-                           FormatDims(wanted));
+    return InvalidArgument(Shapes(src, weights),
+                           ", but with depth_multiplier=", op.depth_multiplier, " in layout ",
+                           NameOf(op.layout), " weights must be ", FormatDims(wanted));
   }
   return outputs;
 }
@@ -181,7 +182,7 @@ void VisitConvolution(Op& op, AttributeVisitor& visitor) {
   if constexpr (requires { op.groups; }) {
     visitor.Integer("groups", op.groups);
   } else {
-    visitor.Integer("depth_multiplier", op.multiplier);
+    visitor.Integer("depth_multiplier", op.depth_multiplier);
   }
   op.activation.Visit(visitor);
   VisitPrecision(visitor, op.precision);

@@ -46,8 +46,8 @@ struct Conv2d {
   bool fast_methods = false;
 };
 
-// "depthwise_conv2d": output channel i reads only input channel i / multiplier. src and dst are as
-// for Conv2d, with o = c * multiplier.
+// "depthwise_conv2d": output channel i reads only input channel i / depth_multiplier. src and dst
+// are as for Conv2d, with o = c * depth_multiplier.
 //            channels-last     channels-first
 //   weights  [1, kh, kw, o]    [o, 1, kh, kw]
 struct DepthwiseConv2d {
@@ -59,7 +59,7 @@ struct DepthwiseConv2d {
   std::array<int64_t, 2> stride = {1, 1};
   std::array<int64_t, 4> pad = {0, 0, 0, 0};
   std::array<int64_t, 2> dilation = {1, 1};
-  int64_t multiplier = 1;  // In text, depth_multiplier: `multiplier` is the requantization's.
+  int64_t depth_multiplier = 1;
   Activation activation;
   Precision precision = Precision::kFull;
   Requantization requantization;

@@ -21,7 +21,7 @@ namespace tessera {
 
 // "roi_align", as in ONNX: each output combines a grid of bilinear samples of its bin.
 struct RoiAlign {
-  static constexpr int kMostSamples = 256;
+  static constexpr int kMaxSamples = 256;
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);

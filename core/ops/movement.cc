@@ -33,7 +33,7 @@ Signature Moving(std::string name, std::string summary, std::string compute_libr
 
 Signature WithParts(Signature signature, bool inputs) {
   signature.slots.erase(signature.slots.begin() + (inputs ? 0 : 1));
-  for (int i = 0; i < kMostParts; ++i) {
+  for (int i = 0; i < kMaxParts; ++i) {
     const Slot part = inputs ? Slot{StrCat("src", i), i == 0 ? kInput : kOptionalInput}
                              : Slot{StrCat("dst", i), kOutput};
     signature.slots.insert(signature.slots.end() - (inputs ? 1 : 0), part);
@@ -274,7 +274,7 @@ absl::StatusOr<TensorInfos> Split::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckList("sizes", sizes, sizes.size(), 0));
   const int along = AxisIndex(axis, src.rank());
   const int64_t parts = sizes.empty() ? src.dim(along) : std::ssize(sizes);
-  TESSERA_RETURN_IF_ERROR(CheckRange("parts", parts, 1, kMostParts));
+  TESSERA_RETURN_IF_ERROR(CheckRange("parts", parts, 1, kMaxParts));
   if (const int64_t total = std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
       !sizes.empty() && total != src.dim(along)) {
     return InvalidArgument("sizes add up to ", total, ", but the axis has ", src.dim(along));

@@ -88,7 +88,7 @@ struct Pad {
   double value = 0;  // As stored: a quantized tensor's real zero is its zero point.
 };
 
-inline constexpr int kMostParts = 64;
+inline constexpr int kMaxParts = 64;
 
 // "concat": src0, src1, ... joined along an axis. An 8 or 16-bit input whose scale or zero point
 // differs from dst's is requantized, as by "quantize".

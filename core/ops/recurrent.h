@@ -28,7 +28,7 @@
 namespace tessera {
 
 // Each step has launches of its own.
-inline constexpr int64_t kMostRecurrentSteps = 4096;
+inline constexpr int64_t kMaxRecurrentSteps = 4096;
 
 // "rnn": h = activation(W x + R h + bias).
 struct Rnn {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "graph/evaluate.h"
 #include "graph/graph.h"
 #include "graph/onnx/model.h"
 

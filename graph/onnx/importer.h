@@ -9,6 +9,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "graph/evaluate.h"
 #include "graph/graph.h"
 
 namespace tessera::graph::onnx {

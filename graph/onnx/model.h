@@ -15,6 +15,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
+#include "graph/port.h"
 
 namespace tessera::graph::onnx {
 
@@ -32,17 +33,6 @@ struct Node {
   std::vector<std::string> inputs;  // An optional one that is left out is "".
   std::vector<std::string> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
-};
-
-struct Dimension {
-  int64_t size = -1;  // Negative if it is bound at run time.
-  std::string symbol;
-};
-
-struct Port {
-  std::string name;
-  DataType dtype = DataType::kF32;
-  std::optional<std::vector<Dimension>> shape;
 };
 
 struct Model {

@@ -108,8 +108,8 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
   sizes.batch = t.Info(src).dim(sizes.batch_first ? 0 : 1);
   sizes.inputs = t.Info(src).dim(2);
   sizes.units = t.Integer("hidden_size", t.Info(t.Input(2)).dim(2));
-  Supports(t, t.Info(src).dim(sizes.batch_first ? 1 : 0) <= kMostRecurrentSteps,
-           "a sequence of over ", kMostRecurrentSteps, " steps");
+  Supports(t, t.Info(src).dim(sizes.batch_first ? 1 : 0) <= kMaxRecurrentSteps,
+           "a sequence of over ", kMaxRecurrentSteps, " steps");
   if (!Require(t, sizes.units > 0 && sizes.units < kDimensionLimit, "hidden_size=", sizes.units,
                " is out of range"))
     return;

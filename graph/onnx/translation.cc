@@ -246,9 +246,9 @@ ValueId Translation::Joined(const std::vector<ValueId>& values, int64_t axis) {
   if (!ok()) return Placeholder();
   if (values.size() == 1) return values[0];
   std::vector<ValueId> groups;
-  for (size_t first = 0; first < values.size(); first += kMostParts) {
+  for (size_t first = 0; first < values.size(); first += kMaxParts) {
     ValueIds parts;
-    for (size_t i = 0; i < kMostParts && first + i < values.size(); ++i)
+    for (size_t i = 0; i < kMaxParts && first + i < values.size(); ++i)
       parts[absl::StrCat("src", i)] = values[first + i];
     groups.push_back(Apply(Concat{.axis = axis}, parts));
   }

@@ -5,6 +5,7 @@
 #define TESSERA_GRAPH_PASSES_PASSES_H_
 
 #include "absl/status/statusor.h"
+#include "graph/evaluate.h"
 #include "graph/graph.h"
 
 namespace tessera::graph {

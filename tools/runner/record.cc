@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/math.h"
 #include "core/status.h"
 #include "nlohmann/json.hpp"
 

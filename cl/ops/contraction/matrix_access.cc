@@ -128,9 +128,8 @@ Tile MatrixAccess::Load(const Cursor& cursor, Run run, DataType type) const {
   const Tile exists = Exists(cursor);
   if (exists.AsInteger() == 1) return load();
   if (view_.tensor.info.storage == Storage::kBuffer && type == writer::ValueType(view_.dtype())) {
-    return writer().lowering().LoadOr(
-        tensor_.array(), cursor.address.element, count, run.alignment, exists,
-        view_.fill == 0 ? std::nullopt : std::optional(Fill(type, 1)));
+    return tensor_.LoadOr(cursor.address, count, run.alignment, exists,
+                          view_.fill == 0 ? std::nullopt : std::optional(Fill(type, 1)));
   }
   Tile values = writer().Var(StrCat(view_.tensor.source, "_or_fill"), Fill(type, count));
   writer().If(exists, [&] { values.Assign(load()); });

@@ -111,7 +111,7 @@ void AddRoiAlign(RecipeWriter& r, const Problem& problem, int width) {
     // In integers, since a division may be inexact even where its result is whole.
     const Tile adaptive =
         Min((Cast(Ceil(Clamp(extent, 0.0, 0x1p30)), kS32) + w.size() - 1) / w.size(),
-            RoiAlign::kMostSamples);
+            RoiAlign::kMaxSamples);
     const Tile given = w.IntScalar("samples", op.samples);
     const Tile samples = w.Let("counts", Select(given > 0, given, adaptive));
     const Tile result = w.Filled(op.max ? -kInfinity : 0.0);

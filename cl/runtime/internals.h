@@ -1,0 +1,43 @@
+// What Tessera's other layers need of a Context and a Tensor, and users are not promised.
+
+#ifndef TESSERA_CL_RUNTIME_INTERNALS_H_
+#define TESSERA_CL_RUNTIME_INTERNALS_H_
+
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cl/abi/kernel_source.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/handle.h"
+#include "cl/runtime/tensor.h"
+
+namespace tessera {
+
+struct RuntimeInternals {
+  // Makes the next command run after all earlier ones. Free on an in-order queue.
+  static absl::Status KeepOrder(const Context& context);
+  // From the cache, or built. A build failure carries the compiler's log.
+  static absl::StatusOr<ProgramHandle> GetProgram(const Context& context,
+                                                  const KernelSource& source);
+  // The result of `check`, which runs only the first time that the context sees `name`. As a
+  // shortage may pass, one that gives ResourceExhausted runs up to twice more, in later calls.
+  static absl::Status CheckOnce(const Context& context, absl::string_view name,
+                                absl::FunctionRef<absl::Status()> check);
+
+  static const MemoryOrigin& Origin(const Tensor& tensor) { return tensor.origin_; }
+  // Where the elements lie from the origin: info(), but with the pitch of a 2D image over a buffer.
+  static TensorInfo MemoryLayout(const Tensor& tensor) { return tensor.MemoryLayout(); }
+  // Whether the memory's flags let kernels use it so.
+  static bool Allows(const Tensor& tensor, Access access) { return tensor.Allows(access); }
+  // As Tensor::View, for a kernel's argument, which may have any rank or be any selection of a 2D
+  // image's whole rows. Checks only that it fits the memory.
+  static absl::StatusOr<Tensor> KernelView(const Tensor& tensor, TensorInfo info) {
+    return tensor.KernelView(std::move(info));
+  }
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_RUNTIME_INTERNALS_H_

@@ -1,0 +1,30 @@
+// The copy descriptors that a BulkCopyEngine reads, as part of a Recipe.
+
+#ifndef TESSERA_CL_WRITER_DESCRIPTORS_H_
+#define TESSERA_CL_WRITER_DESCRIPTORS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/abi/recipe.h"
+#include "cl/writer/lowering.h"
+
+namespace tessera::writer {
+
+// A tensor of rank 3, and the boxes in which a BulkCopyEngine copies it.
+struct Boxes {
+  TensorInfo tensor;
+  int rows = 0;
+  int columns = 0;
+};
+
+// Adds to a recipe a persistent temporary, `name`, and the launches that fill it at bind time with
+// one descriptor after another. They share it because each buffer adds to the cost of a launch.
+absl::StatusOr<TensorView> AddDescriptors(Recipe& recipe, const Lowering& lowering,
+                                          const std::string& name,
+                                          const std::vector<Boxes>& tensors);
+
+}  // namespace tessera::writer
+
+#endif  // TESSERA_CL_WRITER_DESCRIPTORS_H_
