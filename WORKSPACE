@@ -1,5 +1,7 @@
 workspace(name = "tessera")
 
-load("//third_party:repositories.bzl", "tessera_repositories")
+load("//third_party:repositories.bzl", "tessera_development_repositories", "tessera_repositories")
 
 tessera_repositories()
+
+tessera_development_repositories()
