@@ -25,7 +25,8 @@ def _precompiled(header, copts, deps):
     def if_asked(items):
         return select({Label("//bazel:precompiling"): items, "//conditions:default": []})
 
-    path = "$(BINDIR)/bazel/precompiled/%s.h" % header
+    root = Label("//bazel").workspace_root
+    path = "$(BINDIR)/%sbazel/precompiled/%s.h" % (root and root + "/", header)
     return {
         "copts": copts + if_asked(["-include", path, "-fpch-deps"]),
         "deps": deps + if_asked([Label("//bazel:" + header)]),
