@@ -48,6 +48,31 @@ need_debian() {
   } >&2 </dev/null || die "$advice"
 }
 
+# need_foreign_debian ARCHITECTURE PACKAGE...
+# Prints a prefix that holds the packages. They are only unpacked, and dpkg knows nothing of them.
+need_foreign_debian() {
+  local root=$TESSERA_TOOLS_DIR/debian-$1 package missing=()
+  for package in "${@:2}"; do
+    [[ -e $root/unpacked/$package ]] || missing+=("$package")
+  done
+  if ((${#missing[@]})); then
+    may_install "Debian's $1 packages ${missing[*]} into $root" ||
+      die "the $1 packages ${missing[*]} are missing; run this on a terminal, or with CI=true"
+    local apt=(apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1"
+      -o "APT::Sandbox::User=$(id -un)" -o "Dir::State::lists=$root/apt" -o "Dir::Cache=$root/apt"
+      -o Dir::State::status=/dev/null)
+    mkdir -p "$root/apt/partial" "$root/unpacked"
+    (
+      cd "$root/apt" && "${apt[@]}" update && "${apt[@]}" download "${missing[@]}" || exit
+      for package in "${missing[@]}"; do
+        dpkg-deb --extract "$package"_*.deb "$root" && touch "$root/unpacked/$package" || exit
+      done
+    ) >&2 </dev/null || die "could not unpack the $1 packages ${missing[*]}"
+    rm -r "$root/apt"
+  fi
+  printf '%s\n' "$root/usr"
+}
+
 # need_conda NAME=VERSION [ADVICE [COMPANION...]]
 # Prints the package's prefix. Each package has its own, so that their libraries cannot clash.
 need_conda() {

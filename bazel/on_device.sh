@@ -47,8 +47,11 @@ case $TESSERA_CONFIG in
     OCL_ICD_VENDORS=$TESSERA_DRIVER exec "$@"
     ;;
   oclgrind)
-    export OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so
-    [[ -f $OCL_ICD_VENDORS ]] || die "$OCL_ICD_VENDORS is missing. Install the Debian package oclgrind."
+    program=$(command -v oclgrind) || die "oclgrind is not on PATH. Install the Debian package oclgrind."
+    prefix=$(dirname "$(dirname "$(readlink -f "$program")")")
+    OCL_ICD_VENDORS=$(find "$prefix"/lib*/ -maxdepth 2 -name liboclgrind-rt-icd.so -print -quit)
+    [[ -n $OCL_ICD_VENDORS ]] || die "liboclgrind-rt-icd.so is not under $prefix"
+    export OCL_ICD_VENDORS
     # It cannot interpret all that its optimiser makes, such as llvm.abs.
     OCLGRIND_BUILD_OPTIONS=-cl-opt-disable under_oclgrind "$@"
     ;;
