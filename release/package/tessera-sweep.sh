@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: sweep.sh [FOLDER] [FLAG...]
+# Usage: tessera-sweep [FOLDER] [FLAG...]
 # Runs `tessera conform FLAG...`, and leaves its report, its output and the list of devices in FOLDER.
 set -u
 tessera=$(dirname "$(readlink -f "$0")")/tessera

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Usage: release/bazel_dependency_test.sh [BAZEL_BUILD_OPTION...]
+# Depends on this checkout's last commit from a new workspace, as docs/installing.md describes.
+# It needs git and a Bazel of its own, so it is no Bazel test.
+set -euo pipefail
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+scratch=$(mktemp -d)
+bazel() { "$root/bazelw" --output_base="$scratch/output" "$@"; }
+trap 'bazel shutdown; chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
+cp -R "$root/release/application" "$scratch"
+cd "$scratch/application"
+
+cat >WORKSPACE <<END
+load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")
+
+git_repository(name = "tessera", remote = "file://$root", commit = "$(git -C "$root" rev-parse HEAD)")
+
+load("@tessera//third_party:repositories.bzl", "tessera_repositories")
+
+tessera_repositories()
+
+# The application's own, which Tessera must neither hide nor use.
+[
+    new_local_repository(name = name, path = "c", build_file_content = "filegroup(name = 'own')")
+    for name in ("abseil", "eigen", "json", "opencl", "protobuf", "protoc", "xxhash")
+]
+END
+cat >BUILD.bazel <<'END'
+cc_binary(
+    name = "gather",
+    srcs = ["gather.cc", "core/status.h"],
+    copts = ["-std=c++20"],
+    data = ["@json//:own", "@protobuf//:own"],
+    deps = ["@tessera//tessera/ops:indexing"],
+)
+END
+
+# With Bzlmod, Bazel would download its own rules.
+options=(--noenable_bzlmod --color=no --curses=no --show_progress_rate_limit=30 "$@")
+bazel build "${options[@]}" --nobuild @tessera//:tessera @tessera//tessera/... @tessera//tools:tessera
+bazel build "${options[@]}" //:gather
+printed=$(OCL_ICD_VENDORS=pocl.icd TESSERA_CACHE_DIR=$scratch/cache bazel-bin/gather)
+if [[ $printed != '30 10' ]]; then
+  echo "FAILED: the program printed '$printed'"
+  exit 1
+fi
+echo "PASSED: another workspace depends on Tessera"

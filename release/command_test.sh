@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Runs the archive's command with nothing set but the choice of driver.
+set -euo pipefail
+# shellcheck source=release/unpack.sh
+source release/unpack.sh
+
+varying=$(tar --utc -tvf "$archive" | grep -vE '^[-d]rw.r-.r-. 0/0 +[0-9]+ 2000-01-01 00:00 ' || true)
+[[ -z $varying ]] || fail "these entries are links, or depend on who built them or when: $varying"
+
+named=$(grep -oE '[-.A-Za-z0-9]+\.txt' "$prefix/THIRD_PARTY_NOTICES.md" | sort -u)
+prints "$named" sort <(find "$prefix/licenses" -type f -size +1 -printf '%f\n')
+
+others=$(ldd "$prefix/bin/tessera" | grep -vE 'linux-vdso|ld-linux|lib(c|m|dl|pthread|OpenCL)\.so' || true)
+[[ -z $others ]] || fail "the command needs $others"
+
+environment=(PATH=/usr/bin:/bin HOME="$HOME")
+for name in OCL_ICD_VENDORS TESSERA_DEVICE LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES "${!OCLGRIND_@}"; do
+  [[ ! -v $name ]] || environment+=("$name=${!name}")
+done
+
+env -i "${environment[@]}" "$prefix/bin/tessera" run "$relu/model.onnx" --output-dir out \
+  --input "x=$relu/test_data_set_0/input_0.pb" --output-format pb
+# Both files end with the 60 floats.
+cmp <(tail -c 240 out/y.pb) <(tail -c 240 "$relu/test_data_set_0/output_0.pb")
+
+# sweep STATUS ARGUMENT...
+sweep() {
+  local status=0
+  env -i "${environment[@]}" "$prefix/bin/tessera-sweep" "${@:2}" >printed 2>&1 || status=$?
+  ((status == $1)) || fail "tessera-sweep ${*:2} exited with $status, not $1: $(<printed)"
+}
+
+sweep 0 'my results' --op prior_boxes
+for file in printed 'my results/output.txt'; do
+  grep -qE '^[1-9][0-9]* passed, 0 failed' "$file" || fail "no summary in $file: $(<"$file")"
+done
+grep -q prior_boxes 'my results/index.html' || fail "the report lacks the operator"
+grep -q selected 'my results/devices.txt' || fail "no device is listed"
+
+sweep 2 --op no_such_operator
+grep -q no_such_operator printed || fail "the message does not name the operator: $(<printed)"
+[[ -s results/devices.txt ]] || fail "the default folder was not used"
+
+environment+=(OCL_ICD_VENDORS=/nonexistent)
+sweep 2
+grep -q 'no OpenCL driver' printed || fail "the message does not name the cause: $(<printed)"

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Builds the programs in application/ against the archive, with CMake and with pkg-config.
+set -euo pipefail
+# shellcheck source=release/unpack.sh
+source release/unpack.sh
+export POCL_WORK_GROUP_SPECIALIZATION=0
+convolved='12 16 24 28'
+
+# Whatever the application's libraries are, none can meet ours.
+nm --demangle --extern-only --quiet "$prefix/lib/libtessera.a" >symbols
+grep -q 'google::protobuf::.*\.tessera' symbols || fail "the library has no protobuf"
+plain=$(grep -E ' [A-Za-z] ([a-z ]+ for )?(google::|onnx::|Eigen::|nlohmann::|pugi::|XXH)[^ ]*(\(|$)' symbols |
+  grep -vE '\.tessera|tessera::' || true)
+[[ -z $plain ]] || fail "these symbols can clash: $plain"
+
+# CMake.
+configure() { cmake --log-level=ERROR -DCMAKE_PREFIX_PATH="$prefix" -S "$1" -B "$2" "${@:3}"; }
+
+configure application cxx -DWANTED="$version"
+cmake --build cxx
+prints "$convolved" cxx/convolve
+prints 'backend-test 0 2.5' cxx/own_protobuf "$relu/model.onnx"
+refuses 'compatible with requested version' configure application cxx -DWANTED=99
+
+nm --demangle cxx/convolve >symbols
+grep -q 'Implementation<tessera::Conv2d>' symbols || fail "the symbols do not show an operator"
+! grep -E 'protobuf|Eigen|tessera::(Softmax|Attention|Pool|Gather)' symbols || fail "other families were linked"
+
+configure application/c c
+cmake --build c
+prints "$version" c/version
+
+# pkg-config. It escapes the space in the prefix, and xargs understands that.
+export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+# with PACKAGE COMMAND...
+with() { pkg-config --cflags --libs "$1" | xargs "${@:2}"; }
+
+prints "$version" pkg-config --modversion tessera
+with tessera c++ -std=c++20 -fPIC -c application/convolve.cc
+with tessera c++ convolve.o -o convolve
+prints "$convolved" ./convolve
+with tessera cc -std=c99 application/c/version.c -o version
+prints "$version" ./version
+
+# A shared library, which even holds main.
+with tessera-system-abseil c++ -shared -Wl,-z,defs convolve.o -o libconvolve.so
+cc ./libconvolve.so -o shared
+prints "$convolved" ./shared
+
+# All public headers are whole without the machine's Abseil, and refuse another.
+(cd "$prefix/include" && printf '#include "%s"\n' tessera/*.h tessera/ops/*.h) >all.cc
+with tessera c++ -std=c++20 -M all.cc >included
+! grep -E '/include/(absl|google|onnx|eigen3|nlohmann)/' included || fail "headers came from the machine"
+mkdir -p other/absl/base
+sed 's/^\(#define ABSL_LTS_RELEASE_VERSION\) .*/\1 20990101/' \
+  "$prefix/include/tessera/third_party/absl/base/config.h" >other/absl/base/config.h
+refuses 'another Abseil' with tessera c++ -std=c++20 -Iother -E all.cc -o /dev/null
