@@ -1,0 +1,267 @@
+// Tessera for C99, and for any language that can call it.
+//
+// Errors. A function that can fail returns a tessera_error, which is NULL on success. After a
+// failure the handle that it was to make is NULL. A pointer may be NULL only where that is said;
+// any other gives an error or, from a function that returns none, NULL.
+//
+// Ownership. Give each handle that you get, errors too, to its tessera_*_release, which accepts
+// NULL. Handles keep what they need alive, so release them in any order. Arguments are read only
+// during the call. A const pointer that is returned lives as long as the handle that it came from.
+//
+// Lists. A function that takes an index returns NULL past the last item.
+//
+// Threads. Any threads may share any handle until its release, except that one at a time may run a
+// binding. OpenCL drivers do not survive fork().
+//
+// Stability. Later versions only add: functions, constants, and fields at the end of the structs
+// that are marked "may grow". Use those only through the pointers that Tessera returns.
+
+#ifndef TESSERA_TESSERA_C_API_H_
+#define TESSERA_TESSERA_C_API_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// NOLINTBEGIN(readability-identifier-naming): these are C's names.
+
+// What cl_device_id, cl_command_queue and cl_mem point to, so that no OpenCL header is needed.
+struct _cl_device_id;
+struct _cl_command_queue;
+struct _cl_mem;
+
+#pragma GCC visibility push(default)
+
+// "MAJOR.MINOR.PATCH".
+const char* tessera_version(void);
+
+// ---- Errors
+
+typedef struct tessera_error tessera_error;
+
+// The numbers are absl::StatusCode's, and its others may occur too.
+enum {
+  TESSERA_OK = 0,
+  TESSERA_INVALID_ARGUMENT = 3,    // The request is wrong.
+  TESSERA_NOT_FOUND = 5,           // There is no such device or file.
+  TESSERA_RESOURCE_EXHAUSTED = 8,  // Memory ran out, on the host or the device.
+  TESSERA_UNIMPLEMENTED = 12,      // This device or build cannot do it.
+  TESSERA_INTERNAL = 13            // The driver or Tessera is at fault.
+};
+
+// For NULL these give TESSERA_OK and "".
+int32_t tessera_error_code(const tessera_error* error);
+const char* tessera_error_message(const tessera_error* error);
+void tessera_error_release(tessera_error* error);
+
+// ---- Devices and contexts
+
+// May grow.
+typedef struct tessera_device {
+  struct _cl_device_id* id;
+  const char* name;
+  const char* vendor;
+  const char* platform;
+  const char* version;
+  const char* driver_version;
+  const char* kind;    // "gpu", "cpu" or "other".
+  const char* target;  // Whose heuristics it gets: "nvidia", "valhall" and so on.
+  int64_t memory_bytes;
+} tessera_device;
+
+typedef struct tessera_devices tessera_devices;
+
+// TESSERA_NOT_FOUND, with advice, if there is none.
+tessera_error* tessera_devices_list(tessera_devices** devices);
+const tessera_device* tessera_devices_get(const tessera_devices* devices, size_t index);
+void tessera_devices_release(tessera_devices* devices);
+
+// A device, a queue and a cache of programs. Commands run in the order of the calls, after all that
+// were put on the queue before them.
+typedef struct tessera_context tessera_context;
+
+// `selector` is an index in the list of devices, "gpu", "cpu" or part of a name. NULL or "" stands
+// for $TESSERA_DEVICE, and failing that for a GPU if there is one.
+tessera_error* tessera_context_create(const char* selector, tessera_context** context);
+// Around your queue. Tessera retains it, and you keep your own reference.
+tessera_error* tessera_context_wrap(struct _cl_command_queue* queue, tessera_context** context);
+const tessera_device* tessera_context_device(const tessera_context* context);
+// Not retained for you.
+struct _cl_command_queue* tessera_context_queue(const tessera_context* context);
+// Waits for everything on the queue.
+tessera_error* tessera_context_finish(const tessera_context* context);
+void tessera_context_release(tessera_context* context);
+
+// ---- Tensors on a device
+
+// Element types. A bool is one byte, 0 or 1.
+enum {
+  TESSERA_BOOL = 1,
+  TESSERA_U8 = 2,
+  TESSERA_S8 = 3,
+  TESSERA_U16 = 4,
+  TESSERA_S16 = 5,
+  TESSERA_U32 = 6,
+  TESSERA_S32 = 7,
+  TESSERA_U64 = 8,
+  TESSERA_S64 = 9,
+  TESSERA_F16 = 10,
+  TESSERA_BF16 = 11,
+  TESSERA_F32 = 12
+};
+
+// Kinds of storage, as in a case line's SLOT_storage.
+enum { TESSERA_BUFFER = 0, TESSERA_IMAGE2D = 1, TESSERA_IMAGE1D = 2, TESSERA_IMAGE2D_BUFFER = 3 };
+
+// Element (i0, i1, ...) lies offset + sum(i * stride) elements from the start of the memory. Scales
+// and zero points are not here: a bound tensor has those of its slot in the case line.
+typedef struct tessera_tensor_info {
+  int32_t dtype;
+  int32_t rank;
+  const int64_t* shape;    // Outermost first. May be NULL at rank 0.
+  const int64_t* strides;  // NULL for dense and row-major.
+  int64_t offset;
+  int32_t storage;
+} tessera_tensor_info;
+
+typedef struct tessera_tensor tessera_tensor;
+
+// New, uninitialised memory.
+tessera_error* tessera_tensor_allocate(const tessera_context* context,
+                                       const tessera_tensor_info* info, tessera_tensor** tensor);
+// Your buffer, sub-buffer or image, not copied. Tessera retains it, and you keep your own
+// reference.
+tessera_error* tessera_tensor_wrap(const tessera_context* context, struct _cl_mem* memory,
+                                   const tessera_tensor_info* info, tessera_tensor** tensor);
+// Not retained for you.
+struct _cl_mem* tessera_tensor_memory(const tessera_tensor* tensor);
+// `data` holds all elements, dense and row-major whatever the tensor's strides, and may be NULL if
+// there are none. Both wait for earlier commands and for the copy.
+tessera_error* tessera_tensor_upload(const tessera_tensor* tensor, const void* data, size_t bytes);
+tessera_error* tessera_tensor_download(const tessera_tensor* tensor, void* data, size_t bytes);
+void tessera_tensor_release(tessera_tensor* tensor);
+
+// ---- Tensors on the host, for references and models
+
+// Dense and row-major. `shape` may be NULL at rank 0, and `data` if `bytes` is 0.
+typedef struct tessera_host_tensor {
+  const char* name;
+  int32_t dtype;
+  int32_t rank;
+  const int64_t* shape;
+  const void* data;
+  size_t bytes;
+} tessera_host_tensor;
+
+// In the order of the operator's slots, or of the model's outputs.
+typedef struct tessera_outputs tessera_outputs;
+
+const tessera_host_tensor* tessera_outputs_get(const tessera_outputs* outputs, size_t index);
+void tessera_outputs_release(tessera_outputs* outputs);
+
+// ---- Operators
+
+// May grow. Each list ends with NULL.
+typedef struct tessera_operator {
+  const char* name;
+  const char* family;
+  const char* summary;
+  const char* const* dtypes;    // What a case line's `dtype` may be. The first is the default.
+  const char* const* inputs;    // Slots, optional ones too.
+  const char* const* operands;  // The inputs that have a float `dtype` unless the line says else.
+  const char* const* outputs;   // Slots, with those that only some attributes give.
+} tessera_operator;
+
+// The operators in this build. They live as long as the program.
+const tessera_operator* tessera_operator_get(size_t index);
+
+// A valid operator with all of its tensors described. It needs no device.
+typedef struct tessera_problem tessera_problem;
+
+// May grow.
+typedef struct tessera_slot {
+  const char* name;
+  int32_t is_output;
+  tessera_tensor_info info;
+} tessera_slot;
+
+// From a line such as "gemm dtype=f16 a=8x64 b=64x32 activation=relu".
+tessera_error* tessera_problem_parse(const char* case_line, tessera_problem** problem);
+// The slots that are filled: the inputs, then the outputs.
+const tessera_slot* tessera_problem_slot(const tessera_problem* problem, size_t index);
+// Computes the outputs on the host, in f64 or exact integers, and rounds them to their types. The
+// inputs are named by slot. TESSERA_UNIMPLEMENTED if an integer in or out reaches 2^53.
+tessera_error* tessera_problem_reference(const tessera_problem* problem,
+                                         const tessera_host_tensor* inputs, size_t count,
+                                         tessera_outputs** outputs);
+void tessera_problem_release(tessera_problem* problem);
+
+// The contents of a file that `tessera tune` wrote.
+typedef struct tessera_tuning tessera_tuning;
+
+tessera_error* tessera_tuning_load(const char* path, tessera_tuning** tuning);
+void tessera_tuning_release(tessera_tuning* tuning);
+
+// A problem with its variant chosen and its kernels compiled.
+typedef struct tessera_plan tessera_plan;
+
+// Takes the case line's variant, or else that in `tuning`, which may be NULL, or else the
+// heuristic's.
+tessera_error* tessera_plan_create(const tessera_context* context, const tessera_problem* problem,
+                                   const tessera_tuning* tuning, tessera_plan** plan);
+const char* tessera_plan_variant(const tessera_plan* plan);
+// What planning passed over, such as a stale tuning entry.
+const char* tessera_plan_warning(const tessera_plan* plan, size_t index);
+void tessera_plan_release(tessera_plan* plan);
+
+// A plan tied to tensors, with its scratch memory.
+typedef struct tessera_binding tessera_binding;
+
+// One tensor for each of the problem's slots, in their order and as they describe it. One that the
+// line calls constant must already hold its data.
+tessera_error* tessera_binding_create(const tessera_plan* plan, tessera_tensor* const* tensors,
+                                      size_t count, tessera_binding** binding);
+// Enqueues the kernels. Compiles nothing and never waits.
+tessera_error* tessera_binding_run(tessera_binding* binding);
+// First waits for the queue, since kernels may still be using the binding's memory.
+void tessera_binding_release(tessera_binding* binding);
+
+// ---- Models
+
+// An ONNX model on a device. Runs from several threads take turns.
+typedef struct tessera_model tessera_model;
+
+// Computes f32 tensors in f16. The inputs and outputs keep their types.
+enum { TESSERA_MODEL_F16 = 1 };
+
+// May grow.
+typedef struct tessera_port {
+  const char* name;
+  int32_t dtype;
+  int32_t rank;                // -1 if the model does not say.
+  const int64_t* shape;        // -1 for a dimension of any size.
+  const char* const* symbols;  // Each dimension's name, or "".
+} tessera_port;
+
+// `flags` is 0 or TESSERA_MODEL_F16. `tuning` may be NULL.
+tessera_error* tessera_model_load(const tessera_context* context, const char* path, uint32_t flags,
+                                  const tessera_tuning* tuning, tessera_model** model);
+const tessera_port* tessera_model_input(const tessera_model* model, size_t index);
+const tessera_port* tessera_model_output(const tessera_model* model, size_t index);
+// Waits for the outputs. The first run with new input shapes compiles.
+tessera_error* tessera_model_run(tessera_model* model, const tessera_host_tensor* inputs,
+                                 size_t count, tessera_outputs** outputs);
+void tessera_model_release(tessera_model* model);
+
+#pragma GCC visibility pop
+
+// NOLINTEND(readability-identifier-naming)
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif
+
+#endif  // TESSERA_TESSERA_C_API_H_
