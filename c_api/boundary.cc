@@ -158,6 +158,7 @@ tessera_outputs* NewOutputs(HostTensors tensors, const std::vector<std::string>&
   return outputs.release();
 }
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 int32_t tessera_error_code(const tessera_error* error) {
@@ -179,4 +180,5 @@ const tessera_host_tensor* tessera_outputs_get(const tessera_outputs* outputs, s
 void tessera_outputs_release(tessera_outputs* outputs) { delete outputs; }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace tessera::c_api

@@ -1,6 +1,7 @@
 // What crosses between C and C++: errors, types, host tensors, and the handles that files share.
 //
 // A C struct that is handed out points into the C++ values of its handle, which never moves.
+// The functions are defined in a namespace, where g++ forgets the visibility that c_api.h gives.
 
 #ifndef TESSERA_C_API_BOUNDARY_H_
 #define TESSERA_C_API_BOUNDARY_H_

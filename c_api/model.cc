@@ -53,6 +53,7 @@ struct tessera_model {  // NOLINT(readability-identifier-naming)
 };
 
 namespace tessera::c_api {
+#pragma GCC visibility push(default)
 extern "C" {
 
 tessera_error* tessera_model_load(const tessera_context* context, const char* path, uint32_t flags,
@@ -96,4 +97,5 @@ tessera_error* tessera_model_run(tessera_model* model, const tessera_host_tensor
 void tessera_model_release(tessera_model* model) { delete model; }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace tessera::c_api

@@ -104,6 +104,7 @@ absl::StatusOr<Tensor> Quantized(const Tensor& tensor, const TensorInfo& planned
 
 }  // namespace
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 const tessera_operator* tessera_operator_get(size_t index) {
@@ -231,4 +232,5 @@ void tessera_binding_release(tessera_binding* binding) {
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace tessera::c_api

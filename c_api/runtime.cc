@@ -43,6 +43,7 @@ absl::StatusOr<tessera_tensor*> NewTensor(const absl::StatusOr<Tensor>& tensor) 
 
 }  // namespace
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 const char* tessera_version() { return kVersion; }
@@ -132,4 +133,5 @@ tessera_error* tessera_tensor_download(const tessera_tensor* tensor, void* data,
 void tessera_tensor_release(tessera_tensor* tensor) { delete tensor; }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace tessera::c_api
