@@ -1,0 +1,4 @@
+{
+  global: tessera_*;
+  local: *;
+};

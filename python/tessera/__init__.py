@@ -1,0 +1,36 @@
+"""Machine-learning operators and ONNX models on any OpenCL device, with NumPy arrays.
+
+>>> Context().run("gemm", a, b, activation="relu")
+>>> reference("gemm", a, b, activation="relu")
+>>> Model("model.onnx").run({"image": image})
+"""
+
+from ._context import Context, Device, devices
+from ._errors import (
+    Error,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnimplementedError,
+)
+from ._library import library as _c
+from ._model import Model, Port
+from ._operators import Operator, operators, reference
+
+__version__: str = _c.tessera_version().decode()
+
+__all__ = [
+    "Context",
+    "Device",
+    "Error",
+    "InvalidArgumentError",
+    "Model",
+    "NotFoundError",
+    "Operator",
+    "Port",
+    "ResourceExhaustedError",
+    "UnimplementedError",
+    "devices",
+    "operators",
+    "reference",
+]

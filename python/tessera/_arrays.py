@@ -1,0 +1,123 @@
+"""Between what NumPy's users have and dense tensors. An array's values are never changed."""
+
+import ctypes
+import importlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _library
+from ._errors import InvalidArgumentError, UnimplementedError
+from ._library import Handle, from_c, items, library, to_c
+
+Array: TypeAlias = npt.NDArray[Any]
+
+
+class DataType(NamedTuple):
+    code: int  # In c_api.h.
+    name: str  # In a case line.
+    numpy_name: str
+
+
+DATA_TYPES = (
+    DataType(1, "bool", "bool"),
+    DataType(2, "u8", "uint8"),
+    DataType(3, "s8", "int8"),
+    DataType(4, "u16", "uint16"),
+    DataType(5, "s16", "int16"),
+    DataType(6, "u32", "uint32"),
+    DataType(7, "s32", "int32"),
+    DataType(8, "u64", "uint64"),
+    DataType(9, "s64", "int64"),
+    DataType(10, "f16", "float16"),
+    DataType(11, "bf16", "bfloat16"),
+    DataType(12, "f32", "float32"),
+)
+BY_CODE = {dtype.code: dtype for dtype in DATA_TYPES}
+BY_NUMPY_NAME = {dtype.numpy_name: dtype for dtype in DATA_TYPES}
+
+
+def _numpy_dtype(name: str) -> Any:
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    except ImportError as error:
+        raise UnimplementedError("NumPy has no bf16 of its own; install ml_dtypes") from error
+
+
+def empty(described: _library.TensorInfo | _library.HostTensor) -> Array:
+    dtype = _numpy_dtype(BY_CODE[described.dtype].numpy_name)
+    return np.empty(described.shape[: described.rank], dtype)
+
+
+class Input:
+    """An array, which has its own type, or Python's numbers, which take the type that is wanted."""
+
+    def __init__(self, name: str, value: object) -> None:
+        self._subject = f"the input {name!r}"
+        if isinstance(value, np.ma.MaskedArray):
+            raise self._refusal("is a masked array, whose mask would be lost; use its filled()")
+        try:
+            self.array: Array = np.asarray(value)
+        except ValueError as error:
+            raise self._refusal(f"is not an array: {error}") from error
+        self.dtype: DataType | None = None
+        if isinstance(value, list | tuple | range | int | float):
+            if self.array.dtype.kind not in "biuf":
+                raise self._refusal("must hold only real numbers of at most 64 bits, in even rows")
+        elif self.array.dtype.name in BY_NUMPY_NAME:
+            self.dtype = BY_NUMPY_NAME[self.array.dtype.name]
+        else:
+            raise self._refusal(
+                f"is {self.array.dtype.name}, a type that Tessera lacks; convert it, as with "
+                "astype(numpy.float32)"
+            )
+
+    def dense(self, numpy_name: str) -> Array:
+        """Row-major, in the machine's byte order. `numpy_name` is the type for Python's numbers."""
+        if self.dtype is None:
+            return self._converted(_numpy_dtype(numpy_name))
+        if self.dtype.name == "bool":
+            # To NumPy any byte but 0 is true, as in a view of other data.
+            return np.asarray(self.array.view(np.uint8) != 0, order="C")
+        return np.asarray(self.array, _numpy_dtype(self.dtype.numpy_name), order="C")
+
+    def _converted(self, dtype: Any) -> Array:
+        with np.errstate(all="ignore"):
+            converted = self.array.astype(dtype, order="C")
+        if dtype.kind in "biu":
+            lost = converted.astype(object) != self.array.astype(object)
+        else:
+            lost = np.isfinite(converted) != np.isfinite(self.array)
+        if np.any(lost):
+            raise self._refusal(f"holds {self.array[lost][0]}, but must be {dtype.name}")
+        return converted
+
+    def _refusal(self, cause: str) -> InvalidArgumentError:
+        return InvalidArgumentError(f"{self._subject} {cause}")
+
+
+def run_on_host_tensors(run: Any, handle: Handle, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """Gives dense arrays to a model or a reference, and returns copies of its outputs."""
+    tensors = [
+        _library.HostTensor(
+            name=to_c(name),
+            dtype=BY_NUMPY_NAME[array.dtype.name].code,
+            rank=array.ndim,
+            shape=(ctypes.c_int64 * array.ndim)(*array.shape),
+            data=array.ctypes.data,
+            bytes=array.nbytes,
+        )
+        for name, array in inputs.items()
+    ]
+    table = (_library.HostTensor * len(tensors))(*tensors)
+    outputs = Handle("outputs", run, handle, table, len(tensors))
+    results = {}
+    for pointer in items(library.tessera_outputs_get, outputs):
+        output = pointer.contents
+        array = results[from_c(output.name)] = empty(output)
+        ctypes.memmove(array.ctypes.data, output.data, output.bytes)
+    return results
