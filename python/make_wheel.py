@@ -60,7 +60,7 @@ def lay_out(tree: Path, arguments: argparse.Namespace) -> None:
 
 
 def rename_private_symbols(tree: Path, renames: Path) -> None:
-    """A private file name is not enough: the loader binds a symbol to any global one of its name."""
+    """Private file names are not enough: the loader binds a symbol to any global namesake."""
     copies = sorted((tree / f"{DISTRIBUTION}.libs").iterdir())
     symbols = run("nm", "--dynamic", "--defined-only", "--just-symbols", *copies).split()
     private = {name for name in symbols if re.search("absl|protobuf", name, re.IGNORECASE)}

@@ -89,6 +89,9 @@ class Input:
         with np.errstate(all="ignore"):
             converted = self.array.astype(dtype, order="C")
         if dtype.kind in "biu":
+            # NumPy makes floats of a list that mixes kinds of numbers, which rounds large integers.
+            if self.array.dtype.kind == "f" and np.any(np.abs(self.array) >= 2.0**53):
+                raise self._refusal(f"holds a number from 2^53 on; give an array of {dtype.name}")
             lost = converted.astype(object) != self.array.astype(object)
         else:
             lost = np.isfinite(converted) != np.isfinite(self.array)

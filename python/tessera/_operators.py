@@ -104,10 +104,10 @@ def returned(outputs: dict[str, Array]) -> Any:
 
 @functools.cache
 def _outputs_type(names: tuple[str, ...]) -> Any:
+    fields = collections.namedtuple("Outputs", names)  # type: ignore[misc]
     # Pickle could not find this class by its name.
-    base: Any = collections.namedtuple("Outputs", names)  # type: ignore[misc]
-    base.__reduce__ = lambda self: (_outputs, (names, *self))
-    return base
+    methods = {"__slots__": (), "__reduce__": lambda self: (_outputs, (names, *self))}
+    return type("Outputs", (fields,), methods)
 
 
 def _outputs(names: tuple[str, ...], *arrays: Array) -> Any:

@@ -72,6 +72,7 @@ class ArraysTest(unittest.TestCase):
         self.assert_refused([np.nan], "holds nan, but must be int32", dtype="s32")
         self.assert_refused([2], "holds 2, but must be bool", dtype=bool)
         self.assert_refused([70000], "holds 70000, but must be float16", dtype="f16")
+        self.assert_refused([2**53 + 1, 1.0], "give an array of int64", dtype="s64")
         self.assert_refused([2**64], "at most 64 bits")
 
     def test_other_arrays_are_refused(self) -> None:

@@ -95,7 +95,7 @@ class ModelTest(unittest.TestCase):
             with self.assertRaisesRegex(tessera.InvalidArgumentError, cause):
                 self.model.run({"größe:0": x}, **inputs)
         with self.assertRaisesRegex(TypeError, "by name.*'y'"):
-            self.model.run([x, x])
+            self.model.run([x, x])  # type: ignore[arg-type]
         with self.assertRaisesRegex(TypeError, "cannot be pickled"):
             copy.deepcopy(self.model)
 
