@@ -23,11 +23,16 @@ prints 'backend-test 0 2.5' cxx/own_protobuf "$relu/model.onnx"
 refuses 'compatible with requested version' configure application cxx -DWANTED=99
 
 nm --demangle cxx/convolve >symbols
-grep -q 'Implementation<tessera::Conv2d>' symbols || fail "the symbols do not show an operator"
-! grep -E 'protobuf|Eigen|tessera::(Softmax|Attention|Pool|Gather)' symbols || fail "other families were linked"
+operators=$(sed -n 's/.* [Tt] tessera::ImplementationOf(tessera::\(\w*\) .*/\1/p' symbols | sort -u)
+prints 'Conv2d DepthwiseConv2d TransposedConv2d' xargs <<<"$operators"
+! grep -E 'protobuf|Eigen' symbols || fail "a convolution links the reader or the references"
 
 configure application/c c
 cmake --build c
+prints "$version" c/version
+configure application/c c -DTessera_SYSTEM_ABSEIL=ON
+cmake --build c
+[[ $(ldd c/version) == *libabsl_status* ]] || fail "the system's Abseil was not used"
 prints "$version" c/version
 
 # pkg-config. It escapes the space in the prefix, and xargs understands that.
@@ -46,6 +51,8 @@ prints "$version" ./version
 with tessera-system-abseil c++ -shared -Wl,-z,defs convolve.o -o libconvolve.so
 cc ./libconvolve.so -o shared
 prints "$convolved" ./shared
+# The parts of Abseil that the package names are enough for all of the library.
+with tessera-system-abseil c++ convolve.o -Wl,--whole-archive,-ltessera,--no-whole-archive -o whole
 
 # All public headers are whole without the machine's Abseil, and refuse another.
 (cd "$prefix/include" && printf '#include "%s"\n' tessera/*.h tessera/ops/*.h) >all.cc

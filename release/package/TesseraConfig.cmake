@@ -15,8 +15,7 @@ function(_tessera_add_targets)
 
   add_library(Tessera::abseil INTERFACE IMPORTED)
   if(Tessera_SYSTEM_ABSEIL)
-    target_link_libraries(Tessera::abseil INTERFACE
-      absl::statusor absl::str_format absl::strings absl::time)
+    target_link_libraries(Tessera::abseil INTERFACE absl::statusor absl::str_format absl::strings)
   else()
     target_include_directories(Tessera::abseil INTERFACE "${prefix}/include/tessera/third_party")
     target_link_libraries(Tessera::abseil INTERFACE "${prefix}/lib/libtessera_abseil.a")
