@@ -22,7 +22,11 @@ tessera_repositories()
 
 # The application's own, which Tessera must neither hide nor use.
 [
-    new_local_repository(name = name, path = "c", build_file_content = "filegroup(name = 'own')")
+    new_local_repository(
+        name = name,
+        path = "c",
+        build_file_content = "filegroup(name = 'own', visibility = ['//visibility:public'])",
+    )
     for name in ("abseil", "eigen", "json", "opencl", "protobuf", "protoc", "xxhash")
 ]
 END
