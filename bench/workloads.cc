@@ -1,18 +1,16 @@
 #include "bench/workloads.h"
 
-#include <csv.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <map>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "bench/table.h"
 #include "core/ops/convolution.h"
 #include "core/status.h"
 #include "core/tensor_info.h"
@@ -21,65 +19,7 @@
 namespace tessera {
 namespace {
 
-using Cells = std::vector<std::string>;
-
-// Empty lines are kept, so that rows have the numbers that an editor shows.
-absl::StatusOr<std::vector<Cells>> ParseCsv(absl::string_view text, char delimiter) {
-  struct Sheet {
-    std::vector<Cells> rows = {{}};
-    bool after_return = false;
-  } sheet;
-  const auto add_cell = [](void* data, size_t size, void* state) {
-    const absl::string_view cell(static_cast<const char*>(data), size);
-    static_cast<Sheet*>(state)->rows.back().emplace_back(absl::StripAsciiWhitespace(cell));
-  };
-  const auto end_row = [](int terminator, void* state) {
-    auto& [rows, after_return] = *static_cast<Sheet*>(state);
-    if (!(after_return && terminator == CSV_LF && rows.back().empty())) rows.emplace_back();
-    after_return = terminator == CSV_CR;
-  };
-
-  csv_parser parser;
-  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
-  csv_set_delim(&parser, delimiter);
-  const bool whole =
-      csv_parse(&parser, text.data(), text.size(), add_cell, end_row, &sheet) == text.size() &&
-      csv_fini(&parser, add_cell, end_row, &sheet) == 0;
-  csv_free(&parser);
-  if (!whole) return InvalidArgument("row ", sheet.rows.size(), ": a quote is misplaced");
-  return std::move(sheet.rows);
-}
-
-bool IsBlank(const Cells& cells) {
-  return std::all_of(cells.begin(), cells.end(), [](const auto& cell) { return cell.empty(); });
-}
-
-// One row's cells, by the names of their columns.
-class Row {
- public:
-  Row(const Cells& header, const Cells& cells) {
-    for (size_t i = 0; i < header.size(); ++i) cells_[header[i]] = i < cells.size() ? cells[i] : "";
-  }
-
-  const std::string& Text(const std::string& column) const { return cells_.at(column); }
-
-  absl::StatusOr<int64_t> Integer(const std::string& column, int minimum = 1) const {
-    const std::string& text = Text(column);
-    double value = 0;
-    // 4.0 and 4E+00 are 4, but in much of the world 4.000 is four thousand.
-    if (!absl::SimpleAtod(text, &value) || absl::EndsWith(text, ".000") || value < minimum ||
-        value > 0x1p53 || value != std::floor(value)) {
-      return InvalidArgument(column, " is ", Quote(text), ", but must be a whole number from ",
-                             minimum, ", in plain digits");
-    }
-    return static_cast<int64_t>(value);
-  }
-
- private:
-  std::map<std::string, std::string> cells_;
-};
-
-absl::StatusOr<std::string> GemmLine(const Row& row, DataType dtype) {
+absl::StatusOr<std::string> GemmLine(const TableRow& row, DataType dtype) {
   TESSERA_ASSIGN_OR_RETURN(const int64_t batch, row.Integer("batch"));
   TESSERA_ASSIGN_OR_RETURN(const int64_t m, row.Integer("m"));
   TESSERA_ASSIGN_OR_RETURN(const int64_t n, row.Integer("n"));
@@ -100,7 +40,7 @@ std::string QuantizationWords(DataType dtype, double terms) {
                           : "");
 }
 
-absl::StatusOr<std::string> ConvolutionLine(const Row& row, DataType dtype) {
+absl::StatusOr<std::string> ConvolutionLine(const TableRow& row, DataType dtype) {
   TESSERA_ASSIGN_OR_RETURN(const int64_t batch, row.Integer("batch"));
   TESSERA_ASSIGN_OR_RETURN(const int64_t in, row.Integer("in_channels"));
   TESSERA_ASSIGN_OR_RETURN(const int64_t out, row.Integer("out_channels"));
@@ -109,9 +49,11 @@ absl::StatusOr<std::string> ConvolutionLine(const Row& row, DataType dtype) {
   TESSERA_ASSIGN_OR_RETURN(const int64_t pad, row.Integer("pad", /*minimum=*/0));
   TESSERA_ASSIGN_OR_RETURN(const int64_t dilation, row.Integer("dilation"));
   TESSERA_ASSIGN_OR_RETURN(const int64_t groups, row.Integer("groups"));
-  const absl::StatusOr<Dims> size = ParseDims(absl::AsciiStrToLower(row.Text("size")));
+  const std::string& size_text = row.cells.at("size");
+  const absl::StatusOr<Dims> size =
+      ParseDims(absl::StrReplaceAll(size_text, {{" ", ""}, {"X", "x"}, {"\u00d7", "x"}}));
   if (!size.ok() || size->size() < 2 || size->size() > 3) {
-    return InvalidArgument("size is ", Quote(row.Text("size")), ", but must be HxW or DxHxW");
+    return InvalidArgument("size is ", Quote(size_text), ", but must be HxW or DxHxW");
   }
 
   if (in % groups != 0 || out % groups != 0) {
@@ -136,95 +78,45 @@ absl::StatusOr<std::string> ConvolutionLine(const Row& row, DataType dtype) {
                       " weights_constant=1", QuantizationWords(dtype, terms));
 }
 
-struct TableKind {
-  Cells columns;
-  absl::StatusOr<std::string> (*line)(const Row&, DataType);
-};
-
-std::vector<TableKind> TableKinds() {
-  return {
-      {{"name", "batch", "m", "n", "k"}, GemmLine},
-      {{"name", "batch", "size", "in_channels", "out_channels", "kernel", "stride", "pad",
-        "dilation", "groups"},
-       ConvolutionLine},
-  };
+bool IsUtf8(std::string text) {
+  char* bytes = text.data();
+  size_t unread = text.size();
+  std::string copy = text;
+  char* copied = copy.data();
+  size_t room = copy.size();
+  iconv_t same = iconv_open("UTF-8", "UTF-8");
+  iconv(same, &bytes, &unread, &copied, &room);
+  iconv_close(same);
+  return unread == 0;
 }
 
-Cells AsColumnNames(Cells cells) {
-  for (std::string& cell : cells) {
-    absl::AsciiStrToLower(&cell);
-    std::replace(cell.begin(), cell.end(), ' ', '_');
-  }
-  return cells;
-}
-
-struct Table {
-  TableKind kind;
-  std::vector<Cells> rows;
-  size_t header = 0;  // Rows above it are titles.
-};
-
-absl::StatusOr<Table> ParseTable(absl::string_view text, char delimiter) {
-  TESSERA_ASSIGN_OR_RETURN(std::vector<Cells> rows, ParseCsv(text, delimiter));
-  const auto first = std::find_if_not(rows.begin(), rows.end(), IsBlank);
-  if (first == rows.end()) return InvalidArgument("the table is empty");
-  Cells expected;
-  std::string nearest = absl::StrCat("the first row is ", Quote(absl::StrJoin(*first, ",")));
-  size_t most_found = 2;  // Both kinds have a name and a batch.
-  for (const TableKind& kind : TableKinds()) {
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const Cells names = AsColumnNames(rows[i]);
-      Cells faulty = kind.columns;
-      const size_t found = std::erase_if(faulty, [&](const std::string& column) {
-        return std::ranges::count(names, column) == 1;
-      });
-      if (faulty.empty()) return Table{kind, std::move(rows), i};
-      if (found <= most_found) continue;
-      most_found = found;
-      nearest = absl::StrCat("row ", i + 1, " lacks or repeats ", absl::StrJoin(faulty, ","));
-    }
-    expected.push_back(absl::StrJoin(kind.columns, ","));
-  }
-  return InvalidArgument("no row is a header: ", nearest, ", and a header has each of ",
-                         absl::StrJoin(expected, " or of "), " once");
-}
-
-// The separator is the one that gives a header.
-absl::StatusOr<Table> ParseTable(absl::string_view text) {
-  for (const char delimiter : {';', '\t'}) {
-    if (absl::StatusOr<Table> table = ParseTable(text, delimiter); table.ok()) return table;
-  }
-  return ParseTable(text, ',');
-}
-
-absl::StatusOr<Workload> ParseRow(const TableKind& kind, const Cells& header, const Cells& cells,
-                                  DataType dtype) {
-  if (cells.size() > header.size() && !IsBlank(Cells(cells.begin() + header.size(), cells.end()))) {
-    return InvalidArgument("it has ", cells.size(), " cells, but the header has ", header.size());
-  }
-  const Row row(header, cells);
-  Workload workload = {row.Text("name"), kind.line(row, dtype)};
-  if (workload.name.empty()) return InvalidArgument("its name is empty");
-  if (absl::EqualsIgnoreCase(workload.name, "total")) {
+absl::StatusOr<Workload> WorkloadOf(const std::string& name, absl::StatusOr<std::string> line) {
+  if (name.empty()) return InvalidArgument("its name is empty");
+  // Reports could not show it as it is.
+  if (!IsUtf8(name))
+    return InvalidArgument("its name, ", Quote(name),
+                           ", is not UTF-8; save the sheet as CSV UTF-8");
+  if (absl::EqualsIgnoreCase(name, "total")) {
     return InvalidArgument("it looks like the sum of the other rows; remove it, or rename it");
   }
-  if (absl::IsInvalidArgument(workload.case_line.status())) return workload.case_line.status();
-  return workload;
+  if (absl::IsInvalidArgument(line.status())) return line.status();
+  return Workload{name, std::move(line)};
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<Workload>> ParseWorkloads(absl::string_view csv, DataType dtype) {
-  TESSERA_ASSIGN_OR_RETURN(const Table table, ParseTable(csv));
-  const Cells header = AsColumnNames(table.rows[table.header]);
+  const Cells gemm = {"name", "batch", "m", "n", "k"};
+  const Cells convolution = {"name",   "batch",  "size", "in_channels", "out_channels",
+                             "kernel", "stride", "pad",  "dilation",    "groups"};
+  TESSERA_ASSIGN_OR_RETURN(const Table table, ParseTable(csv, {gemm, convolution}));
+  const auto line_of = table.kind == 0 ? GemmLine : ConvolutionLine;
   std::vector<Workload> workloads;
-  for (size_t i = table.header + 1; i < table.rows.size(); ++i) {
-    if (IsBlank(table.rows[i])) continue;
-    absl::StatusOr<Workload> workload = ParseRow(table.kind, header, table.rows[i], dtype);
-    TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("row ", i + 1), workload.status()));
+  for (const TableRow& row : table.rows) {
+    absl::StatusOr<Workload> workload = WorkloadOf(row.cells.at("name"), line_of(row, dtype));
+    TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("row ", row.number), workload.status()));
     workloads.push_back(*std::move(workload));
   }
-  if (workloads.empty()) return InvalidArgument("the table has a header but no rows");
   return workloads;
 }
 

@@ -1,7 +1,6 @@
 // Workload tables: real layers as CSV, one to a row, turned into case lines.
 //
-// The header says which kind of table it is. Columns may come in any order and case, and others
-// are ignored.
+// The header says which kind of table it is; bench/table.h says how it may be written.
 //   GEMM         name, batch, m, n, k: C[m, n] = A[m, k] x transpose(B[n, k]), nothing constant.
 //   Convolution  name, batch, size (HxW or DxHxW), in_channels, out_channels, kernel, stride, pad,
 //                dilation, groups: channels-last, with square or cubic kernels and constant

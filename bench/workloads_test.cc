@@ -77,6 +77,10 @@ TEST(Workloads, SpreadsheetsReadLikeCleanFiles) {
            "name,batch,m,n,k\rx,1,2,3,4\r",
            "name;batch;m;n;k\nx;1;2;3;4\n",
            "name\tbatch\tm\tn\tk\nx\t1\t2\t3\t4\n",
+           "name|batch|m|n|k\nx|1|2|3|4\n",
+           "sep=;\r\nname;batch;m;n;k\r\n;;;;\r\nx;1,0;2,00;3;4\r\n",
+           "\"name\";\"batch\";m;n;k;note\n\"x\";1;2;3;4;a, b\n",
+           "name,batch,m,n,k\n x\u00a0, \"1\" ,\u00a02,3,4\n",
            "My layers,,,,\n# exported today\nname,batch,m,n,k\nx,1.0,2E+00,3,4\n",
            "Name, Batch ,M,N,K\nx, 1, 2, 3, 4",
            "\n,,,,\nname,batch,m,n,k\n\n,,,,\nx,1,2,3,4\n\n",
@@ -87,21 +91,45 @@ TEST(Workloads, SpreadsheetsReadLikeCleanFiles) {
   }
 }
 
+TEST(Workloads, CellsMayBeWrittenAsSpreadsheetsShowThem) {
+  for (const char* m : {"\"1,024\"", "\"1,024.00\"", "1 024", "1\u202f024", "1'024", "1.024E+03"}) {
+    EXPECT_THAT(Read(absl::StrCat("name,batch,m,n,k\nx,1,", m, ",3,4")),
+                ElementsAre(HasSubstr(" a=1024x4 ")))
+        << m;
+  }
+  EXPECT_THAT(Read("name,batch,m,n,k\n\"a \"\"b\"\",\r\nc\",1,\"1,000,000\",3,4"),
+              ElementsAre("a \"b\", c: gemm dtype=f16 transpose_b=1 a=1000000x4 b=3x4"));
+  EXPECT_THAT(Read("Name,Batch,Size,In Channels,Out-channels,Kernel,Stride,Pad,Dilation,Groups\n"
+                   "c,1,8 X 9,4,4,3,1,0,1,1\nd,1,8\u00d79,4,4,3,1,0,1,1"),
+              ElementsAre(HasSubstr("src=1x8x9x4"), HasSubstr("src=1x8x9x4")));
+}
+
 TEST(Workloads, ErrorsNameTheRowAndTheCause) {
   const std::string header = "name,batch,m,n,k\r\n";
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "the table is empty"},
       {header, "no rows"},
-      {"name|batch|m|n|k\nx|1|2|3|4\n", "no row is a header"},
+      {"name:batch:m:n:k\nx:1:2:3:4\n", "row 1 has ':' between its cells"},
+      {"Layers\nname  batch m n k\nx     1     2 3 4\n", "row 2 has ' ' between its cells"},
+      {"\nx,1,2,3,4\n", "the first row is 'x,1,2,3,4'"},
+      {"name;batch;m;n\nx;1;2;3\n", "row 1 lacks or repeats k;"},
+      {"5\" layers\n" + header + "x,1,2,3,4", "row 1: a quote is misplaced"},
+      {"name,batch,m,n,k,note\nx,1,2,3,4,5\"\ny,1,2,3,4,7\"", "row 2: a quote is misplaced"},
+      {"name;batch;m;n;k\nx;1;1,024;3;4", "row 2: m is '1,024'"},
+      {"name;batch;m;n;k\nx;1;1.024;3;4", "row 2: m is '1.024'"},
+      {header + "x,1,\"2,000\",3,4", "row 2: m is '2,000'"},
+      {header + "x,1,\"0,125\",3,4", "row 2: m is '0,125'"},
+      {header + "x,1,2 3,3,4", "row 2: m is '2 3'"},
       {header + "x,1,2.000,3,4", "row 2: m is '2.000'"},
       {header + "x,1,nan,3,4", "row 2: m is 'nan'"},
-      {"name,batch,m,n,k,m\nx,1,2,3,4,5\n", "row 1 lacks or repeats m,"},
-      {"Layers\nname,batch,m,n\nx,1,2,3\n", "row 2 lacks or repeats k,"},
+      {"name,batch,m,n,k,m\nx,1,2,3,4,5\n", "row 1 lacks or repeats m;"},
+      {"Layers\nname,batch,m,n\nx,1,2,3\n", "row 2 lacks or repeats k;"},
       {header + "x,1,2,3,4\nTotal,1,2,3,4", "row 3: it looks like the sum"},
       {header + "\r\nx,1,2.5,3,4", "row 3: m is '2.5'"},
       {header + "x,1,2,-3,4", "row 2: n is '-3'"},
       {header + "x,1,2,3", "row 2: k is ''"},
       {header + "x,1,4,096,3,4", "row 2: it has 6 cells"},
+      {header + "caf\u00e9,1,2,3,4\ncaf\xe9,1,2,3,4", "row 3: its name, 'caf\\xe9', is not UTF-8"},
       {header + ",1,2,3,4", "row 2: its name is empty"},
       {header + "\"x,1,2,3,4", "row 2: a quote is misplaced"},
       {absl::StrCat(kConvolutionHeader, "c,1,8,4,4,3,1,1,1,1"), "row 2: size is '8'"},
