@@ -80,7 +80,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     # The same inputs give the same wheel.
-    os.environ["SOURCE_DATE_EPOCH"] = "946684800"
+    os.environ.update(SOURCE_DATE_EPOCH="946684800", PYTHONHASHSEED="0")
     folders = sorted({str(library.resolve().parent) for library in arguments.shared})
     os.environ["AUDITWHEEL_LD_LIBRARY_PATH"] = os.pathsep.join(folders)
     with tempfile.TemporaryDirectory() as name:

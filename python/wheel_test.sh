@@ -4,7 +4,7 @@ set -euo pipefail
 
 export POCL_CACHE_DIR=$TEST_TMPDIR/pocl_cache TESSERA_CACHE_DIR=$TEST_TMPDIR/tessera_cache
 export POCL_WORK_GROUP_SPECIALIZATION=0 PYTHONDONTWRITEBYTECODE=1
-# Drivers from conda-forge need their own libstdc++, and NumPy would load the system's first.
+# Drivers from conda-forge may need their own libstdc++, and NumPy would load the system's first.
 if [[ -n ${TESSERA_DRIVER:-} ]]; then
   LD_PRELOAD=$(ldd "$TESSERA_DRIVER" | awk '/libstdc\+\+/ { print $3 }')
   export LD_PRELOAD
