@@ -179,6 +179,10 @@ absl::StatusOr<int> MatchDevice(std::span<const Device> devices, absl::string_vi
   for (size_t i = 0; i < devices.size(); ++i) {
     absl::StrAppend(&message, i == 0 ? " " : ", ", i, ": ", devices[i].info.name);
   }
+  absl::StrAppend(
+      &message, ". Choose one by its index or by part of its name. One that is not ",
+      "listed needs its OpenCL driver, named in /etc/OpenCL/vendors, and permission to ",
+      "open its files in /dev.");
   return absl::NotFoundError(message);
 }
 
