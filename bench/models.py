@@ -81,6 +81,7 @@ class Tessera:
             subcommand,
             str(self.model(row.network)),
             f"--input=x={data}",
+            f"--dtype={row.dtype}",
             *flags,
         ]
         command += [f"--device={self.device}"] if self.device else []
@@ -100,19 +101,16 @@ class Tessera:
         return done.stdout
 
     def run(self, row: Row, *flags: str, caches: Path | None = None) -> str:
-        precision = ["--f16"] if row.dtype == "f16" else []
-        return self._call(
-            "run", row, [f"--output-dir={self.folder / row.name}", *precision, *flags], caches
-        )
+        return self._call("run", row, [f"--output-dir={self.folder / row.name}", *flags], caches)
 
     def output(self, row: Row) -> torch.Tensor:
         """That of the row's last run."""
         return torch.from_numpy(numpy.load(self.folder / row.name / "y.npy"))
 
-    def bench(self, row: Row, seconds: float) -> Result:
+    def bench(self, row: Row, sample_time: str) -> Result:
         path = self.folder / "bench.json"
         # The output is compared with PyTorch's, which is far quicker than the host's reference.
-        flags = [f"--dtype={row.dtype}", f"--seconds={seconds}", f"--json={path}", "--no-verify"]
+        flags = [f"--sample-time={sample_time}", f"--json={path}", "--no-verify"]
         self._call("bench", row, flags)
         result: Result = json.loads(path.read_bytes())[0]
         return result
@@ -198,7 +196,7 @@ def _measure(tessera: Tessera, row: Row, options: argparse.Namespace, result: Re
             tessera.run(row, caches=tessera.folder / "caches")
             result[key] = time.perf_counter() - start
     else:
-        result |= tessera.bench(row, options.seconds) | {"name": row.name}
+        result |= tessera.bench(row, options.sample_time) | {"name": row.name}
     _verify(row, tessera.output(row), result)
     if row.from_start:
         return
@@ -233,22 +231,19 @@ def _table_line(result: Result) -> str:
 def _parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[Row]]:
     parser = tessera_flags.parser(__doc__)
     rows = {row.name: row for row in _ROWS}
+    tessera_flags.add_rows(parser, rows)
     parser.add_argument(
-        "--rows", default=",".join(rows), metavar="NAME,...", help="of:\n" + "\n".join(rows)
+        "--json", type=tessera_flags.new_file, help="write the results here, after each row"
     )
-    parser.add_argument("--json", type=Path, help="write the results here, after each row")
     parser.add_argument("--profile", action="store_true", help="add each kernel's time to the JSON")
-    parser.add_argument("--seconds", type=float, default=0.3, help="how long Tessera samples a row")
+    parser.add_argument(
+        "--sample-time", default="0.3s", metavar="TIME", help="how long Tessera samples a row"
+    )
     parser.add_argument(
         "--timeout", type=float, default=600, help="seconds for each Tessera process"
     )
     options = parser.parse_args(argv)
-    names = dict.fromkeys(options.rows.split(","))
-    if unknown := [name for name in names if name not in rows]:
-        parser.error(f"--rows: {unknown[0]!r} is none of {', '.join(rows)}")
-    if options.json and not options.json.parent.is_dir():
-        parser.error(f"--json: there is no directory {options.json.parent}")
-    return options, [rows[name] for name in names]
+    return options, [rows[name] for name in options.rows]
 
 
 def main(argv: list[str]) -> int:

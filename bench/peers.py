@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times tables or cases with Tessera, then with its peers on the same device, and prints ratios.
 
-Every option not listed here goes to `tessera bench`: --dtype, --rows, --device and the rest.
+Every option not listed here goes to `tessera bench`: --dtype, --rows and the rest.
 Build both programs first: ./bazelw build //tools:tessera //bench:clblast_gemm
 """
 
@@ -14,10 +14,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import tessera_flags
 from comparison import Comparison, Row
 from report import markdown
-
-_BINARIES = Path(__file__).resolve().parent.parent / "bazel-bin"
 
 # CLBlast's table of tuned devices holds their names padded to this length.
 _CLBLAST_NAME_LENGTH = 50
@@ -27,7 +26,7 @@ def time_tessera(program: Path, arguments: list[str]) -> tuple[list[Row], int]:
     """The rows that `tessera bench` timed, and its exit status."""
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "bench.json"
-        command = [str(program.absolute()), "bench", *arguments, "--json", str(output)]
+        command = [str(program), "bench", *arguments, "--json", str(output)]
         status = subprocess.run(command, stdout=sys.stderr, check=False).returncode
         results = json.loads(output.read_bytes()) if output.exists() else []
     return [Row(result) for result in results], status
@@ -72,21 +71,19 @@ def time_clblast(comparison: Comparison, program: Path, timeout_s: float) -> Non
 
 
 def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
-    )
+    parser = tessera_flags.parser(__doc__)
     parser.add_argument("--workloads", action="extend", nargs="+", default=[], metavar="CSV")
     parser.add_argument("--cases", action="extend", nargs="+", default=[], metavar="FILE")
-    parser.add_argument("--json", type=Path, help="write the results here, for report.py")
+    parser.add_argument(
+        "--json", type=tessera_flags.new_file, help="write the results here, for report.py"
+    )
     parser.add_argument("--skip", action="append", default=[], choices=["PyTorch", "CLBlast"])
-    parser.add_argument("--tessera", type=Path, default=_BINARIES / "tools/tessera")
-    parser.add_argument("--clblast", type=Path, default=_BINARIES / "bench/clblast_gemm")
+    parser.add_argument(
+        "--clblast", type=Path, default=tessera_flags.BINARIES / "bench/clblast_gemm"
+    )
     parser.add_argument("--clblast-timeout", type=float, default=1800, metavar="SECONDS")
     options, rest = parser.parse_known_args(argv)
-    if not options.tessera.is_file():
-        parser.error(f"{options.tessera} is missing: build //tools:tessera, or give --tessera")
-    if options.json and not options.json.parent.is_dir():
-        parser.error(f"--json: there is no directory {options.json.parent}")
+    rest += [f"--device={options.device}"] if options.device else []
     rest += [f"--cases={file}" for file in options.cases]
     return options, rest + [f"--workloads={table}" for table in options.workloads]
 

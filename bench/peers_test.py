@@ -10,6 +10,7 @@ from pathlib import Path
 
 import peers
 import report
+import tessera_flags
 from case_words import Words
 from comparison import Comparison, Row, merge
 
@@ -131,11 +132,23 @@ class PeersTest(unittest.TestCase):
         self.assertEqual(first.peer_us, {"CLBlast": 7})
         self.assertEqual(second.peer_errors, {"CLBlast": "crashes ended with status 3"})
 
+    def test_shared_flags_refuse_what_would_fail_late(self) -> None:
+        parser = tessera_flags.parser(None)
+        tessera_flags.add_rows(parser, ["a", "b"])
+        parser.add_argument("--json", type=tessera_flags.new_file)
+        found = ["--tessera", "tools/tessera"]
+        self.assertEqual(parser.parse_args(found).rows, ["a", "b"])
+        self.assertEqual(parser.parse_args([*found, "--rows", "b,b"]).rows, ["b"])
+        for flag, cause in [("--rows=c", "'c' is none of a, b"), ("--json=no/x", "directory no")]:
+            with contextlib.redirect_stderr(io.StringIO()) as text, self.assertRaises(SystemExit):
+                parser.parse_args([*found, flag])
+            self.assertIn(cause, text.getvalue())
+
     def run_peers(self, clblast: str, *more: str) -> tuple[int, Comparison]:
         os.environ["XDG_CACHE_HOME"] = os.environ["TEST_TMPDIR"]
         os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
         table, output = self.folder / "gemm.csv", self.folder / "peers.json"
-        table.write_text("name,batch,m,n,k\nsmall,1,8,16,32\n")
+        table.write_text("Name;Batch;M;N;K\r\n;;;;\r\nsmall;1;8;16,0;32\r\n", "utf-8-sig")
         arguments = ["--workloads", str(table), "--json", str(output), "--dtype", "f32"]
         arguments += ["--runs", "2", "--tessera", "tools/tessera", "--clblast", clblast, *more]
         with contextlib.redirect_stdout(io.StringIO()):

@@ -138,7 +138,7 @@ def _check(name: str, folder: Path, command: list[str]) -> bool:
 
     verdicts = []
     for dtype in ["int8"] if name.endswith("int8") else ["f32", "f16"]:
-        output = _run_tessera(command + ["--f16"] * (dtype == "f16"), model, inputs)
+        output = _run_tessera(command + ["--dtype=f16"] * (dtype == "f16"), model, inputs)
         if output.shape != expected.shape:
             raise RuntimeError(f"the output is {output.shape}, but should be {expected.shape}")
         difference = numpy.linalg.norm(output - expected) / numpy.linalg.norm(expected)
@@ -157,24 +157,20 @@ def _check(name: str, folder: Path, command: list[str]) -> bool:
 
 def main(argv: list[str]) -> int:
     parser = tessera_flags.parser(__doc__)
+    tessera_flags.add_rows(parser, _MODELS)
     parser.add_argument(
-        "models", nargs="*", metavar="MODEL", help=f"by default all: {', '.join(_MODELS)}"
-    )
-    parser.add_argument(
-        "--keep", type=Path, metavar="DIR", help="leave the models and their inputs here"
+        "--output-dir", type=Path, metavar="DIR", help="leave the models and their inputs here"
     )
     options = parser.parse_args(argv)
-    if unknown := [name for name in options.models if name not in _MODELS]:
-        parser.error(f"{unknown[0]!r} is none of {', '.join(_MODELS)}")
     command = [str(options.tessera), "run"]
     command += [f"--device={options.device}"] if options.device else []
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))  # Where `bazel run` was typed.
 
     passed = True
     with tempfile.TemporaryDirectory() as folder:
-        for name in options.models or _MODELS:
+        for name in options.rows:
             try:
-                passed &= _check(name, options.keep or Path(folder), command)
+                passed &= _check(name, options.output_dir or Path(folder), command)
             except Exception as error:  # The other models are still worth checking.
                 print(f"FAILED: {name}: {error}", flush=True)
                 passed = False

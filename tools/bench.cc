@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
@@ -23,14 +22,15 @@
 #include "tools/cases.h"
 #include "tools/commands.h"
 #include "tools/console.h"
+#include "tools/files.h"
 #include "tools/session.h"
 
 namespace tessera {
 namespace {
 
 TimingOptions TimingOf(const BenchFlags& flags) {
-  TimingOptions options = {.runs_per_sample = flags.runs, .per_kernel = flags.per_kernel};
-  options.seconds = flags.seconds.value_or(options.seconds);
+  TimingOptions options = {.runs_per_sample = flags.runs, .per_kernel = flags.profile};
+  options.seconds = flags.sample_seconds.value_or(options.seconds);
   if (flags.samples > 0) options.min_samples = options.max_samples = flags.samples;
   return options;
 }
@@ -61,9 +61,9 @@ void PrintFastestOfEachProblem(std::span<const Measurement> rest) {
 
 class Benchmark {
  public:
-  Benchmark(const Session& session, const BenchFlags& flags, const std::vector<NamedCase>& cases)
-      : session_(session), flags_(flags), cases_(cases) {
-    for (const NamedCase& c : cases) {
+  Benchmark(const Session& session, const BenchFlags& flags)
+      : session_(session), flags_(flags), cases_(session.cases()) {
+    for (const NamedCase& c : cases_) {
       name_width_ = std::max(name_width_, static_cast<int>(c.name.size()));
     }
   }
@@ -75,7 +75,7 @@ class Benchmark {
     Print(absl::StrFormat("%-*s %-5s %12s %12s %8s %9s %8s  %s", name_width_, "name", "dtype",
                           "median_us", "wall_us", "host_us", "TOP/s", "GB/s", "variant"));
     for (size_t i = 0; i < plans.size(); ++i) {
-      ShowProgress(absl::StrCat("Timing ", i + 1, "/", plans.size(), " ", cases_[i].name));
+      activity_.Set(absl::StrCat("Timing ", i + 1, "/", plans.size(), " ", cases_[i].name));
       const absl::Status status = plans[i].ok() ? Time(cases_[i], *plans[i]) : plans[i].status();
       if (!status.ok()) ReportNotTimed(cases_[i], status);
       // After each problem, so that a run which is cut short keeps its results.
@@ -102,10 +102,10 @@ class Benchmark {
   }
 
  private:
-  std::vector<absl::StatusOr<Plan>> Compile() const {
+  std::vector<absl::StatusOr<Plan>> Compile() {
     std::atomic<size_t> started = 0;
     return PlanInParallel(cases_.size(), [&](size_t i) {
-      ShowProgress(absl::StrCat("Compiling ", ++started, "/", cases_.size()));
+      activity_.Set(absl::StrCat("Compiling ", ++started, "/", cases_.size()));
       return session_.PlanOf(cases_[i].value);
     });
   }
@@ -147,8 +147,9 @@ class Benchmark {
     for (const Measurement& m : measurements_) {
       cases.push_back({m.plan.problem(), m.plan.variant()});
     }
-    const auto progress = [](const conformance::Result&, int64_t done, int64_t total) {
-      ShowProgress(absl::StrCat("Verifying ", done, "/", total));
+    activity_.Set("Verifying");
+    const auto progress = [&](const conformance::Result&, int64_t done, int64_t total) {
+      activity_.Set(absl::StrCat("Verifying ", done, "/", total));
     };
     const std::vector<conformance::Result> results =
         conformance::Sweep(session_.context(), cases, {.progress = progress});
@@ -182,22 +183,18 @@ class Benchmark {
   std::vector<Measurement> measurements_;
   int verified_ = 0;
   bool failed_ = false;
+  Activity activity_{"Compiling"};
 };
 
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags) {
-  TESSERA_ASSIGN_OR_RETURN(const CaseList list, ReadCases(common.cases));
+  for (const auto& read : {common.cases.files, common.cases.workloads, {common.tuning}})
+    TESSERA_RETURN_IF_ERROR(CheckSpares("--json", flags.json, read));
   TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
-  TESSERA_ASSIGN_OR_RETURN(std::vector<NamedCase> cases, session.Expand(list.cases));
-  std::erase_if(cases, [&](const NamedCase& c) {
-    return !absl::StrContains(FormatCase(c.value), flags.filter);
-  });
-  const DeviceInfo& device = session.context().info();
-  Print(absl::StrCat(device.name, ", driver ", device.driver_version, ", target ",
-                     NameOf(device.target)));
-  PrintUnsupported(list);
-  return Benchmark(session, flags, cases).Run();
+  PrintDevice(session.context().info());
+  PrintUnsupported(session.unsupported());
+  return Benchmark(session, flags).Run();
 }
 
 }  // namespace tessera

@@ -15,8 +15,10 @@
 #include "tools/commands.h"
 #include "tools/conform_report.h"
 #include "tools/console.h"
+#include "tools/files.h"
 #include "tools/model_inputs.h"
 #include "tools/model_session.h"
+#include "tools/session.h"
 
 namespace tessera {
 namespace {
@@ -24,23 +26,10 @@ namespace {
 constexpr size_t kMinSamples = 5;
 constexpr size_t kMaxSamples = 10000;
 
-absl::Status RefuseCaseFlags(const CommonFlags& common, const BenchFlags& flags) {
-  TESSERA_RETURN_IF_ERROR(CheckOneModel(common));
-  if (!flags.filter.empty() || flags.per_kernel || flags.runs > 0) {
-    return InvalidArgument(
-        "--filter, --runs and --per-kernel are for cases; "
-        "`tessera run --profile` times a model's kernels");
-  }
-  for (const std::string& dtype : common.cases.dtypes) {
-    if (dtype != "f32" && dtype != "f16")
-      return InvalidArgument("--dtype is '", dtype, "', but a model runs in f32 or f16");
-  }
-  return absl::OkStatus();
-}
-
 // The sorted times of at least `least` inferences, and of as many more as fit `seconds`.
 absl::StatusOr<std::vector<double>> Sample(const graph::Executable& executable, size_t least,
                                            double seconds) {
+  const Activity activity("Timing the model");
   std::vector<double> samples_us;
   for (double total_us = 0;
        samples_us.size() < least || (total_us < seconds * 1e6 && samples_us.size() < kMaxSamples);
@@ -60,9 +49,8 @@ absl::StatusOr<std::vector<double>> Sample(const graph::Executable& executable, 
 absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const std::string& path,
                                          const HostTensors& inputs, const BenchFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(path));
-  TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
-  PrintStepWarnings(*executable);
-  const double seconds = flags.samples > 0 ? 0 : flags.seconds.value_or(1);
+  TESSERA_ASSIGN_OR_RETURN(const auto executable, session.Prepare(model, inputs));
+  const double seconds = flags.samples > 0 ? 0 : flags.sample_seconds.value_or(1);
   TESSERA_RETURN_IF_ERROR(Sample(*executable, 2, seconds / 5).status());  // The warm-up.
   TESSERA_ASSIGN_OR_RETURN(
       const std::vector<double> us,
@@ -88,29 +76,27 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const std:
 
 }  // namespace
 
-absl::StatusOr<ExitStatus> RunModelBench(const CommonFlags& common, ModelFlags model_flags,
-                                         const BenchFlags& flags) {
-  TESSERA_RETURN_IF_ERROR(RefuseCaseFlags(common, flags));
-  const std::string& path = common.cases.words.front();
+absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& flags) {
+  const std::string& path = common.model.path;
+  TESSERA_RETURN_IF_ERROR(CheckSpares("--json", flags.json, {path, common.tuning}));
+  const std::vector dtypes = common.dtypes.empty() ? std::vector{DataType::kF32} : common.dtypes;
+  for (const DataType dtype : dtypes) TESSERA_RETURN_IF_ERROR(CheckModelType(dtype));
   std::vector<ModelMeasurement> measurements;
-  for (const std::string& dtype :
-       common.cases.dtypes.empty() ? std::vector<std::string>{"f32"} : common.cases.dtypes) {
-    model_flags.f16 = dtype == "f16";
-    TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common, model_flags));
+  for (const DataType dtype : dtypes) {
+    common.dtypes = {dtype};
+    TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
     const DeviceInfo& device = session.context().info();
     TESSERA_ASSIGN_OR_RETURN(
         const HostTensors inputs,
-        MakeInputs(path, model_flags, device, conformance::kDefaultSeed, flags.json));
+        MakeInputs(common.model, device, conformance::kDefaultSeed, flags.json));
     TESSERA_ASSIGN_OR_RETURN(ModelMeasurement m, Measure(session, path, inputs, flags));
-    m.dtype = dtype;
-    m.optimized = !model_flags.no_optimize;
-    if (measurements.empty())
-      Print(absl::StrCat(device.name, ", driver ", device.driver_version, ", target ",
-                         NameOf(device.target)));
+    m.dtype = std::string(NameOf(dtype));
+    m.optimized = !common.model.no_optimize;
+    if (measurements.empty()) PrintDevice(device);
     Print(absl::StrFormat(
         "%s %s: %.2f us per inference (median of %d, minimum %.2f), %d kernels, %d bytes of "
         "activations; %s",
-        path, dtype, m.median_us, m.samples, m.min_us, m.kernel_count, m.activation_bytes,
+        path, m.dtype, m.median_us, m.samples, m.min_us, m.kernel_count, m.activation_bytes,
         m.verified ? "verified" : "not verified"));
     measurements.push_back(std::move(m));
     if (!flags.json.empty())

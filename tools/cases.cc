@@ -1,10 +1,7 @@
 #include "tools/cases.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-#include <memory>
+#include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -12,17 +9,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "bench/operation_count.h"
 #include "bench/workloads.h"
 #include "cl/ops/registry.h"
 #include "core/status.h"
+#include "core/text.h"
 #include "tools/console.h"
+#include "tools/files.h"
 
 namespace tessera {
 namespace {
-
-constexpr size_t kMaxFileMebibytes = 16;
 
 // A KEY=VALUE argument continues the case before it, so quotes are optional.
 std::vector<std::string> JoinWords(const std::vector<std::string>& words) {
@@ -44,21 +40,38 @@ class CaseReader {
   CaseList& list() { return list_; }
 
   absl::Status AddLine(absl::string_view line) {
-    if (dtypes_.empty() || absl::StrContains(line, " dtype=")) return Add("", line);
+    if (dtypes_.empty() || absl::StrContains(line, " dtype=") ||
+        absl::StrContains(line, "\tdtype="))
+      return Add("", line);
     for (const DataType dtype : dtypes_) {
       TESSERA_RETURN_IF_ERROR(Add("", absl::StrCat(line, " dtype=", NameOf(dtype))));
     }
     return absl::OkStatus();
   }
 
+  absl::Status AddArgument(const std::string& line) {
+    if (line.find_first_of("./") < line.find_first_of(" =")) {
+      return InvalidArgument(Quote(line),
+                             " is no case; a table follows --workloads, and a file of ",
+                             "cases follows --cases");
+    }
+    absl::Status status = AddLine(line);
+    const auto is_named = [&](const Operator& op) { return op.name() == line; };
+    if (!absl::IsInvalidArgument(status) || std::ranges::none_of(operators_, is_named))
+      return status;
+    return InvalidArgument(status.message(), "; a case gives each input as NAME=SHAPE, such as ",
+                           "src=8x64, and `conform --op ", line, "` checks the whole suite");
+  }
+
   absl::Status AddFile(const std::string& path) {
     TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
     int number = 0;
-    const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+    const std::string lines =
+        absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}});
     for (absl::string_view line : absl::StrSplit(lines, '\n')) {
       ++number;
-      line = absl::StripAsciiWhitespace(line);
-      if (line.empty() || line.front() == '#') continue;
+      line = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
+      if (line.empty()) continue;
       TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("line ", number), AddLine(line)));
     }
     return absl::OkStatus();
@@ -94,13 +107,11 @@ class CaseReader {
 };
 
 absl::Status KeepRows(const std::vector<std::string>& names, CaseList& list) {
-  for (const std::string& name : names) {
-    const auto matches = [&](const auto& row) { return row.name == name; };
-    if (std::none_of(list.cases.begin(), list.cases.end(), matches) &&
-        std::none_of(list.unsupported.begin(), list.unsupported.end(), matches)) {
-      return InvalidArgument("--rows: no workload is named '", name, "'");
-    }
-  }
+  std::set<std::string> rows;
+  for (const NamedCase& row : list.cases) rows.insert(row.name);
+  for (const UnsupportedRow& row : list.unsupported) rows.insert(row.name);
+  for (const std::string& name : names)
+    TESSERA_RETURN_IF_ERROR(FindName("row", name, {rows.begin(), rows.end()}).status());
   const auto unwanted = [&](const auto& row) {
     return std::find(names.begin(), names.end(), row.name) == names.end();
   };
@@ -111,28 +122,13 @@ absl::Status KeepRows(const std::vector<std::string>& names, CaseList& list) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadText(const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
-  if (file == nullptr) return InvalidArgument(std::strerror(errno));
-  std::string text((kMaxFileMebibytes << 20) + 1, '\0');
-  const size_t size = std::fread(text.data(), 1, text.size(), file.get());
-  if (std::ferror(file.get()) != 0) return InvalidArgument(std::strerror(errno));
-  if (size == text.size()) return InvalidArgument("it is over ", kMaxFileMebibytes, " MiB");
-  text.resize(size);
-  if (absl::StrContains(text, '\0')) {
-    return InvalidArgument("it is binary or UTF-16; save it as UTF-8 text");
-  }
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-}
-
-absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags) {
+absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags, const std::vector<DataType>& dtypes) {
   if (flags.empty()) {
     return InvalidArgument("no case given; try 'gemm dtype=f32 a=64x32 b=32x48' or --help");
   }
-  TESSERA_ASSIGN_OR_RETURN(std::vector<DataType> dtypes, ParseDataTypes(flags.dtypes));
-  CaseReader reader(std::move(dtypes));
+  CaseReader reader(dtypes);
   for (const std::string& line : JoinWords(flags.words)) {
-    TESSERA_RETURN_IF_ERROR(reader.AddLine(line));
+    TESSERA_RETURN_IF_ERROR(reader.AddArgument(line));
   }
   for (const std::string& path : flags.files) {
     TESSERA_RETURN_IF_ERROR(WithContext(path, reader.AddFile(path)));
@@ -154,18 +150,10 @@ absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags) {
   return std::move(list);
 }
 
-void PrintUnsupported(const CaseList& list) {
-  for (const auto& [name, dtype, reason] : list.unsupported) {
+void PrintUnsupported(const std::vector<UnsupportedRow>& rows) {
+  for (const auto& [name, dtype, reason] : rows) {
     Print(absl::StrCat(name, " ", NameOf(dtype), ": not supported: ", reason));
   }
-}
-
-absl::StatusOr<std::vector<DataType>> ParseDataTypes(const std::vector<std::string>& names) {
-  std::vector<DataType> dtypes;
-  for (const std::string& name : names) {
-    TESSERA_ASSIGN_OR_RETURN(dtypes.emplace_back(), ParseDataType(name));
-  }
-  return dtypes;
 }
 
 DataType OperandType(const Problem& problem) {

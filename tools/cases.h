@@ -30,16 +30,11 @@ struct CaseList {
   std::vector<UnsupportedRow> unsupported;
 };
 
-// A file that a user wrote, without its byte-order mark. Errors do not name it.
-absl::StatusOr<std::string> ReadText(const std::string& path);
-
 // Fails if the flags leave nothing at all, or name an operator that this build leaves out.
-absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags);
+absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags, const std::vector<DataType>& dtypes);
 
 // One line for each row, for commands whose own results have no place for them.
-void PrintUnsupported(const CaseList& list);
-
-absl::StatusOr<std::vector<DataType>> ParseDataTypes(const std::vector<std::string>& names);
+void PrintUnsupported(const std::vector<UnsupportedRow>& rows);
 
 // The type of the first operand.
 DataType OperandType(const Problem& problem);

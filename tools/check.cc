@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <filesystem>
 #include <string>
 #include <system_error>
@@ -19,7 +18,7 @@
 #include "tools/console.h"
 #include "tools/files.h"
 #include "tools/model_session.h"
-#include "tools/shard.h"
+#include "tools/session.h"
 
 namespace tessera {
 namespace {
@@ -168,26 +167,27 @@ absl::Status CheckTest(const ModelSession& session, const Path& test, const Chec
 
 }  // namespace
 
-absl::StatusOr<ExitStatus> RunCheck(const CommonFlags& common, const ModelFlags& model,
-                                    const CheckFlags& flags) {
-  // Otherwise pocl compiles each kernel again for every work-group size.
-  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
-  TESSERA_ASSIGN_OR_RETURN(const Shard shard, ParseShard(flags.shard));
+absl::StatusOr<ExitStatus> RunCheck(const CommonFlags& common, const CheckFlags& flags) {
+  ShareKernelsAmongGroupSizes();
   std::vector<Path> tests;
   for (const std::string& directory : flags.directories) {
     TESSERA_ASSIGN_OR_RETURN(const std::vector<Path> found, FindTests(directory));
     tests.insert(tests.end(), found.begin(), found.end());
   }
-  TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common, model));
+  TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
 
   int passed = 0;
   int wrong = 0;
   int refused = 0;
   int skipped = 0;
+  Activity activity("Checking");
+  const Shard& shard = flags.shard;
   // Neighbours by name share programs, so a shard is a run of them.
+  const size_t begin = tests.size() * shard.index / shard.count;
   const size_t end = tests.size() * (shard.index + 1) / shard.count;
-  for (size_t i = tests.size() * shard.index / shard.count; i < end; ++i) {
-    ShowProgress(absl::StrCat(i + 1, "/", tests.size(), " ", tests[i].filename().string()));
+  for (size_t i = begin; i < end; ++i) {
+    activity.Set(absl::StrCat("Checking ", i - begin + 1, "/", end - begin, " ",
+                              tests[i].filename().string()));
     const absl::Status status = CheckTest(session, tests[i], flags);
     if (status.ok()) {
       ++passed;

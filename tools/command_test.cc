@@ -58,10 +58,15 @@ TEST_F(CommandTest, DevicesShowsTheSelectedOneAndItsTarget) {
               AllOf(StartsWith("0: "), HasSubstr("(selected)"), ContainsRegex("target +cpu")));
 }
 
-TEST_F(CommandTest, AMissingDeviceIsStatusTwo) {
-  EXPECT_THAT(Refusal("conform --device nonesuch"), HasSubstr("nonesuch"));
-  EXPECT_THAT(Refusal("devices", "TESSERA_DEVICE=nonesuch"), HasSubstr("nonesuch"));
-  EXPECT_THAT(Refusal("devices", "OCL_ICD_VENDORS=/nonexistent"), HasSubstr("OpenCL"));
+TEST_F(CommandTest, AMissingDeviceOrDriverIsStatusTwoWithAdvice) {
+  EXPECT_THAT(Refusal("conform --device gpu0"),
+              AllOf(HasSubstr("\"gpu0\"; the devices are 0: "), HasSubstr("its OpenCL driver")));
+  EXPECT_THAT(Refusal("devices", "TESSERA_DEVICE=nonesuch"),
+              HasSubstr("TESSERA_DEVICE: no device"));
+  for (const char* arguments : {"devices", "conform", "bench gemm a=2x2 b=2x2", "run m.onnx"}) {
+    EXPECT_THAT(Refusal(arguments, "OCL_ICD_VENDORS=/nonexistent"),
+                AllOf(HasSubstr("no OpenCL driver"), HasSubstr("pocl-opencl-icd")));
+  }
 }
 
 TEST_F(CommandTest, OpsPutsTheNameFirst) {
@@ -85,7 +90,7 @@ TEST_F(CommandTest, EmitTakesACaseQuotedOrNotOrFromAFile) {
   EXPECT_THAT(source, AllOf(StartsWith("// gemm "), HasSubstr("kernel")));
   EXPECT_EQ(Run("emit --dtype f32 gemm a=24x16 b=16x32"), source);
   Write("cases.txt",
-        "\xEF\xBB\xBF# A comment\r\n\r\n# Another\rgemm dtype=f32 a=24x16 b=16x32\r\n");
+        "\xEF\xBB\xBF# A comment\r\n\r\n# Another\rgemm\u00a0dtype=f32 a=24x16 b=16x32 # Why\r\n");
   EXPECT_EQ(Run("emit --cases cases.txt"), source);
 }
 
@@ -98,6 +103,7 @@ TEST_F(CommandTest, ExplainFollowsTargetAndVariant) {
 
 TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
   Write("cases.txt", "gemm a=2x2 b=2x2\ngemm a=2x3 b=4x5\n");
+  Write("unicode.txt", {'\xFF', '\xFE', 'n', 0, 'a', 0});
   Write("headless.csv", "x,1,2,3,4\n");
   Write("gemm.csv", kGemmTable);
   const std::vector<std::pair<std::string, std::string>> cases = {
@@ -114,6 +120,10 @@ TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
       {"bench --workloads /dev/zero", "over 16 MiB"},
       {"bench --workloads headless.csv", "no row is a header"},
       {"bench --workloads gemm.csv --rows small,tiny", "'tiny'"},
+      {"bench --workloads gemm.csv --json ./gemm.csv", "--json would overwrite gemm.csv"},
+      {"bench --workloads unicode.txt", "unicode.txt: it is UTF-16"},
+      {"bench gemm.csv", "a table follows --workloads"},
+      {absl::StrCat("conform --filter nonesuch", kCase), "--filter leaves no case"},
       {"bench --workloads gemm.csv --dtype f17", "f17"},
       {absl::StrCat("emit --target nonesuch", kCase), "nonesuch"},
       {absl::StrCat("conform --variant nonesuch", kCase), "nonesuch"},
@@ -183,7 +193,8 @@ TEST_F(CommandTest, BenchGoesOnPastAVariantThatDoesNotApply) {
 }
 
 TEST_F(CommandTest, BenchComparesVariantsWithTheHeuristicsChoice) {
-  const std::string bench = absl::StrCat("bench --no-verify --seconds 0 --json out.json", kCase);
+  const std::string bench =
+      absl::StrCat("bench --no-verify --sample-time 0 --json out.json", kCase);
   EXPECT_THAT(Run(bench + "--variant default --variant " + OtherVariants().at(0)),
               ContainsRegex("fastest for .*x the heuristic's speed"));
   nlohmann::json results = nlohmann::json::parse(Read("out.json"));
@@ -208,6 +219,10 @@ TEST_F(CommandTest, MergeKeepsTheFasterEntryAndOtherCommandsUseIt) {
   EXPECT_THAT(Read("stderr"), HasSubstr("warning"));
   EXPECT_THAT(Run(absl::StrCat("emit --tuning all.tuning", kCase)),
               HasSubstr("variant=" + variants[0] + "\n"));
+  EXPECT_THAT(Read("stderr"), Not(HasSubstr("no entry")));
+  Write("empty.tuning", "");
+  Run(absl::StrCat("emit --tuning empty.tuning", kCase));
+  EXPECT_THAT(Read("stderr"), HasSubstr("empty.tuning has no entry for the device"));
 }
 
 TEST_F(CommandTest, TuneReplacesAnEntryThatNoLongerWins) {
@@ -215,6 +230,22 @@ TEST_F(CommandTest, TuneReplacesAnEntryThatNoLongerWins) {
   EXPECT_THAT(Run(absl::StrCat("tune --budget 0", kCase)),
               HasSubstr("kept the heuristic's choice"));
   EXPECT_THAT(Read("tessera.tuning"), AllOf(HasSubstr("a=24x16"), Not(HasSubstr("retired"))));
+}
+
+TEST_F(CommandTest, ATerminalShowsEachStage) {
+  ExpectProgress(absl::StrCat("bench --samples 1", kCase),
+                 {"Compiling 1/1", "Timing 1/1", "Verifying 1/1"});
+  ExpectProgress(absl::StrCat("tune --budget 0", kCase), {"Tuning 1/1"});
+  ExpectProgress(absl::StrCat("conform --report out", kCase),
+                 {"Listing the cases", "Writing the report"});
+}
+
+TEST_F(CommandTest, ProgressKeepsANameAsTextAndSparesADumbTerminal) {
+  Write("gemm.csv", "name,batch,m,n,k\n\x1b[2J" + std::string(200, 'x') + ",1,8,16,32\n");
+  const std::string bench = "bench --workloads gemm.csv --dtype f32 --samples 1 --no-verify";
+  EXPECT_THAT(OnTerminal(bench), AllOf(HasSubstr("Timing 1/1 ?[2Jxx"), Not(HasSubstr("\x1b[2J")),
+                                       Not(HasSubstr(std::string(80, 'x')))));
+  EXPECT_EQ(OnTerminal(bench, "dumb"), "");
 }
 
 TEST_F(CommandTest, TuneLeavesAnotherKindOfFileAlone) {

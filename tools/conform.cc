@@ -3,32 +3,26 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <cstdlib>
-#include <filesystem>
 #include <limits>
-#include <mutex>
 #include <optional>
 #include <string>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
 #include "cl/ops/registry.h"
-#include "conformance/known_failures.h"
 #include "conformance/report.h"
 #include "conformance/result.h"
 #include "conformance/suites/coverage.h"
 #include "conformance/suites/suites.h"
 #include "core/status.h"
-#include "core/text.h"
 #include "tools/cases.h"
 #include "tools/commands.h"
 #include "tools/conform_cases.h"
 #include "tools/conform_report.h"
 #include "tools/console.h"
+#include "tools/files.h"
 #include "tools/interrupt.h"
 #include "tools/runner/autopsy.h"
 #include "tools/runner/journal.h"
@@ -43,50 +37,12 @@
 namespace tessera {
 namespace {
 
-using conformance::KnownFailures;
 using conformance::Outcome;
 using conformance::Result;
 using runner::Seconds;
 using runner::Task;
 
 constexpr double kSecondsBetweenLines = 30;  // Of progress, where there is no terminal.
-
-struct Limits {
-  double random = std::numeric_limits<double>::infinity();
-  double timeout = 300;
-  double shrink = 60;
-};
-
-absl::Status ParseSeconds(const char* flag, const std::string& text, double& seconds) {
-  if (text.empty()) return absl::OkStatus();
-  absl::Duration duration;
-  if ((!absl::ParseDuration(text, &duration) && !absl::ParseDuration(text + "s", &duration)) ||
-      duration <= absl::ZeroDuration()) {
-    return InvalidArgument(flag, " is ", Quote(text),
-                           ", but must be a positive time such as 90s, 10m or 1h30m");
-  }
-  seconds = absl::ToDoubleSeconds(duration);
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Limits> LimitsOf(const ConformFlags& flags) {
-  Limits limits;
-  TESSERA_RETURN_IF_ERROR(ParseSeconds("--random", flags.random, limits.random));
-  TESSERA_RETURN_IF_ERROR(ParseSeconds("--timeout", flags.timeout, limits.timeout));
-  TESSERA_RETURN_IF_ERROR(ParseSeconds("--shrink-time", flags.shrink_time, limits.shrink));
-  return limits;
-}
-
-absl::StatusOr<KnownFailures> ReadKnownFailures(const std::string& path, const DeviceInfo& device) {
-  std::vector<std::string> operators;
-  for (const Operator& op : KnownOperators()) operators.push_back(op.name());
-  TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
-  TESSERA_ASSIGN_OR_RETURN(KnownFailures known, KnownFailures::Parse(text, device, operators));
-  if (known.empty())
-    PrintError(absl::StrCat("note: ", path, " lists nothing for the device '", device.name,
-                            "' with driver '", device.driver_version, "'"));
-  return known;
-}
 
 runner::Identity IdentityOf(const conformance::Report& report, bool twice) {
   uint64_t digest = 0;
@@ -104,21 +60,20 @@ runner::Identity IdentityOf(const conformance::Report& report, bool twice) {
 
 class Campaign {
  public:
-  Campaign(const CommonFlags& common, const ConformFlags& flags, const Limits& limits,
-           KnownFailures known, Agenda agenda, std::vector<std::string> environment)
+  Campaign(const CommonFlags& common, const ConformFlags& flags, Agenda agenda,
+           std::vector<std::string> environment)
       : flags_(flags),
-        limits_(limits),
-        known_(std::move(known)),
+        random_seconds_(flags.random_seconds.value_or(std::numeric_limits<double>::infinity())),
         agenda_(std::move(agenda)),
         results_(agenda_.report.results),
         checked_(results_.size()) {
     pool_ = {
         .command = {"/proc/self/exe", kConformWorker, "--device", common.device, "--target",
-                    common.target},
+                    std::string(NameOf(agenda_.report.device.target))},
         .environment = std::move(environment),
         .device = runner::DeviceKey(agenda_.report.device),
         .jobs = flags.jobs > 0 ? flags.jobs : std::max<int>(std::thread::hardware_concurrency(), 1),
-        .timeout_seconds = limits.timeout,
+        .timeout_seconds = flags.timeout_seconds,
         .seed = agenda_.report.seed,
         .twice = flags.twice,
         .interrupted = Interrupted,
@@ -140,7 +95,7 @@ class Campaign {
     if (status.ok()) status = ExamineFailures();
     if (absl::IsCancelled(status)) status = absl::OkStatus();
     // These are no cases, and so no skips: a skip stands for a capability that the device lacks.
-    PrintUnsupported(agenda_.leftovers);
+    PrintUnsupported(agenda_.unsupported);
     status.Update(CountGoals());
     if (agenda_.report.unchecked > 0 && journal_)
       Print("To check the rest, run the same command with --resume.");
@@ -168,11 +123,10 @@ class Campaign {
     const std::string what =
         agenda_.random
             ? absl::StrCat("random cases from seed ", report.seed, " for ",
-                           runner::FormatClock(std::min(limits_.random, 1e9)))
+                           runner::FormatClock(std::min(random_seconds_, 1e9)))
             : absl::StrCat(results_.size(), " cases",
                            report.tier.empty() ? "" : " of the " + report.tier + " tier");
-    Print(absl::StrCat("Checking ", what, " on ", report.device.name, ", target ",
-                       NameOf(report.device.target)));
+    PrintChecking(what, report.device);
     if (!agenda_.random) progress_.total = std::ssize(results_);
     if (const int64_t earlier = std::count(checked_.begin(), checked_.end(), true); earlier > 0)
       Print(absl::StrCat("Resuming after ", earlier, " of them"));
@@ -187,7 +141,7 @@ class Campaign {
       Print(absl::StrCat("skipped: ", result.line, ": ", result.message));
       return;
     }
-    result.known_failure = known_.ReasonFor(result.line);
+    result.known_failure = agenda_.known.ReasonFor(result.line);
     if (result.outcome == Outcome::kPassed) return;
     ++progress_.failed;
     if (result.known_failure.empty())
@@ -221,7 +175,7 @@ class Campaign {
     };
     const auto next_random = [&] {
       std::vector<Task> tasks;
-      while (tasks.empty() && Seconds() < start + limits_.random && !Interrupted()) {
+      while (tasks.empty() && Seconds() < start + random_seconds_ && !Interrupted()) {
         for (Result& described : agenda_.random())
           tasks.push_back({handed_out++, std::move(described)});
       }
@@ -234,7 +188,7 @@ class Campaign {
     double last_line = start;
     const auto tick = [&] {
       const double now = Seconds();
-      if (agenda_.random) progress_.share = (now - start) / limits_.random;
+      if (agenda_.random) progress_.share = (now - start) / random_seconds_;
       ShowProgress(progress_.Line(now - start));
       if (ShowsProgress() || now < last_line + kSecondsBetweenLines) return;
       PrintRelayed(progress_.Line(now - start) + "\n");
@@ -244,7 +198,7 @@ class Campaign {
                             {.next = [&] { return agenda_.random ? next_random() : next_listed(); },
                              .done = done,
                              .tick = tick,
-                             .seconds = limits_.random});
+                             .seconds = random_seconds_});
   }
 
   absl::Status Keep(const Task& task, Result result) {
@@ -268,14 +222,6 @@ class Campaign {
     if (!agenda_.random) agenda_.report.unchecked = std::ssize(all) - std::ssize(results_);
   }
 
-  // An earlier call may have done it, unless only its journal was kept.
-  bool Examined(const Result& failure) const {
-    std::error_code error;
-    return !failure.saved_in.empty() &&
-           std::filesystem::exists(absl::StrCat(flags_.report, "/", failure.saved_in, "/case.txt"),
-                                   error);
-  }
-
   void TellAutopsy(const Result& failure) const {
     if (failure.shrunk_line.empty() && failure.saved_in.empty()) return;
     std::string text = "Failure of " + failure.line;
@@ -288,30 +234,16 @@ class Campaign {
 
   // A run with a journal has every result by now, so the indices are still the journal's.
   absl::Status ExamineFailures() {
-    const std::vector<size_t> chosen =
-        runner::ChooseFailures(results_, flags_.shrink.value_or(kDefaultShrinks));
+    const std::vector<size_t> chosen = runner::ChooseFailures(results_, flags_.shrink);
     if (chosen.empty()) return absl::OkStatus();
-    std::atomic<size_t> next = 0;
-    std::mutex mutex;
-    const auto work = [&](runner::Worker& worker) -> absl::Status {
-      for (size_t i = next++; i < chosen.size(); i = next++) {
-        Result& failure = results_[chosen[i]];
-        if (!Examined(failure)) {
-          TESSERA_ASSIGN_OR_RETURN(
-              failure, runner::Autopsy(worker, failure,
-                                       {flags_.report, agenda_.report.seed, limits_.shrink}));
-          const std::lock_guard lock(mutex);
-          if (journal_)
-            TESSERA_RETURN_IF_ERROR(journal_->Append(runner::FormatRecord(chosen[i], "", failure)));
-        }
-        TellAutopsy(failure);
-      }
-      return absl::OkStatus();
-    };
-    return runner::WithWorkers(pool_, work, [&] {
-      ShowProgress(absl::StrCat("Shrinking failure ", std::min<size_t>(next, chosen.size()), " of ",
-                                chosen.size()));
-    });
+    const Activity activity(absl::StrCat("Shrinking ", chosen.size(), " failures"));
+    return runner::AutopsyAll(
+        pool_, chosen, results_, {flags_.report, agenda_.report.seed, flags_.shrink_seconds},
+        [&](size_t index, bool fresh) {
+          TellAutopsy(results_[index]);
+          if (!fresh || !journal_) return absl::OkStatus();
+          return journal_->Append(runner::FormatRecord(index, "", results_[index]));
+        });
   }
 
   absl::Status CountGoals() {
@@ -320,15 +252,14 @@ class Campaign {
     if (!agenda_.has_goals || report.unchecked > 0) return absl::OkStatus();
     TESSERA_ASSIGN_OR_RETURN(const conformance::Tier tier, conformance::ParseTier(report.tier));
     if (flags_.report.empty() && tier != conformance::Tier::kFull) return absl::OkStatus();
-    ShowProgress("Counting what the cases reached");
+    const Activity activity("Counting what the cases reached");
     TESSERA_ASSIGN_OR_RETURN(report.goals, conformance::GoalsOf(report.device, flags_.ops, tier));
     conformance::CountGoals(results_, report.goals);
     return absl::OkStatus();
   }
 
   const ConformFlags& flags_;
-  const Limits limits_;
-  const KnownFailures known_;
+  const double random_seconds_;
   Agenda agenda_;
   std::vector<Result>& results_;  // The report's.
   std::vector<bool> checked_;
@@ -341,23 +272,11 @@ class Campaign {
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags) {
-  // Otherwise pocl compiles each kernel again for every work-group size.
-  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
+  ShareKernelsAmongGroupSizes();
   std::vector<std::string> environment = runner::Environment();
-  TESSERA_ASSIGN_OR_RETURN(const Limits limits, LimitsOf(flags));
-  KnownFailures known;
-  const auto read_known = [&](const DeviceInfo& device) {
-    if (flags.known_failures.empty()) return absl::OkStatus();
-    absl::StatusOr<KnownFailures> read = ReadKnownFailures(flags.known_failures, device);
-    if (read.ok()) known = *read;
-    return WithContext(flags.known_failures, read.status());
-  };
-  ShowProgress("Listing the cases");
-  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, ListAgenda(common, flags, read_known));
-  TESSERA_RETURN_IF_ERROR(CreateReportDirectory(flags.report));
-  return Campaign(common, flags, limits, std::move(known), std::move(agenda),
-                  std::move(environment))
-      .Run();
+  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, ListAgenda(common, flags));
+  TESSERA_RETURN_IF_ERROR(CreateDirectory("--report", flags.report));
+  return Campaign(common, flags, std::move(agenda), std::move(environment)).Run();
 }
 
 absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common) {

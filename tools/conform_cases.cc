@@ -4,17 +4,21 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "cl/ops/registry.h"
 #include "conformance/check.h"
 #include "conformance/suites/random_cases.h"
 #include "conformance/suites/suites.h"
 #include "core/status.h"
+#include "tools/console.h"
+#include "tools/files.h"
 #include "tools/session.h"
-#include "tools/shard.h"
 
 namespace tessera {
 namespace {
 
 using conformance::Batch;
+using conformance::KnownFailures;
 using conformance::Result;
 
 // What --dtype and --filter leave.
@@ -37,7 +41,7 @@ struct Sieve {
 
 absl::Status AddTier(const ConformFlags& flags, const Sieve& sieve, Agenda& agenda) {
   conformance::Report& report = agenda.report;
-  report.tier = flags.tier.empty() ? std::string(NameOf(conformance::Tier::kQuick)) : flags.tier;
+  report.tier = flags.tier;
   TESSERA_ASSIGN_OR_RETURN(const conformance::Tier tier, conformance::ParseTier(report.tier));
   TESSERA_ASSIGN_OR_RETURN(std::vector<Batch> batches,
                            conformance::BatchesOf(report.device, {.tier = tier,
@@ -70,58 +74,65 @@ absl::Status AddRandom(const ConformFlags& flags, const Sieve& sieve, Agenda& ag
   return absl::OkStatus();
 }
 
-absl::Status AddSuites(const CommonFlags& common, const ConformFlags& flags, Agenda& agenda) {
-  if (!common.variants.empty() || common.all_variants || !common.tuning.empty() ||
-      common.cases.max_gflop.has_value()) {
-    return InvalidArgument(
-        "--variant, --all-variants, --tuning and --max-gflop need cases or --workloads; the suites "
-        "choose their own, and --filter narrows them");
-  }
-  Sieve sieve = {.text = flags.filter};
-  TESSERA_ASSIGN_OR_RETURN(sieve.dtypes, ParseDataTypes(common.cases.dtypes));
-  TESSERA_ASSIGN_OR_RETURN(const Shard shard, ParseShard(flags.shard));
-  agenda.report.shard_index = shard.index;
-  agenda.report.shard_count = shard.count;
-  return flags.random.empty() ? AddTier(flags, sieve, agenda) : AddRandom(flags, sieve, agenda);
+absl::StatusOr<KnownFailures> ReadKnownFailures(const std::string& path, const DeviceInfo& device) {
+  std::vector<std::string> operators;
+  for (const Operator& op : KnownOperators()) operators.push_back(op.name());
+  TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  TESSERA_ASSIGN_OR_RETURN(KnownFailures known, KnownFailures::Parse(text, device, operators));
+  if (known.empty())
+    PrintError(absl::StrCat("note: ", path, " lists nothing for the device '", device.name,
+                            "' with driver '", device.driver_version, "'"));
+  return known;
 }
 
-absl::Status AddGiven(const Session& session, const CommonFlags& common, const ConformFlags& flags,
-                      Agenda& agenda) {
-  if (flags.names_suites())
-    return InvalidArgument(
-        "--op, --filter, --shard, --tier and --random are for the suites, not for cases");
-  TESSERA_ASSIGN_OR_RETURN(CaseList list, ReadCases(common.cases));
-  TESSERA_ASSIGN_OR_RETURN(list.cases, session.Expand(list.cases));
+// With no cases yet. Whatever may be refused comes before their slow listing.
+absl::StatusOr<Agenda> EmptyAgenda(const Context& context, const ConformFlags& flags) {
+  Agenda agenda = {.report = {.device = PlanningInfo(context),
+                              .seed = flags.seed.value_or(conformance::kDefaultSeed),
+                              .shard_index = flags.shard.index,
+                              .shard_count = flags.shard.count}};
+  if (flags.known_failures.empty()) return agenda;
+  auto known = ReadKnownFailures(flags.known_failures, agenda.report.device);
+  TESSERA_RETURN_IF_ERROR(WithContext(flags.known_failures, known.status()));
+  agenda.known = *std::move(known);
+  return agenda;
+}
+
+absl::StatusOr<Agenda> ListSuites(const CommonFlags& common, const ConformFlags& flags) {
+  TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
+  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, EmptyAgenda(context, flags));
+  const auto add = flags.random_seconds ? AddRandom : AddTier;
+  TESSERA_RETURN_IF_ERROR(add(flags, {common.dtypes, common.filter}, agenda));
+  return agenda;
+}
+
+absl::StatusOr<Agenda> ListGiven(const CommonFlags& common, const ConformFlags& flags) {
+  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
+  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, EmptyAgenda(session.context(), flags));
   std::vector<Case> cases;
-  for (auto& [name, c] : list.cases) {
+  for (const auto& [name, given] : session.cases()) {
+    Case& c = cases.emplace_back(given);
     // This applies the tuning file. And an illegal variant is bad input, which the harness would
     // count as a mismatch. It reports all other errors itself.
     const absl::StatusOr<Selection> selection = session.Select(c);
     if (selection.ok()) {
       c.variant = selection->variant;
-    } else if (absl::IsInvalidArgument(selection.status()) && !common.all_variants) {
+    } else if (absl::IsInvalidArgument(selection.status()) && !common.cases.all_variants) {
       return WithContext(name, selection.status());
     }
     Result& result = agenda.report.results.emplace_back(conformance::Describe(c));
     if (name != FormatProblem(c.problem)) result.name = name;
-    cases.push_back(std::move(c));
   }
   agenda.runs = conformance::RunsOf(cases);
-  agenda.leftovers.unsupported = std::move(list.unsupported);
-  return absl::OkStatus();
+  agenda.unsupported = session.unsupported();
+  return agenda;
 }
 
 }  // namespace
 
-absl::StatusOr<Agenda> ListAgenda(const CommonFlags& common, const ConformFlags& flags,
-                                  const std::function<absl::Status(const DeviceInfo&)>& on_device) {
-  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
-  Agenda agenda = {.report = {.device = PlanningInfo(session.context()),
-                              .seed = flags.seed.value_or(conformance::kDefaultSeed)}};
-  TESSERA_RETURN_IF_ERROR(on_device(agenda.report.device));
-  TESSERA_RETURN_IF_ERROR(common.cases.empty() ? AddSuites(common, flags, agenda)
-                                               : AddGiven(session, common, flags, agenda));
-  return agenda;
+absl::StatusOr<Agenda> ListAgenda(const CommonFlags& common, const ConformFlags& flags) {
+  const Activity activity("Listing the cases");
+  return common.cases.empty() ? ListSuites(common, flags) : ListGiven(common, flags);
 }
 
 }  // namespace tessera

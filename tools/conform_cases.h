@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "conformance/known_failures.h"
 #include "conformance/report.h"
 #include "conformance/sweep.h"
 #include "tools/cases.h"
@@ -21,12 +22,12 @@ struct Agenda {
   // In place of the two above: each call gives the next cases that share programs, or none.
   std::function<std::vector<conformance::Result>()> random;
   bool has_goals = false;
-  CaseList leftovers;  // Only the rows that are not supported.
+  std::vector<UnsupportedRow> unsupported;
+  conformance::KnownFailures known;
 };
 
-// Opens the device and closes it again. `on_device` may refuse before the slow listing.
-absl::StatusOr<Agenda> ListAgenda(const CommonFlags& common, const ConformFlags& flags,
-                                  const std::function<absl::Status(const DeviceInfo&)>& on_device);
+// Opens the device and closes it again.
+absl::StatusOr<Agenda> ListAgenda(const CommonFlags& common, const ConformFlags& flags);
 
 }  // namespace tessera
 

@@ -1,9 +1,7 @@
 #include "tools/conform_report.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
-#include <system_error>
 
 #include "absl/strings/str_cat.h"
 #include "conformance/model_check.h"
@@ -56,10 +54,8 @@ bool PrintGoals(const conformance::Report& report) {
 
 }  // namespace
 
-absl::Status CreateReportDirectory(const std::string& directory) {
-  std::error_code error;
-  if (!directory.empty()) std::filesystem::create_directories(directory, error);
-  return error ? InvalidArgument("--report ", directory, ": ", error.message()) : absl::OkStatus();
+void PrintChecking(const std::string& what, const DeviceInfo& device) {
+  Print(absl::StrCat("Checking ", what, " on ", device.name, ", target ", NameOf(device.target)));
 }
 
 absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
@@ -68,6 +64,7 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
   PrintKnownFailures(report.results);
   absl::Status written;
   if (!directory.empty()) {
+    const Activity activity("Writing the report");
     written = conformance::WriteReport(report, directory);
     if (written.ok()) Print(absl::StrCat("Report: ", directory, "/index.html"));
   }
@@ -89,7 +86,11 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
 
 absl::StatusOr<std::vector<Result>> CheckModelAloud(graph::Model& model, const HostTensors& inputs,
                                                     uint64_t seed) {
-  const auto progress = [](const Result& result) { ShowProgress("Checked " + result.name); };
+  Activity activity("Checking the model against the reference");
+  int steps = 0;
+  const auto progress = [&](const Result& result) {
+    activity.Set(absl::StrCat("Checking the model: ", ++steps, " steps done, up to ", result.name));
+  };
   TESSERA_ASSIGN_OR_RETURN(
       std::vector<Result> results,
       conformance::CheckModel(model, inputs, {.seed = seed, .progress = progress}));

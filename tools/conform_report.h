@@ -16,8 +16,8 @@
 
 namespace tessera {
 
-// Call it first, so that a wrong path does not cost a whole check. An empty path is no report.
-absl::Status CreateReportDirectory(const std::string& directory);
+// The first line.
+void PrintChecking(const std::string& what, const DeviceInfo& device);
 
 // Writes the report, if there is a directory, and prints the last lines: goals, known failures and
 // the totals.

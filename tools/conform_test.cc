@@ -150,7 +150,7 @@ TEST_F(ConformTest, AnUnreachedGoalFailsTheFullTier) {
 
 TEST_F(ConformTest, AFailuresFilesReproduceIt) {
   Write("cases", kFails);
-  EXPECT_THAT(Run("conform --cases cases --report out --twice --threads 2", 1),
+  EXPECT_THAT(Run("conform --cases cases --report out --twice --jobs 2", 1),
               HasSubstr("tensors and kernels: out/failures/gemm_"));
   const std::string folder = "out/" + Report()["results"][0]["saved_in"].get<std::string>();
   EXPECT_THAT(Read(folder + "/kernel_1.cl"), HasSubstr("kernel "));
@@ -187,7 +187,7 @@ TEST_F(ConformTest, BadInputIsRefusedWithItsCause) {
   const std::pair<const char*, const char*> rows[] = {
       {"conform --known-failures known", "known: line 3"},
       {"conform --known-failures missing", "missing: No such file"},
-      {"conform --random soon", "--random is 'soon'"},
+      {"conform --random soon", "--random: 'soon' is not a time"},
       {"conform --timeout 0", "--timeout"},
       {"conform --random 1s --tier full", "excludes"},
       {"conform --random 1s gemm a=2x2 b=2x2", "not for cases"},

@@ -3,7 +3,10 @@
 #ifndef TESSERA_TOOLS_CONSOLE_H_
 #define TESSERA_TOOLS_CONSOLE_H_
 
+#include <functional>
+#include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -18,9 +21,31 @@ void PrintWarnings(const std::vector<std::string>& warnings);
 // Passes on to stderr what another process wrote.
 void PrintRelayed(absl::string_view text);
 
+// Whether stderr is a terminal that can erase a line.
 bool ShowsProgress();
-// Shown only on a terminal, until the next output.
+// Shown only on such a terminal, until the next output.
 void ShowProgress(absl::string_view text);
+
+// Long work. While it lives, a terminal shows its text and a clock, which runs even when the work
+// is one long call. Only one may live at a time.
+class Activity {
+ public:
+  // `detail` gives more text, and is called from another thread.
+  explicit Activity(std::string text, std::function<std::string()> detail = nullptr);
+  ~Activity();
+
+  // From any thread.
+  void Set(std::string text);
+
+ private:
+  void Show();
+
+  const double start_;
+  const std::function<std::string()> detail_;
+  std::mutex mutex_;
+  std::string text_;
+  std::jthread clock_;
+};
 
 }  // namespace tessera
 

@@ -1,5 +1,3 @@
-#include <vector>
-
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "tools/cases.h"
@@ -10,11 +8,9 @@
 namespace tessera {
 
 absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common) {
-  TESSERA_ASSIGN_OR_RETURN(const CaseList list, ReadCases(common.cases));
   TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> cases, session.Expand(list.cases));
-  PrintUnsupported(list);
-  for (const NamedCase& named : cases) {
+  PrintUnsupported(session.unsupported());
+  for (const NamedCase& named : session.cases()) {
     TESSERA_ASSIGN_OR_RETURN(const Selection selection, session.Select(named.value));
     const Recipe& recipe = selection.recipe;
     Print(absl::StrCat("// ", FormatCase({named.value.problem, selection.variant})));

@@ -1,5 +1,4 @@
 #include <string>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -48,13 +47,12 @@ absl::Status Explain(const Plan& plan) {
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common) {
-  TESSERA_ASSIGN_OR_RETURN(const CaseList list, ReadCases(common.cases));
   TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> cases, session.Expand(list.cases));
-  PrintUnsupported(list);
-  for (const NamedCase& c : cases) {
+  PrintUnsupported(session.unsupported());
+  const Activity activity("Compiling");
+  for (const NamedCase& c : session.cases()) {
     TESSERA_ASSIGN_OR_RETURN(const Plan plan, session.PlanOf(c.value));
-    if (&c != &cases.front()) Print("");
+    if (&c != &session.cases().front()) Print("");
     TESSERA_RETURN_IF_ERROR(Explain(plan));
   }
   return ExitStatus::kSuccess;

@@ -1,15 +1,24 @@
-// The command's result files, and tensors in files. Errors name the file.
+// The files that the command reads and writes.
 
 #ifndef TESSERA_TOOLS_FILES_H_
 #define TESSERA_TOOLS_FILES_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/host_tensor.h"
 
 namespace tessera {
+
+// A file that a user wrote, without its byte-order mark. Only here do errors not name the file.
+absl::StatusOr<std::string> ReadText(const std::string& path);
+
+// For the value of a flag, if it has one. Call these first, so that a wrong path costs no work.
+absl::Status CreateDirectory(absl::string_view flag, const std::string& path);
+absl::Status CheckSpares(absl::string_view flag, const std::string& path,
+                         const std::vector<std::string>& others);
 
 // In place, so that the path may be a pipe or /dev/stdout.
 absl::Status WriteFile(const std::string& path, absl::string_view contents);

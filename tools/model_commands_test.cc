@@ -53,7 +53,7 @@ class ModelCommandTest : public CommandFixture {
 TEST_F(ModelCommandTest, RunWritesItsOutputsInTheirOwnType) {
   EXPECT_EQ(Run(absl::StrCat(kRunSub, "--output-dir a/b")), "z: f32 3 -> a/b/z.npy\n");
   ExpectNpy("a/b/z.npy", {2049, -2, 4});
-  Run(absl::StrCat(kRunSub, "--output-dir a/b --f16"));
+  Run(absl::StrCat(kRunSub, "--output-dir a/b --dtype f16"));
   ExpectNpy("a/b/z.npy", {2048, -2, 4});
 }
 
@@ -101,7 +101,8 @@ TEST_F(ModelCommandTest, RunRefusesBadInput) {
   Copy("node/test_det_2d", "det");
   const std::string run = "run sub/model.onnx --input x=x.npy ";
   EXPECT_THAT(Refusal(run), HasSubstr("--input y=FILE"));
-  EXPECT_THAT(Refusal(run + "--input w=y.npy"), HasSubstr("inputs are 'x', 'y'"));
+  EXPECT_THAT(Refusal(run + "--input Y=y.npy"), HasSubstr("did you mean 'y'?"));
+  EXPECT_THAT(Refusal(run + "--input y.npy"), HasSubstr("inputs are x, y"));
   EXPECT_THAT(Refusal(run + "--input x=y.npy"), HasSubstr("'x' twice"));
   EXPECT_THAT(Refusal(run + "--input y=none.npy"), HasSubstr("none.npy: No such file"));
   EXPECT_THAT(Refusal(run + "--input y=cut.npy"), HasSubstr("cut.npy: it is truncated"));
@@ -138,15 +139,15 @@ TEST_F(ModelCommandTest, ConformReportsEachStepAndOutput) {
   EXPECT_EQ(report.at("results").at(0).at("op"), "binary");
   EXPECT_EQ(report.at("results").at(1).at("relative_error"), 0);
   EXPECT_THAT(Read("r/index.html"), HasSubstr(R"("Model":"sub/model.onnx")"));
-  EXPECT_THAT(Run("conform sub/model.onnx --f16"), HasSubstr(" 0 failed, 0 skipped\n"));
+  EXPECT_THAT(Run("conform sub/model.onnx --dtype f16"), HasSubstr(" 0 failed, 0 skipped\n"));
 }
 
 TEST_F(ModelCommandTest, ConformRefusesBadInput) {
   EXPECT_THAT(Refusal("conform none.onnx"), HasSubstr("No such file"));
-  EXPECT_THAT(Refusal("conform sub/model.onnx --dtype f16"), HasSubstr("takes --f16"));
+  EXPECT_THAT(Refusal("conform sub/model.onnx --dtype f32,f16"), HasSubstr("one type"));
   EXPECT_THAT(Refusal("conform sub/model.onnx --op gemm"), HasSubstr("not for a model"));
   EXPECT_THAT(Refusal("conform sub/model.onnx --report x.npy"), HasSubstr("--report x.npy"));
-  EXPECT_THAT(Refusal("conform --input x.npy"), HasSubstr("need a model"));
+  EXPECT_THAT(Refusal("conform --input x.npy"), HasSubstr("is for a model"));
 }
 
 TEST_F(ModelCommandTest, BenchBindsSymbolicDimensions) {
@@ -163,6 +164,7 @@ TEST_F(ModelCommandTest, BenchBindsSymbolicDimensions) {
 
   Run("bench relu.onnx --dim n=7 --samples 1 --json b.json");
   EXPECT_EQ(nlohmann::json::parse(Read("b.json")).at(0).at("inputs").dump(), R"({"x":[7]})");
+  EXPECT_THAT(Refusal("bench relu.onnx --dim N=7"), HasSubstr("did you mean 'n'?"));
   EXPECT_THAT(Refusal("bench relu.onnx"), HasSubstr("--dim n=N"));
   EXPECT_THAT(Refusal("bench relu.onnx --dim n=7 --input x.npy"), HasSubstr("makes it 3"));
   EXPECT_THAT(Refusal("bench relu.onnx --dim n=9000000000000000000"), HasSubstr("too large"));
@@ -173,10 +175,10 @@ TEST_F(ModelCommandTest, BenchRefusesBadInput) {
   EXPECT_THAT(Refusal("bench reshape/model.onnx"), HasSubstr("'shape': its values decide"));
   EXPECT_THAT(Refusal("bench sub/model.onnx --dtype s8"), HasSubstr("f32 or f16"));
   EXPECT_THAT(Refusal("bench sub/model.onnx --dim n"), HasSubstr("SYMBOL=N"));
-  EXPECT_THAT(Refusal("bench sub/model.onnx --dim n=2"), HasSubstr("symbols are none"));
-  EXPECT_THAT(Refusal("bench sub/model.onnx --all-variants"), HasSubstr("are for cases"));
+  EXPECT_THAT(Refusal("bench sub/model.onnx --dim n=2"), HasSubstr("has no symbols"));
+  EXPECT_THAT(Refusal("bench sub/model.onnx --all-variants"), HasSubstr("is for cases"));
   EXPECT_THAT(Refusal("bench sub/model.onnx --json sub/model.onnx"), HasSubstr("overwrite"));
-  EXPECT_THAT(Refusal("bench 'gemm a=2x2 b=2x2' --dim n=2"), HasSubstr("need a model"));
+  EXPECT_THAT(Refusal("bench 'gemm a=2x2 b=2x2' --dim n=2"), HasSubstr("is for a model"));
 }
 
 TEST_F(ModelCommandTest, TuneWritesEntriesThatTheModelsStepsFind) {
@@ -198,9 +200,17 @@ TEST_F(ModelCommandTest, TuneWritesEntriesThatTheModelsStepsFind) {
   Run(run);
   EXPECT_THAT(Read("stderr"), testing::Not(HasSubstr("passed over")));
 
-  EXPECT_THAT(Refusal("tune sub/model.onnx --dtype f16"), HasSubstr("takes --f16"));
+  EXPECT_THAT(Refusal("tune sub/model.onnx --dtype bf16"), HasSubstr("f32 or f16"));
   EXPECT_THAT(Refusal("tune sub/model.onnx --tuning x.npy"), HasSubstr("not a tuning file"));
-  EXPECT_THAT(Refusal("tune gemm a=2x2 b=2x2 --f16"), HasSubstr("need a model"));
+  EXPECT_THAT(Refusal("tune gemm a=2x2 b=2x2 --no-optimize"), HasSubstr("is for a model"));
+}
+
+TEST_F(ModelCommandTest, ATerminalShowsEachStage) {
+  ExpectProgress(absl::StrCat(kRunSub, "--trace t.json"),
+                 {"Compiling the model: 0 programs built", "Running the model", "Timing 1/1"});
+  ExpectProgress("bench sub/model.onnx --samples 1",
+                 {"Reading sub/model.onnx", "Timing the model", "1 steps done"});
+  ExpectProgress("check sub", {"Checking 1/1 sub"});
 }
 
 TEST_F(ModelCommandTest, CheckGivesBf16TheToleranceOfOnnxUnlessToldOtherwise) {

@@ -8,13 +8,15 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/status.h"
+#include "core/text.h"
 #include "graph/onnx/import.h"
-#include "tools/model_session.h"
-#include "tools/output_paths.h"
+#include "tools/console.h"
+#include "tools/files.h"
 
 namespace tessera {
 namespace {
@@ -22,6 +24,25 @@ namespace {
 using graph::onnx::Dimension;
 using graph::onnx::Port;
 using Sizes = std::map<std::string, int64_t>;  // By symbol.
+
+absl::StatusOr<InputFile> MatchInput(const std::string& argument, const std::vector<Port>& ports) {
+  // Names and paths may both hold '=', so the longest name that fits is taken.
+  const Port* match = nullptr;
+  for (const Port& port : ports) {
+    if (absl::StartsWith(argument, port.name + "=") &&
+        (match == nullptr || port.name.size() > match->name.size()))
+      match = &port;
+  }
+  if (match != nullptr) return InputFile{*match, argument.substr(match->name.size() + 1)};
+  if (ports.size() == 1 && !absl::StrContains(argument, '=')) return InputFile{ports[0], argument};
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back(port.name);
+  if (names.empty()) return InvalidArgument("--input ", argument, ": the model has no inputs");
+  if (const size_t equals = argument.find('='); equals != std::string::npos)
+    return UnknownName("input", argument.substr(0, equals), names);
+  return InvalidArgument("--input ", argument, " must be NAME=FILE, and the model's inputs are ",
+                         absl::StrJoin(names, ", "));
+}
 
 // From --dim, and from the shapes of the inputs that are given.
 absl::StatusOr<Sizes> BindSymbols(const std::vector<Port>& ports, const HostTensors& given,
@@ -47,9 +68,8 @@ absl::StatusOr<Sizes> BindSymbols(const std::vector<Port>& ports, const HostTens
       return InvalidArgument("--dim is '", argument, "', but must be SYMBOL=N, with N positive");
     }
     const std::string symbol = argument.substr(0, equals);
-    if (!symbols.contains(symbol))
-      return InvalidArgument("--dim ", argument, ": the model's symbols are ",
-                             symbols.empty() ? "none" : absl::StrJoin(symbols, ", "));
+    if (symbols.empty()) return InvalidArgument("--dim ", argument, ": the model has no symbols");
+    TESSERA_RETURN_IF_ERROR(FindName("symbol", symbol, {symbols.begin(), symbols.end()}).status());
     if (const int64_t bound = sizes.emplace(symbol, size).first->second; bound != size) {
       return InvalidArgument("--dim ", argument, ": another flag makes it ", bound);
     }
@@ -89,30 +109,39 @@ absl::StatusOr<HostTensor> RandomInput(const Port& port, const Sizes& sizes,
 
 }  // namespace
 
-absl::Status CheckOneModel(const CommonFlags& common) {
-  const CaseFlags& cases = common.cases;
-  if (cases.words.size() != 1 || !cases.files.empty() || !cases.workloads.empty()) {
-    return InvalidArgument("give one model, with no cases or workloads beside it");
+absl::StatusOr<std::vector<InputFile>> MatchInputs(const std::vector<std::string>& arguments,
+                                                   const std::vector<Port>& ports) {
+  std::vector<InputFile> files;
+  for (const std::string& argument : arguments) {
+    TESSERA_ASSIGN_OR_RETURN(InputFile file, MatchInput(argument, ports));
+    if (std::ranges::any_of(
+            files, [&](const InputFile& other) { return other.port.name == file.port.name; })) {
+      return InvalidArgument("--input gives '", file.port.name, "' twice");
+    }
+    files.push_back(std::move(file));
   }
-  if (!common.variants.empty() || common.all_variants || cases.max_gflop.has_value()) {
-    return InvalidArgument("--variant, --all-variants and --max-gflop are for cases");
-  }
-  return absl::OkStatus();
+  return files;
 }
 
-absl::StatusOr<HostTensors> MakeInputs(const std::string& path, const ModelFlags& flags,
-                                       const DeviceInfo& device, uint64_t seed,
-                                       const std::string& json) {
+absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files) {
+  HostTensors inputs;
+  for (const auto& [port, path] : files) {
+    absl::StatusOr<HostTensor> tensor = ReadTensorFile(path, port.dtype);
+    TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("input '", port.name, "'"), tensor.status()));
+    inputs[port.name] = *std::move(tensor);
+  }
+  return inputs;
+}
+
+absl::StatusOr<HostTensors> MakeInputs(const ModelFlags& flags, const DeviceInfo& device,
+                                       uint64_t seed, const std::string& json) {
+  const Activity activity("Reading " + flags.path);
   TESSERA_ASSIGN_OR_RETURN(const graph::onnx::Model model,
-                           graph::onnx::ReadModel(path, graph::onnx::CheckSupported));
+                           graph::onnx::ReadModel(flags.path, graph::onnx::CheckSupported));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
                            MatchInputs(flags.inputs, model.inputs));
-  if (!json.empty() &&
-      (SameFile(json, path) || std::ranges::any_of(files, [&](const InputFile& file) {
-         return SameFile(json, file.path);
-       }))) {
-    return InvalidArgument("--json would overwrite ", json);
-  }
+  for (const InputFile& file : files)
+    TESSERA_RETURN_IF_ERROR(CheckSpares("--json", json, {file.path}));
   TESSERA_ASSIGN_OR_RETURN(HostTensors inputs, ReadInputs(files));
   TESSERA_ASSIGN_OR_RETURN(const Sizes sizes, BindSymbols(model.inputs, inputs, flags.dims));
   const std::set<std::string> deciding = graph::onnx::DecidingInputs(model);

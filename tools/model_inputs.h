@@ -1,26 +1,34 @@
-// The inputs of a model that is timed or checked: those that are given, and random ones for the
-// rest.
+// A model's inputs: from the files of --input, and random ones where a model is timed or checked.
 
 #ifndef TESSERA_TOOLS_MODEL_INPUTS_H_
 #define TESSERA_TOOLS_MODEL_INPUTS_H_
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/abi/device_info.h"
 #include "core/host_tensor.h"
+#include "graph/model.h"
 #include "tools/commands.h"
 
 namespace tessera {
 
-// That a model stands alone where cases could, and without their flags.
-absl::Status CheckOneModel(const CommonFlags& common);
+struct InputFile {
+  graph::onnx::Port port;
+  std::string path;
+};
 
-// Refuses to go on if `json`, which the caller will write, is the model or an input.
-absl::StatusOr<HostTensors> MakeInputs(const std::string& path, const ModelFlags& flags,
-                                       const DeviceInfo& device, uint64_t seed,
-                                       const std::string& json = "");
+// From the values of --input. A model with one input needs no NAME=.
+absl::StatusOr<std::vector<InputFile>> MatchInputs(const std::vector<std::string>& arguments,
+                                                   const std::vector<graph::onnx::Port>& ports);
+absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files);
+
+// Those that are given, and random ones for the rest. Refuses to go on if `json`, which the caller
+// will write, is an input.
+absl::StatusOr<HostTensors> MakeInputs(const ModelFlags& flags, const DeviceInfo& device,
+                                       uint64_t seed, const std::string& json = "");
 
 }  // namespace tessera
 

@@ -1,50 +1,27 @@
 #include "tools/model_session.h"
 
-#include <algorithm>
 #include <set>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "tools/console.h"
-#include "tools/files.h"
 #include "tools/session.h"
 
 namespace tessera {
-namespace {
 
-using graph::onnx::Port;
-
-absl::StatusOr<InputFile> MatchInput(const std::string& argument, const std::vector<Port>& ports) {
-  // Names and paths may both hold '=', so the longest name that fits is taken.
-  const Port* match = nullptr;
-  for (const Port& port : ports) {
-    if (absl::StartsWith(argument, port.name + "=") &&
-        (match == nullptr || port.name.size() > match->name.size()))
-      match = &port;
-  }
-  if (match != nullptr) return InputFile{*match, argument.substr(match->name.size() + 1)};
-  if (ports.size() == 1 && !absl::StrContains(argument, '=')) return InputFile{ports[0], argument};
-  const std::string names = absl::StrJoin(ports, ", ", [](std::string* out, const Port& port) {
-    absl::StrAppend(out, "'", port.name, "'");
-  });
-  return InvalidArgument("--input ", argument, " must be NAME=FILE, and the model's inputs are ",
-                         ports.empty() ? "none" : names);
-}
-
-}  // namespace
-
-absl::StatusOr<ModelSession> ModelSession::Open(const CommonFlags& common,
-                                                const ModelFlags& flags) {
-  TESSERA_ASSIGN_OR_RETURN(Context context, OpenContext(common));
+absl::StatusOr<ModelSession> ModelSession::Open(const CommonFlags& flags) {
+  if (flags.dtypes.size() > 1) return InvalidArgument("--dtype takes one type for a model here");
+  const DataType dtype = flags.dtypes.empty() ? DataType::kF32 : flags.dtypes.front();
+  TESSERA_RETURN_IF_ERROR(CheckModelType(dtype));
+  TESSERA_ASSIGN_OR_RETURN(Context context, OpenContext(flags));
   ModelSession session(std::move(context));
-  if (!common.tuning.empty()) {
-    TESSERA_ASSIGN_OR_RETURN(TuningTable table, LoadTuning(common.tuning));
+  if (!flags.tuning.empty()) {
+    TESSERA_ASSIGN_OR_RETURN(TuningTable table, LoadTuning(flags.tuning, session.context_.info()));
     session.tuning_ = std::make_shared<const TuningTable>(std::move(table));
   }
-  session.options_ = {.f16 = flags.f16,
-                      .compile = {.optimize = !flags.no_optimize, .tuning = session.tuning_.get()}};
+  session.options_ = {
+      .f16 = dtype == DataType::kF16,
+      .compile = {.optimize = !flags.model.no_optimize, .tuning = session.tuning_.get()}};
   return session;
 }
 
@@ -52,37 +29,26 @@ absl::StatusOr<graph::Model> ModelSession::Load(const std::string& path) const {
   return graph::Model::Load(context_, path, options_);
 }
 
-absl::StatusOr<std::vector<InputFile>> MatchInputs(const std::vector<std::string>& arguments,
-                                                   const std::vector<Port>& ports) {
-  std::vector<InputFile> files;
-  for (const std::string& argument : arguments) {
-    TESSERA_ASSIGN_OR_RETURN(InputFile file, MatchInput(argument, ports));
-    if (std::ranges::any_of(
-            files, [&](const InputFile& other) { return other.port.name == file.port.name; })) {
-      return InvalidArgument("--input gives '", file.port.name, "' twice");
-    }
-    files.push_back(std::move(file));
-  }
-  return files;
-}
-
-absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files) {
-  HostTensors inputs;
-  for (const auto& [port, path] : files) {
-    absl::StatusOr<HostTensor> tensor = ReadTensorFile(path, port.dtype);
-    TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("input '", port.name, "'"), tensor.status()));
-    inputs[port.name] = *std::move(tensor);
-  }
-  return inputs;
-}
-
-void PrintStepWarnings(const graph::Executable& executable) {
+absl::StatusOr<std::shared_ptr<const graph::Executable>> ModelSession::Prepare(
+    graph::Model& model, const HostTensors& inputs) const {
+  const Activity activity("Compiling the model", [&] {
+    const CacheStatistics programs = context_.cache_statistics();
+    return absl::StrCat(": ", programs.compiled, " programs built, ", programs.disk_hits,
+                        " cached");
+  });
+  TESSERA_ASSIGN_OR_RETURN(auto executable, model.Prepare(inputs));
   std::set<std::string> seen;
-  for (const auto& step : executable.steps()) {
+  for (const auto& step : executable->steps()) {
     for (const std::string& warning : step.plan.warnings()) {
       if (seen.insert(warning).second) PrintWarnings({warning});
     }
   }
+  return executable;
+}
+
+absl::Status CheckModelType(DataType dtype) {
+  if (dtype == DataType::kF32 || dtype == DataType::kF16) return absl::OkStatus();
+  return InvalidArgument("--dtype is ", NameOf(dtype), ", but a model runs in f32 or f16");
 }
 
 std::string TypeAndShape(const HostTensor& tensor) {

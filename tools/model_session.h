@@ -1,4 +1,4 @@
-// What the subcommands that run models share: the device, the options, and inputs from files.
+// What the subcommands that run models share: the device and the options.
 
 #ifndef TESSERA_TOOLS_MODEL_SESSION_H_
 #define TESSERA_TOOLS_MODEL_SESSION_H_
@@ -6,7 +6,6 @@
 #include <memory>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/plan/tuning_table.h"
@@ -19,10 +18,13 @@ namespace tessera {
 // It must outlive the models that it loads.
 class ModelSession {
  public:
-  static absl::StatusOr<ModelSession> Open(const CommonFlags& common, const ModelFlags& flags);
+  static absl::StatusOr<ModelSession> Open(const CommonFlags& flags);
 
   const Context& context() const { return context_; }
   absl::StatusOr<graph::Model> Load(const std::string& path) const;
+  // Model::Prepare, with progress, and with the warnings of planning, each printed once.
+  absl::StatusOr<std::shared_ptr<const graph::Executable>> Prepare(graph::Model& model,
+                                                                   const HostTensors& inputs) const;
 
  private:
   explicit ModelSession(Context context) : context_(std::move(context)) {}
@@ -32,18 +34,7 @@ class ModelSession {
   std::shared_ptr<const TuningTable> tuning_;
 };
 
-struct InputFile {
-  graph::onnx::Port port;
-  std::string path;
-};
-
-// From the values of --input. A model with one input needs no NAME=.
-absl::StatusOr<std::vector<InputFile>> MatchInputs(const std::vector<std::string>& arguments,
-                                                   const std::vector<graph::onnx::Port>& ports);
-absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files);
-
-// Those of planning, such as a tuning entry that was passed over. Each is printed once.
-void PrintStepWarnings(const graph::Executable& executable);
+absl::Status CheckModelType(DataType dtype);
 
 // "f32 2x3".
 std::string TypeAndShape(const HostTensor& tensor);

@@ -19,8 +19,8 @@ std::string Column(const std::vector<std::string>& names) {
 
 }  // namespace
 
-absl::StatusOr<ExitStatus> RunOps(const OpsFlags& flags) {
-  if (flags.markdown) {
+absl::StatusOr<ExitStatus> RunOps(bool markdown) {
+  if (markdown) {
     Print(OperatorsPage());
     return ExitStatus::kSuccess;
   }

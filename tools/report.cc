@@ -1,7 +1,6 @@
 // `tessera report` merges reports and compares them. It needs no device.
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -31,6 +30,7 @@ using conformance::Result;
 
 // `source` is PATH or NAME=PATH.
 absl::Status AddRuns(const std::string& source, std::vector<Report>& runs) {
+  const Activity activity("Reading " + source);
   const size_t equals = source.find('=');
   std::error_code error;
   const bool named = equals != std::string::npos && !std::filesystem::exists(source, error);
@@ -97,6 +97,7 @@ absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags) {
   for (const std::string& source : flags.sources) TESSERA_RETURN_IF_ERROR(AddRuns(source, runs));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Column> columns, conformance::JoinRuns(runs));
   if (flags.report.empty()) return InvalidArgument("--report needs a directory");
+  const Activity activity("Writing the report");
   for (Report& run : runs) {
     TESSERA_ASSIGN_OR_RETURN(const int64_t absent, conformance::CopySavedFiles(run, flags.report));
     if (absent > 0)
@@ -117,9 +118,6 @@ absl::StatusOr<ExitStatus> RunReportCompare(const ReportFlags& flags) {
   conformance::CompareOptions options;
   options.growth = flags.growth.value_or(options.growth);
   options.floor = flags.floor.value_or(options.floor);
-  // A NaN passes the flags' ranges, and would hide every error that grew.
-  if (std::isnan(options.growth + options.floor))
-    return InvalidArgument("--growth and --floor must be numbers");
   std::vector<Report> old_runs;
   std::vector<Report> new_runs;
   TESSERA_RETURN_IF_ERROR(AddRuns(flags.before, old_runs));

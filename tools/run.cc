@@ -1,8 +1,7 @@
 // `tessera run` runs a model once, from files to files.
 
-#include <filesystem>
 #include <string>
-#include <system_error>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +9,7 @@
 #include "tools/commands.h"
 #include "tools/console.h"
 #include "tools/files.h"
+#include "tools/model_inputs.h"
 #include "tools/model_session.h"
 #include "tools/output_paths.h"
 #include "tools/profile.h"
@@ -21,24 +21,22 @@ namespace {
 absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
                                                     const RunFlags& flags,
                                                     const std::vector<InputFile>& inputs) {
-  std::vector<std::string> files = {flags.model};
+  std::vector<std::string> files = {common.model.path};
   if (!common.tuning.empty()) files.push_back(common.tuning);
   for (const InputFile& input : inputs) files.push_back(input.path);
-  for (const std::string& written : {flags.trace, flags.dot}) {
-    if (written.empty()) continue;
-    for (const std::string& file : files) {
-      if (SameFile(written, file))
-        return InvalidArgument("--trace or --dot would overwrite ", file);
-    }
-    files.push_back(written);
+  for (const auto& [flag, path] : {std::pair{"--trace", flags.trace}, {"--dot", flags.dot}}) {
+    TESSERA_RETURN_IF_ERROR(CheckSpares(flag, path, files));
+    if (!path.empty()) files.push_back(path);
   }
   return files;
 }
 
-absl::Status WriteOutputs(const graph::Model& model, const HostTensors& outputs,
-                          const RunFlags& flags, const std::vector<std::string>& keep) {
+absl::Status RunToFiles(graph::Model& model, const HostTensors& inputs, const RunFlags& flags,
+                        const std::vector<std::string>& keep) {
+  const Activity activity("Running the model");
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
   std::vector<std::string> names;
-  for (const graph::onnx::Port& port : model.outputs()) names.push_back(port.name);
+  for (const auto& port : model.outputs()) names.push_back(port.name);
   const std::vector<std::string> paths =
       OutputPaths(names, flags.output_dir, flags.output_format, keep);
   for (size_t i = 0; i < names.size(); ++i) {
@@ -63,29 +61,21 @@ absl::Status Inspect(const graph::Executable& executable, const RunFlags& flags)
 
 }  // namespace
 
-absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const ModelFlags& model_flags,
-                                    const RunFlags& flags) {
-  TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common, model_flags));
-  TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(flags.model));
+absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const RunFlags& flags) {
+  TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
+  TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(common.model.path));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
-                           MatchInputs(model_flags.inputs, model.inputs()));
+                           MatchInputs(common.model.inputs, model.inputs()));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<std::string> keep, FilesInUse(common, flags, files));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadInputs(files));
-  for (const graph::onnx::Port& port : model.inputs()) {
+  for (const auto& port : model.inputs()) {
     if (!inputs.contains(port.name))
       return InvalidArgument("the input '", port.name, "' is missing; add --input ", port.name,
                              "=FILE");
   }
-  if (!flags.output_dir.empty()) {
-    // Now, so that a wrong path does not cost a compilation.
-    std::error_code error;
-    std::filesystem::create_directories(flags.output_dir, error);
-    if (error) return InvalidArgument("--output-dir ", flags.output_dir, ": ", error.message());
-  }
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
-  TESSERA_RETURN_IF_ERROR(WriteOutputs(model, outputs, flags, keep));
-  TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
-  PrintStepWarnings(*executable);
+  TESSERA_RETURN_IF_ERROR(CreateDirectory("--output-dir", flags.output_dir));
+  TESSERA_ASSIGN_OR_RETURN(const auto executable, session.Prepare(model, inputs));
+  TESSERA_RETURN_IF_ERROR(RunToFiles(model, inputs, flags, keep));
   TESSERA_RETURN_IF_ERROR(Inspect(*executable, flags));
   return ExitStatus::kSuccess;
 }

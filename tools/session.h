@@ -1,4 +1,4 @@
-// What the subcommands that run cases share: the device, and how variants are chosen on it.
+// What the subcommands that run cases share: the cases, the device, and how variants are chosen.
 //
 // A variant comes from --variant or --all-variants, else from the case's line, else from the tuning
 // file, else from the heuristic.
@@ -24,17 +24,26 @@ namespace tessera {
 // By --device and --target.
 absl::StatusOr<Context> OpenContext(const CommonFlags& flags);
 
+// Prints the line that says where times were taken.
+void PrintDevice(const DeviceInfo& device);
+
+// For work on many shapes: pocl would compile each kernel again for every work-group size. Call it
+// before opening a device.
+void ShareKernelsAmongGroupSizes();
+
 // Prints the file's warnings.
 absl::StatusOr<TuningTable> LoadTuning(const std::string& path);
+// Also warns if it has no entry for the device.
+absl::StatusOr<TuningTable> LoadTuning(const std::string& path, const DeviceInfo& device);
 
 class Session {
  public:
   static absl::StatusOr<Session> Open(const CommonFlags& flags);
 
   const Context& context() const { return context_; }
-
   // Each case once for each variant that the flags force, or else as it is.
-  absl::StatusOr<std::vector<NamedCase>> Expand(const std::vector<NamedCase>& cases) const;
+  const std::vector<NamedCase>& cases() const { return list_.cases; }
+  const std::vector<UnsupportedRow>& unsupported() const { return list_.unsupported; }
 
   // Whether the plan has the variant that the heuristic chooses.
   static bool IsHeuristicChoice(const Plan& plan);
@@ -49,8 +58,7 @@ class Session {
   PlanOptions OptionsOf(const Case& c) const;
 
   Context context_;
-  std::vector<std::optional<Variant>> variants_;  // Unset for "default".
-  bool all_variants_ = false;
+  CaseList list_;
   std::optional<TuningTable> tuning_;
 };
 

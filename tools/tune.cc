@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -39,7 +40,7 @@ absl::StatusOr<ExitStatus> Merge(const std::vector<std::string>& inputs, const s
 }
 
 Effort EffortOf(const TuneFlags& flags) {
-  if (flags.effort.empty()) return flags.budget ? Effort::kExhaustive : Effort::kNormal;
+  if (flags.effort.empty()) return flags.budget_seconds ? Effort::kExhaustive : Effort::kNormal;
   if (flags.effort == "quick") return Effort::kQuick;
   return flags.effort == "normal" ? Effort::kNormal : Effort::kExhaustive;
 }
@@ -57,10 +58,6 @@ void PrintResult(const std::string& label, const TuneResult& result) {
                         entry.median_us, FormatVariant(entry.variant)));
 }
 
-std::string OutputPath(const CommonFlags& common) {
-  return common.tuning.empty() ? "tessera.tuning" : common.tuning;
-}
-
 absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<NamedCase>& cases,
                                      const std::string& path, const TuneFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(const TuningTable before, LoadOutput(path));
@@ -68,6 +65,7 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
   // Now, so that a wrong path does not cost a search.
   TESSERA_RETURN_IF_ERROR(TuningTable().Save(path));
 
+  Activity activity("Tuning");
   const absl::Time start = absl::Now();
   size_t remaining = cases.size();
   int improved = 0;
@@ -75,15 +73,18 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
   for (const NamedCase& c : cases) {
     const Problem& problem = c.value.problem;
     const std::string label = absl::StrCat(c.name, " (", NameOf(OperandType(problem)), ")");
+    const std::string stage =
+        absl::StrCat("Tuning ", cases.size() - remaining + 1, "/", cases.size());
+    activity.Set(absl::StrCat(stage, ": ", label));
     TuneOptions options = {
         .effort = EffortOf(flags), .progress = [&](int done, int total) {
-          ShowProgress(absl::StrCat("Variant ", done, "/", total, " of ", label));
+          activity.Set(absl::StrCat(stage, ", variant ", done, "/", total, ": ", label));
         }};
-    if (flags.budget.has_value()) {
-      const double left = *flags.budget - absl::ToDoubleSeconds(absl::Now() - start);
-      options.budget_seconds = std::max(left, 0.0) / static_cast<double>(remaining--);
+    if (flags.budget_seconds.has_value()) {
+      const double left = *flags.budget_seconds - absl::ToDoubleSeconds(absl::Now() - start);
+      options.budget_seconds = std::max(left, 0.0) / static_cast<double>(remaining);
     }
-    ShowProgress(absl::StrCat("Tuning ", label));
+    --remaining;
     TESSERA_ASSIGN_OR_RETURN(const Implementation implementation, FindImplementation(problem.op()));
     TESSERA_ASSIGN_OR_RETURN(const TuneResult result,
                              Tune(context, problem, implementation, options));
@@ -104,12 +105,12 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
 }
 
 // One step for each key, as layers repeat.
-absl::StatusOr<std::vector<NamedCase>> StepsOf(const ModelSession& session, const std::string& path,
+absl::StatusOr<std::vector<NamedCase>> StepsOf(const ModelSession& session,
                                                const ModelFlags& flags) {
   const DeviceInfo& device = session.context().info();
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, MakeInputs(path, flags, device, /*seed=*/1));
-  TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(path));
-  TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, MakeInputs(flags, device, /*seed=*/1));
+  TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(flags.path));
+  TESSERA_ASSIGN_OR_RETURN(const auto executable, session.Prepare(model, inputs));
   std::vector<NamedCase> cases;
   std::set<std::string> keys;
   for (const auto& step : executable->steps()) {
@@ -122,29 +123,23 @@ absl::StatusOr<std::vector<NamedCase>> StepsOf(const ModelSession& session, cons
 
 }  // namespace
 
-absl::StatusOr<ExitStatus> RunTune(const CommonFlags& common, const TuneFlags& flags) {
+absl::StatusOr<ExitStatus> RunTune(CommonFlags common, const TuneFlags& flags) {
+  // The file need not exist yet, and has no bearing on what is tuned.
+  std::string path = std::exchange(common.tuning, "");
+  if (path.empty()) path = "tessera.tuning";
   if (!flags.merge.empty()) {
-    if (!common.cases.empty()) return InvalidArgument("--merge takes no cases");
-    return Merge(flags.merge, OutputPath(common));
+    if (!common.cases.empty() || !common.model.path.empty())
+      return InvalidArgument("--merge takes no cases and no model");
+    return Merge(flags.merge, path);
   }
-  TESSERA_ASSIGN_OR_RETURN(const CaseList list, ReadCases(common.cases));
-  TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
-  PrintUnsupported(list);
-  return TuneCases(context, list.cases, OutputPath(common), flags);
-}
-
-absl::StatusOr<ExitStatus> RunModelTune(CommonFlags common, const ModelFlags& model_flags,
-                                        const TuneFlags& flags) {
-  TESSERA_RETURN_IF_ERROR(CheckOneModel(common));
-  if (!flags.merge.empty()) return InvalidArgument("--merge takes no model");
-  if (!common.cases.dtypes.empty())
-    return InvalidArgument("--dtype is for cases; a model takes --f16");
-  const std::string path = OutputPath(common);
-  common.tuning.clear();  // It need not exist yet, and has no bearing on the steps.
-  TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common, model_flags));
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> steps,
-                           StepsOf(session, common.cases.words.front(), model_flags));
-  return TuneCases(session.context(), steps, path, flags);
+  if (!common.model.path.empty()) {
+    TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
+    TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> steps, StepsOf(session, common.model));
+    return TuneCases(session.context(), steps, path, flags);
+  }
+  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
+  PrintUnsupported(session.unsupported());
+  return TuneCases(session.context(), session.cases(), path, flags);
 }
 
 }  // namespace tessera

@@ -1,7 +1,9 @@
 #include "tools/runner/autopsy.h"
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
+#include <mutex>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -56,6 +58,13 @@ std::string CaseFile(const Result& original, const Result& saved, uint64_t seed)
                       saved.line, "\n");
 }
 
+// A journal may have been kept without them.
+bool HasFiles(const Result& failure, const std::string& report) {
+  std::error_code error;
+  return !failure.saved_in.empty() &&
+         std::filesystem::exists(absl::StrCat(report, "/", failure.saved_in, "/case.txt"), error);
+}
+
 }  // namespace
 
 std::vector<size_t> ChooseFailures(std::span<const Result> results, size_t count) {
@@ -98,6 +107,26 @@ absl::StatusOr<Result> Autopsy(Worker& worker, Result failure, const AutopsyOpti
   TESSERA_RETURN_IF_ERROR(ReplaceFile(directory + "/case.txt",
                                       CaseFile(failure, saved, options.seed), /*durable=*/false));
   return failure;
+}
+
+absl::Status AutopsyAll(const PoolOptions& pool, std::span<const size_t> chosen,
+                        std::span<Result> results, const AutopsyOptions& options,
+                        absl::FunctionRef<absl::Status(size_t index, bool fresh)> done) {
+  std::atomic<size_t> next = 0;
+  std::mutex mutex;
+  const auto work = [&](Worker& worker) -> absl::Status {
+    for (size_t i = next++; i < chosen.size(); i = next++) {
+      Result& failure = results[chosen[i]];
+      const bool fresh = !HasFiles(failure, options.report);
+      if (fresh) {
+        TESSERA_ASSIGN_OR_RETURN(failure, Autopsy(worker, failure, options));
+      }
+      const std::lock_guard lock(mutex);
+      TESSERA_RETURN_IF_ERROR(done(chosen[i], fresh));
+    }
+    return absl::OkStatus();
+  };
+  return WithWorkers(pool, work, [] {});
 }
 
 }  // namespace tessera::runner

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "conformance/result.h"
 #include "tools/runner/pool.h"
@@ -28,6 +29,12 @@ std::vector<size_t> ChooseFailures(std::span<const conformance::Result> results,
 // The failure, with its shrunk_line and saved_in.
 absl::StatusOr<conformance::Result> Autopsy(Worker& worker, conformance::Result failure,
                                             const AutopsyOptions& options);
+
+// The same for each of the `chosen` results, in place and on all workers. One whose files an
+// earlier run has saved is left as it is, and is not `fresh`. `done` runs on one thread at a time.
+absl::Status AutopsyAll(const PoolOptions& pool, std::span<const size_t> chosen,
+                        std::span<conformance::Result> results, const AutopsyOptions& options,
+                        absl::FunctionRef<absl::Status(size_t index, bool fresh)> done);
 
 }  // namespace tessera::runner
 
