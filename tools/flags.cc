@@ -62,7 +62,7 @@ T ValueOrThrow(const char* flag, absl::StatusOr<T> value) {
 template <typename T, typename Parser>
 CLI::Option* AddParsed(CLI::App& app, const char* name, const char* type, T& value, Parser parse,
                        const char* help) {
-  const auto set = [=, &value](const std::string& text) {
+  const auto set = [name, &value, parse = std::move(parse)](const std::string& text) {
     value = ValueOrThrow(name, parse(text));
   };
   return app.add_option_function<std::string>(name, set, help)->option_text(type);
