@@ -71,7 +71,7 @@ Preferences MobilePreferences(const Contraction& c, const DeviceInfo& device,
 // The sums take most of the vector registers: 12 of AVX2's 16, or 16 of the 32 that others have.
 // A group's work-items run in turn, so a column of them reuses one panel of b from the cache.
 Preferences CpuPreferences(const Contraction& c, const DeviceInfo& device) {
-  const int rows = device.preferred_float_width >= 16 ? 12 : 6;
+  const int rows = device.preferred_float_width >= 16 ? 8 : 6;
   const int m0 = c.m() >= rows ? rows : std::min(rows, Fit(rows, c.m()));
   Preferences list;
   if (WorthPacking(c.b, c.m())) {
