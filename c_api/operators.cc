@@ -1,6 +1,5 @@
 // Operators: their list, problems and references, then tuning, plans and bindings.
 
-#include <cmath>
 #include <list>
 #include <memory>
 #include <string>
@@ -81,19 +80,6 @@ std::vector<std::string> SlotNames(const Problem& problem) {
   return names;
 }
 
-// The reference computes in f64, which would round larger integers without a word.
-absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors) {
-  for (const auto& [name, tensor] : tensors) {
-    if (SizeOf(tensor.dtype()) < 8) continue;
-    for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
-      if (std::abs(tensor.Get(i)) < 0x1p53) continue;
-      return Unimplemented(problem.op().name(), ": element ", i, " of ", name,
-                           " reaches 2^53, past which the reference cannot hold an integer");
-    }
-  }
-  return absl::OkStatus();
-}
-
 // With the scales and the zero point that were planned. Binding refuses any other difference.
 absl::StatusOr<Tensor> Quantized(const Tensor& tensor, const TensorInfo& planned) {
   TensorInfo info = tensor.info();
@@ -149,9 +135,7 @@ tessera_error* tessera_problem_reference(const tessera_problem* problem,
       TESSERA_RETURN_IF_ERROR(
           WithContext(described.op().name(), FindName("input", name, described.inputs()).status()));
     }
-    TESSERA_RETURN_IF_ERROR(CheckExactInF64(described, given));
     TESSERA_ASSIGN_OR_RETURN(HostTensors results, reference::Run(described, given));
-    TESSERA_RETURN_IF_ERROR(CheckExactInF64(described, results));
     return NewOutputs(std::move(results), described.outputs());
   });
 }

@@ -1,6 +1,7 @@
 #include "reference/reference.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -48,6 +49,19 @@ absl::Status CheckInputs(const Problem& problem, const HostTensors& inputs) {
   return absl::OkStatus();
 }
 
+// The reference computes in f64, which would round larger integers without a word.
+absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors) {
+  for (const auto& [name, tensor] : tensors) {
+    if (SizeOf(tensor.dtype()) < 8) continue;
+    for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
+      if (std::abs(tensor.Get(i)) < 0x1p53) continue;
+      return Unimplemented(problem.op().name(), ": element ", i, " of ", name,
+                           " reaches 2^53, past which the reference cannot hold an integer");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Expected> Compute(const Problem& problem, const HostTensors& inputs,
@@ -80,6 +94,7 @@ absl::StatusOr<Expected> ComputeAt(const Problem& problem, const HostTensors& in
 }
 
 absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& inputs) {
+  TESSERA_RETURN_IF_ERROR(CheckExactInF64(problem, inputs));
   HostTensors outputs;
   for (const std::string& slot : problem.outputs()) {
     TESSERA_ASSIGN_OR_RETURN(const Expected expected, Compute(problem, inputs, slot));
@@ -88,6 +103,7 @@ absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& input
     int64_t index = 0;
     for (const Element& element : expected.elements) output.Set(index++, element.value);
   }
+  TESSERA_RETURN_IF_ERROR(CheckExactInF64(problem, outputs));
   return outputs;
 }
 

@@ -11,6 +11,7 @@ namespace tessera::reference {
 
 // Every output, rounded to its type. The inputs are by slot, with the problem's types and shapes.
 // Strides, offsets and storage play no part, and quantization is taken from the problem.
+// Unimplemented if an integer in or out reaches 2^53.
 absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& inputs);
 
 }  // namespace tessera::reference

@@ -117,6 +117,15 @@ TEST(Heuristics, AttentionIsOneKernelThatStoresNoScoresAndUsesMatrixUnits) {
   }
 }
 
+// A tile with too many sums is passed over without a word.
+TEST(Heuristics, ACpuPacksALargeProductWhateverItsVectors) {
+  for (const int width : {4, 8, 16}) {
+    DeviceInfo device = SmallGpu(Target::kCpu);
+    device.preferred_float_width = width;
+    EXPECT_EQ(Chosen(device, StrCat("gemm", kSquare)).variant.family, "reshaped_rhs") << width;
+  }
+}
+
 TEST(Heuristics, CopiesOfOneSizeShareAProgram) {
   EXPECT_EQ(Chosen(Hopper(), "concat dtype=f16 src0=64x32").Text(),
             Chosen(Hopper(), "reshape dtype=u8 src=4x8x16x32").Text());

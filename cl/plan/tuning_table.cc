@@ -100,7 +100,7 @@ std::string KeyLineOf(const Problem& problem) {
   return FormatProblem(plain.ok() ? *plain : problem);
 }
 
-// Earlier files are keyed on the problem's own line.
+// An entry that a user wrote may have the problem's own line.
 std::array<std::string, 2> LinesToFind(const Problem& problem) {
   return {KeyLineOf(problem), FormatProblem(problem)};
 }

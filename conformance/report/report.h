@@ -16,8 +16,9 @@ namespace tessera::conformance {
 struct Report {
   DeviceInfo device;
   uint64_t seed = 0;
-  std::string model;        // Its path, if the results are a model's steps and outputs.
-  std::string model_flags;  // Those of the command that say how the model ran, such as "--dtype f16".
+  std::string model;  // Its path, if the results are a model's steps and outputs.
+  std::string
+      model_flags;  // Those of the command that say how the model ran, such as "--dtype f16".
   std::vector<Result> results;
   std::string tier;  // Its name, if the cases are a tier's.
   // With several shards, these list the whole tier's goals and count only this shard's cases.

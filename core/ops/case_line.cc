@@ -1,10 +1,12 @@
 #include "core/ops/case_line.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 #include <vector>
 
+#include "absl/numeric/int128.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -41,6 +43,15 @@ absl::StatusOr<std::vector<T>> ParseList(absl::string_view text) {
 absl::StatusOr<Dims> ParseIntegers(absl::string_view text) {
   return text.find('x') == absl::string_view::npos ? ParseList<int64_t, ParseInt64>(text)
                                                    : ParseDims(text);
+}
+
+// For an attribute that may be a 64-bit integer.
+absl::StatusOr<double> ParseUnrounded(absl::string_view text) {
+  TESSERA_ASSIGN_OR_RETURN(const double value, ParseDouble(text));
+  absl::int128 whole = 0;
+  if (std::abs(value) <= 0x1p64 && absl::SimpleAtoi(text, &whole) && whole != absl::int128(value))
+    return InvalidArgument(Quote(text), " would be rounded, as it has over 53 significant bits");
+  return value;
 }
 
 absl::StatusOr<bool> ParseFlag(absl::string_view text) {
@@ -83,7 +94,7 @@ class Reader : public AttributeVisitor {
   void Integer(absl::string_view key, int64_t& value) override { Read(key, ParseInt64, value); }
   void Real(absl::string_view key, float& value) override { Read(key, ParseFloat, value); }
 
-  void Number(absl::string_view key, double& value) override { Read(key, ParseDouble, value); }
+  void Number(absl::string_view key, double& value) override { Read(key, ParseUnrounded, value); }
   void List(absl::string_view key, Dims& values) override { Read(key, ParseIntegers, values); }
   void Reals(absl::string_view key, std::vector<float>& values) override {
     Read(key, ParseList<float, ParseFloat>, values);

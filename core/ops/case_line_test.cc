@@ -109,6 +109,7 @@ TEST(CaseLineTest, NamesTheMistake) {
       {"gemm variant=tiled:m0", "'m0' is not KEY=INTEGER"},
       {"gemm variant=tiled:m0=1,m0=2", "'m0' is given twice"},
       {"gemm variant=tiled:m0=big", "'big' is not a 32-bit integer"},
+      {"fill dst_dtype=s64 shape=2 value=9007199254740993", "would be rounded"},
       {std::string(kMaxCaseLineBytes + 1, 'a'), "the limit is 4194304"},
       {"gemm " + std::string(100000, 'a') + "=1", "aaa...'"},
   };
