@@ -1,11 +1,7 @@
-"""Writes compile_commands.json at the workspace's root, for clangd and other editors' tools.
-
-Usage: ./bazelw run //bazel:compile_commands [-- TARGET...]
-"""
+"""Writes compile_commands.json at the workspace's root, for clangd and other editors' tools."""
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -39,10 +35,9 @@ def _for_editors(arguments: list[str], execution_root: Path) -> list[str]:
     return kept
 
 
-def _write(root: Path, targets: list[str]) -> None:
-    closure = f"deps({' + '.join(targets)})"
+def _write(root: Path) -> None:
     execution_root = Path(_bazel(root, "info", "execution_root").strip())
-    query = f"mnemonic(CppCompile, {closure})"
+    query = "mnemonic(CppCompile, //...)"
     graph = json.loads(
         _bazel(root, "aquery", *_OPTIONS, "--output=jsonproto", "--noinclude_artifacts", query)
     )
@@ -50,13 +45,13 @@ def _write(root: Path, targets: list[str]) -> None:
     commands = {}
     for action in graph.get("actions", []):
         source = action["arguments"][action["arguments"].index("-c") + 1]
-        if not re.match("external/|bazel-out/", source):
+        if not source.startswith(("external/", "bazel-out/")):
             arguments = _for_editors(action["arguments"], execution_root)
             commands[source] = {"directory": str(root), "file": source, "arguments": arguments}
 
-    query = rf'filter("^//.*\.(h|inc)$", kind("generated file", {closure}))'
-    if generated := _bazel(root, "query", *_OPTIONS[1:], query).split():
-        _bazel(root, "build", *_OPTIONS, "--show_result=0", *generated)
+    query = r'filter("\.(h|inc)$", kind("generated file", //...:*))'
+    generated = _bazel(root, "query", "--noshow_progress", query).split()
+    _bazel(root, "build", *_OPTIONS, "--show_result=0", *generated)
 
     path = root / "compile_commands.json"
     path.write_text(json.dumps([commands[source] for source in sorted(commands)], indent=1) + "\n")
@@ -65,9 +60,6 @@ def _write(root: Path, targets: list[str]) -> None:
 
 if __name__ == "__main__":
     try:
-        _write(
-            Path(os.environ["BUILD_WORKSPACE_DIRECTORY"]),
-            sys.argv[1:] or ['kind("cc_.* rule", //...)'],
-        )
+        _write(Path(os.environ["BUILD_WORKSPACE_DIRECTORY"]))
     except subprocess.CalledProcessError as error:
         sys.exit(error.returncode)  # Bazel has said why.
