@@ -6,7 +6,8 @@ set -euo pipefail
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 scratch=$(mktemp -d)
-bazel() { "$root/bazelw" --output_base="$scratch/output" "$@"; }
+# The server lives too briefly to repay optimising its Java.
+bazel() { "$root/bazelw" --output_base="$scratch/output" --host_jvm_args=-XX:TieredStopAtLevel=1 "$@"; }
 trap 'bazel shutdown; chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 cp -R "$root/release/application" "$scratch"
 cd "$scratch/application"
