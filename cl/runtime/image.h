@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
+#include "cl/abi/kernel_source.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/handle.h"
 #include "cl/runtime/image_size.h"
