@@ -45,7 +45,7 @@ absl::StatusOr<HostTensor> ReadPicture(const std::string& path, int size) {
   return image;
 }
 
-absl::Status Classify(const std::string& model_path, const std::string& labels_path,
+absl::Status PrintLikeliest(const std::string& model_path, const std::string& labels_path,
                       const std::string& picture_path) {
   std::ifstream file(labels_path);
   std::vector<std::string> labels;
@@ -86,7 +86,7 @@ absl::Status Classify(const std::string& model_path, const std::string& labels_p
 
 int main(int argc, char** argv) {
   const absl::Status status =
-      argc == 4 ? tessera::Classify(argv[1], argv[2], argv[3])
+      argc == 4 ? tessera::PrintLikeliest(argv[1], argv[2], argv[3])
                 : absl::InvalidArgumentError("usage: classify MODEL.onnx LABELS.txt PICTURE");
   if (!status.ok()) std::cerr << status.message() << '\n';
   return status.ok() ? 0 : 2;
