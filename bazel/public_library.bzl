@@ -13,7 +13,14 @@ PublicLibraryInfo = provider(
 )
 
 def archives_of(linker_inputs):
-    """The static libraries among linker inputs, whether built or installed."""
+    """Finds static libraries, whether built or installed.
+
+    Args:
+      linker_inputs: A list of LinkerInput.
+
+    Returns:
+      A list of files.
+    """
     files = []
     for item in linker_inputs:
         files += [library.pic_static_library or library.static_library for library in item.libraries]
