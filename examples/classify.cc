@@ -46,7 +46,7 @@ absl::StatusOr<HostTensor> ReadPicture(const std::string& path, int size) {
 }
 
 absl::Status PrintLikeliest(const std::string& model_path, const std::string& labels_path,
-                      const std::string& picture_path) {
+                            const std::string& picture_path) {
   std::ifstream file(labels_path);
   std::vector<std::string> labels;
   for (std::string line; std::getline(file, line);) labels.push_back(line);
