@@ -73,7 +73,7 @@ class VerdictTest(unittest.TestCase):
 
     def test_a_case_that_fails_anyway_is_no_kill(self) -> None:
         mutant = _stray_read()
-        mutant["cases"] = [{"line": "fft src=2x8x2 variant=missing", "elements": 64}]
+        mutant["cases"] = [{"line": "fft1d src=2x8x2 variant=missing", "elements": 64}]
         outcome = Trials(_WORK).outcome(mutant)
         self.assertEqual(outcome.verdict, "invalid")
         self.assertIn("without the fault too", outcome.message)

@@ -60,7 +60,8 @@ class Coverer {
     });
     for (const LevelPair& pair : wanted) {
       if (covered_.contains(pair)) continue;
-      const std::optional<Case> c = CaseFor(pair);
+      std::optional<Case> c = CaseFor(pair, /*any_values=*/false);
+      if (!c) c = CaseFor(pair, /*any_values=*/true);
       if (!c) continue;
       for (const LevelPair& met : levels_.PairsIn(*c->variant)) covered_.insert(met);
       batches.push_back(WithHints(*c));
@@ -77,6 +78,19 @@ class Coverer {
   // The least value of a level is the quickest to build.
   Variant AtLevel(const Variant& variant, const std::string& parameter, int level) const {
     return WithValue(variant, parameter, parameters_.at(parameter)[level].front());
+  }
+
+  // The variant at both levels: with their least values, or else with each other choice of values.
+  std::vector<Variant> AtPair(const Variant& variant, const LevelPair& pair, bool any_values) const {
+    std::vector<Variant> variants;
+    for (const int first : parameters_.at(pair.first)[pair.first_level]) {
+      for (const int second : parameters_.at(pair.second)[pair.second_level]) {
+        if (pair.first == pair.second && first != second) continue;
+        variants.push_back(WithValue(WithValue(variant, pair.first, first), pair.second, second));
+      }
+    }
+    if (any_values) return {variants.begin() + 1, variants.end()};
+    return {variants.front()};
   }
 
   // Takes the hints in turn, a few for each batch.
@@ -104,7 +118,7 @@ class Coverer {
     return !lower || lower->sources != programs.sources;
   }
 
-  std::optional<Case> CaseFor(const LevelPair& pair) {
+  std::optional<Case> CaseFor(const LevelPair& pair, bool any_values) {
     constexpr int kMostAccepted = 24;
     const auto has = [&](const Host* host, const std::string& parameter, int level) {
       return levels_.LevelOf(host->finding->variant, parameter) == level;
@@ -133,16 +147,17 @@ class Coverer {
       const Rehearsal& rehearsal =
           rehearsals_.try_emplace(finding.problem.op().name(), finding.problem.op(), device_)
               .first->second;
-      Case c = {*host->problem, AtLevel(AtLevel(finding.variant, pair.first, pair.first_level),
-                                        pair.second, pair.second_level)};
-      if (const auto split = c.variant->parameters.find("split");
-          split != c.variant->parameters.end())
-        split->second = std::min(split->second, 4);
-      std::optional<Programs> programs = rehearsal.ProgramsOf(c.problem, *c.variant);
-      if (!programs && has(host, pair.first, pair.first_level) &&
-          has(host, pair.second, pair.second_level)) {
-        programs = rehearsal.ProgramsOf(c.problem, *(c.variant = finding.variant));
+      std::vector<Variant> variants = AtPair(finding.variant, pair, any_values);
+      for (Variant& variant : variants) {
+        if (const auto split = variant.parameters.find("split"); split != variant.parameters.end())
+          split->second = std::min(split->second, 4);
       }
+      if (has(host, pair.first, pair.first_level) && has(host, pair.second, pair.second_level))
+        variants.push_back(finding.variant);
+      Case c = {*host->problem};
+      std::optional<Programs> programs;
+      for (size_t i = 0; i < variants.size() && !programs; ++i)
+        programs = rehearsal.ProgramsOf(c.problem, *(c.variant = variants[i]));
       if (!programs) continue;
       if (!host->telling) host->telling = IsTelling(c.problem);
       if (!*host->telling) continue;
