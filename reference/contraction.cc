@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <optional>
+#include <utility>
 
 namespace tessera::reference {
 namespace {
@@ -67,7 +69,7 @@ class Contractor {
     for (Task& task : tasks) task.id = points_[task.point].row;
     SortById(tasks);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      if (i == 0 || tasks[i].id != tasks[i - 1].id) {
+      if (std::exchange(row_id_, tasks[i].id) != tasks[i].id) {
         contraction_.row(tasks[i].id, std::span(row_).first(contraction_.k));
       }
       sums[tasks[i].point] = Dot(row_.data(), &panel_[tasks[i].panel_offset], padded_k_);
@@ -79,6 +81,7 @@ class Contractor {
   std::span<const RowAndColumn> points_;
   int64_t padded_k_;
   std::vector<double> row_;
+  std::optional<int64_t> row_id_;
   std::vector<double> panel_;
 };
 

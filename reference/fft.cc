@@ -61,8 +61,9 @@ Expected Transform(const Axis& outer, const Axis& inner, const Request& request)
     size_t next = 0;
     for (int64_t y = 0; y < outer.length; ++y) {
       const Complex down = outer.roots[y * v % outer.length];
-      for (int64_t x = 0; x < inner.length; ++x) {
-        const Complex root = down * inner.roots[x * u % inner.length];
+      for (int64_t x = 0, turn = 0; x < inner.length; ++x) {
+        const Complex root = down * inner.roots[turn];  // turn is x * u, modulo the length.
+        turn += turn + u < inner.length ? u : u - inner.length;
         values[next++] = imaginary ? root.imag() : root.real();
         values[next++] = imaginary ? root.real() : -root.imag();
       }
