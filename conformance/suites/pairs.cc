@@ -81,7 +81,8 @@ class Coverer {
   }
 
   // The variant at both levels: with their least values, or else with each other choice of values.
-  std::vector<Variant> AtPair(const Variant& variant, const LevelPair& pair, bool any_values) const {
+  std::vector<Variant> AtPair(const Variant& variant, const LevelPair& pair,
+                              bool any_values) const {
     std::vector<Variant> variants;
     for (const int first : parameters_.at(pair.first)[pair.first_level]) {
       for (const int second : parameters_.at(pair.second)[pair.second_level]) {
