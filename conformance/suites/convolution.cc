@@ -123,15 +123,12 @@ void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
   cases.Add({
       // Has broken other libraries, as have its neighbours.
       "dtype=f32 src=1x35x35x48 weights=64x5x5x48 pad=2",
-      "dtype=f16 src=1x35x35x48 weights=64x5x5x48 pad=2 bias=64",
       "dtype=f32 src=1x17x17x48 weights=64x1x7x48 pad=0,3,0,3",
-      "dtype=f32 src=1x17x17x48 weights=64x7x1x48 pad=3,0,3,0",
       // A first layer.
       "dtype=f16 src=2x31x29x3 weights=64x7x7x3 stride=2 pad=3 weights_constant=1",
       // Pointwise: a plain product, unless it is strided or padded.
       "dtype=f16 src=2x9x7x40 weights=24x1x1x40 bias=24 activation=hard_swish",
       "dtype=f16 src=2x9x7x40 weights=24x1x1x40 stride=2",
-      "dtype=f16 src=2x9x7x40 weights=24x1x1x40 pad=1",
       // 1D, in groups.
       "dtype=f32 layout=nchw src=2x12x1x50 weights=8x6x1x5 groups=2 stride=1,2 pad=0,4,0,1",
       // Padding is the zero point, here at the end of its range.
@@ -157,6 +154,9 @@ void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
       AllImages("dtype=f16 src=2x9x8x3 weights=12x3x3x3 pad=1 bias=12 bias_storage=image1d"),
   });
   cases.AddIfFull({
+      "dtype=f16 src=1x35x35x48 weights=64x5x5x48 pad=2 bias=64",
+      "dtype=f32 src=1x17x17x48 weights=64x7x1x48 pad=3,0,3,0",
+      "dtype=f16 src=2x9x7x40 weights=24x1x1x40 pad=1",
       "dtype=f32 layout=nchw src=2x3x31x29 weights=16x3x7x7 stride=2 pad=3",
       "dtype=f32 layout=nchw src=2x40x8x7 weights=24x40x1x1 bias=24",
       // The kernel covers the input, or overhangs it; whole windows lie in the padding.
