@@ -13,26 +13,19 @@ from trials import BadInput, Json, Outcome, Trials
 
 _WORK = Path(os.environ["TEST_TMPDIR"], "work")
 _SAMPLE = {"fft": 5, "pooling": 9}
-# A dropped clamp. What is read past the tensor's end is never used, so pocl cannot notice.
-_STRAY_READ = "fft/border/c6e20f7c"
 
 
-def _stray_read() -> Json:
-    population = Trials(_WORK).draw("fft", 1, _SAMPLE["fft"], [_STRAY_READ])
-    return next(mutant for mutant in population["drawn"] if mutant["id"] == _STRAY_READ)
+def _any_mutant() -> Json:
+    return Trials(_WORK).draw("fft", 1, _SAMPLE["fft"], [])["drawn"][0]
 
 
 class SampleTest(unittest.TestCase):
     def test_every_mutant_is_caught_or_explained(self) -> None:
-        result = score.measure(
-            Trials(_WORK), _SAMPLE, [_STRAY_READ], read_explanations(score.SURVIVORS)
-        )
+        result = score.measure(Trials(_WORK), _SAMPLE, [], read_explanations(score.SURVIVORS))
         self.assertTrue(result.success(), result.report())
         self.assertEqual(result.stale(), {})
-        outcomes = {mutant["id"]: outcome for mutant, outcome in result.results}
-        self.assertGreaterEqual(len({name.split("/")[1] for name in outcomes}), 8)
-        self.assertEqual(outcomes[_STRAY_READ].verdict, "oclgrind")
-        self.assertIn("Invalid read", outcomes[_STRAY_READ].message)
+        kinds = {mutant["id"].split("/")[1] for mutant, _ in result.results}
+        self.assertGreaterEqual(len(kinds), 8)
 
     def test_the_seed_orders_the_same_mutants(self) -> None:
         first, second = (Trials(_WORK).draw("fft", seed, 0, [])["ids"] for seed in (1, 2))
@@ -51,7 +44,7 @@ class SampleTest(unittest.TestCase):
 
 class VerdictTest(unittest.TestCase):
     def outcome_of_starting_with(self, statement: str) -> Outcome:
-        mutant = _stray_read()
+        mutant = _any_mutant()
         mutant["cases"] = mutant["cases"][:1]
         body = mutant["original"].index(") {\n", mutant["original"].index("__kernel")) + 4
         mutant["mutated"] = mutant["original"][:body] + statement + mutant["original"][body:]
@@ -61,6 +54,13 @@ class VerdictTest(unittest.TestCase):
 
     def test_a_harmless_change_survives(self) -> None:
         self.assertEqual(self.outcome_of_starting_with("// Nothing.\n"), Outcome("survived"))
+
+    def test_a_stray_read_that_changes_no_result_is_caught(self) -> None:
+        outcome = self.outcome_of_starting_with(
+            "int few[2] = {0, 0}; volatile int past = 2; volatile int unused = few[past];"
+        )
+        self.assertEqual(outcome.verdict, "oclgrind")
+        self.assertIn("Invalid read", outcome.message)
 
     def test_a_build_error_is_no_kill(self) -> None:
         outcome = self.outcome_of_starting_with("nonsense;")
@@ -72,7 +72,7 @@ class VerdictTest(unittest.TestCase):
         self.assertEqual((outcome.verdict, outcome.message), ("pocl", "it hangs"))
 
     def test_a_case_that_fails_anyway_is_no_kill(self) -> None:
-        mutant = _stray_read()
+        mutant = _any_mutant()
         mutant["cases"] = [{"line": "fft1d src=2x8x2 variant=missing", "elements": 64}]
         outcome = Trials(_WORK).outcome(mutant)
         self.assertEqual(outcome.verdict, "invalid")

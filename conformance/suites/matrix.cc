@@ -103,27 +103,26 @@ void AddCases(const Gemm& /*op*/, SuiteBuilder& suite) {
        "c={m}x1 bias={n} alpha=0.3 beta=1.7 a_constant=1"},
       suite);
   AddKnownGemmFailures(suite);
-  AddEach(
-      "gemm",
-      {// An activation with parameters.
-       "dtype=f16 a=33x40 b=40x24 activation=clamp activation_alpha=-1 activation_beta=2.5",
-       // Batches.
-       "dtype=f32 a=5x9x12 b=12x8", "dtype=f32 a=2x1x9x12 b=3x12x8 c=2x1x1x8 beta=1",
-       "dtype=f16 a=2x1x3x1x9x16 b=2x1x2x16x8",
-       // Three-dimensional views, with gaps between their planes.
-       "dtype=f32 a=2x3x5x12 b=12x8 a_as_3d=1 a_strides=240,72,12,1",
-       "dtype=f16 a=2x15x16 b=16x8 dst_depth=3 dst_strides=192,56,8,1",
-       // Images.
-       "dtype=f32 a=13x22 b=22x18 b_storage=image2d",
-       "dtype=f16 a=13x24 b=18x24 transpose_b=1 b_storage=image1d",
-       // Long sums.
-       "dtype=f32 a=24x65536 b=40x65536 transpose_b=1",
-       "dtype=f16 a=24x65536 b=40x65536 transpose_b=1",
-       "dtype=f16 a=1x4096 b=301x4096 transpose_b=1",
-       // Empty dimensions.
-       "dtype=f32 a=0x8 b=8x5", "dtype=f32 a=5x8 b=8x0", "dtype=f16 a=0x5x8 b=8x3",
-       "dtype=f32 a=5x0 b=0x7", "dtype=f16 a=5x0 b=0x7 c=5x7 beta=2 bias=7"},
-      suite);
+  AddEach("gemm",
+          {// An activation with parameters.
+           "dtype=f16 a=33x40 b=40x24 activation=clamp activation_alpha=-1 activation_beta=2.5",
+           // Batches.
+           "dtype=f32 a=5x9x12 b=12x8", "dtype=f32 a=2x1x9x12 b=3x12x8 c=2x1x1x8 beta=1",
+           "dtype=f16 a=2x1x3x1x9x16 b=2x1x2x16x8",
+           // Three-dimensional views, with gaps between their planes.
+           "dtype=f32 a=2x3x5x12 b=12x8 a_as_3d=1 a_strides=240,72,12,1",
+           "dtype=f16 a=2x15x16 b=16x8 dst_depth=3 dst_strides=192,56,8,1",
+           // Images.
+           "dtype=f32 a=13x22 b=22x18 b_storage=image2d",
+           "dtype=f16 a=13x24 b=18x24 transpose_b=1 b_storage=image1d",
+           // Long sums.
+           "dtype=f32 a=24x65536 b=40x65536 transpose_b=1",
+           "dtype=f16 a=24x65536 b=40x65536 transpose_b=1",
+           "dtype=f16 a=1x4096 b=301x4096 transpose_b=1",
+           // Empty dimensions.
+           "dtype=f32 a=0x8 b=8x5", "dtype=f32 a=5x8 b=8x0", "dtype=f16 a=0x5x8 b=8x3",
+           "dtype=f32 a=5x0 b=0x7", "dtype=f16 a=5x0 b=0x7 c=5x7 beta=2 bias=7"},
+          suite);
   AddEach("gemm", {"dtype=f16 a=2x19x23 b=2x23x21 c=2x19x21 beta=1 bias=21"}, suite,
           Placement::kScattered);
   AddEach("gemm", {"dtype=f16 a=2x40x24 b=2x24x56 bias=56"}, suite, Placement::kColumnMajor);
