@@ -16,7 +16,8 @@ _SAMPLE = {"fft": 5, "pooling": 9}
 
 
 def _any_mutant() -> Json:
-    return Trials(_WORK).draw("fft", 1, _SAMPLE["fft"], [])["drawn"][0]
+    mutant: Json = Trials(_WORK).draw("fft", 1, _SAMPLE["fft"], [])["drawn"][0]
+    return mutant
 
 
 class SampleTest(unittest.TestCase):
