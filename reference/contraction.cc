@@ -68,11 +68,11 @@ class Contractor {
   void MultiplyPanel(std::span<Task> tasks, std::vector<Sum>& sums) {
     for (Task& task : tasks) task.id = points_[task.point].row;
     SortById(tasks);
-    for (size_t i = 0; i < tasks.size(); ++i) {
-      if (std::exchange(row_id_, tasks[i].id) != tasks[i].id) {
-        contraction_.row(tasks[i].id, std::span(row_).first(contraction_.k));
+    for (const Task& task : tasks) {
+      if (std::exchange(row_id_, task.id) != task.id) {
+        contraction_.row(task.id, std::span(row_).first(contraction_.k));
       }
-      sums[tasks[i].point] = Dot(row_.data(), &panel_[tasks[i].panel_offset], padded_k_);
+      sums[task.point] = Dot(row_.data(), &panel_[task.panel_offset], padded_k_);
     }
   }
 

@@ -42,7 +42,7 @@ absl::StatusOr<TensorView> AddDescriptors(Recipe& recipe, const Lowering& loweri
   if (lowering.bulk_copy_engine() == nullptr)
     return Unimplemented("descriptors need a bulk copy engine");
   constexpr int kWords = BulkCopyEngine::kDescriptorWords;
-  const TensorView table{name, {DataType::kU32, {kWords * std::ssize(tensors)}}};
+  TensorView table{name, {DataType::kU32, {kWords * std::ssize(tensors)}}};
   for (int i = 0; i < std::ssize(tensors); ++i) {
     TESSERA_ASSIGN_OR_RETURN(Launch launch,
                              WriteDescriptor(lowering, table, i * kWords, tensors[i]));
