@@ -50,6 +50,9 @@ def tessera_test(name, copts = [], deps = [], **kwargs):
 DEVICE_TAGS = ["device"]
 DEVICE_PROPERTIES = select({Label("//bazel:on_gpu"): {"test.gpu": "1"}, "//conditions:default": {}})
 
+# For tests that spend minutes in a driver's compiler, which huge pages make a tenth faster.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+
 def tessera_device_test(name, deps = [], tags = [], **kwargs):
     """A GoogleTest binary that runs kernels, with caches of its own. It fails without a device."""
     tessera_test(

@@ -106,6 +106,8 @@ TEST_F(OnDevice, DefaultTierHoldsManyCasesOnFewPrograms) {
       all.sources.merge(rehearsal.ProgramsOf(c.problem, variant).value_or(Programs()).sources);
     }
   }
+  RecordProperty("cases", static_cast<int>(cases));
+  RecordProperty("programs", static_cast<int>(all.sources.size()));
   EXPECT_GE(cases, 20000);
   EXPECT_GE(all.sources.size(), 1100);
   // Other devices run more: NVIDIA's own families, or a third route to images.
