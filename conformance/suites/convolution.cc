@@ -82,8 +82,8 @@ void AddResidualCases(FixedCases& cases) {
   cases.Add(
       {"dtype=f16 src=2x14x14x64 weights=128x1x1x64 bias=128 residual=2x14x14x128 "
        "activation=relu"});
-  cases.Add({"dtype=f16 layout=nchw src=2x6x7x5 weights=10x3x3x2 groups=2 residual=2x10x5x4"},
-            Placement::kScattered);
+  cases.AddIfFull({"dtype=f16 layout=nchw src=2x6x7x5 weights=10x3x3x2 groups=2 residual=2x10x5x4"},
+                  Placement::kScattered);
   cases.AddIfFull({
       // One pixel, one channel, no terms, and a broadcast.
       "dtype=f32 src=1x3x3x8 weights=12x3x3x8 residual=1x1x1x12",

@@ -97,6 +97,7 @@ void AddCases(const Gemm& /*op*/, SuiteBuilder& suite) {
       {.problems = TypicalProblems("gemm"),
        .types = {"dtype=f16", "dtype=f32", "dtype=bf16", "dtype=f32 precision=tf32",
                  "dtype=f16 precision=f16_accumulate"},
+       .default_groups = 0,
        .full_groups = 3},
       {"", "bias={n} activation=relu", "c={batch}{m}x{n} alpha=0.5 beta=-2", "b_constant=1",
        "c={m}x{n} beta=0 alpha=-3", "bias={n} b_constant=1 bias_constant=1 activation=gelu",
@@ -167,9 +168,9 @@ void AddCases(const QuantizedGemm& /*op*/, SuiteBuilder& suite) {
            "dtype=s8 a=0x8 b=8x5", "dtype=u8 a=5x8 b=8x0",
            "dtype=u8 a=5x0 b=0x7 a_zero_point=3 b_zero_point=7 bias=7 dst_dtype=s8"},
           suite);
+  if (!suite.full()) return;
   AddEach("quantized_gemm", {"dtype=u8 a=19x23 b=23x21 a_zero_point=3 b_zero_point=250 bias=21"},
           suite, Placement::kScattered);
-  if (!suite.full()) return;
   // Offsets past 2^31.
   AddEach("quantized_gemm",
           {"dtype=s8 a=33x64 b=48x64 transpose_b=1 a_strides=68000000,1",
@@ -197,8 +198,6 @@ void AddCases(const FullyConnected& /*op*/, SuiteBuilder& suite) {
            "dtype=bf16 src=19x40 weights=40x24 transpose_weights=1",
            "dtype=f16 src=5x3x2x8 weights=24x48 bias=24",
            "dtype=f32 src=5x3x2x7 weights=11x42 trained_layout=nchw",
-           absl::StrCat("dtype=f16 src=5x7x3x2 weights=42x11 layout=nchw trained_layout=nhwc ",
-                        "transpose_weights=1 weights_constant=1"),
            absl::StrCat("dtype=u8 src=5x3x2x8 weights=24x48 weights_dtype=s8 bias=24 "
                         "trained_layout=nchw weights_constant=1 src_zero_point=125 dst_dtype=u8 "
                         "dst_zero_point=130 dst_scale=4 rule=fixed_point weights_scale=",
@@ -206,8 +205,12 @@ void AddCases(const FullyConnected& /*op*/, SuiteBuilder& suite) {
            "dtype=s8 src=3x48 weights=24x48", "dtype=f32 src=0x8 weights=5x8",
            "dtype=f32 src=3x0 weights=5x0 bias=5"},
           suite);
+  if (!suite.full()) return;
   AddEach("fully_connected", {"dtype=f32 src=5x3x2x7 weights=11x42 bias=11"}, suite,
           Placement::kScattered);
+  suite.Add(
+      "fully_connected dtype=f16 src=5x7x3x2 weights=42x11 layout=nchw trained_layout=nhwc "
+      "transpose_weights=1 weights_constant=1");
 }
 
 }  // namespace tessera::conformance

@@ -97,6 +97,7 @@ void AddCases(const Lstm& op, SuiteBuilder& suite) {
        .types = {kS8, kU8},
        .spans = UsualSpans()},
       suite);
+  if (!suite.full()) return;
   Spans by_row = UsualSpans();
   by_row.erase("weights");
   suite.Add(

@@ -98,10 +98,12 @@ void AddCases(const CumulativeSum& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=3x1|3x63|3x65|2x4097|3x0",
                      "src=64x6|129x6 axis=0 exclusive=1",
-                     {"src=2x70x3|2x4200x3 axis=1 reverse=1", kUnaligned},
-                     "src=5|200 exclusive=1 reverse=1",
+                     {"src=2x70x3 axis=1 reverse=1", kUnaligned},
+                     "src=200 exclusive=1 reverse=1",
                      {"src=2x2x3x9x2x2 axis=-3", kScattered}},
-            .full_rows = {"src=2x270000"},
+            .full_rows = {"src=2x270000",
+                          {"src=2x4200x3 axis=1 reverse=1", kUnaligned},
+                          "src=5 exclusive=1 reverse=1"},
             .typical = {"src=33x1000"}},
            suite);
 }
