@@ -1,7 +1,7 @@
 // The application's own header, whose path is that of one of Tessera's private ones.
 
-#ifndef APPLICATION_CORE_STATUS_H_
-#define APPLICATION_CORE_STATUS_H_
+#ifndef TESSERA_RELEASE_APPLICATION_CORE_STATUS_H_
+#define TESSERA_RELEASE_APPLICATION_CORE_STATUS_H_
 
 #include <iostream>
 
@@ -12,4 +12,4 @@ inline int ExitCode(const absl::Status& status) {
   return status.ok() ? 0 : 1;
 }
 
-#endif  // APPLICATION_CORE_STATUS_H_
+#endif  // TESSERA_RELEASE_APPLICATION_CORE_STATUS_H_
