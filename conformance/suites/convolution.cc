@@ -4,13 +4,12 @@
 #include "absl/strings/str_cat.h"
 #include "conformance/suites/convolution_sweeps.h"
 #include "conformance/suites/families.h"
+#include "conformance/suites/fixed_cases.h"
 #include "conformance/suites/groups.h"
 #include "conformance/suites/scales.h"
 
 namespace tessera::conformance {
 namespace {
-
-using Lines = std::vector<std::string>;
 
 Lines Types(const SuiteBuilder& suite) {
   Lines types = {"dtype=f16",
@@ -32,35 +31,6 @@ Lines AllFamilies() { return {std::begin(kGeneralMethods), std::end(kGeneralMeth
 Lines MatrixUnitFamilies() {
   return {"implicit_gemm.matrix_portable", "implicit_gemm.mma", "implicit_gemm.wgmma"};
 }
-
-// Adds one operator's fixed cases.
-class FixedCases {
- public:
-  FixedCases(const char* op, SuiteBuilder& suite) : op_(op), suite_(suite) {}
-
-  // On the heuristic's choice, and in the full tier by one of the methods too, in turn.
-  void Add(const Lines& lines, Placement placement = Placement::kDense) {
-    for (const std::string& words : lines) {
-      const std::string line = absl::StrCat(op_, " ", words);
-      suite_.Add(line, {placement});
-      if (!suite_.full()) continue;
-      suite_.Add(line, {placement, Variant{kGeneralMethods[turn_++ % std::size(kGeneralMethods)]}});
-    }
-  }
-
-  void AddIfFull(const Lines& lines, Placement placement = Placement::kDense) {
-    if (suite_.full()) Add(lines, placement);
-  }
-
-  void AddAsWritten(const Lines& lines) {
-    for (const std::string& words : lines) suite_.Add(absl::StrCat(op_, " ", words));
-  }
-
- private:
-  const char* op_;
-  SuiteBuilder& suite_;
-  size_t turn_ = 0;
-};
 
 // Completes an 8-bit line with a bias, a u8 dst and a scale for each output channel.
 std::string PerChannel(absl::string_view words, int64_t terms, int64_t channels) {
@@ -119,9 +89,9 @@ void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
   AddWinogradConv2dCases(suite);
   AddFftConv2dCases(suite);
 
-  FixedCases cases("conv2d", suite);
+  FixedCases cases("conv2d", suite, kGeneralMethods);
   cases.Add({
-      // Has broken other libraries, as have its neighbours.
+      // These two have broken other libraries.
       "dtype=f32 src=1x35x35x48 weights=64x5x5x48 pad=2",
       "dtype=f32 src=1x17x17x48 weights=64x1x7x48 pad=0,3,0,3",
       // A first layer.
@@ -195,7 +165,7 @@ void AddCases(const DepthwiseConv2d& /*op*/, SuiteBuilder& suite) {
   SweepGeometries(ConvolutionKind::kDepthwise, suite);
   if (suite.full()) SweepImages(ConvolutionKind::kDepthwise, suite);
 
-  FixedCases cases("depthwise_conv2d", suite);
+  FixedCases cases("depthwise_conv2d", suite, kGeneralMethods);
   cases.Add({
       // Sampled.
       "dtype=f16 src=2x96x96x32 weights=1x3x3x32 pad=1 bias=32 activation=hard_swish",
@@ -231,7 +201,7 @@ void AddCases(const TransposedConv2d& /*op*/, SuiteBuilder& suite) {
   SweepGeometries(ConvolutionKind::kTransposed, suite);
   if (suite.full()) SweepImages(ConvolutionKind::kTransposed, suite);
 
-  FixedCases cases("transposed_conv2d", suite);
+  FixedCases cases("transposed_conv2d", suite, kGeneralMethods);
   cases.Add({
       "dtype=f16 src=2x7x6x16 weights=8x2x2x16 stride=2 bias=8 activation=relu",
       "dtype=f32 src=2x4x3x8 weights=6x3x1x8 stride=2 residual=2x9x5x6 activation=relu",
@@ -271,7 +241,7 @@ void AddCases(const Conv3d& /*op*/, SuiteBuilder& suite) {
   SweepGeometries(ConvolutionKind::k3d, suite);
   if (suite.full()) SweepImages(ConvolutionKind::k3d, suite);
 
-  FixedCases cases("conv3d", suite);
+  FixedCases cases("conv3d", suite, kGeneralMethods);
   cases.Add({
       PerChannel("dtype=s8 src=2x4x5x6x8 weights=12x3x3x3x4 groups=2 pad=1 src_zero_point=-9", 108,
                  12),

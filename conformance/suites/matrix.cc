@@ -6,13 +6,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "conformance/suites/families.h"
+#include "conformance/suites/fixed_cases.h"
 #include "conformance/suites/groups.h"
 #include "conformance/suites/scales.h"
 
 namespace tessera::conformance {
 namespace {
-
-using Lines = std::vector<std::string>;
 
 // In these and in the epilogues, Instantiate replaces the words in braces.
 Lines Transpositions() {
@@ -69,12 +68,6 @@ void SweepVariants(absl::string_view op, const Sweepable& sweepable, const Lines
   }
 }
 
-// On the heuristic's choice.
-void AddEach(absl::string_view op, const Lines& lines, SuiteBuilder& suite,
-             Placement placement = Placement::kDense) {
-  for (const std::string& line : lines) suite.Add(absl::StrCat(op, " ", line), {placement});
-}
-
 void AddKnownGemmFailures(SuiteBuilder& suite) {
   for (const std::string& operands : Transpositions()) {
     for (const int n : {5, 7, 11, 15}) {
@@ -104,40 +97,35 @@ void AddCases(const Gemm& /*op*/, SuiteBuilder& suite) {
        "c={m}x1 bias={n} alpha=0.3 beta=1.7 a_constant=1"},
       suite);
   AddKnownGemmFailures(suite);
-  AddEach("gemm",
-          {// An activation with parameters.
-           "dtype=f16 a=33x40 b=40x24 activation=clamp activation_alpha=-1 activation_beta=2.5",
-           // Batches.
-           "dtype=f32 a=5x9x12 b=12x8", "dtype=f32 a=2x1x9x12 b=3x12x8 c=2x1x1x8 beta=1",
-           "dtype=f16 a=2x1x3x1x9x16 b=2x1x2x16x8",
-           // Three-dimensional views, with gaps between their planes.
-           "dtype=f32 a=2x3x5x12 b=12x8 a_as_3d=1 a_strides=240,72,12,1",
-           "dtype=f16 a=2x15x16 b=16x8 dst_depth=3 dst_strides=192,56,8,1",
-           // Images.
-           "dtype=f32 a=13x22 b=22x18 b_storage=image2d",
-           "dtype=f16 a=13x24 b=18x24 transpose_b=1 b_storage=image1d",
-           // Long sums.
-           "dtype=f32 a=24x65536 b=40x65536 transpose_b=1",
-           "dtype=f16 a=24x65536 b=40x65536 transpose_b=1",
-           "dtype=f16 a=1x4096 b=301x4096 transpose_b=1",
-           // Empty dimensions.
-           "dtype=f32 a=0x8 b=8x5", "dtype=f32 a=5x8 b=8x0", "dtype=f16 a=0x5x8 b=8x3",
-           "dtype=f32 a=5x0 b=0x7", "dtype=f16 a=5x0 b=0x7 c=5x7 beta=2 bias=7"},
-          suite);
-  AddEach("gemm", {"dtype=f16 a=2x19x23 b=2x23x21 c=2x19x21 beta=1 bias=21"}, suite,
-          Placement::kScattered);
-  AddEach("gemm", {"dtype=f16 a=2x40x24 b=2x24x56 bias=56"}, suite, Placement::kColumnMajor);
-  if (!suite.full()) return;
+  FixedCases cases("gemm", suite);
+  cases.Add({// An activation with parameters.
+             "dtype=f16 a=33x40 b=40x24 activation=clamp activation_alpha=-1 activation_beta=2.5",
+             // Batches.
+             "dtype=f32 a=5x9x12 b=12x8", "dtype=f32 a=2x1x9x12 b=3x12x8 c=2x1x1x8 beta=1",
+             "dtype=f16 a=2x1x3x1x9x16 b=2x1x2x16x8",
+             // Three-dimensional views, with gaps between their planes.
+             "dtype=f32 a=2x3x5x12 b=12x8 a_as_3d=1 a_strides=240,72,12,1",
+             "dtype=f16 a=2x15x16 b=16x8 dst_depth=3 dst_strides=192,56,8,1",
+             // Images.
+             "dtype=f32 a=13x22 b=22x18 b_storage=image2d",
+             "dtype=f16 a=13x24 b=18x24 transpose_b=1 b_storage=image1d",
+             // Long sums.
+             "dtype=f32 a=24x65536 b=40x65536 transpose_b=1",
+             "dtype=f16 a=24x65536 b=40x65536 transpose_b=1",
+             "dtype=f16 a=1x4096 b=301x4096 transpose_b=1",
+             // Empty dimensions.
+             "dtype=f32 a=0x8 b=8x5", "dtype=f32 a=5x8 b=8x0", "dtype=f16 a=0x5x8 b=8x3",
+             "dtype=f32 a=5x0 b=0x7", "dtype=f16 a=5x0 b=0x7 c=5x7 beta=2 bias=7"});
+  cases.Add({"dtype=f16 a=2x19x23 b=2x23x21 c=2x19x21 beta=1 bias=21"}, Placement::kScattered);
+  cases.Add({"dtype=f16 a=2x40x24 b=2x24x56 bias=56"}, Placement::kColumnMajor);
   // The default tier meets these functions in `unary`, which writes them the same way.
   for (const char* activation :
        {"leaky_relu activation_alpha=0.1", "logistic", "tanh", "hard_swish", "swish"}) {
-    suite.Add(absl::StrCat("gemm dtype=f32 a=33x40 b=40x24 activation=", activation));
+    cases.AddIfFull({absl::StrCat("dtype=f32 a=33x40 b=40x24 activation=", activation)});
   }
-  AddEach("gemm",
-          {"dtype=f32 a=9x12 b=5x12x8", "dtype=f32 a=5x9x12 b=5x12x8 b_strides=0,8,1",
-           "dtype=f32 a=3x5x12 b=12x8 a_as_3d=1 dst_depth=5 bias=8",
-           "dtype=bf16 a=24x65536 b=40x65536 transpose_b=1"},
-          suite);
+  cases.AddIfFull({"dtype=f32 a=9x12 b=5x12x8", "dtype=f32 a=5x9x12 b=5x12x8 b_strides=0,8,1",
+                   "dtype=f32 a=3x5x12 b=12x8 a_as_3d=1 dst_depth=5 bias=8",
+                   "dtype=bf16 a=24x65536 b=40x65536 transpose_b=1"});
 }
 
 void AddCases(const QuantizedGemm& /*op*/, SuiteBuilder& suite) {
@@ -155,32 +143,28 @@ void AddCases(const QuantizedGemm& /*op*/, SuiteBuilder& suite) {
        "dst_dtype=u8 dst_zero_point=100 min=40 max=200 {channel_scales}",
        "bias={n} dst_dtype=s16 rule=fixed_point {scales}"},
       suite);
-  AddEach("quantized_gemm",
-          {// Zero points on both sides, up to the ends of their range.
-           "dtype=u8 a=9x32 b=32x16 a_zero_point=3 b_zero_point=7",
-           "dtype=u8 a=9x32 b=32x16 a_zero_point=255 b_zero_point=255",
-           "dtype=s8 a=9x32 b=32x16 a_zero_point=-128 b_zero_point=127",
-           // Sums that pass 2^31.
-           "dtype=u8 a=5x163840 b=7x163840 transpose_b=1",
-           // A factor above 1 shifts left.
-           "dtype=s8 a=21x16 b=16x32 dst_dtype=s16 rule=fixed_point dst_scale=0.37",
-           "dtype=s8 a=2x1x9x16 b=3x16x16", "dtype=s8 a=2x3x5x16 b=16x16 a_as_3d=1 dst_depth=5",
-           "dtype=s8 a=0x8 b=8x5", "dtype=u8 a=5x8 b=8x0",
-           "dtype=u8 a=5x0 b=0x7 a_zero_point=3 b_zero_point=7 bias=7 dst_dtype=s8"},
-          suite);
-  if (!suite.full()) return;
-  AddEach("quantized_gemm", {"dtype=u8 a=19x23 b=23x21 a_zero_point=3 b_zero_point=250 bias=21"},
-          suite, Placement::kScattered);
+  FixedCases cases("quantized_gemm", suite);
+  cases.Add({// Zero points on both sides, up to the ends of their range.
+             "dtype=u8 a=9x32 b=32x16 a_zero_point=3 b_zero_point=7",
+             "dtype=u8 a=9x32 b=32x16 a_zero_point=255 b_zero_point=255",
+             "dtype=s8 a=9x32 b=32x16 a_zero_point=-128 b_zero_point=127",
+             // Sums that pass 2^31.
+             "dtype=u8 a=5x163840 b=7x163840 transpose_b=1",
+             // A factor above 1 shifts left.
+             "dtype=s8 a=21x16 b=16x32 dst_dtype=s16 rule=fixed_point dst_scale=0.37",
+             "dtype=s8 a=2x1x9x16 b=3x16x16", "dtype=s8 a=2x3x5x16 b=16x16 a_as_3d=1 dst_depth=5",
+             "dtype=s8 a=0x8 b=8x5", "dtype=u8 a=5x8 b=8x0",
+             "dtype=u8 a=5x0 b=0x7 a_zero_point=3 b_zero_point=7 bias=7 dst_dtype=s8"});
+  cases.AddIfFull({"dtype=u8 a=19x23 b=23x21 a_zero_point=3 b_zero_point=250 bias=21"},
+                  Placement::kScattered);
   // Offsets past 2^31.
-  AddEach("quantized_gemm",
-          {"dtype=s8 a=33x64 b=48x64 transpose_b=1 a_strides=68000000,1",
-           "dtype=s8 a=33x64 b=64x48 dst_dtype=s8 dst_scale=900 dst_strides=68000000,1"},
-          suite);
+  cases.AddIfFull({"dtype=s8 a=33x64 b=48x64 transpose_b=1 a_strides=68000000,1",
+                   "dtype=s8 a=33x64 b=64x48 dst_dtype=s8 dst_scale=900 dst_strides=68000000,1"});
 }
 
 void AddCases(const MatMul& /*op*/, SuiteBuilder& suite) {
-  AddEach(
-      "matmul",
+  FixedCases cases("matmul", suite);
+  cases.Add(
       {"dtype=f32 a=37 b=37", "dtype=f32 a=37 b=3x37x13", "dtype=f32 a=3x13x37 b=37",
        "dtype=f16 a=2x1x24x40 b=3x16x40 transpose_b=1 activation=relu",
        "dtype=bf16 a=3x40x24 b=1x40x16 transpose_a=1", "dtype=f32 a=24x40 b=40x16 precision=tf32",
@@ -188,29 +172,25 @@ void AddCases(const MatMul& /*op*/, SuiteBuilder& suite) {
        absl::StrCat(
            "dtype=u8 a=48 b=2x48x16 a_zero_point=128 b_zero_point=127 dst_dtype=u8 dst_scale=8 ",
            "dst_zero_point=128"),
-       "dtype=f32 a=0 b=0", "dtype=f32 a=0x3x4 b=4", "dtype=f16 a=4 b=4x0"},
-      suite);
+       "dtype=f32 a=0 b=0", "dtype=f32 a=0x3x4 b=4", "dtype=f16 a=4 b=4x0"});
 }
 
 void AddCases(const FullyConnected& /*op*/, SuiteBuilder& suite) {
-  AddEach("fully_connected",
-          {"dtype=f32 src=1x200 weights=101x200 bias=101 weights_constant=1 activation=relu",
-           "dtype=bf16 src=19x40 weights=40x24 transpose_weights=1",
-           "dtype=f16 src=5x3x2x8 weights=24x48 bias=24",
-           "dtype=f32 src=5x3x2x7 weights=11x42 trained_layout=nchw",
-           absl::StrCat("dtype=u8 src=5x3x2x8 weights=24x48 weights_dtype=s8 bias=24 "
-                        "trained_layout=nchw weights_constant=1 src_zero_point=125 dst_dtype=u8 "
-                        "dst_zero_point=130 dst_scale=4 rule=fixed_point weights_scale=",
-                        ChannelScales(1, 24, /*powers_of_two=*/true)),
-           "dtype=s8 src=3x48 weights=24x48", "dtype=f32 src=0x8 weights=5x8",
-           "dtype=f32 src=3x0 weights=5x0 bias=5"},
-          suite);
-  if (!suite.full()) return;
-  AddEach("fully_connected", {"dtype=f32 src=5x3x2x7 weights=11x42 bias=11"}, suite,
-          Placement::kScattered);
-  suite.Add(
-      "fully_connected dtype=f16 src=5x7x3x2 weights=42x11 layout=nchw trained_layout=nhwc "
-      "transpose_weights=1 weights_constant=1");
+  FixedCases cases("fully_connected", suite);
+  cases.Add({"dtype=f32 src=1x200 weights=101x200 bias=101 weights_constant=1 activation=relu",
+             "dtype=bf16 src=19x40 weights=40x24 transpose_weights=1",
+             "dtype=f16 src=5x3x2x8 weights=24x48 bias=24",
+             "dtype=f32 src=5x3x2x7 weights=11x42 trained_layout=nchw",
+             absl::StrCat("dtype=u8 src=5x3x2x8 weights=24x48 weights_dtype=s8 bias=24 "
+                          "trained_layout=nchw weights_constant=1 src_zero_point=125 dst_dtype=u8 "
+                          "dst_zero_point=130 dst_scale=4 rule=fixed_point weights_scale=",
+                          ChannelScales(1, 24, /*powers_of_two=*/true)),
+             "dtype=s8 src=3x48 weights=24x48", "dtype=f32 src=0x8 weights=5x8",
+             "dtype=f32 src=3x0 weights=5x0 bias=5"});
+  cases.AddIfFull({"dtype=f32 src=5x3x2x7 weights=11x42 bias=11"}, Placement::kScattered);
+  cases.AddIfFull(
+      {"dtype=f16 src=5x7x3x2 weights=42x11 layout=nchw trained_layout=nhwc "
+       "transpose_weights=1 weights_constant=1"});
 }
 
 }  // namespace tessera::conformance

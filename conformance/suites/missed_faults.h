@@ -19,16 +19,6 @@ inline constexpr const char* kCasesForMissedFaults[] = {
     "src_zero_point=-9 weights_scale=1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1 "
     "dst_dtype=u8 dst_scale=16 dst_zero_point=125 "
     "variant=direct:k0=4,local_m=1,local_n=1,m0=6,n0=16,pack_weights=1",
-    // A last row in the last quarter of a tile.
-    "gemm dtype=f32 a=2x101x7 b=2x12x7 c=101x12 alpha=-3 transpose_b=1 precision=tf32 "
-    "a_strides=1212,12,1 a_offset=12 b_strides=144,12,1 b_offset=12 c_strides=20,1 c_offset=12 "
-    "dst_strides=2020,20,1 dst_offset=12 "
-    "variant=matrix_portable:band=16,k=16,m=128,n=64,pack_a=1,resident=6,staged_store=1,stages=6,"
-    "warps_m=2,warps_n=2",
-    // A last row in the second half of a tile.
-    "gemm dtype=bf16 a=1x9x71 b=1x9x35 c=1x71x35 alpha=0.5 beta=-2 transpose_a=1 "
-    "a_strides=657,73,1 a_offset=1 b_strides=333,37,1 b_offset=1 c_strides=2627,37,1 c_offset=1 "
-    "dst_strides=2627,37,1 dst_offset=1 variant=local:k=8,m=128,m0=8,n=128,n0=8,resident=2",
     // A partial block of keys after whole ones.
     "attention dtype=f16 query=3x3x16x16 key=3x3x37x16 value=3x3x37x8 "
     "variant=matrix_portable:keys=16,stages=2,warps=8",

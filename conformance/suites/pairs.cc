@@ -20,6 +20,15 @@ namespace {
 constexpr int64_t kLongSource = 12000;
 constexpr int64_t kLongestWanted = 40000;
 
+// Such a product uses one row or column of a tile, however it is resized.
+bool IsProductWithAVector(const Problem& problem) {
+  const Formula formula = FormulaOf(problem);
+  if (formula.kind != Formula::Kind::kProducts) return false;
+  const TensorInfo& dst = problem.tensor(kOutput);
+  return problem.tensor(formula.lhs).rank() < 2 || problem.tensor(formula.rhs).rank() < 2 ||
+         dst.dim(-1) == 1 || dst.dim(-2) == 1;
+}
+
 // Makes the batches of one family.
 class Coverer {
  public:
@@ -137,6 +146,8 @@ class Coverer {
         if (++taken == kMostAccepted) break;
       }
     }
+    std::ranges::stable_partition(
+        nearest, [](const Host* host) { return !IsProductWithAVector(host->finding->problem); });
     std::optional<Case> best;
     int64_t best_bytes = INT64_MAX;  // Among those that show both values.
     int accepted = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "conformance/suites/growth.h"
 #include "conformance/suites/rehearsal.h"
 #include "conformance/suites/resizer.h"
+#include "conformance/tile.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
@@ -106,6 +108,25 @@ const Case* BestToVary(const Batch& batch) {
   return best;
 }
 
+// The smallest of those with the fewest extents of 1.
+Case Leanest(const Batch& batch) {
+  return *std::ranges::min_element(batch, {}, [](const Case& c) {
+    return std::tuple(IsEmpty(c.problem), CountOnes(c.problem), ElementsOf(c.problem));
+  });
+}
+
+// Whether an output ends in the last quarter of a tile, along its rows (-2) or its columns (-1).
+bool EndsLate(const Problem& problem, const Tile& tile, int axis) {
+  const int64_t side = axis == -1 ? tile.n : tile.m;
+  return 4 * ((problem.tensor(kOutput).dim(axis) - 1) % side + 1) >= 3 * side;
+}
+
+bool NearlyFillsATile(const Case& c) {
+  const Tile tile = Tile::Of(c.variant.value_or(Variant()));
+  return c.variant && !IsEmpty(c.problem) && c.problem.tensor(kOutput).rank() >= 2 &&
+         EndsLate(c.problem, tile, -2) && EndsLate(c.problem, tile, -1);
+}
+
 class Varier {
  public:
   Varier(const Case& base, const DeviceInfo& device)
@@ -148,6 +169,28 @@ class Varier {
     }
   }
 
+  // Random sizes seldom reach a large tile's last corner, as a batch's other extents use up its
+  // elements.
+  void AddNearlyFullTile(Batch& batch) const {
+    const Tile tile = Tile::Of(variant_);
+    if (base_.tensor(kOutput).rank() < 2) return;
+    const Resizer resizer(base_);
+    Dims extents = resizer.extents();
+    Problem found = base_;
+    for (const auto& [axis, side] : {std::pair(-2, tile.m), std::pair(-1, tile.n)}) {
+      for (size_t i = 0; i < extents.size() && !EndsLate(found, tile, axis); ++i) {
+        Dims next = extents;
+        next[i] = Alike(extents[i], side, /*upwards=*/false);
+        std::optional<Problem> problem = resizer.Resized(base_, next);
+        if (!problem || !EndsLate(*problem, tile, axis)) continue;
+        extents = next;
+        found = *std::move(problem);
+      }
+    }
+    const Case c = {std::move(found), variant_};
+    if (extents != resizer.extents() && IsSmall(c) && Serves(c.problem)) batch.push_back(c);
+  }
+
   // Some kernels take even a vector's stride as an argument.
   void AddVectorStrides(Batch& batch) const {
     std::optional<Problem> found;
@@ -180,11 +223,13 @@ class Varier {
 void Vary(Batch& batch, const DeviceInfo& device, Random& random) {
   const Case* best = BestToVary(batch);
   if (best == nullptr) return;
+  const bool product = FormulaOf(best->problem).kind == Formula::Kind::kProducts;
   // A product's kernels are slow to write, so it gets the rest only if growth found few cases.
-  const bool thorough =
-      batch.size() < kFewCases || FormulaOf(best->problem).kind != Formula::Kind::kProducts;
+  const bool thorough = batch.size() < kFewCases || !product;
   const Case first = IsSmall(BestToResize(batch)) ? BestToResize(batch) : *best;
   Varier(*best, device).AddArguments(batch, random);
+  if (product && std::ranges::none_of(batch, NearlyFillsATile))
+    Varier(Leanest(batch), device).AddNearlyFullTile(batch);
   if (!thorough) return;
   const Varier varier(first, device);
   varier.AddExtents(batch);
