@@ -38,9 +38,26 @@ grep -q prior_boxes 'my results/index.html' || fail "the report lacks the operat
 grep -q selected 'my results/devices.txt' || fail "no device is listed"
 
 sweep 2 --op no_such_operator
-grep -q no_such_operator printed || fail "the message does not name the operator: $(<printed)"
+for file in printed results/output.txt; do
+  grep -q no_such_operator "$file" || fail "$file does not name the operator: $(<"$file")"
+done
 [[ -s results/devices.txt ]] || fail "the default folder was not used"
 
 environment+=(OCL_ICD_VENDORS=/nonexistent)
 sweep 2
 grep -q 'no OpenCL driver' printed || fail "the message does not name the cause: $(<printed)"
+
+# A stand-in for the command presses Ctrl-C once its output is being kept.
+mkdir stub
+cp "$prefix/bin/tessera-sweep" stub
+cat >stub/tessera <<'END'
+#!/bin/sh
+[ "$1" = conform ] || exit 0
+trap 'sleep 0.2; echo last words; exit' INT
+echo first words
+until [ -s "$3/output.txt" ]; do sleep 0.01; done
+kill -INT 0
+END
+chmod +x stub/tessera
+setsid --fork --wait env --default-signal=INT stub/tessera-sweep stopped >printed 2>&1 || true
+grep -q 'last words' stopped/output.txt || fail "Ctrl-C lost the last lines: $(<printed)"

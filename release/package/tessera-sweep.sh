@@ -18,10 +18,13 @@ esac
 devices=$("$tessera" devices) && mkdir -p -- "$folder" || exit 2
 printf '%s\n' "$devices" >"$folder/devices.txt" || exit 2
 
+# After Ctrl-C the sweep still writes its report and its last lines, so wait for it.
+trap 'trap - INT && kill -INT $$' INT
+
 # A pipeline's status is its last command's, so the sweep's own comes back on descriptor 3.
 exec 4>&1
 status=$({ {
-  "$tessera" conform --report "$folder" "$@" 3>&- 4>&-
+  "$tessera" conform --report "$folder" "$@" 2>&1 3>&- 4>&-
   echo $? >&3
-} | tee -a "$folder/output.txt" >&4; } 3>&1)
+} | tee -i -a "$folder/output.txt" >&4; } 3>&1)
 exit "${status:-2}"
