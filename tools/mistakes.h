@@ -54,6 +54,8 @@ inline absl::Status CheckNoLeftovers(const CLI::App& root, const CLI::App& app) 
     if (word.starts_with('-')) return UnknownFlag(root, app, word.substr(0, word.find('=')));
     std::vector<std::string> names;
     for (const CLI::App* sub : ListedSubcommands(app)) names.push_back(sub->get_name());
+    if (!names.empty() && app.get_option_no_throw("--" + word) != nullptr)
+      return InvalidArgument("unknown subcommand ", Quote(word), "; did you mean '--", word, "'?");
     if (!names.empty()) return UnknownName("subcommand", word, names);
     return InvalidArgument(Quote(word), " is one argument too many for '", FullName(app), "'");
   }

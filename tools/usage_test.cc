@@ -117,6 +117,8 @@ TEST_F(UsageTest, AMistakeGetsWhatToTypeInstead) {
       {"confrom --report r", "unknown subcommand 'confrom'; did you mean 'conform'?"},
       {"bnech --help", "did you mean 'bench'?"},
       {"report marge a b", "did you mean 'merge'?"},
+      {"help", "did you mean '--help'?"},
+      {"version", "did you mean '--version'?"},
       {"--verison", "did you mean '--version'?"},
       {"bench --workload=layers.csv", "unknown flag '--workload'; did you mean '--workloads'?"},
       {"report merge a -report b", "did you mean '--report'?"},
