@@ -75,7 +75,7 @@ TEST(Shrink, StopsAtItsBudget) {
 
 absl::StatusOr<KnownFailures> Parse(const std::string& text, const std::string& driver = "3.1") {
   return KnownFailures::Parse(text, {.name = "Gadget [rev 2]", .driver_version = driver},
-                              {"gemm", "quantized_gemm", "conv2d"});
+                              KnownOperators());
 }
 
 // Version 1, which every later release must read. Never change the text.
@@ -118,6 +118,9 @@ TEST(KnownFailures, MistakesNameTheirLine) {
       {"device: *\nreason: r\ncase: gemm\ndriver: 3", "line 5: 'driver:' must directly"},
       {"device: other\nreason: r\ncase: gem", "line 4: unknown operator 'gem'"},
       {"device: *\nreason: r\ncase: gemm # why", "line 4: '#' is not KEY=VALUE"},
+      {"device: *\nreason: r\ncase: u* funtion=exp",
+       "line 4: unary: unknown key 'funtion'; did you mean 'function'?"},
+      {"device: *\nreason: r\ncase: * PAD=1 *_storage=image2d a_strides=*\nx", "line 5: "},
       {"devise: *", "line 2: unknown key 'devise'"}};
   const auto error = [](const std::string& text) {
     return std::string(Parse(text).status().message());

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "core/ops/case_line.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -38,12 +39,39 @@ std::vector<std::string> WordsOf(absl::string_view line) {
   return absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
 }
 
+absl::StatusOr<std::vector<Operator>> OperatorsLike(absl::string_view word,
+                                                    std::span<const Operator> operators) {
+  std::vector<Operator> like;
+  std::vector<std::string> names;
+  for (const Operator& op : operators) {
+    names.push_back(op.name());
+    if (Matches(Pattern(word), op.name())) like.push_back(op);
+  }
+  if (like.empty()) return UnknownName("operator", word, names);
+  return like;
+}
+
+// One of `operators` must have the word's key. Only the parser of case lines knows their keys.
+absl::Status CheckKey(absl::string_view word, std::span<const Operator> operators) {
+  if (!absl::StrContains(word, '=')) return InvalidArgument(Quote(word), " is not KEY=VALUE");
+  const std::string key = absl::AsciiStrToLower(word.substr(0, word.find('=')));
+  if (key.find_first_of("*?") != std::string::npos) return absl::OkStatus();
+  absl::Status most_helpful;
+  for (const Operator& op : operators) {
+    const absl::Status status =
+        ParseCase(absl::StrCat(op.name(), " ", key, "="), operators).status();
+    if (!absl::StrContains(status.message(), "unknown key")) return absl::OkStatus();
+    if (most_helpful.ok() || absl::StrContains(status.message(), "did you mean"))
+      most_helpful = status;
+  }
+  return most_helpful;
+}
+
 }  // namespace
 
 class KnownFailures::Parser {
  public:
-  Parser(const DeviceInfo& device, const std::vector<std::string>& operators,
-         std::vector<Entry>& entries)
+  Parser(const DeviceInfo& device, std::span<const Operator> operators, std::vector<Entry>& entries)
       : device_(device), operators_(operators), entries_(entries) {}
 
   absl::Status AddLine(absl::string_view line) {
@@ -95,11 +123,11 @@ class KnownFailures::Parser {
   absl::Status AddCase(absl::string_view value) {
     if (reason_.empty()) return InvalidArgument("a case needs a 'reason:' before it");
     Entry entry = {.reason = reason_};
-    for (const std::string& word : WordsOf(value)) {
-      if (entry.words.empty() && !MatchesAny(Pattern(word), operators_))
-        return UnknownName("operator", word, operators_);
-      if (!entry.words.empty() && !absl::StrContains(word, '='))
-        return InvalidArgument(Quote(word), " is not KEY=VALUE");
+    const std::vector<std::string> words = WordsOf(value);
+    TESSERA_ASSIGN_OR_RETURN(const std::vector<Operator> named,
+                             OperatorsLike(words.front(), operators_));
+    for (const std::string& word : words) {
+      if (!entry.words.empty()) TESSERA_RETURN_IF_ERROR(CheckKey(word, named));
       entry.words.push_back(Pattern(word));
     }
     if (applies_) entries_.push_back(std::move(entry));
@@ -107,7 +135,7 @@ class KnownFailures::Parser {
   }
 
   const DeviceInfo& device_;
-  const std::vector<std::string>& operators_;
+  const std::span<const Operator> operators_;
   std::vector<Entry>& entries_;
   std::string last_key_;
   bool applies_ = false;
@@ -115,7 +143,7 @@ class KnownFailures::Parser {
 };
 
 absl::StatusOr<KnownFailures> KnownFailures::Parse(absl::string_view text, const DeviceInfo& device,
-                                                   const std::vector<std::string>& operators) {
+                                                   std::span<const Operator> operators) {
   KnownFailures known;
   Parser parser(device, operators, known.entries_);
   const std::string lines =

@@ -3,21 +3,23 @@
 #ifndef TESSERA_CONFORMANCE_KNOWN_FAILURES_H_
 #define TESSERA_CONFORMANCE_KNOWN_FAILURES_H_
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/device_info.h"
+#include "core/ops/operator.h"
 
 namespace tessera::conformance {
 
 class KnownFailures {
  public:
-  // Checks the whole text, and keeps the entries for `device`. A pattern must match one of the
-  // names in `operators`. Errors name the line.
+  // Checks the whole text, and keeps the entries for `device`. A pattern must match one of
+  // `operators`, and name only keys that such an operator has. Errors name the line.
   static absl::StatusOr<KnownFailures> Parse(absl::string_view text, const DeviceInfo& device,
-                                             const std::vector<std::string>& operators);
+                                             std::span<const Operator> operators);
 
   bool empty() const { return entries_.empty(); }
 

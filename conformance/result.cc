@@ -2,11 +2,21 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
+namespace {
+
+std::string ShellQuote(absl::string_view text) {
+  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
+}
+
+}  // namespace
 
 absl::string_view NameOf(Outcome outcome) {
   if (outcome == Outcome::kPassed) return "passed";
@@ -15,9 +25,21 @@ absl::string_view NameOf(Outcome outcome) {
 
 int64_t HeatMap::cells_per_row() const { return CeilDiv(columns, block_columns); }
 
-std::string ReproCommand(const Result& result, uint64_t seed) {
-  return absl::StrCat("tessera conform --seed ", seed, " '",
-                      absl::StrReplaceAll(result.line, {{"'", R"('\'')"}}), "'");
+std::string ShellWords(std::span<const std::string> words) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("-_.,", c);
+  };
+  return absl::StrJoin(words, " ", [&](std::string* text, const std::string& word) {
+    *text += !word.empty() && std::ranges::all_of(word, is_plain) ? word : ShellQuote(word);
+  });
+}
+
+std::string ReproPrefix(uint64_t seed, std::span<const std::string> flags) {
+  return absl::StrCat("tessera conform --seed ", seed, flags.empty() ? "" : " ", ShellWords(flags));
+}
+
+std::string ReproCommand(const Result& result, uint64_t seed, std::span<const std::string> flags) {
+  return absl::StrCat(ReproPrefix(seed, flags), " ", ShellQuote(result.line));
 }
 
 std::string Blame(std::span<const Result> results) {

@@ -75,8 +75,15 @@ struct Goal {
   int64_t failed = 0;
 };
 
-// The command that checks the case again on the same data.
-std::string ReproCommand(const Result& result, uint64_t seed);
+// With spaces between them, and in quotes where a shell needs those.
+std::string ShellWords(std::span<const std::string> words);
+
+// The command that checks the case again on the same data. `flags` are the run's other arguments
+// on which a result depends, such as "--target" and "adreno".
+std::string ReproCommand(const Result& result, uint64_t seed,
+                         std::span<const std::string> flags = {});
+// The same, up to the case's line.
+std::string ReproPrefix(uint64_t seed, std::span<const std::string> flags);
 
 // What the first failure among a model's results points at. Empty if none failed.
 std::string Blame(std::span<const Result> results);

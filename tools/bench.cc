@@ -21,6 +21,7 @@
 #include "tools/bench_json.h"
 #include "tools/cases.h"
 #include "tools/commands.h"
+#include "tools/conform_report.h"
 #include "tools/console.h"
 #include "tools/files.h"
 #include "tools/session.h"
@@ -61,8 +62,8 @@ void PrintFastestOfEachProblem(std::span<const Measurement> rest) {
 
 class Benchmark {
  public:
-  Benchmark(const Session& session, const BenchFlags& flags)
-      : session_(session), flags_(flags), cases_(session.cases()) {
+  Benchmark(const Session& session, const CommonFlags& common, const BenchFlags& flags)
+      : session_(session), common_(common), flags_(flags), cases_(session.cases()) {
     for (const NamedCase& c : cases_) {
       name_width_ = std::max(name_width_, static_cast<int>(c.name.size()));
     }
@@ -160,8 +161,9 @@ class Benchmark {
         continue;
       }
       failed_ = true;
-      Print(absl::StrCat("NOT VERIFIED: ", measurements_[i].name, ": ", results[i].message, "\n  ",
-                         conformance::ReproCommand(results[i], conformance::kDefaultSeed)));
+      Print(absl::StrCat(
+          "NOT VERIFIED: ", measurements_[i].name, ": ", results[i].message, "\n  ",
+          conformance::ReproCommand(results[i], conformance::kDefaultSeed, ReproFlags(common_))));
     }
   }
 
@@ -175,6 +177,7 @@ class Benchmark {
   }
 
   const Session& session_;
+  const CommonFlags& common_;
   const BenchFlags& flags_;
   const std::vector<NamedCase>& cases_;
   int name_width_ = 4;
@@ -194,7 +197,7 @@ absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags&
   TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
   PrintDevice(session.context().info());
   PrintUnsupported(session.unsupported());
-  return Benchmark(session, flags).Run();
+  return Benchmark(session, common, flags).Run();
 }
 
 }  // namespace tessera

@@ -159,7 +159,8 @@ TEST_F(CommandTest, AFailedCheckIsStatusOneWithItsReproLine) {
   const std::string vacuous = " 'gemm dtype=f32 a=24x16 b=16x32 alpha=0'";
   EXPECT_THAT(Run("conform" + vacuous, 1), AllOf(HasSubstr("tessera conform --seed"),
                                                  EndsWith("0 passed, 1 failed, 0 skipped\n")));
-  EXPECT_THAT(Run("bench --json out.json" + vacuous, 1), HasSubstr("NOT VERIFIED"));
+  EXPECT_THAT(Run("bench --json out.json --target generic" + vacuous, 1),
+              AllOf(HasSubstr("NOT VERIFIED"), HasSubstr(" --target generic 'gemm ")));
   EXPECT_EQ(nlohmann::json::parse(Read("out.json")).at(0)["verified"], false);
 }
 
@@ -215,7 +216,7 @@ TEST_F(CommandTest, MergeKeepsTheFasterEntryAndOtherCommandsUseIt) {
   Write("fast.tuning", TuningFile(variants.at(0), 10));
   Write("slow.tuning", TuningFile(variants.at(1), 20) + "damaged\n");
   EXPECT_THAT(Run("tune --tuning all.tuning --merge fast.tuning slow.tuning"),
-              HasSubstr("holds 1 entries"));
+              HasSubstr("holds 1 entry"));
   EXPECT_THAT(Read("stderr"), HasSubstr("warning"));
   EXPECT_THAT(Run(absl::StrCat("emit --tuning all.tuning", kCase)),
               HasSubstr("variant=" + variants[0] + "\n"));

@@ -22,8 +22,8 @@
 #include "tools/conform_cases.h"
 #include "tools/conform_report.h"
 #include "tools/console.h"
-#include "tools/files.h"
 #include "tools/interrupt.h"
+#include "tools/report_lock.h"
 #include "tools/runner/autopsy.h"
 #include "tools/runner/journal.h"
 #include "tools/runner/pool.h"
@@ -107,14 +107,16 @@ class Campaign {
  private:
   absl::Status OpenJournal() {
     if (flags_.report.empty() || agenda_.random) return absl::OkStatus();
-    TESSERA_ASSIGN_OR_RETURN(
-        journal_, runner::Journal::Open(flags_.report, IdentityOf(agenda_.report, flags_.twice)));
+    journal_.emplace(flags_.report, IdentityOf(agenda_.report, flags_.twice));
     if (!flags_.resume) return journal_->Start();
-    TESSERA_ASSIGN_OR_RETURN(runner::Journal::Resumed resumed, journal_->Resume(results_));
+    TESSERA_ASSIGN_OR_RETURN(runner::Journal::Resumed resumed,
+                             journal_->Resume(results_, flags_.timeout_seconds));
     checked_ = std::move(resumed.checked);
     if (resumed.damaged_lines > 0)
-      PrintWarnings({absl::StrCat("the journal has ", resumed.damaged_lines,
-                                  " damaged lines, whose cases run again")});
+      PrintWarnings({absl::StrCat("the journal has ",
+                                  CountOf(resumed.damaged_lines, "damaged line, whose case runs",
+                                          "damaged lines, whose cases run"),
+                                  " again")});
     return absl::OkStatus();
   }
 
@@ -124,9 +126,13 @@ class Campaign {
         agenda_.random
             ? absl::StrCat("random cases from seed ", report.seed, " for ",
                            runner::FormatClock(std::min(random_seconds_, 1e9)))
-            : absl::StrCat(results_.size(), " cases",
+            : absl::StrCat(CountOf(results_.size(), "case", "cases"),
                            report.tier.empty() ? "" : " of the " + report.tier + " tier");
-    PrintChecking(what, report.device);
+    PrintChecking(
+        report.selection.empty()
+            ? what
+            : absl::StrCat(what, ", narrowed by ", conformance::ShellWords(report.selection), ","),
+        report.device);
     if (!agenda_.random) progress_.total = std::ssize(results_);
     if (const int64_t earlier = std::count(checked_.begin(), checked_.end(), true); earlier > 0)
       Print(absl::StrCat("Resuming after ", earlier, " of them"));
@@ -149,8 +155,7 @@ class Campaign {
   }
 
   std::string Command(const Result& result) const {
-    return conformance::ReproCommand(result, agenda_.report.seed) +
-           (flags_.twice ? " --twice" : "");
+    return conformance::ReproCommand(result, agenda_.report.seed, agenda_.report.repro_flags);
   }
 
   absl::Status Sweep() {
@@ -236,9 +241,10 @@ class Campaign {
   absl::Status ExamineFailures() {
     const std::vector<size_t> chosen = runner::ChooseFailures(results_, flags_.shrink);
     if (chosen.empty()) return absl::OkStatus();
-    const Activity activity(absl::StrCat("Shrinking ", chosen.size(), " failures"));
+    const Activity activity("Shrinking " + CountOf(chosen.size(), "failure", "failures"));
     return runner::AutopsyAll(
-        pool_, chosen, results_, {flags_.report, agenda_.report.seed, flags_.shrink_seconds},
+        pool_, chosen, results_,
+        {flags_.report, agenda_.report.seed, flags_.shrink_seconds, agenda_.report.repro_flags},
         [&](size_t index, bool fresh) {
           TellAutopsy(results_[index]);
           if (!fresh || !journal_) return absl::OkStatus();
@@ -272,10 +278,12 @@ class Campaign {
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags) {
+  ReportLock lock;
+  TESSERA_RETURN_IF_ERROR(lock.Take(flags.report));
+  if (!common.model.path.empty()) return RunModelConform(common, flags);
   ShareKernelsAmongGroupSizes();
   std::vector<std::string> environment = runner::Environment();
   TESSERA_ASSIGN_OR_RETURN(Agenda agenda, ListAgenda(common, flags));
-  TESSERA_RETURN_IF_ERROR(CreateDirectory("--report", flags.report));
   return Campaign(common, flags, std::move(agenda), std::move(environment)).Run();
 }
 

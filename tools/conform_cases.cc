@@ -1,15 +1,18 @@
 #include "tools/conform_cases.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "cl/ops/registry.h"
 #include "conformance/check.h"
 #include "conformance/suites/random_cases.h"
 #include "conformance/suites/suites.h"
 #include "core/status.h"
+#include "tools/conform_report.h"
 #include "tools/console.h"
 #include "tools/files.h"
 #include "tools/session.h"
@@ -38,6 +41,18 @@ struct Sieve {
   std::vector<DataType> dtypes;
   std::string text;
 };
+
+// Sorted, so that shards belong together however their lists were typed.
+std::vector<std::string> SelectionOf(const CommonFlags& common, const ConformFlags& flags) {
+  const std::set<std::string> ops(flags.ops.begin(), flags.ops.end());
+  std::set<std::string> dtypes;
+  for (const DataType dtype : common.dtypes) dtypes.emplace(NameOf(dtype));
+  std::vector<std::string> words;
+  if (!ops.empty()) words.insert(words.end(), {"--op", absl::StrJoin(ops, ",")});
+  if (!dtypes.empty()) words.insert(words.end(), {"--dtype", absl::StrJoin(dtypes, ",")});
+  if (!common.filter.empty()) words.insert(words.end(), {"--filter", common.filter});
+  return words;
+}
 
 absl::Status AddTier(const ConformFlags& flags, const Sieve& sieve, Agenda& agenda) {
   conformance::Report& report = agenda.report;
@@ -75,10 +90,9 @@ absl::Status AddRandom(const ConformFlags& flags, const Sieve& sieve, Agenda& ag
 }
 
 absl::StatusOr<KnownFailures> ReadKnownFailures(const std::string& path, const DeviceInfo& device) {
-  std::vector<std::string> operators;
-  for (const Operator& op : KnownOperators()) operators.push_back(op.name());
   TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
-  TESSERA_ASSIGN_OR_RETURN(KnownFailures known, KnownFailures::Parse(text, device, operators));
+  TESSERA_ASSIGN_OR_RETURN(KnownFailures known,
+                           KnownFailures::Parse(text, device, KnownOperators()));
   if (known.empty())
     PrintError(absl::StrCat("note: ", path, " lists nothing for the device '", device.name,
                             "' with driver '", device.driver_version, "'"));
@@ -86,9 +100,11 @@ absl::StatusOr<KnownFailures> ReadKnownFailures(const std::string& path, const D
 }
 
 // With no cases yet. Whatever may be refused comes before their slow listing.
-absl::StatusOr<Agenda> EmptyAgenda(const Context& context, const ConformFlags& flags) {
+absl::StatusOr<Agenda> EmptyAgenda(const Context& context, const CommonFlags& common,
+                                   const ConformFlags& flags) {
   Agenda agenda = {.report = {.device = PlanningInfo(context),
                               .seed = flags.seed.value_or(conformance::kDefaultSeed),
+                              .repro_flags = ReproFlags(common, flags),
                               .shard_index = flags.shard.index,
                               .shard_count = flags.shard.count}};
   if (flags.known_failures.empty()) return agenda;
@@ -100,7 +116,8 @@ absl::StatusOr<Agenda> EmptyAgenda(const Context& context, const ConformFlags& f
 
 absl::StatusOr<Agenda> ListSuites(const CommonFlags& common, const ConformFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
-  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, EmptyAgenda(context, flags));
+  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, EmptyAgenda(context, common, flags));
+  agenda.report.selection = SelectionOf(common, flags);
   const auto add = flags.random_seconds ? AddRandom : AddTier;
   TESSERA_RETURN_IF_ERROR(add(flags, {common.dtypes, common.filter}, agenda));
   return agenda;
@@ -108,7 +125,7 @@ absl::StatusOr<Agenda> ListSuites(const CommonFlags& common, const ConformFlags&
 
 absl::StatusOr<Agenda> ListGiven(const CommonFlags& common, const ConformFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
-  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, EmptyAgenda(session.context(), flags));
+  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, EmptyAgenda(session.context(), common, flags));
   std::vector<Case> cases;
   for (const auto& [name, given] : session.cases()) {
     Case& c = cases.emplace_back(given);

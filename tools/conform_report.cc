@@ -1,9 +1,11 @@
 #include "tools/conform_report.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "conformance/model_check.h"
 #include "conformance/report/files.h"
 #include "core/status.h"
@@ -55,6 +57,21 @@ bool PrintGoals(const conformance::Report& report) {
 
 }  // namespace
 
+std::vector<std::string> ReproFlags(const CommonFlags& common, const ConformFlags& flags) {
+  std::vector<std::string> words;
+  const auto add = [&](const char* flag, absl::string_view value) {
+    if (!value.empty()) words.insert(words.end(), {flag, std::string(value)});
+  };
+  // The shell that runs the command may lack the variable.
+  add("--device", common.device.empty() ? absl::NullSafeStringView(std::getenv("TESSERA_DEVICE"))
+                                        : common.device);
+  add("--target", common.target);
+  if (flags.timeout_seconds != ConformFlags().timeout_seconds)
+    add("--timeout", absl::FormatDuration(absl::Seconds(flags.timeout_seconds)));
+  if (flags.twice) words.emplace_back("--twice");
+  return words;
+}
+
 void PrintChecking(const std::string& what, const DeviceInfo& device) {
   Print(absl::StrCat("Checking ", what, " on ", device.name, ", target ", NameOf(device.target)));
 }
@@ -74,7 +91,8 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
     PrintError("nothing was checked, which is an error");
   }
   if (report.unchecked > 0)
-    Print(absl::StrCat("UNFINISHED: ", report.unchecked, " cases were not checked"));
+    Print(absl::StrCat("UNFINISHED: ", CountOf(report.unchecked, "case was", "cases were"),
+                       " not checked"));
   if (summary.known_failures > 0 || summary.unexpected_passes > 0) {
     Print(absl::StrCat(summary.known_failures, " of the failures are known; ",
                        summary.unexpected_passes, " of the passes are unexpected"));
@@ -86,7 +104,8 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
 }
 
 absl::StatusOr<std::vector<Result>> CheckModelAloud(graph::Model& model, const HostTensors& inputs,
-                                                    uint64_t seed) {
+                                                    uint64_t seed,
+                                                    const std::vector<std::string>& repro_flags) {
   Activity activity("Checking the model against the reference");
   int steps = 0;
   const auto progress = [&](const Result& result) {
@@ -99,7 +118,7 @@ absl::StatusOr<std::vector<Result>> CheckModelAloud(graph::Model& model, const H
     if (result.outcome == Outcome::kPassed) continue;
     Print(absl::StrCat(result.outcome == Outcome::kFailed ? "FAILED: " : "skipped: ", result.name,
                        ": ", result.message));
-    if (!result.line.empty()) Print("  " + conformance::ReproCommand(result, seed));
+    if (!result.line.empty()) Print("  " + conformance::ReproCommand(result, seed, repro_flags));
   }
   if (const std::string blame = conformance::Blame(results); !blame.empty()) Print(blame);
   return results;

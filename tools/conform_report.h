@@ -16,6 +16,9 @@
 
 namespace tessera {
 
+// For conformance::ReproCommand.
+std::vector<std::string> ReproFlags(const CommonFlags& common, const ConformFlags& flags = {});
+
 // The first line.
 void PrintChecking(const std::string& what, const DeviceInfo& device);
 
@@ -25,9 +28,9 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
                                     const std::string& directory);
 
 // conformance::CheckModel, which prints all that did not pass, and then what is to blame.
-absl::StatusOr<std::vector<conformance::Result>> CheckModelAloud(graph::Model& model,
-                                                                 const HostTensors& inputs,
-                                                                 uint64_t seed);
+absl::StatusOr<std::vector<conformance::Result>> CheckModelAloud(
+    graph::Model& model, const HostTensors& inputs, uint64_t seed,
+    const std::vector<std::string>& repro_flags = {});
 
 }  // namespace tessera
 

@@ -103,6 +103,11 @@ TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
 
   HeldRun killed(directory_, command);
   killed.ReadSkips(1);
+  for (const char* writer : {"conform", "conform --random 1s", "conform m.onnx", "report merge r"})
+    EXPECT_THAT(Refusal(absl::StrCat(writer, " --report out")),
+                HasSubstr("another run is writing"));
+  Write("empty.tuning", R"({"tessera_tuning":1})");
+  Run("tune --merge empty.tuning --tuning out/x.tuning", 0, "timeout 5m");
   const pid_t orphan = killed.Worker();
   kill(orphan, SIGSTOP);  // So that it cannot leave of its own accord.
   kill(killed.id(), SIGKILL);
@@ -150,9 +155,12 @@ TEST_F(ConformTest, AnUnreachedGoalFailsTheFullTier) {
 
 TEST_F(ConformTest, AFailuresFilesReproduceIt) {
   Write("cases", kFails);
-  EXPECT_THAT(Run("conform --cases cases --report out --twice --jobs 2", 1),
-              HasSubstr("tensors and kernels: out/failures/gemm_"));
+  const std::string flags = " --target generic --timeout 10m --twice";
+  EXPECT_THAT(Run("conform --cases cases --report out --jobs 2" + flags, 1),
+              AllOf(HasSubstr("Checking 1 case on"), HasSubstr(flags + " 'gemm "),
+                    HasSubstr("tensors and kernels: out/failures/gemm_")));
   const std::string folder = "out/" + Report()["results"][0]["saved_in"].get<std::string>();
+  EXPECT_THAT(Read(folder + "/case.txt"), HasSubstr(flags + " 'gemm "));
   EXPECT_THAT(Read(folder + "/kernel_1.cl"), HasSubstr("kernel "));
   EXPECT_THAT(Read(folder + "/a.npy"), HasSubstr("(24, 16"));
   EXPECT_THAT(Run("conform --cases " + folder + "/case.txt", 1), HasSubstr("vacuous"));
@@ -175,9 +183,10 @@ TEST_F(ConformTest, KnownFailuresFailNoRunAndUnexpectedPassesAreShown) {
 
 TEST_F(ConformTest, RandomCasesStopInTime) {
   EXPECT_THAT(Run("conform --random 3s --seed 5 --op pack_lhs --jobs 1 --report out"),
-              AllOf(HasSubstr("random cases from seed 5"),
+              AllOf(HasSubstr("random cases from seed 5"), HasSubstr("narrowed by --op pack_lhs"),
                     ContainsRegex("\n[1-9][0-9]* passed, 0 failed")));
   EXPECT_EQ(Report()["results"][0]["op"], "pack_lhs");
+  EXPECT_EQ(Report()["selection"].dump(), R"(["--op","pack_lhs"])");
   EXPECT_THAT(Refusal("conform --random 0.1 --op pack_lhs --filter nonesuch"),
               HasSubstr("nothing was checked"));
 }

@@ -34,6 +34,10 @@ size_t TerminalColumns() {
 
 }  // namespace
 
+std::string CountOf(size_t count, absl::string_view one, absl::string_view several) {
+  return absl::StrCat(count, " ", count == 1 ? one : several);
+}
+
 void Print(absl::string_view line) { WriteOverProgress(stdout, absl::StrCat(line, "\n")); }
 
 void PrintError(absl::string_view message) {

@@ -3,6 +3,7 @@
 #ifndef TESSERA_TOOLS_CONSOLE_H_
 #define TESSERA_TOOLS_CONSOLE_H_
 
+#include <cstddef>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -12,6 +13,9 @@
 #include "absl/strings/string_view.h"
 
 namespace tessera {
+
+// "1 case" or "2 cases".
+std::string CountOf(size_t count, absl::string_view one, absl::string_view several);
 
 // These write whole lines at once, in place of any progress.
 void Print(absl::string_view line);

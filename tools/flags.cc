@@ -306,9 +306,7 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
   AddInspectionFlags(add("explain", "Show which variant a case gets, why, and the others",
                          help::kExplain, [&] { return RunExplain(common); }),
                      common);
-  const auto conform = [&] {
-    return (common.model.path.empty() ? RunConform : RunModelConform)(common, flags.conform);
-  };
+  const auto conform = [&] { return RunConform(common, flags.conform); };
   AddConformFlags(add("conform", "Check the suites, cases or a model against the reference",
                       help::kConform, conform),
                   common, flags.conform);

@@ -17,6 +17,7 @@
 #include "core/status.h"
 #include "tools/commands.h"
 #include "tools/console.h"
+#include "tools/report_lock.h"
 
 namespace tessera {
 namespace {
@@ -70,12 +71,19 @@ void PrintChanges(absl::string_view kind, std::span<const Change> changes, size_
     Print(absl::StrCat(kind, ": ", changes.size() - limit, " more; --limit shows them"));
 }
 
+void PrintWhatIsLeftOut(const Column& column, absl::string_view gap_heading) {
+  if (const std::string narrowing = column.Narrowing(); !narrowing.empty())
+    Print("  narrowed by " + narrowing);
+  for (const std::string& gap : column.gaps) Print(absl::StrCat("  ", gap_heading, ": ", gap));
+}
+
 // Returns whether there is a regression.
 bool PrintComparison(const Changes& changes, const ReportFlags& flags) {
-  const auto label = [](const Column* column) {
-    return column == nullptr ? "no such device" : column->label;
-  };
-  Print(absl::StrCat("Old: ", label(changes.before), "\nNew: ", label(changes.after)));
+  for (const auto& [side, column] :
+       {std::pair("Old: ", changes.before), {"New: ", changes.after}}) {
+    Print(side + (column == nullptr ? "no such device" : column->label));
+    if (column != nullptr) PrintWhatIsLeftOut(*column, "gap");
+  }
   if (!changes.same_data) Print("The seeds differ, so errors are not compared.");
   PrintChanges("NEW FAILURE", changes.new_failures, flags.limit);
   PrintChanges("ERROR GREW", changes.grown_errors, flags.limit);
@@ -93,10 +101,12 @@ bool PrintComparison(const Changes& changes, const ReportFlags& flags) {
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags) {
+  if (flags.report.empty()) return InvalidArgument("--report needs a directory");
+  ReportLock lock;  // Before the reading, as the folder may be one of the sources.
+  TESSERA_RETURN_IF_ERROR(lock.Take(flags.report));
   std::vector<Report> runs;
   for (const std::string& source : flags.sources) TESSERA_RETURN_IF_ERROR(AddRuns(source, runs));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Column> columns, conformance::JoinRuns(runs));
-  if (flags.report.empty()) return InvalidArgument("--report needs a directory");
   const Activity activity("Writing the report");
   for (Report& run : runs) {
     TESSERA_ASSIGN_OR_RETURN(const int64_t absent, conformance::CopySavedFiles(run, flags.report));
@@ -108,7 +118,7 @@ absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags) {
   Print(absl::StrCat("Report: ", flags.report, "/index.html"));
   for (const Column& column : columns) {
     Print(absl::StrCat(column.label, ": ", column.Counts()));
-    for (const std::string& gap : column.gaps) Print("  FAILED: " + gap);
+    PrintWhatIsLeftOut(column, "FAILED");
   }
   return std::ranges::all_of(columns, &Column::success) ? ExitStatus::kSuccess
                                                         : ExitStatus::kMismatch;

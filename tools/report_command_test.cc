@@ -44,6 +44,8 @@ TEST_F(ReportCommand, MergesShardsAndDevicesInStages) {
               HasSubstr("all/report.json and bad.json clash"));
   EXPECT_THAT(Refusal("report merge all absent --report all"), HasSubstr("absent: No such file"));
   EXPECT_EQ(Read("all/report.json"), merged);
+  Refusal("report merge all bad.json --report new");
+  EXPECT_FALSE(std::filesystem::exists(directory_ + "new"));
   std::filesystem::create_directory(directory_ + "saved");
   Write("saved/kernel.cl", "");
   EXPECT_THAT(Run("report merge all beta=bad.json --report all", 1),
@@ -66,6 +68,9 @@ TEST_F(ReportCommand, ComparingFailsOnARegression) {
   Run("report compare good worse --floor 0.5");
   EXPECT_THAT(Run("report compare good skips --limit 0", 1), HasSubstr("VANISHED: 1 more"));
   Run("report compare good skips --allow-vanished");
+  WriteRun("part", "cpu", kPassed, R"("selection":["--op","abs"],"unchecked":3,)");
+  EXPECT_THAT(Run("report compare good part"),
+              HasSubstr("New: cpu\n  narrowed by --op abs\n  gap: cases that an interrupted run"));
   EXPECT_THAT(Refusal("report compare good worse --growth nan"), HasSubstr("--growth"));
   EXPECT_THAT(Refusal("report compare good"), HasSubstr("NEW"));
   EXPECT_THAT(Refusal("report"), HasSubstr("subcommand"));

@@ -35,7 +35,7 @@ absl::StatusOr<ExitStatus> Merge(const std::vector<std::string>& inputs, const s
     merged.Merge(table);
   }
   TESSERA_RETURN_IF_ERROR(merged.Save(path));
-  Print(absl::StrCat(path, " holds ", merged.entries().size(), " entries"));
+  Print(absl::StrCat(path, " holds ", CountOf(merged.entries().size(), "entry", "entries")));
   return ExitStatus::kSuccess;
 }
 

@@ -1,6 +1,7 @@
 #include "conformance/report/column.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <tuple>
@@ -62,16 +63,34 @@ std::string ShardOf(const Report& run) {
 }
 
 bool AreSiblings(const Report& a, const Report& b) {
-  return a.shard_count == b.shard_count && a.shard_index != b.shard_index;
+  return a.selection == b.selection && a.shard_count == b.shard_count &&
+         a.shard_index != b.shard_index;
 }
 
-bool Repeats(const Report& a, const Report& b) {
-  const auto essence = [](const Result& result) {
-    return std::tie(result.name, result.line, result.outcome);
+// Empty if two results of a case agree.
+std::string Disagreement(const Result& a, const Result& b) {
+  if (a.outcome != b.outcome)
+    return absl::StrCat(NameOf(a.outcome), " in one and ", NameOf(b.outcome), " in the other");
+  if (a.known_failure != b.known_failure) return "is not listed as the same known failure in both";
+  const auto errors = [](const Result& result) {
+    return std::tie(result.element_share, result.rms_share, result.relative_error);
   };
-  return ShardOf(a) == ShardOf(b) && a.unchecked == b.unchecked &&
-         a.goals.size() == b.goals.size() &&
-         std::ranges::equal(a.results, b.results, {}, essence, essence);
+  return errors(a) == errors(b) ? "" : "has a different error in each";
+}
+
+// Not by `saved_in`, which a merge changes.
+bool Repeats(const Report& a, const Report& b) {
+  const auto asked = [](const Report& run) {
+    return std::tie(run.repro_flags, run.selection, run.shard_index, run.shard_count,
+                    run.unchecked);
+  };
+  const auto texts = [](const Result& result) {
+    return std::tie(result.name, result.line, result.message, result.shrunk_line);
+  };
+  return asked(a) == asked(b) && a.goals.size() == b.goals.size() &&
+         std::ranges::equal(a.results, b.results, [&](const Result& x, const Result& y) {
+           return texts(x) == texts(y) && Disagreement(x, y).empty();
+         });
 }
 
 absl::Status Clash(const Report& a, const Report& b, absl::string_view why) {
@@ -79,44 +98,43 @@ absl::Status Clash(const Report& a, const Report& b, absl::string_view why) {
                          ". Leave one out, or give it a column of its own with NAME=PATH");
 }
 
-// Those whose every case the run and its siblings hold. Only such operators have goals.
-std::set<absl::string_view> SweptOperators(const Report& run) {
+// Whether both are cut from one list of cases, or from lists that both hold all of an operator's.
+// Only such an operator has goals.
+bool SweepTheSame(const Report& a, const Report& b) {
+  if (!a.tier.empty() && a.tier != "random" && a.selection == b.selection) return true;
   std::set<absl::string_view> ops;
-  for (const Goal& goal : run.goals) ops.insert(ops.end(), goal.op);
-  return ops;
+  for (const Goal& goal : a.goals) ops.insert(ops.end(), goal.op);
+  return std::ranges::any_of(b.goals, [&](const Goal& goal) { return ops.contains(goal.op); });
 }
 
-// Two runs that sweep the same operator must be parts of one split.
+// Two runs that sweep the same must be parts of one split.
 absl::Status CheckFit(const Report& a, const Report& b) {
+  if (!SweepTheSame(a, b)) return absl::OkStatus();
+  if (a.selection != b.selection) return Clash(a, b, "both sweep the whole of an operator");
+  if (ShardOf(a) == ShardOf(b))
+    return Clash(a, b, "both are shard " + ShardOf(a) + ", with different results or flags");
+  if (!AreSiblings(a, b))
+    return Clash(a, b, absl::StrCat("shards ", ShardOf(a), " and ", ShardOf(b), " overlap"));
   const auto name = [](const Goal& goal) { return std::tie(goal.op, goal.what); };
-  if (AreSiblings(a, b) && std::ranges::equal(a.goals, b.goals, {}, name, name))
+  // An interrupted run has no goals.
+  if (a.unchecked > 0 || b.unchecked > 0 || std::ranges::equal(a.goals, b.goals, {}, name, name))
     return absl::OkStatus();
-  const std::set<absl::string_view> swept = SweptOperators(a);
-  if (std::ranges::none_of(b.goals, [&](const Goal& goal) { return swept.contains(goal.op); }))
-    return absl::OkStatus();
-  if (AreSiblings(a, b))
-    return Clash(a, b, "their goals differ, so they come from different builds or flags");
-  return Clash(a, b,
-               a.shard_count == b.shard_count
-                   ? absl::StrCat("both are shard ", ShardOf(a), ", with different results")
-                   : absl::StrCat("shards ", ShardOf(a), " and ", ShardOf(b), " overlap"));
+  return Clash(a, b, "their goals differ, so they come from different builds or flags");
 }
 
 absl::Status GatherResults(Column& column) {
   absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>,
-                      std::pair<const Report*, Outcome>>
+                      std::pair<const Report*, const Result*>>
       seen;
   for (const Report* run : column.runs) {
     for (const Result& result : run->results) {
-      const auto [earlier, outcome] =
-          seen.try_emplace({result.name, result.line}, run, result.outcome).first->second;
+      const auto [earlier, its_result] =
+          seen.try_emplace({result.name, result.line}, run, &result).first->second;
       if (earlier == run || AreSiblings(*earlier, *run)) {
         column.results.push_back(&result);
-      } else if (outcome != result.outcome) {
-        return Clash(
-            *earlier, *run,
-            absl::StrCat("'", result.line.empty() ? result.name : result.line, "' ",
-                         NameOf(outcome), " in one and ", NameOf(result.outcome), " in the other"));
+      } else if (const std::string how = Disagreement(*its_result, result); !how.empty()) {
+        return Clash(*earlier, *run,
+                     absl::StrCat("'", result.line.empty() ? result.name : result.line, "' ", how));
       }
     }
   }
@@ -124,21 +142,16 @@ absl::Status GatherResults(Column& column) {
 }
 
 std::vector<std::string> MissingShards(const Column& column) {
-  // An interrupted run has no goals to say which split it is part of, and is a gap anyway.
-  std::set<std::pair<int, int>> interrupted;
-  std::map<std::pair<int, std::set<absl::string_view>>, std::set<int>> splits;
-  for (const Report* run : column.runs) {
-    if (run->unchecked > 0) {
-      interrupted.emplace(run->shard_index, run->shard_count);
-    } else {
-      splits[{run->shard_count, SweptOperators(*run)}].insert(run->shard_index);
-    }
-  }
+  std::map<std::pair<std::string, int>, std::set<int>> splits;
+  for (const Report* run : column.runs)
+    splits[{ShellWords(run->selection), run->shard_count}].insert(run->shard_index);
   std::vector<std::string> missing;
   for (const auto& [split, present] : splits) {
-    for (int index = 0; index < split.first; ++index) {
-      if (!present.contains(index) && !interrupted.contains({index, split.first}))
-        missing.push_back(absl::StrCat(index, "/", split.first));
+    const auto& [selection, count] = split;
+    for (int index = 0; index < count; ++index) {
+      if (!present.contains(index))
+        missing.push_back(
+            absl::StrCat(index, "/", count, selection.empty() ? "" : " of ", selection));
     }
   }
   return missing;
@@ -176,6 +189,19 @@ Column Column::Of(const Report& run) {
   for (const Result& result : run.results) column.results.push_back(&result);
   AddUp(column, run.shard_count == 1);
   return column;
+}
+
+const Report& Column::RunOf(const Result& result) const {
+  return **std::ranges::find_if(runs, [&](const Report* run) {
+    const Result* begin = run->results.data();
+    return !std::less()(&result, begin) && std::less()(&result, begin + run->results.size());
+  });
+}
+
+std::string Column::Narrowing() const {
+  std::set<std::string> selections;
+  for (const Report* run : runs) selections.insert(ShellWords(run->selection));
+  return selections.contains("") ? "" : absl::StrJoin(selections, "; ");
 }
 
 std::string Column::Counts() const {

@@ -21,8 +21,10 @@ struct Column {
 
   // The runs agree on the device, the tier, the seed and the model.
   const Report& first() const { return *runs.front(); }
+  const Report& RunOf(const Result& result) const;  // For one of `results`.
   bool success() const { return summary.success() && gaps.empty(); }
-  std::string Counts() const;  // Summary::Line(), and what the list of known failures said.
+  std::string Counts() const;     // Summary::Line(), and what the list of known failures said.
+  std::string Narrowing() const;  // The runs' selections. Empty if one is of the whole tier.
 
   std::string label;
   std::vector<const Report*> runs;

@@ -1,7 +1,10 @@
 #include "conformance/report/files.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <system_error>
 #include <vector>
 
@@ -55,6 +58,51 @@ absl::Status CopyFile(const fs::path& from, const fs::path& to) {
   return InvalidArgument("cannot copy ", from.string(), " to ", to.string(), ": ", error.message());
 }
 
+// Those with a name that matches the pattern. Links do not count.
+std::vector<fs::path> Entries(const fs::path& folder, fs::file_type type,
+                              const std::string& pattern) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (entry->symlink_status(error).type() == type &&
+        fnmatch(pattern.c_str(), entry->path().filename().c_str(), 0) == 0)
+      entries.push_back(entry->path());
+  }
+  return entries;
+}
+
+// Only what has the names that a run or a merge gives, so that users keep their own files. A folder
+// goes only once it is empty.
+void RemoveStaleFailures(const fs::path& parent, const std::set<fs::path>& kept) {
+  std::error_code error;
+  if (!fs::is_directory(fs::symlink_status(parent, error))) return;
+  std::string hash;
+  for (int digit = 0; digit < 8; ++digit) hash += "[0-9a-f]";
+  for (const fs::path& column : Entries(parent, fs::file_type::directory, hash))
+    RemoveStaleFailures(column, kept);
+  for (const fs::path& folder : Entries(parent, fs::file_type::directory, "*_" + hash)) {
+    if (kept.contains(folder)) continue;
+    for (const char* pattern : {"case.txt", "kernel_*.cl", "*.npy"}) {
+      for (const fs::path& file : Entries(folder, fs::file_type::regular, pattern))
+        fs::remove(file, error);
+    }
+    fs::remove(folder, error);
+  }
+  fs::remove(parent, error);
+}
+
+std::set<fs::path> SavedFolders(std::span<const Column> columns, const fs::path& directory) {
+  std::set<fs::path> folders;
+  for (const Column& column : columns) {
+    for (const Report* run : column.runs) {
+      for (const Result& result : run->results) {
+        if (!result.saved_in.empty()) folders.insert(directory / result.saved_in);
+      }
+    }
+  }
+  return folders;
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> CopySavedFiles(Report& run, const std::string& directory) {
@@ -83,7 +131,10 @@ absl::Status WriteColumns(std::span<const Column> columns, const std::string& di
       ReplaceFile(path / "report.json", ReportJson(columns), /*durable=*/false));
   TESSERA_RETURN_IF_ERROR(ReplaceFile(path / "junit.xml", ReportJunit(columns), /*durable=*/false));
   const auto saved_files = [&](const std::string& saved_in) { return SavedFiles(path, saved_in); };
-  return ReplaceFile(path / "index.html", ReportPage(columns, saved_files), /*durable=*/false);
+  TESSERA_RETURN_IF_ERROR(
+      ReplaceFile(path / "index.html", ReportPage(columns, saved_files), /*durable=*/false));
+  RemoveStaleFailures(path / "failures", SavedFolders(columns, path));
+  return absl::OkStatus();
 }
 
 absl::Status WriteReport(const Report& report, const std::string& directory) {

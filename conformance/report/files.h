@@ -14,7 +14,8 @@
 
 namespace tessera::conformance {
 
-// Creates the directory if it is missing, and replaces the three files, each in one step.
+// Creates the directory if it is missing, and replaces the three files, each in one step. Then it
+// removes the files that earlier runs saved for failures which this report lacks.
 absl::Status WriteReport(const Report& report, const std::string& directory);
 // The same, with a column for each device.
 absl::Status WriteColumns(std::span<const Column> columns, const std::string& directory);

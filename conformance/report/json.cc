@@ -28,6 +28,9 @@ constexpr std::pair<const char*, std::string Report::*> kOptionalTexts[] = {
     {"tier", &Report::tier},
     {"label", &Report::label}};
 
+constexpr std::pair<const char*, std::vector<std::string> Report::*> kOptionalLists[] = {
+    {"repro_flags", &Report::repro_flags}, {"selection", &Report::selection}};
+
 constexpr std::pair<const char*, std::string DeviceInfo::*> kDeviceTexts[] = {
     {"name", &DeviceInfo::name},
     {"vendor", &DeviceInfo::vendor},
@@ -75,6 +78,9 @@ void AppendRun(std::string& text, Json json, const Report& run) {
   for (const auto& [key, field] : kOptionalTexts) {
     if (!(run.*field).empty()) json[key] = run.*field;
   }
+  for (const auto& [key, field] : kOptionalLists) {
+    if (!(run.*field).empty()) json[key] = run.*field;
+  }
   json["shard_index"] = run.shard_index;
   json["shard_count"] = run.shard_count;
   json["unchecked"] = run.unchecked;
@@ -86,7 +92,7 @@ void AppendRun(std::string& text, Json json, const Report& run) {
   AppendWithList(text, json, "results", run.results, [&](const Result& result) {
     Json item = ResultToJson(result);
     if (result.outcome == Outcome::kFailed && !result.line.empty())
-      item["repro"] = ReproCommand(result, run.seed);
+      item["repro"] = ReproCommand(result, run.seed, run.repro_flags);
     text += FormatJson(item);
   });
 }
@@ -115,6 +121,7 @@ absl::StatusOr<Report> RunFromJson(const Json& json, std::vector<Result> results
                 .unchecked = fields.Count("unchecked"),
                 .dependencies = {}};
   for (const auto& [key, field] : kOptionalTexts) run.*field = fields.Text(key);
+  for (const auto& [key, field] : kOptionalLists) run.*field = fields.Texts(key);
   for (const Json& item : fields.List("goals")) {
     JsonFields goal(item, {"op", "what"});
     run.goals.push_back(

@@ -38,6 +38,18 @@ class JsonFields {
     return value == nullptr ? "" : value->get<std::string>();
   }
 
+  std::vector<std::string> Texts(const char* key) {
+    std::vector<std::string> texts;
+    for (const Json& value : List(key)) {
+      if (!value.is_string()) {
+        Refuse(key, "a list of texts");
+        return {};
+      }
+      texts.push_back(value.get<std::string>());
+    }
+    return texts;
+  }
+
   uint64_t Unsigned(const char* key) {
     const Json* value = Find(key, &Json::is_number_unsigned, "a whole number that is not negative");
     return value == nullptr ? 0 : value->get<uint64_t>();

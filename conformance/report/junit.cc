@@ -41,15 +41,18 @@ void SetSeconds(pugi::xml_node node, double seconds) {
   SetText(node, "time", absl::StrFormat("%.3f", std::isfinite(seconds) ? seconds : 0));
 }
 
-std::string Details(const Result& result, uint64_t seed) {
+std::string Details(const Result& result, const Column& column) {
   std::string details = result.message;
-  if (!result.line.empty()) absl::StrAppend(&details, "\n", ReproCommand(result, seed));
+  if (!result.line.empty()) {
+    const Report& run = column.RunOf(result);
+    absl::StrAppend(&details, "\n", ReproCommand(result, run.seed, run.repro_flags));
+  }
   if (!result.shrunk_line.empty()) absl::StrAppend(&details, "\nShrunk to: ", result.shrunk_line);
   if (!result.saved_in.empty()) absl::StrAppend(&details, "\nSaved in: ", result.saved_in);
   return details;
 }
 
-void AddOutcome(pugi::xml_node test, const Result& result, uint64_t seed) {
+void AddOutcome(pugi::xml_node test, const Result& result, const Column& column) {
   const bool known = !result.known_failure.empty();
   if (result.outcome == Outcome::kSkipped) {
     SetText(test.append_child("skipped"), "message", result.message);
@@ -58,7 +61,7 @@ void AddOutcome(pugi::xml_node test, const Result& result, uint64_t seed) {
     SetText(node, "message",
             known ? "known failure: " + result.known_failure
                   : result.message.substr(0, result.message.find('\n')));
-    node.text() = XmlText(Details(result, seed)).c_str();
+    node.text() = XmlText(Details(result, column)).c_str();
   } else if (known) {
     test.append_child("system-out").text() =
         XmlText("unexpected pass of a known failure: " + result.known_failure).c_str();
@@ -92,7 +95,7 @@ void AppendSuite(std::string& text, const Column& column, absl::string_view grou
             absl::StrCat(result->name, result->name.empty() || result->line.empty() ? "" : ": ",
                          result->line));
     SetSeconds(test, result->seconds);
-    AddOutcome(test, *result, column.first().seed);
+    AddOutcome(test, *result, column);
   }
   SetText(suite, "name", name);
   suite.append_attribute("tests") = results.size();

@@ -72,6 +72,7 @@ Json Facts(const Column& column) {
   facts["Driver"] = absl::StrCat(device.platform, " ", device.driver_version, ", ", device.version);
   facts["Target"] = std::string(NameOf(device.target));
   facts["Tier"] = run.tier;
+  facts["Narrowed by"] = column.Narrowing();
   facts["Shards"] = absl::StrJoin(shards, ", ");
   facts["Seed"] = absl::StrCat(run.seed);
   facts["Built with"] =
@@ -97,7 +98,12 @@ std::vector<std::string> Notes(const Column& column) {
 class Packer {
  public:
   Packer(std::span<const Column> columns, const ListSavedFiles& saved_files)
-      : columns_(columns), saved_files_(saved_files), rows_(AlignRows(columns)) {}
+      : columns_(columns), saved_files_(saved_files), rows_(AlignRows(columns)) {
+    for (const Column& column : columns) {
+      for (const Report* run : column.runs)
+        commands_[run] = ReproPrefix(run->seed, run->repro_flags);
+    }
+  }
 
   Json Pack() {
     Json data;
@@ -111,7 +117,7 @@ class Packer {
   }
 
  private:
-  using Kind = std::array<int64_t, 5>;
+  using Kind = std::array<int64_t, 6>;
 
   int64_t Text(absl::string_view text) {
     const auto [found, is_new] = text_indices_.try_emplace(text, texts_.size());
@@ -119,10 +125,13 @@ class Packer {
     return found->second;
   }
 
-  int64_t KindOf(const Result& result) {
-    const Kind kind = {StateOf(result), Text(VariantPart(result)), Text(result.family),
+  int64_t KindOf(const Result& result, const Report& run) {
+    const Kind kind = {StateOf(result),
+                       Text(VariantPart(result)),
+                       Text(result.family),
                        Text(absl::string_view(result.message).substr(0, kLongestMessage)),
-                       Text(result.known_failure)};
+                       Text(result.known_failure),
+                       Text(commands_.at(&run))};
     const auto [found, is_new] = kind_indices_.try_emplace(kind, kinds_.size());
     if (is_new) kinds_.push_back(kind);
     return found->second;
@@ -167,8 +176,9 @@ class Packer {
         cells.insert(cells.end(), {0, 0, 0});
         continue;
       }
-      cells.insert(cells.end(), {KindOf(*result), Thousandths(result->element_share),
-                                 Thousandths(result->rms_share)});
+      cells.insert(cells.end(),
+                   {KindOf(*result, column.RunOf(*result)), Thousandths(result->element_share),
+                    Thousandths(result->rms_share)});
       if (Json more = Extras(*result, heat_maps); !more.is_null()) {
         more["row"] = i;
         extras.push_back(std::move(more));
@@ -193,6 +203,7 @@ class Packer {
   const std::span<const Column> columns_;
   const ListSavedFiles& saved_files_;
   const std::vector<Row> rows_;
+  absl::flat_hash_map<const Report*, std::string> commands_;
   // The first text is empty, and the first kind is that of a case that a column lacks.
   Json texts_ = Json::array({""});
   absl::flat_hash_map<absl::string_view, int64_t> text_indices_ = {{"", 0}};

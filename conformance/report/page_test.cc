@@ -54,6 +54,7 @@ TEST(ReportPage, FiltersAndSumsUpTwoDevices) {
       RunOn("gpu", {Passed("abs x=1", "map"), fault, Known(Failed("exp x=3", "map")),
                     Passed("gemm a=4x4", "tiled:m=8", 0.75)})};
   runs[1].tier = "full";
+  runs[1].repro_flags = {"--twice"};
   runs[1].goals = {{"gemm", "tiled:m=8", 1, 0}, {"gemm", "tiled:m=16", 0, 0}, {"abs", "map", 1, 0}};
   Write(runs);
   CheckInBrowser("checkTwoDevices");

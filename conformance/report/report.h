@@ -16,11 +16,14 @@ namespace tessera::conformance {
 struct Report {
   DeviceInfo device;
   uint64_t seed = 0;
+  std::vector<std::string> repro_flags;  // For ReproCommand.
   std::string model;  // Its path, if the results are a model's steps and outputs.
   std::string
       model_flags;  // Those of the command that say how the model ran, such as "--dtype f16".
   std::vector<Result> results;
   std::string tier;  // Its name, if the cases are a tier's.
+  // The arguments that narrowed the tier, such as "--op" and "fill", in a canonical order.
+  std::vector<std::string> selection;
   // With several shards, these list the whole tier's goals and count only this shard's cases.
   std::vector<Goal> goals;
   int shard_index = 0;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <random>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -79,14 +80,17 @@ TEST(ReportJson, KeepsEveryField) {
   ASSERT_EQ(WriteReport(FullReport("é\n"), TestDirectory()), absl::OkStatus());
   const std::string text = ReadFile(TestDirectory() + "report.json").value();
   EXPECT_THAT(text, testing::StartsWith(R"({"tessera_report":1,"seed":18446744073709551615,)"));
-  for (const char* word : {"name",  "vendor", "platform", "version", "driver", "model",   "flags",
-                           "tier",  "goal",   "library",  "label",   "row",    "problem", "op",
-                           "dtype", "family", "message",  "reason",  "shrunk", "folder"}) {
+  for (const char* word :
+       {"name",    "vendor",  "platform", "version", "driver",  "model", "flags", "tier",
+        "goal",    "library", "label",    "row",     "problem", "op",    "dtype", "family",
+        "message", "reason",  "shrunk",   "folder",  "given",   "chosen"}) {
     EXPECT_THAT(text, HasSubstr(absl::StrCat("\"", word, "é\\n")));
   }
   EXPECT_THAT(text, HasSubstr(R"("shard_index":1,"shard_count":3,"unchecked":5,)"));
   EXPECT_EQ(JsonOf(ReadRuns(TestDirectory()).value()), text);
   EXPECT_EQ(ReproCommand({.line = "a'b"}, 1), R"(tessera conform --seed 1 'a'\''b')");
+  EXPECT_EQ(ShellWords(std::vector<std::string>{"--op", "a,b", "", "$x y", "it's"}),
+            R"(--op a,b '' '$x y' 'it'\''s')");
 }
 
 TEST(ReportJson, TheFirstFormatOpensWhole) {
@@ -124,6 +128,7 @@ TEST(ReportJson, NamesWhatIsWrongWithAFile) {
       {changed("\"seed\":7", "\"seed\":-7"), R"("seed" must be a whole number)"},
       {changed("\"seed\":7", R"("seed":7,"shard_index":1)"), "no shard 1/1"},
       {changed("\"seed\":7", R"("seed":7,"goals":[{"op":"a"}])"), R"(goal 1: "what" is missing)"},
+      {changed("\"seed\":7", R"("seed":7,"selection":[1])"), "must be a list of texts"},
       {changed("\"results\":[", "\"results\":[1,"), "each result must be an object"},
       {changed(":\"passed\"", ":\"fine\""), R"(result 2: "outcome" must be)"},
       {changed("0.25", "\"0.25\""), R"(result 2: "element_share" must be a number)"},
@@ -183,6 +188,32 @@ TEST(ReportFiles, EachDevicesSavedFilesAreCopiedAndNoOthers) {
     const std::string folder = root + "out/" + run.results[0].saved_in;
     EXPECT_EQ(ReadFile(folder + "/src.npy").value(), run.device.name);
     EXPECT_FALSE(std::filesystem::exists(folder + "/link"));
+  }
+}
+
+TEST(ReportFiles, OnlyWhatEarlierRunsSavedIsRemoved) {
+  const std::string failures = TestDirectory() + "failures/";
+  const std::vector<std::string> kept = {"abs_00000001/case.txt", "abs_00000002/notes.txt",
+                                         "mine/case.txt"};
+  for (const std::string& file : kept) PutFile(failures + file, "");
+  for (const char* file :
+       {"abs_00000002/x.npy", "abs_00000003/case.txt", "0123abcd/abs_00000001/kernel_1.cl"})
+    PutFile(failures + file, "");
+  std::filesystem::create_symlink("mine", failures + "abs_00000004");
+  ASSERT_EQ(WriteReport(RunOn("gpu", {{.saved_in = "failures/abs_00000001"}}), TestDirectory()),
+            absl::OkStatus());
+  for (const std::string& file : kept)
+    EXPECT_TRUE(std::filesystem::exists(failures + file)) << file;
+  for (const char* gone : {"abs_00000002/x.npy", "abs_00000003", "0123abcd"})
+    EXPECT_FALSE(std::filesystem::exists(failures + gone)) << gone;
+}
+
+TEST(ReportFiles, AFailureHasTheCommandOfItsOwnRun) {
+  std::vector<Report> runs = {RunOn("gpu", {Failed("abs 1")}), RunOn("gpu", {Failed("abs 2")})};
+  runs[1].repro_flags = {"--device", "my gpu", "--twice"};
+  for (const std::string& text : {JsonOf(runs), ReportJunit(JoinRuns(runs).value())}) {
+    EXPECT_THAT(text, AllOf(HasSubstr("--seed 42 'abs 1 "),
+                            HasSubstr("--seed 42 --device 'my gpu' --twice 'abs 2 ")));
   }
 }
 
@@ -251,12 +282,37 @@ TEST(JoinRuns, SweepsOfOtherOperatorsJoinButFillNoGap) {
     Report run = Shard(index, count, 1);
     run.results = {Passed("exp 1")};
     run.goals[0].op = "exp";
+    run.selection = {"--op", "exp"};
     return run;
   };
   const std::vector<Report> runs = {Shard(0, 1, 1), of_exp(0, 1)};
   EXPECT_THAT(Gaps(runs), IsEmpty());
   EXPECT_EQ(JoinRuns(runs).value()[0].goals.size(), 2);
-  EXPECT_THAT(Gaps({Shard(0, 2), of_exp(1, 2)}), ElementsAre("missing shards: 1/2, 0/2"));
+  EXPECT_THAT(Gaps({Shard(0, 2), of_exp(1, 2)}),
+              ElementsAre("missing shards: 1/2, 0/2 of --op exp"));
+}
+
+TEST(JoinRuns, ShardsOfDifferentSelectionsFillNoGap) {
+  std::vector<Report> runs = {Shard(0, 2, 0), Shard(1, 2, 0)};
+  runs[0].selection = runs[1].selection = {"--dtype", "f32"};
+  EXPECT_THAT(Gaps(runs), IsEmpty());
+  runs[1].selection[1] = "s32";
+  EXPECT_THAT(Gaps(runs), ElementsAre("missing shards: 1/2 of --dtype f32, 0/2 of --dtype s32"));
+  EXPECT_EQ(JoinRuns(runs).value()[0].Narrowing(), "--dtype f32; --dtype s32");
+}
+
+TEST(JoinRuns, DifferentRunsClashInEitherOrder) {
+  const std::tuple<Result, Result, const char*> rows[] = {
+      {Failed("abs 1"), Known(Failed("abs 1")), "not listed as the same known failure"},
+      {Passed("abs 1"), Passed("abs 1", "native", 0.5), "a different error"}};
+  for (const auto& [one, other, cause] : rows) {
+    Report a = RunOn("gpu", {one});
+    Report b = RunOn("gpu", {other});
+    EXPECT_THAT(ClashOf({a, b}), HasSubstr(cause));
+    EXPECT_THAT(ClashOf({b, a}), HasSubstr(cause));
+    a.tier = b.tier = "quick";
+    EXPECT_THAT(ClashOf({a, b}), HasSubstr("both are shard 0/1"));
+  }
 }
 
 TEST(JoinRuns, NamesClashes) {

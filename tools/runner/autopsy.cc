@@ -48,11 +48,11 @@ absl::StatusOr<Case> Smallest(Worker& worker, const Case& c, const Result& failu
 }
 
 // Also a file for --cases.
-std::string CaseFile(const Result& original, const Result& saved, uint64_t seed) {
+std::string CaseFile(const Result& original, const Result& saved, const AutopsyOptions& options) {
   std::string notes = absl::StrCat(saved.outcome == Outcome::kFailed
                                        ? saved.message
                                        : "It did not fail when these files were saved.",
-                                   "\n", ReproCommand(saved, seed));
+                                   "\n", ReproCommand(saved, options.seed, options.repro_flags));
   if (saved.line != original.line) absl::StrAppend(&notes, "\nShrunk from: ", original.line);
   return absl::StrCat("# ", absl::StrReplaceAll(notes, {{"\n", "\n# "}, {"\r", ""}}), "\n",
                       saved.line, "\n");
@@ -104,8 +104,8 @@ absl::StatusOr<Result> Autopsy(Worker& worker, Result failure, const AutopsyOpti
       std::filesystem::remove(file, error);
   }
   TESSERA_ASSIGN_OR_RETURN(const Result saved, worker.Check(conformance::Describe(*c), directory));
-  TESSERA_RETURN_IF_ERROR(ReplaceFile(directory + "/case.txt",
-                                      CaseFile(failure, saved, options.seed), /*durable=*/false));
+  TESSERA_RETURN_IF_ERROR(
+      ReplaceFile(directory + "/case.txt", CaseFile(failure, saved, options), /*durable=*/false));
   return failure;
 }
 

@@ -20,6 +20,7 @@ struct AutopsyOptions {
   std::string report;  // The report's directory. If it is empty, nothing is saved.
   uint64_t seed = 0;
   double seconds = 60;  // No smaller case is tried after this long.
+  std::vector<std::string> repro_flags;
 };
 
 // The indices of up to `count` failures that are not known ones. The first of each operator and

@@ -1,7 +1,6 @@
 #include "tools/runner/journal.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,19 +36,6 @@ absl::Status LastError(absl::string_view action, const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<Journal> Journal::Open(const std::string& directory, Identity identity) {
-  Journal journal;
-  journal.path_ = directory + "/journal.jsonl";
-  journal.identity_ = std::move(identity);
-  journal.lock_ = Descriptor(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!journal.lock_.valid()) return LastError("open", directory);
-  // Some network file systems have no such locks, which is no reason to stop.
-  if (flock(journal.lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    return InvalidArgument("another run is writing to ", directory, "; give each its own --report");
-  }
-  return journal;
-}
-
 absl::Status Journal::Start() {
   if (std::rename(path_.c_str(), (path_ + ".old").c_str()) != 0 && errno != ENOENT)
     return LastError("rename", path_);
@@ -79,7 +65,8 @@ absl::Status Journal::CheckHeader(absl::string_view line) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Journal::Resumed> Journal::Resume(std::span<conformance::Result> results) {
+absl::StatusOr<Journal::Resumed> Journal::Resume(std::span<conformance::Result> results,
+                                                 double timeout_seconds) {
   Resumed resumed = {.checked = std::vector<bool>(results.size())};
   absl::StatusOr<std::string> text = ReadFile(path_);
   if (!text.ok() && !absl::IsNotFound(text.status())) return text.status();
@@ -94,6 +81,7 @@ absl::StatusOr<Journal::Resumed> Journal::Resume(std::span<conformance::Result> 
   for (const absl::string_view line : absl::StrSplit(
            absl::string_view(*text).substr(0, whole).substr(std::min(whole, header.size())), '\n',
            absl::SkipWhitespace())) {
+    if (IsShorterHang(line, timeout_seconds)) continue;
     const absl::StatusOr<size_t> index = ApplyRecord(line, results);
     if (index.ok()) resumed.checked[*index] = true;
     resumed.damaged_lines += index.ok() ? 0 : 1;

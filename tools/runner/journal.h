@@ -24,8 +24,9 @@ using Identity = std::vector<std::pair<std::string, std::string>>;
 
 class Journal {
  public:
-  // Locks the directory against other runs.
-  static absl::StatusOr<Journal> Open(const std::string& directory, Identity identity);
+  // The caller must keep other runs out of the directory.
+  Journal(const std::string& directory, Identity identity)
+      : path_(directory + "/journal.jsonl"), identity_(std::move(identity)) {}
 
   // Call one of these two first. Start keeps any earlier journal under another name.
   absl::Status Start();
@@ -33,8 +34,9 @@ class Journal {
     std::vector<bool> checked;  // For each result.
     int damaged_lines = 0;      // Not counting a torn last line.
   };
-  // Fills in the described results that it has. Where there is no journal, it starts one.
-  absl::StatusOr<Resumed> Resume(std::span<conformance::Result> results);
+  // Fills in the described results that it has, except hangs that were given less time than
+  // `timeout_seconds`. Where there is no journal, it starts one.
+  absl::StatusOr<Resumed> Resume(std::span<conformance::Result> results, double timeout_seconds);
 
   absl::Status Append(const std::string& record);
 
@@ -44,7 +46,6 @@ class Journal {
 
   std::string path_;
   Identity identity_;
-  Descriptor lock_;
   Descriptor file_;
 };
 

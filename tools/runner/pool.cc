@@ -67,7 +67,9 @@ absl::StatusOr<Result> Worker::Check(Result described, const std::string& save_i
   described.outcome = conformance::Outcome::kFailed;
   described.cause = absl::IsDeadlineExceeded(answer.status()) ? Cause::kHang : Cause::kCrash;
   described.message = std::string(answer.status().message());
-  described.seconds = Seconds() - start;
+  // By this a resumed run tells whether it would wait longer.
+  described.seconds =
+      described.cause == Cause::kHang ? options_.timeout_seconds : Seconds() - start;
   return described;
 }
 

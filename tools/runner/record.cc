@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "core/math.h"
 #include "core/status.h"
+#include "core/text.h"
 #include "nlohmann/json.hpp"
 
 namespace tessera::runner {
@@ -93,9 +94,10 @@ std::string FormatRecord(size_t index, absl::string_view asked, const Result& re
   if (!result.heat_map.cells.empty()) details["heat_map"] = NumbersOf(result.heat_map);
   if (!result.shrunk_line.empty()) details["shrunk"] = result.shrunk_line;
   if (!result.saved_in.empty()) details["saved_in"] = result.saved_in;
+  const std::string seconds =
+      result.cause == Cause::kHang ? FormatDouble(result.seconds) : Short(result.seconds);
   return absl::StrCat("[", index, ",", Short(result.element_share), ",", Short(result.rms_share),
-                      ",", Short(result.seconds), details.empty() ? "" : "," + LineOf(details),
-                      "]");
+                      ",", seconds, details.empty() ? "" : "," + LineOf(details), "]");
 }
 
 absl::StatusOr<size_t> ApplyRecord(absl::string_view record, std::span<Result> results) try {
@@ -112,6 +114,14 @@ absl::StatusOr<size_t> ApplyRecord(absl::string_view record, std::span<Result> r
   return index;
 } catch (const Json::exception& error) {
   return InvalidArgument(error.what());
+}
+
+bool IsShorterHang(absl::string_view record, double timeout_seconds) try {
+  const Json json = Json::parse(record.begin(), record.end());
+  return json.size() > 4 && json[4].value("cause", 0) == static_cast<int>(Cause::kHang) &&
+         NumberOf(json[3]) < timeout_seconds;
+} catch (const Json::exception&) {
+  return false;
 }
 
 std::string FormatRequest(const Request& request) {

@@ -17,13 +17,17 @@
 
 namespace tessera::runner {
 
-// `asked` is the case's line before it was checked. Numbers keep four digits.
+// `asked` is the case's line before it was checked. Numbers keep four digits, but for the
+// time of a hang, which is its timeout.
 std::string FormatRecord(size_t index, absl::string_view asked, const conformance::Result& result);
 
 // Fills in the described result that the record names, and returns its index. A damaged record
 // changes nothing.
 absl::StatusOr<size_t> ApplyRecord(absl::string_view record,
                                    std::span<conformance::Result> results);
+
+// Whether the record is of a hang that was given less than `timeout_seconds`.
+bool IsShorterHang(absl::string_view record, double timeout_seconds);
 
 // In the result's line and family.
 void SetVariant(const std::string& variant, conformance::Result& result);

@@ -130,6 +130,7 @@ TEST_F(RunnerTest, AHangEndsAtTheTimeout) {
   const Result hung = worker.Check(Product("hang")).value();
   EXPECT_EQ(hung.outcome, Outcome::kFailed);
   EXPECT_EQ(hung.cause, Cause::kHang);
+  EXPECT_EQ(hung.seconds, 1.5);
   EXPECT_THAT(hung.message, HasSubstr("no answer in 1.5 s"));
   options_.timeout_seconds = std::numeric_limits<double>::infinity();
   EXPECT_EQ(worker.Check(Product("good"))->outcome, Outcome::kPassed);
@@ -193,11 +194,10 @@ TEST(ChooseFailures, PrefersDifferentFaultsAndLeavesKnownOnes) {
 
 class JournalTest : public RunnerTest {
  protected:
-  absl::StatusOr<Journal::Resumed> Resume(const std::string& seed = "1") {
-    journal_.reset();
-    journal_ = Journal::Open(directory_, {{"device", "caf\xe9"}, {"seed", seed}}).value();
+  absl::StatusOr<Journal::Resumed> Resume(const std::string& seed = "1", double timeout = 0) {
+    journal_.emplace(directory_, Identity{{"device", "caf\xe9"}, {"seed", seed}});
     results_ = {Product(""), Product("good"), Product("good")};
-    return journal_->Resume(results_);
+    return journal_->Resume(results_, timeout);
   }
 
   void Add(const std::string& text) const { std::ofstream(path_, std::ios::app) << text; }
@@ -231,6 +231,18 @@ TEST_F(JournalTest, KeepsAllThatCheckingFound) {
   EXPECT_EQ(results_[2].outcome, Outcome::kPassed);
 }
 
+TEST_F(JournalTest, ALongerTimeoutRunsOnlyHangsAgain) {
+  ASSERT_EQ(Resume().status(), absl::OkStatus());
+  Result failure = Product("native");
+  failure.seconds = 12341;
+  Add(FormatRecord(1, "", failure) + "\n");
+  failure.cause = Cause::kHang;
+  Add(FormatRecord(0, "", failure) + "\n");
+  EXPECT_THAT(Resume("1", 12341)->checked, ElementsAre(true, true, false));
+  EXPECT_THAT(Resume("1", 12342)->checked, ElementsAre(false, true, false));
+  EXPECT_EQ(results_[0].line, Product("").line);
+}
+
 TEST_F(JournalTest, SurvivesACutAtEveryByte) {
   ASSERT_EQ(Resume().status(), absl::OkStatus());
   Add("[0,0,0,1]\n[1,0,0,1,{\"failed\":\"wrong\"}]\n");
@@ -260,7 +272,6 @@ TEST_F(JournalTest, RefusesAnotherRunAndLosesNothing) {
   ASSERT_EQ(Resume().status(), absl::OkStatus());
   Add("[0,0,0,1]\n[1,");
   const std::string before = ReadFile(path_).value();
-  EXPECT_THAT(Message(Journal::Open(directory_, {}).status()), HasSubstr("another run is writing"));
   EXPECT_THAT(Message(Resume("2").status()), HasSubstr("its seed is '1', not '2'"));
   ASSERT_EQ(journal_->Start(), absl::OkStatus());
   EXPECT_EQ(ReadFile(path_ + ".old").value(), before);

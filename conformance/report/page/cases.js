@@ -30,8 +30,8 @@ function heatMapFigure(map) {
               'Green is right, darker red is more often wrong, and grey was not sampled.'));
 }
 
-function command(title, column, line) {
-  const text = `tessera conform --seed ${column.facts.Seed} '${line.replaceAll('\'', '\'\\\'\'')}'`;
+function command(title, kind, line) {
+  const text = `${texts[kind.command]} '${line.replaceAll('\'', '\'\\\'\'')}'`;
   return [element('h3', {}, title), element('pre', {className: 'command'}, text)];
 }
 
@@ -71,8 +71,8 @@ function cellDetail(column, row) {
               command(
                   column.facts.Model ? 'To check this kernel alone, on random data' :
                                        'To run it again',
-                  column, line),
-          extras.shrunk && command('Shrunk to', column, extras.shrunk),
+                  kind, line),
+          extras.shrunk && command('Shrunk to', kind, extras.shrunk),
           extras.folder && savedFiles(extras)),
       extras.heatMap !== undefined && heatMapFigure(extras.heatMap));
 }

@@ -17,8 +17,8 @@ const texts = packed.texts;
 
 // What cells have in common. The other fields are indices of texts.
 const kinds = packed.kinds.map(
-    ([state, variant, family, message, reason]) =>
-        ({state: STATES[state], variant, family, message, reason}));
+    ([state, variant, family, message, reason, command]) =>
+        ({state: STATES[state], variant, family, message, reason, command}));
 
 const columns = packed.columns.map(
     (column, index) =>

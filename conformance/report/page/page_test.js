@@ -41,8 +41,8 @@ function checkTwoDevices() {
   expectEqual(listed(), [fault, known, small, large, skipped]);
   expectEqual(textsOf('#rows tr:nth-child(2) td'), [fault, '25.0% native', 'failed tiled']);
   expectEqual(textsOf('#detail .command'), [
-    `tessera conform --seed 42 '${fault} variant=tiled:m=4'`,
-    'tessera conform --seed 42 \'gemm dtype=f16 a=1x9\'',
+    `tessera conform --seed 42 --twice '${fault} variant=tiled:m=4'`,
+    'tessera conform --seed 42 --twice \'gemm dtype=f16 a=1x9\'',
     `tessera conform --seed 42 '${fault} variant=native'`,
   ]);
   expectEqual(one('#detail a').href, new URL('failures/a%20%231/kernel.cl', location).href);
@@ -100,15 +100,17 @@ function checkHostileText(junitBytes) {
   shows(
       '#devices', 'label', 'name', 'vendor', 'platform', 'driver', 'model', 'flags', 'tier',
       'library', 'The first kernel to go wrong is that of row');
-  expectIn(one('#devices').textContent, 'output y passed: it is close');
+  expectIn(
+      one('#devices').textContent, 'output y passed: it is close',
+      'Narrowed by --filter \'chosen\x3c/script>');
   shows('#filters', 'op', 'dtype', 'family', 'label');
   expectEqual(
       [one('#count').textContent, listed()[0]], ['5 of 5 steps and outputs', '__proto__ x=1']);
   shows('#rows', 'row', 'problem', 'family');
   shows('#detail', 'failed row', 'message');
   expectIn(
-      one('#detail').textContent, '--seed 18446744073709551615 \'problem\x3c/script>',
-      '&lt;\'\\\'\'\\');
+      one('#detail').textContent, '--seed 18446744073709551615 --device \'given\x3c/script>',
+      '\' \'problem\x3c/script>', '&lt;\'\\\'\'\\');
   expectEqual(one('#detail a').protocol, 'file:');
   expectEqual(choose({text: '<img'}).length, 3);
   choose({});

@@ -2,8 +2,8 @@
 
 function deviceCard(column) {
   const facts = Object.entries(column.facts).filter(([, value]) => value);
-  const brief =
-      facts.filter(([name]) => ['Model', 'Flags', 'Tier', 'Shards', 'Target'].includes(name));
+  const brief = facts.filter(
+      ([name]) => ['Model', 'Flags', 'Tier', 'Narrowed by', 'Shards', 'Target'].includes(name));
   return element(
       'div', {className: column.success ? 'passed' : 'failed'},
       element('h2', {}, `${column.success ? '✓' : '✗'} ${column.label}`),

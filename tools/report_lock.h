@@ -1,0 +1,34 @@
+// Keeps the writers of one --report folder apart.
+
+#ifndef TESSERA_TOOLS_REPORT_LOCK_H_
+#define TESSERA_TOOLS_REPORT_LOCK_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "tools/runner/descriptor.h"
+
+namespace tessera {
+
+// It locks a file of its own, since saving a tuning file waits for a lock on the folder itself.
+class ReportLock {
+ public:
+  ReportLock() = default;
+  ReportLock(const ReportLock&) = delete;
+  ReportLock& operator=(const ReportLock&) = delete;
+  // Removes that file, and a folder that Take made and that nothing was written to.
+  ~ReportLock();
+
+  // Creates the folder if it is missing. Fails at once if another process holds it. An empty name
+  // stands for no folder.
+  absl::Status Take(const std::string& directory);
+
+ private:
+  std::string path_;
+  std::string created_;
+  runner::Descriptor file_;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_REPORT_LOCK_H_
