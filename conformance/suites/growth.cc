@@ -70,6 +70,9 @@ class Grower {
 
   // Changes one extent at a time, and checks each step.
   std::vector<Problem> Walk(size_t count) {
+    AddLongOnes(Stretched(2), count, [&](size_t /*i*/, const Dims&, const Problem& problem) {
+      return KeepsPrograms(problem) && IsTelling(problem);
+    });
     Dims extents = resizer_.extents();
     std::set<Dims> good_traits = {TraitsOf(base_)};
     std::vector<Range> ranges(extents.size(), {2, Farthest()});
@@ -84,7 +87,7 @@ class Grower {
       const bool alike = patience[i] <= 0;
       Dims next = extents;
       next[i] = Draw(Pick(kept[i], random_), alike, ranges[i]);
-      std::optional<Problem> problem = Candidate(next);
+      std::optional<Problem> problem = Candidate(next, elements_);
       if (!problem) continue;
       const bool usual = good_traits.contains(TraitsOf(*problem));
       // New traits may still come of divisors that were each kept before.
@@ -115,11 +118,15 @@ class Grower {
     const Dims lows = Stretched(2);
     const Dims highs = Stretched(Farthest());
     const Dims traits = TraitsOf(base_);
+    AddWholeTile(lows, highs);
+    AddLongOnes(lows, count, [&](size_t i, const Dims& next, const Problem& problem) {
+      return next[i] <= highs[i] && TraitsOf(problem) == traits;
+    });
     for (size_t tries = 0; found_.size() < count && tries < 30 * count; ++tries) {
       Dims next = extents;
       for (size_t i = 0; i < next.size(); ++i)
         next[i] = Draw(extents[i], /*alike=*/true, {lows[i], highs[i]});
-      std::optional<Problem> problem = Candidate(next);
+      std::optional<Problem> problem = Candidate(next, elements_);
       if (problem && TraitsOf(*problem) == traits) found_.push_back(*std::move(problem));
     }
     return std::move(found_);
@@ -132,6 +139,47 @@ class Grower {
   };
 
   int64_t Farthest() const { return 4 * std::ranges::max(edges_) + kSpecialisedDivisor; }
+
+  // Random extents share out a case's elements, so that few reach the far end of a tile. Here each
+  // extent in turn is long, and just short of a power of two, while the others are at their least.
+  template <typename Serves>
+  void AddLongOnes(const Dims& lows, size_t count, const Serves& serves) {
+    const auto longest =
+        static_cast<int64_t>(2 * std::bit_ceil<uint64_t>(std::ranges::max(edges_)));
+    for (size_t i = 0; i < lows.size() && found_.size() < count; ++i) {
+      Dims next = lows;
+      for (int64_t end = longest, refusals = 0; end > 2 * lows[i] && refusals < 3; end /= 2) {
+        next[i] = Alike(lows[i], end - 1, /*upwards=*/false);
+        std::optional<Problem> problem = Candidate(next, 2 * elements_);
+        if (!problem) continue;
+        if (serves(i, next, *problem)) {
+          found_.push_back(*std::move(problem));
+          break;
+        }
+        ++refusals;
+      }
+    }
+  }
+
+  // A product whose output reaches a tile's last corner.
+  void AddWholeTile(const Dims& lows, const Dims& highs) {
+    if (base_.tensor(kOutput).rank() < 2) return;
+    const Tile tile = Tile::Of(variant_);
+    const auto reach = [&](const Dims& extents, int axis) -> int64_t {
+      const std::optional<Problem> problem = resizer_.Resized(base_, extents);
+      return problem ? problem->tensor(kOutput).dim(axis) : 0;
+    };
+    Dims extents = lows;
+    for (const auto& [axis, side] : {std::pair(-2, tile.m), std::pair(-1, tile.n)}) {
+      for (size_t i = 0; i < extents.size() && reach(extents, axis) < side; ++i) {
+        Dims next = extents;
+        next[i] = Alike(lows[i], side, /*upwards=*/true);
+        if (next[i] <= highs[i] && reach(next, axis) >= side) extents = next;
+      }
+    }
+    std::optional<Problem> problem = Candidate(extents, 4 * elements_);
+    if (problem && TraitsOf(*problem) == TraitsOf(base_)) found_.push_back(*std::move(problem));
+  }
 
   // Mostly below, at or above one, two or three times an edge.
   int64_t Draw(int64_t extent, bool alike, const Range& range) {
@@ -147,11 +195,11 @@ class Grower {
     return extent;
   }
 
-  std::optional<Problem> Candidate(const Dims& extents) {
+  std::optional<Problem> Candidate(const Dims& extents, int64_t most) {
     if (!seen_.insert(extents).second) return std::nullopt;
     std::optional<Problem> problem = resizer_.Resized(base_, extents);
-    return problem && !IsEmpty(*problem) && ElementsOf(*problem) <= elements_ ? std::move(problem)
-                                                                              : std::nullopt;
+    return problem && !IsEmpty(*problem) && ElementsOf(*problem) <= most ? std::move(problem)
+                                                                         : std::nullopt;
   }
 
   // Launches are limited too, as each costs more than a small case's arithmetic.

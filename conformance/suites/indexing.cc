@@ -50,7 +50,7 @@ void AddCases(const GatherNd& op, SuiteBuilder& suite) {
            {.rows = {"src=5x6x32 indices=9x2|0x2",
                      {"src=4x5x3 indices=2x7x3 indices_dtype=s32", kUnaligned},
                      "src=3x2x7x5 indices=3x2x4x1 batch_axes=2",
-                     "src=2x3x2x3x2x3 indices=6"},
+                     "src=2x3x2x3x2x3|2x3x2x3x2x3 indices=6|200x6"},
             .typical = {"src=4x30x20x64 indices=4x50x2 batch_axes=1"}},
            suite);
 }

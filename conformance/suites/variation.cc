@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -13,7 +12,6 @@
 #include "conformance/suites/growth.h"
 #include "conformance/suites/rehearsal.h"
 #include "conformance/suites/resizer.h"
-#include "conformance/tile.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
@@ -108,25 +106,6 @@ const Case* BestToVary(const Batch& batch) {
   return best;
 }
 
-// The smallest of those with the fewest extents of 1.
-Case Leanest(const Batch& batch) {
-  return *std::ranges::min_element(batch, {}, [](const Case& c) {
-    return std::tuple(IsEmpty(c.problem), CountOnes(c.problem), ElementsOf(c.problem));
-  });
-}
-
-// Whether an output ends in the last quarter of a tile, along its rows (-2) or its columns (-1).
-bool EndsLate(const Problem& problem, const Tile& tile, int axis) {
-  const int64_t side = axis == -1 ? tile.n : tile.m;
-  return 4 * ((problem.tensor(kOutput).dim(axis) - 1) % side + 1) >= 3 * side;
-}
-
-bool NearlyFillsATile(const Case& c) {
-  const Tile tile = Tile::Of(c.variant.value_or(Variant()));
-  return c.variant && !IsEmpty(c.problem) && c.problem.tensor(kOutput).rank() >= 2 &&
-         EndsLate(c.problem, tile, -2) && EndsLate(c.problem, tile, -1);
-}
-
 class Varier {
  public:
   Varier(const Case& base, const DeviceInfo& device)
@@ -151,11 +130,22 @@ class Varier {
   void AddExtents(Batch& batch) const {
     const Resizer resizer(base_);
     const int64_t most = 4 * std::max(ElementsFor(variant_), ElementsOf(base_));
-    for (const auto& [times, plus] : {std::pair(0, 1), std::pair(1, -1), std::pair(2, 0)}) {
+    using Change = int64_t (*)(int64_t);
+    const Change changes[] = {
+        [](int64_t /*extent*/) -> int64_t { return 1; }, [](int64_t extent) { return extent - 1; },
+        // Past the longest vector, so that all extents run their main loops in one case.
+        [](int64_t extent) {
+          return extent > kSpecialisedDivisor
+                     ? extent
+                     : Alike(extent, kSpecialisedDivisor + 1, /*upwards=*/true);
+        },
+        [](int64_t extent) { return 2 * extent; }};
+    for (const Change change : changes) {
       Dims extents = resizer.extents();
       std::optional<Problem> found;
       for (int64_t& extent : extents) {
-        const int64_t old = std::exchange(extent, times * extent + plus);
+        const int64_t old = std::exchange(extent, change(extent));
+        if (extent == old) continue;
         std::optional<Problem> problem = resizer.Resized(base_, extents);
         if (problem && ElementsOf(*problem) <= most && Serves(problem)) {
           found = std::move(problem);
@@ -167,28 +157,6 @@ class Varier {
       if (found && std::ranges::none_of(batch, is_found))
         batch.push_back({*std::move(found), variant_});
     }
-  }
-
-  // Random sizes seldom reach a large tile's last corner, as a batch's other extents use up its
-  // elements.
-  void AddNearlyFullTile(Batch& batch) const {
-    const Tile tile = Tile::Of(variant_);
-    if (base_.tensor(kOutput).rank() < 2) return;
-    const Resizer resizer(base_);
-    Dims extents = resizer.extents();
-    Problem found = base_;
-    for (const auto& [axis, side] : {std::pair(-2, tile.m), std::pair(-1, tile.n)}) {
-      for (size_t i = 0; i < extents.size() && !EndsLate(found, tile, axis); ++i) {
-        Dims next = extents;
-        next[i] = Alike(extents[i], side, /*upwards=*/false);
-        std::optional<Problem> problem = resizer.Resized(base_, next);
-        if (!problem || !EndsLate(*problem, tile, axis)) continue;
-        extents = next;
-        found = *std::move(problem);
-      }
-    }
-    const Case c = {std::move(found), variant_};
-    if (extents != resizer.extents() && IsSmall(c) && Serves(c.problem)) batch.push_back(c);
   }
 
   // Some kernels take even a vector's stride as an argument.
@@ -223,13 +191,11 @@ class Varier {
 void Vary(Batch& batch, const DeviceInfo& device, Random& random) {
   const Case* best = BestToVary(batch);
   if (best == nullptr) return;
-  const bool product = FormulaOf(best->problem).kind == Formula::Kind::kProducts;
   // A product's kernels are slow to write, so it gets the rest only if growth found few cases.
-  const bool thorough = batch.size() < kFewCases || !product;
+  const bool thorough =
+      batch.size() < kFewCases || FormulaOf(best->problem).kind != Formula::Kind::kProducts;
   const Case first = IsSmall(BestToResize(batch)) ? BestToResize(batch) : *best;
   Varier(*best, device).AddArguments(batch, random);
-  if (product && std::ranges::none_of(batch, NearlyFillsATile))
-    Varier(Leanest(batch), device).AddNearlyFullTile(batch);
   if (!thorough) return;
   const Varier varier(first, device);
   varier.AddExtents(batch);

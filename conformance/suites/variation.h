@@ -11,7 +11,7 @@
 namespace tessera::conformance {
 
 // Adds a few copies of the batch's cases that need no other program: with other such arguments,
-// and with extents that are 1, one less, doubled, or nearly a whole tile.
+// and with extents that are 1, one less, past a vector, or doubled.
 void Vary(Batch& batch, const DeviceInfo& device, Random& random);
 
 }  // namespace tessera::conformance
