@@ -65,8 +65,8 @@ tessera_error* tessera_model_load(const tessera_context* context, const char* pa
       return InvalidArgument("flags is ", flags, ", but must be 0 or TESSERA_MODEL_F16");
     }
     const auto table = tuning == nullptr ? nullptr : tuning->table;
-    const graph::ModelOptions options = {.f16 = flags == TESSERA_MODEL_F16,
-                                         .compile = {.tuning = table.get()}};
+    const graph::ModelOptions options = {
+        .compile = {.f16 = flags == TESSERA_MODEL_F16, .tuning = table.get()}};
     TESSERA_ASSIGN_OR_RETURN(graph::Model loaded,
                              graph::Model::Load(context->context, path, options));
     return new tessera_model{table, std::move(loaded)};

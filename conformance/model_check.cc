@@ -99,13 +99,14 @@ absl::Status RunAndJudge(const Step& step, Random& random, Result& result) {
 
 // No bound holds through a whole network, so an output must keep half the digits of the coarsest
 // type that a float is rounded to on the way. Without such rounding it must be exact.
-double ErrorLimit(const Graph& graph, ValueId output) {
+double ErrorLimit(const Graph& graph, ValueId output, bool f16) {
   double unit = 0;
   for (const graph::Node* node : graph.NodesFor({{"", output}})) {
     for (const auto& [slot, id] : node->outputs) {
       const TensorInfo& info = graph.value(id).info;
       if (IsFloat(info.dtype)) {
-        unit = std::max(unit, std::ldexp(1.0, -FormatOf(info.dtype).digits));
+        const DataType stored = f16 && info.dtype == DataType::kF32 ? DataType::kF16 : info.dtype;
+        unit = std::max(unit, std::ldexp(1.0, -FormatOf(stored).digits));
       } else if (info.quantization != Quantization()) {
         unit = std::max(unit, std::ldexp(1.0, -8 * SizeOf(info.dtype)));
       }
@@ -171,14 +172,14 @@ std::vector<Result> CheckSteps(std::span<const Step> steps, const ModelCheckOpti
 }
 
 absl::StatusOr<std::vector<Result>> CheckOutputs(const Graph& graph, const HostTensors& inputs,
-                                                 const HostTensors& outputs) {
+                                                 const HostTensors& outputs, bool f16) {
   TESSERA_ASSIGN_OR_RETURN(const graph::SharedTensors expected,
                            graph::EvaluateValues(graph, graph.outputs(), inputs, reference::Run));
   std::vector<Result> results;
   for (const auto& [name, id] : graph.outputs()) {
     if (!outputs.contains(name)) return InvalidArgument("the output ", Quote(name), " is missing");
     results.push_back(
-        JudgeOutput(name, outputs.at(name), *expected.at(name), ErrorLimit(graph, id)));
+        JudgeOutput(name, outputs.at(name), *expected.at(name), ErrorLimit(graph, id, f16)));
   }
   return results;
 }
@@ -190,7 +191,9 @@ absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTe
   TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
   TESSERA_ASSIGN_OR_RETURN(const Graph graph,
                            graph::ModelInternals::Import(model, inputs, reference::Run));
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<Result> ends, CheckOutputs(graph, inputs, outputs));
+  const bool f16 = graph::ModelInternals::Options(model).compile.f16;
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<Result> ends,
+                           CheckOutputs(graph, inputs, outputs, f16));
   results.insert(results.end(), ends.begin(), ends.end());
   return results;
 }

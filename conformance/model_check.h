@@ -29,10 +29,11 @@ struct ModelCheckOptions {
 std::vector<Result> CheckSteps(std::span<const graph::Executable::Step> steps,
                                const ModelCheckOptions& options = {});
 
-// Compares each of `outputs` with what the reference makes of all of `graph`.
+// Compares each of `outputs` with what the reference makes of all of `graph`, in its own types.
+// `f16` says that the outputs come of CompileOptions::f16.
 absl::StatusOr<std::vector<Result>> CheckOutputs(const graph::Graph& graph,
                                                  const HostTensors& inputs,
-                                                 const HostTensors& outputs);
+                                                 const HostTensors& outputs, bool f16 = false);
 
 // The steps in order, and then the outputs of an ordinary run against the unoptimised graph.
 absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTensors& inputs,

@@ -73,8 +73,7 @@ absl::Status ReadAndImport(absl::string_view bytes) {
     TESSERA_RETURN_IF_ERROR(CheckSmall(info));
     data[port.name] = HostTensor(port.dtype, shape, std::vector<double>(info.elements(), 1));
   }
-  TESSERA_RETURN_IF_ERROR(onnx::Import(model, infos, data, EvaluateIfSmall).status());
-  return onnx::Import(model, infos, data, EvaluateIfSmall, {.f16 = true}).status();
+  return onnx::Import(model, infos, data, EvaluateIfSmall).status();
 }
 
 }  // namespace

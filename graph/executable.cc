@@ -109,6 +109,12 @@ absl::StatusOr<HostTensors> RunOnDevice(const Context& context, const Problem& p
   return outputs;
 }
 
+absl::StatusOr<Graph> Rewritten(const Context& context, const Graph& graph,
+                                const CompileOptions& options) {
+  if (options.optimize) return Optimize(graph, DeviceEvaluator(context), options.f16);
+  return options.f16 ? ComputeInHalves(graph) : graph;
+}
+
 }  // namespace
 
 Evaluator DeviceEvaluator(const Context& context) {
@@ -119,9 +125,7 @@ Evaluator DeviceEvaluator(const Context& context) {
 
 absl::StatusOr<Executable> Executable::Create(const Context& context, const Graph& graph,
                                               const CompileOptions& options) {
-  TESSERA_ASSIGN_OR_RETURN(const Graph optimized, options.optimize
-                                                      ? Optimize(graph, DeviceEvaluator(context))
-                                                      : absl::StatusOr<Graph>(graph));
+  TESSERA_ASSIGN_OR_RETURN(const Graph optimized, Rewritten(context, graph, options));
   const Placement placement = PlaceValues(optimized, /*strided=*/options.optimize);
   TESSERA_ASSIGN_OR_RETURN(const MemoryPlan memory, PlanMemory(placement.blocks, context.info()));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Plan> plans,

@@ -23,6 +23,7 @@ namespace tessera::graph {
 
 struct CompileOptions {
   bool optimize = true;  // Otherwise each node runs as it is, on dense tensors.
+  bool f16 = false;      // Computes in f16 what is f32. The inputs and outputs keep their types.
   const TuningTable* tuning = nullptr;
 };
 

@@ -69,6 +69,13 @@ TEST_F(Fusion, ClosesNoCycleAroundALayer) {
   EXPECT_THAT(Kernels(), ElementsAre("unary", "matmul", "max(src0,src1);relu(t0)"));
 }
 
+TEST_F(Fusion, ReachesAProductBehindAReshape) {
+  const ValueId x = Input({2, 3, 4});
+  const ValueId rows = Apply(Gemm(), {{"a", Apply(Reshape{{6, 4}}, x)}, {"b", Constant({4, 4})}});
+  Output(Relu(Sum(Apply(Reshape{{2, 3, 4}}, rows), x)));
+  EXPECT_THAT(Kernels(), ElementsAre("gemm"));
+}
+
 TEST_F(Fusion, CutsChainsAtTheLimits) {
   ValueId wide = Input({5});
   ValueId deep = wide;

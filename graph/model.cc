@@ -100,7 +100,7 @@ struct Model::State {
       infos[name] = tensor.info();
       if (deciding.contains(name)) values[name] = tensor;
     }
-    return onnx::Import(model, infos, values, evaluator, {.f16 = options.f16});
+    return onnx::Import(model, infos, values, evaluator);
   }
 
   absl::StatusOr<Executable> Compile(const HostTensors& inputs) const {
@@ -161,6 +161,12 @@ absl::StatusOr<Graph> ModelInternals::Import(const Model& model, const HostTenso
                                              const Evaluator& evaluator) {
   TESSERA_RETURN_IF_ERROR(CheckInputs(model.inputs(), inputs));
   return model.state_->Import(inputs, evaluator);
+}
+
+const ModelOptions& ModelInternals::Options(const Model& model) { return model.state_->options; }
+
+const std::set<std::string>& ModelInternals::DataFiles(const Model& model) {
+  return model.state_->model.data_files;
 }
 
 absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs) {

@@ -19,8 +19,7 @@
 namespace tessera::graph {
 
 struct ModelOptions {
-  bool f16 = false;        // Computes f32 tensors in f16. The inputs and outputs keep their types.
-  CompileOptions compile;  // Its tuning table must outlive the model.
+  CompileOptions compile;      // Its tuning table must outlive the model.
   int cached_executables = 8;  // The least recently used goes first.
 };
 

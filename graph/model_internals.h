@@ -1,7 +1,10 @@
-// What the harness needs of a Model, and users are not promised.
+// What the harness and the command need of a Model, and users are not promised.
 
 #ifndef TESSERA_GRAPH_MODEL_INTERNALS_H_
 #define TESSERA_GRAPH_MODEL_INTERNALS_H_
+
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
@@ -12,9 +15,13 @@
 namespace tessera::graph {
 
 struct ModelInternals {
-  // The graph for these inputs, not optimised. `evaluator` computes the values that decide it.
+  // The graph for these inputs, not optimised and in the model's own types. `evaluator` computes
+  // the values that decide it.
   static absl::StatusOr<Graph> Import(const Model& model, const HostTensors& inputs,
                                       const Evaluator& evaluator);
+  static const ModelOptions& Options(const Model& model);
+  // The paths of its external data.
+  static const std::set<std::string>& DataFiles(const Model& model);
 };
 
 }  // namespace tessera::graph

@@ -120,6 +120,17 @@ TEST_F(LayerNorms, Collapse) {
   }
 }
 
+TEST_F(LayerNorms, WithoutCentringAreRmsNorms) {
+  const ValueId x = Input({2, 4, 4});
+  const ValueId root = Call(kSqrt, Call(kAdd, Mean(Call(kSquare, x), {-1}), 0.01));
+  for (const ValueId normal : {Call(kDivide, x, root), Times(x, Call(kReciprocal, root)),
+                               Times(Call(kDivide, Number(1), root), x)}) {
+    EXPECT_THAT(Optimized(normal), ElementsAre("rms_norm"));
+    EXPECT_THAT(Optimized(Times(Constant({4}), normal)), ElementsAre("rms_norm"));
+  }
+  EXPECT_THAT(Optimized(Call(kDivide, Input({2, 4, 4}), root)), Not(Contains("rms_norm")));
+}
+
 TEST_F(LayerNorms, StopAtWhatOthersReadOrWhatBroadcasts) {
   const ValueId d = Centred({2});
   const ValueId normal = Divided(d, Times(d, d), {-1});

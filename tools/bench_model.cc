@@ -46,8 +46,9 @@ absl::StatusOr<std::vector<double>> Sample(const graph::Executable& executable, 
   return samples_us;
 }
 
-absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const std::string& path,
+absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const CommonFlags& common,
                                          const HostTensors& inputs, const BenchFlags& flags) {
+  const std::string& path = common.model.path;
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(path));
   TESSERA_ASSIGN_OR_RETURN(const auto executable, session.Prepare(model, inputs));
   const double seconds = flags.samples > 0 ? 0 : flags.sample_seconds.value_or(1);
@@ -66,8 +67,9 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const std:
     measurement.kernel_count += std::ssize(step.binding.kernels());
   for (const auto& [name, tensor] : inputs) measurement.inputs[name] = tensor.shape();
   if (flags.no_verify) return measurement;
-  TESSERA_ASSIGN_OR_RETURN(const auto results,
-                           CheckModelAloud(model, inputs, conformance::kDefaultSeed));
+  TESSERA_ASSIGN_OR_RETURN(
+      const auto results,
+      CheckModelAloud(model, inputs, conformance::kDefaultSeed, ReproFlags(common)));
   const auto summary = conformance::Summary::Of(results);
   measurement.verified = summary.success() && summary.skipped == 0;
   measurement.wrong = summary.failed > 0;
@@ -89,7 +91,7 @@ absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& f
     TESSERA_ASSIGN_OR_RETURN(
         const HostTensors inputs,
         MakeInputs(common.model, device, conformance::kDefaultSeed, flags.json));
-    TESSERA_ASSIGN_OR_RETURN(ModelMeasurement m, Measure(session, path, inputs, flags));
+    TESSERA_ASSIGN_OR_RETURN(ModelMeasurement m, Measure(session, common, inputs, flags));
     m.dtype = std::string(NameOf(dtype));
     m.optimized = !common.model.no_optimize;
     if (measurements.empty()) PrintDevice(device);

@@ -11,7 +11,6 @@
 #include "tools/commands.h"
 #include "tools/conform_report.h"
 #include "tools/console.h"
-#include "tools/files.h"
 #include "tools/model_inputs.h"
 #include "tools/model_session.h"
 
@@ -35,16 +34,17 @@ absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const Conf
   TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
   conformance::Report report = {.device = PlanningInfo(session.context()),
                                 .seed = flags.seed.value_or(conformance::kDefaultSeed),
+                                .repro_flags = ReproFlags(common),
                                 .model = common.model.path,
                                 .model_flags = FlagsText(common)};
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs,
                            MakeInputs(common.model, report.device, report.seed));
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(report.model));
-  TESSERA_RETURN_IF_ERROR(CreateDirectory("--report", flags.report));
 
   PrintChecking(report.model, report.device);
   TESSERA_RETURN_IF_ERROR(session.Prepare(model, inputs).status());
-  TESSERA_ASSIGN_OR_RETURN(report.results, CheckModelAloud(model, inputs, report.seed));
+  TESSERA_ASSIGN_OR_RETURN(report.results,
+                           CheckModelAloud(model, inputs, report.seed, report.repro_flags));
   for (const conformance::Result& result : report.results) {
     if (result.relative_error && result.outcome == conformance::Outcome::kPassed)
       Print(absl::StrCat(result.name, ": ", result.message));

@@ -30,7 +30,7 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
 // conformance::CheckModel, which prints all that did not pass, and then what is to blame.
 absl::StatusOr<std::vector<conformance::Result>> CheckModelAloud(
     graph::Model& model, const HostTensors& inputs, uint64_t seed,
-    const std::vector<std::string>& repro_flags = {});
+    const std::vector<std::string>& repro_flags);
 
 }  // namespace tessera
 

@@ -142,6 +142,14 @@ TEST_F(ModelCommandTest, ConformReportsEachStepAndOutput) {
   EXPECT_THAT(Run("conform sub/model.onnx --dtype f16"), HasSubstr(" 0 failed, 0 skipped\n"));
 }
 
+TEST_F(ModelCommandTest, ConformHoldsF16ToTheResultsOfF32) {
+  Copy("node/test_neg_example", "neg");
+  WriteNpy("lr=1.npy", DataType::kF32, {1e5, 2});
+  Run("conform neg/model.onnx --input lr=1.npy");
+  EXPECT_THAT(Run("conform neg/model.onnx --input lr=1.npy --dtype f16", 1),
+              HasSubstr("the relative error is inf"));
+}
+
 TEST_F(ModelCommandTest, ConformRefusesBadInput) {
   EXPECT_THAT(Refusal("conform none.onnx"), HasSubstr("No such file"));
   EXPECT_THAT(Refusal("conform sub/model.onnx --dtype f32,f16"), HasSubstr("one type"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 #include <random>
 #include <set>
@@ -34,7 +35,10 @@ absl::StatusOr<InputFile> MatchInput(const std::string& argument, const std::vec
       match = &port;
   }
   if (match != nullptr) return InputFile{*match, argument.substr(match->name.size() + 1)};
-  if (ports.size() == 1 && !absl::StrContains(argument, '=')) return InputFile{ports[0], argument};
+  std::error_code unreadable;
+  if (ports.size() == 1 &&
+      (!absl::StrContains(argument, '=') || std::filesystem::exists(argument, unreadable)))
+    return InputFile{ports[0], argument};
   std::vector<std::string> names;
   for (const Port& port : ports) names.push_back(port.name);
   if (names.empty()) return InvalidArgument("--input ", argument, ": the model has no inputs");
@@ -142,6 +146,8 @@ absl::StatusOr<HostTensors> MakeInputs(const ModelFlags& flags, const DeviceInfo
                            MatchInputs(flags.inputs, model.inputs));
   for (const InputFile& file : files)
     TESSERA_RETURN_IF_ERROR(CheckSpares("--json", json, {file.path}));
+  TESSERA_RETURN_IF_ERROR(
+      CheckSpares("--json", json, {model.data_files.begin(), model.data_files.end()}));
   TESSERA_ASSIGN_OR_RETURN(HostTensors inputs, ReadInputs(files));
   TESSERA_ASSIGN_OR_RETURN(const Sizes sizes, BindSymbols(model.inputs, inputs, flags.dims));
   const std::set<std::string> deciding = graph::onnx::DecidingInputs(model);

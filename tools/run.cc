@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
+#include "graph/model_internals.h"
 #include "tools/commands.h"
 #include "tools/console.h"
 #include "tools/files.h"
@@ -17,11 +18,14 @@
 namespace tessera {
 namespace {
 
-// Every file that the command names, other than the outputs. Fails if it would write over one.
+// Every file that the command or the model names, other than the outputs. Fails if it would write
+// over one.
 absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
                                                     const RunFlags& flags,
+                                                    const graph::Model& model,
                                                     const std::vector<InputFile>& inputs) {
   std::vector<std::string> files = {common.model.path};
+  for (const std::string& path : graph::ModelInternals::DataFiles(model)) files.push_back(path);
   if (!common.tuning.empty()) files.push_back(common.tuning);
   for (const InputFile& input : inputs) files.push_back(input.path);
   for (const auto& [flag, path] : {std::pair{"--trace", flags.trace}, {"--dot", flags.dot}}) {
@@ -66,7 +70,8 @@ absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const RunFlags& f
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(common.model.path));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
                            MatchInputs(common.model.inputs, model.inputs()));
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<std::string> keep, FilesInUse(common, flags, files));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<std::string> keep,
+                           FilesInUse(common, flags, model, files));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadInputs(files));
   for (const auto& port : model.inputs()) {
     if (!inputs.contains(port.name))

@@ -85,7 +85,7 @@ ValueId SecondOperand(Translation& t, ValueId b) {
   if (t.opset() >= 7) return b;
   const bool has_axis = t.HasAttribute("axis");
   if (t.Integer("broadcast", 0) == 0 || !has_axis) return b;
-  return AlignedAt(t, b, t.Integer("axis"), t.Info(t.ExactInput(0)).rank());
+  return AlignedAt(t, b, t.Integer("axis"), t.Info(t.Input(0)).rank());
 }
 
 void TranslatePair(Translation& t, const Operator& op) {
@@ -163,8 +163,7 @@ ValueId Power(Translation& t, ValueId base, ValueId exponent) {
 
 void TranslatePow(Translation& t) {
   const ValueId base = t.Input(0);
-  const ValueId exponent = IsFloat(t.Info(base).dtype) ? t.Input(1) : t.ExactInput(1);
-  t.SetOutput(0, Power(t, base, SecondOperand(t, exponent)));
+  t.SetOutput(0, Power(t, base, SecondOperand(t, t.Input(1))));
 }
 
 void TranslatePRelu(Translation& t) {
@@ -188,7 +187,7 @@ void TranslateClip(Translation& t) {
     return TranslateUnary(t, {One::kClamp, std::min(t.Real("min", Limits::lowest()), high), high});
   }
   const auto known = [&](size_t index, double otherwise) {
-    return t.HasInput(index) ? KnownScalar(t, t.ExactInput(index)) : otherwise;
+    return t.HasInput(index) ? KnownScalar(t, t.Input(index)) : otherwise;
   };
   const std::optional<double> low = known(1, -Limits::infinity());
   const std::optional<double> high = known(2, Limits::infinity());
@@ -205,25 +204,25 @@ void TranslateWhere(Translation& t) {
 }
 
 void TranslateIsNan(Translation& t) {
-  t.SetOutput(0, t.Apply(Classify{.nan = true}, {{"src", t.ExactInput(0)}}));
+  t.SetOutput(0, t.Apply(Classify{.nan = true}, {{"src", t.Input(0)}}));
 }
 
 void TranslateIsInf(Translation& t) {
   const Classify op = {.positive_infinity = t.Integer("detect_positive", 1) != 0,
                        .negative_infinity = t.Integer("detect_negative", 1) != 0};
-  t.SetOutput(0, t.Apply(op, {{"src", t.ExactInput(0)}}));
+  t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}}));
 }
 
 void CastTo(Translation& t, DataType type) {
   // These bear only on 8-bit floats.
   t.HasAttribute("saturate");
   t.HasAttribute("round_mode");
-  t.SetOutput(0, t.Cast(t.ExactInput(0), type));
+  t.SetOutput(0, t.Cast(t.Input(0), type));
 }
 
 void TranslateCast(Translation& t) { CastTo(t, t.Type(t.Integer("to"))); }
 
-void TranslateCastLike(Translation& t) { CastTo(t, t.Computed(t.Info(t.ExactInput(1)).dtype)); }
+void TranslateCastLike(Translation& t) { CastTo(t, t.Info(t.Input(1)).dtype); }
 
 void TranslateDropout(Translation& t) {
   t.HasAttribute("seed");
@@ -231,10 +230,10 @@ void TranslateDropout(Translation& t) {
   const bool drops =
       t.opset() < 12 ? t.Real("ratio", 0.5f) != 0 : t.InputNumbers(1) != std::vector<double>{0};
   if (trains && drops) t.Fail(Unimplemented("training mode is not supported"));
-  const ValueId src = t.ExactInput(0);
+  const ValueId src = t.Input(0);
   t.SetOutput(0, src);
   if (!t.WantsOutput(1)) return;
-  const DataType type = t.opset() < 10 ? t.Computed(t.Info(src).dtype) : kBool;
+  const DataType type = t.opset() < 10 ? t.Info(src).dtype : kBool;
   t.SetOutput(1, Counted(t, type, t.Info(src).shape, 1, 0));
 }
 
@@ -317,7 +316,7 @@ void AddElementwiseTranslators(Translators& all) {
   all["Cast"] = {TranslateCast};
   all["CastLike"] = {.translate = TranslateCastLike, .type_inputs = {1}};
   all["Dropout"] = {TranslateDropout, {1, 2}};
-  all["Identity"] = {[](Translation& t) { t.SetOutput(0, t.ExactInput(0)); }};
+  all["Identity"] = {[](Translation& t) { t.SetOutput(0, t.Input(0)); }};
 }
 
 }  // namespace tessera::graph::onnx

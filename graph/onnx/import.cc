@@ -34,22 +34,39 @@ const Translators& AllTranslators() {
   return kAll;
 }
 
-bool GivesAny(const Node& node, const std::set<std::string>& values) {
-  return std::ranges::any_of(node.outputs,
-                             [&](const std::string& name) { return values.contains(name); });
+bool HasAny(const std::set<std::string>& values, const std::vector<std::string>& names) {
+  return std::ranges::any_of(names, [&](const std::string& name) { return values.contains(name); });
+}
+
+// The results of nodes that depend on the data of the model's inputs.
+std::set<std::string> RunTimeResults(const Model& model) {
+  std::set<std::string> values;
+  for (const Port& port : model.inputs) values.insert(port.name);
+  for (const Node& node : model.nodes) {
+    const auto found = AllTranslators().find(node.type);
+    if (found != AllTranslators().end() && !found->second.reads_only_shapes &&
+        HasAny(values, node.inputs))
+      values.insert(node.outputs.begin(), node.outputs.end());
+    values.erase("");
+  }
+  for (const Port& port : model.inputs) values.erase(port.name);
+  return values;
 }
 
 // Those that a translator reads, and all that their data depends on.
 std::set<std::string> DecidingValues(const Model& model) {
+  const std::set<std::string> results = RunTimeResults(model);
   std::set<std::string> values;
   for (const Node& node : std::views::reverse(model.nodes)) {
     const auto found = AllTranslators().find(node.type);
     if (found == AllTranslators().end()) continue;
     const Translator& translator = found->second;
-    const bool evaluated = !translator.reads_only_shapes && GivesAny(node, values);
+    const bool evaluated = !translator.reads_only_shapes && HasAny(values, node.outputs);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool decides = std::ranges::count(translator.deciding_inputs, i) > 0 ||
-                           (evaluated && std::ranges::count(translator.type_inputs, i) == 0);
+      const bool read = std::ranges::count(translator.deciding_inputs, i) > 0 &&
+                        !(translator.takes_results && results.contains(node.inputs[i]));
+      const bool decides =
+          read || (evaluated && std::ranges::count(translator.type_inputs, i) == 0);
       if (decides && !node.inputs[i].empty()) values.insert(node.inputs[i]);
     }
   }
@@ -72,12 +89,9 @@ absl::Status DefineInput(Importer& importer, const std::string& name, bool decid
 
 absl::Status DefineOutput(Importer& importer, const Port& port) {
   if (importer.graph().outputs().contains(port.name)) return absl::OkStatus();
-  TESSERA_ASSIGN_OR_RETURN(ValueId value, importer.Exact(port.name));
-  if (const DataType type = importer.graph().value(value).info.dtype; type != port.dtype) {
-    if (type != importer.Computed(port.dtype))
-      return InvalidArgument("it is declared as ", NameOf(port.dtype), ", but is ", NameOf(type));
-    TESSERA_ASSIGN_OR_RETURN(value, importer.Cast(port.name, value, port.dtype));
-  }
+  TESSERA_ASSIGN_OR_RETURN(const ValueId value, importer.Find(port.name));
+  if (const DataType type = importer.graph().value(value).info.dtype; type != port.dtype)
+    return InvalidArgument("it is declared as ", NameOf(port.dtype), ", but is ", NameOf(type));
   return importer.graph().AddOutput(port.name, value);
 }
 
@@ -119,11 +133,10 @@ std::set<std::string> TypeOnlyInputs(const Model& model) {
 }
 
 absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
-                             const HostTensors& deciding, const Evaluator& evaluator,
-                             const ImportOptions& options) {
+                             const HostTensors& deciding, const Evaluator& evaluator) {
   TESSERA_RETURN_IF_ERROR(CheckSupported(model));
   const std::set<std::string> deciding_values = DecidingValues(model);
-  Importer importer(model.opset, evaluator);
+  Importer importer(model.opset, deciding_values, evaluator);
   for (const Port& port : model.inputs) {
     TESSERA_RETURN_IF_ERROR(WithContext(
         "input " + Quote(port.name),
@@ -132,13 +145,10 @@ absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
   for (const auto& [name, data] : model.initializers)
     importer.Define(name, importer.graph().AddConstant(name, data));
   for (const Node& node : model.nodes) {
-    // Sizes and scales are computed as the model has them: f16 cannot even count to 2049.
-    importer.set_f16(options.f16 && !GivesAny(node, deciding_values));
     Translation translation(importer, node);
     AllTranslators().at(node.type).translate(translation);
     TESSERA_RETURN_IF_ERROR(WithContext(Describe(node), translation.Finish()));
   }
-  importer.set_f16(options.f16);
   for (const Port& port : model.outputs) {
     TESSERA_RETURN_IF_ERROR(
         WithContext("output " + Quote(port.name), DefineOutput(importer, port)));

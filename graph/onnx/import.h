@@ -23,15 +23,10 @@ std::set<std::string> DecidingInputs(const Model& model);
 // The inputs of which nodes read at most the type, so that their shapes mean nothing.
 std::set<std::string> TypeOnlyInputs(const Model& model);
 
-struct ImportOptions {
-  bool f16 = false;  // Computes f32 tensors in f16. The inputs and outputs keep their types.
-};
-
 // `inputs` has every input of the model, and `deciding` the data of its DecidingInputs, which
 // become constants. `evaluator` computes those parts of the model that give shapes.
 absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
-                             const HostTensors& deciding, const Evaluator& evaluator,
-                             const ImportOptions& options = {});
+                             const HostTensors& deciding, const Evaluator& evaluator);
 
 }  // namespace tessera::graph::onnx
 

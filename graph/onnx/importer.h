@@ -4,8 +4,8 @@
 #define TESSERA_GRAPH_ONNX_IMPORTER_H_
 
 #include <cstdint>
-#include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -16,34 +16,26 @@ namespace tessera::graph::onnx {
 
 class Importer {
  public:
-  Importer(int64_t opset, const Evaluator& evaluator) : opset_(opset), evaluator_(evaluator) {}
+  Importer(int64_t opset, const std::set<std::string>& deciding, const Evaluator& evaluator)
+      : opset_(opset), deciding_(deciding), evaluator_(evaluator) {}
 
   Graph& graph() { return graph_; }
   int64_t opset() const { return opset_; }
 
-  // Whether the nodes that follow compute f32 tensors in f16.
-  void set_f16(bool f16) { f16_ = f16; }
-  DataType Computed(DataType type) const {
-    return f16_ && type == DataType::kF32 ? DataType::kF16 : type;
-  }
-
   void Define(const std::string& name, ValueId value) { values_[name] = value; }
   bool Defines(const std::string& name) const { return values_.contains(name); }
-  absl::StatusOr<ValueId> Exact(const std::string& name) const;
-  // In the Computed type.
-  absl::StatusOr<ValueId> Rounded(ValueId exact);
+  absl::StatusOr<ValueId> Find(const std::string& name) const;
+  // Whether Data can evaluate it.
+  bool IsDeciding(const std::string& name) const { return deciding_.contains(name); }
   // Evaluates the value, which is a constant from then on.
   absl::StatusOr<std::shared_ptr<const HostTensor>> Data(const std::string& name);
 
-  absl::StatusOr<ValueId> Cast(const std::string& name, ValueId value, DataType type);
-
  private:
   int64_t opset_;
+  const std::set<std::string>& deciding_;
   const Evaluator& evaluator_;
-  bool f16_ = false;
   Graph graph_;
   ValueIds values_;
-  std::map<ValueId, ValueId> rounded_;
 };
 
 }  // namespace tessera::graph::onnx

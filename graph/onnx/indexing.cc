@@ -18,7 +18,7 @@ using enum DataType;
 
 // The indices, which run along `axes` of the data in turn. Only constant ones can be checked.
 ValueId Indices(Translation& t, int64_t first_axis, int64_t axes = 1) {
-  const TensorInfo src = t.Info(t.ExactInput(0));
+  const TensorInfo src = t.Info(t.Input(0));
   const ValueId indices = t.Input(1);
   const int first = t.Axis(first_axis, src.rank());
   const std::shared_ptr<const HostTensor> known = t.Known(indices);
@@ -79,7 +79,7 @@ Dims Along(int axis, int rank, int64_t length) {
 }
 
 void TranslateOneHot(Translation& t) {
-  const ValueId given = t.Cast(t.ExactInput(0), kS64);
+  const ValueId given = t.Cast(t.Input(0), kS64);
   Dims shape = t.Info(given).shape;
   const int rank = t.Info(given).rank() + 1;
   const int axis = t.Axis(t.Integer("axis", -1), rank);

@@ -1,6 +1,7 @@
 #include "graph/onnx/model.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <queue>
 #include <utility>
 
@@ -175,6 +176,13 @@ absl::Status SortNodes(Model& model) {
   return absl::OkStatus();
 }
 
+void NoteDataFile(const ::onnx::TensorProto& tensor, const std::string& path, Model& model) {
+  for (const auto& entry : tensor.external_data()) {
+    if (entry.key() == "location")
+      model.data_files.insert(std::filesystem::path(path).replace_filename(entry.value()));
+  }
+}
+
 absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model& model) {
   if (graph.sparse_initializer_size() > 0)
     return Unimplemented("sparse initializers are not supported");
@@ -186,6 +194,7 @@ absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model&
              .second) {
       return InvalidArgument("the value ", Quote(proto.name()), " is defined twice");
     }
+    NoteDataFile(proto, path, model);
     proto = {};  // So that the weights are not all held twice.
   }
   return absl::OkStatus();
@@ -201,6 +210,8 @@ absl::Status Read(const std::string& path, const NodeCheck& check_nodes, Model& 
   for (const NodeProto& node : graph.node()) {
     TESSERA_ASSIGN_OR_RETURN(model.nodes.emplace_back(), ReadNode(node, path));
     AddNestedTypes(node, model.nested_types);
+    for (const AttributeProto& attribute : node.attribute())
+      NoteDataFile(attribute.t(), path, model);
   }
   ExpandQLinearForms(model);
   if (check_nodes) TESSERA_RETURN_IF_ERROR(check_nodes(model));

@@ -42,6 +42,7 @@ struct Model {
   std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>> initializers;
   std::vector<Node> nodes;             // In an order in which they can run.
   std::set<std::string> nested_types;  // Of the nodes in subgraphs.
+  std::set<std::string> data_files;    // The paths of its external data.
 };
 
 // "Conv node 'name'". One without a name goes by its first output.

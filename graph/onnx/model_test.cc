@@ -90,12 +90,12 @@ class OnnxModel : public testing::Test {
     }
   }
 
-  absl::StatusOr<Graph> ImportFor(const Dims& shape, const ImportOptions& options = {}) const {
+  absl::StatusOr<Graph> ImportFor(const Dims& shape) const {
     TESSERA_ASSIGN_OR_RETURN(const Model model, Read());
     const Evaluator unused = [](const Problem&, const HostTensors&) {
       return absl::InternalError("nothing needs evaluating");
     };
-    return Import(model, {{"x", TensorInfo(DataType::kF32, shape)}}, {}, unused, options);
+    return Import(model, {{"x", TensorInfo(DataType::kF32, shape)}}, {}, unused);
   }
 
   const fs::path folder_ = fs::path(testing::TempDir()) / "model";
@@ -154,6 +154,7 @@ TEST_F(OnnxModel, ReadsExternalDataOnlyWithinItsFolderAndFile) {
   fs::create_symlink(beside, folder_ / "link");
   StoreExternally("data", "1");
   ExpectWeights(2, 3);
+  EXPECT_THAT(Read().value().data_files, ElementsAre(folder_ / "data"));
   for (const std::string offset : {"2", "-1", "9223372036854775807"}) {
     StoreExternally("data", offset);
     ExpectRefused("do not lie within");
@@ -251,14 +252,13 @@ TEST_F(OnnxModel, ImportErrorsNameTheNode) {
             Unimplemented("Add node 'sum': the attribute 'novel' is not supported"));
 }
 
-TEST_F(OnnxModel, ComputesInHalvesBetweenFloatPorts) {
-  weights_.set_float_data(1, -1e30f);
-  const Graph graph = ImportFor({2}, {.f16 = true}).value();
-  ASSERT_EQ(graph.nodes().size(), 3);
-  const HostTensor& weights = *graph.value(graph.nodes()[1].inputs.at("b")).constant;
-  EXPECT_EQ(weights.dtype(), DataType::kF16);
-  EXPECT_EQ(weights.Get(1), -65504);
-  EXPECT_EQ(graph.value(graph.outputs().at("y")).info.dtype, DataType::kF32);
+TEST_F(OnnxModel, AScaleThatIsComputedFromDataDecidesNothing) {
+  Declare(*graph_.add_input(), "given");
+  AddNode(graph_, "QuantizeLinear", {"x", "given"}, "a");
+  AddNode(graph_, "ReduceMax", {"x"}, "computed");
+  AddNode(graph_, "QuantizeLinear", {"x", "computed"}, "b");
+  AddNode(graph_, "DequantizeLinear", {"b", "computed"}, "c");
+  EXPECT_THAT(DecidingInputs(Read().value()), ElementsAre("given"));
 }
 
 TEST(OnnxTensor, SurvivesWritingAndReading) {

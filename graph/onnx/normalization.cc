@@ -35,19 +35,18 @@ void UseBatchStatistics(Translation& t, ValueIds& inputs, float momentum) {
     inputs[slot] = t.Reshaped(statistic, given.shape);
     t.SetOutput(output, t.Cast(t.Combine(Binary::Function::kAdd, kept,
                                          Scaled(t, inputs[slot], 1 - momentum)),
-                               t.Computed(given.dtype)));
+                               given.dtype));
   };
   replace("mean", mean, 1);
   replace("variance", Reduced(t, Reduce::Function::kMean, squares, axes), 2);
 }
 
 void TranslateBatchNorm(Translation& t) {
-  // f16 could not hold every variance.
   ValueIds inputs = {{"src", FloatInput(t, 0)},
-                     {"scale", t.ExactInput(1)},
-                     {"bias", t.ExactInput(2)},
-                     {"mean", t.ExactInput(3)},
-                     {"variance", t.ExactInput(4)}};
+                     {"scale", t.Input(1)},
+                     {"bias", t.Input(2)},
+                     {"mean", t.Input(3)},
+                     {"variance", t.Input(4)}};
   const TensorInfo src = t.Info(inputs["src"]);
   const float momentum = t.Real("momentum", 0.9f);
   t.Integer("is_test",
@@ -100,8 +99,8 @@ void TranslateLayerNorm(Translation& t) {
   ValueIds outputs = t.Add(op, inputs);
   t.SetOutput(0, outputs["dst"]);
   if (!op.with_statistics) return;
-  t.SetOutput(1, t.Cast(outputs["mean"], t.Computed(kF32)));
-  t.SetOutput(2, t.Cast(outputs["inverse_deviation"], t.Computed(kF32)));
+  t.SetOutput(1, outputs["mean"]);
+  t.SetOutput(2, outputs["inverse_deviation"]);
 }
 
 void TranslateRmsNorm(Translation& t) {

@@ -203,13 +203,12 @@ void TranslateRoiAlign(Translation& t) {
                                                 {"half_pixel", "output_half_pixel"}) == 0,
       .max = ChoiceOf(t, "mode", {"avg", "max"}) == 1};
   t.SetOutput(
-      0,
-      t.Apply(op, {{"src", FloatInput(t, 0)}, {"rois", t.ExactInput(1)}, {"images", t.Input(2)}}));
+      0, t.Apply(op, {{"src", FloatInput(t, 0)}, {"rois", t.Input(1)}, {"images", t.Input(2)}}));
 }
 
 // Each region is [image, x1, y1, x2, y2].
 void TranslateMaxRoiPool(Translation& t) {
-  const ValueId regions = t.ExactInput(1);
+  const ValueId regions = t.Input(1);
   const Dims size = ReadSizes(t, "pooled_shape", 2, 0);
   if (!RequireRank(t, 1, 2, 2)) return;
   const int64_t count = t.Info(regions).dim(0);

@@ -36,7 +36,7 @@ std::vector<float> Scales(Translation& t, size_t index) {
           scales == std::vector(scales.size(), scales[0]) ? scales.begin() + 1 : scales.end()};
 }
 
-ValueId WideInput(Translation& t, size_t index) { return t.Cast(t.ExactInput(index), kF32); }
+ValueId WideInput(Translation& t, size_t index) { return t.Cast(t.Input(index), kF32); }
 
 // Of QuantizeLinear and DequantizeLinear: how the elements of src share scales and zero points.
 struct Sharing {
@@ -90,6 +90,12 @@ void TranslateQuantize(Translation& t) {
   Supports(t, IsInteger(type) && SizeOf(type) <= 2, "quantizing to ", NameOf(type));
   const Sharing sharing = ReadSharing(t);
   Supports(t, sharing.block == 0, "block_size");
+  if (!t.IsDecided(1) || !t.IsDecided(2)) {
+    ValueId steps = Mapped(t, Unary::Function::kRound,
+                           t.Combine(kDivide, t.Cast(src, kF32), Shared(t, 1, sharing)));
+    if (t.HasInput(2)) steps = t.Combine(kAdd, steps, Shared(t, 2, sharing));
+    return t.SetOutput(0, t.Cast(steps, type));
+  }
   if (const std::optional<int32_t> zero_point = OneZeroPoint(t, 2)) {
     return t.SetOutput(0, Quantized(t, src, type, {Scales(t, 1), *zero_point}, sharing.axis));
   }
@@ -104,8 +110,9 @@ void TranslateDequantize(Translation& t) {
   const int64_t named = t.Integer("output_dtype", 0);
   const DataType type = named != 0 ? t.Type(named) : t.Info(FloatInput(t, 1)).dtype;
   const Sharing sharing = ReadSharing(t);
-  const std::vector<float> scales = Scales(t, 1);
-  const std::optional<int32_t> zero_point = OneZeroPoint(t, 2);
+  const bool decided = t.IsDecided(1) && t.IsDecided(2);
+  const std::vector<float> scales = decided ? Scales(t, 1) : std::vector<float>();
+  const std::optional<int32_t> zero_point = decided ? OneZeroPoint(t, 2) : std::nullopt;
   if (zero_point && sharing.block == 0 &&
       std::ranges::all_of(scales, [](float scale) { return scale > 0; })) {
     return t.SetOutput(
@@ -129,7 +136,7 @@ void TranslateDynamicQuantize(Translation& t) {
   };
   const ValueId zero_point = Mapped(t, Unary::Function::kNegate, steps(least));
   t.SetOutput(0, t.Cast(t.Combine(kAdd, steps(src), zero_point), kU8));
-  t.SetOutput(1, t.Cast(scale, t.Computed(kF32)));
+  t.SetOutput(1, scale);
   t.SetOutput(2, t.Cast(zero_point, kU8));
 }
 
@@ -240,8 +247,10 @@ void TranslateLinearProduct(Product product, Translation& t) {
 }  // namespace
 
 void AddQuantizedTranslators(Translators& all) {
-  all["QuantizeLinear"] = {TranslateQuantize, {1, 2}};
-  all["DequantizeLinear"] = {TranslateDequantize, {1, 2}};
+  all["QuantizeLinear"] = {
+      .translate = TranslateQuantize, .deciding_inputs = {1, 2}, .takes_results = true};
+  all["DequantizeLinear"] = {
+      .translate = TranslateDequantize, .deciding_inputs = {1, 2}, .takes_results = true};
   all["DynamicQuantizeLinear"] = {TranslateDynamicQuantize};
   all["MatMulInteger"] = {std::bind_front(TranslateIntegerProduct, Product::kMatrix)};
   all["ConvInteger"] = {std::bind_front(TranslateIntegerProduct, Product::kConvolution)};

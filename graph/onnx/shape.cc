@@ -28,7 +28,7 @@ ValueId ListConstant(Translation& t, DataType type, const std::vector<T>& values
 
 // A deciding input of one element, which an operator's attribute must hold exactly.
 double InputNumber(Translation& t, size_t index) {
-  const TensorInfo info = t.Info(t.ExactInput(index));
+  const TensorInfo info = t.Info(t.Input(index));
   if (info.elements() != 1)
     t.Fail(InvalidArgument("input ", index, " is ", FormatDims(info.shape),
                            ", but must be one number"));
@@ -75,12 +75,12 @@ void TranslateConstant(Translation& t) {
 
 void TranslateConstantOfShape(Translation& t) {
   const auto value = t.Tensor("value");
-  const ValueId element = t.Reshaped(t.Rounded(value ? t.Constant(value) : t.Scalar(kF32, 0)), {});
+  const ValueId element = t.Reshaped(value ? t.Constant(value) : t.Scalar(kF32, 0), {});
   t.SetOutput(0, t.Expanded(element, RequiredInput(t, "the shape", 0)));
 }
 
 void TranslateRange(Translation& t) {
-  const DataType type = t.Computed(t.Info(t.ExactInput(0)).dtype);
+  const DataType type = t.Info(t.Input(0)).dtype;
   const double start = InputNumber(t, 0);
   const double limit = InputNumber(t, 1);
   const double delta = InputNumber(t, 2);
@@ -100,11 +100,10 @@ ValueId Triangle(Translation& t, ValueId src, bool upper, int64_t diagonal) {
 }
 
 void TranslateEyeLike(Translation& t) {
-  const TensorInfo like = t.Info(t.ExactInput(0));
+  const TensorInfo like = t.Info(t.Input(0));
   if (like.rank() != 2)
     t.Fail(InvalidArgument("the input is ", FormatDims(like.shape), ", but must be a matrix"));
-  const DataType type =
-      t.HasAttribute("dtype") ? t.Type(t.Integer("dtype")) : t.Computed(like.dtype);
+  const DataType type = t.HasAttribute("dtype") ? t.Type(t.Integer("dtype")) : like.dtype;
   const int64_t diagonal = t.Integer("k", 0);
   const ValueId ones = t.Expanded(t.Scalar(type, 1), like.shape);
   t.SetOutput(0,
@@ -118,7 +117,7 @@ void TranslateTrilu(Translation& t) {
 }
 
 void TranslateShape(Translation& t) {
-  const Dims shape = t.Info(t.ExactInput(0)).shape;
+  const Dims shape = t.Info(t.Input(0)).shape;
   const int64_t rank = std::ssize(shape);
   const Slice part = {.starts = {t.Integer("start", 0)}, .ends = {t.Integer("end", rank)}};
   const Slice::Range range = part.Ranges({rank})[0];
@@ -127,7 +126,7 @@ void TranslateShape(Translation& t) {
 }
 
 void TranslateSize(Translation& t) {
-  t.SetOutput(0, ListConstant(t, kS64, Dims{t.Info(t.ExactInput(0)).elements()}, /*scalar=*/true));
+  t.SetOutput(0, ListConstant(t, kS64, Dims{t.Info(t.Input(0)).elements()}, /*scalar=*/true));
 }
 
 void TranslateReshape(Translation& t) {
@@ -190,7 +189,7 @@ void TranslateTranspose(Translation& t) {
 void TranslateConcat(Translation& t) {
   std::vector<ValueId> parts;
   for (size_t i = 0; i < t.node().inputs.size(); ++i) parts.push_back(t.Input(i));
-  t.SetOutput(0, t.Joined(parts, t.Axis(t.Integer("axis"), t.Info(t.ExactInput(0)).rank())));
+  t.SetOutput(0, t.Joined(parts, t.Axis(t.Integer("axis"), t.Info(t.Input(0)).rank())));
 }
 
 void TranslateSplit(Translation& t) {

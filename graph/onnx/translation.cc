@@ -44,9 +44,7 @@ std::optional<T> Translation::Find(const std::string& name, const char* kind, bo
 
 int64_t Translation::opset() const { return importer_.opset(); }
 
-DataType Translation::Computed(DataType type) const { return importer_.Computed(type); }
-
-DataType Translation::Type(int64_t code) { return Computed(Take(DataTypeOf(code))); }
+DataType Translation::Type(int64_t code) { return Take(DataTypeOf(code)); }
 
 int Translation::Axis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank)
@@ -105,12 +103,12 @@ bool Translation::HasInput(size_t index) const {
   return index < node_.inputs.size() && !node_.inputs[index].empty();
 }
 
-ValueId Translation::Input(size_t index) { return Rounded(ExactInput(index)); }
+bool Translation::IsDecided(size_t index) const {
+  return !HasInput(index) || importer_.IsDeciding(node_.inputs[index]);
+}
 
-ValueId Translation::Rounded(ValueId value) { return Take(importer_.Rounded(value)); }
-
-ValueId Translation::ExactInput(size_t index) {
-  return Take(HasInput(index) ? importer_.Exact(node_.inputs[index])
+ValueId Translation::Input(size_t index) {
+  return Take(HasInput(index) ? importer_.Find(node_.inputs[index])
                               : InvalidArgument("input ", index, " is missing"));
 }
 

@@ -31,9 +31,7 @@ class Translation {
 
   const Node& node() const { return node_; }
   int64_t opset() const;
-  // The type in which the graph holds the model's `type`.
-  DataType Computed(DataType type) const;
-  // The same, from a TensorProto.DataType.
+  // From a TensorProto.DataType.
   DataType Type(int64_t code);
   // Checked, and counted from the outermost.
   int Axis(int64_t axis, int rank);
@@ -56,11 +54,11 @@ class Translation {
 
   bool HasInput(size_t index) const;
   ValueId Input(size_t index);
-  // Not rounded to the Computed type.
-  ValueId ExactInput(size_t index);
   TensorInfo Info(ValueId value) const;
   // Null unless the value is a constant already.
   std::shared_ptr<const HostTensor> Known(ValueId value) const;
+  // Whether the input is left out, or has data that the next two can read.
+  bool IsDecided(size_t index) const;
   // Of an input that is Known, or listed as deciding. Empty if it is left out.
   Dims InputIntegers(size_t index);
   std::vector<double> InputNumbers(size_t index);
@@ -80,7 +78,6 @@ class Translation {
   ValueId Reshaped(ValueId value, const Dims& shape);
   ValueId Permuted(ValueId value, const Dims& axes);
   ValueId Cast(ValueId value, DataType type);
-  ValueId Rounded(ValueId value);                      // To the Computed type.
   ValueId Expanded(ValueId value, const Dims& shape);  // Each is broadcast against the other.
   ValueId Joined(const std::vector<ValueId>& values, int64_t axis);
   // Fails if no tensor can have so many axes.
@@ -109,6 +106,8 @@ struct Translator {
   std::vector<size_t> deciding_inputs;  // Those whose data it reads.
   bool reads_only_shapes = false;
   std::vector<size_t> type_inputs;  // Those of which it reads nothing but the type.
+  // A deciding input that the model computes from its data then stays on the device.
+  bool takes_results = false;
 };
 
 // By ONNX operator.

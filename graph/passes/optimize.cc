@@ -11,20 +11,26 @@ absl::StatusOr<Graph> DropDeadNodes(const Graph& graph) {
   return Rewriter::Apply(graph, [](Rewriter&, const Node&) { return false; });
 }
 
-absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator) {
+absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, bool f16) {
   using Pass = std::function<absl::StatusOr<Graph>(const Graph&)>;
   const Pass fold_constants = [&](const Graph& from) { return FoldConstants(from, evaluator); };
-  // The first folding shows which weights are constant. The second computes their new forms.
-  // Quantized layers come before both, which would turn their weights into floats.
+  const Pass choose_types = f16 ? ComputeInHalves : DropDeadNodes;
+  // The first folding shows which weights are constant. The others compute their new forms.
+  // Quantized layers come before all, which would turn their weights into floats. Types are chosen
+  // once formulas have become operators, and before a sum that needs f32 can move into a layer.
   const std::vector<Pass> passes = {RecognizeQuantizedLayers,
                                     fold_constants,
                                     UnflattenTransposes,
                                     RecognizeLayerNorms,
+                                    RecognizeRmsNorms,
                                     RecognizeGelus,
                                     RecognizeSwishes,
                                     RecognizeAttention,
                                     FoldPadding,
                                     FoldBatchNorms,
+                                    fold_constants,
+                                    UnflattenWeightProducts,
+                                    choose_types,
                                     FuseBiases,
                                     FuseResiduals,
                                     FuseActivations,

@@ -10,8 +10,9 @@
 
 namespace tessera::graph {
 
-// All of the passes below, in the order in which each helps the next.
-absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator);
+// All of the passes below, in the order in which each helps the next. ComputeInHalves is among
+// them only with `f16`.
+absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, bool f16 = false);
 
 // Drops the nodes and constants that no output needs.
 absl::StatusOr<Graph> DropDeadNodes(const Graph& graph);
@@ -22,6 +23,7 @@ absl::StatusOr<Graph> RecognizeQuantizedLayers(const Graph& graph);
 // Each turns the arithmetic that exporters write for an operator into that operator. They expect
 // constants to be folded, and biases and activations not to be fused yet.
 absl::StatusOr<Graph> RecognizeLayerNorms(const Graph& graph);
+absl::StatusOr<Graph> RecognizeRmsNorms(const Graph& graph);
 absl::StatusOr<Graph> RecognizeGelus(const Graph& graph);
 absl::StatusOr<Graph> RecognizeSwishes(const Graph& graph);
 
@@ -33,6 +35,11 @@ absl::StatusOr<Graph> RecognizeAttention(const Graph& graph);
 absl::StatusOr<Graph> FoldPadding(const Graph& graph);
 // Moves a batch norm into the constant weights and bias of the convolution before it.
 absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph);
+// Stores f32 values in f16, but for the inputs, the outputs and those that may not fit.
+absl::StatusOr<Graph> ComputeInHalves(const Graph& graph);
+// Gives a product with a constant matrix the shape of the reshape that reads it, so that what
+// follows can move into it.
+absl::StatusOr<Graph> UnflattenWeightProducts(const Graph& graph);
 // Turns a constant that is added to each channel of a convolution or matrix product into its bias.
 absl::StatusOr<Graph> FuseBiases(const Graph& graph);
 // Moves any other sum into the convolution or matrix product that gives one of its addends.

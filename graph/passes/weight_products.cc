@@ -65,7 +65,30 @@ class WeightProducts {
   std::map<ValueId, ValueId> transposed_;
 };
 
+bool Unflatten(Rewriter& rewriter, const Node& node) {
+  const Node* layer =
+      node.op.As<Reshape>() != nullptr ? rewriter.PrivateProducer(node.inputs.at("src")) : nullptr;
+  const std::optional<Gemm> op = layer != nullptr ? AsGemm(layer->op) : std::nullopt;
+  if (!op || op->transpose_a || layer->inputs.contains("c")) return false;
+  const ValueId weights = layer->inputs.at("b");
+  const TensorInfo& a = rewriter.Info(layer->inputs.at("a"));
+  Dims shape = rewriter.Info(node.outputs.at("dst")).shape;
+  if (!rewriter.IsConstant(weights) || rewriter.Info(weights).rank() != 2 || a.rank() != 2 ||
+      shape.size() <= 2 || shape.back() != rewriter.Info(node.inputs.at("src")).dim(-1))
+    return false;
+  shape.back() = a.dim(-1);
+  ValueIds inputs = rewriter.Mapped(layer->inputs);
+  const absl::StatusOr<ValueId> rows = rewriter.Moved(Reshape{shape}, inputs["a"]);
+  if (!rows.ok()) return false;
+  inputs["a"] = *rows;
+  return rewriter.TryReplace(node, layer->name, layer->op, inputs);
+}
+
 }  // namespace
+
+absl::StatusOr<Graph> UnflattenWeightProducts(const Graph& graph) {
+  return Rewriter::Apply(graph, &Unflatten);
+}
 
 absl::StatusOr<Graph> FlattenWeightProducts(const Graph& graph) {
   WeightProducts pass;

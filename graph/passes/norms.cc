@@ -26,6 +26,15 @@ Pattern LayerNormForm() {
   return OneOf({Plus(scaled, Constant("bias")), scaled});
 }
 
+Pattern RmsNormForm() {
+  const Pattern src = Any("src");
+  const Pattern root =
+      Call(Unary::Function::kSqrt, Plus(Named("mean", Mean(Squared(src))), Scalar("epsilon")));
+  const Pattern inverse = OneOf({Call(Unary::Function::kReciprocal, root), Over(Near(1), root)});
+  const Pattern normal = OneOf({Over(src, root), Times(src, inverse)});
+  return OneOf({Times(normal, Constant("scale")), normal});
+}
+
 // In ascending order, and none negative.
 Dims ReducedAxes(const Match& match, const std::string& name) {
   const Dims& listed = match.Producer(name).op.As<Reduce>()->axes;
@@ -37,18 +46,28 @@ Dims ReducedAxes(const Match& match, const std::string& name) {
   return axes;
 }
 
-bool Replace(Rewriter& rewriter, const Node& node, const Match& match) {
+bool ReplaceLayerNorm(Rewriter& rewriter, const Node& node, const Match& match) {
   const LayerNorm op = {.axes = ReducedAxes(match, "mean"),
                         .epsilon = static_cast<float>(match.Number("epsilon"))};
   return op.axes == ReducedAxes(match, "variance") &&
          rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
 }
 
+bool ReplaceRmsNorm(Rewriter& rewriter, const Node& node, const Match& match) {
+  const RmsNorm op = {.axes = ReducedAxes(match, "mean"),
+                      .epsilon = static_cast<float>(match.Number("epsilon"))};
+  return rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
+}
+
 }  // namespace
 }  // namespace pattern
 
 absl::StatusOr<Graph> RecognizeLayerNorms(const Graph& graph) {
-  return ReplaceMatches(graph, pattern::LayerNormForm(), &pattern::Replace);
+  return ReplaceMatches(graph, pattern::LayerNormForm(), &pattern::ReplaceLayerNorm);
+}
+
+absl::StatusOr<Graph> RecognizeRmsNorms(const Graph& graph) {
+  return ReplaceMatches(graph, pattern::RmsNormForm(), &pattern::ReplaceRmsNorm);
 }
 
 }  // namespace tessera::graph

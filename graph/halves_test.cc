@@ -1,0 +1,143 @@
+// What stays f32 when a graph is computed in f16. The references stand in for the kernels.
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cl/runtime/testing.h"
+#include "core/ops/catalogue.h"
+#include "gmock/gmock.h"
+#include "graph/passes/passes.h"
+#include "graph/placement.h"
+#include "graph/testing.h"
+#include "gtest/gtest.h"
+#include "reference/reference.h"
+
+namespace tessera::graph {
+namespace {
+
+using enum DataType;
+using enum Binary::Function;
+using enum Unary::Function;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::EndsWith;
+
+void ExpectNear(const HostTensors& actual, const HostTensors& expected) {
+  for (const auto& [name, wanted] : expected) {
+    const HostTensor& got = actual.at(name);
+    ASSERT_EQ(got.info(), wanted.info()) << name;
+    double difference = 0;
+    double norm = 0;
+    for (int64_t i = 0; i < wanted.elements(); ++i) {
+      difference = std::hypot(difference, got.Get(i) - wanted.Get(i));
+      norm = std::hypot(norm, wanted.Get(i));
+    }
+    EXPECT_LE(difference, 4e-3 * norm) << name;
+  }
+}
+
+// Each kernel's operator and the type that it gives, once it is checked that the results stay
+// near those of f32, with and without the other passes.
+std::vector<std::string> KernelsInHalves(const TestGraph& g) {
+  const HostTensors expected = Interpret(g.graph, g.inputs);
+  ExpectNear(Interpret(Must(ComputeInHalves(g.graph)), g.inputs), expected);
+  const Graph optimized = Must(Optimize(g.graph, reference::Run, /*f16=*/true));
+  ExpectNear(Interpret(optimized, g.inputs), expected);
+  std::vector<std::string> names;
+  for (const Task& task : PlaceValues(optimized, /*strided=*/true).tasks) {
+    names.push_back(absl::StrCat(task.op.name(), " ", NameOf(task.tensors.at("dst").info.dtype)));
+  }
+  return names;
+}
+
+class Halves : public testing::Test, public TestGraph {
+ protected:
+  ValueId Number(double value) {
+    return graph.AddConstant("number",
+                             std::make_shared<HostTensor>(kF32, Dims(), std::vector{value}));
+  }
+  ValueId Call(Unary::Function function, ValueId src) { return Apply(Unary{function}, src); }
+  ValueId Call(Binary::Function function, ValueId a, ValueId b) {
+    return Apply(Binary{function}, {{"a", a}, {"b", b}});
+  }
+  ValueId Product(ValueId a, ValueId b) { return Apply(MatMul(), {{"a", a}, {"b", b}}); }
+  ValueId Over(Reduce::Function function, ValueId src) {
+    return Apply(Reduce{function, {-1}, true}, src);
+  }
+  ValueId Reals(const Dims& shape, double low, double high) {
+    return Input(TensorInfo(kF32, shape), low, high);
+  }
+};
+
+TEST(HalvesOf, AResidualNetworkAreAllButItsPorts) {
+  std::vector<std::string> kernels = KernelsInHalves(ResidualNetwork(8, 2));
+  EXPECT_EQ(kernels.back(), "cast f32");
+  kernels.pop_back();
+  EXPECT_THAT(kernels, Each(EndsWith(" f16")));
+}
+
+TEST(HalvesOf, RandomGraphsKeepTheirTypesAndShapes) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    const Graph graph = RandomGraph(seed, /*steps=*/10).graph;
+    const Graph halved = Must(Optimize(graph, reference::Run, /*f16=*/true));
+    EXPECT_EQ(halved.InfosOf(halved.outputs()), graph.InfosOf(graph.outputs())) << seed;
+  }
+}
+
+TEST_F(Halves, ScaleLargeSumsBeforeTheyAreRounded) {
+  const ValueId sums = Cast(Input(TensorInfo(kS32, {4, 8}), -1e6, 1e6), kF32);
+  const ValueId scale = Over(Reduce::Function::kMax, Reals({4, 8}, 0, 1e-3));
+  const ValueId reals = Call(kMultiply, sums, Call(kMultiply, scale, Constant({8}, 1e-4, 1e-3)));
+  Output(Product(reals, Constant({8, 8})));
+  EXPECT_THAT(KernelsInHalves(*this), Contains("matmul f16"));
+}
+
+TEST_F(Halves, KeepConstantsThatDoNotFit) {
+  Output(Call(kDivide, Reals({9}, 1e4, 6e4), Number(1e6)));
+  const ValueId zeros = Reals({9}, 0, 0);
+  Output(Call(kDivide, zeros, Call(kSqrt, Sum(zeros, Number(1e-12)))));
+  Output(Product(Reals({2, 3}, 1e-3, 1e-2), Constant({3, 2}, 1e5, 1e6)));
+  EXPECT_THAT(KernelsInHalves(*this), Contains("matmul f32"));
+}
+
+TEST_F(Halves, KeepSquaresAndSums) {
+  const ValueId x = Product(Reals({2, 4}, 300, 900), Constant({4, 400}, 0.5, 1));
+  Output(Call(kDivide, x, Call(kSqrt, Over(Reduce::Function::kSum, Call(kSquare, x)))));
+  Output(Call(kDivide, x, Over(Reduce::Function::kSum, x)));
+  EXPECT_THAT(KernelsInHalves(*this), Contains("matmul f16"));
+}
+
+TEST_F(Halves, GiveANormItsOwnEpsilon) {
+  const ValueId x = Product(Reals({2, 4}, 1e-4, 1e-3), Constant({4, 8}));
+  const ValueId mean = Over(Reduce::Function::kMean, Call(kSquare, x));
+  const ValueId inverse = Call(kReciprocal, Call(kSqrt, Sum(mean, Number(1e-7))));
+  Output(Call(kMultiply, Constant({8}), Call(kMultiply, x, inverse)));
+  EXPECT_THAT(KernelsInHalves(*this),
+              ElementsAre("cast f16", "matmul f16", "rms_norm f16", "cast f32"));
+}
+
+TEST_F(Halves, KeepPositionsExact) {
+  const ValueId positions = Cast(Input(TensorInfo(kS64, {1, 9}), 3000, 9000), kF32);
+  Output(Call(kCos, Product(Constant({4, 1}, 0.1, 1), positions)));
+  EXPECT_THAT(KernelsInHalves(*this), Contains("matmul f32"));
+}
+
+TEST_F(Halves, KeepAMaskOfTheLowestFloatFinite) {
+  const ValueId mask =
+      Call(kMultiply, Cast(Input(TensorInfo(kBool, {5}), 1, 1), kF32), Number(-3e38));
+  const ValueId scores = Product(Input({1, 2, 3, 4}), Input({1, 2, 4, 5}));
+  Output(Product(Apply(Softmax(), Sum(scores, mask)), Input({1, 2, 5, 4})));
+  const Graph optimized = Must(Optimize(graph, reference::Run, /*f16=*/true));
+  const auto node = std::ranges::find(optimized.nodes(), "attention",
+                                      [](const Node& each) { return each.op.name(); });
+  ASSERT_NE(node, optimized.nodes().end());
+  EXPECT_EQ(optimized.value(node->inputs.at("query")).info.dtype, kF16);
+  EXPECT_EQ(optimized.value(node->inputs.at("mask")).info.dtype, kF32);
+}
+
+}  // namespace
+}  // namespace tessera::graph
