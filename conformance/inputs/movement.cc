@@ -75,8 +75,14 @@ Fill::Draw Indices(const Places& places, int64_t choices = 0) {
 // Some of these are in range if a kernel looks only at their low words.
 Value Outside(const Places& places) {
   const auto limit = static_cast<double>(std::ranges::max(places.limits));
-  return OneOf({limit, places.from_end ? -limit - 1 : -1, 2 * limit + 7, 0x1p31 - 1, -0x1p31,
-                0x1p32, 1 - 0x1p32, 0x1p53, -0x1p53});
+  std::vector<double> indices = {2 * limit + 7, 0x1p31 - 1, -0x1p31, 0x1p32,
+                                 1 - 0x1p32,    0x1p53,     -0x1p53};
+  // Just past either end of each axis.
+  for (const int64_t each : places.limits) {
+    const auto size = static_cast<double>(each);
+    indices.insert(indices.end(), {size, places.from_end ? -size - 1 : -1});
+  }
+  return OneOf(indices);
 }
 
 Fill::Draw SpecialValues(DataType type) {

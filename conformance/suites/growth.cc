@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -19,6 +20,7 @@ namespace tessera::conformance {
 namespace {
 
 constexpr int64_t kFewElements = 5000;
+constexpr int64_t kRoomForLongOnes = 4;  // Times the elements of a random case.
 constexpr int64_t kLongSource = 12000;
 
 int64_t ValueOf(const Variant& variant, const char* key) {
@@ -150,7 +152,7 @@ class Grower {
       Dims next = lows;
       for (int64_t end = longest, refusals = 0; end > 2 * lows[i] && refusals < 3; end /= 2) {
         next[i] = Alike(lows[i], end - 1, /*upwards=*/false);
-        std::optional<Problem> problem = Candidate(next, 2 * elements_);
+        std::optional<Problem> problem = Candidate(next, kRoomForLongOnes * elements_);
         if (!problem) continue;
         if (serves(i, next, *problem)) {
           found_.push_back(*std::move(problem));
@@ -174,11 +176,14 @@ class Grower {
       for (size_t i = 0; i < extents.size() && reach(extents, axis) < side; ++i) {
         Dims next = extents;
         next[i] = Alike(lows[i], side, /*upwards=*/true);
-        if (next[i] <= highs[i] && reach(next, axis) >= side) extents = next;
+        if (reach(next, axis) >= side) extents = next;
       }
     }
-    std::optional<Problem> problem = Candidate(extents, 4 * elements_);
-    if (problem && TraitsOf(*problem) == TraitsOf(base_)) found_.push_back(*std::move(problem));
+    std::optional<Problem> problem = Candidate(extents, kRoomForLongOnes * elements_);
+    if (!problem) return;
+    const bool trusted = std::ranges::equal(extents, highs, std::less_equal()) &&
+                         TraitsOf(*problem) == TraitsOf(base_);
+    if (trusted || KeepsPrograms(*problem)) found_.push_back(*std::move(problem));
   }
 
   // Mostly below, at or above one, two or three times an edge.
@@ -235,7 +240,8 @@ class Grower {
     Dims all = resizer_.extents();
     // The least extents are mostly a convolution's taps, which kernels write out.
     const auto stays = [&](size_t i) {
-      return resizer_.extents()[i] <= 3 && base_.tensor(kOutput).rank() > 3;
+      const TensorInfo* dst = base_.Find(kOutput);
+      return resizer_.extents()[i] <= 3 && dst != nullptr && dst->rank() > 3;
     };
     for (size_t i = 0; i < all.size(); ++i) all = stays(i) ? all : step(all, i);
     if (all == resizer_.extents() || keeps(all)) return all;
