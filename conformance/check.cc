@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
+#include "cl/runtime/internals.h"
 #include "conformance/bounds.h"
 #include "conformance/capability.h"
 #include "conformance/compare.h"
@@ -293,12 +294,27 @@ class Trial {
   HostTensors inputs_;
 };
 
+// Each temporary then has an allocation of its own, and an access past one does not land in the
+// next.
+Implementation WithoutWorkspace(Implementation implementation) {
+  implementation.write = [write = implementation.write](
+                             const Problem& problem, const DeviceInfo& device,
+                             const Variant& variant) -> absl::StatusOr<Recipe> {
+    TESSERA_ASSIGN_OR_RETURN(Recipe recipe, write(problem, device, variant));
+    for (Temporary& temporary : recipe.temporaries) temporary.persistent = true;
+    return recipe;
+  };
+  return implementation;
+}
+
 absl::Status PlanAndRun(const Context& context, const Case& c, const Implementation& implementation,
                         const CheckOptions& options, Result& result) {
   Formula formula = FormulaOf(c.problem);
   formula.subnormals = context.info().subnormals;
-  TESSERA_ASSIGN_OR_RETURN(
-      const Plan plan, Plan::Create(context, c.problem, implementation, {.variant = c.variant}));
+  const Implementation checked =
+      ReportsStrayAccesses(context.info()) ? WithoutWorkspace(implementation) : implementation;
+  TESSERA_ASSIGN_OR_RETURN(const Plan plan,
+                           Plan::Create(context, c.problem, checked, {.variant = c.variant}));
   // Planning passes over a heuristic's choice if the driver refuses its kernel.
   result.line = FormatCase({c.problem, plan.variant()});
   result.family = plan.variant().family;

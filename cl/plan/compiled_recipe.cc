@@ -30,10 +30,13 @@ absl::StatusOr<Tensor> AllocateBytes(const Context& context, int64_t bytes) {
   return Tensor::Allocate(context, TensorInfo(DataType::kU8, {bytes}));
 }
 
-absl::StatusOr<Tensor> AllocateTemporary(const Context& context, const Temporary& temporary) {
+absl::StatusOr<Tensor> AllocateTemporary(const Context& context, const Recipe& recipe,
+                                         const Temporary& temporary) {
   // The padding lets a buffer be seen as an image of whole pixels.
+  const bool exact = ReportsStrayAccesses(context.info()) && !SeenAsImage(recipe, temporary);
+  const int64_t bytes = exact ? temporary.info.span_bytes() : PaddedBytes(temporary);
   TESSERA_ASSIGN_OR_RETURN(const Tensor memory, temporary.info.storage == Storage::kBuffer
-                                                    ? AllocateBytes(context, PaddedBytes(temporary))
+                                                    ? AllocateBytes(context, bytes)
                                                     : Tensor::Allocate(context, temporary.info));
   TESSERA_ASSIGN_OR_RETURN(Tensor tensor, RuntimeInternals::KernelView(memory, temporary.info));
   if (temporary.contents.has_value()) {
@@ -72,7 +75,7 @@ absl::StatusOr<Tensors> CompiledRecipe::GatherMemory(const Tensors& slots,
   for (const Temporary& temporary : recipe_->temporaries) {
     const auto place = workspace_offsets_.find(temporary.name);
     if (place == workspace_offsets_.end()) {
-      TESSERA_ASSIGN_OR_RETURN(Tensor own, AllocateTemporary(context_, temporary));
+      TESSERA_ASSIGN_OR_RETURN(Tensor own, AllocateTemporary(context_, *recipe_, temporary));
       memory.emplace(temporary.name, std::move(own));
       continue;
     }

@@ -38,6 +38,9 @@ struct RuntimeInternals {
   }
 };
 
+// Oclgrind reports any access outside an allocation, even an unused read. Padding would hide that.
+inline bool ReportsStrayAccesses(const DeviceInfo& device) { return device.platform == "Oclgrind"; }
+
 }  // namespace tessera
 
 #endif  // TESSERA_CL_RUNTIME_INTERNALS_H_

@@ -63,6 +63,11 @@ class VerdictTest(unittest.TestCase):
         self.assertEqual(outcome.verdict, "oclgrind")
         self.assertIn("Invalid read", outcome.message)
 
+    def test_a_read_just_past_a_temporary_is_caught(self) -> None:
+        # The test of a position in the table of multipliers lets one more through.
+        result = score.measure(Trials(_WORK), {}, ["output_stage/bound/dc76f5d0"], {})
+        self.assertEqual([outcome.verdict for _, outcome in result.results], ["oclgrind"])
+
     def test_a_build_error_is_no_kill(self) -> None:
         outcome = self.outcome_of_starting_with("nonsense;")
         self.assertEqual(outcome.verdict, "invalid")
