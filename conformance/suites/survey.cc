@@ -95,8 +95,12 @@ class Surveyor {
         Probe probe = Changed(probes[i], /*everything=*/start || child % 16 == 0);
         const std::optional<Problem> problem =
             probe.resizer->Resized(*probe.problem, probe.extents);
-        if (problem && !IsEmpty(*problem) && Ask(probe, *problem))
-          probes.push_back(std::move(probe));
+        if (!problem || IsEmpty(*problem)) continue;
+        // Making a problem costs more than asking about it, so a fresh one meets every target.
+        for (size_t turns = deep_ && start ? descriptions_.size() : 1; turns > 0; --turns) {
+          if (Ask(probe, *problem)) probes.push_back(probe);
+          probe.description = (probe.description + 1) % descriptions_.size();
+        }
       }
     }
   }
@@ -108,6 +112,10 @@ class Surveyor {
     };
     if (everything) {
       std::ranges::for_each(probe.extents, resize);
+      // Heuristics narrow their tiles to tiny problems, where independent draws seldom land.
+      if (deep_ && random_.Between(0, 3) == 0) {
+        for (int64_t& extent : probe.extents) extent = LogUniform(4, random_);
+      }
       retarget();
       if (random_.Between(0, 1) == 0) return probe;
     }
