@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -56,15 +55,6 @@ std::vector<std::string> KernelsInHalves(const TestGraph& g) {
 
 class Halves : public testing::Test, public TestGraph {
  protected:
-  ValueId Number(double value) {
-    return graph.AddConstant("number",
-                             std::make_shared<HostTensor>(kF32, Dims(), std::vector{value}));
-  }
-  ValueId Call(Unary::Function function, ValueId src) { return Apply(Unary{function}, src); }
-  ValueId Call(Binary::Function function, ValueId a, ValueId b) {
-    return Apply(Binary{function}, {{"a", a}, {"b", b}});
-  }
-  ValueId Product(ValueId a, ValueId b) { return Apply(MatMul(), {{"a", a}, {"b", b}}); }
   ValueId Over(Reduce::Function function, ValueId src) {
     return Apply(Reduce{function, {-1}, true}, src);
   }

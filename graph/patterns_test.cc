@@ -39,19 +39,7 @@ constexpr double kRoot2 = std::numbers::sqrt2;
 
 class Forms : public testing::Test, public TestGraph {
  protected:
-  ValueId Number(double value, DataType type = kF32) {
-    return graph.AddConstant("number",
-                             std::make_shared<HostTensor>(type, Dims(), std::vector{value}));
-  }
-  ValueId Call(Unary::Function function, ValueId src) { return Apply(Unary{function}, src); }
-  ValueId Call(Binary::Function function, ValueId a, ValueId b) {
-    return Apply(Binary{function}, {{"a", a}, {"b", b}});
-  }
-  ValueId Call(Binary::Function function, ValueId a, double b) {
-    return Call(function, a, Number(b, graph.value(a).info.dtype));
-  }
   ValueId Times(ValueId a, auto b) { return Call(kMultiply, a, b); }
-  ValueId Product(ValueId a, ValueId b) { return Apply(MatMul(), {{"a", a}, {"b", b}}); }
 
   // The graph that gives `result` and `others`.
   Graph Giving(ValueId result, const ValueIds& others = {}) const {

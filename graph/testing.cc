@@ -218,6 +218,21 @@ ValueId TestGraph::Normalized(ValueId src, Layout layout) {
                                              {"bias", Constant(shape)}});
 }
 
+ValueId TestGraph::Number(double value, DataType type) {
+  return graph.AddConstant("number",
+                           std::make_shared<HostTensor>(type, Dims(), std::vector{value}));
+}
+
+ValueId TestGraph::Call(Binary::Function function, ValueId a, ValueId b) {
+  return Apply(Binary{function}, {{"a", a}, {"b", b}});
+}
+
+ValueId TestGraph::Call(Binary::Function function, ValueId a, double b) {
+  return Call(function, a, Number(b, graph.value(a).info.dtype));
+}
+
+ValueId TestGraph::Product(ValueId a, ValueId b) { return Apply(MatMul(), {{"a", a}, {"b", b}}); }
+
 ValueId TestGraph::Relu(ValueId src) {
   return Apply(Unary{.function = Unary::Function::kRelu}, src);
 }

@@ -10,6 +10,7 @@
 
 #include "core/host_tensor.h"
 #include "core/ops/convolution.h"
+#include "core/ops/elementwise.h"
 #include "core/ops/operator.h"
 #include "graph/graph.h"
 
@@ -29,8 +30,13 @@ class TestGraph {
   ValueId Input(const TensorInfo& info, double low = -1, double high = 1);
   ValueId Input(const Dims& shape) { return Input(TensorInfo(DataType::kF32, shape)); }
   ValueId Constant(const Dims& shape, double low = -1, double high = 1);
+  ValueId Number(double value, DataType type = DataType::kF32);
   ValueId Apply(const Operator& op, const ValueIds& inputs);
   ValueId Apply(const Operator& op, ValueId src) { return Apply(op, {{"src", src}}); }
+  ValueId Call(Unary::Function function, ValueId src) { return Apply(Unary{function}, src); }
+  ValueId Call(Binary::Function function, ValueId a, ValueId b);
+  ValueId Call(Binary::Function function, ValueId a, double b);
+  ValueId Product(ValueId a, ValueId b);
   ValueId Convolved(ValueId src, int64_t channels, int64_t taps, int64_t stride = 1);
   ValueId Normalized(ValueId src, Layout layout = kNchw);
   ValueId Relu(ValueId src);

@@ -81,6 +81,11 @@ ValueId Quantized(Translation& t, ValueId src, DataType type, const Quantization
   return t.WithQuantization(t.Apply(Quantize{.axis = axis}, {{"src", src}}, dst), {});
 }
 
+// For a scale that is known only at run time.
+ValueId WholeSteps(Translation& t, ValueId real, ValueId scale) {
+  return Mapped(t, Unary::Function::kRound, t.Combine(kDivide, real, scale));
+}
+
 void TranslateQuantize(Translation& t) {
   ValueId src = TypedInput(t, 0, {kF32, kF16, kBF16, kS32});
   const int64_t named = t.Integer("output_dtype", 0);
@@ -91,8 +96,7 @@ void TranslateQuantize(Translation& t) {
   const Sharing sharing = ReadSharing(t);
   Supports(t, sharing.block == 0, "block_size");
   if (!t.IsDecided(1) || !t.IsDecided(2)) {
-    ValueId steps = Mapped(t, Unary::Function::kRound,
-                           t.Combine(kDivide, t.Cast(src, kF32), Shared(t, 1, sharing)));
+    ValueId steps = WholeSteps(t, t.Cast(src, kF32), Shared(t, 1, sharing));
     if (t.HasInput(2)) steps = t.Combine(kAdd, steps, Shared(t, 2, sharing));
     return t.SetOutput(0, t.Cast(steps, type));
   }
@@ -131,11 +135,8 @@ void TranslateDynamicQuantize(Translation& t) {
   const ValueId most = t.Combine(kMax, Reduced(t, Reduce::Function::kMax, src), zero);
   const ValueId step = t.Combine(kDivide, t.Combine(kSubtract, most, least), t.Scalar(kF32, 255));
   const ValueId scale = Selected(t, Equals(t, step, zero), t.Scalar(kF32, 1), step);
-  const auto steps = [&](ValueId real) {
-    return Mapped(t, Unary::Function::kRound, t.Combine(kDivide, real, scale));
-  };
-  const ValueId zero_point = Mapped(t, Unary::Function::kNegate, steps(least));
-  t.SetOutput(0, t.Cast(t.Combine(kAdd, steps(src), zero_point), kU8));
+  const ValueId zero_point = Mapped(t, Unary::Function::kNegate, WholeSteps(t, least, scale));
+  t.SetOutput(0, t.Cast(t.Combine(kAdd, WholeSteps(t, src, scale), zero_point), kU8));
   t.SetOutput(1, scale);
   t.SetOutput(2, t.Cast(zero_point, kU8));
 }

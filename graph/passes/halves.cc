@@ -117,12 +117,10 @@ class Halver {
     const bool in_floats =
         widens || inputs.constant || !gives_floats || (role == Role::kArithmetic && inputs.wide) ||
         (role == Role::kCarrier && (inputs.wide_floats || (inputs.unrounded && !inputs.halves)));
+    if (in_floats) return add(Operands::kAsStored, kF32) || add(Operands::kFloats, kF32);
     const bool may_round = !inputs.overflow && (role == Role::kLayer || !inputs.wide_floats);
-    if (in_floats
-            ? add(Operands::kAsStored, kF32)
-            : add(Operands::kHalvesUnlessWide, kF16) || (may_round && add(Operands::kHalves, kF16)))
-      return true;
-    return add(Operands::kFloats, kF32);
+    return add(Operands::kHalvesUnlessWide, kF16) || (may_round && add(Operands::kHalves, kF16)) ||
+           add(Operands::kFloats, kF32);
   }
 
  private:
