@@ -1,48 +1,21 @@
 #include "graph/onnx/model.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <queue>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/onnx/node_proto.h"
 #include "graph/onnx/qlinear_forms.h"
 #include "graph/onnx/tensor_proto.h"
 
 namespace tessera::graph::onnx {
 namespace {
 
-using ::onnx::AttributeProto;
 using ::onnx::GraphProto;
 using ::onnx::ModelProto;
-using ::onnx::NodeProto;
-
-bool IsDefault(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
-std::string TypeOf(const NodeProto& node) {
-  return IsDefault(node.domain()) ? node.op_type()
-                                  : absl::StrCat(node.domain(), ".", node.op_type());
-}
-
-template <typename Field>
-std::vector<typename Field::value_type> ToVector(const Field& field) {
-  return {field.begin(), field.end()};
-}
-
-absl::StatusOr<int64_t> ReadOpset(const ModelProto& proto) {
-  for (const auto& opset : proto.opset_import()) {
-    if (!IsDefault(opset.domain())) continue;
-    if (opset.version() >= kOldestOpset && opset.version() <= kNewestOpset) return opset.version();
-    return Unimplemented("opset ", opset.version(), " is not supported, only ", kOldestOpset,
-                         " to ", kNewestOpset);
-  }
-  for (const NodeProto& node : proto.graph().node()) {
-    if (IsDefault(node.domain())) return InvalidArgument("it names no opset for its operators");
-  }
-  return kNewestOpset;
-}
 
 absl::Status ReadPort(const ::onnx::ValueInfoProto& proto, Port& port) {
   port.name = proto.name();
@@ -62,60 +35,6 @@ absl::Status ReadPort(const ::onnx::ValueInfoProto& proto, Port& port) {
     least.push_back(size == -1 ? 1 : size);
   }
   return CheckShape(least);
-}
-
-absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, const std::string& path) {
-  switch (proto.type()) {
-    case AttributeProto::UNDEFINED:
-      return InvalidArgument("it has no type");
-    case AttributeProto::INT:
-      return Attribute(proto.i());
-    case AttributeProto::FLOAT:
-      return Attribute(proto.f());
-    case AttributeProto::STRING:
-      return Attribute(proto.s());
-    case AttributeProto::INTS:
-      return Attribute(ToVector(proto.ints()));
-    case AttributeProto::FLOATS:
-      return Attribute(ToVector(proto.floats()));
-    case AttributeProto::STRINGS:
-      return Attribute(ToVector(proto.strings()));
-    case AttributeProto::TENSOR: {
-      absl::StatusOr<HostTensor> tensor = FromProto(proto.t(), path);
-      if (tensor.ok()) return Attribute(std::make_shared<const HostTensor>(*std::move(tensor)));
-      if (absl::IsUnimplemented(tensor.status())) return Attribute(tensor.status());
-      return tensor.status();
-    }
-    default:
-      return Attribute(Unimplemented("the kind ", AttributeProto::AttributeType_Name(proto.type()),
-                                     " is not supported"));
-  }
-}
-
-// The parser limits how deep this goes.
-void AddNestedTypes(const NodeProto& outer, std::set<std::string>& types) {
-  for (const AttributeProto& attribute : outer.attribute()) {
-    for (const NodeProto& node : attribute.g().node()) {
-      types.insert(TypeOf(node));
-      AddNestedTypes(node, types);
-    }
-  }
-}
-
-absl::StatusOr<Node> ReadNode(const NodeProto& proto, const std::string& path) {
-  Node node = {proto.name(), TypeOf(proto), ToVector(proto.input()), ToVector(proto.output())};
-  if (proto.op_type().empty())
-    return InvalidArgument("the node ", Quote(node.name), " has no operator");
-  for (const AttributeProto& entry : proto.attribute()) {
-    absl::StatusOr<Attribute> attribute = node.attributes.contains(entry.name())
-                                              ? InvalidArgument("it is given twice")
-                                              : ReadAttribute(entry, path);
-    if (!attribute.ok())
-      return WithContext(absl::StrCat(Describe(node), ": attribute ", Quote(entry.name())),
-                         attribute.status());
-    node.attributes.emplace(entry.name(), *std::move(attribute));
-  }
-  return node;
 }
 
 // For each value, the node that gives it, if a node does.
@@ -176,13 +95,6 @@ absl::Status SortNodes(Model& model) {
   return absl::OkStatus();
 }
 
-void NoteDataFile(const ::onnx::TensorProto& tensor, const std::string& path, Model& model) {
-  for (const auto& entry : tensor.external_data()) {
-    if (entry.key() == "location")
-      model.data_files.insert(std::filesystem::path(path).replace_filename(entry.value()));
-  }
-}
-
 absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model& model) {
   if (graph.sparse_initializer_size() > 0)
     return Unimplemented("sparse initializers are not supported");
@@ -194,7 +106,7 @@ absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model&
              .second) {
       return InvalidArgument("the value ", Quote(proto.name()), " is defined twice");
     }
-    NoteDataFile(proto, path, model);
+    AddDataFile(proto, path, model.data_files);
     proto = {};  // So that the weights are not all held twice.
   }
   return absl::OkStatus();
@@ -205,16 +117,10 @@ absl::Status Read(const std::string& path, const NodeCheck& check_nodes, Model& 
   TESSERA_RETURN_IF_ERROR(ParseFile(path, "model", proto));
   if (proto.graph().output().empty())
     return InvalidArgument("it is not an ONNX model: it has no graph with outputs");
-  TESSERA_ASSIGN_OR_RETURN(model.opset, ReadOpset(proto));
-  GraphProto& graph = *proto.mutable_graph();
-  for (const NodeProto& node : graph.node()) {
-    TESSERA_ASSIGN_OR_RETURN(model.nodes.emplace_back(), ReadNode(node, path));
-    AddNestedTypes(node, model.nested_types);
-    for (const AttributeProto& attribute : node.attribute())
-      NoteDataFile(attribute.t(), path, model);
-  }
+  TESSERA_RETURN_IF_ERROR(ReadNodes(proto, path, model));
   ExpandQLinearForms(model);
   if (check_nodes) TESSERA_RETURN_IF_ERROR(check_nodes(model));
+  GraphProto& graph = *proto.mutable_graph();
   TESSERA_RETURN_IF_ERROR(ReadInitializers(graph, path, model));
   for (const auto& port : graph.input()) {
     if (model.initializers.contains(port.name())) continue;
@@ -230,10 +136,12 @@ absl::Status Read(const std::string& path, const NodeCheck& check_nodes, Model& 
 
 }  // namespace
 
+const std::string& LabelOf(const Node& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+}
+
 std::string Describe(const Node& node) {
-  return absl::StrCat(
-      absl::CHexEscape(node.type), " node ",
-      Quote(node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name));
+  return absl::StrCat(absl::CHexEscape(node.type), " node ", Quote(LabelOf(node)));
 }
 
 absl::StatusOr<Model> ReadModel(const std::string& path, const NodeCheck& check_nodes) {

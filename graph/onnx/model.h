@@ -26,13 +26,16 @@ inline constexpr int64_t kNewestOpset = 29;
 using Attribute =
     std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
                  std::vector<std::string>, std::shared_ptr<const HostTensor>, absl::Status>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct Node {
   std::string name;
-  std::string type;                 // With "DOMAIN." before it, outside the default domain.
+  // Outside the default domain, it has "DOMAIN." before it, and any ":OVERLOAD" after it.
+  std::string type;
   std::vector<std::string> inputs;  // An optional one that is left out is "".
   std::vector<std::string> outputs;
-  std::map<std::string, Attribute, std::less<>> attributes;
+  Attributes attributes;
+  std::optional<int64_t> opset;  // Of the function that it came from. Otherwise the model's holds.
 };
 
 struct Model {
@@ -40,12 +43,14 @@ struct Model {
   std::vector<Port> inputs;  // Without those that have an initializer.
   std::vector<Port> outputs;
   std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>> initializers;
-  std::vector<Node> nodes;             // In an order in which they can run.
+  std::vector<Node> nodes;             // In an order in which they can run. None calls a function.
   std::set<std::string> nested_types;  // Of the nodes in subgraphs.
   std::set<std::string> data_files;    // The paths of its external data.
 };
 
-// "Conv node 'name'". One without a name goes by its first output.
+// Its name, or else that of its first output.
+const std::string& LabelOf(const Node& node);
+// "Conv node 'label'".
 std::string Describe(const Node& node);
 
 // From a TensorProto.DataType.

@@ -74,7 +74,8 @@ class Expansion {
 
   // Returns the name of its output.
   std::string Add(Node node) {
-    node.name = node_.name.empty() && !node_.outputs.empty() ? node_.outputs[0] : node_.name;
+    node.name = LabelOf(node_);
+    node.opset = node_.opset;
     node.outputs = {absl::StrCat(node.name, " (part ", nodes_.size(), ")")};
     return nodes_.emplace_back(std::move(node)).outputs[0];
   }
@@ -105,7 +106,7 @@ void ExpandQLinearForms(Model& model) {
   for (Node& node : std::exchange(model.nodes, {})) {
     if (const auto* form = std::ranges::find(kForms, absl::string_view(node.type), &Form::name);
         form != kForms.end()) {
-      Expansion(node, model.nodes).Expand(*form, model.opset);
+      Expansion(node, model.nodes).Expand(*form, node.opset.value_or(model.opset));
     } else {
       model.nodes.push_back(std::move(node));
     }

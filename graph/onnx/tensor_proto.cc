@@ -175,6 +175,12 @@ absl::StatusOr<HostTensor> FromProto(const TensorProto& proto, const fs::path& f
   return tensor;
 }
 
+void AddDataFile(const TensorProto& proto, const fs::path& file, std::set<std::string>& paths) {
+  for (const auto& entry : proto.external_data()) {
+    if (entry.key() == "location") paths.insert(fs::path(file).replace_filename(entry.value()));
+  }
+}
+
 absl::StatusOr<HostTensor> ReadTensor(const std::string& path) {
   TensorProto proto;
   TESSERA_RETURN_IF_ERROR(WithContext(path, ParseFile(path, "tensor", proto)));

@@ -4,6 +4,8 @@
 #define TESSERA_GRAPH_ONNX_TENSOR_PROTO_H_
 
 #include <filesystem>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
@@ -20,6 +22,9 @@ absl::Status CheckShape(const Dims& shape);
 // External data must lie in the folder of `file`, which holds the message, or below it.
 absl::StatusOr<HostTensor> FromProto(const ::onnx::TensorProto& proto,
                                      const std::filesystem::path& file);
+// Adds the path of its external data, if it has any.
+void AddDataFile(const ::onnx::TensorProto& proto, const std::filesystem::path& file,
+                 std::set<std::string>& paths);
 
 }  // namespace tessera::graph::onnx
 

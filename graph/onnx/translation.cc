@@ -12,14 +12,6 @@
 #include "graph/onnx/importer.h"
 
 namespace tessera::graph::onnx {
-namespace {
-
-const std::string& LabelOf(const Node& node) {
-  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
-}
-
-}  // namespace
-
 template <typename T>
 T Translation::Take(absl::StatusOr<T> result) {
   Fail(result.status());
@@ -42,7 +34,7 @@ std::optional<T> Translation::Find(const std::string& name, const char* kind, bo
   return std::nullopt;
 }
 
-int64_t Translation::opset() const { return importer_.opset(); }
+int64_t Translation::opset() const { return node_.opset.value_or(importer_.opset()); }
 
 DataType Translation::Type(int64_t code) { return Take(DataTypeOf(code)); }
 

@@ -1,0 +1,176 @@
+#include "graph/onnx/node_proto.h"
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/onnx/functions.h"
+#include "graph/onnx/newer_fields.h"
+#include "graph/onnx/tensor_proto.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+using ::onnx::AttributeProto;
+using ::onnx::FunctionProto;
+using ::onnx::NodeProto;
+
+bool IsDefault(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+template <typename Proto>
+std::string QualifiedName(const Proto& proto, const std::string& name, int overload_field) {
+  if (IsDefault(proto.domain())) return name;
+  const std::vector<std::string> overloads = NewerField(proto, overload_field);
+  const std::string overload = overloads.empty() ? "" : overloads.back();
+  return absl::StrCat(proto.domain(), ".", name, overload.empty() ? "" : ":", overload);
+}
+
+std::string TypeOf(const NodeProto& node) {
+  return QualifiedName(node, node.op_type(), kNodeOverloadField);
+}
+
+template <typename Field>
+std::vector<typename Field::value_type> ToVector(const Field& field) {
+  return {field.begin(), field.end()};
+}
+
+// Of the default domain. Nothing if it is neither imported nor needed.
+template <typename Imports, typename Nodes>
+absl::StatusOr<std::optional<int64_t>> ReadOpset(const Imports& imports, const Nodes& nodes) {
+  for (const auto& opset : imports) {
+    if (!IsDefault(opset.domain())) continue;
+    if (opset.version() >= kOldestOpset && opset.version() <= kNewestOpset) return opset.version();
+    return Unimplemented("opset ", opset.version(), " is not supported, only ", kOldestOpset,
+                         " to ", kNewestOpset);
+  }
+  for (const NodeProto& node : nodes) {
+    if (IsDefault(node.domain())) return InvalidArgument("it names no opset for its operators");
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, const std::string& path) {
+  switch (proto.type()) {
+    case AttributeProto::UNDEFINED:
+      return InvalidArgument("it has no type");
+    case AttributeProto::INT:
+      return Attribute(proto.i());
+    case AttributeProto::FLOAT:
+      return Attribute(proto.f());
+    case AttributeProto::STRING:
+      return Attribute(proto.s());
+    case AttributeProto::INTS:
+      return Attribute(ToVector(proto.ints()));
+    case AttributeProto::FLOATS:
+      return Attribute(ToVector(proto.floats()));
+    case AttributeProto::STRINGS:
+      return Attribute(ToVector(proto.strings()));
+    case AttributeProto::TENSOR: {
+      absl::StatusOr<HostTensor> tensor = FromProto(proto.t(), path);
+      if (tensor.ok()) return Attribute(std::make_shared<const HostTensor>(*std::move(tensor)));
+      if (absl::IsUnimplemented(tensor.status())) return Attribute(tensor.status());
+      return tensor.status();
+    }
+    default:
+      return Attribute(Unimplemented("the kind ", AttributeProto::AttributeType_Name(proto.type()),
+                                     " is not supported"));
+  }
+}
+
+// The parser limits how deep this goes.
+void AddNestedTypes(const NodeProto& outer, std::set<std::string>& types) {
+  for (const AttributeProto& attribute : outer.attribute()) {
+    for (const NodeProto& node : attribute.g().node()) {
+      types.insert(TypeOf(node));
+      AddNestedTypes(node, types);
+    }
+  }
+}
+
+class NodeReader {
+ public:
+  NodeReader(const std::string& path, std::set<std::string>& data_files)
+      : path_(path), data_files_(data_files) {}
+
+  absl::StatusOr<Function::Step> ReadStep(const NodeProto& proto) {
+    Function::Step step = {
+        {proto.name(), TypeOf(proto), ToVector(proto.input()), ToVector(proto.output())}};
+    if (proto.op_type().empty())
+      return InvalidArgument("the node ", Quote(proto.name()), " has no operator");
+    for (const AttributeProto& attribute : proto.attribute())
+      TESSERA_RETURN_IF_ERROR(WithContext(Describe(step.node), AddAttribute(attribute, step)));
+    return step;
+  }
+
+  absl::StatusOr<Function> ReadFunction(const FunctionProto& proto) {
+    Function function = {ToVector(proto.input()), ToVector(proto.output())};
+    TESSERA_ASSIGN_OR_RETURN(function.defaults, ReadDefaults(proto));
+    TESSERA_ASSIGN_OR_RETURN(const auto opset, ReadOpset(proto.opset_import(), proto.node()));
+    for (const NodeProto& node : proto.node()) {
+      TESSERA_ASSIGN_OR_RETURN(function.steps.emplace_back(), ReadStep(node));
+      function.steps.back().node.opset = opset;
+      AddNestedTypes(node, function.nested_types);
+    }
+    return function;
+  }
+
+ private:
+  absl::Status AddAttribute(const AttributeProto& proto, Function::Step& step) {
+    const std::string& name = proto.name();
+    const auto named = [&](const absl::Status& status) {
+      return WithContext("attribute " + Quote(name), status);
+    };
+    if (step.node.attributes.contains(name) || step.references.contains(name))
+      return named(InvalidArgument("it is given twice"));
+    if (!proto.ref_attr_name().empty()) {
+      step.references.emplace(name, proto.ref_attr_name());
+      return absl::OkStatus();
+    }
+    absl::StatusOr<Attribute> attribute = ReadAttribute(proto, path_);
+    if (!attribute.ok()) return named(attribute.status());
+    step.node.attributes.emplace(name, *std::move(attribute));
+    AddDataFile(proto.t(), path_, data_files_);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Attributes> ReadDefaults(const FunctionProto& proto) {
+    Function::Step defaults;
+    for (const std::string& bytes : NewerField(proto, kFunctionDefaultsField)) {
+      AttributeProto attribute;
+      if (!attribute.ParseFromString(bytes) || !attribute.ref_attr_name().empty())
+        return InvalidArgument("the default of an attribute is not a value");
+      TESSERA_RETURN_IF_ERROR(AddAttribute(attribute, defaults));
+    }
+    return std::move(defaults.node.attributes);
+  }
+
+  const std::string& path_;
+  std::set<std::string>& data_files_;
+};
+
+}  // namespace
+
+absl::Status ReadNodes(const ::onnx::ModelProto& proto, const std::string& path, Model& model) {
+  TESSERA_ASSIGN_OR_RETURN(const auto opset, ReadOpset(proto.opset_import(), proto.graph().node()));
+  model.opset = opset.value_or(kNewestOpset);
+  NodeReader reader(path, model.data_files);
+  for (const NodeProto& node : proto.graph().node()) {
+    TESSERA_ASSIGN_OR_RETURN(Function::Step step, reader.ReadStep(node));
+    if (!step.references.empty())
+      return InvalidArgument(Describe(step.node), " refers to the attribute ",
+                             Quote(step.references.begin()->second), ", but is in no function");
+    model.nodes.push_back(std::move(step.node));
+    AddNestedTypes(node, model.nested_types);
+  }
+  Functions functions;
+  for (const FunctionProto& function : proto.functions()) {
+    const std::string name = QualifiedName(function, function.name(), kFunctionOverloadField);
+    if (!functions.emplace(name, reader.ReadFunction(function)).second)
+      return InvalidArgument("the function ", Quote(name), " is defined twice");
+  }
+  return InlineFunctions(functions, model);
+}
+
+}  // namespace tessera::graph::onnx
