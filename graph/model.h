@@ -25,7 +25,7 @@ struct ModelOptions {
 
 class Model {
  public:
-  // Unimplemented, listing them all, if the model has operators that Tessera lacks.
+  // Unimplemented, listing them all, if the model has operators or modes that Tessera lacks.
   static absl::StatusOr<Model> Load(const Context& context, const std::string& path,
                                     const ModelOptions& options = {});
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <span>
 
+#include "absl/strings/escaping.h"
 #include "core/math.h"
 #include "core/ops/movement.h"
 
@@ -13,7 +14,9 @@ size_t ChoiceOf(Translation& t, const std::string& attribute,
                 const std::vector<std::string>& names) {
   const std::string given = t.Text(attribute, names.front());
   const auto found = std::ranges::find(names, given);
-  return Supports(t, found != names.end(), attribute, "=", given) ? found - names.begin() : 0;
+  return SupportsSetting(t, found != names.end(), attribute, "=", absl::CHexEscape(given))
+             ? found - names.begin()
+             : 0;
 }
 
 Dims AxesBetween(int first, int end) {

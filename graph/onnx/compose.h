@@ -14,7 +14,7 @@
 
 namespace tessera::graph::onnx {
 
-// These two return whether the translation has had no mistake so far.
+// These three return whether the translation has had no mistake so far.
 template <typename... Parts>
 bool Require(Translation& t, bool sound, const Parts&... otherwise) {
   if (!sound) t.Fail(InvalidArgument(otherwise...));
@@ -23,6 +23,12 @@ bool Require(Translation& t, bool sound, const Parts&... otherwise) {
 template <typename... Parts>
 bool Supports(Translation& t, bool handled, const Parts&... what) {
   if (!handled) t.Fail(Unimplemented(what..., " is not supported"));
+  return t.ok();
+}
+// Where `handled` follows from the node alone, and not from its inputs' shapes, types or data.
+template <typename... Parts>
+bool SupportsSetting(Translation& t, bool handled, const Parts&... what) {
+  if (!handled) t.FailForAnyInputs(Unimplemented(what..., " is not supported"));
   return t.ok();
 }
 

@@ -95,14 +95,42 @@ absl::Status DefineOutput(Importer& importer, const Port& port) {
   return importer.graph().AddOutput(port.name, value);
 }
 
-}  // namespace
-
-absl::Status CheckSupported(const Model& model) {
+absl::Status CheckOperators(const Model& model) {
   std::set<std::string> types = model.nested_types;
   for (const Node& node : model.nodes) types.insert(node.type);
   std::erase_if(types, [](const std::string& type) { return AllTranslators().contains(type); });
   if (types.empty()) return absl::OkStatus();
   return Unimplemented("unsupported operators: ", absl::CHexEscape(absl::StrJoin(types, ", ")));
+}
+
+// A translation that has failed from the start adds no operator and evaluates nothing, but still
+// reads its attributes.
+std::vector<std::string> UnsupportedSettings(const Node& node, int64_t opset) {
+  const auto found = AllTranslators().find(node.type);
+  if (found == AllTranslators().end()) return {};
+  const std::set<std::string> no_values;
+  const Evaluator no_evaluator;
+  Importer importer(opset, no_values, no_evaluator);
+  Translation translation(importer, node);
+  translation.Fail(absl::FailedPreconditionError("the inputs are not known yet"));
+  found->second.translate(translation);
+  return translation.unsupported_settings();
+}
+
+}  // namespace
+
+absl::Status CheckSupported(const Model& model) {
+  std::vector<std::string> causes;
+  if (const absl::Status status = CheckOperators(model); !status.ok())
+    causes.emplace_back(status.message());
+  std::set<std::pair<std::string, std::string>> listed;  // Many layers may share one.
+  for (const Node& node : model.nodes) {
+    for (const std::string& setting : UnsupportedSettings(node, model.opset)) {
+      if (listed.emplace(node.type, setting).second)
+        causes.push_back(absl::StrCat(Describe(node), ": ", setting));
+    }
+  }
+  return causes.empty() ? absl::OkStatus() : Unimplemented(absl::StrJoin(causes, "; "));
 }
 
 std::set<std::string> DecidingInputs(const Model& model) {
@@ -134,7 +162,7 @@ std::set<std::string> TypeOnlyInputs(const Model& model) {
 
 absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
                              const HostTensors& deciding, const Evaluator& evaluator) {
-  TESSERA_RETURN_IF_ERROR(CheckSupported(model));
+  TESSERA_RETURN_IF_ERROR(CheckOperators(model));
   const std::set<std::string> deciding_values = DecidingValues(model);
   Importer importer(model.opset, deciding_values, evaluator);
   for (const Port& port : model.inputs) {

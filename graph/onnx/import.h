@@ -13,7 +13,8 @@
 
 namespace tessera::graph::onnx {
 
-// Unimplemented, listing every operator that has no translation.
+// Unimplemented, listing every operator that has no translation, and every setting that is refused
+// whatever the inputs are. It needs only the model's nodes.
 absl::Status CheckSupported(const Model& model);
 
 // The inputs whose values, and not only shapes, decide the graph: axes, pads, sizes, scales and so

@@ -62,9 +62,9 @@ void TranslateAttention(Translation& t) {
   Attention op = {.scale = t.Real("scale", 0), .causal = t.Integer("is_causal", 0) != 0};
   t.Integer("softmax_precision", 0);      // It is always f32.
   t.Integer("qk_matmul_output_mode", 0);  // Of an output that is refused.
-  Supports(t, op.scale > 0 || !t.HasAttribute("scale"), "a scale that is not positive");
-  Supports(t, t.Real("softcap", 0) == 0, "softcap");
-  Supports(t, !t.HasInput(6), "nonpad_kv_seqlen");
+  SupportsSetting(t, op.scale > 0 || !t.HasAttribute("scale"), "a scale that is not positive");
+  SupportsSetting(t, t.Real("softcap", 0) == 0, "softcap");
+  SupportsSetting(t, !t.HasInput(6), "nonpad_kv_seqlen");
   if (t.HasInput(4) || t.HasInput(5)) {
     if (!RequireRank(t, 4, 4, 4)) return;
     if (op.causal) op.past = t.Info(t.Input(4)).dim(2);

@@ -233,6 +233,30 @@ TEST_F(OnnxModel, ListsAllUnsupportedOperators) {
               HasSubstr("Inner, Loop, custom.Relu"));
 }
 
+TEST(OnnxSupport, ListsUnsupportedSettingsOnceWithTheOperators) {
+  const Attributes cropping = {{"coordinate_transformation_mode", "tf_crop_and_resize"},
+                               {"antialias", 1}};
+  const std::vector<std::string> activations = {"Sigmoid", "Tanh", "Sigmoid", "Elu"};
+  const Model model = {
+      .opset = 18,
+      .nodes = {
+          {"sound", "Resize", {"x"}, {"a"}, {{"mode", "cubic"}}},
+          {"first", "Resize", {"a"}, {"b"}, cropping},
+          {"second", "Resize", {"b"}, {"c"}, cropping},
+          {"", "Det", {"c"}, {"d"}},
+          {"", "Cast", {"d"}, {"e"}, {{"to", TensorProto::DOUBLE}}},
+          {"", "GRU", {"e"}, {"f"}, {{"direction", "bidirectional"}, {"activations", activations}}},
+          {"", "Constant", {}, {"g"}, {{"value", Unimplemented("no strings")}}}}};
+  EXPECT_EQ(CheckSupported(model),
+            Unimplemented("unsupported operators: Det; "
+                          "Resize node 'first': coordinate_transformation_mode=tf_crop_and_resize "
+                          "is not supported; "
+                          "Resize node 'first': antialias is not supported; "
+                          "Cast node 'e': the type double is not supported; "
+                          "GRU node 'f': activations=sigmoid,elu is not supported; "
+                          "Constant node 'g': attribute 'value': no strings"));
+}
+
 TEST_F(OnnxModel, FindsDecidingInputs) {
   for (const char* name : {"measured", "sizes"}) Declare(*graph_.add_input(), name);
   AddNode(graph_, "Shape", {"measured"}, "a");

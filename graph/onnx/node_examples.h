@@ -28,7 +28,7 @@ inline HostTensor Zeros(const Dims& shape) { return {DataType::kF32, shape}; }
 
 struct Example {
   std::string type;
-  decltype(Node::attributes) attributes;
+  Attributes attributes;
   std::vector<std::optional<HostTensor>> inputs;
   HostTensor result;
   int64_t opset = 23;
@@ -43,6 +43,7 @@ inline absl::StatusOr<HostTensor> Compute(const Example& example) {
   }
   model.nodes = {node};
   ExpandQLinearForms(model);
+  TESSERA_RETURN_IF_ERROR(CheckSupported(model));
   TESSERA_ASSIGN_OR_RETURN(const Graph graph, Import(model, {}, {}, reference::Run));
   return Evaluate(graph, graph.outputs().at("result"), reference::Run);
 }

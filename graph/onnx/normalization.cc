@@ -95,7 +95,8 @@ void TranslateLayerNorm(Translation& t) {
                         .epsilon = Epsilon(t),
                         .with_statistics = t.WantsOutput(1) || t.WantsOutput(2)};
   const int64_t stash_type = t.Integer("stash_type", 1);
-  Supports(t, stash_type == 1 || !op.with_statistics, "statistics of stash_type=", stash_type);
+  SupportsSetting(t, stash_type == 1 || !op.with_statistics,
+                  "statistics of stash_type=", stash_type);
   ValueIds outputs = t.Add(op, inputs);
   t.SetOutput(0, outputs["dst"]);
   if (!op.with_statistics) return;

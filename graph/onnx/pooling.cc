@@ -188,7 +188,7 @@ void TranslateResize(Translation& t) {
       .cubic_a = t.Real("cubic_coeff_a", -0.75f),
       .exclude_outside = t.Integer("exclude_outside", 0) != 0};
   t.Real("extrapolation_value", 0);  // Only for tf_crop_and_resize.
-  Supports(t, t.Integer("antialias", 0) == 0, "antialias");
+  SupportsSetting(t, t.Integer("antialias", 0) == 0, "antialias");
   ReadResizeTarget(t, t.Info(src), op);
   t.SetOutput(0, t.Apply(op, {{"src", src}}));
 }

@@ -91,7 +91,7 @@ void TranslateQuantize(Translation& t) {
   const int64_t named = t.Integer("output_dtype", 0);
   const DataType type = t.HasInput(2) ? t.Info(t.Input(2)).dtype : named != 0 ? t.Type(named) : kU8;
   t.Integer("saturate", 1);  // Only for 8-bit floats.
-  Supports(t, t.Integer("precision", 0) <= 1, "a precision other than f32");
+  SupportsSetting(t, t.Integer("precision", 0) <= 1, "a precision other than f32");
   Supports(t, IsInteger(type) && SizeOf(type) <= 2, "quantizing to ", NameOf(type));
   const Sharing sharing = ReadSharing(t);
   Supports(t, sharing.block == 0, "block_size");

@@ -4,8 +4,10 @@
 
 #include <functional>
 #include <map>
+#include <span>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "graph/onnx/compose.h"
 
@@ -18,11 +20,12 @@ enum class Cell { kRnn, kGru, kLstm };
 std::string Activations(Translation& t, size_t direction, size_t count,
                         const std::string& fallback) {
   const std::vector<std::string> names = t.Texts("activations");
-  if (names.empty() || !Require(t, names.size() >= (direction + 1) * count, "activations needs ",
-                                count, " names for each direction"))
+  if (names.size() < (direction + 1) * count) {
+    Require(t, names.empty(), "activations needs ", count, " names for each direction");
     return fallback;
-  return absl::AsciiStrToLower(absl::StrJoin(names.begin() + direction * count,
-                                             names.begin() + (direction + 1) * count, ","));
+  }
+  const auto own = std::span(names).subspan(direction * count, count);
+  return absl::CHexEscape(absl::AsciiStrToLower(absl::StrJoin(own, ",")));
 }
 
 Operator LayerOf(Translation& t, Cell cell, size_t direction, bool reverse) {
@@ -31,17 +34,17 @@ Operator LayerOf(Translation& t, Cell cell, size_t direction, bool reverse) {
     const std::map<std::string, Activation::Kind> kinds = {
         {"tanh", kTanh}, {"relu", kRelu}, {"sigmoid", kLogistic}};
     const std::string name = Activations(t, direction, 1, "tanh");
-    return Rnn{
-        .activation = {Supports(t, kinds.contains(name), "activations=", name) ? kinds.at(name)
-                                                                               : kTanh},
-        .reverse = reverse};
+    return Rnn{.activation = {SupportsSetting(t, kinds.contains(name), "activations=", name)
+                                  ? kinds.at(name)
+                                  : kTanh},
+               .reverse = reverse};
   }
   const std::string usual = cell == Cell::kGru ? "sigmoid,tanh" : "sigmoid,tanh,tanh";
   const std::string names = Activations(t, direction, cell == Cell::kGru ? 2 : 3, usual);
-  Supports(t, names == usual, "activations=", names);
+  SupportsSetting(t, names == usual, "activations=", names);
   if (cell == Cell::kGru)
     return Gru{.linear_before_reset = t.Integer("linear_before_reset", 0) != 0, .reverse = reverse};
-  Supports(t, t.Integer("input_forget", 0) == 0, "input_forget");
+  SupportsSetting(t, t.Integer("input_forget", 0) == 0, "input_forget");
   return Lstm{.reverse = reverse};
 }
 
@@ -100,9 +103,11 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
   Require(t, direction == "forward" || direction == "reverse" || direction == "bidirectional",
           "direction=", direction, " must be forward, reverse or bidirectional");
   t.Integer("output_sequence", 0);  // Before opset 7, it only says that the first output is wanted.
-  Supports(t, !t.HasAttribute("clip"), "clip");
+  SupportsSetting(t, !t.HasAttribute("clip"), "clip");
   Sizes sizes = {.directions = direction == "bidirectional" ? 2 : 1,
                  .batch_first = t.Integer("layout", 0) != 0};
+  std::vector<Operator> layers = {LayerOf(t, cell, 0, direction == "reverse")};
+  if (sizes.directions == 2) layers.push_back(LayerOf(t, cell, 1, /*reverse=*/true));
   ValueId src = TypedInput(t, 0, {DataType::kF32, DataType::kF16});
   if (!RequireRank(t, 0, 3, 3) || !RequireRank(t, 2, 3, 3)) return;
   sizes.batch = t.Info(src).dim(sizes.batch_first ? 0 : 1);
@@ -120,9 +125,7 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
   for (int64_t i = 0; i < sizes.directions; ++i) {
     ValueIds inputs = InputsOfDirection(t, cell, sizes, i);
     inputs["src"] = src;
-    for (const auto& [slot, value] :
-         t.Add(LayerOf(t, cell, i, i == 1 || direction == "reverse"), inputs))
-      outputs[slot].push_back(value);
+    for (const auto& [slot, value] : t.Add(layers[i], inputs)) outputs[slot].push_back(value);
   }
   if (!t.ok()) return;
   const ValueId steps = Stacked(t, outputs["dst"], 1);

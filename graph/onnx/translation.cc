@@ -29,19 +29,28 @@ std::optional<T> Translation::Find(const std::string& name, const char* kind, bo
   const Attribute& attribute = node_.attributes.at(name);
   if (const T* value = std::get_if<T>(&attribute)) return *value;
   const auto* refusal = std::get_if<absl::Status>(&attribute);
-  Fail(WithContext("attribute " + Quote(name),
-                   refusal ? *refusal : InvalidArgument("it must be ", kind)));
+  FailForAnyInputs(WithContext("attribute " + Quote(name),
+                               refusal ? *refusal : InvalidArgument("it must be ", kind)));
   return std::nullopt;
 }
 
 int64_t Translation::opset() const { return node_.opset.value_or(importer_.opset()); }
 
-DataType Translation::Type(int64_t code) { return Take(DataTypeOf(code)); }
+DataType Translation::Type(int64_t code) {
+  const absl::StatusOr<DataType> type = DataTypeOf(code);
+  FailForAnyInputs(type.status());
+  return Take(type);
+}
 
 int Translation::Axis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank)
     Fail(InvalidArgument("there is no axis ", axis, " at rank ", rank));
   return ok() ? AxisIndex(axis, rank) : 0;
+}
+
+void Translation::FailForAnyInputs(const absl::Status& status) {
+  if (absl::IsUnimplemented(status)) unsupported_settings_.emplace_back(status.message());
+  Fail(status);
 }
 
 absl::Status Translation::Finish() const {

@@ -2,7 +2,7 @@
 //
 // No call fails by itself. After the first mistake, calls return harmless values: a scalar, an
 // empty list or the fallback. So a translation reads straight through, but must check sizes before
-// it indexes.
+// it indexes. It should check its settings before it returns early, so that loading names them.
 
 #ifndef TESSERA_GRAPH_ONNX_TRANSLATION_H_
 #define TESSERA_GRAPH_ONNX_TRANSLATION_H_
@@ -31,13 +31,18 @@ class Translation {
 
   const Node& node() const { return node_; }
   int64_t opset() const;
-  // From a TensorProto.DataType.
+  // From an attribute that holds a TensorProto.DataType.
   DataType Type(int64_t code);
   // Checked, and counted from the outermost.
   int Axis(int64_t axis, int rank);
 
   bool ok() const { return status_.ok(); }
   void Fail(const absl::Status& status) { status_.Update(status); }
+  // For a refusal that the node alone decides, whatever its inputs' shapes and data. It is noted
+  // even after a mistake, so a translation that has no inputs finds it when the model loads.
+  void FailForAnyInputs(const absl::Status& status);
+  // The Unimplemented ones among those.
+  const std::vector<std::string>& unsupported_settings() const { return unsupported_settings_; }
   // Also Unimplemented if the node has an attribute that was never read, or an output that was not
   // set.
   absl::Status Finish() const;
@@ -99,6 +104,7 @@ class Translation {
   const Node& node_;
   std::set<std::string> read_attributes_;
   absl::Status status_;
+  std::vector<std::string> unsupported_settings_;
 };
 
 struct Translator {
