@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "core/math.h"
 #include "core/ops/movement.h"
+#include "core/text.h"
 
 namespace tessera::graph::onnx {
 
@@ -51,6 +52,22 @@ bool RequireShape(Translation& t, size_t index, const Dims& shape) {
   const Dims given = t.Info(t.Input(index)).shape;
   return Require(t, given == shape, "input ", index, " is ", FormatDims(given), ", but must be ",
                  FormatDims(shape));
+}
+
+ValueId CheckedIndices(Translation& t, ValueId src, ValueId indices, int64_t first_axis,
+                       int64_t axes) {
+  const Dims shape = t.Info(src).shape;
+  const int first = t.Axis(first_axis, static_cast<int>(shape.size()));
+  const std::shared_ptr<const HostTensor> known = t.Known(indices);
+  if (!t.ok() || !known || first + axes > std::ssize(shape)) return indices;
+  for (int64_t i = 0, count = known->elements(); i < count && t.ok(); ++i) {
+    const auto length = static_cast<double>(shape[first + i % axes]);
+    if (const double index = known->Get(i); index < -length || index >= length) {
+      t.Fail(InvalidArgument("index ", FormatDouble(index), " is outside axis ", first + i % axes,
+                             " of ", FormatDims(shape)));
+    }
+  }
+  return indices;
 }
 
 ValueId Counted(Translation& t, DataType type, const Dims& shape, double first, double step) {

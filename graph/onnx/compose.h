@@ -43,6 +43,9 @@ ValueId TypedInput(Translation& t, size_t index, const std::vector<DataType>& ty
 ValueId FloatInput(Translation& t, size_t index);
 bool RequireRank(Translation& t, size_t index, int least, int most = kMaxRank);
 bool RequireShape(Translation& t, size_t index, const Dims& shape);
+// The indices, which run along `axes` of src in turn. Only constant ones can be checked.
+ValueId CheckedIndices(Translation& t, ValueId src, ValueId indices, int64_t first_axis,
+                       int64_t axes = 1);
 
 inline TensorInfo OfType(DataType type) { return {type, {}}; }
 // first, first + step, ...

@@ -23,6 +23,7 @@ const Translators& AllTranslators() {
     AddIndexingTranslators(all);
     AddReductionTranslators(all);
     AddLayerTranslators(all);
+    AddAttentionTranslators(all);
     AddConvolutionTranslators(all);
     AddEinsumTranslators(all);
     AddNormalizationTranslators(all);

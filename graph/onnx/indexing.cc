@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "core/status.h"
-#include "core/text.h"
 #include "graph/onnx/compose.h"
 #include "graph/onnx/translation.h"
 
@@ -16,21 +15,9 @@ namespace {
 using enum Binary::Function;
 using enum DataType;
 
-// The indices, which run along `axes` of the data in turn. Only constant ones can be checked.
 ValueId Indices(Translation& t, int64_t first_axis, int64_t axes = 1) {
-  const TensorInfo src = t.Info(t.Input(0));
-  const ValueId indices = t.Input(1);
-  const int first = t.Axis(first_axis, src.rank());
-  const std::shared_ptr<const HostTensor> known = t.Known(indices);
-  if (!t.ok() || !known || first + axes > src.rank()) return indices;
-  for (int64_t i = 0, count = known->elements(); i < count && t.ok(); ++i) {
-    const auto length = static_cast<double>(src.shape[first + i % axes]);
-    if (const double index = known->Get(i); index < -length || index >= length) {
-      t.Fail(InvalidArgument("index ", FormatDouble(index), " is outside axis ", first + i % axes,
-                             " of ", FormatDims(src.shape)));
-    }
-  }
-  return indices;
+  const ValueId src = t.Input(0);
+  return CheckedIndices(t, src, t.Input(1), first_axis, axes);
 }
 
 ValueId IndexTuples(Translation& t, int64_t first_axis) {
@@ -118,6 +105,31 @@ void TranslateReverseSequence(Translation& t) {
                          {{"src", src}, {"indices", t.Expanded(indices, info.shape)}}));
 }
 
+// Writes a run of positions into each sample's cache.
+void TranslateTensorScatter(Translation& t) {
+  const bool circular = ChoiceOf(t, "mode", {"linear", "circular"}) == 1;
+  const ValueId cache = t.Input(0);
+  const TensorInfo info = t.Info(cache);
+  const int axis = t.Axis(t.Integer("axis", -2), info.rank());
+  Require(t, axis > 0, "axis 0 is the batch, and cannot be the sequence");
+  if (!RequireRank(t, 1, info.rank(), info.rank())) return;
+  Dims update = info.shape;
+  update[axis] = t.Info(t.Input(1)).dim(axis);
+  RequireShape(t, 1, update);
+  Require(t, update[axis] <= info.dim(axis), "the update has ", update[axis],
+          " positions, but the cache only ", info.dim(axis));
+  ValueId places = Counted(t, kS64, Along(axis, info.rank(), update[axis]), 0, 1);
+  if (t.HasInput(2) && RequireShape(t, 2, {info.dim(0)})) {
+    const ValueId starts = t.Reshaped(TypedInput(t, 2, {kS64}), Along(0, info.rank(), info.dim(0)));
+    places = t.Combine(kAdd, starts, places);
+  }
+  if (circular)
+    places = t.Combine(kModulo, places, t.Scalar(kS64, static_cast<double>(info.dim(axis))));
+  const ValueId indices = t.Expanded(places, update);
+  t.SetOutput(0, t.Apply(ScatterElements{.axis = axis, .unique = true},
+                         {{"src", cache}, {"indices", indices}, {"updates", t.Input(1)}}));
+}
+
 }  // namespace
 
 void AddIndexingTranslators(Translators& all) {
@@ -126,6 +138,7 @@ void AddIndexingTranslators(Translators& all) {
   all["GatherND"] = {TranslateGatherNd};
   all["Scatter"] = all["ScatterElements"] = {TranslateScatterElements};
   all["ScatterND"] = {TranslateScatterNd};
+  all["TensorScatter"] = {TranslateTensorScatter};
   all["OneHot"] = {TranslateOneHot, {1}};
   all["ReverseSequence"] = {TranslateReverseSequence};
 }

@@ -97,18 +97,6 @@ TEST(LayerTranslation, PoolsAndResizing) {
           F({1, 1, 1, 1}, {2})});
 }
 
-TEST(LayerTranslation, CausalAttentionSeesThePast) {
-  Expect({"Attention",
-          {{"is_causal", 1}, {"q_num_heads", 2}, {"kv_num_heads", 1}},
-          {Zeros({1, 2, 2}),
-           Zeros({1, 2, 1}),
-           F({1, 2, 1}, {3, 8}),
-           {},
-           Zeros({1, 1, 1, 1}),
-           F({1, 1, 1, 1}, {1})},
-          F({1, 2, 2}, {2, 2, 4, 4})});
-}
-
 TEST(LayerTranslation, BidirectionalLayerWithLengths) {
   using Names = std::vector<std::string>;
   Expect({"RNN",
@@ -188,7 +176,9 @@ TEST(LayerTranslation, SurvivesInputsOfAnyRank) {
                            "ReduceSum",
                            "Resize",
                            "RoiAlign",
+                           "RotaryEmbedding",
                            "SoftmaxCrossEntropyLoss",
+                           "TensorScatter",
                            "TopK",
                            "Upsample"}) {
     std::mt19937 random(1);

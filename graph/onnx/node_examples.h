@@ -32,11 +32,13 @@ struct Example {
   std::vector<std::optional<HostTensor>> inputs;
   HostTensor result;
   int64_t opset = 23;
+  size_t output = 0;  // Which of the node's is the result.
 };
 
 inline absl::StatusOr<HostTensor> Compute(const Example& example) {
   Model model = {.opset = example.opset, .outputs = {{"result", example.result.dtype()}}};
   Node node = {.type = example.type, .outputs = {"result"}, .attributes = example.attributes};
+  node.outputs.insert(node.outputs.begin(), example.output, "");
   for (const std::optional<HostTensor>& input : example.inputs) {
     node.inputs.push_back(input ? absl::StrCat("input", node.inputs.size()) : "");
     if (input) model.initializers[node.inputs.back()] = std::make_shared<HostTensor>(*input);

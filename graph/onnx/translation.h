@@ -124,6 +124,7 @@ void AddShapeTranslators(Translators& all);
 void AddIndexingTranslators(Translators& all);
 void AddReductionTranslators(Translators& all);
 void AddLayerTranslators(Translators& all);
+void AddAttentionTranslators(Translators& all);
 void AddConvolutionTranslators(Translators& all);
 void AddEinsumTranslators(Translators& all);
 void AddNormalizationTranslators(Translators& all);
