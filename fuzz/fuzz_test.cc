@@ -1,6 +1,7 @@
 // The fuzz targets without libFuzzer: on a few seeds, and on seeded mutations of them.
 
 #include <string>
+#include <vector>
 
 #include "absl/strings/escaping.h"
 #include "cl/runtime/files.h"
@@ -41,13 +42,28 @@ TEST(Fuzz, TuningFiles) {
 
 TEST(Fuzz, NpyFiles) { Explore(Npy, MutateText, FormatNpy(HostTensor(DataType::kS16, {2, 3}))); }
 
+std::string OnnxExample(absl::string_view name) {
+  return ReadFile(absl::StrCat("../onnx_testdata/files/data/", name, "/model.onnx")).value();
+}
+
+TEST(Fuzz, ModelsReachTheConversionToHalves) {
+  const absl::StatusOr<graph::Graph> graph =
+      OnnxModelInHalves(OnnxExample("node/test_conv_with_strides_padding"));
+  ASSERT_TRUE(graph.ok()) << graph.status();
+  std::vector<DataType> results;
+  for (const graph::Node& node : graph->nodes())
+    results.push_back(graph->value(node.outputs.at("dst")).info.dtype);
+  // Two operands are rounded, convolved, and widened for the output.
+  using enum DataType;
+  EXPECT_EQ(results, (std::vector{kF16, kF16, kF16, kF32}));
+}
+
 TEST(Fuzz, Models) {
   for (const char* name :
        {"node/test_conv_with_strides_padding", "node/test_lstm_defaults",
         "node/test_maxpool_2d_pads", "node/test_tile",
         "node/test_layer_normalization_2d_axis0_expanded", "pytorch-converted/test_PixelShuffle"}) {
-    Explore(OnnxModel, MutateModel,
-            ReadFile(absl::StrCat("../onnx_testdata/files/data/", name, "/model.onnx")).value());
+    Explore(OnnxModel, MutateModel, OnnxExample(name));
   }
 }
 

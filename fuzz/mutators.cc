@@ -130,6 +130,21 @@ void MutateEdges(const GraphProto& graph, NodeProto& node, Dice& dice) {
   }
 }
 
+// Makes the node a call of a new function that does the same, as no seed has one.
+void MoveIntoFunction(NodeProto& node, ::onnx::ModelProto& model) {
+  ::onnx::FunctionProto& function = *model.add_functions();
+  function.set_domain("local");
+  function.set_name(absl::StrCat("f", model.functions_size()));
+  *function.mutable_opset_import() = model.opset_import();
+  *function.mutable_input() = node.input();
+  *function.mutable_output() = node.output();
+  NodeProto& inner = *function.add_node() = node;
+  for (AttributeProto& attribute : *inner.mutable_attribute())
+    attribute.set_ref_attr_name(attribute.name());
+  node.set_domain(function.domain());
+  node.set_op_type(function.name());
+}
+
 }  // namespace
 
 std::string MutateText(absl::string_view text, uint32_t seed) {
@@ -154,8 +169,10 @@ std::string MutateModel(absl::string_view bytes, uint32_t seed) {
     return std::string(bytes);
   Dice dice(seed);
   GraphProto& graph = *model.mutable_graph();
-  NodeProto& node = dice.Element(graph.mutable_node());
-  const int choice = dice.Below(10);
+  const bool in_function = !model.functions().empty() && dice.Below(2) == 0;
+  NodeProto& node = dice.Element(
+      in_function ? dice.Element(model.mutable_functions()).mutable_node() : graph.mutable_node());
+  const int choice = dice.Below(11);
   if (choice < 3 && !node.attribute().empty()) {
     if (AttributeProto* attribute = dice.Edit(node.mutable_attribute()))
       MutateAttribute(*attribute, dice);
@@ -165,8 +182,10 @@ std::string MutateModel(absl::string_view bytes, uint32_t seed) {
     MutatePort(dice.Element(graph.mutable_input()), dice);
   } else if (choice == 8) {
     MutateEdges(graph, node, dice);
+  } else if (choice == 9) {
+    MoveIntoFunction(node, model);
   } else {
-    dice.Element(model.mutable_opset_import()).set_version(6 + dice.Below(22));
+    dice.Element(model.mutable_opset_import()).set_version(6 + dice.Below(24));
   }
   return model.SerializeAsString();
 }

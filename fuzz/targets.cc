@@ -14,6 +14,7 @@
 #include "core/ops/known_operators.h"
 #include "core/status.h"
 #include "graph/onnx/import.h"
+#include "graph/passes/passes.h"
 #include "reference/reference.h"
 #include "tools/npy.h"
 
@@ -40,7 +41,7 @@ absl::StatusOr<onnx::Model> ReadFromMemory(absl::string_view bytes) {
   const absl::Cleanup closer = [&] { close(file); };
   if (write(file, bytes.data(), bytes.size()) != std::ssize(bytes))
     return Broken("cannot write the model", std::to_string(errno));
-  return onnx::ReadModel(absl::StrCat("/proc/self/fd/", file));
+  return onnx::ReadModel(absl::StrCat("/proc/self/fd/", file), onnx::CheckSupported);
 }
 
 absl::Status CheckSmall(const TensorInfo& info) {
@@ -57,7 +58,7 @@ absl::StatusOr<HostTensors> EvaluateIfSmall(const Problem& problem, const HostTe
   return reference::Run(problem, inputs);
 }
 
-absl::Status ReadAndImport(absl::string_view bytes) {
+absl::StatusOr<graph::Graph> ReadAndImport(absl::string_view bytes) {
   TESSERA_ASSIGN_OR_RETURN(const onnx::Model model, ReadFromMemory(bytes));
   const std::set<std::string> deciding = onnx::DecidingInputs(model);
   TensorInfos infos;
@@ -73,7 +74,7 @@ absl::Status ReadAndImport(absl::string_view bytes) {
     TESSERA_RETURN_IF_ERROR(CheckSmall(info));
     data[port.name] = HostTensor(port.dtype, shape, std::vector<double>(info.elements(), 1));
   }
-  return onnx::Import(model, infos, data, EvaluateIfSmall).status();
+  return onnx::Import(model, infos, data, EvaluateIfSmall);
 }
 
 }  // namespace
@@ -121,8 +122,19 @@ absl::StatusOr<bool> Npy(absl::string_view input) {
   return accepted;
 }
 
+absl::StatusOr<graph::Graph> OnnxModelInHalves(absl::string_view input) {
+  TESSERA_ASSIGN_OR_RETURN(const graph::Graph given, ReadAndImport(input));
+  absl::StatusOr<graph::Graph> halved = graph::ComputeInHalves(given);
+  if (!halved.ok()) return Broken("a valid graph has no f16 form", halved.status().message());
+  if (halved->InfosOf(halved->inputs()) != given.InfosOf(given.inputs()) ||
+      halved->InfosOf(halved->outputs()) != given.InfosOf(given.outputs())) {
+    return Broken("converting to f16 changed the graph", "its inputs or outputs differ");
+  }
+  return halved;
+}
+
 absl::StatusOr<bool> OnnxModel(absl::string_view input) {
-  const absl::Status status = ReadAndImport(input);
+  const absl::Status status = OnnxModelInHalves(input).status();
   return status.ok() ? true : Refused(status);
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "graph/graph.h"
 
 namespace tessera::fuzz {
 
@@ -17,8 +18,11 @@ absl::StatusOr<bool> CaseLine(absl::string_view input);
 absl::StatusOr<bool> TuningFile(absl::string_view input);
 absl::StatusOr<bool> Npy(absl::string_view input);
 
-// Reads and imports, in f32 and in f16. The references compute what decides shapes, if it is small.
+// Reads and imports. The references compute what decides shapes, if it is small. Whatever is
+// imported must convert to f16, and keep its inputs and outputs.
 absl::StatusOr<bool> OnnxModel(absl::string_view input);
+// The graph with which that ends.
+absl::StatusOr<graph::Graph> OnnxModelInHalves(absl::string_view input);
 
 }  // namespace tessera::fuzz
 
