@@ -7,38 +7,44 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace tessera::ir {
 namespace {
 
 // OpenCL C's keywords and types, and the built-in functions that the writer calls.
 constexpr absl::string_view kReservedWords =
-    " abs acos acosh asin asinh asm atan atanh auto barrier bool break case ceil char clamp "
+    "abs acos acosh asin asinh asm atan atanh auto barrier bool break case ceil char clamp "
     "complex const constant continue cos cosh default defined do dot double else enum erf exp exp2 "
     "expm extern fabs false float floor fma fmax fmin fmod for generic global goto half if "
     "imaginary inline int isnan kernel local log log1p long mad main max min mul_hi pipe pow "
     "private quad read_only read_write register restrict return rint rsqrt select short signed "
     "sin sinh sizeof sqrt static struct switch tan tanh true trunc typedef typeof uchar uint "
-    "ulong uniform union unsigned ushort vec_step void volatile while write_only ";
+    "ulong uniform union unsigned ushort vec_step void volatile while write_only";
 
 // The other built-in functions. A variable may hide one, but a kernel cannot take its name.
 constexpr absl::string_view kBuiltInFunctions =
-    " abs_diff acospi add_sat all any asinpi atanpi bitselect cbrt clz copysign cospi cross ctz "
+    "abs_diff acospi add_sat all any asinpi atanpi bitselect cbrt clz copysign cospi cross ctz "
     "degrees distance erfc fdim fract frexp hadd hypot ilogb isequal isfinite isgreater "
     "isgreaterequal isinf isless islessequal islessgreater isnormal isnotequal isordered "
     "isunordered ldexp length lgamma logb mad_hi mad_sat maxmag mem_fence minmag mix modf mul nan "
     "nextafter normalize popcount pown powr prefetch printf radians remainder remquo rhadd rootn "
-    "rotate round shuffle sign signbit sincos sinpi smoothstep step sub_sat tanpi tgamma upsample ";
+    "rotate round shuffle sign signbit sincos sinpi smoothstep step sub_sat tanpi tgamma upsample";
+
+using Words = std::unordered_set<std::string>;
+
+Words Split(absl::string_view text) { return absl::StrSplit(text, ' '); }
 
 // A listed word also stands for itself with a number, such as a vector's width, after it.
-bool IsListed(absl::string_view words, absl::string_view name) {
+bool IsListed(const Words& words, absl::string_view name) {
   const absl::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
-  return absl::StrContains(words, absl::StrCat(" ", stem, " "));
+  return words.contains(std::string(stem));
 }
 
 bool IsReserved(absl::string_view name) {
+  static const Words* const kWords = new Words(Split(kReservedWords));
   const auto begins = [&](absl::string_view prefix) { return absl::StartsWith(name, prefix); };
-  return IsListed(kReservedWords, name) || absl::EndsWith(name, "_t") ||
+  return IsListed(*kWords, name) || absl::EndsWith(name, "_t") ||
          std::ranges::any_of(
              std::initializer_list<absl::string_view>{"as_", "cl_", "convert_", "get_", "vload",
                                                       "vstore", "read_image", "write_image"},
@@ -63,11 +69,17 @@ std::string Builder::Claim(absl::string_view wanted, Scope& scope) {
                       "\" must be a lower-case letter followed by such letters, digits and _"));
   }
   const std::string stem = absl::StrCat(wanted, IsReserved(wanted) ? "_" : "");
-  std::string name = stem;
-  const auto holds_name = [&](const Scope& open) { return open.names.contains(name); };
-  for (int copy = 2; std::ranges::any_of(scopes_, holds_name); ++copy) {
-    name = absl::StrCat(stem, "_v", copy);
+  int copy = 0;
+  for (const Scope& open : scopes_) {
+    if (const auto last = open.last_copy.find(stem); last != open.last_copy.end())
+      copy = last->second;
   }
+  std::string name;
+  const auto holds_name = [&](const Scope& open) { return open.names.contains(name); };
+  do {
+    name = ++copy == 1 ? stem : absl::StrCat(stem, "_v", copy);
+  } while (std::ranges::any_of(scopes_, holds_name));
+  scopes_.back().last_copy[stem] = copy;
   scope.names.insert(name);
   return name;
 }
@@ -79,7 +91,8 @@ std::string Builder::FunctionScopeName(absl::string_view wanted) {
 }
 
 std::string Builder::KernelName(absl::string_view wanted) {
-  return FunctionScopeName(absl::StrCat(wanted, IsListed(kBuiltInFunctions, wanted) ? "_" : ""));
+  static const Words* const kWords = new Words(Split(kBuiltInFunctions));
+  return FunctionScopeName(absl::StrCat(wanted, IsListed(*kWords, wanted) ? "_" : ""));
 }
 
 ExprPtr Builder::NewVariable(absl::string_view name, Type type, bool assignable) {

@@ -4,8 +4,9 @@
 #define TESSERA_CL_WRITER_BUILDER_H_
 
 #include <functional>
-#include <set>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -45,7 +46,9 @@ class Builder {
  private:
   struct Scope {
     int id = 0;
-    std::set<std::string> names;
+    std::unordered_set<std::string> names;
+    // By stem. It and the copies before it are taken for as long as this scope is open.
+    std::unordered_map<std::string, int> last_copy;
     std::vector<Statement> statements;
   };
 
