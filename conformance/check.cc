@@ -54,7 +54,9 @@ class Trial {
       const TensorInfo& info = problem_.tensor(slot);
       outputs_.push_back(
           {slot, HostTensor(info.dtype, info.shape), NeedsSampling(info.shape, formula.terms)});
-      large_ |= outputs_.back().sampled;
+      if (!outputs_.back().sampled) continue;
+      large_ = true;
+      result.message = "only a sample of the output was compared";
     }
     for (const std::string& slot : problem_.inputs()) {
       large_ |=

@@ -120,8 +120,8 @@ TEST_F(CheckTest, CatchesAnUnwrittenElementThatIsNotSampled) {
   constexpr char kShapes[] = " a=2500x3 b=3x2500";
   const std::string floats = absl::StrCat("gemm dtype=f32", kShapes);
   const std::string integers = absl::StrCat("quantized_gemm dtype=s8", kShapes);
-  EXPECT_EQ(ResultOf(With(Fault::kNone), floats).message, "");
-  EXPECT_EQ(ResultOf(With(Fault::kNone), integers).message, "");
+  EXPECT_EQ(ResultOf(With(Fault::kNone), floats).outcome, Outcome::kPassed);
+  EXPECT_EQ(ResultOf(With(Fault::kNone), integers).outcome, Outcome::kPassed);
   EXPECT_THAT(FailureOf(With(Fault::kSkipsAnElement), floats),
               HasSubstr("1 of 6250000 elements are unwritten"));
   EXPECT_THAT(FailureOf(With(Fault::kSkipsAnElement), integers),

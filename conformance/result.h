@@ -50,7 +50,7 @@ struct Result {
   std::string dtype;   // Of the first input, or else of dst.
   std::string family;  // Of the variant that ran.
   Outcome outcome = Outcome::kFailed;
-  std::string message;  // Why it failed or was skipped.
+  std::string message;  // Why it failed or was skipped, or what limits a pass.
   // The worst error of an element and the RMS error, each as a share of its bound. A share is
   // infinite for a NaN, and for a difference where none is allowed.
   double element_share = 0;

@@ -153,6 +153,14 @@ TEST_F(ConformTest, AnUnreachedGoalFailsTheFullTier) {
                     HasSubstr("\n1 passed, 0 failed")));
 }
 
+TEST_F(ConformTest, TheReportSaysWhichPassesRestOnASample) {
+  Write("cases", std::string(kPasses) + "gemm dtype=f32 a=1104x16 b=16x1104\n");
+  Run("conform --cases cases --report out", 0);
+  const auto results = Report()["results"];
+  EXPECT_FALSE(results[0].contains("message"));
+  EXPECT_THAT(results[1].value("message", ""), HasSubstr("only a sample"));
+}
+
 TEST_F(ConformTest, AFailuresFilesReproduceIt) {
   Write("cases", kFails);
   const std::string flags = " --target generic --timeout 10m --twice";

@@ -88,7 +88,7 @@ std::string FormatRecord(size_t index, absl::string_view asked, const Result& re
   const size_t variant = result.line.rfind(std::string(kVariantKey));
   if (result.line != asked && variant != std::string::npos)
     details["variant"] = result.line.substr(variant + kVariantKey.size());
-  if (result.outcome != Outcome::kPassed)
+  if (result.outcome != Outcome::kPassed || !result.message.empty())
     details[std::string(NameOf(result.outcome))] = result.message;
   if (result.outcome == Outcome::kFailed) details["cause"] = static_cast<int>(result.cause);
   if (!result.heat_map.cells.empty()) details["heat_map"] = NumbersOf(result.heat_map);
