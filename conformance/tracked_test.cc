@@ -113,6 +113,18 @@ TEST(TrackedBounds, ShowAMeanSummedInF16) {
               Contains("large values"));
 }
 
+TEST(TrackedBounds, ShowPartialSumsWithF16sPrecisionInABf16Result) {
+  const RowKernel coarse = [](const Floats& x) {
+    double sum = 0;
+    // Scaled, so that only the precision is f16's.
+    for (const float term : x) sum = RoundTo(DataType::kF16, (sum + term) / 128) * 128;
+    return Floats{static_cast<float>(sum)};
+  };
+  const std::string line = "reduce dtype=bf16 src=4x64 axes=1";
+  EXPECT_THAT(FailedPasses(line, coarse), Contains("integers that cancel"));
+  EXPECT_THAT(FailedPasses(line, [](const Floats& x) { return Floats{Sum(x)}; }), IsEmpty());
+}
+
 TEST(TrackedBounds, ShowAOnePassVarianceAndALostEpsilon) {
   const RowKernel one_pass = [](const Floats& x) {
     return Normalized(x, std::max(MeanSquare(x) - Mean(x) * Mean(x), 0.0f));

@@ -74,7 +74,11 @@ class SetFills {
       ordinary_.varied = false;
       integers.varied = true;
     }
-    return {integers, Hard("large values", Each(Real(src_, kLarge / 2, kLarge)), true), ordinary_};
+    Fills fills = {integers, Hard("large values", Each(Real(src_, kLarge / 2, kLarge)), true)};
+    if (cancels && SizeOf(src_.dtype) == 2 && !sets_.axes.empty())
+      fills.push_back(Hard("integers that cancel", Cancelling(std::min(exact, 0x1p24 / length_))));
+    fills.push_back(ordinary_);
+    return fills;
   }
 
   Fills Multiplied() {
@@ -151,6 +155,24 @@ class SetFills {
   Fill::Draw NearlyConstant(int sign) const {
     const int64_t offset = sign * (int64_t{1} << std::min(FormatOf(src_.dtype).digits - 1, 13));
     return Each(Whole(offset - 2, offset + 2));
+  }
+
+  // Whole numbers up to `most`, each with its negative at the opposite place of its set. Partial
+  // sums grow long and the total is small, so a 16-bit result shows any rounding of theirs.
+  Fill::Draw Cancelling(double most) const {
+    return [axes = sets_.axes, value = Whole(0, static_cast<int64_t>(most))](HostTensor& tensor,
+                                                                             Random& random) {
+      const TensorInfo& info = tensor.info();
+      for (int64_t i = 0, count = info.elements(); i < count; ++i) {
+        int64_t opposite = i;
+        for (const int64_t listed : axes) {
+          const auto axis = static_cast<int>(listed);
+          opposite += (info.dim(axis) - 1 - 2 * (i / info.stride(axis) % info.dim(axis))) *
+                      info.stride(axis);
+        }
+        tensor.Set(i, opposite < i ? -tensor.Get(opposite) : value(random));
+      }
+    };
   }
 
   TensorInfo src_;
