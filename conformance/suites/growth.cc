@@ -13,7 +13,9 @@
 #include "conformance/formula.h"
 #include "conformance/suites/options.h"
 #include "conformance/suites/rehearsal.h"
+#include "conformance/suites/remainders.h"
 #include "conformance/suites/resizer.h"
+#include "conformance/suites/variation.h"
 #include "conformance/tile.h"
 
 namespace tessera::conformance {
@@ -22,6 +24,10 @@ namespace {
 constexpr int64_t kFewElements = 5000;
 constexpr int64_t kRoomForLongOnes = 4;  // Times the elements of a random case.
 constexpr int64_t kLongSource = 12000;
+
+bool IsProduct(const Problem& problem) {
+  return FormulaOf(problem).kind == Formula::Kind::kProducts;
+}
 
 int64_t ValueOf(const Variant& variant, const char* key) {
   const auto found = variant.parameters.find(key);
@@ -58,14 +64,13 @@ Dims TraitsOf(const Problem& problem) {
 
 class Grower {
  public:
-  Grower(const Rehearsal& rehearsal, const Case& base, Programs programs, bool product,
-         Random& random)
+  Grower(const Rehearsal& rehearsal, const Case& base, Programs programs, Random& random)
       : rehearsal_(rehearsal),
         base_(base.problem),
         variant_(*base.variant),
         programs_(std::move(programs)),
         resizer_(base_),
-        edges_(EdgesOf(variant_, product)),
+        edges_(EdgesOf(variant_, IsProduct(base_))),
         elements_(std::max(ElementsFor(variant_), ElementsOf(base_))),
         random_(random),
         seen_({resizer_.extents()}) {}
@@ -132,6 +137,20 @@ class Grower {
       if (problem && TraitsOf(*problem) == traits) found_.push_back(*std::move(problem));
     }
     return std::move(found_);
+  }
+
+  std::vector<Problem> Remainders() {
+    // Fewer programs would leave some without these sizes.
+    const auto keeps = [&](const Problem& problem) {
+      const std::optional<Programs> programs = rehearsal_.ProgramsOf(problem, variant_);
+      return programs && programs->sources == programs_.sources && HasFewLaunches(*programs);
+    };
+    Dims least = Stretched(2);
+    if (!keeps(resizer_.Resized(base_, least).value_or(base_))) least = resizer_.extents();
+    const Problem tied = WithTies(base_).value_or(base_);
+    const Problem small = resizer_.Resized(tied, least).value_or(tied);
+    const bool ties = tied.tensors() != base_.tensors() && keeps(small) && IsTelling(small);
+    return WithEveryRemainder(ties ? tied : base_, resizer_, least, 2 * elements_, keeps, random_);
   }
 
  private:
@@ -207,11 +226,14 @@ class Grower {
                                                                          : std::nullopt;
   }
 
-  // Launches are limited too, as each costs more than a small case's arithmetic.
+  // Each launch costs more than a small case's arithmetic.
+  bool HasFewLaunches(const Programs& programs) const {
+    return programs.launches <= 2 * programs_.launches + 4;
+  }
+
   bool KeepsPrograms(const Problem& problem) const {
     const std::optional<Programs> programs = rehearsal_.ProgramsOf(problem, variant_);
-    return programs && programs_.Include(*programs) &&
-           programs->launches <= 2 * programs_.launches + 4;
+    return programs && programs_.Include(*programs) && HasFewLaunches(*programs);
   }
 
   // The extents, moved to `end` all at once, or else as many of them as keep the programs.
@@ -265,11 +287,23 @@ class Grower {
   std::vector<Problem> found_;
 };
 
+// None if only a large problem has these programs.
+std::optional<Case> SmallCase(const Case& c, const Programs& programs, const Rehearsal& rehearsal) {
+  const int64_t elements = ElementsFor(*c.variant);
+  Problem small = Shrunk(c.problem, elements);
+  if (ElementsOf(small) > 4 * elements) return std::nullopt;
+  if (small.tensors() != c.problem.tensors()) {
+    const std::optional<Programs> own = rehearsal.ProgramsOf(small, *c.variant);
+    if (own && programs.Include(*own) && IsTelling(small)) return Case{std::move(small), c.variant};
+  }
+  return ElementsOf(c.problem) <= 4 * elements ? std::optional(c) : std::nullopt;
+}
+
 }  // namespace
 
 void Grow(Batch& batch, const DeviceInfo& device, const BatchSizes& sizes, Random& random) {
   const Case first = BestToResize(batch);
-  const bool product = FormulaOf(first.problem).kind == Formula::Kind::kProducts;
+  const bool product = IsProduct(first.problem);
   if (IsEmpty(first.problem) ||
       std::ssize(batch) >= (product ? sizes.of_long_kernels : sizes.of_short_kernels))
     return;
@@ -285,19 +319,33 @@ void Grow(Batch& batch, const DeviceInfo& device, const BatchSizes& sizes, Rando
   const int64_t count = (product || programs->bytes() > kLongSource ? sizes.of_long_kernels
                                                                     : sizes.of_short_kernels) -
                         std::ssize(batch);
-  const int64_t elements = ElementsFor(variants[0]);
-  const Case base = {Shrunk(first.problem, elements), variants[0]};
-  if (count <= 0 || ElementsOf(base.problem) > 4 * elements) return;
-  if (base.problem.tensors() != first.problem.tensors()) {
-    const std::optional<Programs> smaller = rehearsal.ProgramsOf(base.problem, variants[0]);
-    if (!smaller || !programs->Include(*smaller) || !IsTelling(base.problem)) return;
-  }
+  if (count <= 0) return;
+  const std::optional<Case> base = SmallCase({first.problem, variants[0]}, *programs, rehearsal);
+  if (!base) return;
 
-  Grower grower(rehearsal, base, *programs, product, random);
+  Grower grower(rehearsal, *base, *programs, random);
   for (Problem& problem : product ? grower.Scatter(count) : grower.Walk(count)) {
     const bool known = std::ranges::any_of(
         batch, [&](const Case& c) { return c.problem.tensors() == problem.tensors(); });
     if (!known) batch.push_back({std::move(problem), variants[batch.size() % variants.size()]});
+  }
+}
+
+void AddRemainders(Batch& batch, size_t written, const DeviceInfo& device, Random& random) {
+  Batch bases(batch.begin(), batch.begin() + static_cast<int64_t>(written));
+  std::ranges::stable_sort(bases, {}, [](const Case& c) { return CountOnes(c.problem); });
+  const Rehearsal rehearsal(batch.front().problem.op(), device);
+  Programs covered;
+  for (Case& c : bases) {
+    if (IsEmpty(c.problem)) continue;
+    if (!c.variant) c.variant = rehearsal.ChoiceFor(c.problem);
+    std::optional<Programs> programs = rehearsal.ProgramsOf(c.problem, *c.variant);
+    if (!programs || covered.Include(*programs)) continue;
+    const std::optional<Case> base = SmallCase(c, *programs, rehearsal);
+    if (!base) continue;
+    for (Problem& problem : Grower(rehearsal, *base, *programs, random).Remainders())
+      batch.push_back({std::move(problem), c.variant});
+    covered.sources.merge(programs->sources);
   }
 }
 

@@ -22,6 +22,9 @@ struct BatchSizes {
 // the batch has that problem on several variants, the copies take them in turn.
 void Grow(Batch& batch, const DeviceInfo& device, const BatchSizes& sizes, Random& random);
 
+// Adds the copies of WithEveryRemainder for each set of programs among the first `written` cases.
+void AddRemainders(Batch& batch, size_t written, const DeviceInfo& device, Random& random);
+
 // The first of those with the fewest extents of 0 and 1.
 const Case& BestToResize(const Batch& batch);
 

@@ -50,23 +50,28 @@ struct Draft {
   bool too_large = false;
 };
 
-TensorInfo Restrided(const TensorInfo& old, const Dims& shape) {
+TensorInfo Restrided(const TensorInfo& old, const Dims& shape, Pitch pitch) {
   TensorInfo info = old;
   info.shape = shape;
   info.strides = TensorInfo(old.dtype, shape).strides;
-  if (old.rank() != info.rank() || old.strides == TensorInfo(old.dtype, old.shape).strides)
+  const bool alike = pitch == Pitch::kAlike && old.storage == Storage::kBuffer;
+  if (old.rank() != info.rank() ||
+      (!alike && old.strides == TensorInfo(old.dtype, old.shape).strides))
     return info;
   std::vector<int> axes(shape.size());
   std::iota(axes.rbegin(), axes.rend(), 0);
   std::ranges::stable_sort(axes, {}, [&](int axis) { return old.strides[axis]; });
   int64_t old_reach = 1;
   int64_t reach = 1;
+  bool pads = alike;  // Only the first stride between rows: the others are its multiples.
   for (const int axis : axes) {
     const int64_t stride = old.strides[axis];
     info.strides[axis] = stride == 0          ? 0
                          : stride > old_reach ? Alike(stride, reach + 1, /*upwards=*/true)
                                               : reach;
     if (stride == 0) continue;
+    if (stride > 1 && std::exchange(pads, false) && stride <= old_reach)
+      info.strides[axis] = Alike(stride, reach, /*upwards=*/true);
     old_reach = stride * std::max<int64_t>(old.shape[axis], 1);
     reach = info.strides[axis] * std::max<int64_t>(shape[axis], 1);
   }
@@ -79,13 +84,13 @@ bool Overflows(const Dims& shape) {
   return elements > 0x1p48;
 }
 
-std::optional<Problem> Finish(Draft draft, const Problem& old) {
+std::optional<Problem> Finish(Draft draft, const Problem& old, Pitch pitch) {
   if (draft.too_large) return std::nullopt;
   for (const std::string& slot : draft.inputs) {
     TensorInfo& info = draft.tensors.at(slot);
     if (Overflows(info.shape)) return std::nullopt;
     const Quantization quantization = std::move(info.quantization);
-    info = Restrided(old.tensor(slot), info.shape);
+    info = Restrided(old.tensor(slot), info.shape, pitch);
     info.quantization = quantization;
   }
   const absl::StatusOr<TensorInfos> outputs = InferOutputs(draft.op, draft.tensors);
@@ -94,7 +99,7 @@ std::optional<Problem> Finish(Draft draft, const Problem& old) {
     const TensorInfo* before = old.Find(slot);
     if (before == nullptr) continue;
     if (Overflows(inferred.shape)) return std::nullopt;
-    TensorInfo info = Restrided(*before, inferred.shape);
+    TensorInfo info = Restrided(*before, inferred.shape, pitch);
     info.quantization = draft.tensors.at(slot).quantization;
     draft.tensors.at(slot) = std::move(info);
   }
@@ -103,14 +108,14 @@ std::optional<Problem> Finish(Draft draft, const Problem& old) {
 }
 
 // A negative number stays as it is.
-std::optional<Problem> WithNumbers(const Problem& problem, const Dims& numbers) {
+std::optional<Problem> WithNumbers(const Problem& problem, const Dims& numbers, Pitch pitch) {
   Draft draft(problem, problem.op());
   size_t next = 0;
   draft.ForEachNumber([&](int64_t old) {
     const int64_t number = next < numbers.size() ? numbers[next++] : -1;
     return number < 0 ? old : number;
   });
-  return Finish(std::move(draft), problem);
+  return Finish(std::move(draft), problem, pitch);
 }
 
 }  // namespace
@@ -139,7 +144,7 @@ std::vector<Resizer::Tie> Resizer::TiesOf(const Problem& problem, const Dims& nu
   const auto accepts = [&](const std::vector<Tie>& ties) {
     Dims changed(numbers.size(), -1);
     for (const Tie& tie : ties) changed[tie.number] = 3 * numbers[tie.number];
-    const std::optional<Problem> tripled = WithNumbers(problem, changed);
+    const std::optional<Problem> tripled = WithNumbers(problem, changed, Pitch::kTight);
     return tripled && tripled->tensors().size() == problem.tensors().size();
   };
   if (accepts({{own}})) return {{own}};
@@ -164,7 +169,8 @@ std::vector<Resizer::Tie> Resizer::TiesOf(const Problem& problem, const Dims& nu
   return {};
 }
 
-std::optional<Problem> Resizer::Resized(const Problem& problem, const Dims& extents) const {
+std::optional<Problem> Resizer::Resized(const Problem& problem, const Dims& extents,
+                                        Pitch pitch) const {
   Dims numbers;
   for (size_t i = 0; i < ties_.size(); ++i) {
     for (const Tie& tie : ties_[i]) {
@@ -172,11 +178,11 @@ std::optional<Problem> Resizer::Resized(const Problem& problem, const Dims& exte
       numbers[tie.number] = extents[i] * tie.multiple;
     }
   }
-  return WithNumbers(problem, numbers);
+  return WithNumbers(problem, numbers, pitch);
 }
 
-std::optional<Problem> WithAttributes(const Problem& problem, const Operator& op) {
-  return Finish(Draft(problem, op), problem);
+std::optional<Problem> WithAttributes(const Problem& problem, const Operator& op, Pitch pitch) {
+  return Finish(Draft(problem, op), problem, pitch);
 }
 
 int64_t Alike(int64_t extent, int64_t wanted, bool upwards) {

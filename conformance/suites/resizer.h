@@ -13,6 +13,9 @@
 
 namespace tessera::conformance {
 
+// Whether rows that had no gap get one, where they would otherwise be aligned differently.
+enum class Pitch { kTight, kAlike };
+
 class Resizer {
  public:
   explicit Resizer(const Problem& problem);
@@ -22,7 +25,8 @@ class Resizer {
 
   // `problem` has the slots and shapes of the constructor's. Each tensor keeps its order of axes,
   // its gaps and their alignment. None if the operator refuses the result.
-  std::optional<Problem> Resized(const Problem& problem, const Dims& extents) const;
+  std::optional<Problem> Resized(const Problem& problem, const Dims& extents,
+                                 Pitch pitch = Pitch::kTight) const;
 
  private:
   // A number of the problem that is `multiple` times an extent.
@@ -38,7 +42,8 @@ class Resizer {
 };
 
 // The problem's tensors under other attributes, with the outputs that these give.
-std::optional<Problem> WithAttributes(const Problem& problem, const Operator& op);
+std::optional<Problem> WithAttributes(const Problem& problem, const Operator& op,
+                                      Pitch pitch = Pitch::kTight);
 
 // Kernels are specialised to the powers of two, up to this, that divide an extent.
 inline constexpr int64_t kSpecialisedDivisor = 16;

@@ -270,13 +270,16 @@ absl::StatusOr<std::vector<Seed>> SeedsOf(const Kin& kin, const DeviceInfo& devi
 }
 
 Batch Grown(const Seed& seed, const DeviceInfo& device, Tier tier) {
-  constexpr BatchSizes kSizesByTier[] = {{10, 6}, {26, 10}, {52, 30}};
+  constexpr BatchSizes kSizesByTier[] = {{10, 6}, {16, 8}, {42, 26}};
   Batch batch = seed.make();
   if (batch.empty()) return batch;
   const std::string line = FormatCase(batch.front());
   Random random(XXH64(line.data(), line.size(), 0));
+  const size_t written = batch.size();
   Grow(batch, device, kSizesByTier[static_cast<int>(tier)], random);
-  if (tier != Tier::kQuick) Vary(batch, device, random);
+  if (tier == Tier::kQuick) return batch;
+  Vary(batch, device, random);
+  AddRemainders(batch, written, device, random);
   return batch;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iterator>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -46,21 +47,51 @@ class OnDevice : public testing::Test {
   static void SetUpTestSuite() { context = Context::Create().value(); }
   static void TearDownTestSuite() { context.reset(); }
 
-  // Kept, since listing the tier takes seconds.
-  static const std::vector<Batch>& Batches() {
-    static const std::vector<Batch> kBatches = BatchesOf(PlanningInfo(*context), {}).value();
+  // Growing batches is dear, so each shard of the test grows only its own part of the tier.
+  static const std::vector<Batch>& GrownPart(int part) {
+    static std::map<int, std::vector<Batch>> parts;
+    if (!parts.contains(part))
+      parts[part] = BatchesOf(PlanningInfo(*context), {.shard = part, .shards = Parts()}).value();
+    return parts.at(part);
+  }
+
+  // The whole tier, before it grows.
+  static const std::vector<Batch>& Ungrown() {
+    static const std::vector<Batch> kBatches = [] {
+      const DeviceInfo device = PlanningInfo(*context);
+      const std::vector<Kin> all = KinOf({}).value();
+      std::vector<Batch> batches;
+      for (const Kin& kin : all) {
+        const std::vector<Seed> seeds = SeedsOf(kin, device, Tier::kDefault).value();
+        for (const Seed& seed : seeds) batches.push_back(seed.make());
+      }
+      std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
+      return batches;
+    }();
     return kBatches;
   }
 
-  // Neighbouring batches often share some programs, so parts take turns by a few at a time.
-  static std::vector<Case> CasesOf(const std::string& op, int part = 0, int parts = 1) {
+  static std::vector<Case> CasesOf(const std::string& op,
+                                   const std::vector<Batch>& batches = Ungrown()) {
     std::vector<Case> cases;
-    for (int i = 0; i < std::ssize(Batches()); ++i) {
-      const Batch& batch = Batches()[i];
-      if (batch.front().problem.op().name() == op && i / 6 % parts == part)
+    for (const Batch& batch : batches) {
+      if (batch.front().problem.op().name() == op)
         cases.insert(cases.end(), batch.begin(), batch.end());
     }
     return cases;
+  }
+
+  static Programs ProgramsOf(const std::vector<Batch>& batches) {
+    const DeviceInfo device = PlanningInfo(*context);
+    Programs all;
+    for (const Batch& batch : batches) {
+      const Rehearsal rehearsal(batch.front().problem.op(), device);
+      for (const Case& c : batch) {
+        const Variant variant = c.variant ? *c.variant : rehearsal.ChoiceFor(c.problem);
+        all.sources.merge(rehearsal.ProgramsOf(c.problem, variant).value_or(Programs()).sources);
+      }
+    }
+    return all;
   }
 
   static inline std::optional<Context> context;
@@ -77,7 +108,7 @@ class Suite : public OnDevice, public testing::WithParamInterface<std::tuple<std
 TEST_P(Suite, Passes) {
   const auto& [op, part] = GetParam();
   ASSERT_FALSE(CasesOf(op).empty());
-  const std::vector<Result> results = Sweep(*context, CasesOf(op, part, Parts()));
+  const std::vector<Result> results = Sweep(*context, CasesOf(op, GrownPart(part)));
   for (const Result& result : results) {
     if (result.outcome != Outcome::kFailed) continue;
     ADD_FAILURE() << ReproCommand(result, kDefaultSeed) << "\n" << result.message;
@@ -94,26 +125,37 @@ INSTANTIATE_TEST_SUITE_P(Conformance, Suite,
                                                std::get<1>(test.param));
                          });
 
-TEST_F(OnDevice, DefaultTierHoldsManyCasesOnFewPrograms) {
-  const DeviceInfo device = PlanningInfo(*context);
-  size_t cases = 0;
-  Programs all;
-  for (const Batch& batch : Batches()) {
-    const Rehearsal rehearsal(batch.front().problem.op(), device);
-    cases += batch.size();
-    for (const Case& c : batch) {
-      const Variant variant = c.variant ? *c.variant : rehearsal.ChoiceFor(c.problem);
-      all.sources.merge(rehearsal.ProgramsOf(c.problem, variant).value_or(Programs()).sources);
-    }
-  }
-  RecordProperty("cases", static_cast<int>(cases));
-  RecordProperty("programs", static_cast<int>(all.sources.size()));
-  EXPECT_GE(cases, 20000);
+class Part : public OnDevice, public testing::WithParamInterface<int> {};
+
+TEST_P(Part, HoldsItsShareOfManyCasesOnFewPrograms) {
+  const Programs all = ProgramsOf(Ungrown());
   EXPECT_GE(all.sources.size(), 1100);
   // Other devices run more: NVIDIA's own families, or a third route to images.
+  const DeviceInfo device = PlanningInfo(*context);
   const bool more = device.target != Target::kCpu || device.image_pitch_alignment > 0;
-  EXPECT_LE(all.sources.size(), more ? 1600 : 1350);
+  const Programs own = ProgramsOf(GrownPart(GetParam()));
+  const auto added = std::ranges::count_if(
+      own.sources, [&](const auto& source) { return !all.sources.contains(source.first); });
+  EXPECT_LE(std::ssize(all.sources) + added * Parts(), more ? 1600 : 1350);
+
+  size_t cases = 0;
+  for (const Batch& batch : GrownPart(GetParam())) cases += batch.size();
+  EXPECT_GE(cases * Parts(), 20000);
 }
+
+TEST_P(Part, LinesReproduceTheirCases) {
+  const std::vector<Operator> operators = RegisteredOperators();
+  for (const Batch& batch : GrownPart(GetParam())) {
+    for (const Case& c : batch) {
+      const absl::StatusOr<Case> parsed = ParseCase(FormatCase(c), operators);
+      ASSERT_EQ(parsed.status(), absl::OkStatus()) << FormatCase(c);
+      ASSERT_TRUE(parsed->problem.tensors() == c.problem.tensors() && parsed->variant == c.variant)
+          << FormatCase(c);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Conformance, Part, testing::Range(0, Parts()));
 
 // A pair is legal if a listed variant has it, or accepts one of its values in place of its own.
 TEST_F(OnDevice, DefaultTierCoversEveryLegalPairOfLevels) {
@@ -171,18 +213,6 @@ TEST_F(OnDevice, EveryOperatorHasAReferenceAndASuiteOfAllItsTypes) {
     EXPECT_EQ(reference::Run(problem, zeros).status(), absl::OkStatus()) << op.name();
   }
   EXPECT_THAT(std::string(SuiteOf("gem", {}).status().message()), HasSubstr("gemm"));
-}
-
-TEST_F(OnDevice, LinesReproduceTheirCases) {
-  const std::vector<Operator> operators = RegisteredOperators();
-  std::vector<Case> cases;
-  for (const Batch& batch : Batches()) cases.insert(cases.end(), batch.begin(), batch.end());
-  for (const Case& c : cases) {
-    const absl::StatusOr<Case> parsed = ParseCase(FormatCase(c), operators);
-    ASSERT_EQ(parsed.status(), absl::OkStatus()) << FormatCase(c);
-    ASSERT_TRUE(parsed->problem.tensors() == c.problem.tensors() && parsed->variant == c.variant)
-        << FormatCase(c);
-  }
 }
 
 std::set<std::string> FamiliesOf(const std::vector<Case>& cases) {
@@ -326,9 +356,11 @@ int64_t ElementsWhereRulesDiffer(const std::vector<Case>& cases, Requantization:
 }
 
 TEST_F(OnDevice, RequantizedCasesHitTies) {
+  const std::vector<Case> products = SuiteOf("quantized_gemm", PlanningInfo(*context)).value();
+  const std::vector<Case> stages = SuiteOf("output_stage", PlanningInfo(*context)).value();
   for (const auto rule : {Requantization::Rule::kFloat, Requantization::Rule::kFixedPoint}) {
-    EXPECT_GT(ElementsWhereRulesDiffer<QuantizedGemm>(CasesOf("quantized_gemm"), rule), 500);
-    EXPECT_GT(ElementsWhereRulesDiffer<OutputStage>(CasesOf("output_stage"), rule), 500);
+    EXPECT_GT(ElementsWhereRulesDiffer<QuantizedGemm>(products, rule), 500);
+    EXPECT_GT(ElementsWhereRulesDiffer<OutputStage>(stages, rule), 500);
   }
 }
 

@@ -21,6 +21,7 @@
 #include "conformance/suites/seeds.h"
 #include "conformance/suites/suites.h"
 #include "conformance/suites/testing.h"
+#include "core/ops/catalogue.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -125,6 +126,12 @@ TEST(Resizer, LearnsWhichExtentsGoTogether) {
   EXPECT_THAT(Resizer(Parse("complex_multiply a=9x2 b=9x2")).extents(), ElementsAre(9));
 }
 
+TEST(Resizer, PadsDenseRowsToKeepTheirAlignment) {
+  const Problem gemm = Parse("gemm a=3x8 b=8x6");
+  EXPECT_EQ(FormatProblem(Resizer(gemm).Resized(gemm, {3, 7, 9}, Pitch::kAlike).value()),
+            "gemm dtype=f32 a=3x9 b=9x7 a_strides=24,1 b_strides=10,1 dst_strides=10,1");
+}
+
 TEST(Growth, KeepsTheProgramAndMeetsBothSidesOfAnEdge) {
   const DeviceInfo device = Pocl();
   const Variant variant = ParseVariant("reduce:lanes=8,width=4").value();
@@ -143,6 +150,38 @@ TEST(Growth, KeepsTheProgramAndMeetsBothSidesOfAnEdge) {
   EXPECT_LT(*lengths.begin(), 32);
   EXPECT_THAT(lengths, Contains(32));
   EXPECT_GT(*lengths.rbegin(), 64);
+}
+
+TEST(Growth, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
+  const DeviceInfo device = Pocl();
+  Batch batch = {{Parse("pack_lhs dtype=s8 src=7x15 m0=3 k0=16")}};
+  Random random(1);
+  AddRemainders(batch, batch.size(), device, random);
+  const Rehearsal rehearsal(batch[0].problem.op(), device);
+  const Variant variant = rehearsal.ChoiceFor(batch[0].problem);
+  const Programs programs = rehearsal.ProgramsOf(batch[0].problem, variant).value();
+  std::set<int64_t> rows;
+  std::set<int64_t> columns;
+  for (const Case& c : batch) {
+    EXPECT_EQ(rehearsal.ProgramsOf(c.problem, variant).value().sources, programs.sources)
+        << FormatCase(c);
+    rows.insert(c.problem.tensor("src").dim(0) % 3);
+    columns.insert(c.problem.tensor("src").dim(1) % 16);
+  }
+  EXPECT_EQ(rows.size(), 3);
+  // An even length gets a program that moves pairs.
+  EXPECT_THAT(columns, ElementsAre(1, 3, 5, 7, 9, 11, 13, 15));
+}
+
+TEST(Growth, TellsApartAttributesThatWereEqual) {
+  Batch batch = {
+      {Parse("conv2d src=1x9x9x3 weights=5x3x3x3 stride=2 pad=1"), ParseVariant("direct").value()}};
+  Random random(1);
+  AddRemainders(batch, batch.size(), Pocl(), random);
+  EXPECT_TRUE(std::ranges::any_of(batch, [](const Case& c) {
+    const auto& stride = c.problem.op().As<Conv2d>()->stride;
+    return stride[0] != stride[1];
+  }));
 }
 
 TEST(Tiers, HaveNames) {

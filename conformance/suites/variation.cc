@@ -19,47 +19,40 @@ namespace {
 
 constexpr size_t kFewCases = 4;
 
-// A variation that is not `bold` changes less, and so keeps the programs more often.
-using Variation = std::optional<Problem> (*)(const Problem&, bool bold, Random&);
-
 std::optional<Problem> WithTensors(const Problem& problem, TensorInfos tensors) {
   if (tensors == problem.tensors()) return std::nullopt;
   absl::StatusOr<Problem> changed = Problem::Create(problem.op(), std::move(tensors));
   return changed.ok() ? std::optional(*std::move(changed)) : std::nullopt;
 }
 
-// Each tensor gets gaps of its own, with its alignment: on every axis, or where it has some.
-std::optional<Problem> WithOwnGaps(const Problem& problem, bool bold, Random& /*random*/) {
-  TensorInfos tensors = problem.tensors();
-  int64_t gap = 0;
-  for (auto& [slot, info] : tensors) {
-    if (info.storage != Storage::kBuffer || info.overlaps_itself()) continue;
-    gap += kSpecialisedDivisor;
-    info.offset += gap;
-    std::vector<int> axes(info.rank());
-    std::iota(axes.rbegin(), axes.rend(), 0);
-    std::ranges::stable_sort(axes, {}, [&](int axis) { return info.strides[axis]; });
-    int64_t old_reach = 1;
-    int64_t reach = 1;
-    for (const int axis : axes) {
-      int64_t& stride = info.strides[axis];
-      const bool widens = stride > 1 && (bold || stride > old_reach);
-      const bool follows = stride == old_reach;
-      if (info.dim(axis) > 1) old_reach = stride * info.dim(axis);
-      if (widens) {
-        stride += RoundUp(std::max<int64_t>(reach - stride, 0), kSpecialisedDivisor) + gap;
-      } else if (follows) {
-        stride = reach;
-      }
-      if (info.dim(axis) > 1) reach = stride * info.dim(axis);
+// Gaps that keep the tensor's alignment: where it has some, and on its `outer` outermost axes.
+TensorInfo WithGaps(TensorInfo info, int64_t gap, int outer) {
+  info.offset += gap;
+  std::vector<int> axes(info.rank());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  std::ranges::stable_sort(axes, {}, [&](int axis) { return info.strides[axis]; });
+  int64_t old_reach = 1;
+  int64_t reach = 1;
+  int64_t outside = std::ranges::count_if(info.shape, [](int64_t extent) { return extent > 1; });
+  for (const int axis : axes) {
+    int64_t& stride = info.strides[axis];
+    if (info.dim(axis) > 1) --outside;
+    const bool widens = stride > 1 && (outside < outer || stride > old_reach);
+    const bool follows = stride == old_reach;
+    if (info.dim(axis) > 1) old_reach = stride * info.dim(axis);
+    if (widens) {
+      stride += RoundUp(std::max<int64_t>(reach - stride, 0), kSpecialisedDivisor) + gap;
+    } else if (follows) {
+      stride = reach;
     }
+    if (info.dim(axis) > 1) reach = stride * info.dim(axis);
   }
-  return WithTensors(problem, std::move(tensors));
+  return info;
 }
 
-// Scales that are powers of two give exact ties. Zero points that were 0 move too, if bold.
-// Tensors that were quantized alike stay so.
-std::optional<Problem> WithTies(const Problem& problem, bool bold, Random& /*random*/) {
+// Scales become powers of two, and zero points of 0 become `zero_point`. Tensors that were
+// quantized alike stay so.
+std::optional<Problem> Requantized(const Problem& problem, int zero_point) {
   const std::vector<std::string> inputs = problem.inputs();
   TensorInfos tensors = problem.tensors();
   for (auto& [slot, info] : tensors) {
@@ -71,21 +64,20 @@ std::optional<Problem> WithTies(const Problem& problem, bool bold, Random& /*ran
     for (float& scale : quantization.scales) {
       scale = std::exp2(like_an_input ? std::floor(std::log2(scale)) : std::ceil(std::log2(scale)));
     }
-    if (bold && SizeOf(info.dtype) <= 2 && quantization.zero_point == 0)
-      quantization.zero_point = 3;
+    if (SizeOf(info.dtype) <= 2 && quantization.zero_point == 0)
+      quantization.zero_point = zero_point;
   }
   return WithTensors(problem, std::move(tensors));
 }
 
-// Each side of each axis gets `Least` more, or one beyond that: all of them, or those that are
-// padded. With 7, whole tiles lie in the padding.
-template <int Least>
-std::optional<Problem> WithMorePadding(const Problem& problem, bool bold, Random& random) {
+// Each side of each axis gets 7 or 8 more, so that whole tiles lie in the padding: all sides, or
+// those that are padded.
+std::optional<Problem> WithMorePadding(const Problem& problem, bool all, Random& random) {
   Operator op = problem.op();
   bool changed = false;
   ForEachInteger(op, [&](absl::string_view key, int64_t& value) {
-    if (key != "pad" || (value == 0 && !bold)) return;
-    value += random.Between(Least, Least + 1);
+    if (key != "pad" || (value == 0 && !all)) return;
+    value += random.Between(7, 8);
     changed = true;
   });
   return changed ? WithAttributes(problem, op) : std::nullopt;
@@ -115,15 +107,15 @@ class Varier {
         programs_(rehearsal_.ProgramsOf(base_, variant_)) {}
 
   void AddArguments(Batch& batch, Random& random) const {
-    for (const Variation variation :
-         {WithOwnGaps, WithTies, WithMorePadding<1>, WithMorePadding<7>}) {
-      for (const bool bold : {true, false}) {
-        std::optional<Problem> problem = variation(base_, bold, random);
-        if (!Serves(problem)) continue;
-        batch.push_back({*std::move(problem), variant_});
-        break;
-      }
-    }
+    // Where the first choice needs another program, a later one changes less.
+    const auto add = [&](const std::optional<Problem>& problem) {
+      const bool serves = Serves(problem);
+      if (serves) batch.push_back({*problem, variant_});
+      return serves;
+    };
+    add(WithOwnGaps());
+    if (!add(Requantized(base_, 3))) add(WithTies(base_));
+    if (!add(WithMorePadding(base_, true, random))) add(WithMorePadding(base_, false, random));
   }
 
   // Growth leaves out extents of 1, and seldom hits the few values that some programs allow.
@@ -174,10 +166,33 @@ class Varier {
   }
 
  private:
-  bool Serves(const std::optional<Problem>& problem) const {
+  // Each tensor gets gaps of its own, on fewer axes where kernels take the inner ones as one.
+  std::optional<Problem> WithOwnGaps() const {
+    std::optional<Problem> found;
+    int64_t gap = 0;
+    for (const auto& [slot, info] : base_.tensors()) {
+      if (info.storage != Storage::kBuffer || info.overlaps_itself()) continue;
+      gap += kSpecialisedDivisor;
+      for (const int outer : {kMaxRank, 2, 1, 0}) {
+        TensorInfos tensors = found.value_or(base_).tensors();
+        tensors.at(slot) = WithGaps(info, gap, outer);
+        std::optional<Problem> problem = WithTensors(base_, std::move(tensors));
+        if (!KeepsPrograms(problem)) continue;
+        found = std::move(problem);
+        break;
+      }
+    }
+    return found;
+  }
+
+  bool KeepsPrograms(const std::optional<Problem>& problem) const {
     if (!programs_ || !problem || IsEmpty(*problem)) return false;
     const std::optional<Programs> own = rehearsal_.ProgramsOf(*problem, variant_);
-    return own && programs_->Include(*own) && IsTelling(*problem);
+    return own && programs_->Include(*own);
+  }
+
+  bool Serves(const std::optional<Problem>& problem) const {
+    return KeepsPrograms(problem) && IsTelling(*problem);
   }
 
   Problem base_;
@@ -187,6 +202,8 @@ class Varier {
 };
 
 }  // namespace
+
+std::optional<Problem> WithTies(const Problem& problem) { return Requantized(problem, 0); }
 
 void Vary(Batch& batch, const DeviceInfo& device, Random& random) {
   const Case* best = BestToVary(batch);

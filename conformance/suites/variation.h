@@ -4,6 +4,8 @@
 #ifndef TESSERA_CONFORMANCE_SUITES_VARIATION_H_
 #define TESSERA_CONFORMANCE_SUITES_VARIATION_H_
 
+#include <optional>
+
 #include "cl/abi/device_info.h"
 #include "conformance/random.h"
 #include "conformance/suites/suites.h"
@@ -13,6 +15,9 @@ namespace tessera::conformance {
 // Adds a few copies of the batch's cases that need no other program: with other such arguments,
 // and with extents that are 1, one less, past a vector, or doubled.
 void Vary(Batch& batch, const DeviceInfo& device, Random& random);
+
+// With scales that are powers of two, which give exact ties. None if it has such already.
+std::optional<Problem> WithTies(const Problem& problem);
 
 }  // namespace tessera::conformance
 
