@@ -8,10 +8,11 @@ extern "C" {
 // GCC 12's runtimes take a driver's thread-local block that starts 16 bytes into a page for one of
 // glibc 2.19's, read its bounds from the bytes before it, and crash. LeakSanitizer still scans
 // such blocks, as allocations of the loader.
-const char* __asan_default_options() {
-  return "allocator_may_return_null=1:intercept_tls_get_addr=0";
-}
-const char* __tsan_default_options() { return __asan_default_options(); }
+constexpr char kOptions[] = "allocator_may_return_null=1:intercept_tls_get_addr=0";
+
+// These run before the sanitizer has started, so they must not call anything.
+const char* __asan_default_options() { return kOptions; }
+const char* __tsan_default_options() { return kOptions; }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
 const char* __lsan_default_options() { return "print_suppressions=0"; }
