@@ -19,6 +19,9 @@ const char* __lsan_default_options() { return "print_suppressions=0"; }
 // pocl 3.1 leaks parts of its compiler, and has no symbols that would tell them from the rest of
 // it. That hides leaked OpenCL objects too, so //faults:fault_test counts those.
 const char* __lsan_default_suppressions() { return "leak:libpocl.so\n"; }
+
+// The system's Abseil is not instrumented, so the guard of this function's static table is unseen.
+const char* __tsan_default_suppressions() { return "race:base_internal::StrError\n"; }
 }
 #pragma GCC visibility pop
 // NOLINTEND
