@@ -25,10 +25,6 @@ constexpr int64_t kFewElements = 5000;
 constexpr int64_t kRoomForLongOnes = 4;  // Times the elements of a random case.
 constexpr int64_t kLongSource = 12000;
 
-bool IsProduct(const Problem& problem) {
-  return FormulaOf(problem).kind == Formula::Kind::kProducts;
-}
-
 int64_t ValueOf(const Variant& variant, const char* key) {
   const auto found = variant.parameters.find(key);
   return found == variant.parameters.end() ? 1 : found->second;

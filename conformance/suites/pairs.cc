@@ -174,8 +174,7 @@ class Coverer {
       if (!host->telling) host->telling = IsTelling(c.problem);
       if (!*host->telling) continue;
       const int64_t bytes = programs->bytes();
-      const bool shows = bytes > kLongSource ||
-                         FormulaOf(c.problem).kind == Formula::Kind::kProducts ||
+      const bool shows = bytes > kLongSource || IsProduct(c.problem) ||
                          (Shows(rehearsal, c, *programs, pair.first) &&
                           Shows(rehearsal, c, *programs, pair.second));
       if (!best || (shows && bytes < best_bytes)) best = c;

@@ -60,6 +60,10 @@ bool IsTelling(const Problem& problem) {
   return true;
 }
 
+bool IsProduct(const Problem& problem) {
+  return FormulaOf(problem).kind == Formula::Kind::kProducts;
+}
+
 bool IsEmpty(const Problem& problem) {
   return std::ranges::any_of(problem.tensors(),
                              [](const auto& entry) { return entry.second.elements() == 0; });

@@ -42,8 +42,9 @@ class Rehearsal {
 // will find such inputs too. Only for small problems.
 bool IsTelling(const Problem& problem);
 
-bool IsEmpty(const Problem& problem);   // Whether any tensor is.
-int CountOnes(const Problem& problem);  // Among its tensors' extents.
+bool IsProduct(const Problem& problem);  // Whether it is a sum of products.
+bool IsEmpty(const Problem& problem);    // Whether any tensor is.
+int CountOnes(const Problem& problem);   // Among its tensors' extents.
 
 }  // namespace tessera::conformance
 

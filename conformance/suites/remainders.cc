@@ -1,7 +1,6 @@
 #include "conformance/suites/remainders.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 #include <optional>
 #include <utility>

@@ -58,13 +58,10 @@ TensorInfo Restrided(const TensorInfo& old, const Dims& shape, Pitch pitch) {
   if (old.rank() != info.rank() ||
       (!alike && old.strides == TensorInfo(old.dtype, old.shape).strides))
     return info;
-  std::vector<int> axes(shape.size());
-  std::iota(axes.rbegin(), axes.rend(), 0);
-  std::ranges::stable_sort(axes, {}, [&](int axis) { return old.strides[axis]; });
   int64_t old_reach = 1;
   int64_t reach = 1;
   bool pads = alike;  // Only the first stride between rows: the others are its multiples.
-  for (const int axis : axes) {
+  for (const int axis : InnermostFirst(old)) {
     const int64_t stride = old.strides[axis];
     info.strides[axis] = stride == 0          ? 0
                          : stride > old_reach ? Alike(stride, reach + 1, /*upwards=*/true)
@@ -190,6 +187,13 @@ int64_t Alike(int64_t extent, int64_t wanted, bool upwards) {
   const int64_t step = std::min(2 * divisor, kSpecialisedDivisor);
   const int64_t least = divisor == 1 ? 3 : divisor;
   return least + std::max<int64_t>(wanted - least + (upwards ? step - 1 : 0), 0) / step * step;
+}
+
+std::vector<int> InnermostFirst(const TensorInfo& info) {
+  std::vector<int> axes(info.rank());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  std::ranges::stable_sort(axes, {}, [&](int axis) { return info.strides[axis]; });
+  return axes;
 }
 
 int64_t ElementsOf(const Problem& problem) {

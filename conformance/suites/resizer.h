@@ -52,6 +52,9 @@ inline constexpr int64_t kSpecialisedDivisor = 16;
 // divisor as `extent`.
 int64_t Alike(int64_t extent, int64_t wanted, bool upwards);
 
+// The axes by stride. Of equal ones, the last comes first.
+std::vector<int> InnermostFirst(const TensorInfo& info);
+
 int64_t ElementsOf(const Problem& problem);  // Of all its tensors.
 
 // With about `elements` at most, where the operator allows it, and alike extents where they fit.

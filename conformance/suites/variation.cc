@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "conformance/formula.h"
 #include "conformance/suites/attributes.h"
 #include "conformance/suites/growth.h"
 #include "conformance/suites/rehearsal.h"
@@ -28,13 +26,10 @@ std::optional<Problem> WithTensors(const Problem& problem, TensorInfos tensors) 
 // Gaps that keep the tensor's alignment: where it has some, and on its `outer` outermost axes.
 TensorInfo WithGaps(TensorInfo info, int64_t gap, int outer) {
   info.offset += gap;
-  std::vector<int> axes(info.rank());
-  std::iota(axes.rbegin(), axes.rend(), 0);
-  std::ranges::stable_sort(axes, {}, [&](int axis) { return info.strides[axis]; });
   int64_t old_reach = 1;
   int64_t reach = 1;
   int64_t outside = std::ranges::count_if(info.shape, [](int64_t extent) { return extent > 1; });
-  for (const int axis : axes) {
+  for (const int axis : InnermostFirst(info)) {
     int64_t& stride = info.strides[axis];
     if (info.dim(axis) > 1) --outside;
     const bool widens = stride > 1 && (outside < outer || stride > old_reach);
@@ -107,13 +102,13 @@ class Varier {
         programs_(rehearsal_.ProgramsOf(base_, variant_)) {}
 
   void AddArguments(Batch& batch, Random& random) const {
-    // Where the first choice needs another program, a later one changes less.
     const auto add = [&](const std::optional<Problem>& problem) {
       const bool serves = Serves(problem);
       if (serves) batch.push_back({*problem, variant_});
       return serves;
     };
     add(WithOwnGaps());
+    // Where the first choice needs another program, the second changes less.
     if (!add(Requantized(base_, 3))) add(WithTies(base_));
     if (!add(WithMorePadding(base_, true, random))) add(WithMorePadding(base_, false, random));
   }
@@ -209,8 +204,7 @@ void Vary(Batch& batch, const DeviceInfo& device, Random& random) {
   const Case* best = BestToVary(batch);
   if (best == nullptr) return;
   // A product's kernels are slow to write, so it gets the rest only if growth found few cases.
-  const bool thorough =
-      batch.size() < kFewCases || FormulaOf(best->problem).kind != Formula::Kind::kProducts;
+  const bool thorough = batch.size() < kFewCases || !IsProduct(best->problem);
   const Case first = IsSmall(BestToResize(batch)) ? BestToResize(batch) : *best;
   Varier(*best, device).AddArguments(batch, random);
   if (!thorough) return;

@@ -16,8 +16,7 @@ namespace tessera::graph::onnx {
 
 // Functions that each call the next twice let a small file ask for any amount of memory.
 inline constexpr int64_t kMostInlinedNodes = 200'000;  // Calls within functions count too.
-inline constexpr int64_t kMostInlinedMebibytes =
-    256;  // Of names and attributes. Tensors are shared.
+inline constexpr int64_t kMostInlinedMebibytes = 256;  // Of names and attributes, not tensors.
 inline constexpr int64_t kDeepestCall = 100;
 
 struct Function {
