@@ -76,7 +76,10 @@ void DiskCache::Write(const std::string& key, absl::string_view blob) const {
   fs::create_directories(directory_, ignored);
   if (!ReplaceFile(PathOf(key), file, /*durable=*/false).ok()) return;
   MarkUsed(PathOf(key));
-  Trim();
+  // Trimming reads the whole directory, so it comes about once for each 64th of the cap that is
+  // written. A hash decides, which needs no count that processes share.
+  const uint64_t interval = max_bytes_ / 64 + 1;
+  if (XXH3_64bits(file.data(), file.size()) % interval < file.size()) Trim();
 }
 
 void DiskCache::Trim() const {

@@ -174,5 +174,18 @@ TEST(DiskCache, TrimsTheLeastRecentlyUsedOfItsOwnFiles) {
   EXPECT_TRUE(fs::exists(ScratchPath() + "/notes"));
 }
 
+TEST(DiskCache, StaysNearItsCapUnderManySmallEntries) {
+  constexpr int64_t kCap = 1 << 16;
+  const DiskCache cache(ScratchPath(), kCap);
+  for (int i = 1; i <= 2000; ++i) {
+    cache.Write(std::to_string(i), std::string(100, 'x'));
+    if (i % 500 != 0) continue;
+    uintmax_t total = 0;
+    for (const auto& entry : fs::directory_iterator(ScratchPath())) total += entry.file_size();
+    EXPECT_GT(total, kCap * 0.9);
+    EXPECT_LT(total, kCap * 1.1);
+  }
+}
+
 }  // namespace
 }  // namespace tessera
