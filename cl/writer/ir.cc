@@ -1,13 +1,14 @@
 #include "cl/writer/ir.h"
 
 #include <algorithm>
-#include <set>
+#include <memory_resource>
+#include <unordered_set>
 #include <utility>
 
 namespace tessera::ir {
 namespace {
 
-using Uses = std::set<const Expr*>;
+using Uses = std::pmr::unordered_set<const Expr*>;
 
 void MarkUsed(const ExprPtr& expr, Uses& used) {
   if (!used.insert(expr.get()).second) return;
@@ -42,7 +43,8 @@ int LegalWidth(int limit) {
 ExprPtr Make(Expr expr) { return std::make_shared<const Expr>(std::move(expr)); }
 
 void RemoveUnused(Function& function) {
-  Uses used;
+  std::pmr::monotonic_buffer_resource arena;
+  Uses used(&arena);
   RemoveUnusedIn(function.body, used);
   std::erase_if(function.parameters, [&](const Parameter& parameter) {
     return parameter.variable != nullptr && !used.contains(parameter.variable.get());
