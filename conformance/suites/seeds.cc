@@ -270,7 +270,7 @@ absl::StatusOr<std::vector<Seed>> SeedsOf(const Kin& kin, const DeviceInfo& devi
 }
 
 Batch Grown(const Seed& seed, const DeviceInfo& device, Tier tier) {
-  constexpr BatchSizes kSizesByTier[] = {{10, 6}, {16, 8}, {42, 26}};
+  constexpr BatchSizes kSizesByTier[] = {{10, 6}, {16, 8}, {32, 20}};
   Batch batch = seed.make();
   if (batch.empty()) return batch;
   const std::string line = FormatCase(batch.front());
