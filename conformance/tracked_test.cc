@@ -197,6 +197,22 @@ TEST(TrackedInputs, KeepThePromiseOfUniqueIndices) {
   }
 }
 
+TEST(TrackedInputs, KeepThePromiseOfUniqueTuplesOnAxesOfUnequalSize) {
+  const Problem problem = ProblemOf("scatter_nd src=20x7 indices=140x2 updates=140 unique=1");
+  for (const Fill& fill : FillsOf(problem, FormulaOf(problem))) {
+    const HostTensor indices = Drawn(problem, fill).at("indices");
+    std::set<double> updated;
+    for (int64_t i = 0; i < indices.elements(); i += 2) {
+      const double row = indices.Get(i);
+      const double column = indices.Get(i + 1);
+      if (row < -20 || row >= 20 || column < -7 || column >= 7) continue;
+      EXPECT_TRUE(updated.insert(std::fmod(row + 20, 20) * 7 + std::fmod(column + 7, 7)).second)
+          << fill.name;
+    }
+    EXPECT_EQ(updated.size() < 140, fill.name == "indices out of range") << fill.name;
+  }
+}
+
 TEST(TrackedBounds, LetAQuantizedOutputDifferOnlyNearATie) {
   const Problem problem = ProblemOf("softmax dtype=u8 src=1 dst_scale=0.25 dst_zero_point=10");
   const auto passes = [&](double real, double got) {
