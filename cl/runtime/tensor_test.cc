@@ -53,6 +53,19 @@ TEST(Tensor, ViewsTransferTheirOwnElementsAndNoOthers) {
   }
 }
 
+TEST(Tensor, PitchedRowsUploadAtEveryOffsetUpToTheBuffersEnd) {
+  TensorInfo rows = F32({3, 4});
+  rows.strides = {7, 1};
+  for (rows.offset = 0; rows.offset < 8; ++rows.offset) {
+    std::vector<float> expected = Iota(rows.offset + 18);
+    const Tensor whole = IotaTensor(TestContext(), {std::ssize(expected)});
+    const std::vector<float> values = Iota(12, 1000);
+    Must(Must(whole.View(rows)).Upload(values));
+    for (int i = 0; i < 12; ++i) expected[AddressOf(rows, i)] = values[i];
+    EXPECT_EQ(ValuesOf(whole), expected) << rows.offset;
+  }
+}
+
 TEST(Tensor, ImagesRoundTripWithAndWithoutPadding) {
   for (const DataType dtype : {DataType::kF32, DataType::kF16}) {
     for (const Dims& shape : {Dims{1}, {3, 8}, {2, 3, 5}, {7, 1}}) {

@@ -121,6 +121,28 @@ absl::Status UploadImage(const Tensor& tensor, const std::byte* source) {
   });
 }
 
+// NVIDIA refuses a rectangle unless the buffer holds its last row's whole pitch, so that row goes
+// alone.
+absl::Status EnqueueRows(const Tensor& tensor, const Axis& rows, size_t bytes,
+                         const std::byte* source, size_t start) {
+  cl_command_queue queue = tensor.context().queue();
+  const auto pitch = static_cast<size_t>(rows.device_stride);
+  const auto last = static_cast<size_t>(rows.count - 1);
+  if (last > 0) {
+    const std::array<size_t, 3> origin = {start % pitch, start / pitch, 0};
+    const std::array<size_t, 3> region = {bytes, last, 1};
+    TESSERA_RETURN_IF_ERROR(
+        ClStatus(clEnqueueWriteBufferRect(queue, tensor.buffer(), CL_FALSE, origin.data(),
+                                          kZero.data(), region.data(), pitch, 0, rows.host_stride,
+                                          0, source, 0, nullptr, nullptr),
+                 "clEnqueueWriteBufferRect"));
+  }
+  return ClStatus(
+      clEnqueueWriteBuffer(queue, tensor.buffer(), CL_FALSE, start + last * pitch, bytes,
+                           source + last * rows.host_stride, 0, nullptr, nullptr),
+      "clEnqueueWriteBuffer");
+}
+
 // Writes rectangles. A mapping would write the gaps back, over what other views hold there.
 absl::Status UploadStrided(const Tensor& tensor, const std::byte* source) {
   const TensorInfo& info = tensor.info();
@@ -134,19 +156,12 @@ absl::Status UploadStrided(const Tensor& tensor, const std::byte* source) {
   for (Axis& axis : runs.axes) {
     if (axis.count > rows.count) std::swap(axis, rows);
   }
-  const auto pitch = static_cast<size_t>(rows.device_stride);
-  const std::array region = {static_cast<size_t>(runs.bytes), static_cast<size_t>(rows.count),
-                             size_t{1}};
-  cl_int code = CL_SUCCESS;
+  absl::Status status;
   ForEachRun(runs.axes, 0, info.offset * SizeOf(info.dtype), [&](int64_t host, int64_t device) {
-    if (code != CL_SUCCESS) return;
-    const std::array<size_t, 3> origin = {device % pitch, device / pitch, 0};
-    code = clEnqueueWriteBufferRect(tensor.context().queue(), tensor.buffer(), CL_FALSE,
-                                    origin.data(), kZero.data(), region.data(), pitch, 0,
-                                    rows.host_stride, 0, &staging[host], 0, nullptr, nullptr);
+    if (status.ok()) status = EnqueueRows(tensor, rows, runs.bytes, &staging[host], device);
   });
-  const absl::Status finished = tensor.context().Finish();  // Before the staging memory goes.
-  return code != CL_SUCCESS ? ClStatus(code, "clEnqueueWriteBufferRect") : finished;
+  status.Update(tensor.context().Finish());  // Before the staging memory goes.
+  return status;
 }
 
 }  // namespace
