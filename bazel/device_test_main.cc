@@ -18,7 +18,10 @@ int main(int argc, char** argv) {
   // Otherwise pocl compiles each kernel again for every work-group size.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/1);
 
+  // Khronos's loader splits this list in place, after which children would see only its first.
+  const std::string drivers(absl::NullSafeStringView(std::getenv("OCL_ICD_FILENAMES")));
   const absl::StatusOr<tessera::Device> device = tessera::SelectDevice();
+  if (!drivers.empty()) setenv("OCL_ICD_FILENAMES", drivers.c_str(), /*replace=*/1);
   if (!device.ok()) {
     std::cerr << "This test needs a device: " << device.status().message() << "\n";
     return EXIT_FAILURE;

@@ -150,6 +150,7 @@ class PeersTest(unittest.TestCase):
         table, output = self.folder / "gemm.csv", self.folder / "peers.json"
         table.write_text("Name;Batch;M;N;K\r\n;;;;\r\nsmall;1;8;16,0;32\r\n", "utf-8-sig")
         arguments = ["--workloads", str(table), "--json", str(output), "--dtype", "f32"]
+        arguments += ["--skip", "PyTorch"]  # It runs only on some machines.
         arguments += ["--runs", "2", "--tessera", "tools/tessera", "--clblast", clblast, *more]
         with contextlib.redirect_stdout(io.StringIO()):
             return peers.main(arguments), Comparison.load(output)

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <thread>
@@ -68,8 +69,12 @@ TuningTable TableOf(std::initializer_list<int64_t> widths) {
 
 class Files : public testing::Test {
  protected:
-  Files() { fs::create_directory(directory_); }
+  Files() {
+    setenv("TESSERA_HOPPER", "0", /*replace=*/1);  // Its self-test would add programs.
+    fs::create_directory(directory_);
+  }
   ~Files() override {
+    unsetenv("TESSERA_HOPPER");
     fs::permissions(directory_, fs::perms::owner_all);
     fs::remove_all(directory_);
   }

@@ -14,7 +14,7 @@ others=$(ldd "$prefix/bin/tessera" | grep -vE 'linux-vdso|ld-linux|lib(c|m|dl|pt
 [[ -z $others ]] || fail "the command needs $others"
 
 environment=(PATH=/usr/bin:/bin HOME="$HOME")
-for name in OCL_ICD_VENDORS TESSERA_DEVICE LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES "${!OCLGRIND_@}"; do
+for name in "${!OCL_ICD_@}" TESSERA_DEVICE LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES "${!OCLGRIND_@}"; do
   [[ ! -v $name ]] || environment+=("$name=${!name}")
 done
 
@@ -43,7 +43,7 @@ for file in printed results/output.txt; do
 done
 [[ -s results/devices.txt ]] || fail "the default folder was not used"
 
-environment+=(OCL_ICD_VENDORS=/nonexistent)
+environment+=(OCL_ICD_VENDORS=/nonexistent OCL_ICD_FILENAMES=/nonexistent)
 sweep 2
 grep -q 'no OpenCL driver' printed || fail "the message does not name the cause: $(<printed)"
 

@@ -25,6 +25,9 @@ inline std::string OnnxData(const std::string& path) {
   return std::filesystem::absolute("../onnx_testdata/files/data") / path;
 }
 
+// An environment that hides every driver from either loader.
+constexpr const char* kNoDrivers = "OCL_ICD_VENDORS=/nonexistent OCL_ICD_FILENAMES=/nonexistent";
+
 class CommandFixture : public testing::Test {
  protected:
   void SetUp() override { std::filesystem::create_directory(directory_); }

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "cl/runtime/device.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
@@ -54,8 +55,11 @@ class CommandTest : public CommandFixture {
 };
 
 TEST_F(CommandTest, DevicesShowsTheSelectedOneAndItsTarget) {
-  EXPECT_THAT(Run("devices --device cpu"),
-              AllOf(StartsWith("0: "), HasSubstr("(selected)"), ContainsRegex("target +cpu")));
+  const DeviceInfo device = SelectDevice().value().info;
+  const bool gpu = device.kind == DeviceKind::kGpu;
+  EXPECT_THAT(Run(gpu ? "devices --device gpu" : "devices --device cpu"),
+              AllOf(StartsWith("0: "), HasSubstr("(selected)"),
+                    ContainsRegex(absl::StrCat("target +", gpu ? NameOf(device.target) : "cpu"))));
 }
 
 TEST_F(CommandTest, AMissingDeviceOrDriverIsStatusTwoWithAdvice) {
@@ -64,7 +68,7 @@ TEST_F(CommandTest, AMissingDeviceOrDriverIsStatusTwoWithAdvice) {
   EXPECT_THAT(Refusal("devices", "TESSERA_DEVICE=nonesuch"),
               HasSubstr("TESSERA_DEVICE: no device"));
   for (const char* arguments : {"devices", "conform", "bench gemm a=2x2 b=2x2", "run m.onnx"}) {
-    EXPECT_THAT(Refusal(arguments, "OCL_ICD_VENDORS=/nonexistent"),
+    EXPECT_THAT(Refusal(arguments, kNoDrivers),
                 AllOf(HasSubstr("no OpenCL driver"), HasSubstr("pocl-opencl-icd")));
   }
 }

@@ -68,8 +68,7 @@ class UsageTest : public CommandFixture {
         arguments.starts_with("--version")) {
       Run(arguments);
     } else {
-      EXPECT_THAT(Refusal(arguments, "OCL_ICD_VENDORS=/nonexistent"), HasSubstr("no OpenCL driver"))
-          << arguments;
+      EXPECT_THAT(Refusal(arguments, kNoDrivers), HasSubstr("no OpenCL driver")) << arguments;
     }
   }
 

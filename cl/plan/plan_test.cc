@@ -75,9 +75,11 @@ TEST(SelfTest, PassesOnlyOnTheExpectedResult) {
   ExpectUnimplemented(RunSelfTest(TestContext(), test), "element 1 is 4, not 5");
 }
 
-TEST(SelfTest, OtherDevicesGetNoHopperInstructions) {
-  ExpectUnimplemented(CheckHopperInstructions(TestContext()), "no Hopper GPU");
-  EXPECT_FALSE(PlanningInfo(TestContext()).hopper_instructions);
+TEST(SelfTest, OnlyHopperGetsItsInstructions) {
+  const bool hopper = TestContext().info().nvidia_compute_capability == 90;
+  const absl::Status status = CheckHopperInstructions(TestContext());
+  EXPECT_EQ(PlanningInfo(TestContext()).hopper_instructions, hopper) << status;
+  if (!hopper) ExpectUnimplemented(status, "no Hopper GPU");
 }
 
 TEST(SelfTest, TheEnvironmentCanTurnItOff) {
@@ -119,7 +121,10 @@ TEST(Plan, ThreadsPlanForTheFirstTimeAtOnce) {
     });
   }
   threads.clear();
-  EXPECT_EQ(context.cache_statistics().compiled, 1);
+  // A device's self-test has programs too.
+  const Context idle = Must(Context::Create("", {.cache_directory = ""}));
+  PlanningInfo(idle);
+  EXPECT_EQ(context.cache_statistics().compiled, idle.cache_statistics().compiled + 1);
 }
 
 TEST(Plan, ThreadsShareOnePlan) {

@@ -80,7 +80,8 @@ try:
 except tessera.NotFoundError as error:
     print(error, tessera.reference("unary", -3, function="abs"))
 """
-        output = run(sys.executable, "-c", script, OCL_ICD_VENDORS="/nonexistent")
+        hidden = dict.fromkeys(["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"], "/nonexistent")
+        output = run(sys.executable, "-c", script, **hidden)
         self.assertRegex(output, "no OpenCL driver was found.* 3\n")
 
     def test_the_manual(self) -> None:
