@@ -181,7 +181,7 @@ TEST(DiskCache, StaysNearItsCapUnderManySmallEntries) {
     cache.Write(std::to_string(i), std::string(100, 'x'));
     if (i % 500 != 0) continue;
     uintmax_t total = 0;
-    for (const auto& entry : fs::directory_iterator(ScratchPath())) total += entry.file_size();
+    for (const auto& file : FilesIn(ScratchPath())) total += fs::file_size(file);
     EXPECT_GT(total, kCap * 0.9);
     EXPECT_LT(total, kCap * 1.1);
   }

@@ -77,7 +77,8 @@ Value Outside(const Places& places) {
   const auto limit = static_cast<double>(std::ranges::max(places.limits));
   std::vector<double> indices = {2 * limit + 7, 0x1p31 - 1, -0x1p31, 0x1p32,
                                  1 - 0x1p32,    0x1p53,     -0x1p53};
-  // Just past either end of each axis. That is within a longer one, where it may repeat a place.
+  // Just past either end of each axis. Distinct places take only the longest axis's ends, as a
+  // shorter one's are in range there, and could name a place twice.
   for (const int64_t each : places.limits) {
     const double size = places.distinct > 0 ? limit : static_cast<double>(each);
     indices.insert(indices.end(), {size, places.from_end ? -size - 1 : -1});
