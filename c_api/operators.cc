@@ -9,6 +9,7 @@
 #include "c_api/boundary.h"
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
+#include "cl/runtime/internals.h"
 #include "core/ops/case_line.h"
 #include "core/text.h"
 #include "reference/reference.h"
@@ -211,7 +212,7 @@ tessera_error* tessera_binding_run(tessera_binding* binding) {
 
 void tessera_binding_release(tessera_binding* binding) {
   if (binding == nullptr) return;
-  tessera_error_release(Call([&] { return binding->binding.context().Finish(); }));
+  tessera_error_release(Call([&] { return RuntimeInternals::Drain(binding->binding.context()); }));
   delete binding;
 }
 

@@ -36,7 +36,7 @@ TEST(Movement, KeepsThePayloadOfASignallingNan) {
 TEST(Gather, KeepsAll64BitsAndTakesNoIndexModulo32Bits) {
   constexpr int64_t kOdd = 0x7123456789abcdef;
   const Tensor dst = Holding<int64_t>({7, 7, 7, 7}, {4});
-  Must(RunOnce(TestContext(), Gather(),
+  Must(RunOnce(TestContext(), Gather{.out_of_range = OutOfRange::kSkip},
                {{"src", Holding<int64_t>({5, kOdd}, {2})},
                 {"indices", Holding<int64_t>({-1, int64_t{1} << 32, INT64_MIN, -2}, {4})},
                 {"dst", dst}}));

@@ -203,6 +203,18 @@ class Trial {
     return absl::OkStatus();
   }
 
+  // A run must end in a fault exactly if the reference's does.
+  absl::Status CheckFault(const absl::Status& run) const {
+    if (!run.ok() && !absl::IsInvalidArgument(run)) return run;
+    for (const Output& output : outputs_) {
+      if (output.expected.fault.empty()) continue;
+      if (!run.ok()) return absl::OkStatus();
+      return absl::DataLossError(absl::StrCat("there was no error, but ", output.expected.fault));
+    }
+    if (run.ok()) return run;
+    return absl::DataLossError(absl::StrCat("valid inputs gave the error: ", run.message()));
+  }
+
   // Reads the outputs, and checks that nothing else was written.
   absl::Status Run(const Pass& pass, const char* shown_as) {
     for (const Output& output : outputs_) {
@@ -214,10 +226,12 @@ class Trial {
     if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->PoisonElements());
     Event done;
     TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
+    // An image is downloaded at once, which would take the run's fault.
+    const Isolation downloads(plan_.context());
     for (auto& [slot, guarded] : slots_) TESSERA_RETURN_IF_ERROR(guarded.StartDownload());
     if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->StartDownload());
-    TESSERA_RETURN_IF_ERROR(done.Wait());
-    absl::Status status;
+    absl::Status status = CheckFault(done.Wait());
+    if (!absl::IsDataLoss(status)) TESSERA_RETURN_IF_ERROR(status);
     for (const auto& [slot, values] : inputs_) {
       status.Update(WithContext(slot, slots_.at(slot).CheckHolds(values)));
     }
@@ -259,7 +273,9 @@ class Trial {
   absl::Status CheckAllWritten(const Output& output) {
     GuardedTensor& guarded = slots_.at(output.slot);
     TESSERA_RETURN_IF_ERROR(guarded.PoisonElements());
-    TESSERA_RETURN_IF_ERROR(binding_->Run());
+    Event done;
+    TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
+    TESSERA_RETURN_IF_ERROR(CheckFault(done.Wait()));
     return WithContext(
         absl::StrCat(output.slot, ": an element is unwritten, or differs between two runs"),
         guarded.CheckHolds(output.got));
@@ -324,6 +340,7 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
   if (used != Precision::kFull && used != formula.precision) {
     return absl::InternalError("the plan uses a lower precision than the case allows");
   }
+  const Isolation isolation(context);
   return Trial(plan, formula, options, result).RunAllPasses();
 }
 

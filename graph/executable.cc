@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cl/plan/plan_case.h"
+#include "cl/runtime/internals.h"
 #include "cl/tuner/parallel_planning.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
@@ -19,8 +20,10 @@
 namespace tessera::graph {
 namespace {
 
+std::string NodeName(const Task& task) { return absl::StrCat("node ", Quote(task.name)); }
+
 absl::Status InNode(const Task& task, const absl::Status& status) {
-  return WithContext(absl::StrCat("node ", Quote(task.name)), status);
+  return WithContext(NodeName(task), status);
 }
 
 absl::StatusOr<Plan> PlanProblem(const Context& context, const Problem& problem,
@@ -99,9 +102,8 @@ absl::StatusOr<HostTensors> RunOnDevice(const Context& context, const Problem& p
     if (!inputs.contains(slot)) return InvalidArgument("no data was given for ", slot);
     TESSERA_RETURN_IF_ERROR(WithContext(slot, tensors.at(slot).Upload(inputs.at(slot))));
   }
-  TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
-  TESSERA_RETURN_IF_ERROR(binding.Run());
-  TESSERA_RETURN_IF_ERROR(context.Finish());
+  const Isolation isolation(context);
+  TESSERA_RETURN_IF_ERROR(RunOnce(plan, tensors));
   HostTensors outputs;
   for (const std::string& slot : problem.outputs()) {
     TESSERA_ASSIGN_OR_RETURN(outputs[slot], tensors.at(slot).Download());
@@ -139,13 +141,15 @@ absl::StatusOr<Executable> Executable::Create(const Context& context, const Grap
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Tensor> buffers,
                            AllocateBuffers(context, placement.blocks, memory));
 
+  const Isolation isolation(context);
   Executable executable(context);
   TESSERA_ASSIGN_OR_RETURN(executable.inputs_, TensorsAt(placement.inputs, memory, buffers));
   TESSERA_ASSIGN_OR_RETURN(executable.outputs_, TensorsAt(placement.outputs, memory, buffers));
   for (size_t i = 0; i < plans.size(); ++i) {
     const Task& task = placement.tasks[i];
     TESSERA_ASSIGN_OR_RETURN(const Tensors tensors, TensorsAt(task.tensors, memory, buffers));
-    absl::StatusOr<Binding> binding = plans[i].Bind(tensors, {.workspace = workspace});
+    absl::StatusOr<Binding> binding =
+        plans[i].Bind(tensors, {.workspace = workspace, .name = NodeName(task)});
     TESSERA_RETURN_IF_ERROR(InNode(task, binding.status()));
     executable.steps_.push_back({task.name, FormatCase({plans[i].problem(), plans[i].variant()}),
                                  plans[i], tensors, *std::move(binding)});
@@ -165,6 +169,19 @@ absl::Status Executable::Run(Events wait_for, Event* done) const {
                                              &step == &steps_.back() ? done : nullptr));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<HostTensors> Executable::RunAndDownload() const {
+  const Isolation isolation(context_);
+  TESSERA_RETURN_IF_ERROR(Run());
+  HostTensors outputs;
+  for (const auto& [name, tensor] : outputs_) {
+    TESSERA_ASSIGN_OR_RETURN(outputs[name], tensor.Download());
+  }
+  // Downloading an empty output waits for nothing.
+  const auto is_empty = [](const auto& output) { return output.second.elements() == 0; };
+  if (std::ranges::all_of(outputs, is_empty)) TESSERA_RETURN_IF_ERROR(context_.Finish());
+  return outputs;
 }
 
 }  // namespace tessera::graph

@@ -46,6 +46,8 @@ class Executable {
   const Tensors& outputs() const { return outputs_; }
   // As Binding::Run.
   absl::Status Run(Events wait_for = {}, Event* done = nullptr) const;
+  // Runs, waits, and returns every output. Its errors are those of this run alone.
+  absl::StatusOr<HostTensors> RunAndDownload() const;
 
   const std::vector<Step>& steps() const { return steps_; }
   // The memory of the values between nodes, and the most of those that are alive at once.

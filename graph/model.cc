@@ -171,12 +171,7 @@ const std::set<std::string>& ModelInternals::DataFiles(const Model& model) {
 
 absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs) {
   TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable, Prepare(inputs));
-  TESSERA_RETURN_IF_ERROR(executable->Run());
-  HostTensors outputs;
-  for (const auto& [name, tensor] : executable->outputs()) {
-    TESSERA_ASSIGN_OR_RETURN(outputs[name], tensor.Download());
-  }
-  return outputs;
+  return executable->RunAndDownload();
 }
 
 }  // namespace tessera::graph

@@ -6,7 +6,9 @@
 #include <optional>
 #include <unordered_map>
 
+#include "absl/strings/str_cat.h"
 #include "core/math.h"
+#include "core/text.h"
 #include "reference/functions.h"
 #include "reference/places.h"
 #include "reference/representation.h"
@@ -93,6 +95,30 @@ Expected Scattered(const Request& request, const Selection& selection, Update up
       [&](int64_t index) { return static_cast<double>(elements.at(index)); }));
 }
 
+// The indices take turns to name `count` axes of src, from `first`. With nothing to read or to
+// write, none of them is used.
+Expected Checked(Expected expected, const Request& request, OutOfRange out_of_range, int64_t first,
+                 int64_t count = 1) {
+  const HostTensor* updates = request.Find("updates");
+  if (out_of_range == OutOfRange::kSkip ||
+      (updates != nullptr ? updates->elements() : request.output.elements()) == 0) {
+    return expected;
+  }
+  const HostTensor& indices = request.input("indices");
+  const Dims& shape = request.input("src").shape();
+  const int first_axis = AxisIndex(first, static_cast<int>(shape.size()));
+  for (int64_t i = 0, end = indices.elements(); i < end && expected.fault.empty(); ++i) {
+    const int64_t axis = first_axis + i % count;
+    if (Picked(request, i, axis) >= 0) continue;
+    expected.fault =
+        absl::StrCat("index ", FormatDouble(indices.Get(i)), " is out of range for axis ", axis,
+                     " of src, whose size is ", shape[axis]);
+  }
+  return expected;
+}
+
+int64_t TupleLength(const Request& request) { return request.input("indices").shape().back(); }
+
 }  // namespace
 
 Expected Evaluate(const Gather& op, const Request& request) {
@@ -100,27 +126,33 @@ Expected Evaluate(const Gather& op, const Request& request) {
   const int axis = AxisIndex(op.axis, static_cast<int>(shape.size()));
   Dims flattened = shape;
   flattened[axis] = request.input("indices").elements();
-  return Gathered(request, [&](int64_t index) {
+  const Selection selection = [&](int64_t index) {
     Dims place = Unravel(index, flattened);
     place[axis] = Picked(request, place[axis], axis);
     return IndexInSrc(request, place);
-  });
+  };
+  return Checked(Gathered(request, selection), request, op.out_of_range, axis);
 }
 
 Expected Evaluate(const GatherElements& op, const Request& request) {
-  return Gathered(request, ByElements(request, op.axis));
+  return Checked(Gathered(request, ByElements(request, op.axis)), request, op.out_of_range,
+                 op.axis);
 }
 
 Expected Evaluate(const GatherNd& op, const Request& request) {
-  return Gathered(request, ByTuples(request, request.output.shape, op.batch_axes));
+  return Checked(Gathered(request, ByTuples(request, request.output.shape, op.batch_axes)), request,
+                 op.out_of_range, op.batch_axes, TupleLength(request));
 }
 
 Expected Evaluate(const ScatterElements& op, const Request& request) {
-  return Scattered(request, ByElements(request, op.axis), op.update);
+  return Checked(Scattered(request, ByElements(request, op.axis), op.update), request,
+                 op.out_of_range, op.axis);
 }
 
 Expected Evaluate(const ScatterNd& op, const Request& request) {
-  return Scattered(request, ByTuples(request, request.input("updates").shape(), 0), op.update);
+  return Checked(
+      Scattered(request, ByTuples(request, request.input("updates").shape(), 0), op.update),
+      request, op.out_of_range, 0, TupleLength(request));
 }
 
 }  // namespace tessera::reference

@@ -101,7 +101,8 @@ TEST(KnownValuesTest, Movement) {
 TEST(KnownValuesTest, Indexing) {
   ExpectOutputs("gather dtype=s8 src=2x3x2 indices=2x1 axis=1",
                 {{-9, -1, -12, -4, 10, -11, 7, -14}}, {{"indices", {-1, 0}}});
-  ExpectOutputs("gather dtype=s8 src=3 indices=3", {{0, -12, 0}}, {{"indices", {3, -3, -4}}});
+  ExpectOutputs("gather dtype=s8 src=3 indices=3 out_of_range=skip", {{0, -12, 0}},
+                {{"indices", {3, -3, -4}}});
   ExpectOutputs("gather_elements dtype=s8 src=3x3 indices=2x2", {{7, -4, 12, -9}},
                 {{"indices", {2, 0, -2, 1}}});
   ExpectOutputs("gather_nd dtype=s8 src=2x2x3x2 indices=2x1x2 batch_axes=1", {{10, -11, 13, -8}},
@@ -110,7 +111,7 @@ TEST(KnownValuesTest, Indexing) {
                 {{-1.5, 0.25, 0.5, -1.375, -1.125, 1.25}}, {{"indices", {1, 1, -1, 0}}});
   ExpectOutputs("scatter_elements src=2x3 indices=2x2 updates=2x2 axis=1 update=multiply",
                 {{-1.5, 0.09375, 0.5, -2.0625, -1.125, -0.15625}}, {{"indices", {1, 1, -1, 0}}});
-  ExpectOutputs("scatter_nd src=3x2 indices=3x1 updates=3x2 update=add",
+  ExpectOutputs("scatter_nd src=3x2 indices=3x1 updates=3x2 update=add out_of_range=skip",
                 {{-1.5, -0.5, 0.5, 1.5, -0.625, -1.25}}, {{"indices", {2, 2, 5}}});
 }
 

@@ -98,6 +98,7 @@ absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& input
   HostTensors outputs;
   for (const std::string& slot : problem.outputs()) {
     TESSERA_ASSIGN_OR_RETURN(const Expected expected, Compute(problem, inputs, slot));
+    if (!expected.fault.empty()) return InvalidArgument(problem.op().name(), ": ", expected.fault);
     const TensorInfo& info = problem.tensor(slot);
     HostTensor& output = outputs[slot] = HostTensor(info.dtype, info.shape);
     int64_t index = 0;

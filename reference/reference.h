@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -39,6 +40,9 @@ struct Expected {
   bool exact = false;
   // A comparison lay within its rounding error, so these inputs have more than one right answer.
   bool undecided = false;
+  // Unless empty, why a run on these inputs must end in an error, whichever elements were asked
+  // for. The elements are then what the kernels leave in the output all the same.
+  std::string fault;
 };
 
 // Every element of the output `slot`, in row-major order.

@@ -69,6 +69,12 @@ struct KernelArgument {
   std::optional<ScalarValue> preset;
 };
 
+// Internal. The runtime itself supplies the two arguments of this name: a buffer of u32, and the
+// scalar place in it of the kernel's first fault record. A record is the low and the high word of
+// a count, and then an s32 value.
+inline constexpr char kFaultArgument[] = "$faults";
+inline constexpr int kFaultRecordWords = 3;
+
 struct KernelSource {
   std::string name;  // Of the kernel function.
   std::string text;
@@ -87,6 +93,8 @@ struct KernelSource {
     std::string to;
   };
   std::vector<BinaryEdit> binary_edits;
+  // The message of each fault that the kernel can raise, in the order of their records.
+  std::vector<std::string> faults;
 };
 
 }  // namespace tessera

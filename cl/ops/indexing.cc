@@ -21,6 +21,7 @@ struct Indexed {
   TensorView dense;
   TensorView indices;
   TensorView table;
+  int first_axis = 0;  // Of src, that a tuple names.
 };
 
 // `table` with `count` axes from `first` moved to its end, and `picks` broadcast in their place.
@@ -40,14 +41,14 @@ Indexed BySlices(const TensorView& dense, TensorView indices, const TensorView& 
   const TensorView picked = PickedFrom(table, axis, 1, indices.info.shape);
   indices = WithAxisInserted(indices, indices.info.rank());
   for (int i = 0; i < axis; ++i) indices = WithAxisInserted(indices, 0);
-  return {dense, TuplesAfter(indices, dense.info.rank()), picked};
+  return {dense, TuplesAfter(indices, dense.info.rank()), picked, axis};
 }
 
 Indexed ByElements(const TensorView& dense, const TensorView& indices, const TensorView& table,
                    int64_t axis) {
   const int along = AxisIndex(axis, table.info.rank());
   return {dense, WithAxisInserted(indices, indices.info.rank()),
-          PickedFrom(table, along, 1, {indices.info.dim(along)})};
+          PickedFrom(table, along, 1, {indices.info.dim(along)}), along};
 }
 
 Indexed ByTuples(const TensorView& dense, const TensorView& indices, const TensorView& table,
@@ -55,7 +56,8 @@ Indexed ByTuples(const TensorView& dense, const TensorView& indices, const Tenso
   const Dims& shape = indices.info.shape;
   return {dense, TuplesAfter(indices, dense.info.rank()),
           PickedFrom(table, static_cast<int>(batch_axes), shape.back(),
-                     {shape.begin() + batch_axes, shape.end() - 1})};
+                     {shape.begin() + batch_axes, shape.end() - 1}),
+          static_cast<int>(batch_axes)};
 }
 
 // Gives the views the axes `walked` in place of dense's.
@@ -68,17 +70,17 @@ Indexed Rearranged(const Indexed& indexed, const Axes& walked) {
       views[i].info.strides.push_back(old[i].info.stride(axis));
     }
   }
-  return {views[0], views[1], views[2]};
+  return {views[0], views[1], views[2], indexed.first_axis};
 }
 
-// Calls `move` with dense's and the table's address of each run whose indices are in range, and
-// `miss` with dense's otherwise. With `in_order`, a work-item takes all the runs that could meet in
+// Calls `move` with dense's and the table's address of each run whose indices are in range. A
+// gather's other runs are zeros. With `in_order`, a work-item takes all the runs that could meet in
 // the table.
 using Move = std::function<void(writer::KernelWriter&, const Runs& dense, const writer::Address&,
                                 const Runs& table, const writer::Address&)>;
 
 void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool writes_table,
-                bool in_order, int width, const Move& move) {
+                bool in_order, OutOfRange out_of_range, int width, const Move& move) {
   Axes parallel;
   Axes serial;
   for (const Axis& axis : AxesOf({indexed.dense, indexed.indices, indexed.table})) {
@@ -100,18 +102,29 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool 
   const auto visit = [&](const Coordinates& at) {
     const auto rank = static_cast<int>(at.size());
     Coordinates place = at;
+    std::vector<Tile> tuple;
     Tile inside = true;
+    const auto is_inside = [&](int i) {
+      return Cast(place[rank + i], kU32) < Cast(table.Dim(rank + i), kU32);
+    };
     for (int i = 0; i < indexed.indices.info.dim(-1); ++i) {
       const Tile index = w.Let(
           "index",
           SaturateCast(indices.Load(indices.AddressOf(at) + indices.Distance(rank, i)), kS32));
       place.push_back(w.Let("position", Select(index < 0, index + table.Dim(rank + i), index)));
-      inside = inside && Cast(place.back(), kU32) < Cast(table.Dim(rank + i), kU32);
+      tuple.push_back(index);
+      inside = inside && is_inside(i);
     }
     w.If(
         inside, [&] { move(w, dense, dense.AddressOf(at), table, table.AddressOf(place)); },
         [&] {
           if (!writes_table) dense.Set(at, 0);
+          for (int i = 0; i < std::ssize(tuple) && out_of_range == OutOfRange::kError; ++i) {
+            w.RaiseIf(tuple.size() == 1 ? Tile(true) : !is_inside(i),
+                      absl::StrCat("index $0 is out of range for axis ", indexed.first_axis + i,
+                                   " of src, whose size is ", table.info().dim(rank + i)),
+                      tuple[i]);
+          }
         });
   };
   if (in_order) {
@@ -135,7 +148,8 @@ Implementation Gathering(Describe describe) {
     const Indexed indexed = describe(*problem.op().As<Op>(), AsBits(SlotOf(problem, "dst")),
                                      SlotOf(problem, "indices"), AsBits(SlotOf(problem, "src")));
     AddIndexed(
-        r, "gather", indexed, /*writes_table=*/false, /*in_order=*/false, width,
+        r, "gather", indexed, /*writes_table=*/false, /*in_order=*/false,
+        problem.op().As<Op>()->out_of_range, width,
         [](writer::KernelWriter&, const Runs& dense, const writer::Address& to, const Runs& table,
            const writer::Address& from) { dense.Store(to, table.Load(from)); });
   });
@@ -159,7 +173,7 @@ Implementation Scattering(Describe describe) {
       return replaces ? AsBits(SlotOf(problem, slot)) : SlotOf(problem, slot);
     };
     AddIndexed(r, "scatter", describe(op, view("updates"), SlotOf(problem, "indices"), view("dst")),
-               /*writes_table=*/true, !op.unique, width,
+               /*writes_table=*/true, !op.unique, op.out_of_range, width,
                [&](writer::KernelWriter& w, const Runs& dense, const writer::Address& from,
                    const Runs& table, const writer::Address& to) {
                  const Tile update = dense.Load(from);

@@ -10,6 +10,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -28,12 +29,15 @@ struct BindOptions {
   std::optional<Tensor> workspace;
   // After these the constant tensors hold their data.
   Events wait_for;
+  // What the errors of its runs start with, before the operator: a layer's name, say.
+  std::string name;
 };
 
 class Binding {
  public:
   // Enqueues the kernels. Allocates nothing, compiles nothing and never waits. They start after
-  // `wait_for`, and `done` completes when all have, even if there are none.
+  // `wait_for`, and `done` completes when all have, even if there are none. Whatever waits for
+  // them next gives the error of one that aborts or meets a bad index.
   absl::Status Run(Events wait_for = {}, Event* done = nullptr) const;
 
   const Context& context() const { return context_; }

@@ -90,9 +90,10 @@ absl::StatusOr<Tensors> CompiledRecipe::GatherMemory(const Tensors& slots,
   return memory;
 }
 
-absl::StatusOr<Kernel> CompiledRecipe::BindLaunch(const Launch& launch,
-                                                  const Tensors& memory) const {
-  KernelArguments arguments = {.window = launch.window, .local_size_hint = launch.local_size_hint};
+absl::StatusOr<Kernel> CompiledRecipe::BindLaunch(const Launch& launch, const Tensors& memory,
+                                                  const std::string& subject) const {
+  KernelArguments arguments = {
+      .window = launch.window, .local_size_hint = launch.local_size_hint, .subject = subject};
   for (const auto& [name, view] : launch.tensors) {
     const auto source = memory.find(view.source);
     if (source == memory.end()) {
@@ -118,7 +119,7 @@ absl::StatusOr<Binding> CompiledRecipe::Bind(const Tensors& slots,
   std::vector<Kernel> once;
   std::vector<Kernel> each_run;
   for (const Launch& launch : recipe_->launches) {
-    TESSERA_ASSIGN_OR_RETURN(Kernel kernel, BindLaunch(launch, memory));
+    TESSERA_ASSIGN_OR_RETURN(Kernel kernel, BindLaunch(launch, memory, options.name));
     if (kernel.empty()) continue;
     (launch.phase == Launch::Phase::kBind ? once : each_run).push_back(std::move(kernel));
   }

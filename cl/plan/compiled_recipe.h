@@ -31,6 +31,7 @@ class CompiledRecipe {
   int64_t workspace_bytes() const { return workspace_bytes_; }
 
   // The caller has checked `slots` and the workspace. Nothing is launched unless all is in order.
+  // `options.name` is all that the errors of runs start with.
   absl::StatusOr<Binding> Bind(const Tensors& slots, const BindOptions& options) const;
 
   // Of a temporary that is not in the workspace.
@@ -44,7 +45,8 @@ class CompiledRecipe {
 
   void PlaceTemporaries();
   absl::StatusOr<Tensors> GatherMemory(const Tensors& slots, const BindOptions& options) const;
-  absl::StatusOr<Kernel> BindLaunch(const Launch& launch, const Tensors& memory) const;
+  absl::StatusOr<Kernel> BindLaunch(const Launch& launch, const Tensors& memory,
+                                    const std::string& subject) const;
 
   Context context_;
   const Recipe* recipe_;

@@ -168,12 +168,15 @@ absl::StatusOr<Binding> Plan::Bind(const Tensors& tensors, const BindOptions& op
     status = CheckWorkspace(context(), *options.workspace, workspace_bytes(), tensors);
   }
   if (!status.ok()) return NamingOperator(problem(), status);
-  absl::StatusOr<Binding> binding = state_->compiled->Bind(tensors, options);
+  BindOptions named = options;
+  absl::StrAppend(&named.name, options.name.empty() ? "" : ": ", problem().op().name());
+  absl::StatusOr<Binding> binding = state_->compiled->Bind(tensors, named);
   if (!binding.ok()) return NamingOperator(problem(), binding.status());
   return binding;
 }
 
 absl::Status RunOnce(const Plan& plan, const Tensors& tensors) {
+  const Isolation isolation(plan.context());
   const absl::StatusOr<Binding> binding = plan.Bind(tensors);
   Event done;
   absl::Status status = binding.ok() ? binding->Run({}, &done) : binding.status();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "cl/runtime/internals.h"
 #include "cl/writer/lowering.h"
 #include "cl/writer/tensor_argument.h"
 #include "core/status.h"
@@ -161,7 +162,7 @@ class Sampler {
     for (size_t i = 0; i < events.size(); ++i) {
       const bool timed = all_events || i == 0 || i + 1 == events.size();
       TESSERA_RETURN_IF_ERROR(
-          kernels_[i % kernels_.size()].EnqueueOn(profiling_, {}, timed ? &events[i] : nullptr));
+          kernels_[i % kernels_.size()].EnqueueBare(profiling_, timed ? &events[i] : nullptr));
     }
     return events;
   }
@@ -197,9 +198,11 @@ absl::StatusOr<Timing> TimeBinding(const Binding& binding, const TimingOptions& 
   }
   Timing timing;
   if (binding.kernels().empty()) return timing;
+  const Isolation isolation(binding.context(), Isolation::Faults::kIgnore);
   TESSERA_RETURN_IF_ERROR(binding.context().Finish());
   TESSERA_ASSIGN_OR_RETURN(const Context profiling,
                            binding.context().WithNewQueue(CL_QUEUE_PROFILING_ENABLE));
+  const Isolation profiling_isolation(profiling, Isolation::Faults::kIgnore);
   // Kernels that a failure left running would race with the caller's next use of the tensors.
   absl::Cleanup drain = [&] {
     profiling.Finish().IgnoreError();
@@ -227,6 +230,7 @@ absl::StatusOr<Timing> TimeBinding(const Binding& binding, const TimingOptions& 
   if (options.per_kernel) {
     TESSERA_ASSIGN_OR_RETURN(timing.kernels, sampler.KernelTimes(extra_samples));
   }
+  TESSERA_RETURN_IF_ERROR(profiling.Finish());
   TESSERA_RETURN_IF_ERROR(MeasureHost(binding, extra_samples, timing));
   std::move(drain).Cancel();
   return timing;

@@ -47,7 +47,7 @@ struct Timing {
 };
 
 // Runs the binding many times, on a profiling queue of its own, after all earlier work has
-// finished.
+// finished. A bad index is no error here, as only times come back.
 absl::StatusOr<Timing> TimeBinding(const Binding& binding, const TimingOptions& options = {});
 
 }  // namespace tessera

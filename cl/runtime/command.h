@@ -39,28 +39,19 @@ inline absl::Status EnqueueAndWait(const char* call, absl::FunctionRef<cl_int(cl
   return Event(EventHandle::Adopt(event)).Wait();
 }
 
-// Stores the returned event in `done` when it is destroyed, so `done` may be among `wait_for`.
-class CommandEvents {
+class WaitList {
  public:
-  CommandEvents(Events wait_for, Event* done) : done_(done) {
+  explicit WaitList(Events wait_for) {
     for (const Event& event : wait_for) {
-      if (event.get() != nullptr) wait_list_.push_back(event.get());
+      if (event.get() != nullptr) events_.push_back(event.get());
     }
   }
-  CommandEvents(const CommandEvents&) = delete;
-  CommandEvents& operator=(const CommandEvents&) = delete;
-  ~CommandEvents() {
-    if (returned_ != nullptr) *done_ = Event(EventHandle::Adopt(returned_));
-  }
 
-  cl_uint count() const { return static_cast<cl_uint>(wait_list_.size()); }
-  const cl_event* list() const { return wait_list_.empty() ? nullptr : wait_list_.data(); }
-  cl_event* out() { return done_ != nullptr ? &returned_ : nullptr; }
+  cl_uint count() const { return static_cast<cl_uint>(events_.size()); }
+  const cl_event* list() const { return events_.empty() ? nullptr : events_.data(); }
 
  private:
-  absl::InlinedVector<cl_event, 16> wait_list_;
-  Event* done_;
-  cl_event returned_ = nullptr;
+  absl::InlinedVector<cl_event, 16> events_;
 };
 
 }  // namespace tessera

@@ -7,6 +7,7 @@
 #include "cl/runtime/command.h"
 #include "cl/runtime/disk_cache.h"
 #include "cl/runtime/internals.h"
+#include "cl/runtime/monitor.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
 #include "core/status.h"
@@ -33,6 +34,8 @@ struct Context::Shared {
   ProgramCache programs;
   std::mutex checks_mutex;
   std::map<std::string, Check> checks;
+  std::mutex monitors_mutex;
+  std::map<cl_command_queue, std::weak_ptr<Monitor>> monitors;
 };
 
 absl::StatusOr<Context> Context::Create(absl::string_view selector, const ContextOptions& options) {
@@ -73,6 +76,12 @@ absl::StatusOr<Context> Context::WithQueue(cl_command_queue queue) const {
   Context result = *this;
   result.queue_ = QueueHandle::Share(queue);
   result.out_of_order_ = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
+  const std::lock_guard lock(shared_->monitors_mutex);
+  std::erase_if(shared_->monitors, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Monitor>& known = shared_->monitors[queue];
+  result.monitor_ = known.lock();
+  if (result.monitor_ == nullptr)
+    known = result.monitor_ = std::make_shared<Monitor>(get(), queue, result.out_of_order_);
   return result;
 }
 
@@ -87,17 +96,26 @@ const DeviceInfo& Context::info() const { return shared_->device.info; }
 cl_device_id Context::device() const { return shared_->device.id; }
 cl_context Context::get() const { return shared_->context.get(); }
 
-absl::Status Context::Finish() const { return ClStatus(clFinish(queue()), "clFinish"); }
+absl::Status Context::Finish() const {
+  return monitor_->AwaitQueue([&] { return RuntimeInternals::Drain(*this); });
+}
 
 absl::Status Context::EnqueueBarrier(Events wait_for, Event* done) const {
   // A barrier with a wait list waits for that list alone.
   TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(*this));
   TESSERA_RETURN_IF_ERROR(FlushOtherQueues(wait_for, queue()));
-  CommandEvents events(wait_for, done);
+  const WaitList events(wait_for);
   if (events.count() == 0 && done == nullptr) return absl::OkStatus();
-  return ClStatus(
-      clEnqueueBarrierWithWaitList(queue(), events.count(), events.list(), events.out()),
-      "clEnqueueBarrierWithWaitList");
+  cl_event event = nullptr;
+  TESSERA_RETURN_IF_ERROR(
+      ClStatus(clEnqueueBarrierWithWaitList(queue(), events.count(), events.list(),
+                                            done != nullptr ? &event : nullptr),
+               "clEnqueueBarrierWithWaitList"));
+  monitor_->Follow(wait_for);
+  if (done == nullptr) return absl::OkStatus();
+  *done = Event(EventHandle::Adopt(event));
+  monitor_->Attach(*done);
+  return absl::OkStatus();
 }
 
 CacheStatistics Context::cache_statistics() const { return shared_->programs.statistics(); }
@@ -107,6 +125,16 @@ absl::Status RuntimeInternals::KeepOrder(const Context& context) {
   return ClStatus(clEnqueueBarrierWithWaitList(context.queue(), 0, nullptr, nullptr),
                   "clEnqueueBarrierWithWaitList");
 }
+
+absl::Status RuntimeInternals::Drain(const Context& context) {
+  return ClStatus(clFinish(context.queue()), "clFinish");
+}
+
+Isolation::Isolation(Context context, Faults faults)
+    : context_(std::move(context)),
+      outer_(RuntimeInternals::MonitorOf(context_).BeginIsolation(faults == Faults::kIgnore)) {}
+
+Isolation::~Isolation() { RuntimeInternals::MonitorOf(context_).EndIsolation(std::move(outer_)); }
 
 absl::StatusOr<ProgramHandle> RuntimeInternals::GetProgram(const Context& context,
                                                            const KernelSource& source) {

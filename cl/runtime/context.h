@@ -23,6 +23,8 @@
 
 namespace tessera {
 
+class Monitor;
+
 struct ContextOptions {
   // Whose heuristics to use, in place of the detected target's.
   std::optional<Target> target;
@@ -59,7 +61,8 @@ class Context {
   cl_context get() const;
   cl_command_queue queue() const { return queue_.get(); }
 
-  // Waits for everything on the queue.
+  // Waits for everything on the queue. Fails if a kernel that this thread enqueued aborted or
+  // raised a fault; if it enqueued none, if any thread's did.
   absl::Status Finish() const;
   // Makes later commands wait for `wait_for`. `done` covers those events and all earlier commands.
   absl::Status EnqueueBarrier(Events wait_for = {}, Event* done = nullptr) const;
@@ -74,6 +77,7 @@ class Context {
 
   std::shared_ptr<Shared> shared_;
   QueueHandle queue_;
+  std::shared_ptr<Monitor> monitor_;
   bool out_of_order_ = false;
 };
 

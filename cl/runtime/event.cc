@@ -1,11 +1,12 @@
 #include "cl/runtime/event.h"
 
+#include "cl/runtime/monitor.h"
 #include "cl/runtime/query.h"
 
 namespace tessera {
+namespace {
 
-absl::Status Event::Wait() const {
-  cl_event event = get();
+absl::Status AwaitCommand(cl_event event) {
   if (event == nullptr) return absl::OkStatus();
   const cl_int code = clWaitForEvents(1, &event);
   // The command's own error says more than the wait's, and some drivers report only that.
@@ -13,6 +14,13 @@ absl::Status Event::Wait() const {
   const auto state = query.Get<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
   if (state < 0) return ClStatus(state, "the awaited command");
   return code != CL_SUCCESS ? ClStatus(code, "clWaitForEvents") : query.status();
+}
+
+}  // namespace
+
+absl::Status Event::Wait() const {
+  const auto wait = [&] { return AwaitCommand(get()); };
+  return ticket_ == nullptr ? wait() : Monitor::AwaitEvent(*ticket_, wait);
 }
 
 }  // namespace tessera

@@ -8,6 +8,7 @@
 
 #include <CL/cl.h>
 
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -15,6 +16,8 @@
 #include "cl/runtime/handle.h"
 
 namespace tessera {
+
+struct Ticket;
 
 class Event {
  public:
@@ -24,14 +27,17 @@ class Event {
   static Event Wrap(cl_event event) { return Event(EventHandle::Share(event)); }
 
   cl_event get() const { return handle_.get(); }
-  // Fails if the command did.
+  // Fails if the command did, or a kernel of the work that it ends aborted or raised a fault.
   absl::Status Wait() const;
 
   // Internal.
   explicit Event(EventHandle handle) : handle_(std::move(handle)) {}
 
  private:
+  friend class Monitor;
+
   EventHandle handle_;
+  std::shared_ptr<const Ticket> ticket_;  // Null unless Tessera's kernels come before the event.
 };
 
 using Events = std::span<const Event>;

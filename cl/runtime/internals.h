@@ -3,6 +3,7 @@
 #ifndef TESSERA_CL_RUNTIME_INTERNALS_H_
 #define TESSERA_CL_RUNTIME_INTERNALS_H_
 
+#include <memory>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -15,7 +16,29 @@
 
 namespace tessera {
 
+struct Backlog;
+
+// While it lives, this thread's waits on the context's queue report only on the kernels that it
+// enqueues meanwhile, and no other wait does. It is for calls that enqueue and then wait.
+class Isolation {
+ public:
+  // Faults are no error where the results are thrown away. Aborts always are.
+  enum class Faults { kReport, kIgnore };
+
+  explicit Isolation(Context context, Faults faults = Faults::kReport);
+  Isolation(const Isolation&) = delete;
+  Isolation& operator=(const Isolation&) = delete;
+  ~Isolation();
+
+ private:
+  Context context_;
+  std::shared_ptr<Backlog> outer_;
+};
+
 struct RuntimeInternals {
+  static Monitor& MonitorOf(const Context& context) { return *context.monitor_; }
+  // Waits for the queue, and leaves its kernels' errors to the next wait.
+  static absl::Status Drain(const Context& context);
   // Makes the next command run after all earlier ones. Free on an in-order queue.
   static absl::Status KeepOrder(const Context& context);
   // From the cache, or built. A build failure carries the compiler's log.
@@ -26,6 +49,10 @@ struct RuntimeInternals {
   static absl::Status CheckOnce(const Context& context, absl::string_view name,
                                 absl::FunctionRef<absl::Status()> check);
 
+  // The buffer, or else the 2D image.
+  static cl_mem Underlying(const Tensor& tensor) {
+    return tensor.buffer() != nullptr ? tensor.buffer() : tensor.memory();
+  }
   static const MemoryOrigin& Origin(const Tensor& tensor) { return tensor.origin_; }
   // Where the elements lie from the origin: info(), but with the pitch of a 2D image over a buffer.
   static TensorInfo MemoryLayout(const Tensor& tensor) { return tensor.MemoryLayout(); }

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "cl/runtime/command.h"
 #include "cl/runtime/internals.h"
+#include "cl/runtime/monitor.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
 #include "core/math.h"
@@ -117,14 +118,18 @@ absl::StatusOr<int64_t> ToInteger(const ScalarValue& value, DataType dtype) {
   return integer;
 }
 
+template <typename T>
+std::string BytesOf(const T& value) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL's objects are pointers.
+  return {reinterpret_cast<const char*>(&value), sizeof(T)};
+}
+
 absl::StatusOr<std::string> NumberBytes(const KernelArgument& parameter,
                                         const KernelArguments& arguments) {
   TESSERA_ASSIGN_OR_RETURN(const ScalarValue value, ValueOf(parameter, arguments));
   const DataType dtype = parameter.dtype;
-  if (dtype == DataType::kF32) {
-    const float real = std::visit([](auto number) { return static_cast<float>(number); }, value);
-    return std::string(reinterpret_cast<const char*>(&real), sizeof(real));
-  }
+  if (dtype == DataType::kF32)
+    return BytesOf(std::visit([](auto number) { return static_cast<float>(number); }, value));
   if (!IsInteger(dtype)) return InvalidArgument("no argument can have type ", NameOf(dtype));
   static_assert(std::endian::native == std::endian::little, "A narrow integer is a prefix.");
   TESSERA_ASSIGN_OR_RETURN(const int64_t integer, ToInteger(value, dtype));
@@ -151,7 +156,12 @@ class StructBytes {
 };
 
 absl::StatusOr<std::string> ArgumentBytes(const Context& context, const KernelArgument& parameter,
-                                          const KernelArguments& arguments) {
+                                          const KernelArguments& arguments,
+                                          const FaultRecords* records) {
+  if (records != nullptr && parameter.name == kFaultArgument) {
+    return parameter.kind == Kind::kStorage ? BytesOf(records->buffer())
+                                            : BytesOf(records->first_word());
+  }
   if (parameter.kind != Kind::kStorage) return NumberBytes(parameter, arguments);
   TESSERA_ASSIGN_OR_RETURN(const Tensor* tensor, FindTensor(arguments.tensors, parameter.name));
   if (tensor->context().get() != context.get()) {
@@ -163,8 +173,7 @@ absl::StatusOr<std::string> ArgumentBytes(const Context& context, const KernelAr
                                                  ? "read-only"
                                                  : "write-only");
   }
-  cl_mem memory = tensor->memory();
-  return std::string(reinterpret_cast<const char*>(&memory), sizeof(cl_mem));
+  return BytesOf(tensor->memory());
 }
 
 }  // namespace
@@ -174,6 +183,7 @@ absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource
   kernel.name_ = source.name;
   kernel.source_digest_ = SourceDigest(source);
   kernel.parameters_ = source.arguments;
+  kernel.faults_ = source.faults;
   kernel.numbers_in_struct_ = source.numbers_in_struct;
   kernel.required_local_size_ = source.required_local_size;
   TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("kernel ", source.name), kernel.Load(source)));
@@ -225,6 +235,23 @@ absl::Status Kernel::ReadLimits() {
                        absl::StrJoin(max_local_size_, "x"));
 }
 
+// Anew for each binding, since launches with the earlier arguments may be under way.
+absl::Status Kernel::Watch(const KernelArguments& arguments) {
+  const std::string own_name = absl::StrCat("kernel ", name_);
+  const bool named = !arguments.subject.empty();
+  watched_ = std::make_shared<Watched>(Watched{.subject = named ? arguments.subject : own_name,
+                                               .launch = named ? own_name : "its launch"});
+  for (const KernelArgument& parameter : parameters_) {
+    if (parameter.kind != Kind::kStorage || parameter.tensor.access == Access::kRead) continue;
+    if (const auto found = arguments.tensors.find(parameter.name); found != arguments.tensors.end())
+      watched_->written.push_back(RuntimeInternals::Underlying(found->second));
+  }
+  if (faults_.empty()) return absl::OkStatus();
+  auto records = RuntimeInternals::MonitorOf(context_).AllocateRecords(faults_);
+  if (records.ok()) watched_->records = *std::move(records);
+  return WithContext(own_name, records.status());
+}
+
 absl::Status Kernel::SetArguments(const KernelArguments& arguments) {
   cl_uint index = 0;
   const auto set_next = [&](const std::string& bytes) {
@@ -233,8 +260,8 @@ absl::Status Kernel::SetArguments(const KernelArguments& arguments) {
   };
   StructBytes numbers;
   const auto pass = [&](const KernelArgument& parameter) -> absl::Status {
-    TESSERA_ASSIGN_OR_RETURN(const std::string bytes,
-                             ArgumentBytes(context_, parameter, arguments));
+    TESSERA_ASSIGN_OR_RETURN(const std::string bytes, ArgumentBytes(context_, parameter, arguments,
+                                                                    watched_->records.get()));
     if (!numbers_in_struct_ || parameter.kind == Kind::kStorage) return set_next(bytes);
     numbers.Add(bytes);
     return absl::OkStatus();
@@ -250,6 +277,7 @@ absl::Status Kernel::SetArguments(const KernelArguments& arguments) {
 
 absl::Status Kernel::Bind(const KernelArguments& arguments) {
   bound_ = false;
+  TESSERA_RETURN_IF_ERROR(Watch(arguments));
   TESSERA_RETURN_IF_ERROR(SetArguments(arguments));
   const LocalSize wanted =
       arguments.local_size_hint.value_or(DefaultLocalSize(arguments.window, context_.info()));
@@ -273,21 +301,43 @@ bool Kernel::empty() const {
   return range_.global[0] == 0 || range_.global[1] == 0 || range_.global[2] == 0;
 }
 
-absl::Status Kernel::EnqueueOn(const Context& context, Events wait_for, Event* done) const {
+absl::StatusOr<EventHandle> Kernel::Launch(const Context& context, Events wait_for,
+                                           bool with_event) const {
   if (!bound_) return InvalidArgument("kernel ", name_, ": its arguments are not bound");
-  if (empty()) return context.EnqueueBarrier(wait_for, done);
   TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context));
   std::array<size_t, 3> global = {};
   std::array<size_t, 3> local = {};
   std::copy(range_.global.begin(), range_.global.end(), global.begin());
   std::copy(range_.local.begin(), range_.local.end(), local.begin());
   TESSERA_RETURN_IF_ERROR(FlushOtherQueues(wait_for, context.queue()));
-  CommandEvents events(wait_for, done);
-  const cl_int code =
-      clEnqueueNDRangeKernel(context.queue(), kernel_.get(), 3, nullptr, global.data(),
-                             local.data(), events.count(), events.list(), events.out());
-  if (code == CL_SUCCESS) return absl::OkStatus();
+  const WaitList events(wait_for);
+  cl_event event = nullptr;
+  const cl_int code = clEnqueueNDRangeKernel(context.queue(), kernel_.get(), 3, nullptr,
+                                             global.data(), local.data(), events.count(),
+                                             events.list(), with_event ? &event : nullptr);
+  if (code == CL_SUCCESS) return EventHandle::Adopt(event);
   return ClStatus(code, absl::StrCat("launching ", configuration_id()));
+}
+
+absl::Status Kernel::EnqueueOn(const Context& context, Events wait_for, Event* done) const {
+  if (bound_ && empty()) return context.EnqueueBarrier(wait_for, done);
+  // OpenCL promises only that an aborted kernel's event tells. On NVIDIA's driver every later wait
+  // does, and an event costs about as much as the launch.
+  const bool with_event = done != nullptr || context.info().nvidia_compute_capability == 0;
+  TESSERA_ASSIGN_OR_RETURN(EventHandle event, Launch(context, wait_for, with_event));
+  Monitor& monitor = RuntimeInternals::MonitorOf(context);
+  monitor.Follow(wait_for);
+  if (done != nullptr) *done = Event(event);
+  monitor.Note(watched_, std::move(event));
+  if (done != nullptr) monitor.Attach(*done);
+  return absl::OkStatus();
+}
+
+absl::Status Kernel::EnqueueBare(const Context& context, Event* done) const {
+  TESSERA_ASSIGN_OR_RETURN(EventHandle event, Launch(context, {}, done != nullptr));
+  RuntimeInternals::MonitorOf(context).Note(watched_, {});
+  if (done != nullptr) *done = Event(std::move(event));
+  return absl::OkStatus();
 }
 
 }  // namespace tessera

@@ -9,6 +9,7 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -24,12 +25,16 @@
 
 namespace tessera {
 
+struct Watched;
+
 struct KernelArguments {
   Tensors tensors;
   std::map<std::string, ScalarValue, std::less<>> scalars;
   Window window;
   // Shrunk to what the kernel allows, and ignored if the source requires a size.
   std::optional<std::array<int, 3>> local_size_hint;
+  // What the errors of its runs start with. Empty means the kernel's name.
+  std::string subject;
 };
 
 class Kernel {
@@ -60,19 +65,25 @@ class Kernel {
   }
   // On the queue of a context made by WithQueue.
   absl::Status EnqueueOn(const Context& context, Events wait_for, Event* done) const;
+  // Internal: for timing. It enqueues nothing but the launch, and makes no event but `done`.
+  absl::Status EnqueueBare(const Context& context, Event* done) const;
 
  private:
   explicit Kernel(Context context) : context_(std::move(context)) {}
 
   absl::Status Load(const KernelSource& source);
   absl::Status ReadLimits();
+  absl::Status Watch(const KernelArguments& arguments);
   absl::Status SetArguments(const KernelArguments& arguments);
+  absl::StatusOr<EventHandle> Launch(const Context& context, Events wait_for,
+                                     bool with_event) const;
 
   Context context_;
   KernelHandle kernel_;
   std::string name_;
   std::string source_digest_;
   std::vector<KernelArgument> parameters_;
+  std::vector<std::string> faults_;
   bool numbers_in_struct_ = false;
   std::optional<std::array<int, 3>> required_local_size_;
   std::array<int, 3> max_local_size_ = {1, 1, 1};
@@ -81,6 +92,7 @@ class Kernel {
   bool bound_ = false;
   Tensors tensors_;
   NdRange range_;
+  std::shared_ptr<Watched> watched_;
 };
 
 }  // namespace tessera

@@ -3,6 +3,7 @@
 // A Tensor is a reference: copies and views share the memory, which lives as long as any of them.
 // Transfers run after everything on the context's queue, and return when the host's data may be
 // used. On the host's side their elements are dense and row-major, whatever the tensor's strides.
+// A download or a mapping fails if a kernel that it waits for aborted or raised a fault.
 
 #ifndef TESSERA_CL_RUNTIME_TENSOR_H_
 #define TESSERA_CL_RUNTIME_TENSOR_H_
@@ -167,6 +168,7 @@ class Tensor {
   absl::StatusOr<Tensor> KernelView(TensorInfo info) const;
   absl::StatusOr<Tensor> AsImageBy(Storage route, Access access) const;
   absl::StatusOr<int64_t> ImagePitch() const;
+  absl::StatusOr<Mapping> MapNow(Access access) const;
   absl::Status CheckHostType(DataType type) const;
 
   Context context_;

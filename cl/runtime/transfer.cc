@@ -9,6 +9,7 @@
 #include "cl/runtime/command.h"
 #include "cl/runtime/image.h"
 #include "cl/runtime/internals.h"
+#include "cl/runtime/monitor.h"
 #include "cl/runtime/query.h"
 #include "cl/runtime/tensor.h"
 
@@ -160,7 +161,7 @@ absl::Status UploadStrided(const Tensor& tensor, const std::byte* source) {
   ForEachRun(runs.axes, 0, info.offset * SizeOf(info.dtype), [&](int64_t host, int64_t device) {
     if (status.ok()) status = EnqueueRows(tensor, rows, runs.bytes, &staging[host], device);
   });
-  status.Update(tensor.context().Finish());  // Before the staging memory goes.
+  status.Update(RuntimeInternals::Drain(tensor.context()));  // Before the staging memory goes.
   return status;
 }
 
@@ -228,11 +229,13 @@ absl::Status Tensor::DownloadBytes(std::span<std::byte> bytes) const {
     CopyElements(mapping.info(), mapping.bytes().data(), RowMajor(info_), bytes.data());
     return mapping.Unmap();
   }
-  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context_));
-  return ClStatus(
-      clEnqueueReadBuffer(context_.queue(), buffer(), CL_TRUE, info_.offset * SizeOf(info_.dtype),
-                          bytes.size(), bytes.data(), 0, nullptr, nullptr),
-      "clEnqueueReadBuffer");
+  return RuntimeInternals::MonitorOf(context_).AwaitMemory(buffer(), [&] {
+    TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context_));
+    return ClStatus(
+        clEnqueueReadBuffer(context_.queue(), buffer(), CL_TRUE, info_.offset * SizeOf(info_.dtype),
+                            bytes.size(), bytes.data(), 0, nullptr, nullptr),
+        "clEnqueueReadBuffer");
+  });
 }
 
 absl::StatusOr<HostTensor> Tensor::Download() const {
@@ -242,12 +245,23 @@ absl::StatusOr<HostTensor> Tensor::Download() const {
 }
 
 absl::StatusOr<Mapping> Tensor::Map(Access access) const {
-  TensorInfo layout = RowMajor(info_);
-  if (info_.elements() == 0) return Mapping(context_, {}, layout, {});
+  if (info_.elements() == 0) return Mapping(context_, {}, RowMajor(info_), {});
   if (access != Access::kRead) TESSERA_RETURN_IF_ERROR(CheckHostMayWrite(*this));
+  std::optional<Mapping> mapping;
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::MonitorOf(context_).AwaitMemory(
+      RuntimeInternals::Underlying(*this), [&]() -> absl::Status {
+        TESSERA_ASSIGN_OR_RETURN(Mapping mapped, MapNow(access));
+        mapping.emplace(std::move(mapped));
+        return absl::OkStatus();
+      }));
+  return *std::move(mapping);
+}
+
+absl::StatusOr<Mapping> Tensor::MapNow(Access access) const {
+  TensorInfo layout = RowMajor(info_);
   TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context_));
   const cl_map_flags flags = access == Access::kRead ? CL_MAP_READ : CL_MAP_READ | CL_MAP_WRITE;
-  cl_mem mapped = buffer() != nullptr ? buffer() : memory();
+  cl_mem mapped = RuntimeInternals::Underlying(*this);
   cl_int code = CL_SUCCESS;
   void* start = nullptr;
   if (buffer() != nullptr) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "cl/runtime/internals.h"
 #include "cl/tuner/scratch.h"
 #include "core/status.h"
 
@@ -37,6 +38,8 @@ double UnitInLastPlace(DataType type) {
 }
 
 absl::StatusOr<HostTensors> RunAndDownload(const Plan& plan, const Tensors& tensors) {
+  // Made-up data may hold a zero divisor, for which every variant still gives the same result.
+  const Isolation isolation(plan.context(), Isolation::Faults::kIgnore);
   TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
   TESSERA_RETURN_IF_ERROR(binding.Run());
   HostTensors outputs;

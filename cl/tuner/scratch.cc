@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <span>
 #include <vector>
 
 #include "core/host_tensor.h"
+#include "core/ops/indexing.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -20,20 +22,43 @@ constexpr int64_t kPeriod = 65521;
 // Wide integers are biases and sums. Larger ones would saturate every requantized output.
 constexpr int64_t kIntegerLimit = 4096;
 
-double RandomValue(DataType type, ScratchData data, std::mt19937& random) {
+// An index below this is in range on each axis that `indices` names.
+std::optional<int64_t> IndexLimit(const Problem& problem) {
+  if (problem.Find("indices") == nullptr || problem.Find("src") == nullptr) return std::nullopt;
+  const Operator& op = problem.op();
+  const TensorInfo& src = problem.tensor("src");
+  const auto along = [&](int64_t axis) { return src.dim(static_cast<int>(axis)); };
+  const auto least = [&](int64_t first) {
+    return std::ranges::min(std::span(src.shape).subspan(first, problem.tensor("indices").dim(-1)));
+  };
+  if (const auto* gather = op.As<Gather>()) return along(gather->axis);
+  if (const auto* gather = op.As<GatherElements>()) return along(gather->axis);
+  if (const auto* scatter = op.As<ScatterElements>()) return along(scatter->axis);
+  if (const auto* gather = op.As<GatherNd>()) return least(gather->batch_axes);
+  return op.As<ScatterNd>() != nullptr ? least(0) : problem.tensor("dst").elements();
+}
+
+double RandomValue(DataType type, ScratchData data, std::optional<int64_t> limit,
+                   std::mt19937& random) {
   const auto between = [&](int64_t low, int64_t high) {
     return static_cast<double>(std::uniform_int_distribution<int64_t>(low, high)(random));
   };
+  if (limit.has_value())
+    return between(0, std::clamp<int64_t>(*limit - 1, 0, MaxOf(DataType::kS32)));
   if (IsFloat(type)) {
     return data == ScratchData::kExact ? between(-1, 1)
                                        : std::uniform_real_distribution<double>(-1, 1)(random);
   }
   if (type == DataType::kBool) return between(0, 1);
-  if (SizeOf(type) == 1) return between(MinOf(type), MaxOf(type));
-  return between(IsSigned(type) ? -kIntegerLimit : 0, kIntegerLimit);
+  const double value = SizeOf(type) == 1
+                           ? between(MinOf(type), MaxOf(type))
+                           : between(IsSigned(type) ? -kIntegerLimit : 0, kIntegerLimit);
+  // It may be a divisor, and a fault is slower than a result.
+  return value == 0 ? 1 : value;
 }
 
-absl::Status Fill(Tensor tensor, ScratchData data, std::mt19937& random) {
+absl::Status Fill(Tensor tensor, ScratchData data, std::optional<int64_t> limit,
+                  std::mt19937& random) {
   const DataType type = tensor.info().dtype;
   if (!IsImage2d(tensor.info().storage)) {
     // As plain memory, because elements that share an address cannot be uploaded.
@@ -41,7 +66,8 @@ absl::Status Fill(Tensor tensor, ScratchData data, std::mt19937& random) {
   }
   const int64_t elements = tensor.info().elements();
   HostTensor block(type, {std::min(elements, kPeriod)});
-  for (int64_t i = 0; i < block.elements(); ++i) block.Set(i, RandomValue(type, data, random));
+  for (int64_t i = 0; i < block.elements(); ++i)
+    block.Set(i, RandomValue(type, data, limit, random));
 
   std::vector<std::byte> bytes;
   const size_t size = elements * SizeOf(type);
@@ -63,7 +89,10 @@ absl::StatusOr<Tensors> ScratchTensors(const Context& context, const Problem& pr
     const TensorInfo* info = problem.Find(slot.name);
     if (info == nullptr) continue;
     TESSERA_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(context, *info));
-    if (slot.role != Slot::Role::kOutput) TESSERA_RETURN_IF_ERROR(Fill(tensor, data, random));
+    if (slot.role != Slot::Role::kOutput) {
+      TESSERA_RETURN_IF_ERROR(
+          Fill(tensor, data, slot.name == "indices" ? IndexLimit(problem) : std::nullopt, random));
+    }
     tensors.emplace(slot.name, tensor);
   }
   return tensors;

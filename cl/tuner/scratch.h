@@ -10,7 +10,7 @@
 
 namespace tessera {
 
-// What the float inputs hold. Integer inputs are random in either case.
+// What the float inputs hold. Integer inputs are random in either case, and indices in range.
 enum class ScratchData {
   kRandom,  // Uniform in [-1, 1). Simpler data draws less power, and so runs at a higher clock.
   kExact,   // -1, 0 or 1, so that sums come out the same in any order and at any precision.

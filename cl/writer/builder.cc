@@ -14,8 +14,9 @@ namespace {
 
 // OpenCL C's keywords and types, and the built-in functions that the writer calls.
 constexpr absl::string_view kReservedWords =
-    "abs acos acosh asin asinh asm atan atanh auto barrier bool break case ceil char clamp "
-    "complex const constant continue cos cosh default defined do dot double else enum erf exp exp2 "
+    "abs acos acosh asin asinh asm atan atanh atomic_inc atomic_xchg auto barrier bool break case "
+    "ceil char clamp complex const constant continue cos cosh default defined do dot double else "
+    "enum erf exp exp2 "
     "expm extern fabs false float floor fma fmax fmin fmod for generic global goto half if "
     "imaginary inline int isnan kernel local log log1p long mad main max min mul_hi pipe pow "
     "private quad read_only read_write register restrict return rint rsqrt select short signed "

@@ -46,6 +46,19 @@ bool IsSettled(const Tile& tile) {
   return true;
 }
 
+// Halving keeps to vector operations.
+Tile AnyOf(KernelWriter& w, const Tile& truths) {
+  if (!truths.ok()) return truths;
+  Tile any = truths.Row(0);
+  for (int row = 1; row < truths.rows(); ++row) any = w.Let("any", any || truths.Row(row));
+  while (any.ok() && any.columns() > 1) {
+    any = w.Let("any", any);
+    const int half = (any.columns() + 1) / 2;
+    any = any.Columns(0, half) || any.Columns(any.columns() - half, half);
+  }
+  return any;
+}
+
 }  // namespace
 
 KernelWriter::KernelWriter(absl::string_view name, const Lowering& lowering)
@@ -212,6 +225,45 @@ void KernelWriter::Comment(absl::string_view text) {
   std::ranges::replace_if(
       line, [](char c) { return !absl::ascii_isprint(c) || c == '\\' || c == '?'; }, ' ');
   builder_->Add({.kind = Statement::Kind::kComment, .text = line});
+}
+
+void KernelWriter::RaiseIf(const Tile& condition, const std::string& message,
+                           const std::optional<Tile>& value) {
+  const Tile any = AnyOf(*this, condition.Expect(DataType::kBool));
+  if (!Accept(any) || any.AsInteger() == 0 || (value.has_value() && !Accept(*value))) return;
+  if (value.has_value() && !(value->scalar() && IsInteger(value->dtype())))
+    return builder_->Fail(
+        StrCat("a fault's value must be an integer scalar, not ", value->Describe()));
+  std::vector<std::string>& faults = function_->properties.faults;
+  const auto record = std::ranges::find(faults, message) - faults.begin();
+  if (record == std::ssize(faults)) faults.push_back(message);
+
+  const ir::Parameter records =
+      Argument("faults", {.kind = KernelArgument::Kind::kStorage,
+                          .name = kFaultArgument,
+                          .tensor = {.dtype = DataType::kU32, .access = Access::kReadWrite}});
+  const Tile first = Tile::Of(Argument("first_fault", {.name = kFaultArgument}).variable);
+  // The pointer stands only in this sum, so its type is never looked at.
+  const Tile pointer = Tile::Of(
+      ir::Make({.kind = Expr::Kind::kVariable, .name = records.name, .owner = builder_.get()}));
+  const auto atomic = [&](const char* function, int word, std::vector<ir::ExprPtr> operands = {}) {
+    operands.insert(operands.begin(),
+                    (pointer + (first + (record * kFaultRecordWords + word))).expr());
+    return ir::Make({.kind = Expr::Kind::kCall,
+                     .type = {DataType::kU32},
+                     .name = function,
+                     .operands = std::move(operands)});
+  };
+  const auto evaluate = [&](const ir::ExprPtr& call) {
+    builder_->Add({.kind = Statement::Kind::kEvaluate, .values = {call}});
+  };
+  If(any, [&] {
+    If(Tile::Of(atomic("atomic_inc", 0)) == Tile::Integer(DataType::kU32, 0xffffffff),
+       [&] { evaluate(atomic("atomic_inc", 1)); });
+    if (!value.has_value()) return;
+    evaluate(atomic("atomic_xchg", 2,
+                    {Cast(SaturateCast(*value, DataType::kS32), DataType::kU32).expr()}));
+  });
 }
 
 absl::StatusOr<KernelSource> KernelWriter::Finish() {

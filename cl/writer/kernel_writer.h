@@ -76,6 +76,11 @@ class KernelWriter {
   // All work-items of the group meet, and then see each other's writes to local memory.
   void Barrier();
   void Comment(absl::string_view text);
+  // If any element of `condition` holds, the wait for this kernel gives InvalidArgument with
+  // `message`, in which $0 stands for the integer scalar `value`. The kernel goes on, so it must
+  // stay within its tensors by itself. Kernels that differ only in messages share a program.
+  void RaiseIf(const Tile& condition, const std::string& message,
+               const std::optional<Tile>& value = std::nullopt);
 
   absl::StatusOr<KernelSource> Finish();
 

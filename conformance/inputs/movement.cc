@@ -86,6 +86,15 @@ Value Outside(const Places& places) {
   return OneOf(indices);
 }
 
+// No other lane or work-item can then make up for one that fails to tell.
+Fill::Draw OneOutside(const Places& places) {
+  return [inside = Indices(places), outside = Outside(places)](HostTensor& tensor, Random& random) {
+    inside(tensor, random);
+    if (tensor.elements() > 0)
+      tensor.Set(random.Between(0, tensor.elements() - 1), outside(random));
+  };
+}
+
 Fill::Draw SpecialValues(DataType type) {
   if (!IsFloat(type)) return Ordinary(type, 53);
   const auto any_bits = [](HostTensor& tensor, Random& random) {
@@ -130,6 +139,7 @@ std::vector<Fill> MovementFills(const Problem& problem) {
   special.inputs["indices"] = ordinary.inputs["indices"] = Indices(places);
   return {Harder(ordinary, "indices out of range", "indices",
                  Sprinkled(Indices(places), {}, 0.3, Outside(places))),
+          Harder(ordinary, "indices out of range", "indices", OneOutside(places)),
           Harder(ordinary, "crowded indices", "indices", Indices(places, 3), /*extreme=*/true),
           special, ordinary};
 }

@@ -28,7 +28,7 @@ void AddUpdates(const Operator& op, const char* shapes, SuiteBuilder& suite) {
 void AddCases(const Gather& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=11x32|11x32|0x32 indices=7|0|3",
-                     "src=3x9x5 indices=2x4 axis=1 indices_dtype=s32",
+                     "src=3x9x5 indices=2x4 axis=1 indices_dtype=s32 out_of_range=skip",
                      {"src=4x37 indices=scalar axis=-1", kScattered},
                      {"src=2x2x5x3x2 indices=3x2 axis=2 variant=plain:width=2", kUnaligned}},
             .full_rows = {"src=5000x256 indices=8x300"},
@@ -40,7 +40,7 @@ void AddCases(const GatherElements& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=7x9|7x9 indices=12x9|0x9",
                      {"src=4x5x6 indices=3x4x11 axis=-1 indices_dtype=s32", kUnaligned},
-                     "src=2x3x2x4x2x3 indices=2x2x2x5x1x3 axis=3"},
+                     "src=2x3x2x4x2x3 indices=2x2x2x5x1x3 axis=3 out_of_range=skip"},
             .typical = {"src=33x64 indices=70x64"}},
            suite);
 }
@@ -49,7 +49,7 @@ void AddCases(const GatherNd& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=5x6x32 indices=9x2|0x2",
                      {"src=4x5x3 indices=2x7x3 indices_dtype=s32", kUnaligned},
-                     "src=3x2x7x5 indices=3x2x4x1 batch_axes=2",
+                     "src=3x2x7x5 indices=3x2x4x1 batch_axes=2 out_of_range=skip",
                      "src=2x3x2x3x2x3|2x3x2x3x2x3 indices=6|200x6"},
             .typical = {"src=4x30x20x64 indices=4x50x2 batch_axes=1"}},
            suite);
@@ -62,21 +62,22 @@ void AddCases(const ScatterElements& op, SuiteBuilder& suite) {
                       kUnaligned},
                      "dtype=f16 src=5x7 indices=5x30 updates=5x30 axis=-1 update=add",
                      "dtype=s8 src=9 indices=40 updates=40 update=multiply",
-                     "dtype=f32 src=6x5 indices=9x4 updates=9x4 update=max"},
+                     "dtype=f32 src=6x5 indices=9x4 updates=9x4 update=max out_of_range=skip"},
             .typical = {"src=70x64 indices=33x64 updates=33x64 unique=1"}},
            suite);
   AddUpdates(op, "src=9x8 indices=7x8 updates=7x8", suite);
 }
 
 void AddCases(const ScatterNd& op, SuiteBuilder& suite) {
-  AddTable(op,
-           {.rows = {"src=5x6x32 indices=40x2|0x2 updates=40x32|0x32",
-                     {"src=4x5x3 indices=2x7x3 updates=2x7 unique=1 indices_dtype=s32", kUnaligned},
-                     "dtype=s64 src=5x6 indices=17x1 updates=17x6 update=subtract",
-                     "dtype=bf16 src=4x3x2x2x3x2 indices=20x2 updates=20x2x2x3x2 update=min",
-                     "dtype=f32 src=30x16 indices=11x1 updates=11x16 update=add unique=1"},
-            .typical = {"src=100x128 indices=150x1 updates=150x128"}},
-           suite);
+  AddTable(
+      op,
+      {.rows = {"src=5x6x32 indices=40x2|0x2 updates=40x32|0x32",
+                {"src=4x5x3 indices=2x7x3 updates=2x7 unique=1 indices_dtype=s32", kUnaligned},
+                "dtype=s64 src=5x6 indices=17x1 updates=17x6 update=subtract out_of_range=skip",
+                "dtype=bf16 src=4x3x2x2x3x2 indices=20x2 updates=20x2x2x3x2 update=min",
+                "dtype=f32 src=30x16 indices=11x1 updates=11x16 update=add unique=1"},
+       .typical = {"src=100x128 indices=150x1 updates=150x128"}},
+      suite);
   AddUpdates(op, "src=9x8 indices=7x1 updates=7x8", suite);
 }
 

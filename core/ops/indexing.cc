@@ -67,15 +67,24 @@ absl::StatusOr<Dims> SelectedShape(const TensorInfos& tensors, int64_t batch_axe
   return shape;
 }
 
+void VisitOutOfRange(AttributeVisitor& visitor, OutOfRange& out_of_range) {
+  visitor.Enum("out_of_range", out_of_range, {"error", "skip"});
+}
+
 void VisitUpdate(AttributeVisitor& visitor, Update& update, bool& unique) {
   visitor.Enum("update", update, {"replace", "add", "subtract", "multiply", "min", "max"});
   visitor.Flag("unique", unique);
 }
 
 absl::StatusOr<TensorInfos> ScatterOutputs(const TensorInfos& tensors, const Dims& updates,
-                                           Update update) {
+                                           Update update, OutOfRange out_of_range) {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckShape(tensors, "updates", updates));
+  // No kernel runs for an empty output, so none would tell.
+  if (out_of_range == OutOfRange::kError && src.elements() == 0 &&
+      tensors.at("updates").elements() > 0) {
+    return InvalidArgument("every index is out of range, as src is ", FormatDims(src.shape));
+  }
   TESSERA_RETURN_IF_ERROR(CheckLikeSrc(tensors, "updates"));
   TESSERA_RETURN_IF_ERROR(CheckCount("the number of indices", tensors.at("indices").elements()));
   if (update != Update::kReplace) {
@@ -95,7 +104,10 @@ const Signature& Gather::signature() {
   return kSignature;
 }
 
-void Gather::Visit(AttributeVisitor& visitor) { visitor.Integer("axis", axis); }
+void Gather::Visit(AttributeVisitor& visitor) {
+  visitor.Integer("axis", axis);
+  VisitOutOfRange(visitor, out_of_range);
+}
 
 absl::StatusOr<TensorInfos> Gather::Outputs(const TensorInfos& tensors) const {
   const TensorInfo& src = tensors.at("src");
@@ -114,7 +126,10 @@ const Signature& GatherElements::signature() {
   return kSignature;
 }
 
-void GatherElements::Visit(AttributeVisitor& visitor) { visitor.Integer("axis", axis); }
+void GatherElements::Visit(AttributeVisitor& visitor) {
+  visitor.Integer("axis", axis);
+  VisitOutOfRange(visitor, out_of_range);
+}
 
 absl::StatusOr<TensorInfos> GatherElements::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckElementIndices(tensors, axis));
@@ -127,7 +142,10 @@ const Signature& GatherNd::signature() {
   return kSignature;
 }
 
-void GatherNd::Visit(AttributeVisitor& visitor) { visitor.Integer("batch_axes", batch_axes); }
+void GatherNd::Visit(AttributeVisitor& visitor) {
+  visitor.Integer("batch_axes", batch_axes);
+  VisitOutOfRange(visitor, out_of_range);
+}
 
 absl::StatusOr<TensorInfos> GatherNd::Outputs(const TensorInfos& tensors) const {
   TESSERA_ASSIGN_OR_RETURN(const Dims shape, SelectedShape(tensors, batch_axes));
@@ -143,11 +161,12 @@ const Signature& ScatterElements::signature() {
 void ScatterElements::Visit(AttributeVisitor& visitor) {
   visitor.Integer("axis", axis);
   VisitUpdate(visitor, update, unique);
+  VisitOutOfRange(visitor, out_of_range);
 }
 
 absl::StatusOr<TensorInfos> ScatterElements::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckElementIndices(tensors, axis));
-  return ScatterOutputs(tensors, tensors.at("indices").shape, update);
+  return ScatterOutputs(tensors, tensors.at("indices").shape, update, out_of_range);
 }
 
 const Signature& ScatterNd::signature() {
@@ -156,11 +175,14 @@ const Signature& ScatterNd::signature() {
   return kSignature;
 }
 
-void ScatterNd::Visit(AttributeVisitor& visitor) { VisitUpdate(visitor, update, unique); }
+void ScatterNd::Visit(AttributeVisitor& visitor) {
+  VisitUpdate(visitor, update, unique);
+  VisitOutOfRange(visitor, out_of_range);
+}
 
 absl::StatusOr<TensorInfos> ScatterNd::Outputs(const TensorInfos& tensors) const {
   TESSERA_ASSIGN_OR_RETURN(const Dims shape, SelectedShape(tensors, 0));
-  return ScatterOutputs(tensors, shape, update);
+  return ScatterOutputs(tensors, shape, update, out_of_range);
 }
 
 }  // namespace tessera

@@ -1,7 +1,7 @@
 // Operators that read or write at places which a tensor of s32 or s64 `indices` names.
 //
-// A negative index counts from the end of its axis. One that is still outside touches no memory: a
-// gather gives zero bits for it, and a scatter drops its update.
+// A negative index counts from the end of its axis. One that is still outside touches no memory,
+// and is an error unless `out_of_range` says otherwise.
 
 #ifndef TESSERA_CORE_OPS_INDEXING_H_
 #define TESSERA_CORE_OPS_INDEXING_H_
@@ -14,6 +14,10 @@
 
 namespace tessera {
 
+// With kSkip, which suits padding, a gather gives zero bits for an index that is outside, and a
+// scatter drops its update.
+enum class OutOfRange { kError, kSkip };
+
 // "gather": dst[outer..., i..., inner...] = src[outer..., indices[i...], inner...].
 struct Gather {
   static const Signature& signature();
@@ -21,6 +25,7 @@ struct Gather {
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   int64_t axis = 0;
+  OutOfRange out_of_range = OutOfRange::kError;
 };
 
 // "gather_elements": dst has the shape of `indices`, whose element replaces its own coordinate
@@ -31,6 +36,7 @@ struct GatherElements {
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   int64_t axis = 0;
+  OutOfRange out_of_range = OutOfRange::kError;
 };
 
 // "gather_nd": dst[batch..., i..., inner...] = src[batch..., indices[batch..., i..., :], inner...].
@@ -40,6 +46,7 @@ struct GatherNd {
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   int64_t batch_axes = 0;
+  OutOfRange out_of_range = OutOfRange::kError;
 };
 
 // How a scatter meets the element that is there. Updates of one element apply in row-major order,
@@ -55,6 +62,7 @@ struct ScatterElements {
   int64_t axis = 0;
   Update update = Update::kReplace;
   bool unique = false;  // A promise that no element is updated twice, so that all run at once.
+  OutOfRange out_of_range = OutOfRange::kError;
 };
 
 // "scatter_nd": the same, where gather_nd would read.
@@ -65,6 +73,7 @@ struct ScatterNd {
 
   Update update = Update::kReplace;
   bool unique = false;
+  OutOfRange out_of_range = OutOfRange::kError;
 };
 
 }  // namespace tessera

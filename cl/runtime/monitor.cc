@@ -1,0 +1,271 @@
+#include "cl/runtime/monitor.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <utility>
+
+#include "core/status.h"
+
+namespace tessera {
+
+struct Backlog {
+  struct Entry {
+    std::shared_ptr<Batch> batch;
+    uint64_t place = 0;
+    std::weak_ptr<const Ticket> ticket;  // While it lives, later events leave the batch to it.
+  };
+
+  void Append(std::shared_ptr<Batch> batch) { closed.push_back({std::move(batch), ++places}); }
+
+  uint64_t thread = 0;
+  std::weak_ptr<const void> life;  // Ends with the thread.
+  bool isolated = false;
+  bool ignore_faults = false;
+  std::shared_ptr<Batch> open;  // Null if nothing was launched since the last was closed.
+  std::deque<Entry> closed;
+  uint64_t places = 0;
+  std::vector<cl_mem> written;  // By the latest launches.
+};
+
+struct Ticket {
+  std::shared_ptr<Monitor> monitor;
+  std::shared_ptr<Backlog> backlog;
+  std::shared_ptr<Batch> batch;
+  uint64_t place = 0;
+};
+
+namespace {
+
+// These bound the memory of a program that waits only through OpenCL itself.
+constexpr size_t kMostInBatch = 2048;
+constexpr size_t kMostWritten = 16384;
+constexpr size_t kBatchesLeftAlone = 4;
+
+// Unlike a std::thread::id, it is never given to a later thread.
+uint64_t ThisThread() {
+  static std::atomic<uint64_t> last = 0;
+  thread_local const uint64_t number = ++last;
+  return number;
+}
+
+std::weak_ptr<const void> LifeOfThisThread() {
+  // Other destructors may still launch kernels after this one has run.
+  thread_local bool ended = false;
+  struct Life {
+    ~Life() { ended = true; }
+    std::shared_ptr<const void> token = std::make_shared<bool>();
+  };
+  if (ended) return {};
+  thread_local const Life life;
+  return life.token;
+}
+
+// Forgets the finished batches that have nothing to tell. A wait returns only its first error.
+void Trim(Backlog& backlog) {
+  bool has_error = false;
+  for (auto entry = backlog.closed.begin(); entry != backlog.closed.end();) {
+    Batch& batch = *entry->batch;
+    if (!batch.Finished()) return;
+    const bool tells = !batch.Outcome().ok() && !batch.reported;
+    const bool kept = tells && (!entry->ticket.expired() || !std::exchange(has_error, true));
+    entry = kept ? entry + 1 : backlog.closed.erase(entry);
+  }
+}
+
+// The batches that one wait answers for.
+class Verdict {
+ public:
+  enum class Claim {
+    kAlways,  // An event's own.
+    kOnce,
+    kTakeOver,  // Another thread's, which no longer needs to be told.
+    kShow,      // Another thread's, which is still to be told.
+  };
+
+  explicit Verdict(bool ignore_faults) : ignore_faults_(ignore_faults) {}
+
+  void Add(std::shared_ptr<Batch> batch, Claim claim) {
+    batches_.emplace_back(std::move(batch), claim);
+  }
+
+  absl::Status After(Monitor::Wait wait) const {
+    const absl::Status waited = wait();
+    absl::Status status;
+    for (const auto& [batch, claim] : batches_) {
+      const absl::Status outcome = batch->Outcome();
+      if (outcome.ok() || !IsNews(*batch, claim)) continue;
+      if (!ignore_faults_ || !absl::IsInvalidArgument(outcome)) status.Update(outcome);
+    }
+    // A failure of the driver makes a fault meaningless.
+    return status.ok() || (absl::IsInvalidArgument(status) && !waited.ok()) ? waited : status;
+  }
+
+ private:
+  static bool IsNews(Batch& batch, Claim claim) {
+    if (claim == Claim::kShow) return !batch.reported && !batch.shown.exchange(true);
+    const bool reported = batch.reported.exchange(true);
+    return claim == Claim::kAlways || !(reported || (claim == Claim::kTakeOver && batch.shown));
+  }
+
+  bool ignore_faults_;
+  std::vector<std::pair<std::shared_ptr<Batch>, Claim>> batches_;
+};
+
+}  // namespace
+
+Monitor::Monitor(cl_context context, cl_command_queue queue, bool out_of_order)
+    : context_(ContextHandle::Share(context)),
+      queue_(QueueHandle::Share(queue)),
+      out_of_order_(out_of_order),
+      copies_(std::make_shared<PageCopies>(context, queue)) {}
+
+absl::StatusOr<std::unique_ptr<FaultRecords>> Monitor::AllocateRecords(
+    const std::vector<std::string>& messages) {
+  // So that a run finds the host's memory ready.
+  TESSERA_RETURN_IF_ERROR(copies_->Take().status());
+  const std::lock_guard lock(mutex_);
+  return FaultRecords::Allocate(context_.get(), pages_, messages);
+}
+
+const std::shared_ptr<Backlog>& Monitor::Own() {
+  const uint64_t thread = ThisThread();
+  if (const auto found = backlogs_.find(thread); found != backlogs_.end()) return found->second;
+  for (auto other = backlogs_.begin(); other != backlogs_.end();) {
+    Backlog& backlog = *other->second;
+    const bool orphaned = backlog.life.expired() && !backlog.isolated;
+    if (orphaned) {
+      if (backlog.open != nullptr) Close(backlog);
+      Trim(backlog);
+    }
+    other = orphaned && backlog.closed.empty() ? backlogs_.erase(other) : std::next(other);
+  }
+  return backlogs_[thread] =
+             std::make_shared<Backlog>(Backlog{.thread = thread, .life = LifeOfThisThread()});
+}
+
+std::shared_ptr<Batch> Monitor::Close(Backlog& backlog) {
+  if (backlog.closed.size() > kBatchesLeftAlone) Trim(backlog);
+  std::shared_ptr<Batch> batch = std::exchange(backlog.open, nullptr);
+  if (batch == nullptr) batch = std::make_shared<Batch>();
+  batch->Close(queue_.get(), out_of_order_, *copies_, last_read_, batch);
+  backlog.Append(batch);
+  return batch;
+}
+
+void Monitor::Note(const std::shared_ptr<Watched>& kernel, EventHandle event) {
+  const std::lock_guard lock(mutex_);
+  Backlog& backlog = *Own();
+  if (backlog.open == nullptr) backlog.open = std::make_shared<Batch>();
+  backlog.open->Add(kernel, std::move(event));
+  if (backlog.open->size() > kMostInBatch) Close(backlog);
+  std::vector<cl_mem>& written = backlog.written;
+  if (written.size() > kMostWritten)
+    written.erase(written.begin(), written.end() - kMostWritten / 2);
+  written.insert(written.end(), kernel->written.begin(), kernel->written.end());
+}
+
+void Monitor::Follow(Events wait_for) {
+  for (const Event& event : wait_for) {
+    if (event.ticket_ == nullptr) continue;
+    const std::lock_guard lock(mutex_);
+    Backlog& backlog = *Own();
+    if (backlog.closed.size() > kBatchesLeftAlone) Trim(backlog);
+    backlog.Append(event.ticket_->batch);
+  }
+}
+
+void Monitor::Attach(Event& done) {
+  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<Backlog>& backlog = Own();
+  std::shared_ptr<Batch> batch = Close(*backlog);
+  done.ticket_ = std::make_shared<const Ticket>(
+      Ticket{shared_from_this(), backlog, std::move(batch), backlog->places});
+  backlog->closed.back().ticket = done.ticket_;
+}
+
+absl::Status Monitor::Await(const cl_mem* memory, Wait wait) {
+  using Claim = Verdict::Claim;
+  std::unique_lock lock(mutex_);
+  const uint64_t thread = ThisThread();
+  const auto own = backlogs_.find(thread);
+  // A thread that has launched nothing can only be waiting for the work of others.
+  const bool idle = own == backlogs_.end();
+  const bool isolated = !idle && own->second->isolated;
+  Verdict verdict(!idle && own->second->ignore_faults);
+  for (auto each = backlogs_.begin(); each != backlogs_.end();) {
+    Backlog& backlog = *each->second;
+    const bool ended = backlog.life.expired();
+    const bool concerned =
+        backlog.thread == thread ||
+        (!isolated && !backlog.isolated &&
+         (memory == nullptr ? idle || ended
+                            : (idle || ended) && std::ranges::count(backlog.written, *memory) > 0));
+    const Claim claim = backlog.thread == thread     ? Claim::kOnce
+                        : memory != nullptr || ended ? Claim::kTakeOver
+                                                     : Claim::kShow;
+    if (concerned) {
+      if (backlog.open != nullptr) Close(backlog);
+      for (const Backlog::Entry& entry : backlog.closed) verdict.Add(entry.batch, claim);
+    }
+    const bool settled = concerned && claim != Claim::kShow;
+    if (settled) backlog.closed.clear();
+    each = settled && !backlog.isolated ? backlogs_.erase(each) : std::next(each);
+  }
+  const std::shared_ptr<Batch> last_read = memory == nullptr ? last_read_ : nullptr;
+  lock.unlock();
+  absl::Status status = verdict.After(wait);
+  // The kernels may now go to another queue, whose copies must not be examined before these.
+  if (last_read != nullptr) last_read->Outcome().IgnoreError();
+  return status;
+}
+
+absl::Status Monitor::AwaitQueue(Wait wait) { return Await(nullptr, wait); }
+absl::Status Monitor::AwaitMemory(cl_mem memory, Wait wait) { return Await(&memory, wait); }
+
+absl::Status Monitor::AwaitEvent(const Ticket& ticket, Wait wait) {
+  Monitor& monitor = *ticket.monitor;
+  Backlog& backlog = *ticket.backlog;
+  std::unique_lock lock(monitor.mutex_);
+  Verdict verdict(backlog.ignore_faults);
+  std::erase_if(backlog.closed, [&](const Backlog::Entry& entry) {
+    const bool covered = entry.place < ticket.place && entry.ticket.expired();
+    if (covered) verdict.Add(entry.batch, Verdict::Claim::kOnce);
+    return covered || entry.place == ticket.place;
+  });
+  verdict.Add(ticket.batch, Verdict::Claim::kAlways);
+  const auto current = monitor.backlogs_.find(backlog.thread);
+  if (current != monitor.backlogs_.end() && current->second == ticket.backlog &&
+      !backlog.isolated && backlog.closed.empty() && backlog.open == nullptr) {
+    monitor.backlogs_.erase(current);
+  }
+  lock.unlock();
+  return verdict.After(wait);
+}
+
+std::shared_ptr<Backlog> Monitor::BeginIsolation(bool ignore_faults) {
+  const uint64_t thread = ThisThread();
+  auto inner = std::make_shared<Backlog>(Backlog{.thread = thread,
+                                                 .life = LifeOfThisThread(),
+                                                 .isolated = true,
+                                                 .ignore_faults = ignore_faults});
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Backlog> outer = std::exchange(backlogs_[thread], std::move(inner));
+  // The same kernels may be about to run again.
+  if (outer != nullptr && outer->open != nullptr) Close(*outer);
+  return outer;
+}
+
+void Monitor::EndIsolation(std::shared_ptr<Backlog> outer) {
+  const std::lock_guard lock(mutex_);
+  const auto inner = backlogs_.find(ThisThread());
+  // Its faults go to nobody, but must not be found after the kernels' next run.
+  if (inner->second->open != nullptr) Close(*inner->second);
+  if (outer == nullptr) {
+    backlogs_.erase(inner);
+  } else {
+    inner->second = std::move(outer);
+  }
+}
+
+}  // namespace tessera

@@ -1,0 +1,74 @@
+// Brings what went wrong in one queue's kernels to the wait that it concerns.
+//
+// Each thread's launches gather in batches. One is closed when an event is asked for, and just
+// before a wait, so that the copy of its fault records arrives within that same wait.
+
+#ifndef TESSERA_CL_RUNTIME_MONITOR_H_
+#define TESSERA_CL_RUNTIME_MONITOR_H_
+
+#include <CL/cl.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "cl/runtime/batch.h"
+#include "cl/runtime/event.h"
+#include "cl/runtime/fault_records.h"
+#include "cl/runtime/handle.h"
+
+namespace tessera {
+
+// One thread's batches that it has not yet waited for.
+struct Backlog;
+
+class Monitor : public std::enable_shared_from_this<Monitor> {
+ public:
+  using Wait = absl::FunctionRef<absl::Status()>;
+
+  Monitor(cl_context context, cl_command_queue queue, bool out_of_order);
+
+  absl::StatusOr<std::unique_ptr<FaultRecords>> AllocateRecords(
+      const std::vector<std::string>& messages);
+
+  // After each launch. `event` may be null.
+  void Note(const std::shared_ptr<Watched>& kernel, EventHandle event);
+  // This thread's later work rests on theirs, and so shares their errors.
+  void Follow(Events wait_for);
+  // Makes `done` answer for the launches since this thread's last event or wait.
+  void Attach(Event& done);
+
+  // Each runs a blocking call, and returns the first error of the work that it concerns, or else
+  // the call's. docs/api.md gives the rules.
+  absl::Status AwaitQueue(Wait wait);
+  absl::Status AwaitMemory(cl_mem memory, Wait wait);
+  static absl::Status AwaitEvent(const Ticket& ticket, Wait wait);
+
+  // For Isolation. The first returns what the second takes.
+  std::shared_ptr<Backlog> BeginIsolation(bool ignore_faults);
+  void EndIsolation(std::shared_ptr<Backlog> outer);
+
+ private:
+  const std::shared_ptr<Backlog>& Own();
+  std::shared_ptr<Batch> Close(Backlog& backlog);
+  absl::Status Await(const cl_mem* memory, Wait wait);
+
+  ContextHandle context_;
+  QueueHandle queue_;
+  bool out_of_order_;
+  std::shared_ptr<PageCopies> copies_;
+
+  std::mutex mutex_;  // Guards the rest, and every Backlog. It is never held during a wait.
+  std::vector<std::shared_ptr<FaultPage>> pages_;
+  std::map<uint64_t, std::shared_ptr<Backlog>> backlogs_;  // By thread.
+  std::shared_ptr<Batch> last_read_;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_RUNTIME_MONITOR_H_
