@@ -81,6 +81,7 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const Comm
 absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& flags) {
   const std::string& path = common.model.path;
   TESSERA_RETURN_IF_ERROR(CheckSpares("--json", flags.json, {path, common.tuning}));
+  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--json", flags.json, kBenchJsonSignature));
   const std::vector dtypes = common.dtypes.empty() ? std::vector{DataType::kF32} : common.dtypes;
   for (const DataType dtype : dtypes) TESSERA_RETURN_IF_ERROR(CheckModelType(dtype));
   std::vector<ModelMeasurement> measurements;

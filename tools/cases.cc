@@ -50,7 +50,7 @@ class CaseReader {
   }
 
   absl::Status AddArgument(const std::string& line) {
-    if (line.find_first_of("./") < line.find_first_of(" =")) {
+    if (LooksLikePath(line)) {
       return InvalidArgument(Quote(line),
                              " is no case; a table follows --workloads, and a file of ",
                              "cases follows --cases");
@@ -122,6 +122,10 @@ absl::Status KeepRows(const std::vector<std::string>& names, CaseList& list) {
 
 }  // namespace
 
+bool LooksLikePath(const std::string& word) {
+  return word.find_first_of("./") < word.find_first_of(" =");
+}
+
 absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags, const std::vector<DataType>& dtypes) {
   if (flags.empty()) {
     return InvalidArgument("no case given; try 'gemm dtype=f32 a=64x32 b=32x48' or --help");
@@ -140,9 +144,13 @@ absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags, const std::vector<Dat
   CaseList& list = reader.list();
   if (!flags.rows.empty()) TESSERA_RETURN_IF_ERROR(KeepRows(flags.rows, list));
   if (flags.max_gflop.has_value()) {
-    std::erase_if(list.cases, [&](const NamedCase& c) {
+    const auto too_large = [&](const NamedCase& c) {
       return OperationCount(c.value.problem) > *flags.max_gflop * 1e9;
-    });
+    };
+    if (const auto row = std::ranges::find_if(list.cases, too_large);
+        row != list.cases.end() && !flags.rows.empty())
+      return InvalidArgument("--rows names ", Quote(row->name), ", which --max-gflop leaves out");
+    std::erase_if(list.cases, too_large);
   }
   if (list.cases.empty() && list.unsupported.empty()) {
     return InvalidArgument("no case to run: the files hold none, or --max-gflop leaves none");
@@ -150,10 +158,12 @@ absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags, const std::vector<Dat
   return std::move(list);
 }
 
+std::string UnsupportedRow::Text() const {
+  return absl::StrCat(name, " ", NameOf(dtype), ": not supported: ", reason);
+}
+
 void PrintUnsupported(const std::vector<UnsupportedRow>& rows) {
-  for (const auto& [name, dtype, reason] : rows) {
-    Print(absl::StrCat(name, " ", NameOf(dtype), ": not supported: ", reason));
-  }
+  for (const UnsupportedRow& row : rows) Print(row.Text());
 }
 
 DataType OperandType(const Problem& problem) {

@@ -20,6 +20,8 @@ struct NamedCase {
 
 // A workload that this build cannot express.
 struct UnsupportedRow {
+  std::string Text() const;
+
   std::string name;
   DataType dtype;
   std::string reason;
@@ -29,6 +31,9 @@ struct CaseList {
   std::vector<NamedCase> cases;
   std::vector<UnsupportedRow> unsupported;
 };
+
+// Whether an argument is a path, which no case can start with.
+bool LooksLikePath(const std::string& word);
 
 // Fails if the flags leave nothing at all, or name an operator that this build leaves out.
 absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags, const std::vector<DataType>& dtypes);

@@ -30,7 +30,11 @@ constexpr const char* kNoDrivers = "OCL_ICD_VENDORS=/nonexistent OCL_ICD_FILENAM
 
 class CommandFixture : public testing::Test {
  protected:
-  void SetUp() override { std::filesystem::create_directory(directory_); }
+  void SetUp() override {
+    std::filesystem::create_directory(directory_);
+    // A test binary starts with empty caches, and its commands share them.
+    setenv("TESSERA_REUSE_PROGRAMS", "1", /*replace=*/1);
+  }
 
   void Write(const std::string& name, const std::string& text) const {
     std::ofstream(directory_ + name) << text;

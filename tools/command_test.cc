@@ -126,6 +126,9 @@ TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
       {"bench --workloads gemm.csv --rows small,tiny", "'tiny'"},
       {"bench --workloads gemm.csv --json ./gemm.csv", "--json would overwrite gemm.csv"},
       {"bench --workloads unicode.txt", "unicode.txt: it is UTF-16"},
+      {"bench --workloads gemm.csv --json cases.txt",
+       "cases.txt, which is not a file that it wrote"},
+      {"bench --workloads gemm.csv --rows small,big --max-gflop 1", "'big', which --max-gflop"},
       {"bench gemm.csv", "a table follows --workloads"},
       {absl::StrCat("conform --filter nonesuch", kCase), "--filter leaves no case"},
       {"bench --workloads gemm.csv --dtype f17", "f17"},
@@ -144,8 +147,8 @@ TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
 
 TEST_F(CommandTest, ConformReportsRowsByNameAndNamesThoseItLacks) {
   Write("conv.csv", kConvolutionTable);
-  EXPECT_THAT(Run("conform --workloads conv.csv --dtype s8,bf16 --report out/report"),
-              AllOf(HasSubstr("grouped bf16: not supported"),
+  EXPECT_THAT(Run("conform --workloads conv.csv --dtype s8,bf16 --report out/report", 2),
+              AllOf(HasSubstr("NOT CHECKED: grouped bf16: not supported"),
                     EndsWith("\n2 passed, 0 failed, 0 skipped\n")));
   EXPECT_THAT(Read("out/report/report.json"), HasSubstr("plain"));
   EXPECT_THAT(Read("out/report/index.html"), HasSubstr("conv2d"));

@@ -48,6 +48,7 @@ struct CommonFlags {
   std::string tuning;
   std::vector<DataType> dtypes;
   std::string filter;
+  bool reuse_programs = false;
   CaseFlags cases;
   ModelFlags model;
 };

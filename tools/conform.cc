@@ -17,13 +17,13 @@
 #include "conformance/suites/coverage.h"
 #include "conformance/suites/suites.h"
 #include "core/status.h"
-#include "tools/cases.h"
 #include "tools/commands.h"
 #include "tools/conform_cases.h"
 #include "tools/conform_report.h"
 #include "tools/console.h"
 #include "tools/interrupt.h"
 #include "tools/report_lock.h"
+#include "tools/run_identity.h"
 #include "tools/runner/autopsy.h"
 #include "tools/runner/journal.h"
 #include "tools/runner/pool.h"
@@ -32,7 +32,6 @@
 #include "tools/runner/record.h"
 #include "tools/runner/serve.h"
 #include "tools/session.h"
-#include "xxhash.h"
 
 namespace tessera {
 namespace {
@@ -44,25 +43,12 @@ using runner::Task;
 
 constexpr double kSecondsBetweenLines = 30;  // Of progress, where there is no terminal.
 
-runner::Identity IdentityOf(const conformance::Report& report, bool twice) {
-  uint64_t digest = 0;
-  for (const Result& result : report.results)
-    digest = XXH64(result.line.data(), result.line.size(), digest);
-  return {{"device", report.device.name},
-          {"driver", report.device.driver_version},
-          {"target", std::string(NameOf(report.device.target))},
-          {"seed", absl::StrCat(report.seed)},
-          {"tier", report.tier},
-          {"shard", absl::StrCat(report.shard_index, "/", report.shard_count)},
-          {"--twice", twice ? "on" : "off"},
-          {"list of cases", absl::StrCat(report.results.size(), " with hash ", absl::Hex(digest))}};
-}
-
 class Campaign {
  public:
   Campaign(const CommonFlags& common, const ConformFlags& flags, Agenda agenda,
            std::vector<std::string> environment)
       : flags_(flags),
+        folder_(ReportFolderOf(common, flags)),
         random_seconds_(flags.random_seconds.value_or(std::numeric_limits<double>::infinity())),
         agenda_(std::move(agenda)),
         results_(agenda_.report.results),
@@ -84,8 +70,8 @@ class Campaign {
         }};
   }
 
-  absl::StatusOr<ExitStatus> Run() {
-    TESSERA_RETURN_IF_ERROR(OpenJournal());
+  absl::StatusOr<ExitStatus> Run(const runner::Identity& software) {
+    TESSERA_RETURN_IF_ERROR(OpenJournal(software));
     Announce();
     CatchInterrupts();
     // Ignored, it would hide how a worker ended.
@@ -94,20 +80,24 @@ class Campaign {
     DropUnchecked();
     if (status.ok()) status = ExamineFailures();
     if (absl::IsCancelled(status)) status = absl::OkStatus();
-    // These are no cases, and so no skips: a skip stands for a capability that the device lacks.
-    PrintUnsupported(agenda_.unsupported);
     status.Update(CountGoals());
+    // An interrupted run's own journal stays, or --resume would go on from the earlier one.
+    if (journal_ && agenda_.report.unchecked == 0 &&
+        conformance::Summary::Of(results_).skipped == std::ssize(results_))
+      journal_->RestoreEarlier();
     if (agenda_.report.unchecked > 0 && journal_)
       Print("To check the rest, run the same command with --resume.");
-    TESSERA_ASSIGN_OR_RETURN(const ExitStatus verdict, Conclude(agenda_.report, flags_.report));
+    TESSERA_ASSIGN_OR_RETURN(const ExitStatus verdict, Conclude(agenda_.report, folder_));
     TESSERA_RETURN_IF_ERROR(status);
     return bad_exit_ ? ExitStatus::kMismatch : verdict;
   }
 
  private:
-  absl::Status OpenJournal() {
+  absl::Status OpenJournal(const runner::Identity& software) {
     if (flags_.report.empty() || agenda_.random) return absl::OkStatus();
-    journal_.emplace(flags_.report, IdentityOf(agenda_.report, flags_.twice));
+    runner::Identity identity = SweepIdentity(agenda_.report, flags_.twice);
+    identity.insert(identity.end(), software.begin(), software.end());
+    journal_.emplace(flags_.report, std::move(identity));
     if (!flags_.resume) return journal_->Start();
     TESSERA_ASSIGN_OR_RETURN(runner::Journal::Resumed resumed,
                              journal_->Resume(results_, flags_.timeout_seconds));
@@ -244,7 +234,7 @@ class Campaign {
     const Activity activity("Shrinking " + CountOf(chosen.size(), "failure", "failures"));
     return runner::AutopsyAll(
         pool_, chosen, results_,
-        {flags_.report, agenda_.report.seed, flags_.shrink_seconds, agenda_.report.repro_flags},
+        {folder_, agenda_.report.seed, flags_.shrink_seconds, agenda_.report.repro_flags},
         [&](size_t index, bool fresh) {
           TellAutopsy(results_[index]);
           if (!fresh || !journal_) return absl::OkStatus();
@@ -265,6 +255,7 @@ class Campaign {
   }
 
   const ConformFlags& flags_;
+  const conformance::ReportFolder folder_;
   const double random_seconds_;
   Agenda agenda_;
   std::vector<Result>& results_;  // The report's.
@@ -279,12 +270,13 @@ class Campaign {
 
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags) {
   ReportLock lock;
-  TESSERA_RETURN_IF_ERROR(lock.Take(flags.report));
+  TESSERA_RETURN_IF_ERROR(lock.Take({flags.report}));
   if (!common.model.path.empty()) return RunModelConform(common, flags);
   ShareKernelsAmongGroupSizes();
   std::vector<std::string> environment = runner::Environment();
+  const runner::Identity software = flags.report.empty() ? runner::Identity() : SoftwareIdentity();
   TESSERA_ASSIGN_OR_RETURN(Agenda agenda, ListAgenda(common, flags));
-  return Campaign(common, flags, std::move(agenda), std::move(environment)).Run();
+  return Campaign(common, flags, std::move(agenda), std::move(environment)).Run(software);
 }
 
 absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common) {

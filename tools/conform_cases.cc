@@ -1,10 +1,9 @@
 #include "tools/conform_cases.h"
 
 #include <algorithm>
-#include <set>
+#include <iterator>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cl/ops/registry.h"
@@ -16,75 +15,49 @@
 #include "tools/console.h"
 #include "tools/files.h"
 #include "tools/session.h"
+#include "tools/tier_cases.h"
 
 namespace tessera {
 namespace {
 
-using conformance::Batch;
+using conformance::Demand;
 using conformance::KnownFailures;
 using conformance::Result;
+using conformance::Scope;
 
-// What --dtype and --filter leave.
-struct Sieve {
-  bool keeps_all() const { return dtypes.empty() && text.empty(); }
-
-  std::vector<Result> Describe(const Batch& batch) const {
-    std::vector<Result> described;
-    for (const Case& c : batch) {
-      if (!dtypes.empty() && std::ranges::count(dtypes, OperandType(c.problem)) == 0) continue;
-      Result result = conformance::Describe(c);
-      if (absl::StrContains(result.line, text)) described.push_back(std::move(result));
-    }
-    return described;
-  }
-
-  std::vector<DataType> dtypes;
-  std::string text;
-};
-
-// Sorted, so that shards belong together however their lists were typed.
-std::vector<std::string> SelectionOf(const CommonFlags& common, const ConformFlags& flags) {
-  const std::set<std::string> ops(flags.ops.begin(), flags.ops.end());
-  std::set<std::string> dtypes;
-  for (const DataType dtype : common.dtypes) dtypes.emplace(NameOf(dtype));
-  std::vector<std::string> words;
-  if (!ops.empty()) words.insert(words.end(), {"--op", absl::StrJoin(ops, ",")});
-  if (!dtypes.empty()) words.insert(words.end(), {"--dtype", absl::StrJoin(dtypes, ",")});
-  if (!common.filter.empty()) words.insert(words.end(), {"--filter", common.filter});
-  return words;
+Scope ScopeOf(const CommonFlags& common, const ConformFlags& flags) {
+  Scope scope = {.ops = {flags.ops.begin(), flags.ops.end()}, .filter = common.filter};
+  for (const DataType dtype : common.dtypes) scope.dtypes.emplace(NameOf(dtype));
+  return scope;
 }
 
-absl::Status AddTier(const ConformFlags& flags, const Sieve& sieve, Agenda& agenda) {
+absl::Status AddTier(const ConformFlags& flags, const Scope& scope, Agenda& agenda) {
   conformance::Report& report = agenda.report;
   report.tier = flags.tier;
   TESSERA_ASSIGN_OR_RETURN(const conformance::Tier tier, conformance::ParseTier(report.tier));
-  TESSERA_ASSIGN_OR_RETURN(std::vector<Batch> batches,
-                           conformance::BatchesOf(report.device, {.tier = tier,
-                                                                  .ops = flags.ops,
-                                                                  .shard = report.shard_index,
-                                                                  .shards = report.shard_count}));
-  for (Batch& batch : batches) {
-    const size_t begin = report.results.size();
-    // A line takes far less memory than its case.
-    for (Result& result : sieve.Describe(std::exchange(batch, {})))
-      report.results.push_back(std::move(result));
-    if (report.results.size() > begin) agenda.runs.push_back({begin, report.results.size()});
+  TESSERA_ASSIGN_OR_RETURN(TierCases cases, ListTier(report.device, tier, scope, flags.shard));
+  for (std::vector<Result>& batch : cases.batches) {
+    agenda.runs.push_back({report.results.size(), report.results.size() + batch.size()});
+    std::ranges::move(std::exchange(batch, {}), std::back_inserter(report.results));
   }
   if (report.results.empty())
     return InvalidArgument("--dtype, --filter and --shard leave no case of the ", report.tier,
                            " tier");
-  agenda.has_goals = sieve.keeps_all();
+  if (!cases.added_for.empty())
+    PrintError(absl::StrCat("note: cases were added for what the ", report.tier,
+                            " tier lacks: ", absl::StrJoin(cases.added_for, ", ")));
+  agenda.has_goals = scope.dtypes.empty() && scope.filter.empty();
   return absl::OkStatus();
 }
 
-absl::Status AddRandom(const ConformFlags& flags, const Sieve& sieve, Agenda& agenda) {
+absl::Status AddRandom(const ConformFlags& flags, const Scope& scope, Agenda& agenda) {
   conformance::Report& report = agenda.report;
   report.tier = "random";
   TESSERA_ASSIGN_OR_RETURN(auto cases,
                            conformance::RandomCases::Create(report.device, report.seed, flags.ops));
-  agenda.random = [cases = std::move(cases), sieve, next = int64_t{report.shard_index},
+  agenda.random = [cases = std::move(cases), scope, next = int64_t{report.shard_index},
                    step = report.shard_count]() mutable {
-    return sieve.Describe(cases.At(std::exchange(next, next + step)));
+    return DescribeKept(cases.At(std::exchange(next, next + step)), scope);
   };
   return absl::OkStatus();
 }
@@ -117,9 +90,10 @@ absl::StatusOr<Agenda> EmptyAgenda(const Context& context, const CommonFlags& co
 absl::StatusOr<Agenda> ListSuites(const CommonFlags& common, const ConformFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
   TESSERA_ASSIGN_OR_RETURN(Agenda agenda, EmptyAgenda(context, common, flags));
-  agenda.report.selection = SelectionOf(common, flags);
+  const Scope scope = ScopeOf(common, flags);
+  agenda.report.selection = scope.Words();
   const auto add = flags.random_seconds ? AddRandom : AddTier;
-  TESSERA_RETURN_IF_ERROR(add(flags, {common.dtypes, common.filter}, agenda));
+  TESSERA_RETURN_IF_ERROR(add(flags, scope, agenda));
   return agenda;
 }
 
@@ -141,7 +115,16 @@ absl::StatusOr<Agenda> ListGiven(const CommonFlags& common, const ConformFlags& 
     if (name != FormatProblem(c.problem)) result.name = name;
   }
   agenda.runs = conformance::RunsOf(cases);
-  agenda.unsupported = session.unsupported();
+  // These are no cases, and so no skips: a skip stands for a capability that the device lacks.
+  for (const UnsupportedRow& row : session.unsupported())
+    agenda.report.omitted.push_back(row.Text());
+  if (!session.unsupported().empty()) return agenda;
+  for (const Demand& demand : ScopeOf(common, flags).Demands()) {
+    const auto meets = [&](const Result& result) { return demand.IsMetBy(result); };
+    if (std::ranges::none_of(agenda.report.results, meets))
+      return InvalidArgument("no case is of --dtype ", demand.dtype,
+                             ", which applies only to tables and to cases that have no dtype=");
+  }
   return agenda;
 }
 

@@ -10,7 +10,6 @@
 #include "conformance/known_failures.h"
 #include "conformance/report/report.h"
 #include "conformance/sweep.h"
-#include "tools/cases.h"
 #include "tools/commands.h"
 
 namespace tessera {
@@ -22,7 +21,6 @@ struct Agenda {
   // In place of the two above: each call gives the next cases that share programs, or none.
   std::function<std::vector<conformance::Result>()> random;
   bool has_goals = false;
-  std::vector<UnsupportedRow> unsupported;
   conformance::KnownFailures known;
 };
 

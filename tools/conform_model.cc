@@ -49,7 +49,7 @@ absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const Conf
     if (result.relative_error && result.outcome == conformance::Outcome::kPassed)
       Print(absl::StrCat(result.name, ": ", result.message));
   }
-  return Conclude(report, flags.report);
+  return Conclude(report, ReportFolderOf(common, flags));
 }
 
 }  // namespace tessera

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "conformance/model_check.h"
+#include "conformance/report/column.h"
 #include "conformance/report/files.h"
 #include "core/status.h"
 #include "tools/console.h"
@@ -76,20 +78,40 @@ void PrintChecking(const std::string& what, const DeviceInfo& device) {
   Print(absl::StrCat("Checking ", what, " on ", device.name, ", target ", NameOf(device.target)));
 }
 
+conformance::ReportFolder ReportFolderOf(const CommonFlags& common, const ConformFlags& flags) {
+  std::vector<std::string> inputs = {common.model.path, common.tuning, flags.known_failures};
+  for (const auto& files : {common.cases.files, common.cases.workloads, common.model.inputs})
+    inputs.insert(inputs.end(), files.begin(), files.end());
+  // Only the model knows where the NAME of NAME=FILE ends.
+  for (const std::string& input : common.model.inputs) {
+    for (size_t at = 0; (at = input.find('=', at)) != std::string::npos;)
+      inputs.push_back(input.substr(++at));
+  }
+  return {flags.report, std::move(inputs)};
+}
+
+bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_any) {
+  if (checked_any || !folder.HoldsReport()) return false;
+  PrintError(absl::StrCat("the report in ", folder.path,
+                          " is an earlier one, and is left as it is, as nothing was checked"));
+  return true;
+}
+
 absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
-                                    const std::string& directory) {
+                                    const conformance::ReportFolder& folder) {
   const bool covered = PrintGoals(report);
   PrintKnownFailures(report.results);
+  const auto column = conformance::Column::Of(report);
+  const conformance::Summary& summary = column.summary;
+  const bool checked_any = summary.passed + summary.failed > 0;
   absl::Status written;
-  if (!directory.empty()) {
+  if (!folder.path.empty() && !KeepsEarlierReport(folder, checked_any)) {
     const Activity activity("Writing the report");
-    written = conformance::WriteReport(report, directory);
-    if (written.ok()) Print(absl::StrCat("Report: ", directory, "/index.html"));
+    written = conformance::WriteColumns({&column, 1}, folder);
+    if (written.ok()) Print(absl::StrCat("Report: ", folder.path, "/index.html"));
   }
-  const auto summary = conformance::Summary::Of(report.results);
-  if (summary.passed == 0 && summary.failed == 0) {
-    PrintError("nothing was checked, which is an error");
-  }
+  for (const std::string& unmet : column.unmet) Print("NOT CHECKED: " + unmet);
+  if (!checked_any) PrintError("nothing was checked, which is an error");
   if (report.unchecked > 0)
     Print(absl::StrCat("UNFINISHED: ", CountOf(report.unchecked, "case was", "cases were"),
                        " not checked"));
@@ -100,7 +122,7 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
   Print(summary.Line());
   TESSERA_RETURN_IF_ERROR(written);
   if (summary.failed > summary.known_failures || !covered) return ExitStatus::kMismatch;
-  return summary.success() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
+  return summary.success() && column.unmet.empty() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
 }
 
 absl::StatusOr<std::vector<Result>> CheckModelAloud(graph::Model& model, const HostTensors& inputs,

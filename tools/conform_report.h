@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "conformance/report/folder.h"
 #include "conformance/report/report.h"
 #include "conformance/result.h"
 #include "core/host_tensor.h"
@@ -22,10 +23,16 @@ std::vector<std::string> ReproFlags(const CommonFlags& common, const ConformFlag
 // The first line.
 void PrintChecking(const std::string& what, const DeviceInfo& device);
 
-// Writes the report, if there is a directory, and prints the last lines: goals, known failures and
-// the totals.
+// That of --report, with every file that the flags name as its inputs.
+conformance::ReportFolder ReportFolderOf(const CommonFlags& common, const ConformFlags& flags);
+
+// A run that checked nothing leaves an earlier report as it is. Says so, if that is the case.
+bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_any);
+
+// Writes the report, if there is a folder, and prints the last lines: goals, known failures, what
+// was asked for and not checked, and the totals.
 absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
-                                    const std::string& directory);
+                                    const conformance::ReportFolder& folder);
 
 // conformance::CheckModel, which prints all that did not pass, and then what is to blame.
 absl::StatusOr<std::vector<conformance::Result>> CheckModelAloud(

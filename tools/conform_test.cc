@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -17,6 +18,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
@@ -197,6 +199,86 @@ TEST_F(ConformTest, RandomCasesStopInTime) {
   EXPECT_EQ(Report()["selection"].dump(), R"(["--op","pack_lhs"])");
   EXPECT_THAT(Refusal("conform --random 0.1 --op pack_lhs --filter nonesuch"),
               HasSubstr("nothing was checked"));
+}
+
+TEST_F(ConformTest, UsesTheCompilerThatIsThereNow) {
+  if (!absl::StrContains(Run("devices"), "Portable Computing Language"))
+    GTEST_SKIP() << "only pocl's compiler can be broken from outside";
+  const std::string command = "conform --shrink 0 unary function=sin src=9";
+  const std::string broken = " POCL_EXTRA_BUILD_FLAGS=-Dint=void";
+  const std::string user = "env -u TESSERA_REUSE_PROGRAMS TESSERA_CACHE_DIR=" + directory_;
+  Run(command + " --report out --reuse-programs", 0, user);
+  Run(command + " --reuse-programs", 0, user + broken);
+  Run(command, 1, user + broken + " POCL_CACHE_DIR=" + directory_ + "pocl");
+  EXPECT_FALSE(std::filesystem::exists(directory_ + "pocl")) << "nor is the driver's cache used";
+  EXPECT_THAT(Refusal(command + " --report out --resume", broken),
+              HasSubstr("its build of the driver is"));
+}
+
+TEST_F(ConformTest, ARunRemovesItsCachesAndThoseOfKilledRuns) {
+  std::string cases;
+  for (int i = 0; i < 600; ++i) cases += kIsSkipped;
+  Write("cases", cases);
+  const std::string cache = directory_ + "cache";
+  const std::string usual = std::getenv("TESSERA_CACHE_DIR");
+  const auto entries = [&] {
+    return std::distance(std::filesystem::directory_iterator(cache), {});
+  };
+  unsetenv("TESSERA_REUSE_PROGRAMS");
+  setenv("TESSERA_CACHE_DIR", cache.c_str(), /*replace=*/1);
+  HeldRun held(directory_, "conform --cases cases --jobs 1");
+  held.ReadSkips(1);
+  Refusal("conform --op nonesuch");
+  EXPECT_EQ(entries(), 1) << "those of a live run stay";
+  kill(held.id(), SIGKILL);
+  held.Finish();
+  Refusal("conform --op nonesuch");
+  EXPECT_EQ(entries(), 0);
+  setenv("TESSERA_CACHE_DIR", usual.c_str(), /*replace=*/1);
+}
+
+TEST_F(ConformTest, EachNamedOperatorIsCheckedInEachNamedTypeOrTheRunFails) {
+  Run("conform --op softmax,layer_norm --dtype f16 --report out");
+  std::set<std::string> checked;
+  for (const auto& result : Report().value("results", nlohmann::json()))
+    checked.insert(result.value("op", "") + " " + result.value("dtype", ""));
+  EXPECT_THAT(checked, testing::ElementsAre("layer_norm f16", "softmax f16"));
+
+  EXPECT_THAT(Refusal("conform --op fill,softmax --dtype s64"),
+              HasSubstr("no case of softmax in s64, as its types are f32,"));
+  EXPECT_THAT(Refusal("conform --op fill,softmax --filter value="),
+              HasSubstr("no case of softmax whose line has 'value='"));
+  Write("cases", absl::StrCat(kPasses, kIsSkipped));
+  EXPECT_THAT(Run("conform --cases cases", 2),
+              HasSubstr("NOT CHECKED: unary in f32: every case was skipped"));
+  EXPECT_THAT(Refusal("conform --dtype f16 gemm dtype=f32 a=2x2 b=2x2"),
+              HasSubstr("no case is of --dtype f16"));
+}
+
+TEST_F(ConformTest, NoRunLosesAUsersFilesItsOwnInputOrAnEarlierReport) {
+  Write("cases", absl::StrCat(kFails, "gemm dtype=f32 a=24x32 b=32x32 alpha=0\n"));
+  Write("index.html", "<h1>Mine</h1>");
+  EXPECT_THAT(Refusal("conform --cases cases --report ."), HasSubstr("index.html is not as"));
+  EXPECT_EQ(Read("index.html"), "<h1>Mine</h1>");
+
+  Run("conform --cases cases --report out", 1);
+  const nlohmann::json report = Report();
+  const std::string journal = Read("out/journal.jsonl");
+  const auto saved = [&](int i) {
+    return "out/" + report["results"][i]["saved_in"].get<std::string>() + "/case.txt";
+  };
+  const std::string first = Read(saved(0));
+  Write("skips", kIsSkipped);
+  EXPECT_THAT(Refusal("conform --cases skips --report out"), HasSubstr("is left as it is"));
+  EXPECT_EQ(Report(), report);
+  EXPECT_EQ(Read("out/journal.jsonl"), journal);
+  EXPECT_THAT(Run("conform --shrink 0 --report out --cases " + saved(0) + " " + saved(1), 1),
+              EndsWith("0 passed, 2 failed, 0 skipped\n"));
+  Run("conform --twice --report out --cases " + saved(0), 1);
+  EXPECT_EQ(Read(saved(0)), first);
+  EXPECT_THAT(Read(saved(1)), HasSubstr("a=24x32"));
+  Run(absl::StrCat("conform --report out ", absl::StripSuffix(kPasses, "\n")));
+  EXPECT_FALSE(std::filesystem::exists(directory_ + "out/failures"));
 }
 
 TEST_F(ConformTest, BadInputIsRefusedWithItsCause) {

@@ -7,18 +7,24 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <random>
 #include <system_error>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "cl/runtime/files.h"
+#include "conformance/report/seal.h"
 #include "core/status.h"
+#include "core/text.h"
 #include "graph/onnx/model.h"
 #include "tools/npy.h"
 #include "tools/output_paths.h"
 
 namespace tessera {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr size_t kMaxFileMebibytes = 16;
 
@@ -43,7 +49,7 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
 
 absl::Status CreateDirectory(absl::string_view flag, const std::string& path) {
   std::error_code error;
-  if (!path.empty()) std::filesystem::create_directories(path, error);
+  if (!path.empty()) fs::create_directories(path, error);
   return error ? InvalidArgument(flag, " ", path, ": ", error.message()) : absl::OkStatus();
 }
 
@@ -54,6 +60,17 @@ absl::Status CheckSpares(absl::string_view flag, const std::string& path,
       return InvalidArgument(flag, " would overwrite ", other);
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckOverwrites(absl::string_view flag, const std::string& path,
+                             absl::string_view signature) {
+  std::error_code error;
+  const fs::path file = fs::canonical(path, error);
+  if (!fs::is_regular_file(file, error) || fs::is_empty(file, error) ||
+      conformance::MayReplace(file, signature))
+    return absl::OkStatus();
+  return InvalidArgument(flag, " would overwrite ", path, ", which is not a file that it wrote; ",
+                         "remove it, or give another name");
 }
 
 absl::Status WriteFile(const std::string& path, absl::string_view contents) {
@@ -78,10 +95,34 @@ absl::StatusOr<HostTensor> ReadTensorFile(const std::string& path, DataType dtyp
   return floats;
 }
 
-absl::Status WriteTensorFile(const std::string& path, const std::string& name,
-                             const HostTensor& tensor) {
-  return IsTensorProto(path) ? graph::onnx::WriteTensor(path, name, tensor)
-                             : WriteFile(path, FormatNpy(tensor));
+absl::Status WriteTensorFiles(const std::vector<TensorFile>& files) {
+  std::vector<fs::path> drafts;
+  std::error_code error;
+  const absl::Cleanup remove_drafts = [&] {
+    for (const fs::path& draft : drafts) fs::remove(draft, error);
+  };
+  std::vector<size_t> wanted;
+  for (const auto& [path, name, tensor] : files) {
+    const fs::path& draft = drafts.emplace_back(fs::path(path).replace_filename(
+        absl::StrCat(".tessera-", absl::Hex(std::random_device()()), ".tmp")));
+    TESSERA_RETURN_IF_ERROR(WithContext(path, IsTensorProto(path)
+                                                  ? graph::onnx::WriteTensor(draft, name, tensor)
+                                                  : WriteFile(draft, FormatNpy(tensor))));
+    if (conformance::MayReplace(path)) {
+      wanted.push_back(drafts.size() - 1);
+    } else if (!fs::is_regular_file(path, error) ||
+               conformance::ChecksumOfFile(path) != conformance::ChecksumOfFile(draft)) {
+      return InvalidArgument(
+          path, " is not as Tessera wrote it, and the output ", Quote(name),
+          " would replace it; remove it, or give --output-dir another directory");
+    }
+  }
+  for (const size_t i : wanted) {
+    fs::rename(drafts[i], files[i].path, error);
+    if (error) return InvalidArgument(files[i].path, ": ", error.message());
+    conformance::Seal(files[i].path);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tessera

@@ -19,6 +19,10 @@ absl::StatusOr<std::string> ReadText(const std::string& path);
 absl::Status CreateDirectory(absl::string_view flag, const std::string& path);
 absl::Status CheckSpares(absl::string_view flag, const std::string& path,
                          const std::vector<std::string>& others);
+// Fails if the path is of a file that holds anything but what this flag writes, which starts with
+// `signature`.
+absl::Status CheckOverwrites(absl::string_view flag, const std::string& path,
+                             absl::string_view signature);
 
 // In place, so that the path may be a pipe or /dev/stdout.
 absl::Status WriteFile(const std::string& path, absl::string_view contents);
@@ -26,8 +30,15 @@ absl::Status WriteFile(const std::string& path, absl::string_view contents);
 // A TensorProto if the name ends in .pb, and otherwise NumPy's format. Only the latter is converted
 // to `dtype`, the type that the model declares.
 absl::StatusOr<HostTensor> ReadTensorFile(const std::string& path, DataType dtype);
-absl::Status WriteTensorFile(const std::string& path, const std::string& name,
-                             const HostTensor& tensor);
+
+struct TensorFile {
+  std::string path;
+  std::string name;
+  const HostTensor& tensor;
+};
+
+// Writes all of them, or none if one would replace a file that is not as an earlier run wrote it.
+absl::Status WriteTensorFiles(const std::vector<TensorFile>& files);
 
 }  // namespace tessera
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <limits>
 #include <memory>
 #include <string>
@@ -17,8 +18,10 @@
 #include "cl/abi/device_info.h"
 #include "core/status.h"
 #include "core/version.h"
+#include "tools/cases.h"
 #include "tools/console.h"
 #include "tools/flag_values.h"
+#include "tools/fresh_caches.h"
 #include "tools/help.h"
 #include "tools/mistakes.h"
 
@@ -279,6 +282,13 @@ void AddCompareFlags(CLI::App& app, ReportFlags& flags) {
             "Cases to print of each kind; by default 20");
 }
 
+// For a subcommand that vouches for the driver, and so must use the compiler that is there now.
+absl::StatusOr<ExitStatus> WithFreshCaches(const CommonFlags& common, const Command& run) {
+  FreshCaches caches;
+  if (!common.reuse_programs) TESSERA_RETURN_IF_ERROR(caches.Install());
+  return run();
+}
+
 // Sets `selected` to the subcommand that parsing finds.
 void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
   CommonFlags& common = flags.common;
@@ -295,6 +305,19 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
             "An index, part of a name, gpu or cpu; else $TESSERA_DEVICE, or a GPU");
     return app;
   };
+  const auto add_checking = [&](const char* name, const char* summary, const char* examples,
+                                const Command& run) -> CLI::App& {
+    CLI::App& app = add(name, summary, examples, [&, run] {
+      // A merge and a bare timing vouch for nothing.
+      if (flags.bench.no_verify || !flags.tune.merge.empty()) return run();
+      return WithFreshCaches(common, run);
+    });
+    app.add_flag("--reuse-programs", common.reuse_programs,
+                 "Trust programs that earlier runs compiled")
+        ->envname("TESSERA_REUSE_PROGRAMS")
+        ->option_text(" ");
+    return app;
+  };
 
   add("devices", "List the devices and their capabilities", help::kDevices,
       [&] { return RunDevices(common); });
@@ -307,24 +330,26 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
                          help::kExplain, [&] { return RunExplain(common); }),
                      common);
   const auto conform = [&] { return RunConform(common, flags.conform); };
-  AddConformFlags(add("conform", "Check the suites, cases or a model against the reference",
-                      help::kConform, conform),
-                  common, flags.conform);
+  AddConformFlags(
+      add_checking("conform", "Check the suites, cases or a model against the reference",
+                   help::kConform, conform),
+      common, flags.conform);
   AddTarget(*add(kConformWorker, "", "", [&] { return RunConformWorker(common); }).group(""),
             common);
   const auto bench = [&] {
     return common.model.path.empty() ? RunBench(common, flags.bench)
                                      : RunModelBench(common, flags.bench);
   };
-  AddBenchFlags(add("bench", "Time cases or a model", help::kBench, bench), common, flags.bench);
-  AddTuneFlags(add("tune", "Search for faster variants of cases, or of a model's steps",
-                   help::kTune, [&] { return RunTune(common, flags.tune); }),
+  AddBenchFlags(add_checking("bench", "Time cases or a model", help::kBench, bench), common,
+                flags.bench);
+  AddTuneFlags(add_checking("tune", "Search for faster variants of cases, or of a model's steps",
+                            help::kTune, [&] { return RunTune(common, flags.tune); }),
                common, flags.tune);
   AddRunFlags(
       add("run", "Run an ONNX model", help::kRun, [&] { return RunModel(common, flags.run); }),
       common, flags.run);
-  AddCheckFlags(add("check", "Check ONNX models against their test data", help::kCheck,
-                    [&] { return RunCheck(common, flags.check); }),
+  AddCheckFlags(add_checking("check", "Check ONNX models against their test data", help::kCheck,
+                             [&] { return RunCheck(common, flags.check); }),
                 common, flags.check);
 
   CLI::App& report =
@@ -347,6 +372,14 @@ absl::Status SettleSubject(const CLI::App& app, CommonFlags& common) {
     if (words.size() > 1) return InvalidArgument("give one model, with no cases beside it");
     common.model.path = std::exchange(words, {}).front();
     return CheckFlagsSuit(app, "a model");
+  }
+  // A shell's pattern puts several files after one flag.
+  CaseFlags& cases = common.cases;
+  if (cases.files.empty() != cases.workloads.empty()) {
+    std::ranges::copy_if(words,
+                         std::back_inserter(cases.files.empty() ? cases.workloads : cases.files),
+                         LooksLikePath);
+    std::erase_if(words, LooksLikePath);
   }
   const bool sweeps = app.get_name() == "conform" && common.cases.empty();
   return CheckFlagsSuit(app, sweeps ? "the suites" : "cases");

@@ -57,6 +57,16 @@ TEST_F(ModelCommandTest, RunWritesItsOutputsInTheirOwnType) {
   ExpectNpy("a/b/z.npy", {2048, -2, 4});
 }
 
+TEST_F(ModelCommandTest, RunReplacesNoFileThatItDidNotWrite) {
+  for (const char* flag : {"--output-dir .", "--dot z.npy", "--trace z.npy"}) {
+    Write("z.npy", Read("x.npy"));
+    EXPECT_THAT(Refusal(absl::StrCat(kRunSub, flag)), HasSubstr("z.npy"));
+    EXPECT_EQ(Read("z.npy"), Read("x.npy"));
+  }
+  WriteNpy("z.npy", DataType::kF32, {2049, -2, 4});
+  for (int i = 0; i < 2; ++i) Run(absl::StrCat(kRunSub, "--output-dir . --dot g --trace t"));
+}
+
 TEST_F(ModelCommandTest, RunReadsTheProtosThatItWritesAndSparesItsInputs) {
   Run(absl::StrCat(kRunSub, "--output-dir . --output-format pb"));
   Write("z.npy", Read("y.npy"));

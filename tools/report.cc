@@ -16,6 +16,7 @@
 #include "conformance/report/json.h"
 #include "core/status.h"
 #include "tools/commands.h"
+#include "tools/conform_report.h"
 #include "tools/console.h"
 #include "tools/report_lock.h"
 
@@ -43,6 +44,8 @@ absl::Status AddRuns(const std::string& source, std::vector<Report>& runs) {
   }
   return absl::OkStatus();
 }
+
+bool HasChecked(const Column& column) { return column.summary.passed + column.summary.failed > 0; }
 
 std::string Title(const Result& result) {
   return absl::StrCat(result.name, result.name.empty() || result.line.empty() ? "" : ": ",
@@ -103,18 +106,23 @@ bool PrintComparison(const Changes& changes, const ReportFlags& flags) {
 absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags) {
   if (flags.report.empty()) return InvalidArgument("--report needs a directory");
   ReportLock lock;  // Before the reading, as the folder may be one of the sources.
-  TESSERA_RETURN_IF_ERROR(lock.Take(flags.report));
+  TESSERA_RETURN_IF_ERROR(lock.Take({flags.report}));
   std::vector<Report> runs;
   for (const std::string& source : flags.sources) TESSERA_RETURN_IF_ERROR(AddRuns(source, runs));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Column> columns, conformance::JoinRuns(runs));
   const Activity activity("Writing the report");
-  for (Report& run : runs) {
-    TESSERA_ASSIGN_OR_RETURN(const int64_t absent, conformance::CopySavedFiles(run, flags.report));
-    if (absent > 0)
-      PrintWarnings(
-          {absl::StrCat(run.path, ": failures whose saved files are not beside it: ", absent)});
+  conformance::ReportFolder folder = {flags.report};
+  for (const Report& run : runs) folder.inputs.push_back(run.path);
+  if (KeepsEarlierReport(folder, std::ranges::any_of(columns, HasChecked)))
+    return ExitStatus::kMismatch;
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<int64_t> absent,
+                           conformance::CopySavedFiles(runs, folder));
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (absent[i] > 0)
+      PrintWarnings({absl::StrCat(runs[i].path,
+                                  ": failures whose saved files are not beside it: ", absent[i])});
   }
-  TESSERA_RETURN_IF_ERROR(conformance::WriteColumns(columns, flags.report));
+  TESSERA_RETURN_IF_ERROR(conformance::WriteColumns(columns, folder));
   Print(absl::StrCat("Report: ", flags.report, "/index.html"));
   for (const Column& column : columns) {
     Print(absl::StrCat(column.label, ": ", column.Counts()));

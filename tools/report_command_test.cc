@@ -53,6 +53,15 @@ TEST_F(ReportCommand, MergesShardsAndDevicesInStages) {
   EXPECT_THAT(Read("all/index.html"), HasSubstr("kernel.cl"));
 }
 
+TEST_F(ReportCommand, AMergeFailsIfNoShardCheckedANamedOperator) {
+  const std::string selection = R"("tier":"quick","selection":["--op","abs,neg"],"shard_count":2,)";
+  WriteRun("0.json", "cpu", R"("op":"abs","outcome":"passed")", selection);
+  WriteRun("1.json", "cpu", R"("op":"neg","outcome":"skipped","message":"no images")",
+           selection + R"("shard_index":1,)");
+  EXPECT_THAT(Run("report merge 0.json 1.json --report all", 1),
+              HasSubstr("FAILED: not checked: neg: every case was skipped: no images"));
+}
+
 TEST_F(ReportCommand, ComparingFailsOnARegression) {
   WriteRun("good", "cpu", kPassed);
   WriteRun("bad", "cpu", kFailed);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "conformance/report/folder.h"
 #include "tools/runner/descriptor.h"
 
 namespace tessera {
@@ -19,9 +20,9 @@ class ReportLock {
   // Removes that file, and a folder that Take made and that nothing was written to.
   ~ReportLock();
 
-  // Creates the folder if it is missing. Fails at once if another process holds it. An empty name
-  // stands for no folder.
-  absl::Status Take(const std::string& directory);
+  // Creates the folder if it is missing. Fails at once if another process holds it, or if the
+  // report would replace a file that is not Tessera's. An empty path stands for no folder.
+  absl::Status Take(const conformance::ReportFolder& folder);
 
  private:
   std::string path_;

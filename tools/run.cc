@@ -18,6 +18,8 @@
 namespace tessera {
 namespace {
 
+constexpr char kDotSignature[] = "digraph {\n  n0 [shape=";
+
 // Every file that the command or the model names, other than the outputs. Fails if it would write
 // over one.
 absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
@@ -32,6 +34,8 @@ absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
     TESSERA_RETURN_IF_ERROR(CheckSpares(flag, path, files));
     if (!path.empty()) files.push_back(path);
   }
+  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--trace", flags.trace, kTraceSignature));
+  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--dot", flags.dot, kDotSignature));
   return files;
 }
 
@@ -43,15 +47,13 @@ absl::Status RunToFiles(graph::Model& model, const HostTensors& inputs, const Ru
   for (const auto& port : model.outputs()) names.push_back(port.name);
   const std::vector<std::string> paths =
       OutputPaths(names, flags.output_dir, flags.output_format, keep);
-  for (size_t i = 0; i < names.size(); ++i) {
-    const HostTensor& tensor = outputs.at(names[i]);
-    std::string line = absl::StrCat(names[i], ": ", TypeAndShape(tensor));
-    if (!flags.output_dir.empty()) {
-      TESSERA_RETURN_IF_ERROR(WriteTensorFile(paths[i], names[i], tensor));
-      absl::StrAppend(&line, " -> ", paths[i]);
-    }
-    Print(line);
-  }
+  std::vector<TensorFile> files;
+  for (size_t i = 0; i < names.size(); ++i)
+    files.push_back({paths[i], names[i], outputs.at(names[i])});
+  if (!flags.output_dir.empty()) TESSERA_RETURN_IF_ERROR(WriteTensorFiles(files));
+  for (const auto& [path, name, tensor] : files)
+    Print(absl::StrCat(name, ": ", TypeAndShape(tensor),
+                       flags.output_dir.empty() ? "" : " -> " + path));
   return absl::OkStatus();
 }
 

@@ -11,6 +11,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "conformance/report/scope.h"
 #include "core/status.h"
 
 namespace tessera::conformance {
@@ -157,6 +158,40 @@ std::vector<std::string> MissingShards(const Column& column) {
   return missing;
 }
 
+// What the flags of a sweep name, or else the operators and types of the cases that were given.
+std::set<Demand> DemandsOf(const Report& run) {
+  const std::vector<Demand> named = Scope::FromWords(run.selection).Demands();
+  std::set<Demand> demands(named.begin(), named.end());
+  if (!run.tier.empty() || !run.model.empty()) return demands;
+  for (const Result& result : run.results) demands.insert({result.op, result.dtype});
+  return demands;
+}
+
+std::vector<std::string> UnmetDemands(const Column& column) {
+  std::set<Demand> demands;
+  std::vector<std::string> unmet;
+  for (const Report* run : column.runs) {
+    demands.merge(DemandsOf(*run));
+    unmet.insert(unmet.end(), run->omitted.begin(), run->omitted.end());
+  }
+  for (const Demand& demand : demands) {
+    const Result* skipped = nullptr;
+    const auto checks = [&](const Result* result) {
+      if (!demand.IsMetBy(*result)) return false;
+      if (result->outcome != Outcome::kSkipped) return true;
+      skipped = result;
+      return false;
+    };
+    if (std::ranges::any_of(column.results, checks)) continue;
+    const char* absence = column.first().tier == "random" ? "no random case of it came in the time"
+                                                          : "the run has no case of it";
+    unmet.push_back(
+        absl::StrCat(demand.Text(), ": ",
+                     skipped != nullptr ? "every case was skipped: " + skipped->message : absence));
+  }
+  return unmet;
+}
+
 void AddUp(Column& column, bool has_every_shard) {
   for (const Result* result : column.results) column.summary.Add(*result);
   int64_t unchecked = 0;
@@ -173,7 +208,10 @@ void AddUp(Column& column, bool has_every_shard) {
   if (unchecked > 0)
     column.gaps.push_back(
         absl::StrCat("cases that an interrupted run left unchecked: ", unchecked));
-  if (column.first().tier != "full" || !has_every_shard || unchecked > 0) return;
+  if (!has_every_shard || unchecked > 0) return;
+  column.unmet = UnmetDemands(column);
+  if (!column.unmet.empty()) column.gaps.push_back("not checked: " + NameSome(column.unmet));
+  if (column.first().tier != "full") return;
   std::vector<std::string> unreached;
   for (const Goal& goal : column.goals) {
     if (!goal.reached()) unreached.push_back(absl::StrCat(goal.op, " ", goal.what));

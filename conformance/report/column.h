@@ -31,9 +31,11 @@ struct Column {
   std::vector<const Result*> results;
   std::vector<Goal> goals;
   Summary summary;
-  // What fails the column although no case did: missing shards, an interrupted run, or goals that
-  // the whole of the full tier did not reach.
+  // What fails the column although no case did: missing shards, an interrupted run, goals that the
+  // whole of the full tier did not reach, or anything in `unmet`.
   std::vector<std::string> gaps;
+  // Each operator or type that was asked for and never checked, with the reason.
+  std::vector<std::string> unmet;
 };
 
 // Runs share a column if and only if this is the same for them.

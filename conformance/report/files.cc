@@ -1,7 +1,5 @@
 #include "conformance/report/files.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <set>
@@ -9,11 +7,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "cl/runtime/files.h"
 #include "conformance/report/column.h"
 #include "conformance/report/json.h"
 #include "conformance/report/junit.h"
 #include "conformance/report/page.h"
+#include "conformance/report/seal.h"
 #include "core/status.h"
 #include "xxhash.h"
 
@@ -41,7 +39,7 @@ std::vector<std::string> SavedFiles(const fs::path& directory, const std::string
   std::vector<std::string> files;
   for (fs::recursive_directory_iterator entry(folder, error), end; entry != end;
        entry.increment(error)) {
-    if (fs::is_regular_file(entry->symlink_status(error)))
+    if (fs::is_regular_file(entry->symlink_status(error)) && !IsSealFile(entry->path()))
       files.push_back(entry->path().lexically_relative(folder));
   }
   std::ranges::sort(files);
@@ -51,95 +49,78 @@ std::vector<std::string> SavedFiles(const fs::path& directory, const std::string
 absl::Status CopyFile(const fs::path& from, const fs::path& to) {
   TESSERA_RETURN_IF_ERROR(CreateDirectory(to.parent_path()));
   std::error_code error;
-  if (fs::equivalent(from, to, error)) return absl::OkStatus();
-  // An earlier copy of a read-only file could not be overwritten.
-  fs::remove(to, error);
-  if (fs::copy_file(from, to, error)) return absl::OkStatus();
+  // A copy of a read-only file could not be sealed.
+  if (fs::copy_file(from, to, error))
+    fs::permissions(to, fs::perms::owner_write, fs::perm_options::add, error);
+  if (!error) return absl::OkStatus();
   return InvalidArgument("cannot copy ", from.string(), " to ", to.string(), ": ", error.message());
 }
 
-// Those with a name that matches the pattern. Links do not count.
-std::vector<fs::path> Entries(const fs::path& folder, fs::file_type type,
-                              const std::string& pattern) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (entry->symlink_status(error).type() == type &&
-        fnmatch(pattern.c_str(), entry->path().filename().c_str(), 0) == 0)
-      entries.push_back(entry->path());
-  }
-  return entries;
-}
+fs::path DirectoryOf(const Report& run) { return fs::path(run.path).replace_filename("."); }
 
-// Only what has the names that a run or a merge gives, so that users keep their own files. A folder
-// goes only once it is empty.
-void RemoveStaleFailures(const fs::path& parent, const std::set<fs::path>& kept) {
-  std::error_code error;
-  if (!fs::is_directory(fs::symlink_status(parent, error))) return;
-  std::string hash;
-  for (int digit = 0; digit < 8; ++digit) hash += "[0-9a-f]";
-  for (const fs::path& column : Entries(parent, fs::file_type::directory, hash))
-    RemoveStaleFailures(column, kept);
-  for (const fs::path& folder : Entries(parent, fs::file_type::directory, "*_" + hash)) {
-    if (kept.contains(folder)) continue;
-    for (const char* pattern : {"case.txt", "kernel_*.cl", "*.npy"}) {
-      for (const fs::path& file : Entries(folder, fs::file_type::regular, pattern))
-        fs::remove(file, error);
-    }
-    fs::remove(folder, error);
-  }
-  fs::remove(parent, error);
-}
-
-std::set<fs::path> SavedFolders(std::span<const Column> columns, const fs::path& directory) {
-  std::set<fs::path> folders;
-  for (const Column& column : columns) {
-    for (const Report* run : column.runs) {
-      for (const Result& result : run->results) {
-        if (!result.saved_in.empty()) folders.insert(directory / result.saved_in);
-      }
-    }
-  }
-  return folders;
+// Returns the name of the copy, which is empty if there are no files.
+absl::StatusOr<std::string> CopyFailure(const Report& run, const std::string& saved_in,
+                                        const ReportFolder& folder) {
+  const std::vector<std::string> files = SavedFiles(DirectoryOf(run), saved_in);
+  if (files.empty()) return "";
+  // The same case can fail on two devices, so each column has a folder.
+  const std::string key = ColumnKey(run);
+  const std::string name =
+      absl::StrCat("failures/", absl::Hex(XXH32(key.data(), key.size(), 0), absl::kZeroPad8), "/",
+                   fs::path(saved_in).lexically_normal().filename().string());
+  const fs::path source = DirectoryOf(run) / saved_in;
+  if (std::error_code error; fs::equivalent(source, fs::path(folder.path) / name, error))
+    return name;
+  return folder.SaveFailure(name, [&](const std::string& directory) -> absl::Status {
+    for (const std::string& file : files)
+      TESSERA_RETURN_IF_ERROR(CopyFile(source / file, fs::path(directory) / file));
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace
 
-absl::StatusOr<int64_t> CopySavedFiles(Report& run, const std::string& directory) {
-  const fs::path source = fs::path(run.path).replace_filename(".");
-  // The same case can fail on two devices, so each column has a folder.
-  const std::string key = ColumnKey(run);
-  const fs::path column_folder =
-      absl::StrCat("failures/", absl::Hex(XXH32(key.data(), key.size(), 0), absl::kZeroPad8));
-  int64_t absent = 0;
-  for (Result& result : run.results) {
-    if (result.saved_in.empty()) continue;
-    const std::vector<std::string> files = SavedFiles(source, result.saved_in);
-    const fs::path folder = column_folder / fs::path(result.saved_in).lexically_normal().filename();
-    for (const std::string& file : files)
-      TESSERA_RETURN_IF_ERROR(CopyFile(source / result.saved_in / file, directory / folder / file));
-    absent += files.empty();
-    result.saved_in = files.empty() ? "" : folder.string();
+absl::StatusOr<std::vector<int64_t>> CopySavedFiles(std::span<Report> runs, ReportFolder folder) {
+  // In a merge into one of its own sources, no copy may take the place of what is yet to be copied.
+  for (const Report& run : runs) {
+    for (const Result& result : run.results) {
+      if (!result.saved_in.empty()) folder.inputs.push_back(DirectoryOf(run) / result.saved_in);
+    }
+  }
+  std::vector<int64_t> absent(runs.size());
+  for (size_t i = 0; i < runs.size(); ++i) {
+    for (Result& result : runs[i].results) {
+      if (result.saved_in.empty()) continue;
+      TESSERA_ASSIGN_OR_RETURN(result.saved_in, CopyFailure(runs[i], result.saved_in, folder));
+      absent[i] += result.saved_in.empty();
+    }
   }
   return absent;
 }
 
-absl::Status WriteColumns(std::span<const Column> columns, const std::string& directory) {
-  const fs::path path(directory);
-  TESSERA_RETURN_IF_ERROR(CreateDirectory(path));
-  TESSERA_RETURN_IF_ERROR(
-      ReplaceFile(path / "report.json", ReportJson(columns), /*durable=*/false));
-  TESSERA_RETURN_IF_ERROR(ReplaceFile(path / "junit.xml", ReportJunit(columns), /*durable=*/false));
-  const auto saved_files = [&](const std::string& saved_in) { return SavedFiles(path, saved_in); };
-  TESSERA_RETURN_IF_ERROR(
-      ReplaceFile(path / "index.html", ReportPage(columns, saved_files), /*durable=*/false));
-  RemoveStaleFailures(path / "failures", SavedFolders(columns, path));
+absl::Status WriteColumns(std::span<const Column> columns, const ReportFolder& folder) {
+  TESSERA_RETURN_IF_ERROR(CreateDirectory(folder.path));
+  TESSERA_RETURN_IF_ERROR(folder.CheckReplaceable());
+  TESSERA_RETURN_IF_ERROR(folder.Replace(kReportJson, ReportJson(columns)));
+  TESSERA_RETURN_IF_ERROR(folder.Replace(kReportJunit, ReportJunit(columns)));
+  const auto saved_files = [&](const std::string& name) { return SavedFiles(folder.path, name); };
+  TESSERA_RETURN_IF_ERROR(folder.Replace(kReportPage, ReportPage(columns, saved_files)));
+
+  std::set<std::string> saved;
+  for (const Column& column : columns) {
+    for (const Report* run : column.runs) {
+      // It may be yet to meet the earlier failures.
+      if (run->unchecked > 0) return absl::OkStatus();
+      for (const Result& result : run->results) saved.insert(result.saved_in);
+    }
+  }
+  folder.RemoveFailuresExcept(saved);
   return absl::OkStatus();
 }
 
-absl::Status WriteReport(const Report& report, const std::string& directory) {
+absl::Status WriteReport(const Report& report, const ReportFolder& folder) {
   const Column column = Column::Of(report);
-  return WriteColumns({&column, 1}, directory);
+  return WriteColumns({&column, 1}, folder);
 }
 
 }  // namespace tessera::conformance

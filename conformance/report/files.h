@@ -6,23 +6,24 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "conformance/report/column.h"
+#include "conformance/report/folder.h"
 #include "conformance/report/report.h"
 
 namespace tessera::conformance {
 
-// Creates the directory if it is missing, and replaces the three files, each in one step. Then it
-// removes the files that earlier runs saved for failures which this report lacks.
-absl::Status WriteReport(const Report& report, const std::string& directory);
+// Creates the directory if it is missing, and replaces the three files, each in one step. Unless a
+// run is unfinished, it then removes what earlier runs saved for failures that this report lacks.
+absl::Status WriteReport(const Report& report, const ReportFolder& folder);
 // The same, with a column for each device.
-absl::Status WriteColumns(std::span<const Column> columns, const std::string& directory);
+absl::Status WriteColumns(std::span<const Column> columns, const ReportFolder& folder);
 
-// Copies the saved files of a run that was read from a file, and points its results at the copies.
-// Returns the number of results whose files were not beside the run's report.
-absl::StatusOr<int64_t> CopySavedFiles(Report& run, const std::string& directory);
+// Copies the saved files of runs that were read from files, and points their results at the copies.
+// Returns for each run the number of results whose files were not beside its report.
+absl::StatusOr<std::vector<int64_t>> CopySavedFiles(std::span<Report> runs, ReportFolder folder);
 
 }  // namespace tessera::conformance
 

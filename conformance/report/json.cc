@@ -29,7 +29,9 @@ constexpr std::pair<const char*, std::string Report::*> kOptionalTexts[] = {
     {"label", &Report::label}};
 
 constexpr std::pair<const char*, std::vector<std::string> Report::*> kOptionalLists[] = {
-    {"repro_flags", &Report::repro_flags}, {"selection", &Report::selection}};
+    {"repro_flags", &Report::repro_flags},
+    {"selection", &Report::selection},
+    {"omitted", &Report::omitted}};
 
 constexpr std::pair<const char*, std::string DeviceInfo::*> kDeviceTexts[] = {
     {"name", &DeviceInfo::name},

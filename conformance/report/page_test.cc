@@ -39,7 +39,7 @@ void CheckInBrowser(const std::string& name, const std::string& argument = "null
 }
 
 void Write(const std::vector<Report>& runs) {
-  ASSERT_EQ(WriteColumns(JoinRuns(runs).value(), TestDirectory()), absl::OkStatus());
+  ASSERT_EQ(WriteColumns(JoinRuns(runs).value(), {TestDirectory()}), absl::OkStatus());
 }
 
 TEST(ReportPage, FiltersAndSumsUpTwoDevices) {

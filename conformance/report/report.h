@@ -29,6 +29,8 @@ struct Report {
   int shard_index = 0;
   int shard_count = 1;
   int64_t unchecked = 0;  // The cases that an interrupted run did not reach.
+  // What was asked for and has no case, such as a row in a type that its operator lacks, with why.
+  std::vector<std::string> omitted;
   std::vector<DependencyVersion> dependencies = DependencyVersions();
   std::string label;  // The user's name for its column in a merged report, if any.
   std::string path;   // Of the file that it was read from, if any.

@@ -77,7 +77,7 @@ TEST(Summary, NeedsAPassAndNoFailure) {
 }
 
 TEST(ReportJson, KeepsEveryField) {
-  ASSERT_EQ(WriteReport(FullReport("é\n"), TestDirectory()), absl::OkStatus());
+  ASSERT_EQ(WriteReport(FullReport("é\n"), {TestDirectory()}), absl::OkStatus());
   const std::string text = ReadFile(TestDirectory() + "report.json").value();
   EXPECT_THAT(text, testing::StartsWith(R"({"tessera_report":1,"seed":18446744073709551615,)"));
   for (const char* word :
@@ -152,7 +152,7 @@ TEST(ReportJson, ADamagedFileIsRefusedOrCanBeWrittenAgain) {
     const absl::StatusOr<std::vector<Report>> runs = Parse(text);
     if (!runs.ok()) continue;
     ++accepted;
-    EXPECT_EQ(WriteColumns(JoinRuns(*runs).value(), TestDirectory() + "out"), absl::OkStatus());
+    EXPECT_EQ(WriteColumns(JoinRuns(*runs).value(), {TestDirectory() + "out"}), absl::OkStatus());
   }
   EXPECT_GT(accepted, 50);
 }
@@ -160,7 +160,7 @@ TEST(ReportJson, ADamagedFileIsRefusedOrCanBeWrittenAgain) {
 TEST(ReportFiles, NamesAPathThatItCannotWrite) {
   const std::string file = TestDirectory() + "not_a_directory";
   PutFile(file, "kept");
-  EXPECT_THAT(std::string(WriteReport({}, file).message()), HasSubstr(file));
+  EXPECT_THAT(std::string(WriteReport({}, {file}).message()), HasSubstr(file));
   EXPECT_EQ(ReadFile(file).value(), "kept");
 }
 
@@ -180,32 +180,16 @@ TEST(ReportFiles, EachDevicesSavedFilesAreCopiedAndNoOthers) {
          std::vector<std::string>{"failures/x", "../private", root + "private", "link", "gone"}) {
       run.results.push_back({.saved_in = folder});
     }
-    EXPECT_EQ(CopySavedFiles(run, root + "out").value(), 4);
   }
-  for (Report& run : runs) {
-    run.path = root + "out/report.json";
-    EXPECT_EQ(CopySavedFiles(run, root + "out").value(), 0) << "merging in place";
+  EXPECT_EQ(CopySavedFiles(runs, {root + "out"}).value(), (std::vector<int64_t>{4, 4}));
+  for (Report& run : runs) run.path = root + "out/report.json";
+  EXPECT_EQ(CopySavedFiles(runs, {root + "out"}).value(), (std::vector<int64_t>{0, 0}))
+      << "merging in place";
+  for (const Report& run : runs) {
     const std::string folder = root + "out/" + run.results[0].saved_in;
     EXPECT_EQ(ReadFile(folder + "/src.npy").value(), run.device.name);
     EXPECT_FALSE(std::filesystem::exists(folder + "/link"));
   }
-}
-
-TEST(ReportFiles, OnlyWhatEarlierRunsSavedIsRemoved) {
-  const std::string failures = TestDirectory() + "failures/";
-  const std::vector<std::string> kept = {"abs_00000001/case.txt", "abs_00000002/notes.txt",
-                                         "mine/case.txt"};
-  for (const std::string& file : kept) PutFile(failures + file, "");
-  for (const char* file :
-       {"abs_00000002/x.npy", "abs_00000003/case.txt", "0123abcd/abs_00000001/kernel_1.cl"})
-    PutFile(failures + file, "");
-  std::filesystem::create_symlink("mine", failures + "abs_00000004");
-  ASSERT_EQ(WriteReport(RunOn("gpu", {{.saved_in = "failures/abs_00000001"}}), TestDirectory()),
-            absl::OkStatus());
-  for (const std::string& file : kept)
-    EXPECT_TRUE(std::filesystem::exists(failures + file)) << file;
-  for (const char* gone : {"abs_00000002/x.npy", "abs_00000003", "0123abcd"})
-    EXPECT_FALSE(std::filesystem::exists(failures + gone)) << gone;
 }
 
 TEST(ReportFiles, AFailureHasTheCommandOfItsOwnRun) {

@@ -2,9 +2,14 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "conformance/capability.h"
+#include "conformance/suites/options.h"
+#include "conformance/suites/rehearsal.h"
+#include "conformance/suites/resizer.h"
 #include "conformance/suites/seeds.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -29,6 +34,40 @@ absl::StatusOr<std::vector<Case>> Flattened(absl::StatusOr<std::vector<Batch>> b
   std::vector<Case> cases;
   for (Batch& batch : *batches) std::ranges::move(batch, std::back_inserter(cases));
   return cases;
+}
+
+// As many as the quick tier has of a small operator.
+constexpr size_t kExtraBatches = 2;
+constexpr int64_t kMostExtraElements = 1 << 18;
+
+// An even share of the small cases that the device can hold and that have something to compute.
+std::vector<Batch> SomeWanted(std::vector<Batch> batches, const DeviceInfo& device,
+                              absl::FunctionRef<bool(const Case&)> wanted) {
+  for (Batch& batch : batches) {
+    std::erase_if(batch, [&](const Case& c) {
+      return ElementsOf(c.problem) > kMostExtraElements || IsEmpty(c.problem) ||
+             MissingForTensors(c.problem, device) || !wanted(c);
+    });
+  }
+  std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
+  std::vector<Batch> some(std::min(batches.size(), kExtraBatches));
+  for (size_t i = 0; i < some.size(); ++i) some[i] = batches[i * batches.size() / some.size()];
+  return some;
+}
+
+std::vector<Batch> SomeRetyped(const std::vector<Batch>& batches, const std::string& dtype,
+                               const DeviceInfo& device,
+                               absl::FunctionRef<bool(const Case&)> wanted) {
+  std::vector<Batch> some;
+  for (const Case& start : StartsOf(batches)) {
+    const std::optional<Problem> problem = WithOption(start.problem, "dtype=" + dtype);
+    if (!problem || !wanted({*problem})) continue;
+    const Rehearsal rehearsal(problem->op(), device);
+    if (rehearsal.ProgramsOf(*problem, rehearsal.ChoiceFor(*problem)) && IsTelling(*problem))
+      some.push_back({{*problem}});
+    if (some.size() == kExtraBatches) break;
+  }
+  return some;
 }
 
 }  // namespace
@@ -67,6 +106,26 @@ absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device,
     return absl::OkStatus();
   }));
   std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
+  return batches;
+}
+
+absl::StatusOr<std::vector<Batch>> ExtraBatches(const DeviceInfo& device, const std::string& op,
+                                                const std::string& dtype,
+                                                absl::FunctionRef<bool(const Case&)> wanted) {
+  TESSERA_ASSIGN_OR_RETURN(std::vector<Kin> kin, KinOf({&op, 1}));
+  Kin& alone = kin.front();
+  std::erase_if(alone, [&](const Operator& other) { return other.name() != op; });
+  TESSERA_ASSIGN_OR_RETURN(const auto written, WrittenBatches(alone, device, Tier::kDefault));
+  std::vector<Batch> batches = SomeWanted(written, device, wanted);
+  if (batches.empty()) {
+    TESSERA_ASSIGN_OR_RETURN(batches, WrittenBatches(alone, device, Tier::kFull));
+    batches = SomeWanted(std::move(batches), device, wanted);
+  }
+  if (batches.empty() && !dtype.empty()) batches = SomeRetyped(written, dtype, device, wanted);
+  for (Batch& batch : batches) {
+    batch = Grown({op, [&] { return batch; }}, device, Tier::kQuick);
+    std::erase_if(batch, [&](const Case& c) { return !wanted(c); });
+  }
   return batches;
 }
 

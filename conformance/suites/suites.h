@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/device_info.h"
@@ -34,7 +35,13 @@ struct SuiteOptions {
 // InvalidArgument if there is no such operator, and Unimplemented if this build leaves it out.
 absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device, const SuiteOptions& options);
 
-// The same, one batch after another.
+// For where a tier, which is a sample, has no case of `op` that is `wanted`: a few small batches of
+// such cases. They are from the operator's whole suite, or else are its cases put into `dtype`.
+absl::StatusOr<std::vector<Batch>> ExtraBatches(const DeviceInfo& device, const std::string& op,
+                                                const std::string& dtype,
+                                                absl::FunctionRef<bool(const Case&)> wanted);
+
+// BatchesOf, one batch after another.
 absl::StatusOr<std::vector<Case>> SuiteOf(absl::string_view op, const DeviceInfo& device,
                                           Tier tier = Tier::kDefault);
 absl::StatusOr<std::vector<Case>> AllSuites(const DeviceInfo& device, Tier tier = Tier::kDefault);

@@ -88,24 +88,21 @@ absl::StatusOr<Result> Autopsy(Worker& worker, Result failure, const AutopsyOpti
     TESSERA_ASSIGN_OR_RETURN(c, Smallest(worker, *c, failure, options.seconds));
     if (FormatCase(*c) != failure.line) failure.shrunk_line = FormatCase(*c);
   }
-  if (options.report.empty()) return failure;
+  if (options.report.path.empty()) return failure;
 
   // Named after the case, so that the folders of shards and of earlier runs cannot be confused.
   const auto hash =
       static_cast<uint32_t>(XXH64(failure.line.data(), failure.line.size(), options.seed));
-  failure.saved_in = absl::StrCat("failures/", failure.op, "_", absl::Hex(hash, absl::kZeroPad8));
-  const std::string directory = absl::StrCat(options.report, "/", failure.saved_in);
-  std::error_code error;
-  std::filesystem::create_directories(directory, error);
-  if (error) return InvalidArgument("cannot create ", directory, ": ", error.message());
-  // Left from an earlier run, they could pass for this one's.
-  for (const auto& file : std::filesystem::directory_iterator(directory, error)) {
-    if (file.path().extension() == ".npy" || file.path().extension() == ".cl")
-      std::filesystem::remove(file, error);
-  }
-  TESSERA_ASSIGN_OR_RETURN(const Result saved, worker.Check(conformance::Describe(*c), directory));
-  TESSERA_RETURN_IF_ERROR(
-      ReplaceFile(directory + "/case.txt", CaseFile(failure, saved, options), /*durable=*/false));
+  const auto save = [&](const std::string& directory) -> absl::Status {
+    TESSERA_ASSIGN_OR_RETURN(const Result saved,
+                             worker.Check(conformance::Describe(*c), directory));
+    return ReplaceFile(directory + "/case.txt", CaseFile(failure, saved, options),
+                       /*durable=*/false);
+  };
+  TESSERA_ASSIGN_OR_RETURN(
+      failure.saved_in,
+      options.report.SaveFailure(
+          absl::StrCat("failures/", failure.op, "_", absl::Hex(hash, absl::kZeroPad8)), save));
   return failure;
 }
 
@@ -117,7 +114,7 @@ absl::Status AutopsyAll(const PoolOptions& pool, std::span<const size_t> chosen,
   const auto work = [&](Worker& worker) -> absl::Status {
     for (size_t i = next++; i < chosen.size(); i = next++) {
       Result& failure = results[chosen[i]];
-      const bool fresh = !HasFiles(failure, options.report);
+      const bool fresh = !HasFiles(failure, options.report.path);
       if (fresh) {
         TESSERA_ASSIGN_OR_RETURN(failure, Autopsy(worker, failure, options));
       }

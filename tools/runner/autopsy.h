@@ -11,13 +11,14 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "conformance/report/folder.h"
 #include "conformance/result.h"
 #include "tools/runner/pool.h"
 
 namespace tessera::runner {
 
 struct AutopsyOptions {
-  std::string report;  // The report's directory. If it is empty, nothing is saved.
+  conformance::ReportFolder report;  // If its path is empty, nothing is saved.
   uint64_t seed = 0;
   double seconds = 60;  // No smaller case is tried after this long.
   std::vector<std::string> repro_flags;

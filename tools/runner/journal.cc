@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -22,6 +25,8 @@ using Json = nlohmann::json;
 
 constexpr char kVersionKey[] = "tessera_journal";
 constexpr int kVersion = 1;
+constexpr char kOldSuffix[] = ".old";
+constexpr size_t kMostHeaderBytes = 4096;
 
 std::string HeaderOf(const Identity& identity) {
   Json json = {{kVersionKey, kVersion}};
@@ -34,12 +39,40 @@ absl::Status LastError(absl::string_view action, const std::string& path) {
   return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", path));
 }
 
+// Of any version, or nothing where the file is absent. It reads only the first line, as another
+// kind of file may be of any size. A kill may have cut that line short.
+absl::Status CheckIsJournal(const std::string& path, const std::string& own_header) {
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
+  if (!std::filesystem::exists(status)) return absl::OkStatus();
+  if (std::filesystem::is_regular_file(status)) {
+    std::ifstream file(path, std::ios::binary);
+    std::string line(kMostHeaderBytes, '\0');
+    line.resize(file.read(line.data(), std::ssize(line)).gcount());
+    if (file.is_open() && own_header.starts_with(line)) return absl::OkStatus();
+    line = line.substr(0, line.find('\n'));
+    if (Json::parse(line, nullptr, /*allow_exceptions=*/false).contains(kVersionKey))
+      return absl::OkStatus();
+  }
+  return InvalidArgument(path, " is no journal of Tessera's, and the run would replace it; move ",
+                         "it, or give --report another directory");
+}
+
 }  // namespace
 
 absl::Status Journal::Start() {
-  if (std::rename(path_.c_str(), (path_ + ".old").c_str()) != 0 && errno != ENOENT)
-    return LastError("rename", path_);
+  TESSERA_RETURN_IF_ERROR(CheckIsJournal(path_, HeaderOf(identity_)));
+  if (access(path_.c_str(), F_OK) == 0) {
+    const std::string old = path_ + kOldSuffix;
+    TESSERA_RETURN_IF_ERROR(CheckIsJournal(old, HeaderOf(identity_)));
+    if (std::rename(path_.c_str(), old.c_str()) != 0) return LastError("rename", path_);
+    set_aside_ = true;
+  }
   return OpenAt(0);
+}
+
+void Journal::RestoreEarlier() {
+  if (std::exchange(set_aside_, false)) std::rename((path_ + kOldSuffix).c_str(), path_.c_str());
 }
 
 absl::Status Journal::OpenAt(size_t size) {
@@ -51,8 +84,7 @@ absl::Status Journal::OpenAt(size_t size) {
 
 absl::Status Journal::CheckHeader(absl::string_view line) const {
   const Json found = Json::parse(line.begin(), line.end(), nullptr, /*allow_exceptions=*/false);
-  if (!found.contains(kVersionKey)) return InvalidArgument("it is no journal");
-  if (found[kVersionKey] != kVersion)
+  if (!found.contains(kVersionKey) || found[kVersionKey] != kVersion)
     return InvalidArgument("its format is not version ", kVersion, ", which this build reads");
   const Json wanted = Json::parse(HeaderOf(identity_));
   for (const auto& [name, value] : identity_) {
@@ -60,7 +92,7 @@ absl::Status Journal::CheckHeader(absl::string_view line) const {
     const std::string theirs =
         found.contains(name) && found[name].is_string() ? found[name].get<std::string>() : "";
     return InvalidArgument("it is of another run: its ", name, " is ", Quote(theirs), ", not ",
-                           Quote(value));
+                           Quote(value), "; leave out --resume to start afresh");
   }
   return absl::OkStatus();
 }
@@ -68,6 +100,7 @@ absl::Status Journal::CheckHeader(absl::string_view line) const {
 absl::StatusOr<Journal::Resumed> Journal::Resume(std::span<conformance::Result> results,
                                                  double timeout_seconds) {
   Resumed resumed = {.checked = std::vector<bool>(results.size())};
+  TESSERA_RETURN_IF_ERROR(CheckIsJournal(path_, HeaderOf(identity_)));
   absl::StatusOr<std::string> text = ReadFile(path_);
   if (!text.ok() && !absl::IsNotFound(text.status())) return text.status();
   if (!text.ok() || HeaderOf(identity_).starts_with(*text)) {

@@ -28,7 +28,8 @@ class Journal {
   Journal(const std::string& directory, Identity identity)
       : path_(directory + "/journal.jsonl"), identity_(std::move(identity)) {}
 
-  // Call one of these two first. Start keeps any earlier journal under another name.
+  // Call one of these two first. Start keeps any earlier journal under another name, and
+  // refuses to go on if a file of either name is no journal.
   absl::Status Start();
   struct Resumed {
     std::vector<bool> checked;  // For each result.
@@ -39,6 +40,8 @@ class Journal {
   absl::StatusOr<Resumed> Resume(std::span<conformance::Result> results, double timeout_seconds);
 
   absl::Status Append(const std::string& record);
+  // For a run that checked nothing: puts back the journal that Start set aside, if it did.
+  void RestoreEarlier();
 
  private:
   absl::Status OpenAt(size_t size);
@@ -47,6 +50,7 @@ class Journal {
   std::string path_;
   Identity identity_;
   Descriptor file_;
+  bool set_aside_ = false;
 };
 
 }  // namespace tessera::runner

@@ -79,7 +79,7 @@ class RunnerTest : public testing::Test {
 
   Result Examine(const Result& described, double seconds = 600) {
     Worker worker(options_, nullptr);
-    return Autopsy(worker, worker.Check(described).value(), {directory_, options_.seed, seconds})
+    return Autopsy(worker, worker.Check(described).value(), {{directory_}, options_.seed, seconds})
         .value();
   }
 
@@ -277,6 +277,17 @@ TEST_F(JournalTest, RefusesAnotherRunAndLosesNothing) {
   EXPECT_EQ(ReadFile(path_ + ".old").value(), before);
   std::ofstream(path_) << "{\"tessera_journal\":2}\n";
   EXPECT_THAT(Message(Resume().status()), HasSubstr("not version 1"));
+}
+
+TEST_F(JournalTest, LeavesAnotherKindOfFileAlone) {
+  Journal journal(directory_, {{"seed", "1"}});
+  Add("{\"day\":1}\n");
+  EXPECT_THAT(Message(journal.Start()), HasSubstr("journal.jsonl is no journal"));
+  EXPECT_THAT(Message(Resume().status()), HasSubstr("journal.jsonl is no journal"));
+  std::filesystem::rename(path_, path_ + ".old");
+  ASSERT_EQ(journal.Start(), absl::OkStatus());
+  EXPECT_THAT(Message(journal.Start()), HasSubstr("journal.jsonl.old is no journal"));
+  EXPECT_EQ(ReadFile(path_ + ".old").value(), "{\"day\":1}\n");
 }
 
 TEST(Progress, EstimatesFromTheShareDone) {
