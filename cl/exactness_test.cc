@@ -45,6 +45,23 @@ TEST(Gather, KeepsAll64BitsAndTakesNoIndexModulo32Bits) {
   EXPECT_THAT(result, ElementsAre(kOdd, 0, 0, 5));
 }
 
+TEST(Scatter, ManyUpdatesOfOneElementAllCount) {
+  const auto sum = [](DataType type, int64_t count, double term) {
+    const auto holding = [](DataType dtype, int64_t size, double value) {
+      return Must(Tensor::Copy(TestContext(), HostTensor(dtype, {size}, std::vector(size, value))));
+    };
+    const Tensor dst = holding(type, 2, 0);
+    Must(RunOnce(TestContext(), ScatterElements{.update = Update::kAdd},
+                 {{"src", dst},
+                  {"indices", holding(DataType::kS32, count, 1)},
+                  {"updates", holding(type, count, term)},
+                  {"dst", dst}}));
+    return Must(dst.Download()).Get(1);
+  };
+  EXPECT_EQ(sum(DataType::kF16, 10000, 1), 10000);
+  EXPECT_EQ(sum(DataType::kF32, 1000000, 0.1), 100000);
+}
+
 TEST(CropAndResize, TheWholeBoxReachesTheImagesCorners) {
   const Tensor dst = Holding(std::vector<float>(49), {1, 7, 7, 1});
   Must(RunOnce(TestContext(), CropAndResize{.size = {7, 7}, .outside = -1},

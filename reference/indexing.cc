@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <unordered_map>
@@ -78,11 +79,45 @@ Stored Updated(Update update, const TensorInfo& dst, Stored stored, double given
   using enum Binary::Function;
   constexpr std::array kFunctions = {kAdd, kSubtract, kMultiply, kMin, kMax};
   const Binary::Function function = kFunctions.at(static_cast<size_t>(update) - 1);
-  return IsFloat(dst.dtype) ? Held(OfReals(function, old, given), dst)
+  return IsFloat(dst.dtype) ? Held(OfReals(function, old, given), {DataType::kF32, {}})
                             : OfIntegers({function}, dst.dtype, old, given);
 }
 
+// Each addition may round its partial sum, except in a long sum, which must be compensated.
+Expected Summed(const Request& request, const Selection& selection, double sign) {
+  constexpr double kLongestPlainSum = 1024;
+  struct Sum {
+    Stored value = 0;
+    double largest = 0;  // Of the partial sums.
+    double terms = 0;
+  };
+  std::unordered_map<int64_t, Sum> sums;
+  for (const int64_t index : request.indices) sums[index].value = request.input("src").Get(index);
+  const HostTensor& updates = request.input("updates");
+  for (int64_t i = 0, count = updates.elements(); i < count; ++i) {
+    const auto found = sums.find(selection(i).value_or(-1));
+    if (found == sums.end()) continue;
+    Sum& sum = found->second;
+    sum.value += sign * updates.Get(i);
+    sum.largest = std::max(sum.largest, std::abs(static_cast<double>(sum.value)));
+    ++sum.terms;
+  }
+  Approximate results = Zeros(std::ssize(request.indices));
+  for (int64_t i = 0; i < results.size(); ++i) {
+    const Sum& sum = sums.at(request.indices[i]);
+    results.value[i] = static_cast<double>(sum.value);
+    if (!std::isfinite(results.value[i]) || sum.terms == 0) continue;
+    // The last term allows for the errors of the partial sums themselves.
+    const double roundings = sum.terms <= kLongestPlainSum ? sum.terms : 2;
+    results.error[i] =
+        (roundings + sum.terms * 0x1p-13) * kRounding * sum.largest + 2 * sum.terms * kFlushed;
+  }
+  return Tracked(request, results);
+}
+
 Expected Scattered(const Request& request, const Selection& selection, Update update) {
+  if (IsFloat(request.output.dtype) && (update == Update::kAdd || update == Update::kSubtract))
+    return Summed(request, selection, update == Update::kAdd ? 1 : -1);
   const HostTensor& updates = request.input("updates");
   std::unordered_map<int64_t, Stored> elements;
   for (const int64_t index : request.indices) elements[index] = request.input("src").Get(index);
@@ -91,8 +126,10 @@ Expected Scattered(const Request& request, const Selection& selection, Update up
     if (element != elements.end())
       element->second = Updated(update, request.output, element->second, updates.Get(i));
   }
-  return Exactly(Wanted(request).unaryExpr(
-      [&](int64_t index) { return static_cast<double>(elements.at(index)); }));
+  return Exactly(Wanted(request).unaryExpr([&](int64_t index) {
+    const auto value = static_cast<double>(elements.at(index));
+    return IsFloat(request.output.dtype) ? Held(value, request.output) : value;
+  }));
 }
 
 // The indices take turns to name `count` axes of src, from `first`. With nothing to read or to

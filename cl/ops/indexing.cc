@@ -15,6 +15,9 @@ namespace {
 using writer::Tile;
 using enum DataType;
 
+// Past this many terms, a sum in f32 is compensated.
+constexpr int64_t kLongestPlainSum = 1024;
+
 // Each element of `dense` is paired with one of `table`. The three views have dense's axes. After
 // those, `indices` has an axis of tuples, and `table` has the axes that a tuple names.
 struct Indexed {
@@ -73,11 +76,11 @@ Indexed Rearranged(const Indexed& indexed, const Axes& walked) {
   return {views[0], views[1], views[2], indexed.first_axis};
 }
 
-// Calls `move` with dense's and the table's address of each run whose indices are in range. A
-// gather's other runs are zeros. With `in_order`, a work-item takes all the runs that could meet in
-// the table.
-using Move = std::function<void(writer::KernelWriter&, const Runs& dense, const writer::Address&,
-                                const Runs& table, const writer::Address&)>;
+// Calls `move` with dense's address and the table's coordinates of each run whose indices are in
+// range. A gather's other runs are zeros. With `in_order`, a work-item takes all the runs that
+// could meet in the table.
+using Move = std::function<void(GridKernel&, const Runs& dense, const writer::Address&,
+                                const Runs& table, const Coordinates&)>;
 
 void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool writes_table,
                 bool in_order, OutOfRange out_of_range, int width, const Move& move) {
@@ -116,7 +119,7 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool 
       inside = inside && is_inside(i);
     }
     w.If(
-        inside, [&] { move(w, dense, dense.AddressOf(at), table, table.AddressOf(place)); },
+        inside, [&] { move(w, dense, dense.AddressOf(at), table, place); },
         [&] {
           if (!writes_table) dense.Set(at, 0);
           for (int i = 0; i < std::ssize(tuple) && out_of_range == OutOfRange::kError; ++i) {
@@ -147,11 +150,10 @@ Implementation Gathering(Describe describe) {
   return ImplementWithWidth([=](RecipeWriter& r, const Problem& problem, int width) {
     const Indexed indexed = describe(*problem.op().As<Op>(), AsBits(SlotOf(problem, "dst")),
                                      SlotOf(problem, "indices"), AsBits(SlotOf(problem, "src")));
-    AddIndexed(
-        r, "gather", indexed, /*writes_table=*/false, /*in_order=*/false,
-        problem.op().As<Op>()->out_of_range, width,
-        [](writer::KernelWriter&, const Runs& dense, const writer::Address& to, const Runs& table,
-           const writer::Address& from) { dense.Store(to, table.Load(from)); });
+    AddIndexed(r, "gather", indexed, /*writes_table=*/false, /*in_order=*/false,
+               problem.op().As<Op>()->out_of_range, width,
+               [](GridKernel&, const Runs& dense, const writer::Address& to, const Runs& table,
+                  const Coordinates& from) { dense.Store(to, table.Get(from)); });
   });
 }
 
@@ -159,6 +161,66 @@ Binary::Function FunctionOf(Update update) {
   using enum Binary::Function;
   return std::array{kAdd, kSubtract, kMultiply, kMin, kMax}[static_cast<size_t>(update) - 1];
 }
+
+// The most updates that can meet in one element.
+int64_t MostMeeting(const Indexed& indexed) {
+  Axes meeting = AxesOf({indexed.dense, indexed.indices, indexed.table});
+  std::erase_if(meeting, [](const Axis& axis) { return axis.strides[2] != 0; });
+  return CountOf(meeting);
+}
+
+// Between an element's updates, its running value waits in scratch memory that is laid out as dst
+// is, wherever dst's own type would lose too much of it.
+class RunningValues {
+ public:
+  RunningValues(RecipeWriter& r, const TensorInfo& dst, Update update, int64_t most_meeting)
+      : update_(update) {
+    if (!IsFloat(dst.dtype) || update == Update::kReplace || update >= Update::kMin) return;
+    const Dims span = {dst.span() - dst.offset};
+    if (dst.dtype != kF32 && most_meeting > 1) high_ = r.Scratch("high", kF32, span).source;
+    if (update != Update::kMultiply && most_meeting > kLongestPlainSum)
+      low_ = r.Scratch("low", kF32, span).source;
+  }
+
+  bool needs_start() const { return !high_.empty() || !low_.empty(); }
+
+  // Work-items that meet here store the same values.
+  void Start(GridKernel& w, const Runs& table, const Coordinates& at) const {
+    if (!high_.empty()) Beside(w, table, high_).Set(at, table.Get(at));
+    if (!low_.empty()) Beside(w, table, low_).Set(at, 0.0);
+  }
+
+  void Meet(GridKernel& w, const Runs& table, const Coordinates& at, const Tile& update) const {
+    if (update_ == Update::kReplace) return table.Set(at, update);
+    const Runs high = high_.empty() ? table : Beside(w, table, high_);
+    const Tile old = high.Get(at);
+    Tile next = w.Let("next", Apply(w, Binary{FunctionOf(update_)}, old, update));
+    if (!low_.empty()) {
+      // What the sum rounded away, exactly, joins what earlier ones did. Past an infinity it is
+      // NaN.
+      const Runs low = Beside(w, table, low_);
+      const Tile term = update_ == Update::kAdd ? update : -update;
+      const Tile taken = w.Let("taken", next - old);
+      const Tile lost = w.Let("lost", (old - (next - taken)) + (term - taken) + low.Get(at));
+      const Tile mended = w.Let("mended", Select(IsNan(lost), next, next + lost));
+      low.Set(at, lost - (mended - next));
+      next = mended;
+    }
+    if (!high_.empty()) high.Set(at, next);
+    table.Set(at, next);
+  }
+
+ private:
+  static Runs Beside(GridKernel& w, const Runs& table, const std::string& name) {
+    TensorView view = {name, {kF32, table.info().shape}};
+    view.info.strides = table.info().strides;
+    return w.Output(name, view, Access::kReadWrite);
+  }
+
+  Update update_;
+  std::string high_;  // The value as f32. Empty if dst holds it.
+  std::string low_;   // What f32 has rounded away from a sum. Empty if that is little.
+};
 
 template <typename Op, typename Describe>
 Implementation Scattering(Describe describe) {
@@ -168,19 +230,21 @@ Implementation Scattering(Describe describe) {
     // In place, both have the same strides, so that copy is never a transposition.
     r.recipe().in_place_inputs = {"src"};
     if (problem.tensor("updates").elements() == 0) return;
-    const bool replaces = op.update == Update::kReplace;
     const auto view = [&](const char* slot) {
-      return replaces ? AsBits(SlotOf(problem, slot)) : SlotOf(problem, slot);
+      return op.update == Update::kReplace ? AsBits(SlotOf(problem, slot)) : SlotOf(problem, slot);
     };
-    AddIndexed(r, "scatter", describe(op, view("updates"), SlotOf(problem, "indices"), view("dst")),
-               /*writes_table=*/true, !op.unique, op.out_of_range, width,
-               [&](writer::KernelWriter& w, const Runs& dense, const writer::Address& from,
-                   const Runs& table, const writer::Address& to) {
-                 const Tile update = dense.Load(from);
-                 table.Store(to, replaces ? update
-                                          : Apply(w, Binary{FunctionOf(op.update)}, table.Load(to),
-                                                  update));
-               });
+    const Indexed indexed = describe(op, view("updates"), SlotOf(problem, "indices"), view("dst"));
+    const RunningValues values(r, problem.tensor("dst"), op.update,
+                               op.unique ? 1 : MostMeeting(indexed));
+    if (values.needs_start()) {
+      AddIndexed(r, "start_scatter", indexed, /*writes_table=*/true, /*in_order=*/false,
+                 OutOfRange::kSkip, width,
+                 [&](GridKernel& w, const Runs&, const writer::Address&, const Runs& table,
+                     const Coordinates& at) { values.Start(w, table, at); });
+    }
+    AddIndexed(r, "scatter", indexed, /*writes_table=*/true, !op.unique, op.out_of_range, width,
+               [&](GridKernel& w, const Runs& dense, const writer::Address& from, const Runs& table,
+                   const Coordinates& at) { values.Meet(w, table, at, dense.Load(from)); });
   });
 }
 

@@ -61,6 +61,7 @@ void AddCases(const ScatterElements& op, SuiteBuilder& suite) {
                      {"src=4x9x3 indices=3x6x3 updates=3x6x3 axis=1 unique=1 indices_dtype=s32",
                       kUnaligned},
                      "dtype=f16 src=5x7 indices=5x30 updates=5x30 axis=-1 update=add",
+                     "dtype=f16 src=2x7 indices=2x9000 updates=2x9000 axis=-1 update=add",
                      "dtype=s8 src=9 indices=40 updates=40 update=multiply",
                      "dtype=f32 src=6x5 indices=9x4 updates=9x4 update=max out_of_range=skip"},
             .typical = {"src=70x64 indices=33x64 updates=33x64 unique=1"}},
@@ -76,6 +77,8 @@ void AddCases(const ScatterNd& op, SuiteBuilder& suite) {
                 "dtype=s64 src=5x6 indices=17x1 updates=17x6 update=subtract out_of_range=skip",
                 "dtype=bf16 src=4x3x2x2x3x2 indices=20x2 updates=20x2x2x3x2 update=min",
                 "dtype=f32 src=30x16 indices=11x1 updates=11x16 update=add unique=1"},
+       .full_rows = {"dtype=f32 src=2x8 indices=9000x1 updates=9000x8 update=subtract",
+                     "dtype=bf16 src=3x4x5 indices=9000x2 updates=9000x5 update=add"},
        .typical = {"src=100x128 indices=150x1 updates=150x128"}},
       suite);
   AddUpdates(op, "src=9x8 indices=7x1 updates=7x8", suite);

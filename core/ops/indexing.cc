@@ -23,7 +23,9 @@ Signature Indexing(std::string name, std::string summary, std::string compute_li
                          .dtypes = AllTypes(),
                          .compute_library = std::move(compute_library),
                          .onnx = std::move(onnx)};
-  if (scatters) signature.slots.insert(signature.slots.end() - 1, {"updates"});
+  if (!scatters) return signature;
+  signature.slots.insert(signature.slots.end() - 1, {"updates"});
+  signature.accuracy = absl::StrCat(kTracked, " for a sum of floats; otherwise exact");
   return signature;
 }
 

@@ -49,8 +49,9 @@ struct GatherNd {
   OutOfRange out_of_range = OutOfRange::kError;
 };
 
-// How a scatter meets the element that is there. Updates of one element apply in row-major order,
-// and each is rounded to dst's type. Integers wrap, and min and max keep a NaN.
+// How a scatter meets the element that is there. Updates of one element apply in row-major order.
+// Floats meet in f32, a long sum with compensation, and are rounded once to dst's type. Integers
+// wrap, and min and max keep a NaN.
 enum class Update { kReplace, kAdd, kSubtract, kMultiply, kMin, kMax };
 
 // "scatter_elements": dst is src, with `updates` where gather_elements would read. src may be dst.
