@@ -15,7 +15,8 @@ namespace tessera {
 // One for each core.
 size_t PlanningThreads();
 
-// plan(0), plan(1) and so on, in that order, each called on some thread.
+// plan(0), plan(1) and so on, in that order, each called on some thread. The caller's is one of
+// them, so all are made even if no other can start. An exception is thrown again on the caller's.
 std::vector<absl::StatusOr<Plan>> PlanInParallel(
     size_t count, absl::FunctionRef<absl::StatusOr<Plan>(size_t)> plan);
 
