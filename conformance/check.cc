@@ -331,9 +331,9 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
   formula.subnormals = context.info().subnormals;
   const Implementation checked =
       ReportsStrayAccesses(context.info()) ? WithoutWorkspace(implementation) : implementation;
-  TESSERA_ASSIGN_OR_RETURN(const Plan plan,
-                           Plan::Create(context, c.problem, checked, {.variant = c.variant}));
-  // Planning passes over a heuristic's choice if the driver refuses its kernel.
+  TESSERA_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(context, c.problem, checked,
+                                                         {.variant = c.variant, .strict = true}));
+  // Planning chooses again if the driver allows a kernel only a small work-group.
   result.line = FormatCase({c.problem, plan.variant()});
   result.family = plan.variant().family;
   const Precision used = plan.numerics().precision;
@@ -383,6 +383,8 @@ Result Check(const Context& context, const Case& c, const Implementation& implem
   // Only a forced variant can be excused: a heuristic must choose what the device can run.
   if (absl::IsUnimplemented(status) && c.variant) {
     missing = MissingForVariant(c.problem, *c.variant, implementation, device);
+    if (!missing && IsPastKernelsGroupLimit(status))
+      missing = "so large a work-group for this kernel";
   }
   if (missing) {
     result.outcome = Outcome::kSkipped;

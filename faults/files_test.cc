@@ -70,11 +70,11 @@ TuningTable TableOf(std::initializer_list<int64_t> widths) {
 class Files : public testing::Test {
  protected:
   Files() {
-    setenv("TESSERA_HOPPER", "0", /*replace=*/1);  // Its self-test would add programs.
+    setenv("TESSERA_AMPERE", "0", /*replace=*/1);  // The self-tests would add programs.
     fs::create_directory(directory_);
   }
   ~Files() override {
-    unsetenv("TESSERA_HOPPER");
+    unsetenv("TESSERA_AMPERE");
     fs::permissions(directory_, fs::perms::owner_all);
     fs::remove_all(directory_);
   }

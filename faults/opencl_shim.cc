@@ -2,6 +2,7 @@
 
 #include <CL/cl.h>
 
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <string_view>
@@ -17,6 +18,7 @@ namespace {
 struct State {
   std::mutex mutex;
   FailurePolicy policy;
+  Quirks quirks;
   std::map<const void*, int64_t> references;
   int64_t unawaited_launches = 0;
 };
@@ -96,6 +98,9 @@ void SetFailurePolicy(FailurePolicy policy) {
   TheState().policy = std::move(policy);
 }
 
+Pretence::Pretence(Quirks quirks) { TheState().quirks = std::move(quirks); }
+Pretence::~Pretence() { TheState().quirks = {}; }
+
 int64_t LiveReferences() {
   const std::lock_guard lock(TheState().mutex);
   int64_t total = 0;
@@ -123,10 +128,73 @@ int64_t UnawaitedLaunches() {
 #define PARAMETER(call, i) Types<decltype(call)>::Argument<i> argument##i
 #define ARGUMENT(call, i) argument##i
 
-#define WRAP(call, arity)                                                                 \
-  extern "C" decltype(call) __real_##call;                                                \
+#define DECLARE_REAL(call) extern "C" decltype(call) __real_##call;
+DECLARE_REAL(clBuildProgram)
+DECLARE_REAL(clCreateUserEvent)
+DECLARE_REAL(clEnqueueNDRangeKernel)
+DECLARE_REAL(clGetCommandQueueInfo)
+DECLARE_REAL(clGetDeviceInfo)
+DECLARE_REAL(clGetKernelWorkGroupInfo)
+DECLARE_REAL(clGetPlatformInfo)
+DECLARE_REAL(clGetProgramInfo)
+
+namespace {
+
+template <typename Object, auto kReal>
+cl_int Answer(Object object, cl_uint name, size_t size, void* value, size_t* needed) {
+  const std::map<uint32_t, std::string>& answers = TheState().quirks.answers;
+  const auto found = answers.find(name);
+  if (found == answers.end()) return kReal(object, name, size, value, needed);
+  const std::string& bytes = found->second;
+  if (value != nullptr && size < bytes.size()) return CL_INVALID_VALUE;
+  if (value != nullptr) std::memcpy(value, bytes.data(), bytes.size());
+  if (needed != nullptr) *needed = bytes.size();
+  return CL_SUCCESS;
+}
+constexpr auto kAnswerForDevice = Answer<cl_device_id, __real_clGetDeviceInfo>;
+constexpr auto kAnswerForPlatform = Answer<cl_platform_id, __real_clGetPlatformInfo>;
+
+cl_int AnswerForKernel(cl_kernel kernel, cl_device_id device, cl_uint name, size_t size,
+                       void* value, size_t* needed) {
+  const cl_int code = __real_clGetKernelWorkGroupInfo(kernel, device, name, size, value, needed);
+  const size_t limit = TheState().quirks.kernel_group_size;
+  if (code == CL_SUCCESS && name == CL_KERNEL_WORK_GROUP_SIZE && value != nullptr && limit > 0)
+    *static_cast<size_t*>(value) = limit;
+  return code;
+}
+
+cl_int Build(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+             void (*notify)(cl_program, void*), void* data) {
+  if (const auto& refuses = TheState().quirks.refuses) {
+    size_t size = 0;
+    __real_clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, nullptr, &size);
+    std::string text(size, ' ');
+    __real_clGetProgramInfo(program, CL_PROGRAM_SOURCE, size, text.data(), nullptr);
+    if (refuses(text)) return CL_BUILD_PROGRAM_FAILURE;
+  }
+  return __real_clBuildProgram(program, count, devices, options, notify, data);
+}
+
+cl_int Launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset,
+              const size_t* global, const size_t* local, cl_uint count, const cl_event* wait_for,
+              cl_event* done) {
+  const auto& aborts = TheState().quirks.aborts;
+  if (!aborts || !aborts())
+    return __real_clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count,
+                                         wait_for, done);
+  if (done == nullptr) return CL_SUCCESS;
+  cl_context context = nullptr;
+  __real_clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, nullptr);
+  *done = __real_clCreateUserEvent(context, nullptr);
+  return clSetUserEventStatus(*done, CL_OUT_OF_RESOURCES);
+}
+
+}  // namespace
+
+#define WRAP(call, arity) DECLARE_REAL(call) WRAP_AS(call, arity, __real_##call)
+#define WRAP_AS(call, arity, driver)                                                      \
   extern "C" Types<decltype(call)>::Result __wrap_##call(LIST_##arity(PARAMETER, call)) { \
-    return Intercept(#call, __real_##call, LIST_##arity(ARGUMENT, call));                 \
+    return Intercept(#call, driver, LIST_##arity(ARGUMENT, call));                        \
   }
 
 // Counts before a release, after which another thread may be given the same address.
@@ -139,7 +207,7 @@ int64_t UnawaitedLaunches() {
 #define WRAP_REFERENCES(kind) WRAP_COUNTING(clRetain##kind, 1) WRAP_COUNTING(clRelease##kind, -1)
 
 // The same as in BUILD.bazel, or the link fails.
-WRAP(clBuildProgram, 6)
+WRAP_AS(clBuildProgram, 6, Build)
 WRAP(clCreateBuffer, 5)
 WRAP(clCreateCommandQueue, 4)
 WRAP(clCreateContext, 6)
@@ -152,7 +220,7 @@ WRAP(clEnqueueBarrierWithWaitList, 4)
 WRAP(clEnqueueCopyBufferToImage, 9)
 WRAP(clEnqueueMapBuffer, 10)
 WRAP(clEnqueueMapImage, 12)
-WRAP(clEnqueueNDRangeKernel, 9)
+WRAP_AS(clEnqueueNDRangeKernel, 9, Launch)
 WRAP(clEnqueueReadBuffer, 9)
 WRAP(clEnqueueUnmapMemObject, 6)
 WRAP(clEnqueueWriteBuffer, 9)
@@ -162,15 +230,15 @@ WRAP(clFinish, 1)
 WRAP(clFlush, 1)
 WRAP(clGetCommandQueueInfo, 5)
 WRAP(clGetDeviceIDs, 5)
-WRAP(clGetDeviceInfo, 5)
+WRAP_AS(clGetDeviceInfo, 5, kAnswerForDevice)
 WRAP(clGetEventInfo, 5)
 WRAP(clGetEventProfilingInfo, 5)
 WRAP(clGetImageInfo, 5)
 WRAP(clGetKernelInfo, 5)
-WRAP(clGetKernelWorkGroupInfo, 6)
+WRAP_AS(clGetKernelWorkGroupInfo, 6, AnswerForKernel)
 WRAP(clGetMemObjectInfo, 5)
 WRAP(clGetPlatformIDs, 3)
-WRAP(clGetPlatformInfo, 5)
+WRAP_AS(clGetPlatformInfo, 5, kAnswerForPlatform)
 WRAP(clGetProgramBuildInfo, 6)
 WRAP(clGetProgramInfo, 5)
 WRAP(clSetKernelArg, 4)

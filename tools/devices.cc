@@ -21,9 +21,9 @@ absl::string_view KindName(DeviceKind kind) {
   return kind == DeviceKind::kCpu ? "cpu" : "other";
 }
 
-std::string DescribeHopper(const Device& device) {
-  const absl::StatusOr<Context> context = Context::Create(device);
-  const absl::Status status = context.ok() ? CheckHopperInstructions(*context) : context.status();
+std::string Describe(const absl::StatusOr<Context>& context,
+                     absl::Status (*check)(const Context&)) {
+  const absl::Status status = context.ok() ? check(*context) : context.status();
   return status.ok() ? "yes" : absl::StrCat("no: ", status.message());
 }
 
@@ -51,7 +51,9 @@ void PrintCapabilities(const Device& device) {
                  : "no");
   if (info.nvidia_compute_capability > 0) {
     PrintField("inline PTX", absl::StrCat("sm_", info.nvidia_compute_capability));
-    PrintField("wgmma and TMA", DescribeHopper(device));
+    const absl::StatusOr<Context> context = Context::Create(device);
+    PrintField("mma", Describe(context, CheckAmpereInstructions));
+    PrintField("wgmma and TMA", Describe(context, CheckHopperInstructions));
   }
 }
 

@@ -4,6 +4,7 @@
 #ifndef TESSERA_CL_ABI_DEVICE_INFO_H_
 #define TESSERA_CL_ABI_DEVICE_INFO_H_
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -63,13 +64,18 @@ struct DeviceInfo {
   int image_pitch_alignment = 0;
   int image_base_alignment = 0;
 
-  // 10 * major + minor on NVIDIA's driver, which accepts inline PTX; otherwise 0.
+  // 10 * major + minor on NVIDIA's driver, which accepts inline PTX; otherwise 0. In
+  // PlanningInfo it is also 0 if the instructions of Ampere and later fail their self-test.
   int nvidia_compute_capability = 0;
   // Whether programs retargeted to sm_90a work. That rests on undocumented driver behaviour, so it
   // is set only once a self-test has passed.
   bool hopper_instructions = false;
   // Internal: planning's copy of PlanOptions::weigh_launches.
   bool weigh_launches = false;
+
+  std::array<int, 3> max_work_item_sizes = {1024, 1024, 1024};  // Along each dimension of a group.
+  int max_parameter_bytes = 1024;                               // Of all of a kernel's together.
+  bool int64 = true;  // The embedded profile need not have 64-bit integers.
 };
 
 }  // namespace tessera

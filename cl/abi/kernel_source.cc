@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/math.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -76,6 +77,19 @@ absl::Status TensorType::Check(const TensorInfo& info) const {
     return InvalidArgument("it spans ", info.span(), " elements, too many for 32-bit offsets");
   }
   return absl::OkStatus();
+}
+
+int64_t ParameterBytes(const KernelSource& source) {
+  constexpr int kPointerBytes = 8;
+  int64_t listed = source.struct_in_buffer ? kPointerBytes : 0;
+  int64_t fields = 0;
+  for (const KernelArgument& argument : source.arguments) {
+    const bool number = argument.kind != KernelArgument::Kind::kStorage;
+    const int size = number ? SizeOf(argument.dtype) : kPointerBytes;
+    int64_t& bytes = number && source.numbers_in_struct ? fields : listed;
+    bytes = RoundUp(bytes, size) + size;
+  }
+  return listed + (source.struct_in_buffer ? 0 : RoundUp(fields, kPointerBytes));
 }
 
 }  // namespace tessera

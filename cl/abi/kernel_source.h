@@ -95,7 +95,12 @@ struct KernelSource {
   std::vector<BinaryEdit> binary_edits;
   // The message of each fault that the kernel can raise, in the order of their records.
   std::vector<std::string> faults;
+  // With numbers_in_struct: the struct is passed in a buffer, as it is past the device's limit.
+  bool struct_in_buffer = false;
 };
+
+// Internal: what the kernel's parameters take at most, with their padding.
+int64_t ParameterBytes(const KernelSource& source);
 
 }  // namespace tessera
 

@@ -96,7 +96,9 @@ RowsSchedule ChooseRows(const Problem& problem, const DeviceInfo& device) {
   if (device.target == Target::kCpu)
     return {.queries = DepthOf(problem) <= 64 ? queries : 1, .keys = 4};
   // A lane keeps about 16 elements of each query.
-  return {queries, 4, static_cast<int>(std::bit_ceil<uint64_t>(CeilDiv(DepthOf(problem), 16)))};
+  const uint64_t lanes = std::bit_ceil<uint64_t>(CeilDiv(DepthOf(problem), 16));
+  return {queries, 4,
+          static_cast<int>(std::min(lanes, std::bit_floor<uint64_t>(device.max_work_group_size)))};
 }
 
 // The most promising first.

@@ -1,13 +1,15 @@
 #include "cl/plan/plan.h"
 
+#include <algorithm>
 #include <cstdlib>
 
-#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "cl/plan/compiled_recipe.h"
+#include "cl/plan/selector.h"
 #include "cl/plan/tensor_checks.h"
 #include "cl/runtime/image_size.h"
 #include "cl/runtime/internals.h"
+#include "cl/targets/lowerings.h"
 #include "cl/targets/self_test.h"
 
 namespace tessera {
@@ -26,88 +28,29 @@ absl::Status CheckImages(const DeviceInfo& device, const Problem& problem) {
   return absl::OkStatus();
 }
 
-// Tries variants in turn, until one is written and `accept` takes its recipe.
-class Selector {
- public:
-  Selector(DeviceInfo device, const Problem& problem, const Implementation& implementation,
-           absl::FunctionRef<absl::Status(const Recipe&)> accept, Selection& selection)
-      : device_(std::move(device)),
-        problem_(problem),
-        implementation_(implementation),
-        accept_(accept),
-        selection_(selection) {}
-
-  absl::Status Select(const PlanOptions& options) {
-    if (options.variant.has_value()) return Try({*options.variant, "The caller forced it."});
-    if (options.tuning != nullptr && TryTuned(*options.tuning)) return absl::OkStatus();
-    device_.weigh_launches |= options.weigh_launches;
-    return TryHeuristic();
-  }
-
- private:
-  absl::Status Write(const Choice& choice) {
-    TESSERA_ASSIGN_OR_RETURN(selection_.recipe,
-                             implementation_.write(problem_, device_, choice.variant));
-    selection_.variant = choice.variant;
-    selection_.reason = choice.reason;
-    return absl::OkStatus();
-  }
-
-  absl::Status Try(const Choice& choice) {
-    TESSERA_RETURN_IF_ERROR(Write(choice));
-    return accept_(selection_.recipe);
-  }
-
-  void Warn(absl::string_view origin, const Variant& variant, absl::string_view why) {
-    selection_.warnings.push_back(absl::StrCat(problem_.op().name(), ": passed over the ", origin,
-                                               " variant ", FormatVariant(variant), ": ", why));
-  }
-
-  bool TryTuned(const TuningTable& table) {
-    const TuningEntry* entry = table.Find(device_, problem_);
-    if (entry == nullptr) {
-      if (const TuningEntry* stale = table.FindStale(device_, problem_)) {
-        Warn("tuned", stale->variant,
-             absl::StrCat("it is stale: it was measured with driver ", stale->driver,
-                          ", and this is ", device_.driver_version));
-      }
-      selection_.warnings.insert(selection_.warnings.end(), table.warnings().begin(),
-                                 table.warnings().end());
-      return false;
-    }
-    const absl::Status status =
-        Try({entry->variant, "The tuning file has it as the fastest on this device and driver."});
-    if (!status.ok()) Warn("tuned", entry->variant, status.message());
-    return status.ok();
-  }
-
-  // A kernel's own work-group limit is known only once it is built, so a heuristic can miss it.
-  absl::Status TryHeuristic() {
-    const Choice choice = implementation_.choose(problem_, device_);
-    TESSERA_RETURN_IF_ERROR(Write(choice));
-    absl::Status status = accept_(selection_.recipe);
-    if (!absl::IsUnimplemented(status)) return status;
-    const std::vector<Variant> variants = implementation_.variants(problem_, device_);
-    if (variants.empty()) return status;
-    Warn("heuristic's", choice.variant, status.message());
-    return Try({variants.front(), "It is the simplest, and the device refused the heuristic's."});
-  }
-
-  DeviceInfo device_;
-  const Problem& problem_;
-  const Implementation& implementation_;
-  absl::FunctionRef<absl::Status(const Recipe&)> accept_;
-  Selection& selection_;
-};
+// The way out on a driver where a self-test itself does harm.
+absl::Status CheckNotTurnedOff(const char* variable) {
+  if (absl::NullSafeStringView(std::getenv(variable)) != "0") return absl::OkStatus();
+  return Unimplemented(variable, " is 0");
+}
 
 }  // namespace
 
+absl::Status CheckAmpereInstructions(const Context& context) {
+  return RuntimeInternals::CheckOnce(context, "ampere_instructions", [&]() -> absl::Status {
+    TESSERA_RETURN_IF_ERROR(CheckNotTurnedOff("TESSERA_AMPERE"));
+    if (!HasMma(context.info()))
+      return Unimplemented("the device is no Ampere or later GPU on NVIDIA's driver");
+    TESSERA_ASSIGN_OR_RETURN(const SelfTest test, WarpSelfTest(*LoweringFor(context.info())));
+    return WithContext("the self-test failed", RunSelfTest(context, test));
+  });
+}
+
 absl::Status CheckHopperInstructions(const Context& context) {
-  return RuntimeInternals::CheckOnce(context, "hopper_instructions", [&] {
-    // The way out on a driver where the self-test itself does harm.
-    if (absl::NullSafeStringView(std::getenv("TESSERA_HOPPER")) == "0") {
-      return Unimplemented("TESSERA_HOPPER is 0");
-    }
+  // Hopper's kernels use Ampere's instructions too.
+  if (HasMma(context.info())) TESSERA_RETURN_IF_ERROR(CheckAmpereInstructions(context));
+  return RuntimeInternals::CheckOnce(context, "hopper_instructions", [&]() -> absl::Status {
+    TESSERA_RETURN_IF_ERROR(CheckNotTurnedOff("TESSERA_HOPPER"));
     const std::optional<SelfTest> test = HopperSelfTest(context.info());
     if (!test.has_value()) return Unimplemented("the device is no Hopper GPU on NVIDIA's driver");
     return WithContext("the self-test failed", RunSelfTest(context, *test));
@@ -116,7 +59,11 @@ absl::Status CheckHopperInstructions(const Context& context) {
 
 DeviceInfo PlanningInfo(const Context& context) {
   DeviceInfo device = context.info();
-  device.hopper_instructions = CheckHopperInstructions(context).ok();
+  if (HasMma(device) && !CheckAmpereInstructions(context).ok())
+    device.nvidia_compute_capability = 0;
+  device.hopper_instructions = HasMma(device) && CheckHopperInstructions(context).ok();
+  // The groups that kernels require have one dimension.
+  device.max_work_group_size = std::min(device.max_work_group_size, device.max_work_item_sizes[0]);
   return device;
 }
 
@@ -125,8 +72,8 @@ absl::StatusOr<Selection> SelectVariant(const DeviceInfo& device, const Problem&
                                         const PlanOptions& options) {
   Selection selection;
   const auto accept = [](const Recipe&) { return absl::OkStatus(); };
-  TESSERA_RETURN_IF_ERROR(NamingOperator(
-      problem, Selector(device, problem, implementation, accept, selection).Select(options)));
+  TESSERA_RETURN_IF_ERROR(
+      NamingOperator(problem, Select(device, problem, implementation, options, accept, selection)));
   return selection;
 }
 
@@ -147,8 +94,7 @@ absl::StatusOr<Plan> Plan::Create(const Context& context, const Problem& problem
   const DeviceInfo device = PlanningInfo(context);
   TESSERA_RETURN_IF_ERROR(NamingOperator(problem, CheckImages(device, problem)));
   TESSERA_RETURN_IF_ERROR(NamingOperator(
-      problem,
-      Selector(device, problem, implementation, compile, state->selection).Select(options)));
+      problem, Select(device, problem, implementation, options, compile, state->selection)));
   return Plan(std::move(state));
 }
 

@@ -32,9 +32,13 @@
 namespace tessera {
 
 // The device as planning sees it: context.info(), with the features that only a self-test can
-// prove. Give this to an Implementation's functions. Each test runs once in a context's life.
+// prove, and work-groups no larger than their first dimension can be. Give this to an
+// Implementation's functions. Each test runs once in a context's life.
 DeviceInfo PlanningInfo(const Context& context);
 
+// Internal: OK if PlanningInfo lets kernels use the inline PTX of Ampere and later; otherwise why
+// not.
+absl::Status CheckAmpereInstructions(const Context& context);
 // Internal: OK if PlanningInfo has hopper_instructions; otherwise why not.
 absl::Status CheckHopperInstructions(const Context& context);
 
@@ -46,6 +50,9 @@ struct PlanOptions {
   // For one of a chain of small operators, where the host is slower than the device: the heuristic
   // then adds a kernel only if that saves more than it takes to enqueue.
   bool weigh_launches = false;
+  // Internal: for checking a driver. No other variant stands in for a heuristic's choice that
+  // cannot be written or built.
+  bool strict = false;
 };
 
 // What planning decides.

@@ -5,6 +5,7 @@
 #include "cl/plan/compiled_recipe.h"
 #include "cl/plan/testing.h"
 #include "cl/plan/timer.h"
+#include "cl/targets/lowerings.h"
 
 namespace tessera {
 namespace {
@@ -73,6 +74,17 @@ TEST(SelfTest, PassesOnlyOnTheExpectedResult) {
 
   test.expected.Set(1, 5);
   ExpectUnimplemented(RunSelfTest(TestContext(), test), "element 1 is 4, not 5");
+}
+
+TEST(SelfTest, TheDevicesOwnLoweringPassesAmperes) {
+  const DeviceInfo& device = TestContext().info();
+  EXPECT_EQ(RunSelfTest(TestContext(), Must(WarpSelfTest(*LoweringFor(device)))), absl::OkStatus());
+  EXPECT_EQ(HasMma(PlanningInfo(TestContext())), HasMma(device));
+  const SelfTest test = Must(WarpSelfTest(*LoweringFor({.nvidia_compute_capability = 80})));
+  for (const char* instruction : {"cp.async", "ldmatrix", "mma.sync", "cvt.rn.f16x2", "cvt.f32.f16",
+                                  "ex2", "max.NaN", "shfl", "prmt", "bar.warp", "dp4a"}) {
+    EXPECT_THAT(test.recipe.launches.at(0).kernel.text, HasSubstr(instruction));
+  }
 }
 
 TEST(SelfTest, OnlyHopperGetsItsInstructions) {

@@ -136,6 +136,13 @@ Isolation::Isolation(Context context, Faults faults)
 
 Isolation::~Isolation() { RuntimeInternals::MonitorOf(context_).EndIsolation(std::move(outer_)); }
 
+std::unique_lock<std::recursive_mutex> RuntimeInternals::TurnToBuild(const DeviceInfo& device) {
+  // OpenCL promises thread safety, but Oclgrind's programs share an LLVM context without a lock.
+  if (device.platform != "Oclgrind") return {};
+  static auto* const mutex = new std::recursive_mutex;
+  return std::unique_lock(*mutex);
+}
+
 absl::StatusOr<ProgramHandle> RuntimeInternals::GetProgram(const Context& context,
                                                            const KernelSource& source) {
   return context.shared_->programs.Get(source);

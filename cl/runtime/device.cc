@@ -3,6 +3,7 @@
 #include <CL/cl_ext.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <utility>
 
@@ -35,6 +36,15 @@ void ReadLimits(Query& query, DeviceInfo& info) {
   const auto count = [&](cl_uint name) { return static_cast<int>(query.Get<cl_uint>(name)); };
   info.compute_units = count(CL_DEVICE_MAX_COMPUTE_UNITS);
   info.max_work_group_size = static_cast<int>(size(CL_DEVICE_MAX_WORK_GROUP_SIZE));
+  const auto item_sizes = query.List<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  for (size_t i = 0; i < info.max_work_item_sizes.size(); ++i) {
+    info.max_work_item_sizes[i] =
+        i < item_sizes.size() ? static_cast<int>(std::min<size_t>(item_sizes[i], INT_MAX)) : 1;
+  }
+  info.max_parameter_bytes =
+      static_cast<int>(std::min<int64_t>(size(CL_DEVICE_MAX_PARAMETER_SIZE), INT_MAX));
+  info.int64 =
+      query.Text(CL_DEVICE_PROFILE) != "EMBEDDED_PROFILE" || info.HasExtension("cles_khr_int64");
   info.local_memory_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE);
   info.global_memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE);
   info.max_allocation_bytes = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
@@ -57,6 +67,21 @@ void ReadLimits(Query& query, DeviceInfo& info) {
     info.nvidia_compute_capability = 10 * count(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
                                      count(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
   }
+}
+
+// What OpenCL lets a device lack, the embedded profile most of all, and every kernel relies on.
+// Empty if there is nothing.
+absl::string_view Shortcoming(Query& query) {
+  const auto floats = query.Get<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
+  if (query.Get<cl_bool>(CL_DEVICE_AVAILABLE) == 0 ||
+      query.Get<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) == 0) {
+    return "is not available, or has no compiler";
+  }
+  if (query.Get<cl_bool>(CL_DEVICE_ENDIAN_LITTLE) == 0) return "is big-endian";
+  if ((floats & CL_FP_ROUND_TO_NEAREST) == 0)
+    return "rounds floats to zero, but Tessera's results need rounding to nearest";
+  if ((floats & CL_FP_INF_NAN) == 0) return "has no infinity or NaN, which Tessera's kernels need";
+  return "";
 }
 
 absl::StatusOr<std::vector<cl_device_id>> DevicesOf(cl_platform_id platform) {
@@ -138,10 +163,9 @@ absl::StatusOr<Device> DescribeDevice(cl_device_id id) {
     return Unimplemented(info.name, " has ", info.version, ", but Tessera needs OpenCL 1.2");
   }
   ReadLimits(query, info);
-  const bool usable = query.Get<cl_bool>(CL_DEVICE_AVAILABLE) != 0 &&
-                      query.Get<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != 0;
+  const absl::string_view shortcoming = Shortcoming(query);
   TESSERA_RETURN_IF_ERROR(WithContext(info.name, query.status()));
-  if (!usable) return Unimplemented(info.name, " is not available, or has no compiler");
+  if (!shortcoming.empty()) return Unimplemented(info.name, " ", shortcoming);
   info.target = DetectTarget(info);
   return Device{id, std::move(info)};
 }

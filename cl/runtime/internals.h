@@ -4,6 +4,7 @@
 #define TESSERA_CL_RUNTIME_INTERNALS_H_
 
 #include <memory>
+#include <mutex>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -41,6 +42,8 @@ struct RuntimeInternals {
   static absl::Status Drain(const Context& context);
   // Makes the next command run after all earlier ones. Free on an in-order queue.
   static absl::Status KeepOrder(const Context& context);
+  // Locked only where the driver breaks if two threads build, make or release kernels at once.
+  static std::unique_lock<std::recursive_mutex> TurnToBuild(const DeviceInfo& device);
   // From the cache, or built. A build failure carries the compiler's log.
   static absl::StatusOr<ProgramHandle> GetProgram(const Context& context,
                                                   const KernelSource& source);
@@ -64,6 +67,10 @@ struct RuntimeInternals {
     return tensor.KernelView(std::move(info));
   }
 };
+
+// Of an error of Kernel::Create, with any context before it.
+bool IsBuildFailure(const absl::Status& status);
+bool IsPastKernelsGroupLimit(const absl::Status& status);
 
 // Oclgrind reports any access outside an allocation, even an unused read. Padding would hide that.
 inline bool ReportsStrayAccesses(const DeviceInfo& device) { return device.platform == "Oclgrind"; }

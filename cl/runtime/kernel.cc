@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <variant>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "cl/runtime/command.h"
 #include "cl/runtime/internals.h"
@@ -20,6 +21,8 @@ namespace {
 
 using LocalSize = std::array<int, 3>;
 using Kind = KernelArgument::Kind;
+
+constexpr char kAllowsKernel[] = " allows it ";
 
 int64_t ItemsOf(const LocalSize& size) { return int64_t{size[0]} * size[1] * size[2]; }
 
@@ -178,6 +181,14 @@ absl::StatusOr<std::string> ArgumentBytes(const Context& context, const KernelAr
 
 }  // namespace
 
+bool IsBuildFailure(const absl::Status& status) {
+  return absl::StrContains(status.message(), "clBuildProgram failed");
+}
+
+bool IsPastKernelsGroupLimit(const absl::Status& status) {
+  return absl::IsUnimplemented(status) && absl::StrContains(status.message(), kAllowsKernel);
+}
+
 absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource& source) {
   Kernel kernel(context);
   kernel.name_ = source.name;
@@ -185,16 +196,27 @@ absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource
   kernel.parameters_ = source.arguments;
   kernel.faults_ = source.faults;
   kernel.numbers_in_struct_ = source.numbers_in_struct;
+  kernel.struct_in_buffer_ = source.struct_in_buffer;
   kernel.required_local_size_ = source.required_local_size;
   TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("kernel ", source.name), kernel.Load(source)));
   return kernel;
 }
 
 absl::Status Kernel::Load(const KernelSource& source) {
-  TESSERA_ASSIGN_OR_RETURN(const ProgramHandle program,
-                           RuntimeInternals::GetProgram(context_, source));
+  const DeviceInfo& device = context_.info();
+  if (const int64_t bytes = ParameterBytes(source); bytes > device.max_parameter_bytes) {
+    return Unimplemented("its parameters take ", bytes, " bytes, but ", device.name, " allows ",
+                         device.max_parameter_bytes);
+  }
+  const auto turn = RuntimeInternals::TurnToBuild(device);
+  const absl::StatusOr<ProgramHandle> program = RuntimeInternals::GetProgram(context_, source);
+  if (!device.int64 && IsBuildFailure(program.status()) && absl::StrContains(source.text, "long")) {
+    return Unimplemented("it needs 64-bit integers, which the embedded profile of ", device.name,
+                         " lacks: ", program.status().message());
+  }
+  TESSERA_RETURN_IF_ERROR(program.status());
   cl_int code = CL_SUCCESS;
-  kernel_ = KernelHandle::Adopt(clCreateKernel(program.get(), name_.c_str(), &code));
+  kernel_ = KernelHandle::Adopt(clCreateKernel(program->get(), name_.c_str(), &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateKernel"));
   Query query = TESSERA_QUERY(clGetKernelInfo, kernel_.get());
   const auto count = query.Get<cl_uint>(CL_KERNEL_NUM_ARGS);
@@ -210,10 +232,6 @@ absl::Status Kernel::Load(const KernelSource& source) {
 }
 
 absl::Status Kernel::ReadLimits() {
-  Query device_query = TESSERA_QUERY(clGetDeviceInfo, context_.device());
-  const auto item_sizes = device_query.List<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
-  TESSERA_RETURN_IF_ERROR(device_query.status());
-  std::copy_n(item_sizes.begin(), std::min<size_t>(item_sizes.size(), 3), max_local_size_.begin());
   Query query = TESSERA_QUERY(clGetKernelWorkGroupInfo, kernel_.get(), context_.device());
   max_work_group_size_ = static_cast<int>(query.Get<size_t>(CL_KERNEL_WORK_GROUP_SIZE));
   const auto local_bytes = static_cast<int64_t>(query.Get<cl_ulong>(CL_KERNEL_LOCAL_MEM_SIZE));
@@ -229,10 +247,11 @@ absl::Status Kernel::ReadLimits() {
   if (!required_local_size_.has_value()) return absl::OkStatus();
   if (understated) max_work_group_size_ = device.max_work_group_size;
   const LocalSize& size = *required_local_size_;
-  if (HoldToLimits(size, max_local_size_, max_work_group_size_) == size) return absl::OkStatus();
+  if (HoldToLimits(size, device.max_work_item_sizes, max_work_group_size_) == size)
+    return absl::OkStatus();
   return Unimplemented("it needs a work-group size of ", absl::StrJoin(size, "x"), ", but ",
-                       device.name, " allows it ", max_work_group_size_, " work-items, within ",
-                       absl::StrJoin(max_local_size_, "x"));
+                       device.name, kAllowsKernel, max_work_group_size_, " work-items, within ",
+                       absl::StrJoin(device.max_work_item_sizes, "x"));
 }
 
 // Anew for each binding, since launches with the earlier arguments may be under way.
@@ -272,7 +291,16 @@ absl::Status Kernel::SetArguments(const KernelArguments& arguments) {
     }
   }
   if (!numbers_in_struct_) return absl::OkStatus();
-  return WithContext(absl::StrCat("kernel ", name_), set_next(std::move(numbers).Finish()));
+  std::string bytes = std::move(numbers).Finish();
+  if (struct_in_buffer_) {
+    cl_int code = CL_SUCCESS;
+    numbers_ =
+        MemoryHandle::Adopt(clCreateBuffer(context_.get(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
+                                           bytes.size(), bytes.data(), &code));
+    TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateBuffer"));
+    bytes = BytesOf(numbers_.get());
+  }
+  return WithContext(absl::StrCat("kernel ", name_), set_next(bytes));
 }
 
 absl::Status Kernel::Bind(const KernelArguments& arguments) {
@@ -281,8 +309,8 @@ absl::Status Kernel::Bind(const KernelArguments& arguments) {
   TESSERA_RETURN_IF_ERROR(SetArguments(arguments));
   const LocalSize wanted =
       arguments.local_size_hint.value_or(DefaultLocalSize(arguments.window, context_.info()));
-  const absl::StatusOr<NdRange> range = arguments.window.ToNdRange(
-      required_local_size_.value_or(HoldToLimits(wanted, max_local_size_, max_work_group_size_)));
+  const absl::StatusOr<NdRange> range = arguments.window.ToNdRange(required_local_size_.value_or(
+      HoldToLimits(wanted, context_.info().max_work_item_sizes, max_work_group_size_)));
   if (!range.ok()) return WithContext(absl::StrCat("kernel ", name_), range.status());
   TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("kernel ", name_),
                                       CheckCoordinatesFit(parameters_, arguments.window, *range)));

@@ -39,7 +39,8 @@ struct KernelArguments {
 
 class Kernel {
  public:
-  // Unimplemented if the device cannot give the kernel its required local size or local memory.
+  // Unimplemented if the device cannot give the kernel its required local size, its local memory
+  // or its parameters.
   static absl::StatusOr<Kernel> Create(const Context& context, const KernelSource& source);
 
   Kernel(Kernel&&) = default;
@@ -85,12 +86,13 @@ class Kernel {
   std::vector<KernelArgument> parameters_;
   std::vector<std::string> faults_;
   bool numbers_in_struct_ = false;
+  bool struct_in_buffer_ = false;
   std::optional<std::array<int, 3>> required_local_size_;
-  std::array<int, 3> max_local_size_ = {1, 1, 1};
   int max_work_group_size_ = 1;
 
   bool bound_ = false;
   Tensors tensors_;
+  MemoryHandle numbers_;  // With struct_in_buffer_.
   NdRange range_;
   std::shared_ptr<Watched> watched_;
 };

@@ -30,7 +30,8 @@ class DotProductLowering : public writer::Lowering {
  public:
   explicit DotProductLowering(const DeviceInfo& device)
       : Lowering(device.native_half),
-        khronos_(device.HasExtension(kKhronosDot)),
+        // Compilers declare its functions only in languages that an OpenCL 1.2 device lacks.
+        khronos_(device.HasExtension(kKhronosDot) && !device.version.starts_with("OpenCL 1")),
         arm_(device.HasExtension(kArmDot)),
         language_(device.version.starts_with("OpenCL 2") ? " -cl-std=CL2.0" : " -cl-std=CL3.0") {}
 
@@ -65,8 +66,14 @@ class DotProductLowering : public writer::Lowering {
 }  // namespace
 
 std::unique_ptr<writer::Lowering> LoweringFor(const DeviceInfo& device) {
-  if (HasMma(device)) return std::make_unique<AmpereLowering>();
-  return std::make_unique<DotProductLowering>(device);
+  std::unique_ptr<writer::Lowering> lowering;
+  if (HasMma(device)) {
+    lowering = std::make_unique<AmpereLowering>();
+  } else {
+    lowering = std::make_unique<DotProductLowering>(device);
+  }
+  lowering->set_max_parameter_bytes(device.max_parameter_bytes);
+  return lowering;
 }
 
 bool HasDotProduct(const DeviceInfo& device, DataType a, DataType b) {

@@ -5,8 +5,10 @@
 
 #include <optional>
 
+#include "absl/status/statusor.h"
 #include "cl/abi/device_info.h"
 #include "cl/abi/recipe.h"
+#include "cl/writer/lowering.h"
 #include "core/host_tensor.h"
 
 namespace tessera {
@@ -17,6 +19,9 @@ struct SelfTest {
   Recipe recipe;
   HostTensor expected;
 };
+
+// One warp uses each kind of instruction that AmpereLowering has. Any lowering must pass it.
+absl::StatusOr<SelfTest> WarpSelfTest(const writer::Lowering& lowering);
 
 // The test for DeviceInfo::hopper_instructions, if the device may have them.
 std::optional<SelfTest> HopperSelfTest(const DeviceInfo& device);

@@ -48,9 +48,11 @@ class Emitter {
         parameters.push_back(StrCat("\n    ", ParameterText(parameter)));
       }
     }
+    const bool in_buffer = function.properties.struct_in_buffer;
     if (!fields.empty()) {
       // No other name has a capital.
-      parameters.emplace_back("\n    const struct Numbers Given");
+      parameters.emplace_back(in_buffer ? "\n    __global const struct Numbers* Given"
+                                        : "\n    const struct Numbers Given");
       Line("struct Numbers {");
       for (const Parameter* field : fields)
         Line(StrCat("  ", TypeText(field->variable->type), " ", field->name, ";"));
@@ -67,7 +69,8 @@ class Emitter {
                   local.elements, "] __attribute__((aligned(", local.alignment_bytes, ")));"));
     }
     for (const Parameter* field : fields)
-      Line(StrCat("  ", ParameterText(*field), " = Given.", field->name, ";"));
+      Line(StrCat("  ", ParameterText(*field), in_buffer ? " = Given->" : " = Given.", field->name,
+                  ";"));
     Block(function.body);
     Line("}");
     return std::move(text_);

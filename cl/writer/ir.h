@@ -111,7 +111,7 @@ struct LocalDeclaration {
 };
 
 struct Function {
-  // All that the source states besides its text and arguments.
+  // The source. Its text and arguments are filled in last.
   KernelSource properties;
   std::vector<std::string> extensions;
   std::vector<Parameter> parameters;

@@ -277,15 +277,16 @@ absl::StatusOr<KernelSource> KernelWriter::Finish() {
       WithContext(StrCat("kernel ", function_->properties.name), builder_->status()));
   function_->body = builder_->TakeBody();
   ir::RemoveUnused(*function_);
-  function_->properties.numbers_in_struct =
-      lowering_.numbers_in_struct() &&
-      std::ranges::any_of(function_->parameters,
-                          [](const auto& parameter) { return parameter.variable != nullptr; });
-  KernelSource source = function_->properties;
-  source.text = ir::Emit(*function_);
+  KernelSource& source = function_->properties;
+  bool has_numbers = false;
   for (const ir::Parameter& parameter : function_->parameters) {
     source.arguments.push_back(parameter.argument);
+    has_numbers |= parameter.variable != nullptr;
   }
+  source.numbers_in_struct = has_numbers && lowering_.numbers_in_struct();
+  if (has_numbers && ParameterBytes(source) > lowering_.max_parameter_bytes())
+    source.numbers_in_struct = source.struct_in_buffer = true;
+  source.text = ir::Emit(*function_);
   builder_->Fail("Finish was called twice");
   return source;
 }

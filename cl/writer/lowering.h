@@ -68,6 +68,9 @@ class Lowering {
   // Whether kernels take their numbers as one struct, for a driver whose launches cost by the
   // parameter.
   virtual bool numbers_in_struct() const { return false; }
+  // A kernel whose parameters would take more reads its numbers from a buffer.
+  int max_parameter_bytes() const { return max_parameter_bytes_; }
+  void set_max_parameter_bytes(int bytes) { max_parameter_bytes_ = bytes; }
   // Asks that this many work-groups fit a compute unit at once, if need be by using fewer
   // registers.
   virtual void RequestResidentGroups(KernelWriter& w, int groups) const;
@@ -125,6 +128,7 @@ class Lowering {
 
  private:
   bool native_half_;
+  int max_parameter_bytes_ = 1024;  // The least that OpenCL's full profile allows.
 };
 
 }  // namespace tessera::writer

@@ -97,7 +97,8 @@ TensorView AsBits(TensorView view) {
 }
 
 CopySchedule CopySchedule::For(const DeviceInfo& device) {
-  if (device.target == Target::kCpu) return {.width = 16, .tile = 16};
+  if (device.target == Target::kCpu)
+    return {.width = 16, .tile = device.max_work_group_size >= 64 ? 16 : 0};
   return {.width = 4, .tile = device.max_work_group_size >= kTransposeThreads ? 32 : 0};
 }
 
