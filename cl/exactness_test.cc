@@ -7,6 +7,7 @@
 #include "cl/ops/indexing.h"
 #include "cl/ops/movement.h"
 #include "cl/ops/normalization.h"
+#include "cl/ops/pooling.h"
 #include "cl/plan/plan.h"
 #include "cl/runtime/testing.h"
 #include "cl/tuner/tuner.h"
@@ -60,6 +61,18 @@ TEST(Scatter, ManyUpdatesOfOneElementAllCount) {
   };
   EXPECT_EQ(sum(DataType::kF16, 10000, 1), 10000);
   EXPECT_EQ(sum(DataType::kF32, 1000000, 0.1), 100000);
+}
+
+TEST(Pool, TheAverageOfOnesIsOne) {
+  const Tensor mean = Holding<float>({0}, {1, 1, 1, 1});
+  for (const int64_t side : {11, 41, 47}) {
+    const Tensor ones = Holding(std::vector<float>(side * side, 1), {1, side, side, 1});
+    for (const Dims& kernel : {Dims(), Dims{side}}) {
+      Must(RunOnce(TestContext(), Pool{.function = Pool::Function::kAverage, .kernel = kernel},
+                   {{"src", ones}, {"dst", mean}}));
+      EXPECT_EQ(Must(mean.Download()).Get(0), 1) << side;
+    }
+  }
 }
 
 TEST(CropAndResize, TheWholeBoxReachesTheImagesCorners) {

@@ -21,10 +21,10 @@ namespace {
 using Selection = std::function<std::optional<int64_t>(int64_t)>;
 
 // Element `which` of the indices, as a coordinate along an axis of src. Negative if it is outside.
-int64_t Picked(const Request& request, int64_t which, size_t axis) {
+int64_t Picked(const Request& request, int64_t which, size_t axis, OutOfRange out_of_range) {
   const auto size = static_cast<double>(request.input("src").shape()[axis]);
   const double index = request.input("indices").Get(which);
-  if (index < -size || index >= size) return -1;
+  if (index < (out_of_range == OutOfRange::kStrict ? 0 : -size) || index >= size) return -1;
   return static_cast<int64_t>(index < 0 ? index + size : index);
 }
 
@@ -33,23 +33,25 @@ std::optional<int64_t> IndexInSrc(const Request& request, const Dims& place) {
   return Ravel(place, request.input("src").shape());
 }
 
-Selection ByElements(const Request& request, int64_t listed_axis) {
+Selection ByElements(const Request& request, int64_t listed_axis, OutOfRange out_of_range) {
   const TensorInfo& indices = request.problem.tensor("indices");
-  return [&request, &indices, axis = AxisIndex(listed_axis, indices.rank())](int64_t index) {
+  return [&request, &indices, out_of_range,
+          axis = AxisIndex(listed_axis, indices.rank())](int64_t index) {
     Dims place = Unravel(index, indices.shape);
-    place[axis] = Picked(request, index, axis);
+    place[axis] = Picked(request, index, axis, out_of_range);
     return IndexInSrc(request, place);
   };
 }
 
-Selection ByTuples(const Request& request, const Dims& selected, int64_t batch_axes) {
+Selection ByTuples(const Request& request, const Dims& selected, int64_t batch_axes,
+                   OutOfRange out_of_range) {
   const TensorInfo& indices = request.problem.tensor("indices");
-  return [&request, &indices, &selected, batch_axes](int64_t index) {
+  return [&request, &indices, &selected, batch_axes, out_of_range](int64_t index) {
     const Dims place = Unravel(index, selected);
     const int64_t tuple = Ravel(place, {indices.shape.begin(), indices.shape.end() - 1});
     Dims from(place.begin(), place.begin() + batch_axes);
     for (int64_t i = 0; i < indices.dim(-1); ++i)
-      from.push_back(Picked(request, tuple * indices.dim(-1) + i, from.size()));
+      from.push_back(Picked(request, tuple * indices.dim(-1) + i, from.size(), out_of_range));
     from.insert(from.end(), place.begin() + indices.rank() - 1, place.end());
     return IndexInSrc(request, from);
   };
@@ -146,7 +148,7 @@ Expected Checked(Expected expected, const Request& request, OutOfRange out_of_ra
   const int first_axis = AxisIndex(first, static_cast<int>(shape.size()));
   for (int64_t i = 0, end = indices.elements(); i < end && expected.fault.empty(); ++i) {
     const int64_t axis = first_axis + i % count;
-    if (Picked(request, i, axis) >= 0) continue;
+    if (Picked(request, i, axis, out_of_range) >= 0) continue;
     expected.fault =
         absl::StrCat("index ", FormatDouble(indices.Get(i)), " is out of range for axis ", axis,
                      " of src, whose size is ", shape[axis]);
@@ -165,30 +167,32 @@ Expected Evaluate(const Gather& op, const Request& request) {
   flattened[axis] = request.input("indices").elements();
   const Selection selection = [&](int64_t index) {
     Dims place = Unravel(index, flattened);
-    place[axis] = Picked(request, place[axis], axis);
+    place[axis] = Picked(request, place[axis], axis, op.out_of_range);
     return IndexInSrc(request, place);
   };
   return Checked(Gathered(request, selection), request, op.out_of_range, axis);
 }
 
 Expected Evaluate(const GatherElements& op, const Request& request) {
-  return Checked(Gathered(request, ByElements(request, op.axis)), request, op.out_of_range,
-                 op.axis);
+  return Checked(Gathered(request, ByElements(request, op.axis, op.out_of_range)), request,
+                 op.out_of_range, op.axis);
 }
 
 Expected Evaluate(const GatherNd& op, const Request& request) {
-  return Checked(Gathered(request, ByTuples(request, request.output.shape, op.batch_axes)), request,
-                 op.out_of_range, op.batch_axes, TupleLength(request));
+  return Checked(
+      Gathered(request, ByTuples(request, request.output.shape, op.batch_axes, op.out_of_range)),
+      request, op.out_of_range, op.batch_axes, TupleLength(request));
 }
 
 Expected Evaluate(const ScatterElements& op, const Request& request) {
-  return Checked(Scattered(request, ByElements(request, op.axis), op.update), request,
-                 op.out_of_range, op.axis);
+  return Checked(Scattered(request, ByElements(request, op.axis, op.out_of_range), op.update),
+                 request, op.out_of_range, op.axis);
 }
 
 Expected Evaluate(const ScatterNd& op, const Request& request) {
   return Checked(
-      Scattered(request, ByTuples(request, request.input("updates").shape(), 0), op.update),
+      Scattered(request, ByTuples(request, request.input("updates").shape(), 0, op.out_of_range),
+                op.update),
       request, op.out_of_range, 0, TupleLength(request));
 }
 

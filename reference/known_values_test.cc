@@ -188,6 +188,9 @@ TEST(KnownValuesTest, Pooling) {
                 {{-12, -12, -12, -12, -4, -4, -4, -4}});
   ExpectOutputs("resize dtype=s8 src=2 shape=8 coordinates=asymmetric rounding=ceil",
                 {{-12, -4, -4, -4, -4, -4, -4, -4}});
+  const Values ramp = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19};
+  ExpectOutputs("resize src=20 scales=0.2 coordinates=asymmetric rounding=floor", {{0, 5, 10, 15}},
+                {{"src", ramp}});
   ExpectOutputs("resize dtype=s8 src=4 shape=2 coordinates=half_pixel_ahead", {{-4, 12}});
   ExpectOutputs("resize src=2x3 shape=3,2 function=linear coordinates=half_pixel",
                 {{-1.25, 0.25, -0.20312, -0.0625, 0.84375, -0.375}});

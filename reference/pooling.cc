@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "core/text.h"
 #include "reference/places.h"
 #include "reference/ranking.h"
 #include "reference/representation.h"
@@ -13,28 +15,41 @@
 namespace tessera::reference {
 namespace {
 
+// The quotient is within a trace of the correctly rounded one, and exact if f32 holds it. Results
+// of 16 bits would not show that, and are left to any f32 division.
+Approximate Mean(const Approximate& sum, int64_t count, DataType type) {
+  const auto divisor = static_cast<double>(std::max<int64_t>(count, 1));
+  if ((IsFloat(type) && SizeOf(type) == 2) || count > 1 << 22) return sum / divisor;
+  const Approximate mean = {sum.value / divisor, sum.error / divisor};
+  const bool exact = mean.error[0] == 0 && static_cast<float>(mean.value[0]) == mean.value[0];
+  return Rounded(mean, exact ? 0 : 1.001);
+}
+
 Approximate Pooled(const Pool& op, const Request& request, const Indices& members, int64_t count) {
   const Approximate x = RealsAt(request, "src", members);
   const auto sum = [&](const Approximate& terms) {
     return op.kernel.empty() ? SharedSum(terms) : Total(Together(terms));
   };
-  const auto divisor = static_cast<double>(std::max<int64_t>(count, 1));
   switch (op.function) {
     case Pool::Function::kMax:
       break;
     case Pool::Function::kAverage:
-      return sum(x) / divisor;
+      return Mean(sum(x), count, request.output.dtype);
     case Pool::Function::kL2:
       return Sqrt(sum(x * x));
     case Pool::Function::kRms:
-      return Sqrt(sum(x * x) / divisor);
+      return Sqrt(Mean(sum(x * x), count, request.output.dtype));
   }
   if (request.slot != "indices") return Greatest(Exact(x.value));
   return members.size() == 0 ? -1 : static_cast<double>(members[Ranked(x.value, 1)[0]]);
 }
 
-// Of output `at` among `inputs`.
-double Position(const Resize& op, double at, double inputs, int64_t outputs, double scale) {
+// Of output `at` among `inputs`. One division keeps a position on a pixel's edge or centre exact.
+double Position(const Resize& op, double at, double inputs, double outputs,
+                const Resize::Fraction& scale) {
+  const auto unscaled = [&](double x) {
+    return x * static_cast<double>(scale.denominator) / static_cast<double>(scale.numerator);
+  };
   switch (op.coordinates) {
     case Resize::Coordinates::kPytorchHalfPixel:
       if (outputs == 1) return 0;
@@ -42,13 +57,15 @@ double Position(const Resize& op, double at, double inputs, int64_t outputs, dou
     case Resize::Coordinates::kHalfPixel:
       break;
     case Resize::Coordinates::kAlignCorners:
-      return at == 0 ? 0 : at * (inputs - 1) / (scale * inputs - 1);
+      return at == 0 ? 0 : at * (inputs - 1) / (outputs - 1);
     case Resize::Coordinates::kAsymmetric:
-      return at / scale;
+      return unscaled(at);
     case Resize::Coordinates::kHalfPixelAhead:
-      return (at + 0.5) / scale;
+      return unscaled(at + 0.5);
+    case Resize::Coordinates::kHalfPixelSymmetric:
+      return (inputs - 1) / 2 + unscaled(at - (outputs - 1) / 2);
   }
-  return (at + 0.5) / scale - 0.5;
+  return unscaled(at + 0.5) - 0.5;
 }
 
 double Nearest(Resize::Rounding rounding, double position) {
@@ -70,13 +87,23 @@ struct Taps {
   Approximate weights = 1;
 };
 
-Taps TapsAlong(const Resize& op, const Request& request, size_t axis, int64_t at) {
+// Keys' cubic convolution kernel at each distance, in factors.
+Approximate CubicWeights(double a, const Numbers& d, double roundings) {
+  const auto factor = [&](const Numbers& exact) { return Rounded(Exact(exact), roundings); };
+  const Approximate x = factor(d);
+  const Approximate gap = factor((1 - d).abs());
+  const Approximate near = gap * (gap * (1 + 2 * x) - a * x * x);
+  const Approximate far = a * gap * factor(2 - d) * factor(2 - d);
+  return {(d <= 1).select(near.value, far.value), (d <= 1).select(near.error, far.error)};
+}
+
+Taps TapsAlong(const Resize& op, const Request& request, size_t axis, int64_t at,
+               const Resize::Fraction& scale) {
   const int64_t inputs = request.input("src").shape()[axis];
   const int64_t outputs = request.output.shape[axis];
-  const auto n = static_cast<double>(inputs);
-  const double scale = op.scales.empty() ? static_cast<double>(outputs) / n : op.scales[axis];
-  if (inputs == outputs && scale == 1) return {Consecutive(at, 1)};
-  const double position = Position(op, static_cast<double>(at), n, outputs, scale);
+  if (op.Keeps(axis, inputs)) return {Consecutive(at, 1)};
+  const double position = Position(op, static_cast<double>(at), static_cast<double>(inputs),
+                                   static_cast<double>(outputs), scale);
   const auto clamped = [&](const Indices& places) -> Indices {
     return places.max(0).min(inputs - 1);
   };
@@ -86,16 +113,16 @@ Taps TapsAlong(const Resize& op, const Request& request, size_t axis, int64_t at
   const Indices places =
       Consecutive(static_cast<int64_t>(std::floor(position)) + 1 - reach, int64_t{2} * reach);
   const Numbers d = (places.cast<double>() - position).abs();
-  if (reach == 1) return {clamped(places), Constants(1 - d)};
-  // Keys' cubic convolution kernel, in factors.
-  const double a = op.cubic_a;
-  Numbers weights =
-      (d <= 1).select((d - 1) * ((a + 2) * d * d - d - 1), a * (d - 1) * (d - 2).square());
-  if (op.exclude_outside) {
-    weights = (places == clamped(places)).select(weights, 0);
-    weights /= weights.sum();
+  // Without a table, a distance is an integer times a reciprocal, and each of the three is rounded.
+  constexpr double kDistanceRoundings = 3;
+  Approximate weights = reach == 1 ? Rounded(Exact(1 - d), kDistanceRoundings)
+                                   : CubicWeights(op.cubic_a, d, kDistanceRoundings);
+  if (reach == 2 && op.exclude_outside) {
+    const Numbers inside = (places == clamped(places)).cast<double>();
+    weights = {weights.value * inside, weights.error * inside};
+    weights = weights / Total(Together(weights));
   }
-  return {clamped(places), Constants(weights)};
+  return {clamped(places), outputs > Resize::kLongestTable ? weights : Constants(weights.value)};
 }
 
 }  // namespace
@@ -119,7 +146,7 @@ Expected Evaluate(const Pool& op, const Request& request) {
   return request.slot == "indices" ? Exactly(results.value) : Tracked(request, results);
 }
 
-Expected Evaluate(const MaxUnpool& /*op*/, const Request& request) {
+Expected Evaluate(const MaxUnpool& op, const Request& request) {
   const HostTensor& src = request.input("src");
   const HostTensor& indices = request.input("indices");
   // By the index in dst, the elements of src that go there.
@@ -138,17 +165,26 @@ Expected Evaluate(const MaxUnpool& /*op*/, const Request& request) {
   };
   for (const auto& [index, values] : arrivals)
     expected.undecided |= std::ranges::adjacent_find(values, differ) != values.end();
+  const int64_t size = request.output.elements();
+  for (int64_t i = 0; i < src.elements() && op.out_of_range != OutOfRange::kSkip; ++i) {
+    if (indices.Get(i) >= 0 && indices.Get(i) < static_cast<double>(size)) continue;
+    expected.fault = absl::StrCat("index ", FormatDouble(indices.Get(i)),
+                                  " is out of range for the ", size, " elements of dst");
+    break;
+  }
   return expected;
 }
 
 Expected Evaluate(const Resize& op, const Request& request) {
   const Dims& shape = request.input("src").shape();
+  std::vector<Resize::Fraction> scales(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) scales[axis] = op.Scale(axis, shape[axis]);
   return Tracked(
       request, ByElement(request, [&](int64_t index) {
         const Dims place = Unravel(index, request.output.shape);
         Taps all;
         for (size_t axis = 0; axis < shape.size(); ++axis) {
-          const Taps own = TapsAlong(op, request, axis, place[axis]);
+          const Taps own = TapsAlong(op, request, axis, place[axis], scales[axis]);
           if (own.places.size() == 1) {
             all.places = all.places * shape[axis] + own.places[0];
             continue;

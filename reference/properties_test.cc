@@ -196,7 +196,7 @@ TEST(RefusalTest, NamesTheCause) {
            {"pool src=1x2x1 stride=2", "need a kernel"},
            {"pool src=1x2x1 function=l2 with_indices=1", "only to function=max"},
            {"max_unpool src=1x2 indices=1x2 shape=4", "dst's 2 dimensions"},
-           {"resize src=2 shape=4 scales=2", "either shape or scales"},
+           {"resize src=2x2 shape=4 scales=2", "give shape or scales"},
            {"resize src=0 shape=4", "cannot grow"},
            {"rnn src=1x1x2 weights=3x2 recurrence=3x2", "recurrence is 3x2, but must be 3x3"},
            {"gru src=1x1x2 weights=4x2 recurrence=4x1", "a positive multiple of 3"},

@@ -114,7 +114,10 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool 
       const Tile index = w.Let(
           "index",
           SaturateCast(indices.Load(indices.AddressOf(at) + indices.Distance(rank, i)), kS32));
-      place.push_back(w.Let("position", Select(index < 0, index + table.Dim(rank + i), index)));
+      place.push_back(
+          out_of_range == OutOfRange::kStrict
+              ? index
+              : w.Let("position", Select(index < 0, index + table.Dim(rank + i), index)));
       tuple.push_back(index);
       inside = inside && is_inside(i);
     }
@@ -122,7 +125,7 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool 
         inside, [&] { move(w, dense, dense.AddressOf(at), table, place); },
         [&] {
           if (!writes_table) dense.Set(at, 0);
-          for (int i = 0; i < std::ssize(tuple) && out_of_range == OutOfRange::kError; ++i) {
+          for (int i = 0; i < std::ssize(tuple) && out_of_range != OutOfRange::kSkip; ++i) {
             w.RaiseIf(tuple.size() == 1 ? Tile(true) : !is_inside(i),
                       absl::StrCat("index $0 is out of range for axis ", indexed.first_axis + i,
                                    " of src, whose size is ", table.info().dim(rank + i)),

@@ -22,9 +22,23 @@ Reduce::Function SumOrMax(Pool::Function function) {
   return function == kAverage ? Reduce::Function::kSum : Reduce::Function::kSumOfSquares;
 }
 
-Tile Finished(Pool::Function function, const Tile& folded, const Tile& taps) {
-  const Tile mean =
-      function == kAverage || function == kRms ? folded * (1.0 / Cast(Max(taps, 1), kF32)) : folded;
+// A product with the reciprocal can miss the quotient, as 121 / 121 does. Its residual is exact,
+// and corrects it for less than a division costs. A 16-bit float would not show the difference.
+Tile Mean(writer::KernelWriter& w, const Tile& sum, const Tile& taps, DataType type) {
+  const Tile count = w.Let("count", Cast(Max(taps, 1), kF32));
+  const Tile reciprocal = w.Let("reciprocal", 1.0 / count);
+  const Tile rough = w.Let("rough", sum * reciprocal);
+  if (IsFloat(type) && SizeOf(type) == 2) return rough;
+  const Tile mean = w.Let("mean", MultiplyAdd(MultiplyAdd(-rough, count, sum), reciprocal, rough));
+  return Select(IsNan(mean), rough, mean);  // An infinite sum has no residual.
+}
+
+Tile Finished(writer::KernelWriter& w, const Problem& problem, const Tile& folded,
+              const Tile& taps) {
+  const Pool::Function function = problem.op().As<Pool>()->function;
+  const Tile mean = function == kAverage || function == kRms
+                        ? Mean(w, folded, taps, problem.tensor("dst").dtype)
+                        : folded;
   return function == kL2 || function == kRms ? Sqrt(mean) : mean;
 }
 
@@ -61,10 +75,10 @@ Windowed DescribePool(const Problem& problem) {
           .outputs = [=, &problem](GridKernel& w, const Runs& /*src*/) -> Windowed::Store {
             const Runs out = w.Output("dst", dst);
             if (op.with_indices) return StoreWithIndices(w, problem, out);
-            return [=](const Windowed::Result& result) {
+            return [=, &w, &problem](const Windowed::Result& result) {
               if (converts_winner && IsInteger(dst.info.dtype))
                 return out.Set(result.at, SaturateCast(result.state, dst.info.dtype));
-              out.SetReal(result.at, Finished(op.function, result.state, result.taps));
+              out.SetReal(result.at, Finished(w, problem, result.state, result.taps));
             };
           }};
 }
@@ -77,7 +91,7 @@ void AddGlobalPool(RecipeWriter& r, const Problem& problem, int width) {
   Reducer reducer = Reducer::For(SumOrMax(op.function), kF32, 0);
   const int64_t taps = src.info.elements() / problem.tensor("dst").elements();
   reducer.finish = [&](writer::KernelWriter& w, const Tile& state) {
-    return Finished(op.function, state, w.IntScalar("taps", taps));
+    return Finished(w, problem, state, w.IntScalar("taps", taps));
   };
   const Reduction reduction =
       Reduction::Of(src, SlotOf(problem, "dst"), axes, reducer, /*on_reals=*/true);
@@ -110,10 +124,18 @@ Implementation ImplementationOf(const MaxUnpool& /*op*/) {
     const Runs dst = w.Output("dst", Through(outputs, Merged(AxesOf(outputs), 1))[0]);
     const Tile index =
         w.Let("index", SaturateCast(w.Input("indices", inputs[1]).Get(w.at()), kS32));
-    w.If(index >= 0 && index < w.IntScalar("elements", info.elements()), [&] {
+    const Tile inside =
+        w.Let("inside", index >= 0 && index < w.IntScalar("elements", info.elements()));
+    w.If(inside, [&] {
       const Tile value = src.Get(w.at());
       dst.Set(Decompose(w, "dst_extent", index, dst.info().shape), value);
     });
+    if (problem.op().As<MaxUnpool>()->out_of_range != OutOfRange::kSkip) {
+      w.RaiseIf(
+          !inside,
+          absl::StrCat("index $0 is out of range for the ", info.elements(), " elements of dst"),
+          index);
+    }
     w.End();
   });
 }

@@ -19,6 +19,11 @@ struct Places {
   int64_t step = 1;
 };
 
+template <typename... Ops>
+bool IsStrict(const OperatorFamily<Ops...>& /*family*/, const Operator& op) {
+  return ((op.As<Ops>() != nullptr && op.As<Ops>()->out_of_range == OutOfRange::kStrict) || ...);
+}
+
 Places PlacesOf(const Problem& problem) {
   const Operator& op = problem.op();
   const TensorInfo& src = problem.tensor("src");
@@ -135,7 +140,8 @@ std::vector<Fill> MovementFills(const Problem& problem) {
     }
   }
   if (!indexed) return {special, ordinary};
-  const Places places = PlacesOf(problem);
+  Places places = PlacesOf(problem);
+  if (IsStrict(families::kIndexing, op)) places.from_end = false;
   special.inputs["indices"] = ordinary.inputs["indices"] = Indices(places);
   return {Harder(ordinary, "indices out of range", "indices",
                  Sprinkled(Indices(places), {}, 0.3, Outside(places))),

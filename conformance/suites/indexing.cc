@@ -29,7 +29,7 @@ void AddCases(const Gather& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=11x32|11x32|0x32 indices=7|0|3",
                      "src=3x9x5 indices=2x4 axis=1 indices_dtype=s32 out_of_range=skip",
-                     {"src=4x37 indices=scalar axis=-1", kScattered},
+                     {"src=4x37 indices=scalar axis=-1 out_of_range=strict", kScattered},
                      {"src=2x2x5x3x2 indices=3x2 axis=2 variant=plain:width=2", kUnaligned}},
             .full_rows = {"src=5000x256 indices=8x300"},
             .typical = {"src=100x128 indices=4x33"}},
@@ -39,7 +39,8 @@ void AddCases(const Gather& op, SuiteBuilder& suite) {
 void AddCases(const GatherElements& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=7x9|7x9 indices=12x9|0x9",
-                     {"src=4x5x6 indices=3x4x11 axis=-1 indices_dtype=s32", kUnaligned},
+                     {"src=4x5x6 indices=3x4x11 axis=-1 indices_dtype=s32 out_of_range=strict",
+                      kUnaligned},
                      "src=2x3x2x4x2x3 indices=2x2x2x5x1x3 axis=3 out_of_range=skip"},
             .typical = {"src=33x64 indices=70x64"}},
            suite);
@@ -76,7 +77,8 @@ void AddCases(const ScatterNd& op, SuiteBuilder& suite) {
                 {"src=4x5x3 indices=2x7x3 updates=2x7 unique=1 indices_dtype=s32", kUnaligned},
                 "dtype=s64 src=5x6 indices=17x1 updates=17x6 update=subtract out_of_range=skip",
                 "dtype=bf16 src=4x3x2x2x3x2 indices=20x2 updates=20x2x2x3x2 update=min",
-                "dtype=f32 src=30x16 indices=11x1 updates=11x16 update=add unique=1"},
+                "dtype=f32 src=30x16 indices=11x1 updates=11x16 update=add unique=1 "
+                "out_of_range=strict"},
        .full_rows = {"dtype=f32 src=2x8 indices=9000x1 updates=9000x8 update=subtract",
                      "dtype=bf16 src=3x4x5 indices=9000x2 updates=9000x5 update=add"},
        .typical = {"src=100x128 indices=150x1 updates=150x128"}},

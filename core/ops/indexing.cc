@@ -70,7 +70,7 @@ absl::StatusOr<Dims> SelectedShape(const TensorInfos& tensors, int64_t batch_axe
 }
 
 void VisitOutOfRange(AttributeVisitor& visitor, OutOfRange& out_of_range) {
-  visitor.Enum("out_of_range", out_of_range, {"error", "skip"});
+  visitor.Enum("out_of_range", out_of_range, {"error", "skip", "strict"});
 }
 
 void VisitUpdate(AttributeVisitor& visitor, Update& update, bool& unique) {
@@ -83,7 +83,7 @@ absl::StatusOr<TensorInfos> ScatterOutputs(const TensorInfos& tensors, const Dim
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckShape(tensors, "updates", updates));
   // No kernel runs for an empty output, so none would tell.
-  if (out_of_range == OutOfRange::kError && src.elements() == 0 &&
+  if (out_of_range != OutOfRange::kSkip && src.elements() == 0 &&
       tensors.at("updates").elements() > 0) {
     return InvalidArgument("every index is out of range, as src is ", FormatDims(src.shape));
   }

@@ -55,6 +55,29 @@ absl::Status CheckHolds(absl::string_view key, double value, DataType type) {
   return InvalidArgument(key, "=", FormatDouble(value), " is not a value of ", NameOf(type));
 }
 
+// For a dst that is not given: that of an input whose real numbers span all the others', or else
+// the finest that does.
+Quantization CoveringQuantization(const TensorInfos& inputs) {
+  const TensorInfo& first = inputs.at("src0");
+  if (!IsInteger(first.dtype) || SizeOf(first.dtype) > 2) return first.quantization;
+  const auto least = static_cast<double>(MinOf(first.dtype));
+  const auto most = static_cast<double>(MaxOf(first.dtype));
+  const auto real = [](const TensorInfo& info, double stored) {
+    return info.quantization.scales[0] * (stored - info.quantization.zero_point);
+  };
+  double low = 0;
+  double high = 0;
+  for (const auto& [slot, info] : inputs) {
+    low = std::min(low, real(info, least));
+    high = std::max(high, real(info, most));
+  }
+  for (const auto& [slot, info] : inputs) {
+    if (real(info, least) == low && real(info, most) == high) return info.quantization;
+  }
+  const double scale = (high - low) / (most - least);
+  return {{static_cast<float>(scale)}, static_cast<int32_t>(std::round(least - low / scale))};
+}
+
 template <typename Op>
 void VisitDepthBlock(Op& op, AttributeVisitor& visitor) {
   VisitLayout(visitor, op.layout);
@@ -236,7 +259,9 @@ absl::StatusOr<TensorInfos> Concat::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckAxes("axis", {axis}, rank));
   TESSERA_RETURN_IF_ERROR(CheckSameTypes(tensors, "src0"));
   const int along = AxisIndex(axis, rank);
-  const Quantization quantization = OutputLike(tensors, "dst", first, {}).quantization;
+  TensorInfo like = first;
+  like.quantization =
+      tensors.contains("dst") ? tensors.at("dst").quantization : CoveringQuantization(tensors);
   int64_t total = 0;
   for (size_t i = 0; i + tensors.count("dst") < tensors.size(); ++i) {
     const std::string slot = StrCat("src", i);
@@ -246,14 +271,14 @@ absl::StatusOr<TensorInfos> Concat::Outputs(const TensorInfos& tensors) const {
     if (!stack && part->rank() == rank) expected[along] = part->dim(along);
     TESSERA_RETURN_IF_ERROR(CheckShape(slot, *part, expected));
     TESSERA_RETURN_IF_ERROR(CheckScaleCount(slot, *part, 1));
-    if (part->quantization != quantization)
+    if (part->quantization != like.quantization)
       TESSERA_RETURN_IF_ERROR(CheckReals(tensors, {slot, "dst"}));
     total += stack ? 1 : part->dim(along);
   }
   Dims shape = first.shape;
   if (stack) shape.insert(shape.begin() + along, 0);
   shape[along] = total;
-  return TensorInfos{{"dst", OutputLike(tensors, "dst", first, shape)}};
+  return TensorInfos{{"dst", OutputLike(tensors, "dst", like, shape)}};
 }
 
 const Signature& Split::signature() {

@@ -34,7 +34,7 @@ struct Permute {
   Dims axes;  // Empty reverses them.
 };
 
-// "slice": as in NumPy, along each listed axis. Negative positions count from the end, positions
+// "slice": as in ONNX, along each listed axis. Negative positions count from the end, positions
 // outside are clamped, and a negative step runs backwards.
 struct Slice {
   struct Range {
@@ -91,7 +91,8 @@ struct Pad {
 inline constexpr int kMaxParts = 64;
 
 // "concat": src0, src1, ... joined along an axis. An 8 or 16-bit input whose scale or zero point
-// differs from dst's is requantized, as by "quantize".
+// differs from dst's is requantized, as by "quantize". A dst that is not given spans the real
+// numbers of all inputs.
 struct Concat {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);

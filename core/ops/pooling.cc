@@ -1,6 +1,7 @@
 #include "core/ops/pooling.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -15,13 +16,14 @@ namespace {
 using enum DataType;
 using enum Slot::Role;
 
-// A plan holds a table of this many positions.
+// It keeps exact positions within 64 bits.
 constexpr int64_t kLongestResize = int64_t{1} << 24;
 
 absl::StatusOr<int64_t> PooledSize(int64_t size, const AxisWindow& window, bool ceil) {
   const int64_t reach = (window.taps - 1) * window.dilation + 1;
   const int64_t padded = window.before + size + window.after;
   TESSERA_RETURN_IF_ERROR(CheckCount("a padded dimension plus the stride", padded + window.stride));
+  if (reach > padded && ceil && reach - padded < window.stride) return 1;
   if (reach > padded)
     return InvalidArgument("the kernel reaches over ", reach,
                            " elements, but the padded input has ", padded);
@@ -29,6 +31,37 @@ absl::StatusOr<int64_t> PooledSize(int64_t size, const AxisWindow& window, bool 
   const bool partial =
       (padded - reach) % window.stride != 0 && whole * window.stride < window.before + size;
   return whole + (ceil && partial ? 1 : 0);
+}
+
+// The fraction with the least terms that rounds to x, by a descent of the Stern-Brocot tree: `low`
+// stays under those numbers and `high` over them, and each in turn moves towards the other.
+Resize::Fraction SimplestFraction(float x) {
+  if (x == std::floor(x)) return {static_cast<int64_t>(x), 1};
+  using Fraction = Resize::Fraction;
+  const auto moved = [](const Fraction& from, const Fraction& to, int64_t steps) {
+    return Fraction{from.numerator + steps * to.numerator,
+                    from.denominator + steps * to.denominator};
+  };
+  const auto rounded = [](const Fraction& f) {
+    return static_cast<float>(static_cast<double>(f.numerator) /
+                              static_cast<double>(f.denominator));
+  };
+  Fraction low = {0, 1};
+  Fraction high = {1, 0};
+  while (true) {
+    const Fraction between = moved(low, high, 1);
+    if (rounded(between) == x) return between;
+    const bool under = rounded(between) < x;
+    Fraction& from = under ? low : high;
+    const Fraction& to = under ? high : low;
+    const auto stays = [&](int64_t steps) {
+      const float next = rounded(moved(from, to, steps));
+      return under ? next < x : next > x;
+    };
+    int64_t steps = 1;
+    while (stays(2 * steps)) steps *= 2;
+    from = moved(from, to, steps);
+  }
 }
 
 }  // namespace
@@ -116,7 +149,10 @@ const Signature& MaxUnpool::signature() {
   return kSignature;
 }
 
-void MaxUnpool::Visit(AttributeVisitor& visitor) { visitor.List("shape", shape); }
+void MaxUnpool::Visit(AttributeVisitor& visitor) {
+  visitor.List("shape", shape);
+  visitor.Enum("out_of_range", out_of_range, {"error", "skip", "strict"});
+}
 
 absl::StatusOr<TensorInfos> MaxUnpool::Outputs(const TensorInfos& tensors) const {
   const TensorInfo& src = tensors.at("src");
@@ -127,6 +163,8 @@ absl::StatusOr<TensorInfos> MaxUnpool::Outputs(const TensorInfos& tensors) const
     return InvalidArgument("shape must give dst's ", src.rank(), " dimensions");
   TESSERA_RETURN_IF_ERROR(CheckList("shape", shape, src.rank(), 0, /*short_length=*/1));
   TESSERA_RETURN_IF_ERROR(CheckCount("the number of elements in dst", SaturatingProduct(shape)));
+  if (out_of_range != OutOfRange::kSkip && SaturatingProduct(shape) == 0 && src.elements() > 0)
+    return InvalidArgument("dst is empty, so every index is out of range");
   return MovedOutputs(tensors, shape);
 }
 
@@ -146,29 +184,43 @@ void Resize::Visit(AttributeVisitor& visitor) {
   visitor.Enum("function", function, {"nearest", "linear", "cubic"});
   visitor.List("shape", shape);
   visitor.Reals("scales", scales);
-  visitor.Enum(
-      "coordinates", coordinates,
-      {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "half_pixel_ahead"});
+  visitor.Enum("coordinates", coordinates,
+               {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
+                "half_pixel_ahead", "half_pixel_symmetric"});
   visitor.Enum("rounding", rounding, {"half_down", "half_up", "floor", "ceil"});
   visitor.Real("cubic_a", cubic_a);
   visitor.Flag("exclude_outside", exclude_outside);
 }
 
+int64_t Resize::Length(size_t axis, int64_t inputs) const {
+  if (!shape.empty()) return shape[axis];
+  if (scales[axis] == 1) return inputs;
+  const auto product = static_cast<float>(static_cast<double>(inputs) * scales[axis]);
+  return static_cast<int64_t>(std::min(product, 0x1p40f));
+}
+
+Resize::Fraction Resize::Scale(size_t axis, int64_t inputs) const {
+  if (scales.empty()) return {shape[axis], inputs};
+  return SimplestFraction(std::min(scales[axis], 0x1p31f));
+}
+
+bool Resize::Keeps(size_t axis, int64_t inputs) const {
+  return Length(axis, inputs) == inputs && (scales.empty() || scales[axis] == 1);
+}
+
 absl::StatusOr<TensorInfos> Resize::Outputs(const TensorInfos& tensors) const {
   const TensorInfo& src = tensors.at("src");
-  if ((!shape.empty() && !scales.empty()) || shape.size() + scales.size() != src.shape.size()) {
-    return InvalidArgument("give either shape or scales, with a number for each of src's ",
-                           src.rank(), " axes");
+  const size_t rank = src.shape.size();
+  if ((!shape.empty() && shape.size() != rank) || (!scales.empty() && scales.size() != rank) ||
+      shape.size() + scales.size() < rank) {
+    return InvalidArgument("give shape or scales, with a number for each of src's ", rank, " axes");
   }
   TESSERA_RETURN_IF_ERROR(CheckFinite("cubic_a", cubic_a));
-  Dims sizes = shape;
-  for (const float scale : scales) {
-    TESSERA_RETURN_IF_ERROR(CheckFinite("scales", scale, 0x1p-31f));
-    sizes.push_back(static_cast<int64_t>(
-        std::min(static_cast<double>(src.shape[sizes.size()]) * scale, 0x1p40)));
-  }
+  for (const float scale : scales) TESSERA_RETURN_IF_ERROR(CheckFinite("scales", scale, 0x1p-31f));
+  Dims sizes = src.shape;
   for (int axis = 0; axis < src.rank(); ++axis) {
-    if (sizes[axis] == src.dim(axis) && (scales.empty() || scales[axis] == 1)) continue;
+    if (Keeps(axis, src.dim(axis))) continue;
+    sizes[axis] = Length(axis, src.dim(axis));
     TESSERA_RETURN_IF_ERROR(CheckRange("a resized dimension", sizes[axis], 0, kLongestResize));
     if (src.dim(axis) == 0 && sizes[axis] > 0)
       return InvalidArgument("axis ", axis, " of src is empty, so it cannot grow");

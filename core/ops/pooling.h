@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/ops/indexing.h"
 #include "core/ops/operator.h"
 #include "core/tensor_info.h"
 
@@ -47,44 +48,62 @@ struct Pool {
   Dims kernel;  // Empty pools the whole image.
   Dims stride = {1};
   Dims dilation = {1};
-  Dims pad = {0};     // Before each axis, then after each.
-  bool ceil = false;  // Keeps a last window that passes the padding, if it starts before it.
+  Dims pad = {0};  // Before each axis, then after each.
+  // Keeps a last window that passes the padding, if it starts before it. It may be the only one.
+  bool ceil = false;
   bool count_padding = false;  // Means divide by the taps within the padding too.
   // Adds the output `indices`, of s64 or s32: the row-major index in src of each first maximum.
   bool with_indices = false;
 };
 
 // "max_unpool": dst is real zero, except that each element of src lies at the row-major index that
-// `indices` gives. One that is outside is dropped. Of two with one index, either may stay.
+// `indices` gives. Of two with one index, either may stay.
 struct MaxUnpool {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
-  Dims shape;  // dst's.
+  Dims shape;                                    // dst's.
+  OutOfRange out_of_range = OutOfRange::kError;  // Every negative index is out of range.
 };
 
 // "resize": interpolates along any axes, as ONNX's Resize does. Positions outside are clamped.
+//
+// Positions are exact. A scale stands for the simplest fraction that rounds to it, so 0.2 is 1/5
+// and not the f32 just above that, whose multiples would miss each pixel's edge.
 struct Resize {
   enum class Function { kNearest, kLinear, kCubic };
   // Where output x of m lies among n inputs, with s the scale.
   enum class Coordinates {
-    kHalfPixel,         // (x + 0.5) / s - 0.5
-    kPytorchHalfPixel,  // The same, but 0 if m is 1.
-    kAlignCorners,      // x * (n - 1) / (s * n - 1)
-    kAsymmetric,        // x / s
-    kHalfPixelAhead,    // (x + 0.5) / s
+    kHalfPixel,           // (x + 0.5) / s - 0.5
+    kPytorchHalfPixel,    // The same, but 0 if m is 1.
+    kAlignCorners,        // x * (n - 1) / (m - 1)
+    kAsymmetric,          // x / s
+    kHalfPixelAhead,      // (x + 0.5) / s
+    kHalfPixelSymmetric,  // (x + 0.5 - m / 2) / s + n / 2 - 0.5, so that the centres meet.
   };
   enum class Rounding { kHalfDown, kHalfUp, kFloor, kCeil };
+  struct Fraction {
+    int64_t numerator = 1;
+    int64_t denominator = 1;
+  };
+
+  // Along an axis with more outputs, weights are computed in f32 as they are needed.
+  static constexpr int64_t kLongestTable = int64_t{1} << 16;
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
+  // Of an axis along which a valid problem's src has `inputs` elements.
+  int64_t Length(size_t axis, int64_t inputs) const;
+  Fraction Scale(size_t axis, int64_t inputs) const;
+  bool Keeps(size_t axis, int64_t inputs) const;  // Whether each element stays as it is.
+
   Function function = Function::kNearest;
-  // Give one of the two, with a number for each axis.
-  Dims shape;                 // dst's. Each scale is then m / n.
-  std::vector<float> scales;  // Each m is then floor(n * s).
+  // Give one of the two or both, with a number for each axis.
+  Dims shape;                 // dst's. Without it, each m is floor(n * s), multiplied in f32.
+  std::vector<float> scales;  // Without them, each s is m / n.
   Coordinates coordinates = Coordinates::kHalfPixel;
   Rounding rounding = Rounding::kHalfDown;  // For kNearest.
   float cubic_a = -0.75f;

@@ -1,5 +1,5 @@
-// Resizes along any axes. The host tabulates each axis's positions and weights in f64, so every
-// device picks the same elements.
+// Resizes along any axes. Positions are exact fractions, so every device picks the same elements.
+// The host tabulates them and their weights, except along an axis too long for a table.
 
 #ifndef TESSERA_CL_OPS_GENERATORS_INTERPOLATE_H_
 #define TESSERA_CL_OPS_GENERATORS_INTERPOLATE_H_
