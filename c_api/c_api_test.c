@@ -280,6 +280,7 @@ static void TestModel(const tessera_context* context, uint32_t flags) {
   CHECK(port->shape[2] == 5 && Equal(port->symbols[2], ""));
   CHECK(Equal(tessera_model_output(model, 0)->name, "z"));
   CHECK(tessera_model_input(model, 2) == NULL && tessera_model_output(model, 1) == NULL);
+  CHECK(tessera_model_optional_input(model, 0) == NULL);
   INVALID(tessera_model_run(model, inputs, 1, &outputs), "'x' is missing");
   OK(tessera_model_run(model, inputs, 2, &outputs));
   tessera_model_release(model);

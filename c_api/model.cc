@@ -27,7 +27,7 @@ class PortList {
         symbols.push_back((*port.shape)[axis].symbol.c_str());
       }
       views_.push_back({.name = port.name.c_str(),
-                        .dtype = ToC(port.dtype),
+                        .dtype = port.has_dtype ? ToC(port.dtype) : 0,
                         .rank = port.shape ? static_cast<int32_t>(shape.size()) : -1,
                         .shape = shape.data(),
                         .symbols = symbols.data()});
@@ -48,6 +48,7 @@ struct tessera_model {  // NOLINT(readability-identifier-naming)
   std::shared_ptr<const tessera::TuningTable> tuning;
   tessera::graph::Model model;
   tessera::c_api::PortList inputs{model.inputs()};
+  tessera::c_api::PortList optional_inputs{model.optional_inputs()};
   tessera::c_api::PortList outputs{model.outputs()};
   std::mutex running;
 };
@@ -75,6 +76,10 @@ tessera_error* tessera_model_load(const tessera_context* context, const char* pa
 
 const tessera_port* tessera_model_input(const tessera_model* model, size_t index) {
   return model == nullptr ? nullptr : model->inputs.Get(index);
+}
+
+const tessera_port* tessera_model_optional_input(const tessera_model* model, size_t index) {
+  return model == nullptr ? nullptr : model->optional_inputs.Get(index);
 }
 
 const tessera_port* tessera_model_output(const tessera_model* model, size_t index) {

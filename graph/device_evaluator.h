@@ -8,7 +8,7 @@
 
 namespace tessera::graph {
 
-// Runs each operator on the device, and waits for it.
+// Runs each operator on the device and waits for it, unless it is small and HostEvaluator takes it.
 Evaluator DeviceEvaluator(const Context& context);
 
 }  // namespace tessera::graph

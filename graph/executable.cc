@@ -13,6 +13,7 @@
 #include "core/text.h"
 #include "graph/device_evaluator.h"
 #include "graph/dot.h"
+#include "graph/host_evaluator.h"
 #include "graph/memory_plan.h"
 #include "graph/passes/passes.h"
 #include "graph/placement.h"
@@ -120,9 +121,11 @@ absl::StatusOr<Graph> Rewritten(const Context& context, const Graph& graph,
 }  // namespace
 
 Evaluator DeviceEvaluator(const Context& context) {
-  return [context](const Problem& problem, const HostTensors& inputs) {
-    return RunOnDevice(context, problem, inputs);
-  };
+  constexpr int64_t kMostHostElements = 4096;  // So few cost less than a launch and a wait.
+  return HostEvaluator(kMostHostElements,
+                       [context](const Problem& problem, const HostTensors& inputs) {
+                         return RunOnDevice(context, problem, inputs);
+                       });
 }
 
 absl::StatusOr<Executable> Executable::Create(const Context& context, const Graph& graph,

@@ -18,9 +18,6 @@
 namespace tessera::graph {
 namespace {
 
-// The size that each symbolic dimension has been given, and by which input.
-using Symbols = std::map<std::string, std::pair<int64_t, std::string>>;
-
 std::string FormatShape(const std::vector<Dimension>& shape) {
   if (shape.empty()) return FormatDims({});
   return absl::StrJoin(shape, "x", [](std::string* text, const Dimension& dimension) {
@@ -32,7 +29,8 @@ std::string FormatShape(const std::vector<Dimension>& shape) {
   });
 }
 
-absl::Status CheckInput(const Port& port, const HostTensor& tensor, Symbols& symbols) {
+// Dimensions with one name may differ, as some exporters give every open size the same name.
+absl::Status CheckInput(const Port& port, const HostTensor& tensor) {
   const std::string input = absl::StrCat("the input ", Quote(port.name));
   if (tensor.dtype() != port.dtype)
     return InvalidArgument(input, " is ", NameOf(tensor.dtype()), ", but the model takes ",
@@ -45,42 +43,32 @@ absl::Status CheckInput(const Port& port, const HostTensor& tensor, Symbols& sym
     return InvalidArgument(input, " is ", FormatDims(tensor.shape()), ", but the model takes ",
                            FormatShape(*port.shape));
   }
-  for (size_t axis = 0; axis < port.shape->size(); ++axis) {
-    const Dimension& dimension = (*port.shape)[axis];
-    if (dimension.size >= 0 || dimension.symbol.empty()) continue;
-    const int64_t size = tensor.shape()[axis];
-    const auto& [bound, binder] = symbols.try_emplace(dimension.symbol, size, input).first->second;
-    if (bound != size)
-      return InvalidArgument("the dimension ", Quote(dimension.symbol), " is ", size, " in ", input,
-                             ", but ", bound, " in ", binder);
-  }
   return absl::OkStatus();
 }
 
-absl::Status CheckInputs(const std::vector<Port>& ports, const HostTensors& inputs) {
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const Port& port : ports) names.push_back(port.name);
+absl::Status CheckInputs(const onnx::Model& model, const HostTensors& inputs) {
   for (const auto& [name, tensor] : inputs)
-    TESSERA_RETURN_IF_ERROR(FindName("input", name, names).status());
-  Symbols symbols;
-  for (const Port& port : ports) {
+    TESSERA_RETURN_IF_ERROR(FindName("input", name, model.input_order).status());
+  for (const Port& port : model.inputs) {
     if (!inputs.contains(port.name))
       return InvalidArgument("the input ", Quote(port.name), " is missing");
-    TESSERA_RETURN_IF_ERROR(CheckInput(port, inputs.at(port.name), symbols));
+    TESSERA_RETURN_IF_ERROR(CheckInput(port, inputs.at(port.name)));
+  }
+  for (const Port& port : model.optional_inputs) {
+    if (inputs.contains(port.name)) TESSERA_RETURN_IF_ERROR(CheckInput(port, inputs.at(port.name)));
   }
   return absl::OkStatus();
 }
 
 // Each input's shape, with its data if that decides the graph.
-using InputsKey = std::vector<std::pair<Dims, std::vector<std::byte>>>;
+using InputsKey = std::map<std::string, std::pair<Dims, std::vector<std::byte>>>;
 
 InputsKey KeyOf(const HostTensors& inputs, const std::set<std::string>& deciding) {
   InputsKey key;
   for (const auto& [name, tensor] : inputs) {
-    key.emplace_back().first = tensor.shape();
+    key[name].first = tensor.shape();
     if (deciding.contains(name))
-      key.back().second.assign(tensor.bytes().begin(), tensor.bytes().end());
+      key[name].second.assign(tensor.bytes().begin(), tensor.bytes().end());
   }
   return key;
 }
@@ -146,10 +134,11 @@ absl::StatusOr<Model> Model::Load(const Context& context, const std::string& pat
 }
 
 const std::vector<Port>& Model::inputs() const { return state_->model.inputs; }
+const std::vector<Port>& Model::optional_inputs() const { return state_->model.optional_inputs; }
 const std::vector<Port>& Model::outputs() const { return state_->model.outputs; }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Model::Prepare(const HostTensors& inputs) {
-  TESSERA_RETURN_IF_ERROR(CheckInputs(state_->model.inputs, inputs));
+  TESSERA_RETURN_IF_ERROR(CheckInputs(state_->model, inputs));
   TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
                            state_->FindOrCompile(inputs));
   for (const auto& [name, tensor] : executable->inputs())
@@ -159,11 +148,15 @@ absl::StatusOr<std::shared_ptr<const Executable>> Model::Prepare(const HostTenso
 
 absl::StatusOr<Graph> ModelInternals::Import(const Model& model, const HostTensors& inputs,
                                              const Evaluator& evaluator) {
-  TESSERA_RETURN_IF_ERROR(CheckInputs(model.inputs(), inputs));
+  TESSERA_RETURN_IF_ERROR(CheckInputs(model.state_->model, inputs));
   return model.state_->Import(inputs, evaluator);
 }
 
 const ModelOptions& ModelInternals::Options(const Model& model) { return model.state_->options; }
+
+const std::vector<std::string>& ModelInternals::InputOrder(const Model& model) {
+  return model.state_->model.input_order;
+}
 
 const std::set<std::string>& ModelInternals::DataFiles(const Model& model) {
   return model.state_->model.data_files;

@@ -30,6 +30,8 @@ class Model {
                                     const ModelOptions& options = {});
 
   const std::vector<Port>& inputs() const;
+  // The inputs that have an initializer. Each is a constant, unless a run gives it.
+  const std::vector<Port>& optional_inputs() const;
   const std::vector<Port>& outputs() const;
 
   // Checks the inputs, finds or compiles their executable, and uploads them to it.

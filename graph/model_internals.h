@@ -5,6 +5,7 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
@@ -16,10 +17,12 @@ namespace tessera::graph {
 
 struct ModelInternals {
   // The graph for these inputs, not optimised and in the model's own types. `evaluator` computes
-  // the values that decide it.
+  // those of the values that decide it which the host cannot.
   static absl::StatusOr<Graph> Import(const Model& model, const HostTensors& inputs,
                                       const Evaluator& evaluator);
   static const ModelOptions& Options(const Model& model);
+  // The names of its inputs and optional inputs, as its file lists them.
+  static const std::vector<std::string>& InputOrder(const Model& model);
   // The paths of its external data.
   static const std::set<std::string>& DataFiles(const Model& model);
 };

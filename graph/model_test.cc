@@ -38,7 +38,7 @@ void AddNode(::onnx::GraphProto& graph, const std::string& type,
 }
 
 // y = reshape(a + b, shape), where a and b are [n, 2].
-std::string WriteModel(const std::string& operation = "Add") {
+std::string WriteModel(const std::string& operation = "Add", bool with_defaults = false) {
   ::onnx::ModelProto model;
   model.set_ir_version(8);
   model.add_opset_import()->set_version(17);
@@ -49,6 +49,17 @@ std::string WriteModel(const std::string& operation = "Add") {
   Describe(*graph.add_output(), "y", ::onnx::TensorProto::FLOAT, {"rows", "columns"});
   AddNode(graph, operation, {"a", "b"}, "sum");
   AddNode(graph, "Reshape", {"sum", "shape"}, "y");
+  if (with_defaults) {  // b = [[1, 1]] and shape = [1, -1].
+    ::onnx::TensorProto& b = *graph.add_initializer();
+    b.set_name("b");
+    b.set_data_type(::onnx::TensorProto::FLOAT);
+    for (const int size : {1, 2}) b.add_dims(size), b.add_float_data(1);
+    ::onnx::TensorProto& shape = *graph.add_initializer();
+    shape.set_name("shape");
+    shape.set_data_type(::onnx::TensorProto::INT64);
+    shape.add_dims(2);
+    for (const int size : {1, -1}) shape.add_int64_data(size);
+  }
   std::ofstream(ScratchPath(), std::ios::binary) << model.SerializeAsString();
   return ScratchPath();
 }
@@ -71,6 +82,27 @@ TEST(Model, FollowsShapesAndDecidingValues) {
   ExpectClose(Must(model.Run(Inputs(3, 2))), {{"y", Ramp({2, 3}, 11)}});
   ExpectClose(Must(model.Run(Inputs(5, 2))), {{"y", Ramp({2, 5}, 11)}});
   ExpectClose(Must(model.Run(Inputs(3, 1, /*step=*/2))), {{"y", Ramp({1, 6}, 12)}});
+}
+
+TEST(Model, TakesSizesFromTheTensorsAndNotFromTheirNames) {
+  Model model = Must(Model::Load(TestContext(), WriteModel()));
+  HostTensors inputs = Inputs(3, 1);
+  inputs["b"] = Ramp({1, 2}, 0);
+  ExpectClose(Must(model.Run(inputs)), {{"y", Ramp({1, 6}, 1)}});
+}
+
+TEST(Model, AnInitializerHoldsUnlessItsInputIsGiven) {
+  Model model = Must(Model::Load(TestContext(), WriteModel("Mul", /*with_defaults=*/true)));
+  ASSERT_EQ(model.inputs().size(), 1);
+  ASSERT_EQ(model.optional_inputs().size(), 2);
+  const HostTensor a = Ramp({3, 2}, 1);
+  const HostTensor twos(DataType::kF32, {1, 2}, std::vector<double>{2, 2});
+  ExpectClose(Must(model.Run({{"a", a}, {"b", twos}})), {{"y", Ramp({1, 6}, 2)}});
+  ExpectClose(Must(model.Run({{"a", a}, {"shape", Inputs(3, 2).at("shape")}})),
+              {{"y", Ramp({2, 3}, 1)}});
+  ExpectClose(Must(model.Run({{"a", a}})), {{"y", Ramp({1, 6}, 1)}});
+  EXPECT_EQ(Must(model.Prepare({{"a", a}}))->inputs().size(), 1);
+  ExpectInvalid(model.Run({{"a", a}, {"b", Ramp({3}, 1)}}), "'b' is 3, but");
 }
 
 TEST(Model, DropsTheLeastRecentlyUsedPlan) {
@@ -99,7 +131,7 @@ TEST(Model, NamesWhatIsWrong) {
                 "'b' is s32, but the model takes f32");
   ExpectInvalid(with("b", Ramp({3, 1}, 1)), "'b' is 3x1, but the model takes 'n'x2");
   ExpectInvalid(with("b", Ramp({3}, 1)), "'b' is 3, but");
-  ExpectInvalid(with("b", Ramp({1, 2}, 1)), "'n' is 1 in the input 'b', but 3 in the input 'a'");
+  ExpectInvalid(with("b", Ramp({2, 2}, 1)), "Add node 'sum'");
   ExpectInvalid(model.Run(Inputs(3, 4)), "Reshape");
 }
 

@@ -21,6 +21,7 @@ struct Port {
   std::string name;
   DataType dtype = DataType::kF32;
   std::optional<std::vector<Dimension>> shape;  // Unset if any shape will do.
+  bool has_dtype = true;  // An output may leave its type to the nodes. `dtype` then means nothing.
 };
 
 }  // namespace tessera::graph

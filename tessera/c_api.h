@@ -240,7 +240,7 @@ enum { TESSERA_MODEL_F16 = 1 };
 // May grow.
 typedef struct tessera_port {
   const char* name;
-  int32_t dtype;
+  int32_t dtype;               // 0 for an output whose type the model does not declare.
   int32_t rank;                // -1 if the model does not say.
   const int64_t* shape;        // -1 for a dimension of any size.
   const char* const* symbols;  // Each dimension's name, or "".
@@ -250,6 +250,8 @@ typedef struct tessera_port {
 tessera_error* tessera_model_load(const tessera_context* context, const char* path, uint32_t flags,
                                   const tessera_tuning* tuning, tessera_model** model);
 const tessera_port* tessera_model_input(const tessera_model* model, size_t index);
+// The inputs that have an initializer, which holds unless a run gives them.
+const tessera_port* tessera_model_optional_input(const tessera_model* model, size_t index);
 const tessera_port* tessera_model_output(const tessera_model* model, size_t index);
 // Waits for the outputs. The first run with new input shapes compiles.
 tessera_error* tessera_model_run(tessera_model* model, const tessera_host_tensor* inputs,

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -13,6 +14,8 @@
 #include "absl/strings/str_format.h"
 #include "cl/runtime/files.h"
 #include "core/status.h"
+#include "graph/model_internals.h"
+#include "graph/onnx/model.h"
 #include "nlohmann/json.hpp"
 #include "tools/commands.h"
 #include "tools/console.h"
@@ -87,20 +90,52 @@ absl::StatusOr<Tolerance> ReadTolerance(const Path& test) {
   }
 }
 
+std::string NumberedFile(const Path& set, const char* prefix, size_t number) {
+  return set / absl::StrCat(prefix, "_", number, ".pb");
+}
+
 // The files PREFIX_0.pb and so on follow the order of the ports.
 absl::StatusOr<HostTensors> ReadNumbered(const Path& set, const char* prefix,
                                          const std::vector<Port>& ports) {
-  const auto path = [&](size_t i) -> std::string {
-    return set / absl::StrCat(prefix, "_", i, ".pb");
-  };
-  if (Exists(path(ports.size())))
-    return InvalidArgument(path(ports.size()), ": the model has only ", ports.size(), " ", prefix,
-                           "(s)");
+  if (const std::string extra = NumberedFile(set, prefix, ports.size()); Exists(extra))
+    return InvalidArgument(extra, ": the model has only ", ports.size(), " ", prefix, "(s)");
   HostTensors tensors;
   for (size_t i = 0; i < ports.size(); ++i) {
-    TESSERA_ASSIGN_OR_RETURN(tensors[ports[i].name], ReadTensorFile(path(i), ports[i].dtype));
+    TESSERA_ASSIGN_OR_RETURN(tensors[ports[i].name],
+                             ReadTensorFile(NumberedFile(set, prefix, i), ports[i].dtype));
   }
   return tensors;
+}
+
+// The ports that a set's input files fill, in their order. A set with more files than the model
+// needs overrides initializers. The tensors' names tell which, or else it is the first ones.
+absl::StatusOr<std::vector<Port>> FilledPorts(const graph::Model& model, const Path& set) {
+  const size_t required = model.inputs().size();
+  size_t files = required;
+  while (files < required + model.optional_inputs().size() &&
+         Exists(NumberedFile(set, "input", files)))
+    ++files;
+  if (files == required) return model.inputs();
+  std::map<std::string, Port> unfilled;
+  for (const Port& port : model.inputs()) unfilled[port.name] = port;
+  for (const Port& port : model.optional_inputs()) unfilled[port.name] = port;
+  std::vector<Port> by_order;
+  size_t overrides = files - required;
+  for (const std::string& name : graph::ModelInternals::InputOrder(model)) {
+    const bool optional = std::ranges::count(model.inputs(), name, &Port::name) == 0;
+    if (optional && overrides == 0) continue;
+    overrides -= optional ? 1 : 0;
+    by_order.push_back(unfilled.at(name));
+  }
+  std::vector<Port> by_name;
+  for (size_t i = 0; i < files; ++i) {
+    TESSERA_ASSIGN_OR_RETURN(const std::string name,
+                             graph::onnx::ReadTensorName(NumberedFile(set, "input", i)));
+    const auto port = unfilled.extract(name);
+    if (!port) return by_order;
+    by_name.push_back(port.mapped());
+  }
+  return by_name;
 }
 
 bool Matches(const HostTensor& actual, const HostTensor& expected, int64_t index,
@@ -137,10 +172,11 @@ absl::Status Compare(const HostTensor& actual, const HostTensor& expected,
 }
 
 absl::Status CheckDataSet(graph::Model& model, const Path& set, const Tolerance& tolerance) {
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadNumbered(set, "input", model.inputs()));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<Port> filled, FilledPorts(model, set));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadNumbered(set, "input", filled));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, model.Run(inputs));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors expected,
                            ReadNumbered(set, "output", model.outputs()));
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, model.Run(inputs));
   for (const auto& [name, tensor] : expected) {
     TESSERA_RETURN_IF_ERROR(
         WithContext(absl::StrCat(set.filename().string(), ": output '", name, "'"),

@@ -188,6 +188,22 @@ TEST_F(ModelCommandTest, BenchBindsSymbolicDimensions) {
   EXPECT_THAT(Refusal("bench relu.onnx --dim n=9000000000000000000"), HasSubstr("too large"));
 }
 
+TEST_F(ModelCommandTest, RunAndCheckOverrideAnInitializer) {
+  // z = x - y, where x has the initializer 1, 0, 0. Protobuf merges a second graph into the first.
+  const std::string one = std::string("\x08\x03\x10\x01\x42\x01x\x4a\x0c") +
+                          std::string("\0\0\x80\x3f", 4) + std::string(8, '\0');
+  Write("sub/model.onnx", Read("sub/model.onnx") + "\x3a\x17\x2a\x15" + one);
+  Run("run sub/model.onnx --input y.npy --output-dir .");
+  ExpectNpy("z.npy", {1, -4, 1});
+  Run(absl::StrCat(kRunSub, "--output-dir ."));
+  ExpectNpy("z.npy", {2049, -2, 4});
+  EXPECT_THAT(Run("check sub"), HasSubstr("1 passed"));
+  const std::string first = Read("sub/test_data_set_0/input_0.pb");
+  Write("sub/test_data_set_0/input_0.pb", Read("sub/test_data_set_0/input_1.pb"));
+  Write("sub/test_data_set_0/input_1.pb", first);
+  EXPECT_THAT(Run("check sub"), HasSubstr("1 passed"));
+}
+
 TEST_F(ModelCommandTest, BenchRefusesBadInput) {
   Copy("node/test_reshape_one_dim", "reshape");
   EXPECT_THAT(Refusal("bench reshape/model.onnx"), HasSubstr("'shape': its values decide"));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <random>
 #include <set>
 #include <utility>
@@ -26,7 +27,8 @@ using graph::Dimension;
 using graph::Port;
 using Sizes = std::map<std::string, int64_t>;  // By symbol.
 
-absl::StatusOr<InputFile> MatchInput(const std::string& argument, const std::vector<Port>& ports) {
+absl::StatusOr<InputFile> MatchInput(const std::string& argument, const std::vector<Port>& ports,
+                                     size_t required) {
   // Names and paths may both hold '=', so the longest name that fits is taken.
   const Port* match = nullptr;
   for (const Port& port : ports) {
@@ -36,7 +38,7 @@ absl::StatusOr<InputFile> MatchInput(const std::string& argument, const std::vec
   }
   if (match != nullptr) return InputFile{*match, argument.substr(match->name.size() + 1)};
   std::error_code unreadable;
-  if (ports.size() == 1 &&
+  if ((required == 1 || ports.size() == 1) &&
       (!absl::StrContains(argument, '=') || std::filesystem::exists(argument, unreadable)))
     return InputFile{ports[0], argument};
   std::vector<std::string> names;
@@ -44,6 +46,7 @@ absl::StatusOr<InputFile> MatchInput(const std::string& argument, const std::vec
   if (names.empty()) return InvalidArgument("--input ", argument, ": the model has no inputs");
   if (const size_t equals = argument.find('='); equals != std::string::npos)
     return UnknownName("input", argument.substr(0, equals), names);
+  if (required > 0) names.resize(required);
   return InvalidArgument("--input ", argument, " must be NAME=FILE, and the model's inputs are ",
                          absl::StrJoin(names, ", "));
 }
@@ -53,6 +56,7 @@ absl::StatusOr<Sizes> BindSymbols(const std::vector<Port>& ports, const HostTens
                                   const std::vector<std::string>& arguments) {
   Sizes sizes;
   std::set<std::string> symbols;
+  std::set<std::string> ambiguous;  // The given inputs have several sizes for them.
   for (const Port& port : ports) {
     if (!port.shape.has_value()) continue;
     const auto tensor = given.find(port.name);
@@ -60,10 +64,12 @@ absl::StatusOr<Sizes> BindSymbols(const std::vector<Port>& ports, const HostTens
       const std::string& symbol = (*port.shape)[axis].symbol;
       if (symbol.empty()) continue;
       symbols.insert(symbol);
-      if (tensor != given.end() && axis < tensor->second.shape().size())
-        sizes[symbol] = tensor->second.shape()[axis];
+      if (tensor == given.end() || axis >= tensor->second.shape().size()) continue;
+      const int64_t size = tensor->second.shape()[axis];
+      if (sizes.emplace(symbol, size).first->second != size) ambiguous.insert(symbol);
     }
   }
+  for (const std::string& symbol : ambiguous) sizes.erase(symbol);
   for (const std::string& argument : arguments) {
     const size_t equals = argument.rfind('=');
     int64_t size = 0;
@@ -81,8 +87,32 @@ absl::StatusOr<Sizes> BindSymbols(const std::vector<Port>& ports, const HostTens
   return sizes;
 }
 
-absl::StatusOr<HostTensor> RandomInput(const Port& port, const Sizes& sizes,
-                                       const DeviceInfo& device, std::mt19937_64& random) {
+// What all elements of an integer input must be, if a random 0 or 1 could be an error: 1 for a
+// divisor, and 0 for an index that may have only one place to name.
+std::optional<double> OnlySafeValue(const graph::onnx::Model& model, const std::string& input) {
+  const std::set<std::string> moves = {"Cast",  "Expand",  "Flatten",   "Identity", "Reshape",
+                                       "Slice", "Squeeze", "Transpose", "Unsqueeze"};
+  std::set<std::string> copies = {input};
+  for (const graph::onnx::Node& node : model.nodes) {
+    const auto reads = [&](size_t i) {
+      return i < node.inputs.size() && copies.contains(node.inputs[i]);
+    };
+    if (moves.contains(node.type) && reads(0))
+      copies.insert(node.outputs.begin(), node.outputs.end());
+    if ((node.type == "Div" || node.type == "Mod") && reads(1)) return 1;
+    if ((node.type == "TensorScatter" || node.type == "RoiAlign") && reads(2)) return 0;
+    if ((node.type.starts_with("Gather") || node.type.starts_with("Scatter")) && reads(1)) {
+      const auto table = model.initializers.find(node.inputs[0]);
+      if (table == model.initializers.end() || std::ranges::count(table->second->shape(), 1) > 0)
+        return 0;
+    }
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<HostTensor> RandomInput(const graph::onnx::Model& model, const Port& port,
+                                       const Sizes& sizes, const DeviceInfo& device,
+                                       std::mt19937_64& random) {
   if (!port.shape.has_value())
     return InvalidArgument("it has no declared shape; give it with --input");
   Dims shape;
@@ -104,9 +134,10 @@ absl::StatusOr<HostTensor> RandomInput(const Port& port, const Sizes& sizes,
   HostTensor tensor(port.dtype, shape);
   // Integers round to 0 or 1, which suit indices and masks.
   std::uniform_real_distribution<double> values(IsFloat(port.dtype) ? -1 : 0, 1);
+  const std::optional<double> safe = OnlySafeValue(model, port.name);
   for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
     const double value = values(random);
-    tensor.Set(i, IsFloat(port.dtype) ? value : std::round(value));
+    tensor.Set(i, IsFloat(port.dtype) ? value : safe.value_or(std::round(value)));
   }
   return tensor;
 }
@@ -114,10 +145,13 @@ absl::StatusOr<HostTensor> RandomInput(const Port& port, const Sizes& sizes,
 }  // namespace
 
 absl::StatusOr<std::vector<InputFile>> MatchInputs(const std::vector<std::string>& arguments,
-                                                   const std::vector<Port>& ports) {
+                                                   const std::vector<Port>& required,
+                                                   const std::vector<Port>& optional) {
+  std::vector<Port> ports = required;
+  ports.insert(ports.end(), optional.begin(), optional.end());
   std::vector<InputFile> files;
   for (const std::string& argument : arguments) {
-    TESSERA_ASSIGN_OR_RETURN(InputFile file, MatchInput(argument, ports));
+    TESSERA_ASSIGN_OR_RETURN(InputFile file, MatchInput(argument, ports, required.size()));
     if (std::ranges::any_of(
             files, [&](const InputFile& other) { return other.port.name == file.port.name; })) {
       return InvalidArgument("--input gives '", file.port.name, "' twice");
@@ -143,7 +177,7 @@ absl::StatusOr<HostTensors> MakeInputs(const ModelFlags& flags, const DeviceInfo
   TESSERA_ASSIGN_OR_RETURN(const graph::onnx::Model model,
                            graph::onnx::ReadModel(flags.path, graph::onnx::CheckSupported));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
-                           MatchInputs(flags.inputs, model.inputs));
+                           MatchInputs(flags.inputs, model.inputs, model.optional_inputs));
   for (const InputFile& file : files)
     TESSERA_RETURN_IF_ERROR(CheckSpares("--json", json, {file.path}));
   TESSERA_RETURN_IF_ERROR(
@@ -158,7 +192,7 @@ absl::StatusOr<HostTensors> MakeInputs(const ModelFlags& flags, const DeviceInfo
         deciding.contains(port.name)
             ? InvalidArgument(
                   "its values decide the graph, so they cannot be random; give it with --input")
-            : RandomInput(port, sizes, device, random);
+            : RandomInput(model, port, sizes, device, random);
     TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("input '", port.name, "'"), tensor.status()));
     inputs[port.name] = *std::move(tensor);
   }

@@ -20,9 +20,10 @@ struct InputFile {
   std::string path;
 };
 
-// From the values of --input. A model with one input needs no NAME=.
+// From the values of --input. A model with one input that is not optional needs no NAME=.
 absl::StatusOr<std::vector<InputFile>> MatchInputs(const std::vector<std::string>& arguments,
-                                                   const std::vector<graph::Port>& ports);
+                                                   const std::vector<graph::Port>& required,
+                                                   const std::vector<graph::Port>& optional);
 absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files);
 
 // Those that are given, and random ones for the rest. Refuses to go on if `json`, which the caller

@@ -70,8 +70,9 @@ absl::Status Inspect(const graph::Executable& executable, const RunFlags& flags)
 absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const RunFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(common.model.path));
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
-                           MatchInputs(common.model.inputs, model.inputs()));
+  TESSERA_ASSIGN_OR_RETURN(
+      const std::vector<InputFile> files,
+      MatchInputs(common.model.inputs, model.inputs(), model.optional_inputs()));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<std::string> keep,
                            FilesInUse(common, flags, model, files));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadInputs(files));

@@ -189,7 +189,8 @@ ValueId RotationTable(Translation& t, size_t index, const TensorInfo& src, int64
     RequireRank(t, index, 2, 2);
     RequireRank(t, 3, 2, 2);
     const ValueId positions = CheckedIndices(t, table, TypedInput(t, 3, {kS32, kS64}), 0);
-    table = t.Apply(Gather{}, {{"src", table}, {"indices", positions}});
+    table = t.Apply(Gather{.out_of_range = OutOfRange::kStrict},
+                    {{"src", table}, {"indices", positions}});
   }
   const Dims given = t.Info(table).shape;
   const Dims wanted = {src.dim(0), src.dim(2), pairs};

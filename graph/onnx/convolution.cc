@@ -86,7 +86,7 @@ ValueId OutputsFirst(Translation& t, ValueId weights, int64_t groups) {
   return t.Reshaped(t.Permuted(t.Reshaped(weights, grouped), {0, 2, 1, 3}), shape);
 }
 
-// Crops, or lengthens at the end, to the size that output_shape or auto_pad asks for.
+// Crops to the size that output_shape or auto_pad asks for. Only the first may lengthen the end.
 void FitOutput(Translation& t, const Dims& sizes, Window& window, Dims& output_padding) {
   const size_t listed = t.Integers("output_shape").size();
   if (listed == 0 && !window.same()) return;
@@ -99,7 +99,7 @@ void FitOutput(Translation& t, const Dims& sizes, Window& window, Dims& output_p
         listed > 0 ? wanted[i] : std::min(sizes[i], kDimensionLimit) * window.stride[i];
     const int64_t excess = window.Extent(i, sizes[i]) + output_padding[i] - size;
     window.SharePadding(i, std::max<int64_t>(excess, 0));
-    output_padding[i] -= std::min<int64_t>(excess, 0);
+    if (listed > 0) output_padding[i] -= std::min<int64_t>(excess, 0);
   }
 }
 

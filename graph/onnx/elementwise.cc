@@ -40,6 +40,24 @@ Translator UnaryOf(One function, Parameter alpha = {}, Parameter beta = {}) {
   }};
 }
 
+// These are 0 wherever their comparisons fail, as for a NaN. Shrink takes integers too.
+void TranslateThreshold(Translation& t, const Unary& op) {
+  const ValueId src = t.Input(0);
+  const DataType type = t.Info(src).dtype;
+  const ValueId real = IsFloat(type) ? src : t.Cast(src, kF32);
+  const ValueId result = Selected(t, t.Apply(Classify{.nan = true}, {{"src", real}}),
+                                  ScalarLike(t, real, 0), t.Apply(op, {{"src", real}}));
+  t.SetOutput(0, t.Cast(result, type));
+}
+
+void TranslateShrink(Translation& t) {
+  TranslateThreshold(t, {One::kShrink, t.Real("lambd", 0.5f), t.Real("bias", 0)});
+}
+
+void TranslateThresholdedRelu(Translation& t) {
+  TranslateThreshold(t, {One::kThresholdedRelu, t.Real("alpha", 1)});
+}
+
 ValueId Gelu(Translation& t, ValueId src) {
   return Mapped(t, ChoiceOf(t, "approximate", {"none", "tanh"}) == 0 ? One::kGelu : One::kGeluTanh,
                 src);
@@ -107,11 +125,15 @@ Translator FoldOf(Two function) {
   return {[function](Translation& t) { t.SetOutput(0, FoldInputs(t, function)); }};
 }
 
+// The sum may pass what 16 bits hold.
 void TranslateMean(Translation& t) {
-  const ValueId sum = FoldInputs(t, Two::kAdd);
-  t.SetOutput(0,
-              t.Combine(Two::kDivide, sum,
-                        t.Scalar(t.Info(sum).dtype, static_cast<double>(t.node().inputs.size()))));
+  const DataType type = t.Info(FloatInput(t, 0)).dtype;
+  const size_t count = t.node().inputs.size();
+  ValueId sum = t.Cast(t.Input(0), kF32);
+  for (size_t i = 1; i < count; ++i)
+    sum = t.Combine(Two::kAdd, sum, t.Cast(TypedInput(t, i, {type}), kF32));
+  const ValueId mean = t.Combine(Two::kDivide, sum, t.Scalar(kF32, static_cast<double>(count)));
+  t.SetOutput(0, t.Cast(mean, type));
 }
 
 // The remainder with b's sign, which a zero has too.
@@ -177,25 +199,38 @@ void TranslatePRelu(Translation& t) {
   t.SetOutput(0, t.Combine(Two::kPrelu, src, slope));
 }
 
+float GreatestFinite(DataType type) {
+  if (type == kF16) return 65504;
+  return type == kBF16 ? 0x1.fep127f : std::numeric_limits<float>::max();
+}
+
+// A bound that is left out is the greatest finite number, so no infinity comes out.
 void TranslateClip(Translation& t) {
-  using Limits = std::numeric_limits<float>;
   ValueId value = t.Input(0);
+  const DataType type = t.Info(value).dtype;
+  const float most = GreatestFinite(type);
   if (t.opset() < 11) {
-    const float high = t.Real("max", Limits::max());
+    const float high = t.Real("max", most);
     if (t.HasInput(1) || t.HasInput(2))
       t.Fail(InvalidArgument("before opset 11, min and max are attributes and not inputs"));
-    return TranslateUnary(t, {One::kClamp, std::min(t.Real("min", Limits::lowest()), high), high});
+    return TranslateUnary(t, {One::kClamp, std::min(t.Real("min", -most), high), high});
   }
   const auto known = [&](size_t index, double otherwise) {
     return t.HasInput(index) ? KnownScalar(t, t.Input(index)) : otherwise;
   };
-  const std::optional<double> low = known(1, -Limits::infinity());
-  const std::optional<double> high = known(2, Limits::infinity());
-  if (IsFloat(t.Info(value).dtype) && low && high && *low <= *high) {
+  const std::optional<double> low = known(1, -most);
+  const std::optional<double> high = known(2, most);
+  if (IsFloat(type) && low && high && *low <= *high) {
     return TranslateUnary(t, {One::kClamp, static_cast<float>(*low), static_cast<float>(*high)});
   }
-  if (t.HasInput(1)) value = t.Combine(Two::kMax, value, t.Reshaped(t.Input(1), {}));
-  if (t.HasInput(2)) value = t.Combine(Two::kMin, value, t.Reshaped(t.Input(2), {}));
+  const auto limit = [&](Two function, size_t index, double otherwise) {
+    if (!t.HasInput(index) && !IsFloat(type)) return;
+    value =
+        t.Combine(function, value,
+                  t.HasInput(index) ? t.Reshaped(t.Input(index), {}) : t.Scalar(type, otherwise));
+  };
+  limit(Two::kMax, 1, -most);
+  limit(Two::kMin, 2, most);
   t.SetOutput(0, value);
 }
 
@@ -210,7 +245,10 @@ void TranslateIsNan(Translation& t) {
 void TranslateIsInf(Translation& t) {
   const Classify op = {.positive_infinity = t.Integer("detect_positive", 1) != 0,
                        .negative_infinity = t.Integer("detect_negative", 1) != 0};
-  t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}}));
+  const ValueId src = FloatInput(t, 0);
+  t.SetOutput(0, op.positive_infinity || op.negative_infinity
+                     ? t.Apply(op, {{"src", src}})
+                     : Counted(t, kBool, t.Info(src).shape, 0, 0));
 }
 
 void CastTo(Translation& t, DataType type) {
@@ -220,7 +258,9 @@ void CastTo(Translation& t, DataType type) {
   t.SetOutput(0, t.Cast(t.Input(0), type));
 }
 
-void TranslateCast(Translation& t) { CastTo(t, t.Type(t.Integer("to"))); }
+void TranslateCast(Translation& t) {
+  CastTo(t, t.opset() < 6 ? t.Type(DataTypeNamed(t.Text("to", ""))) : t.Type(t.Integer("to")));
+}
 
 void TranslateCastLike(Translation& t) { CastTo(t, t.Info(t.Input(1)).dtype); }
 
@@ -279,8 +319,8 @@ void AddElementwiseTranslators(Translators& all) {
   all["HardSigmoid"] = UnaryOf(One::kHardSigmoid, {"alpha", 0.2f}, {"beta", 0.5f});
   all["LeakyRelu"] = UnaryOf(One::kLeakyRelu, {"alpha", 0.01f});
   all["Selu"] = UnaryOf(One::kSelu, {"alpha", 1.67326319f}, {"gamma", 1.05070102f});
-  all["Shrink"] = UnaryOf(One::kShrink, {"lambd", 0.5f}, {"bias", 0});
-  all["ThresholdedRelu"] = UnaryOf(One::kThresholdedRelu, {"alpha", 1});
+  all["Shrink"] = {TranslateShrink};
+  all["ThresholdedRelu"] = {TranslateThresholdedRelu};
   all["Gelu"] = ActivationOf(Gelu);
   all["Swish"] = ActivationOf(Swish);
   all["GeGLU"] = GatedUnitOf(Gelu);

@@ -11,10 +11,6 @@ namespace {
 using enum DataType;
 using enum absl::StatusCode;
 
-HostTensor List(const std::vector<double>& values) {
-  return Of(kS64, {std::ssize(values)}, values);
-}
-
 TEST(ElementwiseTranslation, OldAndNewOpsets) {
   const HostTensor square = F({2, 2}, {1, 2, 3, 4});
   Expect({"Add",

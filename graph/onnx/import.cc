@@ -19,6 +19,7 @@ const Translators& AllTranslators() {
   static const Translators kAll = [] {
     Translators all;
     AddElementwiseTranslators(all);
+    AddExperimentalTranslators(all);
     AddShapeTranslators(all);
     AddIndexingTranslators(all);
     AddReductionTranslators(all);
@@ -91,7 +92,8 @@ absl::Status DefineInput(Importer& importer, const std::string& name, bool decid
 absl::Status DefineOutput(Importer& importer, const Port& port) {
   if (importer.graph().outputs().contains(port.name)) return absl::OkStatus();
   TESSERA_ASSIGN_OR_RETURN(const ValueId value, importer.Find(port.name));
-  if (const DataType type = importer.graph().value(value).info.dtype; type != port.dtype)
+  const DataType type = importer.graph().value(value).info.dtype;
+  if (port.has_dtype && type != port.dtype)
     return InvalidArgument("it is declared as ", NameOf(port.dtype), ", but is ", NameOf(type));
   return importer.graph().AddOutput(port.name, value);
 }
@@ -137,8 +139,10 @@ absl::Status CheckSupported(const Model& model) {
 std::set<std::string> DecidingInputs(const Model& model) {
   const std::set<std::string> values = DecidingValues(model);
   std::set<std::string> inputs;
-  for (const Port& port : model.inputs) {
-    if (values.contains(port.name)) inputs.insert(port.name);
+  for (const std::vector<Port>* ports : {&model.inputs, &model.optional_inputs}) {
+    for (const Port& port : *ports) {
+      if (values.contains(port.name)) inputs.insert(port.name);
+    }
   }
   return inputs;
 }
@@ -166,13 +170,19 @@ absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
   TESSERA_RETURN_IF_ERROR(CheckOperators(model));
   const std::set<std::string> deciding_values = DecidingValues(model);
   Importer importer(model.opset, deciding_values, evaluator);
-  for (const Port& port : model.inputs) {
+  std::vector<Port> given = model.inputs;
+  for (const Port& port : model.optional_inputs) {
+    if (inputs.contains(port.name) && std::ranges::count(given, port.name, &Port::name) == 0)
+      given.push_back(port);
+  }
+  for (const Port& port : given) {
     TESSERA_RETURN_IF_ERROR(WithContext(
         "input " + Quote(port.name),
         DefineInput(importer, port.name, deciding_values.contains(port.name), inputs, deciding)));
   }
-  for (const auto& [name, data] : model.initializers)
-    importer.Define(name, importer.graph().AddConstant(name, data));
+  for (const auto& [name, data] : model.initializers) {
+    if (!importer.Defines(name)) importer.Define(name, importer.graph().AddConstant(name, data));
+  }
   for (const Node& node : model.nodes) {
     Translation translation(importer, node);
     AllTranslators().at(node.type).translate(translation);

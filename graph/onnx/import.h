@@ -18,14 +18,15 @@ namespace tessera::graph::onnx {
 absl::Status CheckSupported(const Model& model);
 
 // The inputs whose values, and not only shapes, decide the graph: axes, pads, sizes, scales and so
-// on.
+// on. Optional inputs count too.
 std::set<std::string> DecidingInputs(const Model& model);
 
 // The inputs of which nodes read at most the type, so that their shapes mean nothing.
 std::set<std::string> TypeOnlyInputs(const Model& model);
 
-// `inputs` has every input of the model, and `deciding` the data of its DecidingInputs, which
-// become constants. `evaluator` computes those parts of the model that give shapes.
+// `inputs` has every input of the model, and any optional ones whose initializers they replace.
+// `deciding` has the data of the DecidingInputs among them, which become constants. The host
+// computes the values that decide the graph, and `evaluator` those that HostEvaluator leaves.
 absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
                              const HostTensors& deciding, const Evaluator& evaluator);
 

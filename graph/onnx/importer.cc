@@ -5,8 +5,18 @@
 #include "core/status.h"
 #include "core/text.h"
 #include "graph/evaluate.h"
+#include "graph/host_evaluator.h"
 
 namespace tessera::graph::onnx {
+namespace {
+
+// Room for a mask whose sum is a length.
+constexpr int64_t kMostHostElements = int64_t{1} << 20;
+
+}  // namespace
+
+Importer::Importer(int64_t opset, const std::set<std::string>& deciding, const Evaluator& fallback)
+    : opset_(opset), deciding_(deciding), evaluator_(HostEvaluator(kMostHostElements, fallback)) {}
 
 absl::StatusOr<ValueId> Importer::Find(const std::string& name) const {
   const auto found = values_.find(name);

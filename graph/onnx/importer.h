@@ -16,8 +16,8 @@ namespace tessera::graph::onnx {
 
 class Importer {
  public:
-  Importer(int64_t opset, const std::set<std::string>& deciding, const Evaluator& evaluator)
-      : opset_(opset), deciding_(deciding), evaluator_(evaluator) {}
+  // `fallback` computes what the host cannot.
+  Importer(int64_t opset, const std::set<std::string>& deciding, const Evaluator& fallback);
 
   Graph& graph() { return graph_; }
   int64_t opset() const { return opset_; }
@@ -33,7 +33,7 @@ class Importer {
  private:
   int64_t opset_;
   const std::set<std::string>& deciding_;
-  const Evaluator& evaluator_;
+  Evaluator evaluator_;
   Graph graph_;
   ValueIds values_;
 };

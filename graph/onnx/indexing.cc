@@ -2,9 +2,11 @@
 
 #include "core/ops/indexing.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "core/math.h"
 #include "core/status.h"
 #include "graph/onnx/compose.h"
 #include "graph/onnx/translation.h"
@@ -38,26 +40,69 @@ void TranslateGatherElements(Translation& t) {
   t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}, {"indices", Indices(t, op.axis)}}));
 }
 
+// Each of them selects the whole tensor, or all of its sample.
+bool HasEmptyTuples(Translation& t) {
+  const TensorInfo info = t.Info(t.Input(1));
+  return info.rank() > 0 && info.dim(-1) == 0;
+}
+
+ValueId GatheredWhole(Translation& t, int64_t batch_axes) {
+  Dims shape = t.Info(t.Input(0)).shape;
+  const Dims tuples = t.Info(t.Input(1)).shape;
+  if (!Require(t,
+               batch_axes >= 0 && batch_axes < std::min(std::ssize(shape), std::ssize(tuples)) &&
+                   std::equal(shape.begin(), shape.begin() + batch_axes, tuples.begin()),
+               "the data and the indices must share batch_dims=", batch_axes, " axes"))
+    return {};
+  shape.insert(shape.begin() + batch_axes, tuples.size() - 1 - batch_axes, 1);
+  const ValueId src = t.Reshaped(t.Input(0), shape);
+  std::copy(tuples.begin(), tuples.end() - 1, shape.begin());
+  return t.Expanded(src, shape);
+}
+
 void TranslateGatherNd(Translation& t) {
   const GatherNd op = {t.Integer("batch_dims", 0)};
+  if (HasEmptyTuples(t)) return t.SetOutput(0, GatheredWhole(t, op.batch_axes));
   t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}, {"indices", IndexTuples(t, op.batch_axes)}}));
 }
 
 template <typename Op>
-void Scatter(Translation& t, Op op, ValueId indices) {
+ValueId Scattered(Translation& t, Op op, ValueId src, ValueId indices, ValueId updates) {
   const size_t reduction = ChoiceOf(t, "reduction", {"none", "add", "mul", "min", "max"});
+  const DataType type = t.Info(src).dtype;
   op.update = std::array{Update::kReplace, Update::kAdd, Update::kMultiply, Update::kMin,
                          Update::kMax}[reduction];
   op.unique = op.update == Update::kReplace;  // ONNX allows repeated indices only with a reduction.
-  t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}, {"indices", indices}, {"updates", t.Input(2)}}));
+  if (type == kBool && op.update != Update::kReplace) {  // A sum is an or, and a product an and.
+    op.update =
+        op.update == Update::kAdd || op.update == Update::kMax ? Update::kMax : Update::kMin;
+    src = t.Cast(src, kU8);
+    updates = t.Cast(updates, kU8);
+  }
+  return t.Cast(t.Apply(op, {{"src", src}, {"indices", indices}, {"updates", updates}}), type);
 }
 
 void TranslateScatterElements(Translation& t) {
   const int64_t axis = t.Integer("axis", 0);
-  Scatter(t, ScatterElements{axis}, Indices(t, axis));
+  t.SetOutput(0, Scattered(t, ScatterElements{axis}, t.Input(0), Indices(t, axis), t.Input(2)));
 }
 
-void TranslateScatterNd(Translation& t) { Scatter(t, ScatterNd(), IndexTuples(t, 0)); }
+void TranslateScatterNd(Translation& t) {
+  const ValueId src = t.Input(0);
+  if (!HasEmptyTuples(t))
+    return t.SetOutput(0, Scattered(t, ScatterNd(), src, IndexTuples(t, 0), t.Input(2)));
+  // The tensor becomes the one row that every update names.
+  const TensorInfo info = t.Info(src);
+  Dims shape = t.Info(t.Input(1)).shape;
+  shape.pop_back();
+  const int64_t count = SaturatingProduct(shape);
+  shape.insert(shape.end(), info.shape.begin(), info.shape.end());
+  RequireShape(t, 2, shape);
+  const ValueId row = Scattered(t, ScatterNd(), t.Reshaped(src, {1, info.elements()}),
+                                Counted(t, kS64, {count, 1}, 0, 0),
+                                t.Reshaped(t.Input(2), {count, info.elements()}));
+  t.SetOutput(0, t.Reshaped(row, info.shape));
+}
 
 Dims Along(int axis, int rank, int64_t length) {
   Dims shape(rank, 1);
@@ -98,10 +143,14 @@ void TranslateReverseSequence(Translation& t) {
   const Dims steps = Along(time, info.rank(), info.dim(time));
   const ValueId forwards = Counted(t, kS64, steps, 0, 1);
   const ValueId backwards = t.Combine(kSubtract, lengths, Counted(t, kS64, steps, 1, 1));
-  const ValueId within =
-      t.Apply(Relation{Relation::Function::kLess}, {{"a", forwards}, {"b", lengths}});
-  const ValueId indices = Selected(t, within, backwards, forwards);
-  t.SetOutput(0, t.Apply(GatherElements{time},
+  const auto less = [&](ValueId a, ValueId b) {
+    return t.Apply(Relation{Relation::Function::kLess}, {{"a", a}, {"b", b}});
+  };
+  // A length that is negative, like one that is too long, gives an index that the gather reports.
+  const ValueId reversed =
+      t.Combine(kOr, less(forwards, lengths), less(lengths, t.Scalar(kS64, 0)));
+  const ValueId indices = Selected(t, reversed, backwards, forwards);
+  t.SetOutput(0, t.Apply(GatherElements{time, OutOfRange::kStrict},
                          {{"src", src}, {"indices", t.Expanded(indices, info.shape)}}));
 }
 
@@ -126,8 +175,9 @@ void TranslateTensorScatter(Translation& t) {
   if (circular)
     places = t.Combine(kModulo, places, t.Scalar(kS64, static_cast<double>(info.dim(axis))));
   const ValueId indices = t.Expanded(places, update);
-  t.SetOutput(0, t.Apply(ScatterElements{.axis = axis, .unique = true},
-                         {{"src", cache}, {"indices", indices}, {"updates", t.Input(1)}}));
+  t.SetOutput(
+      0, t.Apply(ScatterElements{.axis = axis, .unique = true, .out_of_range = OutOfRange::kStrict},
+                 {{"src", cache}, {"indices", indices}, {"updates", t.Input(1)}}));
 }
 
 }  // namespace

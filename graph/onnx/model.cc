@@ -17,14 +17,18 @@ namespace {
 using ::onnx::GraphProto;
 using ::onnx::ModelProto;
 
-absl::Status ReadPort(const ::onnx::ValueInfoProto& proto, Port& port) {
+absl::Status ReadPort(const ::onnx::ValueInfoProto& proto, bool needs_type, Port& port) {
   port.name = proto.name();
-  if (proto.type().value_case() == ::onnx::TypeProto::VALUE_NOT_SET)
-    return InvalidArgument("it has no type");
-  if (!proto.type().has_tensor_type())
+  if (proto.type().value_case() != ::onnx::TypeProto::VALUE_NOT_SET &&
+      !proto.type().has_tensor_type())
     return Unimplemented("sequences, maps, optionals and sparse tensors are not supported");
   const auto& type = proto.type().tensor_type();
-  TESSERA_ASSIGN_OR_RETURN(port.dtype, DataTypeOf(type.elem_type()));
+  port.has_dtype = type.elem_type() != ::onnx::TensorProto::UNDEFINED;
+  if (port.has_dtype) {
+    TESSERA_ASSIGN_OR_RETURN(port.dtype, DataTypeOf(type.elem_type()));
+  } else if (needs_type) {
+    return InvalidArgument("it has no type");
+  }
   if (!type.has_shape()) return absl::OkStatus();
   port.shape.emplace();
   Dims least;
@@ -95,20 +99,48 @@ absl::Status SortNodes(Model& model) {
   return absl::OkStatus();
 }
 
-absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model& model) {
-  if (graph.sparse_initializer_size() > 0)
-    return Unimplemented("sparse initializers are not supported");
-  for (::onnx::TensorProto& proto : *graph.mutable_initializer()) {
-    absl::StatusOr<HostTensor> tensor = FromProto(proto, path);
-    TESSERA_RETURN_IF_ERROR(WithContext("initializer " + Quote(proto.name()), tensor.status()));
-    if (!model.initializers
-             .emplace(proto.name(), std::make_shared<const HostTensor>(*std::move(tensor)))
-             .second) {
-      return InvalidArgument("the value ", Quote(proto.name()), " is defined twice");
+// One that Tessera has no form for is left out, and named in `ignored`, if nothing reads it.
+absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model& model,
+                              std::set<std::string>& ignored) {
+  std::set<std::string> read;
+  for (const Node& node : model.nodes) read.insert(node.inputs.begin(), node.inputs.end());
+  for (const auto& port : graph.output()) read.insert(port.name());
+  const auto add = [&](const std::string& name, absl::StatusOr<HostTensor> tensor) {
+    if (absl::IsUnimplemented(tensor.status()) && !read.contains(name)) {
+      ignored.insert(name);
+      return absl::OkStatus();
     }
+    if (!tensor.ok()) return WithContext("initializer " + Quote(name), tensor.status());
+    if (model.initializers.emplace(name, std::make_shared<const HostTensor>(*std::move(tensor)))
+            .second)
+      return absl::OkStatus();
+    return InvalidArgument("the value ", Quote(name), " is defined twice");
+  };
+  for (::onnx::TensorProto& proto : *graph.mutable_initializer()) {
+    TESSERA_RETURN_IF_ERROR(add(proto.name(), FromProto(proto, path)));
     AddDataFile(proto, path, model.data_files);
     proto = {};  // So that the weights are not all held twice.
   }
+  int64_t room = kMostSparseBytes;
+  for (const ::onnx::SparseTensorProto& proto : graph.sparse_initializer()) {
+    TESSERA_RETURN_IF_ERROR(add(proto.values().name(), FromSparseProto(proto, path, room)));
+    AddDataFile(proto.values(), path, model.data_files);
+    AddDataFile(proto.indices(), path, model.data_files);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadInput(const ::onnx::ValueInfoProto& proto, Model& model) {
+  const auto initializer = model.initializers.find(proto.name());
+  if (initializer == model.initializers.end()) {
+    TESSERA_RETURN_IF_ERROR(ReadPort(proto, /*needs_type=*/true, model.inputs.emplace_back()));
+  } else {
+    // Exporters list every weight here, and a fault in such a listing must not refuse the file.
+    Port port;
+    if (!ReadPort(proto, /*needs_type=*/false, port).ok()) port.shape.reset();
+    model.optional_inputs.push_back({port.name, initializer->second->dtype(), port.shape});
+  }
+  model.input_order.push_back(proto.name());
   return absl::OkStatus();
 }
 
@@ -121,15 +153,16 @@ absl::Status Read(const std::string& path, const NodeCheck& check_nodes, Model& 
   ExpandQLinearForms(model);
   if (check_nodes) TESSERA_RETURN_IF_ERROR(check_nodes(model));
   GraphProto& graph = *proto.mutable_graph();
-  TESSERA_RETURN_IF_ERROR(ReadInitializers(graph, path, model));
+  std::set<std::string> ignored;
+  TESSERA_RETURN_IF_ERROR(ReadInitializers(graph, path, model, ignored));
   for (const auto& port : graph.input()) {
-    if (model.initializers.contains(port.name())) continue;
-    TESSERA_RETURN_IF_ERROR(
-        WithContext("input " + Quote(port.name()), ReadPort(port, model.inputs.emplace_back())));
+    if (ignored.contains(port.name())) continue;
+    TESSERA_RETURN_IF_ERROR(WithContext("input " + Quote(port.name()), ReadInput(port, model)));
   }
   for (const auto& port : graph.output()) {
     TESSERA_RETURN_IF_ERROR(
-        WithContext("output " + Quote(port.name()), ReadPort(port, model.outputs.emplace_back())));
+        WithContext("output " + Quote(port.name()),
+                    ReadPort(port, /*needs_type=*/false, model.outputs.emplace_back())));
   }
   return SortNodes(model);
 }

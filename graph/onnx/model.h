@@ -19,7 +19,7 @@
 
 namespace tessera::graph::onnx {
 
-inline constexpr int64_t kOldestOpset = 6;
+inline constexpr int64_t kOldestOpset = 1;
 inline constexpr int64_t kNewestOpset = 29;
 
 // A status stands for one that Tessera has no form for, such as a subgraph, and says so.
@@ -41,6 +41,9 @@ struct Node {
 struct Model {
   int64_t opset = 0;
   std::vector<Port> inputs;  // Without those that have an initializer.
+  // Those that have one, which holds unless a run gives the input.
+  std::vector<Port> optional_inputs;
+  std::vector<std::string> input_order;  // The names of both kinds, as the file lists them.
   std::vector<Port> outputs;
   std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>> initializers;
   std::vector<Node> nodes;             // In an order in which they can run. None calls a function.
@@ -55,6 +58,8 @@ std::string Describe(const Node& node);
 
 // From a TensorProto.DataType.
 absl::StatusOr<DataType> DataTypeOf(int64_t code);
+// From its name, such as "FLOAT".
+absl::StatusOr<DataType> DataTypeNamed(const std::string& name);
 
 // InvalidArgument for a file that is no sound model. Unimplemented for one that holds what Tessera
 // has no form for, such as strings, f64 ports, sequences or an opset outside the range above.
@@ -64,6 +69,7 @@ absl::StatusOr<Model> ReadModel(const std::string& path, const NodeCheck& check_
 
 // A TensorProto file.
 absl::StatusOr<HostTensor> ReadTensor(const std::string& path);
+absl::StatusOr<std::string> ReadTensorName(const std::string& path);
 absl::Status WriteTensor(const std::string& path, const std::string& name,
                          const HostTensor& tensor);
 

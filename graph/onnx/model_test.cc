@@ -219,6 +219,63 @@ TEST_F(OnnxModel, RefusesUnknownOpsets) {
   }
 }
 
+TEST_F(OnnxModel, TakesTheHighestOfTwoImports) {
+  proto_.add_opset_import()->set_version(17);
+  proto_.mutable_opset_import(1)->set_domain("ai.onnx");
+  proto_.add_opset_import()->set_version(9);
+  EXPECT_EQ(Read().value().opset, 17);
+}
+
+TEST_F(OnnxModel, ReadsOpsetOneWithoutTypesOnItsAttributesAndOutputs) {
+  proto_.mutable_opset_import(0)->set_version(1);
+  AttributeProto& hint = *graph_.mutable_node(0)->add_attribute();
+  hint.set_name("consumed_inputs");
+  hint.add_ints(0);
+  AttributeProto& broadcast = *graph_.mutable_node(0)->add_attribute();
+  broadcast.set_name("broadcast");
+  broadcast.set_i(1);
+  graph_.mutable_output(0)->clear_type();
+  EXPECT_EQ(ImportFor({3, 2}).status(), absl::OkStatus());
+  graph_.mutable_input(0)->clear_type();
+  ExpectRefused("input 'x': it has no type");
+}
+
+TEST_F(OnnxModel, IgnoresAnUnsupportedInitializerThatNothingReads) {
+  TensorProto& unused = *graph_.add_initializer();
+  unused.set_name("unused");
+  unused.set_data_type(TensorProto::DOUBLE);
+  unused.add_double_data(1);
+  Declare(*graph_.add_input(), "unused");
+  EXPECT_THAT(Read().value().input_order, ElementsAre("x"));
+}
+
+TEST_F(OnnxModel, TakesAnExternalLengthOfZeroAsUnstated) {
+  WriteFile(folder_ / "data", "\1\2\3");
+  StoreExternally("data", "1");
+  weights_.add_external_data()->set_key("length");
+  weights_.mutable_external_data(2)->set_value("0");
+  ExpectWeights(2, 3);
+}
+
+TEST_F(OnnxModel, ReadsSparseInitializers) {
+  ::onnx::SparseTensorProto& sparse = *graph_.add_sparse_initializer();
+  *sparse.mutable_values() = weights_;
+  graph_.clear_initializer();
+  for (const int size : {2, 2}) sparse.add_dims(size);
+  TensorProto& indices = *sparse.mutable_indices();
+  indices.set_data_type(TensorProto::INT64);
+  indices.add_dims(2);
+  for (const int index : {1, 3}) indices.add_int64_data(index);
+  ExpectWeights(0, 1);
+  indices.add_dims(2);
+  for (const int index : {0, 1}) indices.add_int64_data(index);
+  ExpectRefused("index 3 is outside 2x2");
+  indices.set_int64_data(1, 0);
+  ExpectWeights(0, -2);
+  sparse.set_dims(0, int64_t{1} << 40);
+  ExpectRefused("GiB", kUnimplemented);
+}
+
 TEST_F(OnnxModel, ListsAllUnsupportedOperators) {
   AttributeProto& body = *AddNode(graph_, "Loop", {"x"}, "a").add_attribute();
   body.set_name("body");

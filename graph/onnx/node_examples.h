@@ -24,6 +24,9 @@ inline HostTensor Of(DataType type, const Dims& shape, const std::vector<double>
 inline HostTensor F(const Dims& shape, const std::vector<double>& values) {
   return Of(DataType::kF32, shape, values);
 }
+inline HostTensor List(const std::vector<double>& values) {
+  return Of(DataType::kS64, {std::ssize(values)}, values);
+}
 inline HostTensor Zeros(const Dims& shape) { return {DataType::kF32, shape}; }
 
 struct Example {
@@ -57,8 +60,10 @@ inline void Expect(const Example& example,
   ASSERT_TRUE(result.ok()) << result.status();
   ASSERT_EQ(result->dtype(), example.result.dtype());
   ASSERT_EQ(result->shape(), example.result.shape());
-  for (int64_t i = 0; i < result->elements(); ++i)
+  for (int64_t i = 0; i < result->elements(); ++i) {
+    if (result->Get(i) == example.result.Get(i)) continue;  // As infinities may be.
     EXPECT_NEAR(result->Get(i), example.result.Get(i), 1e-5) << "element " << i;
+  }
 }
 
 inline void ExpectError(absl::StatusCode code, const std::string& cause, const Example& example) {

@@ -36,14 +36,19 @@ std::vector<typename Field::value_type> ToVector(const Field& field) {
   return {field.begin(), field.end()};
 }
 
-// Of the default domain. Nothing if it is neither imported nor needed.
+// Of the default domain. Nothing if it is neither imported nor needed. Converters may import it
+// twice, and then the highest holds.
 template <typename Imports, typename Nodes>
 absl::StatusOr<std::optional<int64_t>> ReadOpset(const Imports& imports, const Nodes& nodes) {
+  std::optional<int64_t> highest;
   for (const auto& opset : imports) {
-    if (!IsDefault(opset.domain())) continue;
-    if (opset.version() >= kOldestOpset && opset.version() <= kNewestOpset) return opset.version();
-    return Unimplemented("opset ", opset.version(), " is not supported, only ", kOldestOpset,
-                         " to ", kNewestOpset);
+    if (IsDefault(opset.domain()) && (!highest || opset.version() > *highest))
+      highest = opset.version();
+  }
+  if (highest) {
+    if (*highest >= kOldestOpset && *highest <= kNewestOpset) return highest;
+    return Unimplemented("opset ", *highest, " is not supported, only ", kOldestOpset, " to ",
+                         kNewestOpset);
   }
   for (const NodeProto& node : nodes) {
     if (IsDefault(node.domain())) return InvalidArgument("it names no opset for its operators");
@@ -51,10 +56,27 @@ absl::StatusOr<std::optional<int64_t>> ReadOpset(const Imports& imports, const N
   return std::nullopt;
 }
 
-absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, const std::string& path) {
-  switch (proto.type()) {
-    case AttributeProto::UNDEFINED:
-      return InvalidArgument("it has no type");
+// The oldest files leave the type out, and the field that is filled tells it.
+AttributeProto::AttributeType KindOf(const AttributeProto& proto) {
+  if (proto.type() != AttributeProto::UNDEFINED) return proto.type();
+  if (proto.has_i()) return AttributeProto::INT;
+  if (proto.has_f()) return AttributeProto::FLOAT;
+  if (proto.has_s()) return AttributeProto::STRING;
+  if (proto.has_t()) return AttributeProto::TENSOR;
+  if (proto.has_g()) return AttributeProto::GRAPH;
+  if (proto.floats_size() > 0) return AttributeProto::FLOATS;
+  return proto.strings_size() > 0 ? AttributeProto::STRINGS : AttributeProto::INTS;
+}
+
+absl::StatusOr<Attribute> TensorAttribute(absl::StatusOr<HostTensor> tensor) {
+  if (tensor.ok()) return Attribute(std::make_shared<const HostTensor>(*std::move(tensor)));
+  if (absl::IsUnimplemented(tensor.status())) return Attribute(tensor.status());
+  return tensor.status();
+}
+
+absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, const std::string& path,
+                                        int64_t& sparse_room) {
+  switch (KindOf(proto)) {
     case AttributeProto::INT:
       return Attribute(proto.i());
     case AttributeProto::FLOAT:
@@ -67,14 +89,12 @@ absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, const std::
       return Attribute(ToVector(proto.floats()));
     case AttributeProto::STRINGS:
       return Attribute(ToVector(proto.strings()));
-    case AttributeProto::TENSOR: {
-      absl::StatusOr<HostTensor> tensor = FromProto(proto.t(), path);
-      if (tensor.ok()) return Attribute(std::make_shared<const HostTensor>(*std::move(tensor)));
-      if (absl::IsUnimplemented(tensor.status())) return Attribute(tensor.status());
-      return tensor.status();
-    }
+    case AttributeProto::TENSOR:
+      return TensorAttribute(FromProto(proto.t(), path));
+    case AttributeProto::SPARSE_TENSOR:
+      return TensorAttribute(FromSparseProto(proto.sparse_tensor(), path, sparse_room));
     default:
-      return Attribute(Unimplemented("the kind ", AttributeProto::AttributeType_Name(proto.type()),
+      return Attribute(Unimplemented("the kind ", AttributeProto::AttributeType_Name(KindOf(proto)),
                                      " is not supported"));
   }
 }
@@ -128,10 +148,12 @@ class NodeReader {
       step.references.emplace(name, proto.ref_attr_name());
       return absl::OkStatus();
     }
-    absl::StatusOr<Attribute> attribute = ReadAttribute(proto, path_);
+    absl::StatusOr<Attribute> attribute = ReadAttribute(proto, path_, sparse_room_);
     if (!attribute.ok()) return named(attribute.status());
     step.node.attributes.emplace(name, *std::move(attribute));
-    AddDataFile(proto.t(), path_, data_files_);
+    for (const auto* tensor :
+         {&proto.t(), &proto.sparse_tensor().values(), &proto.sparse_tensor().indices()})
+      AddDataFile(*tensor, path_, data_files_);
     return absl::OkStatus();
   }
 
@@ -148,6 +170,7 @@ class NodeReader {
 
   const std::string& path_;
   std::set<std::string>& data_files_;
+  int64_t sparse_room_ = kMostSparseBytes;
 };
 
 }  // namespace

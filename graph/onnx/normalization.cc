@@ -117,6 +117,13 @@ void TranslateMeanVarianceNorm(Translation& t) {
   const ValueId src = FloatInput(t, 0);
   Dims axes = t.HasAttribute("axes") ? t.Integers("axes") : Dims{0, 2, 3};
   if (axes.empty()) axes = AxesBetween(0, t.Info(src).rank());
+  using enum Binary::Function;
+  const auto mean = [&](ValueId x) { return Reduced(t, Reduce::Function::kMean, x, axes, true); };
+  if (t.opset() < 9) {  // It was experimental, with other attributes.
+    if (t.Integer("across_channels", 0) != 0) axes = AxesBetween(0, t.Info(src).rank());
+    if (t.Integer("normalize_variance", 1) == 0)
+      return t.SetOutput(0, t.Combine(kSubtract, src, mean(src)));
+  }
   // ONNX adds epsilon to the deviation. The default is so small that its square may be added to the
   // variance.
   constexpr float kDefault = 1e-9f;
@@ -124,8 +131,6 @@ void TranslateMeanVarianceNorm(Translation& t) {
   if (epsilon == kDefault)
     return t.SetOutput(
         0, t.Apply(LayerNorm{.axes = axes, .epsilon = kDefault * kDefault}, {{"src", src}}));
-  using enum Binary::Function;
-  const auto mean = [&](ValueId x) { return Reduced(t, Reduce::Function::kMean, x, axes, true); };
   const ValueId wide = t.Cast(src, kF32);
   const ValueId centred = t.Combine(kSubtract, wide, mean(wide));
   const ValueId deviation =

@@ -68,7 +68,8 @@ void TranslateAveragePool(Translation& t) {
 
 void TranslateLpPool(Translation& t) {
   const ValueId src = FloatInput(t, 0);
-  const int64_t power = t.Integer("p", 2);
+  // In opset 1 it is a float.
+  const double power = t.opset() < 2 ? t.Real("p", 2) : static_cast<double>(t.Integer("p", 2));
   Pool op = ReadPool(t, power == 2 ? Pool::Function::kL2 : Pool::Function::kAverage);
   if (power == 2) return t.SetOutput(0, t.Apply(op, {{"src", src}}));
   // The sum is a multiple of the mean only if every window is whole.
@@ -80,13 +81,12 @@ void TranslateLpPool(Translation& t) {
   };
   const int64_t taps =
       SaturatingProduct(op.kernel.empty() ? SpatialSizes(t.Info(src).shape) : op.kernel);
-  const ValueId terms =
-      raised(Mapped(t, Unary::Function::kAbs, t.Cast(src, kF32)), static_cast<double>(power));
+  const ValueId terms = raised(Mapped(t, Unary::Function::kAbs, t.Cast(src, kF32)), power);
   const ValueId sums = Scaled(t, t.Apply(op, {{"src", terms}}), static_cast<float>(taps));
-  t.SetOutput(0, t.Cast(raised(sums, 1 / static_cast<double>(power)), t.Info(src).dtype));
+  t.SetOutput(0, t.Cast(raised(sums, 1 / power), t.Info(src).dtype));
 }
 
-// The indices count in the least shape that pools to the input's. A given shape pads that one.
+// The indices count in the output's shape, which is by default the least that pools to the input's.
 void TranslateMaxUnpool(Translation& t) {
   const ValueId src = FloatInput(t, 0);
   Dims shape = t.Info(src).shape;
@@ -94,15 +94,8 @@ void TranslateMaxUnpool(Translation& t) {
   const Window window = ReadWindow(t, shape.size() - 2);
   for (size_t i = 0; i < window.kernel.size(); ++i)
     shape[i + 2] = window.Extent(i, shape[i + 2]) - window.before[i] - window.after[i];
-  const ValueId result =
-      t.Apply(MaxUnpool{.shape = shape}, {{"src", src}, {"indices", t.Input(1)}});
-  Dims growth = t.InputIntegers(2);
-  if (!t.HasInput(2) || growth == shape) return t.SetOutput(0, result);
-  if (!Require(t, std::ranges::equal(growth, shape, std::greater_equal()), "output_shape is ",
-               FormatDims(growth), ", but must be at least ", FormatDims(shape)))
-    return;
-  for (size_t i = 0; i < shape.size(); ++i) growth[i] -= shape[i];
-  t.SetOutput(0, t.Apply(Pad{.after = growth}, {{"src", result}}));
+  const MaxUnpool op = {.shape = t.HasInput(2) ? t.InputIntegers(2) : shape};
+  t.SetOutput(0, t.Apply(op, {{"src", src}, {"indices", t.Input(1)}}));
 }
 
 std::vector<float> InputScales(Translation& t, size_t index) {
@@ -110,10 +103,39 @@ std::vector<float> InputScales(Translation& t, size_t index) {
   return {scales.begin(), scales.end()};
 }
 
-// Upsample, and Resize before opset 11. The nearest element is the one before a position along an
-// axis that grows, and the one after it along an axis that shrinks.
+// For the types that "resize" lacks: gathers along each axis, at the positions that it would pick.
+ValueId NearestByGathers(Translation& t, const Resize& op, ValueId value) {
+  const Dims shape = t.Info(value).shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Resize line = op;
+    if (!op.shape.empty()) line.shape = {op.shape[axis]};
+    if (!op.scales.empty()) line.scales = {op.scales[axis]};
+    if (line.Keeps(0, shape[axis])) continue;
+    Supports(t, shape[axis] <= 1 << 24, "an axis of over 2^24 integers");
+    const ValueId positions = t.Apply(line, {{"src", Counted(t, kF32, {shape[axis]}, 0, 1)}});
+    value = t.Apply(Gather{.axis = static_cast<int64_t>(axis)},
+                    {{"src", value}, {"indices", t.Cast(positions, kS32)}});
+  }
+  return value;
+}
+
+ValueId Resized(Translation& t, const Resize& op, ValueId src) {
+  const TensorInfo info = t.Info(src);
+  const bool real = std::ranges::count(Resize::signature().dtypes, info.dtype) > 0;
+  Supports(t, real || op.function == Resize::Function::kNearest, "interpolating ",
+           NameOf(info.dtype));
+  if (!t.ok()) return src;
+  const absl::StatusOr<TensorInfos> outputs = InferOutputs(op, {{"src", {kF32, info.shape}}});
+  t.Fail(outputs.status());
+  // PyTorch and ONNX Runtime copy a tensor that keeps its shape, even if a scale is not quite 1.
+  if (!outputs.ok() || outputs->at("dst").shape == info.shape) return src;
+  return real ? t.Apply(op, {{"src", src}}) : NearestByGathers(t, op, src);
+}
+
+// Upsample, and Resize before opset 11. The nearest element is the one before a position, except
+// that Resize takes the one after it along an axis that shrinks.
 void TranslateUpsample(Translation& t) {
-  ValueId value = RealInput(t);
+  ValueId value = t.Input(0);
   std::vector<float> scales = t.opset() >= 9 ? InputScales(t, 1) : t.Reals("scales");
   if (t.opset() < 7 && scales.empty())
     scales = {1, 1, t.Real("height_scale"), t.Real("width_scale")};
@@ -122,33 +144,36 @@ void TranslateUpsample(Translation& t) {
                .scales = scales,
                .coordinates = Resize::Coordinates::kAsymmetric,
                .rounding = Resize::Rounding::kFloor};
-  if (nearest && std::ranges::any_of(scales, [](float scale) { return scale < 1; })) {
+  if (nearest && t.node().type == "Resize") {
     Resize shrink = op;
     shrink.rounding = Resize::Rounding::kCeil;
     for (size_t i = 0; i < scales.size(); ++i) (scales[i] < 1 ? op : shrink).scales[i] = 1;
-    value = t.Apply(shrink, {{"src", value}});
+    value = Resized(t, shrink, value);
   }
-  t.SetOutput(0, t.Apply(op, {{"src", value}}));
+  t.SetOutput(0, Resized(t, op, value));
 }
 
-// Gives the listed axes the least or the greatest of their scales.
-void KeepAspectRatio(Translation& t, const Dims& from, const Dims& axes, bool least, Dims& to) {
+// Gives the listed axes the least or the greatest of their scales, and the nearest sizes.
+void KeepAspectRatio(Translation& t, const Dims& from, const Dims& axes, bool least, Resize& op) {
   const auto scale_of = [&](int64_t axis) {
-    return static_cast<double>(to[axis]) / static_cast<double>(std::max<int64_t>(from[axis], 1));
+    return static_cast<double>(op.shape[axis]) /
+           static_cast<double>(std::max<int64_t>(from[axis], 1));
   };
   const int64_t chosen =
       least ? std::ranges::min(axes, {}, scale_of) : std::ranges::max(axes, {}, scale_of);
-  const int64_t numerator = to[chosen];
+  const int64_t numerator = op.shape[chosen];
   const int64_t denominator = from[chosen];
-  if (!Require(t, numerator >= 0 && denominator > 0, "axis ", chosen, " cannot go from ",
-               denominator, " to ", numerator))
+  if (!Require(t, numerator >= 0 && numerator < kDimensionLimit && denominator > 0, "axis ", chosen,
+               " cannot go from ", denominator, " to ", numerator))
     return;
+  const auto scale = static_cast<float>(scale_of(chosen));
   for (const int64_t axis : axes) {
-    const int64_t scaled = SaturatingMultiply(from[axis], numerator);
-    Supports(t, scaled % denominator == 0,
-             "keep_aspect_ratio_policy with a size that must be rounded");
-    to[axis] = scaled / denominator;
+    const int64_t scaled = std::min(from[axis], kDimensionLimit) * numerator;
+    op.shape[axis] = (scaled + denominator / 2) / denominator;
+    if (scaled % denominator != 0) op.scales.assign(from.size(), 1);
   }
+  // Positions follow the scale, which sizes that were rounded no longer tell.
+  for (size_t i = 0; i < axes.size() && !op.scales.empty(); ++i) op.scales[axes[i]] = scale;
 }
 
 // Sets the shape or the scales.
@@ -169,12 +194,12 @@ void ReadResizeTarget(Translation& t, const TensorInfo& src, Resize& op) {
   }
   op.shape = src.shape;
   for (size_t i = 0; i < axes.size(); ++i) op.shape[axes[i]] = sizes[i];
-  if (policy != 0) KeepAspectRatio(t, src.shape, axes, policy == 1, op.shape);
+  if (policy != 0) KeepAspectRatio(t, src.shape, axes, policy == 1, op);
 }
 
 void TranslateResize(Translation& t) {
   if (t.opset() < 11) return TranslateUpsample(t);
-  const ValueId src = RealInput(t);
+  const ValueId src = t.Input(0);
   // The names are in the order of the enumerators.
   Resize op = {
       .function =
@@ -182,7 +207,7 @@ void TranslateResize(Translation& t) {
       .coordinates = static_cast<Resize::Coordinates>(
           ChoiceOf(t, "coordinate_transformation_mode",
                    {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
-                    "tf_half_pixel_for_nn"})),
+                    "tf_half_pixel_for_nn", "half_pixel_symmetric"})),
       .rounding = static_cast<Resize::Rounding>(ChoiceOf(
           t, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
       .cubic_a = t.Real("cubic_coeff_a", -0.75f),
@@ -190,7 +215,7 @@ void TranslateResize(Translation& t) {
   t.Real("extrapolation_value", 0);  // Only for tf_crop_and_resize.
   SupportsSetting(t, t.Integer("antialias", 0) == 0, "antialias");
   ReadResizeTarget(t, t.Info(src), op);
-  t.SetOutput(0, t.Apply(op, {{"src", src}}));
+  t.SetOutput(0, Resized(t, op, src));
 }
 
 void TranslateRoiAlign(Translation& t) {

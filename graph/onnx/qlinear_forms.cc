@@ -28,16 +28,21 @@ constexpr auto kForms = std::to_array<Form>({
     {"com.microsoft.QLinearSoftmax", "Softmax", 1},
 });
 
+// The opset whose operators mean what ONNX Runtime's do, whichever the model imports.
+constexpr int64_t kRuntimeOpset = 21;
+
 class Expansion {
  public:
   Expansion(const Node& node, std::vector<Node>& nodes) : node_(node), nodes_(nodes) {}
 
-  void Expand(const Form& form, int64_t opset) {
+  void Expand(const Form& form) {
     Node real = {.type = form.real, .attributes = node_.attributes};
-    // With other values they stay, and the translator refuses them.
-    for (const auto& [name, usual] :
-         {std::pair<const char*, int64_t>{"channels_last", 0}, {"opset", opset}}) {
-      if (Integer(name) == usual) real.attributes.erase(name);
+    // With another value it stays, and the translator refuses it.
+    if (Integer("channels_last") == 0) real.attributes.erase("channels_last");
+    if (real.type == "Softmax") {
+      real.attributes.try_emplace("axis", int64_t{-1});
+      real.opset = Integer("opset");
+      real.attributes.erase("opset");
     }
     const bool gemm = real.type == "Gemm";
     size_t result = 3 * form.operands;
@@ -75,7 +80,7 @@ class Expansion {
   // Returns the name of its output.
   std::string Add(Node node) {
     node.name = LabelOf(node_);
-    node.opset = node_.opset;
+    node.opset = node.opset.value_or(kRuntimeOpset);
     node.outputs = {absl::StrCat(node.name, " (part ", nodes_.size(), ")")};
     return nodes_.emplace_back(std::move(node)).outputs[0];
   }
@@ -106,8 +111,13 @@ void ExpandQLinearForms(Model& model) {
   for (Node& node : std::exchange(model.nodes, {})) {
     if (const auto* form = std::ranges::find(kForms, absl::string_view(node.type), &Form::name);
         form != kForms.end()) {
-      Expansion(node, model.nodes).Expand(*form, node.opset.value_or(model.opset));
+      Expansion(node, model.nodes).Expand(*form);
     } else {
+      if (node.type == "com.microsoft.QuantizeLinear" ||
+          node.type == "com.microsoft.DequantizeLinear") {
+        node.type.erase(0, node.type.rfind('.') + 1);
+        node.opset = kRuntimeOpset;
+      }
       model.nodes.push_back(std::move(node));
     }
   }

@@ -9,7 +9,8 @@
 namespace tessera::graph::onnx {
 
 // Replaces each of those with what it stands for: an ONNX operator between DequantizeLinear and
-// QuantizeLinear, which compiling puts back on the integers.
+// QuantizeLinear, which compiling puts back on the integers. Its own QuantizeLinear and
+// DequantizeLinear become ONNX's.
 void ExpandQLinearForms(Model& model);
 
 }  // namespace tessera::graph::onnx

@@ -4,6 +4,7 @@
 // integers, and carry a Quantization only within a translation.
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <optional>
 
@@ -34,6 +35,12 @@ std::vector<float> Scales(Translation& t, size_t index) {
   if (!Require(t, !scales.empty(), "input ", index, " must hold a scale")) return {1};
   return {scales.begin(),
           scales == std::vector(scales.size(), scales[0]) ? scales.begin() + 1 : scales.end()};
+}
+
+// Whether the quantized operators can divide by them. A dead channel's scale may be 0, or next to
+// it.
+bool AreOrdinary(const std::vector<float>& scales) {
+  return std::ranges::all_of(scales, [](float x) { return x >= 0x1p-64f && x <= 0x1p64f; });
 }
 
 ValueId WideInput(Translation& t, size_t index) { return t.Cast(t.Input(index), kF32); }
@@ -81,32 +88,43 @@ ValueId Quantized(Translation& t, ValueId src, DataType type, const Quantization
   return t.WithQuantization(t.Apply(Quantize{.axis = axis}, {{"src", src}}, dst), {});
 }
 
-// For a scale that is known only at run time.
-ValueId WholeSteps(Translation& t, ValueId real, ValueId scale) {
-  return Mapped(t, Unary::Function::kRound, t.Combine(kDivide, real, scale));
+// For a scale that "quantize" does not take. The quotient is rounded to `precision` first.
+ValueId WholeSteps(Translation& t, ValueId real, ValueId scale, DataType precision = kF32) {
+  const auto rounded = [&](ValueId x) { return t.Cast(t.Cast(x, precision), kF32); };
+  return Mapped(t, Unary::Function::kRound,
+                rounded(t.Combine(kDivide, rounded(real), rounded(scale))));
+}
+
+// From opset 23, the division is in the scale's type unless an attribute names another.
+DataType DivisionType(Translation& t) {
+  const int64_t named = t.Integer("precision", 0);
+  if (named != 0) {
+    const DataType type = t.Type(named);
+    SupportsSetting(t, IsFloat(type) || !t.ok(), "precision=", named);
+    return type;
+  }
+  const DataType type = t.Info(t.Input(1)).dtype;
+  return t.opset() >= 23 && IsFloat(type) ? type : kF32;
 }
 
 void TranslateQuantize(Translation& t) {
-  ValueId src = TypedInput(t, 0, {kF32, kF16, kBF16, kS32});
+  const ValueId src = TypedInput(t, 0, {kF32, kF16, kBF16, kS32});
   const int64_t named = t.Integer("output_dtype", 0);
   const DataType type = t.HasInput(2) ? t.Info(t.Input(2)).dtype : named != 0 ? t.Type(named) : kU8;
   t.Integer("saturate", 1);  // Only for 8-bit floats.
-  SupportsSetting(t, t.Integer("precision", 0) <= 1, "a precision other than f32");
+  const DataType precision = DivisionType(t);
   Supports(t, IsInteger(type) && SizeOf(type) <= 2, "quantizing to ", NameOf(type));
   const Sharing sharing = ReadSharing(t);
   Supports(t, sharing.block == 0, "block_size");
-  if (!t.IsDecided(1) || !t.IsDecided(2)) {
-    ValueId steps = WholeSteps(t, t.Cast(src, kF32), Shared(t, 1, sharing));
+  if (t.Info(src).elements() == 0) return t.SetOutput(0, t.Cast(src, type));
+  const bool decided = t.IsDecided(1) && t.IsDecided(2);
+  const std::optional<int32_t> zero_point = decided ? OneZeroPoint(t, 2) : std::nullopt;
+  if (!zero_point || precision != kF32 || !AreOrdinary(Scales(t, 1))) {
+    ValueId steps = WholeSteps(t, src, Shared(t, 1, sharing), precision);
     if (t.HasInput(2)) steps = t.Combine(kAdd, steps, Shared(t, 2, sharing));
     return t.SetOutput(0, t.Cast(steps, type));
   }
-  if (const std::optional<int32_t> zero_point = OneZeroPoint(t, 2)) {
-    return t.SetOutput(0, Quantized(t, src, type, {Scales(t, 1), *zero_point}, sharing.axis));
-  }
-  // What saturates in 16 bits also does in 8, whatever the zero point.
-  Supports(t, SizeOf(type) == 1, "a 16-bit zero point for each channel");
-  src = t.Cast(Quantized(t, src, kS16, {Scales(t, 1)}, sharing.axis), kF32);
-  t.SetOutput(0, t.Cast(t.Combine(kAdd, src, Shared(t, 2, sharing)), type));
+  t.SetOutput(0, Quantized(t, src, type, {Scales(t, 1), *zero_point}, sharing.axis));
 }
 
 void TranslateDequantize(Translation& t) {
@@ -114,11 +132,12 @@ void TranslateDequantize(Translation& t) {
   const int64_t named = t.Integer("output_dtype", 0);
   const DataType type = named != 0 ? t.Type(named) : t.Info(FloatInput(t, 1)).dtype;
   const Sharing sharing = ReadSharing(t);
+  if (t.Info(src).elements() == 0) return t.SetOutput(0, t.Cast(src, type));
   const bool decided = t.IsDecided(1) && t.IsDecided(2);
   const std::vector<float> scales = decided ? Scales(t, 1) : std::vector<float>();
   const std::optional<int32_t> zero_point = decided ? OneZeroPoint(t, 2) : std::nullopt;
   if (zero_point && sharing.block == 0 &&
-      std::ranges::all_of(scales, [](float scale) { return scale > 0; })) {
+      std::ranges::all_of(scales, [](float scale) { return scale > 0 && std::isfinite(scale); })) {
     return t.SetOutput(
         0, t.Apply(Dequantize{.axis = sharing.axis},
                    {{"src", t.WithQuantization(src, {scales, *zero_point})}}, OfType(type)));
@@ -228,7 +247,9 @@ void TranslateLinearProduct(Product product, Translation& t) {
   const std::vector<float> b_scales = Scales(t, 4);
   const std::optional<int32_t> a_zero = OneZeroPoint(t, 2);
   const std::optional<int32_t> b_zero = OneZeroPoint(t, 5);
-  if (a_zero && b_zero && a_scales.size() == 1 &&
+  const bool ordinary =
+      AreOrdinary(a_scales) && AreOrdinary(b_scales) && AreOrdinary(dst.quantization.scales);
+  if (ordinary && a_zero && b_zero && a_scales.size() == 1 &&
       (b_scales.size() == 1 || t.Info(t.Input(4)).rank() == 1)) {
     const ValueId a = t.WithQuantization(t.Input(0), {a_scales, *a_zero});
     const ValueId b = t.WithQuantization(t.Input(3), {b_scales, *b_zero});
@@ -236,13 +257,17 @@ void TranslateLinearProduct(Product product, Translation& t) {
   }
   Require(t, product == Product::kMatrix || a_scales.size() == 1, "the input must have one scale");
   Supports(t, t.Info(t.Input(0)).rank() > 1 && t.Info(t.Input(3)).rank() > 1,
-           "a vector, with several scales or zero points,");
+           "a vector, with several scales or zero points or an extreme scale,");
   const ValueId sums = t.Cast(Sums(t, product, factors), kF32);
   const ValueId scales =
       t.Combine(kMultiply, Aligned(t, WideInput(t, 1), factors[0].inner_product_axes),
                 Aligned(t, WideInput(t, 4), factors[1].inner_product_axes));
   const ValueId reals = t.Combine(kMultiply, sums, t.Expanded(scales, t.Info(sums).shape));
-  t.SetOutput(0, Quantized(t, reals, dst.dtype, dst.quantization));
+  if (AreOrdinary(dst.quantization.scales))
+    return t.SetOutput(0, Quantized(t, reals, dst.dtype, dst.quantization));
+  const ValueId steps = WholeSteps(t, reals, t.Scalar(kF32, dst.quantization.scales[0]));
+  t.SetOutput(
+      0, t.Cast(t.Combine(kAdd, steps, t.Scalar(kF32, dst.quantization.zero_point)), dst.dtype));
 }
 
 }  // namespace

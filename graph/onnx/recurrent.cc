@@ -103,6 +103,9 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
   Require(t, direction == "forward" || direction == "reverse" || direction == "bidirectional",
           "direction=", direction, " must be forward, reverse or bidirectional");
   t.Integer("output_sequence", 0);  // Before opset 7, it only says that the first output is wanted.
+  // No activation that is supported takes a parameter.
+  t.Reals("activation_alpha");
+  t.Reals("activation_beta");
   SupportsSetting(t, !t.HasAttribute("clip"), "clip");
   Sizes sizes = {.directions = direction == "bidirectional" ? 2 : 1,
                  .batch_first = t.Integer("layout", 0) != 0};

@@ -3,6 +3,7 @@
 #include "core/ops/reduction.h"
 
 #include <functional>
+#include <optional>
 #include <utility>
 
 #include "core/ops/indexing.h"
@@ -101,21 +102,26 @@ ValueId NegativeLogLikelihood(Translation& t, ValueId scores) {
   const TensorInfo info = t.Info(scores);
   if (!t.ok()) return scores;
   const ValueId labels = TypedInput(t, 1, {kS32, kS64});
-  const ValueId targets = t.Reshaped(labels, {info.dim(0), 1, info.dim(2)});
-  ValueId losses =
-      Mapped(t, Unary::Function::kNegate,
-             t.Apply(GatherElements{.axis = 1}, {{"src", scores}, {"indices", targets}}));
+  ValueId targets = t.Reshaped(labels, {info.dim(0), 1, info.dim(2)});
+  std::optional<ValueId> ignored;
+  if (t.HasAttribute("ignore_index")) {
+    ignored = Equals(t, t.Cast(targets, kS64),
+                     t.Scalar(kS64, static_cast<double>(t.Integer("ignore_index"))));
+    // That label may be any number, and every other must name a class.
+    targets = Selected(t, *ignored, ScalarLike(t, targets, 0), targets);
+  }
+  ValueId losses = Mapped(t, Unary::Function::kNegate,
+                          t.Apply(GatherElements{.axis = 1, .out_of_range = OutOfRange::kStrict},
+                                  {{"src", scores}, {"indices", targets}}));
   ValueId weights = ScalarLike(t, scores, 1);
   if (t.HasInput(2) && RequireShape(t, 2, {info.dim(1)})) {
     weights = t.Apply(Gather{}, {{"src", t.Input(2)}, {"indices", targets}});
     losses = t.Combine(Binary::Function::kMultiply, losses, weights);
   }
-  if (t.HasAttribute("ignore_index")) {
-    const ValueId ignored = Equals(t, t.Cast(targets, kS64),
-                                   t.Scalar(kS64, static_cast<double>(t.Integer("ignore_index"))));
+  if (ignored) {
     const ValueId zero = ScalarLike(t, scores, 0);
-    losses = Selected(t, ignored, zero, losses);
-    weights = Selected(t, ignored, zero, weights);
+    losses = Selected(t, *ignored, zero, losses);
+    weights = Selected(t, *ignored, zero, weights);
   }
   const std::string reduction = t.Text("reduction", "mean");
   if (reduction == "none") return t.Reshaped(losses, t.Info(labels).shape);

@@ -26,17 +26,18 @@ ValueId ListConstant(Translation& t, DataType type, const std::vector<T>& values
   return t.Constant(tensor);
 }
 
-// A deciding input of one element, which an operator's attribute must hold exactly.
+// Of a deciding input of one element. A double rounds integers past 2^53.
 double InputNumber(Translation& t, size_t index) {
   const TensorInfo info = t.Info(t.Input(index));
   if (info.elements() != 1)
     t.Fail(InvalidArgument("input ", index, " is ", FormatDims(info.shape),
                            ", but must be one number"));
   const std::vector<double> values = t.InputNumbers(index);
-  if (!t.ok()) return 0;
-  if (IsInteger(info.dtype) && std::abs(values[0]) >= 0x1p53)
-    t.Fail(Unimplemented("an integer of 2^53 or more as input ", index, " is not supported"));
-  return values[0];
+  return t.ok() ? values[0] : 0;
+}
+
+bool MayBeRounded(DataType type, double value) {
+  return IsInteger(type) && std::abs(value) >= 0x1p53;
 }
 
 Dims RequiredList(Translation& t, const std::string& attribute, size_t index, int64_t since_opset) {
@@ -64,7 +65,9 @@ std::vector<bool> Marked(Translation& t, const Dims& axes, int rank) {
 void TranslateConstant(Translation& t) {
   if (t.node().attributes.size() != 1)
     return t.Fail(InvalidArgument("it must have exactly one attribute"));
-  if (const auto value = t.Tensor("value")) t.SetOutput(0, t.Constant(value));
+  for (const char* name : {"value", "sparse_value"}) {
+    if (const auto value = t.Tensor(name)) t.SetOutput(0, t.Constant(value));
+  }
   if (t.HasAttribute("value_int"))
     t.SetOutput(0, ListConstant(t, kS64, Dims{t.Integer("value_int")}, /*scalar=*/true));
   if (t.HasAttribute("value_ints")) t.SetOutput(0, ListConstant(t, kS64, t.Integers("value_ints")));
@@ -79,18 +82,38 @@ void TranslateConstantOfShape(Translation& t) {
   t.SetOutput(0, t.Expanded(element, RequiredInput(t, "the shape", 0)));
 }
 
+// The length of a Range of integers, whose span may need all 64 bits.
+double WholeSteps(Translation& t) {
+  const Dims start = t.InputIntegers(0);
+  const Dims limit = t.InputIntegers(1);
+  const Dims delta = t.InputIntegers(2);
+  if (!t.ok() || delta[0] == 0) return 0;
+  const bool rises = delta[0] > 0;
+  if (rises ? limit[0] <= start[0] : limit[0] >= start[0]) return 0;
+  const uint64_t span = static_cast<uint64_t>(limit[0]) - static_cast<uint64_t>(start[0]);
+  const auto step = static_cast<uint64_t>(delta[0]);
+  const uint64_t count = rises ? (span - 1) / step + 1 : (-span - 1) / -step + 1;
+  return static_cast<double>(count);
+}
+
 void TranslateRange(Translation& t) {
+  t.Integer("stash_type", 1);  // Floats are always counted in f32.
   const DataType type = t.Info(t.Input(0)).dtype;
   const double start = InputNumber(t, 0);
   const double limit = InputNumber(t, 1);
   const double delta = InputNumber(t, 2);
-  const double count = std::ceil((limit - start) / delta);
+  const double count = IsFloat(type) ? std::ceil((limit - start) / delta) : WholeSteps(t);
   if (delta == 0 || !(count < kDimensionLimit)) {
     return t.Fail(InvalidArgument("steps of ", FormatDouble(delta), " from ", FormatDouble(start),
                                   " to ", FormatDouble(limit), " are too many"));
   }
   const Dims shape = {static_cast<int64_t>(std::max(count, 0.0))};
-  t.SetOutput(0, Counted(t, type, shape, start, delta));
+  if (!MayBeRounded(type, start) && !MayBeRounded(type, delta))
+    return t.SetOutput(0, Counted(t, type, shape, start, delta));
+  using enum Binary::Function;
+  const ValueId steps =
+      t.Combine(kMultiply, Counted(t, type, shape, 0, 1), t.Reshaped(t.Input(2), {}));
+  t.SetOutput(0, t.Combine(kAdd, steps, t.Reshaped(t.Input(0), {})));
 }
 
 ValueId Triangle(Translation& t, ValueId src, bool upper, int64_t diagonal) {
@@ -132,7 +155,7 @@ void TranslateSize(Translation& t) {
 void TranslateReshape(Translation& t) {
   const ValueId src = t.Input(0);
   const Dims from = t.Info(src).shape;
-  Dims shape = RequiredInput(t, "the shape", 1);
+  Dims shape = RequiredList(t, "shape", 1, 5);
   const bool zero_copies = t.Integer("allowzero", 0) == 0;
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] != 0 || !zero_copies) continue;
@@ -186,17 +209,28 @@ void TranslateTranspose(Translation& t) {
   t.SetOutput(0, t.Permuted(t.Input(0), t.Integers("perm")));
 }
 
+// Exporters start a growing tensor, such as a cache, from an empty one of any shape.
 void TranslateConcat(Translation& t) {
-  std::vector<ValueId> parts;
-  for (size_t i = 0; i < t.node().inputs.size(); ++i) parts.push_back(t.Input(i));
-  t.SetOutput(0, t.Joined(parts, t.Axis(t.Integer("axis"), t.Info(t.Input(0)).rank())));
+  std::vector<ValueId> parts = {t.Input(0)};
+  for (size_t i = 1; i < t.node().inputs.size(); ++i) parts.push_back(t.Input(i));
+  const auto zeros = [&](ValueId part) { return std::ranges::count(t.Info(part).shape, 0); };
+  const TensorInfo fullest = t.Info(std::ranges::min(parts, {}, zeros));
+  const int axis = t.Axis(t.opset() < 4 ? t.Integer("axis", 1) : t.Integer("axis"), fullest.rank());
+  if (!t.ok()) return;
+  std::erase_if(parts, [&](ValueId part) {
+    TensorInfo info = t.Info(part);
+    if (info.elements() > 0 || info.dtype != fullest.dtype) return false;
+    if (info.rank() == fullest.rank()) info.shape[axis] = fullest.dim(axis);
+    return info.shape != fullest.shape;
+  });
+  t.SetOutput(0, t.Joined(parts, axis));
 }
 
 void TranslateSplit(Translation& t) {
   const ValueId src = t.Input(0);
   const int axis = t.Axis(t.Integer("axis", 0), t.Info(src).rank());
   const int64_t parts = std::ssize(t.node().outputs);
-  Dims sizes = t.Listed("split", 1, 13);
+  Dims sizes = t.opset() < 2 && t.HasInput(1) ? t.InputIntegers(1) : t.Listed("split", 1, 13);
   if (parts == 0 || t.Integer("num_outputs", parts) != parts ||
       (!sizes.empty() && std::ssize(sizes) != parts)) {
     t.Fail(InvalidArgument("it must have an output for each part, but has ", parts));
@@ -230,8 +264,28 @@ void TranslateSlice(Translation& t) {
   t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}}));
 }
 
+// For a value that the operator's attribute cannot hold: `value` replaces its zeros on each side.
+ValueId PaddedWith(Translation& t, ValueId src, const Pad& op, ValueId value) {
+  ValueId padded = t.Apply(op, {{"src", src}});
+  const Dims shape = t.Info(padded).shape;
+  for (size_t axis = 0; axis < shape.size() && t.ok(); ++axis) {
+    const int64_t first = std::clamp<int64_t>(op.before[axis], 0, shape[axis]);
+    const int64_t end = std::clamp(shape[axis] - op.after[axis], first, shape[axis]);
+    const auto border = [&](int64_t length) {
+      Dims part = shape;
+      part[axis] = length;
+      return t.Expanded(value, part);
+    };
+    const auto along = static_cast<int64_t>(axis);
+    padded = t.Joined(
+        {border(first), Sliced(t, padded, along, first, end), border(shape[axis] - end)}, along);
+  }
+  return padded;
+}
+
 void TranslatePad(Translation& t) {
   using enum Pad::Mode;
+  SupportsSetting(t, t.opset() >= 2, "the form of opset 1");
   const size_t mode = ChoiceOf(t, "mode", {"constant", "reflect", "edge", "wrap"});
   ValueId src = t.Input(0);
   const int rank = t.Info(src).rank();
@@ -248,7 +302,8 @@ void TranslatePad(Translation& t) {
   Pad op = {.before = Dims(rank),
             .after = Dims(rank),
             .mode = std::array{kConstant, kReflect, kEdge, kWrap}[mode]};
-  if (op.mode == kConstant) op.value = value;
+  const bool wide = op.mode == kConstant && MayBeRounded(t.Info(src).dtype, value);
+  if (op.mode == kConstant && !wide) op.value = value;
   // The other modes draw only on what cropping leaves.
   Pad crop = {.before = Dims(rank), .after = Dims(rank)};
   const auto part = [&](int64_t amount) -> Pad& {
@@ -259,6 +314,7 @@ void TranslatePad(Translation& t) {
     part(pads[i]).before[axis] = pads[i];
     part(pads[i + axes.size()]).after[axis] = pads[i + axes.size()];
   }
+  if (wide) return t.SetOutput(0, PaddedWith(t, src, op, t.Reshaped(t.Input(2), {})));
   for (const Pad& step : {crop, op}) {
     if (step.before != Dims(rank) || step.after != Dims(rank)) src = t.Apply(step, {{"src", src}});
   }
@@ -266,6 +322,7 @@ void TranslatePad(Translation& t) {
 }
 
 void TranslateTile(Translation& t) {
+  SupportsSetting(t, t.opset() >= 6 || !t.HasInput(2), "the form before opset 6");
   const ValueId src = t.Input(0);
   const Dims repeats = RequiredInput(t, "repeats", 1);
   if (std::ssize(repeats) != t.Info(src).rank())

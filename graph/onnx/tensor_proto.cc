@@ -9,6 +9,7 @@
 #include <string>
 #include <system_error>
 
+#include "absl/strings/match.h"
 #include "core/math.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -94,7 +95,9 @@ absl::StatusOr<HostTensor> FromExternal(const TensorProto& proto, const TensorIn
     TESSERA_RETURN_IF_ERROR(WithContext("its external data's " + entry.key(), number.status()));
     (entry.key() == "offset" ? offset : length) = *number;
   }
+  if (length == 0) length = info.span_bytes();  // Some writers give 0 for a length left unstated.
   TESSERA_RETURN_IF_ERROR(CheckLength(length, info.span_bytes(), "bytes", info.shape));
+  if (length == 0) return HostTensor(info.dtype, info.shape);
   TESSERA_ASSIGN_OR_RETURN(const fs::path path, ExternalPath(location, file));
   std::error_code error;
   const auto size = static_cast<int64_t>(fs::file_size(path, error));
@@ -138,6 +141,13 @@ absl::StatusOr<DataType> DataTypeOf(int64_t code) {
   return *type.dtype;
 }
 
+absl::StatusOr<DataType> DataTypeNamed(const std::string& name) {
+  for (int64_t code = 1; code < std::ssize(kElementTypes); ++code) {
+    if (absl::EqualsIgnoreCase(name, kElementTypes[code].name)) return DataTypeOf(code);
+  }
+  return InvalidArgument(Quote(name), " is not an element type");
+}
+
 absl::Status ParseFile(const fs::path& path, absl::string_view kind,
                        google::protobuf::MessageLite& message) {
   std::error_code error;
@@ -175,6 +185,44 @@ absl::StatusOr<HostTensor> FromProto(const TensorProto& proto, const fs::path& f
   return tensor;
 }
 
+absl::StatusOr<HostTensor> FromSparseProto(const ::onnx::SparseTensorProto& proto,
+                                           const fs::path& file, int64_t& room) {
+  const Dims shape(proto.dims().begin(), proto.dims().end());
+  TESSERA_RETURN_IF_ERROR(CheckShape(shape));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensor values, FromProto(proto.values(), file));
+  const int64_t bytes = TensorInfo(values.dtype(), shape).span_bytes();
+  if (bytes > room)
+    return Unimplemented("sparse tensors that fill over ", kMostSparseBytes >> 30,
+                         " GiB in all are not supported");
+  room -= bytes;
+  HostTensor dense(values.dtype(), shape);
+  const int64_t count = values.elements();
+  if (count == 0) return dense;
+  TESSERA_ASSIGN_OR_RETURN(const HostTensor indices, FromProto(proto.indices(), file));
+  // Each value has a row-major index, or a coordinate for each axis.
+  const bool linear = indices.shape() == Dims{count};
+  if (!IsInteger(indices.dtype()) ||
+      (!linear && indices.shape() != Dims{count, std::ssize(shape)})) {
+    return InvalidArgument("its indices are ", NameOf(indices.dtype()), " ",
+                           FormatDims(indices.shape()), ", which cannot place ", count,
+                           " values in ", FormatDims(shape));
+  }
+  const Dims limits = linear ? Dims{dense.elements()} : shape;
+  const size_t size = SizeOf(values.dtype());
+  for (int64_t i = 0, next = 0; i < count; ++i) {
+    int64_t place = 0;
+    for (const int64_t limit : limits) {
+      const double index = indices.Get(next++);
+      if (index < 0 || index >= static_cast<double>(limit))
+        return InvalidArgument("its index ", FormatDouble(index), " is outside ",
+                               FormatDims(shape));
+      place = place * limit + static_cast<int64_t>(index);
+    }
+    std::memcpy(&dense.bytes()[place * size], &values.bytes()[i * size], size);
+  }
+  return dense;
+}
+
 void AddDataFile(const TensorProto& proto, const fs::path& file, std::set<std::string>& paths) {
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") paths.insert(fs::path(file).replace_filename(entry.value()));
@@ -187,6 +235,12 @@ absl::StatusOr<HostTensor> ReadTensor(const std::string& path) {
   absl::StatusOr<HostTensor> tensor = FromProto(proto, path);
   TESSERA_RETURN_IF_ERROR(WithContext(path, tensor.status()));
   return tensor;
+}
+
+absl::StatusOr<std::string> ReadTensorName(const std::string& path) {
+  TensorProto proto;
+  TESSERA_RETURN_IF_ERROR(WithContext(path, ParseFile(path, "tensor", proto)));
+  return proto.name();
 }
 
 absl::Status WriteTensor(const std::string& path, const std::string& name,

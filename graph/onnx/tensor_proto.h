@@ -22,6 +22,12 @@ absl::Status CheckShape(const Dims& shape);
 // External data must lie in the folder of `file`, which holds the message, or below it.
 absl::StatusOr<HostTensor> FromProto(const ::onnx::TensorProto& proto,
                                      const std::filesystem::path& file);
+// A small file must not ask for much memory, so its sparse initializers may fill only so much when
+// they are made dense. The same goes for its sparse attributes.
+inline constexpr int64_t kMostSparseBytes = int64_t{1} << 30;
+// The dense tensor, whose bytes it takes from `room`.
+absl::StatusOr<HostTensor> FromSparseProto(const ::onnx::SparseTensorProto& proto,
+                                           const std::filesystem::path& file, int64_t& room);
 // Adds the path of its external data, if it has any.
 void AddDataFile(const ::onnx::TensorProto& proto, const std::filesystem::path& file,
                  std::set<std::string>& paths);

@@ -28,6 +28,14 @@ std::optional<T> Translation::Find(const std::string& name, const char* kind, bo
   }
   const Attribute& attribute = node_.attributes.at(name);
   if (const T* value = std::get_if<T>(&attribute)) return *value;
+  // A writer cannot tell an empty list's kind from its elements.
+  constexpr bool kIsList = requires(T list) { list.emplace_back(); };
+  const auto is_empty_list = [](const auto& given) {
+    if constexpr (requires { std::decay_t<decltype(given)>().emplace_back(); })
+      return given.empty();
+    return false;
+  };
+  if (kIsList && std::visit(is_empty_list, attribute)) return T();
   const auto* refusal = std::get_if<absl::Status>(&attribute);
   FailForAnyInputs(WithContext("attribute " + Quote(name),
                                refusal ? *refusal : InvalidArgument("it must be ", kind)));
@@ -36,8 +44,7 @@ std::optional<T> Translation::Find(const std::string& name, const char* kind, bo
 
 int64_t Translation::opset() const { return node_.opset.value_or(importer_.opset()); }
 
-DataType Translation::Type(int64_t code) {
-  const absl::StatusOr<DataType> type = DataTypeOf(code);
+DataType Translation::Type(const absl::StatusOr<DataType>& type) {
   FailForAnyInputs(type.status());
   return Take(type);
 }
@@ -56,7 +63,8 @@ void Translation::FailForAnyInputs(const absl::Status& status) {
 absl::Status Translation::Finish() const {
   TESSERA_RETURN_IF_ERROR(status_);
   for (const auto& [name, attribute] : node_.attributes) {
-    if (!read_attributes_.contains(name))
+    // Before opset 6, this was a hint that inputs may be overwritten.
+    if (!read_attributes_.contains(name) && name != "consumed_inputs")
       return Unimplemented("the attribute ", Quote(name), " is not supported");
   }
   for (size_t i = 0; i < node_.outputs.size(); ++i) {

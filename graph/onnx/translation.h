@@ -32,7 +32,8 @@ class Translation {
   const Node& node() const { return node_; }
   int64_t opset() const;
   // From an attribute that holds a TensorProto.DataType.
-  DataType Type(int64_t code);
+  DataType Type(int64_t code) { return Type(DataTypeOf(code)); }
+  DataType Type(const absl::StatusOr<DataType>& type);
   // Checked, and counted from the outermost.
   int Axis(int64_t axis, int rank);
 
@@ -120,6 +121,7 @@ struct Translator {
 using Translators = std::map<std::string, Translator, std::less<>>;
 
 void AddElementwiseTranslators(Translators& all);
+void AddExperimentalTranslators(Translators& all);
 void AddShapeTranslators(Translators& all);
 void AddIndexingTranslators(Translators& all);
 void AddReductionTranslators(Translators& all);

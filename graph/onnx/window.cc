@@ -47,8 +47,10 @@ Dims ReadSizes(Translation& t, const std::string& name, size_t count, int64_t le
 }
 
 Window ReadWindow(Translation& t, size_t axes, const Dims& kernel) {
-  Window window = {.padding = static_cast<Window::Padding>(
-                       ChoiceOf(t, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})),
+  // An empty name stands for the first.
+  const size_t padding =
+      ChoiceOf(t, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""}) % 4;
+  Window window = {.padding = static_cast<Window::Padding>(padding),
                    .kernel = ReadSizes(t, "kernel_shape", axes, 1),
                    .stride = ReadSizes(t, "strides", axes, 1),
                    .dilation = ReadSizes(t, "dilations", axes, 1)};
@@ -60,9 +62,9 @@ Window ReadWindow(Translation& t, size_t axes, const Dims& kernel) {
             ", but the weights' is ", FormatDims(kernel));
     window.kernel = kernel;
   }
-  const Dims pads = ReadSizes(t, "pads", 2 * axes, 0);
-  Require(t, window.padding == Window::Padding::kExplicit || pads == Dims(2 * axes),
-          "auto_pad excludes pads");
+  Dims pads = ReadSizes(t, "pads", 2 * axes, 0);
+  // Some exporters list pads beside auto_pad, which overrules them.
+  if (window.padding != Window::Padding::kExplicit) pads.assign(2 * axes, 0);
   window.before.assign(pads.begin(), pads.begin() + axes);
   window.after.assign(pads.begin() + axes, pads.end());
   return window;

@@ -106,6 +106,7 @@ _INFALLIBLE: dict[str, list[Any]] = {
     "problem_slot": [POINTER(Slot), _HANDLE, c_size_t],
     "plan_warning": [c_char_p, _HANDLE, c_size_t],
     "model_input": [POINTER(Port), _HANDLE, c_size_t],
+    "model_optional_input": [POINTER(Port), _HANDLE, c_size_t],
     "model_output": [POINTER(Port), _HANDLE, c_size_t],
     "error_release": [None, _HANDLE],
 }

@@ -18,12 +18,12 @@ from ._library import Handle, from_c, items, library, path_to_c, use_driver
 class Port:
     """An input or output of a model.
 
-    `dtype` is NumPy's name for its type. A dimension that takes any size is its name, or None.
-    `shape` is None if not even the rank is declared.
+    `dtype` is NumPy's name for its type, or None for an output that declares none. A dimension
+    that takes any size is its name, or None. `shape` is None if not even the rank is declared.
     """
 
     name: str
-    dtype: str
+    dtype: str | None
     shape: tuple[int | str | None, ...] | None
 
 
@@ -33,7 +33,7 @@ def _port(pointer: Any) -> Port:
         port.shape[axis] if port.shape[axis] >= 0 else from_c(port.symbols[axis]) or None
         for axis in range(port.rank)
     )
-    dtype = _arrays.BY_CODE[port.dtype].numpy_name
+    dtype = _arrays.BY_CODE[port.dtype].numpy_name if port.dtype else None
     return Port(from_c(port.name), dtype, shape if port.rank >= 0 else None)
 
 
@@ -62,6 +62,11 @@ class Model:
         return list(map(_port, items(library.tessera_model_input, self._handle)))
 
     @property
+    def optional_inputs(self) -> list[Port]:
+        """The inputs that have an initializer, which holds unless `run` is given them."""
+        return list(map(_port, items(library.tessera_model_optional_input, self._handle)))
+
+    @property
     def outputs(self) -> list[Port]:
         return list(map(_port, items(library.tessera_model_output, self._handle)))
 
@@ -76,9 +81,11 @@ class Model:
         for name in keywords.keys() & (inputs or {}).keys():
             raise InvalidArgumentError(f"the input {name!r} is given twice")
         dtypes = {port.name: port.dtype for port in self.inputs}
+        if not dtypes.keys() >= {*(inputs or {}), *keywords}:
+            dtypes |= {port.name: port.dtype for port in self.optional_inputs}
         # The library refuses a name that it does not know, and suggests another.
         arrays = {
-            name: Input(name, value).dense(dtypes.get(name, "float32"))
+            name: Input(name, value).dense(dtypes.get(name) or "float32")
             for name, value in {**(inputs or {}), **keywords}.items()
         }
         return _arrays.run_on_host_tensors(library.tessera_model_run, self._handle, arrays)

@@ -74,6 +74,17 @@ class ModelTest(unittest.TestCase):
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(check, [0, 3, 5] * 8))
 
+    def test_overrides_an_initializer(self) -> None:
+        default = field(2, 7) + field(7, 5) + field(8, "k")
+        node = field(1, "k") + field(2, "z") + field(4, "Neg")
+        ports = field(11, field(1, "k")) + field(12, field(1, "z"))
+        graph = field(1, node) + field(5, default) + ports
+        self.path.write_bytes(field(1, 7) + field(7, graph) + field(8, field(2, 14)))
+        model = tessera.Model(self.path)
+        self.assertEqual((model.inputs, model.optional_inputs), ([], [Port("k", "int64", None)]))
+        self.assertEqual(model.outputs, [Port("z", None, None)])
+        self.assertEqual([model.run()["z"], model.run(k=2)["z"], model.run()["z"]], [-5, -2, -5])
+
     def test_f16_and_lists(self) -> None:
         inputs = {"größe:0": [[2049, 1]], "y": [[0, 0.5]]}
         assert_array_equal(self.model.run(inputs)["z"], np.float32([[2049, 0.5]]), strict=True)
@@ -86,7 +97,7 @@ class ModelTest(unittest.TestCase):
             ({}, "'y' is missing"),
             ({"yy": x}, "did you mean 'y'"),
             ({"y\0": x}, "null character"),
-            ({"y": x[:2]}, "'N' is 2 in the input 'y', but 3"),
+            ({"y": x[:2]}, "Sub node"),
             ({"y": x[0]}, "'y' is 2, but the model takes"),
             ({"y": x.astype(np.int64)}, "'y' is s64, but the model takes f32"),
             ({"y": x.astype(np.float64)}, "'y' is float64"),
