@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -50,7 +49,6 @@ struct tessera_model {  // NOLINT(readability-identifier-naming)
   tessera::c_api::PortList inputs{model.inputs()};
   tessera::c_api::PortList optional_inputs{model.optional_inputs()};
   tessera::c_api::PortList outputs{model.outputs()};
-  std::mutex running;
 };
 
 namespace tessera::c_api {
@@ -91,7 +89,6 @@ tessera_error* tessera_model_run(tessera_model* model, const tessera_host_tensor
   return Make(outputs, [&]() -> absl::StatusOr<tessera_outputs*> {
     TESSERA_RETURN_IF_NULL(model);
     TESSERA_ASSIGN_OR_RETURN(const HostTensors given, FromC(inputs, count));
-    const std::lock_guard lock(model->running);
     TESSERA_ASSIGN_OR_RETURN(HostTensors results, model->model.Run(given));
     std::vector<std::string> order;
     for (const auto& port : model->model.outputs()) order.push_back(port.name);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <list>
 #include <map>
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -111,11 +112,20 @@ struct Model::State {
     return executables.front().executable;
   }
 
+  absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs) {
+    TESSERA_RETURN_IF_ERROR(CheckInputs(model, inputs));
+    TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable, FindOrCompile(inputs));
+    for (const auto& [name, tensor] : executable->inputs())
+      TESSERA_RETURN_IF_ERROR(tensor.Upload(inputs.at(name)));
+    return executable;
+  }
+
   Context context;
   ModelOptions options;
   onnx::Model model;
   std::set<std::string> deciding;
   std::list<Cached> executables;  // The most recently used first.
+  std::mutex running;             // Guards the executables, and the data in their tensors.
 };
 
 absl::StatusOr<Model> Model::Load(const Context& context, const std::string& path,
@@ -130,7 +140,7 @@ absl::StatusOr<Model> Model::Load(const Context& context, const std::string& pat
   }
   std::set<std::string> deciding = onnx::DecidingInputs(source);
   return Model(
-      std::make_shared<State>(State{context, options, std::move(source), std::move(deciding)}));
+      std::shared_ptr<State>(new State{context, options, std::move(source), std::move(deciding)}));
 }
 
 const std::vector<Port>& Model::inputs() const { return state_->model.inputs; }
@@ -138,12 +148,8 @@ const std::vector<Port>& Model::optional_inputs() const { return state_->model.o
 const std::vector<Port>& Model::outputs() const { return state_->model.outputs; }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Model::Prepare(const HostTensors& inputs) {
-  TESSERA_RETURN_IF_ERROR(CheckInputs(state_->model, inputs));
-  TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
-                           state_->FindOrCompile(inputs));
-  for (const auto& [name, tensor] : executable->inputs())
-    TESSERA_RETURN_IF_ERROR(tensor.Upload(inputs.at(name)));
-  return executable;
+  const std::lock_guard lock(state_->running);
+  return state_->Prepare(inputs);
 }
 
 absl::StatusOr<Graph> ModelInternals::Import(const Model& model, const HostTensors& inputs,
@@ -163,7 +169,9 @@ const std::set<std::string>& ModelInternals::DataFiles(const Model& model) {
 }
 
 absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs) {
-  TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable, Prepare(inputs));
+  const std::lock_guard lock(state_->running);
+  TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable,
+                           state_->Prepare(inputs));
   return executable->RunAndDownload();
 }
 

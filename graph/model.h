@@ -1,6 +1,6 @@
 // An ONNX model on a device. It compiles once for each set of input shapes, and of values of the
-// inputs that decide shapes. Copies share what has been compiled, and one thread at a time may use
-// any of them.
+// inputs that decide shapes. Copies share what has been compiled, and runs from several threads
+// take turns.
 
 #ifndef TESSERA_GRAPH_MODEL_H_
 #define TESSERA_GRAPH_MODEL_H_
@@ -34,7 +34,8 @@ class Model {
   const std::vector<Port>& optional_inputs() const;
   const std::vector<Port>& outputs() const;
 
-  // Checks the inputs, finds or compiles their executable, and uploads them to it.
+  // Checks the inputs, finds or compiles their executable, and uploads them to it. The next call
+  // with such inputs, from any thread, writes to the same tensors.
   absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs);
   // Prepares, runs, and downloads every output.
   absl::StatusOr<HostTensors> Run(const HostTensors& inputs);

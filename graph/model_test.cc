@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <fstream>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -103,6 +104,17 @@ TEST(Model, AnInitializerHoldsUnlessItsInputIsGiven) {
   ExpectClose(Must(model.Run({{"a", a}})), {{"y", Ramp({1, 6}, 1)}});
   EXPECT_EQ(Must(model.Prepare({{"a", a}}))->inputs().size(), 1);
   ExpectInvalid(model.Run({{"a", a}, {"b", Ramp({3}, 1)}}), "'b' is 3, but");
+}
+
+TEST(Model, RunsFromSeveralThreadsTakeTurns) {
+  const Model model = Must(Model::Load(TestContext(), WriteModel()));
+  std::vector<std::jthread> threads;
+  for (const double step : {1, 2, 3}) {
+    threads.emplace_back([copy = model, step]() mutable {
+      for (int i = 0; i < 50; ++i)
+        ExpectClose(Must(copy.Run(Inputs(3, 1, step))), {{"y", Ramp({1, 6}, 10 + step)}});
+    });
+  }
 }
 
 TEST(Model, DropsTheLeastRecentlyUsedPlan) {
