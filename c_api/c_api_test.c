@@ -329,6 +329,7 @@ static void TestNulls(const tessera_context* context) {
   CHECK(!tessera_context_queue(other) && !tessera_tensor_memory(tensor));
   CHECK(!tessera_outputs_get(outputs, 0) && !tessera_problem_slot(problem, 0));
   CHECK(!tessera_plan_variant(plan) && !tessera_plan_warning(plan, 0));
+  CHECK(tessera_plan_host_bytes(plan) == 0);
   CHECK(!tessera_model_input(model, 0) && !tessera_model_output(model, 0));
   tessera_devices_release(NULL);
   tessera_context_release(other);

@@ -89,6 +89,23 @@ absl::StatusOr<Tensor> Quantized(const Tensor& tensor, const TensorInfo& planned
   return tensor.View(std::move(info));
 }
 
+// The sizes that grow with a problem are counted, and each of the small parts is taken as this
+// much.
+size_t HostBytesOf(const Plan& plan) {
+  constexpr size_t kPartBytes = 512;
+  size_t bytes = 8 * kPartBytes;
+  for (const auto& [slot, info] : plan.problem().tensors())
+    bytes += kPartBytes + info.quantization.scales.size() * sizeof(float);
+  for (const std::string& warning : plan.warnings()) bytes += sizeof(warning) + warning.capacity();
+  for (const Temporary& temporary : plan.recipe().temporaries)
+    bytes += kPartBytes + (temporary.contents ? temporary.contents->bytes().size() : 0);
+  for (const Launch& launch : plan.recipe().launches) {
+    bytes += kPartBytes * (2 + launch.tensors.size()) + launch.kernel.text.capacity() +
+             launch.kernel.arguments.capacity() * sizeof(KernelArgument);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -176,6 +193,10 @@ const char* tessera_plan_variant(const tessera_plan* plan) {
 const char* tessera_plan_warning(const tessera_plan* plan, size_t index) {
   const std::string* warning = plan == nullptr ? nullptr : ItemOrNull(plan->plan.warnings(), index);
   return warning == nullptr ? nullptr : warning->c_str();
+}
+
+size_t tessera_plan_host_bytes(const tessera_plan* plan) {
+  return plan == nullptr ? 0 : HostBytesOf(plan->plan);
 }
 
 void tessera_plan_release(tessera_plan* plan) { delete plan; }

@@ -215,6 +215,8 @@ tessera_error* tessera_plan_create(const tessera_context* context, const tessera
 const char* tessera_plan_variant(const tessera_plan* plan);
 // What planning passed over, such as a stale tuning entry.
 const char* tessera_plan_warning(const tessera_plan* plan, size_t index);
+// About how much host memory it holds, for bounding a cache of plans. 0 for NULL.
+size_t tessera_plan_host_bytes(const tessera_plan* plan);
 void tessera_plan_release(tessera_plan* plan);
 
 // A plan tied to tensors, with its scratch memory.

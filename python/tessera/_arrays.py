@@ -1,15 +1,16 @@
 """Between what NumPy's users have and dense tensors. An array's values are never changed."""
 
+import contextlib
 import ctypes
 import importlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _library
-from ._errors import InvalidArgumentError, UnimplementedError
+from ._errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
 from ._library import Handle, from_c, items, library, to_c
 
 Array: TypeAlias = npt.NDArray[Any]
@@ -35,6 +36,7 @@ DATA_TYPES = (
     DataType(11, "bf16", "bfloat16"),
     DataType(12, "f32", "float32"),
 )
+_DEEPEST_LIST = 8
 BY_CODE = {dtype.code: dtype for dtype in DATA_TYPES}
 BY_NUMPY_NAME = {dtype.numpy_name: dtype for dtype in DATA_TYPES}
 
@@ -48,17 +50,40 @@ def _numpy_dtype(name: str) -> Any:
         raise UnimplementedError("NumPy has no bf16 of its own; install ml_dtypes") from error
 
 
+@contextlib.contextmanager
+def _allocating() -> Iterator[None]:
+    """NumPy's lack of memory is the same error as the library's."""
+    try:
+        yield
+    except MemoryError as error:
+        raise ResourceExhaustedError(str(error) or "the host ran out of memory") from error
+
+
+@_allocating()
 def empty(described: _library.TensorInfo | _library.HostTensor) -> Array:
     dtype = _numpy_dtype(BY_CODE[described.dtype].numpy_name)
     return np.empty(described.shape[: described.rank], dtype)
 
 
+def _types_in(value: object, depth: int = 0) -> set[type]:
+    # NumPy refuses what is deeper, such as a list that holds itself.
+    if not isinstance(value, list | tuple) or depth > _DEEPEST_LIST:
+        return {type(value)}
+    types: set[type] = set(map(type, value))
+    if not any(issubclass(kind, list | tuple) for kind in types):
+        return types
+    return set().union(*(_types_in(item, depth + 1) for item in value))
+
+
 class Input:
     """An array, which has its own type, or Python's numbers, which take the type that is wanted."""
 
+    @_allocating()
     def __init__(self, name: str, value: object) -> None:
         self._subject = f"the input {name!r}"
-        if isinstance(value, np.ma.MaskedArray):
+        # What the lists hold, at any depth. NumPy would hide a mixture.
+        self._types = _types_in(value)
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in self._types):
             raise self._refusal("is a masked array, whose mask would be lost; use its filled()")
         try:
             self.array: Array = np.asarray(value)
@@ -68,6 +93,8 @@ class Input:
         if isinstance(value, list | tuple | range | int | float):
             if self.array.dtype.kind not in "biuf":
                 raise self._refusal("must hold only real numbers of at most 64 bits, in even rows")
+            if self.array.dtype.kind == "f" and self._types == {int}:
+                raise self._refusal("holds integers that no one type of 64 bits can hold")
         elif self.array.dtype.name in BY_NUMPY_NAME:
             self.dtype = BY_NUMPY_NAME[self.array.dtype.name]
         else:
@@ -76,6 +103,18 @@ class Input:
                 "astype(numpy.float32)"
             )
 
+    @property
+    def is_list_of_arrays(self) -> bool:
+        return self.dtype is None and any(issubclass(kind, np.ndarray) for kind in self._types)
+
+    @property
+    def holds_bools(self) -> bool:
+        """Whether it is Python's numbers, and any of them is True or False."""
+        return self.dtype is None and (
+            self.array.dtype.kind == "b" or not self._types.isdisjoint({bool, np.bool_})
+        )
+
+    @_allocating()
     def dense(self, numpy_name: str) -> Array:
         """Row-major, in the machine's byte order. `numpy_name` is the type for Python's numbers."""
         if self.dtype is None:

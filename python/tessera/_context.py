@@ -2,7 +2,6 @@
 
 import ctypes
 import dataclasses
-import functools
 import os
 import warnings
 from typing import Any
@@ -10,10 +9,11 @@ from typing import Any
 import numpy.typing as npt
 
 from . import _arrays, _library
+from ._cache import Cache
 from ._library import Handle, from_c, items, library, path_to_c, to_c, use_driver
 from ._operators import Call, Problem, returned
 
-_CACHED_PLANS = 256
+_CACHED_PLAN_BYTES = 128 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,13 +58,6 @@ def _selector(device: Device | int | str | None) -> bytes:
     return to_c("" if device is None else str(device))
 
 
-def _make_plan(context: Handle, tuning: Handle | None, problem: Problem) -> Handle:
-    plan = Handle("plan", library.tessera_plan_create, context, problem.handle, tuning)
-    for warning in items(library.tessera_plan_warning, plan):
-        warnings.warn(from_c(warning), RuntimeWarning, stacklevel=3)
-    return plan
-
-
 class Context:
     """A device with its compiled kernels. Threads may share one.
 
@@ -83,8 +76,7 @@ class Context:
         self._tuning: Handle | None = None
         if tuning is not None:
             self._tuning = Handle("tuning", library.tessera_tuning_load, path_to_c(tuning))
-        make_plan = functools.partial(_make_plan, self._handle, self._tuning)
-        self._plan = functools.lru_cache(_CACHED_PLANS)(make_plan)
+        self._plans: Cache[Handle] = Cache(_CACHED_PLAN_BYTES)
 
     @property
     def device(self) -> Device:
@@ -114,3 +106,14 @@ class Context:
         for name, array in outputs.items():
             library.tessera_tensor_download(tensors[name], array.ctypes.data, array.nbytes)
         return returned(outputs)
+
+    def _plan(self, problem: Problem) -> Handle:
+        plan = self._plans.get(problem.line)
+        if plan is None:
+            create = library.tessera_plan_create
+            plan = Handle("plan", create, self._handle, problem.handle, self._tuning)
+            for warning in items(library.tessera_plan_warning, plan):
+                warnings.warn(from_c(warning), RuntimeWarning, stacklevel=3)
+            size = library.tessera_plan_host_bytes(plan) + len(problem.line)
+            self._plans.put(problem.line, plan, size)
+        return plan

@@ -105,6 +105,7 @@ _INFALLIBLE: dict[str, list[Any]] = {
     "operator_get": [POINTER(Operator), c_size_t],
     "problem_slot": [POINTER(Slot), _HANDLE, c_size_t],
     "plan_warning": [c_char_p, _HANDLE, c_size_t],
+    "plan_host_bytes": [c_size_t, _HANDLE],
     "model_input": [POINTER(Port), _HANDLE, c_size_t],
     "model_optional_input": [POINTER(Port), _HANDLE, c_size_t],
     "model_output": [POINTER(Port), _HANDLE, c_size_t],

@@ -50,6 +50,8 @@ class Model:
         use_driver()
         if not isinstance(context, Context | None):
             raise TypeError(f"context must be a tessera.Context, not {type(context).__name__}")
+        if f16 not in (True, False):
+            raise TypeError(f"f16 must be True or False, not {f16!r}")
         context = context or Context()
         flags = _library.MODEL_F16 if f16 else 0
         load = library.tessera_model_load

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import difflib
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy.typing as npt
 
 from . import _arrays, _case_line
 from ._arrays import Array, Input
+from ._cache import Cache
 from ._errors import InvalidArgumentError
 from ._library import Handle, Slot, from_c, items, library, to_c
 
@@ -69,7 +71,18 @@ class Problem:
         self.slots: dict[str, Slot] = {from_c(slot.name): slot for slot in slots}
 
 
-_parse = functools.lru_cache(maxsize=256)(Problem)
+_problems: Cache[Problem] = Cache(16 << 20)
+os.register_at_fork(after_in_child=_problems.reset)
+
+
+def _parse(words: Sequence[str]) -> Problem:
+    line = " ".join(words)
+    problem = _problems.get(line)
+    if problem is None:
+        problem = Problem(line)
+        # A generous estimate, as a scale takes two characters and four bytes.
+        _problems.put(line, problem, 8 * len(line) + 2048 * len(problem.slots))
+    return problem
 
 
 class Call:
@@ -83,16 +96,20 @@ class Call:
         keywords = {key: value for key, value in keywords.items() if value is not None}
         given = _inputs_by_slot(operator, positional, keywords)
         words += (_case_line.word(key, keywords[key]) for key in keywords if key not in given)
-        words += _words_for_inputs(operator, given, {word.partition("=")[0] for word in words[1:]})
+        stated = {key: value for key, _, value in (word.partition("=") for word in words[1:])}
+        words += _words_for_inputs(operator, given, set(stated))
 
-        self.problem = _parse(" ".join(words))
+        self.problem = _parse(words)
+        for name, value in given.items():
+            if value.dtype is None and f"{name}_dtype" not in stated:
+                self.problem = _keeping_bools(operator, self.problem, name, value)
         self.inputs = {
             name: _as_described(f"{operator.name}: the input {name!r}", given.get(name), slot)
             for name, slot in self.problem.slots.items()
             if not slot.is_output
         }
-        if "dtype" in keywords:
-            _check_type_is_used(operator, self.problem, keywords["dtype"])
+        if "dtype" in stated:
+            _check_type_is_used(operator, self.problem, stated["dtype"])
 
 
 def returned(outputs: dict[str, Array]) -> Any:
@@ -139,7 +156,13 @@ def _inputs_by_slot(
             raise InvalidArgumentError(f"{operator.name}: the input {key!r} is given twice")
         if key in operator.inputs:
             values[key] = value
-    return {name: Input(name, values[name]) for name in operator.inputs if name in values}
+    given = {name: Input(name, values[name]) for name in operator.inputs if name in values}
+    # NumPy's concatenate takes such a list. Here it would be stacked into one input.
+    if list(given) == ["src0"] and given["src0"].is_list_of_arrays:
+        raise InvalidArgumentError(
+            f"{operator.name}: give each array as an argument of its own, as with *arrays"
+        )
+    return given
 
 
 def _words_for_inputs(operator: Operator, given: Mapping[str, Input], keys: set[str]) -> list[str]:
@@ -159,11 +182,32 @@ def _words_for_inputs(operator: Operator, given: Mapping[str, Input], keys: set[
 def _common_type(operator: Operator, operands: Sequence[Input]) -> str:
     """The first array's. Without one, what NumPy would make of the numbers, if that is allowed."""
     for operand in operands:
-        if operand.dtype:
+        # A mask of bools says nothing of the other operands.
+        if operand.dtype and (operand.dtype.name != "bool" or "bool" in operator.dtypes):
             return operand.dtype.name
     kinds = {operand.array.dtype.kind for operand in operands}
     natural = "f32" if "f" in kinds else "bool" if kinds == {"b"} else "s64"
     return natural if natural in operator.dtypes else operator.dtypes[0]
+
+
+def _keeping_bools(operator: Operator, problem: Problem, name: str, value: Input) -> Problem:
+    """In a mask or in indices, bools select, so they must not turn into the numbers 0 and 1."""
+    subject = f"{operator.name}: the input {name!r}"
+    dtype = _arrays.BY_CODE[problem.slots[name].info.dtype].name
+    kind = value.array.dtype.kind
+    if dtype == "bool":
+        return problem
+    if name == "mask":
+        if kind == "b":
+            return _parse([problem.line, "mask_dtype=bool"])
+        ones = value.array == 1
+        if value.holds_bools or (kind in "iu" and ones.any() and (ones | (value.array == 0)).all()):
+            raise InvalidArgumentError(
+                f"{subject} could mean two things; give bools to select, or floats to add"
+            )
+    elif value.holds_bools and name not in operator._operands and dtype in ("s32", "s64"):
+        raise InvalidArgumentError(f"{subject} holds bools, but must hold integers")
+    return problem
 
 
 def _as_described(subject: str, value: Input | None, slot: Slot) -> Array:
@@ -179,8 +223,7 @@ def _as_described(subject: str, value: Input | None, slot: Slot) -> Array:
     return array
 
 
-def _check_type_is_used(operator: Operator, problem: Problem, dtype: Any) -> None:
-    name = _case_line.type_name("dtype", dtype)
+def _check_type_is_used(operator: Operator, problem: Problem, name: str) -> None:
     if all(_arrays.BY_CODE[slot.info.dtype].name != name for slot in problem.slots.values()):
         raise InvalidArgumentError(
             f"{operator.name}: dtype is {name}, but no tensor takes it; an array keeps its own "

@@ -74,6 +74,7 @@ class ArraysTest(unittest.TestCase):
         self.assert_refused([70000], "holds 70000, but must be float16", dtype="f16")
         self.assert_refused([2**53 + 1, 1.0], "give an array of int64", dtype="s64")
         self.assert_refused([2**64], "at most 64 bits")
+        self.assert_refused([2**63 + 1, -1], "no one type of 64 bits")
 
     def test_other_arrays_are_refused(self) -> None:
         self.assert_refused(np.ones(3), r"'src' is float64, .* astype\(numpy.float32\)")
@@ -83,7 +84,12 @@ class ArraysTest(unittest.TestCase):
         self.assert_refused(["1"], "only real numbers")
         self.assert_refused([[1], [2, 3]], "is not an array")
         self.assert_refused(np.ma.masked_less(np.float32([1, 2]), 2), "mask would be lost")
+        self.assert_refused([np.ma.masked_less(np.float32([1, 2]), 2)], "mask would be lost")
         self.assert_refused(np.ones([1] * 7, np.float32), "rank 7")
+
+    def test_an_array_too_large_to_copy(self) -> None:
+        with self.assertRaises(tessera.ResourceExhaustedError):
+            tessera.reference("unary", np.broadcast_to(np.float32(1), (10**9, 10**8)))
 
     def test_integers_past_the_reference(self) -> None:
         large = np.int64([1, 2**53 + 1])
