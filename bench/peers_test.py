@@ -147,6 +147,7 @@ class PeersTest(unittest.TestCase):
     def run_peers(self, clblast: str, *more: str) -> tuple[int, Comparison]:
         os.environ["XDG_CACHE_HOME"] = os.environ["TEST_TMPDIR"]
         os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
+        os.environ["TESSERA_REUSE_PROGRAMS"] = "1"
         table, output = self.folder / "gemm.csv", self.folder / "peers.json"
         table.write_text("Name;Batch;M;N;K\r\n;;;;\r\nsmall;1;8;16,0;32\r\n", "utf-8-sig")
         arguments = ["--workloads", str(table), "--json", str(output), "--dtype", "f32"]

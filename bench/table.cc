@@ -171,6 +171,10 @@ absl::StatusOr<Table> ParseTable(absl::string_view text, const std::vector<Cells
   const Cells lines = Split<'\n'>(plain);
   TESSERA_ASSIGN_OR_RETURN(const Header header, FindHeader(lines, headers));
   const size_t width = header.names.size();
+  // Only these are kept, or each short row would cost as much as a wide header.
+  std::map<std::string, size_t> columns;
+  for (const std::string& name : headers[header.kind])
+    columns[name] = std::ranges::find(header.names, name) - header.names.begin();
   Table table = {.kind = header.kind};
   for (size_t i = header.line + 1; i < lines.size(); ++i) {
     absl::StatusOr<Cells> cells = CellsOf(lines[i], *header.separator);
@@ -178,9 +182,8 @@ absl::StatusOr<Table> ParseTable(absl::string_view text, const std::vector<Cells
       cells = InvalidArgument("it has ", cells->size(), " cells, but the header has ", width);
     TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("row ", i + 1), cells.status()));
     if (IsBlank(*cells)) continue;
-    cells->resize(width);
     TableRow row = {.number = i + 1, .commas_group_digits = header.separator->mark == ','};
-    for (size_t j = 0; j < width; ++j) row.cells[header.names[j]] = std::move((*cells)[j]);
+    for (const auto& [name, j] : columns) row.cells[name] = j < cells->size() ? (*cells)[j] : "";
     table.rows.push_back(std::move(row));
   }
   if (table.rows.empty()) return InvalidArgument("the table has a header but no rows");

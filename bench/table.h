@@ -24,7 +24,7 @@ struct TableRow {
   absl::StatusOr<int64_t> Integer(const std::string& column, int minimum = 1) const;
 
   size_t number = 0;                         // As a spreadsheet shows it.
-  std::map<std::string, std::string> cells;  // By column.
+  std::map<std::string, std::string> cells;  // By column, of those that its kind lists.
   bool commas_group_digits = false;  // Where a comma is the decimal mark, it parts no cells.
 };
 

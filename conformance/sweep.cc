@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "core/threads.h"
 
 namespace tessera::conformance {
 namespace {
@@ -40,7 +40,7 @@ std::vector<Result> Sweep(const Context& context, std::span<const Case> cases,
   std::atomic<size_t> next_run = 0;
   std::mutex progress_mutex;
   int64_t done = 0;
-  const auto work = [&] {
+  const auto work = [&](size_t /*thread*/) {
     // On a shared queue every transfer would wait for the other threads' kernels.
     const Context own = context.WithNewQueue().value_or(context);
     for (size_t run = next_run++; run < runs.size(); run = next_run++) {
@@ -51,13 +51,11 @@ std::vector<Result> Sweep(const Context& context, std::span<const Case> cases,
       }
     }
   };
-  const size_t wanted =
-      options.threads > 0 ? options.threads : std::max(std::thread::hardware_concurrency(), 1U);
+  const size_t wanted = options.threads > 0 ? options.threads : CoreCount();
   // Oclgrind aborts when two threads run kernels at once.
   const size_t most = context.info().platform == "Oclgrind" ? 1 : runs.size();
-  std::vector<std::thread> threads(std::min(wanted, most));
-  for (std::thread& thread : threads) thread = std::thread(work);
-  for (std::thread& thread : threads) thread.join();
+  const size_t threads = std::min(wanted, most);
+  ParallelFor(threads, threads, work);
   return results;
 }
 

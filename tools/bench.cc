@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <new>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
@@ -87,7 +89,8 @@ class Benchmark {
     tensors_.clear();
     const absl::Time timed = absl::Now();
     PrintFastestOfEachProblem(measurements_);
-    if (measurements_.empty() && !failed_) return InvalidArgument("nothing was timed");
+    if (measurements_.empty() && !failed_)
+      return InvalidArgument("nothing was timed", lacked_memory_ ? ", for lack of memory" : "");
 
     if (!flags_.no_verify) {
       Verify();
@@ -99,7 +102,9 @@ class Benchmark {
                           absl::ToDoubleSeconds(absl::Now() - timed)));
     Print(absl::StrCat(measurements_.size(), " timed, ", verified_, " verified, ",
                        cases_.size() - measurements_.size(), " not timed"));
-    return failed_ ? ExitStatus::kMismatch : ExitStatus::kSuccess;
+    if (failed_) return ExitStatus::kMismatch;
+    if (lacked_memory_) return absl::ResourceExhaustedError("some cases do not fit in memory");
+    return ExitStatus::kSuccess;
   }
 
  private:
@@ -111,7 +116,7 @@ class Benchmark {
     });
   }
 
-  absl::Status Time(const NamedCase& c, const Plan& plan) {
+  absl::Status Time(const NamedCase& c, const Plan& plan) try {
     // Variants of one problem follow each other, and share its tensors.
     if (const std::string line = FormatProblem(plan.problem()); line != tensors_problem_) {
       tensors_problem_.clear();
@@ -132,10 +137,17 @@ class Benchmark {
       Print(absl::StrFormat("%*s %12.2f  %s", name_width_ + 6, "", kernel.median_us, kernel.name));
     }
     return absl::OkStatus();
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(kOutOfMemory);
   }
 
   void ReportNotTimed(const NamedCase& c, const absl::Status& status) {
-    const bool refused = absl::IsInvalidArgument(status) || absl::IsUnimplemented(status);
+    // NVIDIA's driver also gives CL_OUT_OF_RESOURCES for a kernel's illegal address.
+    const bool too_large = absl::IsResourceExhausted(status) &&
+                           !absl::StrContains(status.message(), "CL_OUT_OF_RESOURCES");
+    const bool refused =
+        too_large || absl::IsInvalidArgument(status) || absl::IsUnimplemented(status);
+    lacked_memory_ |= too_large;
     failed_ |= !refused;
     Print(absl::StrCat(Label(c), refused ? " not timed: " : " FAILED: ",
                        c.value.variant ? FormatVariant(*c.value.variant) + ": " : "",
@@ -186,6 +198,7 @@ class Benchmark {
   std::vector<Measurement> measurements_;
   int verified_ = 0;
   bool failed_ = false;
+  bool lacked_memory_ = false;
   Activity activity_{"Compiling"};
 };
 

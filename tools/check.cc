@@ -12,7 +12,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "cl/runtime/files.h"
 #include "core/status.h"
 #include "graph/model_internals.h"
 #include "graph/onnx/model.h"
@@ -80,9 +79,10 @@ absl::StatusOr<Tolerance> ReadTolerance(const Path& test) {
   Tolerance tolerance;
   const std::string path = test / "data.json";
   if (!Exists(path)) return tolerance;
-  TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  const absl::StatusOr<std::string> text = ReadText(path);
+  TESSERA_RETURN_IF_ERROR(WithContext(path, text.status()));
   try {
-    const nlohmann::json json = nlohmann::json::parse(text);
+    const nlohmann::json json = nlohmann::json::parse(*text);
     return Tolerance{json.value("rtol", tolerance.relative),
                      json.value("atol", tolerance.absolute)};
   } catch (const nlohmann::json::exception& error) {

@@ -25,6 +25,8 @@ using conformance::KnownFailures;
 using conformance::Result;
 using conformance::Scope;
 
+constexpr size_t kMostNamed = 10;
+
 Scope ScopeOf(const CommonFlags& common, const ConformFlags& flags) {
   Scope scope = {.ops = {flags.ops.begin(), flags.ops.end()}, .filter = common.filter};
   for (const DataType dtype : common.dtypes) scope.dtypes.emplace(NameOf(dtype));
@@ -43,9 +45,12 @@ absl::Status AddTier(const ConformFlags& flags, const Scope& scope, Agenda& agen
   if (report.results.empty())
     return InvalidArgument("--dtype, --filter and --shard leave no case of the ", report.tier,
                            " tier");
-  if (!cases.added_for.empty())
-    PrintError(absl::StrCat("note: cases were added for what the ", report.tier,
-                            " tier lacks: ", absl::StrJoin(cases.added_for, ", ")));
+  if (const size_t count = cases.added_for.size(); count > 0) {
+    PrintError(absl::StrCat("note: cases were added for what the ", report.tier, " tier lacks: ",
+                            count <= kMostNamed
+                                ? absl::StrJoin(cases.added_for, ", ")
+                                : absl::StrCat(count, " pairs of an operator and a type")));
+  }
   agenda.has_goals = scope.dtypes.empty() && scope.filter.empty();
   return absl::OkStatus();
 }

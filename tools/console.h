@@ -14,6 +14,8 @@
 
 namespace tessera {
 
+inline constexpr char kOutOfMemory[] = "the host ran out of memory";
+
 // "1 case" or "2 cases".
 std::string CountOf(size_t count, absl::string_view one, absl::string_view several);
 

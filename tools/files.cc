@@ -7,17 +7,19 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <new>
+#include <optional>
 #include <random>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "cl/runtime/files.h"
 #include "conformance/report/seal.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "graph/onnx/model.h"
+#include "tools/console.h"
 #include "tools/npy.h"
 #include "tools/output_paths.h"
 
@@ -80,10 +82,15 @@ absl::Status WriteFile(const std::string& path, absl::string_view contents) {
   return file ? absl::OkStatus() : InvalidArgument(path, ": ", std::strerror(errno));
 }
 
-absl::StatusOr<HostTensor> ReadTensorFile(const std::string& path, DataType dtype) {
+absl::StatusOr<HostTensor> ReadTensorFile(const std::string& path, DataType dtype) try {
   if (!IsTensorProto(path)) {
-    TESSERA_ASSIGN_OR_RETURN(const std::string contents, ReadFile(path));
-    absl::StatusOr<HostTensor> tensor = ParseNpy(contents, dtype);
+    std::ifstream file(path, std::ios::binary);
+    if (file.is_open()) file.peek();
+    if (!file.is_open() || file.bad()) return absl::ErrnoToStatus(errno, "cannot read " + path);
+    std::error_code unsized;  // As a pipe is.
+    const uint64_t size = fs::file_size(path, unsized);
+    absl::StatusOr<HostTensor> tensor =
+        ReadNpy(file, unsized ? std::nullopt : std::optional(size), dtype);
     TESSERA_RETURN_IF_ERROR(WithContext(path, tensor.status()));
     return tensor;
   }
@@ -93,6 +100,8 @@ absl::StatusOr<HostTensor> ReadTensorFile(const std::string& path, DataType dtyp
   HostTensor floats(dtype, tensor.shape());
   std::ranges::copy(tensor.bytes(), floats.bytes().begin());
   return floats;
+} catch (const std::bad_alloc&) {
+  return InvalidArgument(path, ": ", kOutOfMemory, " as it read this tensor");
 }
 
 absl::Status WriteTensorFiles(const std::vector<TensorFile>& files) {

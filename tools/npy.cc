@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <sstream>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -30,6 +31,9 @@ static_assert(std::numeric_limits<Number>::digits >= 64);
 
 constexpr absl::string_view kMagic = "\x93NUMPY";
 constexpr size_t kHeaderAlignment = 64;
+constexpr size_t kMostHeaderBytes = 1 << 20;
+constexpr int64_t kTooLarge = int64_t{1} << 59;  // Bytes, which widening may multiply by 8.
+constexpr int64_t kChunkElements = 1 << 16;
 
 struct ElementType {
   char kind = 'f';  // NumPy's letter: b, u, i or f.
@@ -41,6 +45,7 @@ struct Header {
   ElementType type;
   bool fortran_order = false;
   Dims shape;
+  uint64_t bytes = 0;  // Of all that comes before the data.
 };
 
 char KindOf(DataType dtype) {
@@ -130,42 +135,52 @@ absl::StatusOr<Header> ParseHeader(absl::string_view raw) {
   return header;
 }
 
+// Fewer at the end of the file.
+std::string Take(std::istream& file, size_t count) {
+  std::string bytes(count, '\0');
+  bytes.resize(file.read(bytes.data(), static_cast<std::streamsize>(count)).gcount());
+  return bytes;
+}
+
 // Leaves the data in `file`.
-absl::StatusOr<Header> TakeHeader(absl::string_view& file) {
-  if (absl::StartsWith(file, "PK")) {
+absl::StatusOr<Header> TakeHeader(std::istream& file) {
+  const std::string magic = Take(file, kMagic.size());
+  if (absl::StartsWith(magic, "PK")) {
     return InvalidArgument("it is a zip archive, such as .npz; save one array with numpy.save");
   }
-  if (file.empty()) return InvalidArgument("it is empty");
-  if (!absl::ConsumePrefix(&file, kMagic)) return InvalidArgument("it is not a .npy file");
+  if (magic.empty()) return InvalidArgument("it is empty");
+  if (magic != kMagic) return InvalidArgument("it is not a .npy file");
   absl::Status truncated = InvalidArgument("it is truncated within its header");
-  if (file.size() < 2) return truncated;
-  const uint64_t version = LoadBits(file.substr(0, 1));
+  const uint64_t version = LoadBits(Take(file, 2).substr(0, 1));
+  if (!file) return truncated;
   if (version < 1 || version > 3) {
     return InvalidArgument("it has format version ", version, "; only 1 to 3 are known");
   }
-  const size_t start = version == 1 ? 4 : 6;
-  if (file.size() < start) return truncated;
-  const uint64_t length = LoadBits(file.substr(2, start - 2));
-  if (file.size() - start < length) return truncated;
-  const absl::string_view text = file.substr(start, length);
-  file.remove_prefix(start + length);
-  return ParseHeader(text);
+  const size_t length_bytes = version == 1 ? 2 : 4;
+  const uint64_t length = LoadBits(Take(file, length_bytes));
+  if (length > kMostHeaderBytes)
+    return InvalidArgument("its header is damaged: its length is ", length, " bytes");
+  const std::string text = Take(file, length);
+  if (!file) return truncated;
+  TESSERA_ASSIGN_OR_RETURN(Header header, ParseHeader(text));
+  header.bytes = kMagic.size() + 2 + length_bytes + length;
+  return header;
 }
 
-absl::Status CheckSize(const Header& header, size_t data_bytes) {
+absl::Status CheckSize(const Header& header, std::optional<uint64_t> data_bytes) {
   int64_t bytes = header.type.bytes;
   for (const int64_t size : header.shape) {
     // An empty array's strides must not overflow either.
-    if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) {
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes) || bytes >= kTooLarge) {
       return InvalidArgument("its shape, ", FormatDims(header.shape), ", is too large");
     }
   }
   const size_t needed = std::ranges::count(header.shape, 0) > 0 ? 0 : bytes;
-  if (data_bytes == needed) return absl::OkStatus();
+  if (data_bytes.value_or(needed) == needed) return absl::OkStatus();
   return InvalidArgument(
-      data_bytes < needed ? "it is truncated" : "it holds more than one array's data",
+      *data_bytes < needed ? "it is truncated" : "it holds more than one array's data",
       ": the shape ", FormatDims(header.shape), " needs ", needed, " bytes, but there are ",
-      data_bytes);
+      *data_bytes);
 }
 
 Number Decode(absl::string_view bytes, const ElementType& type) {
@@ -223,29 +238,52 @@ std::string FormatAsStored(const HostTensor& tensor) {
                                         tensor.bytes().size()));
 }
 
-}  // namespace
-
-absl::StatusOr<HostTensor> ParseNpy(absl::string_view file, DataType dtype) {
-  TESSERA_ASSIGN_OR_RETURN(const Header header, TakeHeader(file));
-  TESSERA_RETURN_IF_ERROR(CheckSize(header, file.size()));
+// Returns the number of bytes that it read, which is too few if the file ends first.
+absl::StatusOr<uint64_t> ReadElements(std::istream& file, const Header& header,
+                                      HostTensor& tensor) {
   const ElementType& type = header.type;
-  HostTensor tensor(dtype, header.shape);
+  const DataType dtype = tensor.dtype();
   if (type.kind == KindOf(dtype) && type.bytes == SizeOf(dtype) && !type.big_endian &&
       !header.fortran_order && dtype != DataType::kBF16 && dtype != DataType::kBool) {
-    std::ranges::copy(file, reinterpret_cast<char*>(tensor.bytes().data()));
-    return tensor;
+    return file.read(reinterpret_cast<char*>(tensor.bytes().data()), std::ssize(tensor.bytes()))
+        .gcount();
   }
   const int64_t elements = tensor.elements();
-  for (int64_t i = 0; i < elements; ++i) {
-    const Number value = Decode(file.substr(i * type.bytes, type.bytes), type);
-    const int64_t index = header.fortran_order ? RowMajorIndex(tensor.info(), i) : i;
-    if (!Store(value, type.kind == 'f', tensor, index)) {
-      return InvalidArgument("element ", index, " is ",
-                             absl::StrFormat("%.*g", type.kind == 'f' ? 9 : 20, value), ", which ",
-                             NameOf(dtype), " cannot hold");
+  for (int64_t first = 0; first < elements; first += kChunkElements) {
+    const int64_t count = std::min(kChunkElements, elements - first);
+    const std::string chunk = Take(file, count * type.bytes);
+    if (!file) return first * type.bytes + chunk.size();
+    for (int64_t i = 0; i < count; ++i) {
+      const Number value =
+          Decode(absl::string_view(chunk).substr(i * type.bytes, type.bytes), type);
+      const int64_t index =
+          header.fortran_order ? RowMajorIndex(tensor.info(), first + i) : first + i;
+      if (!Store(value, type.kind == 'f', tensor, index)) {
+        return InvalidArgument("element ", index, " is ",
+                               absl::StrFormat("%.*g", type.kind == 'f' ? 9 : 20, value),
+                               ", which ", NameOf(dtype), " cannot hold");
+      }
     }
   }
+  return elements * type.bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<HostTensor> ReadNpy(std::istream& file, std::optional<uint64_t> size,
+                                   DataType dtype) {
+  TESSERA_ASSIGN_OR_RETURN(const Header header, TakeHeader(file));
+  if (size) *size -= header.bytes;
+  TESSERA_RETURN_IF_ERROR(CheckSize(header, size));
+  HostTensor tensor(dtype, header.shape);
+  TESSERA_ASSIGN_OR_RETURN(const uint64_t read, ReadElements(file, header, tensor));
+  TESSERA_RETURN_IF_ERROR(CheckSize(header, read + Take(file, kChunkElements).size()));
   return tensor;
+}
+
+absl::StatusOr<HostTensor> ParseNpy(absl::string_view file, DataType dtype) {
+  std::istringstream stream{std::string(file)};
+  return ReadNpy(stream, file.size(), dtype);
 }
 
 std::string FormatNpy(const HostTensor& tensor) {

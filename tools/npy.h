@@ -3,6 +3,9 @@
 #ifndef TESSERA_TOOLS_NPY_H_
 #define TESSERA_TOOLS_NPY_H_
 
+#include <cstdint>
+#include <istream>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -14,6 +17,10 @@ namespace tessera {
 // Converts the file's elements to `dtype`. A float may round to another float; any other change of
 // value is an error, and so is overflow.
 absl::StatusOr<HostTensor> ParseNpy(absl::string_view file, DataType dtype);
+// The same, with little memory beyond the tensor's. Given the file's size, it also allocates
+// nothing for a file that does not fit its header.
+absl::StatusOr<HostTensor> ReadNpy(std::istream& file, std::optional<uint64_t> size,
+                                   DataType dtype);
 
 // NumPy has no bf16, which is widened to f32.
 std::string FormatNpy(const HostTensor& tensor);

@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
+#include <optional>
 #include <random>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -117,6 +120,20 @@ TEST(Npy, SizesAreCheckedBeforeAllocating) {
   const std::string file = FormatNpy(HostTensor(kF32, {2}));
   for (size_t size = 6; size < file.size(); ++size)
     EXPECT_THAT(Error(file.substr(0, size)), HasSubstr("truncated"));
+}
+
+TEST(Npy, AStreamOfUnknownSizeIsReadInChunksAndChecked) {
+  std::vector<int32_t> values(3 * 30000);
+  std::iota(values.begin(), values.end(), 0);
+  const std::string file = Npy("'<i4'", "(3, 30000)", Bytes(values), "True");
+  const auto read = [](const std::string& text) {
+    std::istringstream stream(text);
+    return ReadNpy(stream, std::nullopt, kS64);
+  };
+  const HostTensor tensor = read(file).value();
+  for (const int i : values) ASSERT_EQ(tensor.Get(i), i % 30000 * 3 + i / 30000);
+  EXPECT_THAT(read(file + "x").status().ToString(), HasSubstr("more than one array"));
+  EXPECT_THAT(read(file.substr(0, file.size() - 1)).status().ToString(), HasSubstr("truncated"));
 }
 
 TEST(Npy, WritesWhatNumPyWrites) {

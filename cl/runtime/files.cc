@@ -8,11 +8,14 @@
 #include <cstdio>
 #include <memory>
 #include <random>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
 namespace tessera {
 namespace {
+
+constexpr size_t kMostBytes = size_t{256} << 20;
 
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
@@ -30,9 +33,15 @@ absl::Status LastError(absl::string_view action, const std::string& path) {
 absl::StatusOr<std::string> ReadFile(const std::string& path) {
   const File file = Open(path, "rbe");
   if (file == nullptr) return LastError("read", path);
+  absl::Status too_large = absl::InvalidArgumentError(
+      absl::StrCat("cannot read ", path, ": it is over ", kMostBytes >> 20, " MiB"));
+  if (struct stat status = {};
+      fstat(fileno(file.get()), &status) == 0 && std::cmp_greater(status.st_size, kMostBytes))
+    return too_large;
   std::string contents;
   std::array<char, 16384> chunk;
   while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
+    if (contents.size() + count > kMostBytes) return too_large;  // A pipe has no size.
     contents.append(chunk.data(), count);
   }
   if (std::ferror(file.get()) != 0) return LastError("read", path);

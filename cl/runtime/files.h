@@ -10,7 +10,7 @@
 
 namespace tessera {
 
-// NotFound if there is no such file.
+// NotFound if there is no such file, and InvalidArgument if it is over 256 MiB.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
 // Writes a file beside `path` and renames it, so that readers see the old contents or the new. A

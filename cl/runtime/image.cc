@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cl/runtime/internals.h"
 #include "cl/runtime/query.h"
 #include "core/status.h"
 
@@ -51,6 +52,7 @@ absl::StatusOr<MemoryHandle> CreateImage(const Context& context, const TensorInf
     TESSERA_ASSIGN_OR_RETURN(flags, FlagsOf(buffer));
     flags &= CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
   }
+  if (buffer == nullptr) flags |= EagerAllocation(context.info());
   cl_int code = CL_SUCCESS;
   auto image = MemoryHandle::Adopt(
       clCreateImage(context.get(), flags, &format, &description, nullptr, &code));

@@ -75,6 +75,13 @@ bool IsPastKernelsGroupLimit(const absl::Status& status);
 // Oclgrind reports any access outside an allocation, even an unused read. Padding would hide that.
 inline bool ReportsStrayAccesses(const DeviceInfo& device) { return device.platform == "Oclgrind"; }
 
+// For new memory. pocl would allocate it at its first use, and then abort if there is too little.
+inline cl_mem_flags EagerAllocation(const DeviceInfo& device) {
+  return device.platform == "Portable Computing Language" && device.kind == DeviceKind::kCpu
+             ? CL_MEM_ALLOC_HOST_PTR
+             : 0;
+}
+
 }  // namespace tessera
 
 #endif  // TESSERA_CL_RUNTIME_INTERNALS_H_

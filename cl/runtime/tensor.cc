@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "cl/runtime/image.h"
+#include "cl/runtime/internals.h"
 #include "cl/runtime/query.h"
 #include "core/math.h"
 
@@ -32,6 +33,7 @@ absl::StatusOr<MemoryHandle> CreateBuffer(const Context& context, cl_mem_flags f
         absl::StrCat("a buffer of ", bytes, " bytes is past the allocation limit of ",
                      context.info().name, ", which is ", context.info().max_allocation_bytes));
   }
+  if (host == nullptr) flags |= EagerAllocation(context.info());
   cl_int code = CL_SUCCESS;
   auto buffer = MemoryHandle::Adopt(clCreateBuffer(context.get(), flags, bytes, host, &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateBuffer"));

@@ -18,6 +18,8 @@ namespace {
 // One block of values is repeated, which fills gigabytes at the speed of a copy. Its length is a
 // large prime so that rows and tiles all differ.
 constexpr int64_t kPeriod = 65521;
+// So that the host needs no copy of a whole tensor.
+constexpr int64_t kPeriodsInAPiece = 256;
 
 // Wide integers are biases and sums. Larger ones would saturate every requantized output.
 constexpr int64_t kIntegerLimit = 4096;
@@ -57,26 +59,33 @@ double RandomValue(DataType type, ScratchData data, std::optional<int64_t> limit
   return value == 0 ? 1 : value;
 }
 
-absl::Status Fill(Tensor tensor, ScratchData data, std::optional<int64_t> limit,
+absl::Status Fill(const Tensor& tensor, ScratchData data, std::optional<int64_t> limit,
                   std::mt19937& random) {
   const DataType type = tensor.info().dtype;
-  if (!IsImage2d(tensor.info().storage)) {
-    // As plain memory, because elements that share an address cannot be uploaded.
-    TESSERA_ASSIGN_OR_RETURN(tensor, tensor.View(TensorInfo(type, {tensor.info().span()})));
-  }
-  const int64_t elements = tensor.info().elements();
+  const bool image = IsImage2d(tensor.info().storage);
+  // A buffer is filled as plain memory, because elements that share an address cannot be uploaded.
+  const int64_t elements = image ? tensor.info().elements() : tensor.info().span();
   HostTensor block(type, {std::min(elements, kPeriod)});
   for (int64_t i = 0; i < block.elements(); ++i)
     block.Set(i, RandomValue(type, data, limit, random));
 
+  const int64_t piece = image ? elements : std::min(elements, kPeriod * kPeriodsInAPiece);
   std::vector<std::byte> bytes;
-  const size_t size = elements * SizeOf(type);
+  const size_t size = piece * SizeOf(type);
   bytes.reserve(size);
   while (bytes.size() < size) {
     const std::span part = block.bytes().first(std::min(block.bytes().size(), size - bytes.size()));
     bytes.insert(bytes.end(), part.begin(), part.end());
   }
-  return tensor.UploadBytes(bytes);
+  if (image) return tensor.UploadBytes(bytes);
+  for (int64_t first = 0; first < elements; first += piece) {
+    TensorInfo info(type, {std::min(piece, elements - first)});
+    info.offset = first;
+    TESSERA_ASSIGN_OR_RETURN(const Tensor view, tensor.View(info));
+    TESSERA_RETURN_IF_ERROR(
+        view.UploadBytes(std::span(bytes).first(info.elements() * SizeOf(type))));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace

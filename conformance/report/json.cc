@@ -5,6 +5,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <new>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -20,6 +21,8 @@ namespace {
 constexpr int kOneRun = 1;
 constexpr int kSeveralRuns = 2;
 constexpr int kDeepestNesting = 32;
+constexpr int kMostKeys = 1000;
+constexpr int kMostListed = 50'000;  // Other than results.
 constexpr int64_t kMostShards = 1'000'000;
 
 constexpr std::pair<const char*, std::string Report::*> kOptionalTexts[] = {
@@ -152,15 +155,15 @@ class RunCollector {
   // Returns whether the tree keeps the value.
   bool OnEvent(int depth, Json::parse_event_t event, const Json& value) {
     if (depth >= kDeepestNesting) throw std::length_error("it is nested too deeply");
+    Count(depth, event);
     if (event == Json::parse_event_t::key) keys_.at(depth) = value.get<std::string>();
     if (event != Json::parse_event_t::object_end) return true;
-    const bool in_runs = keys_[1] == "runs";
-    if (in_runs ? depth == 4 && keys_[3] == "results" : depth == 2 && keys_[1] == "results") {
+    if (IsResult(depth)) {
       if (status_.ok())
         status_ = WithContext(absl::StrCat("result ", results_.size() + 1), AddResult(value));
       return false;
     }
-    if (!in_runs || depth != 2) return true;
+    if (keys_[1] != "runs" || depth != 2) return true;
     if (status_.ok()) status_ = AddRun(value);
     return false;
   }
@@ -187,6 +190,21 @@ class RunCollector {
   }
 
  private:
+  // The tree takes time in the square of an object's keys, and of the objects that a list keeps.
+  void Count(int depth, Json::parse_event_t event) {
+    using enum Json::parse_event_t;
+    if (event == object_start || event == array_start) counts_.at(depth + 1) = {};
+    if (event == key && ++counts_.at(depth).keys > kMostKeys)
+      throw std::length_error(absl::StrCat("an object has over ", kMostKeys, " keys"));
+    if (event == object_start && !IsResult(depth) && ++counts_.at(depth).objects > kMostListed)
+      throw std::length_error(absl::StrCat("a list has over ", kMostListed, " objects"));
+  }
+
+  bool IsResult(int depth) const {
+    return keys_[1] == "runs" ? depth == 4 && keys_[3] == "results"
+                              : depth == 2 && keys_[1] == "results";
+  }
+
   absl::Status AddResult(const Json& json) {
     TESSERA_ASSIGN_OR_RETURN(Result result, ResultFromJson(json));
     results_.push_back(std::move(result));
@@ -201,6 +219,11 @@ class RunCollector {
   }
 
   std::array<std::string, kDeepestNesting> keys_;  // The latest at each depth.
+  struct Counts {
+    int keys;
+    int objects;
+  };
+  std::array<Counts, kDeepestNesting + 1> counts_ = {};  // Of the open container at each depth.
   std::vector<Result> results_;
   std::vector<Report> runs_;
   absl::Status status_;
@@ -219,6 +242,8 @@ absl::StatusOr<std::vector<Report>> ReadFileOfRuns(const std::string& path) {
   } catch (const Json::parse_error& error) {
     return file.eof() ? InvalidArgument("it is empty or cut short")
                       : InvalidArgument("it is not valid JSON at byte ", error.byte);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("the host ran out of memory as it read this report");
   } catch (const std::exception& error) {
     return InvalidArgument(error.what());
   }

@@ -1,13 +1,11 @@
 #include "conformance/suites/seeds.h"
 
 #include <algorithm>
-#include <atomic>
 #include <iterator>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -25,6 +23,7 @@
 #include "conformance/suites/variation.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "core/threads.h"
 #include "xxhash.h"
 
 namespace tessera::conformance {
@@ -285,15 +284,7 @@ Batch Grown(const Seed& seed, const DeviceInfo& device, Tier tier) {
 
 absl::Status ForEachOnAllCores(size_t count, const std::function<absl::Status(size_t)>& work) {
   std::vector<absl::Status> statuses(count);
-  std::atomic<size_t> next = 0;
-  std::vector<std::thread> threads(
-      std::min<size_t>(count, std::max(std::thread::hardware_concurrency(), 1U)));
-  for (std::thread& thread : threads) {
-    thread = std::thread([&] {
-      for (size_t i = next++; i < count; i = next++) statuses[i] = work(i);
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
+  ParallelFor(count, CoreCount(), [&](size_t i) { statuses[i] = work(i); });
   for (const absl::Status& status : statuses) TESSERA_RETURN_IF_ERROR(status);
   return absl::OkStatus();
 }

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <system_error>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "tools/runner/record.h"
 
@@ -83,7 +85,7 @@ absl::Status WithWorkers(const PoolOptions& options, absl::FunctionRef<absl::Sta
                          absl::FunctionRef<void()> tick) {
   std::mutex mutex;
   std::condition_variable ended;
-  int running = options.jobs;
+  int running = 0;
   absl::Status first_error;
   std::atomic<bool> stop = false;
   const auto cancelled = [&] { return stop || (options.interrupted && options.interrupted()); };
@@ -97,9 +99,14 @@ absl::Status WithWorkers(const PoolOptions& options, absl::FunctionRef<absl::Sta
     --running;
     ended.notify_one();
   };
-  std::vector<std::jthread> threads(options.jobs);
-  for (std::jthread& thread : threads) thread = std::jthread(run);
+  std::vector<std::jthread> threads;
   std::unique_lock lock(mutex);
+  try {
+    for (; running < options.jobs; ++running) threads.emplace_back(run);
+  } catch (const std::system_error& error) {
+    if (running == 0)
+      return absl::ResourceExhaustedError(absl::StrCat("cannot start a thread: ", error.what()));
+  }
   while (!ended.wait_for(lock, kTick, [&] { return running == 0; })) tick();
   return first_error;
 }

@@ -60,8 +60,8 @@ class Worker {
   Process process_;
 };
 
-// Calls `work` on `options.jobs` threads, each with a Worker, and `tick` on this one several times
-// a second. The first error stops them all.
+// Calls `work` on `options.jobs` threads, or as many as can start, each with a Worker, and `tick`
+// on this one several times a second. The first error stops them all.
 absl::Status WithWorkers(const PoolOptions& options, absl::FunctionRef<absl::Status(Worker&)> work,
                          absl::FunctionRef<void()> tick);
 

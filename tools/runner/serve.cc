@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <new>
 #include <optional>
 #include <set>
 #include <string>
@@ -180,12 +181,20 @@ absl::Status Serve(absl::FunctionRef<absl::StatusOr<Context>()> open,
     Result result = {.line = request.line,
                      .message = std::string(implementation.status().message()),
                      .cause = Cause::kUnfit};
-    if (implementation.ok()) {
-      TESSERA_ASSIGN_OR_RETURN(result, CheckRequest(context, request, *c, *implementation));
+    bool spoilt = false;
+    try {
+      if (implementation.ok()) {
+        TESSERA_ASSIGN_OR_RETURN(result, CheckRequest(context, request, *c, *implementation));
+      }
+    } catch (const std::bad_alloc&) {
+      // That says nothing of the kernel.
+      result.outcome = Outcome::kSkipped;
+      result.message = "the host lacks the memory to check it";
+      spoilt = true;
     }
     // Oclgrind falls silent after enough complaints. And after some errors, such as an illegal
     // address on NVIDIA, every later call in the process fails.
-    const bool spoilt =
+    spoilt |=
         log.Blame(result) || (result.outcome == Outcome::kFailed && result.cause == Cause::kError);
     const CacheStatistics programs = context.cache_statistics();
     Answer(
