@@ -279,7 +279,7 @@ TEST(KnownFailures, TailsInEveryTransposeMode) {
 TEST(KnownFailures, CIsNotReadWhenBetaIsZero) {
   const Tensor a = Pattern({4, 4});
   const Tensor c = Filled({4, 4}, kNan);
-  Must(RunOnce(TestContext(), Gemm(), {{"a", a}, {"b", a}, {"c", c}, {"dst", c}}));
+  Must(RunOnce(TestContext(), Gemm{.beta = 0}, {{"a", a}, {"b", a}, {"c", c}, {"dst", c}}));
   EXPECT_EQ(ValuesOf(c), ProductOf(a, a));
 }
 

@@ -20,6 +20,9 @@ constexpr double kTf32Unit = 0x1p-10;
 // alpha * sum, beta * c, and the additions of that and of the bias.
 constexpr int kEpilogueRoundings = 4;
 
+// The additions that join the chains of a longer sum.
+constexpr int64_t kJoins = 512;
+
 // The bytes of each operand that a matrix unit sums between truncations: the least of any
 // supported generation, 8 16-bit or 4 TF32 elements.
 constexpr int kMatrixUnitGroupBytes = 16;
@@ -28,12 +31,15 @@ constexpr int kMatrixUnitGroupBytes = 16;
 
 SumBound SumBound::Of(int64_t terms, DataType operands, const Numerics& numerics) {
   const auto k = static_cast<double>(terms);
+  const bool f32 = operands == DataType::kF32 && numerics.precision == Precision::kFull;
+  const int64_t chain = std::min(terms, (f32 ? kLongestF32Chain : kLongestCoarseChain) + kJoins);
   // A matrix unit loses bits when it aligns the addends, and again when it stores their sum.
-  const double roundings = (k + kEpilogueRoundings) * (numerics.matrix_unit ? 2 : 1);
+  const double roundings =
+      static_cast<double>(chain + kEpilogueRoundings) * (numerics.matrix_unit ? 2 : 1);
   SumBound bound = {.worst = std::expm1(roundings * kF32Unit),
                     .rms = kF32Unit * std::sqrt(roundings / 3)};
   if (numerics.matrix_unit) {
-    const int64_t groups = CeilDiv(terms, kMatrixUnitGroupBytes / SizeOf(operands));
+    const int64_t groups = CeilDiv(chain, kMatrixUnitGroupBytes / SizeOf(operands));
     bound.rms += kF32Unit * static_cast<double>(groups) / std::numbers::sqrt3;
   }
   if (numerics.precision == Precision::kTf32) {

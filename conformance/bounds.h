@@ -13,6 +13,10 @@
 
 namespace tessera::conformance {
 
+// However long a sum is, no accumulator may take more terms than this: in full f32, and otherwise.
+inline constexpr int64_t kLongestF32Chain = 8192;
+inline constexpr int64_t kLongestCoarseChain = 32768;
+
 // The error of a sum before its activation. The default is that of an exact sum.
 struct SumBound {
   static SumBound Of(int64_t terms, DataType operands, const Numerics& numerics);

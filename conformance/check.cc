@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -249,10 +250,11 @@ class Trial {
   Comparison CompareSums(const Fill& fill, Output& output) const {
     const std::optional<TransformError>& transform = plan_.numerics().transform;
     if (transform) AddTransformError(*transform, inputs_, output.expected);
-    const SumBound bound =
+    SumBound bound =
         fill.exact_sums && !transform
             ? SumBound()
             : SumBound::Of(output.expected.terms, output.got.dtype(), plan_.numerics());
+    if (fill.one_sign) bound.rms = std::numeric_limits<double>::infinity();
     return Compare(output.got, output.expected, output.indices, bound);
   }
 

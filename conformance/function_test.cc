@@ -77,19 +77,31 @@ TEST(FunctionReferences, BroadcastEitherOperand) {
 }
 
 TEST(FunctionReferences, DefineEveryIntegerResult) {
-  const auto of = [](const std::string& function) {
+  const auto of = [](const std::string& function, double third = 0) {
     return Results("binary dtype=s8 a=4 b=4 function=" + function,
-                   {{-128, -7, 7, 100}, {-1, 2, 0, 100}});
+                   {{-128, -7, 7, 100}, {-1, 2, third, 100}});
   };
   EXPECT_THAT(of("add"), ElementsAre(127, -5, 7, -56));
   EXPECT_THAT(of("add saturate=1"), ElementsAre(-128, -5, 7, 127));
-  EXPECT_THAT(of("divide"), ElementsAre(-128, -3, 0, 1));
-  EXPECT_THAT(of("divide saturate=1"), ElementsAre(127, -3, 0, 1));
-  EXPECT_THAT(of("fmod"), ElementsAre(0, -1, 0, 0));
-  EXPECT_THAT(of("modulo"), ElementsAre(0, 1, 0, 0));
+  EXPECT_THAT(of("divide", 9), ElementsAre(-128, -3, 0, 1));
+  EXPECT_THAT(of("divide saturate=1", 9), ElementsAre(127, -3, 0, 1));
+  EXPECT_THAT(of("fmod", 7), ElementsAre(0, -1, 0, 0));
+  EXPECT_THAT(of("modulo", 7), ElementsAre(0, 1, 0, 0));
   EXPECT_THAT(of("shift_left"), ElementsAre(0, -28, 7, 0));
   EXPECT_THAT(of("shift_right"), ElementsAre(-1, -2, 7, 0));
   EXPECT_THAT(Results("unary dtype=bool src=2 function=not", {{0, 1}}), ElementsAre(1, 0));
+}
+
+TEST(FunctionReferences, RefuseToDivideAnIntegerByZero) {
+  for (const char* line : {"binary dtype=u8 a=2 b=2 function=fmod",
+                           "expression dtype=s32 src0=2 src1=2 steps=abs(src1);divide(src0,t0)"}) {
+    const Problem problem = ProblemOf(line);
+    const auto status = [&](double divisor) {
+      return reference::Run(problem, InputsOf(problem, {{1, 2}, {3, divisor}})).status();
+    };
+    EXPECT_THAT(std::string(status(0).message()), HasSubstr("divided by zero")) << line;
+    EXPECT_EQ(status(1), absl::OkStatus()) << line;
+  }
 }
 
 TEST(FunctionReferences, RoundAndSaturateAsDocumented) {

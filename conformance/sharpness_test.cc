@@ -93,6 +93,15 @@ TEST_P(AtDepth, F32SumsPassAndUseAFairShareOfTheRmsBound) {
   EXPECT_GT(comparison.rms_share, 0.1);
 }
 
+TEST(LongSums, FailInOneChain) {
+  Drawn drawn("a=1x1000000 b=2x1000000", Data::kRandom);
+  drawn.fill = FillsOf(drawn.problem, drawn.formula).at(1);
+  ASSERT_TRUE(drawn.fill.one_sign);
+  drawn.Redraw(1);
+  EXPECT_GT(drawn.Judge(Machine{.chain = 1000000}, kPlain).element_share, 10);
+  EXPECT_LT(drawn.Judge(Machine(), kPlain).element_share, 1);
+}
+
 TEST_P(AtDepth, MatrixUnitsPass) {
   for (const Data data : {Data::kExact, Data::kRandom}) {
     for (const char* type : {"f16", "bf16"}) {

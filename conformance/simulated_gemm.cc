@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "conformance/bounds.h"
 #include "core/float16.h"
 
 namespace tessera::conformance {
@@ -57,11 +58,18 @@ HostTensor SimulateGemm(const HostTensor& a, const HostTensor& b, const Machine&
   const std::vector<double> lhs = Operand(a, machine);
   const std::vector<double> rhs = Operand(b, machine);
   HostTensor result(a.dtype(), {a.shape()[0], n});
+  const bool coarse = machine.group > 0 || machine.f16_sums;
+  const int64_t chain =
+      machine.chain > 0 ? machine.chain : (coarse ? kLongestCoarseChain : kLongestF32Chain);
   std::vector<double> products(k);
   for (int64_t i = 0; i < result.elements(); ++i) {
     for (int64_t t = 0; t < k; ++t) products[t] = lhs[i / n * k + t] * rhs[i % n * k + t];
     if (machine.dropped_term >= 0) products[machine.dropped_term] = 0;
-    result.Set(i, Sum(products, machine));
+    float total = 0;
+    for (int64_t first = 0; first < k; first += chain)
+      total += static_cast<float>(
+          Sum(std::span(products).subspan(first, std::min(chain, k - first)), machine));
+    result.Set(i, total);
   }
   return result;
 }

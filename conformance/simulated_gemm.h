@@ -18,6 +18,7 @@ struct Machine {
   int group = 0;
   int extra_bits = 0;
   int64_t dropped_term = -1;
+  int64_t chain = 0;  // The terms that one accumulator takes. 0 for as many as the bounds allow.
 };
 
 // a [m, k] times the transpose of b [n, k], in their type.

@@ -69,19 +69,28 @@ Floats Mapped(Floats x, const std::function<float(float)>& function) {
   return x;
 }
 
-// Measured from the first element, as the bounds ask.
-Floats Centred(const Floats& x) {
-  const Floats shifted = Mapped(x, [&](float v) { return v - x.front(); });
-  return Mapped(shifted, [mean = Mean(shifted)](float v) { return v - mean; });
+Floats Less(const Floats& x, float origin) {
+  return Mapped(x, [=](float v) { return v - origin; });
 }
-
-float MeanSquare(const Floats& x) {
-  return Mean(Mapped(x, [](float v) { return v * v; }));
+Floats CentredFrom(const Floats& x, float origin) {
+  return Less(Less(x, origin), Mean(Less(x, origin)));
 }
-float Variance(const Floats& x) { return MeanSquare(Centred(x)); }
+// Measured from an estimate of the mean, as the bounds ask.
+Floats Centred(const Floats& x) { return CentredFrom(x, x.front() + Mean(Less(x, x.front()))); }
 
-Floats Normalized(const Floats& x, float variance, float epsilon = 1e-5f) {
-  return Mapped(Centred(x), [&](float v) { return v / std::sqrt(variance + epsilon); });
+// A double's range stands in for the kernels' scaling.
+double MeanSquare(const Floats& x) {
+  return std::accumulate(x.begin(), x.end(), 0.0,
+                         [](double sum, double v) { return sum + v * v; }) /
+         static_cast<double>(x.size());
+}
+double Variance(const Floats& x) { return MeanSquare(Centred(x)); }
+
+Floats Over(const Floats& x, double divisor) {
+  return Mapped(x, [=](float v) { return static_cast<float>(v / divisor); });
+}
+Floats Normalized(const Floats& x, double variance, float epsilon = 1e-5f) {
+  return Over(Centred(x), std::sqrt(variance + epsilon));
 }
 
 Floats SoftmaxAbout(const Floats& x, float shift) {
@@ -127,7 +136,7 @@ TEST(TrackedBounds, ShowPartialSumsWithF16sPrecisionInABf16Result) {
 
 TEST(TrackedBounds, ShowAOnePassVarianceAndALostEpsilon) {
   const RowKernel one_pass = [](const Floats& x) {
-    return Normalized(x, std::max(MeanSquare(x) - Mean(x) * Mean(x), 0.0f));
+    return Normalized(x, std::max(static_cast<float>(MeanSquare(x)) - Mean(x) * Mean(x), 0.0f));
   };
   for (const std::string line : {"layer_norm src=8x96", "layer_norm src=8x1000"}) {
     EXPECT_THAT(FailedPasses(line, [](const Floats& x) { return Normalized(x, Variance(x)); }),
@@ -138,6 +147,31 @@ TEST(TrackedBounds, ShowAOnePassVarianceAndALostEpsilon) {
                 Contains("values that epsilon outweighs"))
         << line;
   }
+}
+
+TEST(TrackedBounds, ShowANormThatMeasuresFromAnOutlier) {
+  const RowKernel from_first = [](const Floats& x) {
+    return Over(CentredFrom(x, x.front()), std::sqrt(Variance(x) + 1e-5f));
+  };
+  for (const std::string line : {"layer_norm src=8x96", "layer_norm src=8x4096"})
+    EXPECT_THAT(FailedPasses(line, from_first), Contains("an outlier in the first place")) << line;
+}
+
+TEST(TrackedBounds, ShowSquaresThatLeaveTheRange) {
+  const RowKernel plain = [](const Floats& x) {
+    return Floats{std::sqrt(Sum(Mapped(x, [](float v) { return v * v; })))};
+  };
+  EXPECT_THAT(FailedPasses("reduce function=l2 src=8x96 axes=1", plain),
+              ElementsAre("huge values", "tiny values"));
+}
+
+TEST(TrackedBounds, ShowALogProbabilityThatIsRoundedToZero) {
+  const RowKernel plain = [](const Floats& x) {
+    const Floats shifted = Less(x, Greatest(x));
+    return Less(shifted, std::log(Sum(Mapped(shifted, [](float v) { return std::exp(v); }))));
+  };
+  EXPECT_THAT(FailedPasses("softmax src=8x100 log=1", plain),
+              Contains("one value far above the rest"));
 }
 
 TEST(TrackedBounds, ShowASoftmaxThatKeepsItsMaximum) {
@@ -153,7 +187,7 @@ TEST(TrackedBounds, ShowASoftmaxThatKeepsItsMaximum) {
 TEST(TrackedBounds, JudgeEachOutputByItsOwnReference) {
   const std::string line = "layer_norm dtype=f16 src=8x96 with_statistics=1";
   const auto inverse = [](float correction) {
-    return [=](const Floats& x) { return Floats{1 / std::sqrt(Variance(x) * correction + 1e-5f)}; };
+    return [=](const Floats& x) { return Over({1}, std::sqrt(Variance(x) * correction + 1e-5f)); };
   };
   EXPECT_THAT(FailedPasses(line, inverse(1), "inverse_deviation"), IsEmpty());
   EXPECT_THAT(FailedPasses(line, inverse(96.0f / 95), "inverse_deviation"),

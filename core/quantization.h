@@ -17,14 +17,14 @@ struct Quantization {
   friend bool operator==(const Quantization&, const Quantization&) = default;
 };
 
-// real = multiplier * 2^(shift - 31), with the multiplier in [2^30, 2^31). A factor too small for a
-// shift of -31 becomes {0, 0}.
+// real = multiplier * 2^(shift - 31), with the multiplier in [2^30, 2^31). A factor too small for
+// the least shift becomes {0, 0}.
 struct FixedPointFactor {
   int32_t multiplier = 0;
   int32_t shift = 0;  // Positive is to the left.
 };
 
-FixedPointFactor ToFixedPoint(double factor);
+FixedPointFactor ToFixedPoint(double factor, int least_shift = -31);
 
 }  // namespace tessera
 

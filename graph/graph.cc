@@ -68,7 +68,7 @@ absl::StatusOr<ValueIds> Graph::Add(const std::string& name, const Operator& op,
                              ", but the inputs give ", NameOf(info.dtype));
     }
   }
-  Node node = {name, op, inputs};
+  Node node = {name, op.Completed(tensors), inputs};
   for (const auto& [slot, info] : inferred) {
     node.outputs[slot] =
         AddValue({slot == "dst" ? name : absl::StrCat(name, ".", slot), Logical(info)});

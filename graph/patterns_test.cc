@@ -119,6 +119,18 @@ TEST_F(LayerNorms, WithoutCentringAreRmsNorms) {
   EXPECT_THAT(Optimized(Call(kDivide, Input({2, 4, 4}), root)), Not(Contains("rms_norm")));
 }
 
+TEST_F(Forms, LogSoftmaxCollapsesAlongOneAxis) {
+  const auto expanded = [&](int64_t greatest_axis, int64_t sum_axis) {
+    const ValueId x = Input({2, 4, 4});
+    const ValueId d =
+        Call(kSubtract, x, Apply(Reduce{Reduce::Function::kMax, {greatest_axis}, true}, x));
+    const ValueId sum = Apply(Reduce{Reduce::Function::kSum, {sum_axis}, true}, Call(kExp, d));
+    return Call(kSubtract, d, Call(kLog, sum));
+  };
+  EXPECT_THAT(Optimized(expanded(2, -1)), ElementsAre("softmax"));
+  EXPECT_THAT(Optimized(expanded(1, 2)), Not(Contains("softmax")));
+}
+
 TEST_F(LayerNorms, StopAtWhatOthersReadOrWhatBroadcasts) {
   const ValueId d = Centred({2});
   const ValueId normal = Divided(d, Times(d, d), {-1});

@@ -111,6 +111,10 @@ Approximate Rounded(const Approximate& x, double roundings) {
   return Map(x, [&](Number n) { return AfterRoundings(n, roundings); });
 }
 
+Approximate Scaled(const Approximate& x, double power) {
+  return {x.value * power, x.error * power};
+}
+
 Approximate Widened(const Approximate& x, const Numbers& error) {
   return Map(x, Exact(error), [](Number n, Number more) {
     return Number{n.value, n.error + more.value};
@@ -179,6 +183,11 @@ Approximate Log(const Approximate& x) {
       x, 3 * kUlp, [](double v) { return std::log(v); }, 0);
 }
 
+Approximate Log1p(const Approximate& x) {
+  return Monotonic(
+      x, 2 * kUlp, [](double v) { return std::log1p(v); }, -1);
+}
+
 Approximate Power(const Approximate& x, double exponent) {
   return Monotonic(
       x, 16 * kUlp, [&](double v) { return std::pow(v, exponent); }, 0);
@@ -202,7 +211,7 @@ Approximate Activated(const Activation& activation, const Approximate& x) {
     case kClamp:
       return Clamp(x, activation.alpha, activation.beta);
     case kLeakyRelu:
-      return Max(x, 0) + activation.alpha * Min(x, 0);
+      return Max(x, 0) + double{activation.alpha} * Min(x, 0);
     case kLogistic:
       return Logistic(x);
     case kTanh:

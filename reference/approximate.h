@@ -42,6 +42,8 @@ Approximate Zeros(int64_t count);
 Approximate Constants(const Numbers& values);
 // With the error of that many more roundings.
 Approximate Rounded(const Approximate& x, double roundings);
+// Times a power of two, which rounds nothing.
+Approximate Scaled(const Approximate& x, double power);
 // With that much more error.
 Approximate Widened(const Approximate& x, const Numbers& error);
 
@@ -62,6 +64,7 @@ Approximate Sqrt(const Approximate& x);
 Approximate Rsqrt(const Approximate& x);
 Approximate Exp(const Approximate& x);
 Approximate Log(const Approximate& x);
+Approximate Log1p(const Approximate& x);
 Approximate Power(const Approximate& x, double exponent);
 Approximate Tanh(const Approximate& x);
 Approximate Logistic(const Approximate& x);

@@ -85,7 +85,9 @@ struct Suppression {
       if (!(scores[i] > score_threshold)) continue;
       const Boxes box = Some(boxes, Consecutive(i, 1));
       const auto small = [&](int axis) {
-        return AnyGreater(min_size, Size(box[axis], box[axis + 2], inclusive));
+        const Approximate size = Size(box[axis], box[axis + 2], inclusive);
+        if (std::isfinite(min_size) && std::isnan(size.value[0])) return Decision{.holds = true};
+        return AnyGreater(min_size, size);
       };
       const std::array objections = {small(0), small(1), Overlaps(box, Some(boxes, picks))};
       if (std::ranges::any_of(objections, [](const Decision& d) { return d.holds && !d.doubtful; }))

@@ -79,10 +79,17 @@ Expected Evaluate(const Binary& op, const Request& request) {
   const DataType type = request.output.dtype;
   if (!IsFloat(type) && !op.quantized) {
     const auto function = [&](double a, double b) { return OfIntegers(op, type, a, b); };
-    return Exactly(Stored(request, "a").binaryExpr(Stored(request, "b"), function));
+    Expected expected = Exactly(Stored(request, "a").binaryExpr(Stored(request, "b"), function));
+    if (!op.DividesIntegers(type) || request.output.elements() == 0) return expected;
+    const HostTensor& divisors = request.input("b");
+    for (int64_t i = 0, end = divisors.elements(); i < end && expected.fault.empty(); ++i) {
+      if (divisors.Get(i) == 0) expected.fault = kDivisionByZero;
+    }
+    return expected;
   }
   const auto function = [&](double a, double b) { return OfReals(op.function, a, b); };
-  return Represented(request, Reals(request, "a").binaryExpr(Reals(request, "b"), function));
+  const Numbers b = op.quantized ? Reals(request, "b") : Stored(request, "b");
+  return Represented(request, Reals(request, "a").binaryExpr(b, function));
 }
 
 Expected Evaluate(const Relation& op, const Request& request) {

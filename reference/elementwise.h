@@ -14,6 +14,8 @@
 
 namespace tessera::reference {
 
+inline constexpr char kDivisionByZero[] = "an integer is divided by zero";
+
 Expected Evaluate(const Unary& op, const Request& request);
 Expected Evaluate(const Binary& op, const Request& request);
 Expected Evaluate(const Relation& op, const Request& request);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -136,7 +137,7 @@ class StepOnRanges {
       for (int i = 1; x.low + i < x.high; ++i) marks.push_back(x.low + i);
       return marks;
     }
-    const double alpha = unary_ != nullptr ? unary_->alpha : 0;
+    const double alpha = unary_ != nullptr ? double{unary_->alpha} : 0;
     for (const double place : {0.0, -0.0, alpha, -alpha, other.low, other.high}) {
       const auto at = static_cast<float>(place);
       for (const double mark :
@@ -209,23 +210,52 @@ Column Applied(const Step& step, const std::map<std::string, Column>& columns) {
   return result;
 }
 
-}  // namespace
-
-Expected Evaluate(const Expression& op, const Request& request) {
+// Every input and result, at these places of the output.
+std::map<std::string, Column> ColumnsAt(const Request& request, const std::vector<Step>& steps,
+                                        std::span<const int64_t> indices) {
   std::map<std::string, Column> columns;
   for (const std::string& slot : request.problem.inputs()) {
     const HostTensor& input = request.input(slot);
     Column& column = columns[slot] = {input.dtype()};
-    for (const int64_t index : request.indices) {
+    for (const int64_t index : indices) {
       const double x = input.Get(BroadcastSource(index, request.output.shape, input.shape()));
       column.ranges.push_back(Range::Of(x).Flushable());
     }
   }
-  const std::vector<Step> steps = op.Parse(request.problem.tensors()).value();
   for (size_t i = 0; i < steps.size(); ++i)
     columns[Expression::ResultName(i)] = Applied(steps[i], columns);
+  return columns;
+}
 
+// At every place, whether or not it was asked for, and whether or not a later step discards it.
+void FindDivisionsByZero(const Request& request, const std::vector<Step>& steps,
+                         Expected& expected) {
+  constexpr int64_t kPiece = 4096;
+  const int64_t count = request.output.elements();
+  bool doubtful = false;
+  for (int64_t first = 0; first < count; first += kPiece) {
+    const Indices piece = Consecutive(first, std::min(kPiece, count - first));
+    const auto columns = ColumnsAt(request, steps, std::span(piece.data(), piece.size()));
+    for (const Step& step : steps) {
+      if (!step.DividesIntegers()) continue;
+      for (const Range& divisor : columns.at(step.operands[1]).ranges) {
+        if (divisor.low == 0 && divisor.high == 0) expected.fault = kDivisionByZero;
+        // A divisor that is unknown only because a double cannot hold it is far from 0.
+        doubtful |= divisor.low <= 0 && divisor.high >= 0 && std::abs(divisor.value) < 0x1p53;
+      }
+    }
+  }
+  expected.undecided = doubtful && expected.fault.empty();
+}
+
+}  // namespace
+
+Expected Evaluate(const Expression& op, const Request& request) {
+  const std::vector<Step> steps = op.Parse(request.problem.tensors()).value();
+  const std::map<std::string, Column> columns = ColumnsAt(request, steps, request.indices);
   Expected expected;
+  if (std::ranges::any_of(steps, &Step::DividesIntegers))
+    FindDivisionsByZero(request, steps, expected);
   for (const Range& range : columns.at(Expression::ResultName(steps.size() - 1)).ranges) {
     Element& element =
         expected.elements.emplace_back(Element{.value = range.value, .real = range.value});

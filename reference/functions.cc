@@ -202,8 +202,11 @@ double OfReals(Binary::Function function, double a, double b) {
       return a < 0 ? ToF32(a * b) : a;
     case kFmod:
       return std::fmod(a, b);
-    case kPower:
-      return std::pow(a, b);
+    case kPower: {
+      // An integer exponent is computed as an f32 too, but gives the sign exactly.
+      const double power = std::pow(a, b);
+      return std::isnan(power) ? kNan : std::copysign(std::pow(std::abs(a), ToF32(b)), power);
+    }
     default:
       return kNan;
   }

@@ -43,6 +43,10 @@ void ExpectOutputs(const std::string& line, const std::vector<Values>& outputs,
 
 TEST(KnownValuesTest, Elementwise) {
   ExpectOutputs("unary src=4 function=selu alpha=1.5 beta=2", {{-2.3306, -1.1804, 1, 3}});
+  ExpectOutputs("expression src0=4 steps=selu(src0)", {{-1.1113, 0, 1.0507, 2.1014}},
+                {{"src0", {-1, 0, 1, 2}}});
+  ExpectOutputs("expression src0=2 steps=clamp(src0,0);leaky_relu(src0,0);add(t0,t1)", {{0, 18}},
+                {{"src0", {-9, 9}}});
   ExpectOutputs("unary src=4 function=celu alpha=2", {{-1.0553, -0.4424, 0.5, 1.5}});
   ExpectOutputs("unary src=4 function=mish", {{-0.2981, -0.22074, 0.37525, 1.4034}});
   ExpectOutputs("unary src=4 function=gelu_tanh", {{-0.10043, -0.15429, 0.34571, 1.3996}});

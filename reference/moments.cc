@@ -1,15 +1,44 @@
 #include "reference/moments.h"
 
+#include <cmath>
+
 #include "reference/summation.h"
 
 namespace tessera::reference {
+namespace {
 
-// The origin's own error cancels, as any origin gives the same result.
-Moments::Moments(const Approximate& set, float epsilon) : origin_(Exact(set.value.head(1))) {
+Approximate WidenedBy(const Approximate& x, double error) {
+  return Widened(x, Numbers::Constant(1, error));
+}
+
+}  // namespace
+
+// The estimate's own error cancels, as any origin gives the same result. It only makes the numbers
+// that are rounded a little larger.
+Moments::Moments(const Approximate& set, float epsilon) : origin_(set.value.mean()) {
   const auto count = static_cast<double>(set.size());
-  shifted_mean_ = SharedSum(set - origin_) / count;
-  const Approximate centred = Centred(set);
-  inverse_deviation_ = Rsqrt(SharedSum(centred * centred) / count + epsilon);
+  const double share_lost = static_cast<double>(SharedDepth(set.size()) + 8) * kRounding;
+  drift_ = share_lost * (set.value - set.value[0]).abs().mean() + 2 * set.error.maxCoeff() +
+           kRounding * std::abs(origin_);
+  rest_ = WidenedBy(SharedSum(Shifted(set)) / count, share_lost * drift_);
+
+  const Numbers distances = (set.value - origin_).abs();
+  scale_ = ScaleForSquares(distances.maxCoeff(), epsilon);
+  const Approximate centred = Scaled(Centred(set), scale_);
+  // Kernels square before they take off the rest, and then subtract its square.
+  const double cancelled = share_lost * drift_ * (3 * drift_ + 2 * distances.mean());
+  const Approximate variance =
+      WidenedBy(SharedSum(centred * centred) / count, cancelled * scale_ * scale_);
+  scaled_inverse_ = Rsqrt(Max(variance, 0) + epsilon * scale_ * scale_);
+}
+
+Approximate Moments::mean() const {
+  const Approximate origin = Exact(Numbers::Constant(1, origin_));
+  return std::isfinite(origin_) ? origin + rest_ : origin;
+}
+
+Approximate Moments::Shifted(const Approximate& x) const {
+  return WidenedBy(Rounded({x.value - origin_, x.error}, 1), kRounding * drift_);
 }
 
 }  // namespace tessera::reference

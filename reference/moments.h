@@ -7,21 +7,27 @@
 
 namespace tessera::reference {
 
-// Everything is measured from the set's first element, so that a large mean costs no accuracy.
+// Everything is measured from an estimate of the mean, so that neither a large mean nor an outlier
+// widens the bound of the other elements.
 class Moments {
  public:
   Moments(const Approximate& set, float epsilon);
 
-  Approximate mean() const { return origin_ + shifted_mean_; }
-  const Approximate& inverse_deviation() const { return inverse_deviation_; }
-  Approximate Standardized(const Approximate& x) const { return Centred(x) * inverse_deviation_; }
+  Approximate mean() const;
+  Approximate inverse_deviation() const { return Rounded(Scaled(scaled_inverse_, scale_), 1); }
+  Approximate Standardized(const Approximate& x) const {
+    return Scaled(Centred(x), scale_) * scaled_inverse_;
+  }
 
  private:
-  Approximate Centred(const Approximate& x) const { return x - origin_ - shifted_mean_; }
+  Approximate Shifted(const Approximate& x) const;
+  Approximate Centred(const Approximate& x) const { return Shifted(x) - rest_; }
 
-  Approximate origin_;
-  Approximate shifted_mean_;
-  Approximate inverse_deviation_;
+  double origin_;     // The exact mean.
+  double drift_ = 0;  // How far a kernel's estimate may be from it.
+  Approximate rest_;  // The mean of what is left, which is 0 but for its error.
+  double scale_ = 1;  // Of the values that are squared.
+  Approximate scaled_inverse_;
 };
 
 }  // namespace tessera::reference

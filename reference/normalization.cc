@@ -56,9 +56,10 @@ Expected Evaluate(const Softmax& op, const Request& request) {
   return Normalized(
       request, SetsOfSrc(request, {op.axis}), [&](const Approximate& set, const Indices& wanted) {
         const Approximate greatest = Greatest(Exact(set.value));
-        const Approximate sum = SharedSum(Exp(op.beta * (set - greatest)));
+        const Approximate all = op.beta * (set - greatest);
         const Approximate exponents = op.beta * (RealsAt(request, "src", wanted) - greatest);
-        return op.log ? exponents - Log(sum) : Exp(exponents) * (1 / sum);
+        if (op.log) return exponents - Log1p(SharedSum(OtherPowers()(all)));
+        return Exp(exponents) * (1 / SharedSum(Exp(all)));
       });
 }
 
@@ -77,17 +78,24 @@ Expected Evaluate(const LayerNorm& op, const Request& request) {
 Expected Evaluate(const RmsNorm& op, const Request& request) {
   return Normalized(
       request, SetsOfSrc(request, op.axes), [&](const Approximate& set, const Indices& wanted) {
-        const Approximate mean_square = SharedSum(set * set) / static_cast<double>(set.size());
-        return RealsAt(request, "src", wanted) * Rsqrt(mean_square + op.epsilon) *
+        const double scale = ScaleForSquares(set.value.abs().maxCoeff(), op.epsilon);
+        const Approximate x = Scaled(set, scale);
+        const Approximate mean_square = SharedSum(x * x) / static_cast<double>(set.size());
+        return Scaled(RealsAt(request, "src", wanted), scale) *
+               Rsqrt(mean_square + op.epsilon * scale * scale) *
                BroadcastOr(1, request, "scale", wanted);
       });
 }
 
 Expected Evaluate(const L2Norm& op, const Request& request) {
-  return Normalized(
-      request, SetsOfSrc(request, op.axes), [&](const Approximate& set, const Indices& wanted) {
-        return RealsAt(request, "src", wanted) * Rsqrt(Max(SharedSum(set * set), op.epsilon));
-      });
+  return Normalized(request, SetsOfSrc(request, op.axes),
+                    [&](const Approximate& set, const Indices& wanted) {
+                      if ((set.value == 0).all()) return RealsAt(request, "src", wanted);
+                      const double scale = ScaleForSquares(set.value.abs().maxCoeff(), op.epsilon);
+                      const Approximate x = Scaled(set, scale);
+                      return Scaled(RealsAt(request, "src", wanted), scale) *
+                             Rsqrt(Max(SharedSum(x * x), op.epsilon * scale * scale));
+                    });
 }
 
 Expected Evaluate(const InstanceNorm& op, const Request& request) {

@@ -3,39 +3,39 @@
 #include <algorithm>
 #include <cmath>
 
+#include "reference/functions.h"
+
 namespace tessera::reference {
 namespace {
 
-int32_t Wrap(int64_t value) { return static_cast<int32_t>(value); }
-
-int64_t Saturate(int64_t value, DataType dtype) {
-  return std::clamp(value, MinOf(dtype), MaxOf(dtype));
+int64_t Saturate(Wide value, DataType dtype) {
+  return static_cast<int64_t>(std::clamp<Wide>(value, MinOf(dtype), MaxOf(dtype)));
 }
 
-int64_t FloatRule(int32_t sum, float factor) {
+int64_t FloatRule(int64_t sum, float factor) {
   // Anything this large saturates in the end, and infinity has no integer.
   constexpr float kHuge = 0x1p40F;
   return std::llrint(std::clamp(static_cast<float>(sum) * factor, -kHuge, kHuge));
 }
 
-int64_t FixedPointRule(int32_t sum, double factor) {
+int64_t FixedPointRule(int64_t sum, double factor) {
   constexpr int64_t kOne = int64_t{1} << 31;
   // The least exponent at which the rounded multiplier is below one.
   int exponent = std::ilogb(factor);
   const auto multiplier = [&] { return std::llround(std::scalbn(factor, 31 - exponent)); };
   while (multiplier() >= kOne) ++exponent;
-  if (exponent < -31) return 0;
 
-  const int64_t widened = Saturate(sum * (int64_t{1} << std::max(exponent, 0)), DataType::kS32);
-  const int64_t product = widened * multiplier();
-  const int64_t high = (product + (product >= 0 ? kOne / 2 : 1 - kOne / 2)) / kOne;
+  const Wide widened = exponent > 0 ? Saturate(sum * (Wide{1} << exponent), DataType::kS32) : sum;
+  const Wide product = widened * multiplier();
+  const Wide high = (product + (product >= 0 ? kOne / 2 : 1 - kOne / 2)) / kOne;
   return std::llround(std::scalbn(static_cast<double>(high), std::min(exponent, 0)));
 }
 
-int64_t ApplyRule(const Requantization& requantization, int32_t sum, float scale,
+int64_t ApplyRule(const Requantization& requantization, int64_t sum, float scale,
                   float channel_scale, const Quantization& dst) {
   if (requantization.rule == Requantization::Rule::kIntegerScale) {
-    return (Wrap(sum + requantization.offset) * requantization.multiplier) >> requantization.shift;
+    const Wide product = Wide{sum + requantization.offset} * requantization.multiplier;
+    return Saturate(product >> requantization.shift, DataType::kS32);
   }
   if (requantization.rule == Requantization::Rule::kFixedPoint) {
     return FixedPointRule(sum, double{scale} * channel_scale / dst.scales[0]) + dst.zero_point;
@@ -47,10 +47,11 @@ int64_t ApplyRule(const Requantization& requantization, int32_t sum, float scale
 
 int32_t Requantize(const Requantization& requantization, int64_t sum, float scale,
                    float channel_scale, const TensorInfo& dst) {
-  if (dst.dtype == DataType::kS32) return Wrap(sum);
-  const int64_t scaled =
-      ApplyRule(requantization, Wrap(sum), scale, channel_scale, dst.quantization);
-  return Wrap(Saturate(std::clamp(scaled, requantization.min, requantization.max), dst.dtype));
+  const int64_t scaled = dst.dtype == DataType::kS32 ? sum
+                                                     : ApplyRule(requantization, sum, scale,
+                                                                 channel_scale, dst.quantization);
+  return static_cast<int32_t>(
+      Saturate(std::clamp(scaled, requantization.min, requantization.max), dst.dtype));
 }
 
 float ScaleOfChannel(const TensorInfo& info, int64_t channel) {

@@ -13,7 +13,7 @@ namespace tessera::reference {
 
 Expected Evaluate(const OutputStage& op, const Request& request);
 
-// Wraps `sum` to 32 bits, then applies the rule unless dst is s32. The sum's scale is the product
+// Applies the rule unless dst is s32, and saturates. The sum's scale is the product
 // of `scale` and `channel_scale`.
 int32_t Requantize(const Requantization& requantization, int64_t sum, float scale,
                    float channel_scale, const TensorInfo& dst);

@@ -76,7 +76,8 @@ TEST(TrackedBoundTest, IsZeroWhereNothingRounds) {
 
 TEST(TrackedBoundTest, AStateThatRoundsAtATieMayGoEitherWay) {
   const auto second_step = [](double first) {
-    return Of("rnn dtype=s8 src=2x1x1 weights=1x1 recurrence=1x1 src_scale=0.1 activation=relu",
+    return Of("rnn dtype=s8 src=2x1x1 weights=1x1 recurrence=1x1 src_scale=0.1 activation=relu "
+              "dst_scale=1",
               {{"src", {first, 0}}, {"weights", {1}}, {"recurrence", {1}}})
         .elements[1];
   };
@@ -142,7 +143,7 @@ TEST(ReferenceTest, EmptyTensors) {
            {"gru src=2x1x0 weights=3x0 recurrence=3x1", 2},
            {"roi_align src=0x2x2x1 rois=1x4 images=1", 1},
            {"box_transform deltas=2x0 boxes=2x4", 0},
-           {"non_max_suppression scores=1x1x0 boxes=1x0x4", 1},
+           {"non_max_suppression scores=1x1x0 boxes=1x0x4 max_boxes=1", 1},
            {"attention query=1x1x1x2 key=1x1x0x2 value=1x1x0x3", 3},
        }) {
     EXPECT_EQ(Of(line).elements.size(), elements) << line;

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "absl/strings/str_cat.h"
 #include "reference/moments.h"
 #include "reference/output_stage.h"
 #include "reference/places.h"
@@ -111,8 +112,17 @@ Expected Unrolled(const Layer& layer, bool reverse, const Step& step) {
     if (request.slot == "dst") return history.At(wanted / (batch * width) * width + units);
     return (request.slot == "last_cell" ? state.cell : state.hidden).At(units);
   };
-  return Tracked(request, ByGroup(
-                              request, [&](int64_t index) { return index / width % batch; }, run));
+  Expected expected =
+      Tracked(request, ByGroup(
+                           request, [&](int64_t index) { return index / width % batch; }, run));
+  const HostTensor* lengths = request.Find("lengths");
+  for (int64_t i = 0; lengths != nullptr && i < batch && width > 0; ++i) {
+    const auto length = static_cast<int64_t>(lengths->Get(i));
+    if (length >= 0 && length <= steps) continue;
+    expected.fault = absl::StrCat("a length is ", length, ", but must be from 0 to the ", steps,
+                                  " steps of src");
+  }
+  return expected;
 }
 
 Approximate Clipped(const Approximate& x, float limit) {

@@ -32,9 +32,12 @@ double ReducedIntegers(Reduce::Function function, const Request& request, const 
   const DataType type = request.output.dtype;
   double extreme = function == kMin ? kInfinity : -kInfinity;
   uint64_t total = function == kProduct ? 1 : 0;
+  Wide exact_sum = 0;
   ForEachPiece(set, [&](const Indices& members) {
     for (const double x : StoredAt(request, "src", members)) {
       extreme = function == kMin ? std::min(extreme, x) : std::max(extreme, x);
+      // The greatest s64 reads as the double above it.
+      exact_sum += std::min<Wide>(static_cast<Wide>(x), INT64_MAX);
       const uint64_t bits = BitsOf(function == kL1 ? std::abs(x) : x);
       total = function == kProduct ? total * bits
                                    : total + (function == kSumOfSquares ? bits * bits : bits);
@@ -44,8 +47,8 @@ double ReducedIntegers(Reduce::Function function, const Request& request, const 
     return type == DataType::kBool ? std::clamp(extreme, 0.0, 1.0)
                                    : CastNumber(extreme, DataType::kF32, type, true);
   }
-  const auto wrapped = static_cast<int64_t>(total);
-  return Wrapped(function == kMean ? wrapped / std::max<int64_t>(set.size(), 1) : wrapped, type);
+  return Wrapped(function == kMean ? exact_sum / std::max<int64_t>(set.size(), 1) : Wide{total},
+                 type);
 }
 
 // The greatest of the elements times `sign`, times `sign`.
@@ -94,15 +97,22 @@ Approximate ReducedReals(Reduce::Function function, const Request& request, cons
       return sum(square);
     case kL1:
       return sum(Abs);
-    case kL2:
-      return Sqrt(sum(square));
+    case kL2: {
+      const double scale =
+          ScaleForSquares(std::max(Extreme(request, set, 1), -Extreme(request, set, -1)));
+      const Approximate root =
+          Sqrt(sum([&](const Approximate& x) { return square(Scaled(x, scale)); }));
+      return scale == 1 ? root : Rounded(Scaled(root, 1 / scale), 1);
+    }
     case kLogSum:
       return Log(sum(std::identity()));
     case kLogSumExp: {
       const double greatest = Extreme(request, set, 1);
       if (!std::isfinite(greatest)) return greatest;
-      return greatest +
-             Log(sum([&](const Approximate& x) { return Exp(x - greatest); }, kOnlineRoundings));
+      OtherPowers powers;
+      // A kernel may reach a term's exponent in several steps.
+      const auto power = [&](const Approximate& x) { return powers(Rounded(x - greatest, 1)); };
+      return greatest + Log1p(sum(power, kOnlineRoundings));
     }
   }
   return sum(std::identity());

@@ -48,7 +48,7 @@ TEST(GemmTest, ColumnMajorOperandsWithAlphaAndBeta) {
 }
 
 TEST(GemmTest, DoesNotReadCWhenBetaIsZero) {
-  EXPECT_EQ(Dst("gemm a=2x3 b=3x2 c=2x2", {{"c", Values(4, std::nan(""))}}),
+  EXPECT_EQ(Dst("gemm a=2x3 b=3x2 c=2x2 beta=0", {{"c", Values(4, std::nan(""))}}),
             Dst("gemm a=2x3 b=3x2"));
 }
 
@@ -223,11 +223,15 @@ TEST(QuantizedTest, SubtractsBothZeroPoints) {
             Values{-25200});
 }
 
-TEST(QuantizedTest, SumsWrapIn32Bits) {
+TEST(QuantizedTest, SumsNeverWrap) {
   const Values full(40000, 255);
-  EXPECT_EQ(Dst("matmul dtype=u8 a=40000 b=40000", {{"a", full}, {"b", full}}),
-            Values{40000.0 * 255 * 255 - 0x1p32});
-  EXPECT_EQ(Dst("output_stage src=1 bias=1", {{"src", {INT32_MAX}}, {"bias", {1}}}), Values{-128});
+  EXPECT_EQ(Dst("matmul dtype=u8 a=40000 b=40000", {{"a", full}, {"b", full}}), Values{INT32_MAX});
+  for (const std::string rule : {"float", "fixed_point"}) {
+    EXPECT_EQ(Dst("matmul dtype=u8 a=40000 b=40000 dst_dtype=u8 dst_scale=2e7 rule=" + rule,
+                  {{"a", full}, {"b", full}}),
+              Values{130});
+  }
+  EXPECT_EQ(Dst("output_stage src=1 bias=1", {{"src", {INT32_MAX}}, {"bias", {1}}}), Values{127});
 }
 
 TEST(QuantizedTest, EachColumnHasItsOwnScale) {
@@ -255,10 +259,10 @@ TEST(RequantizationTest, FloatRuleWorksInF32) {
 }
 
 TEST(RequantizationTest, IntegerScaleMultipliesIn64BitsAndIgnoresTheZeroPoint) {
-  EXPECT_EQ(Dst("output_stage dtype=s16 src=3 rule=integer_scale offset=2 multiplier=1073741824 "
+  EXPECT_EQ(Dst("output_stage dtype=s16 src=4 rule=integer_scale offset=2 multiplier=1073741824 "
                 "shift=31 min=-900 dst_zero_point=7",
-                {{"src", {1000, -5, INT32_MAX}}}),
-            (Values{501, -2, -900}));
+                {{"src", {1000, -5, INT32_MIN, INT32_MAX}}}),
+            (Values{501, -2, -900, 32767}));
 }
 
 int32_t GemmlowpRequantize(int32_t sum, double factor, int32_t zero_point) {

@@ -4,8 +4,11 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <limits>
 
+#include "absl/strings/str_cat.h"
 #include "core/math.h"
+#include "core/text.h"
 #include "reference/detection.h"
 #include "reference/functions.h"
 #include "reference/places.h"
@@ -42,23 +45,35 @@ struct Bin {
 };
 
 // `y_first` is the order of a box's coordinates.
-Expected Resampled(const Request& request, Layout layout, bool y_first,
+Expected Resampled(const Request& request, Layout layout, OutOfRange out_of_range, bool y_first,
                    const std::function<Approximate(const Bin&)>& result) {
   const Dims& shape = request.input("src").shape();
   const int rows = FirstSpatialAxis(layout);
-  return Tracked(
+  const HostTensor& images = request.input("images");
+  const auto missing = [&](double image) {
+    return image < 0 || image >= static_cast<double>(shape[0]);
+  };
+  Expected expected = Tracked(
       request, ByElement(request, [&](int64_t index) -> Approximate {
         const Pixel at = Pixel::At(index, request.output.shape, layout);
-        const double image = request.input("images").Get(at.image);
-        if (image < 0 || image >= static_cast<double>(shape[0])) return 0;
+        const double image = images.Get(at.image);
+        if (missing(image)) return 0;
         const Eigen::ArrayXf box =
             RealsAt(request, "rois", Consecutive(4 * at.image, 4)).value.cast<float>();
+        if (!box.isFinite().all()) return std::numeric_limits<double>::quiet_NaN();
         const auto side = [&](int first, int64_t bin, int axis) {
           return Side{box[first], box[first + 2], bin, request.output.dim(axis), shape[axis]};
         };
         return result({request, layout, static_cast<int64_t>(image), at.channel,
                        side(y_first ? 0 : 1, at.y, rows), side(y_first ? 1 : 0, at.x, rows + 1)});
       }));
+  if (out_of_range == OutOfRange::kSkip || request.output.elements() == 0) return expected;
+  for (int64_t i = 0; i < images.elements(); ++i) {
+    if (!missing(images.Get(i))) continue;
+    expected.fault = absl::StrCat("a region's image is ", FormatDouble(images.Get(i)),
+                                  ", but src has ", shape[0]);
+  }
+  return expected;
 }
 
 // Among the finite ones.
@@ -90,6 +105,7 @@ struct Samples {
   Flags on_edge;  // Within the error of a jump in the result.
   Numbers at;
   int64_t last;
+  int64_t count = at.size();  // With any that are left out, as they are far outside.
 };
 
 // Each of the first with each of the second.
@@ -133,11 +149,31 @@ Samples AlignedSamples(const RoiAlign& op, const Side& side) {
   const double bin_size = size / static_cast<double>(side.bins);
   int64_t count = op.samples;
   if (count == 0 && bin_size > 0)
-    count = static_cast<int64_t>(std::min<double>(std::ceil(bin_size), RoiAlign::kMaxSamples));
-  const Numbers within = (Consecutive(0, count).cast<double>() + 0.5) / static_cast<double>(count);
-  return {start + (static_cast<double>(side.bin) + within) * bin_size,
-          std::max({std::abs(double{start}), std::abs(start + size), std::abs(size)}), -1,
-          static_cast<double>(side.pixels), side.pixels};
+    count =
+        static_cast<int64_t>(std::ceil(std::min(size, 0x1p30) / static_cast<double>(side.bins)));
+  const double largest =
+      std::max({std::abs(double{start}), std::abs(start + size), std::abs(size)});
+  const double origin = start + static_cast<double>(side.bin) * bin_size;
+  const double spacing = bin_size / static_cast<double>(count);
+  const auto pixels = static_cast<double>(side.pixels);
+  // Of those far outside the image, which are all 0, one on each side stands for the rest.
+  int64_t first = 0;
+  int64_t end = count;
+  if (op.samples == 0 && count > 0 && std::isfinite(size)) {
+    const double margin = 2 + 16 * kRounding * largest + 2 * spacing;
+    const auto nearest = [&](double position) {
+      return static_cast<int64_t>(
+          std::clamp((position - origin) / spacing, 0.0, static_cast<double>(count - 1)));
+    };
+    first = nearest(-margin);
+    end = nearest(pixels + margin) + 1;
+  } else if (op.samples == 0) {
+    end = 0;
+  }
+  Samples samples(origin + (Consecutive(first, end - first).cast<double>() + 0.5) * spacing,
+                  largest, -1, pixels, side.pixels);
+  samples.count = count;
+  return samples;
 }
 
 Samples CroppedSample(const Side& side) {
@@ -165,30 +201,34 @@ Block::Side PooledPixels(const RoiPool& op, const Side& side) {
 
 Expected Evaluate(const RoiAlign& op, const Request& request) {
   const double largest = LargestPixel(request);
-  return Resampled(request, op.layout, /*y_first=*/false, [&](const Bin& bin) -> Approximate {
-    const Approximate samples = Bilinear(bin, AlignedSamples(op, bin.rows),
-                                         AlignedSamples(op, bin.columns), op.max, 0, largest);
-    if (samples.size() == 0) return 0;
-    if (op.max) return Greatest(samples);
-    // Kernels may add each weighted pixel to the one sum.
-    return Total(Together(samples), 4 * samples.size()) / static_cast<double>(samples.size());
-  });
+  return Resampled(
+      request, op.layout, op.out_of_range, /*y_first=*/false, [&](const Bin& bin) -> Approximate {
+        const Samples rows = AlignedSamples(op, bin.rows);
+        const Samples columns = AlignedSamples(op, bin.columns);
+        const Approximate samples = Bilinear(bin, rows, columns, op.max, 0, largest);
+        if (samples.size() == 0) return 0;
+        if (op.max) return Greatest(samples);
+        // Kernels may add each weighted pixel to the one sum, but must keep its chain short.
+        return Total(Together(samples), std::min<int64_t>(4 * samples.size(), 1100)) /
+               (Approximate(static_cast<double>(rows.count)) * static_cast<double>(columns.count));
+      });
 }
 
 Expected Evaluate(const RoiPool& op, const Request& request) {
-  return Resampled(request, op.layout, /*y_first=*/false, [&](const Bin& bin) -> Approximate {
-    const Block::Side rows = PooledPixels(op, bin.rows);
-    const Block::Side columns = PooledPixels(op, bin.columns);
-    const auto [down, across] = Pairs(rows.count, columns.count);
-    return down.size() == 0
-               ? 0
-               : Greatest(Exact(bin.Read(rows.first + down, columns.first + across).value));
-  });
+  return Resampled(
+      request, op.layout, op.out_of_range, /*y_first=*/false, [&](const Bin& bin) -> Approximate {
+        const Block::Side rows = PooledPixels(op, bin.rows);
+        const Block::Side columns = PooledPixels(op, bin.columns);
+        const auto [down, across] = Pairs(rows.count, columns.count);
+        return down.size() == 0
+                   ? 0
+                   : Greatest(Exact(bin.Read(rows.first + down, columns.first + across).value));
+      });
 }
 
 Expected Evaluate(const CropAndResize& op, const Request& request) {
   const double largest = std::max<double>(LargestPixel(request), std::abs(op.outside));
-  return Resampled(request, op.layout, /*y_first=*/true, [&](const Bin& bin) {
+  return Resampled(request, op.layout, op.out_of_range, /*y_first=*/true, [&](const Bin& bin) {
     const Samples y = CroppedSample(bin.rows);
     const Samples x = CroppedSample(bin.columns);
     if (!op.nearest) return Bilinear(bin, y, x, /*greatest=*/false, op.outside, largest);

@@ -59,8 +59,23 @@ Approximate Total(const Terms& terms, int64_t roundings) {
 
 Approximate Total(const Terms& terms) { return Total(terms, terms.count); }
 
-int64_t SharedDepth(int64_t count) { return std::min(count, 4096 + count / 1024); }
+int64_t SharedDepth(int64_t count) { return std::min(count, 1100 + count / 1024); }
 
 Approximate SharedSum(const Approximate& x) { return Total(Together(x), SharedDepth(x.size())); }
+
+double ScaleForSquares(double largest, float epsilon) {
+  const double size = std::max(largest, std::sqrt(double{epsilon}));
+  const bool extreme = std::isnormal(size) && std::abs(std::ilogb(size)) > 30;
+  return extreme ? std::ldexp(1.0, -std::ilogb(size)) : 1;
+}
+
+Approximate OtherPowers::operator()(const Approximate& exponents) {
+  Approximate powers = Exp(exponents);
+  for (int64_t i = 0; i < powers.size() && !skipped_; ++i) {
+    skipped_ = exponents.value[i] == 0;
+    if (skipped_) powers.SetPart(i, 0);
+  }
+  return powers;
+}
 
 }  // namespace tessera::reference

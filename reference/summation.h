@@ -39,6 +39,20 @@ Approximate Total(const Terms& terms);
 int64_t SharedDepth(int64_t count);
 Approximate SharedSum(const Approximate& x);
 
+// A power of two that brings values up to `largest` to where f32 holds their squares, and `epsilon`
+// with them. Kernels scale a sum of squares by one, so its bound knows no overflow or underflow.
+double ScaleForSquares(double largest, float epsilon = 0);
+
+// The exponentials of a set's values less its greatest, a piece of the set at a time. The greatest
+// element's own 1 is left to Log1p, so that the bound of a logarithm near 0 is relative.
+class OtherPowers {
+ public:
+  Approximate operator()(const Approximate& exponents);
+
+ private:
+  bool skipped_ = false;
+};
+
 // In each step of a sum of exponentials that is rescaled whenever its greatest exponent grows.
 inline constexpr int64_t kOnlineRoundings = 10;
 

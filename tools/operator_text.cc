@@ -18,6 +18,12 @@ struct Collector : AttributeVisitor {
   void Flag(absl::string_view key, bool& value) override { Add(key, value ? 1 : 0); }
   void Integer(absl::string_view key, int64_t& value) override { Add(key, value); }
   void Real(absl::string_view key, float& value) override { Add(key, FormatFloat(value)); }
+  void Optional(absl::string_view key, OptionalReal& value) override {
+    Add(key, value.given() ? FormatFloat(value) : "");
+  }
+  void Optional(absl::string_view key, std::optional<double>& value) override {
+    Add(key, value ? FormatDouble(*value) : "");
+  }
   void Number(absl::string_view key, double& value) override { Add(key, FormatDouble(value)); }
   void Integers(absl::string_view key, int64_t* values, int count) override {
     Add(key, absl::StrJoin(values, values + count, ","));

@@ -131,7 +131,8 @@ void AddCandidates(RecipeWriter& r, const Problem& problem, const detection::Sup
   w.Output("boxes", s.boxes).Set(w.at(), box);
   const Tile sizes = w.Let("sizes", box.Columns(2, 2) - box.Columns(0, 2) +
                                         w.Real("inclusive", op.coding.inclusive ? 1 : 0));
-  const Tile large = Min(sizes.At(0, 0), sizes.At(0, 1)) >= w.Real("min_size", op.min_size);
+  const Tile least = w.Real("min_size", op.min_size);
+  const Tile large = sizes.At(0, 0) >= least && sizes.At(0, 1) >= least;
   const Tile score = w.Elements("scores", flat).GetReal({image, index});
   Runs(w, "kept_scores", s.scores, Access::kWrite)
       .Set({image, 0, w.at()[1]}, Select(large, score, -std::numeric_limits<double>::infinity()));

@@ -1,7 +1,9 @@
 #include "cl/ops/elementwise.h"
 
+#include <algorithm>
 #include <functional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -30,6 +32,8 @@ Implementation ImplementFunction(Function apply) {
   return ImplementAsElementwise([apply](const Problem& problem) {
     const Op op = *problem.op().As<Op>();
     Elementwise e = OfInputs(problem, std::bind_front(apply, op));
+    if constexpr (std::is_same_v<Op, Binary>)
+      e.faults = op.DividesIntegers(problem.tensor("a").dtype);
     return op.quantized ? OnReals(std::move(e), problem.tensor("dst")) : e;
   });
 }
@@ -113,7 +117,10 @@ Implementation ImplementationOf(const Dequantize& /*op*/) {
 
 Implementation ImplementationOf(const Expression& /*op*/) {
   return ImplementAsElementwise([](const Problem& problem) {
-    return OfInputs(problem, std::bind_front(ApplySteps, problem));
+    Elementwise e = OfInputs(problem, std::bind_front(ApplySteps, problem));
+    e.faults = std::ranges::any_of(problem.op().As<Expression>()->Parse(problem.tensors()).value(),
+                                   &Expression::Step::DividesIntegers);
+    return e;
   });
 }
 

@@ -78,6 +78,7 @@ class Integers {
 
   // A processor traps on 0, and on the least integer over -1.
   Tile SafeDivisor(const Tile& b) const {
+    w_.RaiseIf(b == 0, "an integer is divided by zero");
     return w_.Let("divisor", Select(IsSigned(type_) ? b == 0 || b == -1 : b == 0, 1, b));
   }
 
@@ -285,6 +286,12 @@ Tile OfFloats(KernelWriter& w, Binary::Function function, const Tile& a, const T
   }
 }
 
+// f32 would make every large exponent even.
+Tile IntegerPower(KernelWriter& w, const Tile& a, const Tile& b) {
+  const Tile size = w.Let("size", Pow(Abs(a), Cast(b, kF32)));
+  return Select(Reinterpret(a, kS32) < 0 && (Cast(b, kU32) & 1) != 0, -size, size);
+}
+
 Tile AsNumbers(const Tile& x) { return x.dtype() == kBool ? Cast(x, kU8) : x; }
 
 }  // namespace
@@ -296,7 +303,8 @@ Tile Apply(KernelWriter& w, const Unary& op, const Tile& x, const std::string& p
 }
 
 Tile Apply(KernelWriter& w, const Binary& op, const Tile& a, const Tile& b) {
-  if (IsFloat(a.dtype())) return OfFloats(w, op.function, a, b);
+  if (IsFloat(a.dtype()))
+    return IsFloat(b.dtype()) ? OfFloats(w, op.function, a, b) : IntegerPower(w, a, b);
   const Tile left = AsNumbers(a);
   return Cast(OfIntegers({w, left.dtype(), op.saturate}, op.function, left, AsNumbers(b)),
               a.dtype());

@@ -10,8 +10,8 @@
 
 namespace tessera {
 
-// The operands are f32, or all of one integer type, or bools. `prefix` starts the names of the
-// scalar arguments.
+// The operands are f32, or all of one integer type, or bools; but an f32 may have an integer power.
+// `prefix` starts the names of the scalar arguments.
 writer::Tile Apply(writer::KernelWriter& w, const Unary& op, const writer::Tile& x,
                    const std::string& prefix = "");
 writer::Tile Apply(writer::KernelWriter& w, const Binary& op, const writer::Tile& a,

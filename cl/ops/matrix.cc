@@ -1,6 +1,7 @@
 #include "cl/ops/matrix.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -80,12 +81,16 @@ Contraction Finished(Contraction c, const Problem& problem, const Activation& ac
       c.start.in_place_inputs = {"c"};
     }
   }
-  if (problem.Find("bias") != nullptr) steps.AddBias(SlotOf(problem, "bias"));
-  steps.Activate(activation);
+  std::optional<TensorView> bias;
+  if (problem.Find("bias") != nullptr) bias = SlotOf(problem, "bias");
   if (IsInteger(c.a.dtype())) {
-    steps.Requantize(requantization, c.a.tensor.info.quantization.scales[0],
-                     c.b.tensor.info.quantization.scales, problem.tensor("dst"));
+    steps.Requantize(requantization,
+                     contraction::IntegerSums::OfProducts(c.a.tensor.info, c.b.tensor.info, c.k()),
+                     bias, problem.tensor("dst"));
+  } else if (bias) {
+    steps.AddBias(*bias);
   }
+  steps.Activate(activation);
   c.epilogue = steps.Finish(c.epilogue.output);
   return c;
 }

@@ -1,5 +1,6 @@
 #include "cl/ops/output_stage.h"
 
+#include <optional>
 #include <string>
 
 #include "cl/ops/contraction/epilogue_kernel.h"
@@ -23,9 +24,11 @@ MatrixView RowsOfChannels(const Problem& problem, const std::string& slot) {
 
 void AddOutputStage(RecipeWriter& r, const Problem& problem) {
   contraction::EpilogueBuilder steps(r.recipe());
-  if (const TensorInfo* bias = problem.Find("bias")) steps.AddBias({"bias", *bias});
-  steps.Requantize(problem.op().As<OutputStage>()->requantization, 1,
-                   problem.tensor("src").quantization.scales, problem.tensor("dst"));
+  std::optional<TensorView> bias;
+  if (problem.Find("bias") != nullptr) bias = SlotOf(problem, "bias");
+  steps.Requantize(problem.op().As<OutputStage>()->requantization,
+                   {.channel_scales = problem.tensor("src").quantization.scales}, bias,
+                   problem.tensor("dst"));
   r.Add(WriteEpilogueKernel("output_stage", r.lowering(), RowsOfChannels(problem, "src"), 1,
                             DataType::kU32, steps.Finish(RowsOfChannels(problem, "dst"))));
 }

@@ -13,6 +13,7 @@
 #include "cl/ops/activation.h"
 #include "cl/ops/contraction/contraction.h"
 #include "cl/ops/generators/normalize.h"
+#include "cl/ops/long_sum.h"
 #include "cl/ops/recipes.h"
 
 namespace tessera {
@@ -118,7 +119,7 @@ class Layer {
       c.epilogue.steps = {{{contraction::ColumnsInBatches(
                                r_.Table("factors", kF32, {shape.back()}, factors), 0, 1)},
                            [](writer::KernelWriter&, const Tile& sum, const std::vector<Tile>& in) {
-                             return Cast(Cast(sum, kS32), kF32) * in[0];
+                             return Cast(Signed(sum), kF32) * in[0];
                            }}};
     }
     absl::StatusOr<Recipe> part =
@@ -133,6 +134,13 @@ class Layer {
     const Tile value =
         Has(state) ? w.Input("first", Slot(state)).GetReal(w.at()) : Tile::Constant(kF32, 0);
     w.Output("state", last).SetReal(w.at(), value);
+    if (state == "hidden" && Has("lengths")) {
+      const int64_t steps = Slot("src").info.dim(0);
+      const Tile length = w.Let("length", w.Input("lengths", Slot("lengths")).Get({w.at()[0]}));
+      w.RaiseIf(length < 0 || length > w.IntScalar("steps", steps),
+                absl::StrCat("a length is $0, but must be from 0 to the ", steps, " steps of src"),
+                length);
+    }
     w.End();
   }
 

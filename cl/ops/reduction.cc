@@ -43,8 +43,10 @@ void AddChunkSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& fr
   GridKernel w(r, totals ? "chunk_totals" : "running_sums", grid);
   const Runs src(w, "src", from, Access::kRead, run);
   const Runs dst(w, "dst", to, Access::kWrite, totals ? RunShape() : run);
-  const Tile sum = w.Var("sum", carries ? w.Input("carries", *carries).Get(w.at())
-                                        : Tile::Constant(writer::ValueType(from.info.dtype), 0));
+  const Tile sum = w.Var("sum", Tile::Constant(writer::ValueType(from.info.dtype), 0));
+  // It is added last, so that each result is rounded at its full size only once.
+  const Tile carry = carries ? w.Let("carry", w.Input("carries", *carries).Get(w.at())) : Tile();
+  const Binary add = {Binary::Function::kAdd};
   const Tile first = w.Let("first", w.at()[last] * chunk);
   w.For("step", {first, Min(first + chunk, src.Dim(last)), run.width}, [&](const Tile& step) {
     Coordinates at = w.at();
@@ -54,10 +56,11 @@ void AddChunkSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& fr
     for (int i = 0; i < run.width; ++i) {
       const int lane = op.reverse ? run.width - 1 - i : i;
       const Tile before = w.Let("before", sum);
-      sum.Assign(Apply(w, Binary{Binary::Function::kAdd}, before, values.At(0, lane)));
+      sum.Assign(Apply(w, add, before, values.At(0, lane)));
       sums[lane] = op.exclusive ? before : w.Let("after", sum);
     }
-    if (!totals) dst.Set(at, Tile::JoinColumns(sums));
+    const Tile own = Tile::JoinColumns(sums);
+    if (!totals) dst.Set(at, carries ? Apply(w, add, own, carry) : own);
   });
   if (totals) dst.Set(w.at(), sum);
   w.End();
@@ -97,11 +100,14 @@ Implementation ImplementationOf(const Reduce& /*op*/) {
   return ImplementAsReduction([](const Problem& problem) {
     const Reduce& op = *problem.op().As<Reduce>();
     const TensorView src = SlotOf(problem, "src");
-    const bool on_reals = IsFloat(src.info.dtype) || src.info.dtype == kS8 || src.info.dtype == kU8;
+    const DataType type = problem.tensor("dst").dtype;
+    const bool on_reals = IsFloat(type) || type == kS8 || type == kU8;
     const int64_t count =
         src.info.elements() / std::max<int64_t>(problem.tensor("dst").elements(), 1);
     return Reduction::Of(src, SlotOf(problem, "dst"), op.axes,
-                         Reducer::For(op.function, on_reals ? kF32 : src.info.dtype, count),
+                         op.function == Reduce::Function::kL2
+                             ? Reducer::ForLength(src.info.dtype)
+                             : Reducer::For(op.function, on_reals ? kF32 : type, count),
                          on_reals);
   });
 }

@@ -15,6 +15,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cl/runtime/files.h"
@@ -100,9 +101,20 @@ std::string KeyLineOf(const Problem& problem) {
   return FormatProblem(plain.ok() ? *plain : problem);
 }
 
+// A stored line may lack these words, which once were the defaults in every problem.
+std::string WithoutFormerDefaults(absl::string_view line) {
+  std::vector<absl::string_view> words = absl::StrSplit(line, ' ');
+  std::erase_if(words, [](absl::string_view word) {
+    return absl::EndsWith(word, "alpha=0") || absl::EndsWith(word, "beta=0") ||
+           absl::EndsWith(word, "_scale=1") || word == "max_boxes=1";
+  });
+  return absl::StrJoin(words, " ");
+}
+
 // An entry that a user wrote may have the problem's own line.
-std::array<std::string, 2> LinesToFind(const Problem& problem) {
-  return {KeyLineOf(problem), FormatProblem(problem)};
+std::array<std::string, 3> LinesToFind(const Problem& problem) {
+  const std::string key = KeyLineOf(problem);
+  return {key, FormatProblem(problem), WithoutFormerDefaults(key)};
 }
 
 }  // namespace

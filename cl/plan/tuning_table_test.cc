@@ -7,6 +7,7 @@
 #include "cl/plan/testing.h"
 #include "cl/runtime/files.h"
 #include "core/ops/case_line.h"
+#include "core/ops/matrix.h"
 
 namespace tessera {
 namespace {
@@ -65,6 +66,15 @@ TEST(TuningTable, FindsEntriesThatAreKeyedOnAnExactOffset) {
   table.Set({"a", "1.0", FormatProblem(ProblemAt(4096)), {"direct"}});
   EXPECT_NE(table.Find(Named("a"), ProblemAt(4096)), nullptr);
   EXPECT_NE(table.FindStale({.name = "a", .driver_version = "2.0"}, ProblemAt(4096)), nullptr);
+}
+
+TEST(TuningTable, FindsEntriesThatLeaveOutAFormerDefault) {
+  const auto relu6 = MatMul{.activation = {Activation::Kind::kClamp, 0, 6}};
+  const Problem problem = Must(Problem::Create(relu6, {{"a", F32({3})}, {"b", F32({3})}}));
+  TuningTable table;
+  table.Set(
+      {"a", "1.0", "matmul dtype=f32 a=3 b=3 activation=clamp activation_beta=6", {"native"}});
+  EXPECT_NE(table.Find(Named("a"), problem), nullptr);
 }
 
 TEST(TuningTable, ReadsFilesAsEditorsSaveAndJoinThem) {

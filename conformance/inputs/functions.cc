@@ -1,5 +1,6 @@
 #include "conformance/inputs/functions.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <functional>
@@ -9,6 +10,7 @@
 
 #include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/expression.h"
 
 namespace tessera::conformance {
 namespace {
@@ -112,6 +114,14 @@ bool IsQuantized(const Operator& op) {
          IsAnyOf<Quantize, Dequantize>(op);
 }
 
+bool MayDivideBy(const Problem& problem, const std::string& slot) {
+  if (const auto* binary = problem.op().As<Binary>())
+    return slot == "b" && binary->DividesIntegers(problem.tensor("a").dtype);
+  const auto* expression = problem.op().As<Expression>();
+  return expression != nullptr && std::ranges::any_of(expression->Parse(problem.tensors()).value(),
+                                                      &Expression::Step::DividesIntegers);
+}
+
 double OrdinaryValue(const Problem& problem, const std::string& slot, Random& random) {
   const Operator& op = problem.op();
   const TensorInfo& info = problem.tensor(slot);
@@ -138,7 +148,9 @@ double OrdinaryValue(const Problem& problem, const std::string& slot, Random& ra
     return static_cast<double>(random.Between(MinOf(info.dtype), MaxOf(info.dtype)));
   }
   const int bits = problem.tensor(kOutput).dtype == DataType::kF16 ? 15 : 53;
-  return SomeInteger(info.dtype, std::min(ValueBits(info.dtype), bits), random);
+  const double value = SomeInteger(info.dtype, std::min(ValueBits(info.dtype), bits), random);
+  // The extreme values divide by zero, and these must not.
+  return value == 0 && MayDivideBy(problem, slot) ? 1 : value;
 }
 
 // `draw` gets the slot and its place among the inputs. Bools are simply random.

@@ -155,6 +155,29 @@ Fill RandomFloatProducts(const Problem& problem, const Formula& formula) {
   return fill;
 }
 
+// Each addition then rounds the same way, so the error of a chain grows with its length.
+std::optional<Fill> EqualProducts(const Problem& problem, const Formula& formula) {
+  constexpr int64_t kLongSum = 16384;
+  const DataType type = problem.tensor(kOutput).dtype;
+  if (formula.kind != Formula::Kind::kProducts || type != DataType::kF32 ||
+      formula.terms < kLongSum)
+    return std::nullopt;
+  Fill fill = {.name = "equal terms", .one_sign = true, .varied = false};
+  for (const std::string& slot : {formula.lhs, formula.rhs})
+    fill.inputs[slot] = FromPalette(problem.tensor(slot).dtype, Palette(kPaletteSize, 0.1));
+  SetFloatAddends(problem, formula, AnyBits(), fill);
+  return fill;
+}
+
+// Some elements become one end of s32's range, where adding anything overflows.
+Fill::Draw WithEnds(Fill::Draw base) {
+  return [base = std::move(base)](HostTensor& tensor, Random& random) {
+    base(tensor, random);
+    for (int64_t i = random.Between(1, 4); i < tensor.elements(); i += random.Between(2, 12))
+      tensor.Set(i, random.Next() % 2 == 0 ? INT32_MIN : INT32_MAX);
+  };
+}
+
 // The greatest number by which s32 sums are multiplied.
 double FactorOf(const Problem& problem, const Formula& formula) {
   const auto scale = [&](const std::string& slot) -> double {
@@ -166,10 +189,9 @@ double FactorOf(const Problem& problem, const Formula& formula) {
              : scale(formula.lhs) * scale(formula.rhs) / scale(kOutput);
 }
 
-// The spread of s32 sums at which about one output in a hundred saturates. Infinite for s32.
+// The spread of s32 sums at which about one output in a hundred saturates.
 double WantedSpread(const Problem& problem, const Formula& formula) {
-  if (problem.tensor(kOutput).dtype == DataType::kS32)
-    return std::numeric_limits<double>::infinity();
+  if (problem.tensor(kOutput).dtype == DataType::kS32) return 0x1p32 / 5;
   const OutputRange range = OutputRange::Of(problem, formula);
   return std::max<double>(range.high - range.low, 1) / 5 / FactorOf(problem, formula);
 }
@@ -216,9 +238,9 @@ Fill QuantizedProducts(const Problem& problem, const Formula& formula, bool ends
   fill.inputs[formula.rhs] =
       Thinned(FromPalette(rhs.dtype, QuantizedValues(rhs, amplitude, ends).palette),
               formula.column_axis, period, rhs.quantization.zero_point);
-  const bool may_wrap = ends && std::isinf(wanted);
-  fill.inputs["bias"] =
-      may_wrap ? AnyBits() : Uniform(0, (formula.terms == 0 ? wanted : spread()) / 2);
+  const Fill::Draw bias = Uniform(0, (formula.terms == 0 ? wanted : spread()) / 2);
+  const bool any_bias = ends && problem.tensor(kOutput).dtype == DataType::kS32;
+  fill.inputs["bias"] = ends ? WithEnds(any_bias ? AnyBits() : bias) : bias;
   return fill;
 }
 
@@ -293,6 +315,8 @@ std::vector<Fill> FillsOf(const Problem& problem, const Formula& formula) {
     const Fill exact = ExactFill(problem, formula).value_or(random);
     if (const std::optional<Fill> ties = TiedProducts(problem, formula))
       return {exact, *ties, random};
+    if (const std::optional<Fill> equal = EqualProducts(problem, formula))
+      return {exact, *equal, random};
     return {exact, random};
   }
   for (const auto fills_of : {MovementFills, ReductionFills, LayerFills}) {

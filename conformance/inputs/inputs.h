@@ -26,6 +26,9 @@ struct Fill {
   std::map<std::string, Draw, std::less<>> inputs;
   // Every partial sum is exact, in any order and at any precision that the problem allows.
   bool exact_sums = false;
+  // The terms have one sign, so their errors need not average out, and the RMS bound does not
+  // apply.
+  bool one_sign = false;
   // Each column of the output uses one in `period` of its products, and any `period` neighbouring
   // columns use them all.
   int64_t period = 1;

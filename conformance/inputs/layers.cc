@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -38,6 +39,9 @@ Fills RecurrentFills(const Problem& problem) {
   if (problem.Find("lengths") == nullptr) return {fill};
   return {Harder(fill, "empty and whole sequences", "lengths",
                  Each(OneOf({0, static_cast<double>(steps)}))),
+          Harder(fill, "lengths out of range", "lengths",
+                 Sprinkled(fill.inputs["lengths"], {}, 0.4,
+                           OneOf({-1, static_cast<double>(steps + 1)}))),
           fill};
 }
 
@@ -64,6 +68,16 @@ struct Boxes {
   bool as_centres = false;
 };
 
+// Adds a pass with some NaN in a slot, if that holds floats, before the last of `fills`.
+Fills WithNan(Fills fills, const Problem& problem, const std::string& slot) {
+  if (!IsFloat(problem.tensor(slot).dtype)) return fills;
+  const Fill ordinary = fills.back();
+  fills.insert(fills.end() - 1, Harder(ordinary, "NaN in " + slot, slot,
+                                       Sprinkled(ordinary.inputs.at(slot), {}, 0.1, OneOf({kNan})),
+                                       /*extreme=*/true));
+  return fills;
+}
+
 Fills RegionFills(const Problem& problem, Boxes boxes) {
   const int64_t images = problem.tensor("src").dim(0);
   Fill fill = OrdinaryFill(problem);
@@ -73,9 +87,10 @@ Fills RegionFills(const Problem& problem, Boxes boxes) {
   boxes.centres = {-0.5, 1.5};
   boxes.sizes = {0.001, 1.5};
   const Value missing = OneOf({-1, static_cast<double>(images), 0x1p32, -0x1p31});
-  return {
-      Harder(fill, "missing images", "images", Sprinkled(fill.inputs["images"], {}, 0.5, missing)),
-      Harder(fill, "stray boxes", "rois", boxes), fill};
+  return WithNan(
+      {Harder(fill, "missing images", "images", Sprinkled(fill.inputs["images"], {}, 0.5, missing)),
+       Harder(fill, "stray boxes", "rois", boxes), fill},
+      problem, "rois");
 }
 
 template <typename Op>
@@ -101,9 +116,9 @@ Fills FillsOf(const BoxTransform& op, const Problem& problem) {
   Fill fill = WithDeltas(op.coding, problem);
   fill.inputs["boxes"] = Boxes{.info = problem.tensor("boxes"), .extent = {side(1), side(0)}};
   const double reach = 6 * std::ranges::max(op.coding.delta_weights);
-  return {Harder(fill, "large deltas", "deltas",
-                 Each(Real(problem.tensor("deltas"), -reach, reach)), /*extreme=*/true),
-          fill};
+  const Fill large = Harder(fill, "large deltas", "deltas",
+                            Each(Real(problem.tensor("deltas"), -reach, reach)), /*extreme=*/true);
+  return WithNan(WithNan({large, fill}, problem, "deltas"), problem, "boxes");
 }
 
 Fills FillsOf(const NonMaxSuppression& op, const Problem& problem) {
@@ -115,7 +130,8 @@ Fills FillsOf(const NonMaxSuppression& op, const Problem& problem) {
                                .sizes = {0.2, 0.6},
                                .flips = true,
                                .as_centres = op.centres};
-  return {Harder(fill, "tied scores", "scores", Each(Whole(0, 3))), fill};
+  const Fill tied = Harder(fill, "tied scores", "scores", Each(Whole(0, 3)));
+  return WithNan(WithNan({tied, fill}, problem, "scores"), problem, "boxes");
 }
 
 Fills FillsOf(const GenerateProposals& op, const Problem& problem) {
@@ -125,7 +141,8 @@ Fills FillsOf(const GenerateProposals& op, const Problem& problem) {
                                  .extent = {cell, cell},
                                  .centres = {0.3, 0.7},
                                  .sizes = {1.5, 4}};
-  return {Harder(fill, "tied scores", "scores", Each(Whole(0, 3))), fill};
+  return WithNan({Harder(fill, "tied scores", "scores", Each(Whole(0, 3))), fill}, problem,
+                 "deltas");
 }
 
 // Hides single keys, the first keys of some rows, and some rows whole.
@@ -173,7 +190,8 @@ Fills LayerFills(const Problem& problem) {
   const Operator& op = problem.op();
   if (IsAnyOf<Rnn, Gru, Lstm>(op)) return RecurrentFills(problem);
   if (const auto* align = op.As<RoiAlign>()) return PixelRegionFills(*align, problem);
-  if (const auto* pool = op.As<RoiPool>()) return PixelRegionFills(*pool, problem);
+  if (const auto* pool = op.As<RoiPool>())
+    return WithNan(PixelRegionFills(*pool, problem), problem, "src");
   if (op.As<CropAndResize>() != nullptr)
     return RegionFills(problem, {.info = problem.tensor("rois"), .flips = true});
   if (const auto* transform = op.As<BoxTransform>()) return FillsOf(*transform, problem);

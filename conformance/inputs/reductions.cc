@@ -81,6 +81,24 @@ class SetFills {
     return fills;
   }
 
+  // Integers whose sum passes 64 bits.
+  Fills Averaged() {
+    Fills fills = Summed(/*cancels=*/true);
+    if (src_.dtype != DataType::kS64) return fills;
+    const Value large = [](Random& random) { return std::ldexp(random.Real(-1, 1), 63); };
+    fills.insert(fills.begin(),
+                 Hard("large values", Sprinkled(Each(large), sets_, 2, Whole(-9, 9))));
+    return fills;
+  }
+
+  // Adds passes whose squares lie outside f32's range, before the last of `fills`.
+  Fills Squared(Fills fills) const {
+    if (!floats() || src_.dtype == DataType::kF16) return fills;
+    fills.insert(fills.end() - 1, {Hard("huge values", Each(Real(src_, -1e30, 3e30)), true),
+                                   Hard("tiny values", Each(Real(src_, -1e-25, 3e-25)), true)});
+    return fills;
+  }
+
   Fills Multiplied() {
     const bool reals = floats() || SizeOf(src_.dtype) == 1;
     const double spread = std::min(0.4, 1 / std::sqrt(length_));
@@ -100,20 +118,18 @@ class SetFills {
     Use(Sprinkled(Each(Real(src_, -reach, reach)), sets_, 1.5,
                   Real(src_, reach, reach + std::log(length_) / beta)));
     // Every set keeps a finite element, in the middle.
-    const Fill::Draw masked = [sets = sets_, value = Real(src_, -reach, reach)](HostTensor& tensor,
-                                                                                Random& random) {
-      const TensorInfo& info = tensor.info();
-      for (int64_t i = 0, count = info.elements(); i < count; ++i) {
-        const bool kept = std::ranges::all_of(sets.axes, [&](int64_t listed) {
-          const auto axis = static_cast<int>(listed);
-          return i / info.stride(axis) % info.dim(axis) == info.dim(axis) / 2;
-        });
-        tensor.Set(i, kept || random.Next() % 8 == 0 ? value(random) : -kInfinity);
-      }
+    const Value usual = Real(src_, -reach, reach);
+    const Value rare = [=](Random& random) {
+      return random.Next() % 8 == 0 ? usual(random) : -kInfinity;
     };
+    const Fill::Draw masked = OneInEachSet(Each(rare), 0.5, usual);
+    // The logarithm of such a sum is far below the rounding of 1.
+    const Fill::Draw certain =
+        OneInEachSet(Each(Real(src_, -10 * reach, -6 * reach)), 0.5, OneOf({0}));
     return {Hard("nearly constant values", NearlyConstant(-1)),
             Hard("large values", Each(Real(src_, -kLarge / 8, kLarge / 8)), true),
-            Hard("masked values", Sprinkled(masked, sets_, 0.2, OneOf({kNan})), true), ordinary_};
+            Hard("masked values", Sprinkled(masked, sets_, 0.2, OneOf({kNan})), true),
+            Hard("one value far above the rest", certain, true), ordinary_};
   }
 
   // The spikes give each set statistics of its own, however long it is.
@@ -121,10 +137,14 @@ class SetFills {
     if (!floats()) return {ordinary_};
     Use(Sprinkled(Each(Real(src_, -1, 3)), sets_, 2,
                   Real(src_, -std::sqrt(length_), std::sqrt(length_))));
-    return {Hard("nearly constant values", NearlyConstant(1)),
-            Hard("large values", Each(Real(src_, -kLarge, kLarge)), true),
-            Hard("values that epsilon outweighs", Each(Real(src_, -0x1p-9, 0x1p-9)), true),
-            ordinary_};
+    Fills fills = {Hard("nearly constant values", NearlyConstant(1)),
+                   Hard("large values", Each(Real(src_, -kLarge, kLarge)), true),
+                   Hard("values that epsilon outweighs", Each(Real(src_, -0x1p-9, 0x1p-9)), true),
+                   ordinary_};
+    if (sets_.axes.empty()) return fills;
+    const Fill::Draw outlier = OneInEachSet(Each(Real(src_, -1, 1)), 0, Real(src_, 1e4, 3e4));
+    fills.insert(fills.end() - 1, Hard("an outlier in the first place", outlier, true));
+    return Squared(fills);
   }
 
  private:
@@ -149,6 +169,22 @@ class SetFills {
   }
   Value Level(double from, double to) const {
     return [*this, from, to](Random& random) { return LevelAt(random.Real(from, to)); };
+  }
+
+  // As `base`, but for the element of each set that lies this share of the way along each axis.
+  Fill::Draw OneInEachSet(const Fill::Draw& base, double share, const Value& value) const {
+    return [=, axes = sets_.axes](HostTensor& tensor, Random& random) {
+      base(tensor, random);
+      const TensorInfo& info = tensor.info();
+      for (int64_t i = 0, count = info.elements(); i < count; ++i) {
+        const bool chosen = std::ranges::all_of(axes, [&](int64_t listed) {
+          const auto axis = static_cast<int>(listed);
+          return i / info.stride(axis) % info.dim(axis) ==
+                 static_cast<int64_t>(share * static_cast<double>(info.dim(axis)));
+        });
+        if (chosen) tensor.Set(i, value(random));
+      }
+    };
   }
 
   // Whole numbers so far from zero that f32 cannot hold their squares, where the type has such.
@@ -191,8 +227,12 @@ Fills FillsOf(Reduce::Function function, SetFills sets) {
       return sets.Multiplied();
     case kLogSumExp:
       return sets.Exponentiated(1);
+    case kMean:
+      return sets.Averaged();
+    case kL2:
+      return sets.Squared(sets.Summed(/*cancels=*/false));
     default:
-      return sets.Summed(function == kSum || function == kMean, function == kLogSum);
+      return sets.Summed(function == kSum, function == kLogSum);
   }
 }
 

@@ -11,6 +11,8 @@ class Indifferent : public AttributeVisitor {
   void Flag(absl::string_view /*key*/, bool& /*value*/) override {}
   void Integer(absl::string_view key, int64_t& value) override { Integers(key, &value, 1); }
   void Real(absl::string_view /*key*/, float& /*value*/) override {}
+  void Optional(absl::string_view /*key*/, OptionalReal& /*value*/) override {}
+  void Optional(absl::string_view /*key*/, std::optional<double>& /*value*/) override {}
   void Integers(absl::string_view /*key*/, int64_t* /*values*/, int /*count*/) override {}
   void Number(absl::string_view /*key*/, double& /*value*/) override {}
   void List(absl::string_view key, Dims& values) override {

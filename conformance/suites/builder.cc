@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "cl/ops/registry.h"
 #include "conformance/suites/options.h"
 #include "core/math.h"
@@ -85,7 +86,10 @@ std::optional<T> SuiteBuilder::ValueOrNote(absl::string_view line, absl::StatusO
 }
 
 void SuiteBuilder::Add(absl::string_view line, const CaseOptions& options) {
-  const std::optional<Case> parsed = ValueOrNote(line, ParseCase(line, operators_));
+  // Any scale keeps a dst that has a span in the line's type.
+  const bool scales = options.spans.contains("dst") && !absl::StrContains(line, "dst_scale=");
+  const std::optional<Case> parsed =
+      ValueOrNote(line, ParseCase(absl::StrCat(line, scales ? " dst_scale=1" : ""), operators_));
   if (!parsed) return;
   TensorInfos tensors = parsed->problem.tensors();
   for (auto& [slot, info] : tensors) {

@@ -140,6 +140,10 @@ void AddCases(const Conv2d& /*op*/, SuiteBuilder& suite) {
       "dtype=f16 src=2x9x9x64 weights=64x3x3x8 groups=8 pad=1",
       "dtype=f16 src=2x9x9x128 weights=96x3x3x64 groups=2 pad=1",
       "dtype=f32 src=2x9x9x12 weights=12x3x3x1 groups=12 pad=1",
+      // Sums that are too long for one accumulator.
+      "dtype=f32 src=1x3x4x30001 weights=3x3x3x30001",
+      "dtype=u8 src=1x3x4x20000 weights=5x3x3x20000 bias=5 src_zero_point=3 dst_dtype=s16 "
+      "dst_scale=5e5",
       // Sampled, and offsets past 2^31.
       "dtype=f16 src=4x56x56x64 weights=64x3x3x64 pad=1 weights_constant=1",
       "dtype=s8 src=3x5x5x16 weights=16x3x3x16 pad=1 src_strides=1100000000,80,16,1",

@@ -15,9 +15,9 @@ Spans RegionSpans() { return {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}, {"rois",
 void AddCases(const RoiAlign& op, SuiteBuilder& suite) {
   AddTable(
       op,
-      {.rows = {"src=2x9x11x8 rois=6x4|0x4 images=6|0 size=3,2",
+      {.rows = {"src=2x9x11x8|2x9x11x8|2x2100x3x8 rois=6x4|0x4|4x4 images=6|0|4 size=3,2|3,2|1,2",
                 "src=2x3x10x7 layout=nchw rois=5x4 images=5 images_dtype=s32 size=2,3 samples=2 "
-                "spatial_scale=0.25 half_pixel=0",
+                "spatial_scale=0.25 half_pixel=0 out_of_range=skip",
                 "src=1x8x8x4 rois=5x4 rois_dtype=f32 images=5 size=2 samples=3 max=1 "
                 "variant=plain:width=2",
                 {"src=2x9x7x5 rois=6x4 images=6 size=3 samples=1 spatial_scale=0.5", kUnaligned},
@@ -31,7 +31,7 @@ void AddCases(const RoiPool& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=2x9x11x8 rois=6x4|0x4 images=6|0 size=3,2",
                      "src=2x3x10x7 layout=nchw rois=5x4 images=5 images_dtype=s32 size=2,3 "
-                     "spatial_scale=0.25",
+                     "spatial_scale=0.25 out_of_range=skip",
                      {"src=1x8x8x4 rois=5x4 rois_dtype=f32 images=5 size=7 variant=plain:width=2",
                       kUnaligned}},
             .typical = {"src=2x25x38x64 rois=20x4 images=20 size=7 spatial_scale=0.125"},
@@ -44,7 +44,7 @@ void AddCases(const CropAndResize& op, SuiteBuilder& suite) {
       op,
       {.rows = {"src=2x9x11x8 rois=6x4|0x4 images=6|0 size=4,3 outside=0.7",
                 "src=2x3x10x7 layout=nchw rois=5x4 images=5 images_dtype=s32 size=3,5 nearest=1 "
-                "outside=-1",
+                "outside=-1 out_of_range=skip",
                 {"src=1x8x8x4 rois=9x4 rois_dtype=f32 images=9 size=1|1,4 variant=plain:width=2",
                  kUnaligned},
                 "dtype=f16 src=2x3x10x7 layout=nchw rois=5x4 images=5 images_dtype=s32 size=1,5 "

@@ -149,6 +149,9 @@ void AddCases(const Unary& /*op*/, SuiteBuilder& suite) {
     }
   }
   suite.Add("unary function=square dtype=u16 src=scalar");
+  // With their defaults, and on the programs above.
+  for (const char* name : {"hard_sigmoid", "elu", "selu", "celu", "shrink", "leaky_relu"})
+    suite.Add(StrCat("unary src=", kEvery, " function=", name));
 }
 
 void AddCases(const Binary& /*op*/, SuiteBuilder& suite) {
@@ -170,6 +173,11 @@ void AddCases(const Binary& /*op*/, SuiteBuilder& suite) {
                        Spanning("dst", type, {.most = 8.1})));
     }
   }
+  for (const std::string& type : Some(suite, IntegerTypes(), 3))
+    suite.Add(StrCat("binary function=power a=", kEvery, " b=", kEvery, " b_dtype=", type));
+  // No lane past a row's end may count as a division by zero.
+  suite.Add("binary function=divide dtype=s32 a=5x7 b=7");
+  if (suite.full()) suite.Add("binary quantized=1 dtype=u8 a=999 b=999 a_scale=0.3 b_scale=0.07");
   AddShapes(suite);
 }
 

@@ -51,6 +51,8 @@ void AddCases(const Expression& op, SuiteBuilder& suite) {
                "dtype=f32 src0=9999 src1=9999 "
                "steps=multiply(src0,src1);sin(t0);tan(t1);mish(t2);gelu_tanh(t3);hard_swish(t4);"
                "square(t5)",
+               "dtype=s32 src0=3x70|5x3 src1=70|3 "
+               "steps=divide(src0,src1);modulo(src0,src1);add(t0,t1)",
                "dtype=bool src0=999 src1=999 steps=not(src0);xor(t0,src1)",
                "dtype=bf16 src0=9999 src1=1 "
                "steps=exp(src0);round(t0);add(t1,src0);shrink(t2,1,0.25);multiply(src1,t3)",

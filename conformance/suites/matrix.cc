@@ -126,6 +126,13 @@ void AddCases(const Gemm& /*op*/, SuiteBuilder& suite) {
   cases.AddIfFull({"dtype=f32 a=9x12 b=5x12x8", "dtype=f32 a=5x9x12 b=5x12x8 b_strides=0,8,1",
                    "dtype=f32 a=3x5x12 b=12x8 a_as_3d=1 dst_depth=5 bias=8",
                    "dtype=bf16 a=24x65536 b=40x65536 transpose_b=1"});
+  if (!suite.full()) return;
+  // More slices than are added without compensation.
+  for (const char* variant : {"skinny:m0=2,n0=2,k0=4,lanes=32", "local:m0=2,n0=2,m=8,n=8,k=16",
+                              "matrix_portable:m=16,n=16,k=32,warps_m=1,warps_n=1"}) {
+    suite.Add(absl::StrCat("gemm precision=tf32 a=2x2200001 b=3x2200001 transpose_b=1 variant=",
+                           variant));
+  }
 }
 
 void AddCases(const QuantizedGemm& /*op*/, SuiteBuilder& suite) {
@@ -149,7 +156,7 @@ void AddCases(const QuantizedGemm& /*op*/, SuiteBuilder& suite) {
              "dtype=u8 a=9x32 b=32x16 a_zero_point=255 b_zero_point=255",
              "dtype=s8 a=9x32 b=32x16 a_zero_point=-128 b_zero_point=127",
              // Sums that pass 2^31.
-             "dtype=u8 a=5x163840 b=7x163840 transpose_b=1",
+             "dtype=u8 a=5x163840 b=7x163840 transpose_b=1 dst_dtype=s16 dst_scale=5e5",
              // A factor above 1 shifts left.
              "dtype=s8 a=21x16 b=16x32 dst_dtype=s16 rule=fixed_point dst_scale=0.37",
              "dtype=s8 a=2x1x9x16 b=3x16x16", "dtype=s8 a=2x3x5x16 b=16x16 a_as_3d=1 dst_depth=5",
@@ -160,13 +167,27 @@ void AddCases(const QuantizedGemm& /*op*/, SuiteBuilder& suite) {
   // Offsets past 2^31.
   cases.AddIfFull({"dtype=s8 a=33x64 b=48x64 transpose_b=1 a_strides=68000000,1",
                    "dtype=s8 a=33x64 b=64x48 dst_dtype=s8 dst_scale=900 dst_strides=68000000,1"});
+  if (!suite.full()) return;
+  // Sums past 2^31 on each main loop, and with each rule.
+  for (const char* variant : {"native:m0=2,n0=2,k0=3", "reshaped:m0=2,n0=4,k0=16,dot=1",
+                              "skinny:m0=1,n0=2,k0=16,lanes=32", "local:m0=2,n0=2,m=8,n=8,k=16",
+                              "matrix_portable:m=16,n=16,k=128,warps_m=1,warps_n=1"}) {
+    for (const char* stage :
+         {"dst_dtype=s32", "dst_dtype=s16 dst_scale=5e5 rule=fixed_point",
+          "dst_dtype=s16 rule=integer_scale multiplier=4000 shift=31 offset=-99"}) {
+      suite.Add(
+          absl::StrCat("quantized_gemm dtype=u8 a=3x163843 b=7x163843 transpose_b=1 bias=7 "
+                       "a_zero_point=3 b_zero_point=250 ",
+                       stage, " variant=", variant));
+    }
+  }
 }
 
 void AddCases(const MatMul& /*op*/, SuiteBuilder& suite) {
   FixedCases cases("matmul", suite);
   cases.Add(
-      {"dtype=f32 a=37 b=37", "dtype=f32 a=37 b=3x37x13", "dtype=f32 a=3x13x37 b=37",
-       "dtype=f16 a=2x1x24x40 b=3x16x40 transpose_b=1 activation=relu",
+      {"dtype=f32 a=37 b=37", "dtype=f32 a=1000000 b=1000000", "dtype=f32 a=37 b=3x37x13",
+       "dtype=f32 a=3x13x37 b=37", "dtype=f16 a=2x1x24x40 b=3x16x40 transpose_b=1 activation=relu",
        "dtype=bf16 a=3x40x24 b=1x40x16 transpose_a=1", "dtype=f32 a=24x40 b=40x16 precision=tf32",
        "dtype=s8 a=2x9x32 b=32x16 a_zero_point=5",
        absl::StrCat(

@@ -48,7 +48,9 @@ void AddCases(const LayerNorm& op, SuiteBuilder& suite) {
                      {"src=4x3x5x7 axes=0,2,3", kUnaligned},
                      "src=2x3x2x3x2x4 axes=-2,-1 scale=2x4 bias=scalar",
                      "src=9x1|9x3|0x5|5x0"},
-            .full_rows = {"dtype=f32 src=3000x256 scale=256 with_statistics=1"},
+            .full_rows = {"dtype=f32 src=3000x256 scale=256 with_statistics=1",
+                          "dtype=f32 src=9x40 epsilon=0 with_statistics=1",
+                          "dtype=u8 src=9x40 dst_dtype=f32"},
             .typical = {"src=70x768 scale=768 bias=768", "src=4x300x64 axes=1 with_statistics=1",
                         "src=9x20000"},
             .spans = {{"src", {-3, 5}}, {"dst", {-6, 6.2}}}},
@@ -60,6 +62,7 @@ void AddCases(const RmsNorm& op, SuiteBuilder& suite) {
            {.rows = {"src=7x16|3x1008 scale=16|1008 variant=normalize:lanes=16,width=8,held=1",
                      "src=5x3|2x4101|0x3 epsilon=0.01 variant=normalize:lanes=2,width=1,held=0",
                      {"src=3x5x7 axes=0,2 scale=3x1x7 scale_dtype=f32", kScattered}},
+            .full_rows = {"dtype=bf16 src=9x40 epsilon=0"},
             .typical = {"src=70x4096 scale=4096"}},
            suite);
 }
@@ -67,8 +70,9 @@ void AddCases(const RmsNorm& op, SuiteBuilder& suite) {
 void AddCases(const L2Norm& op, SuiteBuilder& suite) {
   AddTable(op,
            {.rows = {"src=7x12|3x500 epsilon=0.001 variant=normalize:lanes=4,width=4,held=1",
-                     "src=2x19x3x4 axes=1 variant=normalize:lanes=8,width=4,held=0",
+                     "src=2x19x3x4 axes=1 epsilon=0 variant=normalize:lanes=8,width=4,held=0",
                      {"src=5x7|0x7 axes=0,1 epsilon=100", kUnaligned}},
+            .full_rows = {"dtype=f32 src=9x40 epsilon=0"},
             .typical = {"src=70x512", "src=2x256x10x12 axes=1"}},
            suite);
 }

@@ -69,6 +69,13 @@ void AddCases(const Reduce& op, SuiteBuilder& suite) {
        .types = {kU8, kS8},
        .spans = {{"src", {-4, 4.2}}, {"dst", {-40, 45}}}},
       suite);
+  // Results that outgrow src's type.
+  AddTable(op,
+           {.rows = {"dtype=u8 src=9x5|9x333 axes=1"},
+            .full_rows = {"dtype=s8 src=70x12 axes=0 function=sum_of_squares dst_dtype=s32",
+                          "dtype=s32 src=9x40 axes=1 dst_dtype=s64",
+                          "dtype=u8 src=9x40 axes=1 src_scale=0.1 src_zero_point=99"}},
+           suite);
   AddTable(op,
            {.rows = {"src=2x7x7x16 axes=1,2 function=mean"},
             .full_rows = {"src=33x6 axes=1 function=product", "src=33x6 axes=1 function=log_sum",

@@ -1,6 +1,7 @@
 #include "core/ops/activation.h"
 
 #include <cmath>
+#include <limits>
 
 #include "core/status.h"
 #include "core/text.h"
@@ -11,8 +12,14 @@ void Activation::Visit(AttributeVisitor& visitor) {
   visitor.Enum("activation", kind,
                {"identity", "relu", "clamp", "leaky_relu", "logistic", "tanh", "hard_swish",
                 "swish", "gelu"});
-  visitor.Real("activation_alpha", alpha);
-  visitor.Real("activation_beta", beta);
+  visitor.Optional("activation_alpha", alpha);
+  visitor.Optional("activation_beta", beta);
+}
+
+void Activation::Complete() {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  alpha.Complete(kind == Kind::kClamp ? -kInfinity : (kind == Kind::kLeakyRelu ? 0.01f : 0));
+  beta.Complete(kind == Kind::kClamp ? kInfinity : 0);
 }
 
 absl::Status Activation::Validate() const {

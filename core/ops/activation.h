@@ -13,8 +13,8 @@ struct Activation {
   enum class Kind {
     kIdentity,
     kRelu,       // max(x, 0)
-    kClamp,      // min(max(x, alpha), beta)
-    kLeakyRelu,  // x < 0 ? alpha * x : x
+    kClamp,      // min(max(x, alpha), beta). A limit that is left out is infinite.
+    kLeakyRelu,  // x < 0 ? alpha * x : x, by default with an alpha of 0.01
     kLogistic,   // 1 / (1 + exp(-x))
     kTanh,
     kHardSwish,  // x * min(max(x + 3, 0), 6) / 6
@@ -24,13 +24,14 @@ struct Activation {
 
   // Keys: activation, activation_alpha, activation_beta.
   void Visit(AttributeVisitor& visitor);
+  void Complete();
   absl::Status Validate() const;
 
   friend bool operator==(const Activation&, const Activation&) = default;
 
   Kind kind = Kind::kIdentity;
-  float alpha = 0;
-  float beta = 0;
+  OptionalReal alpha;
+  OptionalReal beta;
 };
 
 }  // namespace tessera

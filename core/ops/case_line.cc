@@ -72,6 +72,8 @@ class Reader : public AttributeVisitor {
     }
   }
 
+  bool Has(absl::string_view key) const { return unread_.contains(key); }
+
   // `value` stays as it is if the key is absent.
   template <typename Parse, typename T>
   void Read(absl::string_view key, Parse parse, T& value) {
@@ -93,6 +95,12 @@ class Reader : public AttributeVisitor {
   void Flag(absl::string_view key, bool& value) override { Read(key, ParseFlag, value); }
   void Integer(absl::string_view key, int64_t& value) override { Read(key, ParseInt64, value); }
   void Real(absl::string_view key, float& value) override { Read(key, ParseFloat, value); }
+  void Optional(absl::string_view key, OptionalReal& value) override {
+    Read(key, ParseFloat, value);
+  }
+  void Optional(absl::string_view key, std::optional<double>& value) override {
+    Read(key, ParseUnrounded, value);
+  }
 
   void Number(absl::string_view key, double& value) override { Read(key, ParseUnrounded, value); }
   void List(absl::string_view key, Dims& values) override { Read(key, ParseIntegers, values); }
@@ -133,6 +141,32 @@ class Reader : public AttributeVisitor {
   absl::Status status_;
 };
 
+// Which of a slot's type, scale and zero point a line gives.
+struct Given {
+  bool dtype = false;
+  bool scale = false;
+  bool zero_point = false;
+};
+
+// `said` is what a line gives an output, with plain defaults for the rest. Without a scale, the
+// output is quantized as the operator infers from the inputs among `tensors`, and from their dst.
+TensorInfo WithInferredScale(const Operator& op, TensorInfos tensors, const Slot& slot,
+                             TensorInfo said, const Given& given) {
+  if (given.scale || !IsInteger(said.dtype)) return said;
+  for (const Slot& other : op.signature().slots) {
+    if (other.role == Slot::Role::kOutput && (other.name != "dst" || slot.name == "dst"))
+      tensors.erase(other.name);
+  }
+  const absl::StatusOr<TensorInfos> outputs = InferOutputs(op, tensors);
+  if (!outputs.ok() || !outputs->contains(slot.name)) return said;
+  const TensorInfo& inferred = outputs->at(slot.name);
+  if (slot.may_widen && !given.dtype && !given.zero_point) said.dtype = inferred.dtype;
+  if (said.dtype != inferred.dtype) return said;
+  said.quantization.scales = inferred.quantization.scales;
+  if (!given.zero_point) said.quantization.zero_point = inferred.quantization.zero_point;
+  return said;
+}
+
 // What a line says about one slot.
 struct SlotWords {
   TensorInfo WithShape(const Dims& fallback) const {
@@ -144,6 +178,7 @@ struct SlotWords {
 
   const Slot* slot = nullptr;
   bool mentioned = false;
+  Given given;
   std::optional<Dims> shape;
   std::optional<Dims> strides;
   TensorInfo rest;  // A scalar with every other property.
@@ -153,6 +188,8 @@ SlotWords ReadSlot(Reader& reader, const Slot& slot, DataType dtype) {
   const size_t unread = reader.unread();
   const std::string& name = slot.name;
   SlotWords words = {.slot = &slot, .rest = TensorInfo(ImpliedType(slot, dtype), {})};
+  words.given = {reader.Has(name + "_dtype"), reader.Has(name + "_scale"),
+                 reader.Has(name + "_zero_point")};
   TensorInfo& rest = words.rest;
   reader.Read(name, ParseDims, words.shape);
   reader.Read(name + "_dtype", ParseDataType, rest.dtype);
@@ -167,20 +204,24 @@ SlotWords ReadSlot(Reader& reader, const Slot& slot, DataType dtype) {
   return words;
 }
 
-absl::StatusOr<Problem> MakeProblem(Operator op, const std::vector<SlotWords>& slots) {
+absl::StatusOr<Problem> MakeProblem(Operator op, std::vector<SlotWords> slots) {
   TensorInfos tensors;
   for (const SlotWords& words : slots) {
     const std::string& name = words.slot->name;
-    if (words.slot->role == Slot::Role::kOutput) {
-      TensorInfo& output = tensors[name];
-      output.dtype = words.rest.dtype;
-      output.quantization = words.rest.quantization;
-    } else if (words.shape) {
+    if (words.slot->role == Slot::Role::kOutput) continue;
+    if (words.shape) {
       tensors[name] = words.WithShape({});
     } else if (words.mentioned) {
       return InvalidArgument(op.name(), ": ", name, " has properties but no shape; add ", name,
                              "=SHAPE");
     }
+  }
+  for (SlotWords& words : slots) {
+    if (words.slot->role != Slot::Role::kOutput) continue;
+    words.rest = WithInferredScale(op, tensors, *words.slot, words.rest, words.given);
+    TensorInfo& output = tensors[words.slot->name];
+    output.dtype = words.rest.dtype;
+    output.quantization = words.rest.quantization;
   }
   TESSERA_ASSIGN_OR_RETURN(const TensorInfos outputs, InferOutputs(op, tensors));
   for (const SlotWords& words : slots) {
@@ -215,6 +256,12 @@ class Printer : public AttributeVisitor {
   void Flag(absl::string_view key, bool& value) override { Add(key, value ? 1 : 0); }
   void Integer(absl::string_view key, int64_t& value) override { Add(key, value); }
   void Real(absl::string_view key, float& value) override { Add(key, FormatFloat(value)); }
+  void Optional(absl::string_view key, OptionalReal& value) override {
+    Add(key, value.given() ? FormatFloat(value) : "");
+  }
+  void Optional(absl::string_view key, std::optional<double>& value) override {
+    Add(key, value ? FormatDouble(*value) : "");
+  }
 
   void Number(absl::string_view key, double& value) override { Add(key, FormatDouble(value)); }
   void List(absl::string_view key, Dims& values) override { Add(key, absl::StrJoin(values, ",")); }
@@ -265,6 +312,15 @@ void AppendChanged(const std::vector<std::string>& words, const std::vector<std:
   }
 }
 
+// Whether a line must give an output's scale even if that is 1, as it would imply something else.
+bool NeedsScale(const Problem& problem, const Slot& slot, DataType implied) {
+  const TensorInfo& info = problem.tensor(slot.name);
+  const Given given = {info.dtype != implied, info.quantization.scales != Quantization().scales,
+                       info.quantization.zero_point != 0};
+  return slot.role == Slot::Role::kOutput &&
+         WithInferredScale(problem.op(), problem.tensors(), slot, info, given) != info;
+}
+
 }  // namespace
 
 absl::StatusOr<Case> ParseCase(absl::string_view line, std::span<const Operator> operators) {
@@ -290,7 +346,7 @@ absl::StatusOr<Case> ParseCase(absl::string_view line, std::span<const Operator>
   reader.Read("variant", ParseVariant, variant);
   TESSERA_RETURN_IF_ERROR(WithContext(op.name(), reader.Finish()));
 
-  TESSERA_ASSIGN_OR_RETURN(Problem problem, MakeProblem(std::move(op), slots));
+  TESSERA_ASSIGN_OR_RETURN(Problem problem, MakeProblem(std::move(op), std::move(slots)));
   return Case{std::move(problem), std::move(variant)};
 }
 
@@ -305,7 +361,8 @@ std::string FormatProblem(const Problem& problem) {
     if (slot.role != Slot::Role::kOutput) {
       absl::StrAppend(&line, " ", slot.name, "=", FormatDims(info->shape));
     }
-    const TensorInfo plain(ImpliedType(slot, dtype), info->shape);
+    TensorInfo plain(ImpliedType(slot, dtype), info->shape);
+    if (NeedsScale(problem, slot, plain.dtype)) plain.quantization.scales.clear();
     AppendChanged(PropertyWords(slot.name, *info), PropertyWords(slot.name, plain), properties);
   }
   AppendChanged(AttributeWords(op), AttributeWords(op.WithDefaultAttributes()), line);

@@ -60,6 +60,57 @@ TEST(CaseLineTest, SpellingAndDefaultsDoNotChangeTheLine) {
       "conv2d dtype=f32 src=1x5x5x2 weights=4x3x3x2 pad=1");
 }
 
+TEST(CaseLineTest, WhatIsLeftOutTakesItsUsualValue) {
+  const std::pair<std::string, const char*> cases[] = {
+      {"unary src=1 function=selu", "alpha=1.6732632 beta=1.050701"},
+      {"unary src=1 function=hard_sigmoid", "alpha=0.2 beta=0.5"},
+      {"unary src=1 function=hard_sigmoid beta=0", "alpha=0.2 beta=0"},
+      {"unary src=1 function=linear", "alpha=1"},
+      {"unary src=1 function=elu", "alpha=1"},
+      {"unary src=1 function=leaky_relu", "alpha=0.01"},
+      {"unary src=1 function=leaky_relu alpha=0", "alpha=0"},
+      {"unary src=1 function=clamp alpha=0", "alpha=0 beta=inf"},
+      {"unary src=1 function=relu alpha=0 beta=0", "function=relu"},
+      {"matmul a=1 b=1 activation=clamp activation_beta=6",
+       "activation_alpha=-inf activation_beta=6"},
+      {"gemm a=1x1 b=1x1 c=1", "beta=1"},
+      {"gemm a=1x1 b=1x1 c=1 beta=0", "beta=0"},
+      {"non_max_suppression scores=1x1x9 boxes=1x9x4", "max_boxes=9"},
+      {"softmax dtype=u8 src=9 src_scale=0.1", "dst_scale=0.00390625"},
+      {"softmax dtype=s8 src=9", "dst_scale=0.00390625 dst_zero_point=-128"},
+      {"softmax dtype=s8 src=9 log=1", "dst_scale=0.0625 dst_zero_point=127"},
+      {"softmax dtype=s8 src=9 dst_scale=1", "src=9 dst_scale=1"},
+      {"unary dtype=u8 src=9 quantized=1 function=tanh", "dst_scale=0.0078125 dst_zero_point=128"},
+      {"unary dtype=u8 src=9 quantized=1 function=exp", "dst_dtype=f32"},
+      {"reduce dtype=u8 src=9 function=max src_scale=0.1 src_zero_point=3",
+       "dst_scale=0.1 dst_zero_point=3"},
+      {"reduce dtype=u8 src=9 function=max src_zero_point=3 dst_scale=1",
+       "src_zero_point=3 dst_scale=1"},
+      {"reduce dtype=u8 src=9", "dst_dtype=s64"},
+      {"reduce dtype=u8 src=9 src_scale=0.1", "dst_dtype=f32"},
+      {"reduce dtype=u8 src=9 dst_dtype=u8", "src=9 dst_scale=1"},
+      {"layer_norm dtype=u8 src=9", "dst_dtype=f32"},
+      {"lstm dtype=s8 src=1x1x1 weights=4x1 recurrence=4x1",
+       "dst_scale=0.0078125 last_hidden_scale=0.0078125 last_cell_scale=0.00048828125"}};
+  for (const auto& [line, ending] : cases) {
+    const Problem problem = TestProblem(line);
+    const std::string canonical = FormatProblem(problem);
+    EXPECT_TRUE(absl::EndsWith(canonical, ending)) << line << " is " << canonical;
+    EXPECT_EQ(FormatProblem(TestProblem(canonical)), canonical);
+    EXPECT_TRUE(TestProblem(canonical).tensors() == problem.tensors()) << canonical;
+  }
+}
+
+TEST(CaseLineTest, StructsHaveTheSameDefaults) {
+  const auto line = [](const Unary& op) {
+    return FormatProblem(Problem::Create(op, {{"src", TensorInfo(DataType::kF32, {1})}}).value());
+  };
+  using enum Unary::Function;
+  EXPECT_EQ(line({kElu}), FormatProblem(TestProblem("unary src=1 function=elu")));
+  EXPECT_EQ(line({.function = kClamp, .alpha = 0, .beta = 6}),
+            "unary dtype=f32 src=1 function=clamp alpha=0 beta=6");
+}
+
 // Drops words, shuffles them and changes digits. Whatever is still valid must survive printing.
 TEST(CaseLineTest, MutatedLinesAreRefusedOrRoundTrip) {
   std::mt19937 random(1);

@@ -221,6 +221,31 @@ absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const Tensor
   return TensorInfos{{"dst", dst}};
 }
 
+absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const TensorInfos& tensors,
+                                        Dims shape, const TensorInfo& usual) {
+  const TensorInfo& src = tensors.at("src");
+  const TensorInfo dst = OutputLike(tensors, "dst", usual, std::move(shape));
+  std::vector<DataType> allowed = FloatTypes();
+  if (!IsFloat(src.dtype)) allowed.push_back(src.dtype);
+  TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature.dtypes));
+  TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, allowed));
+  TESSERA_RETURN_IF_ERROR(CheckReals(tensors, {"src", "dst"}));
+  return TensorInfos{{"dst", dst}};
+}
+
+TensorInfo Spanning(DataType dtype, float low, float high) {
+  TensorInfo info(dtype, {});
+  if (IsFloat(dtype)) return info;
+  const float scale = std::ldexp(high - low, -8 * SizeOf(dtype));
+  const int64_t zero_point = MinOf(dtype) - std::llround(low / scale);
+  info.quantization = {{scale}, static_cast<int32_t>(std::min(zero_point, MaxOf(dtype)))};
+  return info;
+}
+
+Slot WideningSlot(std::string name) {
+  return {.name = std::move(name), .role = Slot::Role::kOutput, .may_widen = true};
+}
+
 absl::Status CheckLikeSrc(const TensorInfos& tensors, absl::string_view slot) {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckScaleCount("src", src, 1));
@@ -241,6 +266,10 @@ absl::StatusOr<TensorInfo> IndexOutput(const TensorInfos& tensors, absl::string_
   TensorInfo output = OutputLike(tensors, slot, TensorInfo(kS64, {}), std::move(shape));
   TESSERA_RETURN_IF_ERROR(CheckType(slot, output, {kS64, kS32}));
   return output;
+}
+
+void VisitOutOfRange(AttributeVisitor& visitor, OutOfRange& out_of_range) {
+  visitor.Enum("out_of_range", out_of_range, {"error", "skip", "strict"});
 }
 
 void VisitLayout(AttributeVisitor& visitor, Layout& layout) {

@@ -85,6 +85,14 @@ TensorInfo OutputLike(const TensorInfos& tensors, absl::string_view slot, const 
 // The only output, "dst", of an operator on the real numbers in "src". It has src's type.
 absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const TensorInfos& tensors,
                                         Dims shape);
+// The same, where it may also be any float, and is like `usual` unless it is described.
+absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const TensorInfos& tensors,
+                                        Dims shape, const TensorInfo& usual);
+// A scalar whose steps divide the range from `low` to `high` evenly, with `high` just past the last
+// unless it is 0. A float type stays plain.
+TensorInfo Spanning(DataType dtype, float low, float high);
+// An output whose type a case line leaves to the operator; see Slot::may_widen.
+Slot WideningSlot(std::string name);
 // The only output, "dst", of an operator that moves the elements of "src" as they are.
 absl::StatusOr<TensorInfos> MovedOutputs(const TensorInfos& tensors, Dims shape);
 // `slot` has the type and quantization of "src", which has one scale.
@@ -93,6 +101,8 @@ absl::Status CheckLikeSrc(const TensorInfos& tensors, absl::string_view slot);
 absl::StatusOr<TensorInfo> IndexOutput(const TensorInfos& tensors, absl::string_view slot,
                                        Dims shape);
 
+// Key: out_of_range.
+void VisitOutOfRange(AttributeVisitor& visitor, OutOfRange& out_of_range);
 // Key: layout.
 void VisitLayout(AttributeVisitor& visitor, Layout& layout);
 std::vector<Layout> BothLayouts();

@@ -89,6 +89,7 @@ void RoiAlign::Visit(AttributeVisitor& visitor) {
   visitor.Integer("samples", samples);
   visitor.Flag("half_pixel", half_pixel);
   visitor.Flag("max", max);
+  VisitOutOfRange(visitor, out_of_range);
 }
 
 absl::StatusOr<TensorInfos> RoiAlign::Outputs(const TensorInfos& tensors) const {
@@ -107,6 +108,7 @@ void RoiPool::Visit(AttributeVisitor& visitor) {
   VisitLayout(visitor, layout);
   visitor.Integers("size", size.data(), 2);
   visitor.Real("spatial_scale", spatial_scale);
+  VisitOutOfRange(visitor, out_of_range);
 }
 
 absl::StatusOr<TensorInfos> RoiPool::Outputs(const TensorInfos& tensors) const {
@@ -125,6 +127,7 @@ void CropAndResize::Visit(AttributeVisitor& visitor) {
   visitor.Integers("size", size.data(), 2);
   visitor.Flag("nearest", nearest);
   visitor.Real("outside", outside);
+  VisitOutOfRange(visitor, out_of_range);
 }
 
 absl::StatusOr<TensorInfos> CropAndResize::Outputs(const TensorInfos& tensors) const {
@@ -230,6 +233,11 @@ void NonMaxSuppression::Visit(AttributeVisitor& visitor) {
   visitor.Flag("centres", centres);
 }
 
+void NonMaxSuppression::Complete(const TensorInfos& tensors) {
+  const TensorInfo* scores = FindSlot(tensors, "scores");
+  if (max_boxes == -1 && scores != nullptr && scores->rank() == 3) max_boxes = scores->dim(2);
+}
+
 absl::StatusOr<TensorInfos> NonMaxSuppression::Outputs(const TensorInfos& tensors) const {
   const TensorInfo& scores = tensors.at("scores");
   TESSERA_RETURN_IF_ERROR(CheckRank("scores", scores, 3, 3));
@@ -290,10 +298,12 @@ absl::StatusOr<TensorInfos> GenerateProposals::Outputs(const TensorInfos& tensor
   TESSERA_RETURN_IF_ERROR(CheckRange("candidates", candidates, 1, kDimensionLimit - 1));
   TESSERA_RETURN_IF_ERROR(CheckRange("max_boxes", max_boxes, 1, kDimensionLimit - 1));
   const int64_t batch = scores.dim(0);
-  return TensorInfos{
-      {"dst", OutputLike(tensors, "dst", tensors.at("anchors"), {batch, max_boxes, 4})},
-      {"box_scores", OutputLike(tensors, "box_scores", scores, {batch, max_boxes})},
-      {"counts", TensorInfo(kS32, {batch})}};
+  // The anchors' own range covers one cell, not the image.
+  const DataType type = tensors.at("anchors").dtype;
+  const TensorInfo boxes = Spanning(IsFloat(type) ? type : kU16, 0, 8192);
+  return TensorInfos{{"dst", OutputLike(tensors, "dst", boxes, {batch, max_boxes, 4})},
+                     {"box_scores", OutputLike(tensors, "box_scores", scores, {batch, max_boxes})},
+                     {"counts", TensorInfo(kS32, {batch})}};
 }
 
 }  // namespace tessera

@@ -17,11 +17,12 @@ namespace tessera {
 
 // The next three resample regions of images. `rois` is [regions, 4], and `images` is [regions], of
 // s64 or s32: the image in src that each lies in. dst has an image of `size` for each region, which
-// is real zero if src has no such image.
+// is NaN if the box is not finite. An image that src lacks is an error, or with OutOfRange::kSkip
+// gives real zeros.
 
 // "roi_align", as in ONNX: each output combines a grid of bilinear samples of its bin.
 struct RoiAlign {
-  static constexpr int kMaxSamples = 256;
+  static constexpr int kMaxSamples = 256;  // That `samples` may ask for.
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
@@ -30,9 +31,10 @@ struct RoiAlign {
   Layout layout = Layout::kChannelsLast;
   std::array<int64_t, 2> size = {1, 1};  // Height, width.
   float spatial_scale = 1;               // From the boxes' units to src's pixels.
-  int64_t samples = 0;     // Along each side of a bin. 0 for one to a pixel, up to the most.
+  int64_t samples = 0;                   // Along each side of a bin. 0 for one to a pixel.
   bool half_pixel = true;  // Otherwise boxes are not shifted, and span at least a pixel.
   bool max = false;        // Takes the greatest weighted pixel, not the samples' mean.
+  OutOfRange out_of_range = OutOfRange::kError;
 };
 
 // "roi_pool": the max of each bin of whole pixels, or 0 if it is empty.
@@ -44,6 +46,7 @@ struct RoiPool {
   Layout layout = Layout::kChannelsLast;
   std::array<int64_t, 2> size = {1, 1};
   float spatial_scale = 1;
+  OutOfRange out_of_range = OutOfRange::kError;
 };
 
 // "crop_and_resize": a box is [y1, x1, y2, x2], from 0 at the first pixel to 1 at the last, and its
@@ -57,10 +60,11 @@ struct CropAndResize {
   std::array<int64_t, 2> size = {1, 1};
   bool nearest = false;  // Otherwise bilinear.
   float outside = 0;
+  OutOfRange out_of_range = OutOfRange::kError;
 };
 
 // How deltas [dx, dy, dw, dh] move a box: its centre by dx and dy times its size, and its size by
-// the factors exp(dw) and exp(dh).
+// the factors exp(dw) and exp(dh). NaN stays NaN.
 struct BoxCoding {
   // Keys: the members' names.
   void Visit(AttributeVisitor& visitor);
@@ -111,13 +115,14 @@ struct PriorBoxes {
 // "non_max_suppression": from `boxes` [batch, n, 4] and `scores` [batch, classes, n], picks boxes
 // in order of score, passing over those that overlap an earlier pick by more than `iou_threshold`.
 // dst is [batch, classes, max_boxes], of s64 or s32: the picks, then -1. Any two opposite corners
-// give a box.
+// give a box. One with a NaN overlaps nothing.
 struct NonMaxSuppression {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
+  void Complete(const TensorInfos& tensors);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
-  int64_t max_boxes = 1;
+  int64_t max_boxes = -1;  // -1 for n.
   float iou_threshold = 0.5f;
   float score_threshold = -std::numeric_limits<float>::infinity();  // A pick's score is above it.
   bool centres = false;  // A box is [x, y, width, height].
@@ -125,9 +130,10 @@ struct NonMaxSuppression {
 
 // "generate_proposals": Faster R-CNN's. Each pixel of `scores` [batch, height, width, a] has the
 // `anchors` [a, 4], shifted by `stride` for each pixel. The best `candidates` are moved by their
-// `deltas` [batch, height, width, 4 * a], those under `min_size` are dropped, and the rest go
-// through non-max suppression. dst is [batch, max_boxes, 4], `box_scores` is [batch, max_boxes],
-// and `counts` is [batch], of s32. Past its count, an image's boxes and scores are real zero.
+// `deltas` [batch, height, width, 4 * a], those under `min_size` or with a NaN are dropped, and the
+// rest go through non-max suppression. dst is [batch, max_boxes, 4], `box_scores` is [batch,
+// max_boxes], and `counts` is [batch], of s32. Past its count, an image's boxes and scores are real
+// zero. With quantized anchors, dst is by default u16 in eighths of a pixel.
 struct GenerateProposals {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);

@@ -26,6 +26,8 @@ struct Rule {
   int operands = kReals;
   int parameters = 0;  // 1 for alpha, and 2 for beta too.
   std::optional<Fused> activation;
+  float alpha = 0;  // The defaults, unless it is an activation.
+  float beta = 0;
 };
 
 constexpr auto kUnaryRules = std::to_array<Rule>({
@@ -56,17 +58,17 @@ constexpr auto kUnaryRules = std::to_array<Rule>({
     {"acosh"},
     {"atanh"},
     {"erf"},
-    {"linear", kReals, 2},
-    {"hard_sigmoid", kReals, 2},
-    {"elu", kReals, 1},
+    {"linear", kReals, 2, {}, 1, 0},
+    {"hard_sigmoid", kReals, 2, {}, 0.2f, 0.5f},
+    {"elu", kReals, 1, {}, 1},
     {"soft_relu"},
     {"softsign"},
-    {"selu", kReals, 2},
-    {"celu", kReals, 1},
+    {"selu", kReals, 2, {}, 1.67326324f, 1.05070099f},
+    {"celu", kReals, 1, {}, 1},
     {"mish"},
     {"gelu_tanh"},
-    {"thresholded_relu", kReals, 1},
-    {"shrink", kReals, 2},
+    {"thresholded_relu", kReals, 1, {}, 1},
+    {"shrink", kReals, 2, {}, 0.5f, 0},
     {"clamp", kReals, 2, Fused::kClamp},
     {"leaky_relu", kReals, 1, Fused::kLeakyRelu},
     {"logistic", kReals, 0, Fused::kLogistic},
@@ -132,6 +134,7 @@ absl::Status CheckOperands(const Rule& rule, const TensorInfos& tensors, const s
     return CheckNotQuantized(tensors, "set quantized=1");
   }
   for (const auto& [name, info] : tensors) {
+    if (name == "dst" && IsFloat(info.dtype)) continue;
     TESSERA_RETURN_IF_ERROR(WithContext("quantized=1", CheckType(name, info, {kU8, kS8, kS16})));
     TESSERA_RETURN_IF_ERROR(CheckScaleCount(name, info, 1));
   }
@@ -153,11 +156,38 @@ absl::Status CheckParameters(const Rule& rule, float alpha, float beta) {
   return check("beta", beta, rule.parameters == 2);
 }
 
-// Unless the caller describes dst, it has the type and quantization of `slot`.
-absl::StatusOr<TensorInfos> OutputsLike(const TensorInfos& tensors, const std::string& slot) {
-  TESSERA_ASSIGN_OR_RETURN(TensorInfo dst, BroadcastDst(tensors, tensors.at(slot).dtype));
-  if (!tensors.contains("dst")) dst.quantization = tensors.at(slot).quantization;
-  return TensorInfos{{"dst", dst}};
+// Of a quantized function. The steps of the bounded ones are Compute Library's and LiteRT's.
+TensorInfo UsualDst(Unary::Function function, const TensorInfo& src) {
+  using enum Unary::Function;
+  switch (function) {
+    case kLogistic:
+    case kHardSigmoid:
+      return Spanning(src.dtype, src.dtype == kS16 ? -1 : 0, 1);
+    case kTanh:
+      return Spanning(src.dtype, -1, 1);
+    // With usual parameters, these stay within src's range.
+    case kIdentity:
+    case kRelu:
+    case kClamp:
+    case kLeakyRelu:
+    case kThresholdedRelu:
+    case kElu:
+    case kCelu:
+    case kMish:
+    case kGeluTanh:
+    case kHardSwish:
+    case kSwish:
+    case kGelu:
+      return src;
+    default:
+      return {kF32, {}};
+  }
+}
+
+// Unless the caller describes dst, it has the type and quantization of `usual`.
+absl::StatusOr<TensorInfos> OutputsLike(const TensorInfos& tensors, const TensorInfo& usual) {
+  TESSERA_ASSIGN_OR_RETURN(const TensorInfo dst, BroadcastDst(tensors, usual.dtype));
+  return TensorInfos{{"dst", OutputLike(tensors, "dst", usual, dst.shape)}};
 }
 
 }  // namespace
@@ -166,7 +196,7 @@ const Signature& Unary::signature() {
   static const Signature kSignature = {
       .name = "unary",
       .summary = "a function or activation of each element",
-      .slots = {{"src"}, {"dst", kOutput}},
+      .slots = {{"src"}, WideningSlot("dst")},
       .dtypes = ElementwiseTypes(),
       .accuracy = "[ULPs](elementwise.md#accuracy)",
       .compute_library =
@@ -186,10 +216,18 @@ std::optional<Activation> Unary::AsActivation() const {
 
 void Unary::Visit(AttributeVisitor& visitor) {
   visitor.Enum("function", function, FunctionNames());
-  visitor.Real("alpha", alpha);
-  visitor.Real("beta", beta);
+  visitor.Optional("alpha", alpha);
+  visitor.Optional("beta", beta);
   visitor.Flag("saturate", saturate);
   visitor.Flag("quantized", quantized);
+}
+
+void Unary::Complete(const TensorInfos& /*tensors*/) {
+  const Rule& rule = kUnaryRules.at(static_cast<size_t>(function));
+  Activation usual = {rule.activation.value_or(Fused::kIdentity)};
+  usual.Complete();
+  alpha.Complete(rule.activation ? float{usual.alpha} : rule.alpha);
+  beta.Complete(rule.activation ? float{usual.beta} : rule.beta);
 }
 
 absl::StatusOr<TensorInfos> Unary::Outputs(const TensorInfos& tensors) const {
@@ -197,7 +235,9 @@ absl::StatusOr<TensorInfos> Unary::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckOperands(rule, tensors, "src", quantized, saturate));
   TESSERA_RETURN_IF_ERROR(CheckParameters(rule, alpha, beta));
   if (function == Function::kCelu) TESSERA_RETURN_IF_ERROR(CheckFinite("alpha", alpha, 0x1p-64f));
-  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, OutputsLike(tensors, "src"));
+  const TensorInfo& src = tensors.at("src");
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs,
+                           OutputsLike(tensors, quantized ? UsualDst(function, src) : src));
   TESSERA_RETURN_IF_ERROR(CheckDividingScales(outputs.at("dst")));
   return outputs;
 }
@@ -206,7 +246,7 @@ const Signature& Binary::signature() {
   static const Signature kSignature = {
       .name = "binary",
       .summary = "arithmetic or logic on two tensors",
-      .slots = {{"a"}, {"b"}, {"dst", kOutput}},
+      .slots = {{"a"}, {"b"}, WideningSlot("dst")},
       .dtypes = ElementwiseTypes(),
       .accuracy = "[ULPs](elementwise.md#accuracy)",
       .compute_library =
@@ -220,6 +260,12 @@ const Signature& Binary::signature() {
 
 std::vector<std::string> Binary::FunctionNames() { return NamesOf(kBinaryRules); }
 
+bool Binary::DividesIntegers(DataType operands) const {
+  using enum Function;
+  return IsInteger(operands) && !quantized &&
+         (function == kDivide || function == kFmod || function == kModulo);
+}
+
 void Binary::Visit(AttributeVisitor& visitor) {
   visitor.Enum("function", function, FunctionNames());
   visitor.Flag("saturate", saturate);
@@ -228,10 +274,20 @@ void Binary::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> Binary::Outputs(const TensorInfos& tensors) const {
   const Rule& rule = kBinaryRules.at(static_cast<size_t>(function));
-  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, tensors, "a", quantized, saturate));
+  const TensorInfo& a = tensors.at("a");
+  const TensorInfo& b = tensors.at("b");
+  TensorInfos operands = tensors;
+  if (function == Function::kPower && IsFloat(a.dtype) && IsInteger(b.dtype)) {
+    TESSERA_RETURN_IF_ERROR(CheckType("b", b, ElementwiseTypes()));
+    operands.at("b").dtype = a.dtype;
+  }
+  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, operands, "a", quantized, saturate));
   if (saturate && function == Function::kPower)
     return InvalidArgument("saturate does not apply to power");
-  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, OutputsLike(tensors, "a"));
+  const bool selects = (function == Function::kMin || function == Function::kMax) &&
+                       a.dtype == b.dtype && a.quantization == b.quantization;
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs,
+                           OutputsLike(tensors, quantized && !selects ? TensorInfo(kF32, {}) : a));
   TESSERA_RETURN_IF_ERROR(CheckDividingScales(outputs.at("dst")));
   return outputs;
 }
@@ -279,6 +335,8 @@ void Classify::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> Classify::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckType("src", tensors.at("src"), signature().dtypes));
+  if (!nan && !positive_infinity && !negative_infinity)
+    return InvalidArgument("choose at least one of nan, positive_infinity and negative_infinity");
   return TensorInfos{{"dst", TensorInfo(kBool, tensors.at("src").shape)}};
 }
 
@@ -304,7 +362,7 @@ absl::StatusOr<TensorInfos> Where::Outputs(const TensorInfos& tensors) const {
       return InvalidArgument(slot, " must have a's scale and zero point");
     }
   }
-  return OutputsLike(tensors, "a");
+  return OutputsLike(tensors, a);
 }
 
 const Signature& ComplexMultiply::signature() {
@@ -327,7 +385,7 @@ absl::StatusOr<TensorInfos> ComplexMultiply::Outputs(const TensorInfos& tensors)
                              ", but its last axis must be 2: the real and imaginary parts");
     }
   }
-  return OutputsLike(tensors, "a");
+  return OutputsLike(tensors, tensors.at("a"));
 }
 
 }  // namespace tessera

@@ -3,7 +3,9 @@
 // Inputs broadcast against each other as in NumPy, and an input with dst's type and shape may be
 // dst itself. Floats are computed in f32 and rounded once to dst's type. Integers wrap, unless
 // `saturate` is set. With `quantized`, u8, s8 and s16 tensors stand for real numbers: each input is
-// dequantized, and the f32 result is quantized, as by the operators of core/ops/conversion.h.
+// dequantized, and the f32 result is quantized, as by the operators of core/ops/conversion.h. A dst
+// that is not described is then quantized like the input if the function stays within the input's
+// range, in the usual steps if it has a range of its own, and is otherwise f32.
 
 #ifndef TESSERA_CORE_OPS_ELEMENTWISE_H_
 #define TESSERA_CORE_OPS_ELEMENTWISE_H_
@@ -31,7 +33,7 @@ struct Unary {
     kRelu,
     // Of integers, bitwise, and of bools.
     kNot,
-    // Of floats and quantized numbers.
+    // Of floats and quantized numbers. Brackets hold the default alpha and beta, which are ONNX's.
     kFloor,
     kCeil,
     kRound,  // Ties to even.
@@ -52,17 +54,17 @@ struct Unary {
     kAcosh,
     kAtanh,
     kErf,
-    kLinear,           // alpha * x + beta
-    kHardSigmoid,      // min(max(alpha * x + beta, 0), 1)
-    kElu,              // x < 0 ? alpha * (exp(x) - 1) : x
+    kLinear,           // alpha * x + beta [1, 0]
+    kHardSigmoid,      // min(max(alpha * x + beta, 0), 1) [0.2, 0.5]
+    kElu,              // x < 0 ? alpha * (exp(x) - 1) : x [1]
     kSoftRelu,         // log(1 + exp(x))
     kSoftsign,         // x / (1 + |x|)
-    kSelu,             // beta * elu(x)
-    kCelu,             // x < 0 ? alpha * (exp(x / alpha) - 1) : x, for a positive alpha
+    kSelu,             // beta * elu(x) [1.6732632, 1.050701]
+    kCelu,             // x < 0 ? alpha * (exp(x / alpha) - 1) : x, for a positive alpha [1]
     kMish,             // x * tanh(log(1 + exp(x)))
     kGeluTanh,         // x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2
-    kThresholdedRelu,  // x > alpha ? x : 0
-    kShrink,           // x < -alpha ? x + beta : x > alpha ? x - beta : 0
+    kThresholdedRelu,  // x > alpha ? x : 0 [1]
+    kShrink,           // x < -alpha ? x + beta : x > alpha ? x - beta : 0 [0.5, 0]
     // The same, and as in Activation.
     kClamp,
     kLeakyRelu,
@@ -75,6 +77,7 @@ struct Unary {
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
+  void Complete(const TensorInfos& tensors);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   // As in case lines, in the enumeration's order.
@@ -83,8 +86,8 @@ struct Unary {
   std::optional<Activation> AsActivation() const;
 
   Function function = Function::kIdentity;
-  float alpha = 0;
-  float beta = 0;
+  OptionalReal alpha;
+  OptionalReal beta;
   bool saturate = false;
   bool quantized = false;
 };
@@ -92,7 +95,7 @@ struct Unary {
 // "binary": dst = function(a, b).
 struct Binary {
   enum class Function {
-    // Of any numbers. An integer divided by 0 gives 0, as does its remainder.
+    // Of any numbers. To divide an integer by 0, or to take that remainder, is an error.
     kAdd,
     kSubtract,
     kMultiply,
@@ -102,7 +105,9 @@ struct Binary {
     kSquaredDifference,
     kPrelu,  // a < 0 ? a * b : a
     kFmod,   // The remainder with a's sign.
-    kPower,  // Of integers, a negative power truncates, and `saturate` does not apply.
+    // A float may have an integer power, whose parity is exact. Of integers, a negative power
+    // truncates, and `saturate` does not apply.
+    kPower,
     // Of integers, bitwise, and of bools.
     kAnd,
     kOr,
@@ -118,6 +123,8 @@ struct Binary {
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   static std::vector<std::string> FunctionNames();
+  // Whether, on operands of this type, a `b` of 0 is an error.
+  bool DividesIntegers(DataType operands) const;
 
   Function function = Function::kAdd;
   bool saturate = false;
@@ -139,7 +146,8 @@ struct Relation {
   bool quantized = false;
 };
 
-// "classify": dst, of bools, says whether a float is of one of the chosen kinds.
+// "classify": dst, of bools, says whether a float is of one of the chosen kinds. At least one
+// must be chosen.
 struct Classify {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);

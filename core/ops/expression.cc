@@ -78,6 +78,7 @@ absl::Status ReadNumbers(const Words& numbers, Step& step) {
     for (size_t i = 0; i < numbers.size(); ++i) {
       TESSERA_ASSIGN_OR_RETURN((i == 0 ? unary->alpha : unary->beta), ParseFloat(numbers[i]));
     }
+    unary->Complete({});
   } else if (auto* kinds = std::get_if<Classify>(&step.function)) {
     if (numbers.size() != 3 ||
         std::ranges::count(numbers, "0") + std::ranges::count(numbers, "1") != 3)
@@ -129,10 +130,11 @@ std::string FormatStep(Step step) {
       },
       step.function);
   absl::StrAppend(&text, "(", absl::StrJoin(step.operands, ","));
-  if (const auto* unary = std::get_if<Unary>(&step.function)) {
-    if (unary->alpha != 0 || unary->beta != 0)
+  if (auto* unary = std::get_if<Unary>(&step.function)) {
+    unary->Complete({});
+    if (unary->alpha.given() || unary->beta.given())
       absl::StrAppend(&text, ",", FormatFloat(unary->alpha));
-    if (unary->beta != 0) absl::StrAppend(&text, ",", FormatFloat(unary->beta));
+    if (unary->beta.given()) absl::StrAppend(&text, ",", FormatFloat(unary->beta));
   } else if (const auto* kinds = std::get_if<Classify>(&step.function)) {
     for (const bool flag : {kinds->nan, kinds->positive_infinity, kinds->negative_infinity})
       text += flag ? ",1" : ",0";

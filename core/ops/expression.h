@@ -40,6 +40,11 @@ struct Expression {
     using Function =
         std::variant<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize>;
 
+    bool DividesIntegers() const {
+      const auto* binary = std::get_if<Binary>(&function);
+      return binary != nullptr && binary->DividesIntegers(type);
+    }
+
     Function function;  // Without `quantized`.
     std::vector<std::string> operands;
     DataType type = DataType::kF32;  // Of the result. Format needs it only to cast or quantize.

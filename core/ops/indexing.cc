@@ -69,10 +69,6 @@ absl::StatusOr<Dims> SelectedShape(const TensorInfos& tensors, int64_t batch_axe
   return shape;
 }
 
-void VisitOutOfRange(AttributeVisitor& visitor, OutOfRange& out_of_range) {
-  visitor.Enum("out_of_range", out_of_range, {"error", "skip", "strict"});
-}
-
 void VisitUpdate(AttributeVisitor& visitor, Update& update, bool& unique) {
   visitor.Enum("update", update, {"replace", "add", "subtract", "multiply", "min", "max"});
   visitor.Flag("unique", unique);

@@ -14,11 +14,6 @@
 
 namespace tessera {
 
-// With kSkip, which suits padding, a gather gives zero bits for an index that is outside, and a
-// scatter drops its update. With kStrict, which suits labels and positions, a negative index is an
-// error too.
-enum class OutOfRange { kError, kSkip, kStrict };
-
 // "gather": dst[outer..., i..., inner...] = src[outer..., indices[i...], inner...].
 struct Gather {
   static const Signature& signature();

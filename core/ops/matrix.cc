@@ -106,7 +106,7 @@ const Signature& Gemm::signature() {
 
 void Gemm::Visit(AttributeVisitor& visitor) {
   visitor.Real("alpha", alpha);
-  visitor.Real("beta", beta);
+  visitor.Optional("beta", beta);
   VisitGemmShape(*this, visitor);
   activation.Visit(visitor);
   VisitPrecision(visitor, precision);

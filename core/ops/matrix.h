@@ -2,7 +2,7 @@
 //
 // Float operands are f32, f16 or bf16, and all tensors of one problem have the same type. Quantized
 // operands are u8 or s8 in any mix and give the sum of (a - a_zero_point) * (b - b_zero_point),
-// plus an s32 bias, wrapping in 32 bits. That sum is the result if dst is s32, which is the
+// plus an s32 bias, exactly. That sum is the result, saturated, if dst is s32, which is the
 // default, and is requantized if dst is u8, s8 or s16. The second operand may have one scale for
 // each column of the result. Batch dimensions broadcast as in NumPy, and any dimension may be 0.
 
@@ -29,10 +29,11 @@ namespace tessera {
 struct Gemm {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
+  void Complete(const TensorInfos& tensors) { beta.Complete(tensors.contains("c") ? 1 : 0); }
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   float alpha = 1;
-  float beta = 0;
+  OptionalReal beta;  // By default 1, if there is a c.
   bool transpose_a = false;
   bool transpose_b = false;
   // a is [batch..., depth, height, k] and m = depth * height. Excludes transpose_a.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -20,8 +21,12 @@ Slot Parameter(std::string name, Slot::Role role = kOptionalInput) {
   return {.name = std::move(name), .role = role, .implied_quantized_dtype = kF32};
 }
 
+// A normalized result has no range that src's quantization would suit.
+TensorInfo AsFloats(const TensorInfo& src) { return {IsFloat(src.dtype) ? src.dtype : kF32, {}}; }
+
 absl::StatusOr<TensorInfos> RowOutputs(const Signature& signature, const TensorInfos& tensors,
-                                       const Dims& axes, float epsilon) {
+                                       const Dims& axes, float epsilon,
+                                       const std::optional<TensorInfo>& usual = std::nullopt) {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckAxes("axes", axes, src.rank()));
   TESSERA_RETURN_IF_ERROR(CheckFinite("epsilon", epsilon, 0));
@@ -31,7 +36,7 @@ absl::StatusOr<TensorInfos> RowOutputs(const Signature& signature, const TensorI
   TESSERA_RETURN_IF_ERROR(CheckCount("the number of sets to normalize", counts[0]));
   TESSERA_RETURN_IF_ERROR(CheckCount("the number of elements in a set", counts[1]));
   TESSERA_RETURN_IF_ERROR(CheckReals(tensors, {"scale", "bias"}));
-  return RealOutputs(signature, tensors, src.shape);
+  return RealOutputs(signature, tensors, src.shape, usual.value_or(AsFloats(src)));
 }
 
 // Every input but src has an element for each position along its axis.
@@ -70,8 +75,11 @@ void Softmax::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> Softmax::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckFinite("beta", beta, 0x1p-64f));
-  TESSERA_RETURN_IF_ERROR(CheckAxes("axis", {axis}, tensors.at("src").rank()));
-  return RowOutputs(signature(), tensors, {axis}, 0);
+  const TensorInfo& src = tensors.at("src");
+  TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature().dtypes));
+  TESSERA_RETURN_IF_ERROR(CheckAxes("axis", {axis}, src.rank()));
+  return RowOutputs(signature(), tensors, {axis}, 0,
+                    Spanning(src.dtype, log ? -16 : 0, log ? 0 : 1));
 }
 
 const Signature& LayerNorm::signature() {
@@ -80,7 +88,7 @@ const Signature& LayerNorm::signature() {
                                        .slots = {{"src"},
                                                  Parameter("scale"),
                                                  Parameter("bias"),
-                                                 {"dst", kOutput},
+                                                 WideningSlot("dst"),
                                                  {"mean", kOutput, kF32},
                                                  {"inverse_deviation", kOutput, kF32}},
                                        .dtypes = RealTypes(),
@@ -253,7 +261,7 @@ const Signature& ChannelNorm::signature() {
       .slots = {{"src"},
                 Parameter("mean", kInput),
                 Parameter("deviation", kInput),
-                {"dst", kOutput}},
+                WideningSlot("dst")},
       .dtypes = RealTypes(),
       .layouts = BothLayouts(),
       .accuracy = kTracked,
@@ -265,7 +273,8 @@ void ChannelNorm::Visit(AttributeVisitor& visitor) { VisitLayout(visitor, layout
 
 absl::StatusOr<TensorInfos> ChannelNorm::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckChannelVectors(tensors, layout));
-  return RealOutputs(signature(), tensors, tensors.at("src").shape);
+  const TensorInfo& src = tensors.at("src");
+  return RealOutputs(signature(), tensors, src.shape, AsFloats(src));
 }
 
 const Signature& LocalResponseNorm::signature() {

@@ -1,7 +1,9 @@
 // Operators that rescale elements by statistics. They compute in f32, and round once.
 //
-// dst has src's type and shape, and except in LocalResponseNorm it may be src itself. u8 and s8
-// stand for real numbers. Parameters such as `scale` and `bias` may be floats of any type.
+// dst has src's shape, and except in LocalResponseNorm it may be src itself. u8 and s8 stand for
+// real numbers, and a norm of them is f32 unless dst is described. Parameters such as `scale` and
+// `bias` may be floats of any type, as may the dst of an operator that finds its own statistics
+// over axes.
 
 #ifndef TESSERA_CORE_OPS_NORMALIZATION_H_
 #define TESSERA_CORE_OPS_NORMALIZATION_H_
@@ -15,7 +17,8 @@
 
 namespace tessera {
 
-// "softmax": exp(beta * x) over its sum along an axis, or the logarithm of that.
+// "softmax": exp(beta * x) over its sum along an axis, or the logarithm of that. An 8-bit dst is by
+// default in steps of 1/256 from 0 up, or for the logarithm of 1/16 from 0 down.
 struct Softmax {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
@@ -49,7 +52,7 @@ struct RmsNorm {
   float epsilon = 1e-5f;
 };
 
-// "l2_norm": x / sqrt(max(sum(x^2), epsilon)).
+// "l2_norm": x / sqrt(max(sum(x^2), epsilon)). Zeros give zeros, even with no epsilon.
 struct L2Norm {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);

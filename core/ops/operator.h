@@ -6,6 +6,10 @@
 //   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 // Outputs checks the operator's rules and returns its outputs as dense tensors. `tensors` holds all
 // required inputs, and may hold outputs, of which it reads only type, quantization and storage.
+//
+// An operator with defaults that depend on its other attributes or its inputs has a fourth member,
+// which runs before Outputs. An `activation` is completed without it.
+//   void Complete(const TensorInfos& tensors);
 
 #ifndef TESSERA_CORE_OPS_OPERATOR_H_
 #define TESSERA_CORE_OPS_OPERATOR_H_
@@ -21,6 +25,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/data_type.h"
+#include "core/ops/optional_real.h"
 #include "core/tensor_info.h"
 
 namespace tessera {
@@ -34,10 +39,18 @@ struct Slot {
   std::optional<DataType> implied_dtype;
   // The same, but only where the line's `dtype` is an integer type.
   std::optional<DataType> implied_quantized_dtype;
+  // Of an output: where a line's `dtype` is an integer type and it does not describe the output,
+  // the operator chooses the type, which may be wider.
+  bool may_widen = false;
 };
 
 // Which of an operator's tensors may be images.
 enum class Images { kNone, kInputs, kAll };
+
+// What an index that is outside its tensor does. With kSkip, which suits padding, a read gives zero
+// bits and a write is dropped. With kStrict, which suits labels and positions, a negative index is
+// an error even where it would count from the end.
+enum class OutOfRange { kError, kSkip, kStrict };
 
 struct Signature {
   std::string name;
@@ -58,6 +71,8 @@ class AttributeVisitor {
   virtual void Flag(absl::string_view key, bool& value) = 0;
   virtual void Integer(absl::string_view key, int64_t& value) = 0;
   virtual void Real(absl::string_view key, float& value) = 0;
+  virtual void Optional(absl::string_view key, OptionalReal& value) = 0;
+  virtual void Optional(absl::string_view key, std::optional<double>& value) = 0;
   // A list whose length is fixed. In text, one number stands for all of them.
   virtual void Integers(absl::string_view key, int64_t* values, int count) = 0;
   virtual void Number(absl::string_view key, double& value) = 0;
@@ -89,6 +104,11 @@ class Operator {
         visit_([](std::any& self, AttributeVisitor& visitor) {
           std::any_cast<Op>(&self)->Visit(visitor);
         }),
+        complete_([](std::any& self, const TensorInfos& tensors) {
+          [[maybe_unused]] Op& own = *std::any_cast<Op>(&self);
+          if constexpr (requires { own.activation.Complete(); }) own.activation.Complete();
+          if constexpr (requires { own.Complete(tensors); }) own.Complete(tensors);
+        }),
         outputs_([](const std::any& self, const TensorInfos& tensors) {
           return std::any_cast<Op>(&self)->Outputs(tensors);
         }) {}
@@ -97,8 +117,14 @@ class Operator {
   const std::string& name() const { return signature_->name; }
   Operator WithDefaultAttributes() const { return defaults_(); }
   void Visit(AttributeVisitor& visitor) { visit_(attributes_, visitor); }
+  // Internal. With the usual value of each attribute that was left out.
+  Operator Completed(const TensorInfos& tensors) const {
+    Operator copy = *this;
+    complete_(copy.attributes_, tensors);
+    return copy;
+  }
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const {
-    return outputs_(attributes_, tensors);
+    return outputs_(Completed(tensors).attributes_, tensors);
   }
 
   // Null if this is another operator.
@@ -112,6 +138,7 @@ class Operator {
   const Signature* signature_;
   Operator (*defaults_)();
   void (*visit_)(std::any&, AttributeVisitor&);
+  void (*complete_)(std::any&, const TensorInfos&);
   absl::StatusOr<TensorInfos> (*outputs_)(const std::any&, const TensorInfos&);
 };
 

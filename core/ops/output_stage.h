@@ -10,7 +10,7 @@
 
 namespace tessera {
 
-// "output_stage": dst = requantize(src + bias), where the sum wraps in 32 bits.
+// "output_stage": dst = requantize(src + bias), where the sum is exact.
 //   src   s32 [..., channels], with zero point 0, and one scale or one for each channel
 //   bias  optional; s32 [channels]
 //   dst   u8, s8 (the default) or s16, in src's shape

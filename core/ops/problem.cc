@@ -89,6 +89,7 @@ absl::StatusOr<Problem> Problem::Create(Operator op, TensorInfos tensors) {
       return InvalidArgument(op.name(), ": with these attributes there is no output ", slot.name);
     }
   }
+  op = op.Completed(tensors);
   return Problem(std::move(op), std::move(tensors));
 }
 

@@ -25,7 +25,8 @@ absl::StatusOr<TensorInfos> InferOutputs(const Operator& op, const TensorInfos& 
 
 class Problem {
  public:
-  // Validates, and adds as dense tensors the outputs that `tensors` leaves out.
+  // Validates, adds as dense tensors the outputs that `tensors` leaves out, and gives the
+  // attributes that were left out their usual values.
   static absl::StatusOr<Problem> Create(Operator op, TensorInfos tensors);
 
   const Operator& op() const { return op_; }

@@ -141,8 +141,8 @@ TEST(ProblemTest, RefusesBadFloatAttributes) {
                  {"activation=relu activation_alpha=6", "only to clamp and leaky_relu"},
                  {"activation=leaky_relu activation_beta=1", "only to clamp"},
                  {"activation=leaky_relu activation_alpha=inf", "must be finite"},
-                 {"activation=clamp activation_alpha=6", "not 6 and 0"},
-                 {"activation=clamp activation_beta=nan", "not 0 and nan"}});
+                 {"activation=clamp activation_alpha=6 activation_beta=0", "not 6 and 0"},
+                 {"activation=clamp activation_beta=nan", "not -inf and nan"}});
 }
 
 TEST(ProblemTest, RefusesBadQuantization) {

@@ -51,7 +51,15 @@ absl::Status CheckVector(const TensorInfos& tensors, const std::string& slot, co
   return CheckReals(tensors, {slot});
 }
 
-absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gates) {
+// How an 8-bit dst is quantized by default. `bounded` if the state lies between -1 and 1.
+TensorInfo UsualState(const TensorInfos& tensors, bool bounded) {
+  const TensorInfo& src = tensors.at("src");
+  const TensorInfo* hidden = FindSlot(tensors, "hidden");
+  if (hidden != nullptr && hidden->dtype == src.dtype) return *hidden;
+  return bounded ? Spanning(src.dtype, -1, 1) : src;
+}
+
+absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gates, bool bounded) {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckType("src", src, Rnn::signature().dtypes));
   TESSERA_RETURN_IF_ERROR(CheckRank("src", src, 3, 3));
@@ -78,7 +86,9 @@ absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gate
   if (const TensorInfo* lengths = FindSlot(tensors, "lengths"))
     TESSERA_RETURN_IF_ERROR(CheckType("lengths", *lengths, {kS32}));
   TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs,
-                           RealOutputs(Rnn::signature(), tensors, {src.dim(0), src.dim(1), width}));
+                           RealOutputs(Rnn::signature(), tensors, {src.dim(0), src.dim(1), width},
+                                       UsualState(tensors, bounded)));
+  TESSERA_RETURN_IF_ERROR(CheckType("dst", outputs.at("dst"), {src.dtype}));
   outputs["last_hidden"] =
       OutputLike(tensors, "last_hidden", outputs.at("dst"), {src.dim(1), width});
   TESSERA_RETURN_IF_ERROR(CheckReals(outputs, {"last_hidden"}));
@@ -101,7 +111,8 @@ void Rnn::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> Rnn::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(activation.Validate());
-  return SequenceOutputs(tensors, 1);
+  using enum Activation::Kind;
+  return SequenceOutputs(tensors, 1, activation.kind == kTanh || activation.kind == kLogistic);
 }
 
 const Signature& Gru::signature() {
@@ -116,7 +127,7 @@ void Gru::Visit(AttributeVisitor& visitor) {
 }
 
 absl::StatusOr<TensorInfos> Gru::Outputs(const TensorInfos& tensors) const {
-  return SequenceOutputs(tensors, 3);
+  return SequenceOutputs(tensors, 3, /*bounded=*/true);
 }
 
 const Signature& Lstm::signature() {
@@ -142,7 +153,8 @@ void Lstm::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> Lstm::Outputs(const TensorInfos& tensors) const {
   const int gates = coupled ? 3 : 4;
-  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, SequenceOutputs(tensors, gates));
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs,
+                           SequenceOutputs(tensors, gates, !tensors.contains("projection")));
   TESSERA_RETURN_IF_ERROR(CheckFinite("cell_clip", cell_clip, 0));
   TESSERA_RETURN_IF_ERROR(CheckFinite("projection_clip", projection_clip, 0));
   TESSERA_RETURN_IF_ERROR(CheckFinite("epsilon", epsilon, 0));
@@ -155,7 +167,7 @@ absl::StatusOr<TensorInfos> Lstm::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckVector(tensors, "cell", shape));
   TESSERA_RETURN_IF_ERROR(CheckVector(tensors, "peephole", {(gates - 1) * shape[1]}));
   const TensorInfo* cell = FindSlot(tensors, "cell");
-  const TensorInfo usual(IsFloat(src.dtype) ? src.dtype : kS16, {});
+  const TensorInfo usual = Spanning(IsFloat(src.dtype) ? src.dtype : kS16, -16, 16);
   outputs["last_cell"] = OutputLike(tensors, "last_cell", cell == nullptr ? usual : *cell, shape);
   TESSERA_RETURN_IF_ERROR(CheckReals(outputs, {"last_cell"}));
   return outputs;

@@ -5,15 +5,19 @@
 //   recurrence   [g * n, outputs], where outputs is n unless an LSTM projects
 //   bias         optional; [g * n]
 //   hidden       optional; [batch, outputs]: the first state, by default zero
-//   lengths      optional; [batch], s32: past its length a sequence keeps its state and gives zeros
+//   lengths      optional; [batch], s32: past its length a sequence keeps its state and gives
+//   zeros.
+//                One that is negative or above `steps` is an error.
 //   dst          [steps, batch, outputs]
 //   last_hidden  [batch, outputs]
 //
 // Gates are computed in f32. The state is rounded to last_hidden's type after each step, so a
 // sequence gives the same result in one run or in several.
 //
-// With u8 or s8, the products are exact in s32, the matrices may have a scale for each row, and the
-// vectors are floats or quantized numbers of up to 16 bits.
+// With u8 or s8, the products are summed exactly, the matrices may have a scale for each row, and
+// the vectors are floats or quantized numbers of up to 16 bits. By default an output is quantized
+// like the first state. Without that, a state between -1 and 1 is in steps of 2^-7, and a cell of
+// 2^-11.
 
 #ifndef TESSERA_CORE_OPS_RECURRENT_H_
 #define TESSERA_CORE_OPS_RECURRENT_H_

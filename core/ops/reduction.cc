@@ -1,5 +1,6 @@
 #include "core/ops/reduction.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -33,7 +34,7 @@ const Signature& Reduce::signature() {
   static const Signature kSignature = {
       .name = "reduce",
       .summary = "a sum, mean, product, norm, min or max over any axes",
-      .slots = {{"src"}, {"dst", kOutput}},
+      .slots = {{"src"}, WideningSlot("dst")},
       .dtypes = {kF32, kF16, kBF16, kS8, kU8, kS32, kS64, kBool},
       .accuracy = absl::StrCat(kTracked, "; integers exact"),
       .compute_library = "CLReductionOperation, CLReduceMean",
@@ -58,8 +59,23 @@ absl::StatusOr<TensorInfos> Reduce::Outputs(const TensorInfos& tensors) const {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature().dtypes));
   TESSERA_ASSIGN_OR_RETURN(const Dims shape, ReducedShape(src, axes, keep_axes));
-  if (IsFloat(src.dtype) || src.dtype == kS8 || src.dtype == kU8)
-    return RealOutputs(signature(), tensors, shape);
+  if (IsFloat(src.dtype)) return RealOutputs(signature(), tensors, shape);
+  const bool narrow = src.dtype == kS8 || src.dtype == kU8;
+  const bool grows = function > Function::kMax && function != Function::kMean;
+  const bool whole = IsInteger(src.dtype) && grows && function <= Function::kL1 &&
+                     src.quantization == Quantization();
+  const TensorInfo usual = narrow && grows ? TensorInfo(whole ? kS64 : kF32, {}) : src;
+  const TensorInfo dst = OutputLike(tensors, "dst", usual, shape);
+  if (whole && (dst.dtype == kS64 || (narrow && dst.dtype == kS32))) {
+    TESSERA_RETURN_IF_ERROR(CheckNotQuantized(tensors, "only u8 and s8 may"));
+    return TensorInfos{{"dst", dst}};
+  }
+  if (narrow) return RealOutputs(signature(), tensors, shape, usual);
+  if (function == Function::kMean) {
+    const int64_t results = std::max<int64_t>(dst.elements(), 1);
+    TESSERA_RETURN_IF_ERROR(
+        CheckCount("the size of an integer mean's set", src.elements() / results));
+  }
   if (function > (src.dtype == kBool ? Function::kMax : Function::kL1)) {
     return InvalidArgument(FunctionNames()[static_cast<size_t>(function)], " does not apply to ",
                            NameOf(src.dtype));

@@ -15,8 +15,12 @@
 
 namespace tessera {
 
-// "reduce". u8 and s8 stand for real numbers, and dst may have a scale of its own. An empty set
-// gives the function's identity, such as infinity for min, and its mean is NaN, or 0 for integers.
+// "reduce". An empty set gives the function's identity, such as infinity for min, and its mean is
+// NaN, or 0 for integers.
+//
+// u8 and s8 stand for real numbers, and dst may be a float or have a scale of its own. By default a
+// min, max or mean is quantized like src. Any other result would not fit, and is f32; or if src has
+// no scale or zero point and the result is whole, it is an exact s64. s32 may give an s64 too.
 struct Reduce {
   enum class Function {
     // Of any type. NaN if any element is.
@@ -24,12 +28,12 @@ struct Reduce {
     kMax,
     // Of numbers.
     kSum,
-    kMean,  // Integers are summed in 64 bits, and the quotient truncates.
+    kMean,  // Integers are summed exactly, and the quotient truncates.
     kProduct,
     kSumOfSquares,
     kL1,
     // Of real numbers.
-    kL2,
+    kL2,  // No square overflows or underflows.
     kLogSum,
     kLogSumExp,
   };

@@ -1,4 +1,4 @@
-// How an s32 sum, with its bias already added, becomes an element of a u8, s8 or s16 tensor.
+// How an exact sum, with its bias already added, becomes an element of a u8, s8 or s16 tensor.
 //
 // Each output channel has its own factor. A sum that is an input has one scale, and b_scale is 1.
 //   float          factor = f32(f32(a_scale * b_scale) / dst_scale). Round f32(sum) * factor, ties
@@ -6,8 +6,8 @@
 //   fixed_point    factor = f64(a_scale) * f64(b_scale) / f64(dst_scale) as a FixedPointFactor.
 //                  Shift left (saturating), take the rounding doubling high product, shift right
 //                  with ties away from zero; add dst's zero point.
-//   integer_scale  ((sum + offset) * multiplier) >> shift, in 64 bits, rounding down, where
-//                  sum + offset wraps in 32 bits. Scales and dst's zero point play no part.
+//   integer_scale  ((sum + offset) * multiplier) >> shift, exactly, and rounding down. Scales and
+//                  dst's zero point play no part.
 // The result is then clamped to [min, max] and to dst's range.
 
 #ifndef TESSERA_CORE_OPS_REQUANTIZATION_H_

@@ -23,6 +23,7 @@ absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, b
                                     UnflattenTransposes,
                                     RecognizeLayerNorms,
                                     RecognizeRmsNorms,
+                                    RecognizeLogSoftmaxes,
                                     RecognizeGelus,
                                     RecognizeSwishes,
                                     RecognizeAttention,

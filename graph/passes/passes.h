@@ -24,6 +24,7 @@ absl::StatusOr<Graph> RecognizeQuantizedLayers(const Graph& graph);
 // constants to be folded, and biases and activations not to be fused yet.
 absl::StatusOr<Graph> RecognizeLayerNorms(const Graph& graph);
 absl::StatusOr<Graph> RecognizeRmsNorms(const Graph& graph);
+absl::StatusOr<Graph> RecognizeLogSoftmaxes(const Graph& graph);
 absl::StatusOr<Graph> RecognizeGelus(const Graph& graph);
 absl::StatusOr<Graph> RecognizeSwishes(const Graph& graph);
 

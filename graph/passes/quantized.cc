@@ -230,8 +230,8 @@ class Requantized {
     };
     const Unary& clamp = *clamp_->op.As<Unary>();
     const bool relu = clamp.function == Unary::Function::kRelu;
-    return {.min = quantized(relu ? 0 : clamp.alpha),
-            .max = quantized(relu ? std::numeric_limits<float>::infinity() : clamp.beta)};
+    return {.min = quantized(relu ? 0 : float{clamp.alpha}),
+            .max = quantized(relu ? std::numeric_limits<float>::infinity() : float{clamp.beta})};
   }
 
   // Quantizers surround each reshape with a pair that cancels.

@@ -43,11 +43,12 @@ absl::Status SubtractZeroPoints(Recipe& recipe, const DeviceInfo& device, Contra
   const int lanes = device.kind == DeviceKind::kCpu || device.max_work_group_size < 32 ? 1 : 32;
   const int64_t a_zero = c.a.tensor.info.quantization.zero_point;
   const int64_t b_zero = c.b.tensor.info.quantization.zero_point;
+  const DataType type = c.needs_64_bits() ? DataType::kS64 : DataType::kU32;
   const auto subtract = [&](MatrixView sums, const std::string& name, int64_t factor,
                             int64_t bias) {
     const auto apply = [=](KernelWriter& w, const Tile& value, const std::vector<Tile>& inputs) {
       const auto scalar = [&](const std::string& label, int64_t number) {
-        return w.Scalar(label, DataType::kU32, int64_t{static_cast<uint32_t>(number)});
+        return w.Scalar(label, type, type == DataType::kS64 ? number : number & UINT32_MAX);
       };
       return value -
              w.Let("correction", scalar(name, factor) * inputs[0] - scalar(name + "_term", bias));
@@ -55,11 +56,11 @@ absl::Status SubtractZeroPoints(Recipe& recipe, const DeviceInfo& device, Contra
     c.epilogue.steps.insert(c.epilogue.steps.begin(), {{std::move(sums)}, apply});
   };
   if (b_zero != 0) {
-    TESSERA_ASSIGN_OR_RETURN(MatrixView sums, AddRowSums(recipe, *lowering, c.a, lanes));
+    TESSERA_ASSIGN_OR_RETURN(MatrixView sums, AddRowSums(recipe, *lowering, c.a, type, lanes));
     subtract(std::move(sums), "b_zero_point", b_zero, 0);
   }
   if (a_zero != 0) {
-    TESSERA_ASSIGN_OR_RETURN(MatrixView sums, AddRowSums(recipe, *lowering, c.b, lanes));
+    TESSERA_ASSIGN_OR_RETURN(MatrixView sums, AddRowSums(recipe, *lowering, c.b, type, lanes));
     std::swap(sums.digits[kRow], sums.digits[kColumn]);
     subtract(std::move(sums), "a_zero_point", a_zero, c.k() * a_zero * b_zero);
   }
@@ -91,7 +92,7 @@ absl::Status AddMainLoop(Recipe& recipe, const MainLoop& loop) {
                                            : AddLocalLoop(recipe, loop);
 }
 
-absl::StatusOr<Recipe> WriteRecipe(Contraction c, const Schedule& s, const DeviceInfo& device) {
+absl::StatusOr<Recipe> WriteRecipe(Contraction c, Schedule s, const DeviceInfo& device) {
   TESSERA_RETURN_IF_ERROR(CheckLegal(s, c, device));
   if (c.epilogue.output.tensor.info.elements() == 0) return Recipe{};
   Recipe recipe = std::move(c.start);
@@ -101,13 +102,16 @@ absl::StatusOr<Recipe> WriteRecipe(Contraction c, const Schedule& s, const Devic
         recipe, WriteEpilogueKernel(c.name, *lowering, std::nullopt, 0, c.sum_type(), c.epilogue)));
     return recipe;
   }
+  s.split = SlicesOf(s, c);
+  const int64_t longest_chain = LongestChain(s, c);
+  const DataType total_type = c.needs_64_bits() ? DataType::kS64 : c.sum_type();
   if (IsInteger(c.a.dtype())) TESSERA_RETURN_IF_ERROR(SubtractZeroPoints(recipe, device, c));
   TESSERA_RETURN_IF_ERROR(PackOperands(recipe, *lowering, s, c));
 
   const auto main_lowering = MainLowering(s, device);
   const int64_t slice_depth =
       RoundUp(CeilDiv(c.k(), s.split), s.uses_register_tiles() ? s.k0 : s.k);
-  const MainLoop loop{c, s, device, *main_lowering, c.batch(), slice_depth};
+  const MainLoop loop{c, s, device, *main_lowering, c.batch(), slice_depth, longest_chain};
   if (s.split == 1) {
     TESSERA_RETURN_IF_ERROR(AddMainLoop(recipe, loop));
     return recipe;
@@ -120,7 +124,7 @@ absl::StatusOr<Recipe> WriteRecipe(Contraction c, const Schedule& s, const Devic
   TESSERA_RETURN_IF_ERROR(AddMainLoop(recipe, loop));
   TESSERA_RETURN_IF_ERROR(
       Append(recipe, WriteEpilogueKernel("add_slices", *lowering, DenseMatrices(partial), slices,
-                                         c.sum_type(), epilogue)));
+                                         total_type, epilogue)));
   return recipe;
 }
 

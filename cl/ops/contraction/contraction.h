@@ -4,7 +4,8 @@
 //
 // An operator describes its operands as MatrixViews whose columns are the depth d, and gets every
 // main loop, the packing, split-K and the heuristics from here. For 8-bit operands the sum is of
-// their values less their zero points, and wraps in 32 bits.
+// their values less their zero points. The epilogue gets it as a u32 that stands for an s32, or as
+// an s64 if it might not fit.
 
 #ifndef TESSERA_CL_OPS_CONTRACTION_CONTRACTION_H_
 #define TESSERA_CL_OPS_CONTRACTION_CONTRACTION_H_
@@ -17,6 +18,7 @@
 
 #include "cl/abi/recipe.h"
 #include "cl/ops/contraction/epilogue.h"
+#include "cl/ops/contraction/epilogue_steps.h"
 #include "cl/ops/contraction/matrix_view.h"
 
 namespace tessera::contraction {
@@ -28,6 +30,10 @@ struct Contraction {
   // Packing pads the operands, perhaps to different depths. b's fill must be 0, which cancels a's.
   int64_t k() const { return std::min(a.extent(kColumn), b.extent(kColumn)); }
   DataType sum_type() const { return IsFloat(a.dtype()) ? DataType::kF32 : DataType::kU32; }
+  // Whether a sum of 8-bit products could pass 32 bits.
+  bool needs_64_bits() const {
+    return IsInteger(a.dtype()) && LargestSum(a.tensor.info, b.tensor.info, k()) > INT32_MAX;
+  }
 
   std::string name;  // Of the main kernel.
   MatrixView a;

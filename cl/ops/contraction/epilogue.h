@@ -22,8 +22,8 @@ struct EpilogueStep {
   Apply apply;
 };
 
-// The first step gets the sums, f32 or u32, and the last must give the ValueType of the output,
-// whose rows and columns may not be broadcast.
+// The first step gets the sums, f32, u32 or s64, and the last must give the ValueType of the
+// output, whose rows and columns may not be broadcast.
 struct Epilogue {
   std::vector<EpilogueStep> steps;
   MatrixView output;

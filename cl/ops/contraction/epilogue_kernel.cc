@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cl/ops/long_sum.h"
 #include "core/math.h"
 
 namespace tessera::contraction {
@@ -12,6 +13,7 @@ absl::StatusOr<Launch> WriteEpilogueKernel(const std::string& name,
                                            const std::optional<MatrixView>& sums, int64_t slices,
                                            DataType sum_type, const Epilogue& epilogue, int width) {
   constexpr int kThreads = 128;
+  constexpr int kMostPlainSlices = 256;
   const MatrixView& output = epilogue.output;
   LaunchWriter w(name, lowering);
   const Tile column = w.Let("column", w.WindowCoordinate(0) * width);
@@ -24,10 +26,14 @@ absl::StatusOr<Launch> WriteEpilogueKernel(const std::string& name,
     const Span columns =
         in.SpanAt(kColumn, column, width, sums->RunAlong(kColumn, width), Bounds::kClamp);
     const Tile batches = w.IntScalar("batches", output.extent(kBatch));
+    const bool compensates = IsFloat(sum_type) && slices > kMostPlainSlices;
+    const Tile part = compensates ? w.Var("part", total) : total;
     // Unrolled, so that several loads are in flight at once.
     w.For("slice", {.end = w.IntScalar("slices", slices), .unroll = 8}, [&](const Tile& slice) {
       const Span rows{{in.Matrix(slice * batches + batch) + in_matrix}};
-      total += Cast(in.Load(rows, columns, sums->dtype()), sum_type);
+      const Tile slice_sums = in.Load(rows, columns, sums->dtype());
+      part += Cast(sum_type == DataType::kS64 ? Signed(slice_sums) : slice_sums, sum_type);
+      if (compensates) MovePart(w, part, total);
     });
   }
   const EpilogueWriter writer(w, epilogue);

@@ -15,7 +15,8 @@
 namespace tessera::contraction {
 
 // `sums` has `slices` times the output's batches, slice by slice, and those are added in order.
-// With no view the sums are zeros. They reach the epilogue as `sum_type`. A work-item takes `width`
+// With no view the sums are zeros. They reach the epilogue as `sum_type`; in an s64, a u32 counts
+// as signed. A work-item takes `width`
 // columns.
 absl::StatusOr<Launch> WriteEpilogueKernel(const std::string& name,
                                            const writer::Lowering& lowering,

@@ -1,8 +1,10 @@
 #include "cl/ops/contraction/epilogue_steps.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cl/ops/activation.h"
+#include "cl/ops/long_sum.h"
 #include "cl/writer/operations.h"
 
 namespace tessera::contraction {
@@ -12,8 +14,8 @@ using Inputs = std::vector<Tile>;
 
 namespace {
 
-// The three rules of core/ops/requantization.h, from s32 sums to s32 values that are not yet offset
-// by a zero point or clamped. A value beyond s32 saturates.
+// The three rules of core/ops/requantization.h, from s32 or s64 sums to s32 values that are not
+// yet offset by a zero point or clamped. A value beyond s32 saturates.
 
 Tile ScaleByFloat(const Tile& sum, const Tile& factor) {
   return SaturateCast(Cast(sum, kF32) * factor, kS32);
@@ -31,13 +33,49 @@ Tile ScaleByFixedPoint(KernelWriter& w, const Tile& sum, const Tile& multiplier,
   return (high >> right) + Cast(rounds_up, kS32);
 }
 
-Tile ScaleByInteger(const Tile& sum, const Tile& offset, const Tile& multiplier,
-                    const Tile& shift) {
-  const Tile wrapped = Cast(Cast(sum, kU32) + Cast(offset, kU32), kS32);
-  return SaturateCast((Cast(wrapped, kS64) * Cast(multiplier, kS64)) >> Cast(shift, kS64), kS32);
+// The same steps on an s64, whose product with the multiplier is taken in two parts.
+Tile ScaleWideByFixedPoint(KernelWriter& w, const Tile& sum, const Tile& multiplier,
+                           const Tile& shift) {
+  const Tile left = Cast(Clamp(shift, 0, 31), kS64);
+  const Tile shifted =
+      w.Let("shifted", Select(left > 0, Cast(SaturateCast(sum, kS32), kS64) << left, sum));
+  const Tile factor = Cast(multiplier, kS64);
+  const Tile high = w.Let(
+      "high", (shifted >> 31) * factor + (((shifted & INT32_MAX) * factor + (1 << 30)) >> 31));
+  const Tile right = w.Let("right", Cast(Max(-shift, 0), kS64));
+  const Tile dropped = w.Let("dropped", Tile::Integer(kS64, INT64_MAX) >> (63 - right));
+  const Tile rounds_up = (high & dropped) > (dropped >> 1) - (high >> 63);
+  return SaturateCast((high >> right) + Cast(rounds_up, kS64), kS32);
+}
+
+Tile ScaleByInteger(KernelWriter& w, const Tile& sum, const Requantization& rule) {
+  const Tile offset = w.Scalar("offset", kS64, rule.offset);
+  const Tile multiplier = w.Scalar("multiplier", kS64, rule.multiplier);
+  // All that lies beyond this saturates, and within it the product fits.
+  const Tile reach =
+      w.Scalar("reach", kS64, (int64_t{1} << 62) / std::max<int64_t>(std::abs(rule.multiplier), 1));
+  const Tile product = Clamp(Cast(sum, kS64) + offset, -reach, reach) * multiplier;
+  return SaturateCast(product >> w.Scalar("shift", kS64, rule.shift), kS32);
+}
+
+// Whether every sum of at least this magnitude gives one end of dst's range.
+bool Saturates(int64_t magnitude, const Requantization& requantization, const IntegerSums& sums,
+               const TensorInfo& dst) {
+  if (dst.dtype == kS32 || requantization.rule == Requantization::Rule::kIntegerScale) return false;
+  const double least_factor =
+      double{sums.scale} * std::ranges::min(sums.channel_scales) / dst.quantization.scales[0];
+  return static_cast<double>(magnitude) * least_factor >= std::ldexp(2.0, 8 * SizeOf(dst.dtype));
 }
 
 }  // namespace
+
+int64_t LargestSum(const TensorInfo& a, const TensorInfo& b, int64_t terms) {
+  const auto largest = [](const TensorInfo& info) {
+    const int64_t zero_point = info.quantization.zero_point;
+    return std::max(MaxOf(info.dtype) - zero_point, zero_point - MinOf(info.dtype));
+  };
+  return largest(a) * largest(b) * terms;
+}
 
 void EpilogueBuilder::Add(const std::function<Tile(KernelWriter&, const Tile&)>& apply) {
   steps_.push_back({.apply = [apply](KernelWriter& w, const Tile& value, const Inputs&) {
@@ -94,41 +132,56 @@ void EpilogueBuilder::Activate(const Activation& activation) {
   });
 }
 
-void EpilogueBuilder::Scale(const Requantization& requantization, float scale,
-                            const std::vector<float>& channel_scales, float dst_scale) {
+void EpilogueBuilder::Scale(const Requantization& requantization, const IntegerSums& sums,
+                            float dst_scale, bool wide) {
   if (requantization.rule == Requantization::Rule::kIntegerScale) {
     return Add([requantization](KernelWriter& w, const Tile& sum) {
-      const Tile offset = w.IntScalar("offset", requantization.offset);
-      const Tile multiplier = w.IntScalar("multiplier", requantization.multiplier);
-      return ScaleByInteger(sum, offset, multiplier, w.IntScalar("shift", requantization.shift));
+      return ScaleByInteger(w, sum, requantization);
     });
   }
   if (requantization.rule == Requantization::Rule::kFloat) {
     ChannelValues factors{"factor", kF32};
-    for (const float channel : channel_scales)
-      factors.values.push_back(scale * channel / dst_scale);
+    for (const float channel : sums.channel_scales)
+      factors.values.push_back(sums.scale * channel / dst_scale);
     return AddWith({factors}, [](KernelWriter&, const Tile& sum, const Inputs& in) {
       return ScaleByFloat(sum, in[0]);
     });
   }
   ChannelValues multipliers{"multiplier", kS32};
   ChannelValues shifts{"shift", kS32};
-  for (const float channel : channel_scales) {
-    const FixedPointFactor factor = ToFixedPoint(double{scale} * channel / dst_scale);
+  for (const float channel : sums.channel_scales) {
+    const FixedPointFactor factor =
+        ToFixedPoint(double{sums.scale} * channel / dst_scale, wide ? -62 : -31);
     multipliers.values.push_back(factor.multiplier);
     shifts.values.push_back(factor.shift);
   }
-  AddWith({multipliers, shifts}, [](KernelWriter& w, const Tile& sum, const Inputs& in) {
-    return ScaleByFixedPoint(w, sum, in[0], in[1]);
+  AddWith({multipliers, shifts}, [wide](KernelWriter& w, const Tile& sum, const Inputs& in) {
+    return (wide ? ScaleWideByFixedPoint : ScaleByFixedPoint)(w, sum, in[0], in[1]);
   });
 }
 
-void EpilogueBuilder::Requantize(const Requantization& requantization, float scale,
-                                 const std::vector<float>& channel_scales, const TensorInfo& dst) {
-  Add([](KernelWriter&, const Tile& sum) { return Cast(sum, kS32); });
+void EpilogueBuilder::Requantize(const Requantization& requantization, const IntegerSums& sums,
+                                 const std::optional<TensorView>& bias, const TensorInfo& dst) {
+  // A bias beyond `room` could overflow an s32. With usual scales the result then saturates
+  // whatever the sum is, so the bias may as well be clamped.
+  const int64_t room = INT32_MAX - sums.largest;
+  const bool wide =
+      room < 0 || (bias && !Saturates(room - sums.largest, requantization, sums, dst));
+  Add([wide](KernelWriter&, const Tile& sum) { return Cast(Signed(sum), wide ? kS64 : kS32); });
+  if (bias && wide) AddBias(*bias);
+  if (bias && !wide) {
+    steps_.push_back({{ColumnsInBatches(*bias, 0, batches_)},
+                      [room](KernelWriter& w, const Tile& sum, const Inputs& in) {
+                        const Tile least = w.IntScalar("least_bias", -room);
+                        return sum + Clamp(in[0], least, w.IntScalar("greatest_bias", room));
+                      }});
+  }
   const DataType type = dst.dtype;
-  if (type == kS32) return;
-  Scale(requantization, scale, channel_scales, dst.quantization.scales[0]);
+  if (type == kS32) {
+    if (wide) Add([](KernelWriter&, const Tile& sum) { return SaturateCast(sum, kS32); });
+    return;
+  }
+  Scale(requantization, sums, dst.quantization.scales[0], wide);
 
   const bool has_zero_point = requantization.rule != Requantization::Rule::kIntegerScale;
   const int64_t zero_point = has_zero_point ? dst.quantization.zero_point : 0;

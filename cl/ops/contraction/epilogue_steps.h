@@ -3,7 +3,9 @@
 #ifndef TESSERA_CL_OPS_CONTRACTION_EPILOGUE_STEPS_H_
 #define TESSERA_CL_OPS_CONTRACTION_EPILOGUE_STEPS_H_
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,20 @@
 #include "core/ops/requantization.h"
 
 namespace tessera::contraction {
+
+// The greatest magnitude of a sum of so many products of 8-bit values less their zero points.
+int64_t LargestSum(const TensorInfo& a, const TensorInfo& b, int64_t terms);
+
+// What is known of the integer sums that an epilogue gets.
+struct IntegerSums {
+  static IntegerSums OfProducts(const TensorInfo& a, const TensorInfo& b, int64_t terms) {
+    return {LargestSum(a, b, terms), a.quantization.scales[0], b.quantization.scales};
+  }
+
+  int64_t largest = INT32_MAX;  // Up to this, they fit an s32.
+  float scale = 1;              // Times that of their channel.
+  std::vector<float> channel_scales;
+};
 
 // No method adds a step that would leave the value as it is.
 class EpilogueBuilder {
@@ -26,9 +42,10 @@ class EpilogueBuilder {
   void AddMultiple(float beta, const MatrixView& input);
   void AddBias(const TensorView& bias);
   void Activate(const Activation& activation);
-  // From u32 sums, whose scale is `scale` times that of their channel, to `dst`'s type.
-  void Requantize(const Requantization& requantization, float scale,
-                  const std::vector<float>& channel_scales, const TensorInfo& dst);
+  // From integer sums plus any bias to `dst`'s type. Nothing wraps, and 64 bits are used only where
+  // 32 could give another result.
+  void Requantize(const Requantization& requantization, const IntegerSums& sums,
+                  const std::optional<TensorView>& bias, const TensorInfo& dst);
 
   Epilogue Finish(const MatrixView& output) const;
 
@@ -43,8 +60,8 @@ class EpilogueBuilder {
   void Add(const std::function<Tile(KernelWriter&, const Tile&)>& apply);
   // The step's inputs are `parameters`, which all have the same length.
   void AddWith(const std::vector<ChannelValues>& parameters, const EpilogueStep::Apply& apply);
-  void Scale(const Requantization& requantization, float scale,
-             const std::vector<float>& channel_scales, float dst_scale);
+  void Scale(const Requantization& requantization, const IntegerSums& sums, float dst_scale,
+             bool wide);
 
   Recipe& recipe_;
   int64_t batches_;

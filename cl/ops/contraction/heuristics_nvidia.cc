@@ -71,6 +71,7 @@ std::vector<Schedule> Ranked(const std::vector<Rated>& options, const Contractio
     for (const int groups : {0, 1, s.resident, 2 * s.resident}) {
       s.split = SplitToFill(c, CountTiles(s, c), int64_t{groups} * device.compute_units,
                             int64_t{4} * s.k);
+      s.split = std::min(SlicesOf(s, c), kMostSplit);
       if (std::exchange(previous, s.split) != s.split)
         costs.emplace_back(Cycles(option, c, device), s);
     }

@@ -5,6 +5,7 @@
 
 #include "cl/ops/contraction/packing.h"
 #include "cl/ops/contraction/schedule.h"
+#include "cl/ops/long_sum.h"
 #include "cl/targets/hopper.h"
 #include "cl/targets/lowerings.h"
 #include "core/math.h"
@@ -18,6 +19,8 @@ using writer::kWarp;
 
 constexpr int kSkinnyThreads = 64;
 constexpr int kMostSumsPerThread = 128;
+// So many products of any stored 8-bit values fit an s32, even when rounded up to a whole tile.
+constexpr int64_t kLongestIntegerSlice = 32768;
 
 absl::Status CheckImage(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
   if (c.b.dtype() != DataType::kF32 && c.b.dtype() != DataType::kF16) {
@@ -113,7 +116,8 @@ absl::Status CheckResources(const Schedule& s, const Contraction& c, const Devic
   const int64_t tiles = s.uses_register_tiles()
                             ? (s.family == Family::kSkinny ? CeilDiv(c.m(), s.m0) : 1)
                             : CeilDiv(c.m(), s.m) * CeilDiv(c.n(), s.n);
-  if (static_cast<double>(tiles) * static_cast<double>(c.batch()) * s.split > 0x1p31 - 0x1p16) {
+  if (static_cast<double>(tiles) * static_cast<double>(c.batch()) * SlicesOf(s, c) >
+      0x1p31 - 0x1p16) {
     return InvalidArgument("batches times splits times tiles must be below 2^31");
   }
   return absl::OkStatus();
@@ -131,8 +135,23 @@ int StagedColumns(const Schedule& s, DataType output) {
   return std::gcd(s.n / s.warps_n, 128 / SizeOf(output));
 }
 
+int64_t LongestChain(const Schedule& s, const Contraction& c) {
+  const bool tf32 = s.uses_matrix_steps() && c.a.dtype() == DataType::kF32;
+  return c.epilogue.output.dtype() == DataType::kF32 && !tf32 ? kLongestF32Chain
+                                                              : kLongestCoarseChain;
+}
+
+int SlicesOf(const Schedule& s, const Contraction& c) {
+  // Register tiles keep a long float sum accurate themselves. The others have no registers to
+  // spare.
+  const bool too_long = IsFloat(c.a.dtype()) ? !s.uses_register_tiles() : c.needs_64_bits();
+  if (!too_long) return s.split;
+  const int64_t most = IsFloat(c.a.dtype()) ? LongestChain(s, c) : kLongestIntegerSlice;
+  return std::max(s.split, static_cast<int>(CeilDiv(c.k(), most)));
+}
+
 DataType MainOutputType(const Schedule& s, const Contraction& c) {
-  return s.split > 1 ? c.sum_type() : c.epilogue.output.dtype();
+  return SlicesOf(s, c) > 1 ? c.sum_type() : c.epilogue.output.dtype();
 }
 
 int64_t LocalMemoryBytes(const Schedule& s, const Contraction& c) {

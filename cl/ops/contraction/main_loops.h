@@ -24,6 +24,7 @@ struct MainLoop {
   const writer::Lowering& lowering;
   int64_t batches = 1;      // Of the operands.
   int64_t slice_depth = 0;  // A multiple of the schedule's tile depth.
+  int64_t longest_chain = 0;
 };
 
 // The part of the work that one batch of the output stands for.

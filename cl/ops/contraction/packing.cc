@@ -158,10 +158,10 @@ absl::StatusOr<TensorView> AddDenseCopy(Recipe& recipe, const writer::Lowering& 
 }
 
 absl::StatusOr<MatrixView> AddRowSums(Recipe& recipe, const writer::Lowering& lowering,
-                                      const MatrixView& operand, int lanes) {
+                                      const MatrixView& operand, DataType type, int lanes) {
   const MatrixView distinct = WithoutRepeats(operand);
   TensorView sums{operand.tensor.source + "_sums",
-                  {DataType::kU32, {distinct.extent(kBatch), operand.extent(kRow)}}};
+                  {type, {distinct.extent(kBatch), operand.extent(kRow)}}};
   const Run run = operand.RunAlong(kColumn, 16);
   // Where rows are the neighbours in memory, a work-item for each already reads them together.
   if (operand.faster_index() == kRow) lanes = 1;
@@ -174,12 +174,12 @@ absl::StatusOr<MatrixView> AddRowSums(Recipe& recipe, const writer::Lowering& lo
   const Tile row = lanes > 1 ? w.Let("row", KernelWriter::GroupId(0)) : w.WindowCoordinate(0);
   const Tile batch = lanes > 1 ? w.Let("batch", KernelWriter::GroupId(1)) : w.WindowCoordinate(1);
   const Cursor start = in.At(kRow, row, Bounds::kTrust, 1, in.Matrix(batch));
-  const Tile sum = w.Var("sum", Tile::Constant(DataType::kU32, 0));
+  const Tile sum = w.Var("sum", Tile::Constant(type, 0));
   const Tile depth = w.IntScalar("depth", operand.extent(kColumn));
   w.For("d", {lane * run.length, depth, lanes * run.length}, [&](const Tile& d) {
     const Tile values =
         in.Load(in.At(kColumn, d, Bounds::kTrust, run.length, start), run, operand.dtype());
-    sum += RowSums(w.Let("widened", Cast(values, DataType::kU32)));
+    sum += RowSums(w.Let("widened", Cast(values, type)));
   });
   const Tile total = writer::GroupSum(w, sum, lanes);
   w.If(lanes > 1 ? lane == 0 : true, [&] { out.Store(out.AddressOf({batch, row}), total); });

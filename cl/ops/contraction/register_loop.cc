@@ -1,9 +1,11 @@
 // Register tiles: each work-item loads m0 x k0 and n0 x k0 blocks and keeps m0 x n0 sums. In the
 // skinny family, `lanes` work-items take turns along the depth and add up their sums at the end.
 
+#include <algorithm>
 #include <vector>
 
 #include "cl/ops/contraction/main_loops.h"
+#include "cl/ops/long_sum.h"
 #include "cl/ops/recipes.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
@@ -105,14 +107,20 @@ absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop) {
   const Slice slice = SliceOf(w, loop, place.output_batch);
   const Panel a(w, c.a, slice.batch, place.row, s.m0);
   const Panel b(w, c.b, slice.batch, place.column, s.n0);
-  const Tile sum =
-      w.Var("sum", Tile::Constant(half_sums ? DataType::kF16 : c.sum_type(), 0, s.m0, s.n0));
+  const DataType type = half_sums ? DataType::kF16 : c.sum_type();
+  const bool cheap = loop.device.target == Target::kCpu || s.family == Family::kSkinny;
+  const int64_t chain = std::min(c.k(), loop.slice_depth) / s.lanes;
+  const LongSum sums(
+      w, Tile::Constant(type, 0, s.m0, s.n0),
+      type == DataType::kF32 && chain > (cheap ? kLongestCheapChain : loop.longest_chain));
+  const Tile& sum = sums.part();
 
   const Tile end_block = w.Let("end_block", Quotient(slice.end_depth, s.k0));
   w.For("block", {Quotient(slice.first_depth, s.k0) + place.lane, end_block, s.lanes},
         [&](const Tile& block) {
           if (s.dot != 0) return AccumulateDots(w, sum, a, b, block * s.k0, s.k0);
           Accumulate(sum, a, b, block * s.k0, s.k0);
+          sums.Count(s.k0);
         });
   // Two packed operands are both padded to whole blocks.
   if (s.k0 > 1 && s.family != Family::kReshaped) {
@@ -120,7 +128,7 @@ absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop) {
           [&](const Tile& depth) { Accumulate(sum, a, b, depth, 1); });
   }
 
-  const Tile total = writer::GroupSum(w, Cast(sum, c.sum_type()), s.lanes);
+  const Tile total = writer::GroupSum(w, Cast(sums.Total(), c.sum_type()), s.lanes);
   const EpilogueWriter epilogue(w, c.epilogue);
   w.If(s.lanes > 1 ? place.lane == 0 : true, [&] {
     std::vector<Tile> rows(s.m0);

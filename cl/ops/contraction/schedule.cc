@@ -47,7 +47,7 @@ constexpr auto kEntries = std::to_array<Entry>({
     {{"band", &Schedule::band, 1, 64}, kLocal, kWgmma},
     {{"pack_a", &Schedule::pack_a, 0, 1}, kSkinny, kWgmma},
     {{"pack_b", &Schedule::pack_b, 0, 1}, kSkinny, kWgmma},
-    {{"split", &Schedule::split, 1, 1024}, kNative, kWgmma},
+    {{"split", &Schedule::split, 1, kMostSplit}, kNative, kWgmma},
 });
 
 }  // namespace

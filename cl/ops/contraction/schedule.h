@@ -69,6 +69,8 @@ struct Schedule {
   int split = 1;
 };
 
+inline constexpr int kMostSplit = 1024;
+
 // Extra elements in each row of a local-memory tile, which spread a transposing store over banks.
 inline constexpr int kLocalTilePad = 4;
 
@@ -80,6 +82,11 @@ absl::StatusOr<Schedule> ToSchedule(const Variant& variant);
 int ComputeThreads(const Schedule& schedule);
 // The columns of one buffer of a staged store.
 int StagedColumns(const Schedule& schedule, DataType output);
+// The most float terms that one of a work-item's sums may take in a row.
+int64_t LongestChain(const Schedule& schedule, const Contraction& contraction);
+// The slices of the depth: the schedule's split, or more if a slice's sums would lose accuracy or
+// overflow.
+int SlicesOf(const Schedule& schedule, const Contraction& contraction);
 // The type that the main kernel stores.
 DataType MainOutputType(const Schedule& schedule, const Contraction& contraction);
 int64_t LocalMemoryBytes(const Schedule& schedule, const Contraction& contraction);

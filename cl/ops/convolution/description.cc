@@ -38,13 +38,16 @@ bool Convolution::pads(int spatial) const {
 
 contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& recipe) {
   contraction::EpilogueBuilder steps(recipe, batches);
-  if (c.bias) steps.AddBias(*c.bias);
+  if (IsInteger(c.dtype())) {
+    steps.Requantize(
+        c.requantization,
+        contraction::IntegerSums::OfProducts(c.src.info(), c.weights.info(), c.terms()), c.bias,
+        c.dst.info());
+  } else if (c.bias) {
+    steps.AddBias(*c.bias);
+  }
   if (c.residual) steps.AddMultiple(1, PixelsByChannels(*c.residual, batches).Simplified());
   steps.Activate(c.activation);
-  if (IsInteger(c.dtype())) {
-    steps.Requantize(c.requantization, c.src.info().quantization.scales[0],
-                     c.weights.info().quantization.scales, c.dst.info());
-  }
   return steps.Finish(PixelsByChannels(c.dst, batches));
 }
 

@@ -58,7 +58,8 @@ struct Convolution {
            (dtype() != DataType::kF32 || precision == Precision::kTf32);
   }
   int64_t taps() const;
-  int64_t pixels() const;  // Of the output, in all images.
+  int64_t terms() const { return taps() * weights.channels(); }  // Of each sum.
+  int64_t pixels() const;                                        // Of the output, in all images.
   // Whether any tap falls outside the input along this spatial axis.
   bool pads(int spatial) const;
 

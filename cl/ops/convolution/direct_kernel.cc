@@ -6,9 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "cl/ops/contraction/epilogue_steps.h"
 #include "cl/ops/contraction/packing.h"
 #include "cl/ops/convolution/indirection.h"
+#include "cl/ops/long_sum.h"
 #include "cl/ops/recipes.h"
+#include "cl/targets/lowerings.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/sampler.h"
 #include "core/math.h"
@@ -140,15 +143,16 @@ class DirectKernel {
                      writer::Sampling{.borders = {Border::kNone, Border::kClamp}});
   }
 
-  Window Write(const contraction::Epilogue& epilogue) {
+  Window Write(const contraction::Epilogue& epilogue, bool long_sums) {
     Window window = FindTile();
-    sum_ = w_.Var("sum", Tile::Constant(IsFloat(c_.dtype()) ? DataType::kF32 : DataType::kU32, 0,
-                                        s_.h0 * s_.m0, s_.n0));
+    const DataType type = IsFloat(c_.dtype()) ? DataType::kF32 : DataType::kU32;
+    sums_.emplace(w_, Tile::Constant(type, 0, s_.h0 * s_.m0, s_.n0), long_sums);
     if (c_.has_terms()) WalkTaps(0, {});
+    const Tile total = sums_->Total();
     const contraction::EpilogueWriter writer(w_, epilogue);
     for (int row = 0; row < s_.h0; ++row) {
       writer.ApplyAndStore(writer.Begin(0, OutputPixels(row)), channel_,
-                           sum_.Slice(row * s_.m0, 0, s_.m0, s_.n0));
+                           total.Slice(row * s_.m0, 0, s_.m0, s_.n0));
     }
     return window;
   }
@@ -301,7 +305,7 @@ class DirectKernel {
                                       depthwise_ ? s_.n0 : count, depthwise_ ? s_.n0 : alignment);
         for (const auto& [output, tap] : pixel.uses) {
           if (!weights[tap].ok()) weights[tap] = Weights(stencil.taps[tap], input, count);
-          const Tile sum = sum_.Slice(output, part * part_, 1, part_);
+          const Tile sum = sums_->part().Slice(output, part * part_, 1, part_);
           if (depthwise_) {
             sum.Assign(MultiplyAdd(values, weights[tap], sum));
           } else {
@@ -310,6 +314,7 @@ class DirectKernel {
         }
       }
     }
+    sums_->Count(std::ssize(stencil.taps) * count);
   }
 
   LaunchWriter& w_;
@@ -324,25 +329,34 @@ class DirectKernel {
   // The first of the tile's outputs. A plane is an image, or in 3D one depth of an image.
   Tile image_, plane_, z_, y_, x_, channel_;
   std::vector<Tile> first_inputs_;  // For each part.
-  Tile sum_;
+  std::optional<LongSum> sums_;
 };
+
+bool HasLongSums(const Convolution& c, const DeviceInfo& device) {
+  if (IsInteger(c.dtype()))
+    return contraction::LargestSum(c.src.info(), c.weights.info(), c.terms()) > INT32_MAX;
+  if (device.target == Target::kCpu) return c.terms() > kLongestCheapChain;
+  return c.terms() > (c.dtype() == DataType::kF32 ? kLongestF32Chain : kLongestCoarseChain);
+}
 
 }  // namespace
 
 absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s,
-                                   const writer::Lowering& lowering) {
+                                   const DeviceInfo& device) {
+  const auto lowering = LoweringFor(device);
   Recipe recipe;
   Operand weights = c.weights;
   if (s.pack_weights != 0 && c.has_terms()) {
-    TESSERA_ASSIGN_OR_RETURN(weights, AddPackedWeights(recipe, lowering, c, s.n0));
+    TESSERA_ASSIGN_OR_RETURN(weights, AddPackedWeights(recipe, *lowering, c, s.n0));
   }
   std::optional<Indirection> indirection;
   if (s.indirect && c.has_terms()) {
-    TESSERA_ASSIGN_OR_RETURN(indirection, AddIndirection(recipe, lowering, c));
+    TESSERA_ASSIGN_OR_RETURN(indirection, AddIndirection(recipe, *lowering, c));
   }
   const contraction::Epilogue epilogue = EpilogueOf(c, 1, recipe);
-  LaunchWriter w(c.name, lowering);
-  const Window window = DirectKernel(w, c, s, weights, indirection).Write(epilogue);
+  LaunchWriter w(c.name, *lowering);
+  const Window window =
+      DirectKernel(w, c, s, weights, indirection).Write(epilogue, HasLongSums(c, device));
   std::optional<std::array<int, 3>> hint;
   if (s.local_m > 0) hint = {s.local_n, s.local_m, 1};
   TESSERA_RETURN_IF_ERROR(Append(recipe, w.FinishLaunch(window, hint)));

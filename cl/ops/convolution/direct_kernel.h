@@ -8,8 +8,8 @@
 #ifndef TESSERA_CL_OPS_CONVOLUTION_DIRECT_KERNEL_H_
 #define TESSERA_CL_OPS_CONVOLUTION_DIRECT_KERNEL_H_
 
+#include "cl/abi/device_info.h"
 #include "cl/ops/convolution/description.h"
-#include "cl/writer/lowering.h"
 
 namespace tessera::convolution {
 
@@ -28,7 +28,7 @@ struct DirectSchedule {
 
 // For a legal schedule.
 absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s,
-                                   const writer::Lowering& lowering);
+                                   const DeviceInfo& device);
 
 }  // namespace tessera::convolution
 

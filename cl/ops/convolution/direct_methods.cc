@@ -162,7 +162,7 @@ Method MethodOf(bool indirect) {
             TESSERA_ASSIGN_OR_RETURN(const S s, ParseParameters(variant, S{.indirect = indirect},
                                                                 ParametersOf(indirect)));
             TESSERA_RETURN_IF_ERROR(CheckLegal(s, c));
-            return WriteDirect(c, s, *LoweringFor(device));
+            return WriteDirect(c, s, device);
           }};
 }
 

@@ -28,16 +28,17 @@ Tile Decode(GridKernel& w, const BoxCoding& coding, const Tile& box, const Tile&
   const Tile size = w.Let("size", box.Columns(2, 2) - box.Columns(0, 2) + extra);
   const Tile centre =
       w.Let("centre", moves.Columns(0, 2) * size + (box.Columns(0, 2) + 0.5 * size));
-  const Tile half =
-      w.Let("half_size",
-            Exp(Min(moves.Columns(2, 2), w.Real("most_growth", coding.most_growth))) * size * 0.5);
+  // Min and Clamp would drop a NaN.
+  const Tile growth = moves.Columns(2, 2);
+  const Tile most = w.Real("most_growth", coding.most_growth);
+  const Tile half = w.Let("half_size", Exp(Select(growth > most, most, growth)) * size * 0.5);
   std::vector<Tile> corners = {centre - half, centre + half - extra};
   for (Tile& corner : corners) {
     const Tile width = w.Real("image_width", static_cast<double>(coding.image_size[1]));
     const Tile limits = Tile::JoinColumns(
         {width, w.Real("image_height", static_cast<double>(coding.image_size[0]))});
     const Tile free = w.Let("corner", corner);
-    corner = Select(limits > 0.0, Clamp(free, 0.0, limits - extra), free);
+    corner = Select(limits > 0.0 && !IsNan(free), Clamp(free, 0.0, limits - extra), free);
   }
   return w.Let("decoded", Tile::JoinColumns(corners));
 }

@@ -3,8 +3,11 @@
 #include <array>
 #include <functional>
 #include <limits>
+#include <numeric>
 
+#include "cl/ops/functions.h"
 #include "cl/ops/generators/grid.h"
+#include "cl/ops/long_sum.h"
 #include "core/ops/detection.h"
 
 namespace tessera::detection {
@@ -21,7 +24,8 @@ class RegionKernel : public GridKernel {
   template <typename Op>
   RegionKernel(RecipeWriter& r, const Problem& problem, const Op& op, int width)
       : RegionKernel(r, problem, WithAxisLast(SlotOf(problem, "src"), ChannelAxis(op.layout, 4)),
-                     WithAxisLast(SlotOf(problem, "dst"), ChannelAxis(op.layout, 4)), width) {}
+                     WithAxisLast(SlotOf(problem, "dst"), ChannelAxis(op.layout, 4)),
+                     op.out_of_range, width) {}
 
   Tile place() const { return Tile::JoinColumns({at()[1], at()[2]}); }
   Tile size() const { return Tile::JoinColumns({dst_.Dim(1), dst_.Dim(2)}); }
@@ -50,30 +54,40 @@ class RegionKernel : public GridKernel {
     return terms;
   }
 
-  // Ends the kernel. `compute` runs only if the region's image exists.
+  // Ends the kernel. `compute` runs only if the region's image exists, and its box is finite.
   void Compute(const std::function<Tile()>& compute) {
+    const Tile exists = Let("exists", Cast(image_, kU32) < Cast(src_.Dim(0), kU32));
+    Tile finite = true;
+    for (int i = 0; i < 4; ++i) finite = finite && Abs(rois_.GetReal({at()[0], i})) < kInfinity;
     If(
-        Cast(image_, kU32) < Cast(src_.Dim(0), kU32), [&] { dst_.SetReal(at(), compute()); },
-        [&] { dst_.SetReal(at(), Tile::Constant(kF32, 0)); });
+        exists && finite, [&] { dst_.SetReal(at(), compute()); },
+        [&] {
+          dst_.SetReal(at(), Select(exists, std::numeric_limits<double>::quiet_NaN(), 0.0));
+          if (out_of_range_ == OutOfRange::kSkip) return;
+          RaiseIf(!exists, absl::StrCat("a region's image is $0, but src has ", src_.info().dim(0)),
+                  image_);
+        });
     End();
   }
 
  private:
   RegionKernel(RecipeWriter& r, const Problem& problem, const TensorView& src,
-               const TensorView& dst, int width)
+               const TensorView& dst, OutOfRange out_of_range, int width)
       : GridKernel(r, problem.op().name(), dst.info,
                    RunShape::Along(dst.info, 3, src.info.stride(3) == 1 ? width : 1)),
         src_(Input("src", src)),
         dst_(Output("dst", dst)),
         rois_(Elements("rois", SlotOf(problem, "rois"))),
-        image_(Let(
-            "image",
-            SaturateCast(Elements("images", SlotOf(problem, "images")).Get({at()[0]}), kS32))) {}
+        image_(
+            Let("image",
+                SaturateCast(Elements("images", SlotOf(problem, "images")).Get({at()[0]}), kS32))),
+        out_of_range_(out_of_range) {}
 
   Runs src_;
   Runs dst_;
   Runs rois_;
   Tile image_;
+  OutOfRange out_of_range_;
 };
 
 Tile Both(const Tile& pair) { return pair.At(0, 0) && pair.At(0, 1); }
@@ -109,28 +123,48 @@ void AddRoiAlign(RecipeWriter& r, const Problem& problem, int width) {
         w.Let("extent", Max(span, w.Real("least_extent", op.half_pixel ? -kInfinity : 1)));
     const Tile bin = Quotient(w, extent, w.size());
     // In integers, since a division may be inexact even where its result is whole.
-    const Tile adaptive =
-        Min((Cast(Ceil(Clamp(extent, 0.0, 0x1p30)), kS32) + w.size() - 1) / w.size(),
-            RoiAlign::kMaxSamples);
+    const Tile adaptive = (Cast(Ceil(Clamp(extent, 0.0, 0x1p30)), kS32) + w.size() - 1) / w.size();
     const Tile given = w.IntScalar("samples", op.samples);
     const Tile samples = w.Let("counts", Select(given > 0, given, adaptive));
-    const Tile result = w.Filled(op.max ? -kInfinity : 0.0);
-    w.For("y", {.end = samples.At(0, 0)}, [&](const Tile& y) {
-      w.For("x", {.end = samples.At(0, 1)}, [&](const Tile& x) {
+    // Samples outside the image are 0, so those of a huge box cost no more than the image's own.
+    const auto sample_at = [&](const Tile& position) {
+      const Tile share = (position - start) / bin - Cast(w.place(), kF32);
+      return Cast(Min(Max(share, 0.0), 1.0) * Cast(samples, kF32), kS32);
+    };
+    const Tile first = w.Let("first", Select(given > 0, 0, Max(sample_at(-2.0) - 1, 0)));
+    const Tile beyond = sample_at(Cast(w.image_size() + 1, kF32)) + 1;
+    const Tile end = w.Let("end", Select(given > 0, samples, Min(beyond, samples)));
+    const Tile takes_all = Both(w.Let("whole", first == 0 && end == samples));
+    const Tile initial = op.max ? Select(takes_all, -kInfinity, 0.0) : Tile::Constant(kF32, 0);
+    const bool many = op.samples == 0 || op.samples * op.samples > LongSum::kBlock;
+    const LongSum sums(w, initial.BroadcastTo(1, w.width()), many && !op.max);
+    const Tile& result = sums.part();
+    const auto greater = [&](const Tile& a, const Tile& b) {
+      return w.Let("greater",
+                   w.lowering().Extreme(w, w.Let("left", a), w.Let("right", b), /*greatest=*/true));
+    };
+    w.For("y", {first.At(0, 0), end.At(0, 0)}, [&](const Tile& y) {
+      w.For("x", {first.At(0, 1), end.At(0, 1)}, [&](const Tile& x) {
         const Tile within = Quotient(w, Cast(Tile::JoinColumns({y, x}), kF32) + 0.5, samples);
         const Tile position =
             w.Let("position", MultiplyAdd(Cast(w.place(), kF32) + within, bin, start));
         const Tile counts =
             Both(w.Let("near", position >= -1.0 && position <= Cast(w.image_size(), kF32)));
         const std::array<Tile, 4> terms = w.WeightedPixels(position);
-        const Tile sample = Select(
-            counts, op.max ? Max(Max(terms[0], terms[1]), Max(terms[2], terms[3])) : SumOf(terms),
-            0.0);
-        result.Assign(op.max ? Max(result, sample) : result + sample);
+        const Tile sample =
+            Select(counts,
+                   op.max ? std::accumulate(terms.begin() + 1, terms.end(), terms[0], greater)
+                          : SumOf(terms),
+                   0.0);
+        result.Assign(op.max ? greater(result, sample) : result + sample);
+        sums.Count(1);
       });
     });
-    const Tile count = w.Let("count", samples.At(0, 0) * samples.At(0, 1));
-    return Select(count == 0, 0.0, op.max ? result : result / Cast(count, kF32));
+    const Tile count = w.Let("count", Cast(samples.At(0, 0), kF32) * Cast(samples.At(0, 1), kF32));
+    const Binary divide = {Binary::Function::kDivide};
+    return Select(
+        count == 0.0, 0.0,
+        op.max ? result : Apply(w, divide, sums.Total(), count.BroadcastTo(1, w.width())));
   });
 }
 

@@ -99,8 +99,9 @@ void AddColumns(RecipeWriter& r, const std::string& name, const Views& views,
 
 void AddLookup(RecipeWriter& r, const std::string& name, Elementwise e, const TensorView& output,
                int width) {
-  if (e.inputs.size() != 1 || SizeOf(e.inputs[0].info.dtype) != 1) {
-    r.Check(InvalidArgument("table needs a single input, of 8 bits and with one scale"));
+  if (e.inputs.size() != 1 || SizeOf(e.inputs[0].info.dtype) != 1 || e.faults) {
+    r.Check(InvalidArgument(
+        "table needs a single input, of 8 bits and with one scale, and no division of integers"));
     return;
   }
   const TensorView input = e.inputs[0];
@@ -165,7 +166,9 @@ void AddElementwise(RecipeWriter& r, const std::string& name, const Elementwise&
 
   const int64_t columns = views.front().info.dim(-1);
   const int64_t body = columns < kLongRow ? columns : columns / s.width * s.width;
-  AddColumns(r, name, views, e.apply, 0, body, s.width);
+  // The lanes past a row's end would read zeros.
+  const int width = e.faults ? static_cast<int>(std::gcd(body, s.width)) : s.width;
+  AddColumns(r, name, views, e.apply, 0, body, width);
   if (body < columns) AddColumns(r, name + "_tail", views, e.apply, body, columns - body, e.lanes);
 }
 

@@ -23,7 +23,8 @@ struct Elementwise {
   std::vector<TensorView> inputs;
   Apply apply;
   std::vector<Temporary> tables;  // Those of the inputs that are no slots.
-  int lanes = 1;  // Above 1, the length of the last axis, of which each row holds whole runs.
+  int lanes = 1;        // Above 1, the length of the last axis, of which each row holds whole runs.
+  bool faults = false;  // `apply` may raise one, so it must see no values but the inputs' own.
 };
 
 // The same expression, on the real numbers that its integer inputs and `dst` stand for. Several

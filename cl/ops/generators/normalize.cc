@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <numbers>
 #include <optional>
 #include <string>
@@ -26,13 +27,20 @@ Rows RowsOf(const Normalization& n) {
   return Rows::Of(views, [&](int axis) { return HasAxis(n.axes, axis, views[0].info.rank()); });
 }
 
+// The f32 numbers that a row's folds hold for each element of a run.
+int StateParts(const Normalization& n, const Squares& squares) {
+  if (n.kind == kSoftmax || n.kind == kLogSoftmax) return n.kind == kSoftmax ? 2 : 3;
+  return squares.parts() + (n.kind == kStandard ? 2 : 0);
+}
+
 class Normalizer {
  public:
   Normalizer(RecipeWriter& r, const Normalization& n, const RowSchedule& s)
       : n_(n),
         rows_(RowsOf(n)),
         views_(rows_.Arranged()),
-        w_(r, "normalize", rows_, s),
+        squares_(Squares::For(views_[0].info.dtype, n.parameter)),
+        w_(r, "normalize", rows_, s, StateParts(n, squares_) * SizeOf(kF32)),
         src_(w_.Whole("src", views_[0], Access::kRead)),
         values_([this](const Place& place) { return src_.runs.LoadReal(src_.At(place)); }),
         holds_(s.held != 0),
@@ -83,6 +91,12 @@ class Normalizer {
     });
   }
 
+  // Several sums in one pass. `terms` gives a row for each.
+  Tile Sums(int count, const Function& terms) {
+    return w_.Fold(Reducer::OfSums(count),
+                   [&](const Place& place) { return terms(values_(place)); });
+  }
+
   void Exponentiate() {
     const Tile greatest = Fold(Reduce::Function::kMax);
     const Tile factor = w_.Scalar("beta_over_ln2", kF32, n_.parameter * std::numbers::log2e);
@@ -91,34 +105,64 @@ class Normalizer {
     if (n_.kind == kSoftmax) Then(exp);
     Hold();
     if (n_.kind == kSoftmax) return MultiplyBy(1.0 / Fold(Reduce::Function::kSum));
-    const Tile log_sum = w_.Let("log_sum", Log(Fold(Reduce::Function::kSum, exp)));
+    // The greatest elements' terms of 1 are counted apart, as they would round a small rest away.
+    const Tile sums = Sums(2, [&](const Tile& x) {
+      return Tile::JoinRows({Select(x == 0.0, 0.0, exp(x)), Select(x == 0.0, 1.0, 0.0)});
+    });
+    const Tile log_sum = w_.Let("log_sum", Log1p(sums.Row(0) + (sums.Row(1) - 1.0)));
     Then([=, beta = w_.Scalar("beta", kF32, double{n_.parameter})](const Tile& x) {
       return MultiplyAdd(x, beta, -log_sum);
     });
   }
 
-  // The first element comes off before the mean, so a large common offset costs no accuracy.
-  void Centre(const Tile& share) {
+  // Subtracts and returns an estimate of the mean. That is measured from the first element, so that
+  // it is exact in a constant row, and a large common offset costs it no accuracy.
+  Tile CentreRoughly(const Tile& share) {
     const RowWalk::Row row = w_.PerRow("src_first", views_[0], Access::kRead);
     const Tile first = row.runs.LoadReal(row.start);
-    Then([=](const Tile& x) { return x - first; });
+    Tile origin = w_.Let("origin", first + Fold(Reduce::Function::kSum, [&](const Tile& x) {
+                                     return (x - first) * share;
+                                   }));
+    Then([=](const Tile& x) { return x - origin; });
     Hold();
-    const Tile mean = w_.Let("mean", Fold(Reduce::Function::kSum) * share);
-    Then([=](const Tile& x) { return x - mean; });
-    Hold();
-    StoreStatistic("mean", first + mean);
+    return origin;
   }
 
+  // By the corrected two-pass algorithm: the pass that sums the squares also finds what is left of
+  // the mean, so an outlier in the first place costs no more than one in any other.
   void Standardize() {
     const Tile share = w_.Scalar("share", kF32, 1 / static_cast<double>(CountOf(rows_.columns)));
-    if (n_.kind == kStandard) Centre(share);
-    const Tile squares = Fold(Reduce::Function::kSumOfSquares);
-    const Tile epsilon = w_.Scalar("epsilon", kF32, double{n_.parameter});
-    const Tile factor =
-        w_.Let("factor", Rsqrt(n_.kind == kL2 ? Select(squares < epsilon, epsilon, squares)
-                                              : MultiplyAdd(squares, share, epsilon)));
-    StoreStatistic("inverse_deviation", factor);
-    MultiplyBy(factor);
+    const bool centres = n_.kind == kStandard;
+    const Tile origin = centres ? CentreRoughly(share) : Tile();
+    const Tile sums = Sums(squares_.parts() + (centres ? 1 : 0), [&](const Tile& x) {
+      const Tile squares = squares_.Terms(w_, x);
+      return centres ? Tile::JoinRows({squares, x}) : squares;
+    });
+    const auto [sum, scale] = squares_.Pick(w_, sums);
+    const Tile epsilon =
+        w_.Let("floor", w_.Scalar("epsilon", kF32, double{n_.parameter}) * scale * scale);
+    if (n_.kind == kL2) {
+      const Tile least = Max(epsilon, double{std::numeric_limits<float>::min()});
+      return DivideByRoot(Select(sum < least, least, sum), scale);
+    }
+    if (!centres) return DivideByRoot(MultiplyAdd(sum, share, epsilon), scale);
+    const Tile rest = w_.Let("rest", sums.Row(squares_.parts()) * share);
+    StoreStatistic("mean", Select(IsNan(rest), origin, origin + rest));
+    Then([=](const Tile& x) { return x - rest; });
+    const Tile offset = w_.Let("offset", rest * scale);
+    const Tile variance = w_.Let("variance", MultiplyAdd(-offset, offset, sum * share));
+    DivideByRoot(Select(variance < 0.0, 0.0, variance) + epsilon, scale);
+  }
+
+  // `square` is that of values times `scale`. The whole factor might lie outside f32's normal
+  // range, so the values take a part of the scale first: all of one that is large, and 2^-20 of a
+  // small one.
+  void DivideByRoot(const Tile& square, const Tile& scale) {
+    const Tile inverse = w_.Let("inverse", Rsqrt(square));
+    StoreStatistic("inverse_deviation", inverse * scale);
+    if (squares_.parts() == 1) return MultiplyBy(inverse);
+    MultiplyBy(Max(scale, 0x1p-20));
+    MultiplyBy(inverse * Min(scale * 0x1p20, 1.0));
   }
 
   void MultiplyBy(const Tile& factor) {
@@ -156,6 +200,7 @@ class Normalizer {
   const Normalization& n_;
   Rows rows_;
   Views views_;
+  Squares squares_;
   RowWalk w_;
   RowWalk::Row src_;
   std::function<Tile(const Place&)> values_;

@@ -99,6 +99,7 @@ RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
         std::max(runs / (width == 1 ? 32 : 8), std::min({runs, sharers, int64_t{32}})), most);
     s.lanes = std::max(s.lanes, FloorPower(runs / 2, 8));
   }
+  s.lanes = FloorPower(s.lanes, device.max_work_group_size);
   s.split = FloorPower(std::min(sharers / s.lanes, runs / s.lanes / 16), 4096);
   return s;
 }
@@ -112,7 +113,7 @@ void AddReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule
   const DataType type = reducer.identity.dtype();
   if (IsFloat(type) && !reducer.idempotent) r.recipe().numerics.variation = 0x1p-16;
 
-  RowWalk w(r, "reduce", rows, s);
+  RowWalk w(r, "reduce", rows, s, reducer.identity.rows() * SizeOf(type));
   const RowWalk::Row src = w.Whole("src", views[0], Access::kRead);
   const Tile state = w.Fold(reducer, [&](const Place& place) {
     const Tile stored = src.runs.Load(src.At(place));

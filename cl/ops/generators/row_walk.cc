@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "cl/ops/long_sum.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "cl/writer/sampler.h"
@@ -19,6 +20,8 @@ using writer::Tile;
 
 // A longer chain of additions is cut into blocks, which bounds its error.
 constexpr int kLongestChain = 1024;
+// For a CPU's sums, which no other lanes shorten, and whose loops cost little.
+constexpr int kLongestSerialChain = 64;
 // The bytes that a work-item should have in flight.
 constexpr int kBytesInFlight = 64;
 
@@ -56,7 +59,7 @@ writer::Address RowWalk::Row::At(const Place& place) const {
 }
 
 RowWalk::RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows,
-                 const RowSchedule& schedule)
+                 const RowSchedule& schedule, int state_bytes)
     : LaunchWriter(name, r.lowering()),
       r_(r),
       s_(schedule),
@@ -77,16 +80,15 @@ RowWalk::RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows,
 
   const DeviceInfo& device = r.device();
   threads_ = std::max(
-      s_.lanes,
-      device.target == Target::kCpu
-          ? 8
-          : std::min(128, static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size))));
+      s_.lanes, std::min(device.target == Target::kCpu ? 8 : 128,
+                         static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size))));
   const int size = SizeOf(rows.views[0].info.dtype);
   unroll_ =
       device.target == Target::kCpu ? 4 : std::clamp(kBytesInFlight / (run_.width * size), 4, 8);
   // Across rows, neighbouring work-items take neighbouring rows, if their states fit local memory.
   const int64_t room = std::min<int64_t>(
-      device.local_memory_bytes / (run_.width * std::max(8, 2 * size)), device.max_work_group_size);
+      device.local_memory_bytes / (run_.width * std::max({8, 2 * size, state_bytes})),
+      device.max_work_group_size);
   lanes_apart_ = across_ && s_.lanes > 1 && threads_ <= room;
   if (lanes_apart_)
     threads_ = std::max(threads_,
@@ -163,18 +165,22 @@ Tile RowWalk::Fold(const Reducer& reducer, const std::function<Tile(const Place&
     });
   };
   Tile total = Var("folded", identity);
-  if (reducer.idempotent || slice_runs_ <= int64_t{kLongestChain} * s_.lanes) {
+  const bool serial =
+      reducer.additive && r_.device().target == Target::kCpu && s_.lanes == 1 && s_.held == 0;
+  if (!serial && (reducer.idempotent || slice_runs_ <= int64_t{kLongestChain} * s_.lanes)) {
     add_runs(total);
   } else {
-    const int span = kLongestChain * s_.lanes;
+    const int span = serial ? kLongestSerialChain : kLongestChain * s_.lanes;
+    const Tile part = Var("part", identity);
     const auto [begin, end] = std::pair(begin_, end_);
     For("block", {.end = IntScalar("blocks", CeilDiv(slice_runs_, span)), .unroll = 1},
         [&, begin = begin, end = end](const Tile& block) {
           begin_ = Let("block_begin", begin + Min(block * span, end - begin));
           end_ = Let("block_end", begin_ + Min(span, end - begin_));
-          const Tile part = Var("part", identity);
           add_runs(part);
+          if (reducer.additive) return MovePart(*this, part, total);
           total.Assign(combine(total, part));
+          part.Assign(identity);
         });
     begin_ = begin;
     end_ = end;

@@ -64,7 +64,9 @@ class RowWalk : public writer::LaunchWriter {
 
   static constexpr int kMostHeld = 128;
 
-  RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows, const RowSchedule& schedule);
+  // `state_bytes` is the size of one element's states, over all of the kernel's folds.
+  RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows, const RowSchedule& schedule,
+          int state_bytes = 8);
 
   // Of Rows::Arranged.
   Row Whole(const std::string& name, const TensorView& view, Access access);
