@@ -233,6 +233,55 @@ TEST_F(CommandTest, MergeKeepsTheFasterEntryAndOtherCommandsUseIt) {
   EXPECT_THAT(Read("stderr"), HasSubstr("empty.tuning has no entry for the device"));
 }
 
+TEST_F(CommandTest, MergeWritesNoFileThatIsTooLargeToRead) {
+  const auto large = [](char device) {
+    return absl::StrCat("{\"tessera_tuning\":1}\n{\"device\":\"", std::string(33 << 20, device),
+                        R"(","driver":"1","problem":"fill","variant":"plain",)",
+                        R"("median_us":1,"heuristic_us":2})");
+  };
+  Write("a.tuning", large('a'));
+  Write("b.tuning", large('b'));
+  EXPECT_THAT(Refusal("tune --tuning a.tuning --merge b.tuning"),
+              HasSubstr("a.tuning is left as it was: its 2 entries would take"));
+  EXPECT_TRUE(Read("a.tuning") == large('a'));
+}
+
+TEST_F(CommandTest, OversizedInputIsAnErrorUnderAMemoryLimit) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer needs terabytes of addresses";
+#endif
+  if (SelectDevice()->info.kind == DeviceKind::kGpu) GTEST_SKIP() << "so does a GPU's driver";
+  const auto sparse = [&](const std::string& name, const std::string& start) {
+    Write(name, start);
+    std::filesystem::resize_file(directory_ + name, start.size() + 6'000'000'000);
+  };
+  const std::string header = "{'descr':'<f4','fortran_order':False,'shape':(1500000000,)}";
+  sparse("zeros", "");
+  sparse("whole.npy",
+         absl::StrCat("\x93NUMPY", std::string{1, 0, static_cast<char>(header.size()), 0}, header));
+  std::filesystem::create_directory(directory_ + "out");
+  sparse("out/journal.jsonl", "{\"tessera_journal\":1}\n");
+  std::string keys = "{";
+  for (int i = 0; i < 2000; ++i) absl::StrAppend(&keys, "\"", i, "\":0,");
+  Write("keys.json", keys);
+  const std::string run = "run " + OnnxData("node/test_relu/model.onnx") + " --input ";
+  const std::pair<std::string, std::string> rows[] = {
+      {run + "zeros", "zeros: it is not a .npy file"},
+      {run + "/dev/zero", "it is not a .npy file"},
+      {run + "whole.npy", "whole.npy: the host ran out of memory"},
+      {"bench 'unary src=2000000000'", "for lack of memory"},
+      {"conform 'unary src=2000000000'", "nothing was checked"},
+      {absl::StrCat("conform --resume --report out", kCase), "journal.jsonl: it is over 256 MiB"},
+      {"tune --merge zeros", "at most 64 MiB"},
+      {"report compare zeros zeros", "zeros: it is"},
+      {"report compare keys.json keys.json", "an object has over 1000 keys"}};
+  // Each of a driver's threads takes addresses, so the limit would otherwise depend on the cores.
+  const std::string limit = "ulimit -v 4000000; POCL_MAX_PTHREAD_COUNT=2 MALLOC_ARENA_MAX=2";
+  for (const auto& [arguments, cause] : rows)
+    EXPECT_THAT(Refusal(arguments, limit), HasSubstr(cause)) << arguments;
+  std::filesystem::remove_all(directory_);
+}
+
 TEST_F(CommandTest, TuneReplacesAnEntryThatNoLongerWins) {
   Write("tessera.tuning", TuningFile("retired", 10));
   EXPECT_THAT(Run(absl::StrCat("tune --budget 0", kCase)),

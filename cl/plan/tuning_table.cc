@@ -4,11 +4,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <stdexcept>
 #include <system_error>
 #include <utility>
 
@@ -26,15 +28,36 @@
 namespace tessera {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// The ordered kind takes quadratic time to read an object, so it only writes.
+using Json = nlohmann::json;
 
 constexpr int kFormatVersion = 1;
 constexpr const char* kVersionKey = "tessera_tuning";
 constexpr uintmax_t kMaxFileBytes = uintmax_t{64} << 20;
+constexpr size_t kMaxDamagedLines = 100'000;
+constexpr int kMaxDepth = 1000;
 constexpr int64_t kCacheLineBytes = 128;
 
-std::string LineOf(const Json& json) {
+std::string LineOf(const nlohmann::ordered_json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
+}
+
+// Only the keys that this version knows, and nothing that is nested, so that a line of any kind
+// takes little time and memory. What is not a JSON object gives something else.
+Json ParseLine(absl::string_view line) {
+  const auto keep = [](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth > kMaxDepth) throw std::length_error("nested too deeply");
+    if (depth != 1 || event != Json::parse_event_t::key) return depth <= 1;
+    constexpr const char* kKeys[] = {kVersionKey, "device",    "driver",      "problem",
+                                     "variant",   "median_us", "heuristic_us"};
+    return std::ranges::count(kKeys, value.get_ref<const std::string&>()) > 0;
+  };
+  if (!absl::StartsWith(line, "{")) return {};
+  try {
+    return Json::parse(line.begin(), line.end(), keep, /*allow_exceptions=*/false);
+  } catch (const std::length_error&) {
+    return {};
+  }
 }
 
 absl::Status CheckVersion(const Json& version) {
@@ -136,10 +159,7 @@ absl::StatusOr<TuningTable> TuningTable::Parse(absl::string_view text) {
     // Joined files may have a byte order mark on any line.
     line = absl::StripAsciiWhitespace(absl::StripPrefix(line, "\xEF\xBB\xBF"));
     if (line.empty()) continue;
-    // Entries are flat. Dropping what is nested bounds the depth of the rest.
-    const Json json = Json::parse(
-        line.begin(), line.end(), [](int depth, auto, auto&) { return depth <= 1; },
-        /*allow_exceptions=*/false);
+    const Json json = ParseLine(line);
     if (json.contains(kVersionKey)) {
       TESSERA_RETURN_IF_ERROR(CheckVersion(json[kVersionKey]));
       versioned = true;
@@ -148,6 +168,8 @@ absl::StatusOr<TuningTable> TuningTable::Parse(absl::string_view text) {
                              "\":", kFormatVersion, "}");
     } else if (absl::StatusOr<TuningEntry> entry = ParseEntry(json); entry.ok()) {
       table.Set(*std::move(entry));
+    } else if (table.damaged_lines_.size() == kMaxDamagedLines) {
+      return InvalidArgument("the tuning file has over ", kMaxDamagedLines, " damaged lines");
     } else {
       table.damaged_lines_.emplace_back(line);
       table.warnings_.push_back(absl::StrCat(
@@ -201,7 +223,14 @@ absl::Status TuningTable::Save(const std::string& path) const {
   if (absl::IsNotFound(stored.status())) stored = TuningTable();
   TESSERA_RETURN_IF_ERROR(stored.status());
   for (const auto& [key, entry] : entries_) stored->Set(entry);
-  return ReplaceFile(file.string(), stored->Format(), /*durable=*/true);
+  const std::string text = stored->Format();
+  if (text.size() > kMaxFileBytes) {
+    return InvalidArgument(path, " is left as it was: its ", stored->entries_.size(),
+                           " entries would take ", text.size(),
+                           " bytes, and a tuning file is at most ", kMaxFileBytes >> 20,
+                           " MiB; keep a file for each device");
+  }
+  return ReplaceFile(file.string(), text, /*durable=*/true);
 }
 
 void TuningTable::Set(TuningEntry entry) {

@@ -45,7 +45,8 @@ class TuningTable {
 
   std::string Format() const;
   // Adds the entries to those in the file, replacing any with the same key. All else in it is kept,
-  // damaged lines included, and a file that Load refuses is left alone. The file is replaced in one
+  // damaged lines included, and a file that Load refuses is left alone, as is one that would
+  // grow past the 64 MiB that Load reads. The file is replaced in one
   // step under a lock, so it survives an interrupt and other writers: save after each result.
   absl::Status Save(const std::string& path) const;
 

@@ -105,6 +105,20 @@ TEST(TuningTable, ADamagedLineCostsOnlyItself) {
   }
 }
 
+TEST(TuningTable, PassesOverUnknownKeysAndBoundsTheDamage) {
+  std::string text = "{\"tessera_tuning\":1}\n{";
+  for (int i = 0; i < 200'000; ++i) text += "\"" + std::to_string(i) + "\":[{}],";
+  text += R"("device":"d","driver":"1","problem":"fill","variant":"plain",)"
+          R"("median_us":1,"heuristic_us":2})";
+  text += "\n{\"a\":" + std::string(1'000'000, '[') + "\n";
+  const TuningTable table = TuningTable::Parse(text).value();
+  EXPECT_EQ(table.entries().size(), 1);
+  EXPECT_EQ(table.warnings().size(), 1);
+  for (int i = 0; i < 100'000; ++i) text += "x\n";
+  EXPECT_THAT(TuningTable::Parse(text).status().ToString(),
+              testing::HasSubstr("over 100000 damaged lines"));
+}
+
 TEST(TuningTable, MergeKeepsTheFaster) {
   TuningTable table = TableFor("a", 2, 1);
   table.Merge(TableFor("a", 1, 2));
