@@ -20,10 +20,11 @@ struct Context::Shared {
     int tries_left = 3;
   };
 
-  Shared(cl_context raw, Device described, const ContextOptions& options)
+  Shared(cl_context raw, Device described, absl::string_view driver_build,
+         const ContextOptions& options)
       : context(ContextHandle::Share(raw)),
         device(std::move(described)),
-        programs(raw, device,
+        programs(raw, device, driver_build,
                  DiskCache(options.cache_directory.value_or(DefaultCacheDirectory()),
                            options.cache_bytes)) {
     device.info.target = options.target.value_or(device.info.target);
@@ -48,8 +49,9 @@ absl::StatusOr<Context> Context::Create(const Device& device, const ContextOptio
   const auto context =
       ContextHandle::Adopt(clCreateContext(nullptr, 1, &device.id, nullptr, nullptr, &code));
   TESSERA_RETURN_IF_ERROR(WithContext(device.info.name, ClStatus(code, "clCreateContext")));
+  TESSERA_ASSIGN_OR_RETURN(const std::string build, DriverBuildOf(device.id));
   Context result;
-  result.shared_ = std::make_shared<Shared>(context.get(), device, options);
+  result.shared_ = std::make_shared<Shared>(context.get(), device, build, options);
   return result.WithNewQueue();
 }
 
@@ -60,8 +62,9 @@ absl::StatusOr<Context> Context::Wrap(cl_command_queue queue, const ContextOptio
   cl_device_id id = query.Get<cl_device_id>(CL_QUEUE_DEVICE);
   TESSERA_RETURN_IF_ERROR(query.status());
   TESSERA_ASSIGN_OR_RETURN(Device device, DescribeDevice(id));
+  TESSERA_ASSIGN_OR_RETURN(const std::string build, DriverBuildOf(id));
   Context result;
-  result.shared_ = std::make_shared<Shared>(context, std::move(device), options);
+  result.shared_ = std::make_shared<Shared>(context, std::move(device), build, options);
   return result.WithQueue(queue);
 }
 

@@ -1,11 +1,17 @@
 #include "cl/runtime/program_cache.h"
 
+#include <link.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "cl/runtime/query.h"
 #include "core/status.h"
@@ -22,7 +28,45 @@ absl::Status ApplyEdits(const KernelSource& source, std::string& binary) {
   return absl::OkStatus();
 }
 
+// The path of the loaded library that holds the address, or nothing.
+std::string LibraryAt(uintptr_t address) {
+  struct Search {
+    uintptr_t address;
+    const char* path = "";
+  } search = {address};
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* data) {
+        auto& [wanted, path] = *static_cast<Search*>(data);
+        for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+          if (segment.p_type != PT_LOAD ||
+              wanted - library->dlpi_addr - segment.p_vaddr >= segment.p_memsz)
+            continue;
+          path = library->dlpi_name;
+          return 1;
+        }
+        return 0;
+      },
+      &search);
+  return search.path;
+}
+
 }  // namespace
+
+absl::StatusOr<std::string> DriverBuildOf(cl_device_id device) {
+  Query query = TESSERA_QUERY(clGetDeviceInfo, device);
+  cl_platform_id platform = query.Get<cl_platform_id>(CL_DEVICE_PLATFORM);
+  TESSERA_RETURN_IF_ERROR(query.status());
+  Query platform_query = TESSERA_QUERY(clGetPlatformInfo, platform);
+  const bool icd = absl::StrContains(platform_query.Text(CL_PLATFORM_EXTENSIONS), "cl_khr_icd");
+  TESSERA_RETURN_IF_ERROR(platform_query.status());
+  // Under cl_khr_icd each object starts with the address of its driver's table of functions.
+  // Without it there is no loader, and the functions are the driver's own.
+  const std::string library = LibraryAt(icd ? *reinterpret_cast<const uintptr_t*>(device)
+                                            : reinterpret_cast<uintptr_t>(&clGetPlatformIDs));
+  struct stat file = {};
+  if (stat(library.c_str(), &file) != 0) return "";
+  return absl::StrCat(file.st_size, " bytes of ", file.st_mtime);
+}
 
 std::string SourceDigest(const KernelSource& source) {
   std::vector<absl::string_view> fields = {source.text, source.build_options};
@@ -32,12 +76,13 @@ std::string SourceDigest(const KernelSource& source) {
   return Digest(fields);
 }
 
-ProgramCache::ProgramCache(cl_context context, const Device& device, DiskCache disk)
+ProgramCache::ProgramCache(cl_context context, const Device& device, absl::string_view driver_build,
+                           DiskCache disk)
     : context_(context),
       device_(device.id),
-      device_digest_(Digest(std::array<absl::string_view, 5>{
+      device_digest_(Digest(std::array<absl::string_view, 6>{
           device.info.name, device.info.vendor, device.info.platform, device.info.version,
-          device.info.driver_version})),
+          device.info.driver_version, driver_build})),
       disk_(std::move(disk)) {}
 
 absl::StatusOr<ProgramHandle> ProgramCache::Get(const KernelSource& source) {

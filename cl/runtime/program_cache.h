@@ -13,6 +13,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "cl/abi/kernel_source.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/device.h"
@@ -24,10 +25,15 @@ namespace tessera {
 // Of all that decides what the compiler makes of `source`, on a given device and driver.
 std::string SourceDigest(const KernelSource& source);
 
+// The size and date of the driver's library, since nightly builds share a version string. Empty if
+// the library cannot be found.
+absl::StatusOr<std::string> DriverBuildOf(cl_device_id device);
+
 class ProgramCache {
  public:
   // `context` must outlive the cache.
-  ProgramCache(cl_context context, const Device& device, DiskCache disk);
+  ProgramCache(cl_context context, const Device& device, absl::string_view driver_build,
+               DiskCache disk);
 
   absl::StatusOr<ProgramHandle> Get(const KernelSource& source);
   CacheStatistics statistics() const;

@@ -1,3 +1,5 @@
+#include "cl/runtime/program_cache.h"
+
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -96,6 +98,22 @@ TEST(ProgramCache, KeysOnDeviceAndDriver) {
     const Context context = Must(Context::Create(device, {.cache_directory = ScratchPath()}));
     EXPECT_EQ(RunAffine(context).compiled, 1);
   }
+}
+
+TEST(ProgramCache, KeysOnTheBuildOfTheDriver) {
+  const Context context = TestContext();
+  if (context.info().platform == "Portable Computing Language") {
+    EXPECT_NE(Must(DriverBuildOf(context.device())), "");
+  }
+  const auto compiled = [&](const char* build) {
+    ProgramCache cache(context.get(), {context.device(), context.info()}, build,
+                       DiskCache(ScratchPath(), 1 << 30));
+    Must(cache.Get({.name = "idle", .text = "kernel void idle() {}"}));
+    return cache.statistics().compiled;
+  };
+  EXPECT_EQ(compiled("Monday's"), 1);
+  EXPECT_EQ(compiled("Tuesday's"), 1);
+  EXPECT_EQ(compiled("Monday's"), 0);
 }
 
 TEST(ProgramCache, ABuildFailureCarriesTheLog) {
