@@ -10,8 +10,10 @@
 #include <fstream>
 #include <system_error>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "cl/runtime/files.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -39,6 +41,13 @@ absl::Status LastError(absl::string_view action, const std::string& path) {
   return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", path));
 }
 
+std::string StartOf(const std::string& path) {
+  std::string start(kMostHeaderBytes, '\0');
+  start.resize(
+      std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
+  return start;
+}
+
 // Of any version, or nothing where the file is absent. It reads only the first line, as another
 // kind of file may be of any size. A kill may have cut that line short.
 absl::Status CheckIsJournal(const std::string& path, const std::string& own_header) {
@@ -46,10 +55,8 @@ absl::Status CheckIsJournal(const std::string& path, const std::string& own_head
   const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
   if (!std::filesystem::exists(status)) return absl::OkStatus();
   if (std::filesystem::is_regular_file(status)) {
-    std::ifstream file(path, std::ios::binary);
-    std::string line(kMostHeaderBytes, '\0');
-    line.resize(file.read(line.data(), std::ssize(line)).gcount());
-    if (file.is_open() && own_header.starts_with(line)) return absl::OkStatus();
+    std::string line = StartOf(path);
+    if (access(path.c_str(), R_OK) == 0 && own_header.starts_with(line)) return absl::OkStatus();
     line = line.substr(0, line.find('\n'));
     if (Json::parse(line, nullptr, /*allow_exceptions=*/false).contains(kVersionKey))
       return absl::OkStatus();
@@ -62,7 +69,8 @@ absl::Status CheckIsJournal(const std::string& path, const std::string& own_head
 
 absl::Status Journal::Start() {
   TESSERA_RETURN_IF_ERROR(CheckIsJournal(path_, HeaderOf(identity_)));
-  if (access(path_.c_str(), F_OK) == 0) {
+  // One with no record must not displace an earlier one that has some.
+  if (absl::StrContains(absl::StripSuffix(StartOf(path_), "\n"), '\n')) {
     const std::string old = path_ + kOldSuffix;
     TESSERA_RETURN_IF_ERROR(CheckIsJournal(old, HeaderOf(identity_)));
     if (std::rename(path_.c_str(), old.c_str()) != 0) return LastError("rename", path_);

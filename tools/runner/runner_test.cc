@@ -286,6 +286,8 @@ TEST_F(JournalTest, LeavesAnotherKindOfFileAlone) {
   EXPECT_THAT(Message(Resume().status()), HasSubstr("journal.jsonl is no journal"));
   std::filesystem::rename(path_, path_ + ".old");
   ASSERT_EQ(journal.Start(), absl::OkStatus());
+  ASSERT_EQ(journal.Start(), absl::OkStatus()) << "one with no record is not kept";
+  ASSERT_EQ(journal.Append("[0,0,0,1]"), absl::OkStatus());
   EXPECT_THAT(Message(journal.Start()), HasSubstr("journal.jsonl.old is no journal"));
   EXPECT_EQ(ReadFile(path_ + ".old").value(), "{\"day\":1}\n");
 }
