@@ -191,6 +191,10 @@ std::optional<Number> Apply(const Unary& op, Number x) {
 }
 
 std::optional<Number> Apply(Binary::Function function, Number a, Number b) {
+  if (a.index() > b.index() && function == Two::kPower) {  // The sign follows the exact exponent.
+    const double magnitude = std::pow(std::abs(RealOf(a)), RealOf(b));
+    return std::get<int64_t>(b) % 2 == 0 ? magnitude : std::copysign(magnitude, RealOf(a));
+  }
   if (a.index() != b.index()) return std::nullopt;
   const int64_t* integer = std::get_if<int64_t>(&a);
   return integer != nullptr ? OfIntegers(function, *integer, std::get<int64_t>(b))

@@ -13,7 +13,7 @@
 namespace tessera::graph::host {
 
 // An element of an integer or bool tensor, or of a float tensor. The operands of a function or a
-// comparison must be of one kind.
+// comparison must be of one kind, but for a float's power.
 using Number = std::variant<int64_t, double>;
 
 Number Load(const HostTensor& tensor, int64_t index);

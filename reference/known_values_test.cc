@@ -61,6 +61,8 @@ TEST(KnownValuesTest, Elementwise) {
 }
 
 TEST(KnownValuesTest, Movement) {
+  ExpectOutputs("pad dtype=s8 src=1 before=1 src_zero_point=9", {{9, 5}}, {{"src", {5}}});
+  ExpectOutputs("pad dtype=s8 src=1 before=1 src_zero_point=9 value=0", {{0, 5}}, {{"src", {5}}});
   ExpectOutputs("reshape dtype=s8 src=2x2 shape=-1,1", {{-12, -4, 4, 12}});
   ExpectOutputs("permute dtype=s8 src=2x3x2 axes=1,-1,0",
                 {{-12, 7, -4, -14, 4, -6, 12, 2, -9, 10, -1, -11}});
@@ -170,6 +172,20 @@ TEST(KnownValuesTest, Normalization) {
                 {{-0.71881, -0.22895, 0.22895, 0.58489, -0.45496}});
   ExpectOutputs("local_response_norm src=1x2x3x1 size=2 alpha=2 region=square",
                 {{-0.52955, -0.31011, 0.45536, 0.70092, -0.77606, -0.12427}});
+}
+
+TEST(KnownValuesTest, SelectingKeepsTheRealNumbers) {
+  for (const std::string line :
+       {"concat src0=2 src1=1 src0_scale=0.1 src1_scale=0.1",
+        "concat src0=2 src1=1 src0_scale=0.05 src1_scale=0.1", "pool src=1x2x1 src_scale=0.1",
+        "resize src=2 shape=3 src_scale=0.1", "pad src=2 after=1 src_scale=0.1",
+        "slice src=2 src_scale=0.1"}) {
+    EXPECT_EQ(TestProblem(line + " dtype=u8").tensor("dst").quantization, Quantization{{0.1f}})
+        << line;
+  }
+  // Neither input's range holds the other's.
+  ExpectOutputs("concat dtype=u8 src0=1 src1=1 src1_zero_point=255", {{255, 0}},
+                {{"src0", {255}}, {"src1", {0}}});
 }
 
 TEST(KnownValuesTest, Pooling) {

@@ -113,8 +113,9 @@ Expected Evaluate(const Pad& op, const Request& request) {
     const auto of = [&](const Dims& list) { return list.empty() ? 0 : list[axis]; };
     return PaddedPosition(op.mode, at - of(op.before), size, of(op.between) + 1);
   };
-  return MovedByAxis(request, position,
-                     IsFloat(request.output.dtype) ? Held(op.value, request.output) : op.value);
+  return MovedByAxis(
+      request, position,
+      IsFloat(request.output.dtype) ? Held(op.value, request.output) : double{op.value});
 }
 
 Expected Evaluate(const Concat& op, const Request& request) {

@@ -80,6 +80,7 @@ void AddCases(const Pad& op, SuiteBuilder& suite) {
                      {"dtype=s64 src=4x5|3x3 before=3,2|-1,9 after=1,4|8,-1 mode=wrap", kUnaligned},
                      "dtype=f16 src=2x2x3x2x2x3 before=1,0,1,0,0,2 after=0,1,0,0,1,1 value=-inf",
                      "dtype=s64 src=7 before=2 after=3 value=-5000000000"},
+            .full_rows = {"dtype=u8 src=7 before=2 after=3 src_zero_point=128"},
             .typical = {"src=2x17x19x32 before=0,1,2,0 after=0,2,1,0"}},
            suite);
 }

@@ -213,7 +213,16 @@ void Pad::Visit(AttributeVisitor& visitor) {
   visitor.List("after", after);
   visitor.List("between", between);
   visitor.Enum("mode", mode, {"constant", "reflect", "symmetric", "edge", "wrap"});
-  visitor.Number("value", value);
+  visitor.Optional("value", value.given);
+}
+
+void Pad::Complete(const TensorInfos& tensors) {
+  const TensorInfo* src = FindSlot(tensors, "src");
+  if (src != nullptr && src->quantization.zero_point != 0 && mode == Mode::kConstant) {
+    value = value.given.value_or(src->quantization.zero_point);
+  } else if (value == 0 && !std::signbit(double{value})) {
+    value = Value();  // So that it stays out of case lines.
+  }
 }
 
 absl::StatusOr<TensorInfos> Pad::Outputs(const TensorInfos& tensors) const {

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -75,9 +76,18 @@ struct Pad {
     kEdge,       // a a | a b c | c c
     kWrap,       // b c | a b c | a b
   };
+  // It is set and read as a double, and knows whether it was left out.
+  struct Value {
+    Value() = default;
+    Value(double number) : given(number) {}                // NOLINT(google-explicit-constructor)
+    operator double() const { return given.value_or(0); }  // NOLINT(google-explicit-constructor)
+
+    std::optional<double> given;  // Internal.
+  };
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
+  void Complete(const TensorInfos& tensors);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   // Each has a number for each axis, or is empty for zeros.
@@ -85,7 +95,7 @@ struct Pad {
   Dims after;
   Dims between;  // Only with kConstant.
   Mode mode = Mode::kConstant;
-  double value = 0;  // As stored: a quantized tensor's real zero is its zero point.
+  Value value;  // As stored. By default real zero, which is a quantized tensor's zero point.
 };
 
 inline constexpr int kMaxParts = 64;

@@ -151,7 +151,7 @@ const Signature& MaxUnpool::signature() {
 
 void MaxUnpool::Visit(AttributeVisitor& visitor) {
   visitor.List("shape", shape);
-  visitor.Enum("out_of_range", out_of_range, {"error", "skip", "strict"});
+  VisitOutOfRange(visitor, out_of_range);
 }
 
 absl::StatusOr<TensorInfos> MaxUnpool::Outputs(const TensorInfos& tensors) const {

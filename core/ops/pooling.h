@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/ops/indexing.h"
 #include "core/ops/operator.h"
 #include "core/tensor_info.h"
 

@@ -175,6 +175,9 @@ ValueId Power(Translation& t, ValueId base, ValueId exponent) {
     return t.Cast(t.Combine(Two::kPower, t.Cast(base, common), t.Cast(exponent, common)), type);
   };
   if (t.Info(exponent).dtype == type) return computed_in(type);
+  // A cast would lose the parity of a large exponent, and so the sign of the power.
+  if (IsFloat(type) && IsInteger(t.Info(exponent).dtype))
+    return t.Combine(Two::kPower, base, exponent);
   if (IsFloat(type)) return computed_in(kF32);
   if (!IsFloat(t.Info(exponent).dtype)) return computed_in(kS64);
   // A float's power may fall just short of a whole number, and would then truncate to the one

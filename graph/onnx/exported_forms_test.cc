@@ -92,6 +92,8 @@ TEST(ExportedForms, ExtremeValues) {
   Expect({"IsInf", {{"detect_positive", 0}, {"detect_negative", 0}}, {ends}, {kBool, {2}}});
   Expect({"Shrink", {}, {F({2}, {kNan, 2})}, F({2}, {0, 2})});
   Expect({"ThresholdedRelu", {}, {F({2}, {kNan, 2})}, F({2}, {0, 2})});
+  Expect({"Pow", {}, {F({2}, {-1, -1}), List({0x1p24 + 1, 0x1p24 + 2})}, F({2}, {-1, 1})});
+  Expect({"LpNormalization", {}, {F({2}, {3e-30, 4e-30})}, F({2}, {.6, .8})});
   const HostTensor large = Of(kF16, {}, {60000});
   Expect({"Mean", {}, {large, large}, large});
 }

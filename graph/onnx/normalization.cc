@@ -2,8 +2,6 @@
 
 #include "core/ops/normalization.h"
 
-#include <limits>
-
 #include "core/ops/movement.h"
 #include "graph/onnx/compose.h"
 #include "graph/onnx/translation.h"
@@ -146,9 +144,7 @@ void TranslateLpNorm(Translation& t) {
   const int64_t power = t.Integer("p", 2);
   if (!Require(t, power == 1 || power == 2, "p=", power, " must be 1 or 2")) return;
   if (power == 2)
-    return t.SetOutput(0,
-                       t.Apply(L2Norm{.axes = axes, .epsilon = std::numeric_limits<float>::min()},
-                               {{"src", src}}));
+    return t.SetOutput(0, t.Apply(L2Norm{.axes = axes, .epsilon = 0}, {{"src", src}}));
   const ValueId wide = t.Cast(src, kF32);
   const ValueId norm = Reduced(t, Reduce::Function::kL1, wide, axes, true);
   const ValueId divisor = Selected(t, Equals(t, norm, t.Scalar(kF32, 0)), t.Scalar(kF32, 1), norm);

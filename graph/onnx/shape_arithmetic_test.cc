@@ -100,6 +100,7 @@ TEST(ShapeArithmetic, AgreesWithTheReference) {
   for (const char* line :
        {"unary dtype=bool src=9 function=not", "binary dtype=u8 a=9 b=9 function=subtract",
         "reduce dtype=bool src=9x2 axes=1 function=max", "classify src=4 nan=1",
+        "binary a=9x1 b=9 b_dtype=s64 function=power",
         "quantize dtype=s8 src=2x9 axis=0 dst_scale=0.5,0.02 dst_zero_point=3",
         "dequantize dtype=u8 src=9 src_scale=0.3 src_zero_point=4"})
     ExpectAsTheReference(line);
