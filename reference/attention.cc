@@ -17,17 +17,24 @@ constexpr double kHidden = -std::numeric_limits<double>::infinity();
 constexpr double kBaseChange = 2;
 
 // `row` counts the queries of all heads and images.
-Approximate Masked(const Request& request, int64_t row, Approximate scores) {
-  const HostTensor* mask = request.Find("mask");
-  if (mask == nullptr) return scores;
+Approximate Masked(const Attention& op, const Request& request, int64_t row, Approximate scores) {
   Dims all = request.output.shape;
   all.back() = request.input("key").shape()[2];
-  const Indices places = Consecutive(row * all.back(), scores.size()).unaryExpr([&](int64_t index) {
-    return BroadcastSource(index, all, mask->shape());
-  });
-  if (IsFloat(mask->dtype()))
-    return scores + Rounded(RealsAt(request, "mask", places), kBaseChange);
-  scores.value = (StoredAt(request, "mask", places) != 0).select(scores.value, kHidden);
+  for (const char* slot : {"mask", "bias"}) {
+    const HostTensor* tensor = request.Find(slot);
+    if (tensor == nullptr) continue;
+    const Indices places =
+        Consecutive(row * all.back(), scores.size()).unaryExpr([&](int64_t index) {
+          return BroadcastSource(index, all, tensor->shape());
+        });
+    if (IsFloat(tensor->dtype())) {
+      scores = scores + Rounded(RealsAt(request, slot, places), kBaseChange);
+    } else {
+      const Numbers visible = StoredAt(request, slot, places);
+      scores = {(visible != 0).select(scores.value, op.fill),
+                (visible != 0).select(scores.error, 0)};
+    }
+  }
   return scores;
 }
 
@@ -64,12 +71,17 @@ Expected Evaluate(const Attention& op, const Request& request) {
     const Approximate query = RealsAt(request, "query", Consecutive(row * key.dim(3), key.dim(3)));
     const Approximate products =
         Total(Products(keys.topRows(seen), query), (1 + truncation) * query.size());
-    const Approximate scores = Masked(request, row, Rounded(products * scale, kBaseChange));
+    const Approximate scores = Masked(op, request, row, Rounded(products * scale, kBaseChange));
+    const RowMajorMatrix picked = values(wanted - row * dst.dim(3), Eigen::seqN(0, seen));
     // Any other offset would give the same result, so this one's error does not count.
     const double greatest = Greatest(scores).value[0];
-    if (greatest == kHidden) return 0;
+    if (!std::isfinite(greatest)) {
+      const bool zeros = op.undefined == Attention::Undefined::kZero || key.dim(2) == 0 ||
+                         (op.undefined != Attention::Undefined::kNan && greatest == kHidden);
+      // A weight of zero still meets its value, which may be NaN.
+      return Exact((picked.array() * 0).rowwise().sum() + (zeros ? 0 : std::nan("")));
+    }
     const Approximate weights = AsOperands(Exp(scores - greatest), dst.dtype);
-    const RowMajorMatrix picked = values(wanted - row * dst.dim(3), Eigen::seqN(0, seen));
     const int64_t roundings = (kOnlineRoundings + truncation) * seen;
     return Total(Products(picked, weights), roundings) * (1 / Total(Together(weights), roundings));
   };

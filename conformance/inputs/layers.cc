@@ -176,12 +176,17 @@ Fills FillsOf(const Attention& op, const Problem& problem) {
   fill.inputs["query"] = queries(2.5);
   // No weight is then rounded, so the bound is tight enough to show sums that are.
   Fill equal = Harder(fill, "equal weights", "query", Each(OneOf({0})));
-  if (const TensorInfo* mask = problem.Find("mask")) {
-    fill.inputs["mask"] = Mask(*mask, 2);
-    equal.inputs["mask"] = Mask(*mask, 0);
+  for (const char* slot : {"mask", "bias"}) {
+    if (const TensorInfo* mask = problem.Find(slot)) {
+      fill.inputs[slot] = Mask(*mask, 2);
+      equal.inputs[slot] = Mask(*mask, 0);
+    }
   }
+  const Fill::Draw stale = Sprinkled(fill.inputs["key"], Sets::Along(problem.tensor("key"), {2, 3}),
+                                     1, OneOf({kNan, kInfinity}));
   return {Harder(fill, "scores whose exponentials overflow", "query", queries(80)),
-          Harder(fill, "even weights", "query", queries(0.2)), equal, fill};
+          Harder(fill, "even weights", "query", queries(0.2)),
+          Harder(fill, "keys that are not finite", "key", stale, /*extreme=*/true), equal, fill};
 }
 
 }  // namespace

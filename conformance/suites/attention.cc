@@ -21,12 +21,16 @@ void AddCases(const Attention& op, SuiteBuilder& suite) {
             "query=1x3x9x12 key=1x3x9x12|1x3x21x12|1x3x7x12 value=1x3x9x12|1x3x21x12|1x3x7x12 "
             "causal=1 past=0|12|-2",
             {"query=2x2x7x5 key=2x1x11x5 value=2x1x11x3 mask=2x1x7x11 mask_dtype=bool scale=0.9 "
+             "fill=-2 bias=11 undefined=zero "
              "variant=rows:queries=4,keys=1,lanes=1",
              kUnaligned},
             // The tensors are [batch, positions, heads, depth] in memory.
             "query=2x3x5x8 key=2x3x19x8 value=2x3x19x8 mask=5x19 causal=1 past=9 "
+            "undefined=nan "
             "query_strides=120,8,24,1 key_strides=456,8,24,1 value_strides=456,8,24,1 "
             "dst_strides=120,8,24,1 variant=rows:queries=1,keys=8,lanes=2",
+            "dtype=f32 query=1x2x3x8 key=1x1x257x8|1x1x384x8|1x1x1500x8 "
+            "value=1x1x257x4|1x1x384x4|1x1x1500x4 variant=rows:queries=2,keys=4,lanes=1",
             "query=1x2x3x136 key=1x2x10x136 value=1x2x10x40 mask=10 mask_dtype=f32 "
             "variant=rows:queries=1,keys=2,lanes=32"},
        .full_rows =
@@ -40,7 +44,9 @@ void AddCases(const Attention& op, SuiteBuilder& suite) {
                    "dtype=f16 query=2x2x130x80 key=2x1x270x80 value=2x1x270x48 mask=2x1x130x270 "
                    "mask_dtype=bool",
                    "dtype=bf16 query=1x2x130x256 key=1x2x200x256 value=1x2x200x256 mask=130x200",
-                   "dtype=f16 query=4x8x1x128 key=4x2x777x128 value=4x2x777x128"}},
+                   "dtype=f16 query=4x8x1x128 key=4x2x777x128 value=4x2x777x128",
+                   "dtype=f16 query=2x2x130x64 key=2x2x270x64 value=2x2x270x64 mask=130x270 "
+                   "mask_dtype=bool fill=-3 bias=2x1x1x270 undefined=zero"}},
       suite);
   // Matrix units need 16-bit types in aligned rows.
   AddTable(
@@ -55,7 +61,7 @@ void AddCases(const Attention& op, SuiteBuilder& suite) {
             "query=2x2x19x24 key=2x1x35x24 value=2x1x35x8 mask=2x1x19x35 mask_dtype=bool scale=0.4 "
             "query_strides=912,24,48,1 dst_strides=304,8,16,1 "
             "variant=matrix_portable:warps=2,keys=16,stages=2",
-            "query=1x1x17x72 key=1x1x40x72 value=1x1x40x72 mask=40 "
+            "query=1x1x17x72 key=1x1x40x72 value=1x1x40x72 mask=40 bias=17x40 undefined=zero "
             "variant=matrix_portable:warps=1,keys=16,stages=2",
             "query=2x4x130x64|1x2x7x64 key=2x2x300x64|1x2x9x64 value=2x2x300x64|1x2x9x64 causal=1 "
             "past=170|-2 variant=mma:warps=4,keys=64,stages=2",
@@ -71,11 +77,15 @@ void AddCases(const Attention& op, SuiteBuilder& suite) {
         "mma:warps=8,keys=16,stages=2", "wgmma:warps=4,keys=32,stages=3",
         "wgmma:warps=8,keys=64,stages=2", "wgmma:warps=8,keys=128,stages=2"}) {
     for (const int depth : {8, 40, 64, 96, 128}) {
-      const char* extras[] = {"", " causal=1 past=-20", " mask=2x1x150x1 mask_dtype=bool",
-                              " mask=4x1x530 causal=1 past=380"};
-      suite.Add(absl::StrCat("attention dtype=", turn % 3 == 0 ? "bf16" : "f16", " query=2x4x150x",
+      const char* extras[] = {"",
+                              " causal=1 past=-20",
+                              " mask=2x1x150x1 mask_dtype=bool",
+                              " mask=4x1x530 causal=1 past=380",
+                              " mask=150x530 mask_dtype=bool fill=-1 undefined=zero",
+                              " mask=530 mask_dtype=bool bias=150x530 undefined=nan"};
+      suite.Add(absl::StrCat("attention dtype=", turn % 7 < 2 ? "bf16" : "f16", " query=2x4x150x",
                              depth, " key=2x2x530x", depth, " value=2x2x530x", depth,
-                             extras[turn % 4], " variant=", variant));
+                             extras[turn % 6], " variant=", variant));
       ++turn;
     }
   }

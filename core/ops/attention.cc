@@ -13,7 +13,12 @@ const Signature& Attention::signature() {
   static const Signature kSignature = {
       .name = "attention",
       .summary = "fused scaled dot-product attention, masked or causal",
-      .slots = {{"query"}, {"key"}, {"value"}, {"mask", kOptionalInput}, {"dst", kOutput}},
+      .slots = {{"query"},
+                {"key"},
+                {"value"},
+                {"mask", kOptionalInput},
+                {"bias", kOptionalInput},
+                {"dst", kOutput}},
       .dtypes = FloatTypes(),
       .accuracy = kTracked,
       .onnx = "Attention"};
@@ -24,6 +29,8 @@ void Attention::Visit(AttributeVisitor& visitor) {
   visitor.Real("scale", scale);
   visitor.Flag("causal", causal);
   visitor.Integer("past", past);
+  visitor.Real("fill", fill);
+  visitor.Enum("undefined", undefined, {"nan_unless_hidden", "nan", "zero"});
 }
 
 absl::StatusOr<TensorInfos> Attention::Outputs(const TensorInfos& tensors) const {
@@ -47,10 +54,19 @@ absl::StatusOr<TensorInfos> Attention::Outputs(const TensorInfos& tensors) const
   TESSERA_RETURN_IF_ERROR(CheckRange("value_depth", value.dim(3), 1, kMaxDepth));
   TESSERA_RETURN_IF_ERROR(
       CheckCount("batch times heads times queries", query.elements() / query.dim(3)));
-  if (const TensorInfo* mask = FindSlot(tensors, "mask")) {
+  const TensorInfo* mask = FindSlot(tensors, "mask");
+  if (mask != nullptr)
     TESSERA_RETURN_IF_ERROR(CheckType("mask", *mask, {kF32, kF16, kBF16, kBool}));
+  if (const TensorInfo* bias = FindSlot(tensors, "bias"))
+    TESSERA_RETURN_IF_ERROR(CheckType("bias", *bias, FloatTypes()));
+  for (const char* slot : {"mask", "bias"}) {
     TESSERA_RETURN_IF_ERROR(
-        CheckBroadcasts(tensors, "mask", {query.dim(0), query.dim(1), query.dim(2), key.dim(2)}));
+        CheckBroadcasts(tensors, slot, {query.dim(0), query.dim(1), query.dim(2), key.dim(2)}));
+  }
+  if (fill != Attention().fill) {
+    if (mask == nullptr || mask->dtype != kBool)
+      return InvalidArgument("fill applies only with a mask of bools");
+    TESSERA_RETURN_IF_ERROR(CheckFinite("fill", fill));
   }
   if (scale != 0) TESSERA_RETURN_IF_ERROR(CheckFinite("scale", scale, 0x1p-64f));
   if (past != 0 && !causal) return InvalidArgument("past applies only with causal=1");

@@ -4,6 +4,7 @@
 #define TESSERA_CORE_OPS_ATTENTION_H_
 
 #include <cstdint>
+#include <limits>
 
 #include "absl/status/statusor.h"
 #include "core/ops/operator.h"
@@ -11,17 +12,24 @@
 
 namespace tessera {
 
-// "attention": dst = softmax(scale * query * transpose(key) + mask) * value.
+// "attention": dst = softmax(scale * query * transpose(key) + mask + bias) * value.
 //   query  [batch, heads, queries, depth]
 //   key    [batch, key_heads, keys, depth], where each key head serves a run of heads
 //   value  [batch, key_heads, keys, value_depth]
-//   mask   optional; broadcasts to [batch, heads, queries, keys]. Floats are added, and bools say
-//          which keys count.
+//   mask   optional; broadcasts to [batch, heads, queries, keys]. Floats are added. Where a bool
+//          is false the score becomes `fill`, whatever the key holds.
+//   bias   optional; floats that broadcast likewise, and are added after the mask has acted
 //   dst    [batch, heads, queries, value_depth]
-// A query that sees no key gives zeros. Sums are f32, and the weights may be rounded to value's
-// type.
+// Sums are f32, and the weights may be rounded to value's type. Without keys, dst is zeros.
 struct Attention {
   static constexpr int64_t kMaxDepth = 512;
+  // The weights of a query whose softmax is undefined: every key is hidden, or a score is NaN or
+  // plus infinity.
+  enum class Undefined {
+    kNanUnlessHidden,  // Zeros if every key is hidden, and otherwise NaN.
+    kNan,              // As a plain softmax gives.
+    kZero,             // As a softmax gives whose NaNs are then replaced.
+  };
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
@@ -30,6 +38,8 @@ struct Attention {
   float scale = 0;      // 0 for 1 / sqrt(depth). Otherwise positive.
   bool causal = false;  // Query i sees the keys up to i + past.
   int64_t past = 0;
+  float fill = -std::numeric_limits<float>::infinity();  // Only minus infinity hides a key wholly.
+  Undefined undefined = Undefined::kNanUnlessHidden;
 };
 
 }  // namespace tessera

@@ -15,9 +15,6 @@ namespace tessera::graph {
 namespace pattern {
 namespace {
 
-// The lowest f16. A score that is set to this or less has no weight.
-constexpr double kHighestFill = -65504;
-
 Pattern Scaled(const Pattern& value, const std::string& name) {
   return OneOf({Times(value, Scalar(name + "_factor")), Over(value, Scalar(name + "_divisor"))});
 }
@@ -41,17 +38,21 @@ Pattern AttentionForm() {
   const Pattern columns = MaybeScaled(OneOf({permuted, Any("key")}), "columns");
   const Pattern scores =
       MaybeScaled(Product(MaybeScaled(Any("query"), "query"), columns), "scores");
-  const Pattern filled = OneOf({Choice(Any("visible"), scores, Scalar("fill")),
-                                Choice(Any("hidden"), Scalar("fill"), scores), scores});
-  const Pattern weights = Named(
-      "weights",
-      Of<Softmax>({{"src", OneOf({Plus(filled, Any("mask")), filled})}}, [](const Softmax& op) {
-        return AxisIndex(op.axis, 4) == 3 && op.beta == 1 && !op.log;
-      }));
-  // How PyTorch gives zeros to a query that sees no key, as Attention does.
+  const auto filled = [](const Pattern& value) {
+    return OneOf({Choice(Any("visible"), value, Scalar("fill")),
+                  Choice(Any("hidden"), Scalar("fill"), value)});
+  };
+  const Pattern masked = OneOf({Plus(filled(scores), Any("addend")),
+                                Named("filled_last", filled(Plus(scores, Any("addend")))),
+                                filled(scores), Plus(scores, Any("addend")), scores});
+  const Pattern weights = Named("weights", Of<Softmax>({{"src", masked}}, [](const Softmax& op) {
+                                  return AxisIndex(op.axis, 4) == 3 && op.beta == 1 && !op.log;
+                                }));
+  // How PyTorch gives zeros to a query that sees no key.
   const Pattern is_nan =
       Of<Classify>({{"src", Any("weights")}}, [](const Classify& op) { return op.nan; });
-  return Product(OneOf({Choice(is_nan, Near(0), weights), weights}), Any("value"));
+  return Product(OneOf({Named("guarded", Choice(is_nan, Near(0), weights)), weights}),
+                 Any("value"));
 }
 
 float ScaleOf(const Match& match) {
@@ -72,40 +73,41 @@ absl::StatusOr<ValueId> KeyRows(Rewriter& rewriter, const Match& match) {
   return rewriter.Moved(Permute{{0, 1, 3, 2}}, columns);
 }
 
-// What to add to the scores instead of filling them. Unlike a mask of bools, a finite fill leaves
-// weights to a query whose keys are all hidden.
-absl::StatusOr<ValueId> MaskWithFill(Rewriter& rewriter, const Node& node, const Match& match) {
+// The operator's mask and bias. It selects before it adds, so what the graph adds first is kept
+// from the scores that are filled.
+absl::StatusOr<ValueIds> Modifiers(Rewriter& rewriter, const Node& node, const Match& match) {
   Graph& graph = rewriter.to();
-  const ValueId fill = rewriter.Mapped(match.values.at("fill"));
-  const ValueId zero = graph.AddConstant(
-      "zero", std::make_shared<const HostTensor>(graph.value(fill).info.dtype, Dims()));
-  const bool hides = match.Has("hidden");
-  const ValueId condition = rewriter.Mapped(match.values.at(hides ? "hidden" : "visible"));
-  TESSERA_ASSIGN_OR_RETURN(ValueIds mask, graph.Add(node.name, Where(),
-                                                    {{"condition", condition},
-                                                     {"a", hides ? fill : zero},
-                                                     {"b", hides ? zero : fill}}));
-  if (match.Has("mask")) {
-    TESSERA_ASSIGN_OR_RETURN(
-        mask, graph.Add(node.name, Binary(),
-                        {{"a", mask.at("dst")}, {"b", rewriter.Mapped(match.values.at("mask"))}}));
+  const auto mapped = [&](const std::string& name) {
+    return rewriter.Mapped(match.values.at(name));
+  };
+  ValueIds inputs;
+  if (match.Has("visible")) inputs["mask"] = mapped("visible");
+  if (match.Has("hidden")) {
+    TESSERA_ASSIGN_OR_RETURN(inputs["mask"],
+                             rewriter.Moved(Unary{Unary::Function::kNot}, mapped("hidden")));
   }
-  return mask.at("dst");
+  if (match.Has("addend")) inputs[match.Has("fill") ? "bias" : "mask"] = mapped("addend");
+  if (!match.Has("filled_last")) return inputs;
+  const ValueId zero = graph.AddConstant(
+      "zero", std::make_shared<const HostTensor>(graph.value(inputs["bias"]).info.dtype, Dims()));
+  TESSERA_ASSIGN_OR_RETURN(
+      const ValueIds bias,
+      graph.Add(node.name, Where(),
+                {{"condition", inputs["mask"]}, {"a", inputs["bias"]}, {"b", zero}}));
+  inputs["bias"] = bias.at("dst");
+  return inputs;
 }
 
 bool Replace(Rewriter& rewriter, const Node& node, const Match& match) {
-  const Attention op = {.scale = ScaleOf(match)};
+  using enum Attention::Undefined;
+  Attention op = {.scale = ScaleOf(match), .undefined = match.Has("guarded") ? kZero : kNan};
+  if (match.Has("fill")) op.fill = static_cast<float>(match.Number("fill"));
   const absl::StatusOr<ValueId> key = KeyRows(rewriter, match);
-  if (op.scale <= 0 || !key.ok()) return false;
-  ValueIds inputs = rewriter.Mapped(match.InputsOf(op));
-  inputs["key"] = *key;
-  if (match.Has("fill")) {
-    const bool hides = match.Number("fill") <= kHighestFill;
-    const absl::StatusOr<ValueId> mask = MaskWithFill(rewriter, node, match);
-    if (!hides || !mask.ok()) return false;
-    inputs["mask"] = *mask;
-  }
-  return rewriter.TryReplace(node, node.name, op, inputs);
+  absl::StatusOr<ValueIds> inputs = Modifiers(rewriter, node, match);
+  if (op.scale <= 0 || !key.ok() || !inputs.ok()) return false;
+  (*inputs)["key"] = *key;
+  inputs->merge(rewriter.Mapped(match.InputsOf(op)));
+  return rewriter.TryReplace(node, node.name, op, *inputs);
 }
 
 }  // namespace

@@ -46,7 +46,8 @@ Block Block::Of(writer::LaunchWriter& w, const Problem& problem, int queries) {
   block.seen_by_any = block.seen_by_all = block.keys;
   if (op.causal) {
     const Tile diagonal = block.first_query + w.IntScalar("past", op.past);
-    block.seen_by_any = w.Let("seen_by_any", Clamp(diagonal + queries, 0, block.keys));
+    const Tile own_queries = Min(block.queries - block.first_query, queries);
+    block.seen_by_any = w.Let("seen_by_any", Clamp(diagonal + own_queries, 0, block.keys));
     block.seen_by_all = w.Let("seen_by_all", Min(diagonal + 1, block.keys));
   }
   return block;
@@ -61,38 +62,51 @@ OnlineSoftmax::OnlineSoftmax(writer::LaunchWriter& w, const Problem& problem, co
       lanes_(lanes),
       run_(run),
       scale_(op_.scale != 0 ? op_.scale : 1 / std::sqrt(problem.tensor("query").dim(3))),
+      nan_if_hidden_(op_.undefined == Attention::Undefined::kNan &&
+                     problem.tensor("key").dim(2) > 0),
       greatest_(w.Var("greatest", Tile::Constant(kF32, kHidden, rows.rows(), 1))),
       total_(w.Var("weights", Tile::Constant(kF32, 0, rows.rows(), 1))) {
   Dims shape = problem.tensor("query").shape;
   shape[3] = problem.tensor("key").dim(2);
-  if (problem.Find("mask") == nullptr || shape[3] == 0) return;
-  const TensorView mask = Broadcast(SlotOf(problem, "mask"), shape);
-  mask_run_ = RunShape::Along(mask.info, 3, run).width;
-  mask_.emplace(w, "mask", mask, Access::kRead, RunShape{3, mask_run_});
+  for (const char* slot : {"mask", "bias"}) {
+    if (problem.Find(slot) == nullptr || shape[3] == 0) continue;
+    const TensorView view = Broadcast(SlotOf(problem, slot), shape);
+    const int width = RunShape::Along(view.info, 3, run).width;
+    modifiers_.push_back({Runs(w, slot, view, Access::kRead, RunShape{3, width}), width});
+  }
 }
 
-void OnlineSoftmax::AddMask(const Tile& scores, const Tile& first, int spacing) const {
-  const bool same_for_all = mask_->info().stride(2) == 0;
+void OnlineSoftmax::Modify(const Modifier& modifier, const Tile& scores, const Tile& first,
+                           int spacing, bool& scaled) const {
+  const auto& [tensor, run] = modifier;
+  const bool selects = tensor.info().dtype == kBool;
+  const bool hides = selects && op_.fill == kHidden;
+  const auto modified = [&](const Tile& part, const Tile& values) {
+    if (hides) return Select(values, part, kHidden);
+    if (scaled) return part + values;
+    const Tile scale = w_.Scalar("scale", kF32, scale_);
+    return selects ? Select(values, part * scale, w_.Scalar("fill", kF32, double{op_.fill}))
+                   : MultiplyAdd(part, scale, values);
+  };
+  const bool same_for_all = tensor.info().stride(2) == 0;
   for (int row = 0; row < scores.rows(); row += same_for_all ? scores.rows() : 1) {
     const writer::Address start =
         Let(w_, "mask_row",
-            mask_->AddressOf({block_.batch, block_.head,
+            tensor.AddressOf({block_.batch, block_.head,
                               same_for_all ? 0 : Min(rows_.Row(row), block_.queries - 1)}));
-    for (int column = 0; column < scores.columns(); column += mask_run_) {
-      const Tile key =
-          Min(first + (column / run_ * spacing + column % run_), block_.keys - mask_run_);
-      const Tile mask = mask_->Load(start + mask_->Distance(3, key));
-      const Tile part = scores.Slice(row, column, same_for_all ? scores.rows() : 1, mask_run_);
-      part.Assign(mask.dtype() == kBool
-                      ? Select(mask, part, kHidden)
-                      : MultiplyAdd(part, w_.Scalar("scale", kF32, scale_), mask));
+    for (int column = 0; column < scores.columns(); column += run) {
+      const Tile key = Min(first + (column / run_ * spacing + column % run_), block_.keys - run);
+      const Tile part = scores.Slice(row, column, same_for_all ? scores.rows() : 1, run);
+      part.Assign(modified(part, tensor.Load(start + tensor.Distance(3, key))));
     }
   }
+  scaled |= !hides;
 }
 
 void OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing, const Tile& end,
                            const std::vector<Tile>& sums) const {
-  if (mask_) AddMask(products, first, spacing);
+  bool scaled = false;
+  for (const Modifier& modifier : modifiers_) Modify(modifier, products, first, spacing, scaled);
   w_.If(end > block_.seen_by_all, [&] {
     const Tile seen =
         op_.causal ? Min(rows_ + (w_.IntScalar("past", op_.past) + 1), block_.keys) : block_.keys;
@@ -102,23 +116,30 @@ void OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing,
           Select(column / run_ * spacing + column % run_ < room, products.Column(column), kHidden));
     }
   });
-  // A positive scale commutes with the maximum, so unless a mask was added it joins the exponent.
-  const bool scaled = mask_ && mask_->info().dtype != kBool;
+  // A positive scale commutes with the maximum, so it joins the exponent where it can.
   const Tile factor =
       w_.Scalar("exponent_factor", kF32, (scaled ? 1 : scale_) * std::numbers::log2e);
   const Tile greatest = w_.Let(
       "new_greatest", Max(greatest_, GroupReduce(w_, RowMaxima(products), lanes_, writer::Max)));
   const Tile shift = w_.Let("shift", Select(greatest == kHidden, 0.0, greatest));
-  const Tile decay = w_.Let("decay", FastExp(w_, greatest_ - shift, factor));
+  Tile decay = w_.Let("decay", FastExp(w_, greatest_ - shift, factor));
   greatest_.Assign(greatest);
   products.Assign(FastExp(w_, products - shift, factor));
   total_.Assign(MultiplyAdd(total_, decay, RowSums(products)));
+  if (op_.undefined == Attention::Undefined::kZero) {
+    // The total keeps the NaN, and Max keeps it out of the sums.
+    decay = w_.Let("finite_decay", Max(decay, 0.0));
+    w_.If(IsNan(RowSums(total_.Transposed())), [&] { products.Assign(Max(products, 0.0)); });
+  }
   for (const Tile& sum : sums) sum *= decay;
 }
 
 Tile OnlineSoftmax::Finish() const {
   const Tile total = GroupSum(w_, total_, lanes_);
-  return w_.Let("reciprocal", Select(total == 0.0, 0.0, 1.0 / total));
+  const Tile defined = op_.undefined == Attention::Undefined::kZero ? total > 0.0 : total != 0.0;
+  const double otherwise = nan_if_hidden_ ? std::numeric_limits<double>::quiet_NaN() : 0;
+  return w_.Let("reciprocal",
+                Select(defined, 1.0 / total, w_.Scalar("undefined", kF32, otherwise)));
 }
 
 }  // namespace tessera::attention

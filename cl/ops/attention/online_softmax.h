@@ -6,7 +6,6 @@
 #define TESSERA_CL_OPS_ATTENTION_ONLINE_SOFTMAX_H_
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "cl/ops/generators/grid.h"
@@ -39,11 +38,21 @@ class OnlineSoftmax {
   // `first` plus `spacing` times their number. The whole work-group's keys end at `end`.
   void Update(const Tile& products, const Tile& first, int spacing, const Tile& end,
               const std::vector<Tile>& sums) const;
+  // The variable that holds this work-item's sum of weights so far.
+  const Tile& total() const { return total_; }
   // The column by which the final sums are to be multiplied.
   Tile Finish() const;
 
  private:
-  void AddMask(const Tile& scores, const Tile& first, int spacing) const;
+  // The mask or the bias, which is read in runs of `run` keys.
+  struct Modifier {
+    Runs tensor;
+    int run = 1;
+  };
+
+  // `scaled` says whether `scores` have been multiplied by the scale, before and after.
+  void Modify(const Modifier& modifier, const Tile& scores, const Tile& first, int spacing,
+              bool& scaled) const;
 
   writer::LaunchWriter& w_;
   const Attention& op_;
@@ -52,10 +61,10 @@ class OnlineSoftmax {
   int lanes_;
   int run_;
   double scale_;
-  std::optional<Runs> mask_;
-  int mask_run_ = 1;
+  std::vector<Modifier> modifiers_;
+  bool nan_if_hidden_;
   Tile greatest_;
-  Tile total_;  // Of this work-item's weights only.
+  Tile total_;
 };
 
 }  // namespace tessera::attention

@@ -13,6 +13,9 @@ namespace tessera::attention {
 
 using writer::KernelWriter;
 
+// The keys in each partial sum of a long row, which would lose digits if added one by one.
+constexpr int kKeysInPart = 128;
+
 void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& s) {
   const DeviceInfo& device = r.device();
   const int64_t depths = std::gcd(problem.tensor("query").dim(3), problem.tensor("value").dim(3));
@@ -55,10 +58,15 @@ void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& 
   const Tile sums = w.Var("sums", Tile::Constant(DataType::kF32, 0, s.queries,
                                                  static_cast<int>(value.info().dim(3)) / lanes));
   const OnlineSoftmax softmax(w, problem, block, rows, 1, s.keys);
+  const bool in_parts = query.info().dtype == DataType::kF32 && key.info().dim(2) > 2 * kKeysInPart;
+  const Tile part = Tile::JoinColumns({sums, softmax.total()});
+  const Tile earlier =
+      w.Var("earlier", Tile::Constant(DataType::kF32, 0, s.queries, part.columns()));
+  const Tile decay = w.Var("earlier_decay", Tile::Constant(DataType::kF32, 1, s.queries));
   w.For(
       "first_key", {.end = block.seen_by_any, .step = s.keys, .unroll = 1}, [&](const Tile& first) {
         const auto row_of = [&](const Runs& runs, int j) {
-          return load(runs, block.key_head, Min(first + j, block.keys - 1));
+          return load(runs, block.key_head, Min(first + j, block.seen_by_any - 1));
         };
         std::vector<Tile> products(s.keys);
         for (int j = 0; j < s.keys; ++j) {
@@ -70,10 +78,18 @@ void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& 
           products[j] = RowSums(partial);
         }
         const Tile weights = w.Var("scores", GroupSum(w, Tile::JoinColumns(products), lanes));
-        softmax.Update(weights, first, s.keys, first + s.keys, {sums});
+        softmax.Update(weights, first, s.keys, first + s.keys,
+                       in_parts ? std::vector{sums, decay} : std::vector{sums});
         for (int j = 0; j < s.keys; ++j)
           AccumulateProduct(sums, weights.Column(j), row_of(value, j));
+        if (!in_parts) return;
+        w.If(writer::Remainder(first + s.keys, kKeysInPart) == 0, [&] {
+          earlier.Assign(MultiplyAdd(earlier, decay, part));
+          part.Assign(0.0);
+          decay.Assign(1.0);
+        });
       });
+  if (in_parts) part.Assign(MultiplyAdd(earlier, decay, part));
   const Tile results = sums * softmax.Finish();
   for (int i = 0; i < s.queries; ++i) {
     w.If(rows.Row(i) < block.queries, [&] {
