@@ -54,6 +54,8 @@ SumBound SumBound::Of(int64_t terms, DataType operands, const Numerics& numerics
 
 void AddTransformError(const TransformError& error, const HostTensors& inputs,
                        reference::Expected& expected) {
+  expected.terms = static_cast<int64_t>(std::ceil(error.roundings));
+  if (error.worst_gain == 0) return;
   double worst = error.worst_gain;
   double rms = error.rms_gain;
   for (const auto& [slot, operand] : inputs) {
@@ -68,7 +70,6 @@ void AddTransformError(const TransformError& error, const HostTensors& inputs,
     worst *= greatest;
     rms *= std::sqrt(squares / static_cast<double>(operand.elements()));
   }
-  expected.terms = static_cast<int64_t>(std::ceil(error.roundings));
   // The gains cover the element's own products, but not its addends.
   for (reference::Element& element : expected.elements) {
     element.magnitude += worst;

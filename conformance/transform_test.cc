@@ -90,10 +90,10 @@ TEST(TransformBounds, RejectOneDroppedTap) {
         Method{5, 1, "winograd"}, Method{3, 3, "fft"}, Method{9, 9, "fft"}}) {
     for (const char* type : {"f32", "f16"}) {
       for (const int64_t channels : {3, 512}) {
-        ExpectRejectsDropping(
-            StrCat("conv2d dtype=", type, " src=1x14x14x", channels,
-                   " weights=", FormatDims({4, height, width, channels}), " variant=", variant),
-            "weights", height * width * channels);
+        ExpectRejectsDropping(StrCat("conv2d dtype=", type, " src=1x14x14x", channels,
+                                     " weights=", FormatDims({4, height, width, channels}),
+                                     " fast_methods=1 variant=", variant),
+                              "weights", height * width * channels);
       }
     }
   }
@@ -188,7 +188,9 @@ TEST(TransformMethods, CostAccuracyOnlyIfAllowed) {
 TEST(TransformMethods, ReadConstantWeightsOnlyWhenBound) {
   for (const char* method : {"winograd", "fft"}) {
     const Recipe recipe =
-        RecipeOf(StrCat("conv2d src=1x9x9x4 weights=4x3x3x4 weights_constant=1 variant=", method))
+        RecipeOf(
+            StrCat("conv2d src=1x9x9x4 weights=4x3x3x4 weights_constant=1 fast_methods=1 variant=",
+                   method))
             .value();
     std::vector<Launch::Phase> phases;
     for (const Launch& launch : recipe.launches) {

@@ -27,7 +27,8 @@ void AddInputTransform(RecipeWriter& r, const Problem& problem) {
 
 void AddFilterTransform(RecipeWriter& r, const Problem& problem) {
   const WinogradFilter& op = *problem.op().As<WinogradFilter>();
-  r.Add(winograd::WriteFilter(r.lowering(), op.tile, ImagesOf(problem, "src", op.layout),
+  const convolution::Operand weights = ImagesOf(problem, "src", op.layout);
+  r.Add(winograd::WriteFilter(r.lowering(), {op.tile, {weights.size(0), weights.size(1)}}, weights,
                               {"dst", problem.tensor("dst")}));
 }
 

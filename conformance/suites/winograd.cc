@@ -131,11 +131,14 @@ void AddWinogradConv2dCases(SuiteBuilder& suite) {
     const Pair dilation = turn % 5 == 1 ? Pair{2, 3} : Pair{1, 1};
     const int64_t outputs = g.channels + 8;
     const Variant variant{"winograd", {{"tile_h", g.form.tile[0]}, {"tile_w", g.form.tile[1]}}};
+    // The guard would leave the larger forms little to compute.
+    const bool small = g.form.tile[0] + g.form.kernel[0] + g.form.tile[1] + g.form.kernel[1] <= 10;
+    const char* fast = small || turn % 7 == 6 ? "" : " fast_methods=1";
     const char* constant = turn++ % 3 == 1 ? "" : " weights_constant=1";
     for (const Pair& output : g.Outputs()) {
       suite.Add(StrCat(g.Start("conv2d"), g.Input(output, dilation), Word("dilation", dilation),
                        " weights=", g.Shape(outputs, g.form.kernel, g.channels / groups),
-                       " groups=", groups, constant, g.Epilogue(outputs)),
+                       " groups=", groups, constant, fast, g.Epilogue(outputs)),
                 {g.placement, variant});
     }
   }
@@ -146,7 +149,7 @@ void AddWinogradConv2dCases(SuiteBuilder& suite) {
     const Variant choice = suite.ChoiceFor(
         "conv2d src=32x28x28x256 weights=256x3x3x256 pad=1 weights_constant=1", device);
     suite.Add(
-        "conv2d src=3x27x26x20 weights=132x3x3x20 pad=1 weights_constant=1 bias=132 "
+        "conv2d src=3x27x26x36 weights=132x3x3x36 pad=1 weights_constant=1 bias=132 "
         "activation=leaky_relu activation_alpha=0.25",
         {Placement::kAligned, choice});
   }

@@ -36,8 +36,11 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
   std::vector<Preference> list;
   const bool exact_enough =
       c.fast_methods || (c.dtype() == DataType::kF32 && c.taps() == 9 && c.weights.size(0) == 3);
+  // Without fast_methods, Winograd's tiles are small, and need more channels to pay.
+  const int64_t least_channels = c.fast_methods ? 32 : device.target == Target::kCpu ? 64 : 128;
   if (!c.suits_matrix_units(device) && exact_enough && c.weights.info().constant &&
-      std::min(inputs, outputs) >= 32 && c.pixels() >= int64_t{8} * device.compute_units) {
+      std::min(inputs, outputs) >= least_channels &&
+      c.pixels() >= int64_t{8} * device.compute_units) {
     if (c.taps() > 49)
       list.push_back(
           {"fft", "With so large a kernel, Fourier transforms save most of the products."});

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "cl/ops/convolution/winograd_guard.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/sampler.h"
 
@@ -65,13 +66,15 @@ std::vector<Tile> Multiply(KernelWriter& w, const Matrix& matrix, const std::vec
   return results;
 }
 
-// down * patch * transpose(across), row by row.
+// down * patch * transpose(across), row by row. The patch's values are appended to `values`.
 std::vector<Tile> Transform(KernelWriter& w, const Matrix& down, const Matrix& across,
-                            const std::function<Tile(int y, int x)>& patch) {
+                            const std::function<Tile(int y, int x)>& patch,
+                            std::vector<Tile>& values) {
   std::vector<std::vector<Tile>> columns(across.size());
   for (int y = 0; y < std::ssize(down[0]); ++y) {
     std::vector<Tile> row;
     for (int x = 0; x < std::ssize(across[0]); ++x) row.push_back(w.Let("value", patch(y, x)));
+    values.insert(values.end(), row.begin(), row.end());
     row = Multiply(w, across, row);
     for (size_t x = 0; x < row.size(); ++x) columns[x].push_back(row[x]);
   }
@@ -86,9 +89,10 @@ std::vector<Tile> Transform(KernelWriter& w, const Matrix& down, const Matrix& a
 // A work-item's share of the transformed tensor, [points, tiles, channels].
 struct Share {
   // Neighbouring work-items take neighbouring tiles if `across_tiles`, and otherwise channels.
-  Share(LaunchWriter& w, const TensorInfo& transformed, const Tiling& tiling, bool across_tiles) {
+  Share(LaunchWriter& w, const TensorInfo& transformed, const Tiling& tiling, bool across_tiles,
+        int64_t groups = 1) {
     const int64_t channels = transformed.dim(2);
-    width = transformed.stride(2) == 1 ? static_cast<int>(std::gcd(channels, 4)) : 1;
+    width = transformed.stride(2) == 1 ? static_cast<int>(std::gcd(channels / groups, 4)) : 1;
     while (width * transformed.dim(0) > kValuesPerWorkItem) width /= 2;
     work_items = transformed.dim(1) * (channels / width);
     const auto [slow, fast] =
@@ -110,6 +114,19 @@ struct Share {
         dilation == 1 ? Divisor::Result{place, 0} : Divisor(w, name, dilation).Divide(place);
     step[axis] = dilation == 1 ? 1 : w.IntScalar(name + "_step", dilation);
     corner[axis] = w.Let("corner", block * step[axis] * tiling.tile[axis] + phase);
+  }
+
+  // The tile's pixels in the output, row by row.
+  std::vector<Pixel> Pixels(LaunchWriter& w, const Tiling& tiling) const {
+    const Tile height = w.IntScalar("height", tiling.size[0]);
+    const Tile across = w.IntScalar("width", tiling.size[1]);
+    std::vector<Pixel> pixels;
+    for (int i = 0; i < tiling.tile[0] * tiling.tile[1]; ++i) {
+      const Tile y = w.Let("y", corner[0] + step[0] * (i / tiling.tile[1]));
+      const Tile x = w.Let("x", corner[1] + step[1] * (i % tiling.tile[1]));
+      pixels.push_back({y, x, y < height && x < across, (image * height + y) * across + x});
+    }
+    return pixels;
   }
 
   absl::StatusOr<Launch> Finish(LaunchWriter& w) const {
@@ -190,11 +207,15 @@ absl::StatusOr<Launch> WriteInput(const writer::Lowering& lowering, const Tiling
     const auto at = src.Arrange(share.image, {nearest[0][y], nearest[1][x]}, share.channel);
     return Select(inside[0][y] && inside[1][x], pixels.Load(at, share.width, share.width), 0);
   };
-  StorePoints(w, to, share, Transform(w, tiling.form(0).input, tiling.form(1).input, patch));
+  std::vector<Tile> values;
+  std::vector<Tile> points =
+      Transform(w, tiling.form(0).input, tiling.form(1).input, patch, values);
+  if (tiling.guarded) AppendInputGuard(tiling, values, share.Pixels(w, tiling), points);
+  StorePoints(w, to, share, points);
   return share.Finish(w);
 }
 
-absl::StatusOr<Launch> WriteFilter(const writer::Lowering& lowering, const Pair& tile,
+absl::StatusOr<Launch> WriteFilter(const writer::Lowering& lowering, const Tiling& tiling,
                                    const Operand& weights, const TensorView& to) {
   LaunchWriter w("winograd_filter", lowering);
   const Share share(w, to.info, Tiling{}, /*across_tiles=*/false);
@@ -202,36 +223,45 @@ absl::StatusOr<Launch> WriteFilter(const writer::Lowering& lowering, const Pair&
   const auto patch = [&](int y, int x) {
     return taps.Load(weights.Arrange(share.tile, {y, x}, share.channel), share.width, share.width);
   };
-  StorePoints(w, to, share,
-              Transform(w, Form(tile[0], weights.size(0)).filter,
-                        Form(tile[1], weights.size(1)).filter, patch));
+  std::vector<Tile> values;
+  std::vector<Tile> points =
+      Transform(w, tiling.form(0).filter, tiling.form(1).filter, patch, values);
+  if (tiling.guarded) AppendFilterGuard(values, points);
+  StorePoints(w, to, share, points);
   return share.Finish(w);
 }
 
 absl::StatusOr<Launch> WriteOutput(const writer::Lowering& lowering, const Tiling& tiling,
-                                   const TensorView& from, contraction::Epilogue epilogue) {
+                                   const TensorView& from, contraction::Epilogue epilogue,
+                                   const convolution::Convolution* convolution) {
   epilogue.output = epilogue.output.Simplified();
   LaunchWriter w("winograd_output", lowering);
-  const Share share(w, from.info, tiling, epilogue.output.faster_index() == contraction::kRow);
+  const Share share(w, from.info, tiling, epilogue.output.faster_index() == contraction::kRow,
+                    tiling.guarded ? convolution->groups : 1);
   const Sampler products = Channels(w, from, 2, Access::kRead);
   const Matrix across = tiling.form(1).output;
-  const std::vector<Tile> sums = Transform(w, tiling.form(0).output, across, [&](int y, int x) {
-    return products.Load({y * std::ssize(across[0]) + x, share.tile, share.channel}, share.width,
-                         share.width);
-  });
-
-  const Tile height = w.IntScalar("height", tiling.size[0]);
-  const Tile width = w.IntScalar("width", tiling.size[1]);
-  const Tile nowhere = w.IntScalar("pixels", epilogue.output.extent(contraction::kRow));
-  std::vector<Tile> pixels;
-  for (int i = 0; i < std::ssize(sums); ++i) {
-    const Tile y = w.Let("y", share.corner[0] + share.step[0] * (i / tiling.tile[1]));
-    const Tile x = w.Let("x", share.corner[1] + share.step[1] * (i % tiling.tile[1]));
-    pixels.push_back(w.Let(
-        "pixel", Select(y < height && x < width, (share.image * height + y) * width + x, nowhere)));
+  const auto load = [&](int64_t point) {
+    return products.Load({point, share.tile, share.channel}, share.width, share.width);
+  };
+  std::vector<Tile> points;
+  Tile sums = Tile::JoinRows(Transform(
+      w, tiling.form(0).output, across,
+      [&](int y, int x) { return load(y * std::ssize(across[0]) + x); }, points));
+  const std::vector<Pixel> pixels = share.Pixels(w, tiling);
+  if (tiling.guarded) {
+    for (int i = 0; i < kGuardPoints; ++i) points.push_back(load(std::ssize(points)));
+    sums = w.Var("sums", sums);
+    w.If(!IsAccurate(w, *convolution, tiling, points),
+         [&] { SumDirectly(w, *convolution, share.image, pixels, share.channel, sums); });
   }
+
+  const Tile nowhere = w.IntScalar("pixels", epilogue.output.extent(contraction::kRow));
+  std::vector<Tile> rows;
+  rows.reserve(pixels.size());
+  for (const Pixel& pixel : pixels)
+    rows.push_back(w.Let("pixel", Select(pixel.inside, pixel.number, nowhere)));
   const contraction::EpilogueWriter out(w, epilogue);
-  out.ApplyAndStore(out.Begin(0, pixels), share.channel, Tile::JoinRows(sums));
+  out.ApplyAndStore(out.Begin(0, rows), share.channel, sums);
   return share.Finish(w);
 }
 

@@ -40,6 +40,7 @@ struct Tiling {
   Pair kernel = {1, 1};
   Pair size = {1, 1};  // Of an image of the output.
   Pair dilation = {1, 1};
+  bool guarded = false;  // The transformed tensors have the points of winograd_guard.h too.
 };
 
 // `to` is [points, tiles, channels]. `pad` is what comes before the input, which is not empty.
@@ -47,11 +48,13 @@ absl::StatusOr<Launch> WriteInput(const writer::Lowering& lowering, const Tiling
                                   const Pair& pad, const convolution::Operand& src,
                                   const TensorView& to);
 // `to` is [points, filters, channels].
-absl::StatusOr<Launch> WriteFilter(const writer::Lowering& lowering, const Pair& tile,
+absl::StatusOr<Launch> WriteFilter(const writer::Lowering& lowering, const Tiling& tiling,
                                    const convolution::Operand& weights, const TensorView& to);
 // `from` is [points, tiles, channels]. The epilogue's rows are pixels, and its columns channels.
+// A guarded tiling needs the `convolution`.
 absl::StatusOr<Launch> WriteOutput(const writer::Lowering& lowering, const Tiling& tiling,
-                                   const TensorView& from, contraction::Epilogue epilogue);
+                                   const TensorView& from, contraction::Epilogue epilogue,
+                                   const convolution::Convolution* convolution = nullptr);
 
 }  // namespace tessera::winograd
 

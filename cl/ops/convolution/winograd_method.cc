@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cl/ops/convolution/transform_domain.h"
+#include "cl/ops/convolution/winograd_guard.h"
 #include "cl/ops/convolution/winograd_kernels.h"
 #include "cl/ops/recipes.h"
 #include "cl/targets/lowerings.h"
@@ -15,12 +16,11 @@
 namespace tessera::convolution {
 namespace {
 
+using winograd::kGuardPoints;
 using winograd::Pair;
 using winograd::Tiling;
 
 constexpr char kName[] = "winograd";
-// A form costs noticeable accuracy if it loses more than one bit against the direct sum.
-constexpr double kUnnoticeableLoss = 2;
 
 // How the two axes' forms magnify errors, for one channel. docs/transforms.md derives it.
 struct Gains {
@@ -38,7 +38,6 @@ struct Gains {
     worst *= std::ranges::max(sums);
     rms *= std::sqrt(std::ranges::max(squares));
     const auto taps = static_cast<double>(form.filter[0].size());
-    loss *= std::sqrt(SumOfPowers(squares, 1) / static_cast<double>(squares.size())) / taps;
     roundings += 2 * static_cast<double>(form.input.size()) + taps + 1;
   }
 
@@ -60,7 +59,6 @@ struct Gains {
 
   double worst = 1;
   double rms = 1;
-  double loss = 1;  // The RMS bound over a whole tile, against the direct sum's, for many channels.
   double roundings = 0;
 };
 
@@ -71,13 +69,18 @@ struct Option {
     const Tiling tiling{.tile = tile,
                         .kernel = {c.weights.size(0), c.weights.size(1)},
                         .size = {c.dst.size(0), c.dst.size(1)},
-                        .dilation = {c.axes[0].dilation, c.axes[1].dilation}};
+                        .dilation = {c.axes[0].dilation, c.axes[1].dilation},
+                        .guarded = !c.fast_methods};
     TESSERA_RETURN_IF_ERROR(CheckWinogradForm(tile, tiling.kernel));
+    const int64_t points =
+        tiling.points(0) * tiling.points(1) + (tiling.guarded ? kGuardPoints : 0);
     TESSERA_ASSIGN_OR_RETURN(
         const TransformDomain domain,
-        TransformDomain::Of(c, device, tiling.points(0) * tiling.points(1),
-                            c.dst.outer() * tiling.count(0) * tiling.count(1), /*parts=*/1));
-    return Option{tiling, domain, c.fast_methods || Gains(tiling).loss <= kUnnoticeableLoss};
+        TransformDomain::Of(c, device, points, c.dst.outer() * tiling.count(0) * tiling.count(1),
+                            /*parts=*/1));
+    // On ordinary data, the guard would refuse many tiles of any form larger than F(2, 3).
+    return Option{tiling, domain,
+                  c.fast_methods || std::max(tiling.points(0), tiling.points(1)) <= 4};
   }
 
   // In multiply-adds, of which a GPU does about 32 in the time that it takes to move a value. The
@@ -159,15 +162,20 @@ absl::StatusOr<Recipe> Write(const Convolution& c, const DeviceInfo& device,
   const auto lowering = LoweringFor(device);
   Recipe& start = product.start;
   TESSERA_RETURN_IF_ERROR(
-      Append(start, winograd::WriteFilter(*lowering, tiling.tile, c.weights, domain.weights)));
+      Append(start, winograd::WriteFilter(*lowering, tiling, c.weights, domain.weights)));
   if (c.weights.info().constant) start.launches.back().phase = Launch::Phase::kBind;
   const Pair pad = {c.axes[0].pad, c.axes[1].pad};
   TESSERA_RETURN_IF_ERROR(
       Append(start, winograd::WriteInput(*lowering, tiling, pad, c.src, domain.src)));
   TESSERA_ASSIGN_OR_RETURN(Recipe recipe, contraction::Write(product, device, inner));
   TESSERA_RETURN_IF_ERROR(Append(
-      recipe, winograd::WriteOutput(*lowering, tiling, domain.dst, EpilogueOf(c, 1, recipe))));
+      recipe, winograd::WriteOutput(*lowering, tiling, domain.dst, EpilogueOf(c, 1, recipe), &c)));
 
+  if (tiling.guarded) {
+    // The direct sum's bounds.
+    recipe.numerics.transform = {.roundings = static_cast<double>(c.taps() * c.weights.channels())};
+    return recipe;
+  }
   const Gains gains(tiling);
   const auto channels = static_cast<double>(c.weights.channels());
   recipe.numerics.transform = {.roundings = gains.roundings + channels,
