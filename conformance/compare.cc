@@ -239,7 +239,8 @@ Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& ex
                             const Formula& formula, const Numerics& numerics,
                             absl::string_view slot) {
   const TensorInfo& output = problem.tensor(slot);
-  const SumBound bound = SumBound::Of(expected.terms, output.dtype, numerics);
+  const DataType operands = formula.by_element() ? output.dtype : problem.tensor(formula.lhs).dtype;
+  const SumBound bound = SumBound::Of(expected.terms, operands, numerics);
   return CompareBy(got, expected, indices, [&](double value, reference::Element element) {
     if (formula.by_element()) return ErrorOf(output, value, element, expected, problem, formula);
     if (std::isnan(element.value)) return ExactError(output.dtype, value, element.value);

@@ -72,7 +72,8 @@ void SetFloatAddends(const Problem& problem, const Formula& formula, const Fill:
   const Palette nans(kPaletteSize, std::numeric_limits<double>::quiet_NaN());
   fill.inputs["bias"] = addend;
   fill.inputs["residual"] = addend;
-  fill.inputs["c"] = formula.beta != 0 ? addend : FromPalette(problem.tensor(kOutput).dtype, nans);
+  fill.inputs["c"] =
+      formula.beta != 0 ? addend : FromPalette(problem.tensor(formula.lhs).dtype, nans);
 }
 
 // The power of two that takes sums of this spread to where the activation bends.
@@ -109,7 +110,7 @@ Palette SmallIntegers(int amplitude, double unit) {
 }
 
 std::optional<Fill> ExactFloatProducts(const Problem& problem, const Formula& formula) {
-  const DataType type = problem.tensor(kOutput).dtype;
+  const DataType type = problem.tensor(formula.lhs).dtype;
   const double representable = std::ldexp(1.0, FormatOf(type).digits);
   const double gain = std::max(1.0f, std::abs(formula.alpha));
   const double grain = std::min(GrainOf(formula.alpha), GrainOf(formula.beta));
@@ -147,7 +148,7 @@ Fill RandomFloatProducts(const Problem& problem, const Formula& formula) {
   const double gain = formula.alpha == 0 ? 1 : std::abs(formula.alpha);
   const double spread = gain * std::sqrt(std::max<double>(formula.terms, 1)) * kMeanSquare;
   // Wider types get operands beyond f16's range, in case a kernel passes them through it.
-  const int skew = problem.tensor(kOutput).dtype == DataType::kF16 ? 0 : 20;
+  const int skew = problem.tensor(formula.lhs).dtype == DataType::kF16 ? 0 : 20;
   Fill fill = {.name = "random data"};
   fill.inputs[formula.lhs] = AnyBits(skew);
   fill.inputs[formula.rhs] = AnyBits(ExponentFor(formula.activation, spread) - skew);

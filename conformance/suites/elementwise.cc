@@ -149,6 +149,7 @@ void AddCases(const Unary& /*op*/, SuiteBuilder& suite) {
     }
   }
   suite.Add("unary function=square dtype=u16 src=scalar");
+  suite.Add(StrCat("unary dtype=f32 dst_dtype=f16 src=", kEvery));
   // With their defaults, and on the programs above.
   for (const char* name : {"hard_sigmoid", "elu", "selu", "celu", "shrink", "leaky_relu"})
     suite.Add(StrCat("unary src=", kEvery, " function=", name));

@@ -125,7 +125,9 @@ void AddCases(const Gemm& /*op*/, SuiteBuilder& suite) {
   }
   cases.AddIfFull({"dtype=f32 a=9x12 b=5x12x8", "dtype=f32 a=5x9x12 b=5x12x8 b_strides=0,8,1",
                    "dtype=f32 a=3x5x12 b=12x8 a_as_3d=1 dst_depth=5 bias=8",
-                   "dtype=bf16 a=24x65536 b=40x65536 transpose_b=1"});
+                   "dtype=bf16 a=24x65536 b=40x65536 transpose_b=1",
+                   "dtype=bf16 a=3x300x64 b=3x64x520 c=300x520 beta=1 bias=520 dst_dtype=f32",
+                   "dtype=f16 a=12x512x64 b=12x512x64 transpose_b=1 dst_dtype=f32"});
   if (!suite.full()) return;
   // More slices than are added without compensation.
   for (const char* variant : {"skinny:m0=2,n0=2,k0=4,lanes=32", "local:m0=2,n0=2,m=8,n=8,k=16",
@@ -189,6 +191,7 @@ void AddCases(const MatMul& /*op*/, SuiteBuilder& suite) {
       {"dtype=f32 a=37 b=37", "dtype=f32 a=1000000 b=1000000", "dtype=f32 a=37 b=3x37x13",
        "dtype=f32 a=3x13x37 b=37", "dtype=f16 a=2x1x24x40 b=3x16x40 transpose_b=1 activation=relu",
        "dtype=bf16 a=3x40x24 b=1x40x16 transpose_a=1", "dtype=f32 a=24x40 b=40x16 precision=tf32",
+       "dtype=f16 a=2x40x24 b=2x56x24 transpose_b=1 dst_dtype=f32",
        "dtype=s8 a=2x9x32 b=32x16 a_zero_point=5",
        absl::StrCat(
            "dtype=u8 a=48 b=2x48x16 a_zero_point=128 b_zero_point=127 dst_dtype=u8 dst_scale=8 ",

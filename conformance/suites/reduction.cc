@@ -45,7 +45,8 @@ void AddCases(const Reduce& op, SuiteBuilder& suite) {
             "src=5x0 axes=1 function=sum|mean|product|log_sum_exp",
             "src=6x9 src_strides=0,1 axes=0",
             // The sum of a plane is beyond f16.
-            "dtype=f16 src=2x3x300x300 axes=2,3 function=mean"},
+            "dtype=f16 src=2x3x300x300 axes=2,3 function=mean",
+            "dtype=f16 dst_dtype=f32 src=5x40|3x1000 axes=1 function=sum_of_squares"},
        .full_rows = {"src=3000000 variant=reduce:lanes=1024,width=4,split=4096",
                      "src=600000x5 axes=1"},
        .typical = {"src=70x4096 axes=1", "src=2000x96 axes=0 function=mean",

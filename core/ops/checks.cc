@@ -323,11 +323,15 @@ absl::StatusOr<TensorInfos> FloatOutputs(const Products& products, const TensorI
                                          const Activation& activation, Precision precision) {
   const TensorInfo& lhs = *FindSlot(tensors, products.lhs);
   TESSERA_RETURN_IF_ERROR(CheckType(products.lhs, lhs, {kF32, kF16, kBF16}));
-  TESSERA_RETURN_IF_ERROR(CheckSameTypes(tensors, products.lhs));
+  const TensorInfo* dst = FindSlot(tensors, "dst");
+  const bool unrounded = products.may_give_f32 && dst != nullptr && dst->dtype == kF32;
+  TensorInfos alike = tensors;
+  if (unrounded) alike.erase("dst");
+  TESSERA_RETURN_IF_ERROR(CheckSameTypes(alike, products.lhs));
   TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, products.channels));
   TESSERA_RETURN_IF_ERROR(activation.Validate());
   TESSERA_RETURN_IF_ERROR(ValidatePrecision(precision, lhs.dtype));
-  return TensorInfos{{"dst", TensorInfo(lhs.dtype, products.dst_shape)}};
+  return TensorInfos{{"dst", TensorInfo(unrounded ? kF32 : lhs.dtype, products.dst_shape)}};
 }
 
 absl::StatusOr<TensorInfos> QuantizedOutputs(const Products& products, const TensorInfos& tensors,

@@ -130,6 +130,7 @@ struct Products {
   absl::string_view rhs;
   int64_t channels = 0;  // Each has its own bias, and may have its own scale in `rhs`.
   Dims dst_shape;
+  bool may_give_f32 = false;  // From 16-bit floats.
 };
 
 absl::StatusOr<TensorInfos> FloatOutputs(const Products& products, const TensorInfos& tensors,

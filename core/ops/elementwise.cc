@@ -232,7 +232,11 @@ void Unary::Complete(const TensorInfos& /*tensors*/) {
 
 absl::StatusOr<TensorInfos> Unary::Outputs(const TensorInfos& tensors) const {
   const Rule& rule = kUnaryRules.at(static_cast<size_t>(function));
-  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, tensors, "src", quantized, saturate));
+  TensorInfos alike = tensors;
+  if (function == Function::kIdentity && IsFloat(tensors.at("src").dtype))
+    std::erase_if(
+        alike, [](const auto& slot) { return slot.first == "dst" && IsFloat(slot.second.dtype); });
+  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, alike, "src", quantized, saturate));
   TESSERA_RETURN_IF_ERROR(CheckParameters(rule, alpha, beta));
   if (function == Function::kCelu) TESSERA_RETURN_IF_ERROR(CheckFinite("alpha", alpha, 0x1p-64f));
   const TensorInfo& src = tensors.at("src");

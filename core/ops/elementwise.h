@@ -25,7 +25,7 @@ namespace tessera {
 struct Unary {
   enum class Function {
     // Of any numbers.
-    kIdentity,
+    kIdentity,  // Of floats, dst may have another float type.
     kAbs,
     kNegate,
     kSign,

@@ -68,7 +68,7 @@ absl::StatusOr<Products> ReadGemm(const AnyGemm& op, const TensorInfos& tensors)
   if (op.dst_depth > 0) shape.push_back(op.dst_depth);
   shape.push_back(op.dst_depth > 0 ? a.lines / op.dst_depth : a.lines);
   shape.push_back(b.lines);
-  return Products{a.slot, b.slot, b.lines, std::move(shape)};
+  return Products{a.slot, b.slot, b.lines, std::move(shape), /*may_give_f32=*/true};
 }
 
 template <typename AnyGemm>
@@ -176,7 +176,8 @@ absl::StatusOr<TensorInfos> MatMul::Outputs(const TensorInfos& tensors) const {
   TESSERA_ASSIGN_OR_RETURN(Dims shape, MatchOperands(a, b));
   if (a.info->rank() > 1) shape.push_back(a.lines);
   if (b.info->rank() > 1) shape.push_back(b.lines);
-  return FloatOrQuantizedOutputs(*this, {a.slot, b.slot, b.lines, std::move(shape)}, tensors);
+  return FloatOrQuantizedOutputs(
+      *this, {a.slot, b.slot, b.lines, std::move(shape), /*may_give_f32=*/true}, tensors);
 }
 
 const Signature& FullyConnected::signature() {

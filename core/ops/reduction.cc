@@ -59,7 +59,7 @@ absl::StatusOr<TensorInfos> Reduce::Outputs(const TensorInfos& tensors) const {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature().dtypes));
   TESSERA_ASSIGN_OR_RETURN(const Dims shape, ReducedShape(src, axes, keep_axes));
-  if (IsFloat(src.dtype)) return RealOutputs(signature(), tensors, shape);
+  if (IsFloat(src.dtype)) return RealOutputs(signature(), tensors, shape, src);
   const bool narrow = src.dtype == kS8 || src.dtype == kU8;
   const bool grows = function > Function::kMax && function != Function::kMean;
   const bool whole = IsInteger(src.dtype) && grows && function <= Function::kL1 &&
