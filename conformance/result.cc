@@ -47,7 +47,7 @@ std::string Blame(std::span<const Result> results) {
   if (first == results.end()) return "";
   if (first->line.empty()) {
     return "No kernel failed, but an output did: compiling changed the graph's meaning, or the "
-           "model magnifies rounding errors.";
+           "model overflows f16 or magnifies rounding errors.";
   }
   return absl::StrCat("The first kernel to go wrong is that of ", first->name, ": ", first->line);
 }

@@ -92,6 +92,8 @@ struct TensorInfo {
   bool constant = false;
   // Bytes to which the start of the memory is aligned. Only wrapped host memory may have fewer.
   int base_alignment = 128;
+  // Internal: of an f16 output. Storing a finite number that rounds to infinity is then an error.
+  bool checks_overflow = false;
 };
 
 // An operator's tensors, by slot name.

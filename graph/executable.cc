@@ -115,10 +115,16 @@ absl::StatusOr<HostTensors> RunOnDevice(const Context& context, const Problem& p
 absl::StatusOr<Graph> Rewritten(const Context& context, const Graph& graph,
                                 const CompileOptions& options) {
   if (options.optimize) return Optimize(graph, DeviceEvaluator(context), options.f16);
-  return options.f16 ? ComputeInHalves(graph) : graph;
+  return options.f16 ? ComputeInHalves(graph) : KeepHalvesInRange(graph);
 }
 
 }  // namespace
+
+struct Executable::InFloats {
+  Graph graph;
+  bool optimize = true;
+  std::optional<Executable> executable;  // Compiled at the first overflow.
+};
 
 Evaluator DeviceEvaluator(const Context& context) {
   constexpr int64_t kMostHostElements = 4096;  // So few cost less than a launch and a wait.
@@ -160,6 +166,8 @@ absl::StatusOr<Executable> Executable::Create(const Context& context, const Grap
   executable.activation_bytes_ = memory.activation_bytes;
   executable.live_bytes_ = memory.live_bytes;
   executable.dot_ = FormatDot(optimized);
+  if (graph.HasType(DataType::kF16))
+    executable.in_floats_ = std::make_shared<InFloats>(InFloats{graph, options.optimize});
   // Binding packs constants, in memory that an executable that is never run would free too early.
   TESSERA_RETURN_IF_ERROR(context.Finish());
   return executable;
@@ -175,6 +183,27 @@ absl::Status Executable::Run(Events wait_for, Event* done) const {
 }
 
 absl::StatusOr<HostTensors> Executable::RunAndDownload() const {
+  absl::StatusOr<HostTensors> outputs = RunAsItIs();
+  return in_floats_ != nullptr && IsOverflow(outputs.status()) ? RunInFloats() : outputs;
+}
+
+absl::StatusOr<HostTensors> Executable::RunInFloats() const {
+  std::optional<Executable>& executable = in_floats_->executable;
+  if (!executable) {
+    TESSERA_ASSIGN_OR_RETURN(const Graph graph, ComputeInFloats(in_floats_->graph));
+    absl::StatusOr<Executable> created =
+        Create(context_, graph, {.optimize = in_floats_->optimize});
+    TESSERA_RETURN_IF_ERROR(WithContext("f16 overflowed, and in f32", created.status()));
+    executable = *std::move(created);
+  }
+  for (const auto& [name, tensor] : inputs_) {
+    TESSERA_ASSIGN_OR_RETURN(const HostTensor input, tensor.Download());
+    TESSERA_RETURN_IF_ERROR(executable->inputs_.at(name).Upload(input));
+  }
+  return executable->RunAsItIs();
+}
+
+absl::StatusOr<HostTensors> Executable::RunAsItIs() const {
   const Isolation isolation(context_);
   TESSERA_RETURN_IF_ERROR(Run());
   HostTensors outputs;

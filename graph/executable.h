@@ -1,11 +1,11 @@
 // A Graph, optimised and compiled for a device, with all of its memory. A run allocates nothing,
-// compiles nothing and never waits. One thread at a time may use it. Keep it until its last run has
-// finished.
+// compiles nothing and never waits. One thread at a time may use it.
 
 #ifndef TESSERA_GRAPH_EXECUTABLE_H_
 #define TESSERA_GRAPH_EXECUTABLE_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,7 +23,9 @@ namespace tessera::graph {
 
 struct CompileOptions {
   bool optimize = true;  // Otherwise each node runs as it is, on dense tensors.
-  bool f16 = false;      // Computes in f16 what is f32. The inputs and outputs keep their types.
+  // Computes in f16 what is f32. The inputs and outputs keep their types, and a run in which an
+  // activation overflows is an error.
+  bool f16 = false;
   const TuningTable* tuning = nullptr;
 };
 
@@ -46,7 +48,8 @@ class Executable {
   const Tensors& outputs() const { return outputs_; }
   // As Binding::Run.
   absl::Status Run(Events wait_for = {}, Event* done = nullptr) const;
-  // Runs, waits, and returns every output. Its errors are those of this run alone.
+  // Runs, waits, and returns every output. Its errors are those of this run alone. If a graph with
+  // f16 values overflows on the way, which Run reports as an error, this runs it again in f32.
   absl::StatusOr<HostTensors> RunAndDownload() const;
 
   const std::vector<Step>& steps() const { return steps_; }
@@ -57,7 +60,12 @@ class Executable {
   const std::string& dot() const { return dot_; }
 
  private:
+  struct InFloats;
+
   explicit Executable(Context context) : context_(std::move(context)) {}
+
+  absl::StatusOr<HostTensors> RunAsItIs() const;
+  absl::StatusOr<HostTensors> RunInFloats() const;
 
   Context context_;
   Tensors inputs_;
@@ -66,6 +74,7 @@ class Executable {
   int64_t activation_bytes_ = 0;
   int64_t live_bytes_ = 0;
   std::string dot_;
+  std::shared_ptr<InFloats> in_floats_;  // Null unless the graph itself has f16 values.
 };
 
 }  // namespace tessera::graph

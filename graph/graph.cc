@@ -100,6 +100,10 @@ TensorInfos Graph::InfosOf(const ValueIds& ids) const {
   return infos;
 }
 
+bool Graph::HasType(DataType type) const {
+  return std::ranges::any_of(values_, [&](const Value& value) { return value.info.dtype == type; });
+}
+
 std::vector<const Node*> Graph::NodesFor(const ValueIds& wanted) const {
   std::vector<bool> needed(values_.size());
   const auto need = [&](const ValueIds& ids) {

@@ -63,6 +63,7 @@ class Graph {
 
   // Internal from here on: for the passes and the importer.
   TensorInfos InfosOf(const ValueIds& ids) const;
+  bool HasType(DataType type) const;  // In any value.
   // The nodes without which `wanted` cannot be computed, in order.
   std::vector<const Node*> NodesFor(const ValueIds& wanted) const;
 

@@ -5,8 +5,10 @@
 #include <optional>
 #include <set>
 #include <utility>
+#include <variant>
 
 #include "cl/ops/registry.h"
+#include "core/ops/expression.h"
 #include "core/ops/movement.h"
 #include "graph/views.h"
 
@@ -31,6 +33,15 @@ int FreeAxes(const Operator& op, int rank) {
   const std::string family = FamilyOf(op);
   if (family == "elementwise") return rank;
   return family == "attention" ? rank - 1 : 0;
+}
+
+bool EndsInCast(const Task& task) {
+  const auto* expression = task.op.As<Expression>();
+  if (expression == nullptr) return task.op.As<TypeCast>() != nullptr;
+  TensorInfos infos;
+  for (const auto& [slot, place] : task.tensors) infos[slot] = place.info;
+  const Expression::Step last = expression->Parse(infos).value().back();
+  return std::holds_alternative<TypeCast>(last.function) && last.type == DataType::kF16;
 }
 
 // A convolution reads each pixel many times, so it pays to bring the channels together first.
@@ -96,6 +107,7 @@ class Placer {
       if (!PlaceAsViews(node)) PlaceAsTask(node);
     }
     for (const auto& [name, id] : graph_.outputs()) PlaceOutput(name, id);
+    for (size_t i = 0; i < placement_.tasks.size(); ++i) CheckOverflows(i);
     return std::move(placement_);
   }
 
@@ -212,6 +224,19 @@ class Placer {
     const size_t own = is_whole_block ? place.block : DenseCopy(name, id).block;
     placement_.blocks[own].kind = Block::Kind::kPort;
     placement_.outputs[name] = {own, info};
+  }
+
+  // An infinity that a later task reads could turn into any result. One that is only an output, or
+  // that a cast makes, is the right value in f16.
+  void CheckOverflows(size_t index) {
+    Task& task = placement_.tasks[index];
+    for (const Slot& slot : task.op.signature().slots) {
+      const auto result = task.tensors.find(slot.name);
+      if (slot.role != Slot::Role::kOutput || result == task.tensors.end()) continue;
+      auto& [block, info] = result->second;
+      info.checks_overflow = info.dtype == DataType::kF16 &&
+                             placement_.blocks[block].last_task > index && !EndsInCast(task);
+    }
   }
 
   const Graph& graph_;

@@ -43,7 +43,8 @@ TensorType TensorType::Of(const TensorInfo& info, Access access) {
                      .access = access,
                      .storage = KernelStorage(info),
                      .unit_axis = UnitAxisOf(info),
-                     .wide = info.span() >= kWideSpan};
+                     .wide = info.span() >= kWideSpan,
+                     .checks_overflow = info.checks_overflow};
   if (IsImage2d(info.storage)) {
     type.alignment = kPixelLanes;
   } else if (type.unit_axis >= 0) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "core/data_type.h"
 #include "core/tensor_info.h"
 
@@ -44,6 +45,7 @@ struct TensorType {
   // other axis than unit_axis that is longer than 1. Of() stops at 16 bytes.
   int alignment = 1;
   bool wide = false;  // Offsets and strides are 64-bit. Otherwise the span is below 2^31 elements.
+  bool checks_overflow = false;  // Internal, and as in TensorInfo.
 
   friend bool operator==(const TensorType&, const TensorType&) = default;
 };
@@ -74,6 +76,11 @@ struct KernelArgument {
 // a count, and then an s32 value.
 inline constexpr char kFaultArgument[] = "$faults";
 inline constexpr int kFaultRecordWords = 3;
+// Internal: how the error of a tensor that checks_overflow ends.
+inline constexpr char kOverflowFault[] = "a result overflows f16, which ends at 65504";
+inline bool IsOverflow(const absl::Status& status) {
+  return absl::EndsWith(status.message(), kOverflowFault);
+}
 
 struct KernelSource {
   std::string name;  // Of the kernel function.

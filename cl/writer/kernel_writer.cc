@@ -46,17 +46,22 @@ bool IsSettled(const Tile& tile) {
   return true;
 }
 
-// Halving keeps to vector operations.
-Tile AnyOf(KernelWriter& w, const Tile& truths) {
-  if (!truths.ok()) return truths;
-  Tile any = truths.Row(0);
-  for (int row = 1; row < truths.rows(); ++row) any = w.Let("any", any || truths.Row(row));
-  while (any.ok() && any.columns() > 1) {
-    any = w.Let("any", any);
-    const int half = (any.columns() + 1) / 2;
-    any = any.Columns(0, half) || any.Columns(any.columns() - half, half);
+// Of f32 numbers: 65520, from which f16 rounds to infinity, and infinity. Doubling drops a sign.
+constexpr int64_t kHalfLimitBits = 0x477ff000;
+constexpr int64_t kInfinityBits = 0x7f800000;
+
+// Combines all elements, some of them twice. Halving keeps to vector operations.
+Tile Folded(KernelWriter& w, absl::string_view name, const Tile& values,
+            Tile (*combine)(const Tile&, const Tile&)) {
+  if (!values.ok()) return values;
+  Tile all = values.Row(0);
+  for (int row = 1; row < values.rows(); ++row) all = w.Let(name, combine(all, values.Row(row)));
+  while (all.ok() && all.columns() > 1) {
+    all = w.Let(name, all);
+    const int half = (all.columns() + 1) / 2;
+    all = combine(all.Columns(0, half), all.Columns(all.columns() - half, half));
   }
-  return any;
+  return all;
 }
 
 }  // namespace
@@ -68,6 +73,7 @@ KernelWriter::KernelWriter(absl::string_view name, const Lowering& lowering)
   function_->properties.name = builder_->KernelName(name);
   // Drivers print warnings, about wide vectors for one, that the kernel's author cannot act on.
   function_->properties.build_options = "-w";
+  past_half_limit_ = Var("past_half_limit", Tile::Integer(DataType::kU32, 0xffffffff));
 }
 
 KernelWriter::~KernelWriter() = default;
@@ -215,7 +221,10 @@ void KernelWriter::Break() {
   builder_->Add({.kind = Statement::Kind::kBreak});
 }
 
-void KernelWriter::Return() { builder_->Add({.kind = Statement::Kind::kReturn}); }
+void KernelWriter::Return() {
+  RaiseOverflow();
+  builder_->Add({.kind = Statement::Kind::kReturn});
+}
 
 void KernelWriter::Barrier() { builder_->Add({.kind = Statement::Kind::kBarrier}); }
 
@@ -229,7 +238,7 @@ void KernelWriter::Comment(absl::string_view text) {
 
 void KernelWriter::RaiseIf(const Tile& condition, const std::string& message,
                            const std::optional<Tile>& value) {
-  const Tile any = AnyOf(*this, condition.Expect(DataType::kBool));
+  const Tile any = Folded(*this, "any", condition.Expect(DataType::kBool), &operator||);
   if (!Accept(any) || any.AsInteger() == 0 || (value.has_value() && !Accept(*value))) return;
   if (value.has_value() && !(value->scalar() && IsInteger(value->dtype())))
     return builder_->Fail(
@@ -266,7 +275,22 @@ void KernelWriter::RaiseIf(const Tile& condition, const std::string& message,
   });
 }
 
+void KernelWriter::WatchForOverflow(const Tile& values) {
+  if (!Accept(values)) return;
+  watches_overflow_ = true;
+  const Tile distances = Let("distance", Reinterpret(values, DataType::kU32) * 2 -
+                                             Tile::Integer(DataType::kU32, kHalfLimitBits * 2));
+  past_half_limit_.Assign(Min(past_half_limit_, Folded(*this, "least", distances, &Min)));
+}
+
+void KernelWriter::RaiseOverflow() {
+  if (!watches_overflow_) return;
+  RaiseIf(past_half_limit_ < Tile::Integer(DataType::kU32, (kInfinityBits - kHalfLimitBits) * 2),
+          kOverflowFault);
+}
+
 absl::StatusOr<KernelSource> KernelWriter::Finish() {
+  RaiseOverflow();
   if (builder_->uses_half()) {
     if (!lowering_.native_half()) {
       builder_->Fail(Unimplemented("f16 arithmetic needs cl_khr_fp16, which the device lacks"));

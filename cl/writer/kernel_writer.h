@@ -93,8 +93,12 @@ class KernelWriter {
   ir::Parameter Argument(absl::string_view name, const KernelArgument& argument);
   // A variable with no value yet.
   Tile Declare(absl::string_view name, DataType type, int rows, int columns);
+  // Has the work-item raise kOverflowFault as it ends, if any of these f32 values is finite but too
+  // large for f16. That takes two instructions a value, and no branch.
+  void WatchForOverflow(const Tile& values);
 
  private:
+  void RaiseOverflow();
   // Cuts each row into vectors of at most `widest(row, column)` lanes, and declares them.
   Tile Define(absl::string_view name, const Tile& value, bool assignable, bool initialise,
               const std::function<int(int, int)>& widest);
@@ -103,6 +107,9 @@ class KernelWriter {
   std::unique_ptr<ir::Builder> builder_;
   std::unique_ptr<ir::Function> function_;
   int loop_depth_ = 0;
+  // The least distance, in wrapping steps of u32, from f16's limit up to a watched magnitude.
+  Tile past_half_limit_;
+  bool watches_overflow_ = false;
 };
 
 }  // namespace tessera::writer

@@ -173,9 +173,14 @@ Tile TensorArgument::LoadOr(const Address& address, int count, int alignment, co
   return writer().lowering().LoadOr(array_, address.element, count, alignment, valid, otherwise);
 }
 
+void TensorArgument::WatchForOverflow(const Tile& values) const {
+  if (type_.checks_overflow && values.dtype() == DataType::kF32) writer().WatchForOverflow(values);
+}
+
 void TensorArgument::Store(const Address& address, const Tile& row, int alignment) const {
   ir::Builder& builder = writer().builder();
   if (type_.access == Access::kRead) return builder.Fail(StrCat("\"", name_, "\" is read-only"));
+  WatchForOverflow(row);
   if (type_.storage == Storage::kBuffer) return array_.Store(address.element, row, alignment);
   const Tile values = row.dtype() == DataType::kF16 ? row : row.Expect(DataType::kF32);
   if (!writer().Accept(values)) return;

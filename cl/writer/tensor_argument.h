@@ -59,6 +59,9 @@ class TensorArgument {
               const std::optional<Tile>& otherwise = std::nullopt) const;
   const Array& array() const { return array_; }
 
+  // Internal: the check that Store makes, for values that reach the tensor by another way.
+  void WatchForOverflow(const Tile& values) const;
+
  private:
   Tile Component(absl::string_view label, KernelArgument::Kind kind, DataType type, int axis = 0,
                  int end_axis = 0) const;

@@ -82,7 +82,7 @@ Translator GatedUnitOf(Gate gate) {
     RequireShape(t, 1, t.Info(a).shape);
     const ValueId product =
         t.Combine(Two::kMultiply, gate(t, t.Cast(a, kF32)), t.Cast(FloatInput(t, 1), kF32));
-    t.SetOutput(0, t.Cast(product, t.Info(a).dtype));
+    t.SetOutput(0, t.Declared(product, t.Info(a).dtype));
   }};
 }
 
@@ -172,7 +172,7 @@ ValueId Power(Translation& t, ValueId base, ValueId exponent) {
   if (KnownScalar(t, exponent) == 2 && t.Info(exponent).rank() <= t.Info(base).rank())
     return Mapped(t, One::kSquare, base);
   const auto computed_in = [&](DataType common) {
-    return t.Cast(t.Combine(Two::kPower, t.Cast(base, common), t.Cast(exponent, common)), type);
+    return t.Declared(t.Combine(Two::kPower, t.Cast(base, common), t.Cast(exponent, common)), type);
   };
   if (t.Info(exponent).dtype == type) return computed_in(type);
   // A cast would lose the parity of a large exponent, and so the sign of the power.

@@ -83,7 +83,7 @@ void TranslateLpPool(Translation& t) {
       SaturatingProduct(op.kernel.empty() ? SpatialSizes(t.Info(src).shape) : op.kernel);
   const ValueId terms = raised(Mapped(t, Unary::Function::kAbs, t.Cast(src, kF32)), power);
   const ValueId sums = Scaled(t, t.Apply(op, {{"src", terms}}), static_cast<float>(taps));
-  t.SetOutput(0, t.Cast(raised(sums, 1 / power), t.Info(src).dtype));
+  t.SetOutput(0, t.Declared(raised(sums, 1 / power), t.Info(src).dtype));
 }
 
 // The indices count in the output's shape, which is by default the least that pools to the input's.

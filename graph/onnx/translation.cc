@@ -232,6 +232,12 @@ ValueId Translation::Cast(ValueId value, DataType type) {
                             : Apply(TypeCast(), {{"src", value}}, TensorInfo(type, info.shape));
 }
 
+ValueId Translation::Declared(ValueId value, DataType type) {
+  const TensorInfo info = Info(value);
+  if (info.dtype != DataType::kF32 || type != DataType::kF16) return Cast(value, type);
+  return Apply(Unary(), {{"src", value}}, TensorInfo(type, info.shape));
+}
+
 ValueId Translation::Expanded(ValueId value, const Dims& shape) {
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
     Fail(InvalidArgument("shape ", FormatDims(shape), " has a negative dimension"));

@@ -84,6 +84,9 @@ class Translation {
   ValueId Reshaped(ValueId value, const Dims& shape);
   ValueId Permuted(ValueId value, const Dims& axes);
   ValueId Cast(ValueId value, DataType type);
+  // As Cast, for a result that was computed in another type. If it may not fit f16, it can stay
+  // f32.
+  ValueId Declared(ValueId value, DataType type);
   ValueId Expanded(ValueId value, const Dims& shape);  // Each is broadcast against the other.
   ValueId Joined(const std::vector<ValueId>& values, int64_t axis);
   // Fails if no tensor can have so many axes.

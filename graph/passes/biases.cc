@@ -85,7 +85,9 @@ using AddendRule = bool (*)(Rewriter&, Layer&, ValueId addend, const Dims& shape
 absl::StatusOr<Graph> FuseAddends(const Graph& graph, AddendRule rule) {
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
     const auto* binary = node.op.As<Binary>();
-    if (binary == nullptr || binary->function != Binary::Function::kAdd || binary->saturate)
+    // A sum of integers wraps, where a layer's would saturate.
+    if (binary == nullptr || binary->function != Binary::Function::kAdd ||
+        !IsFloat(rewriter.Info(node.outputs.at("dst")).dtype))
       return false;
     // The result takes the place of the sum, where both addends exist.
     const auto fuse = [&](ValueId product, ValueId addend) {

@@ -1,12 +1,15 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 
 #include "core/math.h"
+#include "core/ops/conversion.h"
 #include "core/status.h"
 #include "graph/evaluate.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "graph/passes/wide_values.h"
 
 namespace tessera::graph {
 namespace {
@@ -19,6 +22,17 @@ int64_t Elements(const Graph& graph, const ValueIds& ids) {
   for (const auto& [slot, id] : ids)
     elements = SaturatingAdd(elements, graph.value(id).info.elements());
   return elements;
+}
+
+// Such a node is left for the choice of types, after which it is computed in f32.
+bool LosesRange(const Graph& graph, const Node& node, const SharedTensors& outputs) {
+  if (OnlyMoves(node) || node.op.As<TypeCast>() != nullptr) return false;
+  const double least = Widens(graph, node) ? kLeastNormalHalf : 0;
+  return std::ranges::any_of(outputs, [&](const auto& output) {
+    const HostTensor& result = *output.second;
+    return result.dtype() == DataType::kF16 &&
+           AnyMagnitude(result, [&](double size) { return std::isinf(size) || size < least; });
+  });
 }
 
 absl::StatusOr<bool> Fold(Rewriter& rewriter, const Node& node, const Evaluator& evaluator) {
@@ -38,6 +52,7 @@ absl::StatusOr<bool> Fold(Rewriter& rewriter, const Node& node, const Evaluator&
 
   TESSERA_ASSIGN_OR_RETURN(const SharedTensors outputs,
                            EvaluateNode(from, node, inputs, evaluator));
+  if (LosesRange(from, node, outputs)) return false;
   for (const auto& [slot, id] : node.outputs) {
     rewriter.Replace(id, rewriter.to().AddConstant(from.value(id).name, outputs.at(slot),
                                                    rewriter.Info(id).quantization));

@@ -1,81 +1,31 @@
-// f16 has little range, and cannot even count to 2049. So values that may not suit it are marked
-// as wide, and stay f32 until they reach a layer.
+// Chooses between f16 and f32 for each value whose type is free: those of f16, and on request those
+// of f32. A change of type is an identity, which fusion may merge away, and not a cast, which
+// rounds.
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 
-#include "core/ops/catalogue.h"
-#include "core/ops/known_operators.h"
+#include "core/ops/conversion.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/normalization.h"
 #include "core/status.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "graph/passes/wide_values.h"
 
 namespace tessera::graph {
 namespace {
 
 using enum DataType;
 
-constexpr double kLargestHalf = 65504;
-constexpr double kLeastNormalHalf = 0x1p-14;
-
-enum class Role {
-  kArithmetic,  // Works in f32 on any wide value.
-  kCarrier,     // Moves or combines elements, which stay as wide as they were.
-  kNormalizer,  // Brings a wide value back into range.
-  kLayer,       // Is worth rounding its operands for.
-};
-
-Role RoleOf(const Graph& graph, const Node& node) {
-  const std::string family = FamilyOf(node.op);
-  // The way in which exporters multiply positions with frequencies.
-  const bool outer_product =
-      node.op.As<MatMul>() != nullptr && graph.value(node.inputs.at("a")).info.dim(-1) == 1;
-  if (family == "elementwise" || outer_product) return Role::kArithmetic;
-  if (family == "movement" || family == "indexing" || family == "reduction") return Role::kCarrier;
-  return family == "normalization" ? Role::kNormalizer : Role::kLayer;
-}
-
-// Whether operands that suit f16 may well give a result that does not.
-bool Widens(const Graph& graph, const Node& node) {
-  if (const auto* op = node.op.As<Unary>()) {
-    using enum Unary::Function;
-    return std::set{kSquare, kExp, kSinh, kCosh, kReciprocal}.contains(op->function);
-  }
-  if (const auto* op = node.op.As<Binary>()) {
-    using enum Binary::Function;
-    return op->function == kPower || op->function == kSquaredDifference ||
-           (op->function == kMultiply && node.inputs.at("a") == node.inputs.at("b"));
-  }
-  if (const auto* op = node.op.As<Reduce>()) {
-    using enum Reduce::Function;
-    return std::set{kSum, kProduct, kSumOfSquares, kL1}.contains(op->function);
-  }
-  if (const auto* op = node.op.As<Sequence>()) return op->step != 0;
-  if (node.op.As<TypeCast>() != nullptr)
-    return SizeOf(graph.value(node.inputs.at("src")).info.dtype) > 1;
-  return node.op.As<CumulativeSum>() != nullptr;
-}
+// Where f16 is used, if the values are not wide.
+enum class Halves { kNowhere, kAsDeclared, kEverywhere };
 
 // Coordinates need f32's digits, and variances its range.
 bool WantsExact(const Node& node, const std::string& slot) {
   return slot == "rois" || (node.op.As<BatchNorm>() != nullptr && slot != "src");
-}
-
-bool Overflows(const HostTensor& floats) {
-  for (int64_t i = 0, count = floats.elements(); i < count; ++i) {
-    const double size = std::abs(floats.Get(i));
-    if (size > kLargestHalf && std::isfinite(size)) return true;
-  }
-  return false;
-}
-
-// Such as an epsilon. The small elements of larger tensors hardly count beside the others.
-bool IsTinyScalar(const HostTensor& floats) {
-  return floats.elements() == 1 && floats.Get(0) != 0 && std::abs(floats.Get(0)) < kLeastNormalHalf;
 }
 
 std::shared_ptr<const HostTensor> ToHalves(const HostTensor& floats) {
@@ -84,41 +34,49 @@ std::shared_ptr<const HostTensor> ToHalves(const HostTensor& floats) {
   return halves;
 }
 
-absl::StatusOr<ValueId> Cast(Graph& graph, ValueId id, DataType type) {
-  const std::string name = graph.value(id).name;
-  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, graph.Add(name, TypeCast(), {{"src", id}},
-                                                             {{"dst", TensorInfo(type, {})}}));
-  return outputs.at("dst");
-}
-
-// The rewriter's mapping always gives a value in its own type, by a cast that is mostly dropped.
-class Halver {
+// The rewriter's mapping always gives a value in its declared type, by a node that is mostly
+// dropped.
+class TypeChooser {
  public:
-  absl::StatusOr<bool> Convert(Rewriter& rewriter, const Node& node) {
-    const Inputs inputs = Survey(rewriter, node);
-    const bool gives_floats = std::ranges::any_of(node.outputs, [&](const auto& output) {
-      return rewriter.Info(output.second).dtype == kF32;
-    });
-    if (inputs.constant) {
-      for (const auto& [slot, id] : node.outputs) constant_.insert(id);
-    }
-    if (!gives_floats && !inputs.floats) return false;
+  TypeChooser(const Graph& graph, Halves halves) : halves_(halves), wide_(WideValues::Of(graph)) {}
 
-    const Role role = RoleOf(rewriter.from(), node);
-    const bool widens = Widens(rewriter.from(), node);
-    const bool carries = role == Role::kArithmetic || role == Role::kCarrier;
-    // A statistic, such as a maximum, goes on to make scales.
-    if (widens || (carries && inputs.wide) || node.op.As<Reduce>() != nullptr) {
-      for (const auto& [slot, id] : node.outputs) wide_.insert(id);
-    }
+  bool Convert(Rewriter& rewriter, const Node& node) {
+    const auto any = [](const ValueIds& ids, const auto& holds) {
+      return std::ranges::any_of(ids, [&](const auto& entry) { return holds(entry.second); });
+    };
+    const auto is_free = [&](ValueId id) { return IsFree(rewriter.Info(id).dtype); };
     const auto add = [&](Operands operands, DataType type) {
       return TryAdd(rewriter, node, operands, type);
     };
-    const bool in_floats =
-        widens || inputs.constant || !gives_floats || (role == Role::kArithmetic && inputs.wide) ||
-        (role == Role::kCarrier && (inputs.wide_floats || (inputs.unrounded && !inputs.halves)));
+    if (!any(node.inputs, is_free) && !any(node.outputs, is_free)) return false;
+    if (node.op.As<TypeCast>() != nullptr && rewriter.Info(node.outputs.at("dst")).dtype == kF16)
+      return add(Operands::kAsStored, kF16);
+    if (halves_ == Halves::kNowhere) return add(Operands::kFloats, kF32);
+
+    const auto is_float = [&](ValueId id) { return StoredType(rewriter, id) == kF32; };
+    const auto is_wide = [&](ValueId id) { return wide_.all.contains(id); };
+    const auto is_wide_float = [&](ValueId id) { return is_wide(id) && is_float(id); };
+    const auto varies_in = [&](DataType type) {
+      return any(node.inputs, [&](ValueId id) {
+        return is_free(id) && !rewriter.IsConstant(id) && StoredType(rewriter, id) == type;
+      });
+    };
+    const Role role = RoleOf(rewriter.from(), node);
+    const bool may_round = !any(node.inputs, [&](ValueId id) {
+      return wide_.unfit.contains(id);
+    }) && (role == Role::kLayer || !any(node.inputs, is_wide_float));
+    if (any(node.outputs, [&](ValueId id) { return wide_.sources.contains(id); })) {
+      return (role == Role::kLayer && may_round && add(Operands::kHalves, kF32)) ||
+             add(Operands::kAsStored, kF32) || add(Operands::kFloats, kF32);
+    }
+    const bool stays_f32 = any(node.outputs, [&](ValueId id) {
+      return wide_.of_constants.contains(id) && rewriter.Info(id).dtype == kF32;
+    });
+    const bool in_floats = stays_f32 || !any(node.outputs, is_free) ||
+                           (role == Role::kArithmetic && any(node.inputs, is_wide)) ||
+                           (role == Role::kCarrier && (any(node.inputs, is_wide_float) ||
+                                                       (varies_in(kF32) && !varies_in(kF16))));
     if (in_floats) return add(Operands::kAsStored, kF32) || add(Operands::kFloats, kF32);
-    const bool may_round = !inputs.overflow && (role == Role::kLayer || !inputs.wide_floats);
     return add(Operands::kHalvesUnlessWide, kF16) || (may_round && add(Operands::kHalves, kF16)) ||
            add(Operands::kFloats, kF32);
   }
@@ -126,58 +84,45 @@ class Halver {
  private:
   enum class Operands { kHalves, kHalvesUnlessWide, kAsStored, kFloats };
 
-  // What holds of any of a node's f32 inputs.
-  struct Inputs {
-    bool floats = false;
-    bool halves = false;     // Stored in f16.
-    bool unrounded = false;  // Stored in f32, and not a constant.
-    bool wide = false;
-    bool wide_floats = false;  // Wide, and not stored in f16.
-    bool overflow = false;     // A constant that f16 cannot hold.
-    bool constant = true;      // This one holds of all inputs.
-  };
-
-  Inputs Survey(const Rewriter& rewriter, const Node& node) {
-    Inputs inputs;
-    for (const auto& [slot, id] : node.inputs) {
-      const Value& value = rewriter.from().value(id);
-      inputs.constant &= value.constant != nullptr || constant_.contains(id);
-      if (value.info.dtype != kF32) continue;
-      const bool overflows = value.constant != nullptr && Overflows(*value.constant);
-      if (overflows || (value.constant != nullptr && IsTinyScalar(*value.constant)))
-        wide_.insert(id);
-      const bool halves = stored_halves_.contains(id);
-      inputs.floats = true;
-      inputs.halves |= halves;
-      inputs.unrounded |= !halves && value.constant == nullptr;
-      inputs.overflow |= overflows;
-      inputs.wide |= wide_.contains(id);
-      inputs.wide_floats |= wide_.contains(id) && !halves;
-    }
-    return inputs;
+  bool IsFree(DataType declared) const {
+    return declared == kF16 || (declared == kF32 && halves_ == Halves::kEverywhere);
   }
 
-  absl::StatusOr<ValueId> Rounded(Rewriter& rewriter, ValueId id) {
-    if (rounded_.contains(id)) return rounded_.at(id);
-    if (const Value& value = rewriter.from().value(id); value.constant != nullptr)
-      return rounded_[id] = rewriter.to().AddConstant(value.name, ToHalves(*value.constant));
-    TESSERA_ASSIGN_OR_RETURN(const ValueId rounded, Cast(rewriter.to(), rewriter.Mapped(id), kF16));
-    return rounded_[id] = rounded;
+  // The value of to() that holds one of from() as it was computed.
+  ValueId Stored(Rewriter& rewriter, ValueId id) const {
+    return retyped_.contains(id) ? retyped_.at(id) : rewriter.Mapped(id);
+  }
+
+  DataType StoredType(Rewriter& rewriter, ValueId id) const {
+    return retyped_.contains(id) ? rewriter.to().value(retyped_.at(id)).info.dtype
+                                 : rewriter.Info(id).dtype;
+  }
+
+  absl::StatusOr<ValueId> InType(Graph& graph, ValueId id, DataType type) const {
+    const Value value = graph.value(id);
+    if (value.info.dtype == type) return id;
+    if (value.constant != nullptr && type == kF16)
+      return graph.AddConstant(value.name, ToHalves(*value.constant));
+    // Where f16 is used nowhere, only outputs are rounded, and they may overflow as a cast may.
+    const Operator op = halves_ == Halves::kNowhere ? Operator(TypeCast()) : Operator(Unary());
+    TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, graph.Add(value.name, op, {{"src", id}},
+                                                               {{"dst", TensorInfo(type, {})}}));
+    return outputs.at("dst");
   }
 
   absl::StatusOr<ValueId> Operand(Rewriter& rewriter, ValueId id, Operands operands, bool exact) {
-    if (rewriter.Info(id).dtype != kF32) return rewriter.Mapped(id);
-    if (const auto stored = stored_halves_.find(id); stored != stored_halves_.end()) {
-      // A cast of its own can join its reader's expression.
-      return operands == Operands::kFloats ? Cast(rewriter.to(), stored->second, kF32)
-                                           : stored->second;
-    }
-    const bool rounds = operands == Operands::kHalves ||
-                        (operands == Operands::kHalvesUnlessWide && !exact && !wide_.contains(id));
-    return rounds ? Rounded(rewriter, id) : rewriter.Mapped(id);
+    const ValueId stored = Stored(rewriter, id);
+    if (!IsFree(rewriter.Info(id).dtype) || operands == Operands::kAsStored) return stored;
+    // A widening of its own can join its reader's expression.
+    if (operands == Operands::kFloats) return InType(rewriter.to(), stored, kF32);
+    if (operands == Operands::kHalvesUnlessWide && (exact || wide_.all.contains(id))) return stored;
+    if (rounded_.contains(id)) return rounded_.at(id);
+    TESSERA_ASSIGN_OR_RETURN(const ValueId rounded, InType(rewriter.to(), stored, kF16));
+    return rounded_[id] = rounded;
   }
 
-  // With `type` in place of f32 results. False if the operator's rules do not allow that.
+  // With `type` for the results whose type is free. False if the operator's rules do not allow
+  // that.
   bool TryAdd(Rewriter& rewriter, const Node& node, Operands operands, DataType type) {
     ValueIds inputs;
     for (const auto& [slot, id] : node.inputs) {
@@ -187,41 +132,52 @@ class Halver {
     }
     // Further results, such as a norm's statistics, may be f32 whatever dst is.
     TensorInfos infos = rewriter.from().InfosOf(node.outputs);
-    std::erase_if(infos, [](const auto& entry) {
-      return entry.second.dtype == kF32 && entry.first != "dst";
+    std::erase_if(infos, [&](const auto& entry) {
+      return IsFree(entry.second.dtype) && entry.first != "dst";
     });
-    if (const auto dst = infos.find("dst"); dst != infos.end() && dst->second.dtype == kF32)
+    if (const auto dst = infos.find("dst"); dst != infos.end() && IsFree(dst->second.dtype))
       dst->second.dtype = type;
     const absl::StatusOr<ValueIds> outputs = rewriter.to().Add(node.name, node.op, inputs, infos);
     if (!outputs.ok()) return false;
     for (const auto& [slot, id] : node.outputs) {
-      absl::StatusOr<ValueId> result = outputs->at(slot);
-      if (rewriter.to().value(*result).info.dtype != rewriter.Info(id).dtype) {
-        stored_halves_[id] = *result;
-        result = Cast(rewriter.to(), *result, kF32);
-      }
-      if (!result.ok()) return false;
-      rewriter.Replace(id, *result);
+      const absl::StatusOr<ValueId> declared =
+          InType(rewriter.to(), outputs->at(slot), rewriter.Info(id).dtype);
+      if (!declared.ok()) return false;
+      if (*declared != outputs->at(slot)) retyped_[id] = outputs->at(slot);
+      rewriter.Replace(id, *declared);
     }
     return true;
   }
 
+  Halves halves_;
+  WideValues wide_;
   // By the values of from().
-  std::set<ValueId> wide_;
-  std::set<ValueId> constant_;  // Results of constants alone, which were too large to fold.
-  std::map<ValueId, ValueId> stored_halves_;
+  std::map<ValueId, ValueId> retyped_;
   std::map<ValueId, ValueId> rounded_;
 };
 
+absl::StatusOr<Graph> ChooseTypes(const Graph& graph, Halves halves) {
+  if (halves != Halves::kEverywhere && !graph.HasType(kF16)) return graph;
+  TypeChooser chooser(graph, halves);
+  TESSERA_ASSIGN_OR_RETURN(const Graph chosen,
+                           Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
+                             return chooser.Convert(rewriter, node);
+                           }));
+  return DropDeadNodes(chosen);
+}
+
 }  // namespace
 
+absl::StatusOr<Graph> KeepHalvesInRange(const Graph& graph) {
+  return ChooseTypes(graph, Halves::kAsDeclared);
+}
+
 absl::StatusOr<Graph> ComputeInHalves(const Graph& graph) {
-  Halver halver;
-  TESSERA_ASSIGN_OR_RETURN(const Graph halved,
-                           Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
-                             return halver.Convert(rewriter, node);
-                           }));
-  return DropDeadNodes(halved);
+  return ChooseTypes(graph, Halves::kEverywhere);
+}
+
+absl::StatusOr<Graph> ComputeInFloats(const Graph& graph) {
+  return ChooseTypes(graph, Halves::kNowhere);
 }
 
 }  // namespace tessera::graph

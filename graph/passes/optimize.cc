@@ -14,7 +14,7 @@ absl::StatusOr<Graph> DropDeadNodes(const Graph& graph) {
 absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, bool f16) {
   using Pass = std::function<absl::StatusOr<Graph>(const Graph&)>;
   const Pass fold_constants = [&](const Graph& from) { return FoldConstants(from, evaluator); };
-  const Pass choose_types = f16 ? ComputeInHalves : DropDeadNodes;
+  const Pass choose_types = f16 ? ComputeInHalves : KeepHalvesInRange;
   // The first folding shows which weights are constant. The others compute their new forms.
   // Quantized layers come before all, which would turn their weights into floats. Types are chosen
   // once formulas have become operators, and before a sum that needs f32 can move into a layer.
@@ -32,6 +32,7 @@ absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, b
                                     fold_constants,
                                     UnflattenWeightProducts,
                                     choose_types,
+                                    fold_constants,
                                     FuseBiases,
                                     FuseResiduals,
                                     FuseActivations,

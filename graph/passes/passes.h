@@ -10,8 +10,8 @@
 
 namespace tessera::graph {
 
-// All of the passes below, in the order in which each helps the next. ComputeInHalves is among
-// them only with `f16`.
+// All of the passes below, in the order in which each helps the next. With `f16`,
+// ComputeInHalves takes the place of KeepHalvesInRange.
 absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, bool f16 = false);
 
 // Drops the nodes and constants that no output needs.
@@ -34,14 +34,20 @@ absl::StatusOr<Graph> UnflattenTransposes(const Graph& graph);
 absl::StatusOr<Graph> RecognizeAttention(const Graph& graph);
 // Turns padding with real zeros into that of the convolution that reads it.
 absl::StatusOr<Graph> FoldPadding(const Graph& graph);
-// Moves a batch norm into the constant weights and bias of the convolution before it.
+// Moves a batch norm into the constant weights and bias of the convolution before it, if they
+// then stay in range.
 absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph);
-// Stores f32 values in f16, but for the inputs, the outputs and those that may not fit.
+// These three choose between f16 and f32 for the values between nodes. Inputs, outputs and casts
+// keep their types. The first moves to f32 the f16 values that may not fit (see wide_values.h), the
+// second also moves to f16 the f32 values that should, and the third moves all to f32.
+absl::StatusOr<Graph> KeepHalvesInRange(const Graph& graph);
 absl::StatusOr<Graph> ComputeInHalves(const Graph& graph);
+absl::StatusOr<Graph> ComputeInFloats(const Graph& graph);
 // Gives a product with a constant matrix the shape of the reshape that reads it, so that what
 // follows can move into it.
 absl::StatusOr<Graph> UnflattenWeightProducts(const Graph& graph);
-// Turns a constant that is added to each channel of a convolution or matrix product into its bias.
+// Turns a constant that is added to each channel of a float convolution or matrix product into its
+// bias.
 absl::StatusOr<Graph> FuseBiases(const Graph& graph);
 // Moves any other sum into the convolution or matrix product that gives one of its addends.
 absl::StatusOr<Graph> FuseResiduals(const Graph& graph);

@@ -10,7 +10,8 @@ namespace {
 
 using Matches = std::vector<Match>;
 
-constexpr double kF16Rounding = 0x1p-11;
+// Formulas are often written with constants of six or seven digits, such as 0.797885.
+constexpr double kWrittenDigits = 0x1p-20;
 
 void Append(Matches more, Matches& matches) {
   std::ranges::move(more, std::back_inserter(matches));
@@ -86,8 +87,11 @@ Pattern Scalar(const std::string& name) { return Satisfying(&IsScalar, Any(name)
 Pattern Near(double number) {
   return Satisfying(
       [number](const Value& value) {
-        return IsScalar(value) &&
-               std::abs(value.constant->Get(0) - number) <= kF16Rounding * std::abs(number);
+        if (!IsScalar(value)) return false;
+        const double stored = HostTensor(value.info.dtype, {}, {&number, 1}).Get(0);
+        // A whole exponent must be exact, as any other gives NaN for a negative base.
+        const double tolerance = stored == number ? 0 : kWrittenDigits * std::abs(number);
+        return std::abs(value.constant->Get(0) - stored) <= tolerance;
       },
       Pattern(&Anything));
 }

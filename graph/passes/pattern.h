@@ -64,7 +64,7 @@ Pattern OneOf(std::vector<Pattern> alternatives);
 Pattern Constant(const std::string& name);
 // A constant with one element.
 Pattern Scalar(const std::string& name);
-// A scalar that is `number`, but for f16's rounding.
+// A scalar that is `number`, as nearly as its type and seven digits can write that.
 Pattern Near(double number);
 
 // The only output of an operator that `accepts`, with at least these inputs.

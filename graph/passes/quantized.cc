@@ -165,7 +165,7 @@ absl::StatusOr<Product> AsProduct(Rewriter& rewriter, const Node& layer,
                            BytesOf(rewriter, layer.inputs.at(weights_slot), weights_axis));
   const TensorInfo& data = rewriter.to().value(data_id).info;
   const TensorInfo& weights = rewriter.to().value(weights_id).info;
-  // Sums wrap in 32 bits, where those of floats would not.
+  // s32 sums saturate, where those of floats would not.
   const int64_t per_batch = layout ? weights.elements() : weights.dim(-1) * weights.dim(-2);
   const int64_t depth = per_batch / std::max<int64_t>(weights.dim(weights_axis), 1);
   if (static_cast<double>(depth) * LargestMagnitude(data) * LargestMagnitude(weights) >= 0x1p31)
@@ -178,6 +178,14 @@ absl::StatusOr<Product> AsProduct(Rewriter& rewriter, const Node& layer,
                  {{data_slot, data_id}, {weights_slot, weights_id}},
                  scales,
                  ChannelAxis(layout.value_or(Layout::kChannelsLast), rank)};
+}
+
+// But for rounding. The operators allow a bias's scale to be further from that of the sums.
+bool AreSameScales(const std::vector<float>& a, const std::vector<float>& b) {
+  for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
+    if (std::abs(a[i % a.size()] - b[i % b.size()]) > 0x1p-21 * a[i % a.size()]) return false;
+  }
+  return true;
 }
 
 // A layer, perhaps a clamp and some moves, and a quantization, with no floats between them.
@@ -244,9 +252,8 @@ class Requantized {
     TESSERA_ASSIGN_OR_RETURN(Product product, AsProduct(rewriter_, layer, Bounds()));
     if (bias) {
       TESSERA_ASSIGN_OR_RETURN(const ValueId integers, IntegersOf(rewriter_, *bias, 0));
-      // The operator checks a bias's scale against that of its sums, but takes a scale of 1 for
-      // none.
-      if (rewriter_.to().value(integers).info.quantization == Quantization()) return OtherForm();
+      if (!AreSameScales(rewriter_.to().value(integers).info.quantization.scales, product.scales))
+        return OtherForm();
       product.factors["bias"] = integers;
     }
     return Added(rewriter_, layer.name, product.op, product.factors, dst_);

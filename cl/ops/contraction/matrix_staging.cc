@@ -184,6 +184,7 @@ void FragmentStore::Stage(const EpilogueWriter::Rows& rows, const Tile& column, 
                           const LocalMatrix& buffer) const {
   for (int j = 0; j < sum.columns() / 2; ++j) {
     const Tile values = epilogue_.Apply(rows, column + j * kFragmentColumns, sum.Columns(2 * j, 2));
+    epilogue_.output().tensor().WatchForOverflow(values);
     const Tile index =
         w_.Let("index",
                buffer.IndexOf(Quotient(lane_, 4), Remainder(lane_, 4) * 2 + j * kFragmentColumns));
