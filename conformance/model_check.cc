@@ -14,12 +14,12 @@
 #include "conformance/compare.h"
 #include "conformance/float_format.h"
 #include "conformance/formula.h"
+#include "conformance/graph_reference.h"
 #include "conformance/random.h"
 #include "conformance/sample.h"
 #include "conformance/tile.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "graph/evaluate.h"
 #include "graph/model_internals.h"
 #include "reference/reference.h"
 
@@ -67,7 +67,8 @@ absl::Status RunAndJudge(const Step& step, Random& random, Result& result) {
     TESSERA_RETURN_IF_ERROR(Poison(step.tensors.at(slot)));
   Event done;
   TESSERA_RETURN_IF_ERROR(step.binding.Run({}, &done));
-  TESSERA_RETURN_IF_ERROR(done.Wait());
+  // An overflow is no fault of the step's. It is the whole run's to report, or to mend.
+  if (const absl::Status status = done.Wait(); !IsOverflow(status)) TESSERA_RETURN_IF_ERROR(status);
 
   Formula formula = FormulaOf(problem);
   formula.subnormals = plan.context().info().subnormals;
@@ -173,13 +174,12 @@ std::vector<Result> CheckSteps(std::span<const Step> steps, const ModelCheckOpti
 
 absl::StatusOr<std::vector<Result>> CheckOutputs(const Graph& graph, const HostTensors& inputs,
                                                  const HostTensors& outputs, bool f16) {
-  TESSERA_ASSIGN_OR_RETURN(const graph::SharedTensors expected,
-                           graph::EvaluateValues(graph, graph.outputs(), inputs, reference::Run));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors expected, ReferenceOutputs(graph, inputs));
   std::vector<Result> results;
   for (const auto& [name, id] : graph.outputs()) {
     if (!outputs.contains(name)) return InvalidArgument("the output ", Quote(name), " is missing");
     results.push_back(
-        JudgeOutput(name, outputs.at(name), *expected.at(name), ErrorLimit(graph, id, f16)));
+        JudgeOutput(name, outputs.at(name), expected.at(name), ErrorLimit(graph, id, f16)));
   }
   return results;
 }
@@ -188,12 +188,18 @@ absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTe
                                                const ModelCheckOptions& options) {
   TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
   std::vector<Result> results = CheckSteps(executable->steps(), options);
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
+  const absl::StatusOr<HostTensors> outputs = model.Run(inputs);
+  if (IsOverflow(outputs.status())) {
+    results.push_back(
+        {.name = "the whole run", .message = std::string(outputs.status().message())});
+    return results;
+  }
+  TESSERA_RETURN_IF_ERROR(outputs.status());
   TESSERA_ASSIGN_OR_RETURN(const Graph graph,
                            graph::ModelInternals::Import(model, inputs, reference::Run));
   const bool f16 = graph::ModelInternals::Options(model).compile.f16;
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Result> ends,
-                           CheckOutputs(graph, inputs, outputs, f16));
+                           CheckOutputs(graph, inputs, *outputs, f16));
   results.insert(results.end(), ends.begin(), ends.end());
   return results;
 }

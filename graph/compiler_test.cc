@@ -20,6 +20,7 @@
 #include "graph/memory_plan.h"
 #include "graph/passes/passes.h"
 #include "graph/placement.h"
+#include "graph/simulation.h"
 #include "graph/testing.h"
 #include "gtest/gtest.h"
 #include "reference/reference.h"
@@ -30,78 +31,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-DeviceInfo DeviceWith(int64_t max_allocation_bytes,
-                      int64_t global_memory_bytes = int64_t{1} << 40) {
-  DeviceInfo device;
-  device.max_allocation_bytes = max_allocation_bytes;
-  device.global_memory_bytes = global_memory_bytes;
-  return device;
-}
-
-// Runs the tasks on host buffers that are laid out as the device's would be.
-class Simulation {
- public:
-  Simulation(const Placement& placement, const DeviceInfo& device)
-      : placement_(placement), memory_(Must(PlanMemory(placement.blocks, device))) {
-    for (const int64_t bytes : memory_.buffer_bytes) {
-      EXPECT_LE(bytes, device.max_allocation_bytes);
-      buffers_.emplace_back(bytes, std::byte{0xff});
-    }
-    for (size_t i = 0; i < placement.blocks.size(); ++i) {
-      EXPECT_EQ(memory_.addresses[i].byte % kBlockAlignment, 0);
-      if (const auto& data = placement.blocks[i].data) Write({i, data->info()}, *data);
-    }
-  }
-
-  HostTensors Run(const HostTensors& inputs) {
-    for (const auto& [name, place] : placement_.inputs) Write(place, inputs.at(name));
-    for (const Task& task : placement_.tasks) {
-      TensorInfos infos;
-      for (const auto& [slot, place] : task.tensors) infos[slot] = place.info;
-      const Problem problem = Must(Problem::Create(task.op, infos));
-      // A kernel may write before it has read everything.
-      for (const std::string& slot : problem.outputs())
-        Write(task.tensors.at(slot), HostTensor(infos[slot].dtype, infos[slot].shape));
-      HostTensors data;
-      for (const std::string& slot : problem.inputs()) data[slot] = Read(task.tensors.at(slot));
-      for (const auto& [slot, result] : Must(reference::Run(problem, data)))
-        Write(task.tensors.at(slot), result);
-    }
-    HostTensors outputs;
-    for (const auto& [name, place] : placement_.outputs) outputs[name] = Read(place);
-    return outputs;
-  }
-
- private:
-  std::byte* Element(const Place& place, int64_t index) {
-    int64_t offset = place.info.offset;
-    for (int axis = place.info.rank() - 1; axis >= 0; --axis) {
-      offset += index % place.info.dim(axis) * place.info.stride(axis);
-      index /= place.info.dim(axis);
-    }
-    const auto [buffer, byte] = memory_.addresses[place.block];
-    return &buffers_[buffer].at(byte + offset * SizeOf(place.info.dtype));
-  }
-
-  void Write(const Place& place, const HostTensor& data) {
-    const int size = SizeOf(data.dtype());
-    for (int64_t i = 0; i < data.elements(); ++i)
-      std::memcpy(Element(place, i), &data.bytes()[i * size], size);
-  }
-
-  HostTensor Read(const Place& place) {
-    HostTensor data(place.info.dtype, place.info.shape);
-    const int size = SizeOf(data.dtype());
-    for (int64_t i = 0; i < data.elements(); ++i)
-      std::memcpy(&data.bytes()[i * size], Element(place, i), size);
-    return data;
-  }
-
-  const Placement& placement_;
-  MemoryPlan memory_;
-  std::vector<std::vector<std::byte>> buffers_;
-};
-
 Placement Compile(const Graph& graph) {
   return PlaceValues(Must(Optimize(graph, reference::Run)), /*strided=*/true);
 }
@@ -109,8 +38,7 @@ Placement Compile(const Graph& graph) {
 // The operators that still run, once it is checked that they compute the same.
 std::vector<std::string> Kernels(const TestGraph& g) {
   const Placement placement = Compile(g.graph);
-  ExpectClose(Simulation(placement, DeviceWith(1 << 30)).Run(g.inputs),
-              Interpret(g.graph, g.inputs));
+  ExpectClose(Must(Simulate(placement, g.inputs)), Interpret(g.graph, g.inputs));
   std::vector<std::string> names;
   names.reserve(placement.tasks.size());
   for (const Task& task : placement.tasks) names.push_back(task.op.name());
@@ -338,28 +266,6 @@ TEST(Memory, StaysWithinTheDevice) {
 TEST(Memory, AvoidsWideOffsets) {
   const std::vector<Block> blocks(2, {.bytes = int64_t{1} << 30});
   EXPECT_EQ(Must(PlanMemory(blocks, DeviceWith(int64_t{1} << 36))).buffer_bytes.size(), 2);
-}
-
-TEST(Compiler, KeepsTheResultsOfRandomGraphs) {
-  int residuals = 0;
-  int expressions = 0;
-  for (uint32_t seed = 0; seed < 200; ++seed) {
-    SCOPED_TRACE(seed);
-    const TestGraph g = RandomGraph(seed, /*steps=*/12);
-    const HostTensors expected = Interpret(g.graph, g.inputs);
-    const Placement placement =
-        seed % 4 == 0 ? PlaceValues(g.graph, /*strided=*/false) : Compile(g.graph);
-    // The smallest allocations that will do make for several arenas.
-    const int64_t largest = std::ranges::max(placement.blocks, {}, &Block::bytes).bytes;
-    ExpectClose(Simulation(placement, DeviceWith(seed % 3 == 0 ? largest : 1 << 30)).Run(g.inputs),
-                expected);
-    for (const Task& task : placement.tasks) {
-      residuals += task.tensors.contains("residual") ? 1 : 0;
-      expressions += task.op.As<Expression>() != nullptr ? 1 : 0;
-    }
-  }
-  EXPECT_GT(residuals, 10);
-  EXPECT_GT(expressions, 50);
 }
 
 TEST(Dot, EscapesNames) {

@@ -1,11 +1,16 @@
 #include "graph/executable.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "cl/runtime/testing.h"
-#include "core/ops/conversion.h"
-#include "core/ops/movement.h"
+#include "conformance/graph_reference.h"
+#include "conformance/model_check.h"
+#include "core/ops/catalogue.h"
 #include "gmock/gmock.h"
 #include "graph/device_evaluator.h"
 #include "graph/evaluate.h"
@@ -31,17 +36,83 @@ Executable Checked(const TestGraph& g, bool optimize = true) {
   return executable;
 }
 
-TEST(Executable, RandomGraphsMatchTheReferences) {
-  int expressions = 0;
-  for (uint32_t seed = 0; seed < 3; ++seed) {
-    SCOPED_TRACE(seed);
-    const TestGraph g = RandomGraph(seed, /*steps=*/7);
-    const Executable fused = Checked(g, /*optimize=*/true);
-    for (const Executable::Step& step : fused.steps())
-      expressions += step.case_line.starts_with("expression") ? 1 : 0;
-    Checked(g, /*optimize=*/false);
+absl::StatusOr<HostTensors> UploadAndRun(const Executable& executable, const HostTensors& inputs) {
+  for (const auto& [name, tensor] : executable.inputs()) Must(tensor.Upload(inputs.at(name)));
+  return executable.RunAndDownload();
+}
+
+// The last layer hides the infinity, so only the layer that makes it can tell.
+TEST(Executable, NamesTheLayerThatOverflowsF16) {
+  for (const std::string layer : {"matmul", "conv2d", "binary"}) {
+    TestGraph g;
+    const ValueId x = g.Input(F32({1, 8, 8, 8}), 1, 2);
+    const ValueId weights = g.Constant({8, 8}, 100, 200);
+    const ValueId y =
+        layer == "matmul" ? g.Product(x, weights)
+        : layer == "conv2d"
+            ? g.Apply(Conv2d(), {{"src", x}, {"weights", g.Constant({8, 1, 1, 8}, 100, 200)}})
+            : g.Call(Binary::Function::kMultiply, x, weights);
+    g.Output(g.Apply(ArgReduce(), g.Product(y, g.Constant({8, 8}, 1e-3, 2e-3))));
+    const Executable executable = Must(Executable::Create(TestContext(), g.graph, {.f16 = true}));
+    HostTensors large = g.inputs;
+    large.at("x0").Set(300, -1000);
+    const absl::Status status = UploadAndRun(executable, large).status();
+    EXPECT_TRUE(absl::IsInvalidArgument(status)) << layer;
+    EXPECT_THAT(std::string(status.message()), testing::StartsWith("node '" + layer + "'"));
+    EXPECT_THAT(std::string(status.message()), testing::HasSubstr("overflows f16"));
+    // An infinity that was given is no overflow.
+    large.at("x0").Set(300, INFINITY);
+    EXPECT_EQ(UploadAndRun(executable, large).status(), absl::OkStatus());
   }
-  EXPECT_GT(expressions, 0);
+}
+
+TEST(Executable, RunsAnF16GraphAgainInF32IfItOverflows) {
+  TestGraph g;
+  const auto weights =
+      std::make_shared<HostTensor>(g.RandomTensor({DataType::kF16, {8, 8}}, -200, 200));
+  const ValueId sums = g.Product(g.Input({DataType::kF16, {2, 8}}, -900, 900),
+                                 g.graph.AddConstant("weights", weights));
+  g.Output(g.Apply(LayerNorm(), sums));
+  g.Output(sums);
+  const HostTensors expected = Must(conformance::ReferenceOutputs(g.graph, g.inputs));
+  const HostTensors outputs =
+      Must(UploadAndRun(Must(Executable::Create(TestContext(), g.graph)), g.inputs));
+  int infinities = 0;
+  for (int64_t i = 0; i < 16; ++i) {
+    EXPECT_NEAR(outputs.at("y0").Get(i), expected.at("y0").Get(i), 2e-3);
+    EXPECT_EQ(std::isinf(outputs.at("y1").Get(i)), std::isinf(expected.at("y1").Get(i)));
+    infinities += std::isinf(expected.at("y1").Get(i)) ? 1 : 0;
+  }
+  EXPECT_GT(infinities, 0);
+}
+
+TEST(Executable, WinogradMeetsTheDirectSumsBoundOnAnyData) {
+  const int64_t side =
+      std::max(9, 1 + static_cast<int>(std::sqrt(8 * TestContext().info().compute_units)));
+  for (int kind = 0; kind < 4; ++kind) {
+    TestGraph g(kind);
+    const ValueId x = g.Input({1, side, side, 128});
+    const auto weights = std::make_shared<HostTensor>(g.RandomTensor(F32({128, 3, 3, 128})));
+    for (int64_t i = 0; i < weights->elements(); ++i) {
+      const bool centre = i / 128 % 9 == 4;
+      const double scales[] = {1, centre ? 1.0 : 0, centre ? 1e-6 : 1,
+                               std::pow(10, g.Between(-4, 0))};
+      weights->Set(i, weights->Get(i) * scales[kind]);
+    }
+    g.Output(g.Apply(Conv2d{.pad = {1, 1, 1, 1}},
+                     {{"src", x}, {"weights", g.graph.AddConstant("weights", weights)}}));
+    const Executable executable = Must(Executable::Create(TestContext(), g.graph));
+    ASSERT_THAT(executable.steps().at(0).case_line, testing::HasSubstr("winograd"));
+    for (const double outlier : {0.0, 1e3, 1e6, double{INFINITY}, std::nan("")}) {
+      HostTensor image = g.inputs.at("x0");
+      for (int64_t i = 0; outlier == 0 && i < image.elements() / 2; ++i) image.Set(i, 0);
+      for (int i = 0; i < 4; ++i) image.Set(g.Between(0, image.elements() - 1), outlier);
+      Must(executable.inputs().at("x0").Upload(image));
+      const conformance::Result result = conformance::CheckSteps(executable.steps()).at(0);
+      EXPECT_EQ(result.outcome, conformance::Outcome::kPassed)
+          << kind << " " << outlier << ": " << result.message;
+    }
+  }
 }
 
 TEST(Executable, StartsAfterTheEventsThatItWaitsFor) {

@@ -192,7 +192,7 @@ TEST_F(Gates, LeaveNearMisses) {
   const ValueId x = Input({9});
   const ValueId gate = ErfGate(x);
   for (const Names& names :
-       {Optimized(Times(Times(x, ErfGate(x, 1.41)), 0.5)), Optimized(Times(Times(x, gate), 0.51)),
+       {Optimized(Times(Times(x, ErfGate(x, 1.414)), 0.5)), Optimized(Times(Times(x, gate), 0.51)),
         Optimized(Times(Times(Input({9}), gate), 0.5)),
         Optimized(Times(Times(x, gate), 0.5), {{"gate", gate}})})
     EXPECT_THAT(names, Contains("erf"));
@@ -253,21 +253,25 @@ TEST_F(Attentions, TakeKeysThatAreTransposedWithTheirBatchFlattened) {
   EXPECT_EQ(reshapes({-1, shape[1] * shape[2], shape[3]}), 2);
 }
 
-TEST_F(Attentions, TakeFilledScores) {
-  const ValueId fill = Number(std::numeric_limits<float>::lowest());
+TEST_F(Attentions, SelectAsTheGraphDoesWhateverTheKeysHold) {
   const ValueId none = graph.AddConstant("none", std::make_shared<HostTensor>(kBool, Dims{5}));
-  for (const ValueId scores :
-       {Choice(flags_, scores_, fill), Choice(flags_, fill, scores_), Choice(none, scores_, fill),
-        Sum(Choice(flags_, scores_, fill), Constant({5}))})
-    EXPECT_THAT(Optimized(Attended(scores)), ElementsAre("attention"));
-}
-
-TEST_F(Attentions, TakeWeightsWithoutNans) {
-  const ValueId weights =
-      Apply(Softmax(), Choice(flags_, scores_, Number(-std::numeric_limits<double>::infinity())));
-  const ValueId is_nan = Apply(Classify{.nan = true}, weights);
-  EXPECT_THAT(Optimized(Product(Choice(is_nan, Number(0), weights), value_)),
-              ElementsAre("attention"));
+  const double infinity = std::numeric_limits<double>::infinity();
+  for (const double key : {0.5, infinity, std::nan("")}) {
+    inputs.at("x1").Set(0, key);
+    inputs.at("x2").Set(7, key);
+    for (const double number : {-infinity, double{std::numeric_limits<float>::lowest()}, -1.0}) {
+      const ValueId fill = Number(number);
+      for (const ValueId scores :
+           {Choice(flags_, scores_, fill), Choice(flags_, fill, scores_),
+            Choice(none, scores_, fill), Sum(Choice(flags_, scores_, fill), Constant({5})),
+            Choice(flags_, Sum(scores_, Constant({5})), fill)}) {
+        const ValueId weights = Apply(Softmax(), scores);
+        const ValueId guarded = Choice(Apply(Classify{.nan = true}, weights), Number(0), weights);
+        for (const ValueId each : {weights, guarded})
+          EXPECT_THAT(Optimized(Product(each, value_)), ElementsAre("attention"));
+      }
+    }
+  }
 }
 
 TEST_F(Attentions, LeaveNearMisses) {
@@ -276,7 +280,7 @@ TEST_F(Attentions, LeaveNearMisses) {
        {Optimized(Attended(scores_, {.axis = 2})), Optimized(Attended(scores_, {.log = true})),
         Optimized(Attended(Times(scores_, -1))), Optimized(Attended(Times(scores_, 0))),
         Optimized(Attended(Times(scores_, Constant({5})))),
-        Optimized(Attended(Choice(flags_, scores_, Number(-1)))),
+        Optimized(Attended(Choice(flags_, scores_, Constant({5})))),
         Optimized(Attended(Product(matrix, matrix))),
         Optimized(Attended(scores_), {{"scores", scores_}})})
     EXPECT_THAT(names, Contains("softmax"));
@@ -423,6 +427,18 @@ TEST_F(QuantizedLayers, StayInFloatsIfIntegersWouldDiffer) {
   const int64_t depth = 1 << 17;  // 135 * 128 of these pass 2^31.
   EXPECT_THAT(FactorTypes(Quantized(Product(Activations({1, depth}), Weights({depth, 3}, 1)))),
               ElementsAre(kF32));
+}
+
+TEST_F(QuantizedLayers, KeepABiasAtTheEndOfItsRangeOrWithAnotherScale) {
+  const auto ends =
+      std::make_shared<HostTensor>(kS32, Dims{3}, std::vector<double>{INT32_MAX, INT32_MIN, 0});
+  for (const float scale : {0x1p-26f, 0x1.004p-26f}) {
+    const ValueId weights = Parameters(kS8, {3, 3, 2, 2}, {0x1p-24f});
+    const ValueId bias = Real(graph.AddConstant("bias", ends), {{scale}});
+    const ValueId result = Quantized(Convolution(weights, bias), 32 / 99.46f);
+    EXPECT_THAT(Optimized(result), Contains("conv2d"));
+    EXPECT_THAT(FactorTypes(result), ElementsAre(kU8));
+  }
 }
 
 TEST_F(QuantizedLayers, LeaveNearMisses) {

@@ -56,8 +56,6 @@ class TestGraph {
   std::mt19937 random_;
 };
 
-// About `steps` layers and rearrangements, which branch and join.
-TestGraph RandomGraph(uint32_t seed, int steps);
 // ResNet-50's layers, with `width` channels where it has 64.
 TestGraph ResidualNetwork(int64_t image_size, int64_t width);
 

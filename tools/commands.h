@@ -62,6 +62,7 @@ struct ConformFlags {
   Shard shard;
   std::string tier = "quick";
   std::optional<double> random_seconds;
+  std::optional<double> graph_seconds;
   std::optional<uint64_t> seed;
   int jobs = 0;
   double timeout_seconds = 300;
@@ -119,6 +120,7 @@ absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const ConformFlags& flags);
+absl::StatusOr<ExitStatus> RunGraphConform(const CommonFlags& common, const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags);
 absl::StatusOr<ExitStatus> RunReportCompare(const ReportFlags& flags);

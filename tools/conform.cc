@@ -273,6 +273,7 @@ absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFl
   TESSERA_RETURN_IF_ERROR(lock.Take({flags.report}));
   if (!common.model.path.empty()) return RunModelConform(common, flags);
   ShareKernelsAmongGroupSizes();
+  if (flags.graph_seconds) return RunGraphConform(common, flags);
   std::vector<std::string> environment = runner::Environment();
   const runner::Identity software = flags.report.empty() ? runner::Identity() : SoftwareIdentity();
   TESSERA_ASSIGN_OR_RETURN(Agenda agenda, ListAgenda(common, flags));

@@ -186,12 +186,16 @@ void AddConformFlags(CLI::App& app, CommonFlags& common, ConformFlags& flags) {
       ->needs(report)
       ->excludes(random)
       ->option_text(" ");
+  AddText(app, "--known-failures", "FILE", flags.known_failures,
+          "The cases that are expected to fail");
+  Heading(app, "For the suites, cases or graphs");
   AddParsed(app, "--shrink", "N", flags.shrink, WholeNumber(0, kMostRepeats),
             "Shrink and save this many failures; by default 5");
   AddParsed(app, "--shrink-time", "TIME", flags.shrink_seconds, time,
             "How long to shrink each; by default 1m");
-  AddText(app, "--known-failures", "FILE", flags.known_failures,
-          "The cases that are expected to fail");
+  Heading(app, "For graphs");
+  AddParsed(app, "--graphs", "TIME", flags.graph_seconds, Time(absl::ZeroDuration()),
+            "Random graphs in place of the suites, for a time such as 10m");
 
   Heading(app, "For cases");
   AddCaseSources(app, common.cases);
@@ -382,6 +386,7 @@ absl::Status SettleSubject(const CLI::App& app, CommonFlags& common) {
     std::erase_if(words, LooksLikePath);
   }
   const bool sweeps = app.get_name() == "conform" && common.cases.empty();
+  if (sweeps && app.count("--graphs") > 0) return CheckFlagsSuit(app, "graphs");
   return CheckFlagsSuit(app, sweeps ? "the suites" : "cases");
 }
 

@@ -35,6 +35,7 @@ inline constexpr char kConform[] = R"(Examples:
   tessera conform --report report                          # The quick tier of every suite
   tessera conform --op gemm --tier full --report full --resume
   tessera conform --random 10m --seed 7                    # Random cases
+  tessera conform --graphs 10m --seed 7                    # Random graphs, against the passes
   tessera conform gemm a=65x129 b=129x63 --all-variants    # One case
   tessera conform --workloads layers.csv --dtype f16       # A table of layers
   tessera conform model.onnx --input image=cat.npy         # Each step of a model)";

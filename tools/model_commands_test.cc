@@ -157,7 +157,17 @@ TEST_F(ModelCommandTest, ConformHoldsF16ToTheResultsOfF32) {
   WriteNpy("lr=1.npy", DataType::kF32, {1e5, 2});
   Run("conform neg/model.onnx --input lr=1.npy");
   EXPECT_THAT(Run("conform neg/model.onnx --input lr=1.npy --dtype f16", 1),
-              HasSubstr("the relative error is inf"));
+              HasSubstr("overflows f16"));
+  EXPECT_THAT(Refusal("run neg/model.onnx --input lr=1.npy --dtype f16"),
+              HasSubstr("overflows f16"));
+}
+
+TEST_F(ModelCommandTest, ConformSweepsGraphs) {
+  EXPECT_THAT(Run("conform --graphs 0s --seed 3 --report r"),
+              EndsWith("\n1 passed, 0 failed, 0 skipped\n"));
+  EXPECT_EQ(nlohmann::json::parse(Read("r/report.json")).at("results").at(0).at("name"), "graph 3");
+  EXPECT_THAT(Refusal("conform --graphs 0s --op gemm"), HasSubstr("not for graphs"));
+  EXPECT_THAT(Refusal("conform sub/model.onnx --graphs 0s"), HasSubstr("is for graphs"));
 }
 
 TEST_F(ModelCommandTest, ConformRefusesBadInput) {

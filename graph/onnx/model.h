@@ -67,6 +67,10 @@ absl::StatusOr<DataType> DataTypeNamed(const std::string& name);
 using NodeCheck = std::function<absl::Status(const Model&)>;
 absl::StatusOr<Model> ReadModel(const std::string& path, const NodeCheck& check_nodes = nullptr);
 
+// For a model that was built in memory: its nodes are of the default domain, their attributes are
+// numbers or lists of integers, and its sizes are fixed.
+absl::Status WriteModel(const std::string& path, const Model& model);
+
 // A TensorProto file.
 absl::StatusOr<HostTensor> ReadTensor(const std::string& path);
 absl::StatusOr<std::string> ReadTensorName(const std::string& path);

@@ -243,18 +243,30 @@ absl::StatusOr<std::string> ReadTensorName(const std::string& path) {
   return proto.name();
 }
 
-absl::Status WriteTensor(const std::string& path, const std::string& name,
-                         const HostTensor& tensor) {
+int CodeOf(DataType type) {
+  return static_cast<int>(
+      std::ranges::find(kElementTypes, std::optional(type), &ElementType::dtype) -
+      kElementTypes.begin());
+}
+
+TensorProto ToProto(const std::string& name, const HostTensor& tensor) {
   TensorProto proto;
   proto.set_name(name);
-  proto.set_data_type(static_cast<int>(
-      std::ranges::find(kElementTypes, std::optional(tensor.dtype()), &ElementType::dtype) -
-      kElementTypes.begin()));
+  proto.set_data_type(CodeOf(tensor.dtype()));
   proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
   proto.set_raw_data(tensor.bytes().data(), tensor.bytes().size());
+  return proto;
+}
+
+absl::Status WriteMessage(const std::string& path, const google::protobuf::MessageLite& message) {
   std::ofstream stream(path, std::ios::binary);
-  if (proto.SerializeToOstream(&stream) && stream.flush()) return absl::OkStatus();
+  if (message.SerializeToOstream(&stream) && stream.flush()) return absl::OkStatus();
   return InvalidArgument(path, ": cannot write it");
+}
+
+absl::Status WriteTensor(const std::string& path, const std::string& name,
+                         const HostTensor& tensor) {
+  return WriteMessage(path, ToProto(name, tensor));
 }
 
 }  // namespace tessera::graph::onnx

@@ -32,6 +32,11 @@ absl::StatusOr<HostTensor> FromSparseProto(const ::onnx::SparseTensorProto& prot
 void AddDataFile(const ::onnx::TensorProto& proto, const std::filesystem::path& file,
                  std::set<std::string>& paths);
 
+// The TensorProto.DataType.
+int CodeOf(DataType type);
+::onnx::TensorProto ToProto(const std::string& name, const HostTensor& tensor);
+absl::Status WriteMessage(const std::string& path, const google::protobuf::MessageLite& message);
+
 }  // namespace tessera::graph::onnx
 
 #endif  // TESSERA_GRAPH_ONNX_TENSOR_PROTO_H_
