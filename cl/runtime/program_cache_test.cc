@@ -101,7 +101,7 @@ TEST(ProgramCache, KeysOnDeviceAndDriver) {
 }
 
 TEST(ProgramCache, KeysOnTheBuildOfTheDriver) {
-  const Context context = TestContext();
+  const Context& context = TestContext();
   if (context.info().platform == "Portable Computing Language") {
     EXPECT_NE(Must(DriverBuildOf(context.device())), "");
   }

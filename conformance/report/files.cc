@@ -65,7 +65,7 @@ absl::StatusOr<std::string> CopyFailure(const Report& run, const std::string& sa
   if (files.empty()) return "";
   // The same case can fail on two devices, so each column has a folder.
   const std::string key = ColumnKey(run);
-  const std::string name =
+  std::string name =
       absl::StrCat("failures/", absl::Hex(XXH32(key.data(), key.size(), 0), absl::kZeroPad8), "/",
                    fs::path(saved_in).lexically_normal().filename().string());
   const fs::path source = DirectoryOf(run) / saved_in;

@@ -86,7 +86,7 @@ absl::StatusOr<std::string> ReportFolder::SaveFailure(
     const std::string& name,
     absl::FunctionRef<absl::Status(const std::string& directory)> save) const {
   for (int copy = 1;; ++copy) {
-    const std::string chosen = copy == 1 ? name : absl::StrCat(name, "_", copy);
+    std::string chosen = copy == 1 ? name : absl::StrCat(name, "_", copy);
     const fs::path directory = fs::path(path) / chosen;
     if (!HoldsAny(directory, inputs)) RemoveSealed(path, chosen, {});
     std::error_code error;

@@ -89,6 +89,39 @@ class OperatorsTest(unittest.TestCase):
                 assert_array_equal(context.run("gemm", self.a, b, b_constant=True), self.a @ b)
         self.assertEqual(plan.call_count, 1)
 
+    def test_cached_plans_are_bounded_in_bytes(self) -> None:
+        library = tessera._library.library
+        weights = integers(16, 4)
+
+        def plans_made(limit_bytes: int) -> int:
+            with mock.patch.object(tessera._context, "_CACHED_PLAN_BYTES", limit_bytes):
+                context = tessera.Context(self.context.device)
+            with mock.patch.object(
+                library, "tessera_plan_create", wraps=library.tessera_plan_create
+            ) as plan:
+                for steps in (4, 8, 4, 120, 4):
+                    context.run("lstm", integers(steps, 1, 4), weights, weights)
+            return plan.call_count
+
+        self.assertEqual(plans_made(1 << 30), 3)
+        # The two short plans fit together, and the long one alone is over the limit.
+        self.assertEqual(plans_made(2 << 20), 4)
+
+    def test_bools_in_a_list_select(self) -> None:
+        zeros = np.zeros((1, 1, 2, 1), np.float32)
+        value = np.float32([2, 6]).reshape(zeros.shape)
+        expected = np.float32([2, 4]).reshape(zeros.shape)
+        mask = [[True, False], [True, True]]
+        self.assert_gives(expected, "attention", zeros, zeros, value, mask)
+        self.assert_gives(expected, "attention mask=2x2", zeros, zeros, value, mask)
+        lists = (zeros.tolist(), zeros.tolist(), value.tolist())
+        self.assert_gives(expected, "attention", *lists, np.array(mask))
+        added = tessera.reference("attention", *lists, [[0, -1000], [0, 0]])
+        assert_array_equal(added, expected, strict=True)
+        for unclear in ([[1, 0], [1, 1]], [[True, -np.inf], [True, True]]):
+            self.assert_refused("could mean two things", "attention", *lists, unclear)
+        self.assert_refused("'indices' holds bools", "gather", self.a, [True, False])
+
     def test_threads(self) -> None:
         operands = [integers(5, 7, seed=seed) for seed in range(32)]
         with ThreadPoolExecutor(4) as pool:
@@ -122,6 +155,8 @@ class OperatorsTest(unittest.TestCase):
         self.assert_refused("dst is an output", "softmax", a, dst=a)
         self.assert_refused(r"\(5, 7\), but the case has float32 \(7, 5\)", "softmax src=7x5", a)
         self.assert_refused("but the case has float16", "softmax dtype=f16 src=5x7", a)
+        self.assert_refused(r"as with \*arrays", "concat", [a, a])
+        self.assert_refused("dst_dtype chooses", "dequantize dtype=u8", np.int8([1]))
         self.assert_refused("dst_dtype chooses", "dequantize", np.int8([1]), dtype="f16")
         with self.assertRaisesRegex(tessera.InvalidArgumentError, "nonesuch"):
             self.context.run("gemm", a, b, variant="nonesuch")
