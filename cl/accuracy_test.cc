@@ -44,8 +44,12 @@ absl::StatusOr<Values> Result(const std::string& line,
 auto Near(double value, double share = 1e-6) { return DoubleNear(value, std::abs(value) * share); }
 
 TEST(LongSums, KeepTheirAccuracy) {
-  EXPECT_THAT(Must(Result("matmul a=1000000 b=1000000", {{"a", {0.1}}, {"b", {0.1}}})),
-              ElementsAre(Near(10000, 2e-5)));
+  const std::map<std::string, Values> tenths = {{"a", {0.1}}, {"b", {0.1}}};
+  EXPECT_THAT(Must(Result("matmul a=1000000 b=1000000", tenths)), ElementsAre(Near(10000, 2e-5)));
+  // These tiles are split along k, into more slices than are added without compensation.
+  EXPECT_THAT(
+      Must(Result("matmul a=3000000 b=3000000 variant=local:m0=2,n0=2,m=8,n=8,k=16", tenths)),
+      ElementsAre(Near(30000, 1e-4)));
   EXPECT_THAT(Must(Result("conv2d src=1x5x5x40000 weights=1x5x5x40000 variant=direct",
                           {{"src", {0.1}}, {"weights", {0.1}}})),
               ElementsAre(Near(10000, 2e-5)));
@@ -66,6 +70,11 @@ TEST(QuantizedSums, NeverWrap) {
                               to_u8,
                           {{"src", {0}}, {"weights", {255}}, {"bias", {-2e9}}})),
               ElementsAre(250 - 230));
+  EXPECT_THAT(Must(Result("quantized_gemm a=1x40000 b=40000x1 a_zero_point=255 b_zero_point=255 "
+                          "variant=matrix_portable:m=16,n=16,k=128,warps_m=1,warps_n=1" +
+                              to_u8,
+                          {{"a", {0}}, {"b", {0}}})),
+              ElementsAre(130));
   EXPECT_THAT(Must(Result("quantized_gemm a=1x4 b=4x2 bias=2 dst_dtype=s8",
                           {{"a", {9}}, {"b", {1, -1}}, {"bias", {INT32_MAX, INT32_MIN}}})),
               ElementsAre(127, -128));

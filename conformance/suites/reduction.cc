@@ -1,5 +1,5 @@
 // A CPU chooses one lane, so most rows force more. The lengths cross the lanes, the splits, the
-// 1024 steps of an inner loop, the chunks of a running sum and the blocks of a ranking.
+// blocks of a long sum, the chunks of a running sum and the blocks of a ranking.
 
 #include "conformance/suites/families.h"
 #include "conformance/suites/table.h"

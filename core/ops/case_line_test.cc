@@ -32,7 +32,7 @@ constexpr const char* kLines[] = {
     "transpose_weights=1",
     "output_stage dtype=u8 src=2x3 bias=3 rule=integer_scale multiplier=7 shift=3 offset=-9",
     "pack_lhs dtype=bf16 src=5x7 m0=3 k0=2 v0=2 interleave=1 transpose=1",
-    "pack_rhs dtype=s8 src=5x7 n0=16 h0=3 src_zero_point=4",
+    "pack_rhs dtype=s8 src=5x7 n0=16 h0=3 src_zero_point=4 dst_zero_point=4",
     "conv2d dtype=f16 src=1x2x9x9 weights=4x2x3x3 layout=nchw stride=2 pad=0,1,2,3 dilation=1,2 "
     "weights_storage=image1d",
 };

@@ -234,8 +234,10 @@ void NonMaxSuppression::Visit(AttributeVisitor& visitor) {
 }
 
 void NonMaxSuppression::Complete(const TensorInfos& tensors) {
-  const TensorInfo* scores = FindSlot(tensors, "scores");
-  if (max_boxes == -1 && scores != nullptr && scores->rank() == 3) max_boxes = scores->dim(2);
+  for (const char* slot : {"dst", "scores"}) {
+    const TensorInfo* info = FindSlot(tensors, slot);
+    if (max_boxes == -1 && info != nullptr && info->rank() == 3) max_boxes = info->dim(2);
+  }
 }
 
 absl::StatusOr<TensorInfos> NonMaxSuppression::Outputs(const TensorInfos& tensors) const {

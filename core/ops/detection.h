@@ -122,7 +122,7 @@ struct NonMaxSuppression {
   void Complete(const TensorInfos& tensors);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
-  int64_t max_boxes = -1;  // -1 for n.
+  int64_t max_boxes = -1;  // -1 for as many as a given dst holds, or else n.
   float iou_threshold = 0.5f;
   float score_threshold = -std::numeric_limits<float>::infinity();  // A pick's score is above it.
   bool centres = false;  // A box is [x, y, width, height].

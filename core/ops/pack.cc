@@ -36,7 +36,9 @@ absl::StatusOr<TensorInfos> PackedOutputs(const TensorInfos& tensors, int row_ax
   TESSERA_RETURN_IF_ERROR(CheckCount("the batch count", SaturatingProduct(shape)));
   shape.push_back(CeilDiv(src.dim(row_axis), group_rows));
   shape.push_back(RoundUp(src.dim(row_axis == -2 ? -1 : -2), k0) * group_rows);
-  return TensorInfos{{"dst", DenseDst(tensors, src.dtype, std::move(shape))}};
+  // No axis of dst runs along src's rows, so it cannot keep a scale for each.
+  const TensorInfo usual = src.quantization.per_channel() ? TensorInfo(src.dtype, {}) : src;
+  return TensorInfos{{"dst", OutputLike(tensors, "dst", usual, std::move(shape))}};
 }
 
 }  // namespace

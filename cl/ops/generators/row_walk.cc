@@ -18,10 +18,11 @@ namespace {
 
 using writer::Tile;
 
-// A longer chain of additions is cut into blocks, which bounds its error.
+// A longer chain of steps is cut into blocks of this length, which bounds its error.
 constexpr int kLongestChain = 1024;
-// For a CPU's sums, which no other lanes shorten, and whose loops cost little.
-constexpr int kLongestSerialChain = 64;
+// The same for plain sums, whose blocks are added with compensation and so may be short.
+constexpr int kLongestSum = 256;
+constexpr int kSumBlock = 64;
 // The bytes that a work-item should have in flight.
 constexpr int kBytesInFlight = 64;
 
@@ -165,12 +166,14 @@ Tile RowWalk::Fold(const Reducer& reducer, const std::function<Tile(const Place&
     });
   };
   Tile total = Var("folded", identity);
+  // No other lanes shorten a CPU's sums, and its loops cost little.
   const bool serial =
       reducer.additive && r_.device().target == Target::kCpu && s_.lanes == 1 && s_.held == 0;
-  if (!serial && (reducer.idempotent || slice_runs_ <= int64_t{kLongestChain} * s_.lanes)) {
+  const int64_t longest = reducer.additive ? kLongestSum : kLongestChain;
+  if (!serial && (reducer.idempotent || slice_runs_ <= longest * s_.lanes)) {
     add_runs(total);
   } else {
-    const int span = serial ? kLongestSerialChain : kLongestChain * s_.lanes;
+    const int span = (reducer.additive ? kSumBlock : kLongestChain) * s_.lanes;
     const Tile part = Var("part", identity);
     const auto [begin, end] = std::pair(begin_, end_);
     For("block", {.end = IntScalar("blocks", CeilDiv(slice_runs_, span)), .unroll = 1},
