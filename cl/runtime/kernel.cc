@@ -267,8 +267,9 @@ absl::Status Kernel::Watch(const KernelArguments& arguments) {
   }
   if (faults_.empty()) return absl::OkStatus();
   auto records = RuntimeInternals::MonitorOf(context_).AllocateRecords(faults_);
-  if (records.ok()) watched_->records = *std::move(records);
-  return WithContext(own_name, records.status());
+  if (!records.ok()) return WithContext(own_name, records.status());
+  watched_->records = *std::move(records);
+  return absl::OkStatus();
 }
 
 absl::Status Kernel::SetArguments(const KernelArguments& arguments) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <numeric>
 #include <vector>
@@ -21,7 +22,8 @@ void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& 
   const int64_t depths = std::gcd(problem.tensor("query").dim(3), problem.tensor("value").dim(3));
   const auto width = static_cast<int>(std::gcd(depths, device.target == Target::kCpu ? 16 : 4));
   const auto lanes = static_cast<int>(std::gcd(depths / width, s.lanes));
-  const int threads = std::max(lanes, device.target == Target::kCpu ? 8 : 64);
+  const auto most = static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size));
+  const int threads = std::max(lanes, std::min(device.target == Target::kCpu ? 8 : 64, most));
   if (!r.CheckGroup(threads)) return;
   const int group_queries = threads / lanes * s.queries;
 
