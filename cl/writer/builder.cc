@@ -60,7 +60,21 @@ bool IsIdentifier(absl::string_view name) {
          });
 }
 
+const std::shared_ptr<int64_t>& StrayAssignments() {
+  thread_local const auto count = std::make_shared<int64_t>();
+  return count;
+}
+
 }  // namespace
+
+Builder::Builder() : strays_(StrayAssignments()), earlier_strays_(*strays_) {}
+
+void Builder::FailStrayAssignment() { ++*StrayAssignments(); }
+
+absl::Status Builder::status() const {
+  if (!status_.ok() || *strays_ == earlier_strays_) return status_;
+  return absl::InvalidArgumentError("only a Var can be assigned to, not a constant or an id");
+}
 
 void Builder::Fail(absl::Status status) { status_.Update(std::move(status)); }
 

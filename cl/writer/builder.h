@@ -3,7 +3,9 @@
 #ifndef TESSERA_CL_WRITER_BUILDER_H_
 #define TESSERA_CL_WRITER_BUILDER_H_
 
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -17,7 +19,7 @@ namespace tessera::ir {
 
 class Builder {
  public:
-  Builder() = default;
+  Builder();
   // Variables point to their builder.
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
@@ -25,7 +27,10 @@ class Builder {
   // Only the first failure is kept: later ones mostly follow from it.
   void Fail(absl::Status status);
   void Fail(absl::string_view message) { Fail(absl::InvalidArgumentError(message)); }
-  const absl::Status& status() const { return status_; }
+  absl::Status status() const;
+  // Constants and work-item ids belong to no builder, so an assignment to one fails each builder
+  // that this thread is writing with.
+  static void FailStrayAssignment();
 
   // `wanted`, changed if need be so that it is no reserved word and hides no visible name.
   std::string LocalName(absl::string_view wanted);
@@ -59,6 +64,8 @@ class Builder {
   int last_scope_ = 0;
   bool uses_half_ = false;
   absl::Status status_;
+  std::shared_ptr<const int64_t> strays_;  // The count of the thread that made it.
+  int64_t earlier_strays_;
 };
 
 }  // namespace tessera::ir

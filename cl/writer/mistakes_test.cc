@@ -48,7 +48,15 @@ TEST(Mistakes, OnlyTheFirstIsReportedWithTheKernelsName) {
   TESSERA_EXPECT_MISTAKE(Must(s.w.Finish()), "twice");
 }
 
+TEST(Mistakes, AnAssignmentToAConstantOrAnId) {
+  TESSERA_EXPECT_MISTAKE(s.Use(s.real); Tile::Constant(kF32, 0) += 1, "only a Var");
+  TESSERA_EXPECT_MISTAKE(s.w.LocalId(0).Assign(1), "only a Var");
+  EXPECT_EQ(After([](Subject& s) { s.real += 1; }), absl::OkStatus());
+}
+
 TEST(Mistakes, InTypes) {
+  TESSERA_EXPECT_MISTAKE(s.w.RaiseIf(s.integer, "bad"), "expected bool");
+  TESSERA_EXPECT_MISTAKE(s.w.RaiseIf(true, "bad $0", s.real), "must be an integer scalar");
   TESSERA_EXPECT_MISTAKE(s.Use(s.integer * 0.5), "expected s32 but got f32");
   TESSERA_EXPECT_MISTAKE(s.real.Assign(s.integer), "assignment to f32 2x3");
   TESSERA_EXPECT_MISTAKE(s.Use(s.real % 2), "% takes integers, not f32");

@@ -246,8 +246,7 @@ ExprPtr Tile::Vector(int row, int column, int width) const {
 void Tile::Assign(const Tile& value) const {
   ir::Builder* builder = Owner();
   if (builder == nullptr) builder = value.Owner();
-  // Constants alone belong to no kernel that could be told.
-  if (builder == nullptr) return;
+  if (builder == nullptr) return ir::Builder::FailStrayAssignment();
   if (!ok()) return builder->Fail(error_);
   const Tile source = value.Expect(dtype_).BroadcastTo(rows_, columns_);
   if (!source.ok()) return builder->Fail(StrCat("assignment to ", Describe(), ": ", source.error_));

@@ -330,5 +330,24 @@ TEST(Statements, BranchLoopBreakAndReturn) {
   p.Run();
 }
 
+TEST(Statements, AnyElementOfAConditionRaisesItsFault) {
+  KernelWriter w("raiser", DeviceLowering());
+  const Tile bad = w.Scalar("bad", DataType::kS32);
+  const Values places = Tabulate(22, [](int i) { return i; });
+  const Tile tile = Tile::Constant(
+      DataType::kS32, {{places.begin(), places.begin() + 11}, {places.begin() + 11, places.end()}});
+  w.RaiseIf(bad < 0, "it is negative");
+  w.RaiseIf(tile == bad, "$0 is in the tile", bad);
+  Kernel kernel = Must(Kernel::Create(TestContext(), Must(w.Finish())));
+  for (int64_t i = -1; i <= 22; ++i) {
+    Must(kernel.Bind({.scalars = {{"bad", i}}, .window = Window::Of({1})}));
+    Must(kernel.Enqueue());
+    EXPECT_EQ(TestContext().Finish().message(),
+              i < 0    ? "kernel raiser: it is negative"
+              : i < 22 ? absl::StrCat("kernel raiser: ", i, " is in the tile")
+                       : "");
+  }
+}
+
 }  // namespace
 }  // namespace tessera::writer
