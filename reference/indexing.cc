@@ -61,7 +61,7 @@ Expected Gathered(const Request& request, const Selection& selection) {
   const HostTensor& src = request.input("src");
   return Exactly(Wanted(request).unaryExpr([&](int64_t index) {
     const std::optional<int64_t> from = selection(index);
-    return from ? src.Get(*from) : 0;
+    return from ? src.Get(*from) : request.output.quantization.zero_point;
   }));
 }
 

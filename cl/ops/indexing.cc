@@ -25,6 +25,7 @@ struct Indexed {
   TensorView indices;
   TensorView table;
   int first_axis = 0;  // Of src, that a tuple names.
+  int32_t zero = 0;    // What a gather gives for a tuple that is out of range.
 };
 
 // `table` with `count` axes from `first` moved to its end, and `picks` broadcast in their place.
@@ -73,7 +74,7 @@ Indexed Rearranged(const Indexed& indexed, const Axes& walked) {
       views[i].info.strides.push_back(old[i].info.stride(axis));
     }
   }
-  return {views[0], views[1], views[2], indexed.first_axis};
+  return {views[0], views[1], views[2], indexed.first_axis, indexed.zero};
 }
 
 // Calls `move` with dense's address and the table's coordinates of each run whose indices are in
@@ -124,7 +125,8 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool 
     w.If(
         inside, [&] { move(w, dense, dense.AddressOf(at), table, place); },
         [&] {
-          if (!writes_table) dense.Set(at, 0);
+          if (!writes_table)
+            dense.Set(at, Cast(w.IntScalar("zero", indexed.zero), dense.info().dtype));
           for (int i = 0; i < std::ssize(tuple) && out_of_range != OutOfRange::kSkip; ++i) {
             w.RaiseIf(tuple.size() == 1 ? Tile(true) : !is_inside(i),
                       absl::StrCat("index $0 is out of range for axis ", indexed.first_axis + i,
@@ -151,8 +153,9 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool 
 template <typename Op, typename Describe>
 Implementation Gathering(Describe describe) {
   return ImplementWithWidth([=](RecipeWriter& r, const Problem& problem, int width) {
-    const Indexed indexed = describe(*problem.op().As<Op>(), AsBits(SlotOf(problem, "dst")),
-                                     SlotOf(problem, "indices"), AsBits(SlotOf(problem, "src")));
+    Indexed indexed = describe(*problem.op().As<Op>(), AsBits(SlotOf(problem, "dst")),
+                               SlotOf(problem, "indices"), AsBits(SlotOf(problem, "src")));
+    indexed.zero = problem.tensor("dst").quantization.zero_point;
     AddIndexed(r, "gather", indexed, /*writes_table=*/false, /*in_order=*/false,
                problem.op().As<Op>()->out_of_range, width,
                [](GridKernel&, const Runs& dense, const writer::Address& to, const Runs& table,

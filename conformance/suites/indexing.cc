@@ -26,14 +26,16 @@ void AddUpdates(const Operator& op, const char* shapes, SuiteBuilder& suite) {
 }  // namespace
 
 void AddCases(const Gather& op, SuiteBuilder& suite) {
-  AddTable(op,
-           {.rows = {"src=11x32|11x32|0x32 indices=7|0|3",
-                     "src=3x9x5 indices=2x4 axis=1 indices_dtype=s32 out_of_range=skip",
-                     {"src=4x37 indices=scalar axis=-1 out_of_range=strict", kScattered},
-                     {"src=2x2x5x3x2 indices=3x2 axis=2 variant=plain:width=2", kUnaligned}},
-            .full_rows = {"src=5000x256 indices=8x300"},
-            .typical = {"src=100x128 indices=4x33"}},
-           suite);
+  AddTable(
+      op,
+      {.rows = {"src=11x32|11x32|0x32 indices=7|0|3",
+                "src=3x9x5 indices=2x4 axis=1 indices_dtype=s32 out_of_range=skip",
+                "dtype=s8 src=6x3 indices=9 src_zero_point=-7 dst_zero_point=-7 out_of_range=skip",
+                {"src=4x37 indices=scalar axis=-1 out_of_range=strict", kScattered},
+                {"src=2x2x5x3x2 indices=3x2 axis=2 variant=plain:width=2", kUnaligned}},
+       .full_rows = {"src=5000x256 indices=8x300"},
+       .typical = {"src=100x128 indices=4x33"}},
+      suite);
 }
 
 void AddCases(const GatherElements& op, SuiteBuilder& suite) {
