@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "cl/ops/registry.h"
 #include "conformance/planted_product.h"
 #include "conformance/sweep.h"
 #include "core/ops/matrix.h"
@@ -53,6 +54,23 @@ TEST_F(CheckTest, PassesARightKernel) {
     EXPECT_EQ(result.outcome, Outcome::kPassed) << result.message;
     EXPECT_THAT(result.line, HasSubstr("variant=planted"));
   }
+}
+
+TEST_F(CheckTest, DemandsAnErrorExactlyOfBadIndices) {
+  const Case strict = ParseCase("gather src=9 indices=5").value();
+  const Case lenient = ParseCase("gather src=9 indices=5 out_of_range=skip").value();
+  const auto message = [](const Case& checked, const Case& written) {
+    Implementation gather = FindImplementation(checked.problem.op()).value();
+    gather.write = [&, write = gather.write](const Problem&, const DeviceInfo& device,
+                                             const Variant& variant) {
+      return write(written.problem, device, variant);
+    };
+    const Result result = Check(*context, checked, gather);
+    EXPECT_EQ(result.outcome, Outcome::kFailed);
+    return result.message;
+  };
+  EXPECT_THAT(message(strict, lenient), HasSubstr("there was no error, but index"));
+  EXPECT_THAT(message(lenient, strict), HasSubstr("valid inputs gave the error: gather: index"));
 }
 
 TEST_F(CheckTest, SaysWhereValuesAreWrong) {

@@ -89,6 +89,7 @@ TEST_F(Drivers, SmallWorkGroupsAreNoObstacle) {
   for (const shim::Quirks& quirks : drivers) {
     const Pretence pretence(quirks);
     const Plan plan = PlanOf<Reduce>(Must(NewContext()), "reduce src=2x4096 axes=1 function=sum");
+    EXPECT_THAT(plan.warnings(), IsEmpty());
     EXPECT_THAT(RunOnOnes(plan), ElementsAre(4096, 4096));
   }
 }

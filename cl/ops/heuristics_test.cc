@@ -1,5 +1,6 @@
 // What the heuristics choose on made-up devices. Recipes are written but never compiled.
 
+#include <array>
 #include <cstdint>
 #include <random>
 #include <string>
@@ -100,6 +101,31 @@ TEST(Heuristics, EveryTargetsChoiceForRowsAndWindowsIsLegalOnASmallDevice) {
         const Chosen chosen(SmallGpu(target), line);
         EXPECT_TRUE(chosen.recipe.ok())
             << line << " on " << NameOf(target) << chosen.recipe.status();
+      }
+    }
+  }
+}
+
+TEST(Heuristics, EveryChoiceFitsWorkGroupsDownToOne) {
+  for (const char* line :
+       {"gemm a=2x4096 b=64x4096 transpose_b=1",
+        "quantized_gemm a=256x256 b=256x256 a_zero_point=1 b_zero_point=2",
+        "conv2d src=1x28x28x64 weights=64x3x3x64 weights_constant=1", "reduce src=3x100000 axes=1",
+        "reduce src=4096x64 axes=0", "softmax src=4x5000", "layer_norm src=512x64 axes=0",
+        "permute src=256x256", "cumulative_sum src=4x5000 axis=1", "top_k src=4x5000 axis=1 k=9",
+        "pool src=1x56x56x8 kernel=56",
+        "lstm src=2x1x512 weights=2048x512 recurrence=2048x512",
+        "non_max_suppression scores=1x2x500 boxes=1x500x4"}) {
+    for (const Target target :
+         {Target::kCpu, Target::kMaliValhall, Target::kAmd, Target::kNvidia}) {
+      for (const int limit : {1, 6, 32}) {
+        DeviceInfo device = SmallGpu(target);
+        device.max_work_group_size = limit;
+        const Chosen chosen(device, line);
+        ASSERT_TRUE(chosen.recipe.ok()) << NameOf(target) << chosen.recipe.status();
+        for (const Launch& launch : chosen.recipe->launches)
+          EXPECT_LE(launch.kernel.required_local_size.value_or(std::array{1, 1, 1})[0], limit)
+              << line;
       }
     }
   }

@@ -1,9 +1,8 @@
 // A plan tied to tensors, with every kernel argument set: all that is left is to launch.
 //
-// A binding keeps its tensors and scratch memory alive. Kernels may reach those by recorded
-// address, unknown to the driver, so keep the binding until its last run has finished. Its runs
-// share scratch memory: use it from one thread at a time, and give each thread a binding of its
-// own.
+// A binding keeps its tensors and scratch memory alive, and so does each of its runs: a kernel has
+// all the memory that it reaches among its arguments, which OpenCL holds until it ends. Runs share
+// their outputs and scratch memory, so give each thread a binding of its own.
 
 #ifndef TESSERA_CL_PLAN_BINDING_H_
 #define TESSERA_CL_PLAN_BINDING_H_

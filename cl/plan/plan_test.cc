@@ -49,6 +49,24 @@ TEST(Plan, AForcedVariantIsUsedOrPlanningFails) {
   EXPECT_EQ(ValuesOf(tensors.at("y")), Iota(6, 100));
 }
 
+TEST(Plan, ARunOutlivesItsBindingAndItsInputs) {
+  const Event gate = ClosedGate(TestContext());
+  const Tensor y = IotaTensor(TestContext(), {2, 3}, 100);
+  const Context other = Must(TestContext().WithNewQueue());
+  {
+    const Tensors tensors = {{"x", IotaTensor(TestContext(), {2, 3})}, {"y", y}};
+    const Plan plan = Must(Plan::Create(TestContext(), Sextuple(), InfosOf(tensors)));
+    Must(Must(plan.Bind(tensors)).Run({&gate, 1}));
+  }
+  // These would take the memory if it had been freed.
+  std::vector<Tensor> newcomers;
+  newcomers.reserve(8);
+  for (int i = 0; i < 8; ++i) newcomers.push_back(IotaTensor(other, {2, 3}, 50));
+  Open(gate);
+  EXPECT_THAT(ValuesOf(y), kSextupled);
+  for (const Tensor& tensor : newcomers) EXPECT_EQ(ValuesOf(tensor), Iota(6, 50));
+}
+
 TEST(Plan, FallsBackWhenTheDeviceRefusesTheHeuristicsKernel) {
   Implementation implementation = ImplementationOf(Sextuple());
   implementation.choose = [](const auto&, const auto&) { return Choice{{"oversized"}, ""}; };

@@ -128,6 +128,25 @@ class OperatorsTest(unittest.TestCase):
             products = list(pool.map(lambda a: self.context.run("gemm", a, self.b), operands))
         assert_array_equal(products, [a @ self.b for a in operands])
 
+    def test_a_bad_index_is_an_error_of_its_own_call(self) -> None:
+        table = np.array([5, 6, 7], np.float32)
+
+        def pick(index: int) -> Any:
+            try:
+                return self.context.run("gather", table, np.array([index])).tolist()
+            except tessera.InvalidArgumentError as error:
+                return str(error)
+
+        message = "gather: index 3 is out of range for axis 0 of src, whose size is 3"
+        with ThreadPoolExecutor(4) as pool:
+            self.assertEqual(list(pool.map(pick, [0, 3, -1] * 20)), [[5], message, [7]] * 20)
+        with self.assertRaisesRegex(tessera.InvalidArgumentError, message):
+            tessera.reference("gather", table, np.array([3]))
+        padded = np.array([3, 1])
+        self.assert_gives(
+            np.array([0, 6], np.float32), "gather", table, padded, out_of_range="skip"
+        )
+
     def test_tuning_file(self) -> None:
         entry = {"device": self.context.device.name, "driver": "older", "variant": "native"}
         entry |= {"problem": "gemm dtype=f32 a=5x7 b=7x3"}
