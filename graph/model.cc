@@ -139,8 +139,7 @@ absl::StatusOr<Model> Model::Load(const Context& context, const std::string& pat
     if (type_only.contains(port.name)) port.shape.reset();
   }
   std::set<std::string> deciding = onnx::DecidingInputs(source);
-  return Model(
-      std::shared_ptr<State>(new State{context, options, std::move(source), std::move(deciding)}));
+  return Model(std::make_shared<State>(context, options, std::move(source), std::move(deciding)));
 }
 
 const std::vector<Port>& Model::inputs() const { return state_->model.inputs; }

@@ -114,6 +114,7 @@ TEST(Heuristics, EveryChoiceFitsWorkGroupsDownToOne) {
         "reduce src=4096x64 axes=0", "softmax src=4x5000", "layer_norm src=512x64 axes=0",
         "permute src=256x256", "cumulative_sum src=4x5000 axis=1", "top_k src=4x5000 axis=1 k=9",
         "pool src=1x56x56x8 kernel=56",
+        "attention query=1x2x99x256 key=1x2x99x256 value=1x2x99x256",
         "lstm src=2x1x512 weights=2048x512 recurrence=2048x512",
         "non_max_suppression scores=1x2x500 boxes=1x500x4"}) {
     for (const Target target :
