@@ -66,9 +66,9 @@ class OnnxSuiteTest : public CommandFixture {
 };
 
 // The halves come first, so that each of Bazel's two shards gets one.
-TEST_F(OnnxSuiteTest, FirstHalfOfTheNodeCases) { Check("node", "0/2", 379); }
+TEST_F(OnnxSuiteTest, FirstHalfOfTheNodeCases) { Check("node", "0/2", 383); }
 
-TEST_F(OnnxSuiteTest, SecondHalfOfTheNodeCases) { Check("node", "1/2", 380); }
+TEST_F(OnnxSuiteTest, SecondHalfOfTheNodeCases) { Check("node", "1/2", 387); }
 
 TEST_F(OnnxSuiteTest, ModulesConvertedFromPyTorch) { Check("pytorch-converted", "0/1", 82); }
 

@@ -84,15 +84,29 @@ std::optional<ValueId> Restricted(Translation& t, std::optional<ValueId> mask, c
   return mask;
 }
 
-std::optional<ValueId> GivenMask(Translation& t, int64_t keys) {
-  if (!t.HasInput(3)) return std::nullopt;
-  const ValueId mask = TypedInput(t, 3, {kBool, kF32, kF16, kBF16});
+// Keys are hidden by bools, since adding minus infinity would not hide one that holds NaN.
+struct Masks {
+  std::optional<ValueId> visible;
+  std::optional<ValueId> added;
+};
+
+Masks GivenMasks(Translation& t, int64_t keys) {
+  if (!t.HasInput(3)) return {};
+  ValueId mask = TypedInput(t, 3, {kBool, kF32, kF16, kBF16});
   const TensorInfo info = t.Info(mask);
+  Masks masks;
   // From opset 24, a mask that is shorter than the keys hides the rest, and does not broadcast.
-  if (t.opset() < 24 || info.rank() == 0 || info.dim(-1) >= keys) return mask;
-  Pad op = {.after = Dims(info.rank()), .value = info.dtype == kBool ? 0 : kHidden};
-  op.after.back() = keys - info.dim(-1);
-  return t.Apply(op, {{"src", mask}});
+  if (t.opset() >= 24 && info.rank() > 0 && info.dim(-1) < keys) {
+    Pad op = {.after = Dims(info.rank())};
+    op.after.back() = keys - info.dim(-1);
+    mask = t.Apply(op, {{"src", mask}});
+    if (info.dtype != kBool) {
+      masks.visible = t.Apply(Pad{.after = {op.after.back()}},
+                              {{"src", Counted(t, kBool, {info.dim(-1)}, 1, 0)}});
+    }
+  }
+  (info.dtype == kBool ? masks.visible : masks.added) = mask;
+  return masks;
 }
 
 // Multiplies each run of a's heads with one head of b, in f32.
@@ -119,10 +133,11 @@ std::array<ValueId, 4> Stages(Translation& t, const Attention& op, const ValueId
       cap == 0 ? scores
                : Scaled(t, Mapped(t, Unary::Function::kTanh, Scaled(t, scores, 1 / cap)), cap);
   ValueId masked = capped;
-  if (inputs.contains("mask")) {
-    const ValueId mask = inputs.at("mask");
-    masked = t.Info(mask).dtype == kBool ? Hiding(t, mask, capped)
-                                         : t.Combine(kAdd, capped, t.Cast(mask, kF32));
+  for (const char* slot : {"bias", "mask"}) {
+    if (!inputs.contains(slot)) continue;
+    const ValueId mask = inputs.at(slot);
+    masked = t.Info(mask).dtype == kBool ? Hiding(t, mask, masked)
+                                         : t.Combine(kAdd, masked, t.Cast(mask, kF32));
   }
   masked = Restricted(t, masked, {.after = op.causal ? 0 : -1, .past = op.past}, query.dim(2),
                       t.Info(inputs.at("key")).dim(2))
@@ -165,8 +180,10 @@ void TranslateAttention(Translation& t) {
     if (std::exchange(op.causal, false)) reach.after = 0;
   }
   if (op.causal) op.past = reach.past;
-  if (const auto mask = Restricted(t, GivenMask(t, keys), reach, query.dim(2), keys))
-    inputs["mask"] = *mask;
+  const Masks given = GivenMasks(t, keys);
+  const std::optional<ValueId> visible = Restricted(t, given.visible, reach, query.dim(2), keys);
+  if (visible) inputs["mask"] = *visible;
+  if (given.added) inputs[visible ? "bias" : "mask"] = *given.added;
 
   ValueId result = t.Apply(op, inputs, query);
   if (t.ok() && (cap != 0 || t.WantsOutput(3))) {

@@ -65,6 +65,21 @@ TEST(AttentionTranslation, AShortMaskHidesTheLaterKeys) {
   Expect(With(Means({}, {2, 1}), 3, Of(kBool, {2, 2}, {0, 1, 1, 0})));
 }
 
+TEST(AttentionTranslation, HidesKeysThatHoldNan) {
+  const HostTensor stale = F({1, 1, 4, 1}, {0, 0, NAN, NAN});
+  for (const float cap : {0.f, 2.f}) {
+    const Example plain = With(Means({{"softcap", cap}}, {1.5, 1.5}), 1, stale);
+    const Example biased = With(plain, 3, Zeros({4}));
+    Expect(With(plain, 3, Of(kBool, {4}, {1, 1, 0, 0})));
+    Expect(With(plain, 3, Zeros({2})));
+    Expect(With(biased, 6, List({2})));
+    Example windowed = biased;
+    windowed.attributes["right_window_size"] = 0;
+    windowed.result.Set(0, 1);
+    Expect(windowed);
+  }
+}
+
 TEST(AttentionTranslation, CapsTheScoresAndGivesEachStage) {
   const double capped = 2 * std::tanh(1.5);
   const double weight = 1 / (1 + std::exp(1 - capped));
