@@ -14,6 +14,7 @@
 #include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/known_operators.h"
+#include "core/ops/normalization.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -54,7 +55,7 @@ bool ComputesInHalves(const Graph& graph) {
 
 // Each run is followed by its mirror image, so that both sides of any step are tried.
 absl::StatusOr<SharedTensors> NoisyOutputs(const Graph& graph, HostTensors inputs, bool f16,
-                                           int run) {
+                                           double greatest, int run) {
   const Noise noise = f16 || ComputesInHalves(graph) ? kF16Noise : kF32Noise;
   Random random(run / 2);
   const auto moved = [&](double value, double distance) {
@@ -67,7 +68,11 @@ absl::StatusOr<SharedTensors> NoisyOutputs(const Graph& graph, HostTensors input
   }
   return UnroundedOutputs(graph, inputs, [&](const Problem& problem, const reference::Element& x) {
     const double size = std::abs(x.value) + x.magnitude;
-    const double distance = noise.relative * size + x.error + (size > 0 ? noise.absolute : 0);
+    // A norm that is folded in f32 can leave weights that f16 rounds as subnormal numbers.
+    const double gain =
+        f16 && problem.op().As<BatchNorm>() != nullptr ? std::max(greatest, 1.0) : 1;
+    const double distance =
+        noise.relative * size + x.error + (size > 0 ? gain * noise.absolute : 0);
     return Rounds(problem) ? moved(x.value, distance) : x.value;
   });
 }
@@ -112,9 +117,9 @@ absl::Status Compare(const HostTensors& outputs, const SharedTensors& expected,
 
 absl::Status JudgeRun(const Graph& graph, const HostTensors& inputs, bool f16,
                       const absl::StatusOr<HostTensors>& run) {
-  bool near_overflow = false;
+  double greatest = 0;
   const auto note = [&](double value) {
-    near_overflow |= std::isfinite(value) && std::abs(value) > kLargestHalf / 2;
+    if (std::isfinite(value)) greatest = std::max(greatest, std::abs(value));
     return value;
   };
   for (const auto& [name, input] : inputs) {
@@ -126,7 +131,8 @@ absl::Status JudgeRun(const Graph& graph, const HostTensors& inputs, bool f16,
         return Rounds(problem) ? note(x.value) : x.value;
       }));
   if (!run.ok())
-    return f16 && near_overflow && IsOverflow(run.status()) ? absl::OkStatus() : run.status();
+    return f16 && greatest > kLargestHalf / 2 && IsOverflow(run.status()) ? absl::OkStatus()
+                                                                          : run.status();
 
   Spreads spreads;
   for (const auto& [name, id] : graph.outputs()) {
@@ -139,7 +145,9 @@ absl::Status JudgeRun(const Graph& graph, const HostTensors& inputs, bool f16,
   for (int done = 0;; ++done) {
     absl::Status status = Compare(*run, expected, spreads, f16);
     if (status.ok() || done == kMostNoisyRuns) return status;
-    TESSERA_ASSIGN_OR_RETURN(const SharedTensors noisy, NoisyOutputs(graph, inputs, f16, done));
+    TESSERA_ASSIGN_OR_RETURN(
+        const SharedTensors noisy,
+        NoisyOutputs(graph, inputs, f16, std::min(greatest, kLargestHalf), done));
     Widen(expected, noisy, spreads);
   }
 }
