@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SUB_MODEL "../onnx_testdata/files/data/node/test_sub/model.onnx"
+#define NODE_MODEL(name) "../onnx_testdata/files/data/node/test_" name "/model.onnx"
+#define SUB_MODEL NODE_MODEL("sub")
 #define GEMM "gemm a=2x3 b=3x2"
 
 #define CHECK(condition) Check(__LINE__, (condition), #condition)
@@ -264,7 +265,7 @@ static void TestTuning(const tessera_context* context) {
   tessera_problem_release(problem);
 }
 
-static void TestModel(const tessera_context* context, uint32_t flags) {
+static void TestModel(const tessera_context* context) {
   const int64_t shape[] = {3, 4, 5};
   float x[60], y[60];
   for (int i = 0; i < 60; ++i) x[i] = 2049, y[i] = (float)i;
@@ -274,7 +275,7 @@ static void TestModel(const tessera_context* context, uint32_t flags) {
   tessera_outputs* outputs;
   INVALID(tessera_model_load(context, SUB_MODEL, 2, NULL, &model), "flags is 2");
   FAILS(tessera_model_load(context, "no.onnx", 0, NULL, &model), TESSERA_NOT_FOUND, "no.onnx");
-  OK(tessera_model_load(context, SUB_MODEL, flags, NULL, &model));
+  OK(tessera_model_load(context, SUB_MODEL, 0, NULL, &model));
   const tessera_port* port = tessera_model_input(model, 1);
   CHECK(Equal(port->name, "y") && port->dtype == TESSERA_F32 && port->rank == 3);
   CHECK(port->shape[2] == 5 && Equal(port->symbols[2], ""));
@@ -285,12 +286,44 @@ static void TestModel(const tessera_context* context, uint32_t flags) {
   OK(tessera_model_run(model, inputs, 2, &outputs));
   tessera_model_release(model);
 
-  // f16 has no 2049.
-  const float minuend = flags == TESSERA_MODEL_F16 ? 2048 : 2049;
   const tessera_host_tensor* z = tessera_outputs_get(outputs, 0);
   CHECK(z->dtype == TESSERA_F32 && z->bytes == sizeof x);
-  for (int i = 0; i < 60; ++i) CHECK(((const float*)z->data)[i] == minuend - y[i]);
+  for (int i = 0; i < 60; ++i) CHECK(((const float*)z->data)[i] == 2049 - y[i]);
   tessera_outputs_release(outputs);
+}
+
+static void TestModelInF16(const tessera_context* context) {
+  const int64_t a_shape[] = {3, 4}, b_shape[] = {4, 3};
+  float a[12] = {1e5f}, b[12] = {1};
+  const tessera_host_tensor inputs[] = {{"a", TESSERA_F32, 2, a_shape, a, sizeof a},
+                                        {"b", TESSERA_F32, 2, b_shape, b, sizeof b}};
+  tessera_model* model;
+  tessera_outputs* outputs;
+  OK(tessera_model_load(context, NODE_MODEL("matmul_2d"), TESSERA_MODEL_F16, NULL, &model));
+  INVALID(tessera_model_run(model, inputs, 2, &outputs), "overflows f16");
+  a[0] = 2049;  // Which f16 lacks.
+  OK(tessera_model_run(model, inputs, 2, &outputs));
+  CHECK(*(const float*)tessera_outputs_get(outputs, 0)->data == 2048);
+  tessera_outputs_release(outputs);
+  tessera_model_release(model);
+}
+
+static void TestBadIndex(const tessera_context* context) {
+  const int64_t data_shape[] = {5, 4, 3, 2}, count = 3;
+  float data[120] = {7};
+  int64_t indices[] = {0, 5, 1};
+  const tessera_host_tensor inputs[] = {
+      {"data", TESSERA_F32, 4, data_shape, data, sizeof data},
+      {"indices", TESSERA_S64, 1, &count, indices, sizeof indices}};
+  tessera_model* model;
+  tessera_outputs* outputs;
+  OK(tessera_model_load(context, NODE_MODEL("gather_0"), 0, NULL, &model));
+  INVALID(tessera_model_run(model, inputs, 2, &outputs), "node 'y'");
+  indices[1] = 4;
+  OK(tessera_model_run(model, inputs, 2, &outputs));
+  CHECK(*(const float*)tessera_outputs_get(outputs, 0)->data == 7);
+  tessera_outputs_release(outputs);
+  tessera_model_release(model);
 }
 
 static void TestNulls(const tessera_context* context) {
@@ -368,8 +401,9 @@ int main(void) {
   TestWrongTensors(context);
   TestReference();
   TestTuning(context);
-  TestModel(context, 0);
-  TestModel(context, TESSERA_MODEL_F16);
+  TestModel(context);
+  TestModelInF16(context);
+  TestBadIndex(context);
   TestNulls(context);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // They abort instead.
   TestOutOfMemory();

@@ -53,7 +53,7 @@ class ModelCommandTest : public CommandFixture {
 TEST_F(ModelCommandTest, RunWritesItsOutputsInTheirOwnType) {
   EXPECT_EQ(Run(absl::StrCat(kRunSub, "--output-dir a/b")), "z: f32 3 -> a/b/z.npy\n");
   ExpectNpy("a/b/z.npy", {2049, -2, 4});
-  Run(absl::StrCat(kRunSub, "--output-dir a/b --dtype f16"));
+  Run(absl::StrCat(kRunSub, "--output-dir a/b --dtype f16 --no-optimize"));
   ExpectNpy("a/b/z.npy", {2048, -2, 4});
 }
 
@@ -156,9 +156,9 @@ TEST_F(ModelCommandTest, ConformHoldsF16ToTheResultsOfF32) {
   Copy("node/test_neg_example", "neg");
   WriteNpy("lr=1.npy", DataType::kF32, {1e5, 2});
   Run("conform neg/model.onnx --input lr=1.npy");
-  EXPECT_THAT(Run("conform neg/model.onnx --input lr=1.npy --dtype f16", 1),
+  EXPECT_THAT(Run("conform neg/model.onnx --input lr=1.npy --dtype f16 --no-optimize", 1),
               HasSubstr("overflows f16"));
-  EXPECT_THAT(Refusal("run neg/model.onnx --input lr=1.npy --dtype f16"),
+  EXPECT_THAT(Refusal("run neg/model.onnx --input lr=1.npy --dtype f16 --no-optimize"),
               HasSubstr("overflows f16"));
 }
 

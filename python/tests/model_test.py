@@ -88,8 +88,11 @@ class ModelTest(unittest.TestCase):
     def test_f16_and_lists(self) -> None:
         inputs = {"größe:0": [[2049, 1]], "y": [[0, 0.5]]}
         assert_array_equal(self.model.run(inputs)["z"], np.float32([[2049, 0.5]]), strict=True)
-        half = tessera.Model(str(self.path), f16=True)
-        assert_array_equal(half.run(inputs)["z"], np.float32([[2048, 0.5]]), strict=True)
+        half = tessera.Model(str(DATA / "node/test_matmul_2d/model.onnx"), f16=True)
+        ones = np.ones((4, 3), np.float32)
+        with self.assertRaisesRegex(ValueError, "node 'a'.*overflows f16"):
+            half.run(a=1e5 * ones.T, b=ones)
+        assert_array_equal(half.run(a=2049 * ones.T, b=ones)["c"], 8192 * ones[:3], strict=True)
 
     def test_wrong_inputs(self) -> None:
         x = np.ones((3, 2), np.float32)
