@@ -15,14 +15,16 @@
 namespace tessera::reference {
 namespace {
 
-// The quotient is within a trace of the correctly rounded one, and exact if f32 holds it. Results
-// of 16 bits would not show that, and are left to any f32 division.
-Approximate Mean(const Approximate& sum, int64_t count, DataType type) {
+// Before its rounding to f32, the quotient is within a trace of the true one. Where that rounding
+// is the result's own, the comparison allows for it. Results of 16 bits are left to any f32
+// division.
+Approximate Mean(const Approximate& sum, int64_t count, DataType type, bool is_result) {
+  constexpr double kTrace = 0x1p-10;  // In roundings.
   const auto divisor = static_cast<double>(std::max<int64_t>(count, 1));
   if ((IsFloat(type) && SizeOf(type) == 2) || count > 1 << 22) return sum / divisor;
   const Approximate mean = {sum.value / divisor, sum.error / divisor};
-  const bool exact = mean.error[0] == 0 && static_cast<float>(mean.value[0]) == mean.value[0];
-  return Rounded(mean, exact ? 0 : 1.001);
+  if (mean.error[0] == 0 && static_cast<float>(mean.value[0]) == mean.value[0]) return mean;
+  return Rounded(mean, is_result && type == DataType::kF32 ? kTrace : 1 + kTrace);
 }
 
 Approximate Pooled(const Pool& op, const Request& request, const Indices& members, int64_t count) {
@@ -34,11 +36,11 @@ Approximate Pooled(const Pool& op, const Request& request, const Indices& member
     case Pool::Function::kMax:
       break;
     case Pool::Function::kAverage:
-      return Mean(sum(x), count, request.output.dtype);
+      return Mean(sum(x), count, request.output.dtype, /*is_result=*/true);
     case Pool::Function::kL2:
       return Sqrt(sum(x * x));
     case Pool::Function::kRms:
-      return Sqrt(Mean(sum(x * x), count, request.output.dtype));
+      return Sqrt(Mean(sum(x * x), count, request.output.dtype, /*is_result=*/false));
   }
   if (request.slot != "indices") return Greatest(Exact(x.value));
   return members.size() == 0 ? -1 : static_cast<double>(members[Ranked(x.value, 1)[0]]);
