@@ -22,7 +22,7 @@ Approximate Mean(const Approximate& sum, int64_t count, DataType type, bool is_r
   constexpr double kTrace = 0x1p-10;  // In roundings.
   const auto divisor = static_cast<double>(std::max<int64_t>(count, 1));
   if ((IsFloat(type) && SizeOf(type) == 2) || count > 1 << 22) return sum / divisor;
-  const Approximate mean = {sum.value / divisor, sum.error / divisor};
+  Approximate mean = {sum.value / divisor, sum.error / divisor};
   if (mean.error[0] == 0 && static_cast<float>(mean.value[0]) == mean.value[0]) return mean;
   return Rounded(mean, is_result && type == DataType::kF32 ? kTrace : 1 + kTrace);
 }

@@ -198,6 +198,11 @@ TEST_F(ModelCommandTest, BenchBindsSymbolicDimensions) {
   EXPECT_THAT(Refusal("bench relu.onnx --dim n=9000000000000000000"), HasSubstr("too large"));
 }
 
+TEST_F(ModelCommandTest, ARandomIntegerDivisorIsNeverZero) {
+  Copy("node/test_div_uint8", "div");
+  EXPECT_THAT(Run("conform div/model.onnx"), HasSubstr(" 0 failed"));
+}
+
 TEST_F(ModelCommandTest, RunAndCheckOverrideAnInitializer) {
   // z = x - y, where x has the initializer 1, 0, 0. Protobuf merges a second graph into the first.
   const std::string one = std::string("\x08\x03\x10\x01\x42\x01x\x4a\x0c") +

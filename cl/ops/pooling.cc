@@ -27,7 +27,7 @@ Reduce::Function SumOrMax(Pool::Function function) {
 Tile Mean(writer::KernelWriter& w, const Tile& sum, const Tile& taps, DataType type) {
   const Tile count = w.Let("count", Cast(Max(taps, 1), kF32));
   const Tile reciprocal = w.Let("reciprocal", 1.0 / count);
-  const Tile rough = w.Let("rough", sum * reciprocal);
+  Tile rough = w.Let("rough", sum * reciprocal);
   if (IsFloat(type) && SizeOf(type) == 2) return rough;
   const Tile mean = w.Let("mean", MultiplyAdd(MultiplyAdd(-rough, count, sum), reciprocal, rough));
   return Select(IsNan(mean), rough, mean);  // An infinite sum has no residual.
