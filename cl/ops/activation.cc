@@ -12,13 +12,14 @@ using enum DataType;
 namespace {
 
 // The normal distribution's integral up to x, at half the cost of erf. The polynomial is a minimax
-// fit to log2 of the tail beyond |x|: the tail is then within 4 * 2^-24, and falls to 0. Far out it
-// keeps GELU within the relative tolerance of ONNX's tests.
+// fit to log2 of the tail beyond |x|, weighted by |x| + 0.55, as GELU multiplies its error by x.
+// The tail is then within 6 * 2^-24 and falls to 0, and x times it is within 3 * 2^-24. Far out
+// that keeps GELU within the relative tolerance of ONNX's tests.
 Tile NormalDistribution(KernelWriter& w, const Tile& x) {
   const Tile distance = w.Let("distance", Abs(x));
-  Tile power = -1e-6;
-  for (const double coefficient : {3.78521254e-05, -0.000750389532, 0.00793665089, -0.0531224981,
-                                   -0.459008068, -1.15112543, -1.0}) {
+  Tile power = -6e-7;
+  for (const double coefficient : {3.15254401e-05, -0.000726408383, 0.00790927652, -0.0531256273,
+                                   -0.45899114, -1.15113032, -1.0}) {
     power = MultiplyAdd(power, distance, coefficient);
   }
   const Tile tail = w.Let("tail", w.lowering().Exp2(w, power));
