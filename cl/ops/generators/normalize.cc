@@ -30,7 +30,7 @@ Rows RowsOf(const Normalization& n) {
 // The f32 numbers that a row's folds hold for each element of a run.
 int StateParts(const Normalization& n, const Squares& squares) {
   if (n.kind == kSoftmax || n.kind == kLogSoftmax) return n.kind == kSoftmax ? 2 : 3;
-  return squares.parts() + (n.kind == kStandard ? 2 : 0);
+  return squares.parts() + (n.kind == kStandard ? 2 : 0) + (n.tensors.contains("mean") ? 1 : 0);
 }
 
 class Normalizer {
@@ -133,6 +133,7 @@ class Normalizer {
   void Standardize() {
     const Tile share = w_.Scalar("share", kF32, 1 / static_cast<double>(CountOf(rows_.columns)));
     const bool centres = n_.kind == kStandard;
+    const auto uncentred = values_;
     const Tile origin = centres ? CentreRoughly(share) : Tile();
     const Tile sums = Sums(squares_.parts() + (centres ? 1 : 0), [&](const Tile& x) {
       const Tile squares = squares_.Terms(w_, x);
@@ -147,11 +148,27 @@ class Normalizer {
     }
     if (!centres) return DivideByRoot(MultiplyAdd(sum, share, epsilon), scale);
     const Tile rest = w_.Let("rest", sums.Row(squares_.parts()) * share);
-    StoreStatistic("mean", Select(IsNan(rest), origin, origin + rest));
     Then([=](const Tile& x) { return x - rest; });
     const Tile offset = w_.Let("offset", rest * scale);
     const Tile variance = w_.Let("variance", MultiplyAdd(-offset, offset, sum * share));
-    DivideByRoot(Select(variance < 0.0, 0.0, variance) + epsilon, scale);
+    const Tile spread = w_.Let("spread", Select(variance < 0.0, 0.0, variance));
+    if (View("mean")) {
+      const Tile mean = Mean(uncentred, origin, Sqrt(spread) / scale, share);
+      StoreStatistic("mean", Select(IsNan(mean), Select(IsNan(rest), origin, origin + rest), mean));
+    }
+    DivideByRoot(spread + epsilon, scale);
+  }
+
+  // A sum of differences loses the origin's lowest bits in every term alike, which shows in a mean
+  // far below the deviation. So this origin is first rounded to about 2^-11 deviations. The result
+  // is NaN if that overflows.
+  Tile Mean(const std::function<Tile(const Place&)>& values, const Tile& origin,
+            const Tile& deviation, const Tile& share) {
+    const Tile rounder = w_.Let("rounder", deviation * 0x1p12);
+    const Tile coarse = w_.Let("coarse", w_.Let("raised", origin + rounder) - rounder);
+    const Tile sum =
+        w_.Fold(Reducer::OfSums(1), [&](const Place& place) { return values(place) - coarse; });
+    return w_.Let("mean", MultiplyAdd(sum, share, coarse));
   }
 
   // `square` is that of values times `scale`. The whole factor might lie outside f32's normal
