@@ -1,0 +1,17 @@
+"""The oracles, by family of operators."""
+
+from . import (  # noqa: F401
+    attention,
+    convolution,
+    detection,
+    elementwise,
+    indexing,
+    long_sums,
+    matrix,
+    movement,
+    normalization,
+    pooling,
+    recurrent,
+    reduction,
+    transforms,
+)
