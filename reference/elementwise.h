@@ -27,6 +27,9 @@ Expected Evaluate(const Quantize& op, const Request& request);
 Expected Evaluate(const Dequantize& op, const Request& request);
 Expected Evaluate(const Expression& op, const Request& request);
 
+// Whether a step gives an integer of 2^53 or more, anywhere in the output.
+bool HasWideInteger(const Expression& op, const Request& request);
+
 }  // namespace tessera::reference
 
 #endif  // TESSERA_REFERENCE_ELEMENTWISE_H_

@@ -227,15 +227,22 @@ std::map<std::string, Column> ColumnsAt(const Request& request, const std::vecto
   return columns;
 }
 
-// At every place, whether or not it was asked for, and whether or not a later step discards it.
-void FindDivisionsByZero(const Request& request, const std::vector<Step>& steps,
-                         Expected& expected) {
+// Visits the columns at every place, whether or not it was asked for, a piece at a time.
+template <typename Visit>
+void ForAllColumns(const Request& request, const std::vector<Step>& steps, const Visit& visit) {
   constexpr int64_t kPiece = 4096;
   const int64_t count = request.output.elements();
-  bool doubtful = false;
   for (int64_t first = 0; first < count; first += kPiece) {
     const Indices piece = Consecutive(first, std::min(kPiece, count - first));
-    const auto columns = ColumnsAt(request, steps, std::span(piece.data(), piece.size()));
+    visit(ColumnsAt(request, steps, std::span(piece.data(), piece.size())));
+  }
+}
+
+// Whether or not a later step discards the quotient.
+void FindDivisionsByZero(const Request& request, const std::vector<Step>& steps,
+                         Expected& expected) {
+  bool doubtful = false;
+  ForAllColumns(request, steps, [&](const std::map<std::string, Column>& columns) {
     for (const Step& step : steps) {
       if (!step.DividesIntegers()) continue;
       for (const Range& divisor : columns.at(step.operands[1]).ranges) {
@@ -244,7 +251,7 @@ void FindDivisionsByZero(const Request& request, const std::vector<Step>& steps,
         doubtful |= divisor.low <= 0 && divisor.high >= 0 && std::abs(divisor.value) < 0x1p53;
       }
     }
-  }
+  });
   expected.undecided = doubtful && expected.fault.empty();
 }
 
@@ -267,6 +274,20 @@ Expected Evaluate(const Expression& op, const Request& request) {
                         : kInfinity;
   }
   return expected;
+}
+
+bool HasWideInteger(const Expression& op, const Request& request) {
+  const std::vector<Step> steps = op.Parse(request.problem.tensors()).value();
+  if (std::ranges::none_of(steps, [](const Step& step) { return SizeOf(step.type) == 8; }))
+    return false;
+  bool found = false;
+  ForAllColumns(request, steps, [&](const std::map<std::string, Column>& columns) {
+    for (const auto& [name, column] : columns) {
+      if (IsFloat(column.type)) continue;
+      for (const Range& range : column.ranges) found |= std::abs(range.value) >= 0x1p53;
+    }
+  });
+  return found;
 }
 
 }  // namespace tessera::reference

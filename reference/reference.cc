@@ -49,14 +49,15 @@ absl::Status CheckInputs(const Problem& problem, const HostTensors& inputs) {
   return absl::OkStatus();
 }
 
+constexpr char kTooWide[] = " reaches 2^53, past which the reference cannot hold an integer";
+
 // The reference computes in f64, which would round larger integers without a word.
 absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
     if (SizeOf(tensor.dtype()) < 8) continue;
     for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
       if (std::abs(tensor.Get(i)) < 0x1p53) continue;
-      return Unimplemented(problem.op().name(), ": element ", i, " of ", name,
-                           " reaches 2^53, past which the reference cannot hold an integer");
+      return Unimplemented(problem.op().name(), ": element ", i, " of ", name, kTooWide);
     }
   }
   return absl::OkStatus();
@@ -100,6 +101,10 @@ absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& input
     TESSERA_ASSIGN_OR_RETURN(const Expected expected, Compute(problem, inputs, slot));
     if (!expected.fault.empty()) return InvalidArgument(problem.op().name(), ": ", expected.fault);
     const TensorInfo& info = problem.tensor(slot);
+    if (const auto* op = problem.op().As<Expression>();
+        op != nullptr && HasWideInteger(*op, {problem, inputs, slot, info, {}})) {
+      return Unimplemented(problem.op().name(), ": a step", kTooWide);
+    }
     HostTensor& output = outputs[slot] = HostTensor(info.dtype, info.shape);
     int64_t index = 0;
     for (const Element& element : expected.elements) output.Set(index++, element.value);

@@ -98,6 +98,9 @@ class ArraysTest(unittest.TestCase):
             tessera.reference("reshape", large)
         with self.assertRaisesRegex(tessera.UnimplementedError, r"element 0 of dst .* 2\^53"):
             tessera.reference("binary", [2**30 + 1], [2**30 + 1], function="multiply")
+        with self.assertRaisesRegex(tessera.UnimplementedError, r"a step reaches 2\^53"):
+            steps = "square(src0);and(t0,src1)"
+            tessera.reference("expression", np.int64([2**27 + 1]), np.int64([1]), steps=steps)
 
     def test_bf16_names_the_package_that_it_needs(self) -> None:
         with (
