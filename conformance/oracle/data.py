@@ -31,7 +31,8 @@ EVERY_TYPE = tuple(NUMPY_TYPES)
 # Kinds of float data. All of FINITE are in f16's range.
 PLAIN = ("normal",)
 FINITE = (*PLAIN, "offset", "constant", "outlier", "large", "tiny", "ties")
-HOSTILE = (*FINITE, "specials")
+SQUARABLE = (*FINITE, "specials")
+HOSTILE = (*SQUARABLE, "extreme")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +58,7 @@ def epsilon(dtype: str) -> float:
 
 
 def floats(rng: Any, shape: Shape, dtype: str, kind: str) -> Array:
-    """In f64. `dtype` only says how wide "wide" is."""
+    """In f64. `dtype` only sets the range."""
     values = np.array(rng.standard_normal(shape))
     flat = values.reshape(-1)
     match kind:
@@ -71,6 +72,9 @@ def floats(rng: Any, shape: Shape, dtype: str, kind: str) -> Array:
             values *= rng.choice([30, 5000])
         case "tiny":
             values *= 1e-4
+        case "extreme":
+            # The type cannot hold their squares.
+            values *= rng.choice([1e-6, 1e4] if dtype == "f16" else [1e-25, 1e-20, 1e20, 1e25])
         case "ties":
             values[...] = rng.integers(-6, 7, shape) / 2
         case "wide":

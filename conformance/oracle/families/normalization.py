@@ -97,9 +97,9 @@ def draw_l2_norm(case: Case) -> None:
     _draw_sets(case, case.pick(*FLOATS))
 
 
-def _draw_image(case: Case, dtype: str, channels: int, rank: int | None = None) -> None:
+def _draw_image(case: Case, dtype: str, channels: int) -> None:
     order = layers.draw_layout(case)
-    spatial = case.integers(rank or case.integer(1, 3), 2, 9)
+    spatial = case.integers(case.integer(1, 3), 2, 9)
     kinds = data.FINITE if case.get("activation") else data.HOSTILE
     case.reals("src", order(case.integer(1, 3), channels, *spatial), dtype, kinds)
 
@@ -229,7 +229,9 @@ def local_response_norm(
 
 @oracle("local_response_norm", local_response_norm, Measure.RELATIVE)
 def draw_local_response_norm(case: Case) -> None:
-    _draw_image(case, case.pick(*FLOATS), case.integer(1, 12), rank=2)
+    shape = layers.draw_layout(case)(*case.integers(2, 1, 9), *case.integers(2, 2, 9))
+    # Its squares have f32's range, as the peers' do in f32.
+    case.input("src", shape, case.pick(*FLOATS), data.SQUARABLE)
     if region := case.pick(None, "row", "square"):
         case.given(region=region)
     case.maybe(size=case.integer(1, 7), alpha=0.5, beta=case.pick(0.5, 1.25), offset=2.0)

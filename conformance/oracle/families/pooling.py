@@ -79,7 +79,9 @@ def draw_pool(case: Case) -> None:
     if function == "max":
         case.maybe(with_indices=True)
     # Of several NaNs in a window, PyTorch names the last.
-    kinds = data.FINITE if case.get("with_indices") else data.HOSTILE
+    kinds: Sequence[str] = data.FINITE if case.get("with_indices") else data.HOSTILE
+    if function in ("l2", "rms"):
+        kinds = data.SQUARABLE  # Its squares have f32's range, as the peers' do in f32.
     _draw_pool(case, rank, tuple(np.multiply(kernel, case.get("dilation", 1)).tolist()), kinds)
 
 
