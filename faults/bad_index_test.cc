@@ -66,6 +66,7 @@ TEST(BadIndex, EveryWayToWaitTellsOnce) {
         }),
         run_then([&] { return context.Finish(); }),
         run_then([&] { return Must(context.WithQueue(context.queue())).Finish(); }),
+        run_then([&] { return Must(Context::Wrap(context.queue())).Finish(); }),
         run_then([&] { return lookup.Download(); }),
         run_then([&] { return dst.Map(Access::kRead).status(); })};
     for (const Attempt& way : ways) {
@@ -158,14 +159,70 @@ TEST(BadIndex, AThreadThatWaitsForAnothersWorkIsTold) {
   ExpectInvalid(TestContext().Finish(), kMessage);
   Must(TestContext().Finish());
 
-  Must(bad.binding.Run());
-  std::thread([&] { ExpectInvalid(bad.Download(), kMessage); }).join();
-  Must(TestContext().Finish());
+  // It cannot be known that the second thread waits on the first's behalf, so both are told.
+  const Tensors tensors = {{"x", IotaTensor(TestContext(), {2, 3})},
+                           {"y", IotaTensor(TestContext(), {2, 3})}};
+  const Plan packed = Must(
+      Plan::Create(TestContext(), Sextuple(), InfosOf(tensors), {.variant = Variant{"packed"}}));
+  const std::vector<Attempt> ways = {[&] { return bad.Download(); },
+                                     [&] { return TestContext().Finish(); },
+                                     [&] {
+                                       Must(good.binding.Run());
+                                       return bad.Download();
+                                     },
+                                     [&] {
+                                       Must(packed.Bind(tensors));
+                                       return TestContext().Finish();
+                                     }};
+  for (const Attempt& way : ways) {
+    Must(bad.binding.Run());
+    std::thread([&] { ExpectInvalid(way(), kMessage); }).join();
+    ExpectInvalid(bad.Download(), kMessage);
+  }
+}
 
-  // It cannot be known that this one was waiting on the first's behalf.
+TEST(BadIndex, AThreadThatNeverWaitsHidesNoLaterFault) {
+  const Lookup lookup(0);
+  for (int round = 0; round < 3; ++round) {
+    for (int i = 0; i < 8; ++i) {
+      lookup.Pick(i == 0 ? 3 : 0);
+      Event done;
+      Must(lookup.binding.Run({}, &done));
+    }
+    std::thread([&] {
+      ExpectInvalid(lookup.Download(), kMessage);
+      Must(lookup.Download());
+    }).join();
+  }
+  ExpectInvalid(TestContext().Finish(), kMessage);
+}
+
+TEST(BadIndex, AnEventAnswersForAllOfWorkThatAnotherThreadsWaitSplit) {
+  const Lookup bad(3);
+  const Lookup good(1);
+  const Lookup elsewhere(1, Must(TestContext().WithNewQueue()));
   Must(bad.binding.Run());
   std::thread([&] { ExpectInvalid(TestContext().Finish(), kMessage); }).join();
-  ExpectInvalid(bad.Download(), kMessage);
+  Event done;
+  Must(good.binding.Run({}, &done));
+  Must(elsewhere.binding.Run({&done, 1}));
+  ExpectInvalid(elsewhere.Download(), kMessage);
+  for (int i = 0; i < 2; ++i) ExpectInvalid(done.Wait(), kMessage);
+  Must(TestContext().Finish());
+}
+
+TEST(BadIndex, ItIsNotLeftForTheRunAfterAnAbort) {
+  if (TestContext().info().nvidia_compute_capability > 0) GTEST_SKIP() << "no event tells there";
+  const Lookup lookup(3);
+  {
+    int launches = 0;
+    const shim::Pretence pretence({.aborts = [&] { return launches++ == 1; }});
+    for (int i = 0; i < 2; ++i) Must(lookup.binding.Run());
+    ExpectError(TestContext().Finish(), absl::StatusCode::kResourceExhausted, "gather");
+  }
+  lookup.Pick(1);
+  Must(lookup.binding.Run());
+  Must(lookup.Download());
 }
 
 TEST(BadIndex, RunsOnlyLaunchAndOneReadServesAWait) {

@@ -196,6 +196,7 @@ absl::StatusOr<HostTensors> Executable::RunInFloats() const {
     TESSERA_RETURN_IF_ERROR(WithContext("f16 overflowed, and in f32", created.status()));
     executable = *std::move(created);
   }
+  const Isolation isolation(context_);
   for (const auto& [name, tensor] : inputs_) {
     TESSERA_ASSIGN_OR_RETURN(const HostTensor input, tensor.Download());
     TESSERA_RETURN_IF_ERROR(executable->inputs_.at(name).Upload(input));

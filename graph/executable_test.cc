@@ -75,8 +75,8 @@ TEST(Executable, RunsAnF16GraphAgainInF32IfItOverflows) {
   g.Output(g.Apply(LayerNorm(), sums));
   g.Output(sums);
   const HostTensors expected = Must(conformance::ReferenceOutputs(g.graph, g.inputs));
-  const HostTensors outputs =
-      Must(UploadAndRun(Must(Executable::Create(TestContext(), g.graph)), g.inputs));
+  const Executable executable = Must(Executable::Create(TestContext(), g.graph));
+  const HostTensors outputs = Must(UploadAndRun(executable, g.inputs));
   int infinities = 0;
   for (int64_t i = 0; i < 16; ++i) {
     EXPECT_NEAR(outputs.at("y0").Get(i), expected.at("y0").Get(i), 2e-3);
@@ -84,6 +84,11 @@ TEST(Executable, RunsAnF16GraphAgainInF32IfItOverflows) {
     infinities += std::isinf(expected.at("y1").Get(i)) ? 1 : 0;
   }
   EXPECT_GT(infinities, 0);
+
+  // An earlier run's error is left for its own wait.
+  Must(executable.Run());
+  Must(executable.RunAndDownload());
+  EXPECT_TRUE(IsOverflow(TestContext().Finish()));
 }
 
 TEST(Executable, WinogradMeetsTheDirectSumsBoundOnAnyData) {

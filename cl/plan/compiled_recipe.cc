@@ -125,7 +125,8 @@ absl::StatusOr<Binding> CompiledRecipe::Bind(const Tensors& slots,
     (launch.phase == Launch::Phase::kBind ? once : each_run).push_back(std::move(kernel));
   }
   TESSERA_RETURN_IF_ERROR(context_.EnqueueBarrier(options.wait_for));
-  for (const Kernel& kernel : once) TESSERA_RETURN_IF_ERROR(kernel.Enqueue());
+  for (const Kernel& kernel : once)
+    TESSERA_RETURN_IF_ERROR(RuntimeInternals::Prepare(context_, [&] { return kernel.Enqueue(); }));
   return Binding(context_, std::move(memory), std::move(each_run));
 }
 

@@ -25,6 +25,11 @@ absl::Status CheckCompleted(const EventHandle& event, absl::string_view command)
   return ClStatus(std::min(state, CL_SUCCESS), command);
 }
 
+bool Completes(const EventHandle& event) {
+  cl_event raw = event.get();
+  return clWaitForEvents(1, &raw) == CL_SUCCESS && CheckCompleted(event, "").ok();
+}
+
 }  // namespace
 
 Batch::Batch() : number_(NextNumber()) {}
@@ -98,11 +103,12 @@ absl::Status Batch::Decide() {
   if (outcome_.has_value()) return *outcome_;
   absl::Status status = AwaitCommands();
   status.Update(reading_);
-  if (status.ok()) {
-    for (const std::shared_ptr<Watched>& kernel : raisers_) {
-      const auto read = std::ranges::find(reads_, kernel->records->buffer(), &Read::buffer);
+  // After an abort too, or the next run would be blamed for this one's counts.
+  if (!status.ok()) std::erase_if(reads_, [](const Read& read) { return !Completes(read.event); });
+  for (const std::shared_ptr<Watched>& kernel : raisers_) {
+    const auto read = std::ranges::find(reads_, kernel->records->buffer(), &Read::buffer);
+    if (read != reads_.end())
       status.Update(WithContext(kernel->subject, kernel->records->Examine(*read->copy)));
-    }
   }
   launches_.clear();
   raisers_.clear();

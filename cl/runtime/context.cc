@@ -35,8 +35,6 @@ struct Context::Shared {
   ProgramCache programs;
   std::mutex checks_mutex;
   std::map<std::string, Check> checks;
-  std::mutex monitors_mutex;
-  std::map<cl_command_queue, std::weak_ptr<Monitor>> monitors;
 };
 
 absl::StatusOr<Context> Context::Create(absl::string_view selector, const ContextOptions& options) {
@@ -79,12 +77,7 @@ absl::StatusOr<Context> Context::WithQueue(cl_command_queue queue) const {
   Context result = *this;
   result.queue_ = QueueHandle::Share(queue);
   result.out_of_order_ = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
-  const std::lock_guard lock(shared_->monitors_mutex);
-  std::erase_if(shared_->monitors, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<Monitor>& known = shared_->monitors[queue];
-  result.monitor_ = known.lock();
-  if (result.monitor_ == nullptr)
-    known = result.monitor_ = std::make_shared<Monitor>(get(), queue, result.out_of_order_);
+  result.monitor_ = Monitor::Of(get(), queue, result.out_of_order_);
   return result;
 }
 
@@ -131,6 +124,11 @@ absl::Status RuntimeInternals::KeepOrder(const Context& context) {
 
 absl::Status RuntimeInternals::Drain(const Context& context) {
   return ClStatus(clFinish(context.queue()), "clFinish");
+}
+
+absl::Status RuntimeInternals::Prepare(const Context& context,
+                                       absl::FunctionRef<absl::Status()> launch) {
+  return context.monitor_->Prepare(launch);
 }
 
 Isolation::Isolation(Context context, Faults faults)

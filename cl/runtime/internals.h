@@ -40,6 +40,8 @@ struct RuntimeInternals {
   static Monitor& MonitorOf(const Context& context) { return *context.monitor_; }
   // Waits for the queue, and leaves its kernels' errors to the next wait.
   static absl::Status Drain(const Context& context);
+  // What `launch` enqueues is no run, so this thread's Finish still answers for others' runs.
+  static absl::Status Prepare(const Context& context, absl::FunctionRef<absl::Status()> launch);
   // Makes the next command run after all earlier ones. Free on an in-order queue.
   static absl::Status KeepOrder(const Context& context);
   // Locked only where the driver breaks if two threads build, make or release kernels at once.

@@ -1,10 +1,12 @@
 #include "cl/runtime/monitor.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <deque>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -13,25 +15,31 @@ struct Backlog {
   struct Entry {
     std::shared_ptr<Batch> batch;
     uint64_t place = 0;
+    bool followed = false;               // It is an awaited event's.
     std::weak_ptr<const Ticket> ticket;  // While it lives, later events leave the batch to it.
   };
 
-  void Append(std::shared_ptr<Batch> batch) { closed.push_back({std::move(batch), ++places}); }
+  void Append(std::shared_ptr<Batch> batch, bool followed) {
+    closed.push_back({std::move(batch), ++places, followed});
+  }
 
   uint64_t thread = 0;
   std::weak_ptr<const void> life;  // Ends with the thread.
   bool isolated = false;
   bool ignore_faults = false;
+  bool has_run = false;         // Whether it launched more than preparations.
   std::shared_ptr<Batch> open;  // Null if nothing was launched since the last was closed.
   std::deque<Entry> closed;
   uint64_t places = 0;
+  uint64_t last_event = 0;      // The place of its batch.
   std::vector<cl_mem> written;  // By the latest launches.
 };
 
 struct Ticket {
   std::shared_ptr<Monitor> monitor;
   std::shared_ptr<Backlog> backlog;
-  std::shared_ptr<Batch> batch;
+  // Several if the run was long, or another thread's wait fell within it.
+  absl::InlinedVector<std::shared_ptr<Batch>, 1> batches;
   uint64_t place = 0;
 };
 
@@ -61,13 +69,15 @@ std::weak_ptr<const void> LifeOfThisThread() {
   return life.token;
 }
 
-// Forgets the finished batches that have nothing to tell. A wait returns only its first error.
+// Forgets the finished batches that have nothing to tell. A wait returns only its first error, but
+// other threads pass over those that were shown, and the next event has only the latest batches.
 void Trim(Backlog& backlog) {
-  bool has_error = false;
+  std::array<std::array<bool, 2>, 2> has_errors = {};
   for (auto entry = backlog.closed.begin(); entry != backlog.closed.end();) {
     Batch& batch = *entry->batch;
     if (!batch.Finished()) return;
     const bool tells = !batch.Outcome().ok() && !batch.reported;
+    bool& has_error = has_errors[batch.shown][entry->place > backlog.last_event];
     const bool kept = tells && (!entry->ticket.expired() || !std::exchange(has_error, true));
     entry = kept ? entry + 1 : backlog.closed.erase(entry);
   }
@@ -79,7 +89,7 @@ class Verdict {
   enum class Claim {
     kAlways,  // An event's own.
     kOnce,
-    kTakeOver,  // Another thread's, which no longer needs to be told.
+    kTakeOver,  // That of a thread that has ended.
     kShow,      // Another thread's, which is still to be told.
   };
 
@@ -120,6 +130,20 @@ Monitor::Monitor(cl_context context, cl_command_queue queue, bool out_of_order)
       out_of_order_(out_of_order),
       copies_(std::make_shared<PageCopies>(context, queue)) {}
 
+std::shared_ptr<Monitor> Monitor::Of(cl_context context, cl_command_queue queue,
+                                     bool out_of_order) {
+  // A monitor keeps its queue alive, so no other queue can have that address.
+  static auto* const monitors = new std::map<cl_command_queue, std::weak_ptr<Monitor>>;
+  static auto* const mutex = new std::mutex;
+  const std::lock_guard lock(*mutex);
+  std::erase_if(*monitors, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Monitor>& known = (*monitors)[queue];
+  std::shared_ptr<Monitor> monitor = known.lock();
+  if (monitor == nullptr) monitor.reset(new Monitor(context, queue, out_of_order));
+  known = monitor;
+  return monitor;
+}
+
 absl::StatusOr<std::unique_ptr<FaultRecords>> Monitor::AllocateRecords(
     const std::vector<std::string>& messages) {
   // So that a run finds the host's memory ready.
@@ -149,13 +173,14 @@ std::shared_ptr<Batch> Monitor::Close(Backlog& backlog) {
   std::shared_ptr<Batch> batch = std::exchange(backlog.open, nullptr);
   if (batch == nullptr) batch = std::make_shared<Batch>();
   batch->Close(queue_.get(), out_of_order_, *copies_, last_read_, batch);
-  backlog.Append(batch);
+  backlog.Append(batch, /*followed=*/false);
   return batch;
 }
 
 void Monitor::Note(const std::shared_ptr<Watched>& kernel, EventHandle event) {
   const std::lock_guard lock(mutex_);
   Backlog& backlog = *Own();
+  backlog.has_run = true;
   if (backlog.open == nullptr) backlog.open = std::make_shared<Batch>();
   backlog.open->Add(kernel, std::move(event));
   if (backlog.open->size() > kMostInBatch) Close(backlog);
@@ -165,45 +190,63 @@ void Monitor::Note(const std::shared_ptr<Watched>& kernel, EventHandle event) {
   written.insert(written.end(), kernel->written.begin(), kernel->written.end());
 }
 
+absl::Status Monitor::Prepare(absl::FunctionRef<absl::Status()> launch) {
+  std::unique_lock lock(mutex_);
+  const bool had_run = Own()->has_run;
+  lock.unlock();
+  absl::Status status = launch();
+  lock.lock();
+  Own()->has_run = had_run;
+  return status;
+}
+
 void Monitor::Follow(Events wait_for) {
   for (const Event& event : wait_for) {
     if (event.ticket_ == nullptr) continue;
     const std::lock_guard lock(mutex_);
     Backlog& backlog = *Own();
     if (backlog.closed.size() > kBatchesLeftAlone) Trim(backlog);
-    backlog.Append(event.ticket_->batch);
+    for (const std::shared_ptr<Batch>& batch : event.ticket_->batches)
+      backlog.Append(batch, /*followed=*/true);
   }
 }
 
 void Monitor::Attach(Event& done) {
   const std::lock_guard lock(mutex_);
   const std::shared_ptr<Backlog>& backlog = Own();
-  std::shared_ptr<Batch> batch = Close(*backlog);
-  done.ticket_ = std::make_shared<const Ticket>(
-      Ticket{shared_from_this(), backlog, std::move(batch), backlog->places});
-  backlog->closed.back().ticket = done.ticket_;
+  Close(*backlog);
+  auto ticket = std::make_shared<Ticket>(Ticket{shared_from_this(), backlog, {}, backlog->places});
+  for (auto entry = backlog->closed.rbegin();
+       entry != backlog->closed.rend() && entry->place > backlog->last_event; ++entry) {
+    if (entry->followed) continue;
+    entry->ticket = ticket;
+    ticket->batches.push_back(entry->batch);
+  }
+  std::ranges::reverse(ticket->batches);
+  backlog->last_event = ticket->place;
+  done.ticket_ = std::move(ticket);
 }
 
 absl::Status Monitor::Await(const cl_mem* memory, Wait wait) {
   using Claim = Verdict::Claim;
   std::unique_lock lock(mutex_);
   const uint64_t thread = ThisThread();
-  const auto own = backlogs_.find(thread);
-  // A thread that has launched nothing can only be waiting for the work of others.
-  const bool idle = own == backlogs_.end();
-  const bool isolated = !idle && own->second->isolated;
-  Verdict verdict(!idle && own->second->ignore_faults);
+  const auto found = backlogs_.find(thread);
+  const Backlog* own = found == backlogs_.end() ? nullptr : found->second.get();
+  // A thread that has run nothing can only be waiting for the work of others.
+  const bool idle = own == nullptr || !own->has_run;
+  const bool isolated = own != nullptr && own->isolated;
+  Verdict verdict(own != nullptr && own->ignore_faults);
   for (auto each = backlogs_.begin(); each != backlogs_.end();) {
     Backlog& backlog = *each->second;
     const bool ended = backlog.life.expired();
     const bool concerned =
         backlog.thread == thread ||
         (!isolated && !backlog.isolated &&
-         (memory == nullptr ? idle || ended
-                            : (idle || ended) && std::ranges::count(backlog.written, *memory) > 0));
-    const Claim claim = backlog.thread == thread     ? Claim::kOnce
-                        : memory != nullptr || ended ? Claim::kTakeOver
-                                                     : Claim::kShow;
+         (memory == nullptr ? idle || ended : std::ranges::count(backlog.written, *memory) > 0));
+    const Claim claim = backlog.thread == thread ? Claim::kOnce
+                        : ended                  ? Claim::kTakeOver
+                                                 : Claim::kShow;
     if (concerned) {
       if (backlog.open != nullptr) Close(backlog);
       for (const Backlog::Entry& entry : backlog.closed) verdict.Add(entry.batch, claim);
@@ -231,9 +274,10 @@ absl::Status Monitor::AwaitEvent(const Ticket& ticket, Wait wait) {
   std::erase_if(backlog.closed, [&](const Backlog::Entry& entry) {
     const bool covered = entry.place < ticket.place && entry.ticket.expired();
     if (covered) verdict.Add(entry.batch, Verdict::Claim::kOnce);
-    return covered || entry.place == ticket.place;
+    return covered || entry.ticket.lock().get() == &ticket;
   });
-  verdict.Add(ticket.batch, Verdict::Claim::kAlways);
+  for (const std::shared_ptr<Batch>& batch : ticket.batches)
+    verdict.Add(batch, Verdict::Claim::kAlways);
   const auto current = monitor.backlogs_.find(backlog.thread);
   if (current != monitor.backlogs_.end() && current->second == ticket.backlog &&
       !backlog.isolated && backlog.closed.empty() && backlog.open == nullptr) {

@@ -31,13 +31,16 @@ class Monitor : public std::enable_shared_from_this<Monitor> {
  public:
   using Wait = absl::FunctionRef<absl::Status()>;
 
-  Monitor(cl_context context, cl_command_queue queue, bool out_of_order);
+  // A queue has one, however many contexts wrap it.
+  static std::shared_ptr<Monitor> Of(cl_context context, cl_command_queue queue, bool out_of_order);
 
   absl::StatusOr<std::unique_ptr<FaultRecords>> AllocateRecords(
       const std::vector<std::string>& messages);
 
   // After each launch. `event` may be null.
   void Note(const std::shared_ptr<Watched>& kernel, EventHandle event);
+  // What `launch` enqueues only prepares for runs, which another thread may make.
+  absl::Status Prepare(absl::FunctionRef<absl::Status()> launch);
   // This thread's later work rests on theirs, and so shares their errors.
   void Follow(Events wait_for);
   // Makes `done` answer for the launches since this thread's last event or wait.
@@ -54,6 +57,8 @@ class Monitor : public std::enable_shared_from_this<Monitor> {
   void EndIsolation(std::shared_ptr<Backlog> outer);
 
  private:
+  Monitor(cl_context context, cl_command_queue queue, bool out_of_order);
+
   const std::shared_ptr<Backlog>& Own();
   std::shared_ptr<Batch> Close(Backlog& backlog);
   absl::Status Await(const cl_mem* memory, Wait wait);
