@@ -1,5 +1,6 @@
 """Devices, and running operators on one."""
 
+import contextlib
 import ctypes
 import dataclasses
 import os
@@ -10,6 +11,7 @@ import numpy.typing as npt
 
 from . import _arrays, _library
 from ._cache import Cache
+from ._errors import Error
 from ._library import Handle, from_c, items, library, path_to_c, to_c, use_driver
 from ._operators import Call, Problem, returned
 
@@ -102,9 +104,15 @@ class Context:
             library.tessera_tensor_upload(tensors[name], array.ctypes.data, array.nbytes)
         table = (ctypes.c_void_p * len(tensors))(*(t._as_parameter_ for t in tensors.values()))
         binding = Handle("binding", library.tessera_binding_create, plan, table, len(tensors))
-        library.tessera_binding_run(binding)
-        for name, array in outputs.items():
-            library.tessera_tensor_download(tensors[name], array.ctypes.data, array.nbytes)
+        try:
+            library.tessera_binding_run(binding)
+            for name, array in outputs.items():
+                library.tessera_tensor_download(tensors[name], array.ctypes.data, array.nbytes)
+        except BaseException:
+            # After Ctrl-C, this run's fault would be left for the next.
+            with contextlib.suppress(Error):
+                library.tessera_context_finish(self._handle)
+            raise
         return returned(outputs)
 
     def _plan(self, problem: Problem) -> Handle:

@@ -82,6 +82,7 @@ _RESULT = POINTER(c_void_p)
 _FALLIBLE: dict[str, list[Any]] = {
     "devices_list": [_RESULT],
     "context_create": [c_char_p, _RESULT],
+    "context_finish": [_HANDLE],
     "tensor_allocate": [_HANDLE, POINTER(TensorInfo), _RESULT],
     "tensor_upload": [_HANDLE, c_void_p, c_size_t],
     "tensor_download": [_HANDLE, c_void_p, c_size_t],

@@ -147,6 +147,16 @@ class OperatorsTest(unittest.TestCase):
             np.array([0, 6], np.float32), "gather", table, padded, out_of_range="skip"
         )
 
+    def test_an_interrupted_run_leaves_no_error_for_the_next(self) -> None:
+        table = np.array([5, 6, 7], np.float32)
+        download = "tessera._library.library.tessera_tensor_download"
+        with (
+            mock.patch(download, side_effect=KeyboardInterrupt),
+            self.assertRaises(KeyboardInterrupt),
+        ):
+            self.context.run("gather", table, np.array([3]))
+        assert_array_equal(self.context.run("gather", table, np.array([1])), [6])
+
     def test_tuning_file(self) -> None:
         entry = {"device": self.context.device.name, "driver": "older", "variant": "native"}
         entry |= {"problem": "gemm dtype=f32 a=5x7 b=7x3"}
