@@ -207,7 +207,7 @@ class Benchmark {
 absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags) {
   for (const auto& read : {common.cases.files, common.cases.workloads, {common.tuning}})
     TESSERA_RETURN_IF_ERROR(CheckSpares("--json", flags.json, read));
-  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--json", flags.json, kBenchJsonSignature));
+  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--json", flags.json));
   TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
   PrintDevice(session.context().info());
   PrintUnsupported(session.unsupported());

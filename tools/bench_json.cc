@@ -27,9 +27,9 @@ void AddDevice(const DeviceInfo& device, Json& json) {
 }
 
 absl::Status Write(const Json& list, const std::string& path) {
-  const absl::Status status = WriteFile(
-      path, list.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n");
-  return status.ok() ? status : InvalidArgument("--json ", status.message());
+  return WriteOutput(
+      "--json", path,
+      list.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n");
 }
 
 Json ToJson(const Measurement& measurement) {

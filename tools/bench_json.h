@@ -14,9 +14,6 @@
 
 namespace tessera {
 
-// How both kinds of file start.
-inline constexpr char kBenchJsonSignature[] = "[\n {\n  \"name\": \"";
-
 struct Measurement {
   // 0 for a problem that launches nothing.
   double tera_ops_per_s() const;

@@ -127,7 +127,7 @@ TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
       {"bench --workloads gemm.csv --json ./gemm.csv", "--json would overwrite gemm.csv"},
       {"bench --workloads unicode.txt", "unicode.txt: it is UTF-16"},
       {"bench --workloads gemm.csv --json cases.txt",
-       "cases.txt, which is not a file that it wrote"},
+       "cases.txt, which is not sealed as a file that it wrote"},
       {"bench --workloads gemm.csv --rows small,big --max-gflop 1", "'big', which --max-gflop"},
       {"bench gemm.csv", "a table follows --workloads"},
       {absl::StrCat("conform --filter nonesuch", kCase), "--filter leaves no case"},

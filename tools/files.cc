@@ -64,14 +64,14 @@ absl::Status CheckSpares(absl::string_view flag, const std::string& path,
   return absl::OkStatus();
 }
 
-absl::Status CheckOverwrites(absl::string_view flag, const std::string& path,
-                             absl::string_view signature) {
+absl::Status CheckOverwrites(absl::string_view flag, const std::string& path) {
   std::error_code error;
   const fs::path file = fs::canonical(path, error);
   if (!fs::is_regular_file(file, error) || fs::is_empty(file, error) ||
-      conformance::MayReplace(file, signature))
+      conformance::IsSealed(file, flag))
     return absl::OkStatus();
-  return InvalidArgument(flag, " would overwrite ", path, ", which is not a file that it wrote; ",
+  return InvalidArgument(flag, " would overwrite ", path,
+                         ", which is not sealed as a file that it wrote, or has changed since; ",
                          "remove it, or give another name");
 }
 
@@ -80,6 +80,16 @@ absl::Status WriteFile(const std::string& path, absl::string_view contents) {
   file << contents;
   file.close();
   return file ? absl::OkStatus() : InvalidArgument(path, ": ", std::strerror(errno));
+}
+
+absl::Status WriteOutput(absl::string_view flag, const std::string& path,
+                         absl::string_view contents) {
+  if (const absl::Status status = WriteFile(path, contents); !status.ok())
+    return InvalidArgument(flag, " ", status.message());
+  std::error_code error;
+  if (const fs::path file = fs::canonical(path, error); fs::is_regular_file(file, error))
+    conformance::Seal(file, flag);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<HostTensor> ReadTensorFile(const std::string& path, DataType dtype) try {

@@ -19,13 +19,14 @@ absl::StatusOr<std::string> ReadText(const std::string& path);
 absl::Status CreateDirectory(absl::string_view flag, const std::string& path);
 absl::Status CheckSpares(absl::string_view flag, const std::string& path,
                          const std::vector<std::string>& others);
-// Fails if the path is of a file that holds anything but what this flag writes, which starts with
-// `signature`.
-absl::Status CheckOverwrites(absl::string_view flag, const std::string& path,
-                             absl::string_view signature);
+// Fails if the path is of a file that holds anything but what WriteOutput wrote for this flag.
+absl::Status CheckOverwrites(absl::string_view flag, const std::string& path);
 
 // In place, so that the path may be a pipe or /dev/stdout.
 absl::Status WriteFile(const std::string& path, absl::string_view contents);
+// The same, and seals a plain file as that flag's.
+absl::Status WriteOutput(absl::string_view flag, const std::string& path,
+                         absl::string_view contents);
 
 // A TensorProto if the name ends in .pb, and otherwise NumPy's format. Only the latter is converted
 // to `dtype`, the type that the model declares.

@@ -102,6 +102,19 @@ TEST_F(ModelCommandTest, RunProfilesTracesAndDraws) {
   EXPECT_EQ(events[1]["cat"], "kernel");
   EXPECT_EQ(events[1]["dur"], events[0]["dur"]);
   EXPECT_THAT(Read("g.dot"), HasSubstr("digraph"));
+
+  Run(absl::StrCat(kRunSub, "--trace t.json --dot g.dot"));
+  Run("conform sub/model.onnx --report r");
+  Write("mine.json", "[\n {\n  \"name\": \"mine\"\n }\n]");
+  Write("mine.dot", Read("g.dot"));
+  Write("g.dot", Read("g.dot") + "// My notes");
+  for (const std::string file : {"r/report.json", "mine.json", "mine.dot", "g.dot", "t.json"}) {
+    const std::string before = Read(file);
+    for (const std::string& command :
+         {absl::StrCat(kRunSub, "--dot "), std::string("bench sub/model.onnx --json ")})
+      EXPECT_THAT(Refusal(command + file), HasSubstr(file + ", which is not sealed"));
+    EXPECT_EQ(Read(file), before);
+  }
 }
 
 TEST_F(ModelCommandTest, RunRefusesBadInput) {

@@ -28,8 +28,6 @@ void PrintProfile(const std::vector<StepProfile>& steps);
 
 // In Chrome's trace event format, with the kernels laid end to end.
 std::string FormatTrace(const std::vector<StepProfile>& steps);
-// How it starts.
-inline constexpr char kTraceSignature[] = "{\n \"traceEvents\": [";
 
 }  // namespace tessera
 

@@ -18,8 +18,6 @@
 namespace tessera {
 namespace {
 
-constexpr char kDotSignature[] = "digraph {\n  n0 [shape=";
-
 // Every file that the command or the model names, other than the outputs. Fails if it would write
 // over one.
 absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
@@ -32,10 +30,9 @@ absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
   for (const InputFile& input : inputs) files.push_back(input.path);
   for (const auto& [flag, path] : {std::pair{"--trace", flags.trace}, {"--dot", flags.dot}}) {
     TESSERA_RETURN_IF_ERROR(CheckSpares(flag, path, files));
+    TESSERA_RETURN_IF_ERROR(CheckOverwrites(flag, path));
     if (!path.empty()) files.push_back(path);
   }
-  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--trace", flags.trace, kTraceSignature));
-  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--dot", flags.dot, kDotSignature));
   return files;
 }
 
@@ -58,11 +55,13 @@ absl::Status RunToFiles(graph::Model& model, const HostTensors& inputs, const Ru
 }
 
 absl::Status Inspect(const graph::Executable& executable, const RunFlags& flags) {
-  if (!flags.dot.empty()) TESSERA_RETURN_IF_ERROR(WriteFile(flags.dot, executable.dot()));
+  if (!flags.dot.empty())
+    TESSERA_RETURN_IF_ERROR(WriteOutput("--dot", flags.dot, executable.dot()));
   if (!flags.profile && flags.trace.empty()) return absl::OkStatus();
   TESSERA_ASSIGN_OR_RETURN(const std::vector<StepProfile> steps, Profile(executable));
   if (flags.profile) PrintProfile(steps);
-  return flags.trace.empty() ? absl::OkStatus() : WriteFile(flags.trace, FormatTrace(steps));
+  return flags.trace.empty() ? absl::OkStatus()
+                             : WriteOutput("--trace", flags.trace, FormatTrace(steps));
 }
 
 }  // namespace
