@@ -10,6 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "cl/plan/plan_case.h"
+#include "cl/runtime/internals.h"
 #include "conformance/bounds.h"
 #include "conformance/compare.h"
 #include "conformance/float_format.h"
@@ -53,6 +55,14 @@ std::vector<int64_t> SampleOf(const HostTensor& got, const Plan& plan, const For
   std::ranges::sort(indices);
   indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
   return indices;
+}
+
+// Planning warns whenever another variant stands in for the heuristic's.
+absl::Status CheckHeuristicBuilds(const Plan& plan) {
+  if (plan.warnings().empty()) return absl::OkStatus();
+  const absl::Status status =
+      PlanCase(plan.context(), {plan.problem()}, {.weigh_launches = true, .strict = true}).status();
+  return IsBuildFailure(status) ? status : absl::OkStatus();
 }
 
 // Sets the outcome, unless it returns an error.
@@ -160,10 +170,16 @@ std::vector<Result> CheckSteps(std::span<const Step> steps, const ModelCheckOpti
   for (const Step& step : steps) {
     const auto start = std::chrono::steady_clock::now();
     Result result = Describe({step.plan.problem(), step.plan.variant()});
-    result.name = absl::StrCat("step ", results.size() + 1);
-    if (!step.name.empty()) absl::StrAppend(&result.name, " ", Quote(step.name));
     if (const absl::Status status = RunAndJudge(step, random, result); !status.ok())
       result.message = std::string(status.message());
+    if (const absl::Status built =
+            options.strict ? CheckHeuristicBuilds(step.plan) : absl::OkStatus();
+        !built.ok()) {
+      result = Describe({step.plan.problem()});
+      result.message = std::string(built.message());
+    }
+    result.name = absl::StrCat("step ", results.size() + 1);
+    if (!step.name.empty()) absl::StrAppend(&result.name, " ", Quote(step.name));
     result.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (options.progress) options.progress(result);

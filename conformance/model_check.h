@@ -20,7 +20,8 @@
 namespace tessera::conformance {
 
 struct ModelCheckOptions {
-  uint64_t seed = kDefaultSeed;                 // Chooses the samples of large outputs.
+  uint64_t seed = kDefaultSeed;  // Chooses the samples of large outputs.
+  bool strict = true;  // A step fails if it stands in for a kernel that the driver cannot build.
   std::function<void(const Result&)> progress;  // Called after each step.
 };
 

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <vector>
 
+#include "conformance/model_check.h"
 #include "faults/sweep.h"
 #include "third_party/onnx.pb.h"
 
@@ -52,6 +53,23 @@ TEST(FailingCalls, CompilingAndRunningAModel) {
   EXPECT_THAT(calls.reported, testing::IsSupersetOf(
                                   {"clCreateBuffer", "clCreateKernel", "clEnqueueNDRangeKernel"}));
   EXPECT_THAT(calls.tolerated, testing::IsEmpty());
+}
+
+TEST(Drivers, AModelsCheckFailsAStandInForAKernelThatDoesNotBuild) {
+  WriteModel(ScratchPath());
+  const HostTensors inputs = {{"x", HostTensor(DataType::kF32, {64, 2})}};
+  const Context uncached = Must(Context::Wrap(TestContext().queue(), {.cache_directory = ""}));
+  const Plan usual =
+      Must(Must(Model::Load(TestContext(), ScratchPath())).Prepare(inputs))->steps().front().plan;
+  const std::string& refused = usual.recipe().launches.back().kernel.text;
+  const shim::Pretence pretence(
+      {.refuses = [&](const std::string& text) { return text.starts_with(refused); }});
+  Model model = Must(Model::Load(uncached, ScratchPath()));
+  const conformance::Result strict = Must(conformance::CheckModel(model, inputs)).front();
+  EXPECT_EQ(strict.outcome, conformance::Outcome::kFailed);
+  EXPECT_THAT(strict.message, testing::HasSubstr("CL_BUILD_PROGRAM_FAILURE"));
+  EXPECT_EQ(Must(conformance::CheckModel(model, inputs, {.strict = false})).front().outcome,
+            conformance::Outcome::kPassed);
 }
 
 }  // namespace

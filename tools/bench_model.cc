@@ -67,9 +67,9 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const Comm
     measurement.kernel_count += std::ssize(step.binding.kernels());
   for (const auto& [name, tensor] : inputs) measurement.inputs[name] = tensor.shape();
   if (flags.no_verify) return measurement;
-  TESSERA_ASSIGN_OR_RETURN(
-      const auto results,
-      CheckModelAloud(model, inputs, conformance::kDefaultSeed, ReproFlags(common)));
+  TESSERA_ASSIGN_OR_RETURN(const auto results,
+                           CheckModelAloud(model, inputs, conformance::kDefaultSeed,
+                                           ReproFlags(common), /*strict=*/false));
   const auto summary = conformance::Summary::Of(results);
   measurement.verified = summary.success() && summary.skipped == 0;
   measurement.wrong = summary.failed > 0;
@@ -81,7 +81,7 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const Comm
 absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& flags) {
   const std::string& path = common.model.path;
   TESSERA_RETURN_IF_ERROR(CheckSpares("--json", flags.json, {path, common.tuning}));
-  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--json", flags.json, kBenchJsonSignature));
+  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--json", flags.json));
   const std::vector dtypes = common.dtypes.empty() ? std::vector{DataType::kF32} : common.dtypes;
   for (const DataType dtype : dtypes) TESSERA_RETURN_IF_ERROR(CheckModelType(dtype));
   std::vector<ModelMeasurement> measurements;

@@ -174,6 +174,8 @@ absl::Status Compare(const HostTensor& actual, const HostTensor& expected,
 absl::Status CheckDataSet(graph::Model& model, const Path& set, const Tolerance& tolerance) {
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Port> filled, FilledPorts(model, set));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadNumbered(set, "input", filled));
+  TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
+  PrintWarningsOf(*executable);
   TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, model.Run(inputs));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors expected,
                            ReadNumbered(set, "output", model.outputs()));

@@ -79,6 +79,7 @@ class Campaign {
     absl::Status status = Sweep();
     DropUnchecked();
     if (status.ok()) status = ExamineFailures();
+    folder_.keeps_failures |= !status.ok();
     if (absl::IsCancelled(status)) status = absl::OkStatus();
     status.Update(CountGoals());
     // An interrupted run's own journal stays, or --resume would go on from the earlier one.
@@ -255,7 +256,7 @@ class Campaign {
   }
 
   const ConformFlags& flags_;
-  const conformance::ReportFolder folder_;
+  conformance::ReportFolder folder_;
   const double random_seconds_;
   Agenda agenda_;
   std::vector<Result>& results_;  // The report's.

@@ -46,9 +46,7 @@ class GraphSweep {
         activity.Set(absl::StrCat("Checking graphs: ", report_.results.size(), " done"));
       } while (absl::Now() < end && !Interrupted());
     }
-    absl::StatusOr<ExitStatus> status = Conclude(report_, folder_);
-    DieIfInterrupted();
-    return status;
+    return Conclude(report_, folder_);
   }
 
  private:

@@ -43,8 +43,8 @@ absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const Conf
 
   PrintChecking(report.model, report.device);
   TESSERA_RETURN_IF_ERROR(session.Prepare(model, inputs).status());
-  TESSERA_ASSIGN_OR_RETURN(report.results,
-                           CheckModelAloud(model, inputs, report.seed, report.repro_flags));
+  TESSERA_ASSIGN_OR_RETURN(report.results, CheckModelAloud(model, inputs, report.seed,
+                                                           report.repro_flags, /*strict=*/true));
   for (const conformance::Result& result : report.results) {
     if (result.relative_error && result.outcome == conformance::Outcome::kPassed)
       Print(absl::StrCat(result.name, ": ", result.message));

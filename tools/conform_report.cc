@@ -12,6 +12,7 @@
 #include "conformance/report/files.h"
 #include "core/status.h"
 #include "tools/console.h"
+#include "tools/interrupt.h"
 
 namespace tessera {
 
@@ -87,7 +88,9 @@ conformance::ReportFolder ReportFolderOf(const CommonFlags& common, const Confor
     for (size_t at = 0; (at = input.find('=', at)) != std::string::npos;)
       inputs.push_back(input.substr(++at));
   }
-  return {flags.report, std::move(inputs)};
+  // Only listed cases meet an earlier sweep's failures again.
+  const bool listed = common.model.path.empty() && !flags.graph_seconds && !flags.random_seconds;
+  return {.path = flags.report, .inputs = std::move(inputs), .keeps_failures = !listed};
 }
 
 bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_any) {
@@ -98,7 +101,8 @@ bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_an
 }
 
 absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
-                                    const conformance::ReportFolder& folder) {
+                                    conformance::ReportFolder folder) {
+  folder.keeps_failures |= Interrupted();
   const bool covered = PrintGoals(report);
   PrintKnownFailures(report.results);
   const auto column = conformance::Column::Of(report);
@@ -127,7 +131,8 @@ absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
 
 absl::StatusOr<std::vector<Result>> CheckModelAloud(graph::Model& model, const HostTensors& inputs,
                                                     uint64_t seed,
-                                                    const std::vector<std::string>& repro_flags) {
+                                                    const std::vector<std::string>& repro_flags,
+                                                    bool strict) {
   Activity activity("Checking the model against the reference");
   int steps = 0;
   const auto progress = [&](const Result& result) {
@@ -135,7 +140,8 @@ absl::StatusOr<std::vector<Result>> CheckModelAloud(graph::Model& model, const H
   };
   TESSERA_ASSIGN_OR_RETURN(
       std::vector<Result> results,
-      conformance::CheckModel(model, inputs, {.seed = seed, .progress = progress}));
+      conformance::CheckModel(model, inputs,
+                              {.seed = seed, .strict = strict, .progress = progress}));
   for (const Result& result : results) {
     if (result.outcome == Outcome::kPassed) continue;
     Print(absl::StrCat(result.outcome == Outcome::kFailed ? "FAILED: " : "skipped: ", result.name,

@@ -32,12 +32,12 @@ bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_an
 // Writes the report, if there is a folder, and prints the last lines: goals, known failures, what
 // was asked for and not checked, and the totals.
 absl::StatusOr<ExitStatus> Conclude(const conformance::Report& report,
-                                    const conformance::ReportFolder& folder);
+                                    conformance::ReportFolder folder);
 
 // conformance::CheckModel, which prints all that did not pass, and then what is to blame.
 absl::StatusOr<std::vector<conformance::Result>> CheckModelAloud(
     graph::Model& model, const HostTensors& inputs, uint64_t seed,
-    const std::vector<std::string>& repro_flags);
+    const std::vector<std::string>& repro_flags, bool strict);
 
 }  // namespace tessera
 

@@ -276,6 +276,13 @@ TEST_F(ConformTest, NoRunLosesAUsersFilesItsOwnInputOrAnEarlierReport) {
               EndsWith("0 passed, 2 failed, 0 skipped\n"));
   Run("conform --twice --report out --cases " + saved(0), 1);
   EXPECT_EQ(Read(saved(0)), first);
+  Run("conform --graphs 0s --seed 3 --report out");
+  HeldRun endless(directory_, "conform --random inf --op pack_lhs --jobs 1 --report out");
+  endless.NextLine();
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  kill(endless.id(), SIGINT);
+  const int status = endless.Finish().first;
+  EXPECT_TRUE(WIFSIGNALED(status));
   EXPECT_THAT(Read(saved(1)), HasSubstr("a=24x32"));
   Run(absl::StrCat("conform --report out ", absl::StripSuffix(kPasses, "\n")));
   EXPECT_FALSE(std::filesystem::exists(directory_ + "out/failures"));

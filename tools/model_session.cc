@@ -37,13 +37,17 @@ absl::StatusOr<std::shared_ptr<const graph::Executable>> ModelSession::Prepare(
                         " cached");
   });
   TESSERA_ASSIGN_OR_RETURN(auto executable, model.Prepare(inputs));
+  PrintWarningsOf(*executable);
+  return executable;
+}
+
+void PrintWarningsOf(const graph::Executable& executable) {
   std::set<std::string> seen;
-  for (const auto& step : executable->steps()) {
+  for (const auto& step : executable.steps()) {
     for (const std::string& warning : step.plan.warnings()) {
       if (seen.insert(warning).second) PrintWarnings({warning});
     }
   }
-  return executable;
 }
 
 absl::Status CheckModelType(DataType dtype) {

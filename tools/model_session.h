@@ -34,6 +34,9 @@ class ModelSession {
   std::shared_ptr<const TuningTable> tuning_;
 };
 
+// Those of planning, each once.
+void PrintWarningsOf(const graph::Executable& executable);
+
 absl::Status CheckModelType(DataType dtype);
 
 // "f32 2x3".

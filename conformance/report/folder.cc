@@ -102,7 +102,8 @@ absl::StatusOr<std::string> ReportFolder::SaveFailure(
 }
 
 void ReportFolder::RemoveFailuresExcept(const std::set<std::string>& names) const {
-  if (!HoldsAny(fs::path(path) / "failures", inputs)) RemoveSealed(path, "failures", names);
+  if (!keeps_failures && !HoldsAny(fs::path(path) / "failures", inputs))
+    RemoveSealed(path, "failures", names);
 }
 
 }  // namespace tessera::conformance

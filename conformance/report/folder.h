@@ -52,6 +52,7 @@ struct ReportFolder {
 
   std::string path;                 // Empty if there is to be no report.
   std::vector<std::string> inputs;  // The files and directories that the run reads.
+  bool keeps_failures = false;      // For a run that cannot tell whether earlier ones are gone.
 };
 
 }  // namespace tessera::conformance
