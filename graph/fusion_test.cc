@@ -54,6 +54,20 @@ TEST_F(Fusion, JoinsBranches) {
   EXPECT_THAT(Kernels(), ElementsAre("add(src0,src1);less(t0,src0);elu(t0,2);where(t1,t2,src0)"));
 }
 
+TEST_F(Fusion, NamesAKernelAfterTheOneNodeInItThatCanDivideByZero) {
+  const auto named = [&](const char* name, Binary::Function function, ValueId a, ValueId b) {
+    return Must(graph.Add(name, Binary{function}, {{"a", a}, {"b", b}})).at("dst");
+  };
+  const ValueId x = Input(TensorInfo(DataType::kS32, {4}), 1, 9);
+  const ValueId first = named("first", Binary::Function::kModulo, x, x);
+  const ValueId second = named("second", Binary::Function::kDivide, Sum(first, x), x);
+  Output(named("last", Binary::Function::kDivide, second, Number(3, DataType::kS32)));
+  const Graph fused = Must(DropDeadNodes(Must(FuseElementwise(graph))));
+  ASSERT_EQ(fused.nodes().size(), 2);
+  EXPECT_EQ(fused.nodes()[0].name, "first");
+  EXPECT_EQ(fused.nodes()[1].name, "second");
+}
+
 TEST_F(Fusion, ComputesNothingTwice) {
   const ValueId wanted = Relu(Input({2, 3}));
   const ValueId broadcast = Relu(Input({3}));

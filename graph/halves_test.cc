@@ -157,6 +157,43 @@ TEST_F(StoredHalves, NormsNeedNoPattern) {
   EXPECT_THAT(KernelsInHalves(*this), Contains("matmul f16"));
 }
 
+TEST_F(StoredHalves, ALayerThatSumsForANormRunsInF32) {
+  for (const double size : {2e-4, 900.0}) {
+    const ValueId x = Numbers({2, 8}, size / 2, size);
+    Output(Call(kDivide, x, Call(kSqrt, Product(Call(kSquare, x), Parameters({8, 8}, 0.1, 1)))));
+    Output(Call(kSqrt, Call(kMultiply, x, Numbers({2, 8}, size / 2, size))));
+  }
+  const ValueId weights = Call(kExp, Numbers({2, 8}, -22, -18));
+  Output(Call(kDivide, Product(weights, Numbers({8, 4}, 0, 1)),
+              Over(Reduce::Function::kSum, weights)));
+  EXPECT_THAT(KernelsInHalves(*this), Contains("matmul f32"));
+}
+
+TEST_F(StoredHalves, ACountOrASumThatIsCastBeforeItsDivisionStaysF32) {
+  const ValueId x = Numbers({1, 8}, 800, 900);
+  const ValueId squares = Over(Reduce::Function::kSum, Call(kSquare, Cast(x, kF32)));
+  Output(Call(kDivide, x, Call(kSqrt, Cast(squares, kF16))));
+  Output(Call(kDivide, x, Cast(Number(90000, kS64), kF16)));
+  Output(Cast(squares, kF16));
+  const Graph optimized = Must(Optimize(Must(RelaxEarlyCasts(graph)), reference::Run));
+  const HostTensors outputs = Interpret(optimized, inputs);
+  EXPECT_NEAR(outputs.at("y0").Get(0), 1 / std::sqrt(8), 0.04);
+  EXPECT_NEAR(outputs.at("y1").Get(0), inputs.at("x0").Get(0) / 90000, 1e-5);
+  EXPECT_TRUE(std::isinf(outputs.at("y2").Get(0)));
+}
+
+TEST_F(Halves, KeepMasksThatAreGivenAndTheLogarithmsOfMaskedScores) {
+  const ValueId mask = Reals({2, 5}, -1e9, -1e5);
+  inputs.at("x0").Set(0, 0);
+  inputs.at("x0").Set(7, 0);
+  const ValueId scores = Sum(Product(Input({2, 4}), Constant({4, 5})), mask);
+  Output(Call(kExp, Apply(Softmax{.log = true}, scores)));
+  const ValueId value = Input({1, 1, 5, 4});
+  Output(Apply(Attention(),
+               {{"query", Input({1, 1, 2, 4})}, {"key", value}, {"value", value}, {"mask", mask}}));
+  EXPECT_THAT(KernelsInHalves(*this), Contains("attention f16"));
+}
+
 TEST_F(StoredHalves, ScoresStayF32UntilTheSoftmax) {
   const ValueId scores = Product(Numbers({2, 4, 64}, -300, 300), Numbers({2, 64, 5}, -300, 300));
   const ValueId weights = Apply(Softmax(), Call(kDivide, Apply(Reshape{{8, 5}}, scores), 0x1p15));

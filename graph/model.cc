@@ -15,6 +15,7 @@
 #include "graph/device_evaluator.h"
 #include "graph/model_internals.h"
 #include "graph/onnx/import.h"
+#include "graph/passes/passes.h"
 
 namespace tessera::graph {
 namespace {
@@ -89,7 +90,8 @@ struct Model::State {
       infos[name] = tensor.info();
       if (deciding.contains(name)) values[name] = tensor;
     }
-    return onnx::Import(model, infos, values, evaluator);
+    TESSERA_ASSIGN_OR_RETURN(const Graph graph, onnx::Import(model, infos, values, evaluator));
+    return RelaxEarlyCasts(graph);
   }
 
   absl::StatusOr<Executable> Compile(const HostTensors& inputs) const {

@@ -64,7 +64,7 @@ Value Norm(ModelBuilder& b, const Value& x) {
   };
   const auto parameter = [&] { return b.Constant(b.Uniform({b.ShapeOf(x)[3]}, -2, 2)); };
   Value y;
-  switch (b.Between(0, 5)) {
+  switch (b.Between(0, 6)) {
     case 0:
       y = b.Apply("Sub", {x, mean(x)});
       y = b.Apply("Div", {y, root(mean(Squared(b, y)))});
@@ -82,7 +82,11 @@ Value Norm(ModelBuilder& b, const Value& x) {
     case 3:
       y = b.Apply("Div", {x, root(b.Apply("ReduceSum", {Squared(b, x), axes}))});
       break;
-    case 4:  // A log-softmax, step by step.
+    case 4:  // Divisive normalization, whose sum is a layer.
+      y = b.Apply("MatMul", {Squared(b, x), b.Constant(b.Uniform(Dims(2, b.ShapeOf(x)[3]), 0, 1))});
+      y = b.Apply("Div", {x, root(y)});
+      break;
+    case 5:  // A log-softmax, step by step.
       y = b.Apply("Sub", {x, b.Apply("ReduceMax", {x, axes})});
       return b.Apply("Sub",
                      {y, b.Apply("Log", {b.Apply("ReduceSum", {b.Apply("Exp", {y}), axes})})});

@@ -14,6 +14,7 @@
 #include "core/status.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "graph/passes/wide_values.h"
 #include "graph/views.h"
 
 namespace tessera::graph {
@@ -41,6 +42,18 @@ bool IsRelabel(const Node* node) { return node->op.As<Relabel>() != nullptr; }
 // A quantize step has only one scale.
 bool CanBeSteps(const Graph& graph, const Node& node) {
   return FunctionOf(node) && !graph.value(node.outputs.at("dst")).info.quantization.per_channel();
+}
+
+// An error names one node, so a group holds at most one that can give it.
+bool MayDivideByZero(const Graph& graph, const Node& node) {
+  using enum Binary::Function;
+  const auto* op = node.op.As<Binary>();
+  if (op == nullptr || op->quantized || !std::set{kDivide, kFmod, kModulo}.contains(op->function))
+    return false;
+  const Value& divisor = graph.value(node.inputs.at("b"));
+  return IsInteger(divisor.info.dtype) &&
+         (divisor.constant == nullptr ||
+          AnyMagnitude(*divisor.constant, [](double size) { return size == 0; }));
 }
 
 // Nodes as the steps of an expression.
@@ -135,7 +148,8 @@ std::map<const Node*, Nodes> FindGroups(const Graph& graph) {
         lasts.size() == 1 && last != nullptr && elements(node) == elements(last)) {
       Nodes& group = groups.at(last);
       group.insert(group.begin(), node);
-      if (Steps(graph, group).fit()) return last;
+      const auto divides = [&](const Node* member) { return MayDivideByZero(graph, *member); };
+      if (std::ranges::count_if(group, divides) <= 1 && Steps(graph, group).fit()) return last;
       group.erase(group.begin());
     }
     if (IsRelabel(node)) return nullptr;
@@ -172,8 +186,11 @@ absl::StatusOr<bool> Merge(Rewriter& rewriter, const Nodes& group) {
   }
   const ValueId dst = group.back()->outputs.at("dst");
   const TensorInfo& info = rewriter.Info(dst);
+  const Node* named = *std::find_if(group.begin(), group.end() - 1, [&](const Node* member) {
+    return MayDivideByZero(rewriter.from(), *member);
+  });
   TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
-                           rewriter.to().Add(group.back()->name, steps.expression(), inputs,
+                           rewriter.to().Add(named->name, steps.expression(), inputs,
                                              {{"dst", TensorInfo(info.dtype, {})}}));
   TESSERA_ASSIGN_OR_RETURN(const ValueId result,
                            rewriter.to().WithQuantization(outputs.at("dst"), info.quantization));

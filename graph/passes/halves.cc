@@ -65,6 +65,8 @@ class TypeChooser {
     const bool may_round = !any(node.inputs, [&](ValueId id) {
       return wide_.unfit.contains(id);
     }) && (role == Role::kLayer || !any(node.inputs, is_wide_float));
+    if (any(node.outputs, [&](ValueId id) { return wide_.of_unscaled.contains(id); }))
+      return add(Operands::kFloats, kF32);
     if (any(node.outputs, [&](ValueId id) { return wide_.sources.contains(id); })) {
       return (role == Role::kLayer && may_round && add(Operands::kHalves, kF32)) ||
              add(Operands::kAsStored, kF32) || add(Operands::kFloats, kF32);
@@ -167,6 +169,25 @@ absl::StatusOr<Graph> ChooseTypes(const Graph& graph, Halves halves) {
 }
 
 }  // namespace
+
+absl::StatusOr<Graph> RelaxEarlyCasts(const Graph& graph) {
+  if (!graph.HasType(kF16)) return graph;
+  const WideValues wide = WideValues::Of(graph);
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) -> absl::StatusOr<bool> {
+    if (node.op.As<TypeCast>() == nullptr || !wide.early_casts.contains(node.outputs.at("dst")))
+      return false;
+    const ValueId src = node.inputs.at("src");
+    const TensorInfo& info = rewriter.Info(src);
+    const bool may_not_fit =
+        wide.all.contains(src) || (IsInteger(info.dtype) && SizeOf(info.dtype) > 1);
+    if (!may_not_fit) return false;
+    TESSERA_ASSIGN_OR_RETURN(
+        const ValueIds floats,
+        rewriter.to().Add(node.name, TypeCast(), {{"src", rewriter.Mapped(src)}},
+                          {{"dst", TensorInfo(kF32, {})}}));
+    return rewriter.TryReplace(node, node.name, Unary(), {{"src", floats.at("dst")}});
+  });
+}
 
 absl::StatusOr<Graph> KeepHalvesInRange(const Graph& graph) {
   return ChooseTypes(graph, Halves::kAsDeclared);

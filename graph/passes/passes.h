@@ -43,6 +43,9 @@ absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph);
 absl::StatusOr<Graph> KeepHalvesInRange(const Graph& graph);
 absl::StatusOr<Graph> ComputeInHalves(const Graph& graph);
 absl::StatusOr<Graph> ComputeInFloats(const Graph& graph);
+// Lets a sum or a count that is cast to f16 stay f32 if a root or a division follows. This is no
+// optimisation, but what an ONNX model means: converters to f16 change each cast's type blindly.
+absl::StatusOr<Graph> RelaxEarlyCasts(const Graph& graph);
 // Gives a product with a constant matrix the shape of the reshape that reads it, so that what
 // follows can move into it.
 absl::StatusOr<Graph> UnflattenWeightProducts(const Graph& graph);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,28 +20,82 @@ using enum DataType;
 // Masks are filled with such numbers, and two of them may be added.
 bool IsNearTheLimit(double size) { return std::isfinite(size) && size > kLargestHalf / 2; }
 
-bool HasFunction(const Node& node, const std::set<Binary::Function>& functions) {
+bool HasFunction(const Node& node, std::initializer_list<Binary::Function> functions) {
   const auto* op = node.op.As<Binary>();
-  return op != nullptr && functions.contains(op->function);
+  return op != nullptr && std::ranges::count(functions, op->function) > 0;
 }
 
-// The values that are scaled, summed or given to a softmax later, with only movements, sums and
-// selections on the way. The graph's results may be in range though these are not.
-std::set<ValueId> ScaledLater(const Graph& graph, const std::vector<const Node*>& nodes) {
+bool HasFunction(const Node& node, std::initializer_list<Unary::Function> functions) {
+  const auto* op = node.op.As<Unary>();
+  return op != nullptr && std::ranges::count(functions, op->function) > 0;
+}
+
+// It leaves its operands at about the size that they have.
+bool KeepsSize(const Node& node) {
   using enum Binary::Function;
-  std::set<ValueId> scaled;
+  using enum Unary::Function;
+  return OnlyMoves(node) || HasFunction(node, {kAdd, kSubtract, kMin, kMax}) ||
+         HasFunction(node, {kIdentity, kAbs, kNegate}) || node.op.As<Where>() != nullptr ||
+         FamilyOf(node.op) == "pooling";
+}
+
+bool IsReduction(const Node& node) { return FamilyOf(node.op) == "reduction"; }
+
+// It takes a square or a sum back to the size of its terms.
+bool ScalesBack(const Graph& graph, const Node& node) {
+  using enum Unary::Function;
+  return HasFunction(node, {kSqrt, kRsqrt, kReciprocal, kLog}) ||
+         HasFunction(node, {Binary::Function::kPower}) ||
+         (HasFunction(node, {Binary::Function::kDivide}) &&
+          graph.value(node.inputs.at("b")).constant == nullptr);
+}
+
+// The values that reach an input which is a `goal`, through nodes that pass them on.
+std::set<ValueId> Reaching(const std::vector<const Node*>& nodes,
+                           absl::FunctionRef<bool(const Node&, const std::string& slot)> goal,
+                           absl::FunctionRef<bool(const Node&)> passes_on) {
+  std::set<ValueId> reaching;
+  const auto reaches = [&](const auto& output) { return reaching.contains(output.second); };
   for (size_t i = nodes.size(); i-- > 0;) {
     const Node& node = *nodes[i];
-    const bool scales = HasFunction(node, {kMultiply, kDivide}) || Widens(graph, node) ||
-                        node.op.As<Softmax>() != nullptr || FamilyOf(node.op) == "reduction";
-    const bool passes_on =
-        OnlyMoves(node) || HasFunction(node, {kAdd, kSubtract}) || node.op.As<Where>() != nullptr;
-    const auto is_scaled = [&](const auto& output) { return scaled.contains(output.second); };
-    if (!scales && !(passes_on && std::ranges::any_of(node.outputs, is_scaled))) continue;
-    for (const auto& [slot, id] : node.inputs) scaled.insert(id);
+    const bool goes_on = std::ranges::any_of(node.outputs, reaches) && passes_on(node);
+    for (const auto& [slot, id] : node.inputs) {
+      if (goes_on || goal(node, slot)) reaching.insert(id);
+    }
   }
-  return scaled;
+  return reaching;
 }
+
+// What becomes of values, which says whether the graph's results may be in range though they are
+// not.
+struct Fates {
+  Fates(const Graph& graph, const std::vector<const Node*>& nodes) {
+    using enum Binary::Function;
+    scaled = Reaching(
+        nodes,
+        [&](const Node& node, const std::string&) {
+          return HasFunction(node, {kMultiply, kDivide}) || Widens(graph, node) ||
+                 ScalesBack(graph, node) || IsReduction(node) || node.op.As<Softmax>() != nullptr;
+        },
+        &KeepsSize);
+    scaled_back = Reaching(
+        nodes, [&](const Node& node, const std::string&) { return ScalesBack(graph, node); },
+        [](const Node& node) {
+          return KeepsSize(node) || IsReduction(node) || HasFunction(node, {kMultiply, kDivide});
+        });
+    scores = Reaching(
+        nodes,
+        [](const Node& node, const std::string& slot) {
+          return node.op.As<Softmax>() != nullptr ||
+                 (node.op.As<Attention>() != nullptr && (slot == "mask" || slot == "bias"));
+        },
+        &KeepsSize);
+  }
+
+  std::set<ValueId> scaled;  // Or summed, or given to a softmax.
+  std::set<ValueId> scaled_back;
+  std::set<ValueId> scores;  // Of a softmax, or their masks.
+};
 
 // These are too common to keep in f32 unless they are scaled later. A product with trained weights
 // is not among them, but attention's scores are.
@@ -49,6 +104,16 @@ bool WidensIfScaledLater(const Node& node, bool has_constant) {
   const auto* reduce = node.op.As<Reduce>();
   return HasFunction(node, {kMultiply, kDivide}) || (AsGemm(node.op) && !has_constant) ||
          (reduce != nullptr && reduce->function > Reduce::Function::kMax);
+}
+
+// A product with a wide factor that is not itself unscaled, such as an inverse root, ends a norm.
+bool IsUnscaled(const Node& node, bool starts_wide, bool reads_wide, bool reads_unscaled) {
+  using enum Binary::Function;
+  if (HasFunction(node, {kDivide}) || HasFunction(node, {Unary::Function::kReciprocal}))
+    return false;
+  if (HasFunction(node, {kMultiply}) && node.inputs.at("a") != node.inputs.at("b"))
+    return reads_unscaled || (starts_wide && !reads_wide);
+  return KeepsSize(node) || IsReduction(node) ? reads_unscaled : starts_wide;
 }
 
 void ExamineConstant(const Graph& graph, const Node& node, const std::string& slot,
@@ -77,6 +142,9 @@ Role RoleOf(const Graph& graph, const Node& node) {
       node.op.As<MatMul>() != nullptr && graph.value(node.inputs.at("a")).info.dim(-1) == 1;
   if (family == "elementwise" || outer_product) return Role::kArithmetic;
   if (OnlyMoves(node) || family == "reduction" || family == "pooling") return Role::kCarrier;
+  // A logarithm of a softmax has the range of its scores.
+  if (const auto* softmax = node.op.As<Softmax>(); softmax != nullptr && softmax->log)
+    return Role::kCarrier;
   return family == "normalization" ? Role::kNormalizer : Role::kLayer;
 }
 
@@ -107,11 +175,11 @@ bool Widens(const Graph& graph, const Node& node) {
   return node.op.As<CumulativeSum>() != nullptr;
 }
 
-bool AnyMagnitude(const HostTensor& floats, absl::FunctionRef<bool(double)> holds) {
+bool AnyMagnitude(const HostTensor& data, absl::FunctionRef<bool(double)> holds) {
   std::array<double, 1024> buffer;
-  for (int64_t first = 0, count = floats.elements(); first < count; first += std::ssize(buffer)) {
+  for (int64_t first = 0, count = data.elements(); first < count; first += std::ssize(buffer)) {
     const std::span run(buffer.data(), std::min(count - first, std::ssize(buffer)));
-    floats.GetRun(first, 1, run);
+    data.GetRun(first, 1, run);
     if (std::ranges::any_of(run, [&](double x) { return holds(std::abs(x)); })) return true;
   }
   return false;
@@ -119,29 +187,42 @@ bool AnyMagnitude(const HostTensor& floats, absl::FunctionRef<bool(double)> hold
 
 WideValues WideValues::Of(const Graph& graph) {
   const std::vector<const Node*> nodes = graph.NodesFor(graph.outputs());
-  const std::set<ValueId> scaled_later = ScaledLater(graph, nodes);
+  const Fates fates(graph, nodes);
   WideValues wide;
+  for (const auto& [name, id] : graph.inputs()) {
+    if (graph.value(id).info.dtype == kF32 && fates.scores.contains(id)) wide.all.insert(id);
+  }
+  std::set<ValueId> unscaled;  // Squares, exponentials and products, and their sums.
   for (const Node* node : nodes) {
     size_t constants = 0;
     bool reads_wide = false;
+    bool reads_unscaled = false;
     for (const auto& [slot, id] : node->inputs) {
-      if (graph.value(id).constant != nullptr) ExamineConstant(graph, *node, slot, wide);
-      const bool constant = graph.value(id).constant != nullptr || wide.of_constants.contains(id);
-      constants += constant ? 1 : 0;
+      const bool constant = graph.value(id).constant != nullptr;
+      if (constant) ExamineConstant(graph, *node, slot, wide);
+      constants += constant || wide.of_constants.contains(id) ? 1 : 0;
       reads_wide |= wide.all.contains(id);
+      reads_unscaled |= unscaled.contains(id);
     }
     const Role role = RoleOf(graph, *node);
     const bool carries = reads_wide && (role == Role::kArithmetic || role == Role::kCarrier);
     for (const auto& [slot, id] : node->outputs) {
       if (constants == node->inputs.size()) wide.of_constants.insert(id);
       const DataType type = graph.value(id).info.dtype;
-      // A cast to f16 is the graph's own word that its result fits.
-      if (!IsFloat(type) || (type == kF16 && node->op.As<TypeCast>() != nullptr)) continue;
-      const bool starts = Widens(graph, *node) ||
-                          (scaled_later.contains(id) && WidensIfScaledLater(*node, constants > 0));
+      if (!IsFloat(type)) continue;
+      if (type == kF16 && node->op.As<TypeCast>() != nullptr) {
+        if (fates.scaled_back.contains(id)) wide.early_casts.insert(id);
+        continue;
+      }
+      const bool sums_unscaled =
+          role == Role::kLayer && reads_unscaled && fates.scaled_back.contains(id);
+      const bool starts = Widens(graph, *node) || sums_unscaled ||
+                          (fates.scaled.contains(id) && WidensIfScaledLater(*node, constants > 0));
       if (starts) wide.sources.insert(id);
+      if (sums_unscaled) wide.of_unscaled.insert(id);
       // A statistic, such as a maximum, goes on to make scales.
       if (starts || carries || node->op.As<Reduce>() != nullptr) wide.all.insert(id);
+      if (IsUnscaled(*node, starts, reads_wide, reads_unscaled)) unscaled.insert(id);
     }
   }
   return wide;

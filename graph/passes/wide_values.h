@@ -31,13 +31,18 @@ bool OnlyMoves(const Node& node);
 // Whether operands that suit f16 may well give a result that does not.
 bool Widens(const Graph& graph, const Node& node);
 
-bool AnyMagnitude(const HostTensor& floats, absl::FunctionRef<bool(double)> holds);
+bool AnyMagnitude(const HostTensor& data, absl::FunctionRef<bool(double)> holds);
 
 struct WideValues {
   static WideValues Of(const Graph& graph);
 
   std::set<ValueId> all;
   std::set<ValueId> sources;  // The results that are wide whatever their operands are.
+  // Those of layers that sum squares, exponentials or products which are then scaled back, as in
+  // x / sqrt(convolve(x * x)). Such a layer runs in f32.
+  std::set<ValueId> of_unscaled;
+  // Not wide: the results of casts to f16 that come before a root or a division.
+  std::set<ValueId> early_casts;
   // The f32 constants that f16 cannot hold, so that not even a layer may round them.
   std::set<ValueId> unfit;
   std::set<ValueId> of_constants;  // Not wide: the results of constants alone.
