@@ -149,7 +149,13 @@ Squares Squares::For(DataType stored, float epsilon) {
 
 Tile Squares::Terms(KernelWriter& w, const Tile& x) const {
   std::vector<Tile> values = {w.Let("term", x)};
-  if (huge) values.push_back(w.Let("scaled_down", values[0] * (1 / kSquaresScale)));
+  if (huge) {
+    // Processors are slow to underflow, and beside a huge sum these terms do not count.
+    constexpr double kLeastScaled = 0x1p-62 * kSquaresScale;
+    const Tile size = w.Let("size", Abs(values[0]));
+    values.push_back(w.Let("scaled_down",
+                           Select(size > kLeastScaled, size, kLeastScaled) * (1 / kSquaresScale)));
+  }
   if (tiny) values.push_back(w.Let("scaled_up", values[0] * kSquaresScale));
   return Tile::JoinRows(values) * Tile::JoinRows(values);
 }
