@@ -47,8 +47,8 @@ struct Slot {
 // Which of an operator's tensors may be images.
 enum class Images { kNone, kInputs, kAll };
 
-// What an index that is outside its tensor does. With kSkip, which suits padding, a read gives zero
-// bits and a write is dropped. With kStrict, which suits labels and positions, a negative index is
+// What an index that is outside its tensor does. With kSkip, which suits padding, a read gives real
+// zero and a write is dropped. With kStrict, which suits labels and positions, a negative index is
 // an error even where it would count from the end.
 enum class OutOfRange { kError, kSkip, kStrict };
 
