@@ -259,6 +259,13 @@ class Trial {
   }
 
   absl::Status Judge(const Fill& fill, Output& output) {
+    // Even on ordinary data a NaN may be right, as for a query that sees no key.
+    constexpr size_t kMostNonFinite = 1 << 17;
+    if (output.sampled && formula_.kind == Formula::Kind::kTracked &&
+        AddNonFinite(output.got, kMostNonFinite, output.indices)) {
+      TESSERA_ASSIGN_OR_RETURN(
+          output.expected, reference::ComputeAt(problem_, inputs_, output.indices, output.slot));
+    }
     Comparison comparison =
         formula_.by_element()
             ? Compare(output.got, output.expected, output.indices, problem_, formula_, output.slot)

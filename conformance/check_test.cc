@@ -146,6 +146,25 @@ TEST_F(CheckTest, CatchesAnUnwrittenElementThatIsNotSampled) {
               HasSubstr("an element is unwritten"));
 }
 
+TEST_F(CheckTest, JudgesEveryNanOfASampledOutputByATrackedReference) {
+  const auto attention = [](const char* undefined) {
+    return ParseCase(absl::StrCat("attention query=1x1x8400x4 key=1x1x2x4 value=1x1x2x64 "
+                                  "mask=8400x2 mask_dtype=bool undefined=",
+                                  undefined))
+        .value();
+  };
+  const Case nan = attention("nan");
+  Implementation gives_nan = FindImplementation(nan.problem.op()).value();
+  const Result right = Check(*context, nan, gives_nan);
+  EXPECT_EQ(right.outcome, Outcome::kPassed);
+  EXPECT_THAT(right.message, HasSubstr("only a sample"));
+  gives_nan.write = [&, write = gives_nan.write](const Problem&, const DeviceInfo& device,
+                                                 const Variant& variant) {
+    return write(nan.problem, device, variant);
+  };
+  EXPECT_EQ(Check(*context, attention("zero"), gives_nan).outcome, Outcome::kFailed);
+}
+
 TEST_F(CheckTest, FailsVacuousCases) {
   for (const char* line :
        {"gemm dtype=f32 a=9x7 b=7x20 alpha=0",

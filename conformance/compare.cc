@@ -197,9 +197,13 @@ Comparison WithRestFinite(const HostTensor& got, std::span<const int64_t> indice
                           Comparison comparison) {
   if (!comparison.ok() || indices.empty() || AllFinite(got)) return comparison;
   Tally special(got);
+  bool any = false;
   for (int64_t i = 0; i < got.elements(); ++i) {
-    special.Add(i, !std::isfinite(got.Get(i)), std::nullopt);
+    const bool wrong = !std::isfinite(got.Get(i)) && !std::ranges::binary_search(indices, i);
+    special.Add(i, wrong, std::nullopt);
+    any |= wrong;
   }
+  if (!any) return comparison;
   std::move(special).Describe("are unwritten or not finite", comparison);
   comparison.element_share = kInfinity;
   return comparison;
@@ -215,6 +219,19 @@ Error ErrorOf(const TensorInfo& output, double got, const reference::Element& el
 }
 
 }  // namespace
+
+bool AddNonFinite(const HostTensor& got, size_t most, std::vector<int64_t>& indices) {
+  if (AllFinite(got)) return false;
+  std::vector<int64_t> special;
+  for (int64_t i = 0, count = got.elements(); i < count; ++i) {
+    if (!std::isfinite(got.Get(i))) special.push_back(i);
+  }
+  const size_t taken = std::min(special.size(), most);
+  for (size_t i = 0; i < taken; ++i) indices.push_back(special[i * special.size() / taken]);
+  std::ranges::sort(indices);
+  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+  return true;
+}
 
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const SumBound& bound) {

@@ -46,6 +46,10 @@ Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& ex
 std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& formula,
                                       const reference::Expected& expected);
 
+// Adds to a sample up to `most` of the elements that are not finite, evenly spread: they may be
+// right, as under a mask, or unwritten. Returns whether there are any.
+bool AddNonFinite(const HostTensor& got, size_t most, std::vector<int64_t>& indices);
+
 }  // namespace tessera::conformance
 
 #endif  // TESSERA_CONFORMANCE_COMPARE_H_

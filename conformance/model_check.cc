@@ -38,22 +38,13 @@ absl::Status Poison(const Tensor& tensor) {
   return tensor.UploadBytes(std::vector(info.elements() * SizeOf(info.dtype), std::byte{0xff}));
 }
 
-// The harness's sample, and an even spread of the elements that are not finite: those may be right,
-// as under a mask, or unwritten.
 std::vector<int64_t> SampleOf(const HostTensor& got, const Plan& plan, const Formula& formula,
                               Random& random) {
-  constexpr size_t kMostSpecial = 4096;
+  constexpr size_t kMostNonFinite = 4096;
   std::vector<int64_t> indices =
       SampleIndices(got.shape(), formula.inner_axes, formula.terms, /*leading=*/0,
                     Tile::Of(plan.variant()).edges(), random);
-  std::vector<int64_t> special;
-  for (int64_t i = 0, count = got.elements(); i < count; ++i) {
-    if (!std::isfinite(got.Get(i))) special.push_back(i);
-  }
-  const size_t taken = std::min(special.size(), kMostSpecial);
-  for (size_t i = 0; i < taken; ++i) indices.push_back(special[i * special.size() / taken]);
-  std::ranges::sort(indices);
-  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+  AddNonFinite(got, kMostNonFinite, indices);
   return indices;
 }
 
