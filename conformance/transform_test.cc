@@ -185,6 +185,11 @@ TEST(TransformMethods, CostAccuracyOnlyIfAllowed) {
   }
 }
 
+TEST(TransformMethods, LeaveSparseWeightsAloneIfGuarded) {
+  EXPECT_FALSE(Offers("weights=256x3x3x256 sparse_weights=1", "winograd"));
+  EXPECT_TRUE(Offers("weights=256x3x3x256 sparse_weights=1 fast_methods=1", "winograd"));
+}
+
 TEST(TransformMethods, ReadConstantWeightsOnlyWhenBound) {
   for (const char* method : {"winograd", "fft"}) {
     const Recipe recipe =

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "cl/runtime/testing.h"
 #include "conformance/graph_reference.h"
 #include "conformance/model_check.h"
@@ -106,7 +107,12 @@ TEST(Executable, WinogradMeetsTheDirectSumsBoundOnAnyData) {
     }
     g.Output(g.Apply(Conv2d{.pad = {1, 1, 1, 1}},
                      {{"src", x}, {"weights", g.graph.AddConstant("weights", weights)}}));
-    const Executable executable = Must(Executable::Create(TestContext(), g.graph));
+    // The guard is right on any weights, but is slow on those that the optimiser keeps from it.
+    const std::string optimized =
+        Must(Executable::Create(TestContext(), g.graph)).steps().at(0).case_line;
+    EXPECT_EQ(absl::StrContains(optimized, "winograd"), kind == 0) << optimized;
+    const Executable executable =
+        Must(Executable::Create(TestContext(), g.graph, {.optimize = false}));
     ASSERT_THAT(executable.steps().at(0).case_line, testing::HasSubstr("winograd"));
     for (const double outlier : {0.0, 1e3, 1e6, double{INFINITY}, std::nan("")}) {
       HostTensor image = g.inputs.at("x0");

@@ -157,7 +157,7 @@ void AddWinogradConv2dCases(SuiteBuilder& suite) {
   for (const char* words : {
            "dtype=f32 src=2x14x14x512 weights=256x3x3x512 pad=1 weights_constant=1",
            "dtype=f32 src=1x65x65x64 weights=64x3x3x64 pad=12 dilation=12",
-           "dtype=f32 src=1x1x1x8 weights=32x3x3x8 pad=1",
+           "dtype=f32 src=1x1x1x8 weights=32x3x3x8 pad=1 sparse_weights=1",
            "dtype=f32 src=1x6x7x8 weights=12x3x3x8 pad=5 bias=12",
            "dtype=f32 src=2x9x9x8 weights=8x3x3x1 groups=8",
            "dtype=f16 src=1x9x9x8 weights=12x3x3x8 src_storage=image2d weights_storage=image2d",

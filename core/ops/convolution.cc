@@ -203,6 +203,7 @@ const Signature& Conv2d::signature() {
 void Conv2d::Visit(AttributeVisitor& visitor) {
   VisitConvolution(*this, visitor);
   visitor.Flag("fast_methods", fast_methods);
+  visitor.Flag("sparse_weights", sparse_weights);
 }
 
 absl::StatusOr<TensorInfos> Conv2d::Outputs(const TensorInfos& tensors) const {

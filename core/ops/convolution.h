@@ -44,6 +44,8 @@ struct Conv2d {
   Requantization requantization;           // Quantized only.
   // Lets the heuristic and the tuner choose methods that cost noticeable accuracy. Float only.
   bool fast_methods = false;
+  // A hint that most kernels have a tap near 0, as after pruning. It affects only speed.
+  bool sparse_weights = false;
 };
 
 // "depthwise_conv2d": output channel i reads only input channel i / depth_multiplier. src and dst

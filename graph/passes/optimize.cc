@@ -40,6 +40,7 @@ absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, b
                                     FlattenWeightProducts,
                                     ConvolveChannelsLast,
                                     fold_constants,
+                                    MarkSparseWeights,
                                     FuseElementwise,
                                     DropDeadNodes};
   Graph optimized = graph;

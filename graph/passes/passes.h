@@ -65,6 +65,8 @@ absl::StatusOr<Graph> FlattenWeightProducts(const Graph& graph);
 // Makes each channels-first convolution a channels-last one between permutations, which become
 // views.
 absl::StatusOr<Graph> ConvolveChannelsLast(const Graph& graph);
+// Sets sparse_weights on the channels-last f32 3x3 convolutions whose constant weights call for it.
+absl::StatusOr<Graph> MarkSparseWeights(const Graph& graph);
 
 }  // namespace tessera::graph
 

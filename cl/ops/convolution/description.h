@@ -75,6 +75,7 @@ struct Convolution {
   Requantization requantization;
   Precision precision = Precision::kFull;
   bool fast_methods = false;
+  bool sparse_weights = false;
 };
 
 // From sums to dst: bias, residual, then activation or requantization. Its rows are the output's

@@ -34,8 +34,8 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
   if (c.taps() == 1) return {{"implicit_gemm", "A pointwise convolution is a matrix product."}};
 
   std::vector<Preference> list;
-  const bool exact_enough =
-      c.fast_methods || (c.dtype() == DataType::kF32 && c.taps() == 9 && c.weights.size(0) == 3);
+  const bool exact_enough = c.fast_methods || (c.dtype() == DataType::kF32 && c.taps() == 9 &&
+                                               c.weights.size(0) == 3 && !c.sparse_weights);
   // Without fast_methods, Winograd's tiles are small, and need more channels to pay.
   const int64_t least_channels = c.fast_methods ? 32 : device.target == Target::kCpu ? 64 : 128;
   if (!c.suits_matrix_units(device) && exact_enough && c.weights.info().constant &&

@@ -35,7 +35,10 @@ Convolution Describe(const Problem& problem) {
   if (const TensorInfo* bias = problem.Find("bias")) c.bias = {"bias", *bias};
   if (problem.Find("residual") != nullptr) c.residual = operand("residual");
   if constexpr (requires { op.groups; }) c.groups = op.groups;
-  if constexpr (requires { op.fast_methods; }) c.fast_methods = op.fast_methods;
+  if constexpr (requires { op.fast_methods; }) {
+    c.fast_methods = op.fast_methods;
+    c.sparse_weights = op.sparse_weights;
+  }
   return c;
 }
 

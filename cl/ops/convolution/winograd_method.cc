@@ -133,6 +133,8 @@ absl::StatusOr<Choice> Choose(const Convolution& c, const DeviceInfo& device) {
 
 // Each tile with its best product, and then the best tile with the other products.
 std::vector<Variant> ListVariants(const Convolution& c, const DeviceInfo& device) {
+  // The guard would sum most tiles directly, which the tuner's dense data does not show.
+  if (c.sparse_weights && !c.fast_methods) return {};
   const absl::StatusOr<std::vector<Option>> options = RankedOptions(c, device);
   if (!options.ok() || !options->front().allowed) return {};
   std::vector<Variant> variants;

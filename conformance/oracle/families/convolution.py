@@ -32,6 +32,7 @@ def convolution(
     groups: int = 1,
     precision: str = "full",
     fast_methods: bool = False,
+    sparse_weights: bool = False,
     **activation: Any,
 ) -> Tensor:
     convolve = F.conv2d if src.ndim == 4 else F.conv3d
@@ -148,6 +149,8 @@ def draw_conv2d_3x3(case: Case) -> None:
     if case.pick(False, False, False, True):
         case.given(fast_methods=True)
         case.unit *= 16  # The option is there to trade accuracy.
+    if case.pick(False, False, False, True):
+        case.given(sparse_weights=True)
     kinds = data.PLAIN if case.get("fast_methods") else data.HOSTILE
     channels = case.pick(32, 64)
     case.input("src", order(1, channels, *case.integers(2, 8, 12)), "f32", kinds)

@@ -1,0 +1,55 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "core/ops/convolution.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
+
+namespace tessera::graph {
+namespace {
+
+constexpr int64_t kTaps = 9;
+// Of a kernel's least tap to its greatest, on average. Normally distributed taps give 0.07, and
+// Winograd's guard starts to fail at about 0.003.
+constexpr double kDenseRatio = 0.01;
+
+bool IsSparse(const HostTensor& weights) {
+  const int64_t channels = weights.shape()[3];
+  double all_least = 0;
+  double all_greatest = 0;
+  for (int64_t kernel = 0; kernel < weights.elements() / kTaps; ++kernel) {
+    const int64_t first = kernel / channels * kTaps * channels + kernel % channels;
+    double least = std::numeric_limits<double>::infinity();
+    double greatest = 0;
+    for (int64_t tap = 0; tap < kTaps; ++tap) {
+      const double size = std::abs(weights.Get(first + tap * channels));
+      least = std::min(least, size);
+      greatest = std::max(greatest, size);
+    }
+    all_least += least;
+    all_greatest += greatest;
+  }
+  return all_least < kDenseRatio * all_greatest;
+}
+
+bool Mark(Rewriter& rewriter, const Node& node) {
+  const Conv2d* original = node.op.As<Conv2d>();
+  if (original == nullptr || original->layout != Layout::kChannelsLast) return false;
+  const HostTensor* weights = rewriter.from().value(node.inputs.at("weights")).constant.get();
+  if (weights == nullptr || weights->dtype() != DataType::kF32 || weights->shape()[1] != 3 ||
+      weights->shape()[2] != 3 || !IsSparse(*weights))
+    return false;
+  Conv2d marked = *original;
+  marked.sparse_weights = true;
+  return rewriter.TryReplace(node, node.name, marked, rewriter.Mapped(node.inputs));
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> MarkSparseWeights(const Graph& graph) {
+  return Rewriter::Apply(graph, &Mark);
+}
+
+}  // namespace tessera::graph
