@@ -9,6 +9,17 @@ namespace tessera::conformance {
 inline constexpr const char* kCasesForMissedFaults[] = {
     // Work-items past the window's end.
     "scatter_elements dtype=bf16 src=7x8 indices=12x7 updates=12x7",
+    "scatter_elements dtype=f16 src=7x3 indices=7x1114 updates=7x1114 axis=-1 update=add "
+    "variant=plain:width=8",
+    // Several images and heads.
+    "attention dtype=bf16 query=2x3x6x72 key=2x3x8x72 value=2x3x8x72 mask=8 bias=6x8 "
+    "undefined=zero variant=matrix_portable:keys=16,stages=2,warps=1",
+    // A set that ends between a work-group's lanes.
+    "instance_norm dtype=bf16 src=2x17x6 scale=6 bias=6 groups=3 "
+    "variant=normalize:held=1,lanes=2,width=2",
+    // A zero point that the rule must leave out.
+    "output_stage dtype=s16 src=9x2 bias=2 rule=integer_scale multiplier=1234567891 shift=31 "
+    "offset=-7 dst_zero_point=5 variant=plain",
     // A second row of blocks.
     "pack_rhs dtype=u8 src=2x3x4x24 n0=3 k0=1 h0=4",
     // A tile that starts on the last column.
