@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 #include "core/ops/convolution.h"
 #include "graph/passes/passes.h"
@@ -19,17 +20,20 @@ bool IsSparse(const HostTensor& weights) {
   const int64_t channels = weights.shape()[3];
   double all_least = 0;
   double all_greatest = 0;
-  for (int64_t kernel = 0; kernel < weights.elements() / kTaps; ++kernel) {
-    const int64_t first = kernel / channels * kTaps * channels + kernel % channels;
-    double least = std::numeric_limits<double>::infinity();
-    double greatest = 0;
-    for (int64_t tap = 0; tap < kTaps; ++tap) {
-      const double size = std::abs(weights.Get(first + tap * channels));
-      least = std::min(least, size);
-      greatest = std::max(greatest, size);
+  std::vector<double> filter(kTaps * channels);
+  for (int64_t first = 0; first < weights.elements(); first += std::ssize(filter)) {
+    weights.GetRun(first, 1, filter);
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      double least = std::numeric_limits<double>::infinity();
+      double greatest = 0;
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        const double size = std::abs(filter[tap * channels + channel]);
+        least = std::min(least, size);
+        greatest = std::max(greatest, size);
+      }
+      all_least += least;
+      all_greatest += greatest;
     }
-    all_least += least;
-    all_greatest += greatest;
   }
   return all_least < kDenseRatio * all_greatest;
 }
