@@ -9,7 +9,8 @@ from pathlib import Path
 # Flags that only g++ knows, and those that write files. Each maps to its number of values.
 _DROPPED = {"-fno-canonical-system-headers": 0, "-MD": 0, "-MF": 1, "-o": 1}
 # Clang cannot read g++'s precompiled headers.
-_OPTIONS = ["--no//bazel:precompile", "--noshow_progress", "--ui_event_filters=-info"]
+_OPTIONS = ["--no//bazel:precompile", "--no//bazel:group"]
+_OPTIONS += ["--noshow_progress", "--ui_event_filters=-info"]
 
 
 def _bazel(root: Path, *arguments: str) -> str:

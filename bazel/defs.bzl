@@ -21,34 +21,57 @@ TEST_COPTS = COPTS + ["-O0", "-U_FORTIFY_SOURCE"]
 # For code that runs once for a plan or a case, not once for an element.
 COLD = ["-O1"]
 
-def _precompiled(header, copts, deps):
-    def if_asked(items):
-        return select({Label("//bazel:precompiling"): items, "//conditions:default": []})
+def _if(setting, items, otherwise = []):
+    return select({Label("//bazel:" + setting): items, "//conditions:default": otherwise})
 
+def _grouped(name, srcs, testonly):
+    """Joins sources, so that their headers are parsed and their templates instantiated once.
+
+    So the sources of one target must not repeat a name, even in an unnamed namespace.
+    """
+    units = [src for src in srcs if src.endswith(".cc")]
+    if len(units) < 2:
+        return srcs
+    native.genrule(
+        name = name + "_group",
+        srcs = units,
+        outs = [name + "_group.cc"],
+        cmd = """for file in $(SRCS); do echo "#line 1 \\"$$file\\""; cat $$file; done >$@""",
+        testonly = testonly,
+        tags = ["manual"],
+        visibility = ["//visibility:private"],
+    )
+    return [src for src in srcs if src not in units] + _if("grouping", [name + "_group.cc"], units)
+
+def _declare(rule, name, header, flags, srcs = [], copts = [], deps = [], **kwargs):
     root = Label("//bazel").workspace_root
     path = "$(BINDIR)/%sbazel/precompiled/%s.h" % (root and root + "/", header)
-    return {
-        "copts": copts + if_asked(["-include", path, "-fpch-deps"]),
-        "deps": deps + if_asked([Label("//bazel:" + header)]),
-    }
+    rule(
+        name = name,
+        srcs = _grouped(name, srcs, kwargs.get("testonly")),
+        copts = flags + copts + _if("precompiling", ["-include", path, "-fpch-deps"]),
+        deps = deps + _if("precompiling", [Label("//bazel:" + header)]),
+        **kwargs
+    )
 
-def tessera_library(name, copts = [], deps = [], **kwargs):
+def tessera_library(name, **kwargs):
     """A cc_library that is only ever linked statically."""
-    kwargs |= _precompiled("common", COPTS + copts, deps)
-    cc_library(name = name, linkstatic = True, **kwargs)
+    _declare(cc_library, name, "common", COPTS, linkstatic = True, **kwargs)
 
-def tessera_binary(name, copts = [], deps = [], **kwargs):
+def tessera_binary(name, **kwargs):
     """A cc_binary."""
-    cc_binary(name = name, **(kwargs | _precompiled("common", COPTS + copts, deps)))
+    _declare(cc_binary, name, "common", COPTS, **kwargs)
 
-def tessera_test(name, copts = [], deps = [], **kwargs):
+def tessera_test(name, deps = [], **kwargs):
     """A GoogleTest binary that needs no device."""
-    deps = deps + ["//third_party:googletest"]
-    cc_test(name = name, **(kwargs | _precompiled("common_for_tests", TEST_COPTS + copts, deps)))
+    _declare(cc_test, name, "common_for_tests", TEST_COPTS, deps = deps + ["//third_party:googletest"], **kwargs)
+
+# For tests that need a program or a library that is not locked. .ci/run installs those.
+SYSTEM_TAGS = ["manual", "system"]
 
 # For tests that run kernels. The prefix keeps the property from their compilation and link.
 DEVICE_TAGS = ["device"]
-DEVICE_PROPERTIES = select({Label("//bazel:on_gpu"): {"test.gpu": "1"}, "//conditions:default": {}})
+DEVICE_PROPERTIES = _if("on_gpu", {"test.gpu": "1"}, {})
 
 # For tests that spend minutes in a driver's compiler, which huge pages make a tenth faster.
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}

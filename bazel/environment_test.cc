@@ -23,8 +23,8 @@ TEST(TestEnvironment, HasTheConfiguredDevice) {
     EXPECT_EQ(device.kind, DeviceKind::kGpu);
     return;
   }
-  const std::map<std::string, std::string> drivers = {{"pocl", "Portable Computing Language"},
-                                                      {"pocl7", "Portable Computing Language 7."},
+  if (config == "machine") GTEST_SKIP() << "any device will do";
+  const std::map<std::string, std::string> drivers = {{"pocl", "Portable Computing Language 7."},
                                                       {"intel", "Intel"},
                                                       {"oclgrind", "Oclgrind"}};
   EXPECT_THAT(absl::StrCat(device.platform, " ", device.driver_version),

@@ -1,11 +1,47 @@
 #!/usr/bin/env bash
-# Usage: on_device.sh pocl|pocl7|intel|oclgrind|gpu COMMAND...
+# Usage: on_device.sh default|pocl|intel|oclgrind|machine|gpu COMMAND...
 # Runs a command on one device. The configurations in .bazelrc put it before tests and binaries.
+# ./bazelw sets TESSERA_LOADER and TESSERA_DRIVER to the folders of a locked loader and driver.
 set -euo pipefail
 
 die() {
   echo "tessera: $*" >&2
   exit 2
+}
+
+use_locked_loader() {
+  [[ -d ${TESSERA_LOADER:-} ]] || return 0
+  export LD_LIBRARY_PATH=$TESSERA_LOADER/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}
+
+# use_only LIBRARY
+use_only() {
+  [[ -f $1 ]] ||
+    die "there is no driver $1. ./bazelw sets TESSERA_DRIVER by the --config on its command line."
+  use_locked_loader
+  unset OCL_ICD_FILENAMES
+  export OCL_ICD_VENDORS=$1
+}
+
+use_pocl() {
+  use_only "${TESSERA_DRIVER:-}/lib/libpocl.so.2"
+  # pocl looks there for its linker.
+  export PATH=$TESSERA_DRIVER/bin:$PATH
+  export POCL_CACHE_DIR=${POCL_CACHE_DIR:-${TEST_TMPDIR:-${TESSERA_DRIVER%/*/*}}/pocl}
+}
+
+# Fails if the machine has no device. Its drivers may have come without a loader.
+use_machine() {
+  local status=0
+  "${0%/*}/has_device" &>/dev/null || status=$?
+  if ((status == 127)); then
+    use_locked_loader
+    export OCL_ICD_VENDORS=${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}
+    status=0
+    "${0%/*}/has_device" &>/dev/null || status=$?
+  fi
+  # A driver that crashes is still the user's driver, and must not be hidden.
+  ((status != 1))
 }
 
 # Oclgrind leaves the exit status alone, so anything in its log is the failure.
@@ -28,32 +64,37 @@ under_oclgrind() {
   exit "$status"
 }
 
-(($# >= 2)) || die "usage: $0 pocl|pocl7|intel|oclgrind|gpu COMMAND..."
+devices='default, pocl, intel, oclgrind, machine, gpu'
+(($# >= 2)) || die "usage: $0 DEVICE COMMAND..., where DEVICE is one of $devices"
 export TESSERA_CONFIG=$1
 shift
+# By default a test depends on nothing that the machine has.
+[[ $TESSERA_CONFIG != default || -z ${TEST_TMPDIR:-} ]] || TESSERA_CONFIG=pocl
+# Where the loader is shown one driver, there is nothing to choose from.
+[[ $TESSERA_CONFIG =~ default|machine|gpu ]] || unset TESSERA_DEVICE
 
-if [[ $TESSERA_CONFIG == gpu ]]; then
-  TESSERA_DEVICE=${TESSERA_DEVICE:-gpu} exec "$@"
-fi
-
-# The loader is shown one driver, so there is nothing to choose from.
-unset TESSERA_DEVICE
 case $TESSERA_CONFIG in
-  pocl) OCL_ICD_VENDORS=pocl.icd exec "$@" ;;
-  pocl7 | intel)
-    [[ -f ${TESSERA_DRIVER:-} ]] ||
-      die "TESSERA_DRIVER is '${TESSERA_DRIVER:-}', which is no driver's library." \
-        "./bazelw sets it when --config=$TESSERA_CONFIG is on its command line."
-    OCL_ICD_VENDORS=$TESSERA_DRIVER exec "$@"
+  default)
+    use_machine || {
+      echo "tessera: this machine has no OpenCL device, so pocl stands in, on the CPU" >&2
+      use_pocl
+    }
+    ;;
+  pocl) use_pocl ;;
+  intel) use_only "${TESSERA_DRIVER:-}/lib/intel-ocl-cpu/libintelocl.so" ;;
+  machine) use_machine || true ;;
+  gpu)
+    use_machine || true
+    export TESSERA_DEVICE=${TESSERA_DEVICE:-gpu}
     ;;
   oclgrind)
-    program=$(command -v oclgrind) || die "oclgrind is not on PATH. Install the Debian package oclgrind."
+    program=$(command -v oclgrind) || die "oclgrind is not on PATH. Install your system's package."
     prefix=$(dirname "$(dirname "$(readlink -f "$program")")")
-    OCL_ICD_VENDORS=$(find "$prefix"/lib*/ -maxdepth 2 -name liboclgrind-rt-icd.so -print -quit)
-    [[ -n $OCL_ICD_VENDORS ]] || die "liboclgrind-rt-icd.so is not under $prefix"
-    export OCL_ICD_VENDORS
+    library=$(find "$prefix"/lib*/ -maxdepth 2 -name liboclgrind-rt-icd.so -print -quit)
+    use_only "${library:-$prefix/lib/liboclgrind-rt-icd.so}"
     # It cannot interpret all that its optimiser makes, such as llvm.abs.
     OCLGRIND_BUILD_OPTIONS=-cl-opt-disable under_oclgrind "$@"
     ;;
-  *) die "there is no device '$TESSERA_CONFIG'; choose from pocl, pocl7, intel, oclgrind, gpu" ;;
+  *) die "there is no device '$TESSERA_CONFIG'; choose from $devices" ;;
 esac
+exec "$@"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>  // The CSV library uses it without including it.
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -15,49 +14,35 @@
 #include "core/status.h"
 #include "core/text.h"
 
-#define CSV_IO_NO_THREAD
-#include <libfccp/csv.h>
-
 namespace tessera {
 namespace {
 
-// Cuts at each `kMark` that is outside quotes. An open quote takes all the rest.
-template <char kMark>
-Cells Split(const std::string& text) {
-  Cells parts;
-  for (const char* begin = text.c_str(); begin <= text.c_str() + text.size();) {
-    const char* end = text.c_str() + text.size();
-    try {
-      end = io::double_quote_escape<kMark, '"'>::find_next_column_end(begin);
-    } catch (const io::error::escaped_string_not_closed&) {
+// Cuts at each `mark` that is outside quotes. An open quote takes all the rest.
+Cells Split(absl::string_view text, char mark) {
+  Cells parts(1);
+  bool quoted = false;
+  for (const char c : text) {
+    if (c == '"') quoted = !quoted;
+    if (c == mark && !quoted) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
     }
-    parts.emplace_back(begin, end);
-    begin = end + 1;
   }
   return parts;
 }
 
-struct Separator {
-  char mark;
-  Cells (*split)(const std::string&);
-};
-
-constexpr Separator kSeparators[] = {
-    {',', Split<','>}, {';', Split<';'>}, {'\t', Split<'\t'>}, {'|', Split<'|'>}};
-
-absl::StatusOr<Cells> CellsOf(const std::string& line, const Separator& separator) {
-  Cells cells = separator.split(line);
+absl::StatusOr<Cells> CellsOf(const std::string& line, char separator) {
+  Cells cells = Split(line, separator);
   for (std::string& cell : cells) {
     absl::StripAsciiWhitespace(&cell);
     // Two stray quotes would otherwise swallow the rows between them.
     const auto quotes = std::ranges::count(cell, '"');
     if (quotes > 0 && (quotes % 2 != 0 || cell.front() != '"' || cell.back() != '"'))
       return InvalidArgument("a quote is misplaced");
-    char* begin = cell.data();
-    char* end = begin + cell.size();
-    io::double_quote_escape<',', '"'>::unescape(begin, end);
-    const std::vector<absl::string_view> words = absl::StrSplit(
-        absl::string_view(begin, end - begin), absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
+    if (quotes > 0) cell = absl::StrReplaceAll(cell.substr(1, cell.size() - 2), {{"\"\"", "\""}});
+    const std::vector<absl::string_view> words =
+        absl::StrSplit(cell, absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
     cell = absl::StrJoin(words, " ");
   }
   return cells;
@@ -70,7 +55,7 @@ bool IsBlank(const Cells& cells, size_t from = 0) {
 
 struct Header {
   size_t line = 0;
-  const Separator* separator = nullptr;
+  char separator = ',';
   Cells names;
   size_t kind = 0;
   size_t found = 0;  // Of its kind's columns, those that it has just once.
@@ -81,7 +66,7 @@ struct Header {
 Header BestHeader(const Cells& lines, const std::vector<Cells>& headers) {
   Header best;
   for (size_t line = 0; line < lines.size(); ++line) {
-    for (const Separator& separator : kSeparators) {
+    for (const char separator : {',', ';', '\t', '|'}) {
       Cells names = CellsOf(lines[line], separator).value_or(Cells());
       for (std::string& name : names)
         name = absl::StrReplaceAll(absl::AsciiStrToLower(name), {{" ", "_"}, {"-", "_"}});
@@ -91,7 +76,7 @@ Header BestHeader(const Cells& lines, const std::vector<Cells>& headers) {
       for (size_t kind = 0; kind < headers.size(); ++kind) {
         const size_t found = std::ranges::count_if(headers[kind], is_there);
         if (found <= best.found && found < headers[kind].size()) continue;
-        best = {line, &separator, names, kind, found, headers[kind]};
+        best = {line, separator, names, kind, found, headers[kind]};
         std::erase_if(best.faulty, is_there);
         if (best.faulty.empty()) return best;
       }
@@ -168,7 +153,7 @@ absl::StatusOr<Table> ParseTable(absl::string_view text, const std::vector<Cells
   const std::string plain =
       absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}, {"\u202f", " "}});
   if (absl::StripAsciiWhitespace(plain).empty()) return InvalidArgument("the table is empty");
-  const Cells lines = Split<'\n'>(plain);
+  const Cells lines = Split(plain, '\n');
   TESSERA_ASSIGN_OR_RETURN(const Header header, FindHeader(lines, headers));
   const size_t width = header.names.size();
   // Only these are kept, or each short row would cost as much as a wide header.
@@ -177,12 +162,12 @@ absl::StatusOr<Table> ParseTable(absl::string_view text, const std::vector<Cells
     columns[name] = std::ranges::find(header.names, name) - header.names.begin();
   Table table = {.kind = header.kind};
   for (size_t i = header.line + 1; i < lines.size(); ++i) {
-    absl::StatusOr<Cells> cells = CellsOf(lines[i], *header.separator);
+    absl::StatusOr<Cells> cells = CellsOf(lines[i], header.separator);
     if (cells.ok() && !IsBlank(*cells, width))
       cells = InvalidArgument("it has ", cells->size(), " cells, but the header has ", width);
     TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("row ", i + 1), cells.status()));
     if (IsBlank(*cells)) continue;
-    TableRow row = {.number = i + 1, .commas_group_digits = header.separator->mark == ','};
+    TableRow row = {.number = i + 1, .commas_group_digits = header.separator == ','};
     for (const auto& [name, j] : columns) row.cells[name] = j < cells->size() ? (*cells)[j] : "";
     table.rows.push_back(std::move(row));
   }

@@ -26,7 +26,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 constexpr float kUntouched = -77;
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+constexpr float kFloatNan = std::numeric_limits<float>::quiet_NaN();
 constexpr char kSimplest[] = "native:m0=1,n0=1,k0=1";  // The quickest to compile.
 constexpr char kPacksBoth[] = "reshaped:m0=2,n0=4,k0=2";
 constexpr char kPacksB[] = "reshaped_rhs:m0=2,n0=4,k0=2";
@@ -72,7 +72,7 @@ void ExpectRightProduct(int64_t m, int64_t n, int64_t k, const Gemm& op = {},
                         const PlanOptions& options = {}, const Context& context = TestContext()) {
   const Tensor a = Pattern(op.transpose_a ? Dims{k, m} : Dims{m, k}, context);
   const Tensor b = Pattern(op.transpose_b ? Dims{n, k} : Dims{k, n}, context);
-  const Tensor dst = Filled({m, n}, kNan, context);
+  const Tensor dst = Filled({m, n}, kFloatNan, context);
   Must(RunOnce(context, op, {{"a", a}, {"b", b}, {"dst", dst}}, options));
   EXPECT_EQ(ValuesOf(dst),
             ProductOf(op.transpose_a ? Transposed(a) : a, op.transpose_b ? Transposed(b) : b))
@@ -135,7 +135,7 @@ TEST_F(BadInput, IllegalVariants) {
 }
 
 TEST_F(BadInput, ScalesThatAreNotPositive) {
-  for (const float scale : {0.0f, -1.0f, kNan}) {
+  for (const float scale : {0.0f, -1.0f, kFloatNan}) {
     TensorInfo a(DataType::kU8, {4, 4});
     a.quantization.scales = {scale};
     ExpectInvalid(Plan::Create(TestContext(), QuantizedGemm(),
@@ -160,7 +160,7 @@ TEST(EmptyDimensions, AnEmptyOutputLaunchesNothing) {
 
 TEST(EmptyDimensions, AnEmptySumLeavesTheEpilogue) {
   for (const PlanOptions& options : {PlanOptions(), Forcing(kPacksBoth)}) {
-    const Tensor dst = Filled({2, 2}, kNan);
+    const Tensor dst = Filled({2, 2}, kFloatNan);
     Must(RunOnce(TestContext(), Gemm(),
                  {{"a", Pattern({2, 0})},
                   {"b", Pattern({0, 2})},
@@ -174,7 +174,7 @@ TEST(EmptyDimensions, AnEmptySumLeavesTheEpilogue) {
 TEST(Constants, ArePackedOnceWhenBound) {
   const Tensor a = Pattern({5, 7});
   const Tensor b = Pattern({7, 9});
-  const Tensor dst = Filled({5, 9}, kNan);
+  const Tensor dst = Filled({5, 9}, kFloatNan);
   const std::vector<float> expected = ProductOf(a, b);
   const auto bind = [&](bool constant) {
     const Tensors tensors = {{"a", a}, {"b", b}, {"dst", dst}};
@@ -226,7 +226,7 @@ TEST(Images, AConvolutionReadsAndWritesThemByEveryRoute) {
     return RunOnce(TestContext(), Conv2d(), {{"src", from}, {"weights", weights}, {"dst", to}},
                    Forcing("direct:m0=1,n0=4,k0=4"));
   };
-  const Tensor expected = Filled({1, 2, 2, 8}, kNan);
+  const Tensor expected = Filled({1, 2, 2, 8}, kFloatNan);
   Must(convolve(src, expected));
 
   std::vector<Storage> routes = {Storage::kImage1d, Storage::kImage2d};
@@ -278,7 +278,7 @@ TEST(KnownFailures, TailsInEveryTransposeMode) {
 
 TEST(KnownFailures, CIsNotReadWhenBetaIsZero) {
   const Tensor a = Pattern({4, 4});
-  const Tensor c = Filled({4, 4}, kNan);
+  const Tensor c = Filled({4, 4}, kFloatNan);
   Must(RunOnce(TestContext(), Gemm{.beta = 0}, {{"a", a}, {"b", a}, {"c", c}, {"dst", c}}));
   EXPECT_EQ(ValuesOf(c), ProductOf(a, a));
 }
@@ -322,7 +322,7 @@ TEST(KnownFailures, PositiveZeroPointsOnBothSides) {
 }
 
 TEST(KnownFailures, AFiveByFiveConvolutionOfInception) {
-  const Tensor dst = Filled({1, 35, 35, 64}, kNan);
+  const Tensor dst = Filled({1, 35, 35, 64}, kFloatNan);
   Must(RunOnce(
       TestContext(), Conv2d{.pad = {2, 2, 2, 2}},
       {{"src", Filled({1, 35, 35, 48}, 1)}, {"weights", Filled({64, 5, 5, 48}, 1)}, {"dst", dst}}));
@@ -345,7 +345,7 @@ TEST(KnownFailures, EitherOperandOfAMultiplicationBroadcasts) {
         expected.push_back(static_cast<float>((row + 1) * (i % other.info().elements() + 1)));
     }
     for (const auto& [a, b] : {std::pair{column, other}, {other, column}}) {
-      const Tensor dst = Filled({1, 10, 3}, kNan);
+      const Tensor dst = Filled({1, 10, 3}, kFloatNan);
       Must(RunOnce(TestContext(), Binary{.function = Binary::Function::kMultiply},
                    {{"a", a}, {"b", b}, {"dst", dst}}));
       EXPECT_EQ(ValuesOf(dst), expected);

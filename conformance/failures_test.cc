@@ -73,7 +73,7 @@ TEST(Shrink, StopsAtItsBudget) {
               testing::AllOf(HasSubstr("a=3x64x129"), testing::Not(HasSubstr("a_offset"))));
 }
 
-absl::StatusOr<KnownFailures> Parse(const std::string& text, const std::string& driver = "3.1") {
+absl::StatusOr<KnownFailures> ParseKnown(const std::string& text, const std::string& driver = "3.1") {
   return KnownFailures::Parse(text, {.name = "Gadget [rev 2]", .driver_version = driver},
                               KnownOperators());
 }
@@ -97,14 +97,14 @@ case: *
 
 TEST(KnownFailures, MatchTheDeviceTheDriverAndEveryWord) {
   for (const char* newline : {"\n", "\r\n", "\r", " \t\n\n  "}) {
-    const KnownFailures known = Parse(absl::StrReplaceAll(kList, {{"\n", newline}})).value();
+    const KnownFailures known = ParseKnown(absl::StrReplaceAll(kList, {{"\n", newline}})).value();
     EXPECT_EQ(known.ReasonFor("gemm dtype=f16 a=2x2 variant=native:m0=1"),
               "Bug #7: it rounds twice");
     EXPECT_EQ(known.ReasonFor("gemm dtype=f32 dst_dtype=f16 variant=native:m0=1"), "");
     EXPECT_EQ(known.ReasonFor("conv2d pad=1"), "Bug #7: it rounds twice");
     EXPECT_EQ(known.ReasonFor("conv2d pad=12"), "The second");
   }
-  EXPECT_TRUE(Parse(kList, "13.1")->empty());
+  EXPECT_TRUE(ParseKnown(kList, "13.1")->empty());
 }
 
 TEST(KnownFailures, MistakesNameTheirLine) {
@@ -123,7 +123,7 @@ TEST(KnownFailures, MistakesNameTheirLine) {
       {"device: *\nreason: r\ncase: * PAD=1 *_storage=image2d a_strides=*\nx", "line 5: "},
       {"devise: *", "line 2: unknown key 'devise'"}};
   const auto error = [](const std::string& text) {
-    return std::string(Parse(text).status().message());
+    return std::string(ParseKnown(text).status().message());
   };
   for (const auto& [text, message] : rows)
     EXPECT_THAT(error(absl::StrCat("tessera_known_failures: 1\n", text)), HasSubstr(message));

@@ -10,6 +10,7 @@
 #include "cl/ops/registry.h"
 #include "conformance/compare.h"
 #include "conformance/inputs/functions.h"
+#include "conformance/testing.h"
 #include "core/ops/case_line.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -24,10 +25,6 @@ using ::testing::IsNan;
 using Values = std::vector<double>;
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-Problem ProblemOf(const std::string& line) {
-  return ParseCase(line, RegisteredOperators()).value().problem;
-}
 
 // The values are those of the inputs, in the order of their slots.
 HostTensors InputsOf(const Problem& problem, const std::vector<Values>& values) {

@@ -14,6 +14,7 @@
 #include "conformance/bounds.h"
 #include "conformance/compare.h"
 #include "conformance/inputs/inputs.h"
+#include "conformance/testing.h"
 #include "core/ops/case_line.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -27,10 +28,6 @@ using ::testing::IsEmpty;
 using Floats = std::vector<float>;
 // From a row of src, its part of an output.
 using RowKernel = std::function<Floats(Floats)>;
-
-Problem ProblemOf(const std::string& line) {
-  return ParseCase(line, KnownOperators()).value().problem;
-}
 
 HostTensors Drawn(const Problem& problem, const Fill& fill) {
   HostTensors inputs;

@@ -12,6 +12,7 @@
 #include "conformance/formula.h"
 #include "conformance/inputs/inputs.h"
 #include "conformance/random.h"
+#include "conformance/testing.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
 #include "gmock/gmock.h"
@@ -32,10 +33,6 @@ DeviceInfo Gpu() {
           .compute_units = 100,
           .max_work_group_size = 1024,
           .local_memory_bytes = 48 << 10};
-}
-
-Problem ProblemOf(const std::string& line) {
-  return ParseCase(line, RegisteredOperators()).value().problem;
 }
 
 absl::StatusOr<Recipe> RecipeOf(const std::string& line) {

@@ -11,8 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "stb/stb_image.h"
-#include "stb/stb_image_resize.h"
+#include "gd.h"
 #include "tessera/model.h"
 
 namespace tessera {
@@ -24,23 +23,24 @@ constexpr double kDeviation[kColours] = {0.229, 0.224, 0.225};
 
 // The square in the middle of the picture, scaled and normalised, with its colours first.
 absl::StatusOr<HostTensor> ReadPicture(const std::string& path, int size) {
-  int width = 0;
-  int height = 0;
-  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
-      stbi_load(path.c_str(), &width, &height, nullptr, kColours), stbi_image_free);
-  if (pixels == nullptr) return InvalidArgument(path, ": ", stbi_failure_reason());
-  const int side = std::min(width, height);
-  const int64_t corner = int64_t{(height - side) / 2} * width + (width - side) / 2;
+  using Picture = std::unique_ptr<gdImage, void (*)(gdImagePtr)>;
+  const Picture whole(gdImageCreateFromFile(path.c_str()), gdImageDestroy);
+  if (whole == nullptr)
+    return InvalidArgument(path, " is no image of the kind that its name says, or cannot be read");
+  const int side = std::min(whole->sx, whole->sy);
+  const Picture scaled(gdImageCreateTrueColor(size, size), gdImageDestroy);
+  gdImageCopyResampled(scaled.get(), whole.get(), 0, 0, (whole->sx - side) / 2,
+                       (whole->sy - side) / 2, size, size, side, side);
 
   HostTensor image(DataType::kF32, {1, kColours, size, size});
-  std::vector<uint8_t> scaled(image.elements());
-  if (stbir_resize_uint8(pixels.get() + corner * kColours, side, side, width * kColours,
-                         scaled.data(), size, size, 0, kColours) == 0)
-    return InvalidArgument(path, " could not be scaled");
-  for (int64_t i = 0; i < image.elements(); ++i) {
-    const int64_t colour = i % kColours;
-    image.Set(colour * size * size + i / kColours,
-              (scaled[i] / 255.0 - kMean[colour]) / kDeviation[colour]);
+  for (int i = 0; i < size * size; ++i) {
+    const int pixel = gdImageGetTrueColorPixel(scaled.get(), i % size, i / size);
+    const int levels[kColours] = {gdTrueColorGetRed(pixel), gdTrueColorGetGreen(pixel),
+                                  gdTrueColorGetBlue(pixel)};
+    for (int colour = 0; colour < kColours; ++colour) {
+      image.Set(colour * size * size + i,
+                (levels[colour] / 255.0 - kMean[colour]) / kDeviation[colour]);
+    }
   }
   return image;
 }

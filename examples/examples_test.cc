@@ -4,6 +4,7 @@
 #include <fstream>
 #include <string>
 
+#include "gd.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -27,15 +28,13 @@ std::string NamesIn(const std::string& command) {
 // The model averages each colour, and the picture is a green pixel between two red ones.
 TEST(Examples, Classify) {
   const std::string labels = testing::TempDir() + "labels.txt";
-  const std::string picture = testing::TempDir() + "picture.ppm";
+  const std::string picture = testing::TempDir() + "picture.png";
   std::ofstream(labels) << "red\ngreen\nblue\n";
-  std::ofstream(picture) << "P6 3 1 255\n\xff\x01\x01\x01\xff\x01\xff\x01\x01";
-  const std::string model = testing::TempDir() + "model.onnx";
-  std::ofstream(model) << std::ifstream(
-                              "../onnx_testdata/files/data/node/test_globalaveragepool/model.onnx")
-                              .rdbuf();
-  // The last byte is the opset, which is too old.
-  std::ofstream(model, std::ios::in).seekp(-1, std::ios::end).put(13);
+  gdImagePtr pixels = gdImageCreateTrueColor(3, 1);
+  for (int x = 0; x < 3; ++x) gdImageSetPixel(pixels, x, 0, x == 1 ? 0x01ff01 : 0xff0101);
+  ASSERT_EQ(gdImageFile(pixels, picture.c_str()), GD_TRUE);
+  gdImageDestroy(pixels);
+  const std::string model = "../onnx_testdata/files/data/node/test_globalaveragepool/model.onnx";
   const std::string classify = "examples/classify " + model + " " + labels + " ";
   EXPECT_EQ(OutputOf(classify + picture), " 97.5% green\n  1.4% blue\n  1.1% red\n");
   EXPECT_THAT(OutputOf("! " + classify + labels + " 2>&1"), testing::HasSubstr("image"));
@@ -60,7 +59,7 @@ TEST(Examples, TheSameSearchesFindWhatTheCommandHolds) {
 TEST(Examples, IncludeOnlyPublicHeaders) {
   EXPECT_EQ(
       OutputOf("cat examples/*.cc | grep -oE '^#include \"[a-z_]+' | cut -d'\"' -f2 | sort -u"),
-      "absl\nstb\ntessera\n");
+      "absl\ngd\ntessera\n");
 }
 
 TEST(Examples, CustomKernel) {

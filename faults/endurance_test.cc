@@ -23,8 +23,12 @@ namespace {
 int64_t LiveHeapBytes() {
   if (__sanitizer_get_current_allocated_bytes != nullptr)
     return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+#if __GLIBC_PREREQ(2, 33)
   const struct mallinfo2 heap = mallinfo2();
-  return static_cast<int64_t>(heap.uordblks + heap.hblkhd);
+#else
+  const struct mallinfo heap = mallinfo();
+#endif
+  return static_cast<int64_t>(heap.uordblks) + static_cast<int64_t>(heap.hblkhd);
 }
 
 // Allocates, plans, binds, runs and checks a product whose shape and data depend on `number`.

@@ -1,11 +1,10 @@
-"""Packs the Python package and its library into a wheel that brings its own Abseil and protobuf."""
+"""Packs the Python package and its library into a wheel."""
 
 import argparse
 import os
 import re
 import shutil
 import subprocess
-import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -47,26 +46,24 @@ def copy_into(folder: Path, files: list[Path]) -> None:
         shutil.copyfile(file, folder / file.name)
 
 
+def platform_tag(library: Path) -> str:
+    """The processor, and the oldest glibc that the library's symbols allow."""
+    headers = run("readelf", "--file-header", "--version-info", library)
+    glibc = max(28, *map(int, re.findall(r"GLIBC_2\.(\d+)", headers)))
+    return f"manylinux_2_{glibc}_{'aarch64' if 'AArch64' in headers else 'x86_64'}"
+
+
 def lay_out(tree: Path, arguments: argparse.Namespace) -> None:
     copy_into(tree / "tessera", arguments.package)
-    run("strip", tree / "tessera/libtessera.so")
+    library = tree / "tessera/libtessera_c.so"
+    run(arguments.strip, library)
     info = tree / f"{DISTRIBUTION}-{arguments.version}.dist-info"
     copy_into(info / "licenses", arguments.licenses)
     description = arguments.description.read_text()
     (info / "METADATA").write_text(
         METADATA.format(version=arguments.version, description=description)
     )
-    (info / "WHEEL").write_text(WHEEL.format(platform=sysconfig.get_platform().replace("-", "_")))
-
-
-def rename_private_symbols(tree: Path, renames: Path) -> None:
-    """Private file names are not enough: the loader binds a symbol to any global namesake."""
-    copies = sorted((tree / f"{DISTRIBUTION}.libs").iterdir())
-    symbols = run("nm", "--dynamic", "--defined-only", "--just-symbols", *copies).split()
-    private = {name for name in symbols if re.search("absl|protobuf", name, re.IGNORECASE)}
-    renames.write_text("".join(f"{name} tessera_private_{name}\n" for name in sorted(private)))
-    for library in [tree / "tessera/libtessera.so", *copies]:
-        run("patchelf", "--rename-dynamic-symbols", renames, library)
+    (info / "WHEEL").write_text(WHEEL.format(platform=platform_tag(library)))
 
 
 def main() -> None:
@@ -75,24 +72,15 @@ def main() -> None:
     parser.add_argument("--description", type=Path, required=True)
     parser.add_argument("--package", type=Path, nargs="+", required=True)
     parser.add_argument("--licenses", type=Path, nargs="+", required=True)
-    parser.add_argument("--shared", type=Path, nargs="+", required=True, help="what was linked")
+    parser.add_argument("--strip", required=True, help="the toolchain's program")
     parser.add_argument("--output", type=Path, required=True, help="a folder")
     arguments = parser.parse_args()
 
     # The same inputs give the same wheel.
-    os.environ.update(SOURCE_DATE_EPOCH="946684800", PYTHONHASHSEED="0")
-    folders = sorted({str(library.resolve().parent) for library in arguments.shared})
-    os.environ["AUDITWHEEL_LD_LIBRARY_PATH"] = os.pathsep.join(folders)
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        lay_out(scratch / "tree", arguments)
-        run("wheel", "pack", scratch / "tree", "--dest-dir", scratch)
-        # This copies the libraries in, and gives the oldest platform tag that their symbols allow.
-        repair = ["auditwheel", "repair", "--exclude", "libOpenCL.so.1", "--wheel-dir"]
-        run(*repair, scratch / "repaired", *scratch.glob("*.whl"))
-        run("wheel", "unpack", *scratch.glob("repaired/*.whl"), "--dest", scratch / "unpacked")
-        (tree,) = scratch.glob("unpacked/*")
-        rename_private_symbols(tree, scratch / "renames")
+    os.environ["SOURCE_DATE_EPOCH"] = "946684800"
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory() as tree:
+        lay_out(Path(tree), arguments)
         run("wheel", "pack", tree, "--dest-dir", arguments.output)
 
 

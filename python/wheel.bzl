@@ -1,5 +1,7 @@
 """Builds the wheel into a folder, since its name holds a platform tag that only the build finds."""
 
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+
 def _wheel_impl(ctx):
     folder = ctx.actions.declare_directory(ctx.label.name)
     arguments = ctx.actions.args()
@@ -8,12 +10,12 @@ def _wheel_impl(ctx):
     arguments.add("--description", ctx.file.description)
     arguments.add_all("--package", ctx.files.package)
     arguments.add_all("--licenses", ctx.files.notices)
-    arguments.add_all("--shared", ctx.files.shared)
+    arguments.add("--strip", find_cpp_toolchain(ctx).strip_executable)
     arguments.add("--output", folder.path)
     ctx.actions.run(
-        executable = ctx.file._python,
+        executable = "python3",
         arguments = [arguments],
-        inputs = [ctx.file._script, ctx.file.description] + ctx.files.package + ctx.files.notices + ctx.files.shared,
+        inputs = [ctx.file._script, ctx.file.description] + ctx.files.package + ctx.files.notices,
         outputs = [folder],
         use_default_shell_env = True,
         mnemonic = "MakeWheel",
@@ -26,9 +28,9 @@ wheel = rule(
         "description": attr.label(allow_single_file = [".md"], mandatory = True),
         "notices": attr.label_list(allow_files = True, doc = "For the code of others in it."),
         "package": attr.label_list(allow_files = True, doc = "The files of the Python package."),
-        "shared": attr.label_list(allow_files = True, doc = "Libraries that it may have to carry."),
         "version": attr.string(mandatory = True),
-        "_python": attr.label(default = "@wheel_tools//:python.sh", allow_single_file = True),
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_script": attr.label(default = ":make_wheel.py", allow_single_file = True),
     },
+    toolchains = use_cpp_toolchain(),
 )

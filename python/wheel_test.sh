@@ -4,13 +4,8 @@ set -euo pipefail
 
 export POCL_CACHE_DIR=$TEST_TMPDIR/pocl_cache TESSERA_CACHE_DIR=$TEST_TMPDIR/tessera_cache
 export POCL_WORK_GROUP_SPECIALIZATION=0 PYTHONDONTWRITEBYTECODE=1
-# Drivers from conda-forge may need their own libstdc++, and NumPy would load the system's first.
-if [[ -n ${TESSERA_DRIVER:-} ]]; then
-  LD_PRELOAD=$(ldd "$TESSERA_DRIVER" | awk '/libstdc\+\+/ { print $3 }')
-  export LD_PRELOAD
-fi
 
-# There is no network, so NumPy is the system's.
+# There is no network, so NumPy is the toolchain's.
 python3 -m venv --system-site-packages "$TEST_TMPDIR/venv"
 "$TEST_TMPDIR/venv/bin/pip" install --quiet --no-index --no-cache-dir python/wheel/*.whl
 "$TEST_TMPDIR/venv/bin/python" -m unittest discover --start-directory python/tests -p '*_test.py'

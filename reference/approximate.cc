@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 namespace tessera::reference {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kUlp = 2;  // In roundings.
 
 struct Number {
@@ -26,7 +24,7 @@ Approximate Map(const Approximate& a, const Approximate& b, const Function& func
   for (int64_t i = 0; i < size; ++i) {
     const Number number = function(at(a, i), at(b, i));
     result.value[i] = number.value;
-    result.error[i] = std::isnan(number.error) ? kInfinity : number.error;
+    result.error[i] = std::isnan(number.error) ? HUGE_VAL : number.error;
     if (!std::isfinite(number.value)) result.error[i] = 0;
   }
   return result;
@@ -40,7 +38,7 @@ Approximate Map(const Approximate& x, const Function& function) {
 Number AfterRoundings(Number x, double roundings) {
   const double reach = std::abs(x.value) + x.error;
   if (reach == 0 || roundings == 0) return x;
-  if (std::isinf(static_cast<float>(x.value))) return {x.value * kInfinity};
+  if (std::isinf(static_cast<float>(x.value))) return {x.value * HUGE_VAL};
   return {x.value, x.error + roundings * kRounding * reach + kFlushed};
 }
 
@@ -57,7 +55,7 @@ Number Between(double value, double one_end, double other_end) {
 // `function` is monotonic from `least` on.
 template <typename Function>
 Approximate Monotonic(const Approximate& x, double roundings, const Function& function,
-                      double least = -kInfinity) {
+                      double least = -HUGE_VAL) {
   return Map(x, [&](Number n) {
     const double value = function(n.value);
     if (n.error == 0) return AfterRoundings({value}, roundings);
@@ -154,7 +152,7 @@ Approximate Max(const Approximate& a, const Approximate& b) { return Map(a, b, G
 Approximate Clamp(const Approximate& x, double low, double high) { return Min(Max(x, low), high); }
 
 Approximate Greatest(const Approximate& x) {
-  Number greatest = {-kInfinity};
+  Number greatest = {-HUGE_VAL};
   for (int64_t i = 0; i < x.size(); ++i) {
     greatest = Greater(greatest, {x.value[i], x.error[i]});
     if (!std::isfinite(greatest.value)) greatest.error = 0;

@@ -22,7 +22,6 @@ namespace {
 using Limits = std::numeric_limits<float>;
 using Step = Expression::Step;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kMostIntegers = 16;  // That are each tried, as integer functions keep no order.
 
 // With -0 before 0.
@@ -31,10 +30,10 @@ bool Before(double a, double b) { return a < b || (a == b && std::signbit(a) && 
 struct Range {
   static Range Of(double x) { return {x, x, x}; }
   // Any number, or NaN.
-  static Range Unknown(double value) { return {value, -kInfinity, kInfinity}; }
+  static Range Unknown(double value) { return {value, -HUGE_VAL, HUGE_VAL}; }
 
   bool single() const { return !Before(low, high); }
-  bool unknown() const { return low == -kInfinity && high == kInfinity; }
+  bool unknown() const { return low == -HUGE_VAL && high == HUGE_VAL; }
 
   Range With(const Range& other) const {
     if (std::isnan(low) != std::isnan(other.low)) return Unknown(value);
@@ -153,16 +152,16 @@ class StepOnRanges {
     if (!IsFloat(from_)) return 0;
     const double width = a.high - a.low;
     if (binary_ != nullptr && binary_->function == Binary::Function::kPower)
-      return a.low > 0 || b.single() ? 0 : kInfinity;
+      return a.low > 0 || b.single() ? 0 : HUGE_VAL;
     if (binary_ != nullptr && binary_->function == Binary::Function::kFmod) {
       const Eigen::Array4d quotients(a.low / b.low, a.low / b.high, a.high / b.low,
                                      a.high / b.high);
-      return std::trunc(quotients.minCoeff()) == std::trunc(quotients.maxCoeff()) ? 0 : kInfinity;
+      return std::trunc(quotients.minCoeff()) == std::trunc(quotients.maxCoeff()) ? 0 : HUGE_VAL;
     }
     using enum Unary::Function;
     switch (unary_ != nullptr ? unary_->function : kIdentity) {
       case kTan:  // No pole is nearer than |cos(x)|.
-        return width < std::abs(std::cos(a.low)) ? 0 : kInfinity;
+        return width < std::abs(std::cos(a.low)) ? 0 : HUGE_VAL;
       case kSin:
       case kCos:
       case kMish:
@@ -271,7 +270,7 @@ Expected Evaluate(const Expression& op, const Request& request) {
     element.error = std::isfinite(range.high - range.low)
                         ? std::max<double>({range.high - range.value, range.value - range.low,
                                             Limits::denorm_min()})
-                        : kInfinity;
+                        : HUGE_VAL;
   }
   return expected;
 }

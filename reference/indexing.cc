@@ -66,9 +66,9 @@ Expected Gathered(const Request& request, const Selection& selection) {
 }
 
 // Holds any s64, so that a chain of updates keeps its low bits.
-using Stored = long double;
+using ExactValue = long double;
 
-Stored Updated(Update update, const TensorInfo& dst, Stored stored, double given) {
+ExactValue Updated(Update update, const TensorInfo& dst, ExactValue stored, double given) {
   if (update == Update::kReplace) return given;
   if (dst.dtype == DataType::kS64 && update <= Update::kMultiply) {
     const auto a = static_cast<uint64_t>(static_cast<int64_t>(stored));
@@ -89,7 +89,7 @@ Stored Updated(Update update, const TensorInfo& dst, Stored stored, double given
 Expected Summed(const Request& request, const Selection& selection, double sign) {
   constexpr double kLongestPlainSum = 1024;
   struct Sum {
-    Stored value = 0;
+    ExactValue value = 0;
     double largest = 0;  // Of the partial sums.
     double terms = 0;
   };
@@ -121,7 +121,7 @@ Expected Scattered(const Request& request, const Selection& selection, Update up
   if (IsFloat(request.output.dtype) && (update == Update::kAdd || update == Update::kSubtract))
     return Summed(request, selection, update == Update::kAdd ? 1 : -1);
   const HostTensor& updates = request.input("updates");
-  std::unordered_map<int64_t, Stored> elements;
+  std::unordered_map<int64_t, ExactValue> elements;
   for (const int64_t index : request.indices) elements[index] = request.input("src").Get(index);
   for (int64_t i = 0, count = updates.elements(); i < count; ++i) {
     const auto element = elements.find(selection(i).value_or(-1));

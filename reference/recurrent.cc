@@ -13,8 +13,8 @@ namespace tessera::reference {
 namespace {
 
 // A vector as a tensor holds it.
-struct Operand {
-  static Operand Of(const Approximate& reals, const TensorInfo& info) {
+struct GateInput {
+  static GateInput Of(const Approximate& reals, const TensorInfo& info) {
     return {HeldSteps(reals, info), &info};
   }
   Approximate reals() const { return Dequantized(steps, *info); }
@@ -30,9 +30,9 @@ class Weights {
     if (info_ != nullptr) rows_ = StoredRows(request, slot, 0, info_->dim(0));
   }
 
-  Terms Times(const Operand& x) const { return Times(x, 0, rows_.rows()); }
+  Terms Times(const GateInput& x) const { return Times(x, 0, rows_.rows()); }
 
-  Terms Times(const Operand& x, int64_t first_row, int64_t rows) const {
+  Terms Times(const GateInput& x, int64_t first_row, int64_t rows) const {
     Terms products = Products(rows_.middleRows(first_row, rows), x.steps);
     // Matrix units truncate, which costs a second rounding in each step.
     if (info_->dtype == DataType::kF16) products.count *= 2;
@@ -67,14 +67,14 @@ struct Layer {
   Approximate Vector(absl::string_view slot, int64_t gate) const {
     return RealsOr(0, request, slot, Consecutive(gate * units, units));
   }
-  Terms Input(const Operand& x, int64_t gate) const {
+  Terms Input(const GateInput& x, int64_t gate) const {
     return weights.Times(x, gate * units, units);
   }
-  Terms Recurrent(const Operand& h, int64_t gate) const {
+  Terms Recurrent(const GateInput& h, int64_t gate) const {
     return recurrence.Times(h, gate * units, units);
   }
-  Operand AsHidden(const Approximate& reals) const {
-    return Operand::Of(reals, request.problem.tensor("last_hidden"));
+  GateInput AsHidden(const Approximate& reals) const {
+    return GateInput::Of(reals, request.problem.tensor("last_hidden"));
   }
 
   const Request& request;
@@ -83,10 +83,10 @@ struct Layer {
   Weights recurrence;
 };
 
-using Step = std::function<State(const Operand& x, const State& before)>;
+using CellStep = std::function<State(const GateInput& x, const State& before)>;
 
 // Runs only the sequences of which something is wanted.
-Expected Unrolled(const Layer& layer, bool reverse, const Step& step) {
+Expected Unrolled(const Layer& layer, bool reverse, const CellStep& step) {
   const Request& request = layer.request;
   const TensorInfo& src = request.problem.tensor("src");
   const int64_t steps = src.dim(0);
@@ -140,7 +140,7 @@ TensorInfo ProjectedForm(DataType src) {
 
 Expected Evaluate(const Rnn& op, const Request& request) {
   const Layer layer(request, 1);
-  return Unrolled(layer, op.reverse, [&](const Operand& x, const State& before) {
+  return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
     const Terms gate = layer.Input(x, 0) + layer.Recurrent(layer.AsHidden(before.hidden), 0) +
                        Apart(layer.Vector("bias", 0));
     return State{Activated(op.activation, Total(gate))};
@@ -149,14 +149,14 @@ Expected Evaluate(const Rnn& op, const Request& request) {
 
 Expected Evaluate(const Gru& op, const Request& request) {
   const Layer layer(request, 3);
-  return Unrolled(layer, op.reverse, [&](const Operand& x, const State& before) {
+  return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
     const auto input = [&](int gate) {
       return layer.Input(x, gate) + Apart(layer.Vector("bias", gate));
     };
-    const auto recurrent = [&](const Operand& h, int gate) {
+    const auto recurrent = [&](const GateInput& h, int gate) {
       return layer.Recurrent(h, gate) + Apart(layer.Vector("recurrence_bias", gate));
     };
-    const Operand h = layer.AsHidden(before.hidden);
+    const GateInput h = layer.AsHidden(before.hidden);
     const Approximate z = Logistic(Total(input(0) + recurrent(h, 0)));
     const Approximate r = Logistic(Total(input(1) + recurrent(h, 1)));
     const Terms reset = op.linear_before_reset ? Apart(r * Total(recurrent(h, 2)))
@@ -173,10 +173,10 @@ Expected Evaluate(const Lstm& op, const Request& request) {
   const Weights projection(request, "projection");
   const TensorInfo projected_form = ProjectedForm(request.input("src").dtype());
   const auto as_cell = [&](const Approximate& reals) {
-    return Operand::Of(reals, request.problem.tensor("last_cell")).reals();
+    return GateInput::Of(reals, request.problem.tensor("last_cell")).reals();
   };
-  return Unrolled(layer, op.reverse, [&](const Operand& x, const State& before) {
-    const Operand h = layer.AsHidden(before.hidden);
+  return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
+    const GateInput h = layer.AsHidden(before.hidden);
     const auto gate = [&](int which, const Approximate& cell) {
       Terms terms = layer.Input(x, which) + layer.Recurrent(h, which);
       if (request.Find("peephole") != nullptr && which != cell_gate)
@@ -198,7 +198,7 @@ Expected Evaluate(const Lstm& op, const Request& request) {
     const Approximate bias =
         RealsOr(0, request, "projection_bias", Consecutive(0, before.hidden.size()));
     state.hidden =
-        Clipped(Total(projection.Times(Operand::Of(state.hidden, projected_form)) + Apart(bias)),
+        Clipped(Total(projection.Times(GateInput::Of(state.hidden, projected_form)) + Apart(bias)),
                 op.projection_clip);
     return state;
   });

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 
 #include "core/math.h"
 #include "reference/functions.h"
@@ -17,7 +16,6 @@ namespace {
 
 using enum Reduce::Function;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // A set may be a whole tensor, and too large to widen to f64 at once.
 void ForEachPiece(const Block& set, const std::function<void(const Indices&)>& visit) {
@@ -30,7 +28,7 @@ uint64_t BitsOf(double integer) { return static_cast<uint64_t>(static_cast<Wide>
 
 double ReducedIntegers(Reduce::Function function, const Request& request, const Block& set) {
   const DataType type = request.output.dtype;
-  double extreme = function == kMin ? kInfinity : -kInfinity;
+  double extreme = function == kMin ? HUGE_VAL : -HUGE_VAL;
   uint64_t total = function == kProduct ? 1 : 0;
   Wide exact_sum = 0;
   ForEachPiece(set, [&](const Indices& members) {
@@ -53,7 +51,7 @@ double ReducedIntegers(Reduce::Function function, const Request& request, const 
 
 // The greatest of the elements times `sign`, times `sign`.
 double Extreme(const Request& request, const Block& set, double sign) {
-  Approximate extreme = -kInfinity;
+  Approximate extreme = -HUGE_VAL;
   ForEachPiece(set, [&](const Indices& members) {
     extreme = Max(extreme, Greatest(Exact(sign * RealsAt(request, "src", members).value)));
   });

@@ -5,6 +5,8 @@
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+# shellcheck source=bazel/packages/need.sh
+source "$root/bazel/packages/need.sh"
 scratch=$(mktemp -d)
 # The server lives too briefly to repay optimising its Java.
 bazel() { "$root/bazelw" --output_base="$scratch/output" --host_jvm_args=-XX:TieredStopAtLevel=1 "$@"; }
@@ -45,7 +47,9 @@ END
 options=(--noenable_bzlmod --color=no --curses=no --show_progress_rate_limit=30 "$@")
 bazel build "${options[@]}" --nobuild @tessera//:tessera @tessera//tessera/... @tessera//tools:tessera
 bazel build "${options[@]}" //:gather
-printed=$(OCL_ICD_VENDORS=pocl.icd TESSERA_CACHE_DIR=$scratch/cache bazel-bin/gather)
+# The locked pocl needs a newer libstdc++ than the machine's compiler may have linked.
+printed=$(TESSERA_LOADER=$(need loader) TESSERA_DRIVER=$(need pocl) TESSERA_CACHE_DIR=$scratch/cache \
+  LD_PRELOAD=$(need pocl)/lib/libstdc++.so.6 "$root/bazel/on_device.sh" pocl bazel-bin/gather)
 if [[ $printed != '30 10' ]]; then
   echo "FAILED: the program printed '$printed'"
   exit 1

@@ -10,10 +10,17 @@ varying=$(tar --utc -tvf "$archive" | grep -vE '^[-d]rw.r-.r-. 0/0 +[0-9]+ 2000-
 named=$(grep -oE '[-.A-Za-z0-9]+\.txt' "$prefix/THIRD_PARTY_NOTICES.md" | sort -u)
 prints "$named" sort <(find "$prefix/licenses" -type f -size +1 -printf '%f\n')
 
-others=$(ldd "$prefix/bin/tessera" | grep -vE 'linux-vdso|ld-linux|lib(c|m|dl|pthread|OpenCL)\.so' || true)
-[[ -z $others ]] || fail "the command needs $others"
+for binary in "$prefix/bin/tessera" "$prefix/lib/libtessera_c.so"; do
+  objdump -p "$binary" >headers
+  others=$(grep -E 'NEEDED|R(UN)?PATH' headers | grep -vE 'ld-linux|lib(c|m|dl|pthread|OpenCL)\.so' || true)
+  [[ -z $others ]] || fail "$binary needs $others"
+  glibc=$(grep -oE 'GLIBC_2\.[0-9]+' headers | sort -V | tail -n 1)
+  ((${glibc#*.} <= 28)) || fail "$binary needs $glibc"
+done
+# A path of this machine would make the archive differ from another machine's.
+! grep -rlF -e "${TESSERA_LOADER%/*}" -e /execroot/ "$prefix" || fail "these files name the build's folders"
 
-environment=(PATH=/usr/bin:/bin HOME="$HOME")
+environment=(PATH="$PATH" HOME="$HOME")
 for name in "${!OCL_ICD_@}" TESSERA_DEVICE LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES "${!OCLGRIND_@}"; do
   [[ ! -v $name ]] || environment+=("$name=${!name}")
 done

@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # Builds the programs in application/ against the archive, with CMake and with pkg-config.
 set -euo pipefail
+# The applications get a compiler, OpenCL and a protobuf of their own from the locked packages.
+libraries=$(readlink -f ../application_libraries/files/protoc) libraries=${libraries%/bin/*}
+export CC=x86_64-conda-linux-gnu-gcc CXX=x86_64-conda-linux-gnu-g++
 # shellcheck source=release/unpack.sh
 source release/unpack.sh
 export POCL_WORK_GROUP_SPECIALIZATION=0
@@ -9,17 +12,18 @@ convolved='12 16 24 28'
 # Whatever the application's libraries are, none can meet ours.
 nm --demangle --extern-only --quiet "$prefix/lib/libtessera.a" >symbols
 grep -q 'google::protobuf::.*\.tessera' symbols || fail "the library has no protobuf"
-plain=$(grep -E ' [A-Za-z] ([a-z ]+ for )?(google::|onnx::|Eigen::|nlohmann::|pugi::|XXH)[^ ]*(\(|$)' symbols |
+plain=$(grep -E ' [A-Za-z] ([a-z ]+ for )?(google::|onnx::|Eigen::|nlohmann::|XXH)[^ ]*(\(|$)' symbols |
   grep -vE '\.tessera|tessera::' || true)
 [[ -z $plain ]] || fail "these symbols can clash: $plain"
 
 # CMake.
-configure() { cmake --log-level=ERROR -DCMAKE_PREFIX_PATH="$prefix" -S "$1" -B "$2" "${@:3}"; }
+configure() { cmake --log-level=ERROR -DCMAKE_PREFIX_PATH="$prefix;$libraries" -S "$1" -B "$2" "${@:3}"; }
 
 configure application cxx -DWANTED="$version"
 cmake --build cxx
 prints "$convolved" cxx/convolve
-prints 'backend-test 0 2.5' cxx/own_protobuf "$relu/model.onnx"
+"$CC" "$PWD/cxx/libown_protobuf.so" -o own_protobuf
+prints 'backend-test 0 2.5' ./own_protobuf "$relu/model.onnx"
 refuses 'compatible with requested version' configure application cxx -DWANTED=99
 
 nm --demangle cxx/convolve >symbols
@@ -30,35 +34,32 @@ prints 'Conv2d DepthwiseConv2d TransposedConv2d' xargs <<<"$operators"
 configure application/c c
 cmake --build c
 prints "$version" c/version
-configure application/c c -DTessera_SYSTEM_ABSEIL=ON
-cmake --build c
-[[ $(ldd c/version) == *libabsl_status* ]] || fail "the system's Abseil was not used"
-prints "$version" c/version
+prints "$version" c/version_shared
 
 # pkg-config. It escapes the space in the prefix, and xargs understands that.
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+mkdir opencl
+ln -s "$libraries/include/CL" "$libraries/lib/libOpenCL.so" opencl
 # with PACKAGE COMMAND...
-with() { pkg-config --cflags --libs "$1" | xargs "${@:2}"; }
+with() { pkg-config --cflags --libs "$1" | xargs "${@:2}" -Iopencl -Lopencl; }
 
 prints "$version" pkg-config --modversion tessera
-with tessera c++ -std=c++20 -fPIC -c application/convolve.cc
-with tessera c++ convolve.o -o convolve
+with tessera "$CXX" -std=c++20 -fPIC -c application/convolve.cc
+with tessera "$CXX" convolve.o -o convolve
 prints "$convolved" ./convolve
-with tessera cc -std=c99 application/c/version.c -o version
-prints "$version" ./version
-
-# A shared library, which even holds main.
-with tessera-system-abseil c++ -shared -Wl,-z,defs convolve.o -o libconvolve.so
-cc ./libconvolve.so -o shared
+with tessera-system-abseil "$CXX" -shared -Wl,-z,defs convolve.o -o libconvolve.so
+"$CC" ./libconvolve.so -Wl,-rpath-link,"$libraries/lib" -o shared
 prints "$convolved" ./shared
-# The parts of Abseil that the package names are enough for all of the library.
-with tessera-system-abseil c++ convolve.o -Wl,--whole-archive,-ltessera,--no-whole-archive -o whole
+with tessera "$CC" -std=c99 application/c/version.c -o version
+prints "$version" ./version
+with tessera-c "$CC" -std=c99 application/c/version.c -Wl,-rpath,"$prefix/lib",-rpath-link,"$libraries/lib" -o version
+prints "$version" ./version
 
 # All public headers are whole without the machine's Abseil, and refuse another.
 (cd "$prefix/include" && printf '#include "%s"\n' tessera/*.h tessera/ops/*.h) >all.cc
-with tessera c++ -std=c++20 -M all.cc >included
+with tessera "$CXX" -std=c++20 -M all.cc >included
 ! grep -E '/include/(absl|google|onnx|eigen3|nlohmann)/' included || fail "headers came from the machine"
 mkdir -p other/absl/base
 sed 's/^\(#define ABSL_LTS_RELEASE_VERSION\) .*/\1 20990101/' \
   "$prefix/include/tessera/third_party/absl/base/config.h" >other/absl/base/config.h
-refuses 'another Abseil' with tessera c++ -std=c++20 -Iother -E all.cc -o /dev/null
+refuses 'another Abseil' with tessera "$CXX" -std=c++20 -Iother -E all.cc -o /dev/null

@@ -15,7 +15,7 @@ while IFS=$'\t' read -r source place; do
   cp -RLT --no-preserve=mode "$source" "$place"
 done <"$2"
 chmod +x "$top"/bin/*
-"$STRIP" "$top/bin/tessera"
+"$STRIP" "$top/bin/tessera" "$top/lib/libtessera_c.so"
 
 # Another Abseil's Status would link, since a return type is no part of a function's symbol.
 abseil=$(sed -n 's/^#define ABSL_LTS_RELEASE_VERSION //p' "$top/include/tessera/third_party/absl/base/config.h")
@@ -27,7 +27,7 @@ cat >>"$top/include/tessera/internal/core/status.h" <<END
 #endif
 END
 
-sed -i -e "s/@VERSION@/$3/" -e "s/@ABSEIL_VERSION@/$abseil/" "$top"/lib/{cmake/Tessera,pkgconfig}/*
+sed -i "s/@VERSION@/$3/" "$top"/lib/{cmake/Tessera,pkgconfig}/*
 
 # Times, owners and order are fixed, so that the same inputs give the same archive.
 tar -czf "$1" --format=gnu --sort=name --mtime=2000-01-01Z --owner=0 --group=0 --numeric-owner \

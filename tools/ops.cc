@@ -13,7 +13,7 @@
 namespace tessera {
 namespace {
 
-std::string Column(const std::vector<std::string>& names) {
+std::string ListCell(const std::vector<std::string>& names) {
   return names.empty() ? "-" : absl::StrJoin(names, ",");
 }
 
@@ -29,11 +29,11 @@ absl::StatusOr<ExitStatus> RunOps(bool markdown) {
   int types_width = 0;
   for (const Operator& op : operators) {
     name_width = std::max(name_width, static_cast<int>(op.name().size()));
-    types_width = std::max(types_width, static_cast<int>(Column(TypeNames(op)).size()));
+    types_width = std::max(types_width, static_cast<int>(ListCell(TypeNames(op)).size()));
   }
   for (const Operator& op : operators) {
     Print(absl::StrFormat("%-*s %-*s %-12s %s", name_width, op.name(), types_width,
-                          Column(TypeNames(op)), Column(LayoutNames(op)), op.signature().summary));
+                          ListCell(TypeNames(op)), ListCell(LayoutNames(op)), op.signature().summary));
   }
   return ExitStatus::kSuccess;
 }

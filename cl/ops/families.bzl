@@ -1,7 +1,7 @@
 """The families of operators, and registries that hold a choice of them."""
 
-load("@bazel_skylib//rules:write_file.bzl", "write_file")
 load("//bazel:defs.bzl", "COLD", "tessera_library")
+load("//bazel:rules.bzl", "write_file")
 
 # Each family of core/ops/catalogue.h, with the generators that it stands on.
 GENERATORS = {
@@ -91,11 +91,11 @@ def tessera_registry(name, families = None, **kwargs):
     write_file(
         name = name + "_source",
         out = name + "_families.cc",
-        content = ['#include "cl/ops/built_families.h"'] +
+        lines = ['#include "cl/ops/built_families.h"'] +
                   for_each_family(lambda family: '#include "cl/ops/%s.h"' % family) +
                   ["tessera::Implementations tessera::BuiltImplementations() {", "  Implementations all;"] +
                   for_each_family(lambda family: "  AddFamily(families::%s, all);" % constant(family)) +
-                  ["  return all;", "}", ""],
+                  ["  return all;", "}"],
     )
     tessera_library(
         name = name,

@@ -12,7 +12,6 @@ namespace tessera::writer {
 namespace {
 
 using absl::StrCat;
-using Kind = KernelArgument::Kind;
 
 std::string DeclareStorage(KernelWriter& w, absl::string_view name, const TensorType& type) {
   if (type.storage != Storage::kBuffer) {
@@ -23,7 +22,7 @@ std::string DeclareStorage(KernelWriter& w, absl::string_view name, const Tensor
       w.builder().Fail(StrCat("the image \"", name, "\" can be read or written, but not both"));
     }
   }
-  return w.Argument(name, {.kind = Kind::kStorage, .name = std::string(name), .tensor = type}).name;
+  return w.Argument(name, {.kind = KernelArgument::Kind::kStorage, .name = std::string(name), .tensor = type}).name;
 }
 
 // The nearest f16, ties to even, still as f32. OpenCL lets write_imagef round towards zero.
@@ -62,7 +61,7 @@ bool TensorArgument::contiguous(int axis) const {
   return axis == (type_.storage == Storage::kImage2d ? type_.rank - 1 : type_.unit_axis);
 }
 
-Tile TensorArgument::Component(absl::string_view label, Kind kind, DataType type, int axis,
+Tile TensorArgument::Component(absl::string_view label, KernelArgument::Kind kind, DataType type, int axis,
                                int end_axis) const {
   const KernelArgument argument{
       .kind = kind, .name = name_, .dtype = type, .axis = axis, .end_axis = end_axis};
@@ -76,14 +75,14 @@ Tile TensorArgument::FoldedDim(int first, int end) const {
   }
   if (first == end) return 1;
   return Component(end == first + 1 ? StrCat("dim", first) : StrCat("dims", first, "to", end - 1),
-                   Kind::kDim, DataType::kS32, first, end);
+                   KernelArgument::Kind::kDim, DataType::kS32, first, end);
 }
 
 Address TensorArgument::Origin() const {
   if (type_.storage == Storage::kImage2d) {
-    return {.image_row = Component("offset", Kind::kOffset, DataType::kS32)};
+    return {.image_row = Component("offset", KernelArgument::Kind::kOffset, DataType::kS32)};
   }
-  return {Component("offset", Kind::kOffset, IndexType())};
+  return {Component("offset", KernelArgument::Kind::kOffset, IndexType())};
 }
 
 Address TensorArgument::Distance(int axis, const Tile& steps) const {
@@ -96,10 +95,10 @@ Address TensorArgument::Distance(int axis, const Tile& steps) const {
   if (contiguous(axis)) return {Cast(steps, IndexType())};
   if (type_.storage == Storage::kImage2d) {
     return {.image_row = Cast(steps, DataType::kS32) *
-                         Component(StrCat("stride", axis), Kind::kStride, DataType::kS32, axis)};
+                         Component(StrCat("stride", axis), KernelArgument::Kind::kStride, DataType::kS32, axis)};
   }
   return {Cast(steps, IndexType()) *
-          Component(StrCat("stride", axis), Kind::kStride, IndexType(), axis)};
+          Component(StrCat("stride", axis), KernelArgument::Kind::kStride, IndexType(), axis)};
 }
 
 Address TensorArgument::AddressOf(const std::vector<Tile>& coordinates) const {

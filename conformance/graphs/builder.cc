@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <set>
 
 #include "conformance/graph_reference.h"
@@ -13,7 +12,6 @@ namespace {
 using enum DataType;
 
 constexpr int64_t kOpset = 21;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
@@ -38,7 +36,7 @@ HostTensor ModelBuilder::Hostile(const Dims& shape) {
     for (int64_t i = anywhere(); i < tensor.elements(); ++i) tensor.Set(i, 0);
   }
   if (OneIn(4)) tensor.Set(anywhere(), Pick({-1.0, 1.0}) * (floats_ == Floats::kF32 ? 1e6 : 6e4));
-  if (OneIn(6)) tensor.Set(anywhere(), Pick({kInfinity, -kInfinity, std::nan("")}));
+  if (OneIn(6)) tensor.Set(anywhere(), Pick({HUGE_VAL, -HUGE_VAL, std::nan("")}));
   return tensor;
 }
 

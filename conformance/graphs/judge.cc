@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <map>
 #include <string>
 #include <vector>
@@ -25,7 +24,6 @@ using enum DataType;
 using graph::Graph;
 using graph::SharedTensors;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kLargestHalf = 65504;
 // Noise can cancel by chance, so a difference counts only once it has outlasted this many runs.
 constexpr int kMostNoisyRuns = 64;
@@ -86,7 +84,7 @@ void Widen(const SharedTensors& expected, const SharedTensors& noisy, Spreads& s
       const double a = expected.at(name)->Get(i);
       const double b = noisy.at(name)->Get(i);
       if (!Same(a, b))
-        spread[i] = std::isnan(a - b) ? kInfinity : std::max(spread[i], std::abs(a - b));
+        spread[i] = std::isnan(a - b) ? HUGE_VAL : std::max(spread[i], std::abs(a - b));
     }
   }
 }

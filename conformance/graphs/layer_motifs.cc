@@ -11,7 +11,6 @@ namespace {
 
 using enum DataType;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Value Weights(ModelBuilder& b, const Dims& shape) {
   const double size = b.Pick({0.5, 0.5, 0.5, 60.0, 1e-3});
@@ -59,7 +58,7 @@ Value Masked(ModelBuilder& b, Value scores, int64_t live_keys) {
   const double lowest = b.floats() == ModelBuilder::Floats::kStoredInF16
                             ? -65504
                             : std::numeric_limits<float>::lowest();
-  const auto fill = [&] { return b.Scalar(b.Pick({-kInfinity, lowest, -65504.0, -1e4, -3.0})); };
+  const auto fill = [&] { return b.Scalar(b.Pick({-HUGE_VAL, lowest, -65504.0, -1e4, -3.0})); };
   const auto maybe_add = [&] {
     if (!b.OneIn(4)) return;
     const Value visible = b.Input(VisibleKeys(b, shape, shape.back()));
@@ -164,7 +163,7 @@ Value WideConvolution(ModelBuilder& b, int64_t pixels) {
   constexpr int64_t kChannels = 128;
   const auto side = std::max<int64_t>(static_cast<int64_t>(std::sqrt(pixels)) + 1, 7);
   HostTensor image = b.Hostile({1, kChannels, side, side});
-  image.Set(b.Between(0, image.elements() - 1), b.Pick({1e6, kInfinity}));
+  image.Set(b.Between(0, image.elements() - 1), b.Pick({1e6, HUGE_VAL}));
   HostTensor weights = b.Uniform({kChannels, kChannels, 3, 3}, -0.1, 0.1);
   if (b.OneIn(2)) {
     for (int64_t i = 0; i < weights.elements(); i += 2) weights.Set(i, 0);
@@ -205,7 +204,7 @@ Value Attention(ModelBuilder& b, const Value& x) {
   const int64_t keys = b.Pick({0, 1, 6, 6, 6, 19, 19});
   const int64_t live_keys = keys - keys / 3;
   HostTensor key_data = b.Hostile({shape[0], shape[1], keys, shape[3]});
-  const double stale = b.Pick({std::nan(""), kInfinity, 6e4, 0.0});
+  const double stale = b.Pick({std::nan(""), HUGE_VAL, 6e4, 0.0});
   for (int64_t i = 0; stale != 0 && i < key_data.elements(); ++i) {
     if (i / shape[3] % keys >= live_keys) key_data.Set(i, stale);
   }

@@ -25,7 +25,7 @@ constexpr int kMostKeys = 1000;
 constexpr int kMostListed = 50'000;  // Other than results.
 constexpr int64_t kMostShards = 1'000'000;
 
-constexpr std::pair<const char*, std::string Report::*> kOptionalTexts[] = {
+constexpr std::pair<const char*, std::string Report::*> kOptionalRunTexts[] = {
     {"model", &Report::model},
     {"model_flags", &Report::model_flags},
     {"tier", &Report::tier},
@@ -80,7 +80,7 @@ void AppendWithList(std::string& text, const Json& object, absl::string_view key
 
 void AppendRun(std::string& text, Json json, const Report& run) {
   json["seed"] = run.seed;
-  for (const auto& [key, field] : kOptionalTexts) {
+  for (const auto& [key, field] : kOptionalRunTexts) {
     if (!(run.*field).empty()) json[key] = run.*field;
   }
   for (const auto& [key, field] : kOptionalLists) {
@@ -125,7 +125,7 @@ absl::StatusOr<Report> RunFromJson(const Json& json, std::vector<Result> results
                 .results = std::move(results),
                 .unchecked = fields.Count("unchecked"),
                 .dependencies = {}};
-  for (const auto& [key, field] : kOptionalTexts) run.*field = fields.Text(key);
+  for (const auto& [key, field] : kOptionalRunTexts) run.*field = fields.Text(key);
   for (const auto& [key, field] : kOptionalLists) run.*field = fields.Texts(key);
   for (const Json& item : fields.List("goals")) {
     JsonFields goal(item, {"op", "what"});

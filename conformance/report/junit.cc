@@ -10,7 +10,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "conformance/report/result_json.h"
-#include "pugixml.hpp"
 
 namespace tessera::conformance {
 namespace {
@@ -33,13 +32,18 @@ std::string XmlText(absl::string_view bytes) {
   return absl::StrReplaceAll(ValidUtf8(text), {{"\uFFFE", kReplacement}, {"\uFFFF", kReplacement}});
 }
 
-void SetText(pugi::xml_node node, const char* attribute, absl::string_view text) {
-  node.append_attribute(attribute) = XmlText(text).c_str();
+// For an element's text or an attribute's value. Parsers would turn bare white space into spaces.
+std::string Escaped(absl::string_view bytes) {
+  return absl::StrReplaceAll(XmlText(bytes), {{"&", "&amp;"},
+                                              {"<", "&lt;"},
+                                              {">", "&gt;"},
+                                              {"\"", "&quot;"},
+                                              {"\t", "&#9;"},
+                                              {"\n", "&#10;"},
+                                              {"\r", "&#13;"}});
 }
 
-void SetSeconds(pugi::xml_node node, double seconds) {
-  SetText(node, "time", absl::StrFormat("%.3f", std::isfinite(seconds) ? seconds : 0));
-}
+double Finite(double seconds) { return std::isfinite(seconds) ? seconds : 0; }
 
 std::string Details(const Result& result, const Column& column) {
   std::string details = result.message;
@@ -52,64 +56,50 @@ std::string Details(const Result& result, const Column& column) {
   return details;
 }
 
-void AddOutcome(pugi::xml_node test, const Result& result, const Column& column) {
+// What a <testcase> holds.
+std::string OutcomeElement(const Result& result, const Column& column) {
   const bool known = !result.known_failure.empty();
-  if (result.outcome == Outcome::kSkipped) {
-    SetText(test.append_child("skipped"), "message", result.message);
-  } else if (result.outcome == Outcome::kFailed) {
-    const pugi::xml_node node = test.append_child(known ? "skipped" : "failure");
-    SetText(node, "message",
-            known ? "known failure: " + result.known_failure
-                  : result.message.substr(0, result.message.find('\n')));
-    node.text() = XmlText(Details(result, column)).c_str();
-  } else if (known) {
-    test.append_child("system-out").text() =
-        XmlText("unexpected pass of a known failure: " + result.known_failure).c_str();
+  if (result.outcome == Outcome::kSkipped)
+    return absl::StrFormat("<skipped message=\"%s\" />", Escaped(result.message));
+  if (result.outcome == Outcome::kFailed) {
+    const std::string message = known ? "known failure: " + result.known_failure
+                                      : result.message.substr(0, result.message.find('\n'));
+    return absl::StrFormat("<%1$s message=\"%2$s\">%3$s</%1$s>", known ? "skipped" : "failure",
+                           Escaped(message), Escaped(Details(result, column)));
   }
+  if (!known) return "";
+  return absl::StrFormat("<system-out>unexpected pass of a known failure: %s</system-out>",
+                         Escaped(result.known_failure));
 }
-
-class Appender : public pugi::xml_writer {
- public:
-  explicit Appender(std::string& text) : text_(text) {}
-  void write(const void* data, size_t size) override {
-    text_.append(static_cast<const char*>(data), size);
-  }
-
- private:
-  std::string& text_;
-};
 
 void AppendSuite(std::string& text, const Column& column, absl::string_view group,
                  const std::vector<const Result*>& results) {
-  const std::string name = absl::StrCat(column.label, ".", group);
-  pugi::xml_document document;
-  pugi::xml_node suite = document.append_child("testsuite");
+  const std::string name = Escaped(absl::StrCat(column.label, ".", group));
   Summary summary;
   double seconds = 0;
   for (const Result* result : results) {
     summary.Add(*result);
     seconds += result->seconds;
-    const pugi::xml_node test = suite.append_child("testcase");
-    SetText(test, "classname", name);
-    SetText(test, "name",
-            absl::StrCat(result->name, result->name.empty() || result->line.empty() ? "" : ": ",
-                         result->line));
-    SetSeconds(test, result->seconds);
-    AddOutcome(test, *result, column);
   }
-  SetText(suite, "name", name);
-  suite.append_attribute("tests") = results.size();
-  suite.append_attribute("failures") = summary.failed - summary.known_failures;
-  suite.append_attribute("errors") = 0;
-  suite.append_attribute("skipped") = summary.skipped + summary.known_failures;
-  SetSeconds(suite, seconds);
-  Appender appender(text);
-  suite.print(appender, /*indent=*/"");
+  absl::StrAppendFormat(
+      &text,
+      "<testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"0\" skipped=\"%d\" "
+      "time=\"%.3f\">\n",
+      name, results.size(), summary.failed - summary.known_failures,
+      summary.skipped + summary.known_failures, Finite(seconds));
+  for (const Result* result : results) {
+    const char* colon = result->name.empty() || result->line.empty() ? "" : ": ";
+    absl::StrAppendFormat(&text, "<testcase classname=\"%s\" name=\"%s\" time=\"%.3f\"", name,
+                          Escaped(absl::StrCat(result->name, colon, result->line)),
+                          Finite(result->seconds));
+    const std::string outcome = OutcomeElement(*result, column);
+    text += outcome.empty() ? " />\n" : absl::StrCat(">\n", outcome, "\n</testcase>\n");
+  }
+  text += "</testsuite>\n";
 }
 
 }  // namespace
 
-// Only one suite at a time is a tree, which takes several times the memory of its text.
 std::string ReportJunit(std::span<const Column> columns) {
   std::string text = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"tessera\">\n";
   for (const Column& column : columns) {

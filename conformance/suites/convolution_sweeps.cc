@@ -126,7 +126,7 @@ std::string LineOf(const Layer& layer, absl::string_view words, bool ties = fals
                                                   {"{channel_scales}", scales(filters)}}));
 }
 
-CaseOptions OptionsOf(const Layer& layer, Placement placement, const Variant& variant) {
+CaseOptions CaseOptionsOf(const Layer& layer, Placement placement, const Variant& variant) {
   const int pixel_axes = layer.channels_last ? 1 : layer.rank();
   const int filter_axes = layer.kind == kDepthwise && layer.channels_last ? 1 : layer.rank() + 1;
   return {placement, variant, {{"src", pixel_axes}, {"weights", filter_axes}, {"dst", pixel_axes}}};
@@ -238,7 +238,7 @@ void SweepVariants(ConvolutionKind kind, const Sweepable& sweepable, SuiteBuilde
       const Layer resized = Resized(layer, size, rules, family);
       if (!seen.insert(TensorWords(resized)).second) continue;
       suite.Add(LineOf(resized, words, /*ties=*/seen.size() % 2 == 0),
-                OptionsOf(layer, PlacementOf(group.fit), group.variant));
+                CaseOptionsOf(layer, PlacementOf(group.fit), group.variant));
     }
   }
 }
@@ -252,7 +252,7 @@ void SweepGeometries(ConvolutionKind kind, SuiteBuilder& suite) {
   const Variant rolled = {"direct", {{"h0", 2}, {"k0", 2}, {"m0", 3}, {"n0", 4}}};
   for (int i = 0; i < 40; ++i) {
     const Layer layer = RandomLayer(kind, random);
-    suite.Add(LineOf(layer, types[0]), OptionsOf(layer, Placement::kUnaligned, rolled));
+    suite.Add(LineOf(layer, types[0]), CaseOptionsOf(layer, Placement::kUnaligned, rolled));
   }
   if (!suite.full()) return;
   for (const char* method : kGeneralMethods) {

@@ -23,7 +23,7 @@ namespace {
 
 constexpr int64_t kFewElements = 5000;
 constexpr int64_t kRoomForLongOnes = 4;  // Times the elements of a random case.
-constexpr int64_t kLongSource = 12000;
+constexpr int64_t kLongProgram = 12000;
 
 int64_t ValueOf(const Variant& variant, const char* key) {
   const auto found = variant.parameters.find(key);
@@ -312,7 +312,7 @@ void Grow(Batch& batch, const DeviceInfo& device, const BatchSizes& sizes, Rando
   if (variants.empty()) variants.push_back(rehearsal.ChoiceFor(first.problem));
   const std::optional<Programs> programs = rehearsal.ProgramsOf(first.problem, variants[0]);
   if (!programs) return;
-  const int64_t count = (product || programs->bytes() > kLongSource ? sizes.of_long_kernels
+  const int64_t count = (product || programs->bytes() > kLongProgram ? sizes.of_long_kernels
                                                                     : sizes.of_short_kernels) -
                         std::ssize(batch);
   if (count <= 0) return;

@@ -26,7 +26,7 @@ constexpr Form kForms[] = {
 };
 
 // What decides a program, and the words of its cases.
-struct Group {
+struct WinogradGroup {
   std::string Start(const char* op) const {
     return StrCat(op, f16 ? " dtype=f16" : " dtype=f32", planar ? " layout=nchw " : " ");
   }
@@ -61,11 +61,11 @@ struct Group {
 };
 
 // `turn` moves the forms on to other types and layouts.
-std::vector<Group> GroupsOf(const SuiteBuilder& suite, size_t turn) {
+std::vector<WinogradGroup> GroupsOf(const SuiteBuilder& suite, size_t turn) {
   constexpr int64_t kChannels[] = {12, 5, 6};
   constexpr Placement kPlacements[] = {Placement::kAligned, Placement::kUnaligned,
                                        Placement::kScattered};
-  std::vector<Group> groups;
+  std::vector<WinogradGroup> groups;
   for (size_t i = 0; i < (suite.full() ? std::size(kForms) : 3); ++i) {
     for (size_t j = 0; j < (suite.full() ? 2 : 1); ++j) {
       const size_t kind = i + j + turn;
@@ -84,23 +84,23 @@ std::string Word(const char* key, const Pair& pair) {
   return StrCat(" ", key, "=", pair[0], ",", pair[1]);
 }
 
-std::string Words(const Form& form) {
+std::string FormWords(const Form& form) {
   return Word("tile", form.tile) + Word("kernel", form.kernel);
 }
 
 }  // namespace
 
 void AddCases(const WinogradInput& /*op*/, SuiteBuilder& suite) {
-  for (const Group& g : GroupsOf(suite, 1)) {
+  for (const WinogradGroup& g : GroupsOf(suite, 1)) {
     for (const Pair& output : g.Outputs()) {
-      suite.Add(g.Start("winograd_input") + g.Input(output) + Words(g.form), {g.placement});
+      suite.Add(g.Start("winograd_input") + g.Input(output) + FormWords(g.form), {g.placement});
     }
   }
   suite.Add("winograd_input dtype=f32 src=0x5x5x4");
 }
 
 void AddCases(const WinogradFilter& /*op*/, SuiteBuilder& suite) {
-  for (const Group& g : GroupsOf(suite, 2)) {
+  for (const WinogradGroup& g : GroupsOf(suite, 2)) {
     for (const int64_t filters : {2, 7, 67}) {
       suite.Add(StrCat(g.Start("winograd_filter"), "src=",
                        g.Shape(filters, g.form.kernel, g.channels), Word("tile", g.form.tile)),
@@ -111,13 +111,13 @@ void AddCases(const WinogradFilter& /*op*/, SuiteBuilder& suite) {
 }
 
 void AddCases(const WinogradOutput& /*op*/, SuiteBuilder& suite) {
-  for (const Group& g : GroupsOf(suite, 3)) {
+  for (const WinogradGroup& g : GroupsOf(suite, 3)) {
     const auto& [tile, kernel] = g.form;
     const int64_t points = (tile[0] + kernel[0] - 1) * (tile[1] + kernel[1] - 1);
     for (const Pair& size : g.Outputs()) {
       const int64_t tiles = 2 * CeilDiv(size[0], tile[0]) * CeilDiv(size[1], tile[1]);
       suite.Add(StrCat(g.Start("winograd_output"), "src=", FormatDims({points, tiles, g.channels}),
-                       Words(g.form), Word("size", size), g.Epilogue(g.channels)),
+                       FormWords(g.form), Word("size", size), g.Epilogue(g.channels)),
                 {g.placement});
     }
   }
@@ -126,7 +126,7 @@ void AddCases(const WinogradOutput& /*op*/, SuiteBuilder& suite) {
 
 void AddWinogradConv2dCases(SuiteBuilder& suite) {
   size_t turn = 0;
-  for (const Group& g : GroupsOf(suite, 0)) {
+  for (const WinogradGroup& g : GroupsOf(suite, 0)) {
     const int64_t groups = turn % 5 == 2 ? 2 - g.channels % 2 : 1;
     const Pair dilation = turn % 5 == 1 ? Pair{2, 3} : Pair{1, 1};
     const int64_t outputs = g.channels + 8;

@@ -45,12 +45,6 @@ void Refer(NodeProto& node, const std::string& name, const std::string& source) 
   (*node.add_attribute() = Real(name, 0)).set_ref_attr_name(source);
 }
 
-// By its number in onnx.proto, as the schema may lack it.
-void SetField(google::protobuf::MessageLite& message, int number, const std::string& bytes) {
-  const std::string head = {static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())};
-  ASSERT_TRUE(message.MergeFromString(head + bytes));
-}
-
 // From x = [[-4, 2]] to y.
 class OnnxFunctions : public testing::Test {
  protected:
@@ -135,14 +129,14 @@ TEST_F(OnnxFunctions, AnAttributeComesFromTheCallOrTheNearestDefault) {
   Refer(Add(outer, "inner", {"x"}, {"y"}), "slope", "leak");
   NodeProto& call = Add(graph_, "outer", {"x"}, {"y"});
   ExpectResult(-0.04, 2);
-  SetField(inner, 11, Real("slope", 2).SerializeAsString());
+  *inner.add_attribute_proto() = Real("slope", 2);
   ExpectResult(-8, 2);
-  SetField(outer, 11, Real("other", 7).SerializeAsString());
-  SetField(outer, 11, Real("leak", 3).SerializeAsString());
+  *outer.add_attribute_proto() = Real("other", 7);
+  *outer.add_attribute_proto() = Real("leak", 3);
   ExpectResult(-12, 2);
   *call.add_attribute() = Real("leak", 5);
   ExpectResult(-20, 2);
-  SetField(outer, 11, "\xff");
+  outer.add_attribute_proto()->set_ref_attr_name("leak");
   ExpectRefused("its function: the default of an attribute is not a value");
   Refer(call, "more", "nothing");
   ExpectRefused("refers to the attribute 'nothing', but is in no function");
@@ -175,11 +169,11 @@ TEST_F(OnnxFunctions, OverloadsAreFunctionsOfTheirOwn) {
   Add(overload, "Abs", {"x"}, {"y"});
   NodeProto& call = Add(graph_, "f", {"x"}, {"y"});
   ExpectRefused("the function 'local.f' is defined twice");
-  SetField(overload, 13, "size");
+  overload.set_overload("size");
   ExpectResult(4, -2);
-  SetField(call, 8, "size");
+  call.set_overload("size");
   ExpectResult(4, 2);
-  SetField(call, 8, "other");
+  call.set_overload("other");
   ExpectRefused("unsupported operators: local.f:other", kUnimplemented);
 }
 

@@ -7,7 +7,6 @@
 #include "core/status.h"
 #include "core/text.h"
 #include "graph/onnx/functions.h"
-#include "graph/onnx/newer_fields.h"
 #include "graph/onnx/tensor_proto.h"
 
 namespace tessera::graph::onnx {
@@ -20,15 +19,14 @@ using ::onnx::NodeProto;
 bool IsDefault(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 template <typename Proto>
-std::string QualifiedName(const Proto& proto, const std::string& name, int overload_field) {
+std::string QualifiedName(const Proto& proto, const std::string& name) {
   if (IsDefault(proto.domain())) return name;
-  const std::vector<std::string> overloads = NewerField(proto, overload_field);
-  const std::string overload = overloads.empty() ? "" : overloads.back();
+  const std::string& overload = proto.overload();
   return absl::StrCat(proto.domain(), ".", name, overload.empty() ? "" : ":", overload);
 }
 
 std::string TypeOf(const NodeProto& node) {
-  return QualifiedName(node, node.op_type(), kNodeOverloadField);
+  return QualifiedName(node, node.op_type());
 }
 
 template <typename Field>
@@ -159,9 +157,8 @@ class NodeReader {
 
   absl::StatusOr<Attributes> ReadDefaults(const FunctionProto& proto) {
     Function::Step defaults;
-    for (const std::string& bytes : NewerField(proto, kFunctionDefaultsField)) {
-      AttributeProto attribute;
-      if (!attribute.ParseFromString(bytes) || !attribute.ref_attr_name().empty())
+    for (const AttributeProto& attribute : proto.attribute_proto()) {
+      if (!attribute.ref_attr_name().empty())
         return InvalidArgument("the default of an attribute is not a value");
       TESSERA_RETURN_IF_ERROR(AddAttribute(attribute, defaults));
     }
@@ -189,7 +186,7 @@ absl::Status ReadNodes(const ::onnx::ModelProto& proto, const std::string& path,
   }
   Functions functions;
   for (const FunctionProto& function : proto.functions()) {
-    const std::string name = QualifiedName(function, function.name(), kFunctionOverloadField);
+    const std::string name = QualifiedName(function, function.name());
     if (!functions.emplace(name, reader.ReadFunction(function)).second)
       return InvalidArgument("the function ", Quote(name), " is defined twice");
   }

@@ -11,7 +11,6 @@ namespace {
 
 using enum DataType;
 
-constexpr Layout kLayout = Layout::kChannelsFirst;
 
 float Epsilon(Translation& t) { return t.Real("epsilon", 1e-5f); }
 
@@ -57,12 +56,12 @@ void TranslateBatchNorm(Translation& t) {
       value = t.Reshaped(value, slot == "src" ? Dims{src.dim(0), features} : Dims{features});
   }
   if (t.Integer("training_mode", 0) != 0) UseBatchStatistics(t, inputs, momentum);
-  t.SetOutput(0, t.Reshaped(t.Apply(BatchNorm{.layout = kLayout, .epsilon = Epsilon(t)}, inputs),
+  t.SetOutput(0, t.Reshaped(t.Apply(BatchNorm{.layout = Layout::kChannelsFirst, .epsilon = Epsilon(t)}, inputs),
                             src.shape));
 }
 
 void TranslateInstanceNorm(Translation& t) {
-  t.SetOutput(0, t.Apply(InstanceNorm{.layout = kLayout, .epsilon = Epsilon(t)},
+  t.SetOutput(0, t.Apply(InstanceNorm{.layout = Layout::kChannelsFirst, .epsilon = Epsilon(t)},
                          {{"src", FloatInput(t, 0)}, {"scale", t.Input(1)}, {"bias", t.Input(2)}}));
 }
 
@@ -82,7 +81,7 @@ void TranslateGroupNorm(Translation& t) {
                               {{"src", t.Reshaped(t.Input(index), {groups, 1})}}),
                       {channels});
   };
-  t.SetOutput(0, t.Apply(InstanceNorm{.layout = kLayout, .groups = groups, .epsilon = Epsilon(t)},
+  t.SetOutput(0, t.Apply(InstanceNorm{.layout = Layout::kChannelsFirst, .groups = groups, .epsilon = Epsilon(t)},
                          {{"src", src}, {"scale", parameter(1)}, {"bias", parameter(2)}}));
 }
 
@@ -152,7 +151,7 @@ void TranslateLpNorm(Translation& t) {
 }
 
 void TranslateLocalResponseNorm(Translation& t) {
-  const LocalResponseNorm op = {.layout = kLayout,
+  const LocalResponseNorm op = {.layout = Layout::kChannelsFirst,
                                 .size = t.Integer("size"),
                                 .alpha = t.Real("alpha", 1e-4f),
                                 .beta = t.Real("beta", 0.75f),

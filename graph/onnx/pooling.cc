@@ -18,12 +18,11 @@ namespace {
 
 using enum DataType;
 
-constexpr Layout kLayout = Layout::kChannelsFirst;
 
 ValueId RealInput(Translation& t) { return TypedInput(t, 0, {kF32, kF16, kBF16, kS8, kU8}); }
 
 Pool ReadPool(Translation& t, Pool::Function function) {
-  Pool op = {.function = function, .layout = kLayout};
+  Pool op = {.function = function, .layout = Layout::kChannelsFirst};
   const Dims sizes = SpatialSizes(t.Info(t.Input(0)).shape);
   RequireRank(t, 0, 3);
   Supports(t, sizes.size() <= 3, "pooling along ", sizes.size(), " axes");
@@ -220,7 +219,7 @@ void TranslateResize(Translation& t) {
 
 void TranslateRoiAlign(Translation& t) {
   const RoiAlign op = {
-      .layout = kLayout,
+      .layout = Layout::kChannelsFirst,
       .size = {t.Integer("output_height", 1), t.Integer("output_width", 1)},
       .spatial_scale = t.Real("spatial_scale", 1),
       .samples = t.Integer("sampling_ratio", 0),
@@ -240,7 +239,7 @@ void TranslateMaxRoiPool(Translation& t) {
   RequireShape(t, 1, {count, 5});
   const ValueId images = t.Cast(t.Reshaped(Sliced(t, regions, 1, 0, 1), {count}), kS32);
   const RoiPool op = {
-      .layout = kLayout, .size = {size[0], size[1]}, .spatial_scale = t.Real("spatial_scale", 1)};
+      .layout = Layout::kChannelsFirst, .size = {size[0], size[1]}, .spatial_scale = t.Real("spatial_scale", 1)};
   t.SetOutput(0, t.Apply(op, {{"src", FloatInput(t, 0)},
                               {"rois", Sliced(t, regions, 1, 1, 5)},
                               {"images", images}}));

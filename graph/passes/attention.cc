@@ -98,7 +98,7 @@ absl::StatusOr<ValueIds> Modifiers(Rewriter& rewriter, const Node& node, const M
   return inputs;
 }
 
-bool Replace(Rewriter& rewriter, const Node& node, const Match& match) {
+bool ReplaceAttention(Rewriter& rewriter, const Node& node, const Match& match) {
   using enum Attention::Undefined;
   Attention op = {.scale = ScaleOf(match), .undefined = match.Has("guarded") ? kZero : kNan};
   if (match.Has("fill")) op.fill = static_cast<float>(match.Number("fill"));
@@ -114,7 +114,7 @@ bool Replace(Rewriter& rewriter, const Node& node, const Match& match) {
 }  // namespace pattern
 
 absl::StatusOr<Graph> RecognizeAttention(const Graph& graph) {
-  return ReplaceMatches(graph, pattern::AttentionForm(), &pattern::Replace);
+  return ReplaceMatches(graph, pattern::AttentionForm(), &pattern::ReplaceAttention);
 }
 
 }  // namespace tessera::graph

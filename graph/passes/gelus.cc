@@ -41,7 +41,7 @@ Pattern TanhForm(const Pattern& x) {
 
 Pattern GeluForm() { return OneOf({Named("exact", ErfForm(Any("src"))), TanhForm(Any("src"))}); }
 
-bool Replace(Rewriter& rewriter, const Node& node, const Match& match) {
+bool ReplaceGelu(Rewriter& rewriter, const Node& node, const Match& match) {
   const Unary op = {.function = match.Has("exact") ? kGelu : kGeluTanh};
   return rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
 }
@@ -50,7 +50,7 @@ bool Replace(Rewriter& rewriter, const Node& node, const Match& match) {
 }  // namespace pattern
 
 absl::StatusOr<Graph> RecognizeGelus(const Graph& graph) {
-  return ReplaceMatches(graph, pattern::GeluForm(), &pattern::Replace);
+  return ReplaceMatches(graph, pattern::GeluForm(), &pattern::ReplaceGelu);
 }
 
 }  // namespace tessera::graph

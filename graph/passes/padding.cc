@@ -30,7 +30,7 @@ bool Absorb(const Pad& pad, Convolution& convolution) {
   return true;
 }
 
-bool Fold(Rewriter& rewriter, const Node& node) {
+bool FoldPad(Rewriter& rewriter, const Node& node) {
   const Node* producer =
       node.inputs.contains("src") ? rewriter.Producer(node.inputs.at("src")) : nullptr;
   const Pad* pad = producer == nullptr ? nullptr : producer->op.As<Pad>();
@@ -45,6 +45,6 @@ bool Fold(Rewriter& rewriter, const Node& node) {
 
 }  // namespace
 
-absl::StatusOr<Graph> FoldPadding(const Graph& graph) { return Rewriter::Apply(graph, &Fold); }
+absl::StatusOr<Graph> FoldPadding(const Graph& graph) { return Rewriter::Apply(graph, &FoldPad); }
 
 }  // namespace tessera::graph

@@ -139,7 +139,7 @@ double LargestMagnitude(const TensorInfo& info) {
   return static_cast<double>(std::max<int64_t>(MaxOf(info.dtype) - zero, zero - MinOf(info.dtype)));
 }
 
-absl::StatusOr<Product> AsProduct(Rewriter& rewriter, const Node& layer,
+absl::StatusOr<Product> AsQuantizedProduct(Rewriter& rewriter, const Node& layer,
                                   const Requantization& bounds = {}) {
   int weights_axis = 0;
   std::optional<Layout> layout;  // Of a convolution.
@@ -249,7 +249,7 @@ class Requantized {
   }
 
   absl::StatusOr<ValueId> ProductWith(const Node& layer, std::optional<ValueId> bias) {
-    TESSERA_ASSIGN_OR_RETURN(Product product, AsProduct(rewriter_, layer, Bounds()));
+    TESSERA_ASSIGN_OR_RETURN(Product product, AsQuantizedProduct(rewriter_, layer, Bounds()));
     if (bias) {
       TESSERA_ASSIGN_OR_RETURN(const ValueId integers, IntegersOf(rewriter_, *bias, 0));
       if (!AreSameScales(rewriter_.to().value(integers).info.quantization.scales, product.scales))
@@ -303,7 +303,7 @@ class Requantized {
 // A product's exact sums, dequantized, plus its bias. Rounding a float bias to the sums' scale
 // would save a step, but would change some results.
 absl::StatusOr<ValueId> DequantizedSums(Rewriter& rewriter, const Node& layer) {
-  TESSERA_ASSIGN_OR_RETURN(const Product product, AsProduct(rewriter, layer));
+  TESSERA_ASSIGN_OR_RETURN(const Product product, AsQuantizedProduct(rewriter, layer));
   if (!std::ranges::all_of(product.scales, [](float scale) { return std::isnormal(scale); }))
     return OtherForm();
   const TensorInfo& dst = rewriter.Info(layer.outputs.at("dst"));

@@ -18,7 +18,7 @@ bool HasScaleOfProducts(const Rewriter& rewriter, const Node& layer, const Tenso
   return !rhs.per_channel() && sums.quantization == Quantization{{lhs.scales[0] * rhs.scales[0]}};
 }
 
-bool Fuse(Rewriter& rewriter, const Node& node) {
+bool FuseRequantization(Rewriter& rewriter, const Node& node) {
   const auto* cast = node.op.As<TypeCast>();
   if (cast != nullptr ? !cast->saturate : node.op.As<Quantize>() == nullptr) return false;
   const TensorInfo& sums = rewriter.Info(node.inputs.at("src"));
@@ -38,7 +38,7 @@ bool Fuse(Rewriter& rewriter, const Node& node) {
 }  // namespace
 
 absl::StatusOr<Graph> FuseRequantizations(const Graph& graph) {
-  return Rewriter::Apply(graph, &Fuse);
+  return Rewriter::Apply(graph, &FuseRequantization);
 }
 
 }  // namespace tessera::graph

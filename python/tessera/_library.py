@@ -125,7 +125,7 @@ def _raise_if_error(error: Any, *_: Any) -> Any:
 
 def _load() -> ctypes.CDLL:
     try:
-        loaded = ctypes.CDLL(str(Path(__file__).with_name("libtessera.so")))
+        loaded = ctypes.CDLL(str(Path(__file__).with_name("libtessera_c.so")))
     except OSError as error:
         raise ImportError(
             f"Tessera's library cannot be loaded: {error}. It needs an OpenCL loader and a driver "

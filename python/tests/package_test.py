@@ -10,8 +10,7 @@ from pathlib import Path
 
 import tessera
 
-LIBRARY = Path(tessera.__file__).with_name("libtessera.so")
-COPIES = sorted(LIBRARY.parent.parent.glob("tessera_opencl.libs/*"))
+LIBRARY = Path(tessera.__file__).with_name("libtessera_c.so")
 RELU = "../onnx_testdata/files/data/simple/test_single_relu_model/model.onnx"
 
 
@@ -29,7 +28,7 @@ class PackageTest(unittest.TestCase):
         self.assertTrue(LIBRARY.with_name("py.typed").exists())
         installed = importlib.metadata.distribution("tessera-opencl")
         self.assertEqual(installed.version, tessera.__version__)
-        self.assertRegex(installed.read_text("WHEEL") or "", r"Tag: py3-none-manylinux_2_\d+_")
+        self.assertRegex(installed.read_text("WHEEL") or "", r"Tag: py3-none-manylinux_2_28_")
 
     def test_exports_are_the_c_api(self) -> None:
         declared = re.findall(r"\b(tessera_\w+)\(", Path("tessera/c_api.h").read_text())
@@ -37,25 +36,15 @@ class PackageTest(unittest.TestCase):
         self.assertCountEqual(exported, declared)
 
     def test_needs_little_from_the_system(self) -> None:
-        needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", LIBRARY, *COPIES))
-        for name in set(needed) - {copy.name for copy in COPIES}:
-            self.assertRegex(name, r"^(ld-linux.*|lib(c|m|gcc_s|stdc\+\+|OpenCL))\.so\.\d$")
+        headers = run("objdump", "-p", LIBRARY)
+        for name in re.findall(r"NEEDED +(\S+)", headers):
+            self.assertRegex(name, r"^(ld-linux.*|lib(c|m|dl|pthread|OpenCL))\.so\.\d$")
+        self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers))), 28)
 
-    def test_shares_no_symbol_with_another_protobuf(self) -> None:
-        script = f"""
-import ctypes, os
-ctypes.CDLL(os.path.abspath(os.environ["PROTOBUF_LIBRARY"]), os.RTLD_GLOBAL)
-import tessera
-print(tessera.Model({RELU!r}).run(x=[[-1, 2]])["y"].tolist())
-"""
-        log = run(sys.executable, "-c", script, LD_DEBUG="bindings")
-        self.assertIn("[[0.0, 2.0]]", log)
-        pattern = r"binding file (\S+) \[0\] to (\S+) \[0\]: normal symbol `\w*(?:protobuf|absl)"
-        ours = {path.name for path in [LIBRARY, *COPIES]}
-        sides = {
-            tuple(Path(file).name in ours for file in pair) for pair in re.findall(pattern, log)
-        }
-        self.assertEqual(sides, {(True, True), (False, False)})
+    def test_takes_no_symbol_from_another_protobuf_or_runtime(self) -> None:
+        taken = run("nm", "--dynamic", "--undefined-only", "--just-symbols", LIBRARY).split()
+        self.assertIn("clFinish", taken)
+        self.assertEqual([name for name in taken if re.search("absl|protobuf|^_ZN?St", name)], [])
 
     def test_fork(self) -> None:
         script = f"""
