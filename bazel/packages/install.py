@@ -12,6 +12,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 import lock
 from lock import Package, PackageError
@@ -88,5 +89,12 @@ def main() -> int:
     return 0
 
 
+def leave(status: int) -> NoReturn:
+    """Skips Python's shutdown, which now and then crashes on rattler's threads."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    leave(main())

@@ -90,3 +90,4 @@ if __name__ == "__main__":
         main()
     except lock.PackageError as error:
         sys.exit(f"tessera: {error}")
+    install.leave(0)
