@@ -24,9 +24,8 @@ TEST(TestEnvironment, HasTheConfiguredDevice) {
     return;
   }
   if (config == "machine") GTEST_SKIP() << "any device will do";
-  const std::map<std::string, std::string> drivers = {{"pocl", "Portable Computing Language 7."},
-                                                      {"intel", "Intel"},
-                                                      {"oclgrind", "Oclgrind"}};
+  const std::map<std::string, std::string> drivers = {
+      {"pocl", "Portable Computing Language 7."}, {"intel", "Intel"}, {"oclgrind", "Oclgrind"}};
   EXPECT_THAT(absl::StrCat(device.platform, " ", device.driver_version),
               StartsWith(drivers.at(config)));
   EXPECT_EQ(ListDevices().value().size(), 1);

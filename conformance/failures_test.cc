@@ -73,7 +73,8 @@ TEST(Shrink, StopsAtItsBudget) {
               testing::AllOf(HasSubstr("a=3x64x129"), testing::Not(HasSubstr("a_offset"))));
 }
 
-absl::StatusOr<KnownFailures> ParseKnown(const std::string& text, const std::string& driver = "3.1") {
+absl::StatusOr<KnownFailures> ParseKnown(const std::string& text,
+                                         const std::string& driver = "3.1") {
   return KnownFailures::Parse(text, {.name = "Gadget [rev 2]", .driver_version = driver},
                               KnownOperators());
 }

@@ -86,12 +86,10 @@ inline Recipe WriteProduct(const Problem& problem, Fault fault) {
 }
 
 inline Implementation Writing(decltype(Implementation::write) write) {
-  return {.choose =
-              [](const Problem&, const DeviceInfo&) {
-                return Choice{{"planted"}, "A test."};
-              },
-          .variants = [](const Problem&, const DeviceInfo&) { return std::vector<Variant>(); },
-          .write = std::move(write)};
+  return {
+      .choose = [](const Problem&, const DeviceInfo&) { return Choice{{"planted"}, "A test."}; },
+      .variants = [](const Problem&, const DeviceInfo&) { return std::vector<Variant>(); },
+      .write = std::move(write)};
 }
 
 inline Implementation With(Fault fault) {

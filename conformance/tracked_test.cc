@@ -196,10 +196,8 @@ TEST(TrackedInputs, ShowTheFaultsOfAMaximum) {
   EXPECT_THAT(FailedPasses(line, [](const Floats& x) { return Floats{Greatest(x)}; }), IsEmpty());
   EXPECT_THAT(FailedPasses(line, [](const Floats& x) { return Floats{Greatest(x, 0)}; }),
               Contains("random data"));
-  EXPECT_THAT(FailedPasses(line,
-                           [](const Floats& x) {
-                             return Floats{Greatest({x.begin(), x.end() - 1})};
-                           }),
+  EXPECT_THAT(FailedPasses(
+                  line, [](const Floats& x) { return Floats{Greatest({x.begin(), x.end() - 1})}; }),
               Contains("random data"));
   EXPECT_THAT(FailedPasses(line, [](const Floats& x) { return Floats{std::ranges::max(x)}; }),
               ElementsAre("special values"));

@@ -114,9 +114,8 @@ Approximate Scaled(const Approximate& x, double power) {
 }
 
 Approximate Widened(const Approximate& x, const Numbers& error) {
-  return Map(x, Exact(error), [](Number n, Number more) {
-    return Number{n.value, n.error + more.value};
-  });
+  return Map(x, Exact(error),
+             [](Number n, Number more) { return Number{n.value, n.error + more.value}; });
 }
 
 Approximate operator+(const Approximate& a, const Approximate& b) {
@@ -163,13 +162,11 @@ Approximate Greatest(const Approximate& x) {
 Approximate Abs(const Approximate& x) { return {x.value.abs(), x.error}; }
 
 Approximate Sqrt(const Approximate& x) {
-  return Monotonic(
-      x, 3 * kUlp, [](double v) { return std::sqrt(v); }, 0);
+  return Monotonic(x, 3 * kUlp, [](double v) { return std::sqrt(v); }, 0);
 }
 
 Approximate Rsqrt(const Approximate& x) {
-  return Monotonic(
-      x, 2 * kUlp, [](double v) { return 1 / std::sqrt(v); }, 0);
+  return Monotonic(x, 2 * kUlp, [](double v) { return 1 / std::sqrt(v); }, 0);
 }
 
 Approximate Exp(const Approximate& x) {
@@ -177,18 +174,15 @@ Approximate Exp(const Approximate& x) {
 }
 
 Approximate Log(const Approximate& x) {
-  return Monotonic(
-      x, 3 * kUlp, [](double v) { return std::log(v); }, 0);
+  return Monotonic(x, 3 * kUlp, [](double v) { return std::log(v); }, 0);
 }
 
 Approximate Log1p(const Approximate& x) {
-  return Monotonic(
-      x, 2 * kUlp, [](double v) { return std::log1p(v); }, -1);
+  return Monotonic(x, 2 * kUlp, [](double v) { return std::log1p(v); }, -1);
 }
 
 Approximate Power(const Approximate& x, double exponent) {
-  return Monotonic(
-      x, 16 * kUlp, [&](double v) { return std::pow(v, exponent); }, 0);
+  return Monotonic(x, 16 * kUlp, [&](double v) { return std::pow(v, exponent); }, 0);
 }
 
 Approximate Tanh(const Approximate& x) {
@@ -227,9 +221,8 @@ Approximate Activated(const Activation& activation, const Approximate& x) {
 }
 
 Decision AnyGreater(const Approximate& a, const Approximate& b) {
-  const Approximate lead = Map(a, b, [](Number x, Number y) {
-    return Number{x.value - y.value, x.error + y.error};
-  });
+  const Approximate lead =
+      Map(a, b, [](Number x, Number y) { return Number{x.value - y.value, x.error + y.error}; });
   const bool surely = (lead.value > lead.error).any();
   return {.holds = (lead.value > 0).any(), .doubtful = !surely && (lead.value > -lead.error).any()};
 }

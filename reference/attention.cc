@@ -85,8 +85,8 @@ Expected Evaluate(const Attention& op, const Request& request) {
     const int64_t roundings = (kOnlineRoundings + truncation) * seen;
     return Total(Products(picked, weights), roundings) * (1 / Total(Together(weights), roundings));
   };
-  return Tracked(request, ByGroup(
-                              request, [&](int64_t index) { return index / dst.dim(3); }, attend));
+  return Tracked(request,
+                 ByGroup(request, [&](int64_t index) { return index / dst.dim(3); }, attend));
 }
 
 }  // namespace tessera::reference

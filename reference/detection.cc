@@ -182,9 +182,7 @@ Expected Evaluate(const NonMaxSuppression& op, const Request& request) {
                     wanted - list * op.max_boxes, -1);
   };
   Expected expected =
-      Exactly(ByGroup(
-                  request, [&](int64_t index) { return index / op.max_boxes; }, picks)
-                  .value);
+      Exactly(ByGroup(request, [&](int64_t index) { return index / op.max_boxes; }, picks).value);
   expected.undecided = suppression.undecided;
   return expected;
 }
@@ -224,8 +222,8 @@ Expected Evaluate(const GenerateProposals& op, const Request& request) {
     return FromList(request.slot == "dst" ? Flattened(Some(boxes, picks)) : Exact(scores(picks)),
                     wanted - image * per_image, 0);
   };
-  const Approximate results = ByGroup(
-      request, [&](int64_t index) { return index / per_image; }, propose);
+  const Approximate results =
+      ByGroup(request, [&](int64_t index) { return index / per_image; }, propose);
   Expected expected = request.slot == "counts" ? Exactly(results.value) : Tracked(request, results);
   expected.undecided = suppression.undecided;
   return expected;

@@ -113,8 +113,7 @@ Expected Unrolled(const Layer& layer, bool reverse, const CellStep& step) {
     return (request.slot == "last_cell" ? state.cell : state.hidden).At(units);
   };
   Expected expected =
-      Tracked(request, ByGroup(
-                           request, [&](int64_t index) { return index / width % batch; }, run));
+      Tracked(request, ByGroup(request, [&](int64_t index) { return index / width % batch; }, run));
   const HostTensor* lengths = request.Find("lengths");
   for (int64_t i = 0; lengths != nullptr && i < batch && width > 0; ++i) {
     const auto length = static_cast<int64_t>(lengths->Get(i));

@@ -16,7 +16,6 @@ namespace {
 
 using enum Reduce::Function;
 
-
 // A set may be a whole tensor, and too large to widen to f64 at once.
 void ForEachPiece(const Block& set, const std::function<void(const Indices&)>& visit) {
   constexpr int64_t kPiece = 4096;

@@ -58,8 +58,7 @@ void ShowProgress(absl::string_view text) {
   if (!ShowsProgress()) return;
   // A line that wraps cannot be erased, and the names in it may hold any bytes.
   std::string line(text.substr(0, TerminalColumns() - 1));
-  std::ranges::replace_if(
-      line, [](char c) { return !absl::ascii_isprint(c); }, '?');
+  std::ranges::replace_if(line, [](char c) { return !absl::ascii_isprint(c); }, '?');
   absl::FPrintF(stderr, "%s", "\r\x1b[K" + line);
 }
 

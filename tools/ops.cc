@@ -33,7 +33,8 @@ absl::StatusOr<ExitStatus> RunOps(bool markdown) {
   }
   for (const Operator& op : operators) {
     Print(absl::StrFormat("%-*s %-*s %-12s %s", name_width, op.name(), types_width,
-                          ListCell(TypeNames(op)), ListCell(LayoutNames(op)), op.signature().summary));
+                          ListCell(TypeNames(op)), ListCell(LayoutNames(op)),
+                          op.signature().summary));
   }
   return ExitStatus::kSuccess;
 }

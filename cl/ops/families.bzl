@@ -92,10 +92,10 @@ def tessera_registry(name, families = None, **kwargs):
         name = name + "_source",
         out = name + "_families.cc",
         lines = ['#include "cl/ops/built_families.h"'] +
-                  for_each_family(lambda family: '#include "cl/ops/%s.h"' % family) +
-                  ["tessera::Implementations tessera::BuiltImplementations() {", "  Implementations all;"] +
-                  for_each_family(lambda family: "  AddFamily(families::%s, all);" % constant(family)) +
-                  ["  return all;", "}"],
+                for_each_family(lambda family: '#include "cl/ops/%s.h"' % family) +
+                ["tessera::Implementations tessera::BuiltImplementations() {", "  Implementations all;"] +
+                for_each_family(lambda family: "  AddFamily(families::%s, all);" % constant(family)) +
+                ["  return all;", "}"],
     )
     tessera_library(
         name = name,

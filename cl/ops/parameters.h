@@ -17,7 +17,7 @@ namespace tessera {
 template <typename Schedule>
 struct Parameter {
   absl::string_view name;
-  int Schedule::*field;
+  int Schedule::* field;
   int min;
   int max;
   bool always_shown = false;  // Otherwise a variant leaves out the default.

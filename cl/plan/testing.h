@@ -57,11 +57,10 @@ inline absl::StatusOr<Recipe> WriteSextuple(const Problem& problem, const Device
 }
 
 inline Implementation ImplementationOf(const Sextuple& /*op*/) {
-  return {[](const Problem&, const DeviceInfo&) {
-            return Choice{{"staged"}, "It is the default."};
-          },
-          [](const Problem&, const DeviceInfo&) { return std::vector<Variant>{{"direct"}}; },
-          WriteSextuple};
+  return {
+      [](const Problem&, const DeviceInfo&) { return Choice{{"staged"}, "It is the default."}; },
+      [](const Problem&, const DeviceInfo&) { return std::vector<Variant>{{"direct"}}; },
+      WriteSextuple};
 }
 
 inline Problem SextupleProblem(const Dims& shape = {2, 3}) {

@@ -106,7 +106,7 @@ CacheStatistics ProgramCache::statistics() const {
   return statistics_;
 }
 
-void ProgramCache::Count(int64_t CacheStatistics::*counter) {
+void ProgramCache::Count(int64_t CacheStatistics::* counter) {
   const std::lock_guard lock(mutex_);
   ++(statistics_.*counter);
 }

@@ -50,7 +50,7 @@ class ProgramCache {
                                            const std::string& binary) const;
   absl::Status Build(const KernelSource& source, cl_program program) const;
   absl::StatusOr<std::string> BinaryOf(cl_program program) const;
-  void Count(int64_t CacheStatistics::*counter);
+  void Count(int64_t CacheStatistics::* counter);
 
   cl_context context_;
   cl_device_id device_;

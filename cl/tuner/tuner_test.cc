@@ -73,10 +73,8 @@ class TunerTest : public testing::Test {
   }
 
   Implementation Product() const {
-    return {.choose =
-                [](const Problem&, const DeviceInfo&) {
-                  return Choice{{"heuristic"}, "Always."};
-                },
+    return {.choose = [](const Problem&,
+                         const DeviceInfo&) { return Choice{{"heuristic"}, "Always."}; },
             .variants = [this](const Problem&, const DeviceInfo&) { return variants_; },
             .write = WriteProduct};
   }

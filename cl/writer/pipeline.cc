@@ -112,9 +112,8 @@ class Handover {
     const auto release_previous = [&](int pending, const Tile& exists) {
       if (consumer.drain) consumer.drain(pending);
       w_.lowering().SyncWarp(w_);
-      w_.If(exists && Remainder(thread_, kWarp) == 0, [&] {
-        engine_.Arrive({emptied_, previous});
-      });
+      w_.If(exists && Remainder(thread_, kWarp) == 0,
+            [&] { engine_.Arrive({emptied_, previous}); });
     };
     w_.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
       engine_.Wait({filled_, stage_}, parity_);

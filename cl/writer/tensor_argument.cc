@@ -22,7 +22,10 @@ std::string DeclareStorage(KernelWriter& w, absl::string_view name, const Tensor
       w.builder().Fail(StrCat("the image \"", name, "\" can be read or written, but not both"));
     }
   }
-  return w.Argument(name, {.kind = KernelArgument::Kind::kStorage, .name = std::string(name), .tensor = type}).name;
+  return w
+      .Argument(name,
+                {.kind = KernelArgument::Kind::kStorage, .name = std::string(name), .tensor = type})
+      .name;
 }
 
 // The nearest f16, ties to even, still as f32. OpenCL lets write_imagef round towards zero.
@@ -61,8 +64,8 @@ bool TensorArgument::contiguous(int axis) const {
   return axis == (type_.storage == Storage::kImage2d ? type_.rank - 1 : type_.unit_axis);
 }
 
-Tile TensorArgument::Component(absl::string_view label, KernelArgument::Kind kind, DataType type, int axis,
-                               int end_axis) const {
+Tile TensorArgument::Component(absl::string_view label, KernelArgument::Kind kind, DataType type,
+                               int axis, int end_axis) const {
   const KernelArgument argument{
       .kind = kind, .name = name_, .dtype = type, .axis = axis, .end_axis = end_axis};
   return Tile::Of(writer().Argument(StrCat(name_, "_", label), argument).variable);
@@ -94,8 +97,9 @@ Address TensorArgument::Distance(int axis, const Tile& steps) const {
   }
   if (contiguous(axis)) return {Cast(steps, IndexType())};
   if (type_.storage == Storage::kImage2d) {
-    return {.image_row = Cast(steps, DataType::kS32) *
-                         Component(StrCat("stride", axis), KernelArgument::Kind::kStride, DataType::kS32, axis)};
+    return {.image_row = Cast(steps, DataType::kS32) * Component(StrCat("stride", axis),
+                                                                 KernelArgument::Kind::kStride,
+                                                                 DataType::kS32, axis)};
   }
   return {Cast(steps, IndexType()) *
           Component(StrCat("stride", axis), KernelArgument::Kind::kStride, IndexType(), axis)};

@@ -314,8 +314,7 @@ TEST(Statements, BranchLoopBreakAndReturn) {
   Probe p(4);
   const Tile id = p.Let("id", Probe::LocalId(0));
   const Tile x = p.Var("x", 0);
-  p.If(
-      id < 2, [&] { p.If(id == 0, [&] { x.Assign(10); }); }, [&] { x.Assign(id); });
+  p.If(id < 2, [&] { p.If(id == 0, [&] { x.Assign(10); }); }, [&] { x.Assign(id); });
   p.Expect(x, {10, 0, 2, 3});
   const Tile before = p.Let("before", x);
   p.For("i", {.start = id, .end = 8, .step = 3}, [&](const Tile& i) {

@@ -11,7 +11,6 @@ namespace {
 
 using enum DataType;
 
-
 Value Weights(ModelBuilder& b, const Dims& shape) {
   const double size = b.Pick({0.5, 0.5, 0.5, 60.0, 1e-3});
   return b.Constant(b.Uniform(shape, -size, size));

@@ -295,9 +295,7 @@ class Finder {
 
   void Replace(const char* kind, const ExprPtr& from, const ExprPtr& to) {
     Edit(kind, StrCat(ir::ExpressionText(*from), " -> ", ir::ExpressionText(*to)),
-         [from, to](Statement& statement) {
-           ReplaceIn(statement, {{from, to}});
-         });
+         [from, to](Statement& statement) { ReplaceIn(statement, {{from, to}}); });
   }
 
   void ReplaceValue(const char* kind, const Statement& visited, int position, const ExprPtr& to) {

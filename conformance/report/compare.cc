@@ -19,7 +19,7 @@ bool WasChecked(const Result* result) {
 
 bool Grew(const Result& before, const Result& after, const CompareOptions& options) {
   return std::ranges::any_of(
-      std::array{&Result::element_share, &Result::rms_share}, [&](double Result::*share) {
+      std::array{&Result::element_share, &Result::rms_share}, [&](double Result::* share) {
         return after.*share > options.floor && after.*share > options.growth * before.*share;
       });
 }

@@ -94,7 +94,7 @@ std::string TensorWords(const Layer& layer) {
 }
 
 std::string AttributeWords(const Layer& layer) {
-  const auto list = [&](int64_t Axis::*field) {
+  const auto list = [&](int64_t Axis::* field) {
     return absl::StrJoin(layer.axes(), ",", [&](std::string* text, const Axis& axis) {
       absl::StrAppend(text, axis.*field);
     });

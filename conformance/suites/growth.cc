@@ -313,7 +313,7 @@ void Grow(Batch& batch, const DeviceInfo& device, const BatchSizes& sizes, Rando
   const std::optional<Programs> programs = rehearsal.ProgramsOf(first.problem, variants[0]);
   if (!programs) return;
   const int64_t count = (product || programs->bytes() > kLongProgram ? sizes.of_long_kernels
-                                                                    : sizes.of_short_kernels) -
+                                                                     : sizes.of_short_kernels) -
                         std::ssize(batch);
   if (count <= 0) return;
   const std::optional<Case> base = SmallCase({first.problem, variants[0]}, *programs, rehearsal);

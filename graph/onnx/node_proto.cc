@@ -25,9 +25,7 @@ std::string QualifiedName(const Proto& proto, const std::string& name) {
   return absl::StrCat(proto.domain(), ".", name, overload.empty() ? "" : ":", overload);
 }
 
-std::string TypeOf(const NodeProto& node) {
-  return QualifiedName(node, node.op_type());
-}
+std::string TypeOf(const NodeProto& node) { return QualifiedName(node, node.op_type()); }
 
 template <typename Field>
 std::vector<typename Field::value_type> ToVector(const Field& field) {

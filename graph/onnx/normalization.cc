@@ -11,7 +11,6 @@ namespace {
 
 using enum DataType;
 
-
 float Epsilon(Translation& t) { return t.Real("epsilon", 1e-5f); }
 
 Dims TrailingAxes(Translation& t, ValueId src) {
@@ -56,8 +55,10 @@ void TranslateBatchNorm(Translation& t) {
       value = t.Reshaped(value, slot == "src" ? Dims{src.dim(0), features} : Dims{features});
   }
   if (t.Integer("training_mode", 0) != 0) UseBatchStatistics(t, inputs, momentum);
-  t.SetOutput(0, t.Reshaped(t.Apply(BatchNorm{.layout = Layout::kChannelsFirst, .epsilon = Epsilon(t)}, inputs),
-                            src.shape));
+  t.SetOutput(
+      0, t.Reshaped(
+             t.Apply(BatchNorm{.layout = Layout::kChannelsFirst, .epsilon = Epsilon(t)}, inputs),
+             src.shape));
 }
 
 void TranslateInstanceNorm(Translation& t) {
@@ -81,8 +82,10 @@ void TranslateGroupNorm(Translation& t) {
                               {{"src", t.Reshaped(t.Input(index), {groups, 1})}}),
                       {channels});
   };
-  t.SetOutput(0, t.Apply(InstanceNorm{.layout = Layout::kChannelsFirst, .groups = groups, .epsilon = Epsilon(t)},
-                         {{"src", src}, {"scale", parameter(1)}, {"bias", parameter(2)}}));
+  t.SetOutput(0, t.Apply(
+                     InstanceNorm{
+                         .layout = Layout::kChannelsFirst, .groups = groups, .epsilon = Epsilon(t)},
+                     {{"src", src}, {"scale", parameter(1)}, {"bias", parameter(2)}}));
 }
 
 void TranslateLayerNorm(Translation& t) {

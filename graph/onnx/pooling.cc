@@ -18,7 +18,6 @@ namespace {
 
 using enum DataType;
 
-
 ValueId RealInput(Translation& t) { return TypedInput(t, 0, {kF32, kF16, kBF16, kS8, kU8}); }
 
 Pool ReadPool(Translation& t, Pool::Function function) {
@@ -238,8 +237,9 @@ void TranslateMaxRoiPool(Translation& t) {
   const int64_t count = t.Info(regions).dim(0);
   RequireShape(t, 1, {count, 5});
   const ValueId images = t.Cast(t.Reshaped(Sliced(t, regions, 1, 0, 1), {count}), kS32);
-  const RoiPool op = {
-      .layout = Layout::kChannelsFirst, .size = {size[0], size[1]}, .spatial_scale = t.Real("spatial_scale", 1)};
+  const RoiPool op = {.layout = Layout::kChannelsFirst,
+                      .size = {size[0], size[1]},
+                      .spatial_scale = t.Real("spatial_scale", 1)};
   t.SetOutput(0, t.Apply(op, {{"src", FloatInput(t, 0)},
                               {"rois", Sliced(t, regions, 1, 1, 5)},
                               {"images", images}}));

@@ -140,7 +140,7 @@ double LargestMagnitude(const TensorInfo& info) {
 }
 
 absl::StatusOr<Product> AsQuantizedProduct(Rewriter& rewriter, const Node& layer,
-                                  const Requantization& bounds = {}) {
+                                           const Requantization& bounds = {}) {
   int weights_axis = 0;
   std::optional<Layout> layout;  // Of a convolution.
   std::optional<Operator> op = EditedConvolution(layer.op, [&]<typename Op>(Op& convolution) {

@@ -11,9 +11,8 @@ namespace tessera::graph {
 absl::StatusOr<Graph> UnflattenTransposes(const Graph& graph) {
   using pattern::Of;
   const pattern::Pattern flat = Named("flat", Of<Reshape>({{"src", pattern::Any("matrices")}}));
-  const pattern::Pattern transposed = Of<Permute>({{"src", flat}}, [](const Permute& op) {
-    return op.axes == Dims{0, 2, 1};
-  });
+  const pattern::Pattern transposed =
+      Of<Permute>({{"src", flat}}, [](const Permute& op) { return op.axes == Dims{0, 2, 1}; });
   return ReplaceMatches(
       graph, Of<Reshape>({{"src", transposed}}),
       [](Rewriter& rewriter, const Node& node, const pattern::Match& match) {

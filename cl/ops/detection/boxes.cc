@@ -92,9 +92,7 @@ void AddSuppression(RecipeWriter& r, const Suppression& s, int lanes) {
               last >= 0 &&
                   (box == last ||
                    (shared > 0.0 && shared > real("iou_threshold", s.iou_threshold) * joint)),
-              [&] {
-                left.Set({batch, kind, box}, kDropped);
-              },
+              [&] { left.Set({batch, kind, box}, kDropped); },
               [&] {
                 best.Assign(
                     best_of.combine(w, best, w.Let("candidate", best_of.start(w, score, box))));
@@ -106,9 +104,8 @@ void AddSuppression(RecipeWriter& r, const Suppression& s, int lanes) {
                             return best_of.combine(w, a, b);
                           }).Row(1);
     last.Assign(Select(position == INT32_MAX, -1, position));
-    w.If(KernelWriter::LocalId(0) == 0, [&] {
-      picks.Set({batch, kind, round}, Cast(last, s.picks.info.dtype));
-    });
+    w.If(KernelWriter::LocalId(0) == 0,
+         [&] { picks.Set({batch, kind, round}, Cast(last, s.picks.info.dtype)); });
   });
   r.Add(w.FinishLaunch(Window::Of({s.picks.info.dim(1) * lanes, s.picks.info.dim(0)})));
 }

@@ -74,10 +74,8 @@ Tile Term(KernelWriter& w, Reduce::Function function, const Tile& x) {
 Reducer WideMean(int64_t count) {
   constexpr int64_t kHalf = int64_t{1} << 32;
   return {.identity = Tile::Constant(kS64, 0, 2, 1),
-          .start =
-              [](KernelWriter&, const Tile& x, const Tile&) {
-                return Tile::JoinRows({x >> 32, x & (kHalf - 1)});
-              },
+          .start = [](KernelWriter&, const Tile& x,
+                      const Tile&) { return Tile::JoinRows({x >> 32, x & (kHalf - 1)}); },
           .combine = [](KernelWriter&, const Tile& a, const Tile& b) { return a + b; },
           // Long division, whose last remainder may have the wrong sign for a truncated quotient.
           .finish =
