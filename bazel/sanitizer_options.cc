@@ -17,7 +17,7 @@ const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
 const char* __lsan_default_options() { return "print_suppressions=0"; }
 // pocl 3.1 leaks parts of its compiler, and has no symbols that would tell them from the rest of
-// it. That hides leaked OpenCL objects too, so //faults:fault_test counts those.
+// it. That hides leaked OpenCL objects too, so //conformance/faults:fault_test counts those.
 const char* __lsan_default_suppressions() { return "leak:libpocl.so\n"; }
 
 // The system's Abseil is not instrumented, so the guard of this function's static table is unseen.

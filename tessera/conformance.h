@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_CONFORMANCE_H_
 
 // IWYU pragma: begin_exports
-#include "conformance/check.h"
+#include "conformance/check/check.h"
 #include "reference/run.h"
 #include "tessera/tessera.h"
 // IWYU pragma: end_exports

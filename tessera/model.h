@@ -4,9 +4,9 @@
 #define TESSERA_TESSERA_MODEL_H_
 
 // IWYU pragma: begin_exports
-#include "graph/executable.h"
-#include "graph/graph.h"
-#include "graph/model.h"
+#include "graph/compile/executable.h"
+#include "graph/ir/graph.h"
+#include "graph/model/model.h"
 #include "tessera/tessera.h"
 // IWYU pragma: end_exports
 

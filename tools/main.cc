@@ -8,9 +8,9 @@
 #include <system_error>
 
 #include "core/status.h"
-#include "tools/console.h"
-#include "tools/flags.h"
-#include "tools/interrupt.h"
+#include "tools/commands/flags/flags.h"
+#include "tools/commands/interrupt.h"
+#include "tools/io/console.h"
 
 namespace tessera {
 namespace {

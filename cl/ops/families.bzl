@@ -3,58 +3,27 @@
 load("//bazel:defs.bzl", "COLD", "tessera_library")
 load("//bazel:rules.bzl", "write_file")
 
-# Each family of core/ops/catalogue.h, with the generators that it stands on.
-GENERATORS = {
-    "attention": ["//cl/ops/attention"],
-    "conv3d": ["//cl/ops/convolution"],
-    "convolution": [
-        "//cl/ops/convolution",
-        "//cl/ops/convolution:fft",
-        "//cl/ops/convolution:winograd",
-    ],
-    "detection": [
-        "//cl/ops/detection",
-        "//cl/ops/generators:copy",
-        "//cl/ops/generators:ranking",
-    ],
-    "elementwise": [
-        "//cl/ops:expression",
-        "//cl/ops/generators:elementwise",
-        "//core/ops:conversion",
-        "//core/ops:expression",
-    ],
-    "fft": ["//cl/ops/convolution:fft"],
-    "indexing": ["//cl/ops/generators:copy"],
-    "matrix": ["//cl/ops/contraction"],
-    "movement": [
-        "//cl/ops/generators:copy",
-        "//cl/ops/generators:elementwise",
-    ],
-    "normalization": [
-        "//cl/ops/generators:elementwise",
-        "//cl/ops/generators:normalize",
-        "//cl/ops/generators:windowed",
-    ],
-    "output_stage": ["//cl/ops/contraction"],
-    "pack": ["//cl/ops/contraction"],
-    "pooling": [
-        "//cl/ops/generators:copy",
-        "//cl/ops/generators:interpolate",
-        "//cl/ops/generators:reduce",
-        "//cl/ops/generators:windowed",
-    ],
-    "recurrent": [
-        "//cl/ops/contraction",
-        "//cl/ops/generators:normalize",
-    ],
-    "reduction": [
-        "//cl/ops/generators:ranking",
-        "//cl/ops/generators:reduce",
-    ],
-    "winograd": ["//cl/ops/convolution:winograd"],
+# Each family of core/ops/catalogue.h, with the kernels that it stands on.
+NEEDS = {
+    "attention": ["//cl/kernels/generators"],
+    "conv3d": [":convolution_methods"],
+    "convolution": [":convolution_methods", ":fft", ":winograd"],
+    "detection": ["//cl/kernels/generators"],
+    "elementwise": ["//cl/kernels/generators"],
+    "fft": ["//cl/kernels/contraction"],
+    "indexing": ["//cl/kernels/generators"],
+    "matrix": ["//cl/kernels/contraction"],
+    "movement": ["//cl/kernels/generators"],
+    "normalization": ["//cl/kernels/generators"],
+    "output_stage": ["//cl/kernels/contraction"],
+    "pack": ["//cl/kernels/contraction"],
+    "pooling": ["//cl/kernels/generators"],
+    "recurrent": ["//cl/kernels/contraction", "//cl/kernels/generators"],
+    "reduction": ["//cl/kernels/generators"],
+    "winograd": [":convolution_methods"],
 }
 
-FAMILIES = GENERATORS.keys()
+FAMILIES = NEEDS.keys()
 
 def _families_flag_impl(ctx):
     for name in ctx.build_setting_value:
@@ -92,7 +61,7 @@ def tessera_registry(name, families = None, **kwargs):
         name = name + "_source",
         out = name + "_families.cc",
         lines = ['#include "cl/ops/built_families.h"'] +
-                for_each_family(lambda family: '#include "cl/ops/%s.h"' % family) +
+                for_each_family(lambda family: '#include "cl/ops/{0}/{0}.h"'.format(family)) +
                 ["tessera::Implementations tessera::BuiltImplementations() {", "  Implementations all;"] +
                 for_each_family(lambda family: "  AddFamily(families::%s, all);" % constant(family)) +
                 ["  return all;", "}"],

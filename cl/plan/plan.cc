@@ -10,7 +10,7 @@
 #include "cl/runtime/image_size.h"
 #include "cl/runtime/internals.h"
 #include "cl/targets/lowerings.h"
-#include "cl/targets/self_test.h"
+#include "cl/targets/nvidia/self_test.h"
 
 namespace tessera {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cl/targets/ampere.h"
+#include "cl/targets/nvidia/ampere.h"
 #include "cl/writer/ir.h"
 
 namespace tessera {

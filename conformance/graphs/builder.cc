@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "conformance/graph_reference.h"
+#include "conformance/check/graph_reference.h"
 
 namespace tessera::conformance {
 namespace {

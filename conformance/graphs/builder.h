@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "conformance/graphs/graph_case.h"
-#include "conformance/random.h"
+#include "conformance/inputs/random.h"
 
 namespace tessera::conformance {
 

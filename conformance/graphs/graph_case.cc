@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "conformance/graph_reference.h"
+#include "conformance/check/graph_reference.h"
 #include "core/status.h"
-#include "graph/onnx/import.h"
+#include "graph/import/onnx/import.h"
 #include "reference/run.h"
 
 namespace tessera::conformance {

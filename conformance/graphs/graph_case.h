@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
-#include "graph/graph.h"
-#include "graph/onnx/model.h"
+#include "graph/import/onnx/model.h"
+#include "graph/ir/graph.h"
 
 namespace tessera::conformance {
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "cl/abi/kernel_source.h"
-#include "conformance/bounds.h"
-#include "conformance/graph_reference.h"
-#include "conformance/random.h"
+#include "conformance/check/bounds.h"
+#include "conformance/check/graph_reference.h"
+#include "conformance/inputs/random.h"
 #include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/known_operators.h"

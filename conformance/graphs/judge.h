@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace tessera::conformance {
 

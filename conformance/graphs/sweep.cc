@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
+#include "conformance/check/model_check.h"
 #include "conformance/graphs/judge.h"
 #include "conformance/graphs/motifs.h"
-#include "conformance/model_check.h"
 #include "core/status.h"
-#include "graph/executable.h"
+#include "graph/compile/executable.h"
 
 namespace tessera::conformance {
 namespace {

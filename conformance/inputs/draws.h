@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "conformance/inputs/inputs.h"
-#include "conformance/random.h"
+#include "conformance/inputs/random.h"
 #include "core/ops/problem.h"
 #include "core/tensor_info.h"
 

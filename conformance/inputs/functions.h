@@ -3,7 +3,7 @@
 #ifndef TESSERA_CONFORMANCE_INPUTS_FUNCTIONS_H_
 #define TESSERA_CONFORMANCE_INPUTS_FUNCTIONS_H_
 
-#include "conformance/formula.h"
+#include "conformance/inputs/formula.h"
 #include "conformance/inputs/inputs.h"
 #include "core/ops/problem.h"
 

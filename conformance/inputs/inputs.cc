@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "conformance/float_format.h"
+#include "conformance/inputs/float_format.h"
 #include "conformance/inputs/functions.h"
+#include "conformance/inputs/strided.h"
 #include "conformance/inputs/tracked.h"
-#include "conformance/strided.h"
 #include "core/math.h"
 
 namespace tessera::conformance {

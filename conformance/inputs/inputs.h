@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "conformance/formula.h"
-#include "conformance/random.h"
+#include "conformance/inputs/formula.h"
+#include "conformance/inputs/random.h"
 #include "core/host_tensor.h"
 #include "core/ops/problem.h"
 

@@ -3,8 +3,8 @@
 #include <numeric>
 #include <vector>
 
-#include "conformance/float_format.h"
 #include "conformance/inputs/draws.h"
+#include "conformance/inputs/float_format.h"
 #include "conformance/inputs/tracked.h"
 #include "core/math.h"
 #include "core/ops/normalization.h"

@@ -17,7 +17,7 @@
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
 #include "cl/runtime/files.h"
-#include "conformance/check.h"
+#include "conformance/check/check.h"
 #include "conformance/mutation/mutants.h"
 #include "core/status.h"
 #include "nlohmann/json.hpp"

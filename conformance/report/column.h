@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "conformance/check/result.h"
 #include "conformance/report/report.h"
-#include "conformance/result.h"
 
 namespace tessera::conformance {
 

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "conformance/check/result.h"
 #include "conformance/report/column.h"
-#include "conformance/result.h"
 
 namespace tessera::conformance {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cl/abi/device_info.h"
-#include "conformance/result.h"
+#include "conformance/check/result.h"
 #include "third_party/versions.h"
 
 namespace tessera::conformance {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "conformance/result.h"
+#include "conformance/check/result.h"
 #include "nlohmann/json_fwd.hpp"
 
 namespace tessera::conformance {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "conformance/check/result.h"
 #include "conformance/report/column.h"
-#include "conformance/result.h"
 
 namespace tessera::conformance {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "conformance/result.h"
+#include "conformance/check/result.h"
 
 namespace tessera::conformance {
 

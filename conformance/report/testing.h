@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "conformance/check/result.h"
 #include "conformance/report/report.h"
-#include "conformance/result.h"
 #include "gtest/gtest.h"
 
 namespace tessera::conformance {

@@ -1,8 +1,8 @@
 // The lengths lie on both sides of a tile of queries and of keys, and wrap the pipeline.
 
 #include "absl/strings/str_cat.h"
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 namespace {

@@ -2,10 +2,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "conformance/generate/groups.h"
 #include "conformance/suites/convolution_sweeps.h"
 #include "conformance/suites/families.h"
 #include "conformance/suites/fixed_cases.h"
-#include "conformance/suites/groups.h"
 #include "conformance/suites/scales.h"
 
 namespace tessera::conformance {

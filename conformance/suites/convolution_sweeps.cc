@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "conformance/random.h"
+#include "conformance/inputs/random.h"
 #include "conformance/suites/scales.h"
 #include "core/math.h"
 

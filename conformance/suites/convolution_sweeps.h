@@ -3,8 +3,8 @@
 #ifndef TESSERA_CONFORMANCE_SUITES_CONVOLUTION_SWEEPS_H_
 #define TESSERA_CONFORMANCE_SUITES_CONVOLUTION_SWEEPS_H_
 
-#include "conformance/suites/builder.h"
-#include "conformance/suites/groups.h"
+#include "conformance/generate/builder.h"
+#include "conformance/generate/groups.h"
 
 namespace tessera::conformance {
 

@@ -1,7 +1,7 @@
 // Thresholds are not round numbers, as the overlaps of boxes with few digits often are.
 
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 namespace {

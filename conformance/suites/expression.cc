@@ -1,7 +1,7 @@
 // Each function has its own operator's suite, so these cases are about joining them.
 
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "conformance/suites/builder.h"
+#include "conformance/generate/builder.h"
 
 namespace tessera::conformance {
 

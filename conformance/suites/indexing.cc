@@ -1,8 +1,8 @@
 // Every case meets indices that are negative, repeated and out of range.
 
 #include "absl/strings/str_cat.h"
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 namespace {

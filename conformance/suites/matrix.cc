@@ -5,9 +5,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "conformance/generate/groups.h"
 #include "conformance/suites/families.h"
 #include "conformance/suites/fixed_cases.h"
-#include "conformance/suites/groups.h"
 #include "conformance/suites/scales.h"
 
 namespace tessera::conformance {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 namespace {

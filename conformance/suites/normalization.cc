@@ -1,7 +1,7 @@
 // A CPU chooses one lane, so most rows force more, with the elements held in registers and not.
 
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 namespace {

@@ -1,8 +1,8 @@
 // Windows meet every border: padding on either side, dilation, a partial last window, and none of
 // the image at all.
 
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 namespace {

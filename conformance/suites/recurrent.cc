@@ -1,8 +1,8 @@
 // A case builds several programs, so each row of the default tier turns on much at once.
 
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
 #include "conformance/suites/scales.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 namespace {

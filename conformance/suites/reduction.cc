@@ -1,8 +1,8 @@
 // A CPU chooses one lane, so most rows force more. The lengths cross the lanes, the splits, the
 // blocks of a long sum, the chunks of a running sum and the blocks of a ranking.
 
+#include "conformance/generate/table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/table.h"
 
 namespace tessera::conformance {
 namespace {

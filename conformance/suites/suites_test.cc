@@ -1,7 +1,5 @@
 // Runs the default tier: the same cases as `tessera conform --tier default`.
 
-#include "conformance/suites/suites.h"
-
 #include <algorithm>
 #include <cstdlib>
 #include <iterator>
@@ -15,15 +13,16 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "cl/ops/matrix.h"
+#include "cl/ops/matrix/matrix.h"
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
-#include "conformance/formula.h"
+#include "conformance/check/sweep.h"
+#include "conformance/generate/rehearsal.h"
+#include "conformance/generate/seeds.h"
+#include "conformance/generate/tiers.h"
+#include "conformance/inputs/formula.h"
 #include "conformance/inputs/inputs.h"
-#include "conformance/suites/rehearsal.h"
-#include "conformance/suites/seeds.h"
 #include "conformance/suites/testing.h"
-#include "conformance/sweep.h"
 #include "core/ops/output_stage.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "cl/abi/device_info.h"
-#include "conformance/suites/pairs.h"
-#include "conformance/suites/survey.h"
+#include "conformance/generate/pairs.h"
+#include "conformance/generate/survey.h"
 #include "core/ops/case_line.h"
 
 namespace tessera::conformance {

@@ -1,5 +1,7 @@
 // What the tiers hold, on made-up devices. No kernel runs here.
 
+#include "conformance/generate/tiers.h"
+
 #include <algorithm>
 #include <iterator>
 #include <map>
@@ -10,16 +12,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "cl/ops/registry.h"
-#include "conformance/capability.h"
-#include "conformance/random.h"
-#include "conformance/suites/coverage.h"
-#include "conformance/suites/growth.h"
-#include "conformance/suites/options.h"
-#include "conformance/suites/random_cases.h"
-#include "conformance/suites/rehearsal.h"
-#include "conformance/suites/resizer.h"
-#include "conformance/suites/seeds.h"
-#include "conformance/suites/suites.h"
+#include "conformance/check/capability.h"
+#include "conformance/generate/coverage.h"
+#include "conformance/generate/growth.h"
+#include "conformance/generate/options.h"
+#include "conformance/generate/random_cases.h"
+#include "conformance/generate/rehearsal.h"
+#include "conformance/generate/resizer.h"
+#include "conformance/generate/seeds.h"
+#include "conformance/inputs/random.h"
 #include "conformance/suites/testing.h"
 #include "core/ops/catalogue.h"
 #include "gmock/gmock.h"

@@ -6,7 +6,7 @@
 #include "core/math.h"
 #include "core/ops/conversion.h"
 #include "core/status.h"
-#include "graph/evaluate.h"
+#include "graph/ir/evaluate.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 #include "graph/passes/wide_values.h"

@@ -12,10 +12,10 @@
 #include "core/math.h"
 #include "core/ops/expression.h"
 #include "core/status.h"
+#include "graph/ir/views.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 #include "graph/passes/wide_values.h"
-#include "graph/views.h"
 
 namespace tessera::graph {
 namespace {

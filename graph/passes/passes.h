@@ -5,8 +5,8 @@
 #define TESSERA_GRAPH_PASSES_PASSES_H_
 
 #include "absl/status/statusor.h"
-#include "graph/evaluate.h"
-#include "graph/graph.h"
+#include "graph/ir/evaluate.h"
+#include "graph/ir/graph.h"
 
 namespace tessera::graph {
 

@@ -12,7 +12,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/ops/elementwise.h"
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 #include "graph/passes/rewriter.h"
 
 namespace tessera::graph::pattern {

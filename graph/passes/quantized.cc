@@ -22,7 +22,7 @@
 #include "core/ops/pooling.h"
 #include "core/ops/reduction.h"
 #include "core/status.h"
-#include "graph/evaluate.h"
+#include "graph/ir/evaluate.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 

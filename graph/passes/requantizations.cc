@@ -2,9 +2,9 @@
 
 #include "core/ops/conversion.h"
 #include "core/ops/matrix.h"
+#include "graph/ir/views.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
-#include "graph/views.h"
 
 namespace tessera::graph {
 namespace {

@@ -13,7 +13,7 @@
 #include "core/ops/convolution.h"
 #include "core/ops/matrix.h"
 #include "core/ops/operator.h"
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace tessera::graph {
 

@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_ATTENTION_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/attention.h"
+#include "cl/ops/attention/attention.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_CONVOLUTION_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/convolution.h"
+#include "cl/ops/convolution/convolution.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

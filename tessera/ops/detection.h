@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_DETECTION_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/detection.h"
+#include "cl/ops/detection/detection.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_ELEMENTWISE_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/elementwise.h"
+#include "cl/ops/elementwise/elementwise.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_FFT_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/fft.h"
+#include "cl/ops/fft/fft.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

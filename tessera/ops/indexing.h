@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_INDEXING_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/indexing.h"
+#include "cl/ops/indexing/indexing.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

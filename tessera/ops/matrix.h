@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_MATRIX_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/matrix.h"
+#include "cl/ops/matrix/matrix.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

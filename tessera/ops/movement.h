@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_MOVEMENT_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/movement.h"
+#include "cl/ops/movement/movement.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_NORMALIZATION_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/normalization.h"
+#include "cl/ops/normalization/normalization.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_PACK_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/pack.h"
+#include "cl/ops/pack/pack.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

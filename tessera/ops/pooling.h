@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_POOLING_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/pooling.h"
+#include "cl/ops/pooling/pooling.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

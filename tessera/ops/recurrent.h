@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_RECURRENT_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/recurrent.h"
+#include "cl/ops/recurrent/recurrent.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_REDUCTION_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/reduction.h"
+#include "cl/ops/reduction/reduction.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

@@ -4,7 +4,7 @@
 #define TESSERA_TESSERA_OPS_WINOGRAD_H_
 
 // IWYU pragma: begin_exports
-#include "cl/ops/winograd.h"
+#include "cl/ops/winograd/winograd.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports
 

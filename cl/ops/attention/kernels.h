@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "cl/ops/generators/recipe_writer.h"
+#include "cl/kernels/recipe_writer.h"
 
 namespace tessera::attention {
 

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <vector>
 
-#include "cl/ops/generators/reducer.h"
+#include "cl/kernels/generators/reducer.h"
 #include "cl/writer/reduction.h"
 
 namespace tessera::attention {

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "cl/ops/generators/grid.h"
+#include "cl/kernels/generators/grid.h"
 #include "core/ops/attention.h"
 
 namespace tessera::attention {

@@ -1,6 +1,6 @@
 #include "cl/ops/convolution/description.h"
 
-#include "cl/ops/contraction/epilogue_steps.h"
+#include "cl/kernels/contraction/epilogue_steps.h"
 
 namespace tessera::convolution {
 namespace {

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "cl/abi/recipe.h"
-#include "cl/ops/contraction/epilogue.h"
+#include "cl/kernels/contraction/epilogue.h"
 #include "core/ops/activation.h"
 #include "core/ops/requantization.h"
 

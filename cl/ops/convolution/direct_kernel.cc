@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include "cl/ops/contraction/epilogue_steps.h"
-#include "cl/ops/contraction/packing.h"
+#include "cl/kernels/contraction/epilogue_steps.h"
+#include "cl/kernels/contraction/packing.h"
+#include "cl/kernels/long_sum.h"
+#include "cl/kernels/recipes.h"
 #include "cl/ops/convolution/indirection.h"
-#include "cl/ops/long_sum.h"
-#include "cl/ops/recipes.h"
 #include "cl/targets/lowerings.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/sampler.h"

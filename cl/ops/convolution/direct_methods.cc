@@ -4,8 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "cl/kernels/parameters.h"
 #include "cl/ops/convolution/direct_kernel.h"
-#include "cl/ops/parameters.h"
 #include "cl/targets/lowerings.h"
 #include "core/math.h"
 #include "core/status.h"

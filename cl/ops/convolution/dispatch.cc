@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "cl/ops/recipes.h"
+#include "cl/kernels/recipes.h"
 #include "core/status.h"
 #include "core/text.h"
 

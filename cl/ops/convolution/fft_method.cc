@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "cl/ops/convolution/fft_kernels.h"
 #include "cl/ops/convolution/transform_domain.h"
+#include "cl/ops/fft/fft_kernels.h"
 #include "cl/targets/lowerings.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/sampler.h"
@@ -30,7 +30,7 @@ using writer::Divisor;
 using writer::Tile;
 using Values = std::vector<fft::Complex>;
 
-constexpr char kName[] = "fft";
+constexpr char kFftName[] = "fft";
 
 // How one axis of the output is cut up.
 struct Cut {
@@ -48,8 +48,8 @@ struct Cut {
   int64_t signals;
 };
 
-struct Tiling {
-  static absl::StatusOr<Tiling> Of(const Convolution& c, const DeviceInfo& device) {
+struct FftTiling {
+  static absl::StatusOr<FftTiling> Of(const Convolution& c, const DeviceInfo& device) {
     TESSERA_RETURN_IF_ERROR(CheckTransformable(c));
     const Cut down(c, 0, 1);
     const Cut across(c, 1, 2);
@@ -57,7 +57,7 @@ struct Tiling {
         const TransformDomain domain,
         TransformDomain::Of(c, device, down.length * across.length,
                             c.dst.outer() * down.signals * across.signals, /*parts=*/2));
-    return Tiling{down, across, domain};
+    return FftTiling{down, across, domain};
   }
 
   Cut down;
@@ -82,7 +82,7 @@ struct Column {
 
 // Where a column of a signal lies in the output.
 struct Place {
-  Place(writer::KernelWriter& w, const Tiling& tiling, const Column& column) {
+  Place(writer::KernelWriter& w, const FftTiling& tiling, const Column& column) {
     const auto [band, j] = Divisor(w, "across", tiling.across.signals).Divide(column.signal);
     const auto [n, i] = Divisor(w, "down", tiling.down.signals).Divide(band);
     const Tile width = w.IntScalar("tile_width", tiling.across.outputs);
@@ -108,7 +108,7 @@ writer::Sampler ZeroPadded(Pass& pass, const Operand& operand) {
                           .tail = writer::Tail::kNone});
 }
 
-Values ReadTiles(const Convolution& c, const Tiling& tiling, Pass& pass, const Positions& rows) {
+Values ReadTiles(const Convolution& c, const FftTiling& tiling, Pass& pass, const Positions& rows) {
   const Column column(pass, tiling.domain.src);
   const Place place(pass.w, tiling, column);
   const writer::Sampler src = ZeroPadded(pass, c.src);
@@ -124,7 +124,8 @@ Values ReadTiles(const Convolution& c, const Tiling& tiling, Pass& pass, const P
   return values;
 }
 
-Values ReadFilters(const Convolution& c, const Tiling& tiling, Pass& pass, const Positions& rows) {
+Values ReadFilters(const Convolution& c, const FftTiling& tiling, Pass& pass,
+                   const Positions& rows) {
   const Column column(pass, tiling.domain.weights);
   const writer::Sampler weights = ZeroPadded(pass, c.weights);
   const std::array dilations = {Divisor(pass.w, "dilation_y", c.axes[0].dilation),
@@ -144,8 +145,9 @@ Values ReadFilters(const Convolution& c, const Tiling& tiling, Pass& pass, const
   return values;
 }
 
-void WriteTiles(const Convolution& c, const Tiling& tiling, const contraction::Epilogue& epilogue,
-                Pass& pass, const Positions& rows, const Values& values) {
+void WriteTiles(const Convolution& c, const FftTiling& tiling,
+                const contraction::Epilogue& epilogue, Pass& pass, const Positions& rows,
+                const Values& values) {
   writer::LaunchWriter& w = pass.w;
   const Column column(pass, tiling.domain.dst);
   const Place place(w, tiling, column);
@@ -169,7 +171,7 @@ void WriteTiles(const Convolution& c, const Tiling& tiling, const contraction::E
 
 // Adds the 2D transform of the columns that `read` gives into `spectra`, or the inverse of
 // `spectra` into the columns that `write` takes.
-absl::Status AddTransform(Recipe& recipe, const writer::Lowering& lowering, const Tiling& tiling,
+absl::Status AddTransform(Recipe& recipe, const writer::Lowering& lowering, const FftTiling& tiling,
                           const TensorView& spectra, fft::Source read, fft::Sink write = nullptr) {
   const bool inverse = write != nullptr;
   const bool constant = spectra.info.constant;
@@ -190,7 +192,7 @@ absl::Status AddTransform(Recipe& recipe, const writer::Lowering& lowering, cons
 }
 
 // docs/transforms.md derives it.
-TransformError ErrorOf(const Convolution& c, const Tiling& tiling) {
+TransformError ErrorOf(const Convolution& c, const FftTiling& tiling) {
   const double of_transform =
       fft::Roundings(tiling.down.length) + fft::Roundings(tiling.across.length);
   const auto channels = static_cast<double>(c.weights.channels());
@@ -204,22 +206,22 @@ TransformError ErrorOf(const Convolution& c, const Tiling& tiling) {
           .rms_gain = std::sqrt(channels * taps)};
 }
 
-absl::StatusOr<Choice> Choose(const Convolution& c, const DeviceInfo& device) {
-  TESSERA_ASSIGN_OR_RETURN(const Tiling tiling, Tiling::Of(c, device));
+absl::StatusOr<Choice> ChooseFft(const Convolution& c, const DeviceInfo& device) {
+  TESSERA_ASSIGN_OR_RETURN(const FftTiling tiling, FftTiling::Of(c, device));
   const Choice product = contraction::Choose(tiling.domain.Product(), device);
-  return Choice{Nest(kName, product.variant), product.reason};
+  return Choice{Nest(kFftName, product.variant), product.reason};
 }
 
 // A small output next to a large one gets the large one's error, which counts as noticeable.
-std::vector<Variant> ListVariants(const Convolution& c, const DeviceInfo& device) {
-  const absl::StatusOr<Tiling> tiling = Tiling::Of(c, device);
+std::vector<Variant> ListFftVariants(const Convolution& c, const DeviceInfo& device) {
+  const absl::StatusOr<FftTiling> tiling = FftTiling::Of(c, device);
   if (!c.fast_methods || !tiling.ok()) return {};
-  return NestAll(kName, contraction::ListVariants(tiling->domain.Product(), device));
+  return NestAll(kFftName, contraction::ListVariants(tiling->domain.Product(), device));
 }
 
-absl::StatusOr<Recipe> Write(const Convolution& c, const DeviceInfo& device,
-                             const Variant& variant) {
-  TESSERA_ASSIGN_OR_RETURN(const Tiling tiling, Tiling::Of(c, device));
+absl::StatusOr<Recipe> WriteFft(const Convolution& c, const DeviceInfo& device,
+                                const Variant& variant) {
+  TESSERA_ASSIGN_OR_RETURN(const FftTiling tiling, FftTiling::Of(c, device));
   const auto lowering = LoweringFor(device);
   contraction::Contraction product = tiling.domain.Product();
   TESSERA_RETURN_IF_ERROR(AddTransform(product.start, *lowering, tiling, tiling.domain.weights,
@@ -238,6 +240,6 @@ absl::StatusOr<Recipe> Write(const Convolution& c, const DeviceInfo& device,
 
 }  // namespace
 
-Method FftMethod() { return {kName, Choose, ListVariants, Write}; }
+Method FftMethod() { return {kFftName, ChooseFft, ListFftVariants, WriteFft}; }
 
 }  // namespace tessera::convolution

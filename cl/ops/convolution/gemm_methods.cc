@@ -4,9 +4,9 @@
 #include <bit>
 #include <utility>
 
-#include "cl/ops/contraction/contraction.h"
-#include "cl/ops/contraction/packing.h"
-#include "cl/ops/recipes.h"
+#include "cl/kernels/contraction/contraction.h"
+#include "cl/kernels/contraction/packing.h"
+#include "cl/kernels/recipes.h"
 #include "cl/targets/lowerings.h"
 #include "core/math.h"
 #include "core/status.h"

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "cl/ops/recipes.h"
+#include "cl/kernels/recipes.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/launch_writer.h"
 #include "core/ops/problem.h"

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "cl/ops/contraction/contraction.h"
+#include "cl/kernels/contraction/contraction.h"
 #include "cl/ops/convolution/description.h"
 
 namespace tessera::convolution {

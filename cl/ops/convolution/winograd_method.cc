@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "cl/kernels/recipes.h"
 #include "cl/ops/convolution/transform_domain.h"
-#include "cl/ops/convolution/winograd_guard.h"
-#include "cl/ops/convolution/winograd_kernels.h"
-#include "cl/ops/recipes.h"
+#include "cl/ops/winograd/winograd_guard.h"
+#include "cl/ops/winograd/winograd_kernels.h"
 #include "cl/targets/lowerings.h"
 #include "core/ops/winograd.h"
 #include "core/status.h"

@@ -3,7 +3,7 @@
 #include <limits>
 #include <vector>
 
-#include "cl/ops/generators/reducer.h"
+#include "cl/kernels/generators/reducer.h"
 #include "cl/writer/reduction.h"
 
 namespace tessera::detection {

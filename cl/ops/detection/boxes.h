@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "cl/ops/generators/grid.h"
+#include "cl/kernels/generators/grid.h"
 #include "core/ops/detection.h"
 
 namespace tessera::detection {

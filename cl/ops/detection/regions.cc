@@ -5,9 +5,9 @@
 #include <limits>
 #include <numeric>
 
-#include "cl/ops/functions.h"
-#include "cl/ops/generators/grid.h"
-#include "cl/ops/long_sum.h"
+#include "cl/kernels/functions.h"
+#include "cl/kernels/generators/grid.h"
+#include "cl/kernels/long_sum.h"
 #include "core/ops/detection.h"
 
 namespace tessera::detection {

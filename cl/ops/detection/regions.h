@@ -4,7 +4,7 @@
 #ifndef TESSERA_CL_OPS_DETECTION_REGIONS_H_
 #define TESSERA_CL_OPS_DETECTION_REGIONS_H_
 
-#include "cl/ops/generators/recipe_writer.h"
+#include "cl/kernels/recipe_writer.h"
 
 namespace tessera::detection {
 

@@ -1,0 +1,58 @@
+// The one computation behind GEMM, matmul, fully connected and convolution:
+//
+//   output(batch, i, j) = epilogue(sum over d of a(batch, i, d) * b(batch, j, d))
+//
+// An operator describes its operands as MatrixViews whose columns are the depth d, and gets every
+// main loop, the packing, split-K and the heuristics from here. For 8-bit operands the sum is of
+// their values less their zero points. The epilogue gets it as a u32 that stands for an s32, or as
+// an s64 if it might not fit.
+
+#ifndef TESSERA_CL_KERNELS_CONTRACTION_CONTRACTION_H_
+#define TESSERA_CL_KERNELS_CONTRACTION_CONTRACTION_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cl/abi/recipe.h"
+#include "cl/kernels/contraction/epilogue.h"
+#include "cl/kernels/contraction/epilogue_steps.h"
+#include "cl/kernels/contraction/matrix_view.h"
+
+namespace tessera::contraction {
+
+struct Contraction {
+  int64_t batch() const { return epilogue.output.extent(kBatch); }
+  int64_t m() const { return epilogue.output.extent(kRow); }
+  int64_t n() const { return epilogue.output.extent(kColumn); }
+  // Packing pads the operands, perhaps to different depths. b's fill must be 0, which cancels a's.
+  int64_t k() const { return std::min(a.extent(kColumn), b.extent(kColumn)); }
+  DataType sum_type() const { return IsFloat(a.dtype()) ? DataType::kF32 : DataType::kU32; }
+  // Whether a sum of 8-bit products could pass 32 bits.
+  bool needs_64_bits() const {
+    return IsInteger(a.dtype()) && LargestSum(a.tensor.info, b.tensor.info, k()) > INT32_MAX;
+  }
+
+  std::string name;  // Of the main kernel.
+  MatrixView a;
+  MatrixView b;
+  Precision precision = Precision::kFull;
+  Epilogue epilogue;
+  Recipe start;  // What comes first: the epilogue's tables, and whatever computes the operands.
+};
+
+// As the functions of an Implementation.
+Choice Choose(const Contraction& c, const DeviceInfo& device);
+std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device);
+// The result starts with c.start, and names its own temporaries after the operands.
+absl::StatusOr<Recipe> Write(const Contraction& c, const DeviceInfo& device,
+                             const Variant& variant);
+
+// For an operator that is one contraction.
+Implementation Implement(const std::function<Contraction(const Problem&)>& describe);
+
+}  // namespace tessera::contraction
+
+#endif  // TESSERA_CL_KERNELS_CONTRACTION_CONTRACTION_H_

@@ -1,0 +1,72 @@
+// What the main loops that stage operands in local memory share: which tile a work-group takes, and
+// how its work-items divide the copy of an operand's block.
+
+#ifndef TESSERA_CL_KERNELS_CONTRACTION_GROUP_TILES_H_
+#define TESSERA_CL_KERNELS_CONTRACTION_GROUP_TILES_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "cl/kernels/contraction/main_loops.h"
+#include "cl/kernels/contraction/matrix_access.h"
+
+namespace tessera::contraction {
+
+// One m x n tile of the output, over one slice of the depth.
+struct GroupTile {
+  Tile output_batch;
+  Tile row;
+  Tile column;
+  Slice slice;
+  Tile steps;  // Of schedule.k.
+};
+
+int64_t CountGroupTiles(const MainLoop& loop);
+
+// Tiles are numbered down bands of schedule.band rows, so that those in flight together share
+// operands in the cache.
+GroupTile GroupTileAt(KernelWriter& w, const MainLoop& loop, const Tile& number);
+
+// One work-item's share of the `rows` x `depth` blocks of an operand.
+class BlockShare {
+ public:
+  // A coordinate in the block, split so that the constant part can become an immediate offset.
+  struct Coordinate {
+    Tile base;
+    int offset = 0;
+  };
+
+  struct Piece {
+    Coordinate row;
+    Coordinate column;
+    Tile wanted;  // False for work-items that have nothing to copy this time.
+    Cursor source;
+  };
+
+  // Runs are aligned. `depth_lanes` is the most work-items to put side by side along the depth.
+  BlockShare(const MatrixAccess& operand, const Tile& batch, const Tile& first_row, int rows,
+             int depth, int depth_lanes, const Tile& thread, int threads);
+
+  Index along() const { return along_; }
+  Run run() const { return run_; }
+
+  // For the block that starts at `first_depth`. Columns from `end_depth` on read as zeros.
+  std::vector<Piece> Pieces(const Tile& first_depth, const Tile& end_depth) const;
+
+ private:
+  struct Line {
+    Coordinate coordinate;
+    Tile wanted;
+    Cursor cursor;
+  };
+
+  const MatrixAccess* operand_;
+  Index along_;
+  Run run_;
+  std::vector<Line> rows_;
+  std::vector<Line> columns_;
+};
+
+}  // namespace tessera::contraction
+
+#endif  // TESSERA_CL_KERNELS_CONTRACTION_GROUP_TILES_H_

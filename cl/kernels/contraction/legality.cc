@@ -1,0 +1,177 @@
+// The resources that a Schedule needs, and the rules that follow from them.
+
+#include <algorithm>
+#include <numeric>
+
+#include "cl/kernels/contraction/packing.h"
+#include "cl/kernels/contraction/schedule.h"
+#include "cl/kernels/long_sum.h"
+#include "cl/targets/lowerings.h"
+#include "cl/targets/nvidia/hopper.h"
+#include "core/math.h"
+#include "core/status.h"
+
+namespace tessera::contraction {
+namespace {
+
+using writer::kFragmentRows;
+using writer::kWarp;
+
+constexpr int kSkinnyThreads = 64;
+constexpr int kMostSumsPerThread = 128;
+// So many products of any stored 8-bit values fit an s32, even when rounded up to a whole tile.
+constexpr int64_t kLongestIntegerSlice = 32768;
+
+absl::Status CheckImage(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
+  if (c.b.dtype() != DataType::kF32 && c.b.dtype() != DataType::kF16) {
+    return InvalidArgument("rhs_image needs f32 or f16 operands, not ", NameOf(c.b.dtype()));
+  }
+  if ((s.rhs_transpose != 0 ? s.k0 : s.n0) % 4 != 0) {
+    return InvalidArgument("rhs_image needs lines of whole pixels: ",
+                           s.rhs_transpose != 0 ? "k0" : "n0", " must be a multiple of 4");
+  }
+  if (!device.images) return Unimplemented("rhs_image needs images, which the device lacks");
+  const Dims shape = PackedShape(c.b, RhsLayout(s));
+  if (shape[2] / 4 > device.max_image2d_width || shape[0] * shape[1] > device.max_image2d_height) {
+    return Unimplemented("rhs_image needs an image of ", shape[2] / 4, "x", shape[0] * shape[1],
+                         " pixels, above the device's image size limit of ",
+                         device.max_image2d_width, "x", device.max_image2d_height);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRegisterTiles(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
+  if (s.dot != 0 && (IsFloat(c.a.dtype()) || s.k0 % 4 != 0)) {
+    return InvalidArgument("dot needs 8-bit operands and a k0 that is a multiple of 4");
+  }
+  if ((s.local_m == 0) != (s.local_n == 0)) {
+    return InvalidArgument("local_m and local_n must be given together");
+  }
+  if (!IsPowerOfTwo(s.lanes)) return InvalidArgument("lanes is ", s.lanes, ", not a power of two");
+  return s.rhs_image != 0 ? CheckImage(s, c, device) : absl::OkStatus();
+}
+
+absl::Status CheckLocalTiles(const Schedule& s) {
+  if (!IsPowerOfTwo(s.m0) || !IsPowerOfTwo(s.n0) || !IsPowerOfTwo(s.k) || s.k > 32) {
+    return InvalidArgument("m0, n0 and k must be powers of two, and k at most 32");
+  }
+  if (s.m % std::max(s.m0, 4) != 0 || s.n % std::max(s.n0, 4) != 0) {
+    return InvalidArgument("m and n must be multiples of m0 and n0, and of 4");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckMatrixSteps(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
+  if (c.a.dtype() == DataType::kF32 && c.precision != Precision::kTf32) {
+    return InvalidArgument("matrix units truncate f32 operands, which needs precision=tf32");
+  }
+  const int row_bytes = s.k * SizeOf(c.a.dtype());
+  if (row_bytes != 32 && row_bytes != 64 && row_bytes != 128) {
+    return InvalidArgument("k is ", s.k, ", but that many operands must take 32, 64 or 128 bytes");
+  }
+  if (s.m % (kFragmentRows * s.warps_m) != 0 || s.n % (16 * s.warps_n) != 0) {
+    return InvalidArgument("m and n must be multiples of 16 times warps_m and warps_n");
+  }
+  if (s.staged_store != 0 &&
+      StagedColumns(s, MainOutputType(s, c)) * SizeOf(MainOutputType(s, c)) < 32) {
+    return InvalidArgument(
+        "staged_store needs a multiple of 32 bytes in each row of a warp's tile");
+  }
+  if (s.family == Family::kMma && !HasMma(device)) {
+    return Unimplemented("mma needs an NVIDIA GPU of compute capability 8.0 or later");
+  }
+  if (s.family != Family::kWgmma) return absl::OkStatus();
+  if (s.warps_m % HopperLowering::kWarpsPerStep != 0) {
+    return InvalidArgument("warps_m is ", s.warps_m, ", but wgmma works in groups of 4 warps");
+  }
+  // Sums cannot be spilled while the matrix unit works on them.
+  const int64_t warps = int64_t{s.warps_m + HopperLowering::kWarpsPerStep} * s.resident;
+  if (s.m * s.n / ComputeThreads(s) + 32 > 512 / CeilDiv(warps, 4)) {
+    return InvalidArgument("the sums do not fit the registers of so many warps");
+  }
+  if (!device.hopper_instructions) {
+    return Unimplemented(
+        "wgmma needs an NVIDIA GPU of compute capability 9.0 that passes the self-test");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckResources(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
+  const bool hopper = s.family == Family::kWgmma;
+  const int sums = s.uses_matrix_steps() ? s.m * s.n / ComputeThreads(s) : s.m0 * s.n0;
+  if (sums > kMostSumsPerThread) {
+    return InvalidArgument("a work-item would hold ", sums, " sums; the most is ",
+                           kMostSumsPerThread);
+  }
+  const int threads = ComputeThreads(s) + (hopper ? HopperLowering::kWarpsPerStep * kWarp : 0);
+  if (threads > device.max_work_group_size) {
+    return Unimplemented("it needs a work-group size of ", threads, ", above the device's ",
+                         device.max_work_group_size);
+  }
+  const int64_t limit = hopper ? HopperLowering::kLocalMemoryBytes : device.local_memory_bytes;
+  if (LocalMemoryBytes(s, c) > limit) {
+    return Unimplemented("it needs ", LocalMemoryBytes(s, c),
+                         " bytes of local memory, above the device's ", limit);
+  }
+  const int64_t tiles = s.uses_register_tiles()
+                            ? (s.family == Family::kSkinny ? CeilDiv(c.m(), s.m0) : 1)
+                            : CeilDiv(c.m(), s.m) * CeilDiv(c.n(), s.n);
+  if (static_cast<double>(tiles) * static_cast<double>(c.batch()) * SlicesOf(s, c) >
+      0x1p31 - 0x1p16) {
+    return InvalidArgument("batches times splits times tiles must be below 2^31");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int ComputeThreads(const Schedule& s) {
+  if (s.uses_matrix_steps()) return s.warps_m * s.warps_n * kWarp;
+  if (s.family == Family::kLocal) return (s.m / s.m0) * (s.n / s.n0);
+  return s.family == Family::kSkinny ? std::max(s.lanes, kSkinnyThreads) : 0;
+}
+
+int StagedColumns(const Schedule& s, DataType output) {
+  return std::gcd(s.n / s.warps_n, 128 / SizeOf(output));
+}
+
+int64_t LongestChain(const Schedule& s, const Contraction& c) {
+  const bool tf32 = s.uses_matrix_steps() && c.a.dtype() == DataType::kF32;
+  return c.epilogue.output.dtype() == DataType::kF32 && !tf32 ? kLongestF32Chain
+                                                              : kLongestCoarseChain;
+}
+
+int SlicesOf(const Schedule& s, const Contraction& c) {
+  // Register tiles keep a long float sum accurate themselves. The others have no registers to
+  // spare.
+  const bool too_long = IsFloat(c.a.dtype()) ? !s.uses_register_tiles() : c.needs_64_bits();
+  if (!too_long) return s.split;
+  const int64_t most = IsFloat(c.a.dtype()) ? LongestChain(s, c) : kLongestIntegerSlice;
+  return std::max(s.split, static_cast<int>(CeilDiv(c.k(), most)));
+}
+
+DataType MainOutputType(const Schedule& s, const Contraction& c) {
+  return SlicesOf(s, c) > 1 ? c.sum_type() : c.epilogue.output.dtype();
+}
+
+int64_t LocalMemoryBytes(const Schedule& s, const Contraction& c) {
+  if (s.uses_register_tiles())
+    return s.lanes > 1 ? int64_t{4} * ComputeThreads(s) * s.m0 * s.n0 : 0;
+  if (s.family == Family::kLocal)
+    return int64_t{4} * s.stages * s.k * (s.m + s.n + 2 * kLocalTilePad);
+  const DataType output = MainOutputType(s, c);
+  const int64_t ring = int64_t{s.stages} * (s.m + s.n) * s.k * SizeOf(c.a.dtype());
+  const int64_t staging = int64_t{s.staged_store} * s.warps_m * s.warps_n * kFragmentRows *
+                          StagedColumns(s, output) * SizeOf(output);
+  // The signals, and the gaps that aligning the arrays may leave.
+  return ring + staging + (s.family == Family::kWgmma ? 2048 : 0);
+}
+
+absl::Status CheckLegal(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
+  TESSERA_RETURN_IF_ERROR(s.uses_register_tiles()      ? CheckRegisterTiles(s, c, device)
+                          : s.family == Family::kLocal ? CheckLocalTiles(s)
+                                                       : CheckMatrixSteps(s, c, device));
+  return CheckResources(s, c, device);
+}
+
+}  // namespace tessera::contraction

@@ -1,0 +1,45 @@
+// The contraction's main loops. Each adds its launches to the recipe, for a legal schedule and
+// operands that are already packed as it asks.
+//
+// With schedule.split > 1, the depth is cut into slices, and the epilogue's output has one batch
+// for each slice of each batch of the operands: slice * batches + batch.
+
+#ifndef TESSERA_CL_KERNELS_CONTRACTION_MAIN_LOOPS_H_
+#define TESSERA_CL_KERNELS_CONTRACTION_MAIN_LOOPS_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "cl/abi/recipe.h"
+#include "cl/kernels/contraction/contraction.h"
+#include "cl/kernels/contraction/schedule.h"
+#include "cl/writer/lowering.h"
+
+namespace tessera::contraction {
+
+struct MainLoop {
+  const Contraction& contraction;
+  const Schedule& schedule;
+  const DeviceInfo& device;
+  const writer::Lowering& lowering;
+  int64_t batches = 1;      // Of the operands.
+  int64_t slice_depth = 0;  // A multiple of the schedule's tile depth.
+  int64_t longest_chain = 0;
+};
+
+// The part of the work that one batch of the output stands for.
+struct Slice {
+  Tile batch;  // Of the operands.
+  Tile first_depth;
+  Tile end_depth;
+};
+
+Slice SliceOf(KernelWriter& w, const MainLoop& loop, const Tile& output_batch);
+
+absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop);
+absl::Status AddLocalLoop(Recipe& recipe, const MainLoop& loop);
+absl::Status AddMatrixLoop(Recipe& recipe, const MainLoop& loop);
+
+}  // namespace tessera::contraction
+
+#endif  // TESSERA_CL_KERNELS_CONTRACTION_MAIN_LOOPS_H_

@@ -1,0 +1,84 @@
+// Reads and writes a MatrixView inside a kernel. This is the contraction's loader.
+
+#ifndef TESSERA_CL_KERNELS_CONTRACTION_MATRIX_ACCESS_H_
+#define TESSERA_CL_KERNELS_CONTRACTION_MATRIX_ACCESS_H_
+
+#include <string>
+#include <vector>
+
+#include "cl/kernels/contraction/matrix_view.h"
+#include "cl/writer/launch_writer.h"
+#include "cl/writer/tensor_argument.h"
+
+namespace tessera::contraction {
+
+using writer::KernelWriter;
+using writer::LaunchWriter;
+using writer::Tile;
+
+// The part of an element's place that some of its indices give. Cursors add up.
+struct Cursor {
+  writer::Address address;
+  std::vector<Tile> padded_coordinates;  // One for each Padding of the view.
+  Tile valid = true;
+};
+
+Cursor operator+(const Cursor& a, const Cursor& b);
+
+// What to do about a position at or past the end of its index.
+enum class Bounds {
+  kTrust,  // There is none, or the caller clears `valid` itself.
+  kClamp,  // Use the last one instead. It suits rows whose results are thrown away.
+  kCheck,  // Loads give the fill and stores do nothing.
+};
+
+// The cursors of `count` consecutive positions, one for each run of them.
+struct Span {
+  std::vector<Cursor> cursors;
+  Run run;
+};
+
+class MatrixAccess {
+ public:
+  MatrixAccess(LaunchWriter& w, const MatrixView& view, Access access);
+
+  const MatrixView& view() const { return view_; }
+  const writer::TensorArgument& tensor() const { return tensor_; }
+  KernelWriter& writer() const { return tensor_.writer(); }
+
+  // The start of one matrix.
+  Cursor Matrix(const Tile& batch) const;
+  // `base` plus the part for `position`, which starts a run of `length` that does not straddle.
+  Cursor At(Index index, const Tile& position, Bounds bounds, int length = 1,
+            const Cursor& base = {}) const;
+  // `first` must be a multiple of `count`.
+  Span SpanAt(Index index, const Tile& first, int count, Run run, Bounds bounds,
+              const Cursor& base = {}) const;
+
+  // The view's fill, as Load gives it.
+  Tile Fill(DataType type, int count) const;
+  // Whether the element is there to be read or written.
+  Tile Exists(const Cursor& cursor) const;
+
+  // A run, as a row of `type` (see TensorArgument::LoadAs), or the fill if it does not exist. A
+  // type wider than the tensor's gives fewer values.
+  Tile Load(const Cursor& cursor, Run run, DataType type) const;
+  // Rows by columns. At most one of the spans may have runs.
+  Tile Load(const Span& rows, const Span& columns, DataType type) const;
+
+  // The values are converted if they are floats, and taken as bits otherwise.
+  void Store(const Cursor& cursor, Run run, const Tile& row) const;
+  void Store(const Span& rows, const Span& columns, const Tile& values) const;
+
+ private:
+  std::string NameOf(Index index, absl::string_view suffix = "") const;
+  Cursor Move(int axis, const Tile& steps) const;
+  Cursor Decompose(Index index, const Tile& position) const;
+
+  MatrixView view_;
+  writer::TensorArgument tensor_;
+};
+
+}  // namespace tessera::contraction
+
+#endif  // TESSERA_CL_KERNELS_CONTRACTION_MATRIX_ACCESS_H_

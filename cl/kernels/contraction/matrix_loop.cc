@@ -1,0 +1,165 @@
+// Matrix units: the work-group stages m x k and n x k blocks, and each warp takes MatrixSteps over
+// its share of them. The same loop serves mma.sync, wgmma and the portable stand-in. With a bulk
+// copy engine, extra warps do the filling and a group stays resident for tile after tile.
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "cl/kernels/contraction/group_tiles.h"
+#include "cl/kernels/contraction/main_loops.h"
+#include "cl/kernels/contraction/matrix_staging.h"
+#include "cl/kernels/recipes.h"
+#include "cl/writer/bulk_copy_engine.h"
+#include "cl/writer/descriptors.h"
+#include "cl/writer/divisor.h"
+#include "cl/writer/pipeline.h"
+#include "core/status.h"
+
+namespace tessera::contraction {
+namespace {
+
+using writer::kFragmentRows;
+using writer::kWarp;
+
+constexpr int kProducersByHand = 4 * kWarp;
+
+// Of the matrices that are copied in boxes.
+struct Descriptors {
+  std::optional<writer::Array> a;
+  std::optional<writer::Array> b;
+  std::optional<writer::Array> output;
+};
+
+absl::StatusOr<Descriptors> AddDescriptors(Recipe& recipe, LaunchWriter& w, const MainLoop& loop) {
+  Descriptors descriptors;
+  if (loop.lowering.bulk_copy_engine() == nullptr) return descriptors;
+  std::vector<writer::Boxes> tensors;
+  std::vector<std::optional<writer::Array>*> boxed;
+  const auto add = [&](std::optional<writer::Array>& descriptor, const MatrixView& view, int rows,
+                       int columns) {
+    const std::optional<TensorView> matrices = view.AsAlignedMatrices();
+    if (!matrices) return;
+    tensors.push_back({matrices->info, rows, columns});
+    boxed.push_back(&descriptor);
+  };
+  const Contraction& c = loop.contraction;
+  const Schedule& s = loop.schedule;
+  add(descriptors.a, c.a, s.m, s.k);
+  add(descriptors.b, c.b, s.n, s.k);
+  const MatrixView& output = c.epilogue.output;
+  // A bulk store cuts rows only at multiples of 16 bytes, and would write past any other end.
+  if (s.staged_store != 0 && c.n() * SizeOf(output.dtype()) % 16 == 0) {
+    add(descriptors.output, output, kFragmentRows, StagedColumns(s, output.dtype()));
+  }
+  if (boxed.empty()) return descriptors;
+  TESSERA_ASSIGN_OR_RETURN(
+      const TensorView view,
+      writer::AddDescriptors(recipe, loop.lowering, output.tensor.source + "_boxes", tensors));
+  const writer::Array table = w.Tensor(view, Access::kReadWrite).array();
+  for (int i = 0; i < std::ssize(boxed); ++i)
+    *boxed[i] = table.From(i * writer::BulkCopyEngine::kDescriptorWords);
+  return descriptors;
+}
+
+class MatrixLoop {
+ public:
+  MatrixLoop(LaunchWriter& w, const MainLoop& loop, const Descriptors& descriptors)
+      : w_(w),
+        loop_(loop),
+        s_(loop.schedule),
+        a_(w, s_, loop.contraction.a, s_.m, descriptors.a, 0),
+        b_(w, s_, loop.contraction.b, s_.n, descriptors.b, 1),
+        store_(w, loop, descriptors.output) {
+    const Tile warp = w.Let("warp", writer::Quotient(KernelWriter::LocalId(0), kWarp));
+    const bool one_column = s_.warps_n == 1;
+    warp_row_ = w.Let("warp_row",
+                      (one_column ? warp : writer::Remainder(warp, s_.warps_m)) * kFragmentRows);
+    warp_column_ =
+        one_column ? 0 : w.Let("warp_column", writer::Quotient(warp, s_.warps_m) * warp_width());
+  }
+
+  // Returns the number of work-groups to launch.
+  int64_t Write() {
+    const bool persistent = loop_.lowering.bulk_copy_engine() != nullptr;
+    const int64_t tiles = CountGroupTiles(loop_);
+    const int producers = a_.boxed() && b_.boxed() ? 1 : kProducersByHand;
+    const auto for_each_job = [&](const std::function<void(const writer::PipelineJob&)>& run) {
+      if (!persistent) return run(Job(w_.Let("tile", KernelWriter::GroupId(0))));
+      w_.For(
+          "tile",
+          {KernelWriter::GroupId(0), w_.IntScalar("tiles", tiles), KernelWriter::GroupCount(0), 1},
+          [&](const Tile& number) { run(Job(number)); });
+    };
+    WritePipeline(w_, {.stages = s_.stages,
+                       .consumers = ComputeThreads(s_),
+                       .producers = persistent ? producers : 0,
+                       .for_each_job = for_each_job,
+                       .after_consuming = [&] { store_.AfterStoring(); }});
+    loop_.lowering.RequestResidentGroups(w_, s_.resident);
+    return persistent ? std::min(tiles, int64_t{loop_.device.compute_units} * s_.resident) : tiles;
+  }
+
+ private:
+  int warp_width() const { return s_.n / s_.warps_n; }
+  int row_spacing() const { return s_.warps_m * kFragmentRows; }
+
+  writer::PipelineJob Job(const Tile& number) {
+    const GroupTile tile = GroupTileAt(w_, loop_, number);
+    const auto start_filling = [this, tile](const Tile& thread, int threads) {
+      const writer::Fill a = a_.StartFilling(tile.slice, tile.row, thread, threads);
+      return writer::FillBoth(a, b_.StartFilling(tile.slice, tile.column, thread, threads));
+    };
+    const auto start_consuming = [this, tile] {
+      const Tile sum = w_.Var("sum", Tile::Constant(loop_.contraction.sum_type(), 0,
+                                                    2 * s_.m / row_spacing(), warp_width() / 4));
+      return writer::Consumer{
+          [this, sum](const Tile& stage) { Consume(stage, sum); },
+          [this, sum](int pending) { loop_.lowering.WaitForMatrixSteps(w_, sum, pending); },
+          [this, sum, tile] { Finish(tile, sum); }};
+    };
+    return {tile.steps, start_filling, start_consuming};
+  }
+
+  void Consume(const Tile& stage, const Tile& sum) const {
+    const int depth = writer::kFragmentDepthBytes / SizeOf(loop_.contraction.a.dtype());
+    loop_.lowering.BeginMatrixSteps(w_, {});
+    for (int column = 0; column < s_.k; column += depth) {
+      loop_.lowering.IssueMatrixStep(w_, {sum, a_.Stage(stage), b_.Stage(stage).From(warp_column_),
+                                          warp_row_, row_spacing(), column});
+    }
+    loop_.lowering.CommitMatrixSteps(w_);
+  }
+
+  void Finish(const GroupTile& tile, const Tile& sum) const {
+    for (int i = 0; i < sum.rows() / 2; ++i) {
+      store_.Store(tile.output_batch, tile.row + warp_row_ + i * row_spacing(),
+                   tile.column + warp_column_, sum.Slice(2 * i, 0, 2, sum.columns()));
+    }
+  }
+
+  LaunchWriter& w_;
+  const MainLoop& loop_;
+  const Schedule& s_;
+  OperandRing a_;
+  OperandRing b_;
+  FragmentStore store_;
+  Tile warp_row_;
+  Tile warp_column_;
+};
+
+}  // namespace
+
+absl::Status AddMatrixLoop(Recipe& recipe, const MainLoop& loop) {
+  const Contraction& c = loop.contraction;
+  recipe.numerics.matrix_unit = loop.lowering.has_matrix_unit();
+  if (c.a.dtype() == DataType::kF32) recipe.numerics.precision = Precision::kTf32;
+
+  LaunchWriter w(c.name, loop.lowering);
+  TESSERA_ASSIGN_OR_RETURN(const Descriptors descriptors, AddDescriptors(recipe, w, loop));
+  const int64_t groups = MatrixLoop(w, loop, descriptors).Write();
+  const Window window = Window::Of({groups * (*w.local_size())[0]});
+  return Append(recipe, w.FinishLaunch(window));
+}
+
+}  // namespace tessera::contraction

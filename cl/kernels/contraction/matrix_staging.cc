@@ -1,0 +1,222 @@
+#include "cl/kernels/contraction/matrix_staging.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "cl/writer/divisor.h"
+
+namespace tessera::contraction {
+namespace {
+
+using writer::Array;
+using writer::kFragmentColumns;
+using writer::kFragmentRows;
+using writer::kWarp;
+using writer::LocalMatrix;
+using writer::Quotient;
+using writer::Remainder;
+
+// Only hardware that swizzles by address needs the full alignment.
+LocalMatrix NewLocalMatrix(KernelWriter& w, const std::string& name, DataType type, int rows,
+                           int columns) {
+  const int alignment =
+      w.lowering().bulk_copy_engine() != nullptr ? LocalMatrix::kAlignmentBytes : 128;
+  return {Array::Local(w, name, type, int64_t{rows} * columns, alignment), columns};
+}
+
+// Each descriptor is attached by a warp of its own, so that their latencies overlap.
+std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<Array>& descriptor,
+                                        const MatrixAccess& matrices, int warp) {
+  if (!descriptor) return std::nullopt;
+  const writer::TensorArgument& tensor = matrices.tensor();
+  w.If(KernelWriter::LocalId(0) == warp * kWarp, [&] {
+    w.lowering().bulk_copy_engine()->AttachDescriptor(*descriptor, tensor.array(),
+                                                      tensor.Origin().element);
+  });
+  return descriptor;
+}
+
+Tile IndexOf(const LocalMatrix& matrix, const BlockShare::Piece& piece, int extra_rows = 0) {
+  const int offset = piece.row.offset + extra_rows;
+  const int in_period = offset % LocalMatrix::kPeriodRows;
+  return matrix.IndexOf(piece.row.base + in_period, piece.column.base + piece.column.offset) +
+         (offset - in_period) * matrix.columns;
+}
+
+Tile BatchCoordinate(const MatrixView& view, const Tile& batch) {
+  return view.digits[kBatch].empty() ? 0 : batch;
+}
+
+}  // namespace
+
+OperandRing::OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view,
+                         int rows, const std::optional<Array>& descriptor, int number)
+    : access_(w, view, Access::kRead),
+      rows_(rows),
+      ring_(NewLocalMatrix(w, view.tensor.source + "_ring", view.dtype(), schedule.stages * rows,
+                           schedule.k)),
+      descriptor_(AttachedDescriptor(w, descriptor, access_, number)) {}
+
+writer::Fill OperandRing::StartFilling(const Slice& slice, const Tile& first_row,
+                                       const Tile& thread, int threads) const {
+  if (!boxed()) {
+    const BlockShare share(access_, slice.batch, first_row, rows_, ring_.columns, 8, thread,
+                           threads);
+    return [this, share, slice](const writer::FillRequest& request) {
+      return FillByHand(share, slice, request);
+    };
+  }
+  return [=, this](const writer::FillRequest& request) {
+    KernelWriter& w = access_.writer();
+    const writer::BoxPosition from{BatchCoordinate(access_.view(), slice.batch), first_row,
+                                   slice.first_depth + request.step * ring_.columns};
+    w.If(threads == 1 ? Tile(true) : thread == 0, [&] {
+      w.lowering().bulk_copy_engine()->StartLoad(Stage(request.stage), rows_, *descriptor_, from,
+                                                 *request.signal);
+    });
+    return nullptr;
+  };
+}
+
+KernelWriter::Body OperandRing::FillByHand(const BlockShare& share, const Slice& slice,
+                                           const writer::FillRequest& request) const {
+  KernelWriter& w = access_.writer();
+  const MatrixView& view = access_.view();
+  const LocalMatrix stage = Stage(request.stage);
+  const Run run = share.run();
+  const bool across = share.along() == kColumn;
+  const auto pieces =
+      share.Pieces(slice.first_depth + request.step * ring_.columns, slice.end_depth);
+
+  if (across && view.tensor.info.storage == Storage::kBuffer &&
+      run.length * SizeOf(view.dtype()) >= 4) {
+    for (const BlockShare::Piece& piece : pieces) {
+      const auto copy = [&](const Tile& exists) {
+        w.lowering().StartCopy(stage.array, IndexOf(stage, piece), access_.tensor().array(),
+                               piece.source.address.element, run.length, exists);
+      };
+      w.If(piece.wanted, [&] {
+        if (view.fill == 0) return copy(access_.Exists(piece.source));
+        // A copy can only give zeros.
+        w.If(
+            access_.Exists(piece.source), [&] { copy(true); },
+            [&] {
+              stage.array.StoreAs(IndexOf(stage, piece),
+                                  access_.Fill(DataType::kU32, run.length / 4), run.length);
+            });
+      });
+    }
+    return nullptr;
+  }
+  std::vector<Tile> values;
+  values.reserve(pieces.size());
+  for (const BlockShare::Piece& piece : pieces) {
+    values.push_back(access_.Load(piece.source, run, writer::BitsType(view.dtype())));
+  }
+  return [=, &w] {
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      w.If(pieces[i].wanted, [&] {
+        if (across) return stage.array.StoreAs(IndexOf(stage, pieces[i]), values[i], run.length);
+        for (int r = 0; r < run.length; ++r)
+          stage.array.StoreAs(IndexOf(stage, pieces[i], r), values[i].At(0, r), 1);
+      });
+    }
+  };
+}
+
+FragmentStore::FragmentStore(LaunchWriter& w, const MainLoop& loop,
+                             const std::optional<Array>& descriptor)
+    : w_(w),
+      epilogue_(w, loop.contraction.epilogue),
+      buffers_(loop.schedule.staged_store),
+      lane_(w.Let("lane", Remainder(KernelWriter::LocalId(0), kWarp))),
+      descriptor_(AttachedDescriptor(w, descriptor, epilogue_.output(), 2)) {
+  if (buffers_ == 0) return;
+  const Schedule& s = loop.schedule;
+  const DataType type = loop.contraction.epilogue.output.dtype();
+  const int rows = buffers_ * kFragmentRows;
+  staging_ =
+      NewLocalMatrix(w, "staging", type, s.warps_m * s.warps_n * rows, StagedColumns(s, type))
+          .From(Quotient(KernelWriter::LocalId(0), kWarp) * rows);
+  staging_->start = w.Let("staging_start", staging_->start);
+}
+
+void FragmentStore::InFirstLane(const KernelWriter::Body& body) const { w_.If(lane_ == 0, body); }
+
+void FragmentStore::AfterStoring() const {
+  if (descriptor_) InFirstLane([&] { w_.lowering().bulk_copy_engine()->WaitForStores(w_, 0); });
+}
+
+void FragmentStore::Store(const Tile& batch, const Tile& row, const Tile& column,
+                          const Tile& sum) const {
+  const Tile own_row = w_.Let("row", row + Quotient(lane_, 4));
+  const Tile own_column = w_.Let("column", column + Remainder(lane_, 4) * 2);
+  const EpilogueWriter::Rows rows = epilogue_.Begin(batch, {own_row, own_row + 8});
+  if (!staging_) {
+    for (int j = 0; j < sum.columns() / 2; ++j) {
+      epilogue_.ApplyAndStore(rows, own_column + j * kFragmentColumns, sum.Columns(2 * j, 2));
+    }
+    return;
+  }
+  const writer::BulkCopyEngine* engine = descriptor_ ? w_.lowering().bulk_copy_engine() : nullptr;
+  const int width = staging_->columns;
+  const int parts = sum.columns() * 4 / width;
+  for (int part = 0; part < parts; ++part) {
+    const LocalMatrix buffer = staging_->From(part % buffers_ * kFragmentRows);
+    const writer::BoxPosition to{BatchCoordinate(epilogue_.output().view(), batch), row,
+                                 column + part * width};
+    // The stores that have started since this buffer's last one may go on.
+    const int later = part >= buffers_ ? buffers_ - 1 : (parts - 1 - part) % buffers_ + part;
+    if (engine != nullptr) InFirstLane([&] { engine->WaitForStores(w_, later); });
+    w_.lowering().SyncWarp(w_);
+    Stage(rows, own_column + part * width, sum.Columns(part * width / 4, width / 4), buffer);
+    if (engine != nullptr) engine->FenceLocalWrites(w_);
+    w_.lowering().SyncWarp(w_);
+    if (engine == nullptr) {
+      CopyOut(to, buffer);
+    } else {
+      InFirstLane([&] { engine->StartStore(*descriptor_, to, buffer); });
+    }
+  }
+}
+
+void FragmentStore::Stage(const EpilogueWriter::Rows& rows, const Tile& column, const Tile& sum,
+                          const LocalMatrix& buffer) const {
+  for (int j = 0; j < sum.columns() / 2; ++j) {
+    const Tile values = epilogue_.Apply(rows, column + j * kFragmentColumns, sum.Columns(2 * j, 2));
+    epilogue_.output().tensor().WatchForOverflow(values);
+    const Tile index =
+        w_.Let("index",
+               buffer.IndexOf(Quotient(lane_, 4), Remainder(lane_, 4) * 2 + j * kFragmentColumns));
+    for (int r = 0; r < 2; ++r)
+      buffer.array.Store(index + r * 8 * buffer.columns, values.Row(r), 2);
+  }
+}
+
+// Consecutive lanes take consecutive runs of whichever index is the faster in the output.
+void FragmentStore::CopyOut(const writer::BoxPosition& to, const LocalMatrix& buffer) const {
+  const MatrixAccess& output = epilogue_.output();
+  const DataType type = buffer.array.dtype();
+  const bool down = output.view().faster_index() == kRow;
+  const int length = down ? 1 : output.view().RunAlong(kColumn, 16 / SizeOf(type)).alignment;
+  const int runs = buffer.columns / length;
+  const int lanes = down ? kWarp / kFragmentRows : std::min(runs, kWarp);
+  const Tile first_run = down ? Quotient(lane_, kFragmentRows) : Remainder(lane_, lanes);
+  const Tile first_row = down ? Remainder(lane_, kFragmentRows) : Quotient(lane_, lanes);
+  const Cursor matrix = output.Matrix(to.batch);
+  w_.For("rows_done", {.end = kFragmentRows, .step = kWarp / lanes}, [&](const Tile& rows_done) {
+    const Tile r = w_.Let("r", first_row + rows_done);
+    const Cursor row = output.At(kRow, to.row + r, Bounds::kCheck, 1, matrix);
+    w_.For("runs_done", {.end = runs, .step = lanes}, [&](const Tile& runs_done) {
+      const Tile c = w_.Let("c", (first_run + runs_done) * length);
+      const bool as_words = SizeOf(type) < 4 && length * SizeOf(type) >= 4;
+      const Tile bits = buffer.array.LoadAs(as_words ? DataType::kU32 : writer::BitsType(type),
+                                            buffer.IndexOf(r, c),
+                                            as_words ? length * SizeOf(type) / 4 : length, length);
+      output.Store(output.At(kColumn, to.column + c, Bounds::kCheck, length, row), {length, length},
+                   bits);
+    });
+  });
+}
+
+}  // namespace tessera::contraction

@@ -1,0 +1,69 @@
+// How the matrix-unit main loop moves its operands into local memory and its results out.
+//
+// Each takes the fastest way that the lowering and the view allow: bulk copies of whole boxes, then
+// asynchronous copies of aligned runs, then plain loads and stores.
+
+#ifndef TESSERA_CL_KERNELS_CONTRACTION_MATRIX_STAGING_H_
+#define TESSERA_CL_KERNELS_CONTRACTION_MATRIX_STAGING_H_
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "cl/kernels/contraction/epilogue.h"
+#include "cl/kernels/contraction/group_tiles.h"
+#include "cl/writer/local_matrix.h"
+#include "cl/writer/pipeline.h"
+
+namespace tessera::contraction {
+
+// One operand's ring of `rows` x schedule.k blocks.
+class OperandRing {
+ public:
+  // `number` is 0 for a and 1 for b.
+  OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view, int rows,
+              const std::optional<writer::Array>& descriptor, int number);
+
+  bool boxed() const { return descriptor_.has_value(); }
+  writer::LocalMatrix Stage(const Tile& stage) const { return ring_.From(stage * rows_); }
+
+  writer::Fill StartFilling(const Slice& slice, const Tile& first_row, const Tile& thread,
+                            int threads) const;
+
+ private:
+  KernelWriter::Body FillByHand(const BlockShare& share, const Slice& slice,
+                                const writer::FillRequest& request) const;
+
+  MatrixAccess access_;
+  int rows_;
+  writer::LocalMatrix ring_;
+  std::optional<writer::Array> descriptor_;
+};
+
+// Applies the epilogue to a warp's fragments and stores them. A fragment's rows are only 8 elements
+// wide, so a staged store first gathers whole lines of them in local memory.
+class FragmentStore {
+ public:
+  FragmentStore(LaunchWriter& w, const MainLoop& loop,
+                const std::optional<writer::Array>& descriptor);
+
+  // `sum` is as in a MatrixStep, for the 16 rows from `row` and the columns from `column`.
+  void Store(const Tile& batch, const Tile& row, const Tile& column, const Tile& sum) const;
+  void AfterStoring() const;
+
+ private:
+  void Stage(const EpilogueWriter::Rows& rows, const Tile& column, const Tile& sum,
+             const writer::LocalMatrix& buffer) const;
+  void CopyOut(const writer::BoxPosition& to, const writer::LocalMatrix& buffer) const;
+  void InFirstLane(const KernelWriter::Body& body) const;
+
+  KernelWriter& w_;
+  EpilogueWriter epilogue_;
+  int buffers_;
+  Tile lane_;
+  std::optional<writer::LocalMatrix> staging_;  // This warp's.
+  std::optional<writer::Array> descriptor_;
+};
+
+}  // namespace tessera::contraction
+
+#endif  // TESSERA_CL_KERNELS_CONTRACTION_MATRIX_STAGING_H_

@@ -1,0 +1,83 @@
+// A tensor seen as a batch of matrices. This one description covers every operand and result of a
+// contraction: plain, transposed, broadcast, viewed as 3D, packed in blocks, or an implicit im2col.
+//
+// Each of the three indices (batch, row, column) is written in a mixed radix, outermost digit
+// first. A digit moves along one axis of the tensor, and an element's coordinate on an axis is the
+// sum of those moves. So an address is a sum of three independent parts, and loops hoist those they
+// do not change. An index with no digits is broadcast.
+
+#ifndef TESSERA_CL_KERNELS_CONTRACTION_MATRIX_VIEW_H_
+#define TESSERA_CL_KERNELS_CONTRACTION_MATRIX_VIEW_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cl/abi/recipe.h"
+#include "core/tensor_info.h"
+
+namespace tessera::contraction {
+
+enum Index { kBatch, kRow, kColumn };
+
+struct Digit {
+  int axis = 0;
+  int64_t extent = 1;
+  int64_t step = 1;    // Along the axis. 0 broadcasts.
+  bool fixed = false;  // Step, and extent unless outermost, are part of the kernel's text.
+};
+
+using Digits = std::vector<Digit>;
+
+// The coordinate on this axis starts at -before, and elements outside the tensor do not exist.
+struct Padding {
+  int axis = 0;
+  int64_t before = 0;
+};
+
+// Consecutive values of an index that are neighbours in memory, starting at a multiple of `length`.
+struct Run {
+  int length = 1;
+  int alignment = 1;
+};
+
+struct MatrixView {
+  DataType dtype() const { return tensor.info.dtype; }
+  int64_t extent(Index index) const;
+  // Whether it repeats the tensor's elements, so that a copy of it would be larger than the tensor.
+  bool expands() const;
+  // Of kRow and kColumn, the one whose consecutive values lie closer in memory.
+  Index faster_index() const;
+
+  // The longest run that divides `block`. Unless `may_straddle`, no run crosses the index's end.
+  Run RunAlong(Index index, int block, bool may_straddle = false) const;
+
+  // The same elements as [batch, row, column] of a buffer, where the columns are contiguous and all
+  // else is aligned to 16 bytes. A broadcast batch has size 1.
+  std::optional<TensorView> AsAlignedMatrices() const;
+
+  // The same view with as few digits as the strides allow. A 1x1 convolution becomes a plain
+  // matrix.
+  MatrixView Simplified() const;
+
+  TensorView tensor;
+  std::array<Digits, 3> digits;
+  std::vector<Padding> padding;
+  int64_t fill = 0;  // What an 8-bit element reads as where it does not exist.
+};
+
+// One digit for each axis from `first` up to, not including, `end`.
+Digits AxisDigits(const TensorInfo& info, int first, int end);
+
+// Digits for the dimensions `wanted`, against the axes before `end`, as NumPy broadcasts them.
+Digits BroadcastDigits(const TensorInfo& info, int end, const Dims& wanted);
+
+// A tensor of rank 3 as it is.
+MatrixView DenseMatrices(const TensorView& tensor);
+// One axis as the columns, cut into `batches` equal parts. The rows are broadcast.
+MatrixView ColumnsInBatches(const TensorView& tensor, int axis, int64_t batches);
+
+}  // namespace tessera::contraction
+
+#endif  // TESSERA_CL_KERNELS_CONTRACTION_MATRIX_VIEW_H_

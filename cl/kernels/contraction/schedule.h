@@ -1,0 +1,99 @@
+// A contraction's Variant in typed form, and the rules that make one legal.
+
+#ifndef TESSERA_CL_KERNELS_CONTRACTION_SCHEDULE_H_
+#define TESSERA_CL_KERNELS_CONTRACTION_SCHEDULE_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "cl/abi/device_info.h"
+#include "cl/kernels/contraction/contraction.h"
+#include "cl/kernels/parameters.h"
+#include "core/ops/variant.h"
+
+namespace tessera::contraction {
+
+enum class Family {
+  // Register tiles: each work-item loads its own operands.
+  kNative,
+  kReshapedRhs,
+  kReshaped,
+  kSkinny,  // Several work-items share the depth.
+  // Local-memory tiles.
+  kLocal,
+  // Matrix units, and their portable stand-in.
+  kMatrixPortable,
+  kMma,
+  kWgmma,
+};
+
+// docs/variants.md explains each parameter. A family ignores those that it does not have.
+struct Schedule {
+  bool uses_register_tiles() const { return family <= Family::kSkinny; }
+  bool uses_matrix_steps() const { return family >= Family::kMatrixPortable; }
+
+  Family family = Family::kNative;
+
+  // The tile of a work-item.
+  int m0 = 1;
+  int n0 = 1;
+  int k0 = 1;
+  int dot = 0;
+  int local_m = 0;
+  int local_n = 0;
+  int lanes = 1;
+
+  // The block layout of packed operands.
+  int v0 = 1;
+  int h0 = 1;
+  int lhs_interleave = 0;
+  int lhs_transpose = 0;
+  int rhs_interleave = 0;
+  int rhs_transpose = 0;
+  int rhs_image = 0;
+
+  // The tile of a work-group, and its pipeline.
+  int m = 64;
+  int n = 64;
+  int k = 32;
+  int warps_m = 2;
+  int warps_n = 1;
+  int stages = 2;
+  int staged_store = 0;
+  int resident = 1;
+  int band = 8;
+
+  int pack_a = 0;
+  int pack_b = 0;
+  int split = 1;
+};
+
+inline constexpr int kMostSplit = 1024;
+
+// Extra elements in each row of a local-memory tile, which spread a transposing store over banks.
+inline constexpr int kLocalTilePad = 4;
+
+std::vector<Parameter<Schedule>> ParametersOf(Family family);
+Variant ToVariant(const Schedule& schedule);
+absl::StatusOr<Schedule> ToSchedule(const Variant& variant);
+
+// The work-items of a group that compute, where the schedule fixes their number; otherwise 0.
+int ComputeThreads(const Schedule& schedule);
+// The columns of one buffer of a staged store.
+int StagedColumns(const Schedule& schedule, DataType output);
+// The most float terms that one of a work-item's sums may take in a row.
+int64_t LongestChain(const Schedule& schedule, const Contraction& contraction);
+// The slices of the depth: the schedule's split, or more if a slice's sums would lose accuracy or
+// overflow.
+int SlicesOf(const Schedule& schedule, const Contraction& contraction);
+// The type that the main kernel stores.
+DataType MainOutputType(const Schedule& schedule, const Contraction& contraction);
+int64_t LocalMemoryBytes(const Schedule& schedule, const Contraction& contraction);
+
+absl::Status CheckLegal(const Schedule& schedule, const Contraction& contraction,
+                        const DeviceInfo& device);
+
+}  // namespace tessera::contraction
+
+#endif  // TESSERA_CL_KERNELS_CONTRACTION_SCHEDULE_H_

@@ -1,0 +1,58 @@
+// A kernel with a work-item for each run of elements in a shape of any rank.
+
+#ifndef TESSERA_CL_KERNELS_GENERATORS_GRID_H_
+#define TESSERA_CL_KERNELS_GENERATORS_GRID_H_
+
+#include <string>
+
+#include "cl/kernels/generators/axes.h"
+#include "cl/kernels/generators/runs.h"
+#include "cl/kernels/recipe_writer.h"
+#include "cl/writer/launch_writer.h"
+
+namespace tessera {
+
+// The coordinates of a row-major index, which is an s32 that is not negative.
+Coordinates Decompose(writer::KernelWriter& w, const std::string& name, const writer::Tile& index,
+                      const Dims& shape);
+
+class GridKernel : public writer::LaunchWriter {
+ public:
+  // Neighbouring work-items follow the memory of `like`.
+  GridKernel(RecipeWriter& r, absl::string_view name, const TensorInfo& like, RunShape run = {});
+  GridKernel(RecipeWriter& r, absl::string_view name, const Dims& shape, RunShape run = {})
+      : GridKernel(r, name, TensorInfo(DataType::kU8, shape), run) {}
+
+  // Of the first element of the work-item's run.
+  const Coordinates& at() const { return at_; }
+  int width() const { return run_.width; }
+
+  // Tensors whose runs lie along the same axis as the grid's.
+  Runs Input(const std::string& name, const TensorView& view) {
+    return {*this, name, view, Access::kRead, run_};
+  }
+  Runs Output(const std::string& name, const TensorView& view, Access access = Access::kWrite) {
+    return {*this, name, view, access, run_};
+  }
+  // One that is read an element at a time.
+  Runs Elements(const std::string& name, const TensorView& view) {
+    return {*this, name, view, Access::kRead};
+  }
+
+  writer::Tile Real(absl::string_view name, double value) {
+    return Scalar(name, DataType::kF32, value);
+  }
+
+  // Adds the launch to the recipe.
+  void End();
+
+ private:
+  RecipeWriter& r_;
+  RunShape run_;
+  Dims window_;
+  Coordinates at_;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_KERNELS_GENERATORS_GRID_H_

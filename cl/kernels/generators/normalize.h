@@ -1,0 +1,34 @@
+// The one row normalization: it folds up to two statistics of each row, and then rescales the row.
+
+#ifndef TESSERA_CL_KERNELS_GENERATORS_NORMALIZE_H_
+#define TESSERA_CL_KERNELS_GENERATORS_NORMALIZE_H_
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "cl/kernels/generators/row_walk.h"
+
+namespace tessera {
+
+struct Normalization {
+  enum class Kind { kSoftmax, kLogSoftmax, kStandard, kRms, kL2 };
+
+  Kind kind = Kind::kStandard;
+  float parameter = 0;  // A softmax's beta, or else epsilon.
+  // By role: "src" and "dst", and any of "scale", "bias", "mean" and "inverse_deviation". All have
+  // one rank, and broadcast along their axes of size 1. dst may be src.
+  std::map<std::string, TensorView> tensors;
+  Dims axes;
+};
+
+RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device);
+void AddNormalization(RecipeWriter& r, const Normalization& n, const RowSchedule& schedule);
+
+// Its variants are "normalize:lanes=N,width=N,held=N".
+Implementation ImplementAsNormalization(
+    const std::function<Normalization(const Problem&)>& describe);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_KERNELS_GENERATORS_NORMALIZE_H_

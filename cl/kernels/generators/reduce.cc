@@ -1,0 +1,157 @@
+#include "cl/kernels/generators/reduce.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "core/ops/problem.h"
+
+namespace tessera {
+namespace {
+
+using writer::Tile;
+using Place = RowWalk::Place;
+
+// The outermost columns of a row that 32 bits cannot count become rows of partial results.
+Axes TakeOuterColumns(Rows& rows) {
+  Axes outer;
+  while (CountOf(rows.columns) >= kDimensionLimit) {
+    outer.push_back(rows.columns.front());
+    rows.columns.erase(rows.columns.begin());
+  }
+  return outer;
+}
+
+int FloorPower(int64_t value, int most) {
+  return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(value, 1, most)));
+}
+
+void StoreResult(RowWalk& w, const Reduction& reduction, const TensorView& view,
+                 const Tile& state) {
+  const RowWalk::Row dst = w.PerRow("dst", view, Access::kWrite);
+  w.If(w.leads(), [&] {
+    const Tile result = reduction.reducer.finish(w, state);
+    if (reduction.on_reals) return dst.runs.StoreReal(dst.start, result);
+    dst.runs.Store(dst.start, Cast(result, writer::ValueType(view.info.dtype)));
+  });
+  w.End();
+}
+
+// `partial` is [parts of the state, the reduction's rows..., slices].
+void AddCombination(RecipeWriter& r, const Reduction& reduction, const TensorView& partial) {
+  Views views = {Through(reduction.rows.views, Joined(reduction.rows.rows, {{1, {0, 0}}}))[1]};
+  for (int part = 0; part < partial.info.dim(0); ++part) {
+    TensorView view = Part(partial, 0, part, 1);
+    view.info.shape.erase(view.info.shape.begin());
+    view.info.strides.erase(view.info.strides.begin());
+    views.insert(views.end() - 1, view);
+  }
+  const Rows rows = Rows::Of(views, [&](int axis) { return axis == partial.info.rank() - 2; });
+  views = rows.Arranged();
+  const bool alone = r.device().target == Target::kCpu;
+  RowWalk w(r, "combine_slices", rows,
+            {.lanes = alone ? 1
+                            : FloorPower(partial.info.dim(-1) / 2,
+                                         std::min(256, r.device().max_work_group_size))});
+  std::vector<RowWalk::Row> parts;
+  for (size_t i = 0; i + 1 < views.size(); ++i)
+    parts.push_back(w.Whole(absl::StrCat("part", i), views[i], Access::kRead));
+  StoreResult(w, reduction, views.back(), w.Fold(reduction.reducer, [&](const Place& place) {
+    std::vector<Tile> state;
+    state.reserve(parts.size());
+    for (const RowWalk::Row& part : parts) state.push_back(part.runs.Load(part.At(place)));
+    return Tile::JoinRows(state);
+  }));
+}
+
+}  // namespace
+
+Reduction Reduction::Of(const TensorView& src, const TensorView& dst, const Dims& axes,
+                        const Reducer& reducer, bool on_reals) {
+  const int rank = src.info.rank();
+  const auto reduced = [&](int axis) { return axes.empty() || HasAxis(axes, axis, rank); };
+  TensorView results = dst;
+  for (int axis = 0; dst.info.rank() < rank && axis < rank; ++axis) {
+    if (reduced(axis)) results = WithAxisInserted(results, axis);
+  }
+  return {Rows::Of({src, results}, reduced), reducer, on_reals};
+}
+
+RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
+  RowSchedule s{.width = PreferredWidth(device, rows.views[0].info.dtype)};
+  const bool across = rows.runs_across();
+  const auto [width, row_count, runs] = rows.InRunsOf(s.width);
+  if (device.target == Target::kCpu) {
+    s.split = FloorPower(
+        std::min(runs / 4096, CeilDiv(int64_t{16} * device.compute_units, row_count)), 4096);
+    return s;
+  }
+  // Enough work-items to fill the device a few times, each with a few loads in flight.
+  const int64_t sharers = CeilDiv(int64_t{2048} * device.compute_units, row_count);
+  const int most = std::min(256, device.max_work_group_size);
+  if (across) {
+    s.lanes = FloorPower(std::min(sharers, runs / 8),
+                         static_cast<int>(std::max<int64_t>(4, most / 2 / row_count)));
+  } else {
+    s.lanes = FloorPower(
+        std::max(runs / (width == 1 ? 32 : 8), std::min({runs, sharers, int64_t{32}})), most);
+    s.lanes = std::max(s.lanes, FloorPower(runs / 2, 8));
+  }
+  s.lanes = FloorPower(s.lanes, device.max_work_group_size);
+  s.split = FloorPower(std::min(sharers / s.lanes, runs / s.lanes / 16), 4096);
+  return s;
+}
+
+void AddReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule& s) {
+  Rows rows = reduction.rows;
+  const Axes outer = TakeOuterColumns(rows);
+  rows.rows = Joined(rows.rows, outer);
+  const Views views = rows.Arranged();
+  const Reducer& reducer = reduction.reducer;
+  const DataType type = reducer.identity.dtype();
+  if (IsFloat(type) && !reducer.idempotent) r.recipe().numerics.variation = 0x1p-16;
+
+  RowWalk w(r, "reduce", rows, s, reducer.identity.rows() * SizeOf(type));
+  const RowWalk::Row src = w.Whole("src", views[0], Access::kRead);
+  const Tile state = w.Fold(reducer, [&](const Place& place) {
+    const Tile stored = src.runs.Load(src.At(place));
+    return reducer.start(w, reduction.on_reals ? src.runs.ToReal(stored) : stored,
+                         w.PositionsOf(place));
+  });
+  if (w.slices() == 1 && outer.empty()) return StoreResult(w, reduction, views[1], state);
+
+  Dims shape = SizesOf(reduction.rows.rows);
+  shape.insert(shape.begin(), state.rows());
+  shape.push_back(CountOf(outer) * w.slices());
+  const TensorView partial = r.Scratch("partial", type, shape);
+  Dims last = SizesOf(outer);
+  last.push_back(w.slices());
+  const TensorView by_slice =
+      WithAxisLast(WithAxisSplit(partial, partial.info.rank() - 1, last), 0);
+  const RowWalk::Row out = w.PerRow("partial", by_slice, Access::kWrite);
+  w.If(w.leads(), [&] {
+    for (int part = 0; part < state.rows(); ++part)
+      out.runs.Store(out.At({{RowWalk::GroupId(1), part}}), state.Row(part));
+  });
+  w.End();
+  AddCombination(r, reduction, partial);
+}
+
+Implementation ImplementAsReduction(const std::function<Reduction(const Problem&)>& describe) {
+  return Implement<RowSchedule>(
+      {"reduce",
+       {{"lanes", &RowSchedule::lanes, 1, 1024, true},
+        {"width", &RowSchedule::width, 1, 16, true},
+        {"split", &RowSchedule::split, 1, 4096}},
+       [=](const Problem& problem, const DeviceInfo& device) {
+         return ChooseReduction(describe(problem).rows, device);
+       },
+       "Rows are shared among enough work-items to fill the device.",
+       [=](RecipeWriter& r, const Problem& problem, const RowSchedule& s) {
+         AddReduction(r, describe(problem), s);
+       }});
+}
+
+}  // namespace tessera

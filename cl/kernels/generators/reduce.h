@@ -1,0 +1,31 @@
+// The one reduction. A long row is split among work-groups, and a second launch combines their
+// results in a fixed order.
+
+#ifndef TESSERA_CL_KERNELS_GENERATORS_REDUCE_H_
+#define TESSERA_CL_KERNELS_GENERATORS_REDUCE_H_
+
+#include <functional>
+
+#include "cl/kernels/generators/row_walk.h"
+
+namespace tessera {
+
+// The views of `rows` are src and then dst, which has size 1 along the reduced axes.
+struct Reduction {
+  static Reduction Of(const TensorView& src, const TensorView& dst, const Dims& axes,
+                      const Reducer& reducer, bool on_reals);
+
+  Rows rows;
+  Reducer reducer;
+  bool on_reals = false;  // Integer tensors stand for real numbers.
+};
+
+RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device);
+void AddReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule& schedule);
+
+// Its variants are "reduce:lanes=N,width=N,split=N".
+Implementation ImplementAsReduction(const std::function<Reduction(const Problem&)>& describe);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_KERNELS_GENERATORS_REDUCE_H_

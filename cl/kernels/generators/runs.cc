@@ -1,0 +1,87 @@
+#include "cl/kernels/generators/runs.h"
+
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "cl/kernels/functions.h"
+
+namespace tessera {
+namespace {
+
+using writer::Tile;
+
+TensorType LeastType(const TensorInfo& info, Access access, RunShape run) {
+  TensorType type = TensorType::Of(info, access);
+  if (run.width == 1 || type.unit_axis != run.axis) type.unit_axis = -1;
+  type.alignment = type.unit_axis < 0 ? 1 : std::gcd(type.alignment, run.width);
+  return type;
+}
+
+}  // namespace
+
+RunShape RunShape::Along(const TensorInfo& info, int axis, int most) {
+  return axis < 0 ? RunShape() : RunShape{axis, static_cast<int>(std::gcd(info.dim(axis), most))};
+}
+
+Runs::Runs(writer::LaunchWriter& w, const std::string& name, const TensorView& view, Access access,
+           RunShape run)
+    : info_(view.info),
+      run_(run),
+      tensor_(w.Tensor(name, view, LeastType(view.info, access, run))) {}
+
+writer::Address Runs::AddressOf(const Coordinates& coordinates) const {
+  Address address = tensor_.Origin();
+  for (int axis = 0; axis < std::ssize(coordinates); ++axis)
+    address = address + Distance(axis, coordinates[axis]);
+  return address;
+}
+
+Tile Runs::Load(const Address& address) const {
+  if (tensor_.type().unit_axis >= 0)
+    return tensor_.Load(address, run_.width, tensor_.type().alignment);
+  if (run_.width == 1 || info_.stride(run_.axis) == 0)
+    return tensor_.Load(address, 1).BroadcastTo(1, run_.width);
+  const Address first = Let(tensor_.writer(), "first", address);
+  std::vector<Tile> elements(run_.width);
+  for (int i = 0; i < run_.width; ++i)
+    elements[i] = tensor_.Load(first + Distance(run_.axis, i), 1);
+  return tensor_.writer().Var("run", Tile::JoinColumns(elements));
+}
+
+void Runs::Store(const Address& address, const Tile& row) const {
+  writer::KernelWriter& w = tensor_.writer();
+  const Tile values =
+      w.Let("stored", row.Expect(writer::ValueType(info_.dtype))).BroadcastTo(1, run_.width);
+  if (run_.width == 1 || tensor_.type().unit_axis >= 0)
+    return tensor_.Store(address, values, tensor_.type().alignment);
+  const Address first = Let(w, "first", address);
+  for (int i = 0; i < run_.width; ++i)
+    tensor_.Store(first + Distance(run_.axis, i), values.At(0, i));
+}
+
+Tile Runs::Scale() const {
+  return tensor_.writer().Scalar(tensor_.name() + "_scale", DataType::kF32,
+                                 double{info_.quantization.scales[0]});
+}
+
+Tile Runs::ZeroPoint() const {
+  return tensor_.writer().IntScalar(tensor_.name() + "_zero_point", info_.quantization.zero_point);
+}
+
+Tile Runs::ToReal(const Tile& stored) const {
+  if (IsFloat(info_.dtype)) return stored;
+  const Tile scale = Scale();
+  return tensor_.writer().Let("real", tessera::ToReal(stored, scale, ZeroPoint()));
+}
+
+void Runs::StoreReal(const Address& address, const Tile& row) const {
+  if (IsFloat(info_.dtype)) return Store(address, row);
+  writer::KernelWriter& w = tensor_.writer();
+  const Tile scale = Scale();
+  const Tile reciprocal = w.Scalar(tensor_.name() + "_reciprocal", DataType::kF32,
+                                   double{1 / info_.quantization.scales[0]});
+  Store(address, FromReal(w, row, info_.dtype, scale, reciprocal, ZeroPoint()));
+}
+
+}  // namespace tessera

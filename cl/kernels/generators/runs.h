@@ -1,0 +1,66 @@
+// A buffer that a kernel reads or writes in runs of neighbours along one axis. A run is one access
+// where the strides allow it. The kernel assumes nothing else of the tensor, and checks no bounds.
+
+#ifndef TESSERA_CL_KERNELS_GENERATORS_RUNS_H_
+#define TESSERA_CL_KERNELS_GENERATORS_RUNS_H_
+
+#include <string>
+#include <vector>
+
+#include "cl/abi/recipe.h"
+#include "cl/writer/launch_writer.h"
+
+namespace tessera {
+
+using Coordinates = std::vector<writer::Tile>;
+
+// Every run starts at a multiple of its width.
+struct RunShape {
+  // The widest, up to the power of two `most`, that leaves no tail.
+  static RunShape Along(const TensorInfo& info, int axis, int most);
+
+  int axis = -1;
+  int width = 1;
+};
+
+class Runs {
+ public:
+  using Address = writer::Address;
+  using Tile = writer::Tile;
+
+  Runs(writer::LaunchWriter& w, const std::string& name, const TensorView& view, Access access,
+       RunShape run = {});
+
+  const TensorInfo& info() const { return info_; }
+  const writer::TensorArgument& tensor() const { return tensor_; }
+  Tile Dim(int axis) const { return tensor_.Dim(axis); }
+
+  // The coordinates may stop short of the rank.
+  Address AddressOf(const Coordinates& coordinates) const;
+  Address Distance(int axis, const Tile& steps) const { return tensor_.Distance(axis, steps); }
+
+  // A row of the tensor's ValueType. A scalar is stored all along the run.
+  Tile Load(const Address& address) const;
+  void Store(const Address& address, const Tile& row) const;
+  // The same as f32, where integers stand for real numbers.
+  Tile LoadReal(const Address& address) const { return ToReal(Load(address)); }
+  void StoreReal(const Address& address, const Tile& row) const;
+  Tile ToReal(const Tile& stored) const;
+
+  Tile Get(const Coordinates& at) const { return Load(AddressOf(at)); }
+  void Set(const Coordinates& at, const Tile& row) const { Store(AddressOf(at), row); }
+  Tile GetReal(const Coordinates& at) const { return LoadReal(AddressOf(at)); }
+  void SetReal(const Coordinates& at, const Tile& row) const { StoreReal(AddressOf(at), row); }
+
+ private:
+  Tile Scale() const;
+  Tile ZeroPoint() const;
+
+  TensorInfo info_;
+  RunShape run_;
+  writer::TensorArgument tensor_;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_KERNELS_GENERATORS_RUNS_H_

@@ -1,0 +1,198 @@
+#include "cl/kernels/generators/windowed.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cl/writer/sampler.h"
+
+namespace tessera {
+namespace {
+
+using absl::StrCat;
+using writer::Tile;
+using enum DataType;
+
+constexpr int64_t kMostUnrolledTaps = 64;
+
+int64_t TapsOf(const Windowed& windowed) {
+  int64_t taps = 1;
+  for (const AxisWindow& window : windowed.windows) taps *= window.taps;
+  return taps;
+}
+
+std::vector<int> WindowedAxes(const Windowed& windowed) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < windowed.dst.rank(); ++axis) {
+    if (windowed.windows[axis] != AxisWindow()) axes.push_back(axis);
+  }
+  return axes;
+}
+
+class WindowWalk {
+ public:
+  WindowWalk(GridKernel& w, const Windowed& windowed, const WindowSchedule& s, RunShape run)
+      : w_(w),
+        windowed_(windowed),
+        s_(s),
+        run_(run),
+        axes_(WindowedAxes(windowed)),
+        src_(w.Input("src", windowed.src)),
+        identity_(
+            windowed.reducer.identity.BroadcastTo(windowed.reducer.identity.rows(), run.width)) {}
+
+  const Runs& src() const { return src_; }
+
+  // For the output `row` steps along the first windowed axis from `base`.
+  Windowed::Result Fold(const Coordinates& base, int row) {
+    Windowed::Result result = Walk(base, 0, row);
+    result.at = base;
+    if (row > 0) result.at[axes_[0]] = base[axes_[0]] + row;
+    return result;
+  }
+
+ private:
+  // Unrolled, a window's numbers are in the text, so that the compiler sees which loads rows share.
+  Tile Number(const char* name, int axis, int64_t value) const {
+    return s_.unroll != 0 ? Tile(value) : w_.IntScalar(StrCat(name, axis), value);
+  }
+
+  // An axis at a time, so that rows share the partial results of the inner axes too.
+  Windowed::Result Walk(const Coordinates& at, size_t depth, int row) {
+    if (depth == axes_.size()) return {.state = StateAt(at), .taps = 1};
+    const int axis = axes_[depth];
+    const AxisWindow& window = windowed_.windows[axis];
+    const int64_t outputs =
+        depth == 0 ? RoundUp(windowed_.dst.dim(axis), s_.rows) : windowed_.dst.dim(axis);
+    const int64_t last =
+        (outputs - 1) * window.stride + (window.taps - 1) * window.dilation - window.before;
+    const bool strays = window.before > 0 || last >= src_.info().dim(axis);
+    const bool clamp_stays_in_window = windowed_.reducer.idempotent && window.dilation == 1 &&
+                                       std::max(window.before, window.after) < window.taps;
+    const Tile stride = Number("stride", axis, window.stride);
+    const Tile dilation = Number("dilation", axis, window.dilation);
+    const Tile first =
+        w_.Let("first", at[axis] * stride - w_.IntScalar(StrCat("before", axis), window.before));
+    Windowed::Result result{.state = w_.Var("folded", identity_), .taps = w_.Var("taps", 0)};
+    const auto step = [&](const Tile& t) {
+      const Tile position =
+          w_.Let("position", first + ((depth == 0 ? row : 0) * stride + t * dilation));
+      const Tile size = src_.Dim(axis);
+      Coordinates next = at;
+      next[axis] = strays ? w_.Let("clamped", Clamp(position, 0, size - 1)) : position;
+      Windowed::Result inner = Walk(next, depth + 1, row);
+      if (strays) {
+        const Tile inside = w_.Let("inside", Cast(position, kU32) < Cast(size, kU32));
+        inner.taps =
+            Select(windowed_.count_padding
+                       ? position < size + w_.IntScalar(StrCat("after", axis), window.after)
+                       : inside,
+                   inner.taps, 0);
+        if (!clamp_stays_in_window)
+          inner.state = w_.Let("state", Select(inside, inner.state, identity_));
+      }
+      result.state.Assign(t.AsInteger() == 0
+                              ? inner.state
+                              : windowed_.reducer.combine(w_, result.state, inner.state));
+      result.taps += inner.taps;
+    };
+    if (s_.unroll == 0) w_.For("tap", {.end = Number("taps", axis, window.taps)}, step);
+    for (int t = 0; s_.unroll != 0 && t < window.taps; ++t) step(t);
+    return result;
+  }
+
+  Tile StateAt(const Coordinates& at) {
+    const Tile stored = src_.Get(at);
+    Tile index = 0;
+    Tile run_step = 1;
+    for (int axis = 0; axis < std::ssize(at); ++axis) {
+      index = index * src_.Dim(axis) + at[axis];
+      if (axis > run_.axis) run_step = run_step * src_.Dim(axis);
+    }
+    const Tile values = windowed_.on_reals ? src_.ToReal(stored) : Cast(stored, kF32);
+    return w_.Let("state",
+                  windowed_.reducer.start(
+                      w_, values, writer::Positions(index, run_.width, run_step).Transposed()));
+  }
+
+  GridKernel& w_;
+  const Windowed& windowed_;
+  const WindowSchedule& s_;
+  RunShape run_;
+  std::vector<int> axes_;
+  Runs src_;
+  Tile identity_;
+};
+
+RunShape RunOf(const Windowed& windowed, int width) {
+  const int axis = FastestAxis(windowed.src.info);
+  return RunShape::Along(windowed.dst, windowed.windows[axis] == AxisWindow() ? axis : -1, width);
+}
+
+WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
+  WindowSchedule s{.width = PreferredWidth(device, windowed.src.info.dtype)};
+  if (device.target == Target::kCpu || TapsOf(windowed) > 27) return s;
+  s.unroll = 1;
+  // Without vectors, only more outputs keep enough bytes in flight.
+  const std::vector<int> axes = WindowedAxes(windowed);
+  const bool shares_much = !axes.empty() && windowed.windows[axes[0]].stride == 1;
+  const int wanted = RunOf(windowed, s.width).width > 1 && !shares_much ? 2 : 4;
+  while (!axes.empty() &&
+         2 * s.rows <=
+             std::min<int64_t>({wanted, windowed.dst.dim(axes[0]), 72 / TapsOf(windowed)}) &&
+         windowed.dst.elements() / s.width / s.rows >= int64_t{2048} * device.compute_units) {
+    s.rows *= 2;
+  }
+  return s;
+}
+
+}  // namespace
+
+void AddWindowed(RecipeWriter& r, const std::string& name, const Windowed& windowed,
+                 const WindowSchedule& schedule) {
+  if (schedule.unroll != 0 && TapsOf(windowed) > kMostUnrolledTaps) {
+    r.Check(InvalidArgument("unroll needs at most ", kMostUnrolledTaps, " taps"));
+    return;
+  }
+  const std::vector<int> axes = WindowedAxes(windowed);
+  WindowSchedule s = schedule;
+  // The rows past the end must not overflow a position.
+  if (axes.empty() || windowed.windows[axes[0]].stride > 1024) s.rows = 1;
+  const RunShape run = RunOf(windowed, s.width);
+  TensorInfo grid = windowed.dst;
+  if (s.rows > 1) grid.shape[axes[0]] = CeilDiv(grid.dim(axes[0]), s.rows);
+
+  GridKernel w(r, name, grid, run);
+  WindowWalk walk(w, windowed, s, run);
+  Coordinates base = w.at();
+  if (s.rows > 1) base[axes[0]] = w.Let("first_row", base[axes[0]] * s.rows);
+  std::vector<Windowed::Result> results(s.rows);
+  for (int row = 0; row < s.rows; ++row) results[row] = walk.Fold(base, row);
+  const Windowed::Store store = windowed.outputs(w, walk.src());
+  for (int row = 0; row < s.rows; ++row) {
+    const Tile exists =
+        row == 0 ? Tile(true)
+                 : results[row].at[axes[0]] < w.IntScalar("rows", windowed.dst.dim(axes[0]));
+    w.If(exists, [&] { store(results[row]); });
+  }
+  w.End();
+}
+
+Implementation ImplementAsWindowed(
+    const std::function<Windowed(const Problem&)>& describe,
+    const std::function<void(RecipeWriter&, const Problem&, const WindowSchedule&)>& write) {
+  return Implement<WindowSchedule>(
+      {"window",
+       {{"width", &WindowSchedule::width, 1, 16, true},
+        {"rows", &WindowSchedule::rows, 1, 8},
+        {"unroll", &WindowSchedule::unroll, 0, 1}},
+       [=](const Problem& problem, const DeviceInfo& device) {
+         return Choose(describe(problem), device);
+       },
+       "On a GPU, small windows are unrolled, and neighbouring rows share their loads.",
+       write});
+}
+
+}  // namespace tessera

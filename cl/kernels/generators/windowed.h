@@ -1,0 +1,51 @@
+// The one windowed kernel, for pooling and its relatives: each output folds a window of src.
+
+#ifndef TESSERA_CL_KERNELS_GENERATORS_WINDOWED_H_
+#define TESSERA_CL_KERNELS_GENERATORS_WINDOWED_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cl/kernels/generators/grid.h"
+#include "cl/kernels/generators/reducer.h"
+#include "core/ops/pooling.h"
+
+namespace tessera {
+
+struct Windowed {
+  // One run of outputs.
+  struct Result {
+    Coordinates at;
+    writer::Tile state;  // Positions in it are row-major indices in src.
+    writer::Tile taps;   // How many lie in src, or with count_padding in its padding too. An s32.
+  };
+  using Store = std::function<void(const Result&)>;
+
+  TensorView src;
+  TensorInfo dst;
+  std::vector<AxisWindow> windows;  // One for each axis.
+  Reducer reducer;
+  bool on_reals = true;  // Otherwise integers are folded as they are stored, as f32.
+  bool count_padding = false;
+  // Declares the outputs, and returns what stores them.
+  std::function<Store(GridKernel&, const Runs& src)> outputs;
+};
+
+struct WindowSchedule {
+  int width = 1;   // The most outputs in a run along an axis that has no window.
+  int rows = 1;    // The outputs along the first axis that has one. They share loads.
+  int unroll = 0;  // The taps are written out.
+};
+
+void AddWindowed(RecipeWriter& r, const std::string& name, const Windowed& windowed,
+                 const WindowSchedule& schedule);
+
+// Its variants are "window:width=N,rows=N,unroll=N".
+Implementation ImplementAsWindowed(
+    const std::function<Windowed(const Problem&)>& describe,
+    const std::function<void(RecipeWriter&, const Problem&, const WindowSchedule&)>& write);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_KERNELS_GENERATORS_WINDOWED_H_

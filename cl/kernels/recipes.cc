@@ -1,0 +1,49 @@
+#include "cl/kernels/recipes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/status.h"
+
+namespace tessera {
+
+absl::Status Append(Recipe& recipe, absl::StatusOr<Launch> launch) {
+  if (!launch.ok()) return launch.status();
+  recipe.launches.push_back(*std::move(launch));
+  return absl::OkStatus();
+}
+
+absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& derived,
+                        absl::StatusOr<Launch> launch) {
+  TESSERA_RETURN_IF_ERROR(Append(recipe, std::move(launch)));
+  if (source.constant) recipe.launches.back().phase = Launch::Phase::kBind;
+  recipe.temporaries.push_back({derived.source, derived.info, source.constant});
+  derived.info.constant = source.constant;
+  return absl::OkStatus();
+}
+
+void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix) {
+  for (Launch& launch : part.launches) {
+    for (auto& [name, view] : launch.tensors) {
+      if (std::ranges::count(part.temporaries, view.source, &Temporary::name) > 0)
+        view.source.insert(0, prefix);
+    }
+    recipe.launches.push_back(std::move(launch));
+  }
+  for (Temporary& temporary : part.temporaries) {
+    temporary.name.insert(0, prefix);
+    recipe.temporaries.push_back(std::move(temporary));
+  }
+  if (part.numerics.precision != Precision::kFull)
+    recipe.numerics.precision = part.numerics.precision;
+  recipe.numerics.matrix_unit |= part.numerics.matrix_unit;
+}
+
+absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant,
+                                     absl::StatusOr<Recipe> recipe) {
+  if (recipe.ok()) return recipe;
+  return WithContext(absl::StrCat(problem.op().name(), ": variant ", FormatVariant(variant)),
+                     recipe.status());
+}
+
+}  // namespace tessera

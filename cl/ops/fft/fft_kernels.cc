@@ -1,0 +1,262 @@
+#include "cl/ops/fft/fft_kernels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "cl/kernels/contraction/matrix_access.h"
+#include "cl/kernels/recipes.h"
+#include "cl/writer/divisor.h"
+#include "core/status.h"
+
+namespace tessera::fft {
+namespace {
+
+using contraction::AxisDigits;
+using contraction::Bounds;
+using contraction::MatrixAccess;
+using contraction::Span;
+using writer::KernelWriter;
+using writer::Tile;
+using Values = std::vector<Complex>;
+
+constexpr int kThreads = 128;
+
+// In rising order. Any factor that no radix covers is left out.
+std::vector<int> PrimeFactors(int64_t length) {
+  std::vector<int> factors;
+  for (const int prime : {2, 3, 5, 7}) {
+    for (; length % prime == 0; length /= prime) factors.push_back(prime);
+  }
+  return factors;
+}
+
+// The radix of each pass. Even a length of 1 needs a pass, to move the values.
+std::vector<int> Radices(int64_t length) {
+  std::vector<int> radices;
+  for (const int radix : {16, 8, 7, 5, 4, 3, 2}) {
+    for (; length % radix == 0; length /= radix) radices.push_back(radix);
+  }
+  return radices.empty() ? std::vector{1} : radices;
+}
+
+double Angle(int64_t step, int64_t steps) {
+  return 2 * std::numbers::pi * static_cast<double>(step) / static_cast<double>(steps);
+}
+
+Complex Let(KernelWriter& w, const Complex& z) { return {w.Let("re", z.re), w.Let("im", z.im)}; }
+Complex operator+(const Complex& a, const Complex& b) { return {a.re + b.re, a.im + b.im}; }
+Complex operator-(const Complex& a, const Complex& b) { return {a.re - b.re, a.im - b.im}; }
+Complex operator*(const Complex& a, const Complex& b) {
+  return {MultiplyAdd(a.re, b.re, -(a.im * b.im)), MultiplyAdd(a.re, b.im, a.im * b.re)};
+}
+Complex TimesMinusI(const Complex& z) { return {z.im, -z.re}; }
+Complex AddMultiple(const Complex& sum, double factor, const Complex& z) {
+  return {MultiplyAdd(z.re, factor, sum.re), MultiplyAdd(z.im, factor, sum.im)};
+}
+
+// z * exp(-2 pi i step / steps). Quarter turns are exact.
+Complex Rotate(KernelWriter& w, Complex z, int step, int steps) {
+  if (4 * step % steps != 0) {
+    return Let(w, z * Complex{std::cos(Angle(step, steps)), -std::sin(Angle(step, steps))});
+  }
+  for (int turn = 0; turn < 4 * step / steps; ++turn) z = TimesMinusI(z);
+  return Let(w, z);
+}
+
+// Values t and n - t meet the same cosine and opposite sines, as do frequencies f and n - f.
+Values PrimeDft(KernelWriter& w, const Values& x) {
+  const auto n = static_cast<int>(x.size());
+  if (n == 2) return {Let(w, x[0] + x[1]), Let(w, x[0] - x[1])};
+  Values sums(n);
+  Values differences(n);
+  Values y(n, x[0]);
+  for (int t = 1; 2 * t < n; ++t) {
+    sums[t] = Let(w, x[t] + x[n - t]);
+    differences[t] = Let(w, x[t] - x[n - t]);
+    y[0] = Let(w, y[0] + sums[t]);
+  }
+  for (int f = 1; 2 * f < n; ++f) {
+    Complex even = x[0];
+    Complex odd = {0.0, 0.0};
+    for (int t = 1; 2 * t < n; ++t) {
+      even = Let(w, AddMultiple(even, std::cos(Angle(f * t, n)), sums[t]));
+      odd = Let(w, AddMultiple(odd, std::sin(Angle(f * t, n)), differences[t]));
+    }
+    y[f] = Let(w, even + TimesMinusI(odd));
+    y[n - f] = Let(w, even - TimesMinusI(odd));
+  }
+  return y;
+}
+
+// Cooley and Tukey's recursion, unrolled in registers.
+Values Dft(KernelWriter& w, const Values& x) {
+  const auto n = static_cast<int>(x.size());
+  if (n == 1) return x;
+  const int prime = PrimeFactors(n).front();
+  const int rest = n / prime;
+  std::vector<Values> parts(prime);
+  for (int t = 0; t < n; ++t) parts[t % prime].push_back(x[t]);
+  for (Values& part : parts) part = Dft(w, part);
+  Values y(n);
+  for (int f = 0; f < rest; ++f) {
+    Values column;
+    for (int p = 0; p < prime; ++p) column.push_back(Rotate(w, parts[p][f], p * f, n));
+    column = PrimeDft(w, column);
+    for (int p = 0; p < prime; ++p) y[f + p * rest] = column[p];
+  }
+  return y;
+}
+
+// Some values of one line of a complex tensor.
+struct Line {
+  MatrixAccess access;
+  Span positions;
+  Span parts;
+};
+
+Line LineOf(Pass& pass, const std::string& name, const TensorView& tensor, int axis,
+            const Positions& positions, Access access) {
+  using enum contraction::Index;
+  pass.sources[name] = tensor.source;
+  const TensorInfo& info = tensor.info;
+  const contraction::MatrixView view = contraction::MatrixView{
+      {name, info},
+      {AxisDigits(info, 0, axis), AxisDigits(info, axis, axis + 1),
+       AxisDigits(info, axis + 1,
+                  info.rank())}}.Simplified();
+  Line line{{pass.w, view, access}};
+  const contraction::Cursor start = line.access.Matrix(pass.outer);
+  for (const Tile& position : positions) {
+    line.positions.cursors.push_back(line.access.At(kRow, position, Bounds::kTrust, 1, start));
+  }
+  const auto parts = static_cast<int>(info.dim(-1));
+  line.parts = line.access.SpanAt(kColumn, pass.inner * parts, parts, view.RunAlong(kColumn, parts),
+                                  Bounds::kTrust);
+  return line;
+}
+
+bool Has(const Recipe& recipe, const TensorView& temporary) {
+  return std::ranges::count(recipe.temporaries, temporary.source, &Temporary::name) > 0;
+}
+
+// The roots of unity that join `radix` transforms of length `span`. They are rounded from f64.
+TensorView AddTwiddles(Recipe& recipe, int radix, int64_t span) {
+  TensorView table{absl::StrCat("twiddles_", radix, "x", span),
+                   {DataType::kF32, {radix - 1, span, 2}}};
+  if (Has(recipe, table)) return table;
+  HostTensor roots(DataType::kF32, table.info.shape);
+  for (int64_t i = 0; i < (radix - 1) * span; ++i) {
+    const double angle = Angle((i / span + 1) * (i % span), radix * span);
+    roots.Set(2 * i, std::cos(angle));
+    roots.Set(2 * i + 1, -std::sin(angle));
+  }
+  recipe.temporaries.push_back({table.source, table.info, true, std::move(roots)});
+  return table;
+}
+
+// Joins transforms of length `span`, `radix` at a time.
+absl::StatusOr<Launch> WritePass(Recipe& recipe, const writer::Lowering& lowering,
+                                 const Transform& t, int radix, int64_t span) {
+  writer::LaunchWriter w("fft_pass", lowering);
+  const int64_t butterflies = t.length / radix;
+  const auto [rest, inner] = writer::Divisor(w, "inner", t.inner).Divide(w.WindowCoordinate(0));
+  const auto [outer, butterfly] = writer::Divisor(w, "butterflies", butterflies).Divide(rest);
+  const Tile frequency =
+      span == 1 ? 0 : writer::Divisor(w, "span", span).Divide(butterfly).remainder;
+  const Tile read_step = w.IntScalar("butterflies", butterflies);
+  const Tile write_step = span == 1 ? 1 : w.IntScalar("span", span);
+  const Tile first_written = w.Let("first_written", (butterfly - frequency) * radix + frequency);
+  Positions read;
+  Positions written;
+  for (int i = 0; i < radix; ++i) {
+    read.push_back(w.Let("read", butterfly + read_step * i));
+    written.push_back(w.Let("written", first_written + write_step * i));
+  }
+
+  // The inverse is the conjugate of the transform of the conjugate, so both share a program.
+  const bool divides = t.inverse && span * radix == t.length;
+  const Tile sign = w.Scalar("imaginary_sign", DataType::kF32, t.inverse ? -1.0 : 1.0);
+  const Tile scale =
+      w.Scalar("scale", DataType::kF32, divides ? 1 / static_cast<double>(t.length) : 1.0);
+  Pass pass{w, outer, inner};
+  Values values = t.source(pass, read);
+  for (Complex& z : values) z = Let(w, {z.re, z.im * sign});
+  if (span > 1) {
+    const TensorView table = AddTwiddles(recipe, radix, span);
+    pass.sources["twiddles"] = table.source;
+    const writer::TensorArgument twiddles = w.Tensor({"twiddles", table.info}, Access::kRead);
+    for (int i = 1; i < radix; ++i) {
+      const Tile root =
+          w.Let("root", twiddles.Load(twiddles.AddressOf({i - 1, frequency, 0}), 2, 2));
+      values[i] = Let(w, values[i] * Complex{root.Column(0), root.Column(1)});
+    }
+  }
+  values = Dft(w, values);
+  for (Complex& z : values) z = Let(w, {z.re * scale, z.im * (sign * scale)});
+  t.sink(pass, written, values);
+
+  TESSERA_ASSIGN_OR_RETURN(
+      Launch launch,
+      w.FinishLaunch(Window::Of({t.outer * butterflies * t.inner}), {{kThreads, 1, 1}}));
+  for (const auto& [name, source] : pass.sources) launch.tensors.at(name).source = source;
+  if (t.constant) launch.phase = Launch::Phase::kBind;
+  return launch;
+}
+
+}  // namespace
+
+Source ReadFrom(const TensorView& tensor, int axis) {
+  return [=](Pass& pass, const Positions& positions) {
+    const Line line = LineOf(pass, "input", tensor, axis, positions, Access::kRead);
+    const Tile pairs =
+        pass.w.Let("pairs", line.access.Load(line.positions, line.parts, DataType::kF32));
+    Values values;
+    for (int i = 0; i < std::ssize(positions); ++i) {
+      values.push_back({pairs.At(i, 0), tensor.info.dim(-1) == 2 ? pairs.At(i, 1) : 0.0});
+    }
+    return values;
+  };
+}
+
+Sink WriteTo(const TensorView& tensor, int axis) {
+  return [=](Pass& pass, const Positions& positions, const Values& values) {
+    const Line line = LineOf(pass, "output", tensor, axis, positions, Access::kWrite);
+    std::vector<Tile> pairs;
+    for (const Complex& z : values) pairs.push_back(Tile::JoinColumns({z.re, z.im}));
+    line.access.Store(line.positions, line.parts,
+                      Tile::JoinRows(pairs).Columns(0, static_cast<int>(tensor.info.dim(-1))));
+  };
+}
+
+absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transform& transform) {
+  const std::vector<int> radices = Radices(transform.length);
+  Transform step = transform;
+  int64_t span = 1;
+  for (size_t i = 0; i < radices.size(); span *= radices[i++]) {
+    const bool last = i + 1 == radices.size();
+    const TensorView between{absl::StrCat(step.name, "_pass", i % 2),
+                             {DataType::kF32, {step.outer, step.length, step.inner, 2}}};
+    if (!last && !Has(recipe, between)) {
+      recipe.temporaries.push_back({between.source, between.info, step.constant});
+    }
+    step.sink = last ? transform.sink : WriteTo(between, 1);
+    TESSERA_RETURN_IF_ERROR(Append(recipe, WritePass(recipe, lowering, step, radices[i], span)));
+    step.source = ReadFrom(between, 1);
+  }
+  return absl::OkStatus();
+}
+
+// docs/transforms.md derives these counts.
+double Roundings(int64_t length) {
+  constexpr double kOfScale = 2;
+  constexpr double kOfTwiddle = 3;
+  double roundings = kOfScale;
+  for (const int p : PrimeFactors(length)) {
+    roundings += kOfTwiddle + (p == 2 ? 1 : std::sqrt(2.0 * p) * (p + 5) / 2);
+  }
+  return roundings;
+}
+
+}  // namespace tessera::fft

@@ -1,0 +1,64 @@
+// The kernels behind the FFT operators and FFT convolution.
+//
+// A transform runs along the middle axis of complex values [outer, length, inner], in Stockham
+// passes that need no reordering. In a pass each work-item transforms up to 16 values in registers.
+// Between passes the values are f32. The caller says how the first pass reads and the last writes,
+// so gathering, padding and epilogues need no kernels of their own.
+
+#ifndef TESSERA_CL_OPS_FFT_FFT_KERNELS_H_
+#define TESSERA_CL_OPS_FFT_FFT_KERNELS_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cl/abi/recipe.h"
+#include "cl/writer/launch_writer.h"
+
+namespace tessera::fft {
+
+struct Complex {
+  writer::Tile re;
+  writer::Tile im;
+};
+
+// A work-item's part in one pass.
+struct Pass {
+  writer::LaunchWriter& w;
+  writer::Tile outer;
+  writer::Tile inner;
+  // The memory behind those arguments that have a fixed name so that passes can share a program.
+  std::map<std::string, std::string> sources;
+};
+
+using Positions = std::vector<writer::Tile>;
+using Source = std::function<std::vector<Complex>(Pass&, const Positions&)>;
+using Sink = std::function<void(Pass&, const Positions&, const std::vector<Complex>&)>;
+
+// For a tensor whose last axis holds the two parts, or only the real one. The axes before `axis`
+// are the outer index, and those after it the inner.
+Source ReadFrom(const TensorView& tensor, int axis);
+Sink WriteTo(const TensorView& tensor, int axis);
+
+struct Transform {
+  std::string name;  // Transforms of one name share temporaries, so they must be of one size.
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+  bool inverse = false;   // It also divides by the length.
+  bool constant = false;  // It runs at bind time.
+  Source source;
+  Sink sink;
+};
+
+// The length must be a product of 2, 3, 5 and 7, and the parts must number below 2^31.
+absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transform& transform);
+
+// The transform's relative error in the 2-norm, at most, in f32 roundings.
+double Roundings(int64_t length);
+
+}  // namespace tessera::fft
+
+#endif  // TESSERA_CL_OPS_FFT_FFT_KERNELS_H_

@@ -1,0 +1,173 @@
+#include "cl/ops/matrix/matrix.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "cl/kernels/contraction/contraction.h"
+#include "cl/kernels/contraction/epilogue_steps.h"
+#include "cl/kernels/recipes.h"
+
+namespace tessera {
+namespace {
+
+using contraction::AxisDigits;
+using contraction::BroadcastDigits;
+using contraction::Contraction;
+using contraction::Digits;
+using contraction::MatrixView;
+
+// The same elements with an axis of size 1 before `axis`, which makes a vector a matrix.
+TensorView WithUnitAxis(TensorView view, int axis) {
+  view.info.shape.insert(view.info.shape.begin() + axis, 1);
+  view.info.strides.insert(view.info.strides.begin() + axis, 0);
+  return view;
+}
+
+// A tensor that broadcasts to `shape`, which is [batch..., `row_axes` of rows, columns].
+MatrixView BroadcastMatrices(const TensorView& tensor, const Dims& shape, int row_axes) {
+  const Digits all = BroadcastDigits(tensor.info, tensor.info.rank(), shape);
+  const auto column = all.end() - 1;
+  const auto row = column - row_axes;
+  return {tensor, {Digits(all.begin(), row), Digits(row, column), Digits(column, all.end())}};
+}
+
+// [batch..., `row_axes` of rows, depth], or with `depth_first` [batch..., depth, rows].
+MatrixView Operand(const TensorView& tensor, const Dims& batch, int row_axes, bool depth_first) {
+  const TensorInfo& info = tensor.info;
+  const int last = info.rank() - 1;
+  MatrixView view{tensor,
+                  {BroadcastDigits(info, last - row_axes, batch),
+                   AxisDigits(info, last - row_axes, last), AxisDigits(info, last, last + 1)}};
+  if (depth_first) std::swap(view.digits[contraction::kRow], view.digits[contraction::kColumn]);
+  return view;
+}
+
+struct Arrangement {
+  bool transpose_a = false;
+  bool transpose_b = false;
+  int a_row_axes = 1;
+  int dst_row_axes = 1;
+};
+
+Contraction Product(const std::string& name, const TensorView& a, const TensorView& b,
+                    const TensorView& dst, const Arrangement& how) {
+  const Dims& shape = dst.info.shape;
+  const Dims batch(shape.begin(), shape.end() - how.dst_row_axes - 1);
+  return {.name = name,
+          .a = Operand(a, batch, how.a_row_axes, how.transpose_a),
+          .b = Operand(b, batch, 1, !how.transpose_b),
+          .epilogue = {.output = BroadcastMatrices(dst, shape, how.dst_row_axes)}};
+}
+
+template <typename AnyGemm>
+Contraction GemmProduct(const Problem& problem, const AnyGemm& op) {
+  return Product(problem.op().name(), SlotOf(problem, "a"), SlotOf(problem, "b"),
+                 SlotOf(problem, "dst"),
+                 {op.transpose_a, op.transpose_b, op.a_as_3d ? 2 : 1, op.dst_depth > 0 ? 2 : 1});
+}
+
+// Ends every epilogue: the bias, then the activation of floats or the requantization of integers.
+Contraction Finished(Contraction c, const Problem& problem, const Activation& activation,
+                     const Requantization& requantization) {
+  contraction::EpilogueBuilder steps(c.start);
+  if (const Gemm* gemm = problem.op().As<Gemm>()) {
+    steps.MultiplyBy(gemm->alpha);
+    if (problem.Find("c") != nullptr) {
+      const int row_axes = gemm->dst_depth > 0 ? 2 : 1;
+      steps.AddMultiple(gemm->beta, BroadcastMatrices(SlotOf(problem, "c"),
+                                                      problem.tensor("dst").shape, row_axes));
+      c.start.in_place_inputs = {"c"};
+    }
+  }
+  std::optional<TensorView> bias;
+  if (problem.Find("bias") != nullptr) bias = SlotOf(problem, "bias");
+  if (IsInteger(c.a.dtype())) {
+    steps.Requantize(requantization,
+                     contraction::IntegerSums::OfProducts(c.a.tensor.info, c.b.tensor.info, c.k()),
+                     bias, problem.tensor("dst"));
+  } else if (bias) {
+    steps.AddBias(*bias);
+  }
+  steps.Activate(activation);
+  c.epilogue = steps.Finish(c.epilogue.output);
+  return c;
+}
+
+Contraction DescribeGemm(const Problem& problem) {
+  const Gemm& op = *problem.op().As<Gemm>();
+  Contraction c = GemmProduct(problem, op);
+  c.precision = op.precision;
+  return Finished(std::move(c), problem, op.activation, {});
+}
+
+Contraction DescribeQuantizedGemm(const Problem& problem) {
+  const QuantizedGemm& op = *problem.op().As<QuantizedGemm>();
+  return Finished(GemmProduct(problem, op), problem, {}, op.requantization);
+}
+
+Contraction DescribeMatMul(const Problem& problem) {
+  const MatMul& op = *problem.op().As<MatMul>();
+  TensorView a = SlotOf(problem, "a");
+  TensorView b = SlotOf(problem, "b");
+  TensorView dst = SlotOf(problem, "dst");
+  const bool b_is_vector = b.info.rank() == 1;
+  if (b_is_vector) {
+    b = WithUnitAxis(b, 0);
+    dst = WithUnitAxis(dst, dst.info.rank());
+  }
+  if (a.info.rank() == 1) {
+    a = WithUnitAxis(a, 0);
+    dst = WithUnitAxis(dst, dst.info.rank() - 1);
+  }
+  Contraction c = Product("matmul", a, b, dst, {op.transpose_a, op.transpose_b || b_is_vector});
+  c.precision = op.precision;
+  return Finished(std::move(c), problem, op.activation, op.requantization);
+}
+
+// The depth of weights whose features are in the other layout's order, walked in src's order.
+Digits ReorderedFeatures(const TensorInfo& src, Layout layout, int axis) {
+  const bool channels_last = layout == Layout::kChannelsLast;
+  const int64_t channels = src.dim(channels_last ? -1 : 1);
+  int64_t pixels = 1;
+  for (int i = 2; i < src.rank(); ++i) pixels *= src.dim(channels_last ? i - 1 : i);
+  const int64_t outer = channels_last ? pixels : channels;
+  return {{axis, outer, 1}, {axis, channels_last ? channels : pixels, outer}};
+}
+
+Contraction DescribeFullyConnected(const Problem& problem) {
+  const FullyConnected& op = *problem.op().As<FullyConnected>();
+  const TensorView src = SlotOf(problem, "src");
+  const TensorView dst = SlotOf(problem, "dst");
+  Contraction c{
+      .name = "fully_connected",
+      .a = {src, {Digits{}, AxisDigits(src.info, 0, 1), AxisDigits(src.info, 1, src.info.rank())}},
+      .b = Operand(SlotOf(problem, "weights"), {}, 1, op.transpose_weights),
+      .precision = op.precision,
+      .epilogue = {.output = BroadcastMatrices(dst, dst.info.shape, 1)}};
+  using enum FullyConnected::WeightsLayout;
+  if (op.trained_layout == (op.layout == Layout::kChannelsLast ? kChannelsFirst : kChannelsLast)) {
+    c.b.digits[contraction::kColumn] =
+        ReorderedFeatures(src.info, op.layout, op.transpose_weights ? 0 : 1);
+  }
+  return Finished(std::move(c), problem, op.activation, op.requantization);
+}
+
+}  // namespace
+
+Implementation ImplementationOf(const Gemm& /*op*/) { return contraction::Implement(DescribeGemm); }
+
+Implementation ImplementationOf(const QuantizedGemm& /*op*/) {
+  return contraction::Implement(DescribeQuantizedGemm);
+}
+
+Implementation ImplementationOf(const MatMul& /*op*/) {
+  return contraction::Implement(DescribeMatMul);
+}
+
+Implementation ImplementationOf(const FullyConnected& /*op*/) {
+  return contraction::Implement(DescribeFullyConnected);
+}
+
+}  // namespace tessera

@@ -1,0 +1,15 @@
+// How the operators of core/ops/output_stage.h run.
+
+#ifndef TESSERA_CL_OPS_OUTPUT_STAGE_OUTPUT_STAGE_H_
+#define TESSERA_CL_OPS_OUTPUT_STAGE_OUTPUT_STAGE_H_
+
+#include "cl/abi/recipe.h"
+#include "core/ops/output_stage.h"
+
+namespace tessera {
+
+Implementation ImplementationOf(const OutputStage& op);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_OPS_OUTPUT_STAGE_OUTPUT_STAGE_H_

@@ -1,0 +1,257 @@
+#include "cl/targets/nvidia/ampere.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cl/targets/nvidia/ptx.h"
+#include "cl/writer/builder.h"
+#include "cl/writer/divisor.h"
+#include "cl/writer/ir.h"
+#include "core/math.h"
+
+namespace tessera {
+namespace {
+
+using absl::StrCat;
+using writer::Array;
+using writer::KernelWriter;
+using writer::Tile;
+
+// The compiler keeps a wide access whole only if its elements are at least 32 bits.
+bool MovesAsWords(const Array& array, int count, int alignment) {
+  const int size = SizeOf(array.dtype());
+  return size < 4 && array.dtype() != DataType::kBool && count * size % 4 == 0 &&
+         alignment * size % 4 == 0;
+}
+
+Tile UnpackFloats(KernelWriter& w, DataType type, const Tile& word) {
+  if (type == DataType::kBF16) {
+    return Reinterpret(Tile::JoinColumns({word << 16, word & 0xffff0000}), DataType::kF32);
+  }
+  Tile pair = w.Declare("pair", DataType::kF32, 1, 2);
+  ptx::Write(w, {.text = "{.reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; "
+                         "cvt.f32.f16 %1, h;}",
+                 .outputs = {pair},
+                 .inputs = {word},
+                 .pure = true});
+  return pair;
+}
+
+// The compiler's own code for a vector of bytes takes several instructions for each.
+Tile UnpackBytes(KernelWriter& w, DataType type, const Tile& words) {
+  std::vector<Tile> bytes(size_t{4} * words.columns());
+  for (int i = 0; i < std::ssize(bytes); ++i)
+    bytes[i] = Cast(words.At(0, i / 4) >> (i % 4 * 8), type);
+  return w.Let("bytes", Tile::JoinColumns(bytes));
+}
+
+Tile PackBytes(KernelWriter& w, const Tile& row) {
+  const Tile wide = Cast(Cast(w.Let("bytes", row), DataType::kU8), DataType::kU32);
+  std::vector<Tile> words(row.columns() / 4);
+  for (int i = 0; i < std::ssize(words); ++i) {
+    words[i] = ptx::Compute(w, DataType::kU32,
+                            "{.reg .b32 l, h; prmt.b32 l, %1, %2, 0x40; prmt.b32 h, %3, %4, 0x40; "
+                            "prmt.b32 %0, l, h, 0x5410;}",
+                            {wide.Columns(4 * i, 4)});
+  }
+  return Tile::JoinColumns(words);
+}
+
+Tile Unpack(KernelWriter& w, DataType type, const Tile& words) {
+  if (words.ok() && SizeOf(type) == 1) return UnpackBytes(w, type, words);
+  if (!words.ok() || IsInteger(type)) return Reinterpret(words, type);
+  std::vector<Tile> pairs;
+  pairs.reserve(words.columns());
+  for (int i = 0; i < words.columns(); ++i) pairs.push_back(UnpackFloats(w, type, words.At(0, i)));
+  return Tile::JoinColumns(pairs);
+}
+
+Tile PackFloats(KernelWriter& w, DataType type, const Tile& row) {
+  const std::string text = StrCat("cvt.rn.", NameOf(type), "x2.f32 %0, %2, %1;");
+  std::vector<Tile> words;
+  for (int i = 0; i < row.columns(); i += 2)
+    words.push_back(ptx::Compute(w, DataType::kU32, text, {row.Columns(i, 2)}));
+  return Tile::JoinColumns(words);
+}
+
+// One instruction for each element of f32 tiles of one shape.
+Tile ForEachElement(KernelWriter& w, const std::string& text, std::vector<Tile> operands) {
+  for (Tile& operand : operands) {
+    if (operand = w.Let("operand", operand); !operand.ok()) return operand;
+  }
+  std::vector<Tile> rows(operands[0].rows());
+  for (int row = 0; row < std::ssize(rows); ++row) {
+    std::vector<Tile> results(operands[0].columns());
+    for (int column = 0; column < std::ssize(results); ++column) {
+      std::vector<Tile> inputs = operands;
+      for (Tile& input : inputs) input = input.At(row, column);
+      results[column] = ptx::Compute(w, DataType::kF32, text, inputs);
+    }
+    rows[row] = Tile::JoinColumns(results);
+  }
+  return Tile::JoinRows(rows);
+}
+
+// Four 8x8 matrices of 16-byte rows. Lanes 8i to 8i + 7 name the rows of matrix i.
+Tile LoadFragments(KernelWriter& w, const Tile& row_address, bool transposed = false) {
+  Tile fragments = w.Declare("fragment", DataType::kU32, 1, 4);
+  ptx::Write(w, {.text = StrCat("ldmatrix.sync.aligned.m8n8.x4", transposed ? ".trans" : "",
+                                ".shared.b16 {%0, %1, %2, %3}, [%4];"),
+                 .outputs = {fragments},
+                 .inputs = {row_address}});
+  return fragments;
+}
+
+std::string MmaText(DataType a, DataType b) {
+  const absl::string_view sum = IsFloat(a) ? "f32" : "s32";
+  return StrCat("mma.sync.aligned.m16n8k", writer::kFragmentDepthBytes / SizeOf(a), ".row.col.",
+                sum, ".", ptx::OperandType(a), ".", ptx::OperandType(b), ".", sum,
+                " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};");
+}
+
+}  // namespace
+
+// A multiprocessor has four register files, each of 512 registers a lane, handed out in eights.
+void AmpereLowering::RequestResidentGroups(KernelWriter& w, int groups) const {
+  if (!w.local_size()) return w.builder().Fail("resident groups need a required local size");
+  const auto& size = *w.local_size();
+  const int64_t warps = CeilDiv(int64_t{size[0]} * size[1] * size[2], writer::kWarp) * groups;
+  const int64_t registers = std::clamp<int64_t>(512 / CeilDiv(warps, 4) / 8 * 8, 32, 255);
+  absl::StrAppend(&w.function().properties.build_options, " -cl-nv-maxrregcount=", registers);
+}
+
+int AmpereLowering::AccessWidth(int value_bytes, int alignment_bytes) const {
+  return std::min(alignment_bytes, 16) / value_bytes;
+}
+
+Tile AmpereLowering::Load(const Array& array, const Tile& index, int count, int alignment) const {
+  if (!MovesAsWords(array, count, alignment)) return Lowering::Load(array, index, count, alignment);
+  const DataType type = array.dtype();
+  return Unpack(array.writer(), type,
+                array.LoadAs(DataType::kU32, index, count * SizeOf(type) / 4, alignment));
+}
+
+// A load that is alone under its condition is predicated, and overlaps its neighbours. With the
+// unpacking beside it, it would become a branch that waits for the data.
+Tile AmpereLowering::LoadOr(const Array& array, const Tile& index, int count, int alignment,
+                            const Tile& valid, const std::optional<Tile>& otherwise) const {
+  const DataType type = array.dtype();
+  if (!MovesAsWords(array, count, alignment) || (IsFloat(type) && otherwise))
+    return Lowering::LoadOr(array, index, count, alignment, valid, otherwise);
+  KernelWriter& w = array.writer();
+  const Tile fill = otherwise
+                        ? Reinterpret(otherwise->BroadcastTo(1, 4 / SizeOf(type)), DataType::kU32)
+                        : Tile::Integer(DataType::kU32, 0);
+  const Tile words = w.Var("words", fill.BroadcastTo(1, count * SizeOf(type) / 4));
+  w.If(valid,
+       [&] { words.Assign(array.LoadAs(DataType::kU32, index, words.columns(), alignment)); });
+  return Unpack(w, type, words);
+}
+
+void AmpereLowering::Store(const Array& array, const Tile& index, const Tile& row,
+                           int alignment) const {
+  if (!MovesAsWords(array, row.columns(), alignment) || row.rows() != 1) {
+    return Lowering::Store(array, index, row, alignment);
+  }
+  if (SizeOf(array.dtype()) == 1)
+    return array.StoreAs(index, PackBytes(array.writer(), row), alignment);
+  if (IsInteger(array.dtype())) {
+    return array.StoreAs(index, Reinterpret(row, DataType::kU32), alignment);
+  }
+  array.StoreAs(index, PackFloats(array.writer(), array.dtype(), row), alignment);
+}
+
+Tile AmpereLowering::Exp2(KernelWriter& w, const Tile& x) const {
+  return ForEachElement(w, "ex2.approx.ftz.f32 %0, %1;", {x});
+}
+
+Tile AmpereLowering::Extreme(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const {
+  return ForEachElement(w, StrCat(greatest ? "max" : "min", ".NaN.f32 %0, %1, %2;"), {a, b});
+}
+
+Tile AmpereLowering::DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
+                                   const Tile& b, DataType b_type) const {
+  const auto sign = [](DataType type) { return IsSigned(type) ? ".s32" : ".u32"; };
+  return ptx::Compute(w, DataType::kU32,
+                      StrCat("dp4a", sign(a_type), sign(b_type), " %0, %1, %2, %3;"), {a, b, sum});
+}
+
+Tile AmpereLowering::ShuffleXor(KernelWriter& w, const Tile& value, int mask) const {
+  Tile other = w.Declare("other", value.dtype(), 1, 1);
+  ptx::Write(w, {.text = StrCat("shfl.sync.bfly.b32 %0, %1, ", mask, ", 31, -1;"),
+                 .outputs = {other},
+                 .inputs = {value}});
+  return other;
+}
+
+void AmpereLowering::SyncWarp(KernelWriter& w) const { ptx::Write(w, {"bar.warp.sync -1;"}); }
+
+void AmpereLowering::StartCopy(const Array& to, const Tile& to_index, const Array& from,
+                               const Tile& from_index, int count, const Tile& valid) const {
+  const int bytes = count * SizeOf(from.dtype());
+  // Only 16-byte copies may bypass the first-level cache. Bytes that are not read become zeros.
+  ptx::Write(to.writer(), {.text = StrCat("cp.async.", bytes == 16 ? "cg" : "ca",
+                                          ".shared.global [%0], [%1], ", bytes, ", %2;"),
+                           .inputs = {ptx::SharedAddress(to, to_index), from.AddressOf(from_index),
+                                      Select(valid, bytes, 0)}});
+}
+
+void AmpereLowering::CommitCopies(KernelWriter& w) const {
+  ptx::Write(w, {"cp.async.commit_group;"});
+}
+
+void AmpereLowering::WaitForCopies(KernelWriter& w, int pending) const {
+  ptx::Write(w, {StrCat("cp.async.wait_group ", pending, ";")});
+}
+
+void AmpereLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const {
+  const int half_depth = 16 / SizeOf(step.a.array.dtype());
+  const Tile lane = w.Let("lane", writer::Remainder(KernelWriter::LocalId(0), writer::kWarp));
+  const auto address = [&](const writer::LocalMatrix& matrix, const Tile& row, const Tile& half) {
+    const Tile index = matrix.IndexOf(row, step.first_column + half * half_depth);
+    return w.Let("address", ptx::SharedAddress(matrix.array, index));
+  };
+  const Tile a_address = address(step.a.From(step.first_row), lane & 15, lane >> 4);
+  const Tile b_address = address(step.b, (lane & 7) + (lane >> 4) * 8, (lane >> 3) & 1);
+
+  std::vector<Tile> a(step.sum.rows() / 2);
+  for (int i = 0; i < std::ssize(a); ++i) {
+    a[i] = LoadFragments(w, a_address + i * step.row_spacing * step.a.row_bytes());
+  }
+  const std::string mma = MmaText(step.a.array.dtype(), step.b.array.dtype());
+  for (int pair = 0; pair < step.sum.columns() / 4; ++pair) {
+    const Tile b = LoadFragments(w, b_address + pair * 16 * step.b.row_bytes());
+    for (int j = 0; j < 2; ++j) {
+      for (int i = 0; i < std::ssize(a); ++i) {
+        ptx::Write(w, {.text = mma,
+                       .updates = {step.sum.Slice(2 * i, 4 * pair + 2 * j, 2, 2)},
+                       .inputs = {a[i], b.Columns(2 * j, 2)}});
+      }
+    }
+  }
+}
+
+writer::HeldRows AmpereLowering::HoldRows(KernelWriter& w, const Tile& sum, DataType type) const {
+  return {
+      .words = Tile::JoinRows({PackFloats(w, type, sum.Row(0)), PackFloats(w, type, sum.Row(1))}),
+      .depth = sum.columns() * 4};
+}
+
+void AmpereLowering::IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const {
+  const Tile lane = w.Let("lane", writer::Remainder(KernelWriter::LocalId(0), writer::kWarp));
+  const std::string mma = MmaText(step.b.array.dtype(), step.b.array.dtype());
+  for (int pair = 0; pair < step.sum.columns() / 4; ++pair) {
+    const Tile index =
+        step.b.From(step.first_depth).IndexOf(lane & 15, pair * 16 + (lane >> 4) * 8);
+    const Tile b = LoadFragments(w, ptx::SharedAddress(step.b.array, index), /*transposed=*/true);
+    for (int j = 0; j < 2; ++j) {
+      ptx::Write(w, {.text = mma,
+                     .updates = {step.sum.Columns(4 * pair + 2 * j, 2)},
+                     .inputs = {LeftFragment(step), b.Columns(2 * j, 2)}});
+    }
+  }
+}
+
+}  // namespace tessera

@@ -1,0 +1,56 @@
+// NVIDIA GPUs of compute capability 8.0 and later: mma.sync, ldmatrix, cp.async, dp4a and shuffles.
+
+#ifndef TESSERA_CL_TARGETS_NVIDIA_AMPERE_H_
+#define TESSERA_CL_TARGETS_NVIDIA_AMPERE_H_
+
+#include "cl/writer/lowering.h"
+
+namespace tessera {
+
+class AmpereLowering : public writer::Lowering {
+ public:
+  using Array = writer::Array;
+  using KernelWriter = writer::KernelWriter;
+  using Tile = writer::Tile;
+
+  // Registers are scalars, and PTX operands must be.
+  int vector_width() const override { return 1; }
+  // Each parameter adds about 2% to the host's time for a launch.
+  bool numbers_in_struct() const override { return true; }
+  void RequestResidentGroups(KernelWriter& w, int groups) const override;
+
+  int AccessWidth(int value_bytes, int alignment_bytes) const override;
+  Tile Load(const Array& array, const Tile& index, int count, int alignment) const override;
+  Tile LoadOr(const Array& array, const Tile& index, int count, int alignment, const Tile& valid,
+              const std::optional<Tile>& otherwise) const override;
+  void Store(const Array& array, const Tile& index, const Tile& row, int alignment) const override;
+
+  Tile Exp2(KernelWriter& w, const Tile& x) const override;
+  Tile Extreme(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const override;
+  Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
+                     const Tile& b, DataType b_type) const override;
+
+  int shuffle_width() const override { return writer::kWarp; }
+  Tile ShuffleXor(KernelWriter& w, const Tile& value, int mask) const override;
+  void SyncWarp(KernelWriter& w) const override;
+
+  void StartCopy(const Array& to, const Tile& to_index, const Array& from, const Tile& from_index,
+                 int count, const Tile& valid) const override;
+  void CommitCopies(KernelWriter& w) const override;
+  void WaitForCopies(KernelWriter& w, int pending) const override;
+
+  bool has_matrix_unit() const override { return true; }
+  void IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const override;
+  writer::HeldRows HoldRows(KernelWriter& w, const Tile& sum, DataType type) const override;
+  void IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const override;
+
+ protected:
+  // The step's four registers of `a`, in the order of the instruction's.
+  static Tile LeftFragment(const writer::ChainedStep& step) {
+    return step.a.words.Columns(step.first_depth / 8, 2).Transposed();
+  }
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_TARGETS_NVIDIA_AMPERE_H_

@@ -1,0 +1,241 @@
+#include "cl/targets/nvidia/hopper.h"
+
+#include <bit>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cl/targets/nvidia/ptx.h"
+#include "cl/writer/ir.h"
+
+namespace tessera {
+namespace {
+
+using absl::StrCat;
+using writer::Array;
+using writer::BoxPosition;
+using writer::KernelWriter;
+using writer::LocalMatrix;
+using writer::Signal;
+using writer::Tile;
+
+constexpr char kHiddenMark[] = "//@sm_90a ";
+
+void WriteForSm90a(KernelWriter& w, ptx::Instruction instruction) {
+  w.function().properties.binary_edits = {{".target sm_90", ".target sm_90a"}, {kHiddenMark, ""}};
+  instruction.text.insert(0, kHiddenMark);
+  ptx::Write(w, instruction);
+}
+
+int Log2(int value) { return std::countr_zero(static_cast<unsigned>(value)); }
+
+Tile AddressOf(const Signal& signal) { return ptx::SharedAddress(signal.array, signal.index); }
+Tile AddressOf(const LocalMatrix& matrix) { return ptx::SharedAddress(matrix.array, matrix.start); }
+
+// Sizes in a matrix descriptor count 16-byte units, so adding to it moves its start.
+Tile MatrixDescriptor(KernelWriter& w, const LocalMatrix& matrix) {
+  const uint64_t bytes_between_8_rows = uint64_t{8} * matrix.row_bytes();
+  const uint64_t swizzle = 8 - Log2(matrix.row_bytes());  // 1, 2, 3 for 128, 64, 32 bytes.
+  const auto high = static_cast<int64_t>(bytes_between_8_rows >> 4 | swizzle << 30);
+  const Tile low = ((AddressOf(matrix) & 0x3ffff) >> 4) | (1 << 16);
+  return w.Let("descriptor",
+               Cast(low, DataType::kU64) | (Tile::Integer(DataType::kU64, high) << 32));
+}
+
+// Up to the left operand.
+std::string WgmmaStart(DataType a, DataType b, int registers) {
+  return StrCat("wgmma.mma_async.sync.aligned.m64n", registers * 2, "k",
+                writer::kFragmentDepthBytes / SizeOf(a), IsFloat(a) ? ".f32." : ".s32.",
+                ptx::OperandType(a), ".", ptx::OperandType(b), " ", ptx::OperandList(0, registers),
+                ", ");
+}
+
+std::string WgmmaText(DataType a, DataType b, int registers) {
+  // After the descriptors: accumulate; then keep both signs; then transpose neither operand.
+  const absl::string_view options = IsInteger(a)     ? "1"
+                                    : SizeOf(a) == 4 ? "1, 1, 1"
+                                                     : "1, 1, 1, 0, 0";
+  return StrCat(WgmmaStart(a, b, registers), "%", registers, ", %", registers + 1, ", ", options,
+                ";");
+}
+
+// 16 rows of sums, in the order of the instruction's registers.
+std::vector<Tile> Fragments(const Tile& sum) {
+  std::vector<Tile> fragments;
+  for (int j = 0; j < sum.columns(); j += 2) fragments.push_back(sum.Columns(j, 2));
+  return fragments;
+}
+
+class TensorMemoryAccelerator : public writer::BulkCopyEngine {
+ public:
+  void WriteDescriptor(const Array& descriptor, const writer::BoxedTensor& tensor) const override {
+    KernelWriter& w = descriptor.writer();
+    descriptor.Store(0, Tile::Constant(DataType::kU32, 0, 1, kDescriptorWords), 4);
+    const auto set = [&](absl::string_view field, const std::string& operands,
+                         const Tile& value = 0) {
+      WriteForSm90a(w, {.text = StrCat("tensormap.replace.tile.", field, ".global.b1024.b",
+                                       SizeOf(value.dtype()) * 8, " [%0], ", operands, ";"),
+                        .inputs = {descriptor.AddressOf(0), value}});
+    };
+    const int size = SizeOf(tensor.dtype);
+    set("rank", "2");  // One less than the rank.
+    const std::vector<Tile> box = {tensor.box_columns, tensor.box_rows, 1};
+    const std::vector<Tile> dims = {tensor.columns, tensor.rows, tensor.batches};
+    for (int axis = 0; axis < 3; ++axis) {
+      set("box_dim", StrCat(axis, ", %1"), box[axis]);
+      set("global_dim", StrCat(axis, ", %1"), dims[axis]);
+      set("element_stride", StrCat(axis, ", 1"));
+    }
+    set("global_stride", "0, %1", tensor.row_bytes);
+    set("global_stride", "1, %1", tensor.batch_bytes);
+    set("elemtype", StrCat(Log2(size)));  // The unsigned integer of that size.
+    set("interleave_layout", "0");
+    set("swizzle_mode", StrCat(Log2(tensor.box_columns * size) - 4));
+    set("fill_mode", "0");
+    ptx::Write(w, {"fence.proxy.tensormap::generic.release.gpu;"});
+  }
+
+  // The address is changed only if it differs from the last one, which is noted after the tensor
+  // map.
+  void AttachDescriptor(const Array& descriptor, const Array& array,
+                        const Tile& offset) const override {
+    KernelWriter& w = descriptor.writer();
+    const Tile map = descriptor.AddressOf(0);
+    const Tile address = w.Let("address", array.AddressOf(offset));
+    const Tile noted = w.Declare("noted_address", DataType::kU64, 1, 1);
+    ptx::Write(
+        w,
+        {.text = "ld.acquire.gpu.global.u64 %0, [%1+128];", .outputs = {noted}, .inputs = {map}});
+    w.If(noted != address, [&] { ChangeAddress(w, map, noted, address); });
+    ptx::Write(w,
+               {.text = "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", .inputs = {map}});
+    // ptxas 13.0 does not wait for that fence to empty the engine's cache, but this does.
+    ptx::Write(w, {"cp.async.bulk.commit_group;"});
+    WaitForStores(w, 0);
+  }
+
+  void StartLoad(const LocalMatrix& to, int rows, const Array& descriptor, const BoxPosition& from,
+                 const Signal& signal) const override {
+    KernelWriter& w = descriptor.writer();
+    ptx::Write(w, {.text = StrCat("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], ",
+                                  rows * to.row_bytes(), ";"),
+                   .inputs = {AddressOf(signal)}});
+    ptx::Write(w, {.text = "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
+                           "bytes [%0], [%1, {%2, %3, %4}], [%5];",
+                   .inputs = {AddressOf(to), descriptor.AddressOf(0), from.column, from.row,
+                              from.batch, AddressOf(signal)}});
+  }
+
+  void StartStore(const Array& descriptor, const BoxPosition& to,
+                  const LocalMatrix& from) const override {
+    KernelWriter& w = descriptor.writer();
+    ptx::Write(w,
+               {.text = "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group "
+                        "[%0, {%1, %2, %3}], [%4];",
+                .inputs = {descriptor.AddressOf(0), to.column, to.row, to.batch, AddressOf(from)}});
+    ptx::Write(w, {"cp.async.bulk.commit_group;"});
+  }
+
+  void WaitForStores(KernelWriter& w, int pending) const override {
+    ptx::Write(w, {StrCat("cp.async.bulk.wait_group.read ", pending, ";")});
+  }
+
+  void FenceLocalWrites(KernelWriter& w) const override {
+    ptx::Write(w, {"fence.proxy.async.shared::cta;"});
+  }
+
+  void Initialize(const Signal& signal, int arrivals) const override {
+    OnSignal(signal, StrCat("mbarrier.init.shared::cta.b64 [%0], ", arrivals, ";"));
+  }
+
+  void Arrive(const Signal& signal) const override {
+    OnSignal(signal, "mbarrier.arrive.shared::cta.b64 _, [%0];");
+  }
+
+  void AttachCopies(const Signal& signal) const override {
+    OnSignal(signal, "cp.async.mbarrier.arrive.shared::cta.b64 [%0];");
+  }
+
+  void Wait(const Signal& signal, const Tile& parity) const override {
+    ptx::Write(signal.array.writer(),
+               {.text = "{.reg .pred over; again: mbarrier.try_wait.parity.shared::cta.b64 over, "
+                        "[%0], %1; @!over bra again;}",
+                .inputs = {AddressOf(signal), parity}});
+  }
+
+ private:
+  // An edit counts as a write of the whole map, so no other group may edit or use it meanwhile. The
+  // group that sets the note's lowest bit edits. It is already running, so the others can wait.
+  static void ChangeAddress(KernelWriter& w, const Tile& map, const Tile& noted,
+                            const Tile& address) {
+    const Tile stale = w.Let("stale_address", noted >> 1 << 1);
+    const Tile found = w.Declare("found_address", DataType::kU64, 1, 1);
+    ptx::Write(w, {.text = "atom.relaxed.gpu.global.cas.b64 %0, [%1+128], %2, %3;",
+                   .outputs = {found},
+                   .inputs = {map, stale, stale | 1}});
+    w.If(found == stale, [&] {
+      WriteForSm90a(w, {.text = "tensormap.replace.tile.global_address.global.b1024.b64 [%0], %1;",
+                        .inputs = {map, address}});
+      ptx::Write(w, {"fence.proxy.tensormap::generic.release.gpu;"});
+      ptx::Write(w, {.text = "st.release.gpu.global.u64 [%0+128], %1;", .inputs = {map, address}});
+    });
+    ptx::Write(w, {.text = "{.reg .pred old; .reg .b64 note; again: ld.acquire.gpu.global.u64 "
+                           "note, [%0+128]; setp.ne.u64 old, note, %1; @old bra again;}",
+                   .inputs = {map, address}});
+  }
+
+  static void OnSignal(const Signal& signal, std::string text) {
+    ptx::Write(signal.array.writer(), {.text = std::move(text), .inputs = {AddressOf(signal)}});
+  }
+};
+
+}  // namespace
+
+void HopperLowering::BeginMatrixSteps(KernelWriter& w, const std::vector<Tile>& changed) const {
+  WriteForSm90a(w, {.text = "wgmma.fence.sync.aligned;", .updates = changed});
+}
+
+void HopperLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const {
+  const DataType a_type = step.a.array.dtype();
+  const int column_bytes = step.first_column * SizeOf(a_type);
+  const Tile a =
+      MatrixDescriptor(w, step.a.From(step.first_row & -(kWarpsPerStep * writer::kFragmentRows)));
+  const Tile b = MatrixDescriptor(w, step.b) + column_bytes / 16;
+  for (int i = 0; i < step.sum.rows() / 2; ++i) {
+    WriteForSm90a(
+        w, {.text = WgmmaText(a_type, step.b.array.dtype(), 2 * step.sum.columns()),
+            .updates = Fragments(step.sum.Slice(2 * i, 0, 2, step.sum.columns())),
+            .inputs = {a + (i * step.row_spacing * step.a.row_bytes() + column_bytes) / 16, b}});
+  }
+}
+
+// The last option transposes b, whose descriptor is then that of its 16 rows.
+void HopperLowering::IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const {
+  const DataType type = step.b.array.dtype();
+  const int registers = 2 * step.sum.columns();
+  const Tile b = MatrixDescriptor(w, step.b) + step.first_depth * step.b.row_bytes() / 16;
+  WriteForSm90a(
+      w, {.text = StrCat(WgmmaStart(type, type, registers), ptx::OperandList(registers, 4), ", %",
+                         registers + 4, ", 1, 1, 1, 1;"),
+          .updates = Fragments(step.sum),
+          .inputs = {LeftFragment(step), b}});
+}
+
+void HopperLowering::CommitMatrixSteps(KernelWriter& w) const {
+  WriteForSm90a(w, {"wgmma.commit_group.sync.aligned;"});
+}
+
+void HopperLowering::WaitForMatrixSteps(KernelWriter& w, const Tile& sum, int pending) const {
+  ptx::Instruction wait{StrCat("wgmma.wait_group.sync.aligned ", pending, ";")};
+  // Naming the sum keeps the compiler from reading it before the wait.
+  if (pending == 0) wait.updates = {sum};
+  WriteForSm90a(w, wait);
+}
+
+const writer::BulkCopyEngine* HopperLowering::bulk_copy_engine() const {
+  static const TensorMemoryAccelerator engine;
+  return &engine;
+}
+
+}  // namespace tessera

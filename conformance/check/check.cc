@@ -1,0 +1,413 @@
+#include "conformance/check/check.h"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cl/ops/registry.h"
+#include "cl/plan/plan.h"
+#include "cl/runtime/internals.h"
+#include "conformance/check/bounds.h"
+#include "conformance/check/capability.h"
+#include "conformance/check/compare.h"
+#include "conformance/check/guarded_tensor.h"
+#include "conformance/check/sample.h"
+#include "conformance/check/tile.h"
+#include "conformance/inputs/formula.h"
+#include "conformance/inputs/inputs.h"
+#include "conformance/inputs/random.h"
+#include "core/math.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "reference/reference.h"
+#include "xxhash.h"
+
+namespace tessera::conformance {
+namespace {
+
+// A small output can be vacuous by chance, so its inputs are drawn again.
+constexpr int kDraws = 32;
+constexpr int kLargeDraws = 3;
+constexpr int64_t kLargeInput = 1 << 23;
+
+uint64_t SeedFor(const Problem& problem, uint64_t seed) {
+  const std::string line = FormatProblem(problem);
+  return XXH64(line.data(), line.size(), seed);
+}
+
+// One plan on guarded tensors, run on one set of inputs after another.
+class Trial {
+ public:
+  Trial(const Plan& plan, const Formula& formula, const CheckOptions& options, Result& result)
+      : plan_(plan),
+        problem_(plan.problem()),
+        formula_(formula),
+        options_(options),
+        result_(result),
+        random_(SeedFor(problem_, options.seed)) {
+    for (const std::string& slot : problem_.outputs()) {
+      const TensorInfo& info = problem_.tensor(slot);
+      outputs_.push_back(
+          {slot, HostTensor(info.dtype, info.shape), NeedsSampling(info.shape, formula.terms)});
+      if (!outputs_.back().sampled) continue;
+      large_ = true;
+      result.message = "only a sample of the output was compared";
+    }
+    for (const std::string& slot : problem_.inputs()) {
+      large_ |=
+          formula.kind == Formula::Kind::kTracked && problem_.tensor(slot).elements() > kLargeInput;
+    }
+  }
+
+  absl::Status RunAllPasses() {
+    std::vector<Fill> fills = FillsOf(problem_, formula_);
+    if (fills.empty()) return Unimplemented("the harness has no inputs for ", problem_.op().name());
+    const Fill random = fills.back();
+    if (large_) {
+      // Outside a sample, only a finite result can be told from poison.
+      std::erase_if(fills, [](const Fill& fill) { return fill.extreme; });
+      if (fills.size() > 2) fills.erase(fills.begin() + 1, fills.end() - 1);
+    }
+    TESSERA_RETURN_IF_ERROR(Allocate());
+    for (const Fill& fill : fills) TESSERA_RETURN_IF_ERROR(RunPass({.fill = fill}));
+    if (large_) return absl::OkStatus();
+    // Without constants, the passes above have already shared one binding.
+    if (HasConstants()) {
+      TESSERA_RETURN_IF_ERROR(
+          WithContext("run again", RunPass({.fill = random, .keep_constants = true})));
+    }
+    for (const std::string& slot : plan_.recipe().in_place_inputs) {
+      if (!CanBeOutput(slot)) continue;
+      TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("with ", slot, " in place"),
+                                          RunPass({.fill = random, .in_place = slot})));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Pass {
+    Fill fill;
+    bool keep_constants = false;
+    std::string in_place;  // An input that is bound to dst's memory.
+  };
+
+  struct Output {
+    std::string slot;
+    HostTensor got;
+    bool sampled = false;
+    std::vector<int64_t> indices;  // Of the expected elements, if sampled.
+    reference::Expected expected;
+  };
+
+  bool HasConstants() const {
+    return std::ranges::any_of(problem_.tensors(),
+                               [](const auto& entry) { return entry.second.constant; });
+  }
+
+  bool CanBeOutput(const std::string& slot) const {
+    const TensorInfo* input = problem_.Find(slot);
+    const TensorInfo* output = problem_.Find(kOutput);
+    return input != nullptr && output != nullptr && *input == *output;
+  }
+
+  absl::Status Allocate() {
+    for (const auto& [slot, info] : problem_.tensors()) {
+      TESSERA_ASSIGN_OR_RETURN(GuardedTensor tensor, GuardedTensor::Create(plan_.context(), info));
+      slots_.emplace(slot, std::move(tensor));
+    }
+    if (plan_.workspace_bytes() == 0) return absl::OkStatus();
+    // A float type, so that its poison is NaN.
+    const TensorInfo info(DataType::kF16, {CeilDiv(plan_.workspace_bytes(), 2)});
+    TESSERA_ASSIGN_OR_RETURN(workspace_, GuardedTensor::Create(plan_.context(), info));
+    return absl::OkStatus();
+  }
+
+  absl::Status RunPass(const Pass& pass) {
+    absl::Status status = Draw(pass);
+    ShowDraw();
+    if (status.ok()) status = Load(pass);
+    if (status.ok()) status = Run(pass, ".got");
+    for (Output& output : outputs_) {
+      if (status.ok()) status = Judge(pass.fill, output);
+      if (status.ok() && output.sampled && !IsFloat(output.got.dtype()))
+        status = CheckAllWritten(output);
+    }
+    if (status.ok() && options_.twice) status = WithContext("run twice", CheckRepeats(pass));
+    return WithContext(absl::StrCat("on ", pass.fill.name), status);
+  }
+
+  void ShowDraw() const {
+    if (options_.on_pass) options_.on_pass();
+    if (!options_.on_tensor) return;
+    for (const auto& [slot, values] : inputs_) options_.on_tensor(slot, values);
+    for (const Output& output : outputs_) {
+      const std::vector<reference::Element>& elements = output.expected.elements;
+      const Dims shape = output.sampled ? Dims{std::ssize(output.indices)} : output.got.shape();
+      HostTensor expected(output.got.dtype(), shape);
+      if (std::ssize(elements) != expected.elements()) continue;  // The draw failed before this.
+      for (int64_t i = 0; i < expected.elements(); ++i) expected.Set(i, elements[i].value);
+      options_.on_tensor(output.slot + ".expected", expected);
+      if (!output.sampled) continue;
+      const std::vector<double> indices(output.indices.begin(), output.indices.end());
+      options_.on_tensor(output.slot + ".indices", HostTensor(DataType::kS64, shape, indices));
+    }
+  }
+
+  absl::Status Draw(const Pass& pass) {
+    // Kept constants have been found telling already, with other inputs.
+    const bool must_vary = pass.fill.varied && !pass.fill.extreme && !pass.keep_constants;
+    std::optional<std::string> vacuous;
+    for (int draw = 0; draw < (large_ ? kLargeDraws : kDraws); ++draw) {
+      DrawInputs(problem_, pass.fill, pass.keep_constants, random_, inputs_);
+      vacuous.reset();
+      for (Output& output : outputs_) {
+        TESSERA_ASSIGN_OR_RETURN(output.expected, ComputeExpected(pass.fill, output));
+        if (output.expected.undecided) {
+          vacuous = "in every draw, rounding could decide a comparison either way";
+        } else if (must_vary && output.slot == kOutput) {
+          vacuous = WhyVacuous(problem_, formula_, output.expected);
+        }
+        if (vacuous) break;
+      }
+      if (!vacuous) return absl::OkStatus();
+    }
+    return absl::FailedPreconditionError(absl::StrCat("the case is vacuous: ", *vacuous));
+  }
+
+  absl::StatusOr<reference::Expected> ComputeExpected(const Fill& fill, Output& output) {
+    if (!output.sampled) return reference::Compute(problem_, inputs_, output.slot);
+    output.indices = SampleIndices(output.got.shape(), formula_.inner_axes, formula_.terms,
+                                   fill.period, Tile::Of(plan_.variant()).edges(), random_);
+    return reference::ComputeAt(problem_, inputs_, output.indices, output.slot);
+  }
+
+  // Uploads the inputs, and binds unless the last binding still serves.
+  absl::Status Load(const Pass& pass) {
+    Tensors tensors;
+    for (auto& [slot, guarded] : slots_) {
+      tensors.emplace(slot, (slot == pass.in_place ? slots_.at(kOutput) : guarded).tensor());
+      if (!inputs_.contains(slot) || (pass.keep_constants && problem_.tensor(slot).constant))
+        continue;
+      TESSERA_RETURN_IF_ERROR(guarded.Write(inputs_.at(slot)));
+    }
+    const bool new_constants = HasConstants() && !pass.keep_constants;
+    if (binding_ && !new_constants && pass.in_place.empty()) return absl::OkStatus();
+    BindOptions options;
+    if (workspace_) options.workspace = workspace_->tensor();
+    TESSERA_ASSIGN_OR_RETURN(binding_, plan_.Bind(tensors, options));
+    return absl::OkStatus();
+  }
+
+  // A run must end in a fault exactly if the reference's does.
+  absl::Status CheckFault(const absl::Status& run) const {
+    if (!run.ok() && !absl::IsInvalidArgument(run)) return run;
+    for (const Output& output : outputs_) {
+      if (output.expected.fault.empty()) continue;
+      if (!run.ok()) return absl::OkStatus();
+      return absl::DataLossError(absl::StrCat("there was no error, but ", output.expected.fault));
+    }
+    if (run.ok()) return run;
+    return absl::DataLossError(absl::StrCat("valid inputs gave the error: ", run.message()));
+  }
+
+  // Reads the outputs, and checks that nothing else was written.
+  absl::Status Run(const Pass& pass, const char* shown_as) {
+    for (const Output& output : outputs_) {
+      GuardedTensor& guarded = slots_.at(output.slot);
+      const bool holds_input = output.slot == kOutput && !pass.in_place.empty();
+      TESSERA_RETURN_IF_ERROR(holds_input ? guarded.Write(inputs_.at(pass.in_place))
+                                          : guarded.PoisonElements());
+    }
+    if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->PoisonElements());
+    Event done;
+    TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
+    // An image is downloaded at once, which would take the run's fault.
+    const Isolation downloads(plan_.context());
+    for (auto& [slot, guarded] : slots_) TESSERA_RETURN_IF_ERROR(guarded.StartDownload());
+    if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->StartDownload());
+    absl::Status status = CheckFault(done.Wait());
+    if (!absl::IsDataLoss(status)) TESSERA_RETURN_IF_ERROR(status);
+    for (const auto& [slot, values] : inputs_) {
+      status.Update(WithContext(slot, slots_.at(slot).CheckHolds(values)));
+    }
+    for (Output& output : outputs_) {
+      const absl::Status read = slots_.at(output.slot).Read(output.got);
+      if (options_.on_tensor && (read.ok() || absl::IsDataLoss(read)))
+        options_.on_tensor(output.slot + shown_as, output.got);
+      status.Update(WithContext(output.slot, read));
+    }
+    TESSERA_RETURN_IF_ERROR(status);
+    return workspace_ ? WithContext("workspace", workspace_->CheckSurroundings())
+                      : absl::OkStatus();
+  }
+
+  Comparison CompareSums(const Fill& fill, Output& output) const {
+    const std::optional<TransformError>& transform = plan_.numerics().transform;
+    if (transform) AddTransformError(*transform, inputs_, output.expected);
+    SumBound bound = fill.exact_sums && !transform
+                         ? SumBound()
+                         : SumBound::Of(output.expected.terms, problem_.tensor(formula_.lhs).dtype,
+                                        plan_.numerics());
+    if (fill.one_sign) bound.rms = std::numeric_limits<double>::infinity();
+    return Compare(output.got, output.expected, output.indices, bound);
+  }
+
+  absl::Status Judge(const Fill& fill, Output& output) {
+    // Even on ordinary data a NaN may be right, as for a query that sees no key.
+    constexpr size_t kMostNonFinite = 1 << 17;
+    if (output.sampled && formula_.kind == Formula::Kind::kTracked &&
+        AddNonFinite(output.got, kMostNonFinite, output.indices)) {
+      TESSERA_ASSIGN_OR_RETURN(
+          output.expected, reference::ComputeAt(problem_, inputs_, output.indices, output.slot));
+    }
+    Comparison comparison =
+        formula_.by_element()
+            ? Compare(output.got, output.expected, output.indices, problem_, formula_, output.slot)
+            : CompareSums(fill, output);
+    result_.element_share = std::max(result_.element_share, comparison.element_share);
+    result_.rms_share = std::max(result_.rms_share, comparison.rms_share);
+    result_.heat_map = std::move(comparison.heat_map);
+    if (comparison.ok()) return absl::OkStatus();
+    const absl::Status mismatch = absl::DataLossError(comparison.mismatch);
+    return outputs_.size() > 1 ? WithContext(output.slot, mismatch) : mismatch;
+  }
+
+  // Any integer could be a result, so poison shows only by changing from one run to the next.
+  absl::Status CheckAllWritten(const Output& output) {
+    GuardedTensor& guarded = slots_.at(output.slot);
+    TESSERA_RETURN_IF_ERROR(guarded.PoisonElements());
+    Event done;
+    TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
+    TESSERA_RETURN_IF_ERROR(CheckFault(done.Wait()));
+    return WithContext(
+        absl::StrCat(output.slot, ": an element is unwritten, or differs between two runs"),
+        guarded.CheckHolds(output.got));
+  }
+
+  absl::Status CheckRepeats(const Pass& pass) {
+    HostTensors first;
+    for (const Output& output : outputs_) first.emplace(output.slot, output.got);
+    TESSERA_RETURN_IF_ERROR(Run(pass, ".again"));
+    for (const Output& output : outputs_) {
+      const HostTensor& before = first.at(output.slot);
+      const auto changed = std::ranges::mismatch(before.bytes(), output.got.bytes()).in1;
+      if (changed == before.bytes().end()) continue;
+      const int64_t index = (changed - before.bytes().begin()) / SizeOf(before.dtype());
+      return absl::DataLossError(absl::StrCat(
+          output.slot, ": its bits do not repeat, first at row-major index ", index, ", which was ",
+          FormatDouble(before.Get(index)), " and then ", FormatDouble(output.got.Get(index))));
+    }
+    return absl::OkStatus();
+  }
+
+  const Plan& plan_;
+  const Problem& problem_;
+  const Formula& formula_;
+  const CheckOptions& options_;
+  Result& result_;
+  Random random_;
+  std::vector<Output> outputs_;
+  bool large_ = false;  // Then there is time for only two passes.
+
+  std::map<std::string, GuardedTensor> slots_;
+  std::optional<GuardedTensor> workspace_;
+  std::optional<Binding> binding_;
+  HostTensors inputs_;
+};
+
+// Each temporary then has an allocation of its own, and an access past one does not land in the
+// next.
+Implementation WithoutWorkspace(Implementation implementation) {
+  implementation.write = [write = implementation.write](
+                             const Problem& problem, const DeviceInfo& device,
+                             const Variant& variant) -> absl::StatusOr<Recipe> {
+    TESSERA_ASSIGN_OR_RETURN(Recipe recipe, write(problem, device, variant));
+    for (Temporary& temporary : recipe.temporaries) temporary.persistent = true;
+    return recipe;
+  };
+  return implementation;
+}
+
+absl::Status PlanAndRun(const Context& context, const Case& c, const Implementation& implementation,
+                        const CheckOptions& options, Result& result) {
+  Formula formula = FormulaOf(c.problem);
+  formula.subnormals = context.info().subnormals;
+  const Implementation checked =
+      ReportsStrayAccesses(context.info()) ? WithoutWorkspace(implementation) : implementation;
+  TESSERA_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(context, c.problem, checked,
+                                                         {.variant = c.variant, .strict = true}));
+  // Planning chooses again if the driver allows a kernel only a small work-group.
+  result.line = FormatCase({c.problem, plan.variant()});
+  result.family = plan.variant().family;
+  const Precision used = plan.numerics().precision;
+  if (used != Precision::kFull && used != formula.precision) {
+    return absl::InternalError("the plan uses a lower precision than the case allows");
+  }
+  const Isolation isolation(context);
+  return Trial(plan, formula, options, result).RunAllPasses();
+}
+
+Cause CauseOf(const absl::Status& status) {
+  if (absl::IsDataLoss(status)) return Cause::kWrong;
+  const bool unfit = absl::IsFailedPrecondition(status) || absl::IsInvalidArgument(status) ||
+                     absl::IsUnimplemented(status);
+  return unfit ? Cause::kUnfit : Cause::kError;
+}
+
+}  // namespace
+
+Result Describe(const Case& c) {
+  const std::vector<std::string> inputs = c.problem.inputs();
+  return {.line = FormatCase(c),
+          .op = c.problem.op().name(),
+          .dtype = std::string(
+              NameOf(c.problem.tensor(inputs.empty() ? kOutput : inputs.front()).dtype)),
+          .family = c.variant ? c.variant->family : ""};
+}
+
+Result Check(const Context& context, const Case& c, const CheckOptions& options) {
+  const absl::StatusOr<Implementation> implementation = FindImplementation(c.problem.op());
+  if (implementation.ok()) return Check(context, c, *implementation, options);
+  Result result = Describe(c);
+  result.message = std::string(implementation.status().message());
+  return result;
+}
+
+Result Check(const Context& context, const Case& c, const Implementation& implementation,
+             const CheckOptions& options) {
+  const auto start = std::chrono::steady_clock::now();
+  const DeviceInfo device = PlanningInfo(context);
+  const Case chosen = {c.problem,
+                       c.variant ? *c.variant : implementation.choose(c.problem, device).variant};
+  Result result = Describe(chosen);
+  std::optional<std::string> missing = MissingForTensors(c.problem, device);
+  const absl::Status status =
+      missing ? absl::OkStatus() : PlanAndRun(context, c, implementation, options, result);
+  // Only a forced variant can be excused: a heuristic must choose what the device can run.
+  if (absl::IsUnimplemented(status) && c.variant) {
+    missing = MissingForVariant(c.problem, *c.variant, implementation, device);
+    if (!missing && IsPastKernelsGroupLimit(status))
+      missing = "so large a work-group for this kernel";
+  }
+  if (missing) {
+    result.outcome = Outcome::kSkipped;
+    result.message = absl::StrCat("the device lacks ", *missing);
+  } else if (status.ok()) {
+    result.outcome = Outcome::kPassed;
+  } else {
+    result.cause = CauseOf(status);
+    result.message =
+        absl::StrCat(FormatVariant(*chosen.variant), ": ", status.message(),
+                     absl::IsUnimplemented(status) ? " (no missing capability explains this)" : "");
+  }
+  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return result;
+}
+
+}  // namespace tessera::conformance

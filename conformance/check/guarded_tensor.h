@@ -1,0 +1,71 @@
+// A device tensor whose surroundings show stray reads and writes.
+//
+// A buffer is a sub-buffer between two guards, so kernels see exactly the planned offset and
+// strides. Every byte that is not an element holds poison: NaN in a float tensor, and in an integer
+// one a pattern that changes each time the tensor is written. An image over a buffer has
+// surroundings too, but a true 2D image has none.
+
+#ifndef TESSERA_CONFORMANCE_CHECK_GUARDED_TENSOR_H_
+#define TESSERA_CONFORMANCE_CHECK_GUARDED_TENSOR_H_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/event.h"
+#include "cl/runtime/tensor.h"
+#include "core/host_tensor.h"
+#include "core/tensor_info.h"
+
+namespace tessera::conformance {
+
+inline constexpr size_t kGuardBytes = 4096;
+
+class GuardedTensor {
+ public:
+  static absl::StatusOr<GuardedTensor> Create(const Context& context, const TensorInfo& info);
+
+  const Tensor& tensor() const { return tensor_; }
+
+  // Both poison all else. They only enqueue the transfer, as each wait for a shared GPU is long.
+  absl::Status Write(const HostTensor& values);
+  absl::Status PoisonElements();
+
+  // Enqueues the transfer that the next of the three below needs, so that many share one wait.
+  absl::Status StartDownload();
+
+  // All three fail, saying where, if the poison around the elements has changed.
+  absl::Status Read(HostTensor& values);
+  absl::Status CheckHolds(const HostTensor& values);
+  absl::Status CheckSurroundings();
+
+ private:
+  struct AwaitAndDelete {
+    void operator()(const Event* event) const;
+  };
+
+  GuardedTensor(Tensor whole, Tensor tensor, size_t front_bytes);
+
+  std::span<std::byte> memory() { return std::span(copy_).subspan(front_bytes_); }
+  absl::Status PoisonCopy();
+  absl::Status StartTransfer(bool upload);
+  absl::Status AwaitTransfer();
+  absl::Status Download();
+  absl::Status CheckCopySurroundings();
+
+  Tensor whole_;  // With the guards.
+  Tensor tensor_;
+  TensorInfo layout_;  // Of tensor_'s elements in memory().
+  size_t front_bytes_;
+  std::vector<std::byte> copy_;  // Of whole_, on its way to or from the device.
+  std::byte poison_{0x5a};
+  std::unique_ptr<Event, AwaitAndDelete> transfer_;  // Which uses copy_, and so must end first.
+  bool downloading_ = false;
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_CHECK_GUARDED_TENSOR_H_

@@ -1,0 +1,42 @@
+// A list of the cases that are expected to fail on a device. docs/sweeps.md gives its format.
+
+#ifndef TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_
+#define TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cl/abi/device_info.h"
+#include "core/ops/operator.h"
+
+namespace tessera::conformance {
+
+class KnownFailures {
+ public:
+  // Checks the whole text, and keeps the entries for `device`. A pattern must match one of
+  // `operators`, and name only keys that such an operator has. Errors name the line.
+  static absl::StatusOr<KnownFailures> Parse(absl::string_view text, const DeviceInfo& device,
+                                             std::span<const Operator> operators);
+
+  bool empty() const { return entries_.empty(); }
+
+  // That of the first entry that matches the case line. Empty if none does.
+  std::string ReasonFor(absl::string_view line) const;
+
+ private:
+  class Parser;
+
+  struct Entry {
+    std::vector<std::string> words;  // Patterns for fnmatch; the first is the operator's.
+    std::string reason;
+  };
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_

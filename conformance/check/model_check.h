@@ -1,0 +1,45 @@
+// Checks a whole model on a device against the reference, on the caller's data. docs/models.md
+// gives the method.
+
+#ifndef TESSERA_CONFORMANCE_CHECK_MODEL_CHECK_H_
+#define TESSERA_CONFORMANCE_CHECK_MODEL_CHECK_H_
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "conformance/check/check.h"
+#include "conformance/check/result.h"
+#include "core/host_tensor.h"
+#include "graph/compile/executable.h"
+#include "graph/ir/graph.h"
+#include "graph/model/model.h"
+
+namespace tessera::conformance {
+
+struct ModelCheckOptions {
+  uint64_t seed = kDefaultSeed;  // Chooses the samples of large outputs.
+  bool strict = true;  // A step fails if it stands in for a kernel that the driver cannot build.
+  std::function<void(const Result&)> progress;  // Called after each step.
+};
+
+// Runs the steps in turn, from the inputs that are on the device. Each is judged on the data that
+// it really read, so no error carries over to a later step.
+std::vector<Result> CheckSteps(std::span<const graph::Executable::Step> steps,
+                               const ModelCheckOptions& options = {});
+
+// Compares each of `outputs` with what the reference makes of all of `graph`, in its own types.
+// `f16` says that the outputs come of CompileOptions::f16.
+absl::StatusOr<std::vector<Result>> CheckOutputs(const graph::Graph& graph,
+                                                 const HostTensors& inputs,
+                                                 const HostTensors& outputs, bool f16 = false);
+
+// The steps in order, and then the outputs of an ordinary run against the unoptimised graph.
+absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTensors& inputs,
+                                               const ModelCheckOptions& options = {});
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_CHECK_MODEL_CHECK_H_

@@ -1,0 +1,26 @@
+// Makes a failing case as small and plain as it can be while it still fails.
+//
+// It edits the words of the case line, and so knows no operator: the parser says which edits are
+// valid. The type and the variant stay.
+
+#ifndef TESSERA_CONFORMANCE_CHECK_SHRINK_H_
+#define TESSERA_CONFORMANCE_CHECK_SHRINK_H_
+
+#include "absl/functional/function_ref.h"
+#include "core/ops/case_line.h"
+
+namespace tessera::conformance {
+
+enum class Verdict {
+  kFails,  // In the same way as the original.
+  kDoesNotFail,
+  kOutOfBudget,  // Ends the search.
+};
+
+// The last candidate that failed, or else `failing`. Unless the budget ran out, no single edit of
+// it fails. `judge` sees only valid cases, and none twice.
+Case Shrink(const Case& failing, absl::FunctionRef<Verdict(const Case&)> judge);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_CHECK_SHRINK_H_

@@ -1,0 +1,62 @@
+#include "conformance/check/sweep.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "core/threads.h"
+
+namespace tessera::conformance {
+namespace {
+
+bool SharePrograms(const Case& a, const Case& b) {
+  const auto type = [](const Case& c) { return c.problem.tensors().begin()->second.dtype; };
+  return a.variant && a.variant == b.variant && a.problem.op().name() == b.problem.op().name() &&
+         type(a) == type(b);
+}
+
+}  // namespace
+
+std::vector<Run> RunsOf(std::span<const Case> cases) {
+  std::vector<Run> runs;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (i == 0 || !SharePrograms(cases[i - 1], cases[i])) runs.push_back({.begin = i});
+    runs.back().end = i + 1;
+  }
+  return runs;
+}
+
+std::vector<Case> Filter(std::vector<Case> cases, absl::string_view text) {
+  std::erase_if(cases, [&](const Case& c) { return !absl::StrContains(FormatCase(c), text); });
+  return cases;
+}
+
+std::vector<Result> Sweep(const Context& context, std::span<const Case> cases,
+                          const SweepOptions& options) {
+  const std::vector<Run> runs = RunsOf(cases);
+  std::vector<Result> results(cases.size());
+  std::atomic<size_t> next_run = 0;
+  std::mutex progress_mutex;
+  int64_t done = 0;
+  const auto work = [&](size_t /*thread*/) {
+    // On a shared queue every transfer would wait for the other threads' kernels.
+    const Context own = context.WithNewQueue().value_or(context);
+    for (size_t run = next_run++; run < runs.size(); run = next_run++) {
+      for (size_t i = runs[run].begin; i < runs[run].end; ++i) {
+        results[i] = Check(own, cases[i], {.seed = options.seed});
+        const std::lock_guard lock(progress_mutex);
+        if (options.progress) options.progress(results[i], ++done, std::ssize(cases));
+      }
+    }
+  };
+  const size_t wanted = options.threads > 0 ? options.threads : CoreCount();
+  // Oclgrind aborts when two threads run kernels at once.
+  const size_t most = context.info().platform == "Oclgrind" ? 1 : runs.size();
+  const size_t threads = std::min(wanted, most);
+  ParallelFor(threads, threads, work);
+  return results;
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,94 @@
+#include "conformance/generate/random_cases.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "cl/ops/registry.h"
+#include "conformance/generate/growth.h"
+#include "conformance/generate/options.h"
+#include "conformance/generate/rehearsal.h"
+#include "conformance/generate/resizer.h"
+#include "conformance/generate/seeds.h"
+#include "conformance/inputs/random.h"
+#include "core/status.h"
+
+namespace tessera::conformance {
+namespace {
+
+constexpr BatchSizes kBatchSizes = {32, 16};
+constexpr int kTries = 64;
+
+// Of any size, so that the heuristics choose all their variants.
+Problem RandomProblem(Problem problem, const DeviceInfo& device, Random& random) {
+  const std::vector<std::string> options = OptionsOf(problem.op(), device);
+  for (int64_t changes = random.Between(1, 8); changes > 0; --changes)
+    problem = Varied(problem, options, random).value_or(problem);
+  problem = WithOption(problem, Pick(options, random)).value_or(problem);
+  const Resizer resizer(problem);
+  Dims extents = resizer.extents();
+  for (int64_t& extent : extents) {
+    const int64_t before =
+        std::exchange(extent, LogUniform(random.Between(0, 1) == 0 ? 32 : 4096, random));
+    if (random.Between(0, 2) == 0) extent = Alike(before, extent, /*upwards=*/true);
+    if (!resizer.Resized(problem, extents)) extent = before;
+  }
+  return resizer.Resized(problem, extents).value_or(problem);
+}
+
+// The start's own variant, some target's choice, or one that is listed.
+std::optional<Case> RandomCase(const Case& start, const DeviceInfo& device, Random& random) {
+  const Implementation implementation = FindImplementation(start.problem.op()).value();
+  const Problem large = RandomProblem(start.problem, device, random);
+  DeviceInfo as_target = device;
+  as_target.target = Pick(AllTargets(), random);
+  const int64_t source = random.Between(0, 2);
+  Variant variant = source == 0 && start.variant ? *start.variant
+                                                 : implementation.choose(large, as_target).variant;
+  const int64_t elements = 4 * ElementsFor(variant);
+  const Problem problem = Shrunk(large, elements);
+  if (IsEmpty(problem) || ElementsOf(problem) > 4 * elements) return std::nullopt;
+  if (source == 1) {
+    const std::vector<Variant> listed = implementation.variants(problem, as_target);
+    if (!listed.empty()) variant = Pick(listed, random);
+  }
+  if (!Rehearsal(problem.op(), device).ProgramsOf(problem, variant) || !IsTelling(problem))
+    return std::nullopt;
+  return Case{problem, variant};
+}
+
+}  // namespace
+
+absl::StatusOr<RandomCases> RandomCases::Create(const DeviceInfo& device, uint64_t seed,
+                                                std::span<const std::string> ops) {
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<Kin> all, KinOf(ops));
+  std::vector<std::vector<Case>> starts;
+  for (const Kin& kin : all) {
+    for (const Operator& op : kin) {
+      if (!IsSelected(op.name(), ops)) continue;
+      TESSERA_ASSIGN_OR_RETURN(const std::vector<Batch> written,
+                               WrittenBatches({op}, device, Tier::kDefault));
+      starts.push_back(StartsOf(written));
+      if (starts.back().empty())
+        return absl::InternalError(op.name() + " has no small case in its suite");
+    }
+  }
+  return RandomCases(device, seed, std::move(starts));
+}
+
+Batch RandomCases::At(int64_t index) const {
+  Random random(Random(seed_).Next() ^ Random(~static_cast<uint64_t>(index)).Next());
+  // Operators take turns, so that even a short run meets many.
+  const std::vector<Case>& starts =
+      starts_[(Random(seed_).Next() % starts_.size() + index) % starts_.size()];
+  for (int tries = 0; tries < kTries; ++tries) {
+    const std::optional<Case> c = RandomCase(Pick(starts, random), device_, random);
+    if (!c) continue;
+    Batch batch = {*c};
+    Grow(batch, device_, kBatchSizes, random);
+    std::erase_if(batch, [](const Case& grown) { return !IsTelling(grown.problem); });
+    return batch;
+  }
+  return {Pick(starts, random)};
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,64 @@
+// The form of a problem's arithmetic: as much as it takes to choose telling inputs for it.
+//
+// Only this, the choice of inputs and the suites know operators by name.
+
+#ifndef TESSERA_CONFORMANCE_INPUTS_FORMULA_H_
+#define TESSERA_CONFORMANCE_INPUTS_FORMULA_H_
+
+#include <cstdint>
+#include <string>
+
+#include "core/ops/activation.h"
+#include "core/ops/precision.h"
+#include "core/ops/problem.h"
+#include "core/ops/requantization.h"
+
+namespace tessera::conformance {
+
+inline constexpr char kOutput[] = "dst";
+
+template <typename... Ops>
+bool IsAnyOf(const Operator& op) {
+  return ((op.As<Ops>() != nullptr) || ...);
+}
+
+struct Formula {
+  enum class Kind {
+    kCopy,        // The output holds elements of `lhs`, and padding.
+    kProducts,    // alpha * (a sum of lhs * rhs) + beta * c + bias, activated or requantized.
+    kTransform,   // A sum of lhs * constants, plus bias, activated.
+    kRequantize,  // lhs + bias, requantized.
+    kFunction,    // A function of the inputs' elements at the same place.
+    kTracked,     // Anything else: the reference bounds each element's error itself.
+  };
+
+  // Each element has a tolerance of its own, and not a bound that follows from its sum.
+  bool by_element() const { return kind == Kind::kFunction || kind == Kind::kTracked; }
+
+  Kind kind = Kind::kCopy;
+  std::string lhs = "src";
+  std::string rhs;
+  int column_axis = -1;  // The axis of `rhs` that the output keeps, or -1 if it has none.
+  int inner_axes = 1;    // The output's last axes, which kernels tile as one.
+  int64_t terms = 0;     // Products in each sum, or what an element costs a tracked reference.
+  float alpha = 1;
+  float beta = 0;
+  Activation activation;
+  Precision precision = Precision::kFull;
+  Requantization requantization;
+  bool subnormals = true;  // Whether the device keeps those of f32. OpenCL lets it flush them.
+};
+
+Formula FormulaOf(const Problem& problem);
+
+// The values that an integer output can take, after its clamp.
+struct OutputRange {
+  static OutputRange Of(const Problem& problem, const Formula& formula);
+
+  int64_t low = 0;
+  int64_t high = 0;
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_INPUTS_FORMULA_H_

@@ -1,0 +1,58 @@
+// Results on disk as they come, so that a run can go on after it was killed.
+//
+// The first line says which run it is, and each other is a record. A later record of a case
+// replaces an earlier one.
+
+#ifndef TESSERA_CONFORMANCE_RUNNER_JOURNAL_H_
+#define TESSERA_CONFORMANCE_RUNNER_JOURNAL_H_
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "conformance/check/result.h"
+#include "conformance/runner/descriptor.h"
+
+namespace tessera::runner {
+
+// Names and values that must all be the same for a run to go on from a journal.
+using Identity = std::vector<std::pair<std::string, std::string>>;
+
+class Journal {
+ public:
+  // The caller must keep other runs out of the directory.
+  Journal(const std::string& directory, Identity identity)
+      : path_(directory + "/journal.jsonl"), identity_(std::move(identity)) {}
+
+  // Call one of these two first. Start keeps any earlier journal under another name, and
+  // refuses to go on if a file of either name is no journal.
+  absl::Status Start();
+  struct Resumed {
+    std::vector<bool> checked;  // For each result.
+    int damaged_lines = 0;      // Not counting a torn last line.
+  };
+  // Fills in the described results that it has, except hangs that were given less time than
+  // `timeout_seconds`. Where there is no journal, it starts one.
+  absl::StatusOr<Resumed> Resume(std::span<conformance::Result> results, double timeout_seconds);
+
+  absl::Status Append(const std::string& record);
+  // For a run that checked nothing: puts back the journal that Start set aside, if it did.
+  void RestoreEarlier();
+
+ private:
+  absl::Status OpenAt(size_t size);
+  absl::Status CheckHeader(absl::string_view line) const;
+
+  std::string path_;
+  Identity identity_;
+  Descriptor file_;
+  bool set_aside_ = false;
+};
+
+}  // namespace tessera::runner
+
+#endif  // TESSERA_CONFORMANCE_RUNNER_JOURNAL_H_

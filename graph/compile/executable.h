@@ -1,0 +1,82 @@
+// A Graph, optimised and compiled for a device, with all of its memory. A run allocates nothing,
+// compiles nothing and never waits. One thread at a time may use it.
+
+#ifndef TESSERA_GRAPH_COMPILE_EXECUTABLE_H_
+#define TESSERA_GRAPH_COMPILE_EXECUTABLE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/plan/binding.h"
+#include "cl/plan/plan.h"
+#include "cl/plan/tuning_table.h"
+#include "cl/runtime/context.h"
+#include "cl/runtime/event.h"
+#include "cl/runtime/tensor.h"
+#include "graph/ir/graph.h"
+
+namespace tessera::graph {
+
+struct CompileOptions {
+  bool optimize = true;  // Otherwise each node runs as it is, on dense tensors.
+  // Computes in f16 what is f32. The inputs and outputs keep their types, and a run in which an
+  // activation overflows is an error.
+  bool f16 = false;
+  const TuningTable* tuning = nullptr;
+};
+
+class Executable {
+ public:
+  struct Step {
+    std::string name;       // The node's.
+    std::string case_line;  // With its variant.
+    Plan plan;
+    Tensors tensors;  // By slot. Later steps may use their memory again.
+    Binding binding;
+  };
+
+  // InvalidArgument if the graph does not fit the device's memory.
+  static absl::StatusOr<Executable> Create(const Context& context, const Graph& graph,
+                                           const CompileOptions& options = {});
+
+  // Dense device tensors by name. Write the inputs, run, and read the outputs.
+  const Tensors& inputs() const { return inputs_; }
+  const Tensors& outputs() const { return outputs_; }
+  // As Binding::Run.
+  absl::Status Run(Events wait_for = {}, Event* done = nullptr) const;
+  // Runs, waits, and returns every output. Its errors are those of this run alone. If a graph with
+  // f16 values overflows on the way, which Run reports as an error, this runs it again in f32.
+  absl::StatusOr<HostTensors> RunAndDownload() const;
+
+  const std::vector<Step>& steps() const { return steps_; }
+  // The memory of the values between nodes, and the most of those that are alive at once.
+  int64_t activation_bytes() const { return activation_bytes_; }
+  int64_t live_bytes() const { return live_bytes_; }
+  // The optimised graph, in Graphviz's language.
+  const std::string& dot() const { return dot_; }
+
+ private:
+  struct InFloats;
+
+  explicit Executable(Context context) : context_(std::move(context)) {}
+
+  absl::StatusOr<HostTensors> RunAsItIs() const;
+  absl::StatusOr<HostTensors> RunInFloats() const;
+
+  Context context_;
+  Tensors inputs_;
+  Tensors outputs_;
+  std::vector<Step> steps_;
+  int64_t activation_bytes_ = 0;
+  int64_t live_bytes_ = 0;
+  std::string dot_;
+  std::shared_ptr<InFloats> in_floats_;  // Null unless the graph itself has f16 values.
+};
+
+}  // namespace tessera::graph
+
+#endif  // TESSERA_GRAPH_COMPILE_EXECUTABLE_H_

@@ -1,0 +1,198 @@
+#include "graph/import/onnx/import.h"
+
+#include <algorithm>
+#include <memory>
+#include <ranges>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/import/onnx/importer.h"
+#include "graph/import/onnx/translation.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+const Translators& AllTranslators() {
+  static const Translators kAll = [] {
+    Translators all;
+    AddElementwiseTranslators(all);
+    AddExperimentalTranslators(all);
+    AddShapeTranslators(all);
+    AddIndexingTranslators(all);
+    AddReductionTranslators(all);
+    AddLayerTranslators(all);
+    AddAttentionTranslators(all);
+    AddConvolutionTranslators(all);
+    AddEinsumTranslators(all);
+    AddNormalizationTranslators(all);
+    AddPoolingTranslators(all);
+    AddQuantizedTranslators(all);
+    AddRecurrentTranslators(all);
+    return all;
+  }();
+  return kAll;
+}
+
+bool HasAny(const std::set<std::string>& values, const std::vector<std::string>& names) {
+  return std::ranges::any_of(names, [&](const std::string& name) { return values.contains(name); });
+}
+
+// The results of nodes that depend on the data of the model's inputs.
+std::set<std::string> RunTimeResults(const Model& model) {
+  std::set<std::string> values;
+  for (const Port& port : model.inputs) values.insert(port.name);
+  for (const Node& node : model.nodes) {
+    const auto found = AllTranslators().find(node.type);
+    if (found != AllTranslators().end() && !found->second.reads_only_shapes &&
+        HasAny(values, node.inputs))
+      values.insert(node.outputs.begin(), node.outputs.end());
+    values.erase("");
+  }
+  for (const Port& port : model.inputs) values.erase(port.name);
+  return values;
+}
+
+// Those that a translator reads, and all that their data depends on.
+std::set<std::string> DecidingValues(const Model& model) {
+  const std::set<std::string> results = RunTimeResults(model);
+  std::set<std::string> values;
+  for (const Node& node : std::views::reverse(model.nodes)) {
+    const auto found = AllTranslators().find(node.type);
+    if (found == AllTranslators().end()) continue;
+    const Translator& translator = found->second;
+    const bool evaluated = !translator.reads_only_shapes && HasAny(values, node.outputs);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool read = std::ranges::count(translator.deciding_inputs, i) > 0 &&
+                        !(translator.takes_results && results.contains(node.inputs[i]));
+      const bool decides =
+          read || (evaluated && std::ranges::count(translator.type_inputs, i) == 0);
+      if (decides && !node.inputs[i].empty()) values.insert(node.inputs[i]);
+    }
+  }
+  return values;
+}
+
+absl::Status DefineInput(Importer& importer, const std::string& name, bool decides,
+                         const TensorInfos& inputs, const HostTensors& deciding) {
+  if (decides ? !deciding.contains(name) : !inputs.contains(name))
+    return InvalidArgument(decides ? "its data" : "it", " is missing");
+  if (decides) {
+    importer.Define(name, importer.graph().AddConstant(
+                              name, std::make_shared<const HostTensor>(deciding.at(name))));
+    return absl::OkStatus();
+  }
+  TESSERA_ASSIGN_OR_RETURN(const ValueId value, importer.graph().AddInput(name, inputs.at(name)));
+  importer.Define(name, value);
+  return absl::OkStatus();
+}
+
+absl::Status DefineOutput(Importer& importer, const Port& port) {
+  if (importer.graph().outputs().contains(port.name)) return absl::OkStatus();
+  TESSERA_ASSIGN_OR_RETURN(const ValueId value, importer.Find(port.name));
+  const DataType type = importer.graph().value(value).info.dtype;
+  if (port.has_dtype && type != port.dtype)
+    return InvalidArgument("it is declared as ", NameOf(port.dtype), ", but is ", NameOf(type));
+  return importer.graph().AddOutput(port.name, value);
+}
+
+absl::Status CheckOperators(const Model& model) {
+  std::set<std::string> types = model.nested_types;
+  for (const Node& node : model.nodes) types.insert(node.type);
+  std::erase_if(types, [](const std::string& type) { return AllTranslators().contains(type); });
+  if (types.empty()) return absl::OkStatus();
+  return Unimplemented("unsupported operators: ", absl::CHexEscape(absl::StrJoin(types, ", ")));
+}
+
+// A translation that has failed from the start adds no operator and evaluates nothing, but still
+// reads its attributes.
+std::vector<std::string> UnsupportedSettings(const Node& node, int64_t opset) {
+  const auto found = AllTranslators().find(node.type);
+  if (found == AllTranslators().end()) return {};
+  const std::set<std::string> no_values;
+  const Evaluator no_evaluator;
+  Importer importer(opset, no_values, no_evaluator);
+  Translation translation(importer, node);
+  translation.Fail(absl::FailedPreconditionError("the inputs are not known yet"));
+  found->second.translate(translation);
+  return translation.unsupported_settings();
+}
+
+}  // namespace
+
+absl::Status CheckSupported(const Model& model) {
+  std::vector<std::string> causes;
+  if (const absl::Status status = CheckOperators(model); !status.ok())
+    causes.emplace_back(status.message());
+  std::set<std::pair<std::string, std::string>> listed;  // Many layers may share one.
+  for (const Node& node : model.nodes) {
+    for (const std::string& setting : UnsupportedSettings(node, model.opset)) {
+      if (listed.emplace(node.type, setting).second)
+        causes.push_back(absl::StrCat(Describe(node), ": ", setting));
+    }
+  }
+  return causes.empty() ? absl::OkStatus() : Unimplemented(absl::StrJoin(causes, "; "));
+}
+
+std::set<std::string> DecidingInputs(const Model& model) {
+  const std::set<std::string> values = DecidingValues(model);
+  std::set<std::string> inputs;
+  for (const std::vector<Port>* ports : {&model.inputs, &model.optional_inputs}) {
+    for (const Port& port : *ports) {
+      if (values.contains(port.name)) inputs.insert(port.name);
+    }
+  }
+  return inputs;
+}
+
+std::set<std::string> TypeOnlyInputs(const Model& model) {
+  std::set<std::string> read;
+  for (const Port& port : model.outputs) read.insert(port.name);
+  for (const Node& node : model.nodes) {
+    const auto found = AllTranslators().find(node.type);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool only_type =
+          found != AllTranslators().end() && std::ranges::count(found->second.type_inputs, i) > 0;
+      if (!only_type) read.insert(node.inputs[i]);
+    }
+  }
+  std::set<std::string> inputs;
+  for (const Port& port : model.inputs) {
+    if (!read.contains(port.name)) inputs.insert(port.name);
+  }
+  return inputs;
+}
+
+absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
+                             const HostTensors& deciding, const Evaluator& evaluator) {
+  TESSERA_RETURN_IF_ERROR(CheckOperators(model));
+  const std::set<std::string> deciding_values = DecidingValues(model);
+  Importer importer(model.opset, deciding_values, evaluator);
+  std::vector<Port> given = model.inputs;
+  for (const Port& port : model.optional_inputs) {
+    if (inputs.contains(port.name) && std::ranges::count(given, port.name, &Port::name) == 0)
+      given.push_back(port);
+  }
+  for (const Port& port : given) {
+    TESSERA_RETURN_IF_ERROR(WithContext(
+        "input " + Quote(port.name),
+        DefineInput(importer, port.name, deciding_values.contains(port.name), inputs, deciding)));
+  }
+  for (const auto& [name, data] : model.initializers) {
+    if (!importer.Defines(name)) importer.Define(name, importer.graph().AddConstant(name, data));
+  }
+  for (const Node& node : model.nodes) {
+    Translation translation(importer, node);
+    AllTranslators().at(node.type).translate(translation);
+    TESSERA_RETURN_IF_ERROR(WithContext(Describe(node), translation.Finish()));
+  }
+  for (const Port& port : model.outputs) {
+    TESSERA_RETURN_IF_ERROR(
+        WithContext("output " + Quote(port.name), DefineOutput(importer, port)));
+  }
+  return std::move(importer.graph());
+}
+
+}  // namespace tessera::graph::onnx

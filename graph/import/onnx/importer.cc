@@ -1,0 +1,38 @@
+#include "graph/import/onnx/importer.h"
+
+#include <utility>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/ir/evaluate.h"
+#include "graph/ir/host_evaluator.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+// Room for a mask whose sum is a length.
+constexpr int64_t kMostHostElements = int64_t{1} << 20;
+
+}  // namespace
+
+Importer::Importer(int64_t opset, const std::set<std::string>& deciding, const Evaluator& fallback)
+    : opset_(opset), deciding_(deciding), evaluator_(HostEvaluator(kMostHostElements, fallback)) {}
+
+absl::StatusOr<ValueId> Importer::Find(const std::string& name) const {
+  const auto found = values_.find(name);
+  if (found == values_.end())
+    return InvalidArgument("the value ", Quote(name), " is never defined");
+  return found->second;
+}
+
+absl::StatusOr<std::shared_ptr<const HostTensor>> Importer::Data(const std::string& name) {
+  TESSERA_ASSIGN_OR_RETURN(ValueId id, Find(name));
+  if (!graph_.value(id).constant) {
+    TESSERA_ASSIGN_OR_RETURN(HostTensor data, Evaluate(graph_, id, evaluator_));
+    id = graph_.AddConstant(name, std::make_shared<const HostTensor>(std::move(data)));
+    Define(name, id);
+  }
+  return graph_.value(id).constant;
+}
+
+}  // namespace tessera::graph::onnx

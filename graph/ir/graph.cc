@@ -1,0 +1,126 @@
+#include "graph/ir/graph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/ir/views.h"
+
+namespace tessera::graph {
+namespace {
+
+TensorInfo Logical(const TensorInfo& info) {
+  TensorInfo logical(info.dtype, info.shape);
+  logical.quantization = info.quantization;
+  return logical;
+}
+
+absl::Status CheckId(const Graph& graph, ValueId id) {
+  if (static_cast<size_t>(id) < graph.values().size()) return absl::OkStatus();
+  return InvalidArgument("the graph has no value ", static_cast<int>(id));
+}
+
+bool IsOutput(const Operator& op, const std::string& name) {
+  return std::ranges::any_of(op.signature().slots, [&](const Slot& slot) {
+    return slot.name == name && slot.role == Slot::Role::kOutput;
+  });
+}
+
+}  // namespace
+
+ValueId Graph::AddValue(Value value) {
+  values_.push_back(std::move(value));
+  return static_cast<ValueId>(values_.size() - 1);
+}
+
+absl::StatusOr<ValueId> Graph::AddInput(const std::string& name, const TensorInfo& info) {
+  if (inputs_.contains(name)) return InvalidArgument("two inputs are named ", Quote(name));
+  const TensorInfo logical = Logical(info);
+  TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("input ", Quote(name)), logical.Validate()));
+  return inputs_[name] = AddValue({name, logical});
+}
+
+ValueId Graph::AddConstant(const std::string& name, std::shared_ptr<const HostTensor> data,
+                           const Quantization& quantization) {
+  TensorInfo info = data->info();
+  info.quantization = quantization;
+  return AddValue({name, std::move(info), std::move(data)});
+}
+
+absl::StatusOr<ValueIds> Graph::Add(const std::string& name, const Operator& op,
+                                    const ValueIds& inputs, const TensorInfos& outputs) {
+  for (const auto& [slot, id] : inputs) {
+    TESSERA_RETURN_IF_ERROR(CheckId(*this, id));
+    if (IsOutput(op, slot)) return InvalidArgument(op.name(), ": ", slot, " is not an input");
+  }
+  TensorInfos tensors = InfosOf(inputs);
+  for (const auto& [slot, info] : outputs) {
+    if (!IsOutput(op, slot))
+      return InvalidArgument(op.name(), ": ", Quote(slot), " is not an output");
+    tensors[slot] = Logical(info);
+  }
+  TESSERA_ASSIGN_OR_RETURN(const TensorInfos inferred, InferOutputs(op, tensors));
+  for (const auto& [slot, info] : inferred) {
+    if (const auto given = outputs.find(slot);
+        given != outputs.end() && given->second.dtype != info.dtype) {
+      return InvalidArgument(op.name(), ": ", slot, " is ", NameOf(given->second.dtype),
+                             ", but the inputs give ", NameOf(info.dtype));
+    }
+  }
+  Node node = {name, op.Completed(tensors), inputs};
+  for (const auto& [slot, info] : inferred) {
+    node.outputs[slot] =
+        AddValue({slot == "dst" ? name : absl::StrCat(name, ".", slot), Logical(info)});
+  }
+  return nodes_.emplace_back(std::move(node)).outputs;
+}
+
+absl::StatusOr<ValueId> Graph::WithQuantization(ValueId value, const Quantization& quantization) {
+  TESSERA_RETURN_IF_ERROR(CheckId(*this, value));
+  Value relabelled = this->value(value);
+  if (relabelled.info.quantization == quantization) return value;
+  relabelled.info.quantization = quantization;
+  TESSERA_RETURN_IF_ERROR(relabelled.info.Validate());
+  if (relabelled.constant != nullptr) return AddValue(std::move(relabelled));
+  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, Add(relabelled.name, Relabel(), {{"src", value}},
+                                                       {{"dst", relabelled.info}}));
+  return outputs.at("dst");
+}
+
+absl::Status Graph::AddOutput(const std::string& name, ValueId value) {
+  TESSERA_RETURN_IF_ERROR(CheckId(*this, value));
+  if (outputs_.try_emplace(name, value).second) return absl::OkStatus();
+  return InvalidArgument("two outputs are named ", Quote(name));
+}
+
+TensorInfos Graph::InfosOf(const ValueIds& ids) const {
+  TensorInfos infos;
+  for (const auto& [name, id] : ids) infos[name] = value(id).info;
+  return infos;
+}
+
+bool Graph::HasType(DataType type) const {
+  return std::ranges::any_of(values_, [&](const Value& value) { return value.info.dtype == type; });
+}
+
+std::vector<const Node*> Graph::NodesFor(const ValueIds& wanted) const {
+  std::vector<bool> needed(values_.size());
+  const auto need = [&](const ValueIds& ids) {
+    for (const auto& [name, id] : ids) needed[static_cast<size_t>(id)] = true;
+  };
+  const auto is_needed = [&](const auto& output) -> bool {
+    return needed[static_cast<size_t>(output.second)];
+  };
+  need(wanted);
+  std::vector<const Node*> nodes;
+  for (size_t i = nodes_.size(); i-- > 0;) {
+    if (std::ranges::none_of(nodes_[i].outputs, is_needed)) continue;
+    need(nodes_[i].inputs);
+    nodes.push_back(&nodes_[i]);
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
+}  // namespace tessera::graph

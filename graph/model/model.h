@@ -1,0 +1,54 @@
+// An ONNX model on a device. It compiles once for each set of input shapes, and of values of the
+// inputs that decide shapes. Copies share what has been compiled, and runs from several threads
+// take turns.
+
+#ifndef TESSERA_GRAPH_MODEL_MODEL_H_
+#define TESSERA_GRAPH_MODEL_MODEL_H_
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/runtime/context.h"
+#include "core/host_tensor.h"
+#include "graph/compile/executable.h"
+#include "graph/ir/port.h"
+
+namespace tessera::graph {
+
+struct ModelOptions {
+  CompileOptions compile;      // Its tuning table must outlive the model.
+  int cached_executables = 8;  // The least recently used goes first.
+};
+
+class Model {
+ public:
+  // Unimplemented, listing them all, if the model has operators or modes that Tessera lacks.
+  static absl::StatusOr<Model> Load(const Context& context, const std::string& path,
+                                    const ModelOptions& options = {});
+
+  const std::vector<Port>& inputs() const;
+  // The inputs that have an initializer. Each is a constant, unless a run gives it.
+  const std::vector<Port>& optional_inputs() const;
+  const std::vector<Port>& outputs() const;
+
+  // Checks the inputs, finds or compiles their executable, and uploads them to it. The next call
+  // with such inputs, from any thread, writes to the same tensors.
+  absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs);
+  // Prepares, runs, and downloads every output.
+  absl::StatusOr<HostTensors> Run(const HostTensors& inputs);
+
+ private:
+  friend struct ModelInternals;
+  struct State;
+
+  explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace tessera::graph
+
+#endif  // TESSERA_GRAPH_MODEL_MODEL_H_

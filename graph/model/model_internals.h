@@ -1,0 +1,32 @@
+// What the harness and the command need of a Model, and users are not promised.
+
+#ifndef TESSERA_GRAPH_MODEL_MODEL_INTERNALS_H_
+#define TESSERA_GRAPH_MODEL_MODEL_INTERNALS_H_
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/host_tensor.h"
+#include "graph/ir/evaluate.h"
+#include "graph/ir/graph.h"
+#include "graph/model/model.h"
+
+namespace tessera::graph {
+
+struct ModelInternals {
+  // The graph for these inputs, not optimised and in the model's own types. `evaluator` computes
+  // those of the values that decide it which the host cannot.
+  static absl::StatusOr<Graph> Import(const Model& model, const HostTensors& inputs,
+                                      const Evaluator& evaluator);
+  static const ModelOptions& Options(const Model& model);
+  // The names of its inputs and optional inputs, as its file lists them.
+  static const std::vector<std::string>& InputOrder(const Model& model);
+  // The paths of its external data.
+  static const std::set<std::string>& DataFiles(const Model& model);
+};
+
+}  // namespace tessera::graph
+
+#endif  // TESSERA_GRAPH_MODEL_MODEL_INTERNALS_H_

@@ -1,0 +1,137 @@
+// Devices, contexts and tensors.
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "cl/runtime/device.h"
+#include "core/version.h"
+#include "tessera/c_api/boundary.h"
+
+struct tessera_devices {  // NOLINT(readability-identifier-naming)
+  std::vector<tessera::Device> devices;
+  std::vector<tessera_device> views;
+};
+
+namespace tessera::c_api {
+namespace {
+
+tessera_device ViewOf(cl_device_id id, const DeviceInfo& info) {
+  const char* const kind = info.kind == DeviceKind::kGpu   ? "gpu"
+                           : info.kind == DeviceKind::kCpu ? "cpu"
+                                                           : "other";
+  return {.id = id,
+          .name = info.name.c_str(),
+          .vendor = info.vendor.c_str(),
+          .platform = info.platform.c_str(),
+          .version = info.version.c_str(),
+          .driver_version = info.driver_version.c_str(),
+          .kind = kind,
+          .target = NameOf(info.target).data(),  // Of a literal, so it ends with a null.
+          .memory_bytes = info.global_memory_bytes};
+}
+
+absl::StatusOr<tessera_context*> NewContext(const absl::StatusOr<Context>& context) {
+  TESSERA_RETURN_IF_ERROR(context.status());
+  return new tessera_context{*context, ViewOf(context->device(), context->info())};
+}
+
+absl::StatusOr<tessera_tensor*> NewTensor(const absl::StatusOr<Tensor>& tensor) {
+  TESSERA_RETURN_IF_ERROR(tensor.status());
+  return new tessera_tensor{*tensor};
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+const char* tessera_version() { return kVersion; }
+
+tessera_error* tessera_devices_list(tessera_devices** devices) {
+  return Make(devices, []() -> absl::StatusOr<tessera_devices*> {
+    auto list = std::make_unique<tessera_devices>();
+    TESSERA_ASSIGN_OR_RETURN(list->devices, ListDevices());
+    for (const Device& device : list->devices)
+      list->views.push_back(ViewOf(device.id, device.info));
+    return list.release();
+  });
+}
+
+const tessera_device* tessera_devices_get(const tessera_devices* devices, size_t index) {
+  return devices == nullptr ? nullptr : ItemOrNull(devices->views, index);
+}
+
+void tessera_devices_release(tessera_devices* devices) { delete devices; }
+
+tessera_error* tessera_context_create(const char* selector, tessera_context** context) {
+  return Make(context,
+              [&] { return NewContext(Context::Create(absl::NullSafeStringView(selector))); });
+}
+
+tessera_error* tessera_context_wrap(cl_command_queue queue, tessera_context** context) {
+  return Make(context, [&] { return NewContext(Context::Wrap(queue)); });
+}
+
+const tessera_device* tessera_context_device(const tessera_context* context) {
+  return context == nullptr ? nullptr : &context->device;
+}
+
+cl_command_queue tessera_context_queue(const tessera_context* context) {
+  return context == nullptr ? nullptr : context->context.queue();
+}
+
+tessera_error* tessera_context_finish(const tessera_context* context) {
+  return Call([&] {
+    TESSERA_RETURN_IF_NULL(context);
+    return context->context.Finish();
+  });
+}
+
+void tessera_context_release(tessera_context* context) { delete context; }
+
+tessera_error* tessera_tensor_allocate(const tessera_context* context,
+                                       const tessera_tensor_info* info, tessera_tensor** tensor) {
+  return Make(tensor, [&]() -> absl::StatusOr<tessera_tensor*> {
+    TESSERA_RETURN_IF_NULL(context);
+    TESSERA_RETURN_IF_NULL(info);
+    TESSERA_ASSIGN_OR_RETURN(const TensorInfo described, FromC(*info));
+    return NewTensor(Tensor::Allocate(context->context, described));
+  });
+}
+
+tessera_error* tessera_tensor_wrap(const tessera_context* context, cl_mem memory,
+                                   const tessera_tensor_info* info, tessera_tensor** tensor) {
+  return Make(tensor, [&]() -> absl::StatusOr<tessera_tensor*> {
+    TESSERA_RETURN_IF_NULL(context);
+    TESSERA_RETURN_IF_NULL(info);
+    TESSERA_ASSIGN_OR_RETURN(const TensorInfo described, FromC(*info));
+    return NewTensor(Tensor::Wrap(context->context, memory, described));
+  });
+}
+
+cl_mem tessera_tensor_memory(const tessera_tensor* tensor) {
+  return tensor == nullptr ? nullptr : tensor->tensor.memory();
+}
+
+tessera_error* tessera_tensor_upload(const tessera_tensor* tensor, const void* data, size_t bytes) {
+  return Call([&] {
+    TESSERA_RETURN_IF_NULL(tensor);
+    if (bytes > 0) TESSERA_RETURN_IF_NULL(data);
+    return tensor->tensor.UploadBytes({static_cast<const std::byte*>(data), bytes});
+  });
+}
+
+tessera_error* tessera_tensor_download(const tessera_tensor* tensor, void* data, size_t bytes) {
+  return Call([&] {
+    TESSERA_RETURN_IF_NULL(tensor);
+    if (bytes > 0) TESSERA_RETURN_IF_NULL(data);
+    return tensor->tensor.DownloadBytes({static_cast<std::byte*>(data), bytes});
+  });
+}
+
+void tessera_tensor_release(tessera_tensor* tensor) { delete tensor; }
+
+}  // extern "C"
+#pragma GCC visibility pop
+}  // namespace tessera::c_api

@@ -1,0 +1,112 @@
+// `tessera bench MODEL.onnx` times whole inferences on the host's clock, with the inputs already on
+// the device.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "conformance/check/check.h"
+#include "core/status.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/conform/conform_report.h"
+#include "tools/commands/model_session.h"
+#include "tools/commands/session.h"
+#include "tools/io/bench_json.h"
+#include "tools/io/console.h"
+#include "tools/io/files.h"
+#include "tools/io/model_inputs.h"
+
+namespace tessera {
+namespace {
+
+constexpr size_t kMinSamples = 5;
+constexpr size_t kMaxSamples = 10000;
+
+// The sorted times of at least `least` inferences, and of as many more as fit `seconds`.
+absl::StatusOr<std::vector<double>> Sample(const graph::Executable& executable, size_t least,
+                                           double seconds) {
+  const Activity activity("Timing the model");
+  std::vector<double> samples_us;
+  for (double total_us = 0;
+       samples_us.size() < least || (total_us < seconds * 1e6 && samples_us.size() < kMaxSamples);
+       total_us += samples_us.back()) {
+    const auto start = std::chrono::steady_clock::now();
+    Event done;
+    TESSERA_RETURN_IF_ERROR(executable.Run({}, &done));
+    TESSERA_RETURN_IF_ERROR(done.Wait());
+    samples_us.push_back(
+        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+            .count());
+  }
+  std::ranges::sort(samples_us);
+  return samples_us;
+}
+
+absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const CommonFlags& common,
+                                         const HostTensors& inputs, const BenchFlags& flags) {
+  const std::string& path = common.model.path;
+  TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(path));
+  TESSERA_ASSIGN_OR_RETURN(const auto executable, session.Prepare(model, inputs));
+  const double seconds = flags.samples > 0 ? 0 : flags.sample_seconds.value_or(1);
+  TESSERA_RETURN_IF_ERROR(Sample(*executable, 2, seconds / 5).status());  // The warm-up.
+  TESSERA_ASSIGN_OR_RETURN(
+      const std::vector<double> us,
+      Sample(*executable, flags.samples > 0 ? flags.samples : kMinSamples, seconds));
+  ModelMeasurement measurement = {.name = path,
+                                  .median_us = us[us.size() / 2],
+                                  .min_us = us.front(),
+                                  .spread_us = us[us.size() * 3 / 4] - us[us.size() / 4],
+                                  .samples = std::ssize(us),
+                                  .activation_bytes = executable->activation_bytes(),
+                                  .live_bytes = executable->live_bytes()};
+  for (const auto& step : executable->steps())
+    measurement.kernel_count += std::ssize(step.binding.kernels());
+  for (const auto& [name, tensor] : inputs) measurement.inputs[name] = tensor.shape();
+  if (flags.no_verify) return measurement;
+  TESSERA_ASSIGN_OR_RETURN(const auto results,
+                           CheckModelAloud(model, inputs, conformance::kDefaultSeed,
+                                           ReproFlags(common), /*strict=*/false));
+  const auto summary = conformance::Summary::Of(results);
+  measurement.verified = summary.success() && summary.skipped == 0;
+  measurement.wrong = summary.failed > 0;
+  return measurement;
+}
+
+}  // namespace
+
+absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& flags) {
+  const std::string& path = common.model.path;
+  TESSERA_RETURN_IF_ERROR(CheckSpares("--json", flags.json, {path, common.tuning}));
+  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--json", flags.json));
+  const std::vector dtypes = common.dtypes.empty() ? std::vector{DataType::kF32} : common.dtypes;
+  for (const DataType dtype : dtypes) TESSERA_RETURN_IF_ERROR(CheckModelType(dtype));
+  std::vector<ModelMeasurement> measurements;
+  for (const DataType dtype : dtypes) {
+    common.dtypes = {dtype};
+    TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
+    const DeviceInfo& device = session.context().info();
+    TESSERA_ASSIGN_OR_RETURN(
+        const HostTensors inputs,
+        MakeInputs(common.model, device, conformance::kDefaultSeed, flags.json));
+    TESSERA_ASSIGN_OR_RETURN(ModelMeasurement m, Measure(session, common, inputs, flags));
+    m.dtype = std::string(NameOf(dtype));
+    m.optimized = !common.model.no_optimize;
+    if (measurements.empty()) PrintDevice(device);
+    Print(absl::StrFormat(
+        "%s %s: %.2f us per inference (median of %d, minimum %.2f), %d kernels, %d bytes of "
+        "activations; %s",
+        path, m.dtype, m.median_us, m.samples, m.min_us, m.kernel_count, m.activation_bytes,
+        m.verified ? "verified" : "not verified"));
+    measurements.push_back(std::move(m));
+    if (!flags.json.empty())
+      TESSERA_RETURN_IF_ERROR(WriteBenchJson(measurements, device, flags.json));
+  }
+  return std::ranges::any_of(measurements, &ModelMeasurement::wrong) ? ExitStatus::kMismatch
+                                                                     : ExitStatus::kSuccess;
+}
+
+}  // namespace tessera

@@ -1,0 +1,136 @@
+// The subcommands of `tessera`, each with its flags as plain data. docs/command.md describes them.
+//
+// tools/commands/flags/flags.cc has checked each value, and that each flag suits what the
+// subcommand works on. A subcommand that returns an error was given bad input or has no device, and
+// exits with 2.
+
+#ifndef TESSERA_TOOLS_COMMANDS_COMMANDS_H_
+#define TESSERA_TOOLS_COMMANDS_COMMANDS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/data_type.h"
+
+namespace tessera {
+
+enum class ExitStatus { kSuccess = 0, kMismatch = 1, kBadInput = 2 };
+
+struct Shard {
+  int index = 0;
+  int count = 1;
+};
+
+struct CaseFlags {
+  bool empty() const { return words.empty() && files.empty() && workloads.empty(); }
+
+  std::vector<std::string> words;
+  std::vector<std::string> files;
+  std::vector<std::string> workloads;
+  std::vector<std::string> rows;
+  std::optional<double> max_gflop;
+  std::vector<std::string> variants;
+  bool all_variants = false;
+};
+
+struct ModelFlags {
+  std::string path;
+  std::vector<std::string> inputs;
+  std::vector<std::string> dims;
+  bool no_optimize = false;
+};
+
+struct CommonFlags {
+  std::string device;
+  std::string target;
+  std::string tuning;
+  std::vector<DataType> dtypes;
+  std::string filter;
+  bool reuse_programs = false;
+  CaseFlags cases;
+  ModelFlags model;
+};
+
+// The hidden subcommand by which `conform` starts its workers.
+inline constexpr char kConformWorker[] = "conform-worker";
+
+struct ConformFlags {
+  std::vector<std::string> ops;
+  std::string report;
+  Shard shard;
+  std::string tier = "quick";
+  std::optional<double> random_seconds;
+  std::optional<double> graph_seconds;
+  std::optional<uint64_t> seed;
+  int jobs = 0;
+  double timeout_seconds = 300;
+  bool twice = false;
+  bool resume = false;
+  int shrink = 5;
+  double shrink_seconds = 60;
+  std::string known_failures;
+};
+
+struct BenchFlags {
+  std::string json;
+  bool no_verify = false;
+  bool profile = false;
+  int samples = 0;
+  int runs = 0;
+  std::optional<double> sample_seconds;
+};
+
+struct RunFlags {
+  std::string output_dir;
+  std::string output_format = "npy";
+  std::string trace;
+  std::string dot;
+  bool profile = false;
+};
+
+struct CheckFlags {
+  std::vector<std::string> directories;
+  Shard shard;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+};
+
+struct TuneFlags {
+  std::string effort;
+  std::optional<double> budget_seconds;
+  std::vector<std::string> merge;
+};
+
+struct ReportFlags {
+  std::vector<std::string> sources;
+  std::string report;
+  std::string before;
+  std::string after;
+  std::optional<double> growth;
+  std::optional<double> floor;
+  bool allow_vanished = false;
+  int limit = 20;
+};
+
+absl::StatusOr<ExitStatus> RunDevices(const CommonFlags& common);
+absl::StatusOr<ExitStatus> RunOps(bool markdown);
+absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common);
+absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common);
+absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags);
+absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const ConformFlags& flags);
+absl::StatusOr<ExitStatus> RunGraphConform(const CommonFlags& common, const ConformFlags& flags);
+absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common);
+absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags);
+absl::StatusOr<ExitStatus> RunReportCompare(const ReportFlags& flags);
+absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags);
+absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& flags);
+absl::StatusOr<ExitStatus> RunTune(CommonFlags common, const TuneFlags& flags);
+absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const RunFlags& flags);
+absl::StatusOr<ExitStatus> RunCheck(const CommonFlags& common, const CheckFlags& flags);
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_COMMANDS_COMMANDS_H_

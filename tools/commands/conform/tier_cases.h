@@ -1,0 +1,35 @@
+// The cases of a tier that --op, --dtype and --filter select.
+//
+// A small tier samples each operator's types and variants. Where it has nothing of an operator in
+// what was asked, a few more batches are added.
+
+#ifndef TESSERA_TOOLS_COMMANDS_CONFORM_TIER_CASES_H_
+#define TESSERA_TOOLS_COMMANDS_CONFORM_TIER_CASES_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cl/abi/device_info.h"
+#include "conformance/check/result.h"
+#include "conformance/generate/tiers.h"
+#include "conformance/report/scope.h"
+#include "tools/commands/commands.h"
+
+namespace tessera {
+
+std::vector<conformance::Result> DescribeKept(const conformance::Batch& batch,
+                                              const conformance::Scope& scope);
+
+struct TierCases {
+  std::vector<std::vector<conformance::Result>> batches;  // None is empty.
+  std::vector<std::string> added_for;                     // Such as "softmax in f16".
+};
+
+// Fails, with the reason, if there is no case of a named operator in what was asked.
+absl::StatusOr<TierCases> ListTier(const DeviceInfo& device, conformance::Tier tier,
+                                   const conformance::Scope& scope, Shard shard);
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_COMMANDS_CONFORM_TIER_CASES_H_

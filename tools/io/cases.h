@@ -1,0 +1,49 @@
+// The cases that a command line names: as arguments, in files of lines, and in workload tables.
+
+#ifndef TESSERA_TOOLS_IO_CASES_H_
+#define TESSERA_TOOLS_IO_CASES_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/data_type.h"
+#include "core/ops/case_line.h"
+#include "tools/commands/commands.h"
+
+namespace tessera {
+
+struct NamedCase {
+  std::string name;  // A workload's name, or else the problem's line.
+  Case value;
+};
+
+// A workload that this build cannot express.
+struct UnsupportedRow {
+  std::string Text() const;
+
+  std::string name;
+  DataType dtype;
+  std::string reason;
+};
+
+struct CaseList {
+  std::vector<NamedCase> cases;
+  std::vector<UnsupportedRow> unsupported;
+};
+
+// Whether an argument is a path, which no case can start with.
+bool LooksLikePath(const std::string& word);
+
+// Fails if the flags leave nothing at all, or name an operator that this build leaves out.
+absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags, const std::vector<DataType>& dtypes);
+
+// One line for each row, for commands whose own results have no place for them.
+void PrintUnsupported(const std::vector<UnsupportedRow>& rows);
+
+// The type of the first operand.
+DataType OperandType(const Problem& problem);
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_IO_CASES_H_

@@ -1,0 +1,82 @@
+#include "tools/io/profile.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/status.h"
+#include "nlohmann/json.hpp"
+#include "tools/io/console.h"
+
+namespace tessera {
+
+double StepProfile::kernel_us() const {
+  double sum = 0;
+  for (const Timing::KernelTime& kernel : kernels) sum += kernel.median_us;
+  return sum;
+}
+
+absl::StatusOr<std::vector<StepProfile>> Profile(const graph::Executable& executable) {
+  Activity activity("Timing");
+  std::vector<StepProfile> steps;
+  for (const auto& step : executable.steps()) {
+    activity.Set(
+        absl::StrCat("Timing ", steps.size() + 1, "/", executable.steps().size(), " ", step.name));
+    TESSERA_ASSIGN_OR_RETURN(const Timing timing,
+                             TimeBinding(step.binding, {.seconds = 0.01, .per_kernel = true}));
+    const std::string name =
+        step.name.empty() ? absl::StrCat("step ", steps.size() + 1) : step.name;
+    steps.push_back({name, step.case_line, timing.kernels});
+  }
+  return steps;
+}
+
+void PrintProfile(const std::vector<StepProfile>& steps) {
+  double total_us = 0;
+  size_t kernels = 0;
+  for (const StepProfile& step : steps) total_us += step.kernel_us();
+  Print(absl::StrFormat("%12s %6s  %s", "device_us", "share", "step, and its kernels"));
+  for (const StepProfile& step : steps) {
+    Print(absl::StrFormat("%12.2f %5.1f%%  %s: %s", step.kernel_us(),
+                          total_us > 0 ? 100 * step.kernel_us() / total_us : 0, step.name,
+                          step.case_line));
+    for (const Timing::KernelTime& kernel : step.kernels)
+      Print(absl::StrFormat("%12.2f %10s%s", kernel.median_us, "", kernel.name));
+    kernels += step.kernels.size();
+  }
+  Print(absl::StrFormat("%12.2f %6s  in %d steps and %d kernels", total_us, "", steps.size(),
+                        kernels));
+}
+
+std::string FormatTrace(const std::vector<StepProfile>& steps) {
+  using Json = nlohmann::json;
+  // Viewers drop slices that overlap, so times are kept to binary fractions, whose sums are exact,
+  // and which are whole nanoseconds.
+  const auto rounded = [](double us) { return std::round(us * 8) / 8; };
+  Json events = Json::array();
+  double now_us = 0;
+  for (const StepProfile& step : steps) {
+    const auto add = [&](const char* category, const std::string& name, double us) {
+      events.push_back({{"ph", "X"},
+                        {"pid", 1},
+                        {"tid", 1},
+                        {"cat", category},
+                        {"name", name},
+                        {"ts", now_us},
+                        {"dur", us},
+                        {"args", {{"case", step.case_line}}}});
+    };
+    double step_us = 0;
+    for (const Timing::KernelTime& kernel : step.kernels) step_us += rounded(kernel.median_us);
+    add("step", step.name, step_us);
+    for (const Timing::KernelTime& kernel : step.kernels) {
+      add("kernel", kernel.name, rounded(kernel.median_us));
+      now_us += rounded(kernel.median_us);
+    }
+  }
+  return Json{{"traceEvents", events}}.dump(1, ' ', /*ensure_ascii=*/false,
+                                            Json::error_handler_t::replace) +
+         "\n";
+}
+
+}  // namespace tessera
