@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: release/bazel_dependency_test.sh [BAZEL_BUILD_OPTION...]
-# Depends on this checkout's last commit from a new workspace, as docs/installing.md describes.
+# Depends on this checkout's last commit from a new workspace, as docs/guide/installing.md describes.
 # It needs git and a Bazel of its own, so it is no Bazel test.
 set -euo pipefail
 

@@ -10,7 +10,7 @@ die() {
 # Installs environments of third_party/packages.lock, and prints the folder of each.
 need() {
   [[ $OSTYPE == linux-gnu && $HOSTTYPE == x86_64 ]] ||
-    die "the locked packages are for x86-64 Linux with glibc. For Arm, see docs/installing.md."
+    die "the locked packages are for x86-64 Linux with glibc. For Arm, see docs/guide/installing.md."
   type -P python3 >/dev/null || die "python3 is missing. The build needs Python 3.8 or later."
   python3 -B -E "${BASH_SOURCE[0]%/*}/install.py" "$@"
 }

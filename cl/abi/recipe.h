@@ -55,7 +55,8 @@ struct Launch {
 
 // A result that is computed through a transform carries the rounding of values that are not among
 // its own terms. These stand in for its terms' count, sum of magnitudes, and root sum of squares.
-// The operands are the inputs other than a bias. docs/transforms.md derives each method's numbers.
+// The operands are the inputs other than a bias. docs/reference/transforms.md derives each method's
+// numbers.
 struct TransformError {
   double roundings = 0;
   double worst_gain = 0;  // Times each operand's greatest magnitude.

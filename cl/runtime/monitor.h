@@ -47,7 +47,7 @@ class Monitor : public std::enable_shared_from_this<Monitor> {
   void Attach(Event& done);
 
   // Each runs a blocking call, and returns the first error of the work that it concerns, or else
-  // the call's. docs/api.md gives the rules.
+  // the call's. docs/reference/api.md gives the rules.
   absl::Status AwaitQueue(Wait wait);
   absl::Status AwaitMemory(cl_mem memory, Wait wait);
   static absl::Status AwaitEvent(const Ticket& ticket, Wait wait);

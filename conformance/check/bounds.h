@@ -1,4 +1,5 @@
-// How far a correct kernel can be from the exact result. docs/conformance.md derives each bound.
+// How far a correct kernel can be from the exact result. docs/reference/conformance.md derives each
+// bound.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_BOUNDS_H_
 #define TESSERA_CONFORMANCE_CHECK_BOUNDS_H_

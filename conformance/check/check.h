@@ -1,4 +1,5 @@
-// Checks one case on a device against its reference. docs/conformance.md gives the method.
+// Checks one case on a device against its reference. docs/reference/conformance.md gives the
+// method.
 //
 // The data depends only on the seed and the problem. Whatever goes wrong, including an error from
 // planning or the driver, is a failed Result. Any number of threads may share one Context.

@@ -1,5 +1,5 @@
 // Judges single elements by a tolerance: that of an elementwise function, which
-// docs/elementwise.md lists, or one that the reference has tracked.
+// docs/reference/elementwise.md lists, or one that the reference has tracked.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_FUNCTION_BOUNDS_H_
 #define TESSERA_CONFORMANCE_CHECK_FUNCTION_BOUNDS_H_

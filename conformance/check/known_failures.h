@@ -1,4 +1,4 @@
-// A list of the cases that are expected to fail on a device. docs/sweeps.md gives its format.
+// A list of the cases that are expected to fail on a device. docs/guide/sweeps.md gives its format.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_
 #define TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_

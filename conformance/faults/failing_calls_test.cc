@@ -1,5 +1,5 @@
 // Each OpenCL call fails in turn. A test also lists the calls whose failure may go unreported;
-// docs/faults.md gives each one's fallback.
+// docs/internals/faults.md gives each one's fallback.
 
 #include <filesystem>
 #include <vector>

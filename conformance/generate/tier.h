@@ -10,7 +10,7 @@
 
 namespace tessera::conformance {
 
-// docs/conformance.md says what each covers.
+// docs/reference/conformance.md says what each covers.
 enum class Tier { kQuick, kDefault, kFull };
 
 // Cases that share their programs. Compiling is the cost of a sweep, so one process runs them all.

@@ -1,4 +1,4 @@
-// The faults that can be planted in a kernel. docs/mutation.md lists the rules.
+// The faults that can be planted in a kernel. docs/internals/mutation.md lists the rules.
 
 #ifndef TESSERA_CONFORMANCE_MUTATION_FAULTS_H_
 #define TESSERA_CONFORMANCE_MUTATION_FAULTS_H_

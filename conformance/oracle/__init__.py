@@ -2,5 +2,5 @@
 
 An oracle is two functions, in families/. One draws a call. The other, the peer, answers that call
 with PyTorch, ONNX Runtime or NumPy. The peer gets the same keywords as Tessera, so its signature
-states what each default must be. See docs/oracle.md.
+states what each default must be. See docs/internals/oracle.md.
 """

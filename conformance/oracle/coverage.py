@@ -20,7 +20,7 @@ EXCUSED = {
 }
 
 # The registry does not tell Python of attributes, but this page is generated from it.
-_OPERATORS_PAGE = Path(__file__).parents[2] / "docs/operators.md"
+_OPERATORS_PAGE = Path(__file__).parents[2] / "docs/reference/operators.md"
 _ATTRIBUTE = re.compile(r"`(\w+)(?:=([^`]*))?`(?: \(([^)]*)\))?")
 
 

@@ -1,5 +1,5 @@
 // Cases that each catch a planted fault which the rest of the default tier let through. Each runs
-// the program that held the fault. See docs/mutation.md.
+// the program that held the fault. See docs/internals/mutation.md.
 
 #ifndef TESSERA_CONFORMANCE_SUITES_MISSED_FAULTS_H_
 #define TESSERA_CONFORMANCE_SUITES_MISSED_FAULTS_H_

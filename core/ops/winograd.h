@@ -3,7 +3,7 @@
 // Along each axis a tile of m outputs of a kernel of r taps comes from n = m + r - 1 products:
 //   y = At ((G g) * (Bt d)).
 // An axis is F(2, 3), F(4, 3), F(4, 5), F(2, 7), or F(1, 1), which makes the transform 1D.
-// docs/transforms.md defines the matrices.
+// docs/reference/transforms.md defines the matrices.
 //
 // Transformed tensors have the same shape in both layouts. Their first axis counts a tile's points,
 // row by row. Tiles are counted row by row through all images. So

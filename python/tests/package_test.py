@@ -74,6 +74,8 @@ except tessera.NotFoundError as error:
         self.assertRegex(output, "no OpenCL driver was found.* 3\n")
 
     def test_the_manual(self) -> None:
-        examples = re.findall(r"```python\n(.*?)```", Path("docs/python.md").read_text(), re.S)
+        examples = re.findall(
+            r"```python\n(.*?)```", Path("docs/guide/python.md").read_text(), re.S
+        )
         self.assertGreater(len(examples), 2)
         exec("".join(examples).replace('"model.onnx"', repr(RELU)), {})

@@ -19,8 +19,8 @@ constexpr char kIntroduction[] = R"(# Operators
 
 `tessera ops --markdown` generates this page from the operators' signatures. Do not edit it.
 
-Each section is a family: a header in `tessera/ops`, and a choice of [the build](building.md#choosing-operators).
-The headers in [core/ops](../core/ops) define the operators exactly. [cases.md](cases.md) explains case lines
+Each section is a family: a header in `tessera/ops`, and a choice of [the build](../guide/building.md#choosing-operators).
+The headers in [core/ops](../../core/ops) define the operators exactly. [cases.md](cases.md) explains case lines
 and images; [products.md](products.md), [transforms.md](transforms.md), [elementwise.md](elementwise.md) and
 [catalogue.md](catalogue.md) explain the families.
 

@@ -1,4 +1,4 @@
-// Generates docs/operators.md.
+// Generates docs/reference/operators.md.
 
 #ifndef TESSERA_TOOLS_IO_OPERATORS_PAGE_H_
 #define TESSERA_TOOLS_IO_OPERATORS_PAGE_H_

@@ -83,10 +83,10 @@ TEST_F(CommandTest, TheOperatorsPageIsCurrent) {
   EXPECT_THAT(page, AllOf(HasSubstr("\n## pooling\n"), HasSubstr("| `src0` to `src63` | `dst` |"),
                           HasSubstr("CLTile")));
   std::ostringstream saved;
-  saved << std::ifstream("docs/operators.md").rdbuf();
+  saved << std::ifstream("docs/reference/operators.md").rdbuf();
   EXPECT_TRUE(saved.str() == page)
-      << "docs/operators.md is stale. Regenerate it:\n"
-      << "  ./bazelw run //tools:tessera -- ops --markdown > docs/operators.md";
+      << "docs/reference/operators.md is stale. Regenerate it:\n"
+      << "  ./bazelw run //tools:tessera -- ops --markdown > docs/reference/operators.md";
 }
 
 TEST_F(CommandTest, EmitTakesACaseQuotedOrNotOrFromAFile) {

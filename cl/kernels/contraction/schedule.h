@@ -28,7 +28,7 @@ enum class Family {
   kWgmma,
 };
 
-// docs/variants.md explains each parameter. A family ignores those that it does not have.
+// docs/reference/variants.md explains each parameter. A family ignores those that it does not have.
 struct Schedule {
   bool uses_register_tiles() const { return family <= Family::kSkinny; }
   bool uses_matrix_steps() const { return family >= Family::kMatrixPortable; }

@@ -13,7 +13,7 @@
 
 namespace tessera::convolution {
 
-// docs/variants.md explains each parameter.
+// docs/reference/variants.md explains each parameter.
 struct DirectSchedule {
   bool indirect = false;
   int h0 = 1;

@@ -191,7 +191,7 @@ absl::Status AddTransform(Recipe& recipe, const writer::Lowering& lowering, cons
   return absl::OkStatus();
 }
 
-// docs/transforms.md derives it.
+// docs/reference/transforms.md derives it.
 TransformError ErrorOf(const Convolution& c, const FftTiling& tiling) {
   const double of_transform =
       fft::Roundings(tiling.down.length) + fft::Roundings(tiling.across.length);

@@ -22,7 +22,7 @@ using winograd::Tiling;
 
 constexpr char kName[] = "winograd";
 
-// How the two axes' forms magnify errors, for one channel. docs/transforms.md derives it.
+// How the two axes' forms magnify errors, for one channel. docs/reference/transforms.md derives it.
 struct Gains {
   explicit Gains(const Tiling& tiling) {
     for (int axis = 0; axis < 2; ++axis) Include(tiling.form(axis));

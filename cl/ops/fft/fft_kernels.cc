@@ -248,7 +248,7 @@ absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transfo
   return absl::OkStatus();
 }
 
-// docs/transforms.md derives these counts.
+// docs/reference/transforms.md derives these counts.
 double Roundings(int64_t length) {
   constexpr double kOfScale = 2;
   constexpr double kOfTwiddle = 3;
