@@ -88,7 +88,7 @@ TEST_F(UsageTest, EveryHelpHasSoundExamplesAndFlagsThatTheManualHas) {
   std::vector<std::string> texts;
   GatherHelp("", texts);
   EXPECT_GE(texts.size(), 13);
-  const std::string manual = Page("command");
+  const std::string manual = Page("reference/command");
   for (const std::string& text : texts) {
     for (const std::string& example : CommandsIn(text, "  tessera ")) Try(example);
     for (const std::string& line : CommandsIn(text, "  --"))
@@ -97,8 +97,9 @@ TEST_F(UsageTest, EveryHelpHasSoundExamplesAndFlagsThatTheManualHas) {
 }
 
 TEST_F(UsageTest, TheManualsCommandsAreSound) {
-  for (const char* page : {"command", "compute_library", "elementwise", "models", "transforms",
-                           "tuning", "variants"}) {
+  for (const char* page :
+       {"reference/command", "guide/compute_library", "reference/elementwise", "guide/models",
+        "reference/transforms", "guide/tuning", "reference/variants"}) {
     const std::set<std::string> commands = CommandsIn(Page(page), "tessera ");
     EXPECT_FALSE(commands.empty()) << page;
     for (const std::string& command : commands) Try(command);
