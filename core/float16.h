@@ -1,4 +1,4 @@
-// The 16-bit float formats on the host, as bit patterns. Narrowing rounds once, ties to even.
+// Conversions of f16 and bf16 bit patterns on the host. Narrowing rounds once, ties to even.
 
 #ifndef TESSERA_CORE_FLOAT16_H_
 #define TESSERA_CORE_FLOAT16_H_

@@ -35,7 +35,7 @@ class HostTensor {
   // By row-major index. Set rounds to nearest, and saturates integers.
   double Get(int64_t index) const;
   void Set(int64_t index, double value);
-  // Get for the elements first, first + step, ..., much faster than one call for each.
+  // Reads the elements first, first + step, ... It is much faster than calling Get for each.
   void GetRun(int64_t first, int64_t step, std::span<double> values) const;
 
  private:

@@ -19,7 +19,7 @@ constexpr int64_t RoundUp(int64_t value, int64_t multiple) {
 
 constexpr bool IsPowerOfTwo(int64_t value) { return value > 0 && (value & (value - 1)) == 0; }
 
-// These stop at the largest int64_t, so that one comparison afterwards finds any overflow.
+// These saturate at the largest int64_t, so that one comparison afterwards finds any overflow.
 constexpr int64_t SaturatingAdd(int64_t a, int64_t b) {
   int64_t sum = 0;
   return __builtin_add_overflow(a, b, &sum) ? std::numeric_limits<int64_t>::max() : sum;

@@ -45,7 +45,7 @@ struct Header {
   ElementType type;
   bool fortran_order = false;
   Dims shape;
-  uint64_t bytes = 0;  // Of all that comes before the data.
+  uint64_t bytes = 0;  // The offset of the data in the file.
 };
 
 char KindOf(DataType dtype) {
@@ -54,7 +54,7 @@ char KindOf(DataType dtype) {
   return IsSigned(dtype) ? 'i' : 'u';
 }
 
-// Of at most eight bytes.
+// Reads an unsigned integer of at most eight bytes.
 uint64_t LoadBits(absl::string_view bytes, bool big_endian = false) {
   std::array<char, sizeof(uint64_t)> ordered = {};
   if (big_endian) {
@@ -135,14 +135,14 @@ absl::StatusOr<Header> ParseHeader(absl::string_view raw) {
   return header;
 }
 
-// Fewer at the end of the file.
+// Reads `count` bytes, or fewer if the file ends first.
 std::string Take(std::istream& file, size_t count) {
   std::string bytes(count, '\0');
   bytes.resize(file.read(bytes.data(), static_cast<std::streamsize>(count)).gcount());
   return bytes;
 }
 
-// Leaves the data in `file`.
+// Reads the header, and leaves `file` at the start of the data.
 absl::StatusOr<Header> TakeHeader(std::istream& file) {
   const std::string magic = Take(file, kMagic.size());
   if (absl::StartsWith(magic, "PK")) {

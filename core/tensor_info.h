@@ -1,4 +1,5 @@
-// Everything about a tensor except its data: all that planning may look at.
+// A tensor's descriptor: its type, shape, strides, storage and quantization, but not its data.
+// Kernels are chosen from this alone.
 //
 // Shapes are outermost first. Element (i0, i1, ...) lies at offset + sum(i * stride), counted in
 // elements from the start of the tensor's memory. There is no hidden padding.
@@ -92,7 +93,7 @@ struct TensorInfo {
   bool constant = false;
   // Bytes to which the start of the memory is aligned. Only wrapped host memory may have fewer.
   int base_alignment = 128;
-  // Internal: of an f16 output. Storing a finite number that rounds to infinity is then an error.
+  // Internal. If set on an f16 output, storing a finite number that rounds to infinity is an error.
   bool checks_overflow = false;
 };
 
@@ -103,7 +104,7 @@ using TensorInfos = std::map<std::string, TensorInfo, std::less<>>;
 std::string FormatDims(const Dims& dims);
 absl::StatusOr<Dims> ParseDims(absl::string_view text);
 
-// NumPy's rule.
+// The shape to which both broadcast, by NumPy's rule.
 absl::StatusOr<Dims> BroadcastShapes(const Dims& a, const Dims& b);
 
 // Whether each row of the innermost dimension is whole RGBA pixels; otherwise why not.

@@ -1,4 +1,4 @@
-// The release that this is. A test holds it to bazel/version.bzl.
+// Tessera's version. A test checks that bazel/version.bzl agrees.
 
 #ifndef TESSERA_CORE_VERSION_H_
 #define TESSERA_CORE_VERSION_H_

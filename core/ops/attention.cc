@@ -20,7 +20,7 @@ const Signature& Attention::signature() {
                 {"bias", kOptionalInput},
                 {"dst", kOutput}},
       .dtypes = FloatTypes(),
-      .accuracy = kTracked,
+      .accuracy = kTrackedAccuracy,
       .onnx = "Attention"};
   return kSignature;
 }

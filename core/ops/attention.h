@@ -1,4 +1,4 @@
-// Scaled dot-product attention.
+// Scaled dot-product attention, with grouped-query heads. It runs as one FlashAttention kernel.
 
 #ifndef TESSERA_CORE_OPS_ATTENTION_H_
 #define TESSERA_CORE_OPS_ATTENTION_H_
@@ -14,7 +14,7 @@ namespace tessera {
 
 // "attention": dst = softmax(scale * query * transpose(key) + mask + bias) * value.
 //   query  [batch, heads, queries, depth]
-//   key    [batch, key_heads, keys, depth], where each key head serves a run of heads
+//   key    [batch, key_heads, keys, depth], where consecutive query heads share a key head
 //   value  [batch, key_heads, keys, value_depth]
 //   mask   optional; broadcasts to [batch, heads, queries, keys]. Floats are added. Where a bool
 //          is false the score becomes `fill`, whatever the key holds.
@@ -37,7 +37,7 @@ struct Attention {
 
   float scale = 0;      // 0 for 1 / sqrt(depth). Otherwise positive.
   bool causal = false;  // Query i sees the keys up to i + past.
-  int64_t past = 0;
+  int64_t past = 0;     // The keys that precede the first query, as in a KV cache.
   float fill = -std::numeric_limits<float>::infinity();  // Only minus infinity hides a key wholly.
   Undefined undefined = Undefined::kNanUnlessHidden;
 };

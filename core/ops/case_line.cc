@@ -45,7 +45,7 @@ absl::StatusOr<Dims> ParseIntegers(absl::string_view text) {
                                                    : ParseDims(text);
 }
 
-// For an attribute that may be a 64-bit integer.
+// Parses an attribute that may be a 64-bit integer, and refuses one that f64 would round.
 absl::StatusOr<double> ParseUnrounded(absl::string_view text) {
   TESSERA_ASSIGN_OR_RETURN(const double value, ParseDouble(text));
   absl::int128 whole = 0;
@@ -148,8 +148,8 @@ struct Given {
   bool zero_point = false;
 };
 
-// `said` is what a line gives an output, with plain defaults for the rest. Without a scale, the
-// output is quantized as the operator infers from the inputs among `tensors`, and from their dst.
+// Infers the quantization of an output whose scale the line leaves out, as the operator would from
+// the inputs in `tensors`. `said` holds what the line does give, with defaults for the rest.
 TensorInfo WithInferredScale(const Operator& op, TensorInfos tensors, const Slot& slot,
                              TensorInfo said, const Given& given) {
   if (given.scale || !IsInteger(said.dtype)) return said;
@@ -244,14 +244,17 @@ absl::StatusOr<Operator> FindOperator(absl::string_view name, std::span<const Op
   return UnknownName("operator", name, names);
 }
 
-// Turns each value into a KEY=VALUE word.
+std::string FormatFloats(const std::vector<float>& values) {
+  return absl::StrJoin(values, ",",
+                       [](std::string* text, float value) { *text += FormatFloat(value); });
+}
+
+// Spells each attribute that it visits.
 class Printer : public AttributeVisitor {
  public:
-  const std::vector<std::string>& words() const { return words_; }
+  explicit Printer(bool shorten_lists) : shorten_lists_(shorten_lists) {}
 
-  void Add(absl::string_view key, const absl::AlphaNum& value) {
-    words_.push_back(absl::StrCat(key, "=", value));
-  }
+  std::vector<FormattedAttribute> Finish() && { return std::move(attributes_); }
 
   void Flag(absl::string_view key, bool& value) override { Add(key, value ? 1 : 0); }
   void Integer(absl::string_view key, int64_t& value) override { Add(key, value); }
@@ -266,43 +269,45 @@ class Printer : public AttributeVisitor {
   void Number(absl::string_view key, double& value) override { Add(key, FormatDouble(value)); }
   void List(absl::string_view key, Dims& values) override { Add(key, absl::StrJoin(values, ",")); }
   void Reals(absl::string_view key, std::vector<float>& values) override {
-    Add(key, absl::StrJoin(values, ",",
-                           [](std::string* text, float value) { *text += FormatFloat(value); }));
+    Add(key, FormatFloats(values));
   }
 
   void Integers(absl::string_view key, int64_t* values, int count) override {
-    const bool all_equal = std::count(values, values + count, values[0]) == count;
-    Add(key, absl::StrJoin(values, values + (all_equal ? 1 : count), ","));
+    const bool shorten = shorten_lists_ && std::count(values, values + count, values[0]) == count;
+    Add(key, absl::StrJoin(values, values + (shorten ? 1 : count), ","));
   }
 
   void Choice(absl::string_view key, int& index, const std::vector<std::string>& names) override {
-    Add(key, names[index]);
+    attributes_.push_back({std::string(key), names[index], names});
   }
 
   void Word(absl::string_view key, std::string& value) override { Add(key, value); }
 
  private:
-  std::vector<std::string> words_;
+  void Add(absl::string_view key, const absl::AlphaNum& value) {
+    attributes_.push_back({std::string(key), absl::StrCat(value)});
+  }
+
+  bool shorten_lists_;
+  std::vector<FormattedAttribute> attributes_;
 };
 
-std::vector<std::string> AttributeWords(Operator op) {
-  Printer printer;
-  op.Visit(printer);
-  return printer.words();
+std::vector<std::string> AttributeWords(const Operator& op) {
+  std::vector<std::string> words;
+  for (const FormattedAttribute& attribute : FormatAttributes(op, /*shorten_lists=*/true))
+    words.push_back(absl::StrCat(attribute.key, "=", attribute.value));
+  return words;
 }
 
 std::vector<std::string> PropertyWords(const std::string& name, const TensorInfo& info) {
-  std::vector<float> scales = info.quantization.scales;
-  Printer printer;
-  printer.Add(name + "_dtype", NameOf(info.dtype));
-  printer.Add(name + "_strides", absl::StrJoin(info.strides, ","));
-  printer.Add(name + "_offset", info.offset);
-  printer.Add(name + "_storage", NameOf(info.storage));
-  printer.Add(name + "_constant", info.constant ? 1 : 0);
-  printer.Add(name + "_alignment", info.base_alignment);
-  printer.Reals(name + "_scale", scales);
-  printer.Add(name + "_zero_point", info.quantization.zero_point);
-  return printer.words();
+  return {absl::StrCat(name, "_dtype=", NameOf(info.dtype)),
+          absl::StrCat(name, "_strides=", absl::StrJoin(info.strides, ",")),
+          absl::StrCat(name, "_offset=", info.offset),
+          absl::StrCat(name, "_storage=", NameOf(info.storage)),
+          absl::StrCat(name, "_constant=", info.constant ? 1 : 0),
+          absl::StrCat(name, "_alignment=", info.base_alignment),
+          absl::StrCat(name, "_scale=", FormatFloats(info.quantization.scales)),
+          absl::StrCat(name, "_zero_point=", info.quantization.zero_point)};
 }
 
 void AppendChanged(const std::vector<std::string>& words, const std::vector<std::string>& defaults,
@@ -312,7 +317,8 @@ void AppendChanged(const std::vector<std::string>& words, const std::vector<std:
   }
 }
 
-// Whether a line must give an output's scale even if that is 1, as it would imply something else.
+// Whether a line must spell out an output's scale, even a scale of 1, because the parser would
+// otherwise infer a different one.
 bool NeedsScale(const Problem& problem, const Slot& slot, DataType implied) {
   const TensorInfo& info = problem.tensor(slot.name);
   const Given given = {info.dtype != implied, info.quantization.scales != Quantization().scales,
@@ -372,6 +378,12 @@ std::string FormatProblem(const Problem& problem) {
 std::string FormatCase(const Case& c) {
   const std::string line = FormatProblem(c.problem);
   return c.variant ? absl::StrCat(line, " variant=", FormatVariant(*c.variant)) : line;
+}
+
+std::vector<FormattedAttribute> FormatAttributes(Operator op, bool shorten_lists) {
+  Printer printer(shorten_lists);
+  op.Visit(printer);
+  return std::move(printer).Finish();
 }
 
 }  // namespace tessera

@@ -14,6 +14,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -37,6 +38,16 @@ absl::StatusOr<Case> ParseCase(absl::string_view line, std::span<const Operator>
 // Canonical: defaults are left out, and equal problems give equal lines.
 std::string FormatProblem(const Problem& problem);
 std::string FormatCase(const Case& c);
+
+// One attribute, spelled as in a case line.
+struct FormattedAttribute {
+  std::string key;
+  std::string value;
+  std::vector<std::string> choices;  // The values that an enumeration allows. Otherwise empty.
+};
+
+// With `shorten_lists`, a list of fixed length whose numbers are all equal becomes that one number.
+std::vector<FormattedAttribute> FormatAttributes(Operator op, bool shorten_lists);
 
 }  // namespace tessera
 

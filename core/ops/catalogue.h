@@ -1,5 +1,10 @@
-// Every operator, by family. The registry, the references and the suites all follow this list, so
-// an operator that lacks one of the three does not build.
+// The one list of all operators, as types, grouped in families. The kernel registry, the references
+// and the conformance suites each iterate over it at compile time, so an operator that lacks one of
+// the three does not build.
+//
+//   ForEachOperator([](const char* family, const auto& op) {
+//     std::cout << family << ": " << op.signature().name << '\n';  // "matrix: gemm", ...
+//   });
 
 #ifndef TESSERA_CORE_OPS_CATALOGUE_H_
 #define TESSERA_CORE_OPS_CATALOGUE_H_
@@ -26,10 +31,11 @@
 
 namespace tessera {
 
-// The name is that of the family's target in //cl/ops.
+// Operators whose kernels are built and linked together. The name is that of their folder in
+// cl/ops.
 template <typename... Ops>
 struct OperatorFamily {
-  // Passes each operator, with default attributes.
+  // Calls `visit` with each operator, with default attributes.
   template <typename Visit>
   void ForEach(const Visit& visit) const {
     (visit(Ops()), ...);

@@ -141,7 +141,7 @@ absl::Status CheckNotQuantized(const TensorInfos& tensors, absl::string_view adv
   return absl::OkStatus();
 }
 
-absl::Status CheckDividingScales(const TensorInfo& dst, absl::string_view slot) {
+absl::Status CheckDivisorScales(const TensorInfo& dst, absl::string_view slot) {
   for (const float scale : dst.quantization.scales) {
     if (scale < 0x1p-64f || scale > 0x1p64f) {
       return InvalidArgument(slot, "'s scale is ", FormatFloat(scale),
@@ -197,7 +197,7 @@ absl::Status CheckReals(const TensorInfos& tensors, const std::vector<std::strin
     if (info == nullptr) continue;
     TESSERA_RETURN_IF_ERROR(CheckType(slot, *info, {kF32, kF16, kBF16, kS8, kU8, kS16, kU16}));
     TESSERA_RETURN_IF_ERROR(CheckScaleCount(slot, *info, 1));
-    TESSERA_RETURN_IF_ERROR(CheckDividingScales(*info, slot));
+    TESSERA_RETURN_IF_ERROR(CheckDivisorScales(*info, slot));
   }
   return absl::OkStatus();
 }
@@ -222,9 +222,9 @@ absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const Tensor
 }
 
 absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const TensorInfos& tensors,
-                                        Dims shape, const TensorInfo& usual) {
+                                        Dims shape, const TensorInfo& default_dst) {
   const TensorInfo& src = tensors.at("src");
-  const TensorInfo dst = OutputLike(tensors, "dst", usual, std::move(shape));
+  const TensorInfo dst = OutputLike(tensors, "dst", default_dst, std::move(shape));
   std::vector<DataType> allowed = FloatTypes();
   if (!IsFloat(src.dtype)) allowed.push_back(src.dtype);
   TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature.dtypes));
@@ -233,7 +233,7 @@ absl::StatusOr<TensorInfos> RealOutputs(const Signature& signature, const Tensor
   return TensorInfos{{"dst", dst}};
 }
 
-TensorInfo Spanning(DataType dtype, float low, float high) {
+TensorInfo QuantizedToRange(DataType dtype, float low, float high) {
   TensorInfo info(dtype, {});
   if (IsFloat(dtype)) return info;
   const float scale = std::ldexp(high - low, -8 * SizeOf(dtype));
@@ -256,7 +256,7 @@ absl::Status CheckLikeSrc(const TensorInfos& tensors, absl::string_view slot) {
   return InvalidArgument(slot, " must have src's scale and zero point");
 }
 
-absl::StatusOr<TensorInfos> MovedOutputs(const TensorInfos& tensors, Dims shape) {
+absl::StatusOr<TensorInfos> MovementOutputs(const TensorInfos& tensors, Dims shape) {
   TESSERA_RETURN_IF_ERROR(CheckLikeSrc(tensors, "dst"));
   return TensorInfos{{"dst", OutputLike(tensors, "dst", tensors.at("src"), std::move(shape))}};
 }
@@ -278,8 +278,8 @@ void VisitLayout(AttributeVisitor& visitor, Layout& layout) {
 
 std::vector<Layout> BothLayouts() { return {Layout::kChannelsLast, Layout::kChannelsFirst}; }
 
-absl::Status CheckSum(absl::string_view slot, const TensorInfo& info, const SumScale& scale,
-                      int64_t channels) {
+absl::Status CheckAccumulator(absl::string_view slot, const TensorInfo& info,
+                              const AccumulatorScale& scale, int64_t channels) {
   TESSERA_RETURN_IF_ERROR(CheckType(slot, info, {kS32}));
   TESSERA_RETURN_IF_ERROR(CheckScaleCount(slot, info, channels));
   const Quantization& given = info.quantization;
@@ -300,8 +300,8 @@ absl::Status CheckSum(absl::string_view slot, const TensorInfo& info, const SumS
   return absl::OkStatus();
 }
 
-absl::Status CheckRequantization(const Requantization& requantization, const SumScale& scale,
-                                 const TensorInfo& dst) {
+absl::Status CheckRequantization(const Requantization& requantization,
+                                 const AccumulatorScale& scale, const TensorInfo& dst) {
   TESSERA_RETURN_IF_ERROR(requantization.Validate());
   TESSERA_RETURN_IF_ERROR(CheckScaleCount("dst", dst, 1));
   if (requantization.min > MaxOf(dst.dtype) || requantization.max < MinOf(dst.dtype)) {
@@ -315,46 +315,48 @@ absl::Status CheckRequantization(const Requantization& requantization, const Sum
   return absl::OkStatus();
 }
 
-Slot SumSlot(std::string name, Slot::Role role) {
+Slot AccumulatorSlot(std::string name, Slot::Role role) {
   return {.name = std::move(name), .role = role, .implied_quantized_dtype = kS32};
 }
 
-absl::StatusOr<TensorInfos> FloatOutputs(const Products& products, const TensorInfos& tensors,
-                                         const Activation& activation, Precision precision) {
-  const TensorInfo& lhs = *FindSlot(tensors, products.lhs);
-  TESSERA_RETURN_IF_ERROR(CheckType(products.lhs, lhs, {kF32, kF16, kBF16}));
+absl::StatusOr<TensorInfos> FloatOutputs(const ContractionInfo& contraction,
+                                         const TensorInfos& tensors, const Activation& activation,
+                                         Precision precision) {
+  const TensorInfo& lhs = *FindSlot(tensors, contraction.lhs);
+  TESSERA_RETURN_IF_ERROR(CheckType(contraction.lhs, lhs, {kF32, kF16, kBF16}));
   const TensorInfo* dst = FindSlot(tensors, "dst");
-  const bool unrounded = products.may_give_f32 && dst != nullptr && dst->dtype == kF32;
+  const bool unrounded = contraction.may_give_f32 && dst != nullptr && dst->dtype == kF32;
   TensorInfos alike = tensors;
   if (unrounded) alike.erase("dst");
-  TESSERA_RETURN_IF_ERROR(CheckSameTypes(alike, products.lhs));
-  TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, products.channels));
+  TESSERA_RETURN_IF_ERROR(CheckSameTypes(alike, contraction.lhs));
+  TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, contraction.channels));
   TESSERA_RETURN_IF_ERROR(activation.Validate());
   TESSERA_RETURN_IF_ERROR(ValidatePrecision(precision, lhs.dtype));
-  return TensorInfos{{"dst", TensorInfo(unrounded ? kF32 : lhs.dtype, products.dst_shape)}};
+  return TensorInfos{{"dst", TensorInfo(unrounded ? kF32 : lhs.dtype, contraction.dst_shape)}};
 }
 
-absl::StatusOr<TensorInfos> QuantizedOutputs(const Products& products, const TensorInfos& tensors,
+absl::StatusOr<TensorInfos> QuantizedOutputs(const ContractionInfo& contraction,
+                                             const TensorInfos& tensors,
                                              const Requantization& requantization) {
-  const TensorInfo& lhs = *FindSlot(tensors, products.lhs);
-  const TensorInfo& rhs = *FindSlot(tensors, products.rhs);
-  const int64_t channels = products.channels;
-  TESSERA_RETURN_IF_ERROR(CheckType(products.lhs, lhs, {kU8, kS8}));
-  TESSERA_RETURN_IF_ERROR(CheckType(products.rhs, rhs, {kU8, kS8}));
-  TESSERA_RETURN_IF_ERROR(CheckScaleCount(products.lhs, lhs, 1));
-  TESSERA_RETURN_IF_ERROR(CheckScaleCount(products.rhs, rhs, channels));
+  const TensorInfo& lhs = *FindSlot(tensors, contraction.lhs);
+  const TensorInfo& rhs = *FindSlot(tensors, contraction.rhs);
+  const int64_t channels = contraction.channels;
+  TESSERA_RETURN_IF_ERROR(CheckType(contraction.lhs, lhs, {kU8, kS8}));
+  TESSERA_RETURN_IF_ERROR(CheckType(contraction.rhs, rhs, {kU8, kS8}));
+  TESSERA_RETURN_IF_ERROR(CheckScaleCount(contraction.lhs, lhs, 1));
+  TESSERA_RETURN_IF_ERROR(CheckScaleCount(contraction.rhs, rhs, channels));
   TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, channels));
-  const SumScale scale = {lhs.quantization.scales[0], rhs.quantization.scales};
+  const AccumulatorScale scale = {lhs.quantization.scales[0], rhs.quantization.scales};
   if (const TensorInfo* bias = FindSlot(tensors, "bias")) {
-    TESSERA_RETURN_IF_ERROR(CheckSum("bias", *bias, scale, channels));
+    TESSERA_RETURN_IF_ERROR(CheckAccumulator("bias", *bias, scale, channels));
   }
-  const TensorInfo dst = DenseDst(tensors, kS32, products.dst_shape);
+  const TensorInfo dst = DenseDst(tensors, kS32, contraction.dst_shape);
   TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, {kS32, kU8, kS8, kS16}));
   if (dst.dtype == kS32 && requantization != Requantization()) {
     return InvalidArgument("dst is s32, but rule, multiplier, shift, offset, min and max apply ",
                            "only to a dst of u8, s8 or s16");
   }
-  TESSERA_RETURN_IF_ERROR(dst.dtype == kS32 ? CheckSum("dst", dst, scale, channels)
+  TESSERA_RETURN_IF_ERROR(dst.dtype == kS32 ? CheckAccumulator("dst", dst, scale, channels)
                                             : CheckRequantization(requantization, scale, dst));
   return TensorInfos{{"dst", dst}};
 }

@@ -65,7 +65,7 @@ absl::StatusOr<TensorInfos> Quantize::Outputs(const TensorInfos& tensors) const 
   TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, signature().dtypes));
   TESSERA_RETURN_IF_ERROR(CheckQuantized("src", src, axis));
   TESSERA_RETURN_IF_ERROR(CheckQuantized("dst", dst, axis));
-  TESSERA_RETURN_IF_ERROR(CheckDividingScales(dst));
+  TESSERA_RETURN_IF_ERROR(CheckDivisorScales(dst));
   return TensorInfos{{"dst", dst}};
 }
 

@@ -63,7 +63,7 @@ absl::StatusOr<int64_t> TransposedOutputSize(const Axis& axis, int64_t output_pa
 
 int ChannelAxis(Layout layout) { return layout == Layout::kChannelsLast ? -1 : 1; }
 
-std::string Shapes(const TensorInfo& src, const TensorInfo& weights) {
+std::string DescribeShapes(const TensorInfo& src, const TensorInfo& weights) {
   return absl::StrCat("src is ", FormatDims(src.shape), " and weights is ",
                       FormatDims(weights.shape));
 }
@@ -79,7 +79,7 @@ absl::StatusOr<int64_t> OutputChannels(const Op& op, const TensorInfo& src,
                            ", and the output channels, ", weights.dim(0));
   }
   if (inputs / op.groups != in_filter) {
-    return InvalidArgument(Shapes(src, weights), ", but their channels ",
+    return InvalidArgument(DescribeShapes(src, weights), ", but their channels ",
                            op.groups > 1 ? "for each group " : "", "in layout ", NameOf(op.layout),
                            ", ", inputs / op.groups, " and ", in_filter, ", must be equal");
   }
@@ -95,7 +95,7 @@ absl::StatusOr<int64_t> OutputChannels(const DepthwiseConv2d& op, const TensorIn
                           ? Dims{1, weights.dim(1), weights.dim(2), outputs}
                           : Dims{outputs, 1, weights.dim(2), weights.dim(3)};
   if (weights.shape != wanted) {
-    return InvalidArgument(Shapes(src, weights),
+    return InvalidArgument(DescribeShapes(src, weights),
                            ", but with depth_multiplier=", op.depth_multiplier, " in layout ",
                            NameOf(op.layout), " weights must be ", FormatDims(wanted));
   }
@@ -158,9 +158,9 @@ Signature SignatureOf(std::string name, std::string summary, std::string compute
           .summary = std::move(summary),
           .slots = {{"src"},
                     {"weights"},
-                    SumSlot("bias", Slot::Role::kOptionalInput),
+                    AccumulatorSlot("bias", Slot::Role::kOptionalInput),
                     {"residual", Slot::Role::kOptionalInput},
-                    SumSlot("dst", Slot::Role::kOutput)},
+                    AccumulatorSlot("dst", Slot::Role::kOutput)},
           .dtypes = {DataType::kF32, DataType::kF16, DataType::kS8, DataType::kU8},
           .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst},
           .images = Images::kAll,

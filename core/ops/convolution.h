@@ -3,11 +3,12 @@
 //
 // All tensors of a float problem are f32, or all f16. Quantized operands are u8 or s8 in any mix,
 // and follow the rules of core/ops/matrix.h; the weights may have one scale for each output
-// channel. Padding is real zero, which is src's zero point. The bias is optional, and is [o].
-// The residual is optional too, is only for floats, and has dst's shape.
+// channel. Padding is real zero, which is src's zero point. The bias is optional, and is [o]. The
+// residual is optional too, is only for floats, and has dst's shape.
 //
-// With groups, src's channels and dst's are each cut into that many runs, and each run of dst sees
-// only its own run of src. In text, one number stands for a whole list: stride=2,1 or stride=2.
+// With groups, src's channels and dst's are each split into that many consecutive groups, and each
+// group of dst reads only its own group of src. In a case line, one number may stand for a whole
+// list: stride=2 means stride=2,2.
 
 #ifndef TESSERA_CORE_OPS_CONVOLUTION_H_
 #define TESSERA_CORE_OPS_CONVOLUTION_H_
@@ -44,7 +45,7 @@ struct Conv2d {
   Requantization requantization;           // Quantized only.
   // Lets the heuristic and the tuner choose methods that cost noticeable accuracy. Float only.
   bool fast_methods = false;
-  // A hint that most kernels have a tap near 0, as after pruning. It affects only speed.
+  // A hint that most filters have a weight near 0, as after pruning. It affects only speed.
   bool sparse_weights = false;
 };
 

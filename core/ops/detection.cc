@@ -23,18 +23,18 @@ using enum Slot::Role;
 constexpr float kLeastPositive = 0x1p-64f;
 constexpr int64_t kLargestSide = 1 << 16;
 
-Slot Boxes(std::string name, Slot::Role role = kInput) {
+Slot BoxSlot(std::string name, Slot::Role role = kInput) {
   return {.name = std::move(name), .role = role, .implied_quantized_dtype = kU16};
 }
 
-Signature OfRegions(std::string name, std::string summary, std::string compute_library,
-                    std::string onnx) {
+Signature RegionSignature(std::string name, std::string summary, std::string compute_library,
+                          std::string onnx) {
   return {.name = std::move(name),
           .summary = std::move(summary),
-          .slots = {{"src"}, Boxes("rois"), {"images", kInput, kS64}, {"dst", kOutput}},
+          .slots = {{"src"}, BoxSlot("rois"), {"images", kInput, kS64}, {"dst", kOutput}},
           .dtypes = RealTypes(),
           .layouts = BothLayouts(),
-          .accuracy = kTracked,
+          .accuracy = kTrackedAccuracy,
           .compute_library = std::move(compute_library),
           .onnx = std::move(onnx)};
 }
@@ -78,7 +78,7 @@ absl::StatusOr<TensorInfos> RegionOutputs(const Op& op, const TensorInfos& tenso
 
 const Signature& RoiAlign::signature() {
   static const Signature kSignature =
-      OfRegions("roi_align", "bilinear samples of regions", "CLROIAlignLayer", "RoiAlign");
+      RegionSignature("roi_align", "bilinear samples of regions", "CLROIAlignLayer", "RoiAlign");
   return kSignature;
 }
 
@@ -100,7 +100,7 @@ absl::StatusOr<TensorInfos> RoiAlign::Outputs(const TensorInfos& tensors) const 
 
 const Signature& RoiPool::signature() {
   static const Signature kSignature =
-      OfRegions("roi_pool", "max pooling of regions", "CLROIPoolingLayer", "MaxRoiPool");
+      RegionSignature("roi_pool", "max pooling of regions", "CLROIPoolingLayer", "MaxRoiPool");
   return kSignature;
 }
 
@@ -118,7 +118,7 @@ absl::StatusOr<TensorInfos> RoiPool::Outputs(const TensorInfos& tensors) const {
 
 const Signature& CropAndResize::signature() {
   static const Signature kSignature =
-      OfRegions("crop_and_resize", "crops regions, and resizes them", "CLCropResize", "");
+      RegionSignature("crop_and_resize", "crops regions, and resizes them", "CLCropResize", "");
   return kSignature;
 }
 
@@ -148,12 +148,13 @@ absl::Status BoxCoding::Validate() const {
 }
 
 const Signature& BoxTransform::signature() {
-  static const Signature kSignature = {.name = "box_transform",
-                                       .summary = "moves boxes by predicted deltas",
-                                       .slots = {{"deltas"}, Boxes("boxes"), Boxes("dst", kOutput)},
-                                       .dtypes = RealTypes(),
-                                       .accuracy = kTracked,
-                                       .compute_library = "CLBoundingBoxTransform"};
+  static const Signature kSignature = {
+      .name = "box_transform",
+      .summary = "moves boxes by predicted deltas",
+      .slots = {{"deltas"}, BoxSlot("boxes"), BoxSlot("dst", kOutput)},
+      .dtypes = RealTypes(),
+      .accuracy = kTrackedAccuracy,
+      .compute_library = "CLBoundingBoxTransform"};
   return kSignature;
 }
 
@@ -181,7 +182,7 @@ const Signature& PriorBoxes::signature() {
                                        .summary = "default boxes on a grid",
                                        .slots = {{"dst", kOutput}},
                                        .dtypes = FloatTypes(),
-                                       .accuracy = kTracked,
+                                       .accuracy = kTrackedAccuracy,
                                        .compute_library = "CLPriorBoxLayer"};
   return kSignature;
 }
@@ -220,7 +221,7 @@ const Signature& NonMaxSuppression::signature() {
   static const Signature kSignature = {
       .name = "non_max_suppression",
       .summary = "picks the best boxes that do not overlap",
-      .slots = {{"scores"}, Boxes("boxes"), {"dst", kOutput, kS64}},
+      .slots = {{"scores"}, BoxSlot("boxes"), {"dst", kOutput, kS64}},
       .dtypes = RealTypes(),
       .onnx = "NonMaxSuppression"};
   return kSignature;
@@ -260,12 +261,12 @@ const Signature& GenerateProposals::signature() {
       .slots = {{"scores"},
                 {"deltas"},
                 {.name = "anchors", .implied_quantized_dtype = kS16},
-                Boxes("dst", kOutput),
+                BoxSlot("dst", kOutput),
                 {"box_scores", kOutput},
                 {"counts", kOutput, kS32}},
       .dtypes = {kF32, kF16, kS8, kU8},
       .layouts = BothLayouts(),
-      .accuracy = kTracked,
+      .accuracy = kTrackedAccuracy,
       .compute_library = "CLGenerateProposalsLayer"};
   return kSignature;
 }
@@ -302,7 +303,7 @@ absl::StatusOr<TensorInfos> GenerateProposals::Outputs(const TensorInfos& tensor
   const int64_t batch = scores.dim(0);
   // The anchors' own range covers one cell, not the image.
   const DataType type = tensors.at("anchors").dtype;
-  const TensorInfo boxes = Spanning(IsFloat(type) ? type : kU16, 0, 8192);
+  const TensorInfo boxes = QuantizedToRange(IsFloat(type) ? type : kU16, 0, 8192);
   return TensorInfos{{"dst", OutputLike(tensors, "dst", boxes, {batch, max_boxes, 4})},
                      {"box_scores", OutputLike(tensors, "box_scores", scores, {batch, max_boxes})},
                      {"counts", TensorInfo(kS32, {batch})}};

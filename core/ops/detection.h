@@ -22,7 +22,7 @@ namespace tessera {
 
 // "roi_align", as in ONNX: each output combines a grid of bilinear samples of its bin.
 struct RoiAlign {
-  static constexpr int kMaxSamples = 256;  // That `samples` may ask for.
+  static constexpr int kMaxSamples = 256;  // The limit of `samples`.
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
@@ -31,7 +31,7 @@ struct RoiAlign {
   Layout layout = Layout::kChannelsLast;
   std::array<int64_t, 2> size = {1, 1};  // Height, width.
   float spatial_scale = 1;               // From the boxes' units to src's pixels.
-  int64_t samples = 0;                   // Along each side of a bin. 0 for one to a pixel.
+  int64_t samples = 0;                   // Along each side of a bin. 0 is one per pixel.
   bool half_pixel = true;  // Otherwise boxes are not shifted, and span at least a pixel.
   bool max = false;        // Takes the greatest weighted pixel, not the samples' mean.
   OutOfRange out_of_range = OutOfRange::kError;
@@ -83,13 +83,13 @@ struct BoxTransform {
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   BoxCoding coding;
-  float before = 1;  // Factors on the boxes, and on the clipped result.
-  float after = 1;
+  float before = 1;  // Scales the boxes before they are moved.
+  float after = 1;   // Scales the clipped result.
 };
 
 // "prior_boxes": SSD's default boxes. dst is [2, height * width * boxes for a cell, 4]: the boxes
-// as shares of the image, then their variances. For each of `min_sizes`, a cell has a square, the
-// square between that and its max size, and a box for each aspect ratio.
+// as fractions of the image, then their variances. For each of `min_sizes`, a cell has a square,
+// the square between that and its max size, and a box for each aspect ratio.
 struct PriorBoxes {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);

@@ -21,7 +21,7 @@ constexpr int kIntegers = 2;
 constexpr int kBools = 4;
 constexpr int kNumbers = kReals | kIntegers;
 
-struct Rule {
+struct FunctionTraits {
   absl::string_view name;
   int operands = kReals;
   int parameters = 0;  // 1 for alpha, and 2 for beta too.
@@ -30,7 +30,7 @@ struct Rule {
   float beta = 0;
 };
 
-constexpr auto kUnaryRules = std::to_array<Rule>({
+constexpr auto kUnaryTraits = std::to_array<FunctionTraits>({
     {"identity", kNumbers | kBools, 0, Fused::kIdentity},
     {"abs", kNumbers},
     {"negate", kNumbers},
@@ -77,9 +77,9 @@ constexpr auto kUnaryRules = std::to_array<Rule>({
     {"swish", kReals, 0, Fused::kSwish},
     {"gelu", kReals, 0, Fused::kGelu},
 });
-static_assert(kUnaryRules.size() == static_cast<size_t>(Unary::Function::kGelu) + 1);
+static_assert(kUnaryTraits.size() == static_cast<size_t>(Unary::Function::kGelu) + 1);
 
-constexpr auto kBinaryRules = std::to_array<Rule>({
+constexpr auto kBinaryTraits = std::to_array<FunctionTraits>({
     {"add", kNumbers},
     {"subtract", kNumbers},
     {"multiply", kNumbers},
@@ -97,9 +97,9 @@ constexpr auto kBinaryRules = std::to_array<Rule>({
     {"shift_left", kIntegers},
     {"shift_right", kIntegers},
 });
-static_assert(kBinaryRules.size() == static_cast<size_t>(Binary::Function::kShiftRight) + 1);
+static_assert(kBinaryTraits.size() == static_cast<size_t>(Binary::Function::kShiftRight) + 1);
 
-constexpr auto kRelationRules = std::to_array<Rule>({
+constexpr auto kRelationTraits = std::to_array<FunctionTraits>({
     {"equal", kNumbers | kBools},
     {"not_equal", kNumbers | kBools},
     {"less", kNumbers},
@@ -108,23 +108,23 @@ constexpr auto kRelationRules = std::to_array<Rule>({
     {"greater_equal", kNumbers},
 });
 
-std::vector<std::string> NamesOf(std::span<const Rule> rules) {
+std::vector<std::string> NamesOf(std::span<const FunctionTraits> all) {
   std::vector<std::string> names;
-  for (const Rule& rule : rules) names.emplace_back(rule.name);
+  for (const FunctionTraits& traits : all) names.emplace_back(traits.name);
   return names;
 }
 
 // `tensors` are those that hold the function's numbers, among them `slot`.
-absl::Status CheckOperands(const Rule& rule, const TensorInfos& tensors, const std::string& slot,
-                           bool quantized, bool saturate) {
+absl::Status CheckOperands(const FunctionTraits& traits, const TensorInfos& tensors,
+                           const std::string& slot, bool quantized, bool saturate) {
   const DataType type = tensors.at(slot).dtype;
   const int kind = quantized || IsFloat(type) ? kReals : (type == kBool ? kBools : kIntegers);
-  if ((rule.operands & kind) == 0) {
+  if ((traits.operands & kind) == 0) {
     const bool may_be_quantized = kind == kIntegers && SizeOf(type) <= 2;
-    return InvalidArgument(rule.name, " does not apply to ", quantized ? "quantized " : "",
+    return InvalidArgument(traits.name, " does not apply to ", quantized ? "quantized " : "",
                            NameOf(type), may_be_quantized ? " without quantized=1" : "");
   }
-  if (saturate && (kind != kIntegers || SizeOf(type) > 4 || (rule.operands & kReals) == 0)) {
+  if (saturate && (kind != kIntegers || SizeOf(type) > 4 || (traits.operands & kReals) == 0)) {
     return InvalidArgument(
         "saturate applies only to arithmetic on plain integers of up to 32 bits");
   }
@@ -141,8 +141,8 @@ absl::Status CheckOperands(const Rule& rule, const TensorInfos& tensors, const s
   return absl::OkStatus();
 }
 
-absl::Status CheckParameters(const Rule& rule, float alpha, float beta) {
-  if (rule.activation == Fused::kClamp) {
+absl::Status CheckParameters(const FunctionTraits& traits, float alpha, float beta) {
+  if (traits.activation == Fused::kClamp) {
     if (alpha <= beta) return absl::OkStatus();
     return InvalidArgument("clamp needs alpha <= beta, not ", FormatFloat(alpha), " and ",
                            FormatFloat(beta));
@@ -150,22 +150,23 @@ absl::Status CheckParameters(const Rule& rule, float alpha, float beta) {
   const auto check = [&](absl::string_view key, float value, bool applies) {
     if (value == 0 || (applies && std::isfinite(value))) return absl::OkStatus();
     return InvalidArgument(key, "=", FormatFloat(value),
-                           applies ? " must be finite for " : " does not apply to ", rule.name);
+                           applies ? " must be finite for " : " does not apply to ", traits.name);
   };
-  TESSERA_RETURN_IF_ERROR(check("alpha", alpha, rule.parameters >= 1));
-  return check("beta", beta, rule.parameters == 2);
+  TESSERA_RETURN_IF_ERROR(check("alpha", alpha, traits.parameters >= 1));
+  return check("beta", beta, traits.parameters == 2);
 }
 
-// Of a quantized function. The steps of the bounded ones are Compute Library's and LiteRT's.
-TensorInfo UsualDst(Unary::Function function, const TensorInfo& src) {
+// The default dst of a quantized function. Bounded functions have the scales that Compute Library
+// and LiteRT use.
+TensorInfo DefaultDst(Unary::Function function, const TensorInfo& src) {
   using enum Unary::Function;
   switch (function) {
     case kLogistic:
     case kHardSigmoid:
-      return Spanning(src.dtype, src.dtype == kS16 ? -1 : 0, 1);
+      return QuantizedToRange(src.dtype, src.dtype == kS16 ? -1 : 0, 1);
     case kTanh:
-      return Spanning(src.dtype, -1, 1);
-    // With usual parameters, these stay within src's range.
+      return QuantizedToRange(src.dtype, -1, 1);
+    // With typical parameters, these stay within src's range.
     case kIdentity:
     case kRelu:
     case kClamp:
@@ -184,10 +185,10 @@ TensorInfo UsualDst(Unary::Function function, const TensorInfo& src) {
   }
 }
 
-// Unless the caller describes dst, it has the type and quantization of `usual`.
-absl::StatusOr<TensorInfos> OutputsLike(const TensorInfos& tensors, const TensorInfo& usual) {
-  TESSERA_ASSIGN_OR_RETURN(const TensorInfo dst, BroadcastDst(tensors, usual.dtype));
-  return TensorInfos{{"dst", OutputLike(tensors, "dst", usual, dst.shape)}};
+// Unless the caller describes dst, it has the type and quantization of `default_dst`.
+absl::StatusOr<TensorInfos> OutputsLike(const TensorInfos& tensors, const TensorInfo& default_dst) {
+  TESSERA_ASSIGN_OR_RETURN(const TensorInfo dst, BroadcastDst(tensors, default_dst.dtype));
+  return TensorInfos{{"dst", OutputLike(tensors, "dst", default_dst, dst.shape)}};
 }
 
 }  // namespace
@@ -206,10 +207,10 @@ const Signature& Unary::signature() {
   return kSignature;
 }
 
-std::vector<std::string> Unary::FunctionNames() { return NamesOf(kUnaryRules); }
+std::vector<std::string> Unary::FunctionNames() { return NamesOf(kUnaryTraits); }
 
 std::optional<Activation> Unary::AsActivation() const {
-  const std::optional<Fused> kind = kUnaryRules.at(static_cast<size_t>(function)).activation;
+  const std::optional<Fused> kind = kUnaryTraits.at(static_cast<size_t>(function)).activation;
   if (!kind) return std::nullopt;
   return Activation{*kind, alpha, beta};
 }
@@ -223,26 +224,26 @@ void Unary::Visit(AttributeVisitor& visitor) {
 }
 
 void Unary::Complete(const TensorInfos& /*tensors*/) {
-  const Rule& rule = kUnaryRules.at(static_cast<size_t>(function));
-  Activation usual = {rule.activation.value_or(Fused::kIdentity)};
-  usual.Complete();
-  alpha.Complete(rule.activation ? float{usual.alpha} : rule.alpha);
-  beta.Complete(rule.activation ? float{usual.beta} : rule.beta);
+  const FunctionTraits& traits = kUnaryTraits.at(static_cast<size_t>(function));
+  Activation defaults = {traits.activation.value_or(Fused::kIdentity)};
+  defaults.Complete();
+  alpha.Complete(traits.activation ? float{defaults.alpha} : traits.alpha);
+  beta.Complete(traits.activation ? float{defaults.beta} : traits.beta);
 }
 
 absl::StatusOr<TensorInfos> Unary::Outputs(const TensorInfos& tensors) const {
-  const Rule& rule = kUnaryRules.at(static_cast<size_t>(function));
+  const FunctionTraits& traits = kUnaryTraits.at(static_cast<size_t>(function));
   TensorInfos alike = tensors;
   if (function == Function::kIdentity && IsFloat(tensors.at("src").dtype))
     std::erase_if(
         alike, [](const auto& slot) { return slot.first == "dst" && IsFloat(slot.second.dtype); });
-  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, alike, "src", quantized, saturate));
-  TESSERA_RETURN_IF_ERROR(CheckParameters(rule, alpha, beta));
+  TESSERA_RETURN_IF_ERROR(CheckOperands(traits, alike, "src", quantized, saturate));
+  TESSERA_RETURN_IF_ERROR(CheckParameters(traits, alpha, beta));
   if (function == Function::kCelu) TESSERA_RETURN_IF_ERROR(CheckFinite("alpha", alpha, 0x1p-64f));
   const TensorInfo& src = tensors.at("src");
   TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs,
-                           OutputsLike(tensors, quantized ? UsualDst(function, src) : src));
-  TESSERA_RETURN_IF_ERROR(CheckDividingScales(outputs.at("dst")));
+                           OutputsLike(tensors, quantized ? DefaultDst(function, src) : src));
+  TESSERA_RETURN_IF_ERROR(CheckDivisorScales(outputs.at("dst")));
   return outputs;
 }
 
@@ -262,7 +263,7 @@ const Signature& Binary::signature() {
   return kSignature;
 }
 
-std::vector<std::string> Binary::FunctionNames() { return NamesOf(kBinaryRules); }
+std::vector<std::string> Binary::FunctionNames() { return NamesOf(kBinaryTraits); }
 
 bool Binary::DividesIntegers(DataType operands) const {
   using enum Function;
@@ -277,7 +278,7 @@ void Binary::Visit(AttributeVisitor& visitor) {
 }
 
 absl::StatusOr<TensorInfos> Binary::Outputs(const TensorInfos& tensors) const {
-  const Rule& rule = kBinaryRules.at(static_cast<size_t>(function));
+  const FunctionTraits& traits = kBinaryTraits.at(static_cast<size_t>(function));
   const TensorInfo& a = tensors.at("a");
   const TensorInfo& b = tensors.at("b");
   TensorInfos operands = tensors;
@@ -285,14 +286,14 @@ absl::StatusOr<TensorInfos> Binary::Outputs(const TensorInfos& tensors) const {
     TESSERA_RETURN_IF_ERROR(CheckType("b", b, ElementwiseTypes()));
     operands.at("b").dtype = a.dtype;
   }
-  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, operands, "a", quantized, saturate));
+  TESSERA_RETURN_IF_ERROR(CheckOperands(traits, operands, "a", quantized, saturate));
   if (saturate && function == Function::kPower)
     return InvalidArgument("saturate does not apply to power");
   const bool selects = (function == Function::kMin || function == Function::kMax) &&
                        a.dtype == b.dtype && a.quantization == b.quantization;
   TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs,
                            OutputsLike(tensors, quantized && !selects ? TensorInfo(kF32, {}) : a));
-  TESSERA_RETURN_IF_ERROR(CheckDividingScales(outputs.at("dst")));
+  TESSERA_RETURN_IF_ERROR(CheckDivisorScales(outputs.at("dst")));
   return outputs;
 }
 
@@ -306,7 +307,7 @@ const Signature& Relation::signature() {
   return kSignature;
 }
 
-std::vector<std::string> Relation::FunctionNames() { return NamesOf(kRelationRules); }
+std::vector<std::string> Relation::FunctionNames() { return NamesOf(kRelationTraits); }
 
 void Relation::Visit(AttributeVisitor& visitor) {
   visitor.Enum("function", function, FunctionNames());
@@ -314,9 +315,9 @@ void Relation::Visit(AttributeVisitor& visitor) {
 }
 
 absl::StatusOr<TensorInfos> Relation::Outputs(const TensorInfos& tensors) const {
-  const Rule& rule = kRelationRules.at(static_cast<size_t>(function));
+  const FunctionTraits& traits = kRelationTraits.at(static_cast<size_t>(function));
   const TensorInfos operands = {{"a", tensors.at("a")}, {"b", tensors.at("b")}};
-  TESSERA_RETURN_IF_ERROR(CheckOperands(rule, operands, "a", quantized, /*saturate=*/false));
+  TESSERA_RETURN_IF_ERROR(CheckOperands(traits, operands, "a", quantized, /*saturate=*/false));
   TESSERA_ASSIGN_OR_RETURN(const TensorInfo dst, BroadcastDst(tensors, kBool));
   TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, {kBool}));
   return TensorInfos{{"dst", dst}};

@@ -1,11 +1,11 @@
-// Operators whose every output element depends only on the input elements at its own place.
+// Operators whose every output element depends only on the input elements at the same position.
 //
 // Inputs broadcast against each other as in NumPy, and an input with dst's type and shape may be
 // dst itself. Floats are computed in f32 and rounded once to dst's type. Integers wrap, unless
 // `saturate` is set. With `quantized`, u8, s8 and s16 tensors stand for real numbers: each input is
 // dequantized, and the f32 result is quantized, as by the operators of core/ops/conversion.h. A dst
 // that is not described is then quantized like the input if the function stays within the input's
-// range, in the usual steps if it has a range of its own, and is otherwise f32.
+// range. It has LiteRT's quantization if the function has a fixed range, and is otherwise f32.
 
 #ifndef TESSERA_CORE_OPS_ELEMENTWISE_H_
 #define TESSERA_CORE_OPS_ELEMENTWISE_H_
@@ -65,7 +65,7 @@ struct Unary {
     kGeluTanh,         // x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2
     kThresholdedRelu,  // x > alpha ? x : 0 [1]
     kShrink,           // x < -alpha ? x + beta : x > alpha ? x - beta : 0 [0.5, 0]
-    // The same, and as in Activation.
+    // Of floats and quantized numbers too. These can also be fused: see Activation.
     kClamp,
     kLeakyRelu,
     kLogistic,
@@ -82,7 +82,7 @@ struct Unary {
 
   // As in case lines, in the enumeration's order.
   static std::vector<std::string> FunctionNames();
-  // If other operators can fuse this function.
+  // This function as a fused activation, if it can be one.
   std::optional<Activation> AsActivation() const;
 
   Function function = Function::kIdentity;
@@ -100,7 +100,7 @@ struct Binary {
     kSubtract,
     kMultiply,
     kDivide,  // Integers truncate.
-    kMin,     // NaN if either is, as for the next.
+    kMin,     // Min and max are NaN if either operand is.
     kMax,
     kSquaredDifference,
     kPrelu,  // a < 0 ? a * b : a

@@ -147,7 +147,8 @@ std::string FormatStep(Step step) {
                 saturate != nullptr && *saturate ? ":saturate" : "");
 }
 
-// By the rules of the step's operator. `types` are those of the values that it may read.
+// Infers a step's type, by the rules of its operator. `types` are those of the values that it may
+// read.
 absl::StatusOr<DataType> ResultType(const Step& step,
                                     const std::map<std::string, DataType>& types) {
   const std::vector<std::string> slots = SlotsOf(step);

@@ -1,4 +1,4 @@
-// Several elementwise operators as one.
+// A fused chain of elementwise operators, which runs as one kernel.
 
 #ifndef TESSERA_CORE_OPS_EXPRESSION_H_
 #define TESSERA_CORE_OPS_EXPRESSION_H_

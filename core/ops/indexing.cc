@@ -15,8 +15,8 @@ namespace {
 using enum DataType;
 using enum Slot::Role;
 
-Signature Indexing(std::string name, std::string summary, std::string compute_library,
-                   std::string onnx, bool scatters = false) {
+Signature IndexingSignature(std::string name, std::string summary, std::string compute_library,
+                            std::string onnx, bool scatters = false) {
   Signature signature = {.name = std::move(name),
                          .summary = std::move(summary),
                          .slots = {{"src"}, {"indices", kInput, kS64}, {"dst", kOutput}},
@@ -25,7 +25,7 @@ Signature Indexing(std::string name, std::string summary, std::string compute_li
                          .onnx = std::move(onnx)};
   if (!scatters) return signature;
   signature.slots.insert(signature.slots.end() - 1, {"updates"});
-  signature.accuracy = absl::StrCat(kTracked, " for a sum of floats; otherwise exact");
+  signature.accuracy = absl::StrCat(kTrackedAccuracy, " for a sum of floats; otherwise exact");
   return signature;
 }
 
@@ -49,7 +49,7 @@ absl::Status CheckElementIndices(const TensorInfos& tensors, int64_t axis) {
   return absl::OkStatus();
 }
 
-// Of what the index tuples select.
+// The shape of what the index tuples select.
 absl::StatusOr<Dims> SelectedShape(const TensorInfos& tensors, int64_t batch_axes) {
   const TensorInfo& src = tensors.at("src");
   const TensorInfo& indices = tensors.at("indices");
@@ -78,7 +78,7 @@ absl::StatusOr<TensorInfos> ScatterOutputs(const TensorInfos& tensors, const Dim
                                            Update update, OutOfRange out_of_range) {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckShape(tensors, "updates", updates));
-  // No kernel runs for an empty output, so none would tell.
+  // No kernel runs for an empty output, so a bad index must be reported here.
   if (out_of_range != OutOfRange::kSkip && src.elements() == 0 &&
       tensors.at("updates").elements() > 0) {
     return InvalidArgument("every index is out of range, as src is ", FormatDims(src.shape));
@@ -91,14 +91,14 @@ absl::StatusOr<TensorInfos> ScatterOutputs(const TensorInfos& tensors, const Dim
     if (update < Update::kMin)
       TESSERA_RETURN_IF_ERROR(CheckNotQuantized(tensors, "only replace, min and max apply"));
   }
-  return MovedOutputs(tensors, src.shape);
+  return MovementOutputs(tensors, src.shape);
 }
 
 }  // namespace
 
 const Signature& Gather::signature() {
   static const Signature kSignature =
-      Indexing("gather", "picks slices along an axis", "CLGather", "Gather");
+      IndexingSignature("gather", "picks slices along an axis", "CLGather", "Gather");
   return kSignature;
 }
 
@@ -115,12 +115,12 @@ absl::StatusOr<TensorInfos> Gather::Outputs(const TensorInfos& tensors) const {
   Dims shape = src.shape;
   shape.insert(shape.erase(shape.begin() + AxisIndex(axis, src.rank())), picks.begin(),
                picks.end());
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& GatherElements::signature() {
   static const Signature kSignature =
-      Indexing("gather_elements", "picks elements along an axis", "", "GatherElements");
+      IndexingSignature("gather_elements", "picks elements along an axis", "", "GatherElements");
   return kSignature;
 }
 
@@ -131,12 +131,12 @@ void GatherElements::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> GatherElements::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckElementIndices(tensors, axis));
-  return MovedOutputs(tensors, tensors.at("indices").shape);
+  return MovementOutputs(tensors, tensors.at("indices").shape);
 }
 
 const Signature& GatherNd::signature() {
   static const Signature kSignature =
-      Indexing("gather_nd", "picks slices by tuples of indices", "", "GatherND");
+      IndexingSignature("gather_nd", "picks slices by tuples of indices", "", "GatherND");
   return kSignature;
 }
 
@@ -147,12 +147,13 @@ void GatherNd::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> GatherNd::Outputs(const TensorInfos& tensors) const {
   TESSERA_ASSIGN_OR_RETURN(const Dims shape, SelectedShape(tensors, batch_axes));
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& ScatterElements::signature() {
-  static const Signature kSignature = Indexing("scatter_elements", "updates elements along an axis",
-                                               "", "ScatterElements", /*scatters=*/true);
+  static const Signature kSignature =
+      IndexingSignature("scatter_elements", "updates elements along an axis", "", "ScatterElements",
+                        /*scatters=*/true);
   return kSignature;
 }
 
@@ -168,8 +169,9 @@ absl::StatusOr<TensorInfos> ScatterElements::Outputs(const TensorInfos& tensors)
 }
 
 const Signature& ScatterNd::signature() {
-  static const Signature kSignature = Indexing("scatter_nd", "updates slices by tuples of indices",
-                                               "CLScatter", "ScatterND", /*scatters=*/true);
+  static const Signature kSignature =
+      IndexingSignature("scatter_nd", "updates slices by tuples of indices", "CLScatter",
+                        "ScatterND", /*scatters=*/true);
   return kSignature;
 }
 

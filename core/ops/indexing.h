@@ -1,4 +1,4 @@
-// Operators that read or write at places which a tensor of s32 or s64 `indices` names.
+// Gathers and scatters. They read or write at the positions in `indices`, of s32 or s64.
 //
 // A negative index counts from the end of its axis. One that is still outside touches no memory,
 // and is an error unless `out_of_range` says otherwise.
@@ -45,9 +45,9 @@ struct GatherNd {
   OutOfRange out_of_range = OutOfRange::kError;
 };
 
-// How a scatter meets the element that is there. Updates of one element apply in row-major order.
-// Floats meet in f32, a long sum with compensation, and are rounded once to dst's type. Integers
-// wrap, and min and max keep a NaN.
+// How a scatter combines an update with the element that is there. Updates of one element apply in
+// row-major order. Floats are combined in f32, long sums with compensation, and are rounded once to
+// dst's type. Integers wrap, and min and max keep a NaN.
 enum class Update { kReplace, kAdd, kSubtract, kMultiply, kMin, kMax };
 
 // "scatter_elements": dst is src, with `updates` where gather_elements would read. src may be dst.

@@ -13,7 +13,7 @@
 
 namespace tessera {
 
-// Each with default attributes.
+// The catalogue as a list at run time. Each operator has its default attributes.
 std::vector<Operator> KnownOperators();
 
 // The line may name any of KnownOperators.

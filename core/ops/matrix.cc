@@ -55,7 +55,7 @@ absl::StatusOr<Dims> MatchOperands(const Operand& a, const Operand& b) {
 }
 
 template <typename AnyGemm>
-absl::StatusOr<Products> ReadGemm(const AnyGemm& op, const TensorInfos& tensors) {
+absl::StatusOr<ContractionInfo> ReadGemm(const AnyGemm& op, const TensorInfos& tensors) {
   if (op.a_as_3d && op.transpose_a) return InvalidArgument("a_as_3d excludes transpose_a");
   TESSERA_ASSIGN_OR_RETURN(const Operand a,
                            ReadOperand(tensors, "a", op.a_as_3d ? 2 : 1, op.transpose_a));
@@ -68,7 +68,7 @@ absl::StatusOr<Products> ReadGemm(const AnyGemm& op, const TensorInfos& tensors)
   if (op.dst_depth > 0) shape.push_back(op.dst_depth);
   shape.push_back(op.dst_depth > 0 ? a.lines / op.dst_depth : a.lines);
   shape.push_back(b.lines);
-  return Products{a.slot, b.slot, b.lines, std::move(shape), /*may_give_f32=*/true};
+  return ContractionInfo{a.slot, b.slot, b.lines, std::move(shape), /*may_give_f32=*/true};
 }
 
 template <typename AnyGemm>
@@ -117,20 +117,23 @@ absl::StatusOr<TensorInfos> Gemm::Outputs(const TensorInfos& tensors) const {
     return InvalidArgument("alpha=", FormatFloat(alpha), " and beta=", FormatFloat(beta),
                            " must be finite");
   }
-  TESSERA_ASSIGN_OR_RETURN(const Products products, ReadGemm(*this, tensors));
+  TESSERA_ASSIGN_OR_RETURN(const ContractionInfo contraction, ReadGemm(*this, tensors));
   if (const TensorInfo* c = FindSlot(tensors, "c")) {
-    TESSERA_RETURN_IF_ERROR(WithContext("c", c->BroadcastTo(products.dst_shape).status()));
+    TESSERA_RETURN_IF_ERROR(WithContext("c", c->BroadcastTo(contraction.dst_shape).status()));
   } else if (beta != 0) {
     return InvalidArgument("beta=", FormatFloat(beta), " needs the input c");
   }
-  return FloatOutputs(products, tensors, activation, precision);
+  return FloatOutputs(contraction, tensors, activation, precision);
 }
 
 const Signature& QuantizedGemm::signature() {
   static const Signature kSignature = {
       .name = "quantized_gemm",
       .summary = "8-bit a * b + bias, batched, as s32 or requantized",
-      .slots = {{"a"}, {"b"}, SumSlot("bias", kOptionalInput), SumSlot("dst", kOutput)},
+      .slots = {{"a"},
+                {"b"},
+                AccumulatorSlot("bias", kOptionalInput),
+                AccumulatorSlot("dst", kOutput)},
       .dtypes = {kS8, kU8},
       .images = Images::kInputs,
       .compute_library = "CLGEMMLowpMatrixMultiplyCore",
@@ -144,14 +147,14 @@ void QuantizedGemm::Visit(AttributeVisitor& visitor) {
 }
 
 absl::StatusOr<TensorInfos> QuantizedGemm::Outputs(const TensorInfos& tensors) const {
-  TESSERA_ASSIGN_OR_RETURN(const Products products, ReadGemm(*this, tensors));
-  return QuantizedOutputs(products, tensors, requantization);
+  TESSERA_ASSIGN_OR_RETURN(const ContractionInfo contraction, ReadGemm(*this, tensors));
+  return QuantizedOutputs(contraction, tensors, requantization);
 }
 
 const Signature& MatMul::signature() {
   static const Signature kSignature = {.name = "matmul",
                                        .summary = "NumPy's matrix product, float or quantized",
-                                       .slots = {{"a"}, {"b"}, SumSlot("dst", kOutput)},
+                                       .slots = {{"a"}, {"b"}, AccumulatorSlot("dst", kOutput)},
                                        .dtypes = {kF32, kF16, kBF16, kS8, kU8},
                                        .images = Images::kInputs,
                                        .accuracy = "[A sum](conformance.md#bounds); integers exact",
@@ -184,7 +187,10 @@ const Signature& FullyConnected::signature() {
   static const Signature kSignature = {
       .name = "fully_connected",
       .summary = "a dense layer over flattened features, float or quantized",
-      .slots = {{"src"}, {"weights"}, SumSlot("bias", kOptionalInput), SumSlot("dst", kOutput)},
+      .slots = {{"src"},
+                {"weights"},
+                AccumulatorSlot("bias", kOptionalInput),
+                AccumulatorSlot("dst", kOutput)},
       .dtypes = {kF32, kF16, kBF16, kS8, kU8},
       .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst},
       .images = Images::kInputs,

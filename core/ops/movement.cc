@@ -20,8 +20,8 @@ namespace {
 using absl::StrCat;
 using enum Slot::Role;
 
-Signature Moving(std::string name, std::string summary, std::string compute_library,
-                 std::string onnx, std::vector<Layout> layouts = {}) {
+Signature MovementSignature(std::string name, std::string summary, std::string compute_library,
+                            std::string onnx, std::vector<Layout> layouts = {}) {
   return {.name = std::move(name),
           .summary = std::move(summary),
           .slots = {{"src"}, {"dst", kOutput}},
@@ -31,7 +31,7 @@ Signature Moving(std::string name, std::string summary, std::string compute_libr
           .onnx = std::move(onnx)};
 }
 
-Signature WithParts(Signature signature, bool inputs) {
+Signature WithNumberedSlots(Signature signature, bool inputs) {
   signature.slots.erase(signature.slots.begin() + (inputs ? 0 : 1));
   for (int i = 0; i < kMaxParts; ++i) {
     const Slot part = inputs ? Slot{StrCat("src", i), i == 0 ? kInput : kOptionalInput}
@@ -46,7 +46,7 @@ absl::Status CheckDivides(absl::string_view what, int64_t size, int64_t divisor)
   return InvalidArgument(what, " is ", size, ", but must be a multiple of ", divisor);
 }
 
-absl::Status CheckHolds(absl::string_view key, double value, DataType type) {
+absl::Status CheckRepresentable(absl::string_view key, double value, DataType type) {
   if (IsFloat(type)) return absl::OkStatus();
   const double count = type == DataType::kBool ? 2 : std::ldexp(1.0, 8 * SizeOf(type));
   const double least = IsSigned(type) ? -count / 2 : 0;
@@ -55,8 +55,8 @@ absl::Status CheckHolds(absl::string_view key, double value, DataType type) {
   return InvalidArgument(key, "=", FormatDouble(value), " is not a value of ", NameOf(type));
 }
 
-// For a dst that is not given: that of an input whose real numbers span all the others', or else
-// the finest that does.
+// The default quantization of a concatenation: that of an input whose range covers all the others,
+// or else the finest one that covers them all.
 Quantization CoveringQuantization(const TensorInfos& inputs) {
   const TensorInfo& first = inputs.at("src0");
   if (!IsInteger(first.dtype) || SizeOf(first.dtype) > 2) return first.quantization;
@@ -95,9 +95,9 @@ absl::Status CheckBlocks(const TensorInfo& src, const Dims& block, absl::string_
 }  // namespace
 
 const Signature& Reshape::signature() {
-  static const Signature kSignature = Moving("reshape", "the same elements in another shape",
-                                             "CLReshapeLayer, CLFlattenLayer, CLCopy",
-                                             "Reshape, Flatten, Squeeze, Unsqueeze, Identity");
+  static const Signature kSignature = MovementSignature(
+      "reshape", "the same elements in another shape", "CLReshapeLayer, CLFlattenLayer, CLCopy",
+      "Reshape, Flatten, Squeeze, Unsqueeze, Identity");
   return kSignature;
 }
 
@@ -116,12 +116,12 @@ absl::StatusOr<TensorInfos> Reshape::Outputs(const TensorInfos& tensors) const {
     return InvalidArgument("shape=", FormatDims(shape), " does not hold the ", src.elements(),
                            " elements of src");
   }
-  return MovedOutputs(tensors, sizes);
+  return MovementOutputs(tensors, sizes);
 }
 
 const Signature& Permute::signature() {
   static const Signature kSignature =
-      Moving("permute", "reorders the axes", "CLPermute, CLTranspose", "Transpose");
+      MovementSignature("permute", "reorders the axes", "CLPermute, CLTranspose", "Transpose");
   return kSignature;
 }
 
@@ -133,12 +133,13 @@ absl::StatusOr<TensorInfos> Permute::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckAxes("axes", axes, src.rank()));
   Dims shape(src.shape.rbegin(), src.shape.rend());
   for (size_t i = 0; i < axes.size(); ++i) shape[i] = src.dim(static_cast<int>(axes[i]));
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& Slice::signature() {
-  static const Signature kSignature = Moving("slice", "a strided part, forwards or backwards",
-                                             "CLSlice, CLStridedSlice, CLReverse", "Slice");
+  static const Signature kSignature =
+      MovementSignature("slice", "a strided part, forwards or backwards",
+                        "CLSlice, CLStridedSlice, CLReverse", "Slice");
   return kSignature;
 }
 
@@ -183,12 +184,12 @@ absl::StatusOr<TensorInfos> Slice::Outputs(const TensorInfos& tensors) const {
   if (std::ranges::count(steps, 0) > 0) return InvalidArgument("steps must not hold 0");
   Dims shape;
   for (const Range& range : Ranges(src.shape)) shape.push_back(range.count);
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& Repeat::signature() {
   static const Signature kSignature =
-      Moving("tile", "repeats a tensor along its axes", "CLTile", "Tile, Expand");
+      MovementSignature("tile", "repeats a tensor along its axes", "CLTile", "Tile, Expand");
   return kSignature;
 }
 
@@ -198,13 +199,13 @@ absl::StatusOr<TensorInfos> Repeat::Outputs(const TensorInfos& tensors) const {
   Dims shape = tensors.at("src").shape;
   TESSERA_RETURN_IF_ERROR(CheckList("repeats", repeats, shape.size(), 0));
   for (size_t i = 0; i < repeats.size(); ++i) shape[i] *= repeats[i];
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& Pad::signature() {
   static const Signature kSignature =
-      Moving("pad", "pads, crops, or inserts elements between others",
-             "CLPadLayer, CLCrop, CLDeconvolutionLayerUpsample", "Pad");
+      MovementSignature("pad", "pads, crops, or inserts elements between others",
+                        "CLPadLayer, CLCrop, CLDeconvolutionLayerUpsample", "Pad");
   return kSignature;
 }
 
@@ -231,7 +232,7 @@ absl::StatusOr<TensorInfos> Pad::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckList("before", before, shape.size(), -kDimensionLimit));
   TESSERA_RETURN_IF_ERROR(CheckList("after", after, shape.size(), -kDimensionLimit));
   TESSERA_RETURN_IF_ERROR(CheckList("between", between, shape.size(), 0));
-  TESSERA_RETURN_IF_ERROR(CheckHolds("value", value, src.dtype));
+  TESSERA_RETURN_IF_ERROR(CheckRepresentable("value", value, src.dtype));
   if (mode != Mode::kConstant && (!between.empty() || value != 0)) {
     return InvalidArgument("between and value apply only to mode=constant");
   }
@@ -247,13 +248,14 @@ absl::StatusOr<TensorInfos> Pad::Outputs(const TensorInfos& tensors) const {
       return InvalidArgument("axis ", i, " is empty, so only mode=constant can pad it");
     }
   }
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& Concat::signature() {
-  static const Signature kSignature = WithParts(
-      Moving("concat", "joins or stacks tensors", "CLConcatenateLayer, CLStackLayer", "Concat"),
-      /*inputs=*/true);
+  static const Signature kSignature =
+      WithNumberedSlots(MovementSignature("concat", "joins or stacks tensors",
+                                          "CLConcatenateLayer, CLStackLayer", "Concat"),
+                        /*inputs=*/true);
   return kSignature;
 }
 
@@ -291,9 +293,9 @@ absl::StatusOr<TensorInfos> Concat::Outputs(const TensorInfos& tensors) const {
 }
 
 const Signature& Split::signature() {
-  static const Signature kSignature =
-      WithParts(Moving("split", "cuts or unstacks a tensor", "CLSplit, CLUnstack", "Split"),
-                /*inputs=*/false);
+  static const Signature kSignature = WithNumberedSlots(
+      MovementSignature("split", "cuts or unstacks a tensor", "CLSplit, CLUnstack", "Split"),
+      /*inputs=*/false);
   return kSignature;
 }
 
@@ -330,8 +332,8 @@ absl::StatusOr<TensorInfos> Split::Outputs(const TensorInfos& tensors) const {
 
 const Signature& SpaceToDepth::signature() {
   static const Signature kSignature =
-      Moving("space_to_depth", "moves blocks of pixels into channels",
-             "CLSpaceToDepthLayer, CLReorgLayer", "SpaceToDepth", BothLayouts());
+      MovementSignature("space_to_depth", "moves blocks of pixels into channels",
+                        "CLSpaceToDepthLayer, CLReorgLayer", "SpaceToDepth", BothLayouts());
   return kSignature;
 }
 
@@ -346,13 +348,13 @@ absl::StatusOr<TensorInfos> SpaceToDepth::Outputs(const TensorInfos& tensors) co
     size /= block;
   }
   shape[ChannelAxis(layout, 4)] = SaturatingMultiply(shape[ChannelAxis(layout, 4)], block * block);
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& DepthToSpace::signature() {
   static const Signature kSignature =
-      Moving("depth_to_space", "moves channels into blocks of pixels", "CLDepthToSpaceLayer",
-             "DepthToSpace", BothLayouts());
+      MovementSignature("depth_to_space", "moves channels into blocks of pixels",
+                        "CLDepthToSpaceLayer", "DepthToSpace", BothLayouts());
   return kSignature;
 }
 
@@ -365,13 +367,13 @@ absl::StatusOr<TensorInfos> DepthToSpace::Outputs(const TensorInfos& tensors) co
       CheckDivides("the number of channels", shape[ChannelAxis(layout, 4)], block * block));
   shape[ChannelAxis(layout, 4)] /= block * block;
   for (const int i : {0, 1}) shape[FirstSpatialAxis(layout) + i] *= block;
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& SpaceToBatch::signature() {
   static const Signature kSignature =
-      Moving("space_to_batch", "moves blocks of pixels into the batch", "CLSpaceToBatchLayer", "",
-             BothLayouts());
+      MovementSignature("space_to_batch", "moves blocks of pixels into the batch",
+                        "CLSpaceToBatchLayer", "", BothLayouts());
   return kSignature;
 }
 
@@ -394,13 +396,13 @@ absl::StatusOr<TensorInfos> SpaceToBatch::Outputs(const TensorInfos& tensors) co
     size /= block[i];
   }
   shape[0] = SaturatingMultiply(shape[0], block[0] * block[1]);
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& BatchToSpace::signature() {
   static const Signature kSignature =
-      Moving("batch_to_space", "moves the batch into blocks of pixels", "CLBatchToSpaceLayer", "",
-             BothLayouts());
+      MovementSignature("batch_to_space", "moves the batch into blocks of pixels",
+                        "CLBatchToSpaceLayer", "", BothLayouts());
   return kSignature;
 }
 
@@ -423,12 +425,13 @@ absl::StatusOr<TensorInfos> BatchToSpace::Outputs(const TensorInfos& tensors) co
     if (size < 0)
       return InvalidArgument("crop removes more than all of the ", i == 0 ? "height" : "width");
   }
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& ChannelShuffle::signature() {
-  static const Signature kSignature = Moving("channel_shuffle", "interleaves groups of channels",
-                                             "CLChannelShuffleLayer", "", BothLayouts());
+  static const Signature kSignature =
+      MovementSignature("channel_shuffle", "interleaves groups of channels",
+                        "CLChannelShuffleLayer", "", BothLayouts());
   return kSignature;
 }
 
@@ -443,7 +446,7 @@ absl::StatusOr<TensorInfos> ChannelShuffle::Outputs(const TensorInfos& tensors) 
   TESSERA_RETURN_IF_ERROR(CheckList("groups", {groups}, 1, 1));
   TESSERA_RETURN_IF_ERROR(
       CheckDivides("the number of channels", src.dim(ChannelAxis(layout, src.rank())), groups));
-  return MovedOutputs(tensors, src.shape);
+  return MovementOutputs(tensors, src.shape);
 }
 
 const Signature& Sequence::signature() {
@@ -465,15 +468,16 @@ void Sequence::Visit(AttributeVisitor& visitor) {
 absl::StatusOr<TensorInfos> Sequence::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckList("shape", shape, shape.size(), 0));
   const TensorInfo dst = DenseDst(tensors, DataType::kF32, shape);
-  TESSERA_RETURN_IF_ERROR(CheckHolds("value", value, dst.dtype));
-  if (IsInteger(dst.dtype)) TESSERA_RETURN_IF_ERROR(CheckHolds("step", step, DataType::kS64));
+  TESSERA_RETURN_IF_ERROR(CheckRepresentable("value", value, dst.dtype));
+  if (IsInteger(dst.dtype))
+    TESSERA_RETURN_IF_ERROR(CheckRepresentable("step", step, DataType::kS64));
   if (dst.dtype == DataType::kBool && step != 0) return InvalidArgument("bools take no step");
   return TensorInfos{{"dst", dst}};
 }
 
 const Signature& Triangular::signature() {
   static const Signature kSignature =
-      Moving("triangular", "keeps one side of each matrix's diagonal", "", "Trilu");
+      MovementSignature("triangular", "keeps one side of each matrix's diagonal", "", "Trilu");
   return kSignature;
 }
 
@@ -484,7 +488,7 @@ void Triangular::Visit(AttributeVisitor& visitor) {
 
 absl::StatusOr<TensorInfos> Triangular::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckRank("src", tensors.at("src"), 2));
-  return MovedOutputs(tensors, tensors.at("src").shape);
+  return MovementOutputs(tensors, tensors.at("src").shape);
 }
 
 }  // namespace tessera

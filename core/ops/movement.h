@@ -23,7 +23,7 @@ struct Reshape {
   void Visit(AttributeVisitor& visitor);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
-  Dims shape = {-1};  // One dimension may be -1, for what the others leave.
+  Dims shape = {-1};  // One dimension may be -1, and is then inferred.
 };
 
 // "permute": axis i of dst is axis axes[i] of src.
@@ -76,7 +76,7 @@ struct Pad {
     kEdge,       // a a | a b c | c c
     kWrap,       // b c | a b c | a b
   };
-  // It is set and read as a double, and knows whether it was left out.
+  // An optional double that reads as 0 if it was not given.
   struct Value {
     Value() = default;
     Value(double number) : given(number) {}                // NOLINT(google-explicit-constructor)
@@ -198,7 +198,7 @@ struct Triangular {
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   bool upper = true;
-  int64_t diagonal = 0;  // Column less row.
+  int64_t diagonal = 0;  // The column minus the row.
 };
 
 }  // namespace tessera

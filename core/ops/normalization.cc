@@ -17,16 +17,16 @@ namespace {
 using enum DataType;
 using enum Slot::Role;
 
-Slot Parameter(std::string name, Slot::Role role = kOptionalInput) {
+Slot ParameterSlot(std::string name, Slot::Role role = kOptionalInput) {
   return {.name = std::move(name), .role = role, .implied_quantized_dtype = kF32};
 }
 
 // A normalized result has no range that src's quantization would suit.
 TensorInfo AsFloats(const TensorInfo& src) { return {IsFloat(src.dtype) ? src.dtype : kF32, {}}; }
 
-absl::StatusOr<TensorInfos> RowOutputs(const Signature& signature, const TensorInfos& tensors,
-                                       const Dims& axes, float epsilon,
-                                       const std::optional<TensorInfo>& usual = std::nullopt) {
+absl::StatusOr<TensorInfos> RowOutputs(
+    const Signature& signature, const TensorInfos& tensors, const Dims& axes, float epsilon,
+    const std::optional<TensorInfo>& default_dst = std::nullopt) {
   const TensorInfo& src = tensors.at("src");
   TESSERA_RETURN_IF_ERROR(CheckAxes("axes", axes, src.rank()));
   TESSERA_RETURN_IF_ERROR(CheckFinite("epsilon", epsilon, 0));
@@ -36,7 +36,7 @@ absl::StatusOr<TensorInfos> RowOutputs(const Signature& signature, const TensorI
   TESSERA_RETURN_IF_ERROR(CheckCount("the number of sets to normalize", counts[0]));
   TESSERA_RETURN_IF_ERROR(CheckCount("the number of elements in a set", counts[1]));
   TESSERA_RETURN_IF_ERROR(CheckReals(tensors, {"scale", "bias"}));
-  return RealOutputs(signature, tensors, src.shape, usual.value_or(AsFloats(src)));
+  return RealOutputs(signature, tensors, src.shape, default_dst.value_or(AsFloats(src)));
 }
 
 // Every input but src has an element for each position along its axis.
@@ -61,7 +61,7 @@ const Signature& Softmax::signature() {
                                        .summary = "softmax or its logarithm along an axis",
                                        .slots = {{"src"}, {"dst", kOutput}},
                                        .dtypes = RealTypes(),
-                                       .accuracy = kTracked,
+                                       .accuracy = kTrackedAccuracy,
                                        .compute_library = "CLSoftmaxLayer, CLLogSoftmaxLayer",
                                        .onnx = "Softmax, LogSoftmax"};
   return kSignature;
@@ -79,20 +79,20 @@ absl::StatusOr<TensorInfos> Softmax::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature().dtypes));
   TESSERA_RETURN_IF_ERROR(CheckAxes("axis", {axis}, src.rank()));
   return RowOutputs(signature(), tensors, {axis}, 0,
-                    Spanning(src.dtype, log ? -16 : 0, log ? 0 : 1));
+                    QuantizedToRange(src.dtype, log ? -16 : 0, log ? 0 : 1));
 }
 
 const Signature& LayerNorm::signature() {
   static const Signature kSignature = {.name = "layer_norm",
                                        .summary = "zero mean and unit variance over some axes",
                                        .slots = {{"src"},
-                                                 Parameter("scale"),
-                                                 Parameter("bias"),
+                                                 ParameterSlot("scale"),
+                                                 ParameterSlot("bias"),
                                                  WideningSlot("dst"),
                                                  {"mean", kOutput, kF32},
                                                  {"inverse_deviation", kOutput, kF32}},
                                        .dtypes = RealTypes(),
-                                       .accuracy = kTracked,
+                                       .accuracy = kTrackedAccuracy,
                                        .compute_library = "CLMeanStdDevNormalizationLayer",
                                        .onnx = "LayerNormalization, MeanVarianceNormalization"};
   return kSignature;
@@ -122,9 +122,9 @@ absl::StatusOr<TensorInfos> LayerNorm::Outputs(const TensorInfos& tensors) const
 const Signature& RmsNorm::signature() {
   static const Signature kSignature = {.name = "rms_norm",
                                        .summary = "unit mean square over some axes",
-                                       .slots = {{"src"}, Parameter("scale"), {"dst", kOutput}},
+                                       .slots = {{"src"}, ParameterSlot("scale"), {"dst", kOutput}},
                                        .dtypes = FloatTypes(),
-                                       .accuracy = kTracked,
+                                       .accuracy = kTrackedAccuracy,
                                        .onnx = "RMSNormalization"};
   return kSignature;
 }
@@ -144,7 +144,7 @@ const Signature& L2Norm::signature() {
                                        .summary = "unit length over some axes",
                                        .slots = {{"src"}, {"dst", kOutput}},
                                        .dtypes = FloatTypes(),
-                                       .accuracy = kTracked,
+                                       .accuracy = kTrackedAccuracy,
                                        .compute_library = "CLL2NormalizeLayer",
                                        .onnx = "LpNormalization"};
   return kSignature;
@@ -163,10 +163,10 @@ const Signature& InstanceNorm::signature() {
   static const Signature kSignature = {
       .name = "instance_norm",
       .summary = "normalizes each image's channels, or groups of them",
-      .slots = {{"src"}, Parameter("scale"), Parameter("bias"), {"dst", kOutput}},
+      .slots = {{"src"}, ParameterSlot("scale"), ParameterSlot("bias"), {"dst", kOutput}},
       .dtypes = FloatTypes(),
       .layouts = BothLayouts(),
-      .accuracy = kTracked,
+      .accuracy = kTrackedAccuracy,
       .compute_library = "CLInstanceNormalizationLayer",
       .onnx = "InstanceNormalization, GroupNormalization"};
   return kSignature;
@@ -198,12 +198,12 @@ const Signature& BatchNorm::signature() {
       .slots = {{"src"},
                 {"mean"},
                 {"variance"},
-                Parameter("scale"),
-                Parameter("bias"),
+                ParameterSlot("scale"),
+                ParameterSlot("bias"),
                 {"dst", kOutput}},
       .dtypes = FloatTypes(),
       .layouts = BothLayouts(),
-      .accuracy = kTracked,
+      .accuracy = kTrackedAccuracy,
       .compute_library = "CLBatchNormalizationLayer",
       .onnx = "BatchNormalization"};
   return kSignature;
@@ -226,15 +226,15 @@ const Signature& FoldBatchNorm::signature() {
   static const Signature kSignature = {.name = "fold_batch_norm",
                                        .summary = "folds a batch norm into the layer before it",
                                        .slots = {{"src"},
-                                                 Parameter("layer_bias"),
+                                                 ParameterSlot("layer_bias"),
                                                  {"mean"},
                                                  {"variance"},
-                                                 Parameter("scale"),
-                                                 Parameter("bias"),
+                                                 ParameterSlot("scale"),
+                                                 ParameterSlot("bias"),
                                                  {"dst", kOutput},
                                                  {"folded_bias", kOutput}},
                                        .dtypes = FloatTypes(),
-                                       .accuracy = kTracked,
+                                       .accuracy = kTrackedAccuracy,
                                        .compute_library = "CLFuseBatchNormalization"};
   return kSignature;
 }
@@ -259,12 +259,12 @@ const Signature& ChannelNorm::signature() {
       .name = "channel_norm",
       .summary = "normalizes channels by a given mean and deviation",
       .slots = {{"src"},
-                Parameter("mean", kInput),
-                Parameter("deviation", kInput),
+                ParameterSlot("mean", kInput),
+                ParameterSlot("deviation", kInput),
                 WideningSlot("dst")},
       .dtypes = RealTypes(),
       .layouts = BothLayouts(),
-      .accuracy = kTracked,
+      .accuracy = kTrackedAccuracy,
       .compute_library = "CLNormalizePlanarYUVLayer"};
   return kSignature;
 }
@@ -283,7 +283,7 @@ const Signature& LocalResponseNorm::signature() {
                                        .slots = {{"src"}, {"dst", kOutput}},
                                        .dtypes = FloatTypes(),
                                        .layouts = BothLayouts(),
-                                       .accuracy = kTracked,
+                                       .accuracy = kTrackedAccuracy,
                                        .compute_library = "CLNormalizationLayer",
                                        .onnx = "LRN"};
   return kSignature;

@@ -1,4 +1,4 @@
-// Operators that rescale elements by statistics. They compute in f32, and round once.
+// Softmax and the normalizations. They compute in f32, and round once.
 //
 // dst has src's shape, and except in LocalResponseNorm it may be src itself. u8 and s8 stand for
 // real numbers, and a norm of them is f32 unless dst is described. Parameters such as `scale` and
@@ -17,8 +17,9 @@
 
 namespace tessera {
 
-// "softmax": exp(beta * x) over its sum along an axis, or the logarithm of that. An 8-bit dst is by
-// default in steps of 1/256 from 0 up, or for the logarithm of 1/16 from 0 down.
+// "softmax": exp(beta * x) over its sum along an axis, or the logarithm of that. By default an
+// 8-bit dst has a scale of 1/256 and starts at 0. For the logarithm, it has a scale of 1/16 and
+// ends at 0.
 struct Softmax {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
@@ -86,8 +87,9 @@ struct BatchNorm {
   Activation activation;
 };
 
-// "fold_batch_norm": from the weights, src, and the optional `layer_bias` of a layer that a batch
-// norm follows, the weights, dst, and the `folded_bias` of one layer that does both.
+// "fold_batch_norm": folds a batch norm into the layer before it. src holds the layer's weights,
+// and the optional `layer_bias` its bias. dst and `folded_bias` are those of one layer that does
+// both.
 struct FoldBatchNorm {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
@@ -115,7 +117,7 @@ struct LocalResponseNorm {
   void Visit(AttributeVisitor& visitor);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
-  // Along which the window has `size` elements.
+  // The axes along which the window has `size` elements.
   Dims WindowAxes(int rank) const;
 
   Layout layout = Layout::kChannelsLast;

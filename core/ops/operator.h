@@ -1,15 +1,31 @@
-// What an operator is: attributes, named tensor slots, and rules.
+// How an operator is defined: its attributes, its named inputs and outputs ("slots"), and its shape
+// and type inference. Nothing here knows of kernels or devices.
 //
-// Each operator is a plain struct of attributes with three members:
-//   static const Signature& signature();
-//   void Visit(AttributeVisitor& visitor);  // Shows each attribute, for parsing and printing.
-//   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
-// Outputs checks the operator's rules and returns its outputs as dense tensors. `tensors` holds all
-// required inputs, and may hold outputs, of which it reads only type, quantization and storage.
+// Each operator is a plain struct of attributes, with three functions:
 //
-// An operator with defaults that depend on its other attributes or its inputs has a fourth member,
-// which runs before Outputs. An `activation` is completed without it.
+//   struct Triangular {
+//     static const Signature& signature();    // Its name, slots and types.
+//     void Visit(AttributeVisitor& visitor);  // Names each attribute, for parsing and printing.
+//     absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+//
+//     bool upper = true;
+//     int64_t diagonal = 0;
+//   };
+//
+// Outputs validates the attributes and inputs, and infers the outputs as dense tensors. `tensors`
+// holds all required inputs. It may also hold outputs, of which Outputs reads only the type,
+// quantization and storage.
+//
+// If a default depends on other attributes or on the inputs, a fourth function fills it in before
+// Outputs runs. A member named `activation` is completed automatically.
+//
 //   void Complete(const TensorInfos& tensors);
+//
+// The class Operator holds any such struct, with its type erased:
+//
+//   const Operator op = Triangular{.upper = false};
+//   op.name();            // "triangular"
+//   op.As<Triangular>();  // The struct. op.As<Gemm>() is null.
 
 #ifndef TESSERA_CORE_OPS_OPERATOR_H_
 #define TESSERA_CORE_OPS_OPERATOR_H_
@@ -30,21 +46,23 @@
 
 namespace tessera {
 
+// A named input or output of an operator, such as "src", "weights" or "dst".
 struct Slot {
-  // Whether a problem has an output is up to its operator's attributes.
+  // There is no optional output: the attributes decide which outputs exist.
   enum class Role { kInput, kOptionalInput, kOutput };
   std::string name;
   Role role = Role::kInput;
-  // The type that a case line implies, where that is not the line's `dtype`.
+  // The slot's default type in a case line, if that is not the line's `dtype`. Indices are an
+  // example.
   std::optional<DataType> implied_dtype;
-  // The same, but only where the line's `dtype` is an integer type.
+  // The same, but only if the line's `dtype` is an integer type. A quantized bias is s32.
   std::optional<DataType> implied_quantized_dtype;
-  // Of an output: where a line's `dtype` is an integer type and it does not describe the output,
-  // the operator chooses the type, which may be wider.
+  // For an output. If a case line's `dtype` is an integer type and the line does not describe this
+  // output, the operator chooses its type, which may be wider.
   bool may_widen = false;
 };
 
-// Which of an operator's tensors may be images.
+// Which of an operator's tensors may be stored in OpenCL images.
 enum class Images { kNone, kInputs, kAll };
 
 // What an index that is outside its tensor does. With kSkip, which suits padding, a read gives real
@@ -52,6 +70,7 @@ enum class Images { kNone, kInputs, kAll };
 // an error even where it would count from the end.
 enum class OutOfRange { kError, kSkip, kStrict };
 
+// The facts about an operator that do not depend on its attributes.
 struct Signature {
   std::string name;
   std::string summary;
@@ -65,6 +84,8 @@ struct Signature {
   std::string onnx;
 };
 
+// Reflection over an operator's attributes. Visit passes each one by key and by reference, so a
+// visitor can read it or set it.
 class AttributeVisitor {
  public:
   virtual ~AttributeVisitor() = default;
@@ -92,7 +113,7 @@ class AttributeVisitor {
   }
 };
 
-// Any operator struct, by value.
+// Holds a copy of any operator struct.
 class Operator {
  public:
   template <typename Op>
@@ -117,7 +138,7 @@ class Operator {
   const std::string& name() const { return signature_->name; }
   Operator WithDefaultAttributes() const { return defaults_(); }
   void Visit(AttributeVisitor& visitor) { visit_(attributes_, visitor); }
-  // Internal. With the usual value of each attribute that was left out.
+  // Internal. A copy in which each attribute that was left out has its default.
   Operator Completed(const TensorInfos& tensors) const {
     Operator copy = *this;
     complete_(copy.attributes_, tensors);

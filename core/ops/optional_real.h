@@ -18,10 +18,11 @@ class OptionalReal {
 
   // Internal from here on.
   constexpr bool given() const { return given_; }
-  // Takes `usual` if it was left out. A 0 that is the usual value stays out of case lines.
-  void Complete(float usual) {
-    if (!given_) value_ = usual;
-    given_ = usual != 0 || value_ != 0 || std::signbit(value_);
+  // Takes `fallback` if no value was given. If both are 0, the value counts as not given, so that
+  // case lines do not print it.
+  void Complete(float fallback) {
+    if (!given_) value_ = fallback;
+    given_ = fallback != 0 || value_ != 0 || std::signbit(value_);
   }
 
  private:

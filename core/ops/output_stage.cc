@@ -29,11 +29,11 @@ absl::StatusOr<TensorInfos> OutputStage::Outputs(const TensorInfos& tensors) con
   const std::span<const int64_t> outer = std::span(src.shape).first(src.rank() - 1);
   TESSERA_RETURN_IF_ERROR(CheckCount("src's row count", SaturatingProduct(outer)));
   const int64_t channels = src.dim(-1);
-  const SumScale scale = {.channels = src.quantization.scales};
-  TESSERA_RETURN_IF_ERROR(CheckSum("src", src, scale, channels));
+  const AccumulatorScale scale = {.channels = src.quantization.scales};
+  TESSERA_RETURN_IF_ERROR(CheckAccumulator("src", src, scale, channels));
   TESSERA_RETURN_IF_ERROR(CheckBiasShape(tensors, channels));
   if (const TensorInfo* bias = FindSlot(tensors, "bias")) {
-    TESSERA_RETURN_IF_ERROR(CheckSum("bias", *bias, scale, channels));
+    TESSERA_RETURN_IF_ERROR(CheckAccumulator("bias", *bias, scale, channels));
   }
   const TensorInfo dst = DenseDst(tensors, DataType::kS8, src.shape);
   TESSERA_RETURN_IF_ERROR(CheckType("dst", dst, signature().dtypes));

@@ -16,7 +16,7 @@ namespace {
 using enum DataType;
 using enum Slot::Role;
 
-// It keeps exact positions within 64 bits.
+// This limit keeps the exact arithmetic on positions within 64 bits.
 constexpr int64_t kLongestResize = int64_t{1} << 24;
 
 absl::StatusOr<int64_t> PooledSize(int64_t size, const AxisWindow& window, bool ceil) {
@@ -73,7 +73,7 @@ const Signature& Pool::signature() {
       .slots = {{"src"}, {"dst", kOutput}, {"indices", kOutput, kS64}},
       .dtypes = RealTypes(),
       .layouts = BothLayouts(),
-      .accuracy = absl::StrCat(kTracked, "; max exact"),
+      .accuracy = absl::StrCat(kTrackedAccuracy, "; max exact"),
       .compute_library = "CLPoolingLayer, CLPooling3dLayer",
       .onnx = "MaxPool, AveragePool, LpPool, GlobalMaxPool, GlobalAveragePool"};
   return kSignature;
@@ -165,7 +165,7 @@ absl::StatusOr<TensorInfos> MaxUnpool::Outputs(const TensorInfos& tensors) const
   TESSERA_RETURN_IF_ERROR(CheckCount("the number of elements in dst", SaturatingProduct(shape)));
   if (out_of_range != OutOfRange::kSkip && SaturatingProduct(shape) == 0 && src.elements() > 0)
     return InvalidArgument("dst is empty, so every index is out of range");
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& Resize::signature() {
@@ -174,7 +174,7 @@ const Signature& Resize::signature() {
       .summary = "nearest, linear or cubic interpolation along any axes",
       .slots = {{"src"}, {"dst", kOutput}},
       .dtypes = RealTypes(),
-      .accuracy = absl::StrCat(kTracked, "; nearest exact"),
+      .accuracy = absl::StrCat(kTrackedAccuracy, "; nearest exact"),
       .compute_library = "CLScale",
       .onnx = "Resize, Upsample"};
   return kSignature;

@@ -1,4 +1,4 @@
-// Operators that compute each element from a window of src. They compute in f32, and round once.
+// Pooling and resizing. They compute in f32, and round once.
 // u8 and s8 stand for real numbers, and dst may have a scale of its own.
 
 #ifndef TESSERA_CORE_OPS_POOLING_H_
@@ -48,9 +48,10 @@ struct Pool {
   Dims stride = {1};
   Dims dilation = {1};
   Dims pad = {0};  // Before each axis, then after each.
-  // Keeps a last window that passes the padding, if it starts before it. It may be the only one.
+  // Rounds the output size up, as ONNX's ceil_mode does. The last window may then extend beyond the
+  // padding, provided that it starts before it. It may be the only window.
   bool ceil = false;
-  bool count_padding = false;  // Means divide by the taps within the padding too.
+  bool count_padding = false;  // Averages count the padding in their divisors.
   // Adds the output `indices`, of s64 or s32: the row-major index in src of each first maximum.
   bool with_indices = false;
 };
@@ -94,7 +95,7 @@ struct Resize {
   void Visit(AttributeVisitor& visitor);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
-  // Of an axis along which a valid problem's src has `inputs` elements.
+  // These take an axis of a valid problem, and src's size along it. Length is dst's size.
   int64_t Length(size_t axis, int64_t inputs) const;
   Fraction Scale(size_t axis, int64_t inputs) const;
   bool Keeps(size_t axis, int64_t inputs) const;  // Whether each element stays as it is.

@@ -1,4 +1,14 @@
-// An operator with all of its tensors described. A Problem is valid by construction.
+// A Problem is one operator with its attributes, and the type, shape and layout of each of its
+// tensors. It holds no data. It is what a kernel is chosen and generated for.
+//
+//   TESSERA_ASSIGN_OR_RETURN(
+//       const Problem problem,
+//       Problem::Create(Gemm(), {{"a", TensorInfo(DataType::kF32, {2, 3})},
+//                                {"b", TensorInfo(DataType::kF32, {3, 4})}}));
+//   problem.tensor("dst").shape;  // {2, 4}, which Create inferred.
+//   FormatProblem(problem);       // "gemm dtype=f32 a=2x3 b=3x4"
+//
+// Create is the only way to make one, so code that takes a Problem need not validate it again.
 
 #ifndef TESSERA_CORE_OPS_PROBLEM_H_
 #define TESSERA_CORE_OPS_PROBLEM_H_
@@ -25,8 +35,8 @@ absl::StatusOr<TensorInfos> InferOutputs(const Operator& op, const TensorInfos& 
 
 class Problem {
  public:
-  // Validates, adds as dense tensors the outputs that `tensors` leaves out, and gives the
-  // attributes that were left out their usual values.
+  // Validates the operator and its tensors. Outputs that `tensors` leaves out are added as dense
+  // tensors, and attributes that were left out get their defaults.
   static absl::StatusOr<Problem> Create(Operator op, TensorInfos tensors);
 
   const Operator& op() const { return op_; }

@@ -14,16 +14,16 @@ namespace {
 using enum DataType;
 using enum Slot::Role;
 
-Slot Vector(std::string name) {
+Slot VectorSlot(std::string name) {
   return {.name = std::move(name), .role = kOptionalInput, .implied_quantized_dtype = kF32};
 }
 
-Signature Recurrent(std::string name, std::string summary, const std::vector<Slot>& more,
-                    std::string compute_library, std::string onnx) {
+Signature RecurrentSignature(std::string name, std::string summary, const std::vector<Slot>& more,
+                             std::string compute_library, std::string onnx) {
   std::vector<Slot> slots = {{"src"},
                              {"weights"},
                              {"recurrence"},
-                             Vector("bias"),
+                             VectorSlot("bias"),
                              {"hidden", kOptionalInput},
                              {"lengths", kOptionalInput, kS32},
                              {"dst", kOutput},
@@ -33,7 +33,7 @@ Signature Recurrent(std::string name, std::string summary, const std::vector<Slo
           .summary = std::move(summary),
           .slots = std::move(slots),
           .dtypes = {kF32, kF16, kS8, kU8},
-          .accuracy = kTracked,
+          .accuracy = kTrackedAccuracy,
           .compute_library = std::move(compute_library),
           .onnx = std::move(onnx)};
 }
@@ -52,11 +52,11 @@ absl::Status CheckVector(const TensorInfos& tensors, const std::string& slot, co
 }
 
 // How an 8-bit dst is quantized by default. `bounded` if the state lies between -1 and 1.
-TensorInfo UsualState(const TensorInfos& tensors, bool bounded) {
+TensorInfo DefaultState(const TensorInfos& tensors, bool bounded) {
   const TensorInfo& src = tensors.at("src");
   const TensorInfo* hidden = FindSlot(tensors, "hidden");
   if (hidden != nullptr && hidden->dtype == src.dtype) return *hidden;
-  return bounded ? Spanning(src.dtype, -1, 1) : src;
+  return bounded ? QuantizedToRange(src.dtype, -1, 1) : src;
 }
 
 absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gates, bool bounded) {
@@ -87,7 +87,7 @@ absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gate
     TESSERA_RETURN_IF_ERROR(CheckType("lengths", *lengths, {kS32}));
   TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs,
                            RealOutputs(Rnn::signature(), tensors, {src.dim(0), src.dim(1), width},
-                                       UsualState(tensors, bounded)));
+                                       DefaultState(tensors, bounded)));
   TESSERA_RETURN_IF_ERROR(CheckType("dst", outputs.at("dst"), {src.dtype}));
   outputs["last_hidden"] =
       OutputLike(tensors, "last_hidden", outputs.at("dst"), {src.dim(1), width});
@@ -100,7 +100,7 @@ absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gate
 
 const Signature& Rnn::signature() {
   static const Signature kSignature =
-      Recurrent("rnn", "a plain recurrent layer", {}, "CLRNNLayer", "RNN");
+      RecurrentSignature("rnn", "a plain recurrent layer", {}, "CLRNNLayer", "RNN");
   return kSignature;
 }
 
@@ -116,8 +116,8 @@ absl::StatusOr<TensorInfos> Rnn::Outputs(const TensorInfos& tensors) const {
 }
 
 const Signature& Gru::signature() {
-  static const Signature kSignature =
-      Recurrent("gru", "a layer of gated recurrent units", {Vector("recurrence_bias")}, "", "GRU");
+  static const Signature kSignature = RecurrentSignature(
+      "gru", "a layer of gated recurrent units", {VectorSlot("recurrence_bias")}, "", "GRU");
   return kSignature;
 }
 
@@ -131,15 +131,15 @@ absl::StatusOr<TensorInfos> Gru::Outputs(const TensorInfos& tensors) const {
 }
 
 const Signature& Lstm::signature() {
-  static const Signature kSignature =
-      Recurrent("lstm", "an LSTM layer, with peepholes, projection, coupled gates or layer norm",
-                {{.name = "cell", .role = kOptionalInput, .implied_quantized_dtype = kS16},
-                 Vector("peephole"),
-                 Vector("norm_scale"),
-                 {"projection", kOptionalInput},
-                 Vector("projection_bias"),
-                 {.name = "last_cell", .role = kOutput, .implied_quantized_dtype = kS16}},
-                "CLLSTMLayer, CLLSTMLayerQuantized, CLQLSTMLayer", "LSTM");
+  static const Signature kSignature = RecurrentSignature(
+      "lstm", "an LSTM layer, with peepholes, projection, coupled gates or layer norm",
+      {{.name = "cell", .role = kOptionalInput, .implied_quantized_dtype = kS16},
+       VectorSlot("peephole"),
+       VectorSlot("norm_scale"),
+       {"projection", kOptionalInput},
+       VectorSlot("projection_bias"),
+       {.name = "last_cell", .role = kOutput, .implied_quantized_dtype = kS16}},
+      "CLLSTMLayer, CLLSTMLayerQuantized, CLQLSTMLayer", "LSTM");
   return kSignature;
 }
 
@@ -167,7 +167,7 @@ absl::StatusOr<TensorInfos> Lstm::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckVector(tensors, "cell", shape));
   TESSERA_RETURN_IF_ERROR(CheckVector(tensors, "peephole", {(gates - 1) * shape[1]}));
   const TensorInfo* cell = FindSlot(tensors, "cell");
-  const TensorInfo usual = Spanning(IsFloat(src.dtype) ? src.dtype : kS16, -16, 16);
+  const TensorInfo usual = QuantizedToRange(IsFloat(src.dtype) ? src.dtype : kS16, -16, 16);
   outputs["last_cell"] = OutputLike(tensors, "last_cell", cell == nullptr ? usual : *cell, shape);
   TESSERA_RETURN_IF_ERROR(CheckReals(outputs, {"last_cell"}));
   return outputs;

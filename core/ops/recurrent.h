@@ -6,8 +6,7 @@
 //   bias         optional; [g * n]
 //   hidden       optional; [batch, outputs]: the first state, by default zero
 //   lengths      optional; [batch], s32: past its length a sequence keeps its state and gives
-//   zeros.
-//                One that is negative or above `steps` is an error.
+//                zeros. One that is negative or above `steps` is an error.
 //   dst          [steps, batch, outputs]
 //   last_hidden  [batch, outputs]
 //
@@ -16,7 +15,7 @@
 //
 // With u8 or s8, the products are summed exactly, the matrices may have a scale for each row, and
 // the vectors are floats or quantized numbers of up to 16 bits. By default an output is quantized
-// like the first state. Without that, a state between -1 and 1 is in steps of 2^-7, and a cell of
+// like the first state. Without that, a state between -1 and 1 has a scale of 2^-7, and a cell
 // 2^-11.
 
 #ifndef TESSERA_CORE_OPS_RECURRENT_H_
@@ -31,7 +30,7 @@
 
 namespace tessera {
 
-// Each step has launches of its own.
+// Each time step launches its own kernels, so the number of steps is limited.
 inline constexpr int64_t kMaxRecurrentSteps = 4096;
 
 // "rnn": h = activation(W x + R h + bias).
@@ -66,7 +65,7 @@ struct Gru {
 //   cell, last_cell  [batch, n]; s16 if src is quantized. The first is optional, as are the rest:
 //   peephole         [(g - 1) * n], for all gates but g
 //   norm_scale       [g * n]; turns on a layer norm of each gate
-//   projection       [outputs, n]; an 8-bit one takes its input in steps of 2^-7
+//   projection       [outputs, n]; an 8-bit one quantizes its input with a scale of 2^-7
 //   projection_bias  [outputs]
 struct Lstm {
   static const Signature& signature();

@@ -36,7 +36,7 @@ const Signature& Reduce::signature() {
       .summary = "a sum, mean, product, norm, min or max over any axes",
       .slots = {{"src"}, WideningSlot("dst")},
       .dtypes = {kF32, kF16, kBF16, kS8, kU8, kS32, kS64, kBool},
-      .accuracy = absl::StrCat(kTracked, "; integers exact"),
+      .accuracy = absl::StrCat(kTrackedAccuracy, "; integers exact"),
       .compute_library = "CLReductionOperation, CLReduceMean",
       .onnx =
           "ReduceSum, ReduceMean, ReduceProd, ReduceSumSquare, ReduceL1, ReduceL2, ReduceLogSum, "
@@ -81,7 +81,7 @@ absl::StatusOr<TensorInfos> Reduce::Outputs(const TensorInfos& tensors) const {
                            NameOf(src.dtype));
   }
   TESSERA_RETURN_IF_ERROR(CheckNotQuantized(tensors, "only u8 and s8 may"));
-  return MovedOutputs(tensors, shape);
+  return MovementOutputs(tensors, shape);
 }
 
 const Signature& ArgReduce::signature() {
@@ -114,12 +114,13 @@ absl::StatusOr<TensorInfos> ArgReduce::Outputs(const TensorInfos& tensors) const
 }
 
 const Signature& CumulativeSum::signature() {
-  static const Signature kSignature = {.name = "cumulative_sum",
-                                       .summary = "running sums along an axis",
-                                       .slots = {{"src"}, {"dst", kOutput}},
-                                       .dtypes = {kF32, kF16, kBF16, kS32, kS64},
-                                       .accuracy = absl::StrCat(kTracked, "; integers exact"),
-                                       .onnx = "CumSum"};
+  static const Signature kSignature = {
+      .name = "cumulative_sum",
+      .summary = "running sums along an axis",
+      .slots = {{"src"}, {"dst", kOutput}},
+      .dtypes = {kF32, kF16, kBF16, kS32, kS64},
+      .accuracy = absl::StrCat(kTrackedAccuracy, "; integers exact"),
+      .onnx = "CumSum"};
   return kSignature;
 }
 
@@ -134,7 +135,7 @@ absl::StatusOr<TensorInfos> CumulativeSum::Outputs(const TensorInfos& tensors) c
   TESSERA_RETURN_IF_ERROR(CheckType("src", src, signature().dtypes));
   TESSERA_RETURN_IF_ERROR(CheckNotQuantized(tensors, "dequantize it first"));
   TESSERA_RETURN_IF_ERROR(CheckAxes("axis", {axis}, src.rank()));
-  return MovedOutputs(tensors, src.shape);
+  return MovementOutputs(tensors, src.shape);
 }
 
 const Signature& TopK::signature() {
@@ -162,7 +163,7 @@ absl::StatusOr<TensorInfos> TopK::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(CheckRange("the axis's length", length, 0, int64_t{1} << 29));
   TESSERA_RETURN_IF_ERROR(CheckRange("k", k, 0, length));
   length = k;
-  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, MovedOutputs(tensors, shape));
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs, MovementOutputs(tensors, shape));
   TESSERA_ASSIGN_OR_RETURN(outputs["indices"], IndexOutput(tensors, "indices", shape));
   return outputs;
 }

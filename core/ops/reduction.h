@@ -1,6 +1,6 @@
-// Operators that combine or rank the elements along some axes.
+// Reductions, prefix sums and top-k.
 //
-// Floats are combined in f32 and rounded once. s32 and s64 wrap. Results repeat from run to run.
+// Floats are combined in f32 and rounded once. s32 and s64 wrap. Results are deterministic.
 
 #ifndef TESSERA_CORE_OPS_REDUCTION_H_
 #define TESSERA_CORE_OPS_REDUCTION_H_
@@ -61,14 +61,14 @@ struct ArgReduce {
   bool keep_axes = false;
 };
 
-// "cumulative_sum": each element of dst is the sum of src's up to its place.
+// "cumulative_sum": each element of dst is the sum of src's up to its position.
 struct CumulativeSum {
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 
   int64_t axis = -1;
-  bool exclusive = false;  // Without the element at that place.
+  bool exclusive = false;  // Without the element at that position.
   bool reverse = false;    // From the end.
 };
 

@@ -1,4 +1,4 @@
-// How an exact sum, with its bias already added, becomes an element of a u8, s8 or s16 tensor.
+// Requantization: how an exact integer sum, with its bias added, becomes a u8, s8 or s16.
 //
 // Each output channel has its own factor. A sum that is an input has one scale, and b_scale is 1.
 //   float          factor = f32(f32(a_scale * b_scale) / dst_scale). Round f32(sum) * factor, ties

@@ -9,7 +9,7 @@
 
 namespace tessera {
 
-// Ends the test with the message if the line is refused.
+// Parses a case line, and aborts with the error if it is invalid.
 inline Problem TestProblem(absl::string_view line) { return ParseCase(line).value().problem; }
 
 }  // namespace tessera

@@ -1,4 +1,6 @@
-// One way to run a problem: a kernel family and its parameters, as data.
+// A Variant is a schedule as data: which kernel runs a problem, and with which tile sizes and other
+// tuning parameters. Heuristics and the autotuner choose among variants, and a case line can force
+// one.
 
 #ifndef TESSERA_CORE_OPS_VARIANT_H_
 #define TESSERA_CORE_OPS_VARIANT_H_
