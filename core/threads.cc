@@ -2,38 +2,60 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
-#include <mutex>
 #include <system_error>
-#include <thread>
-#include <vector>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
 
 namespace tessera {
 
 size_t CoreCount() { return std::max(std::thread::hardware_concurrency(), 1U); }
 
-void ParallelFor(size_t count, size_t threads, absl::FunctionRef<void(size_t)> work) {
-  std::atomic<size_t> next = 0;
-  std::mutex mutex;
-  std::exception_ptr thrown;
-  const auto take_turns = [&] {
-    try {
-      for (size_t i = next++; i < count; i = next++) work(i);
-    } catch (...) {
-      next = count;
-      const std::lock_guard lock(mutex);
-      thrown = std::current_exception();
-    }
-  };
-  std::vector<std::jthread> helpers;
+ThreadPool::ThreadPool(size_t threads, std::function<void(size_t)> task) : task_(std::move(task)) {
+  threads_.reserve(threads);
   try {
-    while (helpers.size() + 1 < std::min(count, threads)) helpers.emplace_back(take_turns);
-  } catch (const std::system_error&) {
-    // Those that have started are enough.
+    while (size() < threads) threads_.emplace_back([this, thread = size()] { RunTask(thread); });
+  } catch (const std::system_error& error) {
+    start_error_ = error.what();
   }
-  take_turns();
-  helpers.clear();
-  if (thrown != nullptr) std::rethrow_exception(thrown);
+}
+
+void ThreadPool::RunTask(size_t thread) {
+  std::exception_ptr thrown;
+  try {
+    task_(thread);
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  const std::lock_guard lock(mutex_);
+  if (thrown_ == nullptr) thrown_ = std::move(thrown);
+  ++ended_;
+  task_ended_.notify_all();
+}
+
+bool ThreadPool::WaitFor(std::chrono::milliseconds time) {
+  std::unique_lock lock(mutex_);
+  return task_ended_.wait_for(lock, time, [&] { return ended_ == size(); });
+}
+
+void ThreadPool::Join() {
+  for (std::jthread& thread : threads_) {
+    if (thread.joinable()) thread.join();
+  }
+  if (thrown_ != nullptr) std::rethrow_exception(std::exchange(thrown_, nullptr));
+}
+
+void ParallelFor(size_t count, size_t threads, absl::FunctionRef<void(size_t, size_t)> work) {
+  std::atomic<size_t> next = 0;
+  const auto take_indices = [&](size_t thread) {
+    // If `work` throws, this leaves no index for the other threads.
+    const absl::Cleanup stop = [&] { next = count; };
+    for (size_t i = next++; i < count; i = next++) work(i, thread);
+  };
+  const size_t others = std::max<size_t>(std::min(count, threads), 1) - 1;
+  ThreadPool pool(others, [&](size_t thread) { take_indices(thread + 1); });
+  take_indices(0);
+  pool.Join();
 }
 
 }  // namespace tessera

@@ -8,10 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/tuner/output_check.h"
-#include "cl/tuner/parallel_planning.h"
 #include "cl/tuner/scratch.h"
 #include "cl/tuner/search.h"
 #include "core/status.h"
+#include "core/threads.h"
 
 namespace tessera {
 namespace {
@@ -120,12 +120,12 @@ class Search {
   std::vector<Contender> Screen(const std::vector<Variant>& candidates) {
     std::vector<Contender> faster;
     std::vector<absl::StatusOr<Plan>> batch;
-    const size_t batch_size = PlanningThreads();
+    const size_t batch_size = CoreCount();
     for (size_t i = 0; i < candidates.size() && !OutOfTime(); ++i) {
       // In batches, so that nothing compiles during a timing, or long after the budget is spent.
       if (i % batch_size == 0) {
-        batch = PlanInParallel(std::min(batch_size, candidates.size() - i),
-                               [&](size_t j) { return PlanOf(candidates[i + j]); });
+        batch = ParallelMap(std::min(batch_size, candidates.size() - i),
+                            [&](size_t j) { return PlanOf(candidates[i + j]); });
       }
       const absl::StatusOr<Plan>& plan = batch[i % batch_size];
       absl::Status status = plan.status();

@@ -1,15 +1,11 @@
 #include "cl/tuner/tuner.h"
 
-#include <pthread.h>
-
 #include <cmath>
 #include <map>
-#include <new>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "cl/tuner/parallel_planning.h"
 #include "cl/tuner/search.h"
 #include "core/ops/matrix.h"
 #include "core/status.h"
@@ -199,24 +195,6 @@ TEST_F(TunerTest, RefusesABudgetThatIsNoTime) {
     EXPECT_THAT(Tune(context_, problem_, Product(), {.budget_seconds = budget}).status().ToString(),
                 HasSubstr("INVALID_ARGUMENT: tune: the budget is"));
   }
-}
-
-TEST(ParallelPlanning, NeedsNoOtherThread) {
-  pthread_attr_t usual;
-  pthread_attr_t impossible;
-  ASSERT_EQ(pthread_getattr_default_np(&usual), 0);
-  pthread_attr_init(&impossible);
-  pthread_attr_setstacksize(&impossible, size_t{1} << 62);
-  ASSERT_EQ(pthread_setattr_default_np(&impossible), 0);
-  const auto plans = PlanInParallel(5, [](size_t i) { return InvalidArgument(i); });
-  pthread_setattr_default_np(&usual);
-  for (pthread_attr_t* attributes : {&usual, &impossible}) pthread_attr_destroy(attributes);
-  for (size_t i = 0; i < 5; ++i) EXPECT_EQ(plans.at(i).status().message(), absl::StrCat(i));
-}
-
-TEST(ParallelPlanning, HandsAnExceptionToTheCaller) {
-  EXPECT_THROW(PlanInParallel(5, [](size_t) -> absl::StatusOr<Plan> { throw std::bad_alloc(); }),
-               std::bad_alloc);
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "conformance/check/sweep.h"
 
-#include <algorithm>
-#include <atomic>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -37,25 +36,22 @@ std::vector<Result> Sweep(const Context& context, std::span<const Case> cases,
                           const SweepOptions& options) {
   const std::vector<Run> runs = RunsOf(cases);
   std::vector<Result> results(cases.size());
-  std::atomic<size_t> next_run = 0;
-  std::mutex progress_mutex;
-  int64_t done = 0;
-  const auto work = [&](size_t /*thread*/) {
-    // On a shared queue every transfer would wait for the other threads' kernels.
-    const Context own = context.WithNewQueue().value_or(context);
-    for (size_t run = next_run++; run < runs.size(); run = next_run++) {
-      for (size_t i = runs[run].begin; i < runs[run].end; ++i) {
-        results[i] = Check(own, cases[i], {.seed = options.seed});
-        const std::lock_guard lock(progress_mutex);
-        if (options.progress) options.progress(results[i], ++done, std::ssize(cases));
-      }
-    }
-  };
   const size_t wanted = options.threads > 0 ? options.threads : CoreCount();
   // Oclgrind aborts when two threads run kernels at once.
-  const size_t most = context.info().platform == "Oclgrind" ? 1 : runs.size();
-  const size_t threads = std::min(wanted, most);
-  ParallelFor(threads, threads, work);
+  const size_t threads = context.info().platform == "Oclgrind" ? 1 : wanted;
+  // On a shared queue every transfer would wait for the other threads' kernels.
+  std::vector<std::optional<Context>> queues(threads);
+  std::mutex progress_mutex;
+  int64_t done = 0;
+  ParallelFor(runs.size(), threads, [&](size_t run, size_t thread) {
+    std::optional<Context>& own = queues[thread];
+    if (!own) own = context.WithNewQueue().value_or(context);
+    for (size_t i = runs[run].begin; i < runs[run].end; ++i) {
+      results[i] = Check(*own, cases[i], {.seed = options.seed});
+      const std::lock_guard lock(progress_mutex);
+      if (options.progress) options.progress(results[i], ++done, std::ssize(cases));
+    }
+  });
   return results;
 }
 

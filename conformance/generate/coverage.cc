@@ -12,6 +12,7 @@
 #include "conformance/generate/survey.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
+#include "core/threads.h"
 
 namespace tessera::conformance {
 namespace {
@@ -45,13 +46,12 @@ absl::StatusOr<std::vector<Goal>> GoalsOfKin(const Kin& kin, const DeviceInfo& d
 absl::StatusOr<std::vector<Goal>> GoalsOf(const DeviceInfo& device,
                                           std::span<const std::string> ops, Tier tier) {
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Kin> kin, KinOf(ops));
-  std::vector<std::vector<Goal>> by_kin(kin.size());
-  TESSERA_RETURN_IF_ERROR(ForEachOnAllCores(kin.size(), [&](size_t i) -> absl::Status {
-    TESSERA_ASSIGN_OR_RETURN(by_kin[i], GoalsOfKin(kin[i], device, ops, tier));
-    return absl::OkStatus();
-  }));
+  const auto goals_of = [&](size_t i) { return GoalsOfKin(kin[i], device, ops, tier); };
   std::vector<Goal> goals;
-  for (std::vector<Goal>& some : by_kin) std::ranges::move(some, std::back_inserter(goals));
+  for (absl::StatusOr<std::vector<Goal>>& some : ParallelMap(kin.size(), goals_of)) {
+    TESSERA_RETURN_IF_ERROR(some.status());
+    std::ranges::move(*some, std::back_inserter(goals));
+  }
   return goals;
 }
 

@@ -23,7 +23,6 @@
 #include "conformance/suites/missed_faults.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "core/threads.h"
 #include "xxhash.h"
 
 namespace tessera::conformance {
@@ -280,13 +279,6 @@ Batch Grown(const Seed& seed, const DeviceInfo& device, Tier tier) {
   Vary(batch, device, random);
   AddRemainders(batch, written, device, random);
   return batch;
-}
-
-absl::Status ForEachOnAllCores(size_t count, const std::function<absl::Status(size_t)>& work) {
-  std::vector<absl::Status> statuses(count);
-  ParallelFor(count, CoreCount(), [&](size_t i) { statuses[i] = work(i); });
-  for (const absl::Status& status : statuses) TESSERA_RETURN_IF_ERROR(status);
-  return absl::OkStatus();
 }
 
 }  // namespace tessera::conformance

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cl/abi/device_info.h"
 #include "conformance/generate/tiers.h"
@@ -43,9 +42,6 @@ absl::StatusOr<std::vector<Seed>> SeedsOf(const Kin& kin, const DeviceInfo& devi
 
 // The seed's cases, and as many more sizes as the tier gives a batch.
 Batch Grown(const Seed& seed, const DeviceInfo& device, Tier tier);
-
-// Calls `work` with each index below `count`, on all cores. Returns the first index's error.
-absl::Status ForEachOnAllCores(size_t count, const std::function<absl::Status(size_t)>& work);
 
 }  // namespace tessera::conformance
 

@@ -13,6 +13,7 @@
 #include "conformance/generate/seeds.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "core/threads.h"
 
 namespace tessera::conformance {
 namespace {
@@ -85,26 +86,21 @@ absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device,
   if (options.shard < 0 || options.shard >= options.shards)
     return InvalidArgument("there is no shard ", options.shard, " among ", options.shards);
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Kin> kin, KinOf(options.ops));
-  std::vector<std::vector<Seed>> by_kin(kin.size());
-  TESSERA_RETURN_IF_ERROR(ForEachOnAllCores(kin.size(), [&](size_t i) -> absl::Status {
-    TESSERA_ASSIGN_OR_RETURN(by_kin[i], SeedsOf(kin[i], device, options.tier));
-    return absl::OkStatus();
-  }));
+  const std::vector<absl::StatusOr<std::vector<Seed>>> by_kin =
+      ParallelMap(kin.size(), [&](size_t i) { return SeedsOf(kin[i], device, options.tier); });
   std::vector<Seed> seeds;
   for (size_t i = 0; i < kin.size(); ++i) {
+    TESSERA_RETURN_IF_ERROR(by_kin[i].status());
     for (const Operator& op : kin[i]) {
       if (!IsSelected(op.name(), options.ops)) continue;
-      std::ranges::copy_if(by_kin[i], std::back_inserter(seeds),
+      std::ranges::copy_if(*by_kin[i], std::back_inserter(seeds),
                            [&](const Seed& seed) { return seed.op == op.name(); });
     }
   }
   seeds = ShardOf(std::move(seeds), options.shard, options.shards);
 
-  std::vector<Batch> batches(seeds.size());
-  TESSERA_RETURN_IF_ERROR(ForEachOnAllCores(seeds.size(), [&](size_t i) {
-    batches[i] = Grown(seeds[i], device, options.tier);
-    return absl::OkStatus();
-  }));
+  std::vector<Batch> batches =
+      ParallelMap(seeds.size(), [&](size_t i) { return Grown(seeds[i], device, options.tier); });
   std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
   return batches;
 }

@@ -1,14 +1,15 @@
 #include "conformance/runner/pool.h"
 
+#include <algorithm>
 #include <atomic>
-#include <condition_variable>
 #include <mutex>
-#include <system_error>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "conformance/runner/record.h"
 #include "core/status.h"
+#include "core/threads.h"
 
 namespace tessera::runner {
 namespace {
@@ -84,30 +85,26 @@ void Worker::Finish() {
 absl::Status WithWorkers(const PoolOptions& options, absl::FunctionRef<absl::Status(Worker&)> work,
                          absl::FunctionRef<void()> tick) {
   std::mutex mutex;
-  std::condition_variable ended;
-  int running = 0;
   absl::Status first_error;
   std::atomic<bool> stop = false;
   const auto cancelled = [&] { return stop || (options.interrupted && options.interrupted()); };
-  const auto run = [&] {
+  ThreadPool threads(std::max(options.jobs, 0), [&](size_t /*thread*/) {
     Worker worker(options, cancelled);
-    const absl::Status status = work(worker);
-    if (status.ok()) worker.Finish();
-    const std::lock_guard lock(mutex);
-    first_error.Update(status);
-    if (!status.ok()) stop = true;
-    --running;
-    ended.notify_one();
-  };
-  std::vector<std::jthread> threads;
-  std::unique_lock lock(mutex);
-  try {
-    for (; running < options.jobs; ++running) threads.emplace_back(run);
-  } catch (const std::system_error& error) {
-    if (running == 0)
-      return absl::ResourceExhaustedError(absl::StrCat("cannot start a thread: ", error.what()));
-  }
-  while (!ended.wait_for(lock, kTick, [&] { return running == 0; })) tick();
+    // An error or an exception stops the other workers. The error is recorded first, so that their
+    // Cancelled does not take its place.
+    absl::Cleanup stop_others = [&] { stop = true; };
+    if (const absl::Status status = work(worker); !status.ok()) {
+      const std::lock_guard lock(mutex);
+      first_error.Update(status);
+      return;
+    }
+    worker.Finish();
+    std::move(stop_others).Cancel();
+  });
+  if (threads.size() == 0 && options.jobs > 0)
+    return absl::ResourceExhaustedError("cannot start a thread: " + threads.start_error());
+  while (!threads.WaitFor(kTick)) tick();
+  threads.Join();
   return first_error;
 }
 

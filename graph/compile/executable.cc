@@ -7,10 +7,10 @@
 
 #include "cl/plan/plan_case.h"
 #include "cl/runtime/internals.h"
-#include "cl/tuner/parallel_planning.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "core/threads.h"
 #include "graph/compile/device_evaluator.h"
 #include "graph/compile/memory_plan.h"
 #include "graph/compile/placement.h"
@@ -41,7 +41,7 @@ TensorInfo InBuffer(const MemoryPlan& memory, const Place& place) {
 absl::StatusOr<std::vector<Plan>> PlanTasks(const Context& context, const std::vector<Task>& tasks,
                                             const MemoryPlan& memory, const TuningTable* tuning) {
   const std::vector<absl::StatusOr<Plan>> results =
-      PlanInParallel(tasks.size(), [&](size_t i) -> absl::StatusOr<Plan> {
+      ParallelMap(tasks.size(), [&](size_t i) -> absl::StatusOr<Plan> {
         TensorInfos infos;
         for (const auto& [slot, place] : tasks[i].tensors) infos[slot] = InBuffer(memory, place);
         TESSERA_ASSIGN_OR_RETURN(const Problem problem, Problem::Create(tasks[i].op, infos));

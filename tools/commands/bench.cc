@@ -14,12 +14,12 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "cl/plan/timer.h"
-#include "cl/tuner/parallel_planning.h"
 #include "cl/tuner/scratch.h"
 #include "conformance/check/check.h"
 #include "conformance/check/result.h"
 #include "conformance/check/sweep.h"
 #include "core/status.h"
+#include "core/threads.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/conform/conform_report.h"
 #include "tools/commands/session.h"
@@ -110,7 +110,7 @@ class Benchmark {
  private:
   std::vector<absl::StatusOr<Plan>> Compile() {
     std::atomic<size_t> started = 0;
-    return PlanInParallel(cases_.size(), [&](size_t i) {
+    return ParallelMap(cases_.size(), [&](size_t i) {
       activity_.Set(absl::StrCat("Compiling ", ++started, "/", cases_.size()));
       return session_.PlanOf(cases_[i].value);
     });

@@ -6,7 +6,6 @@
 #include <limits>
 #include <optional>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -24,6 +23,7 @@
 #include "conformance/runner/record.h"
 #include "conformance/runner/serve.h"
 #include "core/status.h"
+#include "core/threads.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/conform/conform_cases.h"
 #include "tools/commands/conform/conform_report.h"
@@ -53,21 +53,20 @@ class Campaign {
         agenda_(std::move(agenda)),
         results_(agenda_.report.results),
         checked_(results_.size()) {
-    pool_ = {
-        .command = {"/proc/self/exe", kConformWorker, "--device", common.device, "--target",
-                    std::string(NameOf(agenda_.report.device.target))},
-        .environment = std::move(environment),
-        .device = runner::DeviceKey(agenda_.report.device),
-        .jobs = flags.jobs > 0 ? flags.jobs : std::max<int>(std::thread::hardware_concurrency(), 1),
-        .timeout_seconds = flags.timeout_seconds,
-        .seed = agenda_.report.seed,
-        .twice = flags.twice,
-        .interrupted = Interrupted,
-        .on_output = PrintRelayed,
-        .on_bad_exit = [this](const absl::Status& status) {
-          Print(absl::StrCat("FAILED: after its last case, ", status.message()));
-          bad_exit_ = true;
-        }};
+    pool_ = {.command = {"/proc/self/exe", kConformWorker, "--device", common.device, "--target",
+                         std::string(NameOf(agenda_.report.device.target))},
+             .environment = std::move(environment),
+             .device = runner::DeviceKey(agenda_.report.device),
+             .jobs = flags.jobs > 0 ? flags.jobs : static_cast<int>(CoreCount()),
+             .timeout_seconds = flags.timeout_seconds,
+             .seed = agenda_.report.seed,
+             .twice = flags.twice,
+             .interrupted = Interrupted,
+             .on_output = PrintRelayed,
+             .on_bad_exit = [this](const absl::Status& status) {
+               Print(absl::StrCat("FAILED: after its last case, ", status.message()));
+               bad_exit_ = true;
+             }};
   }
 
   absl::StatusOr<ExitStatus> Run(const runner::Identity& software) {
