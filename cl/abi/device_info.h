@@ -76,6 +76,20 @@ struct DeviceInfo {
   std::array<int, 3> max_work_item_sizes = {1024, 1024, 1024};  // Along each dimension of a group.
   int max_parameter_bytes = 1024;                               // Of all of a kernel's together.
   bool int64 = true;  // The embedded profile need not have 64-bit integers.
+
+  // Internal from here on: the driver's quirks. DescribeDevice sets them, so that no other code
+  // needs to know a driver by its name.
+
+  // It reports every access outside an allocation, even an unused read. Padding would hide those.
+  bool reports_stray_accesses = false;
+  // It breaks if two threads build, create, release or run kernels at once.
+  bool thread_unsafe = false;
+  // It allocates memory only at its first use, and then aborts if there is too little.
+  bool allocates_lazily = false;
+  // It understates the local memory and the work-group size that a kernel may have.
+  bool understates_kernel_limits = false;
+  // After a kernel aborts, every later wait fails. OpenCL promises that only of the kernel's event.
+  bool waits_report_aborts = false;
 };
 
 }  // namespace tessera

@@ -33,7 +33,7 @@ absl::StatusOr<Tensor> AllocateBytes(const Context& context, int64_t bytes) {
 absl::StatusOr<Tensor> AllocateTemporary(const Context& context, const Recipe& recipe,
                                          const Temporary& temporary) {
   // The padding lets a buffer be seen as an image of whole pixels.
-  const bool exact = ReportsStrayAccesses(context.info()) && !SeenAsImage(recipe, temporary);
+  const bool exact = context.info().reports_stray_accesses && !SeenAsImage(recipe, temporary);
   const int64_t bytes = exact ? temporary.info.span_bytes() : PaddedBytes(temporary);
   TESSERA_ASSIGN_OR_RETURN(const Tensor memory, temporary.info.storage == Storage::kBuffer
                                                     ? AllocateBytes(context, bytes)

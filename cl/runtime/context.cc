@@ -138,8 +138,7 @@ Isolation::Isolation(Context context, Faults faults)
 Isolation::~Isolation() { RuntimeInternals::MonitorOf(context_).EndIsolation(std::move(outer_)); }
 
 std::unique_lock<std::recursive_mutex> RuntimeInternals::TurnToBuild(const DeviceInfo& device) {
-  // OpenCL promises thread safety, but Oclgrind's programs share an LLVM context without a lock.
-  if (device.platform != "Oclgrind") return {};
+  if (!device.thread_unsafe) return {};
   static auto* const mutex = new std::recursive_mutex;
   return std::unique_lock(*mutex);
 }

@@ -69,6 +69,17 @@ void ReadLimits(Query& query, DeviceInfo& info) {
   }
 }
 
+void SetDriverQuirks(DeviceInfo& info) {
+  const bool oclgrind = info.platform == "Oclgrind";
+  info.reports_stray_accesses = oclgrind;
+  info.thread_unsafe = oclgrind;  // Its programs share an LLVM context without a lock.
+  info.allocates_lazily =
+      info.platform == "Portable Computing Language" && info.kind == DeviceKind::kCpu;
+  const bool nvidia = info.nvidia_compute_capability > 0;
+  info.understates_kernel_limits = nvidia;
+  info.waits_report_aborts = nvidia;
+}
+
 // What OpenCL lets a device lack, the embedded profile most of all, and every kernel relies on.
 // Empty if there is nothing.
 absl::string_view Shortcoming(Query& query) {
@@ -163,6 +174,7 @@ absl::StatusOr<Device> DescribeDevice(cl_device_id id) {
     return Unimplemented(info.name, " has ", info.version, ", but Tessera needs OpenCL 1.2");
   }
   ReadLimits(query, info);
+  SetDriverQuirks(info);
   const absl::string_view shortcoming = Shortcoming(query);
   TESSERA_RETURN_IF_ERROR(WithContext(info.name, query.status()));
   if (!shortcoming.empty()) return Unimplemented(info.name, " ", shortcoming);

@@ -74,14 +74,9 @@ struct RuntimeInternals {
 bool IsBuildFailure(const absl::Status& status);
 bool IsPastKernelsGroupLimit(const absl::Status& status);
 
-// Oclgrind reports any access outside an allocation, even an unused read. Padding would hide that.
-inline bool ReportsStrayAccesses(const DeviceInfo& device) { return device.platform == "Oclgrind"; }
-
-// For new memory. pocl would allocate it at its first use, and then abort if there is too little.
+// The flags for new memory that make a shortage an error at once, and not an abort later.
 inline cl_mem_flags EagerAllocation(const DeviceInfo& device) {
-  return device.platform == "Portable Computing Language" && device.kind == DeviceKind::kCpu
-             ? CL_MEM_ALLOC_HOST_PTR
-             : 0;
+  return device.allocates_lazily ? CL_MEM_ALLOC_HOST_PTR : 0;
 }
 
 }  // namespace tessera

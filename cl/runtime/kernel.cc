@@ -237,9 +237,9 @@ absl::Status Kernel::ReadLimits() {
   const auto local_bytes = static_cast<int64_t>(query.Get<cl_ulong>(CL_KERNEL_LOCAL_MEM_SIZE));
   TESSERA_RETURN_IF_ERROR(query.status());
 
-  // NVIDIA's driver understates both limits, and its compiler refuses what really does not fit.
+  // Where the driver understates both limits, its compiler refuses what really does not fit.
   const DeviceInfo& device = context_.info();
-  const bool understated = device.nvidia_compute_capability > 0;
+  const bool understated = device.understates_kernel_limits;
   if (!understated && local_bytes > device.local_memory_bytes) {
     return Unimplemented("it needs ", local_bytes, " bytes of local memory, but ", device.name,
                          " has ", device.local_memory_bytes);
@@ -350,9 +350,8 @@ absl::StatusOr<EventHandle> Kernel::Launch(const Context& context, Events wait_f
 
 absl::Status Kernel::EnqueueOn(const Context& context, Events wait_for, Event* done) const {
   if (bound_ && empty()) return context.EnqueueBarrier(wait_for, done);
-  // OpenCL promises only that an aborted kernel's event tells. On NVIDIA's driver every later wait
-  // does, and an event costs about as much as the launch.
-  const bool with_event = done != nullptr || context.info().nvidia_compute_capability == 0;
+  // An event can cost as much as the launch, so it is left out where no abort would be missed.
+  const bool with_event = done != nullptr || !context.info().waits_report_aborts;
   TESSERA_ASSIGN_OR_RETURN(EventHandle event, Launch(context, wait_for, with_event));
   Monitor& monitor = RuntimeInternals::MonitorOf(context);
   monitor.Follow(wait_for);

@@ -339,7 +339,7 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
   Formula formula = FormulaOf(c.problem);
   formula.subnormals = context.info().subnormals;
   const Implementation checked =
-      ReportsStrayAccesses(context.info()) ? WithoutWorkspace(implementation) : implementation;
+      context.info().reports_stray_accesses ? WithoutWorkspace(implementation) : implementation;
   TESSERA_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(context, c.problem, checked,
                                                          {.variant = c.variant, .strict = true}));
   // Planning chooses again if the driver allows a kernel only a small work-group.

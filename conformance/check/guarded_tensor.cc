@@ -49,7 +49,7 @@ absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
     TESSERA_ASSIGN_OR_RETURN(Tensor image, buffer.AsImage(Access::kReadWrite, info.storage));
     return GuardedTensor(std::move(whole), std::move(image), 0);
   }
-  const bool bare = info.storage == Storage::kBuffer && ReportsStrayAccesses(context.info());
+  const bool bare = info.storage == Storage::kBuffer && context.info().reports_stray_accesses;
   // An image cannot reach before its buffer, and not every driver makes one over a sub-buffer.
   const size_t front = info.storage == Storage::kBuffer && !bare ? kGuardBytes : 0;
   const int64_t span = std::max<int64_t>(info.span_bytes(), 1);
