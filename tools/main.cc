@@ -9,7 +9,7 @@
 
 #include "core/status.h"
 #include "tools/commands/flags/flags.h"
-#include "tools/commands/interrupt.h"
+#include "tools/commands/shared/interrupt.h"
 #include "tools/io/console.h"
 
 namespace tessera {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cl/tuner/clocks.h"
 #include "cl/tuner/output_check.h"
 #include "cl/tuner/scratch.h"
-#include "cl/tuner/search.h"
 #include "core/status.h"
 #include "core/threads.h"
 

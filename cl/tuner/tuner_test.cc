@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "cl/tuner/search.h"
+#include "cl/tuner/clocks.h"
 #include "core/ops/matrix.h"
 #include "core/status.h"
 #include "gmock/gmock.h"

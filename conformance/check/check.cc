@@ -17,10 +17,10 @@
 #include "conformance/check/capability.h"
 #include "conformance/check/compare.h"
 #include "conformance/check/guarded_tensor.h"
-#include "conformance/check/sample.h"
-#include "conformance/check/tile.h"
+#include "conformance/check/output_sampling.h"
+#include "conformance/check/variant_tile.h"
+#include "conformance/inputs/fills.h"
 #include "conformance/inputs/formula.h"
-#include "conformance/inputs/inputs.h"
 #include "conformance/inputs/random.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -42,9 +42,9 @@ uint64_t SeedFor(const Problem& problem, uint64_t seed) {
 }
 
 // One plan on guarded tensors, run on one set of inputs after another.
-class Trial {
+class CaseRunner {
  public:
-  Trial(const Plan& plan, const Formula& formula, const CheckOptions& options, Result& result)
+  CaseRunner(const Plan& plan, const Formula& formula, const CheckOptions& options, Result& result)
       : plan_(plan),
         problem_(plan.problem()),
         formula_(formula),
@@ -134,7 +134,7 @@ class Trial {
     if (status.ok()) status = Load(pass);
     if (status.ok()) status = Run(pass, ".got");
     for (Output& output : outputs_) {
-      if (status.ok()) status = Judge(pass.fill, output);
+      if (status.ok()) status = CheckOutput(pass.fill, output);
       if (status.ok() && output.sampled && !IsFloat(output.got.dtype()))
         status = CheckAllWritten(output);
     }
@@ -183,7 +183,7 @@ class Trial {
   absl::StatusOr<reference::Expected> ComputeExpected(const Fill& fill, Output& output) {
     if (!output.sampled) return reference::Compute(problem_, inputs_, output.slot);
     output.indices = SampleIndices(output.got.shape(), formula_.inner_axes, formula_.terms,
-                                   fill.period, Tile::Of(plan_.variant()).edges(), random_);
+                                   fill.period, VariantTile::Of(plan_.variant()).edges(), random_);
     return reference::ComputeAt(problem_, inputs_, output.indices, output.slot);
   }
 
@@ -258,7 +258,7 @@ class Trial {
     return Compare(output.got, output.expected, output.indices, bound);
   }
 
-  absl::Status Judge(const Fill& fill, Output& output) {
+  absl::Status CheckOutput(const Fill& fill, Output& output) {
     // Even on ordinary data a NaN may be right, as for a query that sees no key.
     constexpr size_t kMostNonFinite = 1 << 17;
     if (output.sampled && formula_.kind == Formula::Kind::kTracked &&
@@ -350,7 +350,7 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
     return absl::InternalError("the plan uses a lower precision than the case allows");
   }
   const Isolation isolation(context);
-  return Trial(plan, formula, options, result).RunAllPasses();
+  return CaseRunner(plan, formula, options, result).RunAllPasses();
 }
 
 Cause CauseOf(const absl::Status& status) {

@@ -32,9 +32,9 @@ Dims CoordinatesOf(int64_t index, const Dims& shape) {
 }
 
 // Counts the wrong elements of an output, and keeps where they are.
-class Tally {
+class MismatchTally {
  public:
-  explicit Tally(const HostTensor& got) : got_(got) {
+  explicit MismatchTally(const HostTensor& got) : got_(got) {
     map_.columns = got.shape().empty() ? 1 : got.shape().back();
     map_.rows = got.elements() / map_.columns;
     map_.block_rows = CeilDiv(map_.rows, kHeatMapSide);
@@ -163,8 +163,8 @@ Comparison CompareBy(const HostTensor& got, const reference::Expected& expected,
                      absl::FunctionRef<Error(double, const reference::Element&)> error_of) {
   Comparison comparison;
   if (got.elements() == 0) return comparison;
-  Tally beyond_worst(got);
-  Tally beyond_rms(got);
+  MismatchTally beyond_worst(got);
+  MismatchTally beyond_rms(got);
   double sum_of_squares = 0;
   int64_t rounded = 0;
   for (size_t i = 0; i < expected.elements.size(); ++i) {
@@ -196,7 +196,7 @@ Comparison CompareBy(const HostTensor& got, const reference::Expected& expected,
 Comparison WithRestFinite(const HostTensor& got, std::span<const int64_t> indices,
                           Comparison comparison) {
   if (!comparison.ok() || indices.empty() || AllFinite(got)) return comparison;
-  Tally special(got);
+  MismatchTally special(got);
   bool any = false;
   for (int64_t i = 0; i < got.elements(); ++i) {
     const bool wrong = !std::isfinite(got.Get(i)) && !std::ranges::binary_search(indices, i);

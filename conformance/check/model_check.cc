@@ -15,8 +15,8 @@
 #include "conformance/check/bounds.h"
 #include "conformance/check/compare.h"
 #include "conformance/check/graph_reference.h"
-#include "conformance/check/sample.h"
-#include "conformance/check/tile.h"
+#include "conformance/check/output_sampling.h"
+#include "conformance/check/variant_tile.h"
 #include "conformance/inputs/float_format.h"
 #include "conformance/inputs/formula.h"
 #include "conformance/inputs/random.h"
@@ -43,7 +43,7 @@ std::vector<int64_t> SampleOf(const HostTensor& got, const Plan& plan, const For
   constexpr size_t kMostNonFinite = 4096;
   std::vector<int64_t> indices =
       SampleIndices(got.shape(), formula.inner_axes, formula.terms, /*leading=*/0,
-                    Tile::Of(plan.variant()).edges(), random);
+                    VariantTile::Of(plan.variant()).edges(), random);
   AddNonFinite(got, kMostNonFinite, indices);
   return indices;
 }
@@ -57,7 +57,7 @@ absl::Status CheckHeuristicBuilds(const Plan& plan) {
 }
 
 // Sets the outcome, unless it returns an error.
-absl::Status RunAndJudge(const Step& step, Random& random, Result& result) {
+absl::Status RunAndCompare(const Step& step, Random& random, Result& result) {
   const Plan& plan = step.plan;
   const Problem& problem = plan.problem();
   HostTensors inputs;
@@ -134,8 +134,8 @@ double RelativeError(const HostTensor& got, const HostTensor& expected) {
   return difference == 0 ? 0 : std::sqrt(difference / norm);
 }
 
-Result JudgeOutput(const std::string& name, const HostTensor& got, const HostTensor& expected,
-                   double limit) {
+Result CompareModelOutput(const std::string& name, const HostTensor& got,
+                          const HostTensor& expected, double limit) {
   Result result = {.name = absl::StrCat("output ", Quote(name)),
                    .dtype = std::string(NameOf(expected.dtype()))};
   if (got.info() != expected.info()) {
@@ -161,7 +161,7 @@ std::vector<Result> CheckSteps(std::span<const Step> steps, const ModelCheckOpti
   for (const Step& step : steps) {
     const auto start = std::chrono::steady_clock::now();
     Result result = Describe({step.plan.problem(), step.plan.variant()});
-    if (const absl::Status status = RunAndJudge(step, random, result); !status.ok())
+    if (const absl::Status status = RunAndCompare(step, random, result); !status.ok())
       result.message = std::string(status.message());
     if (const absl::Status built =
             options.strict ? CheckHeuristicBuilds(step.plan) : absl::OkStatus();
@@ -186,7 +186,7 @@ absl::StatusOr<std::vector<Result>> CheckOutputs(const Graph& graph, const HostT
   for (const auto& [name, id] : graph.outputs()) {
     if (!outputs.contains(name)) return InvalidArgument("the output ", Quote(name), " is missing");
     results.push_back(
-        JudgeOutput(name, outputs.at(name), expected.at(name), ErrorLimit(graph, id, f16)));
+        CompareModelOutput(name, outputs.at(name), expected.at(name), ErrorLimit(graph, id, f16)));
   }
   return results;
 }

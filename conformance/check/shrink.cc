@@ -104,7 +104,7 @@ Words WithFewerScales(Words words, int64_t from, int64_t to) {
 
 // The sets of extents that may have to change along with `extent`, smallest first: a dimension that
 // several tensors share, or one that holds a few of another.
-std::vector<std::vector<Extent>> CompaniesOf(const Extent& extent, const Words& words) {
+std::vector<std::vector<Extent>> LinkedExtentSets(const Extent& extent, const Words& words) {
   std::vector<Extent> others;
   for (const Extent& other : ExtentsOf(words)) {
     if (other.value % extent.value == 0 &&
@@ -114,23 +114,20 @@ std::vector<std::vector<Extent>> CompaniesOf(const Extent& extent, const Words& 
   std::ranges::stable_sort(others, {}, &Extent::value);
   constexpr size_t kMostOthers = 9;
   others.resize(std::min(others.size(), kMostOthers));
-  std::vector<std::vector<Extent>> companies(size_t{1} << others.size(), {extent});
-  for (size_t set = 0; set < companies.size(); ++set) {
+  std::vector<std::vector<Extent>> sets(size_t{1} << others.size(), {extent});
+  for (size_t set = 0; set < sets.size(); ++set) {
     for (size_t i = 0; i < others.size(); ++i) {
-      if ((set >> i & 1) != 0) companies[set].push_back(others[i]);
+      if ((set >> i & 1) != 0) sets[set].push_back(others[i]);
     }
   }
-  std::ranges::stable_sort(companies, {}, &std::vector<Extent>::size);
-  return companies;
+  std::ranges::stable_sort(sets, {}, &std::vector<Extent>::size);
+  return sets;
 }
 
 class Shrinker {
  public:
-  Shrinker(const Case& failing, absl::FunctionRef<Verdict(const Case&)> judge)
-      : best_(failing),
-        words_(WordsOf(failing.problem)),
-        judge_(judge),
-        seen_{FormatCase(failing)} {}
+  Shrinker(const Case& failing, absl::FunctionRef<Verdict(const Case&)> test)
+      : best_(failing), words_(WordsOf(failing.problem)), test_(test), seen_{FormatCase(failing)} {}
 
   Case Run() {
     for (int before = -1; before != steps_ && !stopped_;) {
@@ -159,7 +156,7 @@ class Shrinker {
   // Whether the candidate fails, and so has become the best.
   bool Try(const std::optional<Case>& candidate) {
     if (stopped_ || !candidate || !seen_.insert(FormatCase(*candidate)).second) return false;
-    const Verdict verdict = judge_(*candidate);
+    const Verdict verdict = test_(*candidate);
     stopped_ = verdict == Verdict::kOutOfBudget;
     if (verdict != Verdict::kFails) return false;
     best_ = *candidate;
@@ -238,8 +235,8 @@ class Shrinker {
     // The smallest valid company may only have made a broadcast, so the next is tried too.
     constexpr int kTries = 2;
     int tries = 0;
-    for (const std::vector<Extent>& company : CompaniesOf(extent, words_)) {
-      const Words scaled = Scaled(words_, company, extent.value, to);
+    for (const std::vector<Extent>& linked : LinkedExtentSets(extent, words_)) {
+      const Words scaled = Scaled(words_, linked, extent.value, to);
       std::optional<Case> candidate = Parse(scaled);
       if (!candidate) candidate = Parse(WithFewerScales(scaled, extent.value, to));
       if (Try(candidate)) return true;
@@ -250,7 +247,7 @@ class Shrinker {
 
   Case best_;
   Words words_;  // Of best_.
-  absl::FunctionRef<Verdict(const Case&)> judge_;
+  absl::FunctionRef<Verdict(const Case&)> test_;
   std::set<std::string> seen_;
   int steps_ = 0;
   bool stopped_ = false;
@@ -258,8 +255,8 @@ class Shrinker {
 
 }  // namespace
 
-Case Shrink(const Case& failing, absl::FunctionRef<Verdict(const Case&)> judge) {
-  return Shrinker(failing, judge).Run();
+Case Shrink(const Case& failing, absl::FunctionRef<Verdict(const Case&)> test) {
+  return Shrinker(failing, test).Run();
 }
 
 }  // namespace tessera::conformance

@@ -19,7 +19,7 @@ enum class Verdict {
 
 // The last candidate that failed, or else `failing`. Unless the budget ran out, no single edit of
 // it fails. `judge` sees only valid cases, and none twice.
-Case Shrink(const Case& failing, absl::FunctionRef<Verdict(const Case&)> judge);
+Case Shrink(const Case& failing, absl::FunctionRef<Verdict(const Case&)> test);
 
 }  // namespace tessera::conformance
 

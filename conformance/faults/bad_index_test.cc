@@ -11,7 +11,7 @@
 #include "cl/plan/plan.h"
 #include "cl/plan/testing.h"
 #include "cl/plan/timer.h"
-#include "conformance/faults/sweep.h"
+#include "conformance/faults/fault_injection.h"
 
 namespace tessera {
 namespace {
@@ -216,7 +216,7 @@ TEST(BadIndex, ItIsNotLeftForTheRunAfterAnAbort) {
   const Lookup lookup(3);
   {
     int launches = 0;
-    const shim::Pretence pretence({.aborts = [&] { return launches++ == 1; }});
+    const shim::ScopedQuirks scoped_quirks({.aborts = [&] { return launches++ == 1; }});
     for (int i = 0; i < 2; ++i) Must(lookup.binding.Run());
     ExpectError(TestContext().Finish(), absl::StatusCode::kResourceExhausted, "gather");
   }
@@ -259,7 +259,7 @@ TEST(BadIndex, AProgramThatNeverWaitsThroughTesseraKeepsLittle) {
 
 TEST(FailingCalls, ReadingFaults) {
   const Lookup lookup(1);
-  const SweptCalls calls = SweepFaults([&]() -> Attempt {
+  const FailedCalls calls = InjectEachFault([&]() -> Attempt {
     return [&, context = Must(TestContext().WithNewQueue())] {
       return RunOnce(context, Gather(), lookup.tensors);
     };

@@ -19,7 +19,7 @@ namespace tessera {
 namespace {
 
 using shim::Bytes;
-using shim::Pretence;
+using shim::ScopedQuirks;
 using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -69,7 +69,7 @@ TEST_F(Drivers, AnyKernelThatAbortsIsAnError) {
   };
   for (const int aborted : {0, 1, 2}) {
     int launches = 0;
-    const Pretence pretence({.aborts = [&] { return launches++ % 3 == aborted; }});
+    const ScopedQuirks scoped_quirks({.aborts = [&] { return launches++ % 3 == aborted; }});
     expect_abort(RunOnce(plan, tensors));
     Must(binding.Run());
     expect_abort(real_.Finish());
@@ -87,7 +87,7 @@ TEST_F(Drivers, SmallWorkGroupsAreNoObstacle) {
       {.answers = {{CL_DEVICE_MAX_WORK_ITEM_SIZES, Bytes<size_t>({64, 1, 1})}}},
       {.kernel_group_size = 64}};
   for (const shim::Quirks& quirks : drivers) {
-    const Pretence pretence(quirks);
+    const ScopedQuirks scoped_quirks(quirks);
     const Plan plan = PlanOf<Reduce>(Must(NewContext()), "reduce src=2x4096 axes=1 function=sum");
     EXPECT_THAT(plan.warnings(), IsEmpty());
     EXPECT_THAT(RunOnOnes(plan), ElementsAre(4096, 4096));
@@ -97,7 +97,7 @@ TEST_F(Drivers, SmallWorkGroupsAreNoObstacle) {
 constexpr char kProduct[] = "quantized_gemm a=2x32 b=32x2";
 
 TEST_F(Drivers, AnOpenCl12DeviceIsAskedForNoLaterLanguage) {
-  const Pretence pretence(
+  const ScopedQuirks scoped_quirks(
       {.answers = {{CL_DEVICE_VERSION, Bytes("OpenCL 1.2")},
                    {CL_DEVICE_EXTENSIONS, Bytes("cl_khr_integer_dot_product")}}});
   const Plan plan = PlanOf<QuantizedGemm>(Must(NewContext()), kProduct);
@@ -107,7 +107,7 @@ TEST_F(Drivers, AnOpenCl12DeviceIsAskedForNoLaterLanguage) {
 }
 
 TEST_F(Drivers, AVariantThatFailsToBuildGivesWay) {
-  const Pretence pretence(
+  const ScopedQuirks scoped_quirks(
       {.answers = {{CL_DEVICE_EXTENSIONS, Bytes("cl_arm_integer_dot_product_int8")}},
        .refuses = [](const std::string& text) { return absl::StrContains(text, "arm_dot"); }});
   const Context context = Must(NewContext());
@@ -124,14 +124,14 @@ TEST_F(Drivers, ArithmeticThatFallsShortIsRefusedWithTheCause) {
   for (const auto& [floats, cause] :
        {std::pair{CL_FP_ROUND_TO_ZERO | CL_FP_INF_NAN, "rounds floats to zero"},
         {CL_FP_ROUND_TO_NEAREST, "no infinity"}}) {
-    const Pretence pretence(
+    const ScopedQuirks scoped_quirks(
         {.answers = {{CL_DEVICE_SINGLE_FP_CONFIG, Bytes<cl_int>({floats, 0})}}});
     ExpectUnimplemented(NewContext(), cause);
   }
 }
 
 TEST_F(Drivers, TheEmbeddedProfileWorksButFor64BitIntegers) {
-  const Pretence pretence(
+  const ScopedQuirks scoped_quirks(
       {.answers = {{CL_DEVICE_PROFILE, Bytes("EMBEDDED_PROFILE")},
                    {CL_DEVICE_EXTENSIONS, Bytes("")},
                    {CL_DEVICE_MAX_PARAMETER_SIZE, Bytes<size_t>({32})}},
@@ -144,7 +144,7 @@ TEST_F(Drivers, TheEmbeddedProfileWorksButFor64BitIntegers) {
 }
 
 TEST_F(Drivers, InlinePtxThatFailsItsSelfTestIsNotUsed) {
-  const Pretence pretence(
+  const ScopedQuirks scoped_quirks(
       {.answers = {{CL_PLATFORM_NAME, Bytes("NVIDIA CUDA")},
                    {CL_DEVICE_EXTENSIONS, Bytes("cl_nv_device_attribute_query")},
                    {CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, Bytes<cl_uint>({9})},

@@ -9,8 +9,8 @@
 #include "cl/plan/testing.h"
 #include "cl/plan/timer.h"
 #include "cl/runtime/internals.h"
-#include "cl/tuner/search.h"
-#include "conformance/faults/sweep.h"
+#include "cl/tuner/clocks.h"
+#include "conformance/faults/fault_injection.h"
 
 namespace tessera {
 namespace {
@@ -20,8 +20,8 @@ using ::testing::IsEmpty;
 using ::testing::IsSupersetOf;
 
 // Each attempt starts from nothing.
-SweptCalls Sweep(const Attempt& attempt, const SweepOptions& options = {}) {
-  return SweepFaults([&] { return attempt; }, options);
+FailedCalls InjectFaults(const Attempt& attempt, const InjectionOptions& options = {}) {
+  return InjectEachFault([&] { return attempt; }, options);
 }
 
 absl::Status Holds(const Tensor& tensor, const std::vector<float>& expected) {
@@ -56,7 +56,7 @@ TEST(Shim, SeesALeak) {
 
 TEST(FailingCalls, MakingAContext) {
   const DeviceInfo& whole = TestContext().info();
-  const SweptCalls calls = Sweep([&]() -> absl::Status {
+  const FailedCalls calls = InjectFaults([&]() -> absl::Status {
     std::vector<std::string> warnings;
     TESSERA_ASSIGN_OR_RETURN(const std::vector<Device> devices, ListDevices(&warnings));
     // With several devices, the one that failed is left out.
@@ -78,7 +78,7 @@ TEST(FailingCalls, MakingAContext) {
 }
 
 TEST(FailingCalls, MovingTensors) {
-  const SweptCalls calls = Sweep([]() -> absl::Status {
+  const FailedCalls calls = InjectFaults([]() -> absl::Status {
     TESSERA_ASSIGN_OR_RETURN(const Tensor cube, Tensor::Copy(TestContext(), Iota(12), {2, 3, 2}));
     TESSERA_ASSIGN_OR_RETURN(const Tensor corners,
                              cube.View(Must(Must(cube.info().Slice(1, 0, 3, 2)).Slice(2, 0, 1))));
@@ -101,7 +101,7 @@ TEST(FailingCalls, MovingTensors) {
 }
 
 TEST(FailingCalls, MakingImages) {
-  const SweptCalls calls = Sweep([]() -> absl::Status {
+  const FailedCalls calls = InjectFaults([]() -> absl::Status {
     TESSERA_ASSIGN_OR_RETURN(const Tensor buffer,
                              Tensor::Copy(TestContext(), Iota(2048), {2, 1024}));
     // A failure must not turn an image that shares the memory into a copy.
@@ -123,9 +123,9 @@ TEST(FailingCalls, MakingImages) {
 }
 
 // In a new context each time, so that the program is not in memory.
-SweptCalls SweepBuilding(const KernelSource& source, bool on_disk) {
+FailedCalls SweepBuilding(const KernelSource& source, bool on_disk) {
   const Device device = {TestContext().device(), TestContext().info()};
-  return SweepFaults([&]() -> Attempt {
+  return InjectEachFault([&]() -> Attempt {
     if (!on_disk) std::filesystem::remove_all(ScratchPath());
     const Context context = Must(Context::Create(device, {.cache_directory = ScratchPath()}));
     const Tensors tensors = Must(SextupleTensors(context));
@@ -147,13 +147,13 @@ SweptCalls SweepBuilding(const KernelSource& source, bool on_disk) {
 }
 
 TEST(FailingCalls, BuildingAProgram) {
-  const SweptCalls calls = SweepBuilding(AffineSource(), /*on_disk=*/false);
+  const FailedCalls calls = SweepBuilding(AffineSource(), /*on_disk=*/false);
   EXPECT_THAT(calls.reported, ElementsAre("clBuildProgram", "clCreateProgramWithSource"));
   EXPECT_THAT(calls.tolerated, ElementsAre("clGetProgramInfo"));
 }
 
 TEST(FailingCalls, LoadingAProgram) {
-  const SweptCalls calls = SweepBuilding(AffineSource(), /*on_disk=*/true);
+  const FailedCalls calls = SweepBuilding(AffineSource(), /*on_disk=*/true);
   EXPECT_THAT(calls.reported, IsEmpty());
   EXPECT_THAT(calls.tolerated, ElementsAre("clBuildProgram", "clCreateProgramWithBinary"));
 }
@@ -161,7 +161,7 @@ TEST(FailingCalls, LoadingAProgram) {
 TEST(FailingCalls, EditingAProgramsBinary) {
   KernelSource source = AffineSource();
   source.binary_edits = {{"affine", "affine"}};
-  const SweptCalls calls = SweepBuilding(source, /*on_disk=*/false);
+  const FailedCalls calls = SweepBuilding(source, /*on_disk=*/false);
   EXPECT_THAT(calls.reported, IsSupersetOf({"clCreateProgramWithBinary", "clGetProgramInfo"}));
   EXPECT_THAT(calls.tolerated, IsEmpty());
 }
@@ -171,7 +171,7 @@ TEST(FailingCalls, PlanningBindingAndRunning) {
       Must(TestContext().WithNewQueue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE));
   const Tensors tensors = Must(SextupleTensors(unordered));
   for (const char* family : {"staged", "packed"}) {
-    const SweptCalls calls = Sweep([&]() -> absl::Status {
+    const FailedCalls calls = InjectFaults([&]() -> absl::Status {
       TESSERA_RETURN_IF_ERROR(tensors.at("y").Upload(Iota(2)));
       const absl::Status status = RunOnce(unordered, Sextuple(), tensors, {.variant = {{family}}});
       // The caller may now free the host memory that the tensors wrap.
@@ -191,7 +191,7 @@ TEST(FailingCalls, WaitingForAnotherQueue) {
   const Tensors tensors = Must(SextupleTensors(TestContext()));
   const Binding binding =
       Must(Must(Plan::Create(TestContext(), Sextuple(), InfosOf(tensors))).Bind(tensors));
-  const SweptCalls calls = Sweep([&] {
+  const FailedCalls calls = InjectFaults([&] {
     cl_int code = CL_SUCCESS;
     const Event gate(EventHandle::Adopt(clCreateUserEvent(other.get(), &code)));
     if (code != CL_SUCCESS) return ClStatus(code, "clCreateUserEvent");
@@ -216,7 +216,7 @@ TEST(FailingCalls, WaitingForAnotherQueue) {
 }
 
 TEST(FailingCalls, ALostDevice) {
-  EXPECT_THAT(Sweep([] { return RunSextuple(TestContext()); }, {.lasting = true}).tolerated,
+  EXPECT_THAT(InjectFaults([] { return RunSextuple(TestContext()); }, {.lasting = true}).tolerated,
               IsEmpty());
 }
 
@@ -224,7 +224,7 @@ TEST(FailingCalls, ATunedVariantGivesWayToTheHeuristicsWithAWarning) {
   const Problem problem = SextupleProblem();
   TuningTable table;
   table.Set(TuningEntry::For(TestContext().info(), problem, {"direct"}));
-  const SweptCalls calls = Sweep([&]() -> absl::Status {
+  const FailedCalls calls = InjectFaults([&]() -> absl::Status {
     TESSERA_ASSIGN_OR_RETURN(
         const Plan plan,
         Plan::Create(TestContext(), problem, ImplementationOf(Sextuple()), {.tuning = &table}));
@@ -251,7 +251,7 @@ TEST(FailingCalls, Timing) {
   const Tensors tensors = Must(SextupleTensors(TestContext()));
   const Binding binding =
       Must(Must(Plan::Create(TestContext(), Sextuple(), InfosOf(tensors))).Bind(tensors));
-  const SweptCalls calls = Sweep(
+  const FailedCalls calls = InjectFaults(
       [&] {
         const absl::Status status =
             TimeBinding(binding, {.max_samples = 1, .runs_per_sample = 1, .per_kernel = true})
@@ -274,7 +274,7 @@ TEST(FailingCalls, Tuning) {
     TESSERA_RETURN_IF_ERROR(plan.context().Finish());
     return Timing{.median_us = plan.variant().family == "direct" ? 1.0 : 2.0};
   };
-  const SweptCalls calls = Sweep(
+  const FailedCalls calls = InjectFaults(
       [&]() -> absl::Status {
         TESSERA_ASSIGN_OR_RETURN(
             const TuneResult result,

@@ -29,7 +29,7 @@ using enum DataType;
 
 constexpr int64_t kPeriod = 4093;
 constexpr int64_t kFull = int64_t{1} << 31;
-constexpr int64_t kRehearsal = int64_t{1} << 17;
+constexpr int64_t kScaledDown = int64_t{1} << 17;
 constexpr int64_t kLongestCopy = int64_t{1} << 30;
 
 // Element `index` of the first or the second input.
@@ -238,7 +238,7 @@ TEST_P(LargeTensors, Reduction) {
         [=](int64_t) { return Sum(rows * 1024, [](int64_t i) { return At(0, i); }); });
 }
 
-INSTANTIATE_TEST_SUITE_P(Rehearsal, LargeTensors, testing::Values(kRehearsal));
+INSTANTIATE_TEST_SUITE_P(ScaledDown, LargeTensors, testing::Values(kScaledDown));
 INSTANTIATE_TEST_SUITE_P(Full, LargeTensors, testing::Values(kFull));
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "conformance/check/model_check.h"
-#include "conformance/faults/sweep.h"
+#include "conformance/faults/fault_injection.h"
 #include "third_party/onnx.pb.h"
 
 namespace tessera::graph {
@@ -41,7 +41,7 @@ void WriteModel(const std::string& path) {
 TEST(FailingCalls, CompilingAndRunningAModel) {
   WriteModel(ScratchPath());
   const HostTensor x(DataType::kF32, {2, 2}, std::vector<double>{1, 10, 100, 1000});
-  const SweptCalls calls = SweepFaults([&]() -> Attempt {
+  const FailedCalls calls = InjectEachFault([&]() -> Attempt {
     return [&, model = Must(Model::Load(TestContext(), ScratchPath()))]() mutable -> absl::Status {
       TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run({{"x", x}}));
       std::vector<double> y(4);
@@ -62,7 +62,7 @@ TEST(Drivers, AModelsCheckFailsAStandInForAKernelThatDoesNotBuild) {
   const Plan usual =
       Must(Must(Model::Load(TestContext(), ScratchPath())).Prepare(inputs))->steps().front().plan;
   const std::string& refused = usual.recipe().launches.back().kernel.text;
-  const shim::Pretence pretence(
+  const shim::ScopedQuirks scoped_quirks(
       {.refuses = [&](const std::string& text) { return text.starts_with(refused); }});
   Model model = Must(Model::Load(uncached, ScratchPath()));
   const conformance::Result strict = Must(conformance::CheckModel(model, inputs)).front();

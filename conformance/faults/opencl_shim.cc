@@ -98,8 +98,8 @@ void SetFailurePolicy(FailurePolicy policy) {
   TheState().policy = std::move(policy);
 }
 
-Pretence::Pretence(Quirks quirks) { TheState().quirks = std::move(quirks); }
-Pretence::~Pretence() { TheState().quirks = {}; }
+ScopedQuirks::ScopedQuirks(Quirks quirks) { TheState().quirks = std::move(quirks); }
+ScopedQuirks::~ScopedQuirks() { TheState().quirks = {}; }
 
 int64_t LiveReferences() {
   const std::lock_guard lock(TheState().mutex);

@@ -27,12 +27,12 @@ struct Quirks {
 };
 
 // The quirks hold while it lives. Make and destroy it while no other thread calls OpenCL.
-class Pretence {
+class ScopedQuirks {
  public:
-  explicit Pretence(Quirks quirks);
-  Pretence(const Pretence&) = delete;
-  Pretence& operator=(const Pretence&) = delete;
-  ~Pretence();
+  explicit ScopedQuirks(Quirks quirks);
+  ScopedQuirks(const ScopedQuirks&) = delete;
+  ScopedQuirks& operator=(const ScopedQuirks&) = delete;
+  ~ScopedQuirks();
 };
 
 template <typename T>

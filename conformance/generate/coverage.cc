@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "cl/ops/registry.h"
-#include "conformance/generate/options.h"
-#include "conformance/generate/rehearsal.h"
-#include "conformance/generate/seeds.h"
-#include "conformance/generate/survey.h"
+#include "conformance/generate/case_traits.h"
+#include "conformance/generate/edit/options.h"
+#include "conformance/generate/variants/variant_search.h"
+#include "conformance/generate/written_cases.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
 #include "core/threads.h"
@@ -17,19 +17,20 @@
 namespace tessera::conformance {
 namespace {
 
-absl::StatusOr<std::vector<Goal>> GoalsOfKin(const Kin& kin, const DeviceInfo& device,
-                                             std::span<const std::string> ops, Tier tier) {
+absl::StatusOr<std::vector<Goal>> GoalsOfGroup(const OperatorGroup& group, const DeviceInfo& device,
+                                               std::span<const std::string> ops, Tier tier) {
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Batch> written,
-                           WrittenBatches(kin, device, Tier::kDefault));
-  const std::vector<Finding> findings = Survey(
-      ProblemsOf(StartsOf(written)), device, tier == Tier::kFull ? Depth::kDeep : Depth::kShallow);
+                           WrittenBatches(group, device, Tier::kDefault));
+  const std::vector<FoundVariant> found_variants =
+      SearchVariants(ProblemsOf(SmallCasesOf(written)), device,
+                     tier == Tier::kFull ? SearchDepth::kDeep : SearchDepth::kShallow);
   std::vector<Goal> goals;
-  for (const Operator& op : kin) {
+  for (const Operator& op : group) {
     if (!IsSelected(op.name(), ops)) continue;
     std::vector<std::string> of_variants;
-    for (const Finding& finding : findings) {
-      if (finding.problem.op().name() == op.name())
-        std::ranges::copy(finding.goals, std::back_inserter(of_variants));
+    for (const FoundVariant& found : found_variants) {
+      if (found.problem.op().name() == op.name())
+        std::ranges::copy(found.goals, std::back_inserter(of_variants));
     }
     std::erase_if(of_variants, [&](const std::string& what) {
       return tier != Tier::kFull && what.starts_with("choice ");
@@ -45,10 +46,10 @@ absl::StatusOr<std::vector<Goal>> GoalsOfKin(const Kin& kin, const DeviceInfo& d
 
 absl::StatusOr<std::vector<Goal>> GoalsOf(const DeviceInfo& device,
                                           std::span<const std::string> ops, Tier tier) {
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<Kin> kin, KinOf(ops));
-  const auto goals_of = [&](size_t i) { return GoalsOfKin(kin[i], device, ops, tier); };
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<OperatorGroup> groups, OperatorGroupsOf(ops));
+  const auto goals_of = [&](size_t i) { return GoalsOfGroup(groups[i], device, ops, tier); };
   std::vector<Goal> goals;
-  for (absl::StatusOr<std::vector<Goal>>& some : ParallelMap(kin.size(), goals_of)) {
+  for (absl::StatusOr<std::vector<Goal>>& some : ParallelMap(groups.size(), goals_of)) {
     TESSERA_RETURN_IF_ERROR(some.status());
     std::ranges::move(*some, std::back_inserter(goals));
   }

@@ -4,11 +4,12 @@
 #include <optional>
 
 #include "cl/ops/registry.h"
-#include "conformance/generate/growth.h"
-#include "conformance/generate/options.h"
-#include "conformance/generate/rehearsal.h"
-#include "conformance/generate/resizer.h"
-#include "conformance/generate/seeds.h"
+#include "conformance/generate/case_traits.h"
+#include "conformance/generate/dry_run.h"
+#include "conformance/generate/edit/options.h"
+#include "conformance/generate/edit/resizer.h"
+#include "conformance/generate/expand/resized_cases.h"
+#include "conformance/generate/written_cases.h"
 #include "conformance/inputs/random.h"
 #include "core/status.h"
 
@@ -22,14 +23,15 @@ constexpr int kTries = 64;
 Problem RandomProblem(Problem problem, const DeviceInfo& device, Random& random) {
   const std::vector<std::string> options = OptionsOf(problem.op(), device);
   for (int64_t changes = random.Between(1, 8); changes > 0; --changes)
-    problem = Varied(problem, options, random).value_or(problem);
+    problem = WithRandomChange(problem, options, random).value_or(problem);
   problem = WithOption(problem, Pick(options, random)).value_or(problem);
   const Resizer resizer(problem);
   Dims extents = resizer.extents();
   for (int64_t& extent : extents) {
     const int64_t before =
         std::exchange(extent, LogUniform(random.Between(0, 1) == 0 ? 32 : 4096, random));
-    if (random.Between(0, 2) == 0) extent = Alike(before, extent, /*upwards=*/true);
+    if (random.Between(0, 2) == 0)
+      extent = NearestWithSameAlignment(before, extent, /*upwards=*/true);
     if (!resizer.Resized(problem, extents)) extent = before;
   }
   return resizer.Resized(problem, extents).value_or(problem);
@@ -44,14 +46,14 @@ std::optional<Case> RandomCase(const Case& start, const DeviceInfo& device, Rand
   const int64_t source = random.Between(0, 2);
   Variant variant = source == 0 && start.variant ? *start.variant
                                                  : implementation.choose(large, as_target).variant;
-  const int64_t elements = 4 * ElementsFor(variant);
-  const Problem problem = Shrunk(large, elements);
+  const int64_t elements = 4 * ElementBudgetFor(variant);
+  const Problem problem = ScaledDown(large, elements);
   if (IsEmpty(problem) || ElementsOf(problem) > 4 * elements) return std::nullopt;
   if (source == 1) {
     const std::vector<Variant> listed = implementation.variants(problem, as_target);
     if (!listed.empty()) variant = Pick(listed, random);
   }
-  if (!Rehearsal(problem.op(), device).ProgramsOf(problem, variant) || !IsTelling(problem))
+  if (!DryRun(problem.op(), device).ProgramsOf(problem, variant) || !IsNonVacuous(problem))
     return std::nullopt;
   return Case{problem, variant};
 }
@@ -60,14 +62,14 @@ std::optional<Case> RandomCase(const Case& start, const DeviceInfo& device, Rand
 
 absl::StatusOr<RandomCases> RandomCases::Create(const DeviceInfo& device, uint64_t seed,
                                                 std::span<const std::string> ops) {
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<Kin> all, KinOf(ops));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<OperatorGroup> all, OperatorGroupsOf(ops));
   std::vector<std::vector<Case>> starts;
-  for (const Kin& kin : all) {
-    for (const Operator& op : kin) {
+  for (const OperatorGroup& group : all) {
+    for (const Operator& op : group) {
       if (!IsSelected(op.name(), ops)) continue;
       TESSERA_ASSIGN_OR_RETURN(const std::vector<Batch> written,
                                WrittenBatches({op}, device, Tier::kDefault));
-      starts.push_back(StartsOf(written));
+      starts.push_back(SmallCasesOf(written));
       if (starts.back().empty())
         return absl::InternalError(op.name() + " has no small case in its suite");
     }
@@ -84,8 +86,8 @@ Batch RandomCases::At(int64_t index) const {
     const std::optional<Case> c = RandomCase(Pick(starts, random), device_, random);
     if (!c) continue;
     Batch batch = {*c};
-    Grow(batch, device_, kBatchSizes, random);
-    std::erase_if(batch, [](const Case& grown) { return !IsTelling(grown.problem); });
+    AddResizedCases(batch, device_, kBatchSizes, random);
+    std::erase_if(batch, [](const Case& grown) { return !IsNonVacuous(grown.problem); });
     return batch;
   }
   return {Pick(starts, random)};

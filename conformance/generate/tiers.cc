@@ -7,10 +7,12 @@
 #include <utility>
 
 #include "conformance/check/capability.h"
-#include "conformance/generate/options.h"
-#include "conformance/generate/rehearsal.h"
-#include "conformance/generate/resizer.h"
-#include "conformance/generate/seeds.h"
+#include "conformance/generate/base_batches.h"
+#include "conformance/generate/case_traits.h"
+#include "conformance/generate/dry_run.h"
+#include "conformance/generate/edit/options.h"
+#include "conformance/generate/edit/resizer.h"
+#include "conformance/generate/written_cases.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "core/threads.h"
@@ -21,11 +23,11 @@ namespace {
 constexpr const char* kTierNames[] = {"quick", "default", "full"};
 
 // Neighbours often share some programs, so shards take turns by a few seeds at a time.
-std::vector<Seed> ShardOf(std::vector<Seed> seeds, int shard, int shards) {
-  const size_t run = std::clamp<size_t>(seeds.size() / shards / 64, 1, 8);
-  std::vector<Seed> own;
-  for (size_t i = 0; i < seeds.size(); ++i) {
-    if (static_cast<int>(i / run % shards) == shard) own.push_back(std::move(seeds[i]));
+std::vector<BaseBatch> ShardOf(std::vector<BaseBatch> bases, int shard, int shards) {
+  const size_t run = std::clamp<size_t>(bases.size() / shards / 64, 1, 8);
+  std::vector<BaseBatch> own;
+  for (size_t i = 0; i < bases.size(); ++i) {
+    if (static_cast<int>(i / run % shards) == shard) own.push_back(std::move(bases[i]));
   }
   return own;
 }
@@ -60,11 +62,11 @@ std::vector<Batch> SomeRetyped(const std::vector<Batch>& batches, const std::str
                                const DeviceInfo& device,
                                absl::FunctionRef<bool(const Case&)> wanted) {
   std::vector<Batch> some;
-  for (const Case& start : StartsOf(batches)) {
+  for (const Case& start : SmallCasesOf(batches)) {
     const std::optional<Problem> problem = WithOption(start.problem, "dtype=" + dtype);
     if (!problem || !wanted({*problem})) continue;
-    const Rehearsal rehearsal(problem->op(), device);
-    if (rehearsal.ProgramsOf(*problem, rehearsal.ChoiceFor(*problem)) && IsTelling(*problem))
+    const DryRun dry_run(problem->op(), device);
+    if (dry_run.ProgramsOf(*problem, dry_run.ChoiceFor(*problem)) && IsNonVacuous(*problem))
       some.push_back({{*problem}});
     if (some.size() == kExtraBatches) break;
   }
@@ -85,22 +87,22 @@ absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device,
                                              const SuiteOptions& options) {
   if (options.shard < 0 || options.shard >= options.shards)
     return InvalidArgument("there is no shard ", options.shard, " among ", options.shards);
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<Kin> kin, KinOf(options.ops));
-  const std::vector<absl::StatusOr<std::vector<Seed>>> by_kin =
-      ParallelMap(kin.size(), [&](size_t i) { return SeedsOf(kin[i], device, options.tier); });
-  std::vector<Seed> seeds;
-  for (size_t i = 0; i < kin.size(); ++i) {
-    TESSERA_RETURN_IF_ERROR(by_kin[i].status());
-    for (const Operator& op : kin[i]) {
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<OperatorGroup> groups, OperatorGroupsOf(options.ops));
+  const std::vector<absl::StatusOr<std::vector<BaseBatch>>> by_group = ParallelMap(
+      groups.size(), [&](size_t i) { return BaseBatchesOf(groups[i], device, options.tier); });
+  std::vector<BaseBatch> bases;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    TESSERA_RETURN_IF_ERROR(by_group[i].status());
+    for (const Operator& op : groups[i]) {
       if (!IsSelected(op.name(), options.ops)) continue;
-      std::ranges::copy_if(*by_kin[i], std::back_inserter(seeds),
-                           [&](const Seed& seed) { return seed.op == op.name(); });
+      std::ranges::copy_if(*by_group[i], std::back_inserter(bases),
+                           [&](const BaseBatch& base) { return base.op == op.name(); });
     }
   }
-  seeds = ShardOf(std::move(seeds), options.shard, options.shards);
+  bases = ShardOf(std::move(bases), options.shard, options.shards);
 
   std::vector<Batch> batches =
-      ParallelMap(seeds.size(), [&](size_t i) { return Grown(seeds[i], device, options.tier); });
+      ParallelMap(bases.size(), [&](size_t i) { return Expanded(bases[i], device, options.tier); });
   std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
   return batches;
 }
@@ -108,8 +110,8 @@ absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device,
 absl::StatusOr<std::vector<Batch>> ExtraBatches(const DeviceInfo& device, const std::string& op,
                                                 const std::string& dtype,
                                                 absl::FunctionRef<bool(const Case&)> wanted) {
-  TESSERA_ASSIGN_OR_RETURN(std::vector<Kin> kin, KinOf({&op, 1}));
-  Kin& alone = kin.front();
+  TESSERA_ASSIGN_OR_RETURN(std::vector<OperatorGroup> groups, OperatorGroupsOf({&op, 1}));
+  OperatorGroup& alone = groups.front();
   std::erase_if(alone, [&](const Operator& other) { return other.name() != op; });
   TESSERA_ASSIGN_OR_RETURN(const auto written, WrittenBatches(alone, device, Tier::kDefault));
   std::vector<Batch> batches = SomeWanted(written, device, wanted);
@@ -119,7 +121,7 @@ absl::StatusOr<std::vector<Batch>> ExtraBatches(const DeviceInfo& device, const 
   }
   if (batches.empty() && !dtype.empty()) batches = SomeRetyped(written, dtype, device, wanted);
   for (Batch& batch : batches) {
-    batch = Grown({op, [&] { return batch; }}, device, Tier::kQuick);
+    batch = Expanded({op, [&] { return batch; }}, device, Tier::kQuick);
     std::erase_if(batch, [&](const Case& c) { return !wanted(c); });
   }
   return batches;

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/device_info.h"
-#include "conformance/generate/tier.h"
+#include "conformance/generate/batch.h"
 #include "core/ops/case_line.h"
 
 namespace tessera::conformance {

@@ -3,7 +3,10 @@
 #ifndef TESSERA_CONFORMANCE_INPUTS_RANDOM_H_
 #define TESSERA_CONFORMANCE_INPUTS_RANDOM_H_
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <iterator>
 
 #include "core/host_tensor.h"
 
@@ -34,6 +37,18 @@ class Random {
  private:
   uint64_t state_;
 };
+
+// From 1 to `most`, with each doubling as likely as the next.
+inline int64_t LogUniform(int64_t most, Random& random) {
+  const int64_t low =
+      int64_t{1} << random.Between(0, static_cast<int64_t>(std::bit_width<uint64_t>(most)) - 1);
+  return random.Between(low, std::min(2 * low - 1, most));
+}
+
+template <typename Range>
+const auto& Pick(const Range& range, Random& random) {
+  return range[random.Between(0, std::ssize(range) - 1)];
+}
 
 // Floats get either sign, a random mantissa and a magnitude in [1/4, 1) * 2^exponent, which must be
 // in the type's normal range. Integers get any value of their type.

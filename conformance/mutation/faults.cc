@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cl/writer/expression_text.h"
-#include "conformance/mutation/flow.h"
+#include "conformance/mutation/dataflow.h"
 
 namespace tessera::mutation {
 namespace {
@@ -92,9 +92,9 @@ void Drop(Statement& statement) {
   statement = {.kind = Statement::Kind::kComment, .text = "Dropped."};
 }
 
-class Finder {
+class FaultFinder {
  public:
-  explicit Finder(const ir::Function& function) : function_(function), flow_(function) {}
+  explicit FaultFinder(const ir::Function& function) : function_(function), flow_(function) {}
 
   std::vector<Fault> Find() && {
     SwapStrides();
@@ -305,7 +305,7 @@ class Finder {
   }
 
   const ir::Function& function_;
-  const Flow flow_;
+  const Dataflow flow_;
   int number_ = 0;
   std::string subject_;
   std::vector<Fault> faults_;
@@ -313,6 +313,6 @@ class Finder {
 
 }  // namespace
 
-std::vector<Fault> FaultsOf(const ir::Function& function) { return Finder(function).Find(); }
+std::vector<Fault> FaultsOf(const ir::Function& function) { return FaultFinder(function).Find(); }
 
 }  // namespace tessera::mutation

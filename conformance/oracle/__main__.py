@@ -19,7 +19,7 @@ import tessera
 
 from . import coverage, families  # noqa: F401  Importing the families registers their oracles.
 from .case import ORACLES, Case, Run
-from .judge import Judge, Mismatch
+from .comparison import Comparison, Mismatch
 
 # A kernel costs a compilation, so each runs on this many sets of data.
 _FILLS = 4
@@ -28,7 +28,7 @@ _FILLS = 4
 @dataclasses.dataclass
 class Tally:
     passed: int = 0
-    blunt: int = 0  # Of those passed, how many would have with a slightly wrong result.
+    insensitive: int = 0  # Of those passed, how many would have with a slightly wrong result.
     failures: list[str] = dataclasses.field(default_factory=list)
     reached: set[str] = dataclasses.field(default_factory=set)
 
@@ -39,7 +39,7 @@ def _context(device: str | None) -> tessera.Context:
 
 
 def _check(case: Case, runs: dict[str, Run], tally: Tally) -> None:
-    judge = Judge(case)
+    comparison = Comparison(case)
     for name, run in runs.items():
         is_reference = name == "reference"
 
@@ -49,14 +49,14 @@ def _check(case: Case, runs: dict[str, Run], tally: Tally) -> None:
 
         try:
             result = case.oracle.call(recorded, case)
-            judge.check(result, is_reference=is_reference)
+            comparison.check(result, is_reference=is_reference)
         except (Mismatch, tessera.Error) as error:
             # The reference refuses integers that f64 would round, which leaves the kernel.
             if not (isinstance(error, tessera.UnimplementedError) and "2^53" in str(error)):
                 tally.failures.append(f"the {name} of {case.label}\n  {case}\n  {error}")
         else:
             tally.passed += 1
-            tally.blunt += not judge.would_notice(result, is_reference=is_reference)
+            tally.insensitive += not comparison.would_notice(result, is_reference=is_reference)
 
 
 def _run_oracle(options: argparse.Namespace, name: str) -> Tally:
@@ -72,7 +72,7 @@ def _run_oracle(options: argparse.Namespace, name: str) -> Tally:
                     _check(oracle.case(options.seed, number, fill), runs, tally)
             except Exception:
                 tally.failures.append(f"--oracle {name} --case {number}\n{traceback.format_exc()}")
-    if not options.case and 2 * tally.blunt > tally.passed:
+    if not options.case and 2 * tally.insensitive > tally.passed:
         tally.failures.append(f"--oracle {name}: most of its cases would pass a wrong result")
     return tally
 

@@ -11,7 +11,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "conformance/report/scope.h"
+#include "conformance/report/case_filter.h"
 #include "core/status.h"
 
 namespace tessera::conformance {
@@ -40,16 +40,16 @@ const std::string& PlainLabel(const Report& run) {
 
 std::string LabelAmong(const Report& run, std::span<const Column> columns) {
   const std::vector<std::string> traits = Traits(run);
-  std::set<size_t> telling;
+  std::set<size_t> differing;
   for (const Column& other : columns) {
     if (PlainLabel(other.first()) != PlainLabel(run)) continue;
     const std::vector<std::string> others = Traits(other.first());
     for (size_t i = 0; i < traits.size(); ++i) {
-      if (traits[i] != others[i] && !traits[i].empty()) telling.insert(i);
+      if (traits[i] != others[i] && !traits[i].empty()) differing.insert(i);
     }
   }
   std::string label = PlainLabel(run);
-  for (const size_t i : telling) absl::StrAppend(&label, ", ", traits[i]);
+  for (const size_t i : differing) absl::StrAppend(&label, ", ", traits[i]);
   return label;
 }
 
@@ -159,25 +159,25 @@ std::vector<std::string> MissingShards(const Column& column) {
 }
 
 // What the flags of a sweep name, or else the operators and types of the cases that were given.
-std::set<Demand> DemandsOf(const Report& run) {
-  const std::vector<Demand> named = Scope::FromWords(run.selection).Demands();
-  std::set<Demand> demands(named.begin(), named.end());
-  if (!run.tier.empty() || !run.model.empty()) return demands;
-  for (const Result& result : run.results) demands.insert({result.op, result.dtype});
-  return demands;
+std::set<Requirement> RequirementsOf(const Report& run) {
+  const std::vector<Requirement> named = CaseFilter::FromWords(run.selection).Requirements();
+  std::set<Requirement> requirements(named.begin(), named.end());
+  if (!run.tier.empty() || !run.model.empty()) return requirements;
+  for (const Result& result : run.results) requirements.insert({result.op, result.dtype});
+  return requirements;
 }
 
-std::vector<std::string> UnmetDemands(const Column& column) {
-  std::set<Demand> demands;
+std::vector<std::string> UnmetRequirements(const Column& column) {
+  std::set<Requirement> requirements;
   std::vector<std::string> unmet;
   for (const Report* run : column.runs) {
-    demands.merge(DemandsOf(*run));
+    requirements.merge(RequirementsOf(*run));
     unmet.insert(unmet.end(), run->omitted.begin(), run->omitted.end());
   }
-  for (const Demand& demand : demands) {
+  for (const Requirement& requirement : requirements) {
     const Result* skipped = nullptr;
     const auto checks = [&](const Result* result) {
-      if (!demand.IsMetBy(*result)) return false;
+      if (!requirement.IsMetBy(*result)) return false;
       if (result->outcome != Outcome::kSkipped) return true;
       skipped = result;
       return false;
@@ -186,7 +186,7 @@ std::vector<std::string> UnmetDemands(const Column& column) {
     const char* absence = column.first().tier == "random" ? "no random case of it came in the time"
                                                           : "the run has no case of it";
     unmet.push_back(
-        absl::StrCat(demand.Text(), ": ",
+        absl::StrCat(requirement.Text(), ": ",
                      skipped != nullptr ? "every case was skipped: " + skipped->message : absence));
   }
   return unmet;
@@ -209,7 +209,7 @@ void AddUp(Column& column, bool has_every_shard) {
     column.gaps.push_back(
         absl::StrCat("cases that an interrupted run left unchecked: ", unchecked));
   if (!has_every_shard || unchecked > 0) return;
-  column.unmet = UnmetDemands(column);
+  column.unmet = UnmetRequirements(column);
   if (!column.unmet.empty()) column.gaps.push_back("not checked: " + NameSome(column.unmet));
   if (column.first().tier != "full") return;
   std::vector<std::string> unreached;

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/runtime/files.h"
-#include "conformance/report/seal.h"
+#include "conformance/report/overwrite_guard.h"
 #include "core/status.h"
 
 namespace tessera::conformance {

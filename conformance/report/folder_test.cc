@@ -6,8 +6,8 @@
 #include <string>
 
 #include "cl/runtime/files.h"
-#include "conformance/report/files.h"
 #include "conformance/report/testing.h"
+#include "conformance/report/write_report.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

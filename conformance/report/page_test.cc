@@ -9,8 +9,8 @@
 #include "absl/strings/str_join.h"
 #include "cl/runtime/files.h"
 #include "conformance/report/column.h"
-#include "conformance/report/files.h"
 #include "conformance/report/testing.h"
+#include "conformance/report/write_report.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

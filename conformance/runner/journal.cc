@@ -15,7 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cl/runtime/files.h"
-#include "conformance/runner/record.h"
+#include "conformance/runner/protocol.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "nlohmann/json.hpp"
@@ -30,7 +30,7 @@ constexpr int kVersion = 1;
 constexpr char kOldSuffix[] = ".old";
 constexpr size_t kMostHeaderBytes = 4096;
 
-std::string HeaderOf(const Identity& identity) {
+std::string HeaderOf(const RunIdentity& identity) {
   Json json = {{kVersionKey, kVersion}};
   for (const auto& [name, value] : identity) json[name] = value;
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
@@ -84,7 +84,7 @@ void Journal::RestoreEarlier() {
 }
 
 absl::Status Journal::OpenAt(size_t size) {
-  file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  file_ = FileDescriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!file_.valid() || ftruncate(file_.get(), static_cast<off_t>(size)) != 0)
     return LastError("write", path_);
   return size == 0 ? Append(HeaderOf(identity_)) : absl::OkStatus();

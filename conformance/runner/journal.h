@@ -15,17 +15,17 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "conformance/check/result.h"
-#include "conformance/runner/descriptor.h"
+#include "conformance/runner/file_descriptor.h"
 
 namespace tessera::runner {
 
 // Names and values that must all be the same for a run to go on from a journal.
-using Identity = std::vector<std::pair<std::string, std::string>>;
+using RunIdentity = std::vector<std::pair<std::string, std::string>>;
 
 class Journal {
  public:
   // The caller must keep other runs out of the directory.
-  Journal(const std::string& directory, Identity identity)
+  Journal(const std::string& directory, RunIdentity identity)
       : path_(directory + "/journal.jsonl"), identity_(std::move(identity)) {}
 
   // Call one of these two first. Start keeps any earlier journal under another name, and
@@ -48,8 +48,8 @@ class Journal {
   absl::Status CheckHeader(absl::string_view line) const;
 
   std::string path_;
-  Identity identity_;
-  Descriptor file_;
+  RunIdentity identity_;
+  FileDescriptor file_;
   bool set_aside_ = false;
 };
 

@@ -7,7 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "conformance/runner/record.h"
+#include "conformance/runner/protocol.h"
 #include "core/status.h"
 #include "core/threads.h"
 
@@ -57,7 +57,7 @@ absl::StatusOr<Result> Worker::Check(Result described, const std::string& save_i
   }
   if (absl::IsCancelled(answer.status())) return answer.status();
   if (answer.ok()) {
-    if (answer->starts_with(kTrouble)) return absl::InternalError(answer->substr(1));
+    if (answer->starts_with(kFatalError)) return absl::InternalError(answer->substr(1));
     const bool last = answer->starts_with(kLastRecord);
     const bool read = (last || answer->starts_with(kRecord)) &&
                       ApplyRecord(answer->substr(1), {&described, 1}).ok();

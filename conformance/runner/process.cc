@@ -15,7 +15,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "conformance/runner/record.h"
+#include "conformance/runner/protocol.h"
 #include "core/status.h"
 
 namespace tessera::runner {
@@ -27,7 +27,7 @@ constexpr int kPollMilliseconds = 100;
 constexpr double kDyingSeconds = 30;
 
 // False at the end of the file.
-bool ReadSome(const Descriptor& from, std::string& text) {
+bool ReadSome(const FileDescriptor& from, std::string& text) {
   std::array<char, kChunkBytes> chunk;
   const ssize_t count = read(from.get(), chunk.data(), chunk.size());
   if (count > 0) text.append(chunk.data(), count);
@@ -65,11 +65,11 @@ absl::Status Process::Start(std::vector<std::string> command,
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return absl::ErrnoToStatus(errno, "socketpair");
-  channel_ = Descriptor(ends[0]);
-  const Descriptor its_channel(ends[1]);
+  channel_ = FileDescriptor(ends[0]);
+  const FileDescriptor its_channel(ends[1]);
   if (pipe2(ends, O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "pipe");
-  output_ = Descriptor(ends[0]);
-  const Descriptor its_output(ends[1]);
+  output_ = FileDescriptor(ends[0]);
+  const FileDescriptor its_output(ends[1]);
   fcntl(output_.get(), F_SETFL, O_NONBLOCK);
   received_.clear();
   last_words_.clear();

@@ -14,7 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "conformance/runner/descriptor.h"
+#include "conformance/runner/file_descriptor.h"
 
 namespace tessera::runner {
 
@@ -67,8 +67,8 @@ class Process {
   std::function<void(absl::string_view)> on_output_;
   std::function<bool()> cancelled_;
   pid_t id_ = 0;
-  Descriptor channel_;
-  Descriptor output_;
+  FileDescriptor channel_;
+  FileDescriptor output_;
   std::string received_;
   std::string unrelayed_;
   std::string last_words_;  // Since the last Send.

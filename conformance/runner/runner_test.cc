@@ -14,12 +14,12 @@
 #include "absl/strings/str_cat.h"
 #include "cl/ops/registry.h"
 #include "cl/runtime/files.h"
-#include "conformance/runner/autopsy.h"
 #include "conformance/runner/journal.h"
 #include "conformance/runner/pool.h"
 #include "conformance/runner/process.h"
 #include "conformance/runner/progress.h"
-#include "conformance/runner/record.h"
+#include "conformance/runner/protocol.h"
+#include "conformance/runner/triage.h"
 #include "core/npy.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -79,7 +79,8 @@ class RunnerTest : public testing::Test {
 
   Result Examine(const Result& described, double seconds = 600) {
     Worker worker(options_, nullptr);
-    return Autopsy(worker, worker.Check(described).value(), {{directory_}, options_.seed, seconds})
+    return TriageFailure(worker, worker.Check(described).value(),
+                         {{directory_}, options_.seed, seconds})
         .value();
   }
 
@@ -195,7 +196,7 @@ TEST(ChooseFailures, PrefersDifferentFaultsAndLeavesKnownOnes) {
 class JournalTest : public RunnerTest {
  protected:
   absl::StatusOr<Journal::Resumed> Resume(const std::string& seed = "1", double timeout = 0) {
-    journal_.emplace(directory_, Identity{{"device", "caf\xe9"}, {"seed", seed}});
+    journal_.emplace(directory_, RunIdentity{{"device", "caf\xe9"}, {"seed", seed}});
     results_ = {Product(""), Product("good"), Product("good")};
     return journal_->Resume(results_, timeout);
   }

@@ -24,9 +24,9 @@
 #include "cl/plan/plan.h"
 #include "cl/runtime/files.h"
 #include "conformance/check/check.h"
-#include "conformance/runner/descriptor.h"
+#include "conformance/runner/file_descriptor.h"
 #include "conformance/runner/process.h"
-#include "conformance/runner/record.h"
+#include "conformance/runner/protocol.h"
 #include "core/npy.h"
 #include "core/status.h"
 
@@ -87,15 +87,15 @@ class OclgrindLog {
  private:
   static constexpr char kVariable[] = "OCLGRIND_LOG";
 
-  Descriptor file_;
+  FileDescriptor file_;
   std::string path_;
   std::string users_path_;
 };
 
 // The files of a case, each written as soon as it is known.
-class Evidence {
+class FailureArtifacts {
  public:
-  explicit Evidence(std::string directory) : directory_(std::move(directory)) {}
+  explicit FailureArtifacts(std::string directory) : directory_(std::move(directory)) {}
 
   const absl::Status& status() const { return status_; }
 
@@ -137,12 +137,12 @@ class Evidence {
 absl::StatusOr<Result> CheckRequest(const Context& context, const Request& request, const Case& c,
                                     const Implementation& plain) {
   conformance::CheckOptions options = {.seed = request.seed, .twice = request.twice};
-  Evidence evidence(request.save_in);
+  FailureArtifacts artifacts(request.save_in);
   const bool save = !request.save_in.empty();
   if (save) {
-    options.on_pass = [&] { evidence.StartPass(); };
+    options.on_pass = [&] { artifacts.StartPass(); };
     options.on_tensor = [&](const std::string& name, const HostTensor& tensor) {
-      evidence.SaveTensor(name, tensor);
+      artifacts.SaveTensor(name, tensor);
     };
   }
   // The last moment before the driver's compiler, which may not return.
@@ -150,11 +150,11 @@ absl::StatusOr<Result> CheckRequest(const Context& context, const Request& reque
   watched.write = [&](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
     if (!c.variant) Answer(kVariant, FormatVariant(variant));
     absl::StatusOr<Recipe> recipe = plain.write(problem, device, variant);
-    if (save && recipe.ok()) evidence.SaveKernels({problem, variant}, *recipe);
+    if (save && recipe.ok()) artifacts.SaveKernels({problem, variant}, *recipe);
     return recipe;
   };
   Result result = conformance::Check(context, c, watched, options);
-  TESSERA_RETURN_IF_ERROR(evidence.status());
+  TESSERA_RETURN_IF_ERROR(artifacts.status());
   return result;
 }
 
@@ -204,7 +204,8 @@ absl::Status Serve(absl::FunctionRef<absl::StatusOr<Context>()> open,
   };
   Answer(kReady, DeviceKey(PlanningInfo(context)));
   while (const std::optional<std::string> text = NextRequest()) {
-    if (const absl::Status status = serve(*text); !status.ok()) Answer(kTrouble, status.message());
+    if (const absl::Status status = serve(*text); !status.ok())
+      Answer(kFatalError, status.message());
   }
   return absl::OkStatus();
 }

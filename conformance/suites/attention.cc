@@ -1,7 +1,7 @@
 // The lengths lie on both sides of a tile of queries and of keys, and wrap the pipeline.
 
 #include "absl/strings/str_cat.h"
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
 
 namespace tessera::conformance {

@@ -2,11 +2,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "conformance/generate/groups.h"
+#include "conformance/generate/builder/fixed_cases.h"
+#include "conformance/generate/builder/kernel_configs.h"
 #include "conformance/suites/convolution_sweeps.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/fixed_cases.h"
-#include "conformance/suites/scales.h"
+#include "conformance/suites/quantization_scales.h"
 
 namespace tessera::conformance {
 namespace {

@@ -14,7 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "conformance/inputs/random.h"
-#include "conformance/suites/scales.h"
+#include "conformance/suites/quantization_scales.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
@@ -160,7 +160,8 @@ void SetPixels(Layer& layer, int64_t rows, const SizeRules& rules, const std::st
 }
 
 // `layer`, resized to give the group's variant a product of about this size.
-Layer Resized(Layer layer, const Size& size, const SizeRules& rules, const std::string& family) {
+Layer Resized(Layer layer, const GemmSize& size, const SizeRules& rules,
+              const std::string& family) {
   SetPixels(layer, size.m, rules, family);
   layer.inputs =
       size.k > 2 * rules.tile.k ? rules.k.AtLeast(CeilDiv(size.k, layer.taps())) : size.k;
@@ -207,38 +208,38 @@ Layer RandomLayer(ConvolutionKind kind, Random& random) {
 
 }  // namespace
 
-void SweepVariants(ConvolutionKind kind, const Sweepable& sweepable, SuiteBuilder& suite) {
+void SweepVariants(ConvolutionKind kind, const ConfigSpace& space, SuiteBuilder& suite) {
   const Lines layouts = {"channels-last", "channels-first"};
-  Rota rota;
+  OptionBalancer balancer;
   size_t turn = 0;
-  for (const Group& group : GroupsOf(sweepable, suite)) {
+  for (const KernelConfig& config : ConfigsOf(space, suite)) {
     // Channels-first weights make an image too tall for most devices.
-    const bool image = absl::StrContains(group.type, "image2d");
-    Layer layer = {
-        .kind = kind,
-        .channels_last = rota.Next(group, std::span(layouts).first(image ? 1 : 2)) == layouts[0],
-        .batch = turn % 3 == 1 ? 1 : 2,
-        .groups = turn % 5 == 2 ? 3 : 1};
-    SizeRules rules = group.rules();
+    const bool image = absl::StrContains(config.type, "image2d");
+    Layer layer = {.kind = kind,
+                   .channels_last =
+                       balancer.Next(config, std::span(layouts).first(image ? 1 : 2)) == layouts[0],
+                   .batch = turn % 3 == 1 ? 1 : 2,
+                   .groups = turn % 5 == 2 ? 3 : 1};
+    SizeRules rules = config.rules();
     // No vector runs along the pixels, unless they are innermost.
     if (layer.channels_last) rules.m = {.first = 2};
-    const std::string& family = group.variant.family;
+    const std::string& family = config.variant.family;
 
     // Some variants cannot store every type, or unroll every kernel.
-    const Lines epilogues = EpiloguesOf(group.type);
+    const Lines epilogues = EpiloguesOf(config.type);
     std::string words;
     for (size_t tries = 0; tries < std::size(kGeometries) * epilogues.size(); ++tries) {
       layer.geometry = kGeometries[turn++ % std::size(kGeometries)];
-      words = absl::StrCat(group.type, " ", rota.Next(group, epilogues));
+      words = absl::StrCat(config.type, " ", balancer.Next(config, epilogues));
       const Layer probe = Resized(layer, {.m = 4, .n = 4, .k = rules.tile.k}, rules, family);
-      if (suite.Applies(LineOf(probe, words), group.variant)) break;
+      if (suite.Applies(LineOf(probe, words), config.variant)) break;
     }
     std::set<std::string> seen;
-    for (const Size& size : SizesOf(group, rules, suite)) {
+    for (const GemmSize& size : SizesOf(config, rules, suite)) {
       const Layer resized = Resized(layer, size, rules, family);
       if (!seen.insert(TensorWords(resized)).second) continue;
       suite.Add(LineOf(resized, words, /*ties=*/seen.size() % 2 == 0),
-                CaseOptionsOf(layer, PlacementOf(group.fit), group.variant));
+                CaseOptionsOf(layer, PlacementOf(config.alignment), config.variant));
     }
   }
 }

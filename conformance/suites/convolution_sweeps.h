@@ -3,8 +3,8 @@
 #ifndef TESSERA_CONFORMANCE_SUITES_CONVOLUTION_SWEEPS_H_
 #define TESSERA_CONFORMANCE_SUITES_CONVOLUTION_SWEEPS_H_
 
-#include "conformance/generate/builder.h"
-#include "conformance/generate/groups.h"
+#include "conformance/generate/builder/kernel_configs.h"
+#include "conformance/generate/builder/suite_builder.h"
 
 namespace tessera::conformance {
 
@@ -14,7 +14,7 @@ enum class ConvolutionKind { k2d, kDepthwise, kTransposed, k3d };
 inline constexpr const char* kGeneralMethods[] = {"direct", "indirect", "implicit_gemm", "im2col"};
 
 // Sizes around the tile of each picked variant.
-void SweepVariants(ConvolutionKind kind, const Sweepable& sweepable, SuiteBuilder& suite);
+void SweepVariants(ConvolutionKind kind, const ConfigSpace& space, SuiteBuilder& suite);
 
 // Seeded kernels, strides, dilations and paddings, each axis on its own.
 void SweepGeometries(ConvolutionKind kind, SuiteBuilder& suite);

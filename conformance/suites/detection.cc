@@ -1,6 +1,6 @@
 // Thresholds are not round numbers, as the overlaps of boxes with few digits often are.
 
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
 
 namespace tessera::conformance {
@@ -8,7 +8,9 @@ namespace {
 
 using enum Placement;
 
-Spans RegionSpans() { return {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}, {"rois", {-101, 413}}}; }
+ValueRanges RegionSpans() {
+  return {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}, {"rois", {-101, 413}}};
+}
 
 }  // namespace
 
@@ -23,7 +25,7 @@ void AddCases(const RoiAlign& op, SuiteBuilder& suite) {
                 {"src=2x9x7x5 rois=6x4 images=6 size=3 samples=1 spatial_scale=0.5", kUnaligned},
                 "src=3x2x1x12 layout=nchw rois=7x4 images=7 size=1,2 half_pixel=0"},
        .typical = {"src=2x25x38x64 rois=20x4 images=20 size=7 samples=2 spatial_scale=0.125"},
-       .spans = RegionSpans()},
+       .value_ranges = RegionSpans()},
       suite);
 }
 
@@ -35,7 +37,7 @@ void AddCases(const RoiPool& op, SuiteBuilder& suite) {
                      {"src=1x8x8x4 rois=5x4 rois_dtype=f32 images=5 size=7 variant=plain:width=2",
                       kUnaligned}},
             .typical = {"src=2x25x38x64 rois=20x4 images=20 size=7 spatial_scale=0.125"},
-            .spans = RegionSpans()},
+            .value_ranges = RegionSpans()},
            suite);
 }
 
@@ -50,7 +52,7 @@ void AddCases(const CropAndResize& op, SuiteBuilder& suite) {
                 "dtype=f16 src=2x3x10x7 layout=nchw rois=5x4 images=5 images_dtype=s32 size=1,5 "
                 "nearest=1 dst_strides=61,19,7,1"},
        .typical = {"src=2x25x38x64 rois=20x4 images=20 size=14"},
-       .spans = {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}, {"rois", {-1.3, 2.4}}}},
+       .value_ranges = {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}, {"rois", {-1.3, 2.4}}}},
       suite);
 }
 
@@ -61,7 +63,7 @@ void AddCases(const BoxTransform& op, SuiteBuilder& suite) {
                      {"deltas=19x8 boxes=19x4 image_size=60,90 before=0.5 after=2 most_growth=0.3",
                       kUnaligned}},
             .typical = {"deltas=300x84 boxes=300x4 image_size=150,200"},
-            .spans = {{"deltas", {-3, 3.1}}, {"boxes", {-100, 400}}, {"dst", {-150, 450}}}},
+            .value_ranges = {{"deltas", {-3, 3.1}}, {"boxes", {-100, 400}}, {"dst", {-150, 450}}}},
            suite);
 }
 
@@ -89,7 +91,7 @@ void AddCases(const NonMaxSuppression& op, SuiteBuilder& suite) {
                 "scores=1x3x130 boxes=1x130x4 boxes_dtype=f32 max_boxes=9 iou_threshold=0.0731 "
                 "variant=plain:lanes=64"},
        .typical = {"scores=2x4x1000 boxes=2x1000x4 max_boxes=50 iou_threshold=0.4713"},
-       .spans = {{"scores", {-2, 2.1}}, {"boxes", {-20, 150}}}},
+       .value_ranges = {{"scores", {-2, 2.1}}, {"boxes", {-20, 150}}}},
       suite);
 }
 
@@ -103,11 +105,11 @@ void AddCases(const GenerateProposals& op, SuiteBuilder& suite) {
                  kUnaligned}},
        .typical = {"scores=2x14x19x9 deltas=2x14x19x36 anchors=9x4 image_size=224,304 "
                    "candidates=600 max_boxes=50 min_size=9.3 iou_threshold=0.6713"},
-       .spans = {{"scores", {-2, 2.1}},
-                 {"box_scores", {-2.2, 2.3}},
-                 {"deltas", {-1.3, 1.4}},
-                 {"anchors", {-64, 64}},
-                 {"dst", {-100, 400}}}},
+       .value_ranges = {{"scores", {-2, 2.1}},
+                        {"box_scores", {-2.2, 2.3}},
+                        {"deltas", {-1.3, 1.4}},
+                        {"anchors", {-64, 64}},
+                        {"dst", {-100, 400}}}},
       suite);
 }
 

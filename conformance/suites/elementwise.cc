@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "conformance/inputs/functions.h"
+#include "conformance/inputs/elementwise_fills.h"
 #include "conformance/suites/families.h"
 #include "core/ops/conversion.h"
 

@@ -1,6 +1,6 @@
 // Each function has its own operator's suite, so these cases are about joining them.
 
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
 
 namespace tessera::conformance {

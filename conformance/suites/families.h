@@ -3,7 +3,7 @@
 #ifndef TESSERA_CONFORMANCE_SUITES_FAMILIES_H_
 #define TESSERA_CONFORMANCE_SUITES_FAMILIES_H_
 
-#include "conformance/generate/builder.h"
+#include "conformance/generate/builder/suite_builder.h"
 #include "core/ops/catalogue.h"
 
 namespace tessera::conformance {

@@ -1,7 +1,7 @@
 // Every case meets indices that are negative, repeated and out of range.
 
 #include "absl/strings/str_cat.h"
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
 
 namespace tessera::conformance {

@@ -5,10 +5,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "conformance/generate/groups.h"
+#include "conformance/generate/builder/fixed_cases.h"
+#include "conformance/generate/builder/kernel_configs.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/fixed_cases.h"
-#include "conformance/suites/scales.h"
+#include "conformance/suites/quantization_scales.h"
 
 namespace tessera::conformance {
 namespace {
@@ -31,7 +31,7 @@ Lines TypicalProblems(absl::string_view op) {
   return lines;
 }
 
-std::string Instantiate(absl::string_view line, const Size& size, bool ties, bool batched) {
+std::string Instantiate(absl::string_view line, const GemmSize& size, bool ties, bool batched) {
   const bool per_channel = absl::StrContains(line, "{channel_scales}");
   const std::string scales = ScaleWords("a", "b", size.k, per_channel ? size.n : 1, ties);
   return absl::StrReplaceAll(line, {{"{batch}", batched ? absl::StrCat(size.batch, "x") : ""},
@@ -42,28 +42,30 @@ std::string Instantiate(absl::string_view line, const Size& size, bool ties, boo
                                     {"{channel_scales}", scales}});
 }
 
-void SweepVariants(absl::string_view op, const Sweepable& sweepable, const Lines& epilogues,
+void SweepVariants(absl::string_view op, const ConfigSpace& space, const Lines& epilogues,
                    SuiteBuilder& suite) {
   const Lines transpositions = Transpositions();
   const Lines ranks = {"batched", "single"};
-  Rota rota;
-  for (const Group& group : GroupsOf(sweepable, suite)) {
-    const std::string& operands = rota.Next(group, transpositions);
+  OptionBalancer balancer;
+  for (const KernelConfig& config : ConfigsOf(space, suite)) {
+    const std::string& operands = balancer.Next(config, transpositions);
     // Some variants cannot store every type. With no rows, asking writes no kernel.
     std::string line;
     for (size_t tries = 0; tries < epilogues.size(); ++tries) {
-      line = absl::StrCat(op, " ", group.type, " ", operands, " ", rota.Next(group, epilogues));
+      line =
+          absl::StrCat(op, " ", config.type, " ", operands, " ", balancer.Next(config, epilogues));
       const std::string empty = Instantiate(line, {.m = 0}, /*ties=*/true, /*batched=*/false);
-      if (suite.Applies(empty, group.variant)) break;
+      if (suite.Applies(empty, config.variant)) break;
     }
-    const bool batched = rota.Next(group, ranks) == ranks[0];
-    SizeRules rules = group.rules();
+    const bool batched = balancer.Next(config, ranks) == ranks[0];
+    SizeRules rules = config.rules();
     // No vector runs along m, unless a is transposed.
     if (!absl::StrContains(operands, "transpose_a")) rules.m = {.first = 2};
     bool ties = false;
-    for (const Size& size : SizesOf(group, rules, suite)) {
+    for (const GemmSize& size : SizesOf(config, rules, suite)) {
       ties = !ties;
-      suite.Add(Instantiate(line, size, ties, batched), {PlacementOf(group.fit), group.variant});
+      suite.Add(Instantiate(line, size, ties, batched),
+                {PlacementOf(config.alignment), config.variant});
     }
   }
 }
@@ -90,8 +92,8 @@ void AddCases(const Gemm& /*op*/, SuiteBuilder& suite) {
       {.problems = TypicalProblems("gemm"),
        .types = {"dtype=f16", "dtype=f32", "dtype=bf16", "dtype=f32 precision=tf32",
                  "dtype=f16 precision=f16_accumulate"},
-       .default_groups = 0,
-       .full_groups = 3},
+       .default_configs = 0,
+       .full_configs = 3},
       {"", "bias={n} activation=relu", "c={batch}{m}x{n} alpha=0.5 beta=-2", "b_constant=1",
        "c={m}x{n} beta=0 alpha=-3", "bias={n} b_constant=1 bias_constant=1 activation=gelu",
        "c={m}x1 bias={n} alpha=0.3 beta=1.7 a_constant=1"},
@@ -144,8 +146,8 @@ void AddCases(const QuantizedGemm& /*op*/, SuiteBuilder& suite) {
        .types = {"dtype=s8", "dtype=u8 a_zero_point=120 b_zero_point=131",
                  "dtype=u8 b_dtype=s8 a_zero_point=135",
                  "dtype=s8 b_dtype=u8 a_zero_point=-9 b_zero_point=128"},
-       .default_groups = 0,
-       .full_groups = 2},
+       .default_configs = 0,
+       .full_configs = 2},
       {"", "bias={n} dst_dtype=s8 dst_zero_point=-5 {scales}",
        "bias={n} b_constant=1 dst_dtype=u8 dst_zero_point=121 rule=fixed_point {channel_scales}",
        "bias={n} b_constant=1", "dst_dtype=u8 rule=integer_scale multiplier=3 shift=9 offset=21000",

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
 
 namespace tessera::conformance {
@@ -139,7 +139,7 @@ void AddCases(const SpaceToBatch& op, SuiteBuilder& suite) {
                      "dtype=u8 src=2x5x4x3 block=2,3 pad=1,2,0,3",
                      {"src=2x3x5x7 layout=nchw block=3,2 pad=0,1,1,0", kUnaligned}},
             .typical = {"src=2x17x17x32 pad=1,0,0,1"},
-            .spans = {{"src", {-3, 5}}, {"dst", {-3, 5}}}},
+            .value_ranges = {{"src", {-3, 5}}, {"dst", {-3, 5}}}},
            suite);
 }
 
@@ -184,7 +184,7 @@ void AddCases(const Triangular& op, SuiteBuilder& suite) {
                      {"src=2x2x1x2x5x4 diagonal=1 variant=plain:width=2", kColumnMajor},
                      "dtype=s64 src=6x11x16 src_zero_point=3 dst_zero_point=3"},
             .typical = {"src=3x70x64 upper=0"},
-            .spans = {{"src", {-3, 5}}, {"dst", {-3, 5}}}},
+            .value_ranges = {{"src", {-3, 5}}, {"dst", {-3, 5}}}},
            suite);
 }
 

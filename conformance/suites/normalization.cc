@@ -1,6 +1,6 @@
 // A CPU chooses one lane, so most rows force more, with the elements held in registers and not.
 
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
 
 namespace tessera::conformance {
@@ -29,10 +29,11 @@ void AddCases(const Softmax& op, SuiteBuilder& suite) {
       {.rows = {"src=33x16 variant=normalize:lanes=2,width=4,held=1", "src=11x9 axis=0 beta=0.7"},
        .typical = {"src=70x32"},
        .types = {kU8, kS8},
-       .spans = {{"src", {-4, 4.2}}, {"dst", {0, 1}}}},
+       .value_ranges = {{"src", {-4, 4.2}}, {"dst", {0, 1}}}},
       suite);
   AddTable(op,
-           {.rows = {"dtype=s8 src=9x21 log=1"}, .spans = {{"src", {-4, 4.2}}, {"dst", {-12, 0}}}},
+           {.rows = {"dtype=s8 src=9x21 log=1"},
+            .value_ranges = {{"src", {-4, 4.2}}, {"dst", {-12, 0}}}},
            suite);
 }
 
@@ -53,7 +54,7 @@ void AddCases(const LayerNorm& op, SuiteBuilder& suite) {
                           "dtype=u8 src=9x40 dst_dtype=f32"},
             .typical = {"src=70x768 scale=768 bias=768", "src=4x300x64 axes=1 with_statistics=1",
                         "src=9x20000"},
-            .spans = {{"src", {-3, 5}}, {"dst", {-6, 6.2}}}},
+            .value_ranges = {{"src", {-3, 5}}, {"dst", {-6, 6.2}}}},
            suite);
 }
 
@@ -124,7 +125,7 @@ void AddCases(const ChannelNorm& op, SuiteBuilder& suite) {
                      "src=2x3x8x8 layout=nchw mean=3 deviation=3",
                      "src=5x5x32 mean=32 deviation=32 variant=elementwise:width=32"},
             .typical = {"src=1x3x64x64 layout=nchw mean=3 deviation=3"},
-            .spans = {{"src", {-3, 5}}, {"dst", {-8, 9}}}},
+            .value_ranges = {{"src", {-3, 5}}, {"dst", {-8, 9}}}},
            suite);
 }
 

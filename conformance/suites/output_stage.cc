@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/scales.h"
+#include "conformance/suites/quantization_scales.h"
 
 namespace tessera::conformance {
 namespace {
@@ -37,10 +37,10 @@ struct Factor {
 };
 constexpr Factor kFactors[] = {{0.5, true}, {0.125, true}, {2.7}, {0.00731}, {3.1e-7}};
 
-void AddStage(const Stage& stage, Fit fit, SuiteBuilder& suite) {
-  const CaseOptions options = {PlacementOf(fit),
+void AddStage(const Stage& stage, AlignmentClass alignment, SuiteBuilder& suite) {
+  const CaseOptions options = {PlacementOf(alignment),
                                suite.ChoiceFor("output_stage src=64x64", suite.device())};
-  const Extents channels = Extents::Of(fit, 16, /*element_bytes=*/2);
+  const ExtentSequence channels = ExtentSequence::Of(alignment, 16, /*element_bytes=*/2);
   std::vector<Dims> shapes = {
       {37, channels.first}, {5, channels.Above(16)}, {9, channels.AtLeast(131)}, {0, 8}};
   if (suite.full()) shapes.insert(shapes.end(), {{1, 1}, {67}, {2, 3, 5, channels.Below(16)}});
@@ -65,7 +65,8 @@ void AddStage(const Stage& stage, Fit fit, SuiteBuilder& suite) {
 void AddCases(const OutputStage& /*op*/, SuiteBuilder& suite) {
   for (size_t i = 0; i < std::size(kStages) * (suite.full() ? 2 : 1); ++i) {
     const size_t round = i / std::size(kStages);
-    AddStage(kStages[i % std::size(kStages)], kFits[(i + round) % std::size(kFits)], suite);
+    AddStage(kStages[i % std::size(kStages)],
+             kAlignmentClasses[(i + round) % std::size(kAlignmentClasses)], suite);
   }
   suite.Add("output_stage dtype=s8 src=2x3x5x7 bias=7 src_scale=0.01", {Placement::kScattered});
   suite.Add("output_stage dtype=u8 src=1 src_scale=0.01 dst_zero_point=128");

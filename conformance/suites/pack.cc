@@ -23,13 +23,13 @@ T Cycle(const T (&values)[kSize], size_t turn) {
 
 void AddPackCases(bool lhs, SuiteBuilder& suite) {
   // The two operators share a kernel, so they take different turns.
-  const size_t groups = suite.full() ? 42 : 5;
-  for (size_t i = lhs ? 0 : groups; i < (lhs ? 1 : 2) * groups; ++i) {
+  const size_t configs = suite.full() ? 42 : 5;
+  for (size_t i = lhs ? 0 : configs; i < (lhs ? 1 : 2) * configs; ++i) {
     const int64_t rows = Cycle(kBlockRows, i);
     const int64_t depth = Cycle(kBlockDepths, i);
     const int64_t blocks = Cycle(kBlocksPerRow, i);
     const DataType type = Cycle(kTypes, i + i / 10);
-    const Fit fit = Cycle(kFits, i + i / 4);
+    const AlignmentClass alignment = Cycle(kAlignmentClasses, i + i / 4);
     const std::string words =
         absl::StrCat(lhs ? "pack_lhs m0=" : "pack_rhs n0=", rows, " k0=", depth,
                      lhs ? " v0=" : " h0=", blocks, " interleave=", (i + i / 6) % 2,
@@ -37,9 +37,10 @@ void AddPackCases(bool lhs, SuiteBuilder& suite) {
     const auto line = [&](int64_t r, int64_t k) {
       return absl::StrCat(words, " src=", i % 3 == 0 ? "2x3x" : "", lhs ? r : k, "x", lhs ? k : r);
     };
-    const CaseOptions options = {PlacementOf(fit), suite.ChoiceFor(line(64, 64), suite.device())};
-    const Extents rs = Extents::Of(fit, rows, SizeOf(type));
-    const Extents ks = Extents::Of(fit, depth, SizeOf(type));
+    const CaseOptions options = {PlacementOf(alignment),
+                                 suite.ChoiceFor(line(64, 64), suite.device())};
+    const ExtentSequence rs = ExtentSequence::Of(alignment, rows, SizeOf(type));
+    const ExtentSequence ks = ExtentSequence::Of(alignment, depth, SizeOf(type));
     const int64_t band = rows * blocks;
     for (const int64_t r : std::set{rs.Below(band), rs.AtLeast(band), rs.Above(2 * band)}) {
       for (const int64_t k : std::set{ks.Below(depth), ks.AtLeast(depth), ks.Above(3 * depth)}) {
@@ -47,7 +48,7 @@ void AddPackCases(bool lhs, SuiteBuilder& suite) {
       }
     }
     suite.Add(line(0, depth), options);
-    if (fit == Fit::kRagged) suite.Add(line(1, 1), options);
+    if (alignment == AlignmentClass::kRagged) suite.Add(line(1, 1), options);
   }
   const char* op = lhs ? "pack_lhs" : "pack_rhs";
   suite.Add(absl::StrCat(op, " dtype=f16 src=2x37x53"), {Placement::kScattered});

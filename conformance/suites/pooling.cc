@@ -1,7 +1,7 @@
 // Windows meet every border: padding on either side, dilation, a partial last window, and none of
 // the image at all.
 
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
 
 namespace tessera::conformance {
@@ -45,7 +45,7 @@ void AddCases(const Pool& op, SuiteBuilder& suite) {
                    "src=2x5x28x32 layout=nchw function=average kernel=3 pad=1",
                    "src=2x16x16x16 kernel=2 stride=2 with_indices=1",
                    "src=4x7x7x256 function=average"},
-       .spans = {{"src", {-4, 4.2}}, {"dst", {-4.4, 5.5}}}},
+       .value_ranges = {{"src", {-4, 4.2}}, {"dst", {-4.4, 5.5}}}},
       suite);
 }
 
@@ -57,7 +57,7 @@ void AddCases(const MaxUnpool& op, SuiteBuilder& suite) {
                      {"src=1x2x2x3x2 indices=1x2x2x3x2 shape=1,4,4,6,2 variant=plain:width=2",
                       kScattered}},
             .typical = {"src=2x14x14x32 indices=2x14x14x32 shape=2,28,28,32"},
-            .spans = {{"src", {-3, 5}}, {"dst", {-3, 5}}}},
+            .value_ranges = {{"src", {-3, 5}}, {"dst", {-3, 5}}}},
            suite);
 }
 
@@ -93,7 +93,7 @@ void AddCases(const Resize& op, SuiteBuilder& suite) {
                      "coordinates=half_pixel_symmetric|align_corners"},
        .typical = {"src=2x17x19x32 function=linear scales=1,2,2,1",
                    "src=2x3x20x24 function=cubic shape=2,3,33,48", "src=2x13x13x64 scales=1,2,2,1"},
-       .spans = {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}}},
+       .value_ranges = {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}}},
       suite);
 }
 

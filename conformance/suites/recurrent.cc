@@ -1,8 +1,8 @@
 // A case builds several programs, so each row of the default tier turns on much at once.
 
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
-#include "conformance/suites/scales.h"
+#include "conformance/suites/quantization_scales.h"
 
 namespace tessera::conformance {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using enum DataType;
 using enum Placement;
 
-Spans UsualSpans() {
+ValueRanges UsualSpans() {
   return {{"src", {-2, 2.1}},
           {"weights", {-0.4, 0.42}},
           {"recurrence", {-0.26, 0.25}},
@@ -38,12 +38,12 @@ void AddCases(const Rnn& op, SuiteBuilder& suite) {
                      "dtype=f32 src=40x2x8 weights=8x8 recurrence=8x8 bias=8"},
        .typical = {"src=6x33x100 weights=128x100 recurrence=128x128 bias=128"},
        .types = {kF32, kF16},
-       .spans = UsualSpans()},
+       .value_ranges = UsualSpans()},
       suite);
   AddTable(op,
            {.full_rows = {"src=3x5x17 weights=9x17 recurrence=9x9 bias=9 lengths=5 reverse=1"},
             .types = {kS8, kU8},
-            .spans = UsualSpans()},
+            .value_ranges = UsualSpans()},
            suite);
 }
 
@@ -59,13 +59,13 @@ void AddCases(const Gru& op, SuiteBuilder& suite) {
        .full_rows = {"src=1x1x3|0x2x3 weights=15x3 recurrence=15x5"},
        .typical = {"src=6x33x100 weights=192x100 recurrence=192x64 bias=192 linear_before_reset=1"},
        .types = {kF32, kF16},
-       .spans = UsualSpans()},
+       .value_ranges = UsualSpans()},
       suite);
   AddTable(op,
            {.full_rows = {"src=3x5x17 weights=27x17 recurrence=27x9 recurrence_bias=27 lengths=5 "
                           "linear_before_reset=1|0"},
             .types = {kS8, kU8},
-            .spans = UsualSpans()},
+            .value_ranges = UsualSpans()},
            suite);
 }
 
@@ -87,7 +87,7 @@ void AddCases(const Lstm& op, SuiteBuilder& suite) {
                      "last_cell_dtype=f32 weights_constant=1 recurrence_constant=1"},
        .typical = {"src=6x33x100 weights=256x100 recurrence=256x64 bias=256"},
        .types = {kF32, kF16},
-       .spans = UsualSpans()},
+       .value_ranges = UsualSpans()},
       suite);
   AddTable(
       op,
@@ -95,15 +95,15 @@ void AddCases(const Lstm& op, SuiteBuilder& suite) {
            {"src=3x5x17 weights=36x17 recurrence=36x9 bias=36 peephole=27 lengths=5 cell_clip=0.8",
             "src=3x5x16 weights=24x16 recurrence=24x8 coupled=1 reverse=1"},
        .types = {kS8, kU8},
-       .spans = UsualSpans()},
+       .value_ranges = UsualSpans()},
       suite);
   if (!suite.full()) return;
-  Spans by_row = UsualSpans();
+  ValueRanges by_row = UsualSpans();
   by_row.erase("weights");
   suite.Add(
       "lstm dtype=u8 src=3x5x16 weights=32x16 recurrence=32x8 weights_dtype=s8 weights_scale=" +
           ChannelScales(0.004, 32, /*powers_of_two=*/false),
-      {.spans = by_row});
+      {.value_ranges = by_row});
 }
 
 }  // namespace tessera::conformance

@@ -1,7 +1,7 @@
 // A CPU chooses one lane, so most rows force more. The lengths cross the lanes, the splits, the
 // blocks of a long sum, the chunks of a running sum and the blocks of a ranking.
 
-#include "conformance/generate/table.h"
+#include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"
 
 namespace tessera::conformance {
@@ -25,7 +25,7 @@ void AddCases(const Reduce& op, SuiteBuilder& suite) {
                      "dtype=bool function=min src=9x64 axes=0"},
             .full_rows = {"dtype=u8 function=max src=2100000x1032 axes=1"},
             .typical = {"function=max src=70x4096 axes=1", "function=min src=1000x96 axes=0"},
-            .spans = {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}}},
+            .value_ranges = {{"src", {-4, 4.2}}, {"dst", {-4.4, 4.5}}}},
            suite);
   AddTable(
       op,
@@ -68,7 +68,7 @@ void AddCases(const Reduce& op, SuiteBuilder& suite) {
                 "src=5x24 axes=0 function=l1"},
        .full_rows = {"src=19x4 axes=1 function=sum_of_squares", "src=19x60 axes=1 function=l2"},
        .types = {kU8, kS8},
-       .spans = {{"src", {-4, 4.2}}, {"dst", {-40, 45}}}},
+       .value_ranges = {{"src", {-4, 4.2}}, {"dst", {-40, 45}}}},
       suite);
   // Results that outgrow src's type.
   AddTable(op,
@@ -83,7 +83,7 @@ void AddCases(const Reduce& op, SuiteBuilder& suite) {
                           "src=33x6 axes=1 function=log_sum_exp"},
             .typical = {"src=4x7x7x256 axes=1,2 function=mean"},
             .types = {kU8, kS8},
-            .spans = {{"src", {-2, 2.1}}, {"dst", {-2.3, 3.5}}}},
+            .value_ranges = {{"src", {-2, 2.1}}, {"dst", {-2.3, 3.5}}}},
            suite);
 }
 

@@ -16,12 +16,13 @@
 #include "cl/ops/matrix/matrix.h"
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
-#include "conformance/check/sweep.h"
-#include "conformance/generate/rehearsal.h"
-#include "conformance/generate/seeds.h"
+#include "conformance/check/parallel_check.h"
+#include "conformance/generate/base_batches.h"
+#include "conformance/generate/dry_run.h"
 #include "conformance/generate/tiers.h"
+#include "conformance/generate/written_cases.h"
+#include "conformance/inputs/fills.h"
 #include "conformance/inputs/formula.h"
-#include "conformance/inputs/inputs.h"
 #include "conformance/suites/testing.h"
 #include "core/ops/output_stage.h"
 #include "gmock/gmock.h"
@@ -47,7 +48,7 @@ class OnDevice : public testing::Test {
   static void TearDownTestSuite() { context.reset(); }
 
   // Growing batches is dear, so each shard of the test grows only its own part of the tier.
-  static const std::vector<Batch>& GrownPart(int part) {
+  static const std::vector<Batch>& ExpandedPart(int part) {
     static std::map<int, std::vector<Batch>> parts;
     if (!parts.contains(part))
       parts[part] = BatchesOf(PlanningInfo(*context), {.shard = part, .shards = Parts()}).value();
@@ -58,11 +59,12 @@ class OnDevice : public testing::Test {
   static const std::vector<Batch>& Ungrown() {
     static const std::vector<Batch> kBatches = [] {
       const DeviceInfo device = PlanningInfo(*context);
-      const std::vector<Kin> all = KinOf({}).value();
+      const std::vector<OperatorGroup> all = OperatorGroupsOf({}).value();
       std::vector<Batch> batches;
-      for (const Kin& kin : all) {
-        const std::vector<Seed> seeds = SeedsOf(kin, device, Tier::kDefault).value();
-        for (const Seed& seed : seeds) batches.push_back(seed.make());
+      for (const OperatorGroup& op_group : all) {
+        const std::vector<BaseBatch> seeds =
+            BaseBatchesOf(op_group, device, Tier::kDefault).value();
+        for (const BaseBatch& seed : seeds) batches.push_back(seed.make());
       }
       std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
       return batches;
@@ -80,14 +82,14 @@ class OnDevice : public testing::Test {
     return cases;
   }
 
-  static Programs ProgramsOf(const std::vector<Batch>& batches) {
+  static ProgramSet ProgramsOf(const std::vector<Batch>& batches) {
     const DeviceInfo device = PlanningInfo(*context);
-    Programs all;
+    ProgramSet all;
     for (const Batch& batch : batches) {
-      const Rehearsal rehearsal(batch.front().problem.op(), device);
+      const DryRun dry_run(batch.front().problem.op(), device);
       for (const Case& c : batch) {
-        const Variant variant = c.variant ? *c.variant : rehearsal.ChoiceFor(c.problem);
-        all.sources.merge(rehearsal.ProgramsOf(c.problem, variant).value_or(Programs()).sources);
+        const Variant variant = c.variant ? *c.variant : dry_run.ChoiceFor(c.problem);
+        all.sources.merge(dry_run.ProgramsOf(c.problem, variant).value_or(ProgramSet()).sources);
       }
     }
     return all;
@@ -107,7 +109,7 @@ class Suite : public OnDevice, public testing::WithParamInterface<std::tuple<std
 TEST_P(Suite, Passes) {
   const auto& [op, part] = GetParam();
   ASSERT_FALSE(CasesOf(op).empty());
-  const std::vector<Result> results = Sweep(*context, CasesOf(op, GrownPart(part)));
+  const std::vector<Result> results = CheckInParallel(*context, CasesOf(op, ExpandedPart(part)));
   for (const Result& result : results) {
     if (result.outcome != Outcome::kFailed) continue;
     ADD_FAILURE() << ReproCommand(result, kDefaultSeed) << "\n" << result.message;
@@ -127,24 +129,24 @@ INSTANTIATE_TEST_SUITE_P(Conformance, Suite,
 class Part : public OnDevice, public testing::WithParamInterface<int> {};
 
 TEST_P(Part, HoldsItsShareOfManyCasesOnFewPrograms) {
-  const Programs all = ProgramsOf(Ungrown());
+  const ProgramSet all = ProgramsOf(Ungrown());
   EXPECT_GE(all.sources.size(), 1100);
   // Other devices run more: NVIDIA's own families, or a third route to images.
   const DeviceInfo device = PlanningInfo(*context);
   const bool more = device.target != Target::kCpu || device.image_pitch_alignment > 0;
-  const Programs own = ProgramsOf(GrownPart(GetParam()));
+  const ProgramSet own = ProgramsOf(ExpandedPart(GetParam()));
   const auto added = std::ranges::count_if(
       own.sources, [&](const auto& source) { return !all.sources.contains(source.first); });
   EXPECT_LE(std::ssize(all.sources) + added * Parts(), more ? 1600 : 1350);
 
   size_t cases = 0;
-  for (const Batch& batch : GrownPart(GetParam())) cases += batch.size();
+  for (const Batch& batch : ExpandedPart(GetParam())) cases += batch.size();
   EXPECT_GE(cases * Parts(), 20000);
 }
 
 TEST_P(Part, LinesReproduceTheirCases) {
   const std::vector<Operator> operators = RegisteredOperators();
-  for (const Batch& batch : GrownPart(GetParam())) {
+  for (const Batch& batch : ExpandedPart(GetParam())) {
     for (const Case& c : batch) {
       const absl::StatusOr<Case> parsed = ParseCase(FormatCase(c), operators);
       ASSERT_EQ(parsed.status(), absl::OkStatus()) << FormatCase(c);
@@ -159,15 +161,16 @@ INSTANTIATE_TEST_SUITE_P(Conformance, Part, testing::Range(0, Parts()));
 // A pair is legal if a listed variant has it, or accepts one of its values in place of its own.
 TEST_F(OnDevice, DefaultTierCoversEveryLegalPairOfLevels) {
   const DeviceInfo device = PlanningInfo(*context);
-  const std::vector<Kin> all = KinOf({}).value();
+  const std::vector<OperatorGroup> all = OperatorGroupsOf({}).value();
   size_t pairs = 0;
-  for (const Kin& kin : all) {
-    const std::vector<Finding> findings =
-        Survey(ProblemsOf(StartsOf(WrittenBatches(kin, device, Tier::kDefault).value())), device,
-               Depth::kShallow);
+  for (const OperatorGroup& op_group : all) {
+    const std::vector<FoundVariant> found_variants = SearchVariants(
+        ProblemsOf(SmallCasesOf(WrittenBatches(op_group, device, Tier::kDefault).value())), device,
+        SearchDepth::kShallow);
     std::vector<Case> cases;
-    for (const Operator& op : kin) std::ranges::move(CasesOf(op.name()), std::back_inserter(cases));
-    pairs += ExpectAllLegalPairs(findings, Levels::Grain::kThree, cases, device);
+    for (const Operator& op : op_group)
+      std::ranges::move(CasesOf(op.name()), std::back_inserter(cases));
+    pairs += ExpectAllLegalPairs(found_variants, Levels::Grain::kThree, cases, device);
   }
   EXPECT_GT(pairs, 1500);
 }
@@ -190,7 +193,8 @@ TEST_F(OnDevice, DefaultTierHoldsTheInputsThatBrokeOtherLibraries) {
   }
   for (const std::string& line : lines) {
     const Case known = ParseCase(line, RegisteredOperators()).value();
-    EXPECT_FALSE(Filter(CasesOf(known.problem.op().name()), FormatCase(known)).empty()) << line;
+    EXPECT_FALSE(FilterCases(CasesOf(known.problem.op().name()), FormatCase(known)).empty())
+        << line;
   }
 }
 
@@ -254,7 +258,7 @@ TEST_F(OnDevice, EachConvolutionMeetsEveryMethodLayoutAndKindOfScale) {
                                                           "implicit_gemm.matrix_portable"}))
         << op;
     for (const char* word : {"layout=nc", "src_zero_point=", "src_strides=", "dst_storage="}) {
-      EXPECT_FALSE(Filter(cases, word).empty()) << op << " " << word;
+      EXPECT_FALSE(FilterCases(cases, word).empty()) << op << " " << word;
     }
     EXPECT_TRUE(std::ranges::any_of(cases, [](const Case& c) {
       return c.problem.tensor("weights").quantization.per_channel();

@@ -13,13 +13,15 @@
 #include "absl/strings/str_replace.h"
 #include "cl/ops/registry.h"
 #include "conformance/check/capability.h"
+#include "conformance/generate/base_batches.h"
+#include "conformance/generate/case_traits.h"
 #include "conformance/generate/coverage.h"
-#include "conformance/generate/growth.h"
-#include "conformance/generate/options.h"
+#include "conformance/generate/dry_run.h"
+#include "conformance/generate/edit/options.h"
+#include "conformance/generate/edit/resizer.h"
+#include "conformance/generate/expand/resized_cases.h"
 #include "conformance/generate/random_cases.h"
-#include "conformance/generate/rehearsal.h"
-#include "conformance/generate/resizer.h"
-#include "conformance/generate/seeds.h"
+#include "conformance/generate/written_cases.h"
 #include "conformance/inputs/random.h"
 #include "conformance/suites/testing.h"
 #include "core/ops/catalogue.h"
@@ -28,17 +30,17 @@
 
 namespace tessera::conformance {
 
-size_t ExpectAllLegalPairs(std::span<const Finding> findings, Levels::Grain grain,
+size_t ExpectAllLegalPairs(std::span<const FoundVariant> found_variants, Levels::Grain grain,
                            std::span<const Case> cases, const DeviceInfo& device) {
-  const Levels levels(findings, grain);
-  std::map<std::string, Rehearsal> rehearsals;
-  const auto rehearsal = [&](const Problem& problem) -> const Rehearsal& {
-    return rehearsals.try_emplace(problem.op().name(), problem.op(), device).first->second;
+  const Levels levels(found_variants, grain);
+  std::map<std::string, DryRun> dry_runs;
+  const auto dry_run = [&](const Problem& problem) -> const DryRun& {
+    return dry_runs.try_emplace(problem.op().name(), problem.op(), device).first->second;
   };
   std::set<std::string> seen;
   std::set<LevelPair> met;
   for (const Case& c : cases) {
-    const Variant variant = c.variant ? *c.variant : rehearsal(c.problem).ChoiceFor(c.problem);
+    const Variant variant = c.variant ? *c.variant : dry_run(c.problem).ChoiceFor(c.problem);
     if (IsEmpty(c.problem) || !seen.insert(FormatVariant(variant)).second) continue;
     for (const LevelPair& pair : levels.PairsIn(variant)) met.insert(pair);
   }
@@ -46,16 +48,16 @@ size_t ExpectAllLegalPairs(std::span<const Finding> findings, Levels::Grain grai
   const auto expect_met_or_refused = [&](const Problem& problem, const Variant& variant) {
     for (const LevelPair& pair : levels.PairsIn(variant)) {
       if (met.contains(pair)) continue;
-      if (!rehearsal(problem).ProgramsOf(problem, variant)) return;
+      if (!dry_run(problem).ProgramsOf(problem, variant)) return;
       met.insert(pair);
       ADD_FAILURE() << pair.first << " and " << pair.second << " never meet as in "
                     << FormatCase({problem, variant});
     }
   };
-  for (size_t i = 0; i < findings.size(); ++i) {
-    const auto& [problem, variant, goals] = findings[i];
+  for (size_t i = 0; i < found_variants.size(); ++i) {
+    const auto& [problem, variant, goals] = found_variants[i];
     expect_met_or_refused(problem, variant);
-    const auto family = levels.families().find(OwnPart(variant).family);
+    const auto family = levels.families().find(WithoutGemmPart(variant).family);
     if (i % 16 != 0 || family == levels.families().end()) continue;
     for (const auto& [parameter, values] : family->second) {
       for (const std::vector<int>& level : values)
@@ -129,7 +131,7 @@ TEST(Resizer, LearnsWhichExtentsGoTogether) {
 
 TEST(Resizer, PadsDenseRowsToKeepTheirAlignment) {
   const Problem gemm = Parse("gemm a=3x8 b=8x6");
-  EXPECT_EQ(FormatProblem(Resizer(gemm).Resized(gemm, {3, 7, 9}, Pitch::kAlike).value()),
+  EXPECT_EQ(FormatProblem(Resizer(gemm).Resized(gemm, {3, 7, 9}, Pitch::kSameAlignment).value()),
             "gemm dtype=f32 a=3x9 b=9x7 a_strides=24,1 b_strides=10,1 dst_strides=10,1");
 }
 
@@ -138,13 +140,13 @@ TEST(Growth, KeepsTheProgramAndMeetsBothSidesOfAnEdge) {
   const Variant variant = ParseVariant("reduce:lanes=8,width=4").value();
   Batch batch = {{Parse("reduce src=9x16 axes=1"), variant}};
   Random random(1);
-  Grow(batch, device, {100, 100}, random);
+  AddResizedCases(batch, device, {100, 100}, random);
   ASSERT_EQ(batch.size(), 100);
-  const Rehearsal rehearsal(batch[0].problem.op(), device);
-  const Programs programs = rehearsal.ProgramsOf(batch[0].problem, variant).value();
+  const DryRun dry_run(batch[0].problem.op(), device);
+  const ProgramSet programs = dry_run.ProgramsOf(batch[0].problem, variant).value();
   std::set<int64_t> lengths;
   for (const Case& c : batch) {
-    EXPECT_TRUE(programs.Include(rehearsal.ProgramsOf(c.problem, *c.variant).value()))
+    EXPECT_TRUE(programs.Include(dry_run.ProgramsOf(c.problem, *c.variant).value()))
         << FormatCase(c);
     lengths.insert(c.problem.tensor("src").dim(1));
   }
@@ -157,14 +159,14 @@ TEST(Growth, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
   const DeviceInfo device = Pocl();
   Batch batch = {{Parse("pack_lhs dtype=s8 src=7x15 m0=3 k0=16")}};
   Random random(1);
-  AddRemainders(batch, batch.size(), device, random);
-  const Rehearsal rehearsal(batch[0].problem.op(), device);
-  const Variant variant = rehearsal.ChoiceFor(batch[0].problem);
-  const Programs programs = rehearsal.ProgramsOf(batch[0].problem, variant).value();
+  AddTailCases(batch, batch.size(), device, random);
+  const DryRun dry_run(batch[0].problem.op(), device);
+  const Variant variant = dry_run.ChoiceFor(batch[0].problem);
+  const ProgramSet programs = dry_run.ProgramsOf(batch[0].problem, variant).value();
   std::set<int64_t> rows;
   std::set<int64_t> columns;
   for (const Case& c : batch) {
-    EXPECT_EQ(rehearsal.ProgramsOf(c.problem, variant).value().sources, programs.sources)
+    EXPECT_EQ(dry_run.ProgramsOf(c.problem, variant).value().sources, programs.sources)
         << FormatCase(c);
     rows.insert(c.problem.tensor("src").dim(0) % 3);
     columns.insert(c.problem.tensor("src").dim(1) % 16);
@@ -178,7 +180,7 @@ TEST(Growth, TellsApartAttributesThatWereEqual) {
   Batch batch = {
       {Parse("conv2d src=1x9x9x3 weights=5x3x3x3 stride=2 pad=1"), ParseVariant("direct").value()}};
   Random random(1);
-  AddRemainders(batch, batch.size(), Pocl(), random);
+  AddTailCases(batch, batch.size(), Pocl(), random);
   EXPECT_TRUE(std::ranges::any_of(batch, [](const Case& c) {
     const auto& stride = c.problem.op().As<Conv2d>()->stride;
     return stride[0] != stride[1];
@@ -209,12 +211,12 @@ TEST(QuickTier, HoldsEveryOperatorOnFewPrograms) {
   const DeviceInfo device = Pocl();
   const std::vector<Batch> batches = BatchesOf(device, {Tier::kQuick}).value();
   std::set<std::string> ops;
-  Programs all;
+  ProgramSet all;
   for (const Batch& batch : batches) {
-    const Rehearsal rehearsal(batch.front().problem.op(), device);
+    const DryRun dry_run(batch.front().problem.op(), device);
     for (const Case& c : batch) {
-      std::optional<Programs> programs =
-          rehearsal.ProgramsOf(c.problem, c.variant ? *c.variant : rehearsal.ChoiceFor(c.problem));
+      std::optional<ProgramSet> programs =
+          dry_run.ProgramsOf(c.problem, c.variant ? *c.variant : dry_run.ChoiceFor(c.problem));
       if (!programs) continue;
       ops.insert(c.problem.op().name());
       all.sources.merge(programs->sources);
@@ -286,15 +288,16 @@ void ExpectRandomChoicesAmong(const std::set<std::string>& swept, DeviceInfo dev
   for (int i = 0; i < 2000; ++i) {
     const Problem problem = ParseCase(RandomLine(random), operators).value().problem;
     device.target = i % 3 == 0 ? Target::kNvidia : Pick(AllTargets(), random);
-    Variant choice = Rehearsal(problem.op(), device).ChoiceFor(problem);
+    Variant choice = DryRun(problem.op(), device).ChoiceFor(problem);
     const std::string line = FormatCase({problem, choice});
-    const Variant own = OwnPart(choice);
+    const Variant own = WithoutGemmPart(choice);
     EXPECT_TRUE(swept.contains(FormatVariant(own))) << line;
     if (own.family == choice.family) continue;
     choice.family.erase(0, own.family.size() + 1);
     std::erase_if(choice.parameters,
                   [&](const auto& entry) { return own.parameters.contains(entry.first); });
-    EXPECT_TRUE(swept.contains(FormatVariant(OwnPart(choice)))) << "the product of " << line;
+    EXPECT_TRUE(swept.contains(FormatVariant(WithoutGemmPart(choice))))
+        << "the product of " << line;
   }
 }
 
@@ -304,28 +307,29 @@ class FullTier : public testing::TestWithParam<bool> {};
 TEST_P(FullTier, ReachesEveryGoalAndChoiceAndPair) {
   constexpr size_t kOneIn = 23;
   const DeviceInfo device = GetParam() ? Hopper() : Pocl();
-  const std::vector<Kin> all = KinOf({}).value();
+  const std::vector<OperatorGroup> all = OperatorGroupsOf({}).value();
   std::vector<Result> results;
   std::set<std::string> swept;
   size_t seeds = 0;
   size_t sampled_cases = 0;
-  for (const Kin& kin : all) {
-    const std::vector<Seed> own = SeedsOf(kin, device, Tier::kFull).value();
+  for (const OperatorGroup& op_group : all) {
+    const std::vector<BaseBatch> own = BaseBatchesOf(op_group, device, Tier::kFull).value();
     std::vector<Case> cases;
-    for (const Seed& seed : own) {
+    for (const BaseBatch& seed : own) {
       if (++seeds % kOneIn == 0 && GetParam())
-        sampled_cases += Grown(seed, device, Tier::kFull).size();
+        sampled_cases += Expanded(seed, device, Tier::kFull).size();
       for (Case& c : seed.make()) {
         if (MissingForTensors(c.problem, device)) continue;
-        if (!c.variant) c.variant = Rehearsal(c.problem.op(), device).ChoiceFor(c.problem);
+        if (!c.variant) c.variant = DryRun(c.problem.op(), device).ChoiceFor(c.problem);
         results.push_back({.line = FormatCase(c), .outcome = Outcome::kPassed});
-        swept.insert(FormatVariant(OwnPart(*c.variant)));
+        swept.insert(FormatVariant(WithoutGemmPart(*c.variant)));
         cases.push_back(std::move(c));
       }
     }
     if (!GetParam()) continue;
-    const std::vector<Case> starts = StartsOf(WrittenBatches(kin, device, Tier::kDefault).value());
-    ExpectAllLegalPairs(Survey(ProblemsOf(starts), device, Depth::kShallow),
+    const std::vector<Case> starts =
+        SmallCasesOf(WrittenBatches(op_group, device, Tier::kDefault).value());
+    ExpectAllLegalPairs(SearchVariants(ProblemsOf(starts), device, SearchDepth::kShallow),
                         Levels::Grain::kEachValue, cases, device);
   }
   if (GetParam()) {
@@ -356,7 +360,7 @@ TEST(RandomCases, AreValidRepeatableAndOfEveryOperator) {
     cases += batch.size();
     const Case c = ParseCase(FormatCase(batch.back()), operators).value();
     ops.insert(c.problem.op().name());
-    EXPECT_TRUE(c.variant && Rehearsal(c.problem.op(), device).ProgramsOf(c.problem, *c.variant))
+    EXPECT_TRUE(c.variant && DryRun(c.problem.op(), device).ProgramsOf(c.problem, *c.variant))
         << FormatCase(c);
   }
   EXPECT_EQ(ops.size(), operators.size());

@@ -26,7 +26,7 @@ constexpr Form kForms[] = {
 };
 
 // What decides a program, and the words of its cases.
-struct WinogradGroup {
+struct WinogradConfig {
   std::string Start(const char* op) const {
     return StrCat(op, f16 ? " dtype=f16" : " dtype=f32", planar ? " layout=nchw " : " ");
   }
@@ -61,23 +61,23 @@ struct WinogradGroup {
 };
 
 // `turn` moves the forms on to other types and layouts.
-std::vector<WinogradGroup> GroupsOf(const SuiteBuilder& suite, size_t turn) {
+std::vector<WinogradConfig> ConfigsOf(const SuiteBuilder& suite, size_t turn) {
   constexpr int64_t kChannels[] = {12, 5, 6};
   constexpr Placement kPlacements[] = {Placement::kAligned, Placement::kUnaligned,
                                        Placement::kScattered};
-  std::vector<WinogradGroup> groups;
+  std::vector<WinogradConfig> configs;
   for (size_t i = 0; i < (suite.full() ? std::size(kForms) : 3); ++i) {
     for (size_t j = 0; j < (suite.full() ? 2 : 1); ++j) {
       const size_t kind = i + j + turn;
-      groups.push_back({.form = kForms[i],
-                        .f16 = kind % 2 == 1,
-                        .planar = kind / 2 % 2 == 1,
-                        .plain = (i + j) % 3 == 2,
-                        .channels = kChannels[(i + j) % 3],
-                        .placement = kPlacements[(i + j + i / 3) % 3]});
+      configs.push_back({.form = kForms[i],
+                         .f16 = kind % 2 == 1,
+                         .planar = kind / 2 % 2 == 1,
+                         .plain = (i + j) % 3 == 2,
+                         .channels = kChannels[(i + j) % 3],
+                         .placement = kPlacements[(i + j + i / 3) % 3]});
     }
   }
-  return groups;
+  return configs;
 }
 
 std::string Word(const char* key, const Pair& pair) {
@@ -91,7 +91,7 @@ std::string FormWords(const Form& form) {
 }  // namespace
 
 void AddCases(const WinogradInput& /*op*/, SuiteBuilder& suite) {
-  for (const WinogradGroup& g : GroupsOf(suite, 1)) {
+  for (const WinogradConfig& g : ConfigsOf(suite, 1)) {
     for (const Pair& output : g.Outputs()) {
       suite.Add(g.Start("winograd_input") + g.Input(output) + FormWords(g.form), {g.placement});
     }
@@ -100,7 +100,7 @@ void AddCases(const WinogradInput& /*op*/, SuiteBuilder& suite) {
 }
 
 void AddCases(const WinogradFilter& /*op*/, SuiteBuilder& suite) {
-  for (const WinogradGroup& g : GroupsOf(suite, 2)) {
+  for (const WinogradConfig& g : ConfigsOf(suite, 2)) {
     for (const int64_t filters : {2, 7, 67}) {
       suite.Add(StrCat(g.Start("winograd_filter"), "src=",
                        g.Shape(filters, g.form.kernel, g.channels), Word("tile", g.form.tile)),
@@ -111,7 +111,7 @@ void AddCases(const WinogradFilter& /*op*/, SuiteBuilder& suite) {
 }
 
 void AddCases(const WinogradOutput& /*op*/, SuiteBuilder& suite) {
-  for (const WinogradGroup& g : GroupsOf(suite, 3)) {
+  for (const WinogradConfig& g : ConfigsOf(suite, 3)) {
     const auto& [tile, kernel] = g.form;
     const int64_t points = (tile[0] + kernel[0] - 1) * (tile[1] + kernel[1] - 1);
     for (const Pair& size : g.Outputs()) {
@@ -126,7 +126,7 @@ void AddCases(const WinogradOutput& /*op*/, SuiteBuilder& suite) {
 
 void AddWinogradConv2dCases(SuiteBuilder& suite) {
   size_t turn = 0;
-  for (const WinogradGroup& g : GroupsOf(suite, 0)) {
+  for (const WinogradConfig& g : ConfigsOf(suite, 0)) {
     const int64_t groups = turn % 5 == 2 ? 2 - g.channels % 2 : 1;
     const Pair dilation = turn % 5 == 1 ? Pair{2, 3} : Pair{1, 1};
     const int64_t outputs = g.channels + 8;

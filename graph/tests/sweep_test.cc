@@ -1,8 +1,6 @@
 // The graph sweep: many graphs with the references standing in for the kernels, a few on the
 // device, and faults that it must find.
 
-#include "conformance/graphs/sweep.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -12,6 +10,7 @@
 
 #include "cl/abi/kernel_source.h"
 #include "cl/runtime/testing.h"
+#include "conformance/graphs/graph_fuzzer.h"
 #include "core/ops/catalogue.h"
 #include "gmock/gmock.h"
 #include "graph/passes/passes.h"

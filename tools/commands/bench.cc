@@ -16,13 +16,13 @@
 #include "cl/plan/timer.h"
 #include "cl/tuner/scratch.h"
 #include "conformance/check/check.h"
+#include "conformance/check/parallel_check.h"
 #include "conformance/check/result.h"
-#include "conformance/check/sweep.h"
 #include "core/status.h"
 #include "core/threads.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/conform/conform_report.h"
-#include "tools/commands/session.h"
+#include "tools/commands/shared/case_session.h"
+#include "tools/commands/shared/check_reporting.h"
 #include "tools/io/bench_json.h"
 #include "tools/io/cases.h"
 #include "tools/io/console.h"
@@ -64,7 +64,7 @@ void PrintFastestOfEachProblem(std::span<const Measurement> rest) {
 
 class Benchmark {
  public:
-  Benchmark(const Session& session, const CommonFlags& common, const BenchFlags& flags)
+  Benchmark(const CaseSession& session, const CommonFlags& common, const BenchFlags& flags)
       : session_(session), common_(common), flags_(flags), cases_(session.cases()) {
     for (const NamedCase& c : cases_) {
       name_width_ = std::max(name_width_, static_cast<int>(c.name.size()));
@@ -78,7 +78,7 @@ class Benchmark {
     Print(absl::StrFormat("%-*s %-5s %12s %12s %8s %9s %8s  %s", name_width_, "name", "dtype",
                           "median_us", "wall_us", "host_us", "TOP/s", "GB/s", "variant"));
     for (size_t i = 0; i < plans.size(); ++i) {
-      activity_.Set(absl::StrCat("Timing ", i + 1, "/", plans.size(), " ", cases_[i].name));
+      progress_line_.Set(absl::StrCat("Timing ", i + 1, "/", plans.size(), " ", cases_[i].name));
       const absl::Status status = plans[i].ok() ? Time(cases_[i], *plans[i]) : plans[i].status();
       if (!status.ok()) ReportNotTimed(cases_[i], status);
       // After each problem, so that a run which is cut short keeps its results.
@@ -111,7 +111,7 @@ class Benchmark {
   std::vector<absl::StatusOr<Plan>> Compile() {
     std::atomic<size_t> started = 0;
     return ParallelMap(cases_.size(), [&](size_t i) {
-      activity_.Set(absl::StrCat("Compiling ", ++started, "/", cases_.size()));
+      progress_line_.Set(absl::StrCat("Compiling ", ++started, "/", cases_.size()));
       return session_.PlanOf(cases_[i].value);
     });
   }
@@ -127,7 +127,7 @@ class Benchmark {
     }
     TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors_));
     TESSERA_ASSIGN_OR_RETURN(const Timing timing, TimeBinding(binding, TimingOf(flags_)));
-    measurements_.push_back({c.name, plan, timing, Session::IsHeuristicChoice(plan)});
+    measurements_.push_back({c.name, plan, timing, CaseSession::IsHeuristicChoice(plan)});
 
     const Measurement& measurement = measurements_.back();
     Print(absl::StrFormat("%s %12.2f %12.2f %8.2f %9.4g %8.1f  %s", Label(c), timing.median_us,
@@ -160,12 +160,12 @@ class Benchmark {
     for (const Measurement& m : measurements_) {
       cases.push_back({m.plan.problem(), m.plan.variant()});
     }
-    activity_.Set("Verifying");
+    progress_line_.Set("Verifying");
     const auto progress = [&](const conformance::Result&, int64_t done, int64_t total) {
-      activity_.Set(absl::StrCat("Verifying ", done, "/", total));
+      progress_line_.Set(absl::StrCat("Verifying ", done, "/", total));
     };
     const std::vector<conformance::Result> results =
-        conformance::Sweep(session_.context(), cases, {.progress = progress});
+        conformance::CheckInParallel(session_.context(), cases, {.progress = progress});
     for (size_t i = 0; i < results.size(); ++i) {
       measurements_[i].verified = results[i].outcome == conformance::Outcome::kPassed;
       if (measurements_[i].verified) {
@@ -188,7 +188,7 @@ class Benchmark {
     return absl::StrFormat("%-*s %-5s", name_width_, c.name, NameOf(OperandType(c.value.problem)));
   }
 
-  const Session& session_;
+  const CaseSession& session_;
   const CommonFlags& common_;
   const BenchFlags& flags_;
   const std::vector<NamedCase>& cases_;
@@ -199,16 +199,16 @@ class Benchmark {
   int verified_ = 0;
   bool failed_ = false;
   bool lacked_memory_ = false;
-  Activity activity_{"Compiling"};
+  ProgressLine progress_line_{"Compiling"};
 };
 
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags) {
   for (const auto& read : {common.cases.files, common.cases.workloads, {common.tuning}})
-    TESSERA_RETURN_IF_ERROR(CheckSpares("--json", flags.json, read));
-  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--json", flags.json));
-  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
+    TESSERA_RETURN_IF_ERROR(CheckDistinctFrom("--json", flags.json, read));
+  TESSERA_RETURN_IF_ERROR(CheckMayOverwrite("--json", flags.json));
+  TESSERA_ASSIGN_OR_RETURN(const CaseSession session, CaseSession::Open(common));
   PrintDevice(session.context().info());
   PrintUnsupported(session.unsupported());
   return Benchmark(session, common, flags).Run();

@@ -12,9 +12,9 @@
 #include "conformance/check/check.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/conform/conform_report.h"
-#include "tools/commands/model_session.h"
-#include "tools/commands/session.h"
+#include "tools/commands/shared/case_session.h"
+#include "tools/commands/shared/check_reporting.h"
+#include "tools/commands/shared/model_session.h"
 #include "tools/io/bench_json.h"
 #include "tools/io/console.h"
 #include "tools/io/files.h"
@@ -29,7 +29,7 @@ constexpr size_t kMaxSamples = 10000;
 // The sorted times of at least `least` inferences, and of as many more as fit `seconds`.
 absl::StatusOr<std::vector<double>> Sample(const graph::Executable& executable, size_t least,
                                            double seconds) {
-  const Activity activity("Timing the model");
+  const ProgressLine progress_line("Timing the model");
   std::vector<double> samples_us;
   for (double total_us = 0;
        samples_us.size() < least || (total_us < seconds * 1e6 && samples_us.size() < kMaxSamples);
@@ -68,8 +68,8 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const Comm
   for (const auto& [name, tensor] : inputs) measurement.inputs[name] = tensor.shape();
   if (flags.no_verify) return measurement;
   TESSERA_ASSIGN_OR_RETURN(const auto results,
-                           CheckModelAloud(model, inputs, conformance::kDefaultSeed,
-                                           ReproFlags(common), /*strict=*/false));
+                           CheckModelAndPrint(model, inputs, conformance::kDefaultSeed,
+                                              ReproFlags(common), /*strict=*/false));
   const auto summary = conformance::Summary::Of(results);
   measurement.verified = summary.success() && summary.skipped == 0;
   measurement.wrong = summary.failed > 0;
@@ -80,8 +80,8 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const Comm
 
 absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& flags) {
   const std::string& path = common.model.path;
-  TESSERA_RETURN_IF_ERROR(CheckSpares("--json", flags.json, {path, common.tuning}));
-  TESSERA_RETURN_IF_ERROR(CheckOverwrites("--json", flags.json));
+  TESSERA_RETURN_IF_ERROR(CheckDistinctFrom("--json", flags.json, {path, common.tuning}));
+  TESSERA_RETURN_IF_ERROR(CheckMayOverwrite("--json", flags.json));
   const std::vector dtypes = common.dtypes.empty() ? std::vector{DataType::kF32} : common.dtypes;
   for (const DataType dtype : dtypes) TESSERA_RETURN_IF_ERROR(CheckModelType(dtype));
   std::vector<ModelMeasurement> measurements;

@@ -17,8 +17,8 @@
 #include "graph/model/model_internals.h"
 #include "nlohmann/json.hpp"
 #include "tools/commands/commands.h"
-#include "tools/commands/model_session.h"
-#include "tools/commands/session.h"
+#include "tools/commands/shared/case_session.h"
+#include "tools/commands/shared/model_session.h"
 #include "tools/io/console.h"
 #include "tools/io/files.h"
 
@@ -218,14 +218,14 @@ absl::StatusOr<ExitStatus> RunCheck(const CommonFlags& common, const CheckFlags&
   int wrong = 0;
   int refused = 0;
   int skipped = 0;
-  Activity activity("Checking");
+  ProgressLine progress_line("Checking");
   const Shard& shard = flags.shard;
   // Neighbours by name share programs, so a shard is a run of them.
   const size_t begin = tests.size() * shard.index / shard.count;
   const size_t end = tests.size() * (shard.index + 1) / shard.count;
   for (size_t i = begin; i < end; ++i) {
-    activity.Set(absl::StrCat("Checking ", i - begin + 1, "/", end - begin, " ",
-                              tests[i].filename().string()));
+    progress_line.Set(absl::StrCat("Checking ", i - begin + 1, "/", end - begin, " ",
+                                   tests[i].filename().string()));
     const absl::Status status = CheckTest(session, tests[i], flags);
     if (status.ok()) {
       ++passed;

@@ -15,6 +15,8 @@
 
 #include "absl/status/statusor.h"
 #include "core/data_type.h"
+#include "tools/io/cases.h"
+#include "tools/io/model_inputs.h"
 
 namespace tessera {
 
@@ -25,22 +27,12 @@ struct Shard {
   int count = 1;
 };
 
-struct CaseFlags {
-  bool empty() const { return words.empty() && files.empty() && workloads.empty(); }
-
-  std::vector<std::string> words;
-  std::vector<std::string> files;
-  std::vector<std::string> workloads;
-  std::vector<std::string> rows;
-  std::optional<double> max_gflop;
+struct CaseFlags : CaseSources {
   std::vector<std::string> variants;
   bool all_variants = false;
 };
 
-struct ModelFlags {
-  std::string path;
-  std::vector<std::string> inputs;
-  std::vector<std::string> dims;
+struct ModelFlags : ModelSources {
   bool no_optimize = false;
 };
 

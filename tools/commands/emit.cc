@@ -1,14 +1,14 @@
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/session.h"
+#include "tools/commands/shared/case_session.h"
 #include "tools/io/cases.h"
 #include "tools/io/console.h"
 
 namespace tessera {
 
 absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common) {
-  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
+  TESSERA_ASSIGN_OR_RETURN(const CaseSession session, CaseSession::Open(common));
   PrintUnsupported(session.unsupported());
   for (const NamedCase& named : session.cases()) {
     TESSERA_ASSIGN_OR_RETURN(const Selection selection, session.Select(named.value));

@@ -5,7 +5,7 @@
 #include "cl/ops/registry.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/session.h"
+#include "tools/commands/shared/case_session.h"
 #include "tools/io/cases.h"
 #include "tools/io/console.h"
 
@@ -47,9 +47,9 @@ absl::Status Explain(const Plan& plan) {
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common) {
-  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
+  TESSERA_ASSIGN_OR_RETURN(const CaseSession session, CaseSession::Open(common));
   PrintUnsupported(session.unsupported());
-  const Activity activity("Compiling");
+  const ProgressLine progress_line("Compiling");
   for (const NamedCase& c : session.cases()) {
     TESSERA_ASSIGN_OR_RETURN(const Plan plan, session.PlanOf(c.value));
     if (&c != &session.cases().front()) Print("");

@@ -11,12 +11,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "conformance/report/column.h"
-#include "conformance/report/compare.h"
-#include "conformance/report/files.h"
+#include "conformance/report/diff.h"
 #include "conformance/report/json.h"
+#include "conformance/report/write_report.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/conform/conform_report.h"
+#include "tools/commands/shared/check_reporting.h"
 #include "tools/io/console.h"
 #include "tools/io/report_lock.h"
 
@@ -32,7 +32,7 @@ using conformance::Result;
 
 // `source` is PATH or NAME=PATH.
 absl::Status AddRuns(const std::string& source, std::vector<Report>& runs) {
-  const Activity activity("Reading " + source);
+  const ProgressLine progress_line("Reading " + source);
   const size_t equals = source.find('=');
   std::error_code error;
   const bool named = equals != std::string::npos && !std::filesystem::exists(source, error);
@@ -52,7 +52,7 @@ std::string Title(const Result& result) {
                       result.line);
 }
 
-std::string Finding(const Result* result) {
+std::string OutcomeText(const Result* result) {
   if (result == nullptr) return "absent";
   if (result->outcome == Outcome::kPassed) {
     return absl::StrFormat(
@@ -68,7 +68,7 @@ void PrintChanges(absl::string_view kind, std::span<const Change> changes, size_
     Print(absl::StrCat(kind, ": ", Title(after != nullptr ? *after : *before)));
     if (before != nullptr && after != nullptr && before->line != after->line)
       Print("  was: " + before->line);
-    Print(absl::StrCat("  old: ", Finding(before), "\n  new: ", Finding(after)));
+    Print(absl::StrCat("  old: ", OutcomeText(before), "\n  new: ", OutcomeText(after)));
   }
   if (changes.size() > limit)
     Print(absl::StrCat(kind, ": ", changes.size() - limit, " more; --limit shows them"));
@@ -110,7 +110,7 @@ absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags) {
   std::vector<Report> runs;
   for (const std::string& source : flags.sources) TESSERA_RETURN_IF_ERROR(AddRuns(source, runs));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Column> columns, conformance::JoinRuns(runs));
-  const Activity activity("Writing the report");
+  const ProgressLine progress_line("Writing the report");
   conformance::ReportFolder folder = {flags.report};
   for (const Report& run : runs) folder.inputs.push_back(run.path);
   if (KeepsEarlierReport(folder, std::ranges::any_of(columns, HasChecked)))

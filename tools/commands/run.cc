@@ -8,7 +8,7 @@
 #include "core/status.h"
 #include "graph/model/model_internals.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/model_session.h"
+#include "tools/commands/shared/model_session.h"
 #include "tools/io/console.h"
 #include "tools/io/files.h"
 #include "tools/io/model_inputs.h"
@@ -29,8 +29,8 @@ absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
   if (!common.tuning.empty()) files.push_back(common.tuning);
   for (const InputFile& input : inputs) files.push_back(input.path);
   for (const auto& [flag, path] : {std::pair{"--trace", flags.trace}, {"--dot", flags.dot}}) {
-    TESSERA_RETURN_IF_ERROR(CheckSpares(flag, path, files));
-    TESSERA_RETURN_IF_ERROR(CheckOverwrites(flag, path));
+    TESSERA_RETURN_IF_ERROR(CheckDistinctFrom(flag, path, files));
+    TESSERA_RETURN_IF_ERROR(CheckMayOverwrite(flag, path));
     if (!path.empty()) files.push_back(path);
   }
   return files;
@@ -38,7 +38,7 @@ absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
 
 absl::Status RunToFiles(graph::Model& model, const HostTensors& inputs, const RunFlags& flags,
                         const std::vector<std::string>& keep) {
-  const Activity activity("Running the model");
+  const ProgressLine progress_line("Running the model");
   TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
   std::vector<std::string> names;
   for (const auto& port : model.outputs()) names.push_back(port.name);

@@ -12,8 +12,8 @@
 #include "cl/tuner/tuner.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/model_session.h"
-#include "tools/commands/session.h"
+#include "tools/commands/shared/case_session.h"
+#include "tools/commands/shared/model_session.h"
 #include "tools/io/cases.h"
 #include "tools/io/console.h"
 #include "tools/io/model_inputs.h"
@@ -65,7 +65,7 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
   // Now, so that a wrong path does not cost a search.
   TESSERA_RETURN_IF_ERROR(TuningTable().Save(path));
 
-  Activity activity("Tuning");
+  ProgressLine progress_line("Tuning");
   const absl::Time start = absl::Now();
   size_t remaining = cases.size();
   int improved = 0;
@@ -75,10 +75,10 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
     const std::string label = absl::StrCat(c.name, " (", NameOf(OperandType(problem)), ")");
     const std::string stage =
         absl::StrCat("Tuning ", cases.size() - remaining + 1, "/", cases.size());
-    activity.Set(absl::StrCat(stage, ": ", label));
+    progress_line.Set(absl::StrCat(stage, ": ", label));
     TuneOptions options = {
         .effort = EffortOf(flags), .progress = [&](int done, int total) {
-          activity.Set(absl::StrCat(stage, ", variant ", done, "/", total, ": ", label));
+          progress_line.Set(absl::StrCat(stage, ", variant ", done, "/", total, ": ", label));
         }};
     if (flags.budget_seconds.has_value()) {
       const double left = *flags.budget_seconds - absl::ToDoubleSeconds(absl::Now() - start);
@@ -137,7 +137,7 @@ absl::StatusOr<ExitStatus> RunTune(CommonFlags common, const TuneFlags& flags) {
     TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> steps, StepsOf(session, common.model));
     return TuneCases(session.context(), steps, path, flags);
   }
-  TESSERA_ASSIGN_OR_RETURN(const Session session, Session::Open(common));
+  TESSERA_ASSIGN_OR_RETURN(const CaseSession session, CaseSession::Open(common));
   PrintUnsupported(session.unsupported());
   return TuneCases(session.context(), session.cases(), path, flags);
 }

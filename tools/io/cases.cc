@@ -126,29 +126,30 @@ bool LooksLikePath(const std::string& word) {
   return word.find_first_of("./") < word.find_first_of(" =");
 }
 
-absl::StatusOr<CaseList> ReadCases(const CaseFlags& flags, const std::vector<DataType>& dtypes) {
-  if (flags.empty()) {
+absl::StatusOr<CaseList> ReadCases(const CaseSources& sources,
+                                   const std::vector<DataType>& dtypes) {
+  if (sources.empty()) {
     return InvalidArgument("no case given; try 'gemm dtype=f32 a=64x32 b=32x48' or --help");
   }
   CaseReader reader(dtypes);
-  for (const std::string& line : JoinWords(flags.words)) {
+  for (const std::string& line : JoinWords(sources.words)) {
     TESSERA_RETURN_IF_ERROR(reader.AddArgument(line));
   }
-  for (const std::string& path : flags.files) {
+  for (const std::string& path : sources.files) {
     TESSERA_RETURN_IF_ERROR(WithContext(path, reader.AddFile(path)));
   }
-  for (const std::string& path : flags.workloads) {
+  for (const std::string& path : sources.workloads) {
     TESSERA_RETURN_IF_ERROR(WithContext(path, reader.AddTable(path)));
   }
 
   CaseList& list = reader.list();
-  if (!flags.rows.empty()) TESSERA_RETURN_IF_ERROR(KeepRows(flags.rows, list));
-  if (flags.max_gflop.has_value()) {
+  if (!sources.rows.empty()) TESSERA_RETURN_IF_ERROR(KeepRows(sources.rows, list));
+  if (sources.max_gflop.has_value()) {
     const auto too_large = [&](const NamedCase& c) {
-      return OperationCount(c.value.problem) > *flags.max_gflop * 1e9;
+      return OperationCount(c.value.problem) > *sources.max_gflop * 1e9;
     };
     if (const auto row = std::ranges::find_if(list.cases, too_large);
-        row != list.cases.end() && !flags.rows.empty())
+        row != list.cases.end() && !sources.rows.empty())
       return InvalidArgument("--rows names ", Quote(row->name), ", which --max-gflop leaves out");
     std::erase_if(list.cases, too_large);
   }

@@ -62,7 +62,7 @@ void ShowProgress(absl::string_view text) {
   absl::FPrintF(stderr, "%s", "\r\x1b[K" + line);
 }
 
-Activity::Activity(std::string text, std::function<std::string()> detail)
+ProgressLine::ProgressLine(std::string text, std::function<std::string()> detail)
     : start_(runner::Seconds()), detail_(std::move(detail)) {
   Set(std::move(text));
   if (!ShowsProgress()) return;
@@ -74,18 +74,18 @@ Activity::Activity(std::string text, std::function<std::string()> detail)
   });
 }
 
-Activity::~Activity() {
+ProgressLine::~ProgressLine() {
   clock_ = {};
   ShowProgress("");
 }
 
-void Activity::Set(std::string text) {
+void ProgressLine::Set(std::string text) {
   const std::lock_guard lock(mutex_);
   text_ = std::move(text);
   Show();
 }
 
-void Activity::Show() {
+void ProgressLine::Show() {
   ShowProgress(absl::StrCat(runner::FormatClock(runner::Seconds() - start_), " ", text_,
                             detail_ ? detail_() : ""));
 }

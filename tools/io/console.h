@@ -34,11 +34,11 @@ void ShowProgress(absl::string_view text);
 
 // Long work. While it lives, a terminal shows its text and a clock, which runs even when the work
 // is one long call. Only one may live at a time.
-class Activity {
+class ProgressLine {
  public:
   // `detail` gives more text, and is called from another thread.
-  explicit Activity(std::string text, std::function<std::string()> detail = nullptr);
-  ~Activity();
+  explicit ProgressLine(std::string text, std::function<std::string()> detail = nullptr);
+  ~ProgressLine();
 
   // From any thread.
   void Set(std::string text);

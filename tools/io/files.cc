@@ -15,7 +15,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "conformance/report/seal.h"
+#include "conformance/report/overwrite_guard.h"
 #include "core/npy.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -55,8 +55,8 @@ absl::Status CreateDirectory(absl::string_view flag, const std::string& path) {
   return error ? InvalidArgument(flag, " ", path, ": ", error.message()) : absl::OkStatus();
 }
 
-absl::Status CheckSpares(absl::string_view flag, const std::string& path,
-                         const std::vector<std::string>& others) {
+absl::Status CheckDistinctFrom(absl::string_view flag, const std::string& path,
+                               const std::vector<std::string>& others) {
   for (const std::string& other : others) {
     if (!path.empty() && !other.empty() && SameFile(path, other))
       return InvalidArgument(flag, " would overwrite ", other);
@@ -64,7 +64,7 @@ absl::Status CheckSpares(absl::string_view flag, const std::string& path,
   return absl::OkStatus();
 }
 
-absl::Status CheckOverwrites(absl::string_view flag, const std::string& path) {
+absl::Status CheckMayOverwrite(absl::string_view flag, const std::string& path) {
   std::error_code error;
   const fs::path file = fs::canonical(path, error);
   if (!fs::is_regular_file(file, error) || fs::is_empty(file, error) ||

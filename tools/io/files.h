@@ -17,10 +17,10 @@ absl::StatusOr<std::string> ReadText(const std::string& path);
 
 // For the value of a flag, if it has one. Call these first, so that a wrong path costs no work.
 absl::Status CreateDirectory(absl::string_view flag, const std::string& path);
-absl::Status CheckSpares(absl::string_view flag, const std::string& path,
-                         const std::vector<std::string>& others);
+absl::Status CheckDistinctFrom(absl::string_view flag, const std::string& path,
+                               const std::vector<std::string>& others);
 // Fails if the path is of a file that holds anything but what WriteOutput wrote for this flag.
-absl::Status CheckOverwrites(absl::string_view flag, const std::string& path);
+absl::Status CheckMayOverwrite(absl::string_view flag, const std::string& path);
 
 // In place, so that the path may be a pipe or /dev/stdout.
 absl::Status WriteFile(const std::string& path, absl::string_view contents);

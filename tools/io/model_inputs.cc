@@ -171,19 +171,19 @@ absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files) {
   return inputs;
 }
 
-absl::StatusOr<HostTensors> MakeInputs(const ModelFlags& flags, const DeviceInfo& device,
+absl::StatusOr<HostTensors> MakeInputs(const ModelSources& sources, const DeviceInfo& device,
                                        uint64_t seed, const std::string& json) {
-  const Activity activity("Reading " + flags.path);
+  const ProgressLine progress_line("Reading " + sources.path);
   TESSERA_ASSIGN_OR_RETURN(const graph::onnx::Model model,
-                           graph::onnx::ReadModel(flags.path, graph::onnx::CheckSupported));
+                           graph::onnx::ReadModel(sources.path, graph::onnx::CheckSupported));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<InputFile> files,
-                           MatchInputs(flags.inputs, model.inputs, model.optional_inputs));
+                           MatchInputs(sources.inputs, model.inputs, model.optional_inputs));
   for (const InputFile& file : files)
-    TESSERA_RETURN_IF_ERROR(CheckSpares("--json", json, {file.path}));
+    TESSERA_RETURN_IF_ERROR(CheckDistinctFrom("--json", json, {file.path}));
   TESSERA_RETURN_IF_ERROR(
-      CheckSpares("--json", json, {model.data_files.begin(), model.data_files.end()}));
+      CheckDistinctFrom("--json", json, {model.data_files.begin(), model.data_files.end()}));
   TESSERA_ASSIGN_OR_RETURN(HostTensors inputs, ReadInputs(files));
-  TESSERA_ASSIGN_OR_RETURN(const Sizes sizes, BindSymbols(model.inputs, inputs, flags.dims));
+  TESSERA_ASSIGN_OR_RETURN(const Sizes sizes, BindSymbols(model.inputs, inputs, sources.dims));
   const std::set<std::string> deciding = graph::onnx::DecidingInputs(model);
   std::mt19937_64 random(seed);
   for (const Port& port : model.inputs) {

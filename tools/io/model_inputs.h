@@ -11,9 +11,14 @@
 #include "cl/abi/device_info.h"
 #include "core/host_tensor.h"
 #include "graph/model/model.h"
-#include "tools/commands/commands.h"
 
 namespace tessera {
+
+struct ModelSources {
+  std::string path;
+  std::vector<std::string> inputs;  // NAME=FILE.
+  std::vector<std::string> dims;    // SYMBOL=N.
+};
 
 struct InputFile {
   graph::Port port;
@@ -28,7 +33,7 @@ absl::StatusOr<HostTensors> ReadInputs(const std::vector<InputFile>& files);
 
 // Those that are given, and random ones for the rest. Refuses to go on if `json`, which the caller
 // will write, is an input.
-absl::StatusOr<HostTensors> MakeInputs(const ModelFlags& flags, const DeviceInfo& device,
+absl::StatusOr<HostTensors> MakeInputs(const ModelSources& sources, const DeviceInfo& device,
                                        uint64_t seed, const std::string& json = "");
 
 }  // namespace tessera

@@ -10,13 +10,6 @@
 
 namespace tessera {
 
-struct AttributeText {
-  std::string key;
-  std::string value;
-  std::vector<std::string> choices;  // Empty unless the value is a name.
-};
-
-std::vector<AttributeText> AttributesOf(Operator op);
 std::vector<std::string> TypeNames(const Operator& op);
 std::vector<std::string> LayoutNames(const Operator& op);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cl/ops/registry.h"
+#include "core/ops/case_line.h"
 #include "tools/io/operator_text.h"
 
 namespace tessera {
@@ -48,7 +49,7 @@ std::string SlotsText(const Operator& op, bool outputs) {
 
 std::string AttributesText(const Operator& op) {
   std::vector<std::string> parts;
-  for (auto& [key, value, choices] : AttributesOf(op)) {
+  for (auto& [key, value, choices] : FormatAttributes(op, /*shorten_lists=*/false)) {
     std::erase(choices, value);
     parts.push_back(StrCat("`", key, value.empty() ? "" : "=", value, "`"));
     if (!choices.empty()) absl::StrAppend(&parts.back(), " (", absl::StrJoin(choices, ", "), ")");

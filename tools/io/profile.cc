@@ -17,10 +17,10 @@ double StepProfile::kernel_us() const {
 }
 
 absl::StatusOr<std::vector<StepProfile>> Profile(const graph::Executable& executable) {
-  Activity activity("Timing");
+  ProgressLine progress_line("Timing");
   std::vector<StepProfile> steps;
   for (const auto& step : executable.steps()) {
-    activity.Set(
+    progress_line.Set(
         absl::StrCat("Timing ", steps.size() + 1, "/", executable.steps().size(), " ", step.name));
     TESSERA_ASSIGN_OR_RETURN(const Timing timing,
                              TimeBinding(step.binding, {.seconds = 0.01, .per_kernel = true}));

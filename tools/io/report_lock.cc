@@ -26,7 +26,7 @@ absl::Status ReportLock::Take(const conformance::ReportFolder& folder) {
   if (access(directory.c_str(), F_OK) != 0) created_ = directory;
   TESSERA_RETURN_IF_ERROR(CreateDirectory("--report", directory));
   path_ = directory + "/.tessera.lock";
-  runner::Descriptor file(open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
+  runner::FileDescriptor file(open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
   if (!file.valid()) return InvalidArgument("cannot write ", path_, ": ", std::strerror(errno));
   // Some network file systems have no such locks, which is no reason to stop.
   const bool held = flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;

@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "conformance/report/folder.h"
-#include "conformance/runner/descriptor.h"
+#include "conformance/runner/file_descriptor.h"
 
 namespace tessera {
 
@@ -27,7 +27,7 @@ class ReportLock {
  private:
   std::string path_;
   std::string created_;
-  runner::Descriptor file_;
+  runner::FileDescriptor file_;
 };
 
 }  // namespace tessera

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/ops/registry.h"
-#include "conformance/check/sweep.h"
+#include "conformance/check/parallel_check.h"
 #include "conformance/check/tests/planted_product.h"
 #include "core/ops/matrix.h"
 #include "core/status.h"
@@ -217,7 +217,8 @@ TEST_F(CheckTest, SweepKeepsTheOrderAndReportsProgress) {
     EXPECT_EQ(total, 9);
     counts.push_back(done);
   };
-  const std::vector<Result> results = Sweep(*context, cases, {.threads = 3, .progress = progress});
+  const std::vector<Result> results =
+      CheckInParallel(*context, cases, {.threads = 3, .progress = progress});
   EXPECT_THAT(counts, testing::ElementsAre(1, 2, 3, 4, 5, 6, 7, 8, 9));
   for (int i = 0; i < 9; ++i) EXPECT_THAT(results[i].line, HasSubstr(absl::StrCat("b=3x", i + 1)));
 }
@@ -228,13 +229,13 @@ TEST(Selection, RunsKeepProgramsTogether) {
     cases.push_back(
         Parse(absl::StrCat("gemm a=2x3 b=3x", i + 1, " variant=native:m0=", i / 4 + 1)));
   }
-  const auto runs = RunsOf(cases);
+  const auto runs = BatchRangesOf(cases);
   ASSERT_EQ(runs.size(), 5);
   for (size_t i = 0; i < runs.size(); ++i) {
     EXPECT_EQ(runs[i].begin, 4 * i);
     EXPECT_EQ(runs[i].end, 4 * i + 4);
   }
-  EXPECT_EQ(Filter(cases, "m0=2").size(), 4);
+  EXPECT_EQ(FilterCases(cases, "m0=2").size(), 4);
 }
 
 }  // namespace

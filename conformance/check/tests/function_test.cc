@@ -10,7 +10,7 @@
 #include "cl/ops/registry.h"
 #include "conformance/check/compare.h"
 #include "conformance/check/tests/testing.h"
-#include "conformance/inputs/functions.h"
+#include "conformance/inputs/elementwise_fills.h"
 #include "core/ops/case_line.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

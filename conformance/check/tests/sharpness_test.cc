@@ -12,10 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "conformance/check/bounds.h"
 #include "conformance/check/compare.h"
-#include "conformance/check/sample.h"
+#include "conformance/check/output_sampling.h"
 #include "conformance/check/tests/simulated_gemm.h"
+#include "conformance/inputs/fills.h"
 #include "conformance/inputs/formula.h"
-#include "conformance/inputs/inputs.h"
 #include "core/ops/case_line.h"
 #include "core/ops/matrix.h"
 #include "gmock/gmock.h"
@@ -30,8 +30,8 @@ using ::testing::IsSupersetOf;
 
 constexpr Numerics kPlain;
 constexpr Numerics kMatrixUnit = {.matrix_unit = true};
-constexpr Machine kHopper = {.group = 16, .extra_bits = 2};
-constexpr Machine kAmpere = {.group = 8, .extra_bits = 1};
+constexpr SimulatedHardware kHopper = {.group = 16, .extra_bits = 2};
+constexpr SimulatedHardware kAmpere = {.group = 8, .extra_bits = 1};
 
 enum class Data { kExact, kRandom };
 
@@ -57,8 +57,8 @@ struct Drawn {
         fill.exact_sums ? SumBound() : SumBound::Of(formula.terms, got.dtype(), claimed));
   }
 
-  Comparison Judge(const Machine& machine, const Numerics& claimed) const {
-    return Judge(SimulateGemm(inputs.at("a"), inputs.at("b"), machine), claimed);
+  Comparison Judge(const SimulatedHardware& hardware, const Numerics& claimed) const {
+    return Judge(SimulateGemm(inputs.at("a"), inputs.at("b"), hardware), claimed);
   }
 
   // The output whose elements are `compute` of each expected one.
@@ -88,7 +88,7 @@ class AtDepth : public testing::TestWithParam<int> {
 };
 
 TEST_P(AtDepth, F32SumsPassAndUseAFairShareOfTheRmsBound) {
-  const Comparison comparison = Draw("f32", Data::kRandom).Judge(Machine(), kPlain);
+  const Comparison comparison = Draw("f32", Data::kRandom).Judge(SimulatedHardware(), kPlain);
   EXPECT_EQ(comparison.mismatch, "");
   EXPECT_GT(comparison.rms_share, 0.1);
 }
@@ -98,8 +98,8 @@ TEST(LongSums, FailInOneChain) {
   drawn.fill = FillsOf(drawn.problem, drawn.formula).at(1);
   ASSERT_TRUE(drawn.fill.one_sign);
   drawn.Redraw(1);
-  EXPECT_GT(drawn.Judge(Machine{.chain = 1000000}, kPlain).element_share, 10);
-  EXPECT_LT(drawn.Judge(Machine(), kPlain).element_share, 1);
+  EXPECT_GT(drawn.Judge(SimulatedHardware{.chain = 1000000}, kPlain).element_share, 10);
+  EXPECT_LT(drawn.Judge(SimulatedHardware(), kPlain).element_share, 1);
 }
 
 TEST_P(AtDepth, MatrixUnitsPass) {
@@ -124,23 +124,25 @@ TEST_P(AtDepth, MatrixUnitSumsAreWithinTheirBoundBeforeRounding) {
 
 TEST_P(AtDepth, Tf32InputsPassOnlyWhenClaimed) {
   const Drawn drawn = Draw("f32 precision=tf32", Data::kRandom);
-  EXPECT_FALSE(drawn.Judge(Machine{.tf32_operands = true}, kPlain).ok());
-  EXPECT_EQ(drawn.Judge(Machine{.tf32_operands = true}, {Precision::kTf32}).mismatch, "");
-  const Machine unit = {.tf32_operands = true, .group = 4, .extra_bits = 1};
+  EXPECT_FALSE(drawn.Judge(SimulatedHardware{.tf32_operands = true}, kPlain).ok());
+  EXPECT_EQ(drawn.Judge(SimulatedHardware{.tf32_operands = true}, {Precision::kTf32}).mismatch, "");
+  const SimulatedHardware unit = {.tf32_operands = true, .group = 4, .extra_bits = 1};
   EXPECT_EQ(drawn.Judge(unit, {Precision::kTf32, true}).mismatch, "");
 }
 
 TEST_P(AtDepth, F16AccumulationPassesOnlyWhenClaimed) {
   const Drawn drawn = Draw("f16 precision=f16_accumulate", Data::kRandom);
-  EXPECT_FALSE(drawn.Judge(Machine{.f16_sums = true}, kPlain).ok());
-  EXPECT_FALSE(drawn.Judge(Machine{.f16_sums = true}, kMatrixUnit).ok());
-  EXPECT_EQ(drawn.Judge(Machine{.f16_sums = true}, {Precision::kF16Accumulate}).mismatch, "");
+  EXPECT_FALSE(drawn.Judge(SimulatedHardware{.f16_sums = true}, kPlain).ok());
+  EXPECT_FALSE(drawn.Judge(SimulatedHardware{.f16_sums = true}, kMatrixUnit).ok());
+  EXPECT_EQ(drawn.Judge(SimulatedHardware{.f16_sums = true}, {Precision::kF16Accumulate}).mismatch,
+            "");
   const Drawn exact = Draw("f16 precision=f16_accumulate", Data::kExact);
-  EXPECT_EQ(exact.Judge(Machine{.f16_sums = true}, {Precision::kF16Accumulate}).mismatch, "");
+  EXPECT_EQ(exact.Judge(SimulatedHardware{.f16_sums = true}, {Precision::kF16Accumulate}).mismatch,
+            "");
 }
 
 TEST_P(AtDepth, OneDroppedTermFailsOnRandomData) {
-  const Machine dropping = {.dropped_term = GetParam() - 1};
+  const SimulatedHardware dropping = {.dropped_term = GetParam() - 1};
   EXPECT_FALSE(Draw("f32", Data::kRandom).Judge(dropping, kPlain).ok());
   for (const char* type : {"f16", "bf16"}) {
     EXPECT_FALSE(Draw(type, Data::kRandom).Judge(dropping, kMatrixUnit).ok()) << type;
@@ -151,7 +153,8 @@ TEST_P(AtDepth, OneDroppedTermFailsOnSmallIntegersAtAnyPrecision) {
   for (const char* type :
        {"f32", "f16", "bf16", "f32 precision=tf32", "f16 precision=f16_accumulate"}) {
     const Drawn drawn = Draw(type, Data::kExact);
-    EXPECT_FALSE(drawn.Judge(Machine{.dropped_term = GetParam() / 3}, kPlain).ok()) << type;
+    EXPECT_FALSE(drawn.Judge(SimulatedHardware{.dropped_term = GetParam() / 3}, kPlain).ok())
+        << type;
   }
 }
 
@@ -176,8 +179,10 @@ TEST(Bounds, RaiseNoFalseAlarmOnOneElement) {
     Drawn drawn(absl::StrCat("dtype=f32 a=1x", k, " b=1x", k), Data::kRandom);
     for (uint64_t seed = 0; seed < 3000; ++seed) {
       drawn.Redraw(seed);
-      ASSERT_EQ(drawn.Judge(Machine(), kPlain).mismatch, "") << k;
-      ASSERT_EQ(drawn.Judge(Machine{.tf32_operands = true}, {Precision::kTf32}).mismatch, "") << k;
+      ASSERT_EQ(drawn.Judge(SimulatedHardware(), kPlain).mismatch, "") << k;
+      ASSERT_EQ(drawn.Judge(SimulatedHardware{.tf32_operands = true}, {Precision::kTf32}).mismatch,
+                "")
+          << k;
     }
   }
 }

@@ -17,22 +17,22 @@ double Truncate(double value, int digits) {
   return std::trunc(value / unit) * unit;
 }
 
-std::vector<double> Operand(const HostTensor& tensor, const Machine& machine) {
+std::vector<double> Operand(const HostTensor& tensor, const SimulatedHardware& hardware) {
   std::vector<double> values(tensor.elements());
   tensor.GetRun(0, 1, values);
-  for (double& value : values) value = machine.tf32_operands ? Truncate(value, 11) : value;
+  for (double& value : values) value = hardware.tf32_operands ? Truncate(value, 11) : value;
   return values;
 }
 
-double SumOnMatrixUnit(std::span<const double> products, const Machine& machine) {
+double SumOnMatrixUnit(std::span<const double> products, const SimulatedHardware& hardware) {
   double sum = 0;
   while (!products.empty()) {
-    const auto group = products.first(std::min<size_t>(machine.group, products.size()));
+    const auto group = products.first(std::min<size_t>(hardware.group, products.size()));
     products = products.subspan(group.size());
     double largest = std::abs(sum);
     for (const double product : group) largest = std::max(largest, std::abs(product));
     if (largest == 0) continue;
-    const double unit = std::ldexp(1.0, std::ilogb(largest) - 23 - machine.extra_bits);
+    const double unit = std::ldexp(1.0, std::ilogb(largest) - 23 - hardware.extra_bits);
     double units = std::trunc(sum / unit);
     for (const double product : group) units += std::trunc(product / unit);
     sum = Truncate(units * unit, 24);
@@ -40,35 +40,36 @@ double SumOnMatrixUnit(std::span<const double> products, const Machine& machine)
   return sum;
 }
 
-double Sum(std::span<const double> products, const Machine& machine) {
-  if (machine.group > 0) return SumOnMatrixUnit(products, machine);
+double Sum(std::span<const double> products, const SimulatedHardware& hardware) {
+  if (hardware.group > 0) return SumOnMatrixUnit(products, hardware);
   float sum = 0;
   for (const double product : products) {
-    sum = machine.f16_sums ? HalfToFloat(RoundToHalf(sum + product))
-                           : sum + static_cast<float>(product);
+    sum = hardware.f16_sums ? HalfToFloat(RoundToHalf(sum + product))
+                            : sum + static_cast<float>(product);
   }
   return sum;
 }
 
 }  // namespace
 
-HostTensor SimulateGemm(const HostTensor& a, const HostTensor& b, const Machine& machine) {
+HostTensor SimulateGemm(const HostTensor& a, const HostTensor& b,
+                        const SimulatedHardware& hardware) {
   const int64_t n = b.shape()[0];
   const int64_t k = b.shape()[1];
-  const std::vector<double> lhs = Operand(a, machine);
-  const std::vector<double> rhs = Operand(b, machine);
+  const std::vector<double> lhs = Operand(a, hardware);
+  const std::vector<double> rhs = Operand(b, hardware);
   HostTensor result(a.dtype(), {a.shape()[0], n});
-  const bool coarse = machine.group > 0 || machine.f16_sums;
+  const bool coarse = hardware.group > 0 || hardware.f16_sums;
   const int64_t chain =
-      machine.chain > 0 ? machine.chain : (coarse ? kLongestCoarseChain : kLongestF32Chain);
+      hardware.chain > 0 ? hardware.chain : (coarse ? kLongestCoarseChain : kLongestF32Chain);
   std::vector<double> products(k);
   for (int64_t i = 0; i < result.elements(); ++i) {
     for (int64_t t = 0; t < k; ++t) products[t] = lhs[i / n * k + t] * rhs[i % n * k + t];
-    if (machine.dropped_term >= 0) products[machine.dropped_term] = 0;
+    if (hardware.dropped_term >= 0) products[hardware.dropped_term] = 0;
     float total = 0;
     for (int64_t first = 0; first < k; first += chain)
       total += static_cast<float>(
-          Sum(std::span(products).subspan(first, std::min(chain, k - first)), machine));
+          Sum(std::span(products).subspan(first, std::min(chain, k - first)), hardware));
     result.Set(i, total);
   }
   return result;

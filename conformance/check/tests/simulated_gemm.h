@@ -10,7 +10,7 @@
 namespace tessera::conformance {
 
 // The default sums in f32, in order.
-struct Machine {
+struct SimulatedHardware {
   bool tf32_operands = false;
   bool f16_sums = false;
   // If positive, a matrix unit that adds this many products at once, keeping `extra_bits` more than
@@ -22,7 +22,8 @@ struct Machine {
 };
 
 // a [m, k] times the transpose of b [n, k], in their type.
-HostTensor SimulateGemm(const HostTensor& a, const HostTensor& b, const Machine& machine);
+HostTensor SimulateGemm(const HostTensor& a, const HostTensor& b,
+                        const SimulatedHardware& hardware);
 
 }  // namespace tessera::conformance
 

@@ -14,7 +14,7 @@
 #include "conformance/check/bounds.h"
 #include "conformance/check/compare.h"
 #include "conformance/check/tests/testing.h"
-#include "conformance/inputs/inputs.h"
+#include "conformance/inputs/fills.h"
 #include "core/ops/case_line.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

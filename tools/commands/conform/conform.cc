@@ -15,21 +15,21 @@
 #include "conformance/generate/coverage.h"
 #include "conformance/generate/tiers.h"
 #include "conformance/report/report.h"
-#include "conformance/runner/autopsy.h"
 #include "conformance/runner/journal.h"
 #include "conformance/runner/pool.h"
 #include "conformance/runner/process.h"
 #include "conformance/runner/progress.h"
-#include "conformance/runner/record.h"
+#include "conformance/runner/protocol.h"
 #include "conformance/runner/serve.h"
+#include "conformance/runner/triage.h"
 #include "core/status.h"
 #include "core/threads.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/conform/conform_cases.h"
-#include "tools/commands/conform/conform_report.h"
 #include "tools/commands/conform/run_identity.h"
-#include "tools/commands/interrupt.h"
-#include "tools/commands/session.h"
+#include "tools/commands/conform/worklist.h"
+#include "tools/commands/shared/case_session.h"
+#include "tools/commands/shared/check_reporting.h"
+#include "tools/commands/shared/interrupt.h"
 #include "tools/io/console.h"
 #include "tools/io/report_lock.h"
 
@@ -45,21 +45,21 @@ constexpr double kSecondsBetweenLines = 30;  // Of progress, where there is no t
 
 class Campaign {
  public:
-  Campaign(const CommonFlags& common, const ConformFlags& flags, Agenda agenda,
+  Campaign(const CommonFlags& common, const ConformFlags& flags, Worklist worklist,
            std::vector<std::string> environment)
       : flags_(flags),
         folder_(ReportFolderOf(common, flags)),
         random_seconds_(flags.random_seconds.value_or(std::numeric_limits<double>::infinity())),
-        agenda_(std::move(agenda)),
-        results_(agenda_.report.results),
+        worklist_(std::move(worklist)),
+        results_(worklist_.report.results),
         checked_(results_.size()) {
     pool_ = {.command = {"/proc/self/exe", kConformWorker, "--device", common.device, "--target",
-                         std::string(NameOf(agenda_.report.device.target))},
+                         std::string(NameOf(worklist_.report.device.target))},
              .environment = std::move(environment),
-             .device = runner::DeviceKey(agenda_.report.device),
+             .device = runner::DeviceKey(worklist_.report.device),
              .jobs = flags.jobs > 0 ? flags.jobs : static_cast<int>(CoreCount()),
              .timeout_seconds = flags.timeout_seconds,
-             .seed = agenda_.report.seed,
+             .seed = worklist_.report.seed,
              .twice = flags.twice,
              .interrupted = Interrupted,
              .on_output = PrintRelayed,
@@ -69,7 +69,7 @@ class Campaign {
              }};
   }
 
-  absl::StatusOr<ExitStatus> Run(const runner::Identity& software) {
+  absl::StatusOr<ExitStatus> Run(const runner::RunIdentity& software) {
     TESSERA_RETURN_IF_ERROR(OpenJournal(software));
     Announce();
     CatchInterrupts();
@@ -82,20 +82,21 @@ class Campaign {
     if (absl::IsCancelled(status)) status = absl::OkStatus();
     status.Update(CountGoals());
     // An interrupted run's own journal stays, or --resume would go on from the earlier one.
-    if (journal_ && agenda_.report.unchecked == 0 &&
+    if (journal_ && worklist_.report.unchecked == 0 &&
         conformance::Summary::Of(results_).skipped == std::ssize(results_))
       journal_->RestoreEarlier();
-    if (agenda_.report.unchecked > 0 && journal_)
+    if (worklist_.report.unchecked > 0 && journal_)
       Print("To check the rest, run the same command with --resume.");
-    TESSERA_ASSIGN_OR_RETURN(const ExitStatus verdict, Conclude(agenda_.report, folder_));
+    TESSERA_ASSIGN_OR_RETURN(const ExitStatus verdict,
+                             WriteReportAndSummary(worklist_.report, folder_));
     TESSERA_RETURN_IF_ERROR(status);
     return bad_exit_ ? ExitStatus::kMismatch : verdict;
   }
 
  private:
-  absl::Status OpenJournal(const runner::Identity& software) {
-    if (flags_.report.empty() || agenda_.random) return absl::OkStatus();
-    runner::Identity identity = SweepIdentity(agenda_.report, flags_.twice);
+  absl::Status OpenJournal(const runner::RunIdentity& software) {
+    if (flags_.report.empty() || worklist_.random) return absl::OkStatus();
+    runner::RunIdentity identity = SweepIdentity(worklist_.report, flags_.twice);
     identity.insert(identity.end(), software.begin(), software.end());
     journal_.emplace(flags_.report, std::move(identity));
     if (!flags_.resume) return journal_->Start();
@@ -111,9 +112,9 @@ class Campaign {
   }
 
   void Announce() {
-    const conformance::Report& report = agenda_.report;
+    const conformance::Report& report = worklist_.report;
     const std::string what =
-        agenda_.random
+        worklist_.random
             ? absl::StrCat("random cases from seed ", report.seed, " for ",
                            runner::FormatClock(std::min(random_seconds_, 1e9)))
             : absl::StrCat(CountOf(results_.size(), "case", "cases"),
@@ -123,21 +124,21 @@ class Campaign {
             ? what
             : absl::StrCat(what, ", narrowed by ", conformance::ShellWords(report.selection), ","),
         report.device);
-    if (!agenda_.random) progress_.total = std::ssize(results_);
+    if (!worklist_.random) progress_.total = std::ssize(results_);
     if (const int64_t earlier = std::count(checked_.begin(), checked_.end(), true); earlier > 0)
       Print(absl::StrCat("Resuming after ", earlier, " of them"));
     for (size_t i = 0; i < results_.size(); ++i) {
-      if (checked_[i]) Tell(results_[i]);
+      if (checked_[i]) ShowResult(results_[i]);
     }
   }
 
-  void Tell(Result& result) {
+  void ShowResult(Result& result) {
     ++progress_.done;
     if (result.outcome == Outcome::kSkipped) {
       Print(absl::StrCat("skipped: ", result.line, ": ", result.message));
       return;
     }
-    result.known_failure = agenda_.known.ReasonFor(result.line);
+    result.known_failure = worklist_.known.ReasonFor(result.line);
     if (result.outcome == Outcome::kPassed) return;
     ++progress_.failed;
     if (result.known_failure.empty())
@@ -145,16 +146,16 @@ class Campaign {
   }
 
   std::string Command(const Result& result) const {
-    return conformance::ReproCommand(result, agenda_.report.seed, agenda_.report.repro_flags);
+    return conformance::ReproCommand(result, worklist_.report.seed, worklist_.report.repro_flags);
   }
 
   absl::Status Sweep() {
     // Compiling is the cost, so each run counts as much as any other towards the estimate.
     std::vector<std::vector<size_t>> pending;
     std::vector<double> weights(results_.size());
-    for (const conformance::Run& run : agenda_.runs) {
+    for (const conformance::BatchRange& batch : worklist_.batches) {
       std::vector<size_t> indices;
-      for (size_t i = run.begin; i < run.end; ++i) {
+      for (size_t i = batch.begin; i < batch.end; ++i) {
         if (!checked_[i]) indices.push_back(i);
       }
       for (const size_t i : indices) weights[i] = 1.0 / indices.size();
@@ -171,7 +172,7 @@ class Campaign {
     const auto next_random = [&] {
       std::vector<Task> tasks;
       while (tasks.empty() && Seconds() < start + random_seconds_ && !Interrupted()) {
-        for (Result& described : agenda_.random())
+        for (Result& described : worklist_.random())
           tasks.push_back({handed_out++, std::move(described)});
       }
       return tasks;
@@ -183,17 +184,17 @@ class Campaign {
     double last_line = start;
     const auto tick = [&] {
       const double now = Seconds();
-      if (agenda_.random) progress_.share = (now - start) / random_seconds_;
+      if (worklist_.random) progress_.share = (now - start) / random_seconds_;
       ShowProgress(progress_.Line(now - start));
       if (ShowsProgress() || now < last_line + kSecondsBetweenLines) return;
       PrintRelayed(progress_.Line(now - start) + "\n");
       last_line = now;
     };
-    return runner::CheckAll(pool_,
-                            {.next = [&] { return agenda_.random ? next_random() : next_listed(); },
-                             .done = done,
-                             .tick = tick,
-                             .seconds = random_seconds_});
+    return runner::CheckAll(
+        pool_, {.next = [&] { return worklist_.random ? next_random() : next_listed(); },
+                .done = done,
+                .tick = tick,
+                .seconds = random_seconds_});
   }
 
   absl::Status Keep(const Task& task, Result result) {
@@ -205,7 +206,7 @@ class Campaign {
         journal_ ? journal_->Append(runner::FormatRecord(task.index, task.described.line, result))
                  : absl::OkStatus();
     checked_[task.index] = true;
-    Tell(results_[task.index] = std::move(result));
+    ShowResult(results_[task.index] = std::move(result));
     return written;
   }
 
@@ -214,10 +215,10 @@ class Campaign {
     for (size_t i = 0; i < all.size(); ++i) {
       if (checked_[i]) results_.push_back(std::move(all[i]));
     }
-    if (!agenda_.random) agenda_.report.unchecked = std::ssize(all) - std::ssize(results_);
+    if (!worklist_.random) worklist_.report.unchecked = std::ssize(all) - std::ssize(results_);
   }
 
-  void TellAutopsy(const Result& failure) const {
+  void ShowTriage(const Result& failure) const {
     if (failure.shrunk_line.empty() && failure.saved_in.empty()) return;
     std::string text = "Failure of " + failure.line;
     if (!failure.shrunk_line.empty())
@@ -231,24 +232,24 @@ class Campaign {
   absl::Status ExamineFailures() {
     const std::vector<size_t> chosen = runner::ChooseFailures(results_, flags_.shrink);
     if (chosen.empty()) return absl::OkStatus();
-    const Activity activity("Shrinking " + CountOf(chosen.size(), "failure", "failures"));
-    return runner::AutopsyAll(
+    const ProgressLine progress_line("Shrinking " + CountOf(chosen.size(), "failure", "failures"));
+    return runner::TriageFailures(
         pool_, chosen, results_,
-        {folder_, agenda_.report.seed, flags_.shrink_seconds, agenda_.report.repro_flags},
+        {folder_, worklist_.report.seed, flags_.shrink_seconds, worklist_.report.repro_flags},
         [&](size_t index, bool fresh) {
-          TellAutopsy(results_[index]);
+          ShowTriage(results_[index]);
           if (!fresh || !journal_) return absl::OkStatus();
           return journal_->Append(runner::FormatRecord(index, "", results_[index]));
         });
   }
 
   absl::Status CountGoals() {
-    conformance::Report& report = agenda_.report;
+    conformance::Report& report = worklist_.report;
     // Listing them takes seconds, so only where they are shown or judged, and nobody is waiting.
-    if (!agenda_.has_goals || report.unchecked > 0) return absl::OkStatus();
+    if (!worklist_.has_goals || report.unchecked > 0) return absl::OkStatus();
     TESSERA_ASSIGN_OR_RETURN(const conformance::Tier tier, conformance::ParseTier(report.tier));
     if (flags_.report.empty() && tier != conformance::Tier::kFull) return absl::OkStatus();
-    const Activity activity("Counting what the cases reached");
+    const ProgressLine progress_line("Counting what the cases reached");
     TESSERA_ASSIGN_OR_RETURN(report.goals, conformance::GoalsOf(report.device, flags_.ops, tier));
     conformance::CountGoals(results_, report.goals);
     return absl::OkStatus();
@@ -257,7 +258,7 @@ class Campaign {
   const ConformFlags& flags_;
   conformance::ReportFolder folder_;
   const double random_seconds_;
-  Agenda agenda_;
+  Worklist worklist_;
   std::vector<Result>& results_;  // The report's.
   std::vector<bool> checked_;
   runner::PoolOptions pool_;
@@ -275,9 +276,10 @@ absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFl
   ShareKernelsAmongGroupSizes();
   if (flags.graph_seconds) return RunGraphConform(common, flags);
   std::vector<std::string> environment = runner::Environment();
-  const runner::Identity software = flags.report.empty() ? runner::Identity() : SoftwareIdentity();
-  TESSERA_ASSIGN_OR_RETURN(Agenda agenda, ListAgenda(common, flags));
-  return Campaign(common, flags, std::move(agenda), std::move(environment)).Run(software);
+  const runner::RunIdentity software =
+      flags.report.empty() ? runner::RunIdentity() : SoftwareIdentity();
+  TESSERA_ASSIGN_OR_RETURN(Worklist worklist, MakeWorklist(common, flags));
+  return Campaign(common, flags, std::move(worklist), std::move(environment)).Run(software);
 }
 
 absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common) {

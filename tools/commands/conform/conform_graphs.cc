@@ -9,12 +9,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "conformance/check/check.h"
-#include "conformance/graphs/sweep.h"
+#include "conformance/graphs/graph_fuzzer.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/conform/conform_report.h"
-#include "tools/commands/interrupt.h"
-#include "tools/commands/session.h"
+#include "tools/commands/shared/case_session.h"
+#include "tools/commands/shared/check_reporting.h"
+#include "tools/commands/shared/interrupt.h"
 #include "tools/io/console.h"
 
 namespace tessera {
@@ -24,9 +24,9 @@ using conformance::GraphCase;
 using conformance::Outcome;
 using conformance::Result;
 
-class GraphSweep {
+class GraphCampaign {
  public:
-  GraphSweep(const Context& context, const CommonFlags& common, const ConformFlags& flags)
+  GraphCampaign(const Context& context, const CommonFlags& common, const ConformFlags& flags)
       : flags_(flags),
         runner_(conformance::DeviceRunner(context)),
         folder_(ReportFolderOf(common, flags)),
@@ -39,14 +39,14 @@ class GraphSweep {
     PrintChecking(report_.model, report_.device);
     CatchInterrupts();
     {
-      Activity activity("Checking graphs");
+      ProgressLine progress_line("Checking graphs");
       const absl::Time end = absl::Now() + time;
       do {
         report_.results.push_back(Check(report_.seed + report_.results.size()));
-        activity.Set(absl::StrCat("Checking graphs: ", report_.results.size(), " done"));
+        progress_line.Set(absl::StrCat("Checking graphs: ", report_.results.size(), " done"));
       } while (absl::Now() < end && !Interrupted());
     }
-    return Conclude(report_, folder_);
+    return WriteReportAndSummary(report_, folder_);
   }
 
  private:
@@ -102,7 +102,7 @@ absl::StatusOr<ExitStatus> RunGraphConform(const CommonFlags& common, const Conf
   if (!common.dtypes.empty())
     return InvalidArgument("--dtype is not for graphs, each of which draws its own types");
   TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
-  return GraphSweep(context, common, flags).Run(absl::Seconds(*flags.graph_seconds));
+  return GraphCampaign(context, common, flags).Run(absl::Seconds(*flags.graph_seconds));
 }
 
 }  // namespace tessera

@@ -9,8 +9,8 @@
 #include "conformance/report/report.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/conform/conform_report.h"
-#include "tools/commands/model_session.h"
+#include "tools/commands/shared/check_reporting.h"
+#include "tools/commands/shared/model_session.h"
 #include "tools/io/console.h"
 #include "tools/io/model_inputs.h"
 
@@ -43,13 +43,13 @@ absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const Conf
 
   PrintChecking(report.model, report.device);
   TESSERA_RETURN_IF_ERROR(session.Prepare(model, inputs).status());
-  TESSERA_ASSIGN_OR_RETURN(report.results, CheckModelAloud(model, inputs, report.seed,
-                                                           report.repro_flags, /*strict=*/true));
+  TESSERA_ASSIGN_OR_RETURN(report.results, CheckModelAndPrint(model, inputs, report.seed,
+                                                              report.repro_flags, /*strict=*/true));
   for (const conformance::Result& result : report.results) {
     if (result.relative_error && result.outcome == conformance::Outcome::kPassed)
       Print(absl::StrCat(result.name, ": ", result.message));
   }
-  return Conclude(report, ReportFolderOf(common, flags));
+  return WriteReportAndSummary(report, ReportFolderOf(common, flags));
 }
 
 }  // namespace tessera

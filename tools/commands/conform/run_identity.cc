@@ -8,13 +8,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cl/runtime/device.h"
-#include "conformance/report/seal.h"
+#include "conformance/report/overwrite_guard.h"
 #include "conformance/runner/process.h"
 #include "xxhash.h"
 
 namespace tessera {
 
-runner::Identity SoftwareIdentity() {
+runner::RunIdentity SoftwareIdentity() {
   ListDevices().IgnoreError();  // This loads the drivers.
   uint64_t drivers = 0;         // A sum, so that the order does not count.
   dl_iterate_phdr(
@@ -37,7 +37,7 @@ runner::Identity SoftwareIdentity() {
           {"build of the driver", absl::StrCat(absl::Hex(drivers))}};
 }
 
-runner::Identity SweepIdentity(const conformance::Report& report, bool twice) {
+runner::RunIdentity SweepIdentity(const conformance::Report& report, bool twice) {
   uint64_t digest = 0;
   for (const conformance::Result& result : report.results)
     digest = XXH64(result.line.data(), result.line.size(), digest);

@@ -10,10 +10,10 @@ namespace tessera {
 
 // Checksums of this program and of the drivers' libraries, as either may change and keep its
 // version. Call it before any program is built, since some drivers load more libraries only then.
-runner::Identity SoftwareIdentity();
+runner::RunIdentity SoftwareIdentity();
 
 // Of the device, the flags and the cases, which the report only describes as yet.
-runner::Identity SweepIdentity(const conformance::Report& report, bool twice);
+runner::RunIdentity SweepIdentity(const conformance::Report& report, bool twice);
 
 }  // namespace tessera
 

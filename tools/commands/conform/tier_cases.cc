@@ -15,14 +15,14 @@
 namespace tessera {
 namespace {
 
-using conformance::Demand;
+using conformance::CaseFilter;
+using conformance::Requirement;
 using conformance::Result;
-using conformance::Scope;
 using conformance::Tier;
 using Batches = std::vector<std::vector<Result>>;
 
 absl::StatusOr<Batches> KeptBatches(const DeviceInfo& device, Tier tier,
-                                    const std::set<std::string>& ops, const Scope& scope,
+                                    const std::set<std::string>& ops, const CaseFilter& case_filter,
                                     Shard shard = {}) {
   TESSERA_ASSIGN_OR_RETURN(
       std::vector<conformance::Batch> all,
@@ -30,16 +30,17 @@ absl::StatusOr<Batches> KeptBatches(const DeviceInfo& device, Tier tier,
   Batches kept;
   for (conformance::Batch& batch : all) {
     // A line takes far less memory than its case.
-    std::vector<Result> described = DescribeKept(std::exchange(batch, {}), scope);
+    std::vector<Result> described = DescribeKept(std::exchange(batch, {}), case_filter);
     if (!described.empty()) kept.push_back(std::move(described));
   }
   return kept;
 }
 
-void DropMet(const Batches& batches, std::vector<Demand>& demands) {
+void DropMet(const Batches& batches, std::vector<Requirement>& requirements) {
   for (const std::vector<Result>& batch : batches) {
     for (const Result& result : batch)
-      std::erase_if(demands, [&](const Demand& demand) { return demand.IsMetBy(result); });
+      std::erase_if(requirements,
+                    [&](const Requirement& requirement) { return requirement.IsMetBy(result); });
   }
 }
 
@@ -48,80 +49,86 @@ std::vector<std::string> TypesOf(const std::string& name) {
   return TypeNames(*std::ranges::find(ops, name, &Operator::name));
 }
 
-bool IsListedType(const Demand& demand) {
-  return demand.dtype.empty() || std::ranges::count(TypesOf(demand.op), demand.dtype) > 0;
+bool IsListedType(const Requirement& requirement) {
+  return requirement.dtype.empty() ||
+         std::ranges::count(TypesOf(requirement.op), requirement.dtype) > 0;
 }
 
 // With no operator named, a type stands for every operator that has it.
-std::vector<Demand> DemandsByOperator(Scope scope) {
-  if (!scope.ops.empty() || scope.dtypes.empty()) return scope.Demands();
-  for (const Operator& op : RegisteredOperators()) scope.ops.insert(op.name());
-  std::vector<Demand> demands = scope.Demands();
-  std::erase_if(demands, [](const Demand& demand) { return !IsListedType(demand); });
-  return demands;
+std::vector<Requirement> RequirementsByOperator(CaseFilter case_filter) {
+  if (!case_filter.ops.empty() || case_filter.dtypes.empty()) return case_filter.Requirements();
+  for (const Operator& op : RegisteredOperators()) case_filter.ops.insert(op.name());
+  std::vector<Requirement> requirements = case_filter.Requirements();
+  std::erase_if(requirements,
+                [](const Requirement& requirement) { return !IsListedType(requirement); });
+  return requirements;
 }
 
-absl::Status Refusal(const std::vector<Demand>& unmet, const Scope& scope) {
-  const auto why = [&](std::string* text, const Demand& demand) {
-    absl::StrAppend(text, "there is no case of ", demand.Text());
-    if (!IsListedType(demand)) {
-      absl::StrAppend(text, ", as its types are ", absl::StrJoin(TypesOf(demand.op), ","));
-    } else if (!scope.filter.empty()) {
-      absl::StrAppend(text, " whose line has ", Quote(scope.filter));
+absl::Status Refusal(const std::vector<Requirement>& unmet, const CaseFilter& case_filter) {
+  const auto why = [&](std::string* text, const Requirement& requirement) {
+    absl::StrAppend(text, "there is no case of ", requirement.Text());
+    if (!IsListedType(requirement)) {
+      absl::StrAppend(text, ", as its types are ", absl::StrJoin(TypesOf(requirement.op), ","));
+    } else if (!case_filter.filter.empty()) {
+      absl::StrAppend(text, " whose line has ", Quote(case_filter.filter));
     } else {
       absl::StrAppend(text, " for this device");
     }
   };
   return InvalidArgument(absl::StrJoin(unmet, "; ", why),
-                         scope.filter.empty() ? "" : "; a larger --tier may have one");
+                         case_filter.filter.empty() ? "" : "; a larger --tier may have one");
 }
 
 }  // namespace
 
-std::vector<Result> DescribeKept(const conformance::Batch& batch, const Scope& scope) {
+std::vector<Result> DescribeKept(const conformance::Batch& batch, const CaseFilter& case_filter) {
   std::vector<Result> described;
   for (const Case& c : batch) {
     Result result = conformance::Describe(c);
-    if (scope.Keeps(result)) described.push_back(std::move(result));
+    if (case_filter.Keeps(result)) described.push_back(std::move(result));
   }
   return described;
 }
 
-absl::StatusOr<TierCases> ListTier(const DeviceInfo& device, Tier tier, const Scope& scope,
-                                   Shard shard) {
+absl::StatusOr<TierCases> ListTier(const DeviceInfo& device, Tier tier,
+                                   const CaseFilter& case_filter, Shard shard) {
   TierCases cases;
-  TESSERA_ASSIGN_OR_RETURN(cases.batches, KeptBatches(device, tier, scope.ops, scope, shard));
+  TESSERA_ASSIGN_OR_RETURN(cases.batches,
+                           KeptBatches(device, tier, case_filter.ops, case_filter, shard));
   // Every tier has every operator.
-  if (scope.dtypes.empty() && scope.filter.empty()) return cases;
+  if (case_filter.dtypes.empty() && case_filter.filter.empty()) return cases;
   // Shards take the demands in turn, so that each is met once.
-  const std::vector<Demand> demands = DemandsByOperator(scope);
-  std::vector<Demand> lacking;
-  for (size_t i = shard.index; i < demands.size(); i += shard.count) lacking.push_back(demands[i]);
+  const std::vector<Requirement> requirements = RequirementsByOperator(case_filter);
+  std::vector<Requirement> lacking;
+  for (size_t i = shard.index; i < requirements.size(); i += shard.count)
+    lacking.push_back(requirements[i]);
   DropMet(cases.batches, lacking);
   if (shard.count > 1 && !lacking.empty()) {
     std::set<std::string> ops;
-    for (const Demand& demand : lacking) ops.insert(demand.op);
-    TESSERA_ASSIGN_OR_RETURN(const Batches of_all_shards, KeptBatches(device, tier, ops, scope));
+    for (const Requirement& requirement : lacking) ops.insert(requirement.op);
+    TESSERA_ASSIGN_OR_RETURN(const Batches of_all_shards,
+                             KeptBatches(device, tier, ops, case_filter));
     DropMet(of_all_shards, lacking);
   }
 
-  std::vector<Demand> unmet;
-  for (const Demand& demand : lacking) {
+  std::vector<Requirement> unmet;
+  for (const Requirement& requirement : lacking) {
     const auto wanted = [&](const Case& c) {
       const Result result = conformance::Describe(c);
-      return demand.IsMetBy(result) && scope.Keeps(result);
+      return requirement.IsMetBy(result) && case_filter.Keeps(result);
     };
-    TESSERA_ASSIGN_OR_RETURN(const std::vector<conformance::Batch> extra,
-                             conformance::ExtraBatches(device, demand.op, demand.dtype, wanted));
+    TESSERA_ASSIGN_OR_RETURN(
+        const std::vector<conformance::Batch> extra,
+        conformance::ExtraBatches(device, requirement.op, requirement.dtype, wanted));
     for (const conformance::Batch& batch : extra)
-      cases.batches.push_back(DescribeKept(batch, scope));
+      cases.batches.push_back(DescribeKept(batch, case_filter));
     if (!extra.empty()) {
-      cases.added_for.push_back(demand.Text());
-    } else if (!scope.ops.empty() || scope.filter.empty()) {
-      unmet.push_back(demand);
+      cases.added_for.push_back(requirement.Text());
+    } else if (!case_filter.ops.empty() || case_filter.filter.empty()) {
+      unmet.push_back(requirement);
     }
   }
-  if (!unmet.empty()) return Refusal(unmet, scope);
+  if (!unmet.empty()) return Refusal(unmet, case_filter);
   return cases;
 }
 

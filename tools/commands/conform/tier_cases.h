@@ -13,13 +13,13 @@
 #include "cl/abi/device_info.h"
 #include "conformance/check/result.h"
 #include "conformance/generate/tiers.h"
-#include "conformance/report/scope.h"
+#include "conformance/report/case_filter.h"
 #include "tools/commands/commands.h"
 
 namespace tessera {
 
 std::vector<conformance::Result> DescribeKept(const conformance::Batch& batch,
-                                              const conformance::Scope& scope);
+                                              const conformance::CaseFilter& case_filter);
 
 struct TierCases {
   std::vector<std::vector<conformance::Result>> batches;  // None is empty.
@@ -28,7 +28,7 @@ struct TierCases {
 
 // Fails, with the reason, if there is no case of a named operator in what was asked.
 absl::StatusOr<TierCases> ListTier(const DeviceInfo& device, conformance::Tier tier,
-                                   const conformance::Scope& scope, Shard shard);
+                                   const conformance::CaseFilter& case_filter, Shard shard);
 
 }  // namespace tessera
 

@@ -18,10 +18,10 @@
 #include "cl/abi/device_info.h"
 #include "core/status.h"
 #include "core/version.h"
-#include "tools/commands/conform/fresh_caches.h"
 #include "tools/commands/flags/flag_values.h"
 #include "tools/commands/flags/help.h"
-#include "tools/commands/flags/mistakes.h"
+#include "tools/commands/flags/usage_errors.h"
+#include "tools/commands/shared/fresh_caches.h"
 #include "tools/io/cases.h"
 #include "tools/io/console.h"
 
@@ -367,7 +367,7 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
 }
 
 // Tells a model from cases, and both from the suites.
-absl::Status SettleSubject(const CLI::App& app, CommonFlags& common) {
+absl::Status ResolveSubject(const CLI::App& app, CommonFlags& common) {
   std::vector<std::string>& words = common.cases.words;
   const auto names_model = [](const std::string& word) {
     return absl::EndsWithIgnoreCase(word, ".onnx");
@@ -420,7 +420,7 @@ absl::StatusOr<Command> ParseCommand(int argc, char** argv) {
     PrintRelayed(app.help() + "\n");
     return InvalidArgument("a subcommand is required");
   }
-  TESSERA_RETURN_IF_ERROR(SettleSubject(*app.get_subcommands().front(), flags->common));
+  TESSERA_RETURN_IF_ERROR(ResolveSubject(*app.get_subcommands().front(), flags->common));
   // It refers to the flags, and so must keep them.
   return Command([flags, selected] { return selected(); });
 }

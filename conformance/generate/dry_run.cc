@@ -1,0 +1,62 @@
+#include "conformance/generate/dry_run.h"
+
+#include <algorithm>
+#include <string>
+
+#include "cl/ops/registry.h"
+#include "conformance/check/compare.h"
+#include "conformance/generate/edit/resizer.h"
+#include "conformance/inputs/fills.h"
+#include "conformance/inputs/formula.h"
+#include "conformance/inputs/random.h"
+#include "reference/reference.h"
+#include "xxhash.h"
+
+namespace tessera::conformance {
+
+int64_t ProgramSet::bytes() const {
+  int64_t sum = 0;
+  for (const auto& [digest, length] : sources) sum += static_cast<int64_t>(length);
+  return sum;
+}
+
+bool ProgramSet::Include(const ProgramSet& other) const {
+  return std::ranges::includes(sources, other.sources);
+}
+
+DryRun::DryRun(const Operator& op, const DeviceInfo& device)
+    : implementation_(FindImplementation(op).value()), device_(device) {}
+
+Variant DryRun::ChoiceFor(const Problem& problem) const {
+  return implementation_.choose(problem, device_).variant;
+}
+
+std::optional<ProgramSet> DryRun::ProgramsOf(const Problem& problem, const Variant& variant) const {
+  const absl::StatusOr<Recipe> recipe = implementation_.write(problem, device_, variant);
+  if (!recipe.ok() || recipe->launches.empty()) return std::nullopt;
+  ProgramSet programs = {.launches = recipe->launches.size()};
+  for (const Launch& launch : recipe->launches) {
+    const std::string& text = launch.kernel.text;
+    programs.sources.emplace(XXH64(text.data(), text.size(), 0), text.size());
+  }
+  return programs;
+}
+
+bool IsNonVacuous(const Problem& problem) {
+  if (problem.Find(kOutput) == nullptr) return true;  // No other output is required to vary.
+  const Formula formula = FormulaOf(problem);
+  Random random(ElementsOf(problem));
+  HostTensors inputs;
+  for (const Fill& fill : FillsOf(problem, formula)) {
+    const bool must_vary = fill.varied && !fill.extreme && formula.kind != Formula::Kind::kCopy;
+    if (!must_vary && formula.kind != Formula::Kind::kTracked) continue;
+    DrawInputs(problem, fill, /*keep_constants=*/false, random, inputs);
+    const absl::StatusOr<reference::Expected> expected = reference::Compute(problem, inputs);
+    if (!expected.ok() || expected->undecided ||
+        (must_vary && WhyVacuous(problem, formula, *expected)))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace tessera::conformance

@@ -1,0 +1,31 @@
+// A program takes a hundred times as long to build as a small case to run, so each batch is given
+// more sizes that need no other program.
+
+#ifndef TESSERA_CONFORMANCE_GENERATE_EXPAND_RESIZED_CASES_H_
+#define TESSERA_CONFORMANCE_GENERATE_EXPAND_RESIZED_CASES_H_
+
+#include <cstdint>
+
+#include "cl/abi/device_info.h"
+#include "conformance/generate/tiers.h"
+#include "conformance/inputs/random.h"
+
+namespace tessera::conformance {
+
+// How many cases a batch should have. Long kernels take long to write, too.
+struct BatchSizes {
+  int of_short_kernels = 1;
+  int of_long_kernels = 1;
+};
+
+// Adds resized copies of one of the batch's cases, as far as its operator and programs allow. If
+// the batch has that problem on several variants, the copies take them in turn.
+void AddResizedCases(Batch& batch, const DeviceInfo& device, const BatchSizes& sizes,
+                     Random& random);
+
+// Adds the copies of WithEveryTail for each set of programs among the first `written` cases.
+void AddTailCases(Batch& batch, size_t written, const DeviceInfo& device, Random& random);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_GENERATE_EXPAND_RESIZED_CASES_H_

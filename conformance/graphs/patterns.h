@@ -1,0 +1,34 @@
+// The runs of nodes from which random graphs are made. Each is written as exporters write it, so as
+// to provoke some passes, and draws among the forms that they take and those that they must leave.
+// A motif takes a float tensor of rank 4, and gives another. To guard a new pass, add one.
+
+#ifndef TESSERA_CONFORMANCE_GRAPHS_PATTERNS_H_
+#define TESSERA_CONFORMANCE_GRAPHS_PATTERNS_H_
+
+#include <cstdint>
+
+#include "conformance/graphs/model_builder.h"
+
+namespace tessera::conformance::patterns {
+
+using Value = ModelBuilder::Value;
+
+// With any of padding before it, and a batch norm, addends and an activation after it.
+Value Convolution(ModelBuilder& b, const Value& x);
+// A 3x3 convolution of a new input, large enough for Winograd's method.
+Value WideConvolution(ModelBuilder& b, int64_t pixels);
+Value Dense(ModelBuilder& b, const Value& x);
+Value Pooling(ModelBuilder& b, const Value& x);
+Value Attention(ModelBuilder& b, const Value& x);
+Value QuantizedLayer(ModelBuilder& b, const Value& x);
+
+Value Activation(ModelBuilder& b, const Value& x);
+Value Norm(ModelBuilder& b, const Value& x);
+// Elementwise nodes that branch and join.
+Value ElementwiseChain(ModelBuilder& b, const Value& x);
+// What can become a view, or else needs a copy.
+Value Rearrangement(ModelBuilder& b, const Value& x);
+
+}  // namespace tessera::conformance::patterns
+
+#endif  // TESSERA_CONFORMANCE_GRAPHS_PATTERNS_H_

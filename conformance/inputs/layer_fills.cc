@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "conformance/inputs/distributions.h"
+#include "conformance/inputs/tracked_fills.h"
+#include "core/ops/attention.h"
+#include "core/ops/detection.h"
+#include "core/ops/recurrent.h"
+
+namespace tessera::conformance {
+namespace {
+
+using Fills = std::vector<Fill>;
+
+double SizeAlong(const TensorInfo& info, int axis) {
+  return static_cast<double>(std::max<int64_t>(info.dim(axis), 1));
+}
+
+// Gates stay near 1, and a step magnifies no error in the state.
+Fills RecurrentFills(const Problem& problem) {
+  Fill fill = OrdinaryFill(problem);
+  const auto within = [&](const char* slot, double reach) {
+    SetBetween(problem, slot, -reach, reach, fill);
+  };
+  within("weights", 1.5 / std::sqrt(SizeAlong(problem.tensor("weights"), 1)));
+  for (const char* slot : {"recurrence", "projection"}) {
+    if (const TensorInfo* matrix = problem.Find(slot)) within(slot, 2 / SizeAlong(*matrix, 1));
+  }
+  for (const char* slot : {"bias", "recurrence_bias", "hidden"}) within(slot, 1);
+  for (const char* slot : {"peephole", "projection_bias"}) within(slot, 0.5);
+  within("cell", 1.5);
+  SetBetween(problem, "norm_scale", 0.5, 1.25, fill);
+  const int64_t steps = problem.tensor("src").dim(0);
+  fill.inputs["lengths"] = EachElement(UniformInteger(0, steps));
+  if (problem.Find("lengths") == nullptr) return {fill};
+  return {StressFill(fill, "empty and whole sequences", "lengths",
+                     EachElement(OneOf({0, static_cast<double>(steps)}))),
+          StressFill(fill, "lengths out of range", "lengths",
+                     Sprinkled(fill.inputs["lengths"], {}, 0.4,
+                               OneOf({-1, static_cast<double>(steps + 1)}))),
+          fill};
+}
+
+// Boxes of [first, second, first, second] coordinates. Sizes and centres are shares of `extent`.
+struct Boxes {
+  void operator()(HostTensor& tensor, Random& random) const {
+    for (int64_t i = 0, count = tensor.elements() / 2; i < count; ++i) {
+      const int64_t at = i / 2 * 4 + i % 2;
+      const double centre = extent[i % 2] * random.Real(centres[0], centres[1]);
+      const double size = extent[i % 2] * random.Real(sizes[0], sizes[1]);
+      std::array<double, 2> pair = {centre - size / 2, centre + size / 2};
+      if (flips && random.Next() % 4 == 0) std::swap(pair[0], pair[1]);
+      if (as_centres) pair = {centre, size};
+      tensor.Set(at, ToStored(info, pair[0]));
+      tensor.Set(at + 2, ToStored(info, pair[1]));
+    }
+  }
+
+  TensorInfo info;
+  std::array<double, 2> extent = {1, 1};
+  std::array<double, 2> centres = {0.05, 0.95};
+  std::array<double, 2> sizes = {0.05, 0.7};
+  bool flips = false;
+  bool as_centres = false;
+};
+
+// Adds a pass with some NaN in a slot, if that holds floats, before the last of `fills`.
+Fills WithNan(Fills fills, const Problem& problem, const std::string& slot) {
+  if (!IsFloat(problem.tensor(slot).dtype)) return fills;
+  const Fill ordinary = fills.back();
+  fills.insert(fills.end() - 1,
+               StressFill(ordinary, "NaN in " + slot, slot,
+                          Sprinkled(ordinary.inputs.at(slot), {}, 0.1, OneOf({kNan})),
+                          /*extreme=*/true));
+  return fills;
+}
+
+Fills RegionFills(const Problem& problem, Boxes boxes) {
+  const int64_t images = problem.tensor("src").dim(0);
+  Fill fill = OrdinaryFill(problem);
+  fill.varied = images > 0;
+  fill.inputs["rois"] = boxes;
+  fill.inputs["images"] = EachElement(UniformInteger(0, std::max<int64_t>(images - 1, 0)));
+  boxes.centres = {-0.5, 1.5};
+  boxes.sizes = {0.001, 1.5};
+  const ElementDraw missing = OneOf({-1, static_cast<double>(images), 0x1p32, -0x1p31});
+  return WithNan({StressFill(fill, "missing images", "images",
+                             Sprinkled(fill.inputs["images"], {}, 0.5, missing)),
+                  StressFill(fill, "stray boxes", "rois", boxes), fill},
+                 problem, "rois");
+}
+
+template <typename Op>
+Fills PixelRegionFills(const Op& op, const Problem& problem) {
+  const auto side = [&](int i) {
+    return SizeAlong(problem.tensor("src"), FirstSpatialAxis(op.layout) + i) / op.spatial_scale;
+  };
+  return RegionFills(problem, {.info = problem.tensor("rois"), .extent = {side(1), side(0)}});
+}
+
+Fill WithDeltas(const BoxCoding& coding, const Problem& problem) {
+  Fill fill = OrdinaryFill(problem);
+  const double reach = 0.6 * std::ranges::min(coding.delta_weights);
+  SetBetween(problem, "deltas", -reach, reach, fill);
+  return fill;
+}
+
+Fills FillsOf(const BoxTransform& op, const Problem& problem) {
+  const auto side = [&](int i) {
+    return (op.coding.image_size[i] > 0 ? static_cast<double>(op.coding.image_size[i]) : 100) /
+           op.before;
+  };
+  Fill fill = WithDeltas(op.coding, problem);
+  fill.inputs["boxes"] = Boxes{.info = problem.tensor("boxes"), .extent = {side(1), side(0)}};
+  const double reach = 6 * std::ranges::max(op.coding.delta_weights);
+  const Fill large = StressFill(fill, "large deltas", "deltas",
+                                EachElement(UniformReal(problem.tensor("deltas"), -reach, reach)),
+                                /*extreme=*/true);
+  return WithNan(WithNan({large, fill}, problem, "deltas"), problem, "boxes");
+}
+
+Fills FillsOf(const NonMaxSuppression& op, const Problem& problem) {
+  Fill fill = OrdinaryFill(problem);
+  fill.varied = problem.tensor("scores").dim(2) > 1;
+  fill.inputs["boxes"] = Boxes{.info = problem.tensor("boxes"),
+                               .extent = {100, 80},
+                               .centres = {0.3, 0.8},
+                               .sizes = {0.2, 0.6},
+                               .flips = true,
+                               .as_centres = op.centres};
+  const Fill tied = StressFill(fill, "tied scores", "scores", EachElement(UniformInteger(0, 3)));
+  return WithNan(WithNan({tied, fill}, problem, "scores"), problem, "boxes");
+}
+
+Fills FillsOf(const GenerateProposals& op, const Problem& problem) {
+  Fill fill = WithDeltas(op.coding, problem);
+  const double cell = std::max(op.stride, 1.0f);
+  fill.inputs["anchors"] = Boxes{.info = problem.tensor("anchors"),
+                                 .extent = {cell, cell},
+                                 .centres = {0.3, 0.7},
+                                 .sizes = {1.5, 4}};
+  return WithNan(
+      {StressFill(fill, "tied scores", "scores", EachElement(UniformInteger(0, 3))), fill}, problem,
+      "deltas");
+}
+
+// Hides single keys, the first keys of some rows, and some rows whole.
+Fill::Draw Mask(const TensorInfo& mask, double reach) {
+  const bool bools = mask.dtype == DataType::kBool;
+  const double hidden = bools ? 0 : -kInfinity;
+  const Fill::Draw single = EachElement([=](Random& random) {
+    if (random.Next() % 4 == 0) return hidden;
+    return bools ? 1 : reach * random.Real(-1, 1);
+  });
+  return [=](HostTensor& tensor, Random& random) {
+    single(tensor, random);
+    const int64_t keys = tensor.shape().empty() ? 1 : tensor.shape().back();
+    for (int64_t row = keys, count = tensor.elements(); row < count; row += keys) {
+      const uint64_t kind = random.Next() % 8;
+      const int64_t first = kind == 0 ? keys : kind < 3 ? random.Between(0, keys - 1) : 0;
+      for (int64_t i = 0; i < first; ++i) tensor.Set(row + i, hidden);
+    }
+  };
+}
+
+Fills FillsOf(const Attention& op, const Problem& problem) {
+  const TensorInfo& query = problem.tensor("query");
+  const double gain = op.scale == 0 ? 1 : op.scale * std::sqrt(SizeAlong(query, 3));
+  // Against ordinary keys, the scores have about this deviation.
+  const auto queries = [&](double deviation) {
+    return EachElement(UniformReal(query, -1.4 * deviation / gain, 1.4 * deviation / gain));
+  };
+  Fill fill = OrdinaryFill(problem);
+  fill.varied = problem.tensor("key").dim(2) > 0;
+  fill.inputs["query"] = queries(2.5);
+  // No weight is then rounded, so the bound is tight enough to show sums that are.
+  Fill equal = StressFill(fill, "equal weights", "query", EachElement(OneOf({0})));
+  for (const char* slot : {"mask", "bias"}) {
+    if (const TensorInfo* mask = problem.Find(slot)) {
+      fill.inputs[slot] = Mask(*mask, 2);
+      equal.inputs[slot] = Mask(*mask, 0);
+    }
+  }
+  const Fill::Draw stale =
+      Sprinkled(fill.inputs["key"], ReductionSets::Along(problem.tensor("key"), {2, 3}), 1,
+                OneOf({kNan, kInfinity}));
+  return {StressFill(fill, "scores whose exponentials overflow", "query", queries(80)),
+          StressFill(fill, "even weights", "query", queries(0.2)),
+          StressFill(fill, "keys that are not finite", "key", stale, /*extreme=*/true), equal,
+          fill};
+}
+
+}  // namespace
+
+Fills LayerFills(const Problem& problem) {
+  const Operator& op = problem.op();
+  if (IsAnyOf<Rnn, Gru, Lstm>(op)) return RecurrentFills(problem);
+  if (const auto* align = op.As<RoiAlign>()) return PixelRegionFills(*align, problem);
+  if (const auto* pool = op.As<RoiPool>())
+    return WithNan(PixelRegionFills(*pool, problem), problem, "src");
+  if (op.As<CropAndResize>() != nullptr)
+    return RegionFills(problem, {.info = problem.tensor("rois"), .flips = true});
+  if (const auto* transform = op.As<BoxTransform>()) return FillsOf(*transform, problem);
+  if (op.As<PriorBoxes>() != nullptr) return {OrdinaryFill(problem)};
+  if (const auto* suppression = op.As<NonMaxSuppression>()) return FillsOf(*suppression, problem);
+  if (const auto* proposals = op.As<GenerateProposals>()) return FillsOf(*proposals, problem);
+  if (const auto* attention = op.As<Attention>()) return FillsOf(*attention, problem);
+  return {};
+}
+
+}  // namespace tessera::conformance

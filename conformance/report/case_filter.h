@@ -1,0 +1,46 @@
+// What --op, --dtype and --filter ask of a sweep: which cases it keeps, and which it must check.
+
+#ifndef TESSERA_CONFORMANCE_REPORT_CASE_FILTER_H_
+#define TESSERA_CONFORMANCE_REPORT_CASE_FILTER_H_
+
+#include <compare>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "conformance/check/result.h"
+
+namespace tessera::conformance {
+
+// An operator in a type. Either may be empty, which stands for any.
+struct Requirement {
+  // A case is of the type of its first operand, and also of the one that its `dtype=` gives.
+  bool IsMetBy(const Result& result) const;
+  std::string Text() const;  // Such as "softmax in f16".
+
+  std::string op;
+  std::string dtype;
+
+  friend auto operator<=>(const Requirement&, const Requirement&) = default;
+};
+
+struct CaseFilter {
+  // To and from Report::selection. The words are sorted, so that shards belong together however
+  // their lists were typed.
+  static CaseFilter FromWords(std::span<const std::string> words);
+  std::vector<std::string> Words() const;
+
+  // By its type and its line. The suites select the operators.
+  bool Keeps(const Result& result) const;
+  // Each named operator in each named type.
+  std::vector<Requirement> Requirements() const;
+
+  std::set<std::string> ops;
+  std::set<std::string> dtypes;
+  std::string filter;
+};
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_REPORT_CASE_FILTER_H_

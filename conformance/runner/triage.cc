@@ -1,0 +1,129 @@
+#include "conformance/runner/triage.h"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <mutex>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "cl/ops/registry.h"
+#include "cl/runtime/files.h"
+#include "conformance/check/check.h"
+#include "conformance/check/shrink.h"
+#include "core/status.h"
+#include "xxhash.h"
+
+namespace tessera::runner {
+namespace {
+
+using conformance::Cause;
+using conformance::Outcome;
+using conformance::Result;
+using conformance::Verdict;
+
+constexpr int kMostCandidates = 500;
+
+bool FailsAlike(const Result& result, const Result& original) {
+  return result.outcome == Outcome::kFailed && result.cause == original.cause;
+}
+
+absl::StatusOr<Case> Smallest(Worker& worker, const Case& c, const Result& failure,
+                              double seconds) {
+  const double deadline = Seconds() + seconds;
+  int candidates = 0;
+  absl::Status status;
+  Case smallest = conformance::Shrink(c, [&](const Case& candidate) {
+    if (++candidates > kMostCandidates || Seconds() >= deadline) return Verdict::kOutOfBudget;
+    const absl::StatusOr<Result> result = worker.Check(conformance::Describe(candidate));
+    status = result.status();
+    if (!status.ok()) return Verdict::kOutOfBudget;
+    return FailsAlike(*result, failure) ? Verdict::kFails : Verdict::kDoesNotFail;
+  });
+  TESSERA_RETURN_IF_ERROR(status);
+  return smallest;
+}
+
+// Also a file for --cases.
+std::string CaseFile(const Result& original, const Result& saved, const TriageOptions& options) {
+  std::string notes = absl::StrCat(saved.outcome == Outcome::kFailed
+                                       ? saved.message
+                                       : "It did not fail when these files were saved.",
+                                   "\n", ReproCommand(saved, options.seed, options.repro_flags));
+  if (saved.line != original.line) absl::StrAppend(&notes, "\nShrunk from: ", original.line);
+  return absl::StrCat("# ", absl::StrReplaceAll(notes, {{"\n", "\n# "}, {"\r", ""}}), "\n",
+                      saved.line, "\n");
+}
+
+// A journal may have been kept without them.
+bool HasFiles(const Result& failure, const std::string& report) {
+  std::error_code error;
+  return !failure.saved_in.empty() &&
+         std::filesystem::exists(absl::StrCat(report, "/", failure.saved_in, "/case.txt"), error);
+}
+
+}  // namespace
+
+std::vector<size_t> ChooseFailures(std::span<const Result> results, size_t count) {
+  std::vector<size_t> chosen;
+  std::vector<size_t> repeats;
+  std::set<std::pair<std::string, std::string>> kinds;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Result& result = results[i];
+    if (result.outcome != Outcome::kFailed || !result.known_failure.empty()) continue;
+    (kinds.emplace(result.op, result.family).second ? chosen : repeats).push_back(i);
+  }
+  chosen.insert(chosen.end(), repeats.begin(), repeats.end());
+  chosen.resize(std::min(chosen.size(), count));
+  return chosen;
+}
+
+absl::StatusOr<Result> TriageFailure(Worker& worker, Result failure, const TriageOptions& options) {
+  absl::StatusOr<Case> c = ParseCase(failure.line, KnownOperators());
+  if (!c.ok()) return failure;  // Its message says so already.
+  if (failure.cause != Cause::kUnfit) {
+    TESSERA_ASSIGN_OR_RETURN(c, Smallest(worker, *c, failure, options.seconds));
+    if (FormatCase(*c) != failure.line) failure.shrunk_line = FormatCase(*c);
+  }
+  if (options.report.path.empty()) return failure;
+
+  // Named after the case, so that the folders of shards and of earlier runs cannot be confused.
+  const auto hash =
+      static_cast<uint32_t>(XXH64(failure.line.data(), failure.line.size(), options.seed));
+  const auto save = [&](const std::string& directory) -> absl::Status {
+    TESSERA_ASSIGN_OR_RETURN(const Result saved,
+                             worker.Check(conformance::Describe(*c), directory));
+    return ReplaceFile(directory + "/case.txt", CaseFile(failure, saved, options),
+                       /*durable=*/false);
+  };
+  TESSERA_ASSIGN_OR_RETURN(
+      failure.saved_in,
+      options.report.SaveFailure(
+          absl::StrCat("failures/", failure.op, "_", absl::Hex(hash, absl::kZeroPad8)), save));
+  return failure;
+}
+
+absl::Status TriageFailures(const PoolOptions& pool, std::span<const size_t> chosen,
+                            std::span<Result> results, const TriageOptions& options,
+                            absl::FunctionRef<absl::Status(size_t index, bool fresh)> done) {
+  std::atomic<size_t> next = 0;
+  std::mutex mutex;
+  const auto work = [&](Worker& worker) -> absl::Status {
+    for (size_t i = next++; i < chosen.size(); i = next++) {
+      Result& failure = results[chosen[i]];
+      const bool fresh = !HasFiles(failure, options.report.path);
+      if (fresh) {
+        TESSERA_ASSIGN_OR_RETURN(failure, TriageFailure(worker, failure, options));
+      }
+      const std::lock_guard lock(mutex);
+      TESSERA_RETURN_IF_ERROR(done(chosen[i], fresh));
+    }
+    return absl::OkStatus();
+  };
+  return WithWorkers(pool, work, [] {});
+}
+
+}  // namespace tessera::runner

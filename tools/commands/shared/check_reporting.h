@@ -1,0 +1,44 @@
+// How the checks against the reference tell what they found.
+
+#ifndef TESSERA_TOOLS_COMMANDS_SHARED_CHECK_REPORTING_H_
+#define TESSERA_TOOLS_COMMANDS_SHARED_CHECK_REPORTING_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "conformance/check/result.h"
+#include "conformance/report/folder.h"
+#include "conformance/report/report.h"
+#include "core/host_tensor.h"
+#include "graph/model/model.h"
+#include "tools/commands/commands.h"
+
+namespace tessera {
+
+// For conformance::ReproCommand.
+std::vector<std::string> ReproFlags(const CommonFlags& common, const ConformFlags& flags = {});
+
+// The first line.
+void PrintChecking(const std::string& what, const DeviceInfo& device);
+
+// That of --report, with every file that the flags name as its inputs.
+conformance::ReportFolder ReportFolderOf(const CommonFlags& common, const ConformFlags& flags);
+
+// A run that checked nothing leaves an earlier report as it is. Says so, if that is the case.
+bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_any);
+
+// Writes the report, if there is a folder, and prints the last lines: goals, known failures, what
+// was asked for and not checked, and the totals.
+absl::StatusOr<ExitStatus> WriteReportAndSummary(const conformance::Report& report,
+                                                 conformance::ReportFolder folder);
+
+// conformance::CheckModel, which prints all that did not pass, and then what is to blame.
+absl::StatusOr<std::vector<conformance::Result>> CheckModelAndPrint(
+    graph::Model& model, const HostTensors& inputs, uint64_t seed,
+    const std::vector<std::string>& repro_flags, bool strict);
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_COMMANDS_SHARED_CHECK_REPORTING_H_
