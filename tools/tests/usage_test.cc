@@ -98,8 +98,9 @@ TEST_F(UsageTest, EveryHelpHasSoundExamplesAndFlagsThatTheManualHas) {
 
 TEST_F(UsageTest, TheManualsCommandsAreSound) {
   for (const char* page :
-       {"reference/command", "guide/compute_library", "reference/elementwise", "guide/models",
-        "reference/transforms", "guide/tuning", "reference/variants"}) {
+       {"guide/benchmarking", "guide/compute_library", "guide/first_steps", "guide/models",
+        "guide/sweeps", "guide/tuning", "internals/suites", "reference/command",
+        "reference/elementwise", "reference/transforms", "reference/variants"}) {
     const std::set<std::string> commands = CommandsIn(Page(page), "tessera ");
     EXPECT_FALSE(commands.empty()) << page;
     for (const std::string& command : commands) Try(command);
