@@ -9,6 +9,7 @@
 
 namespace tessera {
 
+// The bytes that a tensor's elements occupy in an allocation.
 struct Footprint {
   static Footprint Of(const Tensor& tensor) {
     return {RuntimeInternals::Origin(tensor), RuntimeInternals::MemoryLayout(tensor)};

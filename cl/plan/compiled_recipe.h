@@ -34,7 +34,7 @@ class CompiledRecipe {
   // `options.name` is all that the errors of runs start with.
   absl::StatusOr<Binding> Bind(const Tensors& slots, const BindOptions& options) const;
 
-  // Of a temporary that is not in the workspace.
+  // The memory of a temporary that is not in the workspace.
   static const Tensor& MemoryOf(const Binding& binding, const std::string& temporary) {
     return binding.memory_.at(temporary);
   }
@@ -54,7 +54,7 @@ class CompiledRecipe {
   int64_t workspace_bytes_ = 0;
 };
 
-// On a queue of its own, since the caller's may be waiting for an event.
+// Runs a target's self-test on a queue of its own, since the caller's may be waiting for an event.
 absl::Status RunSelfTest(const Context& context, const SelfTest& test);
 
 }  // namespace tessera

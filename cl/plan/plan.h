@@ -1,7 +1,14 @@
-// Validate, plan, bind, run.
+// A Plan is a problem with its kernel variant chosen and its kernels compiled. Work is split by how
+// often it is needed: plan once for a set of shapes, bind once for a set of tensors, and run often.
 //
-// A Plan is a problem with its variant chosen and its kernels compiled. Making one touches no data.
-// It is immutable and cheap to copy, and any number of threads may bind it at once.
+//   const Tensors tensors = {{"a", a}, {"b", b}, {"dst", dst}};
+//   TESSERA_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(context, Gemm(), InfosOf(tensors)));
+//   TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
+//   TESSERA_RETURN_IF_ERROR(binding.Run());  // This only enqueues.
+//   TESSERA_RETURN_IF_ERROR(context.Finish());
+//
+// Making a plan touches no data. It is immutable and cheap to copy, and any number of threads may
+// bind it at once.
 //
 // The templates find an operator's kernels through ImplementationOf(op), so include the header of
 // its family in tessera/ops. A program links only the families that it names.
@@ -43,12 +50,12 @@ absl::Status CheckAmpereInstructions(const Context& context);
 absl::Status CheckHopperInstructions(const Context& context);
 
 struct PlanOptions {
-  // Used, or else planning fails.
+  // Forces this variant. Planning fails if it cannot be used.
   std::optional<Variant> variant;
   // Asked before the heuristic. Read only while the plan is being made.
   const TuningTable* tuning = nullptr;
-  // For one of a chain of small operators, where the host is slower than the device: the heuristic
-  // then adds a kernel only if that saves more than it takes to enqueue.
+  // Set this for an operator in a chain of small ones, where launch overhead sets the time. The
+  // heuristic then adds a kernel only if that saves more than it takes to enqueue.
   bool weigh_launches = false;
   // Internal: for checking a driver. No other variant stands in for a heuristic's choice that
   // cannot be written or built.
@@ -112,7 +119,7 @@ TensorInfos InfosOf(const Tensors& tensors);
 // Binds, runs and waits. Even after a failure, no kernel is left running.
 absl::Status RunOnce(const Plan& plan, const Tensors& tensors);
 
-// All four steps, then waits for the result. `tensors` includes the outputs.
+// Plans, binds, runs and waits for the result. `tensors` includes the outputs.
 template <typename Op>
 absl::Status RunOnce(const Context& context, const Op& op, const Tensors& tensors,
                      const PlanOptions& options = {}) {

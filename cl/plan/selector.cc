@@ -12,7 +12,7 @@
 namespace tessera {
 namespace {
 
-// Each costs a build, and near neighbours mostly fail alike.
+// Only a few next best variants are tried. Each costs a build, and similar ones mostly fail alike.
 constexpr int kRunnersUp = 3;
 
 int64_t LargestGroup(const Recipe& recipe) {

@@ -1,4 +1,5 @@
-// Tries variants in turn, until the driver takes the kernels of one.
+// Selects a problem's variant: the forced one, or else the tuned one, or else the heuristic's. If
+// the driver refuses the heuristic's kernels, it falls back to simpler variants.
 
 #ifndef TESSERA_CL_PLAN_SELECTOR_H_
 #define TESSERA_CL_PLAN_SELECTOR_H_
@@ -9,7 +10,7 @@
 
 namespace tessera {
 
-// `accept` is given selection.recipe after each time that it is written.
+// `accept` compiles selection.recipe, or refuses it. It is called for each variant that is tried.
 absl::Status Select(const DeviceInfo& device, const Problem& problem,
                     const Implementation& implementation, const PlanOptions& options,
                     absl::FunctionRef<absl::Status(const Recipe&)> accept, Selection& selection);

@@ -1,4 +1,4 @@
-// Tensors for a problem that belong to nobody, to time it or to compare its variants on.
+// Allocates and fills throwaway tensors for a problem, on which to time or compare its variants.
 
 #ifndef TESSERA_CL_TUNER_SCRATCH_H_
 #define TESSERA_CL_TUNER_SCRATCH_H_

@@ -1,5 +1,15 @@
-// How far a correct kernel can be from the exact result. docs/reference/conformance.md derives each
-// bound.
+// Rounding error bounds: how far a correct kernel's result can be from the exact one.
+//
+// The tolerance of a dot product follows from its length and its arithmetic, and is never tuned to
+// make a test pass. For a sum of 4096 terms t in f32:
+//
+//   const SumBound bound = SumBound::Of(4096, DataType::kF32, Numerics());
+//   // Each element:      error <= bound.worst * sum(|t|), where bound.worst is 2.4e-4.
+//   // Over the output:   RMS of error / sqrt(sum(t * t)) <= bound.rms, which is 2.2e-6.
+//
+// The first holds for any data. The second assumes random signs, and is tight enough to catch a
+// kernel that quietly uses TF32 or sums in f16. Tensor cores, which truncate, get wider bounds
+// through `Numerics`. docs/reference/conformance.md derives them all.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_BOUNDS_H_
 #define TESSERA_CONFORMANCE_CHECK_BOUNDS_H_
@@ -14,7 +24,8 @@
 
 namespace tessera::conformance {
 
-// However long a sum is, no accumulator may take more terms than this: in full f32, and otherwise.
+// The most terms that a kernel may add into one accumulator, in full f32 and at any lower
+// precision. It must split a longer sum, so the bounds stop growing there.
 inline constexpr int64_t kLongestF32Chain = 8192;
 inline constexpr int64_t kLongestCoarseChain = 32768;
 
@@ -26,14 +37,15 @@ struct SumBound {
   double rms = 0;    // Times the root of the sum of their squares. Holds for random signs.
 };
 
-// Makes the bounds of `expected` those of a result that is computed through a transform.
+// Widens the bounds of `expected` for a result that is computed through a Winograd or Fourier
+// transform.
 void AddTransformError(const TransformError& error, const HostTensors& inputs,
                        reference::Expected& expected);
 
 // The most by which an activation can magnify an error in its argument.
 double SlopeOf(const Activation& activation);
 
-// To nearest even. Other types than floats leave the value as it is.
+// Rounds to nearest even. A type that is not a float leaves the value as it is.
 double RoundTo(DataType type, double value);
 
 // The distance from `exact` to the nearest number that rounds to `stored` in a float type. The

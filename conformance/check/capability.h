@@ -1,4 +1,5 @@
-// The only grounds for skipping a case: a named capability that the device lacks.
+// Decides whether a case may be skipped. The only ground is a named capability, such as images or
+// cl_khr_fp16, that the device lacks.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_CAPABILITY_H_
 #define TESSERA_CONFORMANCE_CHECK_CAPABILITY_H_
@@ -16,8 +17,8 @@ namespace tessera::conformance {
 // What the device lacks to hold the problem's tensors, if anything.
 std::optional<std::string> MissingForTensors(const Problem& problem, const DeviceInfo& device);
 
-// What it lacks to run a variant. The implementation's word is not enough: it must refuse the
-// variant on this device, and accept it on one that has the capability.
+// What the device lacks to run a variant. A refusal alone could hide a bug, so the implementation
+// must also accept the variant once the device's description is given that capability.
 std::optional<std::string> MissingForVariant(const Problem& problem, const Variant& variant,
                                              const Implementation& implementation,
                                              const DeviceInfo& device);

@@ -160,7 +160,7 @@ class CaseRunner {
   }
 
   absl::Status Draw(const Pass& pass) {
-    // Kept constants have been found telling already, with other inputs.
+    // Constants that are kept have already given a varied output, with other inputs.
     const bool must_vary = pass.fill.varied && !pass.fill.extreme && !pass.keep_constants;
     std::optional<std::string> vacuous;
     for (int draw = 0; draw < (large_ ? kLargeDraws : kDraws); ++draw) {
@@ -278,7 +278,8 @@ class CaseRunner {
     return outputs_.size() > 1 ? WithContext(output.slot, mismatch) : mismatch;
   }
 
-  // Any integer could be a result, so poison shows only by changing from one run to the next.
+  // Any integer could be a right result. So an unwritten element shows only when a second run, over
+  // different poison, changes it.
   absl::Status CheckAllWritten(const Output& output) {
     GuardedTensor& guarded = slots_.at(output.slot);
     TESSERA_RETURN_IF_ERROR(guarded.PoisonElements());
@@ -321,8 +322,8 @@ class CaseRunner {
   HostTensors inputs_;
 };
 
-// Each temporary then has an allocation of its own, and an access past one does not land in the
-// next.
+// Gives each temporary an allocation of its own, so that an access past its end does not land
+// unnoticed in the next one.
 Implementation WithoutWorkspace(Implementation implementation) {
   implementation.write = [write = implementation.write](
                              const Problem& problem, const DeviceInfo& device,

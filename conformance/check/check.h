@@ -1,5 +1,13 @@
-// Checks one case on a device against its reference. docs/reference/conformance.md gives the
-// method.
+// Checks one case on a device: runs its kernels, and compares their output with the reference.
+//
+//   TESSERA_ASSIGN_OR_RETURN(const Case c,
+//                            ParseCase("gemm dtype=f16 a=65x129 b=129x63", RegisteredOperators()));
+//   const conformance::Result result = conformance::Check(context, c);
+//   if (result.outcome == conformance::Outcome::kFailed) std::cerr << result.message;
+//
+// The kernels run in several passes, each on other inputs, such as small integers whose sums are
+// exact and then random numbers. Guard regions and poisoned outputs show stray and missing writes.
+// docs/reference/conformance.md gives the whole method.
 //
 // The data depends only on the seed and the problem. Whatever goes wrong, including an error from
 // planning or the driver, is a failed Result. Any number of threads may share one Context.
@@ -26,7 +34,7 @@ struct CheckOptions {
   // Each pass runs again on the same inputs, and must give the same bits.
   bool twice = false;
   // Internal from here on.
-  // These show each pass as it goes, so that a crash loses nothing. The tensors are the inputs by
+  // These report each pass as it goes, so that a crash loses nothing. The tensors are the inputs by
   // their slots' names, then SLOT.expected (of the elements SLOT.indices, if it is sampled), and
   // after the run SLOT.got and SLOT.again.
   std::function<void()> on_pass;
@@ -40,7 +48,7 @@ Result Check(const Context& context, const Case& c, const CheckOptions& options 
 Result Check(const Context& context, const Case& c, const Implementation& implementation,
              const CheckOptions& options = {});
 
-// Internal: a failed Result that says only which case it is of.
+// Internal: a Result that only names its case. It counts as failed until the case is checked.
 Result Describe(const Case& c);
 
 }  // namespace tessera::conformance

@@ -131,7 +131,7 @@ Error ErrorOf(DataType type, double got, const reference::Element& element,
   return result;
 }
 
-// The values at which an output stops following its sum.
+// The values at which an output saturates, and so no longer shows an error in its sum.
 std::vector<double> FlatValues(const Problem& problem, const Formula& formula) {
   const TensorInfo& dst = problem.tensor(kOutput);
   if (dst.dtype == DataType::kBool) return {0};

@@ -1,4 +1,13 @@
-// Judges an output against its reference. Needs no device.
+// Compares a kernel's output with the reference's, element by element. It needs no device.
+//
+//   TESSERA_ASSIGN_OR_RETURN(const reference::Expected expected,
+//                            reference::Compute(problem, inputs));
+//   const SumBound bound = SumBound::Of(expected.terms, DataType::kF32, plan.numerics());
+//   const Comparison comparison = Compare(got, expected, /*indices=*/{}, bound);
+//   if (!comparison.ok()) std::cerr << comparison.mismatch;
+//
+// Errors are given as shares of their bounds (see bounds.h), so anything above 1 fails. Not a
+// single element may be wrong.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_COMPARE_H_
 #define TESSERA_CONFORMANCE_CHECK_COMPARE_H_
@@ -20,17 +29,17 @@ namespace tessera::conformance {
 struct Comparison {
   bool ok() const { return mismatch.empty(); }
 
-  std::string mismatch;  // What is wrong, and where.
-  double element_share = 0;
-  double rms_share = 0;
+  std::string mismatch;      // What is wrong, and where.
+  double element_share = 0;  // The worst element's error, over its bound.
+  double rms_share = 0;      // The RMS error, over its bound.
   HeatMap heat_map;
 };
 
-// `indices` are those of the expected elements, or empty if all are there. The elements of a float
-// output that are not among them must still be finite.
+// For a sum of products or a copy. If the reference computed only a sample, `indices` are the
+// sampled elements, and the rest of a float output must still be finite. Otherwise it is empty.
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const SumBound& bound);
-// The same for a formula that is by_element.
+// The same where each element has a tolerance of its own: see Formula::by_element.
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const Problem& problem, const Formula& formula,
                    absl::string_view slot = kOutput);
@@ -42,7 +51,8 @@ Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& ex
                             const Formula& formula, const Numerics& numerics,
                             absl::string_view slot);
 
-// Why a wrong kernel could well give the expected dst, if that is so.
+// A case is vacuous if a wrong kernel could well pass it, as when nearly all of the expected dst is
+// zero or saturated. Returns the reason, or nothing if it is not.
 std::optional<std::string> WhyVacuous(const Problem& problem, const Formula& formula,
                                       const reference::Expected& expected);
 

@@ -1,5 +1,6 @@
-// Judges single elements by a tolerance: that of an elementwise function, which
-// docs/reference/elementwise.md lists, or one that the reference has tracked.
+// Error bounds for results that are not dot products. An elementwise function has a tolerance that
+// docs/reference/elementwise.md lists. For other operators the reference tracks a bound through
+// each step of its arithmetic.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_FUNCTION_BOUNDS_H_
 #define TESSERA_CONFORMANCE_CHECK_FUNCTION_BOUNDS_H_

@@ -14,10 +14,11 @@
 
 namespace tessera::conformance {
 
-// In their declared types.
+// The graph's outputs, in their declared types.
 absl::StatusOr<HostTensors> ReferenceOutputs(const graph::Graph& graph, const HostTensors& inputs);
 
-// The same before f16 outputs are rounded, with `store` giving each float that a node stores.
+// The same before f16 outputs are rounded. `store` gives the value of each float that a node
+// stores, and so can add noise to it.
 using StoreFloat = absl::FunctionRef<double(const Problem&, const reference::Element&)>;
 absl::StatusOr<graph::SharedTensors> UnroundedOutputs(const graph::Graph& graph,
                                                       const HostTensors& inputs, StoreFloat store);

@@ -1,9 +1,10 @@
-// A device tensor whose surroundings show stray reads and writes.
+// A device tensor with guard regions (red zones) around it, which show out-of-bounds accesses.
 //
 // A buffer is a sub-buffer between two guards, so kernels see exactly the planned offset and
 // strides. Every byte that is not an element holds poison: NaN in a float tensor, and in an integer
-// one a pattern that changes each time the tensor is written. An image over a buffer has
-// surroundings too, but a true 2D image has none.
+// one a pattern that changes each time the tensor is written. A stray read then spoils the result,
+// and a stray write changes the poison. An image over a buffer has gaps and a rear guard, but a
+// true 2D image has neither.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_GUARDED_TENSOR_H_
 #define TESSERA_CONFORMANCE_CHECK_GUARDED_TENSOR_H_
@@ -30,7 +31,8 @@ class GuardedTensor {
 
   const Tensor& tensor() const { return tensor_; }
 
-  // Both poison all else. They only enqueue the transfer, as each wait for a shared GPU is long.
+  // Both also poison the guards and gaps. They only enqueue the transfer, as each wait for a shared
+  // GPU is long.
   absl::Status Write(const HostTensor& values);
   absl::Status PoisonElements();
 

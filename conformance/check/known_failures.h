@@ -23,7 +23,7 @@ class KnownFailures {
 
   bool empty() const { return entries_.empty(); }
 
-  // That of the first entry that matches the case line. Empty if none does.
+  // The reason of the first entry that matches the case line. Empty if none does.
   std::string ReasonFor(absl::string_view line) const;
 
  private:

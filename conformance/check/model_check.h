@@ -25,13 +25,13 @@ struct ModelCheckOptions {
   std::function<void(const Result&)> progress;  // Called after each step.
 };
 
-// Runs the steps in turn, from the inputs that are on the device. Each is judged on the data that
-// it really read, so no error carries over to a later step.
+// Runs the steps in turn, from the inputs that are on the device. Each is compared with the
+// reference on the data that it really read, so no error carries over to a later step.
 std::vector<Result> CheckSteps(std::span<const graph::Executable::Step> steps,
                                const ModelCheckOptions& options = {});
 
-// Compares each of `outputs` with what the reference makes of all of `graph`, in its own types.
-// `f16` says that the outputs come of CompileOptions::f16.
+// Compares each of `outputs` with the reference's result for the whole of `graph`, in the graph's
+// own types. `f16` says that the outputs were computed with CompileOptions::f16.
 absl::StatusOr<std::vector<Result>> CheckOutputs(const graph::Graph& graph,
                                                  const HostTensors& inputs,
                                                  const HostTensors& outputs, bool f16 = false);

@@ -1,4 +1,5 @@
-// Which elements of an output the reference computes.
+// Picks the elements of a large output that are compared, where the f64 reference would be too slow
+// to compute them all. It favours borders and tile edges, where kernels go wrong.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_OUTPUT_SAMPLING_H_
 #define TESSERA_CONFORMANCE_CHECK_OUTPUT_SAMPLING_H_

@@ -37,8 +37,7 @@ std::vector<Result> CheckInParallel(const Context& context, std::span<const Case
   const std::vector<BatchRange> batches = BatchRangesOf(cases);
   std::vector<Result> results(cases.size());
   const size_t wanted = options.threads > 0 ? options.threads : CoreCount();
-  // Oclgrind aborts when two threads run kernels at once.
-  const size_t threads = context.info().platform == "Oclgrind" ? 1 : wanted;
+  const size_t threads = context.info().thread_unsafe ? 1 : wanted;
   // On a shared queue every transfer would wait for the other threads' kernels.
   std::vector<std::optional<Context>> queues(threads);
   std::mutex progress_mutex;

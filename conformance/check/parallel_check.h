@@ -1,7 +1,8 @@
-// Checks many cases at once.
+// Checks many cases on the threads of this process. conformance/runner does the same in worker
+// processes, which survives a driver's crash.
 //
-// Compiling is the cost of a sweep, and neighbouring cases with the same operator, type and variant
-// share programs. So such a run of cases stays together, on one thread.
+// Compiling is most of the cost, and neighbouring cases with the same operator, type and variant
+// share programs. So each such batch of cases stays together, on one thread.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_PARALLEL_CHECK_H_
 #define TESSERA_CONFORMANCE_CHECK_PARALLEL_CHECK_H_
@@ -26,6 +27,7 @@ struct BatchRange {
   size_t end = 0;
 };
 
+// Splits the list into batches of neighbours that share programs.
 std::vector<BatchRange> BatchRangesOf(std::span<const Case> cases);
 
 // The cases whose lines contain `text`.

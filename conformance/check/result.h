@@ -1,4 +1,4 @@
-// What checking a case found.
+// The result of checking a case, and the totals of many.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_RESULT_H_
 #define TESSERA_CONFORMANCE_CHECK_RESULT_H_
@@ -85,7 +85,8 @@ std::string ReproCommand(const Result& result, uint64_t seed,
 // The same, up to the case's line.
 std::string ReproPrefix(uint64_t seed, std::span<const std::string> flags);
 
-// What the first failure among a model's results points at. Empty if none failed.
+// One sentence that says whether a kernel or a graph pass caused a model's first failure. Empty if
+// none failed.
 std::string Blame(std::span<const Result> results);
 
 struct Summary {

@@ -60,7 +60,7 @@ Words WordsOf(const Problem& problem) {
   return words;
 }
 
-// A slot's properties go with it.
+// Removes a word. If it is a tensor's shape, that tensor's strides, scales and the like go too.
 Words Without(Words words, const std::string& key) {
   std::erase_if(words, [&](const auto& word) {
     return word.first == key || absl::StartsWith(word.first, key + "_");
@@ -232,7 +232,8 @@ class Shrinker {
   bool TryValue(const Extent& earlier, int64_t to) {
     const Extent extent = Current(earlier);
     if (stopped_ || to < 1 || to >= extent.value) return false;
-    // The smallest valid company may only have made a broadcast, so the next is tried too.
+    // The smallest valid set may only have turned an operand into a broadcast, so the next is tried
+    // too.
     constexpr int kTries = 2;
     int tries = 0;
     for (const std::vector<Extent>& linked : LinkedExtentSets(extent, words_)) {

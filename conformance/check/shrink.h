@@ -1,4 +1,5 @@
-// Makes a failing case as small and plain as it can be while it still fails.
+// The shrinker (test-case reducer): makes a failing case as small and plain as it can while it
+// still fails.
 //
 // It edits the words of the case line, and so knows no operator: the parser says which edits are
 // valid. The type and the variant stay.
@@ -17,8 +18,8 @@ enum class Verdict {
   kOutOfBudget,  // Ends the search.
 };
 
-// The last candidate that failed, or else `failing`. Unless the budget ran out, no single edit of
-// it fails. `judge` sees only valid cases, and none twice.
+// Returns the last candidate that failed, or else `failing`. Unless the budget ran out, no single
+// edit of the result fails. `test` sees only valid cases, and none twice.
 Case Shrink(const Case& failing, absl::FunctionRef<Verdict(const Case&)> test);
 
 }  // namespace tessera::conformance

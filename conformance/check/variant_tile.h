@@ -1,5 +1,5 @@
-// The block of a matrix product that a variant works on at a time. Mistakes gather at its edges.
-// In a convolution m counts pixels and n output channels.
+// The tile of a matrix product that a variant computes at a time, read from its parameters. Bugs
+// gather at a tile's edges, so sizes and samples are chosen around them.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_VARIANT_TILE_H_
 #define TESSERA_CONFORMANCE_CHECK_VARIANT_TILE_H_
@@ -14,7 +14,7 @@ namespace tessera::conformance {
 struct VariantTile {
   static VariantTile Of(const Variant& variant);
 
-  // The periods of its edges in an output.
+  // An output has a tile's edge at every multiple of these.
   std::array<int64_t, 4> edges() const { return {m, n, group_m, group_n}; }
 
   int64_t m = 1;

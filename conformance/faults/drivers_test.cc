@@ -54,7 +54,7 @@ std::vector<double> RunOnOnes(const Plan& plan) {
 
 class Drivers : public testing::Test {
  protected:
-  // Made before any pretence begins.
+  // Made before any quirks apply.
   const Context& real_ = TestContext();
 };
 

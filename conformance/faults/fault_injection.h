@@ -1,4 +1,5 @@
-// Makes each OpenCL call of some work fail in turn.
+// Exhaustive fault injection: runs some work again and again, and makes each of its OpenCL calls
+// fail in turn.
 
 #ifndef TESSERA_CONFORMANCE_FAULTS_FAULT_INJECTION_H_
 #define TESSERA_CONFORMANCE_FAULTS_FAULT_INJECTION_H_
@@ -19,7 +20,7 @@
 
 namespace tessera {
 
-// Checks its own results, unless it returns an error.
+// The work under test. It checks its own results, unless it returns an error.
 using Attempt = std::function<absl::Status()>;
 
 struct InjectionOptions {

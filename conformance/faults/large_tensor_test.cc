@@ -1,5 +1,5 @@
 // Dense tensors past 4 GiB, 2^31 elements and 2^32 elements. `Full` needs 40 GiB of device memory;
-// `Rehearsal` is the same with the boundaries moved down, for any device.
+// `ScaledDown` is the same with the boundaries moved down, for any device.
 //
 // Inputs repeat a table of small integers whose length is prime. So the device fills them by
 // copying, addresses a power of two apart hold unrelated values, and every sum is a whole number.

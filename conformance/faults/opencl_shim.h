@@ -26,7 +26,8 @@ struct Quirks {
   std::function<bool()> aborts;  // Whether a launch does nothing, and only its event says so.
 };
 
-// The quirks hold while it lives. Make and destroy it while no other thread calls OpenCL.
+// The driver has the quirks while this lives. Make and destroy it while no other thread calls
+// OpenCL.
 class ScopedQuirks {
  public:
   explicit ScopedQuirks(Quirks quirks);
@@ -41,8 +42,8 @@ std::string Bytes(const std::vector<T>& values) {
 }
 inline std::string Bytes(const char* text) { return std::string(text) + '\0'; }
 
-// To contexts, queues, memory, programs, kernels and events. Releasing one that the binary does not
-// hold fails the test.
+// The references that the binary holds to contexts, queues, memory, programs, kernels and events.
+// Releasing one that it does not hold fails the test.
 int64_t LiveReferences();
 
 // Kernels enqueued since the last wait or blocking read.

@@ -1,4 +1,5 @@
-// Changes that keep an input well formed. Changes of bytes seldom get past the parser's first step.
+// Structure-aware mutators for the fuzzer. They keep an input well formed, whereas changes of
+// single bytes seldom get past a parser's first step.
 
 #ifndef TESSERA_CONFORMANCE_FUZZ_MUTATORS_H_
 #define TESSERA_CONFORMANCE_FUZZ_MUTATORS_H_

@@ -1,4 +1,4 @@
-// What must hold for any bytes that a parser is given, beyond not crashing.
+// The fuzz targets: one for each parser, with what must hold for any input beyond not crashing.
 
 #ifndef TESSERA_CONFORMANCE_FUZZ_TARGETS_H_
 #define TESSERA_CONFORMANCE_FUZZ_TARGETS_H_
@@ -21,7 +21,7 @@ absl::StatusOr<bool> Npy(absl::string_view input);
 // Reads and imports. The references compute what decides shapes, if it is small. Whatever is
 // imported must convert to f16, and keep its inputs and outputs.
 absl::StatusOr<bool> OnnxModel(absl::string_view input);
-// The graph with which that ends.
+// The f16 graph that OnnxModel ends with.
 absl::StatusOr<graph::Graph> OnnxModelInHalves(absl::string_view input);
 
 }  // namespace tessera::fuzz

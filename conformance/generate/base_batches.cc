@@ -26,7 +26,8 @@ namespace {
 
 const std::string& OperatorOf(const Batch& batch) { return batch.front().problem.op().name(); }
 
-// Collects a kin's seeds, and keeps track of what they reach.
+// Collects the base batches of one operator group. It tracks the coverage goals that they reach, so
+// that each later step adds only what is still missing.
 class BaseBatchCollector {
  public:
   explicit BaseBatchCollector(const DeviceInfo& device) : device_(device) {}
@@ -50,7 +51,7 @@ class BaseBatchCollector {
     Add(CoverPairs(found_variants, Levels(found_variants, grain), swept_, device_));
   }
 
-  // Each on the first start that takes it.
+  // Adds each option that no case has yet, on the first of `starts` that accepts it.
   void AddOptions(const Operator& op, std::span<const Problem> starts) {
     const DryRun dry_run(op, device_);
     for (const std::string& option : OptionsOf(op, device_)) {
@@ -67,7 +68,7 @@ class BaseBatchCollector {
     }
   }
 
-  // The findings whose goals are not reached yet. Those that differ only in hints share a batch.
+  // Adds the variants that reach a new goal. Those that differ only in launch hints share a batch.
   void AddFoundVariants(std::span<const FoundVariant> found_variants,
                         const std::shared_ptr<const std::vector<Problem>>& starts) {
     std::map<std::pair<std::string, std::string>, std::vector<const FoundVariant*>> programs;
@@ -108,7 +109,8 @@ class BaseBatchCollector {
             WithValue(variant, "split", std::min(split->second, kMostSlices))};
   }
 
-  // The problem for which the variants were chosen, shrunk, has the programs that users would get.
+  // Prefers the problem for which the variants were chosen, scaled down, because it has the
+  // programs that users would get.
   static Batch OnASmallProblem(const std::vector<Variant>& variants, const Problem& found,
                                std::span<const Problem> starts, const DeviceInfo& device) {
     const DryRun dry_run(found.op(), device);
@@ -136,7 +138,7 @@ class BaseBatchCollector {
   std::vector<Variant> swept_;
 };
 
-// An even share of each operator's batches, among those that are quick to build and to run.
+// An evenly spaced sample of each operator's batches, among those that are quick to build and run.
 std::vector<Batch> QuickShare(std::vector<Batch> batches, const DeviceInfo& device) {
   constexpr int64_t kLongSource = 40000;
   constexpr int64_t kLargeCase = 1 << 18;

@@ -1,4 +1,9 @@
-// What a tier holds before its batches grow.
+// Decides which programs a tier builds. Each gets a base batch of a few cases, which is then
+// expanded with many more that run the same program.
+//
+// The quick tier samples the suites' written cases. The default tier takes all of those, and adds
+// pairwise coverage of the variants' parameters. The full tier also adds every option of an
+// operator, and every variant that a heuristic was found to choose.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_BASE_BATCHES_H_
 #define TESSERA_CONFORMANCE_GENERATE_BASE_BATCHES_H_
@@ -16,16 +21,16 @@ namespace tessera::conformance {
 
 struct BaseBatch {
   std::string op;
-  // Put off, as it may write kernels, which only the seed's own shard need do. It gives nothing if
-  // no small problem takes the seed's variant.
+  // Making a batch may generate kernel sources, which is slow, so only the shard that owns the
+  // batch calls this. The batch is empty if its variant accepts no small problem.
   std::function<Batch()> make;
 };
 
-// The seeds keep a reference to `device`.
+// The results keep a reference to `device`.
 absl::StatusOr<std::vector<BaseBatch>> BaseBatchesOf(const OperatorGroup& group,
                                                      const DeviceInfo& device, Tier tier);
 
-// The seed's cases, and as many more sizes as the tier gives a batch.
+// The base batch with the resized, perturbed and tail cases that the tier gives it.
 Batch Expanded(const BaseBatch& base, const DeviceInfo& device, Tier tier);
 
 }  // namespace tessera::conformance

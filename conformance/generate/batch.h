@@ -1,4 +1,4 @@
-// The sizes of sweep, and the unit that a sweep is made of.
+// The three sizes of a conformance sweep, and the batches of cases that a sweep is made of.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_BATCH_H_
 #define TESSERA_CONFORMANCE_GENERATE_BATCH_H_

@@ -1,5 +1,6 @@
-// What a sweep is meant to reach. The goals come from the operators' signatures, variant listings
-// and heuristics, and not from the suites, so a suite can miss one.
+// Coverage goals: the types, options, variant families and parameter values that a sweep should
+// reach. They come from the operators' signatures, variant listings and heuristics. They do not
+// come from the suites, so they show what a suite has missed.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_COVERAGE_H_
 #define TESSERA_CONFORMANCE_GENERATE_COVERAGE_H_
@@ -15,9 +16,9 @@
 
 namespace tessera::conformance {
 
-// With counts of zero, and without what the device cannot do. No `ops` means all registered
-// operators. The full tier reaches all of its goals. The other tiers reach a part of theirs, which
-// leave out the heuristics' single choices, as finding those takes long.
+// Lists the goals with counts of zero, leaving out what the device cannot do. Empty `ops` means all
+// registered operators. Only the full tier must reach every goal, and only it has a goal for each
+// variant that a heuristic chooses, as finding those takes long.
 absl::StatusOr<std::vector<Goal>> GoalsOf(const DeviceInfo& device,
                                           std::span<const std::string> ops = {},
                                           Tier tier = Tier::kFull);

@@ -1,4 +1,5 @@
-// What the host can tell about a case without running it.
+// What the host can tell about a case without a device: which programs it would compile, and
+// whether its result could show a bug.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_DRY_RUN_H_
 #define TESSERA_CONFORMANCE_GENERATE_DRY_RUN_H_
@@ -15,6 +16,7 @@
 
 namespace tessera::conformance {
 
+// The distinct kernel sources that a case compiles.
 struct ProgramSet {
   int64_t bytes() const;
   bool Include(const ProgramSet& other) const;
@@ -23,7 +25,7 @@ struct ProgramSet {
   size_t launches = 0;
 };
 
-// Writes one operator's kernels for a device.
+// Generates one operator's kernel sources for a device, and compiles nothing.
 class DryRun {
  public:
   // The operator is a registered one.
@@ -41,8 +43,9 @@ class DryRun {
   const DeviceInfo& device_;
 };
 
-// Whether one draw of each pass is neither vacuous nor undecided. A check draws many times, so it
-// will find such inputs too. Only for small problems.
+// Whether a wrong kernel would fail the case. That is so if, on one draw of each pass's inputs, the
+// expected output varies and no rounding could tip a comparison. A real check draws many times, so
+// it will find such inputs too. This runs the reference, so keep the problem small.
 bool IsNonVacuous(const Problem& problem);
 
 }  // namespace tessera::conformance

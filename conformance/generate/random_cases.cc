@@ -19,7 +19,7 @@ namespace {
 constexpr BatchSizes kBatchSizes = {32, 16};
 constexpr int kTries = 64;
 
-// Of any size, so that the heuristics choose all their variants.
+// The result may be of any size, so that the heuristics choose all their variants.
 Problem RandomProblem(Problem problem, const DeviceInfo& device, Random& random) {
   const std::vector<std::string> options = OptionsOf(problem.op(), device);
   for (int64_t changes = random.Between(1, 8); changes > 0; --changes)
@@ -37,7 +37,7 @@ Problem RandomProblem(Problem problem, const DeviceInfo& device, Random& random)
   return resizer.Resized(problem, extents).value_or(problem);
 }
 
-// The start's own variant, some target's choice, or one that is listed.
+// The case takes the variant of `start`, or some target's choice, or any that is listed.
 std::optional<Case> RandomCase(const Case& start, const DeviceInfo& device, Random& random) {
   const Implementation implementation = FindImplementation(start.problem.op()).value();
   const Problem large = RandomProblem(start.problem, device, random);

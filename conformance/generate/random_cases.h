@@ -1,4 +1,5 @@
-// An endless stream of valid random cases.
+// The operator fuzzer behind `tessera conform --random`: an endless stream of valid cases, made by
+// changing the suites' written cases at random.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_RANDOM_CASES_H_
 #define TESSERA_CONFORMANCE_GENERATE_RANDOM_CASES_H_

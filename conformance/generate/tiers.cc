@@ -22,7 +22,7 @@ namespace {
 
 constexpr const char* kTierNames[] = {"quick", "default", "full"};
 
-// Neighbours often share some programs, so shards take turns by a few seeds at a time.
+// Neighbouring batches often share some programs, so each shard takes a few of them in a row.
 std::vector<BaseBatch> ShardOf(std::vector<BaseBatch> bases, int shard, int shards) {
   const size_t run = std::clamp<size_t>(bases.size() / shards / 64, 1, 8);
   std::vector<BaseBatch> own;
@@ -39,11 +39,11 @@ absl::StatusOr<std::vector<Case>> Flattened(absl::StatusOr<std::vector<Batch>> b
   return cases;
 }
 
-// As many as the quick tier has of a small operator.
+// The quick tier has this many batches of an operator with a small suite.
 constexpr size_t kExtraBatches = 2;
 constexpr int64_t kMostExtraElements = 1 << 18;
 
-// An even share of the small cases that the device can hold and that have something to compute.
+// A few evenly spaced batches of wanted cases that are small, not empty, and fit the device.
 std::vector<Batch> SomeWanted(std::vector<Batch> batches, const DeviceInfo& device,
                               absl::FunctionRef<bool(const Case&)> wanted) {
   for (Batch& batch : batches) {

@@ -1,4 +1,20 @@
-// The cases that sweep each operator. They depend only on the device's description and the tier.
+// Lists the cases of a tier: the quick, default or full sweep of every operator.
+//
+//   TESSERA_ASSIGN_OR_RETURN(const std::vector<Batch> batches,
+//                            BatchesOf(PlanningInfo(context), {.ops = {"softmax"}}));
+//   for (const Batch& batch : batches) {
+//     for (const Case& c : batch) results.push_back(Check(context, c));
+//   }
+//
+// Compiling a program takes about a hundred times as long as running a small case. So a tier is a
+// list of batches, each of cases that run the same programs, and it is made in three stages:
+//
+// 1. Each family declares cases in conformance/suites, with the helpers in builder/.
+// 2. base_batches.h adds batches for the kernel variants that those miss, which variants/ finds.
+// 3. expand/ adds to each batch many more sizes and strides that need no new program.
+//
+// The last two stages know no operator, as they change problems only through edit/. No stage runs a
+// kernel, so the cases depend only on the device's description and the tier.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_TIERS_H_
 #define TESSERA_CONFORMANCE_GENERATE_TIERS_H_
@@ -26,17 +42,18 @@ struct SuiteOptions {
   int shards = 1;
 };
 
-// Uses every core, and spends little on other shards' batches. No batch is empty.
+// Uses every core, and expands only this shard's batches. No batch is empty. Fails with
 // InvalidArgument if there is no such operator, and Unimplemented if this build leaves it out.
 absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device, const SuiteOptions& options);
 
-// For where a tier, which is a sample, has no case of `op` that is `wanted`: a few small batches of
-// such cases. They are from the operator's whole suite, or else are its cases put into `dtype`.
+// A tier is only a sample, so it may hold no case of `op` that is `wanted`. This gives a few small
+// batches of such cases. They come from the operator's whole suite, or else are its cases converted
+// to `dtype`.
 absl::StatusOr<std::vector<Batch>> ExtraBatches(const DeviceInfo& device, const std::string& op,
                                                 const std::string& dtype,
                                                 absl::FunctionRef<bool(const Case&)> wanted);
 
-// BatchesOf, one batch after another.
+// The cases of BatchesOf as one list, for one operator or for all.
 absl::StatusOr<std::vector<Case>> SuiteOf(absl::string_view op, const DeviceInfo& device,
                                           Tier tier = Tier::kDefault);
 absl::StatusOr<std::vector<Case>> AllSuites(const DeviceInfo& device, Tier tier = Tier::kDefault);

@@ -14,18 +14,20 @@
 
 namespace tessera::conformance {
 
-// Operators that run on the same kernels, and so are surveyed together.
+// The operators of one family. They share kernels, so a variant need only be tested on one of them.
 using OperatorGroup = std::vector<Operator>;
 
-// The whole kin of each of `ops`, or all if there are none.
+// The whole group of each operator in `ops`, or all groups if `ops` is empty.
 absl::StatusOr<std::vector<OperatorGroup>> OperatorGroupsOf(std::span<const std::string> ops);
+// Whether `op` is in `ops`, or `ops` is empty.
 bool IsSelected(const std::string& op, std::span<const std::string> ops);
 
-// The batches that the kin's suites spell out.
+// The batches that the suites of the group's operators declare.
 absl::StatusOr<std::vector<Batch>> WrittenBatches(const OperatorGroup& group,
                                                   const DeviceInfo& device, Tier tier);
 
-// One small case of each batch that has something to compute.
+// One scaled-down case from each batch, as a starting point for a search. Cases that are empty or
+// cannot be made small are left out.
 std::vector<Case> SmallCasesOf(std::span<const Batch> batches);
 std::vector<Problem> ProblemsOf(std::span<const Case> cases);
 

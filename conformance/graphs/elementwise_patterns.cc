@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kFloat = 1;
 constexpr int64_t kFloat16 = 10;
 
-// Now and then a near miss, which no pass may take for the number.
+// A constant that is now and then slightly off, which no pass may take for the exact number.
 Value MaybeNearMiss(ModelBuilder& b, double number) {
   return b.Scalar(b.OneIn(12) ? number * 1.0004 : number);
 }
@@ -35,7 +35,8 @@ Value Gelu(ModelBuilder& b, const Value& x) {
                          b.Apply("Add", {gate, MaybeNearMiss(b, 1)})});
 }
 
-// Of a new input, as the rounding of an earlier node could tip it either way.
+// Rounds a new input to f16 and back. An earlier node's result would not do, as its own rounding
+// error could tip this rounding either way.
 Value RoundedInput(ModelBuilder& b, const Dims& shape) {
   Value x = b.Input(b.AdversarialData(shape));
   if (b.floats() != ModelBuilder::Floats::kF32) return x;

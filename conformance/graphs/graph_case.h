@@ -1,4 +1,4 @@
-// One case of the graph sweep: an ONNX model in memory, with its inputs.
+// One case of the graph fuzzer: an ONNX model in memory, with its inputs.
 
 #ifndef TESSERA_CONFORMANCE_GRAPHS_GRAPH_CASE_H_
 #define TESSERA_CONFORMANCE_GRAPHS_GRAPH_CASE_H_

@@ -1,5 +1,6 @@
-// The graph sweep: a fuzzer for the passes, the views and the memory plan. It draws a model from a
-// seed, holds its optimised run against the unoptimised reference, and shrinks one that fails.
+// A differential fuzzer for the graph compiler: its passes, views and memory plan. It draws a model
+// from a seed, compares the optimised run with the unoptimised reference, and shrinks a model that
+// fails.
 
 #ifndef TESSERA_CONFORMANCE_GRAPHS_GRAPH_FUZZER_H_
 #define TESSERA_CONFORMANCE_GRAPHS_GRAPH_FUZZER_H_
@@ -14,13 +15,14 @@
 
 namespace tessera::conformance {
 
-// A few graphs hold a layer that is large enough for a device of so many compute units.
+// The same arguments give the same graph. A few hold a layer that is large enough to fill a device
+// with this many compute units.
 GraphCase DrawGraph(uint64_t seed, int compute_units);
 
 // Optimises and runs a graph, with CompileOptions::f16 or without.
 using GraphRunner =
     std::function<absl::StatusOr<HostTensors>(const graph::Graph&, const HostTensors&, bool f16)>;
-// It also holds each step to its operator's bound.
+// Runs graphs on a device, and also checks each step against its operator's bound.
 GraphRunner DeviceRunner(const Context& context);
 
 // OK, or what is wrong.

@@ -38,7 +38,8 @@ class ModelBuilder {
     return choices.begin()[Between(0, std::ssize(choices) - 1)];
   }
   HostTensor Uniform(const Dims& shape, double low, double high, DataType type = DataType::kF32);
-  // Often with what breaks rewrites: outliers, a large scale or mean, zeros, infinities or NaN.
+  // Random data that often has what breaks rewrites: outliers, a large scale or mean, zeros,
+  // infinities or NaN.
   HostTensor AdversarialData(const Dims& shape);
 
   Value Input(const HostTensor& data);

@@ -1,9 +1,9 @@
-// Judges a graph's outputs element by element, on any data.
+// Compares a graph's outputs with the reference, element by element and on any data.
 //
-// No bound holds through a whole graph, and a norm over the output lets one outlier hide every
-// other error. So the tolerance is measured, as in Monte Carlo arithmetic: the reference runs again
-// with each result moved by many times its rounding error, and an element may differ by twice as
-// much as that moves it. NaN and the infinities match only their like, unless the noise changes
+// No error bound holds through a whole graph, and a norm over the output lets one outlier hide
+// every other error. So the tolerance is measured, as in Monte Carlo arithmetic: the reference runs
+// again with each result moved by many times its rounding error, and an element may differ by twice
+// as much as that moves it. NaN and the infinities match only their like, unless the noise changes
 // them too.
 
 #ifndef TESSERA_CONFORMANCE_GRAPHS_NOISE_TOLERANCE_H_

@@ -1,6 +1,8 @@
-// The runs of nodes from which random graphs are made. Each is written as exporters write it, so as
-// to provoke some passes, and draws among the forms that they take and those that they must leave.
-// A motif takes a float tensor of rank 4, and gives another. To guard a new pass, add one.
+// The subgraph patterns that random graphs are made of. Each is written as exporters write it, so
+// that it triggers some graph passes. It draws at random among the forms that those must rewrite
+// and the near misses that they must leave alone.
+//
+// A pattern takes a float tensor of rank 4, and returns another. Add one for each new pass.
 
 #ifndef TESSERA_CONFORMANCE_GRAPHS_PATTERNS_H_
 #define TESSERA_CONFORMANCE_GRAPHS_PATTERNS_H_
@@ -26,7 +28,7 @@ Value Activation(ModelBuilder& b, const Value& x);
 Value Norm(ModelBuilder& b, const Value& x);
 // Elementwise nodes that branch and join.
 Value ElementwiseChain(ModelBuilder& b, const Value& x);
-// What can become a view, or else needs a copy.
+// A transpose, reshape, slice or the like, which may become a view or may need a copy.
 Value Rearrangement(ModelBuilder& b, const Value& x);
 
 }  // namespace tessera::conformance::patterns

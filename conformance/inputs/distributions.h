@@ -1,4 +1,5 @@
-// The parts from which the inputs of tracked operators are drawn. All are fast on large tensors.
+// The random distributions that the fills of tracked_fills.h are composed from. All are fast on
+// large tensors.
 
 #ifndef TESSERA_CONFORMANCE_INPUTS_DISTRIBUTIONS_H_
 #define TESSERA_CONFORMANCE_INPUTS_DISTRIBUTIONS_H_
@@ -22,6 +23,7 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Draws one element, as it is stored.
 using ElementDraw = std::function<double(Random&)>;
 
+// The number that a tensor with this quantization stores for a real value, before rounding.
 double ToStored(const TensorInfo& info, double real);
 
 // Evenly between two real numbers, and over at least two steps of a quantized type.
@@ -29,12 +31,13 @@ ElementDraw UniformReal(const TensorInfo& info, double low, double high);
 ElementDraw UniformInteger(int64_t low, int64_t high);
 ElementDraw OneOf(std::vector<double> values);
 
+// Fills a tensor by drawing each element. A large one repeats random pieces of its start.
 Fill::Draw EachElement(ElementDraw value);
 
 // Floats from 1/2 to 2 with either sign, and any integers, of which the widest get `wide_bits`.
 Fill::Draw Ordinary(DataType type, int wide_bits = 40);
 
-// The groups of a tensor's elements that an operator combines.
+// The sets of a tensor's elements that an operator reduces, such as the rows of a softmax.
 struct ReductionSets {
   static ReductionSets Along(const TensorInfo& info, const Dims& axes);
 
@@ -53,7 +56,8 @@ Fill OrdinaryFill(const Problem& problem);
 void SetBetween(const Problem& problem, const std::string& slot, double low, double high,
                 Fill& fill);
 
-// A further pass, in which one slot differs. Its results need not vary.
+// A copy of `fill` for an extra pass, in which one slot gets harder data. Its results need not
+// vary.
 Fill StressFill(Fill fill, std::string name, const std::string& slot, Fill::Draw draw,
                 bool extreme = false);
 

@@ -96,7 +96,8 @@ void MixInSpecialValues(const Problem& problem, HostTensor& tensor, Random& rand
   }
 }
 
-// Input number `place` counts once for each cycle of those before it.
+// Where the tensors are large enough, the inputs count like the digits of one number, and so run
+// through every combination of values. `place` is this input's digit.
 void DrawExtremes(const Problem& problem, int place, HostTensor& tensor, Random& random) {
   const int size = SizeOf(tensor.dtype());
   const bool counts = size * (place + 1) <= 2 && tensor.elements() >> (8 * size * (place + 1)) > 0;

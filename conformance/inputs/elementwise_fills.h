@@ -1,4 +1,4 @@
-// Inputs for elementwise functions.
+// Input data for elementwise functions.
 
 #ifndef TESSERA_CONFORMANCE_INPUTS_ELEMENTWISE_FILLS_H_
 #define TESSERA_CONFORMANCE_INPUTS_ELEMENTWISE_FILLS_H_
@@ -9,7 +9,8 @@
 
 namespace tessera::conformance {
 
-// Where a function is finite and varies. Unless `positive`, both signs count.
+// The magnitudes of arguments for which a function is finite and varies. Unless `positive`, they
+// take both signs.
 struct Magnitudes {
   static Magnitudes Of(const Operator& op);
 

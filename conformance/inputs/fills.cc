@@ -17,7 +17,7 @@
 namespace tessera::conformance {
 namespace {
 
-// Beyond this a sampled reference could not afford a column of each phase.
+// The longest Fill::period. A sample must hold that many neighbouring columns to see every term.
 constexpr int64_t kMaxPeriod = 64;
 
 using Palette = std::vector<double>;

@@ -1,5 +1,6 @@
-// Draws a problem's inputs so that a wrong result shows: sums stay within what the output can tell
-// apart, and activations and requantization are neither idle nor saturated.
+// Chooses the input data of each pass of a check, so that a wrong result shows. Sums stay within
+// what the output type can tell apart, and activations and requantization are neither idle nor
+// saturated.
 
 #ifndef TESSERA_CONFORMANCE_INPUTS_FILLS_H_
 #define TESSERA_CONFORMANCE_INPUTS_FILLS_H_
@@ -18,7 +19,7 @@
 
 namespace tessera::conformance {
 
-// How to draw each input of one problem.
+// The data of one pass: how to draw each input, and what the comparison may assume of the result.
 struct Fill {
   using Draw = std::function<void(HostTensor&, Random&)>;
 
@@ -42,11 +43,11 @@ struct Fill {
 // For integers, the two ends of each operand's range. For a function, extreme values.
 std::optional<Fill> ExactFill(const Problem& problem, const Formula& formula);
 
-// Signed, with every bit in use.
+// Random numbers of either sign, with every bit of the mantissa in use.
 Fill RandomFill(const Problem& problem, const Formula& formula);
 
-// Every pass that runs on new inputs. The last has ordinary data. None if the harness does not
-// know the operator.
+// The fills of all passes, of which the last has ordinary random data. Empty if the harness does
+// not know the operator.
 std::vector<Fill> FillsOf(const Problem& problem, const Formula& formula);
 
 // Draws into `tensors`, adding those that it lacks. Elements that share an address get one value.

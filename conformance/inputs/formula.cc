@@ -64,7 +64,8 @@ Formula FourierTransform(const TensorInfo& src, std::span<const int64_t> axes) {
   return formula;
 }
 
-// In products. Work that the elements of a row or set share is left out.
+// What one element costs the reference, counted in products. Work that the elements of a row or set
+// share is left out.
 int64_t TrackedCost(const Problem& problem) {
   constexpr int64_t kProductsInAStep = 4;
   const Operator& op = problem.op();

@@ -1,6 +1,12 @@
-// The form of a problem's arithmetic: as much as it takes to choose telling inputs for it.
+// A Formula tells the harness what kind of arithmetic a problem does. From it the harness chooses
+// inputs that would expose a bug, and the error bound that applies.
 //
-// Only this, the choice of inputs and the suites know operators by name.
+//   // For "gemm a=64x32 b=32x48 alpha=2":
+//   const Formula formula = FormulaOf(problem);
+//   // kind is kProducts, lhs is "a", rhs is "b", terms is 32 and alpha is 2.
+//
+// All matrix products and convolutions are kProducts, so one piece of code draws their inputs and
+// bounds their errors. An operator that FormulaOf does not know is kTracked.
 
 #ifndef TESSERA_CONFORMANCE_INPUTS_FORMULA_H_
 #define TESSERA_CONFORMANCE_INPUTS_FORMULA_H_
@@ -51,7 +57,7 @@ struct Formula {
 
 Formula FormulaOf(const Problem& problem);
 
-// The values that an integer output can take, after its clamp.
+// The values that an integer output can take, after it is clamped.
 struct OutputRange {
   static OutputRange Of(const Problem& problem, const Formula& formula);
 

@@ -20,7 +20,8 @@ double SizeAlong(const TensorInfo& info, int axis) {
   return static_cast<double>(std::max<int64_t>(info.dim(axis), 1));
 }
 
-// Gates stay near 1, and a step magnifies no error in the state.
+// The weights are small enough that gates do not saturate, and no step magnifies an error in the
+// state.
 Fills RecurrentFills(const Problem& problem) {
   Fill fill = OrdinaryFill(problem);
   const auto within = [&](const char* slot, double reach) {

@@ -10,7 +10,7 @@
 namespace tessera::conformance {
 namespace {
 
-// What the elements of `indices` name.
+// The positions that the elements of `indices` can name.
 struct IndexSpace {
   Dims limits;  // Of the coordinates of one place, which are neighbours in `indices`.
   bool from_end = true;
@@ -91,7 +91,8 @@ ElementDraw Outside(const IndexSpace& places) {
   return OneOf(indices);
 }
 
-// No other lane or work-item can then make up for one that fails to tell.
+// Exactly one index is out of range, so no other lane or work-item can report the error in its
+// place.
 Fill::Draw OneOutside(const IndexSpace& places) {
   return [inside = Indices(places), outside = Outside(places)](HostTensor& tensor, Random& random) {
     inside(tensor, random);

@@ -25,7 +25,7 @@ Dims AxesFrom(int first, int count) {
   return axes;
 }
 
-// The draws of one problem whose src falls into sets.
+// Makes the fills of a problem that reduces sets of src's elements.
 class ReductionFiller {
  public:
   ReductionFiller(const Problem& problem, const ReductionSets& sets)
@@ -36,8 +36,8 @@ class ReductionFiller {
     ordinary_.varied = sets.length > 1;
   }
 
-  // Where the `winners` greatest count, or with a `sign` of -1 the least. Most elements lie on the
-  // losing side of zero, where a wrong identity shows.
+  // For an operator that picks the `winners` greatest elements, or with a `sign` of -1 the least.
+  // Most elements lie on the losing side of zero, which exposes an accumulator that starts at 0.
   Fills Ranked(int sign, double winners = 1, bool signed_zeros = false) {
     Use(Sprinkled(EachElement(Level(-sign, -0.25 * sign)), sets_, 1.5 * winners,
                   Level(-0.25 * sign, sign)));
@@ -61,7 +61,7 @@ class ReductionFiller {
   Fills Summed(bool cancels, bool positive = false) {
     if (positive) Use(EachElement(UniformReal(src_, 0.1, 2)));
     if (!floats()) return {ordinary_};
-    // So many of the small integers give a result that dst can hold, from sums that are exact.
+    // With up to `terms` small integers, the sums are exact and dst can hold the result.
     const double exact = std::ldexp(1.0, FormatOf(src_.dtype).digits);
     const double terms = std::min(cancels ? exact * exact / 64 : exact / 8, 0x1p21);
     const ElementDraw small = positive ? UniformInteger(1, 3) : OneOf({-3, -2, -1, 1, 2, 3});
@@ -70,7 +70,7 @@ class ReductionFiller {
                                                                           sets_, terms, small));
     if (const double reach = 0x1p14 / length_; reach < 2) {
       if (!cancels) Use(EachElement(UniformReal(src_, positive ? reach / 20 : -reach, reach)));
-      // The bound of so long a sum can exceed the sum, so it is the integers that must tell.
+      // The error bound of so long a sum can exceed the sum, so only the integers can expose a bug.
       ordinary_.varied = false;
       integers.varied = true;
     }
@@ -114,7 +114,7 @@ class ReductionFiller {
     return {ordinary_};
   }
 
-  // Of exp(beta * x).
+  // For an operator that sums exp(beta * x).
   Fills Exponentiated(double beta) {
     if (!floats()) return {ordinary_};
     const double reach = 3 / beta;

@@ -1,6 +1,8 @@
-// The passes of the operators whose references track their own error bounds.
+// Input data for the operators of Formula::Kind::kTracked, whose references compute an error bound
+// along with each element.
 //
-// Each function gives none for an operator of another kind. The last pass has ordinary data.
+// Each function returns one fill for each pass, or none for an operator that it does not cover. The
+// last pass has ordinary random data.
 
 #ifndef TESSERA_CONFORMANCE_INPUTS_TRACKED_FILLS_H_
 #define TESSERA_CONFORMANCE_INPUTS_TRACKED_FILLS_H_

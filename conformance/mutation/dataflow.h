@@ -1,4 +1,5 @@
-// Tells a kernel's positions (coordinates, counts and addresses) from its data.
+// A dataflow analysis of a kernel's IR, which tells its positions (coordinates, counts and
+// addresses) from its data. The two get different mutations.
 
 #ifndef TESSERA_CONFORMANCE_MUTATION_DATAFLOW_H_
 #define TESSERA_CONFORMANCE_MUTATION_DATAFLOW_H_

@@ -1,4 +1,5 @@
-// The faults that can be planted in a kernel. docs/internals/mutation.md lists the rules.
+// The mutation operators: small faults, such as an off-by-one bound or a dropped barrier, that can
+// be injected into a kernel's IR. docs/internals/mutation.md lists them.
 
 #ifndef TESSERA_CONFORMANCE_MUTATION_FAULTS_H_
 #define TESSERA_CONFORMANCE_MUTATION_FAULTS_H_

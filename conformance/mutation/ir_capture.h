@@ -1,7 +1,8 @@
-// The writer's intermediate form of the kernels that a function writes.
+// Captures the kernel writer's IR, so that mutation testing can change a kernel before it is
+// emitted.
 //
 // The library has no hook for this. The linker sends KernelWriter::Finish's call of
-// ir::RemoveUnused through capture.cc, only in programs that depend on this package.
+// ir::RemoveUnused through ir_capture.cc, only in programs that depend on this package.
 
 #ifndef TESSERA_CONFORMANCE_MUTATION_IR_CAPTURE_H_
 #define TESSERA_CONFORMANCE_MUTATION_IR_CAPTURE_H_

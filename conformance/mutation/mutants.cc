@@ -106,7 +106,7 @@ std::string WithoutNumbers(absl::string_view text) {
   return kept;
 }
 
-// Each id gets the site that draws the lowest lot.
+// An id may apply at many sites. Each site draws a seeded random number, and the lowest wins.
 std::map<std::string, Site> ChooseSites(const std::string& family, const Programs& programs,
                                         uint64_t seed) {
   std::map<std::string, Site> sites;

@@ -1,5 +1,5 @@
-// Draws mutants from the programs that the default tier runs. Nothing here runs a kernel, so the
-// draw cannot depend on which are caught.
+// Samples mutants, which are kernels with one injected fault, from the programs that the default
+// tier runs. Nothing here runs a kernel, so the sample cannot depend on which mutants are killed.
 
 #ifndef TESSERA_CONFORMANCE_MUTATION_MUTANTS_H_
 #define TESSERA_CONFORMANCE_MUTATION_MUTANTS_H_

@@ -1,4 +1,4 @@
-"""The list that explains survivors, and the score and report that follow from it."""
+"""The list that explains each surviving mutant, and the mutation score that follows from it."""
 
 import difflib
 import textwrap
@@ -11,7 +11,8 @@ from pathlib import Path
 from trials import BadInput, Json, Outcome
 
 GOAL_PERCENT = 98
-# A gap is a fault that the tier misses, and counts against the score. The others are no faults.
+# A gap is a real fault that the tier misses, and lowers the score. The other labels mark mutants
+# that are not faults.
 _HARMLESS = ("equivalent", "within_bounds")
 _LABELS = (*_HARMLESS, "gap")
 _COLUMNS = ("pocl", "oclgrind", *_LABELS, "unexplained", "invalid")

@@ -51,7 +51,7 @@ def _affordable(cases: Sequence[Json]) -> Iterator[Json]:
 
 
 class Trials:
-    """Keeps each answer in `directory`, for the same mutator and the same question."""
+    """Caches each answer in `directory`, keyed by the mutator's binary and the request."""
 
     def __init__(self, directory: Path, case_seconds: int = 30) -> None:
         for driver, package in ((_POCL_DRIVER, "pocl-opencl-icd"), (_OCLGRIND_DRIVER, "oclgrind")):

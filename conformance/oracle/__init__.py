@@ -1,4 +1,4 @@
-"""Holds each operator's reference and kernel against software that we did not write.
+"""Compares each operator's reference and kernel with software that we did not write.
 
 An oracle is two functions, in families/. One draws a call. The other, the peer, answers that call
 with PyTorch, ONNX Runtime or NumPy. The peer gets the same keywords as Tessera, so its signature

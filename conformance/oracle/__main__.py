@@ -1,4 +1,4 @@
-"""Holds each operator's reference and kernel against PyTorch, ONNX Runtime or NumPy."""
+"""Compares each operator's reference and kernel with PyTorch, ONNX Runtime or NumPy."""
 
 import argparse
 import concurrent.futures
@@ -28,7 +28,7 @@ _FILLS = 4
 @dataclasses.dataclass
 class Tally:
     passed: int = 0
-    insensitive: int = 0  # Of those passed, how many would have with a slightly wrong result.
+    insensitive: int = 0  # The passed cases that a slightly wrong result would pass too.
     failures: list[str] = dataclasses.field(default_factory=list)
     reached: set[str] = dataclasses.field(default_factory=set)
 

@@ -53,7 +53,7 @@ class Case:
         self.steps = 0.5
 
     def pick(self, *options: T) -> T:
-        """Deals from a shuffled deck, so that n cases in a row meet each of n options."""
+        """Cycles through the options in shuffled order, so n cases in a row use all n of them."""
         deck = repr(options)
         self._decks[deck] += 1
         turn, place = divmod(self._number, len(options))

@@ -1,11 +1,11 @@
-"""Compares Tessera's results with a peer's.
+"""Compares Tessera's results with those of a peer: PyTorch, ONNX Runtime or NumPy.
 
 The peer runs in f64, for the truth, and in f32, to show what error is usual. Tessera may make
 FACTOR times that, beyond the rounding of its result. So a 16-bit result is held to a peer that
-computes in f32 and rounds once, which no peer in that type betters.
+computes in f32 and rounds once, which is the best that a 16-bit peer could do.
 
-A peer may be lucky. So a sum runs again on inputs that have moved by one rounding, and the worst
-distance from the truth counts. One rounding of the result is always usual.
+The peer's error may be small by luck. So a sum runs again on inputs that have moved by one
+rounding, and the worst distance from the truth counts. One rounding of the result is always allowed.
 """
 
 import functools
@@ -121,7 +121,7 @@ class Comparison:
         return _require_none(error > FACTOR * usual, slot, shown, truth, error / usual)
 
     def _usual_error(self, peers: list[Array], truth: Array, size: Array) -> Array:
-        """Where a peer is far off, at a jump or an overflow, that excuses no other element."""
+        """A peer's large error at a jump or an overflow widens no other element's tolerance."""
         errors = functools.reduce(np.maximum, (_distance(x, truth) for x in peers), 0 * size)
         far = errors > max(2.0**-10, 16 * self._case.unit) * size
         share = np.max(errors / size, initial=self._case.unit, where=~far & (size > 0))

@@ -13,7 +13,8 @@
 
 namespace tessera::conformance {
 
-// An operator in a type. Either may be empty, which stands for any.
+// An operator and a type that the sweep must have checked. Either may be empty, which stands for
+// any.
 struct Requirement {
   // A case is of the type of its first operand, and also of the one that its `dtype=` gives.
   bool IsMetBy(const Result& result) const;
@@ -31,7 +32,7 @@ struct CaseFilter {
   static CaseFilter FromWords(std::span<const std::string> words);
   std::vector<std::string> Words() const;
 
-  // By its type and its line. The suites select the operators.
+  // Tests only the case's type and line, since the tier is listed for the wanted operators alone.
   bool Keeps(const Result& result) const;
   // Each named operator in each named type.
   std::vector<Requirement> Requirements() const;

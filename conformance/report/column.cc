@@ -79,7 +79,7 @@ std::string Disagreement(const Result& a, const Result& b) {
   return errors(a) == errors(b) ? "" : "has a different error in each";
 }
 
-// Not by `saved_in`, which a merge changes.
+// Whether two runs are copies of each other. `saved_in` does not count, as a merge changes it.
 bool Repeats(const Report& a, const Report& b) {
   const auto asked = [](const Report& run) {
     return std::tie(run.repro_flags, run.selection, run.shard_index, run.shard_count,
@@ -99,8 +99,8 @@ absl::Status Clash(const Report& a, const Report& b, absl::string_view why) {
                          ". Leave one out, or give it a column of its own with NAME=PATH");
 }
 
-// Whether both are cut from one list of cases, or from lists that both hold all of an operator's.
-// Only such an operator has goals.
+// Whether the runs come from one list of cases, or both cover the whole of some operator. A run has
+// goals only for the operators that it covers wholly.
 bool SweepTheSame(const Report& a, const Report& b) {
   if (!a.tier.empty() && a.tier != "random" && a.selection == b.selection) return true;
   std::set<absl::string_view> ops;

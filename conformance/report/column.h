@@ -1,4 +1,4 @@
-// The runs of one device, joined: a column of a report.
+// A report has a column for each device. A column joins that device's runs, such as its shards.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_COLUMN_H_
 #define TESSERA_CONFORMANCE_REPORT_COLUMN_H_
@@ -16,7 +16,7 @@ namespace tessera::conformance {
 
 // It points into its runs, which must outlive it.
 struct Column {
-  // A run by itself. A shard is not blamed for the absence of the others.
+  // The column of one run. A shard does not fail here for the absence of the other shards.
   static Column Of(const Report& run);
 
   // The runs agree on the device, the tier, the seed and the model.

@@ -1,4 +1,5 @@
-// What changed from one report to another.
+// The differences between two reports, for `tessera report compare`: new failures, errors that
+// grew, and cases that vanished.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_DIFF_H_
 #define TESSERA_CONFORMANCE_REPORT_DIFF_H_

@@ -1,5 +1,5 @@
 // The folder of a report, which may also hold a user's own files and the run's own inputs. Nothing
-// in it is replaced or removed unless its seal proves that Tessera wrote it.
+// in it is replaced or removed unless Tessera wrote it: see overwrite_guard.h.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_FOLDER_H_
 #define TESSERA_CONFORMANCE_REPORT_FOLDER_H_
@@ -40,9 +40,10 @@ struct ReportFolder {
   // In one step. The caller has called CheckReplaceable.
   absl::Status Replace(const ReportFile& file, absl::string_view contents) const;
 
-  // Gives `save` an empty directory, and seals what it writes there, even if it then fails. That
-  // is `name`, such as "failures/gemm_0123abcd", in place of what an earlier run saved there. If
-  // that holds anything else, or an input, a number is added. Returns the name that was used.
+  // Gives `save` an empty directory, and seals what it writes there, even if it then fails. The
+  // directory is `name`, such as "failures/gemm_0123abcd", and replaces what an earlier run saved
+  // there. If it holds anything else, or an input, a number is added to the name. Returns the name
+  // that was used.
   absl::StatusOr<std::string> SaveFailure(
       const std::string& name,
       absl::FunctionRef<absl::Status(const std::string& directory)> save) const;

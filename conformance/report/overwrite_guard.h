@@ -1,8 +1,8 @@
-// Proof that Tessera wrote a file and that nobody has changed it since. Without that proof, no file
-// is replaced or removed.
+// Keeps Tessera from overwriting or deleting a user's files.
 //
-// A seal is a checksum of the file's contents. It is kept in an extended attribute or, on a file
-// system that has none, in a hidden file beside it.
+// Each file that Tessera writes is sealed: a checksum of its contents is stored in an extended
+// attribute or, on a file system that has none, in a hidden file beside it. A matching seal proves
+// that Tessera wrote the file and that nobody has changed it since.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_OVERWRITE_GUARD_H_
 #define TESSERA_CONFORMANCE_REPORT_OVERWRITE_GUARD_H_
@@ -18,8 +18,9 @@ namespace tessera::conformance {
 // Nothing if the file cannot be read.
 std::optional<uint64_t> ChecksumOfFile(const std::filesystem::path& file);
 
-// A seal holds only for the same `place`, so a copy that a user keeps elsewhere is the user's. If
-// sealing fails, the file is merely never removed.
+// `place` says where the file belongs, such as its folder in a report. A seal holds only for the
+// same `place`, so a copy that a user keeps elsewhere is the user's. If sealing fails, the file is
+// merely never removed.
 void Seal(const std::filesystem::path& file, absl::string_view place = "");
 // Call it before a file is replaced or removed.
 void Unseal(const std::filesystem::path& file);

@@ -1,5 +1,5 @@
-// A report's directory: report.json for programs, junit.xml for CI servers, index.html, which needs
-// no other file, and the saved files of its failures.
+// Writes a report's directory: report.json for programs, junit.xml for CI servers, a self-contained
+// index.html, and the saved files of its failures.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_WRITE_REPORT_H_
 #define TESSERA_CONFORMANCE_REPORT_WRITE_REPORT_H_

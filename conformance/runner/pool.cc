@@ -17,7 +17,7 @@ namespace {
 using conformance::Cause;
 using conformance::Result;
 
-// A short limit on cases is no limit on opening or closing a device.
+// Opening or closing a device gets this long, however short the timeout for a case is.
 constexpr double kDeviceSeconds = 300;
 // A device may be slow to recover from the last worker's fault.
 constexpr int kStartAttempts = 3;
@@ -70,7 +70,7 @@ absl::StatusOr<Result> Worker::Check(Result described, const std::string& save_i
   described.outcome = conformance::Outcome::kFailed;
   described.cause = absl::IsDeadlineExceeded(answer.status()) ? Cause::kHang : Cause::kCrash;
   described.message = std::string(answer.status().message());
-  // By this a resumed run tells whether it would wait longer.
+  // A hang records its timeout, so that a resumed run with a longer one knows to try it again.
   described.seconds =
       described.cause == Cause::kHang ? options_.timeout_seconds : Seconds() - start;
   return described;
@@ -110,7 +110,7 @@ absl::Status WithWorkers(const PoolOptions& options, absl::FunctionRef<absl::Sta
 
 absl::Status CheckAll(const PoolOptions& options, const Tasks& tasks) {
   const double deadline = Seconds() + tasks.seconds;
-  // Two, so that making up random cases does not hold up the results of others.
+  // Two locks, so that generating random cases does not hold up other workers' results.
   std::mutex next_mutex;
   std::mutex done_mutex;
   const auto next = [&] {

@@ -1,5 +1,17 @@
-// Checks cases in worker processes. Drivers build one program at a time in a process, and take that
-// process with them when they crash.
+// A pool of worker processes that check cases. Threads would not do: drivers build one program at a
+// time in a process, and take that process with them when they crash. Here a crash or a hang fails
+// one case, and a new worker goes on with the next.
+//
+//   std::vector<Task> batch = {{.index = 0, .described = conformance::Describe(c)}};
+//   TESSERA_RETURN_IF_ERROR(CheckAll(
+//       {.command = {tessera_path, "conform-worker"}, .jobs = 4, .timeout_seconds = 300},
+//       {.next = [&] { return std::exchange(batch, {}); },
+//        .done = [&](const Task& task, conformance::Result result) {
+//          results[task.index] = std::move(result);
+//          return absl::OkStatus();
+//        }}));
+//
+// serve.h is the workers' side, and protocol.h has the messages between the two.
 
 #ifndef TESSERA_CONFORMANCE_RUNNER_POOL_H_
 #define TESSERA_CONFORMANCE_RUNNER_POOL_H_
@@ -37,8 +49,8 @@ struct PoolOptions {
   std::function<void(const absl::Status&)> on_bad_exit;
 };
 
-// One process at a time, started when a case needs it. The process dies with the thread that
-// started it.
+// The parent's handle on one worker process, which is started when a case needs it and again after
+// it has died. The process dies with the thread that started it.
 class Worker {
  public:
   Worker(const PoolOptions& options, std::function<bool()> cancelled)
@@ -65,20 +77,24 @@ class Worker {
 absl::Status WithWorkers(const PoolOptions& options, absl::FunctionRef<absl::Status(Worker&)> work,
                          absl::FunctionRef<void()> tick);
 
+// One case to check. `described` names it, and `index` is the caller's own number for it.
 struct Task {
   size_t index = 0;
   conformance::Result described;
 };
 
+// Where CheckAll gets its cases, and where it sends their results.
 struct Tasks {
   // The next cases that share programs, or none at the end. Called on one thread at a time.
   std::function<absl::StatusOr<std::vector<Task>>()> next;
-  // Only one of these two runs at a time.
+  // `done` takes each result, and `tick` is called several times a second, to show progress. Only
+  // one of the two runs at a time.
   std::function<absl::Status(const Task&, conformance::Result)> done;
   std::function<void()> tick;
   double seconds = std::numeric_limits<double>::infinity();  // No case starts after this long.
 };
 
+// Checks batches on all workers until there are none left, the time is up, or there is an error.
 absl::Status CheckAll(const PoolOptions& options, const Tasks& tasks);
 
 }  // namespace tessera::runner

@@ -1,4 +1,5 @@
-// A child process that is asked and answers in lines, and whose death or silence is an answer too.
+// A child process that exchanges lines of text with its parent. Its death, or a timeout, comes back
+// as an error status with the end of its output.
 
 #ifndef TESSERA_CONFORMANCE_RUNNER_PROCESS_H_
 #define TESSERA_CONFORMANCE_RUNNER_PROCESS_H_
@@ -47,8 +48,8 @@ class Process {
 
   void Send(absl::string_view line);
 
-  // After any error the child is gone: Aborted if it died, DeadlineExceeded or Cancelled. The first
-  // two have its last words.
+  // After any error the child is gone. The error is Aborted if it died, DeadlineExceeded or
+  // Cancelled. The first two quote the end of its output.
   absl::StatusOr<std::string> Receive(double timeout_seconds);
 
   // Closes the channel, and expects the child to exit with 0.

@@ -1,4 +1,4 @@
-// How far a sweep has come, in words.
+// The progress line of a sweep, with an estimate of the time left.
 
 #ifndef TESSERA_CONFORMANCE_RUNNER_PROGRESS_H_
 #define TESSERA_CONFORMANCE_RUNNER_PROGRESS_H_

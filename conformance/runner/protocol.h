@@ -1,4 +1,5 @@
-// Results and requests as single lines of JSON, which pass between processes and into the journal.
+// The messages between the parent and its workers: requests and result records, each one line of
+// JSON. The journal stores the same records.
 //
 // A record holds only what checking adds to the description of a case, so most are under 40 bytes.
 
@@ -42,8 +43,8 @@ struct Request {
 std::string FormatRequest(const Request& request);
 absl::StatusOr<Request> ParseRequest(absl::string_view text);
 
-// What a worker's device must share with the one that the cases were listed for. Where only its own
-// self-test failed, a worker would otherwise skip cases.
+// Identifies the device that the cases were listed for. A worker's must match, or one whose Hopper
+// self-test alone had failed would silently skip cases.
 inline std::string DeviceKey(const DeviceInfo& device) {
   return device.name + (device.hopper_instructions ? " with Hopper instructions" : "");
 }

@@ -72,7 +72,7 @@ class OclgrindLog {
     if (file_.valid()) setenv(kVariable, path_.c_str(), /*replace=*/1);
   }
 
-  // Whether it has anything to say, which then fails the case.
+  // If Oclgrind has logged anything, fails the result with that and returns true.
   bool Blame(Result& result) const {
     if (lseek(file_.get(), 0, SEEK_END) <= 0) return false;
     const std::string text = ReadFile(path_).value_or("");
@@ -145,7 +145,8 @@ absl::StatusOr<Result> CheckRequest(const Context& context, const Request& reque
       artifacts.SaveTensor(name, tensor);
     };
   }
-  // The last moment before the driver's compiler, which may not return.
+  // Reports the variant and saves the kernels just before the driver compiles them, as it may crash
+  // or hang there.
   Implementation watched = plain;
   watched.write = [&](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
     if (!c.variant) Answer(kVariant, FormatVariant(variant));

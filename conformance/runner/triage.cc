@@ -47,7 +47,7 @@ absl::StatusOr<Case> Smallest(Worker& worker, const Case& c, const Result& failu
   return smallest;
 }
 
-// Also a file for --cases.
+// The text of case.txt, which describes the failure and can be given to --cases.
 std::string CaseFile(const Result& original, const Result& saved, const TriageOptions& options) {
   std::string notes = absl::StrCat(saved.outcome == Outcome::kFailed
                                        ? saved.message
@@ -58,7 +58,7 @@ std::string CaseFile(const Result& original, const Result& saved, const TriageOp
                       saved.line, "\n");
 }
 
-// A journal may have been kept without them.
+// A resumed journal may name files that have since been removed.
 bool HasFiles(const Result& failure, const std::string& report) {
   std::error_code error;
   return !failure.saved_in.empty() &&

@@ -1,4 +1,4 @@
-// What is done with a failure after the sweep: it is shrunk, and its tensors and kernels are saved.
+// Triage of a sweep's failures: each is shrunk, and its tensors and kernels are saved.
 
 #ifndef TESSERA_CONFORMANCE_RUNNER_TRIAGE_H_
 #define TESSERA_CONFORMANCE_RUNNER_TRIAGE_H_
@@ -28,7 +28,7 @@ struct TriageOptions {
 // family come before the rest, which are likely to be the same fault.
 std::vector<size_t> ChooseFailures(std::span<const conformance::Result> results, size_t count);
 
-// The failure, with its shrunk_line and saved_in.
+// Shrinks and saves one failure. Returns it with its shrunk_line and saved_in filled in.
 absl::StatusOr<conformance::Result> TriageFailure(Worker& worker, conformance::Result failure,
                                                   const TriageOptions& options);
 

@@ -159,7 +159,7 @@ void SetPixels(Layer& layer, int64_t rows, const SizeRules& rules, const std::st
   layer.size = {depth, HeightOf(pixels), pixels / HeightOf(pixels)};
 }
 
-// `layer`, resized to give the group's variant a product of about this size.
+// `layer`, resized so that the config's variant computes a product of about this size.
 Layer Resized(Layer layer, const GemmSize& size, const SizeRules& rules,
               const std::string& family) {
   SetPixels(layer, size.m, rules, family);

@@ -16,10 +16,10 @@ inline constexpr const char* kGeneralMethods[] = {"direct", "indirect", "implici
 // Sizes around the tile of each picked variant.
 void SweepVariants(ConvolutionKind kind, const ConfigSpace& space, SuiteBuilder& suite);
 
-// Seeded kernels, strides, dilations and paddings, each axis on its own.
+// Kernel sizes, strides, dilations and paddings from a fixed seed, drawn apart for each axis.
 void SweepGeometries(ConvolutionKind kind, SuiteBuilder& suite);
 
-// Direct convolution with each of src, weights and dst in a buffer or an image, by each route.
+// Direct convolution with each of src, weights and dst in a buffer or in each kind of image.
 void SweepImages(ConvolutionKind kind, SuiteBuilder& suite);
 
 }  // namespace tessera::conformance

@@ -1,6 +1,6 @@
-// Every function meets every value of a narrow type. The default tier gives each f32 and another
-// type in turn, and the full tier all. Shapes and strides are swept apart, as all functions share a
-// kernel.
+// Every function is run on every value of a narrow type. The default tier gives each function f32
+// and one other type, and the full tier all types. Shapes and strides are tested separately, as all
+// functions share a kernel.
 
 #include "core/ops/elementwise.h"
 

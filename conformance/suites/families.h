@@ -1,4 +1,5 @@
-// Each operator's suite. The definitions are in the file named after the operator's family.
+// Declares every operator's conformance suite. Each is defined in the file named after the
+// operator's family, and generate/builder/suite_builder.h shows how to write one.
 
 #ifndef TESSERA_CONFORMANCE_SUITES_FAMILIES_H_
 #define TESSERA_CONFORMANCE_SUITES_FAMILIES_H_

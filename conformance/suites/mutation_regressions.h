@@ -1,5 +1,5 @@
-// Cases that each catch a planted fault which the rest of the default tier let through. Each runs
-// the program that held the fault. See docs/internals/mutation.md.
+// Regression cases from mutation testing. Each kills a mutant that survived the rest of the default
+// tier, and runs the very program that was mutated. See docs/internals/mutation.md.
 
 #ifndef TESSERA_CONFORMANCE_SUITES_MUTATION_REGRESSIONS_H_
 #define TESSERA_CONFORMANCE_SUITES_MUTATION_REGRESSIONS_H_

@@ -1,4 +1,5 @@
-// A CPU chooses one lane, so most rows force more, with the elements held in registers and not.
+// On a CPU the heuristic gives each row one work-item, so most cases force more. Some hold the
+// row's elements in registers, and some read them again.
 
 #include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"

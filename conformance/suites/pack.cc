@@ -9,7 +9,7 @@ namespace tessera::conformance {
 namespace {
 
 // The lists' lengths have no common factors, or are cycled at different rates, so that a long run
-// of groups meets every pair of values.
+// of configs meets every pair of values.
 constexpr int64_t kBlockRows[] = {4, 1, 3, 8, 2, 16, 5};
 constexpr int64_t kBlockDepths[] = {4, 3, 16, 1, 8, 2};
 constexpr int64_t kBlocksPerRow[] = {2, 1, 3, 16, 4};

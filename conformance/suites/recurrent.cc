@@ -1,4 +1,4 @@
-// A case builds several programs, so each row of the default tier turns on much at once.
+// A case builds several programs, so each row of the default tier turns on many options at once.
 
 #include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"

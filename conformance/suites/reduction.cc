@@ -1,5 +1,6 @@
-// A CPU chooses one lane, so most rows force more. The lengths cross the lanes, the splits, the
-// blocks of a long sum, the chunks of a running sum and the blocks of a ranking.
+// On a CPU the heuristic gives each row one work-item, so most cases force more. The lengths cross
+// the boundaries of work-groups, splits, the blocks of a long sum, the chunks of a running sum and
+// the blocks of a ranking.
 
 #include "conformance/generate/builder/case_table.h"
 #include "conformance/suites/families.h"

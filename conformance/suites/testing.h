@@ -13,8 +13,9 @@
 
 namespace tessera::conformance {
 
-// Fails the test for each pair of levels that `cases` lack, although a finding has it, or has one
-// of the two and accepts the other. Returns the number of pairs that they hold.
+// Fails the test for each legal pair of levels that `cases` lack. A pair is legal if a found
+// variant has it, or has one of its levels and accepts the other. Returns the number of pairs that
+// `cases` hold.
 size_t ExpectAllLegalPairs(std::span<const FoundVariant> found_variants, Levels::Grain grain,
                            std::span<const Case> cases, const DeviceInfo& device);
 

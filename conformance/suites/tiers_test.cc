@@ -250,7 +250,7 @@ TEST(Coverage, CountsWhatRanAndDemandsOnlyWhatTheDeviceHas) {
   EXPECT_THAT(all, Not(Contains("src_storage=image2d_buffer")));
 }
 
-// Made without the survey's machinery. Each capital letter is a random extent.
+// Made without the variant search. Each capital letter is a random extent.
 std::string RandomLine(Random& random) {
   constexpr const char* kLines[] = {
       "gemm FLOAT a=MxK b=KxN",
@@ -303,7 +303,7 @@ void ExpectRandomChoicesAmong(const std::set<std::string>& swept, DeviceInfo dev
 
 class FullTier : public testing::TestWithParam<bool> {};
 
-// One test, as listing the tier is dear. For the same reason only a sample of its batches grows.
+// One test, as listing the tier is slow. For the same reason only some of its batches are expanded.
 TEST_P(FullTier, ReachesEveryGoalAndChoiceAndPair) {
   constexpr size_t kOneIn = 23;
   const DeviceInfo device = GetParam() ? Hopper() : Pocl();

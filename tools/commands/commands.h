@@ -1,7 +1,6 @@
 // The subcommands of `tessera`, each with its flags as plain data. docs/reference/command.md
 // describes them.
-//
-// tools/commands/flags/flags.cc has checked each value, and that each flag suits what the
+// flags/flags.cc has checked each value, and that each flag suits what the
 // subcommand works on. A subcommand that returns an error was given bad input or has no device, and
 // exits with 2.
 

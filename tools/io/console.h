@@ -32,8 +32,8 @@ bool ShowsProgress();
 // Shown only on such a terminal, until the next output.
 void ShowProgress(absl::string_view text);
 
-// Long work. While it lives, a terminal shows its text and a clock, which runs even when the work
-// is one long call. Only one may live at a time.
+// A progress line for long work. While it lives, a terminal shows its text and a clock, which runs
+// even when the work is one long call. Only one may live at a time.
 class ProgressLine {
  public:
   // `detail` gives more text, and is called from another thread.

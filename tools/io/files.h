@@ -15,8 +15,10 @@ namespace tessera {
 // A file that a user wrote, without its byte-order mark. Only here do errors not name the file.
 absl::StatusOr<std::string> ReadText(const std::string& path);
 
-// For the value of a flag, if it has one. Call these first, so that a wrong path costs no work.
+// These three take the value of a flag, and do nothing if it is empty. Call them first, so that a
+// wrong path costs no work.
 absl::Status CreateDirectory(absl::string_view flag, const std::string& path);
+// Fails if the path names the same file as one of `others`.
 absl::Status CheckDistinctFrom(absl::string_view flag, const std::string& path,
                                const std::vector<std::string>& others);
 // Fails if the path is of a file that holds anything but what WriteOutput wrote for this flag.

@@ -1,4 +1,4 @@
-// Keeps the writers of one --report folder apart.
+// A lock that keeps two processes from writing to one --report folder at once.
 
 #ifndef TESSERA_TOOLS_IO_REPORT_LOCK_H_
 #define TESSERA_TOOLS_IO_REPORT_LOCK_H_

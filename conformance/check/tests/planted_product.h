@@ -1,4 +1,4 @@
-// For tests: a small hand-written product of two matrices, with a fault of your choice.
+// For tests of the harness: a small OpenCL matrix product, into which a chosen fault is injected.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_TESTS_PLANTED_PRODUCT_H_
 #define TESSERA_CONFORMANCE_CHECK_TESTS_PLANTED_PRODUCT_H_

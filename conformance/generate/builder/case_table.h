@@ -1,7 +1,17 @@
-// A suite as a table of rows, which the tiers multiply out.
+// Writes a suite as a table of case lines, to which the tiers add types, placements and variants.
 //
-// The default tier runs each row once, and deals the types out to the rows in turn. The first row
-// takes any types that are left. The full tier gives each row more types and placements.
+//   void AddCases(const Softmax& op, SuiteBuilder& suite) {
+//     AddTable(op,
+//              {.rows = {"src=7x4|7x100 axis=1", {"src=5x131 log=1", Placement::kUnaligned}},
+//               .full_rows = {"src=3x50257"},
+//               .typical = {"src=64x1000"},
+//               .types = Floats()},
+//              suite);
+//   }
+//
+// The default tier runs each row once, and gives the types to the rows in turn. The first row runs
+// again for each type that is left over, so this example has it in f32 and bf16, and the second in
+// f16. The full tier gives each row more types and placements.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_BUILDER_CASE_TABLE_H_
 #define TESSERA_CONFORMANCE_GENERATE_BUILDER_CASE_TABLE_H_

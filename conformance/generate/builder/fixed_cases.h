@@ -1,5 +1,4 @@
-// Adds the cases of one operator that are written out, each a case line without the operator's
-// name.
+// Adds hand-picked cases of one operator. Each is a case line without the operator's name.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_BUILDER_FIXED_CASES_H_
 #define TESSERA_CONFORMANCE_GENERATE_BUILDER_FIXED_CASES_H_
@@ -21,7 +20,8 @@ class FixedCases {
   FixedCases(const char* op, SuiteBuilder& suite, std::span<const char* const> methods = {})
       : op_(op), suite_(suite), methods_(methods) {}
 
-  // On the heuristic's choice, and in the full tier by one of the methods too, in turn.
+  // Each line runs on the heuristic's choice. The full tier also forces one of `methods` on it,
+  // taking them in turn.
   void Add(const Lines& lines, Placement placement = Placement::kDense) {
     for (const std::string& words : lines) {
       const std::string line = absl::StrCat(op_, " ", words);

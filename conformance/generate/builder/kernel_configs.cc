@@ -12,7 +12,8 @@
 namespace tessera::conformance {
 namespace {
 
-// Takes the parameters of the other two, and runs on any device.
+// The portable emulation of tensor cores. It takes the parameters of mma and wgmma, and stands in
+// for them on any device.
 constexpr char kStandIn[] = "matrix_portable";
 constexpr char kMma[] = "mma";
 constexpr char kWgmma[] = "wgmma";
@@ -31,7 +32,7 @@ DeviceInfo WithTarget(DeviceInfo device, Target target) {
   return device;
 }
 
-// The device, had it the matrix units of one NVIDIA generation.
+// The device as it would be with the tensor cores of Ampere or Hopper.
 DeviceInfo WithMatrixUnits(const DeviceInfo& device, bool hopper) {
   DeviceInfo changed = WithTarget(device, Target::kNvidia);
   changed.nvidia_compute_capability = hopper ? 90 : 80;
@@ -39,7 +40,7 @@ DeviceInfo WithMatrixUnits(const DeviceInfo& device, bool hopper) {
   return changed;
 }
 
-// The number of slices is an argument, so all splits share a program.
+// The number of split-K slices is a kernel argument, so all splits share a program.
 Variant ProgramOf(Variant variant) {
   if (variant.parameters.contains("split")) variant.parameters["split"] = 2;
   return variant;
@@ -164,7 +165,8 @@ class ConfigPicker {
     return listed;
   }
 
-  // The full tier gives a choice for matrix units each of its types, on the fit that is fastest.
+  // The full tier runs a chosen tensor core variant in each of its types on aligned rows, which is
+  // its fastest path.
   void AddChoice(const Candidate& choice) {
     if (suite_.full() && UsesMatrixUnits(choice.variant.family)) {
       for (const std::string& type : choice.types) configs_.push_back({choice.variant, type});

@@ -1,6 +1,8 @@
-// Spends a suite's compile time. An operator lists thousands of variants, and a program takes about
-// a second to build, so a suite picks groups: a variant with all else that decides its program.
-// It then runs many sizes on each.
+// Picks the kernels that the suite of a matrix product or a convolution compiles.
+//
+// Such an operator lists thousands of variants, and a program takes about a second to build. So a
+// suite picks a few configs, each a variant with everything else that decides its program, and then
+// runs many sizes on each config.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_BUILDER_KERNEL_CONFIGS_H_
 #define TESSERA_CONFORMANCE_GENERATE_BUILDER_KERNEL_CONFIGS_H_
@@ -23,10 +25,11 @@ struct KernelConfig {
   Variant variant;
   std::string type;  // Words of a case line, starting with its dtype.
   AlignmentClass alignment = AlignmentClass::kWhole;
-  int ones = -1;  // If not negative, the turn of a size with ones.
+  int ones = -1;  // If not negative, the config also runs SizeWithOnes with this number.
 };
 
-// Hands out options so that each family meets all of them as early as it can, at each fit.
+// Spreads options, such as types or epilogues, evenly over configs. Next returns the option that
+// the config's variant family has used least, counting first the uses at the same alignment.
 class OptionBalancer {
  public:
   const std::string& Next(const KernelConfig& config, std::span<const std::string> options);
@@ -35,6 +38,7 @@ class OptionBalancer {
   std::map<std::pair<std::string, std::string>, int> uses_;  // By scope and option.
 };
 
+// What the configs are picked from.
 struct ConfigSpace {
   // Lines without a type, on which variants are listed and chosen. The first is the most typical.
   std::vector<std::string> problems;
@@ -43,17 +47,17 @@ struct ConfigSpace {
   size_t problems_for_all_targets = 1;
   // The listed variants that are picked from have a family that starts with one of these.
   std::vector<std::string> families = {""};
-  // The groups of each family, beyond the choices. Matrix units have the most paths, and get twice
-  // as many.
+  // How many configs each variant family gets in each tier, beyond the heuristics' choices. Tensor
+  // core kernels have the most code paths, so the full tier gives them twice as many.
   int default_configs = 1;
   int full_configs = 1;
 };
 
-// The choices of every target's heuristic, then the variants of each family whose parameters'
-// values have come up least.
+// The choices of every target's heuristic, and then from each family the variants whose parameter
+// values have been picked least.
 std::vector<KernelConfig> ConfigsOf(const ConfigSpace& space, SuiteBuilder& suite);
 
-// SizesOf the rules, and those further sizes that the group calls for.
+// The boundary sizes of `rules`, and any further sizes that the config calls for.
 std::vector<GemmSize> SizesOf(const KernelConfig& config, const SizeRules& rules,
                               const SuiteBuilder& suite);
 

@@ -52,7 +52,8 @@ std::optional<T> SuiteBuilder::ValueOrNote(absl::string_view line, absl::StatusO
 }
 
 void SuiteBuilder::Add(absl::string_view line, const CaseOptions& options) {
-  // Any scale keeps a dst that has a span in the line's type.
+  // A dst with no scale may default to another type. Any scale keeps it in the line's type, and the
+  // value range then replaces that scale.
   const bool scales =
       options.value_ranges.contains("dst") && !absl::StrContains(line, "dst_scale=");
   const std::optional<Case> parsed =

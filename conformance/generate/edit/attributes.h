@@ -1,4 +1,4 @@
-// Views of the attributes of any operator.
+// Reads and changes the attributes of an operator without knowing which operator it is.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_EDIT_ATTRIBUTES_H_
 #define TESSERA_CONFORMANCE_GENERATE_EDIT_ATTRIBUTES_H_
@@ -13,7 +13,7 @@
 
 namespace tessera::conformance {
 
-// Every integer, those of lists included.
+// Visits every integer attribute, and every integer of a list.
 void ForEachInteger(Operator& op,
                     absl::FunctionRef<void(absl::string_view key, int64_t& value)> visit);
 

@@ -21,7 +21,7 @@ std::string StorageOption(const Slot& slot, Storage storage) {
   return absl::StrCat(slot.name, "_storage=", NameOf(storage));
 }
 
-// The words without which an option would be idle.
+// The parameters without which an option would have no effect.
 const char* ParameterWordsOf(const std::string& option) {
   if (option == "activation=clamp") return " activation_alpha=-1 activation_beta=2";
   if (option == "activation=leaky_relu") return " activation_alpha=0.25";

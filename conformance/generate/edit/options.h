@@ -17,16 +17,17 @@
 
 namespace tessera::conformance {
 
-// From the signature alone, and without the images that the device lacks.
+// All options of the operator, less the kinds of image that the device lacks.
 std::vector<std::string> OptionsOf(const Operator& op, const DeviceInfo& device);
 
+// The options that this problem has.
 std::vector<std::string> OptionsIn(const Problem& problem);
 
 // None if the operator refuses the option on these tensors.
 std::optional<Problem> WithOption(const Problem& problem, const std::string& option);
 
-// With one thing changed at random, but not the inputs' shapes: one of `options`, an integer
-// attribute, the placement, or whether an input is constant. None if the operator refuses it.
+// The problem with one random change to one of `options`, an integer attribute, the placement, or
+// whether an input is constant. The inputs keep their shapes. None if the operator refuses it.
 std::optional<Problem> WithRandomChange(const Problem& problem,
                                         std::span<const std::string> options, Random& random);
 

@@ -9,8 +9,8 @@
 
 namespace tessera::conformance {
 
-// Where the elements of a case's buffers lie. The first three after kDense keep one alignment for
-// all shapes, so all shapes share a program.
+// Where the elements of a case's buffers lie. kAligned, kUnaligned and kScattered each give all
+// shapes the same alignment, so that they share a program.
 enum class Placement {
   kDense,      // As the line says.
   kAligned,    // The offset and every row start at a multiple of 16 bytes.

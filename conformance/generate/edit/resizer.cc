@@ -12,7 +12,8 @@ namespace {
 
 constexpr int64_t kMostScales = 4096;
 
-// The numbers that say how large a problem is, in a fixed order.
+// A problem that is being edited. Its numbers are all that says how large it is, in a fixed order:
+// the inputs' extents, the counts of scales, and the attributes that give an output's size.
 struct Draft {
   Draft(const Problem& problem, Operator attributes) : op(std::move(attributes)) {
     for (const Slot& slot : op.signature().slots) {
@@ -226,7 +227,7 @@ Problem ScaledDown(const Problem& problem, int64_t elements) {
   std::vector<size_t> order(extents.size());
   std::iota(order.begin(), order.end(), 0);
   for (const bool alike : {true, false}) {
-    // Being alike is worth some excess.
+    // Keeping the alignment is worth up to four times the elements.
     while (ElementsOf(shrunk) > (alike ? 1 : 4) * elements) {
       std::ranges::stable_sort(order, {}, [&](size_t i) { return -extents[i]; });
       if (std::ranges::none_of(order, [&](size_t i) { return halve(i, alike); })) break;

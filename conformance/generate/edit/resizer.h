@@ -1,5 +1,8 @@
-// Changes the sizes of a problem of any operator. Which numbers must change together, such as k in
-// both operands of a product, is learnt from what Problem::Create accepts.
+// Changes the sizes of a problem of any operator.
+//
+// Some numbers must change together, such as k in both operands of a product. The resizer learns
+// which by trial: it triples sets of them, and sees what Problem::Create accepts. For "gemm a=4x8
+// b=8x6" it finds three free extents, 4, 6 and 8.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_EDIT_RESIZER_H_
 #define TESSERA_CONFORMANCE_GENERATE_EDIT_RESIZER_H_
@@ -15,18 +18,19 @@
 
 namespace tessera::conformance {
 
-// Whether rows that had no gap get one, where they would otherwise be aligned differently.
+// What becomes of dense rows whose length changes. They stay dense with kTight. With kSameAlignment
+// they are padded, so that they stay aligned as they were.
 enum class Pitch { kTight, kSameAlignment };
 
 class Resizer {
  public:
   explicit Resizer(const Problem& problem);
 
-  // Those that can change on their own. An extent of 0 or 1 is not among them.
+  // The problem's free extents. An extent of 0 or 1 is not among them.
   const Dims& extents() const { return extents_; }
 
-  // `problem` has the slots and shapes of the constructor's. Each tensor keeps its order of axes,
-  // its gaps and their alignment. None if the operator refuses the result.
+  // `problem` must have the same slots and shapes as the constructor's. Each tensor keeps its order
+  // of axes, its gaps and their alignment. None if the operator refuses the result.
   std::optional<Problem> Resized(const Problem& problem, const Dims& extents,
                                  Pitch pitch = Pitch::kTight) const;
 
@@ -55,8 +59,8 @@ std::optional<Problem> WithAttributes(const Problem& problem, const Operator& op
 // Kernels are specialised to the powers of two, up to this, that divide an extent.
 inline constexpr int64_t kSpecialisedDivisor = 16;
 
-// The nearest number to `wanted`, upwards or downwards, that is above 1 and has the same such
-// divisor as `extent`.
+// The nearest number to `wanted`, upwards or downwards, that is above 1 and is divided by the same
+// powers of two as `extent`, up to kSpecialisedDivisor. Kernels treat the two alike.
 int64_t NearestWithSameAlignment(int64_t extent, int64_t wanted, bool upwards);
 
 // The axes by stride. Of equal ones, the last comes first.
@@ -64,7 +68,8 @@ std::vector<int> InnermostFirst(const TensorInfo& info);
 
 int64_t ElementsOf(const Problem& problem);  // Of all its tensors.
 
-// With about `elements` at most, where the operator allows it, and alike extents where they fit.
+// The problem cut down to about `elements` in all its tensors, as far as the operator allows. Its
+// extents keep their alignment where they can.
 Problem ScaledDown(const Problem& problem, int64_t elements);
 
 }  // namespace tessera::conformance

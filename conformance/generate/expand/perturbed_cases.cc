@@ -112,7 +112,8 @@ class Perturber {
     if (!add(WithMorePadding(base_, true, random))) add(WithMorePadding(base_, false, random));
   }
 
-  // Growth leaves out extents of 1, and seldom hits the few values that some programs allow.
+  // AddResizedCases leaves out extents of 1, and seldom hits the few values that some programs
+  // allow.
   void AddExtents(Batch& batch) const {
     const Resizer resizer(base_);
     const int64_t most = 4 * std::max(ElementBudgetFor(variant_), ElementsOf(base_));
@@ -202,7 +203,8 @@ std::optional<Problem> WithTies(const Problem& problem) { return Requantized(pro
 void AddPerturbedCases(Batch& batch, const DeviceInfo& device, Random& random) {
   const Case* best = BestToPerturb(batch);
   if (best == nullptr) return;
-  // A product's kernels are slow to write, so it gets the rest only if growth found few cases.
+  // A product's kernels are slow to generate, so it gets the other changes only if resizing found
+  // few cases.
   const bool thorough = batch.size() < kFewCases || !IsProduct(best->problem);
   const Case first = IsSmall(BestToResize(batch)) ? BestToResize(batch) : *best;
   Perturber(*best, device).AddArguments(batch, random);

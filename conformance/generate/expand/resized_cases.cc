@@ -41,7 +41,8 @@ Dims EdgesOf(const Variant& variant, bool product) {
   return edges;
 }
 
-// What kernels are commonly specialised to.
+// The properties that kernels are commonly specialised to. Problems that agree in these are likely
+// to share programs, which is much quicker to tell than by generating their sources.
 Dims SpecializationsOf(const Problem& problem) {
   Dims specializations;
   for (const auto& [slot, info] : problem.tensors()) {
@@ -53,6 +54,7 @@ Dims SpecializationsOf(const Problem& problem) {
   return specializations;
 }
 
+// Finds other sizes of one case that run the same programs.
 class SizeSearch {
  public:
   SizeSearch(const DryRun& dry_run, const Case& base, ProgramSet programs, Random& random)
@@ -66,7 +68,7 @@ class SizeSearch {
         random_(random),
         seen_({resizer_.extents()}) {}
 
-  // Changes one extent at a time, and checks each step.
+  // A random walk, which changes one extent at a time and checks the programs at each step.
   std::vector<Problem> Walk(size_t count) {
     AddLongOnes(Stretched(2), count, [&](size_t /*i*/, const Dims&, const Problem& problem) {
       return KeepsPrograms(problem) && IsNonVacuous(problem);
@@ -74,8 +76,8 @@ class SizeSearch {
     Dims extents = resizer_.extents();
     std::set<Dims> good_specializations = {SpecializationsOf(base_)};
     std::vector<Range> ranges(extents.size(), {2, Farthest()});
-    // An extent is tried with any divisors until the programs prove to depend on them, and from
-    // then on with those of the values that were kept.
+    // An extent is tried with any alignment until the programs prove to depend on it. From then on
+    // it takes only the alignments of the values that were kept.
     Dims patience(extents.size(), 2);
     std::vector<Dims> kept;
     for (const int64_t extent : extents) kept.push_back({extent});
@@ -88,7 +90,7 @@ class SizeSearch {
       std::optional<Problem> problem = Candidate(next, elements_);
       if (!problem) continue;
       const bool usual = good_specializations.contains(SpecializationsOf(*problem));
-      // New traits may still come of divisors that were each kept before.
+      // Alignments that were each kept before may still combine into a new specialisation.
       if (alike && !usual && patience[i] < -2) continue;
       if (KeepsPrograms(*problem) && IsNonVacuous(*problem)) {
         if (!usual) {
@@ -109,8 +111,8 @@ class SizeSearch {
     return std::move(found_);
   }
 
-  // A product's kernels take too long to write for that. So the ends of each extent's range are
-  // checked, and alike extents between them are trusted.
+  // A product's kernels take too long to generate for Walk. So only the ends of each extent's range
+  // are checked, and sizes between them with the same alignment are trusted.
   std::vector<Problem> Scatter(size_t count) {
     const Dims& extents = resizer_.extents();
     const Dims lows = Stretched(2);
@@ -132,7 +134,7 @@ class SizeSearch {
   }
 
   std::vector<Problem> Tails() {
-    // Fewer programs would leave some without these sizes.
+    // The programs must be exactly the same, or some of them would not run these sizes.
     const auto keeps = [&](const Problem& problem) {
       const std::optional<ProgramSet> programs = dry_run_.ProgramsOf(problem, variant_);
       return programs && programs->sources == programs_.sources && HasFewLaunches(*programs);
@@ -153,8 +155,9 @@ class SizeSearch {
 
   int64_t Farthest() const { return 4 * std::ranges::max(edges_) + kSpecialisedDivisor; }
 
-  // Random extents share out a case's elements, so that few reach the far end of a tile. Here each
-  // extent in turn is long, and just short of a power of two, while the others are at their least.
+  // A case's elements are divided among its extents, so few random ones reach the far end of a
+  // tile. Here each extent in turn is long, just short of a power of two, and the others are at
+  // their least.
   template <typename Serves>
   void AddLongOnes(const Dims& lows, size_t count, const Serves& serves) {
     const auto longest =
@@ -174,7 +177,7 @@ class SizeSearch {
     }
   }
 
-  // A product whose output reaches a tile's last corner.
+  // Adds a product whose output fills a whole tile.
   void AddWholeTile(const Dims& lows, const Dims& highs) {
     if (base_.tensor(kOutput).rank() < 2) return;
     const VariantTile tile = VariantTile::Of(variant_);
@@ -243,7 +246,7 @@ class SizeSearch {
       const Problem problem = resizer_.Resized(base_, extents).value_or(base_);
       return KeepsPrograms(problem) && (up || IsNonVacuous(problem));
     };
-    // First as far as the traits stay, which is quick to tell.
+    // Moves an extent as far as the specialisations stay the same, which is quick to tell.
     const auto step = [&](const Dims& extents, size_t i) {
       for (int64_t steps = 0; steps < 8; ++steps) {
         Dims next = moved(extents, i, steps);
@@ -253,7 +256,7 @@ class SizeSearch {
       return extents;
     };
     Dims all = resizer_.extents();
-    // The least extents are mostly a convolution's taps, which kernels write out.
+    // The smallest extents are mostly a convolution's taps, which kernels unroll, so those stay.
     const auto stays = [&](size_t i) {
       const TensorInfo* dst = base_.Find(kOutput);
       return resizer_.extents()[i] <= 3 && dst != nullptr && dst->rank() > 3;

@@ -1,5 +1,6 @@
-// A program takes a hundred times as long to build as a small case to run, so each batch is given
-// more sizes that need no other program.
+// Adds more sizes to a batch. A program takes a hundred times as long to build as a small case to
+// run, so sizes that need no new program are nearly free. Most lie just below, at or above a
+// multiple of the variant's tile or vector.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_EXPAND_RESIZED_CASES_H_
 #define TESSERA_CONFORMANCE_GENERATE_EXPAND_RESIZED_CASES_H_
@@ -12,7 +13,8 @@
 
 namespace tessera::conformance {
 
-// How many cases a batch should have. Long kernels take long to write, too.
+// How many cases a batch should have. Long kernels get fewer, as each candidate size means
+// generating their source again.
 struct BatchSizes {
   int of_short_kernels = 1;
   int of_long_kernels = 1;
@@ -23,7 +25,7 @@ struct BatchSizes {
 void AddResizedCases(Batch& batch, const DeviceInfo& device, const BatchSizes& sizes,
                      Random& random);
 
-// Adds the copies of WithEveryTail for each set of programs among the first `written` cases.
+// Adds the problems of WithEveryTail for each set of programs among the first `written` cases.
 void AddTailCases(Batch& batch, size_t written, const DeviceInfo& device, Random& random);
 
 }  // namespace tessera::conformance

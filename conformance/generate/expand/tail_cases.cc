@@ -36,7 +36,7 @@ class TailEnumerator {
     std::vector<PendingValues> all_pending;
     for (size_t i = 0; i < own_.size(); ++i) {
       all_pending.push_back({i, i < resizer_.extents().size() ? ExtentsFor(i) : AttributesFor(i)});
-      // Extents that went up in step would hide one taken for another.
+      // Shuffled, because extents that rose together would hide a kernel that confuses them.
       Dims& values = all_pending.back().values;
       for (int64_t n = std::ssize(values); n > 1; --n)
         std::swap(values[n - 1], values[random.Between(0, n - 1)]);
@@ -60,8 +60,8 @@ class TailEnumerator {
   }
 
  private:
-  // Takes from each dial the first value that fits. One that is checked, and needs another program,
-  // is lost.
+  // Gives each number the first of its pending values that fits. With `checks_each`, a value that
+  // needs another program is dropped.
   std::optional<Problem> NextProblem(std::vector<PendingValues>& all_pending, int64_t elements,
                                      bool checks_each) const {
     Dims numbers = own_;
@@ -83,8 +83,8 @@ class TailEnumerator {
     return last;
   }
 
-  // In the finest steps that the programs allow. Often they depend on a row's alignment rather than
-  // its length, and then rows are padded.
+  // The values of extent `i`, in the finest steps that keep the programs. Often those depend on a
+  // row's alignment rather than its length, and then rows are padded.
   Dims ExtentsFor(size_t i) {
     const int64_t coarsest = std::clamp<int64_t>(2 * std::gcd(own_[i], kSpecialisedDivisor), 4, 8);
     for (int64_t step = 1; step <= coarsest; step *= 2) {

@@ -78,9 +78,10 @@ class PairCoverer {
   }
 
  private:
+  // A found variant and its problem, on which a pair of levels can be tried.
   struct Carrier {
     const FoundVariant* found;
-    std::optional<Problem> problem;  // The finding's, shrunk.
+    std::optional<Problem> problem;  // The found variant's, scaled down.
     std::optional<bool> non_vacuous;
   };
 
@@ -117,8 +118,8 @@ class PairCoverer {
     return batch;
   }
 
-  // Whether the programs show the parameter's value. A vector is narrowed to what divides a row,
-  // for instance, and only a transposition has a tile.
+  // Whether the parameter's value changes the programs. It may not: a vector is narrowed to what
+  // divides a row, for instance, and only a transposition has a tile.
   bool ParameterMatters(const DryRun& dry_run, const Case& c, const ProgramSet& programs,
                         const std::string& parameter) const {
     const int level = levels_.LevelOf(*c.variant, parameter);
@@ -190,7 +191,7 @@ class PairCoverer {
     return best;
   }
 
-  // With the other parameters at the levels that meet the most new pairs, as far as that is legal.
+  // Sets the other parameters to the levels that cover the most new pairs, as far as that is legal.
   Variant Filled(const Case& c, const LevelPair& pair) {
     Variant filled = *c.variant;
     std::vector<std::string> settled = {pair.first, pair.second};

@@ -1,4 +1,7 @@
-// Pairwise coverage of the parameters of variant families.
+// Pairwise (all-pairs) testing of the parameters of each variant family.
+//
+// Every combination of m0, n0, k0 and the rest would be too many programs. Instead each parameter's
+// values are grouped into levels, and for any two parameters each legal pair of levels is tested.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_VARIANTS_PAIRWISE_H_
 #define TESSERA_CONFORMANCE_GENERATE_VARIANTS_PAIRWISE_H_
@@ -15,7 +18,8 @@
 
 namespace tessera::conformance {
 
-// Two parameters of a family, each at one of its levels. If the two are one, it is a single level.
+// Two parameters of a family, each at one of its levels. If both are the same parameter, it stands
+// for that one level.
 struct LevelPair {
   std::string family;
   std::string first;
@@ -26,7 +30,8 @@ struct LevelPair {
   friend auto operator<=>(const LevelPair&, const LevelPair&) = default;
 };
 
-// Groups the values that a survey found for each parameter. Hints are left out.
+// Groups into levels the values that the variant search found for each parameter. Launch hints are
+// left out.
 class Levels {
  public:
   enum class Grain {
@@ -52,8 +57,8 @@ class Levels {
 
 Variant WithValue(Variant variant, const std::string& parameter, int value);
 
-// Few batches that hold the legal pairs which the variants in `swept` lack. A pair counts as legal
-// if a finding accepts it in place of its own two values.
+// A few batches that cover the legal pairs which the variants in `swept` lack. A pair is legal if
+// some found variant is still accepted with the pair in place of its own two values.
 std::vector<Batch> CoverPairs(std::span<const FoundVariant> found_variants, const Levels& levels,
                               std::span<const Variant> swept, const DeviceInfo& device);
 

@@ -22,7 +22,7 @@
 namespace tessera::conformance {
 namespace {
 
-// The problems made from an operator's starts, and from each that brought a new choice.
+// How many problems are derived from an operator's starts, and from each that brought a new choice.
 constexpr int64_t kShallowProbes = 250;
 constexpr int64_t kDeepProbes = 2000;
 constexpr int64_t kChildren = 160;
@@ -98,7 +98,8 @@ class VariantSearch {
         const std::optional<Problem> problem =
             probe.resizer->Resized(*probe.problem, probe.extents);
         if (!problem || IsEmpty(*problem)) continue;
-        // Making a problem costs more than asking about it, so a fresh one meets every target.
+        // Making a problem costs more than asking about it, so each fresh one is put to every
+        // target.
         for (size_t turns = deep_ && start ? descriptions_.size() : 1; turns > 0; --turns) {
           if (Ask(probe, *problem)) probes.push_back(probe);
           probe.description = (probe.description + 1) % descriptions_.size();
@@ -139,7 +140,7 @@ class VariantSearch {
     return implementation_.choose(problem, descriptions_[probe.description]).variant;
   }
 
-  // Whether the choice is new.
+  // Asks the heuristic about the problem, records what is new, and returns whether its choice was.
   bool Ask(const Probe& probe, const Problem& problem) {
     constexpr size_t kChoicesToAListing = 24;
     const std::string& op = problem.op().name();
@@ -166,12 +167,12 @@ class VariantSearch {
     return true;
   }
 
-  // Whether the variant itself has become a finding.
+  // Returns whether the variant itself was recorded.
   bool Record(const Problem& problem, const Variant& variant, bool chosen) {
     const bool mma = variant.family == "mma" || absl::EndsWith(variant.family, ".mma");
     const bool recorded =
         (!mma || device_.nvidia_compute_capability >= 80) && Add(problem, variant, chosen);
-    // Its stand-in takes the same parameters, and is never listed.
+    // The portable emulation takes the same parameters as mma, and is never listed.
     if (variant.family == "mma")
       Add(problem, {"matrix_portable", variant.parameters}, /*chosen=*/false);
     return recorded;
@@ -180,7 +181,8 @@ class VariantSearch {
   bool Add(const Problem& problem, const Variant& variant, bool chosen) {
     std::vector<std::string> goals = GoalsIn(variant);
     if (!chosen) goals.pop_back();
-    // Each operator has its own families, and shares the rest.
+    // A family is a goal of each operator. The other goals are shared by all operators of the
+    // group.
     const std::string family = goals.front();
     std::erase_if(goals, [&](const std::string& goal) {
       return !goals_.insert(goal == family ? problem.op().name() + goal : goal).second;
@@ -203,7 +205,7 @@ class VariantSearch {
   Implementation implementation_;  // Of the operator being explored, as are the options.
   std::vector<std::string> options_;
   std::set<std::pair<std::string, std::string>> chosen_families_;  // With their operators.
-  std::unordered_map<std::string, size_t> choices_;                // The finding of each.
+  std::unordered_map<std::string, size_t> choices_;                // Indices into the results.
   std::unordered_set<std::string> goals_;
   std::unordered_set<std::string> pairs_;
   std::vector<FoundVariant> found_variants_;

@@ -1,4 +1,4 @@
-// `tessera conform` on cases: it hands them to workers, and keeps and tells what they find.
+// `tessera conform` on cases: hands them to worker processes, and journals and prints the results.
 
 #include <algorithm>
 #include <atomic>
@@ -73,7 +73,7 @@ class Campaign {
     TESSERA_RETURN_IF_ERROR(OpenJournal(software));
     Announce();
     CatchInterrupts();
-    // Ignored, it would hide how a worker ended.
+    // If SIGCHLD were ignored, waitpid could not tell how a worker ended.
     std::signal(SIGCHLD, SIG_DFL);
     absl::Status status = Sweep();
     DropUnchecked();
@@ -150,7 +150,8 @@ class Campaign {
   }
 
   absl::Status Sweep() {
-    // Compiling is the cost, so each run counts as much as any other towards the estimate.
+    // Compiling is most of the cost, so every batch counts the same in the estimate of the time
+    // left.
     std::vector<std::vector<size_t>> pending;
     std::vector<double> weights(results_.size());
     for (const conformance::BatchRange& batch : worklist_.batches) {
@@ -162,7 +163,7 @@ class Campaign {
       if (!indices.empty()) pending.push_back(std::move(indices));
     }
     const double start = Seconds();
-    size_t handed_out = 0;  // Runs, or random cases.
+    size_t handed_out = 0;  // Batches, or random cases.
     const auto next_listed = [&] {
       std::vector<Task> tasks;
       if (handed_out == pending.size()) return tasks;
@@ -245,7 +246,8 @@ class Campaign {
 
   absl::Status CountGoals() {
     conformance::Report& report = worklist_.report;
-    // Listing them takes seconds, so only where they are shown or judged, and nobody is waiting.
+    // Listing the goals takes seconds, so it is done only for a run that finished, and that either
+    // writes a report or must reach them all.
     if (!worklist_.has_goals || report.unchecked > 0) return absl::OkStatus();
     TESSERA_ASSIGN_OR_RETURN(const conformance::Tier tier, conformance::ParseTier(report.tier));
     if (flags_.report.empty() && tier != conformance::Tier::kFull) return absl::OkStatus();

@@ -1,4 +1,5 @@
-// What must be the same for a run to go on from another's journal.
+// Fingerprints a run, so that --resume accepts only a journal of the same software, device and
+// cases.
 
 #ifndef TESSERA_TOOLS_COMMANDS_CONFORM_RUN_IDENTITY_H_
 #define TESSERA_TOOLS_COMMANDS_CONFORM_RUN_IDENTITY_H_
@@ -12,7 +13,7 @@ namespace tessera {
 // version. Call it before any program is built, since some drivers load more libraries only then.
 runner::RunIdentity SoftwareIdentity();
 
-// Of the device, the flags and the cases, which the report only describes as yet.
+// Identifies the device, the flags and the list of cases.
 runner::RunIdentity SweepIdentity(const conformance::Report& report, bool twice);
 
 }  // namespace tessera

@@ -97,7 +97,7 @@ absl::StatusOr<TierCases> ListTier(const DeviceInfo& device, Tier tier,
                            KeptBatches(device, tier, case_filter.ops, case_filter, shard));
   // Every tier has every operator.
   if (case_filter.dtypes.empty() && case_filter.filter.empty()) return cases;
-  // Shards take the demands in turn, so that each is met once.
+  // Shards take the requirements in turn, so that each is met once.
   const std::vector<Requirement> requirements = RequirementsByOperator(case_filter);
   std::vector<Requirement> lacking;
   for (size_t i = shard.index; i < requirements.size(); i += shard.count)

@@ -1,4 +1,4 @@
-// The cases of `tessera conform`: those given, a tier's, or random ones.
+// The worklist of `tessera conform`: the cases that were given, a tier's, or random ones.
 
 #ifndef TESSERA_TOOLS_COMMANDS_CONFORM_WORKLIST_H_
 #define TESSERA_TOOLS_COMMANDS_CONFORM_WORKLIST_H_
@@ -15,10 +15,10 @@
 namespace tessera {
 
 struct Worklist {
-  // Its results only describe their cases. It has no goals yet.
+  // The report to be filled in. So far its results only name their cases, and it has no goals.
   conformance::Report report;
   std::vector<conformance::BatchRange> batches;  // Of those results.
-  // In place of the two above: each call gives the next cases that share programs, or none.
+  // For --random, in place of the two above. Each call gives the next batch, which may be empty.
   std::function<std::vector<conformance::Result>()> random;
   bool has_goals = false;
   conformance::KnownFailures known;

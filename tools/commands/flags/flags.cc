@@ -42,7 +42,7 @@ struct Flags {
   ReportFlags report;
 };
 
-// Of the flags that are added next. See CheckFlagsSuit.
+// Sets the --help heading of the flags that are added next. CheckFlagsSuit reads it too.
 void Heading(CLI::App& app, const char* heading) { app.option_defaults()->group(heading); }
 
 CLI::Option* AddText(CLI::App& app, const char* name, const char* type, std::string& value,
@@ -286,7 +286,8 @@ void AddCompareFlags(CLI::App& app, ReportFlags& flags) {
             "Cases to print of each kind; by default 20");
 }
 
-// For a subcommand that vouches for the driver, and so must use the compiler that is there now.
+// A subcommand that checks the driver must use the compiler that is there now, and no cached
+// program.
 absl::StatusOr<ExitStatus> WithFreshCaches(const CommonFlags& common, const Command& run) {
   FreshCaches caches;
   if (!common.reuse_programs) TESSERA_RETURN_IF_ERROR(caches.Install());
@@ -312,7 +313,7 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
   const auto add_checking = [&](const char* name, const char* summary, const char* examples,
                                 const Command& run) -> CLI::App& {
     CLI::App& app = add(name, summary, examples, [&, run] {
-      // A merge and a bare timing vouch for nothing.
+      // A merge, or a timing that is not verified, checks no driver.
       if (flags.bench.no_verify || !flags.tune.merge.empty()) return run();
       return WithFreshCaches(common, run);
     });
@@ -366,7 +367,8 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
                   flags.report);
 }
 
-// Tells a model from cases, and both from the suites.
+// Decides what the subcommand works on (a model, cases, graphs or the suites), and checks that the
+// flags suit it.
 absl::Status ResolveSubject(const CLI::App& app, CommonFlags& common) {
   std::vector<std::string>& words = common.cases.words;
   const auto names_model = [](const std::string& word) {

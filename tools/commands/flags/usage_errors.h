@@ -1,5 +1,5 @@
-// What is wrong with a command line that CLI11 has parsed, in words that say what to type instead.
-// CLI11 is slow to compile, so only tools/commands/flags/flags.cc includes this.
+// Usage errors for a command line that CLI11 has parsed, in words that say what to type instead.
+// CLI11 is slow to compile, so only flags.cc includes this.
 
 #ifndef TESSERA_TOOLS_COMMANDS_FLAGS_USAGE_ERRORS_H_
 #define TESSERA_TOOLS_COMMANDS_FLAGS_USAGE_ERRORS_H_

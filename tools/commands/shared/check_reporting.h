@@ -1,4 +1,4 @@
-// How the checks against the reference tell what they found.
+// Prints and writes the results of the subcommands that check against the reference.
 
 #ifndef TESSERA_TOOLS_COMMANDS_SHARED_CHECK_REPORTING_H_
 #define TESSERA_TOOLS_COMMANDS_SHARED_CHECK_REPORTING_H_
@@ -17,13 +17,13 @@
 
 namespace tessera {
 
-// For conformance::ReproCommand.
+// The flags that a command needs to reproduce a failure of this run.
 std::vector<std::string> ReproFlags(const CommonFlags& common, const ConformFlags& flags = {});
 
-// The first line.
+// Prints the first line of a run: what is checked, and on which device.
 void PrintChecking(const std::string& what, const DeviceInfo& device);
 
-// That of --report, with every file that the flags name as its inputs.
+// The folder of --report, with every file that the flags name as its inputs.
 conformance::ReportFolder ReportFolderOf(const CommonFlags& common, const ConformFlags& flags);
 
 // A run that checked nothing leaves an earlier report as it is. Says so, if that is the case.
@@ -34,7 +34,7 @@ bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_an
 absl::StatusOr<ExitStatus> WriteReportAndSummary(const conformance::Report& report,
                                                  conformance::ReportFolder folder);
 
-// conformance::CheckModel, which prints all that did not pass, and then what is to blame.
+// Calls conformance::CheckModel, and prints all that did not pass and then the likely cause.
 absl::StatusOr<std::vector<conformance::Result>> CheckModelAndPrint(
     graph::Model& model, const HostTensors& inputs, uint64_t seed,
     const std::vector<std::string>& repro_flags, bool strict);

@@ -34,7 +34,7 @@ class ModelSession {
   std::shared_ptr<const TuningTable> tuning_;
 };
 
-// Those of planning, each once.
+// Prints the warnings from planning the steps, each once.
 void PrintWarningsOf(const graph::Executable& executable);
 
 absl::Status CheckModelType(DataType dtype);
