@@ -12,8 +12,7 @@
 // 1. Each family declares cases in conformance/suites, with the helpers in builder/.
 // 2. base_batches.h adds batches for the kernel variants that those miss, which variants/ finds.
 // 3. expand/ adds to each batch many more sizes and strides that need no new program.
-//
-// The last two stages know no operator, as they change problems only through edit/. No stage runs a
+// The last two stages serve any operator, as they change problems through edit/. No stage runs a
 // kernel, so the cases depend only on the device's description and the tier.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_TIERS_H_

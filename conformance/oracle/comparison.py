@@ -5,7 +5,7 @@ FACTOR times that, beyond the rounding of its result. So a 16-bit result is held
 computes in f32 and rounds once, which is the best that a 16-bit peer could do.
 
 The peer's error may be small by luck. So a sum runs again on inputs that have moved by one
-rounding, and the worst distance from the truth counts. One rounding of the result is always allowed.
+rounding, and the worst distance from the truth counts. One rounding of the result always passes.
 """
 
 import functools

@@ -47,7 +47,7 @@ class OnDevice : public testing::Test {
   static void SetUpTestSuite() { context = Context::Create().value(); }
   static void TearDownTestSuite() { context.reset(); }
 
-  // Growing batches is dear, so each shard of the test grows only its own part of the tier.
+  // Expanding batches is slow, so each shard of the test expands only its own part of the tier.
   static const std::vector<Batch>& ExpandedPart(int part) {
     static std::map<int, std::vector<Batch>> parts;
     if (!parts.contains(part))
@@ -55,16 +55,16 @@ class OnDevice : public testing::Test {
     return parts.at(part);
   }
 
-  // The whole tier, before it grows.
+  // The whole tier, before it is expanded.
   static const std::vector<Batch>& Ungrown() {
     static const std::vector<Batch> kBatches = [] {
       const DeviceInfo device = PlanningInfo(*context);
       const std::vector<OperatorGroup> all = OperatorGroupsOf({}).value();
       std::vector<Batch> batches;
       for (const OperatorGroup& op_group : all) {
-        const std::vector<BaseBatch> seeds =
+        const std::vector<BaseBatch> bases =
             BaseBatchesOf(op_group, device, Tier::kDefault).value();
-        for (const BaseBatch& seed : seeds) batches.push_back(seed.make());
+        for (const BaseBatch& base : bases) batches.push_back(base.make());
       }
       std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
       return batches;

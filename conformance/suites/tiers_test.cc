@@ -135,7 +135,7 @@ TEST(Resizer, PadsDenseRowsToKeepTheirAlignment) {
             "gemm dtype=f32 a=3x9 b=9x7 a_strides=24,1 b_strides=10,1 dst_strides=10,1");
 }
 
-TEST(Growth, KeepsTheProgramAndMeetsBothSidesOfAnEdge) {
+TEST(Expansion, KeepsTheProgramAndMeetsBothSidesOfAnEdge) {
   const DeviceInfo device = Pocl();
   const Variant variant = ParseVariant("reduce:lanes=8,width=4").value();
   Batch batch = {{Parse("reduce src=9x16 axes=1"), variant}};
@@ -155,7 +155,7 @@ TEST(Growth, KeepsTheProgramAndMeetsBothSidesOfAnEdge) {
   EXPECT_GT(*lengths.rbegin(), 64);
 }
 
-TEST(Growth, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
+TEST(Expansion, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
   const DeviceInfo device = Pocl();
   Batch batch = {{Parse("pack_lhs dtype=s8 src=7x15 m0=3 k0=16")}};
   Random random(1);
@@ -176,7 +176,7 @@ TEST(Growth, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
   EXPECT_THAT(columns, ElementsAre(1, 3, 5, 7, 9, 11, 13, 15));
 }
 
-TEST(Growth, TellsApartAttributesThatWereEqual) {
+TEST(Expansion, TellsApartAttributesThatWereEqual) {
   Batch batch = {
       {Parse("conv2d src=1x9x9x3 weights=5x3x3x3 stride=2 pad=1"), ParseVariant("direct").value()}};
   Random random(1);
@@ -310,15 +310,15 @@ TEST_P(FullTier, ReachesEveryGoalAndChoiceAndPair) {
   const std::vector<OperatorGroup> all = OperatorGroupsOf({}).value();
   std::vector<Result> results;
   std::set<std::string> swept;
-  size_t seeds = 0;
+  size_t base_count = 0;
   size_t sampled_cases = 0;
   for (const OperatorGroup& op_group : all) {
     const std::vector<BaseBatch> own = BaseBatchesOf(op_group, device, Tier::kFull).value();
     std::vector<Case> cases;
-    for (const BaseBatch& seed : own) {
-      if (++seeds % kOneIn == 0 && GetParam())
-        sampled_cases += Expanded(seed, device, Tier::kFull).size();
-      for (Case& c : seed.make()) {
+    for (const BaseBatch& base : own) {
+      if (++base_count % kOneIn == 0 && GetParam())
+        sampled_cases += Expanded(base, device, Tier::kFull).size();
+      for (Case& c : base.make()) {
         if (MissingForTensors(c.problem, device)) continue;
         if (!c.variant) c.variant = DryRun(c.problem.op(), device).ChoiceFor(c.problem);
         results.push_back({.line = FormatCase(c), .outcome = Outcome::kPassed});
