@@ -24,9 +24,9 @@ need_debian() {
 unpack_debian() {
   local state=$2/apt file
   local apt=(apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1"
-    -o "APT::Sandbox::User=$(id -un)" -o "Dir::State::lists=$state" -o "Dir::Cache=$state"
+    -o "APT::Sandbox::User=$(id -un)" -o "Dir::State::lists=$state/lists" -o "Dir::Cache=$state"
     -o Dir::Cache::archives=archives -o Dir::State::status=/dev/null -o Debug::NoLocking=1)
-  mkdir -p "$state"/{,archives/}partial
+  mkdir -p "$state"/{lists,archives}/partial
   "${apt[@]}" update
   "${apt[@]}" install --download-only --no-install-recommends -y "${@:3}" >/dev/null
   for file in "$state"/archives/*.deb; do dpkg-deb --extract "$file" "$2"; done
