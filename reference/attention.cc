@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "reference/places.h"
-#include "reference/representation.h"
+#include "reference/coordinates.h"
 #include "reference/summation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

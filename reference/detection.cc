@@ -6,9 +6,9 @@
 #include <limits>
 #include <vector>
 
-#include "reference/places.h"
+#include "reference/coordinates.h"
 #include "reference/ranking.h"
-#include "reference/representation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstdint>
 
+#include "reference/coordinates.h"
 #include "reference/functions.h"
 #include "reference/output_stage.h"
-#include "reference/places.h"
-#include "reference/representation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

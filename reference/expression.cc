@@ -10,11 +10,11 @@
 #include <variant>
 #include <vector>
 
+#include "reference/coordinates.h"
 #include "reference/elementwise.h"
 #include "reference/function_errors.h"
 #include "reference/functions.h"
-#include "reference/places.h"
-#include "reference/representation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "reference/contraction.h"
+#include "reference/coordinates.h"
 #include "reference/output_stage.h"
-#include "reference/places.h"
 
 namespace tessera::reference {
 namespace {

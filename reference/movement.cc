@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/math.h"
+#include "reference/coordinates.h"
 #include "reference/functions.h"
-#include "reference/places.h"
-#include "reference/representation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

@@ -4,10 +4,10 @@
 #include <functional>
 
 #include "core/math.h"
+#include "reference/coordinates.h"
 #include "reference/moments.h"
-#include "reference/places.h"
-#include "reference/representation.h"
 #include "reference/summation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

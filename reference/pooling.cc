@@ -7,10 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/text.h"
-#include "reference/places.h"
+#include "reference/coordinates.h"
 #include "reference/ranking.h"
-#include "reference/representation.h"
 #include "reference/summation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reference/places.h"
+#include "reference/coordinates.h"
 
 namespace tessera::reference {
 

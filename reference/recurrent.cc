@@ -3,11 +3,11 @@
 #include <functional>
 
 #include "absl/strings/str_cat.h"
+#include "reference/coordinates.h"
 #include "reference/moments.h"
 #include "reference/output_stage.h"
-#include "reference/places.h"
-#include "reference/representation.h"
 #include "reference/summation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

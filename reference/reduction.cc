@@ -5,11 +5,11 @@
 #include <functional>
 
 #include "core/math.h"
+#include "reference/coordinates.h"
 #include "reference/functions.h"
-#include "reference/places.h"
 #include "reference/ranking.h"
-#include "reference/representation.h"
 #include "reference/summation.h"
+#include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
 #include "core/ops/problem.h"
-#include "graph/ir/evaluate.h"
+#include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
 #include "reference/reference.h"
 

@@ -60,7 +60,7 @@ absl::StatusOr<HostTensors> EvaluateIfSmall(const Problem& problem, const HostTe
 
 absl::StatusOr<graph::Graph> ReadAndImport(absl::string_view bytes) {
   TESSERA_ASSIGN_OR_RETURN(const onnx::Model model, ReadFromMemory(bytes));
-  const std::set<std::string> deciding = onnx::DecidingInputs(model);
+  const std::set<std::string> deciding = onnx::StaticInputs(model);
   TensorInfos infos;
   HostTensors data;
   for (const graph::Port& port : model.inputs) {
@@ -124,7 +124,7 @@ absl::StatusOr<bool> Npy(absl::string_view input) {
 
 absl::StatusOr<graph::Graph> OnnxModelInHalves(absl::string_view input) {
   TESSERA_ASSIGN_OR_RETURN(const graph::Graph given, ReadAndImport(input));
-  absl::StatusOr<graph::Graph> halved = graph::ComputeInHalves(given);
+  absl::StatusOr<graph::Graph> halved = graph::ComputeInF16(given);
   if (!halved.ok()) return Broken("a valid graph has no f16 form", halved.status().message());
   if (halved->InfosOf(halved->inputs()) != given.InfosOf(given.inputs()) ||
       halved->InfosOf(halved->outputs()) != given.InfosOf(given.outputs())) {

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
-#include "graph/import/onnx/model.h"
+#include "graph/import/onnx/reader/model.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::conformance {

@@ -1,14 +1,14 @@
-// Evaluates a graph's nodes with the same kernels that run it.
+// An Evaluator for constant folding, which uses the same kernels that run the graph.
 
 #ifndef TESSERA_GRAPH_COMPILE_DEVICE_EVALUATOR_H_
 #define TESSERA_GRAPH_COMPILE_DEVICE_EVALUATOR_H_
 
 #include "cl/runtime/context.h"
-#include "graph/ir/evaluate.h"
+#include "graph/ir/eval/evaluate.h"
 
 namespace tessera::graph {
 
-// Runs each operator on the device and waits for it, unless it is small and HostEvaluator takes it.
+// Runs each operator on the device and waits for it. Small ones go to HostEvaluator instead.
 Evaluator DeviceEvaluator(const Context& context);
 
 }  // namespace tessera::graph

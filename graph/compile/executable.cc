@@ -15,7 +15,6 @@
 #include "graph/compile/memory_plan.h"
 #include "graph/compile/placement.h"
 #include "graph/ir/dot.h"
-#include "graph/ir/host_evaluator.h"
 #include "graph/passes/passes.h"
 
 namespace tessera::graph {
@@ -27,14 +26,9 @@ absl::Status InNode(const Task& task, const absl::Status& status) {
   return WithContext(NodeName(task), status);
 }
 
-absl::StatusOr<Plan> PlanProblem(const Context& context, const Problem& problem,
-                                 const TuningTable* tuning) {
-  return PlanCase(context, {problem}, {.tuning = tuning, .weigh_launches = true});
-}
-
-TensorInfo InBuffer(const MemoryPlan& memory, const Place& place) {
-  TensorInfo info = place.info;
-  info.offset += memory.addresses[place.block].byte / SizeOf(info.dtype);
+TensorInfo InBuffer(const MemoryPlan& memory, const Location& location) {
+  TensorInfo info = location.info;
+  info.offset += memory.addresses[location.allocation].byte / SizeOf(info.dtype);
   return info;
 }
 
@@ -43,9 +37,10 @@ absl::StatusOr<std::vector<Plan>> PlanTasks(const Context& context, const std::v
   const std::vector<absl::StatusOr<Plan>> results =
       ParallelMap(tasks.size(), [&](size_t i) -> absl::StatusOr<Plan> {
         TensorInfos infos;
-        for (const auto& [slot, place] : tasks[i].tensors) infos[slot] = InBuffer(memory, place);
+        for (const auto& [slot, location] : tasks[i].tensors)
+          infos[slot] = InBuffer(memory, location);
         TESSERA_ASSIGN_OR_RETURN(const Problem problem, Problem::Create(tasks[i].op, infos));
-        return PlanProblem(context, problem, tuning);
+        return PlanCase(context, {problem}, {.tuning = tuning, .weigh_launches = true});
       });
   std::vector<Plan> plans;
   for (size_t i = 0; i < tasks.size(); ++i) {
@@ -59,86 +54,56 @@ absl::StatusOr<Tensor> AllocateBytes(const Context& context, int64_t bytes) {
   return Tensor::Allocate(context, TensorInfo(DataType::kU8, {bytes}));
 }
 
-// With the constants in them.
+// Allocates the plan's buffers, and uploads the constants.
 absl::StatusOr<std::vector<Tensor>> AllocateBuffers(const Context& context,
-                                                    const std::vector<Block>& blocks,
+                                                    const std::vector<Allocation>& allocations,
                                                     const MemoryPlan& memory) {
   std::vector<Tensor> buffers;
   for (const int64_t bytes : memory.buffer_bytes) {
     TESSERA_ASSIGN_OR_RETURN(Tensor buffer, AllocateBytes(context, bytes));
     buffers.push_back(std::move(buffer));
   }
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    if (blocks[i].data == nullptr) continue;
+  for (size_t i = 0; i < allocations.size(); ++i) {
+    if (allocations[i].data == nullptr) continue;
     TESSERA_RETURN_IF_ERROR(
-        buffers[memory.addresses[i].buffer].UploadBytes(blocks[i].data->bytes()));
+        buffers[memory.addresses[i].buffer].UploadBytes(allocations[i].data->bytes()));
   }
   return buffers;
 }
 
-absl::StatusOr<Tensors> TensorsAt(const Places& places, const MemoryPlan& memory,
+absl::StatusOr<Tensors> TensorsAt(const Locations& locations, const MemoryPlan& memory,
                                   const std::vector<Tensor>& buffers) {
   Tensors tensors;
-  for (const auto& [name, place] : places) {
+  for (const auto& [name, location] : locations) {
     TESSERA_ASSIGN_OR_RETURN(
-        Tensor tensor, buffers[memory.addresses[place.block].buffer].View(InBuffer(memory, place)));
+        Tensor tensor,
+        buffers[memory.addresses[location.allocation].buffer].View(InBuffer(memory, location)));
     tensors.emplace(name, std::move(tensor));
   }
   return tensors;
 }
 
-absl::StatusOr<HostTensors> RunOnDevice(const Context& context, const Problem& problem,
-                                        const HostTensors& inputs) {
-  std::vector<Block> blocks;
-  for (const auto& [slot, info] : problem.tensors())
-    blocks.push_back({.name = slot, .kind = Block::Kind::kPort, .bytes = info.span_bytes()});
-  TESSERA_RETURN_IF_ERROR(PlanMemory(blocks, context.info()).status());
-  TESSERA_ASSIGN_OR_RETURN(const Plan plan, PlanProblem(context, problem, nullptr));
-  Tensors tensors;
-  for (const auto& [slot, info] : problem.tensors()) {
-    TESSERA_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(context, info));
-    tensors.emplace(slot, std::move(tensor));
-  }
-  for (const std::string& slot : problem.inputs()) {
-    if (!inputs.contains(slot)) return InvalidArgument("no data was given for ", slot);
-    TESSERA_RETURN_IF_ERROR(WithContext(slot, tensors.at(slot).Upload(inputs.at(slot))));
-  }
-  const Isolation isolation(context);
-  TESSERA_RETURN_IF_ERROR(RunOnce(plan, tensors));
-  HostTensors outputs;
-  for (const std::string& slot : problem.outputs()) {
-    TESSERA_ASSIGN_OR_RETURN(outputs[slot], tensors.at(slot).Download());
-  }
-  return outputs;
-}
-
-absl::StatusOr<Graph> Rewritten(const Context& context, const Graph& graph,
+absl::StatusOr<Graph> RunPasses(const Context& context, const Graph& graph,
                                 const CompileOptions& options) {
   if (options.optimize) return Optimize(graph, DeviceEvaluator(context), options.f16);
-  return options.f16 ? ComputeInHalves(graph) : KeepHalvesInRange(graph);
+  return options.f16 ? ComputeInF16(graph) : KeepF16InRange(graph);
 }
 
 }  // namespace
 
-struct Executable::InFloats {
+// What RunAndDownload needs to run the graph again in f32, after an overflow of f16.
+struct Executable::F32Fallback {
   Graph graph;
   bool optimize = true;
   std::optional<Executable> executable;  // Compiled at the first overflow.
 };
 
-Evaluator DeviceEvaluator(const Context& context) {
-  constexpr int64_t kMostHostElements = 4096;  // So few cost less than a launch and a wait.
-  return HostEvaluator(kMostHostElements,
-                       [context](const Problem& problem, const HostTensors& inputs) {
-                         return RunOnDevice(context, problem, inputs);
-                       });
-}
-
 absl::StatusOr<Executable> Executable::Create(const Context& context, const Graph& graph,
                                               const CompileOptions& options) {
-  TESSERA_ASSIGN_OR_RETURN(const Graph optimized, Rewritten(context, graph, options));
+  TESSERA_ASSIGN_OR_RETURN(const Graph optimized, RunPasses(context, graph, options));
   const Placement placement = PlaceValues(optimized, /*strided=*/options.optimize);
-  TESSERA_ASSIGN_OR_RETURN(const MemoryPlan memory, PlanMemory(placement.blocks, context.info()));
+  TESSERA_ASSIGN_OR_RETURN(const MemoryPlan memory,
+                           PlanMemory(placement.allocations, context.info()));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Plan> plans,
                            PlanTasks(context, placement.tasks, memory, options.tuning));
 
@@ -148,7 +113,7 @@ absl::StatusOr<Executable> Executable::Create(const Context& context, const Grap
   TESSERA_RETURN_IF_ERROR(CheckWorkspaceFits(memory, workspace_bytes, context.info()));
   TESSERA_ASSIGN_OR_RETURN(const Tensor workspace, AllocateBytes(context, workspace_bytes));
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Tensor> buffers,
-                           AllocateBuffers(context, placement.blocks, memory));
+                           AllocateBuffers(context, placement.allocations, memory));
 
   const Isolation isolation(context);
   Executable executable(context);
@@ -167,8 +132,9 @@ absl::StatusOr<Executable> Executable::Create(const Context& context, const Grap
   executable.live_bytes_ = memory.live_bytes;
   executable.dot_ = FormatDot(optimized);
   if (graph.HasType(DataType::kF16))
-    executable.in_floats_ = std::make_shared<InFloats>(InFloats{graph, options.optimize});
-  // Binding packs constants, in memory that an executable that is never run would free too early.
+    executable.f32_fallback_ = std::make_shared<F32Fallback>(F32Fallback{graph, options.optimize});
+  // Binding enqueues kernels that pack constants. Wait for them, or an executable that is destroyed
+  // without a run would free their memory too early.
   TESSERA_RETURN_IF_ERROR(context.Finish());
   return executable;
 }
@@ -183,16 +149,16 @@ absl::Status Executable::Run(Events wait_for, Event* done) const {
 }
 
 absl::StatusOr<HostTensors> Executable::RunAndDownload() const {
-  absl::StatusOr<HostTensors> outputs = RunAsItIs();
-  return in_floats_ != nullptr && IsOverflow(outputs.status()) ? RunInFloats() : outputs;
+  absl::StatusOr<HostTensors> outputs = RunWithoutFallback();
+  return f32_fallback_ != nullptr && IsOverflow(outputs.status()) ? RunInF32() : outputs;
 }
 
-absl::StatusOr<HostTensors> Executable::RunInFloats() const {
-  std::optional<Executable>& executable = in_floats_->executable;
+absl::StatusOr<HostTensors> Executable::RunInF32() const {
+  std::optional<Executable>& executable = f32_fallback_->executable;
   if (!executable) {
-    TESSERA_ASSIGN_OR_RETURN(const Graph graph, ComputeInFloats(in_floats_->graph));
+    TESSERA_ASSIGN_OR_RETURN(const Graph graph, ComputeInF32(f32_fallback_->graph));
     absl::StatusOr<Executable> created =
-        Create(context_, graph, {.optimize = in_floats_->optimize});
+        Create(context_, graph, {.optimize = f32_fallback_->optimize});
     TESSERA_RETURN_IF_ERROR(WithContext("f16 overflowed, and in f32", created.status()));
     executable = *std::move(created);
   }
@@ -201,10 +167,10 @@ absl::StatusOr<HostTensors> Executable::RunInFloats() const {
     TESSERA_ASSIGN_OR_RETURN(const HostTensor input, tensor.Download());
     TESSERA_RETURN_IF_ERROR(executable->inputs_.at(name).Upload(input));
   }
-  return executable->RunAsItIs();
+  return executable->RunWithoutFallback();
 }
 
-absl::StatusOr<HostTensors> Executable::RunAsItIs() const {
+absl::StatusOr<HostTensors> Executable::RunWithoutFallback() const {
   const Isolation isolation(context_);
   TESSERA_RETURN_IF_ERROR(Run());
   HostTensors outputs;

@@ -1,5 +1,8 @@
-// A Graph, optimised and compiled for a device, with all of its memory. A run allocates nothing,
-// compiles nothing and never waits. One thread at a time may use it.
+// An Executable is a Graph compiled for one device: a list of kernel launches, with all memory
+// allocated and bound. Create runs the passes, assigns layouts (placement.h), packs the activations
+// into arenas (memory_plan.h) and compiles each node's kernels.
+//
+// A run allocates nothing, compiles nothing and never waits. One thread at a time may use it.
 
 #ifndef TESSERA_GRAPH_COMPILE_EXECUTABLE_H_
 #define TESSERA_GRAPH_COMPILE_EXECUTABLE_H_
@@ -23,8 +26,8 @@ namespace tessera::graph {
 
 struct CompileOptions {
   bool optimize = true;  // Otherwise each node runs as it is, on dense tensors.
-  // Computes in f16 what is f32. The inputs and outputs keep their types, and a run in which an
-  // activation overflows is an error.
+  // Mixed precision: computes f32 values in f16 where that is safe. The inputs and outputs keep
+  // their types, and a run in which an activation overflows is an error.
   bool f16 = false;
   const TuningTable* tuning = nullptr;
 };
@@ -53,19 +56,20 @@ class Executable {
   absl::StatusOr<HostTensors> RunAndDownload() const;
 
   const std::vector<Step>& steps() const { return steps_; }
-  // The memory of the values between nodes, and the most of those that are alive at once.
+  // The size of the arenas that hold the activations, and the peak size of the activations that are
+  // live at once. The second is a lower bound on the first.
   int64_t activation_bytes() const { return activation_bytes_; }
   int64_t live_bytes() const { return live_bytes_; }
   // The optimised graph, in Graphviz's language.
   const std::string& dot() const { return dot_; }
 
  private:
-  struct InFloats;
+  struct F32Fallback;
 
   explicit Executable(Context context) : context_(std::move(context)) {}
 
-  absl::StatusOr<HostTensors> RunAsItIs() const;
-  absl::StatusOr<HostTensors> RunInFloats() const;
+  absl::StatusOr<HostTensors> RunWithoutFallback() const;
+  absl::StatusOr<HostTensors> RunInF32() const;
 
   Context context_;
   Tensors inputs_;
@@ -74,7 +78,7 @@ class Executable {
   int64_t activation_bytes_ = 0;
   int64_t live_bytes_ = 0;
   std::string dot_;
-  std::shared_ptr<InFloats> in_floats_;  // Null unless the graph itself has f16 values.
+  std::shared_ptr<F32Fallback> f32_fallback_;  // Null unless the graph itself has f16 values.
 };
 
 }  // namespace tessera::graph

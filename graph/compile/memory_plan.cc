@@ -15,7 +15,9 @@
 namespace tessera::graph {
 namespace {
 
-int64_t AlignedBytes(const Block& block) { return RoundUp(block.bytes, kBlockAlignment); }
+int64_t AlignedBytes(const Allocation& allocation) {
+  return RoundUp(allocation.bytes, kAllocationAlignment);
+}
 
 absl::Status CheckAllocation(absl::string_view what, int64_t bytes, const DeviceInfo& device) {
   if (bytes <= device.max_allocation_bytes) return absl::OkStatus();
@@ -25,49 +27,52 @@ absl::Status CheckAllocation(absl::string_view what, int64_t bytes, const Device
 
 class Arena {
  public:
-  // The start of the tightest gap between the blocks that are alive with `block`, or else their
-  // end.
-  int64_t FindRoom(const Block& block) const {
+  // Best fit: the start of the tightest gap among the allocations whose live ranges overlap this
+  // one's. If no gap is large enough, it is the end of the last.
+  int64_t FindOffset(const Allocation& allocation) const {
     int64_t end = 0;
     std::optional<std::pair<int64_t, int64_t>> best;  // Size and start.
-    for (const auto& [start, other] : blocks_) {
-      if (other->last_task < block.first_task || block.last_task < other->first_task) continue;
-      if (const std::pair gap(start - end, end); gap.first >= block.bytes && (!best || gap < *best))
+    for (const auto& [start, other] : allocations_) {
+      if (other->last_task < allocation.first_task || allocation.last_task < other->first_task)
+        continue;
+      if (const std::pair gap(start - end, end);
+          gap.first >= allocation.bytes && (!best || gap < *best))
         best = gap;
       end = std::max(end, start + AlignedBytes(*other));
     }
     return best ? best->second : end;
   }
 
-  void Add(const Block& block, int64_t start) {
-    blocks_.emplace(start, &block);
-    bytes_ = std::max(bytes_, start + block.bytes);
+  void Add(const Allocation& allocation, int64_t start) {
+    allocations_.emplace(start, &allocation);
+    bytes_ = std::max(bytes_, start + allocation.bytes);
   }
 
   int64_t bytes() const { return bytes_; }
 
  private:
-  std::multimap<int64_t, const Block*> blocks_;  // By start.
+  std::multimap<int64_t, const Allocation*> allocations_;  // By start.
   int64_t bytes_ = 0;
 };
 
-MemoryPlan::Address Insert(const Block& block, int64_t limit, std::vector<Arena>& arenas) {
+MemoryPlan::Address Insert(const Allocation& allocation, int64_t limit,
+                           std::vector<Arena>& arenas) {
   for (size_t i = 0; i < arenas.size(); ++i) {
-    const int64_t start = arenas[i].FindRoom(block);
-    if (start > 0 && start + block.bytes > limit) continue;
-    arenas[i].Add(block, start);
+    const int64_t start = arenas[i].FindOffset(allocation);
+    if (start > 0 && start + allocation.bytes > limit) continue;
+    arenas[i].Add(allocation, start);
     return {i, start};
   }
-  arenas.emplace_back().Add(block, 0);
+  arenas.emplace_back().Add(allocation, 0);
   return {arenas.size() - 1, 0};
 }
 
-int64_t LiveBytes(std::span<const Block> blocks) {
+int64_t LiveBytes(std::span<const Allocation> allocations) {
   std::map<size_t, int64_t> changes;  // By task.
-  for (const Block& block : blocks) {
-    if (block.kind != Block::Kind::kActivation) continue;
-    changes[block.first_task] += block.bytes;
-    changes[block.last_task + 1] -= block.bytes;
+  for (const Allocation& allocation : allocations) {
+    if (allocation.kind != Allocation::Kind::kActivation) continue;
+    changes[allocation.first_task] += allocation.bytes;
+    changes[allocation.last_task + 1] -= allocation.bytes;
   }
   int64_t live = 0;
   int64_t most = 0;
@@ -80,28 +85,31 @@ int64_t LiveBytes(std::span<const Block> blocks) {
 
 }  // namespace
 
-absl::StatusOr<MemoryPlan> PlanMemory(std::span<const Block> blocks, const DeviceInfo& device) {
+absl::StatusOr<MemoryPlan> PlanMemory(std::span<const Allocation> allocations,
+                                      const DeviceInfo& device) {
   std::vector<size_t> activations;
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    TESSERA_RETURN_IF_ERROR(CheckAllocation(Quote(blocks[i].name), blocks[i].bytes, device));
-    if (blocks[i].kind == Block::Kind::kActivation) activations.push_back(i);
+  for (size_t i = 0; i < allocations.size(); ++i) {
+    TESSERA_RETURN_IF_ERROR(
+        CheckAllocation(Quote(allocations[i].name), allocations[i].bytes, device));
+    if (allocations[i].kind == Allocation::Kind::kActivation) activations.push_back(i);
   }
-  std::ranges::stable_sort(activations, std::greater(), [&](size_t i) { return blocks[i].bytes; });
+  std::ranges::stable_sort(activations, std::greater(),
+                           [&](size_t i) { return allocations[i].bytes; });
 
-  MemoryPlan plan = {.addresses = std::vector<MemoryPlan::Address>(blocks.size()),
-                     .live_bytes = LiveBytes(blocks)};
-  // No tensor is to need 64-bit offsets only because of where it lies.
+  MemoryPlan plan = {.addresses = std::vector<MemoryPlan::Address>(allocations.size()),
+                     .live_bytes = LiveBytes(allocations)};
+  // Arenas stay small enough that a tensor's position never forces 64-bit offsets on a kernel.
   const int64_t limit = std::min(device.max_allocation_bytes, kWideSpan - 1);
   std::vector<Arena> arenas;
-  for (const size_t i : activations) plan.addresses[i] = Insert(blocks[i], limit, arenas);
+  for (const size_t i : activations) plan.addresses[i] = Insert(allocations[i], limit, arenas);
   for (const Arena& arena : arenas) {
     plan.buffer_bytes.push_back(arena.bytes());
     plan.activation_bytes += arena.bytes();
   }
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    if (blocks[i].kind == Block::Kind::kActivation) continue;
+  for (size_t i = 0; i < allocations.size(); ++i) {
+    if (allocations[i].kind == Allocation::Kind::kActivation) continue;
     plan.addresses[i] = {plan.buffer_bytes.size(), 0};
-    plan.buffer_bytes.push_back(blocks[i].bytes);
+    plan.buffer_bytes.push_back(allocations[i].bytes);
   }
   TESSERA_RETURN_IF_ERROR(CheckWorkspaceFits(plan, 0, device));
   return plan;

@@ -39,7 +39,7 @@ bool EndsInCast(const Task& task) {
   const auto* expression = task.op.As<Expression>();
   if (expression == nullptr) return task.op.As<TypeCast>() != nullptr;
   TensorInfos infos;
-  for (const auto& [slot, place] : task.tensors) infos[slot] = place.info;
+  for (const auto& [slot, location] : task.tensors) infos[slot] = location.info;
   const Expression::Step last = expression->Parse(infos).value().back();
   return std::holds_alternative<TypeCast>(last.function) && last.type == DataType::kF16;
 }
@@ -47,21 +47,21 @@ bool EndsInCast(const Task& task) {
 // A convolution reads each pixel many times, so it pays to bring the channels together first.
 bool HasScatteredChannels(const TensorInfo& src) { return src.dim(-1) > 1 && src.stride(-1) != 1; }
 
-// The largest input of this rank that is no broadcast. Of equals, one that has left row-major
-// order.
-const TensorInfo* MainInput(const Places& inputs, int rank) {
+// The input whose layout the result follows: the largest one of this rank that is not broadcast. In
+// a tie, one that is not row-major wins.
+const TensorInfo* MainInput(const Locations& inputs, int rank) {
   const auto weight = [](const TensorInfo& info) {
     return std::pair(info.elements(), !info.dense());
   };
   const TensorInfo* main = nullptr;
-  for (const auto& [slot, place] : inputs) {
-    if (place.info.rank() != rank || place.info.overlaps_itself()) continue;
-    if (main == nullptr || weight(place.info) > weight(*main)) main = &place.info;
+  for (const auto& [slot, location] : inputs) {
+    if (location.info.rank() != rank || location.info.overlaps_itself()) continue;
+    if (main == nullptr || weight(location.info) > weight(*main)) main = &location.info;
   }
   return main;
 }
 
-// Axes, from the outermost in memory.
+// A layout, as the axes from the outermost in memory to the innermost.
 using Order = std::vector<int>;
 
 Order RowMajor(int rank) {
@@ -79,7 +79,7 @@ Order OrderOf(const TensorInfo& model) {
   return axes;
 }
 
-// `info` without gaps.
+// `info` with the strides that store it in this order, without gaps.
 TensorInfo InOrder(Order axes, TensorInfo info) {
   int64_t stride = 1;
   std::ranges::reverse(axes);
@@ -96,8 +96,8 @@ class Placer {
 
   Placement Run() && {
     for (const auto& [name, id] : graph_.inputs()) {
-      placement_.inputs[name] = places_[id] =
-          NewPlace(name, graph_.value(id).info, Block::Kind::kPort);
+      placement_.inputs[name] = locations_[id] =
+          Allocate(name, graph_.value(id).info, Allocation::Kind::kInputOrOutput);
     }
     for (const auto& [name, id] : graph_.outputs()) outputs_.insert(id);
     for (const Node& node : graph_.nodes()) {
@@ -107,44 +107,44 @@ class Placer {
       if (!PlaceAsViews(node)) PlaceAsTask(node);
     }
     for (const auto& [name, id] : graph_.outputs()) PlaceOutput(name, id);
-    for (size_t i = 0; i < placement_.tasks.size(); ++i) CheckOverflows(i);
+    for (size_t i = 0; i < placement_.tasks.size(); ++i) MarkOverflowChecks(i);
     return std::move(placement_);
   }
 
  private:
-  Place NewPlace(const std::string& name, const TensorInfo& info,
-                 Block::Kind kind = Block::Kind::kActivation) {
-    placement_.blocks.push_back({.name = name,
-                                 .kind = kind,
-                                 .bytes = info.span_bytes(),
-                                 .first_task = placement_.tasks.size()});
-    return {placement_.blocks.size() - 1, info};
+  Location Allocate(const std::string& name, const TensorInfo& info,
+                    Allocation::Kind kind = Allocation::Kind::kActivation) {
+    placement_.allocations.push_back({.name = name,
+                                      .kind = kind,
+                                      .bytes = info.span_bytes(),
+                                      .first_task = placement_.tasks.size()});
+    return {placement_.allocations.size() - 1, info};
   }
 
   // Constants get their memory when they are first read. Those with the same data share it.
-  Place PlaceOf(ValueId id) {
-    if (places_.contains(id)) return places_.at(id);
+  Location LocationOf(ValueId id) {
+    if (locations_.contains(id)) return locations_.at(id);
     const Value& value = graph_.value(id);
     const auto [known, is_new] =
-        constants_.try_emplace(value.constant.get(), placement_.blocks.size());
+        constants_.try_emplace(value.constant.get(), placement_.allocations.size());
     if (is_new) {
-      NewPlace(value.name, value.info, Block::Kind::kConstant);
-      placement_.blocks.back().data = value.constant;
+      Allocate(value.name, value.info, Allocation::Kind::kConstant);
+      placement_.allocations.back().data = value.constant;
     }
-    Place place = {known->second, value.info};
-    place.info.constant = true;
-    return place;
+    Location location = {known->second, value.info};
+    location.info.constant = true;
+    return location;
   }
 
   void AddTask(Task task) {
-    for (const auto& [slot, place] : task.tensors)
-      placement_.blocks[place.block].last_task = placement_.tasks.size();
+    for (const auto& [slot, location] : task.tensors)
+      placement_.allocations[location.allocation].last_task = placement_.tasks.size();
     placement_.tasks.push_back(std::move(task));
   }
 
-  Place DenseCopy(const std::string& name, ValueId id) {
-    const Place src = PlaceOf(id);
-    Place dst = NewPlace(name, graph_.value(id).info);
+  Location DenseCopy(const std::string& name, ValueId id) {
+    const Location src = LocationOf(id);
+    Location dst = Allocate(name, graph_.value(id).info);
     AddTask({name, Reshape{dst.info.shape}, {{"src", src}, {"dst", dst}}});
     return dst;
   }
@@ -152,19 +152,20 @@ class Placer {
   bool PlaceAsViews(const Node& node) {
     if (!node.inputs.contains("src") || (!strided_ && node.op.As<Relabel>() == nullptr))
       return false;
-    const Place src = PlaceOf(node.inputs.at("src"));
-    std::map<ValueId, Place> views;
+    const Location src = LocationOf(node.inputs.at("src"));
+    std::map<ValueId, Location> views;
     for (const auto& [slot, id] : node.outputs) {
       const std::optional<TensorInfo> view = ViewOf(node.op, src.info, slot, graph_.value(id).info);
       if (!view) return false;
-      views[id] = {src.block, *view};
+      views[id] = {src.allocation, *view};
     }
-    places_.merge(views);
+    locations_.merge(views);
     return true;
   }
 
-  void GatherChannels(ValueId id) {
-    if (HasScatteredChannels(PlaceOf(id).info)) places_[id] = DenseCopy(graph_.value(id).name, id);
+  void MakeChannelsContiguous(ValueId id) {
+    if (HasScatteredChannels(LocationOf(id).info))
+      locations_[id] = DenseCopy(graph_.value(id).name, id);
   }
 
   // Whether a value with these strides, or a view of it, would have to be copied for a reader.
@@ -188,8 +189,8 @@ class Placer {
     return false;
   }
 
-  // In the order of the main input, unless another saves a copy.
-  TensorInfo Arranged(const Node& node, const Places& inputs, ValueId id) const {
+  // A result gets the layout of the main input, unless another layout saves a copy later.
+  TensorInfo ChooseLayout(const Node& node, const Locations& inputs, ValueId id) const {
     const TensorInfo& info = graph_.value(id).info;
     if (!strided_ || outputs_.contains(id)) return info;
     const TensorInfo* main = KeepsMemoryOrder(node.op) ? MainInput(inputs, info.rank()) : nullptr;
@@ -204,45 +205,47 @@ class Placer {
   }
 
   void PlaceAsTask(const Node& node) {
-    if (strided_ && IsConvolution(node.op)) GatherChannels(node.inputs.at("src"));
-    Places inputs;
-    for (const auto& [slot, id] : node.inputs) inputs[slot] = PlaceOf(id);
+    if (strided_ && IsConvolution(node.op)) MakeChannelsContiguous(node.inputs.at("src"));
+    Locations inputs;
+    for (const auto& [slot, id] : node.inputs) inputs[slot] = LocationOf(id);
     Task task = {node.name, node.op, inputs};
     for (const auto& [slot, id] : node.outputs) {
-      task.tensors[slot] = places_[id] =
-          NewPlace(graph_.value(id).name, Arranged(node, inputs, id));
+      task.tensors[slot] = locations_[id] =
+          Allocate(graph_.value(id).name, ChooseLayout(node, inputs, id));
     }
     AddTask(std::move(task));
   }
 
   void PlaceOutput(const std::string& name, ValueId id) {
     const TensorInfo& info = graph_.value(id).info;
-    const Place place = PlaceOf(id);
-    const Block& block = placement_.blocks[place.block];
-    const bool is_whole_block = block.kind == Block::Kind::kActivation && place.info.dense() &&
-                                block.bytes == info.span_bytes();
-    const size_t own = is_whole_block ? place.block : DenseCopy(name, id).block;
-    placement_.blocks[own].kind = Block::Kind::kPort;
+    const Location location = LocationOf(id);
+    const Allocation& allocation = placement_.allocations[location.allocation];
+    const bool fills_allocation = allocation.kind == Allocation::Kind::kActivation &&
+                                  location.info.dense() && allocation.bytes == info.span_bytes();
+    const size_t own = fills_allocation ? location.allocation : DenseCopy(name, id).allocation;
+    placement_.allocations[own].kind = Allocation::Kind::kInputOrOutput;
     placement_.outputs[name] = {own, info};
   }
 
-  // An infinity that a later task reads could turn into any result. One that is only an output, or
-  // that a cast makes, is the right value in f16.
-  void CheckOverflows(size_t index) {
+  // Asks kernels to report an overflow of f16 wherever a later task reads the result, since an
+  // infinity could there turn into anything. In an output, or after a cast, infinity is the right
+  // value.
+  void MarkOverflowChecks(size_t index) {
     Task& task = placement_.tasks[index];
     for (const Slot& slot : task.op.signature().slots) {
       const auto result = task.tensors.find(slot.name);
       if (slot.role != Slot::Role::kOutput || result == task.tensors.end()) continue;
-      auto& [block, info] = result->second;
+      auto& [allocation, info] = result->second;
       info.checks_overflow = info.dtype == DataType::kF16 &&
-                             placement_.blocks[block].last_task > index && !EndsInCast(task);
+                             placement_.allocations[allocation].last_task > index &&
+                             !EndsInCast(task);
     }
   }
 
   const Graph& graph_;
   bool strided_;
   Placement placement_;
-  std::map<ValueId, Place> places_;
+  std::map<ValueId, Location> locations_;
   std::map<const HostTensor*, size_t> constants_;
   std::set<ValueId> outputs_;
   std::multimap<ValueId, const Node*> src_readers_;

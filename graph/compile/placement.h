@@ -1,59 +1,53 @@
-// Where each value of a graph lies, and so which nodes need a kernel. It touches no device.
+// Layout assignment and buffer assignment: chooses each value's strides and allocation, and so
+// decides which nodes are free views and which need a kernel. It touches no device.
+//
+// For y = relu(permute(x)), where x is [2, 3]:
+//
+//   value       allocation  shape   strides
+//   x           0           [2, 3]  [3, 1]
+//   permute(x)  0           [3, 2]  [1, 3]   A view, which needs no task.
+//   y           1           [3, 2]  [2, 1]   Written by the only task, relu.
+//
+// A copy is inserted where a view will not do, as for an output that is not dense. PlanMemory then
+// gives each allocation its address.
 
 #ifndef TESSERA_GRAPH_COMPILE_PLACEMENT_H_
 #define TESSERA_GRAPH_COMPILE_PLACEMENT_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "core/host_tensor.h"
 #include "core/ops/operator.h"
 #include "core/tensor_info.h"
+#include "graph/compile/memory_plan.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::graph {
 
-// The memory of one value and of all its views.
-struct Block {
-  enum class Kind {
-    kActivation,  // Shares memory with those that are alive at other times.
-    kPort,        // An input or output of the graph.
-    kConstant,
-  };
-
-  std::string name;
-  Kind kind = Kind::kActivation;
-  int64_t bytes = 0;
-  std::shared_ptr<const HostTensor> data;  // Of a constant.
-  // The tasks that write an activation, and that last read it.
-  size_t first_task = 0;
-  size_t last_task = 0;
+// Where a value is stored.
+struct Location {
+  size_t allocation = 0;  // An index into Placement::allocations.
+  TensorInfo info;        // Its offset counts from the start of the allocation.
 };
 
-struct Place {
-  size_t block = 0;
-  TensorInfo info;  // Its offset counts from the start of the block.
-};
+using Locations = std::map<std::string, Location, std::less<>>;
 
-using Places = std::map<std::string, Place, std::less<>>;
-
+// An operator that runs kernels, with the location of each of its slots.
 struct Task {
   std::string name;
   Operator op;
-  Places tensors;
+  Locations tensors;
 };
 
 struct Placement {
-  std::vector<Block> blocks;
-  std::vector<Task> tasks;
-  // Each is dense, and fills a block of its own.
-  Places inputs;
-  Places outputs;
+  std::vector<Allocation> allocations;
+  std::vector<Task> tasks;  // In the order in which they run.
+  // Each is dense, and fills an allocation of its own.
+  Locations inputs;
+  Locations outputs;
 };
 
 // With `strided`, nodes become views where they can, and results keep the memory order of their

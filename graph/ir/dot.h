@@ -1,4 +1,4 @@
-// A picture of a graph, in the language of Graphviz.
+// Prints a graph in Graphviz's DOT language.
 
 #ifndef TESSERA_GRAPH_IR_DOT_H_
 #define TESSERA_GRAPH_IR_DOT_H_

@@ -1,7 +1,19 @@
-// Operators joined by values whose shapes are all known. A Graph is valid by construction, and its
-// nodes are in an order in which they can run.
+// The graph IR: a dataflow graph in SSA form, whose nodes are Tessera's operators and whose values
+// are tensors with static shapes. Importers build one, passes rewrite it, and an Executable runs
+// it.
 //
-// A value is logical: dense and row-major. Where it lies in memory is decided when it is compiled.
+//   Graph graph;  // y = relu(x)
+//   TESSERA_ASSIGN_OR_RETURN(const ValueId x,
+//                            graph.AddInput("x", TensorInfo(DataType::kF32, {8, 64})));
+//   TESSERA_ASSIGN_OR_RETURN(const ValueIds relu,
+//                            graph.Add("relu", Unary{Unary::Function::kRelu}, {{"src", x}}));
+//   TESSERA_RETURN_IF_ERROR(graph.AddOutput("y", relu.at("dst")));
+//
+// A graph only grows, and Add validates each node and infers its outputs. So a Graph is always
+// valid, and its nodes are in topological order.
+//
+// A value has no memory layout yet, and counts as dense and row-major. Its real strides and address
+// are chosen when the graph is compiled.
 
 #ifndef TESSERA_GRAPH_IR_GRAPH_H_
 #define TESSERA_GRAPH_IR_GRAPH_H_
@@ -26,7 +38,7 @@ enum class ValueId : int {};
 using ValueIds = std::map<std::string, ValueId, std::less<>>;
 
 struct Value {
-  std::string name;  // For people. It need not be unique.
+  std::string name;  // For messages and pictures. It need not be unique.
   TensorInfo info;
   std::shared_ptr<const HostTensor> constant;  // Null unless its data is known now.
 };
@@ -64,7 +76,7 @@ class Graph {
   // Internal from here on: for the passes and the importer.
   TensorInfos InfosOf(const ValueIds& ids) const;
   bool HasType(DataType type) const;  // In any value.
-  // The nodes without which `wanted` cannot be computed, in order.
+  // The nodes that `wanted` depends on, in topological order.
   std::vector<const Node*> NodesFor(const ValueIds& wanted) const;
 
  private:

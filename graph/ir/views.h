@@ -1,4 +1,5 @@
-// The operators whose outputs are their input's memory, seen another way.
+// Which operators can be views: reshapes, permutations, slices, splits and broadcasts may only
+// change the strides and offset with which their input's memory is read. They then need no kernel.
 
 #ifndef TESSERA_GRAPH_IR_VIEWS_H_
 #define TESSERA_GRAPH_IR_VIEWS_H_
@@ -20,8 +21,8 @@ struct Relabel {
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 };
 
-// Where the output `slot` of a valid node lies in the memory of its `src`. Unset if it needs a
-// kernel. `dst` gives the output's shape and quantization.
+// The strides and offset that describe the output `slot` within the memory of `src`, or nothing if
+// it needs a copy. `dst` gives the output's shape and quantization. The node must be valid.
 std::optional<TensorInfo> ViewOf(const Operator& op, const TensorInfo& src, absl::string_view slot,
                                  const TensorInfo& dst);
 

@@ -62,14 +62,14 @@ absl::Status CheckInputs(const onnx::Model& model, const HostTensors& inputs) {
   return absl::OkStatus();
 }
 
-// Each input's shape, with its data if that decides the graph.
+// The key of the cache: each input's shape, and each static input's data.
 using InputsKey = std::map<std::string, std::pair<Dims, std::vector<std::byte>>>;
 
-InputsKey KeyOf(const HostTensors& inputs, const std::set<std::string>& deciding) {
+InputsKey KeyOf(const HostTensors& inputs, const std::set<std::string>& static_inputs) {
   InputsKey key;
   for (const auto& [name, tensor] : inputs) {
     key[name].first = tensor.shape();
-    if (deciding.contains(name))
+    if (static_inputs.contains(name))
       key[name].second.assign(tensor.bytes().begin(), tensor.bytes().end());
   }
   return key;
@@ -88,7 +88,7 @@ struct Model::State {
     HostTensors values;
     for (const auto& [name, tensor] : inputs) {
       infos[name] = tensor.info();
-      if (deciding.contains(name)) values[name] = tensor;
+      if (static_inputs.contains(name)) values[name] = tensor;
     }
     TESSERA_ASSIGN_OR_RETURN(const Graph graph, onnx::Import(model, infos, values, evaluator));
     return RelaxEarlyCasts(graph);
@@ -100,7 +100,7 @@ struct Model::State {
   }
 
   absl::StatusOr<std::shared_ptr<const Executable>> FindOrCompile(const HostTensors& inputs) {
-    InputsKey key = KeyOf(inputs, deciding);
+    InputsKey key = KeyOf(inputs, static_inputs);
     if (const auto found = std::ranges::find(executables, key, &Cached::key);
         found != executables.end()) {
       executables.splice(executables.begin(), executables, found);
@@ -125,7 +125,7 @@ struct Model::State {
   Context context;
   ModelOptions options;
   onnx::Model model;
-  std::set<std::string> deciding;
+  std::set<std::string> static_inputs;
   std::list<Cached> executables;  // The most recently used first.
   std::mutex running;             // Guards the executables, and the data in their tensors.
 };
@@ -140,8 +140,9 @@ absl::StatusOr<Model> Model::Load(const Context& context, const std::string& pat
   for (Port& port : source.inputs) {
     if (type_only.contains(port.name)) port.shape.reset();
   }
-  std::set<std::string> deciding = onnx::DecidingInputs(source);
-  return Model(std::make_shared<State>(context, options, std::move(source), std::move(deciding)));
+  std::set<std::string> static_inputs = onnx::StaticInputs(source);
+  return Model(
+      std::make_shared<State>(context, options, std::move(source), std::move(static_inputs)));
 }
 
 const std::vector<Port>& Model::inputs() const { return state_->model.inputs; }

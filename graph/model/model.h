@@ -1,6 +1,8 @@
-// An ONNX model on a device. It compiles once for each set of input shapes, and of values of the
-// inputs that decide shapes. Copies share what has been compiled, and runs from several threads
-// take turns.
+// An ONNX model on a device, with a cache of Executables. It compiles once for each set of input
+// shapes. An input whose value affects shapes, such as a Reshape's target, is part of the cache's
+// key too.
+//
+// Copies share the cache, and runs from several threads take turns.
 
 #ifndef TESSERA_GRAPH_MODEL_MODEL_H_
 #define TESSERA_GRAPH_MODEL_MODEL_H_

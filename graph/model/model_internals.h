@@ -1,4 +1,4 @@
-// What the harness and the command need of a Model, and users are not promised.
+// Access to a Model for the conformance harness and the command. None of this is public.
 
 #ifndef TESSERA_GRAPH_MODEL_MODEL_INTERNALS_H_
 #define TESSERA_GRAPH_MODEL_MODEL_INTERNALS_H_
@@ -9,15 +9,15 @@
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
-#include "graph/ir/evaluate.h"
+#include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
 #include "graph/model/model.h"
 
 namespace tessera::graph {
 
 struct ModelInternals {
-  // The graph for these inputs, not optimised and in the model's own types. `evaluator` computes
-  // those of the values that decide it which the host cannot.
+  // The graph for these inputs, before optimisation and in the model's own types. `evaluator`
+  // computes the static values that the host cannot.
   static absl::StatusOr<Graph> Import(const Model& model, const HostTensors& inputs,
                                       const Evaluator& evaluator);
   static const ModelOptions& Options(const Model& model);

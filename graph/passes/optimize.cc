@@ -7,17 +7,18 @@
 
 namespace tessera::graph {
 
-absl::StatusOr<Graph> DropDeadNodes(const Graph& graph) {
+absl::StatusOr<Graph> EliminateDeadCode(const Graph& graph) {
   return Rewriter::Apply(graph, [](Rewriter&, const Node&) { return false; });
 }
 
 absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, bool f16) {
   using Pass = std::function<absl::StatusOr<Graph>(const Graph&)>;
   const Pass fold_constants = [&](const Graph& from) { return FoldConstants(from, evaluator); };
-  const Pass choose_types = f16 ? ComputeInHalves : KeepHalvesInRange;
-  // The first folding shows which weights are constant. The others compute their new forms.
-  // Quantized layers come before all, which would turn their weights into floats. Types are chosen
-  // once formulas have become operators, and before a sum that needs f32 can move into a layer.
+  const Pass choose_types = f16 ? ComputeInF16 : KeepF16InRange;
+  // Quantized layers come first, since constant folding would turn their weights into floats. The
+  // first folding shows which weights are constant, and the later ones compute the weights that
+  // passes have rearranged. Types are chosen after formulas have become operators, and before an
+  // addition that needs f32 could be fused into an f16 layer.
   const std::vector<Pass> passes = {RecognizeQuantizedLayers,
                                     fold_constants,
                                     UnflattenTransposes,
@@ -42,7 +43,7 @@ absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, b
                                     fold_constants,
                                     MarkSparseWeights,
                                     FuseElementwise,
-                                    DropDeadNodes};
+                                    EliminateDeadCode};
   Graph optimized = graph;
   for (const Pass& pass : passes) {
     TESSERA_ASSIGN_OR_RETURN(optimized, pass(optimized));

@@ -30,14 +30,14 @@ bool IsScalar(const Value& value) {
   return value.constant != nullptr && value.info.elements() == 1;
 }
 
-bool IsPrivate(const Match& match, const Node& root) {
+bool HasNoOutsideUses(const Match& match, const Node& root) {
   std::map<ValueId, int> readers;
   for (const Node* node : match.nodes) {
     for (const auto& [slot, id] : node->inputs) ++readers[id];
   }
   return std::ranges::all_of(match.nodes, [&](const Node* node) {
     const ValueId dst = node->outputs.at("dst");
-    return node == &root || readers[dst] == match.rewriter->Readers(dst);
+    return node == &root || readers[dst] == match.rewriter->UseCount(dst);
   });
 }
 
@@ -55,10 +55,10 @@ ValueIds Match::InputsOf(const Operator& op) const {
 absl::StatusOr<Graph> ReplaceMatches(const Graph& graph, const Pattern& pattern, Replacer replace) {
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
     if (!node.outputs.contains("dst")) return false;
-    return std::ranges::any_of(pattern(node.outputs.at("dst"), {.rewriter = &rewriter}),
-                               [&](const Match& match) {
-                                 return IsPrivate(match, node) && replace(rewriter, node, match);
-                               });
+    return std::ranges::any_of(
+        pattern(node.outputs.at("dst"), {.rewriter = &rewriter}), [&](const Match& match) {
+          return HasNoOutsideUses(match, node) && replace(rewriter, node, match);
+        });
   });
 }
 

@@ -1,4 +1,15 @@
-// Descriptions of subgraphs, written from their result back to their inputs, and a search for them.
+// Pattern matching on graphs. A pattern is an expression tree, written from a subgraph's result
+// back to its inputs. Matching backtracks through alternatives, and binds names to values.
+//
+// This pass turns x * logistic(x) into swish(x):
+//
+//   const Pattern x = Any("src");
+//   ReplaceMatches(graph, Times(x, Call(Unary::Function::kLogistic, x)),
+//                  [](Rewriter& rewriter, const Node& node, const Match& match) {
+//                    const Unary swish = {Unary::Function::kSwish};
+//                    return rewriter.TryReplace(node, node.name, swish,
+//                                               rewriter.Mapped(match.InputsOf(swish)));
+//                  });
 
 #ifndef TESSERA_GRAPH_PASSES_PATTERN_H_
 #define TESSERA_GRAPH_PASSES_PATTERN_H_
@@ -17,17 +28,17 @@
 
 namespace tessera::graph::pattern {
 
-// One way in which a pattern fits a rewriter's from().
+// One match of a pattern in a rewriter's from().
 struct Match {
   bool Has(const std::string& name) const { return values.contains(name); }
   const Node& Producer(const std::string& name) const {
     return *rewriter->Producer(values.at(name));
   }
-  // Of a value that fitted Scalar.
+  // The number in a value that matched Scalar.
   double Number(const std::string& name) const {
     return rewriter->from().value(values.at(name)).constant->Get(0);
   }
-  // The values that are named after the inputs of `op`.
+  // The bound values whose names are input slots of `op`.
   ValueIds InputsOf(const Operator& op) const;
 
   const Rewriter* rewriter = nullptr;
@@ -35,7 +46,8 @@ struct Match {
   std::set<const Node*> nodes;
 };
 
-// Every way to extend a match so that it describes a value too.
+// A pattern takes a value and a partial match, and returns each way to extend the match over that
+// value. An empty list means that it does not match.
 class Pattern {
  public:
   using Search = std::function<std::vector<Match>(ValueId, const Match&)>;
@@ -45,18 +57,19 @@ class Pattern {
   }
 
  private:
-  std::shared_ptr<const Search> search_;  // Alternatives repeat their parts many times over.
+  std::shared_ptr<const Search> search_;  // Shared, as alternatives copy their parts many times.
 };
 using Operands = std::vector<std::pair<std::string, Pattern>>;  // By slot.
 
-// As Rewriter::TryReplace, for a node whose dst a pattern describes.
+// Tries to replace the node at the root of a match, and returns whether it did.
 using Replacer = absl::FunctionRef<bool(Rewriter&, const Node&, const Match&)>;
 
 // Offers `replace` the matches that end at each node, earlier alternatives first, until it takes
 // one. A match counts only if nothing outside it reads its intermediate values.
 absl::StatusOr<Graph> ReplaceMatches(const Graph& graph, const Pattern& pattern, Replacer replace);
 
-// A name stands for one value wherever it appears.
+// Any matches every value, and Named what `pattern` matches. Both bind the value to `name`. A name
+// that appears twice must match the same value both times.
 Pattern Any(const std::string& name);
 Pattern Named(const std::string& name, Pattern pattern);
 Pattern OneOf(std::vector<Pattern> alternatives);
@@ -64,10 +77,11 @@ Pattern OneOf(std::vector<Pattern> alternatives);
 Pattern Constant(const std::string& name);
 // A constant with one element.
 Pattern Scalar(const std::string& name);
-// A scalar that is `number`, as nearly as its type and seven digits can write that.
+// A scalar constant that equals `number`, to within its type's precision or about seven digits.
 Pattern Near(double number);
 
-// The only output of an operator that `accepts`, with at least these inputs.
+// The result of a node with one output, whose operator passes `accepts` and whose inputs match
+// `operands`. The node may have further inputs.
 Pattern ResultOf(std::function<bool(const Operator&)> accepts, Operands operands);
 template <typename Op>
 Pattern Of(Operands operands, std::function<bool(const Op&)> accepts = nullptr) {
@@ -78,7 +92,7 @@ Pattern Of(Operands operands, std::function<bool(const Op&)> accepts = nullptr) 
       std::move(operands));
 }
 
-// Arithmetic on floats. Sums and products fit in either order.
+// Arithmetic on floats. Plus and Times match their operands in either order.
 Pattern Call(Unary::Function function, Pattern src);
 Pattern Call(Binary::Function function, Pattern a, Pattern b);
 Pattern Plus(const Pattern& a, const Pattern& b);

@@ -11,10 +11,10 @@ absl::StatusOr<Graph> Rewriter::Apply(const Graph& graph, Rule rule) {
   Rewriter rewriter(graph);
   const std::vector<const Node*> nodes = graph.NodesFor(graph.outputs());
   for (const Node* node : nodes) {
-    for (const auto& [slot, id] : node->inputs) ++rewriter.readers_[id];
+    for (const auto& [slot, id] : node->inputs) ++rewriter.use_counts_[id];
     for (const auto& [slot, id] : node->outputs) rewriter.producers_[id] = node;
   }
-  for (const auto& [name, id] : graph.outputs()) ++rewriter.readers_[id];
+  for (const auto& [name, id] : graph.outputs()) ++rewriter.use_counts_[id];
 
   for (const auto& [name, id] : graph.inputs()) {
     TESSERA_ASSIGN_OR_RETURN(rewriter.mapped_[id], rewriter.to_.AddInput(name, rewriter.Info(id)));
@@ -35,8 +35,8 @@ const Node* Rewriter::Producer(ValueId id) const {
   return producers_.contains(id) ? producers_.at(id) : nullptr;
 }
 
-const Node* Rewriter::PrivateProducer(ValueId id) const {
-  return readers_.at(id) == 1 ? Producer(id) : nullptr;
+const Node* Rewriter::SingleUseProducer(ValueId id) const {
+  return use_counts_.at(id) == 1 ? Producer(id) : nullptr;
 }
 
 ValueId Rewriter::Mapped(ValueId id) {
@@ -70,12 +70,13 @@ bool Rewriter::TryReplace(const Node& node, const std::string& name, const Opera
   return Emit(node, name, op, inputs).ok();
 }
 
-absl::StatusOr<ValueId> Rewriter::Moved(const Operator& op, ValueId src) {
+absl::StatusOr<ValueId> Rewriter::AddNode(const Operator& op, ValueId src) {
   const Value value = to_.value(src);
   if (value.info.quantization.per_channel()) {
-    // Movements take only one scale. Those of weights belong to the output channels on any axis.
+    // Data movement accepts only one scale, so the scales come off and go back on. That is sound
+    // for weights, whose scales belong to the output channels wherever that axis moves.
     TESSERA_ASSIGN_OR_RETURN(const ValueId plain, to_.WithQuantization(src, {}));
-    TESSERA_ASSIGN_OR_RETURN(const ValueId moved, Moved(op, plain));
+    TESSERA_ASSIGN_OR_RETURN(const ValueId moved, AddNode(op, plain));
     return to_.WithQuantization(moved, value.info.quantization);
   }
   TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,

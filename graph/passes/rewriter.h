@@ -1,5 +1,18 @@
-// What every pass is made of: copying a graph node by node, and replacing those that a rule
-// matches.
+// The mechanism behind every pass. A Graph cannot be edited, so the Rewriter copies it node by
+// node, from from() to to(), and lets a rule emit something else in place of any node.
+//
+// This pass turns relu(relu(x)) into relu(x):
+//
+//   Rewriter::Apply(graph, [](Rewriter& rewriter, const Node& node) {
+//     if (!IsRelu(node)) return false;  // The node is copied.
+//     const Node* inner = rewriter.Producer(node.inputs.at("src"));
+//     return inner != nullptr && IsRelu(*inner) &&
+//            rewriter.TryReplace(node, node.name, node.op, rewriter.Mapped(inner->inputs));
+//   });
+//
+// A ValueId belongs to one of the two graphs. A rule inspects values of from(), and Mapped gives
+// their counterparts in to(). It need not clean up: the inner relu above was copied already, and
+// the next pass drops it as dead code.
 
 #ifndef TESSERA_GRAPH_PASSES_REWRITER_H_
 #define TESSERA_GRAPH_PASSES_REWRITER_H_
@@ -19,8 +32,8 @@ namespace tessera::graph {
 
 class Rewriter {
  public:
-  // Sees each node of from() that an output needs, in order. Returns whether it has replaced all of
-  // the node's outputs; otherwise the node is copied. What it leaves unused, the next pass drops.
+  // A rule sees each live node of from(), in topological order. It returns true if it has replaced
+  // all of the node's outputs. Otherwise the node is copied.
   using Rule = absl::FunctionRef<absl::StatusOr<bool>(Rewriter&, const Node&)>;
   static absl::StatusOr<Graph> Apply(const Graph& graph, Rule rule);
 
@@ -30,24 +43,24 @@ class Rewriter {
   // These take values of from().
   const TensorInfo& Info(ValueId id) const { return from_.value(id).info; }
   bool IsConstant(ValueId id) const { return from_.value(id).constant != nullptr; }
-  // Each slot of a node counts, and so does each output of the graph.
-  int Readers(ValueId id) const { return readers_.at(id); }
+  // Each slot that reads the value is a use, and so is each output of the graph.
+  int UseCount(ValueId id) const { return use_counts_.at(id); }
   // Null for an input or a constant.
   const Node* Producer(ValueId id) const;
-  // Also null unless the value is read just once, so that its producer can be merged with its
-  // reader.
-  const Node* PrivateProducer(ValueId id) const;
+  // As Producer, but null unless the value has one use, so that the producer can be fused into it.
+  const Node* SingleUseProducer(ValueId id) const;
   // The same values in to().
   ValueId Mapped(ValueId id);
   ValueIds Mapped(const ValueIds& ids);
 
   void Replace(ValueId id, ValueId replacement) { mapped_[id] = replacement; }
-  // Has `op` give the outputs of `node`, from `inputs` of to(). False if its rules do not allow
-  // that.
+  // Replaces `node` with `op`, which reads `inputs` of to(). Returns false if `op` refuses those
+  // inputs, or if its outputs would differ from the node's in shape, type or quantization.
   bool TryReplace(const Node& node, const std::string& name, const Operator& op,
                   const ValueIds& inputs);
-  // Adds a node to to(), and returns its dst, which has its src's type and quantization.
-  absl::StatusOr<ValueId> Moved(const Operator& op, ValueId src);
+  // Adds a node with one input to to(), such as a reshape, and returns its dst. That has the type
+  // and quantization of `src`.
+  absl::StatusOr<ValueId> AddNode(const Operator& op, ValueId src);
 
  private:
   explicit Rewriter(const Graph& from) : from_(from) {}
@@ -59,10 +72,11 @@ class Rewriter {
   Graph to_;
   std::map<ValueId, ValueId> mapped_;
   std::map<ValueId, const Node*> producers_;
-  std::map<ValueId, int> readers_;
+  std::map<ValueId, int> use_counts_;
 };
 
-// A Gemm or a MatMul. Gemm's own rules refuse the vectors and integers that MatMul allows.
+// A Gemm as it is, or a MatMul as a Gemm. If the MatMul is of vectors or integers, adding the Gemm
+// to a graph will fail.
 std::optional<Gemm> AsGemm(const Operator& op);
 
 // A copy of `op` after `edit`, if it is one of `Ops` and `edit` returns true.
@@ -77,6 +91,7 @@ std::optional<Operator> Edited(const Operator& op, Edit edit) {
   return result;
 }
 
+// As Edited, for all four convolutions and any `Others`.
 template <typename... Others, typename Edit>
 std::optional<Operator> EditedConvolution(const Operator& op, Edit edit) {
   return Edited<Conv2d, DepthwiseConv2d, TransposedConv2d, Conv3d, Others...>(op, edit);

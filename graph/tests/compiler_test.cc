@@ -18,7 +18,7 @@
 #include "graph/compile/memory_plan.h"
 #include "graph/compile/placement.h"
 #include "graph/ir/dot.h"
-#include "graph/ir/evaluate.h"
+#include "graph/ir/eval/evaluate.h"
 #include "graph/passes/passes.h"
 #include "graph/tests/simulation.h"
 #include "graph/tests/testing.h"
@@ -96,7 +96,7 @@ TEST(Passes, LeaveLargeBroadcastsAsViews) {
   g.Output(g.Sum(g.Input({1}), g.Apply(Repeat{{1 << 20, 1}}, g.Constant({1, 4}))));
   const Placement placement = Compile(g.graph);
   ASSERT_EQ(placement.tasks.size(), 1);
-  EXPECT_EQ(placement.blocks[placement.tasks[0].tensors.at("b").block].bytes, 16);
+  EXPECT_EQ(placement.allocations[placement.tasks[0].tensors.at("b").allocation].bytes, 16);
 }
 
 TEST(Passes, FoldPaddingNormAndActivationIntoConvolutions) {
@@ -247,7 +247,7 @@ TEST(Memory, AResidualNetworkTakesLittleMoreThanIsAlive) {
   const std::map<std::string, int> expected = {
       {"reshape", 1}, {"conv2d", 53}, {"pool", 2}, {"gemm", 1}};
   EXPECT_EQ(counts, expected);
-  const MemoryPlan memory = Must(PlanMemory(placement.blocks, DeviceWith(1 << 30)));
+  const MemoryPlan memory = Must(PlanMemory(placement.allocations, DeviceWith(1 << 30)));
   // The first convolution's src, which is a copy of the image, and its dst.
   EXPECT_EQ(memory.live_bytes, (224 * 224 * 3 + 112 * 112 * 8) * 4);
   EXPECT_GE(memory.activation_bytes, memory.live_bytes);
@@ -255,17 +255,19 @@ TEST(Memory, AResidualNetworkTakesLittleMoreThanIsAlive) {
 }
 
 TEST(Memory, StaysWithinTheDevice) {
-  const std::vector<Block> blocks(3, {.name = "big", .bytes = 1024});
-  EXPECT_THAT(Must(PlanMemory(blocks, DeviceWith(2048))).buffer_bytes, ElementsAre(2048, 1024));
-  ExpectInvalid(PlanMemory(blocks, DeviceWith(1000)), "'big' takes 1024 bytes");
-  ExpectInvalid(PlanMemory(blocks, DeviceWith(2048, 3000)), "the graph takes 3072 bytes");
+  const std::vector<Allocation> allocations(3, {.name = "big", .bytes = 1024});
+  EXPECT_THAT(Must(PlanMemory(allocations, DeviceWith(2048))).buffer_bytes,
+              ElementsAre(2048, 1024));
+  ExpectInvalid(PlanMemory(allocations, DeviceWith(1000)), "'big' takes 1024 bytes");
+  ExpectInvalid(PlanMemory(allocations, DeviceWith(2048, 3000)), "the graph takes 3072 bytes");
   const DeviceInfo device = DeviceWith(2048, 4000);
-  ExpectInvalid(CheckWorkspaceFits(Must(PlanMemory(blocks, device)), 1000, device), "4072 bytes");
+  ExpectInvalid(CheckWorkspaceFits(Must(PlanMemory(allocations, device)), 1000, device),
+                "4072 bytes");
 }
 
 TEST(Memory, AvoidsWideOffsets) {
-  const std::vector<Block> blocks(2, {.bytes = int64_t{1} << 30});
-  EXPECT_EQ(Must(PlanMemory(blocks, DeviceWith(int64_t{1} << 36))).buffer_bytes.size(), 2);
+  const std::vector<Allocation> allocations(2, {.bytes = int64_t{1} << 30});
+  EXPECT_EQ(Must(PlanMemory(allocations, DeviceWith(int64_t{1} << 36))).buffer_bytes.size(), 2);
 }
 
 TEST(Dot, EscapesNames) {

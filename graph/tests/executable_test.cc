@@ -14,7 +14,7 @@
 #include "core/ops/catalogue.h"
 #include "gmock/gmock.h"
 #include "graph/compile/device_evaluator.h"
-#include "graph/ir/evaluate.h"
+#include "graph/ir/eval/evaluate.h"
 #include "graph/tests/testing.h"
 #include "gtest/gtest.h"
 
@@ -107,7 +107,8 @@ TEST(Executable, WinogradMeetsTheDirectSumsBoundOnAnyData) {
     }
     g.Output(g.Apply(Conv2d{.pad = {1, 1, 1, 1}},
                      {{"src", x}, {"weights", g.graph.AddConstant("weights", weights)}}));
-    // The guard is right on any weights, but is slow on those that the optimiser keeps from it.
+    // Winograd's accuracy guard is right on any weights, but slow on sparse ones, so the optimiser
+    // marks those.
     const std::string optimized =
         Must(Executable::Create(TestContext(), g.graph)).steps().at(0).case_line;
     EXPECT_EQ(absl::StrContains(optimized, "winograd"), kind == 0) << optimized;

@@ -1,4 +1,4 @@
-// What moves into a layer or an expression, and the copies that placement saves.
+// Epilogue fusion and elementwise fusion, and the copies that layout assignment saves.
 
 #include <string>
 #include <vector>
@@ -62,7 +62,7 @@ TEST_F(Fusion, NamesAKernelAfterTheOneNodeInItThatCanDivideByZero) {
   const ValueId first = named("first", Binary::Function::kModulo, x, x);
   const ValueId second = named("second", Binary::Function::kDivide, Sum(first, x), x);
   Output(named("last", Binary::Function::kDivide, second, Number(3, DataType::kS32)));
-  const Graph fused = Must(DropDeadNodes(Must(FuseElementwise(graph))));
+  const Graph fused = Must(EliminateDeadCode(Must(FuseElementwise(graph))));
   ASSERT_EQ(fused.nodes().size(), 2);
   EXPECT_EQ(fused.nodes()[0].name, "first");
   EXPECT_EQ(fused.nodes()[1].name, "second");

@@ -77,7 +77,7 @@ HostTensors Inputs(int64_t n, double rows, double step = 1) {
           {"shape", HostTensor(DataType::kS64, {2}, std::vector<double>{rows, -1})}};
 }
 
-TEST(Model, FollowsShapesAndDecidingValues) {
+TEST(Model, FollowsShapesAndStaticValues) {
   Model model = Must(Model::Load(TestContext(), WriteModel()));
   ExpectClose(Must(model.Run(Inputs(3, 1))), {{"y", Ramp({1, 6}, 11)}});
   ExpectClose(Must(model.Run(Inputs(3, 2))), {{"y", Ramp({2, 3}, 11)}});

@@ -37,12 +37,12 @@ using Names = std::vector<std::string>;
 
 constexpr double kRoot2 = std::numbers::sqrt2;
 
-class Forms : public testing::Test, public TestGraph {
+class Patterns : public testing::Test, public TestGraph {
  protected:
   ValueId Times(ValueId a, auto b) { return Call(kMultiply, a, b); }
 
   // The graph that gives `result` and `others`.
-  Graph Giving(ValueId result, const ValueIds& others = {}) const {
+  Graph GraphOf(ValueId result, const ValueIds& others = {}) const {
     Graph whole = graph;
     Must(whole.AddOutput("result", result));
     for (const auto& [name, id] : others) Must(whole.AddOutput(name, id));
@@ -73,16 +73,17 @@ class Forms : public testing::Test, public TestGraph {
     return names;
   }
 
-  // What is left but for rearrangements, once it is checked that it computes the same.
+  // The operators that remain after optimisation, except data movement. Checks that the results are
+  // the same.
   Names Optimized(ValueId result, const ValueIds& others = {}) const {
-    const Graph whole = Giving(result, others);
+    const Graph whole = GraphOf(result, others);
     const Graph optimized = Must(Optimize(whole, reference::Run));
     ExpectClose(Interpret(optimized, inputs), Interpret(whole, inputs));
     return Layers(optimized);
   }
 };
 
-class LayerNorms : public Forms {
+class LayerNorms : public Patterns {
  protected:
   ValueId Mean(ValueId src, const Dims& axes) {
     return Apply(Reduce{Reduce::Function::kMean, axes, true}, src);
@@ -119,7 +120,7 @@ TEST_F(LayerNorms, WithoutCentringAreRmsNorms) {
   EXPECT_THAT(Optimized(Call(kDivide, Input({2, 4, 4}), root)), Not(Contains("rms_norm")));
 }
 
-TEST_F(Forms, LogSoftmaxCollapsesAlongOneAxis) {
+TEST_F(Patterns, LogSoftmaxCollapsesAlongOneAxis) {
   const auto expanded = [&](int64_t greatest_axis, int64_t sum_axis) {
     const ValueId x = Input({2, 4, 4});
     const ValueId d =
@@ -149,7 +150,7 @@ TEST_F(LayerNorms, LeaveNearMisses) {
     EXPECT_THAT(names, Not(Contains("layer_norm")));
 }
 
-class Gates : public Forms {
+class Gates : public Patterns {
  protected:
   ValueId ErfGate(ValueId x, double divisor = kRoot2) {
     return Call(kAdd, Call(kErf, Call(kDivide, x, divisor)), 1);
@@ -175,10 +176,10 @@ TEST_F(Gates, GeluCollapsesInAnyOrder) {
 
 TEST_F(Gates, ConstantsMayBeRoundedToF16) {
   const ValueId x = Input(TensorInfo(kF16, {4}));
-  EXPECT_THAT(Layers(Must(RecognizeGelus(Giving(Times(Times(x, ErfGate(x)), 0.5))))),
+  EXPECT_THAT(Layers(Must(RecognizeGelus(GraphOf(Times(Times(x, ErfGate(x)), 0.5))))),
               Contains("gelu"));
   EXPECT_THAT(
-      Layers(Must(RecognizeGelus(Giving(TanhForm(x, Times(Call(kPower, x, 3), 0.044715)))))),
+      Layers(Must(RecognizeGelus(GraphOf(TanhForm(x, Times(Call(kPower, x, 3), 0.044715)))))),
       Contains("gelu_tanh"));
 }
 
@@ -207,7 +208,7 @@ TEST_F(Gates, SwishNeedsOneValueAndNoOtherReader) {
   EXPECT_THAT(Optimized(Times(x, gate), {{"gate", gate}}), ElementsAre("logistic", "binary"));
 }
 
-class Attentions : public Forms {
+class Attentions : public Patterns {
  protected:
   ValueId Columns(ValueId rows) { return Apply(Permute{{0, 2, 3, 1}}, rows); }
   ValueId Choice(ValueId condition, ValueId a, ValueId b) {
@@ -245,7 +246,7 @@ TEST_F(Attentions, TakeKeysThatAreTransposedWithTheirBatchFlattened) {
   const auto reshapes = [&](const Dims& flat) {
     const ValueId result = Attended(scores(flat));
     EXPECT_THAT(Optimized(result), ElementsAre("attention"));
-    const Graph optimized = Must(Optimize(Giving(result, {}), reference::Run));
+    const Graph optimized = Must(Optimize(GraphOf(result, {}), reference::Run));
     return std::ranges::count(optimized.nodes(), "reshape",
                               [](const Node& node) { return node.op.name(); });
   };
@@ -286,12 +287,12 @@ TEST_F(Attentions, LeaveNearMisses) {
     EXPECT_THAT(names, Contains("softmax"));
 }
 
-TEST_F(Forms, WeightProductsAreOneMatrixProductAndShareTheirWeights) {
+TEST_F(Patterns, WeightProductsAreOneMatrixProductAndShareTheirWeights) {
   const ValueId weights = Constant({4, 5});
   const ValueId result =
       Sum(Product(Input({2, 3, 4}), weights), Product(Input({6, 1, 1, 4}), weights));
   EXPECT_THAT(Optimized(result), ElementsAre("matmul", "matmul", "binary"));
-  const Graph optimized = Must(Optimize(Giving(result), reference::Run));
+  const Graph optimized = Must(Optimize(GraphOf(result), reference::Run));
   std::vector<ValueId> copies;
   for (const Node& node : optimized.nodes()) {
     if (node.op.As<MatMul>() == nullptr) continue;
@@ -302,7 +303,7 @@ TEST_F(Forms, WeightProductsAreOneMatrixProductAndShareTheirWeights) {
   EXPECT_EQ(copies.at(0), copies.at(1));
 }
 
-TEST_F(Forms, WeightProductsKeepAxesThatCannotMerge) {
+TEST_F(Patterns, WeightProductsKeepAxesThatCannotMerge) {
   const ValueIds operands = {
       {"a", Input({2, 4, 4})}, {"b", Constant({4, 4})}, {"c", Input({4, 1})}};
   EXPECT_THAT(Optimized(Apply(Gemm{.beta = 1}, operands)), ElementsAre("gemm"));
@@ -312,7 +313,7 @@ TEST_F(Forms, WeightProductsKeepAxesThatCannotMerge) {
 }
 
 // The scales are powers of two, so that floats round no differently from integers.
-class QuantizedLayers : public Forms {
+class QuantizedLayers : public Patterns {
  protected:
   ValueId Real(ValueId integers, const Quantization& quantization, int64_t axis = 0) {
     return Apply(Dequantize{axis}, Must(graph.WithQuantization(integers, quantization)));
@@ -335,7 +336,8 @@ class QuantizedLayers : public Forms {
   }
   // Of the first operand of each convolution and matrix product.
   std::vector<DataType> FactorTypes(ValueId result) const {
-    const Graph optimized = Must(DropDeadNodes(Must(RecognizeQuantizedLayers(Giving(result)))));
+    const Graph optimized =
+        Must(EliminateDeadCode(Must(RecognizeQuantizedLayers(GraphOf(result)))));
     std::vector<DataType> types;
     for (const Node& node : optimized.nodes()) {
       if (node.op.As<Conv2d>() != nullptr)

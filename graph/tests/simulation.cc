@@ -26,22 +26,22 @@ bool Overflows(const Problem& problem, const HostTensors& inputs, const std::str
 class Simulation {
  public:
   Simulation(const Placement& placement, const DeviceInfo& device)
-      : placement_(placement), memory_(Must(PlanMemory(placement.blocks, device))) {
+      : placement_(placement), memory_(Must(PlanMemory(placement.allocations, device))) {
     for (const int64_t bytes : memory_.buffer_bytes) {
       EXPECT_LE(bytes, device.max_allocation_bytes);
       buffers_.emplace_back(bytes, std::byte{0xff});
     }
-    for (size_t i = 0; i < placement.blocks.size(); ++i) {
-      EXPECT_EQ(memory_.addresses[i].byte % kBlockAlignment, 0);
-      if (const auto& data = placement.blocks[i].data) Write({i, data->info()}, *data);
+    for (size_t i = 0; i < placement.allocations.size(); ++i) {
+      EXPECT_EQ(memory_.addresses[i].byte % kAllocationAlignment, 0);
+      if (const auto& data = placement.allocations[i].data) Write({i, data->info()}, *data);
     }
   }
 
   absl::StatusOr<HostTensors> Run(const HostTensors& inputs) {
-    for (const auto& [name, place] : placement_.inputs) Write(place, inputs.at(name));
+    for (const auto& [name, location] : placement_.inputs) Write(location, inputs.at(name));
     for (const Task& task : placement_.tasks) {
       TensorInfos infos;
-      for (const auto& [slot, place] : task.tensors) infos[slot] = place.info;
+      for (const auto& [slot, location] : task.tensors) infos[slot] = location.info;
       const Problem problem = Must(Problem::Create(task.op, infos));
       // A kernel may write before it has read everything.
       for (const std::string& slot : problem.outputs())
@@ -55,32 +55,32 @@ class Simulation {
       }
     }
     HostTensors outputs;
-    for (const auto& [name, place] : placement_.outputs) outputs[name] = Read(place);
+    for (const auto& [name, location] : placement_.outputs) outputs[name] = Read(location);
     return outputs;
   }
 
  private:
-  std::byte* Element(const Place& place, int64_t index) {
-    int64_t offset = place.info.offset;
-    for (int axis = place.info.rank() - 1; axis >= 0; --axis) {
-      offset += index % place.info.dim(axis) * place.info.stride(axis);
-      index /= place.info.dim(axis);
+  std::byte* Element(const Location& location, int64_t index) {
+    int64_t offset = location.info.offset;
+    for (int axis = location.info.rank() - 1; axis >= 0; --axis) {
+      offset += index % location.info.dim(axis) * location.info.stride(axis);
+      index /= location.info.dim(axis);
     }
-    const auto [buffer, byte] = memory_.addresses[place.block];
-    return &buffers_[buffer].at(byte + offset * SizeOf(place.info.dtype));
+    const auto [buffer, byte] = memory_.addresses[location.allocation];
+    return &buffers_[buffer].at(byte + offset * SizeOf(location.info.dtype));
   }
 
-  void Write(const Place& place, const HostTensor& data) {
+  void Write(const Location& location, const HostTensor& data) {
     const int size = SizeOf(data.dtype());
     for (int64_t i = 0; i < data.elements(); ++i)
-      std::memcpy(Element(place, i), &data.bytes()[i * size], size);
+      std::memcpy(Element(location, i), &data.bytes()[i * size], size);
   }
 
-  HostTensor Read(const Place& place) {
-    HostTensor data(place.info.dtype, place.info.shape);
+  HostTensor Read(const Location& location) {
+    HostTensor data(location.info.dtype, location.info.shape);
     const int size = SizeOf(data.dtype());
     for (int64_t i = 0; i < data.elements(); ++i)
-      std::memcpy(&data.bytes()[i * size], Element(place, i), size);
+      std::memcpy(&data.bytes()[i * size], Element(location, i), size);
     return data;
   }
 

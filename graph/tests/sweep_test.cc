@@ -1,5 +1,5 @@
-// The graph sweep: many graphs with the references standing in for the kernels, a few on the
-// device, and faults that it must find.
+// The graph fuzzer: many graphs with the references standing in for the kernels, a few on the
+// device, and injected faults that it must find.
 
 #include <algorithm>
 #include <cstdint>
@@ -33,11 +33,11 @@ absl::StatusOr<HostTensors> RunOnHost(const Graph& graph, const HostTensors& inp
                                       const Edit& edit) {
   TESSERA_ASSIGN_OR_RETURN(const Graph optimized, Optimize(graph, reference::Run, f16));
   const Placement placement = PlaceValues(edit(optimized), /*strided=*/true);
-  const int64_t largest = std::ranges::max(placement.blocks, {}, &Block::bytes).bytes;
+  const int64_t largest = std::ranges::max(placement.allocations, {}, &Allocation::bytes).bytes;
   absl::StatusOr<HostTensors> outputs =
       Simulate(placement, inputs, DeviceWith(std::max<int64_t>(largest, 1)));
   if (!IsOverflow(outputs.status()) || !graph.HasType(DataType::kF16)) return outputs;
-  return RunOnHost(Must(ComputeInFloats(graph)), inputs, /*f16=*/false, edit);
+  return RunOnHost(Must(ComputeInF32(graph)), inputs, /*f16=*/false, edit);
 }
 
 GraphRunner HostRunner(const Edit& edit) {

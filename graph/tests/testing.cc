@@ -108,13 +108,13 @@ TestGraph ResidualNetwork(int64_t image_size, int64_t width) {
       g.Relu(g.Normalized(g.Convolved(g.Input({1, 3, image_size, image_size}), width, 7, 2)));
   x = g.Apply(Pool{.layout = kNchw, .kernel = {3, 3}, .stride = {2}, .pad = {1}}, x);
   int64_t channels = width;
-  for (const int blocks : {3, 4, 6, 3}) {
-    for (int block = 0; block < blocks; ++block) {
-      const int64_t stride = block == 0 && channels > width ? 2 : 1;
+  for (const int allocations : {3, 4, 6, 3}) {
+    for (int allocation = 0; allocation < allocations; ++allocation) {
+      const int64_t stride = allocation == 0 && channels > width ? 2 : 1;
       ValueId y = g.Relu(g.Normalized(g.Convolved(x, channels, 1)));
       y = g.Relu(g.Normalized(g.Convolved(y, channels, 3, stride)));
       y = g.Normalized(g.Convolved(y, 4 * channels, 1));
-      if (block == 0) x = g.Normalized(g.Convolved(x, 4 * channels, 1, stride));
+      if (allocation == 0) x = g.Normalized(g.Convolved(x, 4 * channels, 1, stride));
       x = g.Relu(g.Sum(x, y));
     }
     channels *= 2;

@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/status.h"
-#include "graph/import/onnx/model.h"
+#include "graph/import/onnx/reader/model.h"
 #include "graph/model/model_internals.h"
 #include "nlohmann/json.hpp"
 #include "tools/commands/commands.h"

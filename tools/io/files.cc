@@ -19,7 +19,7 @@
 #include "core/npy.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "graph/import/onnx/model.h"
+#include "graph/import/onnx/reader/model.h"
 #include "tools/io/console.h"
 #include "tools/io/output_paths.h"
 

@@ -184,7 +184,7 @@ absl::StatusOr<HostTensors> MakeInputs(const ModelSources& sources, const Device
       CheckDistinctFrom("--json", json, {model.data_files.begin(), model.data_files.end()}));
   TESSERA_ASSIGN_OR_RETURN(HostTensors inputs, ReadInputs(files));
   TESSERA_ASSIGN_OR_RETURN(const Sizes sizes, BindSymbols(model.inputs, inputs, sources.dims));
-  const std::set<std::string> deciding = graph::onnx::DecidingInputs(model);
+  const std::set<std::string> deciding = graph::onnx::StaticInputs(model);
   std::mt19937_64 random(seed);
   for (const Port& port : model.inputs) {
     if (inputs.contains(port.name)) continue;

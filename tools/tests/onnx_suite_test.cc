@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "core/host_tensor.h"
-#include "graph/import/onnx/model.h"
+#include "graph/import/onnx/reader/model.h"
 #include "gtest/gtest.h"
 #include "tools/tests/command_fixture.h"
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "graph/import/onnx/importer.h"
+#include "graph/import/onnx/import_context.h"
 #include "graph/import/onnx/translation.h"
 
 namespace tessera::graph::onnx {
@@ -23,7 +23,7 @@ const Translators& AllTranslators() {
     AddShapeTranslators(all);
     AddIndexingTranslators(all);
     AddReductionTranslators(all);
-    AddLayerTranslators(all);
+    AddMatrixTranslators(all);
     AddAttentionTranslators(all);
     AddConvolutionTranslators(all);
     AddEinsumTranslators(all);
@@ -41,7 +41,7 @@ bool HasAny(const std::set<std::string>& values, const std::vector<std::string>&
 }
 
 // The results of nodes that depend on the data of the model's inputs.
-std::set<std::string> RunTimeResults(const Model& model) {
+std::set<std::string> DynamicValues(const Model& model) {
   std::set<std::string> values;
   for (const Port& port : model.inputs) values.insert(port.name);
   for (const Node& node : model.nodes) {
@@ -55,9 +55,9 @@ std::set<std::string> RunTimeResults(const Model& model) {
   return values;
 }
 
-// Those that a translator reads, and all that their data depends on.
-std::set<std::string> DecidingValues(const Model& model) {
-  const std::set<std::string> results = RunTimeResults(model);
+// The values whose data a translator reads, and all that their data depends on.
+std::set<std::string> StaticValues(const Model& model) {
+  const std::set<std::string> dynamic = DynamicValues(model);
   std::set<std::string> values;
   for (const Node& node : std::views::reverse(model.nodes)) {
     const auto found = AllTranslators().find(node.type);
@@ -65,37 +65,37 @@ std::set<std::string> DecidingValues(const Model& model) {
     const Translator& translator = found->second;
     const bool evaluated = !translator.reads_only_shapes && HasAny(values, node.outputs);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool read = std::ranges::count(translator.deciding_inputs, i) > 0 &&
-                        !(translator.takes_results && results.contains(node.inputs[i]));
-      const bool decides =
+      const bool read = std::ranges::count(translator.static_inputs, i) > 0 &&
+                        !(translator.allows_dynamic && dynamic.contains(node.inputs[i]));
+      const bool is_static =
           read || (evaluated && std::ranges::count(translator.type_inputs, i) == 0);
-      if (decides && !node.inputs[i].empty()) values.insert(node.inputs[i]);
+      if (is_static && !node.inputs[i].empty()) values.insert(node.inputs[i]);
     }
   }
   return values;
 }
 
-absl::Status DefineInput(Importer& importer, const std::string& name, bool decides,
-                         const TensorInfos& inputs, const HostTensors& deciding) {
-  if (decides ? !deciding.contains(name) : !inputs.contains(name))
-    return InvalidArgument(decides ? "its data" : "it", " is missing");
-  if (decides) {
-    importer.Define(name, importer.graph().AddConstant(
-                              name, std::make_shared<const HostTensor>(deciding.at(name))));
+absl::Status DefineInput(ImportContext& context, const std::string& name, bool is_static,
+                         const TensorInfos& inputs, const HostTensors& static_data) {
+  if (is_static ? !static_data.contains(name) : !inputs.contains(name))
+    return InvalidArgument(is_static ? "its data" : "it", " is missing");
+  if (is_static) {
+    context.Define(name, context.graph().AddConstant(
+                             name, std::make_shared<const HostTensor>(static_data.at(name))));
     return absl::OkStatus();
   }
-  TESSERA_ASSIGN_OR_RETURN(const ValueId value, importer.graph().AddInput(name, inputs.at(name)));
-  importer.Define(name, value);
+  TESSERA_ASSIGN_OR_RETURN(const ValueId value, context.graph().AddInput(name, inputs.at(name)));
+  context.Define(name, value);
   return absl::OkStatus();
 }
 
-absl::Status DefineOutput(Importer& importer, const Port& port) {
-  if (importer.graph().outputs().contains(port.name)) return absl::OkStatus();
-  TESSERA_ASSIGN_OR_RETURN(const ValueId value, importer.Find(port.name));
-  const DataType type = importer.graph().value(value).info.dtype;
+absl::Status DefineOutput(ImportContext& context, const Port& port) {
+  if (context.graph().outputs().contains(port.name)) return absl::OkStatus();
+  TESSERA_ASSIGN_OR_RETURN(const ValueId value, context.Find(port.name));
+  const DataType type = context.graph().value(value).info.dtype;
   if (port.has_dtype && type != port.dtype)
     return InvalidArgument("it is declared as ", NameOf(port.dtype), ", but is ", NameOf(type));
-  return importer.graph().AddOutput(port.name, value);
+  return context.graph().AddOutput(port.name, value);
 }
 
 absl::Status CheckOperators(const Model& model) {
@@ -106,15 +106,15 @@ absl::Status CheckOperators(const Model& model) {
   return Unimplemented("unsupported operators: ", absl::CHexEscape(absl::StrJoin(types, ", ")));
 }
 
-// A translation that has failed from the start adds no operator and evaluates nothing, but still
-// reads its attributes.
+// A dry run. A translation that has failed from the start adds no operator and evaluates nothing,
+// but still reads its attributes.
 std::vector<std::string> UnsupportedSettings(const Node& node, int64_t opset) {
   const auto found = AllTranslators().find(node.type);
   if (found == AllTranslators().end()) return {};
   const std::set<std::string> no_values;
   const Evaluator no_evaluator;
-  Importer importer(opset, no_values, no_evaluator);
-  Translation translation(importer, node);
+  ImportContext context(opset, no_values, no_evaluator);
+  Translation translation(context, node);
   translation.Fail(absl::FailedPreconditionError("the inputs are not known yet"));
   found->second.translate(translation);
   return translation.unsupported_settings();
@@ -126,7 +126,7 @@ absl::Status CheckSupported(const Model& model) {
   std::vector<std::string> causes;
   if (const absl::Status status = CheckOperators(model); !status.ok())
     causes.emplace_back(status.message());
-  std::set<std::pair<std::string, std::string>> listed;  // Many layers may share one.
+  std::set<std::pair<std::string, std::string>> listed;  // So that each refusal is listed once.
   for (const Node& node : model.nodes) {
     for (const std::string& setting : UnsupportedSettings(node, model.opset)) {
       if (listed.emplace(node.type, setting).second)
@@ -136,8 +136,8 @@ absl::Status CheckSupported(const Model& model) {
   return causes.empty() ? absl::OkStatus() : Unimplemented(absl::StrJoin(causes, "; "));
 }
 
-std::set<std::string> DecidingInputs(const Model& model) {
-  const std::set<std::string> values = DecidingValues(model);
+std::set<std::string> StaticInputs(const Model& model) {
+  const std::set<std::string> values = StaticValues(model);
   std::set<std::string> inputs;
   for (const std::vector<Port>* ports : {&model.inputs, &model.optional_inputs}) {
     for (const Port& port : *ports) {
@@ -166,10 +166,10 @@ std::set<std::string> TypeOnlyInputs(const Model& model) {
 }
 
 absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
-                             const HostTensors& deciding, const Evaluator& evaluator) {
+                             const HostTensors& static_data, const Evaluator& evaluator) {
   TESSERA_RETURN_IF_ERROR(CheckOperators(model));
-  const std::set<std::string> deciding_values = DecidingValues(model);
-  Importer importer(model.opset, deciding_values, evaluator);
+  const std::set<std::string> static_values = StaticValues(model);
+  ImportContext context(model.opset, static_values, evaluator);
   std::vector<Port> given = model.inputs;
   for (const Port& port : model.optional_inputs) {
     if (inputs.contains(port.name) && std::ranges::count(given, port.name, &Port::name) == 0)
@@ -178,21 +178,20 @@ absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
   for (const Port& port : given) {
     TESSERA_RETURN_IF_ERROR(WithContext(
         "input " + Quote(port.name),
-        DefineInput(importer, port.name, deciding_values.contains(port.name), inputs, deciding)));
+        DefineInput(context, port.name, static_values.contains(port.name), inputs, static_data)));
   }
   for (const auto& [name, data] : model.initializers) {
-    if (!importer.Defines(name)) importer.Define(name, importer.graph().AddConstant(name, data));
+    if (!context.Defines(name)) context.Define(name, context.graph().AddConstant(name, data));
   }
   for (const Node& node : model.nodes) {
-    Translation translation(importer, node);
+    Translation translation(context, node);
     AllTranslators().at(node.type).translate(translation);
     TESSERA_RETURN_IF_ERROR(WithContext(Describe(node), translation.Finish()));
   }
   for (const Port& port : model.outputs) {
-    TESSERA_RETURN_IF_ERROR(
-        WithContext("output " + Quote(port.name), DefineOutput(importer, port)));
+    TESSERA_RETURN_IF_ERROR(WithContext("output " + Quote(port.name), DefineOutput(context, port)));
   }
-  return std::move(importer.graph());
+  return std::move(context.graph());
 }
 
 }  // namespace tessera::graph::onnx

@@ -1,4 +1,17 @@
-// Turns an ONNX model into a Graph, for one set of input shapes.
+// The ONNX importer: turns a model into a Graph, specialised for one set of input shapes.
+//
+//   TESSERA_ASSIGN_OR_RETURN(const Model model, ReadModel("net.onnx", CheckSupported));
+//   const TensorInfos inputs = {{"x", TensorInfo(DataType::kF32, {1, 3, 224, 224})}};
+//   TESSERA_ASSIGN_OR_RETURN(const Graph graph,
+//                            Import(model, inputs, {}, DeviceEvaluator(context)));
+//
+// reader/ parses the file, and a translator in ops/ turns each node into Tessera's operators.
+// translation.h shows how to write one.
+//
+// A Graph has static shapes, but ONNX passes axes, pads and target shapes as tensors. Such a value
+// is called static here: it must be known during the import, which evaluates the nodes that compute
+// it. If it depends on the data of a model's input, that input is static too, and the graph is
+// valid only for that data.
 
 #ifndef TESSERA_GRAPH_IMPORT_ONNX_IMPORT_H_
 #define TESSERA_GRAPH_IMPORT_ONNX_IMPORT_H_
@@ -7,8 +20,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "graph/import/onnx/model.h"
-#include "graph/ir/evaluate.h"
+#include "graph/import/onnx/reader/model.h"
+#include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::graph::onnx {
@@ -17,18 +30,17 @@ namespace tessera::graph::onnx {
 // whatever the inputs are. It needs only the model's nodes.
 absl::Status CheckSupported(const Model& model);
 
-// The inputs whose values, and not only shapes, decide the graph: axes, pads, sizes, scales and so
-// on. Optional inputs count too.
-std::set<std::string> DecidingInputs(const Model& model);
+// The model's static inputs, optional ones included.
+std::set<std::string> StaticInputs(const Model& model);
 
 // The inputs of which nodes read at most the type, so that their shapes mean nothing.
 std::set<std::string> TypeOnlyInputs(const Model& model);
 
-// `inputs` has every input of the model, and any optional ones whose initializers they replace.
-// `deciding` has the data of the DecidingInputs among them, which become constants. The host
-// computes the values that decide the graph, and `evaluator` those that HostEvaluator leaves.
+// `inputs` describes every input of the model, and any optional ones whose initializers are
+// replaced. `static_data` holds the StaticInputs among them, which become constants. Static values
+// are computed on the host where possible, and otherwise by `evaluator`.
 absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
-                             const HostTensors& deciding, const Evaluator& evaluator);
+                             const HostTensors& static_data, const Evaluator& evaluator);
 
 }  // namespace tessera::graph::onnx
 

@@ -2,23 +2,16 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
-#include "core/math.h"
-#include "core/ops/conversion.h"
-#include "core/ops/movement.h"
+#include "absl/strings/escaping.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "graph/import/onnx/importer.h"
+#include "graph/import/onnx/import_context.h"
 
 namespace tessera::graph::onnx {
-template <typename T>
-T Translation::Take(absl::StatusOr<T> result) {
-  Fail(result.status());
-  if (ok()) return *std::move(result);
-  if constexpr (std::is_same_v<T, ValueId>) return Placeholder();
-  return T();
-}
+
+Translation::Translation(ImportContext& context, const Node& node)
+    : GraphBuilder(context.graph(), LabelOf(node)), context_(context), node_(node) {}
 
 template <typename T>
 std::optional<T> Translation::Find(const std::string& name, const char* kind, bool required) {
@@ -42,17 +35,11 @@ std::optional<T> Translation::Find(const std::string& name, const char* kind, bo
   return std::nullopt;
 }
 
-int64_t Translation::opset() const { return node_.opset.value_or(importer_.opset()); }
+int64_t Translation::opset() const { return node_.opset.value_or(context_.opset()); }
 
 DataType Translation::Type(const absl::StatusOr<DataType>& type) {
   FailForAnyInputs(type.status());
   return Take(type);
-}
-
-int Translation::Axis(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank)
-    Fail(InvalidArgument("there is no axis ", axis, " at rank ", rank));
-  return ok() ? AxisIndex(axis, rank) : 0;
 }
 
 void Translation::FailForAnyInputs(const absl::Status& status) {
@@ -61,14 +48,14 @@ void Translation::FailForAnyInputs(const absl::Status& status) {
 }
 
 absl::Status Translation::Finish() const {
-  TESSERA_RETURN_IF_ERROR(status_);
+  TESSERA_RETURN_IF_ERROR(status());
   for (const auto& [name, attribute] : node_.attributes) {
     // Before opset 6, this was a hint that inputs may be overwritten.
     if (!read_attributes_.contains(name) && name != "consumed_inputs")
       return Unimplemented("the attribute ", Quote(name), " is not supported");
   }
   for (size_t i = 0; i < node_.outputs.size(); ++i) {
-    if (WantsOutput(i) && !importer_.Defines(node_.outputs[i]))
+    if (WantsOutput(i) && !context_.Defines(node_.outputs[i]))
       return Unimplemented("output ", i, ", ", Quote(node_.outputs[i]), ", is not supported");
   }
   return absl::OkStatus();
@@ -112,23 +99,17 @@ bool Translation::HasInput(size_t index) const {
   return index < node_.inputs.size() && !node_.inputs[index].empty();
 }
 
-bool Translation::IsDecided(size_t index) const {
-  return !HasInput(index) || importer_.IsDeciding(node_.inputs[index]);
+bool Translation::IsStatic(size_t index) const {
+  return !HasInput(index) || context_.IsStatic(node_.inputs[index]);
 }
 
 ValueId Translation::Input(size_t index) {
-  return Take(HasInput(index) ? importer_.Find(node_.inputs[index])
+  return Take(HasInput(index) ? context_.Find(node_.inputs[index])
                               : InvalidArgument("input ", index, " is missing"));
 }
 
-TensorInfo Translation::Info(ValueId value) const { return importer_.graph().value(value).info; }
-
-std::shared_ptr<const HostTensor> Translation::Known(ValueId value) const {
-  return importer_.graph().value(value).constant;
-}
-
 std::shared_ptr<const HostTensor> Translation::InputData(size_t index) {
-  return ok() && HasInput(index) ? Take(importer_.Data(node_.inputs[index])) : nullptr;
+  return ok() && HasInput(index) ? Take(context_.StaticData(node_.inputs[index])) : nullptr;
 }
 
 Dims Translation::InputIntegers(size_t index) {
@@ -157,7 +138,8 @@ std::vector<double> Translation::InputNumbers(size_t index) {
   return values;
 }
 
-Dims Translation::Listed(const std::string& attribute, size_t index, int64_t since_opset) {
+Dims Translation::AttributeOrInput(const std::string& attribute, size_t index,
+                                   int64_t since_opset) {
   if (opset() >= since_opset) return InputIntegers(index);
   if (HasInput(index))
     Fail(InvalidArgument("before opset ", since_opset, ", ", attribute,
@@ -165,115 +147,45 @@ Dims Translation::Listed(const std::string& attribute, size_t index, int64_t sin
   return Integers(attribute);
 }
 
-ValueId Translation::Placeholder() { return Scalar(DataType::kF32, 0); }
-
-ValueId Translation::Constant(const HostTensor& data) {
-  return Constant(std::make_shared<const HostTensor>(data));
-}
-
-ValueId Translation::Constant(std::shared_ptr<const HostTensor> data) {
-  return importer_.graph().AddConstant(LabelOf(node_), std::move(data));
-}
-
-ValueId Translation::Scalar(DataType type, double value) {
-  return Constant(HostTensor(type, {}, {&value, 1}));
-}
-
-ValueIds Translation::Add(const Operator& op, const ValueIds& inputs, const TensorInfos& outputs) {
-  if (ok()) {
-    absl::StatusOr<ValueIds> results = importer_.graph().Add(LabelOf(node_), op, inputs, outputs);
-    if (results.ok()) return *std::move(results);
-    // ONNX computes with u64, which Tessera can only move.
-    bool has_u64 = false;
-    for (const auto& [slot, value] : inputs) has_u64 |= Info(value).dtype == DataType::kU64;
-    for (const auto& [slot, info] : outputs) has_u64 |= info.dtype == DataType::kU64;
-    const bool lacks_type =
-        has_u64 && std::ranges::count(op.signature().dtypes, DataType::kU64) == 0;
-    Fail(lacks_type ? Unimplemented("the type uint64 is not supported") : results.status());
-  }
-  ValueIds placeholders;
-  for (const Slot& slot : op.signature().slots) {
-    if (slot.role == Slot::Role::kOutput) placeholders[slot.name] = Placeholder();
-  }
-  return placeholders;
-}
-
-ValueId Translation::Apply(const Operator& op, const ValueIds& inputs,
-                           const std::optional<TensorInfo>& dst) {
-  return Add(op, inputs, dst ? TensorInfos{{"dst", *dst}} : TensorInfos()).at("dst");
-}
-
-ValueId Translation::WithQuantization(ValueId value, const Quantization& quantization) {
-  return Take(importer_.graph().WithQuantization(value, quantization));
-}
-
-ValueId Translation::Combine(Binary::Function function, ValueId a, ValueId b) {
-  return Apply(Binary{.function = function}, {{"a", a}, {"b", b}});
-}
-
-void Translation::CheckRank(int64_t rank) {
-  if (rank > kMaxRank) Fail(Unimplemented("rank ", rank, " is above the limit of ", kMaxRank));
-}
-
-ValueId Translation::Reshaped(ValueId value, const Dims& shape) {
-  CheckRank(std::ssize(shape));
-  return Info(value).shape == shape ? value : Apply(Reshape{shape}, {{"src", value}});
-}
-
-ValueId Translation::Permuted(ValueId value, const Dims& axes) {
-  bool same = std::ssize(axes) == Info(value).rank();
-  for (int64_t i = 0; i < std::ssize(axes); ++i) same = same && axes[i] == i;
-  return same ? value : Apply(Permute{axes}, {{"src", value}});
-}
-
-ValueId Translation::Cast(ValueId value, DataType type) {
-  const TensorInfo info = Info(value);
-  return info.dtype == type ? value
-                            : Apply(TypeCast(), {{"src", value}}, TensorInfo(type, info.shape));
-}
-
-ValueId Translation::Declared(ValueId value, DataType type) {
-  const TensorInfo info = Info(value);
-  if (info.dtype != DataType::kF32 || type != DataType::kF16) return Cast(value, type);
-  return Apply(Unary(), {{"src", value}}, TensorInfo(type, info.shape));
-}
-
-ValueId Translation::Expanded(ValueId value, const Dims& shape) {
-  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
-    Fail(InvalidArgument("shape ", FormatDims(shape), " has a negative dimension"));
-  }
-  Dims from = Info(value).shape;
-  Dims repeats = Take(BroadcastShapes(from, shape));
-  if (!ok()) return Placeholder();
-  from.insert(from.begin(), repeats.size() - from.size(), 1);
-  value = Reshaped(value, from);
-  if (repeats == from) return value;
-  for (size_t i = 0; i < from.size(); ++i) {
-    if (from[i] != 1) repeats[i] = 1;
-  }
-  return Apply(Repeat{repeats}, {{"src", value}});
-}
-
-ValueId Translation::Joined(const std::vector<ValueId>& values, int64_t axis) {
-  if (values.empty()) Fail(InvalidArgument("there is nothing to join"));
-  if (!ok()) return Placeholder();
-  if (values.size() == 1) return values[0];
-  std::vector<ValueId> groups;
-  for (size_t first = 0; first < values.size(); first += kMaxParts) {
-    ValueIds parts;
-    for (size_t i = 0; i < kMaxParts && first + i < values.size(); ++i)
-      parts[absl::StrCat("src", i)] = values[first + i];
-    groups.push_back(Apply(Concat{.axis = axis}, parts));
-  }
-  return Joined(groups, axis);
-}
-
 bool Translation::WantsOutput(size_t index) const {
   return index < node_.outputs.size() && !node_.outputs[index].empty();
 }
 
 void Translation::SetOutput(size_t index, ValueId value) {
-  if (WantsOutput(index)) importer_.Define(node_.outputs[index], value);
+  if (WantsOutput(index)) context_.Define(node_.outputs[index], value);
+}
+
+size_t ChoiceOf(Translation& t, const std::string& attribute,
+                const std::vector<std::string>& names) {
+  const std::string given = t.Text(attribute, names.front());
+  const auto found = std::ranges::find(names, given);
+  return SupportsSetting(t, found != names.end(), attribute, "=", absl::CHexEscape(given))
+             ? found - names.begin()
+             : 0;
+}
+
+ValueId TypedInput(Translation& t, size_t index, const std::vector<DataType>& types) {
+  const ValueId value = t.Input(index);
+  const DataType type = t.Info(value).dtype;
+  Supports(t, std::ranges::count(types, type) > 0, NameOf(type), " as input ", index);
+  return value;
+}
+
+ValueId FloatInput(Translation& t, size_t index) {
+  return TypedInput(t, index, {DataType::kF32, DataType::kF16, DataType::kBF16});
+}
+
+bool RequireRank(Translation& t, size_t index, int least, int most) {
+  const int rank = t.Info(t.Input(index)).rank();
+  return Require(t, rank >= least && rank <= most, "input ", index, " has rank ", rank,
+                 ", but needs ", rank < least ? "at least " : "at most ",
+                 rank < least ? least : most);
+}
+
+bool RequireShape(Translation& t, size_t index, const Dims& shape) {
+  const Dims given = t.Info(t.Input(index)).shape;
+  return Require(t, given == shape, "input ", index, " is ", FormatDims(given), ", but must be ",
+                 FormatDims(shape));
 }
 
 }  // namespace tessera::graph::onnx

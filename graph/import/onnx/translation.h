@@ -1,8 +1,17 @@
-// What the translation of one ONNX node works with.
+// How an ONNX operator is translated. Its translator is a function that gets a Translation: a
+// GraphBuilder that also knows the node's attributes, inputs and outputs.
 //
-// No call fails by itself. After the first mistake, calls return harmless values: a scalar, an
-// empty list or the fallback. So a translation reads straight through, but must check sizes before
-// it indexes. It should check its settings before it returns early, so that loading names them.
+//   void TranslateScale(Translation& t) {
+//     t.SetOutput(0, Scaled(t, FloatInput(t, 0), t.Real("scale", 1)));
+//   }
+//
+//   all["Scale"] = {TranslateScale};  // In the Add...Translators function of its file in ops/.
+//
+// Errors are sticky. After the first, calls return placeholders: a scalar, an empty list or the
+// fallback. So a translator reads straight through, but must check sizes before it indexes.
+//
+// Loading a model dry-runs each translator without inputs, to list the settings that are not
+// supported. So check the attributes before any early return.
 
 #ifndef TESSERA_GRAPH_IMPORT_ONNX_TRANSLATION_H_
 #define TESSERA_GRAPH_IMPORT_ONNX_TRANSLATION_H_
@@ -17,37 +26,35 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "core/ops/elementwise.h"
-#include "graph/import/onnx/model.h"
+#include "core/status.h"
+#include "graph/import/builder.h"
+#include "graph/import/onnx/reader/model.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::graph::onnx {
 
-class Importer;
+class ImportContext;
 
-class Translation {
+class Translation : public GraphBuilder {
  public:
-  Translation(Importer& importer, const Node& node) : importer_(importer), node_(node) {}
+  Translation(ImportContext& context, const Node& node);
 
   const Node& node() const { return node_; }
   int64_t opset() const;
   // From an attribute that holds a TensorProto.DataType.
   DataType Type(int64_t code) { return Type(DataTypeOf(code)); }
   DataType Type(const absl::StatusOr<DataType>& type);
-  // Checked, and counted from the outermost.
-  int Axis(int64_t axis, int rank);
 
-  bool ok() const { return status_.ok(); }
-  void Fail(const absl::Status& status) { status_.Update(status); }
-  // For a refusal that the node alone decides, whatever its inputs' shapes and data. It is noted
-  // even after a mistake, so a translation that has no inputs finds it when the model loads.
+  // As Fail, for an error that follows from the node alone, whatever its inputs' shapes and data.
+  // It is recorded even after another error, so that the dry run finds it.
   void FailForAnyInputs(const absl::Status& status);
   // The Unimplemented ones among those.
   const std::vector<std::string>& unsupported_settings() const { return unsupported_settings_; }
-  // Also Unimplemented if the node has an attribute that was never read, or an output that was not
-  // set.
+  // The first error. It is also Unimplemented if the node has an attribute that was never read, or
+  // an output that was not set.
   absl::Status Finish() const;
 
+  // Attributes. Each call marks its attribute as read. One without a fallback is required.
   bool HasAttribute(const std::string& name);
   int64_t Integer(const std::string& name, std::optional<int64_t> fallback = {});
   float Real(const std::string& name, std::optional<float> fallback = {});
@@ -60,37 +67,14 @@ class Translation {
 
   bool HasInput(size_t index) const;
   ValueId Input(size_t index);
-  TensorInfo Info(ValueId value) const;
-  // Null unless the value is a constant already.
-  std::shared_ptr<const HostTensor> Known(ValueId value) const;
   // Whether the input is left out, or has data that the next two can read.
-  bool IsDecided(size_t index) const;
-  // Of an input that is Known, or listed as deciding. Empty if it is left out.
+  bool IsStatic(size_t index) const;
+  // The data of an input that is constant, or among the translator's static_inputs. Empty if the
+  // input is left out.
   Dims InputIntegers(size_t index);
   std::vector<double> InputNumbers(size_t index);
-  // The attribute before `since_opset`, and the deciding input from then on.
-  Dims Listed(const std::string& attribute, size_t index, int64_t since_opset);
-
-  ValueId Constant(const HostTensor& data);
-  ValueId Constant(std::shared_ptr<const HostTensor> data);
-  ValueId Scalar(DataType type, double value);
-  // As Graph::Add. Apply returns "dst", of src's type unless `dst` says otherwise.
-  ValueIds Add(const Operator& op, const ValueIds& inputs, const TensorInfos& outputs = {});
-  ValueId Apply(const Operator& op, const ValueIds& inputs,
-                const std::optional<TensorInfo>& dst = {});
-  ValueId WithQuantization(ValueId value, const Quantization& quantization);
-  ValueId Combine(Binary::Function function, ValueId a, ValueId b);
-  // These add nothing if they would change nothing.
-  ValueId Reshaped(ValueId value, const Dims& shape);
-  ValueId Permuted(ValueId value, const Dims& axes);
-  ValueId Cast(ValueId value, DataType type);
-  // As Cast, for a result that was computed in another type. If it may not fit f16, it can stay
-  // f32.
-  ValueId Declared(ValueId value, DataType type);
-  ValueId Expanded(ValueId value, const Dims& shape);  // Each is broadcast against the other.
-  ValueId Joined(const std::vector<ValueId>& values, int64_t axis);
-  // Fails if no tensor can have so many axes.
-  void CheckRank(int64_t rank);
+  // A list that was an attribute before `since_opset`, and is a static input from then on.
+  Dims AttributeOrInput(const std::string& attribute, size_t index, int64_t since_opset);
 
   bool WantsOutput(size_t index) const;
   // Does nothing for one that is not wanted.
@@ -99,25 +83,43 @@ class Translation {
  private:
   template <typename T>
   std::optional<T> Find(const std::string& name, const char* kind, bool required = false);
-  template <typename T>
-  T Take(absl::StatusOr<T> result);
   std::shared_ptr<const HostTensor> InputData(size_t index);
-  ValueId Placeholder();
 
-  Importer& importer_;
+  ImportContext& context_;
   const Node& node_;
   std::set<std::string> read_attributes_;
-  absl::Status status_;
   std::vector<std::string> unsupported_settings_;
 };
 
+// As Supports, where `handled` follows from the node alone, and not from its inputs' shapes, types
+// or data. Such a refusal is reported when the model loads.
+template <typename... Parts>
+bool SupportsSetting(Translation& t, bool handled, const Parts&... what) {
+  if (!handled) t.FailForAnyInputs(Unimplemented(what..., " is not supported"));
+  return t.ok();
+}
+
+// The position of a string attribute among `names`, of which the first is the default.
+size_t ChoiceOf(Translation& t, const std::string& attribute,
+                const std::vector<std::string>& names);
+
+// An input that must have one of `types`. Any other is Unimplemented, and not invalid, since ONNX
+// allows many more types than the kernels have.
+ValueId TypedInput(Translation& t, size_t index, const std::vector<DataType>& types);
+ValueId FloatInput(Translation& t, size_t index);
+// These check an input, as Require does.
+bool RequireRank(Translation& t, size_t index, int least, int most = kMaxRank);
+bool RequireShape(Translation& t, size_t index, const Dims& shape);
+
+// A translator, and what it needs to know of its node's inputs.
 struct Translator {
   std::function<void(Translation&)> translate;
-  std::vector<size_t> deciding_inputs;  // Those whose data it reads.
-  bool reads_only_shapes = false;
-  std::vector<size_t> type_inputs;  // Those of which it reads nothing but the type.
-  // A deciding input that the model computes from its data then stays on the device.
-  bool takes_results = false;
+  std::vector<size_t> static_inputs;  // Those whose data it reads.
+  bool reads_only_shapes = false;     // Its result does not depend on its inputs' data.
+  std::vector<size_t> type_inputs;    // Those of which it reads nothing but the type.
+  // If one of static_inputs is computed from the model's inputs, it stays on the device. The
+  // translator must then ask IsStatic.
+  bool allows_dynamic = false;
 };
 
 // By ONNX operator.
@@ -128,7 +130,7 @@ void AddExperimentalTranslators(Translators& all);
 void AddShapeTranslators(Translators& all);
 void AddIndexingTranslators(Translators& all);
 void AddReductionTranslators(Translators& all);
-void AddLayerTranslators(Translators& all);
+void AddMatrixTranslators(Translators& all);
 void AddAttentionTranslators(Translators& all);
 void AddConvolutionTranslators(Translators& all);
 void AddEinsumTranslators(Translators& all);

@@ -1,0 +1,172 @@
+#include "graph/import/onnx/ops/convolution.h"
+
+#include <algorithm>
+
+#include "core/math.h"
+#include "core/ops/convolution.h"
+#include "core/ops/movement.h"
+#include "graph/import/compose.h"
+#include "graph/import/onnx/ops/window.h"
+#include "graph/import/onnx/translation.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+bool CheckOperands(Translation& t, const TensorInfo& src, const TensorInfo& weights,
+                   int64_t groups) {
+  Require(t, src.rank() >= 3 && weights.rank() == src.rank(), "the input is ",
+          FormatDims(src.shape), " and the weights are ", FormatDims(weights.shape),
+          ", but they need one rank, of at least 3");
+  Require(t, groups > 0, "group=", groups, " must be positive");
+  return Supports(t, src.rank() <= 5, "a convolution along ", src.rank() - 2, " axes");
+}
+
+// A list's numbers go last, so that a 1D convolution has a height of 1.
+template <size_t Count>
+void CopyToEnd(const Dims& list, std::array<int64_t, Count>& into, size_t end = Count) {
+  for (size_t i = 0; i < list.size(); ++i) into.at(end - list.size() + i) = list[i];
+}
+
+template <typename Op>
+Op WithWindow(Op op, const Window& window) {
+  op.layout = Layout::kChannelsFirst;
+  CopyToEnd(window.stride, op.stride);
+  CopyToEnd(window.dilation, op.dilation);
+  CopyToEnd(window.before, op.pad, op.stride.size());
+  CopyToEnd(window.after, op.pad);
+  return op;
+}
+
+ValueId ApplyAtAnyRank(Translation& t, const Operator& op, ValueIds inputs, const TensorInfo& dst) {
+  if (t.Info(inputs["src"]).rank() != 3) return t.Apply(op, inputs, dst);
+  for (const char* slot : {"src", "weights"}) {
+    const TensorInfo info = t.Info(inputs[slot]);
+    if (!t.ok()) return {};
+    // A reshape takes only one scale.
+    const ValueId plain = t.WithQuantization(inputs[slot], {});
+    inputs[slot] = t.WithQuantization(t.Reshaped(plain, {info.dim(0), info.dim(1), 1, info.dim(2)}),
+                                      info.quantization);
+  }
+  const ValueId result = t.Apply(op, inputs, dst);
+  const Dims shape = t.Info(result).shape;
+  return t.ok() ? t.Reshaped(t.WithQuantization(result, {}), {shape[0], shape[1], shape[3]})
+                : result;
+}
+
+Operator ConvolutionFor(const Window& window, int64_t groups, const Dims& weights) {
+  if (window.kernel.size() == 3) return WithWindow(Conv3d{.groups = groups}, window);
+  if (groups > 1 && weights[1] == 1 && weights[0] % groups == 0) {
+    return WithWindow(DepthwiseConv2d{.depth_multiplier = weights[0] / groups}, window);
+  }
+  return WithWindow(Conv2d{.groups = groups}, window);
+}
+
+ValueIds FloatOperands(Translation& t) {
+  ValueIds inputs = {{"src", TypedInput(t, 0, {DataType::kF32, DataType::kF16})},
+                     {"weights", t.Input(1)}};
+  if (t.HasInput(2)) inputs["bias"] = t.Input(2);
+  return inputs;
+}
+
+void TranslateConv(Translation& t) {
+  const ValueIds inputs = FloatOperands(t);
+  t.SetOutput(0, Convolved(t, inputs, t.Info(inputs.at("src"))));
+}
+
+// From [inputs, outputs / groups, kernel...] to [outputs, inputs / groups, kernel...].
+ValueId OutputsFirst(Translation& t, ValueId weights, int64_t groups) {
+  Dims shape = t.Info(weights).shape;
+  if (!t.ok() || !Require(t, shape[0] >= groups && shape[0] % groups == 0, "group=", groups,
+                          " must divide the ", shape[0], " input channels"))
+    return weights;
+  const Dims grouped = {groups, shape[0] / groups, shape[1],
+                        SaturatingProduct(SpatialSizes(shape))};
+  shape[0] = groups * grouped[2];
+  shape[1] = grouped[1];
+  return t.Reshaped(t.Permuted(t.Reshaped(weights, grouped), {0, 2, 1, 3}), shape);
+}
+
+// Crops to the size that output_shape or auto_pad asks for. Only the first may lengthen the end.
+void FitOutput(Translation& t, const Dims& sizes, Window& window, Dims& output_padding) {
+  const size_t listed = t.Integers("output_shape").size();
+  if (listed == 0 && !window.same()) return;
+  // Some exporters list the batch and the channels too.
+  const Dims wanted = listed == sizes.size() + 2
+                          ? SpatialSizes(ReadSizes(t, "output_shape", listed, 0))
+                          : ReadSizes(t, "output_shape", sizes.size(), 1);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const int64_t size =
+        listed > 0 ? wanted[i] : std::min(sizes[i], kDimensionLimit) * window.stride[i];
+    const int64_t excess = window.Extent(i, sizes[i]) + output_padding[i] - size;
+    window.SplitPadding(i, std::max<int64_t>(excess, 0));
+    if (listed > 0) output_padding[i] -= std::min<int64_t>(excess, 0);
+  }
+}
+
+// For what transposed_conv2d does not take: a plain convolution, with flipped weights, of an input
+// that has zeros between its elements.
+ValueId ConvolvedWithInsertedZeros(Translation& t, ValueIds inputs, Window window,
+                                   const Dims& output_padding, int64_t groups) {
+  const size_t axes = window.kernel.size();
+  Pad spread = {.before = {0, 0}, .after = {0, 0}, .between = {0, 0}};
+  for (size_t i = 0; i < axes; ++i) {
+    spread.before.push_back(window.DilatedKernel(i) - 1 - window.before[i]);
+    spread.after.push_back(window.DilatedKernel(i) - 1 - window.after[i] + output_padding[i]);
+    spread.between.push_back(window.stride[i] - 1);
+  }
+  window.stride.assign(axes, 1);
+  window.before = window.after = Dims(axes);
+  inputs["src"] = t.Apply(spread, {{"src", inputs["src"]}});
+  inputs["weights"] =
+      t.Apply(Slice{.steps = Dims(axes, -1), .axes = AxesBetween(2, static_cast<int>(axes) + 2)},
+              {{"src", inputs["weights"]}});
+  if (!t.ok()) return {};
+  return ApplyAtAnyRank(t, ConvolutionFor(window, groups, t.Info(inputs["weights"]).shape), inputs,
+                        t.Info(inputs["src"]));
+}
+
+void TranslateConvTranspose(Translation& t) {
+  ValueIds inputs = FloatOperands(t);
+  const TensorInfo src = t.Info(inputs["src"]);
+  const TensorInfo weights = t.Info(inputs["weights"]);
+  const int64_t groups = t.Integer("group", 1);
+  if (!CheckOperands(t, src, weights, groups)) return;
+  Require(t, src.dim(1) == weights.dim(0), "the input has ", src.dim(1),
+          " channels, but the weights expect ", weights.dim(0));
+  const Dims sizes = SpatialSizes(src.shape);
+  Window window = ReadWindow(t, sizes.size(), SpatialSizes(weights.shape));
+  Dims output_padding = ReadSizes(t, "output_padding", sizes.size(), 0);
+  FitOutput(t, sizes, window, output_padding);
+  inputs["weights"] = OutputsFirst(t, inputs["weights"], groups);
+
+  bool direct = sizes.size() <= 2;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    direct = direct && window.stride[i] <= TransposedConv2d::kMaxStride &&
+             output_padding[i] < std::max(window.stride[i], window.dilation[i]);
+  }
+  if (!direct)
+    return t.SetOutput(0, ConvolvedWithInsertedZeros(t, inputs, window, output_padding, groups));
+  TransposedConv2d op = WithWindow(TransposedConv2d{.groups = groups}, window);
+  CopyToEnd(output_padding, op.output_padding);
+  t.SetOutput(0, ApplyAtAnyRank(t, op, inputs, src));
+}
+
+}  // namespace
+
+ValueId Convolved(Translation& t, const ValueIds& inputs, const TensorInfo& dst) {
+  const TensorInfo src = t.Info(inputs.at("src"));
+  const TensorInfo weights = t.Info(inputs.at("weights"));
+  const int64_t groups = t.Integer("group", 1);
+  if (!CheckOperands(t, src, weights, groups)) return {};
+  Require(t, src.dim(1) == SaturatingMultiply(weights.dim(1), groups), "the input has ", src.dim(1),
+          " channels, but the weights expect ", groups, " times ", weights.dim(1));
+  const Window window = ReadSlidingWindow(t, SpatialSizes(src.shape), SpatialSizes(weights.shape));
+  return ApplyAtAnyRank(t, ConvolutionFor(window, groups, weights.shape), inputs, dst);
+}
+
+void AddConvolutionTranslators(Translators& all) {
+  all["Conv"] = {TranslateConv};
+  all["ConvTranspose"] = {TranslateConvTranspose};
+}
+
+}  // namespace tessera::graph::onnx

@@ -1,0 +1,67 @@
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "graph/import/onnx/reader/model.h"
+#include "graph/import/onnx/reader/tensor_proto.h"
+
+namespace tessera::graph::onnx {
+namespace {
+
+using ::onnx::AttributeProto;
+
+constexpr int64_t kIrVersion = 10;
+
+void WritePort(const Port& port, ::onnx::ValueInfoProto& proto) {
+  proto.set_name(port.name);
+  auto& type = *proto.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(CodeOf(port.dtype));
+  if (!port.shape) return;
+  auto& shape = *type.mutable_shape();
+  for (const Dimension& dimension : *port.shape) shape.add_dim()->set_dim_value(dimension.size);
+}
+
+absl::Status WriteAttribute(const std::string& name, const Attribute& value,
+                            AttributeProto& proto) {
+  proto.set_name(name);
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    proto.set_type(AttributeProto::INT);
+    proto.set_i(*integer);
+  } else if (const auto* real = std::get_if<float>(&value)) {
+    proto.set_type(AttributeProto::FLOAT);
+    proto.set_f(*real);
+  } else if (const auto* integers = std::get_if<std::vector<int64_t>>(&value)) {
+    proto.set_type(AttributeProto::INTS);
+    proto.mutable_ints()->Add(integers->begin(), integers->end());
+  } else {
+    return Unimplemented("an attribute of the kind of ", Quote(name), " cannot be written");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status WriteModel(const std::string& path, const Model& model) {
+  ::onnx::ModelProto proto;
+  proto.set_ir_version(kIrVersion);
+  proto.add_opset_import()->set_version(model.opset);
+  ::onnx::GraphProto& graph = *proto.mutable_graph();
+  graph.set_name("model");
+  for (const Port& port : model.inputs) WritePort(port, *graph.add_input());
+  for (const Port& port : model.outputs) WritePort(port, *graph.add_output());
+  for (const auto& [name, data] : model.initializers)
+    *graph.add_initializer() = ToProto(name, *data);
+  for (const Node& node : model.nodes) {
+    ::onnx::NodeProto& written = *graph.add_node();
+    written.set_op_type(node.type);
+    for (const std::string& input : node.inputs) written.add_input(input);
+    for (const std::string& output : node.outputs) written.add_output(output);
+    for (const auto& [name, value] : node.attributes)
+      TESSERA_RETURN_IF_ERROR(WriteAttribute(name, value, *written.add_attribute()));
+  }
+  return WriteMessage(path, proto);
+}
+
+}  // namespace tessera::graph::onnx

@@ -1,0 +1,23 @@
+// Shape arithmetic on the host: computes the small tensors that a model derives from shapes and
+// constants, with no kernel launch and no wait for the device.
+//
+// Integers are exact in 64 bits, and floats are computed in f64 and then rounded. That matters
+// because OpenCL lets a device's sqrt(16) fall short of 4, which would change a shape.
+
+#ifndef TESSERA_GRAPH_IR_EVAL_HOST_EVALUATOR_H_
+#define TESSERA_GRAPH_IR_EVAL_HOST_EVALUATOR_H_
+
+#include <cstdint>
+
+#include "graph/ir/eval/evaluate.h"
+
+namespace tessera::graph {
+
+// The host takes arithmetic, comparisons, conversions, reductions, ranking, indexing and movement,
+// on tensors of up to `most_elements`. `fallback` takes the rest, such as a network's layers. It
+// also gets a bad index or an integer division by zero, which it reports as a run would.
+Evaluator HostEvaluator(int64_t most_elements, Evaluator fallback);
+
+}  // namespace tessera::graph
+
+#endif  // TESSERA_GRAPH_IR_EVAL_HOST_EVALUATOR_H_

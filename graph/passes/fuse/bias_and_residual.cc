@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include "core/math.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/matrix.h"
+#include "core/ops/movement.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
+
+namespace tessera::graph {
+namespace {
+
+// A convolution or a Gemm whose epilogue can still take an addend. Its inputs are values of to().
+struct Layer {
+  Operator op;
+  ValueIds inputs;
+  int channel_axis = -1;
+};
+
+std::optional<Layer> AsProduct(Rewriter& rewriter, const Node& node) {
+  if (const std::optional<Gemm> gemm = AsGemm(node.op))
+    return Layer{*gemm, rewriter.Mapped(node.inputs)};
+  const auto* op = node.op.As<FullyConnected>();
+  if (op == nullptr || op->trained_layout != FullyConnected::WeightsLayout::kSame)
+    return std::nullopt;
+  const Dims& shape = rewriter.Info(node.inputs.at("src")).shape;
+  const Reshape flat = {{shape[0], SaturatingProduct(std::span(shape).subspan(1))}};
+  ValueIds inputs = rewriter.Mapped(node.inputs);
+  const absl::StatusOr<ValueId> rows = rewriter.AddNode(flat, inputs.extract("src").mapped());
+  if (!rows.ok()) return std::nullopt;
+  inputs["a"] = *rows;
+  inputs["b"] = inputs.extract("weights").mapped();
+  return Layer{Gemm{.transpose_b = !op->transpose_weights,
+                    .activation = op->activation,
+                    .precision = op->precision},
+               inputs};
+}
+
+std::optional<Layer> AsLayer(Rewriter& rewriter, const Node& node) {
+  if (std::optional<Layer> product = AsProduct(rewriter, node))
+    return product->op.As<Gemm>()->activation == Activation() ? product : std::nullopt;
+  int channel_axis = 0;
+  const std::optional<Operator> convolution = EditedConvolution(node.op, [&](const auto& op) {
+    const int rank = rewriter.Info(node.outputs.at("dst")).rank();
+    channel_axis = ChannelAxis(op.layout, rank) - rank;
+    return op.activation == Activation();
+  });
+  if (!convolution) return std::nullopt;
+  return Layer{*convolution, rewriter.Mapped(node.inputs), channel_axis};
+}
+
+// Each of these returns whether it has put the addend among the layer's inputs.
+bool AddAsBias(Rewriter& rewriter, Layer& layer, ValueId addend, const Dims& /*shape*/) {
+  const TensorInfo& info = rewriter.Info(addend);
+  if (!rewriter.IsConstant(addend) || info.rank() < -layer.channel_axis ||
+      info.dim(layer.channel_axis) != info.elements())
+    return false;
+  const absl::StatusOr<ValueId> bias =
+      rewriter.AddNode(Reshape{{info.elements()}}, rewriter.Mapped(addend));
+  return bias.ok() && layer.inputs.emplace("bias", *bias).second;
+}
+
+bool AddAsResidual(Rewriter& rewriter, Layer& layer, ValueId addend, const Dims& shape) {
+  absl::StatusOr<ValueId> residual = rewriter.Mapped(addend);
+  if (std::optional<Gemm> gemm = AsGemm(layer.op)) {
+    gemm->beta = 1;
+    layer.op = *gemm;
+    return layer.inputs.emplace("c", *residual).second;
+  }
+  // A convolution's residual has its shape, which a view can give to a smaller one.
+  if (Dims own = rewriter.Info(addend).shape; own != shape) {
+    own.insert(own.begin(), shape.size() - own.size(), 1);
+    Repeat repeat = {shape};
+    for (size_t i = 0; i < own.size(); ++i) repeat.repeats[i] = own[i] == 1 ? shape[i] : 1;
+    residual = rewriter.AddNode(Reshape{own}, *residual);
+    if (residual.ok()) residual = rewriter.AddNode(repeat, *residual);
+  }
+  return residual.ok() && layer.inputs.emplace("residual", *residual).second;
+}
+
+using AddendRule = bool (*)(Rewriter&, Layer&, ValueId addend, const Dims& shape_of_sum);
+
+absl::StatusOr<Graph> FuseAddends(const Graph& graph, AddendRule rule) {
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
+    const auto* binary = node.op.As<Binary>();
+    // A sum of integers wraps, where a layer's would saturate.
+    if (binary == nullptr || binary->function != Binary::Function::kAdd ||
+        !IsFloat(rewriter.Info(node.outputs.at("dst")).dtype))
+      return false;
+    // The result takes the place of the sum, where both addends exist.
+    const auto fuse = [&](ValueId product, ValueId addend) {
+      const Node* producer = rewriter.SingleUseProducer(product);
+      std::optional<Layer> layer =
+          producer != nullptr ? AsLayer(rewriter, *producer) : std::nullopt;
+      return layer && rule(rewriter, *layer, addend, rewriter.Info(node.outputs.at("dst")).shape) &&
+             rewriter.TryReplace(node, producer->name, layer->op, layer->inputs);
+    };
+    // The later producer is tried first, since moving it to the sum lengthens its inputs' live
+    // ranges least.
+    const auto [earlier, later] = std::minmax(node.inputs.at("a"), node.inputs.at("b"));
+    return fuse(later, earlier) || fuse(earlier, later);
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> FuseBiases(const Graph& graph) { return FuseAddends(graph, &AddAsBias); }
+
+absl::StatusOr<Graph> FuseResiduals(const Graph& graph) {
+  return FuseAddends(graph, &AddAsResidual);
+}
+
+}  // namespace tessera::graph

@@ -1,0 +1,208 @@
+// Automatic mixed precision: chooses f16 or f32 for each value that may be retyped. Those are the
+// f16 values, and on request the f32 ones. range_analysis.h says which are "wide", and need f32.
+//
+// The conversions that this pass inserts are identity nodes with another output type, and not
+// casts. Fusion may remove an identity's rounding, but must keep a cast's.
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "core/ops/conversion.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/normalization.h"
+#include "core/status.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/precision/range_analysis.h"
+#include "graph/passes/rewriter.h"
+
+namespace tessera::graph {
+namespace {
+
+using enum DataType;
+
+// Where f16 is used for values that are not wide.
+enum class F16Policy { kNowhere, kAsDeclared, kEverywhere };
+
+// Coordinates need f32's digits, and variances its range.
+bool NeedsF32(const Node& node, const std::string& slot) {
+  return slot == "rois" || (node.op.As<BatchNorm>() != nullptr && slot != "src");
+}
+
+std::shared_ptr<const HostTensor> ToF16(const HostTensor& floats) {
+  auto halves = std::make_shared<HostTensor>(kF16, floats.shape());
+  for (int64_t i = 0, count = floats.elements(); i < count; ++i) halves->Set(i, floats.Get(i));
+  return halves;
+}
+
+// Each result is converted back to its declared type for the rewriter's mapping. Most readers take
+// the retyped value instead, which leaves that conversion as dead code.
+class TypeChooser {
+ public:
+  TypeChooser(const Graph& graph, F16Policy policy)
+      : policy_(policy), wide_(RangeAnalysis::Of(graph)) {}
+
+  bool Convert(Rewriter& rewriter, const Node& node) {
+    const auto any = [](const ValueIds& ids, const auto& holds) {
+      return std::ranges::any_of(ids, [&](const auto& entry) { return holds(entry.second); });
+    };
+    const auto is_retypable = [&](ValueId id) { return IsRetypable(rewriter.Info(id).dtype); };
+    const auto add = [&](Operands operands, DataType type) {
+      return TryAdd(rewriter, node, operands, type);
+    };
+    if (!any(node.inputs, is_retypable) && !any(node.outputs, is_retypable)) return false;
+    if (node.op.As<TypeCast>() != nullptr && rewriter.Info(node.outputs.at("dst")).dtype == kF16)
+      return add(Operands::kAsStored, kF16);
+    if (policy_ == F16Policy::kNowhere) return add(Operands::kAllF32, kF32);
+
+    const auto is_float = [&](ValueId id) { return StoredType(rewriter, id) == kF32; };
+    const auto is_wide = [&](ValueId id) { return wide_.all.contains(id); };
+    const auto is_wide_float = [&](ValueId id) { return is_wide(id) && is_float(id); };
+    const auto varies_in = [&](DataType type) {
+      return any(node.inputs, [&](ValueId id) {
+        return is_retypable(id) && !rewriter.IsConstant(id) && StoredType(rewriter, id) == type;
+      });
+    };
+    const PrecisionRole role = RoleOf(rewriter.from(), node);
+    const bool may_round = !any(node.inputs, [&](ValueId id) {
+      return wide_.unrepresentable.contains(id);
+    }) && (role == PrecisionRole::kLayer || !any(node.inputs, is_wide_float));
+    if (any(node.outputs, [&](ValueId id) { return wide_.unscaled_layer_results.contains(id); }))
+      return add(Operands::kAllF32, kF32);
+    if (any(node.outputs, [&](ValueId id) { return wide_.sources.contains(id); })) {
+      return (role == PrecisionRole::kLayer && may_round && add(Operands::kAllF16, kF32)) ||
+             add(Operands::kAsStored, kF32) || add(Operands::kAllF32, kF32);
+    }
+    const bool stays_f32 = any(node.outputs, [&](ValueId id) {
+      return wide_.constant_results.contains(id) && rewriter.Info(id).dtype == kF32;
+    });
+    const bool in_f32 =
+        stays_f32 || !any(node.outputs, is_retypable) ||
+        (role == PrecisionRole::kArithmetic && any(node.inputs, is_wide)) ||
+        (role == PrecisionRole::kPassThrough &&
+         (any(node.inputs, is_wide_float) || (varies_in(kF32) && !varies_in(kF16))));
+    if (in_f32) return add(Operands::kAsStored, kF32) || add(Operands::kAllF32, kF32);
+    return add(Operands::kF16UnlessWide, kF16) || (may_round && add(Operands::kAllF16, kF16)) ||
+           add(Operands::kAllF32, kF32);
+  }
+
+ private:
+  enum class Operands { kAllF16, kF16UnlessWide, kAsStored, kAllF32 };
+
+  bool IsRetypable(DataType declared) const {
+    return declared == kF16 || (declared == kF32 && policy_ == F16Policy::kEverywhere);
+  }
+
+  // The value of to() that holds one of from() as it was computed.
+  ValueId Stored(Rewriter& rewriter, ValueId id) const {
+    return retyped_.contains(id) ? retyped_.at(id) : rewriter.Mapped(id);
+  }
+
+  DataType StoredType(Rewriter& rewriter, ValueId id) const {
+    return retyped_.contains(id) ? rewriter.to().value(retyped_.at(id)).info.dtype
+                                 : rewriter.Info(id).dtype;
+  }
+
+  absl::StatusOr<ValueId> InType(Graph& graph, ValueId id, DataType type) const {
+    const Value value = graph.value(id);
+    if (value.info.dtype == type) return id;
+    if (value.constant != nullptr && type == kF16)
+      return graph.AddConstant(value.name, ToF16(*value.constant));
+    // Where f16 is used nowhere, only outputs are rounded, and they may overflow as a cast may.
+    const Operator op = policy_ == F16Policy::kNowhere ? Operator(TypeCast()) : Operator(Unary());
+    TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, graph.Add(value.name, op, {{"src", id}},
+                                                               {{"dst", TensorInfo(type, {})}}));
+    return outputs.at("dst");
+  }
+
+  absl::StatusOr<ValueId> Operand(Rewriter& rewriter, ValueId id, Operands operands, bool exact) {
+    const ValueId stored = Stored(rewriter, id);
+    if (!IsRetypable(rewriter.Info(id).dtype) || operands == Operands::kAsStored) return stored;
+    // Each reader gets its own conversion to f32, which can then be fused into it.
+    if (operands == Operands::kAllF32) return InType(rewriter.to(), stored, kF32);
+    if (operands == Operands::kF16UnlessWide && (exact || wide_.all.contains(id))) return stored;
+    if (rounded_.contains(id)) return rounded_.at(id);
+    TESSERA_ASSIGN_OR_RETURN(const ValueId rounded, InType(rewriter.to(), stored, kF16));
+    return rounded_[id] = rounded;
+  }
+
+  // Adds the node with `type` for its retypable results. Returns false if the operator refuses
+  // those types.
+  bool TryAdd(Rewriter& rewriter, const Node& node, Operands operands, DataType type) {
+    ValueIds inputs;
+    for (const auto& [slot, id] : node.inputs) {
+      const absl::StatusOr<ValueId> input = Operand(rewriter, id, operands, NeedsF32(node, slot));
+      if (!input.ok()) return false;
+      inputs[slot] = *input;
+    }
+    // Further results, such as a norm's statistics, may be f32 whatever dst is.
+    TensorInfos infos = rewriter.from().InfosOf(node.outputs);
+    std::erase_if(infos, [&](const auto& entry) {
+      return IsRetypable(entry.second.dtype) && entry.first != "dst";
+    });
+    if (const auto dst = infos.find("dst"); dst != infos.end() && IsRetypable(dst->second.dtype))
+      dst->second.dtype = type;
+    const absl::StatusOr<ValueIds> outputs = rewriter.to().Add(node.name, node.op, inputs, infos);
+    if (!outputs.ok()) return false;
+    for (const auto& [slot, id] : node.outputs) {
+      const absl::StatusOr<ValueId> declared =
+          InType(rewriter.to(), outputs->at(slot), rewriter.Info(id).dtype);
+      if (!declared.ok()) return false;
+      if (*declared != outputs->at(slot)) retyped_[id] = outputs->at(slot);
+      rewriter.Replace(id, *declared);
+    }
+    return true;
+  }
+
+  F16Policy policy_;
+  RangeAnalysis wide_;
+  // By the values of from().
+  std::map<ValueId, ValueId> retyped_;
+  std::map<ValueId, ValueId> rounded_;
+};
+
+absl::StatusOr<Graph> ChooseTypes(const Graph& graph, F16Policy policy) {
+  if (policy != F16Policy::kEverywhere && !graph.HasType(kF16)) return graph;
+  TypeChooser chooser(graph, policy);
+  TESSERA_ASSIGN_OR_RETURN(const Graph chosen,
+                           Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
+                             return chooser.Convert(rewriter, node);
+                           }));
+  return EliminateDeadCode(chosen);
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> RelaxEarlyCasts(const Graph& graph) {
+  if (!graph.HasType(kF16)) return graph;
+  const RangeAnalysis wide = RangeAnalysis::Of(graph);
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) -> absl::StatusOr<bool> {
+    if (node.op.As<TypeCast>() == nullptr || !wide.early_casts.contains(node.outputs.at("dst")))
+      return false;
+    const ValueId src = node.inputs.at("src");
+    const TensorInfo& info = rewriter.Info(src);
+    const bool may_not_fit =
+        wide.all.contains(src) || (IsInteger(info.dtype) && SizeOf(info.dtype) > 1);
+    if (!may_not_fit) return false;
+    TESSERA_ASSIGN_OR_RETURN(
+        const ValueIds floats,
+        rewriter.to().Add(node.name, TypeCast(), {{"src", rewriter.Mapped(src)}},
+                          {{"dst", TensorInfo(kF32, {})}}));
+    return rewriter.TryReplace(node, node.name, Unary(), {{"src", floats.at("dst")}});
+  });
+}
+
+absl::StatusOr<Graph> KeepF16InRange(const Graph& graph) {
+  return ChooseTypes(graph, F16Policy::kAsDeclared);
+}
+
+absl::StatusOr<Graph> ComputeInF16(const Graph& graph) {
+  return ChooseTypes(graph, F16Policy::kEverywhere);
+}
+
+absl::StatusOr<Graph> ComputeInF32(const Graph& graph) {
+  return ChooseTypes(graph, F16Policy::kNowhere);
+}
+
+}  // namespace tessera::graph

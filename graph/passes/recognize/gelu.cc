@@ -1,0 +1,58 @@
+#include <cmath>
+#include <numbers>
+
+#include "core/ops/elementwise.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/pattern.h"
+
+namespace tessera::graph {
+namespace pattern {
+namespace {
+
+using enum Unary::Function;
+
+Pattern Scaled(const Pattern& value, double factor) {
+  return OneOf({Times(value, Near(factor)), Over(value, Near(1 / factor))});
+}
+
+// a * b * factor, however it is bracketed.
+Pattern ScaledProduct(const Pattern& a, const Pattern& b, double factor) {
+  return OneOf(
+      {Scaled(Times(a, b), factor), Times(Scaled(a, factor), b), Times(a, Scaled(b, factor))});
+}
+
+Pattern Gated(const Pattern& x, const Pattern& gate) {
+  return ScaledProduct(x, Plus(gate, Near(1)), 0.5);
+}
+
+Pattern ErfGeluPattern(const Pattern& x) {
+  return Gated(x, Call(kErf, Scaled(x, 1 / std::numbers::sqrt2)));
+}
+
+Pattern TanhGeluPattern(const Pattern& x) {
+  constexpr double kCubic = 0.044715;
+  const double slope = std::sqrt(2 / std::numbers::pi);
+  const Pattern cube = OneOf({Call(Binary::Function::kPower, x, Near(3)), Times(Squared(x), x)});
+  const Pattern square_term = OneOf({Scaled(Squared(x), kCubic), Times(Scaled(x, kCubic), x)});
+  const Pattern cube_term = OneOf({Scaled(cube, kCubic), Times(square_term, x)});
+  return Gated(x, Call(kTanh, OneOf({Scaled(Plus(x, cube_term), slope),
+                                     ScaledProduct(x, Plus(square_term, Near(1)), slope)})));
+}
+
+Pattern GeluPattern() {
+  return OneOf({Named("exact", ErfGeluPattern(Any("src"))), TanhGeluPattern(Any("src"))});
+}
+
+bool ReplaceGelu(Rewriter& rewriter, const Node& node, const Match& match) {
+  const Unary op = {.function = match.Has("exact") ? kGelu : kGeluTanh};
+  return rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
+}
+
+}  // namespace
+}  // namespace pattern
+
+absl::StatusOr<Graph> RecognizeGelus(const Graph& graph) {
+  return ReplaceMatches(graph, pattern::GeluPattern(), &pattern::ReplaceGelu);
+}
+
+}  // namespace tessera::graph
