@@ -123,8 +123,9 @@ class PeerGemm {
     const Event gate(EventHandle::Adopt(clCreateUserEvent(context_.get(), &code)));
     TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateUserEvent"));
 
-    // A driver may block when CLBlast frees a buffer that waits behind the gate, so another thread
-    // opens it, once all is queued or a second has passed.
+    // A user event holds the queue back while the runs are enqueued. A driver may block when
+    // CLBlast frees a buffer that is waiting for it, so another thread completes the event, once
+    // all is queued or a second has passed.
     std::promise<void> queued;
     const auto opener = std::async(std::launch::async, [&gate, signal = queued.get_future()] {
       signal.wait_for(std::chrono::seconds(1));

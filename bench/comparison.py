@@ -34,7 +34,7 @@ class Row:
 
     @property
     def from_table(self) -> bool:
-        """Otherwise it is a case line, and named by it."""
+        """Whether it is from a workload table. Any other row is named by its case line."""
         return bool(self.ours["name"] != self.ours["case"])
 
     @property
@@ -117,7 +117,7 @@ def _summary(label: str, peer: str, rows: list[Row]) -> str:
 
 @dataclass
 class Table:
-    """The rows of one family and type, or all those that memory bounds."""
+    """The rows of one family and type, or all the memory-bound ones."""
 
     title: str
     rows: list[Row]
@@ -128,7 +128,7 @@ class Table:
 
     @property
     def copy(self) -> Row | None:
-        """The first plain copy, whose bandwidth the other rows are held against."""
+        """The first plain copy, whose bandwidth the other rows are compared with."""
         return next((row for row in self.rows if row.is_copy), None)
 
     def summaries(self, peer: str) -> list[str]:

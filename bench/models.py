@@ -104,7 +104,7 @@ class Tessera:
         return self._call("run", row, [f"--output-dir={self.folder / row.name}", *flags], caches)
 
     def output(self, row: Row) -> torch.Tensor:
-        """That of the row's last run."""
+        """The output of the row's last run."""
         return torch.from_numpy(numpy.load(self.folder / row.name / "y.npy"))
 
     def bench(self, row: Row, sample_time: str) -> Result:

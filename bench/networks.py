@@ -37,7 +37,7 @@ def build(network: str) -> torch.nn.Module:
         torch.manual_seed(0)
         config = transformers.BertConfig(vocab_size=_VOCABULARY)
         bert = transformers.BertModel(config, add_pooling_layer=False)
-        # While it is captured, the whole model makes a mask, which rules out flash attention.
+        # While it is captured, the whole model makes a mask, which rules out FlashAttention.
         module = torch.nn.Sequential(bert.embeddings, bert.encoder)
         for layer in module.modules():
             if isinstance(layer, torch.nn.Linear):

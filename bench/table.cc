@@ -62,7 +62,7 @@ struct Header {
   Cells faulty;      // The others.
 };
 
-// The first row that is a header, or else the nearest to one. The separator is the one that fits.
+// The first row that is a header, or else the one that comes closest. Each separator is tried.
 Header BestHeader(const Cells& lines, const std::vector<Cells>& headers) {
   Header best;
   for (size_t line = 0; line < lines.size(); ++line) {
@@ -85,8 +85,8 @@ Header BestHeader(const Cells& lines, const std::vector<Cells>& headers) {
   return best;
 }
 
-// Why a row that comes nowhere near being a header is none.
-std::string Obstacle(const Cells& lines, const std::vector<Cells>& headers) {
+// Explains why no row is a header, when none comes close.
+std::string WhyNoHeader(const Cells& lines, const std::vector<Cells>& headers) {
   constexpr size_t kMostTitleRows = 20;
   for (size_t i = 0; i < std::min(lines.size(), kMostTitleRows); ++i) {
     const std::string line = absl::AsciiStrToLower(lines[i]);
@@ -112,16 +112,16 @@ absl::StatusOr<Header> FindHeader(const Cells& lines, const std::vector<Cells>& 
   if (header.found > 0 && header.faulty.empty()) return header;
   Cells expected;
   for (const Cells& columns : headers) expected.push_back(absl::StrJoin(columns, ","));
-  // Kinds share columns, so one or two do not tell which was meant.
+  // The kinds of table share columns, so one or two matches do not tell which kind was meant.
   return InvalidArgument("no row is a header: ",
                          header.found > 2
                              ? absl::StrCat("row ", header.line + 1, " lacks or repeats ",
                                             absl::StrJoin(header.faulty, ","))
-                             : Obstacle(lines, headers),
+                             : WhyNoHeader(lines, headers),
                          "; a header has each of ", absl::StrJoin(expected, " or of "), " once");
 }
 
-// "1,024.0" as "1024.0", if the marks part groups of three digits.
+// "1,024.0" as "1024.0", if the marks separate groups of three digits.
 std::string Ungrouped(const std::string& text, char mark) {
   const std::string whole = text.substr(0, text.find('.'));
   const Cells groups = absl::StrSplit(whole, mark);

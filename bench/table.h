@@ -25,7 +25,7 @@ struct TableRow {
 
   size_t number = 0;                         // As a spreadsheet shows it.
   std::map<std::string, std::string> cells;  // By column, of those that its kind lists.
-  bool commas_group_digits = false;  // Where a comma is the decimal mark, it parts no cells.
+  bool commas_group_digits = false;          // Only where commas also separate the cells.
 };
 
 struct Table {

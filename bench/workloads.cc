@@ -92,7 +92,7 @@ bool IsUtf8(std::string text) {
 
 absl::StatusOr<Workload> WorkloadOf(const std::string& name, absl::StatusOr<std::string> line) {
   if (name.empty()) return InvalidArgument("its name is empty");
-  // Reports could not show it as it is.
+  // Reports can only hold UTF-8.
   if (!IsUtf8(name))
     return InvalidArgument("its name, ", Quote(name),
                            ", is not UTF-8; save the sheet as CSV UTF-8");

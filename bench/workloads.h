@@ -20,7 +20,7 @@ namespace tessera {
 
 struct Workload {
   std::string name;
-  // Unimplemented for a sound row that has no operator in the type asked for.
+  // Unimplemented for a valid row that has no operator in the type asked for.
   absl::StatusOr<std::string> case_line;
 };
 

@@ -12,7 +12,8 @@ constexpr int kRows = 2;
 constexpr int kColumns = 3;
 constexpr int kPitch = 4;
 
-// All that knows of Tessera. The binding shares the queue and the buffer, and owns neither alone.
+// The only function that uses Tessera. The binding retains the queue and the buffer, which the
+// application still owns too.
 absl::StatusOr<tessera::Binding> BindRelu(cl_command_queue queue, cl_mem buffer) {
   tessera::TensorInfo info(tessera::DataType::kF32, {kRows, kColumns});
   info.strides = {kPitch, 1};

@@ -36,13 +36,13 @@ Approximate Map(const Approximate& x, const Function& function) {
 }
 
 Number AfterRoundings(Number x, double roundings) {
-  const double reach = std::abs(x.value) + x.error;
-  if (reach == 0 || roundings == 0) return x;
+  const double largest = std::abs(x.value) + x.error;
+  if (largest == 0 || roundings == 0) return x;
   if (std::isinf(static_cast<float>(x.value))) return {x.value * HUGE_VAL};
-  return {x.value, x.error + roundings * kRounding * reach + kFlushed};
+  return {x.value, x.error + roundings * kRounding * largest + kFlushed};
 }
 
-// A correctly rounded step loses nothing if f32 holds its result.
+// A correctly rounded operation on exact operands adds no error if f32 can represent its result.
 Number AfterOneStep(Number x) {
   const auto held = static_cast<float>(x.value);
   return x.error == 0 && std::isnormal(held) && held == x.value ? x : AfterRoundings(x, 1);
@@ -74,7 +74,9 @@ Number Greater(Number a, Number b) {
 Approximate Negated(const Approximate& x) { return {-x.value, x.error}; }
 
 // Kernels raise 2 to the product of x and log2(e).
-Approximate AsExponent(const Approximate& x) { return Widened(x, 3 * kRounding * x.value.abs()); }
+Approximate AsExponent(const Approximate& x) {
+  return WithExtraError(x, 3 * kRounding * x.value.abs());
+}
 
 }  // namespace
 
@@ -85,7 +87,9 @@ Approximate Approximate::Part(int64_t first, int64_t count) const {
   return {value.segment(first, count), error.segment(first, count)};
 }
 
-Approximate Approximate::At(const Indices& places) const { return {value(places), error(places)}; }
+Approximate Approximate::At(const Indices& positions) const {
+  return {value(positions), error(positions)};
+}
 
 void Approximate::SetPart(int64_t first, const Approximate& part) {
   value.segment(first, part.size()) = part.value;
@@ -105,7 +109,7 @@ Approximate Constants(const Numbers& values) {
   });
 }
 
-Approximate Rounded(const Approximate& x, double roundings) {
+Approximate WithRoundings(const Approximate& x, double roundings) {
   return Map(x, [&](Number n) { return AfterRoundings(n, roundings); });
 }
 
@@ -113,7 +117,7 @@ Approximate Scaled(const Approximate& x, double power) {
   return {x.value * power, x.error * power};
 }
 
-Approximate Widened(const Approximate& x, const Numbers& error) {
+Approximate WithExtraError(const Approximate& x, const Numbers& error) {
   return Map(x, Exact(error),
              [](Number n, Number more) { return Number{n.value, n.error + more.value}; });
 }

@@ -1,7 +1,14 @@
-// Arrays of real numbers that each carry a bound on how far the same steps in f32 can be from them.
+// Running error analysis. An Approximate is an array of f64 values, each with a bound on how far a
+// kernel that takes the same steps in f32 can be from it.
 //
-// Each operation passes on the errors of its operands and adds its own, so a formula written with
-// these yields its own bound. An array of one element broadcasts. What is not finite has no error.
+// Each operation propagates its operands' errors and adds its own rounding, or the ULPs that OpenCL
+// allows a built-in function. So writing a formula with these types also derives its tolerance:
+//
+//   const Approximate x = Exact(inputs);
+//   const Approximate y = x * Logistic(x);  // Swish.
+//   // A right kernel's result is within y.error[i] of y.value[i].
+//
+// An array of one element broadcasts. Infinities and NaNs have an error of 0.
 
 #ifndef TESSERA_REFERENCE_APPROXIMATE_H_
 #define TESSERA_REFERENCE_APPROXIMATE_H_
@@ -17,8 +24,8 @@ namespace tessera::reference {
 using Numbers = Eigen::ArrayXd;
 using Indices = Eigen::Array<int64_t, Eigen::Dynamic, 1>;
 
-inline constexpr double kRounding = 0x1p-24;  // Relative. An ULP is at most two of these.
-inline constexpr double kFlushed = 0x1p-126;  // A device may take what is below this for zero.
+inline constexpr double kRounding = 0x1p-24;  // f32's unit roundoff. An ULP is one or two.
+inline constexpr double kFlushed = 0x1p-126;  // A device may flush anything smaller to zero.
 
 struct Approximate {
   Approximate() = default;
@@ -29,7 +36,7 @@ struct Approximate {
 
   int64_t size() const { return value.size(); }
   Approximate Part(int64_t first, int64_t count) const;
-  Approximate At(const Indices& places) const;
+  Approximate At(const Indices& positions) const;
   void SetPart(int64_t first, const Approximate& part);
 
   Numbers value;
@@ -38,14 +45,13 @@ struct Approximate {
 
 Approximate Exact(Numbers values);
 Approximate Zeros(int64_t count);
-// As the nearest f32 of each.
+// Constants that kernels hold as the nearest f32, which gives their error.
 Approximate Constants(const Numbers& values);
-// With the error of that many more roundings.
-Approximate Rounded(const Approximate& x, double roundings);
-// Times a power of two, which rounds nothing.
+// Adds the error of that many f32 roundings.
+Approximate WithRoundings(const Approximate& x, double roundings);
+// Multiplies by a power of two, which adds no rounding.
 Approximate Scaled(const Approximate& x, double power);
-// With that much more error.
-Approximate Widened(const Approximate& x, const Numbers& error);
+Approximate WithExtraError(const Approximate& x, const Numbers& error);
 
 Approximate operator+(const Approximate& a, const Approximate& b);
 Approximate operator-(const Approximate& a, const Approximate& b);
@@ -56,7 +62,7 @@ Approximate operator/(const Approximate& a, const Approximate& b);
 Approximate Min(const Approximate& a, const Approximate& b);
 Approximate Max(const Approximate& a, const Approximate& b);
 Approximate Clamp(const Approximate& x, double low, double high);
-// Of all the elements. Of none, it is minus infinity.
+// The greatest element, or minus infinity if there is none.
 Approximate Greatest(const Approximate& x);
 
 Approximate Abs(const Approximate& x);
@@ -70,9 +76,10 @@ Approximate Tanh(const Approximate& x);
 Approximate Logistic(const Approximate& x);
 Approximate Activated(const Activation& activation, const Approximate& x);
 
+// The outcome of a comparison between approximate numbers.
 struct Decision {
   bool holds = false;
-  bool doubtful = false;  // Errors could turn it the other way.
+  bool doubtful = false;  // Within the errors, a kernel could get the opposite outcome.
 };
 
 // Whether any element of `a` is greater than its element of `b`.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "reference/coordinates.h"
+#include "reference/grouping.h"
 #include "reference/summation.h"
 #include "reference/tensor_values.h"
 
@@ -23,14 +24,14 @@ Approximate Masked(const Attention& op, const Request& request, int64_t row, App
   for (const char* slot : {"mask", "bias"}) {
     const HostTensor* tensor = request.Find(slot);
     if (tensor == nullptr) continue;
-    const Indices places =
+    const Indices positions =
         Consecutive(row * all.back(), scores.size()).unaryExpr([&](int64_t index) {
           return BroadcastSource(index, all, tensor->shape());
         });
     if (IsFloat(tensor->dtype())) {
-      scores = scores + Rounded(RealsAt(request, slot, places), kBaseChange);
+      scores = scores + WithRoundings(RealsAt(request, slot, positions), kBaseChange);
     } else {
-      const Numbers visible = StoredAt(request, slot, places);
+      const Numbers visible = StoredAt(request, slot, positions);
       scores = {(visible != 0).select(scores.value, op.fill),
                 (visible != 0).select(scores.error, 0)};
     }
@@ -38,15 +39,17 @@ Approximate Masked(const Attention& op, const Request& request, int64_t row, App
   return scores;
 }
 
-// Allows for their rounding to `type`. None is above 1.
+// Adds the error of rounding the softmax's weights to `type` for the second product. No weight is
+// above 1.
 Approximate AsOperands(const Approximate& weights, DataType type) {
   if (type == DataType::kF32) return weights;
-  // Equal scores give weights of 1 throughout. Rounding moves a number no further than 1 lies.
+  // Equal scores give weights of exactly 1. Rounding a weight that is near 1 moves it by no more
+  // than its distance from 1.
   if ((weights.value == 1 || weights.value == 0).all() && (weights.error < 0x1p-20).all())
-    return Widened(weights, weights.error);
+    return WithExtraError(weights, weights.error);
   const Numbers reach = weights.value + weights.error;
-  if (type == DataType::kBF16) return Widened(weights, 0x1p-8 * reach);
-  return Widened(weights, (0x1p-11 * reach).max(reach.min(0x1p-25)));
+  if (type == DataType::kBF16) return WithExtraError(weights, 0x1p-8 * reach);
+  return WithExtraError(weights, (0x1p-11 * reach).max(reach.min(0x1p-25)));
 }
 
 }  // namespace
@@ -55,7 +58,7 @@ Expected Evaluate(const Attention& op, const Request& request) {
   const TensorInfo& dst = request.output;
   const TensorInfo& key = request.problem.tensor("key");
   const double scale = op.scale != 0 ? op.scale : 1 / std::sqrt(static_cast<double>(key.dim(3)));
-  // Matrix units truncate, which costs a second rounding in each step.
+  // Tensor cores truncate, which costs a second rounding in each step.
   const int64_t truncation = dst.dtype == DataType::kF32 ? 0 : 1;
   int64_t loaded_head = -1;
   RowMajorMatrix keys;
@@ -70,8 +73,9 @@ Expected Evaluate(const Attention& op, const Request& request) {
         op.causal ? std::clamp<int64_t>(row % dst.dim(2) + op.past + 1, 0, key.dim(2)) : key.dim(2);
     const Approximate query = RealsAt(request, "query", Consecutive(row * key.dim(3), key.dim(3)));
     const Approximate products =
-        Total(Products(keys.topRows(seen), query), (1 + truncation) * query.size());
-    const Approximate scores = Masked(op, request, row, Rounded(products * scale, kBaseChange));
+        Total(DotProductsOf(keys.topRows(seen), query), (1 + truncation) * query.size());
+    const Approximate scores =
+        Masked(op, request, row, WithRoundings(products * scale, kBaseChange));
     const RowMajorMatrix picked = values(wanted - row * dst.dim(3), Eigen::seqN(0, seen));
     // Any other offset would give the same result, so this one's error does not count.
     const double greatest = Greatest(scores).value[0];
@@ -83,10 +87,11 @@ Expected Evaluate(const Attention& op, const Request& request) {
     }
     const Approximate weights = AsOperands(Exp(scores - greatest), dst.dtype);
     const int64_t roundings = (kOnlineRoundings + truncation) * seen;
-    return Total(Products(picked, weights), roundings) * (1 / Total(Together(weights), roundings));
+    return Total(DotProductsOf(picked, weights), roundings) *
+           (1 / Total(OneSumOf(weights), roundings));
   };
-  return Tracked(request,
-                 ByGroup(request, [&](int64_t index) { return index / dst.dim(3); }, attend));
+  return TrackedResult(
+      request, ComputeByKey(request, [&](int64_t index) { return index / dst.dim(3); }, attend));
 }
 
 }  // namespace tessera::reference

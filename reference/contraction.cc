@@ -31,15 +31,15 @@ Sum Dot(const double* row, const double* column, int64_t padded_k) {
 }
 
 // A point to compute, with the id of the vector by which it is being sorted.
-struct Task {
+struct Entry {
   int64_t id;
   size_t point;
   size_t panel_offset;
 };
 
-void SortById(std::span<Task> tasks) {
-  std::stable_sort(tasks.begin(), tasks.end(),
-                   [](const Task& a, const Task& b) { return a.id < b.id; });
+void SortById(std::span<Entry> entries) {
+  std::stable_sort(entries.begin(), entries.end(),
+                   [](const Entry& a, const Entry& b) { return a.id < b.id; });
 }
 
 class Contractor {
@@ -51,28 +51,28 @@ class Contractor {
         row_(padded_k_) {}
 
   // Takes tasks sorted by column, and returns the first ones: those whose columns fit the panel.
-  std::span<Task> LoadPanel(std::span<Task> tasks) {
+  std::span<Entry> LoadPanel(std::span<Entry> entries) {
     panel_.clear();
-    for (size_t i = 0; i < tasks.size(); ++i) {
-      if (i == 0 || tasks[i].id != tasks[i - 1].id) {
-        if (std::ssize(panel_) >= kPanelValues) return tasks.first(i);
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (i == 0 || entries[i].id != entries[i - 1].id) {
+        if (std::ssize(panel_) >= kPanelValues) return entries.first(i);
         panel_.resize(panel_.size() + padded_k_);
-        contraction_.column(tasks[i].id, std::span(panel_).last(padded_k_).first(contraction_.k));
+        contraction_.column(entries[i].id, std::span(panel_).last(padded_k_).first(contraction_.k));
       }
-      tasks[i].panel_offset = panel_.size() - padded_k_;
+      entries[i].panel_offset = panel_.size() - padded_k_;
     }
-    return tasks;
+    return entries;
   }
 
   // Converts each row once.
-  void MultiplyPanel(std::span<Task> tasks, std::vector<Sum>& sums) {
-    for (Task& task : tasks) task.id = points_[task.point].row;
-    SortById(tasks);
-    for (const Task& task : tasks) {
-      if (std::exchange(row_id_, task.id) != task.id) {
-        contraction_.row(task.id, std::span(row_).first(contraction_.k));
+  void MultiplyPanel(std::span<Entry> entries, std::vector<Sum>& sums) {
+    for (Entry& entry : entries) entry.id = points_[entry.point].row;
+    SortById(entries);
+    for (const Entry& entry : entries) {
+      if (std::exchange(row_id_, entry.id) != entry.id) {
+        contraction_.row(entry.id, std::span(row_).first(contraction_.k));
       }
-      sums[task.point] = Dot(row_.data(), &panel_[task.panel_offset], padded_k_);
+      sums[entry.point] = Dot(row_.data(), &panel_[entry.panel_offset], padded_k_);
     }
   }
 
@@ -109,13 +109,13 @@ Element Sum::Activated(const Activation& activation) const {
 std::vector<Sum> Contract(const Contraction& contraction, std::span<const RowAndColumn> points) {
   std::vector<Sum> sums(points.size());
   if (points.empty()) return sums;
-  std::vector<Task> tasks(points.size());
-  for (size_t i = 0; i < tasks.size(); ++i) tasks[i] = {.id = points[i].column, .point = i};
-  SortById(tasks);
+  std::vector<Entry> entries(points.size());
+  for (size_t i = 0; i < entries.size(); ++i) entries[i] = {.id = points[i].column, .point = i};
+  SortById(entries);
 
   Contractor contractor(contraction, points);
-  for (std::span<Task> rest = tasks; !rest.empty();) {
-    const std::span<Task> loaded = contractor.LoadPanel(rest);
+  for (std::span<Entry> rest = entries; !rest.empty();) {
+    const std::span<Entry> loaded = contractor.LoadPanel(rest);
     contractor.MultiplyPanel(loaded, sums);
     rest = rest.subspan(loaded.size());
   }

@@ -1,7 +1,8 @@
-// Sums of products, for any chosen elements of a product of two matrices.
+// The reference's matrix product, which also serves convolutions and FFTs. It computes only the
+// chosen elements.
 //
-// Neither matrix ever exists whole. Each is a function that writes one of its vectors in f64, and
-// is called only for the vectors in use. Sums of 8-bit products are exact, as they stay below 2^53.
+// Neither matrix is ever stored whole. Each is a function that writes one row or column in f64, and
+// is called only for those in use. Sums of 8-bit products are exact, as they stay below 2^53.
 
 #ifndef TESSERA_REFERENCE_CONTRACTION_H_
 #define TESSERA_REFERENCE_CONTRACTION_H_

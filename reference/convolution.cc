@@ -116,7 +116,8 @@ class Convolver {
   }
 
  private:
-  // That reach any one output. In a transposed convolution the others fall between inputs.
+  // The most filter taps that contribute to one output. In a transposed convolution, the others
+  // fall between input pixels.
   int64_t MostTaps() const {
     int64_t taps = 1;
     for (int axis = 0; axis < 3; ++axis) {

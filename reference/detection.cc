@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "reference/coordinates.h"
+#include "reference/grouping.h"
 #include "reference/ranking.h"
 #include "reference/tensor_values.h"
 
@@ -24,7 +25,7 @@ Boxes BoxesAt(const Request& request, absl::string_view slot, const Indices& fir
   return boxes;
 }
 
-Boxes Some(const Boxes& boxes, const Indices& which) {
+Boxes Subset(const Boxes& boxes, const Indices& which) {
   return {boxes[0].At(which), boxes[1].At(which), boxes[2].At(which), boxes[3].At(which)};
 }
 
@@ -83,17 +84,17 @@ struct Suppression {
     Indices picks;
     for (int64_t i = 0; i < scores.size() && picks.size() < max_boxes; ++i) {
       if (!(scores[i] > score_threshold)) continue;
-      const Boxes box = Some(boxes, Consecutive(i, 1));
+      const Boxes box = Subset(boxes, Consecutive(i, 1));
       const auto small = [&](int axis) {
         const Approximate size = Size(box[axis], box[axis + 2], inclusive);
         if (std::isfinite(min_size) && std::isnan(size.value[0])) return Decision{.holds = true};
         return AnyGreater(min_size, size);
       };
-      const std::array objections = {small(0), small(1), Overlaps(box, Some(boxes, picks))};
-      if (std::ranges::any_of(objections, [](const Decision& d) { return d.holds && !d.doubtful; }))
+      const std::array rejections = {small(0), small(1), Overlaps(box, Subset(boxes, picks))};
+      if (std::ranges::any_of(rejections, [](const Decision& d) { return d.holds && !d.doubtful; }))
         continue;
-      undecided |= std::ranges::any_of(objections, &Decision::doubtful);
-      if (std::ranges::any_of(objections, &Decision::holds)) continue;
+      undecided |= std::ranges::any_of(rejections, &Decision::doubtful);
+      if (std::ranges::any_of(rejections, &Decision::holds)) continue;
       picks.conservativeResize(picks.size() + 1);
       picks[picks.size() - 1] = i;
     }
@@ -108,11 +109,11 @@ struct Suppression {
   bool undecided = false;
 };
 
-// The elements of `list` at `places`, and `filler` for those past its end.
-Approximate FromList(const Approximate& list, const Indices& places, double filler) {
+// The elements of `list` at `positions`, and `filler` for those past its end.
+Approximate FromList(const Approximate& list, const Indices& positions, double filler) {
   Approximate padded = Exact(Numbers::Constant(list.size() + 1, filler));
   padded.SetPart(0, list);
-  return padded.At(places.min(list.size()));
+  return padded.At(positions.min(list.size()));
 }
 
 // The width and height of each box in a cell.
@@ -134,30 +135,30 @@ std::vector<std::array<Approximate, 2>> PriorSizes(const PriorBoxes& op) {
 }  // namespace
 
 Expected Evaluate(const BoxTransform& op, const Request& request) {
-  const Indices wanted = Wanted(request);
+  const Indices wanted = RequestedIndices(request);
   Boxes boxes = BoxesAt(request, "boxes", wanted / request.output.dim(1) * 4);
   for (Approximate& coordinate : boxes) coordinate = coordinate * op.before;
   const Approximate moved =
       Flattened(Decoded(op.coding, boxes, BoxesAt(request, "deltas", wanted / 4 * 4)));
-  return Tracked(request,
-                 moved.At(4 * Consecutive(0, wanted.size()) + wanted - wanted / 4 * 4) * op.after);
+  return TrackedResult(
+      request, moved.At(4 * Consecutive(0, wanted.size()) + wanted - wanted / 4 * 4) * op.after);
 }
 
 Expected Evaluate(const PriorBoxes& op, const Request& request) {
   const std::vector<std::array<Approximate, 2>> sizes = PriorSizes(op);
-  return Tracked(
-      request, ByElement(request, [&](int64_t index) -> Approximate {
-        const Dims place = Unravel(index, {2, op.size[0], op.size[1], std::ssize(sizes), 4});
-        const int64_t coordinate = place[4];
-        if (place[0] == 1) return op.variances[coordinate];
+  return TrackedResult(
+      request, ComputeByElement(request, [&](int64_t index) -> Approximate {
+        const Dims coords = Unravel(index, {2, op.size[0], op.size[1], std::ssize(sizes), 4});
+        const int64_t coordinate = coords[4];
+        if (coords[0] == 1) return op.variances[coordinate];
         const int64_t axis = 1 - coordinate % 2;  // The attributes have the height first.
         const Approximate image = static_cast<double>(op.image_size[axis]);
         const Approximate step =
             op.steps.empty() ? image / static_cast<double>(op.size[axis]) : op.steps[axis];
         const Approximate centre =
-            (Approximate(static_cast<double>(place[1 + axis])) + op.offset) * step;
-        const Approximate half = (coordinate < 2 ? -0.5 : 0.5) * sizes[place[3]][coordinate % 2];
-        // Kernels may take either order, so each is a share of the image before they meet.
+            (Approximate(static_cast<double>(coords[1 + axis])) + op.offset) * step;
+        const Approximate half = (coordinate < 2 ? -0.5 : 0.5) * sizes[coords[3]][coordinate % 2];
+        // Kernels may take either order, so each term is divided by the image's size first.
         const Approximate share = centre / image + half / image;
         return op.clip ? Clamp(share, 0, 1) : share;
       }));
@@ -169,7 +170,7 @@ Expected Evaluate(const NonMaxSuppression& op, const Request& request) {
   Suppression suppression = {op.max_boxes, op.iou_threshold, op.score_threshold};
   const auto picks = [&](int64_t list, const Indices& wanted) {
     const Numbers scores = RealsAt(request, "scores", Consecutive(list * count, count)).value;
-    const Indices order = Ranked(scores, count);
+    const Indices order = ArgSort(scores, count);
     const Boxes given = BoxesAt(request, "boxes", 4 * (list / shape[1] * count + order));
     Boxes boxes;
     for (const int axis : {0, 1}) {
@@ -181,8 +182,8 @@ Expected Evaluate(const NonMaxSuppression& op, const Request& request) {
     return FromList(Exact(order(suppression.Picks(boxes, scores(order))).cast<double>()),
                     wanted - list * op.max_boxes, -1);
   };
-  Expected expected =
-      Exactly(ByGroup(request, [&](int64_t index) { return index / op.max_boxes; }, picks).value);
+  Expected expected = ExactResult(
+      ComputeByKey(request, [&](int64_t index) { return index / op.max_boxes; }, picks).value);
   expected.undecided = suppression.undecided;
   return expected;
 }
@@ -208,7 +209,7 @@ Expected Evaluate(const GenerateProposals& op, const Request& request) {
       });
     };
     const Numbers all_scores = RealsAt(request, "scores", firsts("scores", anchors, 1)).value;
-    const Indices best = Ranked(all_scores, std::min(op.candidates, anchors.size()));
+    const Indices best = ArgSort(all_scores, std::min(op.candidates, anchors.size()));
     const Numbers scores = all_scores(best);
     Boxes shifted = BoxesAt(request, "anchors", 4 * Coordinates(best, grid, 2));
     for (int i = 0; i < 4; ++i)
@@ -219,12 +220,13 @@ Expected Evaluate(const GenerateProposals& op, const Request& request) {
         op.coding, shifted, BoxesAt(request, "deltas", firsts("deltas", best, 4), channel_step));
     const Indices picks = suppression.Picks(boxes, scores);
     if (request.slot == "counts") return static_cast<double>(picks.size());
-    return FromList(request.slot == "dst" ? Flattened(Some(boxes, picks)) : Exact(scores(picks)),
+    return FromList(request.slot == "dst" ? Flattened(Subset(boxes, picks)) : Exact(scores(picks)),
                     wanted - image * per_image, 0);
   };
   const Approximate results =
-      ByGroup(request, [&](int64_t index) { return index / per_image; }, propose);
-  Expected expected = request.slot == "counts" ? Exactly(results.value) : Tracked(request, results);
+      ComputeByKey(request, [&](int64_t index) { return index / per_image; }, propose);
+  Expected expected =
+      request.slot == "counts" ? ExactResult(results.value) : TrackedResult(request, results);
   expected.undecided = suppression.undecided;
   return expected;
 }

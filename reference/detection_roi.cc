@@ -12,14 +12,15 @@
 #include "reference/coordinates.h"
 #include "reference/detection.h"
 #include "reference/functions.h"
+#include "reference/grouping.h"
 #include "reference/summation.h"
 #include "reference/tensor_values.h"
 
 namespace tessera::reference {
 namespace {
 
-// One side of a region, and of an output's bin in it.
-struct Side {
+// A region of interest along one axis, and the bin in it that an output covers.
+struct RoiAxis {
   float from = 0;  // As `rois` has them.
   float to = 0;
   int64_t bin = 0;
@@ -40,8 +41,8 @@ struct Bin {
   Layout layout;
   int64_t image;
   int64_t channel;
-  Side rows;
-  Side columns;
+  RoiAxis rows;
+  RoiAxis columns;
 };
 
 // `y_first` is the order of a box's coordinates.
@@ -53,8 +54,8 @@ Expected Resampled(const Request& request, Layout layout, OutOfRange out_of_rang
   const auto missing = [&](double image) {
     return image < 0 || image >= static_cast<double>(shape[0]);
   };
-  Expected expected = Tracked(
-      request, ByElement(request, [&](int64_t index) -> Approximate {
+  Expected expected = TrackedResult(
+      request, ComputeByElement(request, [&](int64_t index) -> Approximate {
         const Pixel at = Pixel::At(index, request.output.shape, layout);
         const double image = images.Get(at.image);
         if (missing(image)) return 0;
@@ -62,7 +63,7 @@ Expected Resampled(const Request& request, Layout layout, OutOfRange out_of_rang
             RealsAt(request, "rois", Consecutive(4 * at.image, 4)).value.cast<float>();
         if (!box.isFinite().all()) return std::numeric_limits<double>::quiet_NaN();
         const auto side = [&](int first, int64_t bin, int axis) {
-          return Side{box[first], box[first + 2], bin, request.output.dim(axis), shape[axis]};
+          return RoiAxis{box[first], box[first + 2], bin, request.output.dim(axis), shape[axis]};
         };
         return result({request, layout, static_cast<int64_t>(image), at.channel,
                        side(y_first ? 0 : 1, at.y, rows), side(y_first ? 1 : 0, at.x, rows + 1)});
@@ -76,7 +77,7 @@ Expected Resampled(const Request& request, Layout layout, OutOfRange out_of_rang
   return expected;
 }
 
-// Among the finite ones.
+// The greatest finite magnitude in src.
 double LargestPixel(const Request& request) {
   const TensorInfo& src = request.problem.tensor("src");
   const int64_t row = src.elements() / std::max<int64_t>(src.dim(0) * src.dim(1), 1);
@@ -108,7 +109,7 @@ struct Samples {
   int64_t count = at.size();  // With any that are left out, as they are far outside.
 };
 
-// Each of the first with each of the second.
+// The Cartesian product of two ranges of indices.
 std::array<Indices, 2> Pairs(int64_t first, int64_t second) {
   const Indices all = Consecutive(0, first * second);
   return {Coordinates(all, {first, second}, 0), Coordinates(all, {first, second}, 1)};
@@ -133,15 +134,17 @@ Approximate Bilinear(const Bin& bin, const Samples& rows, const Samples& columns
   }
   const auto& [a, b, c, d] = corners;
   const Approximate blend =
-      greatest ? Max(Max(a, b), Max(c, d)) : Total(Apart(a) + Apart(b) + Apart(c) + Apart(d));
+      greatest
+          ? Max(Max(a, b), Max(c, d))
+          : Total(SeparateSumsOf(a) + SeparateSumsOf(b) + SeparateSumsOf(c) + SeparateSumsOf(d));
   const Flags inside = rows.inside(down) && columns.inside(across);
   const Flags on_edge = rows.on_edge(down) || columns.on_edge(across);
   const Numbers error = inside.select(blend.error + 2 * largest * (rows.error + columns.error), 0);
-  return Widened({inside.select(blend.value, outside), error},
-                 2 * largest * on_edge.cast<double>());
+  return WithExtraError({inside.select(blend.value, outside), error},
+                        2 * largest * on_edge.cast<double>());
 }
 
-Samples AlignedSamples(const RoiAlign& op, const Side& side) {
+Samples AlignedSamples(const RoiAlign& op, const RoiAxis& side) {
   const float shift = op.half_pixel ? 0.5f : 0;
   const float start = side.from * op.spatial_scale - shift;
   const float span = side.to * op.spatial_scale - shift - start;
@@ -156,7 +159,7 @@ Samples AlignedSamples(const RoiAlign& op, const Side& side) {
   const double origin = start + static_cast<double>(side.bin) * bin_size;
   const double spacing = bin_size / static_cast<double>(count);
   const auto pixels = static_cast<double>(side.pixels);
-  // Of those far outside the image, which are all 0, one on each side stands for the rest.
+  // Samples far outside the image are all 0, so one on each side stands for the rest.
   int64_t first = 0;
   int64_t end = count;
   if (op.samples == 0 && count > 0 && std::isfinite(size)) {
@@ -176,7 +179,7 @@ Samples AlignedSamples(const RoiAlign& op, const Side& side) {
   return samples;
 }
 
-Samples CroppedSample(const Side& side) {
+Samples CroppedSample(const RoiAxis& side) {
   const auto last = static_cast<double>(side.pixels - 1);
   const double from = side.from * last;
   const double to = side.to * last;
@@ -186,15 +189,15 @@ Samples CroppedSample(const Side& side) {
           std::max({std::abs(from), std::abs(to), std::abs(to - from)}), 0, last, side.pixels};
 }
 
-Block::Side PooledPixels(const RoiPool& op, const Side& side) {
+StridedRange PooledPixels(const RoiPool& op, const RoiAxis& side) {
   const auto whole = [&](float x) {
     return static_cast<int64_t>(
         CastNumber(std::round(x * op.spatial_scale), DataType::kF32, DataType::kS32, true));
   };
   const int64_t size = std::max<int64_t>(whole(side.to) - whole(side.from) + 1, 1);
   const int64_t first = side.bin * size / side.bins;
-  return Block::Side{whole(side.from) + first, CeilDiv((side.bin + 1) * size, side.bins) - first}
-      .Within(0, side.pixels);
+  return StridedRange{whole(side.from) + first, CeilDiv((side.bin + 1) * size, side.bins) - first}
+      .ClippedTo(0, side.pixels);
 }
 
 }  // namespace
@@ -209,7 +212,7 @@ Expected Evaluate(const RoiAlign& op, const Request& request) {
         if (samples.size() == 0) return 0;
         if (op.max) return Greatest(samples);
         // Kernels may add each weighted pixel to the one sum, but must keep its chain short.
-        return Total(Together(samples), std::min<int64_t>(4 * samples.size(), 1100)) /
+        return Total(OneSumOf(samples), std::min<int64_t>(4 * samples.size(), 1100)) /
                (Approximate(static_cast<double>(rows.count)) * static_cast<double>(columns.count));
       });
 }
@@ -217,8 +220,8 @@ Expected Evaluate(const RoiAlign& op, const Request& request) {
 Expected Evaluate(const RoiPool& op, const Request& request) {
   return Resampled(
       request, op.layout, op.out_of_range, /*y_first=*/false, [&](const Bin& bin) -> Approximate {
-        const Block::Side rows = PooledPixels(op, bin.rows);
-        const Block::Side columns = PooledPixels(op, bin.columns);
+        const StridedRange rows = PooledPixels(op, bin.rows);
+        const StridedRange columns = PooledPixels(op, bin.columns);
         const auto [down, across] = Pairs(rows.count, columns.count);
         return down.size() == 0
                    ? 0
@@ -240,7 +243,7 @@ Expected Evaluate(const CropAndResize& op, const Request& request) {
     };
     const Approximate pixel =
         y.inside[0] && x.inside[0] ? bin.Read(nearest(y), nearest(x)).value[0] : op.outside;
-    return Widened(pixel, Numbers::Constant(1, on_jump(y) || on_jump(x) ? 2 * largest : 0));
+    return WithExtraError(pixel, Numbers::Constant(1, on_jump(y) || on_jump(x) ? 2 * largest : 0));
   });
 }
 

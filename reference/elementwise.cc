@@ -45,9 +45,9 @@ Numbers Reals(const Request& request, absl::string_view slot, int64_t axis = 0) 
   return (centred.cast<float>() * Scales(request, info, axis)).cast<double>();
 }
 
-// As dst holds these real results.
-Expected Represented(const Request& request, const Numbers& results, int64_t axis = 0) {
-  Expected expected = Exactly(results);
+// The results, quantized if dst is an integer type.
+Expected ResultInDstType(const Request& request, const Numbers& results, int64_t axis = 0) {
+  Expected expected = ExactResult(results);
   expected.exact = false;
   const TensorInfo& dst = request.output;
   if (IsFloat(dst.dtype)) return expected;
@@ -63,12 +63,12 @@ Expected Represented(const Request& request, const Numbers& results, int64_t axi
 Expected Evaluate(const Unary& op, const Request& request) {
   const DataType type = request.output.dtype;
   if (!IsFloat(type) && !op.quantized) {
-    return Exactly(
-        Stored(request, "src").unaryExpr([&](double x) { return OfInteger(op, type, x); }));
+    return ExactResult(
+        Stored(request, "src").unaryExpr([&](double x) { return ApplyToInteger(op, type, x); }));
   }
   const Numbers arguments = Reals(request, "src");
   Expected expected =
-      Represented(request, arguments.unaryExpr([&](double x) { return OfReal(op, x); }));
+      ResultInDstType(request, arguments.unaryExpr([&](double x) { return ApplyToReal(op, x); }));
   for (Eigen::Index i = 0; i < arguments.size(); ++i) {
     expected.elements[i].before_activation = arguments[i];
   }
@@ -78,8 +78,9 @@ Expected Evaluate(const Unary& op, const Request& request) {
 Expected Evaluate(const Binary& op, const Request& request) {
   const DataType type = request.output.dtype;
   if (!IsFloat(type) && !op.quantized) {
-    const auto function = [&](double a, double b) { return OfIntegers(op, type, a, b); };
-    Expected expected = Exactly(Stored(request, "a").binaryExpr(Stored(request, "b"), function));
+    const auto function = [&](double a, double b) { return ApplyToIntegers(op, type, a, b); };
+    Expected expected =
+        ExactResult(Stored(request, "a").binaryExpr(Stored(request, "b"), function));
     if (!op.DividesIntegers(type) || request.output.elements() == 0) return expected;
     const HostTensor& divisors = request.input("b");
     for (int64_t i = 0, end = divisors.elements(); i < end && expected.fault.empty(); ++i) {
@@ -87,26 +88,26 @@ Expected Evaluate(const Binary& op, const Request& request) {
     }
     return expected;
   }
-  const auto function = [&](double a, double b) { return OfReals(op.function, a, b); };
+  const auto function = [&](double a, double b) { return ApplyToReals(op.function, a, b); };
   const Numbers b = op.quantized ? Reals(request, "b") : Stored(request, "b");
-  return Represented(request, Reals(request, "a").binaryExpr(b, function));
+  return ResultInDstType(request, Reals(request, "a").binaryExpr(b, function));
 }
 
 Expected Evaluate(const Relation& op, const Request& request) {
   const auto operand = [&](absl::string_view slot) {
     return op.quantized ? Reals(request, slot) : Stored(request, slot);
   };
-  return Exactly(operand("a").binaryExpr(
+  return ExactResult(operand("a").binaryExpr(
       operand("b"), [&](double a, double b) { return Holds(op.function, a, b) ? 1.0 : 0.0; }));
 }
 
 Expected Evaluate(const Classify& op, const Request& request) {
-  return Exactly(
+  return ExactResult(
       Stored(request, "src").unaryExpr([&](double x) { return Holds(op, x) ? 1.0 : 0.0; }));
 }
 
 Expected Evaluate(const Where& /*op*/, const Request& request) {
-  return Exactly(
+  return ExactResult(
       (Stored(request, "condition") != 0).select(Stored(request, "a"), Stored(request, "b")));
 }
 
@@ -128,17 +129,17 @@ Expected Evaluate(const ComplexMultiply& /*op*/, const Request& request) {
 
 Expected Evaluate(const TypeCast& op, const Request& request) {
   const DataType from = request.input("src").dtype();
-  return Exactly(Stored(request, "src").unaryExpr([&](double x) {
+  return ExactResult(Stored(request, "src").unaryExpr([&](double x) {
     return CastNumber(x, from, request.output.dtype, op.saturate);
   }));
 }
 
 Expected Evaluate(const Quantize& op, const Request& request) {
-  return Represented(request, Reals(request, "src", op.axis), op.axis);
+  return ResultInDstType(request, Reals(request, "src", op.axis), op.axis);
 }
 
 Expected Evaluate(const Dequantize& op, const Request& request) {
-  return Represented(request, Reals(request, "src", op.axis));
+  return ResultInDstType(request, Reals(request, "src", op.axis));
 }
 
 }  // namespace tessera::reference

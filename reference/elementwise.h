@@ -28,7 +28,7 @@ Expected Evaluate(const Dequantize& op, const Request& request);
 Expected Evaluate(const Expression& op, const Request& request);
 
 // Whether a step gives an integer of 2^53 or more, anywhere in the output.
-bool HasWideInteger(const Expression& op, const Request& request);
+bool HasIntegerBeyondF64(const Expression& op, const Request& request);
 
 }  // namespace tessera::reference
 

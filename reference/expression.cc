@@ -1,5 +1,6 @@
-// Carries a range through the steps of an expression: all that a kernel may hold there, if each
-// step keeps to its own operator's bound. Exact steps on single numbers give single numbers.
+// The reference of a fused expression, by interval arithmetic. After each step, an interval holds
+// every value that a kernel may have there, if each step keeps to its own operator's bound. Exact
+// steps on exact operands give intervals of one point.
 
 #include <algorithm>
 #include <cmath>
@@ -22,26 +23,27 @@ namespace {
 using Limits = std::numeric_limits<float>;
 using Step = Expression::Step;
 
-constexpr int kMostIntegers = 16;  // That are each tried, as integer functions keep no order.
+constexpr int kMostIntegers = 16;  // Integer functions are not monotonic, so each integer in an
+                                   // interval is tried, up to this many.
 
 // With -0 before 0.
 bool Before(double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
 
-struct Range {
-  static Range Of(double x) { return {x, x, x}; }
+struct Interval {
+  static Interval Of(double x) { return {x, x, x}; }
   // Any number, or NaN.
-  static Range Unknown(double value) { return {value, -HUGE_VAL, HUGE_VAL}; }
+  static Interval Unknown(double value) { return {value, -HUGE_VAL, HUGE_VAL}; }
 
   bool single() const { return !Before(low, high); }
   bool unknown() const { return low == -HUGE_VAL && high == HUGE_VAL; }
 
-  Range With(const Range& other) const {
+  Interval With(const Interval& other) const {
     if (std::isnan(low) != std::isnan(other.low)) return Unknown(value);
     return {value, std::min(low, other.low, Before), std::max(high, other.high, Before)};
   }
 
   // A device may take a subnormal number for 0.
-  Range Flushable() const {
+  Interval Flushable() const {
     return {value, low > 0 && low < Limits::min() ? 0.0 : low,
             high < 0 && high > -Limits::min() ? -0.0 : high};
   }
@@ -52,21 +54,21 @@ struct Range {
 };
 
 // A step on single numbers, before an inexact result is rounded.
-struct Point {
+struct ScalarStep {
   double operator()(const Unary& op) const {
-    return IsFloat(from) ? OfReal(op, a) : OfInteger(op, from, a);
+    return IsFloat(from) ? ApplyToReal(op, a) : ApplyToInteger(op, from, a);
   }
   double operator()(const Binary& op) const {
-    return IsFloat(from) ? OfReals(op.function, a, b) : OfIntegers(op, from, a, b);
+    return IsFloat(from) ? ApplyToReals(op.function, a, b) : ApplyToIntegers(op, from, a, b);
   }
   double operator()(const Relation& op) const { return Holds(op.function, a, b) ? 1 : 0; }
   double operator()(const Classify& op) const { return Holds(op, a) ? 1 : 0; }
-  double operator()(const Where& /*op*/) const { return a; }  // The choice is between ranges.
+  double operator()(const Where& /*op*/) const { return a; }  // The choice is between intervals.
   double operator()(const TypeCast& op) const {
     const double number = CastNumber(a, from, result.dtype, op.saturate);
-    return IsFloat(result.dtype) ? Held(number, result) : number;
+    return IsFloat(result.dtype) ? RoundToType(number, result) : number;
   }
-  double operator()(const Quantize& /*op*/) const { return Held(a, result); }
+  double operator()(const Quantize& /*op*/) const { return RoundToType(a, result); }
   double operator()(const Dequantize& /*op*/) const {
     return ToF32(ToF32(a - result.quantization.zero_point) * result.quantization.scales[0]);
   }
@@ -77,9 +79,9 @@ struct Point {
   double b;
 };
 
-class StepOnRanges {
+class StepOnIntervals {
  public:
-  StepOnRanges(const Step& step, DataType from)
+  StepOnIntervals(const Step& step, DataType from)
       : step_(step),
         unary_(std::get_if<Unary>(&step.function)),
         binary_(std::get_if<Binary>(&step.function)),
@@ -89,37 +91,39 @@ class StepOnRanges {
   }
 
   // A step with one operand gets it twice.
-  Range operator()(const Range& a, const Range& b) const {
+  Interval operator()(const Interval& a, const Interval& b) const {
     const double exact = At(a.value, b.value);
-    Range range = Range::Of(exact);
+    Interval interval = Interval::Of(exact);
     const double value = IsFloat(step_.type) ? ToF32(exact) : exact;
     double tolerance = Tolerance(a.value, exact);
     if (!a.single() || !b.single()) {
       const bool too_many =
           !IsFloat(from_) && std::max(a.high - a.low, b.high - b.low) >= kMostIntegers;
-      if (a.unknown() || b.unknown() || too_many) return Range::Unknown(value);
+      if (a.unknown() || b.unknown() || too_many) return Interval::Unknown(value);
       const std::vector<double> seconds =
-          step_.operands.size() == 1 ? std::vector{0.0} : Landmarks(b, a);
-      for (const double first : Landmarks(a, b)) {
+          step_.operands.size() == 1 ? std::vector{0.0} : CriticalPoints(b, a);
+      for (const double first : CriticalPoints(a, b)) {
         for (const double second : seconds) {
           const double y = At(first, second);
-          range = range.With(Range::Of(y));
+          interval = interval.With(Interval::Of(y));
           tolerance = std::max(tolerance, Tolerance(first, y));
         }
       }
-      tolerance += BetweenLandmarks(a, b);
+      tolerance += NonMonotonicMargin(a, b);
     }
     // Beyond this, a double may not hold an integer.
-    const bool too_wide = !IsFloat(step_.type) && std::max(-range.low, range.high) >= 0x1p53;
-    if (too_wide || !std::isfinite(tolerance)) return Range::Unknown(value);
-    if (!IsFloat(step_.type)) return range;
-    if (tolerance == 0) return Range{value, ToF32(range.low), ToF32(range.high)}.Flushable();
-    return Range{value, ToF32(range.low - tolerance), ToF32(range.high + tolerance)}.Flushable();
+    const bool too_wide = !IsFloat(step_.type) && std::max(-interval.low, interval.high) >= 0x1p53;
+    if (too_wide || !std::isfinite(tolerance)) return Interval::Unknown(value);
+    if (!IsFloat(step_.type)) return interval;
+    if (tolerance == 0)
+      return Interval{value, ToF32(interval.low), ToF32(interval.high)}.Flushable();
+    return Interval{value, ToF32(interval.low - tolerance), ToF32(interval.high + tolerance)}
+        .Flushable();
   }
 
  private:
   double At(double a, double b) const {
-    return std::visit(Point{from_, result_, a, b}, step_.function);
+    return std::visit(ScalarStep{from_, result_, a, b}, step_.function);
   }
 
   double Tolerance(double x, double y) const {
@@ -128,27 +132,28 @@ class StepOnRanges {
     return binary_ != nullptr ? ErrorOf(*binary_, y) : 0;
   }
 
-  // The ends of `x`, and the places within it where a function may turn or jump.
-  std::vector<double> Landmarks(const Range& x, const Range& other) const {
-    std::vector<double> marks = {x.low, x.high};
-    if (x.single()) return marks;
+  // The ends of `x`, and the points within it where a function may turn or jump.
+  std::vector<double> CriticalPoints(const Interval& x, const Interval& other) const {
+    std::vector<double> points = {x.low, x.high};
+    if (x.single()) return points;
     if (!IsFloat(from_)) {
-      for (int i = 1; x.low + i < x.high; ++i) marks.push_back(x.low + i);
-      return marks;
+      for (int i = 1; x.low + i < x.high; ++i) points.push_back(x.low + i);
+      return points;
     }
     const double alpha = unary_ != nullptr ? double{unary_->alpha} : 0;
-    for (const double place : {0.0, -0.0, alpha, -alpha, other.low, other.high}) {
-      const auto at = static_cast<float>(place);
-      for (const double mark :
+    for (const double point : {0.0, -0.0, alpha, -alpha, other.low, other.high}) {
+      const auto at = static_cast<float>(point);
+      for (const double neighbour :
            {std::nextafter(at, -Limits::infinity()), at, std::nextafter(at, Limits::infinity())}) {
-        if (Before(x.low, mark) && Before(mark, x.high)) marks.push_back(mark);
+        if (Before(x.low, neighbour) && Before(neighbour, x.high)) points.push_back(neighbour);
       }
     }
-    return marks;
+    return points;
   }
 
-  // How far a function that is not monotonic between the landmarks can stray from its values there.
-  double BetweenLandmarks(const Range& a, const Range& b) const {
+  // How far a function that is not monotonic between the critical points can stray from its values
+  // there.
+  double NonMonotonicMargin(const Interval& a, const Interval& b) const {
     if (!IsFloat(from_)) return 0;
     const double width = a.high - a.low;
     if (binary_ != nullptr && binary_->function == Binary::Function::kPower)
@@ -182,18 +187,18 @@ class StepOnRanges {
   TensorInfo result_;
 };
 
-// An input or a step's result, at each requested place.
+// An input or a step's result, at each requested element.
 struct Column {
   DataType type = DataType::kF32;
-  std::vector<Range> ranges;
+  std::vector<Interval> intervals;
 };
 
 Column Chosen(const Column& condition, Column a, const Column& b) {
-  for (size_t i = 0; i < a.ranges.size(); ++i) {
-    const Range& holds = condition.ranges[i];
-    const Range either = a.ranges[i].With(b.ranges[i]);
-    if (holds.value == 0) a.ranges[i] = b.ranges[i];
-    if (!holds.single()) a.ranges[i] = {a.ranges[i].value, either.low, either.high};
+  for (size_t i = 0; i < a.intervals.size(); ++i) {
+    const Interval& holds = condition.intervals[i];
+    const Interval either = a.intervals[i].With(b.intervals[i]);
+    if (holds.value == 0) a.intervals[i] = b.intervals[i];
+    if (!holds.single()) a.intervals[i] = {a.intervals[i].value, either.low, either.high};
   }
   return a;
 }
@@ -203,13 +208,13 @@ Column Applied(const Step& step, const std::map<std::string, Column>& columns) {
   const Column& last = columns.at(step.operands.back());
   if (std::holds_alternative<Where>(step.function))
     return Chosen(first, columns.at(step.operands[1]), last);
-  Column result = {step.type, first.ranges};
-  std::ranges::transform(first.ranges, last.ranges, result.ranges.begin(),
-                         StepOnRanges(step, first.type));
+  Column result = {step.type, first.intervals};
+  std::ranges::transform(first.intervals, last.intervals, result.intervals.begin(),
+                         StepOnIntervals(step, first.type));
   return result;
 }
 
-// Every input and result, at these places of the output.
+// Every input and result, at these elements of the output.
 std::map<std::string, Column> ColumnsAt(const Request& request, const std::vector<Step>& steps,
                                         std::span<const int64_t> indices) {
   std::map<std::string, Column> columns;
@@ -218,7 +223,7 @@ std::map<std::string, Column> ColumnsAt(const Request& request, const std::vecto
     Column& column = columns[slot] = {input.dtype()};
     for (const int64_t index : indices) {
       const double x = input.Get(BroadcastSource(index, request.output.shape, input.shape()));
-      column.ranges.push_back(Range::Of(x).Flushable());
+      column.intervals.push_back(Interval::Of(x).Flushable());
     }
   }
   for (size_t i = 0; i < steps.size(); ++i)
@@ -226,7 +231,7 @@ std::map<std::string, Column> ColumnsAt(const Request& request, const std::vecto
   return columns;
 }
 
-// Visits the columns at every place, whether or not it was asked for, a piece at a time.
+// Visits the columns at every element, whether or not it was asked for, a piece at a time.
 template <typename Visit>
 void ForAllColumns(const Request& request, const std::vector<Step>& steps, const Visit& visit) {
   constexpr int64_t kPiece = 4096;
@@ -237,14 +242,14 @@ void ForAllColumns(const Request& request, const std::vector<Step>& steps, const
   }
 }
 
-// Whether or not a later step discards the quotient.
+// A division by zero is a fault even if a later step discards the quotient.
 void FindDivisionsByZero(const Request& request, const std::vector<Step>& steps,
                          Expected& expected) {
   bool doubtful = false;
   ForAllColumns(request, steps, [&](const std::map<std::string, Column>& columns) {
     for (const Step& step : steps) {
       if (!step.DividesIntegers()) continue;
-      for (const Range& divisor : columns.at(step.operands[1]).ranges) {
+      for (const Interval& divisor : columns.at(step.operands[1]).intervals) {
         if (divisor.low == 0 && divisor.high == 0) expected.fault = kDivisionByZero;
         // A divisor that is unknown only because a double cannot hold it is far from 0.
         doubtful |= divisor.low <= 0 && divisor.high >= 0 && std::abs(divisor.value) < 0x1p53;
@@ -262,20 +267,20 @@ Expected Evaluate(const Expression& op, const Request& request) {
   Expected expected;
   if (std::ranges::any_of(steps, &Step::DividesIntegers))
     FindDivisionsByZero(request, steps, expected);
-  for (const Range& range : columns.at(Expression::ResultName(steps.size() - 1)).ranges) {
+  for (const Interval& interval : columns.at(Expression::ResultName(steps.size() - 1)).intervals) {
     Element& element =
-        expected.elements.emplace_back(Element{.value = range.value, .real = range.value});
-    if (range.single()) continue;
-    // The width of a range of both zeros is not 0.
-    element.error = std::isfinite(range.high - range.low)
-                        ? std::max<double>({range.high - range.value, range.value - range.low,
-                                            Limits::denorm_min()})
+        expected.elements.emplace_back(Element{.value = interval.value, .real = interval.value});
+    if (interval.single()) continue;
+    // The interval from -0 to +0 holds two numbers, so its error must not be 0.
+    element.error = std::isfinite(interval.high - interval.low)
+                        ? std::max<double>({interval.high - interval.value,
+                                            interval.value - interval.low, Limits::denorm_min()})
                         : HUGE_VAL;
   }
   return expected;
 }
 
-bool HasWideInteger(const Expression& op, const Request& request) {
+bool HasIntegerBeyondF64(const Expression& op, const Request& request) {
   const std::vector<Step> steps = op.Parse(request.problem.tensors()).value();
   if (std::ranges::none_of(steps, [](const Step& step) { return SizeOf(step.type) == 8; }))
     return false;
@@ -283,7 +288,7 @@ bool HasWideInteger(const Expression& op, const Request& request) {
   ForAllColumns(request, steps, [&](const std::map<std::string, Column>& columns) {
     for (const auto& [name, column] : columns) {
       if (IsFloat(column.type)) continue;
-      for (const Range& range : column.ranges) found |= std::abs(range.value) >= 0x1p53;
+      for (const Interval& interval : column.intervals) found |= std::abs(interval.value) >= 0x1p53;
     }
   });
   return found;

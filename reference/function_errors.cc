@@ -13,7 +13,8 @@ using Limits = std::numeric_limits<float>;
 // The greatest relative error of one rounding to nearest.
 constexpr double kF32Unit = 0x1p-24;
 
-// Of f32. Those of a single built-in function are the limits of OpenCL's full profile.
+// The tolerance in ULPs of f32. For a single built-in function, it is the limit of OpenCL's full
+// profile.
 double UlpsOf(Unary::Function function) {
   using enum Unary::Function;
   switch (function) {
@@ -67,7 +68,7 @@ double GeluTanhError(double x, double y) {
   return (12 + 4 * std::max(z, 0.0)) * 0x1p-24 * std::abs(y);
 }
 
-// What a later factor makes of an inner step's underflow.
+// The error when an inner step underflows and a later factor magnifies that.
 double UnderflowError(const Unary& op, double x) {
   using enum Unary::Function;
   if (!(x < 0) || std::isinf(x)) return 0;

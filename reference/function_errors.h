@@ -1,4 +1,5 @@
-// How far from a function's true result y, at x, a kernel's f32 result may be. 0 if it is exact.
+// The tolerance of each elementwise function: how far a kernel's f32 result may be from the true
+// result y, at the argument x. It is 0 where the result must be exact.
 
 #ifndef TESSERA_REFERENCE_FUNCTION_ERRORS_H_
 #define TESSERA_REFERENCE_FUNCTION_ERRORS_H_

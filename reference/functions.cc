@@ -14,14 +14,14 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 int BitsOf(DataType type) { return type == DataType::kBool ? 1 : 8 * SizeOf(type); }
 
-double Narrowed(Wide value, DataType type, bool saturate) {
-  const Wide count = Wide{1} << BitsOf(type);
-  const Wide least = IsSigned(type) ? -count / 2 : 0;
+double Narrowed(Int128 value, DataType type, bool saturate) {
+  const Int128 count = Int128{1} << BitsOf(type);
+  const Int128 least = IsSigned(type) ? -count / 2 : 0;
   if (saturate) return static_cast<double>(std::clamp(value, least, least + count - 1));
   return static_cast<double>(least + ((value - least) & (count - 1)));
 }
 
-Wide ExactlyOf(Unary::Function function, Wide x) {
+Int128 ExactIntegerResult(Unary::Function function, Int128 x) {
   using enum Unary::Function;
   switch (function) {
     case kAbs:
@@ -29,11 +29,11 @@ Wide ExactlyOf(Unary::Function function, Wide x) {
     case kNegate:
       return -x;
     case kSign:
-      return std::clamp<Wide>(x, -1, 1);
+      return std::clamp<Int128>(x, -1, 1);
     case kSquare:
       return x * x;
     case kRelu:
-      return std::max<Wide>(x, 0);
+      return std::max<Int128>(x, 0);
     case kNot:
       return -1 - x;
     default:
@@ -42,14 +42,14 @@ Wide ExactlyOf(Unary::Function function, Wide x) {
 }
 
 // The low 64 bits.
-Wide PowerOf(Wide base, Wide exponent) {
+Int128 PowerOf(Int128 base, Int128 exponent) {
   if (exponent < 0) return base == 1 || base == -1 ? PowerOf(base, -exponent) : 0;
   if (exponent == 0) return 1;
   const auto root = static_cast<uint64_t>(PowerOf(base, exponent / 2));
   return root * root * static_cast<uint64_t>(exponent % 2 == 0 ? 1 : base);
 }
 
-Wide ExactlyOf(Binary::Function function, Wide a, Wide b, int bits) {
+Int128 ExactIntegerResult(Binary::Function function, Int128 a, Int128 b, int bits) {
   using enum Binary::Function;
   const int shift = b < 0 || b > bits ? bits : static_cast<int>(b);
   switch (function) {
@@ -67,7 +67,7 @@ Wide ExactlyOf(Binary::Function function, Wide a, Wide b, int bits) {
       return std::max(a, b);
     case kSquaredDifference: {
       // Of s64, only the low 64 bits matter, and more could overflow.
-      const Wide difference = static_cast<int64_t>(a - b);
+      const Int128 difference = static_cast<int64_t>(a - b);
       return difference * difference;
     }
     case kPrelu:
@@ -95,9 +95,9 @@ Wide ExactlyOf(Binary::Function function, Wide a, Wide b, int bits) {
 
 }  // namespace
 
-double Wrapped(Wide value, DataType type) { return Narrowed(value, type, /*saturate=*/false); }
+double Wrapped(Int128 value, DataType type) { return Narrowed(value, type, /*saturate=*/false); }
 
-double OfReal(const Unary& op, double x) {
+double ApplyToReal(const Unary& op, double x) {
   using enum Unary::Function;
   const auto linear = [&] { return std::fma(op.alpha, static_cast<float>(x), op.beta); };
   const auto elu = [&] { return x < 0 ? op.alpha * std::expm1(x) : x; };
@@ -181,7 +181,7 @@ double OfReal(const Unary& op, double x) {
   }
 }
 
-double OfReals(Binary::Function function, double a, double b) {
+double ApplyToReals(Binary::Function function, double a, double b) {
   using enum Binary::Function;
   switch (function) {
     case kAdd:
@@ -212,13 +212,14 @@ double OfReals(Binary::Function function, double a, double b) {
   }
 }
 
-double OfInteger(const Unary& op, DataType type, double x) {
-  return Narrowed(ExactlyOf(op.function, static_cast<Wide>(x)), type, op.saturate);
+double ApplyToInteger(const Unary& op, DataType type, double x) {
+  return Narrowed(ExactIntegerResult(op.function, static_cast<Int128>(x)), type, op.saturate);
 }
 
-double OfIntegers(const Binary& op, DataType type, double a, double b) {
-  return Narrowed(ExactlyOf(op.function, static_cast<Wide>(a), static_cast<Wide>(b), BitsOf(type)),
-                  type, op.saturate);
+double ApplyToIntegers(const Binary& op, DataType type, double a, double b) {
+  return Narrowed(
+      ExactIntegerResult(op.function, static_cast<Int128>(a), static_cast<Int128>(b), BitsOf(type)),
+      type, op.saturate);
 }
 
 bool Holds(Relation::Function relation, double a, double b) {
@@ -249,7 +250,8 @@ double CastNumber(double x, DataType from, DataType to, bool saturate) {
   if (to == DataType::kBool) return x != 0 ? 1 : 0;
   if (IsFloat(to)) return ToF32(x);
   if (std::isnan(x)) return 0;
-  return Narrowed(static_cast<Wide>(std::clamp(x, -0x1p64, 0x1p64)), to, saturate || IsFloat(from));
+  return Narrowed(static_cast<Int128>(std::clamp(x, -0x1p64, 0x1p64)), to,
+                  saturate || IsFloat(from));
 }
 
 }  // namespace tessera::reference

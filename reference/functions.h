@@ -1,4 +1,4 @@
-// The elementwise functions, on single numbers.
+// The elementwise functions, on scalars.
 
 #ifndef TESSERA_REFERENCE_FUNCTIONS_H_
 #define TESSERA_REFERENCE_FUNCTIONS_H_
@@ -9,20 +9,20 @@
 namespace tessera::reference {
 
 // Holds the product of any two 64-bit integers.
-using Wide = __int128;
+using Int128 = __int128;
 
 inline double ToF32(double x) { return static_cast<float>(x); }
 
 // The number of an integer type that has the same low bits.
-double Wrapped(Wide value, DataType type);
+double Wrapped(Int128 value, DataType type);
 
 // The arguments are numbers that f32 holds.
-double OfReal(const Unary& op, double x);
-double OfReals(Binary::Function function, double a, double b);
+double ApplyToReal(const Unary& op, double x);
+double ApplyToReals(Binary::Function function, double a, double b);
 
 // The arguments and the result are of `type`, an integer type or bool.
-double OfInteger(const Unary& op, DataType type, double x);
-double OfIntegers(const Binary& op, DataType type, double a, double b);
+double ApplyToInteger(const Unary& op, DataType type, double x);
+double ApplyToIntegers(const Binary& op, DataType type, double a, double b);
 
 bool Holds(Relation::Function relation, double a, double b);
 bool Holds(const Classify& op, double x);

@@ -21,25 +21,25 @@ namespace {
 using Selection = std::function<std::optional<int64_t>(int64_t)>;
 
 // Element `which` of the indices, as a coordinate along an axis of src. Negative if it is outside.
-int64_t Picked(const Request& request, int64_t which, size_t axis, OutOfRange out_of_range) {
+int64_t ResolveIndex(const Request& request, int64_t which, size_t axis, OutOfRange out_of_range) {
   const auto size = static_cast<double>(request.input("src").shape()[axis]);
   const double index = request.input("indices").Get(which);
   if (index < (out_of_range == OutOfRange::kStrict ? 0 : -size) || index >= size) return -1;
   return static_cast<int64_t>(index < 0 ? index + size : index);
 }
 
-std::optional<int64_t> IndexInSrc(const Request& request, const Dims& place) {
-  if (std::ranges::count(place, -1) > 0) return std::nullopt;
-  return Ravel(place, request.input("src").shape());
+std::optional<int64_t> IndexInSrc(const Request& request, const Dims& coords) {
+  if (std::ranges::count(coords, -1) > 0) return std::nullopt;
+  return Ravel(coords, request.input("src").shape());
 }
 
 Selection ByElements(const Request& request, int64_t listed_axis, OutOfRange out_of_range) {
   const TensorInfo& indices = request.problem.tensor("indices");
   return [&request, &indices, out_of_range,
           axis = AxisIndex(listed_axis, indices.rank())](int64_t index) {
-    Dims place = Unravel(index, indices.shape);
-    place[axis] = Picked(request, index, axis, out_of_range);
-    return IndexInSrc(request, place);
+    Dims coords = Unravel(index, indices.shape);
+    coords[axis] = ResolveIndex(request, index, axis, out_of_range);
+    return IndexInSrc(request, coords);
   };
 }
 
@@ -47,19 +47,19 @@ Selection ByTuples(const Request& request, const Dims& selected, int64_t batch_a
                    OutOfRange out_of_range) {
   const TensorInfo& indices = request.problem.tensor("indices");
   return [&request, &indices, &selected, batch_axes, out_of_range](int64_t index) {
-    const Dims place = Unravel(index, selected);
-    const int64_t tuple = Ravel(place, {indices.shape.begin(), indices.shape.end() - 1});
-    Dims from(place.begin(), place.begin() + batch_axes);
+    const Dims coords = Unravel(index, selected);
+    const int64_t tuple = Ravel(coords, {indices.shape.begin(), indices.shape.end() - 1});
+    Dims from(coords.begin(), coords.begin() + batch_axes);
     for (int64_t i = 0; i < indices.dim(-1); ++i)
-      from.push_back(Picked(request, tuple * indices.dim(-1) + i, from.size(), out_of_range));
-    from.insert(from.end(), place.begin() + indices.rank() - 1, place.end());
+      from.push_back(ResolveIndex(request, tuple * indices.dim(-1) + i, from.size(), out_of_range));
+    from.insert(from.end(), coords.begin() + indices.rank() - 1, coords.end());
     return IndexInSrc(request, from);
   };
 }
 
 Expected Gathered(const Request& request, const Selection& selection) {
   const HostTensor& src = request.input("src");
-  return Exactly(Wanted(request).unaryExpr([&](int64_t index) {
+  return ExactResult(RequestedIndices(request).unaryExpr([&](int64_t index) {
     const std::optional<int64_t> from = selection(index);
     return from ? src.Get(*from) : request.output.quantization.zero_point;
   }));
@@ -81,8 +81,8 @@ ExactValue Updated(Update update, const TensorInfo& dst, ExactValue stored, doub
   using enum Binary::Function;
   constexpr std::array kFunctions = {kAdd, kSubtract, kMultiply, kMin, kMax};
   const Binary::Function function = kFunctions.at(static_cast<size_t>(update) - 1);
-  return IsFloat(dst.dtype) ? Held(OfReals(function, old, given), {DataType::kF32, {}})
-                            : OfIntegers({function}, dst.dtype, old, given);
+  return IsFloat(dst.dtype) ? RoundToType(ApplyToReals(function, old, given), {DataType::kF32, {}})
+                            : ApplyToIntegers({function}, dst.dtype, old, given);
 }
 
 // Each addition may round its partial sum, except in a long sum, which must be compensated.
@@ -114,7 +114,7 @@ Expected Summed(const Request& request, const Selection& selection, double sign)
     results.error[i] =
         (roundings + sum.terms * 0x1p-13) * kRounding * sum.largest + 2 * sum.terms * kFlushed;
   }
-  return Tracked(request, results);
+  return TrackedResult(request, results);
 }
 
 Expected Scattered(const Request& request, const Selection& selection, Update update) {
@@ -128,16 +128,16 @@ Expected Scattered(const Request& request, const Selection& selection, Update up
     if (element != elements.end())
       element->second = Updated(update, request.output, element->second, updates.Get(i));
   }
-  return Exactly(Wanted(request).unaryExpr([&](int64_t index) {
+  return ExactResult(RequestedIndices(request).unaryExpr([&](int64_t index) {
     const auto value = static_cast<double>(elements.at(index));
-    return IsFloat(request.output.dtype) ? Held(value, request.output) : value;
+    return IsFloat(request.output.dtype) ? RoundToType(value, request.output) : value;
   }));
 }
 
-// The indices take turns to name `count` axes of src, from `first`. With nothing to read or to
-// write, none of them is used.
-Expected Checked(Expected expected, const Request& request, OutOfRange out_of_range, int64_t first,
-                 int64_t count = 1) {
+// Sets the fault if an index is out of range. The indices address `count` axes of src in turn, from
+// `first` on. If there is nothing to read or write, none is used.
+Expected WithIndexFault(Expected expected, const Request& request, OutOfRange out_of_range,
+                        int64_t first, int64_t count = 1) {
   const HostTensor* updates = request.Find("updates");
   if (out_of_range == OutOfRange::kSkip ||
       (updates != nullptr ? updates->elements() : request.output.elements()) == 0) {
@@ -148,7 +148,7 @@ Expected Checked(Expected expected, const Request& request, OutOfRange out_of_ra
   const int first_axis = AxisIndex(first, static_cast<int>(shape.size()));
   for (int64_t i = 0, end = indices.elements(); i < end && expected.fault.empty(); ++i) {
     const int64_t axis = first_axis + i % count;
-    if (Picked(request, i, axis, out_of_range) >= 0) continue;
+    if (ResolveIndex(request, i, axis, out_of_range) >= 0) continue;
     expected.fault =
         absl::StrCat("index ", FormatDouble(indices.Get(i)), " is out of range for axis ", axis,
                      " of src, whose size is ", shape[axis]);
@@ -166,31 +166,32 @@ Expected Evaluate(const Gather& op, const Request& request) {
   Dims flattened = shape;
   flattened[axis] = request.input("indices").elements();
   const Selection selection = [&](int64_t index) {
-    Dims place = Unravel(index, flattened);
-    place[axis] = Picked(request, place[axis], axis, op.out_of_range);
-    return IndexInSrc(request, place);
+    Dims coords = Unravel(index, flattened);
+    coords[axis] = ResolveIndex(request, coords[axis], axis, op.out_of_range);
+    return IndexInSrc(request, coords);
   };
-  return Checked(Gathered(request, selection), request, op.out_of_range, axis);
+  return WithIndexFault(Gathered(request, selection), request, op.out_of_range, axis);
 }
 
 Expected Evaluate(const GatherElements& op, const Request& request) {
-  return Checked(Gathered(request, ByElements(request, op.axis, op.out_of_range)), request,
-                 op.out_of_range, op.axis);
+  return WithIndexFault(Gathered(request, ByElements(request, op.axis, op.out_of_range)), request,
+                        op.out_of_range, op.axis);
 }
 
 Expected Evaluate(const GatherNd& op, const Request& request) {
-  return Checked(
+  return WithIndexFault(
       Gathered(request, ByTuples(request, request.output.shape, op.batch_axes, op.out_of_range)),
       request, op.out_of_range, op.batch_axes, TupleLength(request));
 }
 
 Expected Evaluate(const ScatterElements& op, const Request& request) {
-  return Checked(Scattered(request, ByElements(request, op.axis, op.out_of_range), op.update),
-                 request, op.out_of_range, op.axis);
+  return WithIndexFault(
+      Scattered(request, ByElements(request, op.axis, op.out_of_range), op.update), request,
+      op.out_of_range, op.axis);
 }
 
 Expected Evaluate(const ScatterNd& op, const Request& request) {
-  return Checked(
+  return WithIndexFault(
       Scattered(request, ByTuples(request, request.input("updates").shape(), 0, op.out_of_range),
                 op.update),
       request, op.out_of_range, 0, TupleLength(request));

@@ -7,28 +7,28 @@
 namespace tessera::reference {
 namespace {
 
-Approximate WidenedBy(const Approximate& x, double error) {
-  return Widened(x, Numbers::Constant(1, error));
+Approximate WithUniformError(const Approximate& x, double error) {
+  return WithExtraError(x, Numbers::Constant(1, error));
 }
 
 }  // namespace
 
 // The estimate's own error cancels, as any origin gives the same result. It only makes the numbers
 // that are rounded a little larger.
-Moments::Moments(const Approximate& set, float epsilon) : origin_(set.value.mean()) {
-  const auto count = static_cast<double>(set.size());
-  const double share_lost = static_cast<double>(SharedDepth(set.size()) + 8) * kRounding;
-  drift_ = share_lost * (set.value - set.value[0]).abs().mean() + 2 * set.error.maxCoeff() +
+Moments::Moments(const Approximate& group, float epsilon) : origin_(group.value.mean()) {
+  const auto count = static_cast<double>(group.size());
+  const double share_lost = static_cast<double>(ParallelSumDepth(group.size()) + 8) * kRounding;
+  drift_ = share_lost * (group.value - group.value[0]).abs().mean() + 2 * group.error.maxCoeff() +
            kRounding * std::abs(origin_);
-  rest_ = WidenedBy(SharedSum(Shifted(set)) / count, share_lost * drift_);
+  rest_ = WithUniformError(ParallelSum(Shifted(group)) / count, share_lost * drift_);
 
-  const Numbers distances = (set.value - origin_).abs();
+  const Numbers distances = (group.value - origin_).abs();
   scale_ = ScaleForSquares(distances.maxCoeff(), epsilon);
-  const Approximate centred = Scaled(Centred(set), scale_);
+  const Approximate centred = Scaled(Centred(group), scale_);
   // Kernels square before they take off the rest, and then subtract its square.
   const double cancelled = share_lost * drift_ * (3 * drift_ + 2 * distances.mean());
   const Approximate variance =
-      WidenedBy(SharedSum(centred * centred) / count, cancelled * scale_ * scale_);
+      WithUniformError(ParallelSum(centred * centred) / count, cancelled * scale_ * scale_);
   scaled_inverse_ = Rsqrt(Max(variance, 0) + epsilon * scale_ * scale_);
 }
 
@@ -38,7 +38,7 @@ Approximate Moments::mean() const {
 }
 
 Approximate Moments::Shifted(const Approximate& x) const {
-  return WidenedBy(Rounded({x.value - origin_, x.error}, 1), kRounding * drift_);
+  return WithUniformError(WithRoundings({x.value - origin_, x.error}, 1), kRounding * drift_);
 }
 
 }  // namespace tessera::reference

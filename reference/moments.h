@@ -1,4 +1,4 @@
-// The statistics of a layer norm, by the steps that kernels take.
+// The mean and variance of a layer norm, with the error bounds of the algorithm that kernels use.
 
 #ifndef TESSERA_REFERENCE_MOMENTS_H_
 #define TESSERA_REFERENCE_MOMENTS_H_
@@ -7,14 +7,16 @@
 
 namespace tessera::reference {
 
-// Everything is measured from an estimate of the mean, so that neither a large mean nor an outlier
+// Kernels subtract an estimate of the mean before they sum. So neither a large mean nor an outlier
 // widens the bound of the other elements.
 class Moments {
  public:
-  Moments(const Approximate& set, float epsilon);
+  Moments(const Approximate& group, float epsilon);
 
   Approximate mean() const;
-  Approximate inverse_deviation() const { return Rounded(Scaled(scaled_inverse_, scale_), 1); }
+  Approximate inverse_deviation() const {
+    return WithRoundings(Scaled(scaled_inverse_, scale_), 1);
+  }
   Approximate Standardized(const Approximate& x) const {
     return Scaled(Centred(x), scale_) * scaled_inverse_;
   }
@@ -25,7 +27,7 @@ class Moments {
 
   double origin_;     // The exact mean.
   double drift_ = 0;  // How far a kernel's estimate may be from it.
-  Approximate rest_;  // The mean of what is left, which is 0 but for its error.
+  Approximate rest_;  // The mean after the shift, which is 0 apart from its error.
   double scale_ = 1;  // Of the values that are squared.
   Approximate scaled_inverse_;
 };

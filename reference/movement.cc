@@ -10,6 +10,7 @@
 #include "core/math.h"
 #include "reference/coordinates.h"
 #include "reference/functions.h"
+#include "reference/grouping.h"
 #include "reference/tensor_values.h"
 
 namespace tessera::reference {
@@ -21,7 +22,7 @@ using Source = std::optional<int64_t>;
 Expected Moved(const Request& request, const std::function<Source(int64_t)>& source,
                double filler) {
   const HostTensor& src = request.input("src");
-  return Exactly(Wanted(request).unaryExpr([&](int64_t index) {
+  return ExactResult(RequestedIndices(request).unaryExpr([&](int64_t index) {
     const Source from = source(index);
     return from ? src.Get(*from) : filler;
   }));
@@ -37,18 +38,18 @@ Expected MovedByAxis(const Request& request,
                      double filler = 0) {
   const Dims& shape = request.input("src").shape();
   const auto source = [&](int64_t index) -> Source {
-    Dims place = Unravel(index, request.output.shape);
-    for (int axis = 0; axis < std::ssize(place); ++axis) {
-      const Source from = position(axis, place[axis], shape[axis]);
+    Dims coords = Unravel(index, request.output.shape);
+    for (int axis = 0; axis < std::ssize(coords); ++axis) {
+      const Source from = position(axis, coords[axis], shape[axis]);
       if (!from) return std::nullopt;
-      place[axis] = *from;
+      coords[axis] = *from;
     }
-    return Ravel(place, shape);
+    return Ravel(coords, shape);
   };
   return Moved(request, source, filler);
 }
 
-// `pixel` gives src's for the output's. One outside its image is a real zero.
+// `pixel` maps an output pixel to one of src. A pixel outside the image reads as real zero.
 Expected MovedByPixel(const Request& request, Layout layout,
                       const std::function<Pixel(const Pixel&)>& pixel) {
   const Dims& shape = request.input("src").shape();
@@ -82,17 +83,17 @@ Source PaddedPosition(Pad::Mode mode, int64_t at, int64_t size, int64_t spacing)
 }  // namespace
 
 Expected Evaluate(const Reshape& /*op*/, const Request& request) {
-  return Exactly(StoredAt(request, "src", Wanted(request)));
+  return ExactResult(StoredAt(request, "src", RequestedIndices(request)));
 }
 
 Expected Evaluate(const Permute& op, const Request& request) {
   const int rank = request.output.rank();
   const Dims& shape = request.input("src").shape();
   return Moved(request, [&](int64_t index) {
-    const Dims place = Unravel(index, request.output.shape);
+    const Dims coords = Unravel(index, request.output.shape);
     Dims from(rank);
     for (int i = 0; i < rank; ++i)
-      from[op.axes.empty() ? rank - 1 - i : AxisIndex(op.axes[i], rank)] = place[i];
+      from[op.axes.empty() ? rank - 1 - i : AxisIndex(op.axes[i], rank)] = coords[i];
     return Ravel(from, shape);
   });
 }
@@ -115,7 +116,7 @@ Expected Evaluate(const Pad& op, const Request& request) {
   };
   return MovedByAxis(
       request, position,
-      IsFloat(request.output.dtype) ? Held(op.value, request.output) : double{op.value});
+      IsFloat(request.output.dtype) ? RoundToType(op.value, request.output) : double{op.value});
 }
 
 Expected Evaluate(const Concat& op, const Request& request) {
@@ -132,17 +133,17 @@ Expected Evaluate(const Concat& op, const Request& request) {
     Dims shape = dst.shape;
     shape[axis] = starts[part + 1] - starts[part];
     const Indices sources = wanted.unaryExpr([&](int64_t index) {
-      Dims place = Unravel(index, dst.shape);
-      place[axis] -= starts[part];
-      return Ravel(place, shape);
+      Dims coords = Unravel(index, dst.shape);
+      coords[axis] -= starts[part];
+      return Ravel(coords, shape);
     });
     if (request.problem.tensor(slots[part]).quantization == dst.quantization)
       return Exact(StoredAt(request, slots[part], sources));
     return Exact(RealsAt(request, slots[part], sources).value.unaryExpr([&](double x) {
-      return Held(x, dst);
+      return RoundToType(x, dst);
     }));
   };
-  return Exactly(ByGroup(request, part_of, elements).value);
+  return ExactResult(ComputeByKey(request, part_of, elements).value);
 }
 
 Expected Evaluate(const Split& op, const Request& request) {
@@ -156,9 +157,9 @@ Expected Evaluate(const Split& op, const Request& request) {
     start += part[axis];
   }
   return Moved(request, [&](int64_t index) {
-    Dims place = Unravel(index, part);
-    place[axis] += start;
-    return Ravel(place, shape);
+    Dims coords = Unravel(index, part);
+    coords[axis] += start;
+    return Ravel(coords, shape);
   });
 }
 
@@ -210,11 +211,11 @@ Expected Evaluate(const ChannelShuffle& op, const Request& request) {
 
 Expected Evaluate(const Sequence& op, const Request& request) {
   const TensorInfo& dst = request.output;
-  return Exactly(Wanted(request).unaryExpr([&](int64_t i) {
+  return ExactResult(RequestedIndices(request).unaryExpr([&](int64_t i) {
     if (!IsFloat(dst.dtype))
-      return Wrapped(static_cast<Wide>(op.value) + i * static_cast<Wide>(op.step), dst.dtype);
-    if (op.step == 0) return Held(op.value, dst);
-    return Held(
+      return Wrapped(static_cast<Int128>(op.value) + i * static_cast<Int128>(op.step), dst.dtype);
+    if (op.step == 0) return RoundToType(op.value, dst);
+    return RoundToType(
         std::fma(static_cast<float>(i), static_cast<float>(op.step), static_cast<float>(op.value)),
         dst);
   }));

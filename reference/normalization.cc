@@ -5,6 +5,7 @@
 
 #include "core/math.h"
 #include "reference/coordinates.h"
+#include "reference/grouping.h"
 #include "reference/moments.h"
 #include "reference/summation.h"
 #include "reference/tensor_values.h"
@@ -12,18 +13,20 @@
 namespace tessera::reference {
 namespace {
 
-// `formula` gets all of a set, and the indices of the results that are wanted from it.
+// `formula` gets all of a group, and the indices of the results that are wanted from it.
 Expected Normalized(
-    const Request& request, const Sets& sets,
-    const std::function<Approximate(const Approximate& set, const Indices& wanted)>& formula) {
-  return Tracked(request, BySet(request, sets, request.output.shape,
-                                [&](const Block& set, const Indices& wanted) {
-                                  return formula(RealsAt(request, "src", set.Members()), wanted);
-                                }));
+    const Request& request, const ReductionGroups& groups,
+    const std::function<Approximate(const Approximate& group, const Indices& wanted)>& formula) {
+  return TrackedResult(request, ComputeByGroup(request, groups, request.output.shape,
+                                               [&](const StridedBox& group, const Indices& wanted) {
+                                                 return formula(
+                                                     RealsAt(request, "src", group.FlatIndices()),
+                                                     wanted);
+                                               }));
 }
 
-Sets SetsOfSrc(const Request& request, const Dims& axes) {
-  return Sets::Along(request.input("src").shape(), axes);
+ReductionGroups GroupsOfSrc(const Request& request, const Dims& axes) {
+  return ReductionGroups::OverAxes(request.input("src").shape(), axes);
 }
 
 Approximate BroadcastOr(double absent, const Request& request, absl::string_view slot,
@@ -53,20 +56,21 @@ Approximate BatchNormalized(const Request& request, const Approximate& x, const 
 }  // namespace
 
 Expected Evaluate(const Softmax& op, const Request& request) {
-  return Normalized(
-      request, SetsOfSrc(request, {op.axis}), [&](const Approximate& set, const Indices& wanted) {
-        const Approximate greatest = Greatest(Exact(set.value));
-        const Approximate all = op.beta * (set - greatest);
-        const Approximate exponents = op.beta * (RealsAt(request, "src", wanted) - greatest);
-        if (op.log) return exponents - Log1p(SharedSum(OtherPowers()(all)));
-        return Exp(exponents) * (1 / SharedSum(Exp(all)));
-      });
+  return Normalized(request, GroupsOfSrc(request, {op.axis}),
+                    [&](const Approximate& group, const Indices& wanted) {
+                      const Approximate greatest = Greatest(Exact(group.value));
+                      const Approximate all = op.beta * (group - greatest);
+                      const Approximate exponents =
+                          op.beta * (RealsAt(request, "src", wanted) - greatest);
+                      if (op.log) return exponents - Log1p(ParallelSum(ExpWithoutMax()(all)));
+                      return Exp(exponents) * (1 / ParallelSum(Exp(all)));
+                    });
 }
 
 Expected Evaluate(const LayerNorm& op, const Request& request) {
-  return Normalized(request, SetsOfSrc(request, op.axes),
-                    [&](const Approximate& set, const Indices& wanted) {
-                      const Moments moments(set, op.epsilon);
+  return Normalized(request, GroupsOfSrc(request, op.axes),
+                    [&](const Approximate& group, const Indices& wanted) {
+                      const Moments moments(group, op.epsilon);
                       if (request.slot == "mean") return moments.mean();
                       if (request.slot == "inverse_deviation") return moments.inverse_deviation();
                       return moments.Standardized(RealsAt(request, "src", wanted)) *
@@ -77,10 +81,10 @@ Expected Evaluate(const LayerNorm& op, const Request& request) {
 
 Expected Evaluate(const RmsNorm& op, const Request& request) {
   return Normalized(
-      request, SetsOfSrc(request, op.axes), [&](const Approximate& set, const Indices& wanted) {
-        const double scale = ScaleForSquares(set.value.abs().maxCoeff(), op.epsilon);
-        const Approximate x = Scaled(set, scale);
-        const Approximate mean_square = SharedSum(x * x) / static_cast<double>(set.size());
+      request, GroupsOfSrc(request, op.axes), [&](const Approximate& group, const Indices& wanted) {
+        const double scale = ScaleForSquares(group.value.abs().maxCoeff(), op.epsilon);
+        const Approximate x = Scaled(group, scale);
+        const Approximate mean_square = ParallelSum(x * x) / static_cast<double>(group.size());
         return Scaled(RealsAt(request, "src", wanted), scale) *
                Rsqrt(mean_square + op.epsilon * scale * scale) *
                BroadcastOr(1, request, "scale", wanted);
@@ -88,70 +92,73 @@ Expected Evaluate(const RmsNorm& op, const Request& request) {
 }
 
 Expected Evaluate(const L2Norm& op, const Request& request) {
-  return Normalized(request, SetsOfSrc(request, op.axes),
-                    [&](const Approximate& set, const Indices& wanted) {
-                      if ((set.value == 0).all()) return RealsAt(request, "src", wanted);
-                      const double scale = ScaleForSquares(set.value.abs().maxCoeff(), op.epsilon);
-                      const Approximate x = Scaled(set, scale);
-                      return Scaled(RealsAt(request, "src", wanted), scale) *
-                             Rsqrt(Max(SharedSum(x * x), op.epsilon * scale * scale));
-                    });
+  return Normalized(
+      request, GroupsOfSrc(request, op.axes), [&](const Approximate& group, const Indices& wanted) {
+        if ((group.value == 0).all()) return RealsAt(request, "src", wanted);
+        const double scale = ScaleForSquares(group.value.abs().maxCoeff(), op.epsilon);
+        const Approximate x = Scaled(group, scale);
+        return Scaled(RealsAt(request, "src", wanted), scale) *
+               Rsqrt(Max(ParallelSum(x * x), op.epsilon * scale * scale));
+      });
 }
 
 Expected Evaluate(const InstanceNorm& op, const Request& request) {
-  Sets sets = {request.output.shape, request.output.shape};
-  sets.extents[0] = 1;
-  int64_t& in_group = sets.extents[ChannelAxis(op.layout, request.output.rank())];
+  ReductionGroups groups = {request.output.shape, request.output.shape};
+  groups.extents[0] = 1;
+  int64_t& in_group = groups.extents[ChannelAxis(op.layout, request.output.rank())];
   in_group = op.groups == 0 ? 1 : in_group / op.groups;
-  return Normalized(request, sets, [&](const Approximate& set, const Indices& wanted) {
+  return Normalized(request, groups, [&](const Approximate& group, const Indices& wanted) {
     const Indices channels = Channels(request, op.layout, wanted);
-    return Moments(set, op.epsilon).Standardized(RealsAt(request, "src", wanted)) *
+    return Moments(group, op.epsilon).Standardized(RealsAt(request, "src", wanted)) *
                RealsOr(1, request, "scale", channels) +
            RealsOr(0, request, "bias", channels);
   });
 }
 
 Expected Evaluate(const BatchNorm& op, const Request& request) {
-  const Indices wanted = Wanted(request);
+  const Indices wanted = RequestedIndices(request);
   const Approximate normalized = BatchNormalized(request, RealsAt(request, "src", wanted),
                                                  Channels(request, op.layout, wanted), op.epsilon);
-  return Tracked(request, Activated(op.activation, normalized));
+  return TrackedResult(request, Activated(op.activation, normalized));
 }
 
 Expected Evaluate(const FoldBatchNorm& op, const Request& request) {
-  const Indices wanted = Wanted(request);
+  const Indices wanted = RequestedIndices(request);
   if (request.slot == "folded_bias")
-    return Tracked(request, BatchNormalized(request, RealsOr(0, request, "layer_bias", wanted),
-                                            wanted, op.epsilon));
+    return TrackedResult(
+        request,
+        BatchNormalized(request, RealsOr(0, request, "layer_bias", wanted), wanted, op.epsilon));
   const Indices channels =
       Coordinates(wanted, request.output.shape, AxisIndex(op.axis, request.output.rank()));
-  return Tracked(request,
-                 RealsAt(request, "src", wanted) * BatchNormFactor(request, channels, op.epsilon));
+  return TrackedResult(
+      request, RealsAt(request, "src", wanted) * BatchNormFactor(request, channels, op.epsilon));
 }
 
 Expected Evaluate(const ChannelNorm& op, const Request& request) {
-  const Indices wanted = Wanted(request);
+  const Indices wanted = RequestedIndices(request);
   const Indices channels = Channels(request, op.layout, wanted);
-  return Tracked(request, (RealsAt(request, "src", wanted) - RealsAt(request, "mean", channels)) /
-                              RealsAt(request, "deviation", channels));
+  return TrackedResult(request,
+                       (RealsAt(request, "src", wanted) - RealsAt(request, "mean", channels)) /
+                           RealsAt(request, "deviation", channels));
 }
 
 Expected Evaluate(const LocalResponseNorm& op, const Request& request) {
   const Dims& shape = request.output.shape;
   const Dims axes = op.WindowAxes(request.output.rank());
-  const Approximate energy = ByElement(request, [&](int64_t index) {
-    Block window = {shape};
-    for (const int64_t at : Unravel(index, shape)) window.sides.push_back({at});
+  const Approximate energy = ComputeByElement(request, [&](int64_t index) {
+    StridedBox window = {shape};
+    for (const int64_t at : Unravel(index, shape)) window.ranges.push_back({at});
     for (const int64_t axis : axes) {
-      window.sides[axis] =
-          Block::Side{window.sides[axis].first - (op.size - 1) / 2, op.size}.Within(0, shape[axis]);
+      window.ranges[axis] =
+          StridedRange{window.ranges[axis].first - (op.size - 1) / 2, op.size}.ClippedTo(
+              0, shape[axis]);
     }
-    const Approximate x = RealsAt(request, "src", window.Members());
-    return Total(Together(x * x));
+    const Approximate x = RealsAt(request, "src", window.FlatIndices());
+    return Total(OneSumOf(x * x));
   });
   const double taps = std::pow(static_cast<double>(op.size), static_cast<double>(axes.size()));
-  return Tracked(request, RealsAt(request, "src", Wanted(request)) /
-                              Power(op.offset + op.alpha * (energy / taps), op.beta));
+  return TrackedResult(request, RealsAt(request, "src", RequestedIndices(request)) /
+                                    Power(op.offset + op.alpha * (energy / taps), op.beta));
 }
 
 }  // namespace tessera::reference

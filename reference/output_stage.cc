@@ -8,8 +8,8 @@
 namespace tessera::reference {
 namespace {
 
-int64_t Saturate(Wide value, DataType dtype) {
-  return static_cast<int64_t>(std::clamp<Wide>(value, MinOf(dtype), MaxOf(dtype)));
+int64_t Saturate(Int128 value, DataType dtype) {
+  return static_cast<int64_t>(std::clamp<Int128>(value, MinOf(dtype), MaxOf(dtype)));
 }
 
 int64_t FloatRule(int64_t sum, float factor) {
@@ -25,16 +25,17 @@ int64_t FixedPointRule(int64_t sum, double factor) {
   const auto multiplier = [&] { return std::llround(std::scalbn(factor, 31 - exponent)); };
   while (multiplier() >= kOne) ++exponent;
 
-  const Wide widened = exponent > 0 ? Saturate(sum * (Wide{1} << exponent), DataType::kS32) : sum;
-  const Wide product = widened * multiplier();
-  const Wide high = (product + (product >= 0 ? kOne / 2 : 1 - kOne / 2)) / kOne;
+  const Int128 widened =
+      exponent > 0 ? Saturate(sum * (Int128{1} << exponent), DataType::kS32) : sum;
+  const Int128 product = widened * multiplier();
+  const Int128 high = (product + (product >= 0 ? kOne / 2 : 1 - kOne / 2)) / kOne;
   return std::llround(std::scalbn(static_cast<double>(high), std::min(exponent, 0)));
 }
 
 int64_t ApplyRule(const Requantization& requantization, int64_t sum, float scale,
                   float channel_scale, const Quantization& dst) {
   if (requantization.rule == Requantization::Rule::kIntegerScale) {
-    const Wide product = Wide{sum + requantization.offset} * requantization.multiplier;
+    const Int128 product = Int128{sum + requantization.offset} * requantization.multiplier;
     return Saturate(product >> requantization.shift, DataType::kS32);
   }
   if (requantization.rule == Requantization::Rule::kFixedPoint) {

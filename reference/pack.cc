@@ -29,15 +29,15 @@ double PackedValue(const Packing& packing, const HostTensor& src, const TensorIn
   const int64_t group = TakeDigit(index, dst.dim(-2));
   const int64_t batch = index;
 
-  const int64_t place = TakeDigit(column, line_length);
+  const int64_t in_line = TakeDigit(column, line_length);
   int64_t line_and_block = TakeDigit(column, lines * packing.blocks);
   const int64_t fastest = TakeDigit(line_and_block, packing.interleave ? packing.blocks : lines);
   const int64_t line = packing.interleave ? line_and_block : fastest;
   const int64_t block = packing.interleave ? fastest : line_and_block;
 
-  const int64_t row =
-      (group * packing.blocks + block) * packing.block_rows + (packing.depth_major ? place : line);
-  const int64_t depth = column * packing.block_depth + (packing.depth_major ? line : place);
+  const int64_t row = (group * packing.blocks + block) * packing.block_rows +
+                      (packing.depth_major ? in_line : line);
+  const int64_t depth = column * packing.block_depth + (packing.depth_major ? line : in_line);
   const int64_t y = packing.right ? depth : row;
   const int64_t x = packing.right ? row : depth;
   const int64_t height = src.info().dim(-2);

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/text.h"
 #include "reference/coordinates.h"
+#include "reference/grouping.h"
 #include "reference/ranking.h"
 #include "reference/summation.h"
 #include "reference/tensor_values.h"
@@ -15,22 +16,23 @@
 namespace tessera::reference {
 namespace {
 
-// Before its rounding to f32, the quotient is within a trace of the true one. Where that rounding
-// is the result's own, the comparison allows for it. Results of 16 bits are left to any f32
-// division.
+// A kernel's quotient must be almost exact before it is rounded to f32. If that rounding is the
+// result's own, the comparison allows for it already. For a 16-bit result, any f32 division will
+// do.
 Approximate Mean(const Approximate& sum, int64_t count, DataType type, bool is_result) {
-  constexpr double kTrace = 0x1p-10;  // In roundings.
+  constexpr double kResidualError = 0x1p-10;  // In roundings.
   const auto divisor = static_cast<double>(std::max<int64_t>(count, 1));
   if ((IsFloat(type) && SizeOf(type) == 2) || count > 1 << 22) return sum / divisor;
   Approximate mean = {sum.value / divisor, sum.error / divisor};
   if (mean.error[0] == 0 && static_cast<float>(mean.value[0]) == mean.value[0]) return mean;
-  return Rounded(mean, is_result && type == DataType::kF32 ? kTrace : 1 + kTrace);
+  return WithRoundings(mean,
+                       is_result && type == DataType::kF32 ? kResidualError : 1 + kResidualError);
 }
 
 Approximate Pooled(const Pool& op, const Request& request, const Indices& members, int64_t count) {
   const Approximate x = RealsAt(request, "src", members);
   const auto sum = [&](const Approximate& terms) {
-    return op.kernel.empty() ? SharedSum(terms) : Total(Together(terms));
+    return op.kernel.empty() ? ParallelSum(terms) : Total(OneSumOf(terms));
   };
   switch (op.function) {
     case Pool::Function::kMax:
@@ -43,10 +45,11 @@ Approximate Pooled(const Pool& op, const Request& request, const Indices& member
       return Sqrt(Mean(sum(x * x), count, request.output.dtype, /*is_result=*/false));
   }
   if (request.slot != "indices") return Greatest(Exact(x.value));
-  return members.size() == 0 ? -1 : static_cast<double>(members[Ranked(x.value, 1)[0]]);
+  return members.size() == 0 ? -1 : static_cast<double>(members[ArgSort(x.value, 1)[0]]);
 }
 
-// Of output `at` among `inputs`. One division keeps a position on a pixel's edge or centre exact.
+// Where output `at` lies among the inputs. Using one division keeps a position exact if it is on a
+// pixel's edge or centre.
 double Position(const Resize& op, double at, double inputs, double outputs,
                 const Resize::Fraction& scale) {
   const auto unscaled = [&](double x) {
@@ -85,13 +88,13 @@ double Nearest(Resize::Rounding rounding, double position) {
 }
 
 struct Taps {
-  Indices places = Indices::Zero(1);
+  Indices positions = Indices::Zero(1);
   Approximate weights = 1;
 };
 
-// Keys' cubic convolution kernel at each distance, in factors.
+// Keys' cubic convolution kernel at each distance, in factored form.
 Approximate CubicWeights(double a, const Numbers& d, double roundings) {
-  const auto factor = [&](const Numbers& exact) { return Rounded(Exact(exact), roundings); };
+  const auto factor = [&](const Numbers& exact) { return WithRoundings(Exact(exact), roundings); };
   const Approximate x = factor(d);
   const Approximate gap = factor((1 - d).abs());
   const Approximate near = gap * (gap * (1 + 2 * x) - a * x * x);
@@ -106,25 +109,25 @@ Taps TapsAlong(const Resize& op, const Request& request, size_t axis, int64_t at
   if (op.Keeps(axis, inputs)) return {Consecutive(at, 1)};
   const double position = Position(op, static_cast<double>(at), static_cast<double>(inputs),
                                    static_cast<double>(outputs), scale);
-  const auto clamped = [&](const Indices& places) -> Indices {
-    return places.max(0).min(inputs - 1);
+  const auto clamped = [&](const Indices& positions) -> Indices {
+    return positions.max(0).min(inputs - 1);
   };
   if (op.function == Resize::Function::kNearest)
     return {clamped(Consecutive(static_cast<int64_t>(Nearest(op.rounding, position)), 1))};
   const int reach = op.function == Resize::Function::kLinear ? 1 : 2;
-  const Indices places =
+  const Indices positions =
       Consecutive(static_cast<int64_t>(std::floor(position)) + 1 - reach, int64_t{2} * reach);
-  const Numbers d = (places.cast<double>() - position).abs();
+  const Numbers d = (positions.cast<double>() - position).abs();
   // Without a table, a distance is an integer times a reciprocal, and each of the three is rounded.
   constexpr double kDistanceRoundings = 3;
-  Approximate weights = reach == 1 ? Rounded(Exact(1 - d), kDistanceRoundings)
+  Approximate weights = reach == 1 ? WithRoundings(Exact(1 - d), kDistanceRoundings)
                                    : CubicWeights(op.cubic_a, d, kDistanceRoundings);
   if (reach == 2 && op.exclude_outside) {
-    const Numbers inside = (places == clamped(places)).cast<double>();
+    const Numbers inside = (positions == clamped(positions)).cast<double>();
     weights = {weights.value * inside, weights.error * inside};
-    weights = weights / Total(Together(weights));
+    weights = weights / Total(OneSumOf(weights));
   }
-  return {clamped(places), outputs > Resize::kLongestTable ? weights : Constants(weights.value)};
+  return {clamped(positions), outputs > Resize::kLongestTable ? weights : Constants(weights.value)};
 }
 
 }  // namespace
@@ -132,20 +135,20 @@ Taps TapsAlong(const Resize& op, const Request& request, size_t axis, int64_t at
 Expected Evaluate(const Pool& op, const Request& request) {
   const Dims& shape = request.input("src").shape();
   const std::vector<AxisWindow> windows = op.Windows(shape);
-  const Approximate results = ByElement(request, [&](int64_t index) {
-    const Dims place = Unravel(index, request.output.shape);
-    Block inside = {shape};
+  const Approximate results = ComputeByElement(request, [&](int64_t index) {
+    const Dims coords = Unravel(index, request.output.shape);
+    StridedBox inside = {shape};
     int64_t padded = 1;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const AxisWindow& window = windows[axis];
-      const Block::Side taps = {place[axis] * window.stride - window.before, window.taps,
-                                window.dilation};
-      inside.sides.push_back(taps.Within(0, shape[axis]));
-      padded *= taps.Within(-window.before, shape[axis] + window.after).count;
+      const StridedRange taps = {coords[axis] * window.stride - window.before, window.taps,
+                                 window.dilation};
+      inside.ranges.push_back(taps.ClippedTo(0, shape[axis]));
+      padded *= taps.ClippedTo(-window.before, shape[axis] + window.after).count;
     }
-    return Pooled(op, request, inside.Members(), op.count_padding ? padded : inside.size());
+    return Pooled(op, request, inside.FlatIndices(), op.count_padding ? padded : inside.size());
   });
-  return request.slot == "indices" ? Exactly(results.value) : Tracked(request, results);
+  return request.slot == "indices" ? ExactResult(results.value) : TrackedResult(request, results);
 }
 
 Expected Evaluate(const MaxUnpool& op, const Request& request) {
@@ -158,7 +161,7 @@ Expected Evaluate(const MaxUnpool& op, const Request& request) {
     const auto found = arrivals.find(indices.Get(i));
     if (found != arrivals.end()) found->second.push_back(src.Get(i));
   }
-  Expected expected = Exactly(Wanted(request).unaryExpr([&](int64_t index) -> double {
+  Expected expected = ExactResult(RequestedIndices(request).unaryExpr([&](int64_t index) -> double {
     const std::vector<double>& values = arrivals.at(static_cast<double>(index));
     return values.empty() ? request.output.quantization.zero_point : values.back();
   }));
@@ -181,24 +184,24 @@ Expected Evaluate(const Resize& op, const Request& request) {
   const Dims& shape = request.input("src").shape();
   std::vector<Resize::Fraction> scales(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) scales[axis] = op.Scale(axis, shape[axis]);
-  return Tracked(
-      request, ByElement(request, [&](int64_t index) {
-        const Dims place = Unravel(index, request.output.shape);
+  return TrackedResult(
+      request, ComputeByElement(request, [&](int64_t index) {
+        const Dims coords = Unravel(index, request.output.shape);
         Taps all;
         for (size_t axis = 0; axis < shape.size(); ++axis) {
-          const Taps own = TapsAlong(op, request, axis, place[axis], scales[axis]);
-          if (own.places.size() == 1) {
-            all.places = all.places * shape[axis] + own.places[0];
+          const Taps own = TapsAlong(op, request, axis, coords[axis], scales[axis]);
+          if (own.positions.size() == 1) {
+            all.positions = all.positions * shape[axis] + own.positions[0];
             continue;
           }
-          const Dims pairs = {all.places.size(), own.places.size()};
+          const Dims pairs = {all.positions.size(), own.positions.size()};
           const Indices outer = Coordinates(Consecutive(0, pairs[0] * pairs[1]), pairs, 0);
           const Indices inner = Coordinates(Consecutive(0, pairs[0] * pairs[1]), pairs, 1);
-          all = {all.places(outer) * shape[axis] + own.places(inner),
+          all = {all.positions(outer) * shape[axis] + own.positions(inner),
                  all.weights.At(outer) * own.weights.At(inner)};
         }
-        const Approximate x = RealsAt(request, "src", all.places);
-        return x.size() == 1 ? Exact(x.value) : Total(Together(all.weights * x));
+        const Approximate x = RealsAt(request, "src", all.positions);
+        return x.size() == 1 ? Exact(x.value) : Total(OneSumOf(all.weights * x));
       }));
 }
 

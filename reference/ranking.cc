@@ -7,7 +7,7 @@
 
 namespace tessera::reference {
 
-Indices Ranked(const Numbers& x, int64_t count, bool least) {
+Indices ArgSort(const Numbers& x, int64_t count, bool least) {
   const auto above = [&](int64_t a, int64_t b) { return !std::isnan(x[b]) && !(x[a] <= x[b]); };
   Indices order = Consecutive(0, x.size());
   std::partial_sort(order.data(), order.data() + count, order.data() + order.size(),

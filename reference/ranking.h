@@ -1,4 +1,4 @@
-// The order of numbers in which NaN is the greatest, and equal ones keep their places.
+// A stable sort order, in which NaN is the greatest number.
 
 #ifndef TESSERA_REFERENCE_RANKING_H_
 #define TESSERA_REFERENCE_RANKING_H_
@@ -10,7 +10,7 @@
 namespace tessera::reference {
 
 // The positions of the first `count`, from the greatest down or from the least up.
-Indices Ranked(const Numbers& x, int64_t count, bool least = false);
+Indices ArgSort(const Numbers& x, int64_t count, bool least = false);
 
 }  // namespace tessera::reference
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reference/coordinates.h"
+#include "reference/grouping.h"
 #include "reference/moments.h"
 #include "reference/output_stage.h"
 #include "reference/summation.h"
@@ -12,10 +13,10 @@
 namespace tessera::reference {
 namespace {
 
-// A vector as a tensor holds it.
+// A vector, rounded to the type and quantization of a tensor.
 struct GateInput {
   static GateInput Of(const Approximate& reals, const TensorInfo& info) {
-    return {HeldSteps(reals, info), &info};
+    return {RoundToCentered(reals, info), &info};
   }
   Approximate reals() const { return Dequantized(steps, *info); }
 
@@ -30,18 +31,19 @@ class Weights {
     if (info_ != nullptr) rows_ = StoredRows(request, slot, 0, info_->dim(0));
   }
 
-  Terms Times(const GateInput& x) const { return Times(x, 0, rows_.rows()); }
+  SumTerms Times(const GateInput& x) const { return Times(x, 0, rows_.rows()); }
 
-  Terms Times(const GateInput& x, int64_t first_row, int64_t rows) const {
-    Terms products = Products(rows_.middleRows(first_row, rows), x.steps);
-    // Matrix units truncate, which costs a second rounding in each step.
+  SumTerms Times(const GateInput& x, int64_t first_row, int64_t rows) const {
+    SumTerms products = DotProductsOf(rows_.middleRows(first_row, rows), x.steps);
+    // Tensor cores truncate, which costs a second rounding in each step.
     if (info_->dtype == DataType::kF16) products.count *= 2;
     if (IsFloat(info_->dtype)) return products;
     const Numbers scales = Consecutive(first_row, rows).unaryExpr([&](int64_t row) -> double {
       return ScaleOfChannel(*info_, row);
     });
     // The sums are exact, but f32 may not hold them.
-    return Apart(Rounded(products.sum, 1) * Constants(scales * x.info->quantization.scales[0]));
+    return SeparateSumsOf(WithRoundings(products.sum, 1) *
+                          Constants(scales * x.info->quantization.scales[0]));
   }
 
  private:
@@ -49,13 +51,13 @@ class Weights {
   RowMajorMatrix rows_;
 };
 
-// Of one sequence, before it is rounded.
+// The state of one sequence, before it is rounded.
 struct State {
   Approximate hidden;
   Approximate cell;
 };
 
-// What all three layers have.
+// What an RNN, a GRU and an LSTM have in common.
 struct Layer {
   Layer(const Request& asked, int64_t gates)
       : request(asked),
@@ -67,10 +69,10 @@ struct Layer {
   Approximate Vector(absl::string_view slot, int64_t gate) const {
     return RealsOr(0, request, slot, Consecutive(gate * units, units));
   }
-  Terms Input(const GateInput& x, int64_t gate) const {
+  SumTerms Input(const GateInput& x, int64_t gate) const {
     return weights.Times(x, gate * units, units);
   }
-  Terms Recurrent(const GateInput& h, int64_t gate) const {
+  SumTerms Recurrent(const GateInput& h, int64_t gate) const {
     return recurrence.Times(h, gate * units, units);
   }
   GateInput AsHidden(const Approximate& reals) const {
@@ -112,8 +114,8 @@ Expected Unrolled(const Layer& layer, bool reverse, const CellStep& step) {
     if (request.slot == "dst") return history.At(wanted / (batch * width) * width + units);
     return (request.slot == "last_cell" ? state.cell : state.hidden).At(units);
   };
-  Expected expected =
-      Tracked(request, ByGroup(request, [&](int64_t index) { return index / width % batch; }, run));
+  Expected expected = TrackedResult(
+      request, ComputeByKey(request, [&](int64_t index) { return index / width % batch; }, run));
   const HostTensor* lengths = request.Find("lengths");
   for (int64_t i = 0; lengths != nullptr && i < batch && width > 0; ++i) {
     const auto length = static_cast<int64_t>(lengths->Get(i));
@@ -128,7 +130,7 @@ Approximate Clipped(const Approximate& x, float limit) {
   return limit == 0 ? x : Clamp(x, -limit, limit);
 }
 
-// How a projection takes its input.
+// The type and quantization to which a projection's input is rounded.
 TensorInfo ProjectedForm(DataType src) {
   TensorInfo info(IsFloat(src) ? src : DataType::kS8, {});
   if (!IsFloat(src)) info.quantization.scales = {0x1p-7f};
@@ -140,8 +142,8 @@ TensorInfo ProjectedForm(DataType src) {
 Expected Evaluate(const Rnn& op, const Request& request) {
   const Layer layer(request, 1);
   return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
-    const Terms gate = layer.Input(x, 0) + layer.Recurrent(layer.AsHidden(before.hidden), 0) +
-                       Apart(layer.Vector("bias", 0));
+    const SumTerms gate = layer.Input(x, 0) + layer.Recurrent(layer.AsHidden(before.hidden), 0) +
+                          SeparateSumsOf(layer.Vector("bias", 0));
     return State{Activated(op.activation, Total(gate))};
   });
 }
@@ -150,16 +152,16 @@ Expected Evaluate(const Gru& op, const Request& request) {
   const Layer layer(request, 3);
   return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
     const auto input = [&](int gate) {
-      return layer.Input(x, gate) + Apart(layer.Vector("bias", gate));
+      return layer.Input(x, gate) + SeparateSumsOf(layer.Vector("bias", gate));
     };
     const auto recurrent = [&](const GateInput& h, int gate) {
-      return layer.Recurrent(h, gate) + Apart(layer.Vector("recurrence_bias", gate));
+      return layer.Recurrent(h, gate) + SeparateSumsOf(layer.Vector("recurrence_bias", gate));
     };
     const GateInput h = layer.AsHidden(before.hidden);
     const Approximate z = Logistic(Total(input(0) + recurrent(h, 0)));
     const Approximate r = Logistic(Total(input(1) + recurrent(h, 1)));
-    const Terms reset = op.linear_before_reset ? Apart(r * Total(recurrent(h, 2)))
-                                               : recurrent(layer.AsHidden(r * h.reals()), 2);
+    const SumTerms reset = op.linear_before_reset ? SeparateSumsOf(r * Total(recurrent(h, 2)))
+                                                  : recurrent(layer.AsHidden(r * h.reals()), 2);
     return State{(1 - z) * Tanh(Total(input(2) + reset)) + z * h.reals()};
   });
 }
@@ -177,11 +179,11 @@ Expected Evaluate(const Lstm& op, const Request& request) {
   return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
     const GateInput h = layer.AsHidden(before.hidden);
     const auto gate = [&](int which, const Approximate& cell) {
-      Terms terms = layer.Input(x, which) + layer.Recurrent(h, which);
+      SumTerms terms = layer.Input(x, which) + layer.Recurrent(h, which);
       if (request.Find("peephole") != nullptr && which != cell_gate)
-        terms = terms + Apart(layer.Vector("peephole", which) * cell);
+        terms = terms + SeparateSumsOf(layer.Vector("peephole", which) * cell);
       if (request.Find("norm_scale") == nullptr)
-        return Total(terms + Apart(layer.Vector("bias", which)));
+        return Total(terms + SeparateSumsOf(layer.Vector("bias", which)));
       const Approximate sums = Total(terms);
       return Moments(sums, op.epsilon).Standardized(sums) * layer.Vector("norm_scale", which) +
              layer.Vector("bias", which);
@@ -196,9 +198,9 @@ Expected Evaluate(const Lstm& op, const Request& request) {
     if (request.Find("projection") == nullptr) return state;
     const Approximate bias =
         RealsOr(0, request, "projection_bias", Consecutive(0, before.hidden.size()));
-    state.hidden =
-        Clipped(Total(projection.Times(GateInput::Of(state.hidden, projected_form)) + Apart(bias)),
-                op.projection_clip);
+    state.hidden = Clipped(
+        Total(projection.Times(GateInput::Of(state.hidden, projected_form)) + SeparateSumsOf(bias)),
+        op.projection_clip);
     return state;
   });
 }

@@ -7,6 +7,7 @@
 #include "core/math.h"
 #include "reference/coordinates.h"
 #include "reference/functions.h"
+#include "reference/grouping.h"
 #include "reference/ranking.h"
 #include "reference/summation.h"
 #include "reference/tensor_values.h"
@@ -16,25 +17,25 @@ namespace {
 
 using enum Reduce::Function;
 
-// A set may be a whole tensor, and too large to widen to f64 at once.
-void ForEachPiece(const Block& set, const std::function<void(const Indices&)>& visit) {
+// A group may be a whole tensor, and too large to widen to f64 at once.
+void ForEachPiece(const StridedBox& group, const std::function<void(const Indices&)>& visit) {
   constexpr int64_t kPiece = 4096;
-  for (int64_t first = 0; first < set.size(); first += kPiece)
-    visit(set.Members(first, std::min(kPiece, set.size() - first)));
+  for (int64_t first = 0; first < group.size(); first += kPiece)
+    visit(group.FlatIndices(first, std::min(kPiece, group.size() - first)));
 }
 
-uint64_t BitsOf(double integer) { return static_cast<uint64_t>(static_cast<Wide>(integer)); }
+uint64_t BitsOf(double integer) { return static_cast<uint64_t>(static_cast<Int128>(integer)); }
 
-double ReducedIntegers(Reduce::Function function, const Request& request, const Block& set) {
+double ReducedIntegers(Reduce::Function function, const Request& request, const StridedBox& group) {
   const DataType type = request.output.dtype;
   double extreme = function == kMin ? HUGE_VAL : -HUGE_VAL;
   uint64_t total = function == kProduct ? 1 : 0;
-  Wide exact_sum = 0;
-  ForEachPiece(set, [&](const Indices& members) {
+  Int128 exact_sum = 0;
+  ForEachPiece(group, [&](const Indices& members) {
     for (const double x : StoredAt(request, "src", members)) {
       extreme = function == kMin ? std::min(extreme, x) : std::max(extreme, x);
       // The greatest s64 reads as the double above it.
-      exact_sum += std::min<Wide>(static_cast<Wide>(x), INT64_MAX);
+      exact_sum += std::min<Int128>(static_cast<Int128>(x), INT64_MAX);
       const uint64_t bits = BitsOf(function == kL1 ? std::abs(x) : x);
       total = function == kProduct ? total * bits
                                    : total + (function == kSumOfSquares ? bits * bits : bits);
@@ -44,82 +45,85 @@ double ReducedIntegers(Reduce::Function function, const Request& request, const 
     return type == DataType::kBool ? std::clamp(extreme, 0.0, 1.0)
                                    : CastNumber(extreme, DataType::kF32, type, true);
   }
-  return Wrapped(function == kMean ? exact_sum / std::max<int64_t>(set.size(), 1) : Wide{total},
+  return Wrapped(function == kMean ? exact_sum / std::max<int64_t>(group.size(), 1) : Int128{total},
                  type);
 }
 
 // The greatest of the elements times `sign`, times `sign`.
-double Extreme(const Request& request, const Block& set, double sign) {
+double Extreme(const Request& request, const StridedBox& group, double sign) {
   Approximate extreme = -HUGE_VAL;
-  ForEachPiece(set, [&](const Indices& members) {
+  ForEachPiece(group, [&](const Indices& members) {
     extreme = Max(extreme, Greatest(Exact(sign * RealsAt(request, "src", members).value)));
   });
   return sign * extreme.value[0];
 }
 
-Approximate Product(const Request& request, const Block& set) {
+Approximate Product(const Request& request, const StridedBox& group) {
   double product = 1;
-  ForEachPiece(set, [&](const Indices& members) {
+  ForEachPiece(group, [&](const Indices& members) {
     product *= RealsAt(request, "src", members).value.prod();
   });
   // Each factor is rounded into the product, and may have been rounded from its quantized form.
   const double roundings =
-      static_cast<double>(set.size()) * (IsFloat(request.output.dtype) ? 1 : 2);
-  return Rounded(Exact(Numbers::Constant(1, product)),
-                 std::expm1(roundings * kRounding) / kRounding);
+      static_cast<double>(group.size()) * (IsFloat(request.output.dtype) ? 1 : 2);
+  return WithRoundings(Exact(Numbers::Constant(1, product)),
+                       std::expm1(roundings * kRounding) / kRounding);
 }
 
-Approximate ReducedReals(Reduce::Function function, const Request& request, const Block& set) {
+Approximate ReducedReals(Reduce::Function function, const Request& request,
+                         const StridedBox& group) {
   const auto sum = [&](const std::function<Approximate(const Approximate&)>& term,
                        int64_t roundings = 1) {
-    Terms terms = Together({});
-    ForEachPiece(set, [&](const Indices& members) {
-      terms = terms + Together(term(RealsAt(request, "src", members)));
+    SumTerms terms = OneSumOf({});
+    ForEachPiece(group, [&](const Indices& members) {
+      terms = terms + OneSumOf(term(RealsAt(request, "src", members)));
     });
-    return Total(terms, roundings * SharedDepth(set.size()));
+    return Total(terms, roundings * ParallelSumDepth(group.size()));
   };
   const auto square = [](const Approximate& x) { return x * x; };
   switch (function) {
     case kMin:
-      return Extreme(request, set, -1);
+      return Extreme(request, group, -1);
     case kMax:
-      return Extreme(request, set, 1);
+      return Extreme(request, group, 1);
     case kSum:
       break;
     case kMean:
-      return sum(std::identity()) / static_cast<double>(set.size());
+      return sum(std::identity()) / static_cast<double>(group.size());
     case kProduct:
-      return Product(request, set);
+      return Product(request, group);
     case kSumOfSquares:
       return sum(square);
     case kL1:
       return sum(Abs);
     case kL2: {
       const double scale =
-          ScaleForSquares(std::max(Extreme(request, set, 1), -Extreme(request, set, -1)));
+          ScaleForSquares(std::max(Extreme(request, group, 1), -Extreme(request, group, -1)));
       const Approximate root =
           Sqrt(sum([&](const Approximate& x) { return square(Scaled(x, scale)); }));
-      return scale == 1 ? root : Rounded(Scaled(root, 1 / scale), 1);
+      return scale == 1 ? root : WithRoundings(Scaled(root, 1 / scale), 1);
     }
     case kLogSum:
       return Log(sum(std::identity()));
     case kLogSumExp: {
-      const double greatest = Extreme(request, set, 1);
+      const double greatest = Extreme(request, group, 1);
       if (!std::isfinite(greatest)) return greatest;
-      OtherPowers powers;
+      ExpWithoutMax powers;
       // A kernel may reach a term's exponent in several steps.
-      const auto power = [&](const Approximate& x) { return powers(Rounded(x - greatest, 1)); };
+      const auto power = [&](const Approximate& x) {
+        return powers(WithRoundings(x - greatest, 1));
+      };
       return greatest + Log1p(sum(power, kOnlineRoundings));
     }
   }
   return sum(std::identity());
 }
 
-// Of the elements up to each.
+// Inclusive prefix sums.
 Approximate RunningSums(const Request& request, const Indices& members) {
   const DataType type = request.output.dtype;
   if (IsFloat(type))
-    return Total(Running(RealsAt(request, "src", members)), SharedDepth(members.size()));
+    return Total(PrefixSumsOf(RealsAt(request, "src", members)), ParallelSumDepth(members.size()));
   Numbers sums = StoredAt(request, "src", members);
   uint64_t total = 0;
   for (double& x : sums) x = Wrapped(total += BitsOf(x), type);
@@ -130,55 +134,61 @@ Approximate RunningSums(const Request& request, const Indices& members) {
 
 Expected Evaluate(const Reduce& op, const Request& request) {
   const Dims& shape = request.input("src").shape();
-  const Sets sets = op.axes.empty() ? Sets{shape, shape} : Sets::Along(shape, op.axes);
+  const ReductionGroups groups =
+      op.axes.empty() ? ReductionGroups{shape, shape} : ReductionGroups::OverAxes(shape, op.axes);
   const DataType type = request.output.dtype;
   const bool reals = IsFloat(type) || type == DataType::kU8 || type == DataType::kS8;
   const Approximate results =
-      BySet(request, sets, sets.Reduced(), [&](const Block& set, const Indices& /*wanted*/) {
-        return reals ? ReducedReals(op.function, request, set)
-                     : Approximate(ReducedIntegers(op.function, request, set));
-      });
-  return reals ? Tracked(request, results) : Exactly(results.value);
+      ComputeByGroup(request, groups, groups.ReducedShape(),
+                     [&](const StridedBox& group, const Indices& /*wanted*/) {
+                       return reals ? ReducedReals(op.function, request, group)
+                                    : Approximate(ReducedIntegers(op.function, request, group));
+                     });
+  return reals ? TrackedResult(request, results) : ExactResult(results.value);
 }
 
 Expected Evaluate(const ArgReduce& op, const Request& request) {
-  const Sets sets = Sets::Along(request.input("src").shape(), {op.axis});
-  const auto position = [&](const Block& set, const Indices& /*wanted*/) {
-    Numbers line = StoredAt(request, "src", set.Members()) * (op.least ? -1 : 1);
+  const ReductionGroups groups = ReductionGroups::OverAxes(request.input("src").shape(), {op.axis});
+  const auto position = [&](const StridedBox& group, const Indices& /*wanted*/) {
+    Numbers line = StoredAt(request, "src", group.FlatIndices()) * (op.least ? -1 : 1);
     if (op.last) line.reverseInPlace();
-    const int64_t winner = Ranked(line, 1)[0];
+    const int64_t winner = ArgSort(line, 1)[0];
     return Approximate(static_cast<double>(op.last ? line.size() - 1 - winner : winner));
   };
-  return Exactly(BySet(request, sets, sets.Reduced(), position).value);
+  return ExactResult(ComputeByGroup(request, groups, groups.ReducedShape(), position).value);
 }
 
 Expected Evaluate(const CumulativeSum& op, const Request& request) {
   const Dims& shape = request.output.shape;
-  const Approximate results = BySet(
-      request, Sets::Along(shape, {op.axis}), shape, [&](const Block& set, const Indices& wanted) {
-        Indices members = set.Members();
-        Indices places = Coordinates(wanted, shape, AxisIndex(op.axis, request.output.rank()));
+  const Approximate results = ComputeByGroup(
+      request, ReductionGroups::OverAxes(shape, {op.axis}), shape,
+      [&](const StridedBox& group, const Indices& wanted) {
+        Indices members = group.FlatIndices();
+        Indices positions = Coordinates(wanted, shape, AxisIndex(op.axis, request.output.rank()));
         if (op.reverse) {
           members.reverseInPlace();
-          places = members.size() - 1 - places;
+          positions = members.size() - 1 - positions;
         }
         Approximate sums = Zeros(members.size() + 1);
         sums.SetPart(1, RunningSums(request, members));
-        return sums.At(places + (op.exclusive ? 0 : 1));
+        return sums.At(positions + (op.exclusive ? 0 : 1));
       });
-  return IsFloat(request.output.dtype) ? Tracked(request, results) : Exactly(results.value);
+  return IsFloat(request.output.dtype) ? TrackedResult(request, results)
+                                       : ExactResult(results.value);
 }
 
 Expected Evaluate(const TopK& op, const Request& request) {
   const Dims& shape = request.output.shape;
-  const auto ranked = [&](const Block& set, const Indices& wanted) {
-    const Numbers line = StoredAt(request, "src", set.Members());
-    const Indices picks = Ranked(line, op.k, op.least)(
+  const auto ranked = [&](const StridedBox& group, const Indices& wanted) {
+    const Numbers line = StoredAt(request, "src", group.FlatIndices());
+    const Indices picks = ArgSort(line, op.k, op.least)(
         Coordinates(wanted, shape, AxisIndex(op.axis, request.output.rank())));
     return request.slot == "indices" ? Exact(picks.cast<double>()) : Exact(line(picks));
   };
-  return Exactly(
-      BySet(request, Sets::Along(request.input("src").shape(), {op.axis}), shape, ranked).value);
+  return ExactResult(
+      ComputeByGroup(request, ReductionGroups::OverAxes(request.input("src").shape(), {op.axis}),
+                     shape, ranked)
+          .value);
 }
 
 }  // namespace tessera::reference

@@ -51,7 +51,7 @@ absl::Status CheckInputs(const Problem& problem, const HostTensors& inputs) {
 
 constexpr char kTooWide[] = " reaches 2^53, past which the reference cannot hold an integer";
 
-// The reference computes in f64, which would round larger integers without a word.
+// The reference computes in f64, which would round larger integers silently.
 absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
     if (SizeOf(tensor.dtype()) < 8) continue;
@@ -102,7 +102,7 @@ absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& input
     if (!expected.fault.empty()) return InvalidArgument(problem.op().name(), ": ", expected.fault);
     const TensorInfo& info = problem.tensor(slot);
     if (const auto* op = problem.op().As<Expression>();
-        op != nullptr && HasWideInteger(*op, {problem, inputs, slot, info, {}})) {
+        op != nullptr && HasIntegerBeyondF64(*op, {problem, inputs, slot, info, {}})) {
       return Unimplemented(problem.op().name(), ": a step", kTooWide);
     }
     HostTensor& output = outputs[slot] = HostTensor(info.dtype, info.shape);

@@ -1,8 +1,19 @@
-// What each operator must compute, on the host, in f64 or exact integers.
+// The reference implementation, or test oracle: what each operator must compute, on the host, in
+// f64 or exact integers. With each value comes what the harness needs to bound a kernel's rounding
+// error.
+//
+//   // `problem` is "gemm a=1x2 b=2x1", with a = [3, 4] and b = [1, -1].
+//   TESSERA_ASSIGN_OR_RETURN(const Expected expected, Compute(problem, {{"a", a}, {"b", b}}));
+//   expected.elements[0].value;      // -1, which is 3 - 4.
+//   expected.elements[0].magnitude;  // 7, which is |3| + |-4|.
+//   expected.terms;                  // 2
+//
+// Matrix products and convolutions report such sums, from which the harness derives a bound. Most
+// other operators are "tracked": they carry a bound through their own formula (see approximate.h).
 //
 // Inputs are dense HostTensors by slot, with the problem's types and shapes. Strides, offsets and
 // storage play no part, and quantization is taken from the problem. Nothing here shares arithmetic
-// or index code with the kernels.
+// or index code with the kernels, so that a mistake cannot cancel out.
 
 #ifndef TESSERA_REFERENCE_REFERENCE_H_
 #define TESSERA_REFERENCE_REFERENCE_H_
@@ -21,7 +32,8 @@
 
 namespace tessera::reference {
 
-// One element of an output. Its terms are each alpha * a * b, then beta * c and the bias.
+// One element of an output. In a GEMM, its terms are each alpha * a * b, then beta * c and the
+// bias.
 struct Element {
   double value = 0;  // Not rounded to the output's type, unless the output is exact.
   // The rest serve error bounds, and are 0 in an exact output.
@@ -32,6 +44,7 @@ struct Element {
   double error = 0;  // Of a tracked operator: how far from `real` f32 steps can end up.
 };
 
+// What a kernel's output is compared with.
 struct Expected {
   std::vector<Element> elements;
   int64_t terms = 0;  // Products in each sum: k, or a convolution's taps times channels.

@@ -1,4 +1,5 @@
-// What a family's reference is asked for. The inputs and indices have been checked already.
+// The argument of each operator's Evaluate: a problem, its input data, and which elements of which
+// output to compute. The inputs and indices have been validated already.
 
 #ifndef TESSERA_REFERENCE_REQUEST_H_
 #define TESSERA_REFERENCE_REQUEST_H_

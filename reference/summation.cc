@@ -19,21 +19,21 @@ bool AreWhole(const Approximate& x) {
   return (x.error == 0).all() && (x.value == x.value.floor()).all();
 }
 
-Terms Combined(const Approximate& x, Numbers (*combine)(const Numbers&)) {
+SumTerms Combined(const Approximate& x, Numbers (*combine)(const Numbers&)) {
   return {{combine(x.value), combine(x.error)}, combine(x.value.abs()), x.size(), AreWhole(x)};
 }
 
 }  // namespace
 
-Terms Together(const Approximate& x) { return Combined(x, SumOf); }
+SumTerms OneSumOf(const Approximate& x) { return Combined(x, SumOf); }
 
-Terms Apart(const Approximate& x) { return {x, x.value.abs(), 1, AreWhole(x)}; }
+SumTerms SeparateSumsOf(const Approximate& x) { return {x, x.value.abs(), 1, AreWhole(x)}; }
 
-Terms Running(const Approximate& x) { return Combined(x, PartialSums); }
+SumTerms PrefixSumsOf(const Approximate& x) { return Combined(x, PartialSums); }
 
-Terms Products(const Eigen::Ref<const RowMajorMatrix>& matrix, const Approximate& x) {
+SumTerms DotProductsOf(const Eigen::Ref<const RowMajorMatrix>& matrix, const Approximate& x) {
   const Numbers sizes = x.value.abs();
-  Terms terms = {Zeros(matrix.rows()), Numbers(matrix.rows()), x.size()};
+  SumTerms terms = {Zeros(matrix.rows()), Numbers(matrix.rows()), x.size()};
   for (int64_t i = 0; i < matrix.rows(); ++i) {
     const auto row = matrix.row(i).transpose().array();
     terms.sum.value[i] = (row * x.value).sum();
@@ -43,25 +43,27 @@ Terms Products(const Eigen::Ref<const RowMajorMatrix>& matrix, const Approximate
   return terms;
 }
 
-Terms operator+(const Terms& a, const Terms& b) {
+SumTerms operator+(const SumTerms& a, const SumTerms& b) {
   return {{a.sum.value + b.sum.value, a.sum.error + b.sum.error},
           a.magnitude + b.magnitude,
           a.count + b.count,
           a.whole && b.whole};
 }
 
-Approximate Total(const Terms& terms, int64_t roundings) {
+Approximate Total(const SumTerms& terms, int64_t roundings) {
   const double share = std::expm1(static_cast<double>(roundings) * kRounding);
   const Numbers reach = terms.magnitude + terms.sum.error;
   const Numbers error = share * reach + static_cast<double>(terms.count) * kFlushed;
-  return Widened(terms.sum, (reach <= (terms.whole ? 0x1p24 : 0)).select(0, error));
+  return WithExtraError(terms.sum, (reach <= (terms.whole ? 0x1p24 : 0)).select(0, error));
 }
 
-Approximate Total(const Terms& terms) { return Total(terms, terms.count); }
+Approximate Total(const SumTerms& terms) { return Total(terms, terms.count); }
 
-int64_t SharedDepth(int64_t count) { return std::min(count, 1100 + count / 1024); }
+int64_t ParallelSumDepth(int64_t count) { return std::min(count, 1100 + count / 1024); }
 
-Approximate SharedSum(const Approximate& x) { return Total(Together(x), SharedDepth(x.size())); }
+Approximate ParallelSum(const Approximate& x) {
+  return Total(OneSumOf(x), ParallelSumDepth(x.size()));
+}
 
 double ScaleForSquares(double largest, float epsilon) {
   const double size = std::max(largest, std::sqrt(double{epsilon}));
@@ -69,7 +71,7 @@ double ScaleForSquares(double largest, float epsilon) {
   return extreme ? std::ldexp(1.0, -std::ilogb(size)) : 1;
 }
 
-Approximate OtherPowers::operator()(const Approximate& exponents) {
+Approximate ExpWithoutMax::operator()(const Approximate& exponents) {
   Approximate powers = Exp(exponents);
   for (int64_t i = 0; i < powers.size() && !skipped_; ++i) {
     skipped_ = exponents.value[i] == 0;

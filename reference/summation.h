@@ -1,4 +1,9 @@
-// Sums whose terms a kernel may add in any order.
+// Error bounds for sums, which hold in whatever order a kernel adds the terms.
+//
+// First collect the terms, then take their Total:
+//
+//   const Approximate sum_of_squares = Total(OneSumOf(x * x));
+//   const Approximate layer = Total(DotProductsOf(weights, x) + SeparateSumsOf(bias));
 
 #ifndef TESSERA_REFERENCE_SUMMATION_H_
 #define TESSERA_REFERENCE_SUMMATION_H_
@@ -12,8 +17,8 @@ namespace tessera::reference {
 
 using RowMajorMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-// What the bounds of one or more sums need to know of their terms.
-struct Terms {
+// A summary of the terms of one or more sums. Adding two joins their terms, sum by sum.
+struct SumTerms {
   Approximate sum;     // With the terms' own errors only.
   Numbers magnitude;   // The sum of their absolute values.
   int64_t count = 0;   // In each sum.
@@ -21,31 +26,32 @@ struct Terms {
 };
 
 // The elements are the terms of one sum.
-Terms Together(const Approximate& x);
+SumTerms OneSumOf(const Approximate& x);
 // Each element is the one term of its own sum.
-Terms Apart(const Approximate& x);
+SumTerms SeparateSumsOf(const Approximate& x);
 // Sum i has the elements up to i.
-Terms Running(const Approximate& x);
+SumTerms PrefixSumsOf(const Approximate& x);
 // Sum i has the products of x with row i.
-Terms Products(const Eigen::Ref<const RowMajorMatrix>& matrix, const Approximate& x);
-Terms operator+(const Terms& a, const Terms& b);
+SumTerms DotProductsOf(const Eigen::Ref<const RowMajorMatrix>& matrix, const Approximate& x);
+SumTerms operator+(const SumTerms& a, const SumTerms& b);
 
-// No term passes through more than `roundings`.
-Approximate Total(const Terms& terms, int64_t roundings);
-// In one chain, at worst.
-Approximate Total(const Terms& terms);
+// The sums with their bounds, where no term passes through more than `roundings` additions.
+Approximate Total(const SumTerms& terms, int64_t roundings);
+// The same for the worst order, in which all terms are added in one chain.
+Approximate Total(const SumTerms& terms);
 
-// The longest chain of additions in a sum that kernels share out when it is long.
-int64_t SharedDepth(int64_t count);
-Approximate SharedSum(const Approximate& x);
+// The longest chain of additions that a kernel may use. It must split a long sum among work-items.
+int64_t ParallelSumDepth(int64_t count);
+Approximate ParallelSum(const Approximate& x);
 
 // A power of two that brings values up to `largest` to where f32 holds their squares, and `epsilon`
 // with them. Kernels scale a sum of squares by one, so its bound knows no overflow or underflow.
 double ScaleForSquares(double largest, float epsilon = 0);
 
-// The exponentials of a set's values less its greatest, a piece of the set at a time. The greatest
-// element's own 1 is left to Log1p, so that the bound of a logarithm near 0 is relative.
-class OtherPowers {
+// For log-sum-exp: exp(x - max) of a group's elements, which may come in several calls. The
+// maximum's own term, 1, is replaced by 0 and left to Log1p, so that a logarithm near 0 has a
+// relative bound.
+class ExpWithoutMax {
  public:
   Approximate operator()(const Approximate& exponents);
 
@@ -53,7 +59,8 @@ class OtherPowers {
   bool skipped_ = false;
 };
 
-// In each step of a sum of exponentials that is rescaled whenever its greatest exponent grows.
+// The roundings in each step of an online softmax, which rescales its sum whenever the maximum
+// grows.
 inline constexpr int64_t kOnlineRoundings = 10;
 
 }  // namespace tessera::reference

@@ -34,7 +34,7 @@ Approximate RealsOr(double absent, const Request& request, absl::string_view slo
 
 Approximate Dequantized(const Approximate& steps, const TensorInfo& info) {
   if (IsFloat(info.dtype))
-    return Widened(steps, (steps.value.abs() < kFlushed).select(steps.value.abs(), 0));
+    return WithExtraError(steps, (steps.value.abs() < kFlushed).select(steps.value.abs(), 0));
   const double scale = info.quantization.scales[0];
   const Numbers products = steps.value * scale;
   const Numbers rounded = products.cast<float>().cast<double>();
@@ -49,35 +49,35 @@ double Quantized(double real, float scale, const TensorInfo& info) {
                     static_cast<double>(MinOf(info.dtype)), static_cast<double>(MaxOf(info.dtype)));
 }
 
-double Held(double real, const TensorInfo& info) {
+double RoundToType(double real, const TensorInfo& info) {
   if (info.dtype == DataType::kF32) return static_cast<float>(real);
   if (info.dtype == DataType::kF16) return HalfToFloat(RoundToHalf(real));
   if (info.dtype == DataType::kBF16) return BFloat16ToFloat(RoundToBFloat16(real));
   return Quantized(real, info.quantization.scales[0], info);
 }
 
-Approximate HeldSteps(const Approximate& x, const TensorInfo& info) {
+Approximate RoundToCentered(const Approximate& x, const TensorInfo& info) {
   if (info.dtype == DataType::kF32) return x;
   const auto steps = [&](const Numbers& reals) -> Numbers {
     return reals.unaryExpr(
-        [&](double real) { return Held(real, info) - info.quantization.zero_point; });
+        [&](double real) { return RoundToType(real, info) - info.quantization.zero_point; });
   };
   const Numbers nearest = steps(x.value);
-  return Widened(Exact(nearest),
-                 (steps(x.value + x.error) - nearest).max(nearest - steps(x.value - x.error)));
+  return WithExtraError(
+      Exact(nearest), (steps(x.value + x.error) - nearest).max(nearest - steps(x.value - x.error)));
 }
 
-Expected Exactly(const Numbers& values) {
+Expected ExactResult(const Numbers& values) {
   Expected expected{.exact = true};
   for (const double value : values) expected.elements.push_back({.value = value, .real = value});
   return expected;
 }
 
-Expected Tracked(const Request& request, const Approximate& results) {
+Expected TrackedResult(const Request& request, const Approximate& results) {
   Expected expected;
   for (int64_t i = 0; i < results.size(); ++i) {
     const double real = results.value[i];
-    const double value = IsFloat(request.output.dtype) ? real : Held(real, request.output);
+    const double value = IsFloat(request.output.dtype) ? real : RoundToType(real, request.output);
     expected.elements.push_back({.value = value, .real = real, .error = results.error[i]});
   }
   return expected;

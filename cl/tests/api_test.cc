@@ -390,8 +390,8 @@ TEST(KnownFailures, EveryLaunchHasWholeWorkGroups) {
   }
 }
 
-// Which variant wins depends on the clock, so nothing here does.
-// As release 0.1.0 wrote it. Never change the text: users' files hold such keys and variants.
+// The file is as release 0.1.0 wrote it. Never change the text: users' files hold such keys and
+// variants.
 TEST(Tuner, AFileOfVersion1StillChoosesTheVariant) {
   const TuningTable table = Must(TuningTable::Parse(
       R"({"tessera_tuning":1})"
@@ -407,6 +407,7 @@ TEST(Tuner, AFileOfVersion1StillChoosesTheVariant) {
   EXPECT_EQ(selection.variant, Must(ParseVariant(kPacksB)));
 }
 
+// Which variant wins depends on timing, so the test does not check that.
 TEST(Tuner, ItsEntryForARealGemmIsSavedLoadedAndRun) {
   const Problem problem =
       Must(Problem::Create(Gemm(), {{"a", F32({1, 40})}, {"b", F32({40, 47})}}));

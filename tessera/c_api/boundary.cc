@@ -25,7 +25,7 @@ struct tessera_outputs {
 namespace tessera::c_api {
 namespace {
 
-// Reporting it must not allocate.
+// This error is static, since reporting it must not allocate.
 const tessera_error kOutOfMemory = {TESSERA_RESOURCE_EXHAUSTED, "the host ran out of memory"};
 
 // C's numbers are fixed for good, whatever becomes of the enums.

@@ -40,7 +40,7 @@ struct tessera_tuning {
 
 namespace tessera::c_api {
 
-// The body's status, or the exception that it throws, as C's error.
+// Runs `body`, and turns its status, or any exception that it throws, into a C error.
 tessera_error* Call(absl::FunctionRef<absl::Status()> body) noexcept;
 
 // The same for a body that returns a new handle.

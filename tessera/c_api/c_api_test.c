@@ -301,7 +301,7 @@ static void TestModelInF16(const tessera_context* context) {
   tessera_outputs* outputs;
   OK(tessera_model_load(context, NODE_MODEL("matmul_2d"), TESSERA_MODEL_F16, NULL, &model));
   INVALID(tessera_model_run(model, inputs, 2, &outputs), "overflows f16");
-  a[0] = 2049;  // Which f16 lacks.
+  a[0] = 2049;  // f16 cannot represent it.
   OK(tessera_model_run(model, inputs, 2, &outputs));
   CHECK(*(const float*)tessera_outputs_get(outputs, 0)->data == 2048);
   tessera_outputs_release(outputs);

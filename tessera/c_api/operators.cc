@@ -89,8 +89,7 @@ absl::StatusOr<Tensor> Quantized(const Tensor& tensor, const TensorInfo& planned
   return tensor.View(std::move(info));
 }
 
-// The sizes that grow with a problem are counted, and each of the small parts is taken as this
-// much.
+// An estimate: what grows with the problem is counted, and each small part adds a fixed amount.
 size_t HostBytesOf(const Plan& plan) {
   constexpr size_t kPartBytes = 512;
   size_t bytes = 8 * kPartBytes;

@@ -1,4 +1,4 @@
-// Fused attention.
+// Fused attention, in the manner of FlashAttention.
 
 #ifndef TESSERA_TESSERA_OPS_ATTENTION_H_
 #define TESSERA_TESSERA_OPS_ATTENTION_H_
