@@ -54,7 +54,8 @@ class Translation : public GraphBuilder {
   // an output that was not set.
   absl::Status Finish() const;
 
-  // Attributes. Each call marks its attribute as read. One without a fallback is required.
+  // Attributes. Each call marks its attribute as read. Without a fallback, Integer and Real require
+  // it.
   bool HasAttribute(const std::string& name);
   int64_t Integer(const std::string& name, std::optional<int64_t> fallback = {});
   float Real(const std::string& name, std::optional<float> fallback = {});
