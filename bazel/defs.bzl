@@ -73,9 +73,6 @@ SYSTEM_TAGS = ["manual", "system"]
 DEVICE_TAGS = ["device"]
 DEVICE_PROPERTIES = _if("on_gpu", {"test.gpu": "1"}, {})
 
-# For tests that spend minutes in a driver's compiler, which huge pages make a tenth faster.
-HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
-
 def tessera_device_test(name, deps = [], tags = [], **kwargs):
     """A GoogleTest binary that runs kernels, with caches of its own. It fails without a device."""
     tessera_test(

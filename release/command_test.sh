@@ -14,6 +14,8 @@ for binary in "$prefix/bin/tessera" "$prefix/lib/libtessera_c.so"; do
   objdump -p "$binary" >headers
   others=$(grep -E 'NEEDED|R(UN)?PATH' headers | grep -vE 'ld-linux|lib(c|m|dl|pthread|OpenCL)\.so' || true)
   [[ -z $others ]] || fail "$binary needs $others"
+  # An exported C++ runtime would serve the driver too, which may need a newer one.
+  ! nm --dynamic --defined-only "$binary" | grep -E ' (_Z|__cxa)' || fail "$binary exports C++ symbols"
   glibc=$(grep -oE 'GLIBC_2\.[0-9]+' headers | sort -V | tail -n 1)
   ((${glibc#*.} <= 28)) || fail "$binary needs $glibc"
 done

@@ -4,6 +4,7 @@ set -euo pipefail
 # The applications get a compiler, OpenCL and a protobuf of their own from the locked packages.
 libraries=$(readlink -f ../application_libraries/files/protoc) libraries=${libraries%/bin/*}
 export CC=x86_64-conda-linux-gnu-gcc CXX=x86_64-conda-linux-gnu-g++
+search=-Wl,-rpath-link,$libraries/lib
 # shellcheck source=release/unpack.sh
 source release/unpack.sh
 export POCL_WORK_GROUP_SPECIALIZATION=0
@@ -17,12 +18,12 @@ plain=$(grep -E ' [A-Za-z] ([a-z ]+ for )?(google::|onnx::|Eigen::|nlohmann::|XX
 [[ -z $plain ]] || fail "these symbols can clash: $plain"
 
 # CMake.
-configure() { cmake --log-level=ERROR -DCMAKE_PREFIX_PATH="$prefix;$libraries" -S "$1" -B "$2" "${@:3}"; }
+configure() { LDFLAGS=$search cmake --log-level=ERROR -DCMAKE_PREFIX_PATH="$prefix;$libraries" -S "$1" -B "$2" "${@:3}"; }
 
 configure application cxx -DWANTED="$version"
 cmake --build cxx
 prints "$convolved" cxx/convolve
-"$CC" "$PWD/cxx/libown_protobuf.so" -o own_protobuf
+"$CC" "$PWD/cxx/libown_protobuf.so" "$search" -o own_protobuf
 prints 'backend-test 0 2.5' ./own_protobuf "$relu/model.onnx"
 refuses 'compatible with requested version' configure application cxx -DWANTED=99
 
@@ -48,11 +49,11 @@ with tessera "$CXX" -std=c++20 -fPIC -c application/convolve.cc
 with tessera "$CXX" convolve.o -o convolve
 prints "$convolved" ./convolve
 with tessera-system-abseil "$CXX" -shared -Wl,-z,defs convolve.o -o libconvolve.so
-"$CC" ./libconvolve.so -Wl,-rpath-link,"$libraries/lib" -o shared
+"$CC" ./libconvolve.so "$search" -o shared
 prints "$convolved" ./shared
 with tessera "$CC" -std=c99 application/c/version.c -o version
 prints "$version" ./version
-with tessera-c "$CC" -std=c99 application/c/version.c -Wl,-rpath,"$prefix/lib",-rpath-link,"$libraries/lib" -o version
+with tessera-c "$CC" -std=c99 application/c/version.c -Wl,-rpath,"$prefix/lib" "$search" -o version
 prints "$version" ./version
 
 # All public headers are whole without the machine's Abseil, and refuse another.

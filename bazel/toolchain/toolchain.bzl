@@ -39,8 +39,6 @@ def _locked_toolchain_impl(ctx):
         prefixes.append(clang)
         tools["gcc"] = clang + "/bin/clang-22"
         common += ["--no-default-config", "--target=" + triple, "--gcc-toolchain=" + gcc]
-        runtime = ctx.execute([tools["gcc"], "--print-runtime-dir"] + common).stdout.strip()
-        link.append("-Wl,-rpath,%s:%s/lib" % (runtime, gcc))
     else:
         # conda-forge's link command would write the toolchain's folder into every binary.
         specs = ctx.execute([tools["gcc"], "-dumpspecs"]).stdout.split("\n\n")

@@ -277,8 +277,12 @@ TEST_F(ModelCommandTest, ATerminalShowsEachStage) {
 
 TEST_F(ModelCommandTest, CheckGivesBf16TheToleranceOfOnnxUnlessToldOtherwise) {
   Copy("node/test_cast_FLOAT_to_BFLOAT16", "truncated");
+  // The file ends with its 12 values. The first now falls one step short.
+  std::string output = Read("truncated/test_data_set_0/output_0.pb");
+  --output[output.size() - 24];
+  Write("truncated/test_data_set_0/output_0.pb", output);
   Run("check truncated");
-  EXPECT_THAT(Run("check truncated --rtol 1e-3", 1), HasSubstr("5 of 12 elements differ"));
+  EXPECT_THAT(Run("check truncated --rtol 1e-3", 1), HasSubstr("1 of 12 elements differ"));
 }
 
 TEST_F(ModelCommandTest, CheckCountsPassesFailuresAndSkips) {
