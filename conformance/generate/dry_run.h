@@ -11,6 +11,7 @@
 
 #include "cl/abi/device_info.h"
 #include "cl/abi/recipe.h"
+#include "core/ops/case_line.h"
 #include "core/ops/problem.h"
 #include "core/ops/variant.h"
 
