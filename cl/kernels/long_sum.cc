@@ -8,7 +8,7 @@ using writer::KernelWriter;
 using writer::Tile;
 using enum DataType;
 
-void MovePart(KernelWriter& w, const Tile& part, const Tile& total) {
+void FlushPartialSum(KernelWriter& w, const Tile& part, const Tile& total) {
   if (!IsFloat(part.dtype())) {
     total += Cast(Signed(part), kS64);
     return part.Assign(0);
@@ -32,7 +32,7 @@ void LongSum::Count(int64_t terms) const {
   if (!total_) return;
   pending_ += terms;
   w_->If(pending_ >= kBlock, [&] {
-    MovePart(*w_, part_, *total_);
+    FlushPartialSum(*w_, part_, *total_);
     pending_.Assign(0);
   });
 }

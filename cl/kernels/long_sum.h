@@ -21,7 +21,7 @@ inline constexpr int64_t kLongestCheapChain = 512;
 
 // Adds the variable `part` to the variable `total`. Of f32, `part` keeps what the addition rounded
 // away, as in Kahan's summation. A u32 is read as signed, is added to an s64, and becomes 0.
-void MovePart(writer::KernelWriter& w, const writer::Tile& part, const writer::Tile& total);
+void FlushPartialSum(writer::KernelWriter& w, const writer::Tile& part, const writer::Tile& total);
 
 // A kernel adds its terms to part(), an ordinary accumulator. If the sum is long, that moves into a
 // total after each block of terms. If it is not, this class writes nothing more.

@@ -98,7 +98,7 @@ Implementation Implement(const ScheduledKernels<Schedule>& kernels) {
           .variants = variants,
           .write =
               [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
-                return NamingVariant(problem, variant, write(problem, device, variant));
+                return WithVariantInError(problem, variant, write(problem, device, variant));
               }};
 }
 

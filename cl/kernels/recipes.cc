@@ -39,8 +39,8 @@ void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix) {
   recipe.numerics.matrix_unit |= part.numerics.matrix_unit;
 }
 
-absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant,
-                                     absl::StatusOr<Recipe> recipe) {
+absl::StatusOr<Recipe> WithVariantInError(const Problem& problem, const Variant& variant,
+                                          absl::StatusOr<Recipe> recipe) {
   if (recipe.ok()) return recipe;
   return WithContext(absl::StrCat(problem.op().name(), ": variant ", FormatVariant(variant)),
                      recipe.status());

@@ -24,8 +24,8 @@ absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& de
 void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix);
 
 // The recipe, or its error with the operator and the variant named.
-absl::StatusOr<Recipe> NamingVariant(const Problem& problem, const Variant& variant,
-                                     absl::StatusOr<Recipe> recipe);
+absl::StatusOr<Recipe> WithVariantInError(const Problem& problem, const Variant& variant,
+                                          absl::StatusOr<Recipe> recipe);
 
 }  // namespace tessera
 

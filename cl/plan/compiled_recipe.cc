@@ -49,7 +49,7 @@ absl::StatusOr<Tensor> AllocateTemporary(const Context& context, const Recipe& r
 
 absl::StatusOr<CompiledRecipe> CompiledRecipe::Create(const Context& context,
                                                       const Recipe& recipe) {
-  const auto turn = RuntimeInternals::TurnToBuild(context.info());
+  const auto turn = RuntimeInternals::LockIfThreadUnsafe(context.info());
   for (const Launch& launch : recipe.launches) {
     TESSERA_RETURN_IF_ERROR(Kernel::Create(context, launch.kernel).status());
   }

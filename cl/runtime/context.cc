@@ -6,8 +6,8 @@
 
 #include "cl/runtime/command.h"
 #include "cl/runtime/disk_cache.h"
+#include "cl/runtime/error_monitor.h"
 #include "cl/runtime/internals.h"
-#include "cl/runtime/monitor.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
 #include "core/status.h"
@@ -77,7 +77,7 @@ absl::StatusOr<Context> Context::WithQueue(cl_command_queue queue) const {
   Context result = *this;
   result.queue_ = QueueHandle::Share(queue);
   result.out_of_order_ = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
-  result.monitor_ = Monitor::Of(get(), queue, result.out_of_order_);
+  result.monitor_ = ErrorMonitor::Of(get(), queue, result.out_of_order_);
   return result;
 }
 
@@ -137,7 +137,8 @@ Isolation::Isolation(Context context, Faults faults)
 
 Isolation::~Isolation() { RuntimeInternals::MonitorOf(context_).EndIsolation(std::move(outer_)); }
 
-std::unique_lock<std::recursive_mutex> RuntimeInternals::TurnToBuild(const DeviceInfo& device) {
+std::unique_lock<std::recursive_mutex> RuntimeInternals::LockIfThreadUnsafe(
+    const DeviceInfo& device) {
   if (!device.thread_unsafe) return {};
   static auto* const mutex = new std::recursive_mutex;
   return std::unique_lock(*mutex);

@@ -23,7 +23,7 @@
 
 namespace tessera {
 
-class Monitor;
+class ErrorMonitor;
 
 struct ContextOptions {
   // Whose heuristics to use, in place of the detected target's.
@@ -77,7 +77,7 @@ class Context {
 
   std::shared_ptr<Shared> shared_;
   QueueHandle queue_;
-  std::shared_ptr<Monitor> monitor_;
+  std::shared_ptr<ErrorMonitor> monitor_;
   bool out_of_order_ = false;
 };
 

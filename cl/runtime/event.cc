@@ -1,6 +1,6 @@
 #include "cl/runtime/event.h"
 
-#include "cl/runtime/monitor.h"
+#include "cl/runtime/error_monitor.h"
 #include "cl/runtime/query.h"
 
 namespace tessera {
@@ -20,7 +20,7 @@ absl::Status AwaitCommand(cl_event event) {
 
 absl::Status Event::Wait() const {
   const auto wait = [&] { return AwaitCommand(get()); };
-  return ticket_ == nullptr ? wait() : Monitor::AwaitEvent(*ticket_, wait);
+  return ticket_ == nullptr ? wait() : ErrorMonitor::AwaitEvent(*ticket_, wait);
 }
 
 }  // namespace tessera

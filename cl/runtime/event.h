@@ -17,7 +17,7 @@
 
 namespace tessera {
 
-struct Ticket;
+struct EventLaunches;
 
 class Event {
  public:
@@ -34,10 +34,11 @@ class Event {
   explicit Event(EventHandle handle) : handle_(std::move(handle)) {}
 
  private:
-  friend class Monitor;
+  friend class ErrorMonitor;
 
   EventHandle handle_;
-  std::shared_ptr<const Ticket> ticket_;  // Null unless Tessera's kernels come before the event.
+  std::shared_ptr<const EventLaunches>
+      ticket_;  // Null unless Tessera's kernels come before the event.
 };
 
 using Events = std::span<const Event>;

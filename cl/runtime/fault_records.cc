@@ -10,7 +10,7 @@
 namespace tessera {
 namespace {
 
-constexpr int kCopiesInBlock = 8;
+constexpr int kCopiesInBuffer = 8;
 
 std::optional<int> TakeRecords(FaultPage& page, int count) {
   const std::lock_guard lock(page.mutex);
@@ -79,15 +79,15 @@ PageCopies::PageCopies(cl_context context, cl_command_queue queue)
     : context_(ContextHandle::Share(context)), queue_(QueueHandle::Share(queue)) {}
 
 PageCopies::~PageCopies() {
-  if (blocks_.empty()) return;
+  if (buffers_.empty()) return;
   // Reads may be under way, on an out-of-order queue too. A failure can only leak the memory.
   if (clEnqueueBarrierWithWaitList(queue_.get(), 0, nullptr, nullptr) != CL_SUCCESS) return;
-  for (const Block& block : blocks_)
-    clEnqueueUnmapMemObject(queue_.get(), block.buffer.get(), block.mapped, 0, nullptr, nullptr);
+  for (const PinnedBuffer& pinned : buffers_)
+    clEnqueueUnmapMemObject(queue_.get(), pinned.buffer.get(), pinned.mapped, 0, nullptr, nullptr);
 }
 
 absl::Status PageCopies::Grow() {
-  constexpr size_t kBytes = kCopiesInBlock * sizeof(PageWords);
+  constexpr size_t kBytes = kCopiesInBuffer * sizeof(PageWords);
   cl_int code = CL_SUCCESS;
   auto buffer = MemoryHandle::Adopt(clCreateBuffer(
       context_.get(), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, kBytes, nullptr, &code));
@@ -97,8 +97,8 @@ absl::Status PageCopies::Grow() {
       clEnqueueMapBuffer(queue_.get(), buffer.get(), CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0,
                          kBytes, 0, nullptr, nullptr, &code);
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clEnqueueMapBuffer"));
-  blocks_.push_back({std::move(buffer), mapped});
-  for (int i = 0; i < kCopiesInBlock; ++i) free_.push_back(static_cast<PageWords*>(mapped) + i);
+  buffers_.push_back({std::move(buffer), mapped});
+  for (int i = 0; i < kCopiesInBuffer; ++i) free_.push_back(static_cast<PageWords*>(mapped) + i);
   return absl::OkStatus();
 }
 

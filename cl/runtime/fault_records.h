@@ -74,7 +74,7 @@ class PageCopies : public std::enable_shared_from_this<PageCopies> {
   absl::StatusOr<std::shared_ptr<PageWords>> Take();
 
  private:
-  struct Block {
+  struct PinnedBuffer {
     MemoryHandle buffer;
     void* mapped;
   };
@@ -84,7 +84,7 @@ class PageCopies : public std::enable_shared_from_this<PageCopies> {
   ContextHandle context_;
   QueueHandle queue_;
   std::mutex mutex_;  // Guards the two below.
-  std::vector<Block> blocks_;
+  std::vector<PinnedBuffer> buffers_;
   std::vector<PageWords*> free_;
 };
 

@@ -37,7 +37,7 @@ class Isolation {
 };
 
 struct RuntimeInternals {
-  static Monitor& MonitorOf(const Context& context) { return *context.monitor_; }
+  static ErrorMonitor& MonitorOf(const Context& context) { return *context.monitor_; }
   // Waits for the queue, and leaves its kernels' errors to the next wait.
   static absl::Status Drain(const Context& context);
   // What `launch` enqueues is no run, so this thread's Finish still answers for others' runs.
@@ -45,7 +45,7 @@ struct RuntimeInternals {
   // Makes the next command run after all earlier ones. Free on an in-order queue.
   static absl::Status KeepOrder(const Context& context);
   // Locked only where the driver breaks if two threads build, make or release kernels at once.
-  static std::unique_lock<std::recursive_mutex> TurnToBuild(const DeviceInfo& device);
+  static std::unique_lock<std::recursive_mutex> LockIfThreadUnsafe(const DeviceInfo& device);
   // From the cache, or built. A build failure carries the compiler's log.
   static absl::StatusOr<ProgramHandle> GetProgram(const Context& context,
                                                   const KernelSource& source);

@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "cl/runtime/command.h"
+#include "cl/runtime/error_monitor.h"
 #include "cl/runtime/internals.h"
-#include "cl/runtime/monitor.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
 #include "core/math.h"
@@ -208,7 +208,7 @@ absl::Status Kernel::Load(const KernelSource& source) {
     return Unimplemented("its parameters take ", bytes, " bytes, but ", device.name, " allows ",
                          device.max_parameter_bytes);
   }
-  const auto turn = RuntimeInternals::TurnToBuild(device);
+  const auto turn = RuntimeInternals::LockIfThreadUnsafe(device);
   const absl::StatusOr<ProgramHandle> program = RuntimeInternals::GetProgram(context_, source);
   if (!device.int64 && IsBuildFailure(program.status()) && absl::StrContains(source.text, "long")) {
     return Unimplemented("it needs 64-bit integers, which the embedded profile of ", device.name,
@@ -258,8 +258,8 @@ absl::Status Kernel::ReadLimits() {
 absl::Status Kernel::Watch(const KernelArguments& arguments) {
   const std::string own_name = absl::StrCat("kernel ", name_);
   const bool named = !arguments.subject.empty();
-  watched_ = std::make_shared<Watched>(Watched{.subject = named ? arguments.subject : own_name,
-                                               .launch = named ? own_name : "its launch"});
+  watched_ = std::make_shared<WatchedKernel>(WatchedKernel{
+      .subject = named ? arguments.subject : own_name, .launch = named ? own_name : "its launch"});
   for (const KernelArgument& parameter : parameters_) {
     if (parameter.kind != Kind::kStorage || parameter.tensor.access == Access::kRead) continue;
     if (const auto found = arguments.tensors.find(parameter.name); found != arguments.tensors.end())
@@ -353,7 +353,7 @@ absl::Status Kernel::EnqueueOn(const Context& context, Events wait_for, Event* d
   // An event can cost as much as the launch, so it is left out where no abort would be missed.
   const bool with_event = done != nullptr || !context.info().waits_report_aborts;
   TESSERA_ASSIGN_OR_RETURN(EventHandle event, Launch(context, wait_for, with_event));
-  Monitor& monitor = RuntimeInternals::MonitorOf(context);
+  ErrorMonitor& monitor = RuntimeInternals::MonitorOf(context);
   monitor.Follow(wait_for);
   if (done != nullptr) *done = Event(event);
   monitor.Note(watched_, std::move(event));

@@ -25,7 +25,7 @@
 
 namespace tessera {
 
-struct Watched;
+struct WatchedKernel;
 
 struct KernelArguments {
   Tensors tensors;
@@ -94,7 +94,7 @@ class Kernel {
   Tensors tensors_;
   MemoryHandle numbers_;  // With struct_in_buffer_.
   NdRange range_;
-  std::shared_ptr<Watched> watched_;
+  std::shared_ptr<WatchedKernel> watched_;
 };
 
 }  // namespace tessera

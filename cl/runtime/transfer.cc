@@ -7,9 +7,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "cl/runtime/command.h"
+#include "cl/runtime/error_monitor.h"
 #include "cl/runtime/image.h"
 #include "cl/runtime/internals.h"
-#include "cl/runtime/monitor.h"
 #include "cl/runtime/query.h"
 #include "cl/runtime/tensor.h"
 

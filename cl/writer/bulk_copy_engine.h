@@ -15,7 +15,7 @@
 namespace tessera::writer {
 
 // An element of a local u64 array. Each of its phases ends when the expected arrivals are in.
-struct Signal {
+struct Mbarrier {
   Array array;
   Tile index;
 };
@@ -23,7 +23,7 @@ struct Signal {
 // A batch of row-major matrices whose address and strides are multiples of 16 bytes, and the size
 // of the boxes in which it is copied. Reads outside it give zeros, and writes there are dropped,
 // from the next multiple of 16 bytes on.
-struct BoxedTensor {
+struct TensorMap {
   DataType dtype = DataType::kF16;
   Tile batches, rows, columns;  // s32.
   Tile batch_bytes, row_bytes;  // s64 strides.
@@ -43,7 +43,7 @@ class BulkCopyEngine {
 
   virtual ~BulkCopyEngine() = default;
 
-  virtual void WriteDescriptor(const Array& descriptor, const BoxedTensor& tensor) const = 0;
+  virtual void WriteDescriptor(const Array& descriptor, const TensorMap& tensor) const = 0;
   // Points the descriptor at its tensor, which starts at `offset` in `array`. One work-item of each
   // group does this, before a barrier, in every launch: a driver may move a buffer between two.
   virtual void AttachDescriptor(const Array& descriptor, const Array& array,
@@ -51,7 +51,7 @@ class BulkCopyEngine {
 
   // The signal's phase then also waits for the box.
   virtual void StartLoad(const LocalMatrix& to, int rows, const Array& descriptor,
-                         const BoxPosition& from, const Signal& signal) const = 0;
+                         const BoxPosition& from, const Mbarrier& mbarrier) const = 0;
   virtual void StartStore(const Array& descriptor, const BoxPosition& to,
                           const LocalMatrix& from) const = 0;
   // Until at most `pending` of this work-item's stores still read local memory.
@@ -59,12 +59,12 @@ class BulkCopyEngine {
   // Orders ordinary writes to local memory before the engine's, or a matrix unit's, reads.
   virtual void FenceLocalWrites(KernelWriter& w) const = 0;
 
-  virtual void Initialize(const Signal& signal, int arrivals) const = 0;
-  virtual void Arrive(const Signal& signal) const = 0;
+  virtual void Initialize(const Mbarrier& mbarrier, int arrivals) const = 0;
+  virtual void Arrive(const Mbarrier& mbarrier) const = 0;
   // The signal's phase then also waits for this work-item's Lowering::StartCopy calls so far.
-  virtual void AttachCopies(const Signal& signal) const = 0;
+  virtual void AttachCopies(const Mbarrier& mbarrier) const = 0;
   // For the end of the latest phase whose number has this parity.
-  virtual void Wait(const Signal& signal, const Tile& parity) const = 0;
+  virtual void Wait(const Mbarrier& mbarrier, const Tile& parity) const = 0;
 };
 
 }  // namespace tessera::writer

@@ -10,7 +10,7 @@ namespace tessera::writer {
 namespace {
 
 absl::StatusOr<Launch> WriteDescriptor(const Lowering& lowering, const TensorView& table,
-                                       int first_word, const Boxes& boxes) {
+                                       int first_word, const TiledTensor& boxes) {
   const TensorInfo& info = boxes.tensor;
   // Fixed argument names let all tensors of one type share the program.
   LaunchWriter w("write_descriptor", lowering);
@@ -38,7 +38,7 @@ absl::StatusOr<Launch> WriteDescriptor(const Lowering& lowering, const TensorVie
 
 absl::StatusOr<TensorView> AddDescriptors(Recipe& recipe, const Lowering& lowering,
                                           const std::string& name,
-                                          const std::vector<Boxes>& tensors) {
+                                          const std::vector<TiledTensor>& tensors) {
   if (lowering.bulk_copy_engine() == nullptr)
     return Unimplemented("descriptors need a bulk copy engine");
   constexpr int kWords = BulkCopyEngine::kDescriptorWords;

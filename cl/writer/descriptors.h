@@ -13,7 +13,7 @@
 namespace tessera::writer {
 
 // A tensor of rank 3, and the boxes in which a BulkCopyEngine copies it.
-struct Boxes {
+struct TiledTensor {
   TensorInfo tensor;
   int rows = 0;
   int columns = 0;
@@ -23,7 +23,7 @@ struct Boxes {
 // one descriptor after another. They share it because each buffer adds to the cost of a launch.
 absl::StatusOr<TensorView> AddDescriptors(Recipe& recipe, const Lowering& lowering,
                                           const std::string& name,
-                                          const std::vector<Boxes>& tensors);
+                                          const std::vector<TiledTensor>& tensors);
 
 }  // namespace tessera::writer
 

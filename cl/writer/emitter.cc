@@ -71,7 +71,7 @@ class Emitter {
     for (const Parameter* field : fields)
       Line(StrCat("  ", ParameterText(*field), in_buffer ? " = Given->" : " = Given.", field->name,
                   ";"));
-    Block(function.body);
+    Statements(function.body);
     Line("}");
     return std::move(text_);
   }
@@ -81,7 +81,7 @@ class Emitter {
     absl::StrAppend(&text_, std::string(line.empty() ? 0 : indent_, ' '), line, "\n");
   }
 
-  void Block(const std::vector<Statement>& block) {
+  void Statements(const std::vector<Statement>& block) {
     indent_ += 2;
     for (const Statement& statement : block) Visit(statement);
     indent_ -= 2;
@@ -122,10 +122,10 @@ class Emitter {
 
   void If(const Statement& statement) {
     Line(StrCat("if (", ExpressionText(*statement.values[0]), ") {"));
-    Block(statement.body);
+    Statements(statement.body);
     if (!statement.otherwise.empty()) {
       Line("} else {");
-      Block(statement.otherwise);
+      Statements(statement.otherwise);
     }
     Line("}");
   }
@@ -140,7 +140,7 @@ class Emitter {
     Line(StrCat("for (", TypeText(counter.type), " ", counter.name, " = ",
                 ExpressionText(*statement.values[0]), "; ", ExpressionText(condition), "; ",
                 counter.name, " += ", ExpressionText(*statement.values[2]), ") {"));
-    Block(statement.body);
+    Statements(statement.body);
     Line("}");
   }
 

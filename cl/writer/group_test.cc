@@ -129,19 +129,19 @@ void ExpectMatrixProduct(Probe& p, DataType a_type, DataType b_type, int row_byt
   const Values b = fill(b_type, 16, 17);
   // TF32 drops this much of an integer below 256.
   const double dropped = a_type == kF32 ? 1 + 0x1p-12 : 1;
-  MatrixStep step{
+  MmaStep step{
       .sum = p.Var("sum", Tile::Constant(IsFloat(a_type) ? kF32 : kU32, 0, 4, 4)),
       .a = Stage(p, a_type, depth, Tabulate(std::ssize(a), [&](int i) { return a[i] * dropped; })),
       .b = Stage(p, b_type, depth, b),
       .first_row = Probe::LocalId(0) / kWarp * 16,
       .row_spacing = 32};
   p.Barrier();
-  p.lowering().BeginMatrixSteps(p, {});
+  p.lowering().BeginMmaGroup(p, {});
   for (; step.first_column < depth; step.first_column += kFragmentDepthBytes / SizeOf(a_type)) {
-    p.lowering().IssueMatrixStep(p, step);
+    p.lowering().IssueMma(p, step);
   }
-  p.lowering().CommitMatrixSteps(p);
-  p.lowering().WaitForMatrixSteps(p, step.sum, 0);
+  p.lowering().CommitMmaGroup(p);
+  p.lowering().WaitForMmaGroups(p, step.sum, 0);
   p.Expect(IsFloat(a_type) ? step.sum : Cast(step.sum, kS32), Tabulate(2 * kWarp * 16, [&](int i) {
              const int warp = i / 16 / kWarp;
              const int lane = i / 16 % kWarp;
@@ -152,7 +152,7 @@ void ExpectMatrixProduct(Probe& p, DataType a_type, DataType b_type, int row_byt
            }));
 }
 
-TEST(MatrixStep, MatchesTheProductInTheDocumentedLayout) {
+TEST(MmaStep, MatchesTheProductInTheDocumentedLayout) {
   Probe p(2 * kWarp);
   ExpectMatrixProduct(p, kF16, kF16, 128);
   ExpectMatrixProduct(p, kBF16, kBF16, 32);

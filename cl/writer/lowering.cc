@@ -15,7 +15,7 @@ Tile BFloat16Bits(KernelWriter& w, const Tile& row) {
   return Cast(Select((bits & 0x7fffffff) > 0x7f800000, 0x7fff, rounded), DataType::kU16);
 }
 
-// One element of a MatrixStep's operand, in the type of the sum.
+// One element of a MmaStep's operand, in the type of the sum.
 Tile LoadOperand(const LocalMatrix& matrix, const Tile& index) {
   Tile value = matrix.array.Load(index);
   if (IsInteger(value.dtype())) return Cast(value, DataType::kU32);
@@ -76,7 +76,7 @@ Tile Lowering::ExactHalfBits(KernelWriter& w, const Tile& values) const {
 
 Tile Lowering::Exp2(KernelWriter& /*w*/, const Tile& x) const { return writer::Exp2(x); }
 
-Tile Lowering::Extreme(KernelWriter& /*w*/, const Tile& a, const Tile& b, bool greatest) const {
+Tile Lowering::MinOrMax(KernelWriter& /*w*/, const Tile& a, const Tile& b, bool greatest) const {
   return Select((greatest ? b > a : b < a) || IsNan(b), b, a);
 }
 
@@ -102,12 +102,11 @@ void Lowering::StartCopy(const Array& to, const Tile& to_index, const Array& fro
 
 void Lowering::CommitCopies(KernelWriter& /*w*/) const {}
 void Lowering::WaitForCopies(KernelWriter& /*w*/, int /*pending*/) const {}
-void Lowering::BeginMatrixSteps(KernelWriter& /*w*/, const std::vector<Tile>& /*changed*/) const {}
-void Lowering::CommitMatrixSteps(KernelWriter& /*w*/) const {}
-void Lowering::WaitForMatrixSteps(KernelWriter& /*w*/, const Tile& /*sum*/, int /*pending*/) const {
-}
+void Lowering::BeginMmaGroup(KernelWriter& /*w*/, const std::vector<Tile>& /*changed*/) const {}
+void Lowering::CommitMmaGroup(KernelWriter& /*w*/) const {}
+void Lowering::WaitForMmaGroups(KernelWriter& /*w*/, const Tile& /*sum*/, int /*pending*/) const {}
 
-void Lowering::IssueMatrixStep(KernelWriter& w, const MatrixStep& step) const {
+void Lowering::IssueMma(KernelWriter& w, const MmaStep& step) const {
   const int end = step.first_column + kFragmentDepthBytes / SizeOf(step.a.array.dtype());
   const Tile lane = w.Let("lane", Remainder(KernelWriter::LocalId(0), kWarp));
   w.For("column", {.start = step.first_column, .end = end, .unroll = 1}, [&](const Tile& column) {
@@ -134,7 +133,7 @@ void Lowering::IssueMatrixStep(KernelWriter& w, const MatrixStep& step) const {
   });
 }
 
-HeldRows Lowering::HoldRows(KernelWriter& w, const Tile& sum, DataType type) const {
+OperandFragments Lowering::SumsToOperand(KernelWriter& w, const Tile& sum, DataType type) const {
   const int depth = sum.columns() * 4;
   const int threads = w.local_size().value_or(std::array{kWarp, 1, 1})[0];
   const Array array = Array::Local(w, "held_rows", type, int64_t{threads} * 2 * sum.columns());
@@ -148,7 +147,7 @@ HeldRows Lowering::HoldRows(KernelWriter& w, const Tile& sum, DataType type) con
   return {.array = array, .depth = depth};
 }
 
-void Lowering::IssueChainedStep(KernelWriter& w, const ChainedStep& step) const {
+void Lowering::IssueChainedMma(KernelWriter& w, const ChainedMmaStep& step) const {
   const Tile thread = w.Let("thread", KernelWriter::LocalId(0));
   const Range rows = {
       .start = step.first_depth, .end = step.first_depth + kFragmentRows, .unroll = 1};

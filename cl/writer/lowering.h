@@ -31,7 +31,7 @@ inline constexpr int kFragmentDepthBytes = 32;
 // `sum` holds 16x8 fragments. Its element (2i + r, 2j + c), in lane l, belongs to row
 // first_row + i * row_spacing + 8r + l / 4 of `a` and to row 8j + 2 (l % 4) + c of `b`. It is f32
 // for f16, bf16 and f32 operands, the last truncated to TF32, and a wrapping u32 for u8 and s8.
-struct MatrixStep {
+struct MmaStep {
   Tile sum;
   LocalMatrix a;
   LocalMatrix b;   // A multiple of 16 rows.
@@ -42,17 +42,17 @@ struct MatrixStep {
 
 // 16 rows of a warp's sums, rounded to f16 or bf16, as the left operand of further steps. A
 // lowering keeps them in one of the two places.
-struct HeldRows {
+struct OperandFragments {
   Tile words;
   std::optional<Array> array;
   int depth = 0;
 };
 
 // One warp's sum += a * b, over 16 columns of `a` and as many rows of `b`. `sum` is laid out as in
-// a MatrixStep, with 16 rows and b's columns.
-struct ChainedStep {
+// a MmaStep, with 16 rows and b's columns.
+struct ChainedMmaStep {
   Tile sum;
-  HeldRows a;
+  OperandFragments a;
   LocalMatrix b;
   int first_depth = 0;
 };
@@ -89,7 +89,7 @@ class Lowering {
   // Of f32 values, within 3 ULPs. A subnormal result may be 0.
   virtual Tile Exp2(KernelWriter& w, const Tile& x) const;
   // The greater or the lesser of two f32 values, and NaN if either is.
-  virtual Tile Extreme(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const;
+  virtual Tile MinOrMax(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const;
 
   // sum + the dot product of the four u8 or s8 values in each of two u32 scalars, as a wrapping
   // u32.
@@ -111,17 +111,17 @@ class Lowering {
   virtual void WaitForCopies(KernelWriter& w, int pending) const;
 
   // Whether MatrixSteps run on hardware that truncates as it sums.
-  virtual bool has_matrix_unit() const { return false; }
+  virtual bool has_tensor_cores() const { return false; }
   // Steps are issued in groups between Begin and Commit, and may run in the background: their
-  // operands and sum are in use until WaitForMatrixSteps leaves at most `pending` later groups.
+  // operands and sum are in use until WaitForMmaGroups leaves at most `pending` later groups.
   // `changed` names their registers that other code has written since the last step.
-  virtual void BeginMatrixSteps(KernelWriter& w, const std::vector<Tile>& changed) const;
-  virtual void IssueMatrixStep(KernelWriter& w, const MatrixStep& step) const;
-  // All work-items that compute must reach HoldRows.
-  virtual HeldRows HoldRows(KernelWriter& w, const Tile& sum, DataType type) const;
-  virtual void IssueChainedStep(KernelWriter& w, const ChainedStep& step) const;
-  virtual void CommitMatrixSteps(KernelWriter& w) const;
-  virtual void WaitForMatrixSteps(KernelWriter& w, const Tile& sum, int pending) const;
+  virtual void BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const;
+  virtual void IssueMma(KernelWriter& w, const MmaStep& step) const;
+  // All work-items that compute must reach SumsToOperand.
+  virtual OperandFragments SumsToOperand(KernelWriter& w, const Tile& sum, DataType type) const;
+  virtual void IssueChainedMma(KernelWriter& w, const ChainedMmaStep& step) const;
+  virtual void CommitMmaGroup(KernelWriter& w) const;
+  virtual void WaitForMmaGroups(KernelWriter& w, const Tile& sum, int pending) const;
 
   // Null if there is none.
   virtual const BulkCopyEngine* bulk_copy_engine() const { return nullptr; }

@@ -46,9 +46,9 @@ void WriteLockstepJob(KernelWriter& w, const Pipeline& pipeline, const PipelineJ
 }
 
 // Producers and consumers that hand stages to each other through two signals a stage.
-class Handover {
+class WarpSpecializedPipeline {
  public:
-  Handover(KernelWriter& w, const Pipeline& pipeline, const BulkCopyEngine& engine)
+  WarpSpecializedPipeline(KernelWriter& w, const Pipeline& pipeline, const BulkCopyEngine& engine)
       : w_(w),
         pipeline_(pipeline),
         engine_(engine),
@@ -76,7 +76,7 @@ class Handover {
         [&] {
           w_.If(thread_ < pipeline_.consumers + pipeline_.producers, [&] {
             pipeline_.for_each_job([&](const PipelineJob& job) { Produce(job); });
-            if (!fills_by_hand()) return;
+            if (!producers_copy()) return;
             w_.lowering().CommitCopies(w_);
             w_.lowering().WaitForCopies(w_, 0);
           });
@@ -84,7 +84,7 @@ class Handover {
   }
 
  private:
-  bool fills_by_hand() const { return pipeline_.producers > 1; }
+  bool producers_copy() const { return pipeline_.producers > 1; }
 
   void Advance() {
     stage_.Assign(NextStage(stage_, pipeline_.stages));
@@ -97,9 +97,9 @@ class Handover {
     w_.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
       // A new signal counts the phase before its first as over, so the first round does not wait.
       engine_.Wait({emptied_, stage_}, parity_ ^ 1);
-      const Signal filled{filled_, stage_};
+      const Mbarrier filled{filled_, stage_};
       CallIfSet(fill({stage_, step, filled}));
-      if (fills_by_hand()) engine_.AttachCopies(filled);
+      if (producers_copy()) engine_.AttachCopies(filled);
       engine_.Arrive(filled);
       Advance();
     });
@@ -117,7 +117,7 @@ class Handover {
     };
     w_.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
       engine_.Wait({filled_, stage_}, parity_);
-      if (fills_by_hand()) engine_.FenceLocalWrites(w_);
+      if (producers_copy()) engine_.FenceLocalWrites(w_);
       consumer.consume(stage_);
       release_previous(1, step > 0);
       previous.Assign(stage_);
@@ -161,7 +161,7 @@ void WritePipeline(KernelWriter& w, const Pipeline& pipeline) {
   if (engine == nullptr) {
     return w.builder().Fail(absl::UnimplementedError("producer warps need a bulk copy engine"));
   }
-  Handover(w, pipeline, *engine).Write();
+  WarpSpecializedPipeline(w, pipeline, *engine).Write();
 }
 
 }  // namespace tessera::writer

@@ -21,7 +21,7 @@ struct FillRequest {
   Tile stage;
   // In lockstep this runs past the job's last step. Nothing may be read from global memory then.
   Tile step;
-  std::optional<Signal> signal;  // With producers: the one that bulk loads complete.
+  std::optional<Mbarrier> mbarrier;  // With producers: the one that bulk loads complete.
 };
 
 // Starts to fill a stage. It returns what remains to be done, such as writing registers to local

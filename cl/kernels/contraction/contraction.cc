@@ -88,7 +88,7 @@ absl::Status PackOperands(Recipe& recipe, const writer::Lowering& lowering, cons
 
 absl::Status AddMainLoop(Recipe& recipe, const MainLoop& loop) {
   if (loop.schedule.uses_register_tiles()) return AddRegisterLoop(recipe, loop);
-  return loop.schedule.uses_matrix_steps() ? AddMatrixLoop(recipe, loop)
+  return loop.schedule.uses_tensor_cores() ? AddTensorCoreLoop(recipe, loop)
                                            : AddLocalLoop(recipe, loop);
 }
 
@@ -130,7 +130,7 @@ absl::StatusOr<Recipe> WriteRecipe(Contraction c, Schedule s, const DeviceInfo& 
 
 }  // namespace
 
-Slice SliceOf(KernelWriter& w, const MainLoop& loop, const Tile& output_batch) {
+SplitKSlice SliceOf(KernelWriter& w, const MainLoop& loop, const Tile& output_batch) {
   const Tile depth = w.IntScalar("k", loop.contraction.k());
   if (loop.schedule.split == 1) return {output_batch, 0, depth};
   const auto [slice, batch] = writer::Divisor(w, "batches", loop.batches).Divide(output_batch);
@@ -162,7 +162,7 @@ Implementation Implement(const std::function<Contraction(const Problem&)>& descr
                       const DeviceInfo& device) { return ListVariants(describe(problem), device); },
       .write =
           [describe](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
-            return NamingVariant(problem, variant, Write(describe(problem), device, variant));
+            return WithVariantInError(problem, variant, Write(describe(problem), device, variant));
           }};
 }
 

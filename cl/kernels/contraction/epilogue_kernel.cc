@@ -33,7 +33,7 @@ absl::StatusOr<Launch> WriteEpilogueKernel(const std::string& name,
       const Span rows{{in.Matrix(slice * batches + batch) + in_matrix}};
       const Tile slice_sums = in.Load(rows, columns, sums->dtype());
       part += Cast(sum_type == DataType::kS64 ? Signed(slice_sums) : slice_sums, sum_type);
-      if (compensates) MovePart(w, part, total);
+      if (compensates) FlushPartialSum(w, part, total);
     });
   }
   const EpilogueWriter writer(w, epilogue);

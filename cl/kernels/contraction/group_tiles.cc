@@ -45,8 +45,9 @@ GroupTile GroupTileAt(KernelWriter& w, const MainLoop& loop, const Tile& number)
   return tile;
 }
 
-BlockShare::BlockShare(const MatrixAccess& operand, const Tile& batch, const Tile& first_row,
-                       int rows, int depth, int depth_lanes, const Tile& thread, int threads)
+CooperativeLoad::CooperativeLoad(const MatrixAccess& operand, const Tile& batch,
+                                 const Tile& first_row, int rows, int depth, int depth_lanes,
+                                 const Tile& thread, int threads)
     : operand_(&operand), along_(operand.view().faster_index()) {
   KernelWriter& w = operand.writer();
   const MatrixView& view = operand.view();
@@ -81,8 +82,8 @@ BlockShare::BlockShare(const MatrixAccess& operand, const Tile& batch, const Til
   }
 }
 
-std::vector<BlockShare::Piece> BlockShare::Pieces(const Tile& first_depth,
-                                                  const Tile& end_depth) const {
+std::vector<CooperativeLoad::Piece> CooperativeLoad::Pieces(const Tile& first_depth,
+                                                            const Tile& end_depth) const {
   KernelWriter& w = operand_->writer();
   std::vector<Piece> pieces;
   for (const Line& column : columns_) {

@@ -17,7 +17,7 @@ struct GroupTile {
   Tile output_batch;
   Tile row;
   Tile column;
-  Slice slice;
+  SplitKSlice slice;
   Tile steps;  // Of schedule.k.
 };
 
@@ -28,7 +28,7 @@ int64_t CountGroupTiles(const MainLoop& loop);
 GroupTile GroupTileAt(KernelWriter& w, const MainLoop& loop, const Tile& number);
 
 // One work-item's share of the `rows` x `depth` blocks of an operand.
-class BlockShare {
+class CooperativeLoad {
  public:
   // A coordinate in the block, split so that the constant part can become an immediate offset.
   struct Coordinate {
@@ -44,8 +44,8 @@ class BlockShare {
   };
 
   // Runs are aligned. `depth_lanes` is the most work-items to put side by side along the depth.
-  BlockShare(const MatrixAccess& operand, const Tile& batch, const Tile& first_row, int rows,
-             int depth, int depth_lanes, const Tile& thread, int threads);
+  CooperativeLoad(const MatrixAccess& operand, const Tile& batch, const Tile& first_row, int rows,
+                  int depth, int depth_lanes, const Tile& thread, int threads);
 
   Index along() const { return along_; }
   Run run() const { return run_; }

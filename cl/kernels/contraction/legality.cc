@@ -61,7 +61,8 @@ absl::Status CheckLocalTiles(const Schedule& s) {
   return absl::OkStatus();
 }
 
-absl::Status CheckMatrixSteps(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
+absl::Status CheckTensorCoreTiles(const Schedule& s, const Contraction& c,
+                                  const DeviceInfo& device) {
   if (c.a.dtype() == DataType::kF32 && c.precision != Precision::kTf32) {
     return InvalidArgument("matrix units truncate f32 operands, which needs precision=tf32");
   }
@@ -98,7 +99,7 @@ absl::Status CheckMatrixSteps(const Schedule& s, const Contraction& c, const Dev
 
 absl::Status CheckResources(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
   const bool hopper = s.family == Family::kWgmma;
-  const int sums = s.uses_matrix_steps() ? s.m * s.n / ComputeThreads(s) : s.m0 * s.n0;
+  const int sums = s.uses_tensor_cores() ? s.m * s.n / ComputeThreads(s) : s.m0 * s.n0;
   if (sums > kMostSumsPerThread) {
     return InvalidArgument("a work-item would hold ", sums, " sums; the most is ",
                            kMostSumsPerThread);
@@ -126,7 +127,7 @@ absl::Status CheckResources(const Schedule& s, const Contraction& c, const Devic
 }  // namespace
 
 int ComputeThreads(const Schedule& s) {
-  if (s.uses_matrix_steps()) return s.warps_m * s.warps_n * kWarp;
+  if (s.uses_tensor_cores()) return s.warps_m * s.warps_n * kWarp;
   if (s.family == Family::kLocal) return (s.m / s.m0) * (s.n / s.n0);
   return s.family == Family::kSkinny ? std::max(s.lanes, kSkinnyThreads) : 0;
 }
@@ -136,7 +137,7 @@ int StagedColumns(const Schedule& s, DataType output) {
 }
 
 int64_t LongestChain(const Schedule& s, const Contraction& c) {
-  const bool tf32 = s.uses_matrix_steps() && c.a.dtype() == DataType::kF32;
+  const bool tf32 = s.uses_tensor_cores() && c.a.dtype() == DataType::kF32;
   return c.epilogue.output.dtype() == DataType::kF32 && !tf32 ? kLongestF32Chain
                                                               : kLongestCoarseChain;
 }
@@ -170,7 +171,7 @@ int64_t LocalMemoryBytes(const Schedule& s, const Contraction& c) {
 absl::Status CheckLegal(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
   TESSERA_RETURN_IF_ERROR(s.uses_register_tiles()      ? CheckRegisterTiles(s, c, device)
                           : s.family == Family::kLocal ? CheckLocalTiles(s)
-                                                       : CheckMatrixSteps(s, c, device));
+                                                       : CheckTensorCoreTiles(s, c, device));
   return CheckResources(s, c, device);
 }
 

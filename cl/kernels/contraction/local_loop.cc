@@ -41,13 +41,13 @@ class StagedOperand {
                             int threads) const {
     // With 8 columns side by side, the padded rows that they are stored to start in distinct banks.
     const int run = access_.view().RunAlong(kColumn, 4).alignment;
-    const BlockShare share(access_, tile.slice.batch, first_row, rows_, depth_, 8 / run, thread,
-                           threads);
+    const CooperativeLoad share(access_, tile.slice.batch, first_row, rows_, depth_, 8 / run,
+                                thread, threads);
     return [this, share, slice = tile.slice](const writer::FillRequest& request) {
       const auto pieces = share.Pieces(slice.first_depth + request.step * depth_, slice.end_depth);
       std::vector<Tile> values;
       values.reserve(pieces.size());
-      for (const BlockShare::Piece& piece : pieces) {
+      for (const CooperativeLoad::Piece& piece : pieces) {
         values.push_back(
             access_.Load(piece.source, share.run(), writer::ValueType(access_.view().dtype())));
       }
@@ -72,7 +72,7 @@ class StagedOperand {
  private:
   int pitch() const { return rows_ + kLocalTilePad; }
 
-  void Deposit(const Tile& stage, const BlockShare::Piece& piece, Index along,
+  void Deposit(const Tile& stage, const CooperativeLoad::Piece& piece, Index along,
                const Tile& values) const {
     const Tile index = StageStart(stage) + (piece.column.base * pitch() + piece.row.base);
     const int offset = piece.column.offset * pitch() + piece.row.offset;

@@ -28,17 +28,17 @@ struct MainLoop {
 };
 
 // The part of the work that one batch of the output stands for.
-struct Slice {
+struct SplitKSlice {
   Tile batch;  // Of the operands.
   Tile first_depth;
   Tile end_depth;
 };
 
-Slice SliceOf(KernelWriter& w, const MainLoop& loop, const Tile& output_batch);
+SplitKSlice SliceOf(KernelWriter& w, const MainLoop& loop, const Tile& output_batch);
 
 absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop);
 absl::Status AddLocalLoop(Recipe& recipe, const MainLoop& loop);
-absl::Status AddMatrixLoop(Recipe& recipe, const MainLoop& loop);
+absl::Status AddTensorCoreLoop(Recipe& recipe, const MainLoop& loop);
 
 }  // namespace tessera::contraction
 

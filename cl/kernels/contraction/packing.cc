@@ -42,13 +42,13 @@ absl::StatusOr<MatrixView> AddCopy(Recipe& recipe, const writer::Lowering& lower
   return copy;
 }
 
-struct Block {
+struct BlockSpans {
   Span rows;
   Span columns;
 };
 
-Block BlockAt(const MatrixAccess& access, const Tile& batch, const Tile& row, int rows,
-              const Tile& column, int columns) {
+BlockSpans BlockAt(const MatrixAccess& access, const Tile& batch, const Tile& row, int rows,
+                   const Tile& column, int columns) {
   const Run across = access.view().RunAlong(kColumn, columns);
   const Run down = across.length > 1 ? Run{} : access.view().RunAlong(kRow, rows);
   return {access.SpanAt(kRow, row, rows, down, Bounds::kCheck, access.Matrix(batch)),
@@ -100,10 +100,10 @@ absl::StatusOr<Launch> WriteMatrixCopy(const std::string& name, const writer::Lo
   const Tile batch = w.WindowCoordinate(2);
 
   const bool to_buffer = to.tensor.info.storage == Storage::kBuffer;
-  const Block in = BlockAt(source, batch, row, rows, column, columns);
+  const BlockSpans in = BlockAt(source, batch, row, rows, column, columns);
   const Tile values =
       source.Load(in.rows, in.columns, to_buffer ? writer::BitsType(from.dtype()) : DataType::kF32);
-  const Block out = BlockAt(target, batch, row, rows, column, columns);
+  const BlockSpans out = BlockAt(target, batch, row, rows, column, columns);
   target.Store(out.rows, out.columns, values);
 
   // A square group keeps both sides of a transposition in whole cache lines.

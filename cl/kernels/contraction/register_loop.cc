@@ -104,7 +104,7 @@ absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop) {
 
   LaunchWriter w(c.name, loop.lowering);
   const Place place = FindPlace(w, s);
-  const Slice slice = SliceOf(w, loop, place.output_batch);
+  const SplitKSlice slice = SliceOf(w, loop, place.output_batch);
   const Panel a(w, c.a, slice.batch, place.row, s.m0);
   const Panel b(w, c.b, slice.batch, place.column, s.n0);
   const DataType type = half_sums ? DataType::kF16 : c.sum_type();

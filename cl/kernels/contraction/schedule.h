@@ -31,7 +31,7 @@ enum class Family {
 // docs/reference/variants.md explains each parameter. A family ignores those that it does not have.
 struct Schedule {
   bool uses_register_tiles() const { return family <= Family::kSkinny; }
-  bool uses_matrix_steps() const { return family >= Family::kMatrixPortable; }
+  bool uses_tensor_cores() const { return family >= Family::kMatrixPortable; }
 
   Family family = Family::kNative;
 

@@ -17,7 +17,7 @@ std::vector<Schedule> NeighboursOf(const Schedule& s) {
   return Neighbours(s, ParametersOf(s.family));
 }
 
-bool PacksAnExpansion(const Schedule& s, const Contraction& c) {
+bool MaterializesIm2col(const Schedule& s, const Contraction& c) {
   const bool packs_a = s.family == kReshaped || s.pack_a != 0;
   const bool packs_b = s.family == kReshaped || s.family == kReshapedRhs || s.pack_b != 0;
   return (packs_a && c.a.expands()) || (packs_b && c.b.expands());
@@ -32,7 +32,7 @@ class VariantList {
     Variant variant = ToVariant(schedule);
     // The round trip checks each parameter's range, and drops those that the family lacks.
     const absl::StatusOr<Schedule> s = ToSchedule(variant);
-    const bool wanted = s.ok() && CheckLegal(*s, c_, device_).ok() && !PacksAnExpansion(*s, c_) &&
+    const bool wanted = s.ok() && CheckLegal(*s, c_, device_).ok() && !MaterializesIm2col(*s, c_) &&
                         std::ranges::count(variants_, variant) == 0;
     if (wanted) variants_.push_back(std::move(variant));
     return wanted;

@@ -53,7 +53,7 @@ Dims SizesOf(const Axes& axes) {
 
 int64_t CountOf(const Axes& axes) { return SaturatingProduct(SizesOf(axes)); }
 
-Views Through(Views views, const Axes& axes) {
+Views WithAxes(Views views, const Axes& axes) {
   for (size_t i = 0; i < views.size(); ++i) {
     TensorInfo& info = views[i].info;
     const bool empty = info.elements() == 0;

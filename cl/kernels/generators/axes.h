@@ -37,7 +37,7 @@ Dims SizesOf(const Axes& axes);
 int64_t CountOf(const Axes& axes);
 
 // Each view, with these axes in place of its own.
-Views Through(Views views, const Axes& axes);
+Views WithAxes(Views views, const Axes& axes);
 
 // The same elements. These work at any rank, even above kMaxRank.
 TensorView WithAxisInserted(TensorView view, int axis, int64_t size = 1);  // It broadcasts.

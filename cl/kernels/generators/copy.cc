@@ -42,7 +42,7 @@ Views InWords(Views views, Axes axes) {
     }
     axes.back().size /= 2;
   }
-  return Through(views, axes);
+  return WithAxes(views, axes);
 }
 
 // A `word` full of the element `value`.
@@ -118,19 +118,20 @@ void AddCopy(RecipeWriter& r, const Copy& copy, const CopySchedule& s) {
   for (size_t i = 0; i < mapped.size(); ++i)
     views[1].info.shape[i] = copy.src.info.dim(copy.maps[i].axis);
   if (mapped.empty()) {
-    views = Through(views, Merged(AxesOf(views), 2));
+    views = WithAxes(views, Merged(AxesOf(views), 2));
     if (s.tile != 0 && AddTranspose(r, views[1], views[0], s.tile)) return;
   }
 
   const TensorInfo& shape = views[0].info;
-  RunShape run = RunShape::Along(shape, shape.rank() - 1, shape.stride(-1) == 1 ? s.width : 1);
+  VectorShape run =
+      VectorShape::Along(shape, shape.rank() - 1, shape.stride(-1) == 1 ? s.width : 1);
   // With no vector, a work-item takes an element from each of several rows, to keep bytes in
   // flight.
   if (run.width == 1 && s.width > 1 && shape.rank() - 2 >= std::ssize(mapped))
-    run = RunShape::Along(shape, shape.rank() - 2, SizeOf(shape.dtype) < kWordBytes ? 8 : 4);
+    run = VectorShape::Along(shape, shape.rank() - 2, SizeOf(shape.dtype) < kWordBytes ? 8 : 4);
   GridKernel w(r, "copy", shape, run);
-  const Runs dst = w.Output("dst", views[0]);
-  const Runs src = w.Input("src", views[1]);
+  const VectorAccess dst = w.Output("dst", views[0]);
+  const VectorAccess src = w.Input("src", views[1]);
   Coordinates from = w.at();
   Tile inside = true;
   for (int i = 0; i < std::ssize(mapped); ++i) {
@@ -157,8 +158,9 @@ void AddReshape(RecipeWriter& r, const TensorView& src, const TensorView& dst,
 
 void AddFill(RecipeWriter& r, const TensorView& dst, double value, const CopySchedule& s) {
   const TensorView words = InWords({AsBits(dst)}, Merged(InMemoryOrder(AxesOf({dst}), 0), 1))[0];
-  GridKernel w(r, "fill", words.info, RunShape::Along(words.info, words.info.rank() - 1, s.width));
-  const Runs out = w.Output("dst", words);
+  GridKernel w(r, "fill", words.info,
+               VectorShape::Along(words.info, words.info.rank() - 1, s.width));
+  const VectorAccess out = w.Output("dst", words);
   out.Set(w.at(), Pattern(w, dst.info.dtype, value, words.info.dtype));
   w.End();
 }

@@ -128,7 +128,7 @@ void AddLookup(RecipeWriter& r, const std::string& name, Elementwise e, const Te
 
 }  // namespace
 
-Elementwise OnReals(Elementwise e, const TensorInfo& dst, int64_t axis) {
+Elementwise WithDequantization(Elementwise e, const TensorInfo& dst, int64_t axis) {
   for (size_t i = e.inputs.size(); i-- > 0;) {
     if (IsInteger(e.inputs[i].info.dtype)) DequantizeInput(e, i, axis);
   }
@@ -162,7 +162,7 @@ void AddElementwise(RecipeWriter& r, const std::string& name, const Elementwise&
     last = {axes.back()};
     axes.pop_back();
   }
-  views = Through(views, Merged(Joined(InMemoryOrder(axes, 0), last), views.size()));
+  views = WithAxes(views, Merged(Joined(InMemoryOrder(axes, 0), last), views.size()));
 
   const int64_t columns = views.front().info.dim(-1);
   const int64_t body = columns < kLongRow ? columns : columns / s.width * s.width;

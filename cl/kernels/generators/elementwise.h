@@ -29,7 +29,7 @@ struct Elementwise {
 
 // The same expression, on the real numbers that its integer inputs and `dst` stand for. Several
 // scales run along `axis`.
-Elementwise OnReals(Elementwise e, const TensorInfo& dst, int64_t axis = 0);
+Elementwise WithDequantization(Elementwise e, const TensorInfo& dst, int64_t axis = 0);
 
 struct ElementwiseSchedule {
   static std::vector<Parameter<ElementwiseSchedule>> Parameters();

@@ -29,7 +29,7 @@ Coordinates Decompose(writer::KernelWriter& w, const std::string& name, const Ti
 }
 
 GridKernel::GridKernel(RecipeWriter& r, absl::string_view name, const TensorInfo& like,
-                       RunShape run)
+                       VectorShape run)
     : LaunchWriter(name, r.lowering()), r_(r), run_(run), at_(like.rank()) {
   std::vector<int> order(like.rank());
   std::iota(order.begin(), order.end(), 0);

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cl/kernels/generators/axes.h"
-#include "cl/kernels/generators/runs.h"
+#include "cl/kernels/generators/vector_access.h"
 #include "cl/kernels/recipe_writer.h"
 #include "cl/writer/launch_writer.h"
 
@@ -19,8 +19,8 @@ Coordinates Decompose(writer::KernelWriter& w, const std::string& name, const wr
 class GridKernel : public writer::LaunchWriter {
  public:
   // Neighbouring work-items follow the memory of `like`.
-  GridKernel(RecipeWriter& r, absl::string_view name, const TensorInfo& like, RunShape run = {});
-  GridKernel(RecipeWriter& r, absl::string_view name, const Dims& shape, RunShape run = {})
+  GridKernel(RecipeWriter& r, absl::string_view name, const TensorInfo& like, VectorShape run = {});
+  GridKernel(RecipeWriter& r, absl::string_view name, const Dims& shape, VectorShape run = {})
       : GridKernel(r, name, TensorInfo(DataType::kU8, shape), run) {}
 
   // Of the first element of the work-item's run.
@@ -28,14 +28,15 @@ class GridKernel : public writer::LaunchWriter {
   int width() const { return run_.width; }
 
   // Tensors whose runs lie along the same axis as the grid's.
-  Runs Input(const std::string& name, const TensorView& view) {
+  VectorAccess Input(const std::string& name, const TensorView& view) {
     return {*this, name, view, Access::kRead, run_};
   }
-  Runs Output(const std::string& name, const TensorView& view, Access access = Access::kWrite) {
+  VectorAccess Output(const std::string& name, const TensorView& view,
+                      Access access = Access::kWrite) {
     return {*this, name, view, access, run_};
   }
   // One that is read an element at a time.
-  Runs Elements(const std::string& name, const TensorView& view) {
+  VectorAccess Elements(const std::string& name, const TensorView& view) {
     return {*this, name, view, Access::kRead};
   }
 
@@ -48,7 +49,7 @@ class GridKernel : public writer::LaunchWriter {
 
  private:
   RecipeWriter& r_;
-  RunShape run_;
+  VectorShape run_;
   Dims window_;
   Coordinates at_;
 };

@@ -91,7 +91,7 @@ class AxisTaps {
       for (int t = 1; excludes() && t <= count_; ++t) weights.end()[-t] /= total;
     }
     const auto reader = [&](const char* name, DataType type, const std::vector<double>& values) {
-      const Runs table =
+      const VectorAccess table =
           w.Elements(StrCat(name, axis_), r.Table(name, type, {outputs_, count_}, values));
       return [table, x = w.at()[axis_]](const Tile& t) { return table.Get({x, t}); };
     };
@@ -165,11 +165,11 @@ void AddInterpolation(RecipeWriter& r, const Resize& op, const TensorView& src_v
     if (!op.Keeps(axis, src_view.info.dim(axis))) axes.push_back(axis);
   }
   const int fastest = FastestAxis(dst_view.info);
-  GridKernel w(
-      r, "resize", dst_view.info,
-      RunShape::Along(dst_view.info, std::ranges::count(axes, fastest) > 0 ? -1 : fastest, width));
-  const Runs src = w.Input("src", src_view);
-  const Runs dst = w.Output("dst", dst_view);
+  GridKernel w(r, "resize", dst_view.info,
+               VectorShape::Along(dst_view.info,
+                                  std::ranges::count(axes, fastest) > 0 ? -1 : fastest, width));
+  const VectorAccess src = w.Input("src", src_view);
+  const VectorAccess dst = w.Output("dst", dst_view);
   std::vector<Taps> along;
   for (const int axis : axes) {
     const int64_t outputs = dst_view.info.dim(axis);

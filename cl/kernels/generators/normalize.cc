@@ -16,7 +16,7 @@ namespace tessera {
 namespace {
 
 using writer::Tile;
-using Place = RowWalk::Place;
+using Place = RowKernel::Place;
 using enum DataType;
 using NormKind = Normalization::Kind;
 
@@ -28,7 +28,7 @@ Rows RowsOf(const Normalization& n) {
 }
 
 // The f32 numbers that a row's folds hold for each element of a run.
-int StateParts(const Normalization& n, const Squares& squares) {
+int StateParts(const Normalization& n, const SumOfSquares& squares) {
   if (n.kind == NormKind::kSoftmax || n.kind == NormKind::kLogSoftmax)
     return n.kind == NormKind::kSoftmax ? 2 : 3;
   return squares.parts() + (n.kind == NormKind::kStandard ? 2 : 0) +
@@ -41,7 +41,7 @@ class Normalizer {
       : n_(n),
         rows_(RowsOf(n)),
         views_(rows_.Arranged()),
-        squares_(Squares::For(views_[0].info.dtype, n.parameter)),
+        squares_(SumOfSquares::For(views_[0].info.dtype, n.parameter)),
         w_(r, "normalize", rows_, s, StateParts(n, squares_) * SizeOf(kF32)),
         src_(w_.Whole("src", views_[0], Access::kRead)),
         values_([this](const Place& place) { return src_.runs.LoadReal(src_.At(place)); }),
@@ -120,7 +120,7 @@ class Normalizer {
   // Subtracts and returns an estimate of the mean. That is measured from the first element, so that
   // it is exact in a constant row, and a large common offset costs it no accuracy.
   Tile CentreRoughly(const Tile& share) {
-    const RowWalk::Row row = w_.PerRow("src_first", views_[0], Access::kRead);
+    const RowKernel::Row row = w_.PerRow("src_first", views_[0], Access::kRead);
     const Tile first = row.runs.LoadReal(row.start);
     Tile origin = w_.Let("origin", first + Fold(Reduce::Function::kSum, [&](const Tile& x) {
                                      return (x - first) * share;
@@ -190,7 +190,7 @@ class Normalizer {
 
   void StoreStatistic(const std::string& role, const Tile& value) {
     if (!View(role)) return;
-    const RowWalk::Row out = w_.PerRow(role, *View(role), Access::kWrite);
+    const RowKernel::Row out = w_.PerRow(role, *View(role), Access::kWrite);
     w_.If(w_.leads(), [&] { out.runs.Store(out.start, value); });
   }
 
@@ -198,12 +198,12 @@ class Normalizer {
     const auto input = [&](const std::string& role) {
       return View(role) ? std::optional(w_.Whole(role, *View(role), Access::kRead)) : std::nullopt;
     };
-    const std::optional<RowWalk::Row> scale = input("scale");
-    const std::optional<RowWalk::Row> bias = input("bias");
-    const RowWalk::Row dst = w_.Whole("dst", *View("dst"), Access::kWrite);
+    const std::optional<RowKernel::Row> scale = input("scale");
+    const std::optional<RowKernel::Row> bias = input("bias");
+    const RowKernel::Row dst = w_.Whole("dst", *View("dst"), Access::kWrite);
     w_.If(w_.in_range(), [&] {
       w_.ForEach([&](const Place& place) {
-        const auto of = [&](const RowWalk::Row& row) { return row.runs.LoadReal(row.At(place)); };
+        const auto of = [&](const RowKernel::Row& row) { return row.runs.LoadReal(row.At(place)); };
         Tile value = values_(place);
         const Tile factor = scale ? of(*scale) : Tile();
         const Tile term = bias ? of(*bias) : Tile();
@@ -219,9 +219,9 @@ class Normalizer {
   const Normalization& n_;
   Rows rows_;
   Views views_;
-  Squares squares_;
-  RowWalk w_;
-  RowWalk::Row src_;
+  SumOfSquares squares_;
+  RowKernel w_;
+  RowKernel::Row src_;
   std::function<Tile(const Place&)> values_;
   bool holds_;
   bool shares_rows_;
@@ -242,13 +242,13 @@ RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device
                                             across ? 1 : std::max<int64_t>(8, 32 / width));
   const int64_t wanted = std::max(CeilDiv(runs, 32 / width), std::min(sharers, runs));
   const int most = std::min(device.max_work_group_size,
-                            across                                             ? 64
-                            : device.target != Target::kNvidia                 ? 256
-                            : runs * width > int64_t{512} * RowWalk::kMostHeld ? 1024
-                                                                               : 512);
+                            across                                               ? 64
+                            : device.target != Target::kNvidia                   ? 256
+                            : runs * width > int64_t{512} * RowKernel::kMostHeld ? 1024
+                                                                                 : 512);
   s.lanes =
       static_cast<int>(std::min(std::bit_ceil<uint64_t>(wanted), std::bit_floor<uint64_t>(most)));
-  s.held = CeilDiv(runs, s.lanes) * width <= (s.lanes == 512 ? RowWalk::kMostHeld : 64) ? 1 : 0;
+  s.held = CeilDiv(runs, s.lanes) * width <= (s.lanes == 512 ? RowKernel::kMostHeld : 64) ? 1 : 0;
   return s;
 }
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <string>
 
-#include "cl/kernels/generators/row_walk.h"
+#include "cl/kernels/generators/row_kernel.h"
 
 namespace tessera {
 

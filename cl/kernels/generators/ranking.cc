@@ -42,15 +42,16 @@ Coordinates At(const GridKernel& w, const Tile& place) {
   return at;
 }
 
-Runs Entries(GridKernel& w, const std::string& name, const TensorView& view, Access access) {
+VectorAccess Entries(GridKernel& w, const std::string& name, const TensorView& view,
+                     Access access) {
   return {w, name, view, access, {view.info.rank() - 1, 2}};
 }
 
 void AddBlockSort(RecipeWriter& r, const TensorView& view, const TensorView& sorted, int64_t kept,
                   bool least) {
   GridKernel w(r, "sort_blocks", view.info.shape);
-  const Runs src = w.Input("src", view);
-  const Runs out = Entries(w, "sorted", sorted, Access::kWrite);
+  const VectorAccess src = w.Input("src", view);
+  const VectorAccess out = Entries(w, "sorted", sorted, Access::kWrite);
   const Tile reversed = w.IntScalar("reversed", least ? -1 : 0);
   const auto entry = [&](const Tile& position) {
     return w.Let("entry", Tile::JoinColumns({OrderKeys(w, src.Get(At(w, position)), reversed),
@@ -71,8 +72,8 @@ void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, Sor
   Dims shape(from.info.shape.begin(), from.info.shape.end() - 1);
   shape.back() = runs.count;
   GridKernel w(r, "merge_runs", shape);
-  const Runs in = Entries(w, "unmerged", from, Access::kRead);
-  const Runs out = Entries(w, "merged", to, Access::kWrite);
+  const VectorAccess in = Entries(w, "unmerged", from, Access::kRead);
+  const VectorAccess out = Entries(w, "merged", to, Access::kWrite);
   const Tile own = in.Get(w.at());
   const Coordinates place = Decompose(w, "run", w.at().back(), {1, runs.length});
   const Tile length = w.IntScalar("length", runs.length);

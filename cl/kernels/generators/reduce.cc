@@ -12,7 +12,7 @@ namespace tessera {
 namespace {
 
 using writer::Tile;
-using Place = RowWalk::Place;
+using Place = RowKernel::Place;
 
 // The outermost columns of a row that 32 bits cannot count become rows of partial results.
 Axes TakeOuterColumns(Rows& rows) {
@@ -28,9 +28,9 @@ int FloorPower(int64_t value, int most) {
   return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(value, 1, most)));
 }
 
-void StoreResult(RowWalk& w, const Reduction& reduction, const TensorView& view,
+void StoreResult(RowKernel& w, const Reduction& reduction, const TensorView& view,
                  const Tile& state) {
-  const RowWalk::Row dst = w.PerRow("dst", view, Access::kWrite);
+  const RowKernel::Row dst = w.PerRow("dst", view, Access::kWrite);
   w.If(w.leads(), [&] {
     const Tile result = reduction.reducer.finish(w, state);
     if (reduction.on_reals) return dst.runs.StoreReal(dst.start, result);
@@ -41,7 +41,7 @@ void StoreResult(RowWalk& w, const Reduction& reduction, const TensorView& view,
 
 // `partial` is [parts of the state, the reduction's rows..., slices].
 void AddCombination(RecipeWriter& r, const Reduction& reduction, const TensorView& partial) {
-  Views views = {Through(reduction.rows.views, Joined(reduction.rows.rows, {{1, {0, 0}}}))[1]};
+  Views views = {WithAxes(reduction.rows.views, Joined(reduction.rows.rows, {{1, {0, 0}}}))[1]};
   for (int part = 0; part < partial.info.dim(0); ++part) {
     TensorView view = Part(partial, 0, part, 1);
     view.info.shape.erase(view.info.shape.begin());
@@ -51,17 +51,17 @@ void AddCombination(RecipeWriter& r, const Reduction& reduction, const TensorVie
   const Rows rows = Rows::Of(views, [&](int axis) { return axis == partial.info.rank() - 2; });
   views = rows.Arranged();
   const bool alone = r.device().target == Target::kCpu;
-  RowWalk w(r, "combine_slices", rows,
-            {.lanes = alone ? 1
-                            : FloorPower(partial.info.dim(-1) / 2,
-                                         std::min(256, r.device().max_work_group_size))});
-  std::vector<RowWalk::Row> parts;
+  RowKernel w(r, "combine_slices", rows,
+              {.lanes = alone ? 1
+                              : FloorPower(partial.info.dim(-1) / 2,
+                                           std::min(256, r.device().max_work_group_size))});
+  std::vector<RowKernel::Row> parts;
   for (size_t i = 0; i + 1 < views.size(); ++i)
     parts.push_back(w.Whole(absl::StrCat("part", i), views[i], Access::kRead));
   StoreResult(w, reduction, views.back(), w.Fold(reduction.reducer, [&](const Place& place) {
     std::vector<Tile> state;
     state.reserve(parts.size());
-    for (const RowWalk::Row& part : parts) state.push_back(part.runs.Load(part.At(place)));
+    for (const RowKernel::Row& part : parts) state.push_back(part.runs.Load(part.At(place)));
     return Tile::JoinRows(state);
   }));
 }
@@ -113,8 +113,8 @@ void AddReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule
   const DataType type = reducer.identity.dtype();
   if (IsFloat(type) && !reducer.idempotent) r.recipe().numerics.variation = 0x1p-16;
 
-  RowWalk w(r, "reduce", rows, s, reducer.identity.rows() * SizeOf(type));
-  const RowWalk::Row src = w.Whole("src", views[0], Access::kRead);
+  RowKernel w(r, "reduce", rows, s, reducer.identity.rows() * SizeOf(type));
+  const RowKernel::Row src = w.Whole("src", views[0], Access::kRead);
   const Tile state = w.Fold(reducer, [&](const Place& place) {
     const Tile stored = src.runs.Load(src.At(place));
     return reducer.start(w, reduction.on_reals ? src.runs.ToReal(stored) : stored,
@@ -130,10 +130,10 @@ void AddReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule
   last.push_back(w.slices());
   const TensorView by_slice =
       WithAxisLast(WithAxisSplit(partial, partial.info.rank() - 1, last), 0);
-  const RowWalk::Row out = w.PerRow("partial", by_slice, Access::kWrite);
+  const RowKernel::Row out = w.PerRow("partial", by_slice, Access::kWrite);
   w.If(w.leads(), [&] {
     for (int part = 0; part < state.rows(); ++part)
-      out.runs.Store(out.At({{RowWalk::GroupId(1), part}}), state.Row(part));
+      out.runs.Store(out.At({{RowKernel::GroupId(1), part}}), state.Row(part));
   });
   w.End();
   AddCombination(r, reduction, partial);

@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "cl/kernels/generators/row_walk.h"
+#include "cl/kernels/generators/row_kernel.h"
 
 namespace tessera {
 

@@ -37,7 +37,7 @@ Reducer Extremes(DataType values, bool greatest) {
           .start = [=](KernelWriter&, const Tile& x, const Tile&) { return Cast(x, type); },
           .combine =
               [=](KernelWriter& w, const Tile& a, const Tile& b) {
-                if (IsFloat(type)) return w.lowering().Extreme(w, a, b, greatest);
+                if (IsFloat(type)) return w.lowering().MinOrMax(w, a, b, greatest);
                 return greatest ? Max(a, b) : Min(a, b);
               },
           .finish = [=](KernelWriter&, const Tile& state) { return Cast(state, values); },
@@ -130,7 +130,7 @@ Reducer Reducer::OfSums(int parts) {
 }
 
 Reducer Reducer::ForLength(DataType stored) {
-  const Squares squares = Squares::For(stored, 0);
+  const SumOfSquares squares = SumOfSquares::For(stored, 0);
   Reducer reducer = OfSums(squares.parts());
   reducer.start = [=](KernelWriter& w, const Tile& x, const Tile&) { return squares.Terms(w, x); };
   reducer.finish = [=](KernelWriter& w, const Tile& state) {
@@ -141,11 +141,11 @@ Reducer Reducer::ForLength(DataType stored) {
   return reducer;
 }
 
-Squares Squares::For(DataType stored, float epsilon) {
+SumOfSquares SumOfSquares::For(DataType stored, float epsilon) {
   return {.huge = stored != kF16, .tiny = stored != kF16 && epsilon < 0x1p10 * kLeastPlainSum};
 }
 
-Tile Squares::Terms(KernelWriter& w, const Tile& x) const {
+Tile SumOfSquares::Terms(KernelWriter& w, const Tile& x) const {
   std::vector<Tile> values = {w.Let("term", x)};
   if (huge) {
     // Processors are slow to underflow, and beside a huge sum these terms do not count.
@@ -158,7 +158,7 @@ Tile Squares::Terms(KernelWriter& w, const Tile& x) const {
   return Tile::JoinRows(values) * Tile::JoinRows(values);
 }
 
-Squares::Scaled Squares::Pick(KernelWriter& w, const Tile& sums) const {
+SumOfSquares::Scaled SumOfSquares::Pick(KernelWriter& w, const Tile& sums) const {
   Scaled picked = {sums.Row(0), Tile::Constant(kF32, 1, 1, sums.columns())};
   const auto take = [&](const Tile& needed, int part, double scale) {
     picked = {w.Let("squares", Select(needed, sums.Row(part), picked.sum)),

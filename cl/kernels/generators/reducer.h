@@ -39,7 +39,7 @@ struct Reducer {
 // A sum of squares that neither overflows nor underflows, as in Blue's algorithm. The squares of
 // the values scaled down and up are summed too, and one of those sums serves if the plain one
 // cannot.
-struct Squares {
+struct SumOfSquares {
   // The sum of the squares of the values times `scale`, a power of two.
   struct Scaled {
     writer::Tile sum;
@@ -47,7 +47,7 @@ struct Squares {
   };
 
   // With no more sums than values of this type need. Those below `epsilon` need not be accurate.
-  static Squares For(DataType stored, float epsilon);
+  static SumOfSquares For(DataType stored, float epsilon);
 
   int parts() const { return 1 + (huge ? 1 : 0) + (tiny ? 1 : 0); }
   // A row for each part.

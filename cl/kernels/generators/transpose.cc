@@ -30,8 +30,8 @@ bool AddTranspose(RecipeWriter& r, const TensorView& src_view, const TensorView&
       std::min(info.dim(across), info.dim(down)) < kLeastSide)
     return false;
   const int size = SizeOf(info.dtype);
-  const int block = std::min(RunShape::Along(info, across, std::max(4 / size, 1)).width,
-                             RunShape::Along(info, down, 4).width);
+  const int block = std::min(VectorShape::Along(info, across, std::max(4 / size, 1)).width,
+                             VectorShape::Along(info, down, 4).width);
 
   const int threads = std::min(kTransposeThreads, tile * tile / 4);
   const int64_t elements = int64_t{block} * tile * (tile + 1) * block;
@@ -40,8 +40,8 @@ bool AddTranspose(RecipeWriter& r, const TensorView& src_view, const TensorView&
 
   writer::LaunchWriter w("transpose", r.lowering());
   w.RequireLocalSize({threads, 1, 1});
-  const Runs src(w, "src", src_view, Access::kRead, {across, block});
-  const Runs dst(w, "dst", dst_view, Access::kWrite, {down, block});
+  const VectorAccess src(w, "src", src_view, Access::kRead, {across, block});
+  const VectorAccess dst(w, "dst", dst_view, Access::kWrite, {down, block});
   const writer::Array staged = writer::Array::Local(w, "staged", info.dtype, elements);
   Dims tiles = info.shape;
   for (const int axis : {across, down}) tiles[axis] = CeilDiv(tiles[axis], tile * block);
@@ -53,7 +53,7 @@ bool AddTranspose(RecipeWriter& r, const TensorView& src_view, const TensorView&
   const auto place = [&](int row_in_block, const Tile& across_block, const Tile& down_block) {
     return ((row_in_block * tile + across_block) * (tile + 1) + down_block) * block;
   };
-  const auto start_of = [&](const Runs& runs, int lane_axis, int line_axis) {
+  const auto start_of = [&](const VectorAccess& runs, int lane_axis, int line_axis) {
     Coordinates at = corner;
     at[lane_axis] = Min(corner[lane_axis] + lane * block, src.Dim(lane_axis) - block);
     at[line_axis] = 0;

@@ -33,7 +33,7 @@ std::vector<int> WindowedAxes(const Windowed& windowed) {
 
 class WindowWalk {
  public:
-  WindowWalk(GridKernel& w, const Windowed& windowed, const WindowSchedule& s, RunShape run)
+  WindowWalk(GridKernel& w, const Windowed& windowed, const WindowSchedule& s, VectorShape run)
       : w_(w),
         windowed_(windowed),
         s_(s),
@@ -43,7 +43,7 @@ class WindowWalk {
         identity_(
             windowed.reducer.identity.BroadcastTo(windowed.reducer.identity.rows(), run.width)) {}
 
-  const Runs& src() const { return src_; }
+  const VectorAccess& src() const { return src_; }
 
   // For the output `row` steps along the first windowed axis from `base`.
   Windowed::Result Fold(const Coordinates& base, int row) {
@@ -120,15 +120,16 @@ class WindowWalk {
   GridKernel& w_;
   const Windowed& windowed_;
   const WindowSchedule& s_;
-  RunShape run_;
+  VectorShape run_;
   std::vector<int> axes_;
-  Runs src_;
+  VectorAccess src_;
   Tile identity_;
 };
 
-RunShape RunOf(const Windowed& windowed, int width) {
+VectorShape RunOf(const Windowed& windowed, int width) {
   const int axis = FastestAxis(windowed.src.info);
-  return RunShape::Along(windowed.dst, windowed.windows[axis] == AxisWindow() ? axis : -1, width);
+  return VectorShape::Along(windowed.dst, windowed.windows[axis] == AxisWindow() ? axis : -1,
+                            width);
 }
 
 WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
@@ -160,7 +161,7 @@ void AddWindowed(RecipeWriter& r, const std::string& name, const Windowed& windo
   WindowSchedule s = schedule;
   // The rows past the end must not overflow a position.
   if (axes.empty() || windowed.windows[axes[0]].stride > 1024) s.rows = 1;
-  const RunShape run = RunOf(windowed, s.width);
+  const VectorShape run = RunOf(windowed, s.width);
   TensorInfo grid = windowed.dst;
   if (s.rows > 1) grid.shape[axes[0]] = CeilDiv(grid.dim(axes[0]), s.rows);
 

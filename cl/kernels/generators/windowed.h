@@ -29,7 +29,7 @@ struct Windowed {
   bool on_reals = true;  // Otherwise integers are folded as they are stored, as f32.
   bool count_padding = false;
   // Declares the outputs, and returns what stores them.
-  std::function<Store(GridKernel&, const Runs& src)> outputs;
+  std::function<Store(GridKernel&, const VectorAccess& src)> outputs;
 };
 
 struct WindowSchedule {

@@ -15,7 +15,7 @@
 namespace tessera {
 namespace {
 
-using attention::MatrixSchedule;
+using attention::AttentionTiling;
 using attention::RowsSchedule;
 
 std::vector<Parameter<RowsSchedule>> RowsParameters() {
@@ -24,12 +24,12 @@ std::vector<Parameter<RowsSchedule>> RowsParameters() {
           {"lanes", &RowsSchedule::lanes, 1, 32, true}};
 }
 
-std::vector<Parameter<MatrixSchedule>> MatrixParameters() {
-  return {{"warps", &MatrixSchedule::warps, 1, 16, true},
-          {"keys", &MatrixSchedule::keys, 16, 128, true},
-          {"stages", &MatrixSchedule::stages, 2, 4, true},
-          {"resident", &MatrixSchedule::resident, 1, 4},
-          {"producers", &MatrixSchedule::producers, 0, 1}};
+std::vector<Parameter<AttentionTiling>> TensorCoreParameters() {
+  return {{"warps", &AttentionTiling::warps, 1, 16, true},
+          {"keys", &AttentionTiling::keys, 16, 128, true},
+          {"stages", &AttentionTiling::stages, 2, 4, true},
+          {"resident", &AttentionTiling::resident, 1, 4},
+          {"producers", &AttentionTiling::producers, 0, 1}};
 }
 
 int64_t DepthOf(const Problem& problem) {
@@ -37,8 +37,8 @@ int64_t DepthOf(const Problem& problem) {
 }
 
 absl::Status CheckLegal(const Problem& problem, const DeviceInfo& device, const std::string& family,
-                        const MatrixSchedule& s) {
-  TESSERA_RETURN_IF_ERROR(attention::CheckMatrixKernel(problem));
+                        const AttentionTiling& s) {
+  TESSERA_RETURN_IF_ERROR(attention::CheckTensorCoreKernel(problem));
   if (!IsPowerOfTwo(s.warps) || !IsPowerOfTwo(s.keys))
     return InvalidArgument("warps and keys must be powers of two");
   const bool hopper = family == "wgmma";
@@ -79,15 +79,15 @@ absl::StatusOr<Recipe> Write(const Problem& problem, const DeviceInfo& device,
     if (HasOutputElements(problem)) AddRowsKernel(r, problem, s);
     return r.Finish();
   }
-  TESSERA_ASSIGN_OR_RETURN(const MatrixSchedule s,
-                           ParseParameters(variant, MatrixSchedule{}, MatrixParameters()));
+  TESSERA_ASSIGN_OR_RETURN(const AttentionTiling s,
+                           ParseParameters(variant, AttentionTiling{}, TensorCoreParameters()));
   TESSERA_RETURN_IF_ERROR(CheckLegal(problem, device, variant.family, s));
   const writer::Lowering portable(device.native_half);
   const HopperLowering hopper;
   const writer::Lowering& lowering = variant.family == "mma"     ? r.lowering()
                                      : variant.family == "wgmma" ? hopper
                                                                  : portable;
-  if (HasOutputElements(problem)) AddMatrixKernel(r, lowering, problem, s);
+  if (HasOutputElements(problem)) AddTensorCoreKernel(r, lowering, problem, s);
   return r.Finish();
 }
 
@@ -102,21 +102,22 @@ RowsSchedule ChooseRows(const Problem& problem, const DeviceInfo& device) {
 }
 
 // The most promising first.
-std::vector<Variant> MatrixVariants(const Problem& problem, const DeviceInfo& device) {
+std::vector<Variant> TensorCoreVariants(const Problem& problem, const DeviceInfo& device) {
   const bool many = problem.tensor("query").dim(2) > 64;
   // Shallow heads leave registers for more keys, and deep ones need more queries to pay for a load.
-  const MatrixSchedule first =
-      DepthOf(problem) <= 64 ? MatrixSchedule{4, problem.tensor("key").dim(2) > 64 ? 128 : 64, 2, 2}
-                             : MatrixSchedule{many ? 8 : 4, 64, 2, 2};
-  const std::vector<MatrixSchedule> on_hopper = {first,         {8, 64, 3, 1, 1}, {4, 64, 2, 2},
-                                                 {4, 64, 2, 4}, {8, 128, 2, 1},   {4, 32, 2, 1}};
-  const std::vector<MatrixSchedule> on_ampere = {
+  const AttentionTiling first =
+      DepthOf(problem) <= 64
+          ? AttentionTiling{4, problem.tensor("key").dim(2) > 64 ? 128 : 64, 2, 2}
+          : AttentionTiling{many ? 8 : 4, 64, 2, 2};
+  const std::vector<AttentionTiling> on_hopper = {first,         {8, 64, 3, 1, 1}, {4, 64, 2, 2},
+                                                  {4, 64, 2, 4}, {8, 128, 2, 1},   {4, 32, 2, 1}};
+  const std::vector<AttentionTiling> on_ampere = {
       {4, 64, 2, 3}, {4, 32, 2, 3}, {8, 32, 2, 1}, {2, 16, 2, 1}};
   std::vector<Variant> variants;
   for (const auto& [family, schedules] :
        {std::pair("wgmma", on_hopper), std::pair("mma", on_ampere)}) {
-    for (const MatrixSchedule& s : schedules) {
-      const Variant variant = FormatParameters(family, s, MatrixParameters());
+    for (const AttentionTiling& s : schedules) {
+      const Variant variant = FormatParameters(family, s, TensorCoreParameters());
       if (CheckLegal(problem, device, family, s).ok() && std::ranges::count(variants, variant) == 0)
         variants.push_back(variant);
     }
@@ -125,7 +126,7 @@ std::vector<Variant> MatrixVariants(const Problem& problem, const DeviceInfo& de
 }
 
 Choice Choose(const Problem& problem, const DeviceInfo& device) {
-  const std::vector<Variant> variants = MatrixVariants(problem, device);
+  const std::vector<Variant> variants = TensorCoreVariants(problem, device);
   if (!variants.empty()) return {variants.front(), "Both products run on the matrix units."};
   return {FormatParameters("rows", ChooseRows(problem, device), RowsParameters()),
           "No matrix unit serves this problem."};
@@ -133,7 +134,7 @@ Choice Choose(const Problem& problem, const DeviceInfo& device) {
 
 std::vector<Variant> ListVariants(const Problem& problem, const DeviceInfo& device) {
   const RowsSchedule chosen = ChooseRows(problem, device);
-  std::vector<Variant> variants = MatrixVariants(problem, device);
+  std::vector<Variant> variants = TensorCoreVariants(problem, device);
   variants.insert(variants.begin(),
                   FormatParameters("rows", RowsSchedule{.lanes = chosen.lanes}, RowsParameters()));
   variants.push_back(FormatParameters("rows", chosen, RowsParameters()));
@@ -147,7 +148,7 @@ std::vector<Variant> ListVariants(const Problem& problem, const DeviceInfo& devi
 Implementation ImplementationOf(const Attention& /*op*/) {
   return {Choose, ListVariants,
           [](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
-            return NamingVariant(problem, variant, Write(problem, device, variant));
+            return WithVariantInError(problem, variant, Write(problem, device, variant));
           }};
 }
 

@@ -19,7 +19,7 @@ struct RowsSchedule {
 void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& schedule);
 
 // On matrix units, or their portable stand-in. Each warp takes 16 queries.
-struct MatrixSchedule {
+struct AttentionTiling {
   int warps = 4;
   int keys = 64;      // In a step.
   int stages = 2;     // Of keys and values in local memory.
@@ -28,10 +28,10 @@ struct MatrixSchedule {
 };
 
 // Why the kernel does not apply, if it does not.
-absl::Status CheckMatrixKernel(const Problem& problem);
-int64_t LocalBytes(const Problem& problem, const MatrixSchedule& schedule);
-void AddMatrixKernel(RecipeWriter& r, const writer::Lowering& lowering, const Problem& problem,
-                     const MatrixSchedule& schedule);
+absl::Status CheckTensorCoreKernel(const Problem& problem);
+int64_t LocalBytes(const Problem& problem, const AttentionTiling& schedule);
+void AddTensorCoreKernel(RecipeWriter& r, const writer::Lowering& lowering, const Problem& problem,
+                         const AttentionTiling& schedule);
 
 }  // namespace tessera::attention
 

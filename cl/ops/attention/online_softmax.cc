@@ -24,12 +24,12 @@ Tile RowMaxima(const Tile& a) {
 
 }  // namespace
 
-int64_t Block::Count(const Problem& problem, int queries) {
+int64_t QueryTile::Count(const Problem& problem, int queries) {
   const TensorInfo& query = problem.tensor("query");
   return query.dim(0) * query.dim(1) * CeilDiv(query.dim(2), queries);
 }
 
-Block Block::Of(writer::LaunchWriter& w, const Problem& problem, int queries) {
+QueryTile QueryTile::Of(writer::LaunchWriter& w, const Problem& problem, int queries) {
   const Attention& op = *problem.op().As<Attention>();
   const TensorInfo& query = problem.tensor("query");
   const TensorInfo& key = problem.tensor("key");
@@ -37,27 +37,27 @@ Block Block::Of(writer::LaunchWriter& w, const Problem& problem, int queries) {
   const int64_t sharing = query.dim(1) / key.dim(1);
   const Coordinates at = Decompose(w, "blocks", writer::KernelWriter::GroupId(0),
                                    {query.dim(0), key.dim(1), sharing, blocks});
-  Block block{at[0],
-              w.Let("head", at[1] * w.IntScalar("sharing", sharing) + at[2]),
-              at[1],
-              w.Let("first_query", (w.IntScalar("last_block", blocks - 1) - at[3]) * queries),
-              w.IntScalar("queries", query.dim(2)),
-              w.IntScalar("keys", key.dim(2))};
-  block.seen_by_any = block.seen_by_all = block.keys;
+  QueryTile tile{at[0],
+                 w.Let("head", at[1] * w.IntScalar("sharing", sharing) + at[2]),
+                 at[1],
+                 w.Let("first_query", (w.IntScalar("last_block", blocks - 1) - at[3]) * queries),
+                 w.IntScalar("queries", query.dim(2)),
+                 w.IntScalar("keys", key.dim(2))};
+  tile.seen_by_any = tile.seen_by_all = tile.keys;
   if (op.causal) {
-    const Tile diagonal = block.first_query + w.IntScalar("past", op.past);
-    const Tile own_queries = Min(block.queries - block.first_query, queries);
-    block.seen_by_any = w.Let("seen_by_any", Clamp(diagonal + own_queries, 0, block.keys));
-    block.seen_by_all = w.Let("seen_by_all", Min(diagonal + 1, block.keys));
+    const Tile diagonal = tile.first_query + w.IntScalar("past", op.past);
+    const Tile own_queries = Min(tile.queries - tile.first_query, queries);
+    tile.seen_by_any = w.Let("seen_by_any", Clamp(diagonal + own_queries, 0, tile.keys));
+    tile.seen_by_all = w.Let("seen_by_all", Min(diagonal + 1, tile.keys));
   }
-  return block;
+  return tile;
 }
 
-OnlineSoftmax::OnlineSoftmax(writer::LaunchWriter& w, const Problem& problem, const Block& block,
+OnlineSoftmax::OnlineSoftmax(writer::LaunchWriter& w, const Problem& problem, const QueryTile& tile,
                              const Tile& rows, int lanes, int run)
     : w_(w),
       op_(*problem.op().As<Attention>()),
-      block_(block),
+      tile_(tile),
       rows_(rows),
       lanes_(lanes),
       run_(run),
@@ -71,8 +71,9 @@ OnlineSoftmax::OnlineSoftmax(writer::LaunchWriter& w, const Problem& problem, co
   for (const char* slot : {"mask", "bias"}) {
     if (problem.Find(slot) == nullptr || shape[3] == 0) continue;
     const TensorView view = Broadcast(SlotOf(problem, slot), shape);
-    const int width = RunShape::Along(view.info, 3, run).width;
-    modifiers_.push_back({Runs(w, slot, view, Access::kRead, RunShape{3, width}), width});
+    const int width = VectorShape::Along(view.info, 3, run).width;
+    modifiers_.push_back(
+        {VectorAccess(w, slot, view, Access::kRead, VectorShape{3, width}), width});
   }
 }
 
@@ -92,10 +93,10 @@ void OnlineSoftmax::Modify(const Modifier& modifier, const Tile& scores, const T
   for (int row = 0; row < scores.rows(); row += same_for_all ? scores.rows() : 1) {
     const writer::Address start =
         Let(w_, "mask_row",
-            tensor.AddressOf({block_.batch, block_.head,
-                              same_for_all ? 0 : Min(rows_.Row(row), block_.queries - 1)}));
+            tensor.AddressOf({tile_.batch, tile_.head,
+                              same_for_all ? 0 : Min(rows_.Row(row), tile_.queries - 1)}));
     for (int column = 0; column < scores.columns(); column += run) {
-      const Tile key = Min(first + (column / run_ * spacing + column % run_), block_.keys - run);
+      const Tile key = Min(first + (column / run_ * spacing + column % run_), tile_.keys - run);
       const Tile part = scores.Slice(row, column, same_for_all ? scores.rows() : 1, run);
       part.Assign(modified(part, tensor.Load(start + tensor.Distance(3, key))));
     }
@@ -107,9 +108,9 @@ void OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing,
                            const std::vector<Tile>& sums) const {
   bool scaled = false;
   for (const Modifier& modifier : modifiers_) Modify(modifier, products, first, spacing, scaled);
-  w_.If(end > block_.seen_by_all, [&] {
+  w_.If(end > tile_.seen_by_all, [&] {
     const Tile seen =
-        op_.causal ? Min(rows_ + (w_.IntScalar("past", op_.past) + 1), block_.keys) : block_.keys;
+        op_.causal ? Min(rows_ + (w_.IntScalar("past", op_.past) + 1), tile_.keys) : tile_.keys;
     const Tile room = w_.Let("room", seen - first);
     for (int column = 0; column < products.columns(); ++column) {
       products.Column(column).Assign(

@@ -16,9 +16,9 @@ namespace tessera::attention {
 using writer::Tile;
 
 // Where a work-group works.
-struct Block {
+struct QueryTile {
   // The blocks that see the most keys come first.
-  static Block Of(writer::LaunchWriter& w, const Problem& problem, int queries);
+  static QueryTile Of(writer::LaunchWriter& w, const Problem& problem, int queries);
   static int64_t Count(const Problem& problem, int queries);
 
   Tile batch, head, key_head, first_query;
@@ -31,7 +31,7 @@ class OnlineSoftmax {
  public:
   // `rows` is a column of the work-item's queries, which may pass the end. `lanes` neighbouring
   // work-items share their keys, in runs of `run`.
-  OnlineSoftmax(writer::LaunchWriter& w, const Problem& problem, const Block& block,
+  OnlineSoftmax(writer::LaunchWriter& w, const Problem& problem, const QueryTile& tile,
                 const Tile& rows, int lanes, int run);
 
   // Turns a variable of products into weights, and rescales the variables `sums`. The runs start at
@@ -46,7 +46,7 @@ class OnlineSoftmax {
  private:
   // The mask or the bias, which is read in runs of `run` keys.
   struct Modifier {
-    Runs tensor;
+    VectorAccess tensor;
     int run = 1;
   };
 
@@ -56,7 +56,7 @@ class OnlineSoftmax {
 
   writer::LaunchWriter& w_;
   const Attention& op_;
-  Block block_;
+  QueryTile tile_;
   Tile rows_;
   int lanes_;
   int run_;

@@ -30,23 +30,23 @@ void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& 
   writer::LaunchWriter w("attention", r.lowering());
   w.RequireLocalSize({threads, 1, 1});
   const auto tensor = [&](const char* slot, Access access) {
-    return Runs(w, slot, SlotOf(problem, slot), access, {3, width});
+    return VectorAccess(w, slot, SlotOf(problem, slot), access, {3, width});
   };
-  const Runs query = tensor("query", Access::kRead);
-  const Runs key = tensor("key", Access::kRead);
-  const Runs value = tensor("value", Access::kRead);
-  const Runs dst = tensor("dst", Access::kWrite);
-  const Block block = Block::Of(w, problem, group_queries);
+  const VectorAccess query = tensor("query", Access::kRead);
+  const VectorAccess key = tensor("key", Access::kRead);
+  const VectorAccess value = tensor("value", Access::kRead);
+  const VectorAccess dst = tensor("dst", Access::kWrite);
+  const QueryTile tile = QueryTile::Of(w, problem, group_queries);
   const Tile own_column =
       w.Let("own_column", writer::Remainder(KernelWriter::LocalId(0), lanes) * width);
   const Tile rows = w.Let(
       "row", writer::Positions(
-                 block.first_query + writer::Quotient(KernelWriter::LocalId(0), lanes) * s.queries,
+                 tile.first_query + writer::Quotient(KernelWriter::LocalId(0), lanes) * s.queries,
                  s.queries));
   // The work-item's part of a row of the tensor.
-  const auto load = [&](const Runs& runs, const Tile& head, const Tile& row) {
+  const auto load = [&](const VectorAccess& runs, const Tile& head, const Tile& row) {
     const writer::Address start =
-        Let(w, "start", runs.AddressOf({block.batch, head, row, own_column}));
+        Let(w, "start", runs.AddressOf({tile.batch, head, row, own_column}));
     std::vector<Tile> pieces;
     for (int column = 0; column < runs.info().dim(3); column += lanes * width)
       pieces.push_back(runs.Load(start + runs.Distance(3, column)));
@@ -55,20 +55,20 @@ void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& 
 
   std::vector<Tile> held(s.queries);
   for (int i = 0; i < s.queries; ++i)
-    held[i] = load(query, block.head, Min(rows.Row(i), block.queries - 1));
+    held[i] = load(query, tile.head, Min(rows.Row(i), tile.queries - 1));
   const Tile queries = Tile::JoinRows(held);
   const Tile sums = w.Var("sums", Tile::Constant(DataType::kF32, 0, s.queries,
                                                  static_cast<int>(value.info().dim(3)) / lanes));
-  const OnlineSoftmax softmax(w, problem, block, rows, 1, s.keys);
+  const OnlineSoftmax softmax(w, problem, tile, rows, 1, s.keys);
   const bool in_parts = query.info().dtype == DataType::kF32 && key.info().dim(2) > 2 * kKeysInPart;
   const Tile part = Tile::JoinColumns({sums, softmax.total()});
   const Tile earlier =
       w.Var("earlier", Tile::Constant(DataType::kF32, 0, s.queries, part.columns()));
   const Tile decay = w.Var("earlier_decay", Tile::Constant(DataType::kF32, 1, s.queries));
   w.For(
-      "first_key", {.end = block.seen_by_any, .step = s.keys, .unroll = 1}, [&](const Tile& first) {
-        const auto row_of = [&](const Runs& runs, int j) {
-          return load(runs, block.key_head, Min(first + j, block.seen_by_any - 1));
+      "first_key", {.end = tile.seen_by_any, .step = s.keys, .unroll = 1}, [&](const Tile& first) {
+        const auto row_of = [&](const VectorAccess& runs, int j) {
+          return load(runs, tile.key_head, Min(first + j, tile.seen_by_any - 1));
         };
         std::vector<Tile> products(s.keys);
         for (int j = 0; j < s.keys; ++j) {
@@ -94,14 +94,14 @@ void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& 
   if (in_parts) part.Assign(MultiplyAdd(earlier, decay, part));
   const Tile results = sums * softmax.Finish();
   for (int i = 0; i < s.queries; ++i) {
-    w.If(rows.Row(i) < block.queries, [&] {
+    w.If(rows.Row(i) < tile.queries, [&] {
       for (int column = 0; column < sums.columns(); column += width) {
-        dst.Set({block.batch, block.head, rows.Row(i), own_column + column * lanes},
+        dst.Set({tile.batch, tile.head, rows.Row(i), own_column + column * lanes},
                 results.Slice(i, column, 1, width));
       }
     });
   }
-  r.Add(w.FinishLaunch(Window::Of({Block::Count(problem, group_queries) * threads})));
+  r.Add(w.FinishLaunch(Window::Of({QueryTile::Count(problem, group_queries) * threads})));
 }
 
 }  // namespace tessera::attention

@@ -53,7 +53,7 @@ struct Convolution {
   DataType dtype() const { return src.info().dtype; }
   bool has_terms() const { return src.info().elements() > 0 && weights.info().elements() > 0; }
   // Whether the target's heuristics may count on matrix units.
-  bool suits_matrix_units(const DeviceInfo& device) const {
+  bool suits_tensor_cores(const DeviceInfo& device) const {
     return device.target == Target::kNvidia &&
            (dtype() != DataType::kF32 || precision == Precision::kTf32);
   }

@@ -38,7 +38,7 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
                                                c.weights.size(0) == 3 && !c.sparse_weights);
   // Without fast_methods, Winograd's tiles are small, and need more channels to pay.
   const int64_t least_channels = c.fast_methods ? 32 : device.target == Target::kCpu ? 64 : 128;
-  if (!c.suits_matrix_units(device) && exact_enough && c.weights.info().constant &&
+  if (!c.suits_tensor_cores(device) && exact_enough && c.weights.info().constant &&
       std::min(inputs, outputs) >= least_channels &&
       c.pixels() >= int64_t{8} * device.compute_units) {
     if (c.taps() > 49)
@@ -139,8 +139,8 @@ Implementation Implement(
               },
           .write =
               [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
-                return NamingVariant(problem, variant,
-                                     Write(describe(problem), device, methods, variant));
+                return WithVariantInError(problem, variant,
+                                          Write(describe(problem), device, methods, variant));
               }};
 }
 

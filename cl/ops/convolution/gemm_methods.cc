@@ -87,7 +87,7 @@ absl::StatusOr<Contraction> Implicit(Convolution c, const DeviceInfo& device, in
 
 // Matrix units starve unless the loader moves runs of channels: 16 bytes, or all of a few.
 int PreferredRepack(const Convolution& c, const DeviceInfo& device) {
-  if (!c.suits_matrix_units(device) || !c.has_terms()) return 0;
+  if (!c.suits_tensor_cores(device) || !c.has_terms()) return 0;
   const int size = SizeOf(c.dtype());
   const auto run = static_cast<int>(
       std::clamp<uint64_t>(std::bit_ceil<uint64_t>(c.weights.channels()), 4 / size, 16 / size));

@@ -28,7 +28,7 @@ struct Gains {
     for (int axis = 0; axis < 2; ++axis) Include(tiling.form(axis));
   }
 
-  void Include(const winograd::Form& form) {
+  void Include(const winograd::TransformMatrices& form) {
     std::vector<double> sums;
     std::vector<double> squares;
     for (const std::vector<double>& row : form.output) {
@@ -48,7 +48,8 @@ struct Gains {
   }
 
   // Over every path from an input and a tap, through a point, to one output.
-  static double SumOfPaths(const winograd::Form& form, const std::vector<double>& row, int power) {
+  static double SumOfPaths(const winograd::TransformMatrices& form, const std::vector<double>& row,
+                           int power) {
     double sum = 0;
     for (size_t p = 0; p < row.size(); ++p) {
       sum += std::pow(std::abs(row[p]), power) * SumOfPowers(form.filter[p], power) *

@@ -49,11 +49,11 @@ void AddSuppression(RecipeWriter& r, const Suppression& s, int lanes) {
   if (s.picks.info.elements() == 0 || !r.CheckGroup(lanes)) return;
   writer::LaunchWriter w("suppress", r.lowering());
   w.RequireLocalSize({lanes, 1, 1});
-  const Runs boxes(w, "boxes", s.boxes, Access::kRead, {2, 4});
-  const Runs scores(w, "scores", s.scores, Access::kRead);
-  const Runs left(w, "left", r.Scratch("scores_left", kF32, s.scores.info.shape),
-                  Access::kReadWrite);
-  const Runs picks(w, "picks", s.picks, Access::kWrite);
+  const VectorAccess boxes(w, "boxes", s.boxes, Access::kRead, {2, 4});
+  const VectorAccess scores(w, "scores", s.scores, Access::kRead);
+  const VectorAccess left(w, "left", r.Scratch("scores_left", kF32, s.scores.info.shape),
+                          Access::kReadWrite);
+  const VectorAccess picks(w, "picks", s.picks, Access::kWrite);
   const Tile batch = w.Let("batch", KernelWriter::GroupId(1));
   const Tile kind = w.Let("kind", KernelWriter::GroupId(0));
   const writer::Range own = {KernelWriter::LocalId(0), scores.Dim(2), lanes};

@@ -74,7 +74,7 @@ void AddPriorBoxes(RecipeWriter& r, const Problem& problem) {
   const PriorBoxes& op = *problem.op().As<PriorBoxes>();
   const int64_t count = op.boxes_in_cell();
   GridKernel w(r, "prior_boxes", Dims{op.size[0], op.size[1], count, 4}, {3, 4});
-  const Runs dst = w.Output(
+  const VectorAccess dst = w.Output(
       "dst",
       WithAxisLast(WithAxisSplit(SlotOf(problem, "dst"), 1, {op.size[0], op.size[1], count}), 0));
   std::array<Tile, 2> centre;
@@ -84,14 +84,14 @@ void AddPriorBoxes(RecipeWriter& r, const Problem& problem) {
     const Tile cells = Cast(w.at()[i], kF32) + w.Real("offset", op.offset);
     centre[i] = w.Let("centre", cells * w.Real(absl::StrCat("step", i), step));
   }
-  const Runs reaches(w, "reaches", r.Table("reaches", kF32, {count, 4}, PriorReaches(op)),
-                     Access::kRead, {1, 4});
+  const VectorAccess reaches(w, "reaches", r.Table("reaches", kF32, {count, 4}, PriorReaches(op)),
+                             Access::kRead, {1, 4});
   const Tile box =
       Tile::JoinColumns({centre[1], centre[0], centre[1], centre[0]}) + reaches.Get({w.at()[2]});
   dst.Set(w.at(), op.clip ? Clamp(box, 0.0, 1.0) : box);
-  const Runs variances(w, "variances",
-                       r.Table("variances", kF32, {4}, {op.variances.begin(), op.variances.end()}),
-                       Access::kRead, {0, 4});
+  const VectorAccess variances(
+      w, "variances", r.Table("variances", kF32, {4}, {op.variances.begin(), op.variances.end()}),
+      Access::kRead, {0, 4});
   dst.Store(dst.AddressOf(w.at()) + dst.Distance(4, 1), variances.Get({}));
   w.End();
 }
@@ -120,9 +120,10 @@ void AddCandidates(RecipeWriter& r, const Problem& problem, const detection::Sup
   const Tile& image = w.at()[0];
   const Tile index = w.Elements("ranking", ranking).Get({image, w.at()[1]});
   const Coordinates place = Decompose(w, "anchor_extent", index, anchors_shape);
-  const Runs anchors(w, "anchors", SlotOf(problem, "anchors"), Access::kRead, {1, 4});
-  const Runs deltas(w, "deltas", WithAxisLast(SlotOf(problem, "deltas"), ChannelAxis(op.layout, 4)),
-                    Access::kRead, {3, 4});
+  const VectorAccess anchors(w, "anchors", SlotOf(problem, "anchors"), Access::kRead, {1, 4});
+  const VectorAccess deltas(w, "deltas",
+                            WithAxisLast(SlotOf(problem, "deltas"), ChannelAxis(op.layout, 4)),
+                            Access::kRead, {3, 4});
   const Tile shift = Cast(Tile::JoinColumns({place[1], place[0], place[1], place[0]}), kF32) *
                      w.Real("stride", op.stride);
   const Tile anchor = w.Let("anchor", anchors.GetReal({place[2]}) + shift);
@@ -134,7 +135,7 @@ void AddCandidates(RecipeWriter& r, const Problem& problem, const detection::Sup
   const Tile least = w.Real("min_size", op.min_size);
   const Tile large = sizes.At(0, 0) >= least && sizes.At(0, 1) >= least;
   const Tile score = w.Elements("scores", flat).GetReal({image, index});
-  Runs(w, "kept_scores", s.scores, Access::kWrite)
+  VectorAccess(w, "kept_scores", s.scores, Access::kWrite)
       .Set({image, 0, w.at()[1]}, Select(large, score, -std::numeric_limits<double>::infinity()));
   w.End();
 }
@@ -155,18 +156,18 @@ void AddProposals(RecipeWriter& r, const Problem& problem, int lanes) {
   GridKernel w(r, "collect_proposals", problem.tensor("dst").shape, {2, 4});
   const Tile& image = w.at()[0];
   const Tile& place = w.at()[1];
-  const Runs picks = w.Elements("picks", s.picks);
+  const VectorAccess picks = w.Elements("picks", s.picks);
   const Tile pick = picks.Get({image, 0, place});
   const Tile box = w.Input("boxes", s.boxes).Get({image, Max(pick, 0)});
   const Tile score = w.Elements("scores", s.scores).Get({image, 0, Max(pick, 0)});
   w.Output("dst", SlotOf(problem, "dst")).SetReal(w.at(), Select(pick >= 0, box, 0.0));
-  Runs(w, "box_scores", SlotOf(problem, "box_scores"), Access::kWrite)
+  VectorAccess(w, "box_scores", SlotOf(problem, "box_scores"), Access::kWrite)
       .SetReal({image, place}, Select(pick >= 0, score, 0.0));
   // The last pick writes the count, or the first place if there is none.
   const Tile is_last =
       place == picks.Dim(2) - 1 || picks.Get({image, 0, Min(place + 1, picks.Dim(2) - 1)}) < 0;
   w.If(is_last && (pick >= 0 || place == 0), [&] {
-    Runs(w, "counts", SlotOf(problem, "counts"), Access::kWrite)
+    VectorAccess(w, "counts", SlotOf(problem, "counts"), Access::kWrite)
         .Set({image}, place + Cast(pick >= 0, kS32));
   });
   w.End();

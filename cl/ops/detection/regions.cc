@@ -74,7 +74,7 @@ class RegionKernel : public GridKernel {
   RegionKernel(RecipeWriter& r, const Problem& problem, const TensorView& src,
                const TensorView& dst, OutOfRange out_of_range, int width)
       : GridKernel(r, problem.op().name(), dst.info,
-                   RunShape::Along(dst.info, 3, src.info.stride(3) == 1 ? width : 1)),
+                   VectorShape::Along(dst.info, 3, src.info.stride(3) == 1 ? width : 1)),
         src_(Input("src", src)),
         dst_(Output("dst", dst)),
         rois_(Elements("rois", SlotOf(problem, "rois"))),
@@ -83,9 +83,9 @@ class RegionKernel : public GridKernel {
                 SaturateCast(Elements("images", SlotOf(problem, "images")).Get({at()[0]}), kS32))),
         out_of_range_(out_of_range) {}
 
-  Runs src_;
-  Runs dst_;
-  Runs rois_;
+  VectorAccess src_;
+  VectorAccess dst_;
+  VectorAccess rois_;
   Tile image_;
   OutOfRange out_of_range_;
 };
@@ -140,8 +140,8 @@ void AddRoiAlign(RecipeWriter& r, const Problem& problem, int width) {
     const LongSum sums(w, initial.BroadcastTo(1, w.width()), many && !op.max);
     const Tile& result = sums.part();
     const auto greater = [&](const Tile& a, const Tile& b) {
-      return w.Let("greater",
-                   w.lowering().Extreme(w, w.Let("left", a), w.Let("right", b), /*greatest=*/true));
+      return w.Let("greater", w.lowering().MinOrMax(w, w.Let("left", a), w.Let("right", b),
+                                                    /*greatest=*/true));
     };
     w.For("y", {first.At(0, 0), end.At(0, 0)}, [&](const Tile& y) {
       w.For("x", {first.At(0, 1), end.At(0, 1)}, [&](const Tile& x) {
@@ -185,7 +185,7 @@ void AddRoiPool(RecipeWriter& r, const Problem& problem, int width) {
     const Tile result = w.Filled(Select(Both(w.Let("filled", first < end)), -kInfinity, 0.0));
     w.For("y", {first.At(0, 0), end.At(0, 0)}, [&](const Tile& y) {
       w.For("x", {first.At(0, 1), end.At(0, 1)}, [&](const Tile& x) {
-        result.Assign(w.lowering().Extreme(w, result, w.Pixel(y, x), /*greatest=*/true));
+        result.Assign(w.lowering().MinOrMax(w, result, w.Pixel(y, x), /*greatest=*/true));
       });
     });
     return result;

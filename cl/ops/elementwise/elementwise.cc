@@ -34,14 +34,15 @@ Implementation ImplementFunction(Function apply) {
     Elementwise e = OfInputs(problem, std::bind_front(apply, op));
     if constexpr (std::is_same_v<Op, Binary>)
       e.faults = op.DividesIntegers(problem.tensor("a").dtype);
-    return op.quantized ? OnReals(std::move(e), problem.tensor("dst")) : e;
+    return op.quantized ? WithDequantization(std::move(e), problem.tensor("dst")) : e;
   });
 }
 
 template <typename Op>
 Elementwise ChangeOfRepresentation(const Problem& problem) {
-  return OnReals(OfInputs(problem, [](KernelWriter&, const Inputs& in) { return in[0]; }),
-                 problem.tensor("dst"), problem.op().As<Op>()->axis);
+  return WithDequantization(
+      OfInputs(problem, [](KernelWriter&, const Inputs& in) { return in[0]; }),
+      problem.tensor("dst"), problem.op().As<Op>()->axis);
 }
 
 Tile MultiplyPairs(KernelWriter& /*w*/, const Inputs& in) {

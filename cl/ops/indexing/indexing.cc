@@ -67,7 +67,7 @@ Indexed ByTuples(const TensorView& dense, const TensorView& indices, const Tenso
 // Gives the views the axes `walked` in place of dense's.
 Indexed Rearranged(const Indexed& indexed, const Axes& walked) {
   const Views old = {indexed.dense, indexed.indices, indexed.table};
-  Views views = Through(old, walked);
+  Views views = WithAxes(old, walked);
   for (size_t i = 1; i < views.size(); ++i) {
     for (int axis = indexed.dense.info.rank(); axis < old[i].info.rank(); ++axis) {
       views[i].info.shape.push_back(old[i].info.dim(axis));
@@ -80,8 +80,8 @@ Indexed Rearranged(const Indexed& indexed, const Axes& walked) {
 // Calls `move` with dense's address and the table's coordinates of each run whose indices are in
 // range. A gather's other runs are zeros. With `in_order`, a work-item takes all the runs that
 // could meet in the table.
-using Move = std::function<void(GridKernel&, const Runs& dense, const writer::Address&,
-                                const Runs& table, const Coordinates&)>;
+using Move = std::function<void(GridKernel&, const VectorAccess& dense, const writer::Address&,
+                                const VectorAccess& table, const Coordinates&)>;
 
 void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool writes_table,
                 bool in_order, OutOfRange out_of_range, int width, const Move& move) {
@@ -94,15 +94,15 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool 
   if (in_order) serial = Merged(serial, 3);
   indexed = Rearranged(indexed, Joined(parallel, serial));
   const auto last = static_cast<int>(parallel.size()) - 1;
-  const RunShape run =
-      RunShape::Along(indexed.dense.info, last, parallel.back().strides[1] == 0 ? width : 1);
+  const VectorShape run =
+      VectorShape::Along(indexed.dense.info, last, parallel.back().strides[1] == 0 ? width : 1);
 
   GridKernel w(r, name, SizesOf(parallel), run);
-  const Runs dense =
+  const VectorAccess dense =
       w.Output("dense", indexed.dense, writes_table ? Access::kRead : Access::kWrite);
-  const Runs table =
+  const VectorAccess table =
       w.Output("table", indexed.table, writes_table ? Access::kReadWrite : Access::kRead);
-  const Runs indices = w.Elements("indices", indexed.indices);
+  const VectorAccess indices = w.Elements("indices", indexed.indices);
   const auto visit = [&](const Coordinates& at) {
     const auto rank = static_cast<int>(at.size());
     Coordinates place = at;
@@ -158,7 +158,8 @@ Implementation Gathering(Describe describe) {
     indexed.zero = problem.tensor("dst").quantization.zero_point;
     AddIndexed(r, "gather", indexed, /*writes_table=*/false, /*in_order=*/false,
                problem.op().As<Op>()->out_of_range, width,
-               [](GridKernel&, const Runs& dense, const writer::Address& to, const Runs& table,
+               [](GridKernel&, const VectorAccess& dense, const writer::Address& to,
+                  const VectorAccess& table,
                   const Coordinates& from) { dense.Store(to, table.Get(from)); });
   });
 }
@@ -191,20 +192,21 @@ class RunningValues {
   bool needs_start() const { return !high_.empty() || !low_.empty(); }
 
   // Work-items that meet here store the same values.
-  void Start(GridKernel& w, const Runs& table, const Coordinates& at) const {
+  void Start(GridKernel& w, const VectorAccess& table, const Coordinates& at) const {
     if (!high_.empty()) Beside(w, table, high_).Set(at, table.Get(at));
     if (!low_.empty()) Beside(w, table, low_).Set(at, 0.0);
   }
 
-  void Meet(GridKernel& w, const Runs& table, const Coordinates& at, const Tile& update) const {
+  void Meet(GridKernel& w, const VectorAccess& table, const Coordinates& at,
+            const Tile& update) const {
     if (update_ == Update::kReplace) return table.Set(at, update);
-    const Runs high = high_.empty() ? table : Beside(w, table, high_);
+    const VectorAccess high = high_.empty() ? table : Beside(w, table, high_);
     const Tile old = high.Get(at);
     Tile next = w.Let("next", Apply(w, Binary{FunctionOf(update_)}, old, update));
     if (!low_.empty()) {
       // What the sum rounded away, exactly, joins what earlier ones did. Past an infinity it is
       // NaN.
-      const Runs low = Beside(w, table, low_);
+      const VectorAccess low = Beside(w, table, low_);
       const Tile term = update_ == Update::kAdd ? update : -update;
       const Tile taken = w.Let("taken", next - old);
       const Tile lost = w.Let("lost", (old - (next - taken)) + (term - taken) + low.Get(at));
@@ -217,7 +219,7 @@ class RunningValues {
   }
 
  private:
-  static Runs Beside(GridKernel& w, const Runs& table, const std::string& name) {
+  static VectorAccess Beside(GridKernel& w, const VectorAccess& table, const std::string& name) {
     TensorView view = {name, {kF32, table.info().shape}};
     view.info.strides = table.info().strides;
     return w.Output(name, view, Access::kReadWrite);
@@ -243,13 +245,15 @@ Implementation Scattering(Describe describe) {
     const RunningValues values(r, problem.tensor("dst"), op.update,
                                op.unique ? 1 : MostMeeting(indexed));
     if (values.needs_start()) {
-      AddIndexed(r, "start_scatter", indexed, /*writes_table=*/true, /*in_order=*/false,
-                 OutOfRange::kSkip, width,
-                 [&](GridKernel& w, const Runs&, const writer::Address&, const Runs& table,
-                     const Coordinates& at) { values.Start(w, table, at); });
+      AddIndexed(
+          r, "start_scatter", indexed, /*writes_table=*/true, /*in_order=*/false, OutOfRange::kSkip,
+          width,
+          [&](GridKernel& w, const VectorAccess&, const writer::Address&, const VectorAccess& table,
+              const Coordinates& at) { values.Start(w, table, at); });
     }
     AddIndexed(r, "scatter", indexed, /*writes_table=*/true, !op.unique, op.out_of_range, width,
-               [&](GridKernel& w, const Runs& dense, const writer::Address& from, const Runs& table,
+               [&](GridKernel& w, const VectorAccess& dense, const writer::Address& from,
+                   const VectorAccess& table,
                    const Coordinates& at) { values.Meet(w, table, at, dense.Load(from)); });
   });
 }

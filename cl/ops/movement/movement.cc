@@ -82,9 +82,9 @@ void AddBatchBlocks(RecipeWriter& r, const Problem& problem, const std::array<in
 
 void AddRange(RecipeWriter& r, const Sequence& op, const TensorView& view) {
   const Axes axes = Merged(AxesOf({view}), 1);
-  const TensorView merged = Through({view}, axes)[0];
+  const TensorView merged = WithAxes({view}, axes)[0];
   GridKernel w(r, "range", merged.info);
-  const Runs dst = w.Output("dst", merged);
+  const VectorAccess dst = w.Output("dst", merged);
   Tile index = Tile::Integer(kU64, 0);
   for (int axis = 0; axis < std::ssize(axes); ++axis)
     index = index * Cast(dst.Dim(axis), kU64) + Cast(w.at()[axis], kU64);
@@ -166,7 +166,7 @@ Implementation ImplementationOf(const Concat& /*op*/) {
       } else {
         const Elementwise same{
             {src}, [](writer::KernelWriter&, const std::vector<Tile>& in) { return in[0]; }};
-        AddElementwise(r, "requantize", OnReals(same, dst.info), place,
+        AddElementwise(r, "requantize", WithDequantization(same, dst.info), place,
                        ElementwiseSchedule::For(problem));
       }
     }
@@ -235,13 +235,13 @@ Implementation ImplementationOf(const Triangular& /*op*/) {
     const Triangular& op = *problem.op().As<Triangular>();
     Views views = {AsBits(SlotOf(problem, "dst")), AsBits(SlotOf(problem, "src"))};
     const Axes axes = AxesOf(views);
-    views = Through(
+    views = WithAxes(
         views, Joined(Merged({axes.begin(), axes.end() - 2}, 2), {axes.end() - 2, axes.end()}));
     const TensorInfo& info = views[0].info;
     const int last = info.rank() - 1;
-    GridKernel w(r, "triangular", info.shape, RunShape::Along(info, last, width));
-    const Runs dst = w.Output("dst", views[0]);
-    const Runs src = w.Input("src", views[1]);
+    GridKernel w(r, "triangular", info.shape, VectorShape::Along(info, last, width));
+    const VectorAccess dst = w.Output("dst", views[0]);
+    const VectorAccess src = w.Input("src", views[1]);
     const Tile offsets =
         writer::Positions(w.Let("offset", w.at()[last] - w.at()[last - 1]), w.width()).Transposed();
     const Tile side = w.IntScalar("side", op.upper ? 1 : -1);

@@ -70,7 +70,7 @@ Elementwise OverChannels(const Problem& problem, std::vector<std::string> slots,
   for (const std::string& slot : slots)
     e.inputs.push_back(slot == "src" ? SlotOf(problem, slot)
                                      : AlongAxis(SlotOf(problem, slot), axis, rank));
-  return OnReals(e, problem.tensor("dst"));
+  return WithDequantization(e, problem.tensor("dst"));
 }
 
 Tile BatchNormFactor(KernelWriter& w, const Values& values, float epsilon) {
@@ -129,7 +129,7 @@ Windowed DescribeLocalResponse(const Problem& problem) {
           .dst = dst.info,
           .windows = windows,
           .reducer = Reducer::For(Reduce::Function::kSumOfSquares, kF32, 0),
-          .outputs = [=](GridKernel& w, const Runs& src) -> Windowed::Store {
+          .outputs = [=](GridKernel& w, const VectorAccess& src) -> Windowed::Store {
             return [=, &w, out = w.Output("dst", dst)](const Windowed::Result& result) {
               const Inputs in = {w.Real("alpha", alpha), w.Real("offset", op.offset),
                                  w.Real("power", -op.beta), src.Get(result.at)};

@@ -42,9 +42,9 @@ Tile Finished(writer::KernelWriter& w, const Problem& problem, const Tile& folde
   return function == kL2 || function == kRms ? Sqrt(mean) : mean;
 }
 
-Windowed::Store StoreWithIndices(GridKernel& w, const Problem& problem, const Runs& dst) {
-  const Runs indices = w.Output("indices", SlotOf(problem, "indices"));
-  const Runs elements = w.Elements("src_elements", SlotOf(problem, "src"));
+Windowed::Store StoreWithIndices(GridKernel& w, const Problem& problem, const VectorAccess& dst) {
+  const VectorAccess indices = w.Output("indices", SlotOf(problem, "indices"));
+  const VectorAccess elements = w.Elements("src_elements", SlotOf(problem, "src"));
   return [=, &w](const Windowed::Result& result) {
     const Tile found = result.state.Row(1) != INT32_MAX;
     std::vector<Tile> values(w.width());
@@ -72,8 +72,8 @@ Windowed DescribePool(const Problem& problem) {
                                      : Reducer::For(SumOrMax(op.function), kF32, 0),
           .on_reals = !converts_winner,
           .count_padding = op.count_padding,
-          .outputs = [=, &problem](GridKernel& w, const Runs& /*src*/) -> Windowed::Store {
-            const Runs out = w.Output("dst", dst);
+          .outputs = [=, &problem](GridKernel& w, const VectorAccess& /*src*/) -> Windowed::Store {
+            const VectorAccess out = w.Output("dst", dst);
             if (op.with_indices) return StoreWithIndices(w, problem, out);
             return [=, &w, &problem](const Windowed::Result& result) {
               if (converts_winner && IsInteger(dst.info.dtype))
@@ -117,11 +117,11 @@ Implementation ImplementationOf(const MaxUnpool& /*op*/) {
     const TensorInfo& info = problem.tensor("dst");
     AddFill(r, SlotOf(problem, "dst"), info.quantization.zero_point, {.width = width});
     Views inputs = {AsBits(SlotOf(problem, "src")), SlotOf(problem, "indices")};
-    inputs = Through(inputs, Merged(InMemoryOrder(AxesOf(inputs), 0), 2));
+    inputs = WithAxes(inputs, Merged(InMemoryOrder(AxesOf(inputs), 0), 2));
     const Views outputs = {AsBits(SlotOf(problem, "dst"))};
     GridKernel w(r, "unpool", inputs[0].info);
-    const Runs src = w.Input("src", inputs[0]);
-    const Runs dst = w.Output("dst", Through(outputs, Merged(AxesOf(outputs), 1))[0]);
+    const VectorAccess src = w.Input("src", inputs[0]);
+    const VectorAccess dst = w.Output("dst", WithAxes(outputs, Merged(AxesOf(outputs), 1))[0]);
     const Tile index =
         w.Let("index", SaturateCast(w.Input("indices", inputs[1]).Get(w.at()), kS32));
     const Tile inside =

@@ -23,7 +23,7 @@ Views AsLines(const Views& views, int64_t axis) {
   const int along = AxisIndex(axis, views[0].info.rank());
   Axes axes = AxesOf(views);
   axes.erase(axes.begin() + along);
-  Views lines = Through(views, Merged(InMemoryOrder(axes, 0), views.size()));
+  Views lines = WithAxes(views, Merged(InMemoryOrder(axes, 0), views.size()));
   for (size_t i = 0; i < views.size(); ++i) {
     lines[i].info.shape.push_back(views[i].info.dim(along));
     lines[i].info.strides.push_back(views[i].info.stride(along));
@@ -39,10 +39,11 @@ void AddChunkSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& fr
   const int chunk = ChunkOf(from.info);
   TensorInfo grid = from.info;
   grid.shape[last] = CeilDiv(grid.dim(last), chunk);
-  const RunShape run = RunShape::Along(from.info, last, from.info.stride(last) == 1 ? chunk : 1);
+  const VectorShape run =
+      VectorShape::Along(from.info, last, from.info.stride(last) == 1 ? chunk : 1);
   GridKernel w(r, totals ? "chunk_totals" : "running_sums", grid);
-  const Runs src(w, "src", from, Access::kRead, run);
-  const Runs dst(w, "dst", to, Access::kWrite, totals ? RunShape() : run);
+  const VectorAccess src(w, "src", from, Access::kRead, run);
+  const VectorAccess dst(w, "dst", to, Access::kWrite, totals ? VectorShape() : run);
   const Tile sum = w.Var("sum", Tile::Constant(writer::ValueType(from.info.dtype), 0));
   // It is added last, so that each result is rounded at its full size only once.
   const Tile carry = carries ? w.Let("carry", w.Input("carries", *carries).Get(w.at())) : Tile();

@@ -20,7 +20,7 @@ constexpr double kTransformRoundings = 24;
 
 // For each input along an axis, the most that its square adds to the variance of any output's
 // error.
-std::vector<double> InputGains(const Form& form) {
+std::vector<double> InputGains(const TransformMatrices& form) {
   std::vector<double> gains(form.input.size());
   for (const std::vector<double>& output : form.output) {
     for (size_t x = 0; x < gains.size(); ++x) {
@@ -36,7 +36,7 @@ std::vector<double> InputGains(const Form& form) {
 }
 
 // For each point along an axis, the most by which it is multiplied in any output.
-std::vector<double> PointGains(const Form& form) {
+std::vector<double> PointGains(const TransformMatrices& form) {
   std::vector<double> gains(form.input.size());
   for (const std::vector<double>& output : form.output) {
     for (size_t p = 0; p < gains.size(); ++p) gains[p] = std::max(gains[p], std::abs(output[p]));

@@ -157,7 +157,7 @@ void StorePoints(LaunchWriter& w, const TensorView& to, const Share& share,
 
 // Row p of `input` is the product of x - q over the finite points q other than p. Dividing it by
 // its value at p gives Lagrange's polynomial, and `filter` takes that divisor.
-Form::Form(int64_t tile, int64_t kernel) : output(tile) {
+TransformMatrices::TransformMatrices(int64_t tile, int64_t kernel) : output(tile) {
   const int64_t infinity = tile + kernel - 2;
   const std::vector<double> points = FinitePoints(infinity);
   for (int64_t p = 0; p <= infinity; ++p) {

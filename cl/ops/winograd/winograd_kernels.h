@@ -20,9 +20,9 @@ using Matrix = std::vector<std::vector<double>>;
 using Pair = std::array<int64_t, 2>;  // Height, width.
 
 // F(tile, kernel) along one axis: y = output ((filter g) * (input d)).
-struct Form {
+struct TransformMatrices {
   // By Cook and Toom's construction, for at most 8 points.
-  Form(int64_t tile, int64_t kernel);
+  TransformMatrices(int64_t tile, int64_t kernel);
 
   Matrix input;
   Matrix filter;
@@ -32,7 +32,7 @@ struct Form {
 // A convolution's output, cut into tiles. With dilation, a tile's pixels are that far apart, and
 // the tiles between them interleave.
 struct Tiling {
-  Form form(int axis) const { return {tile[axis], kernel[axis]}; }
+  TransformMatrices form(int axis) const { return {tile[axis], kernel[axis]}; }
   int64_t count(int axis) const;  // Of tiles in an image.
   int64_t points(int axis) const { return tile[axis] + kernel[axis] - 1; }
 

@@ -167,7 +167,7 @@ Tile AmpereLowering::Exp2(KernelWriter& w, const Tile& x) const {
   return ForEachElement(w, "ex2.approx.ftz.f32 %0, %1;", {x});
 }
 
-Tile AmpereLowering::Extreme(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const {
+Tile AmpereLowering::MinOrMax(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const {
   return ForEachElement(w, StrCat(greatest ? "max" : "min", ".NaN.f32 %0, %1, %2;"), {a, b});
 }
 
@@ -206,7 +206,7 @@ void AmpereLowering::WaitForCopies(KernelWriter& w, int pending) const {
   ptx::Write(w, {StrCat("cp.async.wait_group ", pending, ";")});
 }
 
-void AmpereLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const {
+void AmpereLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) const {
   const int half_depth = 16 / SizeOf(step.a.array.dtype());
   const Tile lane = w.Let("lane", writer::Remainder(KernelWriter::LocalId(0), writer::kWarp));
   const auto address = [&](const writer::LocalMatrix& matrix, const Tile& row, const Tile& half) {
@@ -233,13 +233,14 @@ void AmpereLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& 
   }
 }
 
-writer::HeldRows AmpereLowering::HoldRows(KernelWriter& w, const Tile& sum, DataType type) const {
+writer::OperandFragments AmpereLowering::SumsToOperand(KernelWriter& w, const Tile& sum,
+                                                       DataType type) const {
   return {
       .words = Tile::JoinRows({PackFloats(w, type, sum.Row(0)), PackFloats(w, type, sum.Row(1))}),
       .depth = sum.columns() * 4};
 }
 
-void AmpereLowering::IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const {
+void AmpereLowering::IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const {
   const Tile lane = w.Let("lane", writer::Remainder(KernelWriter::LocalId(0), writer::kWarp));
   const std::string mma = MmaText(step.b.array.dtype(), step.b.array.dtype());
   for (int pair = 0; pair < step.sum.columns() / 4; ++pair) {

@@ -26,7 +26,7 @@ class AmpereLowering : public writer::Lowering {
   void Store(const Array& array, const Tile& index, const Tile& row, int alignment) const override;
 
   Tile Exp2(KernelWriter& w, const Tile& x) const override;
-  Tile Extreme(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const override;
+  Tile MinOrMax(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const override;
   Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
                      const Tile& b, DataType b_type) const override;
 
@@ -39,14 +39,15 @@ class AmpereLowering : public writer::Lowering {
   void CommitCopies(KernelWriter& w) const override;
   void WaitForCopies(KernelWriter& w, int pending) const override;
 
-  bool has_matrix_unit() const override { return true; }
-  void IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const override;
-  writer::HeldRows HoldRows(KernelWriter& w, const Tile& sum, DataType type) const override;
-  void IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const override;
+  bool has_tensor_cores() const override { return true; }
+  void IssueMma(KernelWriter& w, const writer::MmaStep& step) const override;
+  writer::OperandFragments SumsToOperand(KernelWriter& w, const Tile& sum,
+                                         DataType type) const override;
+  void IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const override;
 
  protected:
   // The step's four registers of `a`, in the order of the instruction's.
-  static Tile LeftFragment(const writer::ChainedStep& step) {
+  static Tile LeftFragment(const writer::ChainedMmaStep& step) {
     return step.a.words.Columns(step.first_depth / 8, 2).Transposed();
   }
 };

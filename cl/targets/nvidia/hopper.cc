@@ -17,7 +17,7 @@ using writer::Array;
 using writer::BoxPosition;
 using writer::KernelWriter;
 using writer::LocalMatrix;
-using writer::Signal;
+using writer::Mbarrier;
 using writer::Tile;
 
 constexpr char kHiddenMark[] = "//@sm_90a ";
@@ -30,7 +30,9 @@ void WriteForSm90a(KernelWriter& w, ptx::Instruction instruction) {
 
 int Log2(int value) { return std::countr_zero(static_cast<unsigned>(value)); }
 
-Tile AddressOf(const Signal& signal) { return ptx::SharedAddress(signal.array, signal.index); }
+Tile AddressOf(const Mbarrier& mbarrier) {
+  return ptx::SharedAddress(mbarrier.array, mbarrier.index);
+}
 Tile AddressOf(const LocalMatrix& matrix) { return ptx::SharedAddress(matrix.array, matrix.start); }
 
 // Sizes in a matrix descriptor count 16-byte units, so adding to it moves its start.
@@ -69,7 +71,7 @@ std::vector<Tile> Fragments(const Tile& sum) {
 
 class TensorMemoryAccelerator : public writer::BulkCopyEngine {
  public:
-  void WriteDescriptor(const Array& descriptor, const writer::BoxedTensor& tensor) const override {
+  void WriteDescriptor(const Array& descriptor, const writer::TensorMap& tensor) const override {
     KernelWriter& w = descriptor.writer();
     descriptor.Store(0, Tile::Constant(DataType::kU32, 0, 1, kDescriptorWords), 4);
     const auto set = [&](absl::string_view field, const std::string& operands,
@@ -116,15 +118,15 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
   }
 
   void StartLoad(const LocalMatrix& to, int rows, const Array& descriptor, const BoxPosition& from,
-                 const Signal& signal) const override {
+                 const Mbarrier& mbarrier) const override {
     KernelWriter& w = descriptor.writer();
     ptx::Write(w, {.text = StrCat("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], ",
                                   rows * to.row_bytes(), ";"),
-                   .inputs = {AddressOf(signal)}});
+                   .inputs = {AddressOf(mbarrier)}});
     ptx::Write(w, {.text = "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
                            "bytes [%0], [%1, {%2, %3, %4}], [%5];",
                    .inputs = {AddressOf(to), descriptor.AddressOf(0), from.column, from.row,
-                              from.batch, AddressOf(signal)}});
+                              from.batch, AddressOf(mbarrier)}});
   }
 
   void StartStore(const Array& descriptor, const BoxPosition& to,
@@ -145,23 +147,23 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
     ptx::Write(w, {"fence.proxy.async.shared::cta;"});
   }
 
-  void Initialize(const Signal& signal, int arrivals) const override {
-    OnSignal(signal, StrCat("mbarrier.init.shared::cta.b64 [%0], ", arrivals, ";"));
+  void Initialize(const Mbarrier& mbarrier, int arrivals) const override {
+    OnMbarrier(mbarrier, StrCat("mbarrier.init.shared::cta.b64 [%0], ", arrivals, ";"));
   }
 
-  void Arrive(const Signal& signal) const override {
-    OnSignal(signal, "mbarrier.arrive.shared::cta.b64 _, [%0];");
+  void Arrive(const Mbarrier& mbarrier) const override {
+    OnMbarrier(mbarrier, "mbarrier.arrive.shared::cta.b64 _, [%0];");
   }
 
-  void AttachCopies(const Signal& signal) const override {
-    OnSignal(signal, "cp.async.mbarrier.arrive.shared::cta.b64 [%0];");
+  void AttachCopies(const Mbarrier& mbarrier) const override {
+    OnMbarrier(mbarrier, "cp.async.mbarrier.arrive.shared::cta.b64 [%0];");
   }
 
-  void Wait(const Signal& signal, const Tile& parity) const override {
-    ptx::Write(signal.array.writer(),
+  void Wait(const Mbarrier& mbarrier, const Tile& parity) const override {
+    ptx::Write(mbarrier.array.writer(),
                {.text = "{.reg .pred over; again: mbarrier.try_wait.parity.shared::cta.b64 over, "
                         "[%0], %1; @!over bra again;}",
-                .inputs = {AddressOf(signal), parity}});
+                .inputs = {AddressOf(mbarrier), parity}});
   }
 
  private:
@@ -185,18 +187,18 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
                    .inputs = {map, address}});
   }
 
-  static void OnSignal(const Signal& signal, std::string text) {
-    ptx::Write(signal.array.writer(), {.text = std::move(text), .inputs = {AddressOf(signal)}});
+  static void OnMbarrier(const Mbarrier& mbarrier, std::string text) {
+    ptx::Write(mbarrier.array.writer(), {.text = std::move(text), .inputs = {AddressOf(mbarrier)}});
   }
 };
 
 }  // namespace
 
-void HopperLowering::BeginMatrixSteps(KernelWriter& w, const std::vector<Tile>& changed) const {
+void HopperLowering::BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const {
   WriteForSm90a(w, {.text = "wgmma.fence.sync.aligned;", .updates = changed});
 }
 
-void HopperLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const {
+void HopperLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) const {
   const DataType a_type = step.a.array.dtype();
   const int column_bytes = step.first_column * SizeOf(a_type);
   const Tile a =
@@ -211,7 +213,7 @@ void HopperLowering::IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& 
 }
 
 // The last option transposes b, whose descriptor is then that of its 16 rows.
-void HopperLowering::IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const {
+void HopperLowering::IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const {
   const DataType type = step.b.array.dtype();
   const int registers = 2 * step.sum.columns();
   const Tile b = MatrixDescriptor(w, step.b) + step.first_depth * step.b.row_bytes() / 16;
@@ -222,11 +224,11 @@ void HopperLowering::IssueChainedStep(KernelWriter& w, const writer::ChainedStep
           .inputs = {LeftFragment(step), b}});
 }
 
-void HopperLowering::CommitMatrixSteps(KernelWriter& w) const {
+void HopperLowering::CommitMmaGroup(KernelWriter& w) const {
   WriteForSm90a(w, {"wgmma.commit_group.sync.aligned;"});
 }
 
-void HopperLowering::WaitForMatrixSteps(KernelWriter& w, const Tile& sum, int pending) const {
+void HopperLowering::WaitForMmaGroups(KernelWriter& w, const Tile& sum, int pending) const {
   ptx::Instruction wait{StrCat("wgmma.wait_group.sync.aligned ", pending, ";")};
   // Naming the sum keeps the compiler from reading it before the wait.
   if (pending == 0) wait.updates = {sum};

@@ -19,14 +19,14 @@ class HopperLowering : public AmpereLowering {
  public:
   // What a retargeted kernel may declare, although the driver reports 48 KiB.
   static constexpr int64_t kLocalMemoryBytes = int64_t{227} * 1024;
-  // Four warps issue one MatrixStep together.
+  // Four warps issue one MmaStep together.
   static constexpr int kWarpsPerStep = 4;
 
-  void BeginMatrixSteps(KernelWriter& w, const std::vector<Tile>& changed) const override;
-  void IssueMatrixStep(KernelWriter& w, const writer::MatrixStep& step) const override;
-  void IssueChainedStep(KernelWriter& w, const writer::ChainedStep& step) const override;
-  void CommitMatrixSteps(KernelWriter& w) const override;
-  void WaitForMatrixSteps(KernelWriter& w, const Tile& sum, int pending) const override;
+  void BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const override;
+  void IssueMma(KernelWriter& w, const writer::MmaStep& step) const override;
+  void IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const override;
+  void CommitMmaGroup(KernelWriter& w) const override;
+  void WaitForMmaGroups(KernelWriter& w, const Tile& sum, int pending) const override;
 
   const writer::BulkCopyEngine* bulk_copy_engine() const override;
 };

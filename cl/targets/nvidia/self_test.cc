@@ -49,22 +49,22 @@ absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorVie
                                  kSide};
   writer::Fill fill = [&](const writer::FillRequest& request) {
     engine.StartLoad(ring.From(request.stage * kSide), kSide, descriptor, {0, 0, 0},
-                     *request.signal);
+                     *request.mbarrier);
     return nullptr;
   };
   const auto start_consuming = [&] {
     const Tile sum = w.Var("sum", Tile::Constant(DataType::kF32, 0, 2, kSide / 4));
     const auto consume = [&, sum](const Tile& stage) {
       const writer::LocalMatrix matrix = ring.From(stage * kSide);
-      lowering.BeginMatrixSteps(w, {});
+      lowering.BeginMmaGroup(w, {});
       for (int column = 0; column < kSide; column += 16) {
-        lowering.IssueMatrixStep(
-            w, {sum, matrix, matrix, KernelWriter::LocalId(0) / 32 * 16, kSide, column});
+        lowering.IssueMma(w,
+                          {sum, matrix, matrix, KernelWriter::LocalId(0) / 32 * 16, kSide, column});
       }
-      lowering.CommitMatrixSteps(w);
+      lowering.CommitMmaGroup(w);
     };
     return writer::Consumer{consume,
-                            [&, sum](int pending) { lowering.WaitForMatrixSteps(w, sum, pending); },
+                            [&, sum](int pending) { lowering.WaitForMmaGroups(w, sum, pending); },
                             [&, sum] { StoreFragments(out, sum); }};
   };
   const writer::PipelineJob job{kStages, [&](const Tile&, int) { return fill; }, start_consuming};
@@ -96,9 +96,9 @@ void WriteWarpProducts(KernelWriter& w, const Array& input, const writer::Tensor
   w.Barrier();
   const Tile zeros = Tile::Constant(DataType::kF32, 0, 2, kWarpSide / 4);
   const Tile square = w.Var("square", zeros);
-  lowering.IssueMatrixStep(w, {square, matrix, matrix, 0});
+  lowering.IssueMma(w, {square, matrix, matrix, 0});
   const Tile cube = w.Var("cube", zeros);
-  lowering.IssueChainedStep(w, {cube, lowering.HoldRows(w, square, DataType::kF16), matrix});
+  lowering.IssueChainedMma(w, {cube, lowering.SumsToOperand(w, square, DataType::kF16), matrix});
   StoreFragments(result, cube);
 }
 
@@ -108,7 +108,7 @@ void WriteLaneSums(KernelWriter& w, const Array& input, const writer::TensorArgu
   const writer::Lowering& lowering = w.lowering();
   const Tile lane = w.Let("lane", KernelWriter::LocalId(0));
   const Tile own = w.Let("own", input.Load(lane * kPiece, kPiece, kPiece));
-  const Tile greater = lowering.Extreme(w, own.Column(0), own.Column(1), /*greatest=*/true);
+  const Tile greater = lowering.MinOrMax(w, own.Column(0), own.Column(1), /*greatest=*/true);
   const Tile powers =
       writer::GroupSum(w, w.Let("power", RoundToEven(lowering.Exp2(w, greater))), writer::kWarp);
   const Array bytes = Array::Local(w, "bytes", DataType::kU8, int64_t{4} * writer::kWarp);

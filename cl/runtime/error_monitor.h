@@ -3,8 +3,8 @@
 // Each thread's launches gather in batches. One is closed when an event is asked for, and just
 // before a wait, so that the copy of its fault records arrives within that same wait.
 
-#ifndef TESSERA_CL_RUNTIME_MONITOR_H_
-#define TESSERA_CL_RUNTIME_MONITOR_H_
+#ifndef TESSERA_CL_RUNTIME_ERROR_MONITOR_H_
+#define TESSERA_CL_RUNTIME_ERROR_MONITOR_H_
 
 #include <CL/cl.h>
 
@@ -17,28 +17,29 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "cl/runtime/batch.h"
 #include "cl/runtime/event.h"
 #include "cl/runtime/fault_records.h"
 #include "cl/runtime/handle.h"
+#include "cl/runtime/launch_batch.h"
 
 namespace tessera {
 
 // One thread's batches that it has not yet waited for.
 struct Backlog;
 
-class Monitor : public std::enable_shared_from_this<Monitor> {
+class ErrorMonitor : public std::enable_shared_from_this<ErrorMonitor> {
  public:
   using Wait = absl::FunctionRef<absl::Status()>;
 
   // A queue has one, however many contexts wrap it.
-  static std::shared_ptr<Monitor> Of(cl_context context, cl_command_queue queue, bool out_of_order);
+  static std::shared_ptr<ErrorMonitor> Of(cl_context context, cl_command_queue queue,
+                                          bool out_of_order);
 
   absl::StatusOr<std::unique_ptr<FaultRecords>> AllocateRecords(
       const std::vector<std::string>& messages);
 
   // After each launch. `event` may be null.
-  void Note(const std::shared_ptr<Watched>& kernel, EventHandle event);
+  void Note(const std::shared_ptr<WatchedKernel>& kernel, EventHandle event);
   // What `launch` enqueues only prepares for runs, which another thread may make.
   absl::Status Prepare(absl::FunctionRef<absl::Status()> launch);
   // This thread's later work rests on theirs, and so shares their errors.
@@ -50,17 +51,17 @@ class Monitor : public std::enable_shared_from_this<Monitor> {
   // the call's. docs/reference/api.md gives the rules.
   absl::Status AwaitQueue(Wait wait);
   absl::Status AwaitMemory(cl_mem memory, Wait wait);
-  static absl::Status AwaitEvent(const Ticket& ticket, Wait wait);
+  static absl::Status AwaitEvent(const EventLaunches& ticket, Wait wait);
 
   // For Isolation. The first returns what the second takes.
   std::shared_ptr<Backlog> BeginIsolation(bool ignore_faults);
   void EndIsolation(std::shared_ptr<Backlog> outer);
 
  private:
-  Monitor(cl_context context, cl_command_queue queue, bool out_of_order);
+  ErrorMonitor(cl_context context, cl_command_queue queue, bool out_of_order);
 
   const std::shared_ptr<Backlog>& Own();
-  std::shared_ptr<Batch> Close(Backlog& backlog);
+  std::shared_ptr<LaunchBatch> Close(Backlog& backlog);
   absl::Status Await(const cl_mem* memory, Wait wait);
 
   ContextHandle context_;
@@ -71,9 +72,9 @@ class Monitor : public std::enable_shared_from_this<Monitor> {
   std::mutex mutex_;  // Guards the rest, and every Backlog. It is never held during a wait.
   std::vector<std::shared_ptr<FaultPage>> pages_;
   std::map<uint64_t, std::shared_ptr<Backlog>> backlogs_;  // By thread.
-  std::shared_ptr<Batch> last_read_;
+  std::shared_ptr<LaunchBatch> last_read_;
 };
 
 }  // namespace tessera
 
-#endif  // TESSERA_CL_RUNTIME_MONITOR_H_
+#endif  // TESSERA_CL_RUNTIME_ERROR_MONITOR_H_

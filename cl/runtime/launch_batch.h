@@ -1,8 +1,8 @@
 // Launches that one thread made on one queue, and what became of them: a kernel may have aborted,
 // which only its event tells, or raised a fault.
 
-#ifndef TESSERA_CL_RUNTIME_BATCH_H_
-#define TESSERA_CL_RUNTIME_BATCH_H_
+#ifndef TESSERA_CL_RUNTIME_LAUNCH_BATCH_H_
+#define TESSERA_CL_RUNTIME_LAUNCH_BATCH_H_
 
 #include <CL/cl.h>
 
@@ -20,7 +20,7 @@
 namespace tessera {
 
 // What outlives a bound kernel until its launches have been checked.
-struct Watched {
+struct WatchedKernel {
   std::string subject;  // What its errors start with.
   std::string launch;   // Its name in the error of an abort.
   std::vector<cl_mem> written;
@@ -28,16 +28,16 @@ struct Watched {
   uint64_t batch = 0;                     // The last that is to examine the records.
 };
 
-class Batch {
+class LaunchBatch {
  public:
-  Batch();
+  LaunchBatch();
 
   // Until Close, for one thread at a time. `event` may be null.
-  void Add(const std::shared_ptr<Watched>& kernel, EventHandle event);
-  size_t size() const { return launches_.size() + raisers_.size(); }
+  void Add(const std::shared_ptr<WatchedKernel>& kernel, EventHandle event);
+  size_t size() const { return launches_.size() + faultable_.size(); }
   // Enqueues the reads of the records. `last_read` is the queue's latest batch that has any.
   void Close(cl_command_queue queue, bool out_of_order, PageCopies& copies,
-             std::shared_ptr<Batch>& last_read, const std::shared_ptr<Batch>& self);
+             std::shared_ptr<LaunchBatch>& last_read, const std::shared_ptr<LaunchBatch>& self);
 
   // After Close, for any thread. Whether Outcome would return at once.
   bool Finished();
@@ -49,7 +49,7 @@ class Batch {
 
  private:
   struct Launched {
-    std::shared_ptr<Watched> kernel;
+    std::shared_ptr<WatchedKernel> kernel;
     EventHandle event;
   };
   struct Read {
@@ -67,14 +67,14 @@ class Batch {
   const uint64_t number_;
   std::mutex mutex_;  // Guards the rest, once the batch is closed.
   std::vector<Launched> launches_;
-  std::vector<std::shared_ptr<Watched>> raisers_;
+  std::vector<std::shared_ptr<WatchedKernel>> faultable_;
   std::vector<Read> reads_;
   absl::Status reading_;
   // Counts are told apart only if their copies are examined in the queue's order.
-  std::shared_ptr<Batch> earlier_;
+  std::shared_ptr<LaunchBatch> earlier_;
   std::optional<absl::Status> outcome_;
 };
 
 }  // namespace tessera
 
-#endif  // TESSERA_CL_RUNTIME_BATCH_H_
+#endif  // TESSERA_CL_RUNTIME_LAUNCH_BATCH_H_

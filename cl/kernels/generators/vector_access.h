@@ -1,8 +1,8 @@
 // A buffer that a kernel reads or writes in runs of neighbours along one axis. A run is one access
 // where the strides allow it. The kernel assumes nothing else of the tensor, and checks no bounds.
 
-#ifndef TESSERA_CL_KERNELS_GENERATORS_RUNS_H_
-#define TESSERA_CL_KERNELS_GENERATORS_RUNS_H_
+#ifndef TESSERA_CL_KERNELS_GENERATORS_VECTOR_ACCESS_H_
+#define TESSERA_CL_KERNELS_GENERATORS_VECTOR_ACCESS_H_
 
 #include <string>
 #include <vector>
@@ -15,21 +15,21 @@ namespace tessera {
 using Coordinates = std::vector<writer::Tile>;
 
 // Every run starts at a multiple of its width.
-struct RunShape {
+struct VectorShape {
   // The widest, up to the power of two `most`, that leaves no tail.
-  static RunShape Along(const TensorInfo& info, int axis, int most);
+  static VectorShape Along(const TensorInfo& info, int axis, int most);
 
   int axis = -1;
   int width = 1;
 };
 
-class Runs {
+class VectorAccess {
  public:
   using Address = writer::Address;
   using Tile = writer::Tile;
 
-  Runs(writer::LaunchWriter& w, const std::string& name, const TensorView& view, Access access,
-       RunShape run = {});
+  VectorAccess(writer::LaunchWriter& w, const std::string& name, const TensorView& view,
+               Access access, VectorShape run = {});
 
   const TensorInfo& info() const { return info_; }
   const writer::TensorArgument& tensor() const { return tensor_; }
@@ -57,10 +57,10 @@ class Runs {
   Tile ZeroPoint() const;
 
   TensorInfo info_;
-  RunShape run_;
+  VectorShape run_;
   writer::TensorArgument tensor_;
 };
 
 }  // namespace tessera
 
-#endif  // TESSERA_CL_KERNELS_GENERATORS_RUNS_H_
+#endif  // TESSERA_CL_KERNELS_GENERATORS_VECTOR_ACCESS_H_

@@ -1,8 +1,8 @@
 // A kernel over tensors that are seen as rows of columns, where a few work-items share each row.
 // Runs lie along the columns, or across the rows where those are the contiguous ones.
 
-#ifndef TESSERA_CL_KERNELS_GENERATORS_ROW_WALK_H_
-#define TESSERA_CL_KERNELS_GENERATORS_ROW_WALK_H_
+#ifndef TESSERA_CL_KERNELS_GENERATORS_ROW_KERNEL_H_
+#define TESSERA_CL_KERNELS_GENERATORS_ROW_KERNEL_H_
 
 #include <cstdint>
 #include <functional>
@@ -26,7 +26,7 @@ struct Rows {
 
   bool runs_across() const;
   Counts InRunsOf(int most) const;
-  Views Arranged() const { return Through(views, Joined(rows, columns)); }
+  Views Arranged() const { return WithAxes(views, Joined(rows, columns)); }
 
   Views views;
   Axes rows;
@@ -40,7 +40,7 @@ struct RowSchedule {
   int held = 0;   // The row is read once, into registers.
 };
 
-class RowWalk : public writer::LaunchWriter {
+class RowKernel : public writer::LaunchWriter {
  public:
   using Tile = writer::Tile;
   using Address = writer::Address;
@@ -57,7 +57,7 @@ class RowWalk : public writer::LaunchWriter {
   struct Row {
     Address At(const Place& place) const;
 
-    Runs runs;
+    VectorAccess runs;
     Address start;
     int first_column_axis = 0;
   };
@@ -65,8 +65,8 @@ class RowWalk : public writer::LaunchWriter {
   static constexpr int kMostHeld = 128;
 
   // `state_bytes` is the size of one element's states, over all of the kernel's folds.
-  RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows, const RowSchedule& schedule,
-          int state_bytes = 8);
+  RowKernel(RecipeWriter& r, absl::string_view name, const Rows& rows, const RowSchedule& schedule,
+            int state_bytes = 8);
 
   // Of Rows::Arranged.
   Row Whole(const std::string& name, const TensorView& view, Access access);
@@ -95,7 +95,7 @@ class RowWalk : public writer::LaunchWriter {
   RecipeWriter& r_;
   RowSchedule s_;
   bool across_;
-  RunShape run_;
+  VectorShape run_;
   Dims row_extents_;  // Both in runs.
   Dims column_extents_;
   int threads_ = 1;
@@ -112,4 +112,4 @@ class RowWalk : public writer::LaunchWriter {
 
 }  // namespace tessera
 
-#endif  // TESSERA_CL_KERNELS_GENERATORS_ROW_WALK_H_
+#endif  // TESSERA_CL_KERNELS_GENERATORS_ROW_KERNEL_H_

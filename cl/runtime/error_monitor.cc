@@ -1,4 +1,4 @@
-#include "cl/runtime/monitor.h"
+#include "cl/runtime/error_monitor.h"
 
 #include <algorithm>
 #include <array>
@@ -13,13 +13,14 @@ namespace tessera {
 
 struct Backlog {
   struct Entry {
-    std::shared_ptr<Batch> batch;
+    std::shared_ptr<LaunchBatch> batch;
     uint64_t place = 0;
-    bool followed = false;               // It is an awaited event's.
-    std::weak_ptr<const Ticket> ticket;  // While it lives, later events leave the batch to it.
+    bool followed = false;  // It is an awaited event's.
+    std::weak_ptr<const EventLaunches>
+        ticket;  // While it lives, later events leave the batch to it.
   };
 
-  void Append(std::shared_ptr<Batch> batch, bool followed) {
+  void Append(std::shared_ptr<LaunchBatch> batch, bool followed) {
     closed.push_back({std::move(batch), ++places, followed});
   }
 
@@ -27,19 +28,19 @@ struct Backlog {
   std::weak_ptr<const void> life;  // Ends with the thread.
   bool isolated = false;
   bool ignore_faults = false;
-  bool has_run = false;         // Whether it launched more than preparations.
-  std::shared_ptr<Batch> open;  // Null if nothing was launched since the last was closed.
+  bool has_run = false;               // Whether it launched more than preparations.
+  std::shared_ptr<LaunchBatch> open;  // Null if nothing was launched since the last was closed.
   std::deque<Entry> closed;
   uint64_t places = 0;
   uint64_t last_event = 0;      // The place of its batch.
   std::vector<cl_mem> written;  // By the latest launches.
 };
 
-struct Ticket {
-  std::shared_ptr<Monitor> monitor;
+struct EventLaunches {
+  std::shared_ptr<ErrorMonitor> monitor;
   std::shared_ptr<Backlog> backlog;
   // Several if the run was long, or another thread's wait fell within it.
-  absl::InlinedVector<std::shared_ptr<Batch>, 1> batches;
+  absl::InlinedVector<std::shared_ptr<LaunchBatch>, 1> batches;
   uint64_t place = 0;
 };
 
@@ -74,7 +75,7 @@ std::weak_ptr<const void> LifeOfThisThread() {
 void Trim(Backlog& backlog) {
   std::array<std::array<bool, 2>, 2> has_errors = {};
   for (auto entry = backlog.closed.begin(); entry != backlog.closed.end();) {
-    Batch& batch = *entry->batch;
+    LaunchBatch& batch = *entry->batch;
     if (!batch.Finished()) return;
     const bool tells = !batch.Outcome().ok() && !batch.reported;
     bool& has_error = has_errors[batch.shown][entry->place > backlog.last_event];
@@ -95,11 +96,11 @@ class Verdict {
 
   explicit Verdict(bool ignore_faults) : ignore_faults_(ignore_faults) {}
 
-  void Add(std::shared_ptr<Batch> batch, Claim claim) {
+  void Add(std::shared_ptr<LaunchBatch> batch, Claim claim) {
     batches_.emplace_back(std::move(batch), claim);
   }
 
-  absl::Status After(Monitor::Wait wait) const {
+  absl::Status After(ErrorMonitor::Wait wait) const {
     const absl::Status waited = wait();
     absl::Status status;
     for (const auto& [batch, claim] : batches_) {
@@ -112,39 +113,39 @@ class Verdict {
   }
 
  private:
-  static bool IsNews(Batch& batch, Claim claim) {
+  static bool IsNews(LaunchBatch& batch, Claim claim) {
     if (claim == Claim::kShow) return !batch.reported && !batch.shown.exchange(true);
     const bool reported = batch.reported.exchange(true);
     return claim == Claim::kAlways || !(reported || (claim == Claim::kTakeOver && batch.shown));
   }
 
   bool ignore_faults_;
-  std::vector<std::pair<std::shared_ptr<Batch>, Claim>> batches_;
+  std::vector<std::pair<std::shared_ptr<LaunchBatch>, Claim>> batches_;
 };
 
 }  // namespace
 
-Monitor::Monitor(cl_context context, cl_command_queue queue, bool out_of_order)
+ErrorMonitor::ErrorMonitor(cl_context context, cl_command_queue queue, bool out_of_order)
     : context_(ContextHandle::Share(context)),
       queue_(QueueHandle::Share(queue)),
       out_of_order_(out_of_order),
       copies_(std::make_shared<PageCopies>(context, queue)) {}
 
-std::shared_ptr<Monitor> Monitor::Of(cl_context context, cl_command_queue queue,
-                                     bool out_of_order) {
+std::shared_ptr<ErrorMonitor> ErrorMonitor::Of(cl_context context, cl_command_queue queue,
+                                               bool out_of_order) {
   // A monitor keeps its queue alive, so no other queue can have that address.
-  static auto* const monitors = new std::map<cl_command_queue, std::weak_ptr<Monitor>>;
+  static auto* const monitors = new std::map<cl_command_queue, std::weak_ptr<ErrorMonitor>>;
   static auto* const mutex = new std::mutex;
   const std::lock_guard lock(*mutex);
   std::erase_if(*monitors, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<Monitor>& known = (*monitors)[queue];
-  std::shared_ptr<Monitor> monitor = known.lock();
-  if (monitor == nullptr) monitor.reset(new Monitor(context, queue, out_of_order));
+  std::weak_ptr<ErrorMonitor>& known = (*monitors)[queue];
+  std::shared_ptr<ErrorMonitor> monitor = known.lock();
+  if (monitor == nullptr) monitor.reset(new ErrorMonitor(context, queue, out_of_order));
   known = monitor;
   return monitor;
 }
 
-absl::StatusOr<std::unique_ptr<FaultRecords>> Monitor::AllocateRecords(
+absl::StatusOr<std::unique_ptr<FaultRecords>> ErrorMonitor::AllocateRecords(
     const std::vector<std::string>& messages) {
   // So that a run finds the host's memory ready.
   TESSERA_RETURN_IF_ERROR(copies_->Take().status());
@@ -152,7 +153,7 @@ absl::StatusOr<std::unique_ptr<FaultRecords>> Monitor::AllocateRecords(
   return FaultRecords::Allocate(context_.get(), pages_, messages);
 }
 
-const std::shared_ptr<Backlog>& Monitor::Own() {
+const std::shared_ptr<Backlog>& ErrorMonitor::Own() {
   const uint64_t thread = ThisThread();
   if (const auto found = backlogs_.find(thread); found != backlogs_.end()) return found->second;
   for (auto other = backlogs_.begin(); other != backlogs_.end();) {
@@ -168,20 +169,20 @@ const std::shared_ptr<Backlog>& Monitor::Own() {
              std::make_shared<Backlog>(Backlog{.thread = thread, .life = LifeOfThisThread()});
 }
 
-std::shared_ptr<Batch> Monitor::Close(Backlog& backlog) {
+std::shared_ptr<LaunchBatch> ErrorMonitor::Close(Backlog& backlog) {
   if (backlog.closed.size() > kBatchesLeftAlone) Trim(backlog);
-  std::shared_ptr<Batch> batch = std::exchange(backlog.open, nullptr);
-  if (batch == nullptr) batch = std::make_shared<Batch>();
+  std::shared_ptr<LaunchBatch> batch = std::exchange(backlog.open, nullptr);
+  if (batch == nullptr) batch = std::make_shared<LaunchBatch>();
   batch->Close(queue_.get(), out_of_order_, *copies_, last_read_, batch);
   backlog.Append(batch, /*followed=*/false);
   return batch;
 }
 
-void Monitor::Note(const std::shared_ptr<Watched>& kernel, EventHandle event) {
+void ErrorMonitor::Note(const std::shared_ptr<WatchedKernel>& kernel, EventHandle event) {
   const std::lock_guard lock(mutex_);
   Backlog& backlog = *Own();
   backlog.has_run = true;
-  if (backlog.open == nullptr) backlog.open = std::make_shared<Batch>();
+  if (backlog.open == nullptr) backlog.open = std::make_shared<LaunchBatch>();
   backlog.open->Add(kernel, std::move(event));
   if (backlog.open->size() > kMostInBatch) Close(backlog);
   std::vector<cl_mem>& written = backlog.written;
@@ -190,7 +191,7 @@ void Monitor::Note(const std::shared_ptr<Watched>& kernel, EventHandle event) {
   written.insert(written.end(), kernel->written.begin(), kernel->written.end());
 }
 
-absl::Status Monitor::Prepare(absl::FunctionRef<absl::Status()> launch) {
+absl::Status ErrorMonitor::Prepare(absl::FunctionRef<absl::Status()> launch) {
   std::unique_lock lock(mutex_);
   const bool had_run = Own()->has_run;
   lock.unlock();
@@ -200,22 +201,23 @@ absl::Status Monitor::Prepare(absl::FunctionRef<absl::Status()> launch) {
   return status;
 }
 
-void Monitor::Follow(Events wait_for) {
+void ErrorMonitor::Follow(Events wait_for) {
   for (const Event& event : wait_for) {
     if (event.ticket_ == nullptr) continue;
     const std::lock_guard lock(mutex_);
     Backlog& backlog = *Own();
     if (backlog.closed.size() > kBatchesLeftAlone) Trim(backlog);
-    for (const std::shared_ptr<Batch>& batch : event.ticket_->batches)
+    for (const std::shared_ptr<LaunchBatch>& batch : event.ticket_->batches)
       backlog.Append(batch, /*followed=*/true);
   }
 }
 
-void Monitor::Attach(Event& done) {
+void ErrorMonitor::Attach(Event& done) {
   const std::lock_guard lock(mutex_);
   const std::shared_ptr<Backlog>& backlog = Own();
   Close(*backlog);
-  auto ticket = std::make_shared<Ticket>(Ticket{shared_from_this(), backlog, {}, backlog->places});
+  auto ticket = std::make_shared<EventLaunches>(
+      EventLaunches{shared_from_this(), backlog, {}, backlog->places});
   for (auto entry = backlog->closed.rbegin();
        entry != backlog->closed.rend() && entry->place > backlog->last_event; ++entry) {
     if (entry->followed) continue;
@@ -227,7 +229,7 @@ void Monitor::Attach(Event& done) {
   done.ticket_ = std::move(ticket);
 }
 
-absl::Status Monitor::Await(const cl_mem* memory, Wait wait) {
+absl::Status ErrorMonitor::Await(const cl_mem* memory, Wait wait) {
   using Claim = Verdict::Claim;
   std::unique_lock lock(mutex_);
   const uint64_t thread = ThisThread();
@@ -255,7 +257,7 @@ absl::Status Monitor::Await(const cl_mem* memory, Wait wait) {
     if (settled) backlog.closed.clear();
     each = settled && !backlog.isolated ? backlogs_.erase(each) : std::next(each);
   }
-  const std::shared_ptr<Batch> last_read = memory == nullptr ? last_read_ : nullptr;
+  const std::shared_ptr<LaunchBatch> last_read = memory == nullptr ? last_read_ : nullptr;
   lock.unlock();
   absl::Status status = verdict.After(wait);
   // The kernels may now go to another queue, whose copies must not be examined before these.
@@ -263,11 +265,11 @@ absl::Status Monitor::Await(const cl_mem* memory, Wait wait) {
   return status;
 }
 
-absl::Status Monitor::AwaitQueue(Wait wait) { return Await(nullptr, wait); }
-absl::Status Monitor::AwaitMemory(cl_mem memory, Wait wait) { return Await(&memory, wait); }
+absl::Status ErrorMonitor::AwaitQueue(Wait wait) { return Await(nullptr, wait); }
+absl::Status ErrorMonitor::AwaitMemory(cl_mem memory, Wait wait) { return Await(&memory, wait); }
 
-absl::Status Monitor::AwaitEvent(const Ticket& ticket, Wait wait) {
-  Monitor& monitor = *ticket.monitor;
+absl::Status ErrorMonitor::AwaitEvent(const EventLaunches& ticket, Wait wait) {
+  ErrorMonitor& monitor = *ticket.monitor;
   Backlog& backlog = *ticket.backlog;
   std::unique_lock lock(monitor.mutex_);
   Verdict verdict(backlog.ignore_faults);
@@ -276,7 +278,7 @@ absl::Status Monitor::AwaitEvent(const Ticket& ticket, Wait wait) {
     if (covered) verdict.Add(entry.batch, Verdict::Claim::kOnce);
     return covered || entry.ticket.lock().get() == &ticket;
   });
-  for (const std::shared_ptr<Batch>& batch : ticket.batches)
+  for (const std::shared_ptr<LaunchBatch>& batch : ticket.batches)
     verdict.Add(batch, Verdict::Claim::kAlways);
   const auto current = monitor.backlogs_.find(backlog.thread);
   if (current != monitor.backlogs_.end() && current->second == ticket.backlog &&
@@ -287,7 +289,7 @@ absl::Status Monitor::AwaitEvent(const Ticket& ticket, Wait wait) {
   return verdict.After(wait);
 }
 
-std::shared_ptr<Backlog> Monitor::BeginIsolation(bool ignore_faults) {
+std::shared_ptr<Backlog> ErrorMonitor::BeginIsolation(bool ignore_faults) {
   const uint64_t thread = ThisThread();
   auto inner = std::make_shared<Backlog>(Backlog{.thread = thread,
                                                  .life = LifeOfThisThread(),
@@ -300,7 +302,7 @@ std::shared_ptr<Backlog> Monitor::BeginIsolation(bool ignore_faults) {
   return outer;
 }
 
-void Monitor::EndIsolation(std::shared_ptr<Backlog> outer) {
+void ErrorMonitor::EndIsolation(std::shared_ptr<Backlog> outer) {
   const std::lock_guard lock(mutex_);
   const auto inner = backlogs_.find(ThisThread());
   // Its faults go to nobody, but must not be found after the kernels' next run.

@@ -1,4 +1,4 @@
-#include "cl/runtime/batch.h"
+#include "cl/runtime/launch_batch.h"
 
 #include <algorithm>
 #include <utility>
@@ -32,18 +32,19 @@ bool Completes(const EventHandle& event) {
 
 }  // namespace
 
-Batch::Batch() : number_(NextNumber()) {}
+LaunchBatch::LaunchBatch() : number_(NextNumber()) {}
 
-void Batch::Add(const std::shared_ptr<Watched>& kernel, EventHandle event) {
+void LaunchBatch::Add(const std::shared_ptr<WatchedKernel>& kernel, EventHandle event) {
   if (event.get() != nullptr) launches_.push_back({kernel, std::move(event)});
   if (kernel->records == nullptr || std::exchange(kernel->batch, number_) == number_) return;
   kernel->records->ExpectCopy();
-  raisers_.push_back(kernel);
+  faultable_.push_back(kernel);
 }
 
-absl::Status Batch::EnqueueReads(cl_command_queue queue, bool out_of_order, PageCopies& copies) {
+absl::Status LaunchBatch::EnqueueReads(cl_command_queue queue, bool out_of_order,
+                                       PageCopies& copies) {
   std::vector<Read> wanted;
-  for (const std::shared_ptr<Watched>& kernel : raisers_) {
+  for (const std::shared_ptr<WatchedKernel>& kernel : faultable_) {
     const FaultRecords& records = *kernel->records;
     auto read = std::ranges::find(wanted, records.buffer(), &Read::buffer);
     if (read == wanted.end()) read = wanted.insert(read, {records.buffer(), records.first_word()});
@@ -68,13 +69,14 @@ absl::Status Batch::EnqueueReads(cl_command_queue queue, bool out_of_order, Page
   return absl::OkStatus();
 }
 
-void Batch::Close(cl_command_queue queue, bool out_of_order, PageCopies& copies,
-                  std::shared_ptr<Batch>& last_read, const std::shared_ptr<Batch>& self) {
+void LaunchBatch::Close(cl_command_queue queue, bool out_of_order, PageCopies& copies,
+                        std::shared_ptr<LaunchBatch>& last_read,
+                        const std::shared_ptr<LaunchBatch>& self) {
   reading_ = EnqueueReads(queue, out_of_order, copies);
   if (!reads_.empty()) earlier_ = std::exchange(last_read, self);
 }
 
-bool Batch::Finished() {
+bool LaunchBatch::Finished() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return false;
   if (launches_.empty() && reads_.empty()) return true;
@@ -83,7 +85,7 @@ bool Batch::Finished() {
          state <= CL_COMPLETE;
 }
 
-absl::Status Batch::AwaitCommands() const {
+absl::Status LaunchBatch::AwaitCommands() const {
   std::vector<cl_event> events;
   events.reserve(launches_.size() + reads_.size());
   for (const Launched& launch : launches_) events.push_back(launch.event.get());
@@ -98,28 +100,28 @@ absl::Status Batch::AwaitCommands() const {
   return ClStatus(code, "clWaitForEvents");
 }
 
-absl::Status Batch::Decide() {
+absl::Status LaunchBatch::Decide() {
   const std::lock_guard lock(mutex_);
   if (outcome_.has_value()) return *outcome_;
   absl::Status status = AwaitCommands();
   status.Update(reading_);
   // After an abort too, or the next run would be blamed for this one's counts.
   if (!status.ok()) std::erase_if(reads_, [](const Read& read) { return !Completes(read.event); });
-  for (const std::shared_ptr<Watched>& kernel : raisers_) {
+  for (const std::shared_ptr<WatchedKernel>& kernel : faultable_) {
     const auto read = std::ranges::find(reads_, kernel->records->buffer(), &Read::buffer);
     if (read != reads_.end())
       status.Update(WithContext(kernel->subject, kernel->records->Examine(*read->copy)));
   }
   launches_.clear();
-  raisers_.clear();
+  faultable_.clear();
   reads_.clear();
   earlier_.reset();
   return outcome_.emplace(std::move(status));
 }
 
-absl::Status Batch::Outcome() {
-  std::vector<std::shared_ptr<Batch>> undecided;
-  for (Batch* batch = this;; batch = undecided.back().get()) {
+absl::Status LaunchBatch::Outcome() {
+  std::vector<std::shared_ptr<LaunchBatch>> undecided;
+  for (LaunchBatch* batch = this;; batch = undecided.back().get()) {
     const std::lock_guard lock(batch->mutex_);
     if (batch->earlier_ == nullptr) break;
     undecided.push_back(batch->earlier_);

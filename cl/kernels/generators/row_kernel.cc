@@ -1,4 +1,4 @@
-#include "cl/kernels/generators/row_walk.h"
+#include "cl/kernels/generators/row_kernel.h"
 
 #include <algorithm>
 #include <bit>
@@ -51,7 +51,7 @@ bool Rows::runs_across() const {
   return contiguous(rows.back()) && !contiguous(columns.back());
 }
 
-writer::Address RowWalk::Row::At(const Place& place) const {
+writer::Address RowKernel::Row::At(const Place& place) const {
   Address address = start;
   int axis = first_column_axis;
   for (const Tile& coordinate : place.coordinates)
@@ -59,8 +59,8 @@ writer::Address RowWalk::Row::At(const Place& place) const {
   return address;
 }
 
-RowWalk::RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows,
-                 const RowSchedule& schedule, int state_bytes)
+RowKernel::RowKernel(RecipeWriter& r, absl::string_view name, const Rows& rows,
+                     const RowSchedule& schedule, int state_bytes)
     : LaunchWriter(name, r.lowering()),
       r_(r),
       s_(schedule),
@@ -116,29 +116,29 @@ RowWalk::RowWalk(RecipeWriter& r, absl::string_view name, const Rows& rows,
   }
 }
 
-RowWalk::Row RowWalk::Whole(const std::string& name, const TensorView& view, Access access) {
-  const Runs runs(*this, name, view, access, run_);
+RowKernel::Row RowKernel::Whole(const std::string& name, const TensorView& view, Access access) {
+  const VectorAccess runs(*this, name, view, access, run_);
   return {runs, writer::Let(*this, name + "_start", runs.AddressOf(row_)),
           static_cast<int>(row_.size())};
 }
 
-RowWalk::Row RowWalk::PerRow(const std::string& name, const TensorView& view, Access access) {
-  const Runs runs(*this, name, view, access, across_ ? run_ : RunShape());
+RowKernel::Row RowKernel::PerRow(const std::string& name, const TensorView& view, Access access) {
+  const VectorAccess runs(*this, name, view, access, across_ ? run_ : VectorShape());
   return {runs, runs.AddressOf(row_), static_cast<int>(row_.size())};
 }
 
-RowWalk::Place RowWalk::PlaceOf(const Tile& run) {
+RowKernel::Place RowKernel::PlaceOf(const Tile& run) {
   const int step = across_ ? 1 : run_.width;
   Place place{Decompose(*this, "column_extent", run, column_extents_), run * step};
   place.coordinates.back() = place.coordinates.back() * step;
   return place;
 }
 
-Tile RowWalk::PositionsOf(const Place& place) const {
+Tile RowKernel::PositionsOf(const Place& place) const {
   return across_ ? place.first : writer::Positions(place.first, run_.width).Transposed();
 }
 
-void RowWalk::ForEach(const std::function<void(const Place&)>& body) {
+void RowKernel::ForEach(const std::function<void(const Place&)>& body) {
   if (s_.held == 0)
     return For("run", {begin_ + lane_, end_, s_.lanes, unroll_},
                [&](const Tile& run) { body(PlaceOf(run)); });
@@ -154,7 +154,7 @@ void RowWalk::ForEach(const std::function<void(const Place&)>& body) {
   }
 }
 
-Tile RowWalk::Fold(const Reducer& reducer, const std::function<Tile(const Place&)>& state_of) {
+Tile RowKernel::Fold(const Reducer& reducer, const std::function<Tile(const Place&)>& state_of) {
   const Tile identity = reducer.identity.BroadcastTo(reducer.identity.rows(), run_.width);
   const auto combine = [&](const Tile& a, const Tile& b) { return reducer.combine(*this, a, b); };
   const auto add_runs = [&](const Tile& total) {
@@ -181,7 +181,7 @@ Tile RowWalk::Fold(const Reducer& reducer, const std::function<Tile(const Place&
           begin_ = Let("block_begin", begin + Min(block * span, end - begin));
           end_ = Let("block_end", begin_ + Min(span, end - begin_));
           add_runs(part);
-          if (reducer.additive) return MovePart(*this, part, total);
+          if (reducer.additive) return FlushPartialSum(*this, part, total);
           total.Assign(combine(total, part));
           part.Assign(identity);
         });
@@ -195,7 +195,7 @@ Tile RowWalk::Fold(const Reducer& reducer, const std::function<Tile(const Place&
                            *this, total, s_.lanes, combine));
 }
 
-void RowWalk::End() {
+void RowKernel::End() {
   r_.Add(FinishLaunch(Window::Of(
       {CeilDiv(SaturatingProduct(row_extents_), threads_ / s_.lanes) * threads_, slices_})));
 }

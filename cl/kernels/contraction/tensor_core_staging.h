@@ -3,8 +3,8 @@
 // Each takes the fastest way that the lowering and the view allow: bulk copies of whole boxes, then
 // asynchronous copies of aligned runs, then plain loads and stores.
 
-#ifndef TESSERA_CL_KERNELS_CONTRACTION_MATRIX_STAGING_H_
-#define TESSERA_CL_KERNELS_CONTRACTION_MATRIX_STAGING_H_
+#ifndef TESSERA_CL_KERNELS_CONTRACTION_TENSOR_CORE_STAGING_H_
+#define TESSERA_CL_KERNELS_CONTRACTION_TENSOR_CORE_STAGING_H_
 
 #include <optional>
 
@@ -23,15 +23,15 @@ class OperandRing {
   OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view, int rows,
               const std::optional<writer::Array>& descriptor, int number);
 
-  bool boxed() const { return descriptor_.has_value(); }
+  bool bulk_copied() const { return descriptor_.has_value(); }
   writer::LocalMatrix Stage(const Tile& stage) const { return ring_.From(stage * rows_); }
 
-  writer::Fill StartFilling(const Slice& slice, const Tile& first_row, const Tile& thread,
+  writer::Fill StartFilling(const SplitKSlice& slice, const Tile& first_row, const Tile& thread,
                             int threads) const;
 
  private:
-  KernelWriter::Body FillByHand(const BlockShare& share, const Slice& slice,
-                                const writer::FillRequest& request) const;
+  KernelWriter::Body FillWithCopies(const CooperativeLoad& share, const SplitKSlice& slice,
+                                    const writer::FillRequest& request) const;
 
   MatrixAccess access_;
   int rows_;
@@ -46,7 +46,7 @@ class FragmentStore {
   FragmentStore(LaunchWriter& w, const MainLoop& loop,
                 const std::optional<writer::Array>& descriptor);
 
-  // `sum` is as in a MatrixStep, for the 16 rows from `row` and the columns from `column`.
+  // `sum` is as in a MmaStep, for the 16 rows from `row` and the columns from `column`.
   void Store(const Tile& batch, const Tile& row, const Tile& column, const Tile& sum) const;
   void AfterStoring() const;
 
@@ -66,4 +66,4 @@ class FragmentStore {
 
 }  // namespace tessera::contraction
 
-#endif  // TESSERA_CL_KERNELS_CONTRACTION_MATRIX_STAGING_H_
+#endif  // TESSERA_CL_KERNELS_CONTRACTION_TENSOR_CORE_STAGING_H_

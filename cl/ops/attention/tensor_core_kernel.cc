@@ -34,9 +34,9 @@ int64_t PaddedDepth(const TensorInfo& info) {
 }
 
 // Rows of one head in local memory. A LocalMatrix is at most 64 wide, so they are cut into panels.
-class Staged {
+class StagedRows {
  public:
-  Staged(writer::LaunchWriter& w, const TensorView& view, int rows, int stages)
+  StagedRows(writer::LaunchWriter& w, const TensorView& view, int rows, int stages)
       : tensor_(w.Tensor(view, Access::kRead)),
         depth_(static_cast<int>(view.info.dim(3))),
         rows_(rows),
@@ -93,22 +93,22 @@ class Staged {
   LocalMatrix all_;
 };
 
-class MatrixKernel {
+class TensorCoreKernel {
  public:
-  MatrixKernel(writer::LaunchWriter& w, const Problem& problem, const MatrixSchedule& s)
+  TensorCoreKernel(writer::LaunchWriter& w, const Problem& problem, const AttentionTiling& s)
       : w_(w),
         problem_(problem),
         s_(s),
-        block_(Block::Of(w, problem, s.warps * kFragmentRows)),
+        tile_(QueryTile::Of(w, problem, s.warps * kFragmentRows)),
         query_(w, SlotOf(problem, "query"), s.warps * kFragmentRows, 1),
         key_(w, SlotOf(problem, "key"), s.keys, s.stages),
         value_(w, SlotOf(problem, "value"), s.keys, s.stages) {}
 
   void Write() {
     const writer::PipelineJob job{
-        w_.Let("steps", Max(Quotient(block_.seen_by_any + (s_.keys - 1), s_.keys), 1)),
-        std::bind_front(&MatrixKernel::StartFilling, this),
-        std::bind_front(&MatrixKernel::StartConsuming, this)};
+        w_.Let("steps", Max(Quotient(tile_.seen_by_any + (s_.keys - 1), s_.keys), 1)),
+        std::bind_front(&TensorCoreKernel::StartFilling, this),
+        std::bind_front(&TensorCoreKernel::StartConsuming, this)};
     WritePipeline(w_, {.stages = s_.stages,
                        .consumers = s_.warps * kWarp,
                        .producers = s_.producers * 4 * kWarp,
@@ -119,15 +119,14 @@ class MatrixKernel {
  private:
   writer::Fill StartFilling(const Tile& thread, int threads) {
     // The queries' copies end with those of the first stage.
-    query_.Copier(block_.batch, block_.head, thread, threads)(0, block_.first_query,
-                                                              block_.queries);
-    const auto keys = key_.Copier(block_.batch, block_.key_head, thread, threads);
-    const auto values = value_.Copier(block_.batch, block_.key_head, thread, threads);
+    query_.Copier(tile_.batch, tile_.head, thread, threads)(0, tile_.first_query, tile_.queries);
+    const auto keys = key_.Copier(tile_.batch, tile_.key_head, thread, threads);
+    const auto values = value_.Copier(tile_.batch, tile_.key_head, thread, threads);
     return [=, this](const writer::FillRequest& request) {
       const Tile first = w_.Let("first_key", request.step * s_.keys);
-      w_.If(first < Max(block_.seen_by_any, 1), [&] {
-        keys(request.stage, first, block_.seen_by_any);
-        values(request.stage, first, block_.seen_by_any);
+      w_.If(first < Max(tile_.seen_by_any, 1), [&] {
+        keys(request.stage, first, tile_.seen_by_any);
+        values(request.stage, first, tile_.seen_by_any);
       });
       return nullptr;
     };
@@ -137,16 +136,16 @@ class MatrixKernel {
     const Tile thread = KernelWriter::LocalId(0);
     warp_row_ = w_.Let("warp_row", Quotient(thread, kWarp) * kFragmentRows);
     const Tile row =
-        w_.Let("row", block_.first_query + warp_row_ + Quotient(Remainder(thread, kWarp), 4));
+        w_.Let("row", tile_.first_query + warp_row_ + Quotient(Remainder(thread, kWarp), 4));
     rows_ = Tile::JoinRows({row, row + 8});
     own_column_ = w_.Let("own_column", Remainder(thread, 4) * 2);
     first_key_ = w_.Var("first_key", 0);
     for (int panel = 0; panel < value_.panels(); ++panel)
       sums_.push_back(
           w_.Var("sums", Tile::Constant(DataType::kF32, 0, 2, value_.panel_columns() / 4)));
-    softmax_.emplace(w_, problem_, block_, rows_, 4, 2);
-    return {.consume = std::bind_front(&MatrixKernel::Consume, this),
-            .finish = std::bind_front(&MatrixKernel::Finish, this)};
+    softmax_.emplace(w_, problem_, tile_, rows_, 4, 2);
+    return {.consume = std::bind_front(&TensorCoreKernel::Consume, this),
+            .finish = std::bind_front(&TensorCoreKernel::Finish, this)};
   }
 
   void Consume(const Tile& stage) {
@@ -154,40 +153,41 @@ class MatrixKernel {
     if (lowering.bulk_copy_engine() != nullptr && s_.producers == 0)
       lowering.bulk_copy_engine()->FenceLocalWrites(w_);
     const Tile scores = w_.Var("scores", Tile::Constant(DataType::kF32, 0, 2, s_.keys / 4));
-    lowering.BeginMatrixSteps(w_, {scores});
+    lowering.BeginMmaGroup(w_, {scores});
     for (int column = 0; column < query_.depth(); column += kFragmentRows) {
       const int panel = column / query_.panel_columns();
-      lowering.IssueMatrixStep(w_, {.sum = scores,
-                                    .a = query_.Panel(0, panel),
-                                    .b = key_.Panel(stage, panel),
-                                    .first_row = warp_row_,
-                                    .first_column = column % query_.panel_columns()});
+      lowering.IssueMma(w_, {.sum = scores,
+                             .a = query_.Panel(0, panel),
+                             .b = key_.Panel(stage, panel),
+                             .first_row = warp_row_,
+                             .first_column = column % query_.panel_columns()});
     }
-    lowering.CommitMatrixSteps(w_);
-    lowering.WaitForMatrixSteps(w_, scores, 0);
+    lowering.CommitMmaGroup(w_);
+    lowering.WaitForMmaGroups(w_, scores, 0);
 
     softmax_->Update(scores, first_key_ + own_column_, writer::kFragmentColumns,
                      first_key_ + s_.keys, sums_);
     first_key_ += s_.keys;
-    const writer::HeldRows weights = lowering.HoldRows(w_, scores, problem_.tensor("value").dtype);
+    const writer::OperandFragments weights =
+        lowering.SumsToOperand(w_, scores, problem_.tensor("value").dtype);
     std::vector<Tile> changed = sums_;
     if (weights.words.ok()) changed.push_back(weights.words);
-    lowering.BeginMatrixSteps(w_, changed);
+    lowering.BeginMmaGroup(w_, changed);
     for (int key = 0; key < s_.keys; key += kFragmentRows) {
       for (int panel = 0; panel < value_.panels(); ++panel)
-        lowering.IssueChainedStep(w_, {sums_[panel], weights, value_.Panel(stage, panel), key});
+        lowering.IssueChainedMma(w_, {sums_[panel], weights, value_.Panel(stage, panel), key});
     }
-    lowering.CommitMatrixSteps(w_);
-    lowering.WaitForMatrixSteps(w_, Tile::JoinColumns(sums_), 0);
+    lowering.CommitMmaGroup(w_);
+    lowering.WaitForMmaGroups(w_, Tile::JoinColumns(sums_), 0);
   }
 
   void Finish() {
     const Tile results = Tile::JoinColumns(sums_) * softmax_->Finish();
-    const Runs dst(w_, "dst", SlotOf(problem_, "dst"), Access::kWrite, {3, 2});
+    const VectorAccess dst(w_, "dst", SlotOf(problem_, "dst"), Access::kWrite, {3, 2});
     for (int i = 0; i < 2; ++i) {
-      w_.If(rows_.Row(i) < block_.queries, [&] {
+      w_.If(rows_.Row(i) < tile_.queries, [&] {
         const writer::Address start =
-            Let(w_, "start", dst.AddressOf({block_.batch, block_.head, rows_.Row(i), own_column_}));
+            Let(w_, "start", dst.AddressOf({tile_.batch, tile_.head, rows_.Row(i), own_column_}));
         for (int column = 0; column < value_.depth(); column += writer::kFragmentColumns)
           dst.Store(start + dst.Distance(3, column), results.Slice(i, column / 4, 1, 2));
       });
@@ -196,11 +196,11 @@ class MatrixKernel {
 
   writer::LaunchWriter& w_;
   const Problem& problem_;
-  const MatrixSchedule& s_;
-  Block block_;
-  Staged query_;
-  Staged key_;
-  Staged value_;
+  const AttentionTiling& s_;
+  QueryTile tile_;
+  StagedRows query_;
+  StagedRows key_;
+  StagedRows value_;
   Tile warp_row_;
   Tile rows_;
   Tile own_column_;
@@ -211,7 +211,7 @@ class MatrixKernel {
 
 }  // namespace
 
-absl::Status CheckMatrixKernel(const Problem& problem) {
+absl::Status CheckTensorCoreKernel(const Problem& problem) {
   if (problem.tensor("query").dtype == DataType::kF32)
     return InvalidArgument("matrix units need f16 or bf16");
   for (const char* slot : {"query", "key", "value"}) {
@@ -228,21 +228,21 @@ absl::Status CheckMatrixKernel(const Problem& problem) {
   return absl::OkStatus();
 }
 
-int64_t LocalBytes(const Problem& problem, const MatrixSchedule& s) {
+int64_t LocalBytes(const Problem& problem, const AttentionTiling& s) {
   const int64_t depth = PaddedDepth(problem.tensor("query"));
   return 2 * (depth * s.warps * kFragmentRows +
               (depth + PaddedDepth(problem.tensor("value"))) * s.keys * s.stages);
 }
 
-void AddMatrixKernel(RecipeWriter& r, const writer::Lowering& lowering, const Problem& problem,
-                     const MatrixSchedule& s) {
+void AddTensorCoreKernel(RecipeWriter& r, const writer::Lowering& lowering, const Problem& problem,
+                         const AttentionTiling& s) {
   writer::LaunchWriter w("attention", lowering);
-  MatrixKernel(w, problem, s).Write();
-  r.recipe().numerics.matrix_unit = lowering.has_matrix_unit();
+  TensorCoreKernel(w, problem, s).Write();
+  r.recipe().numerics.matrix_unit = lowering.has_tensor_cores();
   r.recipe().numerics.variation =
       problem.tensor("value").dtype == DataType::kF16 ? 0x1p-10 : 0x1p-7;
   const Window window =
-      Window::Of({Block::Count(problem, s.warps * kFragmentRows) * (*w.local_size())[0]});
+      Window::Of({QueryTile::Count(problem, s.warps * kFragmentRows) * (*w.local_size())[0]});
   r.Add(w.FinishLaunch(window));
 }
 

@@ -1,4 +1,4 @@
-#include "cl/kernels/generators/runs.h"
+#include "cl/kernels/generators/vector_access.h"
 
 #include <numeric>
 #include <string>
@@ -11,7 +11,7 @@ namespace {
 
 using writer::Tile;
 
-TensorType LeastType(const TensorInfo& info, Access access, RunShape run) {
+TensorType LeastType(const TensorInfo& info, Access access, VectorShape run) {
   TensorType type = TensorType::Of(info, access);
   if (run.width == 1 || type.unit_axis != run.axis) type.unit_axis = -1;
   type.alignment = type.unit_axis < 0 ? 1 : std::gcd(type.alignment, run.width);
@@ -20,24 +20,25 @@ TensorType LeastType(const TensorInfo& info, Access access, RunShape run) {
 
 }  // namespace
 
-RunShape RunShape::Along(const TensorInfo& info, int axis, int most) {
-  return axis < 0 ? RunShape() : RunShape{axis, static_cast<int>(std::gcd(info.dim(axis), most))};
+VectorShape VectorShape::Along(const TensorInfo& info, int axis, int most) {
+  return axis < 0 ? VectorShape()
+                  : VectorShape{axis, static_cast<int>(std::gcd(info.dim(axis), most))};
 }
 
-Runs::Runs(writer::LaunchWriter& w, const std::string& name, const TensorView& view, Access access,
-           RunShape run)
+VectorAccess::VectorAccess(writer::LaunchWriter& w, const std::string& name, const TensorView& view,
+                           Access access, VectorShape run)
     : info_(view.info),
       run_(run),
       tensor_(w.Tensor(name, view, LeastType(view.info, access, run))) {}
 
-writer::Address Runs::AddressOf(const Coordinates& coordinates) const {
+writer::Address VectorAccess::AddressOf(const Coordinates& coordinates) const {
   Address address = tensor_.Origin();
   for (int axis = 0; axis < std::ssize(coordinates); ++axis)
     address = address + Distance(axis, coordinates[axis]);
   return address;
 }
 
-Tile Runs::Load(const Address& address) const {
+Tile VectorAccess::Load(const Address& address) const {
   if (tensor_.type().unit_axis >= 0)
     return tensor_.Load(address, run_.width, tensor_.type().alignment);
   if (run_.width == 1 || info_.stride(run_.axis) == 0)
@@ -49,7 +50,7 @@ Tile Runs::Load(const Address& address) const {
   return tensor_.writer().Var("run", Tile::JoinColumns(elements));
 }
 
-void Runs::Store(const Address& address, const Tile& row) const {
+void VectorAccess::Store(const Address& address, const Tile& row) const {
   writer::KernelWriter& w = tensor_.writer();
   const Tile values =
       w.Let("stored", row.Expect(writer::ValueType(info_.dtype))).BroadcastTo(1, run_.width);
@@ -60,22 +61,22 @@ void Runs::Store(const Address& address, const Tile& row) const {
     tensor_.Store(first + Distance(run_.axis, i), values.At(0, i));
 }
 
-Tile Runs::Scale() const {
+Tile VectorAccess::Scale() const {
   return tensor_.writer().Scalar(tensor_.name() + "_scale", DataType::kF32,
                                  double{info_.quantization.scales[0]});
 }
 
-Tile Runs::ZeroPoint() const {
+Tile VectorAccess::ZeroPoint() const {
   return tensor_.writer().IntScalar(tensor_.name() + "_zero_point", info_.quantization.zero_point);
 }
 
-Tile Runs::ToReal(const Tile& stored) const {
+Tile VectorAccess::ToReal(const Tile& stored) const {
   if (IsFloat(info_.dtype)) return stored;
   const Tile scale = Scale();
   return tensor_.writer().Let("real", tessera::ToReal(stored, scale, ZeroPoint()));
 }
 
-void Runs::StoreReal(const Address& address, const Tile& row) const {
+void VectorAccess::StoreReal(const Address& address, const Tile& row) const {
   if (IsFloat(info_.dtype)) return Store(address, row);
   writer::KernelWriter& w = tensor_.writer();
   const Tile scale = Scale();

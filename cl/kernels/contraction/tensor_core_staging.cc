@@ -1,4 +1,4 @@
-#include "cl/kernels/contraction/matrix_staging.h"
+#include "cl/kernels/contraction/tensor_core_staging.h"
 
 #include <algorithm>
 #include <vector>
@@ -36,7 +36,7 @@ std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<Arr
   return descriptor;
 }
 
-Tile IndexOf(const LocalMatrix& matrix, const BlockShare::Piece& piece, int extra_rows = 0) {
+Tile IndexOf(const LocalMatrix& matrix, const CooperativeLoad::Piece& piece, int extra_rows = 0) {
   const int offset = piece.row.offset + extra_rows;
   const int in_period = offset % LocalMatrix::kPeriodRows;
   return matrix.IndexOf(piece.row.base + in_period, piece.column.base + piece.column.offset) +
@@ -57,13 +57,13 @@ OperandRing::OperandRing(LaunchWriter& w, const Schedule& schedule, const Matrix
                            schedule.k)),
       descriptor_(AttachedDescriptor(w, descriptor, access_, number)) {}
 
-writer::Fill OperandRing::StartFilling(const Slice& slice, const Tile& first_row,
+writer::Fill OperandRing::StartFilling(const SplitKSlice& slice, const Tile& first_row,
                                        const Tile& thread, int threads) const {
-  if (!boxed()) {
-    const BlockShare share(access_, slice.batch, first_row, rows_, ring_.columns, 8, thread,
-                           threads);
+  if (!bulk_copied()) {
+    const CooperativeLoad share(access_, slice.batch, first_row, rows_, ring_.columns, 8, thread,
+                                threads);
     return [this, share, slice](const writer::FillRequest& request) {
-      return FillByHand(share, slice, request);
+      return FillWithCopies(share, slice, request);
     };
   }
   return [=, this](const writer::FillRequest& request) {
@@ -72,14 +72,15 @@ writer::Fill OperandRing::StartFilling(const Slice& slice, const Tile& first_row
                                    slice.first_depth + request.step * ring_.columns};
     w.If(threads == 1 ? Tile(true) : thread == 0, [&] {
       w.lowering().bulk_copy_engine()->StartLoad(Stage(request.stage), rows_, *descriptor_, from,
-                                                 *request.signal);
+                                                 *request.mbarrier);
     });
     return nullptr;
   };
 }
 
-KernelWriter::Body OperandRing::FillByHand(const BlockShare& share, const Slice& slice,
-                                           const writer::FillRequest& request) const {
+KernelWriter::Body OperandRing::FillWithCopies(const CooperativeLoad& share,
+                                               const SplitKSlice& slice,
+                                               const writer::FillRequest& request) const {
   KernelWriter& w = access_.writer();
   const MatrixView& view = access_.view();
   const LocalMatrix stage = Stage(request.stage);
@@ -90,7 +91,7 @@ KernelWriter::Body OperandRing::FillByHand(const BlockShare& share, const Slice&
 
   if (across && view.tensor.info.storage == Storage::kBuffer &&
       run.length * SizeOf(view.dtype()) >= 4) {
-    for (const BlockShare::Piece& piece : pieces) {
+    for (const CooperativeLoad::Piece& piece : pieces) {
       const auto copy = [&](const Tile& exists) {
         w.lowering().StartCopy(stage.array, IndexOf(stage, piece), access_.tensor().array(),
                                piece.source.address.element, run.length, exists);
@@ -110,7 +111,7 @@ KernelWriter::Body OperandRing::FillByHand(const BlockShare& share, const Slice&
   }
   std::vector<Tile> values;
   values.reserve(pieces.size());
-  for (const BlockShare::Piece& piece : pieces) {
+  for (const CooperativeLoad::Piece& piece : pieces) {
     values.push_back(access_.Load(piece.source, run, writer::BitsType(view.dtype())));
   }
   return [=, &w] {

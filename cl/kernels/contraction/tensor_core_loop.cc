@@ -8,7 +8,7 @@
 
 #include "cl/kernels/contraction/group_tiles.h"
 #include "cl/kernels/contraction/main_loops.h"
-#include "cl/kernels/contraction/matrix_staging.h"
+#include "cl/kernels/contraction/tensor_core_staging.h"
 #include "cl/kernels/recipes.h"
 #include "cl/writer/bulk_copy_engine.h"
 #include "cl/writer/descriptors.h"
@@ -34,14 +34,14 @@ struct Descriptors {
 absl::StatusOr<Descriptors> AddDescriptors(Recipe& recipe, LaunchWriter& w, const MainLoop& loop) {
   Descriptors descriptors;
   if (loop.lowering.bulk_copy_engine() == nullptr) return descriptors;
-  std::vector<writer::Boxes> tensors;
-  std::vector<std::optional<writer::Array>*> boxed;
+  std::vector<writer::TiledTensor> tensors;
+  std::vector<std::optional<writer::Array>*> bulk_copied;
   const auto add = [&](std::optional<writer::Array>& descriptor, const MatrixView& view, int rows,
                        int columns) {
     const std::optional<TensorView> matrices = view.AsAlignedMatrices();
     if (!matrices) return;
     tensors.push_back({matrices->info, rows, columns});
-    boxed.push_back(&descriptor);
+    bulk_copied.push_back(&descriptor);
   };
   const Contraction& c = loop.contraction;
   const Schedule& s = loop.schedule;
@@ -52,19 +52,19 @@ absl::StatusOr<Descriptors> AddDescriptors(Recipe& recipe, LaunchWriter& w, cons
   if (s.staged_store != 0 && c.n() * SizeOf(output.dtype()) % 16 == 0) {
     add(descriptors.output, output, kFragmentRows, StagedColumns(s, output.dtype()));
   }
-  if (boxed.empty()) return descriptors;
+  if (bulk_copied.empty()) return descriptors;
   TESSERA_ASSIGN_OR_RETURN(
       const TensorView view,
       writer::AddDescriptors(recipe, loop.lowering, output.tensor.source + "_boxes", tensors));
   const writer::Array table = w.Tensor(view, Access::kReadWrite).array();
-  for (int i = 0; i < std::ssize(boxed); ++i)
-    *boxed[i] = table.From(i * writer::BulkCopyEngine::kDescriptorWords);
+  for (int i = 0; i < std::ssize(bulk_copied); ++i)
+    *bulk_copied[i] = table.From(i * writer::BulkCopyEngine::kDescriptorWords);
   return descriptors;
 }
 
-class MatrixLoop {
+class TensorCoreLoop {
  public:
-  MatrixLoop(LaunchWriter& w, const MainLoop& loop, const Descriptors& descriptors)
+  TensorCoreLoop(LaunchWriter& w, const MainLoop& loop, const Descriptors& descriptors)
       : w_(w),
         loop_(loop),
         s_(loop.schedule),
@@ -83,7 +83,7 @@ class MatrixLoop {
   int64_t Write() {
     const bool persistent = loop_.lowering.bulk_copy_engine() != nullptr;
     const int64_t tiles = CountGroupTiles(loop_);
-    const int producers = a_.boxed() && b_.boxed() ? 1 : kProducersByHand;
+    const int producers = a_.bulk_copied() && b_.bulk_copied() ? 1 : kProducersByHand;
     const auto for_each_job = [&](const std::function<void(const writer::PipelineJob&)>& run) {
       if (!persistent) return run(Job(w_.Let("tile", KernelWriter::GroupId(0))));
       w_.For(
@@ -115,7 +115,7 @@ class MatrixLoop {
                                                     2 * s_.m / row_spacing(), warp_width() / 4));
       return writer::Consumer{
           [this, sum](const Tile& stage) { Consume(stage, sum); },
-          [this, sum](int pending) { loop_.lowering.WaitForMatrixSteps(w_, sum, pending); },
+          [this, sum](int pending) { loop_.lowering.WaitForMmaGroups(w_, sum, pending); },
           [this, sum, tile] { Finish(tile, sum); }};
     };
     return {tile.steps, start_filling, start_consuming};
@@ -123,12 +123,12 @@ class MatrixLoop {
 
   void Consume(const Tile& stage, const Tile& sum) const {
     const int depth = writer::kFragmentDepthBytes / SizeOf(loop_.contraction.a.dtype());
-    loop_.lowering.BeginMatrixSteps(w_, {});
+    loop_.lowering.BeginMmaGroup(w_, {});
     for (int column = 0; column < s_.k; column += depth) {
-      loop_.lowering.IssueMatrixStep(w_, {sum, a_.Stage(stage), b_.Stage(stage).From(warp_column_),
-                                          warp_row_, row_spacing(), column});
+      loop_.lowering.IssueMma(w_, {sum, a_.Stage(stage), b_.Stage(stage).From(warp_column_),
+                                   warp_row_, row_spacing(), column});
     }
-    loop_.lowering.CommitMatrixSteps(w_);
+    loop_.lowering.CommitMmaGroup(w_);
   }
 
   void Finish(const GroupTile& tile, const Tile& sum) const {
@@ -150,14 +150,14 @@ class MatrixLoop {
 
 }  // namespace
 
-absl::Status AddMatrixLoop(Recipe& recipe, const MainLoop& loop) {
+absl::Status AddTensorCoreLoop(Recipe& recipe, const MainLoop& loop) {
   const Contraction& c = loop.contraction;
-  recipe.numerics.matrix_unit = loop.lowering.has_matrix_unit();
+  recipe.numerics.matrix_unit = loop.lowering.has_tensor_cores();
   if (c.a.dtype() == DataType::kF32) recipe.numerics.precision = Precision::kTf32;
 
   LaunchWriter w(c.name, loop.lowering);
   TESSERA_ASSIGN_OR_RETURN(const Descriptors descriptors, AddDescriptors(recipe, w, loop));
-  const int64_t groups = MatrixLoop(w, loop, descriptors).Write();
+  const int64_t groups = TensorCoreLoop(w, loop, descriptors).Write();
   const Window window = Window::Of({groups * (*w.local_size())[0]});
   return Append(recipe, w.FinishLaunch(window));
 }
