@@ -9,6 +9,7 @@
 
 #include "cl/targets/lowerings.h"
 #include "core/status.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -67,7 +68,7 @@ absl::StatusOr<Recipe> RecipeWriter::Finish() {
 }
 
 int PreferredWidth(const DeviceInfo& device, DataType type) {
-  return device.target == Target::kCpu ? std::max(8, 16 / SizeOf(type)) : 16 / SizeOf(type);
+  return std::max(ProfileOf(device).least_vector_width, 16 / SizeOf(type));
 }
 
 bool HasOutputElements(const Problem& problem) {

@@ -18,7 +18,7 @@
 #include "cl/plan/binding.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/tensor.h"
-#include "cl/targets/nvidia/self_test.h"
+#include "cl/targets/self_test.h"
 
 namespace tessera {
 

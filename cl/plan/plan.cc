@@ -10,7 +10,8 @@
 #include "cl/runtime/image_size.h"
 #include "cl/runtime/internals.h"
 #include "cl/targets/lowerings.h"
-#include "cl/targets/nvidia/self_test.h"
+#include "cl/targets/self_test.h"
+#include "cl/targets/tensor_cores.h"
 
 namespace tessera {
 namespace {
@@ -41,7 +42,7 @@ absl::Status CheckAmpereInstructions(const Context& context) {
     TESSERA_RETURN_IF_ERROR(CheckNotTurnedOff("TESSERA_AMPERE"));
     if (!HasMma(context.info()))
       return Unimplemented("the device is no Ampere or later GPU on NVIDIA's driver");
-    TESSERA_ASSIGN_OR_RETURN(const SelfTest test, WarpSelfTest(*LoweringFor(context.info())));
+    TESSERA_ASSIGN_OR_RETURN(const SelfTest test, SubgroupSelfTest(*LoweringFor(context.info())));
     return WithContext("the self-test failed", RunSelfTest(context, test));
   });
 }
@@ -51,7 +52,7 @@ absl::Status CheckHopperInstructions(const Context& context) {
   if (HasMma(context.info())) TESSERA_RETURN_IF_ERROR(CheckAmpereInstructions(context));
   return RuntimeInternals::CheckOnce(context, "hopper_instructions", [&]() -> absl::Status {
     TESSERA_RETURN_IF_ERROR(CheckNotTurnedOff("TESSERA_HOPPER"));
-    const std::optional<SelfTest> test = HopperSelfTest(context.info());
+    const std::optional<SelfTest> test = TensorCoresNamed("wgmma").self_test(context.info());
     if (!test.has_value()) return Unimplemented("the device is no Hopper GPU on NVIDIA's driver");
     return WithContext("the self-test failed", RunSelfTest(context, *test));
   });

@@ -96,9 +96,9 @@ TEST(SelfTest, PassesOnlyOnTheExpectedResult) {
 
 TEST(SelfTest, TheDevicesOwnLoweringPassesAmperes) {
   const DeviceInfo& device = TestContext().info();
-  EXPECT_EQ(RunSelfTest(TestContext(), Must(WarpSelfTest(*LoweringFor(device)))), absl::OkStatus());
+  EXPECT_EQ(RunSelfTest(TestContext(), Must(SubgroupSelfTest(*LoweringFor(device)))), absl::OkStatus());
   EXPECT_EQ(HasMma(PlanningInfo(TestContext())), HasMma(device));
-  const SelfTest test = Must(WarpSelfTest(*LoweringFor({.nvidia_compute_capability = 80})));
+  const SelfTest test = Must(SubgroupSelfTest(*LoweringFor({.nvidia_compute_capability = 80})));
   for (const char* instruction : {"cp.async", "ldmatrix", "mma.sync", "cvt.rn.f16x2", "cvt.f32.f16",
                                   "ex2", "max.NaN", "shfl", "prmt", "bar.warp", "dp4a"}) {
     EXPECT_THAT(test.recipe.launches.at(0).kernel.text, HasSubstr(instruction));

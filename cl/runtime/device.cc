@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "cl/runtime/query.h"
 #include "core/status.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {

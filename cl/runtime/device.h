@@ -34,9 +34,6 @@ absl::StatusOr<int> MatchDevice(std::span<const Device> devices, absl::string_vi
 // ListDevices, then MatchDevice. An empty selector stands for $TESSERA_DEVICE.
 absl::StatusOr<Device> SelectDevice(absl::string_view selector = "");
 
-// The family of a device, from its kind, name, vendor and version.
-Target DetectTarget(const DeviceInfo& device);
-
 }  // namespace tessera
 
 #endif  // TESSERA_CL_RUNTIME_DEVICE_H_

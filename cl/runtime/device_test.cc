@@ -4,6 +4,7 @@
 
 #include "cl/runtime/internals.h"
 #include "cl/runtime/testing.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {

@@ -17,7 +17,7 @@ struct Backlog {
     uint64_t place = 0;
     bool followed = false;  // It is an awaited event's.
     std::weak_ptr<const EventLaunches>
-        ticket;  // While it lives, later events leave the batch to it.
+        launches;  // While it lives, later events leave the batch to it.
   };
 
   void Append(std::shared_ptr<LaunchBatch> batch, bool followed) {
@@ -79,7 +79,7 @@ void Trim(Backlog& backlog) {
     if (!batch.Finished()) return;
     const bool tells = !batch.Outcome().ok() && !batch.reported;
     bool& has_error = has_errors[batch.shown][entry->place > backlog.last_event];
-    const bool kept = tells && (!entry->ticket.expired() || !std::exchange(has_error, true));
+    const bool kept = tells && (!entry->launches.expired() || !std::exchange(has_error, true));
     entry = kept ? entry + 1 : backlog.closed.erase(entry);
   }
 }
@@ -203,11 +203,11 @@ absl::Status ErrorMonitor::Prepare(absl::FunctionRef<absl::Status()> launch) {
 
 void ErrorMonitor::Follow(Events wait_for) {
   for (const Event& event : wait_for) {
-    if (event.ticket_ == nullptr) continue;
+    if (event.launches_ == nullptr) continue;
     const std::lock_guard lock(mutex_);
     Backlog& backlog = *Own();
     if (backlog.closed.size() > kBatchesLeftAlone) Trim(backlog);
-    for (const std::shared_ptr<LaunchBatch>& batch : event.ticket_->batches)
+    for (const std::shared_ptr<LaunchBatch>& batch : event.launches_->batches)
       backlog.Append(batch, /*followed=*/true);
   }
 }
@@ -216,17 +216,17 @@ void ErrorMonitor::Attach(Event& done) {
   const std::lock_guard lock(mutex_);
   const std::shared_ptr<Backlog>& backlog = Own();
   Close(*backlog);
-  auto ticket = std::make_shared<EventLaunches>(
+  auto launches = std::make_shared<EventLaunches>(
       EventLaunches{shared_from_this(), backlog, {}, backlog->places});
   for (auto entry = backlog->closed.rbegin();
        entry != backlog->closed.rend() && entry->place > backlog->last_event; ++entry) {
     if (entry->followed) continue;
-    entry->ticket = ticket;
-    ticket->batches.push_back(entry->batch);
+    entry->launches = launches;
+    launches->batches.push_back(entry->batch);
   }
-  std::ranges::reverse(ticket->batches);
-  backlog->last_event = ticket->place;
-  done.ticket_ = std::move(ticket);
+  std::ranges::reverse(launches->batches);
+  backlog->last_event = launches->place;
+  done.launches_ = std::move(launches);
 }
 
 absl::Status ErrorMonitor::Await(const cl_mem* memory, Wait wait) {
@@ -268,20 +268,20 @@ absl::Status ErrorMonitor::Await(const cl_mem* memory, Wait wait) {
 absl::Status ErrorMonitor::AwaitQueue(Wait wait) { return Await(nullptr, wait); }
 absl::Status ErrorMonitor::AwaitMemory(cl_mem memory, Wait wait) { return Await(&memory, wait); }
 
-absl::Status ErrorMonitor::AwaitEvent(const EventLaunches& ticket, Wait wait) {
-  ErrorMonitor& monitor = *ticket.monitor;
-  Backlog& backlog = *ticket.backlog;
+absl::Status ErrorMonitor::AwaitEvent(const EventLaunches& launches, Wait wait) {
+  ErrorMonitor& monitor = *launches.monitor;
+  Backlog& backlog = *launches.backlog;
   std::unique_lock lock(monitor.mutex_);
   Verdict verdict(backlog.ignore_faults);
   std::erase_if(backlog.closed, [&](const Backlog::Entry& entry) {
-    const bool covered = entry.place < ticket.place && entry.ticket.expired();
+    const bool covered = entry.place < launches.place && entry.launches.expired();
     if (covered) verdict.Add(entry.batch, Verdict::Claim::kOnce);
-    return covered || entry.ticket.lock().get() == &ticket;
+    return covered || entry.launches.lock().get() == &launches;
   });
-  for (const std::shared_ptr<LaunchBatch>& batch : ticket.batches)
+  for (const std::shared_ptr<LaunchBatch>& batch : launches.batches)
     verdict.Add(batch, Verdict::Claim::kAlways);
   const auto current = monitor.backlogs_.find(backlog.thread);
-  if (current != monitor.backlogs_.end() && current->second == ticket.backlog &&
+  if (current != monitor.backlogs_.end() && current->second == launches.backlog &&
       !backlog.isolated && backlog.closed.empty() && backlog.open == nullptr) {
     monitor.backlogs_.erase(current);
   }

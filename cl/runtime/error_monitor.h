@@ -51,7 +51,7 @@ class ErrorMonitor : public std::enable_shared_from_this<ErrorMonitor> {
   // the call's. docs/reference/api.md gives the rules.
   absl::Status AwaitQueue(Wait wait);
   absl::Status AwaitMemory(cl_mem memory, Wait wait);
-  static absl::Status AwaitEvent(const EventLaunches& ticket, Wait wait);
+  static absl::Status AwaitEvent(const EventLaunches& launches, Wait wait);
 
   // For Isolation. The first returns what the second takes.
   std::shared_ptr<Backlog> BeginIsolation(bool ignore_faults);

@@ -20,7 +20,7 @@ absl::Status AwaitCommand(cl_event event) {
 
 absl::Status Event::Wait() const {
   const auto wait = [&] { return AwaitCommand(get()); };
-  return ticket_ == nullptr ? wait() : ErrorMonitor::AwaitEvent(*ticket_, wait);
+  return launches_ == nullptr ? wait() : ErrorMonitor::AwaitEvent(*launches_, wait);
 }
 
 }  // namespace tessera

@@ -38,7 +38,7 @@ class Event {
 
   EventHandle handle_;
   std::shared_ptr<const EventLaunches>
-      ticket_;  // Null unless Tessera's kernels come before the event.
+      launches_;  // Null unless Tessera's kernels come before the event.
 };
 
 using Events = std::span<const Event>;

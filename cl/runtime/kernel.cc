@@ -15,6 +15,7 @@
 #include "cl/runtime/query.h"
 #include "core/math.h"
 #include "core/status.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -28,7 +29,7 @@ int64_t ItemsOf(const LocalSize& size) { return int64_t{size[0]} * size[1] * siz
 
 // Fills the fastest dimensions first, and leaves few work-items past the window's end.
 LocalSize DefaultLocalSize(const Window& window, const DeviceInfo& device) {
-  int64_t room = device.target == Target::kNvidia || device.target == Target::kAmd ? 256 : 64;
+  int64_t room = ProfileOf(device).default_group_size;
   LocalSize size = {};
   for (int i = 0; i < 3; ++i) {
     const int64_t wanted = std::clamp<int64_t>(window.dimension(i).iterations(), 1, room);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cl/targets/nvidia/ampere.h"
+#include "cl/targets/nvidia/tensor_cores.h"
 #include "cl/writer/ir.h"
 
 namespace tessera {
@@ -66,12 +66,8 @@ class DotProductLowering : public writer::Lowering {
 }  // namespace
 
 std::unique_ptr<writer::Lowering> LoweringFor(const DeviceInfo& device) {
-  std::unique_ptr<writer::Lowering> lowering;
-  if (HasMma(device)) {
-    lowering = std::make_unique<AmpereLowering>();
-  } else {
-    lowering = std::make_unique<DotProductLowering>(device);
-  }
+  if (HasMmaSync(device)) return MmaSyncTensorCores().lowering(device);
+  std::unique_ptr<writer::Lowering> lowering = std::make_unique<DotProductLowering>(device);
   lowering->set_max_parameter_bytes(device.max_parameter_bytes);
   return lowering;
 }
@@ -80,6 +76,6 @@ bool HasDotProduct(const DeviceInfo& device, DataType a, DataType b) {
   return HasMma(device) || DotProductLowering(device).Handles(a, b);
 }
 
-bool HasMma(const DeviceInfo& device) { return device.nvidia_compute_capability >= 80; }
+bool HasMma(const DeviceInfo& device) { return HasMmaSync(device); }
 
 }  // namespace tessera

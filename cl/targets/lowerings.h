@@ -11,13 +11,13 @@
 
 namespace tessera {
 
-// The best lowering that builds in one step, as any OpenCL C does.
+// The best lowering for ordinary kernels. It leaves out instructions, such as wgmma, that need the program's binary to be edited; tensor_cores.h has those.
 std::unique_ptr<writer::Lowering> LoweringFor(const DeviceInfo& device);
 
 // Whether LoweringFor(device) has an instruction for DotAccumulate on these types.
 bool HasDotProduct(const DeviceInfo& device, DataType a, DataType b);
 
-// Whether it has matrix units.
+// Whether it has tensor cores.
 bool HasMma(const DeviceInfo& device);
 
 }  // namespace tessera

@@ -118,6 +118,8 @@ LocalMatrix Stage(Probe& p, DataType type, int columns, const Values& values) {
   return matrix;
 }
 
+constexpr int kWarp = 32;
+
 // Two warps, each with two fragments down and two across, over whole rows of `row_bytes`.
 void ExpectMatrixProduct(Probe& p, DataType a_type, DataType b_type, int row_bytes) {
   const int depth = row_bytes / SizeOf(a_type);
@@ -137,7 +139,7 @@ void ExpectMatrixProduct(Probe& p, DataType a_type, DataType b_type, int row_byt
       .row_spacing = 32};
   p.Barrier();
   p.lowering().BeginMmaGroup(p, {});
-  for (; step.first_column < depth; step.first_column += kFragmentDepthBytes / SizeOf(a_type)) {
+  for (; step.first_column < depth; step.first_column += 32 / SizeOf(a_type)) {
     p.lowering().IssueMma(p, step);
   }
   p.lowering().CommitMmaGroup(p);
@@ -162,7 +164,36 @@ TEST(MmaStep, MatchesTheProductInTheDocumentedLayout) {
   p.Run();
 }
 
-// Copy engines and matrix units fix this pattern, so agreeing with itself is not enough.
+// a * transpose(b) * b, by a made-up atom: 16 lanes hold one column each of 8 rows.
+TEST(MmaStep, IsEmulatedForAnotherAtom) {
+  constexpr int kSide = 16;
+  const Lowering lowering(false, {.m = 8,
+                                  .n = kSide,
+                                  .k_bytes = 2 * kSide,
+                                  .subgroup_width = kSide,
+                                  .sums = {.row_step = 1, .lanes_per_row = kSide, .run = 1}});
+  const Values a = Tabulate(int64_t{kSide} * kSide, [](int i) { return i * i % 7 - 3; });
+  const Values b = Tabulate(int64_t{kSide} * kSide, [](int i) { return i * i % 11 - 5; });
+  Probe p(2 * kSide);
+  const LocalMatrix left = Stage(p, kF16, kSide, a);
+  const LocalMatrix right = Stage(p, kF16, kSide, b);
+  p.Barrier();
+  const Tile first = p.Var("first", lowering.atom().ZeroSums(kF32, 8, kSide));
+  lowering.IssueMma(p, {first, left, right, lowering.atom().Subgroup(Probe::LocalId(0)) * 8});
+  const Tile second = p.Var("second", lowering.atom().ZeroSums(kF32, 8, kSide));
+  lowering.IssueChainedMma(p, {second, lowering.SumsToOperand(p, first, kF16), right});
+  p.Expect(second, Tabulate(int64_t{kSide} * kSide, [&](int i) {
+             const int row = i / 8 / kSide * 8 + i % 8;
+             const int column = i / 8 % kSide;
+             double sum = 0;
+             for (int j = 0; j < kSide * kSide; ++j)
+               sum += a[row * kSide + j % kSide] * b[j] * b[j / kSide * kSide + column];
+             return sum;
+           }));
+  p.Run();
+}
+
+// TMA and tensor cores fix this pattern, so agreeing with itself is not enough.
 TEST(LocalMatrix, SwizzlesPiecesByTheirLine) {
   Probe p(64);
   for (const int columns : {32, 64, 128}) {

@@ -1,9 +1,7 @@
 #include "cl/writer/lowering.h"
 
-#include <array>
 #include <vector>
 
-#include "cl/writer/divisor.h"
 
 namespace tessera::writer {
 namespace {
@@ -13,14 +11,6 @@ Tile BFloat16Bits(KernelWriter& w, const Tile& row) {
   const Tile rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
   // Rounding would carry a NaN's payload into its exponent and sign.
   return Cast(Select((bits & 0x7fffffff) > 0x7f800000, 0x7fff, rounded), DataType::kU16);
-}
-
-// One element of a MmaStep's operand, in the type of the sum.
-Tile LoadOperand(const LocalMatrix& matrix, const Tile& index) {
-  Tile value = matrix.array.Load(index);
-  if (IsInteger(value.dtype())) return Cast(value, DataType::kU32);
-  if (matrix.array.dtype() != DataType::kF32) return value;
-  return Reinterpret(Reinterpret(value, DataType::kU32) & 0xffffe000, DataType::kF32);
 }
 
 }  // namespace
@@ -105,62 +95,5 @@ void Lowering::WaitForCopies(KernelWriter& /*w*/, int /*pending*/) const {}
 void Lowering::BeginMmaGroup(KernelWriter& /*w*/, const std::vector<Tile>& /*changed*/) const {}
 void Lowering::CommitMmaGroup(KernelWriter& /*w*/) const {}
 void Lowering::WaitForMmaGroups(KernelWriter& /*w*/, const Tile& /*sum*/, int /*pending*/) const {}
-
-void Lowering::IssueMma(KernelWriter& w, const MmaStep& step) const {
-  const int end = step.first_column + kFragmentDepthBytes / SizeOf(step.a.array.dtype());
-  const Tile lane = w.Let("lane", Remainder(KernelWriter::LocalId(0), kWarp));
-  w.For("column", {.start = step.first_column, .end = end, .unroll = 1}, [&](const Tile& column) {
-    const Tile a_index =
-        w.Let("a_index", step.a.From(step.first_row).IndexOf(Quotient(lane, 4), column));
-    std::vector<Tile> a;
-    a.reserve(step.sum.rows());
-    for (int i = 0; i < step.sum.rows(); ++i) {
-      const int row = i / 2 * step.row_spacing + i % 2 * 8;
-      a.push_back(LoadOperand(step.a, a_index + row * step.a.columns));
-    }
-    const auto b_index = [&](int c) {
-      return w.Let("b_index", step.b.IndexOf(Remainder(lane, 4) * 2 + c, column));
-    };
-    const std::vector<Tile> b_indices = {b_index(0), b_index(1)};
-    std::vector<Tile> b;
-    b.reserve(step.sum.columns());
-    for (int j = 0; j < step.sum.columns(); ++j) {
-      b.push_back(
-          LoadOperand(step.b, b_indices[j % 2] + j / 2 * kFragmentColumns * step.b.columns));
-    }
-    AccumulateProduct(step.sum, w.Let("a_column", Tile::JoinRows(a)),
-                      w.Var("b_row", Tile::JoinColumns(b)));
-  });
-}
-
-OperandFragments Lowering::SumsToOperand(KernelWriter& w, const Tile& sum, DataType type) const {
-  const int depth = sum.columns() * 4;
-  const int threads = w.local_size().value_or(std::array{kWarp, 1, 1})[0];
-  const Array array = Array::Local(w, "held_rows", type, int64_t{threads} * 2 * sum.columns());
-  const Tile thread = w.Let("thread", KernelWriter::LocalId(0));
-  w.Barrier();
-  for (int r = 0; r < 2; ++r) {
-    const Tile start = (Quotient(thread, 4) * 2 + r) * depth + Remainder(thread, 4) * 2;
-    for (int j = 0; j < sum.columns(); j += 2) array.Store(start + j * 4, sum.Slice(r, j, 1, 2), 2);
-  }
-  w.Barrier();
-  return {.array = array, .depth = depth};
-}
-
-void Lowering::IssueChainedMma(KernelWriter& w, const ChainedMmaStep& step) const {
-  const Tile thread = w.Let("thread", KernelWriter::LocalId(0));
-  const Range rows = {
-      .start = step.first_depth, .end = step.first_depth + kFragmentRows, .unroll = 1};
-  w.For("row", rows, [&](const Tile& row) {
-    const Tile start = Quotient(thread, 4) * (2 * step.a.depth) + row;
-    const Tile a =
-        Tile::JoinRows({step.a.array->Load(start), step.a.array->Load(start + step.a.depth)});
-    std::vector<Tile> b;
-    for (int j = 0; j < step.sum.columns(); j += 2) {
-      b.push_back(step.b.array.Load(step.b.IndexOf(row, Remainder(thread, 4) * 2 + j * 4), 2, 2));
-    }
-    AccumulateProduct(step.sum, a, w.Var("b_row", Tile::JoinColumns(b)));
-  });
-}
 
 }  // namespace tessera::writer

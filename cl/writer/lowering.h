@@ -1,8 +1,18 @@
-// The primitives for which a device family may have instructions of its own.
+// A lowering turns the writer's primitives into instructions. The primitives are the things for
+// which a GPU family may have an instruction of its own: wide loads, subgroup shuffles, asynchronous
+// copies and tensor core MMAs. A kernel asks for one without knowing the device:
 //
-// This class is the portable lowering, in plain OpenCL C 1.2; those in cl/targets override parts of
-// it. Each primitive is one instruction or one step of a pipeline, and has the same meaning and
-// data layout everywhere. So a kernel's tiling, tails and epilogue can be checked on any device.
+//   const Lowering& lowering = w.lowering();
+//   const Tile sum = w.Var("sum", lowering.atom().ZeroSums(DataType::kF32, 16, 16));
+//   lowering.BeginMmaGroup(w, {sum});
+//   lowering.IssueMma(w, {.sum = sum, .a = a, .b = b, .first_row = 0});  // LocalMatrix a and b.
+//   lowering.CommitMmaGroup(w);
+//   lowering.WaitForMmaGroups(w, sum, 0);
+//
+// This class is the portable lowering, which emulates each primitive in plain OpenCL C 1.2. Those in
+// cl/targets override parts of it. A primitive is one instruction or one step of a pipeline, with
+// the same meaning and data layout everywhere, so a kernel's tiling, tails and epilogue can be
+// checked on any device.
 
 #ifndef TESSERA_CL_WRITER_LOWERING_H_
 #define TESSERA_CL_WRITER_LOWERING_H_
@@ -15,41 +25,36 @@
 #include "cl/writer/kernel_writer.h"
 #include "cl/writer/local_matrix.h"
 #include "cl/writer/tile.h"
+#include "cl/writer/mma_atom.h"
 
 namespace tessera::writer {
 
 class BulkCopyEngine;
 
-// The work-items that share a matrix fragment: 32 with consecutive local ids.
-inline constexpr int kWarp = 32;
-inline constexpr int kFragmentRows = 16;
-inline constexpr int kFragmentColumns = 8;
-inline constexpr int kFragmentDepthBytes = 32;
-
-// One warp's sum += a * transpose(b), over kFragmentDepthBytes of each row.
+// One subgroup's sum += a * transpose(b), over the atom's k columns from `first_column`.
 //
-// `sum` holds 16x8 fragments. Its element (2i + r, 2j + c), in lane l, belongs to row
-// first_row + i * row_spacing + 8r + l / 4 of `a` and to row 8j + 2 (l % 4) + c of `b`. It is f32
-// for f16, bf16 and f32 operands, the last truncated to TF32, and a wrapping u32 for u8 and s8.
+// `sum` is a grid of accumulator fragments, laid out by the atom's lane map. Its i-th row of
+// fragments belongs to the m rows of `a` from first_row + i * row_spacing, and its columns belong
+// to the rows of `b`. It is f32 for float operands, and a wrapping u32 for u8 and s8.
 struct MmaStep {
   Tile sum;
   LocalMatrix a;
-  LocalMatrix b;   // A multiple of 16 rows.
-  Tile first_row;  // A multiple of 16. Where warps work in fours, 16 times the warp's number.
-  int row_spacing = kFragmentRows;
+  LocalMatrix b;  // A multiple of 2n rows, as fragments are loaded in pairs.
+  // A multiple of m. Where subgroups issue together, m times the subgroup's number.
+  Tile first_row;
+  int row_spacing = 0;  // It matters only if `sum` has several rows of fragments.
   int first_column = 0;
 };
 
-// 16 rows of a warp's sums, rounded to f16 or bf16, as the left operand of further steps. A
-// lowering keeps them in one of the two places.
+// One row of accumulator fragments, rounded to f16 or bf16, as the `a` of further MMAs.
 struct OperandFragments {
-  Tile words;
-  std::optional<Array> array;
-  int depth = 0;
+  Tile words;                  // Tensor cores keep them in registers.
+  std::optional<Array> array;  // The emulation passes them through local memory.
+  int depth = 0;               // The columns of the matrix that they make up.
 };
 
-// One warp's sum += a * b, over 16 columns of `a` and as many rows of `b`. `sum` is laid out as in
-// a MmaStep, with 16 rows and b's columns.
+// One subgroup's sum += a * b, where `a` came from earlier sums. It covers the atom's k columns of
+// `a` from `first_depth`, and the same rows of `b`. `sum` is one row of fragments, as wide as `b`.
 struct ChainedMmaStep {
   Tile sum;
   OperandFragments a;
@@ -59,25 +64,25 @@ struct ChainedMmaStep {
 
 class Lowering {
  public:
-  explicit Lowering(bool native_half = false) : native_half_(native_half) {}
+  explicit Lowering(bool native_half = false, const MmaAtom& atom = kM16N8)
+      : native_half_(native_half), atom_(atom) {}
   virtual ~Lowering() = default;
 
   bool native_half() const { return native_half_; }
   // The widest vector in which to keep a variable.
   virtual int vector_width() const { return 16; }
-  // Whether kernels take their numbers as one struct, for a driver whose launches cost by the
-  // parameter.
+  // Whether kernels take their scalar arguments as one struct, for a driver where each parameter adds to the cost of a launch.
   virtual bool numbers_in_struct() const { return false; }
-  // A kernel whose parameters would take more reads its numbers from a buffer.
+  // A kernel whose parameters would take more reads its scalar arguments from a buffer.
   int max_parameter_bytes() const { return max_parameter_bytes_; }
   void set_max_parameter_bytes(int bytes) { max_parameter_bytes_ = bytes; }
-  // Asks that this many work-groups fit a compute unit at once, if need be by using fewer
+  // Occupancy: asks that this many work-groups fit a compute unit at once, if need be by using fewer
   // registers.
   virtual void RequestResidentGroups(KernelWriter& w, int groups) const;
 
   // The most values to move in one access to memory with the given alignment.
   virtual int AccessWidth(int value_bytes, int alignment_bytes) const;
-  // Array::Load and Array::Store.
+  // These implement Array::Load and Array::Store.
   virtual Tile Load(const Array& array, const Tile& index, int count, int alignment) const;
   virtual void Store(const Array& array, const Tile& index, const Tile& row, int alignment) const;
   // Load if `valid`. Otherwise nothing is read, and every element is the scalar `otherwise`, or 0.
@@ -86,7 +91,7 @@ class Lowering {
   // The u16 bits of f32 values that f16 holds exactly.
   Tile ExactHalfBits(KernelWriter& w, const Tile& values) const;
 
-  // Of f32 values, within 3 ULPs. A subnormal result may be 0.
+  // 2^x of f32 values, within 3 ULPs. A subnormal result may be 0.
   virtual Tile Exp2(KernelWriter& w, const Tile& x) const;
   // The greater or the lesser of two f32 values, and NaN if either is.
   virtual Tile MinOrMax(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const;
@@ -96,25 +101,27 @@ class Lowering {
   virtual Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
                              const Tile& b, DataType b_type) const;
 
-  // Work-items within an aligned run of shuffle_width() can read each other's 32-bit scalars: the
+  // A subgroup shuffle. Work-items within an aligned run of shuffle_width() can read each other's 32-bit scalars: the
   // result is `value` of the work-item whose id differs in the bits of `mask`.
   virtual int shuffle_width() const { return 1; }
   virtual Tile ShuffleXor(KernelWriter& w, const Tile& value, int mask) const;
-  // A barrier for at least the warp. All work-items that compute must reach it.
+  // A barrier for at least the subgroup. All work-items that compute must reach it.
   virtual void SyncWarp(KernelWriter& w) const { w.Barrier(); }
 
-  // Starts to copy 4, 8 or 16 aligned bytes from global to local memory, or zeros if not `valid`.
+  // An asynchronous copy, as cp.async. Starts to copy 4, 8 or 16 aligned bytes from global to local memory, or zeros if not `valid`.
   // Copies are committed in groups; WaitForCopies returns once at most `pending` are unfinished.
   virtual void StartCopy(const Array& to, const Tile& to_index, const Array& from,
                          const Tile& from_index, int count, const Tile& valid) const;
   virtual void CommitCopies(KernelWriter& w) const;
   virtual void WaitForCopies(KernelWriter& w, int pending) const;
 
-  // Whether MatrixSteps run on hardware that truncates as it sums.
+  // The MMA instruction that the functions below issue or emulate.
+  const MmaAtom& atom() const { return atom_; }
+  // Whether they run on tensor cores, which truncate as they sum.
   virtual bool has_tensor_cores() const { return false; }
-  // Steps are issued in groups between Begin and Commit, and may run in the background: their
+  // MMAs are issued in groups between Begin and Commit, and may run asynchronously. A group's
   // operands and sum are in use until WaitForMmaGroups leaves at most `pending` later groups.
-  // `changed` names their registers that other code has written since the last step.
+  // `changed` names the registers that other code has written since the last MMA.
   virtual void BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const;
   virtual void IssueMma(KernelWriter& w, const MmaStep& step) const;
   // All work-items that compute must reach SumsToOperand.
@@ -123,11 +130,12 @@ class Lowering {
   virtual void CommitMmaGroup(KernelWriter& w) const;
   virtual void WaitForMmaGroups(KernelWriter& w, const Tile& sum, int pending) const;
 
-  // Null if there is none.
+  // The device's TMA or its like. Null if there is none.
   virtual const BulkCopyEngine* bulk_copy_engine() const { return nullptr; }
 
  private:
   bool native_half_;
+  MmaAtom atom_;
   int max_parameter_bytes_ = 1024;  // The least that OpenCL's full profile allows.
 };
 

@@ -1,7 +1,6 @@
 #include "cl/writer/pipeline.h"
 
 #include "cl/writer/builder.h"
-#include "cl/writer/divisor.h"
 #include "cl/writer/lowering.h"
 #include "core/math.h"
 
@@ -45,7 +44,7 @@ void WriteLockstepJob(KernelWriter& w, const Pipeline& pipeline, const PipelineJ
   CallIfSet(consumer.finish);
 }
 
-// Producers and consumers that hand stages to each other through two signals a stage.
+// Producer and consumer warps hand each stage back and forth through two mbarriers: one says that it is full, and one that it is empty.
 class WarpSpecializedPipeline {
  public:
   WarpSpecializedPipeline(KernelWriter& w, const Pipeline& pipeline, const BulkCopyEngine& engine)
@@ -62,7 +61,7 @@ class WarpSpecializedPipeline {
     w_.If(thread_ == pipeline_.consumers, [&] {
       for (int stage = 0; stage < pipeline_.stages; ++stage) {
         engine_.Initialize({filled_, stage}, pipeline_.producers);
-        engine_.Initialize({emptied_, stage}, pipeline_.consumers / kWarp);
+        engine_.Initialize({emptied_, stage}, pipeline_.consumers / atom().subgroup_width);
       }
       engine_.FenceLocalWrites(w_);
     });
@@ -84,6 +83,8 @@ class WarpSpecializedPipeline {
   }
 
  private:
+  const MmaAtom& atom() const { return w_.lowering().atom(); }
+  // Whether the producers issue copies of their own, and not only bulk loads.
   bool producers_copy() const { return pipeline_.producers > 1; }
 
   void Advance() {
@@ -95,7 +96,7 @@ class WarpSpecializedPipeline {
     const Fill fill =
         job.start_filling(w_.Let("producer", thread_ - pipeline_.consumers), pipeline_.producers);
     w_.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
-      // A new signal counts the phase before its first as over, so the first round does not wait.
+      // A new mbarrier counts the phase before its first as over, so the first round does not wait.
       engine_.Wait({emptied_, stage_}, parity_ ^ 1);
       const Mbarrier filled{filled_, stage_};
       CallIfSet(fill({stage_, step, filled}));
@@ -112,7 +113,7 @@ class WarpSpecializedPipeline {
     const auto release_previous = [&](int pending, const Tile& exists) {
       if (consumer.drain) consumer.drain(pending);
       w_.lowering().SyncWarp(w_);
-      w_.If(exists && Remainder(thread_, kWarp) == 0,
+      w_.If(exists && atom().Lane(thread_) == 0,
             [&] { engine_.Arrive({emptied_, previous}); });
     };
     w_.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
@@ -151,8 +152,9 @@ Fill FillBoth(const Fill& first, const Fill& second) {
 
 void WritePipeline(KernelWriter& w, const Pipeline& pipeline) {
   if (pipeline.stages < 2) return w.builder().Fail("a pipeline needs at least 2 stages");
+  const int width = w.lowering().atom().subgroup_width;
   w.RequireLocalSize(
-      {pipeline.consumers + static_cast<int>(RoundUp(pipeline.producers, kWarp)), 1, 1});
+      {pipeline.consumers + static_cast<int>(RoundUp(pipeline.producers, width)), 1, 1});
   if (pipeline.producers == 0) {
     pipeline.for_each_job([&](const PipelineJob& job) { WriteLockstepJob(w, pipeline, job); });
     return CallIfSet(pipeline.after_consuming);

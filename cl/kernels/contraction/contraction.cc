@@ -10,7 +10,6 @@
 #include "cl/kernels/contraction/selection.h"
 #include "cl/kernels/recipes.h"
 #include "cl/targets/lowerings.h"
-#include "cl/targets/nvidia/hopper.h"
 #include "cl/writer/divisor.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -29,10 +28,7 @@ Contraction Simplified(Contraction c) {
 }
 
 std::unique_ptr<writer::Lowering> MainLowering(const Schedule& s, const DeviceInfo& device) {
-  if (s.family == Family::kWgmma) return std::make_unique<HopperLowering>();
-  if (s.family == Family::kMatrixPortable)
-    return std::make_unique<writer::Lowering>(device.native_half);
-  return LoweringFor(device);
+  return s.uses_tensor_cores() ? TensorCoresOf(s).lowering(device) : LoweringFor(device);
 }
 
 // The main loops multiply the stored values. Since

@@ -1,4 +1,5 @@
-// Each target's heuristic: a list of schedules, the best first, from the sizes and types alone.
+// The contraction's heuristics. Each gives a list of schedules, the best first, from the problem's
+// sizes and types and the numbers in the target's profile.
 //
 // A heuristic need not know what the device allows. The first legal schedule in its list is used,
 // so a list goes from what needs the most of a device to what needs the least.
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "cl/kernels/contraction/schedule.h"
+#include "cl/targets/profile.h"
 
 namespace tessera::contraction {
 
@@ -20,17 +22,15 @@ struct Preference {
 using Preferences = std::vector<Preference>;
 
 Preferences PreferencesOfTarget(const Contraction& c, const DeviceInfo& device);
-Preferences NvidiaPreferences(const Contraction& c, const DeviceInfo& device);
+// Every tile of the model, with and without split-K. Each kind of tile is sorted by its cost.
+Preferences RankByCost(const gemm_tiling::CostModel& model, const Contraction& c, const DeviceInfo& device);
 
-// Rules of thumb that several targets share.
+// Rules of thumb that the heuristics share.
 
 // Whether a packed copy of `operand` pays, when each element meets `uses` rows of the other one.
 bool WorthPacking(const MatrixView& operand, int64_t uses);
-// The number of slices that brings `tiles` up to `wanted`, each at least `least_depth` deep.
+// The split-K factor that brings `tiles` up to `wanted`, with slices at least `least_depth` deep.
 int SplitToFill(const Contraction& c, int64_t tiles, int64_t wanted, int64_t least_depth);
-// For an output of very few rows, which is bound by reading b once.
-bool IsSkinny(const Contraction& c);
-Schedule SkinnySchedule(const Contraction& c, const DeviceInfo& device, int lanes);
 
 }  // namespace tessera::contraction
 

@@ -6,16 +6,11 @@
 #include "cl/kernels/contraction/packing.h"
 #include "cl/kernels/contraction/schedule.h"
 #include "cl/kernels/long_sum.h"
-#include "cl/targets/lowerings.h"
-#include "cl/targets/nvidia/hopper.h"
 #include "core/math.h"
 #include "core/status.h"
 
 namespace tessera::contraction {
 namespace {
-
-using writer::kFragmentRows;
-using writer::kWarp;
 
 constexpr int kSkinnyThreads = 64;
 constexpr int kMostSumsPerThread = 128;
@@ -63,6 +58,11 @@ absl::Status CheckLocalTiles(const Schedule& s) {
 
 absl::Status CheckTensorCoreTiles(const Schedule& s, const Contraction& c,
                                   const DeviceInfo& device) {
+  const TensorCores& cores = TensorCoresOf(s);
+  const writer::MmaAtom& atom = cores.atom;
+  for (const DataType type : {c.a.dtype(), c.b.dtype()}) {
+    if (!atom.Takes(type)) return InvalidArgument(cores.family, " takes no ", NameOf(type));
+  }
   if (c.a.dtype() == DataType::kF32 && c.precision != Precision::kTf32) {
     return InvalidArgument("matrix units truncate f32 operands, which needs precision=tf32");
   }
@@ -70,46 +70,39 @@ absl::Status CheckTensorCoreTiles(const Schedule& s, const Contraction& c,
   if (row_bytes != 32 && row_bytes != 64 && row_bytes != 128) {
     return InvalidArgument("k is ", s.k, ", but that many operands must take 32, 64 or 128 bytes");
   }
-  if (s.m % (kFragmentRows * s.warps_m) != 0 || s.n % (16 * s.warps_n) != 0) {
-    return InvalidArgument("m and n must be multiples of 16 times warps_m and warps_n");
+  // The fragments of b are loaded in pairs.
+  const int unit = std::lcm(atom.m, 2 * atom.n);
+  if (s.m % (unit * s.warps_m) != 0 || s.n % (unit * s.warps_n) != 0) {
+    return InvalidArgument("m and n must be multiples of ", unit, " times warps_m and warps_n");
   }
   if (s.staged_store != 0 &&
       StagedColumns(s, MainOutputType(s, c)) * SizeOf(MainOutputType(s, c)) < 32) {
     return InvalidArgument(
         "staged_store needs a multiple of 32 bytes in each row of a warp's tile");
   }
-  if (s.family == Family::kMma && !HasMma(device)) {
-    return Unimplemented("mma needs an NVIDIA GPU of compute capability 8.0 or later");
+  if (s.warps_m % atom.subgroups != 0) {
+    return InvalidArgument("warps_m is ", s.warps_m, ", but ", cores.family, " works in groups of ",
+                           atom.subgroups, " warps");
   }
-  if (s.family != Family::kWgmma) return absl::OkStatus();
-  if (s.warps_m % HopperLowering::kWarpsPerStep != 0) {
-    return InvalidArgument("warps_m is ", s.warps_m, ", but wgmma works in groups of 4 warps");
-  }
-  // Sums cannot be spilled while the matrix unit works on them.
-  const int64_t warps = int64_t{s.warps_m + HopperLowering::kWarpsPerStep} * s.resident;
-  if (s.m * s.n / ComputeThreads(s) + 32 > 512 / CeilDiv(warps, 4)) {
+  const int64_t warps = int64_t{s.warps_m * s.warps_n + cores.producer_subgroups} * s.resident;
+  if (!cores.SumsFitRegisters(s.m * s.n / ComputeThreads(s), warps))
     return InvalidArgument("the sums do not fit the registers of so many warps");
-  }
-  if (!device.hopper_instructions) {
-    return Unimplemented(
-        "wgmma needs an NVIDIA GPU of compute capability 9.0 that passes the self-test");
-  }
-  return absl::OkStatus();
+  return cores.check_device(device);
 }
 
 absl::Status CheckResources(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
-  const bool hopper = s.family == Family::kWgmma;
-  const int sums = s.uses_tensor_cores() ? s.m * s.n / ComputeThreads(s) : s.m0 * s.n0;
+  const TensorCores* cores = s.uses_tensor_cores() ? &TensorCoresOf(s) : nullptr;
+  const int sums = cores != nullptr ? s.m * s.n / ComputeThreads(s) : s.m0 * s.n0;
   if (sums > kMostSumsPerThread) {
     return InvalidArgument("a work-item would hold ", sums, " sums; the most is ",
                            kMostSumsPerThread);
   }
-  const int threads = ComputeThreads(s) + (hopper ? HopperLowering::kWarpsPerStep * kWarp : 0);
+  const int threads = ComputeThreads(s) + (cores != nullptr ? cores->producer_threads() : 0);
   if (threads > device.max_work_group_size) {
     return Unimplemented("it needs a work-group size of ", threads, ", above the device's ",
                          device.max_work_group_size);
   }
-  const int64_t limit = hopper ? HopperLowering::kLocalMemoryBytes : device.local_memory_bytes;
+  const int64_t limit = cores != nullptr ? cores->LocalMemoryLimit(device) : device.local_memory_bytes;
   if (LocalMemoryBytes(s, c) > limit) {
     return Unimplemented("it needs ", LocalMemoryBytes(s, c),
                          " bytes of local memory, above the device's ", limit);
@@ -127,7 +120,7 @@ absl::Status CheckResources(const Schedule& s, const Contraction& c, const Devic
 }  // namespace
 
 int ComputeThreads(const Schedule& s) {
-  if (s.uses_tensor_cores()) return s.warps_m * s.warps_n * kWarp;
+  if (s.uses_tensor_cores()) return s.warps_m * s.warps_n * TensorCoresOf(s).atom.subgroup_width;
   if (s.family == Family::kLocal) return (s.m / s.m0) * (s.n / s.n0);
   return s.family == Family::kSkinny ? std::max(s.lanes, kSkinnyThreads) : 0;
 }
@@ -143,8 +136,7 @@ int64_t LongestChain(const Schedule& s, const Contraction& c) {
 }
 
 int SlicesOf(const Schedule& s, const Contraction& c) {
-  // Register tiles keep a long float sum accurate themselves. The others have no registers to
-  // spare.
+  // Register tiles keep a long float sum accurate with a second accumulator. The other main loops have no registers for one, so split-K shortens their sums instead.
   const bool too_long = IsFloat(c.a.dtype()) ? !s.uses_register_tiles() : c.needs_64_bits();
   if (!too_long) return s.split;
   const int64_t most = IsFloat(c.a.dtype()) ? LongestChain(s, c) : kLongestIntegerSlice;
@@ -160,12 +152,13 @@ int64_t LocalMemoryBytes(const Schedule& s, const Contraction& c) {
     return s.lanes > 1 ? int64_t{4} * ComputeThreads(s) * s.m0 * s.n0 : 0;
   if (s.family == Family::kLocal)
     return int64_t{4} * s.stages * s.k * (s.m + s.n + 2 * kLocalTilePad);
+  const TensorCores& cores = TensorCoresOf(s);
   const DataType output = MainOutputType(s, c);
   const int64_t ring = int64_t{s.stages} * (s.m + s.n) * s.k * SizeOf(c.a.dtype());
-  const int64_t staging = int64_t{s.staged_store} * s.warps_m * s.warps_n * kFragmentRows *
+  const int64_t staging = int64_t{s.staged_store} * s.warps_m * s.warps_n * cores.atom.m *
                           StagedColumns(s, output) * SizeOf(output);
-  // The signals, and the gaps that aligning the arrays may leave.
-  return ring + staging + (s.family == Family::kWgmma ? 2048 : 0);
+  // The mbarriers, and the gaps that aligning the arrays may leave.
+  return ring + staging + (cores.warp_specialized() ? 2048 : 0);
 }
 
 absl::Status CheckLegal(const Schedule& s, const Contraction& c, const DeviceInfo& device) {

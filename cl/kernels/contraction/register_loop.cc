@@ -10,6 +10,7 @@
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "core/math.h"
+#include "cl/targets/profile.h"
 
 namespace tessera::contraction {
 namespace {
@@ -108,7 +109,7 @@ absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop) {
   const Panel a(w, c.a, slice.batch, place.row, s.m0);
   const Panel b(w, c.b, slice.batch, place.column, s.n0);
   const DataType type = half_sums ? DataType::kF16 : c.sum_type();
-  const bool cheap = loop.device.target == Target::kCpu || s.family == Family::kSkinny;
+  const bool cheap = ProfileOf(loop.device).serial_work_items || s.family == Family::kSkinny;
   const int64_t chain = std::min(c.k(), loop.slice_depth) / s.lanes;
   const LongSum sums(
       w, Tile::Constant(type, 0, s.m0, s.n0),

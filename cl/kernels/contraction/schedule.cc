@@ -52,6 +52,15 @@ constexpr auto kEntries = std::to_array<Entry>({
 
 }  // namespace
 
+absl::StatusOr<Family> ParseFamily(absl::string_view name) {
+  TESSERA_ASSIGN_OR_RETURN(const int index, FindName("family", name, {kFamilyNames.begin(), kFamilyNames.end()}));
+  return static_cast<Family>(index);
+}
+
+const TensorCores& TensorCoresOf(const Schedule& schedule) {
+  return TensorCoresNamed(kFamilyNames[static_cast<size_t>(schedule.family)]);
+}
+
 std::vector<Parameter<Schedule>> ParametersOf(Family family) {
   std::vector<Parameter<Schedule>> parameters;
   for (const Entry& entry : kEntries) {
@@ -66,9 +75,7 @@ Variant ToVariant(const Schedule& schedule) {
 }
 
 absl::StatusOr<Schedule> ToSchedule(const Variant& variant) {
-  TESSERA_ASSIGN_OR_RETURN(const int index, FindName("family", variant.family,
-                                                     {kFamilyNames.begin(), kFamilyNames.end()}));
-  const auto family = static_cast<Family>(index);
+  TESSERA_ASSIGN_OR_RETURN(const Family family, ParseFamily(variant.family));
   return ParseParameters(variant, Schedule{.family = family}, ParametersOf(family));
 }
 

@@ -11,6 +11,7 @@
 #include "cl/kernels/contraction/contraction.h"
 #include "cl/kernels/parameters.h"
 #include "core/ops/variant.h"
+#include "cl/targets/tensor_cores.h"
 
 namespace tessera::contraction {
 
@@ -74,9 +75,13 @@ inline constexpr int kMostSplit = 1024;
 // Extra elements in each row of a local-memory tile, which spread a transposing store over banks.
 inline constexpr int kLocalTilePad = 4;
 
+absl::StatusOr<Family> ParseFamily(absl::string_view name);
 std::vector<Parameter<Schedule>> ParametersOf(Family family);
 Variant ToVariant(const Schedule& schedule);
 absl::StatusOr<Schedule> ToSchedule(const Variant& variant);
+
+// Of a schedule that uses tensor cores.
+const TensorCores& TensorCoresOf(const Schedule& schedule);
 
 // The work-items of a group that compute, where the schedule fixes their number; otherwise 0.
 int ComputeThreads(const Schedule& schedule);

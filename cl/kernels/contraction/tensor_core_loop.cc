@@ -1,6 +1,7 @@
-// Matrix units: the work-group stages m x k and n x k blocks, and each warp takes MatrixSteps over
-// its share of them. The same loop serves mma.sync, wgmma and the portable stand-in. With a bulk
-// copy engine, extra warps do the filling and a group stays resident for tile after tile.
+// The main loop for tensor cores. The work-group stages m x k and n x k tiles in local memory, and
+// each subgroup issues MMAs over its share of them. The same loop serves mma.sync, wgmma and their
+// emulation. With TMA it is warp-specialized and persistent: extra warps load the tiles, and a
+// work-group stays resident for one output tile after another.
 
 #include <algorithm>
 #include <optional>
@@ -19,12 +20,7 @@
 namespace tessera::contraction {
 namespace {
 
-using writer::kFragmentRows;
-using writer::kWarp;
-
-constexpr int kProducersByHand = 4 * kWarp;
-
-// Of the matrices that are copied in boxes.
+// The tensor maps of the matrices that TMA copies.
 struct Descriptors {
   std::optional<writer::Array> a;
   std::optional<writer::Array> b;
@@ -50,7 +46,7 @@ absl::StatusOr<Descriptors> AddDescriptors(Recipe& recipe, LaunchWriter& w, cons
   const MatrixView& output = c.epilogue.output;
   // A bulk store cuts rows only at multiples of 16 bytes, and would write past any other end.
   if (s.staged_store != 0 && c.n() * SizeOf(output.dtype()) % 16 == 0) {
-    add(descriptors.output, output, kFragmentRows, StagedColumns(s, output.dtype()));
+    add(descriptors.output, output, loop.lowering.atom().m, StagedColumns(s, output.dtype()));
   }
   if (bulk_copied.empty()) return descriptors;
   TESSERA_ASSIGN_OR_RETURN(
@@ -68,13 +64,14 @@ class TensorCoreLoop {
       : w_(w),
         loop_(loop),
         s_(loop.schedule),
+        atom_(loop.lowering.atom()),
         a_(w, s_, loop.contraction.a, s_.m, descriptors.a, 0),
         b_(w, s_, loop.contraction.b, s_.n, descriptors.b, 1),
         store_(w, loop, descriptors.output) {
-    const Tile warp = w.Let("warp", writer::Quotient(KernelWriter::LocalId(0), kWarp));
+    const Tile warp = w.Let("warp", atom_.Subgroup(KernelWriter::LocalId(0)));
     const bool one_column = s_.warps_n == 1;
     warp_row_ = w.Let("warp_row",
-                      (one_column ? warp : writer::Remainder(warp, s_.warps_m)) * kFragmentRows);
+                      (one_column ? warp : writer::Remainder(warp, s_.warps_m)) * atom_.m);
     warp_column_ =
         one_column ? 0 : w.Let("warp_column", writer::Quotient(warp, s_.warps_m) * warp_width());
   }
@@ -83,7 +80,7 @@ class TensorCoreLoop {
   int64_t Write() {
     const bool persistent = loop_.lowering.bulk_copy_engine() != nullptr;
     const int64_t tiles = CountGroupTiles(loop_);
-    const int producers = a_.bulk_copied() && b_.bulk_copied() ? 1 : kProducersByHand;
+    const int producers = a_.bulk_copied() && b_.bulk_copied() ? 1 : TensorCoresOf(s_).producer_threads();
     const auto for_each_job = [&](const std::function<void(const writer::PipelineJob&)>& run) {
       if (!persistent) return run(Job(w_.Let("tile", KernelWriter::GroupId(0))));
       w_.For(
@@ -102,7 +99,7 @@ class TensorCoreLoop {
 
  private:
   int warp_width() const { return s_.n / s_.warps_n; }
-  int row_spacing() const { return s_.warps_m * kFragmentRows; }
+  int row_spacing() const { return s_.warps_m * atom_.m; }
 
   writer::PipelineJob Job(const Tile& number) {
     const GroupTile tile = GroupTileAt(w_, loop_, number);
@@ -111,8 +108,7 @@ class TensorCoreLoop {
       return writer::FillBoth(a, b_.StartFilling(tile.slice, tile.column, thread, threads));
     };
     const auto start_consuming = [this, tile] {
-      const Tile sum = w_.Var("sum", Tile::Constant(loop_.contraction.sum_type(), 0,
-                                                    2 * s_.m / row_spacing(), warp_width() / 4));
+      const Tile sum = w_.Var("sum", atom_.ZeroSums(loop_.contraction.sum_type(), s_.m / s_.warps_m, warp_width()));
       return writer::Consumer{
           [this, sum](const Tile& stage) { Consume(stage, sum); },
           [this, sum](int pending) { loop_.lowering.WaitForMmaGroups(w_, sum, pending); },
@@ -122,7 +118,7 @@ class TensorCoreLoop {
   }
 
   void Consume(const Tile& stage, const Tile& sum) const {
-    const int depth = writer::kFragmentDepthBytes / SizeOf(loop_.contraction.a.dtype());
+    const int depth = atom_.k(loop_.contraction.a.dtype());
     loop_.lowering.BeginMmaGroup(w_, {});
     for (int column = 0; column < s_.k; column += depth) {
       loop_.lowering.IssueMma(w_, {sum, a_.Stage(stage), b_.Stage(stage).From(warp_column_),
@@ -132,15 +128,17 @@ class TensorCoreLoop {
   }
 
   void Finish(const GroupTile& tile, const Tile& sum) const {
-    for (int i = 0; i < sum.rows() / 2; ++i) {
+    const int rows = atom_.sum_rows();
+    for (int i = 0; i < sum.rows() / rows; ++i) {
       store_.Store(tile.output_batch, tile.row + warp_row_ + i * row_spacing(),
-                   tile.column + warp_column_, sum.Slice(2 * i, 0, 2, sum.columns()));
+                   tile.column + warp_column_, sum.Slice(i * rows, 0, rows, sum.columns()));
     }
   }
 
   LaunchWriter& w_;
   const MainLoop& loop_;
   const Schedule& s_;
+  const writer::MmaAtom& atom_;
   OperandRing a_;
   OperandRing b_;
   FragmentStore store_;

@@ -9,9 +9,6 @@ namespace tessera::contraction {
 namespace {
 
 using writer::Array;
-using writer::kFragmentColumns;
-using writer::kFragmentRows;
-using writer::kWarp;
 using writer::LocalMatrix;
 using writer::Quotient;
 using writer::Remainder;
@@ -29,7 +26,7 @@ std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<Arr
                                         const MatrixAccess& matrices, int warp) {
   if (!descriptor) return std::nullopt;
   const writer::TensorArgument& tensor = matrices.tensor();
-  w.If(KernelWriter::LocalId(0) == warp * kWarp, [&] {
+  w.If(KernelWriter::LocalId(0) == warp * w.lowering().atom().subgroup_width, [&] {
     w.lowering().bulk_copy_engine()->AttachDescriptor(*descriptor, tensor.array(),
                                                       tensor.Origin().element);
   });
@@ -128,17 +125,18 @@ KernelWriter::Body OperandRing::FillWithCopies(const CooperativeLoad& share,
 FragmentStore::FragmentStore(LaunchWriter& w, const MainLoop& loop,
                              const std::optional<Array>& descriptor)
     : w_(w),
+      atom_(w.lowering().atom()),
       epilogue_(w, loop.contraction.epilogue),
       buffers_(loop.schedule.staged_store),
-      lane_(w.Let("lane", Remainder(KernelWriter::LocalId(0), kWarp))),
+      lane_(w.Let("lane", atom_.Lane(KernelWriter::LocalId(0)))),
       descriptor_(AttachedDescriptor(w, descriptor, epilogue_.output(), 2)) {
   if (buffers_ == 0) return;
   const Schedule& s = loop.schedule;
   const DataType type = loop.contraction.epilogue.output.dtype();
-  const int rows = buffers_ * kFragmentRows;
+  const int rows = buffers_ * atom_.m;
   staging_ =
       NewLocalMatrix(w, "staging", type, s.warps_m * s.warps_n * rows, StagedColumns(s, type))
-          .From(Quotient(KernelWriter::LocalId(0), kWarp) * rows);
+          .From(atom_.Subgroup(KernelWriter::LocalId(0)) * rows);
   staging_->start = w.Let("staging_start", staging_->start);
 }
 
@@ -150,27 +148,29 @@ void FragmentStore::AfterStoring() const {
 
 void FragmentStore::Store(const Tile& batch, const Tile& row, const Tile& column,
                           const Tile& sum) const {
-  const Tile own_row = w_.Let("row", row + Quotient(lane_, 4));
-  const Tile own_column = w_.Let("column", column + Remainder(lane_, 4) * 2);
-  const EpilogueWriter::Rows rows = epilogue_.Begin(batch, {own_row, own_row + 8});
+  const writer::LaneMap& map = atom_.sums;
+  const Tile own_row = w_.Let("row", row + map.FirstRow(lane_));
+  const Tile own_column = w_.Let("column", column + map.FirstColumn(lane_));
+  const EpilogueWriter::Rows rows = epilogue_.Begin(batch, atom_.SumRowsFrom(own_row));
   if (!staging_) {
-    for (int j = 0; j < sum.columns() / 2; ++j) {
-      epilogue_.ApplyAndStore(rows, own_column + j * kFragmentColumns, sum.Columns(2 * j, 2));
+    for (int j = 0; j < sum.columns(); j += map.run) {
+      epilogue_.ApplyAndStore(rows, own_column + map.ColumnOffset(j), sum.Columns(j, map.run));
     }
     return;
   }
   const writer::BulkCopyEngine* engine = descriptor_ ? w_.lowering().bulk_copy_engine() : nullptr;
   const int width = staging_->columns;
-  const int parts = sum.columns() * 4 / width;
+  const int own_width = map.OwnColumns(width);
+  const int parts = sum.columns() / own_width;
   for (int part = 0; part < parts; ++part) {
-    const LocalMatrix buffer = staging_->From(part % buffers_ * kFragmentRows);
+    const LocalMatrix buffer = staging_->From(part % buffers_ * atom_.m);
     const writer::BoxPosition to{BatchCoordinate(epilogue_.output().view(), batch), row,
                                  column + part * width};
     // The stores that have started since this buffer's last one may go on.
     const int later = part >= buffers_ ? buffers_ - 1 : (parts - 1 - part) % buffers_ + part;
     if (engine != nullptr) InFirstLane([&] { engine->WaitForStores(w_, later); });
     w_.lowering().SyncWarp(w_);
-    Stage(rows, own_column + part * width, sum.Columns(part * width / 4, width / 4), buffer);
+    Stage(rows, own_column + part * width, sum.Columns(part * own_width, own_width), buffer);
     if (engine != nullptr) engine->FenceLocalWrites(w_);
     w_.lowering().SyncWarp(w_);
     if (engine == nullptr) {
@@ -183,14 +183,21 @@ void FragmentStore::Store(const Tile& batch, const Tile& row, const Tile& column
 
 void FragmentStore::Stage(const EpilogueWriter::Rows& rows, const Tile& column, const Tile& sum,
                           const LocalMatrix& buffer) const {
-  for (int j = 0; j < sum.columns() / 2; ++j) {
-    const Tile values = epilogue_.Apply(rows, column + j * kFragmentColumns, sum.Columns(2 * j, 2));
+  const writer::LaneMap& map = atom_.sums;
+  for (int j = 0; j < sum.columns(); j += map.run) {
+    const Tile values = epilogue_.Apply(rows, column + map.ColumnOffset(j), sum.Columns(j, map.run));
     epilogue_.output().tensor().WatchForOverflow(values);
-    const Tile index =
-        w_.Let("index",
-               buffer.IndexOf(Quotient(lane_, 4), Remainder(lane_, 4) * 2 + j * kFragmentColumns));
-    for (int r = 0; r < 2; ++r)
-      buffer.array.Store(index + r * 8 * buffer.columns, values.Row(r), 2);
+    Tile index;
+    for (int r = 0; r < values.rows(); ++r) {
+      // Rows that are whole periods of the swizzle apart share an index.
+      const int in_period = r * map.row_step % LocalMatrix::kPeriodRows;
+      if (r == 0 || map.row_step % LocalMatrix::kPeriodRows != 0) {
+        index = w_.Let("index", buffer.IndexOf(map.FirstRow(lane_) + in_period,
+                                               map.FirstColumn(lane_) + map.ColumnOffset(j)));
+      }
+      buffer.array.Store(index + (r * map.row_step - in_period) * buffer.columns, values.Row(r),
+                         map.run);
+    }
   }
 }
 
@@ -201,11 +208,11 @@ void FragmentStore::CopyOut(const writer::BoxPosition& to, const LocalMatrix& bu
   const bool down = output.view().faster_index() == kRow;
   const int length = down ? 1 : output.view().RunAlong(kColumn, 16 / SizeOf(type)).alignment;
   const int runs = buffer.columns / length;
-  const int lanes = down ? kWarp / kFragmentRows : std::min(runs, kWarp);
-  const Tile first_run = down ? Quotient(lane_, kFragmentRows) : Remainder(lane_, lanes);
-  const Tile first_row = down ? Remainder(lane_, kFragmentRows) : Quotient(lane_, lanes);
+  const int lanes = down ? atom_.subgroup_width / atom_.m : std::min(runs, atom_.subgroup_width);
+  const Tile first_run = down ? Quotient(lane_, atom_.m) : Remainder(lane_, lanes);
+  const Tile first_row = down ? Remainder(lane_, atom_.m) : Quotient(lane_, lanes);
   const Cursor matrix = output.Matrix(to.batch);
-  w_.For("rows_done", {.end = kFragmentRows, .step = kWarp / lanes}, [&](const Tile& rows_done) {
+  w_.For("rows_done", {.end = atom_.m, .step = atom_.subgroup_width / lanes}, [&](const Tile& rows_done) {
     const Tile r = w_.Let("r", first_row + rows_done);
     const Cursor row = output.At(kRow, to.row + r, Bounds::kCheck, 1, matrix);
     w_.For("runs_done", {.end = runs, .step = lanes}, [&](const Tile& runs_done) {

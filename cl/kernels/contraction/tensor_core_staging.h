@@ -1,7 +1,7 @@
-// How the matrix-unit main loop moves its operands into local memory and its results out.
+// How the tensor core main loop moves its operands into local memory and its results out.
 //
-// Each takes the fastest way that the lowering and the view allow: bulk copies of whole boxes, then
-// asynchronous copies of aligned runs, then plain loads and stores.
+// Each takes the fastest way that the lowering and the view allow: TMA copies of whole tiles, then
+// asynchronous copies of aligned vectors, then plain loads and stores.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_TENSOR_CORE_STAGING_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_TENSOR_CORE_STAGING_H_
@@ -13,10 +13,11 @@
 #include "cl/kernels/contraction/group_tiles.h"
 #include "cl/writer/local_matrix.h"
 #include "cl/writer/pipeline.h"
+#include "cl/writer/mma_atom.h"
 
 namespace tessera::contraction {
 
-// One operand's ring of `rows` x schedule.k blocks.
+// One operand's ring buffer in local memory, with a `rows` x schedule.k tile for each stage.
 class OperandRing {
  public:
   // `number` is 0 for a and 1 for b.
@@ -39,14 +40,13 @@ class OperandRing {
   std::optional<writer::Array> descriptor_;
 };
 
-// Applies the epilogue to a warp's fragments and stores them. A fragment's rows are only 8 elements
-// wide, so a staged store first gathers whole lines of them in local memory.
+// Applies the epilogue to a subgroup's accumulator fragments and stores them. A fragment is too narrow to fill a cache line, so a staged store first gathers whole lines in local memory.
 class FragmentStore {
  public:
   FragmentStore(LaunchWriter& w, const MainLoop& loop,
                 const std::optional<writer::Array>& descriptor);
 
-  // `sum` is as in a MmaStep, for the 16 rows from `row` and the columns from `column`.
+  // `sum` is one row of fragments, whose first element lies at `row` and `column` of the output.
   void Store(const Tile& batch, const Tile& row, const Tile& column, const Tile& sum) const;
   void AfterStoring() const;
 
@@ -57,6 +57,7 @@ class FragmentStore {
   void InFirstLane(const KernelWriter::Body& body) const;
 
   KernelWriter& w_;
+  const writer::MmaAtom& atom_;
   EpilogueWriter epilogue_;
   int buffers_;
   Tile lane_;

@@ -9,6 +9,7 @@
 
 #include "cl/kernels/generators/grid.h"
 #include "cl/kernels/generators/transpose.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -97,9 +98,8 @@ TensorView AsBits(TensorView view) {
 }
 
 CopySchedule CopySchedule::For(const DeviceInfo& device) {
-  if (device.target == Target::kCpu)
-    return {.width = 16, .tile = device.max_work_group_size >= 64 ? 16 : 0};
-  return {.width = 4, .tile = device.max_work_group_size >= kTransposeThreads ? 32 : 0};
+  const auto [width, tile] = ProfileOf(device).copy;
+  return {.width = width, .tile = device.max_work_group_size >= TransposeThreads(tile) ? tile : 0};
 }
 
 void AddCopy(RecipeWriter& r, const Copy& copy, const CopySchedule& s) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "cl/writer/reduction.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -232,7 +233,7 @@ class Normalizer {
 RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device) {
   const Rows rows = RowsOf(n);
   RowSchedule s{.width = PreferredWidth(device, rows.views[0].info.dtype)};
-  if (device.target == Target::kCpu) return s;
+  if (ProfileOf(device).serial_work_items) return s;
   const bool across = rows.runs_across();
   const auto [width, row_count, row_runs] = rows.InRunsOf(s.width);
   const int64_t runs = std::max<int64_t>(row_runs, 1);
@@ -241,11 +242,10 @@ RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device
   const int64_t sharers = std::max<int64_t>(CeilDiv(int64_t{256} * device.compute_units, row_count),
                                             across ? 1 : std::max<int64_t>(8, 32 / width));
   const int64_t wanted = std::max(CeilDiv(runs, 32 / width), std::min(sharers, runs));
-  const int most = std::min(device.max_work_group_size,
-                            across                                               ? 64
-                            : device.target != Target::kNvidia                   ? 256
-                            : runs * width > int64_t{512} * RowKernel::kMostHeld ? 1024
-                                                                                 : 512);
+  const RowsProfile& profile = ProfileOf(device).rows;
+  const bool long_row = runs * width > int64_t{profile.most_lanes} * RowKernel::kMostHeld;
+  const int along = long_row ? profile.most_lanes_long_row : profile.most_lanes;
+  const int most = std::min(device.max_work_group_size, across ? 64 : along);
   s.lanes =
       static_cast<int>(std::min(std::bit_ceil<uint64_t>(wanted), std::bit_floor<uint64_t>(most)));
   s.held = CeilDiv(runs, s.lanes) * width <= (s.lanes == 512 ? RowKernel::kMostHeld : 64) ? 1 : 0;

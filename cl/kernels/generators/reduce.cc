@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/ops/problem.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -50,7 +51,7 @@ void AddCombination(RecipeWriter& r, const Reduction& reduction, const TensorVie
   }
   const Rows rows = Rows::Of(views, [&](int axis) { return axis == partial.info.rank() - 2; });
   views = rows.Arranged();
-  const bool alone = r.device().target == Target::kCpu;
+  const bool alone = ProfileOf(r.device()).serial_work_items;
   RowKernel w(r, "combine_slices", rows,
               {.lanes = alone ? 1
                               : FloorPower(partial.info.dim(-1) / 2,
@@ -83,7 +84,7 @@ RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
   RowSchedule s{.width = PreferredWidth(device, rows.views[0].info.dtype)};
   const bool across = rows.runs_across();
   const auto [width, row_count, runs] = rows.InRunsOf(s.width);
-  if (device.target == Target::kCpu) {
+  if (ProfileOf(device).serial_work_items) {
     s.split = FloorPower(
         std::min(runs / 4096, CeilDiv(int64_t{16} * device.compute_units, row_count)), 4096);
     return s;

@@ -12,6 +12,7 @@
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "cl/writer/sampler.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -81,11 +82,11 @@ RowKernel::RowKernel(RecipeWriter& r, absl::string_view name, const Rows& rows,
 
   const DeviceInfo& device = r.device();
   threads_ = std::max(
-      s_.lanes, std::min(device.target == Target::kCpu ? 8 : 128,
+      s_.lanes, std::min(ProfileOf(device).rows.group_size,
                          static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size))));
   const int size = SizeOf(rows.views[0].info.dtype);
   unroll_ =
-      device.target == Target::kCpu ? 4 : std::clamp(kBytesInFlight / (run_.width * size), 4, 8);
+      ProfileOf(device).serial_work_items ? 4 : std::clamp(kBytesInFlight / (run_.width * size), 4, 8);
   // Across rows, neighbouring work-items take neighbouring rows, if their states fit local memory.
   const int64_t room = std::min<int64_t>(
       device.local_memory_bytes / (run_.width * std::max({8, 2 * size, state_bytes})),
@@ -168,7 +169,7 @@ Tile RowKernel::Fold(const Reducer& reducer, const std::function<Tile(const Plac
   Tile total = Var("folded", identity);
   // No other lanes shorten a CPU's sums, and its loops cost little.
   const bool serial =
-      reducer.additive && r_.device().target == Target::kCpu && s_.lanes == 1 && s_.held == 0;
+      reducer.additive && ProfileOf(r_.device()).serial_work_items && s_.lanes == 1 && s_.held == 0;
   const int64_t longest = reducer.additive ? kLongestSum : kLongestChain;
   if (!serial && (reducer.idempotent || slice_runs_ <= longest * s_.lanes)) {
     add_runs(total);

@@ -21,6 +21,8 @@ constexpr int64_t kLeastSide = 16;
 // Narrow elements move in square blocks whose rows are words, and each work-item transposes its own
 // blocks. So local memory is accessed in whole words, and a pitch of one more avoids bank
 // conflicts.
+int TransposeThreads(int tile) { return std::min(256, tile * tile / 4); }
+
 bool AddTranspose(RecipeWriter& r, const TensorView& src_view, const TensorView& dst_view,
                   int tile) {
   const int across = FastestAxis(src_view.info);
@@ -33,7 +35,7 @@ bool AddTranspose(RecipeWriter& r, const TensorView& src_view, const TensorView&
   const int block = std::min(VectorShape::Along(info, across, std::max(4 / size, 1)).width,
                              VectorShape::Along(info, down, 4).width);
 
-  const int threads = std::min(kTransposeThreads, tile * tile / 4);
+  const int threads = TransposeThreads(tile);
   const int64_t elements = int64_t{block} * tile * (tile + 1) * block;
   if (tile < 4) r.Check(InvalidArgument("tile must be 0, or at least 4"));
   if (tile < 4 || !r.CheckGroup(threads, elements * size)) return true;

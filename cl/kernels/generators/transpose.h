@@ -8,7 +8,8 @@
 
 namespace tessera {
 
-inline constexpr int kTransposeThreads = 256;
+// The work-group size for tiles of this side.
+int TransposeThreads(int tile);
 
 // The views have one shape, in the order of dst's memory. Returns false if the copy is of another
 // kind.

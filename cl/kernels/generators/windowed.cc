@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cl/writer/sampler.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -134,7 +135,7 @@ VectorShape RunOf(const Windowed& windowed, int width) {
 
 WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
   WindowSchedule s{.width = PreferredWidth(device, windowed.src.info.dtype)};
-  if (device.target == Target::kCpu || TapsOf(windowed) > 27) return s;
+  if (ProfileOf(device).serial_work_items || TapsOf(windowed) > 27) return s;
   s.unroll = 1;
   // Without vectors, only more outputs keep enough bytes in flight.
   const std::vector<int> axes = WindowedAxes(windowed);

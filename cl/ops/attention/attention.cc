@@ -4,18 +4,16 @@
 #include <bit>
 #include <cstdint>
 #include <string>
-#include <utility>
 #include <vector>
+#include <span>
 
 #include "cl/ops/attention/kernels.h"
-#include "cl/targets/lowerings.h"
-#include "cl/targets/nvidia/hopper.h"
 #include "core/text.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
 
-using attention::AttentionTiling;
 using attention::RowsSchedule;
 
 std::vector<Parameter<RowsSchedule>> RowsParameters() {
@@ -36,40 +34,36 @@ int64_t DepthOf(const Problem& problem) {
   return std::max(problem.tensor("query").dim(3), problem.tensor("value").dim(3));
 }
 
-absl::Status CheckLegal(const Problem& problem, const DeviceInfo& device, const std::string& family,
+absl::Status CheckLegal(const Problem& problem, const DeviceInfo& device, const TensorCores& cores,
                         const AttentionTiling& s) {
-  TESSERA_RETURN_IF_ERROR(attention::CheckTensorCoreKernel(problem));
+  const writer::MmaAtom& atom = cores.atom;
+  TESSERA_RETURN_IF_ERROR(attention::CheckTensorCoreKernel(atom, problem));
   if (!IsPowerOfTwo(s.warps) || !IsPowerOfTwo(s.keys))
     return InvalidArgument("warps and keys must be powers of two");
-  const bool hopper = family == "wgmma";
-  const int warps = s.warps + s.producers * HopperLowering::kWarpsPerStep;
-  if (!hopper && s.producers != 0) return InvalidArgument("producers need wgmma");
-  if (hopper && s.warps % HopperLowering::kWarpsPerStep != 0)
-    return InvalidArgument("wgmma works in groups of 4 warps");
-  // Sums cannot be spilled while the matrix unit works on them.
-  if (hopper && (RoundUp(problem.tensor("value").dim(3), 64) + s.keys) / 2 + 32 >
-                    2048 / (warps * s.resident)) {
+  if (s.producers != 0 && !cores.warp_specialized()) return InvalidArgument("producers need wgmma");
+  if (s.warps % atom.subgroups != 0)
+    return InvalidArgument(cores.family, " works in groups of ", atom.subgroups, " warps");
+  const int warps = s.warps + s.producers * cores.producer_subgroups;
+  const int64_t columns = RoundUp(problem.tensor("value").dim(3), 64) + s.keys;
+  if (!cores.SumsFitRegisters(atom.m * columns / atom.subgroup_width, int64_t{warps} * s.resident))
     return InvalidArgument("the sums do not fit the registers of so many warps");
-  }
-  if (family == "mma" && !HasMma(device))
-    return Unimplemented("mma needs an NVIDIA GPU of compute capability 8.0 or later");
-  if (hopper && !device.hopper_instructions)
-    return Unimplemented(
-        "wgmma needs an NVIDIA GPU of compute capability 9.0 that passes the self-test");
+  TESSERA_RETURN_IF_ERROR(cores.check_device(device));
   DeviceInfo limits = device;
-  if (hopper) limits.local_memory_bytes = HopperLowering::kLocalMemoryBytes - 4096;
-  // The stand-in passes weights, and their statistics, through local memory too.
+  // Room for the mbarriers, and for the gaps that aligning the arrays may leave.
+  limits.local_memory_bytes = cores.LocalMemoryLimit(device) - (cores.warp_specialized() ? 4096 : 0);
+  // The emulation passes the 16-bit probabilities, and each lane's statistics, through local memory.
   const int64_t exchanged =
-      family == "matrix_portable" ? int64_t{s.warps} * writer::kWarp * (s.keys + 16) : 0;
+      cores.emulated ? int64_t{s.warps} * (2 * atom.m * s.keys + 16 * atom.subgroup_width) : 0;
   RecipeWriter r(limits);
-  r.CheckGroup(warps * writer::kWarp, attention::LocalBytes(problem, s) + exchanged);
+  r.CheckGroup(warps * atom.subgroup_width, attention::LocalBytes(atom, problem, s) + exchanged);
   return r.Finish().status();
 }
 
 absl::StatusOr<Recipe> Write(const Problem& problem, const DeviceInfo& device,
                              const Variant& variant) {
-  TESSERA_RETURN_IF_ERROR(
-      FindName("family", variant.family, {"rows", "matrix_portable", "mma", "wgmma"}).status());
+  std::vector<std::string> families = {"rows"};
+  for (const TensorCores& cores : AllTensorCores()) families.emplace_back(cores.family);
+  TESSERA_RETURN_IF_ERROR(FindName("family", variant.family, families).status());
   RecipeWriter r(device);
   r.recipe().numerics.variation = 0x1p-16;
   if (variant.family == "rows") {
@@ -81,19 +75,15 @@ absl::StatusOr<Recipe> Write(const Problem& problem, const DeviceInfo& device,
   }
   TESSERA_ASSIGN_OR_RETURN(const AttentionTiling s,
                            ParseParameters(variant, AttentionTiling{}, TensorCoreParameters()));
-  TESSERA_RETURN_IF_ERROR(CheckLegal(problem, device, variant.family, s));
-  const writer::Lowering portable(device.native_half);
-  const HopperLowering hopper;
-  const writer::Lowering& lowering = variant.family == "mma"     ? r.lowering()
-                                     : variant.family == "wgmma" ? hopper
-                                                                 : portable;
-  if (HasOutputElements(problem)) AddTensorCoreKernel(r, lowering, problem, s);
+  const TensorCores& cores = TensorCoresNamed(variant.family);
+  TESSERA_RETURN_IF_ERROR(CheckLegal(problem, device, cores, s));
+  if (HasOutputElements(problem)) attention::AddTensorCoreKernel(r, cores, problem, s);
   return r.Finish();
 }
 
 RowsSchedule ChooseRows(const Problem& problem, const DeviceInfo& device) {
   const int queries = problem.tensor("query").dim(2) > 16 ? 2 : 1;
-  if (device.target == Target::kCpu)
+  if (ProfileOf(device).serial_work_items)
     return {.queries = DepthOf(problem) <= 64 ? queries : 1, .keys = 4};
   // A lane keeps about 16 elements of each query.
   const uint64_t lanes = std::bit_ceil<uint64_t>(CeilDiv(DepthOf(problem), 16));
@@ -103,22 +93,13 @@ RowsSchedule ChooseRows(const Problem& problem, const DeviceInfo& device) {
 
 // The most promising first.
 std::vector<Variant> TensorCoreVariants(const Problem& problem, const DeviceInfo& device) {
-  const bool many = problem.tensor("query").dim(2) > 64;
-  // Shallow heads leave registers for more keys, and deep ones need more queries to pay for a load.
-  const AttentionTiling first =
-      DepthOf(problem) <= 64
-          ? AttentionTiling{4, problem.tensor("key").dim(2) > 64 ? 128 : 64, 2, 2}
-          : AttentionTiling{many ? 8 : 4, 64, 2, 2};
-  const std::vector<AttentionTiling> on_hopper = {first,         {8, 64, 3, 1, 1}, {4, 64, 2, 2},
-                                                  {4, 64, 2, 4}, {8, 128, 2, 1},   {4, 32, 2, 1}};
-  const std::vector<AttentionTiling> on_ampere = {
-      {4, 64, 2, 3}, {4, 32, 2, 3}, {8, 32, 2, 1}, {2, 16, 2, 1}};
   std::vector<Variant> variants;
-  for (const auto& [family, schedules] :
-       {std::pair("wgmma", on_hopper), std::pair("mma", on_ampere)}) {
-    for (const AttentionTiling& s : schedules) {
-      const Variant variant = FormatParameters(family, s, TensorCoreParameters());
-      if (CheckLegal(problem, device, family, s).ok() && std::ranges::count(variants, variant) == 0)
+  const std::span<const TensorCores> all = AllTensorCores();
+  for (auto cores = all.rbegin(); cores != all.rend(); ++cores) {
+    if (cores->attention_tilings == nullptr) continue;
+    for (const AttentionTiling& s : cores->attention_tilings(problem.tensor("query").dim(2), problem.tensor("key").dim(2), DepthOf(problem))) {
+      const Variant variant = FormatParameters(std::string(cores->family), s, TensorCoreParameters());
+      if (CheckLegal(problem, device, *cores, s).ok() && std::ranges::count(variants, variant) == 0)
         variants.push_back(variant);
     }
   }

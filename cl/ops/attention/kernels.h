@@ -1,4 +1,13 @@
-// The two attention kernels.
+// The two attention kernels. Both are FlashAttention: one launch computes softmax(Q K^T) V for a
+// tile of queries, while it streams the keys and values, and never stores the scores. One runs on
+// ordinary arithmetic units and serves any problem. The other runs both products on tensor cores:
+//
+//   RecipeWriter r(device);
+//   AddTensorCoreKernel(r, TensorCoresNamed("mma"), problem, {.warps = 4, .keys = 64});
+//   absl::StatusOr<Recipe> recipe = r.Finish();
+//
+// They do not check their tiling against the device; attention.cc does. online_softmax.h holds the
+// arithmetic that they share.
 
 #ifndef TESSERA_CL_OPS_ATTENTION_KERNELS_H_
 #define TESSERA_CL_OPS_ATTENTION_KERNELS_H_
@@ -6,10 +15,11 @@
 #include <cstdint>
 
 #include "cl/kernels/recipe_writer.h"
+#include "cl/targets/tensor_cores.h"
 
 namespace tessera::attention {
 
-// On ordinary arithmetic units, for any problem.
+// The tiling of the kernel for ordinary arithmetic units.
 struct RowsSchedule {
   int queries = 1;  // That a work-item holds.
   int keys = 1;     // In a step.
@@ -18,20 +28,11 @@ struct RowsSchedule {
 
 void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& schedule);
 
-// On matrix units, or their portable stand-in. Each warp takes 16 queries.
-struct AttentionTiling {
-  int warps = 4;
-  int keys = 64;      // In a step.
-  int stages = 2;     // Of keys and values in local memory.
-  int resident = 1;   // The work-groups that should fit a compute unit.
-  int producers = 0;  // Four more warps do the copying. Needs a bulk copy engine.
-};
-
-// Why the kernel does not apply, if it does not.
-absl::Status CheckTensorCoreKernel(const Problem& problem);
-int64_t LocalBytes(const Problem& problem, const AttentionTiling& schedule);
-void AddTensorCoreKernel(RecipeWriter& r, const writer::Lowering& lowering, const Problem& problem,
-                         const AttentionTiling& schedule);
+// Why the tensor core kernel does not apply to the problem, if it does not.
+absl::Status CheckTensorCoreKernel(const writer::MmaAtom& atom, const Problem& problem);
+// The local memory that its queries, keys and values take.
+int64_t LocalBytes(const writer::MmaAtom& atom, const Problem& problem, const AttentionTiling& tiling);
+void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Problem& problem, const AttentionTiling& tiling);
 
 }  // namespace tessera::attention
 

@@ -9,6 +9,7 @@
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "cl/writer/sampler.h"
+#include "cl/targets/profile.h"
 
 namespace tessera::attention {
 
@@ -19,11 +20,12 @@ constexpr int kKeysInPart = 128;
 
 void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& s) {
   const DeviceInfo& device = r.device();
+  const AttentionProfile& profile = ProfileOf(device).attention;
   const int64_t depths = std::gcd(problem.tensor("query").dim(3), problem.tensor("value").dim(3));
-  const auto width = static_cast<int>(std::gcd(depths, device.target == Target::kCpu ? 16 : 4));
+  const auto width = static_cast<int>(std::gcd(depths, profile.vector_width));
   const auto lanes = static_cast<int>(std::gcd(depths / width, s.lanes));
   const auto most = static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size));
-  const int threads = std::max(lanes, std::min(device.target == Target::kCpu ? 8 : 64, most));
+  const int threads = std::max(lanes, std::min(profile.group_size, most));
   if (!r.CheckGroup(threads)) return;
   const int group_queries = threads / lanes * s.queries;
 

@@ -1,5 +1,6 @@
-// The queries stay in local memory, and keys and values pass through a ring. A warp's weights go
-// from the sums of its first product straight into its second, in registers.
+// FlashAttention on tensor cores. The queries stay in local memory, and keys and values pass through
+// a ring buffer. A subgroup's probabilities go from the accumulator of its first product straight
+// into its second, in registers.
 
 #include <algorithm>
 #include <bit>
@@ -7,6 +8,7 @@
 #include <functional>
 #include <optional>
 #include <vector>
+#include <memory>
 
 #include "cl/ops/attention/kernels.h"
 #include "cl/ops/attention/online_softmax.h"
@@ -17,8 +19,6 @@ namespace tessera::attention {
 namespace {
 
 using writer::KernelWriter;
-using writer::kFragmentRows;
-using writer::kWarp;
 using writer::LocalMatrix;
 using writer::Quotient;
 using writer::Remainder;
@@ -53,7 +53,7 @@ class StagedRows {
     return all_.From((stage * panels_ + panel) * rows_);
   }
 
-  // Returns what starts to copy a stage's rows from `first` on. Those from `end` on become zeros.
+  // Returns a function that starts to copy a stage's rows from `first` on. Those from `end` on become zeros.
   std::function<void(const Tile& stage, const Tile& first, const Tile& end)> Copier(
       const Tile& batch, const Tile& head, const Tile& thread, int threads) const {
     KernelWriter& w = tensor_.writer();
@@ -95,12 +95,9 @@ class StagedRows {
 
 class TensorCoreKernel {
  public:
-  TensorCoreKernel(writer::LaunchWriter& w, const Problem& problem, const AttentionTiling& s)
-      : w_(w),
-        problem_(problem),
-        s_(s),
-        tile_(QueryTile::Of(w, problem, s.warps * kFragmentRows)),
-        query_(w, SlotOf(problem, "query"), s.warps * kFragmentRows, 1),
+  TensorCoreKernel(writer::LaunchWriter& w, const TensorCores& cores, const Problem& problem, const AttentionTiling& s) : w_(w), cores_(cores), atom_(cores.atom), problem_(problem), s_(s),
+        tile_(QueryTile::Of(w, problem, s.warps * atom_.m)),
+        query_(w, SlotOf(problem, "query"), s.warps * atom_.m, 1),
         key_(w, SlotOf(problem, "key"), s.keys, s.stages),
         value_(w, SlotOf(problem, "value"), s.keys, s.stages) {}
 
@@ -110,8 +107,8 @@ class TensorCoreKernel {
         std::bind_front(&TensorCoreKernel::StartFilling, this),
         std::bind_front(&TensorCoreKernel::StartConsuming, this)};
     WritePipeline(w_, {.stages = s_.stages,
-                       .consumers = s_.warps * kWarp,
-                       .producers = s_.producers * 4 * kWarp,
+                       .consumers = s_.warps * atom_.subgroup_width,
+                       .producers = s_.producers * cores_.producer_threads(),
                        .for_each_job = [&](const auto& run) { run(job); }});
     w_.lowering().RequestResidentGroups(w_, s_.resident);
   }
@@ -134,27 +131,28 @@ class TensorCoreKernel {
 
   writer::Consumer StartConsuming() {
     const Tile thread = KernelWriter::LocalId(0);
-    warp_row_ = w_.Let("warp_row", Quotient(thread, kWarp) * kFragmentRows);
+    warp_row_ = w_.Let("warp_row", atom_.Subgroup(thread) * atom_.m);
     const Tile row =
-        w_.Let("row", tile_.first_query + warp_row_ + Quotient(Remainder(thread, kWarp), 4));
-    rows_ = Tile::JoinRows({row, row + 8});
-    own_column_ = w_.Let("own_column", Remainder(thread, 4) * 2);
+        w_.Let("row", tile_.first_query + warp_row_ + atom_.sums.FirstRow(atom_.Lane(thread)));
+    rows_ = Tile::JoinRows(atom_.SumRowsFrom(row));
+    own_column_ = w_.Let("own_column", atom_.sums.FirstColumn(thread));
     first_key_ = w_.Var("first_key", 0);
     for (int panel = 0; panel < value_.panels(); ++panel)
       sums_.push_back(
-          w_.Var("sums", Tile::Constant(DataType::kF32, 0, 2, value_.panel_columns() / 4)));
-    softmax_.emplace(w_, problem_, tile_, rows_, 4, 2);
+          w_.Var("sums", atom_.ZeroSums(DataType::kF32, atom_.m, value_.panel_columns())));
+    softmax_.emplace(w_, problem_, tile_, rows_, atom_.sums.lanes_per_row, atom_.sums.run);
     return {.consume = std::bind_front(&TensorCoreKernel::Consume, this),
             .finish = std::bind_front(&TensorCoreKernel::Finish, this)};
   }
 
   void Consume(const Tile& stage) {
     const writer::Lowering& lowering = w_.lowering();
+    const DataType type = problem_.tensor("value").dtype;
     if (lowering.bulk_copy_engine() != nullptr && s_.producers == 0)
       lowering.bulk_copy_engine()->FenceLocalWrites(w_);
-    const Tile scores = w_.Var("scores", Tile::Constant(DataType::kF32, 0, 2, s_.keys / 4));
+    const Tile scores = w_.Var("scores", atom_.ZeroSums(DataType::kF32, atom_.m, s_.keys));
     lowering.BeginMmaGroup(w_, {scores});
-    for (int column = 0; column < query_.depth(); column += kFragmentRows) {
+    for (int column = 0; column < query_.depth(); column += atom_.k(type)) {
       const int panel = column / query_.panel_columns();
       lowering.IssueMma(w_, {.sum = scores,
                              .a = query_.Panel(0, panel),
@@ -165,15 +163,15 @@ class TensorCoreKernel {
     lowering.CommitMmaGroup(w_);
     lowering.WaitForMmaGroups(w_, scores, 0);
 
-    softmax_->Update(scores, first_key_ + own_column_, writer::kFragmentColumns,
+    softmax_->Update(scores, first_key_ + own_column_, atom_.sums.column_step(),
                      first_key_ + s_.keys, sums_);
     first_key_ += s_.keys;
     const writer::OperandFragments weights =
-        lowering.SumsToOperand(w_, scores, problem_.tensor("value").dtype);
+        lowering.SumsToOperand(w_, scores, type);
     std::vector<Tile> changed = sums_;
     if (weights.words.ok()) changed.push_back(weights.words);
     lowering.BeginMmaGroup(w_, changed);
-    for (int key = 0; key < s_.keys; key += kFragmentRows) {
+    for (int key = 0; key < s_.keys; key += atom_.k(type)) {
       for (int panel = 0; panel < value_.panels(); ++panel)
         lowering.IssueChainedMma(w_, {sums_[panel], weights, value_.Panel(stage, panel), key});
     }
@@ -183,18 +181,21 @@ class TensorCoreKernel {
 
   void Finish() {
     const Tile results = Tile::JoinColumns(sums_) * softmax_->Finish();
-    const VectorAccess dst(w_, "dst", SlotOf(problem_, "dst"), Access::kWrite, {3, 2});
-    for (int i = 0; i < 2; ++i) {
+    const writer::LaneMap& map = atom_.sums;
+    const VectorAccess dst(w_, "dst", SlotOf(problem_, "dst"), Access::kWrite, {3, map.run});
+    for (int i = 0; i < rows_.rows(); ++i) {
       w_.If(rows_.Row(i) < tile_.queries, [&] {
         const writer::Address start =
             Let(w_, "start", dst.AddressOf({tile_.batch, tile_.head, rows_.Row(i), own_column_}));
-        for (int column = 0; column < value_.depth(); column += writer::kFragmentColumns)
-          dst.Store(start + dst.Distance(3, column), results.Slice(i, column / 4, 1, 2));
+        for (int column = 0; column < value_.depth(); column += map.column_step())
+          dst.Store(start + dst.Distance(3, column), results.Slice(i, map.OwnColumns(column), 1, map.run));
       });
     }
   }
 
   writer::LaunchWriter& w_;
+  const TensorCores& cores_;
+  const writer::MmaAtom& atom_;
   const Problem& problem_;
   const AttentionTiling& s_;
   QueryTile tile_;
@@ -211,9 +212,8 @@ class TensorCoreKernel {
 
 }  // namespace
 
-absl::Status CheckTensorCoreKernel(const Problem& problem) {
-  if (problem.tensor("query").dtype == DataType::kF32)
-    return InvalidArgument("matrix units need f16 or bf16");
+absl::Status CheckTensorCoreKernel(const writer::MmaAtom& atom, const Problem& problem) {
+ const DataType operand = problem.tensor("query").dtype; if (!atom.Takes(operand) || !atom.SumsCanBecomeOperand(operand)) return InvalidArgument("matrix units need f16 or bf16");
   for (const char* slot : {"query", "key", "value"}) {
     const TensorInfo& info = problem.tensor(slot);
     const TensorType type = TensorType::Of(info, Access::kRead);
@@ -228,21 +228,21 @@ absl::Status CheckTensorCoreKernel(const Problem& problem) {
   return absl::OkStatus();
 }
 
-int64_t LocalBytes(const Problem& problem, const AttentionTiling& s) {
+int64_t LocalBytes(const writer::MmaAtom& atom, const Problem& problem, const AttentionTiling& tiling) {
   const int64_t depth = PaddedDepth(problem.tensor("query"));
-  return 2 * (depth * s.warps * kFragmentRows +
-              (depth + PaddedDepth(problem.tensor("value"))) * s.keys * s.stages);
+  return 2 * (depth * tiling.warps * atom.m +
+              (depth + PaddedDepth(problem.tensor("value"))) * tiling.keys * tiling.stages);
 }
 
-void AddTensorCoreKernel(RecipeWriter& r, const writer::Lowering& lowering, const Problem& problem,
-                         const AttentionTiling& s) {
-  writer::LaunchWriter w("attention", lowering);
-  TensorCoreKernel(w, problem, s).Write();
-  r.recipe().numerics.matrix_unit = lowering.has_tensor_cores();
+void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Problem& problem, const AttentionTiling& tiling) {
+  const std::unique_ptr<writer::Lowering> lowering = cores.lowering(r.device());
+  writer::LaunchWriter w("attention", *lowering);
+  TensorCoreKernel(w, cores, problem, tiling).Write();
+  r.recipe().numerics.matrix_unit = lowering->has_tensor_cores();
   r.recipe().numerics.variation =
       problem.tensor("value").dtype == DataType::kF16 ? 0x1p-10 : 0x1p-7;
   const Window window =
-      Window::Of({QueryTile::Count(problem, s.warps * kFragmentRows) * (*w.local_size())[0]});
+      Window::Of({QueryTile::Count(problem, tiling.warps * cores.atom.m) * (*w.local_size())[0]});
   r.Add(w.FinishLaunch(window));
 }
 

@@ -17,6 +17,7 @@
 #include "cl/kernels/contraction/epilogue.h"
 #include "core/ops/activation.h"
 #include "core/ops/requantization.h"
+#include "cl/targets/profile.h"
 
 namespace tessera::convolution {
 
@@ -52,9 +53,9 @@ struct Convolution {
   int rank() const { return static_cast<int>(axes.size()); }
   DataType dtype() const { return src.info().dtype; }
   bool has_terms() const { return src.info().elements() > 0 && weights.info().elements() > 0; }
-  // Whether the target's heuristics may count on matrix units.
+  // Whether the target's heuristics may count on tensor cores.
   bool suits_tensor_cores(const DeviceInfo& device) const {
-    return device.target == Target::kNvidia &&
+    return ProfileOf(device).convolution.tensor_cores &&
            (dtype() != DataType::kF32 || precision == Precision::kTf32);
   }
   int64_t taps() const;

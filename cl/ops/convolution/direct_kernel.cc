@@ -16,6 +16,7 @@
 #include "cl/writer/sampler.h"
 #include "core/math.h"
 #include "core/status.h"
+#include "cl/targets/profile.h"
 
 namespace tessera::convolution {
 namespace {
@@ -335,7 +336,7 @@ class DirectKernel {
 bool HasLongSums(const Convolution& c, const DeviceInfo& device) {
   if (IsInteger(c.dtype()))
     return contraction::LargestSum(c.src.info(), c.weights.info(), c.terms()) > INT32_MAX;
-  if (device.target == Target::kCpu) return c.terms() > kLongestCheapChain;
+  if (ProfileOf(device).serial_work_items) return c.terms() > kLongestCheapChain;
   return c.terms() > (c.dtype() == DataType::kF32 ? kLongestF32Chain : kLongestCoarseChain);
 }
 

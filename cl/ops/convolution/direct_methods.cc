@@ -6,9 +6,9 @@
 
 #include "cl/kernels/parameters.h"
 #include "cl/ops/convolution/direct_kernel.h"
-#include "cl/targets/lowerings.h"
 #include "core/math.h"
 #include "core/status.h"
+#include "cl/targets/profile.h"
 
 namespace tessera::convolution {
 namespace {
@@ -59,30 +59,6 @@ int Fit(int most, int64_t extent) {
   return static_cast<int>(CeilDiv(extent, CeilDiv(extent, most)));
 }
 
-// The sizes of a work-item's tile and of its group, on one target.
-struct Budget {
-  int pixels;
-  int channels;
-  int local_m;
-  int local_n;
-};
-
-Budget BudgetOf(const DeviceInfo& device, DataType dtype) {
-  switch (device.target) {
-    case Target::kCpu:
-      return {6, 16, 1, 1};
-    case Target::kNvidia:
-    case Target::kAmd:
-      return {7, dtype == DataType::kF32 ? 4 : 8, 4, 32};
-    case Target::kAdreno:
-      return {8, 4, 4, 16};
-    case Target::kMaliMidgard:
-      return {2, 4, 0, 0};
-    default:
-      return {4, 4, 0, 0};
-  }
-}
-
 // With so few products for each load, latency is the limit. Narrow tiles leave registers for many
 // work-items, and a small kernel is written out whole, so that all of its loads start at once.
 void ShapeForDepthwise(S& s, const Convolution& c) {
@@ -101,21 +77,21 @@ void ShapeForDepthwise(S& s, const Convolution& c) {
 }
 
 S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
-  const Budget budget = BudgetOf(device, c.dtype());
+  const ConvolutionProfile& profile = ProfileOf(device).convolution;
+  const int channels = c.dtype() == DataType::kF32 ? profile.f32_channels : profile.narrow_channels;
   const int64_t inputs = std::max<int64_t>(c.weights.channels(), 1);
   const int64_t outputs = c.dst.channels();
   const bool depthwise = c.groups > 1 && inputs == 1;
   S s{.indirect = indirect,
-      .m0 = Fit(budget.pixels, indirect ? c.pixels() / c.dst.outer() : c.dst.size(c.rank() - 1)),
-      .n0 = static_cast<int>(std::min<uint64_t>(budget.channels, std::bit_ceil<uint64_t>(outputs))),
+      .m0 = Fit(profile.pixels, indirect ? c.pixels() / c.dst.outer() : c.dst.size(c.rank() - 1)),
+      .n0 = static_cast<int>(std::min<uint64_t>(channels, std::bit_ceil<uint64_t>(outputs))),
       .k0 = static_cast<int>(std::min<int64_t>(inputs, 4)),
       .unroll = indirect ? 0 : 1,
-      .local_m = budget.local_m,
-      .local_n = budget.local_n};
+      .local_m = profile.local_m,
+      .local_n = profile.local_n};
   // A CPU's loops cost little, and its compilers are slow on long bodies.
-  if (device.target == Target::kCpu && !depthwise) s.unroll = 0;
-  const bool desktop = device.target == Target::kNvidia || device.target == Target::kAmd;
-  if (desktop && depthwise && !indirect) ShapeForDepthwise(s, c);
+  if (ProfileOf(device).serial_work_items && !depthwise) s.unroll = 0;
+  if (profile.latency_bound_depthwise && depthwise && !indirect) ShapeForDepthwise(s, c);
   if (depthwise && c.dst.channel_axis < c.dst.first_spatial_axis) s.n0 = 1;
   if (c.dst.is_image()) s.n0 = std::max(s.n0, 4);
   // Weights in an image were put there to be read from it.

@@ -7,6 +7,7 @@
 #include "cl/kernels/recipes.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "cl/targets/profile.h"
 
 namespace tessera::convolution {
 namespace {
@@ -16,13 +17,9 @@ struct Preference {
   std::string reason;
 };
 
-bool IsMobile(Target target) {
-  return target == Target::kMaliMidgard || target == Target::kMaliBifrost ||
-         target == Target::kMaliValhall || target == Target::kAdreno;
-}
-
 // The first that applies is used. None writes out an im2col matrix.
 std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo& device) {
+  const ConvolutionProfile& profile = ProfileOf(device).convolution;
   const int64_t inputs = c.weights.channels();
   const int64_t outputs = c.dst.channels() / c.groups;
   if (c.src.is_image() || c.dst.is_image()) {
@@ -37,7 +34,7 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
   const bool exact_enough = c.fast_methods || (c.dtype() == DataType::kF32 && c.taps() == 9 &&
                                                c.weights.size(0) == 3 && !c.sparse_weights);
   // Without fast_methods, Winograd's tiles are small, and need more channels to pay.
-  const int64_t least_channels = c.fast_methods ? 32 : device.target == Target::kCpu ? 64 : 128;
+  const int64_t least_channels = c.fast_methods ? 32 : profile.winograd_from_channels;
   if (!c.suits_tensor_cores(device) && exact_enough && c.weights.info().constant &&
       std::min(inputs, outputs) >= least_channels &&
       c.pixels() >= int64_t{8} * device.compute_units) {
@@ -49,10 +46,9 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
          "With so many channels and pixels, Winograd's transforms cost less than the products that "
          "they save."});
   }
-  if (device.target == Target::kMaliValhall && inputs >= 16) {
+  if (profile.indirect_from_channels > 0 && inputs >= profile.indirect_from_channels) {
     list.push_back({"indirect", "A table of offsets spares this GPU the index arithmetic."});
-  } else if (IsMobile(device.target) || device.target == Target::kCpu ||
-             device.target == Target::kGeneric) {
+  } else if (profile.method == ConvolutionProfile::Method::kDirect) {
     list.push_back(
         {"direct",
          "Without fast local memory, loops over the taps cost the least index arithmetic."});

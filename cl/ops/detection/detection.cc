@@ -12,6 +12,7 @@
 #include "cl/kernels/generators/ranking.h"
 #include "cl/ops/detection/boxes.h"
 #include "cl/ops/detection/regions.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -29,7 +30,7 @@ Implementation ImplementWithLanes(void (*write)(RecipeWriter&, const Problem&, i
        {{"lanes", &Lanes::lanes, 1, 1024, true}},
        [](const Problem& problem, const DeviceInfo& device) {
          const int64_t most =
-             device.target == Target::kCpu ? 1 : std::min(256, device.max_work_group_size);
+             ProfileOf(device).serial_work_items ? 1 : std::min(256, device.max_work_group_size);
          return Lanes{static_cast<int>(std::bit_floor<uint64_t>(
              std::clamp<int64_t>(problem.tensor("scores").elements(), 1, most)))};
        },

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "cl/targets/nvidia/ptx.h"
 #include "cl/writer/builder.h"
-#include "cl/writer/divisor.h"
 #include "cl/writer/ir.h"
 #include "core/math.h"
 
@@ -94,7 +93,7 @@ Tile ForEachElement(KernelWriter& w, const std::string& text, std::vector<Tile> 
   return Tile::JoinRows(rows);
 }
 
-// Four 8x8 matrices of 16-byte rows. Lanes 8i to 8i + 7 name the rows of matrix i.
+// ldmatrix loads four matrices of 8 rows of 16 bytes, which make one fragment of a or two of b. Lanes 8i to 8i + 7 give the addresses of the rows of matrix i.
 Tile LoadFragments(KernelWriter& w, const Tile& row_address, bool transposed = false) {
   Tile fragments = w.Declare("fragment", DataType::kU32, 1, 4);
   ptx::Write(w, {.text = StrCat("ldmatrix.sync.aligned.m8n8.x4", transposed ? ".trans" : "",
@@ -104,9 +103,15 @@ Tile LoadFragments(KernelWriter& w, const Tile& row_address, bool transposed = f
   return fragments;
 }
 
-std::string MmaText(DataType a, DataType b) {
+// The registers of one of the two fragments of b that an ldmatrix gave.
+Tile RightFragment(const writer::MmaAtom& atom, const Tile& pair, int half) {
+  const int words = atom.b.value().OwnColumns(atom.k_bytes / 4);
+  return pair.Columns(half * words, words);
+}
+
+std::string MmaText(const writer::MmaAtom& atom, DataType a, DataType b) {
   const absl::string_view sum = IsFloat(a) ? "f32" : "s32";
-  return StrCat("mma.sync.aligned.m16n8k", writer::kFragmentDepthBytes / SizeOf(a), ".row.col.",
+  return StrCat("mma.sync.aligned.m", atom.m, "n", atom.n, "k", atom.k(a), ".row.col.",
                 sum, ".", ptx::OperandType(a), ".", ptx::OperandType(b), ".", sum,
                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};");
 }
@@ -117,7 +122,7 @@ std::string MmaText(DataType a, DataType b) {
 void AmpereLowering::RequestResidentGroups(KernelWriter& w, int groups) const {
   if (!w.local_size()) return w.builder().Fail("resident groups need a required local size");
   const auto& size = *w.local_size();
-  const int64_t warps = CeilDiv(int64_t{size[0]} * size[1] * size[2], writer::kWarp) * groups;
+  const int64_t warps = CeilDiv(int64_t{size[0]} * size[1] * size[2], atom().subgroup_width) * groups;
   const int64_t registers = std::clamp<int64_t>(512 / CeilDiv(warps, 4) / 8 * 8, 32, 255);
   absl::StrAppend(&w.function().properties.build_options, " -cl-nv-maxrregcount=", registers);
 }
@@ -207,8 +212,8 @@ void AmpereLowering::WaitForCopies(KernelWriter& w, int pending) const {
 }
 
 void AmpereLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) const {
-  const int half_depth = 16 / SizeOf(step.a.array.dtype());
-  const Tile lane = w.Let("lane", writer::Remainder(KernelWriter::LocalId(0), writer::kWarp));
+  const int half_depth = atom().k(step.a.array.dtype()) / 2;
+  const Tile lane = w.Let("lane", atom().Lane(KernelWriter::LocalId(0)));
   const auto address = [&](const writer::LocalMatrix& matrix, const Tile& row, const Tile& half) {
     const Tile index = matrix.IndexOf(row, step.first_column + half * half_depth);
     return w.Let("address", ptx::SharedAddress(matrix.array, index));
@@ -216,18 +221,20 @@ void AmpereLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) cons
   const Tile a_address = address(step.a.From(step.first_row), lane & 15, lane >> 4);
   const Tile b_address = address(step.b, (lane & 7) + (lane >> 4) * 8, (lane >> 3) & 1);
 
-  std::vector<Tile> a(step.sum.rows() / 2);
+  std::vector<Tile> a(step.sum.rows() / atom().sum_rows());
   for (int i = 0; i < std::ssize(a); ++i) {
     a[i] = LoadFragments(w, a_address + i * step.row_spacing * step.a.row_bytes());
   }
-  const std::string mma = MmaText(step.a.array.dtype(), step.b.array.dtype());
-  for (int pair = 0; pair < step.sum.columns() / 4; ++pair) {
-    const Tile b = LoadFragments(w, b_address + pair * 16 * step.b.row_bytes());
-    for (int j = 0; j < 2; ++j) {
+  const std::string mma = MmaText(atom(), step.a.array.dtype(), step.b.array.dtype());
+  const int rows = atom().sum_rows();
+  const int columns = atom().sums.OwnColumns(atom().n);
+  for (int j = 0; j < step.sum.columns() / columns; j += 2) {
+    const Tile pair = LoadFragments(w, b_address + j * atom().n * step.b.row_bytes());
+    for (int half = 0; half < 2; ++half) {
       for (int i = 0; i < std::ssize(a); ++i) {
         ptx::Write(w, {.text = mma,
-                       .updates = {step.sum.Slice(2 * i, 4 * pair + 2 * j, 2, 2)},
-                       .inputs = {a[i], b.Columns(2 * j, 2)}});
+                       .updates = {step.sum.Slice(i * rows, (j + half) * columns, rows, columns)},
+                       .inputs = {a[i], RightFragment(atom(), pair, half)}});
       }
     }
   }
@@ -237,20 +244,21 @@ writer::OperandFragments AmpereLowering::SumsToOperand(KernelWriter& w, const Ti
                                                        DataType type) const {
   return {
       .words = Tile::JoinRows({PackFloats(w, type, sum.Row(0)), PackFloats(w, type, sum.Row(1))}),
-      .depth = sum.columns() * 4};
+      .depth = sum.columns() * atom().sums.lanes_per_row};
 }
 
 void AmpereLowering::IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const {
-  const Tile lane = w.Let("lane", writer::Remainder(KernelWriter::LocalId(0), writer::kWarp));
-  const std::string mma = MmaText(step.b.array.dtype(), step.b.array.dtype());
-  for (int pair = 0; pair < step.sum.columns() / 4; ++pair) {
+  const Tile lane = w.Let("lane", atom().Lane(KernelWriter::LocalId(0)));
+  const std::string mma = MmaText(atom(), step.b.array.dtype(), step.b.array.dtype());
+  const int columns = atom().sums.OwnColumns(atom().n);
+  for (int j = 0; j < step.sum.columns() / columns; j += 2) {
     const Tile index =
-        step.b.From(step.first_depth).IndexOf(lane & 15, pair * 16 + (lane >> 4) * 8);
-    const Tile b = LoadFragments(w, ptx::SharedAddress(step.b.array, index), /*transposed=*/true);
-    for (int j = 0; j < 2; ++j) {
+        step.b.From(step.first_depth).IndexOf(lane & 15, j * atom().n + (lane >> 4) * 8);
+    const Tile pair = LoadFragments(w, ptx::SharedAddress(step.b.array, index), /*transposed=*/true);
+    for (int half = 0; half < 2; ++half) {
       ptx::Write(w, {.text = mma,
-                     .updates = {step.sum.Columns(4 * pair + 2 * j, 2)},
-                     .inputs = {LeftFragment(step), b.Columns(2 * j, 2)}});
+                     .updates = {step.sum.Columns((j + half) * columns, columns)},
+                     .inputs = {LeftFragment(step), RightFragment(atom(), pair, half)}});
     }
   }
 }

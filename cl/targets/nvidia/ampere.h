@@ -13,6 +13,9 @@ class AmpereLowering : public writer::Lowering {
   using KernelWriter = writer::KernelWriter;
   using Tile = writer::Tile;
 
+  explicit AmpereLowering(const writer::MmaAtom& atom = writer::kM16N8)
+      : Lowering(/*native_half=*/false, atom) {}
+
   // Registers are scalars, and PTX operands must be.
   int vector_width() const override { return 1; }
   // Each parameter adds about 2% to the host's time for a launch.
@@ -30,7 +33,7 @@ class AmpereLowering : public writer::Lowering {
   Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
                      const Tile& b, DataType b_type) const override;
 
-  int shuffle_width() const override { return writer::kWarp; }
+  int shuffle_width() const override { return atom().subgroup_width; }
   Tile ShuffleXor(KernelWriter& w, const Tile& value, int mask) const override;
   void SyncWarp(KernelWriter& w) const override;
 
@@ -46,9 +49,12 @@ class AmpereLowering : public writer::Lowering {
   void IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const override;
 
  protected:
-  // The step's four registers of `a`, in the order of the instruction's.
-  static Tile LeftFragment(const writer::ChainedMmaStep& step) {
-    return step.a.words.Columns(step.first_depth / 8, 2).Transposed();
+  // The step's registers of `a`, in the order in which the instruction takes them.
+  Tile LeftFragment(const writer::ChainedMmaStep& step) const {
+    const int first_word = step.first_depth * SizeOf(step.b.array.dtype()) / 4;
+    const writer::LaneMap& map = atom().a.value();
+    return step.a.words.Columns(map.OwnColumns(first_word), map.OwnColumns(atom().k_bytes / 4))
+        .Transposed();
   }
 };
 

@@ -21,7 +21,9 @@ using writer::Mbarrier;
 using writer::Tile;
 
 constexpr char kHiddenMark[] = "//@sm_90a ";
+constexpr int kWarpgroupRows = kWgmmaAtom.subgroups * kWgmmaAtom.m;
 
+// The instruction is a comment until the binary edits retarget the program. hopper.h says why.
 void WriteForSm90a(KernelWriter& w, ptx::Instruction instruction) {
   w.function().properties.binary_edits = {{".target sm_90", ".target sm_90a"}, {kHiddenMark, ""}};
   instruction.text.insert(0, kHiddenMark);
@@ -45,10 +47,10 @@ Tile MatrixDescriptor(KernelWriter& w, const LocalMatrix& matrix) {
                Cast(low, DataType::kU64) | (Tile::Integer(DataType::kU64, high) << 32));
 }
 
-// Up to the left operand.
+// The instruction's text up to its left operand. `registers` counts a lane's sums.
 std::string WgmmaStart(DataType a, DataType b, int registers) {
-  return StrCat("wgmma.mma_async.sync.aligned.m64n", registers * 2, "k",
-                writer::kFragmentDepthBytes / SizeOf(a), IsFloat(a) ? ".f32." : ".s32.",
+  const int columns = registers * kWgmmaAtom.subgroup_width / kWgmmaAtom.m;
+  return StrCat("wgmma.mma_async.sync.aligned.m", kWarpgroupRows, "n", columns, "k", kWgmmaAtom.k(a), IsFloat(a) ? ".f32." : ".s32.",
                 ptx::OperandType(a), ".", ptx::OperandType(b), " ", ptx::OperandList(0, registers),
                 ", ");
 }
@@ -62,10 +64,11 @@ std::string WgmmaText(DataType a, DataType b, int registers) {
                 ";");
 }
 
-// 16 rows of sums, in the order of the instruction's registers.
+// A warp's row of accumulator fragments, in the order of the instruction's registers.
 std::vector<Tile> Fragments(const Tile& sum) {
   std::vector<Tile> fragments;
-  for (int j = 0; j < sum.columns(); j += 2) fragments.push_back(sum.Columns(j, 2));
+  const int columns = kWgmmaAtom.sums.OwnColumns(kWgmmaAtom.n);
+  for (int j = 0; j < sum.columns(); j += columns) fragments.push_back(sum.Columns(j, columns));
   return fragments;
 }
 
@@ -98,8 +101,7 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
     ptx::Write(w, {"fence.proxy.tensormap::generic.release.gpu;"});
   }
 
-  // The address is changed only if it differs from the last one, which is noted after the tensor
-  // map.
+  // The tensor map is edited only if the address has changed. The current one is noted in the word that follows the map's 128 bytes.
   void AttachDescriptor(const Array& descriptor, const Array& array,
                         const Tile& offset) const override {
     KernelWriter& w = descriptor.writer();
@@ -167,8 +169,7 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
   }
 
  private:
-  // An edit counts as a write of the whole map, so no other group may edit or use it meanwhile. The
-  // group that sets the note's lowest bit edits. It is already running, so the others can wait.
+  // An edit counts as a write of the whole map, so no other work-group may edit or use it meanwhile. The noted address's lowest bit is a lock. The group that takes it is already running, so the others can safely spin.
   static void ChangeAddress(KernelWriter& w, const Tile& map, const Tile& noted,
                             const Tile& address) {
     const Tile stale = w.Let("stale_address", noted >> 1 << 1);
@@ -202,12 +203,13 @@ void HopperLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) cons
   const DataType a_type = step.a.array.dtype();
   const int column_bytes = step.first_column * SizeOf(a_type);
   const Tile a =
-      MatrixDescriptor(w, step.a.From(step.first_row & -(kWarpsPerStep * writer::kFragmentRows)));
+      MatrixDescriptor(w, step.a.From(step.first_row & -kWarpgroupRows));
   const Tile b = MatrixDescriptor(w, step.b) + column_bytes / 16;
-  for (int i = 0; i < step.sum.rows() / 2; ++i) {
+  const int rows = atom().sum_rows();
+  for (int i = 0; i < step.sum.rows() / rows; ++i) {
     WriteForSm90a(
-        w, {.text = WgmmaText(a_type, step.b.array.dtype(), 2 * step.sum.columns()),
-            .updates = Fragments(step.sum.Slice(2 * i, 0, 2, step.sum.columns())),
+        w, {.text = WgmmaText(a_type, step.b.array.dtype(), rows * step.sum.columns()),
+            .updates = Fragments(step.sum.Slice(i * rows, 0, rows, step.sum.columns())),
             .inputs = {a + (i * step.row_spacing * step.a.row_bytes() + column_bytes) / 16, b}});
   }
 }
@@ -215,7 +217,7 @@ void HopperLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) cons
 // The last option transposes b, whose descriptor is then that of its 16 rows.
 void HopperLowering::IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const {
   const DataType type = step.b.array.dtype();
-  const int registers = 2 * step.sum.columns();
+  const int registers = step.sum.rows() * step.sum.columns();
   const Tile b = MatrixDescriptor(w, step.b) + step.first_depth * step.b.row_bytes() / 16;
   WriteForSm90a(
       w, {.text = StrCat(WgmmaStart(type, type, registers), ptx::OperandList(registers, 4), ", %",

@@ -1,13 +1,13 @@
-// NVIDIA GPUs of compute capability 9.0: wgmma, the tensor memory accelerator and mbarriers.
+// NVIDIA GPUs of compute capability 9.0: wgmma, the tensor memory accelerator (TMA) and mbarriers.
 //
 // wgmma and descriptor edits need the target sm_90a, which no build option selects. So they pass
 // through the driver's compiler as PTX comments, and the program's PTX is then retargeted, stripped
-// of the comment marks and loaded again. self_test.h proves that this works before it is used.
+// of the comment marks and loaded again. A self-test proves that this works before it is used.
 
 #ifndef TESSERA_CL_TARGETS_NVIDIA_HOPPER_H_
 #define TESSERA_CL_TARGETS_NVIDIA_HOPPER_H_
 
-#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "cl/targets/nvidia/ampere.h"
@@ -15,12 +15,18 @@
 
 namespace tessera {
 
+// The four warps of a warpgroup issue a wgmma together. Each holds its sums as for mma.sync, and b
+// comes straight from local memory.
+inline constexpr writer::MmaAtom kWgmmaAtom = [] {
+  writer::MmaAtom atom = writer::kM16N8;
+  atom.subgroups = 4;
+  atom.b = std::optional<writer::LaneMap>();
+  return atom;
+}();
+
 class HopperLowering : public AmpereLowering {
  public:
-  // What a retargeted kernel may declare, although the driver reports 48 KiB.
-  static constexpr int64_t kLocalMemoryBytes = int64_t{227} * 1024;
-  // Four warps issue one MmaStep together.
-  static constexpr int kWarpsPerStep = 4;
+  HopperLowering() : AmpereLowering(kWgmmaAtom) {}
 
   void BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const override;
   void IssueMma(KernelWriter& w, const writer::MmaStep& step) const override;

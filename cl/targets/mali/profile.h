@@ -1,0 +1,17 @@
+// Arm's Mali GPUs. The numbers follow from the vendor's published descriptions of its cores, and
+// were not measured.
+
+#ifndef TESSERA_CL_TARGETS_MALI_PROFILE_H_
+#define TESSERA_CL_TARGETS_MALI_PROFILE_H_
+
+#include "cl/targets/profile.h"
+
+namespace tessera {
+
+TargetProfile MidgardProfile();
+TargetProfile BifrostProfile();
+TargetProfile ValhallProfile();
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_TARGETS_MALI_PROFILE_H_

@@ -1,0 +1,77 @@
+#include "cl/targets/nvidia/profile.h"
+
+namespace tessera {
+namespace {
+
+using gemm_tiling::CostModel;
+
+// Only wgmma's producer warps run far enough ahead to hide most of a step's latency.
+constexpr double kLockstepLatency = 320;
+constexpr double kWarpSpecializedLatency = 15;
+
+bool IsNvidia(const DeviceNames& names) { return names.all.HasAny({"nvidia", "geforce"}); }
+
+CostModel::MmaTiles WgmmaTiles() {
+  CostModel::MmaTiles wgmma{.family = "wgmma",
+                            .instruction = "wgmma",
+                            .k_bytes = 128,
+                            .most_stages = 8,
+                            .staged_store = 2,
+                            .step_latency = kWarpSpecializedLatency};
+  for (const int m : {128, 192, 64}) {
+    for (const int n : {256, 192, 128, 96, 64, 32}) {
+      // Each warpgroup reads all of b's tile from local memory, and its own rows of a.
+      const double share_of_peak = n / (n + 32.0);
+      wgmma.tiles.push_back({.m = m, .n = n, .warps_m = m / 16, .warps_n = 1, .resident = 1, .product_bytes = 8192 * share_of_peak});
+    }
+  }
+  return wgmma;
+}
+
+CostModel::MmaTiles MmaSyncTiles() {
+  return {.family = "mma",
+          .instruction = "mma.sync",
+          .k_bytes = 64,
+          .stages = 3,
+          .step_latency = kLockstepLatency,
+          // m, n, warps_m, warps_n, resident, product_bytes.
+          .tiles = {{128, 128, 2, 2, 2, 2048},
+                    {128, 64, 2, 2, 3, 1700},
+                    {64, 64, 2, 2, 4, 1300},
+                    {32, 64, 1, 4, 4, 800}}};
+}
+
+CostModel HopperCosts() {
+  return {.load_bytes_per_cycle = 64,
+          .gather_cost = 1.5,
+          .store_bytes_per_cycle = 22,
+          .tile_latency = 200,
+          .local_step_latency = kLockstepLatency,
+          .split_k_latency = 5000,
+          .host_launch = 18000,
+          .partial_sum_bytes_per_cycle = 11,
+          .tensor_cores = {WgmmaTiles(), MmaSyncTiles()},
+          // m, n, k, item_tile, resident, products.
+          .local_tiles = {{128, 128, 8, 8, 2, 115},
+                          {128, 64, 8, 8, 3, 113},
+                          {128, 64, 16, 8, 3, 98},
+                          {64, 128, 16, 8, 3, 98},
+                          {64, 64, 8, 8, 6, 102},
+                          {32, 128, 8, 8, 6, 98},
+                          {32, 32, 16, 4, 4, 60},
+                          {16, 128, 16, 4, 4, 53}}};
+}
+
+}  // namespace
+
+TargetProfile NvidiaProfile() {
+  return {.target = Target::kNvidia,
+          .recognises = IsNvidia,
+          .subgroup_width = 32,
+          .default_group_size = 256,
+          .contraction = HopperCosts(),
+          .convolution = {.method = ConvolutionProfile::Method::kImplicitGemm, .tensor_cores = true, .pixels = 7, .narrow_channels = 8, .local_m = 4, .local_n = 32, .latency_bound_depthwise = true},
+          .rows = {.most_lanes = 512, .most_lanes_long_row = 1024}};
+}
+
+}  // namespace tessera
