@@ -25,8 +25,8 @@ using ScalarValue = std::variant<int64_t, double>;
 
 enum class Access { kRead, kWrite, kReadWrite };
 
-// From this span in elements up, a tensor is wide. The margin below 2^31 is room for a kernel's
-// indices to pass the end by a tile.
+// A tensor that spans this many elements or more needs 64-bit offsets, and is called wide. The
+// margin below 2^31 is room for a kernel's indices to pass the end by a tile.
 inline constexpr int64_t kWideSpan = (int64_t{1} << 31) - (int64_t{1} << 20);
 
 // What a kernel assumes about a tensor. Binding refuses a tensor that breaks an assumption.
@@ -71,9 +71,10 @@ struct KernelArgument {
   std::optional<ScalarValue> preset;
 };
 
-// Internal. The runtime itself supplies the two arguments of this name: a buffer of u32, and the
-// scalar place in it of the kernel's first fault record. A record is the low and the high word of
-// a count, and then an s32 value.
+// Internal. A fault is an error that a kernel finds in its data, such as an index out of range. The
+// runtime itself supplies the two arguments of this name: a buffer of u32, and the offset in it of
+// the kernel's first fault record. A record is the low and the high word of a count, and then an
+// s32 value.
 inline constexpr char kFaultArgument[] = "$faults";
 inline constexpr int kFaultRecordWords = 3;
 // Internal: how the error of a tensor that checks_overflow ends.

@@ -1,6 +1,17 @@
-// How a problem runs on a device, as plain data: scratch tensors and kernel launches in order.
+// A recipe says how one problem runs on a device, as plain data: its scratch tensors, and its
+// kernel launches in order. An operator's Implementation writes it without touching a device, and a
+// Plan then compiles it. For example, a matrix product with split-K has one temporary and two
+// launches:
 //
-// An operator's Implementation writes a recipe without touching a device; a Plan compiles it.
+//   const Implementation gemm = ImplementationOf(Gemm());
+//   const Variant variant = gemm.choose(problem, device).variant;  // Such as local:...,split=8.
+//   const Recipe recipe = gemm.write(problem, device, variant).value();
+//   // recipe.temporaries[0]  "partial_sums", with one matrix for each slice of the depth.
+//   // recipe.launches[0]     Reads the slots "a" and "b", and writes "partial_sums".
+//   // recipe.launches[1]     Adds up "partial_sums" into the slot "dst".
+//
+// A slot is one of the problem's named inputs and outputs. A variant is one way to run the problem:
+// a family of kernels, with values for its tile sizes and other parameters.
 
 #ifndef TESSERA_CL_ABI_RECIPE_H_
 #define TESSERA_CL_ABI_RECIPE_H_
@@ -42,7 +53,7 @@ struct Temporary {
 
 struct Launch {
   enum class Phase {
-    kBind,  // Once, when the plan is bound: packs constants and builds copy descriptors.
+    kBind,  // Once, when the plan is bound: packs constants and builds TMA descriptors.
     kRun,
   };
 
@@ -53,10 +64,10 @@ struct Launch {
   std::map<std::string, TensorView, std::less<>> tensors;  // By the kernel's names for them.
 };
 
-// A result that is computed through a transform carries the rounding of values that are not among
-// its own terms. These stand in for its terms' count, sum of magnitudes, and root sum of squares.
-// The operands are the inputs other than a bias. docs/reference/transforms.md derives each method's
-// numbers.
+// In Winograd and FFT convolution, a result carries the rounding errors of values that are not
+// among its own terms. So the error bound uses these in place of the count of its terms, the sum of
+// their magnitudes, and the root of the sum of their squares. The operands are the inputs other
+// than a bias. docs/reference/transforms.md derives each method's numbers.
 struct TransformError {
   double roundings = 0;
   double worst_gain = 0;  // Times each operand's greatest magnitude.
@@ -66,7 +77,7 @@ struct TransformError {
 // The arithmetic that a recipe really uses, from which its error bound follows.
 struct Numerics {
   Precision precision = Precision::kFull;
-  bool matrix_unit = false;  // Hardware that truncates as it sums.
+  bool matrix_unit = false;  // It uses tensor cores, which truncate as they sum.
   std::optional<TransformError> transform;
   // How far two variants' results may differ, beyond one step of the output's type, for inputs of
   // -1, 0 and 1. It is 0 where all such sums are exact.

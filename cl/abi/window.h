@@ -2,7 +2,7 @@
 //
 // Dimension 0 varies fastest, and is dimension 0 of the NDRange. Work-item i of a dimension stands
 // for coordinate start + i * step. The NDRange is rounded up to whole work-groups, so a kernel must
-// ignore coordinates at or past the end; the writer's WindowCoordinates does.
+// ignore coordinates at or past the end; the writer's WindowCoordinate does.
 
 #ifndef TESSERA_CL_ABI_WINDOW_H_
 #define TESSERA_CL_ABI_WINDOW_H_

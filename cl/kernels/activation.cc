@@ -28,7 +28,7 @@ Tile NormalDistribution(KernelWriter& w, const Tile& x) {
 
 }  // namespace
 
-// Select, where Min and Max would do, because those drop a NaN.
+// Clamping uses Select, because Min and Max would drop a NaN.
 Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x,
               const std::string& prefix) {
   const auto alpha = [&] { return w.Scalar(prefix + "alpha", kF32, double{activation.alpha}); };

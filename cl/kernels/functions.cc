@@ -76,7 +76,7 @@ class Integers {
   Tile Narrow(const Tile& a) const { return saturate_ ? SaturateCast(a, type_) : Cast(a, type_); }
   Tile DropsAll(const Tile& count) const { return Cast(count, word_) >= 8 * SizeOf(type_); }
 
-  // A processor traps on 0, and on the least integer over -1.
+  // A CPU traps when it divides by 0, or divides the least integer by -1.
   Tile SafeDivisor(const Tile& b) const {
     w_.RaiseIf(b == 0, "an integer is divided by zero");
     return w_.Let("divisor", Select(IsSigned(type_) ? b == 0 || b == -1 : b == 0, 1, b));
@@ -286,7 +286,7 @@ Tile OfFloats(KernelWriter& w, Binary::Function function, const Tile& a, const T
   }
 }
 
-// f32 would make every large exponent even.
+// The sign comes from the integer exponent, as in f32 every large one would be even.
 Tile IntegerPower(KernelWriter& w, const Tile& a, const Tile& b) {
   const Tile size = w.Let("size", Pow(Abs(a), Cast(b, kF32)));
   return Select(Reinterpret(a, kS32) < 0 && (Cast(b, kU32) & 1) != 0, -size, size);
@@ -359,7 +359,7 @@ Tile ToReal(const Tile& q, const Tile& scale, const Tile& zero_point) {
 // residual brings x * reciprocal within 1 ULP of the quotient, and a second rounds it correctly.
 Tile FromReal(KernelWriter& w, const Tile& x, DataType type, const Tile& scale,
               const Tile& reciprocal, const Tile& zero_point) {
-  // All that lies beyond this saturates, and within it nothing overflows.
+  // A value beyond this saturates anyway, and for one within it nothing overflows.
   const Tile reach = w.Let("reach", scale * 0x1p17);
   const Tile real = w.Let("real", x);
   const Tile near = w.Let("near", Select(IsNan(real), 0.0, Clamp(real, -reach, reach)));

@@ -19,15 +19,17 @@ writer::Tile Apply(writer::KernelWriter& w, const Binary& op, const writer::Tile
 writer::Tile Apply(Relation::Function relation, const writer::Tile& a, const writer::Tile& b);
 writer::Tile Apply(const Classify& op, const writer::Tile& x);
 
-// Integers in the order of the numbers: s64 for s64, and otherwise s32. With `reversed`, an s32 of
-// 0 or -1, the order runs backwards. NaN comes last, before any reversal.
+// Sort keys: integers that compare as the values of `x` do. They are s64 for s64, and otherwise
+// s32. `reversed` is an s32 of 0 or -1, and -1 turns the order round. NaN comes last, before any
+// reversal.
 writer::Tile OrderKeys(writer::KernelWriter& w, const writer::Tile& x,
                        const writer::Tile& reversed);
 
 // To the ValueType of `type`.
 writer::Tile CastNumbers(const writer::Tile& x, DataType type, bool saturate);
 
-// The scales are f32 and the zero points s32. `reciprocal` is 1 / scale, correctly rounded.
+// Dequantization and quantization. The scales are f32 and the zero points s32. `reciprocal` is 1 /
+// scale, correctly rounded.
 writer::Tile ToReal(const writer::Tile& q, const writer::Tile& scale,
                     const writer::Tile& zero_point);
 writer::Tile FromReal(writer::KernelWriter& w, const writer::Tile& x, DataType type,

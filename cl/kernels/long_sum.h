@@ -11,12 +11,13 @@
 
 namespace tessera {
 
-// The most float terms that one accumulator takes. A shorter chain would cost the usual sizes
-// speed.
+// A chain is the terms that are added to one accumulator in turn. These are the longest allowed. A
+// lower limit would slow down problems of ordinary size.
 inline constexpr int64_t kLongestF32Chain = 8192;
-// Where the result has 16 bits, or the operands are cut to TF32.
+// The limit where the result has 16 bits, or the operands are cut to TF32.
 inline constexpr int64_t kLongestCoarseChain = 32768;
-// Where a second accumulator costs nothing: on a CPU, or in a kernel that waits for memory.
+// The limit where a second accumulator costs nothing: on a CPU, or in a kernel that waits for
+// memory.
 inline constexpr int64_t kLongestCheapChain = 512;
 
 // Adds the variable `part` to the variable `total`. Of f32, `part` keeps what the addition rounded

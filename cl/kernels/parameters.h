@@ -1,4 +1,5 @@
-// Between a Variant and a struct of integers, whose member initialisers are the defaults.
+// Converts between a Variant's named parameters and a schedule, which is a struct of integers whose
+// member initialisers are the defaults. Also lists a schedule's neighbours, for the tuner to try.
 
 #ifndef TESSERA_CL_KERNELS_PARAMETERS_H_
 #define TESSERA_CL_KERNELS_PARAMETERS_H_

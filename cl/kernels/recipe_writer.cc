@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "cl/targets/lowerings.h"
-#include "core/status.h"
 #include "cl/targets/profile.h"
+#include "core/status.h"
 
 namespace tessera {
 namespace {
@@ -34,14 +34,7 @@ bool RecipeWriter::Check(const absl::Status& status) {
 }
 
 bool RecipeWriter::CheckGroup(int threads, int64_t local_bytes) {
-  if (threads > device_.max_work_group_size) {
-    return Check(Unimplemented("it needs a work-group size of ", threads, ", above the device's ",
-                               device_.max_work_group_size));
-  }
-  if (local_bytes <= device_.local_memory_bytes) return true;
-  return Check(Unimplemented("it needs ", local_bytes,
-                             " bytes of local memory, above the device's ",
-                             device_.local_memory_bytes));
+  return Check(CheckGroupFits(device_, threads, local_bytes, device_.local_memory_bytes));
 }
 
 TensorView RecipeWriter::Scratch(const std::string& name, DataType type, const Dims& shape) {

@@ -39,6 +39,17 @@ void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix) {
   recipe.numerics.matrix_unit |= part.numerics.matrix_unit;
 }
 
+absl::Status CheckGroupFits(const DeviceInfo& device, int threads, int64_t local_bytes,
+                            int64_t most_local_bytes) {
+  if (threads > device.max_work_group_size) {
+    return Unimplemented("it needs a work-group size of ", threads, ", above the device's ",
+                         device.max_work_group_size);
+  }
+  if (local_bytes <= most_local_bytes) return absl::OkStatus();
+  return Unimplemented("it needs ", local_bytes, " bytes of local memory, above the device's ",
+                       most_local_bytes);
+}
+
 absl::StatusOr<Recipe> WithVariantInError(const Problem& problem, const Variant& variant,
                                           absl::StatusOr<Recipe> recipe) {
   if (recipe.ok()) return recipe;

@@ -23,6 +23,11 @@ absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& de
 // Adds all of `part`, with `prefix` before the names of its temporaries.
 void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix);
 
+// Unimplemented if a work-group needs more work-items than the device has, or more local memory
+// than `most_local_bytes`.
+absl::Status CheckGroupFits(const DeviceInfo& device, int threads, int64_t local_bytes,
+                            int64_t most_local_bytes);
+
 // The recipe, or its error with the operator and the variant named.
 absl::StatusOr<Recipe> WithVariantInError(const Problem& problem, const Variant& variant,
                                           absl::StatusOr<Recipe> recipe);

@@ -96,7 +96,8 @@ TEST(SelfTest, PassesOnlyOnTheExpectedResult) {
 
 TEST(SelfTest, TheDevicesOwnLoweringPassesAmperes) {
   const DeviceInfo& device = TestContext().info();
-  EXPECT_EQ(RunSelfTest(TestContext(), Must(SubgroupSelfTest(*LoweringFor(device)))), absl::OkStatus());
+  EXPECT_EQ(RunSelfTest(TestContext(), Must(SubgroupSelfTest(*LoweringFor(device)))),
+            absl::OkStatus());
   EXPECT_EQ(HasMma(PlanningInfo(TestContext())), HasMma(device));
   const SelfTest test = Must(SubgroupSelfTest(*LoweringFor({.nvidia_compute_capability = 80})));
   for (const char* instruction : {"cp.async", "ldmatrix", "mma.sync", "cvt.rn.f16x2", "cvt.f32.f16",

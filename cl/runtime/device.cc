@@ -13,8 +13,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "cl/runtime/query.h"
-#include "core/status.h"
 #include "cl/targets/profile.h"
+#include "core/status.h"
 
 namespace tessera {
 namespace {

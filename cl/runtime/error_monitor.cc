@@ -14,10 +14,10 @@ namespace tessera {
 struct Backlog {
   struct Entry {
     std::shared_ptr<LaunchBatch> batch;
-    uint64_t place = 0;
-    bool followed = false;  // It is an awaited event's.
-    std::weak_ptr<const EventLaunches>
-        launches;  // While it lives, later events leave the batch to it.
+    uint64_t place = 0;     // Its sequence number in the backlog.
+    bool followed = false;  // It came from an event in a wait list.
+    // The event that reports on the batch. While that lives, waits for later events do not.
+    std::weak_ptr<const EventLaunches> launches;
   };
 
   void Append(std::shared_ptr<LaunchBatch> batch, bool followed) {
@@ -32,10 +32,11 @@ struct Backlog {
   std::shared_ptr<LaunchBatch> open;  // Null if nothing was launched since the last was closed.
   std::deque<Entry> closed;
   uint64_t places = 0;
-  uint64_t last_event = 0;      // The place of its batch.
+  uint64_t last_event = 0;      // The place of the latest event's batch.
   std::vector<cl_mem> written;  // By the latest launches.
 };
 
+// The launches whose errors a wait for one event reports.
 struct EventLaunches {
   std::shared_ptr<ErrorMonitor> monitor;
   std::shared_ptr<Backlog> backlog;
@@ -70,8 +71,10 @@ std::weak_ptr<const void> LifeOfThisThread() {
   return life.token;
 }
 
-// Forgets the finished batches that have nothing to tell. A wait returns only its first error, but
-// other threads pass over those that were shown, and the next event has only the latest batches.
+// Forgets the finished batches that no wait could still report. A wait returns only its first
+// error, so one failed batch of each kind is enough. There are four kinds, because other threads
+// skip the batches already shown to one of them, and the next event covers only those since the
+// last.
 void Trim(Backlog& backlog) {
   std::array<std::array<bool, 2>, 2> has_errors = {};
   for (auto entry = backlog.closed.begin(); entry != backlog.closed.end();) {
@@ -84,14 +87,14 @@ void Trim(Backlog& backlog) {
   }
 }
 
-// The batches that one wait answers for.
+// Decides which error one wait returns, from the batches that it covers.
 class Verdict {
  public:
   enum class Claim {
-    kAlways,  // An event's own.
-    kOnce,
+    kAlways,    // The awaited event's own batch, whose error every wait returns.
+    kOnce,      // This thread's, whose error only the first wait returns.
     kTakeOver,  // That of a thread that has ended.
-    kShow,      // Another thread's, which is still to be told.
+    kShow,      // Another thread's. That thread's own wait will return the error too.
   };
 
   explicit Verdict(bool ignore_faults) : ignore_faults_(ignore_faults) {}

@@ -1,4 +1,7 @@
-// Brings what went wrong in one queue's kernels to the wait that it concerns.
+// Kernels run asynchronously, so their errors can only be returned by a later wait. There are two
+// kinds: an abort, where the driver ends a kernel, and a fault, which a kernel raises on bad data.
+// The monitor of a queue tracks launches by thread, and gives each error to the wait that it
+// concerns.
 //
 // Each thread's launches gather in batches. One is closed when an event is asked for, and just
 // before a wait, so that the copy of its fault records arrives within that same wait.
@@ -40,11 +43,13 @@ class ErrorMonitor : public std::enable_shared_from_this<ErrorMonitor> {
 
   // After each launch. `event` may be null.
   void Note(const std::shared_ptr<WatchedKernel>& kernel, EventHandle event);
-  // What `launch` enqueues only prepares for runs, which another thread may make.
+  // Calls `launch`, whose kernels, such as those that pack weights, do not count as a run of this
+  // thread's. See RuntimeInternals::Prepare.
   absl::Status Prepare(absl::FunctionRef<absl::Status()> launch);
-  // This thread's later work rests on theirs, and so shares their errors.
+  // This thread's later work depends on these events, so its next wait reports their errors too.
   void Follow(Events wait_for);
-  // Makes `done` answer for the launches since this thread's last event or wait.
+  // Makes a wait for `done` report the errors of the launches since this thread's last event or
+  // wait.
   void Attach(Event& done);
 
   // Each runs a blocking call, and returns the first error of the work that it concerns, or else

@@ -37,8 +37,8 @@ class Event {
   friend class ErrorMonitor;
 
   EventHandle handle_;
-  std::shared_ptr<const EventLaunches>
-      launches_;  // Null unless Tessera's kernels come before the event.
+  // Null unless Tessera's kernels come before the event.
+  std::shared_ptr<const EventLaunches> launches_;
 };
 
 using Events = std::span<const Event>;

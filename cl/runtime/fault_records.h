@@ -1,4 +1,5 @@
-// The memory in which kernels record their faults, and the host's copies of it.
+// The device memory in which kernels record their faults (see KernelWriter::RaiseIf), and the
+// host's copies of it.
 //
 // A record counts how often its fault was raised, and the host remembers the count that it saw
 // last, so nothing is ever cleared. A queue's kernels share pages, so one read serves them all.
@@ -49,7 +50,7 @@ class FaultRecords {
   int first_word() const { return first_ * kFaultRecordWords; }
   int end_word() const { return (first_ + size()) * kFaultRecordWords; }
 
-  // Each call promises one of Examine, on a copy that is made after the kernel's launch.
+  // Each call promises one later call of Examine, on a copy that is made after the kernel's launch.
   void ExpectCopy() { ++unexamined_; }
   // InvalidArgument if a fault was raised since the last copy that was examined.
   absl::Status Examine(const PageWords& copy);
@@ -63,8 +64,9 @@ class FaultRecords {
   std::atomic<int> unexamined_ = 0;
 };
 
-// Host memory for one queue's copies of pages. It is the driver's own, mapped for good: NVIDIA's
-// reads into other memory block, and this cannot be freed under a read.
+// Pinned host memory for one queue's copies of pages. The driver allocates it, and it stays mapped.
+// On NVIDIA's driver a read into ordinary memory would block, and this memory also cannot be freed
+// while a read is under way.
 class PageCopies : public std::enable_shared_from_this<PageCopies> {
  public:
   PageCopies(cl_context context, cl_command_queue queue);

@@ -82,7 +82,7 @@ absl::StatusOr<Tensor> Tensor::AsImageBy(Storage route, Access access) const {
   TESSERA_ASSIGN_OR_RETURN(const MemoryHandle memory,
                            CreateImage(context_, info, copies ? nullptr : buffer(), pitch, access));
   TESSERA_ASSIGN_OR_RETURN(Tensor image, Wrap(context_, memory.get(), std::move(info)));
-  // Oclgrind gives an image over a buffer that buffer's flags.
+  // Some drivers, such as Oclgrind, report the buffer's flags for an image over it.
   if (access != Access::kReadWrite) image.access_ = access;
   if (copies) TESSERA_RETURN_IF_ERROR(CopyToImage(*this, image));
   return image;
@@ -103,7 +103,7 @@ absl::StatusOr<Tensor> Tensor::AsImage(Access access, std::optional<Storage> rou
   std::vector<std::string> reasons;
   for (const Storage each : {Storage::kImage2dOverBuffer, Storage::kImage1d, Storage::kImage2d}) {
     absl::StatusOr<Tensor> image = AsImageBy(each, access);
-    // A passing shortage must not decide whether the image shares the memory.
+    // A temporary shortage of memory must not decide whether the image shares the memory.
     if (image.ok() || absl::IsResourceExhausted(image.status())) return image;
     // The last route asks the least of the tensor, so its code is the one that counts.
     code = image.status().code();

@@ -19,8 +19,9 @@ namespace tessera {
 
 struct Backlog;
 
-// While it lives, this thread's waits on the context's queue report only on the kernels that it
-// enqueues meanwhile, and no other wait does. It is for calls that enqueue and then wait.
+// A scope for kernels' errors. While it lives, this thread's waits on the context's queue report
+// only on the kernels that it enqueues meanwhile, and no other wait does. It is for calls that
+// enqueue and then wait.
 class Isolation {
  public:
   // Faults are no error where the results are thrown away. Aborts always are.
@@ -40,7 +41,8 @@ struct RuntimeInternals {
   static ErrorMonitor& MonitorOf(const Context& context) { return *context.monitor_; }
   // Waits for the queue, and leaves its kernels' errors to the next wait.
   static absl::Status Drain(const Context& context);
-  // What `launch` enqueues is no run, so this thread's Finish still answers for others' runs.
+  // Calls `launch`, whose kernels only prepare for runs. A thread that has made no run of its own
+  // gets other threads' errors from Finish, and this leaves it so.
   static absl::Status Prepare(const Context& context, absl::FunctionRef<absl::Status()> launch);
   // Makes the next command run after all earlier ones. Free on an in-order queue.
   static absl::Status KeepOrder(const Context& context);
@@ -70,7 +72,7 @@ struct RuntimeInternals {
   }
 };
 
-// Of an error of Kernel::Create, with any context before it.
+// These classify an error of Kernel::Create, even after context was added to its message.
 bool IsBuildFailure(const absl::Status& status);
 bool IsPastKernelsGroupLimit(const absl::Status& status);
 

@@ -13,9 +13,9 @@
 #include "cl/runtime/internals.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
+#include "cl/targets/profile.h"
 #include "core/math.h"
 #include "core/status.h"
-#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {

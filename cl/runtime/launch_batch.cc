@@ -126,7 +126,7 @@ absl::Status LaunchBatch::Outcome() {
     if (batch->earlier_ == nullptr) break;
     undecided.push_back(batch->earlier_);
   }
-  // They keep their outcomes for those whom they concern.
+  // Earlier batches are examined first. Each keeps its outcome for its own wait.
   for (; !undecided.empty(); undecided.pop_back()) undecided.back()->Decide().IgnoreError();
   return Decide();
 }

@@ -1,5 +1,5 @@
-// Launches that one thread made on one queue, and what became of them: a kernel may have aborted,
-// which only its event tells, or raised a fault.
+// Some launches that one thread made on one queue, and their outcome. A kernel may have aborted,
+// which only its event tells, or raised a fault, which its fault records tell.
 
 #ifndef TESSERA_CL_RUNTIME_LAUNCH_BATCH_H_
 #define TESSERA_CL_RUNTIME_LAUNCH_BATCH_H_
@@ -19,13 +19,14 @@
 
 namespace tessera {
 
-// What outlives a bound kernel until its launches have been checked.
+// What is needed to report a bound kernel's errors. It may outlive the kernel, until its launches
+// have been checked.
 struct WatchedKernel {
   std::string subject;  // What its errors start with.
   std::string launch;   // Its name in the error of an abort.
   std::vector<cl_mem> written;
   std::unique_ptr<FaultRecords> records;  // Null if it has no faults.
-  uint64_t batch = 0;                     // The last that is to examine the records.
+  uint64_t batch = 0;                     // The latest batch that will examine the records.
 };
 
 class LaunchBatch {
@@ -70,7 +71,7 @@ class LaunchBatch {
   std::vector<std::shared_ptr<WatchedKernel>> faultable_;
   std::vector<Read> reads_;
   absl::Status reading_;
-  // Counts are told apart only if their copies are examined in the queue's order.
+  // A fault is a change in a count, so batches must examine their copies in the queue's order.
   std::shared_ptr<LaunchBatch> earlier_;
   std::optional<absl::Status> outcome_;
 };

@@ -11,7 +11,8 @@
 
 namespace tessera {
 
-// The best lowering for ordinary kernels. It leaves out instructions, such as wgmma, that need the program's binary to be edited; tensor_cores.h has those.
+// The best lowering for ordinary kernels. It leaves out instructions, such as wgmma, that need the
+// program's binary to be edited; tensor_cores.h has those.
 std::unique_ptr<writer::Lowering> LoweringFor(const DeviceInfo& device);
 
 // Whether LoweringFor(device) has an instruction for DotAccumulate on these types.

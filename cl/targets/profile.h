@@ -144,8 +144,8 @@ struct TargetProfile {
   int default_group_size = 64;  // For a launch with no size of its own.
   int least_vector_width = 1;   // Of an access, in elements, if that is more than 16 bytes.
 
-  std::variant<gemm_tiling::Unknown, gemm_tiling::Panels, gemm_tiling::Registers, gemm_tiling::LocalMemory,
-               gemm_tiling::CostModel>
+  std::variant<gemm_tiling::Unknown, gemm_tiling::Panels, gemm_tiling::Registers,
+               gemm_tiling::LocalMemory, gemm_tiling::CostModel>
       contraction;
   ConvolutionProfile convolution;
   RowsProfile rows;

@@ -21,16 +21,20 @@ constexpr int kSkippedPiece = 5;  // It is copied as zeros.
 int PieceOf(const writer::MmaAtom& atom) { return atom.m * atom.m / atom.subgroup_width; }
 
 // The result's first rows are m * transpose(m) * m, where m is the copy of the input.
-void WriteSubgroupProducts(KernelWriter& w, const Array& input, const writer::TensorArgument& result) {
+void WriteSubgroupProducts(KernelWriter& w, const Array& input,
+                           const writer::TensorArgument& result) {
   const writer::Lowering& lowering = w.lowering();
   const writer::MmaAtom& atom = lowering.atom();
   const int piece = PieceOf(atom);
   const Tile lane = w.Let("lane", KernelWriter::LocalId(0));
-  const writer::LocalMatrix matrix{Array::Local(w, "matrix", DataType::kF16, int64_t{atom.m} * atom.m,
-                                                writer::LocalMatrix::kAlignmentBytes),
-                                   atom.m};
-  lowering.StartCopy(matrix.array, w.Let("piece", matrix.IndexOf(lane / (atom.m / piece), lane % (atom.m / piece) * piece)),
-                     input, lane * piece, piece, lane != kSkippedPiece);
+  const writer::LocalMatrix matrix{
+      Array::Local(w, "matrix", DataType::kF16, int64_t{atom.m} * atom.m,
+                   writer::LocalMatrix::kAlignmentBytes),
+      atom.m};
+  lowering.StartCopy(
+      matrix.array,
+      w.Let("piece", matrix.IndexOf(lane / (atom.m / piece), lane % (atom.m / piece) * piece)),
+      input, lane * piece, piece, lane != kSkippedPiece);
   lowering.CommitCopies(w);
   lowering.WaitForCopies(w, 0);
   w.Barrier();
@@ -51,11 +55,11 @@ void WriteLaneSums(KernelWriter& w, const Array& input, const writer::TensorArgu
   const Tile lane = w.Let("lane", KernelWriter::LocalId(0));
   const Tile own = w.Let("own", input.Load(lane * piece, piece, piece));
   const Tile greater = lowering.MinOrMax(w, own.Column(0), own.Column(1), /*greatest=*/true);
-  const Tile powers =
-      writer::GroupSum(w, w.Let("power", RoundToEven(lowering.Exp2(w, greater))), atom.subgroup_width);
+  const Tile powers = writer::GroupSum(w, w.Let("power", RoundToEven(lowering.Exp2(w, greater))),
+                                       atom.subgroup_width);
   const Array bytes = Array::Local(w, "bytes", DataType::kU8, int64_t{4} * atom.subgroup_width);
   bytes.Store(lane * 4, Cast(Cast(own.Columns(0, 4), DataType::kS32), DataType::kU8), 4);
-  lowering.SyncWarp(w);
+  lowering.SyncSubgroup(w);
   const Tile word = w.Let("word", bytes.LoadAs(DataType::kU32, (lane ^ 1) * 4, 1, 4));
   const Tile squares = lowering.DotAccumulate(w, w.Var("none", Tile::Integer(DataType::kU32, 0)),
                                               word, DataType::kU8, word, DataType::kU8);
@@ -74,8 +78,7 @@ HostTensor ExpectedOfSubgroup(const writer::MmaAtom& atom, const HostTensor& inp
   for (int i = 0; i < elements; ++i) {
     double sum = 0;
     for (int j = 0; j < atom.m; ++j) {
-      for (int k = 0; k < atom.m; ++k)
-        sum += m(i / atom.m, k) * m(j, k) * m(j, i % atom.m);
+      for (int k = 0; k < atom.m; ++k) sum += m(i / atom.m, k) * m(j, k) * m(j, i % atom.m);
     }
     expected.Set(i, sum);
   }

@@ -4,12 +4,11 @@
 #ifndef TESSERA_CL_TARGETS_SELF_TEST_H_
 #define TESSERA_CL_TARGETS_SELF_TEST_H_
 
-
 #include "absl/status/statusor.h"
 #include "cl/abi/recipe.h"
 #include "cl/writer/lowering.h"
-#include "core/host_tensor.h"
 #include "cl/writer/tensor_argument.h"
+#include "core/host_tensor.h"
 
 namespace tessera {
 

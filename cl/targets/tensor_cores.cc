@@ -13,7 +13,8 @@ TensorCores EmulatedTensorCores() {
           .atom = writer::kM16N8,
           .emulated = true,
           .check_device = [](const DeviceInfo&) { return absl::OkStatus(); },
-          .lowering = [](const DeviceInfo& device) {
+          .lowering =
+              [](const DeviceInfo& device) {
                 return std::make_unique<writer::Lowering>(device.native_half, writer::kM16N8);
               }};
 }

@@ -1,8 +1,9 @@
-// Hardware that copies whole boxes of a tensor to and from a LocalMatrix in the background, with
-// the signals through which some warps of a group feed others.
+// Hardware that copies whole tiles between a tensor and a LocalMatrix asynchronously, as NVIDIA's
+// tensor memory accelerator (TMA) does, and the mbarriers through which producer warps hand those
+// tiles to consumer warps. As in TMA's own terms, the tile of one copy is called a box.
 //
-// This has no portable lowering, because a warp that spins on a signal would starve the others on a
-// CPU. Without an engine, a Pipeline runs in lockstep and boxes are moved by ordinary copies.
+// This has no portable lowering, because a warp that spins on an mbarrier would starve the others
+// on a CPU. Without an engine, a Pipeline runs in lockstep and tiles are moved by ordinary copies.
 
 #ifndef TESSERA_CL_WRITER_BULK_COPY_ENGINE_H_
 #define TESSERA_CL_WRITER_BULK_COPY_ENGINE_H_
@@ -14,15 +15,16 @@
 
 namespace tessera::writer {
 
-// An element of a local u64 array. Each of its phases ends when the expected arrivals are in.
+// A barrier in local memory, on which arriving and waiting are separate steps. It is an element of
+// a u64 array. Each of its phases ends when the expected arrivals are in.
 struct Mbarrier {
   Array array;
   Tile index;
 };
 
-// A batch of row-major matrices whose address and strides are multiples of 16 bytes, and the size
-// of the boxes in which it is copied. Reads outside it give zeros, and writes there are dropped,
-// from the next multiple of 16 bytes on.
+// What a descriptor holds: a batch of row-major matrices whose address and strides are multiples of
+// 16 bytes, and the size of the boxes in which it is copied. Reads outside it give zeros, and
+// writes there are dropped, from the next multiple of 16 bytes on.
 struct TensorMap {
   DataType dtype = DataType::kF16;
   Tile batches, rows, columns;  // s32.
@@ -49,21 +51,21 @@ class BulkCopyEngine {
   virtual void AttachDescriptor(const Array& descriptor, const Array& array,
                                 const Tile& offset) const = 0;
 
-  // The signal's phase then also waits for the box.
+  // The mbarrier's phase then also waits for the box.
   virtual void StartLoad(const LocalMatrix& to, int rows, const Array& descriptor,
                          const BoxPosition& from, const Mbarrier& mbarrier) const = 0;
   virtual void StartStore(const Array& descriptor, const BoxPosition& to,
                           const LocalMatrix& from) const = 0;
-  // Until at most `pending` of this work-item's stores still read local memory.
+  // Waits until at most `pending` of this work-item's stores still read local memory.
   virtual void WaitForStores(KernelWriter& w, int pending) const = 0;
-  // Orders ordinary writes to local memory before the engine's, or a matrix unit's, reads.
+  // Orders ordinary writes to local memory before the engine's, or a tensor core's, reads.
   virtual void FenceLocalWrites(KernelWriter& w) const = 0;
 
   virtual void Initialize(const Mbarrier& mbarrier, int arrivals) const = 0;
   virtual void Arrive(const Mbarrier& mbarrier) const = 0;
-  // The signal's phase then also waits for this work-item's Lowering::StartCopy calls so far.
+  // The mbarrier's phase then also waits for this work-item's Lowering::StartCopy calls so far.
   virtual void AttachCopies(const Mbarrier& mbarrier) const = 0;
-  // For the end of the latest phase whose number has this parity.
+  // Waits for the end of the latest phase whose number has this parity.
   virtual void Wait(const Mbarrier& mbarrier, const Tile& parity) const = 0;
 };
 

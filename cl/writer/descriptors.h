@@ -1,4 +1,5 @@
-// The copy descriptors that a BulkCopyEngine reads, as part of a Recipe.
+// Adds to a Recipe the descriptors that a BulkCopyEngine reads, which TMA calls tensor maps. OpenCL
+// has no call that makes one, so a kernel writes them.
 
 #ifndef TESSERA_CL_WRITER_DESCRIPTORS_H_
 #define TESSERA_CL_WRITER_DESCRIPTORS_H_

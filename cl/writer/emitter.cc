@@ -50,7 +50,7 @@ class Emitter {
     }
     const bool in_buffer = function.properties.struct_in_buffer;
     if (!fields.empty()) {
-      // No other name has a capital.
+      // These names cannot clash, as no other has a capital.
       parameters.emplace_back(in_buffer ? "\n    __global const struct Numbers* Given"
                                         : "\n    const struct Numbers Given");
       Line("struct Numbers {");

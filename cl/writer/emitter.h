@@ -1,4 +1,4 @@
-// Spells the intermediate form as OpenCL C 1.2.
+// Prints the IR as OpenCL C 1.2.
 
 #ifndef TESSERA_CL_WRITER_EMITTER_H_
 #define TESSERA_CL_WRITER_EMITTER_H_

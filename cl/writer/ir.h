@@ -1,4 +1,4 @@
-// The writer's intermediate form: a tree of statements over pure, typed expressions.
+// The writer's intermediate representation (IR): a tree of statements over pure, typed expressions.
 //
 // Every expression has a type that OpenCL C has, so the emitter only spells things out. Tiles of
 // other widths exist one level up, in tile.h.
@@ -120,7 +120,7 @@ struct Function {
 };
 
 // Drops the declarations and parameters that nothing uses. A tensor's storage always stays, since
-// it tells the driver which memory a kernel may reach through a copy descriptor.
+// it tells the driver which memory a kernel may reach through a TMA descriptor.
 void RemoveUnused(Function& function);
 
 }  // namespace tessera::ir

@@ -50,7 +50,8 @@ bool IsSettled(const Tile& tile) {
 constexpr int64_t kHalfLimitBits = 0x477ff000;
 constexpr int64_t kInfinityBits = 0x7f800000;
 
-// Combines all elements, some of them twice. Halving keeps to vector operations.
+// Reduces a tile to a scalar. It combines halves, so that each step is a vector operation. Those
+// may overlap, so `combine` must be idempotent.
 Tile Folded(KernelWriter& w, absl::string_view name, const Tile& values,
             Tile (*combine)(const Tile&, const Tile&)) {
   if (!values.ok()) return values;

@@ -1,4 +1,6 @@
-// Writes one OpenCL kernel by running ordinary C++: each call adds a statement or an argument.
+// The kernel writer is a small language, embedded in C++, from which all of Tessera's OpenCL C
+// comes. Running the C++ writes the kernel: each call adds a statement or an argument. So C++ loops
+// and conditions act while the kernel is written, and w.For and w.If act when it runs.
 //
 //   KernelWriter w("scale", lowering);
 //   const TensorArgument x(w, "x", {.access = Access::kReadWrite});
@@ -6,7 +8,8 @@
 //   x.Store(at, x.Load(at, 1) * w.Scalar("factor", DataType::kF32));
 //   absl::StatusOr<KernelSource> source = w.Finish();
 //
-// No call fails by itself. Finish reports the first mistake, so the driver never sees one.
+// Values are Tiles (tile.h), and the Lowering (lowering.h) picks the device's instructions. No call
+// fails by itself. Finish reports the first mistake, so the driver's compiler never sees one.
 
 #ifndef TESSERA_CL_WRITER_KERNEL_WRITER_H_
 #define TESSERA_CL_WRITER_KERNEL_WRITER_H_
@@ -107,7 +110,8 @@ class KernelWriter {
   std::unique_ptr<ir::Builder> builder_;
   std::unique_ptr<ir::Function> function_;
   int loop_depth_ = 0;
-  // The least distance, in wrapping steps of u32, from f16's limit up to a watched magnitude.
+  // The least of (a watched magnitude's bits - those of f16's limit), as a wrapping u32. It is
+  // small only if some value is finite and past the limit.
   Tile past_half_limit_;
   bool watches_overflow_ = false;
 };

@@ -2,8 +2,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/writer/divisor.h"
+#include "cl/writer/lowering.h"
 
 namespace tessera::writer {
+
+LocalMatrix LocalMatrix::Declare(KernelWriter& w, absl::string_view name, DataType type, int rows,
+                                 int columns) {
+  // Only hardware that swizzles by address needs the full alignment.
+  const int alignment = w.lowering().bulk_copy_engine() != nullptr ? kAlignmentBytes : 128;
+  return {Array::Local(w, name, type, int64_t{rows} * columns, alignment), columns};
+}
 
 Tile LocalMatrix::IndexOf(const Tile& row, const Tile& column) const {
   if (row_bytes() != 32 && row_bytes() != 64 && row_bytes() != 128) {

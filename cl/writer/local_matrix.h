@@ -1,12 +1,14 @@
-// A row-major matrix in local memory, swizzled as matrix units and copy engines expect.
+// A row-major matrix in local memory, swizzled as tensor cores and TMA expect.
 //
 // A row is 32, 64 or 128 bytes. Within each row the 16-byte pieces are permuted, by exclusive-or
 // with the low bits of the number of the 128-byte line, so that one piece from each of 8
-// consecutive rows falls in different banks. The pattern repeats every 8 rows.
+// consecutive rows falls in different banks, and reading them causes no bank conflict. The pattern
+// repeats every 8 rows.
 
 #ifndef TESSERA_CL_WRITER_LOCAL_MATRIX_H_
 #define TESSERA_CL_WRITER_LOCAL_MATRIX_H_
 
+#include "absl/strings/string_view.h"
 #include "cl/writer/array.h"
 #include "cl/writer/tile.h"
 
@@ -16,6 +18,10 @@ struct LocalMatrix {
   // The pattern is one of address bits, so the array must be aligned to its period.
   static constexpr int kAlignmentBytes = 1024;
   static constexpr int kPeriodRows = 8;
+
+  // A new one, shared by the work-group.
+  static LocalMatrix Declare(KernelWriter& w, absl::string_view name, DataType type, int rows,
+                             int columns);
 
   int row_bytes() const { return columns * SizeOf(array.dtype()); }
   // The rows from `first` on, which must be a multiple of the period.

@@ -1,6 +1,6 @@
 // A lowering turns the writer's primitives into instructions. The primitives are the things for
-// which a GPU family may have an instruction of its own: wide loads, subgroup shuffles, asynchronous
-// copies and tensor core MMAs. A kernel asks for one without knowing the device:
+// which a GPU family may have an instruction of its own: wide loads, subgroup shuffles,
+// asynchronous copies and tensor core MMAs. A kernel asks for one without knowing the device:
 //
 //   const Lowering& lowering = w.lowering();
 //   const Tile sum = w.Var("sum", lowering.atom().ZeroSums(DataType::kF32, 16, 16));
@@ -9,9 +9,9 @@
 //   lowering.CommitMmaGroup(w);
 //   lowering.WaitForMmaGroups(w, sum, 0);
 //
-// This class is the portable lowering, which emulates each primitive in plain OpenCL C 1.2. Those in
-// cl/targets override parts of it. A primitive is one instruction or one step of a pipeline, with
-// the same meaning and data layout everywhere, so a kernel's tiling, tails and epilogue can be
+// This class is the portable lowering, which emulates each primitive in plain OpenCL C 1.2. Those
+// in cl/targets override parts of it. A primitive is one instruction or one step of a pipeline,
+// with the same meaning and data layout everywhere, so a kernel's tiling, tails and epilogue can be
 // checked on any device.
 
 #ifndef TESSERA_CL_WRITER_LOWERING_H_
@@ -24,8 +24,8 @@
 #include "cl/writer/array.h"
 #include "cl/writer/kernel_writer.h"
 #include "cl/writer/local_matrix.h"
-#include "cl/writer/tile.h"
 #include "cl/writer/mma_atom.h"
+#include "cl/writer/tile.h"
 
 namespace tessera::writer {
 
@@ -71,13 +71,14 @@ class Lowering {
   bool native_half() const { return native_half_; }
   // The widest vector in which to keep a variable.
   virtual int vector_width() const { return 16; }
-  // Whether kernels take their scalar arguments as one struct, for a driver where each parameter adds to the cost of a launch.
+  // Whether kernels take their scalar arguments as one struct, for a driver where each parameter
+  // adds to the cost of a launch.
   virtual bool numbers_in_struct() const { return false; }
   // A kernel whose parameters would take more reads its scalar arguments from a buffer.
   int max_parameter_bytes() const { return max_parameter_bytes_; }
   void set_max_parameter_bytes(int bytes) { max_parameter_bytes_ = bytes; }
-  // Occupancy: asks that this many work-groups fit a compute unit at once, if need be by using fewer
-  // registers.
+  // Occupancy: asks that this many work-groups fit a compute unit at once, if need be by using
+  // fewer registers.
   virtual void RequestResidentGroups(KernelWriter& w, int groups) const;
 
   // The most values to move in one access to memory with the given alignment.
@@ -101,15 +102,16 @@ class Lowering {
   virtual Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
                              const Tile& b, DataType b_type) const;
 
-  // A subgroup shuffle. Work-items within an aligned run of shuffle_width() can read each other's 32-bit scalars: the
-  // result is `value` of the work-item whose id differs in the bits of `mask`.
+  // A subgroup shuffle. Work-items within an aligned run of shuffle_width() can read each other's
+  // 32-bit scalars: the result is `value` of the work-item whose id differs in the bits of `mask`.
   virtual int shuffle_width() const { return 1; }
   virtual Tile ShuffleXor(KernelWriter& w, const Tile& value, int mask) const;
   // A barrier for at least the subgroup. All work-items that compute must reach it.
-  virtual void SyncWarp(KernelWriter& w) const { w.Barrier(); }
+  virtual void SyncSubgroup(KernelWriter& w) const { w.Barrier(); }
 
-  // An asynchronous copy, as cp.async. Starts to copy 4, 8 or 16 aligned bytes from global to local memory, or zeros if not `valid`.
-  // Copies are committed in groups; WaitForCopies returns once at most `pending` are unfinished.
+  // An asynchronous copy, as cp.async. Starts to copy 4, 8 or 16 aligned bytes from global to local
+  // memory, or zeros if not `valid`. Copies are committed in groups; WaitForCopies returns once at
+  // most `pending` are unfinished.
   virtual void StartCopy(const Array& to, const Tile& to_index, const Array& from,
                          const Tile& from_index, int count, const Tile& valid) const;
   virtual void CommitCopies(KernelWriter& w) const;

@@ -1,6 +1,7 @@
 // An MMA atom describes a tensor core's multiply-accumulate instruction as data: its shape, its
 // types, and which lane of the subgroup holds which element of each fragment. Kernels and the
-// portable emulation take all of that from the atom, so they assume no vendor and no subgroup width.
+// portable emulation take all of that from the atom, so they assume no vendor and no subgroup
+// width.
 //
 // A lane holds its part of an accumulator as a Tile. This finds where element (r, c) of it lies:
 //
@@ -10,7 +11,8 @@
 //   const Tile row = atom.sums.FirstRow(lane) + r * atom.sums.row_step;
 //   const Tile column = atom.sums.FirstColumn(lane) + atom.sums.ColumnOffset(c);
 //
-// Each MMA instruction adds a * transpose(b) to an m x n accumulator, for a of m x k and b of n x k.
+// Each MMA instruction adds a * transpose(b) to an m x n accumulator, for a of m x k and b of n x
+// k.
 
 #ifndef TESSERA_CL_WRITER_MMA_ATOM_H_
 #define TESSERA_CL_WRITER_MMA_ATOM_H_

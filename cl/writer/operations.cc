@@ -45,7 +45,7 @@ std::optional<Tile> Unify(absl::string_view name, Domain domain, std::vector<Til
   return Tile::Error(StrCat(name, " takes ", domain.name, ", not ", NameOf(type)));
 }
 
-// Applies `node` to each stretch of lanes that all operands have at hand as one vector.
+// Applies `node` to each stretch of elements that every operand can give as one vector.
 Tile Map(const Expr& node, std::vector<Tile> operands) {
   int rows = 1;
   int columns = 1;

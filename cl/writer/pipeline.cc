@@ -44,7 +44,8 @@ void WriteLockstepJob(KernelWriter& w, const Pipeline& pipeline, const PipelineJ
   CallIfSet(consumer.finish);
 }
 
-// Producer and consumer warps hand each stage back and forth through two mbarriers: one says that it is full, and one that it is empty.
+// Producer and consumer warps hand each stage back and forth through two mbarriers: one says that
+// it is full, and one that it is empty.
 class WarpSpecializedPipeline {
  public:
   WarpSpecializedPipeline(KernelWriter& w, const Pipeline& pipeline, const BulkCopyEngine& engine)
@@ -112,9 +113,8 @@ class WarpSpecializedPipeline {
     const Tile previous = w_.Var("previous_stage", 0);
     const auto release_previous = [&](int pending, const Tile& exists) {
       if (consumer.drain) consumer.drain(pending);
-      w_.lowering().SyncWarp(w_);
-      w_.If(exists && atom().Lane(thread_) == 0,
-            [&] { engine_.Arrive({emptied_, previous}); });
+      w_.lowering().SyncSubgroup(w_);
+      w_.If(exists && atom().Lane(thread_) == 0, [&] { engine_.Arrive({emptied_, previous}); });
     };
     w_.For("step", {.end = job.steps, .unroll = 1}, [&](const Tile& step) {
       engine_.Wait({filled_, stage_}, parity_);

@@ -1,9 +1,29 @@
-// A staged copy pipeline: a ring of stages in local memory is filled some steps ahead of its use.
+// A software pipeline for a main loop: a ring buffer in local memory, whose stages are filled from
+// global memory some steps before they are used. With two stages it is double buffering.
 //
-// A kernel says how to fill a stage and how to consume one, and the pipeline owns the ring and all
-// synchronisation. It runs in one of two ways. In lockstep, every work-item both fills and
-// consumes, with one barrier a step. With producers, extra work-items after the consumers only
-// fill, and run ahead into the next job; that needs a BulkCopyEngine.
+// A kernel says how to fill a stage and how to consume one. The pipeline writes the loops and all
+// of the synchronisation. Here 64 work-items sum `steps` rows of an Array `in`, through a `ring` of
+// 3:
+//
+//   const auto start_filling = [&](const Tile& thread, int threads) -> Fill {
+//     return [&, thread, threads](const FillRequest& r) {
+//       w.lowering().StartCopy(ring, r.stage * threads + thread, in, r.step * threads + thread, 1,
+//                              r.step < steps);
+//       return nullptr;
+//     };
+//   };
+//   const auto start_consuming = [&] {
+//     const Tile id = KernelWriter::LocalId(0);
+//     const Tile sum = w.Var("sum", 0.0);
+//     return Consumer{.consume = [&, id, sum](const Tile& s) { sum += ring.Load(s * 64 + id); },
+//                     .finish = [&, id, sum] { out.Store(id, sum); }};
+//   };
+//   const PipelineJob job{steps, start_filling, start_consuming};
+//   WritePipeline(w, {.stages = 3, .consumers = 64, .for_each_job = [&](auto run) { run(job); }});
+//
+// It runs in one of two ways. In lockstep, every work-item both fills and consumes, with one
+// barrier a step. With producers it is warp-specialized: further warps only fill, hand stages over
+// through mbarriers, and run ahead into the next job. That needs a BulkCopyEngine.
 
 #ifndef TESSERA_CL_WRITER_PIPELINE_H_
 #define TESSERA_CL_WRITER_PIPELINE_H_
@@ -21,7 +41,7 @@ struct FillRequest {
   Tile stage;
   // In lockstep this runs past the job's last step. Nothing may be read from global memory then.
   Tile step;
-  std::optional<Mbarrier> mbarrier;  // With producers: the one that bulk loads complete.
+  std::optional<Mbarrier> mbarrier;  // With producers: the one on which TMA loads arrive.
 };
 
 // Starts to fill a stage. It returns what remains to be done, such as writing registers to local
@@ -38,6 +58,7 @@ struct Consumer {
   KernelWriter::Body finish;
 };
 
+// One run of the main loop, such as that for one tile of a product's output.
 struct PipelineJob {
   Tile steps;  // At least 1, and the same in the whole work-group.
   // Each is called once for the job, to write what its steps share.
@@ -47,8 +68,8 @@ struct PipelineJob {
 
 struct Pipeline {
   int stages = 2;
-  int consumers = 0;  // Work-items. With producers, a multiple of kWarp.
-  int producers = 0;  // 0 for lockstep, 1 if bulk loads do all the filling, or a multiple of kWarp.
+  int consumers = 0;  // Work-items. With producers, they make whole subgroups.
+  int producers = 0;  // 0 for lockstep, 1 if TMA does all the filling, or else whole subgroups.
   // Writes the loop, if any, over the work-group's jobs, and passes each to `run`.
   std::function<void(const std::function<void(const PipelineJob&)>& run)> for_each_job;
   // Written once, after all the jobs of the work-items that consume.

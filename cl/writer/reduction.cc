@@ -27,8 +27,9 @@ void ReduceByShuffles(KernelWriter& w, const Tile& total, int lanes, const Combi
   }
 }
 
-// Each run of `agreed` work-items already holds one partial result, which its first one hands in.
-// Partners are `spacing` apart.
+// A tree reduction. After the shuffles, each run of `agreed` work-items holds the same partial
+// result, which the first of them stores. The work-items that are reduced together lie `spacing`
+// apart.
 void ReduceInLocalMemory(KernelWriter& w, const Tile& total, int threads, int lanes, int agreed,
                          int spacing, const Combine& combine) {
   const int size = total.rows() * total.columns();

@@ -15,7 +15,7 @@ namespace {
 using absl::StrCat;
 using enum DataType;
 
-// Empty if there is none.
+// What is wrong with the caller's request. Empty if nothing is.
 std::string FindMistake(const TensorType& type, const Sampling& sampling,
                         const std::vector<Tile>& coordinates, int columns) {
   if (std::ssize(coordinates) != type.rank) {

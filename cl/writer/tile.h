@@ -1,9 +1,14 @@
-// A tile is a rows x columns block of values of one type that a work-item holds. A scalar is 1x1.
+// A tile is a small matrix of values of one type in a work-item's registers. It is the writer's
+// only kind of value: a scalar is a 1x1 tile, and a vector is a row.
+//
+//   const Tile sum = w.Var("sum", Tile::Constant(DataType::kF32, 0, 4, 8));  // 4x8 accumulators.
+//   sum += a * b;            // A 4x1 column times a 1x8 row broadcasts to their outer product.
+//   sum.Row(0).Assign(0.0);  // A view of a variable can be assigned to.
 //
 // Any width works: rows are cut into legal OpenCL vectors when they are used. A Tile is a cheap
 // handle to expressions, so C++ assignment only rebinds it; Assign and the compound operators write
 // statements. A mistake gives a tile that carries the error, and any statement that uses it fails
-// the kernel.
+// the kernel. operations.h has the arithmetic.
 
 #ifndef TESSERA_CL_WRITER_TILE_H_
 #define TESSERA_CL_WRITER_TILE_H_
@@ -69,7 +74,7 @@ class Tile {
 
   // Internal from here on: for the writer and for lowerings.
 
-  // One element: a lane of an expression.
+  // One element: a component of a vector expression. It has nothing to do with a subgroup's lanes.
   struct Lane {
     ir::ExprPtr expr;
     int index = 0;
@@ -82,7 +87,7 @@ class Tile {
   // This tile, which must have the type `type` unless it is a literal that fits it.
   Tile Expect(DataType type) const;
   const Lane& lane(int row, int column) const { return lanes_[row * columns_ + column]; }
-  // How many lanes from here on are at hand as one vector.
+  // How many elements from here on can be read as one vector, with no shuffling.
   int RunLength(int row, int column) const;
   ir::ExprPtr Vector(int row, int column, int width) const;
   ir::ExprPtr expr() const { return Vector(0, 0, columns_); }

@@ -112,7 +112,8 @@ absl::StatusOr<Recipe> WriteRecipe(Contraction c, Schedule s, const DeviceInfo& 
     TESSERA_RETURN_IF_ERROR(AddMainLoop(recipe, loop));
     return recipe;
   }
-  // Each slice stores its own sums, and a second kernel adds them in order, so that results repeat.
+  // Split-K. Each slice stores its own sums, and a second kernel adds them in order, so that
+  // results are deterministic.
   const int64_t slices = CeilDiv(c.k(), slice_depth);
   const TensorView partial{"partial_sums", {c.sum_type(), {slices * c.batch(), c.m(), c.n()}}};
   recipe.temporaries.push_back({partial.source, partial.info});

@@ -1,11 +1,21 @@
-// The one computation behind GEMM, matmul, fully connected and convolution:
+// A contraction is a batched matrix product with a fused epilogue. It is the one computation behind
+// GEMM, matmul, fully connected layers and implicit GEMM convolution:
 //
 //   output(batch, i, j) = epilogue(sum over d of a(batch, i, d) * b(batch, j, d))
 //
-// An operator describes its operands as MatrixViews whose columns are the depth d, and gets every
-// main loop, the packing, split-K and the heuristics from here. For 8-bit operands the sum is of
-// their values less their zero points. The epilogue gets it as a u32 that stands for an s32, or as
-// an s64 if it might not fit.
+// An operator only describes its operands, as MatrixViews whose columns are the depth d, which BLAS
+// calls k. It gets every main loop (register tiles, local memory, tensor cores), packing, split-K
+// and the heuristics from here. For slots a [batch, m, k], b [batch, n, k] and dst [batch, m, n]:
+//
+//   Implementation implementation = contraction::Implement([](const Problem& problem) {
+//     return Contraction{.name = "product",
+//                        .a = DenseMatrices(SlotOf(problem, "a")),
+//                        .b = DenseMatrices(SlotOf(problem, "b")),
+//                        .epilogue = {.output = DenseMatrices(SlotOf(problem, "dst"))}};
+//   });
+//
+// For 8-bit operands the sum is of their values less their zero points. The epilogue gets it as a
+// u32 that stands for an s32, or as an s64 if it might not fit.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_CONTRACTION_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_CONTRACTION_H_

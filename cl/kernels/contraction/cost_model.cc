@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "cl/kernels/contraction/heuristics.h"
 #include "core/math.h"
-#include "absl/strings/str_cat.h"
 
 namespace tessera::contraction {
 namespace {
@@ -36,8 +36,10 @@ struct RatedSchedule {
   double step_latency;
 };
 
-// The groups on one compute unit share its throughput, but those that are resident together hide each other's latency.
-double Cycles(const CostModel& model, const RatedSchedule& option, const Contraction& c, const DeviceInfo& device) {
+// The groups on one compute unit share its throughput, but those that are resident together hide
+// each other's latency.
+double Cycles(const CostModel& model, const RatedSchedule& option, const Contraction& c,
+              const DeviceInfo& device) {
   const Schedule& s = option.schedule;
   const int64_t groups = CeilDiv(CountTiles(s, c) * s.split, device.compute_units);
   const auto rounds = static_cast<double>(CeilDiv(groups, s.resident));
@@ -48,14 +50,16 @@ double Cycles(const CostModel& model, const RatedSchedule& option, const Contrac
       s.m * s.n * SizeOf(MainOutputType(s, c)) / model.store_bytes_per_cycle;
   const double latency = model.tile_latency + steps * option.step_latency;
   const double partial_bytes = 4.0 * static_cast<double>(c.batch() * c.m() * c.n()) * s.split;
-  const double add_slices = model.split_k_latency + (device.weigh_launches ? model.host_launch : 0) +
-                            partial_bytes / device.compute_units / model.partial_sum_bytes_per_cycle;
+  const double add_slices =
+      model.split_k_latency + (device.weigh_launches ? model.host_launch : 0) +
+      partial_bytes / device.compute_units / model.partial_sum_bytes_per_cycle;
   return static_cast<double>(groups) * work + rounds * latency + (s.split > 1 ? add_slices : 0);
 }
 
-// Each schedule is tried without split-K, and split so that every compute unit gets one work-group, one wave of resident work-groups, or two waves.
-std::vector<Schedule> Ranked(const CostModel& model, const std::vector<RatedSchedule>& options, const Contraction& c,
-                             const DeviceInfo& device) {
+// Each schedule is tried without split-K, and split so that every compute unit gets one work-group,
+// one wave of resident work-groups, or two waves.
+std::vector<Schedule> Ranked(const CostModel& model, const std::vector<RatedSchedule>& options,
+                             const Contraction& c, const DeviceInfo& device) {
   std::vector<std::pair<double, Schedule>> costs;
   for (RatedSchedule option : options) {
     Schedule& s = option.schedule;
@@ -75,21 +79,37 @@ std::vector<Schedule> Ranked(const CostModel& model, const std::vector<RatedSche
   return ranked;
 }
 
-std::vector<Schedule> RankedLocalSchedules(const CostModel& model, const Contraction& c, const DeviceInfo& device) {
+std::vector<Schedule> RankedLocalSchedules(const CostModel& model, const Contraction& c,
+                                           const DeviceInfo& device) {
   std::vector<RatedSchedule> options;
   for (const CostModel::LocalTile& tile : model.local_tiles) {
-    const Schedule s{.family = Family::kLocal, .m0 = tile.item_tile, .n0 = tile.item_tile, .m = tile.m, .n = tile.n, .k = tile.k, .resident = tile.resident};
+    const Schedule s{.family = Family::kLocal,
+                     .m0 = tile.item_tile,
+                     .n0 = tile.item_tile,
+                     .m = tile.m,
+                     .n = tile.n,
+                     .k = tile.k,
+                     .resident = tile.resident};
     options.push_back({s, tile.products, model.local_step_latency});
   }
   return Ranked(model, options, c, device);
 }
 
-std::vector<Schedule> RankedMmaSchedules(const CostModel& model, const CostModel::MmaTiles& kind, const Contraction& c, const DeviceInfo& device) {
+std::vector<Schedule> RankedMmaSchedules(const CostModel& model, const CostModel::MmaTiles& kind,
+                                         const Contraction& c, const DeviceInfo& device) {
   const Family family = ParseFamily(kind.family).value();
   const int size = SizeOf(c.a.dtype());
   std::vector<RatedSchedule> options;
   for (const CostModel::MmaTile& tile : kind.tiles) {
-    const Schedule s{.family = family, .m = tile.m, .n = tile.n, .k = kind.k_bytes / size, .warps_m = tile.warps_m, .warps_n = tile.warps_n, .stages = kind.stages, .staged_store = kind.staged_store, .resident = tile.resident};
+    const Schedule s{.family = family,
+                     .m = tile.m,
+                     .n = tile.n,
+                     .k = kind.k_bytes / size,
+                     .warps_m = tile.warps_m,
+                     .warps_n = tile.warps_n,
+                     .stages = kind.stages,
+                     .staged_store = kind.staged_store,
+                     .resident = tile.resident};
     options.push_back({WithAlignedOperands(s, c), tile.product_bytes / size, kind.step_latency});
   }
   std::vector<Schedule> ranked = Ranked(model, options, c, device);
@@ -107,7 +127,8 @@ std::vector<Schedule> RankedMmaSchedules(const CostModel& model, const CostModel
 Preferences RankByCost(const CostModel& model, const Contraction& c, const DeviceInfo& device) {
   Preferences list;
   const auto add = [&](const std::vector<Schedule>& ranked, absl::string_view means) {
-    const std::string reason = absl::StrCat("Of the tiles for ", means, ", the cost model finds these the quickest.");
+    const std::string reason =
+        absl::StrCat("Of the tiles for ", means, ", the cost model finds these the quickest.");
     for (const Schedule& s : ranked) list.push_back({s, reason});
   };
   for (const CostModel::MmaTiles& kind : model.tensor_cores)

@@ -1,5 +1,14 @@
-// What becomes of a contraction's sums: an elementwise expression over them and further inputs,
-// whose value is stored. Bias, activation and requantization are all fused this way.
+// An epilogue is what a contraction does with its sums while they are still in registers: an
+// elementwise expression over them and further inputs, whose value is stored. Bias, activation and
+// requantization are all fused this way. This one adds a bias to each column, and applies ReLU:
+//
+//   const auto apply = [](KernelWriter&, const Tile& sums, const std::vector<Tile>& inputs) {
+//     return Max(sums + inputs[0], 0.0);
+//   };
+//   const EpilogueStep step{.inputs = {ColumnsInBatches(bias, 0, 1)}, .apply = apply};
+//   const Epilogue epilogue{.steps = {step}, .output = DenseMatrices(dst)};
+//
+// epilogue_steps.h builds the usual steps.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_EPILOGUE_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_EPILOGUE_H_

@@ -51,7 +51,7 @@ Tile ScaleWideByFixedPoint(KernelWriter& w, const Tile& sum, const Tile& multipl
 Tile ScaleByInteger(KernelWriter& w, const Tile& sum, const Requantization& rule) {
   const Tile offset = w.Scalar("offset", kS64, rule.offset);
   const Tile multiplier = w.Scalar("multiplier", kS64, rule.multiplier);
-  // All that lies beyond this saturates, and within it the product fits.
+  // A sum beyond this saturates anyway, and for one within it the product fits 64 bits.
   const Tile reach =
       w.Scalar("reach", kS64, (int64_t{1} << 62) / std::max<int64_t>(std::abs(rule.multiplier), 1));
   const Tile product = Clamp(Cast(sum, kS64) + offset, -reach, reach) * multiplier;

@@ -25,8 +25,8 @@ struct IntegerSums {
     return {LargestSum(a, b, terms), a.quantization.scales[0], b.quantization.scales};
   }
 
-  int64_t largest = INT32_MAX;  // Up to this, they fit an s32.
-  float scale = 1;              // Times that of their channel.
+  int64_t largest = INT32_MAX;  // A bound on their magnitude.
+  float scale = 1;  // A sum's real value is this times its channel's scale times the sum.
   std::vector<float> channel_scales;
 };
 

@@ -1,5 +1,5 @@
 // What the main loops that stage operands in local memory share: which tile a work-group takes, and
-// how its work-items divide the copy of an operand's block.
+// how its work-items divide the copy of an operand's tile.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_GROUP_TILES_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_GROUP_TILES_H_
@@ -12,7 +12,7 @@
 
 namespace tessera::contraction {
 
-// One m x n tile of the output, over one slice of the depth.
+// One m x n tile of the output, over one split-K slice of the depth.
 struct GroupTile {
   Tile output_batch;
   Tile row;
@@ -23,14 +23,15 @@ struct GroupTile {
 
 int64_t CountGroupTiles(const MainLoop& loop);
 
-// Tiles are numbered down bands of schedule.band rows, so that those in flight together share
-// operands in the cache.
+// The work-group swizzle, or rasterization order. Tiles are numbered down bands of schedule.band
+// rows, so that those in flight together share operands in the cache.
 GroupTile GroupTileAt(KernelWriter& w, const MainLoop& loop, const Tile& number);
 
-// One work-item's share of the `rows` x `depth` blocks of an operand.
+// A work-group loads each `rows` x `depth` tile of an operand together, in coalesced vectors. This
+// is one work-item's share of that.
 class CooperativeLoad {
  public:
-  // A coordinate in the block, split so that the constant part can become an immediate offset.
+  // A coordinate in the tile, split so that the constant part can become an immediate offset.
   struct Coordinate {
     Tile base;
     int offset = 0;
@@ -50,7 +51,7 @@ class CooperativeLoad {
   Index along() const { return along_; }
   Run run() const { return run_; }
 
-  // For the block that starts at `first_depth`. Columns from `end_depth` on read as zeros.
+  // For the tile that starts at `first_depth`. Columns from `end_depth` on read as zeros.
   std::vector<Piece> Pieces(const Tile& first_depth, const Tile& end_depth) const;
 
  private:

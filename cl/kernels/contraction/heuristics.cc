@@ -6,8 +6,8 @@
 #include <variant>
 
 #include "cl/targets/lowerings.h"
-#include "core/math.h"
 #include "cl/targets/profile.h"
+#include "core/math.h"
 
 namespace tessera::contraction {
 namespace {
@@ -54,7 +54,8 @@ Preferences PreferencesFor(const gemm_tiling::Registers& tiling, const Contracti
                            const DeviceInfo& device) {
   const bool dot = UsesDot(c, device);
   const int k0 = dot ? 16 : 4;
-  Schedule s{.m0 = Fit(tiling.m0, c.m()), .n0 = Fit(tiling.n0, c.n()), .k0 = k0, .dot = dot ? 1 : 0};
+  Schedule s{
+      .m0 = Fit(tiling.m0, c.m()), .n0 = Fit(tiling.n0, c.n()), .k0 = k0, .dot = dot ? 1 : 0};
   const int64_t tiles = c.batch() * CeilDiv(c.m(), s.m0) * CeilDiv(c.n(), s.n0);
   s.split = SplitToFill(c, tiles, int64_t{256} * device.compute_units, 1024);
   Preferences list = SkinnyPreferences(c, device);
@@ -83,14 +84,19 @@ Preferences PreferencesFor(const gemm_tiling::Registers& tiling, const Contracti
 }
 
 // A group's work-items run in turn, so a column of them reuses one panel of b from the cache.
-Preferences PreferencesFor(const gemm_tiling::Panels& tiling, const Contraction& c, const DeviceInfo& device) {
+Preferences PreferencesFor(const gemm_tiling::Panels& tiling, const Contraction& c,
+                           const DeviceInfo& device) {
   const int rows = device.preferred_float_width >= 16 ? tiling.rows_with_wide_vectors : tiling.rows;
   const int m0 = c.m() >= rows ? rows : std::min(rows, Fit(rows, c.m()));
   Preferences list;
   if (WorthPacking(c.b, c.m())) {
-    list.push_back(
-        {{.family = kReshapedRhs, .m0 = m0, .n0 = tiling.columns, .k0 = 4, .local_m = tiling.group_size, .local_n = 1},
-         "b is reused enough to pack into panels that are read in order."});
+    list.push_back({{.family = kReshapedRhs,
+                     .m0 = m0,
+                     .n0 = tiling.columns,
+                     .k0 = 4,
+                     .local_m = tiling.group_size,
+                     .local_n = 1},
+                    "b is reused enough to pack into panels that are read in order."});
   }
   const bool along_depth = c.b.faster_index() == kColumn;
   list.push_back({{.m0 = std::min(m0, 4),
@@ -102,7 +108,8 @@ Preferences PreferencesFor(const gemm_tiling::Panels& tiling, const Contraction&
   return list;
 }
 
-Preferences PreferencesFor(const gemm_tiling::LocalMemory& tiling, const Contraction& c, const DeviceInfo& device) {
+Preferences PreferencesFor(const gemm_tiling::LocalMemory& tiling, const Contraction& c,
+                           const DeviceInfo& device) {
   Preferences list = SkinnyPreferences(c, device);
   if (UsesDot(c, device)) {
     list.push_back({{.m0 = 4, .n0 = 4, .k0 = 16, .dot = 1}, "The device has 8-bit dot products."});
@@ -123,7 +130,8 @@ Preferences PreferencesFor(const gemm_tiling::LocalMemory& tiling, const Contrac
   return list;
 }
 
-Preferences PreferencesFor(const gemm_tiling::CostModel& model, const Contraction& c, const DeviceInfo& device) {
+Preferences PreferencesFor(const gemm_tiling::CostModel& model, const Contraction& c,
+                           const DeviceInfo& device) {
   Preferences list = SkinnyPreferences(c, device);
   std::ranges::move(RankByCost(model, c, device), std::back_inserter(list));
   return list;

@@ -23,7 +23,8 @@ using Preferences = std::vector<Preference>;
 
 Preferences PreferencesOfTarget(const Contraction& c, const DeviceInfo& device);
 // Every tile of the model, with and without split-K. Each kind of tile is sorted by its cost.
-Preferences RankByCost(const gemm_tiling::CostModel& model, const Contraction& c, const DeviceInfo& device);
+Preferences RankByCost(const gemm_tiling::CostModel& model, const Contraction& c,
+                       const DeviceInfo& device);
 
 // Rules of thumb that the heuristics share.
 

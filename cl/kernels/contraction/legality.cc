@@ -6,6 +6,7 @@
 #include "cl/kernels/contraction/packing.h"
 #include "cl/kernels/contraction/schedule.h"
 #include "cl/kernels/long_sum.h"
+#include "cl/kernels/recipes.h"
 #include "core/math.h"
 #include "core/status.h"
 
@@ -98,15 +99,9 @@ absl::Status CheckResources(const Schedule& s, const Contraction& c, const Devic
                            kMostSumsPerThread);
   }
   const int threads = ComputeThreads(s) + (cores != nullptr ? cores->producer_threads() : 0);
-  if (threads > device.max_work_group_size) {
-    return Unimplemented("it needs a work-group size of ", threads, ", above the device's ",
-                         device.max_work_group_size);
-  }
-  const int64_t limit = cores != nullptr ? cores->LocalMemoryLimit(device) : device.local_memory_bytes;
-  if (LocalMemoryBytes(s, c) > limit) {
-    return Unimplemented("it needs ", LocalMemoryBytes(s, c),
-                         " bytes of local memory, above the device's ", limit);
-  }
+  const int64_t limit =
+      cores != nullptr ? cores->LocalMemoryLimit(device) : device.local_memory_bytes;
+  TESSERA_RETURN_IF_ERROR(CheckGroupFits(device, threads, LocalMemoryBytes(s, c), limit));
   const int64_t tiles = s.uses_register_tiles()
                             ? (s.family == Family::kSkinny ? CeilDiv(c.m(), s.m0) : 1)
                             : CeilDiv(c.m(), s.m) * CeilDiv(c.n(), s.n);
@@ -136,7 +131,8 @@ int64_t LongestChain(const Schedule& s, const Contraction& c) {
 }
 
 int SlicesOf(const Schedule& s, const Contraction& c) {
-  // Register tiles keep a long float sum accurate with a second accumulator. The other main loops have no registers for one, so split-K shortens their sums instead.
+  // Register tiles keep a long float sum accurate with a second accumulator. The other main loops
+  // have no registers for one, so split-K shortens their sums instead.
   const bool too_long = IsFloat(c.a.dtype()) ? !s.uses_register_tiles() : c.needs_64_bits();
   if (!too_long) return s.split;
   const int64_t most = IsFloat(c.a.dtype()) ? LongestChain(s, c) : kLongestIntegerSlice;

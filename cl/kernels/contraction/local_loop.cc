@@ -1,5 +1,5 @@
-// Local-memory tiles: the work-group stages m x k and n x k blocks, depth-major and already in the
-// type of the sums, and each work-item adds outer products into m0 x n0 sums.
+// The main loop for local memory: the work-group stages m x k and n x k tiles, depth-major and
+// already in the type of the sums, and each work-item adds outer products into m0 x n0 sums.
 
 #include <algorithm>
 #include <vector>
@@ -17,8 +17,8 @@ using writer::Array;
 using writer::Quotient;
 using writer::Remainder;
 
-// One operand's ring of blocks. A work-item reads its rows in vectors of up to 4, spread over the
-// block, so that neighbouring work-items read neighbouring addresses.
+// One operand's ring buffer of tiles. A work-item reads its rows in vectors of up to 4, spread over
+// the tile, so that neighbouring work-items read neighbouring addresses.
 class StagedOperand {
  public:
   StagedOperand(LaunchWriter& w, const MainLoop& loop, const MatrixView& view, int rows,
@@ -32,7 +32,7 @@ class StagedOperand {
 
   int vector() const { return std::min(own_rows_, 4); }
   int vectors() const { return own_rows_ / vector(); }
-  // The row in the block at which vector `i` starts, for the work-item at `position`.
+  // The row in the tile at which vector `i` starts, for the work-item at `position`.
   Tile RowOf(const Tile& position, int i) const {
     return position * vector() + i * (rows_ / vectors());
   }
@@ -97,8 +97,8 @@ struct Position {
   Tile across;
 };
 
-// Where it fits, 32 consecutive work-items form a 4 x 8 patch, which reads the fewest distinct
-// words.
+// Where it fits, 32 consecutive work-items form a 4 x 8 patch of the output. That shape makes them
+// read the fewest distinct words of local memory, and share the rest by broadcast.
 Position PositionOf(KernelWriter& w, const Schedule& s) {
   const int width = s.n / s.n0;
   const Tile thread = KernelWriter::LocalId(0);

@@ -1,8 +1,8 @@
 // The contraction's main loops. Each adds its launches to the recipe, for a legal schedule and
 // operands that are already packed as it asks.
 //
-// With schedule.split > 1, the depth is cut into slices, and the epilogue's output has one batch
-// for each slice of each batch of the operands: slice * batches + batch.
+// With split-K (schedule.split > 1), the depth is cut into slices, and the epilogue's output has
+// one batch for each slice of each batch of the operands: slice * batches + batch.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_MAIN_LOOPS_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_MAIN_LOOPS_H_
@@ -22,12 +22,12 @@ struct MainLoop {
   const Schedule& schedule;
   const DeviceInfo& device;
   const writer::Lowering& lowering;
-  int64_t batches = 1;      // Of the operands.
-  int64_t slice_depth = 0;  // A multiple of the schedule's tile depth.
-  int64_t longest_chain = 0;
+  int64_t batches = 1;        // Of the operands.
+  int64_t slice_depth = 0;    // A multiple of the schedule's tile depth.
+  int64_t longest_chain = 0;  // See LongestChain.
 };
 
-// The part of the work that one batch of the output stands for.
+// The matrices and the range of the depth that one batch of the output sums over.
 struct SplitKSlice {
   Tile batch;  // Of the operands.
   Tile first_depth;

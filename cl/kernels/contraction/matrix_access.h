@@ -16,7 +16,8 @@ using writer::KernelWriter;
 using writer::LaunchWriter;
 using writer::Tile;
 
-// The part of an element's place that some of its indices give. Cursors add up.
+// A partial address: what some of an element's three indices contribute to its address and to its
+// bounds check. The cursors of a batch, a row and a column add up to that of the element.
 struct Cursor {
   writer::Address address;
   std::vector<Tile> padded_coordinates;  // One for each Padding of the view.
@@ -32,7 +33,7 @@ enum class Bounds {
   kCheck,  // Loads give the fill and stores do nothing.
 };
 
-// The cursors of `count` consecutive positions, one for each run of them.
+// Consecutive rows or columns, with one cursor for each vector access (Run) that covers them.
 struct Span {
   std::vector<Cursor> cursors;
   Run run;
@@ -48,7 +49,8 @@ class MatrixAccess {
 
   // The start of one matrix.
   Cursor Matrix(const Tile& batch) const;
-  // `base` plus the part for `position`, which starts a run of `length` that does not straddle.
+  // `base` plus the part for `position`, which starts a run of `length` that does not cross the
+  // index's end.
   Cursor At(Index index, const Tile& position, Bounds bounds, int length = 1,
             const Cursor& base = {}) const;
   // `first` must be a multiple of `count`.

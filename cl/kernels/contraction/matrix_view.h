@@ -1,10 +1,19 @@
-// A tensor seen as a batch of matrices. This one description covers every operand and result of a
-// contraction: plain, transposed, broadcast, viewed as 3D, packed in blocks, or an implicit im2col.
+// A MatrixView shows a tensor as a batch of matrices, without copying it. Like a CuTe layout, it
+// maps indices to addresses. This one description covers every operand and result of a contraction:
+// plain, transposed, broadcast, packed in blocks, or the implicit im2col matrix of a convolution.
 //
 // Each of the three indices (batch, row, column) is written in a mixed radix, outermost digit
 // first. A digit moves along one axis of the tensor, and an element's coordinate on an axis is the
-// sum of those moves. So an address is a sum of three independent parts, and loops hoist those they
-// do not change. An index with no digits is broadcast.
+// sum of those moves. This is the im2col matrix of an input [n, width, c], for 3 taps at a stride
+// of 2:
+//
+//   MatrixView a{.tensor = src, .padding = {{.axis = 1, .before = 1}}};
+//   a.digits[kRow] = {{.axis = 0, .extent = n}, {.axis = 1, .extent = out_width, .step = 2}};
+//   a.digits[kColumn] = {{.axis = 1, .extent = 3}, {.axis = 2, .extent = c}};
+//   // Row (image, x) and column (tap, channel) are src[image, 2 * x + tap - 1, channel].
+//
+// So an address is a sum of three independent parts, and loops hoist those that they do not change.
+// An index with no digits, such as the batch above, is broadcast.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_MATRIX_VIEW_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_MATRIX_VIEW_H_
@@ -36,7 +45,8 @@ struct Padding {
   int64_t before = 0;
 };
 
-// Consecutive values of an index that are neighbours in memory, starting at a multiple of `length`.
+// What one vector access can move: `length` consecutive values of an index, starting at a multiple
+// of that, which are neighbours in memory. The alignment is that of its address, in elements.
 struct Run {
   int length = 1;
   int alignment = 1;
@@ -45,7 +55,8 @@ struct Run {
 struct MatrixView {
   DataType dtype() const { return tensor.info.dtype; }
   int64_t extent(Index index) const;
-  // Whether it repeats the tensor's elements, so that a copy of it would be larger than the tensor.
+  // Whether it repeats the tensor's elements, as im2col does, so that a copy of it would be larger
+  // than the tensor.
   bool expands() const;
   // Of kRow and kColumn, the one whose consecutive values lie closer in memory.
   Index faster_index() const;

@@ -1,5 +1,6 @@
-// Register tiles: each work-item loads m0 x k0 and n0 x k0 blocks and keeps m0 x n0 sums. In the
-// skinny family, `lanes` work-items take turns along the depth and add up their sums at the end.
+// The main loop for register tiles: each work-item loads m0 x k0 and n0 x k0 blocks and keeps m0 x
+// n0 sums. In the skinny family, `lanes` work-items take turns along the depth and add up their
+// sums at the end.
 
 #include <algorithm>
 #include <vector>
@@ -7,10 +8,10 @@
 #include "cl/kernels/contraction/main_loops.h"
 #include "cl/kernels/long_sum.h"
 #include "cl/kernels/recipes.h"
+#include "cl/targets/profile.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "core/math.h"
-#include "cl/targets/profile.h"
 
 namespace tessera::contraction {
 namespace {

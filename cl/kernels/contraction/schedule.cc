@@ -53,7 +53,8 @@ constexpr auto kEntries = std::to_array<Entry>({
 }  // namespace
 
 absl::StatusOr<Family> ParseFamily(absl::string_view name) {
-  TESSERA_ASSIGN_OR_RETURN(const int index, FindName("family", name, {kFamilyNames.begin(), kFamilyNames.end()}));
+  TESSERA_ASSIGN_OR_RETURN(const int index,
+                           FindName("family", name, {kFamilyNames.begin(), kFamilyNames.end()}));
   return static_cast<Family>(index);
 }
 

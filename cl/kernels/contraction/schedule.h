@@ -1,4 +1,5 @@
-// A contraction's Variant in typed form, and the rules that make one legal.
+// A schedule is a contraction's Variant as a struct: which main loop runs, with what tile sizes,
+// packing and split-K. This also has the rules that make one legal.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_SCHEDULE_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_SCHEDULE_H_
@@ -10,20 +11,20 @@
 #include "cl/abi/device_info.h"
 #include "cl/kernels/contraction/contraction.h"
 #include "cl/kernels/parameters.h"
-#include "core/ops/variant.h"
 #include "cl/targets/tensor_cores.h"
+#include "core/ops/variant.h"
 
 namespace tessera::contraction {
 
 enum class Family {
   // Register tiles: each work-item loads its own operands.
   kNative,
-  kReshapedRhs,
-  kReshaped,
-  kSkinny,  // Several work-items share the depth.
+  kReshapedRhs,  // b is packed first.
+  kReshaped,     // Both are.
+  kSkinny,       // For very few rows, as in a GEMV: several work-items share the depth.
   // Local-memory tiles.
   kLocal,
-  // Matrix units, and their portable stand-in.
+  // Tensor cores: emulated, mma.sync and wgmma.
   kMatrixPortable,
   kMma,
   kWgmma,
@@ -72,7 +73,8 @@ struct Schedule {
 
 inline constexpr int kMostSplit = 1024;
 
-// Extra elements in each row of a local-memory tile, which spread a transposing store over banks.
+// Extra elements in each row of a local-memory tile, which keep a transposing store free of bank
+// conflicts.
 inline constexpr int kLocalTilePad = 4;
 
 absl::StatusOr<Family> ParseFamily(absl::string_view name);
@@ -87,9 +89,9 @@ const TensorCores& TensorCoresOf(const Schedule& schedule);
 int ComputeThreads(const Schedule& schedule);
 // The columns of one buffer of a staged store.
 int StagedColumns(const Schedule& schedule, DataType output);
-// The most float terms that one of a work-item's sums may take in a row.
+// The most float terms that one accumulator may take before it loses too much accuracy.
 int64_t LongestChain(const Schedule& schedule, const Contraction& contraction);
-// The slices of the depth: the schedule's split, or more if a slice's sums would lose accuracy or
+// The split-K factor: the schedule's split, or more if a slice's sums would lose accuracy or
 // overflow.
 int SlicesOf(const Schedule& schedule, const Contraction& contraction);
 // The type that the main kernel stores.

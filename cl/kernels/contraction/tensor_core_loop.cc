@@ -70,8 +70,8 @@ class TensorCoreLoop {
         store_(w, loop, descriptors.output) {
     const Tile warp = w.Let("warp", atom_.Subgroup(KernelWriter::LocalId(0)));
     const bool one_column = s_.warps_n == 1;
-    warp_row_ = w.Let("warp_row",
-                      (one_column ? warp : writer::Remainder(warp, s_.warps_m)) * atom_.m);
+    warp_row_ =
+        w.Let("warp_row", (one_column ? warp : writer::Remainder(warp, s_.warps_m)) * atom_.m);
     warp_column_ =
         one_column ? 0 : w.Let("warp_column", writer::Quotient(warp, s_.warps_m) * warp_width());
   }
@@ -80,7 +80,8 @@ class TensorCoreLoop {
   int64_t Write() {
     const bool persistent = loop_.lowering.bulk_copy_engine() != nullptr;
     const int64_t tiles = CountGroupTiles(loop_);
-    const int producers = a_.bulk_copied() && b_.bulk_copied() ? 1 : TensorCoresOf(s_).producer_threads();
+    const int producers =
+        a_.bulk_copied() && b_.bulk_copied() ? 1 : TensorCoresOf(s_).producer_threads();
     const auto for_each_job = [&](const std::function<void(const writer::PipelineJob&)>& run) {
       if (!persistent) return run(Job(w_.Let("tile", KernelWriter::GroupId(0))));
       w_.For(
@@ -108,7 +109,8 @@ class TensorCoreLoop {
       return writer::FillBoth(a, b_.StartFilling(tile.slice, tile.column, thread, threads));
     };
     const auto start_consuming = [this, tile] {
-      const Tile sum = w_.Var("sum", atom_.ZeroSums(loop_.contraction.sum_type(), s_.m / s_.warps_m, warp_width()));
+      const Tile sum = w_.Var(
+          "sum", atom_.ZeroSums(loop_.contraction.sum_type(), s_.m / s_.warps_m, warp_width()));
       return writer::Consumer{
           [this, sum](const Tile& stage) { Consume(stage, sum); },
           [this, sum](int pending) { loop_.lowering.WaitForMmaGroups(w_, sum, pending); },

@@ -13,14 +13,6 @@ using writer::LocalMatrix;
 using writer::Quotient;
 using writer::Remainder;
 
-// Only hardware that swizzles by address needs the full alignment.
-LocalMatrix NewLocalMatrix(KernelWriter& w, const std::string& name, DataType type, int rows,
-                           int columns) {
-  const int alignment =
-      w.lowering().bulk_copy_engine() != nullptr ? LocalMatrix::kAlignmentBytes : 128;
-  return {Array::Local(w, name, type, int64_t{rows} * columns, alignment), columns};
-}
-
 // Each descriptor is attached by a warp of its own, so that their latencies overlap.
 std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<Array>& descriptor,
                                         const MatrixAccess& matrices, int warp) {
@@ -50,8 +42,8 @@ OperandRing::OperandRing(LaunchWriter& w, const Schedule& schedule, const Matrix
                          int rows, const std::optional<Array>& descriptor, int number)
     : access_(w, view, Access::kRead),
       rows_(rows),
-      ring_(NewLocalMatrix(w, view.tensor.source + "_ring", view.dtype(), schedule.stages * rows,
-                           schedule.k)),
+      ring_(LocalMatrix::Declare(w, view.tensor.source + "_ring", view.dtype(),
+                                 schedule.stages * rows, schedule.k)),
       descriptor_(AttachedDescriptor(w, descriptor, access_, number)) {}
 
 writer::Fill OperandRing::StartFilling(const SplitKSlice& slice, const Tile& first_row,
@@ -95,7 +87,7 @@ KernelWriter::Body OperandRing::FillWithCopies(const CooperativeLoad& share,
       };
       w.If(piece.wanted, [&] {
         if (view.fill == 0) return copy(access_.Exists(piece.source));
-        // A copy can only give zeros.
+        // An asynchronous copy can pad only with zeros, so another fill is stored directly.
         w.If(
             access_.Exists(piece.source), [&] { copy(true); },
             [&] {
@@ -135,7 +127,7 @@ FragmentStore::FragmentStore(LaunchWriter& w, const MainLoop& loop,
   const DataType type = loop.contraction.epilogue.output.dtype();
   const int rows = buffers_ * atom_.m;
   staging_ =
-      NewLocalMatrix(w, "staging", type, s.warps_m * s.warps_n * rows, StagedColumns(s, type))
+      LocalMatrix::Declare(w, "staging", type, s.warps_m * s.warps_n * rows, StagedColumns(s, type))
           .From(atom_.Subgroup(KernelWriter::LocalId(0)) * rows);
   staging_->start = w.Let("staging_start", staging_->start);
 }
@@ -169,10 +161,10 @@ void FragmentStore::Store(const Tile& batch, const Tile& row, const Tile& column
     // The stores that have started since this buffer's last one may go on.
     const int later = part >= buffers_ ? buffers_ - 1 : (parts - 1 - part) % buffers_ + part;
     if (engine != nullptr) InFirstLane([&] { engine->WaitForStores(w_, later); });
-    w_.lowering().SyncWarp(w_);
+    w_.lowering().SyncSubgroup(w_);
     Stage(rows, own_column + part * width, sum.Columns(part * own_width, own_width), buffer);
     if (engine != nullptr) engine->FenceLocalWrites(w_);
-    w_.lowering().SyncWarp(w_);
+    w_.lowering().SyncSubgroup(w_);
     if (engine == nullptr) {
       CopyOut(to, buffer);
     } else {
@@ -185,7 +177,8 @@ void FragmentStore::Stage(const EpilogueWriter::Rows& rows, const Tile& column, 
                           const LocalMatrix& buffer) const {
   const writer::LaneMap& map = atom_.sums;
   for (int j = 0; j < sum.columns(); j += map.run) {
-    const Tile values = epilogue_.Apply(rows, column + map.ColumnOffset(j), sum.Columns(j, map.run));
+    const Tile values =
+        epilogue_.Apply(rows, column + map.ColumnOffset(j), sum.Columns(j, map.run));
     epilogue_.output().tensor().WatchForOverflow(values);
     Tile index;
     for (int r = 0; r < values.rows(); ++r) {
@@ -212,19 +205,20 @@ void FragmentStore::CopyOut(const writer::BoxPosition& to, const LocalMatrix& bu
   const Tile first_run = down ? Quotient(lane_, atom_.m) : Remainder(lane_, lanes);
   const Tile first_row = down ? Remainder(lane_, atom_.m) : Quotient(lane_, lanes);
   const Cursor matrix = output.Matrix(to.batch);
-  w_.For("rows_done", {.end = atom_.m, .step = atom_.subgroup_width / lanes}, [&](const Tile& rows_done) {
-    const Tile r = w_.Let("r", first_row + rows_done);
-    const Cursor row = output.At(kRow, to.row + r, Bounds::kCheck, 1, matrix);
-    w_.For("runs_done", {.end = runs, .step = lanes}, [&](const Tile& runs_done) {
-      const Tile c = w_.Let("c", (first_run + runs_done) * length);
-      const bool as_words = SizeOf(type) < 4 && length * SizeOf(type) >= 4;
-      const Tile bits = buffer.array.LoadAs(as_words ? DataType::kU32 : writer::BitsType(type),
-                                            buffer.IndexOf(r, c),
-                                            as_words ? length * SizeOf(type) / 4 : length, length);
-      output.Store(output.At(kColumn, to.column + c, Bounds::kCheck, length, row), {length, length},
-                   bits);
-    });
-  });
+  w_.For("rows_done", {.end = atom_.m, .step = atom_.subgroup_width / lanes},
+         [&](const Tile& rows_done) {
+           const Tile r = w_.Let("r", first_row + rows_done);
+           const Cursor row = output.At(kRow, to.row + r, Bounds::kCheck, 1, matrix);
+           w_.For("runs_done", {.end = runs, .step = lanes}, [&](const Tile& runs_done) {
+             const Tile c = w_.Let("c", (first_run + runs_done) * length);
+             const bool as_words = SizeOf(type) < 4 && length * SizeOf(type) >= 4;
+             const Tile bits = buffer.array.LoadAs(
+                 as_words ? DataType::kU32 : writer::BitsType(type), buffer.IndexOf(r, c),
+                 as_words ? length * SizeOf(type) / 4 : length, length);
+             output.Store(output.At(kColumn, to.column + c, Bounds::kCheck, length, row),
+                          {length, length}, bits);
+           });
+         });
 }
 
 }  // namespace tessera::contraction

@@ -12,8 +12,8 @@
 #include "cl/kernels/contraction/epilogue.h"
 #include "cl/kernels/contraction/group_tiles.h"
 #include "cl/writer/local_matrix.h"
-#include "cl/writer/pipeline.h"
 #include "cl/writer/mma_atom.h"
+#include "cl/writer/pipeline.h"
 
 namespace tessera::contraction {
 
@@ -40,7 +40,8 @@ class OperandRing {
   std::optional<writer::Array> descriptor_;
 };
 
-// Applies the epilogue to a subgroup's accumulator fragments and stores them. A fragment is too narrow to fill a cache line, so a staged store first gathers whole lines in local memory.
+// Applies the epilogue to a subgroup's accumulator fragments and stores them. A fragment is too
+// narrow to fill a cache line, so a staged store first gathers whole lines in local memory.
 class FragmentStore {
  public:
   FragmentStore(LaunchWriter& w, const MainLoop& loop,

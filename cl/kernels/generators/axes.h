@@ -1,5 +1,6 @@
-// The axes of several tensors that are walked together. With as few as their strides allow, dense
-// tensors of any shape share one program.
+// Simplifies the axes of several tensors that a kernel walks together, by sorting them into memory
+// order and coalescing neighbours. Dense tensors of any shape then share one program. It also has
+// the strided views (split, permute, broadcast, slice) from which operators describe their work.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_AXES_H_
 #define TESSERA_CL_KERNELS_GENERATORS_AXES_H_

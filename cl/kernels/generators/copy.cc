@@ -25,7 +25,7 @@ DataType UnsignedOfSize(int bytes) {
 }
 
 // Makes pairs of neighbours along the last axis into single elements, while every view allows it.
-// Returns the views through `axes`.
+// Returns the views with `axes` in place of their own.
 Views InWords(Views views, Axes axes) {
   const auto can_pair = [&](size_t i) {
     const TensorInfo& info = views[i].info;

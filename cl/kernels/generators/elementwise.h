@@ -22,13 +22,13 @@ struct Elementwise {
 
   std::vector<TensorView> inputs;
   Apply apply;
-  std::vector<Temporary> tables;  // Those of the inputs that are no slots.
+  std::vector<Temporary> tables;  // The inputs that are not the problem's own.
   int lanes = 1;        // Above 1, the length of the last axis, of which each row holds whole runs.
-  bool faults = false;  // `apply` may raise one, so it must see no values but the inputs' own.
+  bool faults = false;  // `apply` may raise a fault, so it must never be given padding.
 };
 
-// The same expression, on the real numbers that its integer inputs and `dst` stand for. Several
-// scales run along `axis`.
+// The same expression, with its quantized inputs dequantized first, and its result quantized for
+// `dst`. Per-channel scales run along `axis`.
 Elementwise WithDequantization(Elementwise e, const TensorInfo& dst, int64_t axis = 0);
 
 struct ElementwiseSchedule {

@@ -1,4 +1,10 @@
-// A kernel with a work-item for each run of elements in a shape of any rank.
+// The simplest kind of kernel: one work-item for each vector (a run of neighbouring elements) of a
+// shape of any rank. This one doubles a tensor:
+//
+//   GridKernel w(r, "double", dst.info, VectorShape::Along(dst.info, dst.info.rank() - 1, 4));
+//   const VectorAccess in = w.Input("src", src);
+//   w.Output("dst", dst).Set(w.at(), in.Get(w.at()) * 2.0);
+//   w.End();
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_GRID_H_
 #define TESSERA_CL_KERNELS_GENERATORS_GRID_H_

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "cl/writer/reduction.h"
 #include "cl/targets/profile.h"
+#include "cl/writer/reduction.h"
 
 namespace tessera {
 namespace {
@@ -108,7 +108,8 @@ class Normalizer {
     if (n_.kind == NormKind::kSoftmax) Then(exp);
     Hold();
     if (n_.kind == NormKind::kSoftmax) return MultiplyBy(1.0 / Fold(Reduce::Function::kSum));
-    // The greatest elements' terms of 1 are counted apart, as they would round a small rest away.
+    // Each greatest element adds exactly 1. Those are summed apart, or they would round away the
+    // small sum of the others.
     const Tile sums = Sums(2, [&](const Tile& x) {
       return Tile::JoinRows({Select(x == 0.0, 0.0, exp(x)), Select(x == 0.0, 1.0, 0.0)});
     });
@@ -132,7 +133,7 @@ class Normalizer {
   }
 
   // By the corrected two-pass algorithm: the pass that sums the squares also finds what is left of
-  // the mean, so an outlier in the first place costs no more than one in any other.
+  // the mean, so an outlier costs no more accuracy as the row's first element than elsewhere.
   void Standardize() {
     const Tile share = w_.Scalar("share", kF32, 1 / static_cast<double>(CountOf(rows_.columns)));
     const bool centres = n_.kind == NormKind::kStandard;
@@ -162,9 +163,9 @@ class Normalizer {
     DivideByRoot(spread + epsilon, scale);
   }
 
-  // A sum of differences loses the origin's lowest bits in every term alike, which shows in a mean
-  // far below the deviation. So this origin is first rounded to about 2^-11 deviations. The result
-  // is NaN if that overflows.
+  // The mean is summed as differences from `origin`. Each would lose the origin's lowest bits in
+  // the same way, and that bias shows if the mean is far below the deviation. So the origin is
+  // first rounded to about 2^-11 deviations. The result is NaN if that overflows.
   Tile Mean(const std::function<Tile(const Place&)>& values, const Tile& origin,
             const Tile& deviation, const Tile& share) {
     const Tile rounder = w_.Let("rounder", deviation * 0x1p12);
@@ -237,8 +238,8 @@ RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device
   const bool across = rows.runs_across();
   const auto [width, row_count, row_runs] = rows.InRunsOf(s.width);
   const int64_t runs = std::max<int64_t>(row_runs, 1);
-  // A lane holds 32 elements, or more of a long row, and fewer while the device has room or a line
-  // is not yet covered.
+  // A lane takes about 32 elements, or more of a very long row. It takes fewer if that is needed to
+  // fill the device, or for the lanes to read whole cache lines.
   const int64_t sharers = std::max<int64_t>(CeilDiv(int64_t{256} * device.compute_units, row_count),
                                             across ? 1 : std::max<int64_t>(8, 32 / width));
   const int64_t wanted = std::max(CeilDiv(runs, 32 / width), std::min(sharers, runs));

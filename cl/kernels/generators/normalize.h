@@ -1,4 +1,5 @@
-// The one row normalization: it folds up to two statistics of each row, and then rescales the row.
+// The kernel behind softmax, layer norm, RMS norm and their relatives. It reduces each row to one
+// or two statistics, and then rescales the row.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_NORMALIZE_H_
 #define TESSERA_CL_KERNELS_GENERATORS_NORMALIZE_H_

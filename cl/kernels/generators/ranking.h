@@ -1,5 +1,5 @@
-// Finds the first k elements of each line, in order, by a merge sort whose runs are cut off at k.
-// Each element finds its own place by a binary search, so no launch needs a barrier.
+// Top-k: finds the first k elements of each line, in order, by a merge sort whose runs are cut off
+// at k. Each element finds its own place by a binary search, so no launch needs a barrier.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_RANKING_H_
 #define TESSERA_CL_KERNELS_GENERATORS_RANKING_H_

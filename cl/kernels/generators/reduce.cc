@@ -6,8 +6,8 @@
 #include <functional>
 #include <vector>
 
-#include "core/ops/problem.h"
 #include "cl/targets/profile.h"
+#include "core/ops/problem.h"
 
 namespace tessera {
 namespace {

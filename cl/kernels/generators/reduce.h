@@ -1,5 +1,5 @@
-// The one reduction. A long row is split among work-groups, and a second launch combines their
-// results in a fixed order.
+// The kernel behind every reduction along axes. A long row is split among work-groups, and a second
+// launch combines their results in a fixed order.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_REDUCE_H_
 #define TESSERA_CL_KERNELS_GENERATORS_REDUCE_H_
@@ -17,7 +17,7 @@ struct Reduction {
 
   Rows rows;
   Reducer reducer;
-  bool on_reals = false;  // Integer tensors stand for real numbers.
+  bool on_reals = false;  // Integer tensors are dequantized and quantized.
 };
 
 RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device);

@@ -148,7 +148,7 @@ SumOfSquares SumOfSquares::For(DataType stored, float epsilon) {
 Tile SumOfSquares::Terms(KernelWriter& w, const Tile& x) const {
   std::vector<Tile> values = {w.Let("term", x)};
   if (huge) {
-    // Processors are slow to underflow, and beside a huge sum these terms do not count.
+    // CPUs are slow on results that underflow, and beside a huge sum these terms do not count.
     constexpr double kLeastScaled = 0x1p-62 * kSquaresScale;
     const Tile size = w.Let("size", Abs(values[0]));
     values.push_back(w.Let("scaled_down",

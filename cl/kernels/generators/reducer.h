@@ -1,4 +1,6 @@
-// How elements combine into one result. Reductions, normalizations and pooling all fold with these.
+// How elements combine into one result. A Reducer is an identity and an associative operation on
+// states, with the conversions to and from a state. Reductions, normalizations and pooling all use
+// them.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_REDUCER_H_
 #define TESSERA_CL_KERNELS_GENERATORS_REDUCER_H_
@@ -11,7 +13,8 @@
 
 namespace tessera {
 
-// A state has a row for each of its parts, and a column for each result.
+// A state is a Tile with a column for each result, and a row for each number that the result needs.
+// For example, argmax has two rows: the value and its position.
 struct Reducer {
   using Tile = writer::Tile;
   using Writer = writer::KernelWriter;
@@ -22,7 +25,8 @@ struct Reducer {
   static Reducer OfSums(int parts);
   // The L2 norm of f32 values that were stored as this type.
   static Reducer ForLength(DataType stored);
-  // Gives the position of the first extreme value, as s32.
+  // Argmax, or with `least` argmin, as s32. Of equal values the first wins, or with `last` the
+  // last.
   static Reducer ForPosition(DataType values, bool least, bool last);
 
   Tile identity;  // One column.

@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "cl/kernels/long_sum.h"
+#include "cl/targets/profile.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "cl/writer/sampler.h"
-#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -85,8 +85,9 @@ RowKernel::RowKernel(RecipeWriter& r, absl::string_view name, const Rows& rows,
       s_.lanes, std::min(ProfileOf(device).rows.group_size,
                          static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size))));
   const int size = SizeOf(rows.views[0].info.dtype);
-  unroll_ =
-      ProfileOf(device).serial_work_items ? 4 : std::clamp(kBytesInFlight / (run_.width * size), 4, 8);
+  unroll_ = ProfileOf(device).serial_work_items
+                ? 4
+                : std::clamp(kBytesInFlight / (run_.width * size), 4, 8);
   // Across rows, neighbouring work-items take neighbouring rows, if their states fit local memory.
   const int64_t room = std::min<int64_t>(
       device.local_memory_bytes / (run_.width * std::max({8, 2 * size, state_bytes})),
@@ -167,7 +168,7 @@ Tile RowKernel::Fold(const Reducer& reducer, const std::function<Tile(const Plac
     });
   };
   Tile total = Var("folded", identity);
-  // No other lanes shorten a CPU's sums, and its loops cost little.
+  // On a CPU one work-item sums a whole row, and loops cost little, so it always sums in blocks.
   const bool serial =
       reducer.additive && ProfileOf(r_.device()).serial_work_items && s_.lanes == 1 && s_.held == 0;
   const int64_t longest = reducer.additive ? kLongestSum : kLongestChain;

@@ -1,5 +1,8 @@
-// A kernel over tensors that are seen as rows of columns, where a few work-items share each row.
-// Runs lie along the columns, or across the rows where those are the contiguous ones.
+// The skeleton of reductions and normalizations: a kernel over tensors that are seen as rows of
+// columns, where a few work-items (lanes) share each row and combine their partial results.
+//
+// Work-items load runs, which are vectors of neighbouring elements. Those lie along a row, or
+// across several rows if it is the rows that are contiguous in memory.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_ROW_KERNEL_H_
 #define TESSERA_CL_KERNELS_GENERATORS_ROW_KERNEL_H_
@@ -45,7 +48,8 @@ class RowKernel : public writer::LaunchWriter {
   using Tile = writer::Tile;
   using Address = writer::Address;
 
-  // A run of a row. In a held row it has a number, and may stand in for one past the end.
+  // Where one run of a row lies. If the row is held in registers, `number` says which of the
+  // work-item's runs it is, and one past the row's end is not `valid`.
   struct Place {
     Coordinates coordinates;
     Tile first;  // The position in the row of its first element.
@@ -68,7 +72,7 @@ class RowKernel : public writer::LaunchWriter {
   RowKernel(RecipeWriter& r, absl::string_view name, const Rows& rows, const RowSchedule& schedule,
             int state_bytes = 8);
 
-  // Of Rows::Arranged.
+  // Declares a tensor argument, from one of the views that Rows::Arranged gives.
   Row Whole(const std::string& name, const TensorView& view, Access access);
   // The same, or with further axes of any size, for a tensor with one element for each row.
   Row PerRow(const std::string& name, const TensorView& view, Access access);
@@ -80,7 +84,7 @@ class RowKernel : public writer::LaunchWriter {
   // Whether it is also the one that should store the row's results.
   Tile leads() const { return in_range_ && lane_ == 0; }
 
-  // For each of the work-item's runs.
+  // Writes `body` for each of the work-item's runs.
   void ForEach(const std::function<void(const Place&)>& body);
   // Combines the states of all of the row's runs, and gives the result to each of its work-items.
   Tile Fold(const Reducer& reducer, const std::function<Tile(const Place&)>& state_of);

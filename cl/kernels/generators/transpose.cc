@@ -18,11 +18,11 @@ constexpr int64_t kLeastSide = 16;
 
 }  // namespace
 
+int TransposeThreads(int tile) { return std::min(256, tile * tile / 4); }
+
 // Narrow elements move in square blocks whose rows are words, and each work-item transposes its own
 // blocks. So local memory is accessed in whole words, and a pitch of one more avoids bank
 // conflicts.
-int TransposeThreads(int tile) { return std::min(256, tile * tile / 4); }
-
 bool AddTranspose(RecipeWriter& r, const TensorView& src_view, const TensorView& dst_view,
                   int tile) {
   const int across = FastestAxis(src_view.info);

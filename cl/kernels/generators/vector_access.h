@@ -1,5 +1,6 @@
-// A buffer that a kernel reads or writes in runs of neighbours along one axis. A run is one access
-// where the strides allow it. The kernel assumes nothing else of the tensor, and checks no bounds.
+// Vectorized loads and stores of a buffer. A work-item moves a run, which is a few neighbours along
+// one axis, and that is a single vector access where the strides allow it. The kernel assumes
+// nothing else of the tensor, and checks no bounds.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_VECTOR_ACCESS_H_
 #define TESSERA_CL_KERNELS_GENERATORS_VECTOR_ACCESS_H_
@@ -14,7 +15,7 @@ namespace tessera {
 
 using Coordinates = std::vector<writer::Tile>;
 
-// Every run starts at a multiple of its width.
+// The axis and the length of the runs. Every run starts at a multiple of its width.
 struct VectorShape {
   // The widest, up to the power of two `most`, that leaves no tail.
   static VectorShape Along(const TensorInfo& info, int axis, int most);
@@ -42,7 +43,7 @@ class VectorAccess {
   // A row of the tensor's ValueType. A scalar is stored all along the run.
   Tile Load(const Address& address) const;
   void Store(const Address& address, const Tile& row) const;
-  // The same as f32, where integers stand for real numbers.
+  // The same as f32, with quantized integers dequantized on loading and quantized on storing.
   Tile LoadReal(const Address& address) const { return ToReal(Load(address)); }
   void StoreReal(const Address& address, const Tile& row) const;
   Tile ToReal(const Tile& stored) const;

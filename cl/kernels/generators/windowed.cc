@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "cl/writer/sampler.h"
 #include "cl/targets/profile.h"
+#include "cl/writer/sampler.h"
 
 namespace tessera {
 namespace {
@@ -137,7 +137,7 @@ WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
   WindowSchedule s{.width = PreferredWidth(device, windowed.src.info.dtype)};
   if (ProfileOf(device).serial_work_items || TapsOf(windowed) > 27) return s;
   s.unroll = 1;
-  // Without vectors, only more outputs keep enough bytes in flight.
+  // Without vector loads, a work-item needs more outputs to keep enough bytes in flight.
   const std::vector<int> axes = WindowedAxes(windowed);
   const bool shares_much = !axes.empty() && windowed.windows[axes[0]].stride == 1;
   const int wanted = RunOf(windowed, s.width).width > 1 && !shares_much ? 2 : 4;

@@ -1,4 +1,4 @@
-// The one windowed kernel, for pooling and its relatives: each output folds a window of src.
+// The sliding-window kernel behind pooling and its relatives: each output reduces a window of src.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_WINDOWED_H_
 #define TESSERA_CL_KERNELS_GENERATORS_WINDOWED_H_

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
-#include <span>
 
 #include "cl/ops/attention/kernels.h"
-#include "core/text.h"
 #include "cl/targets/profile.h"
+#include "core/text.h"
 
 namespace tessera {
 namespace {
@@ -48,15 +48,14 @@ absl::Status CheckLegal(const Problem& problem, const DeviceInfo& device, const 
   if (!cores.SumsFitRegisters(atom.m * columns / atom.subgroup_width, int64_t{warps} * s.resident))
     return InvalidArgument("the sums do not fit the registers of so many warps");
   TESSERA_RETURN_IF_ERROR(cores.check_device(device));
-  DeviceInfo limits = device;
   // Room for the mbarriers, and for the gaps that aligning the arrays may leave.
-  limits.local_memory_bytes = cores.LocalMemoryLimit(device) - (cores.warp_specialized() ? 4096 : 0);
-  // The emulation passes the 16-bit probabilities, and each lane's statistics, through local memory.
+  const int64_t limit = cores.LocalMemoryLimit(device) - (cores.warp_specialized() ? 4096 : 0);
+  // The emulation passes the 16-bit probabilities, and each lane's statistics, through local
+  // memory.
   const int64_t exchanged =
       cores.emulated ? int64_t{s.warps} * (2 * atom.m * s.keys + 16 * atom.subgroup_width) : 0;
-  RecipeWriter r(limits);
-  r.CheckGroup(warps * atom.subgroup_width, attention::LocalBytes(atom, problem, s) + exchanged);
-  return r.Finish().status();
+  return CheckGroupFits(device, warps * atom.subgroup_width,
+                        attention::LocalBytes(atom, problem, s) + exchanged, limit);
 }
 
 absl::StatusOr<Recipe> Write(const Problem& problem, const DeviceInfo& device,
@@ -97,8 +96,10 @@ std::vector<Variant> TensorCoreVariants(const Problem& problem, const DeviceInfo
   const std::span<const TensorCores> all = AllTensorCores();
   for (auto cores = all.rbegin(); cores != all.rend(); ++cores) {
     if (cores->attention_tilings == nullptr) continue;
-    for (const AttentionTiling& s : cores->attention_tilings(problem.tensor("query").dim(2), problem.tensor("key").dim(2), DepthOf(problem))) {
-      const Variant variant = FormatParameters(std::string(cores->family), s, TensorCoreParameters());
+    for (const AttentionTiling& s : cores->attention_tilings(
+             problem.tensor("query").dim(2), problem.tensor("key").dim(2), DepthOf(problem))) {
+      const Variant variant =
+          FormatParameters(std::string(cores->family), s, TensorCoreParameters());
       if (CheckLegal(problem, device, *cores, s).ok() && std::ranges::count(variants, variant) == 0)
         variants.push_back(variant);
     }

@@ -31,8 +31,10 @@ void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& 
 // Why the tensor core kernel does not apply to the problem, if it does not.
 absl::Status CheckTensorCoreKernel(const writer::MmaAtom& atom, const Problem& problem);
 // The local memory that its queries, keys and values take.
-int64_t LocalBytes(const writer::MmaAtom& atom, const Problem& problem, const AttentionTiling& tiling);
-void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Problem& problem, const AttentionTiling& tiling);
+int64_t LocalBytes(const writer::MmaAtom& atom, const Problem& problem,
+                   const AttentionTiling& tiling);
+void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Problem& problem,
+                         const AttentionTiling& tiling);
 
 }  // namespace tessera::attention
 

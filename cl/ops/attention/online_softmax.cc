@@ -128,7 +128,8 @@ void OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing,
   products.Assign(FastExp(w_, products - shift, factor));
   total_.Assign(MultiplyAdd(total_, decay, RowSums(products)));
   if (op_.undefined == Attention::Undefined::kZero) {
-    // The total keeps the NaN, and Max keeps it out of the sums.
+    // A row with a NaN must give zeros. The total remembers the NaN, and Max keeps it out of the
+    // sums.
     decay = w_.Let("finite_decay", Max(decay, 0.0));
     w_.If(IsNan(RowSums(total_.Transposed())), [&] { products.Assign(Max(products, 0.0)); });
   }

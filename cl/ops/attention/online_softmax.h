@@ -1,6 +1,15 @@
-// What the attention kernels share. A work-group takes some queries of one head, and meets the keys
-// a block at a time. It keeps each query's greatest score and sum of weights so far, and rescales
-// its sums when the greatest grows, so no score is ever stored.
+// The online softmax of FlashAttention, which both attention kernels use. A work-group takes a tile
+// of one head's queries, and meets the keys a tile at a time. It keeps each query's greatest score
+// and sum of weights so far, and rescales its sums when the greatest grows, so no score is ever
+// stored:
+//
+//   const OnlineSoftmax softmax(w, problem, tile, rows, /*lanes=*/1, /*run=*/keys);
+//   w.For("first_key", {.end = tile.seen_by_any, .step = keys}, [&](const Tile& first) {
+//     const Tile weights = w.Var("scores", ...);  // Q times the transpose of these keys.
+//     softmax.Update(weights, first, keys, first + keys, {sums});
+//     AccumulateProduct(sums, weights, ...);      // Times these keys' values.
+//   });
+//   const Tile results = sums * softmax.Finish();
 
 #ifndef TESSERA_CL_OPS_ATTENTION_ONLINE_SOFTMAX_H_
 #define TESSERA_CL_OPS_ATTENTION_ONLINE_SOFTMAX_H_
@@ -15,27 +24,29 @@ namespace tessera::attention {
 
 using writer::Tile;
 
-// Where a work-group works.
+// The queries that one work-group takes, and the keys that a causal mask lets them see.
 struct QueryTile {
-  // The blocks that see the most keys come first.
+  // Each tile has `queries` queries. Those that see the most keys start first, to balance the load.
   static QueryTile Of(writer::LaunchWriter& w, const Problem& problem, int queries);
   static int64_t Count(const Problem& problem, int queries);
 
   Tile batch, head, key_head, first_query;
   Tile queries, keys;  // Of the whole problem.
-  Tile seen_by_any;    // The keys from here on count for none of its queries.
-  Tile seen_by_all;    // Those before this count for all.
+  Tile seen_by_any;    // The keys from this one on are masked for all of its queries.
+  Tile seen_by_all;    // Those before this one are masked for none.
 };
 
 class OnlineSoftmax {
  public:
-  // `rows` is a column of the work-item's queries, which may pass the end. `lanes` neighbouring
-  // work-items share their keys, in runs of `run`.
+  // `rows` is a column of the work-item's queries, which may pass the end. The scores of a query
+  // are spread over `lanes` neighbouring work-items, which take `run` consecutive keys each in
+  // turn.
   OnlineSoftmax(writer::LaunchWriter& w, const Problem& problem, const QueryTile& tile,
                 const Tile& rows, int lanes, int run);
 
-  // Turns a variable of products into weights, and rescales the variables `sums`. The runs start at
-  // `first` plus `spacing` times their number. The whole work-group's keys end at `end`.
+  // Turns the variable `products`, of queries and keys, into weights, and rescales the variables
+  // `sums`. The work-item's i-th run of keys starts at first + i * spacing. The keys that the whole
+  // work-group takes in this step end at `end`.
   void Update(const Tile& products, const Tile& first, int spacing, const Tile& end,
               const std::vector<Tile>& sums) const;
   // The variable that holds this work-item's sum of weights so far.

@@ -1,3 +1,6 @@
+// FlashAttention on ordinary arithmetic units. A few work-items share each query, each with a part
+// of its depth in registers, and read the keys and values straight from global memory.
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -6,10 +9,10 @@
 
 #include "cl/ops/attention/kernels.h"
 #include "cl/ops/attention/online_softmax.h"
+#include "cl/targets/profile.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 #include "cl/writer/sampler.h"
-#include "cl/targets/profile.h"
 
 namespace tessera::attention {
 

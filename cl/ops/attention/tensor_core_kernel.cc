@@ -1,14 +1,14 @@
-// FlashAttention on tensor cores. The queries stay in local memory, and keys and values pass through
-// a ring buffer. A subgroup's probabilities go from the accumulator of its first product straight
-// into its second, in registers.
+// FlashAttention on tensor cores. The queries stay in local memory, and keys and values pass
+// through a ring buffer. A subgroup's probabilities go from the accumulator of its first product
+// straight into its second, in registers.
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
-#include <memory>
 
 #include "cl/ops/attention/kernels.h"
 #include "cl/ops/attention/online_softmax.h"
@@ -41,10 +41,8 @@ class StagedRows {
         depth_(static_cast<int>(view.info.dim(3))),
         rows_(rows),
         panels_(static_cast<int>(CeilDiv(depth_, PanelColumns(depth_)))),
-        all_{writer::Array::Local(
-                 w, view.source + "_rows", view.info.dtype, PaddedDepth(view.info) * rows * stages,
-                 w.lowering().bulk_copy_engine() != nullptr ? LocalMatrix::kAlignmentBytes : 128),
-             PanelColumns(depth_)} {}
+        all_(LocalMatrix::Declare(w, view.source + "_rows", view.info.dtype,
+                                  panels_ * rows * stages, PanelColumns(depth_))) {}
 
   int depth() const { return depth_; }
   int panels() const { return panels_; }
@@ -53,7 +51,8 @@ class StagedRows {
     return all_.From((stage * panels_ + panel) * rows_);
   }
 
-  // Returns a function that starts to copy a stage's rows from `first` on. Those from `end` on become zeros.
+  // Returns a function that starts to copy a stage's rows from `first` on. Those from `end` on
+  // become zeros.
   std::function<void(const Tile& stage, const Tile& first, const Tile& end)> Copier(
       const Tile& batch, const Tile& head, const Tile& thread, int threads) const {
     KernelWriter& w = tensor_.writer();
@@ -95,7 +94,13 @@ class StagedRows {
 
 class TensorCoreKernel {
  public:
-  TensorCoreKernel(writer::LaunchWriter& w, const TensorCores& cores, const Problem& problem, const AttentionTiling& s) : w_(w), cores_(cores), atom_(cores.atom), problem_(problem), s_(s),
+  TensorCoreKernel(writer::LaunchWriter& w, const TensorCores& cores, const Problem& problem,
+                   const AttentionTiling& s)
+      : w_(w),
+        cores_(cores),
+        atom_(cores.atom),
+        problem_(problem),
+        s_(s),
         tile_(QueryTile::Of(w, problem, s.warps * atom_.m)),
         query_(w, SlotOf(problem, "query"), s.warps * atom_.m, 1),
         key_(w, SlotOf(problem, "key"), s.keys, s.stages),
@@ -166,8 +171,7 @@ class TensorCoreKernel {
     softmax_->Update(scores, first_key_ + own_column_, atom_.sums.column_step(),
                      first_key_ + s_.keys, sums_);
     first_key_ += s_.keys;
-    const writer::OperandFragments weights =
-        lowering.SumsToOperand(w_, scores, type);
+    const writer::OperandFragments weights = lowering.SumsToOperand(w_, scores, type);
     std::vector<Tile> changed = sums_;
     if (weights.words.ok()) changed.push_back(weights.words);
     lowering.BeginMmaGroup(w_, changed);
@@ -188,7 +192,8 @@ class TensorCoreKernel {
         const writer::Address start =
             Let(w_, "start", dst.AddressOf({tile_.batch, tile_.head, rows_.Row(i), own_column_}));
         for (int column = 0; column < value_.depth(); column += map.column_step())
-          dst.Store(start + dst.Distance(3, column), results.Slice(i, map.OwnColumns(column), 1, map.run));
+          dst.Store(start + dst.Distance(3, column),
+                    results.Slice(i, map.OwnColumns(column), 1, map.run));
       });
     }
   }
@@ -213,7 +218,9 @@ class TensorCoreKernel {
 }  // namespace
 
 absl::Status CheckTensorCoreKernel(const writer::MmaAtom& atom, const Problem& problem) {
- const DataType operand = problem.tensor("query").dtype; if (!atom.Takes(operand) || !atom.SumsCanBecomeOperand(operand)) return InvalidArgument("matrix units need f16 or bf16");
+  const DataType operand = problem.tensor("query").dtype;
+  if (!atom.Takes(operand) || !atom.SumsCanBecomeOperand(operand))
+    return InvalidArgument("matrix units need f16 or bf16");
   for (const char* slot : {"query", "key", "value"}) {
     const TensorInfo& info = problem.tensor(slot);
     const TensorType type = TensorType::Of(info, Access::kRead);
@@ -228,13 +235,15 @@ absl::Status CheckTensorCoreKernel(const writer::MmaAtom& atom, const Problem& p
   return absl::OkStatus();
 }
 
-int64_t LocalBytes(const writer::MmaAtom& atom, const Problem& problem, const AttentionTiling& tiling) {
+int64_t LocalBytes(const writer::MmaAtom& atom, const Problem& problem,
+                   const AttentionTiling& tiling) {
   const int64_t depth = PaddedDepth(problem.tensor("query"));
   return 2 * (depth * tiling.warps * atom.m +
               (depth + PaddedDepth(problem.tensor("value"))) * tiling.keys * tiling.stages);
 }
 
-void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Problem& problem, const AttentionTiling& tiling) {
+void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Problem& problem,
+                         const AttentionTiling& tiling) {
   const std::unique_ptr<writer::Lowering> lowering = cores.lowering(r.device());
   writer::LaunchWriter w("attention", *lowering);
   TensorCoreKernel(w, cores, problem, tiling).Write();

@@ -15,9 +15,9 @@
 
 #include "cl/abi/recipe.h"
 #include "cl/kernels/contraction/epilogue.h"
+#include "cl/targets/profile.h"
 #include "core/ops/activation.h"
 #include "core/ops/requantization.h"
-#include "cl/targets/profile.h"
 
 namespace tessera::convolution {
 

@@ -12,11 +12,11 @@
 #include "cl/kernels/recipes.h"
 #include "cl/ops/convolution/indirection.h"
 #include "cl/targets/lowerings.h"
+#include "cl/targets/profile.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/sampler.h"
 #include "core/math.h"
 #include "core/status.h"
-#include "cl/targets/profile.h"
 
 namespace tessera::convolution {
 namespace {

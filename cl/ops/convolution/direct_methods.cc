@@ -6,9 +6,9 @@
 
 #include "cl/kernels/parameters.h"
 #include "cl/ops/convolution/direct_kernel.h"
+#include "cl/targets/profile.h"
 #include "core/math.h"
 #include "core/status.h"
-#include "cl/targets/profile.h"
 
 namespace tessera::convolution {
 namespace {
@@ -59,8 +59,9 @@ int Fit(int most, int64_t extent) {
   return static_cast<int>(CeilDiv(extent, CeilDiv(extent, most)));
 }
 
-// With so few products for each load, latency is the limit. Narrow tiles leave registers for many
-// work-items, and a small kernel is written out whole, so that all of its loads start at once.
+// Depthwise convolution has so few products for each load that latency is the limit. Narrow tiles
+// leave registers for many work-items, and a small kernel is written out whole, so that all of its
+// loads start at once.
 void ShapeForDepthwise(S& s, const Convolution& c) {
   const int width = c.rank() - 1;
   const bool unit_stride = c.axes[width].stride == 1;

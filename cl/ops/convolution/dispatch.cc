@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "cl/kernels/recipes.h"
+#include "cl/targets/profile.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "cl/targets/profile.h"
 
 namespace tessera::convolution {
 namespace {

@@ -212,7 +212,8 @@ absl::StatusOr<Choice> ChooseFft(const Convolution& c, const DeviceInfo& device)
   return Choice{Nest(kFftName, product.variant), product.reason};
 }
 
-// A small output next to a large one gets the large one's error, which counts as noticeable.
+// FFT convolution gives a small output the error of its large neighbours, so it is listed only with
+// fast_methods.
 std::vector<Variant> ListFftVariants(const Convolution& c, const DeviceInfo& device) {
   const absl::StatusOr<FftTiling> tiling = FftTiling::Of(c, device);
   if (!c.fast_methods || !tiling.ok()) return {};

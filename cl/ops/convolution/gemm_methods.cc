@@ -85,7 +85,8 @@ absl::StatusOr<Contraction> Implicit(Convolution c, const DeviceInfo& device, in
   return AsContraction(c, std::move(start));
 }
 
-// Matrix units starve unless the loader moves runs of channels: 16 bytes, or all of a few.
+// Tensor cores starve unless the loader moves whole vectors of channels: 16 bytes, or all of the
+// channels if there are fewer.
 int PreferredRepack(const Convolution& c, const DeviceInfo& device) {
   if (!c.suits_tensor_cores(device) || !c.has_terms()) return 0;
   const int size = SizeOf(c.dtype());

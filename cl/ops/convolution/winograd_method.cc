@@ -84,8 +84,8 @@ struct Option {
                   c.fast_methods || std::max(tiling.points(0), tiling.points(1)) <= 4};
   }
 
-  // In multiply-adds, of which a GPU does about 32 in the time that it takes to move a value. The
-  // weights are read, and the other two tensors are written and read.
+  // The cost counts multiply-adds, of which a GPU does about 32 in the time that it takes to move a
+  // value. The weights are read, and the other two tensors are written and read.
   double Cost() const {
     const auto size = [](const TensorView& v) { return static_cast<double>(v.info.elements()); };
     return size(domain.weights) * static_cast<double>(domain.src.info.dim(1)) +

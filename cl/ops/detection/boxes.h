@@ -1,4 +1,4 @@
-// Arithmetic on boxes, which are rows of [x1, y1, x2, y2], and their suppression.
+// Arithmetic on boxes, which are rows of [x1, y1, x2, y2], and non-maximum suppression (NMS).
 
 #ifndef TESSERA_CL_OPS_DETECTION_BOXES_H_
 #define TESSERA_CL_OPS_DETECTION_BOXES_H_

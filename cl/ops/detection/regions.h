@@ -1,5 +1,5 @@
-// The operators that resample regions of images. A work-item takes some channels of one output
-// pixel.
+// The operators that resample regions of interest (RoIs) of images. A work-item takes some channels
+// of one output pixel.
 
 #ifndef TESSERA_CL_OPS_DETECTION_REGIONS_H_
 #define TESSERA_CL_OPS_DETECTION_REGIONS_H_

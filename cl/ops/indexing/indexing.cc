@@ -79,7 +79,7 @@ Indexed Rearranged(const Indexed& indexed, const Axes& walked) {
 
 // Calls `move` with dense's address and the table's coordinates of each run whose indices are in
 // range. A gather's other runs are zeros. With `in_order`, a work-item takes all the runs that
-// could meet in the table.
+// could collide on one element of the table.
 using Move = std::function<void(GridKernel&, const VectorAccess& dense, const writer::Address&,
                                 const VectorAccess& table, const Coordinates&)>;
 
@@ -169,7 +169,7 @@ Binary::Function FunctionOf(Update update) {
   return std::array{kAdd, kSubtract, kMultiply, kMin, kMax}[static_cast<size_t>(update) - 1];
 }
 
-// The most updates that can meet in one element.
+// The most updates that can collide on one element.
 int64_t MostMeeting(const Indexed& indexed) {
   Axes meeting = AxesOf({indexed.dense, indexed.indices, indexed.table});
   std::erase_if(meeting, [](const Axis& axis) { return axis.strides[2] != 0; });
@@ -191,7 +191,7 @@ class RunningValues {
 
   bool needs_start() const { return !high_.empty() || !low_.empty(); }
 
-  // Work-items that meet here store the same values.
+  // Work-items that collide here store the same values.
   void Start(GridKernel& w, const VectorAccess& table, const Coordinates& at) const {
     if (!high_.empty()) Beside(w, table, high_).Set(at, table.Get(at));
     if (!low_.empty()) Beside(w, table, low_).Set(at, 0.0);
@@ -204,8 +204,8 @@ class RunningValues {
     const Tile old = high.Get(at);
     Tile next = w.Let("next", Apply(w, Binary{FunctionOf(update_)}, old, update));
     if (!low_.empty()) {
-      // What the sum rounded away, exactly, joins what earlier ones did. Past an infinity it is
-      // NaN.
+      // A compensated sum: the exact rounding error of each addition is added to `low`. After an
+      // infinity that is NaN.
       const VectorAccess low = Beside(w, table, low_);
       const Tile term = update_ == Update::kAdd ? update : -update;
       const Tile taken = w.Let("taken", next - old);

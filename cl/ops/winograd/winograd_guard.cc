@@ -91,7 +91,8 @@ Tile IsAccurate(writer::KernelWriter& w, const convolution::Convolution& c, cons
   const double roundings = channels + kTransformRoundings;
   const Tile allowed = w.Let(
       "allowed", points.back() * w.Scalar("terms", kF32, channels * static_cast<double>(c.taps())));
-  // Roundings either scatter, or all lean one way as a sum grows.
+  // Two bounds must hold: one for rounding errors that are random, and one for errors that all have
+  // the same sign, as they can when a sum keeps growing.
   const Tile scattered =
       Sqrt(points.end()[-2]) * w.Scalar("scattered", kF32, 2 * std::sqrt(roundings));
   const Tile leaning =

@@ -1,11 +1,11 @@
 // Holds Winograd convolution to the error bound of the direct sum.
 //
-// A transform mixes each pixel with each tap, so its error follows the largest of either, however
-// little they add to the true result. The guard adds two points to the transformed tensors. For
-// each tile and filter, the matrix product then gives the size of the terms that were mixed, and a
-// lower bound on the sum of the true terms' magnitudes. A tile whose error could pass the bound, or
-// that holds an infinity or a NaN, is summed directly. docs/reference/transforms.md derives the
-// test.
+// Winograd's transforms mix every pixel of a tile with every tap, so the rounding error grows with
+// the largest of either, however little they add to the true result. The guard adds two points to
+// the transformed tensors. For each tile and filter, the matrix product then gives the size of the
+// terms that were mixed, and a lower bound on the sum of the true terms' magnitudes. A tile whose
+// error could pass the bound, or that holds an infinity or a NaN, is summed directly.
+// docs/reference/transforms.md derives the test.
 
 #ifndef TESSERA_CL_OPS_WINOGRAD_WINOGRAD_GUARD_H_
 #define TESSERA_CL_OPS_WINOGRAD_WINOGRAD_GUARD_H_

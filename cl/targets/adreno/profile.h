@@ -1,5 +1,5 @@
-// Qualcomm's Adreno GPUs. The numbers follow from the vendor's published descriptions of its cores, and
-// were not measured.
+// Qualcomm's Adreno GPUs. The numbers follow from the vendor's published descriptions of its cores,
+// and were not measured.
 
 #ifndef TESSERA_CL_TARGETS_ADRENO_PROFILE_H_
 #define TESSERA_CL_TARGETS_ADRENO_PROFILE_H_

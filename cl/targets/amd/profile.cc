@@ -16,7 +16,12 @@ TargetProfile AmdProfile() {
           .subgroup_width = 64,
           .default_group_size = 256,
           .contraction = gemm_tiling::LocalMemory{.largest_tile = 128},
-          .convolution = {.method = ConvolutionProfile::Method::kImplicitGemm, .pixels = 7, .narrow_channels = 8, .local_m = 4, .local_n = 32, .latency_bound_depthwise = true}};
+          .convolution = {.method = ConvolutionProfile::Method::kImplicitGemm,
+                          .pixels = 7,
+                          .narrow_channels = 8,
+                          .local_m = 4,
+                          .local_n = 32,
+                          .latency_bound_depthwise = true}};
 }
 
 }  // namespace tessera

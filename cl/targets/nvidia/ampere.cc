@@ -93,7 +93,8 @@ Tile ForEachElement(KernelWriter& w, const std::string& text, std::vector<Tile> 
   return Tile::JoinRows(rows);
 }
 
-// ldmatrix loads four matrices of 8 rows of 16 bytes, which make one fragment of a or two of b. Lanes 8i to 8i + 7 give the addresses of the rows of matrix i.
+// ldmatrix loads four matrices of 8 rows of 16 bytes, which make one fragment of a or two of b.
+// Lanes 8i to 8i + 7 give the addresses of the rows of matrix i.
 Tile LoadFragments(KernelWriter& w, const Tile& row_address, bool transposed = false) {
   Tile fragments = w.Declare("fragment", DataType::kU32, 1, 4);
   ptx::Write(w, {.text = StrCat("ldmatrix.sync.aligned.m8n8.x4", transposed ? ".trans" : "",
@@ -111,8 +112,8 @@ Tile RightFragment(const writer::MmaAtom& atom, const Tile& pair, int half) {
 
 std::string MmaText(const writer::MmaAtom& atom, DataType a, DataType b) {
   const absl::string_view sum = IsFloat(a) ? "f32" : "s32";
-  return StrCat("mma.sync.aligned.m", atom.m, "n", atom.n, "k", atom.k(a), ".row.col.",
-                sum, ".", ptx::OperandType(a), ".", ptx::OperandType(b), ".", sum,
+  return StrCat("mma.sync.aligned.m", atom.m, "n", atom.n, "k", atom.k(a), ".row.col.", sum, ".",
+                ptx::OperandType(a), ".", ptx::OperandType(b), ".", sum,
                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};");
 }
 
@@ -122,7 +123,8 @@ std::string MmaText(const writer::MmaAtom& atom, DataType a, DataType b) {
 void AmpereLowering::RequestResidentGroups(KernelWriter& w, int groups) const {
   if (!w.local_size()) return w.builder().Fail("resident groups need a required local size");
   const auto& size = *w.local_size();
-  const int64_t warps = CeilDiv(int64_t{size[0]} * size[1] * size[2], atom().subgroup_width) * groups;
+  const int64_t warps =
+      CeilDiv(int64_t{size[0]} * size[1] * size[2], atom().subgroup_width) * groups;
   const int64_t registers = std::clamp<int64_t>(512 / CeilDiv(warps, 4) / 8 * 8, 32, 255);
   absl::StrAppend(&w.function().properties.build_options, " -cl-nv-maxrregcount=", registers);
 }
@@ -191,7 +193,7 @@ Tile AmpereLowering::ShuffleXor(KernelWriter& w, const Tile& value, int mask) co
   return other;
 }
 
-void AmpereLowering::SyncWarp(KernelWriter& w) const { ptx::Write(w, {"bar.warp.sync -1;"}); }
+void AmpereLowering::SyncSubgroup(KernelWriter& w) const { ptx::Write(w, {"bar.warp.sync -1;"}); }
 
 void AmpereLowering::StartCopy(const Array& to, const Tile& to_index, const Array& from,
                                const Tile& from_index, int count, const Tile& valid) const {
@@ -254,7 +256,8 @@ void AmpereLowering::IssueChainedMma(KernelWriter& w, const writer::ChainedMmaSt
   for (int j = 0; j < step.sum.columns() / columns; j += 2) {
     const Tile index =
         step.b.From(step.first_depth).IndexOf(lane & 15, j * atom().n + (lane >> 4) * 8);
-    const Tile pair = LoadFragments(w, ptx::SharedAddress(step.b.array, index), /*transposed=*/true);
+    const Tile pair =
+        LoadFragments(w, ptx::SharedAddress(step.b.array, index), /*transposed=*/true);
     for (int half = 0; half < 2; ++half) {
       ptx::Write(w, {.text = mma,
                      .updates = {step.sum.Columns((j + half) * columns, columns)},

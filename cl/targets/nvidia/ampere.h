@@ -35,7 +35,7 @@ class AmpereLowering : public writer::Lowering {
 
   int shuffle_width() const override { return atom().subgroup_width; }
   Tile ShuffleXor(KernelWriter& w, const Tile& value, int mask) const override;
-  void SyncWarp(KernelWriter& w) const override;
+  void SyncSubgroup(KernelWriter& w) const override;
 
   void StartCopy(const Array& to, const Tile& to_index, const Array& from, const Tile& from_index,
                  int count, const Tile& valid) const override;

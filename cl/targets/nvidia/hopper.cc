@@ -50,9 +50,9 @@ Tile MatrixDescriptor(KernelWriter& w, const LocalMatrix& matrix) {
 // The instruction's text up to its left operand. `registers` counts a lane's sums.
 std::string WgmmaStart(DataType a, DataType b, int registers) {
   const int columns = registers * kWgmmaAtom.subgroup_width / kWgmmaAtom.m;
-  return StrCat("wgmma.mma_async.sync.aligned.m", kWarpgroupRows, "n", columns, "k", kWgmmaAtom.k(a), IsFloat(a) ? ".f32." : ".s32.",
-                ptx::OperandType(a), ".", ptx::OperandType(b), " ", ptx::OperandList(0, registers),
-                ", ");
+  return StrCat("wgmma.mma_async.sync.aligned.m", kWarpgroupRows, "n", columns, "k",
+                kWgmmaAtom.k(a), IsFloat(a) ? ".f32." : ".s32.", ptx::OperandType(a), ".",
+                ptx::OperandType(b), " ", ptx::OperandList(0, registers), ", ");
 }
 
 std::string WgmmaText(DataType a, DataType b, int registers) {
@@ -101,7 +101,8 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
     ptx::Write(w, {"fence.proxy.tensormap::generic.release.gpu;"});
   }
 
-  // The tensor map is edited only if the address has changed. The current one is noted in the word that follows the map's 128 bytes.
+  // The tensor map is edited only if the address has changed. The current one is noted in the word
+  // that follows the map's 128 bytes.
   void AttachDescriptor(const Array& descriptor, const Array& array,
                         const Tile& offset) const override {
     KernelWriter& w = descriptor.writer();
@@ -169,7 +170,9 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
   }
 
  private:
-  // An edit counts as a write of the whole map, so no other work-group may edit or use it meanwhile. The noted address's lowest bit is a lock. The group that takes it is already running, so the others can safely spin.
+  // An edit counts as a write of the whole map, so no other work-group may edit or use it
+  // meanwhile. The noted address's lowest bit is a lock. The group that takes it is already
+  // running, so the others can safely spin.
   static void ChangeAddress(KernelWriter& w, const Tile& map, const Tile& noted,
                             const Tile& address) {
     const Tile stale = w.Let("stale_address", noted >> 1 << 1);
@@ -202,8 +205,7 @@ void HopperLowering::BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& cha
 void HopperLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) const {
   const DataType a_type = step.a.array.dtype();
   const int column_bytes = step.first_column * SizeOf(a_type);
-  const Tile a =
-      MatrixDescriptor(w, step.a.From(step.first_row & -kWarpgroupRows));
+  const Tile a = MatrixDescriptor(w, step.a.From(step.first_row & -kWarpgroupRows));
   const Tile b = MatrixDescriptor(w, step.b) + column_bytes / 16;
   const int rows = atom().sum_rows();
   for (int i = 0; i < step.sum.rows() / rows; ++i) {

@@ -16,7 +16,8 @@ using writer::KernelWriter;
 using writer::Tile;
 
 constexpr int kSide = 64;
-// Enough to need nearly all of the local memory that there is, which is far more than the driver reports.
+// Enough to need nearly all of the local memory that there is, which is far more than the driver
+// reports.
 constexpr int kStages = 27;
 
 // result = kStages * input * transpose(input), with the input copied into every stage.
@@ -46,8 +47,9 @@ absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorVie
       const writer::LocalMatrix matrix = ring.From(stage * kSide);
       lowering.BeginMmaGroup(w, {});
       for (int column = 0; column < kSide; column += atom.k(DataType::kF16)) {
-        lowering.IssueMma(w,
-                          {sum, matrix, matrix, KernelWriter::LocalId(0) / atom.subgroup_width * atom.m, kSide, column});
+        lowering.IssueMma(
+            w, {sum, matrix, matrix, KernelWriter::LocalId(0) / atom.subgroup_width * atom.m, kSide,
+                column});
       }
       lowering.CommitMmaGroup(w);
     };

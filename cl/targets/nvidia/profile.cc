@@ -22,7 +22,12 @@ CostModel::MmaTiles WgmmaTiles() {
     for (const int n : {256, 192, 128, 96, 64, 32}) {
       // Each warpgroup reads all of b's tile from local memory, and its own rows of a.
       const double share_of_peak = n / (n + 32.0);
-      wgmma.tiles.push_back({.m = m, .n = n, .warps_m = m / 16, .warps_n = 1, .resident = 1, .product_bytes = 8192 * share_of_peak});
+      wgmma.tiles.push_back({.m = m,
+                             .n = n,
+                             .warps_m = m / 16,
+                             .warps_n = 1,
+                             .resident = 1,
+                             .product_bytes = 8192 * share_of_peak});
     }
   }
   return wgmma;
@@ -70,7 +75,13 @@ TargetProfile NvidiaProfile() {
           .subgroup_width = 32,
           .default_group_size = 256,
           .contraction = HopperCosts(),
-          .convolution = {.method = ConvolutionProfile::Method::kImplicitGemm, .tensor_cores = true, .pixels = 7, .narrow_channels = 8, .local_m = 4, .local_n = 32, .latency_bound_depthwise = true},
+          .convolution = {.method = ConvolutionProfile::Method::kImplicitGemm,
+                          .tensor_cores = true,
+                          .pixels = 7,
+                          .narrow_channels = 8,
+                          .local_m = 4,
+                          .local_n = 32,
+                          .latency_bound_depthwise = true},
           .rows = {.most_lanes = 512, .most_lanes_long_row = 1024}};
 }
 
