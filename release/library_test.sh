@@ -23,7 +23,7 @@ configure() { LDFLAGS=$search cmake --log-level=ERROR -DCMAKE_PREFIX_PATH="$pref
 configure application cxx -DWANTED="$version"
 cmake --build cxx
 prints "$convolved" cxx/convolve
-"$CC" "$PWD/cxx/libown_protobuf.so" "$search" -o own_protobuf
+"$CC" cxx/libown_protobuf.so -Wl,-rpath,"$PWD/cxx" "$search" -o own_protobuf
 prints 'backend-test 0 2.5' ./own_protobuf "$relu/model.onnx"
 refuses 'compatible with requested version' configure application cxx -DWANTED=99
 

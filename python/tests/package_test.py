@@ -44,7 +44,9 @@ class PackageTest(unittest.TestCase):
     def test_takes_no_symbol_from_another_protobuf_or_runtime(self) -> None:
         taken = run("nm", "--dynamic", "--undefined-only", "--just-symbols", LIBRARY).split()
         self.assertIn("clFinish", taken)
-        self.assertEqual([name for name in taken if re.search("absl|protobuf|^_ZN?St", name)], [])
+        # _ZTH is a weak hook for initialising a thread's variable, and no Abseil defines it.
+        shared = [name for name in taken if re.search("^(?!_ZTH).*(absl|protobuf|^_ZN?St)", name)]
+        self.assertEqual(shared, [])
 
     def test_fork(self) -> None:
         script = f"""
