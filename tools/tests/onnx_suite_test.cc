@@ -1,6 +1,7 @@
 // ONNX's own test cases, through `tessera check`.
 
 #include <filesystem>
+#include <iostream>
 #include <map>
 #include <string>
 #include <vector>
@@ -61,6 +62,7 @@ class OnnxSuiteTest : public CommandFixture {
     for (const absl::string_view line : absl::StrSplit(text, '\n')) {
       if (absl::StrContains(line, " passed, 0 failed, ")) passed = std::stoi(std::string(line));
     }
+    std::cout << passed << " cases passed\n";
     EXPECT_GE(passed, least_passed) << text;
   }
 };
