@@ -1,9 +1,9 @@
 #include "cl/targets/lowerings.h"
 
-#include <algorithm>
 #include <string>
-#include <vector>
 
+#include "cl/targets/built_in.h"
+#include "cl/targets/mali/dot_product.h"
 #include "cl/targets/nvidia/tensor_cores.h"
 #include "cl/writer/ir.h"
 
@@ -14,16 +14,6 @@ using writer::KernelWriter;
 using writer::Tile;
 
 constexpr char kKhronosDot[] = "cl_khr_integer_dot_product";
-constexpr char kArmDot[] = "cl_arm_integer_dot_product_int8";
-
-Tile Call(const std::string& function, DataType result, const std::vector<Tile>& arguments) {
-  ir::Expr call{.kind = ir::Expr::Kind::kCall, .type = {result}, .name = function};
-  for (const Tile& argument : arguments) {
-    if (!argument.ok()) return argument;
-    call.operands.push_back(argument.expr());
-  }
-  return Tile::Of(ir::Make(call));
-}
 
 // The portable lowering, plus whichever 8-bit dot product extension the device has.
 class DotProductLowering : public writer::Lowering {
@@ -32,7 +22,7 @@ class DotProductLowering : public writer::Lowering {
       : Lowering(device.native_half),
         // Compilers declare its functions only in languages that an OpenCL 1.2 device lacks.
         khronos_(device.HasExtension(kKhronosDot) && !device.version.starts_with("OpenCL 1")),
-        arm_(device.HasExtension(kArmDot)),
+        arm_(HasArmDot(device)),
         language_(device.version.starts_with("OpenCL 2") ? " -cl-std=CL2.0" : " -cl-std=CL3.0") {}
 
   bool Handles(DataType a, DataType b) const { return khronos_ || (arm_ && a == b); }
@@ -40,13 +30,8 @@ class DotProductLowering : public writer::Lowering {
   Tile DotAccumulate(KernelWriter& w, const Tile& sum, const Tile& a, DataType a_type,
                      const Tile& b, DataType b_type) const override {
     if (!Handles(a_type, b_type)) return Lowering::DotAccumulate(w, sum, a, a_type, b, b_type);
+    if (arm_ && a_type == b_type) return sum + Cast(ArmDot(w, a, b, a_type), DataType::kU32);
     const DataType result = IsSigned(a_type) || IsSigned(b_type) ? DataType::kS32 : DataType::kU32;
-    if (arm_ && a_type == b_type) {
-      std::vector<std::string>& extensions = w.function().extensions;
-      if (std::ranges::count(extensions, kArmDot) == 0) extensions.emplace_back(kArmDot);
-      const Tile dot = Call("arm_dot", result, {Reinterpret(a, a_type), Reinterpret(b, b_type)});
-      return sum + Cast(dot, DataType::kU32);
-    }
     // Compilers do not declare these functions in OpenCL C 1.2, their default.
     std::string& options = w.function().properties.build_options;
     if (options.find(language_) == std::string::npos) options += language_;
@@ -54,7 +39,7 @@ class DotProductLowering : public writer::Lowering {
     const auto sign = [](DataType type) { return IsSigned(type) ? "s" : "u"; };
     const std::string function = std::string("dot_4x8packed_") + sign(a_type) + sign(b_type) +
                                  (IsSigned(result) ? "_int" : "_uint");
-    return sum + Cast(Call(function, result, {a, b}), DataType::kU32);
+    return sum + Cast(writer::CallBuiltIn(function, result, {a, b}), DataType::kU32);
   }
 
  private:
