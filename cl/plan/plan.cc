@@ -123,7 +123,7 @@ absl::StatusOr<Binding> Plan::Bind(const Tensors& tensors, const BindOptions& op
 }
 
 absl::Status RunOnce(const Plan& plan, const Tensors& tensors) {
-  const Isolation isolation(plan.context());
+  const ErrorScope error_scope(plan.context());
   const absl::StatusOr<Binding> binding = plan.Bind(tensors);
   Event done;
   absl::Status status = binding.ok() ? binding->Run({}, &done) : binding.status();

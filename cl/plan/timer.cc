@@ -198,11 +198,11 @@ absl::StatusOr<Timing> TimeBinding(const Binding& binding, const TimingOptions& 
   }
   Timing timing;
   if (binding.kernels().empty()) return timing;
-  const Isolation isolation(binding.context(), Isolation::Faults::kIgnore);
+  const ErrorScope error_scope(binding.context(), ErrorScope::Faults::kIgnore);
   TESSERA_RETURN_IF_ERROR(binding.context().Finish());
   TESSERA_ASSIGN_OR_RETURN(const Context profiling,
                            binding.context().WithNewQueue(CL_QUEUE_PROFILING_ENABLE));
-  const Isolation profiling_isolation(profiling, Isolation::Faults::kIgnore);
+  const ErrorScope profiling_scope(profiling, ErrorScope::Faults::kIgnore);
   // Kernels that a failure left running would race with the caller's next use of the tensors.
   absl::Cleanup drain = [&] {
     profiling.Finish().IgnoreError();

@@ -131,11 +131,11 @@ absl::Status RuntimeInternals::Prepare(const Context& context,
   return context.monitor_->Prepare(launch);
 }
 
-Isolation::Isolation(Context context, Faults faults)
+ErrorScope::ErrorScope(Context context, Faults faults)
     : context_(std::move(context)),
-      outer_(RuntimeInternals::MonitorOf(context_).BeginIsolation(faults == Faults::kIgnore)) {}
+      outer_(RuntimeInternals::MonitorOf(context_).BeginScope(faults == Faults::kIgnore)) {}
 
-Isolation::~Isolation() { RuntimeInternals::MonitorOf(context_).EndIsolation(std::move(outer_)); }
+ErrorScope::~ErrorScope() { RuntimeInternals::MonitorOf(context_).EndScope(std::move(outer_)); }
 
 std::unique_lock<std::recursive_mutex> RuntimeInternals::LockIfThreadUnsafe(
     const DeviceInfo& device) {

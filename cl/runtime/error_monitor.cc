@@ -26,7 +26,7 @@ struct Backlog {
 
   uint64_t thread = 0;
   std::weak_ptr<const void> life;  // Ends with the thread.
-  bool isolated = false;
+  bool isolated = false;           // It belongs to an ErrorScope.
   bool ignore_faults = false;
   bool has_run = false;               // Whether it launched more than preparations.
   std::shared_ptr<LaunchBatch> open;  // Null if nothing was launched since the last was closed.
@@ -292,7 +292,7 @@ absl::Status ErrorMonitor::AwaitEvent(const EventLaunches& launches, Wait wait) 
   return verdict.After(wait);
 }
 
-std::shared_ptr<Backlog> ErrorMonitor::BeginIsolation(bool ignore_faults) {
+std::shared_ptr<Backlog> ErrorMonitor::BeginScope(bool ignore_faults) {
   const uint64_t thread = ThisThread();
   auto inner = std::make_shared<Backlog>(Backlog{.thread = thread,
                                                  .life = LifeOfThisThread(),
@@ -305,7 +305,7 @@ std::shared_ptr<Backlog> ErrorMonitor::BeginIsolation(bool ignore_faults) {
   return outer;
 }
 
-void ErrorMonitor::EndIsolation(std::shared_ptr<Backlog> outer) {
+void ErrorMonitor::EndScope(std::shared_ptr<Backlog> outer) {
   const std::lock_guard lock(mutex_);
   const auto inner = backlogs_.find(ThisThread());
   // Its faults go to nobody, but must not be found after the kernels' next run.

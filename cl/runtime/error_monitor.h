@@ -58,9 +58,9 @@ class ErrorMonitor : public std::enable_shared_from_this<ErrorMonitor> {
   absl::Status AwaitMemory(cl_mem memory, Wait wait);
   static absl::Status AwaitEvent(const EventLaunches& launches, Wait wait);
 
-  // For Isolation. The first returns what the second takes.
-  std::shared_ptr<Backlog> BeginIsolation(bool ignore_faults);
-  void EndIsolation(std::shared_ptr<Backlog> outer);
+  // For ErrorScope. The first returns what the second takes.
+  std::shared_ptr<Backlog> BeginScope(bool ignore_faults);
+  void EndScope(std::shared_ptr<Backlog> outer);
 
  private:
   ErrorMonitor(cl_context context, cl_command_queue queue, bool out_of_order);

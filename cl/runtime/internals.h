@@ -22,15 +22,15 @@ struct Backlog;
 // A scope for kernels' errors. While it lives, this thread's waits on the context's queue report
 // only on the kernels that it enqueues meanwhile, and no other wait does. It is for calls that
 // enqueue and then wait.
-class Isolation {
+class ErrorScope {
  public:
   // Faults are no error where the results are thrown away. Aborts always are.
   enum class Faults { kReport, kIgnore };
 
-  explicit Isolation(Context context, Faults faults = Faults::kReport);
-  Isolation(const Isolation&) = delete;
-  Isolation& operator=(const Isolation&) = delete;
-  ~Isolation();
+  explicit ErrorScope(Context context, Faults faults = Faults::kReport);
+  ErrorScope(const ErrorScope&) = delete;
+  ErrorScope& operator=(const ErrorScope&) = delete;
+  ~ErrorScope();
 
  private:
   Context context_;

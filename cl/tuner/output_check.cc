@@ -39,7 +39,7 @@ double UnitInLastPlace(DataType type) {
 
 absl::StatusOr<HostTensors> RunAndDownload(const Plan& plan, const Tensors& tensors) {
   // Made-up data may hold a zero divisor, for which every variant still gives the same result.
-  const Isolation isolation(plan.context(), Isolation::Faults::kIgnore);
+  const ErrorScope error_scope(plan.context(), ErrorScope::Faults::kIgnore);
   TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
   TESSERA_RETURN_IF_ERROR(binding.Run());
   HostTensors outputs;

@@ -228,7 +228,7 @@ class CaseRunner {
     Event done;
     TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
     // An image is downloaded at once, which would take the run's fault.
-    const Isolation downloads(plan_.context());
+    const ErrorScope downloads(plan_.context());
     for (auto& [slot, guarded] : slots_) TESSERA_RETURN_IF_ERROR(guarded.StartDownload());
     if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->StartDownload());
     absl::Status status = CheckFault(done.Wait());
@@ -350,7 +350,7 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
   if (used != Precision::kFull && used != formula.precision) {
     return absl::InternalError("the plan uses a lower precision than the case allows");
   }
-  const Isolation isolation(context);
+  const ErrorScope error_scope(context);
   return CaseRunner(plan, formula, options, result).RunAllPasses();
 }
 

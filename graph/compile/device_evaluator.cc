@@ -32,7 +32,7 @@ absl::StatusOr<HostTensors> RunOnDevice(const Context& context, const Problem& p
     if (!inputs.contains(slot)) return InvalidArgument("no data was given for ", slot);
     TESSERA_RETURN_IF_ERROR(WithContext(slot, tensors.at(slot).Upload(inputs.at(slot))));
   }
-  const Isolation isolation(context);
+  const ErrorScope error_scope(context);
   TESSERA_RETURN_IF_ERROR(RunOnce(plan, tensors));
   HostTensors outputs;
   for (const std::string& slot : problem.outputs()) {

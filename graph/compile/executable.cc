@@ -115,7 +115,7 @@ absl::StatusOr<Executable> Executable::Create(const Context& context, const Grap
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Tensor> buffers,
                            AllocateBuffers(context, placement.allocations, memory));
 
-  const Isolation isolation(context);
+  const ErrorScope error_scope(context);
   Executable executable(context);
   TESSERA_ASSIGN_OR_RETURN(executable.inputs_, TensorsAt(placement.inputs, memory, buffers));
   TESSERA_ASSIGN_OR_RETURN(executable.outputs_, TensorsAt(placement.outputs, memory, buffers));
@@ -162,7 +162,7 @@ absl::StatusOr<HostTensors> Executable::RunInF32() const {
     TESSERA_RETURN_IF_ERROR(WithContext("f16 overflowed, and in f32", created.status()));
     executable = *std::move(created);
   }
-  const Isolation isolation(context_);
+  const ErrorScope error_scope(context_);
   for (const auto& [name, tensor] : inputs_) {
     TESSERA_ASSIGN_OR_RETURN(const HostTensor input, tensor.Download());
     TESSERA_RETURN_IF_ERROR(executable->inputs_.at(name).Upload(input));
@@ -171,7 +171,7 @@ absl::StatusOr<HostTensors> Executable::RunInF32() const {
 }
 
 absl::StatusOr<HostTensors> Executable::RunWithoutFallback() const {
-  const Isolation isolation(context_);
+  const ErrorScope error_scope(context_);
   TESSERA_RETURN_IF_ERROR(Run());
   HostTensors outputs;
   for (const auto& [name, tensor] : outputs_) {
