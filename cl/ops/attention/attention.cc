@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <span>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -93,14 +93,13 @@ RowsSchedule ChooseRows(const Problem& problem, const DeviceInfo& device) {
 // The most promising first.
 std::vector<Variant> TensorCoreVariants(const Problem& problem, const DeviceInfo& device) {
   std::vector<Variant> variants;
-  const std::span<const TensorCores> all = AllTensorCores();
-  for (auto cores = all.rbegin(); cores != all.rend(); ++cores) {
-    if (cores->attention_tilings == nullptr) continue;
-    for (const AttentionTiling& s : cores->attention_tilings(
+  for (const TensorCores& cores : std::views::reverse(AllTensorCores())) {
+    if (cores.attention_tilings == nullptr) continue;
+    for (const AttentionTiling& s : cores.attention_tilings(
              problem.tensor("query").dim(2), problem.tensor("key").dim(2), DepthOf(problem))) {
       const Variant variant =
-          FormatParameters(std::string(cores->family), s, TensorCoreParameters());
-      if (CheckLegal(problem, device, *cores, s).ok() && std::ranges::count(variants, variant) == 0)
+          FormatParameters(std::string(cores.family), s, TensorCoreParameters());
+      if (CheckLegal(problem, device, cores, s).ok() && std::ranges::count(variants, variant) == 0)
         variants.push_back(variant);
     }
   }
