@@ -1,4 +1,5 @@
-// A list of the cases that are expected to fail on a device. docs/guide/sweeps.md gives its format.
+// A list of the cases that are expected to fail on a device. docs/reference/reports.md gives its
+// format.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_
 #define TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_

@@ -1,5 +1,5 @@
 // Checks a whole model on a device against the reference, on the caller's data.
-// docs/guide/models.md gives the method.
+// docs/reference/conformance.md gives the method.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_MODEL_CHECK_H_
 #define TESSERA_CONFORMANCE_CHECK_MODEL_CHECK_H_

@@ -1,4 +1,4 @@
-// The format of report.json. docs/guide/sweeps.md describes it.
+// The format of report.json. docs/reference/reports.md describes it.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_JSON_H_
 #define TESSERA_CONFORMANCE_REPORT_JSON_H_
