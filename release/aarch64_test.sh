@@ -31,10 +31,10 @@ emulated() {
     "$qemu" "$@"
 }
 
-# Debian's glibc is newer, so the command is first loaded with the oldest one.
-emulated -L "$cross/aarch64-conda-linux-gnu/sysroot" -E LD_BIND_NOW=1 \
-  "$cross/aarch64-conda-linux-gnu/sysroot/lib64/ld-linux-aarch64.so.1" --library-path \
-  "$cross/aarch64-conda-linux-gnu/sysroot/lib64:/usr/lib/aarch64-linux-gnu" bin/tessera --version
+# Debian's glibc is newer, so the command is first loaded with the oldest, and an empty OpenCL.
+oldest=$cross/aarch64-conda-linux-gnu/sysroot/lib64
+install -D bazel-bin/third_party/opencl_interface.so "$root/empty/libOpenCL.so.1"
+emulated -E LD_BIND_NOW=1 "$oldest/ld-linux-aarch64.so.1" --library-path "$oldest:/empty" bin/tessera --version
 
 grep -v '^#' conformance/every_kernel.cases | awk 'NF && ++n % 6 == 0' >"$root/work/some.cases"
 emulated bin/tessera conform --cases some.cases | tee "$root/printed"
