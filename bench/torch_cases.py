@@ -122,6 +122,26 @@ def _arg_reduce(case: _Case) -> Launch:
     return lambda: function(src, axis, keep)
 
 
+def _top_k(case: _Case) -> Launch:
+    src, axis, k = case.tensor("src"), case.axis(-1), int(case.text("k", "1"))
+    largest = not case.flag("least")
+    if k == src.shape[axis]:
+        return lambda: torch.sort(src, dim=axis, descending=largest, stable=True)
+    return lambda: torch.topk(src, k, axis, largest)
+
+
+def _scatter_add(case: _Case) -> Launch:
+    """PyTorch adds with atomics, so its sums differ from run to run."""
+    src, updates, shape = case.tensor("src"), case.tensor("updates"), case.integers("indices")
+    by_rows = case.operator == "scatter_nd"
+    if case.text("update") != "add" or (by_rows and shape[1:] != [1]):
+        raise ValueError("only sums along one axis are listed")
+    axis = 0 if by_rows else case.axis(0)
+    indices = torch.randint(src.shape[axis], shape[:1] if by_rows else shape, device=case.device)
+    function = src.index_add if by_rows else src.scatter_add
+    return lambda: function(axis, indices, updates)
+
+
 def _softmax(case: _Case) -> Launch:
     src, axis = case.tensor("src"), case.axis(-1)
     function = torch.log_softmax if case.flag("log") else torch.softmax
@@ -180,6 +200,9 @@ _CALLS: dict[str, Callable[[_Case], Launch]] = {
     "permute": _permute,
     "reduce": _reduce,
     "arg_reduce": _arg_reduce,
+    "top_k": _top_k,
+    "scatter_nd": _scatter_add,
+    "scatter_elements": _scatter_add,
     "softmax": _softmax,
     "layer_norm": _row_norm,
     "rms_norm": _row_norm,

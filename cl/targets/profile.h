@@ -126,6 +126,11 @@ struct CopyProfile {
   int transpose_tile = 32;  // The side of a tile that is transposed in local memory.
 };
 
+struct SortProfile {
+  int group_size = 128;  // With 1, no local memory is used.
+  int merged = 4;        // The entries that a work-item writes, in a merge between groups.
+};
+
 // For attention without tensor cores.
 struct AttentionProfile {
   int vector_width = 4;
@@ -151,6 +156,7 @@ struct TargetProfile {
   RowsProfile rows;
   CopyProfile copy;
   AttentionProfile attention;
+  SortProfile sort;
 };
 
 // That of device.target.

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cl/kernels/generators/copy.h"
-#include "cl/kernels/generators/ranking.h"
+#include "cl/kernels/generators/sort.h"
 #include "cl/ops/detection/boxes.h"
 #include "cl/ops/detection/regions.h"
 #include "cl/targets/profile.h"
@@ -115,7 +115,9 @@ void AddCandidates(RecipeWriter& r, const Problem& problem, const detection::Sup
                               {scores.info.dim(0), SaturatingProduct(anchors_shape)});
   flat.info.quantization = scores.info.quantization;
   AddReshape(r, scores, flat, CopySchedule::For(r.device()));
-  const TensorView ranking = AddRanking(r, flat, s.boxes.info.dim(1), /*least=*/false);
+  const int64_t k = s.boxes.info.dim(1);
+  const TensorView ranking = AddRanking(r, flat, k, /*least=*/false,
+                                        SortSchedule::For(r.device(), flat.info.shape, kS32, k));
 
   GridKernel w(r, "decode_anchors", s.boxes.info.shape, {2, 4});
   const Tile& image = w.at()[0];

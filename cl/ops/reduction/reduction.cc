@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "cl/kernels/functions.h"
-#include "cl/kernels/generators/ranking.h"
 #include "cl/kernels/generators/reduce.h"
+#include "cl/kernels/generators/sort.h"
 
 namespace tessera {
 namespace {
@@ -81,11 +81,11 @@ void AddRunningSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& 
   AddChunkSums(r, op, src, dst, carries, /*totals=*/false);
 }
 
-void AddTopK(RecipeWriter& r, const Problem& problem) {
+void AddTopK(RecipeWriter& r, const Problem& problem, const SortSchedule& schedule) {
   const TopK& op = *problem.op().As<TopK>();
   const Views lines = AsLines(
       {SlotOf(problem, "src"), SlotOf(problem, "dst"), SlotOf(problem, "indices")}, op.axis);
-  const TensorView ranking = AddRanking(r, lines[0], op.k, op.least);
+  const TensorView ranking = AddRanking(r, lines[0], op.k, op.least, schedule);
   GridKernel w(r, "top_k", ranking.info.shape);
   Coordinates from = w.at();
   from.back() = Cast(w.Input("ranking", ranking).Get(w.at()), kS32);
@@ -132,6 +132,22 @@ Implementation ImplementationOf(const CumulativeSum& /*op*/) {
   });
 }
 
-Implementation ImplementationOf(const TopK& /*op*/) { return ImplementPlainly(AddTopK); }
+Implementation ImplementationOf(const TopK& /*op*/) {
+  return Implement<SortSchedule>(
+      {"plain",
+       {{"threads", &SortSchedule::threads, 1, 1024},
+        {"items", &SortSchedule::items, 2, 16},
+        {"merged", &SortSchedule::merged, 1, 256},
+        {"chunk", &SortSchedule::chunk, 1, 256}},
+       [](const Problem& problem, const DeviceInfo& device) {
+         const TopK& op = *problem.op().As<TopK>();
+         const TensorView src = SlotOf(problem, "src");
+         return SortSchedule::For(device,
+                                  WithAxisLast(src, AxisIndex(op.axis, src.info.rank())).info.shape,
+                                  SortKeyType(src.info.dtype), op.k);
+       },
+       "A merge sort. For a small k, only the chunks with the greatest maxima are sorted.",
+       AddTopK});
+}
 
 }  // namespace tessera

@@ -18,7 +18,8 @@ TargetProfile CpuProfile() {
                           .local_n = 1},
           .rows = {.group_size = 8},
           .copy = {.width = 16, .transpose_tile = 16},
-          .attention = {.vector_width = 16, .group_size = 8}};
+          .attention = {.vector_width = 16, .group_size = 8},
+          .sort = {.group_size = 1, .merged = 256}};
 }
 
 }  // namespace tessera

@@ -82,7 +82,8 @@ TargetProfile NvidiaProfile() {
                           .local_m = 4,
                           .local_n = 32,
                           .latency_bound_depthwise = true},
-          .rows = {.most_lanes = 512, .most_lanes_long_row = 1024}};
+          .rows = {.most_lanes = 512, .most_lanes_long_row = 1024},
+          .sort = {.group_size = 512}};
 }
 
 }  // namespace tessera

@@ -1,0 +1,361 @@
+#include "cl/kernels/generators/sort.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cl/kernels/functions.h"
+#include "cl/kernels/generators/grid.h"
+#include "cl/targets/profile.h"
+#include "cl/writer/array.h"
+#include "cl/writer/divisor.h"
+
+namespace tessera {
+namespace {
+
+using writer::KernelWriter;
+using writer::LaunchWriter;
+using writer::Tile;
+using enum DataType;
+
+// Each line holds `count` entries, in sorted runs of `length`.
+struct SortedRuns {
+  // After runs of up to `span` entries have become sorted runs of at most k.
+  SortedRuns Merged(int64_t span, int64_t k) const {
+    const int64_t kept = std::min(span, k);
+    return {count / span * kept + std::min(count % span, kept), kept};
+  }
+
+  int64_t count = 0;
+  int64_t length = 1;
+};
+
+Tile Precedes(const Tile& a, const Tile& b) {
+  return a.At(0, 0) > b.At(0, 0) || (a.At(0, 0) == b.At(0, 0) && a.At(0, 1) < b.At(0, 1));
+}
+
+// `entry` if it is real, and otherwise one that follows all real ones.
+Tile OrPadding(const Tile& real, const Tile& entry) {
+  const DataType type = entry.dtype();
+  return Select(real, entry,
+                Tile::JoinColumns({Tile::Integer(type, type == kS64 ? INT64_MIN : INT32_MIN),
+                                   Tile::Integer(type, INT32_MAX)}));
+}
+
+Coordinates WithLast(Coordinates at, const Tile& last) {
+  at.back() = last;
+  return at;
+}
+
+Dims WithLast(Dims shape, int64_t last) {
+  shape.back() = last;
+  return shape;
+}
+
+TensorView EntryScratch(RecipeWriter& r, DataType type, Dims shape) {
+  shape.push_back(2);
+  return r.Scratch("entries", type, shape);
+}
+
+// Batcher's odd-even merge sort, as a network of exchanges.
+void SortInRegisters(KernelWriter& w, const std::vector<Tile>& entries) {
+  const auto count = static_cast<int>(entries.size());
+  for (int run = 1; run < count; run *= 2) {
+    for (int gap = run; gap > 0; gap /= 2) {
+      for (int i = gap % run; i + gap < count; ++i) {
+        if ((i - gap % run) / gap % 2 != 0 || i / (2 * run) != (i + gap) / (2 * run)) continue;
+        const Tile swap = w.Let("swap", Precedes(entries[i + gap], entries[i]));
+        const Tile first = w.Let("first", Select(swap, entries[i + gap], entries[i]));
+        entries[i + gap].Assign(Select(swap, entries[i], entries[i + gap]));
+        entries[i].Assign(first);
+      }
+    }
+  }
+}
+
+// Gives the merge of the sorted runs [begin, middle) and [middle, end), from its entry `rank` on.
+class MergePath {
+ public:
+  using Load = std::function<Tile(const Tile& index)>;
+
+  MergePath(KernelWriter& w, Load load, const Tile& begin, const Tile& middle, const Tile& end,
+            const Tile& rank)
+      : w_(w), load_(std::move(load)), middle_(middle), end_(end) {
+    // The first `rank` entries are those before left_ and those before right_.
+    const Tile sum = w.Let("sum", begin + rank);
+    left_ = w.Var("left", Max(begin, sum - (end - middle)));
+    const Tile high = w.Var("high", Min(sum, middle));
+    w.For("halving", {.end = 32, .unroll = 1}, [&](const Tile&) {
+      w.If(left_ >= high, [&] { w.Break(); });
+      const Tile probe = w.Let("probe", left_ + ((high - left_) >> 1));
+      const Tile ours = w.Let("ours", load_(probe));
+      const Tile theirs = w.Let("theirs", load_(middle + (sum - probe) - 1));
+      const Tile past = w.Let("past", Precedes(theirs, ours));
+      high.Assign(Select(past, probe, high));
+      left_.Assign(Select(past, left_, probe + 1));
+    });
+    right_ = w.Var("right", middle + (sum - left_));
+    left_entry_ = w.Var("left_entry", Before(left_, middle));
+    right_entry_ = w.Var("right_entry", Before(right_, end));
+  }
+
+  Tile Next() const {
+    const Tile right = w_.Let("takes_right", Precedes(right_entry_, left_entry_));
+    const Tile entry = w_.Let("entry", Select(right, right_entry_, left_entry_));
+    right_ += Cast(right, kS32);
+    left_ += Cast(!right, kS32);
+    const Tile next = w_.Let("next", Before(w_.Let("index", Select(right, right_, left_)),
+                                            w_.Let("limit", Select(right, end_, middle_))));
+    left_entry_.Assign(Select(right, left_entry_, next));
+    right_entry_.Assign(Select(right, next, right_entry_));
+    return entry;
+  }
+
+ private:
+  Tile Before(const Tile& index, const Tile& limit) const {
+    return OrPadding(index < limit, w_.Let("loaded", load_(Min(index, limit - 1))));
+  }
+
+  KernelWriter& w_;
+  Load load_;
+  Tile middle_, end_;
+  Tile left_, right_, left_entry_, right_entry_;
+};
+
+int64_t LocalEntries(const SortSchedule& s) { return int64_t{s.threads} * (s.items + 1); }
+
+// Merges the entries of each 2^rounds neighbouring work-items, who then hold them in order.
+void MergeInGroup(KernelWriter& w, const std::vector<Tile>& entries, const Tile& rounds,
+                  const SortSchedule& s) {
+  const writer::Array local =
+      writer::Array::Local(w, "staged", entries[0].dtype(), 2 * LocalEntries(s));
+  // A gap after each work-item's entries spreads them over the banks.
+  const auto load = [&](const Tile& index) {
+    return local.Load((index + (index >> std::countr_zero<unsigned>(s.items))) * 2, 2, 2);
+  };
+  const Tile own = w.Let("own", KernelWriter::LocalId(0) * s.items);
+  w.For("round", {.end = rounds, .unroll = 1}, [&](const Tile& round) {
+    for (int i = 0; i < s.items; ++i)
+      local.Store((own + KernelWriter::LocalId(0) + i) * 2, entries[i], 2);
+    w.Barrier();
+    const Tile length = w.Let("length", s.items << round);
+    const Tile begin = w.Let("begin", own & -(2 * length));
+    const MergePath path(w, load, begin, w.Let("middle", begin + length),
+                         w.Let("end", begin + 2 * length), own - begin);
+    for (const Tile& entry : entries) entry.Assign(path.Next());
+    w.Barrier();
+  });
+}
+
+// The work-items that sort one block together. A group takes several blocks of a short line.
+int LanesOfBlock(int64_t count, const SortSchedule& s) {
+  return static_cast<int>(
+      std::min<int64_t>(s.threads, std::bit_ceil<uint64_t>(CeilDiv(count, int64_t{s.items}))));
+}
+
+void AddBlockSort(RecipeWriter& r, const Dims& shape, const ElementSource& source,
+                  const TensorView& sorted, int64_t kept, const SortSchedule& s) {
+  const int lanes = LanesOfBlock(shape.back(), s);
+  const Dims blocks = WithLast(shape, CeilDiv(shape.back(), int64_t{lanes} * s.items));
+  const int64_t total = SaturatingProduct(blocks);
+  if (total > kMostMerged) {
+    r.Check(Unimplemented("a sort takes at most ", kMostMerged, " lines or blocks"));
+    return;
+  }
+  if (s.threads > 1 && !r.CheckGroup(s.threads, 2 * LocalEntries(s) * SizeOf(sorted.info.dtype)))
+    return;
+
+  LaunchWriter w("sort_blocks", r.lowering());
+  Tile rounds = 0;
+  Tile lane = 0;
+  Tile block;
+  Tile active = true;
+  if (s.threads > 1) {
+    w.RequireLocalSize({s.threads, 1, 1});
+    rounds = w.IntScalar("rounds", std::countr_zero<unsigned>(lanes));
+    lane = w.Let("lane", KernelWriter::LocalId(0) & ((1 << rounds) - 1));
+    const Tile index = w.Let("index", KernelWriter::GroupId(0) * (s.threads >> rounds) +
+                                          (KernelWriter::LocalId(0) >> rounds));
+    const Tile last = w.IntScalar("last_block", total - 1);
+    active = index <= last;
+    block = w.Let("block", Min(index, last));
+  } else {
+    block = w.WindowCoordinate(0);
+  }
+  const Coordinates at = Decompose(w, "blocks", block, blocks);
+  const Tile start = w.Let("start", (at.back() * s.items) << rounds);
+  const Tile present = w.Let("present", w.IntScalar("count", shape.back()) - start);
+
+  // Entries carry their positions, so neighbouring work-items may as well read neighbours.
+  const ElementReader read = source(w);
+  std::vector<Tile> entries;
+  for (int i = 0; i < s.items; ++i) {
+    const Tile offset = w.Let("offset", (i << rounds) + lane);
+    const Tile entry = read(WithLast(at, w.Let("place", start + Min(offset, present - 1))));
+    entries.push_back(w.Var("held", OrPadding(offset < present, entry)));
+  }
+  SortInRegisters(w, entries);
+  if (s.threads > 1) MergeInGroup(w, entries, rounds, s);
+
+  const VectorAccess out = SortEntries(w, "sorted", sorted, Access::kWrite);
+  const Tile length = w.IntScalar("kept", kept);
+  const Tile wanted = w.Let("wanted", Select(active, Min(length, present) - lane * s.items, 0));
+  const Tile first = w.Let("first", at.back() * length + lane * s.items);
+  for (int i = 0; i < s.items; ++i)
+    w.If(i < wanted, [&] { out.Set(WithLast(at, first + i), entries[i]); });
+  r.Add(w.FinishLaunch(Window::Of({CeilDiv(total, int64_t{s.threads / lanes}) * s.threads})));
+}
+
+void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, SortedRuns runs,
+              int64_t kept, const SortSchedule& s) {
+  Dims shape = WithLast(from.info.shape, CeilDiv(kept, int64_t{s.merged}));
+  shape[shape.size() - 2] = CeilDiv(runs.count, 2 * runs.length);
+  GridKernel w(r, "merge_runs", shape);
+  const VectorAccess in = SortEntries(w, "unmerged", from);
+  const VectorAccess out = SortEntries(w, "merged", to, Access::kWrite);
+  const Coordinates line(w.at().begin(), w.at().end() - 1);
+  const Tile& pair = line.back();
+  const Tile length = w.IntScalar("length", runs.length);
+  const Tile count = w.IntScalar("count", runs.count);
+  const Tile begin = w.Let("begin", pair * length * 2);
+  const Tile middle = w.Let("middle", begin + Min(length, count - begin));
+  const Tile end = w.Let("end", middle + Min(length, count - middle));
+  const Tile step = w.IntScalar("step", s.merged);
+  const Tile merged_length = w.IntScalar("kept", kept);
+  const Tile first = w.Let("first", w.at().back() * step);
+  const Tile wanted = w.Let("wanted", Min(step, Min(merged_length, end - begin) - first));
+  w.If(wanted > 0, [&] {
+    const MergePath path(
+        w, [&](const Tile& index) { return in.Get(WithLast(line, index)); }, begin, middle, end,
+        first);
+    w.For("rank", {first, first + wanted}, [&](const Tile& rank) {
+      out.Set(WithLast(line, pair * merged_length + rank), path.Next());
+    });
+  });
+  w.End();
+}
+
+// `source` gives entries.
+TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
+                        const ElementSource& source, int64_t k, const SortSchedule& s) {
+  const int64_t span = int64_t{LanesOfBlock(shape.back(), s)} * s.items;
+  SortedRuns runs = SortedRuns{shape.back()}.Merged(span, k);
+  const Dims room = WithLast(shape, runs.count);
+  TensorView sorted = EntryScratch(r, type, room);
+  AddBlockSort(r, shape, source, sorted, runs.length, s);
+  std::optional<TensorView> spare;
+  while (runs.count > runs.length) {
+    if (!spare) spare = EntryScratch(r, type, room);
+    const SortedRuns merged = runs.Merged(2 * runs.length, k);
+    AddMerge(r, sorted, *spare, runs, merged.length, s);
+    std::swap(sorted, *spare);
+    runs = merged;
+  }
+  return Part(sorted, static_cast<int>(shape.size()) - 1, 0, k);
+}
+
+// Chunk c holds the positions c, c + chunks, c + 2 * chunks and so on.
+void AddChunkMaxima(RecipeWriter& r, int64_t length, const ElementSource& source,
+                    const TensorView& maxima, int chunk) {
+  const Dims shape(maxima.info.shape.begin(), maxima.info.shape.end() - 1);
+  GridKernel w(r, "chunk_maxima", shape);
+  const ElementReader read = source(w);
+  const Tile& own = w.at().back();
+  const Tile chunks = w.IntScalar("chunks", shape.back());
+  const Tile after = w.Let("after", w.IntScalar("count", length) - own);
+  const Tile best = w.Var("best", read(w.at()));
+  w.For("member", {.start = 1, .end = w.IntScalar("members", chunk), .unroll = 8},
+        [&](const Tile& member) {
+          const Tile step = w.Let("step", member * chunks);
+          const Tile entry =
+              read(WithLast(w.at(), w.Let("place", own + Select(step < after, step, 0))));
+          // Positions only grow, so the keys decide.
+          best.Assign(Select(w.Let("better", entry.At(0, 0) > best.At(0, 0)), entry, best));
+        });
+  SortEntries(w, "maxima", maxima, Access::kWrite).Set(w.at(), best);
+  w.End();
+}
+
+}  // namespace
+
+SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, DataType type,
+                               int64_t k) {
+  const SortProfile& profile = ProfileOf(device).sort;
+  SortSchedule s = {.threads = profile.group_size, .merged = profile.merged};
+  int64_t longest = shape.back();
+  // Selecting takes three launches, which repays a long line, or many.
+  const bool heavy = longest > s.threads * s.items || SaturatingProduct(shape) > (1 << 20);
+  if (k > 0 && longest / k >= 16 && heavy) {
+    const auto balanced = static_cast<uint64_t>(std::sqrt(static_cast<double>(longest) / k));
+    s.chunk = static_cast<int>(std::min<uint64_t>(std::bit_floor(balanced), 64));
+    longest = CeilDiv(longest, int64_t{s.chunk});
+  }
+  while (s.threads > 1 && (s.threads > device.max_work_group_size ||
+                           2 * LocalEntries(s) * SizeOf(type) > device.local_memory_bytes ||
+                           (s.threads > 64 && s.threads * s.items >= 2 * longest))) {
+    s.threads /= 2;
+  }
+  return s;
+}
+
+VectorAccess SortEntries(LaunchWriter& w, const std::string& name, const TensorView& view,
+                         Access access) {
+  return {w, name, view, access, {view.info.rank() - 1, 2}};
+}
+
+TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const ElementSource& keys,
+                   int64_t k, const SortSchedule& schedule) {
+  const ElementSource entries = [&](LaunchWriter& w) {
+    return [&w, type, key = keys(w)](const Coordinates& at) {
+      return w.Let("entry", Tile::JoinColumns({key(at), Cast(at.back(), type)}));
+    };
+  };
+  const int64_t chunks = CeilDiv(shape.back(), int64_t{schedule.chunk});
+  if (schedule.chunk == 1 || chunks <= k) return AddMergeSort(r, shape, type, entries, k, schedule);
+
+  const TensorView maxima = EntryScratch(r, type, WithLast(shape, chunks));
+  AddChunkMaxima(r, shape.back(), entries, maxima, schedule.chunk);
+  const TensorView leaders = AddMergeSort(
+      r, WithLast(shape, chunks), type,
+      [&](LaunchWriter& w) {
+        return
+            [in = SortEntries(w, "maxima", maxima)](const Coordinates& at) { return in.Get(at); };
+      },
+      k, schedule);
+
+  const ElementSource candidates = [&](LaunchWriter& w) {
+    return [&, read = entries(w), in = SortEntries(w, "leaders", leaders),
+            count = writer::Divisor(w, "chunks", chunks)](const Coordinates& at) {
+      const Tile shift = w.IntScalar("chunk_bits", std::countr_zero<unsigned>(schedule.chunk));
+      const Tile leader = Cast(in.Get(WithLast(at, at.back() >> shift)).At(0, 1), kS32);
+      const Tile chunk = count.Divide(w.Let("leader", leader)).remainder;
+      const Tile step =
+          w.Let("step", (at.back() & ((1 << shift) - 1)) * w.IntScalar("spacing", chunks));
+      const Tile real = w.Let("real", step < w.IntScalar("line_length", shape.back()) - chunk);
+      return OrPadding(real, read(WithLast(at, w.Let("place", chunk + Select(real, step, 0)))));
+    };
+  };
+  return AddMergeSort(r, WithLast(shape, k * schedule.chunk), type, candidates, k, schedule);
+}
+
+TensorView AddRanking(RecipeWriter& r, const TensorView& src, int64_t k, bool least,
+                      const SortSchedule& schedule) {
+  const ElementSource keys = [&](LaunchWriter& w) {
+    return [&w, in = VectorAccess(w, "src", src, Access::kRead),
+            reversed = w.IntScalar("reversed", least ? -1 : 0)](const Coordinates& at) {
+      return OrderKeys(w, in.Get(at), reversed);
+    };
+  };
+  TensorView positions = AddSort(r, src.info.shape, SortKeyType(src.info.dtype), keys, k, schedule);
+  positions.info.offset = 1;
+  positions.info.shape.pop_back();
+  positions.info.strides.pop_back();
+  return positions;
+}
+
+}  // namespace tessera

@@ -1,0 +1,59 @@
+// The one description of all gathers and scatters, and the kernel for those that need no order.
+
+#ifndef TESSERA_CL_OPS_INDEXING_INDEXED_H_
+#define TESSERA_CL_OPS_INDEXING_INDEXED_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "cl/kernels/generators/grid.h"
+#include "core/ops/indexing.h"
+
+namespace tessera {
+
+// Each element of `dense` is paired with one of `table`. The three views have dense's axes. After
+// those, `indices` has an axis of tuples, and `table` has the axes that a tuple names.
+struct Indexed {
+  TensorView dense;
+  TensorView indices;
+  TensorView table;
+  int first_axis = 0;  // Of src, that a tuple names.
+  int32_t zero = 0;    // What a gather gives for a tuple that is out of range.
+};
+
+// Gives the views the axes `walked` in place of dense's.
+Indexed Rearranged(const Indexed& indexed, const Axes& walked);
+
+// One tuple of indices, as a kernel reads it.
+class IndexTuple {
+ public:
+  // `at` has dense's axes.
+  IndexTuple(writer::KernelWriter& w, const Indexed& indexed, const VectorAccess& indices,
+             const Coordinates& at, OutOfRange out_of_range);
+
+  const Coordinates& place() const { return place_; }  // In the table.
+  const Coordinates& sizes() const { return sizes_; }  // Of the axes that the tuple names.
+  writer::Tile Inside() const;
+  void RaiseIfOutside() const;
+
+ private:
+  writer::Tile Inside(size_t i) const;
+
+  writer::KernelWriter& w_;
+  const Indexed& indexed_;
+  OutOfRange out_of_range_;
+  Coordinates given_, sizes_, place_;
+};
+
+// Calls `move` with dense's address and the table's coordinates of each run whose indices are in
+// range. A gather's other runs are zeros.
+using Move = std::function<void(GridKernel&, const VectorAccess& dense, const writer::Address&,
+                                const VectorAccess& table, const Coordinates&)>;
+
+void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool writes_table,
+                OutOfRange out_of_range, int width, const Move& move);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_OPS_INDEXING_INDEXED_H_

@@ -1,0 +1,190 @@
+#include "cl/ops/indexing/scatter.h"
+
+#include <array>
+#include <cstdint>
+
+#include "cl/kernels/functions.h"
+
+namespace tessera {
+namespace {
+
+using writer::Tile;
+using enum DataType;
+
+// Past this many terms, a sum in f32 is compensated.
+constexpr int64_t kLongestPlainSum = 1024;
+
+// The updates' axes, by what changes along them.
+struct ScatterAxes {
+  explicit ScatterAxes(const Indexed& indexed) {
+    for (const Axis& axis : AxesOf({indexed.dense, indexed.indices, indexed.table}))
+      (axis.strides[2] == 0 ? colliding : axis.strides[1] == 0 ? slice : lines).push_back(axis);
+    lines = Merged(InMemoryOrder(lines, 0), 3);
+    colliding = Merged(colliding, 3);
+    slice = Merged(InMemoryOrder(slice, 0), 3);
+  }
+
+  Dims KeysShape() const { return SizesOf(Joined(lines, {{CountOf(colliding)}})); }
+
+  Axes lines;      // Each has indices and a part of the table of its own, and is sorted alone.
+  Axes colliding;  // Only the indices tell these updates' targets apart.
+  Axes slice;      // One tuple of indices moves all of these.
+};
+
+// A key is the row-major index of a target, or -1 if there is none.
+DataType TargetKeyType(const Indexed& indexed) {
+  const Dims& shape = indexed.table.info.shape;
+  const Dims named(shape.begin() + indexed.dense.info.rank(), shape.end());
+  return SaturatingProduct(named) > INT32_MAX ? kS64 : kS32;
+}
+
+Tile Combined(GridKernel& w, Update update, const Tile& old, const Tile& given) {
+  using enum Binary::Function;
+  const std::array functions = {kAdd, kSubtract, kMultiply, kMin, kMax};
+  return w.Let("next", Apply(w, Binary{functions[static_cast<size_t>(update) - 1]}, old, given));
+}
+
+// A compensated sum: the exact rounding error of each addition is kept in `low`. After an infinity
+// that is NaN.
+void AddCompensated(GridKernel& w, const Tile& sum, const Tile& low, const Tile& term) {
+  const Tile next = w.Let("next", sum + term);
+  const Tile taken = w.Let("taken", next - sum);
+  const Tile lost = w.Let("lost", (sum - (next - taken)) + (term - taken) + low);
+  sum.Assign(Select(IsNan(lost), next, next + lost));
+  low.Assign(lost - (sum - next));
+}
+
+// How many offsets from 0 on are `in_segment`, which 0 is. It gallops, as most segments are short.
+Tile SegmentLength(GridKernel& w, const std::function<Tile(const Tile&)>& in_segment) {
+  const Tile length = w.Var("length", 1);
+  w.For("doubling", {.end = 30, .unroll = 1}, [&](const Tile&) {
+    w.If(!in_segment(2 * length - 1), [&] { w.Break(); });
+    length *= 2;
+  });
+  const Tile step = w.Var("step", length);
+  w.For("halving", {.end = 30, .unroll = 1}, [&](const Tile&) {
+    step.Assign(step >> 1);
+    w.If(step == 0, [&] { w.Break(); });
+    length += Select(in_segment(length + step - 1), step, 0);
+  });
+  return length;
+}
+
+class SortedScatter {
+ public:
+  SortedScatter(const Scatter& scatter, const ScatterAxes& axes)
+      : scatter_(scatter),
+        axes_(axes),
+        indexed_(
+            Rearranged(scatter.indexed, Joined(Joined(axes.lines, axes.colliding), axes.slice))),
+        count_(CountOf(axes.colliding)) {}
+
+  TensorView AddTargetSort(RecipeWriter& r, const SortSchedule& sort) const {
+    const DataType type = TargetKeyType(indexed_);
+    const ElementSource keys = [&](writer::LaunchWriter& w) {
+      return [&, indices =
+                     VectorAccess(w, "indices", indexed_.indices, Access::kRead)](Coordinates at) {
+        at.resize(at.size() + axes_.slice.size(), 0);
+        const IndexTuple tuple(w, indexed_, indices, UpdateAt(w, at, at[axes_.lines.size()]),
+                               scatter_.out_of_range);
+        tuple.RaiseIfOutside();
+        Tile key = Tile::Integer(type, 0);
+        const size_t first = tuple.place().size() - tuple.sizes().size();
+        const Tile inside = w.Let("inside", tuple.Inside());
+        for (size_t i = 0; i < tuple.sizes().size(); ++i) {
+          key = key * Cast(tuple.sizes()[i], type) +
+                Cast(Select(inside, tuple.place()[first + i], 0), type);
+        }
+        return Select(inside, key, -1);
+      };
+    };
+    return AddSort(r, axes_.KeysShape(), type, keys, count_, sort);
+  }
+
+  // There is a work-item for each sorted update, and those at one end of a segment do its work.
+  void AddSegments(RecipeWriter& r, const TensorView& sorted, int width) const {
+    const Dims shape = SizesOf(Joined(Joined(axes_.lines, {{count_}}), axes_.slice));
+    const VectorShape run =
+        VectorShape::Along(indexed_.dense.info, indexed_.dense.info.rank() - 1, width);
+    GridKernel w(r, "scatter_segments", shape, {static_cast<int>(shape.size()) - 1, run.width});
+    const VectorAccess updates(w, "updates", indexed_.dense, Access::kRead, run);
+    const VectorAccess table(w, "table", indexed_.table, Access::kReadWrite, run);
+    const VectorAccess indices = w.Elements("indices", indexed_.indices);
+    const VectorAccess entries = SortEntries(w, "sorted", sorted);
+
+    const Tile& own = w.at()[axes_.lines.size()];
+    const auto entry_at = [&](const Tile& offset) {
+      Coordinates at(w.at().begin(), w.at().begin() + std::ssize(axes_.lines));
+      at.push_back(own + offset);
+      return w.Let("entry", entries.Get(at));
+    };
+    const auto update_at = [&](const Tile& offset) {
+      return UpdateAt(w, w.at(), w.Let("update", Cast(entry_at(offset).At(0, 1), kS32)));
+    };
+    const Tile key = entry_at(0).At(0, 0);
+    const Tile left = w.Let("left", w.IntScalar("count", count_) - own);
+    const auto in_segment = [&](const Tile& offset) {
+      const Tile exists = w.Let("exists", offset >= -own && offset < left);
+      return exists && entry_at(Select(exists, offset, 0)).At(0, 0) == key;
+    };
+
+    // Of updates that replace, only the last counts.
+    const bool replaces = scatter_.update == Update::kReplace;
+    w.If(key >= 0 && !in_segment(replaces ? 1 : -1), [&] {
+      const Coordinates at = update_at(0);
+      const Coordinates target =
+          IndexTuple(w, indexed_, indices, at, scatter_.out_of_range).place();
+      if (replaces) return table.Set(target, updates.Get(at));
+      const Tile value = w.Var("value", table.Get(target));
+      const bool compensated = IsFloat(value.dtype()) && scatter_.update <= Update::kSubtract &&
+                               count_ > kLongestPlainSum;
+      const Tile low = compensated ? w.Var("low", Tile::Constant(kF32, 0, 1, run.width)) : Tile();
+      w.For("member", {.end = SegmentLength(w, in_segment), .unroll = 4}, [&](const Tile& member) {
+        const Tile given = w.Let("given", updates.Get(update_at(member)));
+        if (!compensated) return value.Assign(Combined(w, scatter_.update, value, given));
+        AddCompensated(w, value, low, scatter_.update == Update::kAdd ? given : -given);
+      });
+      table.Set(target, value);
+    });
+    w.End();
+  }
+
+ private:
+  // `at` is [lines..., anything, slice...]. Returns the coordinates of the line's update `index`.
+  Coordinates UpdateAt(writer::KernelWriter& w, Coordinates at, const Tile& index) const {
+    const Coordinates parts = Decompose(w, "update_extent", index, SizesOf(axes_.colliding));
+    at.insert(at.erase(at.begin() + std::ssize(axes_.lines)), parts.begin(), parts.end());
+    return at;
+  }
+
+  const Scatter& scatter_;
+  const ScatterAxes& axes_;
+  Indexed indexed_;
+  int64_t count_;
+};
+
+}  // namespace
+
+SortSchedule ScatterSortFor(const DeviceInfo& device, const Indexed& indexed) {
+  const Dims shape = ScatterAxes(indexed).KeysShape();
+  return SortSchedule::For(device, shape, TargetKeyType(indexed), shape.back());
+}
+
+void AddScatter(RecipeWriter& r, const Scatter& scatter, int width, const SortSchedule& sort) {
+  const ScatterAxes axes(scatter.indexed);
+  if (!scatter.unique && CountOf(axes.colliding) > 1) {
+    const SortedScatter sorted(scatter, axes);
+    sorted.AddSegments(r, sorted.AddTargetSort(r, sort), width);
+    return;
+  }
+  AddIndexed(r, "scatter", scatter.indexed, /*writes_table=*/true, scatter.out_of_range, width,
+             [&](GridKernel& w, const VectorAccess& dense, const writer::Address& from,
+                 const VectorAccess& table, const Coordinates& at) {
+               const Tile given = dense.Load(from);
+               table.Set(at, scatter.update == Update::kReplace
+                                 ? given
+                                 : Combined(w, scatter.update, table.Get(at), given));
+             });
+}
+
+}  // namespace tessera

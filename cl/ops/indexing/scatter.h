@@ -1,0 +1,25 @@
+// Scatters in parallel, with no atomics, so that results are repeatable. The updates are sorted by
+// their targets. One work-item then applies the segment of each target, in the updates' own order.
+
+#ifndef TESSERA_CL_OPS_INDEXING_SCATTER_H_
+#define TESSERA_CL_OPS_INDEXING_SCATTER_H_
+
+#include "cl/kernels/generators/sort.h"
+#include "cl/ops/indexing/indexed.h"
+
+namespace tessera {
+
+struct Scatter {
+  Indexed indexed;  // `dense` holds the updates.
+  Update update = Update::kReplace;
+  bool unique = false;  // Then nothing is sorted.
+  OutOfRange out_of_range = OutOfRange::kError;
+};
+
+SortSchedule ScatterSortFor(const DeviceInfo& device, const Indexed& indexed);
+
+void AddScatter(RecipeWriter& r, const Scatter& scatter, int width, const SortSchedule& sort);
+
+}  // namespace tessera
+
+#endif  // TESSERA_CL_OPS_INDEXING_SCATTER_H_
