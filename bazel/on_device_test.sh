@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
+# shellcheck disable=SC2329  # The checks are called by name.
 set -uo pipefail
 unset TEST_UNDECLARED_OUTPUTS_DIR
 failed=0

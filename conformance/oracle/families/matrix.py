@@ -192,7 +192,7 @@ def draw_output_stage(case: Case) -> None:
 
 
 def _packed(src: Array, rows: int, k0: int, group: int, interleave: bool, by_k: bool) -> Array:
-    """No other library has this format, so this is docs/reference/products.md in NumPy's movements."""
+    """No other library has this format, so this follows docs/reference/products.md."""
     matrices = src.reshape(-1, *src.shape[-2:])
     matrices = np.pad(
         matrices, [(0, 0), (0, -src.shape[-2] % (rows * group)), (0, -src.shape[-1] % k0)]
