@@ -1,4 +1,5 @@
-// What each operator must compute, and the harness that holds a device or a kernel to it.
+// Each operator's reference implementation, and the harness that checks a device or a kernel
+// against it.
 
 #ifndef TESSERA_TESSERA_CONFORMANCE_H_
 #define TESSERA_TESSERA_CONFORMANCE_H_

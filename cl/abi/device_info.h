@@ -70,7 +70,8 @@ struct DeviceInfo {
   // Whether programs retargeted to sm_90a work. That rests on undocumented driver behaviour, so it
   // is set only once a self-test has passed.
   bool hopper_instructions = false;
-  // Internal: planning's copy of PlanOptions::weigh_launches.
+  // Internal: whether heuristics count the host's launch overhead. Planning copies it from
+  // PlanOptions::weigh_launches.
   bool weigh_launches = false;
 
   std::array<int, 3> max_work_item_sizes = {1024, 1024, 1024};  // Along each dimension of a group.

@@ -10,8 +10,9 @@
 //   // recipe.launches[0]     Reads the slots "a" and "b", and writes "partial_sums".
 //   // recipe.launches[1]     Adds up "partial_sums" into the slot "dst".
 //
-// A slot is one of the problem's named inputs and outputs. A variant is one way to run the problem:
-// a family of kernels, with values for its tile sizes and other parameters.
+// A problem is an operator with its tensors' types and shapes. A slot is one of its named inputs
+// and outputs. A variant is one way to run the problem: a family of kernels, with values for its
+// tile sizes and other parameters.
 
 #ifndef TESSERA_CL_ABI_RECIPE_H_
 #define TESSERA_CL_ABI_RECIPE_H_
@@ -45,8 +46,9 @@ struct TensorView {
 struct Temporary {
   std::string name;  // Differs from every slot's.
   TensorInfo info;
-  // Owned by the binding and kept between runs. Other temporaries hold nothing between runs; those
-  // that are buffers lie in the workspace, each aligned to 128 bytes.
+  // Owned by the Binding (a plan with its tensors set) and kept between runs. Other temporaries
+  // hold nothing between runs; those that are buffers lie in the workspace, each aligned to 128
+  // bytes.
   bool persistent = false;
   std::optional<HostTensor> contents;  // Of a persistent temporary.
 };

@@ -1,4 +1,4 @@
-// The activations of core/ops/activation.h, as expressions over tiles.
+// Generates the kernel code for the activation functions of core/ops/activation.h.
 
 #ifndef TESSERA_CL_KERNELS_ACTIVATION_H_
 #define TESSERA_CL_KERNELS_ACTIVATION_H_

@@ -1,4 +1,4 @@
-// The steps of core/ops/expression.h, as an expression over tiles.
+// Generates the kernel code for a fused chain of elementwise operators (core/ops/expression.h).
 
 #ifndef TESSERA_CL_KERNELS_EXPRESSION_H_
 #define TESSERA_CL_KERNELS_EXPRESSION_H_

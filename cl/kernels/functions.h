@@ -1,4 +1,4 @@
-// The functions of core/ops/elementwise.h and core/ops/conversion.h, as expressions over tiles.
+// Generates the kernel code for the functions of core/ops/elementwise.h and core/ops/conversion.h.
 
 #ifndef TESSERA_CL_KERNELS_FUNCTIONS_H_
 #define TESSERA_CL_KERNELS_FUNCTIONS_H_

@@ -1,4 +1,5 @@
-// Joins the registry to the families that a build holds. families.bzl writes the definition.
+// Gives the registry the implementations of the operator families in this build. families.bzl
+// generates the definition of BuiltImplementations.
 
 #ifndef TESSERA_CL_OPS_BUILT_FAMILIES_H_
 #define TESSERA_CL_OPS_BUILT_FAMILIES_H_

@@ -1,4 +1,5 @@
-// Whether two tensors share memory, element by element: two column slices of one matrix do not.
+// Tests whether two tensors overlap in memory. The test is by element and not by address range, so
+// disjoint column slices of one matrix do not overlap.
 
 #ifndef TESSERA_CL_PLAN_ALIASING_H_
 #define TESSERA_CL_PLAN_ALIASING_H_

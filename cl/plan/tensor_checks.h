@@ -1,4 +1,4 @@
-// The rules for the tensors that a plan is bound to.
+// Validates the tensors and the workspace that a caller binds to a plan.
 
 #ifndef TESSERA_CL_PLAN_TENSOR_CHECKS_H_
 #define TESSERA_CL_PLAN_TENSOR_CHECKS_H_

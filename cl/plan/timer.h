@@ -1,8 +1,9 @@
 // Timing a binding on its device.
 //
 // A sample is several runs back to back, from the start of the first kernel to the end of the last,
-// divided by the runs. Where the host is the slower, they wait behind a delay on the device, so its
-// enqueue gaps stay out. The samples follow a warm-up without a pause, and caches are left warm.
+// divided by the runs. If the host enqueues more slowly than the device runs, the runs queue up
+// behind a delay kernel, so that no gaps between them are timed. The samples follow a warm-up
+// without a pause, and caches are left warm.
 
 #ifndef TESSERA_CL_PLAN_TIMER_H_
 #define TESSERA_CL_PLAN_TIMER_H_

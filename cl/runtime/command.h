@@ -1,4 +1,5 @@
-// The three arguments that end every clEnqueue call: the wait list and the event to return.
+// Helpers for clEnqueue calls: they build a wait list, flush the other queues that it depends on,
+// and wait for a command.
 
 #ifndef TESSERA_CL_RUNTIME_COMMAND_H_
 #define TESSERA_CL_RUNTIME_COMMAND_H_

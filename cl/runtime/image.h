@@ -1,4 +1,4 @@
-// The OpenCL images behind each Storage but kBuffer.
+// The OpenCL images that hold tensors whose Storage is not kBuffer.
 
 #ifndef TESSERA_CL_RUNTIME_IMAGE_H_
 #define TESSERA_CL_RUNTIME_IMAGE_H_

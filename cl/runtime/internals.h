@@ -1,4 +1,5 @@
-// What Tessera's other layers need of a Context and a Tensor, and users are not promised.
+// Access to the private parts of Context and Tensor, for Tessera's other layers. None of this is
+// public API.
 
 #ifndef TESSERA_CL_RUNTIME_INTERNALS_H_
 #define TESSERA_CL_RUNTIME_INTERNALS_H_
@@ -19,12 +20,13 @@ namespace tessera {
 
 struct Backlog;
 
-// A scope for kernels' errors. While it lives, this thread's waits on the context's queue report
-// only on the kernels that it enqueues meanwhile, and no other wait does. It is for calls that
-// enqueue and then wait.
+// Isolates the asynchronous errors of a call that enqueues kernels and then waits for them. While
+// the scope lives, this thread's waits on the context's queue report only the errors of kernels
+// enqueued within it. No other wait reports those.
 class ErrorScope {
  public:
-  // Faults are no error where the results are thrown away. Aborts always are.
+  // A kernel raises a fault on bad data, which may be ignored if the results are thrown away. An
+  // abort, where the driver ends a kernel, is always reported.
   enum class Faults { kReport, kIgnore };
 
   explicit ErrorScope(Context context, Faults faults = Faults::kReport);
@@ -41,8 +43,9 @@ struct RuntimeInternals {
   static ErrorMonitor& MonitorOf(const Context& context) { return *context.monitor_; }
   // Waits for the queue, and leaves its kernels' errors to the next wait.
   static absl::Status Drain(const Context& context);
-  // Calls `launch`, whose kernels only prepare for runs. A thread that has made no run of its own
-  // gets other threads' errors from Finish, and this leaves it so.
+  // Calls `launch` for setup kernels, such as weight packing, which do not count as a run of this
+  // thread's. That matters because Context::Finish reports every thread's errors to a caller that
+  // has made no run.
   static absl::Status Prepare(const Context& context, absl::FunctionRef<absl::Status()> launch);
   // Makes the next command run after all earlier ones. Free on an in-order queue.
   static absl::Status KeepOrder(const Context& context);
@@ -51,8 +54,9 @@ struct RuntimeInternals {
   // From the cache, or built. A build failure carries the compiler's log.
   static absl::StatusOr<ProgramHandle> GetProgram(const Context& context,
                                                   const KernelSource& source);
-  // The result of `check`, which runs only the first time that the context sees `name`. As a
-  // shortage may pass, one that gives ResourceExhausted runs up to twice more, in later calls.
+  // The result of `check`, which runs only the first time that the context sees `name`. As a lack
+  // of resources may be temporary, a check that gives ResourceExhausted runs up to twice more, in
+  // later calls.
   static absl::Status CheckOnce(const Context& context, absl::string_view name,
                                 absl::FunctionRef<absl::Status()> check);
 
@@ -76,7 +80,7 @@ struct RuntimeInternals {
 bool IsBuildFailure(const absl::Status& status);
 bool IsPastKernelsGroupLimit(const absl::Status& status);
 
-// The flags for new memory that make a shortage an error at once, and not an abort later.
+// The flags that make an allocation fail at once if memory is short, instead of aborting later.
 inline cl_mem_flags EagerAllocation(const DeviceInfo& device) {
   return device.allocates_lazily ? CL_MEM_ALLOC_HOST_PTR : 0;
 }

@@ -1,5 +1,6 @@
-// Some launches that one thread made on one queue, and their outcome. A kernel may have aborted,
-// which only its event tells, or raised a fault, which its fault records tell.
+// A batch of launches that one thread made on one queue, and their errors. An abort by the driver
+// shows only in a kernel's event. A fault, which a kernel raises on bad data, shows in its fault
+// records.
 
 #ifndef TESSERA_CL_RUNTIME_LAUNCH_BATCH_H_
 #define TESSERA_CL_RUNTIME_LAUNCH_BATCH_H_

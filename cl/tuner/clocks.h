@@ -1,4 +1,4 @@
-// The tuner's search, with its clocks as arguments so that tests need no real timings.
+// The tuner's search, with its time sources as arguments so that tests need no real timings.
 
 #ifndef TESSERA_CL_TUNER_CLOCKS_H_
 #define TESSERA_CL_TUNER_CLOCKS_H_

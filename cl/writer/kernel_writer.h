@@ -50,15 +50,16 @@ class KernelWriter {
 
   const Lowering& lowering() const { return lowering_; }
 
-  // A scalar argument, bound by name. A preset serves when the caller gives no value. It is no part
-  // of the text, so kernels that differ only in presets share a program.
+  // A scalar argument, bound by name. A preset is its default value. That is not in the kernel's
+  // source, so kernels that differ only in presets share a program.
   Tile Scalar(absl::string_view name, DataType type, std::optional<ScalarValue> preset = {});
   Tile IntScalar(absl::string_view name, int64_t preset) {
     return Scalar(name, DataType::kS32, preset);
   }
 
-  // All s32. The work-items that WindowCoordinate finds past the window's end return at once, so it
-  // does not suit a kernel with barriers.
+  // These are all s32. WindowCoordinate is the work-item's position in the launch's iteration space
+  // (cl/abi/window.h). Work-items past its end return at once, so it does not suit a kernel with
+  // barriers.
   Tile WindowCoordinate(int dimension);
   static Tile GlobalId(int dimension);
   static Tile LocalId(int dimension);

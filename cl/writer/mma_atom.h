@@ -11,8 +11,8 @@
 //   const Tile row = atom.sums.FirstRow(lane) + r * atom.sums.row_step;
 //   const Tile column = atom.sums.FirstColumn(lane) + atom.sums.ColumnOffset(c);
 //
-// Each MMA instruction adds a * transpose(b) to an m x n accumulator, for a of m x k and b of n x
-// k.
+// Each MMA instruction adds a * transpose(b) to an m x n accumulator, where a is m x k and b is
+// n x k.
 
 #ifndef TESSERA_CL_WRITER_MMA_ATOM_H_
 #define TESSERA_CL_WRITER_MMA_ATOM_H_

@@ -24,8 +24,8 @@
 
 namespace tessera::conformance {
 
-// The most terms that a kernel may add into one accumulator, in full f32 and at any lower
-// precision. It must split a longer sum, so the bounds stop growing there.
+// The most terms that a kernel may add into one accumulator, first in full f32 and then at any
+// lower (coarse) precision. It must split a longer sum, so the bounds stop growing there.
 inline constexpr int64_t kLongestF32Chain = 8192;
 inline constexpr int64_t kLongestCoarseChain = 32768;
 

@@ -1,6 +1,6 @@
-// Chooses the input data of each pass of a check, so that a wrong result shows. Sums stay within
-// what the output type can tell apart, and activations and requantization are neither idle nor
-// saturated.
+// Chooses the input data of each pass of a check, so that a wrong result shows. The data of one
+// pass is called a fill. Sums stay within what the output type can tell apart, and activations and
+// requantization change the values without saturating them all.
 
 #ifndef TESSERA_CONFORMANCE_INPUTS_FILLS_H_
 #define TESSERA_CONFORMANCE_INPUTS_FILLS_H_

@@ -1,4 +1,5 @@
-// Lines up the results of several columns, although each device chooses variants of its own.
+// Aligns several devices' results into the rows of a report's table. Each device is a column, and
+// may have chosen other variants for the same problem.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_ROWS_H_
 #define TESSERA_CONFORMANCE_REPORT_ROWS_H_

@@ -1,11 +1,11 @@
 // The matrix products.
 //
-// Float operands are f32, f16 or bf16, and all tensors of one problem have the same type,
-// except that the dst of "gemm" and "matmul" may always be f32. Quantized
-// operands are u8 or s8 in any mix and give the sum of (a - a_zero_point) * (b - b_zero_point),
-// plus an s32 bias, exactly. That sum is the result, saturated, if dst is s32, which is the
-// default, and is requantized if dst is u8, s8 or s16. The second operand may have one scale for
-// each column of the result. Batch dimensions broadcast as in NumPy, and any dimension may be 0.
+// Float operands are f32, f16 or bf16, and all tensors of one problem have the same type, except
+// that the dst of "gemm" and "matmul" may always be f32. Quantized operands are u8 or s8 in any mix
+// and give the sum of (a - a_zero_point) * (b - b_zero_point), plus an s32 bias, exactly. That sum
+// is the result, saturated, if dst is s32, which is the default, and is requantized if dst is u8,
+// s8 or s16. The second operand may have one scale for each column of the result. Batch dimensions
+// broadcast as in NumPy, and any dimension may be 0.
 
 #ifndef TESSERA_CORE_OPS_MATRIX_H_
 #define TESSERA_CORE_OPS_MATRIX_H_

@@ -1,4 +1,4 @@
-// Regions of interest, boxes, priors, suppression and proposals.
+// Object detection: regions of interest, boxes, prior boxes, non-maximum suppression and proposals.
 
 #ifndef TESSERA_TESSERA_OPS_DETECTION_H_
 #define TESSERA_TESSERA_OPS_DETECTION_H_

@@ -1,4 +1,4 @@
-// Packing of a product's operands.
+// Packing of GEMM operands into blocked layouts.
 
 #ifndef TESSERA_TESSERA_OPS_PACK_H_
 #define TESSERA_TESSERA_OPS_PACK_H_

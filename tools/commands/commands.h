@@ -1,8 +1,8 @@
 // The subcommands of `tessera`, each with its flags as plain data. docs/reference/command.md
 // describes them.
-// flags/flags.cc has checked each value, and that each flag suits what the
-// subcommand works on. A subcommand that returns an error was given bad input or has no device, and
-// exits with 2.
+//
+// flags/flags.cc has checked each value, and that each flag suits what the subcommand works on. A
+// subcommand that returns an error was given bad input or has no device, and exits with 2.
 
 #ifndef TESSERA_TOOLS_COMMANDS_COMMANDS_H_
 #define TESSERA_TOOLS_COMMANDS_COMMANDS_H_

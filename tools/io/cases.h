@@ -1,4 +1,6 @@
-// The cases that a command line names: as arguments, in files of lines, and in workload tables.
+// Reads the test and benchmark cases that a command line names. A case is an operator with its
+// shapes, written as one line (core/ops/case_line.h). Cases come from arguments, from files of such
+// lines, and from CSV tables of layers (bench/workloads.h).
 
 #ifndef TESSERA_TOOLS_IO_CASES_H_
 #define TESSERA_TOOLS_IO_CASES_H_

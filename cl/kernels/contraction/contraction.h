@@ -5,7 +5,8 @@
 //
 // An operator only describes its operands, as MatrixViews whose columns are the depth d, which BLAS
 // calls k. It gets every main loop (register tiles, local memory, tensor cores), packing, split-K
-// and the heuristics from here. For slots a [batch, m, k], b [batch, n, k] and dst [batch, m, n]:
+// and the heuristics from here. For an operator whose named tensors (slots) are a [batch, m, k],
+// b [batch, n, k] and dst [batch, m, n]:
 //
 //   Implementation implementation = contraction::Implement([](const Problem& problem) {
 //     return Contraction{.name = "product",
@@ -50,10 +51,12 @@ struct Contraction {
   MatrixView b;
   Precision precision = Precision::kFull;
   Epilogue epilogue;
-  Recipe start;  // What comes first: the epilogue's tables, and whatever computes the operands.
+  // The temporaries and launches that precede the product: the epilogue's tables of per-channel
+  // values, and any kernels that compute the operands.
+  Recipe start;
 };
 
-// As the functions of an Implementation.
+// These three are an Implementation's `choose`, `variants` and `write`, for one contraction.
 Choice Choose(const Contraction& c, const DeviceInfo& device);
 std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device);
 // The result starts with c.start, and names its own temporaries after the operands.

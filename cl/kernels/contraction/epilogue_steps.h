@@ -1,4 +1,5 @@
-// Puts an operator's Epilogue together, a step at a time.
+// Builds the Epilogue that is fused after a matrix product from the usual steps: scaling, bias,
+// activation and requantization.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_EPILOGUE_STEPS_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_EPILOGUE_STEPS_H_

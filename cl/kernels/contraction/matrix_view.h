@@ -33,13 +33,15 @@ enum Index { kBatch, kRow, kColumn };
 struct Digit {
   int axis = 0;
   int64_t extent = 1;
-  int64_t step = 1;    // Along the axis. 0 broadcasts.
-  bool fixed = false;  // Step, and extent unless outermost, are part of the kernel's text.
+  int64_t step = 1;  // Along the axis. 0 broadcasts.
+  // Whether the step is a constant in the kernel's source, and not an argument. If it is, so is the
+  // extent, except in the outermost digit.
+  bool fixed = false;
 };
 
 using Digits = std::vector<Digit>;
 
-// The coordinate on this axis starts at -before, and elements outside the tensor do not exist.
+// The coordinate on this axis starts at -before, and coordinates outside the tensor are padding.
 struct Padding {
   int axis = 0;
   int64_t before = 0;
@@ -75,7 +77,7 @@ struct MatrixView {
   TensorView tensor;
   std::array<Digits, 3> digits;
   std::vector<Padding> padding;
-  int64_t fill = 0;  // What an 8-bit element reads as where it does not exist.
+  int64_t fill = 0;  // The value that padding reads as, in an 8-bit tensor.
 };
 
 // One digit for each axis from `first` up to, not including, `end`.

@@ -1,4 +1,5 @@
-// Which Schedule a contraction gets, and which others are worth timing.
+// Chooses a contraction's Schedule (its main loop, tile sizes, packing and split-K), and lists the
+// others that the tuner should time.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_SELECTION_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_SELECTION_H_

@@ -20,13 +20,14 @@ namespace tessera::contraction {
 // One operand's ring buffer in local memory, with a `rows` x schedule.k tile for each stage.
 class OperandRing {
  public:
-  // `number` is 0 for a and 1 for b.
+  // `descriptor` is the TMA tensor map, if TMA is used. `number` is 0 for a and 1 for b.
   OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view, int rows,
               const std::optional<writer::Array>& descriptor, int number);
 
   bool bulk_copied() const { return descriptor_.has_value(); }
   writer::LocalMatrix Stage(const Tile& stage) const { return ring_.From(stage * rows_); }
 
+  // Returns the function with which the pipeline fills each stage.
   writer::Fill StartFilling(const SplitKSlice& slice, const Tile& first_row, const Tile& thread,
                             int threads) const;
 
@@ -49,6 +50,7 @@ class FragmentStore {
 
   // `sum` is one row of fragments, whose first element lies at `row` and `column` of the output.
   void Store(const Tile& batch, const Tile& row, const Tile& column, const Tile& sum) const;
+  // Waits for any TMA stores that are in flight.
   void AfterStoring() const;
 
  private:

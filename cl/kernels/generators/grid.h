@@ -46,6 +46,7 @@ class GridKernel : public writer::LaunchWriter {
     return {*this, name, view, Access::kRead};
   }
 
+  // An f32 scalar argument, with `value` as its default.
   writer::Tile Real(absl::string_view name, double value) {
     return Scalar(name, DataType::kF32, value);
   }

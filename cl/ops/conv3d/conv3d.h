@@ -1,4 +1,5 @@
-// How conv3d runs. It is a family apart, as it needs neither Winograd nor FFT.
+// The implementation of conv3d. It is an operator family of its own, as it needs neither Winograd
+// nor FFT.
 
 #ifndef TESSERA_CL_OPS_CONV3D_CONV3D_H_
 #define TESSERA_CL_OPS_CONV3D_CONV3D_H_

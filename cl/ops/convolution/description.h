@@ -1,5 +1,7 @@
-// Any convolution, in the one form that its methods see: 2D or 3D, in either layout, grouped or
-// depthwise, or one phase of a transposed one.
+// The one description of a convolution that all methods (direct, implicit GEMM, Winograd and so on)
+// work from. It covers 2D and 3D, both layouts, and grouped and depthwise convolutions. A
+// transposed convolution is split into phases, each an ordinary convolution with its own
+// description.
 //
 // Output pixel p meets tap t at input coordinate p * stride + t * dilation - pad, on each axis.
 // Outside the input lies zero, or for 8-bit tensors the zero point.
@@ -75,8 +77,8 @@ struct Convolution {
   Activation activation;
   Requantization requantization;
   Precision precision = Precision::kFull;
-  bool fast_methods = false;
-  bool sparse_weights = false;
+  bool fast_methods = false;    // Allows methods that cost noticeable accuracy.
+  bool sparse_weights = false;  // A hint that most filters have a weight near 0.
 };
 
 // From sums to dst: bias, residual, then activation or requantization. Its rows are the output's

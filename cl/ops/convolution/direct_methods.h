@@ -1,4 +1,4 @@
-// The methods that run the kernel of direct_kernel.h.
+// Direct and indirect convolution, the two methods that run the kernel of direct_kernel.h.
 
 #ifndef TESSERA_CL_OPS_CONVOLUTION_DIRECT_METHODS_H_
 #define TESSERA_CL_OPS_CONVOLUTION_DIRECT_METHODS_H_

@@ -1,4 +1,5 @@
-// Chooses among methods, and turns them into an operator's Implementation.
+// Chooses among the convolution algorithms (method.h), and turns them into an operator's
+// Implementation.
 
 #ifndef TESSERA_CL_OPS_CONVOLUTION_DISPATCH_H_
 #define TESSERA_CL_OPS_CONVOLUTION_DISPATCH_H_

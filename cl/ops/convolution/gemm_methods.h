@@ -1,5 +1,5 @@
-// The methods that make a convolution one contraction: a batch for each group, a row for each
-// output pixel, and a depth that runs over one filter.
+// Implicit GEMM and im2col, the methods that make a convolution one contraction. It has a batch for
+// each group, a row for each output pixel, and a depth that runs over one filter.
 
 #ifndef TESSERA_CL_OPS_CONVOLUTION_GEMM_METHODS_H_
 #define TESSERA_CL_OPS_CONVOLUTION_GEMM_METHODS_H_

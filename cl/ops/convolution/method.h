@@ -1,4 +1,4 @@
-// A way to compute a Convolution.
+// A Method is a convolution algorithm, such as direct, implicit GEMM, Winograd or FFT.
 //
 // The family of a method's variant is its name, or "NAME.FAMILY" where it runs a contraction of
 // that family. The name alone, with no parameters, stands for the method's best variant.

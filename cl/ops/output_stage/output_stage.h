@@ -1,4 +1,4 @@
-// How the operators of core/ops/output_stage.h run.
+// Implements the operator of core/ops/output_stage.h, which requantizes s32 sums.
 
 #ifndef TESSERA_CL_OPS_OUTPUT_STAGE_OUTPUT_STAGE_H_
 #define TESSERA_CL_OPS_OUTPUT_STAGE_OUTPUT_STAGE_H_

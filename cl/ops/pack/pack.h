@@ -1,4 +1,4 @@
-// How the operators of core/ops/pack.h run.
+// Implements the operators of core/ops/pack.h, which pack GEMM operands into blocks.
 
 #ifndef TESSERA_CL_OPS_PACK_PACK_H_
 #define TESSERA_CL_OPS_PACK_PACK_H_

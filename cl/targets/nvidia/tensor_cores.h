@@ -1,4 +1,4 @@
-// NVIDIA's two ways to use its tensor cores.
+// Describes NVIDIA's two tensor core instructions, mma.sync and wgmma.
 
 #ifndef TESSERA_CL_TARGETS_NVIDIA_TENSOR_CORES_H_
 #define TESSERA_CL_TARGETS_NVIDIA_TENSOR_CORES_H_

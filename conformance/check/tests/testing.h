@@ -1,3 +1,5 @@
+// Parses case lines for the harness's own tests.
+
 #ifndef TESSERA_CONFORMANCE_CHECK_TESTS_TESTING_H_
 #define TESSERA_CONFORMANCE_CHECK_TESTS_TESTING_H_
 

@@ -1,7 +1,7 @@
 // The cases of a tier that --op, --dtype and --filter select.
 //
-// A small tier samples each operator's types and variants. Where it has nothing of an operator in
-// what was asked, a few more batches are added.
+// A small tier samples each operator's types and variants. If that leaves an operator with no case
+// that the flags select, a few more batches are added.
 
 #ifndef TESSERA_TOOLS_COMMANDS_CONFORM_TIER_CASES_H_
 #define TESSERA_TOOLS_COMMANDS_CONFORM_TIER_CASES_H_

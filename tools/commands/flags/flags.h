@@ -1,4 +1,4 @@
-// The command line of `tessera`: its subcommands and their flags, which are promised for good.
+// The command line of `tessera`: its subcommands and their flags, which are a stable interface.
 
 #ifndef TESSERA_TOOLS_COMMANDS_FLAGS_FLAGS_H_
 #define TESSERA_TOOLS_COMMANDS_FLAGS_FLAGS_H_

@@ -1,4 +1,4 @@
-// From ONNX's messages to nodes. Only the reader may include this.
+// Converts ONNX's protobuf nodes to the plain structs of model.h. Only this folder may include it.
 
 #ifndef TESSERA_GRAPH_IMPORT_ONNX_READER_NODE_PROTO_H_
 #define TESSERA_GRAPH_IMPORT_ONNX_READER_NODE_PROTO_H_
@@ -11,7 +11,8 @@
 
 namespace tessera::graph::onnx {
 
-// Gives `model` its opset, and its nodes with the functions inlined. `path` holds the message.
+// Gives `model` its opset, and its nodes with the functions inlined. `path` is the file that
+// `proto` came from.
 absl::Status ReadNodes(const ::onnx::ModelProto& proto, const std::string& path, Model& model);
 
 }  // namespace tessera::graph::onnx

@@ -1,4 +1,4 @@
-// Between ONNX's messages and host tensors. Only the reader may include this.
+// Converts between ONNX's protobuf tensors and host tensors. Only this folder may include it.
 
 #ifndef TESSERA_GRAPH_IMPORT_ONNX_READER_TENSOR_PROTO_H_
 #define TESSERA_GRAPH_IMPORT_ONNX_READER_TENSOR_PROTO_H_
