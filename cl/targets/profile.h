@@ -128,7 +128,7 @@ struct CopyProfile {
 
 struct SortProfile {
   int group_size = 128;  // With 1, no local memory is used.
-  int merged = 4;        // The entries that a work-item writes, in a merge between groups.
+  int merged = 2;        // The entries that a work-item writes, in a merge between groups.
 };
 
 // For attention without tensor cores.

@@ -78,7 +78,7 @@ void AddCases(const ScatterNd& op, SuiteBuilder& suite) {
       {.rows = {"src=5x6x32 indices=40x2|0x2 updates=40x32|0x32",
                 {"src=4x5x3 indices=2x7x3 updates=2x7 unique=1 indices_dtype=s32", kUnaligned},
                 "dtype=f32 src=9x4|1x4 indices=300x1|70x1 updates=300x4|70x4 update=add "
-                "variant=plain:width=4,threads=8",
+                "variant=plain:width=4,batch=4,threads=8",
                 "dtype=s64 src=5x6 indices=17x1 updates=17x6 update=subtract out_of_range=skip",
                 "dtype=bf16 src=4x3x2x2x3x2 indices=20x2 updates=20x2x2x3x2 update=min",
                 "dtype=f32 src=30x16 indices=11x1 updates=11x16 update=add unique=1 "

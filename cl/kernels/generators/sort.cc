@@ -295,6 +295,9 @@ SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, Data
     s.chunk = static_cast<int>(std::min<uint64_t>(std::bit_floor(balanced), 64));
     longest = CeilDiv(longest, int64_t{s.chunk});
   }
+  // Where the device is not full, the time is one work-item's, so each takes less.
+  const int64_t entries = SaturatingProduct(WithLast(shape, longest));
+  if (s.threads > 1 && entries <= int64_t{device.compute_units} * s.threads * 4) s.items = 4;
   while (s.threads > 1 && (s.threads > device.max_work_group_size ||
                            2 * LocalEntries(s) * SizeOf(type) > device.local_memory_bytes ||
                            (s.threads > 64 && s.threads * s.items >= 2 * longest))) {

@@ -60,12 +60,6 @@ Implementation Gathering(Describe describe) {
   });
 }
 
-struct ScatterSchedule {
-  int width = 1;
-  int threads = 1;  // These two are the sort's.
-  int merged = SortSchedule().merged;
-};
-
 template <typename Op, typename Describe>
 Implementation Scattering(Describe describe) {
   const auto indexed = [=](const Problem& problem) {
@@ -77,9 +71,8 @@ Implementation Scattering(Describe describe) {
   };
   const auto choose = [=](const Problem& problem, const DeviceInfo& device) {
     const int width = PreferredWidth(device, problem.tensor("dst").dtype);
-    if (problem.op().As<Op>()->unique) return ScatterSchedule{width};
-    const SortSchedule sort = ScatterSortFor(device, indexed(problem));
-    return ScatterSchedule{width, sort.threads, sort.merged};
+    if (problem.op().As<Op>()->unique) return ScatterSchedule{.width = width};
+    return ScatterSchedule::For(device, indexed(problem), width);
   };
   const auto write = [=](RecipeWriter& r, const Problem& problem, const ScatterSchedule& s) {
     const Op& op = *problem.op().As<Op>();
@@ -87,13 +80,14 @@ Implementation Scattering(Describe describe) {
     // In place, both have the same strides, so that copy is never a transposition.
     r.recipe().in_place_inputs = {"src"};
     if (problem.tensor("updates").elements() == 0) return;
-    AddScatter(r, {indexed(problem), op.update, op.unique, op.out_of_range}, s.width,
-               {.threads = s.threads, .merged = s.merged});
+    AddScatter(r, {indexed(problem), op.update, op.unique, op.out_of_range}, s);
   };
   return Implement<ScatterSchedule>(
       {"plain",
        {{"width", &ScatterSchedule::width, 1, 16, true},
+        {"batch", &ScatterSchedule::batch, 1, 32},
         {"threads", &ScatterSchedule::threads, 1, 1024},
+        {"items", &ScatterSchedule::items, 2, 16},
         {"merged", &ScatterSchedule::merged, 1, 256}},
        choose,
        "Each work-item takes one vector. Updates that may collide are first sorted by target.",

@@ -1,9 +1,13 @@
 #include "cl/ops/indexing/scatter.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <vector>
 
 #include "cl/kernels/functions.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -31,11 +35,15 @@ struct ScatterAxes {
   Axes slice;      // One tuple of indices moves all of these.
 };
 
+// How many targets the updates of a line can have.
+int64_t TargetCount(const Indexed& indexed) {
+  const Dims& shape = indexed.table.info.shape;
+  return SaturatingProduct(Dims(shape.begin() + indexed.dense.info.rank(), shape.end()));
+}
+
 // A key is the row-major index of a target, or -1 if there is none.
 DataType TargetKeyType(const Indexed& indexed) {
-  const Dims& shape = indexed.table.info.shape;
-  const Dims named(shape.begin() + indexed.dense.info.rank(), shape.end());
-  return SaturatingProduct(named) > INT32_MAX ? kS64 : kS32;
+  return TargetCount(indexed) > INT32_MAX ? kS64 : kS32;
 }
 
 Tile Combined(GridKernel& w, Update update, const Tile& old, const Tile& given) {
@@ -102,7 +110,7 @@ class SortedScatter {
   }
 
   // There is a work-item for each sorted update, and those at one end of a segment do its work.
-  void AddSegments(RecipeWriter& r, const TensorView& sorted, int width) const {
+  void AddSegments(RecipeWriter& r, const TensorView& sorted, int width, int batch) const {
     const Dims shape = SizesOf(Joined(Joined(axes_.lines, {{count_}}), axes_.slice));
     const VectorShape run =
         VectorShape::Along(indexed_.dense.info, indexed_.dense.info.rank() - 1, width);
@@ -139,10 +147,19 @@ class SortedScatter {
       const bool compensated = IsFloat(value.dtype()) && scatter_.update <= Update::kSubtract &&
                                count_ > kLongestPlainSum;
       const Tile low = compensated ? w.Var("low", Tile::Constant(kF32, 0, 1, run.width)) : Tile();
-      w.For("member", {.end = SegmentLength(w, in_segment), .unroll = 4}, [&](const Tile& member) {
-        const Tile given = w.Let("given", updates.Get(update_at(member)));
-        if (!compensated) return value.Assign(Combined(w, scatter_.update, value, given));
-        AddCompensated(w, value, low, scatter_.update == Update::kAdd ? given : -given);
+      const Tile length = SegmentLength(w, in_segment);
+      w.For("member", {.end = length, .step = batch, .unroll = 1}, [&](const Tile& member) {
+        const Tile rest = w.Let("rest", length - member);
+        std::vector<Tile> given;
+        given.reserve(batch);
+        for (int i = 0; i < batch; ++i)
+          given.push_back(w.Let("given", updates.Get(update_at(member + Min(i, rest - 1)))));
+        for (int i = 0; i < batch; ++i) {
+          w.If(i < rest, [&] {
+            if (!compensated) return value.Assign(Combined(w, scatter_.update, value, given[i]));
+            AddCompensated(w, value, low, scatter_.update == Update::kAdd ? given[i] : -given[i]);
+          });
+        }
       });
       table.Set(target, value);
     });
@@ -165,19 +182,30 @@ class SortedScatter {
 
 }  // namespace
 
-SortSchedule ScatterSortFor(const DeviceInfo& device, const Indexed& indexed) {
-  const Dims shape = ScatterAxes(indexed).KeysShape();
-  return SortSchedule::For(device, shape, TargetKeyType(indexed), shape.back());
+ScatterSchedule ScatterSchedule::For(const DeviceInfo& device, const Indexed& indexed, int widest) {
+  const ScatterAxes axes(indexed);
+  const Dims shape = axes.KeysShape();
+  const SortSchedule sort = SortSchedule::For(device, shape, TargetKeyType(indexed), shape.back());
+  ScatterSchedule s = {widest, 1, sort.threads, sort.items, sort.merged};
+  const TargetProfile& profile = ProfileOf(device);
+  const int64_t segment = shape.back() / std::max<int64_t>(TargetCount(indexed), 1);
+  if (profile.serial_work_items || segment < 2) return s;
+  // Most work-items then start no segment, so a subgroup should hold one update's slice.
+  const int64_t share = CountOf(axes.slice) / profile.subgroup_width;
+  s.width = segment > 64 ? 1 : std::bit_floor<unsigned>(std::clamp<int64_t>(share, 1, widest));
+  s.batch = segment > 64 ? 16 : 4;
+  return s;
 }
 
-void AddScatter(RecipeWriter& r, const Scatter& scatter, int width, const SortSchedule& sort) {
+void AddScatter(RecipeWriter& r, const Scatter& scatter, const ScatterSchedule& s) {
   const ScatterAxes axes(scatter.indexed);
   if (!scatter.unique && CountOf(axes.colliding) > 1) {
     const SortedScatter sorted(scatter, axes);
-    sorted.AddSegments(r, sorted.AddTargetSort(r, sort), width);
+    sorted.AddSegments(r, sorted.AddTargetSort(r, {s.threads, s.items, s.merged}), s.width,
+                       s.batch);
     return;
   }
-  AddIndexed(r, "scatter", scatter.indexed, /*writes_table=*/true, scatter.out_of_range, width,
+  AddIndexed(r, "scatter", scatter.indexed, /*writes_table=*/true, scatter.out_of_range, s.width,
              [&](GridKernel& w, const VectorAccess& dense, const writer::Address& from,
                  const VectorAccess& table, const Coordinates& at) {
                const Tile given = dense.Load(from);

@@ -16,9 +16,19 @@ struct Scatter {
   OutOfRange out_of_range = OutOfRange::kError;
 };
 
-SortSchedule ScatterSortFor(const DeviceInfo& device, const Indexed& indexed);
+struct ScatterSchedule {
+  // For updates that may collide.
+  static ScatterSchedule For(const DeviceInfo& device, const Indexed& indexed, int widest);
 
-void AddScatter(RecipeWriter& r, const Scatter& scatter, int width, const SortSchedule& sort);
+  int width = 1;
+  int batch = 1;  // The updates of a segment whose loads are in flight together.
+  // As in SortSchedule.
+  int threads = SortSchedule().threads;
+  int items = SortSchedule().items;
+  int merged = SortSchedule().merged;
+};
+
+void AddScatter(RecipeWriter& r, const Scatter& scatter, const ScatterSchedule& schedule);
 
 }  // namespace tessera
 
