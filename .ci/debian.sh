@@ -3,7 +3,7 @@
 
 # need_debian PACKAGE...
 need_debian() {
-  command -v dpkg-query >/dev/null || return 0  # A check then names what it cannot find.
+  grep -qx ID=debian /etc/os-release || return 0  # A check then names what it cannot find.
   local package missing=() sudo=()
   for package; do
     [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||

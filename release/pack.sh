@@ -15,7 +15,8 @@ while IFS=$'\t' read -r source place; do
   cp -RLT --no-preserve=mode "$source" "$place"
 done <"$2"
 chmod +x "$top"/bin/*
-"$STRIP" "$top/bin/tessera" "$top/lib/libtessera_c.so"
+shopt -s nullglob
+"$STRIP" "$top/bin/tessera" "$top"/lib/*.so
 
 # Another Abseil's Status would link, since a return type is no part of a function's symbol.
 abseil=$(sed -n 's/^#define ABSL_LTS_RELEASE_VERSION //p' "$top/include/tessera/third_party/absl/base/config.h")

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import ast
 import asyncio
 import hashlib
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import urllib.parse
 import urllib.request
 from pathlib import Path
 
@@ -21,7 +24,7 @@ def channel() -> str:
     return os.environ.get("TESSERA_CONDA_MIRROR") or "conda-forge"
 
 
-def pip(*arguments: str | Path) -> None:
+def pip(*arguments: str | Path) -> str:
     # Where pip is not installed, Python often has it as a wheel for its virtual environments.
     folders = [sysconfig.get_config_var("WHEEL_PKG_DIR"), "ensurepip/_bundled"]
     library = Path(sysconfig.get_path("stdlib"))
@@ -32,11 +35,13 @@ def pip(*arguments: str | Path) -> None:
         "python3-pip, or put a Python that has it first on PATH')\n"
         "runpy.run_module('pip', run_name='__main__')"
     )
-    quiet = ["--quiet", "--no-cache-dir", "--disable-pip-version-check"]
-    command = [sys.executable, "-B", "-c", script, *arguments, *quiet]
-    result = subprocess.run(command, capture_output=True, text=True)
+    options = ["--no-cache-dir", "--disable-pip-version-check"]
+    command = [sys.executable, "-B", "-E", "-c", script, *arguments, *options]
+    environment = {**os.environ, "PIP_REQUIRE_VIRTUALENV": "0"}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment)
     if result.returncode != 0:
         raise PackageError(f"{sys.executable} could not download the installer:\n{result.stderr}")
+    return result.stdout
 
 
 def wheels(packages: list[Package], prefix: Path) -> None:
@@ -51,18 +56,44 @@ def wheels(packages: list[Package], prefix: Path) -> None:
         wheel.unlink()
 
 
+def _pip_settings() -> dict[str, str]:
+    """Those of pip.conf and of the PIP_ variables, by their names without the section."""
+    lines = pip("config", "list").splitlines()
+    return {
+        line.partition("=")[0][len(section) :]: ast.literal_eval(line.partition("=")[2])
+        for section in ("global.", "download.", ":env:.")
+        for line in lines
+        if line.startswith(section)
+    }
+
+
 def download_sdist(name: str, version: str, file: Path) -> str:
-    """Returns its SHA-256. pip would run the package's setup.py."""
+    """Returns its SHA-256. pip would run the package's setup.py, so only its settings are used."""
     from distlib import locators
 
-    mirror = os.environ.get("PIP_INDEX_URL")
-    index = locators.SimpleScrapingLocator(mirror) if mirror else locators.default_locator
-    addresses = index.get_project(name).get("urls", {}).get(version, [])
-    for address in addresses:
+    settings = _pip_settings()
+    index = settings.get("index-url") or locators.default_locator.locators[0].base_url
+    url = urllib.parse.urlsplit(index)
+    bare = url._replace(netloc=url.netloc.rpartition("@")[2])
+    passwords = urllib.request.HTTPPasswordMgrWithPriorAuth()
+    if url.username:
+        user, password = map(urllib.parse.unquote, [url.username, url.password or ""])
+        passwords.add_password(None, bare._replace(path="/").geturl(), user, password, True)
+    proxy = settings.get("proxy")
+    locator = locators.SimpleScrapingLocator(bare.geturl(), timeout=120)
+    locator.opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({"http": proxy, "https": proxy} if proxy else None),
+        urllib.request.HTTPSHandler(
+            context=ssl.create_default_context(cafile=settings.get("cert"))
+        ),
+        urllib.request.HTTPBasicAuthHandler(passwords),
+    )
+    for address in locator.get_project(name).get("urls", {}).get(version, []):
         if address.endswith(".tar.gz"):
-            urllib.request.urlretrieve(address, file)
+            with locator.opener.open(address, timeout=120) as response:
+                file.write_bytes(response.read())
             return hashlib.sha256(file.read_bytes()).hexdigest()
-    raise PackageError(f"the source of {name} {version} was not found; is the network up?")
+    raise PackageError(f"the source of {name} {version} could not be had from {bare.geturl()}")
 
 
 def sdists(packages: list[Package], prefix: Path) -> None:

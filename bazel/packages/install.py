@@ -22,9 +22,20 @@ _COMPLETE = ".complete"
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("TESSERA_TOOLS_DIR")
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = Path(chosen or home / "tessera").resolve()
+    chosen, base = os.environ.get("TESSERA_TOOLS_DIR"), os.environ.get("XDG_CACHE_HOME", "")
+    base = base if os.path.isabs(base) else os.path.expanduser("~/.cache")
+    if not chosen and not os.path.isabs(base):
+        raise PackageError("there is no home directory. Set TESSERA_TOOLS_DIR to a cache folder")
+    folder = Path(chosen or os.path.join(base, "tessera")).resolve()
+    checkout = lock.PATH.parents[1]
+    if checkout in [folder, *folder.parents] and checkout / ".cache" not in [
+        folder,
+        *folder.parents,
+    ]:
+        raise PackageError(
+            f"Bazel would take the packages in '{folder}' for sources. Within the checkout, "
+            "TESSERA_TOOLS_DIR must be in .cache"
+        )
     # Packages have their folder written into scripts, search paths and compiler specs.
     if any(c.isspace() or c in ":,$'\"\\" for c in str(folder)):
         raise PackageError(
@@ -64,7 +75,7 @@ def install(name: str, locked: list[Package]) -> Path:
         return prefix
 
     if name != "installer":
-        sys.path.append(str(install("installer", locked)))
+        sys.path.insert(0, str(install("installer", locked)))
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with open(prefix.parent / "lock", "w") as mutex:
         fcntl.flock(mutex, fcntl.LOCK_EX)
@@ -82,7 +93,9 @@ def main() -> int:
         locked = lock.read(arguments.lock)
         print(*(install(name, locked) for name in arguments.environments), sep="\n")
     except (PackageError, OSError) as error:
-        print(f"tessera: {error}", file=sys.stderr)
+        unwritable = isinstance(error, OSError) and error.filename is not None
+        advice = ". TESSERA_TOOLS_DIR chooses another cache folder." if unwritable else ""
+        print(f"tessera: {error}{advice}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

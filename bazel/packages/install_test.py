@@ -22,6 +22,12 @@ LOCKED = lock.read(Path("third_party/packages.lock"))
 
 
 class Quiet(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self) -> None:
+        if self.path.startswith("/index") and self.headers["Authorization"] != "Basic bWU6YSBi":
+            self.send_error(403)
+        else:
+            super().do_GET()
+
     def log_message(self, *_: object) -> None:
         pass
 
@@ -63,6 +69,7 @@ class InstallTest(unittest.TestCase):
             "TESSERA_TOOLS_DIR": str(self.cache),
             "TESSERA_CONDA_MIRROR": f"http://127.0.0.1:{self.server.server_port}/channel",
         }
+        settings["PIP_INDEX_URL"] = f"http://me:a%20b@127.0.0.1:{self.server.server_port}/index"
         command = [sys.executable, "-B", "bazel/packages/install.py", "--lock", str(path), "tools"]
         pipe = subprocess.PIPE
         return subprocess.Popen(
@@ -107,6 +114,19 @@ class InstallTest(unittest.TestCase):
         file.unlink()
         file.with_name(".complete").unlink()
         self.assertEqual(self.installed(self.start(package)).read_text(), "one")
+
+    def test_takes_sources_from_the_index_that_pip_uses(self) -> None:
+        (self.folder / "tool-1").mkdir()
+        (self.folder / "tool-1/text").write_text("source")
+        (self.folder / "index/tool").mkdir(parents=True)
+        path = self.folder / "index/tool/tool-1.tar.gz"
+        with tarfile.open(path, "w:gz") as archive:
+            archive.add(self.folder / "tool-1", "tool-1")
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        package = Package("tools", "tool", "1", "source", "pypi", "tar.gz", digest)
+        prefix = self.installed(self.start(package)).parent
+        self.assertEqual((prefix / "tool/text").read_text(), "source")
+        self.refused(self.start(package._replace(sha256="0" * 64)), f"SHA-256 {digest}")
 
     def test_names_what_is_wrong(self) -> None:
         package = self.publish("one")

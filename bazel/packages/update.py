@@ -77,7 +77,7 @@ def main() -> None:
 
     chosen.add("installer")
     packages = _resolve("installer", wanted["installer"])
-    sys.path.append(str(install.install("installer", packages)))
+    sys.path.insert(0, str(install.install("installer", packages)))
     for name in sorted(chosen - {"installer"}):
         packages += _resolve(name, wanted[name])
     if kept := wanted.keys() - chosen:
