@@ -73,14 +73,15 @@ SYSTEM_TAGS = ["manual", "system"]
 DEVICE_TAGS = ["device"]
 DEVICE_PROPERTIES = _if("on_gpu", {"test.gpu": "1"}, {})
 
-# For tests that spend minutes writing and compiling kernels, which is mostly allocation.
-FAST_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=4000"}
+# Writing and compiling kernels is mostly allocation.
+_FAST_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=4000"}
 
-def tessera_device_test(name, deps = [], tags = [], **kwargs):
+def tessera_device_test(name, deps = [], tags = [], env = _FAST_MALLOC, **kwargs):
     """A GoogleTest binary that runs kernels, with caches of its own. It fails without a device."""
     tessera_test(
         name = name,
         deps = deps + ["//bazel:device_test_main"],
+        env = env,
         tags = tags + DEVICE_TAGS,
         exec_properties = DEVICE_PROPERTIES,
         **kwargs

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <random>
 
+#include "core/ops/case_line.h"
 #include "core/ops/output_stage.h"
 #include "gemmlowp/fixedpoint/fixedpoint.h"
 #include "gtest/gtest.h"

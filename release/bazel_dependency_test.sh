@@ -45,7 +45,7 @@ END
 
 # With Bzlmod, Bazel would download its own rules.
 options=(--noenable_bzlmod --color=no --curses=no --show_progress_rate_limit=30 "$@")
-bazel build "${options[@]}" --nobuild @tessera//:tessera @tessera//tessera/... @tessera//tools:tessera
+bazel build "${options[@]}" --nobuild @tessera//:tessera @tessera//tessera{,/ops}:all @tessera//tools:tessera
 bazel build "${options[@]}" //:gather
 # The locked pocl needs a newer libstdc++ than the machine's compiler may have linked.
 printed=$(TESSERA_LOADER=$(need loader) TESSERA_DRIVER=$(need pocl) TESSERA_CACHE_DIR=$scratch/cache \

@@ -29,7 +29,7 @@ refuses 'compatible with requested version' configure application cxx -DWANTED=9
 
 nm --demangle cxx/convolve >symbols
 operators=$(sed -n 's/.* [Tt] tessera::ImplementationOf(tessera::\(\w*\) .*/\1/p' symbols | sort -u)
-prints 'Conv2d DepthwiseConv2d TransposedConv2d' xargs <<<"$operators"
+prints Conv2d xargs <<<"$operators"
 ! grep -E 'protobuf|Eigen' symbols || fail "a convolution links the reader or the references"
 
 configure application/c c

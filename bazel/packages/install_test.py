@@ -67,6 +67,7 @@ class InstallTest(unittest.TestCase):
             lock.write(path, [package, *(p for p in LOCKED if p.environment == "installer")])
         settings = {
             "TESSERA_TOOLS_DIR": str(self.cache),
+            "SSL_CERT_FILE": f"{sys.prefix}/ssl/cacert.pem",  # rattler needs some, even unused.
             "TESSERA_CONDA_MIRROR": f"http://127.0.0.1:{self.server.server_port}/channel",
         }
         settings["PIP_INDEX_URL"] = f"http://me:a%20b@127.0.0.1:{self.server.server_port}/index"

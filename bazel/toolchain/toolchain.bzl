@@ -45,6 +45,9 @@ def _locked_toolchain_impl(ctx):
         ctx.file("specs", "".join([spec + "\n" for spec in specs if spec.lstrip().startswith("*link_command:")]))
         link.append("-specs=%s" % ctx.path("specs"))
 
+        # Collecting garbage only from 600 MB on saves GCC a tenth of its time on a large unit.
+        common.append("--param=ggc-min-heapsize=600000")
+
     config = {
         "abi_libc_version": "2.28",
         "abi_version": "gcc",

@@ -10,7 +10,7 @@ NEEDS = {
     "convolution": [":convolution_methods", ":fft", ":winograd"],
     "detection": ["//cl/kernels/generators"],
     "elementwise": ["//cl/kernels/generators"],
-    "fft": ["//cl/kernels/contraction"],
+    "fft": ["//core/ops:transforms", "//cl/kernels/contraction"],
     "indexing": ["//cl/kernels/generators"],
     "matrix": ["//cl/kernels/contraction"],
     "movement": ["//cl/kernels/generators"],
@@ -20,7 +20,7 @@ NEEDS = {
     "pooling": ["//cl/kernels/generators"],
     "recurrent": ["//cl/kernels/contraction", "//cl/kernels/generators"],
     "reduction": ["//cl/kernels/generators"],
-    "winograd": [":convolution_methods"],
+    "winograd": ["//core/ops:transforms", ":convolution_methods"],
 }
 
 FAMILIES = NEEDS.keys()

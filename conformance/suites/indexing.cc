@@ -77,13 +77,13 @@ void AddCases(const ScatterNd& op, SuiteBuilder& suite) {
       op,
       {.rows = {"src=5x6x32 indices=40x2|0x2 updates=40x32|0x32",
                 {"src=4x5x3 indices=2x7x3 updates=2x7 unique=1 indices_dtype=s32", kUnaligned},
-                "dtype=f32 src=9x4|1x4 indices=300x1|70x1 updates=300x4|70x4 update=add "
-                "variant=plain:width=4,batch=4,threads=8",
                 "dtype=s64 src=5x6 indices=17x1 updates=17x6 update=subtract out_of_range=skip",
                 "dtype=bf16 src=4x3x2x2x3x2 indices=20x2 updates=20x2x2x3x2 update=min",
                 "dtype=f32 src=30x16 indices=11x1 updates=11x16 update=add unique=1 "
                 "out_of_range=strict"},
        .full_rows = {"dtype=f32 src=2x8 indices=9000x1 updates=9000x8 update=subtract",
+                     "dtype=f32 src=9x4|1x4 indices=300x1|70x1 updates=300x4|70x4 update=add "
+                     "variant=plain:width=4,batch=4,threads=8",
                      "dtype=f16 src=5000x16 indices=40000x1 updates=40000x16 update=add",
                      "dtype=bf16 src=3x4x5 indices=9000x2 updates=9000x5 update=add"},
        .typical = {"src=100x128 indices=150x1 updates=150x128"}},

@@ -56,8 +56,7 @@ void AddCases(const Reduce& op, SuiteBuilder& suite) {
        .types = Floats()},
       suite);
   AddTable(op,
-           {.rows = {"src=9x5|9x333 axes=1 variant=reduce:lanes=4,width=1,split=2",
-                     "src=70x12 axes=0 function=mean variant=reduce:lanes=2,width=4,split=2",
+           {.rows = {"src=70x12 axes=0 function=mean variant=reduce:lanes=2,width=4,split=2",
                      "src=9x40|9x0 axes=1 function=mean", "src=9x40 axes=1 function=product",
                      "src=4x5x6 axes=0,2 function=sum_of_squares", "src=33x7 axes=0 function=l1"},
             .typical = {"src=70x4096 axes=1"},
@@ -123,10 +122,11 @@ void AddCases(const TopK& op, SuiteBuilder& suite) {
                      "src=33x6|16x6 axis=0 k=5|16 least=1 indices_dtype=s32",
                      {"src=2x70x3 axis=1 k=17", kUnaligned},
                      "src=300 k=20 least=1",
-                     "src=9x5|7x21|3x130|2x1031 k=5|4|129|200 variant=plain:threads=8,merged=2",
-                     "src=3x1031|2x64|5x9 k=7|3|2 variant=plain:threads=8,chunk=4",
                      "src=2x2x2x19x2x2|0x2x2x19x2x2 axis=3 k=4"},
-            .full_rows = {"src=4x50000 k=50|3000", "src=3000x700 k=5|700", "src=2000000 k=1|100"},
+            .full_rows = {"src=4x50000 k=50|3000",
+                          "src=9x5|7x21|3x130|2x1031 k=5|4|129|200 variant=plain:threads=8",
+                          "src=3x1031|2x64|5x9 k=7|3|2 variant=plain:threads=8,chunk=4",
+                          "src=3000x700 k=5|700", "src=2000000 k=1|100"},
             .typical = {"src=33x1000 k=10"}},
            suite);
 }

@@ -127,13 +127,24 @@ class MergePath {
   Tile left_, right_, left_entry_, right_entry_;
 };
 
-int64_t LocalEntries(const SortSchedule& s) { return int64_t{s.threads} * (s.items + 1); }
+struct BlockSize {
+  // Where the device is not full, the time is one work-item's, so each takes less.
+  BlockSize(const DeviceInfo& device, const Dims& shape, int group_size) : threads(group_size) {
+    const int64_t room = int64_t{device.compute_units} * threads * 4;
+    items = threads > 1 && SaturatingProduct(shape) <= room ? 4 : 8;
+  }
+
+  int threads;
+  int items;  // That a work-item sorts in registers.
+};
+
+int64_t LocalEntries(int threads, int items) { return int64_t{threads} * (items + 1); }
 
 // Merges the entries of each 2^rounds neighbouring work-items, who then hold them in order.
 void MergeInGroup(KernelWriter& w, const std::vector<Tile>& entries, const Tile& rounds,
-                  const SortSchedule& s) {
+                  const BlockSize& s) {
   const writer::Array local =
-      writer::Array::Local(w, "staged", entries[0].dtype(), 2 * LocalEntries(s));
+      writer::Array::Local(w, "staged", entries[0].dtype(), 2 * LocalEntries(s.threads, s.items));
   // A gap after each work-item's entries spreads them over the banks.
   const auto load = [&](const Tile& index) {
     return local.Load((index + (index >> std::countr_zero<unsigned>(s.items))) * 2, 2, 2);
@@ -153,13 +164,13 @@ void MergeInGroup(KernelWriter& w, const std::vector<Tile>& entries, const Tile&
 }
 
 // The work-items that sort one block together. A group takes several blocks of a short line.
-int LanesOfBlock(int64_t count, const SortSchedule& s) {
+int LanesOfBlock(int64_t count, const BlockSize& s) {
   return static_cast<int>(
       std::min<int64_t>(s.threads, std::bit_ceil<uint64_t>(CeilDiv(count, int64_t{s.items}))));
 }
 
 void AddBlockSort(RecipeWriter& r, const Dims& shape, const ElementSource& source,
-                  const TensorView& sorted, int64_t kept, const SortSchedule& s) {
+                  const TensorView& sorted, int64_t kept, const BlockSize& s) {
   const int lanes = LanesOfBlock(shape.back(), s);
   const Dims blocks = WithLast(shape, CeilDiv(shape.back(), int64_t{lanes} * s.items));
   const int64_t total = SaturatingProduct(blocks);
@@ -167,7 +178,8 @@ void AddBlockSort(RecipeWriter& r, const Dims& shape, const ElementSource& sourc
     r.Check(Unimplemented("a sort takes at most ", kMostMerged, " lines or blocks"));
     return;
   }
-  if (s.threads > 1 && !r.CheckGroup(s.threads, 2 * LocalEntries(s) * SizeOf(sorted.info.dtype)))
+  if (s.threads > 1 &&
+      !r.CheckGroup(s.threads, 2 * LocalEntries(s.threads, s.items) * SizeOf(sorted.info.dtype)))
     return;
 
   LaunchWriter w("sort_blocks", r.lowering());
@@ -212,8 +224,9 @@ void AddBlockSort(RecipeWriter& r, const Dims& shape, const ElementSource& sourc
 }
 
 void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, SortedRuns runs,
-              int64_t kept, const SortSchedule& s) {
-  Dims shape = WithLast(from.info.shape, CeilDiv(kept, int64_t{s.merged}));
+              int64_t kept) {
+  const int64_t each = ProfileOf(r.device()).sort.merged;
+  Dims shape = WithLast(from.info.shape, CeilDiv(kept, each));
   shape[shape.size() - 2] = CeilDiv(runs.count, 2 * runs.length);
   GridKernel w(r, "merge_runs", shape);
   const VectorAccess in = SortEntries(w, "unmerged", from);
@@ -225,7 +238,7 @@ void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, Sor
   const Tile begin = w.Let("begin", pair * length * 2);
   const Tile middle = w.Let("middle", begin + Min(length, count - begin));
   const Tile end = w.Let("end", middle + Min(length, count - middle));
-  const Tile step = w.IntScalar("step", s.merged);
+  const Tile step = w.IntScalar("step", each);
   const Tile merged_length = w.IntScalar("kept", kept);
   const Tile first = w.Let("first", w.at().back() * step);
   const Tile wanted = w.Let("wanted", Min(step, Min(merged_length, end - begin) - first));
@@ -242,7 +255,8 @@ void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, Sor
 
 // `source` gives entries.
 TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
-                        const ElementSource& source, int64_t k, const SortSchedule& s) {
+                        const ElementSource& source, int64_t k, const SortSchedule& schedule) {
+  const BlockSize s(r.device(), shape, schedule.threads);
   const int64_t span = int64_t{LanesOfBlock(shape.back(), s)} * s.items;
   SortedRuns runs = SortedRuns{shape.back()}.Merged(span, k);
   const Dims room = WithLast(shape, runs.count);
@@ -252,7 +266,7 @@ TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
   while (runs.count > runs.length) {
     if (!spare) spare = EntryScratch(r, type, room);
     const SortedRuns merged = runs.Merged(2 * runs.length, k);
-    AddMerge(r, sorted, *spare, runs, merged.length, s);
+    AddMerge(r, sorted, *spare, runs, merged.length);
     std::swap(sorted, *spare);
     runs = merged;
   }
@@ -285,23 +299,20 @@ void AddChunkMaxima(RecipeWriter& r, int64_t length, const ElementSource& source
 
 SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, DataType type,
                                int64_t k) {
-  const SortProfile& profile = ProfileOf(device).sort;
-  SortSchedule s = {.threads = profile.group_size, .merged = profile.merged};
+  SortSchedule s = {.threads = ProfileOf(device).sort.group_size};
   int64_t longest = shape.back();
   // Selecting takes three launches, which repays a long line, or many.
-  const bool heavy = longest > s.threads * s.items || SaturatingProduct(shape) > (1 << 20);
+  const bool heavy = longest > int64_t{s.threads} * 8 || SaturatingProduct(shape) > (1 << 20);
   if (k > 0 && longest / k >= 16 && heavy) {
     const auto balanced = static_cast<uint64_t>(std::sqrt(static_cast<double>(longest) / k));
     s.chunk = static_cast<int>(std::min<uint64_t>(std::bit_floor(balanced), 64));
     longest = CeilDiv(longest, int64_t{s.chunk});
   }
-  // Where the device is not full, the time is one work-item's, so each takes less.
-  const int64_t entries = SaturatingProduct(WithLast(shape, longest));
-  if (s.threads > 1 && entries <= int64_t{device.compute_units} * s.threads * 4) s.items = 4;
-  while (s.threads > 1 && (s.threads > device.max_work_group_size ||
-                           2 * LocalEntries(s) * SizeOf(type) > device.local_memory_bytes ||
-                           (s.threads > 64 && s.threads * s.items >= 2 * longest))) {
-    s.threads /= 2;
+  for (; s.threads > 1; s.threads /= 2) {
+    const bool fits = s.threads <= device.max_work_group_size &&
+                      2 * LocalEntries(s.threads, 8) * SizeOf(type) <= device.local_memory_bytes;
+    const int items = BlockSize(device, WithLast(shape, longest), s.threads).items;
+    if (fits && (s.threads <= 64 || int64_t{s.threads} * items < 2 * longest)) break;
   }
   return s;
 }

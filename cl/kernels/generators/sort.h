@@ -24,8 +24,6 @@ struct SortSchedule {
   static SortSchedule For(const DeviceInfo& device, const Dims& shape, DataType type, int64_t k);
 
   int threads = 1;  // Of a group. With 1, no local memory is used.
-  int items = 8;    // That a work-item sorts in registers.
-  int merged = 4;   // That a work-item writes, in a merge between groups.
   int chunk = 1;    // With 1, whole lines are sorted.
 };
 

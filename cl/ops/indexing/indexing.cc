@@ -85,10 +85,8 @@ Implementation Scattering(Describe describe) {
   return Implement<ScatterSchedule>(
       {"plain",
        {{"width", &ScatterSchedule::width, 1, 16, true},
-        {"batch", &ScatterSchedule::batch, 1, 32},
-        {"threads", &ScatterSchedule::threads, 1, 1024},
-        {"items", &ScatterSchedule::items, 2, 16},
-        {"merged", &ScatterSchedule::merged, 1, 256}},
+        {"batch", &ScatterSchedule::batch, 1, 16},
+        {"threads", &ScatterSchedule::threads, 1, 1024}},
        choose,
        "Each work-item takes one vector. Updates that may collide are first sorted by target.",
        write});

@@ -186,7 +186,7 @@ ScatterSchedule ScatterSchedule::For(const DeviceInfo& device, const Indexed& in
   const ScatterAxes axes(indexed);
   const Dims shape = axes.KeysShape();
   const SortSchedule sort = SortSchedule::For(device, shape, TargetKeyType(indexed), shape.back());
-  ScatterSchedule s = {widest, 1, sort.threads, sort.items, sort.merged};
+  ScatterSchedule s = {widest, 1, sort.threads};
   const TargetProfile& profile = ProfileOf(device);
   const int64_t segment = shape.back() / std::max<int64_t>(TargetCount(indexed), 1);
   if (profile.serial_work_items || segment < 2) return s;
@@ -201,8 +201,7 @@ void AddScatter(RecipeWriter& r, const Scatter& scatter, const ScatterSchedule& 
   const ScatterAxes axes(scatter.indexed);
   if (!scatter.unique && CountOf(axes.colliding) > 1) {
     const SortedScatter sorted(scatter, axes);
-    sorted.AddSegments(r, sorted.AddTargetSort(r, {s.threads, s.items, s.merged}), s.width,
-                       s.batch);
+    sorted.AddSegments(r, sorted.AddTargetSort(r, {s.threads}), s.width, s.batch);
     return;
   }
   AddIndexed(r, "scatter", scatter.indexed, /*writes_table=*/true, scatter.out_of_range, s.width,

@@ -21,11 +21,8 @@ struct ScatterSchedule {
   static ScatterSchedule For(const DeviceInfo& device, const Indexed& indexed, int widest);
 
   int width = 1;
-  int batch = 1;  // The updates of a segment whose loads are in flight together.
-  // As in SortSchedule.
-  int threads = SortSchedule().threads;
-  int items = SortSchedule().items;
-  int merged = SortSchedule().merged;
+  int batch = 1;    // The updates of a segment whose loads are in flight together.
+  int threads = 1;  // Of the sort.
 };
 
 void AddScatter(RecipeWriter& r, const Scatter& scatter, const ScatterSchedule& schedule);

@@ -135,10 +135,7 @@ Implementation ImplementationOf(const CumulativeSum& /*op*/) {
 Implementation ImplementationOf(const TopK& /*op*/) {
   return Implement<SortSchedule>(
       {"plain",
-       {{"threads", &SortSchedule::threads, 1, 1024},
-        {"items", &SortSchedule::items, 2, 16},
-        {"merged", &SortSchedule::merged, 1, 256},
-        {"chunk", &SortSchedule::chunk, 1, 256}},
+       {{"threads", &SortSchedule::threads, 1, 1024}, {"chunk", &SortSchedule::chunk, 1, 256}},
        [](const Problem& problem, const DeviceInfo& device) {
          const TopK& op = *problem.op().As<TopK>();
          const TensorView src = SlotOf(problem, "src");
