@@ -42,9 +42,9 @@ export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
 mkdir opencl
 ln -s "$libraries/include/CL" "$libraries/lib/libOpenCL.so" opencl
 # with PACKAGE COMMAND...
-with() { pkg-config --cflags --libs "$1" | xargs "${@:2}" -Iopencl -Lopencl; }
+with() { pkgconf --cflags --libs "$1" | xargs "${@:2}" -Iopencl -Lopencl; }
 
-prints "$version" pkg-config --modversion tessera
+prints "$version" pkgconf --modversion tessera
 with tessera "$CXX" -std=c++20 -fPIC -c application/convolve.cc
 with tessera "$CXX" convolve.o -o convolve
 prints "$convolved" ./convolve

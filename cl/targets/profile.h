@@ -127,7 +127,7 @@ struct CopyProfile {
 };
 
 struct SortProfile {
-  int group_size = 128;  // With 1, no local memory is used.
+  int group_size = 128;  // That merge in local memory.
   int merged = 2;        // The entries that a work-item writes, in a merge between groups.
 };
 

@@ -83,7 +83,7 @@ void AddCases(const ScatterNd& op, SuiteBuilder& suite) {
                 "out_of_range=strict"},
        .full_rows = {"dtype=f32 src=2x8 indices=9000x1 updates=9000x8 update=subtract",
                      "dtype=f32 src=9x4|1x4 indices=300x1|70x1 updates=300x4|70x4 update=add "
-                     "variant=plain:width=4,batch=4,threads=8",
+                     "variant=plain:width=4",
                      "dtype=f16 src=5000x16 indices=40000x1 updates=40000x16 update=add",
                      "dtype=bf16 src=3x4x5 indices=9000x2 updates=9000x5 update=add"},
        .typical = {"src=100x128 indices=150x1 updates=150x128"}},

@@ -124,8 +124,8 @@ void AddCases(const TopK& op, SuiteBuilder& suite) {
                      "src=300 k=20 least=1",
                      "src=2x2x2x19x2x2|0x2x2x19x2x2 axis=3 k=4"},
             .full_rows = {"src=4x50000 k=50|3000",
-                          "src=9x5|7x21|3x130|2x1031 k=5|4|129|200 variant=plain:threads=8",
-                          "src=3x1031|2x64|5x9 k=7|3|2 variant=plain:threads=8,chunk=4",
+                          "src=9x5|7x21|3x130|2x1031 k=5|4|129|200 variant=plain:local=1",
+                          "src=3x1031|2x64|5x9 k=7|3|2 variant=plain:local=1,select=1",
                           "src=3000x700 k=5|700", "src=2000000 k=1|100"},
             .typical = {"src=33x1000 k=10"}},
            suite);

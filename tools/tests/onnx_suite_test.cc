@@ -55,9 +55,9 @@ class OnnxSuiteTest : public CommandFixture {
   }
 
   // Any failure makes the command's exit status other than 0.
-  void Check(const std::string& suite, int least_passed) const {
+  void Check(const std::string& suite, const std::string& shard, int least_passed) const {
     Gather(suite);
-    const std::string text = Run("check .");
+    const std::string text = Run("check . --shard " + shard);
     int passed = 0;
     for (const absl::string_view line : absl::StrSplit(text, '\n')) {
       if (absl::StrContains(line, " passed, 0 failed, ")) passed = std::stoi(std::string(line));
@@ -67,9 +67,12 @@ class OnnxSuiteTest : public CommandFixture {
   }
 };
 
-TEST_F(OnnxSuiteTest, NodeCases) { Check("node", 1250); }
+// The halves come first, so that each of Bazel's two shards gets one.
+TEST_F(OnnxSuiteTest, FirstHalfOfTheNodeCases) { Check("node", "0/2", 547); }
 
-TEST_F(OnnxSuiteTest, ModulesConvertedFromPyTorch) { Check("pytorch-converted", 82); }
+TEST_F(OnnxSuiteTest, SecondHalfOfTheNodeCases) { Check("node", "1/2", 703); }
+
+TEST_F(OnnxSuiteTest, ModulesConvertedFromPyTorch) { Check("pytorch-converted", "0/1", 82); }
 
 }  // namespace
 }  // namespace tessera

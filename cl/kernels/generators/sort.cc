@@ -127,24 +127,33 @@ class MergePath {
   Tile left_, right_, left_entry_, right_entry_;
 };
 
+// How much one work-group sorts.
 struct BlockSize {
-  // Where the device is not full, the time is one work-item's, so each takes less.
-  BlockSize(const DeviceInfo& device, const Dims& shape, int group_size) : threads(group_size) {
+  BlockSize(const DeviceInfo& device, const Dims& shape, DataType type, bool local) {
+    if (!local) return;
+    const TargetProfile& profile = ProfileOf(device);
+    threads = profile.sort.group_size;
+    // Where the device is not full, the time is one work-item's, so each takes less.
     const int64_t room = int64_t{device.compute_units} * threads * 4;
-    items = threads > 1 && SaturatingProduct(shape) <= room ? 4 : 8;
+    if (!profile.serial_work_items && SaturatingProduct(shape) <= room) items = 4;
+    while (threads > 1 && (threads > device.max_work_group_size ||
+                           2 * LocalEntries() * SizeOf(type) > device.local_memory_bytes ||
+                           (threads > 64 && int64_t{threads} * items >= 2 * shape.back()))) {
+      threads /= 2;
+    }
   }
 
-  int threads;
-  int items;  // That a work-item sorts in registers.
-};
+  int64_t LocalEntries() const { return int64_t{threads} * (items + 1); }
 
-int64_t LocalEntries(int threads, int items) { return int64_t{threads} * (items + 1); }
+  int threads = 1;
+  int items = 8;  // That a work-item sorts in registers.
+};
 
 // Merges the entries of each 2^rounds neighbouring work-items, who then hold them in order.
 void MergeInGroup(KernelWriter& w, const std::vector<Tile>& entries, const Tile& rounds,
                   const BlockSize& s) {
   const writer::Array local =
-      writer::Array::Local(w, "staged", entries[0].dtype(), 2 * LocalEntries(s.threads, s.items));
+      writer::Array::Local(w, "staged", entries[0].dtype(), 2 * s.LocalEntries());
   // A gap after each work-item's entries spreads them over the banks.
   const auto load = [&](const Tile& index) {
     return local.Load((index + (index >> std::countr_zero<unsigned>(s.items))) * 2, 2, 2);
@@ -178,9 +187,6 @@ void AddBlockSort(RecipeWriter& r, const Dims& shape, const ElementSource& sourc
     r.Check(Unimplemented("a sort takes at most ", kMostMerged, " lines or blocks"));
     return;
   }
-  if (s.threads > 1 &&
-      !r.CheckGroup(s.threads, 2 * LocalEntries(s.threads, s.items) * SizeOf(sorted.info.dtype)))
-    return;
 
   LaunchWriter w("sort_blocks", r.lowering());
   Tile rounds = 0;
@@ -256,7 +262,7 @@ void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, Sor
 // `source` gives entries.
 TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
                         const ElementSource& source, int64_t k, const SortSchedule& schedule) {
-  const BlockSize s(r.device(), shape, schedule.threads);
+  const BlockSize s(r.device(), shape, type, schedule.local != 0);
   const int64_t span = int64_t{LanesOfBlock(shape.back(), s)} * s.items;
   SortedRuns runs = SortedRuns{shape.back()}.Merged(span, k);
   const Dims room = WithLast(shape, runs.count);
@@ -275,7 +281,7 @@ TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
 
 // Chunk c holds the positions c, c + chunks, c + 2 * chunks and so on.
 void AddChunkMaxima(RecipeWriter& r, int64_t length, const ElementSource& source,
-                    const TensorView& maxima, int chunk) {
+                    const TensorView& maxima, int64_t members) {
   const Dims shape(maxima.info.shape.begin(), maxima.info.shape.end() - 1);
   GridKernel w(r, "chunk_maxima", shape);
   const ElementReader read = source(w);
@@ -283,7 +289,7 @@ void AddChunkMaxima(RecipeWriter& r, int64_t length, const ElementSource& source
   const Tile chunks = w.IntScalar("chunks", shape.back());
   const Tile after = w.Let("after", w.IntScalar("count", length) - own);
   const Tile best = w.Var("best", read(w.at()));
-  w.For("member", {.start = 1, .end = w.IntScalar("members", chunk), .unroll = 8},
+  w.For("member", {.start = 1, .end = w.IntScalar("members", members), .unroll = 8},
         [&](const Tile& member) {
           const Tile step = w.Let("step", member * chunks);
           const Tile entry =
@@ -297,24 +303,13 @@ void AddChunkMaxima(RecipeWriter& r, int64_t length, const ElementSource& source
 
 }  // namespace
 
-SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, DataType type,
-                               int64_t k) {
-  SortSchedule s = {.threads = ProfileOf(device).sort.group_size};
-  int64_t longest = shape.back();
+SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, int64_t k) {
+  const TargetProfile& profile = ProfileOf(device);
   // Selecting takes three launches, which repays a long line, or many.
-  const bool heavy = longest > int64_t{s.threads} * 8 || SaturatingProduct(shape) > (1 << 20);
-  if (k > 0 && longest / k >= 16 && heavy) {
-    const auto balanced = static_cast<uint64_t>(std::sqrt(static_cast<double>(longest) / k));
-    s.chunk = static_cast<int>(std::min<uint64_t>(std::bit_floor(balanced), 64));
-    longest = CeilDiv(longest, int64_t{s.chunk});
-  }
-  for (; s.threads > 1; s.threads /= 2) {
-    const bool fits = s.threads <= device.max_work_group_size &&
-                      2 * LocalEntries(s.threads, 8) * SizeOf(type) <= device.local_memory_bytes;
-    const int items = BlockSize(device, WithLast(shape, longest), s.threads).items;
-    if (fits && (s.threads <= 64 || int64_t{s.threads} * items < 2 * longest)) break;
-  }
-  return s;
+  const bool heavy =
+      shape.back() > int64_t{profile.sort.group_size} * 8 || SaturatingProduct(shape) > (1 << 20);
+  return {.local = profile.serial_work_items ? 0 : 1,
+          .select = heavy && k > 0 && shape.back() / k >= 16 ? 1 : 0};
 }
 
 VectorAccess SortEntries(LaunchWriter& w, const std::string& name, const TensorView& view,
@@ -329,11 +324,15 @@ TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const Elem
       return w.Let("entry", Tile::JoinColumns({key(at), Cast(at.back(), type)}));
     };
   };
-  const int64_t chunks = CeilDiv(shape.back(), int64_t{schedule.chunk});
-  if (schedule.chunk == 1 || chunks <= k) return AddMergeSort(r, shape, type, entries, k, schedule);
+  // This size gives the two sorts about as many entries each.
+  const double balanced = std::sqrt(static_cast<double>(shape.back()) / static_cast<double>(k));
+  const auto members = std::bit_floor(static_cast<unsigned>(std::clamp(balanced, 2.0, 64.0)));
+  const int64_t chunks = CeilDiv(shape.back(), int64_t{members});
+  if (schedule.select == 0 || chunks <= k)
+    return AddMergeSort(r, shape, type, entries, k, schedule);
 
   const TensorView maxima = EntryScratch(r, type, WithLast(shape, chunks));
-  AddChunkMaxima(r, shape.back(), entries, maxima, schedule.chunk);
+  AddChunkMaxima(r, shape.back(), entries, maxima, members);
   const TensorView leaders = AddMergeSort(
       r, WithLast(shape, chunks), type,
       [&](LaunchWriter& w) {
@@ -345,7 +344,7 @@ TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const Elem
   const ElementSource candidates = [&](LaunchWriter& w) {
     return [&, read = entries(w), in = SortEntries(w, "leaders", leaders),
             count = writer::Divisor(w, "chunks", chunks)](const Coordinates& at) {
-      const Tile shift = w.IntScalar("chunk_bits", std::countr_zero<unsigned>(schedule.chunk));
+      const Tile shift = w.IntScalar("chunk_bits", std::countr_zero(members));
       const Tile leader = Cast(in.Get(WithLast(at, at.back() >> shift)).At(0, 1), kS32);
       const Tile chunk = count.Divide(w.Let("leader", leader)).remainder;
       const Tile step =
@@ -354,7 +353,7 @@ TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const Elem
       return OrPadding(real, read(WithLast(at, w.Let("place", chunk + Select(real, step, 0)))));
     };
   };
-  return AddMergeSort(r, WithLast(shape, k * schedule.chunk), type, candidates, k, schedule);
+  return AddMergeSort(r, WithLast(shape, k * members), type, candidates, k, schedule);
 }
 
 TensorView AddRanking(RecipeWriter& r, const TensorView& src, int64_t k, bool least,

@@ -21,10 +21,10 @@ namespace tessera {
 
 struct SortSchedule {
   // For keys of `shape`, which is [lines..., length].
-  static SortSchedule For(const DeviceInfo& device, const Dims& shape, DataType type, int64_t k);
+  static SortSchedule For(const DeviceInfo& device, const Dims& shape, int64_t k);
 
-  int threads = 1;  // Of a group. With 1, no local memory is used.
-  int chunk = 1;    // With 1, whole lines are sorted.
+  int local = 0;   // With 1, work-groups merge in local memory.
+  int select = 0;  // With 1, only the best chunks are sorted.
 };
 
 // Declares its arguments in a kernel, and returns what reads the element at some coordinates.

@@ -56,26 +56,45 @@ void IndexTuple::RaiseIfOutside() const {
 }
 
 void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool writes_table,
-                OutOfRange out_of_range, int width, const Move& move) {
-  const Axes axes =
-      Merged(InMemoryOrder(AxesOf({indexed.dense, indexed.indices, indexed.table}), 0), 3);
-  indexed = Rearranged(indexed, axes);
-  const VectorShape run = VectorShape::Along(indexed.dense.info, static_cast<int>(axes.size()) - 1,
-                                             axes.back().strides[1] == 0 ? width : 1);
+                bool in_turn, OutOfRange out_of_range, int width, const Move& move) {
+  Axes parallel;
+  Axes serial;
+  for (const Axis& axis : AxesOf({indexed.dense, indexed.indices, indexed.table}))
+    (in_turn && axis.strides[2] == 0 ? serial : parallel).push_back(axis);
+  parallel = Merged(InMemoryOrder(parallel, 0), 3);
+  if (in_turn) serial = Merged(serial, 3);
+  indexed = Rearranged(indexed, Joined(parallel, serial));
+  const auto last = static_cast<int>(parallel.size()) - 1;
+  const VectorShape run =
+      VectorShape::Along(indexed.dense.info, last, parallel.back().strides[1] == 0 ? width : 1);
 
-  GridKernel w(r, name, SizesOf(axes), run);
+  GridKernel w(r, name, SizesOf(parallel), run);
   const VectorAccess dense =
       w.Output("dense", indexed.dense, writes_table ? Access::kRead : Access::kWrite);
   const VectorAccess table =
       w.Output("table", indexed.table, writes_table ? Access::kReadWrite : Access::kRead);
-  const IndexTuple tuple(w, indexed, w.Elements("indices", indexed.indices), w.at(), out_of_range);
-  w.If(
-      tuple.Inside(), [&] { move(w, dense, dense.AddressOf(w.at()), table, tuple.place()); },
-      [&] {
-        if (!writes_table)
-          dense.Set(w.at(), Cast(w.IntScalar("zero", indexed.zero), dense.info().dtype));
-        tuple.RaiseIfOutside();
-      });
+  const VectorAccess indices = w.Elements("indices", indexed.indices);
+  const auto visit = [&](const Coordinates& at) {
+    const IndexTuple tuple(w, indexed, indices, at, out_of_range);
+    w.If(
+        tuple.Inside(), [&] { move(w, dense, dense.AddressOf(at), table, tuple.place()); },
+        [&] {
+          if (!writes_table)
+            dense.Set(at, Cast(w.IntScalar("zero", indexed.zero), dense.info().dtype));
+          tuple.RaiseIfOutside();
+        });
+  };
+  if (in_turn) {
+    w.For("update", {.end = w.IntScalar("updates", CountOf(serial)), .unroll = 1},
+          [&](const Tile& update) {
+            Coordinates at = w.at();
+            for (const Tile& coordinate : Decompose(w, "update_extent", update, SizesOf(serial)))
+              at.push_back(coordinate);
+            visit(at);
+          });
+  } else {
+    visit(w.at());
+  }
   w.End();
 }
 

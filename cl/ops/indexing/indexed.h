@@ -1,4 +1,4 @@
-// The one description of all gathers and scatters, and the kernel for those that need no order.
+// The one description of all gathers and scatters, and the kernel for those that sort nothing.
 
 #ifndef TESSERA_CL_OPS_INDEXING_INDEXED_H_
 #define TESSERA_CL_OPS_INDEXING_INDEXED_H_
@@ -47,12 +47,13 @@ class IndexTuple {
 };
 
 // Calls `move` with dense's address and the table's coordinates of each run whose indices are in
-// range. A gather's other runs are zeros.
+// range. A gather's other runs are zeros. With `in_turn`, a work-item takes all the runs that could
+// collide on one element of the table.
 using Move = std::function<void(GridKernel&, const VectorAccess& dense, const writer::Address&,
                                 const VectorAccess& table, const Coordinates&)>;
 
 void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool writes_table,
-                OutOfRange out_of_range, int width, const Move& move);
+                bool in_turn, OutOfRange out_of_range, int width, const Move& move);
 
 }  // namespace tessera
 

@@ -52,8 +52,8 @@ Implementation Gathering(Describe describe) {
     Indexed indexed = describe(*problem.op().As<Op>(), AsBits(SlotOf(problem, "dst")),
                                SlotOf(problem, "indices"), AsBits(SlotOf(problem, "src")));
     indexed.zero = problem.tensor("dst").quantization.zero_point;
-    AddIndexed(r, "gather", indexed, /*writes_table=*/false, problem.op().As<Op>()->out_of_range,
-               width,
+    AddIndexed(r, "gather", indexed, /*writes_table=*/false, /*in_turn=*/false,
+               problem.op().As<Op>()->out_of_range, width,
                [](GridKernel&, const VectorAccess& dense, const writer::Address& to,
                   const VectorAccess& table,
                   const Coordinates& from) { dense.Store(to, table.Get(from)); });
@@ -82,14 +82,13 @@ Implementation Scattering(Describe describe) {
     if (problem.tensor("updates").elements() == 0) return;
     AddScatter(r, {indexed(problem), op.update, op.unique, op.out_of_range}, s);
   };
-  return Implement<ScatterSchedule>(
-      {"plain",
-       {{"width", &ScatterSchedule::width, 1, 16, true},
-        {"batch", &ScatterSchedule::batch, 1, 16},
-        {"threads", &ScatterSchedule::threads, 1, 1024}},
-       choose,
-       "Each work-item takes one vector. Updates that may collide are first sorted by target.",
-       write});
+  return Implement<ScatterSchedule>({"plain",
+                                     {{"width", &ScatterSchedule::width, 1, 16, true},
+                                      {"serial", &ScatterSchedule::serial, 0, 1}},
+                                     choose,
+                                     "Each work-item takes one vector. Colliding updates are "
+                                     "sorted by target, or on a CPU taken in turn.",
+                                     write});
 }
 
 }  // namespace

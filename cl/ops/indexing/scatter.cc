@@ -4,9 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "cl/kernels/functions.h"
+#include "cl/kernels/generators/sort.h"
 #include "cl/targets/profile.h"
 
 namespace tessera {
@@ -62,6 +64,65 @@ void AddCompensated(GridKernel& w, const Tile& sum, const Tile& low, const Tile&
   low.Assign(lost - (sum - next));
 }
 
+bool IsCompensated(DataType type, Update update, int64_t terms) {
+  return IsFloat(type) && (update == Update::kAdd || update == Update::kSubtract) &&
+         terms > kLongestPlainSum;
+}
+
+// The updates that an average target gets.
+int64_t MeanSegment(const Indexed& indexed, const ScatterAxes& axes) {
+  return CountOf(axes.colliding) / std::max<int64_t>(TargetCount(indexed), 1);
+}
+
+// For updates that are not sorted. Between them, an element's running value waits in scratch memory
+// that is laid out as dst is, wherever dst's own type would lose too much of it.
+class RunningValues {
+ public:
+  RunningValues(RecipeWriter& r, const TensorInfo& table, Update update, int64_t colliding)
+      : update_(update) {
+    if (!IsFloat(table.dtype) || update == Update::kReplace || update >= Update::kMin) return;
+    const Dims span = {std::max<int64_t>(table.span() - table.offset, 0)};
+    if (table.dtype != kF32 && colliding > 1) high_ = r.Scratch("high", kF32, span).source;
+    if (IsCompensated(table.dtype, update, colliding)) low_ = r.Scratch("low", kF32, span).source;
+  }
+
+  bool needs_start() const { return !high_.empty() || !low_.empty(); }
+
+  // Work-items that collide here store the same values.
+  void Start(GridKernel& w, const VectorAccess& table, const Coordinates& at) const {
+    if (!high_.empty()) Beside(w, table, high_).Set(at, table.Get(at));
+    if (!low_.empty()) Beside(w, table, low_).Set(at, 0.0);
+  }
+
+  void Apply(GridKernel& w, const VectorAccess& table, const Coordinates& at,
+             const Tile& given) const {
+    if (update_ == Update::kReplace) return table.Set(at, given);
+    const VectorAccess high = high_.empty() ? table : Beside(w, table, high_);
+    const Tile value = w.Var("value", high.Get(at));
+    if (low_.empty()) {
+      value.Assign(Combined(w, update_, value, given));
+    } else {
+      const VectorAccess lows = Beside(w, table, low_);
+      const Tile low = w.Var("low", lows.Get(at));
+      AddCompensated(w, value, low, update_ == Update::kAdd ? given : -given);
+      lows.Set(at, low);
+    }
+    if (!high_.empty()) high.Set(at, value);
+    table.Set(at, value);
+  }
+
+ private:
+  static VectorAccess Beside(GridKernel& w, const VectorAccess& table, const std::string& name) {
+    TensorView view = {name, {kF32, table.info().shape}};
+    view.info.strides = table.info().strides;
+    return w.Output(name, view, Access::kReadWrite);
+  }
+
+  Update update_;
+  std::string high_;  // The value as f32. Empty if dst holds it.
+  std::string low_;   // What f32 has rounded away from a sum. Empty if that is little.
+};
+
 // How many offsets from 0 on are `in_segment`, which 0 is. It gallops, as most segments are short.
 Tile SegmentLength(GridKernel& w, const std::function<Tile(const Tile&)>& in_segment) {
   const Tile length = w.Var("length", 1);
@@ -87,7 +148,7 @@ class SortedScatter {
             Rearranged(scatter.indexed, Joined(Joined(axes.lines, axes.colliding), axes.slice))),
         count_(CountOf(axes.colliding)) {}
 
-  TensorView AddTargetSort(RecipeWriter& r, const SortSchedule& sort) const {
+  TensorView AddTargetSort(RecipeWriter& r) const {
     const DataType type = TargetKeyType(indexed_);
     const ElementSource keys = [&](writer::LaunchWriter& w) {
       return [&, indices =
@@ -106,11 +167,16 @@ class SortedScatter {
         return Select(inside, key, -1);
       };
     };
-    return AddSort(r, axes_.KeysShape(), type, keys, count_, sort);
+    const Dims shape = axes_.KeysShape();
+    return AddSort(r, shape, type, keys, count_, SortSchedule::For(r.device(), shape, count_));
   }
 
   // There is a work-item for each sorted update, and those at one end of a segment do its work.
-  void AddSegments(RecipeWriter& r, const TensorView& sorted, int width, int batch) const {
+  void AddSegments(RecipeWriter& r, const TensorView& sorted, int width) const {
+    // The updates of a segment whose loads are in flight together.
+    const int64_t mean = MeanSegment(scatter_.indexed, axes_);
+    const int batch = mean > 64 ? 16 : mean > 1 ? 4 : 1;
+
     const Dims shape = SizesOf(Joined(Joined(axes_.lines, {{count_}}), axes_.slice));
     const VectorShape run =
         VectorShape::Along(indexed_.dense.info, indexed_.dense.info.rank() - 1, width);
@@ -144,8 +210,7 @@ class SortedScatter {
           IndexTuple(w, indexed_, indices, at, scatter_.out_of_range).place();
       if (replaces) return table.Set(target, updates.Get(at));
       const Tile value = w.Var("value", table.Get(target));
-      const bool compensated = IsFloat(value.dtype()) && scatter_.update <= Update::kSubtract &&
-                               count_ > kLongestPlainSum;
+      const bool compensated = IsCompensated(value.dtype(), scatter_.update, count_);
       const Tile low = compensated ? w.Var("low", Tile::Constant(kF32, 0, 1, run.width)) : Tile();
       const Tile length = SegmentLength(w, in_segment);
       w.For("member", {.end = length, .step = batch, .unroll = 1}, [&](const Tile& member) {
@@ -183,35 +248,38 @@ class SortedScatter {
 }  // namespace
 
 ScatterSchedule ScatterSchedule::For(const DeviceInfo& device, const Indexed& indexed, int widest) {
-  const ScatterAxes axes(indexed);
-  const Dims shape = axes.KeysShape();
-  const SortSchedule sort = SortSchedule::For(device, shape, TargetKeyType(indexed), shape.back());
-  ScatterSchedule s = {widest, 1, sort.threads};
   const TargetProfile& profile = ProfileOf(device);
-  const int64_t segment = shape.back() / std::max<int64_t>(TargetCount(indexed), 1);
-  if (profile.serial_work_items || segment < 2) return s;
+  if (profile.serial_work_items) return {.width = widest, .serial = 1};
+  const ScatterAxes axes(indexed);
+  const int64_t mean = MeanSegment(indexed, axes);
+  if (mean < 2) return {.width = widest};
   // Most work-items then start no segment, so a subgroup should hold one update's slice.
-  const int64_t share = CountOf(axes.slice) / profile.subgroup_width;
-  s.width = segment > 64 ? 1 : std::bit_floor<unsigned>(std::clamp<int64_t>(share, 1, widest));
-  s.batch = segment > 64 ? 16 : 4;
-  return s;
+  const int64_t share = mean > 64 ? 1 : CountOf(axes.slice) / profile.subgroup_width;
+  return {.width =
+              static_cast<int>(std::bit_floor<unsigned>(std::clamp<int64_t>(share, 1, widest)))};
 }
 
 void AddScatter(RecipeWriter& r, const Scatter& scatter, const ScatterSchedule& s) {
   const ScatterAxes axes(scatter.indexed);
-  if (!scatter.unique && CountOf(axes.colliding) > 1) {
+  const int64_t colliding = scatter.unique ? 1 : CountOf(axes.colliding);
+  if (colliding > 1 && s.serial == 0) {
     const SortedScatter sorted(scatter, axes);
-    sorted.AddSegments(r, sorted.AddTargetSort(r, {s.threads}), s.width, s.batch);
+    sorted.AddSegments(r, sorted.AddTargetSort(r), s.width);
     return;
   }
-  AddIndexed(r, "scatter", scatter.indexed, /*writes_table=*/true, scatter.out_of_range, s.width,
+  const RunningValues values(r, scatter.indexed.table.info, scatter.update, colliding);
+  if (values.needs_start()) {
+    AddIndexed(
+        r, "start_scatter", scatter.indexed, /*writes_table=*/true, /*in_turn=*/false,
+        OutOfRange::kSkip, s.width,
+        [&](GridKernel& w, const VectorAccess&, const writer::Address&, const VectorAccess& table,
+            const Coordinates& at) { values.Start(w, table, at); });
+  }
+  AddIndexed(r, "scatter", scatter.indexed, /*writes_table=*/true,
+             /*in_turn=*/!scatter.unique && s.serial != 0, scatter.out_of_range, s.width,
              [&](GridKernel& w, const VectorAccess& dense, const writer::Address& from,
-                 const VectorAccess& table, const Coordinates& at) {
-               const Tile given = dense.Load(from);
-               table.Set(at, scatter.update == Update::kReplace
-                                 ? given
-                                 : Combined(w, scatter.update, table.Get(at), given));
-             });
+                 const VectorAccess& table,
+                 const Coordinates& at) { values.Apply(w, table, at, dense.Load(from)); });
 }
 
 }  // namespace tessera

@@ -1,10 +1,12 @@
 // Scatters in parallel, with no atomics, so that results are repeatable. The updates are sorted by
 // their targets. One work-item then applies the segment of each target, in the updates' own order.
+//
+// A CPU has too few threads to repay the sort. There a work-item takes, in turn, all the updates
+// that could collide.
 
 #ifndef TESSERA_CL_OPS_INDEXING_SCATTER_H_
 #define TESSERA_CL_OPS_INDEXING_SCATTER_H_
 
-#include "cl/kernels/generators/sort.h"
 #include "cl/ops/indexing/indexed.h"
 
 namespace tessera {
@@ -21,8 +23,7 @@ struct ScatterSchedule {
   static ScatterSchedule For(const DeviceInfo& device, const Indexed& indexed, int widest);
 
   int width = 1;
-  int batch = 1;    // The updates of a segment whose loads are in flight together.
-  int threads = 1;  // Of the sort.
+  int serial = 0;  // With 1, nothing is sorted.
 };
 
 void AddScatter(RecipeWriter& r, const Scatter& scatter, const ScatterSchedule& schedule);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cl/kernels/functions.h"
+#include "cl/kernels/generators/copy.h"
 #include "cl/kernels/generators/reduce.h"
 #include "cl/kernels/generators/sort.h"
 
@@ -89,8 +90,8 @@ void AddTopK(RecipeWriter& r, const Problem& problem, const SortSchedule& schedu
   GridKernel w(r, "top_k", ranking.info.shape);
   Coordinates from = w.at();
   from.back() = Cast(w.Input("ranking", ranking).Get(w.at()), kS32);
-  const Tile value = w.Input("src", lines[0]).Get(from);
-  w.Output("dst", lines[1]).Set(w.at(), value);
+  const Tile value = w.Input("src", AsBits(lines[0])).Get(from);
+  w.Output("dst", AsBits(lines[1])).Set(w.at(), value);
   w.Output("indices", lines[2]).Set(w.at(), Cast(from.back(), lines[2].info.dtype));
   w.End();
 }
@@ -135,13 +136,12 @@ Implementation ImplementationOf(const CumulativeSum& /*op*/) {
 Implementation ImplementationOf(const TopK& /*op*/) {
   return Implement<SortSchedule>(
       {"plain",
-       {{"threads", &SortSchedule::threads, 1, 1024}, {"chunk", &SortSchedule::chunk, 1, 256}},
+       {{"local", &SortSchedule::local, 0, 1}, {"select", &SortSchedule::select, 0, 1}},
        [](const Problem& problem, const DeviceInfo& device) {
          const TopK& op = *problem.op().As<TopK>();
          const TensorView src = SlotOf(problem, "src");
-         return SortSchedule::For(device,
-                                  WithAxisLast(src, AxisIndex(op.axis, src.info.rank())).info.shape,
-                                  SortKeyType(src.info.dtype), op.k);
+         return SortSchedule::For(
+             device, WithAxisLast(src, AxisIndex(op.axis, src.info.rank())).info.shape, op.k);
        },
        "A merge sort. For a small k, only the chunks with the greatest maxima are sorted.",
        AddTopK});

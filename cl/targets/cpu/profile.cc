@@ -19,7 +19,7 @@ TargetProfile CpuProfile() {
           .rows = {.group_size = 8},
           .copy = {.width = 16, .transpose_tile = 16},
           .attention = {.vector_width = 16, .group_size = 8},
-          .sort = {.group_size = 1, .merged = 256}};
+          .sort = {.group_size = 16, .merged = 256}};
 }
 
 }  // namespace tessera
