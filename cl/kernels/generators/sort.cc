@@ -306,8 +306,8 @@ void AddChunkMaxima(RecipeWriter& r, int64_t length, const ElementSource& source
 SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, int64_t k) {
   const TargetProfile& profile = ProfileOf(device);
   // Selecting takes three launches, which repays a long line, or many.
-  const bool heavy =
-      shape.back() > int64_t{profile.sort.group_size} * 8 || SaturatingProduct(shape) > (1 << 20);
+  const int64_t many = profile.serial_work_items ? 1 << 14 : 1 << 20;
+  const bool heavy = shape.back() > 4096 || SaturatingProduct(shape) > many;
   return {.local = profile.serial_work_items ? 0 : 1,
           .select = heavy && k > 0 && shape.back() / k >= 16 ? 1 : 0};
 }
