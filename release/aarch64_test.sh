@@ -33,7 +33,7 @@ emulated() {
 
 # Debian's glibc is newer, so the command is first loaded with the oldest, and an empty OpenCL.
 oldest=$cross/aarch64-conda-linux-gnu/sysroot/lib64
-install -D bazel-bin/third_party/opencl_interface.so "$root/empty/libOpenCL.so.1"
+install -D bazel-bin/external/tessera_opencl/opencl_interface.so "$root/empty/libOpenCL.so.1"
 emulated -E LD_BIND_NOW=1 "$oldest/ld-linux-aarch64.so.1" --library-path "$oldest:/empty" bin/tessera --version
 
 grep -v '^#' conformance/every_kernel.cases | awk 'NF && ++n % 6 == 0' >"$root/work/some.cases"
