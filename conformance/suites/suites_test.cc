@@ -109,7 +109,9 @@ class Suite : public OnDevice, public testing::WithParamInterface<std::tuple<std
 TEST_P(Suite, Passes) {
   const auto& [op, part] = GetParam();
   ASSERT_FALSE(CasesOf(op).empty());
-  const std::vector<Result> results = CheckInParallel(*context, CasesOf(op, ExpandedPart(part)));
+  // The shards fill the cores, and each has one thread, as the command's workers do.
+  const std::vector<Result> results =
+      CheckInParallel(*context, CasesOf(op, ExpandedPart(part)), {.threads = 1});
   for (const Result& result : results) {
     if (result.outcome != Outcome::kFailed) continue;
     ADD_FAILURE() << ReproCommand(result, kDefaultSeed) << "\n" << result.message;
