@@ -1,6 +1,7 @@
 #include "conformance/report/column.h"
 
 #include <algorithm>
+#include <cstdint>  // Abseil's hash map needs it first, from GCC 15 on.
 #include <functional>
 #include <map>
 #include <set>

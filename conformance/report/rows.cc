@@ -1,6 +1,7 @@
 #include "conformance/report/rows.h"
 
 #include <algorithm>
+#include <cstdint>  // Abseil's hash map needs it first, from GCC 15 on.
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
