@@ -45,6 +45,8 @@ END
 
 # With Bzlmod, Bazel would download its own rules.
 options=(--noenable_bzlmod --color=no --curses=no --show_progress_rate_limit=30 "$@")
+# The sandbox would hide a cache folder that lies in /tmp.
+options+=(--noincompatible_sandbox_hermetic_tmp)
 bazel build "${options[@]}" --nobuild @tessera//:tessera @tessera//tessera{,/ops}:all @tessera//tools:tessera
 bazel build "${options[@]}" //:gather
 # The locked pocl needs a newer libstdc++ than the machine's compiler may have linked.
