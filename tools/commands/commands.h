@@ -14,22 +14,13 @@
 
 #include "absl/status/statusor.h"
 #include "core/data_type.h"
+#include "tools/commands/exit_status.h"
+#include "tools/commands/report.h"
+#include "tools/commands/selection.h"
 #include "tools/io/cases.h"
 #include "tools/io/model_inputs.h"
 
 namespace tessera {
-
-enum class ExitStatus { kSuccess = 0, kMismatch = 1, kBadInput = 2 };
-
-struct Shard {
-  int index = 0;
-  int count = 1;
-};
-
-struct CaseFlags : CaseSources {
-  std::vector<std::string> variants;
-  bool all_variants = false;
-};
 
 struct ModelFlags : ModelSources {
   bool no_optimize = false;
@@ -40,7 +31,6 @@ struct CommonFlags {
   std::string target;
   std::string tuning;
   std::vector<DataType> dtypes;
-  std::string filter;
   bool reuse_programs = false;
   CaseFlags cases;
   ModelFlags model;
@@ -49,21 +39,10 @@ struct CommonFlags {
 // The hidden subcommand by which `conform` starts its workers.
 inline constexpr char kConformWorker[] = "conform-worker";
 
-struct ConformFlags {
-  std::vector<std::string> ops;
+struct ConformFlags : SelectionFlags, CampaignFlags {
   std::string report;
-  Shard shard;
-  std::string tier = "quick";
-  std::optional<double> random_seconds;
   std::optional<double> graph_seconds;
   std::optional<uint64_t> seed;
-  int jobs = 0;
-  double timeout_seconds = 300;
-  bool twice = false;
-  bool resume = false;
-  int shrink = 5;
-  double shrink_seconds = 60;
-  std::string known_failures;
 };
 
 struct BenchFlags {
@@ -96,17 +75,6 @@ struct TuneFlags {
   std::vector<std::string> merge;
 };
 
-struct ReportFlags {
-  std::vector<std::string> sources;
-  std::string report;
-  std::string before;
-  std::string after;
-  std::optional<double> growth;
-  std::optional<double> floor;
-  bool allow_vanished = false;
-  int limit = 20;
-};
-
 absl::StatusOr<ExitStatus> RunDevices(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunOps(bool markdown);
 absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common);
@@ -115,8 +83,6 @@ absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFl
 absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunGraphConform(const CommonFlags& common, const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common);
-absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags);
-absl::StatusOr<ExitStatus> RunReportCompare(const ReportFlags& flags);
 absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags);
 absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& flags);
 absl::StatusOr<ExitStatus> RunTune(CommonFlags common, const TuneFlags& flags);

@@ -28,7 +28,8 @@ using conformance::Result;
 constexpr size_t kMostNamed = 10;
 
 CaseFilter CaseFilterOf(const CommonFlags& common, const ConformFlags& flags) {
-  CaseFilter case_filter = {.ops = {flags.ops.begin(), flags.ops.end()}, .filter = common.filter};
+  CaseFilter case_filter = {.ops = {flags.ops.begin(), flags.ops.end()},
+                            .filter = common.cases.filter};
   for (const DataType dtype : common.dtypes) case_filter.dtypes.emplace(NameOf(dtype));
   return case_filter;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
-#include <limits>
 #include <memory>
 #include <string>
 #include <utility>
@@ -18,8 +17,11 @@
 #include "cl/abi/device_info.h"
 #include "core/status.h"
 #include "core/version.h"
+#include "tools/commands/flags/add_flag.h"
+#include "tools/commands/flags/case_flags.h"
 #include "tools/commands/flags/flag_values.h"
 #include "tools/commands/flags/help.h"
+#include "tools/commands/flags/report_flags.h"
 #include "tools/commands/flags/usage_errors.h"
 #include "tools/commands/shared/fresh_caches.h"
 #include "tools/io/cases.h"
@@ -27,9 +29,6 @@
 
 namespace tessera {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr int kMostRepeats = 100000;
 
 struct Flags {
   CommonFlags common;
@@ -41,35 +40,6 @@ struct Flags {
   CheckFlags check;
   ReportFlags report;
 };
-
-// Sets the --help heading of the flags that are added next. CheckFlagsSuit reads it too.
-void Heading(CLI::App& app, const char* heading) { app.option_defaults()->group(heading); }
-
-CLI::Option* AddText(CLI::App& app, const char* name, const char* type, std::string& value,
-                     const char* help) {
-  return app.add_option(name, value, help)->option_text(type);
-}
-
-// One value each time, so that a case can follow the flag.
-CLI::Option* AddRepeated(CLI::App& app, const char* name, const char* type,
-                         std::vector<std::string>& values, const char* help) {
-  return app.add_option(name, values, help)->allow_extra_args(false)->option_text(type);
-}
-
-template <typename T>
-T ValueOrThrow(const char* flag, absl::StatusOr<T> value) {
-  if (!value.ok()) throw CLI::ValidationError(flag, std::string(value.status().message()));
-  return *std::move(value);
-}
-
-template <typename T, typename Parser>
-CLI::Option* AddParsed(CLI::App& app, const char* name, const char* type, T& value, Parser parse,
-                       const char* help) {
-  const auto set = [name, &value, parse = std::move(parse)](const std::string& text) {
-    value = ValueOrThrow(name, parse(text));
-  };
-  return app.add_option_function<std::string>(name, set, help)->option_text(type);
-}
 
 void AddTarget(CLI::App& app, CommonFlags& common) {
   std::vector<std::string> names;
@@ -93,37 +63,10 @@ void AddTuning(CLI::App& app, CommonFlags& common) {
   AddText(app, "--tuning", "FILE", common.tuning, "Use the variants that tune stored here");
 }
 
-void AddFilter(CLI::App& app, CommonFlags& common) {
-  AddText(app, "--filter", "TEXT", common.filter, "Only cases whose line or variant contains this");
-}
-
-void AddShard(CLI::App& app, Shard& shard) {
-  AddParsed(app, "--shard", "I/N", shard, ParseShard, "Only part I of N, counting from 0");
-}
-
 void AddCaseArgument(CLI::App& app, CommonFlags& common, const char* help) {
   app.add_option("CASE", common.cases.words, help)->option_text("...");
   AddTarget(app, common);
   AddTypes(app, common, "T,...", "Types such as f16; for tables, by default f32,f16");
-}
-
-void AddCaseSources(CLI::App& app, CaseFlags& cases) {
-  AddRepeated(app, "--cases", "FILE", cases.files, "A file with one case on each line");
-  CLI::Option* tables =
-      AddRepeated(app, "--workloads", "CSV", cases.workloads, "A table of layers");
-  AddRepeated(app, "--rows", "NAME,...", cases.rows, "Only these rows of the tables")
-      ->delimiter(',')
-      ->needs(tables);
-  AddParsed(app, "--max-gflop", "X", cases.max_gflop, Number(0, kInfinity),
-            "Only cases with at most this much work");
-}
-
-void AddVariants(CLI::App& app, CaseFlags& cases) {
-  CLI::Option* variant = AddRepeated(app, "--variant", "VARIANT", cases.variants,
-                                     "Force a variant, or 'default'; repeat it for several");
-  app.add_flag("--all-variants", cases.all_variants, "Each legal variant in turn")
-      ->excludes(variant)
-      ->option_text(" ");
 }
 
 void AddInputs(CLI::App& app, ModelFlags& model) {
@@ -153,46 +96,20 @@ void AddInspectionFlags(CLI::App& app, CommonFlags& common) {
   AddCaseArgument(app, common, "Such as gemm dtype=f16 a=64x32 b=32x48");
   AddTuning(app, common);
   AddCaseSources(app, common.cases);
-  AddFilter(app, common);
+  AddFilter(app, common.cases);
   AddVariants(app, common.cases);
 }
 
 void AddConformFlags(CLI::App& app, CommonFlags& common, ConformFlags& flags) {
-  const auto time = Time(absl::Milliseconds(1));
   AddCaseArgument(app, common, "Cases, or MODEL.onnx; with none, the suites");
-  CLI::Option* report =
-      AddText(app, "--report", "DIR", flags.report, "Write the report and failures' files here");
+  AddText(app, "--report", "DIR", flags.report, "Write the report and failures' files here");
   AddParsed(app, "--seed", "N", flags.seed, WholeNumber<uint64_t>(0, UINT64_MAX),
             "Of the data and of random cases; by default 1");
 
-  Heading(app, "For the suites");
-  AddRepeated(app, "--op", "NAME,...", flags.ops, "Only these operators")->delimiter(',');
-  CLI::Option* tier =
-      AddParsed(app, "--tier", "TIER", flags.tier, OneOf("tier", {"quick", "default", "full"}),
-                "quick, default or full; quick unless it is given");
-  CLI::Option* random = AddParsed(app, "--random", "TIME", flags.random_seconds, time,
-                                  "Random cases in place of a tier, for a time such as 10m")
-                            ->excludes(tier);
-  AddShard(app, flags.shard);
-
+  AddSelectionFlags(app, flags);
   Heading(app, "For the suites or cases");
-  AddFilter(app, common);
-  AddParsed(app, "--jobs", "N", flags.jobs, WholeNumber(1, 1024),
-            "Worker processes; by default one for each core");
-  AddParsed(app, "--timeout", "TIME", flags.timeout_seconds, time,
-            "A case that takes longer fails; by default 5m");
-  app.add_flag("--twice", flags.twice, "Run each pass again, and require the same bits");
-  app.add_flag("--resume", flags.resume, "Keep the results that an earlier run left in --report")
-      ->needs(report)
-      ->excludes(random)
-      ->option_text(" ");
-  AddText(app, "--known-failures", "FILE", flags.known_failures,
-          "The cases that are expected to fail");
-  Heading(app, "For the suites, cases or graphs");
-  AddParsed(app, "--shrink", "N", flags.shrink, WholeNumber(0, kMostRepeats),
-            "Shrink and save this many failures; by default 5");
-  AddParsed(app, "--shrink-time", "TIME", flags.shrink_seconds, time,
-            "How long to shrink each; by default 1m");
+  AddFilter(app, common.cases);
+  AddCampaignFlags(app, flags);
   Heading(app, "For graphs");
   AddParsed(app, "--graphs", "TIME", flags.graph_seconds, Time(absl::ZeroDuration()),
             "Random graphs in place of the suites, for a time such as 10m");
@@ -218,7 +135,7 @@ void AddBenchFlags(CLI::App& app, CommonFlags& common, BenchFlags& flags) {
 
   Heading(app, "For cases");
   AddCaseSources(app, common.cases);
-  AddFilter(app, common);
+  AddFilter(app, common.cases);
   AddVariants(app, common.cases);
   AddParsed(app, "--runs", "N", flags.runs, WholeNumber(1, kMostRepeats),
             "Runs in a sample; by default as many as fit 2 ms");
@@ -239,7 +156,7 @@ void AddTuneFlags(CLI::App& app, CommonFlags& common, TuneFlags& flags) {
 
   Heading(app, "For cases");
   AddCaseSources(app, common.cases);
-  AddFilter(app, common);
+  AddFilter(app, common.cases);
   AddModelSection(app, common.model);
 }
 
@@ -267,25 +184,6 @@ void AddCheckFlags(CLI::App& app, CommonFlags& common, CheckFlags& flags) {
             "By default that of data.json, or 1e-7");
 }
 
-void AddMergeFlags(CLI::App& app, ReportFlags& flags) {
-  app.add_option("REPORT", flags.sources, "A directory or its report.json; NAME=PATH names it")
-      ->required()
-      ->option_text("...");
-  AddText(app, "--report", "DIR", flags.report, "Write the merged report here")->required();
-}
-
-void AddCompareFlags(CLI::App& app, ReportFlags& flags) {
-  AddText(app, "OLD", " ", flags.before, "A report's directory or its report.json")->required();
-  AddText(app, "NEW", " ", flags.after, "Another")->required();
-  AddParsed(app, "--growth", "X", flags.growth, Number(1, 1e9),
-            "The factor by which an error may grow; by default 2");
-  AddParsed(app, "--floor", "X", flags.floor, Number(0, 1),
-            "Or the share of its bound that it may reach; by default 0.05");
-  app.add_flag("--allow-vanished", flags.allow_vanished, "NEW may lack or skip cases of OLD");
-  AddParsed(app, "--limit", "N", flags.limit, WholeNumber(0, 1000000000),
-            "Cases to print of each kind; by default 20");
-}
-
 // A subcommand that checks the driver must use the compiler that is there now, and no cached
 // program.
 absl::StatusOr<ExitStatus> WithFreshCaches(const CommonFlags& common, const Command& run) {
@@ -297,15 +195,9 @@ absl::StatusOr<ExitStatus> WithFreshCaches(const CommonFlags& common, const Comm
 // Sets `selected` to the subcommand that parsing finds.
 void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
   CommonFlags& common = flags.common;
-  const auto add_to = [&](CLI::App& parent, const char* name, const char* summary,
-                          const char* examples, const Command& run) -> CLI::App& {
-    return *parent.add_subcommand(name, summary)->footer(examples)->callback([&selected, run] {
-      selected = run;
-    });
-  };
   const auto add = [&](const char* name, const char* summary, const char* examples,
                        const Command& run) -> CLI::App& {
-    CLI::App& app = add_to(root, name, summary, examples, run);
+    CLI::App& app = AddSubcommand(root, name, summary, examples, run, selected);
     AddText(app, "--device", "DEVICE", common.device,
             "An index, part of a name, gpu or cpu; else $TESSERA_DEVICE, or a GPU");
     return app;
@@ -357,14 +249,7 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
                              [&] { return RunCheck(common, flags.check); }),
                 common, flags.check);
 
-  CLI::App& report =
-      *root.add_subcommand("report", "Merge or compare reports of conform")->footer(help::kReport);
-  AddMergeFlags(add_to(report, "merge", "Join shards and devices in one report", help::kReportMerge,
-                       [&] { return RunReportMerge(flags.report); }),
-                flags.report);
-  AddCompareFlags(add_to(report, "compare", "List what changed, and fail on a regression",
-                         help::kReportCompare, [&] { return RunReportCompare(flags.report); }),
-                  flags.report);
+  AddReportCommands(root, flags.report, selected);
 }
 
 // Decides what the subcommand works on (a model, cases, graphs or the suites), and checks that the

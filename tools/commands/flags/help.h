@@ -64,18 +64,6 @@ inline constexpr char kCheck[] = R"(Examples:
   tessera check tests/resnet    # It holds model.onnx and test_data_set_0/
   tessera check tests --dtype f16 --rtol 0.01 --atol 0.01)";
 
-inline constexpr char kReport[] = R"(Examples:
-  tessera report merge shard0 shard1 --report all
-  tessera report compare before after)";
-
-inline constexpr char kReportMerge[] = R"(Examples:
-  tessera report merge shard0 shard1 --report all
-  tessera report merge old=before new=after --report both    # Names the columns)";
-
-inline constexpr char kReportCompare[] = R"(Examples:
-  tessera report compare before after
-  tessera report compare before after --growth 4 --allow-vanished)";
-
 }  // namespace tessera::help
 
 #endif  // TESSERA_TOOLS_COMMANDS_FLAGS_HELP_H_

@@ -76,7 +76,7 @@ absl::StatusOr<CaseSession> CaseSession::Open(const CommonFlags& flags) {
   for (const auto& [name, c] : list.cases) {
     TESSERA_ASSIGN_OR_RETURN(const auto variants, VariantsOf(c, flags.cases, session.context_));
     for (const std::optional<Variant>& variant : variants) {
-      if (absl::StrContains(FormatCase({c.problem, variant}), flags.filter))
+      if (absl::StrContains(FormatCase({c.problem, variant}), flags.cases.filter))
         session.list_.cases.push_back({name, {c.problem, variant}});
     }
   }

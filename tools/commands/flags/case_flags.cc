@@ -1,0 +1,47 @@
+#include "tools/commands/flags/case_flags.h"
+
+#include "tools/commands/flags/add_flag.h"
+#include "tools/commands/flags/flag_values.h"
+
+namespace tessera {
+
+void AddShard(CLI::App& app, Shard& shard) {
+  AddParsed(app, "--shard", "I/N", shard, ParseShard, "Only part I of N, counting from 0");
+}
+
+void AddFilter(CLI::App& app, CaseFlags& cases) {
+  AddText(app, "--filter", "TEXT", cases.filter, "Only cases whose line or variant contains this");
+}
+
+void AddCaseSources(CLI::App& app, CaseFlags& cases) {
+  AddRepeated(app, "--cases", "FILE", cases.files, "A file with one case on each line");
+  CLI::Option* tables =
+      AddRepeated(app, "--workloads", "CSV", cases.workloads, "A table of layers");
+  AddRepeated(app, "--rows", "NAME,...", cases.rows, "Only these rows of the tables")
+      ->delimiter(',')
+      ->needs(tables);
+  AddParsed(app, "--max-gflop", "X", cases.max_gflop, Number(0, kInfinity),
+            "Only cases with at most this much work");
+}
+
+void AddVariants(CLI::App& app, CaseFlags& cases) {
+  CLI::Option* variant = AddRepeated(app, "--variant", "VARIANT", cases.variants,
+                                     "Force a variant, or 'default'; repeat it for several");
+  app.add_flag("--all-variants", cases.all_variants, "Each legal variant in turn")
+      ->excludes(variant)
+      ->option_text(" ");
+}
+
+void AddSelectionFlags(CLI::App& app, SelectionFlags& flags) {
+  Heading(app, "For the suites");
+  AddRepeated(app, "--op", "NAME,...", flags.ops, "Only these operators")->delimiter(',');
+  CLI::Option* tier =
+      AddParsed(app, "--tier", "TIER", flags.tier, OneOf("tier", {"quick", "default", "full"}),
+                "quick, default or full; quick unless it is given");
+  AddParsed(app, "--random", "TIME", flags.random_seconds, Time(absl::Milliseconds(1)),
+            "Random cases in place of a tier, for a time such as 10m")
+      ->excludes(tier);
+  AddShard(app, flags.shard);
+}
+
+}  // namespace tessera

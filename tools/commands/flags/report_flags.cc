@@ -1,0 +1,75 @@
+#include "tools/commands/flags/report_flags.h"
+
+#include "tools/commands/flags/add_flag.h"
+#include "tools/commands/flags/flag_values.h"
+
+namespace tessera {
+namespace {
+
+constexpr char kReportHelp[] = R"(Examples:
+  tessera report merge shard0 shard1 --report all
+  tessera report compare before after)";
+
+constexpr char kReportMergeHelp[] = R"(Examples:
+  tessera report merge shard0 shard1 --report all
+  tessera report merge old=before new=after --report both    # Names the columns)";
+
+constexpr char kReportCompareHelp[] = R"(Examples:
+  tessera report compare before after
+  tessera report compare before after --growth 4 --allow-vanished)";
+
+void AddMergeFlags(CLI::App& app, ReportFlags& flags) {
+  app.add_option("REPORT", flags.sources, "A directory or its report.json; NAME=PATH names it")
+      ->required()
+      ->option_text("...");
+  AddText(app, "--report", "DIR", flags.report, "Write the merged report here")->required();
+}
+
+void AddCompareFlags(CLI::App& app, ReportFlags& flags) {
+  AddText(app, "OLD", " ", flags.before, "A report's directory or its report.json")->required();
+  AddText(app, "NEW", " ", flags.after, "Another")->required();
+  AddParsed(app, "--growth", "X", flags.growth, Number(1, 1e9),
+            "The factor by which an error may grow; by default 2");
+  AddParsed(app, "--floor", "X", flags.floor, Number(0, 1),
+            "Or the share of its bound that it may reach; by default 0.05");
+  app.add_flag("--allow-vanished", flags.allow_vanished, "NEW may lack or skip cases of OLD");
+  AddParsed(app, "--limit", "N", flags.limit, WholeNumber(0, 1000000000),
+            "Cases to print of each kind; by default 20");
+}
+
+}  // namespace
+
+void AddCampaignFlags(CLI::App& app, CampaignFlags& flags) {
+  const auto time = Time(absl::Milliseconds(1));
+  AddParsed(app, "--jobs", "N", flags.jobs, WholeNumber(1, 1024),
+            "Worker processes; by default one for each core");
+  AddParsed(app, "--timeout", "TIME", flags.timeout_seconds, time,
+            "A case that takes longer fails; by default 5m");
+  app.add_flag("--twice", flags.twice, "Run each pass again, and require the same bits");
+  app.add_flag("--resume", flags.resume, "Keep the results that an earlier run left in --report")
+      ->needs("--report")
+      ->excludes("--random")
+      ->option_text(" ");
+  AddText(app, "--known-failures", "FILE", flags.known_failures,
+          "The cases that are expected to fail");
+  Heading(app, "For the suites, cases or graphs");
+  AddParsed(app, "--shrink", "N", flags.shrink, WholeNumber(0, kMostRepeats),
+            "Shrink and save this many failures; by default 5");
+  AddParsed(app, "--shrink-time", "TIME", flags.shrink_seconds, time,
+            "How long to shrink each; by default 1m");
+}
+
+void AddReportCommands(CLI::App& root, ReportFlags& flags, Command& selected) {
+  CLI::App& report =
+      *root.add_subcommand("report", "Merge or compare reports of conform")->footer(kReportHelp);
+  AddMergeFlags(AddSubcommand(
+                    report, "merge", "Join shards and devices in one report", kReportMergeHelp,
+                    [&] { return RunReportMerge(flags); }, selected),
+                flags);
+  AddCompareFlags(AddSubcommand(
+                      report, "compare", "List what changed, and fail on a regression",
+                      kReportCompareHelp, [&] { return RunReportCompare(flags); }, selected),
+                  flags);
+}
+
+}  // namespace tessera

@@ -1,0 +1,34 @@
+// The flags that choose cases, as plain data.
+
+#ifndef TESSERA_TOOLS_COMMANDS_SELECTION_H_
+#define TESSERA_TOOLS_COMMANDS_SELECTION_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/io/cases.h"
+
+namespace tessera {
+
+struct Shard {
+  int index = 0;
+  int count = 1;
+};
+
+struct CaseFlags : CaseSources {
+  std::vector<std::string> variants;
+  bool all_variants = false;
+  std::string filter;
+};
+
+struct SelectionFlags {
+  std::vector<std::string> ops;
+  Shard shard;
+  std::string tier = "quick";
+  std::optional<double> random_seconds;
+};
+
+}  // namespace tessera
+
+#endif  // TESSERA_TOOLS_COMMANDS_SELECTION_H_
