@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
+#include "cl/runtime/tracer.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -38,10 +39,13 @@ absl::StatusOr<std::unique_ptr<FaultRecords>> FaultRecords::Allocate(
   for (size_t i = 0;; ++i) {
     if (i == pages.size()) {
       PageWords zeros = {};
+      constexpr cl_mem_flags kFlags = CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
+      Trace<&Tracer::CreatingBuffer>(kFlags, sizeof(zeros), zeros.data());
       cl_int code = CL_SUCCESS;
-      auto buffer = MemoryHandle::Adopt(clCreateBuffer(
-          context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof(zeros), zeros.data(), &code));
+      auto buffer =
+          MemoryHandle::Adopt(clCreateBuffer(context, kFlags, sizeof(zeros), zeros.data(), &code));
       TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateBuffer"));
+      Trace<&Tracer::CreatedMemory>(buffer.get());
       pages.emplace_back(std::make_shared<FaultPage>())->buffer = std::move(buffer);
     }
     if (const std::optional<int> first = TakeRecords(*pages[i], static_cast<int>(messages.size())))

@@ -4,6 +4,7 @@
 
 #include "cl/runtime/internals.h"
 #include "cl/runtime/query.h"
+#include "cl/runtime/tracer.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -53,10 +54,12 @@ absl::StatusOr<MemoryHandle> CreateImage(const Context& context, const TensorInf
     flags &= CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
   }
   if (buffer == nullptr) flags |= EagerAllocation(context.info());
+  Trace<&Tracer::CreatingImage>(flags, format, description);
   cl_int code = CL_SUCCESS;
   auto image = MemoryHandle::Adopt(
       clCreateImage(context.get(), flags, &format, &description, nullptr, &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateImage"));
+  Trace<&Tracer::CreatedMemory>(image.get());
   return image;
 }
 

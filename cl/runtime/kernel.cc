@@ -13,6 +13,7 @@
 #include "cl/runtime/internals.h"
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
+#include "cl/runtime/tracer.h"
 #include "cl/targets/profile.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -210,6 +211,7 @@ absl::Status Kernel::Load(const KernelSource& source) {
                          device.max_parameter_bytes);
   }
   const auto turn = RuntimeInternals::LockIfThreadUnsafe(device);
+  Trace<&Tracer::CreatingKernel>(source);
   const absl::StatusOr<ProgramHandle> program = RuntimeInternals::GetProgram(context_, source);
   if (!device.int64 && IsBuildFailure(program.status()) && absl::StrContains(source.text, "long")) {
     return Unimplemented("it needs 64-bit integers, which the embedded profile of ", device.name,
@@ -219,6 +221,7 @@ absl::Status Kernel::Load(const KernelSource& source) {
   cl_int code = CL_SUCCESS;
   kernel_ = KernelHandle::Adopt(clCreateKernel(program->get(), name_.c_str(), &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateKernel"));
+  Trace<&Tracer::CreatedKernel>(kernel_.get());
   Query query = TESSERA_QUERY(clGetKernelInfo, kernel_.get());
   const auto count = query.Get<cl_uint>(CL_KERNEL_NUM_ARGS);
   TESSERA_RETURN_IF_ERROR(query.status());
@@ -283,6 +286,7 @@ absl::Status Kernel::SetArguments(const KernelArguments& arguments) {
   const auto pass = [&](const KernelArgument& parameter) -> absl::Status {
     TESSERA_ASSIGN_OR_RETURN(const std::string bytes, ArgumentBytes(context_, parameter, arguments,
                                                                     watched_->records.get()));
+    Trace<&Tracer::Passing>(kernel_.get(), parameter, bytes);
     if (!numbers_in_struct_ || parameter.kind == Kind::kStorage) return set_next(bytes);
     numbers.Add(bytes);
     return absl::OkStatus();
@@ -340,6 +344,7 @@ absl::StatusOr<EventHandle> Kernel::Launch(const Context& context, Events wait_f
   std::copy(range_.global.begin(), range_.global.end(), global.begin());
   std::copy(range_.local.begin(), range_.local.end(), local.begin());
   TESSERA_RETURN_IF_ERROR(FlushOtherQueues(wait_for, context.queue()));
+  Trace<&Tracer::Launching>(*this);
   const WaitList events(wait_for);
   cl_event event = nullptr;
   const cl_int code = clEnqueueNDRangeKernel(context.queue(), kernel_.get(), 3, nullptr,

@@ -5,6 +5,7 @@
 #include "cl/runtime/image.h"
 #include "cl/runtime/internals.h"
 #include "cl/runtime/query.h"
+#include "cl/runtime/tracer.h"
 #include "core/math.h"
 
 namespace tessera {
@@ -34,9 +35,11 @@ absl::StatusOr<MemoryHandle> CreateBuffer(const Context& context, cl_mem_flags f
                      context.info().name, ", which is ", context.info().max_allocation_bytes));
   }
   if (host == nullptr) flags |= EagerAllocation(context.info());
+  Trace<&Tracer::CreatingBuffer>(flags, bytes, host);
   cl_int code = CL_SUCCESS;
   auto buffer = MemoryHandle::Adopt(clCreateBuffer(context.get(), flags, bytes, host, &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateBuffer"));
+  Trace<&Tracer::CreatedMemory>(buffer.get());
   return buffer;
 }
 

@@ -12,6 +12,7 @@
 #include "cl/runtime/internals.h"
 #include "cl/runtime/query.h"
 #include "cl/runtime/tensor.h"
+#include "cl/runtime/tracer.h"
 
 namespace tessera {
 namespace {
@@ -199,6 +200,7 @@ absl::Status Tensor::UploadBytes(std::span<const std::byte> bytes) const {
                            FormatDims(info_.shape), " and its strides ", FormatDims(info_.strides));
   }
   TESSERA_RETURN_IF_ERROR(CheckHostMayWrite(*this));
+  Trace<&Tracer::Uploading>(*this, bytes);
   TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context_));
   if (IsImage2d(info_.storage)) {
     TESSERA_RETURN_IF_ERROR(info_.Validate());  // Only kernels can use a selection of rows.
