@@ -23,6 +23,11 @@ absl::string_view NameOf(Outcome outcome) {
   return outcome == Outcome::kFailed ? "failed" : "skipped";
 }
 
+absl::string_view NameOf(Cause cause) {
+  constexpr const char* kNames[] = {"unfit", "wrong", "error", "crash", "hang"};
+  return kNames[static_cast<int>(cause)];
+}
+
 int64_t HeatMap::cells_per_row() const { return CeilDiv(columns, block_columns); }
 
 std::string ShellWords(std::span<const std::string> words) {

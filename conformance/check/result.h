@@ -26,6 +26,23 @@ enum class Cause {
   kHang,
 };
 
+absl::string_view NameOf(Cause cause);  // "unfit", "wrong", "error", "crash", "hang".
+
+// The output element whose error is the largest share of its bound.
+struct WorstElement {
+  std::string slot;
+  std::vector<int64_t> index;  // Outermost first.
+  double got = 0;
+  double expected = 0;
+  double bound = 0;  // The error that it was allowed.
+};
+
+// How long one run of a case's kernels takes on the device.
+struct KernelTime {
+  double us = 0;        // The fastest sample, since other work on the machine only ever adds time.
+  double noise_us = 0;  // From there to the samples' upper quartile.
+};
+
 // Where an output is wrong. The output is seen as a matrix whose columns are its innermost
 // dimension, and each cell covers a block of that matrix.
 struct HeatMap {
@@ -62,7 +79,9 @@ struct Result {
   std::string known_failure;
   std::string shrunk_line;      // Of a failure: the smallest case found that fails too.
   std::string saved_in;         // Of a failure: its tensors and kernels, from the report's folder.
-  Cause cause = Cause::kError;  // Of a failure. Reports do not keep it.
+  Cause cause = Cause::kError;  // Of a failure.
+  std::optional<WorstElement> worst;
+  std::optional<KernelTime> time;  // Of a pass, if it was asked for.
 };
 
 // Something that a sweep is meant to reach, such as a variant or an option's value.

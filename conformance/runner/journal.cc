@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
+#include <optional>
 #include <system_error>
 
 #include "absl/strings/match.h"
@@ -105,7 +107,7 @@ absl::Status Journal::CheckHeader(absl::string_view line) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Journal::Resumed> Journal::Resume(std::span<conformance::Result> results,
+absl::StatusOr<Journal::Resumed> Journal::Resume(std::vector<conformance::Result>& results,
                                                  double timeout_seconds) {
   Resumed resumed = {.checked = std::vector<bool>(results.size())};
   TESSERA_RETURN_IF_ERROR(CheckIsJournal(path_, HeaderOf(identity_)));
@@ -122,6 +124,15 @@ absl::StatusOr<Journal::Resumed> Journal::Resume(std::span<conformance::Result> 
   for (const absl::string_view line : absl::StrSplit(
            absl::string_view(*text).substr(0, whole).substr(std::min(whole, header.size())), '\n',
            absl::SkipWhitespace())) {
+    // A damaged listing leaves a hole among the indices, which no batch holds.
+    if (std::optional<Listing> listing = ParseListing(line);
+        listing && listing->first >= results.size() && listing->first <= results.size() + whole) {
+      results.resize(listing->first);
+      std::ranges::move(listing->described, std::back_inserter(results));
+      resumed.batches[listing->batch] = {listing->first, results.size()};
+      resumed.checked.resize(results.size());
+      continue;
+    }
     if (IsShorterHang(line, timeout_seconds)) continue;
     const absl::StatusOr<size_t> index = ApplyRecord(line, results);
     if (index.ok()) resumed.checked[*index] = true;

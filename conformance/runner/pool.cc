@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <mutex>
 #include <thread>
 
@@ -49,7 +50,9 @@ absl::Status Worker::Start() {
 absl::StatusOr<Result> Worker::Check(Result described, const std::string& save_in) {
   if (!process_.running()) TESSERA_RETURN_IF_ERROR(Start());
   const double start = Seconds();
-  process_.Send(FormatRequest({described.line, options_.seed, options_.twice, save_in}));
+  process_.Send(
+      FormatRequest({described.line, options_.seed, options_.twice, save_in, options_.times,
+                     std::isinf(options_.timeout_seconds) ? 0 : options_.timeout_seconds}));
   absl::StatusOr<std::string> answer = process_.Receive(options_.timeout_seconds);
   while (answer.ok() && answer->starts_with(kVariant)) {
     SetVariant(answer->substr(1), described);

@@ -41,6 +41,7 @@ struct PoolOptions {
   double timeout_seconds = std::numeric_limits<double>::infinity();  // For each case.
   uint64_t seed = conformance::kDefaultSeed;
   bool twice = false;
+  bool times = false;
 
   // These may be unset, and are called from any thread.
   std::function<bool()> interrupted;
@@ -85,7 +86,8 @@ struct Task {
 
 // Where CheckAll gets its cases, and where it sends their results.
 struct Tasks {
-  // The next cases that share programs, or none at the end. Called on one thread at a time.
+  // The next cases that share programs, or none at the end. Listing them may be slow, so all
+  // workers' threads may call it at once.
   std::function<absl::StatusOr<std::vector<Task>>()> next;
   // `done` takes each result, and `tick` is called several times a second, to show progress. Only
   // one of the two runs at a time.

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/math.h"
@@ -60,6 +62,20 @@ absl::StatusOr<HeatMap> HeatMapOf(const std::vector<int64_t>& numbers) {
   return map;
 }
 
+// JSON's numbers cannot tell an infinity from a NaN, so the values are texts.
+Json ListOf(const conformance::WorstElement& worst) {
+  return {worst.slot, worst.index, FormatDouble(worst.got), FormatDouble(worst.expected),
+          FormatDouble(worst.bound)};
+}
+
+conformance::WorstElement WorstElementOf(const Json& list) {
+  const auto value = [&](int i) {
+    return std::strtod(list.at(i).get<std::string>().c_str(), nullptr);
+  };
+  return {list.at(0).get<std::string>(), list.at(1).get<std::vector<int64_t>>(), value(2), value(3),
+          value(4)};
+}
+
 // Throws where a value has the wrong type.
 absl::Status ReadDetails(const Json& details, Result& result) {
   if (details.contains("variant")) SetVariant(details["variant"].get<std::string>(), result);
@@ -67,7 +83,11 @@ absl::Status ReadDetails(const Json& details, Result& result) {
                    : details.contains("skipped") ? Outcome::kSkipped
                                                  : Outcome::kPassed;
   result.message = details.value(std::string(NameOf(result.outcome)), "");
-  result.cause = static_cast<Cause>(details.value("cause", 0));
+  result.cause =
+      static_cast<Cause>(std::clamp(details.value("cause", 0), 0, static_cast<int>(Cause::kHang)));
+  if (details.contains("us"))
+    result.time = {details["us"].at(0).get<double>(), details["us"].at(1).get<double>()};
+  if (details.contains("worst")) result.worst = WorstElementOf(details["worst"]);
   result.shrunk_line = details.value("shrunk", "");
   result.saved_in = details.value("saved_in", "");
   TESSERA_ASSIGN_OR_RETURN(result.heat_map,
@@ -94,6 +114,11 @@ std::string FormatRecord(size_t index, absl::string_view asked, const Result& re
   if (!result.heat_map.cells.empty()) details["heat_map"] = NumbersOf(result.heat_map);
   if (!result.shrunk_line.empty()) details["shrunk"] = result.shrunk_line;
   if (!result.saved_in.empty()) details["saved_in"] = result.saved_in;
+  if (result.worst) details["worst"] = ListOf(*result.worst);
+  if (result.time) {
+    const auto to_nanoseconds = [](double us) { return std::round(us * 1000) / 1000; };
+    details["us"] = {to_nanoseconds(result.time->us), to_nanoseconds(result.time->noise_us)};
+  }
   const std::string seconds =
       result.cause == Cause::kHang ? FormatDouble(result.seconds) : Short(result.seconds);
   return absl::StrCat("[", index, ",", Short(result.element_share), ",", Short(result.rms_share),
@@ -116,6 +141,25 @@ absl::StatusOr<size_t> ApplyRecord(absl::string_view record, std::span<Result> r
   return InvalidArgument(error.what());
 }
 
+std::string FormatListing(size_t batch, size_t first, std::span<const Result> described) {
+  Json cases = Json::array();
+  for (const Result& c : described) cases.push_back({c.name, c.line, c.op, c.dtype, c.family});
+  return LineOf({{"batch", batch}, {"first", first}, {"cases", std::move(cases)}});
+}
+
+std::optional<Listing> ParseListing(absl::string_view line) try {
+  if (!absl::StartsWith(line, "{")) return std::nullopt;
+  const Json json = Json::parse(line.begin(), line.end());
+  Listing listing = {json.at("batch").get<size_t>(), json.at("first").get<size_t>()};
+  for (const Json& c : json.at("cases")) {
+    const auto text = [&](int i) { return c.at(i).get<std::string>(); };
+    listing.described.push_back({text(0), text(1), text(2), text(3), text(4)});
+  }
+  return listing;
+} catch (const Json::exception&) {
+  return std::nullopt;
+}
+
 bool IsShorterHang(absl::string_view record, double timeout_seconds) try {
   const Json json = Json::parse(record.begin(), record.end());
   return json.size() > 4 && json[4].value("cause", 0) == static_cast<int>(Cause::kHang) &&
@@ -127,13 +171,16 @@ bool IsShorterHang(absl::string_view record, double timeout_seconds) try {
 std::string FormatRequest(const Request& request) {
   // A path need not be UTF-8, and must arrive as it is.
   return LineOf(
-      Json::array({request.line, request.seed, request.twice, absl::CEscape(request.save_in)}));
+      Json::array({request.line, request.seed, request.twice, absl::CEscape(request.save_in),
+                   request.times, request.timeout_seconds}));
 }
 
 absl::StatusOr<Request> ParseRequest(absl::string_view text) try {
   const Json json = Json::parse(text.begin(), text.end());
   Request request = {json.at(0).get<std::string>(), json.at(1).get<uint64_t>(),
                      json.at(2).get<bool>()};
+  request.times = json.at(4).get<bool>();
+  request.timeout_seconds = json.at(5).get<double>();
   if (!absl::CUnescape(json.at(3).get<std::string>(), &request.save_in))
     return InvalidArgument("the request's directory is damaged");
   return request;

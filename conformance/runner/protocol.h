@@ -8,8 +8,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -27,6 +29,19 @@ std::string FormatRecord(size_t index, absl::string_view asked, const conformanc
 absl::StatusOr<size_t> ApplyRecord(absl::string_view record,
                                    std::span<conformance::Result> results);
 
+// A listing gives the described cases of a batch that was listed during the run. They have the
+// indices from `first` on.
+struct Listing {
+  size_t batch = 0;
+  size_t first = 0;
+  std::vector<conformance::Result> described;
+};
+
+std::string FormatListing(size_t batch, size_t first,
+                          std::span<const conformance::Result> described);
+// Nothing if the line is a record, or is damaged.
+std::optional<Listing> ParseListing(absl::string_view line);
+
 // Whether the record is of a hang that was given less than `timeout_seconds`.
 bool IsShorterHang(absl::string_view record, double timeout_seconds);
 
@@ -38,6 +53,8 @@ struct Request {
   uint64_t seed = 0;
   bool twice = false;
   std::string save_in;  // A directory for the case's tensors and kernels, or empty.
+  bool times = false;
+  double timeout_seconds = 0;  // After which the parent takes the case to hang; 0 if never.
 };
 
 std::string FormatRequest(const Request& request);

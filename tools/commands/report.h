@@ -16,6 +16,8 @@ struct CampaignFlags {
   int jobs = 0;
   double timeout_seconds = 300;
   bool twice = false;
+  bool times = false;
+  bool verbose = false;
   bool resume = false;
   int shrink = 5;
   double shrink_seconds = 60;
