@@ -1,0 +1,81 @@
+// Lists or draws the cases of sweep lines for a device, and counts what is left out.
+//
+//   TESSERA_ASSIGN_OR_RETURN(const SweepLine line,
+//                            SweepLine::Parse("gemm m=1..9 n=8 k=8 dtype=all", KnownOperators()));
+//   Sweep sweep(device);
+//   TESSERA_ASSIGN_OR_RETURN(const std::vector<Case> cases, sweep.CasesOf(line));
+
+#ifndef TESSERA_CONFORMANCE_SWEEP_SWEEP_H_
+#define TESSERA_CONFORMANCE_SWEEP_SWEEP_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "cl/abi/device_info.h"
+#include "conformance/inputs/random.h"
+#include "conformance/sweep/sweep_line.h"
+#include "core/ops/case_line.h"
+
+namespace tessera::conformance {
+
+// The most combinations that one Sweep lists. Lines without choices do not count.
+inline constexpr int64_t kMaxCombinations = 500'000;
+
+class Sweep {
+ public:
+  explicit Sweep(DeviceInfo device) : device_(std::move(device)) {}
+
+  // Fails, before any is listed, if the lines together have too many combinations.
+  static absl::Status CheckSize(std::span<const SweepLine> lines, size_t dtypes = 1);
+
+  // The line's legal cases that this sweep has not given before. Fails if the line has a mistake,
+  // or if none is legal on any device. `dtype` is for combinations that name no type.
+  absl::StatusOr<std::vector<Case>> CasesOf(const SweepLine& line, absl::string_view dtype = "");
+
+  // One combination at random, or none if it is illegal.
+  absl::StatusOr<std::optional<Case>> Draw(const SweepLine& line, Random& random,
+                                           absl::string_view dtype = "");
+
+  // Whether the device can run the case. If not, it counts as left out. Fails for a misspelt
+  // variant.
+  absl::StatusOr<bool> Admits(const Case& c);
+
+  // A line for each reason, with its count, the commonest first.
+  std::vector<std::string> LeftOut() const;
+  int64_t left_out() const { return left_out_; }
+
+ private:
+  struct Reason {
+    int64_t count = 0;
+    std::string example;
+  };
+
+  absl::StatusOr<std::vector<Case>> LegalCases(const SweepLine& line, std::string words,
+                                               absl::string_view dtype, Random* random);
+  absl::Status Sample(const SweepLine& line, absl::string_view dtype, std::vector<Case>& cases);
+  void LeaveOut(absl::string_view why);
+
+  DeviceInfo device_;
+  absl::flat_hash_set<std::string> seen_;
+  std::map<std::string, Reason> reasons_;  // By message, without its numbers.
+  std::string last_reason_;
+  int64_t left_out_ = 0;
+  int64_t tried_ = 0;
+  int64_t possible_ = 0;  // Cases that are legal, or would be on a better device.
+};
+
+// The indices of the cases, in batches that are likely to share their programs.
+std::vector<std::vector<size_t>> GroupByProgram(std::span<const Case> cases,
+                                                const DeviceInfo& device);
+
+}  // namespace tessera::conformance
+
+#endif  // TESSERA_CONFORMANCE_SWEEP_SWEEP_H_
