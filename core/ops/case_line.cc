@@ -327,9 +327,14 @@ bool NeedsScale(const Problem& problem, const Slot& slot, DataType implied) {
          WithInferredScale(problem.op(), problem.tensors(), slot, info, given) != info;
 }
 
-}  // namespace
+// What a line says, before the operator's rules have judged it.
+struct LineWords {
+  Operator op;
+  std::vector<SlotWords> slots;
+  std::optional<Variant> variant;
+};
 
-absl::StatusOr<Case> ParseCase(absl::string_view line, std::span<const Operator> operators) {
+absl::StatusOr<LineWords> ReadLine(absl::string_view line, std::span<const Operator> operators) {
   if (line.size() > kMaxCaseLineBytes) {
     return InvalidArgument("the case line has ", line.size(), " bytes; the limit is ",
                            kMaxCaseLineBytes);
@@ -351,9 +356,22 @@ absl::StatusOr<Case> ParseCase(absl::string_view line, std::span<const Operator>
   std::optional<Variant> variant;
   reader.Read("variant", ParseVariant, variant);
   TESSERA_RETURN_IF_ERROR(WithContext(op.name(), reader.Finish()));
+  return LineWords{std::move(op), std::move(slots), std::move(variant)};
+}
 
-  TESSERA_ASSIGN_OR_RETURN(Problem problem, MakeProblem(std::move(op), std::move(slots)));
-  return Case{std::move(problem), std::move(variant)};
+}  // namespace
+
+absl::StatusOr<Case> ParseCase(absl::string_view line, std::span<const Operator> operators) {
+  TESSERA_ASSIGN_OR_RETURN(LineWords words, ReadLine(line, operators));
+  TESSERA_ASSIGN_OR_RETURN(Problem problem,
+                           MakeProblem(std::move(words.op), std::move(words.slots)));
+  return Case{std::move(problem), std::move(words.variant)};
+}
+
+absl::StatusOr<Operator> ParseAttributes(absl::string_view line,
+                                         std::span<const Operator> operators) {
+  TESSERA_ASSIGN_OR_RETURN(LineWords words, ReadLine(line, operators));
+  return std::move(words.op);
 }
 
 std::string FormatProblem(const Problem& problem) {

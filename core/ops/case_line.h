@@ -35,6 +35,11 @@ struct Case {
 // `operators` holds each operator that the line may name, with default attributes.
 absl::StatusOr<Case> ParseCase(absl::string_view line, std::span<const Operator> operators);
 
+// The operator with the line's attributes. It checks the spelling of every key and value, as
+// ParseCase does, but none of the operator's rules.
+absl::StatusOr<Operator> ParseAttributes(absl::string_view line,
+                                         std::span<const Operator> operators);
+
 // Canonical: defaults are left out, and equal problems give equal lines.
 std::string FormatProblem(const Problem& problem);
 std::string FormatCase(const Case& c);
