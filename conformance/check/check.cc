@@ -18,6 +18,7 @@
 #include "conformance/check/compare.h"
 #include "conformance/check/guarded_tensor.h"
 #include "conformance/check/output_sampling.h"
+#include "conformance/check/run_observer.h"
 #include "conformance/check/variant_tile.h"
 #include "conformance/inputs/fills.h"
 #include "conformance/inputs/formula.h"
@@ -103,6 +104,7 @@ class CaseRunner {
     bool sampled = false;
     std::vector<int64_t> indices;  // Of the expected elements, if sampled.
     reference::Expected expected;
+    Judge judge;
   };
 
   bool HasConstants() const {
@@ -118,12 +120,14 @@ class CaseRunner {
 
   absl::Status Allocate() {
     for (const auto& [slot, info] : problem_.tensors()) {
+      if (options_.observer != nullptr) options_.observer->Allocating(slot, info);
       TESSERA_ASSIGN_OR_RETURN(GuardedTensor tensor, GuardedTensor::Create(plan_.context(), info));
       slots_.emplace(slot, std::move(tensor));
     }
     if (plan_.workspace_bytes() == 0) return absl::OkStatus();
     // A float type, so that its poison is NaN.
     const TensorInfo info(DataType::kF16, {CeilDiv(plan_.workspace_bytes(), 2)});
+    if (options_.observer != nullptr) options_.observer->Allocating(RunObserver::kWorkspace, info);
     TESSERA_ASSIGN_OR_RETURN(workspace_, GuardedTensor::Create(plan_.context(), info));
     return absl::OkStatus();
   }
@@ -131,10 +135,11 @@ class CaseRunner {
   absl::Status RunPass(const Pass& pass) {
     absl::Status status = Draw(pass);
     ShowDraw();
+    if (status.ok()) Expect(pass.fill);
     if (status.ok()) status = Load(pass);
-    if (status.ok()) status = Run(pass, ".got");
+    if (status.ok()) status = Run(pass, /*again=*/false);
     for (Output& output : outputs_) {
-      if (status.ok()) status = CheckOutput(pass.fill, output);
+      if (status.ok()) status = CheckOutput(output);
       if (status.ok() && output.sampled && !IsFloat(output.got.dtype()))
         status = CheckAllWritten(output);
     }
@@ -187,6 +192,33 @@ class CaseRunner {
     return reference::ComputeAt(problem_, inputs_, output.indices, output.slot);
   }
 
+  // Chooses how each output of the pass is judged.
+  void Expect(const Fill& fill) {
+    if (options_.observer != nullptr) options_.observer->StartingPass(fill.name);
+    for (Output& output : outputs_) {
+      output.judge = formula_.by_element()
+                         ? JudgeOf(output.expected, problem_, formula_, output.slot)
+                         : JudgeOfSums(fill, output);
+      ShowExpected(output, /*rest_finite=*/formula_.kind != Formula::Kind::kTracked);
+    }
+  }
+
+  void ShowExpected(const Output& output, bool rest_finite) const {
+    if (options_.observer == nullptr) return;
+    options_.observer->Expecting(
+        {output.slot, output.expected, output.indices, output.judge, rest_finite});
+  }
+
+  absl::Status Launch(bool again, Event& done) const {
+    if (options_.observer != nullptr) {
+      Tensors guarded;
+      for (const auto& [slot, tensor] : slots_) guarded.emplace(slot, tensor.tensor());
+      if (workspace_) guarded.emplace(RunObserver::kWorkspace, workspace_->tensor());
+      options_.observer->Running(*binding_, guarded, again);
+    }
+    return binding_->Run({}, &done);
+  }
+
   // Uploads the inputs, and binds unless the last binding still serves.
   absl::Status Load(const Pass& pass) {
     Tensors tensors;
@@ -217,7 +249,7 @@ class CaseRunner {
   }
 
   // Reads the outputs, and checks that nothing else was written.
-  absl::Status Run(const Pass& pass, const char* shown_as) {
+  absl::Status Run(const Pass& pass, bool again) {
     for (const Output& output : outputs_) {
       GuardedTensor& guarded = slots_.at(output.slot);
       const bool holds_input = output.slot == kOutput && !pass.in_place.empty();
@@ -226,7 +258,7 @@ class CaseRunner {
     }
     if (workspace_) TESSERA_RETURN_IF_ERROR(workspace_->PoisonElements());
     Event done;
-    TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
+    TESSERA_RETURN_IF_ERROR(Launch(again, done));
     // An image is downloaded at once, which would take the run's fault.
     const ErrorScope downloads(plan_.context());
     for (auto& [slot, guarded] : slots_) TESSERA_RETURN_IF_ERROR(guarded.StartDownload());
@@ -239,7 +271,7 @@ class CaseRunner {
     for (Output& output : outputs_) {
       const absl::Status read = slots_.at(output.slot).Read(output.got);
       if (options_.on_tensor && (read.ok() || absl::IsDataLoss(read)))
-        options_.on_tensor(output.slot + shown_as, output.got);
+        options_.on_tensor(output.slot + (again ? ".again" : ".got"), output.got);
       status.Update(WithContext(output.slot, read));
     }
     TESSERA_RETURN_IF_ERROR(status);
@@ -247,7 +279,7 @@ class CaseRunner {
                       : absl::OkStatus();
   }
 
-  Comparison CompareSums(const Fill& fill, Output& output) const {
+  Judge JudgeOfSums(const Fill& fill, Output& output) const {
     const std::optional<TransformError>& transform = plan_.numerics().transform;
     if (transform) AddTransformError(*transform, inputs_, output.expected);
     SumBound bound = fill.exact_sums && !transform
@@ -255,21 +287,19 @@ class CaseRunner {
                          : SumBound::Of(output.expected.terms, problem_.tensor(formula_.lhs).dtype,
                                         plan_.numerics());
     if (fill.one_sign) bound.rms = std::numeric_limits<double>::infinity();
-    return Compare(output.got, output.expected, output.indices, bound);
+    return JudgeOf(output.got.dtype(), output.expected, bound);
   }
 
-  absl::Status CheckOutput(const Fill& fill, Output& output) {
+  absl::Status CheckOutput(Output& output) {
     // Even on ordinary data a NaN may be right, as for a query that sees no key.
     constexpr size_t kMostNonFinite = 1 << 17;
     if (output.sampled && formula_.kind == Formula::Kind::kTracked &&
         AddNonFinite(output.got, kMostNonFinite, output.indices)) {
       TESSERA_ASSIGN_OR_RETURN(
           output.expected, reference::ComputeAt(problem_, inputs_, output.indices, output.slot));
+      ShowExpected(output, /*rest_finite=*/true);
     }
-    Comparison comparison =
-        formula_.by_element()
-            ? Compare(output.got, output.expected, output.indices, problem_, formula_, output.slot)
-            : CompareSums(fill, output);
+    Comparison comparison = Compare(output.got, output.expected, output.indices, output.judge);
     result_.element_share = std::max(result_.element_share, comparison.element_share);
     result_.rms_share = std::max(result_.rms_share, comparison.rms_share);
     result_.heat_map = std::move(comparison.heat_map);
@@ -284,7 +314,7 @@ class CaseRunner {
     GuardedTensor& guarded = slots_.at(output.slot);
     TESSERA_RETURN_IF_ERROR(guarded.PoisonElements());
     Event done;
-    TESSERA_RETURN_IF_ERROR(binding_->Run({}, &done));
+    TESSERA_RETURN_IF_ERROR(Launch(/*again=*/true, done));
     TESSERA_RETURN_IF_ERROR(CheckFault(done.Wait()));
     return WithContext(
         absl::StrCat(output.slot, ": an element is unwritten, or differs between two runs"),
@@ -294,7 +324,7 @@ class CaseRunner {
   absl::Status CheckRepeats(const Pass& pass) {
     HostTensors first;
     for (const Output& output : outputs_) first.emplace(output.slot, output.got);
-    TESSERA_RETURN_IF_ERROR(Run(pass, ".again"));
+    TESSERA_RETURN_IF_ERROR(Run(pass, /*again=*/true));
     for (const Output& output : outputs_) {
       const HostTensor& before = first.at(output.slot);
       const auto changed = std::ranges::mismatch(before.bytes(), output.got.bytes()).in1;

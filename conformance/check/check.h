@@ -27,18 +27,24 @@
 
 namespace tessera::conformance {
 
+class RunObserver;
+
 inline constexpr uint64_t kDefaultSeed = 1;
 
 struct CheckOptions {
   uint64_t seed = kDefaultSeed;
   // Each pass runs again on the same inputs, and must give the same bits.
   bool twice = false;
+  // Your own data for some or all inputs, in place of the harness's passes. Other inputs are
+  // random.
+  HostTensors inputs;
   // Internal from here on.
   // These report each pass as it goes, so that a crash loses nothing. The tensors are the inputs by
   // their slots' names, then SLOT.expected (of the elements SLOT.indices, if it is sampled), and
   // after the run SLOT.got and SLOT.again.
   std::function<void()> on_pass;
   std::function<void(const std::string& name, const HostTensor& tensor)> on_tensor;
+  RunObserver* observer = nullptr;
 };
 
 // Checks Tessera's kernels: the case's variant, or the heuristic's choice if it has none.

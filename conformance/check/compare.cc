@@ -100,20 +100,14 @@ bool AllFinite(const HostTensor& tensor) {
                                      : AllFiniteAs<uint32_t>(tensor);
 }
 
-// One element's error, as a share of its worst-case bound and in units of its RMS bound.
-struct Error {
-  double share = 0;
-  std::optional<double> deviations;  // None where the sum is exact.
-};
-
-Error ExactError(DataType type, double got, double value) {
+ElementError ExactError(DataType type, double got, double value) {
   const bool same_sign = !IsFloat(type) || std::signbit(got) == std::signbit(value);
   const bool same = std::isnan(value) ? std::isnan(got) : got == value && same_sign;
   return {.share = same ? 0 : kInfinity};
 }
 
-Error ErrorOf(DataType type, double got, const reference::Element& element,
-              const reference::Expected& expected, const SumBound& bound) {
+ElementError ErrorOf(DataType type, double got, const reference::Element& element,
+                     const reference::Expected& expected, const SumBound& bound) {
   if (expected.exact) return ExactError(type, got, element.value);
   const double slope = SlopeOf(expected.activation);
   const double of_sum = slope * bound.worst * element.magnitude;
@@ -123,10 +117,11 @@ Error ErrorOf(DataType type, double got, const reference::Element& element,
     return {.share = got == RoundTo(type, element.value) ? 0 : kInfinity};
   }
   const double error = ErrorBeforeRounding(type, got, element.value);
-  Error result = {.share = error / (of_sum + of_activation)};
+  ElementError result = {.share = error / (of_sum + of_activation)};
   if (of_sum > 0) {
-    result.deviations =
-        std::max(error - of_activation, 0.0) / (slope * bound.rms * element.root_sum_squares);
+    result.rms_slack = of_activation;
+    result.rms_unit = slope * bound.rms * element.root_sum_squares;
+    result.deviations = std::max(error - result.rms_slack, 0.0) / result.rms_unit;
   }
   return result;
 }
@@ -160,7 +155,7 @@ int64_t MajorityCount(const std::vector<double>& values) {
 
 Comparison CompareBy(const HostTensor& got, const reference::Expected& expected,
                      std::span<const int64_t> indices,
-                     absl::FunctionRef<Error(double, const reference::Element&)> error_of) {
+                     absl::FunctionRef<ElementError(double, const reference::Element&)> error_of) {
   Comparison comparison;
   if (got.elements() == 0) return comparison;
   MismatchTally beyond_worst(got);
@@ -170,7 +165,7 @@ Comparison CompareBy(const HostTensor& got, const reference::Expected& expected,
   for (size_t i = 0; i < expected.elements.size(); ++i) {
     const reference::Element& element = expected.elements[i];
     const int64_t index = indices.empty() ? static_cast<int64_t>(i) : indices[i];
-    Error error = error_of(got.Get(index), element);
+    ElementError error = error_of(got.Get(index), element);
     if (std::isnan(error.share)) error.share = kInfinity;
     comparison.element_share = std::max(comparison.element_share, error.share);
     beyond_worst.Add(index, error.share > 1, element.value);
@@ -210,12 +205,13 @@ Comparison WithRestFinite(const HostTensor& got, std::span<const int64_t> indice
 }
 
 // For a formula that is by_element.
-Error ErrorOf(const TensorInfo& output, double got, const reference::Element& element,
-              const reference::Expected& expected, const Problem& problem, const Formula& formula) {
+ElementError ErrorOf(const TensorInfo& output, double got, const reference::Element& element,
+                     const reference::Expected& expected, const Problem& problem,
+                     const Formula& formula) {
   if (formula.kind != Formula::Kind::kTracked)
     return {FunctionErrorShare(problem, formula, got, element)};
   return expected.exact ? ExactError(output.dtype, got, element.value)
-                        : Error{TrackedErrorShare(output, formula, got, element)};
+                        : ElementError{TrackedErrorShare(output, formula, got, element)};
 }
 
 }  // namespace
@@ -233,22 +229,33 @@ bool AddNonFinite(const HostTensor& got, size_t most, std::vector<int64_t>& indi
   return true;
 }
 
+Judge JudgeOf(DataType type, const reference::Expected& expected, const SumBound& bound) {
+  return [type, &expected, bound](double value, const reference::Element& element) {
+    return ErrorOf(type, value, element, expected, bound);
+  };
+}
+
+Judge JudgeOf(const reference::Expected& expected, const Problem& problem, const Formula& formula,
+              absl::string_view slot) {
+  return [&, &output = problem.tensor(slot)](double value, const reference::Element& element) {
+    return ErrorOf(output, value, element, expected, problem, formula);
+  };
+}
+
+Comparison Compare(const HostTensor& got, const reference::Expected& expected,
+                   std::span<const int64_t> indices, const Judge& judge) {
+  return WithRestFinite(got, indices, CompareBy(got, expected, indices, judge));
+}
+
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const SumBound& bound) {
-  const auto error_of = [&](double value, const reference::Element& element) {
-    return ErrorOf(got.dtype(), value, element, expected, bound);
-  };
-  return WithRestFinite(got, indices, CompareBy(got, expected, indices, error_of));
+  return Compare(got, expected, indices, JudgeOf(got.dtype(), expected, bound));
 }
 
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const Problem& problem, const Formula& formula,
                    absl::string_view slot) {
-  const TensorInfo& output = problem.tensor(slot);
-  const auto error_of = [&](double value, const reference::Element& element) {
-    return ErrorOf(output, value, element, expected, problem, formula);
-  };
-  return WithRestFinite(got, indices, CompareBy(got, expected, indices, error_of));
+  return Compare(got, expected, indices, JudgeOf(expected, problem, formula, slot));
 }
 
 Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& expected,
@@ -265,7 +272,7 @@ Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& ex
     if (element.magnitude > 0) element.magnitude += 0x1p24 * std::numeric_limits<float>::min();
     // An infinite term leaves nothing to round.
     if (!std::isfinite(element.magnitude)) element.magnitude = 0;
-    return Error{ErrorOf(output.dtype, value, element, expected, bound).share};
+    return ElementError{ErrorOf(output.dtype, value, element, expected, bound).share};
   });
 }
 

@@ -13,6 +13,7 @@
 #define TESSERA_CONFORMANCE_CHECK_COMPARE_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,6 +36,22 @@ struct Comparison {
   HeatMap heat_map;
 };
 
+// One element's error, as a share of its worst-case bound and in units of its RMS bound.
+struct ElementError {
+  double share = 0;
+  std::optional<double> deviations;  // None where the sum is exact.
+  // The deviations are what the error before rounding has beyond this slack, over this unit.
+  double rms_slack = 0;
+  double rms_unit = 0;
+};
+
+// Measures a value of an output against its element of `expected`. It refers to the arguments that
+// it was made from, but for the bound.
+using Judge = std::function<ElementError(double got, const reference::Element& element)>;
+Judge JudgeOf(DataType type, const reference::Expected& expected, const SumBound& bound);
+Judge JudgeOf(const reference::Expected& expected, const Problem& problem, const Formula& formula,
+              absl::string_view slot);
+
 // For a sum of products or a copy. If the reference computed only a sample, `indices` are the
 // sampled elements, and the rest of a float output must still be finite. Otherwise it is empty.
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
@@ -43,6 +60,10 @@ Comparison Compare(const HostTensor& got, const reference::Expected& expected,
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const Problem& problem, const Formula& formula,
                    absl::string_view slot = kOutput);
+
+// The same by any judge.
+Comparison Compare(const HostTensor& got, const reference::Expected& expected,
+                   std::span<const int64_t> indices, const Judge& judge);
 
 // For data that the harness did not draw, and a formula of any kind. Signs need not be random, so
 // there is no RMS bound; products may underflow; and results need not be finite.

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "cl/runtime/handle.h"
 #include "cl/runtime/internals.h"
+#include "cl/runtime/tracer.h"
 #include "conformance/inputs/strided.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -21,9 +22,11 @@ constexpr std::byte kNanBits{0xff};  // In every float type.
 
 absl::StatusOr<MemoryHandle> SubBuffer(cl_mem parent, size_t origin, size_t size) {
   const cl_buffer_region region = {.origin = origin, .size = size};
+  Trace<&Tracer::CreatingSubBuffer>(parent, region);
   cl_int code = CL_SUCCESS;
   cl_mem part = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateSubBuffer"));
+  Trace<&Tracer::CreatedMemory>(part);
   return MemoryHandle::Adopt(part);
 }
 
@@ -122,6 +125,7 @@ absl::Status GuardedTensor::StartTransfer(bool upload) {
     return upload ? whole_.UploadBytes(copy_) : whole_.DownloadBytes(copy_);
   const Context& context = whole_.context();
   TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context));
+  if (upload) Trace<&Tracer::Uploading>(whole_, copy_);
   cl_event event = nullptr;
   TESSERA_RETURN_IF_ERROR(
       upload ? ClStatus(clEnqueueWriteBuffer(context.queue(), whole_.buffer(), CL_FALSE, 0,

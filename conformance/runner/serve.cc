@@ -135,8 +135,11 @@ class FailureArtifacts {
 };
 
 absl::StatusOr<Result> CheckRequest(const Context& context, const Request& request, const Case& c,
-                                    const Implementation& plain) {
+                                    const Implementation& plain, const GivenInputs& given) {
   conformance::CheckOptions options = {.seed = request.seed, .twice = request.twice};
+  if (given) {
+    TESSERA_ASSIGN_OR_RETURN(options.inputs, given(c.problem));
+  }
   FailureArtifacts artifacts(request.save_in);
   const bool save = !request.save_in.empty();
   if (save) {
@@ -162,7 +165,8 @@ absl::StatusOr<Result> CheckRequest(const Context& context, const Request& reque
 }  // namespace
 
 absl::Status Serve(absl::FunctionRef<absl::StatusOr<Context>()> open,
-                   absl::FunctionRef<absl::StatusOr<Implementation>(const Operator&)> find) {
+                   absl::FunctionRef<absl::StatusOr<Implementation>(const Operator&)> find,
+                   const GivenInputs& given) {
   if (struct stat channel = {}; fstat(kChannel, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
     return InvalidArgument("only `tessera conform` can start a worker");
   }
@@ -185,7 +189,8 @@ absl::Status Serve(absl::FunctionRef<absl::StatusOr<Context>()> open,
     bool spoilt = false;
     try {
       if (implementation.ok()) {
-        TESSERA_ASSIGN_OR_RETURN(result, CheckRequest(context, request, *c, *implementation));
+        TESSERA_ASSIGN_OR_RETURN(result,
+                                 CheckRequest(context, request, *c, *implementation, given));
       }
     } catch (const std::bad_alloc&) {
       // That says nothing of the kernel.
