@@ -39,8 +39,14 @@ std::string ShellWords(std::span<const std::string> words) {
   });
 }
 
+std::string& CommandName() {
+  static std::string name = "tessera";
+  return name;
+}
+
 std::string ReproPrefix(uint64_t seed, std::span<const std::string> flags) {
-  return absl::StrCat("tessera conform --seed ", seed, flags.empty() ? "" : " ", ShellWords(flags));
+  return absl::StrCat(ShellWords({&CommandName(), 1}), " conform --seed ", seed,
+                      flags.empty() ? "" : " ", ShellWords(flags));
 }
 
 std::string ReproCommand(const Result& result, uint64_t seed, std::span<const std::string> flags) {

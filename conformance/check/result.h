@@ -97,6 +97,9 @@ struct Goal {
 // With spaces between them, and in quotes where a shell needs those.
 std::string ShellWords(std::span<const std::string> words);
 
+// The program that repro commands name. A user's own tool sets it before any check.
+std::string& CommandName();
+
 // The command that checks the case again on the same data. `flags` are the run's other arguments
 // on which a result depends, such as "--target" and "adreno".
 std::string ReproCommand(const Result& result, uint64_t seed,
