@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -83,8 +84,10 @@ absl::StatusOr<Tier> ParseTier(absl::string_view name) {
   return static_cast<Tier>(index);
 }
 
-absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device,
-                                             const SuiteOptions& options) {
+absl::StatusOr<TierBatches> TierBatches::Create(const DeviceInfo& described,
+                                                const SuiteOptions& options) {
+  const auto kept = std::make_shared<const DeviceInfo>(described);
+  const DeviceInfo& device = *kept;
   if (options.shard < 0 || options.shard >= options.shards)
     return InvalidArgument("there is no shard ", options.shard, " among ", options.shards);
   TESSERA_ASSIGN_OR_RETURN(const std::vector<OperatorGroup> groups, OperatorGroupsOf(options.ops));
@@ -99,10 +102,17 @@ absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device,
                            [&](const BaseBatch& base) { return base.op == op.name(); });
     }
   }
-  bases = ShardOf(std::move(bases), options.shard, options.shards);
+  TierBatches tier;
+  for (const BaseBatch& base : ShardOf(std::move(bases), options.shard, options.shards))
+    tier.makers_.emplace_back(
+        [base, kept, size = options.tier] { return Expanded(base, *kept, size); });
+  return tier;
+}
 
-  std::vector<Batch> batches =
-      ParallelMap(bases.size(), [&](size_t i) { return Expanded(bases[i], device, options.tier); });
+absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device,
+                                             const SuiteOptions& options) {
+  TESSERA_ASSIGN_OR_RETURN(const TierBatches tier, TierBatches::Create(device, options));
+  std::vector<Batch> batches = ParallelMap(tier.size(), [&](size_t i) { return tier.At(i); });
   std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
   return batches;
 }

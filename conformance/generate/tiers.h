@@ -18,6 +18,8 @@
 #ifndef TESSERA_CONFORMANCE_GENERATE_TIERS_H_
 #define TESSERA_CONFORMANCE_GENERATE_TIERS_H_
 
+#include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -39,6 +41,20 @@ struct SuiteOptions {
   // Each batch is in exactly one shard, and shards cost about the same. 0 <= shard < shards.
   int shard = 0;
   int shards = 1;
+};
+
+// A tier's batches in a fixed order. Each is made only when it is asked for.
+class TierBatches {
+ public:
+  // Fails as BatchesOf does.
+  static absl::StatusOr<TierBatches> Create(const DeviceInfo& device, const SuiteOptions& options);
+
+  size_t size() const { return makers_.size(); }
+  // It may be empty. Any number of threads may call this.
+  Batch At(size_t index) const { return makers_[index](); }
+
+ private:
+  std::vector<std::function<Batch()>> makers_;
 };
 
 // Uses every core, and expands only this shard's batches. No batch is empty. Fails with
