@@ -99,6 +99,9 @@ struct Choice {
   std::string reason;  // One sentence for the user.
 };
 
+// Internal: the name of each of Tessera's own implementations.
+inline constexpr char kBuiltInName[] = "tessera";
+
 // How one operator runs. The functions are pure, and need no device.
 struct Implementation {
   // The heuristic of device.target. Its choice is always legal on the device, if any variant is.
@@ -108,6 +111,9 @@ struct Implementation {
   // InvalidArgument for a malformed variant or one that does not apply to the problem, and
   // Unimplemented, naming the capability, if the device lacks what the problem or variant needs.
   std::function<absl::StatusOr<Recipe>(const Problem&, const DeviceInfo&, const Variant&)> write;
+  // Keeps its entries in a tuning file apart from those of Tessera's kernels, and of your others.
+  // If it is empty, the family of the simplest variant serves.
+  std::string name;
 };
 
 }  // namespace tessera

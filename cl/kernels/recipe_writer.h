@@ -99,7 +99,8 @@ Implementation Implement(const ScheduledKernels<Schedule>& kernels) {
           .write =
               [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
                 return WithVariantInError(problem, variant, write(problem, device, variant));
-              }};
+              },
+          .name = kBuiltInName};
 }
 
 // For an operator whose only choice is the elements that a work-item takes: "plain:width=N".

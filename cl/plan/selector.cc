@@ -121,9 +121,9 @@ class Selector {
   }
 
   bool TryTuned(const TuningTable& table) {
-    const TuningEntry* entry = table.Find(device_, problem_);
+    const TuningEntry* entry = table.Find(device_, problem_, &implementation_);
     if (entry == nullptr) {
-      if (const TuningEntry* stale = table.FindStale(device_, problem_)) {
+      if (const TuningEntry* stale = table.FindStale(device_, problem_, &implementation_)) {
         Warn("tuned", stale->variant,
              absl::StrCat("it is stale: it was measured with driver ", stale->driver,
                           ", and this is ", device_.driver_version));

@@ -37,6 +37,9 @@ constexpr uintmax_t kMaxFileBytes = uintmax_t{64} << 20;
 constexpr size_t kMaxDamagedLines = 100'000;
 constexpr int kMaxDepth = 1000;
 constexpr int64_t kCacheLineBytes = 128;
+// As part of the problem's line, so that a reader that knows no such word keeps the entry apart
+// too.
+constexpr char kImplementationWord[] = " implementation=";
 
 std::string LineOf(const nlohmann::ordered_json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
@@ -73,6 +76,8 @@ absl::Status CheckVersion(const Json& version) {
 
 // Any other text can match no problem, so its entry would be passed over in silence.
 bool LooksCanonical(absl::string_view line) {
+  // Users choose the letters of their own names and attributes.
+  if (absl::StrContains(line, kImplementationWord)) return true;
   int index = 0;
   for (const absl::string_view word : absl::StrSplit(line, ' ')) {
     if (word.empty() || absl::StrContains(word, '=') != (index++ > 0) ||
@@ -134,16 +139,27 @@ std::string WithoutFormerDefaults(absl::string_view line) {
   return absl::StrJoin(words, " ");
 }
 
+// What follows the problem's line in the keys of these kernels.
+std::string SuffixOf(const DeviceInfo& device, const Problem& problem,
+                     const Implementation* implementation) {
+  if (implementation == nullptr || implementation->name == kBuiltInName) return "";
+  if (!implementation->name.empty()) return kImplementationWord + implementation->name;
+  const std::vector<Variant> variants = implementation->variants(problem, device);
+  return kImplementationWord + (variants.empty() ? "" : variants.front().family);
+}
+
 // An entry that a user wrote may have the problem's own line.
-std::array<std::string, 3> LinesToFind(const Problem& problem) {
+std::array<std::string, 3> LinesToFind(const Problem& problem, const std::string& suffix) {
   const std::string key = KeyLineOf(problem);
-  return {key, FormatProblem(problem), WithoutFormerDefaults(key)};
+  return {key + suffix, FormatProblem(problem) + suffix, WithoutFormerDefaults(key) + suffix};
 }
 
 }  // namespace
 
-TuningEntry TuningEntry::For(const DeviceInfo& device, const Problem& problem, Variant variant) {
-  return {device.name, device.driver_version, KeyLineOf(problem), std::move(variant)};
+TuningEntry TuningEntry::For(const DeviceInfo& device, const Problem& problem, Variant variant,
+                             const Implementation* implementation) {
+  return {device.name, device.driver_version,
+          KeyLineOf(problem) + SuffixOf(device, problem, implementation), std::move(variant)};
 }
 
 absl::StatusOr<TuningTable> TuningTable::Parse(absl::string_view text) {
@@ -245,16 +261,24 @@ void TuningTable::Merge(const TuningTable& other) {
   }
 }
 
-const TuningEntry* TuningTable::Find(const DeviceInfo& device, const Problem& problem) const {
-  for (const std::string& line : LinesToFind(problem)) {
+const TuningEntry* TuningTable::Find(const DeviceInfo& device, const Problem& problem,
+                                     const Implementation* implementation) const {
+  for (const std::string& line : LinesToFind(problem, SuffixOf(device, problem, implementation))) {
     const auto found = entries_.find({device.name, line, device.driver_version});
     if (found != entries_.end()) return &found->second;
   }
-  return nullptr;
+  if (implementation == nullptr || !implementation->name.empty()) return nullptr;
+  // A stored entry of kernels without a name may have the plain key. Its variant tells whose it is.
+  const TuningEntry* plain = Find(device, problem);
+  if (plain == nullptr) return nullptr;
+  const std::vector<Variant> variants = implementation->variants(problem, device);
+  return std::ranges::count(variants, plain->variant.family, &Variant::family) > 0 ? plain
+                                                                                   : nullptr;
 }
 
-const TuningEntry* TuningTable::FindStale(const DeviceInfo& device, const Problem& problem) const {
-  for (const std::string& line : LinesToFind(problem)) {
+const TuningEntry* TuningTable::FindStale(const DeviceInfo& device, const Problem& problem,
+                                          const Implementation* implementation) const {
+  for (const std::string& line : LinesToFind(problem, SuffixOf(device, problem, implementation))) {
     for (auto it = entries_.lower_bound({device.name, line, ""}); it != entries_.end(); ++it) {
       const TuningEntry& entry = it->second;
       if (entry.device != device.name || entry.problem != line) break;

@@ -1,6 +1,6 @@
 // The best known variants, keyed by device, driver and problem, and the file that holds them.
 // Problems that differ only in what cannot change the ranking, such as an aligned offset, share a
-// key.
+// key. For kernels of your own, the key also has their Implementation's name.
 //
 // The file is UTF-8 with one JSON object on each line: {"tessera_tuning":1}, which gives the
 // version, and then the entries. So a damaged line costs only its own entry, and files can be
@@ -17,18 +17,21 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/device_info.h"
+#include "cl/abi/recipe.h"
 #include "core/ops/problem.h"
 #include "core/ops/variant.h"
 
 namespace tessera {
 
 struct TuningEntry {
-  // With the key of `problem` on `device`.
-  static TuningEntry For(const DeviceInfo& device, const Problem& problem, Variant variant);
+  // With the key of `problem` on `device`. Without an implementation, here and below, the kernels
+  // are Tessera's.
+  static TuningEntry For(const DeviceInfo& device, const Problem& problem, Variant variant,
+                         const Implementation* implementation = nullptr);
 
   std::string device;
   std::string driver;
-  std::string problem;  // A case line.
+  std::string problem;  // A case line, and for your kernels " implementation=NAME" after it.
   Variant variant;
   double median_us = 0;
   double heuristic_us = 0;  // Of the heuristic's choice, in the same search.
@@ -56,9 +59,11 @@ class TuningTable {
   void Merge(const TuningTable& other);
 
   // Null if there is none.
-  const TuningEntry* Find(const DeviceInfo& device, const Problem& problem) const;
+  const TuningEntry* Find(const DeviceInfo& device, const Problem& problem,
+                          const Implementation* implementation = nullptr) const;
   // An entry for this device and problem that was measured under another driver, or null.
-  const TuningEntry* FindStale(const DeviceInfo& device, const Problem& problem) const;
+  const TuningEntry* FindStale(const DeviceInfo& device, const Problem& problem,
+                               const Implementation* implementation = nullptr) const;
   // In the order of their keys.
   std::vector<TuningEntry> entries() const;
   // One for each line that could not be read.

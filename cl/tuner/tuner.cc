@@ -82,7 +82,7 @@ class Search {
     TESSERA_ASSIGN_OR_RETURN(const Contender winner, Confirm(std::move(finalists)));
 
     result_.improved = winner.plan.variant() != heuristic_.plan.variant();
-    result_.entry = TuningEntry::For(device, problem(), winner.plan.variant());
+    result_.entry = TuningEntry::For(device, problem(), winner.plan.variant(), &implementation_);
     result_.entry.median_us = winner.median_us();
     result_.entry.heuristic_us = heuristic_.median_us();
     return result_;

@@ -90,8 +90,8 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
                              Tune(context, problem, implementation, options));
 
     // The heuristic's choice is stored only to replace an entry that no longer wins.
-    if (result.improved || before.Find(context.info(), problem) != nullptr ||
-        before.FindStale(context.info(), problem) != nullptr) {
+    if (result.improved || before.Find(context.info(), problem, &implementation) != nullptr ||
+        before.FindStale(context.info(), problem, &implementation) != nullptr) {
       TuningTable update;
       update.Set(result.entry);
       TESSERA_RETURN_IF_ERROR(update.Save(path));

@@ -160,7 +160,8 @@ Implementation Implement(const std::function<Contraction(const Problem&)>& descr
       .write =
           [describe](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
             return WithVariantInError(problem, variant, Write(describe(problem), device, variant));
-          }};
+          },
+      .name = kBuiltInName};
 }
 
 }  // namespace tessera::contraction

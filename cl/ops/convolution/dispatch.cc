@@ -137,7 +137,8 @@ Implementation Implement(
               [=](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
                 return WithVariantInError(problem, variant,
                                           Write(describe(problem), device, methods, variant));
-              }};
+              },
+          .name = kBuiltInName};
 }
 
 }  // namespace tessera::convolution
