@@ -281,6 +281,16 @@ absl::StatusOr<HostTensor> ReadNpy(std::istream& file, std::optional<uint64_t> s
   return tensor;
 }
 
+absl::StatusOr<NpyInfo> ReadNpyInfo(std::istream& file) {
+  TESSERA_ASSIGN_OR_RETURN(const Header header, TakeHeader(file));
+  const auto [kind, bytes, big_endian] = header.type;
+  if (kind == 'b') return NpyInfo{DataType::kBool, header.shape};
+  if (kind == 'f' && bytes == 8) return NpyInfo{std::nullopt, header.shape};
+  TESSERA_ASSIGN_OR_RETURN(const DataType dtype, ParseDataType(absl::StrFormat(
+                                                     "%c%d", kind == 'i' ? 's' : kind, 8 * bytes)));
+  return NpyInfo{dtype, header.shape};
+}
+
 absl::StatusOr<HostTensor> ParseNpy(absl::string_view file, DataType dtype) {
   std::istringstream stream{std::string(file)};
   return ReadNpy(stream, file.size(), dtype);

@@ -22,6 +22,13 @@ absl::StatusOr<HostTensor> ParseNpy(absl::string_view file, DataType dtype);
 absl::StatusOr<HostTensor> ReadNpy(std::istream& file, std::optional<uint64_t> size,
                                    DataType dtype);
 
+// Reads the header alone. The type is unset for f64, which Tessera lacks.
+struct NpyInfo {
+  std::optional<DataType> dtype;
+  Dims shape;
+};
+absl::StatusOr<NpyInfo> ReadNpyInfo(std::istream& file);
+
 // NumPy has no bf16, which is widened to f32.
 std::string FormatNpy(const HostTensor& tensor);
 

@@ -1,14 +1,11 @@
-// Running error analysis. An Approximate is an array of f64 values, each with a bound on how far a
-// kernel that takes the same steps in f32 can be from it.
-//
-// Each operation propagates its operands' errors and adds its own rounding, or the ULPs that OpenCL
-// allows a built-in function. So writing a formula with these types also derives its tolerance:
+// Running error analysis on arrays: an Approximate is an array of Tracked numbers (tracked.h), and
+// each operation works on every element.
 //
 //   const Approximate x = Exact(inputs);
 //   const Approximate y = x * Logistic(x);  // Swish.
 //   // A right kernel's result is within y.error[i] of y.value[i].
 //
-// An array of one element broadcasts. Infinities and NaNs have an error of 0.
+// An array of one element broadcasts.
 
 #ifndef TESSERA_REFERENCE_APPROXIMATE_H_
 #define TESSERA_REFERENCE_APPROXIMATE_H_
@@ -18,23 +15,23 @@
 #include <utility>
 
 #include "core/ops/activation.h"
+#include "reference/tracked.h"
 
 namespace tessera::reference {
 
 using Numbers = Eigen::ArrayXd;
 using Indices = Eigen::Array<int64_t, Eigen::Dynamic, 1>;
 
-inline constexpr double kRounding = 0x1p-24;  // f32's unit roundoff. An ULP is one or two.
-inline constexpr double kFlushed = 0x1p-126;  // A device may flush anything smaller to zero.
-
 struct Approximate {
   Approximate() = default;
   Approximate(Numbers values, Numbers errors)
       : value(std::move(values)), error(std::move(errors)) {}
+  explicit Approximate(Tracked number);
   // A constant, which kernels hold as the nearest f32.
   Approximate(double constant);  // NOLINT(google-explicit-constructor)
 
   int64_t size() const { return value.size(); }
+  Tracked operator[](int64_t i) const { return {value[i], error[i]}; }
   Approximate Part(int64_t first, int64_t count) const;
   Approximate At(const Indices& positions) const;
   void SetPart(int64_t first, const Approximate& part);

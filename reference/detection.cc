@@ -125,8 +125,9 @@ std::vector<std::array<Approximate, 2>> PriorSizes(const PriorBoxes& op) {
     if (!op.max_sizes.empty())
       sizes.push_back({Sqrt(least * op.max_sizes[i]), Sqrt(least * op.max_sizes[i])});
     for (const float ratio : op.aspect_ratios) {
-      sizes.push_back({least * Sqrt(ratio), least / Sqrt(ratio)});
-      if (op.flip) sizes.push_back({least / Sqrt(ratio), least * Sqrt(ratio)});
+      sizes.push_back({least * Sqrt(Approximate(ratio)), least / Sqrt(Approximate(ratio))});
+      if (op.flip)
+        sizes.push_back({least / Sqrt(Approximate(ratio)), least * Sqrt(Approximate(ratio))});
     }
   }
   return sizes;

@@ -4,14 +4,15 @@
 #define TESSERA_REFERENCE_MOMENTS_H_
 
 #include "reference/approximate.h"
+#include "reference/reference.h"
 
 namespace tessera::reference {
 
 // Kernels subtract an estimate of the mean before they sum. So neither a large mean nor an outlier
-// widens the bound of the other elements.
+// widens the bound of the other elements. Other libraries sum the elements as they are.
 class Moments {
  public:
-  Moments(const Approximate& group, float epsilon);
+  Moments(const Approximate& group, float epsilon, Author author);
 
   Approximate mean() const;
   Approximate inverse_deviation() const {

@@ -42,6 +42,12 @@ Indices Channels(const Request& request, Layout layout, const Indices& wanted) {
   return Coordinates(wanted, request.output.shape, ChannelAxis(layout, request.output.rank()));
 }
 
+// For a difference that is scaled next. Other libraries may scale both sides, and then subtract.
+Approximate Difference(const Approximate& a, const Approximate& b, Author author) {
+  if (author == Author::kTessera) return a - b;
+  return WithRoundings(a, 2) - WithRoundings(b, 2);
+}
+
 Approximate BatchNormFactor(const Request& request, const Indices& channels, float epsilon) {
   return RealsOr(1, request, "scale", channels) *
          Rsqrt(RealsAt(request, "variance", channels) + epsilon);
@@ -49,28 +55,35 @@ Approximate BatchNormFactor(const Request& request, const Indices& channels, flo
 
 Approximate BatchNormalized(const Request& request, const Approximate& x, const Indices& channels,
                             float epsilon) {
-  return (x - RealsAt(request, "mean", channels)) * BatchNormFactor(request, channels, epsilon) +
+  return Difference(x, RealsAt(request, "mean", channels), request.author) *
+             BatchNormFactor(request, channels, epsilon) +
          RealsOr(0, request, "bias", channels);
 }
 
 }  // namespace
 
 Expected Evaluate(const Softmax& op, const Request& request) {
-  return Normalized(request, GroupsOfSrc(request, {op.axis}),
-                    [&](const Approximate& group, const Indices& wanted) {
-                      const Approximate greatest = Greatest(Exact(group.value));
-                      const Approximate all = op.beta * (group - greatest);
-                      const Approximate exponents =
-                          op.beta * (RealsAt(request, "src", wanted) - greatest);
-                      if (op.log) return exponents - Log1p(ParallelSum(ExpWithoutMax()(all)));
-                      return Exp(exponents) * (1 / ParallelSum(Exp(all)));
-                    });
+  return Normalized(
+      request, GroupsOfSrc(request, {op.axis}),
+      [&](const Approximate& group, const Indices& wanted) {
+        const Approximate greatest = Greatest(Exact(group.value));
+        const auto exponents_of = [&](const Approximate& x) {
+          const bool scaled = std::abs(op.beta) != 1;
+          return op.beta * Difference(x, greatest, scaled ? request.author : Author::kTessera);
+        };
+        const Approximate all = exponents_of(group);
+        const Approximate exponents = exponents_of(RealsAt(request, "src", wanted));
+        if (op.log)
+          return exponents - LogOfOnePlus(ParallelSum(ExpWithoutMax()(all), request.author),
+                                          all.size(), request.author);
+        return Exp(exponents) * (1 / ParallelSum(Exp(all), request.author));
+      });
 }
 
 Expected Evaluate(const LayerNorm& op, const Request& request) {
   return Normalized(request, GroupsOfSrc(request, op.axes),
                     [&](const Approximate& group, const Indices& wanted) {
-                      const Moments moments(group, op.epsilon);
+                      const Moments moments(group, op.epsilon, request.author);
                       if (request.slot == "mean") return moments.mean();
                       if (request.slot == "inverse_deviation") return moments.inverse_deviation();
                       return moments.Standardized(RealsAt(request, "src", wanted)) *
@@ -84,7 +97,8 @@ Expected Evaluate(const RmsNorm& op, const Request& request) {
       request, GroupsOfSrc(request, op.axes), [&](const Approximate& group, const Indices& wanted) {
         const double scale = ScaleForSquares(group.value.abs().maxCoeff(), op.epsilon);
         const Approximate x = Scaled(group, scale);
-        const Approximate mean_square = ParallelSum(x * x) / static_cast<double>(group.size());
+        const Approximate mean_square =
+            ParallelSum(x * x, request.author) / static_cast<double>(group.size());
         return Scaled(RealsAt(request, "src", wanted), scale) *
                Rsqrt(mean_square + op.epsilon * scale * scale) *
                BroadcastOr(1, request, "scale", wanted);
@@ -98,7 +112,7 @@ Expected Evaluate(const L2Norm& op, const Request& request) {
         const double scale = ScaleForSquares(group.value.abs().maxCoeff(), op.epsilon);
         const Approximate x = Scaled(group, scale);
         return Scaled(RealsAt(request, "src", wanted), scale) *
-               Rsqrt(Max(ParallelSum(x * x), op.epsilon * scale * scale));
+               Rsqrt(Max(ParallelSum(x * x, request.author), op.epsilon * scale * scale));
       });
 }
 
@@ -109,7 +123,8 @@ Expected Evaluate(const InstanceNorm& op, const Request& request) {
   in_group = op.groups == 0 ? 1 : in_group / op.groups;
   return Normalized(request, groups, [&](const Approximate& group, const Indices& wanted) {
     const Indices channels = Channels(request, op.layout, wanted);
-    return Moments(group, op.epsilon).Standardized(RealsAt(request, "src", wanted)) *
+    return Moments(group, op.epsilon, request.author)
+                   .Standardized(RealsAt(request, "src", wanted)) *
                RealsOr(1, request, "scale", channels) +
            RealsOr(0, request, "bias", channels);
   });

@@ -19,10 +19,12 @@ namespace {
 // A kernel's quotient must be almost exact before it is rounded to f32. If that rounding is the
 // result's own, the comparison allows for it already. For a 16-bit result, any f32 division will
 // do.
-Approximate Mean(const Approximate& sum, int64_t count, DataType type, bool is_result) {
+Approximate Mean(const Approximate& sum, int64_t count, const Request& request, bool is_result) {
+  const DataType type = request.output.dtype;
   constexpr double kResidualError = 0x1p-10;  // In roundings.
   const auto divisor = static_cast<double>(std::max<int64_t>(count, 1));
-  if ((IsFloat(type) && SizeOf(type) == 2) || count > 1 << 22) return sum / divisor;
+  if ((IsFloat(type) && SizeOf(type) == 2) || count > 1 << 22 || request.author == Author::kAnyone)
+    return sum / divisor;
   Approximate mean = {sum.value / divisor, sum.error / divisor};
   if (mean.error[0] == 0 && static_cast<float>(mean.value[0]) == mean.value[0]) return mean;
   return WithRoundings(mean,
@@ -32,17 +34,17 @@ Approximate Mean(const Approximate& sum, int64_t count, DataType type, bool is_r
 Approximate Pooled(const Pool& op, const Request& request, const Indices& members, int64_t count) {
   const Approximate x = RealsAt(request, "src", members);
   const auto sum = [&](const Approximate& terms) {
-    return op.kernel.empty() ? ParallelSum(terms) : Total(OneSumOf(terms));
+    return op.kernel.empty() ? ParallelSum(terms, request.author) : Total(OneSumOf(terms));
   };
   switch (op.function) {
     case Pool::Function::kMax:
       break;
     case Pool::Function::kAverage:
-      return Mean(sum(x), count, request.output.dtype, /*is_result=*/true);
+      return Mean(sum(x), count, request, /*is_result=*/true);
     case Pool::Function::kL2:
       return Sqrt(sum(x * x));
     case Pool::Function::kRms:
-      return Sqrt(Mean(sum(x * x), count, request.output.dtype, /*is_result=*/false));
+      return Sqrt(Mean(sum(x * x), count, request, /*is_result=*/false));
   }
   if (request.slot != "indices") return Greatest(Exact(x.value));
   return members.size() == 0 ? -1 : static_cast<double>(members[ArgSort(x.value, 1)[0]]);
@@ -126,6 +128,11 @@ Taps TapsAlong(const Resize& op, const Request& request, size_t axis, int64_t at
     const Numbers inside = (positions == clamped(positions)).cast<double>();
     weights = {weights.value * inside, weights.error * inside};
     weights = weights / Total(OneSumOf(weights));
+  }
+  if (request.author == Author::kAnyone) {
+    // Other libraries compute the position in f32. No weight's slope is above 2.
+    const double shift = 4 * kRounding * (std::abs(position) + 1);
+    return {clamped(positions), WithExtraError(weights, Numbers::Constant(1, reach * shift))};
   }
   return {clamped(positions), outputs > Resize::kLongestTable ? weights : Constants(weights.value)};
 }

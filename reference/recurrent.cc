@@ -185,7 +185,8 @@ Expected Evaluate(const Lstm& op, const Request& request) {
       if (request.Find("norm_scale") == nullptr)
         return Total(terms + SeparateSumsOf(layer.Vector("bias", which)));
       const Approximate sums = Total(terms);
-      return Moments(sums, op.epsilon).Standardized(sums) * layer.Vector("norm_scale", which) +
+      return Moments(sums, op.epsilon, request.author).Standardized(sums) *
+                 layer.Vector("norm_scale", which) +
              layer.Vector("bias", which);
     };
     const Approximate old_cell = as_cell(before.cell);

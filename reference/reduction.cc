@@ -58,7 +58,22 @@ double Extreme(const Request& request, const StridedBox& group, double sign) {
   return sign * extreme.value[0];
 }
 
+// Step by step, so that the bound allows for a partial product that leaves f32's range.
+Approximate ChainProduct(const Request& request, const StridedBox& group) {
+  Tracked product = 1;
+  double exact = 1;
+  ForEachPiece(group, [&](const Indices& members) {
+    const Approximate factors = RealsAt(request, "src", members);
+    // In another order, a step that is exact here may round.
+    for (int64_t i = 0; i < factors.size(); ++i)
+      product = WithRoundings({product.value * factors.value[i], (product * factors[i]).error}, 1);
+    exact *= factors.value.prod();
+  });
+  return Approximate(Tracked(exact, std::isfinite(product.value) ? product.error : HUGE_VAL));
+}
+
 Approximate Product(const Request& request, const StridedBox& group) {
+  if (request.author == Author::kAnyone) return ChainProduct(request, group);
   double product = 1;
   ForEachPiece(group, [&](const Indices& members) {
     product *= RealsAt(request, "src", members).value.prod();
@@ -75,10 +90,13 @@ Approximate ReducedReals(Reduce::Function function, const Request& request,
   const auto sum = [&](const std::function<Approximate(const Approximate&)>& term,
                        int64_t roundings = 1) {
     SumTerms terms = OneSumOf({});
+    Chain chain(request.author, group.size());
     ForEachPiece(group, [&](const Indices& members) {
-      terms = terms + OneSumOf(term(RealsAt(request, "src", members)));
+      const Approximate piece = term(RealsAt(request, "src", members));
+      terms = terms + OneSumOf(piece);
+      chain.Add(piece.value);
     });
-    return Total(terms, roundings * ParallelSumDepth(group.size()));
+    return chain.Allowing(Total(terms, roundings * ParallelSumDepth(group.size())));
   };
   const auto square = [](const Approximate& x) { return x * x; };
   switch (function) {
@@ -95,7 +113,7 @@ Approximate ReducedReals(Reduce::Function function, const Request& request,
     case kSumOfSquares:
       return sum(square);
     case kL1:
-      return sum(Abs);
+      return sum([](const Approximate& x) { return Abs(x); });
     case kL2: {
       const double scale =
           ScaleForSquares(std::max(Extreme(request, group, 1), -Extreme(request, group, -1)));
@@ -113,7 +131,7 @@ Approximate ReducedReals(Reduce::Function function, const Request& request,
       const auto power = [&](const Approximate& x) {
         return powers(WithRoundings(x - greatest, 1));
       };
-      return greatest + Log1p(sum(power, kOnlineRoundings));
+      return greatest + LogOfOnePlus(sum(power, kOnlineRoundings), group.size(), request.author);
     }
   }
   return sum(std::identity());
@@ -122,8 +140,12 @@ Approximate ReducedReals(Reduce::Function function, const Request& request,
 // Inclusive prefix sums.
 Approximate RunningSums(const Request& request, const Indices& members) {
   const DataType type = request.output.dtype;
-  if (IsFloat(type))
-    return Total(PrefixSumsOf(RealsAt(request, "src", members)), ParallelSumDepth(members.size()));
+  if (IsFloat(type)) {
+    const Approximate terms = RealsAt(request, "src", members);
+    Chain chain(request.author, members.size());
+    return WithExtraError(Total(PrefixSumsOf(terms), ParallelSumDepth(members.size())),
+                          chain.Add(terms.value));
+  }
   Numbers sums = StoredAt(request, "src", members);
   uint64_t total = 0;
   for (double& x : sums) x = Wrapped(total += BitsOf(x), type);

@@ -24,6 +24,7 @@
 #include "reference/recurrent.h"
 #include "reference/reduction.h"
 #include "reference/request.h"
+#include "reference/user_reference.h"
 #include "reference/winograd.h"
 
 namespace tessera::reference {
@@ -51,7 +52,8 @@ absl::Status CheckInputs(const Problem& problem, const HostTensors& inputs) {
 
 constexpr char kTooWide[] = " reaches 2^53, past which the reference cannot hold an integer";
 
-// The reference computes in f64, which would round larger integers silently.
+}  // namespace
+
 absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
     if (SizeOf(tensor.dtype()) < 8) continue;
@@ -63,8 +65,6 @@ absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors)
   return absl::OkStatus();
 }
 
-}  // namespace
-
 absl::StatusOr<Expected> Compute(const Problem& problem, const HostTensors& inputs,
                                  absl::string_view slot) {
   TESSERA_ASSIGN_OR_RETURN(const TensorInfo* output, FindOutput(problem, slot));
@@ -74,7 +74,8 @@ absl::StatusOr<Expected> Compute(const Problem& problem, const HostTensors& inpu
 }
 
 absl::StatusOr<Expected> ComputeAt(const Problem& problem, const HostTensors& inputs,
-                                   std::span<const int64_t> indices, absl::string_view slot) {
+                                   std::span<const int64_t> indices, absl::string_view slot,
+                                   Author author) {
   const std::string& name = problem.op().name();
   TESSERA_ASSIGN_OR_RETURN(const TensorInfo* output, FindOutput(problem, slot));
   TESSERA_RETURN_IF_ERROR(WithContext(name, CheckInputs(problem, inputs)));
@@ -85,13 +86,13 @@ absl::StatusOr<Expected> ComputeAt(const Problem& problem, const HostTensors& in
                              slot);
     }
   }
+  const Request request = {problem, inputs, slot, *output, indices, author};
   std::optional<Expected> expected;
   ForEachOperator([&]<typename Op>(const char* /*family*/, const Op& /*defaults*/) {
-    if (const Op* op = problem.op().As<Op>())
-      expected = Evaluate(*op, {problem, inputs, slot, *output, indices});
+    if (const Op* op = problem.op().As<Op>()) expected = Evaluate(*op, request);
   });
   if (expected) return *std::move(expected);
-  return Unimplemented(name, ": this operator has no reference");
+  return EvaluateUsersOperator(request);
 }
 
 absl::StatusOr<HostTensors> Run(const Problem& problem, const HostTensors& inputs) {

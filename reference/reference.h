@@ -58,6 +58,14 @@ struct Expected {
   std::string fault;
 };
 
+// Whose arithmetic the error bounds allow for.
+enum class Author {
+  kTessera,
+  // Also the usual formulas of other libraries, which may add a long sum in one chain, take a mean
+  // without a shift, or fold it into a bias.
+  kAnyone,
+};
+
 // Every element of the output `slot`, in row-major order.
 absl::StatusOr<Expected> Compute(const Problem& problem, const HostTensors& inputs,
                                  absl::string_view slot = "dst");
@@ -65,8 +73,11 @@ absl::StatusOr<Expected> Compute(const Problem& problem, const HostTensors& inpu
 // Only the elements with these row-major indices, in the order given. The cost grows with the
 // number of indices, not with the output, and is least when they share rows and columns.
 absl::StatusOr<Expected> ComputeAt(const Problem& problem, const HostTensors& inputs,
-                                   std::span<const int64_t> indices,
-                                   absl::string_view slot = "dst");
+                                   std::span<const int64_t> indices, absl::string_view slot = "dst",
+                                   Author author = Author::kTessera);
+
+// Unimplemented if an integer of the tensors reaches 2^53, which f64 would round.
+absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors);
 
 double Activate(const Activation& activation, double x);
 

@@ -11,6 +11,7 @@
 #include "core/host_tensor.h"
 #include "core/ops/problem.h"
 #include "core/tensor_info.h"
+#include "reference/reference.h"
 
 namespace tessera::reference {
 
@@ -26,6 +27,7 @@ struct Request {
   absl::string_view slot;  // The output's.
   const TensorInfo& output;
   std::span<const int64_t> indices;  // Row-major, in `output`.
+  Author author = Author::kTessera;
 };
 
 }  // namespace tessera::reference

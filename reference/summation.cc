@@ -61,8 +61,33 @@ Approximate Total(const SumTerms& terms) { return Total(terms, terms.count); }
 
 int64_t ParallelSumDepth(int64_t count) { return std::min(count, 1100 + count / 1024); }
 
-Approximate ParallelSum(const Approximate& x) {
-  return Total(OneSumOf(x), ParallelSumDepth(x.size()));
+Approximate ParallelSum(const Approximate& x, Author author) {
+  Chain chain(author, x.size());
+  chain.Add(x.value);
+  return chain.Allowing(Total(OneSumOf(x), ParallelSumDepth(x.size())));
+}
+
+Numbers Chain::Add(const Numbers& terms) {
+  Numbers errors = Numbers::Zero(terms.size());
+  for (int64_t i = 0; allowed_ && i < terms.size(); ++i) {
+    rounded_ += static_cast<float>(terms[i]);
+    exact_ += terms[i];
+    // Twice the most so far, for terms that differ in their last bits, and for interleaved chains.
+    if (std::isfinite(rounded_)) error_ = std::max(error_, 2 * std::abs(rounded_ - exact_));
+    errors[i] = error_;
+  }
+  return errors;
+}
+
+Approximate Chain::Allowing(const Approximate& total) const {
+  return WithExtraError(total, Numbers::Constant(1, error_));
+}
+
+Approximate LogOfOnePlus(const Approximate& x, int64_t count, Author author) {
+  if (author == Author::kTessera) return Log1p(x);
+  // Each addition to a sum that holds the 1 loses at most half its ULP, and at most the term.
+  const auto additions = static_cast<double>(ParallelSumDepth(count));
+  return Log1p(WithExtraError(x, kRounding + x.value.min(additions * kRounding)));
 }
 
 double ScaleForSquares(double largest, float epsilon) {

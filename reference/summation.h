@@ -12,6 +12,7 @@
 #include <cstdint>
 
 #include "reference/approximate.h"
+#include "reference/reference.h"
 
 namespace tessera::reference {
 
@@ -42,7 +43,30 @@ Approximate Total(const SumTerms& terms);
 
 // The longest chain of additions that a kernel may use. It must split a long sum among work-items.
 int64_t ParallelSumDepth(int64_t count);
-Approximate ParallelSum(const Approximate& x);
+Approximate ParallelSum(const Approximate& x, Author author);
+
+// Another library may add a long sum in one chain, as NumPy does along an outer axis. The worst
+// case of that would hide real faults, so this measures what the chain loses on the data at hand.
+class Chain {
+ public:
+  // It allows nothing more for Tessera, or where ParallelSumDepth covers a chain of `count` terms.
+  Chain(Author author, int64_t count)
+      : allowed_(author == Author::kAnyone && count > ParallelSumDepth(count)) {}
+
+  // Takes the next terms, and returns the further error that each partial sum is allowed.
+  Numbers Add(const Numbers& terms);
+  // Adds the last of those errors.
+  Approximate Allowing(const Approximate& total) const;
+
+ private:
+  bool allowed_;
+  float rounded_ = 0;
+  double exact_ = 0;
+  double error_ = 0;
+};
+
+// Of a sum `x` of `count` terms. Tessera takes log1p, but others may add the terms to the 1.
+Approximate LogOfOnePlus(const Approximate& x, int64_t count, Author author);
 
 // A power of two that brings values up to `largest` to where f32 holds their squares, and `epsilon`
 // with them. Kernels scale a sum of squares by one, so its bound knows no overflow or underflow.

@@ -14,11 +14,15 @@
 
 namespace tessera {
 
-// Those of KnownOperators that this build has.
+// Those of KnownOperators that have kernels, from this build or from a user.
 std::vector<Operator> RegisteredOperators();
 
 // Unimplemented, naming the family, if this build leaves the operator out.
 absl::StatusOr<Implementation> FindImplementation(const Operator& op);
+
+// Internal: a user's kernels, which FindImplementation gives from now on. No other thread may be
+// using the registry.
+void SetImplementation(const Operator& op, Implementation implementation);
 
 }  // namespace tessera
 

@@ -13,8 +13,12 @@
 
 namespace tessera {
 
-// The catalogue as a list at run time. Each operator has its default attributes.
+// The catalogue as a list at run time, and then the operators that a user has registered. Each
+// operator has its default attributes.
 std::vector<Operator> KnownOperators();
+
+// Internal: adds to that list, which no other thread may be reading.
+void AddKnownOperator(const Operator& op);
 
 // The line may name any of KnownOperators.
 absl::StatusOr<Case> ParseCase(absl::string_view line);
