@@ -18,7 +18,11 @@ struct Worklist {
   // The report to be filled in. So far its results only name their cases, and it has no goals.
   conformance::Report report;
   std::vector<conformance::BatchRange> batches;  // Of those results.
-  // For --random, in place of the two above. Each call gives the next batch, which may be empty.
+  // Further batches, which are slow to list, and so are listed as workers need them. Several
+  // threads may call `list_batch` at once, with a number below the count. A batch may be empty.
+  size_t lazy_batches = 0;
+  std::function<std::vector<conformance::Result>(size_t batch)> list_batch;
+  // For --random, in place of those above. Each call gives the next batch, which may be empty.
   std::function<std::vector<conformance::Result>()> random;
   bool has_goals = false;
   conformance::KnownFailures known;
