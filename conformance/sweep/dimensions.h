@@ -50,7 +50,7 @@ class Dimensions {
                                  Pitch pitch = Pitch::kTight) const;
 
  private:
-  // An input whose extents are its pattern's, on the axes that `follows` marks.
+  // An input whose extents are its pattern's, on the axes that `follows` marks, innermost first.
   struct Follower {
     std::string slot;
     absl::string_view pattern;
@@ -63,10 +63,13 @@ class Dimensions {
     int64_t multiple = 1;
   };
 
-  void AddUnnamed();
+  void AddNamed(const std::string& name);
+  void AddUnnamed(Dims unexplained);
+  Names ValuesOf(const Dims& extents) const;
 
   Problem problem_;
   Names values_;
+  bool units_are_outputs_ = false;
   std::vector<std::string> names_;
   Dims extents_;
   std::vector<Follower> followers_;

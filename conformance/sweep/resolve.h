@@ -11,7 +11,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "cl/abi/device_info.h"
 #include "core/ops/case_line.h"
 
 namespace tessera::conformance {
@@ -23,9 +22,8 @@ struct Resolved {
 };
 
 // Fails with FailedPrecondition if the combination is illegal, and with InvalidArgument if the
-// words hold a mistake. The device gives only the row pitch of placed images.
-absl::StatusOr<Resolved> Resolve(const Operator& op, absl::string_view words,
-                                 const DeviceInfo& device = {});
+// words hold a mistake.
+absl::StatusOr<Resolved> Resolve(const Operator& op, absl::string_view words);
 
 inline bool IsIllegal(const absl::Status& status) { return absl::IsFailedPrecondition(status); }
 

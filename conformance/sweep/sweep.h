@@ -58,19 +58,28 @@ class Sweep {
     std::string example;
   };
 
-  absl::StatusOr<std::vector<Case>> LegalCases(const SweepLine& line, std::string words,
-                                               absl::string_view dtype, Random* random);
+  using Judged = std::vector<absl::StatusOr<Case>>;  // One combination's cases, or why not.
+
+  Judged Judge(const SweepLine& line, std::string words, absl::string_view dtype,
+               Random* random) const;
+  absl::Status Collect(const SweepLine& line, Judged judged, std::vector<Case>& cases);
+  absl::Status ListAll(const SweepLine& line, absl::string_view dtype, std::vector<Case>& cases);
   absl::Status Sample(const SweepLine& line, absl::string_view dtype, std::vector<Case>& cases);
-  void LeaveOut(absl::string_view why);
+  // Counts a refusal, and returns a mistake.
+  absl::Status LeaveOut(const absl::Status& why);
 
   DeviceInfo device_;
   absl::flat_hash_set<std::string> seen_;
   std::map<std::string, Reason> reasons_;  // By message, without its numbers.
-  std::string last_reason_;
+  absl::Status first_illegal_;             // Of the present line.
   int64_t left_out_ = 0;
   int64_t tried_ = 0;
-  int64_t possible_ = 0;  // Cases that are legal, or would be on a better device.
+  bool possible_ = false;  // A case of the present line is legal, or would be on a better device.
 };
+
+// The heuristic's choice, and then the other variants that the operator lists for the problem.
+absl::StatusOr<std::vector<Variant>> ListedVariants(const Problem& problem,
+                                                    const DeviceInfo& device);
 
 // The indices of the cases, in batches that are likely to share their programs.
 std::vector<std::vector<size_t>> GroupByProgram(std::span<const Case> cases,

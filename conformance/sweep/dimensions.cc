@@ -1,0 +1,284 @@
+#include "conformance/sweep/dimensions.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "conformance/sweep/attributes.h"
+
+namespace tessera::conformance {
+namespace {
+
+constexpr int64_t kMostScales = 1 << 16;
+
+using Shapes = std::map<std::string, Dims>;
+
+Shapes InputShapes(const Problem& problem) {
+  Shapes shapes;
+  for (const std::string& slot : problem.inputs()) shapes[slot] = problem.tensor(slot).shape;
+  return shapes;
+}
+
+// All that says how large a problem is: the inputs' extents, and attributes that size an output.
+std::vector<int64_t*> ExtentsIn(Shapes& shapes, Operator& op) {
+  std::vector<int64_t*> extents;
+  for (auto& [slot, shape] : shapes) {
+    for (int64_t& extent : shape) extents.push_back(&extent);
+  }
+  for (const Attribute& attribute : AttributesOf(op)) {
+    if (attribute.key != "shape" && attribute.key != "size") continue;
+    for (int64_t& extent : attribute.integers) extents.push_back(&extent);
+  }
+  return extents;
+}
+
+TensorInfo Restrided(const TensorInfo& old, const Dims& shape, Pitch pitch) {
+  TensorInfo info = old;
+  info.shape = shape;
+  info.strides = TensorInfo(old.dtype, shape).strides;
+  const bool alike = pitch == Pitch::kSameAlignment && old.storage == Storage::kBuffer;
+  if (old.rank() != info.rank() ||
+      (!alike && old.strides == TensorInfo(old.dtype, old.shape).strides))
+    return info;
+  int64_t old_reach = 1;
+  int64_t reach = 1;
+  bool pads = alike;  // Only the first stride between rows: the others are its multiples.
+  for (const int axis : InnermostFirst(old)) {
+    const int64_t stride = old.strides[axis];
+    info.strides[axis] = stride == 0 ? 0
+                         : stride > old_reach
+                             ? NearestWithSameAlignment(stride, reach + 1, /*upwards=*/true)
+                             : reach;
+    if (stride == 0) continue;
+    if (stride > 1 && std::exchange(pads, false) && stride <= old_reach)
+      info.strides[axis] = NearestWithSameAlignment(stride, reach, /*upwards=*/true);
+    old_reach = stride * std::max<int64_t>(old.shape[axis], 1);
+    reach = info.strides[axis] * std::max<int64_t>(shape[axis], 1);
+  }
+  return info;
+}
+
+bool Overflows(const Dims& shape) {
+  double elements = 1;
+  for (const int64_t extent : shape) elements *= static_cast<double>(extent + 1);
+  return elements > 0x1p48;
+}
+
+// `old` with other attributes and input shapes. A residual that had dst's shape keeps to it.
+std::optional<Problem> Rebuilt(const Problem& old, const Operator& op, const Shapes& shapes,
+                               Pitch pitch) {
+  TensorInfos tensors;
+  const auto reshape = [&](const std::string& slot, const Dims& shape) {
+    if (Overflows(shape)) return false;
+    // Each channel gets its scale again once the channels are known.
+    (tensors[slot] = Restrided(old.tensor(slot), shape, pitch)).quantization.scales.resize(1);
+    return true;
+  };
+  for (const std::string& slot : old.outputs()) {
+    TensorInfo& output = tensors[slot] = TensorInfo(old.tensor(slot).dtype, {});
+    (output.quantization = old.tensor(slot).quantization).scales.resize(1);
+  }
+  const TensorInfo* dst = old.Find(kOutputShape);
+  const bool residual =
+      dst && shapes.contains("residual") && old.tensor("residual").shape == dst->shape;
+  for (const auto& [slot, shape] : shapes) {
+    if ((!residual || slot != "residual") && !reshape(slot, shape)) return std::nullopt;
+  }
+  const absl::StatusOr<TensorInfos> outputs = InferOutputs(op, tensors);
+  if (!outputs.ok()) return std::nullopt;
+  for (const auto& [slot, inferred] : *outputs) {
+    if (old.Find(slot) != nullptr && !reshape(slot, inferred.shape)) return std::nullopt;
+  }
+  if (residual) reshape("residual", tensors.at(kOutputShape).shape);
+  std::optional<Problem> problem = IfOk(Problem::Create(op, std::move(tensors)));
+  for (const auto& [slot, info] : old.tensors()) {
+    if (problem && info.quantization.scales.size() > 1)
+      problem = WithChannelScales(*std::move(problem), slot, info.quantization.scales);
+  }
+  return problem;
+}
+
+}  // namespace
+
+Dimensions::Dimensions(Problem problem) : problem_(std::move(problem)) {
+  const ShapeRules rules(problem_.op());
+  values_ = rules.attributes();
+  if (const TensorInfo* dst = problem_.Find(kOutputShape)) values_[kOutputShape] = dst->shape;
+  for (const std::string& slot : problem_.inputs()) {
+    if (const auto pattern = rules.Read(slot, problem_.tensor(slot).shape, values_))
+      followers_.push_back({slot, *pattern});
+  }
+  // Without a projection, an LSTM's outputs are its units.
+  if (values_.contains("units") && !problem_.Find("projection") && values_.erase("outputs") > 0)
+    units_are_outputs_ = true;
+  for (const ShapeRules::Dimension& dimension : rules.dimensions()) AddNamed(dimension.name);
+  for (const char* attribute : {"groups", "depth_multiplier"}) AddNamed(attribute);
+
+  Shapes shapes = InputShapes(problem_);
+  for (Follower& follower : followers_) {
+    Dims& shape = shapes.at(follower.slot);
+    const Dims written = ShapeRules::Write(follower.pattern, ValuesOf(extents_)).value_or(Dims());
+    for (size_t i = 0; i < std::min(shape.size(), written.size()); ++i) {
+      follower.follows.push_back(shape.rbegin()[i] == written.rbegin()[i]);
+      if (follower.follows.back()) shape.rbegin()[i] = 0;
+    }
+  }
+  Operator op = problem_.op();
+  Dims unexplained;
+  for (const int64_t* extent : ExtentsIn(shapes, op)) unexplained.push_back(*extent);
+  AddUnnamed(std::move(unexplained));
+}
+
+void Dimensions::AddNamed(const std::string& name) {
+  if (!values_.contains(name)) return;
+  for (const int64_t extent : values_.at(name)) {
+    names_.push_back(name);
+    extents_.push_back(extent);
+  }
+}
+
+// The least extent goes first. Its equals follow it, and if the operator insists, its multiples.
+// One that the operator does not let change even so, such as a box's 4 corners, is no dimension.
+void Dimensions::AddUnnamed(Dims unexplained) {
+  for (const int64_t extent : std::set(unexplained.begin(), unexplained.end())) {
+    for (const bool multiples : {false, true}) {
+      if (extent < 2 || std::ranges::count(unexplained, extent) == 0) break;
+      const size_t others = ties_.size();
+      for (size_t i = 0; i < unexplained.size(); ++i) {
+        if (unexplained[i] == extent ||
+            (multiples && unexplained[i] > 0 && unexplained[i] % extent == 0))
+          ties_.push_back({extents_.size(), i, unexplained[i] / extent});
+      }
+      Dims tripled = extents_;
+      tripled.push_back(3 * extent);
+      if (!Resized(tripled)) {
+        ties_.resize(others);
+        continue;
+      }
+      names_.emplace_back();
+      extents_.push_back(extent);
+      for (size_t i = others; i < ties_.size(); ++i) unexplained[ties_[i].number] = 0;
+    }
+  }
+}
+
+Names Dimensions::ValuesOf(const Dims& extents) const {
+  Names values = values_;
+  for (size_t i = 0, axis = 0; i < names_.size() && !names_[i].empty(); ++i) {
+    axis = i > 0 && names_[i] == names_[i - 1] ? axis + 1 : 0;
+    values.at(names_[i])[axis] = extents[i];
+  }
+  if (units_are_outputs_) values["outputs"] = values.at("units");
+  return values;
+}
+
+int64_t Dimensions::step(size_t dimension) const {
+  const std::string& name = names_[dimension];
+  const auto divisor = values_.find(name == "heads" ? "key_heads" : "groups");
+  const bool grouped = divisor != values_.end() && (name == "c" || name == "o" || name == "heads");
+  return grouped && divisor->second.size() == 1 ? std::max<int64_t>(divisor->second[0], 1) : 1;
+}
+
+std::optional<Problem> Dimensions::Resized(const Problem& like, const Dims& extents,
+                                           Pitch pitch) const {
+  const auto out_of_range = [](int64_t extent) { return extent < 0 || extent >= kDimensionLimit; };
+  if (std::ranges::any_of(extents, out_of_range)) return std::nullopt;
+  const Names values = ValuesOf(extents);
+  Operator op = like.op();
+  for (const Attribute& attribute : AttributesOf(op)) {
+    if (attribute.integers.size() == 1 && std::ranges::count(names_, attribute.key) > 0)
+      attribute.integers[0] = values.at(attribute.key)[0];
+  }
+  Shapes shapes = InputShapes(like);
+  for (const auto& [slot, pattern, follows] : followers_) {
+    const absl::StatusOr<Dims> written = ShapeRules::Write(pattern, values);
+    if (!written.ok() || !shapes.contains(slot) || shapes.at(slot).size() < follows.size())
+      return std::nullopt;
+    for (size_t i = 0; i < follows.size(); ++i) {
+      if (follows[i]) shapes.at(slot).rbegin()[i] = written->rbegin()[i];
+    }
+  }
+  const std::vector<int64_t*> numbers = ExtentsIn(shapes, op);
+  for (const Tie& tie : ties_) {
+    if (tie.number >= numbers.size() || tie.multiple >= kDimensionLimit) return std::nullopt;
+    *numbers[tie.number] = extents[tie.dimension] * tie.multiple;
+  }
+  return Rebuilt(like, op, shapes, pitch);
+}
+
+std::optional<Problem> WithAttributes(const Problem& problem, const Operator& op, Pitch pitch) {
+  return Rebuilt(problem, op, InputShapes(problem), pitch);
+}
+
+Problem WithChannelScales(Problem problem, const std::string& slot,
+                          const std::vector<float>& scales) {
+  // The operator accepts only one count of scales above 1.
+  TensorInfos tensors = problem.tensors();
+  for (const int64_t extent : problem.tensor(slot).shape) {
+    if (extent < 2 || extent > kMostScales) continue;
+    std::vector<float>& own = tensors.at(slot).quantization.scales;
+    own.resize(extent);
+    for (size_t i = 0; i < own.size(); ++i) own[i] = scales[i % scales.size()];
+    if (auto scaled = Problem::Create(problem.op(), tensors); scaled.ok())
+      return *std::move(scaled);
+  }
+  return problem;
+}
+
+int64_t NearestWithSameAlignment(int64_t extent, int64_t wanted, bool upwards) {
+  const int64_t divisor = std::gcd(extent, kSpecialisedDivisor);
+  const int64_t step = std::min(2 * divisor, kSpecialisedDivisor);
+  const int64_t least = divisor == 1 ? 3 : divisor;
+  return least + std::max<int64_t>(wanted - least + (upwards ? step - 1 : 0), 0) / step * step;
+}
+
+std::vector<int> InnermostFirst(const TensorInfo& info) {
+  std::vector<int> axes(info.rank());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  std::ranges::stable_sort(axes, {}, [&](int axis) { return info.strides[axis]; });
+  return axes;
+}
+
+int64_t ElementsOf(const Problem& problem) {
+  int64_t elements = 0;
+  for (const auto& [slot, info] : problem.tensors()) elements += info.elements();
+  return elements;
+}
+
+Problem ScaledDown(const Problem& problem, int64_t elements) {
+  if (ElementsOf(problem) <= elements) return problem;
+  const Dimensions dimensions(problem);
+  Problem shrunk = problem;
+  Dims extents = dimensions.extents();
+  const auto halve = [&](size_t i, bool alike) {
+    Dims less = extents;
+    const int64_t step = dimensions.step(i);
+    // The operator may refuse some sizes, as a Fourier transform does.
+    for (int64_t wanted = extents[i] / step / 2, tries = 0; wanted > 0 && tries < 6;
+         wanted = less[i] / step - 1, ++tries) {
+      less[i] =
+          step * (alike ? NearestWithSameAlignment(extents[i] / step, wanted, /*upwards=*/false)
+                        : std::max<int64_t>(wanted, 2));
+      if (less[i] >= extents[i]) return false;
+      std::optional<Problem> smaller = dimensions.Resized(less);
+      if (!smaller || ElementsOf(*smaller) >= ElementsOf(shrunk)) continue;
+      shrunk = *std::move(smaller);
+      extents = less;
+      return true;
+    }
+    return false;
+  };
+  std::vector<size_t> order(extents.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (const bool alike : {true, false}) {
+    // Keeping the alignment is worth up to four times the elements.
+    while (ElementsOf(shrunk) > (alike ? 1 : 4) * elements) {
+      std::ranges::stable_sort(order, {}, [&](size_t i) { return -extents[i]; });
+      if (std::ranges::none_of(order, [&](size_t i) { return halve(i, alike); })) break;
+    }
+  }
+  return shrunk;
+}
+
+}  // namespace tessera::conformance
