@@ -2,8 +2,11 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
-# One compilation serves programs and shared libraries, and neither exports Tessera's C++ names.
-CODE_COPTS = ["-std=c++20", "-fPIC", "-fvisibility=hidden", "-fno-semantic-interposition"]
+# One compilation serves programs and shared libraries. Libraries that are built from source get these too.
+BASE_COPTS = ["-std=c++20", "-fPIC"]
+
+# No binary exports Tessera's C++ names.
+CODE_COPTS = BASE_COPTS + ["-fvisibility=hidden", "-fno-semantic-interposition"]
 
 # .bazelrc makes warnings errors, so they are not where Tessera is another workspace's dependency.
 COPTS = CODE_COPTS + [
@@ -76,12 +79,14 @@ DEVICE_PROPERTIES = _if("on_gpu", {"test.gpu": "1"}, {})
 # Writing and compiling kernels is mostly allocation.
 _FAST_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=4000"}
 
-def tessera_device_test(name, deps = [], tags = [], env = _FAST_MALLOC, **kwargs):
+def tessera_device_test(name, deps = [], tags = [], env = _FAST_MALLOC, shard_count = None, **kwargs):
     """A GoogleTest binary that runs kernels, with caches of its own. It fails without a device."""
     tessera_test(
         name = name,
         deps = deps + ["//bazel:device_test_main"],
         env = env,
+        # A GPU's compiler is slower than pocl's, and its host has more cores.
+        shard_count = shard_count and _if("on_gpu", 4 * shard_count, shard_count),
         tags = tags + DEVICE_TAGS,
         exec_properties = DEVICE_PROPERTIES,
         **kwargs
