@@ -8,8 +8,7 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # shellcheck source=bazel/packages/need.sh
 source "$root/bazel/packages/need.sh"
 scratch=$(mktemp -d)
-# The server lives too briefly to repay optimising its Java.
-bazel() { "$root/bazelw" --output_base="$scratch/output" --host_jvm_args=-XX:TieredStopAtLevel=1 "$@"; }
+bazel() { "$root/bazelw" --output_base="$scratch/output" "$@"; }
 trap 'bazel shutdown; chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 cp -R "$root/release/application" "$scratch"
 cd "$scratch/application"

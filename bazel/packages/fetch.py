@@ -24,6 +24,11 @@ def channel() -> str:
     return os.environ.get("TESSERA_CONDA_MIRROR") or "conda-forge"
 
 
+def flush(prefix: Path) -> None:
+    """Waits until the folder is on its disk. Other disks, which may be slow, are left alone."""
+    subprocess.run(["sync", "--file-system", prefix], check=True)
+
+
 def pip(*arguments: str | Path) -> str:
     # Where pip is not installed, Python often has it as a wheel for its virtual environments.
     folders = [sysconfig.get_config_var("WHEEL_PKG_DIR"), "ensurepip/_bundled"]

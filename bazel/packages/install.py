@@ -59,7 +59,7 @@ def _fill(prefix: Path, name: str, locked: list[Package]) -> None:
         fetch.sdists(packages, prefix)
     else:
         fetch.conda(packages, prefix)
-    os.sync()
+    fetch.flush(prefix)
     (prefix / _COMPLETE).touch()
 
 
