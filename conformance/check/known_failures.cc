@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/ops/case_line.h"
@@ -71,8 +72,8 @@ absl::Status CheckKey(absl::string_view word, std::span<const Operator> operator
 
 class KnownFailures::Parser {
  public:
-  Parser(const DeviceInfo& device, std::span<const Operator> operators, std::vector<Entry>& entries)
-      : device_(device), operators_(operators), entries_(entries) {}
+  Parser(const DeviceInfo& device, std::span<const Operator> operators, KnownFailures& known)
+      : device_(device), operators_(operators), known_(known) {}
 
   absl::Status AddLine(absl::string_view line) {
     const std::pair<absl::string_view, absl::string_view> parts =
@@ -101,14 +102,19 @@ class KnownFailures::Parser {
   }
 
   absl::Status Add(const std::string& key, absl::string_view value) {
-    TESSERA_RETURN_IF_ERROR(FindName("key", key, {"device", "driver", "reason", "case"}).status());
+    TESSERA_RETURN_IF_ERROR(
+        FindName("key", key, {"device", "driver", "reason", "case", "line"}).status());
     if (value.empty()) return InvalidArgument("'", key, ":' needs a value");
     if (key != "device" && last_key_ == kVersionKey)
       return InvalidArgument("'device:' must come first; 'device: *' is every device");
-    if (key != "case" && last_key_ == "reason")
+    const bool is_entry = key == "case" || key == "line";
+    if (!is_entry && last_key_ == "reason")
       return InvalidArgument("the reason before this line has no 'case:' after it");
+    if (is_entry && reason_.empty()) return InvalidArgument("a case needs a 'reason:' before it");
     if (key == "case") return AddCase(value);
-    if (key == "device") {
+    if (key == "line") {
+      if (applies_) known_.lines_.try_emplace(Canonical(value), reason_);
+    } else if (key == "device") {
       applies_ = Matches(Pattern(value), device_.name);
       reason_.clear();
     } else if (key == "driver") {
@@ -121,7 +127,6 @@ class KnownFailures::Parser {
   }
 
   absl::Status AddCase(absl::string_view value) {
-    if (reason_.empty()) return InvalidArgument("a case needs a 'reason:' before it");
     Entry entry = {.reason = reason_};
     const std::vector<std::string> words = WordsOf(value);
     TESSERA_ASSIGN_OR_RETURN(const std::vector<Operator> named,
@@ -130,13 +135,13 @@ class KnownFailures::Parser {
       if (!entry.words.empty()) TESSERA_RETURN_IF_ERROR(CheckKey(word, named));
       entry.words.push_back(Pattern(word));
     }
-    if (applies_) entries_.push_back(std::move(entry));
+    if (applies_) known_.entries_.push_back(std::move(entry));
     return absl::OkStatus();
   }
 
   const DeviceInfo& device_;
   const std::span<const Operator> operators_;
-  std::vector<Entry>& entries_;
+  KnownFailures& known_;
   std::string last_key_;
   bool applies_ = false;
   std::string reason_;
@@ -145,7 +150,7 @@ class KnownFailures::Parser {
 absl::StatusOr<KnownFailures> KnownFailures::Parse(absl::string_view text, const DeviceInfo& device,
                                                    std::span<const Operator> operators) {
   KnownFailures known;
-  Parser parser(device, operators, known.entries_);
+  Parser parser(device, operators, known);
   const std::string lines =
       absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\xC2\xA0", " "}});
   int number = 0;
@@ -161,8 +166,19 @@ absl::StatusOr<KnownFailures> KnownFailures::Parse(absl::string_view text, const
   return known;
 }
 
+std::string KnownFailures::Canonical(absl::string_view line) {
+  std::vector<absl::string_view> words =
+      absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  std::ranges::sort(words);
+  return absl::StrJoin(words, " ");
+}
+
 std::string KnownFailures::ReasonFor(absl::string_view line) const {
-  if (empty()) return "";
+  if (!lines_.empty()) {
+    if (const auto found = lines_.find(Canonical(line)); found != lines_.end())
+      return found->second;
+  }
+  if (entries_.empty()) return "";
   const std::vector<std::string> words = WordsOf(line);
   const auto is_there = [&](const std::string& pattern) { return MatchesAny(pattern, words); };
   for (const Entry& entry : entries_) {

@@ -4,6 +4,7 @@
 #ifndef TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_
 #define TESSERA_CONFORMANCE_CHECK_KNOWN_FAILURES_H_
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,9 +23,13 @@ class KnownFailures {
   static absl::StatusOr<KnownFailures> Parse(absl::string_view text, const DeviceInfo& device,
                                              std::span<const Operator> operators);
 
-  bool empty() const { return entries_.empty(); }
+  bool empty() const { return entries_.empty() && lines_.empty(); }
 
-  // The reason of the first entry that matches the case line. Empty if none does.
+  // A `line:` matches a case's line if this is the same for both. It sorts the words.
+  static std::string Canonical(absl::string_view line);
+
+  // The reason of a `line:` that is the case's, or else of the first pattern that matches. Empty if
+  // there is neither.
   std::string ReasonFor(absl::string_view line) const;
 
  private:
@@ -36,6 +41,7 @@ class KnownFailures {
   };
 
   std::vector<Entry> entries_;
+  std::map<std::string, std::string> lines_;  // Their reasons.
 };
 
 }  // namespace tessera::conformance
