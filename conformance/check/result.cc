@@ -44,13 +44,15 @@ std::string& CommandName() {
   return name;
 }
 
-std::string ReproPrefix(uint64_t seed, std::span<const std::string> flags) {
-  return absl::StrCat(ShellWords({&CommandName(), 1}), " conform --seed ", seed,
-                      flags.empty() ? "" : " ", ShellWords(flags));
+std::string ReproPrefix(uint64_t seed, std::span<const std::string> flags,
+                        const std::string& program) {
+  return absl::StrCat(ShellWords({&program, 1}), " conform --seed ", seed, flags.empty() ? "" : " ",
+                      ShellWords(flags));
 }
 
-std::string ReproCommand(const Result& result, uint64_t seed, std::span<const std::string> flags) {
-  return absl::StrCat(ReproPrefix(seed, flags), " ", ShellQuote(result.line));
+std::string ReproCommand(const Result& result, uint64_t seed, std::span<const std::string> flags,
+                         const std::string& program) {
+  return absl::StrCat(ReproPrefix(seed, flags, program), " ", ShellQuote(result.line));
 }
 
 std::string Blame(std::span<const Result> results) {

@@ -103,9 +103,11 @@ std::string& CommandName();
 // The command that checks the case again on the same data. `flags` are the run's other arguments
 // on which a result depends, such as "--target" and "adreno".
 std::string ReproCommand(const Result& result, uint64_t seed,
-                         std::span<const std::string> flags = {});
+                         std::span<const std::string> flags = {},
+                         const std::string& program = CommandName());
 // The same, up to the case's line.
-std::string ReproPrefix(uint64_t seed, std::span<const std::string> flags);
+std::string ReproPrefix(uint64_t seed, std::span<const std::string> flags,
+                        const std::string& program = CommandName());
 
 // One sentence that says whether a kernel or a graph pass caused a model's first failure. Empty if
 // none failed.

@@ -113,16 +113,10 @@ absl::Status WithWorkers(const PoolOptions& options, absl::FunctionRef<absl::Sta
 
 absl::Status CheckAll(const PoolOptions& options, const Tasks& tasks) {
   const double deadline = Seconds() + tasks.seconds;
-  // Two locks, so that generating random cases does not hold up other workers' results.
-  std::mutex next_mutex;
   std::mutex done_mutex;
-  const auto next = [&] {
-    const std::lock_guard lock(next_mutex);
-    return tasks.next();
-  };
   const auto work = [&](Worker& worker) -> absl::Status {
     while (Seconds() < deadline) {
-      TESSERA_ASSIGN_OR_RETURN(const std::vector<Task> run, next());
+      TESSERA_ASSIGN_OR_RETURN(const std::vector<Task> run, tasks.next());
       if (run.empty()) break;
       for (const Task& task : run) {
         if (Seconds() >= deadline) break;

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <limits>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -62,7 +63,9 @@ class RunnerTest : public testing::Test {
     std::vector<Result> results;
     size_t handed_out = 0;
     size_t index = 0;
+    std::mutex mutex;
     const auto next = [&] {
+      const std::lock_guard lock(mutex);
       std::vector<Task> tasks;
       if (handed_out == runs.size()) return tasks;
       for (const Result& described : runs[handed_out++]) tasks.push_back({index++, described});

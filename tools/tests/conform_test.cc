@@ -98,7 +98,8 @@ TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
   std::string cases = absl::StrCat(kPasses, kFails);
   for (int i = 0; i < 600; ++i) cases += kIsSkipped;
   Write("cases", cases + kPasses);
-  const std::string command = "conform --cases cases --report out --resume --jobs 1 --shrink 0";
+  const std::string command =
+      "conform --cases cases --report out --resume --jobs 1 --shrink 0 --verbose";
   const auto journalled = [&] {
     return static_cast<int>(std::ranges::count(Read("out/journal.jsonl"), '\n'));
   };
@@ -226,7 +227,7 @@ TEST_F(ConformTest, ARunRemovesItsCachesAndThoseOfKilledRuns) {
   };
   unsetenv("TESSERA_REUSE_PROGRAMS");
   setenv("TESSERA_CACHE_DIR", cache.c_str(), /*replace=*/1);
-  HeldRun held(directory_, "conform --cases cases --jobs 1");
+  HeldRun held(directory_, "conform --cases cases --jobs 1 --verbose");
   held.ReadSkips(1);
   Refusal("conform --op nonesuch");
   EXPECT_EQ(entries(), 1) << "those of a live run stay";

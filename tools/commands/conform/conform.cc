@@ -4,6 +4,7 @@
 #include <atomic>
 #include <csignal>
 #include <limits>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -16,6 +17,7 @@
 #include "conformance/generate/tiers.h"
 #include "conformance/report/report.h"
 #include "conformance/runner/journal.h"
+#include "conformance/runner/ledger.h"
 #include "conformance/runner/pool.h"
 #include "conformance/runner/process.h"
 #include "conformance/runner/progress.h"
@@ -42,6 +44,7 @@ using runner::Seconds;
 using runner::Task;
 
 constexpr double kSecondsBetweenLines = 30;  // Of progress, where there is no terminal.
+constexpr int kMostPrintedFailures = 10;
 
 class Campaign {
  public:
@@ -50,9 +53,12 @@ class Campaign {
       : flags_(flags),
         folder_(ReportFolderOf(common, flags)),
         random_seconds_(flags.random_seconds.value_or(std::numeric_limits<double>::infinity())),
+        has_given_inputs_(!common.model.inputs.empty()),
         worklist_(std::move(worklist)),
+        identity_(SweepIdentity(worklist_, flags)),
         results_(worklist_.report.results),
-        checked_(results_.size()) {
+        known_cases_(results_.size()),
+        ledger_(std::exchange(results_, {}), worklist_.batches) {
     pool_ = {.command = {"/proc/self/exe", kConformWorker, "--device", common.device, "--target",
                          std::string(NameOf(worklist_.report.device.target))},
              .environment = std::move(environment),
@@ -61,6 +67,7 @@ class Campaign {
              .timeout_seconds = flags.timeout_seconds,
              .seed = worklist_.report.seed,
              .twice = flags.twice,
+             .times = flags.times,
              .interrupted = Interrupted,
              .on_output = PrintRelayed,
              .on_bad_exit = [this](const absl::Status& status) {
@@ -76,16 +83,17 @@ class Campaign {
     // If SIGCHLD were ignored, waitpid could not tell how a worker ended.
     std::signal(SIGCHLD, SIG_DFL);
     absl::Status status = Sweep();
-    DropUnchecked();
+    CloseLedger();
     if (status.ok()) status = ExamineFailures();
     folder_.keeps_failures |= !status.ok();
     if (absl::IsCancelled(status)) status = absl::OkStatus();
     status.Update(CountGoals());
     // An interrupted run's own journal stays, or --resume would go on from the earlier one.
-    if (journal_ && worklist_.report.unchecked == 0 &&
+    std::optional<runner::Journal>& journal = ledger_.journal();
+    if (journal && worklist_.report.unchecked == 0 &&
         conformance::Summary::Of(results_).skipped == std::ssize(results_))
-      journal_->RestoreEarlier();
-    if (worklist_.report.unchecked > 0 && journal_)
+      journal->RestoreEarlier();
+    if (worklist_.report.unchecked > 0 && journal)
       Print("To check the rest, run the same command with --resume.");
     TESSERA_ASSIGN_OR_RETURN(const ExitStatus verdict,
                              WriteReportAndSummary(worklist_.report, folder_));
@@ -96,20 +104,19 @@ class Campaign {
  private:
   absl::Status OpenJournal(const runner::RunIdentity& software) {
     if (flags_.report.empty() || worklist_.random) return absl::OkStatus();
-    runner::RunIdentity identity = SweepIdentity(worklist_.report, flags_.twice);
-    identity.insert(identity.end(), software.begin(), software.end());
-    journal_.emplace(flags_.report, std::move(identity));
-    if (!flags_.resume) return journal_->Start();
-    TESSERA_ASSIGN_OR_RETURN(runner::Journal::Resumed resumed,
-                             journal_->Resume(results_, flags_.timeout_seconds));
-    checked_ = std::move(resumed.checked);
-    if (resumed.damaged_lines > 0)
-      PrintWarnings({absl::StrCat("the journal has ",
-                                  CountOf(resumed.damaged_lines, "damaged line, whose case runs",
-                                          "damaged lines, whose cases run"),
-                                  " again")});
+    identity_.insert(identity_.end(), software.begin(), software.end());
+    if (!flags_.resume) return ledger_.Start({flags_.report, identity_});
+    TESSERA_ASSIGN_OR_RETURN(const int damaged,
+                             ledger_.Resume({flags_.report, identity_}, flags_.timeout_seconds));
+    if (damaged > 0)
+      PrintWarnings({absl::StrCat(
+          "the journal has ",
+          CountOf(damaged, "damaged line, whose case runs", "damaged lines, whose cases run"),
+          " again")});
     return absl::OkStatus();
   }
+
+  size_t CountBatches() const { return worklist_.batches.size() + worklist_.lazy_batches; }
 
   void Announce() {
     const conformance::Report& report = worklist_.report;
@@ -117,71 +124,95 @@ class Campaign {
         worklist_.random
             ? absl::StrCat("random cases from seed ", report.seed, " for ",
                            runner::FormatClock(std::min(random_seconds_, 1e9)))
-            : absl::StrCat(CountOf(results_.size(), "case", "cases"),
+            : absl::StrCat(worklist_.lazy_batches > 0 ? CountOf(CountBatches(), "batch", "batches")
+                                                      : CountOf(known_cases_, "case", "cases"),
                            report.tier.empty() ? "" : " of the " + report.tier + " tier");
     PrintChecking(
         report.selection.empty()
             ? what
             : absl::StrCat(what, ", narrowed by ", conformance::ShellWords(report.selection), ","),
         report.device);
-    if (!worklist_.random) progress_.total = std::ssize(results_);
-    if (const int64_t earlier = std::count(checked_.begin(), checked_.end(), true); earlier > 0)
-      Print(absl::StrCat("Resuming after ", earlier, " of them"));
-    for (size_t i = 0; i < results_.size(); ++i) {
-      if (checked_[i]) ShowResult(results_[i]);
-    }
+    if (!worklist_.random && worklist_.lazy_batches == 0) progress_.total = known_cases_;
+    size_t earlier = 0;
+    ledger_.ForEachChecked([&](const Result&) { ++earlier; });
+    if (earlier > 0) Print("Resuming after " + CountOf(earlier, "case", "cases"));
+    ledger_.ForEachChecked([&](const Result& result) { ShowResult(result); });
   }
 
-  void ShowResult(Result& result) {
+  void ShowResult(const Result& result) {
     ++progress_.done;
-    if (result.outcome == Outcome::kSkipped) {
+    if (result.outcome == Outcome::kSkipped && flags_.verbose)
       Print(absl::StrCat("skipped: ", result.line, ": ", result.message));
-      return;
-    }
-    result.known_failure = worklist_.known.ReasonFor(result.line);
-    if (result.outcome == Outcome::kPassed) return;
+    if (result.outcome == Outcome::kPassed && has_given_inputs_)
+      Print(absl::StrCat("passed: ", result.line, ": ", result.message));
+    if (result.outcome != Outcome::kFailed) return;
     ++progress_.failed;
-    if (result.known_failure.empty())
+    if (!worklist_.known.ReasonFor(result.line).empty()) return;
+    if (flags_.verbose || ++printed_failures_ <= kMostPrintedFailures) {
       Print(absl::StrCat("FAILED: ", result.message, "\n  ", Command(result)));
+    } else if (printed_failures_ == kMostPrintedFailures + 1) {
+      Print("More cases fail. All are grouped at the end, and --verbose prints each.");
+    }
   }
 
   std::string Command(const Result& result) const {
     return conformance::ReproCommand(result, worklist_.report.seed, worklist_.report.repro_flags);
   }
 
-  absl::Status Sweep() {
-    // Compiling is most of the cost, so every batch counts the same in the estimate of the time
-    // left.
-    std::vector<std::vector<size_t>> pending;
-    std::vector<double> weights(results_.size());
-    for (const conformance::BatchRange& batch : worklist_.batches) {
-      std::vector<size_t> indices;
-      for (size_t i = batch.begin; i < batch.end; ++i) {
-        if (!checked_[i]) indices.push_back(i);
+  // The next batch's number, or nothing at the end.
+  std::optional<size_t> TakeBatch(double start) {
+    const std::lock_guard lock(ledger_mutex_);
+    if (Interrupted()) return std::nullopt;
+    if (worklist_.random && Seconds() < start + random_seconds_) return handed_out_++;
+    if (handed_out_ < pending_.size()) return pending_[handed_out_++];
+    return std::nullopt;
+  }
+
+  std::vector<Result> ListBatch(size_t batch) {
+    if (!worklist_.random) return worklist_.list_batch(batch - worklist_.batches.size());
+    const std::lock_guard lock(random_mutex_);
+    return worklist_.random();
+  }
+
+  absl::StatusOr<std::vector<Task>> NextTasks(double start) {
+    while (const std::optional<size_t> batch = TakeBatch(start)) {
+      std::unique_lock lock(ledger_mutex_);
+      if (!ledger_.IsListed(*batch)) {
+        lock.unlock();
+        std::vector<Result> described = ListBatch(*batch);
+        if (worklist_.random && described.empty()) continue;
+        lock.lock();
+        TESSERA_RETURN_IF_ERROR(ledger_.List(*batch, std::move(described)));
       }
-      for (const size_t i : indices) weights[i] = 1.0 / indices.size();
-      if (!indices.empty()) pending.push_back(std::move(indices));
+      std::vector<Task> tasks = ledger_.Unchecked(*batch);
+      if (tasks.empty()) {
+        ++batches_done_;
+        continue;
+      }
+      // Compiling is most of the cost, so every batch counts the same in the estimate of the time
+      // left.
+      shares_.resize(std::max(shares_.size(), tasks.back().index + 1));
+      for (const Task& task : tasks) shares_[task.index] = 1.0 / tasks.size();
+      return tasks;
+    }
+    return std::vector<Task>();
+  }
+
+  absl::Status Keep(const Task& task, Result result) {
+    // For the passes of a tier it would only swell the journal and the report.
+    if (result.outcome == Outcome::kPassed && !worklist_.report.tier.empty()) result.worst.reset();
+    ShowResult(result);
+    const std::lock_guard lock(ledger_mutex_);
+    batches_done_ += shares_[task.index];
+    if (!worklist_.random) progress_.share = batches_done_ / pending_.size();
+    return ledger_.Record(task.index, std::move(result));
+  }
+
+  absl::Status Sweep() {
+    for (size_t batch = 0; batch < CountBatches(); ++batch) {
+      if (!ledger_.IsListed(batch) || !ledger_.Unchecked(batch).empty()) pending_.push_back(batch);
     }
     const double start = Seconds();
-    size_t handed_out = 0;  // Batches, or random cases.
-    const auto next_listed = [&] {
-      std::vector<Task> tasks;
-      if (handed_out == pending.size()) return tasks;
-      for (const size_t i : pending[handed_out++]) tasks.push_back({i, results_[i]});
-      return tasks;
-    };
-    const auto next_random = [&] {
-      std::vector<Task> tasks;
-      while (tasks.empty() && Seconds() < start + random_seconds_ && !Interrupted()) {
-        for (Result& described : worklist_.random())
-          tasks.push_back({handed_out++, std::move(described)});
-      }
-      return tasks;
-    };
-    const auto done = [&](const Task& task, Result result) {
-      if (task.index < weights.size()) progress_.share += weights[task.index] / pending.size();
-      return Keep(task, std::move(result));
-    };
     double last_line = start;
     const auto tick = [&] {
       const double now = Seconds();
@@ -191,32 +222,29 @@ class Campaign {
       PrintRelayed(progress_.Line(now - start) + "\n");
       last_line = now;
     };
-    return runner::CheckAll(
-        pool_, {.next = [&] { return worklist_.random ? next_random() : next_listed(); },
-                .done = done,
-                .tick = tick,
-                .seconds = random_seconds_});
+    TESSERA_RETURN_IF_ERROR(runner::CheckAll(
+        pool_,
+        {.next = [&] { return NextTasks(start); },
+         .done = [&](const Task& task, Result result) { return Keep(task, std::move(result)); },
+         .tick = tick,
+         .seconds = random_seconds_}));
+    return Interrupted() ? absl::CancelledError("interrupted") : absl::OkStatus();
   }
 
-  absl::Status Keep(const Task& task, Result result) {
-    if (task.index >= results_.size()) {
-      results_.resize(task.index + 1);
-      checked_.resize(task.index + 1);
+  void CloseLedger() {
+    if (!worklist_.random) {
+      const size_t unlisted = CountBatches() - std::min(CountBatches(), ledger_.listed_batches());
+      worklist_.report.unchecked = ledger_.CountUnchecked() + static_cast<int64_t>(unlisted);
+      if (unlisted > 0)
+        Print(CountOf(unlisted, "batch is not yet listed, and counts",
+                      "batches are not yet listed, and each counts") +
+              " as one unchecked case.");
     }
-    const absl::Status written =
-        journal_ ? journal_->Append(runner::FormatRecord(task.index, task.described.line, result))
-                 : absl::OkStatus();
-    checked_[task.index] = true;
-    ShowResult(results_[task.index] = std::move(result));
-    return written;
-  }
-
-  void DropUnchecked() {
-    std::vector<Result> all = std::exchange(results_, {});
-    for (size_t i = 0; i < all.size(); ++i) {
-      if (checked_[i]) results_.push_back(std::move(all[i]));
+    results_ = ledger_.TakeChecked();
+    for (Result& result : results_) {
+      if (result.outcome != Outcome::kSkipped)
+        result.known_failure = worklist_.known.ReasonFor(result.line);
     }
-    if (!worklist_.random) worklist_.report.unchecked = std::ssize(all) - std::ssize(results_);
   }
 
   void ShowTriage(const Result& failure) const {
@@ -229,7 +257,6 @@ class Campaign {
     Print(text);
   }
 
-  // A run with a journal has every result by now, so the indices are still the journal's.
   absl::Status ExamineFailures() {
     const std::vector<size_t> chosen = runner::ChooseFailures(results_, flags_.shrink);
     if (chosen.empty()) return absl::OkStatus();
@@ -239,8 +266,7 @@ class Campaign {
         {folder_, worklist_.report.seed, flags_.shrink_seconds, worklist_.report.repro_flags},
         [&](size_t index, bool fresh) {
           ShowTriage(results_[index]);
-          if (!fresh || !journal_) return absl::OkStatus();
-          return journal_->Append(runner::FormatRecord(index, "", results_[index]));
+          return fresh ? ledger_.Amend(index, results_[index]) : absl::OkStatus();
         });
   }
 
@@ -260,11 +286,20 @@ class Campaign {
   const ConformFlags& flags_;
   conformance::ReportFolder folder_;
   const double random_seconds_;
+  const bool has_given_inputs_;
   Worklist worklist_;
-  std::vector<Result>& results_;  // The report's.
-  std::vector<bool> checked_;
+  runner::RunIdentity identity_;
+  std::vector<Result>& results_;  // The report's. The ledger holds them during the sweep.
+  const size_t known_cases_;      // Those that were listed before it.
+  runner::Ledger ledger_;
+  std::mutex ledger_mutex_;
+  std::mutex random_mutex_;
+  std::vector<size_t> pending_;  // The batches that had work left at the start.
+  size_t handed_out_ = 0;
+  double batches_done_ = 0;
+  std::vector<double> shares_;  // Each case's share of its batch.
+  int printed_failures_ = 0;
   runner::PoolOptions pool_;
-  std::optional<runner::Journal> journal_;
   runner::Progress progress_;
   std::atomic<bool> bad_exit_ = false;
 };

@@ -37,7 +37,8 @@ runner::RunIdentity SoftwareIdentity() {
           {"build of the driver", absl::StrCat(absl::Hex(drivers))}};
 }
 
-runner::RunIdentity SweepIdentity(const conformance::Report& report, bool twice) {
+runner::RunIdentity SweepIdentity(const Worklist& worklist, const CampaignFlags& flags) {
+  const conformance::Report& report = worklist.report;
   uint64_t digest = 0;
   for (const conformance::Result& result : report.results)
     digest = XXH64(result.line.data(), result.line.size(), digest);
@@ -47,7 +48,10 @@ runner::RunIdentity SweepIdentity(const conformance::Report& report, bool twice)
           {"seed", absl::StrCat(report.seed)},
           {"tier", report.tier},
           {"shard", absl::StrCat(report.shard_index, "/", report.shard_count)},
-          {"--twice", twice ? "on" : "off"},
+          {"--twice", flags.twice ? "on" : "off"},
+          {"--times", flags.times ? "on" : "off"},
+          {"selection", conformance::ShellWords(report.selection)},
+          {"number of batches", absl::StrCat(worklist.batches.size() + worklist.lazy_batches)},
           {"list of cases", absl::StrCat(report.results.size(), " with hash ", absl::Hex(digest))}};
 }
 

@@ -4,8 +4,9 @@
 #ifndef TESSERA_TOOLS_COMMANDS_CONFORM_RUN_IDENTITY_H_
 #define TESSERA_TOOLS_COMMANDS_CONFORM_RUN_IDENTITY_H_
 
-#include "conformance/report/report.h"
 #include "conformance/runner/journal.h"
+#include "tools/commands/conform/worklist.h"
+#include "tools/commands/report.h"
 
 namespace tessera {
 
@@ -14,7 +15,7 @@ namespace tessera {
 runner::RunIdentity SoftwareIdentity();
 
 // Identifies the device, the flags and the list of cases.
-runner::RunIdentity SweepIdentity(const conformance::Report& report, bool twice);
+runner::RunIdentity SweepIdentity(const Worklist& worklist, const CampaignFlags& flags);
 
 }  // namespace tessera
 

@@ -46,6 +46,10 @@ void AddCampaignFlags(CLI::App& app, CampaignFlags& flags) {
   AddParsed(app, "--timeout", "TIME", flags.timeout_seconds, time,
             "A case that takes longer fails; by default 5m");
   app.add_flag("--twice", flags.twice, "Run each pass again, and require the same bits");
+  app.add_flag("--times", flags.times, "Time the kernels of each case that passes")
+      ->needs("--report")
+      ->option_text(" ");
+  app.add_flag("--verbose", flags.verbose, "Print every failure and every skip");
   app.add_flag("--resume", flags.resume, "Keep the results that an earlier run left in --report")
       ->needs("--report")
       ->excludes("--random")
