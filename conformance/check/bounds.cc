@@ -105,12 +105,16 @@ double RoundTo(DataType type, double value) {
   return type == DataType::kF32 ? static_cast<float>(value) : value;
 }
 
-double ErrorBeforeRounding(DataType type, double stored, double exact) {
+double HalfStep(DataType type, double stored, double exact) {
   const FloatFormat format = FormatOf(type);
   // Just below a power of two the numbers are twice as dense as just above it.
   const double side = std::abs(exact) < std::abs(stored) ? stored * (1 - 0x1p-40) : stored;
   const int exponent = std::max(std::ilogb(side), format.min_exponent);
-  return std::max(std::abs(stored - exact) - std::ldexp(1.0, exponent - format.digits), 0.0);
+  return std::ldexp(1.0, exponent - format.digits);
+}
+
+double ErrorBeforeRounding(DataType type, double stored, double exact) {
+  return std::max(std::abs(stored - exact) - HalfStep(type, stored, exact), 0.0);
 }
 
 double RmsAllowance(int64_t count) { return 1 + 10 / std::sqrt(static_cast<double>(count)); }

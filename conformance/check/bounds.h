@@ -48,6 +48,9 @@ double SlopeOf(const Activation& activation);
 // Rounds to nearest even. A type that is not a float leaves the value as it is.
 double RoundTo(DataType type, double value);
 
+// Half the distance from `stored` to the next number of its float type, on the side of `exact`.
+double HalfStep(DataType type, double stored, double exact);
+
 // The distance from `exact` to the nearest number that rounds to `stored` in a float type. The
 // error before that rounding was at least this.
 double ErrorBeforeRounding(DataType type, double stored, double exact);
