@@ -24,6 +24,7 @@
 #include "cl/plan/plan.h"
 #include "cl/runtime/files.h"
 #include "conformance/check/check.h"
+#include "conformance/repro/repro.h"
 #include "conformance/runner/file_descriptor.h"
 #include "conformance/runner/process.h"
 #include "conformance/runner/protocol.h"
@@ -157,7 +158,10 @@ absl::StatusOr<Result> CheckRequest(const Context& context, const Request& reque
     if (save && recipe.ok()) artifacts.SaveKernels({problem, variant}, *recipe);
     return recipe;
   };
-  Result result = conformance::Check(context, c, watched, options);
+  if (!save) return conformance::Check(context, c, watched, options);
+  absl::StatusOr<Result> result = repro::CheckAndWriteRepro(
+      context, c, watched, options,
+      {.directory = request.save_in, .timeout_seconds = request.timeout_seconds});
   TESSERA_RETURN_IF_ERROR(artifacts.status());
   return result;
 }
