@@ -5,31 +5,25 @@
 #include <bit>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "conformance/sweep/attributes.h"
+#include "conformance/sweep/dimensions.h"
 
 namespace tessera::conformance {
 namespace {
 
 // A line's values by key.
 using Words = std::map<std::string, std::string>;
-
-// One whole number in a shape or an attribute.
-struct Extent {
-  std::string key;
-  size_t position = 0;
-  int64_t value = 0;
-};
 
 bool IsPlacement(absl::string_view key) {
   return std::ranges::any_of(
@@ -38,16 +32,6 @@ bool IsPlacement(absl::string_view key) {
 }
 
 bool IsScales(absl::string_view key) { return absl::EndsWith(key, "_scale"); }
-
-char SeparatorOf(absl::string_view value) { return absl::StrContains(value, ',') ? ',' : 'x'; }
-
-std::vector<std::string> ItemsOf(absl::string_view value) {
-  return absl::StrSplit(value, SeparatorOf(value));
-}
-
-std::string Joined(std::span<const std::string> items, absl::string_view like) {
-  return absl::StrJoin(items, std::string(1, SeparatorOf(like)));
-}
 
 Words WordsOf(const Problem& problem) {
   Words words;
@@ -68,60 +52,14 @@ Words Without(Words words, const std::string& key) {
   return words;
 }
 
-std::vector<Extent> ExtentsOf(const Words& words) {
-  std::vector<Extent> extents;
-  for (const auto& [key, value] : words) {
-    if (IsPlacement(key) || IsScales(key) || absl::EndsWith(key, "_zero_point")) continue;
-    const std::vector<std::string> items = ItemsOf(value);
-    for (size_t i = 0; i < items.size(); ++i) {
-      int64_t number = 0;
-      if (absl::SimpleAtoi(items[i], &number) && number > 1) extents.push_back({key, i, number});
-    }
+// Lowers `value`, a multiple of `unit`, for as long as `fails` says so of the lower one.
+void Lower(int64_t value, int64_t unit, absl::FunctionRef<bool(int64_t)> fails) {
+  int64_t units = value / unit;
+  if (units < 2 || fails(unit) || (units > 2 && fails(2 * unit))) return;
+  // Steps of a power of two find a threshold by bisection, and keep an alignment while they can.
+  for (auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(units)); step > 0; step /= 2) {
+    if (step < units && fails((units - step) * unit)) units -= step;
   }
-  return extents;
-}
-
-// With each extent, a multiple of `from`, as the same multiple of `to`.
-Words Scaled(Words words, std::span<const Extent> extents, int64_t from, int64_t to) {
-  for (const Extent& extent : extents) {
-    std::string& value = words.at(extent.key);
-    std::vector<std::string> items = ItemsOf(value);
-    items[extent.position] = absl::StrCat(extent.value / from * to);
-    value = Joined(items, value);
-  }
-  return words;
-}
-
-// Lists of `from` scales keep the first `to`.
-Words WithFewerScales(Words words, int64_t from, int64_t to) {
-  for (auto& [key, value] : words) {
-    if (!IsScales(key)) continue;
-    const std::vector<std::string> items = ItemsOf(value);
-    if (std::ssize(items) == from) value = Joined(std::span(items).first(to), value);
-  }
-  return words;
-}
-
-// The sets of extents that may have to change along with `extent`, smallest first: a dimension that
-// several tensors share, or one that holds a few of another.
-std::vector<std::vector<Extent>> LinkedExtentSets(const Extent& extent, const Words& words) {
-  std::vector<Extent> others;
-  for (const Extent& other : ExtentsOf(words)) {
-    if (other.value % extent.value == 0 &&
-        (other.key != extent.key || other.position != extent.position))
-      others.push_back(other);
-  }
-  std::ranges::stable_sort(others, {}, &Extent::value);
-  constexpr size_t kMostOthers = 9;
-  others.resize(std::min(others.size(), kMostOthers));
-  std::vector<std::vector<Extent>> sets(size_t{1} << others.size(), {extent});
-  for (size_t set = 0; set < sets.size(); ++set) {
-    for (size_t i = 0; i < others.size(); ++i) {
-      if ((set >> i & 1) != 0) sets[set].push_back(others[i]);
-    }
-  }
-  std::ranges::stable_sort(sets, {}, &std::vector<Extent>::size);
-  return sets;
 }
 
 class Shrinker {
@@ -134,7 +72,8 @@ class Shrinker {
       before = steps_;
       MakeDense();
       // Before the rest, as this makes all later checks quick.
-      ShrinkExtents();
+      ShrinkDimensions();
+      ShrinkAttributes();
       DropWords();
       DropScales();
       DropUnitAxes();
@@ -188,7 +127,7 @@ class Shrinker {
     for (const auto& [key, value] : Words(words_)) {
       if (!IsScales(key) || !words_.contains(key)) continue;
       Words single = words_;
-      single[key] = ItemsOf(value).front();
+      single[key] = value.substr(0, value.find(','));
       Try(Parse(single));
     }
   }
@@ -207,43 +146,45 @@ class Shrinker {
     }
   }
 
-  void ShrinkExtents() {
-    std::vector<Extent> extents = ExtentsOf(words_);
-    std::ranges::stable_sort(extents, std::greater(), &Extent::value);
-    for (const Extent& extent : extents) {
-      if (TryValue(extent, 1) || TryValue(extent, 2)) continue;
-      // Steps of a power of two find a threshold by bisection, and keep an alignment while they
-      // can.
-      for (auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(extent.value)); step > 0;
-           step /= 2) {
-        TryValue(extent, Current(extent).value - step);
+  bool TryProblem(const std::optional<Problem>& problem) {
+    return problem && Try(Case{*problem, best_.variant});
+  }
+
+  void ShrinkDimensions() {
+    const Dimensions dimensions(best_.problem);
+    Dims extents = dimensions.extents();
+    std::vector<size_t> order(extents.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return extents[i]; });
+    for (const size_t i : order) {
+      const bool divides =
+          dimensions.names()[i] == "groups" || dimensions.names()[i] == "key_heads";
+      Lower(extents[i], dimensions.step(i), [&](int64_t value) {
+        Dims lower = extents;
+        lower[i] = value;
+        // Each group keeps its channels.
+        for (size_t other = 0; divides && other < lower.size(); ++other) {
+          if (dimensions.step(other) > 1) lower[other] = extents[other] / extents[i] * value;
+        }
+        if (!TryProblem(dimensions.Resized(lower))) return false;
+        extents = lower;
+        return true;
+      });
+    }
+  }
+
+  void ShrinkAttributes() {
+    Operator op = best_.problem.op();
+    for (const Attribute& attribute : AttributesOf(op)) {
+      for (int64_t& integer : attribute.integers) {
+        Lower(integer, 1, [&](int64_t value) {
+          const int64_t before = std::exchange(integer, value);
+          if (TryProblem(WithAttributes(best_.problem, op))) return true;
+          integer = before;
+          return false;
+        });
       }
     }
-  }
-
-  // As it stands now, or with the value 0 if it is gone.
-  Extent Current(const Extent& earlier) const {
-    for (const Extent& extent : ExtentsOf(words_)) {
-      if (extent.key == earlier.key && extent.position == earlier.position) return extent;
-    }
-    return {};
-  }
-
-  bool TryValue(const Extent& earlier, int64_t to) {
-    const Extent extent = Current(earlier);
-    if (stopped_ || to < 1 || to >= extent.value) return false;
-    // The smallest valid set may only have turned an operand into a broadcast, so the next is tried
-    // too.
-    constexpr int kTries = 2;
-    int tries = 0;
-    for (const std::vector<Extent>& linked : LinkedExtentSets(extent, words_)) {
-      const Words scaled = Scaled(words_, linked, extent.value, to);
-      std::optional<Case> candidate = Parse(scaled);
-      if (!candidate) candidate = Parse(WithFewerScales(scaled, extent.value, to));
-      if (Try(candidate)) return true;
-      if (candidate && ++tries == kTries) break;
-    }
-    return false;
   }
 
   Case best_;

@@ -1,8 +1,8 @@
 // The shrinker (test-case reducer): makes a failing case as small and plain as it can while it
 // still fails.
 //
-// It edits the words of the case line, and so knows no operator: the parser says which edits are
-// valid. The type and the variant stay.
+// It lowers the problem's dimensions (conformance/sweep/dimensions.h) and integer attributes, and
+// drops words from its line. The type and the variant stay.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_SHRINK_H_
 #define TESSERA_CONFORMANCE_CHECK_SHRINK_H_

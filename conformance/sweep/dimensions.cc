@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <set>
 
 #include "conformance/sweep/attributes.h"
 
@@ -138,16 +137,18 @@ void Dimensions::AddNamed(const std::string& name) {
   }
 }
 
-// The least extent goes first. Its equals follow it, and if the operator insists, its multiples.
-// One that the operator does not let change even so, such as a box's 4 corners, is no dimension.
+// An extent changes alone if the operator allows that, else with its equals, else with its
+// multiples too. One that cannot change even so, such as a box's 4 corners, is no dimension.
 void Dimensions::AddUnnamed(Dims unexplained) {
-  for (const int64_t extent : std::set(unexplained.begin(), unexplained.end())) {
-    for (const bool multiples : {false, true}) {
-      if (extent < 2 || std::ranges::count(unexplained, extent) == 0) break;
+  enum Company { kAlone, kEquals, kMultiples };
+  for (const Company company : {kAlone, kEquals, kMultiples}) {
+    for (size_t own = 0; own < unexplained.size(); ++own) {
+      const int64_t extent = unexplained[own];
+      if (extent < 2) continue;
       const size_t others = ties_.size();
       for (size_t i = 0; i < unexplained.size(); ++i) {
-        if (unexplained[i] == extent ||
-            (multiples && unexplained[i] > 0 && unexplained[i] % extent == 0))
+        const bool multiple = unexplained[i] > 0 && unexplained[i] % extent == 0;
+        if (company == kAlone ? i == own : company == kEquals ? unexplained[i] == extent : multiple)
           ties_.push_back({extents_.size(), i, unexplained[i] / extent});
       }
       Dims tripled = extents_;

@@ -6,7 +6,7 @@
 //   dimensions.Resized({1, 5, 3});         // "gemm a=1x3 b=5x3 transpose_b=1 bias=5"
 //
 // The names are those of shape_rules.h. Extents that it does not explain, such as those of a user's
-// operator, change together where they are equal.
+// operator, change together where they are equal and the operator ties them.
 
 #ifndef TESSERA_CONFORMANCE_SWEEP_DIMENSIONS_H_
 #define TESSERA_CONFORMANCE_SWEEP_DIMENSIONS_H_

@@ -25,9 +25,9 @@ struct Row {
 
 constexpr Row kRows[] = {
     {"gemm quantized_gemm matmul", "batch...=scalar m n k",
-     "transpose_a?a=batch,k,m a_as_3d?a=batch,h,w,k a=batch,m,k "
-     "transpose_b?b=batch,n,k b=batch,k,n c=batch,m,n|batch,h*w,n bias=n"},
-    {"gemm quantized_gemm", "h w", ""},
+     "transpose_a?a=batch,k,m a_as_3d?a=batch,1,m,k a=batch,m,k "
+     "transpose_b?b=batch,n,k b=batch,k,n c=batch,m,n bias=n"},
+
     {"matmul", "", "a=k b=k"},
     {"fully_connected", "batch=1 inputs outputs h w c",
      "src=batch,inputs|~batch,h,w,c|~batch,w,c bias=outputs "

@@ -49,8 +49,7 @@ absl::Status CheckOnDevice(const Case& c, const DeviceInfo& device) {
   if (!absl::IsInvalidArgument(status) && !absl::IsUnimplemented(status)) return absl::OkStatus();
   const bool illegal =
       absl::IsInvalidArgument(status) && !absl::StrContains(status.message(), "unknown ");
-  return WithContext(absl::StrCat(c.problem.op().name(), ": variant ", c.variant->family),
-                     illegal ? absl::FailedPreconditionError(status.message()) : status);
+  return illegal ? absl::FailedPreconditionError(status.message()) : status;
 }
 
 // Drops each number and shape, but not the digits of a name such as f16.
@@ -82,21 +81,18 @@ std::string ProgramKey(const Case& c, const DeviceInfo& device) {
 
 }  // namespace
 
-absl::Status Sweep::CheckSize(std::span<const SweepLine> lines, size_t dtypes) {
+absl::Status Sweep::CheckSize(std::span<const SweepLine> lines) {
   double total = 0;
   for (const SweepLine& line : lines) {
     if (line.plain()) continue;
-    total += dtypes * std::min(line.combinations(), line.sample() > 0 ? line.sample() : HUGE_VAL);
+    total += std::min(line.combinations(), line.sample() > 0 ? line.sample() : HUGE_VAL);
     if (total > kMaxCombinations) return AtLine(line, TooManyCombinations(total));
   }
   return absl::OkStatus();
 }
 
 // With `random`, a pattern stands for just one of its variants.
-Sweep::Judged Sweep::Judge(const SweepLine& line, std::string words, absl::string_view dtype,
-                           Random* random) const {
-  if (!dtype.empty() && !absl::StrContains(words, " dtype="))
-    absl::StrAppend(&words, " dtype=", dtype);
+Sweep::Judged Sweep::Judge(const SweepLine& line, const std::string& words, Random* random) const {
   const absl::StatusOr<Resolved> resolved = Resolve(line.op(), words);
   if (!resolved.ok()) return {resolved.status()};
   const auto& [c, pattern] = *resolved;
@@ -138,8 +134,7 @@ absl::Status Sweep::Collect(const SweepLine& line, Judged judged, std::vector<Ca
   return absl::OkStatus();
 }
 
-absl::Status Sweep::ListAll(const SweepLine& line, absl::string_view dtype,
-                            std::vector<Case>& cases) {
+absl::Status Sweep::ListAll(const SweepLine& line, std::vector<Case>& cases) {
   // An odometer over the axes that are not idle. The last turns fastest.
   std::vector<int64_t> picks(line.axes().size());
   for (bool more = true; more;) {
@@ -152,15 +147,14 @@ absl::Status Sweep::ListAll(const SweepLine& line, absl::string_view dtype,
         picks[active.back()] = 0;
       more = !active.empty();
     }
-    const auto judge = [&](size_t i) { return Judge(line, words[i], dtype, nullptr); };
+    const auto judge = [&](size_t i) { return Judge(line, words[i], nullptr); };
     for (Judged& judged : ParallelMap(words.size(), judge))
       TESSERA_RETURN_IF_ERROR(Collect(line, std::move(judged), cases));
   }
   return absl::OkStatus();
 }
 
-absl::Status Sweep::Sample(const SweepLine& line, absl::string_view dtype,
-                           std::vector<Case>& cases) {
+absl::Status Sweep::Sample(const SweepLine& line, int64_t count, std::vector<Case>& cases) {
   // Each axis deals all its choices, in long strides from a random start, before it repeats one.
   Random random(0);
   std::vector<int64_t> dealt(line.axes().size());
@@ -172,31 +166,32 @@ absl::Status Sweep::Sample(const SweepLine& line, absl::string_view dtype,
     return picks[axis] = dealt[axis]++ % size == 0 ? random.Between(0, size - 1)
                                                    : (picks[axis] + stride) % size;
   };
-  for (int64_t misses = 0; std::ssize(cases) < line.sample() && misses < kTriesForASample;) {
+  for (int64_t misses = 0; std::ssize(cases) < count && misses < kTriesForASample;) {
     const size_t before = cases.size();
-    TESSERA_RETURN_IF_ERROR(Collect(line, Judge(line, line.Words(deal), dtype, &random), cases));
+    TESSERA_RETURN_IF_ERROR(Collect(line, Judge(line, line.Words(deal), &random), cases));
     misses = cases.size() > before ? 0 : misses + 1;
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Case>> Sweep::CasesOf(const SweepLine& line, absl::string_view dtype) {
-  TESSERA_RETURN_IF_ERROR(CheckSize({&line, 1}));
+absl::StatusOr<std::vector<Case>> Sweep::CasesOf(const SweepLine& line, int64_t sample) {
+  if (sample == 0) TESSERA_RETURN_IF_ERROR(CheckSize({&line, 1}));
+  if (sample == 0) sample = line.sample();
   TESSERA_RETURN_IF_ERROR(AtLine(line, FindImplementation(line.op()).status()));
   possible_ = false;
   first_illegal_ = absl::OkStatus();
   std::vector<Case> cases;
-  const auto list = line.sample() > 0 ? &Sweep::Sample : &Sweep::ListAll;
-  TESSERA_RETURN_IF_ERROR(AtLine(line, (this->*list)(line, dtype, cases)));
+  const bool samples = sample > 0 && !line.plain();
+  TESSERA_RETURN_IF_ERROR(
+      AtLine(line, samples ? Sample(line, sample, cases) : ListAll(line, cases)));
   if (possible_) return cases;
   return AtLine(line, InvalidArgument(line.plain() ? "" : "no combination is legal; in the first, ",
                                       first_illegal_.message()));
 }
 
-absl::StatusOr<std::optional<Case>> Sweep::Draw(const SweepLine& line, Random& random,
-                                                absl::string_view dtype) {
+absl::StatusOr<std::optional<Case>> Sweep::Draw(const SweepLine& line, Random& random) {
   const auto pick = [&](size_t axis) { return random.Between(0, line.axes()[axis].size - 1); };
-  absl::StatusOr<Case> c = Judge(line, line.Words(pick), dtype, &random).front();
+  absl::StatusOr<Case> c = Judge(line, line.Words(pick), &random).front();
   if (c.ok()) return *std::move(c);
   TESSERA_RETURN_IF_ERROR(AtLine(line, LeaveOut(c.status())));
   return std::nullopt;
@@ -228,13 +223,14 @@ absl::StatusOr<std::vector<Variant>> ListedVariants(const Problem& problem,
   return variants;
 }
 
-std::vector<std::vector<size_t>> GroupByProgram(std::span<const Case> cases,
+std::vector<std::vector<size_t>> GroupByProgram(size_t count,
+                                                absl::FunctionRef<const Case&(size_t)> at,
                                                 const DeviceInfo& device) {
   const std::vector<std::string> keys =
-      ParallelMap(cases.size(), [&](size_t i) { return ProgramKey(cases[i], device); });
+      ParallelMap(count, [&](size_t i) { return ProgramKey(at(i), device); });
   std::vector<std::vector<size_t>> batches;
   absl::flat_hash_map<std::string, size_t> open;  // Each key's last batch.
-  for (size_t i = 0; i < cases.size(); ++i) {
+  for (size_t i = 0; i < count; ++i) {
     size_t& batch = open.try_emplace(keys[i], batches.size()).first->second;
     if (batch < batches.size() && batches[batch].size() == kLargestBatch) batch = batches.size();
     if (batch == batches.size()) batches.emplace_back();

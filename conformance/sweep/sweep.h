@@ -34,15 +34,14 @@ class Sweep {
   explicit Sweep(DeviceInfo device) : device_(std::move(device)) {}
 
   // Fails, before any is listed, if the lines together have too many combinations.
-  static absl::Status CheckSize(std::span<const SweepLine> lines, size_t dtypes = 1);
+  static absl::Status CheckSize(std::span<const SweepLine> lines);
 
   // The line's legal cases that this sweep has not given before. Fails if the line has a mistake,
-  // or if none is legal on any device. `dtype` is for combinations that name no type.
-  absl::StatusOr<std::vector<Case>> CasesOf(const SweepLine& line, absl::string_view dtype = "");
+  // or if none is legal on any device. `sample` takes the place of the line's own.
+  absl::StatusOr<std::vector<Case>> CasesOf(const SweepLine& line, int64_t sample = 0);
 
   // One combination at random, or none if it is illegal.
-  absl::StatusOr<std::optional<Case>> Draw(const SweepLine& line, Random& random,
-                                           absl::string_view dtype = "");
+  absl::StatusOr<std::optional<Case>> Draw(const SweepLine& line, Random& random);
 
   // Whether the device can run the case. If not, it counts as left out. Fails for a misspelt
   // variant.
@@ -60,11 +59,10 @@ class Sweep {
 
   using Judged = std::vector<absl::StatusOr<Case>>;  // One combination's cases, or why not.
 
-  Judged Judge(const SweepLine& line, std::string words, absl::string_view dtype,
-               Random* random) const;
+  Judged Judge(const SweepLine& line, const std::string& words, Random* random) const;
   absl::Status Collect(const SweepLine& line, Judged judged, std::vector<Case>& cases);
-  absl::Status ListAll(const SweepLine& line, absl::string_view dtype, std::vector<Case>& cases);
-  absl::Status Sample(const SweepLine& line, absl::string_view dtype, std::vector<Case>& cases);
+  absl::Status ListAll(const SweepLine& line, std::vector<Case>& cases);
+  absl::Status Sample(const SweepLine& line, int64_t count, std::vector<Case>& cases);
   // Counts a refusal, and returns a mistake.
   absl::Status LeaveOut(const absl::Status& why);
 
@@ -81,8 +79,9 @@ class Sweep {
 absl::StatusOr<std::vector<Variant>> ListedVariants(const Problem& problem,
                                                     const DeviceInfo& device);
 
-// The indices of the cases, in batches that are likely to share their programs.
-std::vector<std::vector<size_t>> GroupByProgram(std::span<const Case> cases,
+// The indices of `count` cases, in batches that are likely to share their programs.
+std::vector<std::vector<size_t>> GroupByProgram(size_t count,
+                                                absl::FunctionRef<const Case&(size_t)> at,
                                                 const DeviceInfo& device);
 
 }  // namespace tessera::conformance

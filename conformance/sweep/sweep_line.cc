@@ -1,7 +1,6 @@
 #include "conformance/sweep/sweep_line.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -97,8 +96,9 @@ class SweepLine::Parser {
     if (next_ < tokens_.size())
       return InvalidArgument(Quote(tokens_[next_]),
                              " is outside any { }; in a value, '|' has no spaces around it");
-    for (const std::string& name : own_names_) {
-      if (!used_names_.contains(name))
+    for (const std::string& name : line_.keys_) {
+      if (FindKey(line_.op_, name).value()->kind == Key::Kind::kOwnName &&
+          !used_names_.contains(name))
         return InvalidArgument("nothing uses the name ", Quote(name), "; keys are in lower case");
     }
     root.text = line_.op_.name();
@@ -142,7 +142,7 @@ class SweepLine::Parser {
       if (line_.sample_ > 0) return Node();
       return InvalidArgument("sample: ", Quote(text), " is not a positive integer");
     }
-    if (key->kind == Key::Kind::kOwnName) own_names_.push_back(name);
+    line_.keys_.push_back(name);
     for (const auto used : absl::StrSplit(text, absl::ByAnyChar("x,|+-*/%()"), absl::SkipEmpty())) {
       if (absl::ascii_isupper(used[0])) used_names_.emplace(used);
     }
@@ -220,7 +220,7 @@ class SweepLine::Parser {
   SweepLine& line_;
   const std::vector<std::string> tokens_;
   size_t next_ = 0;
-  std::vector<std::string> own_names_;
+
   std::set<std::string> used_names_;
 };
 
@@ -252,7 +252,15 @@ std::string SweepLine::WordsAt(std::span<const int64_t> picks) const {
 std::string SweepLine::Words(absl::FunctionRef<int64_t(size_t axis)> pick) const {
   std::string words;
   Spell(*root_, pick, words);
-  return words;
+  return words + defaults_;
+}
+
+std::optional<SweepLine> SweepLine::WithDefault(const std::string& key,
+                                                absl::string_view value) const {
+  if (std::ranges::count(keys_, key) > 0) return std::nullopt;
+  SweepLine line = *this;
+  absl::StrAppend(&line.defaults_, " ", key, "=", value);
+  return line;
 }
 
 }  // namespace tessera::conformance

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -44,6 +45,9 @@ class SweepLine {
   // Whether it has no choice, and so stands for one case, which must be legal.
   bool plain() const { return plain_; }
 
+  // The same line with this word added. None if it has the key anywhere.
+  std::optional<SweepLine> WithDefault(const std::string& key, absl::string_view value) const;
+
   // `picks` has an index for each axis.
   std::string WordsAt(std::span<const int64_t> picks) const;
   // Calls `pick` with each axis that is not idle, in order.
@@ -59,7 +63,9 @@ class SweepLine {
   std::vector<Axis> axes_;
   int64_t sample_ = 0;
   bool plain_ = true;
+  std::vector<std::string> keys_;
   std::shared_ptr<const Node> root_;
+  std::string defaults_;
 };
 
 // Reads a file's text, with its comments, continuation lines and `let`s.

@@ -142,7 +142,9 @@ TEST(Sweep, GroupsCasesThatSharePrograms) {
   Sweep sweep(SmallDevice());
   const auto line =
       SweepLine::Parse("gemm m=3,5 n=8 k=8 dtype=f32,f16 variant=native", KnownOperators());
-  EXPECT_THAT(GroupByProgram(sweep.CasesOf(line.value()).value(), SmallDevice()),
+  const std::vector<Case> cases = sweep.CasesOf(line.value()).value();
+  EXPECT_THAT(GroupByProgram(
+                  cases.size(), [&](size_t i) -> const Case& { return cases[i]; }, SmallDevice()),
               ElementsAre(ElementsAre(0, 2), ElementsAre(1, 3)));
 }
 
@@ -175,7 +177,7 @@ TEST(Dimensions, AreReadByNameAndRebuilt) {
             {3, 4, 5, 6},
             "lstm src=3x4x5 weights=24x5 recurrence=24x6"},
            {"complex_multiply a=9x2 b=9x2", {"shape"}, {4}, "complex_multiply a=4x2 b=4x2"},
-           {"reshape src=6x5 shape=3,2,5", {"", ""}, {4, 7}, "reshape src=12x7 shape=3,4,7"}}) {
+           {"reshape src=6x5 shape=3,2,5", {"", ""}, {7, 4}, "reshape src=8x7 shape=4,2,7"}}) {
     const Dimensions dimensions(ProblemOf(line));
     ASSERT_EQ(dimensions.names(), names) << line;
     EXPECT_EQ(FormatProblem(dimensions.Resized(extents).value()),
@@ -200,10 +202,8 @@ TEST(ShapeRules, GiveEveryOperatorWithTiedInputsALegalCase) {
       continue;
     std::string words = op.name();
     for (const ShapeRules::Dimension& dimension : rules.dimensions()) {
-      const bool optional =
-          (dimension.name == "d" && op.name() != "conv3d") ||
-          (dimension.name.size() == 1 && op.name() == "fully_connected") ||
-          (op.name().ends_with("gemm") && (dimension.name == "h" || dimension.name == "w"));
+      const bool optional = (dimension.name == "d" && op.name() != "conv3d") ||
+                            (dimension.name.size() == 1 && op.name() == "fully_connected");
       if (!optional) absl::StrAppend(&words, " ", dimension.name, "=4");
     }
     for (const Slot& slot : op.signature().slots) {
