@@ -23,7 +23,8 @@ struct Fuzzer {
   std::string (*mutate)(absl::string_view, uint32_t);
 };
 
-constexpr std::array<Fuzzer, 4> kFuzzers = {{{"case", CaseLine, MutateText},
+constexpr std::array<Fuzzer, 5> kFuzzers = {{{"case", CaseLine, MutateText},
+                                             {"sweep", SweepFile, MutateText},
                                              {"tuning", TuningFile, MutateText},
                                              {"npy", Npy, MutateText},
                                              {"onnx", OnnxModel, MutateModel}}};
@@ -44,7 +45,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     }
   }
   if (chosen != nullptr) return 0;
-  std::cerr << "Give --target=case, tuning, npy or onnx.\n";
+  std::cerr << "Give --target=case, sweep, tuning, npy or onnx.\n";
   std::exit(2);
 }
 

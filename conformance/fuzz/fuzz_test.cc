@@ -35,6 +35,14 @@ TEST(Fuzz, CaseLines) {
   }
 }
 
+TEST(Fuzz, SweepFiles) {
+  for (const char* text :
+       {"let t = {dtype=f16 | bias=all}\nconv2d $t h=3..9+2 w=h*2 c=4,8 o=c/2 kh=3\n placement=all",
+        "gemm a=Mx1..8*2 n=3 M=2|5 b_scale=1,2,... variant=native:m0=1,2,n0=4|local @tag"}) {
+    Explore(SweepFile, MutateText, text);
+  }
+}
+
 TEST(Fuzz, TuningFiles) {
   Explore(TuningFile, MutateText, R"({"tessera_tuning":1}
       {"device":"d","driver":"7","problem":"p a=2x2","variant":"f:m0=4","median_us":2,"heuristic_us":3.5})");

@@ -18,6 +18,12 @@ def case_lines() -> Iterator[bytes]:
         yield from re.findall(rb'"(\w+(?: \w+=[\w,.:=-]+)+)"', text)
 
 
+def sweep_files() -> Iterator[bytes]:
+    """The paragraphs of the project's own sweeps."""
+    for path in sorted(ROOT.parent.glob("[ce]*/**/*.sweep")):
+        yield from path.read_bytes().split(b"\n\n")
+
+
 def tuning_files() -> Iterator[bytes]:
     yield (
         b'{"tessera_tuning":1}\n{"device":"d","driver":"7","problem":"gemm a=2x2 b=2x2",'
@@ -56,6 +62,7 @@ def main() -> None:
         parser.error(f"{arguments.testdata} is missing; install libonnx-testdata")
     corpora = {
         "case": case_lines(),
+        "sweep": sweep_files(),
         "tuning": tuning_files(),
         "npy": npy_files(),
         "onnx": models(arguments.testdata),

@@ -10,6 +10,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "cl/plan/tuning_table.h"
+#include "conformance/sweep/resolve.h"
+#include "conformance/sweep/sweep_line.h"
 #include "core/npy.h"
 #include "core/ops/case_line.h"
 #include "core/ops/known_operators.h"
@@ -89,6 +91,23 @@ absl::StatusOr<bool> CaseLine(absl::string_view input) {
   if (second->problem.tensors() != first->problem.tensors() || second->variant != first->variant ||
       FormatCase(*second) != line) {
     return Broken("the canonical line names another case", line);
+  }
+  return true;
+}
+
+absl::StatusOr<bool> SweepFile(absl::string_view input) {
+  const auto lines = conformance::ParseSweep(input, "input", KnownOperators());
+  if (!lines.ok()) return Refused(lines.status());
+  for (const conformance::SweepLine& line : *lines) {
+    for (const int half : {0, 1, 2}) {
+      const auto pick = [&](size_t axis) { return (line.axes()[axis].size - 1) * half / 2; };
+      const auto resolved = conformance::Resolve(line.op(), line.Words(pick));
+      if (conformance::IsIllegal(resolved.status())) continue;
+      if (!resolved.ok()) return Refused(resolved.status());
+      const std::string text = FormatCase(resolved->value);
+      TESSERA_ASSIGN_OR_RETURN(const bool is_case, CaseLine(text));
+      if (!is_case) return Broken("a listed line is refused", text);
+    }
   }
   return true;
 }

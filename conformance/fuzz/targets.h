@@ -18,6 +18,9 @@ absl::StatusOr<bool> CaseLine(absl::string_view input);
 absl::StatusOr<bool> TuningFile(absl::string_view input);
 absl::StatusOr<bool> Npy(absl::string_view input);
 
+// Resolves a few combinations of each line of a sweep file. Each legal one must be a case line.
+absl::StatusOr<bool> SweepFile(absl::string_view input);
+
 // Reads and imports. The references compute what decides shapes, if it is small. Whatever is
 // imported must convert to f16, and keep its inputs and outputs.
 absl::StatusOr<bool> OnnxModel(absl::string_view input);
