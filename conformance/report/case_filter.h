@@ -1,4 +1,5 @@
-// What --op, --dtype and --filter ask of a sweep: which cases it keeps, and which it must check.
+// What --op, --dtype, --filter and --exclude ask of a sweep: which cases it keeps, and which it
+// must check.
 
 #ifndef TESSERA_CONFORMANCE_REPORT_CASE_FILTER_H_
 #define TESSERA_CONFORMANCE_REPORT_CASE_FILTER_H_
@@ -34,12 +35,18 @@ struct CaseFilter {
 
   // Tests only the case's type and line, since the tier is listed for the wanted operators alone.
   bool Keeps(const Result& result) const;
+  // Whether the line matches one of the filters, if there are any, and none of the excludes. Plain
+  // text must be part of the line. With * or ?, each word must match a word of the line, or all of
+  // it.
+  bool KeepsLine(const std::string& line) const;
+  bool has_patterns() const { return !filters.empty() || !excludes.empty(); }
   // Each named operator in each named type.
   std::vector<Requirement> Requirements() const;
 
   std::set<std::string> ops;
   std::set<std::string> dtypes;
-  std::string filter;
+  std::set<std::string> filters;
+  std::set<std::string> excludes;
 };
 
 }  // namespace tessera::conformance

@@ -76,7 +76,9 @@ struct TuneFlags {
 };
 
 absl::StatusOr<ExitStatus> RunDevices(const CommonFlags& common);
-absl::StatusOr<ExitStatus> RunOps(bool markdown);
+absl::StatusOr<ExitStatus> RunOps(bool markdown, const std::vector<std::string>& names);
+// For --list, in place of any subcommand that takes cases.
+absl::StatusOr<ExitStatus> RunList(CommonFlags common, const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunEmit(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags);

@@ -19,7 +19,9 @@ struct Shard {
 struct CaseFlags : CaseSources {
   std::vector<std::string> variants;
   bool all_variants = false;
-  std::string filter;
+  std::vector<std::string> filters;
+  std::vector<std::string> excludes;
+  bool list = false;
 };
 
 struct SelectionFlags {

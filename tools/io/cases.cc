@@ -4,14 +4,13 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/str_join.h"
 #include "bench/operation_count.h"
 #include "bench/workloads.h"
 #include "cl/ops/registry.h"
+#include "conformance/check/check.h"
+#include "conformance/report/case_filter.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "tools/io/console.h"
@@ -20,11 +19,13 @@
 namespace tessera {
 namespace {
 
-// A KEY=VALUE argument continues the case before it, so quotes are optional.
+using conformance::SweepLine;
+
+// Only an operator's name starts a line, so quotes are optional.
 std::vector<std::string> JoinWords(const std::vector<std::string>& words) {
   std::vector<std::string> lines;
   for (const std::string& word : words) {
-    if (!lines.empty() && word.find('=') < word.find(' ')) {
+    if (!lines.empty() && word.find_first_of("={}|@") < word.find(' ')) {
       absl::StrAppend(&lines.back(), " ", word);
     } else {
       lines.push_back(word);
@@ -33,78 +34,48 @@ std::vector<std::string> JoinWords(const std::vector<std::string>& words) {
   return lines;
 }
 
-class CaseReader {
- public:
-  explicit CaseReader(std::vector<DataType> dtypes) : dtypes_(std::move(dtypes)) {}
-
-  CaseList& list() { return list_; }
-
-  absl::Status AddLine(absl::string_view line) {
-    if (dtypes_.empty() || absl::StrContains(line, " dtype=") ||
-        absl::StrContains(line, "\tdtype="))
-      return Add("", line);
-    for (const DataType dtype : dtypes_) {
-      TESSERA_RETURN_IF_ERROR(Add("", absl::StrCat(line, " dtype=", NameOf(dtype))));
-    }
-    return absl::OkStatus();
+absl::StatusOr<SweepLine> ReadArgument(const std::string& line,
+                                       std::span<const Operator> operators) {
+  if (LooksLikePath(line)) {
+    return InvalidArgument(Quote(line), " is no case; a table follows --workloads, and a file of ",
+                           "cases follows --cases");
   }
-
-  absl::Status AddArgument(const std::string& line) {
-    if (LooksLikePath(line)) {
-      return InvalidArgument(Quote(line),
-                             " is no case; a table follows --workloads, and a file of ",
-                             "cases follows --cases");
+  if (std::ranges::count(operators, line, &Operator::name) > 0) {
+    if (const absl::Status status = ParseCase(line, operators).status(); !status.ok()) {
+      return InvalidArgument(status.message(), "; a case gives each input as NAME=SHAPE, such as ",
+                             "src=8x64, and `conform --op ", line, "` checks the whole suite");
     }
-    absl::Status status = AddLine(line);
-    const auto is_named = [&](const Operator& op) { return op.name() == line; };
-    if (!absl::IsInvalidArgument(status) || std::ranges::none_of(operators_, is_named))
-      return status;
-    return InvalidArgument(status.message(), "; a case gives each input as NAME=SHAPE, such as ",
-                           "src=8x64, and `conform --op ", line, "` checks the whole suite");
   }
+  return SweepLine::Parse(line, operators);
+}
 
-  absl::Status AddFile(const std::string& path) {
-    TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
-    int number = 0;
-    const std::string lines =
-        absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}});
-    for (absl::string_view line : absl::StrSplit(lines, '\n')) {
-      ++number;
-      line = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
-      if (line.empty()) continue;
-      TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("line ", number), AddLine(line)));
-    }
-    return absl::OkStatus();
-  }
+bool KeepsOperator(const CaseSources& sources, const Operator& op) {
+  return sources.ops.empty() || std::ranges::count(sources.ops, op.name()) > 0;
+}
 
-  absl::Status AddTable(const std::string& path) {
-    TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
-    for (const DataType dtype :
-         dtypes_.empty() ? std::vector{DataType::kF32, DataType::kF16} : dtypes_) {
-      TESSERA_ASSIGN_OR_RETURN(const std::vector<Workload> rows, ParseWorkloads(text, dtype));
-      for (const auto& [name, line] : rows) {
-        if (line.ok()) {
-          TESSERA_RETURN_IF_ERROR(WithContext(name, Add(name, *line)));
-        } else {
-          list_.unsupported.push_back({name, dtype, std::string(line.status().message())});
-        }
+bool IsTooLarge(const CaseSources& sources, const Case& c) {
+  return sources.max_gflop && OperationCount(c.problem) > *sources.max_gflop * 1e9;
+}
+
+absl::Status AddTable(const std::string& path, const std::vector<DataType>& dtypes,
+                      CaseList& list) {
+  TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  for (const DataType dtype :
+       dtypes.empty() ? std::vector{DataType::kF32, DataType::kF16} : dtypes) {
+    TESSERA_ASSIGN_OR_RETURN(const std::vector<Workload> rows, ParseWorkloads(text, dtype));
+    for (const auto& [name, line] : rows) {
+      if (!line.ok()) {
+        list.unsupported.push_back({name, dtype, std::string(line.status().message())});
+        continue;
       }
+      const absl::StatusOr<Case> c = ParseCase(*line);
+      TESSERA_RETURN_IF_ERROR(
+          WithContext(name, c.ok() ? FindImplementation(c->problem.op()).status() : c.status()));
+      list.cases.push_back({name.empty() ? FormatProblem(c->problem) : name, *c});
     }
-    return absl::OkStatus();
   }
-
- private:
-  absl::Status Add(const std::string& name, absl::string_view line) {
-    TESSERA_ASSIGN_OR_RETURN(const Case value, ParseCase(line, operators_));
-    TESSERA_RETURN_IF_ERROR(FindImplementation(value.problem.op()).status());
-    list_.cases.push_back({name.empty() ? FormatProblem(value.problem) : name, value});
-    return absl::OkStatus();
-  }
-
-  const std::vector<Operator> operators_ = KnownOperators();
-  const std::vector<DataType> dtypes_;
-  CaseList list_;
-};
+  return absl::OkStatus();
+}
 
 absl::Status KeepRows(const std::vector<std::string>& names, CaseList& list) {
   std::set<std::string> rows;
@@ -126,37 +97,82 @@ bool LooksLikePath(const std::string& word) {
   return word.find_first_of("./") < word.find_first_of(" =");
 }
 
-absl::StatusOr<CaseList> ReadCases(const CaseSources& sources,
-                                   const std::vector<DataType>& dtypes) {
+absl::StatusOr<std::vector<SweepLine>> ReadSweepLines(const CaseSources& sources,
+                                                      const std::vector<DataType>& dtypes) {
   if (sources.empty()) {
     return InvalidArgument("no case given; try 'gemm dtype=f32 a=64x32 b=32x48' or --help");
   }
-  CaseReader reader(dtypes);
-  for (const std::string& line : JoinWords(sources.words)) {
-    TESSERA_RETURN_IF_ERROR(reader.AddArgument(line));
+  const std::vector<Operator> operators = KnownOperators();
+  std::vector<SweepLine> lines;
+  const auto add = [&](SweepLine line) {
+    if (!KeepsOperator(sources, line.op())) return;
+    const size_t before = lines.size();
+    for (const DataType dtype : dtypes) {
+      if (auto typed = line.WithDefault("dtype", NameOf(dtype))) lines.push_back(*std::move(typed));
+    }
+    if (lines.size() == before) lines.push_back(std::move(line));
+  };
+  for (const std::string& argument : JoinWords(sources.words)) {
+    TESSERA_ASSIGN_OR_RETURN(SweepLine line, ReadArgument(argument, operators));
+    add(std::move(line));
   }
   for (const std::string& path : sources.files) {
-    TESSERA_RETURN_IF_ERROR(WithContext(path, reader.AddFile(path)));
-  }
-  for (const std::string& path : sources.workloads) {
-    TESSERA_RETURN_IF_ERROR(WithContext(path, reader.AddTable(path)));
+    const absl::StatusOr<std::string> text = ReadText(path);
+    TESSERA_RETURN_IF_ERROR(WithContext(path, text.status()));
+    TESSERA_ASSIGN_OR_RETURN(auto own, conformance::ParseSweep(*text, path, operators));
+    for (SweepLine& line : own) add(std::move(line));
   }
 
-  CaseList& list = reader.list();
+  for (const std::string& op : sources.ops) {
+    const auto is_of = [&](const SweepLine& line) { return line.op().name() == op; };
+    if (sources.workloads.empty() && std::ranges::none_of(lines, is_of))
+      return InvalidArgument("--op names ", Quote(op), ", but no line is of that operator");
+  }
+  return lines;
+}
+
+bool KeepsSwept(const CaseSources& sources, const std::vector<DataType>& dtypes, const Case& c) {
+  const auto is_of = [&](DataType dtype) {
+    return conformance::Requirement{"", std::string(NameOf(dtype))}.IsMetBy(
+        conformance::Describe(c));
+  };
+  return (dtypes.empty() || std::ranges::any_of(dtypes, is_of)) && !IsTooLarge(sources, c);
+}
+
+absl::StatusOr<CaseList> ReadCases(const CaseSources& sources, std::span<const SweepLine> lines,
+                                   const std::vector<DataType>& dtypes, conformance::Sweep& sweep) {
+  TESSERA_RETURN_IF_ERROR(conformance::Sweep::CheckSize(lines));
+  CaseList list;
+  for (const SweepLine& line : lines) {
+    TESSERA_ASSIGN_OR_RETURN(std::vector<Case> cases, sweep.CasesOf(line));
+    for (Case& c : cases) {
+      if (line.plain() || KeepsSwept(sources, dtypes, c))
+        list.cases.push_back({FormatProblem(c.problem), std::move(c), !line.plain()});
+    }
+  }
+  for (const std::string& path : sources.workloads)
+    TESSERA_RETURN_IF_ERROR(WithContext(path, AddTable(path, dtypes, list)));
   if (!sources.rows.empty()) TESSERA_RETURN_IF_ERROR(KeepRows(sources.rows, list));
-  if (sources.max_gflop.has_value()) {
-    const auto too_large = [&](const NamedCase& c) {
-      return OperationCount(c.value.problem) > *sources.max_gflop * 1e9;
-    };
-    if (const auto row = std::ranges::find_if(list.cases, too_large);
-        row != list.cases.end() && !sources.rows.empty())
-      return InvalidArgument("--rows names ", Quote(row->name), ", which --max-gflop leaves out");
-    std::erase_if(list.cases, too_large);
+  for (const NamedCase& row : list.cases) {
+    if (!sources.rows.empty() && IsTooLarge(sources, row.value))
+      return InvalidArgument("--rows names ", Quote(row.name), ", which --max-gflop leaves out");
   }
+  std::erase_if(list.cases, [&](const NamedCase& c) {
+    return IsTooLarge(sources, c.value) || !KeepsOperator(sources, c.value.problem.op());
+  });
   if (list.cases.empty() && list.unsupported.empty()) {
-    return InvalidArgument("no case to run: the files hold none, or --max-gflop leaves none");
+    PrintLeftOut(sweep);
+    return InvalidArgument(
+        "no case to run: the files hold none for this device, or --op, --dtype or ",
+        "--max-gflop leaves none");
   }
-  return std::move(list);
+  return list;
+}
+
+void PrintLeftOut(const conformance::Sweep& sweep) {
+  if (sweep.left_out() == 0) return;
+  PrintRelayed(absl::StrCat("Left out ", CountOf(sweep.left_out(), "combination", "combinations"),
+                            ":\n  ", absl::StrJoin(sweep.LeftOut(), "\n  "), "\n"));
 }
 
 std::string UnsupportedRow::Text() const {

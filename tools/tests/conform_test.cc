@@ -297,7 +297,7 @@ TEST_F(ConformTest, BadInputIsRefusedWithItsCause) {
       {"conform --random soon", "--random: 'soon' is not a time"},
       {"conform --timeout 0", "--timeout"},
       {"conform --random 1s --tier full", "excludes"},
-      {"conform --random 1s gemm a=2x2 b=2x2", "not for cases"},
+      {"conform --tier full gemm a=2x2 b=2x2", "not for cases"},
       {"conform --resume", "--report"},
       {"conform model.onnx --twice", "not for a model"},
       {"conform-worker 3</dev/null", "only `tessera conform`"}};

@@ -69,14 +69,16 @@ absl::Status Refusal(const std::vector<Requirement>& unmet, const CaseFilter& ca
     absl::StrAppend(text, "there is no case of ", requirement.Text());
     if (!IsListedType(requirement)) {
       absl::StrAppend(text, ", as its types are ", absl::StrJoin(TypesOf(requirement.op), ","));
-    } else if (!case_filter.filter.empty()) {
-      absl::StrAppend(text, " whose line has ", Quote(case_filter.filter));
+    } else if (case_filter.filters.size() == 1 && case_filter.excludes.empty()) {
+      absl::StrAppend(text, " whose line has ", Quote(*case_filter.filters.begin()));
+    } else if (case_filter.has_patterns()) {
+      absl::StrAppend(text, " that --filter and --exclude keep");
     } else {
       absl::StrAppend(text, " for this device");
     }
   };
   return InvalidArgument(absl::StrJoin(unmet, "; ", why),
-                         case_filter.filter.empty() ? "" : "; a larger --tier may have one");
+                         !case_filter.has_patterns() ? "" : "; a larger --tier may have one");
 }
 
 }  // namespace
@@ -93,10 +95,24 @@ std::vector<Result> DescribeKept(const conformance::Batch& batch, const CaseFilt
 absl::StatusOr<TierCases> ListTier(const DeviceInfo& device, Tier tier,
                                    const CaseFilter& case_filter, Shard shard) {
   TierCases cases;
+  // The full tier takes minutes to list, and has every operator in every type.
+  if (tier == Tier::kFull &&
+      (case_filter.ops.empty() || (case_filter.dtypes.empty() && !case_filter.has_patterns()))) {
+    TESSERA_ASSIGN_OR_RETURN(
+        auto lazy,
+        conformance::TierBatches::Create(
+            device,
+            {tier, {case_filter.ops.begin(), case_filter.ops.end()}, shard.index, shard.count}));
+    cases.lazy_batches = lazy.size();
+    cases.list_batch = [lazy = std::move(lazy), case_filter](size_t batch) {
+      return DescribeKept(lazy.At(batch), case_filter);
+    };
+    return cases;
+  }
   TESSERA_ASSIGN_OR_RETURN(cases.batches,
                            KeptBatches(device, tier, case_filter.ops, case_filter, shard));
   // Every tier has every operator.
-  if (case_filter.dtypes.empty() && case_filter.filter.empty()) return cases;
+  if (case_filter.dtypes.empty() && !case_filter.has_patterns()) return cases;
   // Shards take the requirements in turn, so that each is met once.
   const std::vector<Requirement> requirements = RequirementsByOperator(case_filter);
   std::vector<Requirement> lacking;
@@ -124,7 +140,7 @@ absl::StatusOr<TierCases> ListTier(const DeviceInfo& device, Tier tier,
       cases.batches.push_back(DescribeKept(batch, case_filter));
     if (!extra.empty()) {
       cases.added_for.push_back(requirement.Text());
-    } else if (!case_filter.ops.empty() || case_filter.filter.empty()) {
+    } else if (!case_filter.ops.empty() || !case_filter.has_patterns()) {
       unmet.push_back(requirement);
     }
   }

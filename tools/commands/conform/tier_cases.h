@@ -6,6 +6,8 @@
 #ifndef TESSERA_TOOLS_COMMANDS_CONFORM_TIER_CASES_H_
 #define TESSERA_TOOLS_COMMANDS_CONFORM_TIER_CASES_H_
 
+#include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,9 @@ std::vector<conformance::Result> DescribeKept(const conformance::Batch& batch,
 struct TierCases {
   std::vector<std::vector<conformance::Result>> batches;  // None is empty.
   std::vector<std::string> added_for;                     // Such as "softmax in f16".
+  // In place of those, as in Worklist.
+  size_t lazy_batches = 0;
+  std::function<std::vector<conformance::Result>(size_t batch)> list_batch;
 };
 
 // Fails, with the reason, if there is no case of a named operator in what was asked.

@@ -28,8 +28,8 @@ struct Worklist {
   conformance::KnownFailures known;
 };
 
-// Opens the device and closes it again.
-absl::StatusOr<Worklist> MakeWorklist(const CommonFlags& common, const ConformFlags& flags);
+// Opens the device and, unless it draws from sweep lines, closes it again.
+absl::StatusOr<Worklist> MakeWorklist(CommonFlags common, const ConformFlags& flags);
 
 }  // namespace tessera
 

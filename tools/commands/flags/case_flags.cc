@@ -10,11 +10,14 @@ void AddShard(CLI::App& app, Shard& shard) {
 }
 
 void AddFilter(CLI::App& app, CaseFlags& cases) {
-  AddText(app, "--filter", "TEXT", cases.filter, "Only cases whose line or variant contains this");
+  AddRepeated(app, "--filter", "PATTERN", cases.filters,
+              "Only lines with this text, or words like '*_storage=image*'; may repeat");
+  AddRepeated(app, "--exclude", "PATTERN", cases.excludes, "Leave out such lines; may repeat");
+  app.add_flag("--list", cases.list, "Print the cases' lines, and run nothing")->option_text(" ");
 }
 
 void AddCaseSources(CLI::App& app, CaseFlags& cases) {
-  AddRepeated(app, "--cases", "FILE", cases.files, "A file with one case on each line");
+  AddRepeated(app, "--cases", "FILE", cases.files, "A file of case lines or sweep lines");
   CLI::Option* tables =
       AddRepeated(app, "--workloads", "CSV", cases.workloads, "A table of layers");
   AddRepeated(app, "--rows", "NAME,...", cases.rows, "Only these rows of the tables")
@@ -34,12 +37,13 @@ void AddVariants(CLI::App& app, CaseFlags& cases) {
 
 void AddSelectionFlags(CLI::App& app, SelectionFlags& flags) {
   Heading(app, "For the suites");
-  AddRepeated(app, "--op", "NAME,...", flags.ops, "Only these operators")->delimiter(',');
   CLI::Option* tier =
       AddParsed(app, "--tier", "TIER", flags.tier, OneOf("tier", {"quick", "default", "full"}),
                 "quick, default or full; quick unless it is given");
+  Heading(app, "For the suites or cases");
+  AddRepeated(app, "--op", "NAME,...", flags.ops, "Only these operators")->delimiter(',');
   AddParsed(app, "--random", "TIME", flags.random_seconds, Time(absl::Milliseconds(1)),
-            "Random cases in place of a tier, for a time such as 10m")
+            "Draw cases at random, for a time such as 10m")
       ->excludes(tier);
   AddShard(app, flags.shard);
 }

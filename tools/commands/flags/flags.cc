@@ -33,6 +33,7 @@ namespace {
 struct Flags {
   CommonFlags common;
   bool markdown = false;
+  std::vector<std::string> operators;
   ConformFlags conform;
   BenchFlags bench;
   TuneFlags tune;
@@ -218,9 +219,11 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
 
   add("devices", "List the devices and their capabilities", help::kDevices,
       [&] { return RunDevices(common); });
-  add("ops", "List the operators, with their types and layouts", help::kOps, [&] {
-    return RunOps(flags.markdown);
-  }).add_flag("--markdown", flags.markdown, "Print the whole reference, of every family");
+  CLI::App& ops = add("ops", "List the operators, with their types, layouts and dimensions",
+                      help::kOps, [&] { return RunOps(flags.markdown, flags.operators); });
+  ops.add_flag("--markdown", flags.markdown, "Print the whole reference, of every family")
+      ->excludes(ops.add_option("NAME", flags.operators, "Show all keys of these operators")
+                     ->option_text("..."));
   AddInspectionFlags(
       add("emit", "Print a case's OpenCL C", help::kEmit, [&] { return RunEmit(common); }), common);
   AddInspectionFlags(add("explain", "Show which variant a case gets, why, and the others",
@@ -308,6 +311,11 @@ absl::StatusOr<Command> ParseCommand(int argc, char** argv) {
     return InvalidArgument("a subcommand is required");
   }
   TESSERA_RETURN_IF_ERROR(ResolveSubject(*app.get_subcommands().front(), flags->common));
+  if (flags->common.cases.list) {
+    if (flags->common.cases.empty() && !app.got_subcommand("conform"))
+      return InvalidArgument("--list needs cases; only conform has suites");
+    return Command([flags] { return RunList(flags->common, flags->conform); });
+  }
   // It refers to the flags, and so must keep them.
   return Command([flags, selected] { return selected(); });
 }

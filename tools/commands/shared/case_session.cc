@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cl/ops/registry.h"
 #include "core/status.h"
@@ -18,13 +18,9 @@ absl::StatusOr<std::vector<std::optional<Variant>>> VariantsOf(const Case& c,
                                                                const Context& context) {
   std::vector<std::optional<Variant>> variants;
   if (flags.all_variants) {
-    TESSERA_ASSIGN_OR_RETURN(const Implementation implementation,
-                             FindImplementation(c.problem.op()));
-    const DeviceInfo device = PlanningInfo(context);
-    variants = {implementation.choose(c.problem, device).variant};
-    for (const Variant& variant : implementation.variants(c.problem, device)) {
-      if (variant != variants.front()) variants.emplace_back(variant);
-    }
+    TESSERA_ASSIGN_OR_RETURN(const std::vector<Variant> listed,
+                             conformance::ListedVariants(c.problem, PlanningInfo(context)));
+    variants.assign(listed.begin(), listed.end());
   }
   for (const std::string& text : flags.variants) {
     std::optional<Variant>& variant = variants.emplace_back();
@@ -65,24 +61,86 @@ absl::StatusOr<TuningTable> LoadTuning(const std::string& path, const DeviceInfo
   return table;
 }
 
-absl::StatusOr<CaseSession> CaseSession::Open(const CommonFlags& flags) {
-  TESSERA_ASSIGN_OR_RETURN(CaseList list, ReadCases(flags.cases, flags.dtypes));
+conformance::CaseFilter CaseFilterOf(const CommonFlags& flags) {
+  const CaseFlags& cases = flags.cases;
+  conformance::CaseFilter filter = {.ops = {cases.ops.begin(), cases.ops.end()},
+                                    .filters = {cases.filters.begin(), cases.filters.end()},
+                                    .excludes = {cases.excludes.begin(), cases.excludes.end()}};
+  for (const DataType dtype : flags.dtypes) filter.dtypes.emplace(NameOf(dtype));
+  return filter;
+}
+
+CaseSession::CaseSession(CommonFlags flags, Context context,
+                         std::vector<conformance::SweepLine> lines)
+    : flags_(std::move(flags)),
+      filter_(CaseFilterOf(flags_)),
+      context_(std::move(context)),
+      lines_(std::move(lines)),
+      sweep_(PlanningInfo(context_)) {}
+
+absl::StatusOr<CaseSession> CaseSession::OpenEmpty(const CommonFlags& flags) {
+  TESSERA_ASSIGN_OR_RETURN(auto lines, ReadSweepLines(flags.cases, flags.dtypes));
   TESSERA_ASSIGN_OR_RETURN(Context context, OpenContext(flags));
-  CaseSession session(std::move(context));
+  CaseSession session(flags, std::move(context), std::move(lines));
   if (!flags.tuning.empty()) {
     TESSERA_ASSIGN_OR_RETURN(session.tuning_, LoadTuning(flags.tuning, session.context_.info()));
   }
-  session.list_.unsupported = std::move(list.unsupported);
-  for (const auto& [name, c] : list.cases) {
-    TESSERA_ASSIGN_OR_RETURN(const auto variants, VariantsOf(c, flags.cases, session.context_));
-    for (const std::optional<Variant>& variant : variants) {
-      if (absl::StrContains(FormatCase({c.problem, variant}), flags.cases.filter))
-        session.list_.cases.push_back({name, {c.problem, variant}});
-    }
-  }
-  if (session.cases().empty() && !list.cases.empty())
-    return InvalidArgument("--filter leaves no case");
   return session;
+}
+
+absl::Status CaseSession::AddVariants(const NamedCase& c, std::vector<NamedCase>& cases) {
+  TESSERA_ASSIGN_OR_RETURN(const auto variants, VariantsOf(c.value, flags_.cases, context_));
+  for (const std::optional<Variant>& variant : variants) {
+    Case forced = {c.value.problem, variant};
+    if (filter_.has_patterns() && !filter_.KeepsLine(FormatCase(forced))) continue;
+    if (c.swept && !flags_.cases.variants.empty()) {
+      TESSERA_ASSIGN_OR_RETURN(const bool legal, sweep_.Admits(forced));
+      if (!legal) continue;
+    }
+    cases.push_back({c.name, std::move(forced), c.swept});
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<CaseSession> CaseSession::Open(const CommonFlags& flags) {
+  TESSERA_ASSIGN_OR_RETURN(CaseSession session, OpenEmpty(flags));
+  TESSERA_ASSIGN_OR_RETURN(CaseList list, ReadCases(flags.cases, std::exchange(session.lines_, {}),
+                                                    flags.dtypes, session.sweep_));
+  session.list_.unsupported = std::move(list.unsupported);
+  // The flags' variants replace a line's own, which may leave several of its cases the same.
+  const bool forces = flags.cases.all_variants || !flags.cases.variants.empty();
+  std::set<std::string> problems;
+  for (NamedCase& c : list.cases) {
+    if (forces && c.swept && !problems.insert(c.name).second) continue;
+    TESSERA_RETURN_IF_ERROR(session.AddVariants(NamedCase(std::move(c)), session.list_.cases));
+  }
+  PrintLeftOut(session.sweep_);
+  if (!session.cases().empty() || list.cases.empty()) return session;
+  if (!session.filter_.has_patterns()) return InvalidArgument("--variant is legal for no case");
+  return InvalidArgument(flags.cases.filters.empty() ? "--exclude" : "--filter", " leaves no case");
+}
+
+absl::StatusOr<CaseSession> CaseSession::OpenToDraw(const CommonFlags& flags) {
+  constexpr int64_t kSample = 64;
+  if (!flags.cases.workloads.empty())
+    return InvalidArgument("--random draws from lines, not tables");
+  TESSERA_ASSIGN_OR_RETURN(CaseSession session, OpenEmpty(flags));
+  if (session.lines_.empty()) return InvalidArgument("no case to run: the files hold none");
+  for (const conformance::SweepLine& line : session.lines_) {
+    TESSERA_ASSIGN_OR_RETURN(std::vector<Case> sample, session.sweep_.CasesOf(line, kSample));
+    std::vector<NamedCase> unused;
+    if (!sample.empty())
+      TESSERA_RETURN_IF_ERROR(session.AddVariants({"", sample[0], true}, unused));
+  }
+  return session;
+}
+
+absl::StatusOr<std::vector<NamedCase>> CaseSession::Draw(conformance::Random& random) {
+  TESSERA_ASSIGN_OR_RETURN(const auto c, sweep_.Draw(conformance::Pick(lines_, random), random));
+  std::vector<NamedCase> cases;
+  if (c && KeepsSwept(flags_.cases, flags_.dtypes, *c))
+    TESSERA_RETURN_IF_ERROR(AddVariants({FormatProblem(c->problem), *c, true}, cases));
+  return cases;
 }
 
 bool CaseSession::IsHeuristicChoice(const Plan& plan) {

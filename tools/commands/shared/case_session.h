@@ -15,6 +15,8 @@
 #include "cl/plan/plan.h"
 #include "cl/plan/tuning_table.h"
 #include "cl/runtime/context.h"
+#include "conformance/report/case_filter.h"
+#include "conformance/sweep/sweep.h"
 #include "core/ops/case_line.h"
 #include "tools/commands/commands.h"
 #include "tools/io/cases.h"
@@ -36,9 +38,18 @@ absl::StatusOr<TuningTable> LoadTuning(const std::string& path);
 // Also warns if it has no entry for the device.
 absl::StatusOr<TuningTable> LoadTuning(const std::string& path, const DeviceInfo& device);
 
+// Of --op, --dtype, --filter and --exclude.
+conformance::CaseFilter CaseFilterOf(const CommonFlags& flags);
+
 class CaseSession {
  public:
+  // Lists the cases, and prints how many combinations were left out.
   static absl::StatusOr<CaseSession> Open(const CommonFlags& flags);
+  // Only checks a sample of each line, so that lines of any size can be drawn from.
+  static absl::StatusOr<CaseSession> OpenToDraw(const CommonFlags& flags);
+
+  // The cases of one random combination of a random line. None if the flags leave it out.
+  absl::StatusOr<std::vector<NamedCase>> Draw(conformance::Random& random);
 
   const Context& context() const { return context_; }
   // Each case once for each variant that the flags force, or else as it is.
@@ -53,11 +64,18 @@ class CaseSession {
   absl::StatusOr<Plan> PlanOf(const Case& c) const;
 
  private:
-  explicit CaseSession(Context context) : context_(std::move(context)) {}
+  CaseSession(CommonFlags flags, Context context, std::vector<conformance::SweepLine> lines);
+
+  static absl::StatusOr<CaseSession> OpenEmpty(const CommonFlags& flags);
+  absl::Status AddVariants(const NamedCase& c, std::vector<NamedCase>& cases);
 
   PlanOptions OptionsOf(const Case& c) const;
 
+  CommonFlags flags_;
+  conformance::CaseFilter filter_;
   Context context_;
+  std::vector<conformance::SweepLine> lines_;
+  conformance::Sweep sweep_;
   CaseList list_;
   std::optional<TuningTable> tuning_;
 };
