@@ -4,20 +4,26 @@
 #include <chrono>
 #include <limits>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
 #include "cl/runtime/internals.h"
 #include "conformance/check/bounds.h"
 #include "conformance/check/capability.h"
 #include "conformance/check/compare.h"
+#include "conformance/check/data_bounds.h"
+#include "conformance/check/given_data.h"
 #include "conformance/check/guarded_tensor.h"
+#include "conformance/check/kernel_time.h"
 #include "conformance/check/output_sampling.h"
+#include "conformance/check/passes.h"
 #include "conformance/check/run_observer.h"
 #include "conformance/check/variant_tile.h"
 #include "conformance/inputs/fills.h"
@@ -67,8 +73,8 @@ class CaseRunner {
   }
 
   absl::Status RunAllPasses() {
-    std::vector<Fill> fills = FillsOf(problem_, formula_);
-    if (fills.empty()) return Unimplemented("the harness has no inputs for ", problem_.op().name());
+    TESSERA_RETURN_IF_ERROR(CheckGivenTensors(problem_, problem_.inputs(), options_.inputs));
+    std::vector<Fill> fills = FillsOfPasses(problem_, formula_, options_.inputs);
     const Fill random = fills.back();
     if (large_) {
       // Outside a sample, only a finite result can be told from poison.
@@ -77,8 +83,22 @@ class CaseRunner {
     }
     TESSERA_RETURN_IF_ERROR(Allocate());
     for (const Fill& fill : fills) TESSERA_RETURN_IF_ERROR(RunPass({.fill = fill}));
-    if (large_) return absl::OkStatus();
-    // Without constants, the passes above have already shared one binding.
+    std::optional<KernelTime> time;
+    if (options_.times) {
+      TESSERA_ASSIGN_OR_RETURN(time, TimeKernels(*binding_));
+    }
+    if (!large_) TESSERA_RETURN_IF_ERROR(RunOtherBindings(random));
+    result_.time = time;
+    result_.outcome = Outcome::kPassed;
+    if (given()) given_check_.Finish();
+    return absl::OkStatus();
+  }
+
+ private:
+  bool given() const { return !options_.inputs.empty(); }
+
+  absl::Status RunOtherBindings(const Fill& random) {
+    // Without constants, the passes so far have already shared one binding.
     if (HasConstants()) {
       TESSERA_RETURN_IF_ERROR(
           WithContext("run again", RunPass({.fill = random, .keep_constants = true})));
@@ -91,7 +111,6 @@ class CaseRunner {
     return absl::OkStatus();
   }
 
- private:
   struct Pass {
     Fill fill;
     bool keep_constants = false;
@@ -105,6 +124,7 @@ class CaseRunner {
     std::vector<int64_t> indices;  // Of the expected elements, if sampled.
     reference::Expected expected;
     Judge judge;
+    std::optional<DataBounds> bounds;  // On given data.
   };
 
   bool HasConstants() const {
@@ -170,6 +190,7 @@ class CaseRunner {
     std::optional<std::string> vacuous;
     for (int draw = 0; draw < (large_ ? kLargeDraws : kDraws); ++draw) {
       DrawInputs(problem_, pass.fill, pass.keep_constants, random_, inputs_);
+      if (given()) return ExpectGiven(pass.fill);
       vacuous.reset();
       for (Output& output : outputs_) {
         TESSERA_ASSIGN_OR_RETURN(output.expected, ComputeExpected(pass.fill, output));
@@ -185,21 +206,44 @@ class CaseRunner {
     return absl::FailedPreconditionError(absl::StrCat("the case is vacuous: ", *vacuous));
   }
 
+  // A user's data is never drawn again, whatever it proves.
+  absl::Status ExpectGiven(const Fill& fill) {
+    for (const auto& [slot, values] : options_.inputs) {
+      if (!std::ranges::equal(values.bytes(), inputs_.at(slot).bytes()))
+        return InvalidArgument("the strides of ", slot, " give different elements one address");
+    }
+    for (Output& output : outputs_) {
+      output.bounds.emplace(problem_, inputs_, output.slot, plan_.numerics(), formula_.subnormals);
+      TESSERA_ASSIGN_OR_RETURN(output.expected, ComputeExpected(fill, output));
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<reference::Expected> ComputeExpected(const Fill& fill, Output& output) {
-    if (!output.sampled) return reference::Compute(problem_, inputs_, output.slot);
-    output.indices = SampleIndices(output.got.shape(), formula_.inner_axes, formula_.terms,
-                                   fill.period, VariantTile::Of(plan_.variant()).edges(), random_);
-    return reference::ComputeAt(problem_, inputs_, output.indices, output.slot);
+    if (output.sampled) {
+      output.indices =
+          SampleIndices(output.got.shape(), formula_.inner_axes, formula_.terms, fill.period,
+                        VariantTile::Of(plan_.variant()).edges(), random_);
+    }
+    std::vector<int64_t> all(output.sampled ? 0 : output.got.elements());
+    std::iota(all.begin(), all.end(), int64_t{0});
+    const std::vector<int64_t>& indices = output.sampled ? output.indices : all;
+    return given() ? output.bounds->ExpectedAt(indices)
+                   : reference::ComputeAt(problem_, inputs_, indices, output.slot);
   }
 
   // Chooses how each output of the pass is judged.
   void Expect(const Fill& fill) {
     if (options_.observer != nullptr) options_.observer->StartingPass(fill.name);
     for (Output& output : outputs_) {
-      output.judge = formula_.by_element()
-                         ? JudgeOf(output.expected, problem_, formula_, output.slot)
-                         : JudgeOfSums(fill, output);
-      ShowExpected(output, /*rest_finite=*/formula_.kind != Formula::Kind::kTracked);
+      if (given()) {
+        output.judge = output.bounds->JudgeOf(output.expected);
+      } else {
+        output.judge = formula_.by_element()
+                           ? JudgeOf(output.expected, problem_, formula_, output.slot)
+                           : JudgeOfSums(fill, output);
+      }
+      ShowExpected(output, /*rest_finite=*/!given() && formula_.kind != Formula::Kind::kTracked);
     }
   }
 
@@ -291,6 +335,7 @@ class CaseRunner {
   }
 
   absl::Status CheckOutput(Output& output) {
+    if (given()) return given_check_.Compare(*output.bounds, output.got);
     // Even on ordinary data a NaN may be right, as for a query that sees no key.
     constexpr size_t kMostNonFinite = 1 << 17;
     if (output.sampled && formula_.kind == Formula::Kind::kTracked &&
@@ -343,6 +388,7 @@ class CaseRunner {
   const CheckOptions& options_;
   Result& result_;
   Random random_;
+  GivenDataCheck given_check_{result_};
   std::vector<Output> outputs_;
   bool large_ = false;  // Then there is time for only two passes.
 
@@ -384,6 +430,16 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
   return CaseRunner(plan, formula, options, result).RunAllPasses();
 }
 
+// Registered kernels need not serve every case, as Tessera's must.
+bool IsDeclined(const absl::Status& status, const Case& chosen,
+                const Implementation& implementation, const DeviceInfo& device) {
+  if (!absl::IsUnimplemented(status) || implementation.name == kBuiltInName) return false;
+  const absl::StatusOr<Implementation> registered = FindImplementation(chosen.problem.op());
+  return registered.ok() && registered->name == implementation.name &&
+         absl::IsUnimplemented(
+             implementation.write(chosen.problem, device, *chosen.variant).status());
+}
+
 Cause CauseOf(const absl::Status& status) {
   if (absl::IsDataLoss(status)) return Cause::kWrong;
   const bool unfit = absl::IsFailedPrecondition(status) || absl::IsInvalidArgument(status) ||
@@ -395,10 +451,10 @@ Cause CauseOf(const absl::Status& status) {
 
 Result Describe(const Case& c) {
   const std::vector<std::string> inputs = c.problem.inputs();
+  const std::string leading = (inputs.empty() ? c.problem.outputs() : inputs).front();
   return {.line = FormatCase(c),
           .op = c.problem.op().name(),
-          .dtype = std::string(
-              NameOf(c.problem.tensor(inputs.empty() ? kOutput : inputs.front()).dtype)),
+          .dtype = std::string(NameOf(c.problem.tensor(leading).dtype)),
           .family = c.variant ? c.variant->family : ""};
 }
 
@@ -429,9 +485,10 @@ Result Check(const Context& context, const Case& c, const Implementation& implem
   if (missing) {
     result.outcome = Outcome::kSkipped;
     result.message = absl::StrCat("the device lacks ", *missing);
-  } else if (status.ok()) {
-    result.outcome = Outcome::kPassed;
-  } else {
+  } else if (IsDeclined(status, chosen, implementation, device)) {
+    result.outcome = Outcome::kSkipped;
+    result.message = absl::StripPrefix(status.message(), result.op + ": ");
+  } else if (!status.ok()) {
     result.cause = CauseOf(status);
     result.message =
         absl::StrCat(FormatVariant(*chosen.variant), ": ", status.message(),

@@ -38,6 +38,7 @@ struct CheckOptions {
   // Your own data for some or all inputs, in place of the harness's passes. Other inputs are
   // random.
   HostTensors inputs;
+  bool times = false;  // Fills in Result::time, if the case passes.
   // Internal from here on.
   // These report each pass as it goes, so that a crash loses nothing. The tensors are the inputs by
   // their slots' names, then SLOT.expected (of the elements SLOT.indices, if it is sampled), and
@@ -47,10 +48,11 @@ struct CheckOptions {
   RunObserver* observer = nullptr;
 };
 
-// Checks Tessera's kernels: the case's variant, or the heuristic's choice if it has none.
+// Checks Tessera's kernels, or the registered ones: the case's variant, or the heuristic's choice
+// if it has none.
 Result Check(const Context& context, const Case& c, const CheckOptions& options = {});
 
-// Checks kernels of your own for one of Tessera's operators.
+// Checks kernels of your own for one of Tessera's operators, or for a registered one.
 Result Check(const Context& context, const Case& c, const Implementation& implementation,
              const CheckOptions& options = {});
 

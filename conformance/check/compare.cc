@@ -23,14 +23,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kExamples = 6;
 constexpr int64_t kHeatMapSide = 64;
 
-Dims CoordinatesOf(int64_t index, const Dims& shape) {
-  Dims coordinates(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
-    coordinates[axis] = index % shape[axis];
-  }
-  return coordinates;
-}
-
 // Counts the wrong elements of an output, and keeps where they are.
 class MismatchTally {
  public:
@@ -154,38 +146,8 @@ int64_t MajorityCount(const std::vector<double>& values) {
 }
 
 Comparison CompareBy(const HostTensor& got, const reference::Expected& expected,
-                     std::span<const int64_t> indices,
-                     absl::FunctionRef<ElementError(double, const reference::Element&)> error_of) {
-  Comparison comparison;
-  if (got.elements() == 0) return comparison;
-  MismatchTally beyond_worst(got);
-  MismatchTally beyond_rms(got);
-  double sum_of_squares = 0;
-  int64_t rounded = 0;
-  for (size_t i = 0; i < expected.elements.size(); ++i) {
-    const reference::Element& element = expected.elements[i];
-    const int64_t index = indices.empty() ? static_cast<int64_t>(i) : indices[i];
-    ElementError error = error_of(got.Get(index), element);
-    if (std::isnan(error.share)) error.share = kInfinity;
-    comparison.element_share = std::max(comparison.element_share, error.share);
-    beyond_worst.Add(index, error.share > 1, element.value);
-    if (!error.deviations) continue;
-    beyond_rms.Add(index, *error.deviations > 1, element.value);
-    sum_of_squares += *error.deviations * *error.deviations;
-    ++rounded;
-  }
-  if (rounded > 0) {
-    comparison.rms_share =
-        std::sqrt(sum_of_squares / static_cast<double>(rounded)) / RmsAllowance(rounded);
-  }
-
-  std::move(beyond_worst).Describe("are wrong", comparison);
-  if (comparison.ok() && comparison.rms_share > 1) {
-    std::move(beyond_rms).Describe("exceed it", comparison);
-    comparison.mismatch = absl::StrFormat("the RMS error is %.3g times its bound, and %s",
-                                          comparison.rms_share, comparison.mismatch);
-  }
-  return comparison;
+                     std::span<const int64_t> indices, const Judge& judge) {
+  return CompareInParts(got, [&](ComparePart compare) { compare(expected, indices, judge); });
 }
 
 Comparison WithRestFinite(const HostTensor& got, std::span<const int64_t> indices,
@@ -215,6 +177,50 @@ ElementError ErrorOf(const TensorInfo& output, double got, const reference::Elem
 }
 
 }  // namespace
+
+Dims CoordinatesOf(int64_t index, const Dims& shape) {
+  Dims coordinates(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
+    coordinates[axis] = index % shape[axis];
+  }
+  return coordinates;
+}
+
+Comparison CompareInParts(const HostTensor& got, absl::FunctionRef<void(ComparePart)> parts) {
+  Comparison comparison;
+  if (got.elements() == 0) return comparison;
+  MismatchTally beyond_worst(got);
+  MismatchTally beyond_rms(got);
+  double sum_of_squares = 0;
+  int64_t rounded = 0;
+  parts([&](const reference::Expected& expected, std::span<const int64_t> indices,
+            const Judge& judge) {
+    for (size_t i = 0; i < expected.elements.size(); ++i) {
+      const reference::Element& element = expected.elements[i];
+      const int64_t index = indices.empty() ? static_cast<int64_t>(i) : indices[i];
+      ElementError error = judge(got.Get(index), element);
+      if (std::isnan(error.share)) error.share = kInfinity;
+      comparison.element_share = std::max(comparison.element_share, error.share);
+      beyond_worst.Add(index, error.share > 1, element.value);
+      if (!error.deviations) continue;
+      beyond_rms.Add(index, *error.deviations > 1, element.value);
+      sum_of_squares += *error.deviations * *error.deviations;
+      ++rounded;
+    }
+  });
+  if (rounded > 0) {
+    comparison.rms_share =
+        std::sqrt(sum_of_squares / static_cast<double>(rounded)) / RmsAllowance(rounded);
+  }
+
+  std::move(beyond_worst).Describe("are wrong", comparison);
+  if (comparison.ok() && comparison.rms_share > 1) {
+    std::move(beyond_rms).Describe("exceed it", comparison);
+    comparison.mismatch = absl::StrFormat("the RMS error is %.3g times its bound, and %s",
+                                          comparison.rms_share, comparison.mismatch);
+  }
+  return comparison;
+}
 
 bool AddNonFinite(const HostTensor& got, size_t most, std::vector<int64_t>& indices) {
   if (AllFinite(got)) return false;

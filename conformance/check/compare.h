@@ -18,6 +18,7 @@
 #include <span>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "conformance/check/bounds.h"
 #include "conformance/check/result.h"
 #include "conformance/inputs/formula.h"
@@ -65,7 +66,16 @@ Comparison Compare(const HostTensor& got, const reference::Expected& expected,
 Comparison Compare(const HostTensor& got, const reference::Expected& expected,
                    std::span<const int64_t> indices, const Judge& judge);
 
-// For data that the harness did not draw, and a formula of any kind. Signs need not be random, so
+// For an output whose expected elements would not fit in memory at once. `parts` calls its argument
+// with each part.
+using ComparePart = absl::FunctionRef<void(const reference::Expected&,
+                                           std::span<const int64_t> indices, const Judge&)>;
+Comparison CompareInParts(const HostTensor& got, absl::FunctionRef<void(ComparePart)> parts);
+
+// Of a row-major index.
+Dims CoordinatesOf(int64_t index, const Dims& shape);
+
+// For a step of a model, with a formula of any kind. Signs need not be random, so
 // there is no RMS bound; products may underflow; and results need not be finite.
 Comparison CompareOnAnyData(const HostTensor& got, const reference::Expected& expected,
                             std::span<const int64_t> indices, const Problem& problem,
