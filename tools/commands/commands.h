@@ -32,6 +32,8 @@ struct CommonFlags {
   std::string tuning;
   std::vector<DataType> dtypes;
   bool reuse_programs = false;
+  std::string kernel;                // The path of a user's OpenCL C file.
+  std::vector<std::string> outputs;  // SLOT=FILE. A case's inputs are in `model`.
   CaseFlags cases;
   ModelFlags model;
 };
@@ -84,6 +86,7 @@ absl::StatusOr<ExitStatus> RunExplain(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const ConformFlags& flags);
 absl::StatusOr<ExitStatus> RunGraphConform(const CommonFlags& common, const ConformFlags& flags);
+absl::StatusOr<ExitStatus> RunConformOnTensors(CommonFlags common, ConformFlags flags);
 absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common);
 absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags& flags);
 absl::StatusOr<ExitStatus> RunModelBench(CommonFlags common, const BenchFlags& flags);

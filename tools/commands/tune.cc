@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "cl/ops/registry.h"
 #include "cl/tuner/tuner.h"
+#include "conformance/check/check.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/shared/case_session.h"
@@ -58,6 +59,13 @@ void PrintResult(const std::string& label, const TuneResult& result) {
                         entry.median_us, FormatVariant(entry.variant)));
 }
 
+bool PassesCheck(const Context& context, const Case& c, const std::string& label) {
+  const conformance::Result result = conformance::Check(context, c);
+  if (result.outcome != conformance::Outcome::kFailed) return true;
+  Print(absl::StrCat(label, ": WRONG OUTPUT from ", result.message));
+  return false;
+}
+
 absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<NamedCase>& cases,
                                      const std::string& path, const TuneFlags& flags) {
   TESSERA_ASSIGN_OR_RETURN(const TuningTable before, LoadOutput(path));
@@ -69,6 +77,7 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
   const absl::Time start = absl::Now();
   size_t remaining = cases.size();
   int improved = 0;
+  size_t skipped = 0;
   bool mismatched = false;
   for (const NamedCase& c : cases) {
     const Problem& problem = c.value.problem;
@@ -86,8 +95,19 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
     }
     --remaining;
     TESSERA_ASSIGN_OR_RETURN(const Implementation implementation, FindImplementation(problem.op()));
-    TESSERA_ASSIGN_OR_RETURN(const TuneResult result,
-                             Tune(context, problem, implementation, options));
+    const bool users = implementation.name != kBuiltInName;
+    absl::StatusOr<TuneResult> tuned = Tune(context, problem, implementation, options);
+    if (users && absl::IsUnimplemented(tuned.status())) {
+      Print(absl::StrCat(label, ": skipped: ", tuned.status().message()));
+      ++skipped;
+      continue;
+    }
+    TESSERA_ASSIGN_OR_RETURN(const TuneResult result, std::move(tuned));
+    // The search trusts the simplest variant, which no suite has checked if it is a user's.
+    if (users && !PassesCheck(context, {problem, result.entry.variant}, label)) {
+      mismatched = true;
+      continue;
+    }
 
     // The heuristic's choice is stored only to replace an entry that no longer wins.
     if (result.improved || before.Find(context.info(), problem, &implementation) != nullptr ||
@@ -100,6 +120,7 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
     improved += result.improved ? 1 : 0;
     mismatched |= !result.mismatches.empty();
   }
+  if (skipped == cases.size()) return InvalidArgument("nothing was tuned");
   Print(absl::StrCat(improved, " of ", cases.size(), " cases improved; use --tuning ", path));
   return mismatched ? ExitStatus::kMismatch : ExitStatus::kSuccess;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <iterator>
 #include <limits>
 #include <mutex>
 #include <optional>
@@ -11,7 +12,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "cl/ops/registry.h"
 #include "conformance/check/result.h"
 #include "conformance/generate/coverage.h"
 #include "conformance/generate/tiers.h"
@@ -22,16 +22,17 @@
 #include "conformance/runner/process.h"
 #include "conformance/runner/progress.h"
 #include "conformance/runner/protocol.h"
-#include "conformance/runner/serve.h"
 #include "conformance/runner/triage.h"
 #include "core/status.h"
 #include "core/threads.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/conform/run_identity.h"
+#include "tools/commands/conform/users_cases.h"
 #include "tools/commands/conform/worklist.h"
 #include "tools/commands/shared/case_session.h"
 #include "tools/commands/shared/check_reporting.h"
 #include "tools/commands/shared/interrupt.h"
+#include "tools/commands/shared/user_files.h"
 #include "tools/io/console.h"
 #include "tools/io/report_lock.h"
 
@@ -74,6 +75,8 @@ class Campaign {
                Print(absl::StrCat("FAILED: after its last case, ", status.message()));
                bad_exit_ = true;
              }};
+    std::ranges::copy(UserFileFlags(common), std::back_inserter(pool_.command));
+    std::ranges::copy(UserFilesIdentity(common), std::back_inserter(identity_));
   }
 
   absl::StatusOr<ExitStatus> Run(const runner::RunIdentity& software) {
@@ -316,12 +319,8 @@ absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFl
   const runner::RunIdentity software =
       flags.report.empty() ? runner::RunIdentity() : SoftwareIdentity();
   TESSERA_ASSIGN_OR_RETURN(Worklist worklist, MakeWorklist(common, flags));
+  if (HasUsersKernels()) TESSERA_RETURN_IF_ERROR(TryUsersKernels(common, worklist));
   return Campaign(common, flags, std::move(worklist), std::move(environment)).Run(software);
-}
-
-absl::StatusOr<ExitStatus> RunConformWorker(const CommonFlags& common) {
-  TESSERA_RETURN_IF_ERROR(runner::Serve([&] { return OpenContext(common); }, FindImplementation));
-  return ExitStatus::kSuccess;
 }
 
 }  // namespace tessera

@@ -24,6 +24,7 @@
 #include "tools/commands/flags/report_flags.h"
 #include "tools/commands/flags/usage_errors.h"
 #include "tools/commands/shared/fresh_caches.h"
+#include "tools/commands/shared/user_files.h"
 #include "tools/io/cases.h"
 #include "tools/io/console.h"
 
@@ -74,6 +75,10 @@ void AddInputs(CLI::App& app, ModelFlags& model) {
   AddRepeated(app, "--input", "NAME=FILE", model.inputs, "An input, from a .npy or .pb file");
 }
 
+void AddKernel(CLI::App& app, CommonFlags& common) {
+  AddText(app, "--kernel", "FILE", common.kernel, "Your OpenCL C kernel, in place of Tessera's");
+}
+
 void AddNoOptimize(CLI::App& app, ModelFlags& model) {
   app.add_flag("--no-optimize", model.no_optimize, "Run each node as it is");
 }
@@ -81,7 +86,7 @@ void AddNoOptimize(CLI::App& app, ModelFlags& model) {
 // Where a model may stand in place of cases, and its inputs may be random.
 void AddModelSection(CLI::App& app, ModelFlags& model) {
   Heading(app, "For a model");
-  AddInputs(app, model);
+  if (app.get_option_no_throw("--input") == nullptr) AddInputs(app, model);
   AddRepeated(app, "--dim", "SYMBOL=N", model.dims, "A symbolic size, for inputs that are random");
   AddNoOptimize(app, model);
 }
@@ -96,6 +101,7 @@ void AddModelOptions(CLI::App& app, CommonFlags& common) {
 void AddInspectionFlags(CLI::App& app, CommonFlags& common) {
   AddCaseArgument(app, common, "Such as gemm dtype=f16 a=64x32 b=32x48");
   AddTuning(app, common);
+  AddKernel(app, common);
   AddCaseSources(app, common.cases);
   AddFilter(app, common.cases);
   AddVariants(app, common.cases);
@@ -110,6 +116,7 @@ void AddConformFlags(CLI::App& app, CommonFlags& common, ConformFlags& flags) {
   AddSelectionFlags(app, flags);
   Heading(app, "For the suites or cases");
   AddFilter(app, common.cases);
+  AddKernel(app, common);
   AddCampaignFlags(app, flags);
   Heading(app, "For graphs");
   AddParsed(app, "--graphs", "TIME", flags.graph_seconds, Time(absl::ZeroDuration()),
@@ -118,7 +125,9 @@ void AddConformFlags(CLI::App& app, CommonFlags& common, ConformFlags& flags) {
   Heading(app, "For cases");
   AddCaseSources(app, common.cases);
   AddVariants(app, common.cases);
+  AddRepeated(app, "--output", "SLOT=FILE", common.outputs, "Judge this output, and run no kernel");
   Heading(app, "For cases or a model");
+  AddInputs(app, common.model);
   AddTuning(app, common);
   AddModelSection(app, common.model);
 }
@@ -138,6 +147,7 @@ void AddBenchFlags(CLI::App& app, CommonFlags& common, BenchFlags& flags) {
   AddCaseSources(app, common.cases);
   AddFilter(app, common.cases);
   AddVariants(app, common.cases);
+  AddKernel(app, common);
   AddParsed(app, "--runs", "N", flags.runs, WholeNumber(1, kMostRepeats),
             "Runs in a sample; by default as many as fit 2 ms");
   app.add_flag("--profile", flags.profile, "Also time each kernel");
@@ -158,6 +168,7 @@ void AddTuneFlags(CLI::App& app, CommonFlags& common, TuneFlags& flags) {
   Heading(app, "For cases");
   AddCaseSources(app, common.cases);
   AddFilter(app, common.cases);
+  AddKernel(app, common);
   AddModelSection(app, common.model);
 }
 
@@ -229,13 +240,21 @@ void AddSubcommands(CLI::App& root, Flags& flags, Command& selected) {
   AddInspectionFlags(add("explain", "Show which variant a case gets, why, and the others",
                          help::kExplain, [&] { return RunExplain(common); }),
                      common);
-  const auto conform = [&] { return RunConform(common, flags.conform); };
+  const auto conform = [&] {
+    const bool on_tensors =
+        common.model.path.empty() && !(common.model.inputs.empty() && common.outputs.empty());
+    return on_tensors ? RunConformOnTensors(common, flags.conform)
+                      : RunConform(common, flags.conform);
+  };
   AddConformFlags(
       add_checking("conform", "Check the suites, cases or a model against the reference",
                    help::kConform, conform),
       common, flags.conform);
-  AddTarget(*add(kConformWorker, "", "", [&] { return RunConformWorker(common); }).group(""),
-            common);
+  CLI::App& worker =
+      *add(kConformWorker, "", "", [&] { return RunConformWorker(common); }).group("");
+  AddTarget(worker, common);
+  AddKernel(worker, common);
+  AddInputs(worker, common.model);
   const auto bench = [&] {
     return common.model.path.empty() ? RunBench(common, flags.bench)
                                      : RunModelBench(common, flags.bench);
@@ -277,6 +296,8 @@ absl::Status ResolveSubject(const CLI::App& app, CommonFlags& common) {
   }
   const bool sweeps = app.get_name() == "conform" && common.cases.empty();
   if (sweeps && app.count("--graphs") > 0) return CheckFlagsSuit(app, "graphs");
+  if (sweeps && !common.kernel.empty() && app.count("--op") == 0)
+    return InvalidArgument("--kernel needs cases, or --op to say whose suite it must pass");
   return CheckFlagsSuit(app, sweeps ? "the suites" : "cases");
 }
 
@@ -317,7 +338,10 @@ absl::StatusOr<Command> ParseCommand(int argc, char** argv) {
     return Command([flags] { return RunList(flags->common, flags->conform); });
   }
   // It refers to the flags, and so must keep them.
-  return Command([flags, selected] { return selected(); });
+  return Command([flags, selected]() -> absl::StatusOr<ExitStatus> {
+    TESSERA_RETURN_IF_ERROR(UseKernelFile(flags->common));
+    return selected();
+  });
 }
 
 }  // namespace tessera

@@ -38,6 +38,9 @@ inline constexpr char kConform[] = R"(Examples:
   tessera conform --graphs 10m --seed 7                    # Random graphs, against the passes
   tessera conform gemm a=65x129 b=129x63 --all-variants    # One case
   tessera conform --workloads layers.csv --dtype f16       # A table of layers
+  tessera conform softmax --input src=x.npy                # On your own data
+  tessera conform softmax --input x.npy --output y.npy     # Another library's result
+  tessera conform gemm m=1..9 n=8 k=5 --kernel gemm.cl     # Your own kernel
   tessera conform model.onnx --input image=cat.npy         # Each step of a model)";
 
 inline constexpr char kBench[] = R"(Examples:

@@ -12,6 +12,7 @@
 #include "conformance/report/write_report.h"
 #include "core/status.h"
 #include "tools/commands/shared/interrupt.h"
+#include "tools/commands/shared/user_files.h"
 #include "tools/io/console.h"
 
 namespace tessera {
@@ -72,6 +73,7 @@ std::vector<std::string> ReproFlags(const CommonFlags& common, const ConformFlag
   if (flags.timeout_seconds != ConformFlags().timeout_seconds)
     add("--timeout", absl::FormatDuration(absl::Seconds(flags.timeout_seconds)));
   if (flags.twice) words.emplace_back("--twice");
+  for (const std::string& word : UserFileFlags(common)) words.push_back(word);
   return words;
 }
 
@@ -80,14 +82,10 @@ void PrintChecking(const std::string& what, const DeviceInfo& device) {
 }
 
 conformance::ReportFolder ReportFolderOf(const CommonFlags& common, const ConformFlags& flags) {
-  std::vector<std::string> inputs = {common.model.path, common.tuning, flags.known_failures};
-  for (const auto& files : {common.cases.files, common.cases.workloads, common.model.inputs})
+  std::vector<std::string> inputs = {common.model.path, common.tuning, common.kernel,
+                                     flags.known_failures};
+  for (const auto& files : {common.cases.files, common.cases.workloads, PathsOfTensorFlags(common)})
     inputs.insert(inputs.end(), files.begin(), files.end());
-  // Only the model knows where the NAME of NAME=FILE ends.
-  for (const std::string& input : common.model.inputs) {
-    for (size_t at = 0; (at = input.find('=', at)) != std::string::npos;)
-      inputs.push_back(input.substr(++at));
-  }
   // Only listed cases meet an earlier sweep's failures again.
   const bool listed = common.model.path.empty() && !flags.graph_seconds && !flags.random_seconds;
   return {.path = flags.report, .inputs = std::move(inputs), .keeps_failures = !listed};
