@@ -43,13 +43,14 @@ Approximate Masked(const Attention& op, const Request& request, int64_t row, App
 // above 1.
 Approximate AsOperands(const Approximate& weights, DataType type) {
   if (type == DataType::kF32) return weights;
-  // Equal scores give weights of exactly 1. Rounding a weight that is near 1 moves it by no more
-  // than its distance from 1.
-  if ((weights.value == 1 || weights.value == 0).all() && (weights.error < 0x1p-20).all())
-    return WithExtraError(weights, weights.error);
   const Numbers reach = weights.value + weights.error;
-  if (type == DataType::kBF16) return WithExtraError(weights, 0x1p-8 * reach);
-  return WithExtraError(weights, (0x1p-11 * reach).max(reach.min(0x1p-25)));
+  const Numbers rounding = type == DataType::kBF16
+                               ? Numbers(0x1p-8 * reach)
+                               : Numbers((0x1p-11 * reach).max(reach.min(0x1p-25)));
+  // Rounding a weight that is near 1 moves it by no more than its distance from 1. That counts only
+  // if the greatest scores have next to no error, so that any kernel measures from them.
+  if ((reach >= 1 && weights.error >= 0x1p-20).any()) return WithExtraError(weights, rounding);
+  return WithExtraError(weights, (weights.value == 1).select(weights.error, rounding));
 }
 
 }  // namespace
@@ -85,7 +86,10 @@ Expected Evaluate(const Attention& op, const Request& request) {
       // A weight of zero still meets its value, which may be NaN.
       return Exact((picked.array() * 0).rowwise().sum() + (zeros ? 0 : std::nan("")));
     }
-    const Approximate weights = AsOperands(Exp(scores - greatest), dst.dtype);
+    // Kernels may round the running maximum times log2(e), and subtract that in a multiply-add.
+    const Numbers shift_error = kRounding * scores.value.abs().max(std::abs(greatest));
+    const Approximate weights =
+        AsOperands(Exp(WithExtraError(scores - greatest, shift_error)), dst.dtype);
     const int64_t roundings = (kOnlineRoundings + truncation) * seen;
     return Total(DotProductsOf(picked, weights), roundings) *
            (1 / Total(OneSumOf(weights), roundings));
