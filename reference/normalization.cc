@@ -169,7 +169,7 @@ Expected Evaluate(const LocalResponseNorm& op, const Request& request) {
               0, shape[axis]);
     }
     const Approximate x = RealsAt(request, "src", window.FlatIndices());
-    return Total(OneSumOf(x * x));
+    return Total(OneSumOf(Squares(x, request.author)));
   });
   const double taps = std::pow(static_cast<double>(op.size), static_cast<double>(axes.size()));
   return TrackedResult(request, RealsAt(request, "src", RequestedIndices(request)) /

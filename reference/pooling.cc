@@ -42,9 +42,9 @@ Approximate Pooled(const Pool& op, const Request& request, const Indices& member
     case Pool::Function::kAverage:
       return Mean(sum(x), count, request, /*is_result=*/true);
     case Pool::Function::kL2:
-      return Sqrt(sum(x * x));
+      return Sqrt(sum(Squares(x, request.author)));
     case Pool::Function::kRms:
-      return Sqrt(Mean(sum(x * x), count, request, /*is_result=*/false));
+      return Sqrt(Mean(sum(Squares(x, request.author)), count, request, /*is_result=*/false));
   }
   if (request.slot != "indices") return Greatest(Exact(x.value));
   return members.size() == 0 ? -1 : static_cast<double>(members[ArgSort(x.value, 1)[0]]);

@@ -90,13 +90,13 @@ Approximate ReducedReals(Reduce::Function function, const Request& request,
   const auto sum = [&](const std::function<Approximate(const Approximate&)>& term,
                        int64_t roundings = 1) {
     SumTerms terms = OneSumOf({});
-    Chain chain(request.author, group.size());
+    SumDepth depth(request.author, group.size());
     ForEachPiece(group, [&](const Indices& members) {
       const Approximate piece = term(RealsAt(request, "src", members));
       terms = terms + OneSumOf(piece);
-      chain.Add(piece.value);
+      depth.Add(piece.value);
     });
-    return chain.Allowing(Total(terms, roundings * ParallelSumDepth(group.size())));
+    return Total(terms, roundings * depth.roundings());
   };
   const auto square = [](const Approximate& x) { return x * x; };
   switch (function) {
@@ -142,9 +142,8 @@ Approximate RunningSums(const Request& request, const Indices& members) {
   const DataType type = request.output.dtype;
   if (IsFloat(type)) {
     const Approximate terms = RealsAt(request, "src", members);
-    Chain chain(request.author, members.size());
-    return WithExtraError(Total(PrefixSumsOf(terms), ParallelSumDepth(members.size())),
-                          chain.Add(terms.value));
+    return Total(PrefixSumsOf(terms),
+                 SumDepth(request.author, terms.size()).Add(terms.value).roundings());
   }
   Numbers sums = StoredAt(request, "src", members);
   uint64_t total = 0;

@@ -62,25 +62,34 @@ Approximate Total(const SumTerms& terms) { return Total(terms, terms.count); }
 int64_t ParallelSumDepth(int64_t count) { return std::min(count, 1100 + count / 1024); }
 
 Approximate ParallelSum(const Approximate& x, Author author) {
-  Chain chain(author, x.size());
-  chain.Add(x.value);
-  return chain.Allowing(Total(OneSumOf(x), ParallelSumDepth(x.size())));
+  return Total(OneSumOf(x), SumDepth(author, x.size()).Add(x.value).roundings());
 }
 
-Numbers Chain::Add(const Numbers& terms) {
-  Numbers errors = Numbers::Zero(terms.size());
-  for (int64_t i = 0; allowed_ && i < terms.size(); ++i) {
-    rounded_ += static_cast<float>(terms[i]);
-    exact_ += terms[i];
-    // Twice the most so far, for terms that differ in their last bits, and for interleaved chains.
-    if (std::isfinite(rounded_)) error_ = std::max(error_, 2 * std::abs(rounded_ - exact_));
-    errors[i] = error_;
+SumDepth& SumDepth::Add(const Numbers& terms) {
+  if (author_ == Author::kTessera) return *this;
+  for (const double term : terms) {
+    rounded_ += static_cast<float>(term);
+    exact_ += term;
+    magnitude_ += std::abs(term);
+    if (std::isfinite(rounded_) && magnitude_ > kFlushed)
+      lost_ = std::max(lost_, std::abs(rounded_ - exact_) / magnitude_);
   }
-  return errors;
+  return *this;
 }
 
-Approximate Chain::Allowing(const Approximate& total) const {
-  return WithExtraError(total, Numbers::Constant(1, error_));
+int64_t SumDepth::roundings() const {
+  if (author_ == Author::kTessera) return ParallelSumDepth(count_);
+  // That is over 5 standard deviations, even if every partial sum is as large as the magnitude.
+  const auto independent = static_cast<int64_t>(3 * std::sqrt(static_cast<double>(count_)));
+  return std::min(count_, std::min(independent, ParallelSumDepth(count_)) +
+                              static_cast<int64_t>(2 * lost_ / kRounding));
+}
+
+Approximate Squares(const Approximate& x, Author author) {
+  Approximate squares = x * x;
+  if (author == Author::kTessera) return squares;
+  const auto overflows = (squares.value.isInf() && x.value.isFinite()).eval();
+  return {overflows.select(1, squares.value), overflows.select(HUGE_VAL, squares.error)};
 }
 
 Approximate LogOfOnePlus(const Approximate& x, int64_t count, Author author) {

@@ -45,25 +45,29 @@ Approximate Total(const SumTerms& terms);
 int64_t ParallelSumDepth(int64_t count);
 Approximate ParallelSum(const Approximate& x, Author author);
 
-// Another library may add a long sum in one chain, as NumPy does along an outer axis. The worst
-// case of that would hide real faults, so this measures what the chain loses on the data at hand.
-class Chain {
+// The roundings to allow a long sum, whose terms may come in several calls. Tessera's kernels get
+// ParallelSumDepth. Another library may add all in one chain, as NumPy does along an outer axis,
+// and the worst case of that would hide real faults. So it gets what independent roundings add up
+// to, and twice what such a chain loses on the data at hand, where repeated values round alike.
+class SumDepth {
  public:
-  // It allows nothing more for Tessera, or where ParallelSumDepth covers a chain of `count` terms.
-  Chain(Author author, int64_t count)
-      : allowed_(author == Author::kAnyone && count > ParallelSumDepth(count)) {}
+  SumDepth(Author author, int64_t count) : author_(author), count_(count) {}
 
-  // Takes the next terms, and returns the further error that each partial sum is allowed.
-  Numbers Add(const Numbers& terms);
-  // Adds the last of those errors.
-  Approximate Allowing(const Approximate& total) const;
+  SumDepth& Add(const Numbers& terms);
+  int64_t roundings() const;
 
  private:
-  bool allowed_;
+  Author author_;
+  int64_t count_;
   float rounded_ = 0;
   double exact_ = 0;
-  double error_ = 0;
+  double magnitude_ = 0;
+  double lost_ = 0;  // The most that the chain has lost, as a share of the magnitude.
 };
+
+// For squares that other libraries may keep in range, where Tessera's overflow. Those have no
+// bound.
+Approximate Squares(const Approximate& x, Author author);
 
 // Of a sum `x` of `count` terms. Tessera takes log1p, but others may add the terms to the 1.
 Approximate LogOfOnePlus(const Approximate& x, int64_t count, Author author);

@@ -35,6 +35,19 @@ bool HasManyValues(const HostTensor& tensor) {
   return std::ssize(sizes) > count / 16 + 1;
 }
 
+// What other libraries' formulas add to a function's error, as they subtract numbers that are
+// close.
+double ErrorOfUsualFormula(const Unary& op, double x, double y) {
+  using enum Unary::Function;
+  if (op.function == kGeluTanh)
+    return reference::ActivationError({.kind = Activation::Kind::kGelu}, x, y);
+  if (op.function == kErf) return 8 * kRounding;
+  if (op.function != kLinear && op.function != kHardSigmoid) return 0;
+  const double terms = std::abs(op.alpha * x) + std::abs(op.beta);
+  return 3 * kRounding *
+         (op.function == kLinear ? terms : std::min(terms, 1 + 2.0 * std::abs(op.beta)));
+}
+
 bool AreSame(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 }  // namespace
@@ -157,18 +170,17 @@ void DataBounds::BoundTransform(int64_t index, int64_t terms, reference::Element
 }
 
 void DataBounds::BoundFunction(reference::Element& element) const {
-  // Vector libraries for CPUs, such as NumPy's, promise this much of any function.
-  constexpr double kLeastUlps = 4;
-  const double x = element.before_activation;
   if (const auto* binary = problem_.op().As<Binary>())
     element.error = reference::ErrorOf(*binary, element.real);
   const auto* unary = problem_.op().As<Unary>();
-  if (unary != nullptr) element.error = reference::ErrorOf(*unary, x, element.real);
-  if (element.error == 0 || unary == nullptr) return;
-  element.error = std::max(element.error, kLeastUlps * reference::UlpOf(element.real));
-  // Its usual formula adds 1 to a tanh that is near -1.
-  if (unary->function == Unary::Function::kGeluTanh)
-    element.error += reference::ActivationError({.kind = Activation::Kind::kGelu}, x, element.real);
+  if (unary == nullptr || !std::isfinite(element.real)) return;
+  // Vector libraries for CPUs, such as NumPy's, promise this much of any function.
+  constexpr double kLeastUlps = 4;
+  const double x = element.before_activation;
+  element.error = reference::ErrorOf(*unary, x, element.real);
+  if (element.error > 0)
+    element.error = std::max(element.error, kLeastUlps * reference::UlpOf(element.real));
+  if (std::isfinite(x)) element.error += ErrorOfUsualFormula(*unary, x, element.real);
 }
 
 // A result within its tolerance of a tie may be quantized either way.
@@ -188,9 +200,12 @@ void DataBounds::ToStoredUnits(reference::Element& element) const {
                             static_cast<double>(MaxOf(output_.dtype)));
 }
 
-// Whether `got` is what a sum leaves that overflows on its way, in some order of its terms.
+// Whether `got` is what an overflow on the way leaves, as in some order of a sum's terms.
 bool DataBounds::IsOverflow(double got, const reference::Element& element) const {
-  if (formula_.kind == Formula::Kind::kFunction) return false;
+  // A function's last step may be a division, as that of sinh is.
+  if (formula_.kind == Formula::Kind::kFunction)
+    return element.error > 0 && 8 * std::abs(element.real) > kLargestF32 &&
+           got == element.real * HUGE_VAL;
   if (formula_.kind == Formula::Kind::kTracked) {
     // The bound is at least one rounding of the terms' mean size.
     return !std::isfinite(got) &&

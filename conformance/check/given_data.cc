@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "conformance/check/bounds.h"
 #include "conformance/check/check.h"
 #include "conformance/check/compare.h"
 #include "conformance/check/data_bounds.h"
@@ -72,6 +73,17 @@ std::string Sentence(const WorstElement& worst) {
   return absl::StrFormat("the worst element is %s[%s]: it is %.9g, expected %.9g within %.3g",
                          worst.slot, absl::StrJoin(worst.index, ","), worst.got, worst.expected,
                          worst.bound);
+}
+
+// NumPy rounds each step of a formula to 16 bits, and so do some of PyTorch's kernels for CPUs.
+const char* AdviceOn(const WorstElement& worst, DataType type) {
+  constexpr double kFewSteps = 32;
+  if (!IsFloat(type) || SizeOf(type) != 2 || !std::isfinite(worst.expected)) return "";
+  const double size = std::max(std::abs(worst.expected), 0x1p-4);
+  return std::abs(worst.got - worst.expected) < kFewSteps * HalfStep(type, size, size)
+             ? "; rounding each step to 16 bits would explain that, but the bounds are for steps "
+               "in f32"
+             : "";
 }
 
 // Every wrong element ranks above 1, and every right one by its error over its whole bound.
@@ -147,8 +159,9 @@ absl::Status GivenDataCheck::Compare(const DataBounds& bounds, const HostTensor&
   result_.rms_share = std::max(result_.rms_share, comparison.rms_share);
   if (comparison.ok()) return absl::OkStatus();
   result_.heat_map = std::move(comparison.heat_map);
+  const WorstElement worst = result_.worst.value_or(WorstElement());
   return absl::DataLossError(absl::StrCat(bounds.slot(), ": ", comparison.mismatch, "; ",
-                                          Sentence(result_.worst.value_or(WorstElement()))));
+                                          Sentence(worst), AdviceOn(worst, got.dtype())));
 }
 
 void GivenDataCheck::Note(std::string note) {

@@ -137,8 +137,9 @@ class FailureArtifacts {
 
 absl::StatusOr<Result> CheckRequest(const Context& context, const Request& request, const Case& c,
                                     const Implementation& plain, const GivenInputs& given) {
-  conformance::CheckOptions options = {
-      .seed = request.seed, .twice = request.twice, .times = request.times};
+  conformance::CheckOptions options = {.seed = request.seed,
+                                       .twice = request.twice,
+                                       .times = request.times && request.save_in.empty()};
   if (given) {
     TESSERA_ASSIGN_OR_RETURN(options.inputs, given(c.problem));
   }
