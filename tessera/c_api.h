@@ -199,6 +199,35 @@ tessera_error* tessera_problem_reference(const tessera_problem* problem,
                                          tessera_outputs** outputs);
 void tessera_problem_release(tessera_problem* problem);
 
+// May grow.
+typedef struct tessera_verdict {
+  const char*
+      outcome;  // "passed", "failed", or "skipped" if the message says why nothing is known.
+  const char* message;
+  // The element whose error is the largest share of its bound. `slot` is NULL if none was compared.
+  const char* slot;
+  int32_t rank;
+  const int64_t* index;
+  double value;
+  double expected;
+  double bound;  // How far from `expected` a right value may be.
+} tessera_verdict;
+
+typedef struct tessera_check tessera_check;
+
+// Judges outputs that any library computed from these inputs, against the reference and its error
+// bounds. It needs every input, at least one output, and no device. A wrong output is no error.
+tessera_error* tessera_problem_compare(const tessera_problem* problem,
+                                       const tessera_host_tensor* inputs, size_t input_count,
+                                       const tessera_host_tensor* outputs, size_t output_count,
+                                       tessera_check** check);
+// Runs Tessera's kernels between guards, and judges them so. Inputs that are not given are random.
+tessera_error* tessera_problem_check(const tessera_problem* problem, const tessera_context* context,
+                                     const tessera_host_tensor* inputs, size_t count,
+                                     tessera_check** check);
+const tessera_verdict* tessera_check_verdict(const tessera_check* check);
+void tessera_check_release(tessera_check* check);
+
 // The contents of a file that `tessera tune` wrote.
 typedef struct tessera_tuning tessera_tuning;
 

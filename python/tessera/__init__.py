@@ -2,9 +2,11 @@
 
 >>> Context().run("gemm", a, b, activation="relu")
 >>> reference("gemm", a, b, activation="relu")
+>>> check("gemm", a, b, dst=a @ b)
 >>> Model("model.onnx").run({"image": image})
 """
 
+from ._check import CheckResult, Element, check
 from ._context import Context, Device, devices
 from ._errors import (
     Error,
@@ -20,8 +22,10 @@ from ._operators import Operator, operators, reference
 __version__: str = _c.tessera_version().decode()
 
 __all__ = [
+    "CheckResult",
     "Context",
     "Device",
+    "Element",
     "Error",
     "InvalidArgumentError",
     "Model",
@@ -30,6 +34,7 @@ __all__ = [
     "Port",
     "ResourceExhaustedError",
     "UnimplementedError",
+    "check",
     "devices",
     "operators",
     "reference",

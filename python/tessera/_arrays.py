@@ -41,7 +41,7 @@ BY_CODE = {dtype.code: dtype for dtype in DATA_TYPES}
 BY_NUMPY_NAME = {dtype.numpy_name: dtype for dtype in DATA_TYPES}
 
 
-def _numpy_dtype(name: str) -> Any:
+def numpy_dtype(name: str) -> Any:
     if name != "bfloat16":
         return np.dtype(name)
     try:
@@ -61,7 +61,7 @@ def _allocating() -> Iterator[None]:
 
 @_allocating()
 def empty(described: _library.TensorInfo | _library.HostTensor) -> Array:
-    dtype = _numpy_dtype(BY_CODE[described.dtype].numpy_name)
+    dtype = numpy_dtype(BY_CODE[described.dtype].numpy_name)
     return np.empty(described.shape[: described.rank], dtype)
 
 
@@ -79,8 +79,8 @@ class Input:
     """An array, which has its own type, or Python's numbers, which take the type that is wanted."""
 
     @_allocating()
-    def __init__(self, name: str, value: object) -> None:
-        self._subject = f"the input {name!r}"
+    def __init__(self, name: str, value: object, kind: str = "input") -> None:
+        self._subject = f"the {kind} {name!r}"
         # What the lists hold, at any depth. NumPy would hide a mixture.
         self._types = _types_in(value)
         if any(issubclass(kind, np.ma.MaskedArray) for kind in self._types):
@@ -118,11 +118,11 @@ class Input:
     def dense(self, numpy_name: str) -> Array:
         """Row-major, in the machine's byte order. `numpy_name` is the type for Python's numbers."""
         if self.dtype is None:
-            return self._converted(_numpy_dtype(numpy_name))
+            return self._converted(numpy_dtype(numpy_name))
         if self.dtype.name == "bool":
             # To NumPy any byte but 0 is true, as in a view of other data.
             return np.asarray(self.array.view(np.uint8) != 0, order="C")
-        return np.asarray(self.array, _numpy_dtype(self.dtype.numpy_name), order="C")
+        return np.asarray(self.array, numpy_dtype(self.dtype.numpy_name), order="C")
 
     def _converted(self, dtype: Any) -> Array:
         with np.errstate(all="ignore"):
@@ -142,8 +142,8 @@ class Input:
         return InvalidArgumentError(f"{self._subject} {cause}")
 
 
-def run_on_host_tensors(run: Any, handle: Handle, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    """Gives dense arrays to a model or a reference, and returns copies of its outputs."""
+def host_tensors(arrays: Mapping[str, Array]) -> tuple[Any, int]:
+    """A C array that points into the dense arrays, and its length."""
     tensors = [
         _library.HostTensor(
             name=to_c(name),
@@ -153,10 +153,14 @@ def run_on_host_tensors(run: Any, handle: Handle, inputs: Mapping[str, Array]) -
             data=array.ctypes.data,
             bytes=array.nbytes,
         )
-        for name, array in inputs.items()
+        for name, array in arrays.items()
     ]
-    table = (_library.HostTensor * len(tensors))(*tensors)
-    outputs = Handle("outputs", run, handle, table, len(tensors))
+    return (_library.HostTensor * len(tensors))(*tensors), len(tensors)
+
+
+def run_on_host_tensors(run: Any, handle: Handle, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """Gives dense arrays to a model or a reference, and returns copies of its outputs."""
+    outputs = Handle("outputs", run, handle, *host_tensors(inputs))
     results = {}
     for pointer in items(library.tessera_outputs_get, outputs):
         output = pointer.contents

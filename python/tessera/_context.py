@@ -11,6 +11,7 @@ import numpy.typing as npt
 
 from . import _arrays, _library
 from ._cache import Cache
+from ._check import CheckResult, result_of
 from ._errors import Error
 from ._library import Handle, from_c, items, library, path_to_c, to_c, use_driver
 from ._operators import Call, Problem, returned
@@ -114,6 +115,15 @@ class Context:
                 library.tessera_context_finish(self._handle)
             raise
         return returned(outputs)
+
+    def check(
+        self, operator: str, /, *inputs: npt.ArrayLike | None, **keywords: Any
+    ) -> CheckResult:
+        """Runs an operator as run() does, between guards, and judges it as tessera.check does."""
+        use_driver()
+        call = Call(operator, inputs, keywords)
+        given = _arrays.host_tensors(call.inputs)
+        return result_of(library.tessera_problem_check, call.problem.handle, self._handle, *given)
 
     def _plan(self, problem: Problem) -> Handle:
         plan = self._plans.get(problem.line)

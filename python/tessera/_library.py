@@ -4,7 +4,7 @@ import ctypes
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -75,6 +75,19 @@ class Port(ctypes.Structure):
     ]
 
 
+class Verdict(ctypes.Structure):
+    _fields_ = [
+        ("outcome", c_char_p),
+        ("message", c_char_p),
+        ("slot", c_char_p),
+        ("rank", c_int32),
+        ("index", POINTER(c_int64)),
+        ("value", c_double),
+        ("expected", c_double),
+        ("bound", c_double),
+    ]
+
+
 _HANDLE = c_void_p
 _RESULT = POINTER(c_void_p)
 
@@ -88,6 +101,8 @@ _FALLIBLE: dict[str, list[Any]] = {
     "tensor_download": [_HANDLE, c_void_p, c_size_t],
     "problem_parse": [c_char_p, _RESULT],
     "problem_reference": [_HANDLE, POINTER(HostTensor), c_size_t, _RESULT],
+    "problem_compare": [_HANDLE, *[POINTER(HostTensor), c_size_t] * 2, _RESULT],
+    "problem_check": [_HANDLE, _HANDLE, POINTER(HostTensor), c_size_t, _RESULT],
     "tuning_load": [c_char_p, _RESULT],
     "plan_create": [_HANDLE, _HANDLE, _HANDLE, _RESULT],
     "binding_create": [_HANDLE, POINTER(_HANDLE), c_size_t, _RESULT],
@@ -105,6 +120,7 @@ _INFALLIBLE: dict[str, list[Any]] = {
     "outputs_get": [POINTER(HostTensor), _HANDLE, c_size_t],
     "operator_get": [POINTER(Operator), c_size_t],
     "problem_slot": [POINTER(Slot), _HANDLE, c_size_t],
+    "check_verdict": [POINTER(Verdict), _HANDLE],
     "plan_warning": [c_char_p, _HANDLE, c_size_t],
     "plan_host_bytes": [c_size_t, _HANDLE],
     "model_input": [POINTER(Port), _HANDLE, c_size_t],

@@ -92,7 +92,7 @@ class Call:
         if not isinstance(text, str):
             raise TypeError(f"the operator must be a name or case line, not {type(text).__name__}")
         words = _case_line.split(text)
-        operator = _find_operator(words[0] if words else "")
+        operator = find_operator(words[0] if words else "")
         keywords = {key: value for key, value in keywords.items() if value is not None}
         given = _inputs_by_slot(operator, positional, keywords)
         words += (_case_line.word(key, keywords[key]) for key in keywords if key not in given)
@@ -104,7 +104,7 @@ class Call:
             if value.dtype is None and f"{name}_dtype" not in stated:
                 self.problem = _keeping_bools(operator, self.problem, name, value)
         self.inputs = {
-            name: _as_described(f"{operator.name}: the input {name!r}", given.get(name), slot)
+            name: as_described(f"{operator.name}: the input {name!r}", given.get(name), slot)
             for name, slot in self.problem.slots.items()
             if not slot.is_output
         }
@@ -131,7 +131,7 @@ def _outputs(names: tuple[str, ...], *arrays: Array) -> Any:
     return _outputs_type(names)(*arrays)
 
 
-def _find_operator(name: str) -> Operator:
+def find_operator(name: str) -> Operator:
     known = _operators_by_name()
     if name not in known:
         nearest = difflib.get_close_matches(name.lower(), known, n=1)
@@ -210,7 +210,7 @@ def _keeping_bools(operator: Operator, problem: Problem, name: str, value: Input
     return problem
 
 
-def _as_described(subject: str, value: Input | None, slot: Slot) -> Array:
+def as_described(subject: str, value: Input | None, slot: Slot) -> Array:
     if value is None:
         raise InvalidArgumentError(f"{subject} is missing")
     dtype = _arrays.BY_CODE[slot.info.dtype].numpy_name

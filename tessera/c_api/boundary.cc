@@ -129,12 +129,13 @@ absl::StatusOr<TensorInfo> FromC(const tessera_tensor_info& info) {
   return result;
 }
 
-absl::StatusOr<HostTensors> FromC(const tessera_host_tensor* inputs, size_t count) {
-  if (count > 0) TESSERA_RETURN_IF_NULL(inputs);
+absl::StatusOr<HostTensors> FromC(const tessera_host_tensor* given, size_t count,
+                                  absl::string_view kind) {
+  if (count > 0 && given == nullptr) return InvalidArgument(kind, "s is null");
   HostTensors tensors;
-  for (const tessera_host_tensor& input : std::span(inputs, count)) {
-    if (input.name == nullptr) return InvalidArgument("the name of an input is null");
-    const std::string subject = absl::StrCat("the input ", Quote(input.name));
+  for (const tessera_host_tensor& input : std::span(given, count)) {
+    if (input.name == nullptr) return InvalidArgument("the name of an ", kind, " is null");
+    const std::string subject = absl::StrCat("the ", kind, " ", Quote(input.name));
     if (tensors.contains(input.name)) return InvalidArgument(subject, " is given twice");
     absl::StatusOr<HostTensor> tensor = CopyOf(input);
     TESSERA_RETURN_IF_ERROR(WithContext(subject, tensor.status()));

@@ -17,6 +17,7 @@
 #include "cl/runtime/context.h"
 #include "cl/runtime/tensor.h"
 #include "core/host_tensor.h"
+#include "core/ops/case_line.h"
 #include "core/status.h"
 #include "tessera/c_api.h"
 
@@ -28,6 +29,12 @@ struct tessera_context {
 
 struct tessera_tensor {
   tessera::Tensor tensor;
+};
+
+struct tessera_problem {
+  tessera::Case parsed;
+  std::vector<std::string> names;
+  std::vector<tessera_slot> slots;
 };
 
 struct tessera_tuning {
@@ -62,7 +69,8 @@ const T* ItemOrNull(const std::vector<T>& items, size_t index) {
 int32_t ToC(DataType dtype);
 tessera_tensor_info ToC(const TensorInfo& info);
 absl::StatusOr<TensorInfo> FromC(const tessera_tensor_info& info);
-absl::StatusOr<HostTensors> FromC(const tessera_host_tensor* inputs, size_t count);
+absl::StatusOr<HostTensors> FromC(const tessera_host_tensor* given, size_t count,
+                                  absl::string_view kind = "input");
 tessera_outputs* NewOutputs(HostTensors tensors, const std::vector<std::string>& order);
 
 }  // namespace tessera::c_api

@@ -222,6 +222,22 @@ static void TestReference(void) {
   CHECK(tessera_outputs_get(outputs, 1) == NULL);
   tessera_outputs_release(outputs);
 
+  float product[4];
+  memcpy(product, kProduct, sizeof product);
+  product[2] += 0.5f;
+  const int64_t square[] = {2, 2};
+  const tessera_host_tensor given = {"dst", TESSERA_F32, 2, square, product, sizeof product};
+  tessera_check* check;
+  OK(tessera_problem_compare(problem, inputs, 2, &given, 1, &check));
+  const tessera_verdict* verdict = tessera_check_verdict(check);
+  CHECK(Equal(verdict->outcome, "failed") && Equal(verdict->slot, "dst") && verdict->rank == 2);
+  CHECK(verdict->index[0] == 1 && verdict->index[1] == 0 && verdict->value == product[2]);
+  CHECK(verdict->expected == kProduct[2] && verdict->bound > 0 && verdict->bound < 1e-4);
+  tessera_check_release(check);
+  INVALID(tessera_problem_compare(problem, inputs, 2, NULL, 1, &check), "outputs is null");
+  INVALID(tessera_problem_check(problem, NULL, inputs, 2, &check), "context is null");
+  CHECK(tessera_check_verdict(check) == NULL);
+
   INVALID(tessera_problem_reference(problem, inputs, 1, &outputs), "a is missing");
   INVALID(tessera_problem_reference(problem, NULL, 2, &outputs), "inputs is null");
   inputs[1].name = "b";

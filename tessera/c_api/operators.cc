@@ -15,12 +15,6 @@
 #include "tessera/c_api/boundary.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
-struct tessera_problem {
-  tessera::Case parsed;
-  std::vector<std::string> names;
-  std::vector<tessera_slot> slots;
-};
-
 struct tessera_plan {
   tessera::Plan plan;
   std::string variant;
