@@ -75,6 +75,30 @@ TEST(Examples, Int8Convolution) {
   EXPECT_EQ(OutputOf("examples/int8_convolution"), "2.5 2 3 2 4 2 4.5 2 \n1 0 1 0 1 0 1 0 \n");
 }
 
+TEST(Examples, OwnOperator) {
+  const std::string tool = "examples/own_operator ";
+  EXPECT_THAT(OutputOf(tool + "ops"), testing::HasSubstr("\nswiglu "));
+  EXPECT_THAT(OutputOf(tool + "conform swiglu gate=RxC value=RxC R=3 C=5,7 beta=1,2 --jobs 1"),
+              testing::EndsWith("4 passed, 0 failed, 0 skipped\n"));
+  EXPECT_THAT(OutputOf(tool + "conform --op swiglu --list"), testing::HasSubstr("beta=1.702"));
+
+  // This kernel forgets the last column, and only the user's own tool can show that again.
+  const std::string kernel = testing::TempDir() + "short.cl";
+  std::ofstream(kernel) << R"(#pragma tessera global dst_dim1 - dst_dim1 / 4, dst_dim0
+      kernel void f(global float* gate, global float* value, global float* dst, int dst_dim1) {
+        const int i = get_global_id(1) * dst_dim1 + get_global_id(0);
+        dst[i] = gate[i] / (1 + exp(-gate[i])) * value[i];
+      })";
+  EXPECT_THAT(OutputOf("! " + tool + "conform swiglu gate=6x7 value=6x7 --kernel " + kernel),
+              testing::ContainsRegex("shrinks to: .?examples/own_operator.* --kernel .*gate=1x4 "));
+}
+
+TEST(Examples, OwnGemm) {
+  EXPECT_THAT(OutputOf("tools/tessera conform gemm m=1,3 n=2 k=5 alpha=2 dtype=f16,bf16 --jobs 1 "
+                       "--kernel examples/own_gemm.cl --variant product:ROWS=2"),
+              testing::EndsWith("4 passed, 0 failed, 0 skipped\n"));
+}
+
 TEST(Examples, OwnQueue) { EXPECT_EQ(OutputOf("examples/own_queue"), "1 0 3 -9\n0 5 0 -9\n"); }
 
 TEST(Examples, PlanCase) {

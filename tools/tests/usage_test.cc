@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "core/npy.h"
 #include "core/version.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -45,6 +46,9 @@ class UsageTest : public CommandFixture {
     for (const char* folder : {"bench/workloads", "tests/resnet"})
       std::filesystem::create_directories(directory_ + folder);
     Write("tests/resnet/model.onnx", "");
+    for (const char* file : {"x.npy", "y.npy"})
+      Write(file, FormatNpy(HostTensor(DataType::kF32, {1, 1}, std::vector{1.0})));
+    Write("gemm.cl", "#pragma tessera global 1\nkernel void f(global float* dst) {}");
     Write("bench/images.cases", "gemm a=2x2 b=2x2");
     for (const char* table : {"layers.csv", "bench/workloads/gemm.csv"})
       Write(table, "name,batch,m,n,k\nbert_qkv,1,2,3,4\nragged,1,2,3,4");
@@ -65,7 +69,7 @@ class UsageTest : public CommandFixture {
   void Try(const std::string& arguments) const {
     if (arguments.starts_with("ops") || arguments.starts_with("report") ||
         absl::StrContains(arguments, "--merge") || absl::StrContains(arguments, "--help") ||
-        arguments.starts_with("--version")) {
+        absl::StrContains(arguments, "--output ") || arguments.starts_with("--version")) {
       Run(arguments);
     } else {
       EXPECT_THAT(Refusal(arguments, kNoDrivers), HasSubstr("no OpenCL driver")) << arguments;
