@@ -75,7 +75,11 @@ double TrackedErrorShare(const TensorInfo& output, const Formula& formula, doubl
   const double y = expected.real;
   if (!IsFloat(output.dtype)) {
     if (got == expected.value) return 0;
-    return std::isfinite(y) ? QuantizedShare(output, got, y, expected.error) : kWrong;
+    // Dividing an exact result by a power of two rounds nothing, so even a tie has one answer.
+    int exponent = 0;
+    const bool exact = expected.error == 0 && SizeOf(output.dtype) <= 2 &&
+                       std::frexp(output.quantization.scales[0], &exponent) == 0.5f;
+    return std::isfinite(y) && !exact ? QuantizedShare(output, got, y, expected.error) : kWrong;
   }
   if (got == 0 && (y == 0 || IsFlushed(formula, y, expected.error))) return 0;
   return FloatShare(output.dtype, got, y, std::isfinite(y) ? expected.error : 0);

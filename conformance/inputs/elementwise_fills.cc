@@ -67,7 +67,9 @@ double SpecialInteger(DataType type, Random& random) {
   // The greatest s64 that a double holds.
   const double most = std::min(static_cast<double>(MaxOf(type)), 0x1p63 - 1024);
   const auto least = static_cast<double>(MinOf(type));
-  const double values[] = {least, least + 1, -1, 0, 1, 2, bits - 1, bits, most - 1, most};
+  // A loop over an operand's bits can lose the last one.
+  const double top_bit = std::ldexp(1.0, ValueBits(type) - 1);
+  const double values[] = {least, least + 1, -1, 0, 1, 2, bits - 1, bits, top_bit, most - 1, most};
   return values[random.Next() % std::size(values)];
 }
 

@@ -56,6 +56,7 @@ struct Boxes {
       std::array<double, 2> pair = {centre - size / 2, centre + size / 2};
       if (flips && random.Next() % 4 == 0) std::swap(pair[0], pair[1]);
       if (as_centres) pair = {centre, size};
+      for (double& x : pair) x = grid > 0 ? grid * std::round(x / grid) : x;
       tensor.Set(at, ToStored(info, pair[0]));
       tensor.Set(at + 2, ToStored(info, pair[1]));
     }
@@ -67,6 +68,7 @@ struct Boxes {
   std::array<double, 2> sizes = {0.05, 0.7};
   bool flips = false;
   bool as_centres = false;
+  double grid = 0;  // If set, coordinates are multiples of it.
 };
 
 // Adds a pass with some NaN in a slot, if that holds floats, before the last of `fills`.
@@ -80,7 +82,8 @@ Fills WithNan(Fills fills, const Problem& problem, const std::string& slot) {
   return fills;
 }
 
-Fills RegionFills(const Problem& problem, Boxes boxes) {
+// The stray boxes lie on `grid`, if that is set.
+Fills RegionFills(const Problem& problem, Boxes boxes, double grid = 0) {
   const int64_t images = problem.tensor("src").dim(0);
   Fill fill = OrdinaryFill(problem);
   fill.varied = images > 0;
@@ -88,6 +91,7 @@ Fills RegionFills(const Problem& problem, Boxes boxes) {
   fill.inputs["images"] = EachElement(UniformInteger(0, std::max<int64_t>(images - 1, 0)));
   boxes.centres = {-0.5, 1.5};
   boxes.sizes = {0.001, 1.5};
+  boxes.grid = grid;
   const ElementDraw missing = OneOf({-1, static_cast<double>(images), 0x1p32, -0x1p31});
   return WithNan({StressFill(fill, "missing images", "images",
                              Sprinkled(fill.inputs["images"], {}, 0.5, missing)),
@@ -96,11 +100,11 @@ Fills RegionFills(const Problem& problem, Boxes boxes) {
 }
 
 template <typename Op>
-Fills PixelRegionFills(const Op& op, const Problem& problem) {
+Fills PixelRegionFills(const Op& op, const Problem& problem, double grid = 0) {
   const auto side = [&](int i) {
     return SizeAlong(problem.tensor("src"), FirstSpatialAxis(op.layout) + i) / op.spatial_scale;
   };
-  return RegionFills(problem, {.info = problem.tensor("rois"), .extent = {side(1), side(0)}});
+  return RegionFills(problem, {.info = problem.tensor("rois"), .extent = {side(1), side(0)}}, grid);
 }
 
 Fill WithDeltas(const BoxCoding& coding, const Problem& problem) {
@@ -168,6 +172,32 @@ Fill::Draw Mask(const TensorInfo& mask, double reach) {
   };
 }
 
+// Against queries near 1, the first key scores 0, and the others from -9.5 to -6. Its weight is
+// exactly 1, and theirs add little to the total, so the bound allows the total almost no error.
+// `unit` is the element of a key that scores 1.
+Fill::Draw FirstKeyFarAhead(double unit) {
+  return [=](HostTensor& key, Random& random) {
+    const int64_t depth = key.shape()[3];
+    for (int64_t row = 0, rows = key.elements() / depth; row < rows; ++row) {
+      const double value = row % key.shape()[2] == 0 ? 0 : unit * random.Real(-9.5, -6);
+      for (int64_t i = 0; i < depth; ++i) key.Set(row * depth + i, value);
+    }
+  };
+}
+
+// About one key has a value in each column, so that a result shows the rounding of a single weight.
+// In half of the columns the first key has one too, and those show the rounding of the total.
+Fill::Draw LoneValues() {
+  return [](HostTensor& value, Random& random) {
+    const int64_t keys = value.shape()[2];
+    const int64_t depth = value.shape()[3];
+    for (int64_t i = 0, count = value.elements(); i < count; ++i) {
+      const bool set = random.Next() % (i / depth % keys == 0 ? 2 : keys) == 0;
+      value.Set(i, set ? random.Real(16, 64) : 0);
+    }
+  };
+}
+
 Fills FillsOf(const Attention& op, const Problem& problem) {
   const TensorInfo& query = problem.tensor("query");
   const double gain = op.scale == 0 ? 1 : op.scale * std::sqrt(SizeAlong(query, 3));
@@ -186,12 +216,17 @@ Fills FillsOf(const Attention& op, const Problem& problem) {
       equal.inputs[slot] = Mask(*mask, 0);
     }
   }
+  Fill ahead = StressFill(equal, "one key far ahead", "value", LoneValues());
+  ahead.inputs["query"] = EachElement(UniformReal(query, 0.75, 1.25));
+  ahead.inputs["key"] = FirstKeyFarAhead(1 / (gain * std::sqrt(SizeAlong(query, 3))));
   const Fill::Draw stale =
       Sprinkled(fill.inputs["key"], ReductionSets::Along(problem.tensor("key"), {2, 3}), 1,
                 OneOf({kNan, kInfinity}));
   return {StressFill(fill, "scores whose exponentials overflow", "query", queries(80)),
           StressFill(fill, "even weights", "query", queries(0.2)),
-          StressFill(fill, "keys that are not finite", "key", stale, /*extreme=*/true), equal,
+          StressFill(fill, "keys that are not finite", "key", stale, /*extreme=*/true),
+          equal,
+          ahead,
           fill};
 }
 
@@ -201,8 +236,9 @@ Fills LayerFills(const Problem& problem) {
   const Operator& op = problem.op();
   if (IsAnyOf<Rnn, Gru, Lstm>(op)) return RecurrentFills(problem);
   if (const auto* align = op.As<RoiAlign>()) return PixelRegionFills(*align, problem);
+  // It rounds its boxes to whole pixels, so half pixels are ties.
   if (const auto* pool = op.As<RoiPool>())
-    return WithNan(PixelRegionFills(*pool, problem), problem, "src");
+    return WithNan(PixelRegionFills(*pool, problem, 0.5 / pool->spatial_scale), problem, "src");
   if (op.As<CropAndResize>() != nullptr)
     return RegionFills(problem, {.info = problem.tensor("rois"), .flips = true});
   if (const auto* transform = op.As<BoxTransform>()) return FillsOf(*transform, problem);

@@ -59,6 +59,8 @@ class ReductionFiller {
 
   // `cancels` if the terms have both signs.
   Fills Summed(bool cancels, bool positive = false) {
+    // Sums of bf16 numbers of one size have so few digits that f16 would hold them.
+    if (src_.dtype == DataType::kBF16) Use(EachElement(UniformReal(src_, -2, 2)));
     if (positive) Use(EachElement(UniformReal(src_, 0.1, 2)));
     if (!floats()) return {ordinary_};
     // With up to `terms` small integers, the sums are exact and dst can hold the result.

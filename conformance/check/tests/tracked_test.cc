@@ -255,5 +255,14 @@ TEST(TrackedBounds, LetAQuantizedOutputDifferOnlyNearATie) {
   EXPECT_FALSE(passes(0.6245, 11));
 }
 
+TEST(TrackedBounds, TakeAnExactTieToEven) {
+  const std::string line = "reduce dtype=s8 src=64x3 axes=1 function=max dst_scale=2";
+  const auto quantizing = [](float (*round)(float)) {
+    return [=](const Floats& x) { return Floats{round(Greatest(x) / 2)}; };
+  };
+  EXPECT_THAT(FailedPasses(line, quantizing(std::nearbyint)), IsEmpty());
+  EXPECT_THAT(FailedPasses(line, quantizing(std::round)), Contains("random data"));
+}
+
 }  // namespace
 }  // namespace tessera::conformance
