@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "cl/writer/expression_text.h"
 #include "conformance/mutation/dataflow.h"
+#include "conformance/mutation/ir_edits.h"
 
 namespace tessera::mutation {
 namespace {
@@ -18,18 +19,6 @@ using ir::Expr;
 using ir::ExprPtr;
 using ir::Statement;
 using Kind = Expr::Kind;
-
-ExprPtr Constant(ir::Type type, int64_t value) {
-  const ExprPtr scalar =
-      ir::Make({.kind = Kind::kConstant, .type = {type.element}, .integer = value});
-  return type.width == 1 ? scalar
-                         : ir::Make({.kind = Kind::kCompose, .type = type, .operands = {scalar}});
-}
-
-ExprPtr Binary(const ExprPtr& left, const std::string& op, const ExprPtr& right) {
-  return ir::Make(
-      {.kind = Kind::kBinary, .type = left->type, .name = op, .operands = {left, right}});
-}
 
 // `op` is "+" or "-".
 ExprPtr OffByOne(const ExprPtr& expr, const std::string& op) {
@@ -59,21 +48,6 @@ ExprPtr RoundedLikeHalf(const ExprPtr& value) {
                        DataType::kF32);
 }
 
-using Replacements = std::map<ExprPtr, ExprPtr>;
-
-ExprPtr Replaced(const ExprPtr& expr, const Replacements& replacements) {
-  if (const auto found = replacements.find(expr); found != replacements.end()) return found->second;
-  if (expr->operands.empty()) return expr;
-  Expr copy = *expr;
-  for (ExprPtr& operand : copy.operands) operand = Replaced(operand, replacements);
-  return ir::Make(std::move(copy));
-}
-
-void ReplaceIn(Statement& statement, const Replacements& replacements) {
-  for (ExprPtr& target : statement.targets) target = Replaced(target, replacements);
-  for (ExprPtr& value : statement.values) value = Replaced(value, replacements);
-}
-
 bool Is(const Expr& expr, Kind kind, std::initializer_list<absl::string_view> names) {
   return expr.kind == kind && std::ranges::count(names, expr.name) > 0;
 }
@@ -86,10 +60,6 @@ std::string Subject(const Statement& statement) {
   const Expr* variable = VariableOf(target);
   return StrCat(statement.kind == Statement::Kind::kFor ? "for " : "",
                 variable != nullptr ? variable->name : target.memory.name);
-}
-
-void Drop(Statement& statement) {
-  statement = {.kind = Statement::Kind::kComment, .text = "Dropped."};
 }
 
 class FaultFinder {
@@ -285,12 +255,7 @@ class FaultFinder {
   void Edit(const char* kind, const std::string& change,
             const std::function<void(Statement&)>& edit) {
     faults_.push_back({kind, subject_.empty() ? change : StrCat(subject_, ": ", change),
-                       [number = number_, edit](ir::Function& function) {
-                         int count = 0;
-                         ForEachStatement(function.body, [&](Statement& statement) {
-                           if (++count == number) edit(statement);
-                         });
-                       }});
+                       AtStatement(number_, edit)});
   }
 
   void Replace(const char* kind, const ExprPtr& from, const ExprPtr& to) {

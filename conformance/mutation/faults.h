@@ -13,14 +13,17 @@
 namespace tessera::mutation {
 
 struct Fault {
-  // bound, index, tail, border, barrier, strides, rounding, zero_point or f16_sum.
-  std::string kind;
+  std::string kind;    // Such as "bound" or "barrier".
   std::string change;  // In the kernel's own words, such as "if: row < rows -> row <= rows".
   // Takes a copy of the function that the fault was found in. Its arguments stay as they are.
   std::function<void(ir::Function&)> plant;
 };
 
+// In its OpenCL C.
 std::vector<Fault> FaultsOf(const ir::Function& function);
+// In its inline PTX. None changes which instructions a work-item runs, if Steering allows the
+// kernel. They may make a wait endless, so run them only WithBoundedWaits.
+std::vector<Fault> PtxFaultsOf(const ir::Function& function);
 
 }  // namespace tessera::mutation
 

@@ -1,6 +1,7 @@
 #include "conformance/mutation/mutants.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <tuple>
@@ -13,10 +14,12 @@
 #include "cl/writer/emitter.h"
 #include "conformance/check/capability.h"
 #include "conformance/generate/tiers.h"
+#include "conformance/mutation/bounded_waits.h"
 #include "conformance/mutation/faults.h"
 #include "conformance/mutation/ir_capture.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "core/threads.h"
 #include "xxhash.h"
 
 namespace tessera::mutation {
@@ -27,7 +30,9 @@ using absl::StrCat;
 struct Program {
   std::string op;  // The first that runs it.
   ir::Function function;
+  bool safe = true;  // Whether its waits end, whatever its data.
   std::vector<SizedCase> cases;
+  std::vector<Fault> faults;
 };
 using Programs = std::map<std::string, Program>;  // By text.
 
@@ -35,18 +40,29 @@ using Programs = std::map<std::string, Program>;  // By text.
 struct Site {
   uint64_t lot = UINT64_MAX;
   const Programs::value_type* program = nullptr;
-  Fault fault;
+  const Fault* fault = nullptr;
 };
 
 uint64_t Hash(absl::string_view text, uint64_t seed) {
   return XXH64(text.data(), text.size(), seed);
 }
 
-absl::Status AddPrograms(const Case& c, const DeviceInfo& device, Programs& programs) {
+// The writer settles how numbers are passed only after the capture.
+const ir::Function* Find(std::vector<ir::Function>& captured, const KernelSource& kernel) {
+  for (ir::Function& function : captured) {
+    function.properties.numbers_in_struct = kernel.numbers_in_struct;
+    function.properties.struct_in_buffer = kernel.struct_in_buffer;
+    if (function.properties.name == kernel.name && ir::Emit(function) == kernel.text)
+      return &function;
+  }
+  return nullptr;
+}
+
+absl::Status AddPrograms(const Case& c, const DeviceInfo& device, bool ptx, Programs& programs) {
   TESSERA_ASSIGN_OR_RETURN(const Implementation implementation, FindImplementation(c.problem.op()));
   if (conformance::MissingForTensors(c.problem, device)) return absl::OkStatus();
   absl::StatusOr<Selection> selection;
-  const std::vector<ir::Function> functions = CaptureKernels([&] {
+  std::vector<ir::Function> captured = CaptureKernels([&] {
     selection = SelectVariant(device, c.problem, implementation, {.variant = c.variant});
   });
   // The sweep skips it on this device.
@@ -54,35 +70,49 @@ absl::Status AddPrograms(const Case& c, const DeviceInfo& device, Programs& prog
   SizedCase sized{FormatCase(c)};
   TESSERA_RETURN_IF_ERROR(WithContext(sized.line, selection.status()));
   for (const auto& [slot, info] : c.problem.tensors()) sized.elements += info.elements();
+  std::set<Program*> used;
   for (const Launch& launch : selection->recipe.launches) {
     if (launch.window.iterations() == 0) continue;
-    Program& program = programs[launch.kernel.text];
-    if (program.cases.empty()) {
-      const auto function = std::ranges::find(functions, launch.kernel.text, ir::Emit);
-      if (function == functions.end())
-        return absl::InternalError(
-            StrCat(sized.line, ": kernel ", launch.kernel.name, " was not captured"));
-      program = {c.problem.op().name(), *function};
-    }
-    if (program.cases.empty() || program.cases.back().line != sized.line)
-      program.cases.push_back(sized);
+    const auto [entry, added] = programs.try_emplace(launch.kernel.text);
+    used.insert(&entry->second);
+    if (!added) continue;
+    const ir::Function* function = Find(captured, launch.kernel);
+    if (function == nullptr)
+      return absl::InternalError(
+          StrCat(sized.line, ": kernel ", launch.kernel.name, " was not captured"));
+    entry->second = {c.problem.op().name(), *function, !ptx || Steering(*function).IgnoresData()};
   }
+  // A fault in one kernel spoils the data of those that follow it.
+  if (!std::ranges::all_of(used, &Program::safe)) return absl::OkStatus();
+  for (Program* program : used) program->cases.push_back(sized);
   return absl::OkStatus();
 }
 
-absl::StatusOr<Programs> ProgramsOf(const std::string& family, const DeviceInfo& device) {
+absl::StatusOr<Programs> ProgramsOf(const Draw& draw, const DeviceInfo& device) {
   conformance::SuiteOptions options = {.tier = conformance::Tier::kDefault};
   for (const Operator& op : KnownOperators()) {
-    if (FamilyOf(op) == family) options.ops.push_back(op.name());
+    if (FamilyOf(op) == draw.family) options.ops.push_back(op.name());
   }
   TESSERA_ASSIGN_OR_RETURN(const std::vector<conformance::Batch> batches,
                            conformance::BatchesOf(device, options));
+  std::vector<Programs> by_batch(batches.size());
+  const std::vector<absl::Status> statuses = ParallelMap(batches.size(), [&](size_t i) {
+    absl::Status status;
+    for (const Case& c : batches[i]) status.Update(AddPrograms(c, device, draw.ptx, by_batch[i]));
+    return status;
+  });
   Programs programs;
-  for (const conformance::Batch& batch : batches) {
-    for (const Case& c : batch) TESSERA_RETURN_IF_ERROR(AddPrograms(c, device, programs));
+  for (size_t i = 0; i < batches.size(); ++i) {
+    TESSERA_RETURN_IF_ERROR(statuses[i]);
+    programs.merge(by_batch[i]);
+    for (auto& [text, known] : by_batch[i])
+      std::ranges::move(known.cases, std::back_inserter(programs.at(text).cases));
   }
-  for (auto& [text, program] : programs)
+  std::erase_if(programs, [](const auto& entry) { return entry.second.cases.empty(); });
+  for (auto& [text, program] : programs) {
     std::ranges::stable_sort(program.cases, {}, &SizedCase::elements);
+    program.faults = draw.ptx ? PtxFaultsOf(program.function) : FaultsOf(program.function);
+  }
   return programs;
 }
 
@@ -113,13 +143,13 @@ std::map<std::string, Site> ChooseSites(const std::string& family, const Program
   for (const auto& entry : programs) {
     const auto& [text, program] = entry;
     uint64_t lot = Hash(text, seed);
-    for (Fault& fault : FaultsOf(program.function)) {
+    for (const Fault& fault : program.faults) {
       const std::string key = StrCat(program.op, " ", program.function.properties.name, " ",
                                      WithoutNumbers(fault.change));
       Site& site = sites[StrCat(family, "/", fault.kind, "/",
                                 absl::Hex(Hash(key, 0) >> 32, absl::kZeroPad8))];
       lot = Hash("next", lot);
-      if (lot <= site.lot) site = {lot, &entry, std::move(fault)};
+      if (lot <= site.lot) site = {lot, &entry, &fault};
     }
   }
   return sites;
@@ -132,7 +162,7 @@ std::vector<std::string> InSeededOrder(const std::map<std::string, Site>& sites,
   for (const auto& [id, site] : sites) order.emplace_back(0, Hash(id, seed), id);
   std::ranges::sort(order);
   std::map<std::string, int> turns;
-  for (auto& [turn, hash, id] : order) turn = turns[sites.at(id).fault.kind]++;
+  for (auto& [turn, hash, id] : order) turn = turns[sites.at(id).fault->kind]++;
   std::ranges::sort(order);
   std::vector<std::string> ids;
   ids.reserve(order.size());
@@ -140,29 +170,35 @@ std::vector<std::string> InSeededOrder(const std::map<std::string, Site>& sites,
   return ids;
 }
 
-}  // namespace
-
-absl::StatusOr<Population> DrawMutants(const std::string& family, const DeviceInfo& device,
-                                       uint64_t seed, int count,
-                                       const std::vector<std::string>& wanted) {
-  std::set<std::string> families;
-  for (const Operator& op : KnownOperators()) families.insert(FamilyOf(op));
-  TESSERA_RETURN_IF_ERROR(FindName("family", family, {families.begin(), families.end()}).status());
-  TESSERA_ASSIGN_OR_RETURN(const Programs programs, ProgramsOf(family, device));
-  const std::map<std::string, Site> sites = ChooseSites(family, programs, seed);
+Population PopulationOf(const Draw& draw, const Programs& programs, uint64_t seed) {
+  const std::map<std::string, Site> sites = ChooseSites(draw.family, programs, seed);
   Population population{InSeededOrder(sites, seed)};
   for (int i = 0; i < std::ssize(population.ids); ++i) {
     const std::string& id = population.ids[i];
-    if (i >= count && std::ranges::count(wanted, id) == 0) continue;
+    if (i >= draw.count && std::ranges::count(draw.wanted, id) == 0) continue;
     const Site& site = sites.at(id);
     const auto& [text, program] = *site.program;
     ir::Function function = program.function;
-    site.fault.plant(function);
+    site.fault->plant(function);
     population.drawn.push_back(
-        {id, StrCat(program.op, ", kernel ", function.properties.name, ", ", site.fault.change),
+        {id, StrCat(program.op, ", kernel ", function.properties.name, ", ", site.fault->change),
          text, ir::Emit(function), program.cases});
   }
   return population;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Population>> DrawMutants(const Draw& draw, const DeviceInfo& device) {
+  std::set<std::string> families;
+  for (const Operator& op : KnownOperators()) families.insert(FamilyOf(op));
+  TESSERA_RETURN_IF_ERROR(
+      FindName("family", draw.family, {families.begin(), families.end()}).status());
+  TESSERA_ASSIGN_OR_RETURN(const Programs programs, ProgramsOf(draw, device));
+  std::vector<Population> populations;
+  populations.reserve(draw.seeds.size());
+  for (const uint64_t seed : draw.seeds) populations.push_back(PopulationOf(draw, programs, seed));
+  return populations;
 }
 
 }  // namespace tessera::mutation

@@ -28,15 +28,21 @@ struct Mutant {
   std::vector<SizedCase> cases;  // All of the family's that run the program, smallest first.
 };
 
+struct Draw {
+  std::string family;
+  bool ptx = false;  // Whether the faults are in inline PTX, or else in OpenCL C.
+  std::vector<uint64_t> seeds;
+  int count = 0;                    // The first so many ids of each seed are drawn,
+  std::vector<std::string> wanted;  // and those of these that exist.
+};
+
 struct Population {
   std::vector<std::string> ids;  // All of them, in the seed's order. The kinds take turns.
   std::vector<Mutant> drawn;
 };
 
-// Draws the first `count` of a family's ids, and those of `wanted` that exist.
-absl::StatusOr<Population> DrawMutants(const std::string& family, const DeviceInfo& device,
-                                       uint64_t seed, int count,
-                                       const std::vector<std::string>& wanted);
+// One for each seed. Most of the time goes into listing the tier, which the seeds share.
+absl::StatusOr<std::vector<Population>> DrawMutants(const Draw& draw, const DeviceInfo& device);
 
 }  // namespace tessera::mutation
 

@@ -8,14 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from trials import BadInput, Json, Outcome
+from server import BadInput, Json
+from trials import Outcome
 
-GOAL_PERCENT = 98
+GOAL_PERCENT = 99
 # A gap is a real fault that the tier misses, and lowers the score. The other labels mark mutants
 # that are not faults.
 _HARMLESS = ("equivalent", "within_bounds")
 _LABELS = (*_HARMLESS, "gap")
-_COLUMNS = ("pocl", "oclgrind", *_LABELS, "unexplained", "invalid")
+_MISSED = (*_LABELS, "unexplained", "invalid", "untried")
+_COLUMNS = ("pocl", "oclgrind", "gpu", *_MISSED)
 _MOST_CHANGED_LINES = 8
 
 
@@ -71,13 +73,13 @@ class Score:
     def fraction(self) -> tuple[int, int]:
         """Those caught, and the faults."""
         counts = self.counts()
-        caught = counts["pocl"] + counts["oclgrind"]
+        caught = sum(outcome.caught for _, outcome in self.results)
         return caught, caught + counts["gap"] + counts["unexplained"]
 
     def success(self) -> bool:
         caught, faults = self.fraction()
         counts = self.counts()
-        open_questions = counts["unexplained"] + counts["invalid"]
+        open_questions = counts["unexplained"] + counts["invalid"] + counts["untried"]
         return 100 * caught >= GOAL_PERCENT * faults and not open_questions
 
     def stale(self) -> dict[str, str]:
@@ -93,17 +95,19 @@ class Score:
 
     def report(self, everything: bool = False) -> str:
         parts = [
-            self._entry(*result) for result in self.results if everything or not result[1].caught
+            self._entry(mutant, outcome)
+            for mutant, outcome in self.results
+            if everything or outcome.verdict in ("survived", "invalid")
         ]
         parts += [f"stale: {name}: {why}" for name, why in self.stale().items()]
         parts += [self._table("Family", 0), self._table("Kind", 1)]
         caught, faults = self.fraction()
         share = f" ({100 * caught / faults:.1f}%)" if faults else ""
         counts = self.counts()
-        others = ", ".join(f"{counts[column]} {column}" for column in _COLUMNS[2:])
+        others = ", ".join(f"{counts[column]} {column}" for column in _MISSED if counts[column])
         summary = (
             f"{len(self.results)} mutants: {caught} of {faults} faults caught{share}; {others}"
-        )
+        ).rstrip("; ")
         return "\n\n".join([*parts, summary])
 
     def _entry(self, mutant: Json, outcome: Outcome) -> str:
@@ -114,7 +118,7 @@ class Score:
         lines.insert(0, mutant["change"])
         lines.append(f"case, of {len(cases)}: {outcome.case or cases[0]['line']}")
         explanation = self.explanations.get(mutant["id"])
-        lines.append(outcome.message or (explanation.reason if explanation else ""))
+        lines += filter(None, [outcome.message, explanation.reason if explanation else ""])
         column = self.column(mutant, outcome)
         title = f"caught by {column}" if outcome.caught else column
         return f"{title}: {mutant['id']}\n" + textwrap.indent("\n".join(lines).rstrip(), "    ")
@@ -124,7 +128,8 @@ class Score:
         for mutant, outcome in self.results:
             group = groups.setdefault(mutant["id"].split("/")[part_of_id], Counter())
             group[self.column(mutant, outcome)] += 1
-        rows = [f"{title:14}" + "".join(f"  {column}" for column in _COLUMNS)]
+        columns = [column for column in _COLUMNS if self.counts()[column]]
+        rows = [f"{title:14}" + "".join(f"  {column}" for column in columns)]
         for name, group in sorted(groups.items()):
-            rows.append(f"{name:14}" + "".join(f"  {group[c]:{len(c)}}" for c in _COLUMNS))
+            rows.append(f"{name:14}" + "".join(f"  {group[c]:{len(c)}}" for c in columns))
         return "\n".join(rows)

@@ -1,184 +1,163 @@
-"""Runs the mutator's processes: draws mutants, builds them, and tries each against its cases."""
+"""Draws mutants, and tries each against the cases that run its program.
 
+with Servers(work) as servers:
+    trials = Trials(servers, work)
+    [population] = trials.draw("fft", seeds=[1], count=5, wanted=[])
+    outcomes = [trials.outcome(mutant) for mutant in population["drawn"]]
+"""
+
+import contextlib
+import gzip
 import hashlib
 import json
-import os
-import shutil
+import math
 import signal
-import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
+import threading
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from server import MUTATOR, BadInput, Json, Servers
 
-MUTATOR = Path(__file__).parent / "mutator"
-_POCL_DRIVER = Path("/etc/OpenCL/vendors/pocl.icd")
-_OCLGRIND_DRIVER = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
-
-# For a process that waits, and so never uses up a case's processor time.
-_WALL_SECONDS = 3600
-# Oclgrind interprets, so it gets the smallest cases until they add up to this many elements.
-_OCLGRIND_ELEMENTS = 150_000
-_ELEMENTS_FOR_A_CASE = 1_000
+# These change values, and no address or order that Oclgrind could object to.
+_ARITHMETIC_KINDS = ("rounding", "zero_point", "f16_sum")
+# Oclgrind interprets, so it gets the smallest cases until its time is up. Few addresses depend on
+# the data, so one pass of many cases finds more than all passes of a few.
+_GLANCE = {"processor": 1.5, "passes": 1}
+_SEARCHES = ({"processor": 20, "passes": 1}, {"processor": 10})
+_GPU_SECONDS = 30
 _HANGS = "it hangs"
-
-
-class BadInput(Exception):
-    """The run cannot start, or cannot go on."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    verdict: str  # "pocl" or "oclgrind" for the one that caught it, "survived" or "invalid".
+    verdict: str  # The device that caught it, "survived", "invalid" or "untried".
     message: str = ""
     case: str = ""  # The one that failed.
 
     @property
     def caught(self) -> bool:
-        return self.verdict in ("pocl", "oclgrind")
-
-
-def _affordable(cases: Sequence[Json]) -> Iterator[Json]:
-    spent = 0
-    for case in cases:
-        spent += case["elements"] + _ELEMENTS_FOR_A_CASE
-        if spent > _OCLGRIND_ELEMENTS and case is not cases[0]:
-            return
-        yield case
+        return self.verdict in ("pocl", "oclgrind", "gpu")
 
 
 class Trials:
-    """Caches each answer in `directory`, keyed by the mutator's binary and the request."""
+    """Keeps draws and outcomes in `work`, keyed by the mutator's binary and the request."""
 
-    def __init__(self, directory: Path, case_seconds: int = 30) -> None:
-        for driver, package in ((_POCL_DRIVER, "pocl-opencl-icd"), (_OCLGRIND_DRIVER, "oclgrind")):
-            if not driver.exists():
-                raise BadInput(f"{driver} is missing: install the Debian package {package}")
-        self._directory = directory.absolute()
-        self._directory.mkdir(parents=True, exist_ok=True)
-        self._case_seconds = case_seconds
-        self._version = hashlib.sha256(MUTATOR.read_bytes()).hexdigest()
+    def __init__(
+        self, servers: Servers, work: Path, ptx: bool = False, seconds: float = math.inf
+    ) -> None:
+        self._deadline = time.monotonic() + seconds
+        self._servers = servers
+        self._work = work
+        self._ptx = ptx
+        work.mkdir(parents=True, exist_ok=True)
+        self._device = self._answer("gpu" if ptx else "tier", {"task": "describe"})["device"]
+        if ptx and not self._device["nvidia_compute_capability"]:
+            raise BadInput(f"{self._device['name']} runs no inline PTX")
+        self._version = [hashlib.sha256(MUTATOR.read_bytes()).hexdigest(), self._device]
+        self._lock = threading.Lock()
+        self._journal = work / "outcomes.jsonl"
+        self._journal.touch()
+        self._known: dict[str, Outcome] = {}
+        for line in self._journal.read_text().splitlines():
+            with contextlib.suppress(ValueError):  # A killed run may leave half a line.
+                entry = json.loads(line)
+                self._known[entry["key"]] = Outcome(**entry["outcome"])
 
-    def draw(self, family: str, seed: int, count: int, wanted: Sequence[str]) -> Json:
-        """All of a family's `ids`, and the mutants `drawn`: the first `count`, and those wanted."""
-        request = {"task": "draw", "family": family, "seed": seed, "count": count, "wanted": wanted}
-        population = self._recall(request)
-        if population is None:
-            population = self._ask(request)[0]
-            self._keep(request, population)
-        return population
+    def draw(
+        self, family: str, seeds: Sequence[int], count: int, wanted: Sequence[str]
+    ) -> list[Json]:
+        """For each seed all `ids`, and the mutants `drawn`: the first `count`, and those wanted."""
+        request = {"family": family, "seeds": seeds, "count": count, "wanted": wanted}
+        request |= {"task": "draw", "ptx": self._ptx, "device": self._device}
+        path = self._work / f"{family}.{self._key(request)}.json.gz"
+        populations: list[Json]
+        try:
+            populations = json.loads(gzip.decompress(path.read_bytes()))
+        except (OSError, EOFError, ValueError):
+            populations = self._answer("tier", request)["populations"]
+            path.write_bytes(gzip.compress(json.dumps(populations).encode(), compresslevel=1))
+        return populations
 
-    def build(self, mutants: Sequence[Json]) -> None:
-        """Saves time, as a process's first compilation costs several later ones."""
-        new = [mutant for mutant in mutants if self._recall(mutant) is None]
-        answers = self._ask({"task": "build", "mutants": new}) if new else []
-        for mutant, answer in zip(new, answers, strict=True):
-            if answer["error"]:
-                self._keep(
-                    mutant, vars(Outcome("invalid", f"it does not build: {answer['error']}"))
-                )
-
-    def outcome(self, mutant: Json) -> Outcome:
-        """Of a mutant that `build` has seen."""
-        if known := self._recall(mutant):
-            return Outcome(**known)
-        outcome = self._try(mutant, "pocl", mutant["cases"])
-        if outcome.verdict == "survived":
-            outcome = self._try(mutant, "oclgrind", list(_affordable(mutant["cases"])))
-        self._keep(mutant, vars(outcome))
-        return outcome
-
-    def _try(self, mutant: Json, device: str, cases: Sequence[Json]) -> Outcome:
+    def outcome(self, mutant: Json, search: bool = True) -> Outcome:
+        """With `search`, Oclgrind gets more than a glance at a survivor."""
         if mutant["mutated"] == mutant["original"]:
             return Outcome("invalid", "the fault changes nothing in the text")
-        failure = self._first_failure(mutant | {"cases": cases}, device)
-        if failure is None:
-            return Outcome("survived")
-        case, message = failure
-        if device == "oclgrind" and message == _HANGS:  # Too slow to tell, as it ended on pocl.
-            return Outcome("survived")
+        steps: list[tuple[str, Json]] = [("gpu", {"wall": _GPU_SECONDS})]
+        if not self._ptx:
+            steps = [("pocl", {"processor_for_a_pass": 1})]
+            if mutant["id"].split("/")[1] not in _ARITHMETIC_KINDS:
+                steps += [("oclgrind", limits) for limits in (_GLANCE, *(_SEARCHES * search))]
+        for device, limits in steps:
+            outcome = self._remembered(self._try, mutant, device, limits)
+            if outcome.verdict != "survived":
+                break
+        return outcome
+
+    def _remembered(
+        self, run: Callable[[Json, str, Json], Outcome], mutant: Json, device: str, limits: Json
+    ) -> Outcome:
+        key = self._key([mutant, device, limits])
+        if key in self._known:
+            return self._known[key]
+        start = time.monotonic()
+        if start > self._deadline:
+            return Outcome("untried")
+        outcome = self._known[key] = run(mutant, device, limits)
+        entry = {"id": mutant["id"], "device": device, "outcome": vars(outcome), "key": key}
+        with self._lock, self._journal.open("a") as journal:
+            journal.write(
+                json.dumps(entry | {"seconds": round(time.monotonic() - start, 2)}) + "\n"
+            )
+        return outcome
+
+    def _try(self, mutant: Json, device: str, limits: Json) -> Outcome:
+        case, message = self._last_case(mutant, device, limits)
+        # Oclgrind's time is a budget, and the mutant has ended on pocl.
+        if not message or (device == "oclgrind" and message == _HANGS):
+            whole = not message and case == mutant["cases"][-1]
+            ran = f"{device} had time for {mutant['cases'].index(case) + 1} of the cases"
+            return Outcome("survived", "" if whole else ran)
         if "clBuildProgram" in message:
             return Outcome("invalid", f"it does not build on {device}: {message}", case["line"])
+        # A hang counts only if the case is far quicker without the fault.
+        control = limits | {"processor": 0}
+        if device == "pocl":
+            control["processor_for_a_pass"] /= 4 if message == _HANGS else 0.01
         unmutated = mutant | {"mutated": mutant["original"], "cases": [case]}
-        if innocent := self._first_failure(unmutated, device):
-            why = f"on {device} the case fails without the fault too: {innocent[1]}"
+        innocent = self._last_case(unmutated, device, control)[1]
+        if innocent == message == _HANGS and limits["processor_for_a_pass"] < 16:
+            slower = {"processor_for_a_pass": 4 * limits["processor_for_a_pass"]}
+            return self._try(mutant, device, slower)
+        if innocent:
+            why = f"on {device} the case fails without the fault too: {innocent}"
             return Outcome("invalid", why, case["line"])
         return Outcome(device, message, case["line"])
 
-    def _first_failure(self, mutant: Json, device: str) -> tuple[Json, str] | None:
-        selector = "Portable Computing Language" if device == "pocl" else device
-        request = {
-            "task": "check",
-            "mutant": mutant,
-            "device": selector,
-            "seconds": self._case_seconds,
-        }
-        process = self._run(request, with_oclgrind=device == "oclgrind")
-        answers = [json.loads(line) for line in process.stdout.splitlines()]
-        started = sum("started" in answer for answer in answers)
-        if process.returncode > 0 or not started:
-            raise BadInput(f"{mutant['id']}: the mutator failed: {process.stderr.strip()}")
-        message = answers[-1].get("failure")
-        if not message and process.returncode < 0:
-            cause = signal.Signals(-process.returncode)
-            message = _HANGS if cause == signal.SIGPROF else f"it crashes with {cause.name}"
-        return (mutant["cases"][started - 1], message) if message else None
+    def _last_case(self, mutant: Json, device: str, limits: Json) -> tuple[Json, str]:
+        """The last case that started, and its failure, if any."""
+        request = {"task": "check", "mutant": mutant, "device": self._device, "limits": limits}
+        reply = self._servers.ask(device, request)
+        started = sum("started" in answer for answer in reply.answers)
+        if reply.status == -signal.SIGALRM:
+            self._deadline = 0
+            raise BadInput(f"{mutant['id']}: a case did not end on the GPU, so no more are tried")
+        if not started:
+            raise BadInput(f"{mutant['id']}: the mutator ended with {reply.status}")
+        message = reply.answers[-1].get("failure", "")
+        if not message and reply.status == -signal.SIGPROF:
+            message = _HANGS
+        elif not message and reply.status != 0:
+            cause = signal.Signals(-reply.status).name if reply.status < 0 else reply.status
+            message = f"it crashes with {cause}"
+        return mutant["cases"][started - 1], message
 
-    def _ask(self, request: Json) -> list[Json]:
-        process = self._run(request)
-        if process.returncode != 0:
-            raise BadInput(f"the mutator ended with {process.returncode}: {process.stderr.strip()}")
-        return [json.loads(line) for line in process.stdout.splitlines()]
+    def _answer(self, device: str, request: Json) -> Json:
+        reply = self._servers.ask(device, request)
+        if reply.status != 0:
+            raise BadInput(f"the mutator ended with {reply.status} at the task {request['task']}")
+        return reply.answers[0]
 
-    def _run(self, request: Json, with_oclgrind: bool = False) -> subprocess.CompletedProcess[str]:
-        with tempfile.TemporaryDirectory(dir=self._directory) as scratch:
-            shutil.copy(_POCL_DRIVER, scratch)
-            environment = {"TESSERA_CACHE_DIR": str(self._directory / "programs")} | os.environ
-            if with_oclgrind:
-                Path(scratch, "oclgrind.icd").write_text(f"{_OCLGRIND_DRIVER}\n")
-                # A shared cache may hold its programs as built with other options.
-                environment["TESSERA_CACHE_DIR"] = f"{scratch}/programs"
-            environment |= {
-                "OCL_ICD_VENDORS": scratch,
-                "POCL_CACHE_DIR": f"{scratch}/pocl",
-                "POCL_WORK_GROUP_SPECIALIZATION": "0",
-                "OCLGRIND_LOG": f"{scratch}/oclgrind.log",
-                # It cannot run all that the optimiser makes.
-                "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
-                "OCLGRIND_DATA_RACES": "1",
-                "OCLGRIND_MAX_ERRORS": "1",
-                "OCLGRIND_NUM_THREADS": "1",
-                # Room for whatever was planned for pocl.
-                "OCLGRIND_LOCAL_MEM_SIZE": str(2**22),
-                "OCLGRIND_MAX_WGSIZE": "4096",
-            }
-            try:
-                return subprocess.run(
-                    [MUTATOR],
-                    input=json.dumps(request),
-                    env=environment,
-                    capture_output=True,
-                    text=True,
-                    errors="replace",
-                    timeout=_WALL_SECONDS,
-                )
-            except subprocess.TimeoutExpired as expired:
-                so_far = (expired.stdout or b"").decode()
-                return subprocess.CompletedProcess([MUTATOR], -signal.SIGPROF, so_far, _HANGS)
-
-    def _path(self, question: Json) -> Path:
-        digest = hashlib.sha256(json.dumps([self._version, question]).encode()).hexdigest()
-        return self._directory / f"{digest[:32]}.json"
-
-    def _recall(self, question: Json) -> Json | None:
-        try:
-            answer: Json = json.loads(self._path(question).read_text())
-        except (FileNotFoundError, ValueError):  # A killed run may leave half a file.
-            return None
-        return answer
-
-    def _keep(self, question: Json, answer: Json) -> None:
-        self._path(question).write_text(json.dumps(answer))
+    def _key(self, question: object) -> str:
+        return hashlib.sha256(json.dumps([self._version, question]).encode()).hexdigest()[:24]
