@@ -79,8 +79,9 @@ std::optional<Problem> Rebuilt(const Problem& old, const Operator& op, const Sha
     (output.quantization = old.tensor(slot).quantization).scales.resize(1);
   }
   const TensorInfo* dst = old.Find(kOutputShape);
-  const bool residual =
-      dst && shapes.contains("residual") && old.tensor("residual").shape == dst->shape;
+  const bool residual = dst && shapes.contains("residual") &&
+                        old.tensor("residual").shape == dst->shape &&
+                        std::ranges::count(ShapeRules(op).PatternsOf("residual"), kOutputShape) > 0;
   for (const auto& [slot, shape] : shapes) {
     if ((!residual || slot != "residual") && !reshape(slot, shape)) return std::nullopt;
   }

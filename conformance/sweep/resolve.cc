@@ -68,7 +68,8 @@ class Resolver {
     }
     std::set<std::string> absent;
     for (const auto& [name, word] : words_) {
-      if (word.key->kind == kShape && word.text == "no") absent.insert(name);
+      if (word.key->kind == kShape && word.text == "no" && !word.key->all.empty())
+        absent.insert(name);
     }
     std::erase_if(words_, [&](const auto& word) { return absent.contains(word.second.key->slot); });
     return absl::OkStatus();
@@ -112,13 +113,13 @@ class Resolver {
       if (text == "all" || absl::StrContains(text, '*'))
         variant_pattern_ = text == "all" ? "*" : word.text;
       word.of_case = variant_pattern_.empty() && text != "default";
-    } else if (key.kind == kShape && text == "yes") {
+    } else if (key.kind == kShape && text == "yes" && !key.all.empty()) {
       word.of_case = false;
     } else if (key.kind == kDimension ||
                (key.kind != kText && key.kind != kOwnName && !IsLiteral(text))) {
       TESSERA_ASSIGN_OR_RETURN(const Dims values, Calculate(text, 0));
       if (key.kind != kIntegers && std::ranges::any_of(values, [](int64_t n) { return n < 0; }))
-        return absl::FailedPreconditionError("an extent is negative");
+        return absl::FailedPreconditionError(Quote(text) + " is negative; a range is written 1..9");
       word.text = key.kind == kIntegers ? absl::StrJoin(values, ",") : FormatDims(values);
       if (key.kind == kDimension) dimensions_[name] = values;
     }

@@ -154,6 +154,8 @@ class SweepLine::Parser {
   absl::StatusOr<Node> Values(const std::string& name, const Key& key, absl::string_view text) {
     std::vector<Node> values;
     for (const auto value : absl::StrSplit(text, absl::ByAnyChar(key.has_commas ? "|" : "|,"))) {
+      if (absl::StrContains(value, '='))
+        return InvalidArgument(Quote(text), " has a second '='; a '|' between words needs spaces");
       if (value == "all" && !key.all.empty() && std::ranges::count(key.all, "all") == 0) {
         for (const std::string& one : key.all) values.push_back({one});
       } else if (value == "all" && key.all.empty()) {

@@ -125,6 +125,7 @@ TEST(Sweep, NamesTheLineAndCauseOfAMistake) {
            {"softmax src=2 N=1,2", "nothing uses the name 'N'"},
            {"softmax src=9..1", "is empty"},
            {"softmax {src=2 | src=3", "has no '}'"},
+           {"softmax src=2 {log=1|beta=2}", "needs spaces"},
            {"softmax src=$n", "no 'let'"},
            {"softmax src=2,3 axis=4", "no combination is legal"},
            {"gemm m=1..9999 n=1..9999 k=1..9999", "the limit is 500000"}})
