@@ -247,10 +247,6 @@ absl::StatusOr<SweepLine> SweepLine::Parse(absl::string_view text,
 
 double SweepLine::combinations() const { return CombinationsOf(*root_); }
 
-std::string SweepLine::WordsAt(std::span<const int64_t> picks) const {
-  return Words([&](size_t axis) { return picks[axis]; });
-}
-
 std::string SweepLine::Words(absl::FunctionRef<int64_t(size_t axis)> pick) const {
   std::string words;
   Spell(*root_, pick, words);

@@ -2,7 +2,7 @@
 // then gives the words of any one combination, without walking the others:
 //
 //   "gemm m=1..3 n=8 k=8 {bias=yes | }" has two axes, of sizes 3 and 2.
-//   line.WordsAt({2, 0}) is "gemm m=3 n=8 k=8 bias=yes", which resolve.h makes a case of.
+//   The picks 2 and 0 give "gemm m=3 n=8 k=8 bias=yes", which resolve.h makes a case of.
 
 #ifndef TESSERA_CONFORMANCE_SWEEP_SWEEP_LINE_H_
 #define TESSERA_CONFORMANCE_SWEEP_SWEEP_LINE_H_
@@ -48,8 +48,6 @@ class SweepLine {
   // The same line with this word added. None if it has the key anywhere.
   std::optional<SweepLine> WithDefault(const std::string& key, absl::string_view value) const;
 
-  // `picks` has an index for each axis.
-  std::string WordsAt(std::span<const int64_t> picks) const;
   // Calls `pick` with each axis that is not idle, in order.
   std::string Words(absl::FunctionRef<int64_t(size_t axis)> pick) const;
 

@@ -23,6 +23,7 @@
 #include "tools/commands/commands.h"
 #include "tools/commands/shared/case_session.h"
 #include "tools/commands/shared/check_reporting.h"
+#include "tools/commands/shared/user_files.h"
 #include "tools/io/bench_json.h"
 #include "tools/io/cases.h"
 #include "tools/io/console.h"
@@ -209,6 +210,10 @@ absl::StatusOr<ExitStatus> RunBench(const CommonFlags& common, const BenchFlags&
     TESSERA_RETURN_IF_ERROR(CheckDistinctFrom("--json", flags.json, read));
   TESSERA_RETURN_IF_ERROR(CheckMayOverwrite("--json", flags.json));
   TESSERA_ASSIGN_OR_RETURN(const CaseSession session, CaseSession::Open(common));
+  std::vector<Case> cases;
+  cases.reserve(session.cases().size());
+  for (const NamedCase& c : session.cases()) cases.push_back(c.value);
+  TESSERA_RETURN_IF_ERROR(CheckUsersKernelsBuild(session.context(), cases));
   PrintDevice(session.context().info());
   PrintUnsupported(session.unsupported());
   return Benchmark(session, common, flags).Run();
