@@ -19,14 +19,23 @@ need_debian() {
   } >&2 </dev/null || die "could not install ${missing[*]}"
 }
 
-# unpack_debian ARCHITECTURE FOLDER PACKAGE...
+# unpack_debian ARCHITECTURE[/SUITE] FOLDER PACKAGE...
 # Unpacks the packages and all that they depend on. It needs no root, and dpkg knows nothing of them.
 unpack_debian() {
-  local state=$2/apt file
-  local apt=(apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1"
+  local state=$2/apt architecture=${1%/*} file mirror
+  local apt=(apt-get -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture"
     -o "APT::Sandbox::User=$(id -un)" -o "Dir::State::lists=$state/lists" -o "Dir::Cache=$state"
     -o Dir::Cache::archives=archives -o Dir::State::status=/dev/null -o Debug::NoLocking=1)
   mkdir -p "$state"/{lists,archives}/partial
+  if [[ $1 == */* ]]; then
+    # Another suite comes from the mirror of the machine's own.
+    # shellcheck disable=SC2016  # apt expands it.
+    read -r mirror < <(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+      "Release: $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)")
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror ${1#*/} main" \
+      >"$state/sources.list"
+    apt+=(-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=-)
+  fi
   "${apt[@]}" update
   "${apt[@]}" install --download-only --no-install-recommends -y "${@:3}" >/dev/null
   for file in "$state"/archives/*.deb; do dpkg-deb --extract "$file" "$2"; done

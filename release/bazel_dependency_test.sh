@@ -32,7 +32,12 @@ tessera_repositories()
     for name in ("abseil", "eigen", "json", "opencl", "protobuf", "protoc", "xxhash")
 ]
 END
+echo 'softmax src=2x1..3 log=all' >own.sweep
 cat >BUILD.bazel <<'END'
+load("@tessera//bazel:sweep.bzl", "tessera_sweep_test")
+
+tessera_sweep_test(name = "sweep_test", srcs = ["own.sweep"], shard_count = 2)
+
 cc_binary(
     name = "gather",
     srcs = ["gather.cc", "core/status.h"],
@@ -46,7 +51,7 @@ END
 options=(--noenable_bzlmod --color=no --curses=no --show_progress_rate_limit=30 "$@")
 # The sandbox would hide a cache folder that lies in /tmp.
 options+=(--noincompatible_sandbox_hermetic_tmp)
-bazel build "${options[@]}" --nobuild @tessera//:tessera @tessera//tessera{,/ops}:all @tessera//tools:tessera
+bazel build "${options[@]}" --nobuild //:sweep_test @tessera//:tessera @tessera//tessera{,/ops}:all @tessera//tools:tessera
 bazel build "${options[@]}" //:gather
 # The locked pocl needs a newer libstdc++ than the machine's compiler may have linked.
 printed=$(TESSERA_LOADER=$(need loader) TESSERA_DRIVER=$(need pocl) TESSERA_CACHE_DIR=$scratch/cache \
