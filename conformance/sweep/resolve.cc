@@ -164,13 +164,16 @@ class Resolver {
     if (wanted.empty() && dimensions_.empty()) return absl::OkStatus();
     TESSERA_ASSIGN_OR_RETURN(const Operator op, ParseAttributes(Line(), {&op_, 1}));
     const ShapeRules rules(op);
+    Names spelled = rules.attributes();  // What the line's own shapes say.
     Names names = dimensions_;
-    names.insert(rules.attributes().begin(), rules.attributes().end());
+    names.insert(spelled.begin(), spelled.end());
     for (const Slot& slot : op_.signature().slots) {
       const auto word = words_.find(slot.name);
       if (word == words_.end() || !word->second.of_case || slot.role == Slot::Role::kOutput)
         continue;
-      rules.Read(slot.name, ParseDims(word->second.text).value_or(Dims()), names);
+      const Dims shape = ParseDims(word->second.text).value_or(Dims());
+      rules.Read(slot.name, shape, names);
+      rules.Read(slot.name, shape, spelled);
     }
     for (const auto& [name, fallback, is_shape] : rules.dimensions()) {
       if (!is_shape && names.contains(name) && names.at(name).size() != 1)
@@ -180,8 +183,13 @@ class Resolver {
     }
     for (const std::string& slot : wanted) TESSERA_RETURN_IF_ERROR(AddShape(rules, slot, names));
     for (const auto& [name, value] : dimensions_) {
-      if (!used_.contains(name))
+      if (used_.contains(name)) continue;
+      if (!spelled.contains(name))
         return InvalidArgument(op_.name(), ": no shape follows from ", name, " on this line");
+      if (spelled.at(name) != value)
+        return Illegal(InvalidArgument(op_.name(), ": ", name, " is ", FormatDims(value),
+                                       ", but the line's shapes make it ",
+                                       FormatDims(spelled.at(name))));
     }
     return absl::OkStatus();
   }

@@ -82,7 +82,7 @@ TEST(SweepLines, DeriveShapesFromNames) {
   for (const auto& [sweep, line] : std::vector<std::pair<const char*, const char*>>{
            {"gemm batch=2x3 m=4 n=5 k=6 transpose_a=true c=mx1 bias=yes",
             "gemm a=2x3x6x4 b=2x3x6x5 transpose_a=1 c=4x1 bias=5"},
-           {"gemm a=4x8 n=3 bias=no bias_constant=1", "gemm a=4x8 b=8x3"},
+           {"gemm a=4x8 m=4 n=3 bias=no bias_constant=1", "gemm a=4x8 b=8x3"},
            {"matmul k=5 n=2", "matmul a=5 b=5x2"},
            {"conv2d h=5 w=6 c=4 o=2*c kh=3 pad=kh/2 groups=2 layout=nchw residual=yes",
             "conv2d src=1x4x5x6 weights=8x2x3x3 pad=1 groups=2 layout=nchw residual=1x8x5x6"},
@@ -119,7 +119,8 @@ TEST(Sweep, NamesTheLineAndCauseOfAMistake) {
            {"softmax src=2 dtype=f16,f61", "'f61'"},
            {"gemm m=1,2 n=2 k=2 transpose_c=1", "unknown key 'transpose_c'"},
            {"gemm m=1,2 n=2", "needs the dimension k"},
-           {"gemm a=2x2 b=2x2 m=1,2", "no shape follows from m"},
+           {"pool h=1,2 c=2", "no shape follows from h"},
+           {"gemm a=4x2 n=2 m=3", "m is 3, but the line's shapes make it 4"},
            {"gemm m=2 n=2 k=2 variant=native,natve", "unknown family 'natve'"},
            {"softmax src=N N=M M=N", "depends on itself"},
            {"softmax src=2 N=1,2", "nothing uses the name 'N'"},
