@@ -189,4 +189,9 @@ std::string KnownFailures::ReasonFor(absl::string_view line) const {
   return "";
 }
 
+void KnownFailures::Mark(std::span<Result> results) const {
+  for (Result& result : results)
+    result.known_failure = result.outcome == Outcome::kSkipped ? "" : ReasonFor(result.line);
+}
+
 }  // namespace tessera::conformance

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/device_info.h"
+#include "conformance/check/result.h"
 #include "core/ops/operator.h"
 
 namespace tessera::conformance {
@@ -31,6 +32,9 @@ class KnownFailures {
   // The reason of a `line:` that is the case's, or else of the first pattern that matches. Empty if
   // there is neither.
   std::string ReasonFor(absl::string_view line) const;
+
+  // Sets each result's known_failure. A skipped case has none.
+  void Mark(std::span<Result> results) const;
 
  private:
   class Parser;

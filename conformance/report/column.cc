@@ -237,10 +237,40 @@ const Report& Column::RunOf(const Result& result) const {
   });
 }
 
+bool Column::IsEmptyShard() const {
+  return results.empty() && std::ssize(runs) < first().shard_count && first().unchecked == 0;
+}
+
 std::string Column::Narrowing() const {
   std::set<std::string> selections;
   for (const Report* run : runs) selections.insert(ShellWords(run->selection));
   return selections.contains("") ? "" : absl::StrJoin(selections, "; ");
+}
+
+std::string Column::Origins(std::string Origin::* field) const {
+  std::set<absl::string_view> values;
+  for (const Report* run : runs) values.insert(run->origin.*field);
+  values.erase("");
+  // Each shard has a date of its own, so only the first and the last are given.
+  if (field == &Origin::date && values.size() > 1)
+    return absl::StrCat(*values.begin(), " to ", *values.rbegin());
+  return absl::StrJoin(values, ", ");
+}
+
+std::string Column::Heading() const {
+  std::vector<std::string> facts;
+  for (const auto& [name, value] : {std::pair("driver ", first().device.driver_version),
+                                    {"Tessera ", Origins(&Origin::version)},
+                                    {"", Origins(&Origin::date)},
+                                    {"on ", Origins(&Origin::host)}}) {
+    if (!value.empty()) facts.push_back(name + value);
+  }
+  return facts.empty() ? label : absl::StrCat(label, " (", absl::StrJoin(facts, ", "), ")");
+}
+
+void Column::FindGroups() {
+  // A model's first failure explains the later ones: see Blame.
+  if (first().model.empty()) groups = GroupFailures(results);
 }
 
 std::string Column::Counts() const {
@@ -251,6 +281,18 @@ std::string Column::Counts() const {
     absl::StrAppend(&counts, "; unexpected passes: ", summary.unexpected_passes);
   if (summary.passed + summary.failed == 0) absl::StrAppend(&counts, "; nothing was checked");
   return counts;
+}
+
+GroupNumbers NumberGroups(std::span<const Column> columns) {
+  GroupNumbers numbers;
+  for (const Column& column : columns) {
+    int number = 0;
+    for (const FailureGroup& group : column.groups) {
+      ++number;
+      for (const Result* failure : group.failures) numbers[failure] = number;
+    }
+  }
+  return numbers;
 }
 
 std::string ColumnKey(const Report& run) {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "conformance/report/json_fields.h"
 #include "conformance/report/result_json.h"
+#include "conformance/report/skips.h"
 #include "core/status.h"
 
 namespace tessera::conformance {
@@ -20,6 +21,7 @@ namespace {
 
 constexpr int kOneRun = 1;
 constexpr int kSeveralRuns = 2;
+constexpr char kUsualCommand[] = "tessera";
 constexpr int kDeepestNesting = 32;
 constexpr int kMostKeys = 1000;
 constexpr int kMostListed = 50'000;  // Other than results.
@@ -78,8 +80,21 @@ void AppendWithList(std::string& text, const Json& object, absl::string_view key
   text += "\n]}";
 }
 
-void AppendRun(std::string& text, Json json, const Report& run) {
+// Both follow from the results, so a reader finds them anew.
+void AddGroupsAndSkips(const Column& column, Json& json) {
+  if (!column.groups.empty()) json["groups"] = GroupsToJson(column.groups);
+  for (const SkipCount& count : CountSkips(column.results))
+    json["skips"].push_back({{"reason", count.reason}, {"cases", count.cases}});
+}
+
+// `alone` is the run's column, if the report has no other run.
+void AppendRun(std::string& text, Json json, const Report& run, const GroupNumbers& groups,
+               const Column* alone = nullptr) {
   json["seed"] = run.seed;
+  for (const auto& [key, field] : kOriginTexts) {
+    if (!(run.origin.*field).empty()) json[key] = run.origin.*field;
+  }
+  if (run.command != kUsualCommand) json["command"] = run.command;
   for (const auto& [key, field] : kOptionalRunTexts) {
     if (!(run.*field).empty()) json[key] = run.*field;
   }
@@ -93,11 +108,14 @@ void AppendRun(std::string& text, Json json, const Report& run) {
   json["device"]["target"] = std::string(NameOf(run.device.target));
   for (const auto& [name, version] : run.dependencies) json["dependencies"][name] = version;
   json["summary"] = ToJson(Summary::Of(run.results));
+  if (alone != nullptr) AddGroupsAndSkips(*alone, json);
   for (const Goal& goal : run.goals) json["goals"].push_back(ToJson(goal));
   AppendWithList(text, json, "results", run.results, [&](const Result& result) {
     Json item = ResultToJson(result);
     if (result.outcome == Outcome::kFailed && !result.line.empty())
-      item["repro"] = ReproCommand(result, run.seed, run.repro_flags);
+      item["repro"] = run.Repro(result.line);
+    if (const auto group = groups.find(&result); group != groups.end())
+      item["group"] = group->second;
     text += FormatJson(item);
   });
 }
@@ -125,6 +143,8 @@ absl::StatusOr<Report> RunFromJson(const Json& json, std::vector<Result> results
                 .results = std::move(results),
                 .unchecked = fields.Count("unchecked"),
                 .dependencies = {}};
+  for (const auto& [key, field] : kOriginTexts) run.origin.*field = fields.Text(key);
+  run.command = json.contains("command") ? fields.Text("command") : kUsualCommand;
   for (const auto& [key, field] : kOptionalRunTexts) run.*field = fields.Text(key);
   for (const auto& [key, field] : kOptionalLists) run.*field = fields.Texts(key);
   for (const Json& item : fields.List("goals")) {
@@ -255,11 +275,12 @@ std::string ReportJson(std::span<const Column> columns) {
   std::vector<const Report*> runs;
   for (const Column& column : columns)
     runs.insert(runs.end(), column.runs.begin(), column.runs.end());
+  const GroupNumbers groups = NumberGroups(columns);
   std::string text;
   Json json;
   json["tessera_report"] = runs.size() == 1 ? kOneRun : kSeveralRuns;
   if (runs.size() == 1) {
-    AppendRun(text, json, *runs.front());
+    AppendRun(text, json, *runs.front(), groups, &columns.front());
   } else {
     for (const Column& column : columns) {
       Json& item = json["columns"].emplace_back();
@@ -267,8 +288,10 @@ std::string ReportJson(std::span<const Column> columns) {
       item["success"] = column.success();
       item["summary"] = ToJson(column.summary);
       item["gaps"] = column.gaps;
+      AddGroupsAndSkips(column, item);
     }
-    AppendWithList(text, json, "runs", runs, [&](const Report* run) { AppendRun(text, {}, *run); });
+    AppendWithList(text, json, "runs", runs,
+                   [&](const Report* run) { AppendRun(text, {}, *run, groups); });
   }
   text += "\n";
   return text;

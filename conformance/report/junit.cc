@@ -8,48 +8,17 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "conformance/report/result_json.h"
+#include "conformance/report/markup.h"
 
 namespace tessera::conformance {
 namespace {
-
-// XML has no way to write most control characters or two noncharacters, not even escaped.
-std::string XmlText(absl::string_view bytes) {
-  constexpr char kReplacement[] = "\uFFFD";
-  std::string text;
-  bool ascii = true;
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    ascii = ascii && byte < 0x80;
-    if (byte >= ' ' || c == '\t' || c == '\n' || c == '\r') {
-      text += c;
-    } else {
-      text += kReplacement;
-    }
-  }
-  if (ascii) return text;
-  return absl::StrReplaceAll(ValidUtf8(text), {{"\uFFFE", kReplacement}, {"\uFFFF", kReplacement}});
-}
-
-// For an element's text or an attribute's value. Parsers would turn bare white space into spaces.
-std::string Escaped(absl::string_view bytes) {
-  return absl::StrReplaceAll(XmlText(bytes), {{"&", "&amp;"},
-                                              {"<", "&lt;"},
-                                              {">", "&gt;"},
-                                              {"\"", "&quot;"},
-                                              {"\t", "&#9;"},
-                                              {"\n", "&#10;"},
-                                              {"\r", "&#13;"}});
-}
 
 double Finite(double seconds) { return std::isfinite(seconds) ? seconds : 0; }
 
 std::string Details(const Result& result, const Column& column) {
   std::string details = result.message;
   if (!result.line.empty()) {
-    const Report& run = column.RunOf(result);
-    absl::StrAppend(&details, "\n", ReproCommand(result, run.seed, run.repro_flags));
+    absl::StrAppend(&details, "\n", column.RunOf(result).Repro(result.line));
   }
   if (!result.shrunk_line.empty()) absl::StrAppend(&details, "\nShrunk to: ", result.shrunk_line);
   if (!result.saved_in.empty()) absl::StrAppend(&details, "\nSaved in: ", result.saved_in);
@@ -109,7 +78,8 @@ std::string ReportJunit(std::span<const Column> columns) {
     const Result gaps = {
         .name = "the run is complete",
         .message = column.gaps.empty() ? "nothing was checked" : absl::StrJoin(column.gaps, "; ")};
-    if (!column.gaps.empty() || column.summary.passed + column.summary.failed == 0)
+    if (!column.gaps.empty() ||
+        (column.summary.passed + column.summary.failed == 0 && !column.IsEmptyShard()))
       groups["gaps"].push_back(&gaps);
     for (const auto& [group, results] : groups) AppendSuite(text, column, group, results);
   }

@@ -14,9 +14,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "conformance/groups/features.h"
 #include "conformance/report/json_fields.h"
 #include "conformance/report/result_json.h"
 #include "conformance/report/rows.h"
+#include "conformance/report/skips.h"
 #include "core/math.h"
 
 namespace tessera::conformance {
@@ -57,6 +59,11 @@ Json HeatMapData(const HeatMap& map) {
   return json;
 }
 
+std::string WorstText(const WorstElement& worst) {
+  return absl::StrCat(worst.slot, "[", absl::StrJoin(worst.index, ", "), "] is ", worst.got,
+                      ", and should be within ", worst.bound, " of ", worst.expected);
+}
+
 Json Facts(const Column& column) {
   const Report& run = column.first();
   const DeviceInfo& device = run.device;
@@ -75,6 +82,9 @@ Json Facts(const Column& column) {
   facts["Narrowed by"] = column.Narrowing();
   facts["Shards"] = absl::StrJoin(shards, ", ");
   facts["Seed"] = absl::StrCat(run.seed);
+  facts["Tessera"] = column.Origins(&Origin::version);
+  facts["Date"] = column.Origins(&Origin::date);
+  facts["Host"] = column.Origins(&Origin::host);
   facts["Built with"] =
       absl::StrJoin(run.dependencies, ", ", [](std::string* out, const DependencyVersion& d) {
         absl::StrAppend(out, d.name, " ", d.version);
@@ -98,10 +108,13 @@ std::vector<std::string> Notes(const Column& column) {
 class Packer {
  public:
   Packer(std::span<const Column> columns, const ListSavedFiles& saved_files)
-      : columns_(columns), saved_files_(saved_files), rows_(AlignRows(columns)) {
+      : columns_(columns),
+        saved_files_(saved_files),
+        rows_(AlignRows(columns)),
+        groups_(NumberGroups(columns)) {
     for (const Column& column : columns) {
       for (const Report* run : column.runs)
-        commands_[run] = ReproPrefix(run->seed, run->repro_flags);
+        commands_[run] = ReproPrefix(run->seed, run->repro_flags, run->command);
     }
   }
 
@@ -117,7 +130,7 @@ class Packer {
   }
 
  private:
-  using Kind = std::array<int64_t, 6>;
+  using Kind = std::array<int64_t, 7>;
 
   int64_t Text(absl::string_view text) {
     const auto [found, is_new] = text_indices_.try_emplace(text, texts_.size());
@@ -126,26 +139,32 @@ class Packer {
   }
 
   int64_t KindOf(const Result& result, const Report& run) {
+    const auto group = groups_.find(&result);
     const Kind kind = {StateOf(result),
                        Text(VariantPart(result)),
                        Text(result.family),
                        Text(absl::string_view(result.message).substr(0, kLongestMessage)),
-                       Text(result.known_failure),
-                       Text(commands_.at(&run))};
+                       Text(result.outcome == Outcome::kSkipped ? SkipReasonOf(result.message)
+                                                                : result.known_failure),
+                       Text(commands_.at(&run)),
+                       group == groups_.end() ? 0 : group->second};
     const auto [found, is_new] = kind_indices_.try_emplace(kind, kinds_.size());
     if (is_new) kinds_.push_back(kind);
     return found->second;
   }
 
-  // For each row: its operator, type and name, the number of its problem's words, and those.
+  // For each row: its operator, type, layout, storage and name, the number of its problem's words,
+  // and those.
   std::vector<int64_t> PackRows() {
     std::vector<int64_t> packed;
     for (const Row& row : rows_) {
       const Result& result =
           **std::ranges::find_if(row, [](const Result* cell) { return cell != nullptr; });
       const std::vector<absl::string_view> words = absl::StrSplit(ProblemPart(result), ' ');
+      const std::string layout = LayoutOf(result.line);
       packed.insert(packed.end(),
-                    {Text(result.op), Text(result.dtype), Text(result.name), std::ssize(words)});
+                    {Text(result.op), Text(result.dtype), Text(layout.empty() ? "none" : layout),
+                     Text(StorageOf(result.line)), Text(result.name), std::ssize(words)});
       for (const absl::string_view word : words) packed.push_back(Text(word));
     }
     return packed;
@@ -160,8 +179,11 @@ class Packer {
       extras["folder"] = result.saved_in;
       extras["files"] = saved_files_(result.saved_in);
     }
+    if (result.worst) extras["worst"] = WorstText(*result.worst);
     if (!result.heat_map.cells.empty())
-      extras["heatMap"] = ++heat_maps <= kMostHeatMaps ? HeatMapData(result.heat_map) : Json();
+      extras["heatMap"] = ++heat_maps <= kMostHeatMaps || !result.saved_in.empty()
+                              ? HeatMapData(result.heat_map)
+                              : Json();
     return extras;
   }
 
@@ -169,6 +191,12 @@ class Packer {
     const Column& column = columns_[index];
     std::vector<int64_t> cells;  // For each row: its kind, and its two errors.
     Json extras = Json::array();
+    std::vector<double> times;  // For each row, if any has one: its time and its noise.
+    Json groups = Json::array();
+    for (const FailureGroup& group : column.groups)
+      groups.push_back({{"text", group.Text()},
+                        {"operators", group.Operators()},
+                        {"failures", group.failures.size()}});
     int heat_maps = 0;
     for (size_t i = 0; i < rows_.size(); ++i) {
       const Result* result = rows_[i][index];
@@ -179,6 +207,14 @@ class Packer {
       cells.insert(cells.end(),
                    {KindOf(*result, column.RunOf(*result)), Thousandths(result->element_share),
                     Thousandths(result->rms_share)});
+      if (result->time) {
+        times.resize(2 * rows_.size());
+        times[2 * i] = result->time->us;
+        times[2 * i + 1] = result->time->noise_us;
+      }
+      if (const auto group = groups_.find(result);
+          group != groups_.end() && &column.groups[group->second - 1].example() == result)
+        groups[group->second - 1]["row"] = i;
       if (Json more = Extras(*result, heat_maps); !more.is_null()) {
         more["row"] = i;
         extras.push_back(std::move(more));
@@ -194,7 +230,9 @@ class Packer {
     json["counts"] = column.Counts();
     json["notes"] = Notes(column);
     json["facts"] = Facts(column);
+    json["groups"] = std::move(groups);
     json["goals"] = goals;
+    json["times"] = times;
     json["extras"] = std::move(extras);
     json["cells"] = cells;
     return json;
@@ -203,10 +241,11 @@ class Packer {
   const std::span<const Column> columns_;
   const ListSavedFiles& saved_files_;
   const std::vector<Row> rows_;
+  const GroupNumbers groups_;
   absl::flat_hash_map<const Report*, std::string> commands_;
   // The first text is empty, and the first kind is that of a case that a column lacks.
   Json texts_ = Json::array({""});
-  absl::flat_hash_map<absl::string_view, int64_t> text_indices_ = {{"", 0}};
+  absl::flat_hash_map<std::string, int64_t> text_indices_ = {{"", 0}};
   std::vector<Kind> kinds_ = {Kind{kAbsent}};
   absl::flat_hash_map<Kind, int64_t> kind_indices_;
 };

@@ -19,6 +19,7 @@ std::string ReportPage(std::span<const Column> columns, const ListSavedFiles& sa
 
 // The build joins the files in page/ into this, which lacks only the data.
 const char* ReportPageTemplate();
+const char* ReportPageStyles();
 
 }  // namespace tessera::conformance
 

@@ -39,7 +39,9 @@ void CheckInBrowser(const std::string& name, const std::string& argument = "null
 }
 
 void Write(const std::vector<Report>& runs) {
-  ASSERT_EQ(WriteColumns(JoinRuns(runs).value(), {TestDirectory()}), absl::OkStatus());
+  std::vector<Column> columns = JoinRuns(runs).value();
+  for (Column& column : columns) column.FindGroups();
+  ASSERT_EQ(WriteColumns(columns, {TestDirectory()}), absl::OkStatus());
 }
 
 TEST(ReportPage, FiltersAndSumsUpTwoDevices) {
@@ -58,6 +60,22 @@ TEST(ReportPage, FiltersAndSumsUpTwoDevices) {
   runs[1].goals = {{"gemm", "tiled:m=8", 1, 0}, {"gemm", "tiled:m=16", 0, 0}, {"abs", "map", 1, 0}};
   Write(runs);
   CheckInBrowser("checkTwoDevices");
+}
+
+TEST(ReportPage, LeadsFromGroupsAndStorageToCases) {
+  Report run = RunOn("gpu", {Skipped("abs x=1"), Skipped("abs x=2")});
+  run.results[0].message = "it lacks 10 bytes";
+  run.results[1].message = "it lacks 20 bytes";
+  for (const char* layout : {"", " layout=nchw"}) {
+    const std::string line = absl::StrCat("conv2d dtype=f32 src=1x4x4x4 weights=4x4x4x4", layout);
+    run.results.push_back(Passed(line));
+    run.results.push_back(Failed(line + " src_storage=image2d"));
+  }
+  run.results.push_back(Failed("<img> x=1"));
+  run.results.back().cause = Cause::kCrash;
+  run.results[2].time = {1500, 20};
+  Write({run});
+  CheckInBrowser("checkGroups");
 }
 
 TEST(ReportPage, TextStaysTextInAModelsPageAndInJunit) {

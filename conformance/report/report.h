@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cl/abi/device_info.h"
@@ -13,7 +14,24 @@
 
 namespace tessera::conformance {
 
+// What made a run, when and where. All are empty for a report that does not say.
+struct Origin {
+  static Origin Now();
+
+  std::string version;  // Tessera's.
+  std::string date;     // In UTC, as RFC 3339 writes it.
+  std::string host;
+};
+
+inline constexpr std::pair<const char*, std::string Origin::*> kOriginTexts[] = {
+    {"version", &Origin::version}, {"date", &Origin::date}, {"host", &Origin::host}};
+
 struct Report {
+  // The command that checks a case again as this run did.
+  std::string Repro(const std::string& line) const {
+    return ReproCommand({.line = line}, seed, repro_flags, command);
+  }
+
   DeviceInfo device;
   uint64_t seed = 0;
   std::vector<std::string> repro_flags;  // For ReproCommand.
@@ -34,6 +52,8 @@ struct Report {
   std::vector<DependencyVersion> dependencies = DependencyVersions();
   std::string label;  // The user's name for its column in a merged report, if any.
   std::string path;   // Of the file that it was read from, if any.
+  Origin origin = Origin::Now();
+  std::string command = CommandName();
 };
 
 }  // namespace tessera::conformance

@@ -80,13 +80,14 @@ TEST(ReportJson, KeepsEveryField) {
   ASSERT_EQ(WriteReport(FullReport("é\n"), {TestDirectory()}), absl::OkStatus());
   const std::string text = ReadFile(TestDirectory() + "report.json").value();
   EXPECT_THAT(text, testing::StartsWith(R"({"tessera_report":1,"seed":18446744073709551615,)"));
-  for (const char* word :
-       {"name",    "vendor",  "platform", "version", "driver",  "model", "flags", "tier",
-        "goal",    "library", "label",    "row",     "problem", "op",    "dtype", "family",
-        "message", "reason",  "shrunk",   "folder",  "given",   "chosen"}) {
+  for (const char* word : {"name",   "vendor",  "platform", "version", "driver", "model",   "flags",
+                           "tier",   "goal",    "library",  "label",   "row",    "problem", "op",
+                           "dtype",  "family",  "message",  "reason",  "shrunk", "folder",  "given",
+                           "chosen", "release", "date",     "host",    "tool",   "slot"}) {
     EXPECT_THAT(text, HasSubstr(absl::StrCat("\"", word, "é\\n")));
   }
   EXPECT_THAT(text, HasSubstr(R"("shard_index":1,"shard_count":3,"unchecked":5,)"));
+  EXPECT_THAT(text, HasSubstr(R"("cause":"hang","kernel_us":12.5,"noise_us":0.25,)"));
   EXPECT_EQ(JsonOf(ReadRuns(TestDirectory()).value()), text);
   EXPECT_EQ(ReproCommand({.line = "a'b"}, 1), R"(tessera conform --seed 1 'a'\''b')");
   EXPECT_EQ(ShellWords(std::vector<std::string>{"--op", "a,b", "", "$x y", "it's"}),
@@ -100,6 +101,7 @@ TEST(ReportJson, TheFirstFormatOpensWhole) {
     const std::string again = absl::StrReplaceAll(
         JsonOf(Parse(text).value()), {{"\n", ""},
                                       {R"("shard_index":0,"shard_count":1,"unchecked":0,)", ""},
+                                      {R"("cause":"wrong",)", ""},
                                       {R"(,"known_failures":0,"unexpected_passes":0)", ""}});
     const std::string repro = R"("repro":"tessera conform --seed 7 'abs x=2 variant=map'")";
     EXPECT_EQ(again, absl::StrReplaceAll(kFirstFormat,
@@ -108,7 +110,9 @@ TEST(ReportJson, TheFirstFormatOpensWhole) {
 }
 
 TEST(ReportJson, TheSecondFormatOpensWhole) {
-  EXPECT_EQ(absl::StrReplaceAll(JsonOf(Parse(kSecondFormat).value()), {{"\n", ""}}), kSecondFormat);
+  EXPECT_EQ(absl::StrReplaceAll(JsonOf(Parse(kSecondFormat).value()),
+                                {{"\n", ""}, {R"("cause":"wrong",)", ""}}),
+            kSecondFormat);
 }
 
 TEST(ReportJson, NamesWhatIsWrongWithAFile) {

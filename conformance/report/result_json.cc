@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "conformance/report/json_fields.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -64,6 +65,45 @@ absl::StatusOr<Outcome> ParseOutcome(absl::string_view name) {
   return InvalidArgument("\"outcome\" must be passed, failed or skipped");
 }
 
+// Release 0.1.0 did not write the cause, but its messages show it.
+Cause CauseIn(const Result& failure) {
+  constexpr std::pair<const char*, Cause> kSigns[] = {{"the worker gave no answer", Cause::kHang},
+                                                      {"the worker", Cause::kCrash},
+                                                      {"the case is vacuous", Cause::kUnfit},
+                                                      {"CL_", Cause::kError}};
+  for (const auto& [sign, cause] : kSigns) {
+    if (absl::StrContains(failure.message, sign)) return cause;
+  }
+  return Cause::kWrong;
+}
+
+Cause ParseCause(absl::string_view name, const Result& failure) {
+  using enum Cause;
+  for (const Cause cause : {kUnfit, kWrong, kError, kCrash, kHang}) {
+    if (name == NameOf(cause)) return cause;
+  }
+  return CauseIn(failure);
+}
+
+Json WorstToJson(const WorstElement& worst) {
+  Json json;
+  json["slot"] = worst.slot;
+  json["index"] = std::vector<uint64_t>(worst.index.begin(), worst.index.end());
+  json["got"] = worst.got;
+  json["expected"] = worst.expected;
+  json["bound"] = worst.bound;
+  return json;
+}
+
+absl::StatusOr<WorstElement> WorstFromJson(const Json& json) {
+  JsonFields fields(json, {"slot", "index"});
+  TESSERA_RETURN_IF_ERROR(fields.status());
+  WorstElement worst = {fields.Text("slot"), fields.Counts("index"), fields.Number("got"),
+                        fields.Number("expected"), fields.Number("bound")};
+  TESSERA_RETURN_IF_ERROR(fields.status());
+  return worst;
+}
+
 }  // namespace
 
 Json ResultToJson(const Result& result) {
@@ -79,6 +119,12 @@ Json ResultToJson(const Result& result) {
   for (const auto& [key, field] : kOptionalTexts) {
     if (!(result.*field).empty()) json[key] = result.*field;
   }
+  if (result.outcome == Outcome::kFailed) json["cause"] = std::string(NameOf(result.cause));
+  if (result.time) {
+    json["kernel_us"] = result.time->us;
+    json["noise_us"] = result.time->noise_us;
+  }
+  if (result.worst) json["worst"] = WorstToJson(*result.worst);
   if (result.relative_error) json["relative_error"] = *result.relative_error;
   if (!result.heat_map.cells.empty()) json["heat_map"] = HeatMapToJson(result.heat_map);
   return json;
@@ -95,15 +141,43 @@ absl::StatusOr<Result> ResultFromJson(const Json& json) {
                    .seconds = fields.Number("seconds")};
   for (const auto& [key, field] : kOptionalTexts) result.*field = fields.Text(key);
   if (json.contains("relative_error")) result.relative_error = fields.Number("relative_error");
+  if (json.contains("kernel_us"))
+    result.time = {fields.Number("kernel_us"), fields.Number("noise_us")};
+  const std::string cause = fields.Text("cause");
   const std::string outcome = fields.Text("outcome");
   TESSERA_RETURN_IF_ERROR(fields.status());
   TESSERA_ASSIGN_OR_RETURN(result.outcome, ParseOutcome(outcome));
+  if (result.outcome == Outcome::kFailed) result.cause = ParseCause(cause, result);
+  if (json.contains("worst")) {
+    absl::StatusOr<WorstElement> worst = WorstFromJson(json.at("worst"));
+    TESSERA_RETURN_IF_ERROR(WithContext("\"worst\"", worst.status()));
+    result.worst = *std::move(worst);
+  }
   if (json.contains("heat_map")) {
     absl::StatusOr<HeatMap> map = HeatMapFromJson(json.at("heat_map"));
     TESSERA_RETURN_IF_ERROR(WithContext("\"heat_map\"", map.status()));
     result.heat_map = *std::move(map);
   }
   return result;
+}
+
+Json GroupsToJson(std::span<const FailureGroup> groups) {
+  Json list = Json::array();
+  for (const FailureGroup& group : groups) {
+    Json& json = list.emplace_back();
+    json["text"] = group.Text();
+    json["operators"] = group.Operators();
+    json["exact"] = group.exact();
+    for (const Cause cause : group.causes) json["causes"].push_back(std::string(NameOf(cause)));
+    json["failures"] = group.failures.size();
+    json["matched_failed"] = group.matched_failures;
+    json["matched_passed"] = group.matched_passes;
+    const Result& example = group.example();
+    json["example"] = example.line;
+    if (!example.shrunk_line.empty()) json["shrunk_case"] = example.shrunk_line;
+    if (!example.saved_in.empty()) json["saved_in"] = example.saved_in;
+  }
+  return list;
 }
 
 std::string FormatJson(const Json& json) {

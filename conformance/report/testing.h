@@ -41,6 +41,7 @@ inline Result Failed(const std::string& problem, const std::string& variant = "n
   Result result = Passed(problem, variant, std::numeric_limits<double>::infinity());
   result.outcome = Outcome::kFailed;
   result.message = "an element is wrong";
+  result.cause = Cause::kWrong;
   return result;
 }
 
@@ -57,7 +58,7 @@ inline Result Known(Result result) {
 }
 
 inline Report RunOn(const std::string& device, std::vector<Result> results) {
-  return {.device = {.name = device}, .seed = 42, .results = std::move(results)};
+  return {.device = {.name = device}, .seed = 42, .results = std::move(results), .origin = {}};
 }
 
 // Every field is set, and every text ends with `suffix`.
@@ -79,7 +80,9 @@ inline Report FullReport(const std::string& suffix) {
                    .shard_count = 3,
                    .unchecked = 5,
                    .dependencies = {{"library" + suffix, "1.0" + suffix}},
-                   .label = "label" + suffix};
+                   .label = "label" + suffix,
+                   .origin = {"release" + suffix, "date" + suffix, "host" + suffix},
+                   .command = "tool" + suffix};
   for (const Outcome outcome : {Outcome::kFailed, Outcome::kPassed, Outcome::kSkipped}) {
     report.results.push_back({.name = "row" + suffix,
                               .line = "problem" + suffix + " variant=v" + suffix,
@@ -98,7 +101,10 @@ inline Report FullReport(const std::string& suffix) {
                               .relative_error = 0.5,
                               .known_failure = "reason" + suffix,
                               .shrunk_line = "shrunk" + suffix,
-                              .saved_in = "folder" + suffix});
+                              .saved_in = "folder" + suffix,
+                              .cause = Cause::kHang,
+                              .worst = WorstElement{"slot" + suffix, {1, 2}, 3, 4, 0.5},
+                              .time = KernelTime{12.5, 0.25}});
   }
   return report;
 }

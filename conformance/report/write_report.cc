@@ -119,7 +119,8 @@ absl::Status WriteColumns(std::span<const Column> columns, const ReportFolder& f
 }
 
 absl::Status WriteReport(const Report& report, const ReportFolder& folder) {
-  const Column column = Column::Of(report);
+  Column column = Column::Of(report);
+  column.FindGroups();
   return WriteColumns({&column, 1}, folder);
 }
 

@@ -16,6 +16,7 @@
 #include "cl/ops/registry.h"
 #include "cl/runtime/files.h"
 #include "conformance/runner/journal.h"
+#include "conformance/runner/ledger.h"
 #include "conformance/runner/pool.h"
 #include "conformance/runner/process.h"
 #include "conformance/runner/progress.h"
@@ -188,12 +189,21 @@ TEST_F(RunnerTest, ACrashIsShrunkWithinItsBudget) {
   EXPECT_EQ(Examine(crash, /*seconds=*/0).shrunk_line, "");
 }
 
-TEST(ChooseFailures, PrefersDifferentFaultsAndLeavesKnownOnes) {
-  std::vector<Result> results = {Product("a"), Product("a"), Product("b"),
-                                 Product("c"), Product("d"), Product("a")};
-  results[3].known_failure = "A reason";
-  results[4].outcome = Outcome::kPassed;
-  EXPECT_THAT(ChooseFailures(results, 3), ElementsAre(0, 2, 1));
+TEST_F(RunnerTest, AFailureIsNotShrunkIntoAnotherGroup) {
+  const conformance::Rule short_sums = {
+      {{conformance::Feature::Kind::kDimension, "k"}, conformance::Condition::Test::kAtMost, 1}};
+  Worker worker(options_, nullptr);
+  const Result crash = worker.Check(Product("crash", "a=5x3 b=3x1")).value();
+  EXPECT_EQ(TriageFailure(worker, crash, {.rules = {short_sums}})->shrunk_line,
+            "gemm dtype=f32 a=5x2 b=2x1 variant=crash");
+}
+
+TEST(ChooseFailures, TakesOneOfEachGroupFirst) {
+  const std::vector<Result> results(6);
+  const std::vector<conformance::FailureGroup> groups = {
+      {.failures = {&results[4], &results[0], &results[1]}}, {.failures = {&results[2]}}};
+  EXPECT_THAT(ChooseFailures(results, groups, 3), ElementsAre(4, 2, 0));
+  EXPECT_THAT(ChooseFailures(results, groups, 9), ElementsAre(4, 2, 0, 1));
 }
 
 class JournalTest : public RunnerTest {
@@ -220,6 +230,8 @@ TEST_F(JournalTest, KeepsAllThatCheckingFound) {
   failure.rms_share = 0.25;
   failure.heat_map = {.rows = 1, .columns = 2, .cells = {{1, 0}, {1, 1}}};
   failure.shrunk_line = "small";
+  failure.worst = {"dst", {1, 2}, -std::numeric_limits<double>::infinity(), 0.1, 0.5};
+  failure.time = {12.5, 0.25};
   Result pass = results_[2];
   pass.outcome = Outcome::kPassed;
   pass.element_share = pass.rms_share = pass.seconds = 0.0123456789;
@@ -232,6 +244,8 @@ TEST_F(JournalTest, KeepsAllThatCheckingFound) {
   EXPECT_EQ(results_[0].line, failure.line);
   EXPECT_EQ(results_[0].family, "native");
   EXPECT_EQ(results_[0].element_share, failure.element_share);
+  EXPECT_EQ(results_[0].worst->got, failure.worst->got);
+  EXPECT_EQ(results_[0].time->noise_us, 0.25);
   EXPECT_EQ(results_[2].outcome, Outcome::kPassed);
 }
 
@@ -270,6 +284,33 @@ TEST_F(JournalTest, ADamagedLineIsNoResult) {
   const Journal::Resumed resumed = Resume().value();
   EXPECT_THAT(resumed.checked, ElementsAre(false, true, false));
   EXPECT_EQ(resumed.damaged_lines, 6);
+}
+
+TEST_F(JournalTest, ALedgerResumesBatchesThatWereListedInAnyOrder) {
+  const auto resumed = [&](int damaged) {
+    Ledger ledger({}, {});
+    EXPECT_EQ(ledger.Resume({directory_, {}}, 0).value(), damaged);
+    return ledger;
+  };
+  Ledger first = resumed(0);
+  ASSERT_EQ(first.List(7, {Product("late"), Product("unchecked")}), absl::OkStatus());
+  ASSERT_EQ(first.List(2, {Product("early")}), absl::OkStatus());
+  for (const size_t batch : {7, 2}) {
+    const Task task = first.Unchecked(batch).front();
+    ASSERT_EQ(first.Record(task.index, task.described), absl::OkStatus());
+  }
+  Ledger second = resumed(0);
+  EXPECT_EQ(second.CountUnchecked(), 1);
+  EXPECT_EQ(second.Unchecked(7).front().described.line, Product("unchecked").line);
+  EXPECT_THAT(second.TakeChecked(), ElementsAre(testing::Field(&Result::family, "early"),
+                                                testing::Field(&Result::family, "late")));
+
+  std::string text = ReadFile(path_).value();
+  text[text.find("\"batch\":7")] = '!';
+  std::ofstream(path_) << text;
+  Ledger third = resumed(1);
+  EXPECT_FALSE(third.IsListed(7));
+  EXPECT_THAT(third.TakeChecked(), ElementsAre(testing::Field(&Result::family, "early")));
 }
 
 TEST_F(JournalTest, RefusesAnotherRunAndLosesNothing) {

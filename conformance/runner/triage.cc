@@ -4,7 +4,6 @@
 #include <atomic>
 #include <filesystem>
 #include <mutex>
-#include <set>
 #include <system_error>
 #include <utility>
 
@@ -32,11 +31,19 @@ bool FailsAlike(const Result& result, const Result& original) {
 }
 
 absl::StatusOr<Case> Smallest(Worker& worker, const Case& c, const Result& failure,
-                              double seconds) {
-  const double deadline = Seconds() + seconds;
+                              const TriageOptions& options) {
+  const double deadline = Seconds() + options.seconds;
+  const auto matches = [](const std::string& line) {
+    return [features = conformance::FeaturesOf(line)](const conformance::Rule& rule) {
+      return Matches(rule, features);
+    };
+  };
+  std::vector<conformance::Rule> foreign = options.rules;
+  std::erase_if(foreign, matches(failure.line));
   int candidates = 0;
   absl::Status status;
   Case smallest = conformance::Shrink(c, [&](const Case& candidate) {
+    if (std::ranges::any_of(foreign, matches(FormatCase(candidate)))) return Verdict::kDoesNotFail;
     if (++candidates > kMostCandidates || Seconds() >= deadline) return Verdict::kOutOfBudget;
     const absl::StatusOr<Result> result = worker.Check(conformance::Describe(candidate));
     status = result.status();
@@ -67,16 +74,15 @@ bool HasFiles(const Result& failure, const std::string& report) {
 
 }  // namespace
 
-std::vector<size_t> ChooseFailures(std::span<const Result> results, size_t count) {
+std::vector<size_t> ChooseFailures(std::span<const Result> results,
+                                   std::span<const conformance::FailureGroup> groups,
+                                   size_t count) {
   std::vector<size_t> chosen;
-  std::vector<size_t> repeats;
-  std::set<std::pair<std::string, std::string>> kinds;
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Result& result = results[i];
-    if (result.outcome != Outcome::kFailed || !result.known_failure.empty()) continue;
-    (kinds.emplace(result.op, result.family).second ? chosen : repeats).push_back(i);
+  for (size_t turn = 0; turn < count && chosen.size() < count; ++turn) {
+    for (const conformance::FailureGroup& group : groups) {
+      if (turn < group.failures.size()) chosen.push_back(group.failures[turn] - results.data());
+    }
   }
-  chosen.insert(chosen.end(), repeats.begin(), repeats.end());
   chosen.resize(std::min(chosen.size(), count));
   return chosen;
 }
@@ -85,7 +91,7 @@ absl::StatusOr<Result> TriageFailure(Worker& worker, Result failure, const Triag
   absl::StatusOr<Case> c = ParseCase(failure.line, KnownOperators());
   if (!c.ok()) return failure;  // Its message says so already.
   if (failure.cause != Cause::kUnfit) {
-    TESSERA_ASSIGN_OR_RETURN(c, Smallest(worker, *c, failure, options.seconds));
+    TESSERA_ASSIGN_OR_RETURN(c, Smallest(worker, *c, failure, options));
     if (FormatCase(*c) != failure.line) failure.shrunk_line = FormatCase(*c);
   }
   if (options.report.path.empty()) return failure;

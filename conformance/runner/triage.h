@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "conformance/check/result.h"
+#include "conformance/groups/groups.h"
 #include "conformance/report/folder.h"
 #include "conformance/runner/pool.h"
 
@@ -22,11 +23,14 @@ struct TriageOptions {
   uint64_t seed = 0;
   double seconds = 60;  // No smaller case is tried after this long.
   std::vector<std::string> repro_flags;
+  // Of the sweep's groups. A failure is not shrunk into another group, whose fault it would show.
+  std::vector<conformance::Rule> rules;
 };
 
-// The indices of up to `count` failures that are not known ones. The first of each operator and
-// family come before the rest, which are likely to be the same fault.
-std::vector<size_t> ChooseFailures(std::span<const conformance::Result> results, size_t count);
+// The indices in `results` of up to `count` failures: the example of each group, and then further
+// members of each in turn.
+std::vector<size_t> ChooseFailures(std::span<const conformance::Result> results,
+                                   std::span<const conformance::FailureGroup> groups, size_t count);
 
 // Shrinks and saves one failure. Returns it with its shrunk_line and saved_in filled in.
 absl::StatusOr<conformance::Result> TriageFailure(Worker& worker, conformance::Result failure,

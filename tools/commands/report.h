@@ -12,6 +12,10 @@
 
 namespace tessera {
 
+// Unless --shrink says otherwise, this many failures are shrunk, or one of each group if that is
+// more.
+inline constexpr int kUsualShrinks = 5;
+
 struct CampaignFlags {
   int jobs = 0;
   double timeout_seconds = 300;
@@ -19,7 +23,7 @@ struct CampaignFlags {
   bool times = false;
   bool verbose = false;
   bool resume = false;
-  int shrink = 5;
+  std::optional<int> shrink;
   double shrink_seconds = 60;
   std::string known_failures;
 };
@@ -31,12 +35,18 @@ struct ReportFlags {
   std::string after;
   std::optional<double> growth;
   std::optional<double> floor;
+  std::optional<double> slowdown;
   bool allow_vanished = false;
   int limit = 20;
+  std::string known_failures;
+  std::string json;
+  std::string html;
+  std::string output;
 };
 
 absl::StatusOr<ExitStatus> RunReportMerge(const ReportFlags& flags);
 absl::StatusOr<ExitStatus> RunReportCompare(const ReportFlags& flags);
+absl::StatusOr<ExitStatus> RunReportKnownFailures(const ReportFlags& flags);
 
 }  // namespace tessera
 

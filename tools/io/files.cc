@@ -28,8 +28,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxFileMebibytes = 16;
-
 bool IsTensorProto(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".pb"); }
 
 }  // namespace
@@ -37,10 +35,10 @@ bool IsTensorProto(const std::string& path) { return absl::EndsWithIgnoreCase(pa
 absl::StatusOr<std::string> ReadText(const std::string& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (file == nullptr) return InvalidArgument(std::strerror(errno));
-  std::string text((kMaxFileMebibytes << 20) + 1, '\0');
+  std::string text((kMaxTextMebibytes << 20) + 1, '\0');
   const size_t size = std::fread(text.data(), 1, text.size(), file.get());
   if (std::ferror(file.get()) != 0) return InvalidArgument(std::strerror(errno));
-  if (size == text.size()) return InvalidArgument("it is over ", kMaxFileMebibytes, " MiB");
+  if (size == text.size()) return InvalidArgument("it is over ", kMaxTextMebibytes, " MiB");
   text.resize(size);
   if (absl::StrContains(text, '\0')) {
     return InvalidArgument(

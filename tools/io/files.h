@@ -3,6 +3,7 @@
 #ifndef TESSERA_TOOLS_IO_FILES_H_
 #define TESSERA_TOOLS_IO_FILES_H_
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "core/host_tensor.h"
 
 namespace tessera {
+
+inline constexpr size_t kMaxTextMebibytes = 16;
 
 // A file that a user wrote, without its byte-order mark. Only here do errors not name the file.
 absl::StatusOr<std::string> ReadText(const std::string& path);

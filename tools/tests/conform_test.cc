@@ -192,6 +192,24 @@ TEST_F(ConformTest, KnownFailuresFailNoRunAndUnexpectedPassesAreShown) {
   EXPECT_THAT(Read("stderr"), HasSubstr("lists nothing for the device"));
 }
 
+TEST_F(ConformTest, ManyFailuresAndSkipsAreSummedUpAndPassesAreTimed) {
+  std::string cases = absl::StrCat(kPasses, "unary function=abs src=8\n");
+  for (int i = 1; i <= 30; ++i) {
+    absl::StrAppend(&cases, "gemm dtype=f32 a=24x", 16 * i, " b=", 16 * i, "x32 alpha=0\n",
+                    "unary function=abs src=", i, "000000x1000000\n");
+  }
+  Write("cases", cases);
+  const std::string text = Run("conform --cases cases --report out --times --jobs 1 --shrink 1", 1);
+  EXPECT_LT(std::ranges::count(text, '\n'), 40) << text;
+  EXPECT_THAT(text, AllOf(HasSubstr("Group 1: no verdict in every case with alpha=0 (30 failed"),
+                          HasSubstr("skipped: 30 cases: the device lacks allocations of N f32")));
+  const nlohmann::json report = Report();
+  EXPECT_THAT(Read("out/" + report["groups"][0].value("saved_in", "") + "/case.txt"),
+              HasSubstr("alpha=0"));
+  EXPECT_GT(report["results"][0].value("kernel_us", 0.0), 0);
+  for (const char* key : {"version", "date", "host"}) EXPECT_NE(report.value(key, ""), "") << key;
+}
+
 TEST_F(ConformTest, RandomCasesStopInTime) {
   EXPECT_THAT(Run("conform --random 3s --seed 5 --op pack_lhs --jobs 1 --report out"),
               AllOf(HasSubstr("random cases from seed 5"), HasSubstr("narrowed by --op pack_lhs"),

@@ -85,5 +85,56 @@ TEST_F(ReportCommand, ComparingFailsOnARegression) {
   EXPECT_THAT(Refusal("report"), HasSubstr("subcommand"));
 }
 
+TEST_F(ReportCommand, ASlowdownIsARegressionInEveryFormat) {
+  WriteRun("fast", "cpu", R"("outcome":"passed","kernel_us":1000,"noise_us":5)");
+  WriteRun("slow", "cpu", R"("outcome":"passed","kernel_us":9000,"noise_us":5)");
+  EXPECT_THAT(Run("report compare fast slow --json c.json --html c.html", 1),
+              AllOf(HasSubstr("SLOWER: abs x=1"), HasSubstr("added, 1 slower")));
+  EXPECT_THAT(Read("c.json"), HasSubstr(R"("slower":1,)"));
+  EXPECT_THAT(Read("c.html"), HasSubstr("9000.0 us"));
+  Run("report compare slow fast --json c.json --html c.html");
+  Run("report compare fast slow --slowdown 10");
+  EXPECT_THAT(Refusal("report compare fast slow --json slow"), HasSubstr("would overwrite slow"));
+  EXPECT_THAT(Refusal("report compare fast slow --json x --html x"), HasSubstr("would overwrite"));
+}
+
+TEST_F(ReportCommand, ADraftExcusesItsFailuresAndIsNeverLostOnceEdited) {
+  WriteRun("good", "cpu", kPassed);
+  WriteRun("bad", "cpu", kFailed);
+  const std::string printed = Run("report known-failures bad");
+  for (int twice = 0; twice < 2; ++twice) Run("report known-failures bad --output known");
+  EXPECT_EQ(Read("known"), printed);
+  EXPECT_THAT(Run("report compare good bad --known-failures known"),
+              HasSubstr("new known failure"));
+  EXPECT_THAT(Run("report merge bad --known-failures known --report all"),
+              HasSubstr("known failures: 1"));
+  Write("known", printed + "line\n");
+  EXPECT_THAT(Refusal("report known-failures bad --output known"), HasSubstr("has changed since"));
+  EXPECT_THAT(Refusal("report merge bad --known-failures known --report all"),
+              HasSubstr("known: line "));
+}
+
+TEST_F(ReportCommand, TheFilesOfEveryReleaseMergeAndCompare) {
+  WriteRun("new", "cpu", kPassed, R"("version":"9.9.9","host":"farm",)");
+  int releases = 0;
+  for (const auto& release : std::filesystem::directory_iterator("conformance/report/samples")) {
+    std::filesystem::copy(release.path(), directory_,
+                          std::filesystem::copy_options::overwrite_existing);
+    EXPECT_THAT(Run("report merge one_run.json merged.json new --report all "
+                    "--known-failures known_failures.txt",
+                    1),
+                AllOf(HasSubstr("faulty: 3 passed, 3 failed, 2 skipped; known failures: 1"),
+                      HasSubstr("wrong values in every case that reads an image")));
+    EXPECT_THAT(Run("report compare merged.json all"), HasSubstr("3 still failing"));
+    EXPECT_THAT(Run("report compare one_run.json new --allow-vanished"),
+                HasSubstr("Tessera 9.9.9, on farm"));
+    Run("report known-failures one_run.json --output drafted");
+    Run("report merge one_run.json --known-failures drafted --report excused", 1);
+    EXPECT_THAT(Read("stdout"), HasSubstr("known failures: 3"));
+    ++releases;
+  }
+  EXPECT_GT(releases, 0);
+}
+
 }  // namespace
 }  // namespace tessera

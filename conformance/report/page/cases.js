@@ -40,7 +40,11 @@ function savedFiles({folder, files}) {
       'a', {href: `./${`${folder}/${file}`.split('/').map(encodeURIComponent).join('/')}`}, file);
   return [
     element('h3', {}, `Saved in ${folder}`),
-    element('p', {}, files.flatMap((file) => [link(file), ' ']))
+    element('p', {}, files.flatMap((file) => [link(file), ' '])),
+    files.includes('repro.c') &&
+        element(
+            'p', {className: 'faint'}, link('repro.c'),
+            'needs only OpenCL: ', element('code', {}, 'cc repro.c -lOpenCL && ./a.out')),
   ];
 }
 
@@ -48,7 +52,8 @@ function cellDetail(column, row) {
   const kind = kindOf(column, row);
   if (kind.state === ABSENT) return null;
   const extras = column.extras.get(row) ?? {};
-  const line = [problemOf(row), texts[kind.variant]].filter(Boolean).join(' ');
+  const line = lineOf(column, row);
+  const [us, noiseUs] = column.times.slice(2 * row, 2 * row + 2);
   const errors = [['worst element', elementShareOf(column, row)], ['RMS', rmsShareOf(column, row)]]
                      .filter(([, share]) => share > 0)
                      .map(([name, share]) => `${name} ${percent(share)}`);
@@ -62,7 +67,14 @@ function cellDetail(column, row) {
           errors.length > 0 &&
               element(
                   'p', {className: 'faint'}, `Error as a share of its bound: ${errors.join(', ')}`),
-          texts[kind.reason] &&
+          extras.worst && element('p', {className: 'faint'}, `Worst element: ${extras.worst}`),
+          us > 0 &&
+              element(
+                  'p', {className: 'faint'},
+                  `Kernels' time: ${count(us)} µs, with ${count(noiseUs)} µs of noise`),
+          kind.group > 0 &&
+              element('p', {}, `Group ${kind.group}: ${column.groups[kind.group - 1].text}`),
+          kind.state !== SKIPPED && texts[kind.reason] &&
               element('p', {}, `Listed as a known failure: ${texts[kind.reason]}`),
           texts[kind.message] &&
               element(

@@ -15,28 +15,45 @@ const [ABSENT, PASSED, SKIPPED, KNOWN, UNEXPECTED, FAILED] = STATES;
 const packed = JSON.parse(document.getElementById('data').textContent);
 const texts = packed.texts;
 
-// What cells have in common. The other fields are indices of texts.
+// What cells have in common. `group` counts a column's groups from 1, and the rest are indices of
+// texts. `reason` is that of a skip or a known failure.
 const kinds = packed.kinds.map(
-    ([state, variant, family, message, reason, command]) =>
-        ({state: STATES[state], variant, family, message, reason, command}));
+    ([state, variant, family, message, reason, command, group]) =>
+        ({state: STATES[state], variant, family, message, reason, command, group}));
 
 const columns = packed.columns.map(
     (column, index) =>
         ({...column, index, extras: new Map(column.extras.map((extras) => [extras.row, extras]))}));
 
+// The numbers that come before a row's words. The last is the count of those.
+const ROW_HEAD = 6;
 const rowStarts = [];
-for (let at = 0; at < packed.rows.length; at += 4 + packed.rows[at + 3]) rowStarts.push(at);
+for (let at = 0; at < packed.rows.length; at += ROW_HEAD + packed.rows[at + ROW_HEAD - 1])
+  rowStarts.push(at);
 
 const opOf = (row) => texts[packed.rows[rowStarts[row]]];
 const dtypeOf = (row) => texts[packed.rows[rowStarts[row] + 1]];
-const nameOf = (row) => texts[packed.rows[rowStarts[row] + 2]];
+const layoutOf = (row) => texts[packed.rows[rowStarts[row] + 2]];
+const storageOf = (row) => texts[packed.rows[rowStarts[row] + 3]];
+const nameOf = (row) => texts[packed.rows[rowStarts[row] + 4]];
+// By the name of the filter that chooses among its values.
+const ROW_FIELDS = {
+  op: opOf,
+  dtype: dtypeOf,
+  layout: layoutOf,
+  storage: storageOf
+};
+
+const groupKey = (column, number) => `${column.index}.${number}`;
 
 function problemOf(row) {
-  const first = rowStarts[row] + 4;
+  const first = rowStarts[row] + ROW_HEAD;
   return packed.rows.slice(first, first + packed.rows[first - 1]).map((i) => texts[i]).join(' ');
 }
 
 const kindOf = (column, row) => kinds[column.cells[3 * row]];
+const lineOf =
+    (column, row) => [problemOf(row), texts[kindOf(column, row).variant]].filter(Boolean).join(' ');
 const unpackShare = (thousandths) => (thousandths < 0 ? Infinity : thousandths / 1000);
 const elementShareOf = (column, row) => unpackShare(column.cells[3 * row + 1]);
 const rmsShareOf = (column, row) => unpackShare(column.cells[3 * row + 2]);
@@ -61,7 +78,7 @@ function termTest(term) {
   const found = Uint8Array.from(lowerTexts, (text) => text.includes(term));
   return (kind, row) => {
     if (found[kind.variant] || found[kind.message] || found[kind.reason]) return true;
-    const first = rowStarts[row] + 4;
+    const first = rowStarts[row] + ROW_HEAD;
     for (let at = first + packed.rows[first - 1] - 1; at >= first; --at) {
       if (found[packed.rows[at]]) return true;
     }
@@ -85,13 +102,14 @@ function forEachMatch(filter, visit) {
       (kind) => kind.state !== ABSENT &&
           (filter.family === '' || texts[kind.family] === filter.family) &&
           (filter.outcome === '' || differ || kind.state.name === filter.outcome));
+  const fields = Object.entries(ROW_FIELDS).filter(([name]) => filter[name] !== '');
   for (let row = 0; row < rowStarts.length; ++row) {
-    if (filter.op !== '' && opOf(row) !== filter.op) continue;
-    if (filter.dtype !== '' && dtypeOf(row) !== filter.dtype) continue;
+    if (fields.some(([name, valueOf]) => valueOf(row) !== filter[name])) continue;
     if (differ && !devicesDiffer(row)) continue;
     for (const column of shown) {
       if (!wanted[column.cells[3 * row]]) continue;
       const kind = kindOf(column, row);
+      if (filter.group !== '' && groupKey(column, kind.group) !== filter.group) continue;
       if (terms.every((test) => test(kind, row))) visit(row, column, kind);
     }
   }

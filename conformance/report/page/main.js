@@ -8,14 +8,20 @@ const VIEWS = new Map([
   ['coverage', showCoverage],
   ['reasons', showReasons],
 ]);
-const DEFAULTS = {
-  view: 'cases',
+const NO_FILTERS = {
   text: '',
   op: '',
   dtype: '',
+  layout: '',
+  storage: '',
   family: '',
   outcome: '',
-  device: '',
+  group: '',
+  device: ''
+};
+const DEFAULTS = {
+  view: 'cases',
+  ...NO_FILTERS,
   // A model is read layer by layer.
   order: columns.every((column) => column.facts.Model) ? 'run' : 'worst',
   across: columns.length > 1 ? 'device' : 'dtype',
@@ -49,7 +55,7 @@ function draw() {
     if (control.name && control.value !== filter[control.name])
       control.value = filter[control.name];
   }
-  for (const name of ['dtype', 'family', 'outcome'])
+  for (const name of ['dtype', 'layout', 'storage', 'family', 'outcome', 'group'])
     controls[name].disabled = filter.view === 'coverage';
   for (const button of byId('views').children) {
     button.setAttribute('aria-current', button.value === filter.view);
@@ -70,7 +76,8 @@ function go(changes) {
 addNames(
     'op',
     [...rowStarts.map((_, row) => opOf(row)), ...columns.flatMap(goalsOf).map((goal) => goal.op)]);
-addNames('dtype', rowStarts.map((_, row) => dtypeOf(row)));
+for (const name of ['dtype', 'layout', 'storage'])
+  addNames(name, rowStarts.map((_, row) => ROW_FIELDS[name](row)));
 addNames('family', kinds.map((kind) => texts[kind.family]));
 addOptions('outcome', [
   ...[FAILED, KNOWN, UNEXPECTED, PASSED, SKIPPED].map((state) => [state.name, state.label]),
@@ -78,11 +85,20 @@ addOptions('outcome', [
 ]);
 addOptions('device', columns.map((column) => [column.index, column.label]));
 controls.device.parentElement.hidden = columns.length === 1;
+const grouped = columns.filter((column) => column.groups.length > 0);
+addOptions(
+    'group',
+    grouped.flatMap(
+        (column) => column.groups.map(
+            (group, i) =>
+                [groupKey(column, i + 1),
+                 `${columns.length > 1 ? `${column.label}, ` : ''}${i + 1}: ${group.text}`])));
+controls.group.parentElement.hidden = grouped.length === 0;
 
 byId('devices').append(...columns.map(deviceCard));
+byId('groups').append(...grouped.map((column) => groupList(column, go)));
 byId('filters').addEventListener('submit', (event) => event.preventDefault());
-byId('clear').addEventListener(
-    'click', () => go({text: '', op: '', dtype: '', family: '', outcome: '', device: ''}));
+byId('clear').addEventListener('click', () => go(NO_FILTERS));
 for (const button of byId('views').children)
   button.addEventListener('click', () => go({view: button.value}));
 for (const control of controls)

@@ -88,6 +88,29 @@ function checkTwoDevices() {
   expectEqual([one('#cases').hidden, listed()], [false, [fault]]);
 }
 
+function checkGroups() {
+  expectEqual(textsOf('#groups b'), [
+    'wrong values in every case that reads an image (2 failed, 0 passed)',
+    'a crash in the only case of <img> (1 failed, 0 passed)',
+  ]);
+  one('#groups button').click();
+  expectEqual(listed().map((line) => line.endsWith('image2d')), [true, true]);
+  expectEqual(choose({layout: 'nhwc', storage: 'buffer'}).length, 1);
+  expectIn(one('#detail').textContent, '1,500 µs, with 20 µs of noise');
+  openView('matrix');
+  choose({op: 'conv2d', across: 'storage'});
+  expectEqual(
+      textsOf('#matrix tr > *'),
+      ['Operator', 'buffer', 'image2d', 'conv2d f32', '2/2 25.0%', '0/2 2 failed, unbounded']);
+  choose({op: 'conv2d', across: 'layout'});
+  expectEqual(textsOf('#matrix tr:first-child th'), ['Operator', 'nchw', 'nhwc']);
+  choose({});
+  openView('reasons');
+  expectEqual(textsOf('#reasons td'), ['skipped', 'it lacks N bytes', '2']);
+  one('#reasons button').click();
+  expectEqual(listed(), ['abs x=1', 'abs x=2']);
+}
+
 // This script is pasted into the page, so it cannot spell out the end of a script.
 function checkHostileText(junitBytes) {
   const markup =
@@ -99,7 +122,7 @@ function checkHostileText(junitBytes) {
   };
   shows(
       '#devices', 'label', 'name', 'vendor', 'platform', 'driver', 'model', 'flags', 'tier',
-      'library', 'The first kernel to go wrong is that of row');
+      'library', 'release', 'date', 'host', 'The first kernel to go wrong is that of row');
   expectIn(
       one('#devices').textContent, 'output y passed: it is close',
       'Narrowed by --filter \'chosen\x3c/script>');

@@ -2,8 +2,8 @@
 
 function deviceCard(column) {
   const facts = Object.entries(column.facts).filter(([, value]) => value);
-  const brief = facts.filter(
-      ([name]) => ['Model', 'Flags', 'Tier', 'Narrowed by', 'Shards', 'Target'].includes(name));
+  const brief =
+      facts.filter(([name]) => !['Device', 'Driver', 'Seed', 'Built with'].includes(name));
   return element(
       'div', {className: column.success ? 'passed' : 'failed'},
       element('h2', {}, `${column.success ? '✓' : '✗'} ${column.label}`),
@@ -58,8 +58,8 @@ function showMatrix(filter, go) {
   forEachMatch(filter, (row, column, kind) => {
     if (opOf(row) === '') return;
     const key = across === 'device' ? column.index :
-        across === 'dtype'          ? dtypeOf(row) :
-                                      texts[kind.family];
+        across === 'family'         ? texts[kind.family] :
+                                      ROW_FIELDS[across](row);
     const dtype = across === 'dtype' ? '' : dtypeOf(row);
     const line = entryOf(entryOf(tallies, opOf(row), () => new Map()), dtype, () => new Map());
     entryOf(line, key, () => new Tally({op: opOf(row), dtype, [across]: key}))
@@ -160,9 +160,12 @@ function showReasons(filter, go) {
   const reasons = new Map();
   forEachMatch(filter, (row, column, {state, message, reason}) => {
     if (state === PASSED || state === FAILED) return;
-    const text = state === SKIPPED ? message : reason;
-    const create = () => ({state, text: texts[text], counts: columns.map(() => 0)});
-    ++entryOf(reasons, text * STATES.length + state.rank, create).counts[column.index];
+    // A skip's reason has N for its numbers, which are shown as long as they agree.
+    const text = texts[state === SKIPPED ? message : reason];
+    const create = () => ({state, text, counts: columns.map(() => 0)});
+    const line = entryOf(reasons, reason * STATES.length + state.rank, create);
+    if (line.text !== text) line.text = texts[reason];
+    ++line.counts[column.index];
   });
   const lines = [...reasons.values()].sort((a, b) => b.state.rank - a.state.rank);
   const cellsOf = ({state, text, counts}) =>

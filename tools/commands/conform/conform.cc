@@ -7,6 +7,7 @@
 #include <limits>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -87,6 +88,7 @@ class Campaign {
     std::signal(SIGCHLD, SIG_DFL);
     absl::Status status = Sweep();
     CloseLedger();
+    FindGroups();
     if (status.ok()) status = ExamineFailures();
     folder_.keeps_failures |= !status.ok();
     if (absl::IsCancelled(status)) status = absl::OkStatus();
@@ -99,7 +101,7 @@ class Campaign {
     if (worklist_.report.unchecked > 0 && journal)
       Print("To check the rest, run the same command with --resume.");
     TESSERA_ASSIGN_OR_RETURN(const ExitStatus verdict,
-                             WriteReportAndSummary(worklist_.report, folder_));
+                             WriteReportAndSummary(worklist_.report, folder_, groups_));
     TESSERA_RETURN_IF_ERROR(status);
     return bad_exit_ ? ExitStatus::kMismatch : verdict;
   }
@@ -152,14 +154,10 @@ class Campaign {
     ++progress_.failed;
     if (!worklist_.known.ReasonFor(result.line).empty()) return;
     if (flags_.verbose || ++printed_failures_ <= kMostPrintedFailures) {
-      Print(absl::StrCat("FAILED: ", result.message, "\n  ", Command(result)));
+      Print(absl::StrCat("FAILED: ", result.message, "\n  ", worklist_.report.Repro(result.line)));
     } else if (printed_failures_ == kMostPrintedFailures + 1) {
       Print("More cases fail. All are grouped at the end, and --verbose prints each.");
     }
-  }
-
-  std::string Command(const Result& result) const {
-    return conformance::ReproCommand(result, worklist_.report.seed, worklist_.report.repro_flags);
   }
 
   // The next batch's number, or nothing at the end.
@@ -244,33 +242,32 @@ class Campaign {
               " as one unchecked case.");
     }
     results_ = ledger_.TakeChecked();
-    for (Result& result : results_) {
-      if (result.outcome != Outcome::kSkipped)
-        result.known_failure = worklist_.known.ReasonFor(result.line);
-    }
+    worklist_.known.Mark(results_);
   }
 
-  void ShowTriage(const Result& failure) const {
-    if (failure.shrunk_line.empty() && failure.saved_in.empty()) return;
-    std::string text = "Failure of " + failure.line;
-    if (!failure.shrunk_line.empty())
-      absl::StrAppend(&text, "\n  shrinks to: ", Command({.line = failure.shrunk_line}));
-    if (!failure.saved_in.empty())
-      absl::StrAppend(&text, "\n  tensors and kernels: ", flags_.report, "/", failure.saved_in);
-    Print(text);
+  void FindGroups() {
+    const ProgressLine progress_line("Grouping the failures");
+    groups_ = conformance::GroupFailures(conformance::Column::Of(worklist_.report).results);
   }
 
   absl::Status ExamineFailures() {
-    const std::vector<size_t> chosen = runner::ChooseFailures(results_, flags_.shrink);
+    const std::vector<size_t> chosen = runner::ChooseFailures(
+        results_, groups_, flags_.shrink.value_or(std::max<int>(kUsualShrinks, groups_.size())));
     if (chosen.empty()) return absl::OkStatus();
+    runner::TriageOptions options = {folder_, worklist_.report.seed, flags_.shrink_seconds,
+                                     worklist_.report.repro_flags};
+    std::set<const Result*> examples;  // Each is printed with its group.
+    for (const conformance::FailureGroup& group : groups_) {
+      examples.insert(&group.example());
+      if (group.matched_failures > group.matched_passes) options.rules.push_back(*group.rule);
+    }
     const ProgressLine progress_line("Shrinking " + CountOf(chosen.size(), "failure", "failures"));
-    return runner::TriageFailures(
-        pool_, chosen, results_,
-        {folder_, worklist_.report.seed, flags_.shrink_seconds, worklist_.report.repro_flags},
-        [&](size_t index, bool fresh) {
-          ShowTriage(results_[index]);
-          return fresh ? ledger_.Amend(index, results_[index]) : absl::OkStatus();
-        });
+    return runner::TriageFailures(pool_, chosen, results_, options, [&](size_t index, bool fresh) {
+      const Result& failure = results_[index];
+      const std::string text = TriageText(failure, worklist_.report, flags_.report);
+      if (!text.empty() && !examples.contains(&failure)) Print("Failure of " + failure.line + text);
+      return fresh ? ledger_.Amend(index, failure) : absl::OkStatus();
+    });
   }
 
   absl::Status CountGoals() {
@@ -302,6 +299,7 @@ class Campaign {
   double batches_done_ = 0;
   std::vector<double> shares_;  // Each case's share of its batch.
   int printed_failures_ = 0;
+  std::vector<conformance::FailureGroup> groups_;
   runner::PoolOptions pool_;
   runner::Progress progress_;
   std::atomic<bool> bad_exit_ = false;

@@ -61,7 +61,7 @@ class GraphCampaign {
     if (status.ok()) return result;
     Print(absl::StrCat("FAILED: ", result.name, ": ", result.message));
     Print(absl::StrCat("  ", conformance::ReproPrefix(seed, report_.repro_flags), " --graphs 0s"));
-    if (failures_++ >= flags_.shrink) return result;
+    if (failures_++ >= flags_.shrink.value_or(kUsualShrinks)) return result;
     if (const absl::Status saved = ShrinkAndSave(c, seed, result); !saved.ok())
       PrintError(saved.message());
     return result;

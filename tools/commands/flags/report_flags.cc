@@ -8,7 +8,8 @@ namespace {
 
 constexpr char kReportHelp[] = R"(Examples:
   tessera report merge shard0 shard1 --report all
-  tessera report compare before after)";
+  tessera report compare before after
+  tessera report known-failures all --output known.txt)";
 
 constexpr char kReportMergeHelp[] = R"(Examples:
   tessera report merge shard0 shard1 --report all
@@ -16,13 +17,32 @@ constexpr char kReportMergeHelp[] = R"(Examples:
 
 constexpr char kReportCompareHelp[] = R"(Examples:
   tessera report compare before after
-  tessera report compare before after --growth 4 --allow-vanished)";
+  tessera report compare before after --growth 4 --allow-vanished
+  tessera report compare before after --known-failures known.txt --html changes.html)";
 
-void AddMergeFlags(CLI::App& app, ReportFlags& flags) {
+constexpr char kReportKnownFailuresHelp[] = R"(Examples:
+  tessera report known-failures before --output known.txt
+  tessera conform --known-failures known.txt)";
+
+void AddKnownFailuresFlag(CLI::App& app, std::string& path) {
+  AddText(app, "--known-failures", "FILE", path, "The cases that are expected to fail");
+}
+
+void AddSourcesFlag(CLI::App& app, ReportFlags& flags) {
   app.add_option("REPORT", flags.sources, "A directory or its report.json; NAME=PATH names it")
       ->required()
       ->option_text("...");
+}
+
+void AddMergeFlags(CLI::App& app, ReportFlags& flags) {
+  AddSourcesFlag(app, flags);
   AddText(app, "--report", "DIR", flags.report, "Write the merged report here")->required();
+  AddKnownFailuresFlag(app, flags.known_failures);
+}
+
+void AddDraftFlags(CLI::App& app, ReportFlags& flags) {
+  AddSourcesFlag(app, flags);
+  AddText(app, "--output", "FILE", flags.output, "Write the draft here; by default it is printed");
 }
 
 void AddCompareFlags(CLI::App& app, ReportFlags& flags) {
@@ -32,6 +52,11 @@ void AddCompareFlags(CLI::App& app, ReportFlags& flags) {
             "The factor by which an error may grow; by default 2");
   AddParsed(app, "--floor", "X", flags.floor, Number(0, 1),
             "Or the share of its bound that it may reach; by default 0.05");
+  AddParsed(app, "--slowdown", "X", flags.slowdown, Number(1, 1e9),
+            "The factor by which a time may grow, even without noise; by default 1.2");
+  AddKnownFailuresFlag(app, flags.known_failures);
+  AddText(app, "--json", "FILE", flags.json, "Write all changes as JSON");
+  AddText(app, "--html", "FILE", flags.html, "Write them as a page");
   app.add_flag("--allow-vanished", flags.allow_vanished, "NEW may lack or skip cases of OLD");
   AddParsed(app, "--limit", "N", flags.limit, WholeNumber(0, 1000000000),
             "Cases to print of each kind; by default 20");
@@ -54,18 +79,18 @@ void AddCampaignFlags(CLI::App& app, CampaignFlags& flags) {
       ->needs("--report")
       ->excludes("--random")
       ->option_text(" ");
-  AddText(app, "--known-failures", "FILE", flags.known_failures,
-          "The cases that are expected to fail");
+  AddKnownFailuresFlag(app, flags.known_failures);
   Heading(app, "For the suites, cases or graphs");
   AddParsed(app, "--shrink", "N", flags.shrink, WholeNumber(0, kMostRepeats),
-            "Shrink and save this many failures; by default 5");
+            "Shrink and save this many; by default one of each group, and 5 or more");
   AddParsed(app, "--shrink-time", "TIME", flags.shrink_seconds, time,
             "How long to shrink each; by default 1m");
 }
 
 void AddReportCommands(CLI::App& root, ReportFlags& flags, Command& selected) {
   CLI::App& report =
-      *root.add_subcommand("report", "Merge or compare reports of conform")->footer(kReportHelp);
+      *root.add_subcommand("report", "Merge or compare reports of conform, or list their failures")
+           ->footer(kReportHelp);
   AddMergeFlags(AddSubcommand(
                     report, "merge", "Join shards and devices in one report", kReportMergeHelp,
                     [&] { return RunReportMerge(flags); }, selected),
@@ -74,6 +99,11 @@ void AddReportCommands(CLI::App& root, ReportFlags& flags, Command& selected) {
                       report, "compare", "List what changed, and fail on a regression",
                       kReportCompareHelp, [&] { return RunReportCompare(flags); }, selected),
                   flags);
+  AddDraftFlags(
+      AddSubcommand(
+          report, "known-failures", "Draft a file of known failures from reports",
+          kReportKnownFailuresHelp, [&] { return RunReportKnownFailures(flags); }, selected),
+      flags);
 }
 
 }  // namespace tessera

@@ -9,7 +9,9 @@
 #include "absl/time/time.h"
 #include "conformance/check/model_check.h"
 #include "conformance/report/column.h"
+#include "conformance/report/skips.h"
 #include "conformance/report/write_report.h"
+#include "core/ops/known_operators.h"
 #include "core/status.h"
 #include "tools/commands/shared/interrupt.h"
 #include "tools/commands/shared/user_files.h"
@@ -27,6 +29,13 @@ void PrintSome(const std::vector<std::string>& lines) {
   constexpr size_t kMost = 20;
   for (size_t i = 0; i < std::min(lines.size(), kMost); ++i) Print(lines[i]);
   if (lines.size() > kMost) Print(absl::StrCat("  and ", lines.size() - kMost, " more"));
+}
+
+void PrintSkips(const conformance::Column& column) {
+  std::vector<std::string> lines;
+  for (const auto& [reason, cases] : conformance::CountSkips(column.results))
+    lines.push_back(absl::StrCat("skipped: ", CountOf(cases, "case", "cases"), ": ", reason));
+  PrintSome(lines);
 }
 
 void PrintKnownFailures(const std::vector<Result>& results) {
@@ -98,14 +107,61 @@ bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_an
   return true;
 }
 
+absl::StatusOr<conformance::KnownFailures> ParseKnownFailures(const std::string& path,
+                                                              absl::string_view text,
+                                                              const DeviceInfo& device) {
+  auto known = conformance::KnownFailures::Parse(text, device, KnownOperators());
+  TESSERA_RETURN_IF_ERROR(WithContext(path, known.status()));
+  if (known->empty())
+    PrintError(absl::StrCat("note: ", path, " lists nothing for the device '", device.name,
+                            "' with driver '", device.driver_version, "'"));
+  return known;
+}
+
+std::string TriageText(const Result& failure, const conformance::Report& run,
+                       const std::string& folder) {
+  std::string text;
+  if (!failure.shrunk_line.empty()) text += "\n  shrinks to: " + run.Repro(failure.shrunk_line);
+  if (!failure.saved_in.empty() && !folder.empty())
+    absl::StrAppend(&text, "\n  tensors and kernels: ", folder, "/", failure.saved_in);
+  return text;
+}
+
+void PrintGroups(std::span<const conformance::FailureGroup> groups,
+                 const conformance::Column& column, const std::string& noun,
+                 const std::string& where, const std::string& folder) {
+  constexpr size_t kLongestMessage = 300;
+  size_t failures = 0;
+  std::vector<std::string> texts;
+  for (const conformance::FailureGroup& group : groups) {
+    failures += group.failures.size();
+    const Result& example = group.example();
+    const conformance::Report& run = column.RunOf(example);
+    texts.push_back(absl::StrCat(
+        "Group ", texts.size() + 1, ": ", group.Text(), "\n  operators: ", group.Operators(),
+        "\n  such as: ", run.Repro(example.line), "\n  ",
+        example.message.substr(0, std::min(example.message.find('\n'), kLongestMessage)),
+        TriageText(example, run, folder)));
+  }
+  if (groups.empty()) return;
+  Print(absl::StrCat(CountOf(failures, noun, noun + "s"), where, ", in ",
+                     CountOf(groups.size(), "group", "groups"), ":"));
+  PrintSome(texts);
+}
+
 absl::StatusOr<ExitStatus> WriteReportAndSummary(const conformance::Report& report,
-                                                 conformance::ReportFolder folder) {
+                                                 conformance::ReportFolder folder,
+                                                 std::vector<conformance::FailureGroup> groups) {
   folder.keeps_failures |= Interrupted();
+  auto column = conformance::Column::Of(report);
+  column.groups = std::move(groups);
+  if (column.groups.empty()) column.FindGroups();
+  PrintGroups(column.groups, column, "failure", "", folder.path);
+  PrintSkips(column);
   const bool covered = PrintGoals(report);
   PrintKnownFailures(report.results);
-  const auto column = conformance::Column::Of(report);
   const conformance::Summary& summary = column.summary;
-  const bool checked_any = summary.passed + summary.failed > 0;
+  const bool checked_any = summary.passed + summary.failed > 0 || column.IsEmptyShard();
   absl::Status written;
   if (!folder.path.empty() && !KeepsEarlierReport(folder, checked_any)) {
     const ProgressLine progress_line("Writing the report");
@@ -124,7 +180,7 @@ absl::StatusOr<ExitStatus> WriteReportAndSummary(const conformance::Report& repo
   Print(summary.Line());
   TESSERA_RETURN_IF_ERROR(written);
   if (summary.failed > summary.known_failures || !covered) return ExitStatus::kMismatch;
-  return summary.success() && column.unmet.empty() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
+  return checked_any && column.unmet.empty() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
 }
 
 absl::StatusOr<std::vector<Result>> CheckModelAndPrint(graph::Model& model,

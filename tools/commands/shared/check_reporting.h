@@ -4,11 +4,14 @@
 #define TESSERA_TOOLS_COMMANDS_SHARED_CHECK_REPORTING_H_
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "conformance/check/known_failures.h"
 #include "conformance/check/result.h"
+#include "conformance/report/column.h"
 #include "conformance/report/folder.h"
 #include "conformance/report/report.h"
 #include "core/host_tensor.h"
@@ -29,10 +32,27 @@ conformance::ReportFolder ReportFolderOf(const CommonFlags& common, const Confor
 // A run that checked nothing leaves an earlier report as it is. Says so, if that is the case.
 bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_any);
 
-// Writes the report, if there is a folder, and prints the last lines: goals, known failures, what
-// was asked for and not checked, and the totals.
-absl::StatusOr<ExitStatus> WriteReportAndSummary(const conformance::Report& report,
-                                                 conformance::ReportFolder folder);
+// `text` is that of the file at `path`. Prints a note if it lists nothing for the device.
+absl::StatusOr<conformance::KnownFailures> ParseKnownFailures(const std::string& path,
+                                                              absl::string_view text,
+                                                              const DeviceInfo& device);
+
+// Prints the groups of some of a column's failures, each with an example, under a heading such as
+// "3 new failures on cpu". `folder` is the report's, or empty.
+void PrintGroups(std::span<const conformance::FailureGroup> groups,
+                 const conformance::Column& column, const std::string& noun,
+                 const std::string& where, const std::string& folder);
+
+// What shrinking and saving made of one of the run's failures, in lines that each follow a newline.
+std::string TriageText(const conformance::Result& failure, const conformance::Report& run,
+                       const std::string& folder);
+
+// Writes the report, if there is a folder, and prints the last lines: groups of failures, skips,
+// goals, known failures, what was asked for and not checked, and the totals. It finds the groups
+// unless it is given them.
+absl::StatusOr<ExitStatus> WriteReportAndSummary(
+    const conformance::Report& report, conformance::ReportFolder folder,
+    std::vector<conformance::FailureGroup> groups = {});
 
 // Calls conformance::CheckModel, and prints all that did not pass and then the likely cause.
 absl::StatusOr<std::vector<conformance::Result>> CheckModelAndPrint(

@@ -1,0 +1,43 @@
+#include "conformance/report/slowdowns.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace tessera::conformance {
+namespace {
+
+// Below this, a time is mostly that of the launch and the clock's grain.
+constexpr double kShortestUs = 2;
+constexpr double kOwnNoises = 2;
+constexpr double kRunNoises = 1.5;
+// A neighbour on the same core can halve a kernel's speed. Longer delays are pauses, which seldom
+// hit every sample.
+constexpr double kMostFromNeighbours = 2.5;
+
+// The noise, as a share of the time, that 99 in 100 of a run's cases stay within.
+double RunNoise(std::span<const TimePair> pairs, KernelTime TimePair::* run) {
+  std::vector<double> shares;
+  for (const TimePair& pair : pairs) {
+    if ((pair.*run).us >= kShortestUs) shares.push_back((pair.*run).noise_us / (pair.*run).us);
+  }
+  if (shares.empty()) return 0;
+  const auto percentile = shares.begin() + (std::ssize(shares) - 1) * 99 / 100;
+  std::ranges::nth_element(shares, percentile);
+  return *percentile;
+}
+
+}  // namespace
+
+SlowdownTest::SlowdownTest(std::span<const TimePair> pairs, double least_factor) {
+  const double noise =
+      std::max(RunNoise(pairs, &TimePair::before), RunNoise(pairs, &TimePair::after));
+  factor_ = std::max(least_factor, std::min(1 + kRunNoises * noise, kMostFromNeighbours));
+}
+
+bool SlowdownTest::IsSlower(const TimePair& pair) const {
+  const auto& [before, after] = pair;
+  return pair.ratio() > factor_ &&
+         after.us - before.us > kShortestUs + kOwnNoises * (before.noise_us + after.noise_us);
+}
+
+}  // namespace tessera::conformance
