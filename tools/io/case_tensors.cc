@@ -102,7 +102,7 @@ absl::StatusOr<std::vector<SlotFile>> MatchSlotFiles(const Operator& op, bool ou
   return files;
 }
 
-absl::StatusOr<std::vector<std::string>> WordsForFiles(absl::string_view line,
+absl::StatusOr<std::vector<std::string>> WordsForFiles(const Operator& op, absl::string_view line,
                                                        absl::string_view dtype,
                                                        const std::vector<SlotFile>& files) {
   std::map<std::string, std::string> said;
@@ -113,7 +113,9 @@ absl::StatusOr<std::vector<std::string>> WordsForFiles(absl::string_view line,
   const auto add = [&](const std::string& key, absl::string_view value) {
     if (said.emplace(key, value).second) words.push_back(absl::StrCat(key, "=", value));
   };
-  bool leading = true;
+  const std::vector<Slot>& slots = op.signature().slots;
+  const auto leading =
+      std::ranges::find_if(slots, [](const Slot& slot) { return !slot.implied_dtype; });
   for (const SlotFile& file : files) {
     const std::string& name = file.slot->name;
     if (file.slot->role != Slot::Role::kOutput) {
@@ -121,17 +123,18 @@ absl::StatusOr<std::vector<std::string>> WordsForFiles(absl::string_view line,
       if (ParseDims(said.at(name)).value_or(file.shape) != file.shape)
         return Clash(file, FormatDims(file.shape), absl::StrCat(name, "=", said.at(name)));
     }
-    // The first file that follows `dtype` sets it. The others may differ, as a bias does.
-    const bool follows = !file.slot->implied_dtype && !said.contains(name + "_dtype");
-    const bool sets = follows && std::exchange(leading, false);
     if (!file.dtype) continue;
+    // The leading slot has the line's `dtype`. Others may differ from it, as a bias does.
     const absl::string_view type = NameOf(*file.dtype);
-    if (sets) add("dtype", type);
-    const std::string key = follows ? "dtype" : name + "_dtype";
-    if (said.contains(key) && said.at(key) == "bf16" && MayHoldBF16(file)) continue;
-    if (!sets) add(name + "_dtype", type);
-    if (const std::string own = sets ? key : name + "_dtype"; said.at(own) != type)
-      return Clash(file, type, absl::StrCat(own, "=", said.at(own)));
+    const bool follows = !file.slot->implied_dtype && !said.contains(name + "_dtype");
+    const bool leads = follows && file.slot == &*leading;
+    if (leads || (follows && IsFloat(*file.dtype) && file.slot->role == Slot::Role::kInput))
+      add("dtype", type);
+    const auto stated = said.find(follows ? "dtype" : name + "_dtype");
+    if (stated != said.end() && stated->second == "bf16" && MayHoldBF16(file)) continue;
+    const std::string key = leads ? "dtype" : name + "_dtype";
+    add(key, type);
+    if (said.at(key) != type) return Clash(file, type, absl::StrCat(key, "=", said.at(key)));
   }
   return words;
 }

@@ -1,7 +1,7 @@
 // The tensors that --input and --output give a case, each as SLOT=FILE. Their files say what shapes
 // and types the case has:
 //
-//   `softmax axis=0 --input src=x.npy` is "softmax axis=0 src=4x5 src_dtype=f16 dtype=f16".
+//   `softmax axis=0 --input src=x.npy` is "softmax axis=0 src=4x5 dtype=f16".
 
 #ifndef TESSERA_TOOLS_IO_CASE_TENSORS_H_
 #define TESSERA_TOOLS_IO_CASE_TENSORS_H_
@@ -31,7 +31,7 @@ absl::StatusOr<std::vector<SlotFile>> MatchSlotFiles(const Operator& op, bool ou
 
 // The words that `line` lacks to describe the files. Fails if it says otherwise than they do.
 // `dtype` is for a line that names no type, and may be empty.
-absl::StatusOr<std::vector<std::string>> WordsForFiles(absl::string_view line,
+absl::StatusOr<std::vector<std::string>> WordsForFiles(const Operator& op, absl::string_view line,
                                                        absl::string_view dtype,
                                                        const std::vector<SlotFile>& files);
 

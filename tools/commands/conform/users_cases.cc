@@ -61,7 +61,8 @@ absl::StatusOr<GivenCase> CaseOfFlags(const CommonFlags& common) {
   files.insert(files.end(), given.outputs.begin(), given.outputs.end());
   const std::string dtype = absl::StrJoin(
       common.dtypes, ",", [](std::string* text, DataType type) { *text += NameOf(type); });
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<std::string> added, WordsForFiles(line, dtype, files));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<std::string> added,
+                           WordsForFiles(given.op, line, dtype, files));
   for (const std::string& word : added) absl::StrAppend(&given.line, " ", word);
   for (const SlotFile& file : files) {
     if (!file.dtype)
