@@ -90,7 +90,10 @@ Expected Evaluate(const Attention& op, const Request& request) {
     const Numbers shift_error = kRounding * scores.value.abs().max(std::abs(greatest));
     const Approximate weights =
         AsOperands(Exp(WithExtraError(scores - greatest, shift_error)), dst.dtype);
-    const int64_t roundings = (kOnlineRoundings + truncation) * seen;
+    const int64_t steps = request.author == Author::kTessera
+                              ? seen
+                              : SumDepth(request.author, seen).Add(weights.value).roundings();
+    const int64_t roundings = kOnlineRoundings * steps + truncation * seen;
     return Total(DotProductsOf(picked, weights), roundings) *
            (1 / Total(OneSumOf(weights), roundings));
   };

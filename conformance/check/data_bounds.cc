@@ -134,6 +134,8 @@ void DataBounds::BoundSum(const reference::Expected& expected, reference::Elemen
   // An infinite term leaves nothing to round, or to overflow.
   if (!std::isfinite(sum)) {
     element.magnitude = 0;
+    // A transform may skip its factors of zero, where the reference multiplies.
+    if (formula_.kind == Formula::Kind::kTransform) element.error = HUGE_VAL;
     return;
   }
   if (element.magnitude == 0) {
