@@ -135,6 +135,7 @@ struct SortProfile {
 struct AttentionProfile {
   int vector_width = 4;
   int group_size = 64;
+  int keys = 4;  // In a step.
 };
 
 struct TargetProfile {

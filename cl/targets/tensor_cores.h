@@ -31,10 +31,23 @@ namespace tessera {
 // How FlashAttention is tiled on tensor cores. Each warp takes the atom's m queries.
 struct AttentionTiling {
   int warps = 4;
-  int keys = 64;      // In a step.
-  int stages = 2;     // Of keys and values in local memory.
-  int resident = 1;   // The work-groups that should fit a compute unit.
-  int producers = 0;  // If 1, further warps do the copying.
+  int keys = 64;         // In a step.
+  int stages = 2;        // Of keys and values in local memory.
+  int resident = 1;      // The work-groups that should fit a compute unit.
+  int producers = 0;     // If 1, a further warp copies by TMA.
+  int overlap = 0;       // If 1, a step's first product starts with the second of the step before.
+  int persistent = 0;    // If 1, each resident work-group takes many tiles in turn.
+  int staged_store = 0;  // If 1, results pass through local memory.
+  int split = 1;         // The parts of the keys, each with work-groups of its own.
+};
+
+struct AttentionShape {
+  int64_t heads = 1;  // Of all batches.
+  int64_t queries = 1;
+  int64_t keys = 1;
+  int64_t depth = 1;
+  bool causal = false;
+  int compute_units = 1;
 };
 
 struct TensorCores {
@@ -44,9 +57,11 @@ struct TensorCores {
   int64_t LocalMemoryLimit(const DeviceInfo& device) const {
     return local_memory_bytes > 0 ? local_memory_bytes : device.local_memory_bytes;
   }
-  // Whether each lane can keep this many sums while so many subgroups share a compute unit.
-  bool SumsFitRegisters(int64_t sums, int64_t subgroups) const {
-    return lane_registers == 0 || sums + reserved_registers <= lane_registers / subgroups;
+  // Whether each lane can keep this many sums while so many subgroups share a compute unit, beside
+  // `lenders` that keep only the reserved registers.
+  bool SumsFitRegisters(int64_t sums, int64_t subgroups, int64_t lenders = 0) const {
+    return lane_registers == 0 ||
+           sums + reserved_registers <= (lane_registers - lenders * reserved_registers) / subgroups;
   }
 
   absl::string_view family;  // Of the variants that use them.
@@ -67,9 +82,8 @@ struct TensorCores {
   // The rest may be null.
   // A test that the device must pass, beside SubgroupSelfTest, if it may have them at all.
   std::optional<SelfTest> (*self_test)(const DeviceInfo& device) = nullptr;
-  // The tilings that are worth trying, the most promising first. `depth` is that of a head.
-  std::vector<AttentionTiling> (*attention_tilings)(int64_t queries, int64_t keys,
-                                                    int64_t depth) = nullptr;
+  // The tilings that are worth trying, the most promising first.
+  std::vector<AttentionTiling> (*attention_tilings)(const AttentionShape& shape) = nullptr;
 };
 
 // From the slowest, which is the emulation, to the fastest.

@@ -8,6 +8,9 @@
 #ifndef TESSERA_CL_WRITER_BULK_COPY_ENGINE_H_
 #define TESSERA_CL_WRITER_BULK_COPY_ENGINE_H_
 
+#include <optional>
+#include <vector>
+
 #include "cl/writer/array.h"
 #include "cl/writer/kernel_writer.h"
 #include "cl/writer/local_matrix.h"
@@ -27,14 +30,17 @@ struct Mbarrier {
 // writes there are dropped, from the next multiple of 16 bytes on.
 struct TensorMap {
   DataType dtype = DataType::kF16;
-  Tile batches, rows, columns;  // s32.
-  Tile batch_bytes, row_bytes;  // s64 strides.
-  Tile box_rows;                // s32, at most 256.
-  int box_columns = 0;          // Those of the LocalMatrix.
+  // Innermost first: columns, rows, and one or two axes of the batch. All but the first have
+  // strides.
+  std::vector<Tile> sizes;         // s32.
+  std::vector<Tile> stride_bytes;  // s64.
+  Tile box_rows;                   // s32, at most 256.
+  int box_columns = 0;             // Those of the LocalMatrix.
 };
 
 struct BoxPosition {
   Tile batch, row, column;
+  std::optional<Tile> inner_batch;  // If the batch has two axes.
 };
 
 class BulkCopyEngine {
@@ -60,6 +66,10 @@ class BulkCopyEngine {
   virtual void WaitForStores(KernelWriter& w, int pending) const = 0;
   // Orders ordinary writes to local memory before the engine's, or a tensor core's, reads.
   virtual void FenceLocalWrites(KernelWriter& w) const = 0;
+
+  // The producers hand the registers that they do not need to this many consumers, in a kernel that
+  // requests `resident` work-groups. Each work-item calls it once, and a producer `lends`.
+  virtual void LendRegisters(KernelWriter& w, int consumers, int resident, bool lends) const = 0;
 
   virtual void Initialize(const Mbarrier& mbarrier, int arrivals) const = 0;
   virtual void Arrive(const Mbarrier& mbarrier) const = 0;

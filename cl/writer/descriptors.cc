@@ -16,21 +16,19 @@ absl::StatusOr<Launch> WriteDescriptor(const Lowering& lowering, const TensorVie
   LaunchWriter w("write_descriptor", lowering);
   const TensorArgument out =
       w.Tensor("descriptors", table, TensorType::Of(table.info, Access::kWrite));
-  // The stride of a dimension of 1 may be anything, but the engine still checks it.
-  const auto stride_bytes = [&](absl::string_view label, int axis) {
-    return w.Scalar(label, DataType::kS64,
-                    info.dim(axis) == 1 ? 16 : info.stride(axis) * SizeOf(info.dtype));
-  };
+  TensorMap map{.dtype = info.dtype,
+                .box_rows = w.IntScalar("box_rows", boxes.rows),
+                .box_columns = boxes.columns};
+  for (int axis = info.rank() - 1; axis >= 0; --axis) {
+    map.sizes.push_back(w.IntScalar(absl::StrCat("size", axis), info.dim(axis)));
+    if (axis == info.rank() - 1) continue;
+    // The stride of a dimension of 1 may be anything, but the engine still checks it.
+    map.stride_bytes.push_back(
+        w.Scalar(absl::StrCat("stride_bytes", axis), DataType::kS64,
+                 info.dim(axis) == 1 ? 16 : info.stride(axis) * SizeOf(info.dtype)));
+  }
   lowering.bulk_copy_engine()->WriteDescriptor(
-      out.array().From(w.IntScalar("first_word", first_word)),
-      {.dtype = info.dtype,
-       .batches = w.IntScalar("batches", info.dim(0)),
-       .rows = w.IntScalar("rows", info.dim(1)),
-       .columns = w.IntScalar("columns", info.dim(2)),
-       .batch_bytes = stride_bytes("batch_bytes", 0),
-       .row_bytes = stride_bytes("row_bytes", 1),
-       .box_rows = w.IntScalar("box_rows", boxes.rows),
-       .box_columns = boxes.columns});
+      out.array().From(w.IntScalar("first_word", first_word)), map);
   return w.FinishLaunch(Window::Of({1}), {{1, 1, 1}});
 }
 
@@ -51,6 +49,14 @@ absl::StatusOr<TensorView> AddDescriptors(Recipe& recipe, const Lowering& loweri
   }
   recipe.temporaries.push_back({.name = name, .info = table.info, .persistent = true});
   return table;
+}
+
+void AttachDescriptor(const Array& descriptor, const TensorArgument& tensor, int subgroup) {
+  KernelWriter& w = descriptor.writer();
+  w.If(KernelWriter::LocalId(0) == subgroup * w.lowering().atom().subgroup_width, [&] {
+    w.lowering().bulk_copy_engine()->AttachDescriptor(descriptor, tensor.array(),
+                                                      tensor.Origin().element);
+  });
 }
 
 }  // namespace tessera::writer

@@ -10,10 +10,11 @@
 #include "absl/status/statusor.h"
 #include "cl/abi/recipe.h"
 #include "cl/writer/lowering.h"
+#include "cl/writer/tensor_argument.h"
 
 namespace tessera::writer {
 
-// A tensor of rank 3, and the boxes in which a BulkCopyEngine copies it.
+// A tensor of rank 3 or 4, and the boxes in which a BulkCopyEngine copies it.
 struct TiledTensor {
   TensorInfo tensor;
   int rows = 0;
@@ -25,6 +26,10 @@ struct TiledTensor {
 absl::StatusOr<TensorView> AddDescriptors(Recipe& recipe, const Lowering& lowering,
                                           const std::string& name,
                                           const std::vector<TiledTensor>& tensors);
+
+// Points a descriptor at its tensor, before a barrier. If each has a subgroup of its own, their
+// latencies overlap.
+void AttachDescriptor(const Array& descriptor, const TensorArgument& tensor, int subgroup);
 
 }  // namespace tessera::writer
 

@@ -143,7 +143,7 @@ void ExpectMatrixProduct(Probe& p, DataType a_type, DataType b_type, int row_byt
     p.lowering().IssueMma(p, step);
   }
   p.lowering().CommitMmaGroup(p);
-  p.lowering().WaitForMmaGroups(p, step.sum, 0);
+  p.lowering().WaitForMmaGroups(p, {step.sum}, 0);
   p.Expect(IsFloat(a_type) ? step.sum : Cast(step.sum, kS32), Tabulate(2 * kWarp * 16, [&](int i) {
              const int warp = i / 16 / kWarp;
              const int lane = i / 16 % kWarp;

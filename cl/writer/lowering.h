@@ -7,7 +7,7 @@
 //   lowering.BeginMmaGroup(w, {sum});
 //   lowering.IssueMma(w, {.sum = sum, .a = a, .b = b, .first_row = 0});  // LocalMatrix a and b.
 //   lowering.CommitMmaGroup(w);
-//   lowering.WaitForMmaGroups(w, sum, 0);
+//   lowering.WaitForMmaGroups(w, {sum}, 0);
 //
 // This class is the portable lowering, which emulates each primitive in plain OpenCL C 1.2. Those
 // in cl/targets override parts of it. A primitive is one instruction or one step of a pipeline,
@@ -44,6 +44,7 @@ struct MmaStep {
   Tile first_row;
   int row_spacing = 0;  // It matters only if `sum` has several rows of fragments.
   int first_column = 0;
+  bool overwrites = false;  // The sum starts from zero.
 };
 
 // One row of accumulator fragments, rounded to f16 or bf16, as the `a` of further MMAs.
@@ -123,14 +124,16 @@ class Lowering {
   virtual bool has_tensor_cores() const { return false; }
   // MMAs are issued in groups between Begin and Commit, and may run asynchronously. A group's
   // operands and sum are in use until WaitForMmaGroups leaves at most `pending` later groups.
-  // `changed` names the registers that other code has written since the last MMA.
+  // `changed` names the registers that other code has written since the last MMA, and `finished`
+  // the sums that may be read after the wait.
   virtual void BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const;
   virtual void IssueMma(KernelWriter& w, const MmaStep& step) const;
   // All work-items that compute must reach SumsToOperand.
   virtual OperandFragments SumsToOperand(KernelWriter& w, const Tile& sum, DataType type) const;
   virtual void IssueChainedMma(KernelWriter& w, const ChainedMmaStep& step) const;
   virtual void CommitMmaGroup(KernelWriter& w) const;
-  virtual void WaitForMmaGroups(KernelWriter& w, const Tile& sum, int pending) const;
+  virtual void WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& finished,
+                                int pending) const;
 
   // The device's TMA or its like. Null if there is none.
   virtual const BulkCopyEngine* bulk_copy_engine() const { return nullptr; }

@@ -47,6 +47,7 @@ void Lowering::IssueMma(KernelWriter& w, const MmaStep& step) const {
     return row / atom_.sum_rows() * step.row_spacing + row % atom_.sum_rows() * map.row_step;
   };
   const auto b_offset = [&](int column) { return map.ColumnOffset(column); };
+  if (step.overwrites) step.sum.Assign(0);
   const int end = step.first_column + atom_.k(step.a.array.dtype());
   const Tile lane = w.Let("lane", atom_.Lane(KernelWriter::LocalId(0)));
   w.For("column", {.start = step.first_column, .end = end, .unroll = 1}, [&](const Tile& column) {

@@ -35,6 +35,7 @@ void WriteLockstepJob(KernelWriter& w, const Pipeline& pipeline, const PipelineJ
     lowering.CommitCopies(w);
     consumer.consume(stage);
     if (consumer.drain) consumer.drain(0);
+    CallIfSet(consumer.after_stage);
     CallIfSet(rest);
     free_stage.Assign(stage);
     stage.Assign(NextStage(stage, pipeline.stages));
@@ -70,10 +71,12 @@ class WarpSpecializedPipeline {
     w_.If(
         thread_ < pipeline_.consumers,
         [&] {
+          LendRegisters(/*lends=*/false);
           pipeline_.for_each_job([&](const PipelineJob& job) { Consume(job); });
           CallIfSet(pipeline_.after_consuming);
         },
         [&] {
+          LendRegisters(/*lends=*/true);
           w_.If(thread_ < pipeline_.consumers + pipeline_.producers, [&] {
             pipeline_.for_each_job([&](const PipelineJob& job) { Produce(job); });
             if (!producers_copy()) return;
@@ -87,6 +90,11 @@ class WarpSpecializedPipeline {
   const MmaAtom& atom() const { return w_.lowering().atom(); }
   // Whether the producers issue copies of their own, and not only bulk loads.
   bool producers_copy() const { return pipeline_.producers > 1; }
+
+  void LendRegisters(bool lends) const {
+    if (pipeline_.lends_registers_among == 0) return;
+    engine_.LendRegisters(w_, pipeline_.consumers, pipeline_.lends_registers_among, lends);
+  }
 
   void Advance() {
     stage_.Assign(NextStage(stage_, pipeline_.stages));
@@ -107,7 +115,8 @@ class WarpSpecializedPipeline {
     });
   }
 
-  // A stage is released one step late, which lets the next step start before the last has ended.
+  // If a step runs on after `consume`, its stage is released a step late, so that the next starts
+  // before it has ended.
   void Consume(const PipelineJob& job) {
     const Consumer consumer = job.start_consuming();
     const Tile previous = w_.Var("previous_stage", 0);
@@ -120,11 +129,13 @@ class WarpSpecializedPipeline {
       engine_.Wait({filled_, stage_}, parity_);
       if (producers_copy()) engine_.FenceLocalWrites(w_);
       consumer.consume(stage_);
-      release_previous(1, step > 0);
+      if (consumer.drain) release_previous(1, step > 0);
       previous.Assign(stage_);
+      if (!consumer.drain) release_previous(0, true);
+      CallIfSet(consumer.after_stage);
       Advance();
     });
-    release_previous(0, true);
+    if (consumer.drain) release_previous(0, true);
     CallIfSet(consumer.finish);
   }
 
@@ -152,7 +163,9 @@ Fill FillBoth(const Fill& first, const Fill& second) {
 
 void WritePipeline(KernelWriter& w, const Pipeline& pipeline) {
   if (pipeline.stages < 2) return w.builder().Fail("a pipeline needs at least 2 stages");
-  const int width = w.lowering().atom().subgroup_width;
+  // The subgroups that issue MMAs together also lend registers together.
+  const MmaAtom& atom = w.lowering().atom();
+  const int width = atom.subgroup_width * (pipeline.lends_registers_among > 0 ? atom.subgroups : 1);
   w.RequireLocalSize(
       {pipeline.consumers + static_cast<int>(RoundUp(pipeline.producers, width)), 1, 1});
   if (pipeline.producers == 0) {

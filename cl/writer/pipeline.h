@@ -53,9 +53,12 @@ Fill FillBoth(const Fill& first, const Fill& second);
 
 struct Consumer {
   std::function<void(const Tile& stage)> consume;
-  // Waits until all but the last `pending` consumed stages are no longer read. May be empty.
+  // Waits until all but the last `pending` consumed stages are no longer read. Empty if `consume`
+  // leaves nothing running.
   std::function<void(int pending)> drain;
   KernelWriter::Body finish;
+  // The rest of each step, which no longer reads the stage. May be empty.
+  KernelWriter::Body after_stage;
 };
 
 // One run of the main loop, such as that for one tile of a product's output.
@@ -74,6 +77,9 @@ struct Pipeline {
   std::function<void(const std::function<void(const PipelineJob&)>& run)> for_each_job;
   // Written once, after all the jobs of the work-items that consume.
   KernelWriter::Body after_consuming;
+  // If set, producers lend registers to consumers. The kernel must request this many resident
+  // work-groups.
+  int lends_registers_among = 0;
 };
 
 // Also sets the kernel's local size. With producers, it starts with a barrier.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "cl/writer/descriptors.h"
 #include "cl/writer/divisor.h"
 
 namespace tessera::contraction {
@@ -13,15 +14,9 @@ using writer::LocalMatrix;
 using writer::Quotient;
 using writer::Remainder;
 
-// Each descriptor is attached by a warp of its own, so that their latencies overlap.
-std::optional<Array> AttachedDescriptor(LaunchWriter& w, const std::optional<Array>& descriptor,
+std::optional<Array> AttachedDescriptor(const std::optional<Array>& descriptor,
                                         const MatrixAccess& matrices, int warp) {
-  if (!descriptor) return std::nullopt;
-  const writer::TensorArgument& tensor = matrices.tensor();
-  w.If(KernelWriter::LocalId(0) == warp * w.lowering().atom().subgroup_width, [&] {
-    w.lowering().bulk_copy_engine()->AttachDescriptor(*descriptor, tensor.array(),
-                                                      tensor.Origin().element);
-  });
+  if (descriptor) writer::AttachDescriptor(*descriptor, matrices.tensor(), warp);
   return descriptor;
 }
 
@@ -44,7 +39,7 @@ OperandRing::OperandRing(LaunchWriter& w, const Schedule& schedule, const Matrix
       rows_(rows),
       ring_(LocalMatrix::Declare(w, view.tensor.source + "_ring", view.dtype(),
                                  schedule.stages * rows, schedule.k)),
-      descriptor_(AttachedDescriptor(w, descriptor, access_, number)) {}
+      descriptor_(AttachedDescriptor(descriptor, access_, number)) {}
 
 writer::Fill OperandRing::StartFilling(const SplitKSlice& slice, const Tile& first_row,
                                        const Tile& thread, int threads) const {
@@ -121,7 +116,7 @@ FragmentStore::FragmentStore(LaunchWriter& w, const MainLoop& loop,
       epilogue_(w, loop.contraction.epilogue),
       buffers_(loop.schedule.staged_store),
       lane_(w.Let("lane", atom_.Lane(KernelWriter::LocalId(0)))),
-      descriptor_(AttachedDescriptor(w, descriptor, epilogue_.output(), 2)) {
+      descriptor_(AttachedDescriptor(descriptor, epilogue_.output(), 2)) {
   if (buffers_ == 0) return;
   const Schedule& s = loop.schedule;
   const DataType type = loop.contraction.epilogue.output.dtype();

@@ -7,7 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "cl/kernels/generators/axes.h"
 #include "cl/ops/attention/kernels.h"
+#include "cl/ops/attention/query_tile.h"
+#include "cl/ops/attention/split_keys.h"
 #include "cl/targets/profile.h"
 #include "core/text.h"
 
@@ -15,11 +18,15 @@ namespace tessera {
 namespace {
 
 using attention::RowsSchedule;
+using attention::Task;
+
+constexpr int kMostParts = 1024;
 
 std::vector<Parameter<RowsSchedule>> RowsParameters() {
   return {{"queries", &RowsSchedule::queries, 1, 4, true},
           {"keys", &RowsSchedule::keys, 1, 8, true},
-          {"lanes", &RowsSchedule::lanes, 1, 32, true}};
+          {"lanes", &RowsSchedule::lanes, 1, 32, true},
+          {"split", &RowsSchedule::split, 1, kMostParts}};
 }
 
 std::vector<Parameter<AttentionTiling>> TensorCoreParameters() {
@@ -27,35 +34,70 @@ std::vector<Parameter<AttentionTiling>> TensorCoreParameters() {
           {"keys", &AttentionTiling::keys, 16, 128, true},
           {"stages", &AttentionTiling::stages, 2, 4, true},
           {"resident", &AttentionTiling::resident, 1, 4},
-          {"producers", &AttentionTiling::producers, 0, 1}};
+          {"producers", &AttentionTiling::producers, 0, 1},
+          {"overlap", &AttentionTiling::overlap, 0, 1},
+          {"persistent", &AttentionTiling::persistent, 0, 1},
+          {"staged_store", &AttentionTiling::staged_store, 0, 1},
+          {"split", &AttentionTiling::split, 1, kMostParts}};
 }
 
-int64_t DepthOf(const Problem& problem) {
-  return std::max(problem.tensor("query").dim(3), problem.tensor("value").dim(3));
+Task TaskOf(const Problem& problem) { return WithHeadsAsQueries(Task::Of(problem)); }
+
+int64_t DepthOf(const Task& task) {
+  return std::max(task.query.info.dim(3), task.value.info.dim(3));
 }
 
-absl::Status CheckLegal(const Problem& problem, const DeviceInfo& device, const TensorCores& cores,
+// Deep values are cut into slices, each with a launch that computes the scores again.
+int64_t SliceDepth(const Task& task) {
+  const int64_t depth = std::max<int64_t>(task.value.info.dim(3), 1);
+  return RoundUp(CeilDiv(depth, CeilDiv(depth, attention::kMostValueDepth)), attention::kPiece);
+}
+
+absl::Status CheckLegal(const Task& task, const DeviceInfo& device, const TensorCores& cores,
                         const AttentionTiling& s) {
   const writer::MmaAtom& atom = cores.atom;
-  TESSERA_RETURN_IF_ERROR(attention::CheckTensorCoreKernel(atom, problem));
-  if (!IsPowerOfTwo(s.warps) || !IsPowerOfTwo(s.keys))
-    return InvalidArgument("warps and keys must be powers of two");
+  const DataType operand = task.query.info.dtype;
+  if (!atom.Takes(operand) || !atom.SumsCanBecomeOperand(operand))
+    return InvalidArgument("matrix units need f16 or bf16");
+  if ((s.producers == 0 && !IsPowerOfTwo(s.warps)) || !IsPowerOfTwo(s.keys))
+    return InvalidArgument("keys, and warps without producers, must be powers of two");
   if (s.producers != 0 && !cores.warp_specialized()) return InvalidArgument("producers need wgmma");
+  if (s.persistent > s.overlap) return InvalidArgument("persistent needs overlap");
   if (s.warps % atom.subgroups != 0)
     return InvalidArgument(cores.family, " works in groups of ", atom.subgroups, " warps");
-  const int warps = s.warps + s.producers * cores.producer_subgroups;
-  const int64_t columns = RoundUp(problem.tensor("value").dim(3), 64) + s.keys;
-  if (!cores.SumsFitRegisters(atom.m * columns / atom.subgroup_width, int64_t{warps} * s.resident))
+  const int producers = s.producers * cores.producer_subgroups;
+  // With overlap, a step's 16-bit weights are held beside the next step's scores.
+  const int64_t columns = RoundUp(SliceDepth(task), 16) + s.keys + s.overlap * s.keys / 2;
+  if (!cores.SumsFitRegisters(atom.m * columns / atom.subgroup_width, int64_t{s.warps} * s.resident,
+                              int64_t{producers} * s.resident))
     return InvalidArgument("the sums do not fit the registers of so many warps");
   TESSERA_RETURN_IF_ERROR(cores.check_device(device));
   // Room for the mbarriers, and for the gaps that aligning the arrays may leave.
-  const int64_t limit = cores.LocalMemoryLimit(device) - (cores.warp_specialized() ? 4096 : 0);
+  const int64_t limit = cores.LocalMemoryLimit(device) - (cores.warp_specialized() ? 3072 : 0);
   // The emulation passes the 16-bit probabilities, and each lane's statistics, through local
   // memory.
-  const int64_t exchanged =
-      cores.emulated ? int64_t{s.warps} * (2 * atom.m * s.keys + 16 * atom.subgroup_width) : 0;
-  return CheckGroupFits(device, warps * atom.subgroup_width,
-                        attention::LocalBytes(atom, problem, s) + exchanged, limit);
+  const int64_t exchanged = cores.emulated ? int64_t{s.warps} * (1 + s.overlap) *
+                                                 (2 * atom.m * s.keys + 16 * atom.subgroup_width)
+                                           : 0;
+  return CheckGroupFits(
+      device, (s.warps + producers) * atom.subgroup_width,
+      attention::LocalBytes(atom, task.query.info.dim(3), SliceDepth(task), s) + exchanged, limit);
+}
+
+void AddOnTensorCores(RecipeWriter& r, const TensorCores& cores, Task task,
+                      const AttentionTiling& s) {
+  // TMA cannot describe a tensor with no rows.
+  if (s.producers != 0 && task.seen_keys() == 0) return AddRowsKernel(r, task, {.lanes = 32});
+  for (TensorView* view : {&task.query, &task.key, &task.value})
+    *view = attention::WithAlignedRows(r, *view);
+  const int64_t depth = SliceDepth(task);
+  for (int64_t first = 0; first < task.dst.info.dim(3); first += depth) {
+    Task slice = task;
+    for (TensorView* view : {&slice.value, &slice.dst})
+      *view = Part(*view, 3, first, std::min(depth, view->info.dim(3) - first));
+    AddInParts(r, slice, s.split, s.keys,
+               [&](const Task& part) { AddTensorCoreKernel(r, cores, part, s); });
+  }
 }
 
 absl::StatusOr<Recipe> Write(const Problem& problem, const DeviceInfo& device,
@@ -63,43 +105,65 @@ absl::StatusOr<Recipe> Write(const Problem& problem, const DeviceInfo& device,
   std::vector<std::string> families = {"rows"};
   for (const TensorCores& cores : AllTensorCores()) families.emplace_back(cores.family);
   TESSERA_RETURN_IF_ERROR(FindName("family", variant.family, families).status());
+  const Task task = TaskOf(problem);
   RecipeWriter r(device);
   r.recipe().numerics.variation = 0x1p-16;
   if (variant.family == "rows") {
     TESSERA_RETURN_IF_ERROR(CheckPowersOfTwo(variant, "rows"));
     TESSERA_ASSIGN_OR_RETURN(const RowsSchedule s,
                              ParseParameters(variant, RowsSchedule{}, RowsParameters()));
-    if (HasOutputElements(problem)) AddRowsKernel(r, problem, s);
+    if (HasOutputElements(problem))
+      AddInParts(r, task, s.split, s.keys, [&](const Task& part) { AddRowsKernel(r, part, s); });
     return r.Finish();
   }
   TESSERA_ASSIGN_OR_RETURN(const AttentionTiling s,
                            ParseParameters(variant, AttentionTiling{}, TensorCoreParameters()));
   const TensorCores& cores = TensorCoresNamed(variant.family);
-  TESSERA_RETURN_IF_ERROR(CheckLegal(problem, device, cores, s));
-  if (HasOutputElements(problem)) attention::AddTensorCoreKernel(r, cores, problem, s);
+  TESSERA_RETURN_IF_ERROR(CheckLegal(task, device, cores, s));
+  if (HasOutputElements(problem)) AddOnTensorCores(r, cores, task, s);
   return r.Finish();
 }
 
-RowsSchedule ChooseRows(const Problem& problem, const DeviceInfo& device) {
-  const int queries = problem.tensor("query").dim(2) > 16 ? 2 : 1;
-  if (ProfileOf(device).serial_work_items)
-    return {.queries = DepthOf(problem) <= 64 ? queries : 1, .keys = 4};
-  // A lane keeps about 16 elements of each query.
-  const uint64_t lanes = std::bit_ceil<uint64_t>(CeilDiv(DepthOf(problem), 16));
-  return {queries, 4,
-          static_cast<int>(std::min(lanes, std::bit_floor<uint64_t>(device.max_work_group_size)))};
+// If the task's tiles would leave most compute units idle, the parts of at least `least_keys` keys
+// that give each unit `groups` tiles. A short task would not repay the merge.
+int PartsToFill(const Task& task, const DeviceInfo& device, int tile_queries, int groups,
+                int64_t least_keys) {
+  const int64_t tiles = std::max<int64_t>(attention::QueryTile::Count(task, tile_queries), 1);
+  if (2 * tiles > device.compute_units || task.keys() < 3 * least_keys) return 1;
+  return static_cast<int>(std::min<int64_t>(
+      {int64_t{device.compute_units} * groups / tiles, task.keys() / least_keys, kMostParts}));
+}
+
+RowsSchedule ChooseRows(const Task& task, const DeviceInfo& device) {
+  const TargetProfile& profile = ProfileOf(device);
+  const bool serial = profile.serial_work_items;
+  RowsSchedule s{.queries = task.queries() > 16 && (!serial || DepthOf(task) <= 64) ? 2 : 1,
+                 .keys = profile.attention.keys};
+  if (!serial) {
+    // The elements of each query that a lane keeps. A long sum takes a second accumulator.
+    const int elements = attention::HasLongSums(task) ? 8 : 16;
+    const uint64_t lanes = std::bit_ceil<uint64_t>(CeilDiv(DepthOf(task), elements));
+    s.lanes = static_cast<int>(
+        std::min({lanes, uint64_t{32}, std::bit_floor<uint64_t>(device.max_work_group_size)}));
+  }
+  const int tile_queries = std::max(profile.attention.group_size / s.lanes, 1) * s.queries;
+  s.split = static_cast<int>(std::bit_floor<unsigned>(
+      PartsToFill(task, device, tile_queries, serial ? 1 : 16, serial ? 256 : 64)));
+  return s;
 }
 
 // The most promising first.
-std::vector<Variant> TensorCoreVariants(const Problem& problem, const DeviceInfo& device) {
+std::vector<Variant> TensorCoreVariants(const Task& task, const DeviceInfo& device) {
+  const AttentionShape shape{task.heads(),  task.queries(), task.keys(),
+                             DepthOf(task), task.op.causal, device.compute_units};
   std::vector<Variant> variants;
   for (const TensorCores& cores : std::views::reverse(AllTensorCores())) {
     if (cores.attention_tilings == nullptr) continue;
-    for (const AttentionTiling& s : cores.attention_tilings(
-             problem.tensor("query").dim(2), problem.tensor("key").dim(2), DepthOf(problem))) {
+    for (AttentionTiling s : cores.attention_tilings(shape)) {
+      s.split = PartsToFill(task, device, s.warps * cores.atom.m, 1, 256);
       const Variant variant =
           FormatParameters(std::string(cores.family), s, TensorCoreParameters());
-      if (CheckLegal(problem, device, cores, s).ok() && std::ranges::count(variants, variant) == 0)
+      if (CheckLegal(task, device, cores, s).ok() && std::ranges::count(variants, variant) == 0)
         variants.push_back(variant);
     }
   }
@@ -107,15 +171,17 @@ std::vector<Variant> TensorCoreVariants(const Problem& problem, const DeviceInfo
 }
 
 Choice Choose(const Problem& problem, const DeviceInfo& device) {
-  const std::vector<Variant> variants = TensorCoreVariants(problem, device);
+  const Task task = TaskOf(problem);
+  const std::vector<Variant> variants = TensorCoreVariants(task, device);
   if (!variants.empty()) return {variants.front(), "Both products run on the matrix units."};
-  return {FormatParameters("rows", ChooseRows(problem, device), RowsParameters()),
+  return {FormatParameters("rows", ChooseRows(task, device), RowsParameters()),
           "No matrix unit serves this problem."};
 }
 
 std::vector<Variant> ListVariants(const Problem& problem, const DeviceInfo& device) {
-  const RowsSchedule chosen = ChooseRows(problem, device);
-  std::vector<Variant> variants = TensorCoreVariants(problem, device);
+  const Task task = TaskOf(problem);
+  const RowsSchedule chosen = ChooseRows(task, device);
+  std::vector<Variant> variants = TensorCoreVariants(task, device);
   variants.insert(variants.begin(),
                   FormatParameters("rows", RowsSchedule{.lanes = chosen.lanes}, RowsParameters()));
   variants.push_back(FormatParameters("rows", chosen, RowsParameters()));
@@ -127,10 +193,13 @@ std::vector<Variant> ListVariants(const Problem& problem, const DeviceInfo& devi
 }  // namespace
 
 Implementation ImplementationOf(const Attention& /*op*/) {
-  return {Choose, ListVariants,
-          [](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
-            return WithVariantInError(problem, variant, Write(problem, device, variant));
-          }};
+  return {.choose = Choose,
+          .variants = ListVariants,
+          .write =
+              [](const Problem& problem, const DeviceInfo& device, const Variant& variant) {
+                return WithVariantInError(problem, variant, Write(problem, device, variant));
+              },
+          .name = kBuiltInName};
 }
 
 }  // namespace tessera

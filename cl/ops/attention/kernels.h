@@ -3,7 +3,7 @@
 // ordinary arithmetic units and serves any problem. The other runs both products on tensor cores:
 //
 //   RecipeWriter r(device);
-//   AddTensorCoreKernel(r, TensorCoresNamed("mma"), problem, {.warps = 4, .keys = 64});
+//   AddTensorCoreKernel(r, TensorCoresNamed("mma"), task, {.warps = 4, .keys = 64});
 //   absl::StatusOr<Recipe> recipe = r.Finish();
 //
 // They do not check their tiling against the device; attention.cc does. online_softmax.h holds the
@@ -14,7 +14,7 @@
 
 #include <cstdint>
 
-#include "cl/kernels/recipe_writer.h"
+#include "cl/ops/attention/task.h"
 #include "cl/targets/tensor_cores.h"
 
 namespace tessera::attention {
@@ -24,16 +24,21 @@ struct RowsSchedule {
   int queries = 1;  // That a work-item holds.
   int keys = 1;     // In a step.
   int lanes = 1;    // The most work-items that share a query, each with a part of its depth.
+  int split = 1;    // The parts of the keys.
 };
 
-void AddRowsKernel(RecipeWriter& r, const Problem& problem, const RowsSchedule& schedule);
+// Whether that kernel sums in blocks, to keep its digits.
+bool HasLongSums(const Task& task);
+void AddRowsKernel(RecipeWriter& r, const Task& task, const RowsSchedule& schedule);
 
-// Why the tensor core kernel does not apply to the problem, if it does not.
-absl::Status CheckTensorCoreKernel(const writer::MmaAtom& atom, const Problem& problem);
+// The tensor core kernel needs aligned rows, and keeps the sums of at most this many columns of the
+// values.
+inline constexpr int64_t kMostValueDepth = 256;
+
 // The local memory that its queries, keys and values take.
-int64_t LocalBytes(const writer::MmaAtom& atom, const Problem& problem,
+int64_t LocalBytes(const writer::MmaAtom& atom, int64_t depth, int64_t value_depth,
                    const AttentionTiling& tiling);
-void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Problem& problem,
+void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Task& task,
                          const AttentionTiling& tiling);
 
 }  // namespace tessera::attention

@@ -1,9 +1,8 @@
 #include "cl/ops/attention/online_softmax.h"
 
-#include <cmath>
-#include <cstdint>
 #include <limits>
 #include <numbers>
+#include <optional>
 #include <vector>
 
 #include "cl/kernels/generators/reducer.h"
@@ -14,7 +13,10 @@ namespace {
 
 using enum DataType;
 
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
+// Whether a mask only hides keys. Any other mask or bias acts on scores that have been scaled.
+bool OnlyHides(const Task& task, const TensorInfo& modifier) {
+  return modifier.dtype == kBool && task.op.fill == kHidden;
+}
 
 Tile RowMaxima(const Tile& a) {
   if (a.columns() <= 1) return a;
@@ -24,56 +26,38 @@ Tile RowMaxima(const Tile& a) {
 
 }  // namespace
 
-int64_t QueryTile::Count(const Problem& problem, int queries) {
-  const TensorInfo& query = problem.tensor("query");
-  return query.dim(0) * query.dim(1) * CeilDiv(query.dim(2), queries);
+// A positive scale commutes with the maximum, so it joins the exponent where it can.
+Tile ExponentFactor(writer::KernelWriter& w, const Task& task) {
+  const bool scaled = task.bias || (task.mask && !OnlyHides(task, task.mask->info));
+  return w.Scalar("exponent_factor", kF32, (scaled ? 1 : task.scale) * std::numbers::log2e);
 }
 
-QueryTile QueryTile::Of(writer::LaunchWriter& w, const Problem& problem, int queries) {
-  const Attention& op = *problem.op().As<Attention>();
-  const TensorInfo& query = problem.tensor("query");
-  const TensorInfo& key = problem.tensor("key");
-  const int64_t blocks = CeilDiv(query.dim(2), queries);
-  const int64_t sharing = query.dim(1) / key.dim(1);
-  const Coordinates at = Decompose(w, "blocks", writer::KernelWriter::GroupId(0),
-                                   {query.dim(0), key.dim(1), sharing, blocks});
-  QueryTile tile{at[0],
-                 w.Let("head", at[1] * w.IntScalar("sharing", sharing) + at[2]),
-                 at[1],
-                 w.Let("first_query", (w.IntScalar("last_block", blocks - 1) - at[3]) * queries),
-                 w.IntScalar("queries", query.dim(2)),
-                 w.IntScalar("keys", key.dim(2))};
-  tile.seen_by_any = tile.seen_by_all = tile.keys;
-  if (op.causal) {
-    const Tile diagonal = tile.first_query + w.IntScalar("past", op.past);
-    const Tile own_queries = Min(tile.queries - tile.first_query, queries);
-    tile.seen_by_any = w.Let("seen_by_any", Clamp(diagonal + own_queries, 0, tile.keys));
-    tile.seen_by_all = w.Let("seen_by_all", Min(diagonal + 1, tile.keys));
-  }
-  return tile;
+Tile ShiftFor(writer::KernelWriter& w, const Tile& greatest) {
+  return w.Let("shift", Select(greatest == kHidden, 0.0, greatest));
 }
 
-OnlineSoftmax::OnlineSoftmax(writer::LaunchWriter& w, const Problem& problem, const QueryTile& tile,
-                             const Tile& rows, int lanes, int run)
+Tile Reciprocal(writer::KernelWriter& w, const Task& task, const Tile& total) {
+  using enum Attention::Undefined;
+  const Tile defined = task.op.undefined == kZero ? total > 0.0 : total != 0.0;
+  const bool nan = task.op.undefined == kNan && task.keys() > 0;
+  const double otherwise = nan ? std::numeric_limits<double>::quiet_NaN() : 0;
+  return w.Let("reciprocal", Select(defined, 1.0 / total, w.Scalar("undefined", kF32, otherwise)));
+}
+
+OnlineSoftmax::OnlineSoftmax(writer::LaunchWriter& w, const Task& task, const QueryTile& tile,
+                             const Tile& rows, const Options& options)
     : w_(w),
-      op_(*problem.op().As<Attention>()),
+      task_(task),
       tile_(tile),
       rows_(rows),
-      lanes_(lanes),
-      run_(run),
-      scale_(op_.scale != 0 ? op_.scale : 1 / std::sqrt(problem.tensor("query").dim(3))),
-      nan_if_hidden_(op_.undefined == Attention::Undefined::kNan &&
-                     problem.tensor("key").dim(2) > 0),
+      options_(options),
       greatest_(w.Var("greatest", Tile::Constant(kF32, kHidden, rows.rows(), 1))),
       total_(w.Var("weights", Tile::Constant(kF32, 0, rows.rows(), 1))) {
-  Dims shape = problem.tensor("query").shape;
-  shape[3] = problem.tensor("key").dim(2);
-  for (const char* slot : {"mask", "bias"}) {
-    if (problem.Find(slot) == nullptr || shape[3] == 0) continue;
-    const TensorView view = Broadcast(SlotOf(problem, slot), shape);
-    const int width = VectorShape::Along(view.info, 3, run).width;
+  for (const std::optional<TensorView>& view : {task.mask, task.bias}) {
+    if (!view) continue;
+    const int width = VectorShape::Along(view->info, 3, options.run).width;
     modifiers_.push_back(
-        {VectorAccess(w, slot, view, Access::kRead, VectorShape{3, width}), width});
+        {VectorAccess(w, view->source, *view, Access::kRead, VectorShape{3, width}), width});
   }
 }
 
@@ -81,12 +65,12 @@ void OnlineSoftmax::Modify(const Modifier& modifier, const Tile& scores, const T
                            int spacing, bool& scaled) const {
   const auto& [tensor, run] = modifier;
   const bool selects = tensor.info().dtype == kBool;
-  const bool hides = selects && op_.fill == kHidden;
+  const bool hides = OnlyHides(task_, tensor.info());
   const auto modified = [&](const Tile& part, const Tile& values) {
     if (hides) return Select(values, part, kHidden);
     if (scaled) return part + values;
-    const Tile scale = w_.Scalar("scale", kF32, scale_);
-    return selects ? Select(values, part * scale, w_.Scalar("fill", kF32, double{op_.fill}))
+    const Tile scale = w_.Scalar("scale", kF32, task_.scale);
+    return selects ? Select(values, part * scale, w_.Scalar("fill", kF32, double{task_.op.fill}))
                    : MultiplyAdd(part, scale, values);
   };
   const bool same_for_all = tensor.info().stride(2) == 0;
@@ -96,7 +80,8 @@ void OnlineSoftmax::Modify(const Modifier& modifier, const Tile& scores, const T
             tensor.AddressOf({tile_.batch, tile_.head,
                               same_for_all ? 0 : Min(rows_.Row(row), tile_.queries - 1)}));
     for (int column = 0; column < scores.columns(); column += run) {
-      const Tile key = Min(first + (column / run_ * spacing + column % run_), tile_.keys - run);
+      const Tile key =
+          Min(first + (column / options_.run * spacing + column % options_.run), tile_.keys - run);
       const Tile part = scores.Slice(row, column, same_for_all ? scores.rows() : 1, run);
       part.Assign(modified(part, tensor.Load(start + tensor.Distance(3, key))));
     }
@@ -104,44 +89,59 @@ void OnlineSoftmax::Modify(const Modifier& modifier, const Tile& scores, const T
   scaled |= !hides;
 }
 
-void OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing, const Tile& end,
-                           const std::vector<Tile>& sums) const {
+Tile OnlineSoftmax::Exponents(const Tile& scores, const Tile& shift, const Tile& factor) const {
+  if (!options_.coarse) return (scores - shift) * factor;
+  // The offset's rounding moves every weight of a step. So a large shift is subtracted exactly.
+  const Tile offset = w_.Var("offset", -shift * factor);
+  w_.If(RowMaxima(Abs(offset).Transposed()) > 64.0, [&] {
+    scores.Assign(scores - shift);
+    offset.Assign(0.0);
+  });
+  return MultiplyAdd(scores, factor, offset);
+}
+
+Tile OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing,
+                           const Tile& end) const {
+  const Attention& op = task_.op;
+  const int run = options_.run;
   bool scaled = false;
   for (const Modifier& modifier : modifiers_) Modify(modifier, products, first, spacing, scaled);
   w_.If(end > tile_.seen_by_all, [&] {
     const Tile seen =
-        op_.causal ? Min(rows_ + (w_.IntScalar("past", op_.past) + 1), tile_.keys) : tile_.keys;
+        op.causal ? Min(rows_ + (w_.IntScalar("past", op.past) + 1), tile_.keys) : tile_.keys;
     const Tile room = w_.Let("room", seen - first);
     for (int column = 0; column < products.columns(); ++column) {
       products.Column(column).Assign(
-          Select(column / run_ * spacing + column % run_ < room, products.Column(column), kHidden));
+          Select(column / run * spacing + column % run < room, products.Column(column), kHidden));
     }
   });
-  // A positive scale commutes with the maximum, so it joins the exponent where it can.
-  const Tile factor =
-      w_.Scalar("exponent_factor", kF32, (scaled ? 1 : scale_) * std::numbers::log2e);
-  const Tile greatest = w_.Let(
-      "new_greatest", Max(greatest_, GroupReduce(w_, RowMaxima(products), lanes_, writer::Max)));
-  const Tile shift = w_.Let("shift", Select(greatest == kHidden, 0.0, greatest));
+  const Tile factor = ExponentFactor(w_, task_);
+  const Tile greatest =
+      w_.Let("new_greatest",
+             Max(greatest_, GroupReduce(w_, RowMaxima(products), options_.lanes, writer::Max)));
+  const Tile shift = ShiftFor(w_, greatest);
   Tile decay = w_.Let("decay", FastExp(w_, greatest_ - shift, factor));
   greatest_.Assign(greatest);
-  products.Assign(FastExp(w_, products - shift, factor));
+  products.Assign(w_.lowering().Exp2(w_, Exponents(products, shift, factor)));
   total_.Assign(MultiplyAdd(total_, decay, RowSums(products)));
-  if (op_.undefined == Attention::Undefined::kZero) {
-    // A row with a NaN must give zeros. The total remembers the NaN, and Max keeps it out of the
-    // sums.
-    decay = w_.Let("finite_decay", Max(decay, 0.0));
-    w_.If(IsNan(RowSums(total_.Transposed())), [&] { products.Assign(Max(products, 0.0)); });
-  }
-  for (const Tile& sum : sums) sum *= decay;
+  if (op.undefined != Attention::Undefined::kZero) return decay;
+  // A row with a NaN must give zeros. The total remembers the NaN, and Max keeps it out of the
+  // sums.
+  w_.If(IsNan(RowSums(total_.Transposed())), [&] { products.Assign(Max(products, 0.0)); });
+  return w_.Let("finite_decay", Max(decay, 0.0));
 }
 
-Tile OnlineSoftmax::Finish() const {
-  const Tile total = GroupSum(w_, total_, lanes_);
-  const Tile defined = op_.undefined == Attention::Undefined::kZero ? total > 0.0 : total != 0.0;
-  const double otherwise = nan_if_hidden_ ? std::numeric_limits<double>::quiet_NaN() : 0;
-  return w_.Let("reciprocal",
-                Select(defined, 1.0 / total, w_.Scalar("undefined", kF32, otherwise)));
+Tile OnlineSoftmax::Finish(const Tile& leads) const {
+  const Tile total = w_.Let("total", GroupSum(w_, total_, options_.lanes));
+  if (!task_.split) return Reciprocal(w_, task_, total);
+  const VectorAccess out(w_, "statistics", task_.split->statistics, Access::kWrite, {3, 2});
+  for (int i = 0; i < rows_.rows(); ++i) {
+    w_.If(leads && rows_.Row(i) < tile_.queries, [&] {
+      out.Set({tile_.dst_batch, tile_.head, rows_.Row(i)},
+              Tile::JoinColumns({greatest_.Row(i), total.Row(i)}));
+    });
+  }
+  return 1.0;
 }
 
 }  // namespace tessera::attention

@@ -1,9 +1,12 @@
 // FlashAttention on tensor cores. The queries stay in local memory, and keys and values pass
 // through a ring buffer. A subgroup's probabilities go from the accumulator of its first product
 // straight into its second, in registers.
+//
+// With `overlap`, each stage holds one step's keys and the values of the step before. Both products
+// then start together, and the softmax runs after the stage has been released. With producers, that
+// is while another warpgroup has the tensor cores, as in FlashAttention-3.
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -12,6 +15,8 @@
 
 #include "cl/ops/attention/kernels.h"
 #include "cl/ops/attention/online_softmax.h"
+#include "cl/ops/attention/staging.h"
+#include "cl/writer/descriptors.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/pipeline.h"
 
@@ -19,117 +24,141 @@ namespace tessera::attention {
 namespace {
 
 using writer::KernelWriter;
-using writer::LocalMatrix;
 using writer::Quotient;
-using writer::Remainder;
 
-constexpr int kPiece = 8;  // The elements in 16 bytes.
-constexpr int64_t kMostDepth = 256;
+int64_t PaddedDepth(int64_t depth) { return RoundUp(depth, PanelColumns(depth)); }
 
-int PanelColumns(int64_t depth) {
-  return static_cast<int>(std::clamp<uint64_t>(std::bit_ceil<uint64_t>(depth), 16, 64));
-}
-int64_t PaddedDepth(const TensorInfo& info) {
-  return RoundUp(info.dim(3), PanelColumns(info.dim(3)));
+// A persistent group's producers fetch a tile's queries up to `stages` steps early. The last step
+// of the tile before needs no queries, so with two stages their place is already free.
+int QueryBuffers(const AttentionTiling& s) {
+  return s.persistent != 0 && s.producers != 0 && s.stages > 2 ? 2 : 1;
 }
 
-// Rows of one head in local memory. A LocalMatrix is at most 64 wide, so they are cut into panels.
-class StagedRows {
+// Ping-pong: warpgroups start their MMAs in turn, so one computes a softmax while another has the
+// tensor cores. Left alone they stay in step, and wait for the same unit at once.
+class Turns {
  public:
-  StagedRows(writer::LaunchWriter& w, const TensorView& view, int rows, int stages)
-      : tensor_(w.Tensor(view, Access::kRead)),
-        depth_(static_cast<int>(view.info.dim(3))),
-        rows_(rows),
-        panels_(static_cast<int>(CeilDiv(depth_, PanelColumns(depth_)))),
-        all_(LocalMatrix::Declare(w, view.source + "_rows", view.info.dtype,
-                                  panels_ * rows * stages, PanelColumns(depth_))) {}
-
-  int depth() const { return depth_; }
-  int panels() const { return panels_; }
-  int panel_columns() const { return all_.columns; }
-  LocalMatrix Panel(const Tile& stage, int panel) const {
-    return all_.From((stage * panels_ + panel) * rows_);
+  // Before a barrier.
+  Turns(KernelWriter& w, int teams)
+      : w_(w),
+        engine_(*w.lowering().bulk_copy_engine()),
+        atom_(w.lowering().atom()),
+        teams_(teams),
+        turns_(writer::Array::Local(w, "turns", DataType::kU64, teams, 8)),
+        team_(w.Let("team", Quotient(atom_.Subgroup(KernelWriter::LocalId(0)), atom_.subgroups))),
+        parity_(w.Var("turn_parity", Cast(team_ == 0, DataType::kS32))) {
+    w.If(KernelWriter::LocalId(0) == 0, [&] {
+      for (int team = 0; team < teams; ++team) engine_.Initialize({turns_, team}, atom_.subgroups);
+    });
   }
 
-  // Returns a function that starts to copy a stage's rows from `first` on. Those from `end` on
-  // become zeros.
-  std::function<void(const Tile& stage, const Tile& first, const Tile& end)> Copier(
-      const Tile& batch, const Tile& head, const Tile& thread, int threads) const {
-    KernelWriter& w = tensor_.writer();
-    const int pieces = all_.columns / kPiece;
-    const Tile own_row = w.Let("own_row", Quotient(thread, pieces));
-    const Tile own_column = w.Let("own_column", Remainder(thread, pieces) * kPiece);
-    const writer::Address start =
-        Let(w, "own_start", tensor_.AddressOf({batch, head, own_row, own_column}));
-    return [=, this, &w](const Tile& stage, const Tile& first, const Tile& end) {
-      const writer::Address from = Let(w, "from", start + tensor_.Distance(2, first));
-      const Tile room = w.Let("room", end - first - own_row);
-      const int step = threads / pieces;
-      w.If(step > rows_ ? own_row < rows_ : Tile(true), [&] {
-        for (int row = 0; row < rows_; row += step) {
-          for (int panel = 0; panel < panels_; ++panel) {
-            const int column = panel * all_.columns;
-            const Tile valid =
-                row < room &&
-                (column + all_.columns <= depth_ ? Tile(true) : own_column < depth_ - column);
-            const int in_period = row % LocalMatrix::kPeriodRows;
-            const Tile to =
-                Panel(stage, panel).From(row - in_period).IndexOf(own_row + in_period, own_column);
-            w.lowering().StartCopy(all_.array, to, tensor_.array(),
-                                   (from + tensor_.Distance(2, row)).element + column, kPiece,
-                                   valid);
-          }
-        }
-      });
-    };
+  void Take(const KernelWriter::Body& body) const {
+    engine_.Wait({turns_, team_}, parity_);
+    parity_.Assign(parity_ ^ 1);
+    body();
+    w_.If(atom_.Lane(KernelWriter::LocalId(0)) == 0,
+          [&] { engine_.Arrive({turns_, Select(team_ == teams_ - 1, 0, team_ + 1)}); });
   }
 
  private:
-  writer::TensorArgument tensor_;
-  int depth_;
-  int rows_;
-  int panels_;
-  LocalMatrix all_;
+  KernelWriter& w_;
+  const writer::BulkCopyEngine& engine_;
+  const writer::MmaAtom& atom_;
+  int teams_;
+  writer::Array turns_;
+  Tile team_;
+  Tile parity_;
 };
 
 class TensorCoreKernel {
  public:
-  TensorCoreKernel(writer::LaunchWriter& w, const TensorCores& cores, const Problem& problem,
+  TensorCoreKernel(writer::LaunchWriter& w, const TensorCores& cores, const Task& task,
                    const AttentionTiling& s)
       : w_(w),
-        cores_(cores),
+        lowering_(w.lowering()),
         atom_(cores.atom),
-        problem_(problem),
+        task_(task),
         s_(s),
-        tile_(QueryTile::Of(w, problem, s.warps * atom_.m)),
-        query_(w, SlotOf(problem, "query"), s.warps * atom_.m, 1),
-        key_(w, SlotOf(problem, "key"), s.keys, s.stages),
-        value_(w, SlotOf(problem, "value"), s.keys, s.stages) {}
+        type_(task.value.info.dtype),
+        query_(w, "query", task.query, group_queries(), QueryBuffers(s)),
+        key_(w, "key", task.key, s.keys, s.stages),
+        value_(w, "value", task.value, s.keys, s.stages) {}
+
+  // Adds the descriptors to the recipe. Those of the keys end with the last that any query sees.
+  void UseTma(RecipeWriter& r) {
+    const auto boxes = [](const TensorView& view, int64_t count, int rows) {
+      return writer::TiledTensor{Part(view, 2, 0, count).info, rows,
+                                 PanelColumns(view.info.dim(3))};
+    };
+    const absl::StatusOr<TensorView> table = writer::AddDescriptors(
+        r.recipe(), lowering_, absl::StrCat("descriptors", r.recipe().temporaries.size()),
+        {boxes(task_.query, task_.queries(), group_queries()),
+         boxes(task_.key, task_.seen_keys(), s_.keys),
+         boxes(task_.value, task_.seen_keys(), s_.keys)});
+    if (!r.Check(table.status())) return;
+    const writer::Array all =
+        w_.Tensor("descriptors", *table, TensorType::Of(table->info, Access::kReadWrite)).array();
+    int number = 0;
+    for (StagedRows* rows : {&query_, &key_, &value_}) {
+      rows->Attach(all.From(number * writer::BulkCopyEngine::kDescriptorWords), number);
+      ++number;
+    }
+  }
 
   void Write() {
-    const writer::PipelineJob job{
-        w_.Let("steps", Max(Quotient(tile_.seen_by_any + (s_.keys - 1), s_.keys), 1)),
-        std::bind_front(&TensorCoreKernel::StartFilling, this),
-        std::bind_front(&TensorCoreKernel::StartConsuming, this)};
+    const int teams = s_.warps / atom_.subgroups;
+    if (s_.producers != 0 && s_.overlap != 0 && teams > 1) turns_.emplace(w_, teams);
     WritePipeline(w_, {.stages = s_.stages,
                        .consumers = s_.warps * atom_.subgroup_width,
-                       .producers = s_.producers * cores_.producer_threads(),
-                       .for_each_job = [&](const auto& run) { run(job); }});
-    w_.lowering().RequestResidentGroups(w_, s_.resident);
+                       .producers = s_.producers,
+                       .for_each_job = std::bind_front(&TensorCoreKernel::ForEachJob, this),
+                       .lends_registers_among = s_.resident});
+    lowering_.RequestResidentGroups(w_, s_.resident);
   }
 
  private:
+  int group_queries() const { return s_.warps * atom_.m; }
+
+  // Persistent groups take their tiles back and forth, which evens out those of a causal mask.
+  void ForEachJob(const std::function<void(const writer::PipelineJob&)>& run) {
+    const Tile group = KernelWriter::GroupId(0);
+    if (s_.persistent == 0) return run(Job(group, 0));
+    const Tile tiles = w_.IntScalar("tiles", QueryTile::Count(task_, group_queries()));
+    const Tile groups = KernelWriter::GroupCount(0);
+    w_.For("round", {.end = tiles, .unroll = 1}, [&](const Tile& round) {
+      const Tile number =
+          w_.Let("tile", round * groups + Select((round & 1) == 0, group, groups - 1 - group));
+      w_.If(number >= tiles, [&] { w_.Break(); });
+      run(Job(number, round & (QueryBuffers(s_) - 1)));
+    });
+  }
+
+  writer::PipelineJob Job(const Tile& number, const Tile& query_buffer) {
+    tile_ = QueryTile::Of(w_, task_, group_queries(), number);
+    query_buffer_ = query_buffer;
+    key_steps_ = w_.Let(
+        "steps", Quotient(Max(tile_.seen_by_any - tile_.first_key, 1) + (s_.keys - 1), s_.keys));
+    return {key_steps_ + s_.overlap, std::bind_front(&TensorCoreKernel::StartFilling, this),
+            std::bind_front(&TensorCoreKernel::StartConsuming, this)};
+  }
+
   writer::Fill StartFilling(const Tile& thread, int threads) {
-    // The queries' copies end with those of the first stage.
-    query_.Copier(tile_.batch, tile_.head, thread, threads)(0, tile_.first_query, tile_.queries);
-    const auto keys = key_.Copier(tile_.batch, tile_.key_head, thread, threads);
-    const auto values = value_.Copier(tile_.batch, tile_.key_head, thread, threads);
+    const auto keys = key_.CopierOf(tile_.batch, tile_.key_head, thread, threads);
+    const auto values = value_.CopierOf(tile_.batch, tile_.key_head, thread, threads);
     return [=, this](const writer::FillRequest& request) {
-      const Tile first = w_.Let("first_key", request.step * s_.keys);
-      w_.If(first < Max(tile_.seen_by_any, 1), [&] {
-        keys(request.stage, first, tile_.seen_by_any);
-        values(request.stage, first, tile_.seen_by_any);
+      const Tile& step = request.step;
+      w_.If(step == 0, [&] {
+        query_.CopierOf(tile_.batch, tile_.head, thread, threads)(query_buffer_, tile_.first_query,
+                                                                  tile_.queries, request.mbarrier);
       });
+      const Tile first = w_.Let("first_key", tile_.first_key + step * s_.keys);
+      w_.If(step < key_steps_, [&] {
+        keys(request.stage, first, tile_.seen_by_any, request.mbarrier);
+        if (s_.overlap == 0) values(request.stage, first, tile_.seen_by_any, request.mbarrier);
+      });
+      if (s_.overlap == 0) return nullptr;
+      w_.If(step > 0 && step <= key_steps_,
+            [&] { values(request.stage, first - s_.keys, tile_.seen_by_any, request.mbarrier); });
       return nullptr;
     };
   }
@@ -141,118 +170,143 @@ class TensorCoreKernel {
         w_.Let("row", tile_.first_query + warp_row_ + atom_.sums.FirstRow(atom_.Lane(thread)));
     rows_ = Tile::JoinRows(atom_.SumRowsFrom(row));
     own_column_ = w_.Let("own_column", atom_.sums.FirstColumn(thread));
-    first_key_ = w_.Var("first_key", 0);
-    for (int panel = 0; panel < value_.panels(); ++panel)
-      sums_.push_back(
-          w_.Var("sums", atom_.ZeroSums(DataType::kF32, atom_.m, value_.panel_columns())));
-    softmax_.emplace(w_, problem_, tile_, rows_, atom_.sums.lanes_per_row, atom_.sums.run);
+    step_ = w_.Var("key_step", 0);
+    scores_ = w_.Var("scores", atom_.ZeroSums(DataType::kF32, atom_.m, s_.keys));
+    decay_ = w_.Var("sums_decay", Tile::Constant(DataType::kF32, 1, rows_.rows()));
+    sums_.clear();
+    for (int column = 0; column < value_.depth(); column += value_.panel_columns()) {
+      const auto columns = static_cast<int>(
+          std::min<int64_t>(value_.panel_columns(), RoundUp(value_.depth() - column, 2 * atom_.n)));
+      sums_.push_back(w_.Var("sums", atom_.ZeroSums(DataType::kF32, atom_.m, columns)));
+    }
+    softmax_.emplace(w_, task_, tile_, rows_,
+                     OnlineSoftmax::Options{atom_.sums.lanes_per_row, atom_.sums.run, true});
     return {.consume = std::bind_front(&TensorCoreKernel::Consume, this),
-            .finish = std::bind_front(&TensorCoreKernel::Finish, this)};
+            .finish = std::bind_front(&TensorCoreKernel::Finish, this),
+            .after_stage = std::bind_front(&TensorCoreKernel::AfterStage, this)};
   }
 
   void Consume(const Tile& stage) {
-    const writer::Lowering& lowering = w_.lowering();
-    const DataType type = problem_.tensor("value").dtype;
-    if (lowering.bulk_copy_engine() != nullptr && s_.producers == 0)
-      lowering.bulk_copy_engine()->FenceLocalWrites(w_);
-    const Tile scores = w_.Var("scores", atom_.ZeroSums(DataType::kF32, atom_.m, s_.keys));
-    lowering.BeginMmaGroup(w_, {scores});
-    for (int column = 0; column < query_.depth(); column += atom_.k(type)) {
-      const int panel = column / query_.panel_columns();
-      lowering.IssueMma(w_, {.sum = scores,
-                             .a = query_.Panel(0, panel),
-                             .b = key_.Panel(stage, panel),
-                             .first_row = warp_row_,
-                             .first_column = column % query_.panel_columns()});
+    if (lowering_.bulk_copy_engine() != nullptr && s_.producers == 0)
+      lowering_.bulk_copy_engine()->FenceLocalWrites(w_);
+    const auto keys_alone = [&] { InTurn([&] { StartScores(stage); }); };
+    const auto values = [&](bool with_keys) {
+      for (const Tile& sum : sums_) sum *= decay_;
+      const writer::OperandFragments weights = lowering_.SumsToOperand(w_, scores_, type_);
+      // Naming them here keeps their arithmetic out of the turn.
+      std::vector<Tile> changed = sums_;
+      if (weights.words.ok()) changed.push_back(weights.words);
+      lowering_.BeginMmaGroup(w_, changed);
+      InTurn([&] {
+        if (with_keys) StartScores(stage);
+        StartSums(stage, weights);
+      });
+    };
+    std::vector<Tile> results = sums_;
+    if (s_.overlap == 0) {
+      keys_alone();
+      lowering_.WaitForMmaGroups(w_, {scores_}, 0);
+      UpdateSoftmax();
+      values(false);
+    } else {
+      w_.If(step_ == 0, keys_alone,
+            [&] { w_.If(step_ < key_steps_, [&] { values(true); }, [&] { values(false); }); });
+      results.push_back(scores_);
     }
-    lowering.CommitMmaGroup(w_);
-    lowering.WaitForMmaGroups(w_, scores, 0);
+    lowering_.WaitForMmaGroups(w_, results, 0);
+  }
 
-    softmax_->Update(scores, first_key_ + own_column_, atom_.sums.column_step(),
-                     first_key_ + s_.keys, sums_);
-    first_key_ += s_.keys;
-    const writer::OperandFragments weights = lowering.SumsToOperand(w_, scores, type);
-    std::vector<Tile> changed = sums_;
-    if (weights.words.ok()) changed.push_back(weights.words);
-    lowering.BeginMmaGroup(w_, changed);
-    for (int key = 0; key < s_.keys; key += atom_.k(type)) {
-      for (int panel = 0; panel < value_.panels(); ++panel)
-        lowering.IssueChainedMma(w_, {sums_[panel], weights, value_.Panel(stage, panel), key});
+  void AfterStage() {
+    if (s_.overlap != 0) w_.If(step_ < key_steps_, [&] { UpdateSoftmax(); });
+    step_ += 1;
+  }
+
+  void InTurn(const KernelWriter::Body& body) { turns_ ? turns_->Take(body) : body(); }
+
+  void StartScores(const Tile& stage) {
+    lowering_.BeginMmaGroup(w_, {});
+    for (int column = 0; column < query_.depth(); column += atom_.k(type_)) {
+      const int panel = column / query_.panel_columns();
+      lowering_.IssueMma(w_, {.sum = scores_,
+                              .a = query_.Panel(query_buffer_, panel),
+                              .b = key_.Panel(stage, panel),
+                              .first_row = warp_row_,
+                              .first_column = column % query_.panel_columns(),
+                              .overwrites = column == 0});
     }
-    lowering.CommitMmaGroup(w_);
-    lowering.WaitForMmaGroups(w_, Tile::JoinColumns(sums_), 0);
+    lowering_.CommitMmaGroup(w_);
+  }
+
+  void UpdateSoftmax() {
+    const Tile first = w_.Let("first_key", tile_.first_key + step_ * s_.keys);
+    decay_.Assign(
+        softmax_->Update(scores_, first + own_column_, atom_.sums.column_step(), first + s_.keys));
+  }
+
+  void StartSums(const Tile& stage, const writer::OperandFragments& weights) {
+    lowering_.BeginMmaGroup(w_, {});
+    for (int key = 0; key < s_.keys; key += atom_.k(type_)) {
+      for (int panel = 0; panel < value_.panels(); ++panel)
+        lowering_.IssueChainedMma(w_, {sums_[panel], weights, value_.Panel(stage, panel), key});
+    }
+    lowering_.CommitMmaGroup(w_);
   }
 
   void Finish() {
-    const Tile results = Tile::JoinColumns(sums_) * softmax_->Finish();
-    const writer::LaneMap& map = atom_.sums;
-    const VectorAccess dst(w_, "dst", SlotOf(problem_, "dst"), Access::kWrite, {3, map.run});
-    for (int i = 0; i < rows_.rows(); ++i) {
-      w_.If(rows_.Row(i) < tile_.queries, [&] {
-        const writer::Address start =
-            Let(w_, "start", dst.AddressOf({tile_.batch, tile_.head, rows_.Row(i), own_column_}));
-        for (int column = 0; column < value_.depth(); column += map.column_step())
-          dst.Store(start + dst.Distance(3, column),
-                    results.Slice(i, map.OwnColumns(column), 1, map.run));
-      });
-    }
+    StoreFragments(w_, task_.dst, tile_, w_.Let("first_row", tile_.first_query + warp_row_),
+                   Tile::JoinColumns(sums_) * softmax_->Finish(own_column_ == 0), s_.warps,
+                   s_.staged_store != 0);
   }
 
   writer::LaunchWriter& w_;
-  const TensorCores& cores_;
+  const writer::Lowering& lowering_;
   const writer::MmaAtom& atom_;
-  const Problem& problem_;
+  const Task& task_;
   const AttentionTiling& s_;
-  QueryTile tile_;
+  DataType type_;
   StagedRows query_;
   StagedRows key_;
   StagedRows value_;
+  std::optional<Turns> turns_;
+
+  // Of the present job.
+  QueryTile tile_;
+  Tile query_buffer_;
+  Tile key_steps_;
+
+  // Of its consumers.
   Tile warp_row_;
   Tile rows_;
   Tile own_column_;
-  Tile first_key_;
+  Tile step_;
+  Tile scores_;
+  Tile decay_;
   std::vector<Tile> sums_;
   std::optional<OnlineSoftmax> softmax_;
 };
 
 }  // namespace
 
-absl::Status CheckTensorCoreKernel(const writer::MmaAtom& atom, const Problem& problem) {
-  const DataType operand = problem.tensor("query").dtype;
-  if (!atom.Takes(operand) || !atom.SumsCanBecomeOperand(operand))
-    return InvalidArgument("matrix units need f16 or bf16");
-  for (const char* slot : {"query", "key", "value"}) {
-    const TensorInfo& info = problem.tensor(slot);
-    const TensorType type = TensorType::Of(info, Access::kRead);
-    if (info.dim(3) % kPiece != 0 || info.dim(3) > kMostDepth || type.unit_axis != 3 ||
-        type.alignment != kPiece) {
-      return InvalidArgument(
-          "matrix units need ", slot,
-          "'s rows to be contiguous, aligned to 16 bytes, and a multiple of 8 long, up to ",
-          kMostDepth);
-    }
-  }
-  return absl::OkStatus();
-}
-
-int64_t LocalBytes(const writer::MmaAtom& atom, const Problem& problem,
+int64_t LocalBytes(const writer::MmaAtom& atom, int64_t depth, int64_t value_depth,
                    const AttentionTiling& tiling) {
-  const int64_t depth = PaddedDepth(problem.tensor("query"));
-  return 2 * (depth * tiling.warps * atom.m +
-              (depth + PaddedDepth(problem.tensor("value"))) * tiling.keys * tiling.stages);
+  const int64_t staged = int64_t{tiling.staged_store} * PanelColumns(value_depth);
+  return 2 * ((PaddedDepth(depth) * QueryBuffers(tiling) + staged) * tiling.warps * atom.m +
+              (PaddedDepth(depth) + PaddedDepth(value_depth)) * tiling.keys * tiling.stages);
 }
 
-void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Problem& problem,
+void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Task& task,
                          const AttentionTiling& tiling) {
   const std::unique_ptr<writer::Lowering> lowering = cores.lowering(r.device());
   writer::LaunchWriter w("attention", *lowering);
-  TensorCoreKernel(w, cores, problem, tiling).Write();
+  TensorCoreKernel kernel(w, cores, task, tiling);
+  if (tiling.producers != 0) kernel.UseTma(r);
+  kernel.Write();
   r.recipe().numerics.matrix_unit = lowering->has_tensor_cores();
-  r.recipe().numerics.variation =
-      problem.tensor("value").dtype == DataType::kF16 ? 0x1p-10 : 0x1p-7;
-  const Window window =
-      Window::Of({QueryTile::Count(problem, tiling.warps * cores.atom.m) * (*w.local_size())[0]});
-  r.Add(w.FinishLaunch(window));
+  r.recipe().numerics.variation = task.value.info.dtype == DataType::kF16 ? 0x1p-10 : 0x1p-7;
+  int64_t groups = QueryTile::Count(task, tiling.warps * cores.atom.m);
+  if (tiling.persistent != 0)
+    groups = std::min(groups, int64_t{r.device().compute_units} * tiling.resident);
+  r.Add(w.FinishLaunch(Window::Of({groups * (*w.local_size())[0]})));
 }
 
 }  // namespace tessera::attention

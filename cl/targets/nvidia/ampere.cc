@@ -119,14 +119,18 @@ std::string MmaText(const writer::MmaAtom& atom, DataType a, DataType b) {
 
 }  // namespace
 
-// A multiprocessor has four register files, each of 512 registers a lane, handed out in eights.
 void AmpereLowering::RequestResidentGroups(KernelWriter& w, int groups) const {
   if (!w.local_size()) return w.builder().Fail("resident groups need a required local size");
   const auto& size = *w.local_size();
   const int64_t warps =
       CeilDiv(int64_t{size[0]} * size[1] * size[2], atom().subgroup_width) * groups;
-  const int64_t registers = std::clamp<int64_t>(512 / CeilDiv(warps, 4) / 8 * 8, 32, 255);
-  absl::StrAppend(&w.function().properties.build_options, " -cl-nv-maxrregcount=", registers);
+  absl::StrAppend(&w.function().properties.build_options,
+                  " -cl-nv-maxrregcount=", RegistersForEach(warps));
+}
+
+// A multiprocessor has four register files, each of 512 registers a lane, handed out in eights.
+int AmpereLowering::RegistersForEach(int64_t warps) {
+  return static_cast<int>(std::clamp<int64_t>(512 / CeilDiv(warps, 4) / 8 * 8, 32, 255));
 }
 
 int AmpereLowering::AccessWidth(int value_bytes, int alignment_bytes) const {
@@ -214,6 +218,7 @@ void AmpereLowering::WaitForCopies(KernelWriter& w, int pending) const {
 }
 
 void AmpereLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) const {
+  if (step.overwrites) step.sum.Assign(0);
   const int half_depth = atom().k(step.a.array.dtype()) / 2;
   const Tile lane = w.Let("lane", atom().Lane(KernelWriter::LocalId(0)));
   const auto address = [&](const writer::LocalMatrix& matrix, const Tile& row, const Tile& half) {

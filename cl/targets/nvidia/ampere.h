@@ -20,6 +20,9 @@ class AmpereLowering : public writer::Lowering {
   int vector_width() const override { return 1; }
   // Each parameter adds about 2% to the host's time for a launch.
   bool numbers_in_struct() const override { return true; }
+  // The most that a work-item can have, if so many warps share a multiprocessor.
+  static int RegistersForEach(int64_t warps);
+
   void RequestResidentGroups(KernelWriter& w, int groups) const override;
 
   int AccessWidth(int value_bytes, int alignment_bytes) const override;

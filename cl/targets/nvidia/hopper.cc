@@ -37,6 +37,12 @@ Tile AddressOf(const Mbarrier& mbarrier) {
 }
 Tile AddressOf(const LocalMatrix& matrix) { return ptx::SharedAddress(matrix.array, matrix.start); }
 
+// Innermost first.
+Tile Coordinates(const BoxPosition& box) {
+  if (!box.inner_batch) return Tile::JoinColumns({box.column, box.row, box.batch});
+  return Tile::JoinColumns({box.column, box.row, *box.inner_batch, box.batch});
+}
+
 // Sizes in a matrix descriptor count 16-byte units, so adding to it moves its start.
 Tile MatrixDescriptor(KernelWriter& w, const LocalMatrix& matrix) {
   const uint64_t bytes_between_8_rows = uint64_t{8} * matrix.row_bytes();
@@ -55,13 +61,11 @@ std::string WgmmaStart(DataType a, DataType b, int registers) {
                 ptx::OperandType(b), " ", ptx::OperandList(0, registers), ", ");
 }
 
-std::string WgmmaText(DataType a, DataType b, int registers) {
-  // After the descriptors: accumulate; then keep both signs; then transpose neither operand.
-  const absl::string_view options = IsInteger(a)     ? "1"
-                                    : SizeOf(a) == 4 ? "1, 1, 1"
-                                                     : "1, 1, 1, 0, 0";
-  return StrCat(WgmmaStart(a, b, registers), "%", registers, ", %", registers + 1, ", ", options,
-                ";");
+std::string WgmmaText(DataType a, DataType b, int registers, bool overwrites) {
+  // After the descriptors: whether to accumulate; then keep both signs; then transpose neither.
+  const absl::string_view options = IsInteger(a) ? "" : SizeOf(a) == 4 ? ", 1, 1" : ", 1, 1, 0, 0";
+  return StrCat(WgmmaStart(a, b, registers), "%", registers, ", %", registers + 1, ", ",
+                overwrites ? 0 : 1, options, ";");
 }
 
 // A warp's row of accumulator fragments, in the order of the instruction's registers.
@@ -84,16 +88,15 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
                         .inputs = {descriptor.AddressOf(0), value}});
     };
     const int size = SizeOf(tensor.dtype);
-    set("rank", "2");  // One less than the rank.
-    const std::vector<Tile> box = {tensor.box_columns, tensor.box_rows, 1};
-    const std::vector<Tile> dims = {tensor.columns, tensor.rows, tensor.batches};
-    for (int axis = 0; axis < 3; ++axis) {
+    const std::vector<Tile> box = {tensor.box_columns, tensor.box_rows, 1, 1};
+    set("rank", StrCat(tensor.sizes.size() - 1));  // One less than the rank.
+    for (size_t axis = 0; axis < tensor.sizes.size(); ++axis) {
       set("box_dim", StrCat(axis, ", %1"), box[axis]);
-      set("global_dim", StrCat(axis, ", %1"), dims[axis]);
+      set("global_dim", StrCat(axis, ", %1"), tensor.sizes[axis]);
       set("element_stride", StrCat(axis, ", 1"));
     }
-    set("global_stride", "0, %1", tensor.row_bytes);
-    set("global_stride", "1, %1", tensor.batch_bytes);
+    for (size_t axis = 0; axis < tensor.stride_bytes.size(); ++axis)
+      set("global_stride", StrCat(axis, ", %1"), tensor.stride_bytes[axis]);
     set("elemtype", StrCat(Log2(size)));  // The unsigned integer of that size.
     set("interleave_layout", "0");
     set("swizzle_mode", StrCat(Log2(tensor.box_columns * size) - 4));
@@ -126,19 +129,23 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
     ptx::Write(w, {.text = StrCat("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], ",
                                   rows * to.row_bytes(), ";"),
                    .inputs = {AddressOf(mbarrier)}});
-    ptx::Write(w, {.text = "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
-                           "bytes [%0], [%1, {%2, %3, %4}], [%5];",
-                   .inputs = {AddressOf(to), descriptor.AddressOf(0), from.column, from.row,
-                              from.batch, AddressOf(mbarrier)}});
+    const Tile at = Coordinates(from);
+    ptx::Write(w,
+               {.text = StrCat("cp.async.bulk.tensor.", at.columns(),
+                               "d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, ",
+                               ptx::OperandList(2, at.columns()), "], [%", 2 + at.columns(), "];"),
+                .inputs = {AddressOf(to), descriptor.AddressOf(0), at, AddressOf(mbarrier)}});
   }
 
   void StartStore(const Array& descriptor, const BoxPosition& to,
                   const LocalMatrix& from) const override {
     KernelWriter& w = descriptor.writer();
+    const Tile at = Coordinates(to);
     ptx::Write(w,
-               {.text = "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group "
-                        "[%0, {%1, %2, %3}], [%4];",
-                .inputs = {descriptor.AddressOf(0), to.column, to.row, to.batch, AddressOf(from)}});
+               {.text = StrCat("cp.async.bulk.tensor.", at.columns(),
+                               "d.global.shared::cta.bulk_group [%0, ",
+                               ptx::OperandList(1, at.columns()), "], [%", 1 + at.columns(), "];"),
+                .inputs = {descriptor.AddressOf(0), at, AddressOf(from)}});
     ptx::Write(w, {"cp.async.bulk.commit_group;"});
   }
 
@@ -148,6 +155,18 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
 
   void FenceLocalWrites(KernelWriter& w) const override {
     ptx::Write(w, {"fence.proxy.async.shared::cta;"});
+  }
+
+  // A warpgroup can only claim what the work-group was given at its start.
+  void LendRegisters(KernelWriter& w, int consumers, int resident, bool lends) const override {
+    constexpr int kLeast = 24;
+    const int borrowers = consumers / (kWgmmaAtom.subgroups * kWgmmaAtom.subgroup_width);
+    if (borrowers * resident < 2) return;  // One already has all that it can address.
+    const int64_t warps = int64_t{borrowers + 1} * kWgmmaAtom.subgroups * resident;
+    const int all = (borrowers + 1) * AmpereLowering::RegistersForEach(warps);
+    const int each = (all - kLeast) / borrowers / 8 * 8;
+    WriteForSm90a(w, {StrCat("setmaxnreg.", lends ? "dec" : "inc", ".sync.aligned.u32 ",
+                             lends ? all - each * borrowers : each, ";")});
   }
 
   void Initialize(const Mbarrier& mbarrier, int arrivals) const override {
@@ -209,10 +228,12 @@ void HopperLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) cons
   const Tile b = MatrixDescriptor(w, step.b) + column_bytes / 16;
   const int rows = atom().sum_rows();
   for (int i = 0; i < step.sum.rows() / rows; ++i) {
-    WriteForSm90a(
-        w, {.text = WgmmaText(a_type, step.b.array.dtype(), rows * step.sum.columns()),
-            .updates = Fragments(step.sum.Slice(i * rows, 0, rows, step.sum.columns())),
-            .inputs = {a + (i * step.row_spacing * step.a.row_bytes() + column_bytes) / 16, b}});
+    ptx::Instruction mma{
+        .text = WgmmaText(a_type, step.b.array.dtype(), rows * step.sum.columns(), step.overwrites),
+        .inputs = {a + (i * step.row_spacing * step.a.row_bytes() + column_bytes) / 16, b}};
+    (step.overwrites ? mma.outputs : mma.updates) =
+        Fragments(step.sum.Slice(i * rows, 0, rows, step.sum.columns()));
+    WriteForSm90a(w, mma);
   }
 }
 
@@ -232,11 +253,11 @@ void HopperLowering::CommitMmaGroup(KernelWriter& w) const {
   WriteForSm90a(w, {"wgmma.commit_group.sync.aligned;"});
 }
 
-void HopperLowering::WaitForMmaGroups(KernelWriter& w, const Tile& sum, int pending) const {
-  ptx::Instruction wait{StrCat("wgmma.wait_group.sync.aligned ", pending, ";")};
-  // Naming the sum keeps the compiler from reading it before the wait.
-  if (pending == 0) wait.updates = {sum};
-  WriteForSm90a(w, wait);
+// Naming the sums keeps the compiler from reading them before the wait.
+void HopperLowering::WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& finished,
+                                      int pending) const {
+  WriteForSm90a(
+      w, {.text = StrCat("wgmma.wait_group.sync.aligned ", pending, ";"), .updates = finished});
 }
 
 const writer::BulkCopyEngine* HopperLowering::bulk_copy_engine() const {

@@ -1,5 +1,7 @@
 #include "cl/targets/nvidia/tensor_cores.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -7,7 +9,9 @@
 #include "cl/targets/nvidia/ampere.h"
 #include "cl/targets/nvidia/hopper.h"
 #include "cl/targets/nvidia/hopper_self_test.h"
+#include "core/math.h"
 #include "core/status.h"
+#include "core/tensor_info.h"
 
 namespace tessera {
 namespace {
@@ -24,8 +28,7 @@ std::unique_ptr<writer::Lowering> MmaSyncLowering(const DeviceInfo& device) {
 }
 
 // Here and below, a tiling is: warps, keys, stages, resident, producers.
-std::vector<AttentionTiling> MmaSyncAttention(int64_t /*queries*/, int64_t /*keys*/,
-                                              int64_t /*depth*/) {
+std::vector<AttentionTiling> MmaSyncAttention(const AttentionShape& /*shape*/) {
   return {{4, 64, 2, 3}, {4, 32, 2, 3}, {8, 32, 2, 1}, {2, 16, 2, 1}};
 }
 
@@ -39,11 +42,64 @@ std::unique_ptr<writer::Lowering> WgmmaLowering(const DeviceInfo& /*device*/) {
   return std::make_unique<HopperLowering>();
 }
 
-std::vector<AttentionTiling> WgmmaAttention(int64_t queries, int64_t keys, int64_t depth) {
-  // Shallow heads leave registers for more keys, and deep ones need more queries to pay for a load.
-  const AttentionTiling first = depth <= 64 ? AttentionTiling{4, keys > 64 ? 128 : 64, 2, 2}
-                                            : AttentionTiling{queries > 64 ? 8 : 4, 64, 2, 2};
-  return {first, {8, 64, 3, 1, 1}, {4, 64, 2, 2}, {4, 64, 2, 4}, {8, 128, 2, 1}, {4, 32, 2, 1}};
+// A tiling's time on an H100, in microseconds, fitted to 89 shapes. A panel is 64 columns of a
+// head.
+struct TimedTiling {
+  double Estimate(const AttentionShape& shape) const {
+    const int queries = tiling.warps * kWgmmaAtom.m;
+    const auto tiles = static_cast<double>(shape.heads * CeilDiv(shape.queries, queries));
+    const auto panels = static_cast<double>(CeilDiv(shape.depth, 64));
+    const auto most_steps =
+        static_cast<double>(std::max<int64_t>(CeilDiv(shape.keys, tiling.keys), 1));
+    const auto least_steps = static_cast<double>(CeilDiv(queries, tiling.keys));
+    const double steps =
+        shape.causal ? std::min((most_steps + least_steps) / 2, most_steps) : most_steps;
+    // Short causal tiles fill the gaps that long ones leave.
+    const double share = tiles / shape.compute_units;
+    const double rounds = shape.causal ? std::max(share, most_steps / steps) : std::ceil(share);
+    return launch + rounds * (tile + tile_panel * panels + steps * (step + step_panel * panels)) +
+           most_steps * panels * latency;
+  }
+
+  AttentionTiling tiling;
+  double launch, tile, tile_panel, step, step_panel, latency;
+};
+
+constexpr AttentionTiling PingPong(int warps, int keys, int stages) {
+  return {warps,           keys,          stages,           1,
+          /*producers=*/1, /*overlap=*/1, /*persistent=*/1, /*staged_store=*/1};
+}
+
+std::vector<AttentionTiling> WgmmaAttention(const AttentionShape& shape) {
+  std::vector<TimedTiling> timed = {
+      {{.resident = 2, .staged_store = 1}, 2.61, 0, 0.41, 0.03, 0.26, 0.14},
+      {{.keys = 128, .resident = 2, .producers = 1, .staged_store = 1},
+       1.81,
+       0.88,
+       0.55,
+       0.10,
+       0.54,
+       0.18},
+      {PingPong(8, 128, 2), 2.72, 0.39, 0.87, 1.06, 0.28, 0},
+      {PingPong(8, 64, 2), 2.33, 0.05, 1.05, 0.64, 0.19, 0},
+      {PingPong(12, 128, 3), 3.56, 0.60, 0.60, 0.76, 0.76, 0.11},
+      {PingPong(12, 64, 3), 3.52, 0, 0.81, 0.68, 0.28, 0}};
+  std::ranges::stable_sort(timed, {}, [&](const TimedTiling& t) { return t.Estimate(shape); });
+  std::vector<AttentionTiling> tilings;
+  // A few queries wait for memory, and so want a deep pipeline.
+  if (shape.queries <= 32 && shape.keys > 128) tilings.push_back({.stages = 3, .resident = 2});
+  // Persistent groups drift apart under a causal mask, and then miss a cache that cannot hold all
+  // the keys and values.
+  const bool drifts =
+      shape.causal && SaturatingProduct(Dims{shape.heads, shape.keys, shape.depth}) > 5 << 20;
+  for (const TimedTiling& t : timed) {
+    tilings.push_back(t.tiling);
+    if (drifts) tilings.back().persistent = 0;
+  }
+  // These fit the deepest heads.
+  tilings.push_back({.warps = 8, .keys = 32, .producers = 1, .overlap = 1});
+  tilings.push_back({.keys = 32});
+  return tilings;
 }
 
 }  // namespace
