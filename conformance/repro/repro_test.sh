@@ -6,8 +6,6 @@ tessera=$PWD/tools/tessera
 cd "$TEST_TMPDIR"
 export POCL_CACHE_DIR=$PWD/pocl TESSERA_CACHE_DIR=$PWD/cache TESSERA_REUSE_PROGRAMS=1
 export POCL_WORK_GROUP_SPECIALIZATION=0
-# The faults would be met first by the self-tests of these instructions.
-no_self_tests=(env TESSERA_AMPERE=0)
 
 # exits STATUS TEXT COMMAND...
 exits() {
@@ -24,7 +22,8 @@ compile() {
 }
 
 # with_fault FAULT COMMAND...
-with_fault() { FAULT=$1 LD_PRELOAD=$shim "${no_self_tests[@]}" "${@:2}"; }
+# On NVIDIA the self-tests would meet the fault first, so they are turned off.
+with_fault() { FAULT=$1 LD_PRELOAD=$shim TESSERA_AMPERE=0 "${@:2}"; }
 
 # tells FAULT TEXT FOLDER
 tells() {
@@ -45,10 +44,8 @@ unwritten it is as it was before the run
 unsteady differ between two runs
 error clEnqueueNDRangeKernel returned -5
 sub-buffer clCreateSubBuffer returned -13
+build clBuildProgram returned -11
 END
-# A program from the disk cache would be built too, but a refusal there is no failure.
-TESSERA_CACHE_DIR='' exits 1 failed with_fault build "$write_repro" build "$product"
-tells build 'clBuildProgram returned -11' build/1
 
 # The command saves a reproducer even if its worker dies, and that one checks the values too.
 exits 1 crash with_fault crash "$tessera" conform "$product" --report crash --shrink-time 1ms
@@ -56,7 +53,9 @@ tells crash 'crashed in or after clEnqueueNDRangeKernel' crash/failures/*
 exits 1 'dst[2,3] is' with_fault value crash/failures/*/repro
 exits 1 'hangs in or after clEnqueueNDRangeKernel' with_fault hang error/1/repro --timeout 1
 
-exits 0 'Device 0' value/1/repro 0 --rounds 1
+exits 0 'Device ' value/1/repro --rounds 1
+number=$(sed -n 's/^Device \([0-9]*\):.*/\1/p' printed)
+exits 0 "Device $number:" value/1/repro "$number" --rounds 1
 exits 2 'no device is "nonesuch"' value/1/repro nonesuch
 exits 2 'there is no OpenCL device' env OCL_ICD_VENDORS=/nonexistent OCL_ICD_FILENAMES=/nonexistent value/1/repro
 exits 2 'needs a whole number' value/1/repro --rounds x
