@@ -28,7 +28,7 @@ std::string WithoutTrigraphs(absl::string_view text, char between) {
   return result;
 }
 
-std::string WithPoint(std::string number) {
+std::string WithPoint(const std::string& number) {
   return number.find_first_of(".e") == std::string::npos ? number + ".0" : number;
 }
 

@@ -58,7 +58,7 @@ std::string NumberText(DataType type, const std::string& bytes) {
 
 std::string ArgumentName(const KernelArgument& argument) {
   using Kind = KernelArgument::Kind;
-  const std::string name = argument.name == kFaultArgument ? "errors" : Identifier(argument.name);
+  std::string name = argument.name == kFaultArgument ? "errors" : Identifier(argument.name);
   switch (argument.kind) {
     case Kind::kOffset:
       return name + "_offset";

@@ -40,7 +40,7 @@ class Recorder : public Tracer, public conformance::RunObserver {
   void Uploading(const Tensor& tensor, std::span<const std::byte> elements) override;
   void CreatingKernel(const KernelSource& source) override;
   void CreatedKernel(cl_kernel kernel) override;
-  void Passing(cl_kernel kernel, const KernelArgument& argument, const std::string& bytes) override;
+  void Passing(cl_kernel handle, const KernelArgument& argument, const std::string& bytes) override;
   void Launching(const Kernel& kernel) override;
 
   void Allocating(const std::string& slot, const TensorInfo& info) override;
