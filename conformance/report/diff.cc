@@ -64,13 +64,13 @@ bool IsOneDevice(const Changes& changes) {
 
 TimePair TimesOf(const Change& change) { return {*change.before->time, *change.after->time}; }
 
-void CompareTimes(std::span<const Row> rows, double least_factor, Changes& changes) {
+void CompareTimes(std::span<const Row> rows, std::optional<double> factor, Changes& changes) {
   std::vector<TimePair> pairs;
   for (const Row& row : rows) {
     if (HasTime(row[0]) && HasTime(row[1]))
       pairs.push_back(TimesOf(changes.slower.emplace_back(Change{row[0], row[1]})));
   }
-  const SlowdownTest test(pairs, least_factor);
+  const SlowdownTest test(pairs, factor);
   changes.timed = std::ssize(pairs);
   changes.slowdown = test.factor();
   std::erase_if(changes.slower, [&](const Change& c) { return !test.IsSlower(TimesOf(c)); });

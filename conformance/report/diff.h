@@ -5,6 +5,7 @@
 #define TESSERA_CONFORMANCE_REPORT_DIFF_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,7 +19,7 @@ struct CompareOptions {
   // An error grew if it is over `growth` times what it was, and over `floor` of its bound.
   double growth = 2;
   double floor = 0.05;
-  double slowdown = 1.2;  // A time may grow by this factor, or by more if the runs are noisy.
+  std::optional<double> slowdown;  // For SlowdownTest.
   bool allow_vanished = false;
 };
 

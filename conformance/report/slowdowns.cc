@@ -10,6 +10,8 @@ namespace {
 constexpr double kShortestUs = 2;
 constexpr double kOwnNoises = 2;
 constexpr double kRunNoises = 1.5;
+// Even on a quiet machine, clocks drift and tensors lie elsewhere in another run.
+constexpr double kLeastFactor = 1.2;
 // A neighbour on the same core can halve a kernel's speed. Longer delays are pauses, which seldom
 // hit every sample.
 constexpr double kMostFromNeighbours = 2.5;
@@ -28,10 +30,10 @@ double RunNoise(std::span<const TimePair> pairs, KernelTime TimePair::* run) {
 
 }  // namespace
 
-SlowdownTest::SlowdownTest(std::span<const TimePair> pairs, double least_factor) {
+SlowdownTest::SlowdownTest(std::span<const TimePair> pairs, std::optional<double> factor) {
   const double noise =
       std::max(RunNoise(pairs, &TimePair::before), RunNoise(pairs, &TimePair::after));
-  factor_ = std::max(least_factor, std::min(1 + kRunNoises * noise, kMostFromNeighbours));
+  factor_ = factor.value_or(std::clamp(1 + kRunNoises * noise, kLeastFactor, kMostFromNeighbours));
 }
 
 bool SlowdownTest::IsSlower(const TimePair& pair) const {

@@ -1,6 +1,6 @@
 // Tells a slowdown from noise, in the times of two runs.
 //
-//   const SlowdownTest test(pairs, /*least_factor=*/1.2);
+//   const SlowdownTest test(pairs);
 //   if (test.IsSlower(pairs[0])) ...
 //
 // A case's own samples show only the noise of a few milliseconds. Other work on the machine lasts
@@ -10,6 +10,7 @@
 #ifndef TESSERA_CONFORMANCE_REPORT_SLOWDOWNS_H_
 #define TESSERA_CONFORMANCE_REPORT_SLOWDOWNS_H_
 
+#include <optional>
 #include <span>
 
 #include "conformance/check/result.h"
@@ -25,8 +26,9 @@ struct TimePair {
 
 class SlowdownTest {
  public:
-  // `pairs` are all cases that both runs timed. Their times are above zero.
-  SlowdownTest(std::span<const TimePair> pairs, double least_factor);
+  // `pairs` are all cases that both runs timed. Their times are above zero. Unless `factor` is
+  // given, it follows from their noise.
+  SlowdownTest(std::span<const TimePair> pairs, std::optional<double> factor = {});
 
   // No case is slower unless its time grew by more than this.
   double factor() const { return factor_; }

@@ -148,7 +148,7 @@ absl::StatusOr<ExitStatus> RunReportCompare(const ReportFlags& flags) {
   conformance::CompareOptions options;
   options.growth = flags.growth.value_or(options.growth);
   options.floor = flags.floor.value_or(options.floor);
-  options.slowdown = flags.slowdown.value_or(options.slowdown);
+  options.slowdown = flags.slowdown;
   options.allow_vanished = flags.allow_vanished;
   TESSERA_RETURN_IF_ERROR(CheckComparisonFiles(flags));
   std::vector<Report> old_runs;

@@ -53,7 +53,7 @@ void AddCompareFlags(CLI::App& app, ReportFlags& flags) {
   AddParsed(app, "--floor", "X", flags.floor, Number(0, 1),
             "Or the share of its bound that it may reach; by default 0.05");
   AddParsed(app, "--slowdown", "X", flags.slowdown, Number(1, 1e9),
-            "The factor by which a time may grow, even without noise; by default 1.2");
+            "The factor by which a time may grow; by default 1.2 to 2.5, by the noise");
   AddKnownFailuresFlag(app, flags.known_failures);
   AddText(app, "--json", "FILE", flags.json, "Write all changes as JSON");
   AddText(app, "--html", "FILE", flags.html, "Write them as a page");
