@@ -26,7 +26,6 @@ namespace tessera {
 namespace {
 
 using conformance::CaseFilter;
-using conformance::KnownFailures;
 using conformance::Requirement;
 using conformance::Result;
 
@@ -74,16 +73,6 @@ absl::Status AddRandom(const ConformFlags& flags, const CaseFilter& case_filter,
   return absl::OkStatus();
 }
 
-absl::StatusOr<KnownFailures> ReadKnownFailures(const std::string& path, const DeviceInfo& device) {
-  TESSERA_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
-  TESSERA_ASSIGN_OR_RETURN(KnownFailures known,
-                           KnownFailures::Parse(text, device, KnownOperators()));
-  if (known.empty())
-    PrintError(absl::StrCat("note: ", path, " lists nothing for the device '", device.name,
-                            "' with driver '", device.driver_version, "'"));
-  return known;
-}
-
 // With no cases yet. Whatever may be refused comes before their slow listing.
 absl::StatusOr<Worklist> EmptyWorklist(const Context& context, const CommonFlags& common,
                                        const ConformFlags& flags) {
@@ -93,9 +82,10 @@ absl::StatusOr<Worklist> EmptyWorklist(const Context& context, const CommonFlags
                                   .shard_index = flags.shard.index,
                                   .shard_count = flags.shard.count}};
   if (flags.known_failures.empty()) return worklist;
-  auto known = ReadKnownFailures(flags.known_failures, worklist.report.device);
-  TESSERA_RETURN_IF_ERROR(WithContext(flags.known_failures, known.status()));
-  worklist.known = *std::move(known);
+  const absl::StatusOr<std::string> text = ReadText(flags.known_failures);
+  TESSERA_RETURN_IF_ERROR(WithContext(flags.known_failures, text.status()));
+  TESSERA_ASSIGN_OR_RETURN(worklist.known,
+                           ParseKnownFailures(flags.known_failures, *text, worklist.report.device));
   return worklist;
 }
 
