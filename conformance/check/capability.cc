@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "cl/ops/registry.h"
 #include "conformance/check/guarded_tensor.h"
 #include "core/math.h"
 
@@ -91,6 +92,14 @@ std::optional<std::string> MissingForVariant(const Problem& problem, const Varia
     if (write().ok()) return capability.name;
   }
   return std::nullopt;
+}
+
+bool IsDeclined(const Problem& problem, const Variant& variant,
+                const Implementation& implementation, const DeviceInfo& device) {
+  if (implementation.name == kBuiltInName) return false;
+  const absl::StatusOr<Implementation> registered = FindImplementation(problem.op());
+  return registered.ok() && registered->name == implementation.name &&
+         absl::IsUnimplemented(implementation.write(problem, device, variant).status());
 }
 
 }  // namespace tessera::conformance

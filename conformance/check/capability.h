@@ -1,5 +1,5 @@
-// Decides whether a case may be skipped. The only ground is a named capability, such as images or
-// cl_khr_fp16, that the device lacks.
+// Decides whether a case may be skipped. The ground is a named capability, such as images or
+// cl_khr_fp16, that the device lacks; or that a user's kernels do not take the case.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_CAPABILITY_H_
 #define TESSERA_CONFORMANCE_CHECK_CAPABILITY_H_
@@ -22,6 +22,11 @@ std::optional<std::string> MissingForTensors(const Problem& problem, const Devic
 std::optional<std::string> MissingForVariant(const Problem& problem, const Variant& variant,
                                              const Implementation& implementation,
                                              const DeviceInfo& device);
+
+// Whether these are a user's registered kernels, which need not serve every case, and say that they
+// do not serve this one.
+bool IsDeclined(const Problem& problem, const Variant& variant,
+                const Implementation& implementation, const DeviceInfo& device);
 
 }  // namespace tessera::conformance
 

@@ -51,11 +51,13 @@ uint64_t SeedFor(const Problem& problem, uint64_t seed) {
 // One plan on guarded tensors, run on one set of inputs after another.
 class CaseRunner {
  public:
-  CaseRunner(const Plan& plan, const Formula& formula, const CheckOptions& options, Result& result)
+  CaseRunner(const Plan& plan, const Formula& formula, const CheckOptions& options,
+             bool must_report_faults, Result& result)
       : plan_(plan),
         problem_(plan.problem()),
         formula_(formula),
         options_(options),
+        must_report_faults_(must_report_faults),
         result_(result),
         random_(SeedFor(problem_, options.seed)) {
     for (const std::string& slot : problem_.outputs()) {
@@ -127,6 +129,11 @@ class CaseRunner {
     std::optional<DataBounds> bounds;  // On given data.
   };
 
+  bool ExpectsFault() const {
+    return std::ranges::any_of(outputs_,
+                               [](const Output& output) { return !output.expected.fault.empty(); });
+  }
+
   bool HasConstants() const {
     return std::ranges::any_of(problem_.tensors(),
                                [](const auto& entry) { return entry.second.constant; });
@@ -154,6 +161,7 @@ class CaseRunner {
 
   absl::Status RunPass(const Pass& pass) {
     absl::Status status = Draw(pass);
+    if (status.ok() && !given() && !must_report_faults_ && ExpectsFault()) return status;
     ShowDraw();
     if (status.ok()) Expect(pass.fill);
     if (status.ok()) status = Load(pass);
@@ -386,6 +394,7 @@ class CaseRunner {
   const Problem& problem_;
   const Formula& formula_;
   const CheckOptions& options_;
+  const bool must_report_faults_;  // Otherwise the passes on bad data are left out.
   Result& result_;
   Random random_;
   GivenDataCheck given_check_{result_};
@@ -397,19 +406,6 @@ class CaseRunner {
   std::optional<Binding> binding_;
   HostTensors inputs_;
 };
-
-// Gives each temporary an allocation of its own, so that an access past its end does not land
-// unnoticed in the next one.
-Implementation WithoutWorkspace(Implementation implementation) {
-  implementation.write = [write = implementation.write](
-                             const Problem& problem, const DeviceInfo& device,
-                             const Variant& variant) -> absl::StatusOr<Recipe> {
-    TESSERA_ASSIGN_OR_RETURN(Recipe recipe, write(problem, device, variant));
-    for (Temporary& temporary : recipe.temporaries) temporary.persistent = true;
-    return recipe;
-  };
-  return implementation;
-}
 
 absl::Status PlanAndRun(const Context& context, const Case& c, const Implementation& implementation,
                         const CheckOptions& options, Result& result) {
@@ -427,17 +423,9 @@ absl::Status PlanAndRun(const Context& context, const Case& c, const Implementat
     return absl::InternalError("the plan uses a lower precision than the case allows");
   }
   const ErrorScope error_scope(context);
-  return CaseRunner(plan, formula, options, result).RunAllPasses();
-}
-
-// Registered kernels need not serve every case, as Tessera's must.
-bool IsDeclined(const absl::Status& status, const Case& chosen,
-                const Implementation& implementation, const DeviceInfo& device) {
-  if (!absl::IsUnimplemented(status) || implementation.name == kBuiltInName) return false;
-  const absl::StatusOr<Implementation> registered = FindImplementation(chosen.problem.op());
-  return registered.ok() && registered->name == implementation.name &&
-         absl::IsUnimplemented(
-             implementation.write(chosen.problem, device, *chosen.variant).status());
+  // Users' kernels have no way to report a bad index.
+  const bool built_in = implementation.name == kBuiltInName;
+  return CaseRunner(plan, formula, options, /*must_report_faults=*/built_in, result).RunAllPasses();
 }
 
 Cause CauseOf(const absl::Status& status) {
@@ -485,7 +473,8 @@ Result Check(const Context& context, const Case& c, const Implementation& implem
   if (missing) {
     result.outcome = Outcome::kSkipped;
     result.message = absl::StrCat("the device lacks ", *missing);
-  } else if (IsDeclined(status, chosen, implementation, device)) {
+  } else if (absl::IsUnimplemented(status) &&
+             IsDeclined(c.problem, *chosen.variant, implementation, device)) {
     result.outcome = Outcome::kSkipped;
     result.message = absl::StripPrefix(status.message(), result.op + ": ");
   } else if (!status.ok()) {

@@ -152,9 +152,12 @@ void DataBounds::BoundSum(const reference::Expected& expected, reference::Elemen
   element.error = slope * bound.worst * element.magnitude + rest;
   // Where many terms of like size cancel, the roundings are independent. No order makes a partial
   // sum larger than the magnitude, so this holds however the signs are arranged.
-  if (varied_ && 4 * std::abs(sum) <= element.magnitude &&
-      4 * element.magnitude >= spread * std::sqrt(terms))
-    element.root_sum_squares = slope * bound.rms * element.magnitude + rest;
+  if (!varied_ || 4 * std::abs(sum) > element.magnitude ||
+      4 * element.magnitude < spread * std::sqrt(terms))
+    return;
+  constexpr double kDeviations = 5;
+  element.root_sum_squares = slope * bound.rms * element.magnitude + rest;
+  element.error = std::min(element.error, kDeviations * element.root_sum_squares);
 }
 
 // In an FFT each result carries the roundings of its whole signal, even of terms that it lacks.

@@ -175,4 +175,15 @@ absl::Status GuardedTensor::CheckCopySurroundings() {
       first < 0 || first >= span ? "a guard" : "a gap", " at byte ", first, " of ", span));
 }
 
+Implementation WithoutWorkspace(Implementation implementation) {
+  implementation.write = [write = implementation.write](
+                             const Problem& problem, const DeviceInfo& device,
+                             const Variant& variant) -> absl::StatusOr<Recipe> {
+    TESSERA_ASSIGN_OR_RETURN(Recipe recipe, write(problem, device, variant));
+    for (Temporary& temporary : recipe.temporaries) temporary.persistent = true;
+    return recipe;
+  };
+  return implementation;
+}
+
 }  // namespace tessera::conformance

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cl/abi/recipe.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/event.h"
 #include "cl/runtime/tensor.h"
@@ -67,6 +68,10 @@ class GuardedTensor {
   std::unique_ptr<Event, AwaitAndDelete> transfer_;  // Which uses copy_, and so must end first.
   bool downloading_ = false;
 };
+
+// Gives each temporary an allocation of its own, so that an access past its end does not land
+// unnoticed in the next one.
+Implementation WithoutWorkspace(Implementation implementation);
 
 }  // namespace tessera::conformance
 

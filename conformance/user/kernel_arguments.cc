@@ -75,8 +75,10 @@ void CaseNumbers::AddDimensions() {
   for (const ShapeRules::Dimension& dimension : rules.dimensions()) {
     known_.insert(dimension.name);
     if (!names.contains(dimension.name)) continue;
-    values_[dimension.name] = SaturatingProduct(names.at(dimension.name));
-    dimensions_.push_back(dimension.name);
+    const Dims& extents = names.at(dimension.name);
+    values_[dimension.name] = SaturatingProduct(extents);
+    // Even a batch of 1 moves the other axes.
+    dimensions_[dimension.name] = dimension.is_shape ? !extents.empty() : extents != Dims{1};
   }
 }
 
@@ -236,10 +238,9 @@ absl::Status CaseNumbers::CheckTensor(const std::string& slot, const TensorInfo&
 
 // A kernel that knows the case by named dimensions, or else by its tensors' axes, must know all.
 absl::Status CaseNumbers::CheckExtents() const {
-  const auto uses = [&](const std::string& name) { return Uses(name); };
-  if (std::ranges::any_of(dimensions_, uses)) {
-    for (const std::string& name : dimensions_) {
-      if (!Uses(name) && values_.at(name) != ScalarValue(int64_t{1})) return DoesNotTake(name);
+  if (std::ranges::any_of(dimensions_, [&](const auto& entry) { return Uses(entry.first); })) {
+    for (const auto& [name, matters] : dimensions_) {
+      if (matters && !Uses(name)) return DoesNotTake(name);
     }
     return absl::OkStatus();
   }

@@ -63,7 +63,7 @@ class CaseNumbers {
   std::set<std::string> known_;  // Those that some case of the operator has.
   std::map<std::string, ScalarValue> values_;
   mutable std::map<std::string, absl::StatusOr<int64_t>> lets_;  // Each is evaluated once.
-  std::vector<std::string> dimensions_;
+  std::map<std::string, bool> dimensions_;  // Whether a kernel that ignores it would be wrong.
   std::vector<FormattedAttribute> attributes_;
 };
 

@@ -70,7 +70,7 @@ TEST(KernelFileTest, DeclinesWhatItDoesNotTake) {
                                                       {"dtype=f16 dst_dtype=f32", "dst as f32"}};
   for (const auto& [words, reason] : rows)
     ExpectUnimplemented(SelectFor(Product(), kGemm + std::string(words)), reason);
-  ExpectUnimplemented(SelectFor(Product(), "gemm a=5x2x3 b=5x3x4"), "batch");
+  ExpectUnimplemented(SelectFor(Product(), "gemm a=1x2x3 b=1x3x4"), "batch");
   ExpectUnimplemented(SelectFor(Product("", ", global T* bias"), kGemm), "needs bias");
   ExpectUnimplemented(SelectFor(Product("#define T half"), kGemm), "a as f32");
   ExpectUnimplemented(SelectFor(Product("#pragma tessera require activation == relu|gelu"), kGemm),

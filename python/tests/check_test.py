@@ -134,7 +134,7 @@ class CheckTest(unittest.TestCase):
         a, b = normal(32, 4096), normal(4096, 32)
         self.assertPasses(tessera.check("gemm", a, b, dst=a @ b))
         through_f16 = a.astype(np.float16).astype(F32) @ b.astype(np.float16).astype(F32)
-        self.assertFails(tessera.check("gemm", a, b, dst=through_f16), "RMS")
+        self.assertFails(tessera.check("gemm", a, b, dst=through_f16))
         self.assertPasses(tessera.check("gemm precision=tf32", a, b, dst=through_f16))
         self.assertFails(tessera.check("layer_norm", a, dst=layer_norm(a, ddof=1)))
         self.assertFails(tessera.check("unary function=gelu", a, dst=gelu_tanh(a)))

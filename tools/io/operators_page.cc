@@ -98,7 +98,8 @@ void AddFamily(std::span<const Operator> family, std::string& page) {
 
 std::string OperatorsPage() {
   std::string page = kIntroduction;
-  const std::vector<Operator> all = KnownOperators();
+  std::vector<Operator> all = KnownOperators();
+  std::erase_if(all, [](const Operator& op) { return FamilyOf(op).empty(); });  // A user's.
   for (auto first = all.begin(), end = first; first != all.end(); first = end) {
     end = std::find_if(first, all.end(),
                        [&](const Operator& op) { return FamilyOf(op) != FamilyOf(*first); });

@@ -84,5 +84,13 @@ TEST_F(OwnFilesTest, AKernelSkipsWhatItCannotTakeAndItsBuildErrorShowsOnce) {
   EXPECT_EQ(log.find("clBuildProgram"), log.rfind("clBuildProgram"));
 }
 
+TEST_F(OwnFilesTest, AKernelNeedNotReportBadIndices) {
+  Write("my.cl", R"(#pragma tessera global dst_size
+      kernel void f(global float* src, global long* indices, global float* dst, int src_size) {
+        dst[get_global_id(0)] = src[(indices[get_global_id(0)] + src_size) % src_size];
+      })");
+  EXPECT_THAT(Run("conform gather src=5 indices=9 --kernel my.cl"), HasSubstr("1 passed"));
+}
+
 }  // namespace
 }  // namespace tessera
