@@ -44,7 +44,7 @@ TEST_F(SweepCommand, ShardsMergeIntoTheWhole) {
   // The last shard has no case.
   for (const char* shard : {"0", "1", "2"})
     Run(absl::StrCat("conform reshape src=3,5 --jobs 1 --shard ", shard, "/3 --report r", shard));
-  EXPECT_THAT(Run("report merge r0 r1 r2"), testing::HasSubstr("2 passed, 0 failed"));
+  EXPECT_THAT(Run("report merge r0 r1 r2 --report all"), testing::HasSubstr("2 passed, 0 failed"));
 }
 
 TEST_F(SweepCommand, DrawsFromALineTooLargeToList) {
