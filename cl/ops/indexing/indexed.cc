@@ -60,7 +60,7 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool 
   Axes parallel;
   Axes serial;
   for (const Axis& axis : AxesOf({indexed.dense, indexed.indices, indexed.table}))
-    (in_turn && axis.strides[2] == 0 ? serial : parallel).push_back(axis);
+    (in_turn && Collides(axis) ? serial : parallel).push_back(axis);
   parallel = Merged(InMemoryOrder(parallel, 0), 3);
   if (in_turn) serial = Merged(serial, 3);
   indexed = Rearranged(indexed, Joined(parallel, serial));

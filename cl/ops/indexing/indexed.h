@@ -22,6 +22,9 @@ struct Indexed {
   int32_t zero = 0;    // What a gather gives for a tuple that is out of range.
 };
 
+// For an axis of dense, indices and table: whether only the indices tell its targets apart.
+inline bool Collides(const Axis& axis) { return axis.strides[2] == 0; }
+
 // Gives the views the axes `walked` in place of dense's.
 Indexed Rearranged(const Indexed& indexed, const Axes& walked);
 

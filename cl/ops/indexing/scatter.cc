@@ -19,12 +19,14 @@ using enum DataType;
 
 // Past this many terms, a sum in f32 is compensated.
 constexpr int64_t kLongestPlainSum = 1024;
+// Past this many updates for each target, the latency of their loads sets the time.
+constexpr int64_t kLongSegment = 64;
 
 // The updates' axes, by what changes along them.
 struct ScatterAxes {
   explicit ScatterAxes(const Indexed& indexed) {
     for (const Axis& axis : AxesOf({indexed.dense, indexed.indices, indexed.table}))
-      (axis.strides[2] == 0 ? colliding : axis.strides[1] == 0 ? slice : lines).push_back(axis);
+      (Collides(axis) ? colliding : axis.strides[1] == 0 ? slice : lines).push_back(axis);
     lines = Merged(InMemoryOrder(lines, 0), 3);
     colliding = Merged(colliding, 3);
     slice = Merged(InMemoryOrder(slice, 0), 3);
@@ -175,7 +177,7 @@ class SortedScatter {
   void AddSegments(RecipeWriter& r, const TensorView& sorted, int width) const {
     // The updates of a segment whose loads are in flight together.
     const int64_t mean = MeanSegment(scatter_.indexed, axes_);
-    const int batch = mean > 64 ? 16 : mean > 1 ? 4 : 1;
+    const int batch = mean > kLongSegment ? 16 : mean > 1 ? 4 : 1;
 
     const Dims shape = SizesOf(Joined(Joined(axes_.lines, {{count_}}), axes_.slice));
     const VectorShape run =
@@ -254,7 +256,7 @@ ScatterSchedule ScatterSchedule::For(const DeviceInfo& device, const Indexed& in
   const int64_t mean = MeanSegment(indexed, axes);
   if (mean < 2) return {.width = widest};
   // Most work-items then start no segment, so a subgroup should hold one update's slice.
-  const int64_t share = mean > 64 ? 1 : CountOf(axes.slice) / profile.subgroup_width;
+  const int64_t share = mean > kLongSegment ? 1 : CountOf(axes.slice) / profile.subgroup_width;
   return {.width =
               static_cast<int>(std::bit_floor<unsigned>(std::clamp<int64_t>(share, 1, widest)))};
 }
