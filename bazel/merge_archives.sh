@@ -8,7 +8,7 @@ set -euo pipefail
 export LC_ALL=C
 
 # A mangled name that mentions one of these top-level namespaces, even as a template's argument.
-private='NK?(6google8protobuf|4onnx|5Eigen|8nlohmann)|onnx_2eproto'
+private='NK?(6google8protobuf|4onnx|5Eigen|8nlohmann|3CLI)|onnx_2eproto'
 own='^_ZNK?7tessera'
 
 scratch=$(mktemp -d)

@@ -15,7 +15,7 @@ convolved='12 16 24 28'
 # Whatever the application's libraries are, none can meet ours.
 nm --demangle --extern-only --quiet "$prefix/lib/libtessera.a" >symbols
 grep -q 'google::protobuf::.*\.tessera' symbols || fail "the library has no protobuf"
-plain=$(grep -E ' [A-Za-z] ([a-z ]+ for )?(google::|onnx::|Eigen::|nlohmann::|XXH)[^ ]*(\(|$)' symbols |
+plain=$(grep -E ' [A-Za-z] ([a-z ]+ for )?(google::|onnx::|Eigen::|nlohmann::|CLI::|XXH)[^ ]*(\(|$)' symbols |
   grep -vE '\.tessera|tessera::' || true)
 [[ -z $plain ]] || fail "these symbols can clash: $plain"
 
