@@ -63,6 +63,8 @@ class UsageTest : public CommandFixture {
             absl::StrCat(R"({"tessera_report":1,"seed":1,"device":{"target":"cpu","name":"d"},)",
                          shard, R"("results":[{"case":"abs x=1","outcome":"passed"}]})"));
     }
+    Run("report merge shard0 shard1 --report all");
+    Run("report known-failures before --output known.txt");
   }
 
   // With no driver, a command gets as far as its flags and cases are sound, and so takes no time.
