@@ -194,7 +194,7 @@ absl::StatusOr<Result> CompareOutputs(const Problem& problem, const HostTensors&
   GivenDataCheck check(result);
   for (const std::string& slot : problem.outputs()) {
     if (!outputs.contains(slot)) continue;
-    const absl::Status status = check.Compare(
+    absl::Status status = check.Compare(
         DataBounds(problem, inputs, slot, NumericsOfAnyLibrary(problem)), outputs.at(slot));
     if (status.ok()) continue;
     if (!absl::IsDataLoss(status)) return status;

@@ -174,7 +174,7 @@ absl::StatusOr<ScalarValue> CaseNumbers::Find(absl::string_view name) const {
 }
 
 absl::StatusOr<int64_t> CaseNumbers::Evaluate(absl::string_view expression) const {
-  const absl::StatusOr<int64_t> result =
+  absl::StatusOr<int64_t> result =
       EvaluateNumber(expression, [&](absl::string_view name) -> absl::StatusOr<Dims> {
         TESSERA_ASSIGN_OR_RETURN(const ScalarValue value, Find(name));
         if (const auto* integer = std::get_if<int64_t>(&value)) return Dims{*integer};

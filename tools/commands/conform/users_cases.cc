@@ -168,6 +168,7 @@ absl::Status TryUsersKernels(const CommonFlags& common, const Worklist& worklist
   add_some(worklist.report.results);
   for (size_t i = 0; i < std::min(worklist.lazy_batches, kMostLazyBatches); ++i)
     add_some(worklist.list_batch(i));
+  for (size_t i = 0; worklist.random && i < kMostLazyBatches; ++i) add_some(worklist.random());
   TESSERA_ASSIGN_OR_RETURN(const Context context, OpenContext(common));
   return CheckUsersKernelsBuild(context, cases);
 }
