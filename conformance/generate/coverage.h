@@ -1,6 +1,11 @@
-// Coverage goals: the types, options, variant families and parameter values that a sweep should
-// reach. They come from the operators' signatures, variant listings and heuristics. They do not
-// come from the suites, so they show what a suite has missed.
+// Coverage goals: what a sweep should reach, and how often it did.
+//
+//   TESSERA_ASSIGN_OR_RETURN(std::vector<Goal> goals, GoalsOf(device));
+//   CountGoals(device, results, goals);
+//
+// The goals come from the operators' signatures, the variants that they list and choose, and the
+// recipes that they write for their probes: each kernel, its tails, and how it reaches each tensor.
+// None comes from a suite, so they show what a suite has missed.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_COVERAGE_H_
 #define TESSERA_CONFORMANCE_GENERATE_COVERAGE_H_
@@ -12,7 +17,7 @@
 #include "absl/status/statusor.h"
 #include "cl/abi/device_info.h"
 #include "conformance/check/result.h"
-#include "conformance/generate/tiers.h"
+#include "conformance/generate/batch.h"
 
 namespace tessera::conformance {
 
@@ -23,9 +28,13 @@ absl::StatusOr<std::vector<Goal>> GoalsOf(const DeviceInfo& device,
                                           std::span<const std::string> ops = {},
                                           Tier tier = Tier::kFull);
 
-// Adds each result that passed or failed to the counts of the goals that its line reaches. The
-// counts of shards add up.
-void CountGoals(std::span<const Result> results, std::vector<Goal>& goals);
+// What the case's recipe does, in the words of goals. Nothing if a tensor is empty.
+std::vector<std::string> ReachedBy(const Case& c, const DeviceInfo& device);
+
+// Adds each result that passed or failed to the counts of the goals that it reaches. The counts of
+// shards add up.
+void CountGoals(const DeviceInfo& device, std::span<const Result> results,
+                std::vector<Goal>& goals);
 
 }  // namespace tessera::conformance
 

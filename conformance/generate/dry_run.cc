@@ -4,11 +4,12 @@
 #include <string>
 
 #include "cl/ops/registry.h"
+#include "conformance/check/capability.h"
 #include "conformance/check/compare.h"
-#include "conformance/generate/edit/resizer.h"
 #include "conformance/inputs/fills.h"
 #include "conformance/inputs/formula.h"
 #include "conformance/inputs/random.h"
+#include "conformance/sweep/dimensions.h"
 #include "reference/reference.h"
 #include "xxhash.h"
 
@@ -32,7 +33,8 @@ Variant DryRun::ChoiceFor(const Problem& problem) const {
 }
 
 std::optional<ProgramSet> DryRun::ProgramsOf(const Problem& problem, const Variant& variant) const {
-  const absl::StatusOr<Recipe> recipe = implementation_.write(problem, device_, variant);
+  if (MissingForTensors(problem, device_)) return std::nullopt;
+  const absl::StatusOr<Recipe> recipe = Write(problem, variant);
   if (!recipe.ok() || recipe->launches.empty()) return std::nullopt;
   ProgramSet programs = {.launches = recipe->launches.size()};
   for (const Launch& launch : recipe->launches) {
@@ -57,6 +59,27 @@ bool IsNonVacuous(const Problem& problem) {
       return false;
   }
   return true;
+}
+
+bool IsProduct(const Problem& problem) {
+  return FormulaOf(problem).kind == Formula::Kind::kProducts;
+}
+
+bool IsEmpty(const Problem& problem) {
+  return std::ranges::any_of(problem.tensors(),
+                             [](const auto& entry) { return entry.second.elements() == 0; });
+}
+
+int64_t SpanOf(const Problem& problem) {
+  int64_t span = 0;
+  for (const auto& [slot, info] : problem.tensors()) span += std::max(info.span(), info.elements());
+  return span;
+}
+
+int64_t CountOnes(const Problem& problem) {
+  int64_t ones = 0;
+  for (const auto& [slot, info] : problem.tensors()) ones += std::ranges::count(info.shape, 1);
+  return ones;
 }
 
 }  // namespace tessera::conformance

@@ -1,5 +1,8 @@
 // What the host can tell about a case without a device: which programs it would compile, and
 // whether its result could show a bug.
+//
+//   const DryRun dry_run(c.problem.op(), device);
+//   const std::optional<ProgramSet> programs = dry_run.ProgramsOf(c.problem, dry_run.VariantOf(c));
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_DRY_RUN_H_
 #define TESSERA_CONFORMANCE_GENERATE_DRY_RUN_H_
@@ -8,12 +11,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "cl/abi/device_info.h"
 #include "cl/abi/recipe.h"
 #include "core/ops/case_line.h"
-#include "core/ops/problem.h"
-#include "core/ops/variant.h"
 
 namespace tessera::conformance {
 
@@ -36,7 +38,10 @@ class DryRun {
   Variant ChoiceFor(const Problem& problem) const;
   // The case's own variant, or else that choice.
   Variant VariantOf(const Case& c) const { return c.variant ? *c.variant : ChoiceFor(c.problem); }
-  // None if the variant is refused, or there is nothing to compute.
+  absl::StatusOr<Recipe> Write(const Problem& problem, const Variant& variant) const {
+    return implementation_.write(problem, device_, variant);
+  }
+  // None if the device cannot run it, the variant is refused, or there is nothing to compute.
   std::optional<ProgramSet> ProgramsOf(const Problem& problem, const Variant& variant) const;
 
  private:
@@ -48,6 +53,19 @@ class DryRun {
 // expected output varies and no rounding could tip a comparison. A real check draws many times, so
 // it will find such inputs too. This runs the reference, so keep the problem small.
 bool IsNonVacuous(const Problem& problem);
+
+// Whether the problem is a sum of products, as GEMM and convolution are.
+bool IsProduct(const Problem& problem);
+// Whether any of its tensors is empty.
+bool IsEmpty(const Problem& problem);
+// The elements of all its tensors, with their gaps.
+int64_t SpanOf(const Problem& problem);
+// Whether it is not empty, and takes next to no time to check.
+inline bool IsSmall(const Problem& problem) {
+  return SpanOf(problem) <= 1 << 18 && !IsEmpty(problem);
+}
+// How many extents of its tensors are 1. Kernels leave out the code for such an axis.
+int64_t CountOnes(const Problem& problem);
 
 }  // namespace tessera::conformance
 

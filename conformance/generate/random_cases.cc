@@ -4,19 +4,17 @@
 #include <optional>
 
 #include "cl/ops/registry.h"
-#include "conformance/generate/case_traits.h"
 #include "conformance/generate/dry_run.h"
-#include "conformance/generate/edit/options.h"
-#include "conformance/generate/edit/resizer.h"
-#include "conformance/generate/expand/resized_cases.h"
+#include "conformance/generate/grow.h"
+#include "conformance/generate/options.h"
 #include "conformance/generate/written_cases.h"
 #include "conformance/inputs/random.h"
+#include "conformance/sweep/dimensions.h"
 #include "core/status.h"
 
 namespace tessera::conformance {
 namespace {
 
-constexpr BatchSizes kBatchSizes = {32, 16};
 constexpr int kTries = 64;
 
 // The result may be of any size, so that the heuristics choose all their variants.
@@ -25,16 +23,16 @@ Problem RandomProblem(Problem problem, const DeviceInfo& device, Random& random)
   for (int64_t changes = random.Between(1, 8); changes > 0; --changes)
     problem = WithRandomChange(problem, options, random).value_or(problem);
   problem = WithOption(problem, Pick(options, random)).value_or(problem);
-  const Resizer resizer(problem);
-  Dims extents = resizer.extents();
+  const Dimensions dimensions(problem);
+  Dims extents = dimensions.extents();
   for (int64_t& extent : extents) {
     const int64_t before =
         std::exchange(extent, LogUniform(random.Between(0, 1) == 0 ? 32 : 4096, random));
     if (random.Between(0, 2) == 0)
       extent = NearestWithSameAlignment(before, extent, /*upwards=*/true);
-    if (!resizer.Resized(problem, extents)) extent = before;
+    if (!dimensions.Resized(extents)) extent = before;
   }
-  return resizer.Resized(problem, extents).value_or(problem);
+  return dimensions.Resized(extents).value_or(problem);
 }
 
 // The case takes the variant of `start`, or some target's choice, or any that is listed.
@@ -67,11 +65,12 @@ absl::StatusOr<RandomCases> RandomCases::Create(const DeviceInfo& device, uint64
   for (const OperatorGroup& group : all) {
     for (const Operator& op : group) {
       if (!IsSelected(op.name(), ops)) continue;
-      TESSERA_ASSIGN_OR_RETURN(const std::vector<Batch> written,
-                               WrittenBatches({op}, device, Tier::kDefault));
-      starts.push_back(SmallCasesOf(written));
-      if (starts.back().empty())
-        return absl::InternalError(op.name() + " has no small case in its suite");
+      TESSERA_ASSIGN_OR_RETURN(const auto written, WrittenBatches(op, device, Tier::kFull));
+      std::vector<Case>& own = starts.emplace_back();
+      for (const Batch& batch : written) {
+        if (IsSmall(batch.front().problem)) own.push_back(batch.front());
+      }
+      if (own.empty()) return InvalidArgument(op.name(), " has no small case in its suite");
     }
   }
   return RandomCases(device, seed, std::move(starts));
@@ -84,11 +83,7 @@ Batch RandomCases::At(int64_t index) const {
       starts_[(Random(seed_).Next() % starts_.size() + index) % starts_.size()];
   for (int tries = 0; tries < kTries; ++tries) {
     const std::optional<Case> c = RandomCase(Pick(starts, random), device_, random);
-    if (!c) continue;
-    Batch batch = {*c};
-    AddResizedCases(batch, device_, kBatchSizes, random);
-    std::erase_if(batch, [](const Case& grown) { return !IsNonVacuous(grown.problem); });
-    return batch;
+    if (c) return Grown({*c}, device_, Tier::kDefault);
   }
   return {Pick(starts, random)};
 }

@@ -1,25 +1,26 @@
 // Lists the cases of a tier: the quick, default or full sweep of every operator.
 //
-//   TESSERA_ASSIGN_OR_RETURN(const std::vector<Batch> batches,
-//                            BatchesOf(PlanningInfo(context), {.ops = {"softmax"}}));
-//   for (const Batch& batch : batches) {
-//     for (const Case& c : batch) results.push_back(Check(context, c));
+//   TESSERA_ASSIGN_OR_RETURN(const TierBatches tier,
+//                            TierBatches::Create(PlanningInfo(context), {.ops = {"softmax"}}));
+//   for (size_t i = 0; i < tier.size(); ++i) {
+//     for (const Case& c : tier.At(i)) results.push_back(Check(context, c));
 //   }
 //
 // Compiling a program takes about a hundred times as long as running a small case. So a tier is a
-// list of batches, each of cases that run the same programs, and it is made in three stages:
+// list of batches, each of cases that run the same few programs, and it is made in three stages:
 //
-// 1. Each family declares cases in conformance/suites, with the helpers in builder/.
-// 2. base_batches.h adds batches for the kernel variants that those miss, which variants/ finds.
-// 3. expand/ adds to each batch many more sizes and strides that need no new program.
-// The last two stages serve any operator, as they change problems through edit/. No stage runs a
-// kernel, so the cases depend only on the device's description and the tier.
+// 1. written_cases.h samples the sweep lines of conformance/suites.
+// 2. variant_cases.h runs the kernels' variants on those problems.
+// 3. grow.h adds to each batch many more sizes and strides that need no new program.
+//
+// No stage runs a kernel, so the cases depend only on the device's description and the tier.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_TIERS_H_
 #define TESSERA_CONFORMANCE_GENERATE_TIERS_H_
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -46,32 +47,30 @@ struct SuiteOptions {
 // A tier's batches in a fixed order. Each is made only when it is asked for.
 class TierBatches {
  public:
-  // Fails as BatchesOf does.
+  // Fails with InvalidArgument if there is no such operator or a suite has a mistake, and with
+  // Unimplemented if this build leaves the operator out.
   static absl::StatusOr<TierBatches> Create(const DeviceInfo& device, const SuiteOptions& options);
 
-  size_t size() const { return makers_.size(); }
+  size_t size() const { return seeds_.size(); }
   // It may be empty. Any number of threads may call this.
-  Batch At(size_t index) const { return makers_[index](); }
+  Batch At(size_t index) const;
+  // The cases that it grows from, in batches of their own.
+  std::vector<Batch> SeedsAt(size_t index) const { return seeds_[index](); }
 
  private:
-  std::vector<std::function<Batch()>> makers_;
+  std::shared_ptr<const DeviceInfo> device_;
+  Tier tier_ = Tier::kDefault;
+  std::vector<std::function<std::vector<Batch>()>> seeds_;
 };
 
-// Uses every core, and expands only this shard's batches. No batch is empty. Fails with
-// InvalidArgument if there is no such operator, and Unimplemented if this build leaves it out.
+// All of TierBatches that are not empty, made on every core.
 absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device, const SuiteOptions& options);
 
 // A tier is only a sample, so it may hold no case of `op` that is `wanted`. This gives a few small
-// batches of such cases. They come from the operator's whole suite, or else are its cases converted
-// to `dtype`.
+// batches of such cases, from the larger tiers.
 absl::StatusOr<std::vector<Batch>> ExtraBatches(const DeviceInfo& device, const std::string& op,
-                                                const std::string& dtype,
+                                                const std::string& /*dtype*/,
                                                 absl::FunctionRef<bool(const Case&)> wanted);
-
-// The cases of BatchesOf as one list, for one operator or for all.
-absl::StatusOr<std::vector<Case>> SuiteOf(absl::string_view op, const DeviceInfo& device,
-                                          Tier tier = Tier::kDefault);
-absl::StatusOr<std::vector<Case>> AllSuites(const DeviceInfo& device, Tier tier = Tier::kDefault);
 
 }  // namespace tessera::conformance
 

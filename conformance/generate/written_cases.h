@@ -1,39 +1,48 @@
-// Reads the cases that conformance/suites spells out. All other cases are derived from these.
+// Samples the lines of an operator's suite for a tier.
+//
+//   softmax dtype=f32,f16,bf16 src=7x4,7x100
+//   softmax dtype=f32,f16,bf16 src=5x131 log=1
+//
+// The default tier runs every choice of every line, but deals the types out among the lines. So it
+// has the first line in f32, the second in f16, and one more case for bf16. The full tier also has
+// the lines tagged @full. It runs every pair of a line's choices, and each line on other strides.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_WRITTEN_CASES_H_
 #define TESSERA_CONFORMANCE_GENERATE_WRITTEN_CASES_H_
 
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/abi/device_info.h"
 #include "conformance/generate/batch.h"
-#include "core/ops/operator.h"
+#include "conformance/sweep/sweep_line.h"
 
 namespace tessera::conformance {
 
 // The operators of one family. They share kernels, so a variant need only be tested on one of them.
 using OperatorGroup = std::vector<Operator>;
 
-// The whole group of each operator in `ops`, or all groups if `ops` is empty.
+// The whole group of each operator in `ops`. If `ops` is empty, those of all that have a suite.
 absl::StatusOr<std::vector<OperatorGroup>> OperatorGroupsOf(std::span<const std::string> ops);
 // Whether `op` is in `ops`, or `ops` is empty.
 bool IsSelected(const std::string& op, std::span<const std::string> ops);
 
-// The batches that the suites of the group's operators declare.
-absl::StatusOr<std::vector<Batch>> WrittenBatches(const OperatorGroup& group,
-                                                  const DeviceInfo& device, Tier tier);
+// Only lines with `tag`, unless it is empty. Fails if a line has a mistake, or no legal case.
+absl::StatusOr<std::vector<Batch>> WrittenBatches(const Operator& op, const DeviceInfo& device,
+                                                  Tier tier, const std::string& tag = "");
 
-// One scaled-down case from each batch, as a starting point for a search. Cases that are empty or
-// cannot be made small are left out.
-std::vector<Case> SmallCasesOf(std::span<const Batch> batches);
-std::vector<Problem> ProblemsOf(std::span<const Case> cases);
+// The small problems of the full tier's sample, on which other variants can be tried. They come
+// from the lines tagged @variants, or from all if there are none.
+absl::StatusOr<std::vector<Problem>> CarriersOf(const Operator& op, const DeviceInfo& device);
 
-// The cases of suites/mutation_regressions.h that are of the group's operators.
-absl::StatusOr<std::vector<Batch>> MutationRegressionBatches(const OperatorGroup& group,
-                                                             const DeviceInfo& device);
+// Visits the words of each of a line's combinations, or of a few thousand of them.
+using Picks =
+    std::vector<std::pair<size_t, int64_t>>;  // Each axis that is not idle, and its choice.
+void ForEachCombination(const SweepLine& line,
+                        absl::FunctionRef<void(const std::string& words, const Picks&)> visit);
 
 }  // namespace tessera::conformance
 

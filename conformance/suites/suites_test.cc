@@ -17,9 +17,10 @@
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
 #include "conformance/check/parallel_check.h"
-#include "conformance/generate/base_batches.h"
 #include "conformance/generate/dry_run.h"
+#include "conformance/generate/options.h"
 #include "conformance/generate/tiers.h"
+#include "conformance/generate/variants.h"
 #include "conformance/generate/written_cases.h"
 #include "conformance/inputs/fills.h"
 #include "conformance/inputs/formula.h"
@@ -58,15 +59,10 @@ class OnDevice : public testing::Test {
   // The whole tier, before it is expanded.
   static const std::vector<Batch>& Ungrown() {
     static const std::vector<Batch> kBatches = [] {
-      const DeviceInfo device = PlanningInfo(*context);
-      const std::vector<OperatorGroup> all = OperatorGroupsOf({}).value();
+      const TierBatches tier = TierBatches::Create(PlanningInfo(*context), {}).value();
       std::vector<Batch> batches;
-      for (const OperatorGroup& op_group : all) {
-        const std::vector<BaseBatch> bases =
-            BaseBatchesOf(op_group, device, Tier::kDefault).value();
-        for (const BaseBatch& base : bases) batches.push_back(base.make());
-      }
-      std::erase_if(batches, [](const Batch& batch) { return batch.empty(); });
+      for (size_t i = 0; i < tier.size(); ++i)
+        std::ranges::move(tier.SeedsAt(i), std::back_inserter(batches));
       return batches;
     }();
     return kBatches;
@@ -166,13 +162,10 @@ TEST_F(OnDevice, DefaultTierCoversEveryLegalPairOfLevels) {
   const std::vector<OperatorGroup> all = OperatorGroupsOf({}).value();
   size_t pairs = 0;
   for (const OperatorGroup& op_group : all) {
-    const std::vector<FoundVariant> found_variants = SearchVariants(
-        ProblemsOf(SmallCasesOf(WrittenBatches(op_group, device, Tier::kDefault).value())), device,
-        SearchDepth::kShallow);
     std::vector<Case> cases;
     for (const Operator& op : op_group)
       std::ranges::move(CasesOf(op.name()), std::back_inserter(cases));
-    pairs += ExpectAllLegalPairs(found_variants, Levels::Grain::kThree, cases, device);
+    pairs += ExpectAllLegalPairs(op_group, Tier::kDefault, cases, device);
   }
   EXPECT_GT(pairs, 1500);
 }
@@ -217,7 +210,7 @@ TEST_F(OnDevice, EveryOperatorHasAReferenceAndASuiteOfAllItsTypes) {
     }
     EXPECT_EQ(reference::Run(problem, zeros).status(), absl::OkStatus()) << op.name();
   }
-  EXPECT_THAT(std::string(SuiteOf("gem", {}).status().message()), HasSubstr("gemm"));
+  EXPECT_THAT(std::string(BatchesOf({}, {.ops = {"gem"}}).status().message()), HasSubstr("gemm"));
 }
 
 std::set<std::string> FamiliesOf(const std::vector<Case>& cases) {
@@ -286,6 +279,30 @@ TEST_F(OnDevice, DirectConvolutionMeetsEveryCombinationOfImagesOnEveryRoute) {
         EXPECT_TRUE(swept.contains({type, storage(1), storage(2), storage(4)}))
             << NameOf(type) << " " << NameOf(route) << " " << images;
       }
+    }
+  }
+}
+
+TEST_F(OnDevice, DefaultTierHoldsImagesOfEveryOperatorTypeLayoutAndMethod) {
+  const DeviceInfo device = PlanningInfo(*context);
+  for (const Operator& op : RegisteredOperators()) {
+    if (op.signature().images == Images::kNone || op.name() == "quantized_gemm") continue;
+    std::set<std::string> met;
+    for (const Case& c : CasesOf(op.name())) {
+      if (!absl::StrContains(FormatCase(c), "_storage=")) continue;
+      const std::string layout = absl::StrContains(FormatCase(c), "layout=nc") ? "first" : "last";
+      const std::string method = MethodOf(DryRun(op, device).VariantOf(c));
+      met.insert({OptionsIn(c.problem).front(), layout, absl::StrCat(method, " ", layout)});
+    }
+    EXPECT_FALSE(met.empty()) << op.name();
+    if (op.signature().images != Images::kAll) continue;
+    EXPECT_THAT(met, testing::IsSupersetOf({"dtype=f32", "dtype=f16", "first", "last"}))
+        << op.name();
+    if (op.name() != "conv2d") continue;
+    for (const char* method :
+         {"direct", "indirect", "implicit_gemm", "im2col", "winograd", "fft"}) {
+      EXPECT_THAT(met, testing::IsSupersetOf(
+                           {absl::StrCat(method, " first"), absl::StrCat(method, " last")}));
     }
   }
 }
@@ -361,8 +378,8 @@ int64_t ElementsWhereRulesDiffer(const std::vector<Case>& cases, Requantization:
 }
 
 TEST_F(OnDevice, RequantizedCasesHitTies) {
-  const std::vector<Case> products = SuiteOf("quantized_gemm", PlanningInfo(*context)).value();
-  const std::vector<Case> stages = SuiteOf("output_stage", PlanningInfo(*context)).value();
+  const std::vector<Case> products = CasesOf("quantized_gemm");
+  const std::vector<Case> stages = CasesOf("output_stage");
   for (const auto rule : {Requantization::Rule::kFloat, Requantization::Rule::kFixedPoint}) {
     EXPECT_GT(ElementsWhereRulesDiffer<QuantizedGemm>(products, rule), 500);
     EXPECT_GT(ElementsWhereRulesDiffer<OutputStage>(stages, rule), 500);

@@ -7,8 +7,7 @@
 #include <span>
 
 #include "cl/abi/device_info.h"
-#include "conformance/generate/variants/pairwise.h"
-#include "conformance/generate/variants/variant_search.h"
+#include "conformance/generate/written_cases.h"
 #include "core/ops/case_line.h"
 
 namespace tessera::conformance {
@@ -16,8 +15,8 @@ namespace tessera::conformance {
 // Fails the test for each legal pair of levels that `cases` lack. A pair is legal if a found
 // variant has it, or has one of its levels and accepts the other. Returns the number of pairs that
 // `cases` hold.
-size_t ExpectAllLegalPairs(std::span<const FoundVariant> found_variants, Levels::Grain grain,
-                           std::span<const Case> cases, const DeviceInfo& device);
+size_t ExpectAllLegalPairs(const OperatorGroup& group, Tier tier, std::span<const Case> cases,
+                           const DeviceInfo& device);
 
 }  // namespace tessera::conformance
 

@@ -9,59 +9,71 @@
 #include <string>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "cl/ops/registry.h"
 #include "conformance/check/capability.h"
-#include "conformance/generate/base_batches.h"
-#include "conformance/generate/case_traits.h"
+#include "conformance/generate/cover.h"
 #include "conformance/generate/coverage.h"
 #include "conformance/generate/dry_run.h"
-#include "conformance/generate/edit/options.h"
-#include "conformance/generate/edit/resizer.h"
-#include "conformance/generate/expand/resized_cases.h"
+#include "conformance/generate/grow.h"
+#include "conformance/generate/options.h"
 #include "conformance/generate/random_cases.h"
-#include "conformance/generate/written_cases.h"
+#include "conformance/generate/variant_cases.h"
 #include "conformance/inputs/random.h"
+#include "conformance/report/column.h"
+#include "conformance/suites/suites.h"
 #include "conformance/suites/testing.h"
+#include "conformance/sweep/sweep.h"
 #include "core/ops/catalogue.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
 namespace tessera::conformance {
 
-size_t ExpectAllLegalPairs(std::span<const FoundVariant> found_variants, Levels::Grain grain,
-                           std::span<const Case> cases, const DeviceInfo& device) {
-  const Levels levels(found_variants, grain);
-  std::map<std::string, DryRun> dry_runs;
-  const auto dry_run = [&](const Problem& problem) -> const DryRun& {
-    return dry_runs.try_emplace(problem.op().name(), problem.op(), device).first->second;
-  };
-  std::set<std::string> seen;
-  std::set<LevelPair> met;
-  for (const Case& c : cases) {
-    const Variant variant = c.variant ? *c.variant : dry_run(c.problem).ChoiceFor(c.problem);
-    if (IsEmpty(c.problem) || !seen.insert(FormatVariant(variant)).second) continue;
-    for (const LevelPair& pair : levels.PairsIn(variant)) met.insert(pair);
+size_t ExpectAllLegalPairs(const OperatorGroup& group, Tier tier, std::span<const Case> cases,
+                           const DeviceInfo& device) {
+  const std::vector<FoundVariant> all = SurveyVariants(group, device, tier).value();
+  std::map<std::string, std::vector<const FoundVariant*>> by_method;
+  for (const FoundVariant& found : all) {
+    if (!found.typical) by_method[MethodOf(found.variant)].push_back(&found);
   }
-  const size_t count = met.size();
-  const auto expect_met_or_refused = [&](const Problem& problem, const Variant& variant) {
-    for (const LevelPair& pair : levels.PairsIn(variant)) {
-      if (met.contains(pair)) continue;
-      if (!dry_run(problem).ProgramsOf(problem, variant)) return;
-      met.insert(pair);
-      ADD_FAILURE() << pair.first << " and " << pair.second << " never meet as in "
-                    << FormatCase({problem, variant});
+  size_t count = 0;
+  for (const auto& [method, found] : by_method) {
+    const Levels levels(found, tier);
+    std::set<std::string> met;
+    const auto new_pairs = [&](const Variant& variant) {
+      std::set<std::string> pairs;
+      const std::vector<std::string> words = levels.WordsOf(variant);
+      for (size_t i = 0; i < words.size(); ++i) {
+        for (size_t j = 0; j <= i; ++j) {
+          if (!met.contains(words[i] + words[j])) pairs.insert(words[i] + words[j]);
+        }
+      }
+      return pairs;
+    };
+    for (const Case& c : cases) {
+      const Variant variant = DryRun(c.problem.op(), device).VariantOf(c);
+      if (!IsEmpty(c.problem) && MethodOf(variant) == method) met.merge(new_pairs(variant));
     }
-  };
-  for (size_t i = 0; i < found_variants.size(); ++i) {
-    const auto& [problem, variant, goals] = found_variants[i];
-    expect_met_or_refused(problem, variant);
-    const auto family = levels.families().find(WithoutGemmPart(variant).family);
-    if (i % 16 != 0 || family == levels.families().end()) continue;
-    for (const auto& [parameter, values] : family->second) {
-      for (const std::vector<int>& level : values)
-        expect_met_or_refused(problem, WithValue(variant, parameter, level.front()));
+    count += met.size();
+    const auto expect_met_or_refused = [&](const Problem& problem, const Variant& variant) {
+      std::set<std::string> pairs = new_pairs(variant);
+      if (pairs.empty() || !DryRun(problem.op(), device).ProgramsOf(problem, variant)) return;
+      ADD_FAILURE() << "no case has " << *pairs.begin() << " as in "
+                    << FormatCase({problem, variant});
+      met.merge(pairs);
+    };
+    for (size_t i = 0; i < found.size(); ++i) {
+      expect_met_or_refused(found[i]->problem, found[i]->variant);
+      for (const auto& [parameter, values] : levels.least()) {
+        for (size_t j = 0; i % 16 == 0 && j < values.size(); ++j)
+          expect_met_or_refused(found[i]->problem,
+                                WithValue(found[i]->variant, parameter, values[j]));
+      }
     }
   }
   return count;
@@ -105,10 +117,6 @@ DeviceInfo Pocl() {
           .max_image1d_pixels = 1 << 29};
 }
 
-Problem Parse(const std::string& line) {
-  return ParseCase(line, RegisteredOperators()).value().problem;
-}
-
 std::vector<std::string> LinesOf(const std::vector<Batch>& batches) {
   std::vector<std::string> lines;
   for (const Batch& batch : batches)
@@ -116,75 +124,123 @@ std::vector<std::string> LinesOf(const std::vector<Batch>& batches) {
   return lines;
 }
 
-TEST(Resizer, LearnsWhichExtentsGoTogether) {
-  const Problem gemm = Parse("gemm a=3x5 b=5x7 bias=7 a_strides=8,1 dst_strides=1,3");
-  const Resizer resizer(gemm);
-  EXPECT_THAT(resizer.extents(), ElementsAre(3, 5, 7));
-  EXPECT_EQ(FormatProblem(resizer.Resized(gemm, {4, 9, 2}).value()),
-            "gemm dtype=f32 a=4x9 b=9x2 bias=2 a_strides=24,1 dst_strides=1,4");
-
-  const Problem lstm = Parse("lstm src=2x3x11 weights=20x11 recurrence=20x5 bias=20");
-  EXPECT_EQ(FormatProblem(Resizer(lstm).Resized(lstm, {2, 3, 7, 13}).value()),
-            "lstm dtype=f32 src=2x3x13 weights=28x13 recurrence=28x7 bias=28");
-  EXPECT_THAT(Resizer(Parse("complex_multiply a=9x2 b=9x2")).extents(), ElementsAre(9));
-}
-
-TEST(Resizer, PadsDenseRowsToKeepTheirAlignment) {
-  const Problem gemm = Parse("gemm a=3x8 b=8x6");
-  EXPECT_EQ(FormatProblem(Resizer(gemm).Resized(gemm, {3, 7, 9}, Pitch::kSameAlignment).value()),
-            "gemm dtype=f32 a=3x9 b=9x7 a_strides=24,1 b_strides=10,1 dst_strides=10,1");
-}
-
-TEST(Expansion, KeepsTheProgramAndMeetsBothSidesOfAnEdge) {
-  const DeviceInfo device = Pocl();
-  const Variant variant = ParseVariant("reduce:lanes=8,width=4").value();
-  Batch batch = {{Parse("reduce src=9x16 axes=1"), variant}};
-  Random random(1);
-  AddResizedCases(batch, device, {100, 100}, random);
-  ASSERT_EQ(batch.size(), 100);
-  const DryRun dry_run(batch[0].problem.op(), device);
-  const ProgramSet programs = dry_run.ProgramsOf(batch[0].problem, variant).value();
-  std::set<int64_t> lengths;
-  for (const Case& c : batch) {
-    EXPECT_TRUE(programs.Include(dry_run.ProgramsOf(c.problem, *c.variant).value()))
-        << FormatCase(c);
-    lengths.insert(c.problem.tensor("src").dim(1));
+TEST(Cover, MeetsEveryLegalPairInFewCombinations) {
+  std::vector<std::vector<std::string>> all(81);
+  std::vector<Cover::Combination> pool;
+  for (int i = 0; i < 81; ++i) {
+    for (int key = 0, rest = i; key < 4; ++key, rest /= 3)
+      all[i].push_back(absl::StrCat(key, "=", rest % 3));
+    pool.push_back(Cover::Of(all[i]));
   }
-  EXPECT_LT(*lengths.begin(), 32);
-  EXPECT_THAT(lengths, Contains(32));
-  EXPECT_GT(*lengths.rbegin(), 64);
+  std::set<std::string> pairs;
+  int taken = 0;
+  Cover(Cover::kPairs).Extend(pool, [&](size_t i) {
+    if (all[i][0] == "0=1" && all[i][1] == "1=1") return false;
+    for (int a = 0; a < 4; ++a) {
+      for (int b = 0; b < a; ++b) pairs.insert(all[i][a] + all[i][b]);
+    }
+    return ++taken > 0;
+  });
+  EXPECT_EQ(pairs.size(), 6 * 9 - 1);
+  EXPECT_LE(taken, 14);
 }
 
-TEST(Expansion, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
+// The case, and those that grow from it. All must run its programs.
+Batch GrownFrom(const std::string& line) {
   const DeviceInfo device = Pocl();
-  Batch batch = {{Parse("pack_lhs dtype=s8 src=7x15 m0=3 k0=16")}};
-  Random random(1);
-  AddTailCases(batch, batch.size(), device, random);
-  const DryRun dry_run(batch[0].problem.op(), device);
-  const Variant variant = dry_run.ChoiceFor(batch[0].problem);
-  const ProgramSet programs = dry_run.ProgramsOf(batch[0].problem, variant).value();
-  std::set<int64_t> rows;
-  std::set<int64_t> columns;
+  const Case base = ParseCase(line, RegisteredOperators()).value();
+  const DryRun dry_run(base.problem.op(), device);
+  const Variant variant = dry_run.VariantOf(base);
+  Batch batch = Grown({base}, device, Tier::kDefault);
   for (const Case& c : batch) {
-    EXPECT_EQ(dry_run.ProgramsOf(c.problem, variant).value().sources, programs.sources)
+    EXPECT_EQ(dry_run.ProgramsOf(c.problem, variant).value().sources,
+              dry_run.ProgramsOf(base.problem, variant).value().sources)
         << FormatCase(c);
-    rows.insert(c.problem.tensor("src").dim(0) % 3);
-    columns.insert(c.problem.tensor("src").dim(1) % 16);
   }
-  EXPECT_EQ(rows.size(), 3);
+  return batch;
+}
+
+std::set<int64_t> ExtentsOf(const Batch& batch, const char* slot, int axis,
+                            int64_t modulus = INT64_MAX) {
+  std::set<int64_t> extents;
+  for (const Case& c : batch) extents.insert(c.problem.tensor(slot).dim(axis) % modulus);
+  return extents;
+}
+
+TEST(Growth, MeetsBothSidesOfAnEdgeAndALongSum) {
+  const std::set<int64_t> lengths =
+      ExtentsOf(GrownFrom("reduce src=9x16 axes=1 variant=reduce:lanes=8,width=4"), "src", 1);
+  EXPECT_THAT(lengths, testing::IsSupersetOf({28, 32, 36}));
+  EXPECT_GT(*lengths.rbegin(), 300);
+}
+
+TEST(Growth, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
+  const Batch batch = GrownFrom("pack_lhs dtype=s8 src=7x15 m0=3 k0=16");
+  EXPECT_EQ(ExtentsOf(batch, "src", 0, 3).size(), 3);
   // An even length gets a program that moves pairs.
-  EXPECT_THAT(columns, ElementsAre(1, 3, 5, 7, 9, 11, 13, 15));
+  EXPECT_THAT(ExtentsOf(batch, "src", 1, 16), ElementsAre(1, 3, 5, 7, 9, 11, 13, 15));
 }
 
-TEST(Expansion, TellsApartAttributesThatWereEqual) {
-  Batch batch = {
-      {Parse("conv2d src=1x9x9x3 weights=5x3x3x3 stride=2 pad=1"), ParseVariant("direct").value()}};
-  Random random(1);
-  AddTailCases(batch, batch.size(), Pocl(), random);
+TEST(Growth, VariesAttributesStridesZeroPointsAndExtentsOfOneTogether) {
+  const Batch batch = GrownFrom(
+      "conv2d dtype=u8 src=1x9x9x3 weights=5x3x3x3 bias=5 stride=2 pad=1 src_zero_point=9 "
+      "variant=direct:m0=2,n0=4,k0=2");
+  EXPECT_GT(ExtentsOf(batch, "src", 0).size(), 2);
   EXPECT_TRUE(std::ranges::any_of(batch, [](const Case& c) {
-    const auto& stride = c.problem.op().As<Conv2d>()->stride;
-    return stride[0] != stride[1];
+    const Conv2d& op = *c.problem.op().As<Conv2d>();
+    const TensorInfo& src = c.problem.tensor("src");
+    return op.stride[0] != op.stride[1] && op.pad[0] != op.pad[1] && src.offset > 0 &&
+           src.stride(2) > src.dim(3) && src.quantization.zero_point != 9;
   }));
+}
+
+// Replaces an operator's suite until the result goes out of scope.
+auto WithSuite(const std::string& op, const std::string& text) {
+  RegisterSuite(op, text);
+  return absl::Cleanup([op] { RegisterSuite(op, ""); });
+}
+
+TEST(Suites, TheDefaultTierDealsOutTypesAndTheFullTierPairsChoices) {
+  const auto restore = WithSuite("softmax",
+                                 "softmax dtype=f32,f16,bf16 src=2x4,2x9\n"
+                                 "softmax dtype=f32,f16,bf16 src=3x5 log=1\n"
+                                 "softmax src=7 @full");
+  const auto lines = [](Tier tier) {
+    return LinesOf(WrittenBatches(Softmax(), Pocl(), tier).value());
+  };
+  EXPECT_THAT(
+      lines(Tier::kDefault),
+      UnorderedElementsAre("softmax dtype=f32 src=2x4", "softmax dtype=f32 src=2x9",
+                           "softmax dtype=bf16 src=2x4", "softmax dtype=f16 src=3x5 log=1"));
+  EXPECT_THAT(
+      lines(Tier::kFull),
+      testing::IsSupersetOf({"softmax dtype=f16 src=2x9", "softmax dtype=bf16 src=2x9",
+                             "softmax dtype=f32 src=3x5 log=1", "softmax dtype=f32 src=7"}));
+}
+
+TEST(Suites, ALineWithNoLegalCaseIsAnErrorThatNamesIt) {
+  const auto restore = WithSuite("softmax", "softmax src=4\nsoftmax src=4 axis=2,3 @full");
+  EXPECT_THAT(
+      std::string(TierBatches::Create(Pocl(), {Tier::kQuick, {"softmax"}}).status().message()),
+      HasSubstr("line 2"));
+}
+
+TEST(Suites, EachFileIsASweepThatUsersCanRun) {
+  for (const auto& [name, text] : EmbeddedSweeps()) {
+    const std::vector<SweepLine> lines = ParseSweep(text, name, KnownOperators()).value();
+    EXPECT_EQ(Sweep::CheckSize(lines), absl::OkStatus());
+    for (const SweepLine& line : lines) {
+      const std::string family = FamilyOf(line.op());
+      if (name.ends_with(".sweep")) {
+        EXPECT_EQ((family == "conv3d" ? "convolution" : family) + ".sweep", name);
+      }
+    }
+  }
+  for (const Operator& op : RegisteredOperators()) {
+    EXPECT_EQ(WrittenBatches(op, Hopper(), Tier::kFull).status(), absl::OkStatus());
+    EXPECT_FALSE(ProbesOf(op, Hopper()).value().empty())
+        << op.name() << " needs a line in every_kernel.cases";
+  }
 }
 
 TEST(Tiers, HaveNames) {
@@ -236,7 +292,7 @@ TEST(Coverage, CountsWhatRanAndDemandsOnlyWhatTheDeviceHas) {
       {.line = "pack_rhs dtype=f32 src=4x4 variant=plain", .outcome = Outcome::kSkipped},
       {.line = "pack_rhs dtype=s8 src=0x4 variant=plain", .outcome = Outcome::kPassed},
       {.line = "pack_lhs dtype=u8 src=4x4 variant=plain", .outcome = Outcome::kPassed}};
-  CountGoals(results, goals);
+  CountGoals(Pocl(), results, goals);
   std::vector<std::string> all;
   std::vector<std::string> reached;
   for (const Goal& goal : goals) {
@@ -244,10 +300,50 @@ TEST(Coverage, CountsWhatRanAndDemandsOnlyWhatTheDeviceHas) {
     if (goal.passed + goal.failed > 0)
       reached.push_back(absl::StrCat(goal.what, " ", goal.passed, " ", goal.failed));
   }
-  EXPECT_THAT(reached, UnorderedElementsAre("dtype=f16 1 1", "interleave=0 1 1", "transpose=0 0 1",
-                                            "transpose=1 1 0", "family plain 1 1"));
+  EXPECT_THAT(reached, UnorderedElementsAre(
+                           "dtype=f16 1 1", "interleave=0 1 1", "transpose=0 0 1",
+                           "transpose=1 1 0", "family plain 1 1", "kernel pack_rhs of plain 1 1",
+                           "path of plain: src unaligned 1 1", "path of plain: dst aligned 1 1"));
   EXPECT_THAT(all, testing::IsSupersetOf({"dtype=s8", "interleave=1", "src_storage=image2d"}));
   EXPECT_THAT(all, Not(Contains("src_storage=image2d_buffer")));
+}
+
+// What fails a run of the operator's full tier in which every case passes.
+std::vector<std::string> GapsOfFullTier(const std::string& op) {
+  Report run = {.device = Pocl(), .tier = "full"};
+  const SuiteOptions options = {Tier::kFull, {op}};
+  for (const std::string& line : LinesOf(BatchesOf(run.device, options).value()))
+    run.results.push_back({.line = line, .outcome = Outcome::kPassed});
+  run.goals = GoalsOf(run.device, options.ops).value();
+  CountGoals(run.device, run.results, run.goals);
+  return Column::Of(run).gaps;
+}
+
+TEST(Coverage, ASuiteThatLosesLinesFailsTheFullTier) {
+  EXPECT_THAT(GapsOfFullTier("fft2d"), testing::IsEmpty());
+  const auto without = [](const char* word) {
+    std::string text;
+    const std::string whole = absl::StrReplaceAll(EmbeddedSweeps().at("fft.sweep"), {{"\n ", " "}});
+    for (const absl::string_view line : absl::StrSplit(whole, '\n')) {
+      if (!absl::StrContains(line, word)) absl::StrAppend(&text, line, "\n");
+    }
+    const auto restore = WithSuite("fft2d", text);
+    return GapsOfFullTier("fft2d");
+  };
+  EXPECT_THAT(without("image2d"), ElementsAre(HasSubstr("path of plain: src image2d")));
+  EXPECT_THAT(without("inverse="), ElementsAre(HasSubstr("inverse=1")));
+}
+
+TEST(Coverage, TailsAreThoseOfTheRecipe) {
+  const auto reached = [](const std::string& shapes) {
+    const std::string line = "gemm variant=native:m0=4,n0=4,k0=4 " + shapes;
+    return ReachedBy(ParseCase(line, RegisteredOperators()).value(), Pocl());
+  };
+  const auto tile = Contains("kernel gemm of native: a partial tile");
+  const auto step = Contains("kernel gemm of native: a partial step of k");
+  EXPECT_THAT(reached("a=8x8 b=8x8"), testing::AllOf(Not(tile), Not(step)));
+  EXPECT_THAT(reached("a=7x8 b=8x9"), testing::AllOf(tile, Not(step)));
+  EXPECT_THAT(reached("a=8x9 b=9x8"), testing::AllOf(Not(tile), step));
 }
 
 // Made without the variant search. Each capital letter is a random extent.
@@ -303,46 +399,60 @@ void ExpectRandomChoicesAmong(const std::set<std::string>& swept, DeviceInfo dev
 
 class FullTier : public testing::TestWithParam<bool> {};
 
-// One test, as listing the tier is slow. For the same reason only some of its batches are expanded.
+// One test, as listing the tier is slow. For the same reason a batch is grown only if it is one of
+// a sample, or if its operator has a goal for one of its kernels that is still unreached.
 TEST_P(FullTier, ReachesEveryGoalAndChoiceAndPair) {
-  constexpr size_t kOneIn = 23;
+  constexpr size_t kOneIn = 53;
   const DeviceInfo device = GetParam() ? Hopper() : Pocl();
-  const std::vector<OperatorGroup> all = OperatorGroupsOf({}).value();
-  std::vector<Result> results;
-  std::set<std::string> swept;
-  size_t base_count = 0;
-  size_t sampled_cases = 0;
-  for (const OperatorGroup& op_group : all) {
-    const std::vector<BaseBatch> own = BaseBatchesOf(op_group, device, Tier::kFull).value();
-    std::vector<Case> cases;
-    for (const BaseBatch& base : own) {
-      if (++base_count % kOneIn == 0 && GetParam())
-        sampled_cases += Expanded(base, device, Tier::kFull).size();
-      for (Case& c : base.make()) {
-        if (MissingForTensors(c.problem, device)) continue;
-        if (!c.variant) c.variant = DryRun(c.problem.op(), device).ChoiceFor(c.problem);
-        results.push_back({.line = FormatCase(c), .outcome = Outcome::kPassed});
-        swept.insert(FormatVariant(WithoutGemmPart(*c.variant)));
-        cases.push_back(std::move(c));
-      }
+  const std::vector<Goal> goals = GoalsOf(device).value();
+  std::set<std::string> unreached;
+  for (const Goal& goal : goals) unreached.insert(goal.op + goal.what);
+  const auto reach = [&](const Batch& batch) {
+    std::set<std::string> all;
+    for (const Case& c : batch) {
+      for (const std::string& what : ReachedBy(c, device)) all.insert(c.problem.op().name() + what);
     }
-    if (!GetParam()) continue;
-    const std::vector<Case> starts =
-        SmallCasesOf(WrittenBatches(op_group, device, Tier::kDefault).value());
-    ExpectAllLegalPairs(SearchVariants(ProblemsOf(starts), device, SearchDepth::kShallow),
-                        Levels::Grain::kEachValue, cases, device);
+    for (const std::string& goal : all) unreached.erase(goal);
+    return all;
+  };
+  const TierBatches tier = TierBatches::Create(device, {Tier::kFull}).value();
+  std::vector<std::pair<Batch, std::set<std::string>>> seeds;
+  for (size_t i = 0; i < tier.size(); ++i) {
+    for (const Batch& batch : tier.SeedsAt(i)) seeds.emplace_back(batch, reach(batch));
   }
+  size_t sampled_cases = 0;
+  for (size_t i = 0; i < seeds.size(); ++i) {
+    const auto has_tail_left = [&](const std::string& kernel) {
+      const auto next = unreached.lower_bound(kernel + ":");
+      return next != unreached.end() && next->starts_with(kernel + ":");
+    };
+    if (i % kOneIn != 0 && std::ranges::none_of(seeds[i].second, has_tail_left)) continue;
+    const Batch grown = Grown(seeds[i].first, device, Tier::kFull);
+    reach(grown);
+    if (i % kOneIn == 0) sampled_cases += grown.size();
+  }
+  EXPECT_GT(goals.size(), 2500);
+  EXPECT_EQ(std::vector(unreached.begin(), unreached.end()), std::vector<std::string>());
+  EXPECT_EQ(std::ranges::count(goals, "family implicit_gemm.wgmma", &Goal::what),
+            GetParam() ? 4 : 0);
   if (GetParam()) {
     EXPECT_GE(sampled_cases * kOneIn, 200000);
   }
-  ExpectRandomChoicesAmong(swept, device);
 
-  std::vector<Goal> goals = GoalsOf(device).value();
-  CountGoals(results, goals);
-  EXPECT_GT(goals.size(), 2500);
-  for (const Goal& goal : goals) EXPECT_GT(goal.passed, 0) << goal.op << ": " << goal.what;
-  EXPECT_EQ(std::ranges::count(goals, "family implicit_gemm.wgmma", &Goal::what),
-            GetParam() ? 4 : 0);
+  std::set<std::string> swept;
+  const std::vector<OperatorGroup> groups = OperatorGroupsOf({}).value();
+  for (const OperatorGroup& group : groups) {
+    std::vector<Case> cases;
+    for (const auto& [batch, reached] : seeds) {
+      if (std::ranges::count(group, batch[0].problem.op().name(), &Operator::name) == 0) continue;
+      for (const Case& c : batch) {
+        cases.push_back({c.problem, DryRun(c.problem.op(), device).VariantOf(c)});
+        swept.insert(FormatVariant(WithoutGemmPart(*cases.back().variant)));
+      }
+    }
+    if (GetParam()) ExpectAllLegalPairs(group, Tier::kFull, cases, device);
+  }
+  ExpectRandomChoicesAmong(swept, device);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, FullTier, testing::Bool(),

@@ -279,7 +279,7 @@ class Campaign {
     if (flags_.report.empty() && tier != conformance::Tier::kFull) return absl::OkStatus();
     const ProgressLine progress_line("Counting what the cases reached");
     TESSERA_ASSIGN_OR_RETURN(report.goals, conformance::GoalsOf(report.device, flags_.ops, tier));
-    conformance::CountGoals(results_, report.goals);
+    conformance::CountGoals(report.device, results_, report.goals);
     return absl::OkStatus();
   }
 

@@ -1,0 +1,137 @@
+#include "conformance/generate/numbers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "conformance/inputs/formula.h"
+#include "conformance/sweep/attributes.h"
+#include "core/math.h"
+
+namespace tessera::conformance {
+namespace {
+
+// Larger attributes stand for "no limit", or are multipliers.
+constexpr int64_t kLargestAttribute = 1024;
+
+bool HasZeroPoint(const TensorInfo& info) {
+  return IsInteger(info.dtype) && SizeOf(info.dtype) <= 2;
+}
+
+// Axes that followed one another still do, unless they get a gap.
+void AddGap(int wider_axis, int64_t units, TensorInfo& info) {
+  const int64_t unit = info.storage == Storage::kBuffer ? 16 / SizeOf(info.dtype) : 16;
+  if (wider_axis < 0) info.offset += units * unit;
+  int64_t old_reach = 1;
+  int64_t reach = 1;
+  for (const int axis : InnermostFirst(info)) {
+    int64_t& stride = info.strides[axis];
+    if (stride == 0 || info.dim(axis) < 2) continue;
+    const bool follows = stride == std::exchange(old_reach, stride * info.dim(axis));
+    stride = follows ? reach : stride + RoundUp(std::max<int64_t>(reach - stride, 0), unit);
+    if (axis == wider_axis) stride += units * unit;
+    reach = stride * info.dim(axis);
+  }
+}
+
+}  // namespace
+
+Numbers::Numbers(const Problem& problem) : problem_(problem), dimensions_(problem) {
+  const std::vector<std::string>& names = dimensions_.names();
+  for (size_t i = 0; i < names.size(); ++i)
+    Add({Kind::kDimension, names[i]}, dimensions_.extents()[i] / dimensions_.step(i));
+  for (Operator op = problem.op(); const Attribute& attribute : AttributesOf(op)) {
+    const std::string& key = attribute.key;
+    if (key == "axis" || key == "axes" || std::ranges::count(names, key) > 0) continue;
+    for (int i = 0; i < std::ssize(attribute.integers); ++i) {
+      const int64_t value = attribute.integers[i];
+      if (value >= -kLargestAttribute && value <= kLargestAttribute)
+        Add({Kind::kAttribute, key, i}, value);
+    }
+  }
+  std::vector<Quantization> quantizations;
+  for (const auto& [slot, info] : problem.tensors()) {
+    if (HasZeroPoint(info) && std::ranges::count(quantizations, info.quantization) == 0) {
+      quantizations.push_back(info.quantization);
+      Add({Kind::kZeroPoint, slot}, info.quantization.zero_point);
+    }
+    if (info.storage == Storage::kImage2d || info.overlaps_itself()) continue;
+    Add({Kind::kGap, slot, -1}, 0);
+    for (int axis = 0; axis < info.rank(); ++axis) {
+      // Some kernels take even a vector's stride as an argument.
+      if (info.dim(axis) > 1 && (info.stride(axis) > 1 || info.rank() == 1))
+        Add({Kind::kGap, slot, axis}, 0);
+    }
+  }
+  if (!quantizations.empty()) Add({Kind::kTies}, 0);
+}
+
+void Numbers::Add(Number number, int64_t value) {
+  all_.push_back(std::move(number));
+  own_.push_back(value);
+}
+
+std::optional<Problem> Numbers::With(const Dims& values, Pitch pitch) const {
+  Dims extents(values.begin(), values.begin() + static_cast<int64_t>(dimension_count()));
+  int64_t groups = 1;
+  for (size_t i = 0; i < extents.size(); ++i) {
+    if (all_[i].name == "groups" || all_[i].name == "key_heads")
+      groups = std::max<int64_t>(values[i], 1);
+  }
+  for (size_t i = 0; i < extents.size(); ++i) {
+    if (all_[i].name == "c" || all_[i].name == "o" || all_[i].name == "heads") extents[i] *= groups;
+  }
+  std::optional<Problem> problem = dimensions_.Resized(extents, pitch);
+  std::map<Kind, std::vector<size_t>> changed;
+  for (size_t i = extents.size(); i < all_.size(); ++i) {
+    if (values[i] != own_[i]) changed[all_[i].kind].push_back(i);
+  }
+  if (const auto attributes = changed.extract(Kind::kAttribute); problem && attributes) {
+    Operator op = problem->op();
+    const std::vector<Attribute> list = AttributesOf(op);
+    for (const size_t i : attributes.mapped())
+      std::ranges::find(list, all_[i].name, &Attribute::key)->integers[all_[i].index] = values[i];
+    problem = WithAttributes(*problem, op, pitch);
+  }
+  if (!problem || changed.empty()) return problem;
+  TensorInfos tensors = problem->tensors();
+  if (tensors.size() != problem_.tensors().size()) return std::nullopt;
+  for (const auto& [kind, indices] : changed) {
+    for (const size_t i : indices) {
+      if (kind == Kind::kGap) {
+        AddGap(all_[i].index, values[i], tensors.at(all_[i].name));
+      } else {
+        Requantize(all_[i], values[i], tensors);
+      }
+    }
+  }
+  return IfOk(Problem::Create(problem->op(), std::move(tensors)));
+}
+
+void Numbers::Requantize(const Number& number, int64_t value, TensorInfos& tensors) const {
+  const std::vector<std::string> inputs = problem_.inputs();
+  for (auto& [slot, info] : tensors) {
+    const Quantization& old = problem_.tensor(slot).quantization;
+    if (number.kind == Kind::kZeroPoint) {
+      if (HasZeroPoint(info) && old == problem_.tensor(number.name).quantization)
+        info.quantization.zero_point = static_cast<int32_t>(value);
+      continue;
+    }
+    // Ranges of inputs narrow and those of outputs widen, unless they were equal.
+    const bool narrows = std::ranges::any_of(inputs, [&](const std::string& input) {
+      return problem_.tensor(input).quantization.scales == old.scales;
+    });
+    for (float& scale : info.quantization.scales)
+      scale = std::exp2(narrows ? std::floor(std::log2(scale)) : std::ceil(std::log2(scale)));
+  }
+  const Formula formula = FormulaOf(problem_);
+  if (number.kind != Kind::kTies || value < 2 || formula.kind != Formula::Kind::kProducts) return;
+  const auto scale = [&](const std::string& slot) {
+    return tensors.at(slot).quantization.scales[0];
+  };
+  if (TensorInfo& dst = tensors.at(kOutput); HasZeroPoint(dst))
+    dst.quantization.scales = {4 * scale(formula.lhs) * scale(formula.rhs)};
+}
+
+}  // namespace tessera::conformance
