@@ -38,8 +38,8 @@ SlowdownTest::SlowdownTest(std::span<const TimePair> pairs, std::optional<double
 
 bool SlowdownTest::IsSlower(const TimePair& pair) const {
   const auto& [before, after] = pair;
-  return pair.ratio() > factor_ &&
-         after.us - before.us > kShortestUs + kOwnNoises * (before.noise_us + after.noise_us);
+  const double noise = before.noise_us / before.us + after.noise_us / after.us;
+  return pair.ratio() > factor_ && after.us > kShortestUs + before.us * (1 + kOwnNoises * noise);
 }
 
 }  // namespace tessera::conformance

@@ -38,6 +38,13 @@ constexpr char kPasses[] = "gemm dtype=f32 a=24x16 b=16x32\n";
 constexpr char kFails[] = "gemm dtype=f32 a=24x16 b=16x32 alpha=0\n";
 constexpr char kIsSkipped[] = "unary function=abs src=1000000x1000000\n";
 
+std::string SkippedCases(int count) {
+  std::string cases;
+  for (int i = 1; i <= count; ++i)
+    absl::StrAppend(&cases, "unary function=abs src=", i, "000000x1000000\n");
+  return cases;
+}
+
 // A process's state and parent, or 'X' if it is gone.
 std::pair<char, pid_t> StateOf(const std::string& id) {
   std::string line;
@@ -95,9 +102,7 @@ class ConformTest : public CommandFixture {
 };
 
 TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
-  std::string cases = absl::StrCat(kPasses, kFails);
-  for (int i = 0; i < 600; ++i) cases += kIsSkipped;
-  Write("cases", cases + kPasses);
+  Write("cases", absl::StrCat(kPasses, kFails, SkippedCases(600), "gemm a=48x16 b=16x32\n"));
   const std::string command =
       "conform --cases cases --report out --resume --jobs 1 --shrink 0 --verbose";
   const auto journalled = [&] {
@@ -143,13 +148,16 @@ TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
 TEST_F(ConformTest, AnUnreachedGoalFailsTheFullTier) {
   const std::string command = "conform --tier full --op pack_lhs --report out --resume --jobs 1";
   HeldRun started(directory_, command);
-  const int cases = std::stoi(started.NextLine().substr(std::string("Checking ").size()));
+  const int batches = std::stoi(started.NextLine().substr(std::string("Checking ").size()));
   kill(started.id(), SIGKILL);
   started.Finish();
-  // A journal in which the device has skipped all but one.
-  std::string journal = Read("out/journal.jsonl") + "\n[0,0,0,0]\n";
-  for (int i = 1; i < cases; ++i)
-    absl::StrAppend(&journal, "[", i, R"(,0,0,0,{"skipped":"a lack"}])", "\n");
+  // A journal in which the batches have only one case among them.
+  std::string journal = Read("out/journal.jsonl");
+  journal.resize(journal.find('\n') + 1);
+  journal += R"({"batch":0,"first":0,"cases":[["","pack_lhs src=4x4","pack_lhs","f32",""]]})";
+  journal += "\n[0,0,0,0]\n";
+  for (int i = 1; i < batches; ++i)
+    absl::StrAppend(&journal, R"({"batch":)", i, R"(,"first":1,"cases":[]})", "\n");
   Write("out/journal.jsonl", journal);
   EXPECT_THAT(Run(command, 1),
               AllOf(HasSubstr("UNREACHED: pack_lhs: "), HasSubstr("which fails the full tier"),
@@ -193,10 +201,9 @@ TEST_F(ConformTest, KnownFailuresFailNoRunAndUnexpectedPassesAreShown) {
 }
 
 TEST_F(ConformTest, ManyFailuresAndSkipsAreSummedUpAndPassesAreTimed) {
-  std::string cases = absl::StrCat(kPasses, "unary function=abs src=8\n");
+  std::string cases = absl::StrCat(kPasses, "unary function=abs src=8\n", SkippedCases(30));
   for (int i = 1; i <= 30; ++i) {
-    absl::StrAppend(&cases, "gemm dtype=f32 a=24x", 16 * i, " b=", 16 * i, "x32 alpha=0\n",
-                    "unary function=abs src=", i, "000000x1000000\n");
+    absl::StrAppend(&cases, "gemm dtype=f32 a=24x", 16 * i, " b=", 16 * i, "x32 alpha=0\n");
   }
   Write("cases", cases);
   const std::string text = Run("conform --cases cases --report out --times --jobs 1 --shrink 1", 1);
@@ -235,9 +242,7 @@ TEST_F(ConformTest, UsesTheCompilerThatIsThereNow) {
 }
 
 TEST_F(ConformTest, ARunRemovesItsCachesAndThoseOfKilledRuns) {
-  std::string cases;
-  for (int i = 0; i < 600; ++i) cases += kIsSkipped;
-  Write("cases", cases);
+  Write("cases", SkippedCases(600));
   const std::string cache = directory_ + "cache";
   const std::string usual = std::getenv("TESSERA_CACHE_DIR");
   const auto entries = [&] {

@@ -119,7 +119,8 @@ TEST_F(ReportCommand, TheFilesOfEveryReleaseMergeAndCompare) {
   int releases = 0;
   for (const auto& release : std::filesystem::directory_iterator("conformance/report/samples")) {
     std::filesystem::copy(release.path(), directory_,
-                          std::filesystem::copy_options::overwrite_existing);
+                          std::filesystem::copy_options::recursive |
+                              std::filesystem::copy_options::overwrite_existing);
     EXPECT_THAT(Run("report merge one_run.json merged.json new --report all "
                     "--known-failures known_failures.txt",
                     1),
