@@ -102,7 +102,7 @@ class ConformTest : public CommandFixture {
 };
 
 TEST_F(ConformTest, GoesOnAfterAKillAnInterruptAndTheDeathOfAWorker) {
-  Write("cases", absl::StrCat(kPasses, kFails, SkippedCases(600), "gemm a=48x16 b=16x32\n"));
+  Write("cases", absl::StrCat(kPasses, kFails, SkippedCases(600), "softmax src=2x8\n"));
   const std::string command =
       "conform --cases cases --report out --resume --jobs 1 --shrink 0 --verbose";
   const auto journalled = [&] {

@@ -121,7 +121,7 @@ TEST_F(ReportCommand, TheFilesOfEveryReleaseMergeAndCompare) {
     std::filesystem::copy(release.path(), directory_,
                           std::filesystem::copy_options::recursive |
                               std::filesystem::copy_options::overwrite_existing);
-    EXPECT_THAT(Run("report merge one_run.json merged.json new --report all "
+    EXPECT_THAT(Run("report merge faulty=one_run.json merged.json new --report all "
                     "--known-failures known_failures.txt",
                     1),
                 AllOf(HasSubstr("faulty: 3 passed, 3 failed, 2 skipped; known failures: 1"),
@@ -130,7 +130,7 @@ TEST_F(ReportCommand, TheFilesOfEveryReleaseMergeAndCompare) {
     EXPECT_THAT(Run("report compare one_run.json new --allow-vanished"),
                 HasSubstr("Tessera 9.9.9, on farm"));
     Run("report known-failures one_run.json --output drafted");
-    Run("report merge one_run.json --known-failures drafted --report excused", 1);
+    Run("report merge one_run.json --known-failures drafted --report excused");
     EXPECT_THAT(Read("stdout"), HasSubstr("known failures: 3"));
     ++releases;
   }

@@ -9,7 +9,7 @@ namespace {
 constexpr char kReportHelp[] = R"(Examples:
   tessera report merge shard0 shard1 --report all
   tessera report compare before after
-  tessera report known-failures all --output known.txt)";
+  tessera report known-failures before --output known.txt)";
 
 constexpr char kReportMergeHelp[] = R"(Examples:
   tessera report merge shard0 shard1 --report all
