@@ -59,11 +59,11 @@ class UsageTest : public CommandFixture {
         {"shard0", R"("shard_index":0,"shard_count":2,)"},
         {"shard1", R"("shard_index":1,"shard_count":2,)"}};
     for (const auto& [name, shard] : reports) {
-      Write(name,
+      std::filesystem::create_directory(directory_ + name);
+      Write(absl::StrCat(name, "/report.json"),
             absl::StrCat(R"({"tessera_report":1,"seed":1,"device":{"target":"cpu","name":"d"},)",
                          shard, R"("results":[{"case":"abs x=1","outcome":"passed"}]})"));
     }
-    Run("report merge shard0 shard1 --report all");
     Run("report known-failures before --output known.txt");
   }
 
