@@ -78,6 +78,7 @@ TEST_F(OwnFilesTest, AKernelSkipsWhatItCannotTakeAndItsBuildErrorShowsOnce) {
   EXPECT_THAT(Run(command), HasSubstr("3 passed, 0 failed, 3 skipped"));
   WriteKernel("dst[i] = src[i] * -1;");
   EXPECT_THAT(Refusal(command + " --resume"), HasSubstr("--kernel"));
+  EXPECT_THAT(Refusal("conform --op gemm --kernel my.cl"), HasSubstr("unknown tensor 'src'"));
   WriteKernel("dst[i] = missing;");
   const std::string log = Refusal(command);
   EXPECT_THAT(log, HasSubstr("my.cl:5"));

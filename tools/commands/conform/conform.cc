@@ -316,6 +316,7 @@ absl::StatusOr<ExitStatus> RunConform(const CommonFlags& common, const ConformFl
   std::vector<std::string> environment = runner::Environment();
   const runner::RunIdentity software =
       flags.report.empty() ? runner::RunIdentity() : SoftwareIdentity();
+  if (!common.kernel.empty()) TESSERA_RETURN_IF_ERROR(CheckKernelSuitsOperators(flags.ops));
   TESSERA_ASSIGN_OR_RETURN(Worklist worklist, MakeWorklist(common, flags));
   if (HasUsersKernels()) TESSERA_RETURN_IF_ERROR(TryUsersKernels(common, worklist));
   return Campaign(common, flags, std::move(worklist), std::move(environment)).Run(software);

@@ -10,10 +10,12 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "cl/ops/registry.h"
+#include "cl/plan/plan.h"
 #include "cl/runtime/files.h"
 #include "conformance/check/check.h"
 #include "conformance/check/given_data.h"
 #include "conformance/runner/serve.h"
+#include "conformance/suites/suites.h"
 #include "conformance/sweep/resolve.h"
 #include "core/npy.h"
 #include "core/status.h"
@@ -152,6 +154,22 @@ absl::StatusOr<ExitStatus> JudgeOutputs(const CommonFlags& common, const Conform
 }
 
 }  // namespace
+
+absl::Status CheckKernelSuitsOperators(const std::vector<std::string>& names) {
+  for (const Operator& op : KnownOperators()) {
+    if (std::ranges::count(names, op.name()) == 0) continue;
+    TESSERA_ASSIGN_OR_RETURN(const Implementation kernel, FindImplementation(op));
+    TESSERA_ASSIGN_OR_RETURN(const auto lines, conformance::SuiteLinesOf(op));
+    for (const conformance::SweepLine& line : lines) {
+      const auto first = conformance::Resolve(op, line.Words([](size_t) { return int64_t{0}; }));
+      if (!first.ok()) continue;
+      absl::Status status =
+          SelectVariant({}, first->value.problem, kernel, {.strict = true}).status();
+      if (absl::IsInvalidArgument(status)) return status;
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::Status TryUsersKernels(const CommonFlags& common, const Worklist& worklist) {
   constexpr size_t kMostCases = 1000;
