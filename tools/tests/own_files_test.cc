@@ -79,6 +79,8 @@ TEST_F(OwnFilesTest, AKernelSkipsWhatItCannotTakeAndItsBuildErrorShowsOnce) {
   WriteKernel("dst[i] = src[i] * -1;");
   EXPECT_THAT(Refusal(command + " --resume"), HasSubstr("--kernel"));
   EXPECT_THAT(Refusal("conform --op gemm --kernel my.cl"), HasSubstr("unknown tensor 'src'"));
+  EXPECT_THAT(Run("conform unary function=negate src=2 variant=all --kernel my.cl --list"),
+              HasSubstr("variant=f\n"));
   WriteKernel("dst[i] = missing;");
   const std::string log = Refusal(command);
   EXPECT_THAT(log, HasSubstr("my.cl:5"));

@@ -335,7 +335,9 @@ absl::StatusOr<Command> ParseCommand(int argc, char** argv) {
   if (flags->common.cases.list) {
     if (flags->common.cases.empty() && !app.got_subcommand("conform"))
       return InvalidArgument("--list needs cases; only conform has suites");
-    return Command([flags] { return RunList(flags->common, flags->conform); });
+    if (!flags->common.model.inputs.empty() || !flags->common.outputs.empty())
+      return InvalidArgument("--list takes no --input or --output; give the shapes on the line");
+    selected = [flags] { return RunList(flags->common, flags->conform); };
   }
   // It refers to the flags, and so must keep them.
   return Command([flags, selected]() -> absl::StatusOr<ExitStatus> {
