@@ -10,6 +10,7 @@
 #include "conformance/inputs/formula.h"
 #include "conformance/inputs/random.h"
 #include "conformance/sweep/dimensions.h"
+#include "core/math.h"
 #include "reference/reference.h"
 #include "xxhash.h"
 
@@ -70,10 +71,14 @@ bool IsEmpty(const Problem& problem) {
                              [](const auto& entry) { return entry.second.elements() == 0; });
 }
 
-int64_t SpanOf(const Problem& problem) {
-  int64_t span = 0;
-  for (const auto& [slot, info] : problem.tensors()) span += std::max(info.span(), info.elements());
-  return span;
+int64_t CostOf(const Problem& problem) {
+  const Formula formula = FormulaOf(problem);
+  const TensorInfo* dst = problem.Find(kOutput);
+  const int64_t terms = dst == nullptr ? 0 : SaturatingMultiply(dst->elements(), formula.terms);
+  int64_t cost = terms / (formula.kind == Formula::Kind::kProducts ? 64 : 8);
+  for (const auto& [slot, info] : problem.tensors())
+    cost += std::max(info.span() / 4, info.elements());
+  return cost;
 }
 
 int64_t CountOnes(const Problem& problem) {

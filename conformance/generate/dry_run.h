@@ -58,11 +58,11 @@ bool IsNonVacuous(const Problem& problem);
 bool IsProduct(const Problem& problem);
 // Whether any of its tensors is empty.
 bool IsEmpty(const Problem& problem);
-// The elements of all its tensors, with their gaps.
-int64_t SpanOf(const Problem& problem);
+// Roughly what checking it costs, in elements. Gaps and the reference's arithmetic count too.
+int64_t CostOf(const Problem& problem);
 // Whether it is not empty, and takes next to no time to check.
 inline bool IsSmall(const Problem& problem) {
-  return SpanOf(problem) <= 1 << 18 && !IsEmpty(problem);
+  return CostOf(problem) <= 1 << 19 && !IsEmpty(problem);
 }
 // How many extents of its tensors are 1. Kernels leave out the code for such an axis.
 int64_t CountOnes(const Problem& problem);

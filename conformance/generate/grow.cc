@@ -31,18 +31,10 @@ struct CaseCounts {
 };
 constexpr CaseCounts kCaseCounts[] = {{4, 3}, {16, 12}, {20, 20}};
 constexpr size_t kLeastTailCases = 6;
-constexpr int64_t kLargestGrown = 1 << 21;  // In elements.
+constexpr int64_t kLargestGrown = 1 << 20;  // In elements.
 constexpr int64_t kRoomForEdges = 4;        // Times the elements of a tail case.
 // Long enough for a sum's loop to run many rounds, and for a loss of precision to show.
 constexpr int64_t kLongSum = 300;
-
-// In elements. The reference's arithmetic counts too.
-int64_t CostOf(const Problem& problem) {
-  const Formula formula = FormulaOf(problem);
-  const TensorInfo* dst = problem.Find(kOutput);
-  const int64_t terms = dst == nullptr ? 0 : dst->elements() * formula.terms;
-  return ElementsOf(problem) + terms / (formula.kind == Formula::Kind::kProducts ? 64 : 8);
-}
 
 struct Change {
   size_t number;
@@ -81,8 +73,8 @@ class Grower {
     Descend();
     const Problem least = *With(least_);
     // A program that only large problems have gets a few cases too.
-    const bool large = !IsSmall(least) || CostOf(least) > 8 * ElementBudgetFor(variant_);
-    if (large) counts = {SpanOf(least) <= kLargestGrown && thorough ? size_t{3} : 0, 0};
+    const bool large = IsEmpty(least) || CostOf(least) > 8 * ElementBudgetFor(variant_);
+    if (large) counts = {CostOf(least) <= kLargestGrown && thorough ? size_t{3} : 0, 0};
     if (counts.tails == 0) return {};
     budget_ = std::max(ElementBudgetFor(variant_), 2 * CostOf(least));
     ones_ = CountOnes(least);
@@ -259,11 +251,8 @@ class Grower {
               get("warps") * kWarpRows,
               get("keys"),
               get("keys") * (2 * get("stages") + 1),
-              kLongSum,
-              64,
               get("keys") * get("stages"),
-              1024,
-              32};
+              64};
     }
     const Role role = RoleOf(i);
     if (role == Role::kRows) return {tile.group_m, tile.m, (tile.band + 1) * tile.m};
@@ -277,17 +266,23 @@ class Grower {
     return edges;
   }
 
-  // The most telling come first: just past each edge, then at it and short of it, then twice it.
+  // The most telling come first: just past each edge, then short of it and at it, then twice it.
   Dims FarValues(size_t i) const {
     const Dims edges = EdgesOf(i);
     Dims values;
-    for (const auto& [times, side] : {std::pair(1, 1), {1, 0}, {1, -1}, {2, 1}}) {
-      for (const int64_t edge : edges) {
-        const int64_t value = Snapped(i, times * edge + side, /*upwards=*/side >= 0);
-        if (value >= least_[i] + kSpecialisedDivisor && std::ranges::count(values, value) == 0)
-          values.push_back(value);
-      }
+    const auto add = [&](int64_t wanted, bool upwards) {
+      const int64_t value = Snapped(i, wanted, upwards);
+      if (value >= least_[i] + kSpecialisedDivisor && std::ranges::count(values, value) == 0)
+        values.push_back(value);
+    };
+    for (const int64_t edge : edges) add(edge + 1, /*upwards=*/true);
+    if (!IsProduct(base_)) add(kLongSum + 1, /*upwards=*/true);
+    for (const int64_t edge : edges) {
+      add(edge - 1, /*upwards=*/false);
+      add(edge, /*upwards=*/true);
     }
+    if (!IsProduct(base_)) add(4 * kLongSum + 1, /*upwards=*/true);
+    for (const int64_t edge : edges) add(2 * edge + 1, /*upwards=*/true);
     return values;
   }
 
