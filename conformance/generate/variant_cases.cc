@@ -225,17 +225,22 @@ class VariantPlanner {
       if (MethodOf(variant) == method && !variant.parameters.empty())
         cover.Note(Cover::Of(levels.WordsOf(variant)));
     }
+    std::vector<Variant::Parameters> hints;
+    for (const FoundVariant* one : found) {
+      Variant::Parameters hint = WithoutGemmPart(one->variant).parameters;
+      std::erase_if(hint, [](const auto& entry) { return !entry.first.starts_with("local_"); });
+      if (std::ranges::count(hints, hint) == 0) hints.push_back(hint);
+    }
+    size_t turn = 0;
     const auto take = [&](size_t i) {
       const auto& [from, variant] = candidates[i];
       if (!DryRun(from->problem.op(), device_).Write(from->problem, variant).ok()) return false;
       // Launch hints change no program, so they are dealt out over the cases.
-      std::vector<Variant> variants = {variant};
-      for (size_t tries = 0; tries < 16 && variants.size() < kHintsOfABatch; ++tries) {
-        Variant hinted = WithoutLaunchHints(variant);
-        for (const auto& [key, value] : WithoutGemmPart(Pick(found, random)->variant).parameters) {
-          if (key.starts_with("local_")) hinted.parameters[key] = value;
-        }
-        if (std::ranges::count(variants, hinted) == 0) variants.push_back(hinted);
+      std::vector<Variant> variants;
+      while (variants.size() < std::min(kHintsOfABatch, hints.size())) {
+        const Variant::Parameters& hint = hints[turn++ % hints.size()];
+        variants.push_back(hints.size() > 1 ? WithoutLaunchHints(variant) : variant);
+        variants.back().parameters.insert(hint.begin(), hint.end());
       }
       Add(*from, variants, /*alike=*/false);
       return true;

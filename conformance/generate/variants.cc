@@ -126,6 +126,7 @@ class VariantSurvey {
   }
 
   void Explore(std::span<const Case> starts) {
+    const bool first = choices_.empty();  // Later operators add few choices to the first one's.
     std::vector<Probe> probes;
     for (const auto& [start, variant] : starts) {
       const auto dimensions = std::make_shared<const Dimensions>(start);
@@ -135,7 +136,7 @@ class VariantSurvey {
     for (size_t i = 0; i < probes.size(); ++i) {
       const bool start = i < starts.size();
       const int64_t children =
-          start   ? CeilDiv(deep_ ? kDeepProblems : kShallowProblems, std::ssize(starts))
+          start   ? CeilDiv(deep_ && first ? kDeepProblems : kShallowProblems, std::ssize(starts))
           : deep_ ? kChildren
                   : 0;
       for (int64_t child = 0; child < children; ++child) {
