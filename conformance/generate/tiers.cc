@@ -148,7 +148,6 @@ absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device,
 }
 
 absl::StatusOr<std::vector<Batch>> ExtraBatches(const DeviceInfo& device, const std::string& op,
-                                                const std::string& /*dtype*/,
                                                 absl::FunctionRef<bool(const Case&)> wanted) {
   constexpr size_t kExtraBatches = 2;
   const auto unwanted = [&](const Case& c) {

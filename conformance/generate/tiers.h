@@ -69,7 +69,6 @@ absl::StatusOr<std::vector<Batch>> BatchesOf(const DeviceInfo& device, const Sui
 // A tier is only a sample, so it may hold no case of `op` that is `wanted`. This gives a few small
 // batches of such cases, from the larger tiers.
 absl::StatusOr<std::vector<Batch>> ExtraBatches(const DeviceInfo& device, const std::string& op,
-                                                const std::string& /*dtype*/,
                                                 absl::FunctionRef<bool(const Case&)> wanted);
 
 }  // namespace tessera::conformance

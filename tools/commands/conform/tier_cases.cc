@@ -133,9 +133,8 @@ absl::StatusOr<TierCases> ListTier(const DeviceInfo& device, Tier tier,
       const Result result = conformance::Describe(c);
       return requirement.IsMetBy(result) && case_filter.Keeps(result);
     };
-    TESSERA_ASSIGN_OR_RETURN(
-        const std::vector<conformance::Batch> extra,
-        conformance::ExtraBatches(device, requirement.op, requirement.dtype, wanted));
+    TESSERA_ASSIGN_OR_RETURN(const std::vector<conformance::Batch> extra,
+                             conformance::ExtraBatches(device, requirement.op, wanted));
     for (const conformance::Batch& batch : extra)
       cases.batches.push_back(DescribeKept(batch, case_filter));
     if (!extra.empty()) {
