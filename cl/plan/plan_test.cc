@@ -121,7 +121,9 @@ TEST(SelfTest, TheEnvironmentCanTurnItOff) {
 
 TEST(Plan, UsesATunedVariantUnlessItIsStale) {
   const auto plan = [](const char* family, const std::string& driver) {
-    TuningEntry entry = TuningEntry::For(TestContext().info(), SextupleProblem(), {family});
+    const Implementation kernels = ImplementationOf(Sextuple());
+    TuningEntry entry =
+        TuningEntry::For(TestContext().info(), SextupleProblem(), {family}, &kernels);
     entry.driver += driver;
     TuningTable table;
     table.Set(entry);

@@ -188,7 +188,7 @@ TEST_F(ModelCommandTest, ConformRefusesBadInput) {
   EXPECT_THAT(Refusal("conform sub/model.onnx --dtype f32,f16"), HasSubstr("one type"));
   EXPECT_THAT(Refusal("conform sub/model.onnx --op gemm"), HasSubstr("not for a model"));
   EXPECT_THAT(Refusal("conform sub/model.onnx --report x.npy"), HasSubstr("--report x.npy"));
-  EXPECT_THAT(Refusal("conform --input x.npy"), HasSubstr("is for a model"));
+  EXPECT_THAT(Refusal("conform --input x.npy"), HasSubstr("is for cases or a model"));
 }
 
 TEST_F(ModelCommandTest, BenchBindsSymbolicDimensions) {
