@@ -111,6 +111,16 @@ std::vector<Case> TrialsOf(const Operator& op, std::span<const Case> probes,
   return trials;
 }
 
+// An image over a buffer needs rows of whole pixels, which the pairs of a complex tensor never are.
+bool IsPossible(const std::string& option, const Problem& probe) {
+  const TensorInfo* info = probe.Find(option.substr(0, option.rfind("_storage=")));
+  if (!option.ends_with("=image2d_buffer") || info == nullptr) return true;
+  const Dimensions dimensions(probe);
+  Dims extents = dimensions.extents();
+  for (int64_t& extent : extents) extent *= extent > 3 ? kPixelLanes : 1;
+  return WithOption(dimensions.Resized(extents).value_or(probe), option).has_value();
+}
+
 absl::StatusOr<std::vector<Goal>> GoalsOfGroup(const OperatorGroup& group, const DeviceInfo& device,
                                                std::span<const std::string> ops, Tier tier) {
   TESSERA_ASSIGN_OR_RETURN(const std::vector<FoundVariant> all_found,
@@ -134,7 +144,10 @@ absl::StatusOr<std::vector<Goal>> GoalsOfGroup(const OperatorGroup& group, const
       }
     }
     if (!IsSelected(op.name(), ops)) continue;
-    for (const std::string& what : OptionsOf(op, device)) goals.push_back({op.name(), what});
+    for (const std::string& what : OptionsOf(op, device)) {
+      if (probes.empty() || IsPossible(what, probes.front().problem))
+        goals.push_back({op.name(), what});
+    }
     for (const std::string& what : own) goals.push_back({op.name(), what});
   }
   return goals;
