@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -10,13 +9,14 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "conformance/check/variant_tile.h"
 #include "conformance/generate/dry_run.h"
 #include "conformance/generate/numbers.h"
+#include "conformance/generate/tiling.h"
 #include "conformance/generate/variants.h"
 #include "conformance/inputs/formula.h"
 #include "conformance/inputs/random.h"
+#include "core/math.h"
 #include "xxhash.h"
 
 namespace tessera::conformance {
@@ -27,14 +27,15 @@ using Kind = Numbers::Kind;
 // The most cases of each kind for one set of programs, by tier.
 struct CaseCounts {
   size_t tails;
+  size_t small;
   size_t edges;
 };
-constexpr CaseCounts kCaseCounts[] = {{4, 3}, {16, 12}, {20, 20}};
-constexpr size_t kLeastTailCases = 6;
+constexpr CaseCounts kCaseCounts[] = {{2, 2, 3}, {16, 6, 8}, {20, 8, 16}};
+constexpr size_t kLeastTailCases = 8;
 constexpr int64_t kLargestGrown = 1 << 20;  // In elements.
 constexpr int64_t kRoomForEdges = 4;        // Times the elements of a tail case.
-// Long enough for a sum's loop to run many rounds, and for a loss of precision to show.
-constexpr int64_t kLongSum = 300;
+constexpr int64_t kBusyTiles = 2;           // For each compute unit.
+constexpr int64_t kMostBusyElements = 1 << 25;
 
 struct Change {
   size_t number;
@@ -47,7 +48,9 @@ struct Freedom {
     return value >= low && value <= high && !refused.contains(std::gcd(value, kSpecialisedDivisor));
   }
 
-  int64_t step = 0;  // Between the values that keep the programs. 0 if the programs fix it.
+  int64_t step = 0;          // Between the values that keep the programs. 0 if the programs fix it.
+  Role role = Role::kOuter;  // Only a dimension that has a step has another.
+  int64_t side = 0;          // Of its tile, if it takes the lead in tail cases.
   int64_t low = INT64_MIN;
   int64_t high = INT64_MAX;
   std::set<int64_t> refused;  // Alignments that need another program.
@@ -74,31 +77,34 @@ class Grower {
     const Problem least = *With(least_);
     // A program that only large problems have gets a few cases too.
     const bool large = IsEmpty(least) || CostOf(least) > 8 * ElementBudgetFor(variant_);
-    if (large) counts = {CostOf(least) <= kLargestGrown && thorough ? size_t{3} : 0, 0};
+    if (large) counts = {CostOf(least) <= kLargestGrown && thorough ? size_t{3} : 0, 0, 0};
     if (counts.tails == 0) return {};
     budget_ = std::max(ElementBudgetFor(variant_), 2 * CostOf(least));
-    ones_ = CountOnes(least);
+    LearnRoles(least);
+    thin_ = least_;
+    if (thorough && !large) Thin();
     if (thorough) LearnArguments();
     bool any_free = false;
     for (size_t i = 0; i < free_.size(); ++i) {
       if (free_[i].step == 0) continue;
       any_free = true;
       free_[i].near = NearValues(i);
-      if (i < numbers_.dimension_count() && !IsOuter(i)) free_[i].far = FarValues(i);
+      if (free_[i].role != Role::kOuter) free_[i].far = FarValues(i);
     }
     size_t tails = kLeastTailCases;
     for (const Freedom& freedom : free_) tails = std::max(tails, freedom.near.size());
     for (size_t turn = 0; any_free && turn < std::min(tails, counts.tails); ++turn)
-      AddDrawn(turn, /*far=*/false);
+      AddDrawn(turn, large ? Size::kSmall : Size::kTail);
+    for (size_t turn = 0; any_free && turn < counts.small; ++turn) AddDrawn(turn, Size::kSmall);
     const auto has_far = [](const Freedom& freedom) { return !freedom.far.empty(); };
     for (size_t turn = 0; turn < counts.edges && std::ranges::any_of(free_, has_far); ++turn)
-      AddDrawn(turn, /*far=*/true);
+      AddDrawn(turn, Size::kEdge);
     if (thorough && !large) AddCorners(compute_units);
     return std::move(found_);
   }
 
  private:
-  enum class Role { kRows, kColumns, kDepth, kBatch };
+  enum class Size { kTail, kSmall, kEdge };
 
   std::optional<Problem> With(const Dims& values) const { return numbers_.With(values, pitch_); }
 
@@ -177,6 +183,29 @@ class Grower {
     }
   }
 
+  // Of the dimensions that make up a product's m, n or k, the last takes the lead.
+  void LearnRoles(const Problem& least) {
+    std::set<Role> led = {Role::kOuter};
+    for (size_t i = numbers_.dimension_count(); i-- > 0;) {
+      if (free_[i].step == 0) continue;
+      Dims next = least_;
+      next[i] += 4 * free_[i].step;
+      const Role role = RoleOf(numbers_.all()[i].name, least, With(next).value_or(least));
+      free_[i].role = role;
+      if (role == Role::kOther || led.insert(role).second) free_[i].side = TileSide(variant_, role);
+    }
+  }
+
+  // Outer dimensions of 1 leave more elements to the others, and let products of extents be odd.
+  void Thin() {
+    std::vector<Change> changes;
+    for (size_t i = 0; i < numbers_.dimension_count(); ++i) {
+      if (free_[i].role == Role::kOuter && free_[i].step == 1 && least_[i] > 1)
+        changes.push_back({i, 1});
+    }
+    Apply(changes, thin_, /*learns=*/false);
+  }
+
   // One neighbouring value tells whether the kernels take a number as an argument.
   void LearnArguments() {
     std::vector<Change> changes;
@@ -195,80 +224,34 @@ class Grower {
       free_[change.number].step = values[change.number] == change.value ? 1 : 0;
   }
 
-  // No kernel tiles these dimensions, so a few values do, and leave the elements to the others.
-  bool IsOuter(size_t i) const {
-    const std::string& name = numbers_.all()[i].name;
-    if (name == "n") return base_.Find("src") != nullptr;
-    if (name == "batch") return base_.Find("a") != nullptr || base_.Find("query") != nullptr;
-    return name == "d" || name == "groups" || name.ends_with("heads") ||
-           (name.size() == 2 && name[0] == 'k');
-  }
-
   // In a random order, because numbers that rose together would hide a kernel that confuses them.
   Dims NearValues(size_t i) {
     const auto& [kind, name, index] = numbers_.all()[i];
     const int64_t own = least_[i];
     std::pair<int64_t, int64_t> range = {own < 0 ? own - 3 : std::max<int64_t>(own - 3, 0),
                                          own + 3};
-    if (kind == Kind::kDimension) range = {own, own + (IsOuter(i) ? 3 : kSpecialisedDivisor - 1)};
+    if (kind == Kind::kDimension)
+      range = {own, own + (free_[i].role == Role::kOuter ? 3 : kSpecialisedDivisor - 1)};
     // Whole tiles then lie in the padding.
-    if (name == "pad" && kind == Kind::kAttribute) range = {0, own + 8};
+    if (name == "pad" && kind == Kind::kAttribute) range = {0, own + 10};
     if (kind == Kind::kZeroPoint) range = {own - 5, own + 5};
     if (kind == Kind::kTies) range = {0, 2};
+    if (kind == Kind::kBroadcast) range = {0, 1};
     Dims values;
     for (int64_t value = range.first; value <= range.second; value += free_[i].step) {
       if (kind != Kind::kZeroPoint || value != 0) values.push_back(value);
     }
+    // A causal mask must also leave long rows of keys in view.
+    if (name == "past") values.insert(values.end(), {own + 17, own + 70, own + 2 * kLongSum});
     if (kind == Kind::kDimension && values.size() < 3)
       values.push_back(values.back() + free_[i].step);
     Shuffle(values, random_);
     return values;
   }
 
-  // Which of a product's m, n and k the dimension is part of, by the tensors that grow with it.
-  Role RoleOf(size_t i) const {
-    Dims next = least_;
-    next[i] += 4 * free_[i].step;
-    const Problem before = *With(least_);
-    const Problem after = With(next).value_or(before);
-    const auto grows = [&](const std::string& slot) {
-      return after.tensor(slot).elements() > before.tensor(slot).elements();
-    };
-    const Formula formula = FormulaOf(base_);
-    if (!grows(kOutput)) return Role::kDepth;
-    if (!grows(formula.rhs)) return Role::kRows;
-    return grows(formula.lhs) ? Role::kBatch : Role::kColumns;
-  }
-
-  // The extents at which the variant's work passes to another vector, work-item, step or group.
-  Dims EdgesOf(size_t i) const {
-    constexpr int64_t kWarpRows = 16;
-    const VariantTile tile = VariantTile::Of(variant_);
-    const auto get = [&](const char* key) { return ParameterOf(variant_, key); };
-    if (!IsProduct(base_)) {
-      return {get("lanes") * get("width"),
-              get("tile"),
-              get("warps") * kWarpRows,
-              get("keys"),
-              get("keys") * (2 * get("stages") + 1),
-              get("keys") * get("stages"),
-              64};
-    }
-    const Role role = RoleOf(i);
-    if (role == Role::kRows) return {tile.group_m, tile.m, (tile.band + 1) * tile.m};
-    // A depthwise kernel's columns run across its batch of groups.
-    if (role != Role::kDepth)
-      return role == Role::kColumns || tile.n <= 16 ? Dims{tile.group_n, tile.n, 32} : Dims();
-    // The depth ends in each step that fills the pipeline, and it wraps in each slice.
-    Dims edges = {tile.k, kLongSum, (2 * tile.stages + 1) * tile.k * tile.split,
-                  tile.split * tile.k};
-    for (int64_t stage = 2; stage <= tile.stages + 1; ++stage) edges.push_back(stage * tile.k);
-    return edges;
-  }
-
   // The most telling come first: just past each edge, then short of it and at it, then twice it.
   Dims FarValues(size_t i) const {
-    const Dims edges = EdgesOf(i);
+    const Dims edges = EdgesOf(variant_, free_[i].role);
     Dims values;
     const auto add = [&](int64_t wanted, bool upwards) {
       const int64_t value = Snapped(i, wanted, upwards);
@@ -289,10 +272,10 @@ class Grower {
   // Takes one of the first few of `pending` that the operator accepts within `most` elements.
   bool Draw(size_t i, Dims& pending, int64_t most, Dims& values) {
     std::erase_if(pending, [&](int64_t value) { return !free_[i].Allows(value); });
+    const bool sizes = numbers_.all()[i].kind <= Kind::kAttribute;
     for (size_t j = 0; j < std::min<size_t>(pending.size(), 3); ++j) {
       Dims next = values;
       next[i] = pending[j];
-      const bool sizes = numbers_.all()[i].kind <= Kind::kAttribute;
       const std::optional<Problem> problem = sizes ? With(next) : std::nullopt;
       if (sizes && (!problem || IsEmpty(*problem) != IsEmpty(base_) ||
                     CountOnes(*problem) > ones_ || CostOf(*problem) > most))
@@ -305,30 +288,61 @@ class Grower {
     return false;
   }
 
+  // Puts a whole tile before the partial one. In a large tile, the end moves from strip to strip.
+  void AddWholeTile(size_t i, size_t turn, Dims& values) {
+    const int64_t side = free_[i].side;
+    if (values[i] > side) return;
+    const int64_t strips = CeilDiv(side, kSpecialisedDivisor);
+    const int64_t strip = static_cast<int64_t>(turn + i * (turn / 8 + 1)) % strips;
+    Dims wanted = {values[i] + (strips + strip) * kSpecialisedDivisor,
+                   values[i] + kSpecialisedDivisor};
+    Draw(i, wanted, kRoomForEdges * budget_, values);
+  }
+
   // The numbers share a case's elements, so they take turns at choosing first.
-  void AddDrawn(size_t turn, bool far) {
+  std::vector<size_t> Order(Size size) {
     std::vector<size_t> order(free_.size());
     std::iota(order.begin(), order.end(), 0);
     Shuffle(order, random_);
     std::ranges::stable_sort(order, {}, [&](size_t i) {
-      const int64_t waiting = far ? std::ssize(free_[i].far)
+      const int64_t waiting = size == Size::kEdge
+                                  ? std::ssize(free_[i].far)
                                   : std::ssize(free_[i].near) * std::min<int64_t>(free_[i].step, 4);
       return std::pair(std::max(numbers_.all()[i].kind, Kind::kAttribute), -waiting / 4);
     });
-    Dims values = least_;
+    std::erase_if(order, [&](size_t i) { return free_[i].step == 0; });
+    return order;
+  }
+
+  void DrawNear(size_t i, int64_t most, Dims& values) {
+    if (free_[i].near.empty()) free_[i].near = NearValues(i);
+    Draw(i, free_[i].near, most, values);
+  }
+
+  void AddDrawn(size_t turn, Size size) {
+    const Dims& start = size == Size::kSmall || turn % 4 == 3 ? least_ : thin_;
+    Dims values = start;
+    ones_ = CountOnes(*With(start));
+    std::vector<size_t> first;
     std::vector<size_t> rest;
-    for (const size_t i : order) {
-      Dims& pending = free_[i].far;
-      const bool first = values == least_;
-      if (far && Draw(i, pending, (first ? kRoomForEdges : 2) * budget_, values)) continue;
-      if (far && first && !pending.empty()) pending.pop_back();
-      rest.push_back(i);
+    for (const size_t i : Order(size)) {
+      bool drawn = size == Size::kTail && free_[i].side > 0;
+      if (drawn) DrawNear(i, budget_, values);
+      if (size == Size::kEdge) {
+        const bool alone = values == start;
+        drawn = Draw(i, free_[i].far, (alone ? kRoomForEdges : 2) * budget_, values);
+        if (!drawn && alone && !free_[i].far.empty()) free_[i].far.pop_back();
+      }
+      (drawn ? first : rest).push_back(i);
     }
+    if (size == Size::kTail) {
+      for (const size_t i : first) AddWholeTile(i, turn, values);
+    }
+    const int64_t so_far = CostOf(With(values).value_or(base_));
+    const int64_t most = std::max(budget_, std::min(3 * so_far, so_far + 2 * budget_));
     for (const size_t i : rest) {
-      // Half of the cases stay as dense as they were written.
-      if (free_[i].step == 0 || (numbers_.all()[i].kind == Kind::kGap && turn % 2 == 1)) continue;
-      if (free_[i].near.empty()) free_[i].near = NearValues(i);
-      Draw(i, free_[i].near, (far ? 2 : 1) * budget_, values);
+      // A third of the cases stay as dense as they were written.
+      if (numbers_.all()[i].kind != Kind::kGap || turn % 3 != 1) DrawNear(i, most, values);
     }
     if (Add(values)) return;
     // Padding or a zero point may have left the output constant.
@@ -353,7 +367,6 @@ class Grower {
   }
 
   void AddCorners(int compute_units) {
-    const VariantTile tile = VariantTile::Of(variant_);
     const auto dimensions = static_cast<int64_t>(numbers_.dimension_count());
     Dims ones = least_;
     for (int64_t i = 0; i < dimensions; ++i) ones[i] = free_[i].step == 1 ? 1 : ones[i];
@@ -363,19 +376,47 @@ class Grower {
       empty[i] = 0;
       Add(empty);
     }
-    if (!IsProduct(base_)) return;
-    // The output fills a whole tile. A persistent kernel's groups each take several.
-    const bool persistent = absl::EndsWith(variant_.family, "wgmma");
-    std::map<Role, int64_t> sides = {{Role::kRows, tile.m * (persistent ? compute_units : 1)},
-                                     {Role::kColumns, tile.n},
-                                     {Role::kDepth, tile.k * (persistent ? tile.stages : 1)}};
-    Dims whole = least_;
-    for (int64_t i = 0; i < dimensions; ++i) {
-      if (free_[i].step == 0) continue;
-      if (const auto side = sides.extract(RoleOf(i)))
-        whole[i] = std::max(least_[i], Snapped(i, side.mapped() + 1));
+    if (variant_.family.ends_with("mma")) AddBusy(compute_units);
+  }
+
+  // Copies on a GPU that is idle land before a missing wait could show. Here each compute unit has
+  // several tiles, and each tile goes round the pipeline.
+  void AddBusy(int compute_units) {
+    const int64_t stages = VariantTile::Of(variant_).stages;
+    std::vector<Change> changes;
+    std::optional<Change> many;
+    for (size_t i = 0; i < numbers_.dimension_count(); ++i) {
+      const Freedom& freedom = free_[i];
+      const std::string& name = numbers_.all()[i].name;
+      const auto past = [&](int64_t edge) { return Change{i, Snapped(i, edge + 1)}; };
+      if (freedom.step > 0 && name == "batch" && !IsProduct(base_))
+        many = past(kBusyTiles * compute_units);
+      if (freedom.side == 0) continue;
+      if (freedom.role == Role::kRows)
+        many = past(kBusyTiles * compute_units * freedom.side / RowsPer(i));
+      const bool steps = freedom.role == Role::kDepth || name == "keys";
+      changes.push_back(past(steps ? (stages + 1) * freedom.side : freedom.side / 2));
     }
-    Add(whole);
+    // The reference is too slow to tell whether the large case is vacuous, so one tile stands in.
+    Dims values = thin_;
+    Apply(changes, values, /*learns=*/false);
+    if (!many || !IsNonVacuous(*With(values))) return;
+    Apply({&*many, 1}, values, /*learns=*/false);
+    if (Problem busy = *With(values); ElementsOf(busy) <= kMostBusyElements)
+      found_.push_back(std::move(busy));
+  }
+
+  // A product's rows for each unit of a dimension that is part of its m.
+  int64_t RowsPer(size_t i) const {
+    Dims next = thin_;
+    next[i] += kSpecialisedDivisor;
+    const auto outputs = [&](const Dims& values) {
+      return With(values).value_or(base_).tensor(kOutput).elements();
+    };
+    const Formula formula = FormulaOf(base_);
+    const int64_t columns =
+        formula.column_axis < 0 ? 1 : With(thin_)->tensor(formula.rhs).dim(formula.column_axis);
+    return std::max<int64_t>((outputs(next) - outputs(thin_)) / kSpecialisedDivisor / columns, 1);
   }
 
   const DryRun& dry_run_;
@@ -384,11 +425,12 @@ class Grower {
   ProgramSet programs_;
   Numbers numbers_;
   Dims least_;  // The values that each case starts from. They keep the programs.
+  Dims thin_;   // The same, with outer dimensions of 1 where those keep the programs.
   std::vector<Freedom> free_;
   Random& random_;
   Pitch pitch_ = Pitch::kTight;
   int64_t budget_ = 0;
-  int64_t ones_ = 0;
+  int64_t ones_ = 0;  // In the values that the case in hand started from.
   std::set<Dims> seen_;
   std::vector<Problem> found_;
 };
@@ -424,15 +466,6 @@ Batch Grown(Batch batch, const DeviceInfo& device, Tier tier) {
     grown.sources.merge(programs->sources);
   }
   return batch;
-}
-
-int64_t ElementBudgetFor(const Variant& variant) {
-  constexpr int64_t kFewElements = 5000;
-  const VariantTile tile = VariantTile::Of(variant);
-  const auto get = [&](const char* key) { return ParameterOf(variant, key); };
-  return std::max({kFewElements, 3 * (tile.m * tile.n + (tile.m + tile.n) * tile.k),
-                   8 * get("lanes") * get("width"), 6 * get("tile") * get("tile"),
-                   256 * (4 * get("warps") + get("keys") - 5)});
 }
 
 }  // namespace tessera::conformance

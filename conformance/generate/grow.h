@@ -6,7 +6,9 @@
 // and in what steps they keep the programs. Those then all vary at once, each in its own order, so
 // that no two stay equal and any two may meet at an edge:
 //
-// - Tail cases count each dimension through every remainder of the longest vector.
+// - Tail cases count each dimension through every remainder of the longest vector. Whole tiles
+//   come before the partial one, so that each unrolled copy of a line runs at each remainder.
+// - Small cases have less than a tile, and more than one of everything.
 // - Edge cases put each at and beside the variant's tiles, groups and stages, and make it long.
 // - Each dimension is also 1, and 0.
 
@@ -21,9 +23,6 @@ namespace tessera::conformance {
 // The result depends only on the arguments. If the batch has one problem on several variants, the
 // new cases take those in turn.
 Batch Grown(Batch batch, const DeviceInfo& device, Tier tier);
-
-// How many elements, in all tensors together, let a case span a few of the variant's tiles.
-int64_t ElementBudgetFor(const Variant& variant);
 
 }  // namespace tessera::conformance
 

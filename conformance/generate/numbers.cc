@@ -15,8 +15,17 @@ namespace {
 // Larger attributes stand for "no limit", or are multipliers.
 constexpr int64_t kLargestAttribute = 1024;
 
+// Wider integers are mostly sums and indices.
 bool HasZeroPoint(const TensorInfo& info) {
-  return IsInteger(info.dtype) && SizeOf(info.dtype) <= 2;
+  return IsInteger(info.dtype) && (SizeOf(info.dtype) <= 2 || info.quantization.scales[0] != 1);
+}
+
+bool IsBroadcast(const TensorInfo& info, const TensorInfo& dst) {
+  if (info.rank() > dst.rank() || info.elements() >= dst.elements()) return false;
+  for (int axis = -info.rank(); axis < 0; ++axis) {
+    if (info.dim(axis) != 1 && info.dim(axis) != dst.dim(axis)) return false;
+  }
+  return true;
 }
 
 // Axes that followed one another still do, unless they get a gap.
@@ -51,11 +60,16 @@ Numbers::Numbers(const Problem& problem) : problem_(problem), dimensions_(proble
     }
   }
   std::vector<Quantization> quantizations;
+  // A product's kernels are written for their broadcasts.
+  const TensorInfo* dst =
+      FormulaOf(problem).kind == Formula::Kind::kProducts ? nullptr : problem.Find(kOutput);
   for (const auto& [slot, info] : problem.tensors()) {
     if (HasZeroPoint(info) && std::ranges::count(quantizations, info.quantization) == 0) {
       quantizations.push_back(info.quantization);
       Add({Kind::kZeroPoint, slot}, info.quantization.zero_point);
     }
+    if (dst != nullptr && slot != "src" && IsBroadcast(info, *dst))
+      Add({Kind::kBroadcast, slot}, 0);
     if (info.storage == Storage::kImage2d || info.overlaps_itself()) continue;
     Add({Kind::kGap, slot, -1}, 0);
     for (int axis = 0; axis < info.rank(); ++axis) {
@@ -101,6 +115,10 @@ std::optional<Problem> Numbers::With(const Dims& values, Pitch pitch) const {
     for (const size_t i : indices) {
       if (kind == Kind::kGap) {
         AddGap(all_[i].index, values[i], tensors.at(all_[i].name));
+      } else if (kind == Kind::kBroadcast) {
+        TensorInfo& info = tensors.at(all_[i].name);
+        info.shape = tensors.at(kOutput).shape;
+        info.strides = TensorInfo(info.dtype, info.shape).strides;
       } else {
         Requantize(all_[i], values[i], tensors);
       }
@@ -126,12 +144,15 @@ void Numbers::Requantize(const Number& number, int64_t value, TensorInfos& tenso
       scale = std::exp2(narrows ? std::floor(std::log2(scale)) : std::ceil(std::log2(scale)));
   }
   const Formula formula = FormulaOf(problem_);
-  if (number.kind != Kind::kTies || value < 2 || formula.kind != Formula::Kind::kProducts) return;
+  const auto dst = tensors.find(kOutput);
+  if (number.kind != Kind::kTies || value < 2 || dst == tensors.end() || !HasZeroPoint(dst->second))
+    return;
   const auto scale = [&](const std::string& slot) {
     return tensors.at(slot).quantization.scales[0];
   };
-  if (TensorInfo& dst = tensors.at(kOutput); HasZeroPoint(dst))
-    dst.quantization.scales = {4 * scale(formula.lhs) * scale(formula.rhs)};
+  dst->second.quantization.scales = {formula.kind == Formula::Kind::kProducts
+                                         ? 4 * scale(formula.lhs) * scale(formula.rhs)
+                                         : 2 * scale(kOutput)};
 }
 
 }  // namespace tessera::conformance

@@ -7,6 +7,7 @@
 #include "conformance/generate/dry_run.h"
 #include "conformance/generate/grow.h"
 #include "conformance/generate/options.h"
+#include "conformance/generate/tiling.h"
 #include "conformance/generate/written_cases.h"
 #include "conformance/inputs/random.h"
 #include "conformance/sweep/dimensions.h"

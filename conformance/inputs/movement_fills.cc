@@ -77,27 +77,30 @@ Fill::Draw Indices(const IndexSpace& places, int64_t choices = 0) {
   };
 }
 
-// Some of these are in range if a kernel looks only at their low words.
-ElementDraw Outside(const IndexSpace& places) {
-  const auto limit = static_cast<double>(std::ranges::max(places.limits));
-  std::vector<double> indices = {2 * limit + 7, 0x1p31 - 1, -0x1p31, 0x1p32,
-                                 1 - 0x1p32,    0x1p53,     -0x1p53};
-  // Just past either end of each axis. Distinct places take only the longest axis's ends, as a
-  // shorter one's are in range there, and could name a place twice.
-  for (const int64_t each : places.limits) {
-    const double size = places.distinct > 0 ? limit : static_cast<double>(each);
-    indices.insert(indices.end(), {size, places.from_end ? -size - 1 : -1});
-  }
-  return OneOf(indices);
+// Mostly just past the end of its own axis. Some of the others are in range if a kernel looks only
+// at their low words.
+void SetOutside(const IndexSpace& places, int64_t i, HostTensor& tensor, Random& random) {
+  const auto size = static_cast<double>(places.limits[i % std::ssize(places.limits)]);
+  const double far[] = {2 * size + 7, 0x1p31 - 1, -0x1p31, 0x1p32, 1 - 0x1p32, 0x1p53, -0x1p53};
+  const double choices[] = {size,
+                            size,
+                            size,
+                            places.from_end ? -size - 1 : -1,
+                            far[random.Next() % std::size(far)],
+                            far[random.Next() % std::size(far)]};
+  tensor.Set(i, choices[random.Next() % std::size(choices)]);
 }
 
-// Exactly one index is out of range, so no other lane or work-item can report the error in its
-// place.
-Fill::Draw OneOutside(const IndexSpace& places) {
-  return [inside = Indices(places), outside = Outside(places)](HostTensor& tensor, Random& random) {
+// Spoils one coordinate of this share of the places. With a share of 0 it spoils exactly one index,
+// so that no other lane or work-item can report the error in its place.
+Fill::Draw SomeOutside(const IndexSpace& places, double share) {
+  return [=, inside = Indices(places)](HostTensor& tensor, Random& random) {
     inside(tensor, random);
-    if (tensor.elements() > 0)
-      tensor.Set(random.Between(0, tensor.elements() - 1), outside(random));
+    const int64_t count = tensor.elements();
+    const double spoiled =
+        share * static_cast<double>(count) / static_cast<double>(places.limits.size());
+    for (auto left = static_cast<int64_t>(spoiled); count > 0 && left >= 0; --left)
+      SetOutside(places, random.Between(0, count - 1), tensor, random);
   };
 }
 
@@ -144,9 +147,8 @@ std::vector<Fill> MovementFills(const Problem& problem) {
   IndexSpace places = IndexSpaceOf(problem);
   if (IsStrict(families::kIndexing, op)) places.from_end = false;
   special.inputs["indices"] = ordinary.inputs["indices"] = Indices(places);
-  return {StressFill(ordinary, "indices out of range", "indices",
-                     Sprinkled(Indices(places), {}, 0.3, Outside(places))),
-          StressFill(ordinary, "indices out of range", "indices", OneOutside(places)),
+  return {StressFill(ordinary, "indices out of range", "indices", SomeOutside(places, 0.4)),
+          StressFill(ordinary, "indices out of range", "indices", SomeOutside(places, 0)),
           StressFill(ordinary, "crowded indices", "indices", Indices(places, 3), /*extreme=*/true),
           special, ordinary};
 }

@@ -100,7 +100,8 @@ absl::StatusOr<Implementation> Mutated(const Operator& op, const DeviceInfo& dev
         }
         if (!planted) return absl::InternalError("the case does not run the mutant's program");
         return recipe;
-      }};
+      },
+      real.name};
 }
 
 // Oclgrind reports to its log, and lets the run go on.
