@@ -1,6 +1,7 @@
 #include "conformance/generate/grow.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -74,6 +75,10 @@ class Grower {
   std::vector<Problem> Grow(CaseCounts counts, int compute_units, bool thorough) && {
     for (size_t i = 0; i < numbers_.dimension_count(); ++i) LearnStep(i);
     Descend();
+    // A dimension may have been at the end of its range only because the others were large.
+    for (size_t i = 0; i < numbers_.dimension_count() && least_ != numbers_.own(); ++i) {
+      if (free_[i].step == 0 && least_[i] > 1 && !IsProduct(base_)) LearnStep(i);
+    }
     const Problem least = *With(least_);
     // A program that only large problems have gets a few cases too.
     const bool large = IsEmpty(least) || CostOf(least) > 8 * ElementBudgetFor(variant_);
@@ -111,7 +116,7 @@ class Grower {
   // Each launch costs more than a small case's arithmetic.
   bool KeepsPrograms(const Problem& problem) const {
     const std::optional<ProgramSet> own = dry_run_.ProgramsOf(problem, variant_);
-    return own && own->sources == programs_.sources && own->launches <= 2 * programs_.launches + 8;
+    return own && own->sources == programs_.sources && own->launches <= 3 * programs_.launches + 32;
   }
 
   // Makes those of the changes that keep the programs, and finds them by bisection.
@@ -130,7 +135,13 @@ class Grower {
       if (i < numbers_.dimension_count() && value > 1 &&
           alignment != std::gcd(values[i], kSpecialisedDivisor)) {
         free_[i].refused.insert(alignment);
-      } else if (value > values[i]) {
+        return;
+      }
+      // The limit may be on a product of several numbers.
+      Dims alone = least_;
+      alone[i] = value;
+      if (const auto own = With(alone); alone != next && own && KeepsPrograms(*own)) return;
+      if (value > values[i]) {
         free_[i].high = value - 1;
       } else {
         free_[i].low = value + 1;
@@ -196,7 +207,8 @@ class Grower {
     }
   }
 
-  // Outer dimensions of 1 leave more elements to the others, and let products of extents be odd.
+  // Outer dimensions of 1 leave more elements to the others. Kernels often count the product of
+  // several dimensions, which takes every remainder only if all but its leader are odd.
   void Thin() {
     std::vector<Change> changes;
     for (size_t i = 0; i < numbers_.dimension_count(); ++i) {
@@ -204,6 +216,22 @@ class Grower {
         changes.push_back({i, 1});
     }
     Apply(changes, thin_, /*learns=*/false);
+    for (size_t i = 0; i < numbers_.dimension_count(); ++i) {
+      if (free_[i].step == 0 || free_[i].side > 0) continue;
+      Dims next = thin_;
+      next[i] += free_[i].step;
+      const Change change = {i, next[i]};
+      if (TwosIn(next) < TwosIn(thin_)) Apply({&change, 1}, thin_, /*learns=*/false);
+    }
+  }
+
+  // The factors of 2 in the number of results and in the number of terms in each.
+  int TwosIn(const Dims& values) const {
+    const std::optional<Problem> problem = With(values);
+    if (!problem || problem->Find(kOutput) == nullptr) return INT32_MAX;
+    const int64_t terms = IsProduct(base_) ? FormulaOf(*problem).terms : 1;
+    return std::countr_zero<uint64_t>(problem->tensor(kOutput).elements()) +
+           std::countr_zero<uint64_t>(terms);
   }
 
   // One neighbouring value tells whether the kernels take a number as an argument.
@@ -340,9 +368,15 @@ class Grower {
     }
     const int64_t so_far = CostOf(With(values).value_or(base_));
     const int64_t most = std::max(budget_, std::min(3 * so_far, so_far + 2 * budget_));
+    const bool stays_odd = size == Size::kTail && &start == &thin_ && IsProduct(base_);
+    const int twos = stays_odd ? TwosIn(values) : 0;
     for (const size_t i : rest) {
+      const Kind kind = numbers_.all()[i].kind;
+      const int64_t before = values[i];
       // A third of the cases stay as dense as they were written.
-      if (numbers_.all()[i].kind != Kind::kGap || turn % 3 != 1) DrawNear(i, most, values);
+      if (kind != Kind::kGap || turn % 3 != 1) DrawNear(i, most, values);
+      if (stays_odd && kind <= Kind::kAttribute && values[i] != before && TwosIn(values) > twos)
+        free_[i].near.push_back(std::exchange(values[i], before));
     }
     if (Add(values)) return;
     // Padding or a zero point may have left the output constant.
@@ -393,7 +427,7 @@ class Grower {
         many = past(kBusyTiles * compute_units);
       if (freedom.side == 0) continue;
       if (freedom.role == Role::kRows)
-        many = past(kBusyTiles * compute_units * freedom.side / RowsPer(i));
+        many = past(kBusyTiles * compute_units * freedom.side * thin_[i] / RowsOf(*With(thin_)));
       const bool steps = freedom.role == Role::kDepth || name == "keys";
       changes.push_back(past(steps ? (stages + 1) * freedom.side : freedom.side / 2));
     }
@@ -404,19 +438,6 @@ class Grower {
     Apply({&*many, 1}, values, /*learns=*/false);
     if (Problem busy = *With(values); ElementsOf(busy) <= kMostBusyElements)
       found_.push_back(std::move(busy));
-  }
-
-  // A product's rows for each unit of a dimension that is part of its m.
-  int64_t RowsPer(size_t i) const {
-    Dims next = thin_;
-    next[i] += kSpecialisedDivisor;
-    const auto outputs = [&](const Dims& values) {
-      return With(values).value_or(base_).tensor(kOutput).elements();
-    };
-    const Formula formula = FormulaOf(base_);
-    const int64_t columns =
-        formula.column_axis < 0 ? 1 : With(thin_)->tensor(formula.rhs).dim(formula.column_axis);
-    return std::max<int64_t>((outputs(next) - outputs(thin_)) / kSpecialisedDivisor / columns, 1);
   }
 
   const DryRun& dry_run_;

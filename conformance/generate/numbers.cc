@@ -17,7 +17,7 @@ constexpr int64_t kLargestAttribute = 1024;
 
 // Wider integers are mostly sums and indices.
 bool HasZeroPoint(const TensorInfo& info) {
-  return IsInteger(info.dtype) && (SizeOf(info.dtype) <= 2 || info.quantization.scales[0] != 1);
+  return IsInteger(info.dtype) && (SizeOf(info.dtype) <= 2 || info.quantization != Quantization());
 }
 
 bool IsBroadcast(const TensorInfo& info, const TensorInfo& dst) {
@@ -144,15 +144,16 @@ void Numbers::Requantize(const Number& number, int64_t value, TensorInfos& tenso
       scale = std::exp2(narrows ? std::floor(std::log2(scale)) : std::ceil(std::log2(scale)));
   }
   const Formula formula = FormulaOf(problem_);
-  const auto dst = tensors.find(kOutput);
-  if (number.kind != Kind::kTies || value < 2 || dst == tensors.end() || !HasZeroPoint(dst->second))
-    return;
+  if (number.kind != Kind::kTies || value < 2) return;
   const auto scale = [&](const std::string& slot) {
     return tensors.at(slot).quantization.scales[0];
   };
-  dst->second.quantization.scales = {formula.kind == Formula::Kind::kProducts
-                                         ? 4 * scale(formula.lhs) * scale(formula.rhs)
-                                         : 2 * scale(kOutput)};
+  for (const std::string& slot : problem_.outputs()) {
+    if (!HasZeroPoint(tensors.at(slot))) continue;
+    tensors.at(slot).quantization.scales = {formula.kind == Formula::Kind::kProducts
+                                                ? 4 * scale(formula.lhs) * scale(formula.rhs)
+                                                : 2 * scale(slot)};
+  }
 }
 
 }  // namespace tessera::conformance

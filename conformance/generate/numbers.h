@@ -26,7 +26,7 @@ class Numbers {
     kAttribute,
     kGap,        // Added to a stride or an offset, in units that keep its alignment.
     kZeroPoint,  // Of all the tensors that are quantized alike.
-    kTies,  // 1 makes the scales powers of two. 2 also makes dst's steps coarser than its values.
+    kTies,       // 1 makes the scales powers of two. 2 also makes the outputs' steps coarser.
     kBroadcast,  // 1 gives an input that is broadcast the whole shape of dst.
   };
   struct Number {

@@ -34,6 +34,13 @@ Role RoleOf(absl::string_view name, const Problem& problem, const Problem& longe
   return grows(formula.lhs) ? Role::kBatch : Role::kColumns;
 }
 
+int64_t RowsOf(const Problem& product) {
+  const Formula formula = FormulaOf(product);
+  const int64_t columns =
+      formula.column_axis < 0 ? 1 : product.tensor(formula.rhs).dim(formula.column_axis);
+  return std::max<int64_t>(product.tensor(kOutput).elements() / columns, 1);
+}
+
 int64_t TileSide(const Variant& variant, Role role) {
   const VariantTile tile = VariantTile::Of(variant);
   if (role == Role::kRows) return tile.m;

@@ -32,6 +32,9 @@ enum class Role {
 // Of the dimension by which `longer` differs from `problem`.
 Role RoleOf(absl::string_view name, const Problem& problem, const Problem& longer);
 
+// A product's m, times its batch.
+int64_t RowsOf(const Problem& product);
+
 int64_t TileSide(const Variant& variant, Role role);
 
 // The extents at which the variant's work passes to another vector, work-item, step or group.
