@@ -79,14 +79,14 @@ DEVICE_PROPERTIES = _if("on_gpu", {"test.gpu": "1"}, {})
 # Writing and compiling kernels is mostly allocation.
 _FAST_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=4000"}
 
-def tessera_device_test(name, deps = [], tags = [], env = _FAST_MALLOC, shard_count = None, **kwargs):
+def tessera_device_test(name, deps = [], tags = [], env = _FAST_MALLOC, shard_count = 0, gpu_shard_count = 0, **kwargs):
     """A GoogleTest binary that runs kernels, with caches of its own. It fails without a device."""
     tessera_test(
         name = name,
         deps = deps + ["//bazel:device_test_main"],
         env = env,
-        # A GPU's compiler is slower than pocl's, and its host has more cores.
-        shard_count = shard_count and _if("on_gpu", 4 * shard_count, shard_count),
+        # A GPU's driver is slower than pocl to start and to compile, and its host has more cores.
+        shard_count = _if("on_gpu", gpu_shard_count or shard_count, shard_count),
         tags = tags + DEVICE_TAGS,
         exec_properties = DEVICE_PROPERTIES,
         **kwargs

@@ -30,7 +30,9 @@ tessera::Implementation Blur(Border border) {
         const Tile pixels = src.Load({image, channel, x - 1}, kPixels + 2);
         const Tile sum = w.Var("sum", pixels.Columns(0, kPixels));
         for (int tap = 1; tap < 3; ++tap) sum += pixels.Columns(tap, kPixels);
-        dst.Store({image, channel, x}, sum / 3);
+        // OpenCL's division may be 2.5 ULPs off, so the remainder corrects it.
+        const Tile mean = w.Let("mean", sum / 3);
+        dst.Store({image, channel, x}, mean + MultiplyAdd(mean, -3, sum) / 3);
         return w.FinishLaunch(
             tessera::Window({{0, info.dim(2), kPixels}, {0, info.dim(1)}, {0, info.dim(0)}}));
       });

@@ -7,8 +7,9 @@ export CC=x86_64-conda-linux-gnu-gcc CXX=x86_64-conda-linux-gnu-g++
 search=-Wl,-rpath-link,$libraries/lib
 # shellcheck source=release/unpack.sh
 source release/unpack.sh
-# CMake's programs run with the locked loader, which would look for drivers in its own prefix.
-export OCL_ICD_VENDORS=${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}
+# CMake's programs would run with the loader that they were built with, which may miss a driver.
+read -r _ _ LD_PRELOAD _ < <(LD_TRACE_LOADED_OBJECTS=1 "$prefix/bin/tessera" | grep libOpenCL)
+export LD_PRELOAD
 export POCL_WORK_GROUP_SPECIALIZATION=0
 convolved='12 16 24 28'
 

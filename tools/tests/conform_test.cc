@@ -19,6 +19,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "cl/runtime/device.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
@@ -228,7 +229,7 @@ TEST_F(ConformTest, RandomCasesStopInTime) {
 }
 
 TEST_F(ConformTest, UsesTheCompilerThatIsThereNow) {
-  if (!absl::StrContains(Run("devices"), "Portable Computing Language"))
+  if (!absl::StrContains(SelectDevice().value().info.platform, "Portable Computing Language"))
     GTEST_SKIP() << "only pocl's compiler can be broken from outside";
   const std::string command = "conform --shrink 0 unary function=sin src=9";
   const std::string broken = " POCL_EXTRA_BUILD_FLAGS=-Dint=void";
