@@ -11,6 +11,7 @@
 // - Small cases have less than a tile, and more than one of everything.
 // - Edge cases put each at and beside the variant's tiles, groups and stages, and make it long.
 // - Each dimension is also 1, and 0.
+// - On real tensor cores, one case keeps the whole GPU busy.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_GROW_H_
 #define TESSERA_CONFORMANCE_GENERATE_GROW_H_

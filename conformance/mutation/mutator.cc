@@ -121,7 +121,10 @@ std::string FailureOf(const Context& context, const Case& c, const Implementatio
   const auto on_pass = [&] {
     if ((limits.passes > 0 && ++passes > limits.passes) || !OclgrindReport().empty())
       throw Enough();
-    if (pass_seconds > 0) LimitProcessorTime(pass_seconds);
+    if (pass_seconds == 0) return;
+    LimitProcessorTime(pass_seconds);
+    // A stray write can deadlock pocl, which then uses no processor time.
+    alarm(kSecondsToEndACase + static_cast<unsigned>(pass_seconds));
   };
   std::string failure;
   try {

@@ -40,7 +40,7 @@ class SampleTest(unittest.TestCase):
     def test_every_mutant_is_caught_or_explained(self) -> None:
         labels = {101: read_explanations(score.LABELS / "seed_101.toml")}
         [result] = score.measure(_trials(), {"output_stage": 7}, [], labels)
-        self.assertTrue(result.success(), result.report())
+        self.assertFalse({"unexplained", "invalid"} & set(result.counts()), result.report())
         self.assertEqual(result.stale(), {})
         self.assertEqual(len({mutant["id"].split("/")[1] for mutant, _ in result.results}), 7)
 

@@ -24,8 +24,8 @@ from server import MUTATOR, BadInput, Json, Servers
 _ARITHMETIC_KINDS = ("rounding", "zero_point", "f16_sum")
 # Oclgrind interprets, so it gets the smallest cases until its time is up. Few addresses depend on
 # the data, so one pass of many cases finds more than all passes of a few.
-_GLANCE = {"processor": 1.5, "passes": 1}
-_SEARCHES = ({"processor": 20, "passes": 1}, {"processor": 10})
+_GLANCE: Json = {"processor": 1.5, "passes": 1}
+_SEARCHES: tuple[Json, ...] = ({"processor": 20, "passes": 1}, {"processor": 10})
 _GPU_SECONDS = 30
 _HANGS = "it hangs"
 
@@ -140,13 +140,13 @@ class Trials:
         request = {"task": "check", "mutant": mutant, "device": self._device, "limits": limits}
         reply = self._servers.ask(device, request)
         started = sum("started" in answer for answer in reply.answers)
-        if reply.status == -signal.SIGALRM:
+        if device == "gpu" and reply.status == -signal.SIGALRM:
             self._deadline = 0
             raise BadInput(f"{mutant['id']}: a case did not end on the GPU, so no more are tried")
         if not started:
             raise BadInput(f"{mutant['id']}: the mutator ended with {reply.status}")
         message = reply.answers[-1].get("failure", "")
-        if not message and reply.status == -signal.SIGPROF:
+        if not message and -reply.status in (signal.SIGPROF, signal.SIGALRM):
             message = _HANGS
         elif not message and reply.status != 0:
             cause = signal.Signals(-reply.status).name if reply.status < 0 else reply.status

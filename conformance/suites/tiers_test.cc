@@ -181,6 +181,15 @@ TEST(Growth, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
   EXPECT_THAT(ExtentsOf(batch, "src", 1, 16), ElementsAre(1, 3, 5, 7, 9, 11, 13, 15));
 }
 
+TEST(Growth, EndsTheRowsInEachStripOfALargeTileBesideWholeTiles) {
+  std::set<int64_t> strips;
+  for (const Case& c : GrownFrom("gemm a=65x33 b=33x65 variant=local:m=64,n=64,k=8,m0=4,n0=4")) {
+    const TensorInfo& dst = c.problem.tensor("dst");
+    if (dst.dim(0) > 64 && dst.dim(1) > 64) strips.insert(dst.dim(0) % 64 / 16);
+  }
+  EXPECT_THAT(strips, ElementsAre(0, 1, 2, 3));
+}
+
 TEST(Growth, VariesAttributesStridesZeroPointsAndExtentsOfOneTogether) {
   const Batch batch = GrownFrom(
       "conv2d dtype=u8 src=1x9x9x3 weights=5x3x3x3 bias=5 stride=2 pad=1 src_zero_point=9 "
