@@ -196,7 +196,7 @@ absl::Status Serve(const json& request, const std::string& selector,
 }
 
 absl::StatusOr<Context> WarmContext(const std::string& selector) {
-  TESSERA_ASSIGN_OR_RETURN(const Context context, Context::Create(selector));
+  TESSERA_ASSIGN_OR_RETURN(Context context, Context::Create(selector));
   // The time makes it a program that no cache has.
   const std::string text =
       absl::StrCat("__kernel void warm(__global long* p) { *p = ",
