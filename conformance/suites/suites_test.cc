@@ -105,7 +105,7 @@ class Suite : public OnDevice, public testing::WithParamInterface<std::tuple<std
 TEST_P(Suite, Passes) {
   const auto& [op, part] = GetParam();
   ASSERT_FALSE(CasesOf(op).empty());
-  // The shards fill the cores, and each has one thread, as the command's workers do.
+  // The shards fill the cores.
   const std::vector<Result> results =
       CheckInParallel(*context, CasesOf(op, ExpandedPart(part)), {.threads = 1});
   for (const Result& result : results) {
