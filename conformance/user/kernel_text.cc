@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -307,6 +308,25 @@ std::vector<std::string> Tokens(absl::string_view code) {
     tokens.back() += code[i];
   }
   return tokens;
+}
+
+std::string WithUsersLines(absl::string_view log, absl::string_view source) {
+  std::vector<std::pair<std::string, std::string>> places;
+  absl::string_view file;
+  int number = 0;
+  int own_number = 0;
+  for (absl::string_view line : absl::StrSplit(source, '\n')) {
+    std::string place = absl::StrCat("<kernel>:", ++number, ":");
+    if (absl::ConsumePrefix(&line, "#line ")) {
+      const std::pair<absl::string_view, absl::string_view> words =
+          absl::StrSplit(line, absl::MaxSplits(' ', 1));
+      if (absl::SimpleAtoi(words.first, &own_number))
+        file = absl::StripSuffix(absl::StripPrefix(words.second, "\""), "\"");
+    } else if (!file.empty()) {
+      places.emplace_back(std::move(place), absl::StrCat(file, ":", own_number++, ":"));
+    }
+  }
+  return absl::StrReplaceAll(log, places);
 }
 
 absl::string_view ElementTypeName(DataType dtype) {

@@ -55,6 +55,10 @@ struct KernelText {
 // The names, numbers and single other characters of some C text.
 std::vector<std::string> Tokens(absl::string_view code);
 
+// NVIDIA's compiler ignores #line, and logs "<kernel>:N:" for line N of the whole `source`. This
+// puts the user's file and line there.
+std::string WithUsersLines(absl::string_view log, absl::string_view source);
+
 // OpenCL C's name for the type's elements in memory.
 absl::string_view ElementTypeName(DataType dtype);
 // The type whose name that is, if any.

@@ -11,6 +11,7 @@
 #include "conformance/check/check.h"
 #include "conformance/check/given_data.h"
 #include "conformance/user/kernel_file.h"
+#include "conformance/user/kernel_text.h"
 #include "conformance/user/registration.h"
 #include "core/ops/matrix.h"
 #include "gmock/gmock.h"
@@ -183,6 +184,12 @@ TEST(RegisterTest, ANewOperatorIsCheckedWithinItsDerivedBound) {
   };
   EXPECT_EQ(Must(judge(0)).outcome, Outcome::kPassed);
   ExpectInvalid(judge(1), "pick_root's reference: it threw");
+}
+
+TEST(KernelText, NamesTheUsersLinesInALogThatDoesNot) {
+  EXPECT_EQ(WithUsersLines("<kernel>:1:2: a\n<kernel>:4:9: b\n<kernel>:6:1: c",
+                           "#define T float\n#line 1 \"my k.cl\"\n\nx\n#line 7 \"b.h\"\ny\n"),
+            "<kernel>:1:2: a\nmy k.cl:2:9: b\nb.h:7:1: c");
 }
 
 }  // namespace

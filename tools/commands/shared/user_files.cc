@@ -12,6 +12,7 @@
 #include "cl/runtime/kernel.h"
 #include "conformance/report/overwrite_guard.h"
 #include "conformance/user/kernel_file.h"
+#include "conformance/user/kernel_text.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -79,8 +80,10 @@ absl::Status CheckUsersKernelsBuild(const Context& context, std::span<const Case
     for (const Launch& launch : selection->recipe.launches) {
       if (built.size() == kMostPrograms || !built.insert(launch.kernel.text).second) continue;
       const absl::Status status = Kernel::Create(context, launch.kernel).status();
-      if (IsBuildFailure(status))
-        return WithContext(FormatCase({c.problem, selection->variant}), status);
+      if (!IsBuildFailure(status)) continue;
+      const std::string log = conformance::WithUsersLines(status.message(), launch.kernel.text);
+      return WithContext(FormatCase({c.problem, selection->variant}),
+                         absl::Status(status.code(), log));
     }
   }
   return absl::OkStatus();
