@@ -63,7 +63,8 @@ Drawn Draw(std::mt19937& random) {
     const int channels = size(16);
     shapes = c.nchw ? absl::StrFormat("src=1x%dx%dx%d layout=nchw weights=", channels, h, c.w)
                     : absl::StrFormat("src=1x%dx%dx%d weights=", h, c.w, channels);
-    shapes += c.op == "conv2d" ? absl::StrFormat(c.nchw ? "8x%dx1x1" : "8x1x1x%d", channels)
+    shapes += c.op == "conv2d" ? (c.nchw ? absl::StrFormat("8x%dx1x1", channels)
+                                         : absl::StrFormat("8x1x1x%d", channels))
               : c.nchw         ? absl::StrFormat("%dx1x1x1", channels)
                                : absl::StrFormat("1x1x1x%d", channels);
   }

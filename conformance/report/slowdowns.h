@@ -28,7 +28,7 @@ class SlowdownTest {
  public:
   // `pairs` are all cases that both runs timed. Their times are above zero. Unless `factor` is
   // given, it follows from their noise.
-  SlowdownTest(std::span<const TimePair> pairs, std::optional<double> factor = {});
+  explicit SlowdownTest(std::span<const TimePair> pairs, std::optional<double> factor = {});
 
   // No case is slower unless its time grew by more than this.
   double factor() const { return factor_; }
