@@ -91,6 +91,9 @@ struct DeviceInfo {
   bool understates_kernel_limits = false;
   // After a kernel aborts, every later wait fails. OpenCL promises that only of the kernel's event.
   bool waits_report_aborts = false;
+  // It makes sub-buffers of its own, to cover a parent that a command names or a sub-buffer's
+  // unaligned end, and may free them twice.
+  bool frees_sub_buffers_twice = false;
 };
 
 }  // namespace tessera

@@ -74,8 +74,9 @@ void SetDriverQuirks(DeviceInfo& info) {
   const bool oclgrind = info.platform == "Oclgrind";
   info.reports_stray_accesses = oclgrind;
   info.thread_unsafe = oclgrind;  // Its programs share an LLVM context without a lock.
-  info.allocates_lazily =
-      info.platform == "Portable Computing Language" && info.kind == DeviceKind::kCpu;
+  const bool pocl = info.platform == "Portable Computing Language";
+  info.allocates_lazily = pocl && info.kind == DeviceKind::kCpu;
+  info.frees_sub_buffers_twice = pocl;  // Seen in 7.1.
   const bool nvidia = info.nvidia_compute_capability > 0;
   info.understates_kernel_limits = nvidia;
   info.waits_report_aborts = nvidia;

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <optional>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cl/runtime/handle.h"
 #include "cl/runtime/internals.h"
@@ -20,7 +19,7 @@ namespace tessera::conformance {
 namespace {
 
 constexpr std::byte kNanBits{0xff};  // In every float type.
-constexpr int64_t kPoclAlignment = 128;
+constexpr int64_t kSubBufferAlignment = 128;
 
 absl::StatusOr<MemoryHandle> SubBuffer(cl_mem parent, size_t origin, size_t size) {
   const cl_buffer_region region = {.origin = origin, .size = size};
@@ -57,12 +56,10 @@ absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
   const bool bare = info.storage == Storage::kBuffer && context.info().reports_stray_accesses;
   // An image cannot reach before its buffer, and not every driver makes one over a sub-buffer.
   const size_t front = info.storage == Storage::kBuffer && !bare ? kGuardBytes : 0;
-  // pocl 7.1 makes sub-buffers of its own to cover a parent that a command names, or an unaligned
-  // end, and may free them twice. So there, commands name only aligned sub-buffers.
-  const bool hides_parent =
-      front > 0 && absl::StrContains(context.info().platform, "Portable Computing Language");
+  // Where the driver needs it, commands name only sub-buffers whose ends are aligned.
+  const bool hides_parent = front > 0 && context.info().frees_sub_buffers_twice;
   const int64_t span =
-      RoundUp(std::max<int64_t>(info.span_bytes(), 1), hides_parent ? kPoclAlignment : 1);
+      RoundUp(std::max<int64_t>(info.span_bytes(), 1), hides_parent ? kSubBufferAlignment : 1);
   const auto total = bare ? span : static_cast<int64_t>(front + RoundUp(span, 16) + kGuardBytes);
   TESSERA_ASSIGN_OR_RETURN(Tensor whole,
                            Tensor::Allocate(context, TensorInfo(DataType::kU8, {total})));
