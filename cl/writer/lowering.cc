@@ -93,7 +93,7 @@ void Lowering::CommitCopies(KernelWriter& /*w*/) const {}
 void Lowering::WaitForCopies(KernelWriter& /*w*/, int /*pending*/) const {}
 void Lowering::BeginMmaGroup(KernelWriter& /*w*/, const std::vector<Tile>& /*changed*/) const {}
 void Lowering::CommitMmaGroup(KernelWriter& /*w*/) const {}
-void Lowering::WaitForMmaGroups(KernelWriter& /*w*/, const std::vector<Tile>& /*finished*/,
+void Lowering::WaitForMmaGroups(KernelWriter& /*w*/, const std::vector<Tile>& /*sums*/,
                                 int /*pending*/) const {}
 
 }  // namespace tessera::writer

@@ -124,16 +124,14 @@ class Lowering {
   virtual bool has_tensor_cores() const { return false; }
   // MMAs are issued in groups between Begin and Commit, and may run asynchronously. A group's
   // operands and sum are in use until WaitForMmaGroups leaves at most `pending` later groups.
-  // `changed` names the registers that other code has written since the last MMA, and `finished`
-  // the sums that may be read after the wait.
+  // `changed` names the registers that other code has written since the last MMA.
   virtual void BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const;
   virtual void IssueMma(KernelWriter& w, const MmaStep& step) const;
   // All work-items that compute must reach SumsToOperand.
   virtual OperandFragments SumsToOperand(KernelWriter& w, const Tile& sum, DataType type) const;
   virtual void IssueChainedMma(KernelWriter& w, const ChainedMmaStep& step) const;
   virtual void CommitMmaGroup(KernelWriter& w) const;
-  virtual void WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& finished,
-                                int pending) const;
+  virtual void WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& sums, int pending) const;
 
   // The device's TMA or its like. Null if there is none.
   virtual const BulkCopyEngine* bulk_copy_engine() const { return nullptr; }

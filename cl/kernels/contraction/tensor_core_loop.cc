@@ -111,12 +111,10 @@ class TensorCoreLoop {
     const auto start_consuming = [this, tile] {
       const Tile sum = w_.Var(
           "sum", atom_.ZeroSums(loop_.contraction.sum_type(), s_.m / s_.warps_m, warp_width()));
-      return writer::Consumer{[this, sum](const Tile& stage) { Consume(stage, sum); },
-                              [this, sum](int pending) {
-                                loop_.lowering.WaitForMmaGroups(
-                                    w_, std::vector(pending == 0 ? 1 : 0, sum), pending);
-                              },
-                              [this, sum, tile] { Finish(tile, sum); }};
+      return writer::Consumer{
+          [this, sum](const Tile& stage) { Consume(stage, sum); },
+          [this, sum](int pending) { loop_.lowering.WaitForMmaGroups(w_, {sum}, pending); },
+          [this, sum, tile] { Finish(tile, sum); }};
     };
     return {tile.steps, start_filling, start_consuming};
   }

@@ -253,11 +253,12 @@ void HopperLowering::CommitMmaGroup(KernelWriter& w) const {
   WriteForSm90a(w, {"wgmma.commit_group.sync.aligned;"});
 }
 
-// Naming the sums keeps the compiler from reading them before the wait.
-void HopperLowering::WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& finished,
+void HopperLowering::WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& sums,
                                       int pending) const {
-  WriteForSm90a(
-      w, {.text = StrCat("wgmma.wait_group.sync.aligned ", pending, ";"), .updates = finished});
+  ptx::Instruction wait{StrCat("wgmma.wait_group.sync.aligned ", pending, ";")};
+  // Naming the sums keeps the compiler from reading them before the wait.
+  if (pending == 0) wait.updates = sums;
+  WriteForSm90a(w, wait);
 }
 
 const writer::BulkCopyEngine* HopperLowering::bulk_copy_engine() const {

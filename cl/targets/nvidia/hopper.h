@@ -32,8 +32,7 @@ class HopperLowering : public AmpereLowering {
   void IssueMma(KernelWriter& w, const writer::MmaStep& step) const override;
   void IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const override;
   void CommitMmaGroup(KernelWriter& w) const override;
-  void WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& finished,
-                        int pending) const override;
+  void WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& sums, int pending) const override;
 
   const writer::BulkCopyEngine* bulk_copy_engine() const override;
 };

@@ -54,10 +54,7 @@ absl::Status AddProduct(Recipe& recipe, const TensorView& input, const TensorVie
       lowering.CommitMmaGroup(w);
     };
     return writer::Consumer{consume,
-                            [&, sum](int pending) {
-                              lowering.WaitForMmaGroups(w, std::vector(pending == 0 ? 1 : 0, sum),
-                                                        pending);
-                            },
+                            [&, sum](int pending) { lowering.WaitForMmaGroups(w, {sum}, pending); },
                             [&, sum] { StoreFragments(out, sum); }};
   };
   const writer::PipelineJob job{kStages, [&](const Tile&, int) { return fill; }, start_consuming};
