@@ -19,7 +19,7 @@ struct Traits {
 };
 
 // In DataType's order.
-constexpr std::array<Traits, 12> kTraits = {{
+constexpr std::array<Traits, 13> kTraits = {{
     {"bool", 1, Kind::kBool},
     {"u8", 1, Kind::kUnsigned},
     {"s8", 1, Kind::kSigned},
@@ -32,6 +32,7 @@ constexpr std::array<Traits, 12> kTraits = {{
     {"f16", 2, Kind::kFloat},
     {"bf16", 2, Kind::kFloat},
     {"f32", 4, Kind::kFloat},
+    {"f64", 8, Kind::kFloat},
 }};
 
 const Traits& TraitsOf(DataType type) { return kTraits[static_cast<size_t>(type)]; }

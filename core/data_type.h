@@ -23,6 +23,7 @@ enum class DataType {
   kF16,
   kBF16,
   kF32,
+  kF64,  // For models that pass it through. No kernel computes in it.
 };
 
 int SizeOf(DataType type);

@@ -31,10 +31,11 @@ struct BoolFormat {
   static uint8_t Encode(double value) { return value != 0 ? 1 : 0; }
 };
 
+template <typename T>
 struct FloatFormat {
-  using Stored = float;
-  static double Decode(float stored) { return stored; }
-  static float Encode(double value) { return static_cast<float>(value); }
+  using Stored = T;
+  static double Decode(T stored) { return stored; }
+  static T Encode(double value) { return static_cast<T>(value); }
 };
 
 template <float (*kWiden)(uint16_t), uint16_t (*kRound)(double)>
@@ -70,7 +71,9 @@ void WithFormat(DataType dtype, Function function) {
     case DataType::kBF16:
       return function(Float16Format<BFloat16ToFloat, RoundToBFloat16>());
     case DataType::kF32:
-      return function(FloatFormat());
+      return function(FloatFormat<float>());
+    case DataType::kF64:
+      return function(FloatFormat<double>());
   }
 }
 
@@ -85,6 +88,33 @@ HostTensor::HostTensor(DataType dtype, Dims shape, std::span<const double> value
   for (int64_t i = 0; i < count; ++i) Set(i, values[i]);
 }
 
+HostTensor HostTensor::Borrowed(DataType dtype, Dims shape, std::shared_ptr<const std::byte> data,
+                                Loader load) {
+  HostTensor tensor;
+  tensor.info_ = TensorInfo(dtype, std::move(shape));
+  tensor.borrowed_ = std::move(data);
+  tensor.load_ = std::move(load);
+  return tensor;
+}
+
+absl::StatusOr<SharedTensor> HostTensor::Load(const SharedTensor& tensor) {
+  return tensor->load_ ? tensor->load_() : tensor;
+}
+
+std::span<std::byte> HostTensor::bytes() {
+  if (borrowed_ != nullptr) {
+    bytes_.assign(borrowed_.get(), borrowed_.get() + info_.span_bytes());
+    borrowed_ = nullptr;
+    load_ = nullptr;
+  }
+  return bytes_;
+}
+
+std::span<const std::byte> HostTensor::bytes() const {
+  if (borrowed_ == nullptr) return bytes_;
+  return {borrowed_.get(), static_cast<size_t>(info_.span_bytes())};
+}
+
 double HostTensor::Get(int64_t index) const {
   double value = 0;
   GetRun(index, 1, {&value, 1});
@@ -94,16 +124,17 @@ double HostTensor::Get(int64_t index) const {
 void HostTensor::Set(int64_t index, double value) {
   WithFormat(dtype(), [&]<typename Format>(Format) {
     const typename Format::Stored stored = Format::Encode(value);
-    std::memcpy(&bytes_[index * sizeof(stored)], &stored, sizeof(stored));
+    std::memcpy(&bytes()[index * sizeof(stored)], &stored, sizeof(stored));
   });
 }
 
 void HostTensor::GetRun(int64_t first, int64_t step, std::span<double> values) const {
   WithFormat(dtype(), [&]<typename Format>(Format) {
+    const std::byte* data = borrowed_ != nullptr ? borrowed_.get() : bytes_.data();
     int64_t index = first;
     for (double& value : values) {
       typename Format::Stored stored;
-      std::memcpy(&stored, &bytes_[index * sizeof(stored)], sizeof(stored));
+      std::memcpy(&stored, data + index * sizeof(stored), sizeof(stored));
       value = Format::Decode(stored);
       index += step;
     }

@@ -23,7 +23,7 @@ namespace tessera {
 
 using Dims = std::vector<int64_t>;
 
-inline constexpr int kMaxRank = 6;
+inline constexpr int kMaxRank = 8;
 
 // The elements in one pixel of an image.
 inline constexpr int kPixelLanes = 4;

@@ -244,6 +244,7 @@ absl::string_view ScalarTypeText(DataType element) {
     case DataType::kS32:
       return "int";
     case DataType::kU64:
+    case DataType::kF64:  // Kernels only move its bits.
       return "ulong";
     case DataType::kS64:
       return "long";

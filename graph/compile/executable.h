@@ -8,6 +8,7 @@
 #define TESSERA_GRAPH_COMPILE_EXECUTABLE_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -24,12 +25,20 @@
 
 namespace tessera::graph {
 
+// How far the building of a graph's kernels has come.
+struct CompileProgress {
+  int done = 0;  // Of the graph's nodes.
+  int total = 0;
+};
+
 struct CompileOptions {
   bool optimize = true;  // Otherwise each node runs as it is, on dense tensors.
   // Mixed precision: computes f32 values in f16 where that is safe. The inputs and outputs keep
   // their types, and a run in which an activation overflows is an error.
   bool f16 = false;
   const TuningTable* tuning = nullptr;
+  // Called as nodes get their kernels, by one thread at a time, and last with done == total.
+  std::function<void(const CompileProgress&)> progress;
 };
 
 class Executable {

@@ -170,7 +170,7 @@ const std::set<std::string>& ModelInternals::DataFiles(const Model& model) {
   return model.state_->model.data_files;
 }
 
-absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs) {
+absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs, const RunOptions&) {
   const std::lock_guard lock(state_->running);
   TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable,
                            state_->Prepare(inputs));

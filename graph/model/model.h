@@ -7,7 +7,11 @@
 #ifndef TESSERA_GRAPH_MODEL_MODEL_H_
 #define TESSERA_GRAPH_MODEL_MODEL_H_
 
+#include <cstddef>
+#include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,11 +29,24 @@ struct ModelOptions {
   int cached_executables = 8;  // The least recently used goes first.
 };
 
+struct RunOptions {
+  // Asked between the segments of a model and the iterations of its loops, on the calling thread.
+  // Once it is true, the run ends with a Cancelled error.
+  std::function<bool()> cancelled;
+  // For RunOnDevice: the model's context with another queue, from WithQueue or WithNewQueue. Runs
+  // on one queue take turns, so give each thread its own.
+  std::optional<Context> context;
+};
+
 class Model {
  public:
   // Unimplemented, listing them all, if the model has operators or modes that Tessera lacks.
   static absl::StatusOr<Model> Load(const Context& context, const std::string& path,
                                     const ModelOptions& options = {});
+
+  // From the bytes of a file, which are copied. Such a model cannot have external data.
+  static absl::StatusOr<Model> LoadBytes(const Context& context, std::span<const std::byte> bytes,
+                                         const ModelOptions& options = {});
 
   const std::vector<Port>& inputs() const;
   // The inputs that have an initializer. Each is a constant, unless a run gives it.
@@ -40,7 +57,12 @@ class Model {
   // with such inputs, from any thread, writes to the same tensors.
   absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs);
   // Prepares, runs, and downloads every output.
-  absl::StatusOr<HostTensors> Run(const HostTensors& inputs);
+  absl::StatusOr<HostTensors> Run(const HostTensors& inputs, const RunOptions& options = {});
+  // Enqueues a run on device tensors, and returns every output. Those in `outputs` are written to
+  // the caller's tensors, which may be inputs too, and the rest to new ones. It waits only for data
+  // that decides a shape or a branch, so the errors of kernels come with the queue's next wait.
+  absl::StatusOr<Tensors> RunOnDevice(const Tensors& inputs, const Tensors& outputs = {},
+                                      const RunOptions& options = {});
 
  private:
   friend struct ModelInternals;
