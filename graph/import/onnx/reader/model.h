@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -63,11 +64,15 @@ absl::StatusOr<DataType> DataTypeOf(int64_t code);
 absl::StatusOr<DataType> DataTypeNamed(const std::string& name);
 
 // InvalidArgument for a file that is not a valid model. Unimplemented for one that holds what
-// Tessera cannot represent, such as strings, f64 inputs, sequences or an opset outside the range
+// Tessera cannot represent, such as strings, sequences or an opset outside the range
 // above. `check_nodes` is called as soon as the nodes are read, so its error comes before any about
 // weights, inputs or outputs.
 using NodeCheck = std::function<absl::Status(const Model&)>;
 absl::StatusOr<Model> ReadModel(const std::string& path, const NodeCheck& check_nodes = nullptr);
+// ReadModel's large tensors borrow the mapped file. This copies them, so `bytes` need not outlive
+// the call. It refuses external data.
+absl::StatusOr<Model> ReadModelBytes(std::span<const std::byte> bytes,
+                                     const NodeCheck& check_nodes = nullptr);
 
 // For a model that was built in memory: its nodes are of the default domain, their attributes are
 // numbers or lists of integers, and its sizes are fixed.

@@ -70,8 +70,7 @@ absl::StatusOr<Attribute> TensorAttribute(absl::StatusOr<HostTensor> tensor) {
   return tensor.status();
 }
 
-absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, const std::string& path,
-                                        int64_t& sparse_budget) {
+absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, TensorReader& tensors) {
   switch (KindOf(proto)) {
     case AttributeProto::INT:
       return Attribute(proto.i());
@@ -86,9 +85,9 @@ absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, const std::
     case AttributeProto::STRINGS:
       return Attribute(ToVector(proto.strings()));
     case AttributeProto::TENSOR:
-      return TensorAttribute(FromProto(proto.t(), path));
+      return TensorAttribute(tensors.Read(proto.t()));
     case AttributeProto::SPARSE_TENSOR:
-      return TensorAttribute(FromSparseProto(proto.sparse_tensor(), path, sparse_budget));
+      return TensorAttribute(tensors.Read(proto.sparse_tensor()));
     default:
       return Attribute(Unimplemented("the kind ", AttributeProto::AttributeType_Name(KindOf(proto)),
                                      " is not supported"));
@@ -107,8 +106,7 @@ void AddNestedTypes(const NodeProto& outer, std::set<std::string>& types) {
 
 class NodeReader {
  public:
-  NodeReader(const std::string& path, std::set<std::string>& data_files)
-      : path_(path), data_files_(data_files) {}
+  explicit NodeReader(TensorReader& tensors) : tensors_(tensors) {}
 
   absl::StatusOr<Function::Step> ReadStep(const NodeProto& proto) {
     Function::Step step = {
@@ -144,12 +142,9 @@ class NodeReader {
       step.references.emplace(name, proto.ref_attr_name());
       return absl::OkStatus();
     }
-    absl::StatusOr<Attribute> attribute = ReadAttribute(proto, path_, sparse_budget_);
+    absl::StatusOr<Attribute> attribute = ReadAttribute(proto, tensors_);
     if (!attribute.ok()) return named(attribute.status());
     step.node.attributes.emplace(name, *std::move(attribute));
-    for (const auto* tensor :
-         {&proto.t(), &proto.sparse_tensor().values(), &proto.sparse_tensor().indices()})
-      AddDataFile(*tensor, path_, data_files_);
     return absl::OkStatus();
   }
 
@@ -163,17 +158,15 @@ class NodeReader {
     return std::move(defaults.node.attributes);
   }
 
-  const std::string& path_;
-  std::set<std::string>& data_files_;
-  int64_t sparse_budget_ = kMostSparseBytes;
+  TensorReader& tensors_;
 };
 
 }  // namespace
 
-absl::Status ReadNodes(const ::onnx::ModelProto& proto, const std::string& path, Model& model) {
+absl::Status ReadNodes(const ::onnx::ModelProto& proto, TensorReader& tensors, Model& model) {
   TESSERA_ASSIGN_OR_RETURN(const auto opset, ReadOpset(proto.opset_import(), proto.graph().node()));
   model.opset = opset.value_or(kNewestOpset);
-  NodeReader reader(path, model.data_files);
+  NodeReader reader(tensors);
   for (const NodeProto& node : proto.graph().node()) {
     TESSERA_ASSIGN_OR_RETURN(Function::Step step, reader.ReadStep(node));
     if (!step.references.empty())

@@ -3,17 +3,15 @@
 #ifndef TESSERA_GRAPH_IMPORT_ONNX_READER_NODE_PROTO_H_
 #define TESSERA_GRAPH_IMPORT_ONNX_READER_NODE_PROTO_H_
 
-#include <string>
-
 #include "absl/status/status.h"
 #include "graph/import/onnx/reader/model.h"
+#include "graph/import/onnx/reader/tensor_proto.h"
 #include "third_party/onnx.pb.h"
 
 namespace tessera::graph::onnx {
 
-// Gives `model` its opset, and its nodes with the functions inlined. `path` is the file that
-// `proto` came from.
-absl::Status ReadNodes(const ::onnx::ModelProto& proto, const std::string& path, Model& model);
+// Gives `model` its opset, and its nodes with the functions inlined.
+absl::Status ReadNodes(const ::onnx::ModelProto& proto, TensorReader& tensors, Model& model);
 
 }  // namespace tessera::graph::onnx
 

@@ -100,7 +100,7 @@ absl::Status SortNodes(Model& model) {
 
 // An initializer that Tessera cannot represent is skipped if nothing reads it, and is named in
 // `ignored`.
-absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model& model,
+absl::Status ReadInitializers(GraphProto& graph, TensorReader& tensors, Model& model,
                               std::set<std::string>& ignored) {
   std::set<std::string> read;
   for (const Node& node : model.nodes) read.insert(node.inputs.begin(), node.inputs.end());
@@ -117,16 +117,11 @@ absl::Status ReadInitializers(GraphProto& graph, const std::string& path, Model&
     return InvalidArgument("the value ", Quote(name), " is defined twice");
   };
   for (::onnx::TensorProto& proto : *graph.mutable_initializer()) {
-    TESSERA_RETURN_IF_ERROR(add(proto.name(), FromProto(proto, path)));
-    AddDataFile(proto, path, model.data_files);
-    proto = {};  // So that the weights are not all held twice.
+    TESSERA_RETURN_IF_ERROR(add(proto.name(), tensors.Read(proto)));
+    proto = {};  // What protobuf did copy must not all be held twice.
   }
-  int64_t budget = kMostSparseBytes;
-  for (const ::onnx::SparseTensorProto& proto : graph.sparse_initializer()) {
-    TESSERA_RETURN_IF_ERROR(add(proto.values().name(), FromSparseProto(proto, path, budget)));
-    AddDataFile(proto.values(), path, model.data_files);
-    AddDataFile(proto.indices(), path, model.data_files);
-  }
+  for (const ::onnx::SparseTensorProto& proto : graph.sparse_initializer())
+    TESSERA_RETURN_IF_ERROR(add(proto.values().name(), tensors.Read(proto)));
   return absl::OkStatus();
 }
 
@@ -144,17 +139,18 @@ absl::Status ReadInput(const ::onnx::ValueInfoProto& proto, Model& model) {
   return absl::OkStatus();
 }
 
-absl::Status Read(const std::string& path, const NodeCheck& check_nodes, Model& model) {
+absl::Status Read(TensorReader tensors, const NodeCheck& check_nodes, Model& model) {
   ModelProto proto;
-  TESSERA_RETURN_IF_ERROR(ParseFile(path, "model", proto));
+  TESSERA_RETURN_IF_ERROR(tensors.Parse(proto));
   if (proto.graph().output().empty())
     return InvalidArgument("it is not an ONNX model: it has no graph with outputs");
-  TESSERA_RETURN_IF_ERROR(ReadNodes(proto, path, model));
+  TESSERA_RETURN_IF_ERROR(ReadNodes(proto, tensors, model));
   ExpandContribOps(model);
   if (check_nodes) TESSERA_RETURN_IF_ERROR(check_nodes(model));
   GraphProto& graph = *proto.mutable_graph();
   std::set<std::string> ignored;
-  TESSERA_RETURN_IF_ERROR(ReadInitializers(graph, path, model, ignored));
+  TESSERA_RETURN_IF_ERROR(ReadInitializers(graph, tensors, model, ignored));
+  model.data_files = tensors.data_files();
   for (const auto& port : graph.input()) {
     if (ignored.contains(port.name())) continue;
     TESSERA_RETURN_IF_ERROR(WithContext("input " + Quote(port.name()), ReadInput(port, model)));
@@ -179,7 +175,15 @@ std::string Describe(const Node& node) {
 
 absl::StatusOr<Model> ReadModel(const std::string& path, const NodeCheck& check_nodes) {
   Model model;
-  TESSERA_RETURN_IF_ERROR(WithContext(path, Read(path, check_nodes, model)));
+  TESSERA_RETURN_IF_ERROR(WithContext(path, Read(TensorReader(path), check_nodes, model)));
+  return model;
+}
+
+absl::StatusOr<Model> ReadModelBytes(std::span<const std::byte> bytes,
+                                     const NodeCheck& check_nodes) {
+  Model model;
+  TESSERA_RETURN_IF_ERROR(
+      WithContext("the model in memory", Read(TensorReader(bytes), check_nodes, model)));
   return model;
 }
 

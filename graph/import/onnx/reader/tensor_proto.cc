@@ -35,7 +35,7 @@ struct ElementType {
 constexpr auto kElementTypes = std::to_array<ElementType>({
     {"undefined"},       {"float", kF32},  {"uint8", kU8},     {"int8", kS8},
     {"uint16", kU16},    {"int16", kS16},  {"int32", kS32},    {"int64", kS64},
-    {"string"},          {"bool", kBool},  {"float16", kF16},  {"double"},
+    {"string"},          {"bool", kBool},  {"float16", kF16},  {"double", kF64},
     {"uint32", kU32},    {"uint64", kU64}, {"complex64"},      {"complex128"},
     {"bfloat16", kBF16}, {"float8e4m3fn"}, {"float8e4m3fnuz"}, {"float8e5m2"},
     {"float8e5m2fnuz"},  {"uint4"},        {"int4"},           {"float4e2m1"},
@@ -83,52 +83,33 @@ absl::StatusOr<fs::path> ExternalPath(const std::string& location, const fs::pat
   return path;
 }
 
-absl::StatusOr<HostTensor> FromExternal(const TensorProto& proto, const TensorInfo& info,
-                                        const fs::path& file) {
-  std::string location;
-  int64_t offset = 0;
-  int64_t length = info.span_bytes();
-  for (const auto& entry : proto.external_data()) {
-    if (entry.key() == "location") location = entry.value();
-    if (entry.key() != "offset" && entry.key() != "length") continue;
-    const absl::StatusOr<int64_t> number = ParseInt64(entry.value());
-    TESSERA_RETURN_IF_ERROR(WithContext("its external data's " + entry.key(), number.status()));
-    (entry.key() == "offset" ? offset : length) = *number;
-  }
-  if (length == 0) length = info.span_bytes();  // Some writers give 0 for a length left unstated.
-  TESSERA_RETURN_IF_ERROR(CheckLength(length, info.span_bytes(), "bytes", info.shape));
-  if (length == 0) return HostTensor(info.dtype, info.shape);
-  TESSERA_ASSIGN_OR_RETURN(const fs::path path, ExternalPath(location, file));
-  std::error_code error;
-  const auto size = static_cast<int64_t>(fs::file_size(path, error));
-  if (error) return InvalidArgument("its external data ", Quote(location), " is not a file");
-  if (offset < 0 || SaturatingAdd(offset, length) > size) {
-    return InvalidArgument("its ", length, " bytes at offset ", offset, " do not lie within the ",
-                           size, " bytes of ", Quote(location));
-  }
+absl::StatusOr<HostTensor> FromBytes(std::span<const std::byte> bytes, const TensorInfo& info) {
+  TESSERA_RETURN_IF_ERROR(CheckLength(std::ssize(bytes), info.span_bytes(), "bytes", info.shape));
   HostTensor tensor(info.dtype, info.shape);
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream.seekg(offset).read(reinterpret_cast<char*>(tensor.bytes().data()), length)) {
-    return InvalidArgument("its external data ", Quote(location), " cannot be read");
-  }
+  std::ranges::copy(bytes, tensor.bytes().begin());
   return tensor;
 }
 
-// Each source checks its length before it allocates, so a small file cannot ask for much memory.
-absl::StatusOr<HostTensor> FromData(const TensorProto& proto, const TensorInfo& info,
-                                    const fs::path& file) {
-  if (proto.data_location() == TensorProto::EXTERNAL) return FromExternal(proto, info, file);
-  if (proto.has_raw_data()) {
-    TESSERA_RETURN_IF_ERROR(
-        CheckLength(std::ssize(proto.raw_data()), info.span_bytes(), "bytes", info.shape));
-    HostTensor tensor(info.dtype, info.shape);
-    std::ranges::copy(std::as_bytes(std::span(proto.raw_data())), tensor.bytes().begin());
-    return tensor;
-  }
-  if (info.dtype == kF32) return FromField(proto.float_data(), info);
-  if (info.dtype == kS64) return FromField(proto.int64_data(), info);
-  if (info.dtype == kU32 || info.dtype == kU64) return FromField(proto.uint64_data(), info);
-  return FromField(proto.int32_data(), info);
+// Any byte but 0 is true in a file, and must be 1 in a tensor.
+void NormalizeFlags(HostTensor& tensor) {
+  constexpr std::byte kTrue{1};
+  if (std::ranges::all_of(std::as_const(tensor).bytes(), [](std::byte b) { return b <= kTrue; }))
+    return;
+  for (std::byte& flag : tensor.bytes()) flag = std::min(flag, kTrue);
+}
+
+absl::Status Malformed(absl::string_view kind) {
+  return InvalidArgument("it is not an ONNX ", kind, ", or it is cut short");
+}
+
+absl::Status ParseStream(const fs::path& path, absl::string_view kind,
+                         google::protobuf::MessageLite& message) {
+  std::error_code error;
+  if (fs::is_directory(path, error)) return InvalidArgument("it is a folder, not an ONNX ", kind);
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream)
+    return absl::NotFoundError(absl::StrCat("cannot open it", error ? ": " + error.message() : ""));
+  return message.ParseFromIstream(&stream) ? absl::OkStatus() : Malformed(kind);
 }
 
 }  // namespace
@@ -148,18 +129,6 @@ absl::StatusOr<DataType> DataTypeNamed(const std::string& name) {
   return InvalidArgument(Quote(name), " is not an element type");
 }
 
-absl::Status ParseFile(const fs::path& path, absl::string_view kind,
-                       google::protobuf::MessageLite& message) {
-  std::error_code error;
-  if (fs::is_directory(path, error)) return InvalidArgument("it is a folder, not an ONNX ", kind);
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream)
-    return absl::NotFoundError(absl::StrCat("cannot open it", error ? ": " + error.message() : ""));
-  if (!message.ParseFromIstream(&stream))
-    return InvalidArgument("it is not an ONNX ", kind, ", or it is cut short");
-  return absl::OkStatus();
-}
-
 absl::Status CheckShape(const Dims& shape) {
   if (std::ssize(shape) > kMaxRank)
     return Unimplemented("rank ", shape.size(), " is above the limit of ", kMaxRank);
@@ -173,32 +142,116 @@ absl::Status CheckShape(const Dims& shape) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<HostTensor> FromProto(const TensorProto& proto, const fs::path& file) {
-  TESSERA_ASSIGN_OR_RETURN(const DataType dtype, DataTypeOf(proto.data_type()));
-  if (proto.has_segment()) return Unimplemented("a tensor in segments is not supported");
-  const Dims shape(proto.dims().begin(), proto.dims().end());
-  TESSERA_RETURN_IF_ERROR(CheckShape(shape));
-  TESSERA_ASSIGN_OR_RETURN(HostTensor tensor, FromData(proto, TensorInfo(dtype, shape), file));
-  if (dtype == kBool) {
-    for (std::byte& flag : tensor.bytes()) flag = std::min(flag, std::byte{1});
+TensorReader::~TensorReader() {
+  if (mapping_ != nullptr) mapping_->Evict(bytes_);
+  for (const auto& [path, mapping] : data_mappings_) {
+    if (mapping != nullptr) mapping->Evict(mapping->bytes());
+  }
+}
+
+absl::Status TensorReader::Parse(::onnx::ModelProto& model) {
+  if (file_) {
+    mapping_ = MappedFile::Open(*file_);
+    if (mapping_ == nullptr) return ParseStream(*file_, "model", model);
+    bytes_ = mapping_->bytes();
+  }
+  return ParseAroundPayloads(bytes_, model, payloads_) ? absl::OkStatus() : Malformed("model");
+}
+
+absl::Status TensorReader::Parse(TensorProto& tensor) {
+  return ParseStream(file_.value_or(""), "tensor", tensor);
+}
+
+absl::StatusOr<HostTensor> TensorReader::FromExternal(const TensorProto& proto,
+                                                      const TensorInfo& info) {
+  std::string location;
+  int64_t offset = 0;
+  int64_t length = info.span_bytes();
+  for (const auto& entry : proto.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() != "offset" && entry.key() != "length") continue;
+    const absl::StatusOr<int64_t> number = ParseInt64(entry.value());
+    TESSERA_RETURN_IF_ERROR(WithContext("its external data's " + entry.key(), number.status()));
+    (entry.key() == "offset" ? offset : length) = *number;
+  }
+  if (length == 0) length = info.span_bytes();  // Some writers give 0 for a length left unstated.
+  TESSERA_RETURN_IF_ERROR(CheckLength(length, info.span_bytes(), "bytes", info.shape));
+  if (length == 0) return HostTensor(info.dtype, info.shape);
+  if (!file_) {
+    return InvalidArgument("its data is in the external file ", Quote(location),
+                           ", which a model in memory cannot have; load the model from its path");
+  }
+  TESSERA_ASSIGN_OR_RETURN(const fs::path path, ExternalPath(location, *file_));
+  data_files_.insert(fs::path(*file_).replace_filename(location));
+  std::error_code error;
+  const auto size = static_cast<int64_t>(fs::file_size(path, error));
+  if (error) return InvalidArgument("its external data ", Quote(location), " is not a file");
+  if (offset < 0 || SaturatingAdd(offset, length) > size) {
+    return InvalidArgument("its ", length, " bytes at offset ", offset, " do not lie within the ",
+                           size, " bytes of ", Quote(location));
+  }
+  if (length >= kLeastBorrowedBytes) {
+    std::shared_ptr<const MappedFile>& mapping = data_mappings_[path];
+    if (mapping == nullptr) mapping = MappedFile::Open(path);
+    if (mapping != nullptr && offset + length <= std::ssize(mapping->bytes()))
+      return mapping->Lend(info, mapping->bytes().subspan(offset, length));
+  }
+  HostTensor tensor(info.dtype, info.shape);
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream.seekg(offset).read(reinterpret_cast<char*>(tensor.bytes().data()), length)) {
+    return InvalidArgument("its external data ", Quote(location), " cannot be read");
   }
   return tensor;
 }
 
-absl::StatusOr<HostTensor> FromSparseProto(const ::onnx::SparseTensorProto& proto,
-                                           const fs::path& file, int64_t& budget) {
+absl::StatusOr<HostTensor> TensorReader::FromPayload(const Payload& payload,
+                                                     const TensorInfo& info) const {
+  if (payload.field != TensorProto::kRawDataFieldNumber &&
+      info.dtype != (payload.field == TensorProto::kFloatDataFieldNumber ? kF32 : kF64))
+    return InvalidArgument("its data is not in a field for ", NameOf(info.dtype));
+  if (mapping_ == nullptr) return FromBytes(payload.bytes, info);
+  TESSERA_RETURN_IF_ERROR(
+      CheckLength(std::ssize(payload.bytes), info.span_bytes(), "bytes", info.shape));
+  return mapping_->Lend(info, payload.bytes);
+}
+
+// Each source checks its length before it allocates, so a small file cannot ask for much memory.
+absl::StatusOr<HostTensor> TensorReader::FromData(const TensorProto& proto,
+                                                  const TensorInfo& info) {
+  if (proto.data_location() == TensorProto::EXTERNAL) return FromExternal(proto, info);
+  if (proto.has_raw_data()) return FromBytes(std::as_bytes(std::span(proto.raw_data())), info);
+  if (const auto payload = payloads_.find(&proto); payload != payloads_.end())
+    return FromPayload(payload->second, info);
+  if (info.dtype == kF32) return FromField(proto.float_data(), info);
+  if (info.dtype == kF64) return FromField(proto.double_data(), info);
+  if (info.dtype == kS64) return FromField(proto.int64_data(), info);
+  if (info.dtype == kU32 || info.dtype == kU64) return FromField(proto.uint64_data(), info);
+  return FromField(proto.int32_data(), info);
+}
+
+absl::StatusOr<HostTensor> TensorReader::Read(const TensorProto& proto) {
+  TESSERA_ASSIGN_OR_RETURN(const DataType dtype, DataTypeOf(proto.data_type()));
+  if (proto.has_segment()) return Unimplemented("a tensor in segments is not supported");
   const Dims shape(proto.dims().begin(), proto.dims().end());
   TESSERA_RETURN_IF_ERROR(CheckShape(shape));
-  TESSERA_ASSIGN_OR_RETURN(const HostTensor values, FromProto(proto.values(), file));
+  TESSERA_ASSIGN_OR_RETURN(HostTensor tensor, FromData(proto, TensorInfo(dtype, shape)));
+  if (dtype == kBool) NormalizeFlags(tensor);
+  return tensor;
+}
+
+absl::StatusOr<HostTensor> TensorReader::Read(const ::onnx::SparseTensorProto& proto) {
+  const Dims shape(proto.dims().begin(), proto.dims().end());
+  TESSERA_RETURN_IF_ERROR(CheckShape(shape));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensor values, Read(proto.values()));
   const int64_t bytes = TensorInfo(values.dtype(), shape).span_bytes();
-  if (bytes > budget)
+  if (bytes > sparse_budget_)
     return Unimplemented("sparse tensors that fill over ", kMostSparseBytes >> 30,
                          " GiB in all are not supported");
-  budget -= bytes;
+  sparse_budget_ -= bytes;
   HostTensor dense(values.dtype(), shape);
   const int64_t count = values.elements();
   if (count == 0) return dense;
-  TESSERA_ASSIGN_OR_RETURN(const HostTensor indices, FromProto(proto.indices(), file));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensor indices, Read(proto.indices()));
   // Each value has a row-major index, or a coordinate for each axis.
   const bool linear = indices.shape() == Dims{count};
   if (!IsInteger(indices.dtype()) ||
@@ -223,23 +276,20 @@ absl::StatusOr<HostTensor> FromSparseProto(const ::onnx::SparseTensorProto& prot
   return dense;
 }
 
-void AddDataFile(const TensorProto& proto, const fs::path& file, std::set<std::string>& paths) {
-  for (const auto& entry : proto.external_data()) {
-    if (entry.key() == "location") paths.insert(fs::path(file).replace_filename(entry.value()));
-  }
-}
-
 absl::StatusOr<HostTensor> ReadTensor(const std::string& path) {
   TensorProto proto;
-  TESSERA_RETURN_IF_ERROR(WithContext(path, ParseFile(path, "tensor", proto)));
-  absl::StatusOr<HostTensor> tensor = FromProto(proto, path);
+  TensorReader reader(path);
+  TESSERA_RETURN_IF_ERROR(WithContext(path, reader.Parse(proto)));
+  absl::StatusOr<HostTensor> tensor = reader.Read(proto);
   TESSERA_RETURN_IF_ERROR(WithContext(path, tensor.status()));
+  // The caller's tensor must not depend on the file.
+  if (tensor->has_loader()) return FromBytes(std::as_const(*tensor).bytes(), tensor->info());
   return tensor;
 }
 
 absl::StatusOr<std::string> ReadTensorName(const std::string& path) {
   TensorProto proto;
-  TESSERA_RETURN_IF_ERROR(WithContext(path, ParseFile(path, "tensor", proto)));
+  TESSERA_RETURN_IF_ERROR(WithContext(path, TensorReader(path).Parse(proto)));
   return proto.name();
 }
 

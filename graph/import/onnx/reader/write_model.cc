@@ -51,8 +51,10 @@ absl::Status WriteModel(const std::string& path, const Model& model) {
   graph.set_name("model");
   for (const Port& port : model.inputs) WritePort(port, *graph.add_input());
   for (const Port& port : model.outputs) WritePort(port, *graph.add_output());
-  for (const auto& [name, data] : model.initializers)
-    *graph.add_initializer() = ToProto(name, *data);
+  for (const auto& [name, data] : model.initializers) {
+    TESSERA_ASSIGN_OR_RETURN(const SharedTensor loaded, HostTensor::Load(data));
+    *graph.add_initializer() = ToProto(name, *loaded);
+  }
   for (const Node& node : model.nodes) {
     ::onnx::NodeProto& written = *graph.add_node();
     written.set_op_type(node.type);

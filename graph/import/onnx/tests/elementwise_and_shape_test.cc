@@ -42,7 +42,7 @@ TEST(ElementwiseTranslation, OldAndNewOpsets) {
   Expect({"Pow", {}, {List({3, 10}), F({2}, {20, .5})}, List({3486784401, 3})});
   Expect({"Pow", {}, {F({2}, {-3, 4}), List({2})}, F({2}, {9, 16})});
   ExpectError(kUnimplemented, "training", {"Dropout", {}, {square}, square, 6});
-  ExpectError(kUnimplemented, "double", {"Cast", {{"to", 11}}, {square}, square});
+  ExpectError(kUnimplemented, "string", {"Cast", {{"to", 8}}, {square}, square});
   ExpectError(kUnimplemented, "uint64", {"Abs", {}, {Of(kU64, {}, {1})}, square});
 }
 
@@ -84,7 +84,8 @@ TEST(ShapeTranslation, RefusesMistakes) {
   ExpectError(kInvalidArgument, "negative", {"ConstantOfShape", {}, {List({-1})}, row});
   ExpectError(kInvalidArgument, "too many",
               {"Range", {}, {F({}, {0}), F({}, {1}), F({}, {0})}, row});
-  ExpectError(kUnimplemented, "rank 7", {"Reshape", {}, {row, List({1, 1, 1, 1, 1, 1, 2})}, row});
+  ExpectError(kUnimplemented, "rank 9",
+              {"Reshape", {}, {row, List({1, 1, 1, 1, 1, 1, 1, 1, 2})}, row});
 }
 
 }  // namespace

@@ -118,6 +118,9 @@ TEST_F(OnnxModel, ReadsEachDataField) {
   weights_.set_data_type(TensorProto::UINT32);
   for (const unsigned value : {4000000000U, 7U}) weights_.add_uint64_data(value);
   ExpectWeights(4e9, 7);
+  weights_.set_data_type(TensorProto::DOUBLE);
+  for (const double value : {0.1, 1e300}) weights_.add_double_data(value);
+  ExpectWeights(0.1, 1e300);
   weights_.set_data_type(TensorProto::BOOL);
   weights_.set_raw_data(std::string("\0\xff", 2));
   ExpectWeights(0, 1);
@@ -142,8 +145,8 @@ TEST_F(OnnxModel, RefusesUnsoundTensors) {
   ExpectRefused("has 2 elements");
   weights_.set_raw_data("abc");
   ExpectRefused("has 3 bytes");
-  weights_.set_data_type(TensorProto::DOUBLE);
-  ExpectRefused("double", kUnimplemented);
+  weights_.set_data_type(TensorProto::COMPLEX64);
+  ExpectRefused("complex64", kUnimplemented);
 }
 
 TEST_F(OnnxModel, ReadsExternalDataOnlyWithinItsFolderAndFile) {
@@ -242,8 +245,8 @@ TEST_F(OnnxModel, ReadsOpsetOneWithoutTypesOnItsAttributesAndOutputs) {
 TEST_F(OnnxModel, IgnoresAnUnsupportedInitializerThatNothingReads) {
   TensorProto& unused = *graph_.add_initializer();
   unused.set_name("unused");
-  unused.set_data_type(TensorProto::DOUBLE);
-  unused.add_double_data(1);
+  unused.set_data_type(TensorProto::STRING);
+  unused.add_string_data("a");
   Declare(*graph_.add_input(), "unused");
   EXPECT_THAT(Read().value().input_order, ElementsAre("x"));
 }
@@ -300,7 +303,7 @@ TEST(OnnxSupport, ListsUnsupportedSettingsOnceWithTheOperators) {
           {"first", "Resize", {"a"}, {"b"}, cropping},
           {"second", "Resize", {"b"}, {"c"}, cropping},
           {"", "Det", {"c"}, {"d"}},
-          {"", "Cast", {"d"}, {"e"}, {{"to", TensorProto::DOUBLE}}},
+          {"", "Cast", {"d"}, {"e"}, {{"to", TensorProto::STRING}}},
           {"", "GRU", {"e"}, {"f"}, {{"direction", "bidirectional"}, {"activations", activations}}},
           {"", "Constant", {}, {"g"}, {{"value", Unimplemented("no strings")}}}}};
   EXPECT_EQ(CheckSupported(model),
@@ -308,7 +311,7 @@ TEST(OnnxSupport, ListsUnsupportedSettingsOnceWithTheOperators) {
                           "Resize node 'first': coordinate_transformation_mode=tf_crop_and_resize "
                           "is not supported; "
                           "Resize node 'first': antialias is not supported; "
-                          "Cast node 'e': the type double is not supported; "
+                          "Cast node 'e': the type string is not supported; "
                           "GRU node 'f': activations=sigmoid,elu is not supported; "
                           "Constant node 'g': attribute 'value': no strings"));
 }
@@ -343,7 +346,7 @@ TEST_F(OnnxModel, AScaleThatIsComputedFromDataIsNotStatic) {
 
 TEST(OnnxTensor, SurvivesWritingAndReading) {
   const std::string path = testing::TempDir() + "/tensor.pb";
-  for (int type = 0; type <= static_cast<int>(DataType::kF32); ++type) {
+  for (int type = 0; type <= static_cast<int>(DataType::kF64); ++type) {
     const HostTensor written(static_cast<DataType>(type), {1, 3}, std::vector<double>{1, 0, 100});
     ASSERT_TRUE(WriteTensor(path, "t", written).ok());
     const HostTensor read = ReadTensor(path).value();
