@@ -49,6 +49,8 @@ class Backend {
   virtual absl::StatusOr<RunValues> Run(const Segment& segment, const RunValues& inputs) = 0;
   // The value's elements. It waits for them if they are only on the device.
   virtual absl::StatusOr<SharedTensor> Read(const RunValue& value) = 0;
+  // The value in a form that many runs can read without a copy for each.
+  virtual absl::StatusOr<RunValue> Upload(const RunValue& value) { return value; }
   // Waits for all runs so far. A long loop calls it now and then, to bound the queue.
   virtual absl::Status Wait() = 0;
 };

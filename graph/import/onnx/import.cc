@@ -194,4 +194,15 @@ absl::StatusOr<Graph> Import(const Model& model, const TensorInfos& inputs,
   return std::move(context.graph());
 }
 
+absl::StatusOr<Program> MakeProgram(std::shared_ptr<const Model> model) {
+  Program program;
+  program.whole.static_inputs = StaticInputs(*model);
+  program.whole.import = std::bind_front(
+      [](const std::shared_ptr<const Model>& from, const TensorInfos& inputs,
+         const HostTensors& data,
+         const Evaluator& evaluator) { return Import(*from, inputs, data, evaluator); },
+      std::move(model));
+  return program;
+}
+
 }  // namespace tessera::graph::onnx

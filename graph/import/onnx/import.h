@@ -16,10 +16,12 @@
 #ifndef TESSERA_GRAPH_IMPORT_ONNX_IMPORT_H_
 #define TESSERA_GRAPH_IMPORT_ONNX_IMPORT_H_
 
+#include <memory>
 #include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "graph/flow/program.h"
 #include "graph/import/onnx/reader/model.h"
 #include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
@@ -29,6 +31,9 @@ namespace tessera::graph::onnx {
 // Unimplemented, listing every operator that has no translation, and every setting that is refused
 // whatever the inputs are. It needs only the model's nodes.
 absl::Status CheckSupported(const Model& model);
+
+// Does all the work that no shape affects. The program keeps the model alive.
+absl::StatusOr<Program> MakeProgram(std::shared_ptr<const Model> model);
 
 // The model's static inputs, optional ones included.
 std::set<std::string> StaticInputs(const Model& model);

@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/import/compose.h"
 #include "graph/import/onnx/import_context.h"
 
 namespace tessera::graph::onnx {
@@ -153,6 +154,13 @@ bool Translation::WantsOutput(size_t index) const {
 
 void Translation::SetOutput(size_t index, ValueId value) {
   if (WantsOutput(index)) context_.Define(node_.outputs[index], value);
+}
+
+void Translation::SetCountedOutput(size_t index, ValueId padded, int64_t axis, ValueId count) {
+  if (!ok() || !WantsOutput(index)) return;
+  SetOutput(index, count);
+  if (const SharedTensor data = Take(context_.StaticData(node_.outputs[index])))
+    SetOutput(index, Sliced(*this, padded, axis, 0, static_cast<int64_t>(data->Get(0))));
 }
 
 size_t ChoiceOf(Translation& t, const std::string& attribute,

@@ -80,6 +80,9 @@ class Translation : public GraphBuilder {
   bool WantsOutput(size_t index) const;
   // Does nothing for one that is not wanted.
   void SetOutput(size_t index, ValueId value);
+  // For an output whose size depends on data: it is the first `count` slices of `padded` along
+  // `axis`. `count` has one element. The host reads it, which cuts the model there.
+  void SetCountedOutput(size_t index, ValueId padded, int64_t axis, ValueId count);
 
  private:
   template <typename T>
@@ -121,6 +124,8 @@ struct Translator {
   // If one of static_inputs is computed from the model's inputs, it stays on the device. The
   // translator must then ask IsStatic.
   bool allows_dynamic = false;
+  bool random = false;   // Each run gives another result, so it is never folded or merged.
+  bool counted = false;  // It may call SetCountedOutput.
 };
 
 // By ONNX operator.
