@@ -63,8 +63,8 @@ TEST(Workloads, GroupsAndSizeChooseTheOperator) {
 TEST(Workloads, QuantizedConvolutionsKeepTheirTypeAndOtherTypesKeepTheirNames) {
   const std::string table = absl::StrCat(kConvolutionHeader, "c,1,8x8,4,4,3,1,1,1,1");
   EXPECT_THAT(Read(table, DataType::kS8), ElementsAre(HasSubstr("dst_dtype=s8 dst_scale=768")));
-  EXPECT_THAT(Read(table, DataType::kBF16),
-              ElementsAre("c: UNIMPLEMENTED: convolutions do not take bf16"));
+  EXPECT_THAT(Read(table, DataType::kS32),
+              ElementsAre("c: UNIMPLEMENTED: convolutions do not take s32"));
 }
 
 TEST(Workloads, SpreadsheetsReadLikeCleanFiles) {

@@ -24,6 +24,7 @@
 #include "reference/recurrent.h"
 #include "reference/reduction.h"
 #include "reference/request.h"
+#include "reference/sampling.h"
 #include "reference/user_reference.h"
 #include "reference/winograd.h"
 

@@ -21,6 +21,7 @@
 #include "tessera/ops/pooling.h"
 #include "tessera/ops/recurrent.h"
 #include "tessera/ops/reduction.h"
+#include "tessera/ops/sampling.h"
 #include "tessera/ops/winograd.h"
 #include "tessera/runtime.h"
 // IWYU pragma: end_exports

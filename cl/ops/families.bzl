@@ -20,6 +20,7 @@ NEEDS = {
     "pooling": ["//cl/kernels/generators"],
     "recurrent": ["//cl/kernels/contraction", "//cl/kernels/generators"],
     "reduction": ["//cl/kernels/generators"],
+    "sampling": ["//cl/kernels/generators"],
     "winograd": ["//core/ops:transforms", ":convolution_methods"],
 }
 

@@ -80,6 +80,13 @@ int64_t TrackedCost(const Problem& problem) {
     steps = problem.tensor("key").dim(2);
   } else if (IsAnyOf<RoiAlign, RoiPool>(op)) {
     steps = 256;
+  } else if (IsAnyOf<GridSample, DeformPatches, Col2Im>(op)) {
+    steps = 64 + problem.tensor("src").elements() /
+                     std::max<int64_t>(problem.tensor(kOutput).elements(), 1);
+  } else if (const auto* resize = op.As<Resize>();
+             resize != nullptr && (resize->antialias || problem.Find("roi") != nullptr)) {
+    steps = 64 + 16 * problem.tensor("src").elements() /
+                     std::max<int64_t>(problem.tensor(kOutput).elements(), 1);
   }
   return kProductsInAStep * steps;
 }

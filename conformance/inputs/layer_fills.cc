@@ -10,6 +10,7 @@
 #include "core/ops/attention.h"
 #include "core/ops/detection.h"
 #include "core/ops/recurrent.h"
+#include "core/ops/sampling.h"
 
 namespace tessera::conformance {
 namespace {
@@ -153,6 +154,25 @@ Fills FillsOf(const GenerateProposals& op, const Problem& problem) {
       "deltas");
 }
 
+// `slot` says where to sample src, mostly from -reach to reach. Multiples of `tie` meet pixels'
+// centres and edges.
+Fills SamplingFills(const Problem& problem, const std::string& slot, double reach, double tie) {
+  Fill fill = OrdinaryFill(problem);
+  SetBetween(problem, slot, -reach, reach, fill);
+  const auto ties = static_cast<int64_t>(1.5 * reach / tie);
+  const ElementDraw tied = [=](Random& random) {
+    return tie * static_cast<double>(random.Between(-ties, ties));
+  };
+  const ElementDraw wild =
+      OneOf({kNan, kInfinity, -kInfinity, 3e38, -3e38, 3e9, -3e9, 6e4, -1e-30});
+  return WithNan(
+      {StressFill(fill, "wild positions", slot, Sprinkled(fill.inputs[slot], {}, 0.3, wild)),
+       StressFill(fill, "distant positions", slot,
+                  EachElement(UniformReal(problem.tensor(slot), -7 * reach, 7 * reach))),
+       StressFill(fill, "positions on centres and edges", slot, EachElement(tied)), fill},
+      problem, "src");
+}
+
 // Hides single keys, the first keys of some rows, and some rows whole.
 Fill::Draw Mask(const TensorInfo& mask, double reach) {
   const bool bools = mask.dtype == DataType::kBool;
@@ -245,6 +265,12 @@ Fills LayerFills(const Problem& problem) {
   if (op.As<PriorBoxes>() != nullptr) return {OrdinaryFill(problem)};
   if (const auto* suppression = op.As<NonMaxSuppression>()) return FillsOf(*suppression, problem);
   if (const auto* proposals = op.As<GenerateProposals>()) return FillsOf(*proposals, problem);
+  if (op.As<GridSample>() != nullptr) return SamplingFills(problem, "grid", 1.1, 0.125);
+  if (op.As<DeformPatches>() != nullptr) return SamplingFills(problem, "offsets", 1.5, 0.5);
+  if (op.As<Col2Im>() != nullptr) {
+    const Fill fill = OrdinaryFill(problem);
+    return {StressFill(fill, "small integers", "src", EachElement(UniformInteger(-3, 3))), fill};
+  }
   if (const auto* attention = op.As<Attention>()) return FillsOf(*attention, problem);
   return {};
 }

@@ -272,6 +272,30 @@ Fills WithStatistics(const Problem& problem) {
           ordinary};
 }
 
+Fills CropFills(const Problem& problem) {
+  Fill fill = OrdinaryFill(problem);
+  const Fill::Draw within = [](HostTensor& roi, Random& random) {
+    for (int64_t i = 0, axes = roi.elements() / 2; i < axes; ++i) {
+      const bool flipped = random.Next() % 4 == 0;
+      roi.Set(flipped ? i + axes : i, random.Real(0, 0.3));
+      roi.Set(flipped ? i : i + axes, random.Real(0.7, 1));
+    }
+  };
+  fill.inputs["roi"] = within;
+  const TensorInfo& src = problem.tensor("src");
+  Fill ends = StressFill(fill, "regions from end to end", "roi", EachElement(OneOf({0, 1})),
+                         /*extreme=*/true);
+  if (IsFloat(src.dtype) && !problem.op().As<Resize>()->antialias)
+    ends.inputs["src"] = Sprinkled(Ordinary(src.dtype), {}, 0.05, OneOf({kNan}));
+  const auto spoilt = [&](const char* name, const ElementDraw& value) {
+    return StressFill(fill, name, "roi", Sprinkled(within, {}, 0.4, value), /*extreme=*/true);
+  };
+  return {spoilt("wild regions", OneOf({kNan, kInfinity, -kInfinity, 6e4})),
+          spoilt("stray regions", UniformReal(problem.tensor("roi"), -0.6, 1.6)),
+          StressFill(fill, "tied positions", "roi", EachElement(OneOf({0, 0.25, 0.5, 0.75, 1}))),
+          ends, fill};
+}
+
 }  // namespace
 
 Fills ReductionFills(const Problem& problem) {
@@ -303,6 +327,7 @@ Fills ReductionFills(const Problem& problem) {
   if (IsAnyOf<BatchNorm, FoldBatchNorm, ChannelNorm>(op)) return WithStatistics(problem);
   const auto* resize = op.As<Resize>();
   if (resize == nullptr) return {};
+  if (problem.Find("roi") != nullptr) return CropFills(problem);
   const Fill ordinary = OrdinaryFill(problem);
   if (resize->function != Resize::Function::kNearest || !IsFloat(src->dtype)) return {ordinary};
   return {StressFill(ordinary, "special values", "src",

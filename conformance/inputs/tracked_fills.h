@@ -18,7 +18,7 @@ namespace tessera::conformance {
 std::vector<Fill> MovementFills(const Problem& problem);
 // Reductions, normalizations, pool and resize.
 std::vector<Fill> ReductionFills(const Problem& problem);
-// Recurrent layers, detection and attention.
+// Recurrent layers, sampling, detection and attention.
 std::vector<Fill> LayerFills(const Problem& problem);
 
 }  // namespace tessera::conformance

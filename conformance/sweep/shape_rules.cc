@@ -48,6 +48,12 @@ constexpr Row kRows[] = {
     {"pool channel_shuffle instance_norm batch_norm channel_norm local_response_norm",
      "n=1 d h w c", "src=~n,d,h,w,c|~n,h,w,c|~n,w,c|n,c *=c"},
     {"roi_align roi_pool crop_and_resize", "regions", "rois=regions,4 images=regions"},
+    {"grid_sample", "n=1 d h w c od=d oh=h ow=w",
+     "src=~n,d,h,w,c|~n,h,w,c|~n,w,c grid=n,od,oh,ow,3|n,oh,ow,2|n,ow,1"},
+    {"deform_patches", "n=1 d h w c od=d oh=h ow=w taps",
+     "src=~n,d,h,w,c|~n,h,w,c|~n,w,c "
+     "offsets=~n,od,oh,ow,3*groups*taps|~n,oh,ow,2*groups*taps|~n,ow,groups*taps "
+     "mask=~n,od,oh,ow,groups*taps|~n,oh,ow,groups*taps|~n,ow,groups*taps"},
     {"output_stage", "batch...=scalar c", "src=batch,c bias=c"},
     {"layer_norm rms_norm", "batch...=scalar c", "src=batch,c *=c|batch,c"},
     {"fold_batch_norm", "o shape...", "axis?src=shape,o src=o,shape *=o"},

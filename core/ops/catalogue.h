@@ -27,6 +27,7 @@
 #include "core/ops/pooling.h"
 #include "core/ops/recurrent.h"
 #include "core/ops/reduction.h"
+#include "core/ops/sampling.h"
 #include "core/ops/winograd.h"
 
 namespace tessera {
@@ -69,16 +70,17 @@ inline constexpr OperatorFamily<Softmax, LayerNorm, RmsNorm, L2Norm, InstanceNor
                                 FoldBatchNorm, ChannelNorm, LocalResponseNorm>
     kNormalization{"normalization"};
 inline constexpr OperatorFamily<Pool, MaxUnpool, Resize> kPooling{"pooling"};
+inline constexpr OperatorFamily<GridSample, DeformPatches, Col2Im> kSampling{"sampling"};
 inline constexpr OperatorFamily<Rnn, Gru, Lstm> kRecurrent{"recurrent"};
 inline constexpr OperatorFamily<RoiAlign, RoiPool, CropAndResize, BoxTransform, PriorBoxes,
                                 NonMaxSuppression, GenerateProposals>
     kDetection{"detection"};
 inline constexpr OperatorFamily<Attention> kAttention{"attention"};
 
-inline constexpr std::tuple kAll{kMatrix,   kPack,      kOutputStage, kConvolution,
-                                 kConv3d,   kWinograd,  kFft,         kElementwise,
-                                 kMovement, kIndexing,  kReduction,   kNormalization,
-                                 kPooling,  kRecurrent, kDetection,   kAttention};
+inline constexpr std::tuple kAll{kMatrix,    kPack,          kOutputStage, kConvolution, kConv3d,
+                                 kWinograd,  kFft,           kElementwise, kMovement,    kIndexing,
+                                 kReduction, kNormalization, kPooling,     kSampling,    kRecurrent,
+                                 kDetection, kAttention};
 
 }  // namespace families
 

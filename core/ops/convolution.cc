@@ -161,7 +161,7 @@ Signature SignatureOf(std::string name, std::string summary, std::string compute
                     AccumulatorSlot("bias", Slot::Role::kOptionalInput),
                     {"residual", Slot::Role::kOptionalInput},
                     AccumulatorSlot("dst", Slot::Role::kOutput)},
-          .dtypes = {DataType::kF32, DataType::kF16, DataType::kS8, DataType::kU8},
+          .dtypes = RealTypes(),
           .layouts = {Layout::kChannelsLast, Layout::kChannelsFirst},
           .images = Images::kAll,
           .accuracy = "[A sum](conformance.md#bounds); integers exact",

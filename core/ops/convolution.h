@@ -1,10 +1,10 @@
 // The convolutions (strictly, cross-correlations):
 //   dst = activation(convolve(src, weights) + bias + residual).
 //
-// All tensors of a float problem are f32, or all f16. Quantized operands are u8 or s8 in any mix,
-// and follow the rules of core/ops/matrix.h; the weights may have one scale for each output
-// channel. Padding is real zero, which is src's zero point. The bias is optional, and is [o]. The
-// residual is optional too, is only for floats, and has dst's shape.
+// All tensors of a float problem have one type: f32, f16 or bf16. Quantized operands are u8 or s8
+// in any mix, and follow the rules of core/ops/matrix.h; the weights may have one scale for each
+// output channel. Padding is real zero, which is src's zero point. The bias is optional, and is
+// [o]. The residual is optional too, is only for floats, and has dst's shape.
 //
 // With groups, src's channels and dst's are each split into that many consecutive groups, and each
 // group of dst reads only its own group of src. In a case line, one number may stand for a whole

@@ -18,6 +18,8 @@ using enum Slot::Role;
 
 // This limit keeps the exact arithmetic on positions within 64 bits.
 constexpr int64_t kLongestResize = int64_t{1} << 24;
+// One work-item sums a whole filter.
+constexpr int64_t kMostSmoothing = int64_t{1} << 16;
 
 absl::StatusOr<int64_t> PooledSize(int64_t size, const AxisWindow& window, bool ceil) {
   const int64_t reach = (window.taps - 1) * window.dilation + 1;
@@ -62,6 +64,25 @@ Resize::Fraction SimplestFraction(float x) {
     while (stays(2 * steps)) steps *= 2;
     from = moved(from, to, steps);
   }
+}
+
+absl::Status CheckCrop(const Resize& op, const TensorInfos& tensors) {
+  const TensorInfo& src = tensors.at("src");
+  const TensorInfo* roi = FindSlot(tensors, "roi");
+  if (op.coordinates != Resize::Coordinates::kCrop) {
+    if (roi == nullptr && op.crop_axes.empty() && op.outside == 0) return absl::OkStatus();
+    return InvalidArgument("roi, crop_axes and outside apply only to coordinates=crop");
+  }
+  if (roi == nullptr) return InvalidArgument("coordinates=crop needs a roi");
+  TESSERA_RETURN_IF_ERROR(CheckRank("src", src, 1));
+  TESSERA_RETURN_IF_ERROR(CheckAxes("crop_axes", op.crop_axes, src.rank()));
+  for (int axis = 0; axis < src.rank(); ++axis) {
+    if (!op.Crops(axis) && !op.Keeps(axis, src.dim(axis)))
+      return InvalidArgument("axis ", axis, " is resized, so it must be among crop_axes");
+  }
+  TESSERA_RETURN_IF_ERROR(CheckType("roi", *roi, FloatTypes()));
+  return CheckShape("roi", *roi,
+                    {2 * (op.crop_axes.empty() ? src.rank() : std::ssize(op.crop_axes))});
 }
 
 }  // namespace
@@ -172,7 +193,7 @@ const Signature& Resize::signature() {
   static const Signature kSignature = {
       .name = "resize",
       .summary = "nearest, linear or cubic interpolation along any axes",
-      .slots = {{"src"}, {"dst", kOutput}},
+      .slots = {{"src"}, {"roi", kOptionalInput, kF32}, {"dst", kOutput}},
       .dtypes = RealTypes(),
       .accuracy = absl::StrCat(kTrackedAccuracy, "; nearest exact"),
       .compute_library = "CLScale",
@@ -186,10 +207,13 @@ void Resize::Visit(AttributeVisitor& visitor) {
   visitor.Reals("scales", scales);
   visitor.Enum("coordinates", coordinates,
                {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
-                "half_pixel_ahead", "half_pixel_symmetric"});
+                "half_pixel_ahead", "half_pixel_symmetric", "crop"});
   visitor.Enum("rounding", rounding, {"half_down", "half_up", "floor", "ceil"});
   visitor.Real("cubic_a", cubic_a);
   visitor.Flag("exclude_outside", exclude_outside);
+  visitor.Flag("antialias", antialias);
+  visitor.List("crop_axes", crop_axes);
+  visitor.Real("outside", outside);
 }
 
 int64_t Resize::Length(size_t axis, int64_t inputs) const {
@@ -205,7 +229,18 @@ Resize::Fraction Resize::Scale(size_t axis, int64_t inputs) const {
 }
 
 bool Resize::Keeps(size_t axis, int64_t inputs) const {
-  return Length(axis, inputs) == inputs && (scales.empty() || scales[axis] == 1);
+  return Length(axis, inputs) == inputs && (scales.empty() || scales[axis] == 1) && !Crops(axis);
+}
+
+bool Resize::Crops(size_t axis) const {
+  const auto rank = static_cast<int>(std::max(shape.size(), scales.size()));
+  return coordinates == Coordinates::kCrop &&
+         (crop_axes.empty() || HasAxis(crop_axes, static_cast<int>(axis), rank));
+}
+
+bool Resize::Smooths(size_t axis, int64_t inputs) const {
+  return antialias && function != Function::kNearest &&
+         (scales.empty() ? shape[axis] < inputs : scales[axis] < 1);
 }
 
 absl::StatusOr<TensorInfos> Resize::Outputs(const TensorInfos& tensors) const {
@@ -217,6 +252,7 @@ absl::StatusOr<TensorInfos> Resize::Outputs(const TensorInfos& tensors) const {
   }
   TESSERA_RETURN_IF_ERROR(CheckFinite("cubic_a", cubic_a));
   for (const float scale : scales) TESSERA_RETURN_IF_ERROR(CheckFinite("scales", scale, 0x1p-31f));
+  TESSERA_RETURN_IF_ERROR(CheckCrop(*this, tensors));
   Dims sizes = src.shape;
   for (int axis = 0; axis < src.rank(); ++axis) {
     if (Keeps(axis, src.dim(axis))) continue;
@@ -224,6 +260,14 @@ absl::StatusOr<TensorInfos> Resize::Outputs(const TensorInfos& tensors) const {
     TESSERA_RETURN_IF_ERROR(CheckRange("a resized dimension", sizes[axis], 0, kLongestResize));
     if (src.dim(axis) == 0 && sizes[axis] > 0)
       return InvalidArgument("axis ", axis, " of src is empty, so it cannot grow");
+    if (antialias || Crops(axis)) {
+      TESSERA_RETURN_IF_ERROR(
+          CheckRange("a cropped or antialiased dimension", src.dim(axis), 0, kLongestResize));
+    }
+    if (sizes[axis] == 0 || !Smooths(axis, src.dim(axis))) continue;
+    if (const Fraction s = Scale(axis, src.dim(axis)); s.denominator > kMostSmoothing * s.numerator)
+      return InvalidArgument("with antialias, axis ", axis, " may shrink at most ", kMostSmoothing,
+                             " times");
   }
   return RealOutputs(signature(), tensors, sizes);
 }

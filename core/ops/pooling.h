@@ -71,6 +71,11 @@ struct MaxUnpool {
 //
 // Positions are exact. A scale stands for the simplest fraction that rounds to it, so 0.2 is 1/5
 // and not the f32 just above that, whose multiples would miss each pixel's edge.
+//
+// With kCrop, and only then, there is an input `roi` of any float type. It has the start of each of
+// `crop_axes` and then the end of each, where 0 is the first element and 1 the last. Output x lies
+// at start * (n - 1) + x * (end - start) * (n - 1) / (m - 1), with each step rounded to f32, and
+// the last two left out if m is n. The last output lies on the end, and a single one midway.
 struct Resize {
   enum class Function { kNearest, kLinear, kCubic };
   // Where output x of m lies among n inputs, with s the scale.
@@ -81,6 +86,7 @@ struct Resize {
     kAsymmetric,          // x / s
     kHalfPixelAhead,      // (x + 0.5) / s
     kHalfPixelSymmetric,  // (x + 0.5 - m / 2) / s + n / 2 - 0.5, so that the centres meet.
+    kCrop,                // Evenly across `roi`.
   };
   enum class Rounding { kHalfDown, kHalfUp, kFloor, kCeil };
   struct Fraction {
@@ -99,6 +105,9 @@ struct Resize {
   int64_t Length(size_t axis, int64_t inputs) const;
   Fraction Scale(size_t axis, int64_t inputs) const;
   bool Keeps(size_t axis, int64_t inputs) const;  // Whether each element stays as it is.
+  bool Crops(size_t axis) const;
+  // Whether `antialias` widens the filter.
+  bool Smooths(size_t axis, int64_t inputs) const;
 
   Function function = Function::kNearest;
   // Give one of the two or both, with a number for each axis.
@@ -107,7 +116,13 @@ struct Resize {
   Coordinates coordinates = Coordinates::kHalfPixel;
   Rounding rounding = Rounding::kHalfDown;  // For kNearest.
   float cubic_a = -0.75f;
-  bool exclude_outside = false;  // Cubic taps outside are dropped, and the others weigh more.
+  bool exclude_outside = false;  // Taps outside are dropped, and the others weigh more.
+  // Along an axis whose s is below 1, the linear or cubic filter is 1 / s times as wide, and its
+  // weights are scaled to a sum of 1. With exclude_outside, that is what Pillow and PyTorch do.
+  bool antialias = false;
+  // These two are for kCrop.
+  Dims crop_axes;     // Empty means all. No other axis may change.
+  float outside = 0;  // The result wherever a position is not within src.
 };
 
 }  // namespace tessera

@@ -10,6 +10,7 @@
 #include "cl/ops/registry.h"
 #include "core/ops/expression.h"
 #include "core/ops/movement.h"
+#include "core/ops/sampling.h"
 #include "graph/ir/views.h"
 
 namespace tessera::graph {
@@ -20,12 +21,12 @@ bool KeepsMemoryOrder(const Operator& op) {
   if (op.As<Reshape>() != nullptr) return false;
   const std::string family = FamilyOf(op);
   return family == "elementwise" || family == "movement" || family == "normalization" ||
-         family == "pooling";
+         family == "pooling" || op.As<GridSample>() != nullptr;
 }
 
 bool IsConvolution(const Operator& op) {
   const std::string family = FamilyOf(op);
-  return family == "convolution" || family == "conv3d";
+  return family == "convolution" || family == "conv3d" || op.As<DeformPatches>() != nullptr;
 }
 
 // How many of its result's leading axes an operator can write in any order.
@@ -55,6 +56,7 @@ const TensorInfo* MainInput(const Locations& inputs, int rank) {
   };
   const TensorInfo* main = nullptr;
   for (const auto& [slot, location] : inputs) {
+    if (slot == "grid") continue;  // Its axes are not the result's.
     if (location.info.rank() != rank || location.info.overlaps_itself()) continue;
     if (main == nullptr || weight(location.info) > weight(*main)) main = &location.info;
   }

@@ -147,12 +147,12 @@ TEST_F(CommandTest, BadInputIsStatusTwoWithTheCause) {
 
 TEST_F(CommandTest, ConformReportsRowsByNameAndNamesThoseItLacks) {
   Write("conv.csv", kConvolutionTable);
-  EXPECT_THAT(Run("conform --workloads conv.csv --dtype s8,bf16 --report out/report", 2),
-              AllOf(HasSubstr("NOT CHECKED: grouped bf16: not supported"),
+  EXPECT_THAT(Run("conform --workloads conv.csv --dtype s8,s16 --report out/report", 2),
+              AllOf(HasSubstr("NOT CHECKED: grouped s16: not supported"),
                     EndsWith("\n2 passed, 0 failed, 0 skipped\n")));
   EXPECT_THAT(Read("out/report/report.json"), HasSubstr("plain"));
   EXPECT_THAT(Read("out/report/index.html"), HasSubstr("conv2d"));
-  EXPECT_THAT(Run("conform --workloads conv.csv --dtype bf16", 2),
+  EXPECT_THAT(Run("conform --workloads conv.csv --dtype s16", 2),
               EndsWith("0 passed, 0 failed, 0 skipped\n"));
 }
 

@@ -65,10 +65,8 @@ class AxisTaps {
         count_(1 << static_cast<int>(op.function)),
         line_(LineOf(op, axis, inputs, outputs)) {
     if (count_ == 1) line_.start += RoundingOffset(op.rounding, line_.unit);
-    // The whole elements of a negative start move to `first_`, so that quotients are floors.
-    const int64_t behind = CeilDiv(std::max<int64_t>(-line_.start, 0), line_.unit);
-    line_.start += behind * line_.unit;
-    first_ = -behind - (count_ == 4 ? 1 : 0);
+    behind_ = CeilDiv(std::max<int64_t>(-line_.start, 0), line_.unit);
+    line_.start += behind_ * line_.unit;
   }
 
   Taps FromTables(RecipeWriter& r, GridKernel& w) const {
@@ -77,11 +75,10 @@ class AxisTaps {
     for (int64_t x = 0; x < outputs_; ++x) {
       const int64_t units = line_.step * x + line_.start;
       const double beyond_first =
-          static_cast<double>(units % line_.unit) / static_cast<double>(line_.unit) +
-          (count_ == 4 ? 1 : 0);
+          static_cast<double>(units % line_.unit) / static_cast<double>(line_.unit) + lead();
       double total = 0;
       for (int t = 0; t < count_; ++t) {
-        const int64_t position = first_ + units / line_.unit + t;
+        const int64_t position = units / line_.unit - behind_ - lead() + t;
         const int64_t clamped = std::clamp<int64_t>(position, 0, inputs_ - 1);
         positions.push_back(static_cast<double>(clamped));
         weights.push_back(
@@ -100,34 +97,28 @@ class AxisTaps {
     return taps;
   }
 
+  // Of a single tap, `whole` is the nearest element.
+  AxisPosition Locate(GridKernel& w) const {
+    const Tile unit = Integer(w, "unit", line_.unit);
+    const Tile units = w.Let("units", Cast(w.at()[axis_], kS64) * Integer(w, "step", line_.step) +
+                                          Integer(w, "start", line_.start));
+    const Tile quotient = w.Let("quotient", units / unit);
+    const Tile whole = w.Let("whole", quotient - Integer(w, "behind", behind_));
+    if (count_ == 1) return {whole};
+    const Tile share = w.Real(StrCat("share", axis_), 1 / static_cast<double>(line_.unit));
+    const Tile rest = w.Let("rest", units - quotient * unit);
+    return {whole, w.Let("back", Cast(rest, kF32) * share),
+            w.Let("ahead", Cast(unit - rest, kF32) * share)};
+  }
+
   Taps Computed(GridKernel& w) const {
-    const auto integer = [&](const char* name, int64_t value) {
-      return w.Scalar(StrCat(name, axis_), kS64, value);
-    };
-    const Tile unit = integer("unit", line_.unit);
-    const Tile units = w.Let("units", Cast(w.at()[axis_], kS64) * integer("step", line_.step) +
-                                          integer("start", line_.start));
-    const Tile whole = w.Let("whole", units / unit);
-    const Tile first = w.Let("first", whole + integer("first", first_));
-    const Tile last = integer("last", inputs_ - 1);
+    const auto [whole, back, ahead] = Locate(w);
+    const Tile first = whole - lead();
+    const Tile last = Integer(w, "last", inputs_ - 1);
     Taps taps = {[=](const Tile& t) { return Cast(Clamp(first + Cast(t, kS64), 0, last), kS32); }};
     if (count_ == 1) return taps;
-
-    // The distances to the elements on either side. Neither is 1 less the other, which would
-    // cancel.
-    const Tile share = w.Real(StrCat("share", axis_), 1 / static_cast<double>(line_.unit));
-    const Tile rest = w.Let("rest", units - whole * unit);
-    const Tile back = w.Let("back", Cast(rest, kF32) * share);
-    const Tile ahead = w.Let("ahead", Cast(unit - rest, kF32) * share);
     std::vector<Tile> weights = {ahead, back};
-    if (count_ == 4) {
-      const Tile a = w.Real("cubic_a", op_.cubic_a);
-      const auto inner = [&](const Tile& d, const Tile& gap) {
-        return gap * (gap * (1.0 + 2.0 * d) - a * d * d);
-      };
-      weights = {a * back * ahead * ahead, inner(back, ahead), inner(ahead, back),
-                 a * ahead * back * back};
-    }
+    if (count_ == 4) weights = CubicWeights(w, w.Real("cubic_a", op_.cubic_a), back, ahead);
     if (excludes()) {
       for (int t = 0; t < count_; ++t)
         weights[t] = w.Let("weight", Select(first + t >= 0 && first + t <= last, weights[t], 0.0));
@@ -145,6 +136,10 @@ class AxisTaps {
 
  private:
   bool excludes() const { return op_.exclude_outside && count_ == 4; }
+  int lead() const { return count_ == 4 ? 1 : 0; }  // The taps before a position's floor.
+  Tile Integer(GridKernel& w, const char* name, int64_t value) const {
+    return w.Scalar(StrCat(name, axis_), kS64, value);
+  }
 
   const Resize& op_;
   int axis_;
@@ -152,10 +147,24 @@ class AxisTaps {
   int64_t outputs_;
   int count_;
   Line line_;
-  int64_t first_ = 0;  // The first tap, less the floor of a position on the line.
+  // The whole elements of a negative start are kept apart, so that quotients are floors.
+  int64_t behind_ = 0;
 };
 
 }  // namespace
+
+AxisPosition ExactPosition(GridKernel& w, const Resize& op, int axis, int64_t inputs) {
+  return AxisTaps(op, axis, inputs, op.Length(axis, inputs)).Locate(w);
+}
+
+std::vector<Tile> CubicWeights(writer::KernelWriter& w, const Tile& a, const Tile& back,
+                               const Tile& ahead) {
+  const auto inner = [&](const Tile& d, const Tile& gap) {
+    return w.Let("weight", gap * (gap * (1.0 + 2.0 * d) - a * d * d));
+  };
+  return {w.Let("weight", a * back * ahead * ahead), inner(back, ahead), inner(ahead, back),
+          w.Let("weight", a * ahead * back * back)};
+}
 
 void AddInterpolation(RecipeWriter& r, const Resize& op, const TensorView& src_view,
                       const TensorView& dst_view, int width) {

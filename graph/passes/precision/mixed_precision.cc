@@ -27,7 +27,8 @@ enum class F16Policy { kNowhere, kAsDeclared, kEverywhere };
 
 // Coordinates need f32's digits, and variances its range.
 bool NeedsF32(const Node& node, const std::string& slot) {
-  return slot == "rois" || (node.op.As<BatchNorm>() != nullptr && slot != "src");
+  return slot == "rois" || slot == "roi" || slot == "grid" || slot == "offsets" ||
+         (node.op.As<BatchNorm>() != nullptr && slot != "src");
 }
 
 std::shared_ptr<const HostTensor> ToF16(const HostTensor& floats) {

@@ -5,6 +5,7 @@
 #include "core/math.h"
 #include "core/ops/convolution.h"
 #include "core/ops/movement.h"
+#include "core/ops/sampling.h"
 #include "graph/import/compose.h"
 #include "graph/import/onnx/ops/window.h"
 #include "graph/import/onnx/translation.h"
@@ -62,8 +63,7 @@ Operator ConvolutionFor(const Window& window, int64_t groups, const Dims& weight
 }
 
 ValueIds FloatOperands(Translation& t) {
-  ValueIds inputs = {{"src", TypedInput(t, 0, {DataType::kF32, DataType::kF16})},
-                     {"weights", t.Input(1)}};
+  ValueIds inputs = {{"src", FloatInput(t, 0)}, {"weights", t.Input(1)}};
   if (t.HasInput(2)) inputs["bias"] = t.Input(2);
   return inputs;
 }
@@ -151,6 +151,67 @@ void TranslateConvTranspose(Translation& t) {
   t.SetOutput(0, ApplyAtAnyRank(t, op, inputs, src));
 }
 
+// The patches are sampled with their channels together, which is how a convolution reads fastest.
+ValueId DeformedPatches(Translation& t, const DeformPatches& op, int rank) {
+  Dims to_last = AxesBetween(1, rank + 1);
+  to_last.front() = 0;
+  to_last.back() = 1;
+  Dims back = AxesBetween(-1, rank - 1);
+  back[0] = 0;
+  back[1] = rank - 1;
+  ValueIds inputs = {{"src", t.Input(0)}, {"offsets", FloatInput(t, 2)}};
+  if (t.HasInput(4)) inputs["mask"] = FloatInput(t, 4);
+  for (auto& [slot, value] : inputs) value = t.Permuted(value, to_last);
+  return t.Permuted(t.Apply(op, inputs), back);
+}
+
+void TranslateDeformConv(Translation& t) {
+  const TensorInfo src = t.Info(FloatInput(t, 0));
+  const TensorInfo weights = t.Info(t.Input(1));
+  const int64_t groups = t.Integer("group", 1);
+  const int64_t offset_groups = t.Integer("offset_group", 1);
+  if (!CheckOperands(t, src, weights, groups)) return;
+  Require(t, src.dim(1) == SaturatingMultiply(weights.dim(1), groups), "the input has ", src.dim(1),
+          " channels, but the weights expect ", groups, " times ", weights.dim(1));
+  Require(t, offset_groups > 0 && src.dim(1) % offset_groups == 0, "offset_group=", offset_groups,
+          " must divide the ", src.dim(1), " input channels");
+  const Dims sizes = SpatialSizes(src.shape);
+  const Window window = ReadSlidingWindow(t, sizes, SpatialSizes(weights.shape));
+  if (!t.ok()) return;
+  Dims shape = {src.dim(0), SaturatingMultiply(offset_groups, SaturatingProduct(window.kernel))};
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const int64_t padded = window.before[i] + sizes[i] + window.after[i];
+    Require(t, window.DilatedKernel(i) <= padded, "the kernel reaches over ",
+            window.DilatedKernel(i), " elements, but the padded input has ", padded);
+    shape.push_back((padded - window.DilatedKernel(i)) / window.stride[i] + 1);
+  }
+  if (t.HasInput(4)) RequireShape(t, 4, shape);
+  shape[1] = SaturatingMultiply(shape[1], std::ssize(sizes));
+  if (!RequireShape(t, 2, shape)) return;
+
+  const DeformPatches op = {.kernel = window.kernel,
+                            .stride = window.stride,
+                            .dilation = window.dilation,
+                            .pad = window.before,
+                            .groups = offset_groups};
+  ValueIds inputs = {{"src", DeformedPatches(t, op, src.rank())}, {"weights", t.Input(1)}};
+  if (t.HasInput(3)) inputs["bias"] = t.Input(3);
+  const Window tiles = {.kernel = window.kernel, .stride = window.kernel};
+  t.SetOutput(0, ApplyAtAnyRank(t, ConvolutionFor(tiles, groups, weights.shape), inputs, src));
+}
+
+void TranslateCol2Im(Translation& t) {
+  const ValueId src = FloatInput(t, 0);
+  Col2Im op = {.shape = t.InputIntegers(1), .kernel = t.InputIntegers(2)};
+  const size_t axes = op.shape.size();
+  Require(t, op.kernel.size() == axes, "image_shape has ", axes, " numbers, but block_shape has ",
+          op.kernel.size());
+  op.stride = ReadSizes(t, "strides", axes, 1);
+  op.dilation = ReadSizes(t, "dilations", axes, 1);
+  op.pad = ReadSizes(t, "pads", 2 * axes, 0);
+  t.SetOutput(0, t.Apply(op, {{"src", src}}));
+}
+
 }  // namespace
 
 ValueId Convolved(Translation& t, const ValueIds& inputs, const TensorInfo& dst) {
@@ -167,6 +228,8 @@ ValueId Convolved(Translation& t, const ValueIds& inputs, const TensorInfo& dst)
 void AddConvolutionTranslators(Translators& all) {
   all["Conv"] = {TranslateConv};
   all["ConvTranspose"] = {TranslateConvTranspose};
+  all["DeformConv"] = {TranslateDeformConv};
+  all["Col2Im"] = {TranslateCol2Im, {1, 2}};
 }
 
 }  // namespace tessera::graph::onnx

@@ -18,23 +18,32 @@ Dims TrailingAxes(Translation& t, ValueId src) {
   return AxesBetween(t.Axis(t.Integer("axis", -1), rank), rank);
 }
 
-// Replaces the given statistics by the batch's own, and sets the running ones.
-void UseBatchStatistics(Translation& t, ValueIds& inputs, float momentum) {
+// Replaces the given statistics by the batch's own, and sets the further outputs.
+void UseBatchStatistics(Translation& t, ValueIds& inputs, float momentum, const Dims& shape) {
   const ValueId src = t.Cast(inputs["src"], kF32);
   Dims axes = AxesBetween(2, t.Info(src).rank());
   axes.push_back(0);
   const ValueId mean = Reduced(t, Reduce::Function::kMean, src, axes, true);
   const ValueId squares = t.Combine(Binary::Function::kSquaredDifference, src, mean);
+  const auto set = [&](size_t output, ValueId value, DataType type) {
+    t.SetOutput(output, t.Reshaped(t.Cast(value, type), shape));
+  };
   const auto replace = [&](const char* slot, ValueId statistic, size_t output) {
     const TensorInfo given = t.Info(inputs[slot]);
     const ValueId kept = Scaled(t, t.Cast(inputs[slot], kF32), momentum);
     inputs[slot] = t.Reshaped(statistic, given.shape);
-    t.SetOutput(output, t.Cast(t.Combine(Binary::Function::kAdd, kept,
-                                         Scaled(t, inputs[slot], 1 - momentum)),
-                               given.dtype));
+    set(output, t.Combine(Binary::Function::kAdd, kept, Scaled(t, inputs[slot], 1 - momentum)),
+        given.dtype);
   };
   replace("mean", mean, 1);
   replace("variance", Reduced(t, Reduce::Function::kMean, squares, axes), 2);
+  if (t.opset() >= 14) return;
+  const DataType type = t.Info(inputs["src"]).dtype;
+  set(3, inputs["mean"], type);
+  // As in ONNX Runtime and cuDNN, the saved "variance" is the inverse of the deviation.
+  const ValueId variance =
+      t.Combine(Binary::Function::kAdd, inputs["variance"], t.Scalar(kF32, Epsilon(t)));
+  set(4, ApplyUnary(t, Unary::Function::kRsqrt, variance), type);
 }
 
 void TranslateBatchNorm(Translation& t) {
@@ -45,8 +54,11 @@ void TranslateBatchNorm(Translation& t) {
                      {"variance", t.Input(4)}};
   const TensorInfo src = t.Info(inputs["src"]);
   const float momentum = t.Real("momentum", 0.9f);
-  // Before opset 14, a node that trains has further outputs, and is refused for those.
   t.Integer("is_test", 0);
+  // Before opset 14, only its further outputs tell that a node trains.
+  bool trains = t.Integer("training_mode", 0) != 0;
+  for (size_t i = 1; i < 5 && t.opset() < 14; ++i) trains = trains || t.WantsOutput(i);
+  const Dims statistics = t.Info(inputs["mean"]).shape;
   if (!RequireRank(t, 0, 1)) return;
   // Without spatial statistics, every element of a sample is a channel of its own.
   if (t.Integer("spatial", 1) == 0 || src.rank() == 1) {
@@ -54,7 +66,7 @@ void TranslateBatchNorm(Translation& t) {
     for (auto& [slot, value] : inputs)
       value = t.Reshaped(value, slot == "src" ? Dims{src.dim(0), features} : Dims{features});
   }
-  if (t.Integer("training_mode", 0) != 0) UseBatchStatistics(t, inputs, momentum);
+  if (trains) UseBatchStatistics(t, inputs, momentum, statistics);
   t.SetOutput(
       0, t.Reshaped(
              t.Apply(BatchNorm{.layout = Layout::kChannelsFirst, .epsilon = Epsilon(t)}, inputs),

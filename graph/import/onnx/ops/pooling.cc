@@ -1,4 +1,4 @@
-// Operators that resample images: pools, resizing and regions of interest.
+// Operators that resample images: pools, resizing, grids and regions of interest.
 
 #include "core/ops/pooling.h"
 
@@ -9,6 +9,7 @@
 #include "core/ops/detection.h"
 #include "core/ops/indexing.h"
 #include "core/ops/movement.h"
+#include "core/ops/sampling.h"
 #include "graph/import/compose.h"
 #include "graph/import/onnx/ops/window.h"
 #include "graph/import/onnx/translation.h"
@@ -102,32 +103,50 @@ std::vector<float> InputScales(Translation& t, size_t index) {
 }
 
 // For the types that "resize" lacks: gathers along each axis, at the positions that it would pick.
-ValueId NearestByGathers(Translation& t, const Resize& op, ValueId value) {
+ValueId NearestByGathers(Translation& t, const Resize& op, ValueIds inputs) {
+  ValueId value = inputs["src"];
   const Dims shape = t.Info(value).shape;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (op.Keeps(axis, shape[axis])) continue;
     Resize line = op;
     if (!op.shape.empty()) line.shape = {op.shape[axis]};
     if (!op.scales.empty()) line.scales = {op.scales[axis]};
-    if (line.Keeps(0, shape[axis])) continue;
     Supports(t, shape[axis] <= 1 << 24, "an axis of over 2^24 integers");
-    const ValueId positions = t.Apply(line, {{"src", Iota(t, kF32, {shape[axis]}, 0, 1)}});
-    value = t.Apply(Gather{.axis = static_cast<int64_t>(axis)},
-                    {{"src", value}, {"indices", t.Cast(positions, kS32)}});
+    ValueIds ramp = {{"src", Iota(t, kF32, {shape[axis]}, 0, 1)}};
+    if (op.Crops(axis)) {
+      const int64_t entry = std::ranges::find(op.crop_axes, axis) - op.crop_axes.begin();
+      const ValueId ends = t.Reshaped(inputs["roi"], {2, std::ssize(op.crop_axes)});
+      ramp["roi"] = t.Reshaped(Sliced(t, ends, 1, entry, entry + 1), {2});
+      line.crop_axes.clear();
+      // An output that lies outside picks one more element, which holds its value.
+      line.outside = static_cast<float>(shape[axis]);
+      Dims slab = t.Info(value).shape;
+      if (!t.ok()) return value;
+      slab[axis] = 1;
+      const ValueId outside = t.Cast(t.Scalar(kF32, op.outside), t.Info(value).dtype);
+      value = t.Concatenated({value, t.Expanded(outside, slab)}, axis);
+    }
+    value = t.Apply(Gather{.axis = axis},
+                    {{"src", value}, {"indices", t.Cast(t.Apply(line, ramp), kS32)}});
   }
   return value;
 }
 
-ValueId Resized(Translation& t, const Resize& op, ValueId src) {
+ValueId Resized(Translation& t, const Resize& op, ValueIds inputs) {
+  const ValueId src = inputs["src"];
   const TensorInfo info = t.Info(src);
   const bool real = std::ranges::count(Resize::signature().dtypes, info.dtype) > 0;
   Supports(t, real || op.function == Resize::Function::kNearest, "interpolating ",
            NameOf(info.dtype));
   if (!t.ok()) return src;
-  const absl::StatusOr<TensorInfos> outputs = InferOutputs(op, {{"src", {kF32, info.shape}}});
+  TensorInfos infos = {{"src", {kF32, info.shape}}};
+  if (inputs.contains("roi")) infos["roi"] = t.Info(inputs["roi"]);
+  const absl::StatusOr<TensorInfos> outputs = InferOutputs(op, infos);
   t.Fail(outputs.status());
   // PyTorch and ONNX Runtime copy a tensor that keeps its shape, even if a scale is not quite 1.
-  if (!outputs.ok() || outputs->at("dst").shape == info.shape) return src;
-  return real ? t.Apply(op, {{"src", src}}) : NearestByGathers(t, op, src);
+  if (!outputs.ok() || (outputs->at("dst").shape == info.shape && !inputs.contains("roi")))
+    return src;
+  return real ? t.Apply(op, inputs) : NearestByGathers(t, op, inputs);
 }
 
 // Upsample, and Resize before opset 11. The nearest element is the one before a position, except
@@ -146,9 +165,9 @@ void TranslateUpsample(Translation& t) {
     Resize shrink = op;
     shrink.rounding = Resize::Rounding::kCeil;
     for (size_t i = 0; i < scales.size(); ++i) (scales[i] < 1 ? op : shrink).scales[i] = 1;
-    value = Resized(t, shrink, value);
+    value = Resized(t, shrink, {{"src", value}});
   }
-  t.SetOutput(0, Resized(t, op, value));
+  t.SetOutput(0, Resized(t, op, {{"src", value}}));
 }
 
 // Gives the listed axes the least or the greatest of their scales, and the nearest sizes.
@@ -175,9 +194,7 @@ void KeepAspectRatio(Translation& t, const Dims& from, const Dims& axes, bool le
 }
 
 // Sets the shape or the scales.
-void ReadResizeTarget(Translation& t, const TensorInfo& src, Resize& op) {
-  Dims axes = t.HasAttribute("axes") ? t.Integers("axes") : AxesBetween(0, src.rank());
-  for (int64_t& axis : axes) axis = t.Axis(axis, src.rank());
+void ReadResizeTarget(Translation& t, const TensorInfo& src, const Dims& axes, Resize& op) {
   const size_t policy =
       ChoiceOf(t, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const std::vector<float> scales = InputScales(t, 2);
@@ -195,9 +212,38 @@ void ReadResizeTarget(Translation& t, const TensorInfo& src, Resize& op) {
   if (policy != 0) KeepAspectRatio(t, src.shape, axes, policy == 1, op);
 }
 
+// Sets the cropped axes and their region. A constant region tells which of `axes` stay as they are,
+// and any other stays on the device.
+void ReadCrop(Translation& t, const Dims& axes, Resize& op, ValueIds& inputs) {
+  const int64_t count = std::ssize(axes);
+  if (!Require(t, t.HasInput(1), "tf_crop_and_resize needs a roi") ||
+      !RequireShape(t, 1, {2 * count}))
+    return;
+  op.crop_axes = axes;
+  inputs["roi"] = t.Cast(t.Input(1), kF32);
+  const std::shared_ptr<const HostTensor> roi = t.ConstantData(t.Input(1));
+  if (roi == nullptr) return;
+  op.crop_axes.clear();
+  std::vector<double> ends;
+  const Resize whole = {.shape = op.shape, .scales = op.scales};
+  for (int64_t i = 0; i < count; ++i) {
+    if (roi->Get(i) == 0 && roi->Get(count + i) == 1 &&
+        whole.Keeps(axes[i], t.Info(inputs["src"]).shape[axes[i]]))
+      continue;
+    ends.insert(ends.begin() + std::ssize(op.crop_axes), roi->Get(i));
+    ends.push_back(roi->Get(count + i));
+    op.crop_axes.push_back(axes[i]);
+  }
+  inputs["roi"] = t.Constant(HostTensor(kF32, {std::ssize(ends)}, ends));
+  if (!ends.empty()) return;
+  op = whole;
+  inputs.erase("roi");
+}
+
 void TranslateResize(Translation& t) {
   if (t.opset() < 11) return TranslateUpsample(t);
-  const ValueId src = t.Input(0);
+  ValueIds inputs = {{"src", t.Input(0)}};
+  const TensorInfo src = t.Info(inputs["src"]);
   // The names are in the order of the enumerators.
   Resize op = {
       .function =
@@ -205,15 +251,72 @@ void TranslateResize(Translation& t) {
       .coordinates = static_cast<Resize::Coordinates>(
           ChoiceOf(t, "coordinate_transformation_mode",
                    {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
-                    "tf_half_pixel_for_nn", "half_pixel_symmetric"})),
+                    "tf_half_pixel_for_nn", "half_pixel_symmetric", "tf_crop_and_resize"})),
       .rounding = static_cast<Resize::Rounding>(ChoiceOf(
           t, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
       .cubic_a = t.Real("cubic_coeff_a", -0.75f),
-      .exclude_outside = t.Integer("exclude_outside", 0) != 0};
-  t.Real("extrapolation_value", 0);  // Only for tf_crop_and_resize.
-  SupportsSetting(t, t.Integer("antialias", 0) == 0, "antialias");
-  ReadResizeTarget(t, t.Info(src), op);
-  t.SetOutput(0, Resized(t, op, src));
+      .exclude_outside = t.Integer("exclude_outside", 0) != 0,
+      .antialias = t.Integer("antialias", 0) != 0};
+  const float outside = t.Real("extrapolation_value", 0);
+  Dims axes = t.HasAttribute("axes") ? t.Integers("axes") : AxesBetween(0, src.rank());
+  for (int64_t& axis : axes) axis = t.Axis(axis, src.rank());
+  if (!t.ok()) axes.clear();
+  ReadResizeTarget(t, src, axes, op);
+  if (op.coordinates == Resize::Coordinates::kCrop && t.ok()) {
+    op.outside = outside;
+    ReadCrop(t, axes, op, inputs);
+  }
+  t.SetOutput(0, Resized(t, op, inputs));
+}
+
+void TranslateGridSample(Translation& t) {
+  // Opset 20 dropped the "bi". The names are in the order of the enumerators.
+  const GridSample op = {
+      .function = static_cast<GridSample::Function>(
+          ChoiceOf(t, "mode", {"linear", "nearest", "cubic", "bilinear", "nearest", "bicubic"}) %
+          3),
+      .layout = Layout::kChannelsFirst,
+      .padding = static_cast<GridSample::Padding>(
+          ChoiceOf(t, "padding_mode", {"zeros", "border", "reflection"})),
+      .align_corners = t.Integer("align_corners", 0) != 0};
+  const DataType type = t.Info(t.Input(0)).dtype;
+  // f32 holds each of these exactly, as a map of labels needs.
+  const bool labels =
+      op.function == GridSample::Function::kNearest && !IsFloat(type) && SizeOf(type) <= 2;
+  const ValueId src = labels ? t.Cast(t.Input(0), kF32) : FloatInput(t, 0);
+  Supports(t, t.Info(src).rank() <= 5, "sampling along ", t.Info(src).rank() - 2, " axes");
+  t.SetOutput(0, t.Cast(t.Apply(op, {{"src", src}, {"grid", FloatInput(t, 1)}}), type));
+}
+
+// Each column of theta times its axis's coordinates, summed by broadcasting.
+void TranslateAffineGrid(Translation& t) {
+  const ValueId theta = FloatInput(t, 0);
+  const bool corners = t.Integer("align_corners", 0) != 0;
+  const Dims size = t.InputIntegers(1);
+  const int64_t axes = std::ssize(size) - 2;
+  if (!Require(t, axes == 2 || axes == 3, "size has ", size.size(), " numbers, but needs 4 or 5") ||
+      !RequireShape(t, 0, {size[0], axes, axes + 1}))
+    return;
+  const ValueId matrices = t.Cast(theta, kF32);
+  Dims point(size.size(), 1);
+  point.front() = size[0];
+  point.back() = axes;
+  const auto column = [&](int64_t i) {
+    return t.Reshaped(Sliced(t, matrices, 2, i, i + 1), point);
+  };
+  ValueId grid = column(axes);
+  for (int64_t i = 0; i < axes; ++i) {
+    Dims line(size.size(), 1);
+    const int64_t count = line[axes - i] = size[axes + 1 - i];
+    Require(t, count >= 0, "size has ", count, ", but must not be negative");
+    // As in PyTorch, a single point is the centre.
+    const auto span = static_cast<double>(std::max<int64_t>(count - (corners ? 1 : 0), 1));
+    const ValueId coordinates =
+        Iota(t, kF32, line, (1 - static_cast<double>(count)) / span, 2 / span);
+    grid = t.Combine(Binary::Function::kAdd, grid,
+                     t.Combine(Binary::Function::kMultiply, column(i), coordinates));
+  }
+  t.SetOutput(0, t.RelaxedCast(grid, t.Info(theta).dtype));
 }
 
 void TranslateRoiAlign(Translation& t) {
@@ -253,7 +356,9 @@ void AddPoolingTranslators(Translators& all) {
   all["LpPool"] = all["GlobalLpPool"] = {TranslateLpPool};
   all["MaxUnpool"] = {TranslateMaxUnpool, {2}};
   all["Upsample"] = {TranslateUpsample, {1}};
-  all["Resize"] = {TranslateResize, {1, 2, 3}};
+  all["Resize"] = {TranslateResize, {2, 3}};
+  all["GridSample"] = {TranslateGridSample};
+  all["AffineGrid"] = {TranslateAffineGrid, {1}};
   all["RoiAlign"] = {TranslateRoiAlign};
   all["MaxRoiPool"] = {TranslateMaxRoiPool};
 }

@@ -135,7 +135,6 @@ TEST(LayerTranslation, NamesWhatItLacks) {
   constexpr absl::StatusCode kCode = absl::StatusCode::kUnimplemented;
   const HostTensor cube = Zeros({1, 1, 1});
   ExpectError(kCode, "clip", {"RNN", {{"clip", 1.f}}, {cube, cube, cube}});
-  ExpectError(kCode, "antialias", {"Resize", {{"antialias", 1}}, {cube, {}, F({3}, {1, 1, 1})}});
   ExpectError(kCode, "s32", {"MatMul", {}, {Of(kS32, {1}, {1}), Of(kS32, {1}, {1})}});
 }
 
@@ -150,20 +149,24 @@ TEST(LayerTranslation, NamesWhatIsMalformed) {
 
 // A translation may refuse such inputs, but must not crash on them.
 TEST(LayerTranslation, SurvivesInputsOfAnyRank) {
-  for (const char* type : {"ArgMax",
+  for (const char* type : {"AffineGrid",
+                           "ArgMax",
                            "Attention",
                            "AveragePool",
                            "BatchNormalization",
+                           "Col2Im",
                            "Conv",
                            "ConvInteger",
                            "ConvTranspose",
                            "CumSum",
+                           "DeformConv",
                            "DequantizeLinear",
                            "DynamicQuantizeLinear",
                            "Einsum",
                            "GRU",
                            "Gemm",
                            "GlobalLpPool",
+                           "GridSample",
                            "Hardmax",
                            "LSTM",
                            "LayerNormalization",

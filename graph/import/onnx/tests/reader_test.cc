@@ -293,24 +293,22 @@ TEST_F(OnnxModel, ListsAllUnsupportedOperators) {
 }
 
 TEST(OnnxSupport, ListsUnsupportedSettingsOnceWithTheOperators) {
-  const Attributes cropping = {{"coordinate_transformation_mode", "tf_crop_and_resize"},
-                               {"antialias", 1}};
+  const Attributes unknown = {{"mode", "area"}, {"nearest_mode", "even"}};
   const std::vector<std::string> activations = {"Sigmoid", "Tanh", "Sigmoid", "Elu"};
   const Model model = {
       .opset = 18,
       .nodes = {
           {"sound", "Resize", {"x"}, {"a"}, {{"mode", "cubic"}}},
-          {"first", "Resize", {"a"}, {"b"}, cropping},
-          {"second", "Resize", {"b"}, {"c"}, cropping},
+          {"first", "Resize", {"a"}, {"b"}, unknown},
+          {"second", "Resize", {"b"}, {"c"}, unknown},
           {"", "Det", {"c"}, {"d"}},
           {"", "Cast", {"d"}, {"e"}, {{"to", TensorProto::STRING}}},
           {"", "GRU", {"e"}, {"f"}, {{"direction", "bidirectional"}, {"activations", activations}}},
           {"", "Constant", {}, {"g"}, {{"value", Unimplemented("no strings")}}}}};
   EXPECT_EQ(CheckSupported(model),
             Unimplemented("unsupported operators: Det; "
-                          "Resize node 'first': coordinate_transformation_mode=tf_crop_and_resize "
-                          "is not supported; "
-                          "Resize node 'first': antialias is not supported; "
+                          "Resize node 'first': mode=area is not supported; "
+                          "Resize node 'first': nearest_mode=even is not supported; "
                           "Cast node 'e': the type string is not supported; "
                           "GRU node 'f': activations=sigmoid,elu is not supported; "
                           "Constant node 'g': attribute 'value': no strings"));

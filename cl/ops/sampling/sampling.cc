@@ -1,0 +1,268 @@
+#include "cl/ops/sampling/sampling.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "cl/kernels/generators/grid.h"
+#include "cl/kernels/generators/interpolate.h"
+#include "cl/kernels/long_sum.h"
+#include "cl/writer/divisor.h"
+
+namespace tessera {
+namespace {
+
+using absl::StrCat;
+using writer::Divisor;
+using writer::Tile;
+using enum DataType;
+
+// More loads than this are slow to compile, so the outer axes become loops.
+constexpr size_t kMostUnrolledTaps = 16;
+
+// A work-item finds its positions once for a run of channels, whether or not those are neighbours
+// in memory. The three of a colour image are one run.
+VectorShape ChannelRun(const TensorInfo& info, int axis, int width) {
+  return info.dim(axis) == 3 && width >= 4 ? VectorShape{axis, 3}
+                                           : VectorShape::Along(info, axis, width);
+}
+
+TensorView ChannelsLastView(const Problem& problem, const char* slot, Layout layout) {
+  const TensorView view = SlotOf(problem, slot);
+  return WithAxisLast(view, ChannelAxis(layout, view.info.rank()));
+}
+
+// The pixels that a sample reads along one axis.
+struct SampleTaps {
+  std::vector<Tile> pixels;
+  std::vector<Tile> weights;  // None for a single pixel.
+  std::vector<Tile> inside;   // None if all are.
+};
+
+// The pixels around `origin + position`, which may lie outside.
+SampleTaps TapsAround(GridKernel& w, GridSample::Function function, const Tile& origin,
+                      const Tile& position) {
+  const Tile near = w.Let("near", Min(Max(position, -kFarthestSample), kFarthestSample));
+  if (function == GridSample::Function::kNearest)
+    return {{w.Let("pixel", origin + Cast(RoundToEven(near), kS32))}};
+  const Tile whole = w.Let("whole", Floor(near));
+  const Tile back = w.Let("back", near - whole);
+  // Only just below 0 is `back` rounded, and then its difference from 1 would cancel.
+  const Tile ahead = w.Let("ahead", Select(whole == -1.0, -near, 1.0 - back));
+  SampleTaps taps = {.weights = {ahead, back}};
+  if (function == GridSample::Function::kCubic)
+    taps.weights = CubicWeights(w, Tile::Constant(kF32, -0.75), back, ahead);
+  const auto count = static_cast<int>(taps.weights.size());
+  const Tile first = w.Let("first", origin + Cast(whole, kS32) + (1 - count / 2));
+  for (int t = 0; t < count; ++t) taps.pixels.push_back(first + t);
+  return taps;
+}
+
+void ClampTaps(GridKernel& w, const Tile& size, bool zeros_outside, SampleTaps& taps) {
+  for (Tile& pixel : taps.pixels) {
+    const Tile clamped = w.Let("pixel", Clamp(pixel, 0, size - 1));
+    if (zeros_outside) taps.inside.push_back(w.Let("inside", clamped == pixel));
+    pixel = clamped;
+  }
+}
+
+void ReflectTaps(GridKernel& w, int axis, int64_t size, bool about_centres, SampleTaps& taps) {
+  // A mirror at the edge repeats the outermost pixel, and one at its centre does not.
+  const int repeated = about_centres ? 0 : 1;
+  const int64_t period = std::max<int64_t>(2 * (size - 1 + repeated), 1);
+  const Divisor periods(w, StrCat("period", axis), period);
+  const Tile low_mirror = w.IntScalar(StrCat("low_mirror", axis), -repeated);
+  const Tile high_mirror = w.IntScalar(StrCat("high_mirror", axis), period - repeated);
+  for (Tile& pixel : taps.pixels) {
+    const Tile phase = periods.Divide(w.Let("forward", Max(pixel, low_mirror - pixel))).remainder;
+    pixel = w.Let("pixel", Min(phase, high_mirror - phase));
+  }
+}
+
+Tile Nth(const std::vector<Tile>& values, const Tile& n) {
+  if (const std::optional<int64_t> known = n.AsInteger()) return values[*known];
+  Tile chosen = values[0];
+  for (int i = 1; i < std::ssize(values); ++i) chosen = Select(n == i, values[i], chosen);
+  return chosen;
+}
+
+// The weighted sum of src's pixels, whose spatial axes start at 1. `from` has the other axes.
+Tile Blended(GridKernel& w, const VectorAccess& src, const std::vector<SampleTaps>& along,
+             const writer::Address& from, size_t axis = 0) {
+  if (axis == along.size()) return w.Let("value", src.Load(from));
+  const SampleTaps& taps = along[axis];
+  const auto tap = [&](const Tile& t) {
+    const writer::Address next =
+        Let(w, "from", from + src.Distance(static_cast<int>(axis) + 1, Nth(taps.pixels, t)));
+    const Tile value = Blended(w, src, along, next, axis + 1);
+    // A weight of 0 would let a NaN through.
+    return taps.inside.empty() ? value : Select(Nth(taps.inside, t), value, 0.0);
+  };
+  if (taps.weights.empty()) return tap(0);
+  const Tile sum = w.Var("sum", Tile::Constant(kF32, 0, 1, w.width()));
+  const auto add = [&](const Tile& t) {
+    const Tile value = tap(t);
+    sum.Assign(MultiplyAdd(value, Nth(taps.weights, t), sum));
+  };
+  size_t loads = 1;
+  for (size_t i = axis; i < along.size(); ++i) loads *= along[i].pixels.size();
+  if (loads > kMostUnrolledTaps) {
+    w.For("tap", {.end = std::ssize(taps.pixels), .unroll = 1}, add);
+  } else {
+    for (int t = 0; t < std::ssize(taps.pixels); ++t) add(t);
+  }
+  return sum;
+}
+
+void AddGridSample(RecipeWriter& r, const Problem& problem, int width) {
+  const GridSample& op = *problem.op().As<GridSample>();
+  const TensorView dst = ChannelsLastView(problem, "dst", op.layout);
+  const int last = dst.info.rank() - 1;
+  GridKernel w(r, "grid_sample", dst.info, ChannelRun(dst.info, last, width));
+  const VectorAccess src = w.Input("src", ChannelsLastView(problem, "src", op.layout));
+  const VectorAccess grid = w.Elements("grid", SlotOf(problem, "grid"));
+  const Tile shift = w.Real("shift", op.align_corners ? 0 : 0.5);
+  std::vector<SampleTaps> along;
+  Coordinates point = w.at();
+  for (int axis = 1; axis < last; ++axis) {
+    const int64_t size = src.info().dim(axis);
+    const Tile half_span = w.Real(StrCat("half_span", axis),
+                                  static_cast<double>(size - (op.align_corners ? 1 : 0)) / 2);
+    point[last] = last - 1 - axis;
+    SampleTaps& taps = along.emplace_back(
+        TapsAround(w, op.function, 0, (grid.Get(point) + 1.0) * half_span - shift));
+    if (op.padding == GridSample::Padding::kReflection) {
+      ReflectTaps(w, axis, size, op.align_corners, taps);
+    } else {
+      ClampTaps(w, src.Dim(axis), op.padding == GridSample::Padding::kZeros, taps);
+    }
+  }
+  const Tile result =
+      Blended(w, src, along, src.AddressOf({w.at()[0]}) + src.Distance(last, w.at()[last]));
+  w.Output("dst", dst).Set(w.at(), result);
+  w.End();
+}
+
+void AddDeformPatches(RecipeWriter& r, const Problem& problem, int width) {
+  const DeformPatches& op = *problem.op().As<DeformPatches>();
+  const TensorView dst = ChannelsLastView(problem, "dst", op.layout);
+  const int last = dst.info.rank() - 1;
+  const int axes = last - 1;
+  TensorInfo group = dst.info;
+  group.shape[last] /= op.groups;
+  GridKernel w(r, "deform_patches", dst.info, ChannelRun(group, last, width));
+  const VectorAccess src = w.Input("src", ChannelsLastView(problem, "src", op.layout));
+  const VectorAccess offsets =
+      w.Elements("offsets", ChannelsLastView(problem, "offsets", op.layout));
+
+  Coordinates output = w.at();
+  Tile tap = Divisor(w, "group_channels", group.dim(last)).Divide(w.at()[last]).quotient;
+  std::vector<Tile> origins;
+  for (int axis = 1; axis < last; ++axis) {
+    const AxisWindow window = op.Window(axis - 1);
+    const auto number = [&](const char* name, int64_t value) {
+      return w.IntScalar(StrCat(name, axis), value);
+    };
+    const auto [i, t] = Divisor(w, StrCat("patch", axis), window.taps).Divide(w.at()[axis]);
+    output[axis] = i;
+    tap = w.Let("tap", tap * number("taps", window.taps) + t);
+    origins.push_back(i * number("step", window.stride) + t * number("dilation", window.dilation) -
+                      number("pad", window.before));
+  }
+  std::vector<SampleTaps> along;
+  for (int i = 0; i < axes; ++i) {
+    output[last] = tap * axes + i;
+    along.push_back(TapsAround(w, GridSample::Function::kLinear, origins[i], offsets.Get(output)));
+    ClampTaps(w, src.Dim(i + 1), /*zeros_outside=*/true, along.back());
+  }
+  Tile result =
+      Blended(w, src, along, src.AddressOf({w.at()[0]}) + src.Distance(last, w.at()[last]));
+  if (problem.Find("mask") != nullptr) {
+    output[last] = tap;
+    result = result * w.Elements("mask", ChannelsLastView(problem, "mask", op.layout)).Get(output);
+  }
+  w.Output("dst", dst).Set(w.at(), result);
+  w.End();
+}
+
+// Calls `body` with each tap and block that reach the work-item's element along a spatial axis:
+// tap * dilation + block * stride = position. It loops over the one with the longer step, and
+// divides for the other.
+void ForEachOverlap(GridKernel& w, const Col2Im& op, int axis,
+                    const std::function<void(const Tile& tap, const Tile& block)>& body) {
+  struct Steps {
+    int64_t count;
+    int64_t length;
+  };
+  const AxisWindow window = op.Window(axis);
+  const bool by_taps = window.dilation > window.stride;
+  const Steps taps = {window.taps, window.dilation};
+  const Steps blocks = {op.Blocks(axis), window.stride};
+  const Steps& coarse = by_taps ? taps : blocks;
+  const Steps& fine = by_taps ? blocks : taps;
+  const auto number = [&](const char* name, int64_t value) {
+    return w.IntScalar(StrCat(name, axis), value);
+  };
+  const Divisor coarse_steps(w, StrCat("coarse", axis), coarse.length);
+  const Tile step = number("step", coarse.length);
+  const Tile position = w.Let("position", w.at()[axis + 2] + number("pad", window.before));
+  const Tile least = Max(position - number("reach", (fine.count - 1) * fine.length), 0);
+  const Tile first = coarse_steps.Divide(w.Let("least", least + step - 1)).quotient;
+  const Tile end = Min(coarse_steps.Divide(position).quotient + 1, number("count", coarse.count));
+  w.For("coarse", {first, w.Let("end", end)}, [&](const Tile& i) {
+    const Tile rest = w.Let("rest", position - i * step);
+    const auto visit = [&](const Tile& j) { body(by_taps ? i : j, by_taps ? j : i); };
+    if (fine.length == 1) return visit(rest);
+    const Divisor::Result parts = Divisor(w, StrCat("fine", axis), fine.length).Divide(rest);
+    w.If(parts.remainder == 0, [&] { visit(parts.quotient); });
+  });
+}
+
+void AddCol2Im(RecipeWriter& r, const Problem& problem, int width) {
+  const Col2Im& op = *problem.op().As<Col2Im>();
+  const TensorView dst = SlotOf(problem, "dst");
+  const TensorView columns = SlotOf(problem, "src");
+  const auto axes = static_cast<int>(op.shape.size());
+  GridKernel w(r, "col2im", dst.info, ChannelRun(dst.info, 1, width));
+  int64_t most_terms = 1;
+  for (int axis = 0; axis < axes; ++axis)
+    most_terms *= std::min(op.Window(axis).taps, op.Blocks(axis));
+  const LongSum sum(w, Tile::Constant(kF32, 0, 1, w.width()), most_terms > kLongestCheapChain);
+  if (most_terms > 0) {
+    const int64_t channels = dst.info.dim(1);
+    const VectorAccess src =
+        w.Input("src", WithAxisSplit(columns, 1, {channels, columns.info.dim(1) / channels}));
+    const std::function<void(int, const Tile&, const Tile&)> add = [&](int axis, const Tile& row,
+                                                                       const Tile& column) {
+      if (axis == axes) {
+        sum.part() += src.Get({w.at()[0], w.at()[1], row, column});
+        return sum.Count(1);
+      }
+      ForEachOverlap(w, op, axis, [&](const Tile& tap, const Tile& block) {
+        const Tile taps = w.IntScalar(StrCat("taps", axis), op.Window(axis).taps);
+        const Tile blocks = w.IntScalar(StrCat("blocks", axis), op.Blocks(axis));
+        const Tile next_row = w.Let("row", row * taps + tap);
+        add(axis + 1, next_row, w.Let("column", column * blocks + block));
+      });
+    };
+    add(0, 0, 0);
+  }
+  w.Output("dst", dst).Set(w.at(), sum.Total());
+  w.End();
+}
+
+}  // namespace
+
+Implementation ImplementationOf(const GridSample& /*op*/) {
+  return ImplementWithWidth(AddGridSample);
+}
+
+Implementation ImplementationOf(const DeformPatches& /*op*/) {
+  return ImplementWithWidth(AddDeformPatches);
+}
+
+Implementation ImplementationOf(const Col2Im& /*op*/) { return ImplementWithWidth(AddCol2Im); }
+
+}  // namespace tessera
