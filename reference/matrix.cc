@@ -5,11 +5,13 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
 #include "reference/contraction.h"
 #include "reference/coordinates.h"
+#include "reference/functions.h"
 #include "reference/output_stage.h"
 
 namespace tessera::reference {
@@ -107,6 +109,14 @@ Expected Multiply(const Operand& a, const Operand& b, const Epilogue& epilogue,
   return expected;
 }
 
+// Of an integer. A double could not hold them all.
+uint64_t StoredBits(const HostTensor& tensor, int64_t index) {
+  const int size = SizeOf(tensor.dtype());
+  uint64_t bits = 0;
+  std::memcpy(&bits, &tensor.bytes()[index * size], size);
+  return bits;
+}
+
 }  // namespace
 
 Expected Evaluate(const Gemm& op, const Request& request) {
@@ -119,6 +129,39 @@ Expected Evaluate(const QuantizedGemm& op, const Request& request) {
   return Multiply({request, "a", op.a_as_3d ? 2 : 1, op.transpose_a},
                   {request, "b", 1, !op.transpose_b}, {.requantization = op.requantization},
                   request);
+}
+
+// Modulo 2^64, whose low bits are those of any narrower result.
+Expected Evaluate(const IntegerGemm& op, const Request& request) {
+  const Operand a(request, "a", 1, op.transpose_a);
+  const Operand b(request, "b", 1, !op.transpose_b);
+  const Dims& shape = request.output.shape;
+  const Dims batch(shape.begin(), shape.end() - 2);
+  const HostTensor* c = request.Find("c");
+  Expected expected = {.exact = true};
+  for (const int64_t index : request.indices) {
+    const int64_t matrix = index / (a.lines * b.lines);
+    const auto reader = [&](const Operand& x, int64_t line) {
+      const int64_t first = BroadcastSource(matrix, batch, x.batch) * x.lines * x.k;
+      return [&x, first, line](int64_t d) {
+        return StoredBits(x.data, first + (x.k_first ? d * x.lines + line : line * x.k + d));
+      };
+    };
+    const auto row = reader(a, index / b.lines % a.lines);
+    const auto column = reader(b, index % b.lines);
+    uint64_t sum = 0;
+    for (int64_t d = 0; d < a.k; ++d) sum += row(d) * column(d);
+    sum *= static_cast<uint64_t>(op.alpha);
+    if (c != nullptr) {
+      sum += static_cast<uint64_t>(op.beta) *
+             StoredBits(*c, BroadcastSource(index, shape, c->shape()));
+    }
+    const double value = request.output.dtype == DataType::kU64
+                             ? static_cast<double>(sum)
+                             : Wrapped(static_cast<int64_t>(sum), request.output.dtype);
+    expected.elements.push_back({.value = value, .real = value});
+  }
+  return expected;
 }
 
 Expected Evaluate(const MatMul& op, const Request& request) {

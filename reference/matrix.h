@@ -11,6 +11,7 @@ namespace tessera::reference {
 
 Expected Evaluate(const Gemm& op, const Request& request);
 Expected Evaluate(const QuantizedGemm& op, const Request& request);
+Expected Evaluate(const IntegerGemm& op, const Request& request);
 Expected Evaluate(const MatMul& op, const Request& request);
 Expected Evaluate(const FullyConnected& op, const Request& request);
 

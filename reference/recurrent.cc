@@ -1,9 +1,13 @@
 #include "reference/recurrent.h"
 
+#include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "reference/coordinates.h"
+#include "reference/function_errors.h"
+#include "reference/functions.h"
 #include "reference/grouping.h"
 #include "reference/moments.h"
 #include "reference/output_stage.h"
@@ -130,6 +134,51 @@ Approximate Clipped(const Approximate& x, float limit) {
   return limit == 0 ? x : Clamp(x, -limit, limit);
 }
 
+Approximate GateValue(const GateFunction& function, const Approximate& x) {
+  using enum GateFunction::Kind;
+  const double alpha = function.alpha;
+  const double beta = function.beta;
+  // Of a function whose slope is at most `slope`, and whose own error is that of "unary".
+  const auto as_unary = [&](const Unary& op, double slope) {
+    Approximate y = x;
+    for (int64_t i = 0; i < y.size(); ++i) {
+      y.value[i] = ApplyToReal(op, x.value[i]);
+      const double reach = std::abs(y.value[i]) + slope * x.error[i];
+      y.error[i] = slope * x.error[i] + ErrorOf(op, x.value[i], reach) + kFlushed;
+    }
+    return y;
+  };
+  switch (function.kind) {
+    case kLogistic:
+      return Logistic(x);
+    case kTanh:
+      return Tanh(x);
+    case kRelu:
+      return Max(x, 0);
+    case kSoftsign:
+      return as_unary({Unary::Function::kSoftsign}, 1);
+    case kSoftRelu:
+      return as_unary({Unary::Function::kSoftRelu}, 1);
+    case kLeakyRelu:
+      return Activated({Activation::Kind::kLeakyRelu, function.alpha}, x);
+    case kThresholdedRelu: {
+      // Near the threshold a kernel may land on either side of the jump.
+      const Numbers kept = (x.value > alpha).select(x.error, 0);
+      return {(x.value > alpha).select(x.value, 0),
+              ((x.value - alpha).abs() < x.error).select(x.value.abs() + x.error, kept)};
+    }
+    case kElu:
+      return as_unary({Unary::Function::kElu, function.alpha}, std::max(std::abs(alpha), 1.0));
+    case kLinear:
+      return alpha * x + beta;
+    case kHardSigmoid:
+      return Clamp(alpha * x + beta, 0, 1);
+    case kScaledTanh:
+      return alpha * Tanh(beta * x);
+  }
+  return x;
+}
+
 // The type and quantization to which a projection's input is rounded.
 TensorInfo ProjectedForm(DataType src) {
   TensorInfo info(IsFloat(src) ? src : DataType::kS8, {});
@@ -141,15 +190,21 @@ TensorInfo ProjectedForm(DataType src) {
 
 Expected Evaluate(const Rnn& op, const Request& request) {
   const Layer layer(request, 1);
+  const GateFunctions functions = op.Functions().value();
   return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
     const SumTerms gate = layer.Input(x, 0) + layer.Recurrent(layer.AsHidden(before.hidden), 0) +
                           SeparateSumsOf(layer.Vector("bias", 0));
-    return State{Activated(op.activation, Total(gate))};
+    const Approximate sum = Clipped(Total(gate), op.clip);
+    return State{functions.empty() ? Activated(op.activation, sum) : GateValue(functions[0], sum)};
   });
 }
 
 Expected Evaluate(const Gru& op, const Request& request) {
   const Layer layer(request, 3);
+  const GateFunctions functions = op.Functions().value();
+  const auto activated = [&](int function, const SumTerms& terms) {
+    return GateValue(functions[function], Clipped(Total(terms), op.clip));
+  };
   return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
     const auto input = [&](int gate) {
       return layer.Input(x, gate) + SeparateSumsOf(layer.Vector("bias", gate));
@@ -158,11 +213,11 @@ Expected Evaluate(const Gru& op, const Request& request) {
       return layer.Recurrent(h, gate) + SeparateSumsOf(layer.Vector("recurrence_bias", gate));
     };
     const GateInput h = layer.AsHidden(before.hidden);
-    const Approximate z = Logistic(Total(input(0) + recurrent(h, 0)));
-    const Approximate r = Logistic(Total(input(1) + recurrent(h, 1)));
+    const Approximate z = activated(0, input(0) + recurrent(h, 0));
+    const Approximate r = activated(0, input(1) + recurrent(h, 1));
     const SumTerms reset = op.linear_before_reset ? SeparateSumsOf(r * Total(recurrent(h, 2)))
                                                   : recurrent(layer.AsHidden(r * h.reals()), 2);
-    return State{(1 - z) * Tanh(Total(input(2) + reset)) + z * h.reals()};
+    return State{(1 - z) * activated(1, input(2) + reset) + z * h.reals()};
   });
 }
 
@@ -171,6 +226,7 @@ Expected Evaluate(const Lstm& op, const Request& request) {
   const int forget_gate = output_gate + 1;
   const int cell_gate = output_gate + 2;
   const Layer layer(request, cell_gate + 1);
+  const GateFunctions functions = op.Functions().value();
   const Weights projection(request, "projection");
   const TensorInfo projected_form = ProjectedForm(request.input("src").dtype());
   const auto as_cell = [&](const Approximate& reals) {
@@ -178,7 +234,7 @@ Expected Evaluate(const Lstm& op, const Request& request) {
   };
   return Unrolled(layer, op.reverse, [&](const GateInput& x, const State& before) {
     const GateInput h = layer.AsHidden(before.hidden);
-    const auto gate = [&](int which, const Approximate& cell) {
+    const auto sum = [&](int which, const Approximate& cell) {
       SumTerms terms = layer.Input(x, which) + layer.Recurrent(h, which);
       if (request.Find("peephole") != nullptr && which != cell_gate)
         terms = terms + SeparateSumsOf(layer.Vector("peephole", which) * cell);
@@ -189,13 +245,15 @@ Expected Evaluate(const Lstm& op, const Request& request) {
                  layer.Vector("norm_scale", which) +
              layer.Vector("bias", which);
     };
+    const auto gate = [&](int which, const Approximate& cell) {
+      return GateValue(functions[which == cell_gate ? 1 : 0], Clipped(sum(which, cell), op.clip));
+    };
     const Approximate old_cell = as_cell(before.cell);
-    const Approximate f = Logistic(gate(forget_gate, old_cell));
-    const Approximate i = op.coupled ? 1 - f : Logistic(gate(0, old_cell));
-    State state = {.cell =
-                       Clipped(f * old_cell + i * Tanh(gate(cell_gate, old_cell)), op.cell_clip)};
+    const Approximate f = op.input_forget ? 1 - gate(0, old_cell) : gate(forget_gate, old_cell);
+    const Approximate i = op.coupled ? 1 - f : gate(0, old_cell);
+    State state = {.cell = Clipped(f * old_cell + i * gate(cell_gate, old_cell), op.cell_clip)};
     const Approximate cell = as_cell(state.cell);
-    state.hidden = Logistic(gate(output_gate, cell)) * Tanh(cell);
+    state.hidden = gate(output_gate, cell) * GateValue(functions[2], cell);
     if (request.Find("projection") == nullptr) return state;
     const Approximate bias =
         RealsOr(0, request, "projection_bias", Consecutive(0, before.hidden.size()));

@@ -21,6 +21,7 @@
 #include "reference/output_stage.h"
 #include "reference/pack.h"
 #include "reference/pooling.h"
+#include "reference/random.h"
 #include "reference/recurrent.h"
 #include "reference/reduction.h"
 #include "reference/request.h"

@@ -19,6 +19,7 @@
 #include "tessera/ops/output_stage.h"
 #include "tessera/ops/pack.h"
 #include "tessera/ops/pooling.h"
+#include "tessera/ops/random.h"
 #include "tessera/ops/recurrent.h"
 #include "tessera/ops/reduction.h"
 #include "tessera/ops/sampling.h"

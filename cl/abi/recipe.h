@@ -64,6 +64,9 @@ struct Launch {
   Window window;
   std::optional<std::array<int, 3>> local_size_hint;
   std::map<std::string, TensorView, std::less<>> tensors;  // By the kernel's names for them.
+  // Neighbours among the launches of a run that have the same count form a loop, whose body runs
+  // that often. The arguments stay the same, so the kernels count the rounds in a temporary.
+  int64_t repeats = 1;
 };
 
 // In Winograd and FFT convolution, a result carries the rounding errors of values that are not

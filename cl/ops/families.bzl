@@ -18,6 +18,7 @@ NEEDS = {
     "output_stage": ["//cl/kernels/contraction"],
     "pack": ["//cl/kernels/contraction"],
     "pooling": ["//cl/kernels/generators"],
+    "random": ["//cl/kernels/generators"],
     "recurrent": ["//cl/kernels/contraction", "//cl/kernels/generators"],
     "reduction": ["//cl/kernels/generators"],
     "sampling": ["//cl/kernels/generators"],

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/event.h"
@@ -40,17 +41,25 @@ class Binding {
   absl::Status Run(Events wait_for = {}, Event* done = nullptr) const;
 
   const Context& context() const { return context_; }
-  // What one run launches, in order.
+  // What one run launches, in order. The kernels of a loop (Launch::repeats) are listed once.
   std::span<const Kernel> kernels() const { return kernels_; }
+  // Internal, both: the same with the loops unrolled. The first error ends the visits.
+  absl::Status ForEachLaunch(absl::FunctionRef<absl::Status(const Kernel&)> visit) const;
+  int64_t launch_count() const;
 
  private:
   friend class CompiledRecipe;
-  Binding(Context context, Tensors memory, std::vector<Kernel> kernels)
-      : context_(std::move(context)), memory_(std::move(memory)), kernels_(std::move(kernels)) {}
+  Binding(Context context, Tensors memory, std::vector<Kernel> kernels,
+          std::vector<int64_t> repeats)
+      : context_(std::move(context)),
+        memory_(std::move(memory)),
+        kernels_(std::move(kernels)),
+        repeats_(std::move(repeats)) {}
 
   Context context_;
   Tensors memory_;  // Of slots and temporaries, by name.
   std::vector<Kernel> kernels_;
+  std::vector<int64_t> repeats_;  // Of each kernel.
 };
 
 }  // namespace tessera

@@ -119,15 +119,17 @@ absl::StatusOr<Binding> CompiledRecipe::Bind(const Tensors& slots,
   TESSERA_ASSIGN_OR_RETURN(Tensors memory, GatherMemory(slots, options));
   std::vector<Kernel> once;
   std::vector<Kernel> each_run;
+  std::vector<int64_t> repeats;
   for (const Launch& launch : recipe_->launches) {
     TESSERA_ASSIGN_OR_RETURN(Kernel kernel, BindLaunch(launch, memory, options.name));
-    if (kernel.empty()) continue;
+    if (kernel.empty() || launch.repeats < 1) continue;
+    if (launch.phase == Launch::Phase::kRun) repeats.push_back(launch.repeats);
     (launch.phase == Launch::Phase::kBind ? once : each_run).push_back(std::move(kernel));
   }
   TESSERA_RETURN_IF_ERROR(context_.EnqueueBarrier(options.wait_for));
   for (const Kernel& kernel : once)
     TESSERA_RETURN_IF_ERROR(RuntimeInternals::Prepare(context_, [&] { return kernel.Enqueue(); }));
-  return Binding(context_, std::move(memory), std::move(each_run));
+  return Binding(context_, std::move(memory), std::move(each_run), std::move(repeats));
 }
 
 absl::Status RunSelfTest(const Context& context, const SelfTest& test) {

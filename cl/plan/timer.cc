@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <span>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -98,8 +97,14 @@ class Delay {
 
 class Sampler {
  public:
-  Sampler(Context profiling, Delay delay, std::span<const Kernel> kernels)
-      : profiling_(std::move(profiling)), delay_(std::move(delay)), kernels_(kernels) {}
+  Sampler(Context profiling, Delay delay, const Binding& binding)
+      : profiling_(std::move(profiling)), delay_(std::move(delay)) {
+    const auto list = [&](const Kernel& kernel) {
+      kernels_.push_back(&kernel);
+      return absl::OkStatus();
+    };
+    binding.ForEachLaunch(list).IgnoreError();
+  }
 
   int max_runs() const { return std::max(kMostLaunches / static_cast<int>(kernels_.size()), 1); }
 
@@ -144,7 +149,7 @@ class Sampler {
       }
     }
     std::vector<Timing::KernelTime> times(us.size());
-    for (size_t i = 0; i < us.size(); ++i) times[i] = {kernels_[i].name(), Quantile(us[i], 0.5)};
+    for (size_t i = 0; i < us.size(); ++i) times[i] = {kernels_[i]->name(), Quantile(us[i], 0.5)};
     return times;
   }
 
@@ -162,14 +167,14 @@ class Sampler {
     for (size_t i = 0; i < events.size(); ++i) {
       const bool timed = all_events || i == 0 || i + 1 == events.size();
       TESSERA_RETURN_IF_ERROR(
-          kernels_[i % kernels_.size()].EnqueueBare(profiling_, timed ? &events[i] : nullptr));
+          kernels_[i % kernels_.size()]->EnqueueBare(profiling_, timed ? &events[i] : nullptr));
     }
     return events;
   }
 
   Context profiling_;
   Delay delay_;
-  std::span<const Kernel> kernels_;
+  std::vector<const Kernel*> kernels_;  // Of each launch.
   double device_us_ = 0;
 };
 
@@ -209,7 +214,7 @@ absl::StatusOr<Timing> TimeBinding(const Binding& binding, const TimingOptions& 
     binding.context().Finish().IgnoreError();
   };
   TESSERA_ASSIGN_OR_RETURN(Delay delay, Delay::Create(profiling));
-  Sampler sampler(profiling, std::move(delay), binding.kernels());
+  Sampler sampler(profiling, std::move(delay), binding);
   TESSERA_RETURN_IF_ERROR(sampler.Calibrate());
   timing.runs_per_sample = options.runs_per_sample > 0
                                ? std::min(options.runs_per_sample, sampler.max_runs())

@@ -37,8 +37,9 @@ std::optional<ProgramSet> DryRun::ProgramsOf(const Problem& problem, const Varia
   if (MissingForTensors(problem, device_)) return std::nullopt;
   const absl::StatusOr<Recipe> recipe = Write(problem, variant);
   if (!recipe.ok() || recipe->launches.empty()) return std::nullopt;
-  ProgramSet programs = {.launches = recipe->launches.size()};
+  ProgramSet programs;
   for (const Launch& launch : recipe->launches) {
+    programs.launches += launch.repeats;
     const std::string& text = launch.kernel.text;
     programs.sources.emplace(XXH64(text.data(), text.size(), 0), text.size());
   }

@@ -76,6 +76,10 @@ int64_t TrackedCost(const Problem& problem) {
   } else if (const auto* pool = op.As<Pool>()) {
     for (const AxisWindow& window : pool->Windows(problem.tensor("src").shape))
       steps *= window.taps;
+  } else if (const auto* gemm = op.As<IntegerGemm>()) {
+    steps = problem.tensor("a").dim(gemm->transpose_a ? -2 : -1);
+  } else if (IsAnyOf<RandomNumbers>(op)) {
+    steps = 32;
   } else if (IsAnyOf<Attention>(op)) {
     steps = problem.tensor("key").dim(2);
   } else if (IsAnyOf<RoiAlign, RoiPool>(op)) {

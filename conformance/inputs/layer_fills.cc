@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "conformance/inputs/tracked_fills.h"
 #include "core/ops/attention.h"
 #include "core/ops/detection.h"
+#include "core/ops/matrix.h"
+#include "core/ops/random.h"
 #include "core/ops/recurrent.h"
 #include "core/ops/sampling.h"
 
@@ -45,6 +48,36 @@ Fills RecurrentFills(const Problem& problem) {
                      Sprinkled(fill.inputs["lengths"], {}, 0.4,
                                OneOf({-1, static_cast<double>(steps + 1)}))),
           fill};
+}
+
+// Sums of 32 bits wrap. Those of 64 stay below 2^53, which is all that a result's double holds, and
+// each operand in turn has more than 32 bits.
+Fills FillsOf(const IntegerGemm& op, const Problem& problem) {
+  const TensorInfo& a = problem.tensor("a");
+  const int64_t terms = a.dim(op.transpose_a ? -2 : -1);
+  Fill fill = OrdinaryFill(problem);
+  fill.varied = terms > 0 && op.alpha != 0;
+  if (SizeOf(a.dtype) < 8) return {fill};
+  const auto spare_bits = [](double factor) { return 51 - std::ilogb(std::max(factor, 1.0)); };
+  const int bits =
+      std::max(spare_bits(std::abs(static_cast<double>(op.alpha)) * static_cast<double>(terms)), 4);
+  const auto with_bits_in_a = [&](int own) {
+    fill.inputs["a"] = Ordinary(a.dtype, own);
+    fill.inputs["b"] = Ordinary(a.dtype, bits - own);
+    fill.inputs["c"] =
+        Ordinary(a.dtype, std::max(spare_bits(std::abs(static_cast<double>(op.beta))), 1));
+    return fill;
+  };
+  return {with_bits_in_a(3), with_bits_in_a(bits - 3)};
+}
+
+// The reference reads the key and the counter as bits, so they may have all 64.
+Fills RandomNumberFills() {
+  const Fill::Draw any = [](HostTensor& scalar, Random& random) {
+    const uint64_t bits = random.Next();
+    std::memcpy(scalar.bytes().data(), &bits, sizeof(bits));
+  };
+  return {{.name = "random data", .inputs = {{"key", any}, {"counter", any}}}};
 }
 
 // Boxes of [first, second, first, second] coordinates. Sizes and centres are shares of `extent`.
@@ -255,6 +288,8 @@ Fills FillsOf(const Attention& op, const Problem& problem) {
 Fills LayerFills(const Problem& problem) {
   const Operator& op = problem.op();
   if (IsAnyOf<Rnn, Gru, Lstm>(op)) return RecurrentFills(problem);
+  if (const auto* gemm = op.As<IntegerGemm>()) return FillsOf(*gemm, problem);
+  if (IsAnyOf<RandomNumbers>(op)) return RandomNumberFills();
   if (const auto* align = op.As<RoiAlign>()) return PixelRegionFills(*align, problem);
   // It rounds its boxes to whole pixels, so half pixels are ties.
   if (const auto* pool = op.As<RoiPool>())

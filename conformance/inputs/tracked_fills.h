@@ -18,7 +18,7 @@ namespace tessera::conformance {
 std::vector<Fill> MovementFills(const Problem& problem);
 // Reductions, normalizations, pool and resize.
 std::vector<Fill> ReductionFills(const Problem& problem);
-// Recurrent layers, sampling, detection and attention.
+// Recurrent layers, sampling, detection, attention, integer products and random numbers.
 std::vector<Fill> LayerFills(const Problem& problem);
 
 }  // namespace tessera::conformance

@@ -216,7 +216,7 @@ void Recorder::Passing(cl_kernel handle, const KernelArgument& argument, const s
                                             "=", NumberText(argument.dtype, bytes)));
   }
   Declare(kernel);
-  // A recurrent layer binds a program thousands of times, which is too often to save.
+  // A recipe may bind a program many times, which is too often to save.
   const bool last = kernel.arguments.size() == kernel.argument_count;
   if (!kernel.program->bound && (last || file_.is_small())) file_.Save();
   kernel.program->bound |= last;
@@ -299,8 +299,12 @@ void Recorder::AddChecks(const std::string& slot, const Tensor& tensor, bool aga
 // The whole run is written before its first launch. So if the driver crashes in one, the reproducer
 // still checks the results once that is mended.
 void Recorder::Running(const Binding& binding, const Tensors& guarded, bool again) {
-  for (const Kernel& kernel : binding.kernels()) AddLaunch(kernel);
-  launches_written_ahead_ = binding.kernels().size();
+  const auto add = [&](const Kernel& kernel) {
+    AddLaunch(kernel);
+    return absl::OkStatus();
+  };
+  binding.ForEachLaunch(add).IgnoreError();
+  launches_written_ahead_ = binding.launch_count();
   file_.AddStep("wait_for_kernels();");
   const bool has_fault =
       std::ranges::any_of(expectations_, [](const auto& entry) { return entry.second.has_fault; });

@@ -102,7 +102,7 @@ class FailureArtifacts {
 
   void SaveKernels(const Case& c, const Recipe& recipe) {
     Remove(kernels_);
-    std::set<absl::string_view> texts;  // A recurrent layer launches the same kernels at each step.
+    std::set<absl::string_view> texts;  // Launches may share a program.
     for (const Launch& launch : recipe.launches) {
       const KernelSource& kernel = launch.kernel;
       if (!texts.insert(kernel.text).second) continue;

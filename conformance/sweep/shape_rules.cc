@@ -28,6 +28,8 @@ constexpr Row kRows[] = {
      "transpose_a?a=batch,k,m a_as_3d?a=batch,1,m,k a=batch,m,k "
      "transpose_b?b=batch,n,k b=batch,k,n c=batch,m,n bias=n"},
 
+    {"integer_gemm", "batch...=scalar m n k",
+     "transpose_a?a=batch,k,m a=batch,m,k transpose_b?b=batch,n,k b=batch,k,n c=batch,m,n"},
     {"matmul", "", "a=k b=k"},
     {"fully_connected", "batch=1 inputs outputs h w c",
      "src=batch,inputs|~batch,h,w,c|~batch,w,c bias=outputs "

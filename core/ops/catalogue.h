@@ -25,6 +25,7 @@
 #include "core/ops/output_stage.h"
 #include "core/ops/pack.h"
 #include "core/ops/pooling.h"
+#include "core/ops/random.h"
 #include "core/ops/recurrent.h"
 #include "core/ops/reduction.h"
 #include "core/ops/sampling.h"
@@ -47,7 +48,8 @@ struct OperatorFamily {
 
 namespace families {
 
-inline constexpr OperatorFamily<Gemm, QuantizedGemm, MatMul, FullyConnected> kMatrix{"matrix"};
+inline constexpr OperatorFamily<Gemm, QuantizedGemm, IntegerGemm, MatMul, FullyConnected> kMatrix{
+    "matrix"};
 inline constexpr OperatorFamily<PackLhs, PackRhs> kPack{"pack"};
 inline constexpr OperatorFamily<OutputStage> kOutputStage{"output_stage"};
 inline constexpr OperatorFamily<Conv2d, DepthwiseConv2d, TransposedConv2d> kConvolution{
@@ -76,11 +78,12 @@ inline constexpr OperatorFamily<RoiAlign, RoiPool, CropAndResize, BoxTransform, 
                                 NonMaxSuppression, GenerateProposals>
     kDetection{"detection"};
 inline constexpr OperatorFamily<Attention> kAttention{"attention"};
+inline constexpr OperatorFamily<RandomNumbers> kRandom{"random"};
 
 inline constexpr std::tuple kAll{kMatrix,    kPack,          kOutputStage, kConvolution, kConv3d,
                                  kWinograd,  kFft,           kElementwise, kMovement,    kIndexing,
                                  kReduction, kNormalization, kPooling,     kSampling,    kRecurrent,
-                                 kDetection, kAttention};
+                                 kDetection, kAttention,     kRandom};
 
 }  // namespace families
 

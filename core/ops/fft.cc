@@ -21,7 +21,7 @@ Signature FftSignature(std::string name, std::string summary, std::string comput
           .images = Images::kInputs,
           .accuracy = "[A transform](transforms.md)",
           .compute_library = std::move(compute_library),
-          .onnx = "DFT"};
+          .onnx = "DFT, STFT"};
 }
 
 absl::StatusOr<TensorInfos> FftOutputs(const TensorInfos& tensors, int axes, bool real) {
@@ -50,14 +50,6 @@ absl::StatusOr<int> CheckAxis(absl::string_view key, int64_t given, const Tensor
   if (length > kLongestAxis) {
     return InvalidArgument("axis ", axis, " of src has length ", length, ", above the limit of ",
                            kLongestAxis);
-  }
-  int64_t rest = length;
-  for (const int prime : {2, 3, 5, 7}) {
-    while (rest > 1 && rest % prime == 0) rest /= prime;
-  }
-  if (rest > 1) {
-    return InvalidArgument("axis ", axis, " of src has length ", length, ", whose factor ", rest,
-                           " is no product of the radices 2, 3, 4, 5, 7 and 8");
   }
   return axis;
 }

@@ -4,8 +4,8 @@
 // is real. It is not counted as an axis below, so axis -1 is the one before it. Along an axis of
 // length N,
 //   dst[f] = sum over t of src[t] * exp(-2 pi i f t / N).
-// The inverse has the opposite sign and divides by N. A length must be a product of the radices 2,
-// 3, 4, 5, 7 and 8. dst may be src itself.
+// The inverse has the opposite sign and divides by N. Any length up to 2^24 takes O(N log N), but
+// products of 2, 3, 5 and 7 are several times faster. dst may be src itself.
 
 #ifndef TESSERA_CORE_OPS_FFT_H_
 #define TESSERA_CORE_OPS_FFT_H_

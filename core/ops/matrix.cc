@@ -151,6 +151,37 @@ absl::StatusOr<TensorInfos> QuantizedGemm::Outputs(const TensorInfos& tensors) c
   return QuantizedOutputs(contraction, tensors, requantization);
 }
 
+const Signature& IntegerGemm::signature() {
+  static const Signature kSignature = {
+      .name = "integer_gemm",
+      .summary = "alpha * a * b + beta * c of wide integers, batched",
+      .slots = {{"a"}, {"b"}, {"c", kOptionalInput}, {"dst", kOutput}},
+      .dtypes = {kS32, kU32, kS64, kU64},
+      .onnx = "MatMul, Gemm and Einsum of integers"};
+  return kSignature;
+}
+
+void IntegerGemm::Visit(AttributeVisitor& visitor) {
+  visitor.Integer("alpha", alpha);
+  visitor.Integer("beta", beta);
+  visitor.Flag("transpose_a", transpose_a);
+  visitor.Flag("transpose_b", transpose_b);
+}
+
+absl::StatusOr<TensorInfos> IntegerGemm::Outputs(const TensorInfos& tensors) const {
+  const TensorInfo& a = tensors.at("a");
+  TESSERA_RETURN_IF_ERROR(CheckType("a", a, signature().dtypes));
+  TESSERA_RETURN_IF_ERROR(CheckSameTypes(tensors, "a"));
+  TESSERA_RETURN_IF_ERROR(CheckNotQuantized(tensors, "use quantized_gemm"));
+  TESSERA_ASSIGN_OR_RETURN(
+      const ContractionInfo contraction,
+      ReadGemm(Gemm{.transpose_a = transpose_a, .transpose_b = transpose_b}, tensors));
+  TESSERA_RETURN_IF_ERROR(CheckBroadcasts(tensors, "c", contraction.dst_shape));
+  if (beta != 1 && !tensors.contains("c"))
+    return InvalidArgument("beta=", beta, " needs the input c");
+  return TensorInfos{{"dst", TensorInfo(a.dtype, contraction.dst_shape)}};
+}
+
 const Signature& MatMul::signature() {
   static const Signature kSignature = {.name = "matmul",
                                        .summary = "NumPy's matrix product, float or quantized",

@@ -58,6 +58,19 @@ struct QuantizedGemm {
   Requantization requantization;
 };
 
+// "integer_gemm", for plain integers of 32 or 64 bits: dst = alpha * a * b + beta * c, which wraps.
+// The slots a, b, c and dst have one type, and are shaped as for Gemm.
+struct IntegerGemm {
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  int64_t alpha = 1;
+  int64_t beta = 1;  // Only with a c.
+  bool transpose_a = false;
+  bool transpose_b = false;
+};
+
 // "matmul", float or quantized: NumPy's matmul of a and b into dst. An operand of rank 1 is a
 // vector, and cannot be transposed.
 struct MatMul {

@@ -1,18 +1,84 @@
 #include "core/ops/recurrent.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "core/ops/checks.h"
 #include "core/status.h"
+#include "core/text.h"
 
 namespace tessera {
 namespace {
 
 using enum DataType;
 using enum Slot::Role;
+
+constexpr auto kGateFunctionNames = std::to_array<absl::string_view>(
+    {"logistic", "tanh", "relu", "softsign", "soft_relu", "leaky_relu", "thresholded_relu", "elu",
+     "linear", "hard_sigmoid", "scaled_tanh"});
+constexpr GateFunction kLogisticGate = {GateFunction::Kind::kLogistic};
+constexpr GateFunction kTanhGate = {GateFunction::Kind::kTanh};
+
+absl::StatusOr<GateFunction> ParseGateFunction(absl::string_view text) {
+  const absl::string_view name = text.substr(0, text.find('('));
+  const auto* found = std::ranges::find(kGateFunctionNames, name);
+  if (found == kGateFunctionNames.end()) {
+    return InvalidArgument("functions has ", Quote(name), ", which is none of ",
+                           absl::StrJoin(kGateFunctionNames, ", "));
+  }
+  GateFunction function = {static_cast<GateFunction::Kind>(found - kGateFunctionNames.begin())};
+  absl::string_view rest = text.substr(name.size());
+  std::vector<absl::string_view> numbers;
+  if (absl::ConsumePrefix(&rest, "(") && absl::ConsumeSuffix(&rest, ")"))
+    numbers = absl::StrSplit(rest, ',');
+  bool valid = std::ssize(numbers) == function.parameters() && numbers.empty() == (name == text);
+  for (size_t i = 0; valid && i < numbers.size(); ++i) {
+    float& parameter = i == 0 ? function.alpha : function.beta;
+    valid = absl::SimpleAtof(numbers[i], &parameter) && std::isfinite(parameter);
+  }
+  if (valid) return function;
+  return InvalidArgument("functions has ", Quote(text), ", but ", name, " takes ",
+                         function.parameters(), " finite numbers in brackets");
+}
+
+absl::StatusOr<GateFunctions> ParseGateFunctions(const std::string& text, GateFunctions usual) {
+  if (text.empty()) return usual;
+  const std::vector<absl::string_view> parts = absl::StrSplit(text, ';');
+  if (parts.size() != usual.size())
+    return InvalidArgument("functions lists ", parts.size(), ", but the layer has ", usual.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    TESSERA_ASSIGN_OR_RETURN(usual[i], ParseGateFunction(parts[i]));
+  }
+  return usual;
+}
+
+// Whether the functions keep the state between -1 and 1.
+template <typename Op>
+absl::StatusOr<bool> CheckGates(const Op& op) {
+  TESSERA_RETURN_IF_ERROR(CheckFinite("clip", op.clip, 0));
+  TESSERA_ASSIGN_OR_RETURN(const GateFunctions functions, op.Functions());
+  return std::ranges::all_of(functions, [](const GateFunction& function) {
+    using enum GateFunction::Kind;
+    return function.kind == kLogistic || function.kind == kTanh || function.kind == kSoftsign ||
+           function.kind == kHardSigmoid;
+  });
+}
+
+template <typename Op>
+void VisitGates(Op& op, AttributeVisitor& visitor) {
+  visitor.Flag("reverse", op.reverse);
+  visitor.Word("functions", op.functions);
+  visitor.Real("clip", op.clip);
+}
 
 Slot VectorSlot(std::string name) {
   return {.name = std::move(name), .role = kOptionalInput, .implied_quantized_dtype = kF32};
@@ -64,7 +130,6 @@ absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gate
   TESSERA_RETURN_IF_ERROR(CheckType("src", src, Rnn::signature().dtypes));
   TESSERA_RETURN_IF_ERROR(CheckRank("src", src, 3, 3));
   TESSERA_RETURN_IF_ERROR(CheckRank("weights", tensors.at("weights"), 2, 2));
-  TESSERA_RETURN_IF_ERROR(CheckRange("steps", src.dim(0), 0, kMaxRecurrentSteps));
   TESSERA_RETURN_IF_ERROR(CheckCount("steps times batch", src.dim(0) * src.dim(1)));
   const int64_t rows = tensors.at("weights").dim(0);
   if (rows == 0 || rows % gates != 0)
@@ -75,6 +140,7 @@ absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gate
     TESSERA_RETURN_IF_ERROR(CheckRank("projection", *projection, 2, 2));
     TESSERA_RETURN_IF_ERROR(CheckMatrix(tensors, "projection", {projection->dim(0), width}));
     width = projection->dim(0);
+    if (width == 0) return InvalidArgument("projection has no rows");
   }
   TESSERA_RETURN_IF_ERROR(CheckMatrix(tensors, "weights", {rows, src.dim(2)}));
   TESSERA_RETURN_IF_ERROR(CheckMatrix(tensors, "recurrence", {rows, width}));
@@ -98,6 +164,31 @@ absl::StatusOr<TensorInfos> SequenceOutputs(const TensorInfos& tensors, int gate
 
 }  // namespace
 
+std::string GateFunction::Format(std::span<const GateFunction> functions) {
+  return absl::StrJoin(functions, ";", [](std::string* text, const GateFunction& function) {
+    absl::StrAppend(text, kGateFunctionNames.at(static_cast<size_t>(function.kind)));
+    if (function.parameters() == 0) return;
+    absl::StrAppend(text, "(", FormatFloat(function.alpha));
+    if (function.parameters() == 2) absl::StrAppend(text, ",", FormatFloat(function.beta));
+    absl::StrAppend(text, ")");
+  });
+}
+
+absl::StatusOr<GateFunctions> Rnn::Functions() const {
+  if (functions.empty()) return GateFunctions();
+  if (activation.kind != Activation::Kind::kTanh)
+    return InvalidArgument("functions excludes an activation other than the default");
+  return ParseGateFunctions(functions, {kTanhGate});
+}
+
+absl::StatusOr<GateFunctions> Gru::Functions() const {
+  return ParseGateFunctions(functions, {kLogisticGate, kTanhGate});
+}
+
+absl::StatusOr<GateFunctions> Lstm::Functions() const {
+  return ParseGateFunctions(functions, {kLogisticGate, kTanhGate, kTanhGate});
+}
+
 const Signature& Rnn::signature() {
   static const Signature kSignature =
       RecurrentSignature("rnn", "a plain recurrent layer", {}, "CLRNNLayer", "RNN");
@@ -106,13 +197,15 @@ const Signature& Rnn::signature() {
 
 void Rnn::Visit(AttributeVisitor& visitor) {
   activation.Visit(visitor);
-  visitor.Flag("reverse", reverse);
+  VisitGates(*this, visitor);
 }
 
 absl::StatusOr<TensorInfos> Rnn::Outputs(const TensorInfos& tensors) const {
   TESSERA_RETURN_IF_ERROR(activation.Validate());
+  TESSERA_ASSIGN_OR_RETURN(const bool bounded, CheckGates(*this));
   using enum Activation::Kind;
-  return SequenceOutputs(tensors, 1, activation.kind == kTanh || activation.kind == kLogistic);
+  return SequenceOutputs(tensors, 1,
+                         bounded && (activation.kind == kTanh || activation.kind == kLogistic));
 }
 
 const Signature& Gru::signature() {
@@ -123,11 +216,12 @@ const Signature& Gru::signature() {
 
 void Gru::Visit(AttributeVisitor& visitor) {
   visitor.Flag("linear_before_reset", linear_before_reset);
-  visitor.Flag("reverse", reverse);
+  VisitGates(*this, visitor);
 }
 
 absl::StatusOr<TensorInfos> Gru::Outputs(const TensorInfos& tensors) const {
-  return SequenceOutputs(tensors, 3, /*bounded=*/true);
+  TESSERA_ASSIGN_OR_RETURN(const bool bounded, CheckGates(*this));
+  return SequenceOutputs(tensors, 3, bounded);
 }
 
 const Signature& Lstm::signature() {
@@ -148,13 +242,17 @@ void Lstm::Visit(AttributeVisitor& visitor) {
   visitor.Real("cell_clip", cell_clip);
   visitor.Real("projection_clip", projection_clip);
   visitor.Real("epsilon", epsilon);
-  visitor.Flag("reverse", reverse);
+  VisitGates(*this, visitor);
+  visitor.Flag("input_forget", input_forget);
 }
 
 absl::StatusOr<TensorInfos> Lstm::Outputs(const TensorInfos& tensors) const {
+  if (coupled && input_forget) return InvalidArgument("coupled excludes input_forget");
+  TESSERA_ASSIGN_OR_RETURN(const bool bounded, CheckGates(*this));
   const int gates = coupled ? 3 : 4;
-  TESSERA_ASSIGN_OR_RETURN(TensorInfos outputs,
-                           SequenceOutputs(tensors, gates, !tensors.contains("projection")));
+  TESSERA_ASSIGN_OR_RETURN(
+      TensorInfos outputs,
+      SequenceOutputs(tensors, gates, bounded && !tensors.contains("projection")));
   TESSERA_RETURN_IF_ERROR(CheckFinite("cell_clip", cell_clip, 0));
   TESSERA_RETURN_IF_ERROR(CheckFinite("projection_clip", projection_clip, 0));
   TESSERA_RETURN_IF_ERROR(CheckFinite("epsilon", epsilon, 0));

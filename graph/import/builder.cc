@@ -35,6 +35,12 @@ ValueId GraphBuilder::Scalar(DataType type, double value) {
   return Constant(HostTensor(type, {}, {&value, 1}));
 }
 
+ValueId GraphBuilder::RunCounter() {
+  const auto found = graph_.inputs().find(kRunCounterInput);
+  if (found != graph_.inputs().end()) return found->second;
+  return Take(graph_.AddInput(kRunCounterInput, TensorInfo(DataType::kU64, {})));
+}
+
 ValueIds GraphBuilder::Add(const Operator& op, const ValueIds& inputs, const TensorInfos& outputs) {
   if (ok()) {
     absl::StatusOr<ValueIds> results = graph_.Add(name_, op, inputs, outputs);

@@ -53,6 +53,8 @@ class GraphBuilder {
   ValueId Constant(const HostTensor& data);
   ValueId Constant(std::shared_ptr<const HostTensor> data);
   ValueId Scalar(DataType type, double value);
+  // The input kRunCounterInput, which the first call adds to the graph.
+  ValueId RunCounter();
 
   // As Graph::Add.
   ValueIds Add(const Operator& op, const ValueIds& inputs, const TensorInfos& outputs = {});

@@ -34,6 +34,10 @@ namespace tessera::graph {
 
 enum class ValueId : int {};
 
+// The name of an input that a graph has if it draws random numbers. It is a u64 scalar, and no
+// input of the model: whoever runs the graph gives it another value each time.
+inline constexpr char kRunCounterInput[] = "$run_counter";
+
 // By slot, or by the name of a graph's input or output.
 using ValueIds = std::map<std::string, ValueId, std::less<>>;
 

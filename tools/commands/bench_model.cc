@@ -64,7 +64,7 @@ absl::StatusOr<ModelMeasurement> Measure(const ModelSession& session, const Comm
                                   .activation_bytes = executable->activation_bytes(),
                                   .live_bytes = executable->live_bytes()};
   for (const auto& step : executable->steps())
-    measurement.kernel_count += std::ssize(step.binding.kernels());
+    measurement.kernel_count += step.binding.launch_count();
   for (const auto& [name, tensor] : inputs) measurement.inputs[name] = tensor.shape();
   if (flags.no_verify) return measurement;
   TESSERA_ASSIGN_OR_RETURN(const auto results,

@@ -21,6 +21,7 @@ std::string DescribeLaunch(const Launch& launch) {
     absl::StrAppend(&text, " in groups of ", absl::StrJoin(*local, "x"));
   }
   if (launch.phase == Launch::Phase::kBind) text += ", once when binding";
+  if (launch.repeats > 1) absl::StrAppend(&text, ", in a loop of ", launch.repeats, " rounds");
   return text;
 }
 

@@ -16,7 +16,7 @@
 //   });
 //
 // For 8-bit operands the sum is of their values less their zero points. The epilogue gets it as a
-// u32 that stands for an s32, or as an s64 if it might not fit.
+// u32 that stands for an s32, or as an s64 if it might not fit. Sums of u32 or u64 operands wrap.
 
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_CONTRACTION_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_CONTRACTION_H_
@@ -40,10 +40,14 @@ struct Contraction {
   int64_t n() const { return epilogue.output.extent(kColumn); }
   // Packing pads the operands, perhaps to different depths. b's fill must be 0, which cancels a's.
   int64_t k() const { return std::min(a.extent(kColumn), b.extent(kColumn)); }
-  DataType sum_type() const { return IsFloat(a.dtype()) ? DataType::kF32 : DataType::kU32; }
+  DataType sum_type() const {
+    if (IsFloat(a.dtype())) return DataType::kF32;
+    return SizeOf(a.dtype()) == 8 ? DataType::kU64 : DataType::kU32;
+  }
+  bool quantized() const { return SizeOf(a.dtype()) == 1; }
   // Whether a sum of 8-bit products could pass 32 bits.
   bool needs_64_bits() const {
-    return IsInteger(a.dtype()) && LargestSum(a.tensor.info, b.tensor.info, k()) > INT32_MAX;
+    return quantized() && LargestSum(a.tensor.info, b.tensor.info, k()) > INT32_MAX;
   }
 
   std::string name;  // Of the main kernel.

@@ -21,7 +21,7 @@ int Fit(int most, int64_t extent) {
 }
 
 bool UsesDot(const Contraction& c, const DeviceInfo& device) {
-  return IsInteger(c.a.dtype()) && HasDotProduct(device, c.a.dtype(), c.b.dtype());
+  return c.quantized() && HasDotProduct(device, c.a.dtype(), c.b.dtype());
 }
 
 // A product with very few rows is bound by reading b once. The list is empty for any other.

@@ -37,7 +37,7 @@ absl::Status CheckImage(const Schedule& s, const Contraction& c, const DeviceInf
 }
 
 absl::Status CheckRegisterTiles(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
-  if (s.dot != 0 && (IsFloat(c.a.dtype()) || s.k0 % 4 != 0)) {
+  if (s.dot != 0 && (!c.quantized() || s.k0 % 4 != 0)) {
     return InvalidArgument("dot needs 8-bit operands and a k0 that is a multiple of 4");
   }
   if ((s.local_m == 0) != (s.local_n == 0)) {
@@ -144,10 +144,10 @@ DataType MainOutputType(const Schedule& s, const Contraction& c) {
 }
 
 int64_t LocalMemoryBytes(const Schedule& s, const Contraction& c) {
-  if (s.uses_register_tiles())
-    return s.lanes > 1 ? int64_t{4} * ComputeThreads(s) * s.m0 * s.n0 : 0;
+  const int64_t sum_bytes = SizeOf(c.sum_type());
+  if (s.uses_register_tiles()) return s.lanes > 1 ? sum_bytes * ComputeThreads(s) * s.m0 * s.n0 : 0;
   if (s.family == Family::kLocal)
-    return int64_t{4} * s.stages * s.k * (s.m + s.n + 2 * kLocalTilePad);
+    return sum_bytes * s.stages * s.k * (s.m + s.n + 2 * kLocalTilePad);
   const TensorCores& cores = TensorCoresOf(s);
   const DataType output = MainOutputType(s, c);
   const int64_t ring = int64_t{s.stages} * (s.m + s.n) * s.k * SizeOf(c.a.dtype());

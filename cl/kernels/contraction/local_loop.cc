@@ -28,7 +28,8 @@ class StagedOperand {
         own_rows_(own_rows),
         depth_(loop.schedule.k),
         ring_(Array::Local(w, view.tensor.source + "_ring", loop.contraction.sum_type(),
-                           int64_t{loop.schedule.stages} * depth_ * pitch(), 16)) {}
+                           int64_t{loop.schedule.stages} * depth_ * pitch(),
+                           4 * SizeOf(loop.contraction.sum_type()))) {}
 
   int vector() const { return std::min(own_rows_, 4); }
   int vectors() const { return own_rows_ / vector(); }

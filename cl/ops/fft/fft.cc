@@ -1,5 +1,6 @@
 #include "cl/ops/fft/fft.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <span>
@@ -20,6 +21,7 @@ absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<co
       std::span(problem.tensor("src").shape).first(from.info.rank() - 1);
   double length = 1;
   double roundings = 0;
+  double excess = 1;
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto axis = static_cast<int>(axes[i] < 0 ? axes[i] + std::ssize(shape) : axes[i]);
     TensorView to{"dst", problem.tensor("dst")};
@@ -40,10 +42,11 @@ absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<co
     from = to;
     length *= static_cast<double>(shape[axis]);
     roundings += fft::Roundings(shape[axis]);
+    excess = std::max(excess, fft::WorstExcess(shape[axis]));
   }
   const double scale = inverse ? 1 / length : 1;
   recipe.numerics.transform = {.roundings = roundings,
-                               .worst_gain = std::numbers::sqrt2 * length * scale,
+                               .worst_gain = std::numbers::sqrt2 * length * scale * excess,
                                .rms_gain = std::sqrt(length) * scale};
   // Either one work-item holds a whole line, or src is read by an earlier kernel than writes dst.
   recipe.in_place_inputs = {"src"};

@@ -1,13 +1,17 @@
 #include "cl/ops/fft/fft_kernels.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <functional>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "cl/kernels/contraction/matrix_access.h"
 #include "cl/kernels/recipes.h"
 #include "cl/writer/divisor.h"
+#include "core/math.h"
 #include "core/status.h"
 
 namespace tessera::fft {
@@ -22,6 +26,9 @@ using writer::Tile;
 using Values = std::vector<Complex>;
 
 constexpr int kThreads = 128;
+// In roundings: a product with a factor that was rounded itself, real or complex.
+constexpr double kOfScale = 2;
+constexpr double kOfTwiddle = 3;
 
 // In rising order. Any factor that no radix covers is left out.
 std::vector<int> PrimeFactors(int64_t length) {
@@ -30,6 +37,16 @@ std::vector<int> PrimeFactors(int64_t length) {
     for (; length % prime == 0; length /= prime) factors.push_back(prime);
   }
   return factors;
+}
+
+bool IsSmooth(int64_t length) {
+  const std::vector<int> factors = PrimeFactors(length);
+  return std::accumulate(factors.begin(), factors.end(), int64_t{1}, std::multiplies()) == length;
+}
+
+// Of Bluestein's circular convolution.
+int64_t PaddedLength(int64_t length) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)));
 }
 
 // The radix of each pass. Even a length of 1 needs a pass, to move the values.
@@ -205,6 +222,119 @@ absl::StatusOr<Launch> WritePass(Recipe& recipe, const writer::Lowering& lowerin
   return launch;
 }
 
+// exp(-pi i t^2 / length), or its conjugate for the inverse. It is rounded from f64.
+TensorView AddChirp(Recipe& recipe, const Transform& t) {
+  TensorView table{t.name + "_chirp", {DataType::kF32, {t.length, 2}}};
+  HostTensor values(DataType::kF32, table.info.shape);
+  for (int64_t i = 0; i < t.length; ++i) {
+    const double angle = Angle(i * i % (2 * t.length), 2 * t.length);
+    values.Set(2 * i, std::cos(angle));
+    values.Set(2 * i + 1, t.inverse ? std::sin(angle) : -std::sin(angle));
+  }
+  recipe.temporaries.push_back({table.source, table.info, true, std::move(values)});
+  return table;
+}
+
+// From a table that all lines share.
+Values Factors(Pass& pass, const TensorView& table, const Positions& positions) {
+  pass.sources["factors"] = table.source;
+  const writer::TensorArgument factors = pass.w.Tensor({"factors", table.info}, Access::kRead);
+  Values values;
+  for (const Tile& position : positions) {
+    const Tile pair = pass.w.Let("factor", factors.Load(factors.AddressOf({position, 0}), 2, 2));
+    values.push_back({pair.Column(0), pair.Column(1)});
+  }
+  return values;
+}
+
+// The values that `read` gives at the positions below `length`, and zeros at the others.
+Source ZeroPadded(Source read, int64_t length) {
+  return [=](Pass& pass, const Positions& positions) {
+    const Tile last = pass.w.IntScalar("last", length - 1);
+    Positions inside;
+    for (const Tile& position : positions)
+      inside.push_back(pass.w.Let("inside", Min(position, last)));
+    Values values = read(pass, inside);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Tile past = positions[i] > last;
+      values[i] = {Select(past, 0.0, values[i].re), Select(past, 0.0, values[i].im)};
+    }
+    return values;
+  };
+}
+
+Source Multiplied(Source read, const TensorView& table) {
+  return [=](Pass& pass, const Positions& positions) {
+    Values values = read(pass, positions);
+    const Values factors = Factors(pass, table, positions);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = Let(pass.w, values[i] * factors[i]);
+    return values;
+  };
+}
+
+// The transform of the chirp's conjugate, which runs both ways from 0. It is computed at bind time.
+absl::StatusOr<TensorView> AddChirpSpectrum(Recipe& recipe, const writer::Lowering& lowering,
+                                            const Transform& t, const TensorView& chirp) {
+  const int64_t padded = PaddedLength(t.length);
+  const TensorView spectrum{t.name + "_filter", {DataType::kF32, {padded, 2}}};
+  recipe.temporaries.push_back({spectrum.source, spectrum.info, true});
+  const Source one_way = ZeroPadded(
+      [=](Pass& pass, const Positions& positions) { return Factors(pass, chirp, positions); },
+      t.length);
+  const auto both_ways = [=](Pass& pass, const Positions& positions) {
+    const Tile end = pass.w.IntScalar("padded", padded);
+    Positions distances;
+    for (const Tile& at : positions) distances.push_back(pass.w.Let("distance", Min(at, end - at)));
+    Values values = one_way(pass, distances);
+    for (Complex& z : values) z.im = -z.im;
+    return values;
+  };
+  TESSERA_RETURN_IF_ERROR(
+      Add(recipe, lowering,
+          {.name = spectrum.source,
+           .length = padded,
+           .constant = true,
+           .source = both_ways,
+           .sink = WriteTo({spectrum.source, {DataType::kF32, {1, padded, 1, 2}}}, 1)}));
+  return spectrum;
+}
+
+absl::Status AddBluestein(Recipe& recipe, const writer::Lowering& lowering, Transform t) {
+  absl::StrAppend(&t.name, "_padded", recipe.temporaries.size());
+  const Dims shape = {t.outer, PaddedLength(t.length), t.inner, 2};
+  if (SaturatingProduct(shape) >= kDimensionLimit) {
+    return Unimplemented("a length of ", t.length, " is padded to ", shape[1],
+                         ", and the real and imaginary parts then number 2^31 or more");
+  }
+  const TensorView chirp = AddChirp(recipe, t);
+  TESSERA_ASSIGN_OR_RETURN(const TensorView filter, AddChirpSpectrum(recipe, lowering, t, chirp));
+  const TensorView spectrum{t.name + "_spectrum", {DataType::kF32, shape}};
+  recipe.temporaries.push_back({spectrum.source, spectrum.info, t.constant});
+
+  Transform step = t;
+  step.length = shape[1];
+  step.inverse = false;
+  step.source = ZeroPadded(Multiplied(t.source, chirp), t.length);
+  step.sink = WriteTo(spectrum, 1);
+  TESSERA_RETURN_IF_ERROR(Add(recipe, lowering, step));
+
+  step.inverse = true;
+  step.source = Multiplied(ReadFrom(spectrum, 1), filter);
+  step.sink = [=](Pass& pass, const Positions& positions, const Values& values) {
+    const Tile length = pass.w.IntScalar("length", t.length);
+    const Tile scale = pass.w.Scalar("last_scale", DataType::kF32,
+                                     t.inverse ? 1 / static_cast<double>(t.length) : 1.0);
+    // The length is at most half of the padded one.
+    for (size_t i = 0; 2 * i < positions.size(); ++i) {
+      pass.w.If(positions[i] < length, [&] {
+        const Complex z = values[i] * Factors(pass, chirp, {positions[i]})[0];
+        t.sink(pass, {positions[i]}, {Let(pass.w, {z.re * scale, z.im * scale})});
+      });
+    }
+  };
+  return Add(recipe, lowering, step);
+}
+
 }  // namespace
 
 Source ReadFrom(const TensorView& tensor, int axis) {
@@ -231,6 +361,7 @@ Sink WriteTo(const TensorView& tensor, int axis) {
 }
 
 absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transform& transform) {
+  if (!IsSmooth(transform.length)) return AddBluestein(recipe, lowering, transform);
   const std::vector<int> radices = Radices(transform.length);
   Transform step = transform;
   int64_t span = 1;
@@ -250,13 +381,17 @@ absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transfo
 
 // docs/reference/transforms.md derives these counts.
 double Roundings(int64_t length) {
-  constexpr double kOfScale = 2;
-  constexpr double kOfTwiddle = 3;
+  if (!IsSmooth(length)) return 3 * (Roundings(PaddedLength(length)) + kOfTwiddle + 1);
   double roundings = kOfScale;
   for (const int p : PrimeFactors(length)) {
     roundings += kOfTwiddle + (p == 2 ? 1 : std::sqrt(2.0 * p) * (p + 5) / 2);
   }
   return roundings;
+}
+
+double WorstExcess(int64_t length) {
+  if (IsSmooth(length)) return 1;
+  return (2 * std::numbers::sqrt2 + 16 + 12 / std::sqrt(static_cast<double>(length))) / 3;
 }
 
 }  // namespace tessera::fft

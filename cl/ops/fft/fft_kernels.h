@@ -4,6 +4,9 @@
 // passes that need no reordering. In a pass each work-item transforms up to 16 values in registers.
 // Between passes the values are f32. The caller says how the first pass reads and the last writes,
 // so gathering, padding and epilogues need no kernels of their own.
+//
+// A length with a prime factor above 7 takes Bluestein's method. As 2ft = f^2 + t^2 - (f - t)^2,
+// the transform is a convolution with a chirp, between two multiplications by its conjugate.
 
 #ifndef TESSERA_CL_OPS_FFT_FFT_KERNELS_H_
 #define TESSERA_CL_OPS_FFT_FFT_KERNELS_H_
@@ -53,11 +56,13 @@ struct Transform {
   Sink sink;
 };
 
-// The length must be a product of 2, 3, 5 and 7, and the parts must number below 2^31.
+// The real and imaginary parts must number below 2^31.
 absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transform& transform);
 
 // The transform's relative error in the 2-norm, at most, in f32 roundings.
 double Roundings(int64_t length);
+// The factor by which the worst error of one element may exceed what those roundings give.
+double WorstExcess(int64_t length);
 
 }  // namespace tessera::fft
 

@@ -107,6 +107,36 @@ Contraction DescribeQuantizedGemm(const Problem& problem) {
   return Finished(GemmProduct(problem, op), problem, {}, op.requantization);
 }
 
+// Signed and unsigned integers wrap alike, so they share programs.
+Contraction DescribeIntegerGemm(const Problem& problem) {
+  using contraction::KernelWriter;
+  using contraction::Tile;
+  const IntegerGemm& op = *problem.op().As<IntegerGemm>();
+  const bool wide = SizeOf(problem.tensor("a").dtype) == 8;
+  const DataType word = wide ? DataType::kU64 : DataType::kU32;
+  const auto words = [&](const std::string& slot) {
+    TensorView view = SlotOf(problem, slot);
+    view.info.dtype = word;
+    return view;
+  };
+  const auto factor = [=](KernelWriter& w, const char* name, int64_t value) {
+    return wide ? Cast(w.Scalar(name, DataType::kS64, value), word)
+                : w.Scalar(name, word, value & UINT32_MAX);
+  };
+  Contraction c = Product("integer_gemm", words("a"), words("b"), words("dst"),
+                          {op.transpose_a, op.transpose_b});
+  contraction::EpilogueStep step = {
+      .apply = [=](KernelWriter& w, const Tile& sums, const std::vector<Tile>& addend) {
+        const Tile product = sums * factor(w, "alpha", op.alpha);
+        return addend.empty() ? product : product + addend[0] * factor(w, "beta", op.beta);
+      }};
+  if (problem.Find("c") != nullptr)
+    step.inputs = {BroadcastMatrices(words("c"), problem.tensor("dst").shape, 1)};
+  c.epilogue.steps = {step};
+  c.start.in_place_inputs = {"c"};
+  return c;
+}
+
 Contraction DescribeMatMul(const Problem& problem) {
   const MatMul& op = *problem.op().As<MatMul>();
   TensorView a = SlotOf(problem, "a");
@@ -160,6 +190,10 @@ Implementation ImplementationOf(const Gemm& /*op*/) { return contraction::Implem
 
 Implementation ImplementationOf(const QuantizedGemm& /*op*/) {
   return contraction::Implement(DescribeQuantizedGemm);
+}
+
+Implementation ImplementationOf(const IntegerGemm& /*op*/) {
+  return contraction::Implement(DescribeIntegerGemm);
 }
 
 Implementation ImplementationOf(const MatMul& /*op*/) {

@@ -10,6 +10,7 @@ namespace tessera {
 
 Implementation ImplementationOf(const Gemm& op);
 Implementation ImplementationOf(const QuantizedGemm& op);
+Implementation ImplementationOf(const IntegerGemm& op);
 Implementation ImplementationOf(const MatMul& op);
 Implementation ImplementationOf(const FullyConnected& op);
 

@@ -1,8 +1,9 @@
 // One product gives the inputs' share of all steps. Each step is then a product with the state, and
-// fused expressions. Its launches are written once, and repeated with another step number.
+// fused expressions. Its launches form a loop, so a plan does not grow with the sequence.
 
 #include "cl/ops/recurrent/recurrent.h"
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -12,6 +13,7 @@
 
 #include "cl/kernels/activation.h"
 #include "cl/kernels/contraction/contraction.h"
+#include "cl/kernels/functions.h"
 #include "cl/kernels/generators/normalize.h"
 #include "cl/kernels/long_sum.h"
 #include "cl/kernels/recipes.h"
@@ -25,15 +27,26 @@ using contraction::MatrixView;
 using writer::Tile;
 using enum DataType;
 
-constexpr char kStep[] = "step";
-
 MatrixView AsMatrix(const TensorView& view) {
   const int last = view.info.rank() - 1;
   return {view, {Digits{}, AxisDigits(view.info, 0, last), AxisDigits(view.info, last, last + 1)}};
 }
 
-Tile Logistic(GridKernel& w, const Tile& x) {
-  return w.Let("gate", Activate(w, {Activation::Kind::kLogistic}, x));
+Tile Applied(GridKernel& w, const GateFunctions& functions, int which, const Tile& operand) {
+  const GateFunction& function = functions[which];
+  const std::string prefix = absl::StrCat("function", which, "_");
+  const Tile x = w.Let("operand", operand);
+  if (function.kind == GateFunction::Kind::kScaledTanh) {
+    const Tile height = w.Real(prefix + "alpha", function.alpha);
+    return w.Let("gate", height * Tanh(w.Real(prefix + "beta", function.beta) * x));
+  }
+  // In the order of GateFunction::Kind.
+  using enum Unary::Function;
+  constexpr std::array kAsUnary = {
+      kLogistic,        kTanh, kRelu,   kSoftsign,   kSoftRelu, kLeakyRelu,
+      kThresholdedRelu, kElu,  kLinear, kHardSigmoid};
+  const Unary op = {kAsUnary.at(static_cast<size_t>(function.kind)), function.alpha, function.beta};
+  return w.Let("gate", Apply(w, op, x, prefix));
 }
 
 Tile Clipped(GridKernel& w, const Tile& x, const char* name, float limit) {
@@ -52,7 +65,8 @@ class Layer {
         : GridKernel(layer.r_, name, Dims{layer.batch_, units}),
           layer_(layer),
           units_(IntScalar("units", units)),
-          step_(IntScalar(kStep, 0)) {
+          steps_(Output("steps", layer.steps_, Access::kReadWrite)),
+          step_(Let("step", steps_.Get({at()[0], Min(at()[1], steps_.Dim(1) - 1)}))) {
       if (layer.Has("lengths"))
         active_ = Let("active", step_ < Input("lengths", layer.Slot("lengths")).Get({at()[0]}));
     }
@@ -81,18 +95,24 @@ class Layer {
       Update("last_hidden", value);
       Output("dst", layer_.Slot("dst"))
           .SetReal({step_, at()[0], at()[1]}, Select(active_, value, 0.0));
+      steps_.Set(at(), step_ + IntScalar("direction", layer_.reverse_ ? -1 : 1));
       End();
     }
 
    private:
     Layer& layer_;
     Tile units_;
+    VectorAccess steps_;
     Tile step_;
     Tile active_ = true;
   };
 
-  Layer(RecipeWriter& r, const Problem& problem)
-      : r_(r), problem_(problem), batch_(problem.tensor("src").dim(1)) {}
+  Layer(RecipeWriter& r, const Problem& problem, bool reverse)
+      : r_(r),
+        problem_(problem),
+        batch_(problem.tensor("src").dim(1)),
+        reverse_(reverse),
+        steps_(r.Scratch("steps", kS32, problem.tensor("last_hidden").shape)) {}
 
   RecipeWriter& writer() { return r_; }
   int64_t batch() const { return batch_; }
@@ -134,8 +154,10 @@ class Layer {
     const Tile value =
         Has(state) ? w.Input("first", Slot(state)).GetReal(w.at()) : Tile::Constant(kF32, 0);
     w.Output("state", last).SetReal(w.at(), value);
+    const int64_t steps = Slot("src").info.dim(0);
+    if (state == "hidden")
+      w.Output("next", steps_).Set(w.at(), w.IntScalar("first_step", reverse_ ? steps - 1 : 0));
     if (state == "hidden" && Has("lengths")) {
-      const int64_t steps = Slot("src").info.dim(0);
       const Tile length = w.Let("length", w.Input("lengths", Slot("lengths")).Get({w.at()[0]}));
       w.RaiseIf(length < 0 || length > w.IntScalar("steps", steps),
                 absl::StrCat("a length is $0, but must be from 0 to the ", steps, " steps of src"),
@@ -145,23 +167,16 @@ class Layer {
   }
 
   // `write_step` takes the inputs' products, [steps, batch, gates * units].
-  void Run(bool reverse, const std::function<void(const TensorView&)>& write_step) {
+  void Run(const std::function<void(const TensorView&)>& write_step) {
     StartState("hidden");
     const int64_t steps = Slot("src").info.dim(0);
     if (steps == 0) return;
     const TensorView inputs = Product(Slot("src"), "weights");
     std::vector<Launch>& launches = r_.recipe().launches;
-    const auto before = std::ssize(launches);
+    size_t next = launches.size();
     write_step(inputs);
-    const std::vector<Launch> step(launches.begin() + before, launches.end());
-    launches.resize(before);
-    for (int64_t i = 0; i < steps; ++i) {
-      for (Launch launch : step) {
-        for (KernelArgument& argument : launch.kernel.arguments) {
-          if (argument.name == kStep) argument.preset = reverse ? steps - 1 - i : i;
-        }
-        if (i == 0 || launch.phase == Launch::Phase::kRun) launches.push_back(std::move(launch));
-      }
+    for (; next < launches.size(); ++next) {
+      if (launches[next].phase == Launch::Phase::kRun) launches[next].repeats = steps;
     }
   }
 
@@ -169,27 +184,36 @@ class Layer {
   RecipeWriter& r_;
   const Problem& problem_;
   int64_t batch_;
+  bool reverse_;
+  // The step that is under way. Each element of the state has a copy, which the work-item that
+  // emits the element advances, so none changes while another work-item reads it.
+  TensorView steps_;
 };
 
 void AddRnn(Layer& layer, const Rnn& op) {
-  layer.Run(op.reverse, [&](const TensorView& inputs) {
+  layer.Run([&](const TensorView& inputs) {
     const TensorView sums = layer.Product(layer.Slot("last_hidden"), "recurrence");
     Layer::Kernel w(layer, "rnn_cell", sums.info.dim(1));
     const Tile input = w.Read(inputs);
-    w.Emit(Activate(w, op.activation, w.Let("sum", w.Plus(input + w.Read(sums), "bias"))));
+    const Tile sum =
+        w.Let("sum", Clipped(w, w.Plus(input + w.Read(sums), "bias"), "clip", op.clip));
+    const GateFunctions functions = op.Functions().value();
+    w.Emit(functions.empty() ? Activate(w, op.activation, sum) : Applied(w, functions, 0, sum));
   });
 }
 
 void AddGru(Layer& layer, const Gru& op) {
   enum Gate { kUpdate, kReset, kCandidate };
-  layer.Run(op.reverse, [&](const TensorView& inputs) {
+  const GateFunctions functions = op.Functions().value();
+  layer.Run([&](const TensorView& inputs) {
     const TensorView state = layer.Slot("last_hidden");
     const int64_t units = state.info.dim(1);
     const TensorView sums =
         layer.Product(state, "recurrence", 0, (op.linear_before_reset ? 3 : 2) * units);
     const auto gate = [&](Layer::Kernel& w, Gate which) {
       const Tile input = w.Plus(w.Read(inputs, which), "bias", which);
-      return Logistic(w, input + w.Plus(w.Read(sums, which), "recurrence_bias", which));
+      const Tile sum = input + w.Plus(w.Read(sums, which), "recurrence_bias", which);
+      return Applied(w, functions, 0, Clipped(w, sum, "clip", op.clip));
     };
     TensorView candidate_sums;
     if (!op.linear_before_reset) {
@@ -206,8 +230,8 @@ void AddGru(Layer& layer, const Gru& op) {
         w.Plus(op.linear_before_reset ? w.Read(sums, kCandidate) : w.Read(candidate_sums),
                "recurrence_bias", kCandidate);
     if (op.linear_before_reset) recurrent = gate(w, kReset) * recurrent;
-    const Tile candidate = w.Let(
-        "candidate", Tanh(w.Plus(w.Read(inputs, kCandidate), "bias", kCandidate) + recurrent));
+    const Tile sum = w.Plus(w.Read(inputs, kCandidate), "bias", kCandidate) + recurrent;
+    const Tile candidate = Applied(w, functions, 1, Clipped(w, sum, "clip", op.clip));
     const Tile update = gate(w, kUpdate);
     w.Emit((1.0 - update) * candidate + update * w.Read(state));
   });
@@ -219,6 +243,7 @@ class LstmStep {
   LstmStep(Layer& layer, const Lstm& op, const TensorView& inputs)
       : layer_(layer),
         op_(op),
+        functions_(op.Functions().value()),
         inputs_(inputs),
         cell_(layer.Slot("last_cell")),
         units_(cell_.info.dim(1)),
@@ -236,8 +261,8 @@ class LstmStep {
       Normalize(*w_, output_gate_, 1);
       Start("lstm_output");
     }
-    const Tile gate = Logistic(*w_, Gate(output_gate_));
-    const Tile hidden = gate * Tanh(w_->Read(cell_));
+    const Tile gate = Gate(output_gate_);
+    const Tile hidden = gate * Applied(*w_, functions_, 2, w_->Read(cell_));
     if (!layer_.Has("projection")) return w_->Emit(hidden);
     Project(hidden);
   }
@@ -256,9 +281,10 @@ class LstmStep {
   }
 
   Tile Gate(int gate) {
-    if (!normalized_) return w_->Plus(Sum(gate), "bias", gate);
-    const Tile value = w_->Read(*normalized_, gate);
-    return w_->Plus(value * w_->Read(layer_.Slot("norm_scale"), gate), "bias", gate);
+    Tile value = normalized_ ? w_->Read(*normalized_, gate) : Sum(gate);
+    if (normalized_) value = value * w_->Read(layer_.Slot("norm_scale"), gate);
+    return Applied(*w_, functions_, gate == output_gate_ + 2 ? 1 : 0,
+                   Clipped(*w_, w_->Plus(value, "bias", gate), "clip", op_.clip));
   }
 
   // Ends the kernel.
@@ -273,9 +299,11 @@ class LstmStep {
   }
 
   void UpdateCell(Layer::Kernel& w) {
-    const Tile forget = Logistic(w, Gate(output_gate_ + 1));
-    const Tile input = op_.coupled ? 1.0 - forget : Logistic(w, Gate(0));
-    const Tile added = input * Tanh(Gate(output_gate_ + 2));
+    const Tile first = Gate(op_.coupled ? output_gate_ + 1 : 0);
+    const Tile second = op_.coupled || op_.input_forget ? 1.0 - first : Gate(output_gate_ + 1);
+    const Tile& input = op_.coupled ? second : first;
+    const Tile& forget = op_.coupled ? first : second;
+    const Tile added = input * Gate(output_gate_ + 2);
     w.Update("last_cell",
              Clipped(w, MultiplyAdd(forget, w.Read(cell_), added), "cell_clip", op_.cell_clip));
   }
@@ -295,6 +323,7 @@ class LstmStep {
 
   Layer& layer_;
   const Lstm& op_;
+  GateFunctions functions_;
   TensorView inputs_;
   TensorView cell_;
   int64_t units_;
@@ -306,14 +335,15 @@ class LstmStep {
 
 void AddLstm(Layer& layer, const Lstm& op) {
   layer.StartState("cell");
-  layer.Run(op.reverse, [&](const TensorView& inputs) { LstmStep(layer, op, inputs).Write(); });
+  layer.Run([&](const TensorView& inputs) { LstmStep(layer, op, inputs).Write(); });
 }
 
 template <typename Op>
 Implementation AsLayer(void (*add)(Layer&, const Op&)) {
   return ImplementPlainly([=](RecipeWriter& r, const Problem& problem) {
-    Layer layer(r, problem);
-    add(layer, *problem.op().As<Op>());
+    const Op& op = *problem.op().As<Op>();
+    Layer layer(r, problem, op.reverse);
+    add(layer, op);
   });
 }
 

@@ -30,7 +30,9 @@ const Translators& AllTranslators() {
     AddNormalizationTranslators(all);
     AddPoolingTranslators(all);
     AddQuantizedTranslators(all);
+    AddRandomTranslators(all);
     AddRecurrentTranslators(all);
+    AddSignalTranslators(all);
     return all;
   }();
   return kAll;

@@ -143,7 +143,9 @@ void AddEinsumTranslators(Translators& all);
 void AddNormalizationTranslators(Translators& all);
 void AddPoolingTranslators(Translators& all);
 void AddQuantizedTranslators(Translators& all);
+void AddRandomTranslators(Translators& all);
 void AddRecurrentTranslators(Translators& all);
+void AddSignalTranslators(Translators& all);
 
 }  // namespace tessera::graph::onnx
 

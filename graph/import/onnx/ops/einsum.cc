@@ -9,9 +9,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/math.h"
-#include "core/ops/matrix.h"
 #include "core/ops/movement.h"
 #include "graph/import/compose.h"
+#include "graph/import/onnx/ops/matrix.h"
 #include "graph/import/onnx/translation.h"
 
 namespace tessera::graph::onnx {
@@ -41,7 +41,7 @@ class Contraction {
   // Reads an operand. Repeated labels become diagonals, and axes of size 1 are dropped, so that
   // they broadcast.
   Term Read(size_t index, const std::string& subscripts) {
-    const ValueId value = FloatInput(t_, index);
+    const ValueId value = FactorInput(t_, index);
     const Dims shape = t_.Info(value).shape;
     const std::string labels =
         Expanded(subscripts, shape.size() - std::min(shape.size(), LetterCount(subscripts)));
@@ -77,7 +77,7 @@ class Contraction {
         t_.Reshaped(Ordered(a, batch + rows + inner), {Count(batch), Count(rows), Count(inner)});
     const ValueId right = t_.Reshaped(Ordered(b, batch + inner + columns),
                                       {Count(batch), Count(inner), Count(columns)});
-    const ValueId product = t_.Apply(MatMul{}, {{"a", left}, {"b", right}}, t_.Info(left));
+    const ValueId product = MatrixProduct(t_, left, right);
     const std::string labels = batch + rows + columns;
     return {t_.Reshaped(product, ShapeOf(labels)), labels};
   }
@@ -134,11 +134,18 @@ class Contraction {
   }
 
   Term Summed(const Term& term, const std::string& kept) {
+    const std::string left = Among(term.labels, kept);
+    const std::string gone = Among(term.labels, kept, false);
+    if (gone.empty()) return term;
+    // "reduce" has no unsigned types.
+    if (const DataType type = t_.Info(term.value).dtype; !IsSigned(type)) {
+      const ValueId rows = t_.Reshaped(Ordered(term, left + gone), {Count(left), Count(gone)});
+      const ValueId sums = MatrixProduct(t_, rows, Iota(t_, type, {Count(gone)}, 1, 0));
+      return {t_.Reshaped(sums, ShapeOf(left)), left};
+    }
     Dims axes;
-    for (const char label : Among(term.labels, kept, false))
-      axes.push_back(static_cast<int64_t>(term.labels.find(label)));
-    if (axes.empty()) return term;
-    return {Reduced(t_, Reduce::Function::kSum, term.value, axes), Among(term.labels, kept)};
+    for (const char label : gone) axes.push_back(static_cast<int64_t>(term.labels.find(label)));
+    return {Reduced(t_, Reduce::Function::kSum, term.value, axes), left};
   }
 
   void TakeDiagonal(Term& term, char label) {

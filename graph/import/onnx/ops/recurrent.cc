@@ -2,13 +2,14 @@
 
 #include "core/ops/recurrent.h"
 
+#include <cmath>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_join.h"
 #include "graph/import/compose.h"
 #include "graph/import/onnx/translation.h"
 
@@ -17,36 +18,64 @@ namespace {
 
 enum class Cell { kRnn, kGru, kLstm };
 
-// The names of one direction's activations, as "sigmoid,tanh".
-std::string Activations(Translation& t, size_t direction, size_t count,
-                        const std::string& fallback) {
+// With the defaults of ONNX's operators of the same names.
+std::optional<GateFunction> GateFunctionNamed(const std::string& name) {
+  using enum GateFunction::Kind;
+  const std::map<std::string, GateFunction> functions = {
+      {"sigmoid", {kLogistic}},
+      {"tanh", {kTanh}},
+      {"relu", {kRelu}},
+      {"softsign", {kSoftsign}},
+      {"softplus", {kSoftRelu}},
+      {"leakyrelu", {kLeakyRelu, 0.01f}},
+      {"thresholdedrelu", {kThresholdedRelu, 1}},
+      {"elu", {kElu, 1}},
+      {"affine", {kLinear, 1, 0}},
+      {"hardsigmoid", {kHardSigmoid, 0.2f, 0.5f}},
+      {"scaledtanh", {kScaledTanh, 1, 1}}};
+  const auto found = functions.find(absl::AsciiStrToLower(name));
+  return found == functions.end() ? std::nullopt : std::optional(found->second);
+}
+
+// The `functions` of one direction's layer, which has `count`. An alpha or a beta goes to the next
+// activation that takes one.
+std::string FunctionsOf(Translation& t, size_t direction, size_t count) {
   const std::vector<std::string> names = t.Texts("activations");
+  const std::vector<float> alphas = t.Reals("activation_alpha");
+  const std::vector<float> betas = t.Reals("activation_beta");
   if (names.size() < (direction + 1) * count) {
     Require(t, names.empty(), "activations needs ", count, " names for each direction");
-    return fallback;
+    return "";
   }
-  const auto own = std::span(names).subspan(direction * count, count);
-  return absl::CHexEscape(absl::AsciiStrToLower(absl::StrJoin(own, ",")));
+  GateFunctions functions;
+  auto alpha = alphas.begin();
+  auto beta = betas.begin();
+  for (const std::string& name : names) {
+    const std::optional<GateFunction> known = GateFunctionNamed(name);
+    SupportsSetting(t, known.has_value(), "the activation ", absl::CHexEscape(name));
+    GateFunction& function = functions.emplace_back(known.value_or(GateFunction()));
+    if (function.parameters() > 0 && alpha != alphas.end()) function.alpha = *alpha++;
+    if (function.parameters() > 1 && beta != betas.end()) function.beta = *beta++;
+  }
+  return GateFunction::Format(std::span(functions).subspan(direction * count, count));
 }
 
 Operator LayerOf(Translation& t, Cell cell, size_t direction, bool reverse) {
-  if (cell == Cell::kRnn) {
-    using enum Activation::Kind;
-    const std::map<std::string, Activation::Kind> kinds = {
-        {"tanh", kTanh}, {"relu", kRelu}, {"sigmoid", kLogistic}};
-    const std::string name = Activations(t, direction, 1, "tanh");
-    return Rnn{.activation = {SupportsSetting(t, kinds.contains(name), "activations=", name)
-                                  ? kinds.at(name)
-                                  : kTanh},
-               .reverse = reverse};
+  const float limit = t.Real("clip", HUGE_VALF);
+  Require(t, limit > 0, "clip=", limit, " must be positive");
+  const float clip = std::isfinite(limit) ? limit : 0;
+  if (cell == Cell::kRnn)
+    return Rnn{.reverse = reverse, .functions = FunctionsOf(t, direction, 1), .clip = clip};
+  if (cell == Cell::kGru) {
+    return Gru{.linear_before_reset = t.Integer("linear_before_reset", 0) != 0,
+               .reverse = reverse,
+               .functions = FunctionsOf(t, direction, 2),
+               .clip = clip};
   }
-  const std::string usual = cell == Cell::kGru ? "sigmoid,tanh" : "sigmoid,tanh,tanh";
-  const std::string names = Activations(t, direction, cell == Cell::kGru ? 2 : 3, usual);
-  SupportsSetting(t, names == usual, "activations=", names);
-  if (cell == Cell::kGru)
-    return Gru{.linear_before_reset = t.Integer("linear_before_reset", 0) != 0, .reverse = reverse};
-  SupportsSetting(t, t.Integer("input_forget", 0) == 0, "input_forget");
-  return Lstm{.reverse = reverse};
+  return Lstm{.reverse = reverse,
+              .functions = FunctionsOf(t, direction, 3),
+              .clip = clip,
+              .input_forget = t.Integer("input_forget", 0) != 0};
 }
 
 struct Sizes {
@@ -104,10 +133,6 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
   Require(t, direction == "forward" || direction == "reverse" || direction == "bidirectional",
           "direction=", direction, " must be forward, reverse or bidirectional");
   t.Integer("output_sequence", 0);  // Before opset 7, it only says that the first output is wanted.
-  // No activation that is supported takes a parameter.
-  t.Reals("activation_alpha");
-  t.Reals("activation_beta");
-  SupportsSetting(t, !t.HasAttribute("clip"), "clip");
   Sizes sizes = {.directions = direction == "bidirectional" ? 2 : 1,
                  .batch_first = t.Integer("layout", 0) != 0};
   std::vector<Operator> layers = {LayerOf(t, cell, 0, direction == "reverse")};
@@ -117,8 +142,6 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
   sizes.batch = t.Info(src).dim(sizes.batch_first ? 0 : 1);
   sizes.inputs = t.Info(src).dim(2);
   sizes.units = t.Integer("hidden_size", t.Info(t.Input(2)).dim(2));
-  Supports(t, t.Info(src).dim(sizes.batch_first ? 1 : 0) <= kMaxRecurrentSteps,
-           "a sequence of over ", kMaxRecurrentSteps, " steps");
   if (!Require(t, sizes.units > 0 && sizes.units < kDimensionLimit, "hidden_size=", sizes.units,
                " is out of range"))
     return;
