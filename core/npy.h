@@ -22,7 +22,7 @@ absl::StatusOr<HostTensor> ParseNpy(absl::string_view file, DataType dtype);
 absl::StatusOr<HostTensor> ReadNpy(std::istream& file, std::optional<uint64_t> size,
                                    DataType dtype);
 
-// Reads the header alone. The type is unset for f64, which Tessera lacks.
+// Reads the header alone. The type is unset for f64, which operators take rounded.
 struct NpyInfo {
   std::optional<DataType> dtype;
   Dims shape;

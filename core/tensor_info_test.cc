@@ -105,10 +105,10 @@ TEST(TensorInfoTest, ViewsGiveTheExpectedStrides) {
 }
 
 TEST(TensorInfoTest, ViewsWorkAboveTheRankLimit) {
-  const TensorInfo deep = *Dense({256}).Reshape(Dims(8, 2));
-  EXPECT_EQ(deep.Permute({7, 6, 5, 4, 3, 2, 1, 0})->Slice(7, 1, 2)->offset, 128);
-  EXPECT_TRUE(deep.BroadcastTo(Dims(9, 2))->overlaps_itself());
-  EXPECT_TRUE(Refused(deep.Validate(), "rank 8 is above the limit of 6"));
+  const TensorInfo deep = *Dense({512}).Reshape(Dims(9, 2));
+  EXPECT_EQ(deep.Permute({8, 7, 6, 5, 4, 3, 2, 1, 0})->Slice(8, 1, 2)->offset, 256);
+  EXPECT_TRUE(deep.BroadcastTo(Dims(10, 2))->overlaps_itself());
+  EXPECT_TRUE(Refused(deep.Validate(), "rank 9 is above the limit of 8"));
 }
 
 TEST(TensorInfoTest, RefusesBadViews) {

@@ -248,7 +248,7 @@ bool Holds(const Classify& op, double x) {
 
 double CastNumber(double x, DataType from, DataType to, bool saturate) {
   if (to == DataType::kBool) return x != 0 ? 1 : 0;
-  if (IsFloat(to)) return ToF32(x);
+  if (IsFloat(to)) return to == DataType::kF64 ? x : ToF32(x);
   if (std::isnan(x)) return 0;
   return Narrowed(static_cast<Int128>(std::clamp(x, -0x1p64, 0x1p64)), to,
                   saturate || IsFloat(from));

@@ -58,7 +58,7 @@ constexpr char kTooWide[] = " reaches 2^53, past which the reference cannot hold
 
 absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
-    if (SizeOf(tensor.dtype()) < 8) continue;
+    if (SizeOf(tensor.dtype()) < 8 || IsFloat(tensor.dtype())) continue;
     for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
       if (std::abs(tensor.Get(i)) < 0x1p53) continue;
       return Unimplemented(problem.op().name(), ": element ", i, " of ", name, kTooWide);

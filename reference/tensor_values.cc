@@ -50,6 +50,7 @@ double Quantized(double real, float scale, const TensorInfo& info) {
 }
 
 double RoundToType(double real, const TensorInfo& info) {
+  if (info.dtype == DataType::kF64) return real;
   if (info.dtype == DataType::kF32) return static_cast<float>(real);
   if (info.dtype == DataType::kF16) return HalfToFloat(RoundToHalf(real));
   if (info.dtype == DataType::kBF16) return BFloat16ToFloat(RoundToBFloat16(real));

@@ -110,7 +110,8 @@ enum {
   TESSERA_S64 = 9,
   TESSERA_F16 = 10,
   TESSERA_BF16 = 11,
-  TESSERA_F32 = 12
+  TESSERA_F32 = 12,
+  TESSERA_F64 = 13  // It can be moved and cast, but no kernel computes in it.
 };
 
 // Kinds of storage, as in a case line's SLOT_storage.

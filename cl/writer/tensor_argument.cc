@@ -14,6 +14,8 @@ namespace {
 using absl::StrCat;
 
 std::string DeclareStorage(KernelWriter& w, absl::string_view name, const TensorType& type) {
+  if (type.dtype == DataType::kF64)
+    w.builder().Fail(StrCat("the tensor \"", name, "\" is f64; declare it as u64, for its bits"));
   if (type.storage != Storage::kBuffer) {
     if (type.dtype != DataType::kF32 && type.dtype != DataType::kF16) {
       w.builder().Fail(StrCat("the image \"", name, "\" must be f32 or f16"));

@@ -74,8 +74,8 @@ class MismatchTally {
 
 template <typename Bits>
 bool AllFiniteAs(const HostTensor& tensor) {
-  const uint32_t sign = uint32_t{1} << (8 * sizeof(Bits) - 1);
-  const uint32_t exponent = sign - (uint32_t{1} << (FormatOf(tensor.dtype()).digits - 1));
+  const uint64_t sign = uint64_t{1} << (8 * sizeof(Bits) - 1);
+  const uint64_t exponent = sign - (uint64_t{1} << (FormatOf(tensor.dtype()).digits - 1));
   const std::span<const std::byte> bytes = tensor.bytes();
   bool special = false;
   for (size_t i = 0; i < bytes.size(); i += sizeof(Bits)) {
@@ -88,6 +88,7 @@ bool AllFiniteAs(const HostTensor& tensor) {
 
 bool AllFinite(const HostTensor& tensor) {
   if (!IsFloat(tensor.dtype())) return true;
+  if (tensor.dtype() == DataType::kF64) return AllFiniteAs<uint64_t>(tensor);
   return SizeOf(tensor.dtype()) == 2 ? AllFiniteAs<uint16_t>(tensor)
                                      : AllFiniteAs<uint32_t>(tensor);
 }

@@ -63,7 +63,7 @@ Fill::Draw EachElement(ElementDraw value) {
 }
 
 Fill::Draw Ordinary(DataType type, int wide_bits) {
-  if (SizeOf(type) < 8)
+  if (SizeOf(type) < 8 || IsFloat(type))
     return [](HostTensor& tensor, Random& random) { FillRandom(tensor, random, 1); };
   const int64_t most = (int64_t{1} << wide_bits) - 1;
   return EachElement(UniformInteger(IsSigned(type) ? -most : 0, most));

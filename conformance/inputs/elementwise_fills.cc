@@ -80,6 +80,15 @@ double NearTie(const Quantization& dst, Random& random) {
   return std::nextafter(tie, tie * static_cast<float>(random.Between(0, 2)));
 }
 
+// An f64 at or beside a tie between two f32s: of any size, or of one that integers have.
+double NearF32Tie(Random& random) {
+  const double tie = static_cast<double>(random.Between(1 << 23, (1 << 24) - 1)) + 0.5;
+  const double near = std::nextafter(tie, tie * static_cast<double>(random.Between(0, 2)));
+  const int64_t exponent =
+      random.Next() % 2 == 0 ? random.Between(-152, 129) : random.Between(-1, 64);
+  return EitherSign(std::ldexp(near, static_cast<int>(exponent) - 23), random);
+}
+
 // Over `tensor`'s random bits, of which it keeps a share.
 void MixInSpecialValues(const Problem& problem, HostTensor& tensor, Random& random) {
   const DataType type = tensor.dtype();
@@ -91,6 +100,8 @@ void MixInSpecialValues(const Problem& problem, HostTensor& tensor, Random& rand
           i, kind == 0 ? SpecialInteger(type, random) : SomeInteger(type, ValueBits(type), random));
     } else if (kind == 0) {
       tensor.Set(i, SpecialFloat(random));
+    } else if (kind == 1 && type == DataType::kF64) {
+      tensor.Set(i, NearF32Tie(random));
     } else if (kind == 1) {
       tensor.Set(i, quantizes ? NearTie(problem.tensor(kOutput).quantization, random)
                               : EitherSign(std::exp2(16 * random.Real(0, 1) - 8), random));

@@ -13,6 +13,7 @@ struct FloatFormat {
 };
 
 constexpr FloatFormat FormatOf(DataType type) {
+  if (type == DataType::kF64) return {.digits = 53, .min_exponent = -1022};
   if (type == DataType::kF16) return {.digits = 11, .min_exponent = -14};
   return {.digits = type == DataType::kBF16 ? 8 : 24, .min_exponent = -126};
 }

@@ -22,6 +22,7 @@ NUMPY_TYPES = {
     "s64": np.int64,
     "u64": np.uint64,
     "bool": np.bool_,
+    "f64": np.float64,
 }
 FLOATS = ("f32", "f16", "bf16")
 BYTES = ("s8", "u8")

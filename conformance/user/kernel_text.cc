@@ -33,7 +33,8 @@ constexpr std::pair<DataType, absl::string_view> kTypeNames[] = {
     {DataType::kF32, "float"}, {DataType::kF16, "half"},    {DataType::kU8, "uchar"},
     {DataType::kS8, "char"},   {DataType::kU16, "ushort"},  {DataType::kS16, "short"},
     {DataType::kU32, "uint"},  {DataType::kS32, "int"},     {DataType::kU64, "ulong"},
-    {DataType::kS64, "long"},  {DataType::kBF16, "ushort"}, {DataType::kBool, "uchar"}};
+    {DataType::kS64, "long"},  {DataType::kBF16, "ushort"}, {DataType::kBool, "uchar"},
+    {DataType::kF64, "double"}};
 
 bool IsNameLetter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 bool IsName(const std::string& token) {

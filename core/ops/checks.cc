@@ -186,7 +186,7 @@ absl::Status CheckFinite(absl::string_view key, float value, float least) {
 }
 
 std::vector<DataType> AllTypes() {
-  return {kF32, kF16, kBF16, kS8, kU8, kS16, kU16, kS32, kU32, kS64, kU64, kBool};
+  return {kF32, kF16, kBF16, kS8, kU8, kS16, kU16, kS32, kU32, kS64, kU64, kBool, kF64};
 }
 std::vector<DataType> FloatTypes() { return {kF32, kF16, kBF16}; }
 std::vector<DataType> RealTypes() { return {kF32, kF16, kBF16, kS8, kU8}; }

@@ -26,7 +26,12 @@ const Signature& TypeCast::signature() {
   static const Signature kSignature = {.name = "cast",
                                        .summary = "converts numbers to another type",
                                        .slots = {{"src"}, {"dst", kOutput}},
-                                       .dtypes = ElementwiseTypes(),
+                                       .dtypes =
+                                           [] {
+                                             std::vector<DataType> types = ElementwiseTypes();
+                                             types.push_back(kF64);
+                                             return types;
+                                           }(),
                                        .compute_library = "CLCast, CLDepthConvertLayer",
                                        .onnx = "Cast"};
   return kSignature;

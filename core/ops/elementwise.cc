@@ -350,7 +350,7 @@ const Signature& Where::signature() {
       .name = "where",
       .summary = "takes each element from one of two tensors",
       .slots = {{"a"}, {"b"}, {"condition", kInput, kBool}, {"dst", kOutput}},
-      .dtypes = ElementwiseTypes(),
+      .dtypes = AllTypes(),
       .compute_library = "CLSelect",
       .onnx = "Where"};
   return kSignature;

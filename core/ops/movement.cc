@@ -471,7 +471,8 @@ absl::StatusOr<TensorInfos> Sequence::Outputs(const TensorInfos& tensors) const 
   TESSERA_RETURN_IF_ERROR(CheckRepresentable("value", value, dst.dtype));
   if (IsInteger(dst.dtype))
     TESSERA_RETURN_IF_ERROR(CheckRepresentable("step", step, DataType::kS64));
-  if (dst.dtype == DataType::kBool && step != 0) return InvalidArgument("bools take no step");
+  if ((dst.dtype == DataType::kBool || dst.dtype == DataType::kF64) && step != 0)
+    return InvalidArgument(dst.dtype == DataType::kBool ? "bools take" : "f64 takes", " no step");
   return TensorInfos{{"dst", dst}};
 }
 

@@ -1,5 +1,6 @@
 #include "core/ops/problem.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ absl::Status CheckSlots(const Signature& signature, const TensorInfos& tensors) 
     if (info.storage != Storage::kBuffer && signature.images == Images::kNone) {
       return InvalidArgument(name, " has ", NameOf(info.storage), " storage, but must be a buffer");
     }
+    if (info.dtype == DataType::kF64 && std::ranges::count(signature.dtypes, info.dtype) == 0)
+      return InvalidArgument(name, " is f64, in which no kernel computes; cast it to f32 first");
   }
   for (const Slot& slot : signature.slots) {
     if (slot.role == Slot::Role::kInput && !tensors.contains(slot.name)) {

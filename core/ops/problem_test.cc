@@ -113,7 +113,7 @@ TEST(ProblemTest, RefusesBadTensors) {
 
 TEST(ProblemTest, RefusesBadGemmShapes) {
   ExpectRefused("gemm", {{"a=2x3", "the input b is missing"},
-                         {"a=3 b=3x4", "a is 3, but must have rank 2 to 6"},
+                         {"a=3 b=3x4", "a is 3, but must have rank 2 to 8"},
                          {"a=2x3 b=4x5", "inner dimensions, 3 and 4"},
                          {"a=2x2x3 b=3x3x4", "batch shapes 2 and 3 do not broadcast"},
                          {"a=2x3 b=3x4 c=3x4", "c: shape 3x4 does not broadcast to 2x4"},
@@ -122,7 +122,7 @@ TEST(ProblemTest, RefusesBadGemmShapes) {
                          {"a=2x2x3 b=3x4 a_as_3d=1 transpose_a=1", "excludes"},
                          {"a=4x3 b=3x4 dst_depth=3", "divisor of m, 4"},
                          {"a=4x3 b=3x4 dst_depth=-1", "dst_depth=-1"},
-                         {"a=1x1x1x1x4x3 b=3x4 dst_depth=2", "dst: rank 7"},
+                         {"a=1x1x1x1x1x1x4x3 b=3x4 dst_depth=2", "dst: rank 9"},
                          {"a=2147418112x1 b=1x1", "must be below 2147418112"},
                          {"a=65536x65536x1 b=1x1 a_as_3d=1", "m is 4294967296"},
                          {"a=65536x1x1x1 b=65536x1x1", "the batch count is 4294967296"},
@@ -178,7 +178,7 @@ TEST(ProblemTest, RefusesBadQuantization) {
 }
 
 TEST(ProblemTest, RefusesBadMatMulAndFullyConnected) {
-  ExpectRefused("matmul", {{"a=scalar b=3", "rank 1 to 6"},
+  ExpectRefused("matmul", {{"a=scalar b=3", "rank 1 to 8"},
                            {"a=2x3 b=3 transpose_b=1", "b is a vector"},
                            {"a=3 b=3 dtype=s32", "a is s32"},
                            {"a=3 b=3 rule=fixed_point", "only to u8 and s8"},

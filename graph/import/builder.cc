@@ -6,6 +6,7 @@
 #include "core/math.h"
 #include "core/ops/conversion.h"
 #include "core/ops/movement.h"
+#include "graph/import/f64_arithmetic.h"
 
 namespace tessera::graph {
 
@@ -44,13 +45,16 @@ ValueId GraphBuilder::RunCounter() {
 ValueIds GraphBuilder::Add(const Operator& op, const ValueIds& inputs, const TensorInfos& outputs) {
   if (ok()) {
     absl::StatusOr<ValueIds> results = graph_.Add(name_, op, inputs, outputs);
+    const auto has = [&](DataType type) {
+      return std::ranges::any_of(inputs, [&](auto& in) { return Info(in.second).dtype == type; }) ||
+             std::ranges::any_of(outputs, [&](auto& out) { return out.second.dtype == type; });
+    };
+    if (!results.ok() && has(DataType::kF64))
+      results = FoldInF64(graph_, name_, op, inputs, outputs);
     if (results.ok()) return *std::move(results);
     // A model may compute with u64, which Tessera can only copy. That is no fault of the model.
-    bool has_u64 = false;
-    for (const auto& [slot, value] : inputs) has_u64 |= Info(value).dtype == DataType::kU64;
-    for (const auto& [slot, info] : outputs) has_u64 |= info.dtype == DataType::kU64;
     const bool lacks_type =
-        has_u64 && std::ranges::count(op.signature().dtypes, DataType::kU64) == 0;
+        has(DataType::kU64) && std::ranges::count(op.signature().dtypes, DataType::kU64) == 0;
     Fail(lacks_type ? Unimplemented("the type uint64 is not supported") : results.status());
   }
   ValueIds placeholders;
@@ -90,6 +94,8 @@ ValueId GraphBuilder::Permuted(ValueId value, const Dims& axes) {
 
 ValueId GraphBuilder::Cast(ValueId value, DataType type) {
   const TensorInfo info = Info(value);
+  // A translator that computes in f32 would lose precision unasked.
+  Supports(*this, info.dtype != DataType::kF64 || type == info.dtype || !IsFloat(type), "f64");
   return info.dtype == type ? value
                             : Apply(TypeCast(), {{"src", value}}, TensorInfo(type, info.shape));
 }

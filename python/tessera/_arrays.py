@@ -35,6 +35,7 @@ DATA_TYPES = (
     DataType(10, "f16", "float16"),
     DataType(11, "bf16", "bfloat16"),
     DataType(12, "f32", "float32"),
+    DataType(13, "f64", "float64"),
 )
 _DEEPEST_LIST = 8
 BY_CODE = {dtype.code: dtype for dtype in DATA_TYPES}

@@ -76,16 +76,22 @@ class ArraysTest(unittest.TestCase):
         self.assert_refused([2**64], "at most 64 bits")
         self.assert_refused([2**63 + 1, -1], "no one type of 64 bits")
 
+    def test_float64_is_moved_and_cast_but_not_computed_in(self) -> None:
+        x = np.array([[0.1, 1e300]])
+        assert_array_equal(tessera.reference("permute", x), x.T, strict=True)
+        assert_array_equal(tessera.reference("cast", x[0, :1], dst_dtype="f32"), np.float32([0.1]))
+        with self.assertRaisesRegex(tessera.InvalidArgumentError, "src is f64.* cast it to f32"):
+            tessera.reference("softmax", x)
+
     def test_other_arrays_are_refused(self) -> None:
-        self.assert_refused(np.ones(3), r"'src' is float64, .* astype\(numpy.float32\)")
-        self.assert_refused(np.ones(3, np.complex64), "is complex64")
+        self.assert_refused(np.ones(3, np.complex64), r"is complex64, .* astype\(numpy.float32\)")
         self.assert_refused(np.ones(3, "datetime64[s]"), "is datetime64")
         self.assert_refused({"a": 1}, "is object")
         self.assert_refused(["1"], "only real numbers")
         self.assert_refused([[1], [2, 3]], "is not an array")
         self.assert_refused(np.ma.masked_less(np.float32([1, 2]), 2), "mask would be lost")
         self.assert_refused([np.ma.masked_less(np.float32([1, 2]), 2)], "mask would be lost")
-        self.assert_refused(np.ones([1] * 7, np.float32), "rank 7")
+        self.assert_refused(np.ones([1] * 9, np.float32), "rank 9")
 
     def test_an_array_too_large_to_copy(self) -> None:
         with self.assertRaises(tessera.ResourceExhaustedError):

@@ -103,7 +103,7 @@ class ModelTest(unittest.TestCase):
             ({"y": x[:2]}, "Sub node"),
             ({"y": x[0]}, "'y' is 2, but the model takes"),
             ({"y": x.astype(np.int64)}, "'y' is s64, but the model takes f32"),
-            ({"y": x.astype(np.float64)}, "'y' is float64"),
+            ({"y": x.astype(np.float64)}, "'y' is f64, but the model takes f32"),
             ({"größe:0": x}, "given twice"),
         ]:
             with self.assertRaisesRegex(tessera.InvalidArgumentError, cause):

@@ -29,7 +29,7 @@ namespace {
 const tessera_error kOutOfMemory = {TESSERA_RESOURCE_EXHAUSTED, "the host ran out of memory"};
 
 // C's numbers are fixed for good, whatever becomes of the enums.
-constexpr std::array<std::pair<int32_t, DataType>, 12> kDataTypes = {{
+constexpr std::array<std::pair<int32_t, DataType>, 13> kDataTypes = {{
     {TESSERA_BOOL, DataType::kBool},
     {TESSERA_U8, DataType::kU8},
     {TESSERA_S8, DataType::kS8},
@@ -42,6 +42,7 @@ constexpr std::array<std::pair<int32_t, DataType>, 12> kDataTypes = {{
     {TESSERA_F16, DataType::kF16},
     {TESSERA_BF16, DataType::kBF16},
     {TESSERA_F32, DataType::kF32},
+    {TESSERA_F64, DataType::kF64},
 }};
 constexpr std::array<std::pair<int32_t, Storage>, 4> kStorages = {{
     {TESSERA_BUFFER, Storage::kBuffer},

@@ -183,7 +183,7 @@ static void TestWrongTensors(const tessera_context* context) {
   } wrong[] = {
       {{0, 2, kLeftShape, NULL, 0, TESSERA_BUFFER}, "dtype is 0"},
       {{TESSERA_F32, -1, kLeftShape, NULL, 0, TESSERA_BUFFER}, "rank is -1"},
-      {{TESSERA_F32, 7, kLeftShape, NULL, 0, TESSERA_BUFFER}, "rank is 7"},
+      {{TESSERA_F32, 9, kLeftShape, NULL, 0, TESSERA_BUFFER}, "rank is 9"},
       {{TESSERA_F32, 2, NULL, NULL, 0, TESSERA_BUFFER}, "shape is null"},
       {{TESSERA_F32, 2, negative, NULL, 0, TESSERA_BUFFER}, "negative dimension"},
       {{TESSERA_F32, 2, huge, NULL, 0, TESSERA_BUFFER}, "overflows"},

@@ -109,7 +109,8 @@ void AddLookup(RecipeWriter& r, const std::string& name, Elementwise e, const Te
   std::iota(bytes.begin(), bytes.end(), 0);
   e.inputs[0] = r.Table("every_byte", kU8, {kByteValues}, bytes);
   e.inputs[0].info.dtype = input.info.dtype;
-  const TensorView results = r.Table("results", output.info.dtype, {kByteValues}, {});
+  const DataType type = output.info.dtype == kF64 ? kU64 : output.info.dtype;
+  const TensorView results = r.Table("results", type, {kByteValues}, {});
   std::vector<Launch>& launches = r.recipe().launches;
   size_t next = launches.size();
   AddElementwise(r, name, e, results, {.width = width});
@@ -156,6 +157,9 @@ void AddElementwise(RecipeWriter& r, const std::string& name, const Elementwise&
   r.recipe().temporaries.insert(r.recipe().temporaries.end(), e.tables.begin(), e.tables.end());
   Views views = {output};
   for (const TensorView& input : e.inputs) views.push_back(Broadcast(input, output.info.shape));
+  for (TensorView& view : views) {
+    if (view.info.dtype == kF64) view.info.dtype = kU64;  // `apply` gets and gives its bits.
+  }
   Axes axes = AxesOf(views);
   Axes last;
   if (e.lanes > 1) {

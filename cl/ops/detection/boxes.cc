@@ -74,9 +74,10 @@ void AddSuppression(RecipeWriter& r, const Suppression& s, int lanes) {
   });
   const Reducer best_of = Reducer::ForPosition(kF32, false, false);
   const Tile last = w.Var("last_pick", -1);
+  const Tile count = w.Var("count", 0);
   w.For("round", {.end = picks.Dim(2), .unroll = 1}, [&](const Tile& round) {
     const Tile best = w.Var("best", best_of.identity);
-    w.If((round == 0 || last >= 0) && scores.Dim(2) > 0, [&] {
+    w.If(scores.Dim(2) > 0, [&] {
       const Tile picked = corners(Max(last, 0));
       const Tile extra = real("inclusive", s.inclusive ? 1 : 0);
       const Tile picked_area = w.Let("picked_area", Area(picked.Row(1) - picked.Row(0) + extra));
@@ -103,9 +104,15 @@ void AddSuppression(RecipeWriter& r, const Suppression& s, int lanes) {
     const Tile position = GroupReduce(w, best, lanes, [&](const Tile& a, const Tile& b) {
                             return best_of.combine(w, a, b);
                           }).Row(1);
-    last.Assign(Select(position == INT32_MAX, -1, position));
+    last.Assign(position);
+    // The whole group leaves together.
+    w.If(last == INT32_MAX, [&] { w.Break(); });
+    count += 1;
     w.If(KernelWriter::LocalId(0) == 0,
          [&] { picks.Set({batch, kind, round}, Cast(last, s.picks.info.dtype)); });
+  });
+  w.For("rest", {count + KernelWriter::LocalId(0), picks.Dim(2), lanes}, [&](const Tile& rest) {
+    picks.Set({batch, kind, rest}, Tile::Integer(s.picks.info.dtype, -1));
   });
   r.Add(w.FinishLaunch(Window::Of({s.picks.info.dim(1) * lanes, s.picks.info.dim(0)})));
 }

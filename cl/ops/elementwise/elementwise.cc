@@ -10,6 +10,7 @@
 #include "cl/kernels/expression.h"
 #include "cl/kernels/functions.h"
 #include "cl/kernels/generators/elementwise.h"
+#include "cl/ops/elementwise/f64_casts.h"
 
 namespace tessera {
 namespace {
@@ -100,10 +101,12 @@ Implementation ImplementationOf(const ComplexMultiply& /*op*/) {
 
 Implementation ImplementationOf(const TypeCast& /*op*/) {
   return ImplementAsElementwise([](const Problem& problem) {
+    const DataType from = problem.tensor("src").dtype;
     const DataType type = problem.tensor("dst").dtype;
     const bool saturate = problem.op().As<TypeCast>()->saturate;
-    return OfInputs(problem, [=](KernelWriter&, const Inputs& in) {
-      return CastNumbers(in[0], type, saturate);
+    return OfInputs(problem, [=](KernelWriter& w, const Inputs& in) {
+      if (from == DataType::kF64) return type == from ? in[0] : CastFromF64(w, in[0], type);
+      return type == DataType::kF64 ? CastToF64(w, in[0]) : CastNumbers(in[0], type, saturate);
     });
   });
 }

@@ -303,7 +303,7 @@ def cast(src: Array, dst_dtype: str, saturate: bool = False) -> Array:
 
 @oracle("cast", cast, Measure.EXACT, weight=6)
 def draw_cast(case: Case) -> None:
-    src, dst = case.pick(*_NUMBERS, "bool"), case.pick(*_NUMBERS, "bool")
+    src, dst = case.pick(*_NUMBERS, "bool", "f64"), case.pick(*_NUMBERS, "bool", "f64")
     case.input("src", case.shape(), src, _ANY_FLOATS)
     case.given(dst_dtype=dst)
     if src in INTEGERS and dst in INTEGERS:

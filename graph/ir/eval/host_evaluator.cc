@@ -53,8 +53,8 @@ bool Exceeds(Scalar a, Scalar b) { return IsNan(a) ? !IsNan(b) : b < a; }
 // Each Compute fills in the outputs, and returns whether it could.
 class Evaluation {
  public:
-  Evaluation(const Problem& problem, const HostTensors& inputs)
-      : problem_(problem), inputs_(inputs) {}
+  Evaluation(const Problem& problem, const HostTensors& inputs, bool in_f64)
+      : problem_(problem), inputs_(inputs), in_f64_(in_f64) {}
 
   template <typename... Ops>
   std::optional<HostTensors> AsOneOf() {
@@ -73,8 +73,11 @@ class Evaluation {
       if (op.saturate) return false;
     }
     if constexpr (requires { op.out_of_range; }) from_end_ = op.out_of_range != OutOfRange::kStrict;
-    for (const std::string& slot : problem_.outputs())
-      outputs_[slot] = HostTensor(problem_.tensor(slot).dtype, ShapeOf(slot));
+    for (const std::string& slot : problem_.outputs()) {
+      const DataType type = problem_.tensor(slot).dtype;
+      outputs_[slot] =
+          HostTensor(in_f64_ && type == DataType::kF32 ? DataType::kF64 : type, ShapeOf(slot));
+    }
     return Compute(op);
   }
 
@@ -284,6 +287,7 @@ class Evaluation {
     if (problem_.tensor("dst").dtype == DataType::kU64) return false;
     return Fill([&](const Dims& at) -> Result {
       const int64_t i = IndexOf(at, op.shape);
+      if (in_f64_) return op.value + static_cast<double>(i) * op.step;
       if (IsFloat(problem_.tensor("dst").dtype)) {
         return double{std::fma(static_cast<float>(i), static_cast<float>(op.step),
                                static_cast<float>(op.value))};
@@ -342,7 +346,7 @@ class Evaluation {
       return ResolveTuple(op.batch_axes, at) ? Result(Get("src", at)) : std::nullopt;
     });
   }
-  bool Scatter(Update update, const std::function<bool(Dims&)>& resolve) {
+  bool Scatter(Update update, OutOfRange out_of_range, const std::function<bool(Dims&)>& resolve) {
     // Float sums are left to the device, which rounds them in its own way.
     if (update != Update::kReplace && IsFloat(problem_.tensor("dst").dtype)) return false;
     const BinaryFn step =
@@ -351,45 +355,57 @@ class Evaluation {
     const HostTensor& dst = outputs_.at("dst") = inputs_.at("src");
     return ForEach(ShapeOf("updates"), [&](Dims at) {
       const Scalar value = Get("updates", at);
-      if (!resolve(at)) return false;
+      if (!resolve(at)) return out_of_range == OutOfRange::kSkip;
       return Set(at, update == Update::kReplace
                          ? value
                          : host::Apply(step, host::Load(dst, IndexOf(at, dst.shape())), value));
     });
   }
   bool Compute(const ScatterElements& op) {
-    return Scatter(op.update, [&](Dims& at) { return ResolveElement(op.axis, at); });
+    return Scatter(op.update, op.out_of_range,
+                   [&](Dims& at) { return ResolveElement(op.axis, at); });
   }
   bool Compute(const ScatterNd& op) {
-    return Scatter(op.update, [&](Dims& at) { return ResolveTuple(0, at); });
+    return Scatter(op.update, op.out_of_range, [&](Dims& at) { return ResolveTuple(0, at); });
   }
 
   const Problem& problem_;
   const HostTensors& inputs_;
+  bool in_f64_;
   HostTensors outputs_;
   bool from_end_ = true;  // Whether a negative index counts from the end.
 };
+
+std::optional<HostTensors> EvaluateOnHost(int64_t most_elements, const Problem& problem,
+                                          const HostTensors& inputs, bool in_f64) {
+  for (const auto& [slot, info] : problem.tensors()) {
+    // An axis of size 0 counts as 1, since reducing an empty tensor may still loop over many
+    // groups.
+    int64_t elements = 1;
+    for (const int64_t size : info.shape)
+      elements = SaturatingMultiply(elements, std::max<int64_t>(size, 1));
+    if (elements > most_elements) return std::nullopt;
+  }
+  return Evaluation(problem, inputs, in_f64)
+      .AsOneOf<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize, Reduce,
+               ArgReduce, CumulativeSum, TopK, Slice, Repeat, Pad, Concat, Sequence, Triangular,
+               Gather, GatherElements, GatherNd, ScatterElements, ScatterNd>();
+}
 
 }  // namespace
 
 Evaluator HostEvaluator(int64_t most_elements, Evaluator fallback) {
   return [most_elements, fallback = std::move(fallback)](
              const Problem& problem, const HostTensors& inputs) -> absl::StatusOr<HostTensors> {
-    for (const auto& [slot, info] : problem.tensors()) {
-      // An axis of size 0 counts as 1, since reducing an empty tensor may still loop over many
-      // groups.
-      int64_t elements = 1;
-      for (const int64_t size : info.shape)
-        elements = SaturatingMultiply(elements, std::max<int64_t>(size, 1));
-      if (elements > most_elements) return fallback(problem, inputs);
-    }
     std::optional<HostTensors> outputs =
-        Evaluation(problem, inputs)
-            .AsOneOf<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize,
-                     Reduce, ArgReduce, CumulativeSum, TopK, Slice, Repeat, Pad, Concat, Sequence,
-                     Triangular, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd>();
+        EvaluateOnHost(most_elements, problem, inputs, /*in_f64=*/false);
     return outputs ? *std::move(outputs) : fallback(problem, inputs);
   };
+}
+
+std::optional<HostTensors> EvaluateInF64(int64_t most_elements, const Problem& problem,
+                                         const HostTensors& inputs) {
+  return EvaluateOnHost(most_elements, problem, inputs, /*in_f64=*/true);
 }
 
 }  // namespace tessera::graph

@@ -8,6 +8,7 @@
 #define TESSERA_GRAPH_IR_EVAL_HOST_EVALUATOR_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "graph/ir/eval/evaluate.h"
 
@@ -17,6 +18,10 @@ namespace tessera::graph {
 // on tensors of up to `most_elements`. `fallback` takes the rest, such as a network's layers. It
 // also gets a bad index or an integer division by zero, which it reports as a run would.
 Evaluator HostEvaluator(int64_t most_elements, Evaluator fallback);
+
+// Takes each f32 of the problem as f64. Gives nothing where HostEvaluator would fall back.
+std::optional<HostTensors> EvaluateInF64(int64_t most_elements, const Problem& problem,
+                                         const HostTensors& inputs);
 
 }  // namespace tessera::graph
 

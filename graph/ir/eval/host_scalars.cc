@@ -169,9 +169,9 @@ Scalar Load(const HostTensor& tensor, int64_t index) {
 void Store(HostTensor& tensor, int64_t index, Scalar value) {
   const DataType type = tensor.dtype();
   const int64_t* integer = std::get_if<int64_t>(&value);
-  if (IsFloat(type)) {
+  if (IsFloat(type) && type != kF64) {
     tensor.Set(index, std::visit([](auto x) { return static_cast<float>(x); }, value));
-  } else if (type == kBool) {
+  } else if (type == kBool || type == kF64) {
     tensor.Set(index, RealOf(value));
   } else if (integer == nullptr) {
     tensor.Set(index, std::trunc(RealOf(value)));

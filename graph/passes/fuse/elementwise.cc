@@ -39,9 +39,14 @@ std::optional<Step::Function> FunctionOf(const Node& node) {
 
 bool IsRelabel(const Node* node) { return node->op.As<Relabel>() != nullptr; }
 
-// A quantize step has only one scale.
+// A quantize step has only one scale, and no step takes or gives f64.
 bool CanBeSteps(const Graph& graph, const Node& node) {
-  return FunctionOf(node) && !graph.value(node.outputs.at("dst")).info.quantization.per_channel();
+  if (!FunctionOf(node)) return false;
+  const TensorInfo& dst = graph.value(node.outputs.at("dst")).info;
+  return !dst.quantization.per_channel() && dst.dtype != DataType::kF64 &&
+         std::ranges::none_of(node.inputs, [&](const auto& input) {
+           return graph.value(input.second).info.dtype == DataType::kF64;
+         });
 }
 
 // A run-time error names one node, so a fusion group holds at most one node that can raise it.

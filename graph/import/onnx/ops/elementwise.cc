@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/ops/conversion.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "graph/import/compose.h"
@@ -170,6 +171,12 @@ std::optional<double> KnownScalar(Translation& t, ValueId value) {
   return data->Get(0);
 }
 
+// Unlike GraphBuilder::Cast, it may round f64, as the model asks for that.
+ValueId Converted(Translation& t, ValueId value, DataType type) {
+  if (t.Info(value).dtype == type) return value;
+  return t.Apply(TypeCast(), {{"src", value}}, OfType(type));
+}
+
 ValueId Power(Translation& t, ValueId base, ValueId exponent) {
   const DataType type = t.Info(base).dtype;
   if (KnownScalar(t, exponent) == 2 && t.Info(exponent).rank() <= t.Info(base).rank())
@@ -179,6 +186,9 @@ ValueId Power(Translation& t, ValueId base, ValueId exponent) {
         t.Combine(BinaryFn::kPower, t.Cast(base, common), t.Cast(exponent, common)), type);
   };
   if (t.Info(exponent).dtype == type) return computed_in(type);
+  if (type == kF64 || t.Info(exponent).dtype == kF64)
+    return Converted(t, t.Combine(BinaryFn::kPower, t.Cast(base, kF64), t.Cast(exponent, kF64)),
+                     type);
   // A cast would lose the parity of a large exponent, and so the sign of the power.
   if (IsFloat(type) && IsInteger(t.Info(exponent).dtype))
     return t.Combine(BinaryFn::kPower, base, exponent);
@@ -206,7 +216,8 @@ void TranslatePRelu(Translation& t) {
   t.SetOutput(0, t.Combine(BinaryFn::kPrelu, src, slope));
 }
 
-float GreatestFinite(DataType type) {
+double GreatestFinite(DataType type) {
+  if (type == kF64) return std::numeric_limits<double>::max();
   if (type == kF16) return 65504;
   return type == kBF16 ? 0x1.fep127f : std::numeric_limits<float>::max();
 }
@@ -215,19 +226,20 @@ float GreatestFinite(DataType type) {
 void TranslateClip(Translation& t) {
   ValueId value = t.Input(0);
   const DataType type = t.Info(value).dtype;
-  const float most = GreatestFinite(type);
+  const double most = GreatestFinite(type);
   if (t.opset() < 11) {
-    const float high = t.Real("max", most);
+    const auto widest = static_cast<float>(GreatestFinite(type == kF64 ? kF32 : type));
+    const float high = t.Real("max", widest);
     if (t.HasInput(1) || t.HasInput(2))
       t.Fail(InvalidArgument("before opset 11, min and max are attributes and not inputs"));
-    return TranslateUnary(t, {UnaryFn::kClamp, std::min(t.Real("min", -most), high), high});
+    return TranslateUnary(t, {UnaryFn::kClamp, std::min(t.Real("min", -widest), high), high});
   }
   const auto known = [&](size_t index, double otherwise) {
     return t.HasInput(index) ? KnownScalar(t, t.Input(index)) : otherwise;
   };
   const std::optional<double> low = known(1, -most);
   const std::optional<double> high = known(2, most);
-  if (IsFloat(type) && low && high && *low <= *high) {
+  if (IsFloat(type) && type != kF64 && low && high && *low <= *high) {
     return TranslateUnary(t,
                           {UnaryFn::kClamp, static_cast<float>(*low), static_cast<float>(*high)});
   }
@@ -263,7 +275,7 @@ void CastTo(Translation& t, DataType type) {
   // These matter only for 8-bit floats, so they are just marked as read.
   t.HasAttribute("saturate");
   t.HasAttribute("round_mode");
-  t.SetOutput(0, t.Cast(t.Input(0), type));
+  t.SetOutput(0, Converted(t, t.Input(0), type));
 }
 
 void TranslateCast(Translation& t) {

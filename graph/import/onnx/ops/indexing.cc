@@ -66,9 +66,31 @@ void TranslateGatherNd(Translation& t) {
   t.SetOutput(0, t.Apply(op, {{"src", t.Input(0)}, {"indices", IndexTuples(t, op.batch_axes)}}));
 }
 
+// Of each element and its updates. An integer mean is rounded down.
+template <typename Op>
+ValueId ScatteredMean(Translation& t, Op op, ValueId src, ValueId indices, ValueId updates) {
+  const DataType type = t.Info(src).dtype;
+  Require(t, type != kBool, "bools have no mean");
+  op.update = Update::kAdd;
+  const auto summed = [&](ValueId first, ValueId terms) {
+    return t.Apply(op, {{"src", first}, {"indices", indices}, {"updates", terms}});
+  };
+  const auto ones = [&](ValueId like) { return Iota(t, kS32, t.Info(like).shape, 1, 0); };
+  const DataType wide = IsFloat(type) ? kF32 : kS64;
+  const ValueId sums = summed(t.Cast(src, wide), t.Cast(updates, wide));
+  const ValueId counts = t.Cast(summed(ones(src), ones(updates)), wide);
+  // A device's division need not be exact, even by 1.
+  const ValueId means =
+      IsFloat(type)
+          ? Selected(t, Equals(t, counts, t.Scalar(wide, 1)), sums, t.Combine(kDivide, sums, counts))
+          : t.Combine(kDivide, t.Combine(kSubtract, sums, t.Combine(kModulo, sums, counts)), counts);
+  return t.Cast(means, type);
+}
+
 template <typename Op>
 ValueId Scattered(Translation& t, Op op, ValueId src, ValueId indices, ValueId updates) {
-  const size_t reduction = ChoiceOf(t, "reduction", {"none", "add", "mul", "min", "max"});
+  const size_t reduction = ChoiceOf(t, "reduction", {"none", "add", "mul", "min", "max", "mean"});
+  if (reduction == 5) return ScatteredMean(t, op, src, indices, updates);
   const DataType type = t.Info(src).dtype;
   op.update = std::array{Update::kReplace, Update::kAdd, Update::kMultiply, Update::kMin,
                          Update::kMax}[reduction];

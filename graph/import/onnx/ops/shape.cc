@@ -323,6 +323,24 @@ void TranslatePad(Translation& t) {
   t.SetOutput(0, src);
 }
 
+void TranslateCenterCropPad(Translation& t) {
+  const ValueId src = t.Input(0);
+  const TensorInfo info = t.Info(src);
+  const Dims axes = t.HasAttribute("axes") ? t.Integers("axes") : AxesBetween(0, info.rank());
+  const Dims sizes = RequiredInput(t, "the shape", 1);
+  AxisMask(t, axes, info.rank());
+  if (!Require(t, sizes.size() == axes.size(), "the shape must have a size for each axis")) return;
+  Pad op = {.before = Dims(info.rank()), .after = Dims(info.rank())};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (!Require(t, sizes[i] >= 0, "the shape has the negative size ", sizes[i])) return;
+    const int axis = AxisIndex(axes[i], info.rank());
+    const int64_t growth = sizes[i] - info.dim(axis);
+    op.before[axis] = growth / 2;
+    op.after[axis] = growth - growth / 2;
+  }
+  t.SetOutput(0, t.Apply(op, {{"src", src}}));
+}
+
 void TranslateTile(Translation& t) {
   SupportsSetting(t, t.opset() >= 6 || !t.HasInput(2), "the form before opset 6");
   const ValueId src = t.Input(0);
@@ -363,6 +381,7 @@ void AddShapeTranslators(Translators& all) {
   all["Split"] = {TranslateSplit, {1}};
   all["Slice"] = {TranslateSlice, {1, 2, 3, 4}};
   all["Pad"] = {TranslatePad, {1, 2, 3}};
+  all["CenterCropPad"] = {TranslateCenterCropPad, {1}};
   all["Tile"] = {TranslateTile, {1}};
   all["Expand"] = {TranslateExpand, {1}};
   all["Trilu"] = {TranslateTrilu, {1}};

@@ -46,6 +46,34 @@ TEST(ElementwiseTranslation, OldAndNewOpsets) {
   ExpectError(kUnimplemented, "uint64", {"Abs", {}, {Of(kU64, {}, {1})}, square});
 }
 
+TEST(ElementwiseTranslation, ComputesKnownF64Exactly) {
+  const auto d = [](const std::vector<double>& values) {
+    return Of(kF64, {std::ssize(values)}, values);
+  };
+  const HostTensor large = d({0x1p40 + 1});
+  Expect({"Add", {}, {large, d({1, 0.5})}, d({0x1p40 + 2, 0x1p40 + 1.5})});
+  Expect({"Clip", {}, {d({1e300, 1}), large}, d({1e300, 0x1p40 + 1})});
+  Expect({"Pow", {}, {large, F({}, {1})}, large});
+  Expect({"Greater", {}, {large, d({0x1p40})}, Of(kBool, {1}, {1})});
+  Expect({"ReduceSum", {}, {d({0x1p40, 1})}, large});
+  Expect({"Range", {}, {large, d({0x1p40 + 3}), d({1})}, d({0x1p40 + 1, 0x1p40 + 2})});
+  Expect({"Cast", {{"to", 7}}, {d({0x1p40 + 1.75})}, List({0x1p40 + 1})});
+  ExpectError(kUnimplemented, "f64", {"Softmax", {}, {large}, large});
+}
+
+TEST(ShapeTranslation, CropsAndPadsAboutTheCentre) {
+  Expect({"CenterCropPad", {}, {F({1, 4}, {1, 2, 3, 4}), List({4, 1})}, F({4, 1}, {0, 2, 0, 0})});
+  Expect({"CenterCropPad", {{"axes", Dims{-1}}}, {F({1, 1}, {7}), List({2})}, F({1, 2}, {7, 0})});
+}
+
+TEST(IndexingTranslation, ScattersAMean) {
+  const Attributes mean = {{"reduction", "mean"}};
+  Expect({"ScatterElements", mean, {F({2}, {1, 2}), List({0, 0}), F({2}, {3, 5})}, F({2}, {3, 2})});
+  Expect({"ScatterND", mean,
+          {Of(kS8, {3}, {127, -1, 5}), Of(kS64, {2, 1}, {0, 1}), Of(kS8, {2}, {126, -2})},
+          Of(kS8, {3}, {126, -2, 5})});
+}
+
 TEST(ShapeTranslation, OldAndNewOpsets) {
   const HostTensor row = F({1, 4}, {1, 2, 3, 4});
   Expect({"Constant", {{"value_ints", Dims{4, 5}}}, {}, List({4, 5})});
