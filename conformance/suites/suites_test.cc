@@ -135,7 +135,7 @@ TEST_P(Part, HoldsItsShareOfManyCasesOnFewPrograms) {
   const ProgramSet own = ProgramsOf(ExpandedPart(GetParam()));
   const auto added = std::ranges::count_if(
       own.sources, [&](const auto& source) { return !all.sources.contains(source.first); });
-  EXPECT_LE(std::ssize(all.sources) + added * Parts(), more ? 1630 : 1380);
+  EXPECT_LE(std::ssize(all.sources) + added * Parts(), more ? 1640 : 1390);
 
   size_t cases = 0;
   for (const Batch& batch : ExpandedPart(GetParam())) cases += batch.size();

@@ -22,6 +22,7 @@ const Translators& AllTranslators() {
     AddExperimentalTranslators(all);
     AddShapeTranslators(all);
     AddIndexingTranslators(all);
+    AddCompactionTranslators(all);
     AddReductionTranslators(all);
     AddMatrixTranslators(all);
     AddAttentionTranslators(all);

@@ -135,6 +135,7 @@ void AddElementwiseTranslators(Translators& all);
 void AddExperimentalTranslators(Translators& all);
 void AddShapeTranslators(Translators& all);
 void AddIndexingTranslators(Translators& all);
+void AddCompactionTranslators(Translators& all);
 void AddReductionTranslators(Translators& all);
 void AddMatrixTranslators(Translators& all);
 void AddAttentionTranslators(Translators& all);

@@ -82,8 +82,10 @@ ValueId ScatteredMean(Translation& t, Op op, ValueId src, ValueId indices, Value
   // A device's division need not be exact, even by 1.
   const ValueId means =
       IsFloat(type)
-          ? Selected(t, Equals(t, counts, t.Scalar(wide, 1)), sums, t.Combine(kDivide, sums, counts))
-          : t.Combine(kDivide, t.Combine(kSubtract, sums, t.Combine(kModulo, sums, counts)), counts);
+          ? Selected(t, Equals(t, counts, t.Scalar(wide, 1)), sums,
+                     t.Combine(kDivide, sums, counts))
+          : t.Combine(kDivide, t.Combine(kSubtract, sums, t.Combine(kModulo, sums, counts)),
+                      counts);
   return t.Cast(means, type);
 }
 

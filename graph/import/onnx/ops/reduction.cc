@@ -23,6 +23,12 @@ std::vector<DataType> ReducibleTypes(Function function) {
   return {kF32, kF16, kBF16};
 }
 
+// The host takes these in f64 too, if the input is known.
+ValueId OperandOf(Translation& t, std::vector<DataType> types) {
+  types.push_back(kF64);
+  return TypedInput(t, 0, types);
+}
+
 int64_t OneInteger(Translation& t, size_t index) {
   const Dims values = t.InputIntegers(index);
   return Require(t, values.size() == 1, "input ", index, " must have one element, not ",
@@ -32,7 +38,7 @@ int64_t OneInteger(Translation& t, size_t index) {
 }
 
 void TranslateReduce(Function function, Translation& t) {
-  const ValueId src = TypedInput(t, 0, ReducibleTypes(function));
+  const ValueId src = OperandOf(t, ReducibleTypes(function));
   const Dims axes = t.HasInput(1) ? t.InputIntegers(1) : t.Integers("axes");
   const bool keep_axes = t.Integer("keepdims", 1) != 0;
   if (t.Integer("noop_with_empty_axes", 0) == 0 || !axes.empty())
@@ -49,15 +55,14 @@ void TranslateArgReduce(bool least, Translation& t) {
                         .last = t.Integer("select_last_index", 0) != 0,
                         .axis = t.Integer("axis", 0),
                         .keep_axes = t.Integer("keepdims", 1) != 0};
-  t.SetOutput(
-      0, t.Apply(op, {{"src", TypedInput(t, 0, ArgReduce::signature().dtypes)}}, OfType(kS64)));
+  t.SetOutput(0, t.Apply(op, {{"src", OperandOf(t, ArgReduce::signature().dtypes)}}, OfType(kS64)));
 }
 
 void TranslateCumSum(Translation& t) {
   const CumulativeSum op = {.axis = OneInteger(t, 1),
                             .exclusive = t.Integer("exclusive", 0) != 0,
                             .reverse = t.Integer("reverse", 0) != 0};
-  t.SetOutput(0, t.Apply(op, {{"src", TypedInput(t, 0, CumulativeSum::signature().dtypes)}}));
+  t.SetOutput(0, t.Apply(op, {{"src", OperandOf(t, CumulativeSum::signature().dtypes)}}));
 }
 
 void TranslateTopK(Translation& t) {
@@ -65,7 +70,7 @@ void TranslateTopK(Translation& t) {
                    .axis = t.Integer("axis", -1),
                    .least = t.Integer("largest", 1) == 0};
   t.Integer("sorted", 1);  // Without it, any order will do.
-  ValueIds outputs = t.Add(op, {{"src", TypedInput(t, 0, TopK::signature().dtypes)}});
+  ValueIds outputs = t.Add(op, {{"src", OperandOf(t, TopK::signature().dtypes)}});
   t.SetOutput(0, outputs["dst"]);
   t.SetOutput(1, outputs["indices"]);
 }

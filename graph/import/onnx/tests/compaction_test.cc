@@ -10,7 +10,8 @@ using enum DataType;
 
 TEST(CompactionTranslation, NonZero) {
   const double nan = std::numeric_limits<double>::quiet_NaN();
-  Expect({"NonZero", {}, {F({2, 3}, {0, 2, -0.0, nan, 0, -1})}, Of(kS64, {2, 3}, {0, 1, 1, 1, 0, 2})});
+  Expect(
+      {"NonZero", {}, {F({2, 3}, {0, 2, -0.0, nan, 0, -1})}, Of(kS64, {2, 3}, {0, 1, 1, 1, 0, 2})});
   Expect({"NonZero", {}, {Zeros({2, 2})}, Of(kS64, {2, 0}, {})});
   Expect({"NonZero", {}, {Zeros({2, 0, 1})}, Of(kS64, {3, 0}, {})});
   Expect({"NonZero", {}, {Of(kF64, {}, {1e-300})}, Of(kS64, {0, 1}, {})});
@@ -54,9 +55,13 @@ TEST(CompactionTranslation, NonMaxSuppression) {
   const HostTensor scores =
       F({1, 2, 3}, {0.9, 0.8, 0.1, 0.2, 0.7, -std::numeric_limits<double>::infinity()});
   const HostTensor half = F({}, {0.5});
-  Expect({"NonMaxSuppression", {}, {boxes, scores, List({0x1p63}), half},
+  Expect({"NonMaxSuppression",
+          {},
+          {boxes, scores, List({0x1p63}), half},
           Of(kS64, {4, 3}, {0, 0, 0, 0, 0, 2, 0, 1, 1, 0, 1, 2})});
-  Expect({"NonMaxSuppression", {}, {boxes, scores, List({2}), F({}, {1}), half},
+  Expect({"NonMaxSuppression",
+          {},
+          {boxes, scores, List({2}), F({}, {1}), half},
           Of(kS64, {3, 3}, {0, 0, 0, 0, 0, 1, 0, 1, 1})});
   Expect({"NonMaxSuppression", {}, {boxes, scores}, Of(kS64, {0, 3}, {})});
   ExpectError(absl::StatusCode::kInvalidArgument, "iou_threshold",

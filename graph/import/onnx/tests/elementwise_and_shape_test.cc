@@ -69,7 +69,8 @@ TEST(ShapeTranslation, CropsAndPadsAboutTheCentre) {
 TEST(IndexingTranslation, ScattersAMean) {
   const Attributes mean = {{"reduction", "mean"}};
   Expect({"ScatterElements", mean, {F({2}, {1, 2}), List({0, 0}), F({2}, {3, 5})}, F({2}, {3, 2})});
-  Expect({"ScatterND", mean,
+  Expect({"ScatterND",
+          mean,
           {Of(kS8, {3}, {127, -1, 5}), Of(kS64, {2, 1}, {0, 1}), Of(kS8, {2}, {126, -2})},
           Of(kS8, {3}, {126, -2, 5})});
 }
