@@ -53,7 +53,7 @@ def _fill(prefix: Path, name: str, locked: list[Package]) -> None:
     if prefix.exists():
         shutil.rmtree(prefix)
     prefix.mkdir()
-    if name == "installer":
+    if packages[0].format == "whl":
         fetch.wheels(packages, prefix)
     elif packages[0].origin == "pypi":
         fetch.sdists(packages, prefix)

@@ -1,0 +1,1 @@
+"""Runs published models through Tessera and ONNX Runtime, on real inputs."""
