@@ -2,11 +2,14 @@
 //
 // A binding keeps its tensors and scratch memory alive, and so does each of its runs: a kernel has
 // all the memory that it reaches among its arguments, which OpenCL holds until it ends. Runs share
-// their outputs and scratch memory, so give each thread a binding of its own.
+// their outputs and scratch memory, so give each thread a binding of its own. A copy is the same
+// binding.
 
 #ifndef TESSERA_CL_PLAN_BINDING_H_
 #define TESSERA_CL_PLAN_BINDING_H_
 
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -31,6 +34,12 @@ struct BindOptions {
   Events wait_for;
   // What the errors of its runs start with, before the operator: a layer's name, say.
   std::string name;
+
+  // Internal from here on.
+  // The plan's context with the queue to run on.
+  std::optional<Context> context;
+  // From Plan::Pack. The slots that the packings replace are then left out.
+  const Tensors* packed = nullptr;
 };
 
 class Binding {
@@ -40,26 +49,25 @@ class Binding {
   // them next gives the error of one that aborts or meets a bad index.
   absl::Status Run(Events wait_for = {}, Event* done = nullptr) const;
 
-  const Context& context() const { return context_; }
+  const Context& context() const { return state_->context; }
   // What one run launches, in order. The kernels of a loop (Launch::repeats) are listed once.
-  std::span<const Kernel> kernels() const { return kernels_; }
+  std::span<const Kernel> kernels() const { return state_->kernels; }
   // Internal, both: the same with the loops unrolled. The first error ends the visits.
   absl::Status ForEachLaunch(absl::FunctionRef<absl::Status(const Kernel&)> visit) const;
   int64_t launch_count() const;
 
  private:
   friend class CompiledRecipe;
-  Binding(Context context, Tensors memory, std::vector<Kernel> kernels,
-          std::vector<int64_t> repeats)
-      : context_(std::move(context)),
-        memory_(std::move(memory)),
-        kernels_(std::move(kernels)),
-        repeats_(std::move(repeats)) {}
+  struct State {
+    Context context;
+    Tensors temporaries;  // Those outside the workspace, by name.
+    std::vector<Kernel> kernels;
+    std::vector<int64_t> repeats;  // Of each kernel.
+  };
 
-  Context context_;
-  Tensors memory_;  // Of slots and temporaries, by name.
-  std::vector<Kernel> kernels_;
-  std::vector<int64_t> repeats_;  // Of each kernel.
+  explicit Binding(State state) : state_(std::make_shared<const State>(std::move(state))) {}
+
+  std::shared_ptr<const State> state_;
 };
 
 }  // namespace tessera

@@ -49,11 +49,10 @@ absl::StatusOr<Tensor> AllocateTemporary(const Context& context, const Recipe& r
 
 absl::StatusOr<CompiledRecipe> CompiledRecipe::Create(const Context& context,
                                                       const Recipe& recipe) {
-  const auto turn = RuntimeInternals::LockIfThreadUnsafe(context.info());
-  for (const Launch& launch : recipe.launches) {
-    TESSERA_RETURN_IF_ERROR(Kernel::Create(context, launch.kernel).status());
-  }
   CompiledRecipe compiled(context, recipe);
+  for (const Launch& launch : recipe.launches) {
+    TESSERA_ASSIGN_OR_RETURN(compiled.kernels_.emplace_back(), Kernel::Build(context, launch.kernel));
+  }
   compiled.PlaceTemporaries();
   return compiled;
 }
@@ -68,74 +67,110 @@ void CompiledRecipe::PlaceTemporaries() {
   }
 }
 
-// A temporary in the workspace is given as its bytes there, so its offset is its place.
-absl::StatusOr<Tensors> CompiledRecipe::GatherMemory(const Tensors& slots,
-                                                     const BindOptions& options) const {
-  std::optional<Tensor> workspace = workspace_bytes_ > 0 ? options.workspace : std::nullopt;
-  Tensors memory = slots;
-  for (const Temporary& temporary : recipe_->temporaries) {
-    const auto place = workspace_offsets_.find(temporary.name);
-    if (place == workspace_offsets_.end()) {
-      TESSERA_ASSIGN_OR_RETURN(Tensor own, AllocateTemporary(context_, *recipe_, temporary));
-      memory.emplace(temporary.name, std::move(own));
-      continue;
-    }
-    if (!workspace.has_value()) {
-      TESSERA_ASSIGN_OR_RETURN(workspace, AllocateBytes(context_, workspace_bytes_));
-    }
-    TensorInfo part(DataType::kU8, {PaddedBytes(temporary)});
-    part.offset = workspace->info().offset * SizeOf(workspace->info().dtype) + place->second;
-    TESSERA_ASSIGN_OR_RETURN(Tensor bytes, workspace->View(part));
-    memory.emplace(temporary.name, std::move(bytes));
+std::vector<CompiledRecipe::Source> CompiledRecipe::SourcesOf(const Tensors& slots,
+                                                              const TensorInfos& planned) {
+  std::vector<Source> sources;
+  sources.reserve(slots.size());
+  for (const auto& [name, tensor] : slots) {
+    const TensorInfo& info = tensor.info();
+    const int64_t shift = info.elements() == 0 ? 0 : info.offset - planned.at(name).offset;
+    sources.push_back({name, &tensor, shift * SizeOf(info.dtype)});
   }
-  return memory;
+  return sources;
 }
 
-absl::StatusOr<Kernel> CompiledRecipe::BindLaunch(const Launch& launch, const Tensors& memory,
+absl::StatusOr<Kernel> CompiledRecipe::BindLaunch(const Context& context, size_t index,
+                                                  std::span<const Source> sources,
                                                   const std::string& subject) const {
+  const Launch& launch = recipe_->launches[index];
   KernelArguments arguments = {
       .window = launch.window, .local_size_hint = launch.local_size_hint, .subject = subject};
   for (const auto& [name, view] : launch.tensors) {
-    const auto source = memory.find(view.source);
-    if (source == memory.end()) {
+    const auto source = std::ranges::find(sources, view.source, &Source::name);
+    if (source == sources.end()) {
       return absl::InternalError(absl::StrCat("kernel ", launch.kernel.name, " uses ", view.source,
                                               ", which is neither a slot nor a temporary"));
     }
     TensorInfo info = view.info;
-    if (workspace_offsets_.contains(view.source)) {
-      info.offset += source->second.info().offset / SizeOf(info.dtype);
-    }
-    absl::StatusOr<Tensor> tensor = RuntimeInternals::KernelView(source->second, std::move(info));
+    info.offset += source->shift / SizeOf(info.dtype);
+    absl::StatusOr<Tensor> tensor = RuntimeInternals::KernelView(*source->memory, std::move(info));
     if (!tensor.ok()) return WithContext(view.source, tensor.status());
-    arguments.tensors.emplace(name, *std::move(tensor));
+    arguments.tensors.emplace_hint(arguments.tensors.end(), name, *std::move(tensor));
   }
-  TESSERA_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Create(context_, launch.kernel));
-  TESSERA_RETURN_IF_ERROR(kernel.Bind(arguments));
+  TESSERA_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Create(context, launch.kernel, kernels_[index]));
+  TESSERA_RETURN_IF_ERROR(kernel.Bind(std::move(arguments)));
   return kernel;
 }
 
-absl::StatusOr<Binding> CompiledRecipe::Bind(const Tensors& slots,
-                                             const BindOptions& options) const {
-  TESSERA_ASSIGN_OR_RETURN(Tensors memory, GatherMemory(slots, options));
-  std::vector<Kernel> once;
-  std::vector<Kernel> each_run;
-  std::vector<int64_t> repeats;
-  for (const Launch& launch : recipe_->launches) {
-    TESSERA_ASSIGN_OR_RETURN(Kernel kernel, BindLaunch(launch, memory, options.name));
-    if (kernel.empty() || launch.repeats < 1) continue;
-    if (launch.phase == Launch::Phase::kRun) repeats.push_back(launch.repeats);
-    (launch.phase == Launch::Phase::kBind ? once : each_run).push_back(std::move(kernel));
+absl::StatusOr<Binding> CompiledRecipe::Bind(const Tensors& slots, const TensorInfos& planned,
+                                             const BindOptions& options,
+                                             const std::string& subject) const {
+  const Context& context = options.context.has_value() ? *options.context : context_;
+  Binding::State state = {context};
+  std::vector<Source> sources = SourcesOf(slots, planned);
+  std::optional<Tensor> own_workspace;
+  if (workspace_bytes_ > 0 ? !options.workspace.has_value() : !workspace_offsets_.empty()) {
+    TESSERA_ASSIGN_OR_RETURN(own_workspace, AllocateBytes(context, workspace_bytes_));
   }
-  TESSERA_RETURN_IF_ERROR(context_.EnqueueBarrier(options.wait_for));
+  const std::optional<Tensor>& workspace = own_workspace ? own_workspace : options.workspace;
+  for (const Temporary& temporary : recipe_->temporaries) {
+    const std::string& name = temporary.name;
+    if (const auto place = workspace_offsets_.find(name); place != workspace_offsets_.end()) {
+      const TensorInfo& info = workspace->info();
+      sources.push_back({name, &*workspace, info.offset * SizeOf(info.dtype) + place->second});
+    } else if (options.packed == nullptr || !packings_.temporaries.contains(name)) {
+      TESSERA_ASSIGN_OR_RETURN(Tensor own, AllocateTemporary(context, *recipe_, temporary));
+      sources.push_back({name, &state.temporaries.emplace(name, std::move(own)).first->second});
+    } else if (const auto packed = options.packed->find(name); packed != options.packed->end()) {
+      sources.push_back({name, &packed->second});
+    }
+  }
+  std::vector<Kernel> once;
+  for (size_t i = 0; i < recipe_->launches.size(); ++i) {
+    const Launch& launch = recipe_->launches[i];
+    if (options.packed != nullptr && packings_.Includes(launch)) continue;
+    TESSERA_ASSIGN_OR_RETURN(Kernel kernel, BindLaunch(context, i, sources, subject));
+    if (kernel.empty() || launch.repeats < 1) continue;
+    if (launch.phase == Launch::Phase::kRun) state.repeats.push_back(launch.repeats);
+    (launch.phase == Launch::Phase::kBind ? once : state.kernels).push_back(std::move(kernel));
+  }
+  TESSERA_RETURN_IF_ERROR(context.EnqueueBarrier(options.wait_for));
   for (const Kernel& kernel : once)
-    TESSERA_RETURN_IF_ERROR(RuntimeInternals::Prepare(context_, [&] { return kernel.Enqueue(); }));
-  return Binding(context_, std::move(memory), std::move(each_run), std::move(repeats));
+    TESSERA_RETURN_IF_ERROR(RuntimeInternals::Prepare(context, [&] { return kernel.Enqueue(); }));
+  return Binding(std::move(state));
+}
+
+absl::StatusOr<Tensors> CompiledRecipe::Pack(const Context& context, const Tensors& slots,
+                                             const TensorInfos& planned,
+                                             const std::string& subject) const {
+  std::vector<Source> sources = SourcesOf(slots, planned);
+  Tensors packed;
+  for (const Temporary& temporary : recipe_->temporaries) {
+    if (!packings_.temporaries.contains(temporary.name)) continue;
+    TESSERA_ASSIGN_OR_RETURN(Tensor own, AllocateTemporary(context, *recipe_, temporary));
+    sources.push_back(
+        {temporary.name, &packed.emplace(temporary.name, std::move(own)).first->second});
+  }
+  std::vector<Kernel> kernels;
+  for (size_t i = 0; i < recipe_->launches.size(); ++i) {
+    if (!packings_.Includes(recipe_->launches[i])) continue;
+    TESSERA_ASSIGN_OR_RETURN(Kernel kernel, BindLaunch(context, i, sources, subject));
+    kernels.push_back(std::move(kernel));
+  }
+  const ErrorScope error_scope(context);
+  absl::Status status;
+  for (const Kernel& kernel : kernels) {
+    if (status.ok()) status = kernel.Enqueue();
+  }
+  status.Update(context.Finish());
+  TESSERA_RETURN_IF_ERROR(status);
+  return packed;
 }
 
 absl::Status RunSelfTest(const Context& context, const SelfTest& test) {
   TESSERA_ASSIGN_OR_RETURN(const Context own, context.WithNewQueue());
   TESSERA_ASSIGN_OR_RETURN(const CompiledRecipe compiled, CompiledRecipe::Create(own, test.recipe));
-  TESSERA_ASSIGN_OR_RETURN(const Binding binding, compiled.Bind({}, {}));
+  TESSERA_ASSIGN_OR_RETURN(const Binding binding, compiled.Bind({}, {}, {}, ""));
   TESSERA_RETURN_IF_ERROR(binding.Run());
   TESSERA_ASSIGN_OR_RETURN(const HostTensor result,
                            CompiledRecipe::MemoryOf(binding, "result").Download());

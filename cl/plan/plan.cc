@@ -80,6 +80,7 @@ absl::StatusOr<Selection> SelectVariant(const DeviceInfo& device, const Problem&
 
 struct Plan::State {
   Problem problem;
+  bool relocatable = false;
   Selection selection;
   std::optional<CompiledRecipe> compiled;  // Of selection.recipe. Set in every Plan.
 };
@@ -87,7 +88,7 @@ struct Plan::State {
 absl::StatusOr<Plan> Plan::Create(const Context& context, const Problem& problem,
                                   const Implementation& implementation,
                                   const PlanOptions& options) {
-  auto state = std::make_shared<State>(State{.problem = problem});
+  auto state = std::make_shared<State>(State{problem, options.relocatable});
   const auto compile = [&](const Recipe& recipe) -> absl::Status {
     TESSERA_ASSIGN_OR_RETURN(state->compiled, CompiledRecipe::Create(context, recipe));
     return absl::OkStatus();
@@ -109,17 +110,27 @@ const Numerics& Plan::numerics() const { return recipe().numerics; }
 const Recipe& Plan::recipe() const { return state_->selection.recipe; }
 
 absl::StatusOr<Binding> Plan::Bind(const Tensors& tensors, const BindOptions& options) const {
-  absl::Status status = CheckSlots(context(), problem(), tensors);
+  absl::Status status = CheckSlots(context(), problem(), tensors, state_->relocatable,
+ options.packed != nullptr ? &packings() : nullptr);
   if (status.ok()) status = CheckAliasing(problem(), tensors, recipe().in_place_inputs);
   if (status.ok() && options.workspace.has_value()) {
     status = CheckWorkspace(context(), *options.workspace, workspace_bytes(), tensors);
   }
   if (!status.ok()) return NamingOperator(problem(), status);
-  BindOptions named = options;
-  absl::StrAppend(&named.name, options.name.empty() ? "" : ": ", problem().op().name());
-  absl::StatusOr<Binding> binding = state_->compiled->Bind(tensors, named);
+  absl::StatusOr<Binding> binding = state_->compiled->Bind(
+      tensors, problem().tensors(), options,
+      absl::StrCat(options.name, options.name.empty() ? "" : ": ", problem().op().name()));
   if (!binding.ok()) return NamingOperator(problem(), binding.status());
   return binding;
+}
+
+const Packings& Plan::packings() const { return state_->compiled->packings(); }
+
+absl::StatusOr<Tensors> Plan::Pack(const Context& context, const Tensors& slots) const {
+  absl::StatusOr<Tensors> packed =
+      state_->compiled->Pack(context, slots, problem().tensors(), problem().op().name());
+  if (!packed.ok()) return NamingOperator(problem(), packed.status());
+  return packed;
 }
 
 absl::Status RunOnce(const Plan& plan, const Tensors& tensors) {

@@ -27,6 +27,7 @@
 #include "cl/abi/device_info.h"
 #include "cl/abi/recipe.h"
 #include "cl/plan/binding.h"
+#include "cl/plan/packings.h"
 #include "cl/plan/tuning_table.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/event.h"
@@ -60,6 +61,8 @@ struct PlanOptions {
   // Internal: for checking a driver. No other variant stands in for a heuristic's choice that
   // cannot be written or built.
   bool strict = false;
+  // Internal: Bind also takes buffers that lie any multiple of 128 bytes further into their memory.
+  bool relocatable = false;
 };
 
 // What planning decides.
@@ -105,6 +108,11 @@ class Plan {
   // another tensor, except with an input that the operator allows in place. Enqueues the packing of
   // constants. The caller's tensors are never written.
   absl::StatusOr<Binding> Bind(const Tensors& tensors, const BindOptions& options = {}) const;
+
+  // Internal from here on: for a model, whose bindings share their packed constants.
+  const Packings& packings() const;
+  // Computes the packings' results from their slots, on the queue of `context`, and waits.
+  absl::StatusOr<Tensors> Pack(const Context& context, const Tensors& slots) const;
 
  private:
   struct State;

@@ -14,7 +14,7 @@ absl::Status Differs(absl::string_view what, const T& given, const T& planned) {
   return InvalidArgument("its ", what, " is ", given, ", but the plan was made for ", planned);
 }
 
-absl::Status CheckAsPlanned(const TensorInfo& given, const TensorInfo& planned) {
+absl::Status CheckAsPlanned(const TensorInfo& given, const TensorInfo& planned, bool relocatable) {
   if (given.dtype != planned.dtype) {
     return Differs("type", NameOf(given.dtype), NameOf(planned.dtype));
   }
@@ -31,7 +31,10 @@ absl::Status CheckAsPlanned(const TensorInfo& given, const TensorInfo& planned) 
   if (!SameShapeAndStrides(given, planned)) {
     return Differs("list of strides", FormatDims(given.strides), FormatDims(planned.strides));
   }
-  if (given.offset != planned.offset) return Differs("offset", given.offset, planned.offset);
+  const int64_t shift = (given.offset - planned.offset) * SizeOf(given.dtype);
+  const bool relocated = relocatable && given.storage == Storage::kBuffer && shift > 0 &&
+                         shift % kWorkspaceAlignment == 0;
+  if (shift != 0 && !relocated) return Differs("offset", given.offset, planned.offset);
   if (given.base_alignment < planned.base_alignment) {
     return Differs("alignment in bytes", given.base_alignment, planned.base_alignment);
   }
@@ -40,17 +43,17 @@ absl::Status CheckAsPlanned(const TensorInfo& given, const TensorInfo& planned) 
 
 }  // namespace
 
-absl::Status CheckSlots(const Context& context, const Problem& problem, const Tensors& tensors) {
+absl::Status CheckSlots(const Context& context, const Problem& problem, const Tensors& tensors, bool relocatable, const Packings* packed) {
   for (const auto& [name, tensor] : tensors) {
     const TensorInfo* planned = problem.Find(name);
     if (planned == nullptr) return InvalidArgument("the plan has no tensor named ", name);
     if (tensor.context().get() != context.get()) {
       return InvalidArgument(name, " belongs to another context");
     }
-    TESSERA_RETURN_IF_ERROR(WithContext(name, CheckAsPlanned(tensor.info(), *planned)));
+    TESSERA_RETURN_IF_ERROR(WithContext(name, CheckAsPlanned(tensor.info(), *planned, relocatable)));
   }
   for (const auto& [name, info] : problem.tensors()) {
-    if (!tensors.contains(name)) return InvalidArgument("no tensor was given for ", name);
+    if (!tensors.contains(name) && (packed == nullptr || !packed->replaced.contains(name))) return InvalidArgument("no tensor was given for ", name);
   }
   for (const std::string& name : problem.outputs()) {
     if (!RuntimeInternals::Allows(tensors.at(name), Access::kWrite)) {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "cl/plan/packings.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/tensor.h"
 #include "core/ops/problem.h"
@@ -17,7 +18,9 @@ namespace tessera {
 inline constexpr int64_t kWorkspaceAlignment = 128;
 
 // Each of the problem's slots has a tensor of this context, as planned, and there are no others.
-absl::Status CheckSlots(const Context& context, const Problem& problem, const Tensors& tensors);
+// `packed`, unless null, excuses the slots that it replaces.
+absl::Status CheckSlots(const Context& context, const Problem& problem, const Tensors& tensors,
+                        bool relocatable, const Packings* packed);
 
 // No output shares memory with another tensor, except an input named in `in_place_inputs` that is
 // the very same elements.

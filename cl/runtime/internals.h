@@ -60,6 +60,19 @@ struct RuntimeInternals {
   static absl::Status CheckOnce(const Context& context, absl::string_view name,
                                 absl::FunctionRef<absl::Status()> check);
 
+  // As Tensor::Copy, but it never waits. A driver may keep a copy on the host, so use it for little.
+  static absl::StatusOr<Tensor> CopyWithoutQueue(const Context& context, const HostTensor& values) {
+    return Tensor::CopyWithoutQueue(context, values);
+  }
+  // As Tensor::Upload, for a dense buffer. If there is just one element, it only enqueues.
+  static absl::Status UploadWithoutWaiting(const Tensor& tensor, const HostTensor& values) {
+    return tensor.UploadWithoutWaiting(values);
+  }
+  // The same tensor, whose transfers use another queue of its context.
+  static Tensor OnQueueOf(const Context& context, Tensor tensor) {
+    tensor.context_ = context;
+    return tensor;
+  }
   // The buffer, or else the 2D image.
   static cl_mem Underlying(const Tensor& tensor) {
     return tensor.buffer() != nullptr ? tensor.buffer() : tensor.memory();

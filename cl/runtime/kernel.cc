@@ -6,13 +6,11 @@
 #include <cstddef>
 #include <variant>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "cl/runtime/built_kernel.h"
 #include "cl/runtime/command.h"
 #include "cl/runtime/error_monitor.h"
 #include "cl/runtime/internals.h"
-#include "cl/runtime/program_cache.h"
-#include "cl/runtime/query.h"
 #include "cl/runtime/tracer.h"
 #include "cl/targets/profile.h"
 #include "core/math.h"
@@ -21,12 +19,7 @@
 namespace tessera {
 namespace {
 
-using LocalSize = std::array<int, 3>;
 using Kind = KernelArgument::Kind;
-
-constexpr char kAllowsKernel[] = " allows it ";
-
-int64_t ItemsOf(const LocalSize& size) { return int64_t{size[0]} * size[1] * size[2]; }
 
 // Fills the fastest dimensions first, and leaves few work-items past the window's end.
 LocalSize DefaultLocalSize(const Window& window, const DeviceInfo& device) {
@@ -37,13 +30,6 @@ LocalSize DefaultLocalSize(const Window& window, const DeviceInfo& device) {
     size[i] = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(wanted)));
     room /= size[i];
   }
-  return size;
-}
-
-LocalSize HoldToLimits(LocalSize size, const LocalSize& max_size, int max_items) {
-  for (int i = 0; i < 3; ++i) size[i] = std::min(size[i], max_size[i]);
-  if (*std::min_element(size.begin(), size.end()) < 1) return size;  // The window refuses it.
-  while (ItemsOf(size) > max_items) *std::max_element(size.rbegin(), size.rend()) /= 2;
   return size;
 }
 
@@ -183,94 +169,44 @@ absl::StatusOr<std::string> ArgumentBytes(const Context& context, const KernelAr
 
 }  // namespace
 
-bool IsBuildFailure(const absl::Status& status) {
-  return absl::StrContains(status.message(), "clBuildProgram failed");
-}
-
-bool IsPastKernelsGroupLimit(const absl::Status& status) {
-  return absl::IsUnimplemented(status) && absl::StrContains(status.message(), kAllowsKernel);
+absl::StatusOr<std::shared_ptr<const BuiltKernel>> Kernel::Build(const Context& context,
+                                                                 const KernelSource& source) {
+  absl::StatusOr<BuiltKernel> built = BuiltKernel::Create(context, source);
+  if (!built.ok()) return WithContext(absl::StrCat("kernel ", source.name), built.status());
+  return std::make_shared<const BuiltKernel>(*std::move(built));
 }
 
 absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource& source) {
-  Kernel kernel(context);
-  kernel.name_ = source.name;
-  kernel.source_digest_ = SourceDigest(source);
-  kernel.parameters_ = source.arguments;
-  kernel.faults_ = source.faults;
-  kernel.numbers_in_struct_ = source.numbers_in_struct;
-  kernel.struct_in_buffer_ = source.struct_in_buffer;
-  kernel.required_local_size_ = source.required_local_size;
-  TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("kernel ", source.name), kernel.Load(source)));
-  return kernel;
+  TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const BuiltKernel> built, Build(context, source));
+  return Create(context, source, std::move(built));
 }
 
-absl::Status Kernel::Load(const KernelSource& source) {
-  const DeviceInfo& device = context_.info();
-  if (const int64_t bytes = ParameterBytes(source); bytes > device.max_parameter_bytes) {
-    return Unimplemented("its parameters take ", bytes, " bytes, but ", device.name, " allows ",
-                         device.max_parameter_bytes);
-  }
-  const auto turn = RuntimeInternals::LockIfThreadUnsafe(device);
+absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource& source,
+                                      std::shared_ptr<const BuiltKernel> built) {
+  const auto turn = RuntimeInternals::LockIfThreadUnsafe(context.info());
   Trace<&Tracer::CreatingKernel>(source);
-  const absl::StatusOr<ProgramHandle> program = RuntimeInternals::GetProgram(context_, source);
-  if (!device.int64 && IsBuildFailure(program.status()) && absl::StrContains(source.text, "long")) {
-    return Unimplemented("it needs 64-bit integers, which the embedded profile of ", device.name,
-                         " lacks: ", program.status().message());
-  }
-  TESSERA_RETURN_IF_ERROR(program.status());
-  cl_int code = CL_SUCCESS;
-  kernel_ = KernelHandle::Adopt(clCreateKernel(program->get(), name_.c_str(), &code));
-  TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateKernel"));
-  Trace<&Tracer::CreatedKernel>(kernel_.get());
-  Query query = TESSERA_QUERY(clGetKernelInfo, kernel_.get());
-  const auto count = query.Get<cl_uint>(CL_KERNEL_NUM_ARGS);
-  TESSERA_RETURN_IF_ERROR(query.status());
-  const auto listed =
-      numbers_in_struct_
-          ? std::ranges::count(parameters_, Kind::kStorage, &KernelArgument::kind) + 1
-          : std::ssize(parameters_);
-  if (count != listed) {
-    return InvalidArgument("it has ", count, " parameters, but its argument list has ", listed);
-  }
-  return ReadLimits();
+  absl::StatusOr<KernelHandle> kernel = built->NewKernel();
+  if (!kernel.ok()) return WithContext(absl::StrCat("kernel ", source.name), kernel.status());
+  Trace<&Tracer::CreatedKernel>(kernel->get());
+  return Kernel(context, std::move(built), *std::move(kernel));
 }
 
-absl::Status Kernel::ReadLimits() {
-  Query query = TESSERA_QUERY(clGetKernelWorkGroupInfo, kernel_.get(), context_.device());
-  max_work_group_size_ = static_cast<int>(query.Get<size_t>(CL_KERNEL_WORK_GROUP_SIZE));
-  const auto local_bytes = static_cast<int64_t>(query.Get<cl_ulong>(CL_KERNEL_LOCAL_MEM_SIZE));
-  TESSERA_RETURN_IF_ERROR(query.status());
-
-  // Where the driver understates both limits, its compiler refuses what really does not fit.
-  const DeviceInfo& device = context_.info();
-  const bool understated = device.understates_kernel_limits;
-  if (!understated && local_bytes > device.local_memory_bytes) {
-    return Unimplemented("it needs ", local_bytes, " bytes of local memory, but ", device.name,
-                         " has ", device.local_memory_bytes);
-  }
-  if (!required_local_size_.has_value()) return absl::OkStatus();
-  if (understated) max_work_group_size_ = device.max_work_group_size;
-  const LocalSize& size = *required_local_size_;
-  if (HoldToLimits(size, device.max_work_item_sizes, max_work_group_size_) == size)
-    return absl::OkStatus();
-  return Unimplemented("it needs a work-group size of ", absl::StrJoin(size, "x"), ", but ",
-                       device.name, kAllowsKernel, max_work_group_size_, " work-items, within ",
-                       absl::StrJoin(device.max_work_item_sizes, "x"));
-}
+const std::string& Kernel::name() const { return built_->name; }
+int Kernel::max_work_group_size() const { return built_->max_work_group_size; }
 
 // Anew for each binding, since launches with the earlier arguments may be under way.
 absl::Status Kernel::Watch(const KernelArguments& arguments) {
-  const std::string own_name = absl::StrCat("kernel ", name_);
+  const std::string own_name = absl::StrCat("kernel ", name());
   const bool named = !arguments.subject.empty();
   watched_ = std::make_shared<WatchedKernel>(WatchedKernel{
       .subject = named ? arguments.subject : own_name, .launch = named ? own_name : "its launch"});
-  for (const KernelArgument& parameter : parameters_) {
+  for (const KernelArgument& parameter : built_->parameters) {
     if (parameter.kind != Kind::kStorage || parameter.tensor.access == Access::kRead) continue;
     if (const auto found = arguments.tensors.find(parameter.name); found != arguments.tensors.end())
       watched_->written.push_back(RuntimeInternals::Underlying(found->second));
   }
-  if (faults_.empty()) return absl::OkStatus();
-  auto records = RuntimeInternals::MonitorOf(context_).AllocateRecords(faults_);
+  if (built_->faults.empty()) return absl::OkStatus();
+  auto records = RuntimeInternals::MonitorOf(context_).AllocateRecords(built_->faults);
   if (!records.ok()) return WithContext(own_name, records.status());
   watched_->records = *std::move(records);
   return absl::OkStatus();
@@ -287,18 +223,18 @@ absl::Status Kernel::SetArguments(const KernelArguments& arguments) {
     TESSERA_ASSIGN_OR_RETURN(const std::string bytes, ArgumentBytes(context_, parameter, arguments,
                                                                     watched_->records.get()));
     Trace<&Tracer::Passing>(kernel_.get(), parameter, bytes);
-    if (!numbers_in_struct_ || parameter.kind == Kind::kStorage) return set_next(bytes);
+    if (!built_->numbers_in_struct || parameter.kind == Kind::kStorage) return set_next(bytes);
     numbers.Add(bytes);
     return absl::OkStatus();
   };
-  for (const KernelArgument& parameter : parameters_) {
+  for (const KernelArgument& parameter : built_->parameters) {
     if (const absl::Status status = pass(parameter); !status.ok()) {
-      return WithContext(absl::StrCat("kernel ", name_, ", argument ", parameter.name), status);
+      return WithContext(absl::StrCat("kernel ", name(), ", argument ", parameter.name), status);
     }
   }
-  if (!numbers_in_struct_) return absl::OkStatus();
+  if (!built_->numbers_in_struct) return absl::OkStatus();
   std::string bytes = std::move(numbers).Finish();
-  if (struct_in_buffer_) {
+  if (built_->struct_in_buffer) {
     cl_int code = CL_SUCCESS;
     numbers_ =
         MemoryHandle::Adopt(clCreateBuffer(context_.get(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
@@ -306,28 +242,28 @@ absl::Status Kernel::SetArguments(const KernelArguments& arguments) {
     TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateBuffer"));
     bytes = BytesOf(numbers_.get());
   }
-  return WithContext(absl::StrCat("kernel ", name_), set_next(bytes));
+  return WithContext(absl::StrCat("kernel ", name()), set_next(bytes));
 }
 
-absl::Status Kernel::Bind(const KernelArguments& arguments) {
+absl::Status Kernel::Bind(KernelArguments arguments) {
   bound_ = false;
   TESSERA_RETURN_IF_ERROR(Watch(arguments));
   TESSERA_RETURN_IF_ERROR(SetArguments(arguments));
   const LocalSize wanted =
       arguments.local_size_hint.value_or(DefaultLocalSize(arguments.window, context_.info()));
-  const absl::StatusOr<NdRange> range = arguments.window.ToNdRange(required_local_size_.value_or(
-      HoldToLimits(wanted, context_.info().max_work_item_sizes, max_work_group_size_)));
-  if (!range.ok()) return WithContext(absl::StrCat("kernel ", name_), range.status());
-  TESSERA_RETURN_IF_ERROR(WithContext(absl::StrCat("kernel ", name_),
-                                      CheckCoordinatesFit(parameters_, arguments.window, *range)));
+  const absl::StatusOr<NdRange> range = arguments.window.ToNdRange(built_->required_local_size.value_or(
+      HoldToLimits(wanted, context_.info().max_work_item_sizes, max_work_group_size())));
+  const absl::Status fits =
+      range.ok() ? CheckCoordinatesFit(built_->parameters, arguments.window, *range) : range.status();
+  if (!fits.ok()) return WithContext(absl::StrCat("kernel ", name()), fits);
   range_ = *range;
-  tensors_ = arguments.tensors;
+  tensors_ = std::move(arguments.tensors);
   bound_ = true;
   return absl::OkStatus();
 }
 
 std::string Kernel::configuration_id() const {
-  return absl::StrCat(name_, "_", source_digest_.substr(0, 12), "_g",
+  return absl::StrCat(name(), "_", built_->digest.substr(0, 12), "_g",
                       absl::StrJoin(range_.global, "x"), "_l", absl::StrJoin(range_.local, "x"));
 }
 
@@ -337,7 +273,7 @@ bool Kernel::empty() const {
 
 absl::StatusOr<EventHandle> Kernel::Launch(const Context& context, Events wait_for,
                                            bool with_event) const {
-  if (!bound_) return InvalidArgument("kernel ", name_, ": its arguments are not bound");
+  if (!bound_) return InvalidArgument("kernel ", name(), ": its arguments are not bound");
   TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context));
   std::array<size_t, 3> global = {};
   std::array<size_t, 3> local = {};

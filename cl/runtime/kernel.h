@@ -25,6 +25,7 @@
 
 namespace tessera {
 
+struct BuiltKernel;
 struct WatchedKernel;
 
 struct KernelArguments {
@@ -42,17 +43,23 @@ class Kernel {
   // Unimplemented if the device cannot give the kernel its required local size, its local memory
   // or its parameters.
   static absl::StatusOr<Kernel> Create(const Context& context, const KernelSource& source);
+  // Internal, both: Create in two steps. The first builds and checks, and serves any number of the
+  // second, on any queue of the context.
+  static absl::StatusOr<std::shared_ptr<const BuiltKernel>> Build(const Context& context,
+                                                                  const KernelSource& source);
+  static absl::StatusOr<Kernel> Create(const Context& context, const KernelSource& source,
+                                       std::shared_ptr<const BuiltKernel> built);
 
   Kernel(Kernel&&) = default;
   Kernel& operator=(Kernel&&) = default;
 
   cl_kernel get() const { return kernel_.get(); }
-  const std::string& name() const { return name_; }
+  const std::string& name() const;
   // The most work-items that one of this kernel's groups can have.
-  int max_work_group_size() const { return max_work_group_size_; }
+  int max_work_group_size() const;
 
   // Keeps the tensors alive. After a failure the kernel is unbound.
-  absl::Status Bind(const KernelArguments& arguments);
+  absl::Status Bind(KernelArguments arguments);
 
   // Of a bound kernel.
   const NdRange& range() const { return range_; }
@@ -70,29 +77,21 @@ class Kernel {
   absl::Status EnqueueBare(const Context& context, Event* done) const;
 
  private:
-  explicit Kernel(Context context) : context_(std::move(context)) {}
+  Kernel(Context context, std::shared_ptr<const BuiltKernel> built, KernelHandle kernel)
+      : context_(std::move(context)), built_(std::move(built)), kernel_(std::move(kernel)) {}
 
-  absl::Status Load(const KernelSource& source);
-  absl::Status ReadLimits();
   absl::Status Watch(const KernelArguments& arguments);
   absl::Status SetArguments(const KernelArguments& arguments);
   absl::StatusOr<EventHandle> Launch(const Context& context, Events wait_for,
                                      bool with_event) const;
 
   Context context_;
+  std::shared_ptr<const BuiltKernel> built_;
   KernelHandle kernel_;
-  std::string name_;
-  std::string source_digest_;
-  std::vector<KernelArgument> parameters_;
-  std::vector<std::string> faults_;
-  bool numbers_in_struct_ = false;
-  bool struct_in_buffer_ = false;
-  std::optional<std::array<int, 3>> required_local_size_;
-  int max_work_group_size_ = 1;
 
   bool bound_ = false;
   Tensors tensors_;
-  MemoryHandle numbers_;  // With struct_in_buffer_.
+  MemoryHandle numbers_;  // With KernelSource::struct_in_buffer.
   NdRange range_;
   std::shared_ptr<WatchedKernel> watched_;
 };

@@ -100,6 +100,15 @@ absl::StatusOr<Tensor> Tensor::Copy(const Context& context, const HostTensor& va
   return tensor;
 }
 
+absl::StatusOr<Tensor> Tensor::CopyWithoutQueue(const Context& context, const HostTensor& values) {
+  if (values.elements() == 0) return Allocate(context, values.info());
+  TESSERA_ASSIGN_OR_RETURN(
+      const MemoryHandle memory,
+      CreateBuffer(context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, std::ssize(values.bytes()),
+                   const_cast<std::byte*>(values.bytes().data())));
+  return Wrap(context, memory.get(), values.info());
+}
+
 absl::StatusOr<Tensor> Tensor::Wrap(const Context& context, cl_mem memory, TensorInfo info) {
   if (memory == nullptr) return InvalidArgument("the cl_mem is null");
   Query query = TESSERA_QUERY(clGetMemObjectInfo, memory);

@@ -34,9 +34,10 @@ namespace tessera {
 
 template <typename T>
 constexpr DataType DataTypeOf() {
-  static_assert(std::is_integral_v<T> || std::is_same_v<T, float>, "No tensor has this type.");
+  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "No tensor has this type.");
   constexpr bool kSigned = std::is_signed_v<T>;
   if (std::is_same_v<T, float>) return DataType::kF32;
+  if (std::is_same_v<T, double>) return DataType::kF64;
   if (std::is_same_v<T, bool>) return DataType::kBool;
   if (sizeof(T) == 1) return kSigned ? DataType::kS8 : DataType::kU8;
   if (sizeof(T) == 2) return kSigned ? DataType::kS16 : DataType::kU16;
@@ -162,6 +163,8 @@ class Tensor {
 
   static absl::StatusOr<Tensor> WrapHost(const Context& context, std::span<std::byte> memory,
                                          TensorInfo info, cl_mem_flags access);
+  static absl::StatusOr<Tensor> CopyWithoutQueue(const Context& context, const HostTensor& values);
+  absl::Status UploadWithoutWaiting(const HostTensor& values) const;
   absl::Status Inspect();
   TensorInfo MemoryLayout() const;
   bool Allows(Access access) const { return access_ == Access::kReadWrite || access_ == access; }

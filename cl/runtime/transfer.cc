@@ -223,6 +223,19 @@ absl::Status Tensor::Upload(const HostTensor& values) const {
   return UploadBytes(values.bytes());
 }
 
+// Unlike a write, a fill copies its data before it returns.
+absl::Status Tensor::UploadWithoutWaiting(const HostTensor& values) const {
+  if (values.elements() != 1) return Upload(values);
+  const std::span<const std::byte> bytes = values.bytes();
+  TESSERA_RETURN_IF_ERROR(CheckSize(info_, bytes.size()));
+  Trace<&Tracer::Uploading>(*this, bytes);
+  TESSERA_RETURN_IF_ERROR(RuntimeInternals::KeepOrder(context_));
+  return ClStatus(
+      clEnqueueFillBuffer(context_.queue(), buffer(), bytes.data(), bytes.size(),
+                          info_.offset * bytes.size(), bytes.size(), 0, nullptr, nullptr),
+      "clEnqueueFillBuffer");
+}
+
 absl::Status Tensor::DownloadBytes(std::span<std::byte> bytes) const {
   TESSERA_RETURN_IF_ERROR(CheckSize(info_, bytes.size()));
   if (bytes.empty()) return absl::OkStatus();

@@ -62,7 +62,8 @@ absl::Status RunAndCompare(const Step& step, Random& random, Result& result) {
   const Problem& problem = plan.problem();
   HostTensors inputs;
   for (const std::string& slot : problem.inputs()) {
-    TESSERA_ASSIGN_OR_RETURN(inputs[slot], step.tensors.at(slot).Download());
+    TESSERA_ASSIGN_OR_RETURN(const Tensor tensor, step.TensorOf(slot));
+    TESSERA_ASSIGN_OR_RETURN(inputs[slot], tensor.Download());
   }
   for (const std::string& slot : problem.outputs())
     TESSERA_RETURN_IF_ERROR(Poison(step.tensors.at(slot)));

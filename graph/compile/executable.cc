@@ -1,178 +1,220 @@
 #include "graph/compile/executable.h"
 
 #include <algorithm>
-#include <cstddef>
-#include <optional>
 #include <utility>
 
-#include "cl/plan/plan_case.h"
 #include "cl/runtime/internals.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
-#include "core/text.h"
-#include "core/threads.h"
-#include "graph/compile/device_evaluator.h"
-#include "graph/compile/memory_plan.h"
-#include "graph/compile/placement.h"
-#include "graph/ir/dot.h"
-#include "graph/passes/passes.h"
+#include "graph/compile/scratch.h"
+#include "graph/compile/specialization.h"
 
 namespace tessera::graph {
 namespace {
 
-std::string NodeName(const Task& task) { return absl::StrCat("node ", Quote(task.name)); }
-
-absl::Status InNode(const Task& task, const absl::Status& status) {
-  return WithContext(NodeName(task), status);
+int64_t FirstByte(const Tensor& tensor) {
+  return tensor.info().offset * SizeOf(tensor.info().dtype);
 }
 
-TensorInfo InBuffer(const MemoryPlan& memory, const Location& location) {
-  TensorInfo info = location.info;
-  info.offset += memory.addresses[location.allocation].byte / SizeOf(info.dtype);
-  return info;
+bool SameMemory(const std::optional<Tensor>& a, const Tensor* b) {
+  if (!a.has_value() || b == nullptr) return !a.has_value() && b == nullptr;
+  return a->memory() == b->memory() && FirstByte(*a) == FirstByte(*b);
 }
 
-absl::StatusOr<std::vector<Plan>> PlanTasks(const Context& context, const std::vector<Task>& tasks,
-                                            const MemoryPlan& memory, const TuningTable* tuning) {
-  const std::vector<absl::StatusOr<Plan>> results =
-      ParallelMap(tasks.size(), [&](size_t i) -> absl::StatusOr<Plan> {
-        TensorInfos infos;
-        for (const auto& [slot, location] : tasks[i].tensors)
-          infos[slot] = InBuffer(memory, location);
-        TESSERA_ASSIGN_OR_RETURN(const Problem problem, Problem::Create(tasks[i].op, infos));
-        return PlanCase(context, {problem}, {.tuning = tuning, .weigh_launches = true});
-      });
-  std::vector<Plan> plans;
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    TESSERA_RETURN_IF_ERROR(InNode(tasks[i], results[i].status()));
-    plans.push_back(*results[i]);
-  }
-  return plans;
-}
-
-absl::StatusOr<Tensor> AllocateBytes(const Context& context, int64_t bytes) {
-  return Tensor::Allocate(context, TensorInfo(DataType::kU8, {bytes}));
-}
-
-// Allocates the plan's buffers, and uploads the constants.
-absl::StatusOr<std::vector<Tensor>> AllocateBuffers(const Context& context,
-                                                    const std::vector<Allocation>& allocations,
-                                                    const MemoryPlan& memory) {
-  std::vector<Tensor> buffers;
-  for (const int64_t bytes : memory.buffer_bytes) {
-    TESSERA_ASSIGN_OR_RETURN(Tensor buffer, AllocateBytes(context, bytes));
-    buffers.push_back(std::move(buffer));
-  }
-  for (size_t i = 0; i < allocations.size(); ++i) {
-    if (allocations[i].data == nullptr) continue;
-    TESSERA_RETURN_IF_ERROR(
-        buffers[memory.addresses[i].buffer].UploadBytes(allocations[i].data->bytes()));
-  }
-  return buffers;
-}
-
-absl::StatusOr<Tensors> TensorsAt(const Locations& locations, const MemoryPlan& memory,
-                                  const std::vector<Tensor>& buffers) {
-  Tensors tensors;
-  for (const auto& [name, location] : locations) {
-    TESSERA_ASSIGN_OR_RETURN(
-        Tensor tensor,
-        buffers[memory.addresses[location.allocation].buffer].View(InBuffer(memory, location)));
-    tensors.emplace(name, std::move(tensor));
-  }
-  return tensors;
-}
-
-absl::StatusOr<Graph> RunPasses(const Context& context, const Graph& graph,
-                                const CompileOptions& options) {
-  if (options.optimize) return Optimize(graph, DeviceEvaluator(context), options.f16);
-  return options.f16 ? ComputeInF16(graph) : KeepF16InRange(graph);
+absl::StatusOr<Tensor> ViewAt(const Tensor& memory, int64_t byte, TensorInfo info) {
+  info.offset += (FirstByte(memory) + byte) / SizeOf(info.dtype);
+  return RuntimeInternals::KernelView(memory, std::move(info));
 }
 
 }  // namespace
 
-// What RunAndDownload needs to run the graph again in f32, after an overflow of f16.
-struct Executable::F32Fallback {
-  Graph graph;
-  bool optimize = true;
-  std::optional<Executable> executable;  // Compiled at the first overflow.
-};
+Executable::Executable(Context context, std::shared_ptr<const Specialization> specialization)
+    : context_(std::move(context)),
+      specialization_(std::move(specialization)),
+      memory_(specialization_->buffers().size()),
+      bindings_(specialization_->tasks().size()) {}
 
 absl::StatusOr<Executable> Executable::Create(const Context& context, const Graph& graph,
                                               const CompileOptions& options) {
-  TESSERA_ASSIGN_OR_RETURN(const Graph optimized, RunPasses(context, graph, options));
-  const Placement placement = PlaceValues(optimized, /*strided=*/options.optimize);
-  TESSERA_ASSIGN_OR_RETURN(const MemoryPlan memory,
-                           PlanMemory(placement.allocations, context.info()));
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<Plan> plans,
-                           PlanTasks(context, placement.tasks, memory, options.tuning));
+  const auto compiler = std::make_shared<Compiler>(context, options);
+  TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<Specialization> specialization,
+                           Specialization::Create(compiler, graph));
+  specialization->ReleaseConstants();
+  compiler->Detach();
+  return WithOwnMemory(context, std::move(specialization));
+}
 
-  int64_t workspace_bytes = 0;
-  for (const Plan& plan : plans)
-    workspace_bytes = std::max(workspace_bytes, plan.workspace_bytes());
-  TESSERA_RETURN_IF_ERROR(CheckWorkspaceFits(memory, workspace_bytes, context.info()));
-  TESSERA_ASSIGN_OR_RETURN(const Tensor workspace, AllocateBytes(context, workspace_bytes));
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<Tensor> buffers,
-                           AllocateBuffers(context, placement.allocations, memory));
-
-  const ErrorScope error_scope(context);
-  Executable executable(context);
-  TESSERA_ASSIGN_OR_RETURN(executable.inputs_, TensorsAt(placement.inputs, memory, buffers));
-  TESSERA_ASSIGN_OR_RETURN(executable.outputs_, TensorsAt(placement.outputs, memory, buffers));
-  for (size_t i = 0; i < plans.size(); ++i) {
-    const Task& task = placement.tasks[i];
-    TESSERA_ASSIGN_OR_RETURN(const Tensors tensors, TensorsAt(task.tensors, memory, buffers));
-    absl::StatusOr<Binding> binding =
-        plans[i].Bind(tensors, {.workspace = workspace, .name = NodeName(task)});
-    TESSERA_RETURN_IF_ERROR(InNode(task, binding.status()));
-    executable.steps_.push_back({task.name, FormatCase({plans[i].problem(), plans[i].variant()}),
-                                 plans[i], tensors, *std::move(binding)});
-  }
-  executable.activation_bytes_ = memory.activation_bytes;
-  executable.live_bytes_ = memory.live_bytes;
-  executable.dot_ = FormatDot(optimized);
-  if (graph.HasType(DataType::kF16))
-    executable.f32_fallback_ = std::make_shared<F32Fallback>(F32Fallback{graph, options.optimize});
-  // Binding enqueues kernels that pack constants. Wait for them, or an executable that is destroyed
-  // without a run would free their memory too early.
-  TESSERA_RETURN_IF_ERROR(context.Finish());
+absl::StatusOr<Executable> Executable::WithOwnMemory(
+    const Context& context, std::shared_ptr<const Specialization> specialization) {
+  Executable executable(context, std::move(specialization));
+  Scratch scratch(context);
+  TESSERA_RETURN_IF_ERROR(executable.Bind(scratch, {}, {}));
   return executable;
 }
 
+bool Executable::CanBind(const Tensor& tensor, Access access) {
+  const TensorInfo& info = tensor.info();
+  return info.storage == Storage::kBuffer && info.elements() > 0 &&
+         info.strides == TensorInfo(info.dtype, info.shape).strides &&
+         info.base_alignment >= kAllocationAlignment &&
+         FirstByte(tensor) % kAllocationAlignment == 0 &&
+         (info.offset == 0 || info.span_bytes() < kWideSpan) &&
+         RuntimeInternals::Allows(tensor, access);
+}
+
+void Executable::SetMemory(size_t buffer, const Tensor* memory) {
+  if (SameMemory(memory_[buffer], memory)) return;
+  memory_[buffer] = memory != nullptr ? std::optional(*memory) : std::nullopt;
+  for (const size_t task : specialization_->buffers()[buffer].tasks) bindings_[task].reset();
+  steps_.clear();
+}
+
+absl::Status Executable::Bind(Scratch& scratch, const Tensors& inputs, const Tensors& outputs) {
+  const Specialization& s = *specialization_;
+  const auto bind_ports = [&](const Specialization::Ports& ports, const Tensors& given,
+                              Tensors& views) -> absl::Status {
+    for (const auto& [name, port] : ports) {
+      const Tensor* memory = nullptr;
+      if (const auto found = given.find(name); found != given.end()) {
+        memory = &found->second;
+      } else {
+        TESSERA_ASSIGN_OR_RETURN(memory, scratch.Take(s.buffers()[port.buffer].request));
+      }
+      if (SameMemory(memory_[port.buffer], memory)) continue;
+      TESSERA_ASSIGN_OR_RETURN(Tensor view, ViewAt(*memory, 0, port.info));
+      views.insert_or_assign(name, RuntimeInternals::OnQueueOf(context_, std::move(view)));
+      SetMemory(port.buffer, memory);
+    }
+    return absl::OkStatus();
+  };
+  TESSERA_RETURN_IF_ERROR(bind_ports(s.inputs(), inputs, inputs_));
+  TESSERA_RETURN_IF_ERROR(bind_ports(s.outputs(), outputs, outputs_));
+  for (size_t i = 0; i < memory_.size(); ++i) {
+    const Scratch::Request& request = s.buffers()[i].request;
+    if (request.kind != Scratch::Kind::kArena && i != s.run_counter()) continue;
+    TESSERA_ASSIGN_OR_RETURN(const Tensor* memory, scratch.Take(request));
+    SetMemory(i, memory);
+  }
+  if (!workspace_.has_value()) {
+    TESSERA_ASSIGN_OR_RETURN(const Tensor* workspace, scratch.Take(s.workspace()));
+    workspace_ = *workspace;
+  }
+  return BindTasks();
+}
+
+void Executable::KeepOnly(const Scratch& scratch) {
+  const Specialization& s = *specialization_;
+  for (size_t i = 0; i < memory_.size(); ++i) {
+    if (memory_[i].has_value() && !SameMemory(memory_[i], scratch.Find(s.buffers()[i].request)))
+      SetMemory(i, nullptr);
+  }
+  const auto forget = [&](const Specialization::Ports& ports, Tensors& views) {
+    std::erase_if(views, [&](const auto& view) { return !memory_[ports.at(view.first).buffer]; });
+  };
+  forget(s.inputs(), inputs_);
+  forget(s.outputs(), outputs_);
+  if (SameMemory(workspace_, scratch.Find(s.workspace()))) return;
+  workspace_.reset();
+  steps_.clear();
+  for (size_t i = 0; i < bindings_.size(); ++i) {
+    if (s.tasks()[i].plan->workspace_bytes() > 0) bindings_[i].reset();
+  }
+}
+
+absl::StatusOr<Tensors> Executable::TensorsOf(size_t index) const {
+  const Specialization::Task& task = specialization_->tasks()[index];
+  Tensors tensors;
+  for (const auto& [slot, buffer, byte] : task.operands) {
+    const std::optional<Tensor>& weight = specialization_->buffers()[buffer].weight;
+    TESSERA_ASSIGN_OR_RETURN(Tensor tensor, ViewAt(weight.has_value() ? *weight : *memory_[buffer],
+                                                   byte, task.plan->problem().tensor(slot)));
+    tensors.emplace_hint(tensors.end(), slot, std::move(tensor));
+  }
+  return tensors;
+}
+
+absl::Status Executable::BindTasks() {
+  BindOptions options = {.workspace = workspace_, .context = context_};
+  for (size_t i = 0; i < bindings_.size(); ++i) {
+    if (bindings_[i].has_value()) continue;
+    const Specialization::Task& task = specialization_->tasks()[i];
+    options.name = NodeName(task.name);
+    options.packed = &task.packed;
+    TESSERA_ASSIGN_OR_RETURN(const Tensors tensors, TensorsOf(i));
+    absl::StatusOr<Binding> binding = task.plan->Bind(tensors, options);
+    if (!binding.ok()) return WithContext(options.name, binding.status());
+    bindings_[i] = *std::move(binding);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> Executable::Step::TensorOf(const std::string& slot) const {
+  if (const auto found = tensors.find(slot); found != tensors.end()) return found->second;
+  TESSERA_ASSIGN_OR_RETURN(const SharedTensor data, HostTensor::Load(constants.at(slot)));
+  TESSERA_ASSIGN_OR_RETURN(const Tensor copy, Tensor::Copy(binding.context(), *data));
+  return copy.View(plan.problem().tensor(slot));
+}
+
+const std::vector<Executable::Step>& Executable::steps() const {
+  for (size_t i = steps_.size(); i < bindings_.size(); ++i) {
+    const Specialization::Task& task = specialization_->tasks()[i];
+    const Plan& plan = *task.plan;
+    Step step = {task.name, FormatCase({plan.problem(), plan.variant()}), plan, {}, *bindings_[i]};
+    // They were made once already, for the binding.
+    for (auto& [slot, tensor] : TensorsOf(i).value_or(Tensors()))
+      step.tensors.emplace(slot, RuntimeInternals::OnQueueOf(context_, tensor));
+    for (const std::string& slot : plan.packings().replaced)
+      step.constants[slot] = task.packed_from.at(slot);
+    steps_.push_back(std::move(step));
+  }
+  return steps_;
+}
+
+int64_t Executable::activation_bytes() const { return specialization_->activation_bytes(); }
+int64_t Executable::live_bytes() const { return specialization_->live_bytes(); }
+const std::string& Executable::dot() const { return specialization_->dot(); }
+
 absl::Status Executable::Run(Events wait_for, Event* done) const {
-  if (steps_.empty()) return context_.EnqueueBarrier(wait_for, done);
-  for (const Step& step : steps_) {
-    TESSERA_RETURN_IF_ERROR(step.binding.Run(&step == &steps_.front() ? wait_for : Events(),
-                                             &step == &steps_.back() ? done : nullptr));
+  if (const std::optional<size_t> buffer = specialization_->run_counter()) {
+    HostTensor count(DataType::kU64, {});
+    count.Set(0, static_cast<double>(specialization_->compiler().random_runs++));
+    TESSERA_ASSIGN_OR_RETURN(const Tensor counter, ViewAt(*memory_[*buffer], 0, count.info()));
+    TESSERA_RETURN_IF_ERROR(RuntimeInternals::UploadWithoutWaiting(counter, count));
+  }
+  if (bindings_.empty()) return context_.EnqueueBarrier(wait_for, done);
+  for (const std::optional<Binding>& binding : bindings_) {
+    TESSERA_RETURN_IF_ERROR(
+        binding->Run(std::exchange(wait_for, {}), &binding == &bindings_.back() ? done : nullptr));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<HostTensors> Executable::RunAndDownload() const {
   absl::StatusOr<HostTensors> outputs = RunWithoutFallback();
-  return f32_fallback_ != nullptr && IsOverflow(outputs.status()) ? RunInF32() : outputs;
+  return specialization_->has_f16() && IsOverflow(outputs.status()) ? RunInF32() : outputs;
 }
 
 absl::StatusOr<HostTensors> Executable::RunInF32() const {
-  std::optional<Executable>& executable = f32_fallback_->executable;
-  if (!executable) {
-    TESSERA_ASSIGN_OR_RETURN(const Graph graph, ComputeInF32(f32_fallback_->graph));
-    absl::StatusOr<Executable> created =
-        Create(context_, graph, {.optimize = f32_fallback_->optimize});
-    TESSERA_RETURN_IF_ERROR(WithContext("f16 overflowed, and in f32", created.status()));
-    executable = *std::move(created);
+  if (in_f32_ == nullptr) {
+    TESSERA_ASSIGN_OR_RETURN(auto specialization, specialization_->InF32());
+    TESSERA_ASSIGN_OR_RETURN(Executable made, WithOwnMemory(context_, std::move(specialization)));
+    in_f32_ = std::make_unique<Executable>(std::move(made));
   }
   const ErrorScope error_scope(context_);
   for (const auto& [name, tensor] : inputs_) {
     TESSERA_ASSIGN_OR_RETURN(const HostTensor input, tensor.Download());
-    TESSERA_RETURN_IF_ERROR(executable->inputs_.at(name).Upload(input));
+    TESSERA_RETURN_IF_ERROR(in_f32_->inputs_.at(name).Upload(input));
   }
-  return executable->RunWithoutFallback();
+  return in_f32_->RunWithoutFallback();
 }
 
 absl::StatusOr<HostTensors> Executable::RunWithoutFallback() const {
   const ErrorScope error_scope(context_);
   TESSERA_RETURN_IF_ERROR(Run());
+  return Download();
+}
+
+absl::StatusOr<HostTensors> Executable::Download() const {
   HostTensors outputs;
   for (const auto& [name, tensor] : outputs_) {
     TESSERA_ASSIGN_OR_RETURN(outputs[name], tensor.Download());

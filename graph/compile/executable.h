@@ -1,15 +1,18 @@
 // An Executable is a Graph compiled for one device: a list of kernel launches, with all memory
-// allocated and bound. Create runs the passes, assigns layouts (placement.h), packs the activations
-// into arenas (memory_plan.h) and compiles each node's kernels.
+// allocated and bound. Create specializes the graph (specialization.h), and binds that to memory of
+// its own.
 //
 // A run allocates nothing, compiles nothing and never waits. One thread at a time may use it.
 
 #ifndef TESSERA_GRAPH_COMPILE_EXECUTABLE_H_
 #define TESSERA_GRAPH_COMPILE_EXECUTABLE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -41,14 +44,22 @@ struct CompileOptions {
   std::function<void(const CompileProgress&)> progress;
 };
 
+class Scratch;
+class Specialization;
+
 class Executable {
  public:
   struct Step {
+    // From `tensors`, or else a new copy of one of `constants`.
+    absl::StatusOr<Tensor> TensorOf(const std::string& slot) const;
+
     std::string name;       // The node's.
     std::string case_line;  // With its variant.
     Plan plan;
     Tensors tensors;  // By slot. Later steps may use their memory again.
     Binding binding;
+    // By slot, the constants that are on the device only in a packed form. `tensors` lacks those.
+    std::map<std::string, SharedTensor, std::less<>> constants;
   };
 
   // InvalidArgument if the graph does not fit the device's memory.
@@ -64,30 +75,45 @@ class Executable {
   // f16 values overflows on the way, which Run reports as an error, this runs it again in f32.
   absl::StatusOr<HostTensors> RunAndDownload() const;
 
-  const std::vector<Step>& steps() const { return steps_; }
+  const std::vector<Step>& steps() const;
   // The size of the arenas that hold the activations, and the peak size of the activations that are
   // live at once. The second is a lower bound on the first.
-  int64_t activation_bytes() const { return activation_bytes_; }
-  int64_t live_bytes() const { return live_bytes_; }
+  int64_t activation_bytes() const;
+  int64_t live_bytes() const;
   // The optimised graph, in Graphviz's language.
-  const std::string& dot() const { return dot_; }
+  const std::string& dot() const;
+
+  // Internal from here on: for a model, whose executables share their memory.
+  // It cannot run before Bind.
+  Executable(Context context, std::shared_ptr<const Specialization> specialization);
+  static absl::StatusOr<Executable> WithOwnMemory(
+      const Context& context, std::shared_ptr<const Specialization> specialization);
+  // Takes the caller's tensors for the inputs and outputs that are given, and `scratch` for all
+  // else. Only the steps whose memory has changed are bound again. Each tensor must be CanBind.
+  absl::Status Bind(Scratch& scratch, const Tensors& inputs, const Tensors& outputs);
+  // Waits, and returns every output.
+  absl::StatusOr<HostTensors> Download() const;
+  // Lets go of all memory that is not in `scratch` now. It needs Bind again.
+  void KeepOnly(const Scratch& scratch);
+  // Whether the tensor is dense, aligned and open to kernels, as a buffer of its own would be.
+  static bool CanBind(const Tensor& tensor, Access access);
 
  private:
-  struct F32Fallback;
-
-  explicit Executable(Context context) : context_(std::move(context)) {}
-
+  void SetMemory(size_t buffer, const Tensor* memory);
+  absl::StatusOr<Tensors> TensorsOf(size_t task) const;
+  absl::Status BindTasks();
   absl::StatusOr<HostTensors> RunWithoutFallback() const;
   absl::StatusOr<HostTensors> RunInF32() const;
 
   Context context_;
+  std::shared_ptr<const Specialization> specialization_;
+  std::vector<std::optional<Tensor>> memory_;  // By buffer, but for constants.
+  std::optional<Tensor> workspace_;
+  std::vector<std::optional<Binding>> bindings_;  // By task.
   Tensors inputs_;
   Tensors outputs_;
-  std::vector<Step> steps_;
-  int64_t activation_bytes_ = 0;
-  int64_t live_bytes_ = 0;
-  std::string dot_;
-  std::shared_ptr<F32Fallback> f32_fallback_;  // Null unless the graph itself has f16 values.
+  mutable std::vector<Step> steps_;             // Made when they are asked for.
+  mutable std::unique_ptr<Executable> in_f32_;  // Made at the first overflow of f16.
 };
 
 }  // namespace tessera::graph

@@ -1,180 +1,153 @@
 #include "graph/model/model.h"
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <list>
-#include <map>
 #include <mutex>
 #include <set>
-#include <utility>
 
-#include "absl/strings/str_join.h"
 #include "core/status.h"
-#include "core/text.h"
-#include "graph/compile/device_evaluator.h"
 #include "graph/import/onnx/import.h"
+#include "graph/model/device_backend.h"
 #include "graph/model/model_internals.h"
-#include "graph/passes/passes.h"
+#include "graph/model/port_checks.h"
+#include "graph/model/runner_pool.h"
+#include "graph/model/specializations.h"
 
 namespace tessera::graph {
 namespace {
 
-std::string FormatShape(const std::vector<Dimension>& shape) {
-  if (shape.empty()) return FormatDims({});
-  return absl::StrJoin(shape, "x", [](std::string* text, const Dimension& dimension) {
-    if (dimension.size >= 0) {
-      absl::StrAppend(text, dimension.size);
-    } else {
-      absl::StrAppend(text, dimension.symbol.empty() ? "?" : Quote(dimension.symbol));
-    }
-  });
+// They point to the caller's tensors, without a copy.
+RunValues ValuesOf(const HostTensors& tensors) {
+  RunValues values;
+  for (const auto& [name, tensor] : tensors)
+    values[name].host = SharedTensor(SharedTensor(), &tensor);
+  return values;
 }
 
-// Dimensions with one name may differ, as some exporters give every open size the same name.
-absl::Status CheckInput(const Port& port, const HostTensor& tensor) {
-  const std::string input = absl::StrCat("the input ", Quote(port.name));
-  if (tensor.dtype() != port.dtype)
-    return InvalidArgument(input, " is ", NameOf(tensor.dtype()), ", but the model takes ",
-                           NameOf(port.dtype));
-  if (!port.shape) return absl::OkStatus();
-  const auto allows = [](const Dimension& dimension, int64_t size) {
-    return dimension.size < 0 || dimension.size == size;
-  };
-  if (!std::ranges::equal(*port.shape, tensor.shape(), allows)) {
-    return InvalidArgument(input, " is ", FormatDims(tensor.shape()), ", but the model takes ",
-                           FormatShape(*port.shape));
+ModelPorts PortsOf(const onnx::Model& source) {
+  ModelPorts ports = {source.inputs, source.optional_inputs, source.input_order, source.outputs};
+  const std::set<std::string> type_only = onnx::TypeOnlyInputs(source);
+  for (Port& port : ports.inputs) {
+    if (type_only.contains(port.name)) port.shape.reset();
   }
-  return absl::OkStatus();
-}
-
-absl::Status CheckInputs(const onnx::Model& model, const HostTensors& inputs) {
-  for (const auto& [name, tensor] : inputs)
-    TESSERA_RETURN_IF_ERROR(FindName("input", name, model.input_order).status());
-  for (const Port& port : model.inputs) {
-    if (!inputs.contains(port.name))
-      return InvalidArgument("the input ", Quote(port.name), " is missing");
-    TESSERA_RETURN_IF_ERROR(CheckInput(port, inputs.at(port.name)));
-  }
-  for (const Port& port : model.optional_inputs) {
-    if (inputs.contains(port.name)) TESSERA_RETURN_IF_ERROR(CheckInput(port, inputs.at(port.name)));
-  }
-  return absl::OkStatus();
-}
-
-// The key of the cache: each input's shape, and each static input's data.
-using InputsKey = std::map<std::string, std::pair<Dims, std::vector<std::byte>>>;
-
-InputsKey KeyOf(const HostTensors& inputs, const std::set<std::string>& static_inputs) {
-  InputsKey key;
-  for (const auto& [name, tensor] : inputs) {
-    key[name].first = tensor.shape();
-    if (static_inputs.contains(name))
-      key[name].second.assign(tensor.bytes().begin(), tensor.bytes().end());
-  }
-  return key;
+  return ports;
 }
 
 }  // namespace
 
 struct Model::State {
-  struct Cached {
-    InputsKey key;
-    std::shared_ptr<const Executable> executable;
-  };
+  State(const Context& given_context, const ModelOptions& given_options, const onnx::Model& source,
+        Program given_program)
+      : context(given_context),
+        options(given_options),
+        ports(PortsOf(source)),
+        data_files(source.data_files),
+        program(std::move(given_program)),
+        specializations(context, options.compile, options.cached_executables),
+        runners(specializations.compiler()) {}
 
-  absl::StatusOr<Graph> Import(const HostTensors& inputs, const Evaluator& evaluator) const {
-    TensorInfos infos;
-    HostTensors values;
-    for (const auto& [name, tensor] : inputs) {
-      infos[name] = tensor.info();
-      if (static_inputs.contains(name)) values[name] = tensor;
-    }
-    TESSERA_ASSIGN_OR_RETURN(const Graph graph, onnx::Import(model, infos, values, evaluator));
-    return RelaxEarlyCasts(graph);
+  static absl::StatusOr<Model> Load(const Context& context, absl::StatusOr<onnx::Model> read,
+                                    const ModelOptions& options) {
+    if (options.cached_executables < 1)
+      return InvalidArgument("cached_executables is ", options.cached_executables,
+                             ", but must be at least 1");
+    TESSERA_RETURN_IF_ERROR(read.status());
+    const auto source = std::make_shared<const onnx::Model>(*std::move(read));
+    TESSERA_ASSIGN_OR_RETURN(Program program, onnx::MakeProgram(source));
+    return Model(std::make_shared<State>(context, options, *source, std::move(program)));
   }
 
-  absl::StatusOr<Executable> Compile(const HostTensors& inputs) const {
-    TESSERA_ASSIGN_OR_RETURN(const Graph graph, Import(inputs, DeviceEvaluator(context)));
-    return Executable::Create(context, graph, options.compile);
+  absl::StatusOr<RunValues> Checked(RunValues inputs) const {
+    TESSERA_RETURN_IF_ERROR(ports.CheckInputs(context, inputs));
+    return inputs;
   }
 
-  absl::StatusOr<std::shared_ptr<const Executable>> FindOrCompile(const HostTensors& inputs) {
-    InputsKey key = KeyOf(inputs, static_inputs);
-    if (const auto found = std::ranges::find(executables, key, &Cached::key);
-        found != executables.end()) {
-      executables.splice(executables.begin(), executables, found);
-      return found->executable;
-    }
-    // Compiling waits for the queue, so no run still uses the executable that is dropped.
-    TESSERA_ASSIGN_OR_RETURN(Executable executable, Compile(inputs));
-    executables.push_front(
-        {std::move(key), std::make_shared<const Executable>(std::move(executable))});
-    if (std::ssize(executables) > options.cached_executables) executables.pop_back();
-    return executables.front().executable;
-  }
-
-  absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs) {
-    TESSERA_RETURN_IF_ERROR(CheckInputs(model, inputs));
-    TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable, FindOrCompile(inputs));
-    for (const auto& [name, tensor] : executable->inputs())
-      TESSERA_RETURN_IF_ERROR(tensor.Upload(inputs.at(name)));
-    return executable;
+  // The segment that Prepare and Run share, if the model has just one.
+  const Segment& Whole() const {
+    const Segment* only = OnlySegment(program);
+    return only != nullptr ? *only : program.whole;
   }
 
   Context context;
   ModelOptions options;
-  onnx::Model model;
-  std::set<std::string> static_inputs;
-  std::list<Cached> executables;  // The most recently used first.
-  std::mutex running;             // Guards the executables, and the data in their tensors.
+  ModelPorts ports;
+  std::set<std::string> data_files;
+  Program program;
+  Specializations specializations;
+  RunnerPool runners;
 };
 
 absl::StatusOr<Model> Model::Load(const Context& context, const std::string& path,
                                   const ModelOptions& options) {
-  if (options.cached_executables < 1)
-    return InvalidArgument("cached_executables is ", options.cached_executables,
-                           ", but must be at least 1");
-  TESSERA_ASSIGN_OR_RETURN(onnx::Model source, onnx::ReadModel(path, onnx::CheckSupported));
-  const std::set<std::string> type_only = onnx::TypeOnlyInputs(source);
-  for (Port& port : source.inputs) {
-    if (type_only.contains(port.name)) port.shape.reset();
-  }
-  std::set<std::string> static_inputs = onnx::StaticInputs(source);
-  return Model(
-      std::make_shared<State>(context, options, std::move(source), std::move(static_inputs)));
+  return State::Load(context, onnx::ReadModel(path, onnx::CheckSupported), options);
 }
 
-const std::vector<Port>& Model::inputs() const { return state_->model.inputs; }
-const std::vector<Port>& Model::optional_inputs() const { return state_->model.optional_inputs; }
-const std::vector<Port>& Model::outputs() const { return state_->model.outputs; }
+absl::StatusOr<Model> Model::LoadBytes(const Context& context, std::span<const std::byte> bytes,
+                                       const ModelOptions& options) {
+  return State::Load(context, onnx::ReadModelBytes(bytes, onnx::CheckSupported), options);
+}
+
+const std::vector<Port>& Model::inputs() const { return state_->ports.inputs; }
+const std::vector<Port>& Model::optional_inputs() const { return state_->ports.optional_inputs; }
+const std::vector<Port>& Model::outputs() const { return state_->ports.outputs; }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Model::Prepare(const HostTensors& inputs) {
-  const std::lock_guard lock(state_->running);
-  return state_->Prepare(inputs);
+  TESSERA_ASSIGN_OR_RETURN(const RunValues values, state_->Checked(ValuesOf(inputs)));
+  TESSERA_ASSIGN_OR_RETURN(const auto entry, state_->specializations.Get(state_->Whole(), values));
+  const std::lock_guard lock(*entry->mutex);
+  if (entry->prepared == nullptr) {
+    // The caller may run it at any time, so it shares no memory but the weights.
+    TESSERA_ASSIGN_OR_RETURN(Executable executable,
+                             Executable::WithOwnMemory(state_->context, entry->specialization));
+    entry->prepared = std::make_shared<const Executable>(std::move(executable));
+  }
+  TESSERA_RETURN_IF_ERROR(UploadInputs(*entry->prepared, values));
+  return entry->prepared;
+}
+
+absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs, const RunOptions& options) {
+  return ModelInternals::Run(*this, inputs, nullptr, options);
+}
+
+absl::StatusOr<Tensors> Model::RunOnDevice(const Tensors& inputs, const Tensors& outputs,
+                                           const RunOptions& options) {
+  const Context& context = options.context.has_value() ? *options.context : state_->context;
+  if (context.get() != state_->context.get() || context.device() != state_->context.device())
+    return InvalidArgument("the run's queue belongs to another context or device than the model");
+  RunValues values;
+  for (const auto& [name, tensor] : inputs) values[name].device = tensor;
+  TESSERA_RETURN_IF_ERROR(state_->ports.CheckInputs(context, values));
+  TESSERA_RETURN_IF_ERROR(state_->ports.CheckOutputs(context, outputs));
+  const RunnerPool::Lease runner = state_->runners.On(context);
+  return DeviceBackend(state_->specializations, *runner, nullptr, options.cancelled)
+      .RunToDevice(state_->program, values, outputs);
+}
+
+absl::StatusOr<HostTensors> ModelInternals::Run(const Model& model, const HostTensors& inputs,
+                                                const Observer& observer,
+                                                const RunOptions& options) {
+  Model::State& state = *model.state_;
+  TESSERA_ASSIGN_OR_RETURN(const RunValues values, state.Checked(ValuesOf(inputs)));
+  TESSERA_ASSIGN_OR_RETURN(const RunnerPool::Lease runner, state.runners.Any());
+  return DeviceBackend(state.specializations, *runner, observer, options.cancelled)
+      .RunToHost(state.program, values);
 }
 
 absl::StatusOr<Graph> ModelInternals::Import(const Model& model, const HostTensors& inputs,
                                              const Evaluator& evaluator) {
-  TESSERA_RETURN_IF_ERROR(CheckInputs(model.state_->model, inputs));
-  return model.state_->Import(inputs, evaluator);
+  const Model::State& state = *model.state_;
+  TESSERA_ASSIGN_OR_RETURN(const RunValues values, state.Checked(ValuesOf(inputs)));
+  return state.specializations.Import(state.Whole(), values, evaluator);
 }
+
+const Program& ModelInternals::ProgramOf(const Model& model) { return model.state_->program; }
 
 const ModelOptions& ModelInternals::Options(const Model& model) { return model.state_->options; }
 
 const std::vector<std::string>& ModelInternals::InputOrder(const Model& model) {
-  return model.state_->model.input_order;
+  return model.state_->ports.input_order;
 }
 
 const std::set<std::string>& ModelInternals::DataFiles(const Model& model) {
-  return model.state_->model.data_files;
-}
-
-absl::StatusOr<HostTensors> Model::Run(const HostTensors& inputs, const RunOptions&) {
-  const std::lock_guard lock(state_->running);
-  TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable,
-                           state_->Prepare(inputs));
-  return executable->RunAndDownload();
+  return model.state_->data_files;
 }
 
 }  // namespace tessera::graph

@@ -1,8 +1,12 @@
-// An ONNX model on a device, with a cache of Executables. It compiles once for each set of input
-// shapes. An input whose value affects shapes, such as a Reshape's target, is part of the cache's
-// key too.
+// An ONNX model on a device. Its work is parted by how often it is needed:
 //
-// Copies share the cache, and runs from several threads take turns.
+//   Load        Once            Maps the file. Each weight goes to the device when first needed.
+//   Specialise  For each shape  Optimises and plans. An input whose value affects shapes, such as
+//                               a Reshape's target, counts as part of the shape.
+//   Bind        For new memory  Sets the arguments of the kernels whose tensors have changed.
+//   Run         Each time       Enqueues.
+//
+// Copies share all of this, and any number of threads may run one model at once.
 
 #ifndef TESSERA_GRAPH_MODEL_MODEL_H_
 #define TESSERA_GRAPH_MODEL_MODEL_H_
@@ -26,7 +30,7 @@ namespace tessera::graph {
 
 struct ModelOptions {
   CompileOptions compile;      // Its tuning table must outlive the model.
-  int cached_executables = 8;  // The least recently used goes first.
+  int cached_executables = 8;  // Shapes to keep ready. The least recently used goes first.
 };
 
 struct RunOptions {
@@ -54,9 +58,10 @@ class Model {
   const std::vector<Port>& outputs() const;
 
   // Checks the inputs, finds or compiles their executable, and uploads them to it. The next call
-  // with such inputs, from any thread, writes to the same tensors.
+  // with such inputs, from any thread, writes to the same tensors. It fails for a model that needs
+  // the host in the middle of a run, such as one with a loop.
   absl::StatusOr<std::shared_ptr<const Executable>> Prepare(const HostTensors& inputs);
-  // Prepares, runs, and downloads every output.
+  // Uploads the inputs, runs, and downloads every output.
   absl::StatusOr<HostTensors> Run(const HostTensors& inputs, const RunOptions& options = {});
   // Enqueues a run on device tensors, and returns every output. Those in `outputs` are written to
   // the caller's tensors, which may be inputs too, and the rest to new ones. It waits only for data

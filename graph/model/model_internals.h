@@ -3,12 +3,14 @@
 #ifndef TESSERA_GRAPH_MODEL_MODEL_INTERNALS_H_
 #define TESSERA_GRAPH_MODEL_MODEL_INTERNALS_H_
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
+#include "graph/flow/program.h"
 #include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
 #include "graph/model/model.h"
@@ -16,6 +18,13 @@
 namespace tessera::graph {
 
 struct ModelInternals {
+  // Called in place of each segment's run, with its inputs in place. It must run the executable.
+  using Observer = std::function<absl::Status(const Segment&, const Executable&)>;
+
+  // As Model::Run.
+  static absl::StatusOr<HostTensors> Run(const Model& model, const HostTensors& inputs,
+                                         const Observer& observer, const RunOptions& options = {});
+  static const Program& ProgramOf(const Model& model);
   // The graph for these inputs, before optimisation and in the model's own types. `evaluator`
   // computes the static values that the host cannot.
   static absl::StatusOr<Graph> Import(const Model& model, const HostTensors& inputs,

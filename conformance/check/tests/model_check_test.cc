@@ -55,16 +55,6 @@ Executable Loaded(const Graph& net, const HostTensor& x) {
   return executable;
 }
 
-std::vector<Executable::Step> StepsOf(const Executable& executable) {
-  std::vector<Executable::Step> steps;
-  steps.reserve(executable.steps().size());
-  for (const Executable::Step& step : executable.steps()) {
-    steps.push_back(
-        {step.name, step.case_line, step.plan, step.tensors, Must(step.plan.Bind(step.tensors))});
-  }
-  return steps;
-}
-
 // Makes the step launch another operator's kernel than the one it claims.
 void Plant(const Operator& op, const Tensors& tensors, Executable::Step& step) {
   const Problem problem = Must(Problem::Create(op, InfosOf(tensors)));
@@ -99,7 +89,7 @@ TEST(ModelCheckTest, ASoundGraphPasses) {
 
 TEST(ModelCheckTest, NamesOnlyTheWrongKernel) {
   const Executable executable = Loaded(Chain(), RandomMatrix(4, 8));
-  std::vector<Executable::Step> steps = StepsOf(executable);
+  std::vector<Executable::Step> steps = executable.steps();
   Plant(Gemm{.alpha = 1.0001f}, steps[1].tensors, steps[1]);
   const std::vector<Result> results = CheckSteps(steps);
   EXPECT_THAT(NotPassed(results), ElementsAre("step 2 'middle'"));
@@ -147,7 +137,7 @@ TEST(ModelCheckTest, ASampledStepMayHoldInfinitiesButMustWriteEveryElement) {
   const ValueId input = Must(net.AddInput("x", x.info()));
   Must(net.AddOutput("y", Must(net.Add("negate", negate, {{"src", input}})).at("dst")));
   const Executable executable = Loaded(net, x);
-  std::vector<Executable::Step> steps = StepsOf(executable);
+  std::vector<Executable::Step> steps = executable.steps();
   EXPECT_THAT(NotPassed(CheckSteps(steps)), IsEmpty());
 
   // The run above left the right values in the row that is now left out.

@@ -1,0 +1,84 @@
+#include "graph/compile/device_cache.h"
+
+#include <cstddef>
+
+#include "cl/plan/plan_case.h"
+#include "cl/runtime/internals.h"
+#include "core/status.h"
+#include "graph/ir/fingerprint.h"
+
+namespace tessera::graph {
+
+std::string DeviceCache::KeyOf(const Operator& op, const TensorInfos& tensors) {
+  Fingerprint key;
+  key.Add(op);
+  for (const auto& [slot, info] : tensors) key.Add(slot).Add(info);
+  return std::move(key).bytes();
+}
+
+absl::StatusOr<std::shared_ptr<const Plan>> DeviceCache::PlanFor(const std::string& key,
+                                                                 const Operator& op,
+                                                                 const TensorInfos& tensors, const TuningTable* tuning) {
+  return plans_.Get(key, [&]() -> absl::StatusOr<Plan> {
+    TESSERA_ASSIGN_OR_RETURN(Problem problem, Problem::Create(op, tensors));
+    return PlanCase(context_, {std::move(problem)},
+                    {.tuning = tuning, .weigh_launches = true, .relocatable = true});
+  });
+}
+
+// Weights have a queue of their own, so that loading them waits for no run.
+absl::StatusOr<Context> DeviceCache::Loader() {
+  const std::lock_guard lock(loader_mutex_);
+  if (!loader_.has_value()) {
+    TESSERA_ASSIGN_OR_RETURN(loader_, context_.WithNewQueue());
+  }
+  return *loader_;
+}
+
+absl::StatusOr<std::shared_ptr<const Weight>> DeviceCache::Uploaded(const SharedTensor& constant) {
+  return weights_.Get(Fingerprint().Add(constant.get()).bytes(), [&]() -> absl::StatusOr<Weight> {
+    constexpr size_t kMostWithoutQueue = 64 << 10;
+    TESSERA_ASSIGN_OR_RETURN(const SharedTensor data, HostTensor::Load(constant));
+    if (data->bytes().size() <= kMostWithoutQueue) {
+      TESSERA_ASSIGN_OR_RETURN(Tensor small, RuntimeInternals::CopyWithoutQueue(context_, *data));
+      return Weight{std::move(small), {constant}};
+    }
+    TESSERA_ASSIGN_OR_RETURN(const Context loader, Loader());
+    TESSERA_ASSIGN_OR_RETURN(Tensor large, Tensor::Copy(loader, *data));
+    return Weight{RuntimeInternals::OnQueueOf(context_, std::move(large)), {constant}};
+  });
+}
+
+absl::StatusOr<Tensors> DeviceCache::Pack(const Plan& plan, const SharedTensors& constants) {
+  Tensors slots;
+  for (const auto& [slot, constant] : constants) {
+    TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<const Weight> unpacked, Uploaded(constant));
+    TESSERA_ASSIGN_OR_RETURN(Tensor view, unpacked->tensor.View(plan.problem().tensor(slot)));
+    slots.emplace(slot, std::move(view));
+  }
+  TESSERA_ASSIGN_OR_RETURN(const Context loader, Loader());
+  return plan.Pack(loader, slots);
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<const Weight>>> DeviceCache::Packed(
+    const Plan& plan, const SharedTensors& constants) {
+  std::vector<std::shared_ptr<const Weight>> weights;
+  std::optional<Tensors> packed;  // All of them, computed when the first is missing.
+  for (const Packing& packing : plan.packings().results) {
+    Fingerprint key;
+    key.Add(packing.digest);
+    std::vector<SharedTensor> sources;
+    for (const std::string& slot : packing.slots)
+      key.Add(sources.emplace_back(constants.at(slot)).get());
+    const auto make = [&]() -> absl::StatusOr<Weight> {
+      if (!packed.has_value()) {
+        TESSERA_ASSIGN_OR_RETURN(packed, Pack(plan, constants));
+      }
+      return Weight{packed->at(packing.temporary), std::move(sources)};
+    };
+    TESSERA_ASSIGN_OR_RETURN(weights.emplace_back(), weights_.Get(key.bytes(), make));
+  }
+  return weights;
+}
+
+}  // namespace tessera::graph

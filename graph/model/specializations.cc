@@ -1,0 +1,54 @@
+#include "graph/model/specializations.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "core/status.h"
+#include "graph/compile/device_evaluator.h"
+#include "graph/ir/fingerprint.h"
+#include "graph/passes/passes.h"
+
+namespace tessera::graph {
+
+absl::StatusOr<Graph> Specializations::Import(const Segment& segment, const RunValues& inputs,
+                                              const Evaluator& evaluator) const {
+  TensorInfos infos;
+  HostTensors static_data;
+  for (const auto& [name, value] : inputs) {
+    infos.emplace(name, TensorInfo(value.info().dtype, value.info().shape));
+    if (segment.static_inputs.contains(name)) static_data.emplace(name, *value.host);
+  }
+  TESSERA_ASSIGN_OR_RETURN(Graph graph, segment.import(infos, static_data, evaluator));
+  return RelaxEarlyCasts(std::move(graph));
+}
+
+absl::StatusOr<std::shared_ptr<Specializations::Entry>> Specializations::Get(
+    const Segment& segment, const RunValues& inputs) {
+  Fingerprint key;
+  key.Add(&segment);
+  for (const auto& [name, value] : inputs) {
+    key.Add(name).Add(value.info().dtype).Add(value.info().shape);
+    if (segment.static_inputs.contains(name)) key.Add(value.host->bytes());
+  }
+  const auto make = [&]() -> absl::StatusOr<Entry> {
+    TESSERA_ASSIGN_OR_RETURN(Graph graph,
+                             Import(segment, inputs, DeviceEvaluator(compiler_->device.context())));
+    TESSERA_ASSIGN_OR_RETURN(auto made, Specialization::Create(compiler_, std::move(graph)));
+    return Entry{std::move(made)};
+  };
+  // The oldest goes only afterwards, so the weights and plans that the two share stay.
+  TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<Entry> entry, entries_.Get(key.bytes(), make));
+  Entries dropped;  // Destroyed without the lock.
+  const std::lock_guard lock(mutex_);
+  Entries& recent = recent_[&segment];
+  if (const auto found = std::ranges::find(recent, entry); found != recent.end()) {
+    recent.splice(recent.begin(), recent, found);
+  } else {
+    recent.push_front(entry);
+  }
+  if (std::ssize(recent) > capacity_) dropped.splice(dropped.end(), recent, std::prev(recent.end()));
+  return entry;
+}
+
+}  // namespace tessera::graph
