@@ -18,8 +18,14 @@ int GraphBuilder::Axis(int64_t axis, int rank) {
 
 TensorInfo GraphBuilder::Info(ValueId value) const { return graph_.value(value).info; }
 
-std::shared_ptr<const HostTensor> GraphBuilder::ConstantData(ValueId value) const {
-  return graph_.value(value).constant;
+std::shared_ptr<const HostTensor> GraphBuilder::ConstantData(ValueId value) {
+  const SharedTensor& data = graph_.value(value).constant;
+  return data == nullptr || !data->has_loader() ? data : Take(HostTensor::Load(data));
+}
+
+SharedTensor GraphBuilder::StaticData(ValueId value) {
+  if (ok()) value = Take(folding_.Evaluate(value));
+  return ok() ? ConstantData(value) : nullptr;
 }
 
 ValueId GraphBuilder::Placeholder() { return Scalar(DataType::kF32, 0); }
@@ -29,7 +35,7 @@ ValueId GraphBuilder::Constant(const HostTensor& data) {
 }
 
 ValueId GraphBuilder::Constant(std::shared_ptr<const HostTensor> data) {
-  return graph_.AddConstant(name_, std::move(data));
+  return folding_.AddConstant(name_, std::move(data));
 }
 
 ValueId GraphBuilder::Scalar(DataType type, double value) {
@@ -44,7 +50,7 @@ ValueId GraphBuilder::RunCounter() {
 
 ValueIds GraphBuilder::Add(const Operator& op, const ValueIds& inputs, const TensorInfos& outputs) {
   if (ok()) {
-    absl::StatusOr<ValueIds> results = graph_.Add(name_, op, inputs, outputs);
+    absl::StatusOr<ValueIds> results = folding_.Add(name_, op, inputs, outputs);
     const auto has = [&](DataType type) {
       return std::ranges::any_of(inputs, [&](auto& in) { return Info(in.second).dtype == type; }) ||
              std::ranges::any_of(outputs, [&](auto& out) { return out.second.dtype == type; });

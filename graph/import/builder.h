@@ -28,6 +28,7 @@
 #include "core/host_tensor.h"
 #include "core/ops/elementwise.h"
 #include "core/status.h"
+#include "graph/import/folding_graph.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::graph {
@@ -35,7 +36,8 @@ namespace tessera::graph {
 class GraphBuilder {
  public:
   // The nodes and constants that it adds are all called `name`.
-  GraphBuilder(Graph& graph, std::string name) : graph_(graph), name_(std::move(name)) {}
+  GraphBuilder(FoldingGraph& graph, std::string name)
+      : folding_(graph), graph_(graph.graph()), name_(std::move(name)) {}
 
   bool ok() const { return status_.ok(); }
   const absl::Status& status() const { return status_; }
@@ -48,7 +50,9 @@ class GraphBuilder {
 
   TensorInfo Info(ValueId value) const;
   // Null unless the value is a constant already.
-  std::shared_ptr<const HostTensor> ConstantData(ValueId value) const;
+  std::shared_ptr<const HostTensor> ConstantData(ValueId value);
+  // Evaluates a value that depends on no input of the graph. Null after an error.
+  SharedTensor StaticData(ValueId value);
 
   ValueId Constant(const HostTensor& data);
   ValueId Constant(std::shared_ptr<const HostTensor> data);
@@ -56,7 +60,7 @@ class GraphBuilder {
   // The input kRunCounterInput, which the first call adds to the graph.
   ValueId RunCounter();
 
-  // As Graph::Add.
+  // As Graph::Add, but small constants are folded.
   ValueIds Add(const Operator& op, const ValueIds& inputs, const TensorInfos& outputs = {});
   // The same, but returns only "dst". If `dst` is given, it sets that type and quantization.
   ValueId Apply(const Operator& op, const ValueIds& inputs,
@@ -86,9 +90,10 @@ class GraphBuilder {
     return T();
   }
 
- private:
   ValueId Placeholder();
 
+ private:
+  FoldingGraph& folding_;
   Graph& graph_;
   std::string name_;
   absl::Status status_;

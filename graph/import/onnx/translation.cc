@@ -6,13 +6,17 @@
 #include "absl/strings/escaping.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "graph/import/compose.h"
-#include "graph/import/onnx/import_context.h"
 
 namespace tessera::graph::onnx {
 
-Translation::Translation(ImportContext& context, const Node& node)
-    : GraphBuilder(context.graph(), LabelOf(node)), context_(context), node_(node) {}
+Translation::Translation(FoldingGraph& graph, const Node& node, int64_t opset,
+                         std::span<const Imported> inputs, std::span<const size_t> static_inputs)
+    : GraphBuilder(graph, LabelOf(node)),
+      node_(node),
+      opset_(node.opset.value_or(opset)),
+      inputs_(inputs),
+      static_inputs_(static_inputs),
+      outputs_(node.outputs.size()) {}
 
 template <typename T>
 std::optional<T> Translation::Find(const std::string& name, const char* kind, bool required) {
@@ -36,8 +40,6 @@ std::optional<T> Translation::Find(const std::string& name, const char* kind, bo
   return std::nullopt;
 }
 
-int64_t Translation::opset() const { return node_.opset.value_or(context_.opset()); }
-
 DataType Translation::Type(const absl::StatusOr<DataType>& type) {
   FailForAnyInputs(type.status());
   return Take(type);
@@ -48,23 +50,39 @@ void Translation::FailForAnyInputs(const absl::Status& status) {
   Fail(status);
 }
 
-absl::Status Translation::Finish() const {
+absl::Status Translation::CheckAttributes() const {
   TESSERA_RETURN_IF_ERROR(status());
   for (const auto& [name, attribute] : node_.attributes) {
     // Before opset 6, this was a hint that inputs may be overwritten.
-    if (!read_attributes_.contains(name) && name != "consumed_inputs")
+    if (std::ranges::count(read_attributes_, &attribute) == 0 && name != "consumed_inputs")
       return Unimplemented("the attribute ", Quote(name), " is not supported");
-  }
-  for (size_t i = 0; i < node_.outputs.size(); ++i) {
-    if (WantsOutput(i) && !context_.Defines(node_.outputs[i]))
-      return Unimplemented("output ", i, ", ", Quote(node_.outputs[i]), ", is not supported");
   }
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::vector<Imported>> Translation::Finish(bool counted) {
+  TESSERA_RETURN_IF_ERROR(CheckAttributes());
+  const size_t size = outputs_.size();
+  std::vector<Imported> results(counted ? 3 * size : size);
+  for (size_t i = 0; i < size; ++i) {
+    if (!WantsOutput(i)) continue;
+    auto& [value, count, axis] = outputs_[i];
+    if (!value)
+      return Unimplemented("output ", i, ", ", Quote(node_.outputs[i]), ", is not supported");
+    results[i] = *std::move(value);
+    if (!counted) continue;
+    const ValueId none = Constant(HostTensor(DataType::kS64, {0}));
+    results[size + i] = count.value_or(none);
+    results[2 * size + i] = count ? Scalar(DataType::kS64, static_cast<double>(axis)) : none;
+  }
+  return results;
+}
+
 bool Translation::HasAttribute(const std::string& name) {
-  read_attributes_.insert(name);
-  return node_.attributes.contains(name);
+  const auto found = node_.attributes.find(name);
+  if (found == node_.attributes.end()) return false;
+  read_attributes_.push_back(&found->second);
+  return true;
 }
 
 int64_t Translation::Integer(const std::string& name, std::optional<int64_t> fallback) {
@@ -96,21 +114,32 @@ std::shared_ptr<const HostTensor> Translation::Tensor(const std::string& name) {
   return Find<std::shared_ptr<const HostTensor>>(name, "a tensor").value_or(nullptr);
 }
 
+Subgraph Translation::Body(const std::string& name) {
+  return Find<Subgraph>(name, "a graph", /*required=*/true).value_or(std::make_shared<Model>());
+}
+
 bool Translation::HasInput(size_t index) const {
   return index < node_.inputs.size() && !node_.inputs[index].empty();
 }
 
 bool Translation::IsStatic(size_t index) const {
-  return !HasInput(index) || context_.IsStatic(node_.inputs[index]);
+  return !HasInput(index) || std::ranges::count(static_inputs_, index) > 0;
+}
+
+const Imported& Translation::AnyInput(size_t index) const {
+  static const Imported kNothing;
+  return index < inputs_.size() ? inputs_[index] : kNothing;
 }
 
 ValueId Translation::Input(size_t index) {
-  return Take(HasInput(index) ? context_.Find(node_.inputs[index])
-                              : InvalidArgument("input ", index, " is missing"));
+  const auto* value = std::get_if<ValueId>(&AnyInput(index));
+  if (value == nullptr && ok())
+    Fail(InvalidArgument("input ", index, HasInput(index) ? " is not a tensor" : " is missing"));
+  return ok() ? *value : Placeholder();
 }
 
 std::shared_ptr<const HostTensor> Translation::InputData(size_t index) {
-  return ok() && HasInput(index) ? Take(context_.StaticData(node_.inputs[index])) : nullptr;
+  return HasInput(index) ? StaticData(Input(index)) : nullptr;
 }
 
 Dims Translation::InputIntegers(size_t index) {
@@ -152,15 +181,12 @@ bool Translation::WantsOutput(size_t index) const {
   return index < node_.outputs.size() && !node_.outputs[index].empty();
 }
 
-void Translation::SetOutput(size_t index, ValueId value) {
-  if (WantsOutput(index)) context_.Define(node_.outputs[index], value);
+void Translation::SetAnyOutput(size_t index, Imported value) {
+  if (WantsOutput(index)) outputs_[index] = {std::move(value)};
 }
 
 void Translation::SetCountedOutput(size_t index, ValueId padded, int64_t axis, ValueId count) {
-  if (!ok() || !WantsOutput(index)) return;
-  SetOutput(index, count);
-  if (const SharedTensor data = Take(context_.StaticData(node_.outputs[index])))
-    SetOutput(index, Sliced(*this, padded, axis, 0, static_cast<int64_t>(data->Get(0))));
+  if (WantsOutput(index)) outputs_[index] = {padded, count, axis};
 }
 
 size_t ChoiceOf(Translation& t, const std::string& attribute,

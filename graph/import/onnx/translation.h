@@ -21,26 +21,33 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
+#include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "core/status.h"
+#include "graph/flow/program.h"
 #include "graph/import/builder.h"
 #include "graph/import/onnx/reader/model.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::graph::onnx {
 
-class ImportContext;
+// What a value of the model is in the graph: nothing, which is an empty optional or an input that
+// is left out; a tensor; or a sequence of tensors.
+using NoValue = std::monostate;
+using Imported = std::variant<NoValue, ValueId, std::vector<ValueId>>;
 
 class Translation : public GraphBuilder {
  public:
-  Translation(ImportContext& context, const Node& node);
+  // `inputs` has one for each of the node's, or else none. `opset` is the model's.
+  Translation(FoldingGraph& graph, const Node& node, int64_t opset,
+              std::span<const Imported> inputs = {}, std::span<const size_t> static_inputs = {});
 
   const Node& node() const { return node_; }
-  int64_t opset() const;
+  int64_t opset() const { return opset_; }
   // From an attribute that holds a TensorProto.DataType.
   DataType Type(int64_t code) { return Type(DataTypeOf(code)); }
   DataType Type(const absl::StatusOr<DataType>& type);
@@ -50,9 +57,11 @@ class Translation : public GraphBuilder {
   void FailForAnyInputs(const absl::Status& status);
   // The Unimplemented ones among those.
   const std::vector<std::string>& unsupported_settings() const { return unsupported_settings_; }
-  // The first error. It is also Unimplemented if the node has an attribute that was never read, or
-  // an output that was not set.
-  absl::Status Finish() const;
+  // The first error. It is also Unimplemented if the node has an attribute that was never read.
+  absl::Status CheckAttributes() const;
+  // After that check, the outputs, each of which must have been set. If `counted`, their counts
+  // follow, and then their axes.
+  absl::StatusOr<std::vector<Imported>> Finish(bool counted);
 
   // Attributes. Each call marks its attribute as read. Without a fallback, Integer and Real require
   // it.
@@ -65,9 +74,12 @@ class Translation : public GraphBuilder {
   std::vector<float> Reals(const std::string& name);
   std::vector<std::string> Texts(const std::string& name);
   std::shared_ptr<const HostTensor> Tensor(const std::string& name);
+  // A subgraph, which is required. After an error it is an empty one.
+  Subgraph Body(const std::string& name);
 
   bool HasInput(size_t index) const;
-  ValueId Input(size_t index);
+  ValueId Input(size_t index);  // It must be a tensor.
+  const Imported& AnyInput(size_t index) const;
   // Whether the input is left out, or has data that the next two can read.
   bool IsStatic(size_t index) const;
   // The data of an input that is constant, or among the translator's static_inputs. Empty if the
@@ -79,7 +91,8 @@ class Translation : public GraphBuilder {
 
   bool WantsOutput(size_t index) const;
   // Does nothing for one that is not wanted.
-  void SetOutput(size_t index, ValueId value);
+  void SetOutput(size_t index, ValueId value) { SetAnyOutput(index, value); }
+  void SetAnyOutput(size_t index, Imported value);
   // For an output whose size depends on data: it is the first `count` slices of `padded` along
   // `axis`. `count` has one element. The host reads it, which cuts the model there.
   void SetCountedOutput(size_t index, ValueId padded, int64_t axis, ValueId count);
@@ -89,9 +102,18 @@ class Translation : public GraphBuilder {
   std::optional<T> Find(const std::string& name, const char* kind, bool required = false);
   std::shared_ptr<const HostTensor> InputData(size_t index);
 
-  ImportContext& context_;
+  struct Output {
+    std::optional<Imported> value;
+    std::optional<ValueId> count;
+    int64_t axis = 0;
+  };
+
   const Node& node_;
-  std::set<std::string> read_attributes_;
+  int64_t opset_;
+  std::span<const Imported> inputs_;
+  std::span<const size_t> static_inputs_;
+  std::vector<Output> outputs_;
+  std::vector<const Attribute*> read_attributes_;
   std::vector<std::string> unsupported_settings_;
 };
 
@@ -115,6 +137,15 @@ ValueId FloatInput(Translation& t, size_t index);
 bool RequireRank(Translation& t, size_t index, int least, int most = kMaxRank);
 bool RequireShape(Translation& t, size_t index, const Dims& shape);
 
+// What an operator with subgraphs is: either other nodes, or itself with these bodies.
+struct Lowered {
+  std::vector<Node> nodes;
+  std::vector<Subgraph> bodies;
+};
+
+// The first slices of a tensor, from the tensor, their count and an axis. Without an axis, all.
+inline constexpr char kTrimOperator[] = "tessera.Trim";
+
 // A translator, and what it needs to know of its node's inputs.
 struct Translator {
   std::function<void(Translation&)> translate;
@@ -124,13 +155,22 @@ struct Translator {
   // If one of static_inputs is computed from the model's inputs, it stays on the device. The
   // translator must then ask IsStatic.
   bool allows_dynamic = false;
-  bool random = false;   // Each run gives another result, so it is never folded or merged.
-  bool counted = false;  // It may call SetCountedOutput.
+  bool random = false;    // Each run gives another result, so it is never folded or merged.
+  bool counted = false;   // It may call SetCountedOutput.
+  bool compound = false;  // It may give a sequence or an optional, or an element of one.
+  // How the interpreter runs it, where a segment cannot.
+  std::optional<flow::Instruction::Kind> instruction;
+  // Called at load, without inputs, in place of `translate`.
+  std::function<Lowered(Translation&)> lower;
 };
 
 // By ONNX operator.
 using Translators = std::map<std::string, Translator, std::less<>>;
 
+const Translators& AllTranslators();
+
+void AddControlFlowTranslators(Translators& all);
+void AddSequenceTranslators(Translators& all);
 void AddElementwiseTranslators(Translators& all);
 void AddExperimentalTranslators(Translators& all);
 void AddShapeTranslators(Translators& all);

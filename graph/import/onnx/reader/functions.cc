@@ -8,6 +8,7 @@
 
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/import/onnx/reader/subgraphs.h"
 
 namespace tessera::graph::onnx {
 namespace {
@@ -18,6 +19,13 @@ size_t BytesOf(const T& value) {
   size_t bytes = sizeof(T);
   if constexpr (std::is_same_v<T, Attribute>) {
     bytes += std::visit([](const auto& held) { return BytesOf(held); }, value);
+  } else if constexpr (std::is_same_v<T, Node>) {
+    bytes += value.name.size() + value.type.size() + BytesOf(value.inputs) + BytesOf(value.outputs);
+    for (const auto& [name, held] : value.attributes) bytes += BytesOf(name) + BytesOf(held);
+  } else if constexpr (std::is_same_v<T, Port>) {
+    bytes += value.name.size() + (value.shape ? BytesOf(*value.shape) : 0);
+  } else if constexpr (std::is_same_v<T, Dimension>) {
+    bytes += value.symbol.size();
   } else if constexpr (std::is_convertible_v<T, absl::string_view>) {
     bytes += value.size();
   } else if constexpr (std::ranges::range<T>) {
@@ -63,12 +71,11 @@ class Call {
     for (size_t i = 0; i < caller_.outputs.size(); ++i) {
       if (!caller_.outputs[i].empty()) results.emplace(function_.outputs[i], caller_.outputs[i]);
     }
-    for (const Function::Step& step : function_.steps) {
-      for (const std::string& name : step.node.outputs) {
+    for (const Node& node : function_.nodes) {
+      for (const std::string& name : node.outputs) {
         if (name.empty()) continue;
-        TESSERA_RETURN_IF_ERROR(Define(name, results.contains(name)
-                                                 ? results.at(name)
-                                                 : absl::StrCat(name, " (call ", number_, ")")));
+        TESSERA_RETURN_IF_ERROR(
+            Define(name, results.contains(name) ? results.at(name) : Renamed(name)));
       }
     }
     return absl::OkStatus();
@@ -76,8 +83,7 @@ class Call {
 
   // Copies a node of the body. The budget is charged after each name and attribute, since one node
   // may repeat a long one many times.
-  absl::StatusOr<Node> Instantiate(const Function::Step& step) const {
-    const Node& inner = step.node;
+  absl::StatusOr<Node> Instantiate(const Node& inner) {
     Node node = {.name = absl::StrCat(LabelOf(inner), " in ", LabelOf(caller_)),
                  .type = inner.type,
                  .opset = inner.opset};
@@ -92,11 +98,17 @@ class Call {
       node.attributes.emplace(name, value);
       return budget_.Spend(0, BytesOf(name) + BytesOf(value));
     };
-    for (const auto& [name, value] : inner.attributes) TESSERA_RETURN_IF_ERROR(set(name, value));
-    for (const auto& [name, source] : step.references) {
-      TESSERA_RETURN_IF_ERROR(budget_.Spend(0, BytesOf(name) + BytesOf(source)));
-      if (const Attribute* value = FindAttribute(source))
-        TESSERA_RETURN_IF_ERROR(set(name, *value));
+    for (const auto& [name, value] : inner.attributes) {
+      if (const auto* reference = std::get_if<AttributeReference>(&value)) {
+        TESSERA_RETURN_IF_ERROR(budget_.Spend(0, BytesOf(name) + BytesOf(reference->name)));
+        if (const Attribute* given = FindAttribute(reference->name))
+          TESSERA_RETURN_IF_ERROR(set(name, *given));
+      } else if (const auto* subgraph = std::get_if<Subgraph>(&value)) {
+        TESSERA_ASSIGN_OR_RETURN(const Subgraph copy, Instantiate(**subgraph));
+        TESSERA_RETURN_IF_ERROR(set(name, copy));
+      } else {
+        TESSERA_RETURN_IF_ERROR(set(name, value));
+      }
     }
     return node;
   }
@@ -117,6 +129,32 @@ class Call {
   }
 
  private:
+  std::string Renamed(const std::string& name) const {
+    return absl::StrCat(name, " (call ", number_, ")");
+  }
+
+  // A subgraph's own values are renamed too, so that they cannot hide the caller's.
+  absl::StatusOr<Subgraph> Instantiate(const Model& inner) {
+    auto& scope = scopes_.emplace_back();
+    for (const Port& port : inner.inputs) scope[port.name] = Renamed(port.name);
+    for (const Node& node : inner.nodes) {
+      for (const std::string& name : node.outputs) scope[name] = Renamed(name);
+    }
+    auto graph = std::make_shared<Model>(Model{.inputs = inner.inputs, .outputs = inner.outputs});
+    for (std::vector<Port>* ports : {&graph->inputs, &graph->outputs}) {
+      for (Port& port : *ports) {
+        TESSERA_ASSIGN_OR_RETURN(const absl::string_view name, Find(port.name));
+        port.name = std::string(name);
+        TESSERA_RETURN_IF_ERROR(budget_.Spend(0, BytesOf(port)));
+      }
+    }
+    for (const Node& node : inner.nodes) {
+      TESSERA_ASSIGN_OR_RETURN(graph->nodes.emplace_back(), Instantiate(node));
+    }
+    scopes_.pop_back();
+    return graph;
+  }
+
   static absl::Status CheckCount(const char* kind, const std::vector<std::string>& given,
                                  const std::vector<std::string>& declared) {
     if (given.size() <= declared.size()) return absl::OkStatus();
@@ -132,6 +170,9 @@ class Call {
 
   absl::StatusOr<absl::string_view> Find(const std::string& name) const {
     if (name.empty()) return name;
+    for (const auto& scope : std::views::reverse(scopes_)) {
+      if (scope.contains(name)) return scope.at(name);
+    }
     if (values_.contains(name)) return values_.at(name);
     return InvalidArgument("its function never defines the value ", Quote(name));
   }
@@ -149,81 +190,75 @@ class Call {
   int64_t number_;
   Budget& budget_;
   std::map<std::string, std::string> values_;
+  std::vector<std::map<std::string, std::string>> scopes_;  // Of the subgraphs being copied.
 };
 
 class Inliner {
  public:
-  Inliner(const Functions& functions, Model& model) : functions_(functions), model_(model) {}
+  explicit Inliner(const Functions& functions) : functions_(functions) {}
 
-  absl::Status Add(Node node) {
+  absl::Status InlineInto(Model& graph) {
+    if (depth_++ > kMaxSubgraphDepth)
+      return Unimplemented("subgraphs nest past the limit of ", kMaxSubgraphDepth);
+    // A subgraph that is passed to a function is copied wherever the function uses it.
+    if (!active_.empty()) {
+      TESSERA_RETURN_IF_ERROR(
+          budget_.Spend(1, BytesOf(graph.nodes) + BytesOf(graph.inputs) + BytesOf(graph.outputs)));
+    }
+    for (Node& node : std::exchange(graph.nodes, {}))
+      TESSERA_RETURN_IF_ERROR(Add(std::move(node), graph.nodes));
+    --depth_;
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Add(Node node, std::vector<Node>& nodes) {
+    for (const auto& [name, value] : node.attributes) {
+      if (const auto* reference = std::get_if<AttributeReference>(&value))
+        return InvalidArgument(Describe(node), " refers to the attribute ", Quote(reference->name),
+                               ", but is in no function");
+    }
     const auto found = functions_.find(node.type);
     if (found == functions_.end()) {
-      model_.nodes.push_back(std::move(node));
-      return absl::OkStatus();
+      return RewriteSubgraphs(nodes.emplace_back(std::move(node)),
+                              [&](Model& graph) { return InlineInto(graph); });
     }
     if (std::ranges::count(active_, &found->second) > 0)
       return InvalidArgument("the function ", Quote(node.type), " is recursive");
     if (std::ssize(active_) == kMaxCallDepth)
       return Unimplemented("the model's functions nest past the limit of ", kMaxCallDepth,
                            " calls");
-    if (called_.insert(&found->second).second && found->second.ok()) {
-      const std::set<std::string>& nested = found->second->nested_types;
-      model_.nested_types.insert(nested.begin(), nested.end());
-    }
     absl::StatusOr<std::vector<Node>> body = Body(node, found->second);
     TESSERA_RETURN_IF_ERROR(WithContext(Describe(node), body.status()));
     active_.push_back(&found->second);
-    for (Node& inner : *body) TESSERA_RETURN_IF_ERROR(Add(std::move(inner)));
+    for (Node& inner : *body) TESSERA_RETURN_IF_ERROR(Add(std::move(inner), nodes));
     active_.pop_back();
     return absl::OkStatus();
   }
 
- private:
   absl::StatusOr<std::vector<Node>> Body(const Node& caller,
                                          const absl::StatusOr<Function>& function) {
     TESSERA_RETURN_IF_ERROR(WithContext("its function", function.status()));
     Call call(caller, *function, ++calls_, budget_);
     TESSERA_RETURN_IF_ERROR(call.BindValues());
     TESSERA_ASSIGN_OR_RETURN(std::vector<Node> nodes, call.Copies());
-    for (const Function::Step& step : function->steps) {
-      TESSERA_ASSIGN_OR_RETURN(nodes.emplace_back(), call.Instantiate(step));
+    for (const Node& node : function->nodes) {
+      TESSERA_ASSIGN_OR_RETURN(nodes.emplace_back(), call.Instantiate(node));
     }
     return nodes;
   }
 
   const Functions& functions_;
-  Model& model_;
   std::vector<const absl::StatusOr<Function>*> active_;
-  std::set<const absl::StatusOr<Function>*> called_;
+  int depth_ = 0;
   int64_t calls_ = 0;
   Budget budget_;
 };
 
-// Subgraphs are never translated, but what their calls need belongs in the list of operators.
-void ReplaceNestedCalls(const Functions& functions, std::set<std::string>& types) {
-  std::vector<std::string> pending(types.begin(), types.end());
-  const auto add = [&](const std::string& type) {
-    if (types.insert(type).second) pending.push_back(type);
-  };
-  while (!pending.empty()) {
-    const auto found = functions.find(pending.back());
-    pending.pop_back();
-    if (found == functions.end() || !found->second.ok()) continue;
-    for (const Function::Step& step : found->second->steps) add(step.node.type);
-    for (const std::string& type : found->second->nested_types) add(type);
-  }
-  std::erase_if(types, [&](const std::string& type) { return functions.contains(type); });
-}
-
 }  // namespace
 
 absl::Status InlineFunctions(const Functions& functions, Model& model) {
-  Inliner inliner(functions, model);
-  for (Node& node : std::exchange(model.nodes, {})) {
-    TESSERA_RETURN_IF_ERROR(inliner.Add(std::move(node)));
-  }
-  ReplaceNestedCalls(functions, model.nested_types);
-  return absl::OkStatus();
+  return Inliner(functions).InlineInto(model);
 }
 
 }  // namespace tessera::graph::onnx

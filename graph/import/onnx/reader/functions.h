@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -21,23 +20,16 @@ inline constexpr int64_t kMostInlinedMebibytes = 256;  // Of names and attribute
 inline constexpr int64_t kMaxCallDepth = 100;
 
 struct Function {
-  struct Step {
-    Node node;
-    // The node's other attributes, each with the name of the function's attribute that it takes.
-    std::map<std::string, std::string> references;
-  };
-
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   Attributes defaults;
-  std::vector<Step> steps;
-  std::set<std::string> nested_types;  // Of the nodes in subgraphs.
+  std::vector<Node> nodes;
 };
 
 // By the operator name that calls them. A function's error is reported only if a node calls it.
 using Functions = std::map<std::string, absl::StatusOr<Function>>;
 
-// Replaces each call with its function's nodes.
+// Replaces each call with its function's nodes, in subgraphs too.
 absl::Status InlineFunctions(const Functions& functions, Model& model);
 
 }  // namespace tessera::graph::onnx

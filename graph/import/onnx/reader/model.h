@@ -23,11 +23,25 @@ namespace tessera::graph::onnx {
 inline constexpr int64_t kOldestOpset = 1;
 inline constexpr int64_t kNewestOpset = 29;
 
-// An attribute that Tessera cannot represent, such as a subgraph, is held as the error that says
-// so.
-using Attribute =
-    std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
-                 std::vector<std::string>, std::shared_ptr<const HostTensor>, absl::Status>;
+struct Model;
+// A branch or a loop's body. Its nodes may also read the values of the graphs around it. Its ports
+// give a type and a shape only if they are tensors that declare them.
+using Subgraph = std::shared_ptr<const Model>;
+// Subgraphs nest no deeper in a model that was read, so code may walk them by recursion.
+inline constexpr int kMaxSubgraphDepth = 64;
+
+// In a function's body, until that is inlined: the function's attribute of this name.
+struct AttributeReference {
+  friend bool operator==(const AttributeReference&, const AttributeReference&) = default;
+
+  std::string name;
+};
+
+// An attribute that Tessera cannot represent, such as a tensor of strings, is held as the error
+// that says so.
+using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
+                               std::vector<float>, std::vector<std::string>, SharedTensor, Subgraph,
+                               AttributeReference, absl::Status>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct Node {
@@ -48,10 +62,12 @@ struct Model {
   std::vector<std::string> input_order;  // The names of both kinds, as the file lists them.
   std::vector<Port> outputs;
   std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>> initializers;
-  std::vector<Node> nodes;             // In topological order, with functions inlined.
-  std::set<std::string> nested_types;  // The operators that subgraphs use.
-  std::set<std::string> data_files;    // The paths of its external data.
+  std::vector<Node> nodes;           // In topological order, with functions inlined.
+  std::set<std::string> data_files;  // The paths of its external data.
 };
+
+// Visits the model, and its subgraphs at any depth.
+void ForEachGraph(const Model& model, const std::function<void(const Model&)>& visit);
 
 // Its name, or else that of its first output.
 const std::string& LabelOf(const Node& node);

@@ -94,91 +94,131 @@ absl::StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, TensorReade
   }
 }
 
-// The parser limits how deep this goes.
-void AddNestedTypes(const NodeProto& outer, std::set<std::string>& types) {
-  for (const AttributeProto& attribute : outer.attribute()) {
-    for (const NodeProto& node : attribute.g().node()) {
-      types.insert(TypeOf(node));
-      AddNestedTypes(node, types);
-    }
-  }
+// Nothing depends on what a subgraph declares, but for the shape of a loop's result after no
+// iterations. So a port that cannot be represented is just a name.
+Port SubgraphPort(const ::onnx::ValueInfoProto& proto) {
+  Port port;
+  if (ReadPort(proto, /*needs_type=*/false, port).ok()) return port;
+  return {.name = proto.name(), .has_dtype = false};
 }
 
+// The parser limits how deep its recursion goes.
 class NodeReader {
  public:
-  explicit NodeReader(TensorReader& tensors) : tensors_(tensors) {}
+  // `opset` is that of the function whose nodes it reads.
+  NodeReader(TensorReader& tensors, std::optional<int64_t> opset)
+      : tensors_(tensors), opset_(opset) {}
 
-  absl::StatusOr<Function::Step> ReadStep(const NodeProto& proto) {
-    Function::Step step = {
-        {proto.name(), TypeOf(proto), ToVector(proto.input()), ToVector(proto.output())}};
-    if (proto.op_type().empty())
-      return InvalidArgument("the node ", Quote(proto.name()), " has no operator");
-    for (const AttributeProto& attribute : proto.attribute())
-      TESSERA_RETURN_IF_ERROR(WithContext(Describe(step.node), AddAttribute(attribute, step)));
-    return step;
+  template <typename Protos>
+  absl::StatusOr<std::vector<Node>> ReadAll(const Protos& protos) {
+    std::vector<Node> nodes;
+    for (const NodeProto& proto : protos) {
+      if (proto.op_type().empty())
+        return InvalidArgument("the node ", Quote(proto.name()), " has no operator");
+      Node node = {proto.name(), TypeOf(proto), ToVector(proto.input()), ToVector(proto.output()),
+                   {},           opset_};
+      if (const absl::Status status = ReadAttributes(proto.attribute(), node.attributes);
+          !status.ok())
+        return WithContext(Describe(node), status);
+      nodes.push_back(std::move(node));
+    }
+    return nodes;
   }
 
-  absl::StatusOr<Function> ReadFunction(const FunctionProto& proto) {
-    Function function = {ToVector(proto.input()), ToVector(proto.output())};
-    TESSERA_ASSIGN_OR_RETURN(function.defaults, ReadDefaults(proto));
-    TESSERA_ASSIGN_OR_RETURN(const auto opset, ReadOpset(proto.opset_import(), proto.node()));
-    for (const NodeProto& node : proto.node()) {
-      TESSERA_ASSIGN_OR_RETURN(function.steps.emplace_back(), ReadStep(node));
-      function.steps.back().node.opset = opset;
-      AddNestedTypes(node, function.nested_types);
+  template <typename Protos>
+  absl::Status ReadAttributes(const Protos& protos, Attributes& attributes) {
+    for (const AttributeProto& proto : protos) {
+      absl::StatusOr<Attribute> attribute =
+          attributes.contains(proto.name()) ? InvalidArgument("it is given twice") : Read(proto);
+      if (!attribute.ok())
+        return WithContext("attribute " + Quote(proto.name()), attribute.status());
+      attributes.emplace(proto.name(), *std::move(attribute));
     }
-    return function;
-  }
-
- private:
-  absl::Status AddAttribute(const AttributeProto& proto, Function::Step& step) {
-    const std::string& name = proto.name();
-    const auto named = [&](const absl::Status& status) {
-      return WithContext("attribute " + Quote(name), status);
-    };
-    if (step.node.attributes.contains(name) || step.references.contains(name))
-      return named(InvalidArgument("it is given twice"));
-    if (!proto.ref_attr_name().empty()) {
-      step.references.emplace(name, proto.ref_attr_name());
-      return absl::OkStatus();
-    }
-    absl::StatusOr<Attribute> attribute = ReadAttribute(proto, tensors_);
-    if (!attribute.ok()) return named(attribute.status());
-    step.node.attributes.emplace(name, *std::move(attribute));
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Attributes> ReadDefaults(const FunctionProto& proto) {
-    Function::Step defaults;
-    for (const AttributeProto& attribute : proto.attribute_proto()) {
-      if (!attribute.ref_attr_name().empty())
-        return InvalidArgument("the default of an attribute is not a value");
-      TESSERA_RETURN_IF_ERROR(AddAttribute(attribute, defaults));
+ private:
+  absl::StatusOr<Attribute> Read(const AttributeProto& proto) {
+    if (!proto.ref_attr_name().empty()) return Attribute(AttributeReference{proto.ref_attr_name()});
+    if (KindOf(proto) != AttributeProto::GRAPH) return ReadAttribute(proto, tensors_);
+    auto graph = std::make_shared<Model>();
+    TESSERA_RETURN_IF_ERROR(ReadSubgraph(proto.g(), *graph));
+    return Attribute(Subgraph(std::move(graph)));
+  }
+
+  absl::Status ReadSubgraph(const ::onnx::GraphProto& proto, Model& graph) {
+    TESSERA_ASSIGN_OR_RETURN(graph.nodes, ReadAll(proto.node()));
+    std::set<std::string> initialized;
+    // As Constant nodes, they are renamed and checked like any other node.
+    const auto add = [&](const std::string& name, absl::StatusOr<HostTensor> tensor) {
+      absl::StatusOr<Attribute> value = TensorAttribute(std::move(tensor));
+      if (!value.ok()) return WithContext("initializer " + Quote(name), value.status());
+      graph.nodes.push_back({"", "Constant", {}, {name}, {{"value", *std::move(value)}}, opset_});
+      initialized.insert(name);
+      return absl::OkStatus();
+    };
+    for (const auto& tensor : proto.initializer())
+      TESSERA_RETURN_IF_ERROR(add(tensor.name(), tensors_.Read(tensor)));
+    for (const auto& tensor : proto.sparse_initializer())
+      TESSERA_RETURN_IF_ERROR(add(tensor.values().name(), tensors_.Read(tensor)));
+    for (const auto& port : proto.input()) {
+      if (!initialized.contains(port.name())) graph.inputs.push_back(SubgraphPort(port));
     }
-    return std::move(defaults.node.attributes);
+    for (const auto& port : proto.output()) graph.outputs.push_back(SubgraphPort(port));
+    return absl::OkStatus();
   }
 
   TensorReader& tensors_;
+  std::optional<int64_t> opset_;
 };
 
+absl::StatusOr<Function> ReadFunction(const FunctionProto& proto, TensorReader& tensors) {
+  Function function = {ToVector(proto.input()), ToVector(proto.output())};
+  TESSERA_ASSIGN_OR_RETURN(const auto opset, ReadOpset(proto.opset_import(), proto.node()));
+  NodeReader reader(tensors, opset);
+  TESSERA_RETURN_IF_ERROR(reader.ReadAttributes(proto.attribute_proto(), function.defaults));
+  for (const auto& [name, value] : function.defaults) {
+    if (std::holds_alternative<AttributeReference>(value))
+      return InvalidArgument("the default of an attribute is not a value");
+  }
+  TESSERA_ASSIGN_OR_RETURN(function.nodes, reader.ReadAll(proto.node()));
+  return function;
+}
+
 }  // namespace
+
+absl::Status ReadPort(const ::onnx::ValueInfoProto& proto, bool needs_type, Port& port) {
+  port.name = proto.name();
+  if (proto.type().value_case() != ::onnx::TypeProto::VALUE_NOT_SET &&
+      !proto.type().has_tensor_type())
+    return Unimplemented("sequences, maps, optionals and sparse tensors are not supported");
+  const auto& type = proto.type().tensor_type();
+  port.has_dtype = type.elem_type() != ::onnx::TensorProto::UNDEFINED;
+  if (port.has_dtype) {
+    TESSERA_ASSIGN_OR_RETURN(port.dtype, DataTypeOf(type.elem_type()));
+  } else if (needs_type) {
+    return InvalidArgument("it has no type");
+  }
+  if (!type.has_shape()) return absl::OkStatus();
+  port.shape.emplace();
+  Dims least;
+  for (const auto& dim : type.shape().dim()) {
+    // Some exporters write -1 for a size that is not known.
+    const int64_t size = dim.has_dim_value() ? dim.dim_value() : -1;
+    port.shape->push_back({size, dim.dim_param()});
+    least.push_back(size == -1 ? 1 : size);
+  }
+  return CheckShape(least);
+}
 
 absl::Status ReadNodes(const ::onnx::ModelProto& proto, TensorReader& tensors, Model& model) {
   TESSERA_ASSIGN_OR_RETURN(const auto opset, ReadOpset(proto.opset_import(), proto.graph().node()));
   model.opset = opset.value_or(kNewestOpset);
-  NodeReader reader(tensors);
-  for (const NodeProto& node : proto.graph().node()) {
-    TESSERA_ASSIGN_OR_RETURN(Function::Step step, reader.ReadStep(node));
-    if (!step.references.empty())
-      return InvalidArgument(Describe(step.node), " refers to the attribute ",
-                             Quote(step.references.begin()->second), ", but is in no function");
-    model.nodes.push_back(std::move(step.node));
-    AddNestedTypes(node, model.nested_types);
-  }
+  TESSERA_ASSIGN_OR_RETURN(model.nodes, NodeReader(tensors, {}).ReadAll(proto.graph().node()));
   Functions functions;
   for (const FunctionProto& function : proto.functions()) {
     const std::string name = QualifiedName(function, function.name());
-    if (!functions.emplace(name, reader.ReadFunction(function)).second)
+    if (!functions.emplace(name, ReadFunction(function, tensors)).second)
       return InvalidArgument("the function ", Quote(name), " is defined twice");
   }
   return InlineFunctions(functions, model);

@@ -10,6 +10,8 @@
 
 namespace tessera::graph::onnx {
 
+absl::Status ReadPort(const ::onnx::ValueInfoProto& proto, bool needs_type, Port& port);
+
 // Gives `model` its opset, and its nodes with the functions inlined.
 absl::Status ReadNodes(const ::onnx::ModelProto& proto, TensorReader& tensors, Model& model);
 

@@ -211,7 +211,48 @@ TEST_F(OnnxFunctions, ListsUnsupportedOperatorsOfTheBodiesThatAreCalled) {
   Add(graph_, "f", {"x"}, {"t"});
   Add(graph_, "Outer", {"t"}, {"y"});
   EXPECT_THAT(std::string(Result().status().message()),
-              testing::EndsWith("unsupported operators: Deep, If, Outer"));
+              testing::EndsWith("unsupported operators: Deep, Outer"));
+}
+
+// Adds an If that takes the branch which it returns, and whose result is that branch's "r".
+template <typename Parent>
+::onnx::GraphProto& AddTakenBranch(Parent& parent, const std::string& output) {
+  NodeProto& node = Add(parent, "If", {"yes"}, {output});
+  for (const char* name : {"else_branch", "then_branch"}) {
+    AttributeProto& branch = *node.add_attribute();
+    branch.set_name(name);
+    branch.mutable_g()->add_output()->set_name(node.attribute_size() == 1 ? "x" : "r");
+  }
+  Add(parent, "OptionalHasElement", {"x"}, {"yes"});
+  return *node.mutable_attribute(1)->mutable_g();
+}
+
+TEST_F(OnnxFunctions, ASubgraphHasCallsInitializersAndTheAttributesOfItsFunction) {
+  ::onnx::GraphProto& branch = AddTakenBranch(Define("f"), "y");
+  Add(branch, "times", {"t", "w"}, {"r"});
+  Refer(Add(branch, "LeakyRelu", {"x"}, {"t"}), "alpha", "slope");
+  ::onnx::TensorProto& weights = *branch.add_initializer();
+  weights.set_name("w");
+  weights.set_data_type(::onnx::TensorProto::FLOAT);
+  weights.add_float_data(10);
+  Add(Define("times", {"a", "b"}), "Mul", {"a", "b"}, {"y"});
+  // The branch's own "w" must not hide this one.
+  *Add(graph_, "f", {"w"}, {"y"}).add_attribute() = Real("slope", 3);
+  Add(graph_, "Neg", {"x"}, {"w"});
+  ExpectResult(40, -60);
+  branch.mutable_node(0)->set_input(0, "nowhere");
+  ExpectRefused("never defines the value 'nowhere'");
+}
+
+TEST_F(OnnxFunctions, RefusesSubgraphsPastTheDeepest) {
+  Add(graph_, "f0", {"x"}, {"y"});
+  for (int i = 0; i < kMaxSubgraphDepth; ++i)
+    Add(AddTakenBranch(Define(absl::StrCat("f", i)), "y"), absl::StrCat("f", i + 1), {"x"}, {"r"});
+  FunctionProto& last = Define(absl::StrCat("f", kMaxSubgraphDepth));
+  Add(last, "Neg", {"x"}, {"y"});
+  ExpectResult(4, -2);
+  Add(AddTakenBranch(last, "more"), "Neg", {"x"}, {"r"});
+  ExpectRefused("subgraphs nest past the limit of 64", kUnimplemented);
 }
 
 TEST_F(OnnxFunctions, RefusesRecursion) {

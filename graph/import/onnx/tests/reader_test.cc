@@ -285,11 +285,11 @@ TEST_F(OnnxModel, ListsAllUnsupportedOperators) {
   AddNode(*body.mutable_g(), "Inner", {"x"}, "b");
   AddNode(graph_, "Relu", {"x"}, "c").set_domain("custom");
   EXPECT_EQ(CheckSupported(Read().value()),
-            Unimplemented("unsupported operators: Inner, Loop, custom.Relu"));
+            Unimplemented("unsupported operators: Inner, custom.Relu"));
   weights_.set_data_type(TensorProto::STRING);
   ExpectRefused("string", kUnimplemented);
   EXPECT_THAT(ReadModel(folder_ / "model.onnx", CheckSupported).status().ToString(),
-              HasSubstr("Inner, Loop, custom.Relu"));
+              HasSubstr("Inner, custom.Relu"));
 }
 
 TEST(OnnxSupport, ListsUnsupportedSettingsOnceWithTheOperators) {
@@ -320,6 +320,7 @@ TEST_F(OnnxModel, FindsStaticInputs) {
   AddNode(graph_, "Mul", {"a", "sizes"}, "b");
   AddNode(graph_, "CastLike", {"b", "x"}, "c");
   AddNode(graph_, "Reshape", {"x", "c"}, "d");
+  Declare(*graph_.add_output(), "d");
   EXPECT_THAT(StaticInputs(Read().value()), ElementsAre("sizes"));
 }
 
@@ -339,6 +340,7 @@ TEST_F(OnnxModel, AScaleThatIsComputedFromDataIsNotStatic) {
   AddNode(graph_, "ReduceMax", {"x"}, "computed");
   AddNode(graph_, "QuantizeLinear", {"x", "computed"}, "b");
   AddNode(graph_, "DequantizeLinear", {"b", "computed"}, "c");
+  for (const char* name : {"a", "c"}) Declare(*graph_.add_output(), name);
   EXPECT_THAT(StaticInputs(Read().value()), ElementsAre("given"));
 }
 
