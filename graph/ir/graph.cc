@@ -3,16 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/ir/inference.h"
 #include "graph/ir/views.h"
 
 namespace tessera::graph {
 namespace {
 
-TensorInfo Logical(const TensorInfo& info) {
-  TensorInfo logical(info.dtype, info.shape);
-  logical.quantization = info.quantization;
+TensorInfo Logical(TensorInfo info) {
+  TensorInfo logical(info.dtype, std::move(info.shape));
+  logical.quantization = std::move(info.quantization);
   return logical;
 }
 
@@ -23,13 +25,41 @@ absl::Status CheckId(const Graph& graph, ValueId id) {
 
 bool IsOutput(const Operator& op, const std::string& name) {
   return std::ranges::any_of(op.signature().slots, [&](const Slot& slot) {
-    return slot.name == name && slot.role == Slot::Role::kOutput;
+    return slot.role == Slot::Role::kOutput && slot.name == name;
   });
 }
 
 }  // namespace
 
+absl::StatusOr<Inference> InferNode(const Operator& op, TensorInfos inputs,
+                                    const TensorInfos& outputs) {
+  TensorInfos tensors = std::move(inputs);
+  for (const auto& [slot, info] : tensors) {
+    if (IsOutput(op, slot)) return InvalidArgument(op.name(), ": ", slot, " is not an input");
+  }
+  for (const auto& [slot, info] : outputs) {
+    if (!IsOutput(op, slot))
+      return InvalidArgument(op.name(), ": ", Quote(slot), " is not an output");
+    tensors.emplace(slot, Logical(info));
+  }
+  TESSERA_ASSIGN_OR_RETURN(TensorInfos inferred, InferOutputs(op, tensors));
+  for (auto& [slot, info] : inferred) {
+    if (const auto given = outputs.find(slot);
+        given != outputs.end() && given->second.dtype != info.dtype) {
+      return InvalidArgument(op.name(), ": ", slot, " is ", NameOf(given->second.dtype),
+                             ", but the inputs give ", NameOf(info.dtype));
+    }
+    info = Logical(std::move(info));
+  }
+  return Inference{op.Completed(tensors), std::move(inferred)};
+}
+
+std::string OutputName(const std::string& node, const std::string& slot) {
+  return slot == "dst" ? node : absl::StrCat(node, ".", slot);
+}
+
 ValueId Graph::AddValue(Value value) {
+  producers_.push_back(-1);
   values_.push_back(std::move(value));
   return static_cast<ValueId>(values_.size() - 1);
 }
@@ -50,28 +80,12 @@ ValueId Graph::AddConstant(const std::string& name, std::shared_ptr<const HostTe
 
 absl::StatusOr<ValueIds> Graph::Add(const std::string& name, const Operator& op,
                                     const ValueIds& inputs, const TensorInfos& outputs) {
-  for (const auto& [slot, id] : inputs) {
-    TESSERA_RETURN_IF_ERROR(CheckId(*this, id));
-    if (IsOutput(op, slot)) return InvalidArgument(op.name(), ": ", slot, " is not an input");
-  }
-  TensorInfos tensors = InfosOf(inputs);
-  for (const auto& [slot, info] : outputs) {
-    if (!IsOutput(op, slot))
-      return InvalidArgument(op.name(), ": ", Quote(slot), " is not an output");
-    tensors[slot] = Logical(info);
-  }
-  TESSERA_ASSIGN_OR_RETURN(const TensorInfos inferred, InferOutputs(op, tensors));
-  for (const auto& [slot, info] : inferred) {
-    if (const auto given = outputs.find(slot);
-        given != outputs.end() && given->second.dtype != info.dtype) {
-      return InvalidArgument(op.name(), ": ", slot, " is ", NameOf(given->second.dtype),
-                             ", but the inputs give ", NameOf(info.dtype));
-    }
-  }
-  Node node = {name, op.Completed(tensors), inputs};
-  for (const auto& [slot, info] : inferred) {
-    node.outputs[slot] =
-        AddValue({slot == "dst" ? name : absl::StrCat(name, ".", slot), Logical(info)});
+  for (const auto& [slot, id] : inputs) TESSERA_RETURN_IF_ERROR(CheckId(*this, id));
+  TESSERA_ASSIGN_OR_RETURN(Inference inferred, InferNode(op, InfosOf(inputs), outputs));
+  Node node = {name, std::move(inferred.op), inputs};
+  for (auto& [slot, info] : inferred.outputs) {
+    node.outputs[slot] = AddValue({OutputName(node.name, slot), std::move(info)});
+    producers_.back() = static_cast<int>(nodes_.size());
   }
   return nodes_.emplace_back(std::move(node)).outputs;
 }
@@ -96,7 +110,7 @@ absl::Status Graph::AddOutput(const std::string& name, ValueId value) {
 
 TensorInfos Graph::InfosOf(const ValueIds& ids) const {
   TensorInfos infos;
-  for (const auto& [name, id] : ids) infos[name] = value(id).info;
+  for (const auto& [name, id] : ids) infos.emplace_hint(infos.end(), name, value(id).info);
   return infos;
 }
 
@@ -105,21 +119,18 @@ bool Graph::HasType(DataType type) const {
 }
 
 std::vector<const Node*> Graph::NodesFor(const ValueIds& wanted) const {
-  std::vector<bool> needed(values_.size());
+  // It visits no other node, since an importer asks about many small parts of a large graph.
+  absl::flat_hash_set<int> seen = {-1};
+  std::vector<const Node*> nodes;
   const auto need = [&](const ValueIds& ids) {
-    for (const auto& [name, id] : ids) needed[static_cast<size_t>(id)] = true;
-  };
-  const auto is_needed = [&](const auto& output) -> bool {
-    return needed[static_cast<size_t>(output.second)];
+    for (const auto& [name, id] : ids) {
+      const int producer = producers_[static_cast<size_t>(id)];
+      if (seen.insert(producer).second) nodes.push_back(&nodes_[producer]);
+    }
   };
   need(wanted);
-  std::vector<const Node*> nodes;
-  for (size_t i = nodes_.size(); i-- > 0;) {
-    if (std::ranges::none_of(nodes_[i].outputs, is_needed)) continue;
-    need(nodes_[i].inputs);
-    nodes.push_back(&nodes_[i]);
-  }
-  std::ranges::reverse(nodes);
+  for (size_t done = 0; done < nodes.size();) need(nodes[done++]->inputs);
+  std::ranges::sort(nodes);
   return nodes;
 }
 

@@ -84,10 +84,13 @@ class Graph {
   std::vector<const Node*> NodesFor(const ValueIds& wanted) const;
 
  private:
+  friend class Rewriter;  // It takes a graph apart, and puts another together.
+
   ValueId AddValue(Value value);
 
   std::vector<Value> values_;
   std::vector<Node> nodes_;
+  std::vector<int> producers_;  // By value: an index into nodes_, or -1.
   ValueIds inputs_;
   ValueIds outputs_;
 };

@@ -1,9 +1,13 @@
 #include "graph/ir/views.h"
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/strip.h"
@@ -11,6 +15,7 @@
 #include "core/ops/movement.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "graph/ir/parallel_fill.h"
 
 namespace tessera::graph {
 namespace {
@@ -50,21 +55,30 @@ absl::StatusOr<TensorInfo> TryView(const Operator& op, const TensorInfo& src,
   if (op.As<Repeat>() != nullptr) return src.BroadcastTo(shape);
   if (const auto* permute = op.As<Permute>()) return Permuted(*permute, src);
   if (const auto* slice = op.As<Slice>()) return Sliced(*slice, src);
-  if (const auto* split = op.As<Split>()) return Part(*split, src, slot, shape);
-  return Unimplemented(op.name(), " is never a view");
+  return Part(*op.As<Split>(), src, slot, shape);
 }
 
-// Appends the elements under `axis` to `to`, and returns their end.
-std::byte* CopyAxis(const TensorInfo& view, int axis, size_t size, const std::byte* from,
-                    std::byte* to) {
-  const int64_t count = view.dim(axis);
-  const size_t step = view.stride(axis) * size;
-  if (axis + 1 < view.rank()) {
-    for (int64_t i = 0; i < count; ++i) to = CopyAxis(view, axis + 1, size, from + i * step, to);
-    return to;
+// A copy goes tile by tile, so that a transposition reads and writes whole cache lines.
+constexpr int64_t kTile = 32;
+
+// Copies a band of rows. The rows of `to` are dense, and `pitch` elements apart.
+template <int64_t kSize>
+void CopyBand(const std::byte* from, StridedAxis rows, StridedAxis columns, std::byte* to,
+              int64_t pitch) {
+  const int64_t width = columns.stride == 1 ? columns.size : kTile;
+  for (int64_t first = 0; first < columns.size; first += width) {
+    const int64_t count = std::min(width, columns.size - first);
+    for (int64_t row = 0; row < rows.size; ++row) {
+      const std::byte* in = from + (row * rows.stride + first * columns.stride) * kSize;
+      std::byte* out = to + (row * pitch + first) * kSize;
+      if (columns.stride == 1) {
+        std::memcpy(out, in, count * kSize);
+        continue;
+      }
+      for (int64_t i = 0; i < count; ++i)
+        std::memcpy(out + i * kSize, in + i * columns.stride * kSize, kSize);
+    }
   }
-  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * size, from + i * step, size);
-  return to + count * size;
 }
 
 }  // namespace
@@ -84,25 +98,77 @@ absl::StatusOr<TensorInfos> Relabel::Outputs(const TensorInfos& tensors) const {
   return TensorInfos{{"dst", dst}};
 }
 
+bool MayBeView(const Operator& op) {
+  static const std::array kKinds = {&Relabel::signature(), &Reshape::signature(),
+                                    &Repeat::signature(),  &Permute::signature(),
+                                    &Slice::signature(),   &Split::signature()};
+  return std::ranges::count(kKinds, &op.signature()) > 0;
+}
+
 std::optional<TensorInfo> ViewOf(const Operator& op, const TensorInfo& src, absl::string_view slot,
                                  const TensorInfo& dst) {
+  if (!MayBeView(op)) return std::nullopt;
   absl::StatusOr<TensorInfo> view = TryView(op, src, slot, dst.shape);
   if (!view.ok()) return std::nullopt;
   view->quantization = dst.quantization;
-  return *view;
+  return *std::move(view);
 }
 
-HostTensor CopyOfView(const HostTensor& data, const TensorInfo& view) {
-  HostTensor copy(view.dtype, view.shape);
-  if (copy.elements() == 0) return copy;
-  const size_t size = SizeOf(view.dtype);
-  const std::byte* first = data.bytes().data() + view.offset * size;
-  if (view.dense()) {
-    std::memcpy(copy.bytes().data(), first, copy.bytes().size());
-  } else {
-    CopyAxis(view, 0, size, first, copy.bytes().data());
+std::vector<StridedAxis> MergedAxes(const TensorInfo& view) {
+  std::vector<StridedAxis> axes(1);
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    if (view.dim(axis) == 1) continue;
+    if (axes.back().size > 1 && axes.back().stride != view.dim(axis) * view.stride(axis))
+      axes.emplace_back();
+    axes.back() = {axes.back().size * view.dim(axis), view.stride(axis)};
   }
-  return copy;
+  return axes;
+}
+
+int64_t OffsetOf(std::span<const StridedAxis> axes, int64_t index) {
+  int64_t offset = 0;
+  for (size_t i = axes.size(); i-- > 0; index /= axes[i].size)
+    offset += index % axes[i].size * axes[i].stride;
+  return offset;
+}
+
+HostTensor CopyOfView(const HostTensor& data, const TensorInfo& view,
+                      const std::optional<Dims>& shape) {
+  const int64_t elements = view.elements();
+  if (elements == 0) return {view.dtype, shape.value_or(view.shape)};
+  std::vector<StridedAxis> from = MergedAxes(view);
+  const StridedAxis columns = from.back();
+  from.pop_back();
+  if (from.empty()) from.emplace_back();
+  std::vector<StridedAxis> to = from;
+  int64_t stride = elements;
+  for (StridedAxis& axis : to) axis.stride = stride /= axis.size;
+  // The rows are the axis whose elements lie closest in `data`. Its bands take its place.
+  const auto axis =
+      std::ranges::min_element(from, {}, [](StridedAxis a) { return std::abs(a.stride); }) -
+      from.begin();
+  const StridedAxis rows = from[axis];
+  const int64_t pitch = to[axis].stride;
+  const int64_t bands = CeilDiv(rows.size, kTile);
+  from.erase(from.begin() + axis);
+  to.erase(to.begin() + axis);
+
+  const int64_t size = SizeOf(view.dtype);
+  const auto copy = size == 1   ? &CopyBand<1>
+                    : size == 2 ? &CopyBand<2>
+                    : size == 4 ? &CopyBand<4>
+                                : &CopyBand<8>;
+  const auto fill = [&](std::byte* result, int64_t begin, int64_t end) {
+    for (int64_t band = begin; band < end; ++band) {
+      const int64_t row = band % bands * kTile;
+      copy(data.bytes().data() +
+               (view.offset + OffsetOf(from, band / bands) + row * rows.stride) * size,
+           {std::min(kTile, rows.size - row), rows.stride}, columns,
+           result + (OffsetOf(to, band / bands) + row * pitch) * size, pitch);
+    }
+  };
+  return ParallelFill(view.dtype, shape.value_or(view.shape),
+                      elements / columns.size / rows.size * bands, fill);
 }
 
 }  // namespace tessera::graph

@@ -4,7 +4,10 @@
 #ifndef TESSERA_GRAPH_IR_VIEWS_H_
 #define TESSERA_GRAPH_IR_VIEWS_H_
 
+#include <cstdint>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -21,13 +24,29 @@ struct Relabel {
   absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
 };
 
+// Whether ViewOf can give anything for this kind of operator.
+bool MayBeView(const Operator& op);
+
 // The strides and offset that describe the output `slot` within the memory of `src`, or nothing if
 // it needs a copy. `dst` gives the output's shape and quantization. The node must be valid.
 std::optional<TensorInfo> ViewOf(const Operator& op, const TensorInfo& src, absl::string_view slot,
                                  const TensorInfo& dst);
 
-// A dense copy of the elements that `view` picks from `data`.
-HostTensor CopyOfView(const HostTensor& data, const TensorInfo& view);
+struct StridedAxis {
+  int64_t size = 1;
+  int64_t stride = 0;
+};
+
+// The fewest axes that reach a view's elements in the same order, outermost first. There is at
+// least one.
+std::vector<StridedAxis> MergedAxes(const TensorInfo& view);
+// Where the element with a row-major index lies.
+int64_t OffsetOf(std::span<const StridedAxis> axes, int64_t index);
+
+// A dense copy of the elements that `view` picks from `data`, in `shape` if that is given. Strides
+// may be negative here.
+HostTensor CopyOfView(const HostTensor& data, const TensorInfo& view,
+                      const std::optional<Dims>& shape = {});
 
 }  // namespace tessera::graph
 

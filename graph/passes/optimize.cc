@@ -1,54 +1,82 @@
-#include <functional>
-#include <vector>
+#include <optional>
+#include <utility>
 
 #include "core/status.h"
+#include "graph/ir/eval/host_evaluator.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 
 namespace tessera::graph {
+namespace {
 
-absl::StatusOr<Graph> EliminateDeadCode(const Graph& graph) {
-  return Rewriter::Apply(graph, [](Rewriter&, const Node&) { return false; });
+absl::StatusOr<Graph> RunPasses(Graph graph, std::initializer_list<Pass> passes,
+                                const Evaluator& evaluator, ConstantCache* constants) {
+  std::optional<ConstantCache> own;
+  Rewriter rewriter(std::move(graph), constants != nullptr ? *constants : own.emplace(), evaluator);
+  for (const Pass pass : passes) TESSERA_RETURN_IF_ERROR(pass(rewriter));
+  return std::move(rewriter).Finish();
 }
 
-absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, bool f16) {
-  using Pass = std::function<absl::StatusOr<Graph>(const Graph&)>;
-  const Pass fold_constants = [&](const Graph& from) { return FoldConstants(from, evaluator); };
-  const Pass choose_types = f16 ? ComputeInF16 : KeepF16InRange;
+}  // namespace
+
+absl::StatusOr<Graph> RunPass(Graph graph, Pass pass, ConstantCache* constants) {
+  const Evaluator on_host =
+      HostEvaluator(ConstantCache::kSmallElements, [](const Problem& problem, const HostTensors&) {
+        return Unimplemented("the host cannot compute ", problem.op().name());
+      });
+  return RunPasses(std::move(graph), {pass}, on_host, constants);
+}
+
+absl::StatusOr<Graph> Optimize(Graph graph, const Evaluator& evaluator, bool f16,
+                               ConstantCache* constants) {
   // Quantized layers come first, since constant folding would turn their weights into floats. The
-  // first folding shows which weights are constant, and the later ones compute the weights that
-  // passes have rearranged. Types are chosen after formulas have become operators, and before an
-  // addition that needs f32 could be fused into an f16 layer.
-  const std::vector<Pass> passes = {RecognizeQuantizedLayers,
-                                    fold_constants,
-                                    UnflattenTransposes,
-                                    RecognizeLayerNorms,
-                                    RecognizeRmsNorms,
-                                    RecognizeLogSoftmaxes,
-                                    RecognizeGelus,
-                                    RecognizeSwishes,
-                                    RecognizeAttention,
-                                    FoldPadding,
-                                    FoldBatchNorms,
-                                    fold_constants,
-                                    UnflattenWeightProducts,
-                                    choose_types,
-                                    fold_constants,
-                                    FuseBiases,
-                                    FuseResiduals,
-                                    FuseActivations,
-                                    FuseRequantizations,
-                                    FlattenWeightProducts,
-                                    ConvolveChannelsLast,
-                                    fold_constants,
-                                    MarkSparseWeights,
-                                    FuseElementwise,
-                                    EliminateDeadCode};
-  Graph optimized = graph;
-  for (const Pass& pass : passes) {
-    TESSERA_ASSIGN_OR_RETURN(optimized, pass(optimized));
-  }
-  return optimized;
+  // first folding shows which weights are constant, and the later ones derive the weights that
+  // passes have rearranged. Weights are examined before that, while they can be read as they are.
+  // Types are chosen after formulas have become operators, and before an addition that needs f32
+  // could be fused into an f16 layer.
+  return RunPasses(std::move(graph),
+                   {RecognizeQuantizedLayers,
+                    FoldConstants,
+                    UnflattenTransposes,
+                    RecognizeLayerNorms,
+                    RecognizeRmsNorms,
+                    RecognizeLogSoftmaxes,
+                    RecognizeGelus,
+                    RecognizeSwishes,
+                    RecognizeAttention,
+                    MarkSparseWeights,
+                    FoldPadding,
+                    FoldBatchNorms,
+                    FoldConstants,
+                    UnflattenWeightProducts,
+                    f16 ? NarrowToF16 : WidenWhereF16Overflows,
+                    FoldConstants,
+                    FuseBiases,
+                    FuseResiduals,
+                    FuseActivations,
+                    FuseRequantizations,
+                    FlattenWeightProducts,
+                    ConvolveChannelsLast,
+                    FoldConstants,
+                    FuseElementwise},
+                   evaluator, constants);
+}
+
+absl::StatusOr<Graph> KeepF16InRange(Graph graph, ConstantCache* constants) {
+  return RunPass(std::move(graph), WidenWhereF16Overflows, constants);
+}
+
+absl::StatusOr<Graph> ComputeInF16(Graph graph, ConstantCache* constants) {
+  return RunPass(std::move(graph), NarrowToF16, constants);
+}
+
+absl::StatusOr<Graph> ComputeInF32(Graph graph, ConstantCache* constants) {
+  return RunPass(std::move(graph), WidenToF32, constants);
+}
+
+absl::StatusOr<Graph> RelaxEarlyCasts(Graph graph, ConstantCache* constants) {
+  if (!graph.HasType(DataType::kF16)) return graph;
+  return RunPass(std::move(graph), WidenEarlyCasts, constants);
 }
 
 }  // namespace tessera::graph

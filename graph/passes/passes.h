@@ -1,8 +1,8 @@
-// The graph optimiser. Each pass is a pure function from a Graph to an equivalent one, with the
-// same inputs and outputs:
+// The graph optimiser. Each pass turns a graph into an equivalent one, with the same inputs and
+// outputs:
 //
 //   conv2d -> batch_norm -> relu      As imported.
-//   conv2d -> relu                    After FoldBatchNorms and FoldConstants.
+//   conv2d -> relu                    After FoldBatchNorms.
 //   conv2d with activation=relu       After FuseActivations.
 //
 // The passes are grouped below as they are in this folder. To add one, write a rule for the
@@ -12,98 +12,114 @@
 #define TESSERA_GRAPH_PASSES_PASSES_H_
 
 #include "absl/status/statusor.h"
+#include "graph/ir/constant_cache.h"
 #include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::graph {
 
-// The pipeline: runs the passes in an order in which each helps the next. With `f16`, ComputeInF16
-// takes the place of KeepF16InRange.
-absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluator, bool f16 = false);
+// These functions edit the graph in place, so move it in if it is not needed afterwards. They drop
+// the nodes and constants that no output needs. With one cache, a constant that two calls derive
+// alike is one object, and neither reads what the other has read. Read the constants of the result
+// through HostTensor::Load.
 
-// Drops the nodes and constants that no output needs.
-absl::StatusOr<Graph> EliminateDeadCode(const Graph& graph);
-
-// ---- fold/: moves work from run time to compile time.
-
-// Constant folding: computes the nodes whose inputs are all constant, unless their outputs are much
-// larger.
-absl::StatusOr<Graph> FoldConstants(const Graph& graph, const Evaluator& evaluator);
-
-// Merges a pad with zeros into the padding of the convolution that reads it.
-absl::StatusOr<Graph> FoldPadding(const Graph& graph);
-
-// Folds a batch norm into the constant weights and bias of the convolution before it, if they then
-// stay in range.
-absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph);
-
-// ---- recognize/: replaces the subgraphs that exporters write for an operator with that operator.
-
-// QDQ fusion: turns dequantize -> layer -> quantize into one layer on integers.
-absl::StatusOr<Graph> RecognizeQuantizedLayers(const Graph& graph);
-
-// These expect constants to be folded, and biases and activations not to be fused yet.
-absl::StatusOr<Graph> RecognizeLayerNorms(const Graph& graph);
-absl::StatusOr<Graph> RecognizeRmsNorms(const Graph& graph);
-absl::StatusOr<Graph> RecognizeLogSoftmaxes(const Graph& graph);
-absl::StatusOr<Graph> RecognizeGelus(const Graph& graph);
-absl::StatusOr<Graph> RecognizeSwishes(const Graph& graph);
-// Turns matmul -> scale -> mask -> softmax -> matmul into Attention, which runs as FlashAttention.
-absl::StatusOr<Graph> RecognizeAttention(const Graph& graph);
-
-// Turns reshape -> transpose -> reshape into one permutation. PyTorch exports some transpositions
-// of a batch of matrices in that way, which would force a copy and hide attention's pattern.
-absl::StatusOr<Graph> UnflattenTransposes(const Graph& graph);
-
-// ---- precision/: mixed precision.
+// The pipeline: runs the passes in an order in which each helps the next. With `f16`, it chooses
+// types as ComputeInF16 does, and otherwise as KeepF16InRange.
+absl::StatusOr<Graph> Optimize(Graph graph, const Evaluator& evaluator, bool f16 = false,
+                               ConstantCache* constants = nullptr);
 
 // These choose between f16 and f32 for the intermediate values. Inputs, outputs and casts keep
 // their types. KeepF16InRange moves to f32 the f16 values that may overflow (see range_analysis.h).
 // ComputeInF16 also moves to f16 the f32 values that should fit. ComputeInF32 moves all to f32.
-absl::StatusOr<Graph> KeepF16InRange(const Graph& graph);
-absl::StatusOr<Graph> ComputeInF16(const Graph& graph);
-absl::StatusOr<Graph> ComputeInF32(const Graph& graph);
+absl::StatusOr<Graph> KeepF16InRange(Graph graph, ConstantCache* constants = nullptr);
+absl::StatusOr<Graph> ComputeInF16(Graph graph, ConstantCache* constants = nullptr);
+absl::StatusOr<Graph> ComputeInF32(Graph graph, ConstantCache* constants = nullptr);
 
 // Lets a sum or a count that is cast to f16 stay f32 if a root or a division follows. Tools that
 // convert a model to f16 change every cast blindly, so this restores what the model meant. It runs
 // on import, and is not part of Optimize.
-absl::StatusOr<Graph> RelaxEarlyCasts(const Graph& graph);
+absl::StatusOr<Graph> RelaxEarlyCasts(Graph graph, ConstantCache* constants = nullptr);
+
+class Rewriter;
+using Pass = absl::Status (*)(Rewriter&);
+
+// Runs one of the passes below. It derives constants on the host alone.
+absl::StatusOr<Graph> RunPass(Graph graph, Pass pass, ConstantCache* constants = nullptr);
+
+// ---- fold/: moves work from run time to compile time.
+
+// Constant folding: makes constants of the nodes whose inputs are all constant, unless their
+// outputs are much larger.
+absl::Status FoldConstants(Rewriter& rewriter);
+
+// Merges a pad with zeros into the padding of the convolution that reads it.
+absl::Status FoldPadding(Rewriter& rewriter);
+
+// Folds a batch norm into the constant weights and bias of the convolution before it, if they then
+// stay in range.
+absl::Status FoldBatchNorms(Rewriter& rewriter);
+
+// ---- recognize/: replaces the subgraphs that exporters write for an operator with that operator.
+
+// QDQ fusion: turns dequantize -> layer -> quantize into one layer on integers.
+absl::Status RecognizeQuantizedLayers(Rewriter& rewriter);
+
+// These expect constants to be folded, and biases and activations not to be fused yet.
+absl::Status RecognizeLayerNorms(Rewriter& rewriter);
+absl::Status RecognizeRmsNorms(Rewriter& rewriter);
+absl::Status RecognizeLogSoftmaxes(Rewriter& rewriter);
+absl::Status RecognizeGelus(Rewriter& rewriter);
+absl::Status RecognizeSwishes(Rewriter& rewriter);
+// Turns matmul -> scale -> mask -> softmax -> matmul into Attention, which runs as FlashAttention.
+absl::Status RecognizeAttention(Rewriter& rewriter);
+
+// Turns reshape -> transpose -> reshape into one permutation. PyTorch exports some transpositions
+// of a batch of matrices in that way, which would force a copy and hide attention's pattern.
+absl::Status UnflattenTransposes(Rewriter& rewriter);
+
+// ---- precision/: mixed precision.
+
+// The passes of KeepF16InRange, ComputeInF16, ComputeInF32 and RelaxEarlyCasts.
+absl::Status WidenWhereF16Overflows(Rewriter& rewriter);
+absl::Status NarrowToF16(Rewriter& rewriter);
+absl::Status WidenToF32(Rewriter& rewriter);
+absl::Status WidenEarlyCasts(Rewriter& rewriter);
 
 // ---- fuse/: merges nodes, to save launches and memory traffic. The first four fuse a node into
 // the epilogue of the layer before it.
 
 // Turns a constant that is added to each channel of a float convolution or matrix product into its
 // bias.
-absl::StatusOr<Graph> FuseBiases(const Graph& graph);
+absl::Status FuseBiases(Rewriter& rewriter);
 
 // Fuses any other addition into the convolution or matrix product that gives one of its operands.
-absl::StatusOr<Graph> FuseResiduals(const Graph& graph);
+absl::Status FuseResiduals(Rewriter& rewriter);
 
 // Fuses an activation function into the operator before it.
-absl::StatusOr<Graph> FuseActivations(const Graph& graph);
+absl::Status FuseActivations(Rewriter& rewriter);
 
 // Fuses the quantization or saturating cast of s32 accumulators into the layer that gives them.
-absl::StatusOr<Graph> FuseRequantizations(const Graph& graph);
+absl::Status FuseRequantizations(Rewriter& rewriter);
 
 // Merges elementwise nodes that only feed one another into one Expression, and so one kernel.
-absl::StatusOr<Graph> FuseElementwise(const Graph& graph);
+absl::Status FuseElementwise(Rewriter& rewriter);
 
 // ---- layout/: puts layers and their weights in the forms that the kernels run fastest.
 
 // Moves a reshape from after a product with a constant matrix to before it, so that what follows
 // the reshape can be fused into the product.
-absl::StatusOr<Graph> UnflattenWeightProducts(const Graph& graph);
+absl::Status UnflattenWeightProducts(Rewriter& rewriter);
 
 // Makes a product with a constant matrix one 2-D product over all rows, with weights of [n, k].
-absl::StatusOr<Graph> FlattenWeightProducts(const Graph& graph);
+absl::Status FlattenWeightProducts(Rewriter& rewriter);
 
 // Turns each NCHW convolution into an NHWC one between two permutations. Layout assignment makes
 // those views, so between two convolutions they cost nothing.
-absl::StatusOr<Graph> ConvolveChannelsLast(const Graph& graph);
+absl::Status ConvolveChannelsLast(Rewriter& rewriter);
 
-// Sets sparse_weights on the channels-last f32 3x3 convolutions whose constant weights look pruned.
+// Sets sparse_weights on the f32 3x3 convolutions whose constant weights look pruned.
 // The hint steers them away from Winograd's method.
-absl::StatusOr<Graph> MarkSparseWeights(const Graph& graph);
+absl::Status MarkSparseWeights(Rewriter& rewriter);
 
 }  // namespace tessera::graph
 

@@ -2,79 +2,94 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iterator>
-#include <map>
+#include <span>
 
 namespace tessera::graph::pattern {
 namespace {
 
-using Matches = std::vector<Match>;
+using Rest = Pattern::Rest;
 
 // Formulas are often written with constants of six or seven digits, such as 0.797885.
 constexpr double kWrittenDigits = 0x1p-20;
 
-void Append(Matches more, Matches& matches) {
-  std::ranges::move(more, std::back_inserter(matches));
-}
-
 Pattern Satisfying(std::function<bool(const Value&)> holds, Pattern pattern) {
-  return Pattern(
-      [holds = std::move(holds), pattern = std::move(pattern)](ValueId id, const Match& match) {
-        return holds(match.rewriter->from().value(id)) ? pattern(id, match) : Matches();
-      });
+  return Pattern([holds = std::move(holds), pattern = std::move(pattern)](ValueId id, Match& match,
+                                                                          Rest rest) {
+    return holds(match.rewriter->value(id)) && pattern(id, match, rest);
+  });
 }
 
-Matches Anything(ValueId /*id*/, const Match& match) { return {match}; }
+bool Anything(ValueId /*id*/, Match& /*match*/, Rest rest) { return rest(); }
 bool HoldsFloats(const Value& value) { return IsFloat(value.info.dtype); }
 bool IsScalar(const Value& value) {
   return value.constant != nullptr && value.info.elements() == 1;
 }
 
 bool HasNoOutsideUses(const Match& match, const Node& root) {
-  std::map<ValueId, int> readers;
-  for (const Node* node : match.nodes) {
-    for (const auto& [slot, id] : node->inputs) ++readers[id];
+  std::vector<const Node*> nodes = match.nodes;
+  std::ranges::sort(nodes);
+  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+  std::vector<ValueId> read;
+  for (const Node* node : nodes) {
+    for (const auto& [slot, id] : node->inputs) read.push_back(id);
   }
-  return std::ranges::all_of(match.nodes, [&](const Node* node) {
-    const ValueId dst = node->outputs.at("dst");
-    return node == &root || readers[dst] == match.rewriter->UseCount(dst);
+  return std::ranges::all_of(nodes, [&](const Node* node) {
+    const ValueId dst = node->outputs.begin()->second;
+    return node == &root || std::ranges::count(read, dst) == match.rewriter->UseCount(dst);
   });
+}
+
+bool MatchOperands(const Node& node, std::span<const Operands::value_type> operands, Match& match,
+                   Rest rest) {
+  if (operands.empty()) return rest();
+  const auto& [slot, operand] = operands.front();
+  const auto input = node.inputs.find(slot);
+  return input != node.inputs.end() && operand(input->second, match, [&] {
+           return MatchOperands(node, operands.subspan(1), match, rest);
+         });
 }
 
 }  // namespace
 
+const ValueId* Match::Find(absl::string_view name) const {
+  for (const auto& [bound, id] : values) {
+    if (bound == name) return &id;
+  }
+  return nullptr;
+}
+
 ValueIds Match::InputsOf(const Operator& op) const {
   ValueIds inputs;
   for (const Slot& slot : op.signature().slots) {
-    if (slot.role != Slot::Role::kOutput && Has(slot.name))
-      inputs[slot.name] = values.at(slot.name);
+    if (slot.role != Slot::Role::kOutput && Has(slot.name)) inputs[slot.name] = At(slot.name);
   }
   return inputs;
 }
 
-absl::StatusOr<Graph> ReplaceMatches(const Graph& graph, const Pattern& pattern, Replacer replace) {
-  return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
-    if (!node.outputs.contains("dst")) return false;
-    return std::ranges::any_of(
-        pattern(node.outputs.at("dst"), {.rewriter = &rewriter}), [&](const Match& match) {
-          return HasNoOutsideUses(match, node) && replace(rewriter, node, match);
-        });
-  });
+bool ReplaceMatch(Rewriter& rewriter, const Node& root, const Pattern& pattern, Replacer replace) {
+  Match match = {.rewriter = &rewriter};
+  match.nodes.reserve(32);
+  match.values.reserve(16);
+  return pattern(root.outputs.at("dst"), match,
+                 [&] { return HasNoOutsideUses(match, root) && replace(rewriter, root, match); });
 }
 
 Pattern Any(const std::string& name) { return Named(name, Pattern(&Anything)); }
 
 Pattern Named(const std::string& name, Pattern pattern) {
-  return Pattern([name, pattern = std::move(pattern)](ValueId id, Match match) {
-    return match.values.try_emplace(name, id).first->second == id ? pattern(id, match) : Matches();
+  return Pattern([name, pattern = std::move(pattern)](ValueId id, Match& match, Rest rest) {
+    if (const ValueId* bound = match.Find(name)) return *bound == id && pattern(id, match, rest);
+    match.values.emplace_back(name, id);
+    const bool done = pattern(id, match, rest);
+    match.values.pop_back();
+    return done;
   });
 }
 
 Pattern OneOf(std::vector<Pattern> alternatives) {
-  return Pattern([alternatives = std::move(alternatives)](ValueId id, const Match& match) {
-    Matches matches;
-    for (const Pattern& alternative : alternatives) Append(alternative(id, match), matches);
-    return matches;
+  return Pattern([alternatives = std::move(alternatives)](ValueId id, Match& match, Rest rest) {
+    return std::ranges::any_of(alternatives,
+                               [&](const Pattern& pattern) { return pattern(id, match, rest); });
   });
 }
 
@@ -96,21 +111,18 @@ Pattern Near(double number) {
       Pattern(&Anything));
 }
 
-Pattern ResultOf(std::function<bool(const Operator&)> accepts, Operands operands) {
-  return Pattern([accepts = std::move(accepts), operands = std::move(operands)](
-                     ValueId id, const Match& match) -> Matches {
+Pattern ResultOf(const Signature& kind, std::function<bool(const Operator&)> accepts,
+                 Operands operands) {
+  return Pattern([&kind, accepts = std::move(accepts), operands = std::move(operands)](
+                     ValueId id, Match& match, Rest rest) {
     const Node* node = match.rewriter->Producer(id);
-    if (node == nullptr || node->outputs.size() != 1 || !node->outputs.contains("dst") ||
+    if (node == nullptr || &node->op.signature() != &kind || node->outputs.size() != 1 ||
         !accepts(node->op))
-      return {};
-    Matches matches = {match};
-    matches[0].nodes.insert(node);
-    for (const auto& [slot, operand] : operands) {
-      if (!node->inputs.contains(slot)) return {};
-      for (const Match& partial : std::exchange(matches, {}))
-        Append(operand(node->inputs.at(slot), partial), matches);
-    }
-    return matches;
+      return false;
+    match.nodes.push_back(node);
+    const bool done = MatchOperands(*node, operands, match, rest);
+    match.nodes.pop_back();
+    return done;
   });
 }
 

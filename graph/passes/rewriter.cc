@@ -1,87 +1,184 @@
 #include "graph/passes/rewriter.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "core/status.h"
+#include "graph/ir/inference.h"
+#include "graph/ir/views.h"
 
 namespace tessera::graph {
+namespace {
 
-absl::StatusOr<Graph> Rewriter::Apply(const Graph& graph, Rule rule) {
-  Rewriter rewriter(graph);
-  const std::vector<const Node*> nodes = graph.NodesFor(graph.outputs());
-  for (const Node* node : nodes) {
-    for (const auto& [slot, id] : node->inputs) ++rewriter.use_counts_[id];
-    for (const auto& [slot, id] : node->outputs) rewriter.producers_[id] = node;
-  }
-  for (const auto& [name, id] : graph.outputs()) ++rewriter.use_counts_[id];
+// The Rewriter owns its nodes, and shows them as const only to rules.
+Node& Owned(const Node* node) { return *const_cast<Node*>(node); }
 
-  for (const auto& [name, id] : graph.inputs()) {
-    TESSERA_ASSIGN_OR_RETURN(rewriter.mapped_[id], rewriter.to_.AddInput(name, rewriter.Info(id)));
+}  // namespace
+
+Rewriter::Rewriter(Graph graph, ConstantCache& constants, Evaluator evaluator)
+    : constants_(constants), evaluator_(std::move(evaluator)), graph_(std::move(graph)) {
+  values_.reserve(2 * graph_.values_.size());
+  for (Value& value : graph_.values_)
+    values_.push_back({&value, static_cast<ValueId>(values_.size())});
+  for (const Node& node : graph_.nodes_) next_.push_back(&node);
+  Commit();
+}
+
+Graph Rewriter::Finish() && {
+  Graph result;
+  result.nodes_.reserve(nodes_.size());
+  result.values_.reserve(2 * nodes_.size());
+  std::vector<std::optional<ValueId>> renumbered(values_.size());
+  const auto renumber = [&](ValueIds& ids) {
+    for (auto& [name, id] : ids) {
+      std::optional<ValueId>& number = renumbered[static_cast<size_t>(id)];
+      if (!number) {
+        Value& value = *StateOf(id).value;
+        if (value.constant != nullptr) value.constant = constants_.Intern(value.constant);
+        number = result.AddValue(std::move(value));
+        result.producers_.back() = Position(id);
+      }
+      id = *number;
+    }
+  };
+  renumber(result.inputs_ = std::move(graph_.inputs_));
+  for (const Node* live : nodes_) {
+    Node& node = result.nodes_.emplace_back(std::move(Owned(live)));
+    renumber(node.inputs);
+    renumber(node.outputs);
   }
-  for (const Node* node : nodes) {
-    TESSERA_ASSIGN_OR_RETURN(const bool replaced, rule(rewriter, *node));
-    if (replaced) continue;
-    TESSERA_RETURN_IF_ERROR(
-        rewriter.Emit(*node, node->name, node->op, rewriter.Mapped(node->inputs)));
+  renumber(result.outputs_ = std::move(graph_.outputs_));
+  return result;
+}
+
+absl::Status Rewriter::ApplyTo(std::initializer_list<const Signature*> kinds, Rule rule) {
+  bool changed = false;
+  next_.clear();
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    bool replaced = false;
+    if (kinds.size() == 0 || std::ranges::count(kinds, kinds_[i]) > 0) {
+      TESSERA_ASSIGN_OR_RETURN(replaced, rule(*this, *nodes_[i]));
+    }
+    if (!replaced) next_.push_back(nodes_[i]);
+    changed |= replaced;
   }
-  for (const auto& [name, id] : graph.outputs()) {
-    TESSERA_RETURN_IF_ERROR(rewriter.to_.AddOutput(name, rewriter.Mapped(id)));
+  if (changed) Commit();
+  return absl::OkStatus();
+}
+
+void Rewriter::Commit() {
+  for (ValueState& state : values_) state = {state.value, state.replacement};
+  const auto use = [&](ValueIds& ids) {
+    for (auto& [name, id] : ids) {
+      id = StateOf(id).replacement;
+      ++StateOf(id).uses;
+    }
+  };
+  const auto is_used = [&](const auto& output) { return UseCount(output.second) > 0; };
+  use(graph_.outputs_);
+  nodes_.clear();
+  for (size_t i = next_.size(); i-- > 0;) {
+    if (std::ranges::none_of(next_[i]->outputs, is_used)) continue;
+    use(Owned(next_[i]).inputs);
+    nodes_.push_back(next_[i]);
   }
-  return std::move(rewriter.to_);
+  std::ranges::reverse(nodes_);
+  kinds_.clear();
+  for (const Node* node : nodes_) {
+    for (const auto& [slot, id] : node->outputs)
+      StateOf(id).producer = static_cast<int>(kinds_.size());
+    kinds_.push_back(&node->op.signature());
+  }
+}
+
+bool Rewriter::HasKind(const Signature& kind) const {
+  return std::ranges::find(kinds_, &kind) != kinds_.end();
+}
+
+bool Rewriter::HasType(DataType type) const {
+  return std::ranges::any_of(values_, [&](const ValueState& state) {
+    return state.uses > 0 && state.value->info.dtype == type;
+  });
+}
+
+TensorInfos Rewriter::InfosOf(const ValueIds& ids) const {
+  TensorInfos infos;
+  for (const auto& [name, id] : ids) infos.emplace_hint(infos.end(), name, Info(id));
+  return infos;
 }
 
 const Node* Rewriter::Producer(ValueId id) const {
-  return producers_.contains(id) ? producers_.at(id) : nullptr;
+  return Position(id) >= 0 ? nodes_[Position(id)] : nullptr;
 }
 
 const Node* Rewriter::SingleUseProducer(ValueId id) const {
-  return use_counts_.at(id) == 1 ? Producer(id) : nullptr;
+  return UseCount(id) == 1 ? Producer(id) : nullptr;
 }
 
-ValueId Rewriter::Mapped(ValueId id) {
-  // Constants are copied when they are first read, so that unused ones are freed.
-  if (!mapped_.contains(id)) {
-    const Value& value = from_.value(id);
-    mapped_[id] = to_.AddConstant(value.name, value.constant, value.info.quantization);
+ValueId Rewriter::AddValue(Value value) {
+  const auto id = static_cast<ValueId>(values_.size());
+  values_.push_back({&added_values_.emplace_back(std::move(value)), id});
+  return id;
+}
+
+ValueId Rewriter::AddConstant(const std::string& name, SharedTensor data) {
+  TensorInfo info = data->info();
+  return AddValue({name, std::move(info), std::move(data)});
+}
+
+absl::StatusOr<ValueIds> Rewriter::Add(const std::string& name, const Operator& op,
+                                       const ValueIds& inputs, const TensorInfos& outputs) {
+  TESSERA_ASSIGN_OR_RETURN(Inference inferred, InferNode(op, InfosOf(inputs), outputs));
+  Node& node = added_nodes_.emplace_back(name, std::move(inferred.op), inputs);
+  for (auto& [slot, info] : inferred.outputs)
+    node.outputs[slot] = AddValue({OutputName(name, slot), std::move(info)});
+  next_.push_back(&node);
+  return node.outputs;
+}
+
+absl::StatusOr<ValueId> Rewriter::WithQuantization(ValueId id, const Quantization& quantization) {
+  if (Info(id).quantization == quantization) return id;
+  Value relabelled = value(id);
+  relabelled.info.quantization = quantization;
+  TESSERA_RETURN_IF_ERROR(relabelled.info.Validate());
+  if (IsConstant(id)) return AddValue(std::move(relabelled));
+  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, Add(relabelled.name, Relabel(), {{"src", id}},
+                                                       {{"dst", relabelled.info}}));
+  return outputs.at("dst");
+}
+
+absl::StatusOr<ValueId> Rewriter::AddNode(const Operator& op, ValueId src) {
+  const Value& source = value(src);
+  if (source.info.quantization.per_channel()) {
+    // Data movement accepts only one scale, so the scales come off and go back on. That is sound
+    // for weights, whose scales belong to the output channels wherever that axis moves.
+    TESSERA_ASSIGN_OR_RETURN(const ValueId plain, WithQuantization(src, {}));
+    TESSERA_ASSIGN_OR_RETURN(const ValueId moved, AddNode(op, plain));
+    return WithQuantization(moved, source.info.quantization);
   }
-  return mapped_.at(id);
-}
-
-ValueIds Rewriter::Mapped(const ValueIds& ids) {
-  ValueIds mapped;
-  for (const auto& [slot, id] : ids) mapped[slot] = Mapped(id);
-  return mapped;
-}
-
-absl::Status Rewriter::Emit(const Node& node, const std::string& name, const Operator& op,
-                            const ValueIds& inputs) {
   TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
-                           to_.Add(name, op, inputs, from_.InfosOf(node.outputs)));
-  if (to_.InfosOf(outputs) != from_.InfosOf(node.outputs)) {
-    return InvalidArgument(op.name(), " does not give the outputs of ", node.op.name());
-  }
-  for (const auto& [slot, id] : node.outputs) Replace(id, outputs.at(slot));
-  return absl::OkStatus();
+                           Add(source.name, op, {{"src", src}}, {{"dst", source.info}}));
+  return outputs.at("dst");
+}
+
+void Rewriter::Replace(ValueId id, ValueId replacement) {
+  StateOf(id).replacement = StateOf(replacement).replacement;
+}
+
+void Rewriter::ReplaceWithConstant(ValueId id, SharedTensor data) {
+  StateOf(id).value->constant = std::move(data);
 }
 
 bool Rewriter::TryReplace(const Node& node, const std::string& name, const Operator& op,
                           const ValueIds& inputs) {
-  return Emit(node, name, op, inputs).ok();
-}
-
-absl::StatusOr<ValueId> Rewriter::AddNode(const Operator& op, ValueId src) {
-  const Value value = to_.value(src);
-  if (value.info.quantization.per_channel()) {
-    // Data movement accepts only one scale, so the scales come off and go back on. That is sound
-    // for weights, whose scales belong to the output channels wherever that axis moves.
-    TESSERA_ASSIGN_OR_RETURN(const ValueId plain, to_.WithQuantization(src, {}));
-    TESSERA_ASSIGN_OR_RETURN(const ValueId moved, AddNode(op, plain));
-    return to_.WithQuantization(moved, value.info.quantization);
-  }
-  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
-                           to_.Add(value.name, op, {{"src", src}}, {{"dst", value.info}}));
-  return outputs.at("dst");
+  const TensorInfos outputs = InfosOf(node.outputs);
+  absl::StatusOr<Inference> inferred = InferNode(op, InfosOf(inputs), outputs);
+  if (!inferred.ok() || inferred->outputs != outputs) return false;
+  // The new node writes the same values, so their readers need no change.
+  next_.push_back(&added_nodes_.emplace_back(name, std::move(inferred->op), inputs, node.outputs));
+  for (const auto& [slot, id] : node.outputs) StateOf(id).value->name = OutputName(name, slot);
+  return true;
 }
 
 std::optional<Gemm> AsGemm(const Operator& op) {

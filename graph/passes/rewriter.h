@@ -1,78 +1,134 @@
-// The mechanism behind every pass. A Graph cannot be edited, so the Rewriter copies it node by
-// node, from from() to to(), and lets a rule emit something else in place of any node.
+// The mechanism behind every pass: a graph in a form that can be edited. A Rewriter takes a Graph,
+// the passes change it in place, and Finish makes a Graph again. A node that a pass leaves alone is
+// neither copied nor checked again.
 //
 // This pass turns relu(relu(x)) into relu(x):
 //
-//   Rewriter::Apply(graph, [](Rewriter& rewriter, const Node& node) {
-//     if (!IsRelu(node)) return false;  // The node is copied.
+//   rewriter.Apply<Unary>([](Rewriter& rewriter, const Node& node) {
+//     if (!IsRelu(node)) return false;  // The node stays.
 //     const Node* inner = rewriter.Producer(node.inputs.at("src"));
 //     return inner != nullptr && IsRelu(*inner) &&
-//            rewriter.TryReplace(node, node.name, node.op, rewriter.Mapped(inner->inputs));
+//            rewriter.TryReplace(node, node.name, node.op, inner->inputs);
 //   });
 //
-// A ValueId belongs to one of the two graphs. A rule inspects values of from(), and Mapped gives
-// their counterparts in to(). It need not clean up: the inner relu above was copied already, and
-// the next pass drops it as dead code.
+// Replacements take effect when the pass ends, so a rule sees the graph as the pass found it. It
+// need not clean up: the inner relu above, and any node of an attempt that failed, is dropped as
+// dead code. References to nodes and values stay valid until Finish.
 
 #ifndef TESSERA_GRAPH_PASSES_REWRITER_H_
 #define TESSERA_GRAPH_PASSES_REWRITER_H_
 
-#include <map>
+#include <deque>
+#include <initializer_list>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/ops/convolution.h"
 #include "core/ops/matrix.h"
 #include "core/ops/operator.h"
+#include "graph/ir/constant_cache.h"
+#include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::graph {
 
 class Rewriter {
  public:
-  // A rule sees each live node of from(), in topological order. It returns true if it has replaced
-  // all of the node's outputs. Otherwise the node is copied.
+  // `evaluator` computes the constants that passes derive.
+  Rewriter(Graph graph, ConstantCache& constants, Evaluator evaluator);
+  // The graph has no dead node or unused constant, and its constants are the cache's.
+  Graph Finish() &&;
+
+  // A rule sees the nodes whose operator is one of `Ops`, or all if there are none, in topological
+  // order. It returns true if it has replaced all of the node's outputs.
   using Rule = absl::FunctionRef<absl::StatusOr<bool>(Rewriter&, const Node&)>;
-  static absl::StatusOr<Graph> Apply(const Graph& graph, Rule rule);
+  template <typename... Ops>
+  absl::Status Apply(Rule rule) {
+    return ApplyTo({&Ops::signature()...}, rule);
+  }
+  // As Apply, for all four convolutions and any `Others`.
+  template <typename... Others>
+  absl::Status ApplyToConvolutions(Rule rule) {
+    return Apply<Conv2d, DepthwiseConv2d, TransposedConv2d, Conv3d, Others...>(rule);
+  }
 
-  const Graph& from() const { return from_; }
-  Graph& to() { return to_; }
+  // The live nodes, in topological order.
+  const std::vector<const Node*>& nodes() const { return nodes_; }
+  const ValueIds& inputs() const { return graph_.inputs(); }
+  const ValueIds& outputs() const { return graph_.outputs(); }
+  template <typename Op>
+  bool Has() const {
+    return HasKind(Op::signature());
+  }
+  bool HasType(DataType type) const;  // In any live value.
 
-  // These take values of from().
-  const TensorInfo& Info(ValueId id) const { return from_.value(id).info; }
-  bool IsConstant(ValueId id) const { return from_.value(id).constant != nullptr; }
+  size_t value_count() const { return values_.size(); }
+  const Value& value(ValueId id) const { return *StateOf(id).value; }
+  const TensorInfo& Info(ValueId id) const { return value(id).info; }
+  TensorInfos InfosOf(const ValueIds& ids) const;
+  bool IsConstant(ValueId id) const { return value(id).constant != nullptr; }
   // Each slot that reads the value is a use, and so is each output of the graph.
-  int UseCount(ValueId id) const { return use_counts_.at(id); }
-  // Null for an input or a constant.
+  int UseCount(ValueId id) const { return StateOf(id).uses; }
+  // Null for an input, a constant, or a value that this pass has added.
   const Node* Producer(ValueId id) const;
   // As Producer, but null unless the value has one use, so that the producer can be fused into it.
   const Node* SingleUseProducer(ValueId id) const;
-  // The same values in to().
-  ValueId Mapped(ValueId id);
-  ValueIds Mapped(const ValueIds& ids);
+  // The producer's index in nodes(), or -1.
+  int Position(ValueId id) const { return StateOf(id).producer; }
 
-  void Replace(ValueId id, ValueId replacement) { mapped_[id] = replacement; }
-  // Replaces `node` with `op`, which reads `inputs` of to(). Returns false if `op` refuses those
-  // inputs, or if its outputs would differ from the node's in shape, type or quantization.
-  bool TryReplace(const Node& node, const std::string& name, const Operator& op,
-                  const ValueIds& inputs);
-  // Adds a node with one input to to(), such as a reshape, and returns its dst. That has the type
-  // and quantization of `src`.
+  // As in Graph. A new node goes before the one that the rule was given.
+  absl::StatusOr<ValueIds> Add(const std::string& name, const Operator& op, const ValueIds& inputs,
+                               const TensorInfos& outputs = {});
+  ValueId AddConstant(const std::string& name, SharedTensor data);
+  absl::StatusOr<ValueId> WithQuantization(ValueId id, const Quantization& quantization);
+  // Adds a node with one input, such as a reshape, and returns its dst. That has the type and
+  // quantization of `src`.
   absl::StatusOr<ValueId> AddNode(const Operator& op, ValueId src);
 
+  void Replace(ValueId id, ValueId replacement);
+  // The value is this constant from now on, even within the pass.
+  void ReplaceWithConstant(ValueId id, SharedTensor data);
+  // Replaces `node` with `op` on `inputs`. Returns false if `op` refuses those inputs, or if its
+  // outputs would differ from the node's in shape, type or quantization.
+  bool TryReplace(const Node& node, const std::string& name, const Operator& op,
+                  const ValueIds& inputs);
+
+  ConstantCache& constants() const { return constants_; }
+  // The output `slot` of a node on constants, through the cache.
+  absl::StatusOr<SharedTensor> Derive(const Computation& node, const std::string& slot) const {
+    return constants_.Derive(node, slot, evaluator_);
+  }
+
  private:
-  explicit Rewriter(const Graph& from) : from_(from) {}
+  struct ValueState {
+    Value* value;
+    ValueId replacement;  // Itself, unless this pass has replaced it.
+    int producer = -1;
+    int uses = 0;
+  };
 
-  absl::Status Emit(const Node& node, const std::string& name, const Operator& op,
-                    const ValueIds& inputs);
+  const ValueState& StateOf(ValueId id) const { return values_[static_cast<size_t>(id)]; }
+  ValueState& StateOf(ValueId id) { return values_[static_cast<size_t>(id)]; }
+  bool HasKind(const Signature& kind) const;
+  absl::Status ApplyTo(std::initializer_list<const Signature*> kinds, Rule rule);
+  ValueId AddValue(Value value);
+  // Makes next_ the graph: applies the replacements, drops dead nodes, and counts uses.
+  void Commit();
 
-  const Graph& from_;
-  Graph to_;
-  std::map<ValueId, ValueId> mapped_;
-  std::map<ValueId, const Node*> producers_;
-  std::map<ValueId, int> use_counts_;
+  ConstantCache& constants_;
+  Evaluator evaluator_;
+  // These own the nodes and values, live or not.
+  Graph graph_;
+  std::deque<Node> added_nodes_;
+  std::deque<Value> added_values_;
+
+  std::vector<ValueState> values_;
+  std::vector<const Node*> nodes_;
+  std::vector<const Signature*> kinds_;  // Of nodes_, so that a pass skips a node unread.
+  std::vector<const Node*> next_;        // The nodes so far of the pass that is running.
 };
 
 // A Gemm as it is, or a MatMul as a Gemm. If the MatMul is of vectors or integers, adding the Gemm

@@ -22,7 +22,16 @@ using Evaluator = std::function<absl::StatusOr<HostTensors>(const Problem&, cons
 
 using SharedTensors = std::map<std::string, std::shared_ptr<const HostTensor>, std::less<>>;
 
-// The outputs of one node, from the data of its inputs. Views need no evaluator.
+// A node with the data of its inputs, apart from any graph.
+struct Computation {
+  std::string name;
+  Operator op;
+  TensorInfos tensors;  // Of the inputs and the outputs.
+  SharedTensors inputs;
+};
+
+// The outputs of one node, from the data of its inputs, which it loads. Views need no evaluator.
+absl::StatusOr<SharedTensors> Evaluate(const Computation& node, const Evaluator& evaluator);
 absl::StatusOr<SharedTensors> EvaluateNode(const Graph& graph, const Node& node,
                                            const SharedTensors& inputs, const Evaluator& evaluator);
 

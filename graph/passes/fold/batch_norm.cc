@@ -1,10 +1,17 @@
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <limits>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "core/ops/convolution.h"
+#include "core/ops/elementwise.h"
 #include "core/ops/normalization.h"
+#include "core/status.h"
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/precision/range_analysis.h"
 #include "graph/passes/rewriter.h"
@@ -12,74 +19,91 @@
 namespace tessera::graph {
 namespace {
 
-// The greatest magnitude in each channel along `axis`. NaN counts as greatest.
-std::vector<double> GreatestMagnitudes(const HostTensor& weights, int axis) {
-  std::vector<double> greatest(weights.info().dim(axis));
-  std::vector<double> run(weights.info().stride(axis));
-  for (int64_t i = 0; i * std::ssize(run) < weights.elements(); ++i) {
-    weights.GetRun(i * std::ssize(run), 1, run);
-    double& channel = greatest[i % greatest.size()];
-    for (const double weight : run) {
-      if (std::isnan(weight) || std::abs(weight) > channel) channel = std::abs(weight);
-    }
-  }
-  return greatest;
-}
+// The constants of a convolution and its norm. Those that they lack are null.
+enum NormPart { kWeights, kLayerBias, kMean, kVariance, kScale, kNormBias, kNormParts };
+using NormParts = std::array<SharedTensor, kNormParts>;
 
-// Whether the weights' type can hold them once they are scaled, and the bias too. In f16 the norm's
-// factor can take a channel past the greatest number, or down to where few digits are left.
-bool StaysInRange(const Graph& graph, const ValueIds& parameters, const FoldBatchNorm& fold) {
-  const HostTensor& weights = *graph.value(parameters.at("src")).constant;
+// The factor of each channel's weights, and the new bias. There are none unless the weights' type
+// can hold the results: in f16 the factor can take a channel past the greatest number, or down to
+// where few digits are left.
+absl::StatusOr<ConstantCache::Finding> FactorsAndBias(NormParts parts, int axis, float epsilon) {
+  for (SharedTensor& part : parts) {
+    if (part == nullptr) continue;
+    TESSERA_ASSIGN_OR_RETURN(part, HostTensor::Load(part));
+  }
+  const HostTensor& weights = *parts[kWeights];
   const bool is_f16 = weights.dtype() == DataType::kF16;
   const double limit = is_f16 ? kLargestF16 : 0x1p127;
-  const std::vector<double> greatest = GreatestMagnitudes(weights, static_cast<int>(fold.axis));
+  const std::vector<double> greatest = GreatestMagnitudes(weights, axis);
+  Dims shape(weights.info().rank() - axis, 1);
+  shape.front() = std::ssize(greatest);
+  const auto factors = std::make_shared<HostTensor>(DataType::kF32, shape);
+  const auto biases = std::make_shared<HostTensor>(weights.dtype(), Dims{shape.front()});
   for (int64_t channel = 0; channel < std::ssize(greatest); ++channel) {
-    const auto given = [&](const char* slot, double otherwise) {
-      return parameters.contains(slot) ? graph.value(parameters.at(slot)).constant->Get(channel)
-                                       : otherwise;
+    const auto given = [&](NormPart part, double otherwise) {
+      return parts[part] != nullptr ? parts[part]->Get(channel) : otherwise;
     };
-    const double factor = given("scale", 1) / std::sqrt(given("variance", 1) + fold.epsilon);
+    const double factor = given(kScale, 1) / std::sqrt(given(kVariance, 1) + epsilon);
     const double weight = std::abs(factor) * greatest[channel];
-    const double bias = (given("layer_bias", 0) - given("mean", 0)) * factor + given("bias", 0);
-    if (!(weight < limit && std::abs(bias) < limit)) return false;
-    if (is_f16 && weight != 0 && weight < kLeastNormalF16) return false;
+    const double bias = (given(kLayerBias, 0) - given(kMean, 0)) * factor + given(kNormBias, 0);
+    const bool fits = weight < limit && std::abs(bias) < limit &&
+                      std::abs(factor) <= std::numeric_limits<float>::max();
+    if (!fits || (is_f16 && weight != 0 && weight < kLeastNormalF16))
+      return ConstantCache::Finding();
+    factors->Set(channel, factor);
+    biases->Set(channel, bias);
   }
-  return true;
+  return ConstantCache::Finding{factors, biases};
 }
 
-bool FoldIntoConvolution(Rewriter& rewriter, const Node& node) {
-  const auto* norm = node.op.As<BatchNorm>();
-  const Node* layer = norm == nullptr ? nullptr : rewriter.SingleUseProducer(node.inputs.at("src"));
+absl::StatusOr<bool> FoldIntoConvolution(Rewriter& rewriter, const Node& node) {
+  const BatchNorm& norm = *node.op.As<BatchNorm>();
+  const Node* layer = rewriter.SingleUseProducer(node.inputs.at("src"));
   if (layer == nullptr || layer->inputs.contains("residual")) return false;
   const std::optional<Operator> fused = EditedConvolution(layer->op, [&](auto& op) {
-    if (op.layout != norm->layout || op.activation != Activation()) return false;
-    op.activation = norm->activation;
+    if (op.layout != norm.layout || op.activation != Activation()) return false;
+    op.activation = norm.activation;
     return true;
   });
   if (!fused) return false;
 
-  ValueIds parameters = node.inputs;
-  parameters["src"] = layer->inputs.at("weights");
-  if (layer->inputs.contains("bias")) parameters["layer_bias"] = layer->inputs.at("bias");
-  if (!std::ranges::all_of(parameters,
-                           [&](const auto& input) { return rewriter.IsConstant(input.second); }))
-    return false;
+  bool all_constant = true;
+  const auto data = [&](const Node& of, const char* slot) -> SharedTensor {
+    if (!of.inputs.contains(slot)) return nullptr;
+    const Value& value = rewriter.value(of.inputs.at(slot));
+    all_constant &= value.constant != nullptr && IsFloat(value.info.dtype);
+    return value.constant;
+  };
+  const NormParts parts = {data(*layer, "weights"), data(*layer, "bias"), data(node, "mean"),
+                           data(node, "variance"),  data(node, "scale"),  data(node, "bias")};
+  if (!all_constant) return false;
   const bool outputs_last =
-      fused->As<DepthwiseConv2d>() != nullptr && norm->layout == Layout::kChannelsLast;
-  const FoldBatchNorm fold = {.axis = outputs_last ? 3 : 0, .epsilon = norm->epsilon};
-  const absl::StatusOr<ValueIds> folded =
-      rewriter.to().Add(node.name, fold, rewriter.Mapped(parameters));
-  return folded.ok() && StaysInRange(rewriter.from(), parameters, fold) &&
-         rewriter.TryReplace(node, layer->name, *fused,
-                             {{"src", rewriter.Mapped(layer->inputs.at("src"))},
-                              {"weights", folded->at("dst")},
-                              {"bias", folded->at("folded_bias")}});
+      fused->As<DepthwiseConv2d>() != nullptr && norm.layout == Layout::kChannelsLast;
+  const int axis = outputs_last ? 3 : 0;
+  const TensorInfo& info = parts[kWeights]->info();
+  if (info.dim(axis) != parts[kMean]->elements()) return false;
+  TESSERA_ASSIGN_OR_RETURN(
+      const ConstantCache::Finding folded,
+      rewriter.constants().Remember(
+          absl::StrCat("batch norm ", axis, " ", absl::Hex(std::bit_cast<uint32_t>(norm.epsilon))),
+          parts, [&] { return FactorsAndBias(parts, axis, norm.epsilon); }));
+  if (folded.empty()) return false;
+  TESSERA_ASSIGN_OR_RETURN(const SharedTensor weights,
+                           rewriter.Derive({node.name,
+                                            Binary{Binary::Function::kMultiply},
+                                            {{"a", info}, {"b", folded[0]->info()}, {"dst", info}},
+                                            {{"a", parts[kWeights]}, {"b", folded[0]}}},
+                                           "dst"));
+  return rewriter.TryReplace(node, layer->name, *fused,
+                             {{"src", layer->inputs.at("src")},
+                              {"weights", rewriter.AddConstant(node.name, weights)},
+                              {"bias", rewriter.AddConstant(node.name, folded[1])}});
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> FoldBatchNorms(const Graph& graph) {
-  return Rewriter::Apply(graph, &FoldIntoConvolution);
+absl::Status FoldBatchNorms(Rewriter& rewriter) {
+  return rewriter.Apply<BatchNorm>(&FoldIntoConvolution);
 }
 
 }  // namespace tessera::graph

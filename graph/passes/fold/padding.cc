@@ -32,7 +32,7 @@ bool Absorb(const Pad& pad, Convolution& convolution) {
 
 bool FoldPad(Rewriter& rewriter, const Node& node) {
   const Node* producer =
-      node.inputs.contains("src") ? rewriter.Producer(node.inputs.at("src")) : nullptr;
+rewriter.Producer(node.inputs.at("src"));
   const Pad* pad = producer == nullptr ? nullptr : producer->op.As<Pad>();
   if (pad == nullptr || !AddsRealZeros(*pad, rewriter.Info(node.inputs.at("src")))) return false;
   const std::optional<Operator> padded =
@@ -40,11 +40,11 @@ bool FoldPad(Rewriter& rewriter, const Node& node) {
   if (!padded) return false;
   ValueIds inputs = node.inputs;
   inputs["src"] = producer->inputs.at("src");
-  return rewriter.TryReplace(node, node.name, *padded, rewriter.Mapped(inputs));
+  return rewriter.TryReplace(node, node.name, *padded, inputs);
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> FoldPadding(const Graph& graph) { return Rewriter::Apply(graph, &FoldPad); }
+absl::Status FoldPadding(Rewriter& rewriter) { return rewriter.Apply<Conv2d, DepthwiseConv2d, Conv3d>(&FoldPad); }
 
 }  // namespace tessera::graph

@@ -11,22 +11,20 @@ namespace tessera::graph {
 namespace {
 
 bool FuseActivation(Rewriter& rewriter, const Node& node) {
-  const auto* unary = node.op.As<Unary>();
-  if (unary == nullptr) return false;
-  const std::optional<Activation> activation = unary->AsActivation();
+  const std::optional<Activation> activation = node.op.As<Unary>()->AsActivation();
   const ValueId src = node.inputs.at("src");
   const Node* layer = rewriter.SingleUseProducer(src);
   if (!activation || layer == nullptr || !IsFloat(rewriter.Info(src).dtype)) return false;
   const std::optional<Operator> fused = EditedConvolution<Gemm, MatMul, FullyConnected, BatchNorm>(
       layer->op,
       [&](auto& op) { return std::exchange(op.activation, *activation) == Activation(); });
-  return fused && rewriter.TryReplace(node, layer->name, *fused, rewriter.Mapped(layer->inputs));
+  return fused && rewriter.TryReplace(node, layer->name, *fused, layer->inputs);
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> FuseActivations(const Graph& graph) {
-  return Rewriter::Apply(graph, &FuseActivation);
+absl::Status FuseActivations(Rewriter& rewriter) {
+  return rewriter.Apply<Unary>(&FuseActivation);
 }
 
 }  // namespace tessera::graph

@@ -12,7 +12,7 @@
 namespace tessera::graph {
 namespace {
 
-// A convolution or a Gemm whose epilogue can still take an addend. Its inputs are values of to().
+// A convolution or a Gemm whose epilogue can still take an addend.
 struct Layer {
   Operator op;
   ValueIds inputs;
@@ -21,13 +21,13 @@ struct Layer {
 
 std::optional<Layer> AsProduct(Rewriter& rewriter, const Node& node) {
   if (const std::optional<Gemm> gemm = AsGemm(node.op))
-    return Layer{*gemm, rewriter.Mapped(node.inputs)};
+    return Layer{*gemm, node.inputs};
   const auto* op = node.op.As<FullyConnected>();
   if (op == nullptr || op->trained_layout != FullyConnected::WeightsLayout::kSame)
     return std::nullopt;
   const Dims& shape = rewriter.Info(node.inputs.at("src")).shape;
   const Reshape flat = {{shape[0], SaturatingProduct(std::span(shape).subspan(1))}};
-  ValueIds inputs = rewriter.Mapped(node.inputs);
+  ValueIds inputs = node.inputs;
   const absl::StatusOr<ValueId> rows = rewriter.AddNode(flat, inputs.extract("src").mapped());
   if (!rows.ok()) return std::nullopt;
   inputs["a"] = *rows;
@@ -48,7 +48,7 @@ std::optional<Layer> AsLayer(Rewriter& rewriter, const Node& node) {
     return op.activation == Activation();
   });
   if (!convolution) return std::nullopt;
-  return Layer{*convolution, rewriter.Mapped(node.inputs), channel_axis};
+  return Layer{*convolution, node.inputs, channel_axis};
 }
 
 // Each of these returns whether it has put the addend among the layer's inputs.
@@ -58,12 +58,12 @@ bool AddAsBias(Rewriter& rewriter, Layer& layer, ValueId addend, const Dims& /*s
       info.dim(layer.channel_axis) != info.elements())
     return false;
   const absl::StatusOr<ValueId> bias =
-      rewriter.AddNode(Reshape{{info.elements()}}, rewriter.Mapped(addend));
+      rewriter.AddNode(Reshape{{info.elements()}}, addend);
   return bias.ok() && layer.inputs.emplace("bias", *bias).second;
 }
 
 bool AddAsResidual(Rewriter& rewriter, Layer& layer, ValueId addend, const Dims& shape) {
-  absl::StatusOr<ValueId> residual = rewriter.Mapped(addend);
+  absl::StatusOr<ValueId> residual = addend;
   if (std::optional<Gemm> gemm = AsGemm(layer.op)) {
     gemm->beta = 1;
     layer.op = *gemm;
@@ -82,11 +82,10 @@ bool AddAsResidual(Rewriter& rewriter, Layer& layer, ValueId addend, const Dims&
 
 using AddendRule = bool (*)(Rewriter&, Layer&, ValueId addend, const Dims& shape_of_sum);
 
-absl::StatusOr<Graph> FuseAddends(const Graph& graph, AddendRule rule) {
-  return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
-    const auto* binary = node.op.As<Binary>();
+absl::Status FuseAddends(Rewriter& rewriter, AddendRule rule) {
+  return rewriter.Apply<Binary>([&](Rewriter& /*same*/, const Node& node) {
     // A sum of integers wraps, where a layer's would saturate.
-    if (binary == nullptr || binary->function != Binary::Function::kAdd ||
+    if (node.op.As<Binary>()->function != Binary::Function::kAdd ||
         !IsFloat(rewriter.Info(node.outputs.at("dst")).dtype))
       return false;
     // The result takes the place of the sum, where both addends exist.
@@ -99,17 +98,18 @@ absl::StatusOr<Graph> FuseAddends(const Graph& graph, AddendRule rule) {
     };
     // The later producer is tried first, since moving it to the sum lengthens its inputs' live
     // ranges least.
-    const auto [earlier, later] = std::minmax(node.inputs.at("a"), node.inputs.at("b"));
+    const auto [earlier, later] = std::ranges::minmax(
+{node.inputs.at("a"), node.inputs.at("b")}, {}, [&](ValueId id) { return rewriter.Position(id); });
     return fuse(later, earlier) || fuse(earlier, later);
   });
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> FuseBiases(const Graph& graph) { return FuseAddends(graph, &AddAsBias); }
+absl::Status FuseBiases(Rewriter& rewriter) { return FuseAddends(rewriter, &AddAsBias); }
 
-absl::StatusOr<Graph> FuseResiduals(const Graph& graph) {
-  return FuseAddends(graph, &AddAsResidual);
+absl::Status FuseResiduals(Rewriter& rewriter) {
+  return FuseAddends(rewriter, &AddAsResidual);
 }
 
 }  // namespace tessera::graph

@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <variant>
@@ -13,8 +12,8 @@
 #include "core/ops/expression.h"
 #include "core/status.h"
 #include "graph/ir/views.h"
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/passes.h"
-#include "graph/passes/precision/range_analysis.h"
 #include "graph/passes/rewriter.h"
 
 namespace tessera::graph {
@@ -26,10 +25,7 @@ using Nodes = std::vector<const Node*>;  // In the graph's order. Only the last 
 template <typename... Ops>
 std::optional<Step::Function> AsOneOf(const Operator& op, const std::variant<Ops...>* /*choices*/) {
   std::optional<Step::Function> function;
-  const auto take = [&](const auto* found) {
-    if (found != nullptr) function = *found;
-  };
-  (take(op.As<Ops>()), ...);
+  ((&op.signature() == &Ops::signature() ? void(function = *op.As<Ops>()) : void()), ...);
   return function;
 }
 
@@ -37,28 +33,28 @@ std::optional<Step::Function> FunctionOf(const Node& node) {
   return AsOneOf(node.op, static_cast<const Step::Function*>(nullptr));
 }
 
-bool IsRelabel(const Node* node) { return node->op.As<Relabel>() != nullptr; }
+bool IsRelabel(const Node* node) { return &node->op.signature() == &Relabel::signature(); }
 
 // A quantize step has only one scale, and no step takes or gives f64.
-bool CanBeSteps(const Graph& graph, const Node& node) {
+bool CanBeSteps(const Rewriter& rewriter, const Node& node) {
   if (!FunctionOf(node)) return false;
-  const TensorInfo& dst = graph.value(node.outputs.at("dst")).info;
+  const TensorInfo& dst = rewriter.Info(node.outputs.at("dst"));
   return !dst.quantization.per_channel() && dst.dtype != DataType::kF64 &&
          std::ranges::none_of(node.inputs, [&](const auto& input) {
-           return graph.value(input.second).info.dtype == DataType::kF64;
+           return rewriter.Info(input.second).dtype == DataType::kF64;
          });
 }
 
 // A run-time error names one node, so a fusion group holds at most one node that can raise it.
-bool MayDivideByZero(const Graph& graph, const Node& node) {
-  using enum Binary::Function;
+bool MayDivideByZero(const Rewriter& rewriter, const Node& node) {
   const auto* op = node.op.As<Binary>();
-  if (op == nullptr || op->quantized || !std::set{kDivide, kFmod, kModulo}.contains(op->function))
-    return false;
-  const Value& divisor = graph.value(node.inputs.at("b"));
-  return IsInteger(divisor.info.dtype) &&
-         (divisor.constant == nullptr ||
-          AnyMagnitude(*divisor.constant, [](double size) { return size == 0; }));
+  if (op == nullptr) return false;
+  const Value& divisor = rewriter.value(node.inputs.at("b"));
+  if (op->quantized || !op->DividesIntegers(divisor.info.dtype)) return false;
+  if (divisor.constant == nullptr) return true;
+  // A constant that cannot be read fails later, when it is uploaded.
+  const absl::StatusOr<Magnitudes> sizes = MagnitudesOf(divisor.constant, rewriter.constants());
+  return !sizes.ok() || sizes->least == 0;
 }
 
 // Turns the nodes of a fusion group into the steps of one Expression.
@@ -72,7 +68,7 @@ class ExpressionBuilder {
     friend bool operator==(const Input&, const Input&) = default;
   };
 
-  ExpressionBuilder(const Graph& graph, const Nodes& nodes) : graph_(graph) {
+  ExpressionBuilder(const Rewriter& rewriter, const Nodes& nodes) : rewriter_(rewriter) {
     for (const Node* node : nodes)
       names_[node->outputs.at("dst")] =
           IsRelabel(node) ? NameOf(node->inputs.at("src")) : AddNode(*node);
@@ -98,7 +94,7 @@ class ExpressionBuilder {
   }
 
   std::string RealsOf(ValueId id, int64_t axis) {
-    const TensorInfo& info = graph_.value(id).info;
+    const TensorInfo& info = rewriter_.Info(id);
     if (IsFloat(info.dtype)) return NameOf(id);
     Step step = {Dequantize(), {NameOf(id)}, DataType::kF32, info.quantization};
     if (!info.quantization.per_channel()) return Add(step);
@@ -109,7 +105,7 @@ class ExpressionBuilder {
 
   // A quantized operator becomes dequantize, the float operator, and quantize.
   std::string AddNode(const Node& node) {
-    const TensorInfo& dst = graph_.value(node.outputs.at("dst")).info;
+    const TensorInfo& dst = rewriter_.Info(node.outputs.at("dst"));
     Step step = {FunctionOf(node).value(), {}, dst.dtype};
     bool on_reals = false;
     std::optional<int64_t> conversion_axis;
@@ -131,63 +127,74 @@ class ExpressionBuilder {
                : result;
   }
 
-  const Graph& graph_;
+  const Rewriter& rewriter_;
   std::vector<Input> inputs_;
   std::vector<Step> steps_;
   std::map<ValueId, std::string> names_;
 };
 
-// Returns the fusion groups, keyed by their last nodes. Going from the outputs back, a node joins a
-// group only if that holds all of its readers. So nothing is computed twice, and no cycle forms.
-std::map<const Node*, Nodes> FindGroups(const Graph& graph) {
-  std::map<const Node*, Nodes> groups;
-  std::map<ValueId, std::set<const Node*>>
-      readers;  // The last node of each reader's group, or null if it has none.
-  for (const auto& [name, id] : graph.outputs()) readers[id].insert(nullptr);
-  const auto elements = [&](const Node* node) {
-    return graph.value(node->outputs.at("dst")).info.elements();
+// A relabel is no step, so only this bounds the size of a group.
+constexpr size_t kMostGroupNodes = 4 * size_t{Expression::kMaxSteps};
+
+// Returns the fusion groups, each at the position of its last node. Going from the outputs back, a
+// node joins a group only if that holds all of its readers. So nothing is computed twice, and no
+// cycle forms.
+std::vector<Nodes> FindGroups(const Rewriter& rewriter) {
+  constexpr int kNoGroup = -1;
+  const Nodes& nodes = rewriter.nodes();
+  std::vector<Nodes> groups(nodes.size());
+  std::vector<bool> divides(nodes.size());  // By group.
+  std::vector<std::optional<int>> readers(rewriter.value_count());  // The group of all of them.
+  const auto read_by = [&](const ValueIds& ids, int group) {
+    for (const auto& [name, id] : ids) {
+      std::optional<int>& all = readers[static_cast<size_t>(id)];
+      all = all.value_or(group) == group ? group : kNoGroup;
+    }
   };
-  const auto join = [&](const Node* node) -> const Node* {
-    if (!IsRelabel(node) && !CanBeSteps(graph, *node)) return nullptr;
-    const std::set<const Node*>& lasts = readers.at(node->outputs.at("dst"));
+  const auto elements = [&](const Node* node) {
+    return rewriter.Info(node->outputs.at("dst")).elements();
+  };
+  const auto join = [&](int position) {
+    const Node* node = nodes[position];
+    if (!IsRelabel(node) && !CanBeSteps(rewriter, *node)) return kNoGroup;
+    const bool may_divide = MayDivideByZero(rewriter, *node);
     // A node that the group broadcasts stays out, or it would be computed many times over.
-    if (const Node* last = *lasts.begin();
-        lasts.size() == 1 && last != nullptr && elements(node) == elements(last)) {
-      Nodes& group = groups.at(last);
+    if (const int last = readers[static_cast<size_t>(node->outputs.at("dst"))].value();
+        last != kNoGroup && elements(node) == elements(nodes[last]) &&
+        !(may_divide && divides[last])) {
+      Nodes& group = groups[last];
       group.insert(group.begin(), node);
-      const auto divides = [&](const Node* member) { return MayDivideByZero(graph, *member); };
-      if (std::ranges::count_if(group, divides) <= 1 && ExpressionBuilder(graph, group).fit())
+      if (group.size() <= kMostGroupNodes && ExpressionBuilder(rewriter, group).fit()) {
+        if (may_divide) divides[last] = true;
         return last;
+      }
       group.erase(group.begin());
     }
-    if (IsRelabel(node)) return nullptr;
-    groups[node] = {node};
-    return node;
+    if (IsRelabel(node)) return kNoGroup;
+    groups[position] = {node};
+    divides[position] = may_divide;
+    return position;
   };
-  Nodes nodes = graph.NodesFor(graph.outputs());
-  std::ranges::reverse(nodes);
-  for (const Node* node : nodes) {
-    const Node* last = join(node);
-    for (const auto& [slot, id] : node->inputs) readers[id].insert(last);
-  }
+  read_by(rewriter.outputs(), kNoGroup);
+  for (int i = static_cast<int>(nodes.size()); i-- > 0;) read_by(nodes[i]->inputs, join(i));
   return groups;
 }
 
 absl::StatusOr<ValueId> AddExpressionInput(Rewriter& rewriter,
                                            const ExpressionBuilder::Input& input) {
-  if (!input.scale_axis) return rewriter.to().WithQuantization(rewriter.Mapped(input.value), {});
+  if (!input.scale_axis) return rewriter.WithQuantization(input.value, {});
   const TensorInfo& info = rewriter.Info(input.value);
   const std::vector<double> scales(info.quantization.scales.begin(),
                                    info.quantization.scales.end());
   Dims shape(info.rank() - *input.scale_axis, 1);
   shape.front() = std::ssize(scales);
-  return rewriter.to().AddConstant("scales",
+  return rewriter.AddConstant("scales",
                                    std::make_shared<HostTensor>(DataType::kF32, shape, scales));
 }
 
 absl::StatusOr<bool> FuseGroup(Rewriter& rewriter, const Nodes& group) {
   if (std::ssize(group) - std::ranges::count_if(group, IsRelabel) < 2) return false;
-  const ExpressionBuilder steps(rewriter.from(), group);
+  const ExpressionBuilder steps(rewriter, group);
   ValueIds inputs;
   for (size_t i = 0; i < steps.inputs().size(); ++i) {
     TESSERA_ASSIGN_OR_RETURN(inputs[Expression::InputName(i)],
@@ -196,23 +203,24 @@ absl::StatusOr<bool> FuseGroup(Rewriter& rewriter, const Nodes& group) {
   const ValueId dst = group.back()->outputs.at("dst");
   const TensorInfo& info = rewriter.Info(dst);
   const Node* named = *std::find_if(group.begin(), group.end() - 1, [&](const Node* member) {
-    return MayDivideByZero(rewriter.from(), *member);
+    return MayDivideByZero(rewriter, *member);
   });
   TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
-                           rewriter.to().Add(named->name, steps.expression(), inputs,
+                           rewriter.Add(named->name, steps.expression(), inputs,
                                              {{"dst", TensorInfo(info.dtype, {})}}));
   TESSERA_ASSIGN_OR_RETURN(const ValueId result,
-                           rewriter.to().WithQuantization(outputs.at("dst"), info.quantization));
+                           rewriter.WithQuantization(outputs.at("dst"), info.quantization));
   rewriter.Replace(dst, result);
   return true;
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> FuseElementwise(const Graph& graph) {
-  const std::map<const Node*, Nodes> groups = FindGroups(graph);
-  return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
-    return groups.contains(&node) ? FuseGroup(rewriter, groups.at(&node)) : false;
+absl::Status FuseElementwise(Rewriter& rewriter) {
+  const std::vector<Nodes> groups = FindGroups(rewriter);
+  size_t position = 0;
+  return rewriter.Apply([&](Rewriter& /*same*/, const Node& /*node*/) {
+    return FuseGroup(rewriter, groups[position++]);
   });
 }
 

@@ -20,7 +20,7 @@ bool HasScaleOfProducts(const Rewriter& rewriter, const Node& layer, const Tenso
 
 bool FuseRequantization(Rewriter& rewriter, const Node& node) {
   const auto* cast = node.op.As<TypeCast>();
-  if (cast != nullptr ? !cast->saturate : node.op.As<Quantize>() == nullptr) return false;
+  if (cast != nullptr && !cast->saturate) return false;
   const TensorInfo& sums = rewriter.Info(node.inputs.at("src"));
   const Node* layer = rewriter.SingleUseProducer(node.inputs.at("src"));
   while (layer != nullptr && layer->op.As<Relabel>() != nullptr)
@@ -32,13 +32,13 @@ bool FuseRequantization(Rewriter& rewriter, const Node& node) {
         if (cast != nullptr) op.requantization.rule = Requantization::Rule::kIntegerScale;
         return cast != nullptr || HasScaleOfProducts(rewriter, *layer, sums);
       });
-  return fused && rewriter.TryReplace(node, layer->name, *fused, rewriter.Mapped(layer->inputs));
+  return fused && rewriter.TryReplace(node, layer->name, *fused, layer->inputs);
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> FuseRequantizations(const Graph& graph) {
-  return Rewriter::Apply(graph, &FuseRequantization);
+absl::Status FuseRequantizations(Rewriter& rewriter) {
+  return rewriter.Apply<TypeCast, Quantize>(&FuseRequantization);
 }
 
 }  // namespace tessera::graph

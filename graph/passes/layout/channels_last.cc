@@ -31,7 +31,7 @@ class ChannelsLast {
     const ValueId dst = node.outputs.at("dst");
     const int rank = rewriter.Info(dst).rank();
     const int last_of_weights = node.op.As<DepthwiseConv2d>() != nullptr ? 0 : 1;
-    ValueIds inputs = rewriter.Mapped(node.inputs);
+    ValueIds inputs = node.inputs;
     for (const char* slot : {"src", "residual"}) {
       if (!inputs.contains(slot)) continue;
       TESSERA_ASSIGN_OR_RETURN(inputs[slot], WithAxisLast(rewriter, inputs[slot], 1));
@@ -40,7 +40,7 @@ class ChannelsLast {
                              WithAxisLast(rewriter, inputs["weights"], last_of_weights));
     TESSERA_ASSIGN_OR_RETURN(
         const ValueIds outputs,
-        rewriter.to().Add(node.name, *converted, inputs, {{"dst", rewriter.Info(dst)}}));
+        rewriter.Add(node.name, *converted, inputs, {{"dst", rewriter.Info(dst)}}));
     TESSERA_ASSIGN_OR_RETURN(const ValueId result,
                              rewriter.AddNode(MoveAxis(rank, rank - 1, 1), outputs.at("dst")));
     rewriter.Replace(dst, result);
@@ -52,7 +52,7 @@ class ChannelsLast {
   absl::StatusOr<ValueId> WithAxisLast(Rewriter& rewriter, ValueId value, int axis) {
     if (const auto known = permuted_.find({value, axis}); known != permuted_.end())
       return known->second;
-    const int rank = rewriter.to().value(value).info.rank();
+    const int rank = rewriter.Info(value).rank();
     TESSERA_ASSIGN_OR_RETURN(const ValueId permuted,
                              rewriter.AddNode(MoveAxis(rank, axis, rank - 1), value));
     return permuted_[{value, axis}] = permuted;
@@ -63,10 +63,10 @@ class ChannelsLast {
 
 }  // namespace
 
-absl::StatusOr<Graph> ConvolveChannelsLast(const Graph& graph) {
+absl::Status ConvolveChannelsLast(Rewriter& rewriter) {
   ChannelsLast pass;
-  return Rewriter::Apply(
-      graph, [&](Rewriter& rewriter, const Node& node) { return pass.Convert(rewriter, node); });
+  return rewriter.ApplyToConvolutions(
+[&](Rewriter& rewriter, const Node& node) { return pass.Convert(rewriter, node); });
 }
 
 }  // namespace tessera::graph

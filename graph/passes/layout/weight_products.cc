@@ -1,4 +1,3 @@
-#include <map>
 #include <optional>
 #include <span>
 #include <utility>
@@ -13,9 +12,7 @@
 namespace tessera::graph {
 namespace {
 
-class WeightProducts {
- public:
-  absl::StatusOr<bool> Convert(Rewriter& rewriter, const Node& node) {
+absl::StatusOr<bool> Flatten(Rewriter& rewriter, const Node& node) {
     bool transposed = false;
     bool has_rows = false;
     const std::optional<Operator> converted =
@@ -36,11 +33,11 @@ class WeightProducts {
     const bool flattens =
         has_rows && a.rank() > 2 &&
         (!has_c || rewriter.Info(node.inputs.at("c")).shape == rewriter.Info(dst).shape);
-    ValueIds inputs = rewriter.Mapped(node.inputs);
+    ValueIds inputs = node.inputs;
     if (!transposed) {
-      TESSERA_ASSIGN_OR_RETURN(inputs["b"], Transposed(rewriter, inputs["b"]));
+      TESSERA_ASSIGN_OR_RETURN(inputs["b"], rewriter.AddNode(Permute(), weights));
     }
-    if (!flattens) return rewriter.TryReplace(node, node.name, *converted, inputs);
+    if (!flattens) return !transposed && rewriter.TryReplace(node, node.name, *converted, inputs);
 
     const Dims matrix = {SaturatingProduct(std::span(a.shape).first(a.rank() - 1)), a.dim(-1)};
     TESSERA_ASSIGN_OR_RETURN(inputs["a"], rewriter.AddNode(Reshape{matrix}, inputs["a"]));
@@ -49,26 +46,13 @@ class WeightProducts {
       TESSERA_ASSIGN_OR_RETURN(inputs["c"], rewriter.AddNode(rows, inputs["c"]));
     }
     const absl::StatusOr<ValueIds> product =
-        rewriter.to().Add(node.name, *converted, inputs, {{"dst", rewriter.Info(dst)}});
+        rewriter.Add(node.name, *converted, inputs, {{"dst", rewriter.Info(dst)}});
     return product.ok() && rewriter.TryReplace(node, node.name, Reshape{rewriter.Info(dst).shape},
                                                {{"src", product->at("dst")}});
-  }
-
- private:
-  // Layers that share their weights also share the copy.
-  absl::StatusOr<ValueId> Transposed(Rewriter& rewriter, ValueId weights) {
-    if (transposed_.contains(weights)) return transposed_.at(weights);
-    TESSERA_ASSIGN_OR_RETURN(const ValueId copy, rewriter.AddNode(Permute(), weights));
-    return transposed_[weights] = copy;
-  }
-
-  std::map<ValueId, ValueId> transposed_;
-};
+}
 
 bool Unflatten(Rewriter& rewriter, const Node& node) {
-  const Node* layer = node.op.As<Reshape>() != nullptr
-                          ? rewriter.SingleUseProducer(node.inputs.at("src"))
-                          : nullptr;
+  const Node* layer = rewriter.SingleUseProducer(node.inputs.at("src"));
   const std::optional<Gemm> op = layer != nullptr ? AsGemm(layer->op) : std::nullopt;
   if (!op || op->transpose_a || layer->inputs.contains("c")) return false;
   const ValueId weights = layer->inputs.at("b");
@@ -78,7 +62,7 @@ bool Unflatten(Rewriter& rewriter, const Node& node) {
       shape.size() <= 2 || shape.back() != rewriter.Info(node.inputs.at("src")).dim(-1))
     return false;
   shape.back() = a.dim(-1);
-  ValueIds inputs = rewriter.Mapped(layer->inputs);
+  ValueIds inputs = layer->inputs;
   const absl::StatusOr<ValueId> rows = rewriter.AddNode(Reshape{shape}, inputs["a"]);
   if (!rows.ok()) return false;
   inputs["a"] = *rows;
@@ -87,14 +71,12 @@ bool Unflatten(Rewriter& rewriter, const Node& node) {
 
 }  // namespace
 
-absl::StatusOr<Graph> UnflattenWeightProducts(const Graph& graph) {
-  return Rewriter::Apply(graph, &Unflatten);
+absl::Status UnflattenWeightProducts(Rewriter& rewriter) {
+  return rewriter.Apply<Reshape>(&Unflatten);
 }
 
-absl::StatusOr<Graph> FlattenWeightProducts(const Graph& graph) {
-  WeightProducts pass;
-  return Rewriter::Apply(
-      graph, [&](Rewriter& rewriter, const Node& node) { return pass.Convert(rewriter, node); });
+absl::Status FlattenWeightProducts(Rewriter& rewriter) {
+  return rewriter.Apply<Gemm, QuantizedGemm, MatMul>(&Flatten);
 }
 
 }  // namespace tessera::graph

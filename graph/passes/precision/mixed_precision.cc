@@ -5,10 +5,10 @@
 // casts. Fusion may remove an identity's rounding, but must keep a cast's.
 
 #include <algorithm>
-#include <map>
-#include <memory>
 #include <string>
+#include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/normalization.h"
@@ -31,20 +31,22 @@ bool NeedsF32(const Node& node, const std::string& slot) {
          (node.op.As<BatchNorm>() != nullptr && slot != "src");
 }
 
-std::shared_ptr<const HostTensor> ToF16(const HostTensor& floats) {
-  auto halves = std::make_shared<HostTensor>(kF16, floats.shape());
-  for (int64_t i = 0, count = floats.elements(); i < count; ++i) halves->Set(i, floats.Get(i));
-  return halves;
-}
-
-// Each result is converted back to its declared type for the rewriter's mapping. Most readers take
+// Each result is converted back to its declared type to replace the original. Most readers take
 // the retyped value instead, which leaves that conversion as dead code.
 class TypeChooser {
  public:
-  TypeChooser(const Graph& graph, F16Policy policy)
-      : policy_(policy), wide_(RangeAnalysis::Of(graph)) {}
+  TypeChooser(F16Policy policy, RangeAnalysis wide) : policy_(policy), wide_(std::move(wide)) {}
 
+  // Returns whether it has replaced the node.
   bool Convert(Rewriter& rewriter, const Node& node) {
+    unchanged_ = false;
+    return Choose(rewriter, node) && !unchanged_;
+  }
+
+ private:
+  enum class Operands { kAllF16, kF16UnlessWide, kAsStored, kAllF32 };
+
+  bool Choose(Rewriter& rewriter, const Node& node) {
     const auto any = [](const ValueIds& ids, const auto& holds) {
       return std::ranges::any_of(ids, [&](const auto& entry) { return holds(entry.second); });
     };
@@ -57,15 +59,15 @@ class TypeChooser {
       return add(Operands::kAsStored, kF16);
     if (policy_ == F16Policy::kNowhere) return add(Operands::kAllF32, kF32);
 
-    const auto is_float = [&](ValueId id) { return StoredType(rewriter, id) == kF32; };
+    const auto is_float = [&](ValueId id) { return rewriter.Info(Stored(id)).dtype == kF32; };
     const auto is_wide = [&](ValueId id) { return wide_.all.contains(id); };
     const auto is_wide_float = [&](ValueId id) { return is_wide(id) && is_float(id); };
     const auto varies_in = [&](DataType type) {
       return any(node.inputs, [&](ValueId id) {
-        return is_retypable(id) && !rewriter.IsConstant(id) && StoredType(rewriter, id) == type;
+        return is_retypable(id) && !rewriter.IsConstant(id) && rewriter.Info(Stored(id)).dtype == type;
       });
     };
-    const PrecisionRole role = RoleOf(rewriter.from(), node);
+    const PrecisionRole role = RoleOf(rewriter, node);
     const bool may_round = !any(node.inputs, [&](ValueId id) {
       return wide_.unrepresentable.contains(id);
     }) && (role == PrecisionRole::kLayer || !any(node.inputs, is_wide_float));
@@ -88,43 +90,41 @@ class TypeChooser {
            add(Operands::kAllF32, kF32);
   }
 
- private:
-  enum class Operands { kAllF16, kF16UnlessWide, kAsStored, kAllF32 };
-
   bool IsRetypable(DataType declared) const {
     return declared == kF16 || (declared == kF32 && policy_ == F16Policy::kEverywhere);
   }
 
-  // The value of to() that holds one of from() as it was computed.
-  ValueId Stored(Rewriter& rewriter, ValueId id) const {
-    return retyped_.contains(id) ? retyped_.at(id) : rewriter.Mapped(id);
+  // The value in the type in which it was computed.
+  ValueId Stored(ValueId id) const {
+    const auto found = retyped_.find(id);
+    return found != retyped_.end() ? found->second : id;
   }
 
-  DataType StoredType(Rewriter& rewriter, ValueId id) const {
-    return retyped_.contains(id) ? rewriter.to().value(retyped_.at(id)).info.dtype
-                                 : rewriter.Info(id).dtype;
-  }
-
-  absl::StatusOr<ValueId> InType(Graph& graph, ValueId id, DataType type) const {
-    const Value value = graph.value(id);
+  absl::StatusOr<ValueId> InType(Rewriter& rewriter, ValueId id, DataType type) const {
+    const Value& value = rewriter.value(id);
     if (value.info.dtype == type) return id;
-    if (value.constant != nullptr && type == kF16)
-      return graph.AddConstant(value.name, ToF16(*value.constant));
+    if (value.constant != nullptr && type == kF16) {
+      const TensorInfos tensors = {{"src", value.info}, {"dst", {kF16, value.info.shape}}};
+      TESSERA_ASSIGN_OR_RETURN(
+          const SharedTensor halves,
+          rewriter.Derive({value.name, TypeCast(), tensors, {{"src", value.constant}}}, "dst"));
+      return rewriter.AddConstant(value.name, halves);
+    }
     // Where f16 is used nowhere, only outputs are rounded, and they may overflow as a cast may.
     const Operator op = policy_ == F16Policy::kNowhere ? Operator(TypeCast()) : Operator(Unary());
-    TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, graph.Add(value.name, op, {{"src", id}},
+    TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, rewriter.Add(value.name, op, {{"src", id}},
                                                                {{"dst", TensorInfo(type, {})}}));
     return outputs.at("dst");
   }
 
   absl::StatusOr<ValueId> Operand(Rewriter& rewriter, ValueId id, Operands operands, bool exact) {
-    const ValueId stored = Stored(rewriter, id);
+    const ValueId stored = Stored(id);
     if (!IsRetypable(rewriter.Info(id).dtype) || operands == Operands::kAsStored) return stored;
     // Each reader gets its own conversion to f32, which can then be fused into it.
-    if (operands == Operands::kAllF32) return InType(rewriter.to(), stored, kF32);
+    if (operands == Operands::kAllF32) return InType(rewriter, stored, kF32);
     if (operands == Operands::kF16UnlessWide && (exact || wide_.all.contains(id))) return stored;
     if (rounded_.contains(id)) return rounded_.at(id);
-    TESSERA_ASSIGN_OR_RETURN(const ValueId rounded, InType(rewriter.to(), stored, kF16));
+    TESSERA_ASSIGN_OR_RETURN(const ValueId rounded, InType(rewriter, stored, kF16));
     return rounded_[id] = rounded;
   }
 
@@ -137,18 +137,24 @@ class TypeChooser {
       if (!input.ok()) return false;
       inputs[slot] = *input;
     }
+    const auto keeps_type = [&](const auto& output) {
+      const DataType declared = rewriter.Info(output.second).dtype;
+      return !IsRetypable(declared) || (output.first == "dst" && declared == type);
+    };
+    unchanged_ = inputs == node.inputs && std::ranges::all_of(node.outputs, keeps_type);
+    if (unchanged_) return true;
     // Further results, such as a norm's statistics, may be f32 whatever dst is.
-    TensorInfos infos = rewriter.from().InfosOf(node.outputs);
+    TensorInfos infos = rewriter.InfosOf(node.outputs);
     std::erase_if(infos, [&](const auto& entry) {
       return IsRetypable(entry.second.dtype) && entry.first != "dst";
     });
     if (const auto dst = infos.find("dst"); dst != infos.end() && IsRetypable(dst->second.dtype))
       dst->second.dtype = type;
-    const absl::StatusOr<ValueIds> outputs = rewriter.to().Add(node.name, node.op, inputs, infos);
+    const absl::StatusOr<ValueIds> outputs = rewriter.Add(node.name, node.op, inputs, infos);
     if (!outputs.ok()) return false;
     for (const auto& [slot, id] : node.outputs) {
       const absl::StatusOr<ValueId> declared =
-          InType(rewriter.to(), outputs->at(slot), rewriter.Info(id).dtype);
+          InType(rewriter, outputs->at(slot), rewriter.Info(id).dtype);
       if (!declared.ok()) return false;
       if (*declared != outputs->at(slot)) retyped_[id] = outputs->at(slot);
       rewriter.Replace(id, *declared);
@@ -158,28 +164,30 @@ class TypeChooser {
 
   F16Policy policy_;
   RangeAnalysis wide_;
-  // By the values of from().
-  std::map<ValueId, ValueId> retyped_;
-  std::map<ValueId, ValueId> rounded_;
+  absl::flat_hash_map<ValueId, ValueId> retyped_;
+  absl::flat_hash_map<ValueId, ValueId> rounded_;
+  bool unchanged_ = false;  // Whether the types that were chosen are those that the node has.
 };
 
-absl::StatusOr<Graph> ChooseTypes(const Graph& graph, F16Policy policy) {
-  if (policy != F16Policy::kEverywhere && !graph.HasType(kF16)) return graph;
-  TypeChooser chooser(graph, policy);
-  TESSERA_ASSIGN_OR_RETURN(const Graph chosen,
-                           Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) {
-                             return chooser.Convert(rewriter, node);
-                           }));
-  return EliminateDeadCode(chosen);
+absl::Status ChooseTypes(Rewriter& rewriter, F16Policy policy) {
+  if (policy != F16Policy::kEverywhere && !rewriter.HasType(kF16)) return absl::OkStatus();
+  RangeAnalysis wide;
+  if (policy != F16Policy::kNowhere) {
+    TESSERA_ASSIGN_OR_RETURN(wide, RangeAnalysis::Of(rewriter, policy == F16Policy::kEverywhere));
+  }
+  TypeChooser chooser(policy, std::move(wide));
+  return rewriter.Apply(
+      [&](Rewriter& /*same*/, const Node& node) { return chooser.Convert(rewriter, node); });
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> RelaxEarlyCasts(const Graph& graph) {
-  if (!graph.HasType(kF16)) return graph;
-  const RangeAnalysis wide = RangeAnalysis::Of(graph);
-  return Rewriter::Apply(graph, [&](Rewriter& rewriter, const Node& node) -> absl::StatusOr<bool> {
-    if (node.op.As<TypeCast>() == nullptr || !wide.early_casts.contains(node.outputs.at("dst")))
+absl::Status WidenEarlyCasts(Rewriter& rewriter) {
+  if (!rewriter.Has<TypeCast>()) return absl::OkStatus();
+  TESSERA_ASSIGN_OR_RETURN(const RangeAnalysis wide,
+                           RangeAnalysis::Of(rewriter, /*narrowed=*/false));
+  return rewriter.Apply<TypeCast>([&](Rewriter& /*same*/, const Node& node) -> absl::StatusOr<bool> {
+    if (!wide.early_casts.contains(node.outputs.at("dst")))
       return false;
     const ValueId src = node.inputs.at("src");
     const TensorInfo& info = rewriter.Info(src);
@@ -188,22 +196,22 @@ absl::StatusOr<Graph> RelaxEarlyCasts(const Graph& graph) {
     if (!may_not_fit) return false;
     TESSERA_ASSIGN_OR_RETURN(
         const ValueIds floats,
-        rewriter.to().Add(node.name, TypeCast(), {{"src", rewriter.Mapped(src)}},
+        rewriter.Add(node.name, TypeCast(), {{"src", src}},
                           {{"dst", TensorInfo(kF32, {})}}));
     return rewriter.TryReplace(node, node.name, Unary(), {{"src", floats.at("dst")}});
   });
 }
 
-absl::StatusOr<Graph> KeepF16InRange(const Graph& graph) {
-  return ChooseTypes(graph, F16Policy::kAsDeclared);
+absl::Status WidenWhereF16Overflows(Rewriter& rewriter) {
+  return ChooseTypes(rewriter, F16Policy::kAsDeclared);
 }
 
-absl::StatusOr<Graph> ComputeInF16(const Graph& graph) {
-  return ChooseTypes(graph, F16Policy::kEverywhere);
+absl::Status NarrowToF16(Rewriter& rewriter) {
+  return ChooseTypes(rewriter, F16Policy::kEverywhere);
 }
 
-absl::StatusOr<Graph> ComputeInF32(const Graph& graph) {
-  return ChooseTypes(graph, F16Policy::kNowhere);
+absl::Status WidenToF32(Rewriter& rewriter) {
+  return ChooseTypes(rewriter, F16Policy::kNowhere);
 }
 
 }  // namespace tessera::graph

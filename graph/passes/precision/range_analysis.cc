@@ -4,13 +4,13 @@
 #include <array>
 #include <cmath>
 #include <initializer_list>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "core/ops/catalogue.h"
 #include "core/ops/known_operators.h"
-#include "graph/passes/rewriter.h"
+#include "core/status.h"
+#include "graph/passes/magnitudes.h"
 
 namespace tessera::graph {
 namespace {
@@ -42,20 +42,20 @@ bool KeepsMagnitude(const Node& node) {
 bool IsReduction(const Node& node) { return FamilyOf(node.op) == "reduction"; }
 
 // Whether the node brings a square or a sum back to the magnitude of its terms.
-bool ScalesBack(const Graph& graph, const Node& node) {
+bool ScalesBack(const Rewriter& rewriter, const Node& node) {
   using enum Unary::Function;
   return HasFunction(node, {kSqrt, kRsqrt, kReciprocal, kLog}) ||
          HasFunction(node, {Binary::Function::kPower}) ||
          (HasFunction(node, {Binary::Function::kDivide}) &&
-          graph.value(node.inputs.at("b")).constant == nullptr);
+          rewriter.value(node.inputs.at("b")).constant == nullptr);
 }
 
 // A backward dataflow analysis: the values that reach a slot for which `goal` holds, through nodes
 // for which `passes_on` holds.
-std::set<ValueId> Reaching(const std::vector<const Node*>& nodes,
+ValueSet Reaching(const std::vector<const Node*>& nodes,
                            absl::FunctionRef<bool(const Node&, const std::string& slot)> goal,
                            absl::FunctionRef<bool(const Node&)> passes_on) {
-  std::set<ValueId> reaching;
+  ValueSet reaching;
   const auto reaches = [&](const auto& output) { return reaching.contains(output.second); };
   for (size_t i = nodes.size(); i-- > 0;) {
     const Node& node = *nodes[i];
@@ -70,17 +70,17 @@ std::set<ValueId> Reaching(const std::vector<const Node*>& nodes,
 // How values are used later. One that is scaled down later may overflow f16 even though the graph's
 // results are in range.
 struct DownstreamUses {
-  DownstreamUses(const Graph& graph, const std::vector<const Node*>& nodes) {
+  DownstreamUses(const Rewriter& rewriter, const std::vector<const Node*>& nodes) {
     using enum Binary::Function;
     scaled = Reaching(
         nodes,
         [&](const Node& node, const std::string&) {
-          return HasFunction(node, {kMultiply, kDivide}) || GrowsRange(graph, node) ||
-                 ScalesBack(graph, node) || IsReduction(node) || node.op.As<Softmax>() != nullptr;
+          return HasFunction(node, {kMultiply, kDivide}) || GrowsRange(rewriter, node) ||
+                 ScalesBack(rewriter, node) || IsReduction(node) || node.op.As<Softmax>() != nullptr;
         },
         &KeepsMagnitude);
     scaled_back = Reaching(
-        nodes, [&](const Node& node, const std::string&) { return ScalesBack(graph, node); },
+        nodes, [&](const Node& node, const std::string&) { return ScalesBack(rewriter, node); },
         [](const Node& node) {
           return KeepsMagnitude(node) || IsReduction(node) ||
                  HasFunction(node, {kMultiply, kDivide});
@@ -94,9 +94,9 @@ struct DownstreamUses {
         &KeepsMagnitude);
   }
 
-  std::set<ValueId> scaled;       // Reaches a multiplication, a reduction or a softmax.
-  std::set<ValueId> scaled_back;  // Reaches a root, a logarithm or a division.
-  std::set<ValueId> scores;       // Reaches a softmax, or attention's mask or bias.
+  ValueSet scaled;       // Reaches a multiplication, a reduction or a softmax.
+  ValueSet scaled_back;  // Reaches a root, a logarithm or a division.
+  ValueSet scores;       // Reaches a softmax, or attention's mask or bias.
 };
 
 // These are too common to keep in f32 unless they are scaled later. A product with trained weights
@@ -119,30 +119,33 @@ bool IsUnscaled(const Node& node, bool starts_wide, bool reads_wide, bool reads_
   return KeepsMagnitude(node) || IsReduction(node) ? reads_unscaled : starts_wide;
 }
 
-void ExamineConstant(const Graph& graph, const Node& node, const std::string& slot,
-                     RangeAnalysis& wide) {
-  const ValueId id = node.inputs.at(slot);
-  const HostTensor& data = *graph.value(id).constant;
-  const bool in_arithmetic = RoleOf(graph, node) == PrecisionRole::kArithmetic;
-  if (data.dtype() != kF32 && !(data.dtype() == kF16 && in_arithmetic)) return;
+absl::Status ExamineConstant(const Rewriter& rewriter, PrecisionRole role, const std::string& slot,
+                             ValueId id, RangeAnalysis& wide) {
+  const SharedTensor& data = rewriter.value(id).constant;
+  const bool in_arithmetic = role == PrecisionRole::kArithmetic;
+  if (data->dtype() != kF32 && !(data->dtype() == kF16 && in_arithmetic)) return absl::OkStatus();
+  TESSERA_ASSIGN_OR_RETURN(const Magnitudes sizes, MagnitudesOf(data, rewriter.constants()));
   // The small elements of a tensor hardly count beside the others, but an epsilon does.
   const bool is_weights = !in_arithmetic && (slot == "weights" || slot == "b");
-  const bool tiny = (is_weights || data.elements() == 1) &&
-                    !AnyMagnitude(data, [](double size) { return size >= kLeastNormalF16; }) &&
-                    AnyMagnitude(data, [](double size) { return size > 0; });
-  if (!tiny && !AnyMagnitude(data, &IsNearTheLimit)) return;
-  wide.all.insert(id);
-  const auto overflows = [](double size) { return std::isfinite(size) && size > kLargestF16; };
-  if ((tiny && is_weights) || AnyMagnitude(data, overflows)) wide.unrepresentable.insert(id);
+  const bool tiny = (is_weights || data->elements() == 1) && sizes.greatest < kLeastNormalF16 &&
+                    sizes.greatest > 0;
+  if (tiny || IsNearTheLimit(sizes.greatest_finite)) wide.all.insert(id);
+  if ((tiny && is_weights) || sizes.greatest_finite > kLargestF16) wide.unrepresentable.insert(id);
+  return absl::OkStatus();
+}
+
+bool TouchesF16(const Rewriter& rewriter, const Node& node) {
+  const auto is_f16 = [&](const auto& entry) { return rewriter.Info(entry.second).dtype == kF16; };
+  return std::ranges::any_of(node.inputs, is_f16) || std::ranges::any_of(node.outputs, is_f16);
 }
 
 }  // namespace
 
-PrecisionRole RoleOf(const Graph& graph, const Node& node) {
+PrecisionRole RoleOf(const Rewriter& rewriter, const Node& node) {
   const std::string family = FamilyOf(node.op);
   // Exporters compute the angles of a rotary embedding as an outer product, which needs f32.
   const bool outer_product =
-      node.op.As<MatMul>() != nullptr && graph.value(node.inputs.at("a")).info.dim(-1) == 1;
+      node.op.As<MatMul>() != nullptr && rewriter.Info(node.inputs.at("a")).dim(-1) == 1;
   if (family == "elementwise" || outer_product) return PrecisionRole::kArithmetic;
   if (IsDataMovement(node) || family == "reduction" || family == "pooling")
     return PrecisionRole::kPassThrough;
@@ -157,10 +160,10 @@ bool IsDataMovement(const Node& node) {
   return family == "movement" || family == "indexing";
 }
 
-bool GrowsRange(const Graph& graph, const Node& node) {
-  if (const auto* op = node.op.As<Unary>()) {
+bool GrowsRange(const Rewriter& rewriter, const Node& node) {
+  if (node.op.As<Unary>() != nullptr) {
     using enum Unary::Function;
-    return std::set{kSquare, kExp, kSinh, kCosh, kReciprocal}.contains(op->function);
+    return HasFunction(node, {kSquare, kExp, kSinh, kCosh, kReciprocal});
   }
   if (const auto* op = node.op.As<Binary>()) {
     using enum Binary::Function;
@@ -169,51 +172,42 @@ bool GrowsRange(const Graph& graph, const Node& node) {
   }
   if (const auto* op = node.op.As<Reduce>()) {
     using enum Reduce::Function;
-    return std::set{kSum, kProduct, kSumOfSquares, kL1}.contains(op->function);
+    return std::ranges::count(std::array{kSum, kProduct, kSumOfSquares, kL1}, op->function) > 0;
   }
   if (const auto* op = node.op.As<Sequence>())
     return op->step != 0 || IsNearTheLimit(std::abs(op->value));
   if (const auto* op = node.op.As<Pad>()) return IsNearTheLimit(std::abs(op->value));
   if (node.op.As<TypeCast>() != nullptr)
-    return SizeOf(graph.value(node.inputs.at("src")).info.dtype) > 1;
+    return SizeOf(rewriter.Info(node.inputs.at("src")).dtype) > 1;
   return node.op.As<CumulativeSum>() != nullptr;
 }
 
-bool AnyMagnitude(const HostTensor& data, absl::FunctionRef<bool(double)> holds) {
-  std::array<double, 1024> buffer;
-  for (int64_t first = 0, count = data.elements(); first < count; first += std::ssize(buffer)) {
-    const std::span run(buffer.data(), std::min(count - first, std::ssize(buffer)));
-    data.GetRun(first, 1, run);
-    if (std::ranges::any_of(run, [&](double x) { return holds(std::abs(x)); })) return true;
-  }
-  return false;
-}
-
-RangeAnalysis RangeAnalysis::Of(const Graph& graph) {
-  const std::vector<const Node*> nodes = graph.NodesFor(graph.outputs());
-  const DownstreamUses uses(graph, nodes);
+absl::StatusOr<RangeAnalysis> RangeAnalysis::Of(const Rewriter& rewriter, bool narrowed) {
+  const std::vector<const Node*>& nodes = rewriter.nodes();
+  const DownstreamUses uses(rewriter, nodes);
   RangeAnalysis wide;
-  for (const auto& [name, id] : graph.inputs()) {
-    if (graph.value(id).info.dtype == kF32 && uses.scores.contains(id)) wide.all.insert(id);
+  for (const auto& [name, id] : rewriter.inputs()) {
+    if (rewriter.Info(id).dtype == kF32 && uses.scores.contains(id)) wide.all.insert(id);
   }
-  std::set<ValueId> unscaled;  // Squares, exponentials and products, and their sums.
+  ValueSet unscaled;  // Squares, exponentials and products, and their sums.
   for (const Node* node : nodes) {
+    const PrecisionRole role = RoleOf(rewriter, *node);
+    const bool examines = narrowed || role != PrecisionRole::kLayer || TouchesF16(rewriter, *node);
     size_t constants = 0;
     bool reads_wide = false;
     bool reads_unscaled = false;
     for (const auto& [slot, id] : node->inputs) {
-      const bool constant = graph.value(id).constant != nullptr;
-      if (constant) ExamineConstant(graph, *node, slot, wide);
+      const bool constant = rewriter.IsConstant(id);
+      if (constant && examines) TESSERA_RETURN_IF_ERROR(ExamineConstant(rewriter, role, slot, id, wide));
       constants += constant || wide.constant_results.contains(id) ? 1 : 0;
       reads_wide |= wide.all.contains(id);
       reads_unscaled |= unscaled.contains(id);
     }
-    const PrecisionRole role = RoleOf(graph, *node);
     const bool carries =
         reads_wide && (role == PrecisionRole::kArithmetic || role == PrecisionRole::kPassThrough);
     for (const auto& [slot, id] : node->outputs) {
       if (constants == node->inputs.size()) wide.constant_results.insert(id);
-      const DataType type = graph.value(id).info.dtype;
+      const DataType type = rewriter.Info(id).dtype;
       if (!IsFloat(type)) continue;
       if (type == kF16 && node->op.As<TypeCast>() != nullptr) {
         if (uses.scaled_back.contains(id)) wide.early_casts.insert(id);
@@ -222,7 +216,7 @@ RangeAnalysis RangeAnalysis::Of(const Graph& graph) {
       const bool sums_unscaled =
           role == PrecisionRole::kLayer && reads_unscaled && uses.scaled_back.contains(id);
       const bool starts =
-          GrowsRange(graph, *node) || sums_unscaled ||
+          GrowsRange(rewriter, *node) || sums_unscaled ||
           (uses.scaled.contains(id) && GrowsRangeIfScaledLater(*node, constants > 0));
       if (starts) wide.sources.insert(id);
       if (sums_unscaled) wide.unscaled_layer_results.insert(id);

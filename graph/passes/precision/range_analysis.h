@@ -9,11 +9,11 @@
 #ifndef TESSERA_GRAPH_PASSES_PRECISION_RANGE_ANALYSIS_H_
 #define TESSERA_GRAPH_PASSES_PRECISION_RANGE_ANALYSIS_H_
 
-#include <set>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "core/host_tensor.h"
+#include "absl/status/statusor.h"
 #include "graph/ir/graph.h"
+#include "graph/passes/rewriter.h"
 
 namespace tessera::graph {
 
@@ -28,27 +28,39 @@ enum class PrecisionRole {
   kLayer,        // Is so much faster in f16 that the operand is rounded for it.
 };
 
-PrecisionRole RoleOf(const Graph& graph, const Node& node);
+PrecisionRole RoleOf(const Rewriter& rewriter, const Node& node);
 bool IsDataMovement(const Node& node);
 // Whether operands that fit f16 may well give a result that does not, as with a square or a sum.
-bool GrowsRange(const Graph& graph, const Node& node);
+bool GrowsRange(const Rewriter& rewriter, const Node& node);
 
-// Whether `holds` is true for the absolute value of any element.
-bool AnyMagnitude(const HostTensor& data, absl::FunctionRef<bool(double)> holds);
+class ValueSet {
+ public:
+  bool contains(ValueId id) const {
+    return static_cast<size_t>(id) < members_.size() && members_[static_cast<size_t>(id)];
+  }
+  void insert(ValueId id) {
+    if (static_cast<size_t>(id) >= members_.size()) members_.resize(static_cast<size_t>(id) + 1);
+    members_[static_cast<size_t>(id)] = true;
+  }
+
+ private:
+  std::vector<bool> members_;
+};
 
 struct RangeAnalysis {
-  static RangeAnalysis Of(const Graph& graph);
+  // The weights of f32 layers are examined only if they may be `narrowed`.
+  static absl::StatusOr<RangeAnalysis> Of(const Rewriter& rewriter, bool narrowed);
 
-  std::set<ValueId> all;      // Every wide value.
-  std::set<ValueId> sources;  // The results that are wide whatever their operands are.
+  ValueSet all;      // Every wide value.
+  ValueSet sources;  // The results that are wide whatever their operands are.
   // The results of layers that sum squares, exponentials or products which are scaled back later,
   // as in x / sqrt(convolve(x * x)). Such a layer runs in f32.
-  std::set<ValueId> unscaled_layer_results;
+  ValueSet unscaled_layer_results;
   // Not wide: the results of casts to f16 that come before a root or a division.
-  std::set<ValueId> early_casts;
+  ValueSet early_casts;
   // The f32 constants that f16 cannot hold, so that not even a layer may round them.
-  std::set<ValueId> unrepresentable;
-  std::set<ValueId> constant_results;  // Not wide: the results of constants alone.
+  ValueSet unrepresentable;
+  ValueSet constant_results;  // Not wide: the results of constants alone.
 };
 
 }  // namespace tessera::graph

@@ -67,7 +67,7 @@ float ScaleOf(const Match& match) {
 // Transposes the keys back to [batch, heads, keys, depth]. This and the graph's own transposition
 // end up as one view.
 absl::StatusOr<ValueId> KeyRows(Rewriter& rewriter, const Match& match) {
-  ValueId columns = rewriter.Mapped(match.values.at("key"));
+  ValueId columns = match.At("key");
   if (match.Has("permuted")) {
     TESSERA_ASSIGN_OR_RETURN(columns, rewriter.AddNode(match.Producer("permuted").op, columns));
   }
@@ -77,23 +77,19 @@ absl::StatusOr<ValueId> KeyRows(Rewriter& rewriter, const Match& match) {
 // The operator's mask and bias. The operator masks first and adds the bias second. If the graph
 // does it the other way round, the bias is zeroed at the masked positions.
 absl::StatusOr<ValueIds> MaskAndBias(Rewriter& rewriter, const Node& node, const Match& match) {
-  Graph& graph = rewriter.to();
-  const auto mapped = [&](const std::string& name) {
-    return rewriter.Mapped(match.values.at(name));
-  };
   ValueIds inputs;
-  if (match.Has("visible")) inputs["mask"] = mapped("visible");
+  if (match.Has("visible")) inputs["mask"] = match.At("visible");
   if (match.Has("hidden")) {
     TESSERA_ASSIGN_OR_RETURN(inputs["mask"],
-                             rewriter.AddNode(Unary{Unary::Function::kNot}, mapped("hidden")));
+                             rewriter.AddNode(Unary{Unary::Function::kNot}, match.At("hidden")));
   }
-  if (match.Has("addend")) inputs[match.Has("fill") ? "bias" : "mask"] = mapped("addend");
+  if (match.Has("addend")) inputs[match.Has("fill") ? "bias" : "mask"] = match.At("addend");
   if (!match.Has("filled_last")) return inputs;
-  const ValueId zero = graph.AddConstant(
-      "zero", std::make_shared<const HostTensor>(graph.value(inputs["bias"]).info.dtype, Dims()));
+  const ValueId zero = rewriter.AddConstant(
+      "zero", std::make_shared<const HostTensor>(rewriter.Info(inputs["bias"]).dtype, Dims()));
   TESSERA_ASSIGN_OR_RETURN(
       const ValueIds bias,
-      graph.Add(node.name, Where(),
+      rewriter.Add(node.name, Where(),
                 {{"condition", inputs["mask"]}, {"a", inputs["bias"]}, {"b", zero}}));
   inputs["bias"] = bias.at("dst");
   return inputs;
@@ -107,15 +103,17 @@ bool ReplaceAttention(Rewriter& rewriter, const Node& node, const Match& match) 
   absl::StatusOr<ValueIds> inputs = MaskAndBias(rewriter, node, match);
   if (op.scale <= 0 || !key.ok() || !inputs.ok()) return false;
   (*inputs)["key"] = *key;
-  inputs->merge(rewriter.Mapped(match.InputsOf(op)));
+  inputs->merge(match.InputsOf(op));
   return rewriter.TryReplace(node, node.name, op, *inputs);
 }
 
 }  // namespace
 }  // namespace pattern
 
-absl::StatusOr<Graph> RecognizeAttention(const Graph& graph) {
-  return ReplaceMatches(graph, pattern::AttentionPattern(), &pattern::ReplaceAttention);
+absl::Status RecognizeAttention(Rewriter& rewriter) {
+  if (!rewriter.Has<Softmax>()) return absl::OkStatus();
+  static const pattern::Pattern kPattern = pattern::AttentionPattern();
+  return pattern::ReplaceMatches<MatMul>(rewriter, kPattern, &pattern::ReplaceAttention);
 }
 
 }  // namespace tessera::graph

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -45,14 +46,22 @@ Pattern GeluPattern() {
 
 bool ReplaceGelu(Rewriter& rewriter, const Node& node, const Match& match) {
   const Unary op = {.function = match.Has("exact") ? kGelu : kGeluTanh};
-  return rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
+  return rewriter.TryReplace(node, node.name, op, match.InputsOf(op));
 }
 
 }  // namespace
 }  // namespace pattern
 
-absl::StatusOr<Graph> RecognizeGelus(const Graph& graph) {
-  return ReplaceMatches(graph, pattern::GeluPattern(), &pattern::ReplaceGelu);
+absl::Status RecognizeGelus(Rewriter& rewriter) {
+  // The pattern has many alternatives, which are not worth trying in a graph that has no gate.
+  const auto is_gate = [](const Node* node) {
+    const auto* op = &node->op.signature() == &Unary::signature() ? node->op.As<Unary>() : nullptr;
+    return op != nullptr &&
+           (op->function == Unary::Function::kErf || op->function == Unary::Function::kTanh);
+  };
+  if (std::ranges::none_of(rewriter.nodes(), is_gate)) return absl::OkStatus();
+  static const pattern::Pattern kPattern = pattern::GeluPattern();
+  return pattern::ReplaceMatches<Binary>(rewriter, kPattern, &pattern::ReplaceGelu);
 }
 
 }  // namespace tessera::graph

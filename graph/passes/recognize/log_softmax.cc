@@ -24,20 +24,22 @@ Pattern LogSoftmaxPattern() {
 }
 
 bool ReplaceLogSoftmax(Rewriter& rewriter, const Node& node, const Match& match) {
-  const int rank = rewriter.Info(match.values.at("src")).rank();
+  const int rank = rewriter.Info(match.At("src")).rank();
   const auto axis = [&](const char* name) {
     return AxisIndex(match.Producer(name).op.As<Reduce>()->axes[0], rank);
   };
   const Softmax op = {.axis = axis("sum"), .log = true};
   return op.axis == axis("greatest") &&
-         rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
+         rewriter.TryReplace(node, node.name, op, match.InputsOf(op));
 }
 
 }  // namespace
 }  // namespace pattern
 
-absl::StatusOr<Graph> RecognizeLogSoftmaxes(const Graph& graph) {
-  return ReplaceMatches(graph, pattern::LogSoftmaxPattern(), &pattern::ReplaceLogSoftmax);
+absl::Status RecognizeLogSoftmaxes(Rewriter& rewriter) {
+  if (!rewriter.Has<Reduce>()) return absl::OkStatus();
+  static const pattern::Pattern kPattern = pattern::LogSoftmaxPattern();
+  return pattern::ReplaceMatches<Binary>(rewriter, kPattern, &pattern::ReplaceLogSoftmax);
 }
 
 }  // namespace tessera::graph

@@ -38,7 +38,7 @@ Pattern RmsNormPattern() {
 // In ascending order, and none negative.
 Dims ReducedAxes(const Match& match, const std::string& name) {
   const Dims& listed = match.Producer(name).op.As<Reduce>()->axes;
-  const int rank = match.rewriter->Info(match.values.at(name)).rank();
+  const int rank = match.rewriter->Info(match.At(name)).rank();
   Dims axes;
   for (int axis = 0; axis < rank; ++axis) {
     if (listed.empty() || HasAxis(listed, axis, rank)) axes.push_back(axis);
@@ -50,24 +50,28 @@ bool ReplaceLayerNorm(Rewriter& rewriter, const Node& node, const Match& match) 
   const LayerNorm op = {.axes = ReducedAxes(match, "mean"),
                         .epsilon = static_cast<float>(match.Number("epsilon"))};
   return op.axes == ReducedAxes(match, "variance") &&
-         rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
+         rewriter.TryReplace(node, node.name, op, match.InputsOf(op));
 }
 
 bool ReplaceRmsNorm(Rewriter& rewriter, const Node& node, const Match& match) {
   const RmsNorm op = {.axes = ReducedAxes(match, "mean"),
                       .epsilon = static_cast<float>(match.Number("epsilon"))};
-  return rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
+  return rewriter.TryReplace(node, node.name, op, match.InputsOf(op));
 }
 
 }  // namespace
 }  // namespace pattern
 
-absl::StatusOr<Graph> RecognizeLayerNorms(const Graph& graph) {
-  return ReplaceMatches(graph, pattern::LayerNormPattern(), &pattern::ReplaceLayerNorm);
+absl::Status RecognizeLayerNorms(Rewriter& rewriter) {
+  if (!rewriter.Has<Reduce>()) return absl::OkStatus();
+  static const pattern::Pattern kPattern = pattern::LayerNormPattern();
+  return pattern::ReplaceMatches<Binary>(rewriter, kPattern, &pattern::ReplaceLayerNorm);
 }
 
-absl::StatusOr<Graph> RecognizeRmsNorms(const Graph& graph) {
-  return ReplaceMatches(graph, pattern::RmsNormPattern(), &pattern::ReplaceRmsNorm);
+absl::Status RecognizeRmsNorms(Rewriter& rewriter) {
+  if (!rewriter.Has<Reduce>()) return absl::OkStatus();
+  static const pattern::Pattern kPattern = pattern::RmsNormPattern();
+  return pattern::ReplaceMatches<Binary>(rewriter, kPattern, &pattern::ReplaceRmsNorm);
 }
 
 }  // namespace tessera::graph

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -22,7 +21,7 @@
 #include "core/ops/pooling.h"
 #include "core/ops/reduction.h"
 #include "core/status.h"
-#include "graph/ir/eval/evaluate.h"
+#include "graph/ir/views.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 
@@ -52,7 +51,7 @@ bool IsSum(const Node& node) {
 absl::StatusOr<ValueId> Added(Rewriter& rewriter, const std::string& name, const Operator& op,
                               const ValueIds& inputs, const TensorInfo& dst) {
   TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
-                           rewriter.to().Add(name, op, inputs, {{"dst", dst}}));
+                           rewriter.Add(name, op, inputs, {{"dst", dst}}));
   if (outputs.size() != 1) return NoMatch();
   return outputs.at("dst");
 }
@@ -64,43 +63,29 @@ absl::StatusOr<ValueId> Replayed(Rewriter& rewriter, const Moves& moves, ValueId
   return value;
 }
 
-// The per-channel scales after `moves`, found by moving a tensor of scales in the same way. Fails
-// unless they then vary only along `axis`.
-absl::StatusOr<std::vector<float>> MovedScales(const Graph& graph, const Node& dequantize,
+// The per-channel scales after `moves`. They are followed as a view that broadcasts them, and must
+// end up varying only along `axis`.
+absl::StatusOr<std::vector<float>> MovedScales(const Rewriter& rewriter, const Node& dequantize,
                                                const Moves& moves, int axis) {
-  const TensorInfo& src = graph.value(dequantize.inputs.at("src")).info;
-  const int src_axis = AxisIndex(dequantize.op.As<Dequantize>()->axis, src.rank());
-  if (moves.empty()) {
-    if (axis != src_axis) return NoMatch();
-    return src.quantization.scales;
-  }
-  const auto position = [](const TensorInfo& info, int along, int64_t element) {
-    return element / info.stride(along) % info.dim(along);
-  };
-  const int64_t elements = src.elements();
-  const auto spread = std::make_shared<HostTensor>(DataType::kF32, src.shape);
-  for (int64_t i = 0; i < elements; ++i)
-    spread->Set(i, src.quantization.scales[position(src, src_axis, i)]);
-  std::shared_ptr<const HostTensor> moved = spread;
+  const TensorInfo& src = rewriter.Info(dequantize.inputs.at("src"));
+  TensorInfo spread(DataType::kF32, src.shape);
+  spread.strides.assign(src.rank(), 0);
+  spread.strides[AxisIndex(dequantize.op.As<Dequantize>()->axis, src.rank())] = 1;
   for (const Node* move : moves) {
-    TESSERA_ASSIGN_OR_RETURN(
-        const SharedTensors outputs,
-        EvaluateNode(graph, *move, {{"src", moved}},
-                     [](const Problem&, const HostTensors&) { return NoMatch(); }));
-    moved = outputs.at("dst");
+    const std::optional<TensorInfo> moved =
+        ViewOf(move->op, spread, "dst", rewriter.Info(move->outputs.at("dst")));
+    if (!moved) return NoMatch();
+    spread = *moved;
   }
-  const TensorInfo info = moved->info();
-  if (elements == 0 || axis >= info.rank()) return NoMatch();
-  std::vector<float> scales(info.dim(axis));
-  for (int64_t i = 0; i < info.dim(axis); ++i)
-    scales[i] = static_cast<float>(moved->Get(i * info.stride(axis)));
-  for (int64_t i = 0; i < elements; ++i) {
-    if (moved->Get(i) != scales[position(info, axis, i)]) return NoMatch();
+  if (axis >= spread.rank()) return NoMatch();
+  for (int other = 0; other < spread.rank(); ++other) {
+    if (other != axis && spread.dim(other) > 1 && spread.stride(other) != 0) return NoMatch();
   }
-  return scales;
+  if (spread.dim(axis) != std::ssize(src.quantization.scales)) return NoMatch();
+  return src.quantization.scales;
 }
 
-// The integers in to() that `real` stands for, with one scale or with several along `scale_axis`.
+// The integers that `real` stands for, with one scale or with several along `scale_axis`.
 // Other layers may read `real` too, and then it stays for them.
 absl::StatusOr<ValueId> IntegersOf(Rewriter& rewriter, ValueId real,
                                    std::optional<int> scale_axis = {}) {
@@ -114,23 +99,23 @@ absl::StatusOr<ValueId> IntegersOf(Rewriter& rewriter, ValueId real,
   if (quantization.per_channel()) {
     if (!scale_axis) return NoMatch();
     TESSERA_ASSIGN_OR_RETURN(quantization.scales,
-                             MovedScales(rewriter.from(), *node, moves, *scale_axis));
+                             MovedScales(rewriter, *node, moves, *scale_axis));
   }
-  TESSERA_ASSIGN_OR_RETURN(const ValueId moved, Replayed(rewriter, moves, rewriter.Mapped(src)));
-  return rewriter.to().WithQuantization(moved, quantization);
+  TESSERA_ASSIGN_OR_RETURN(const ValueId moved, Replayed(rewriter, moves, src));
+  return rewriter.WithQuantization(moved, quantization);
 }
 
 absl::StatusOr<ValueId> Int8Of(Rewriter& rewriter, ValueId real,
                                std::optional<int> scale_axis = {}) {
   TESSERA_ASSIGN_OR_RETURN(const ValueId integers, IntegersOf(rewriter, real, scale_axis));
-  if (SizeOf(rewriter.to().value(integers).info.dtype) != 1) return NoMatch();
+  if (SizeOf(rewriter.Info(integers).dtype) != 1) return NoMatch();
   return integers;
 }
 
 // A convolution or a matrix product on 8-bit tensors, without its bias.
 struct Product {
   Operator op;
-  ValueIds factors;           // Of to().
+  ValueIds factors;
   std::vector<float> scales;  // Of its sums.
   int channel_axis = 0;       // Of its result.
 };
@@ -164,8 +149,8 @@ absl::StatusOr<Product> AsQuantizedProduct(Rewriter& rewriter, const Node& layer
   TESSERA_ASSIGN_OR_RETURN(const ValueId data_id, Int8Of(rewriter, layer.inputs.at(data_slot)));
   TESSERA_ASSIGN_OR_RETURN(const ValueId weights_id,
                            Int8Of(rewriter, layer.inputs.at(weights_slot), weights_axis));
-  const TensorInfo& data = rewriter.to().value(data_id).info;
-  const TensorInfo& weights = rewriter.to().value(weights_id).info;
+  const TensorInfo& data = rewriter.Info(data_id);
+  const TensorInfo& weights = rewriter.Info(weights_id);
   // An s32 accumulator could saturate where a float one would not, so such a layer stays in floats.
   const int64_t per_batch = layout ? weights.elements() : weights.dim(-1) * weights.dim(-2);
   const int64_t depth = per_batch / std::max<int64_t>(weights.dim(weights_axis), 1);
@@ -246,7 +231,7 @@ class RequantizedLayer {
 
   // Quantization tools put a dequantize and a quantize around each reshape. They cancel.
   absl::StatusOr<ValueId> WithoutLayer(ValueId bytes) {
-    if (rewriter_.to().value(bytes).info == dst_) return bytes;
+    if (rewriter_.Info(bytes) == dst_) return bytes;
     return Added(rewriter_, quantize_.name, quantize_.op, {{"src", bytes}}, dst_);
   }
 
@@ -254,7 +239,7 @@ class RequantizedLayer {
     TESSERA_ASSIGN_OR_RETURN(Product product, AsQuantizedProduct(rewriter_, layer, Bounds()));
     if (bias) {
       TESSERA_ASSIGN_OR_RETURN(const ValueId integers, IntegersOf(rewriter_, *bias, 0));
-      if (!AreSameScales(rewriter_.to().value(integers).info.quantization.scales, product.scales))
+      if (!AreSameScales(rewriter_.Info(integers).quantization.scales, product.scales))
         return NoMatch();
       product.factors["bias"] = integers;
     }
@@ -311,7 +296,7 @@ absl::StatusOr<ValueId> DequantizedSums(Rewriter& rewriter, const Node& layer) {
   const TensorInfo& dst = rewriter.Info(layer.outputs.at("dst"));
   TESSERA_ASSIGN_OR_RETURN(
       ValueId sums, Added(rewriter, layer.name, product.op, product.factors, {DataType::kS32, {}}));
-  TESSERA_ASSIGN_OR_RETURN(sums, rewriter.to().WithQuantization(sums, {product.scales}));
+  TESSERA_ASSIGN_OR_RETURN(sums, rewriter.WithQuantization(sums, {product.scales}));
   TESSERA_ASSIGN_OR_RETURN(
       const ValueId reals,
       Added(rewriter, layer.name, Dequantize{product.channel_axis}, {{"src", sums}}, dst));
@@ -320,13 +305,13 @@ absl::StatusOr<ValueId> DequantizedSums(Rewriter& rewriter, const Node& layer) {
   shape[0] = dst.dim(product.channel_axis);
   TESSERA_ASSIGN_OR_RETURN(
       const ValueId bias,
-      rewriter.AddNode(Reshape{shape}, rewriter.Mapped(layer.inputs.at("bias"))));
+      rewriter.AddNode(Reshape{shape}, layer.inputs.at("bias")));
   return Added(rewriter, layer.name, Binary{Binary::Function::kAdd}, {{"a", reals}, {"b", bias}},
                dst);
 }
 
 bool TryResult(Rewriter& rewriter, const Node& node, const absl::StatusOr<ValueId>& result) {
-  if (!result.ok() || rewriter.to().value(*result).info != rewriter.Info(node.outputs.at("dst")))
+  if (!result.ok() || rewriter.Info(*result) != rewriter.Info(node.outputs.at("dst")))
     return false;
   rewriter.Replace(node.outputs.at("dst"), *result);
   return true;
@@ -334,13 +319,12 @@ bool TryResult(Rewriter& rewriter, const Node& node, const absl::StatusOr<ValueI
 
 }  // namespace
 
-absl::StatusOr<Graph> RecognizeQuantizedLayers(const Graph& graph) {
-  TESSERA_ASSIGN_OR_RETURN(
-      const Graph requantized, Rewriter::Apply(graph, [](Rewriter& rewriter, const Node& node) {
-        return node.op.As<Quantize>() != nullptr &&
-               TryResult(rewriter, node, RequantizedLayer(rewriter, node).Result());
-      }));
-  return Rewriter::Apply(requantized, [](Rewriter& rewriter, const Node& node) {
+absl::Status RecognizeQuantizedLayers(Rewriter& rewriter) {
+  if (!rewriter.Has<Dequantize>()) return absl::OkStatus();
+  TESSERA_RETURN_IF_ERROR(rewriter.Apply<Quantize>([](Rewriter& rewriter, const Node& node) {
+    return TryResult(rewriter, node, RequantizedLayer(rewriter, node).Result());
+  }));
+  return rewriter.ApplyToConvolutions<Gemm, MatMul>([](Rewriter& rewriter, const Node& node) {
     return TryResult(rewriter, node, DequantizedSums(rewriter, node));
   });
 }

@@ -4,13 +4,13 @@
 
 namespace tessera::graph {
 
-absl::StatusOr<Graph> RecognizeSwishes(const Graph& graph) {
+absl::Status RecognizeSwishes(Rewriter& rewriter) {
   const pattern::Pattern x = pattern::Any("src");
   const pattern::Pattern swish = Times(x, Call(Unary::Function::kLogistic, x));
-  return ReplaceMatches(
-      graph, swish, [](Rewriter& rewriter, const Node& node, const pattern::Match& match) {
+  return pattern::ReplaceMatches<Binary>(
+ rewriter, swish, [](Rewriter& rewriter, const Node& node, const pattern::Match& match) {
         const Unary op = {.function = Unary::Function::kSwish};
-        return rewriter.TryReplace(node, node.name, op, rewriter.Mapped(match.InputsOf(op)));
+        return rewriter.TryReplace(node, node.name, op, match.InputsOf(op));
       });
 }
 

@@ -8,24 +8,24 @@
 
 namespace tessera::graph {
 
-absl::StatusOr<Graph> UnflattenTransposes(const Graph& graph) {
+absl::Status UnflattenTransposes(Rewriter& rewriter) {
   using pattern::Of;
   const pattern::Pattern flat = Named("flat", Of<Reshape>({{"src", pattern::Any("matrices")}}));
   const pattern::Pattern transposed =
       Of<Permute>({{"src", flat}}, [](const Permute& op) { return op.axes == Dims{0, 2, 1}; });
-  return ReplaceMatches(
-      graph, Of<Reshape>({{"src", transposed}}),
+  return pattern::ReplaceMatches<Reshape>(
+ rewriter, Of<Reshape>({{"src", transposed}}),
       [](Rewriter& rewriter, const Node& node, const pattern::Match& match) {
-        const ValueId matrices = match.values.at("matrices");
+        const ValueId matrices = match.At("matrices");
         Dims shape = rewriter.Info(matrices).shape;
-        const Dims& flat_shape = rewriter.Info(match.values.at("flat")).shape;
+        const Dims& flat_shape = rewriter.Info(match.At("flat")).shape;
         if (shape.size() < 2 || !std::equal(shape.end() - 2, shape.end(), flat_shape.begin() + 1))
           return false;
         Permute op{Dims(shape.size())};
         std::iota(op.axes.begin(), op.axes.end(), 0);
         for (Dims* list : {&shape, &op.axes}) std::swap(list->end()[-2], list->back());
         return shape == rewriter.Info(node.outputs.at("dst")).shape &&
-               rewriter.TryReplace(node, node.name, op, {{"src", rewriter.Mapped(matrices)}});
+               rewriter.TryReplace(node, node.name, op, {{"src", matrices}});
       });
 }
 
