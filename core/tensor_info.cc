@@ -55,7 +55,8 @@ absl::Status ValidateExtent(const TensorInfo& info) {
 
 absl::Status ValidateQuantization(const Quantization& quantization, DataType dtype) {
   if (!IsInteger(dtype)) {
-    if (quantization == Quantization()) return absl::OkStatus();
+    if (quantization.scales.size() == 1 && quantization.scales[0] == 1 && quantization.zero_point == 0)
+ return absl::OkStatus();
     return InvalidArgument("a scale or zero point needs an integer type, not ", NameOf(dtype));
   }
   if (quantization.scales.empty()) return InvalidArgument("there must be at least one scale");
@@ -131,8 +132,11 @@ int64_t TensorInfo::span() const {
 
 bool TensorInfo::dense() const {
   if (elements() <= 1) return true;
-  const std::vector<Run> runs = MergeAxes(*this);
-  return runs.size() == 1 && runs[0].stride == 1;
+  int64_t step = 1;
+  for (int axis = rank() - 1; axis >= 0; step *= dim(axis--)) {
+    if (dim(axis) != 1 && stride(axis) != step) return false;
+  }
+  return true;
 }
 
 bool TensorInfo::overlaps_itself() const {

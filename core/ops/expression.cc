@@ -124,8 +124,10 @@ absl::StatusOr<Step> ParseStep(absl::string_view text, const Vocabulary& vocabul
 std::string FormatStep(Step step) {
   std::string text = std::visit(
       []<typename Op>(const Op& op) {
-        if constexpr (requires { op.function; })
-          return Op::FunctionNames()[static_cast<size_t>(op.function)];
+        if constexpr (requires { op.function; }) {
+          static const std::vector<std::string> kNames = Op::FunctionNames();
+          return kNames[static_cast<size_t>(op.function)];
+        }
         return Op::signature().name;
       },
       step.function);
@@ -210,12 +212,12 @@ absl::StatusOr<std::vector<Step>> Expression::Parse(const TensorInfos& tensors) 
   for (const auto& [slot, info] : tensors) {
     if (slot != "dst") types[slot] = info.dtype;
   }
-  const Vocabulary vocabulary;
+  static const Vocabulary kVocabulary;
   std::vector<Step> parsed;
   std::set<std::string> read = {ResultName(texts.size() - 1)};
   for (const absl::string_view text : texts) {
     const std::string name = ResultName(parsed.size());
-    absl::StatusOr<Step> step = ParseStep(text, vocabulary);
+    absl::StatusOr<Step> step = ParseStep(text, kVocabulary);
     const absl::StatusOr<DataType> type = step.ok() ? ResultType(*step, types) : step.status();
     if (!type.ok()) return WithContext(StrCat(name, ", ", Quote(text)), type.status());
     types[name] = step->type = *type;

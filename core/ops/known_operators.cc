@@ -1,5 +1,7 @@
 #include "core/ops/known_operators.h"
 
+#include <unordered_map>
+
 #include "core/ops/catalogue.h"
 
 namespace tessera {
@@ -26,11 +28,15 @@ void AddKnownOperator(const Operator& op) {
 absl::StatusOr<Case> ParseCase(absl::string_view line) { return ParseCase(line, KnownOperators()); }
 
 std::string FamilyOf(const Operator& op) {
-  const char* found = "";
-  ForEachOperator([&](const char* family, const auto& known) {
-    if (&known.signature() == &op.signature()) found = family;
-  });
-  return found;
+  static const auto kFamilies = [] {
+    std::unordered_map<const Signature*, const char*> families;
+    ForEachOperator([&](const char* family, const auto& known) {
+      families[&known.signature()] = family;
+    });
+    return families;
+  }();
+  const auto found = kFamilies.find(&op.signature());
+  return found != kFamilies.end() ? found->second : "";
 }
 
 }  // namespace tessera

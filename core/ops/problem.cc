@@ -13,11 +13,12 @@ namespace tessera {
 namespace {
 
 absl::Status CheckSlots(const Signature& signature, const TensorInfos& tensors) {
-  std::vector<std::string> names;
-  names.reserve(signature.slots.size());
-  for (const Slot& slot : signature.slots) names.push_back(slot.name);
   for (const auto& [name, info] : tensors) {
-    TESSERA_RETURN_IF_ERROR(FindName("slot", name, names).status());
+    if (std::ranges::find(signature.slots, name, &Slot::name) != signature.slots.end()) continue;
+    std::vector<std::string> names;
+    names.reserve(signature.slots.size());
+    for (const Slot& slot : signature.slots) names.push_back(slot.name);
+    return FindName("slot", name, names).status();
   }
   for (const auto& [name, info] : tensors) {
     if (info.storage != Storage::kBuffer && signature.images == Images::kNone) {
@@ -36,10 +37,11 @@ absl::Status CheckSlots(const Signature& signature, const TensorInfos& tensors) 
 
 absl::Status CheckTensors(const TensorInfos& tensors) {
   for (const auto& [name, info] : tensors) {
-    TESSERA_RETURN_IF_ERROR(WithContext(name, info.Validate()));
+    absl::Status status = info.Validate();
     for (const int64_t size : info.shape) {
-      TESSERA_RETURN_IF_ERROR(WithContext(name, CheckCount("a dimension", size)));
+      if (status.ok() && size >= kDimensionLimit) status = CheckCount("a dimension", size);
     }
+    if (!status.ok()) return WithContext(name, status);
   }
   return absl::OkStatus();
 }

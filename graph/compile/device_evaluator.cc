@@ -44,8 +44,8 @@ absl::StatusOr<HostTensors> RunOnDevice(const Context& context, const Problem& p
 }  // namespace
 
 Evaluator DeviceEvaluator(const Context& context) {
-  // Up to this size, the host takes less time than a launch and a wait.
-  constexpr int64_t kMostHostElements = 4096;
+  // Up to this size, even the host's slow operators take far less time than building a kernel.
+  constexpr int64_t kMostHostElements = int64_t{1} << 18;
   return HostEvaluator(kMostHostElements,
                        [context](const Problem& problem, const HostTensors& inputs) {
                          return RunOnDevice(context, problem, inputs);

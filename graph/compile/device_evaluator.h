@@ -8,7 +8,7 @@
 
 namespace tessera::graph {
 
-// Runs each operator on the device and waits for it. Small ones go to HostEvaluator instead.
+// Runs what HostEvaluator does not take on the device, and waits for it.
 Evaluator DeviceEvaluator(const Context& context);
 
 }  // namespace tessera::graph

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
-#include <set>
 #include <utility>
 #include <variant>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "cl/ops/registry.h"
 #include "core/ops/expression.h"
 #include "core/ops/movement.h"
@@ -39,6 +40,8 @@ int FreeAxes(const Operator& op, int rank) {
 bool EndsInCast(const Task& task) {
   const auto* expression = task.op.As<Expression>();
   if (expression == nullptr) return task.op.As<TypeCast>() != nullptr;
+  if (!absl::EndsWith(expression->steps, ":f16") && !absl::EndsWith(expression->steps, ":saturate"))
+    return false;
   TensorInfos infos;
   for (const auto& [slot, location] : task.tensors) infos[slot] = location.info;
   const Expression::Step last = expression->Parse(infos).value().back();
@@ -65,6 +68,9 @@ const TensorInfo* MainInput(const Locations& inputs, int rank) {
 
 // A layout, as the axes from the outermost in memory to the innermost.
 using Order = std::vector<int>;
+
+// All orders of six axes.
+constexpr int kMostOrders = 720;
 
 Order RowMajor(int rank) {
   Order axes(rank);
@@ -94,38 +100,53 @@ TensorInfo InOrder(Order axes, TensorInfo info) {
 
 class Placer {
  public:
-  Placer(const Graph& graph, bool strided) : graph_(graph), strided_(strided) {}
+  Placer(const Graph& graph, bool strided)
+ : graph_(graph), strided_(strided), values_(graph.values().size()) {}
 
   Placement Run() && {
     for (const auto& [name, id] : graph_.inputs()) {
-      placement_.inputs[name] = locations_[id] =
+      StateOf(id).location = placement_.inputs[name] =
           Allocate(name, graph_.value(id).info, Allocation::Kind::kInputOrOutput);
     }
-    for (const auto& [name, id] : graph_.outputs()) outputs_.insert(id);
+    for (const auto& [name, id] : graph_.outputs()) StateOf(id).is_output = true;
     for (const Node& node : graph_.nodes()) {
-      if (node.inputs.contains("src")) src_readers_.emplace(node.inputs.at("src"), &node);
+      if (MayBeView(node.op)) StateOf(node.inputs.at("src")).movers.push_back(&node);
+      if (IsConvolution(node.op)) StateOf(node.inputs.at("src")).is_convolved = true;
     }
     for (const Node& node : graph_.nodes()) {
       if (!PlaceAsViews(node)) PlaceAsTask(node);
     }
     for (const auto& [name, id] : graph_.outputs()) PlaceOutput(name, id);
-    for (size_t i = 0; i < placement_.tasks.size(); ++i) MarkOverflowChecks(i);
+    if (graph_.HasType(DataType::kF16)) {
+ for (size_t i = 0; i < placement_.tasks.size(); ++i) MarkOverflowChecks(i);
+}
     return std::move(placement_);
   }
 
  private:
-  Location Allocate(const std::string& name, const TensorInfo& info,
+  struct ValueState {
+    std::optional<Location> location;
+    std::vector<const Node*> movers;  // Its readers that may be views.
+    bool is_output = false;
+    bool is_convolved = false;
+  };
+
+  ValueState& StateOf(ValueId id) { return values_[static_cast<size_t>(id)]; }
+  const ValueState& StateOf(ValueId id) const { return values_[static_cast<size_t>(id)]; }
+
+  Location Allocate(const std::string& name, TensorInfo info,
                     Allocation::Kind kind = Allocation::Kind::kActivation) {
     placement_.allocations.push_back({.name = name,
                                       .kind = kind,
                                       .bytes = info.span_bytes(),
                                       .first_task = placement_.tasks.size()});
-    return {placement_.allocations.size() - 1, info};
+    return {placement_.allocations.size() - 1, std::move(info)};
   }
 
   // Constants get their memory when they are first read. Those with the same data share it.
-  Location LocationOf(ValueId id) {
-    if (locations_.contains(id)) return locations_.at(id);
+  const Location& LocationOf(ValueId id) {
+    std::optional<Location>& location = StateOf(id).location;
+    if (location) return *location;
     const Value& value = graph_.value(id);
     const auto [known, is_new] =
         constants_.try_emplace(value.constant.get(), placement_.allocations.size());
@@ -133,9 +154,9 @@ class Placer {
       Allocate(value.name, value.info, Allocation::Kind::kConstant);
       placement_.allocations.back().data = value.constant;
     }
-    Location location = {known->second, value.info};
-    location.info.constant = true;
-    return location;
+    location = {known->second, value.info};
+    location->info.constant = true;
+    return *location;
   }
 
   void AddTask(Task task) {
@@ -152,41 +173,42 @@ class Placer {
   }
 
   bool PlaceAsViews(const Node& node) {
-    if (!node.inputs.contains("src") || (!strided_ && node.op.As<Relabel>() == nullptr))
-      return false;
-    const Location src = LocationOf(node.inputs.at("src"));
-    std::map<ValueId, Location> views;
+    if (!MayBeView(node.op) || (!strided_ && node.op.As<Relabel>() == nullptr)) return false;
+    const Location& src = LocationOf(node.inputs.at("src"));
     for (const auto& [slot, id] : node.outputs) {
-      const std::optional<TensorInfo> view = ViewOf(node.op, src.info, slot, graph_.value(id).info);
-      if (!view) return false;
-      views[id] = {src.allocation, *view};
+      std::optional<TensorInfo> view = ViewOf(node.op, src.info, slot, graph_.value(id).info);
+      if (!view) return false;  // The task places all outputs again.
+      StateOf(id).location = {src.allocation, *std::move(view)};
     }
-    locations_.merge(views);
     return true;
   }
 
   void MakeChannelsContiguous(ValueId id) {
     if (HasScatteredChannels(LocationOf(id).info))
-      locations_[id] = DenseCopy(graph_.value(id).name, id);
+      StateOf(id).location = DenseCopy(graph_.value(id).name, id);
   }
 
   // Whether a value with these strides, or a view of it, would have to be copied for a reader.
   bool NeedsCopy(ValueId value, const TensorInfo& strides) const {
-    std::vector<std::pair<ValueId, TensorInfo>> pending = {{value, strides}};
-    while (!pending.empty()) {
-      const auto [id, info] = pending.back();
-      pending.pop_back();
-      if (outputs_.contains(id) && !info.dense()) return true;
-      for (auto [entry, end] = src_readers_.equal_range(id); entry != end; ++entry) {
-        const Node& reader = *entry->second;
-        if (IsConvolution(reader.op) && HasScatteredChannels(info)) return true;
-        for (const auto& [slot, result] : reader.outputs) {
-          const std::optional<TensorInfo> view =
-              ViewOf(reader.op, info, slot, graph_.value(result).info);
-          if (view) pending.emplace_back(result, *view);
-          if (!view && reader.op.As<Reshape>() != nullptr) return true;
+    std::vector<std::pair<ValueId, TensorInfo>> pending;
+    const auto needs_copy = [&](ValueId id, const TensorInfo& info) {
+      const ValueState& state = StateOf(id);
+      if (state.is_output && !info.dense()) return true;
+      if (state.is_convolved && HasScatteredChannels(info)) return true;
+      for (const Node* reader : state.movers) {
+        for (const auto& [slot, result] : reader->outputs) {
+          std::optional<TensorInfo> view = ViewOf(reader->op, info, slot, graph_.value(result).info);
+          if (!view && reader->op.As<Reshape>() != nullptr) return true;
+          if (view) pending.emplace_back(result, *std::move(view));
         }
       }
+      return false;
+    };
+    if (needs_copy(value, strides)) return true;
+    while (!pending.empty()) {
+      const auto [id, info] = std::move(pending.back());
+      pending.pop_back();
+      if (needs_copy(id, info)) return true;
     }
     return false;
   }
@@ -194,27 +216,34 @@ class Placer {
   // A result gets the layout of the main input, unless another layout saves a copy later.
   TensorInfo ChooseLayout(const Node& node, const Locations& inputs, ValueId id) const {
     const TensorInfo& info = graph_.value(id).info;
-    if (!strided_ || outputs_.contains(id)) return info;
+    if (!strided_ || StateOf(id).is_output) return info;
     const TensorInfo* main = KeepsMemoryOrder(node.op) ? MainInput(inputs, info.rank()) : nullptr;
     TensorInfo usual = main == nullptr ? info : InOrder(OrderOf(*main), info);
     const int free_axes = FreeAxes(node.op, info.rank());
     if (free_axes == 0 || !NeedsCopy(id, usual)) return usual;
+    // Where an axis of one element goes makes no difference.
+    Order places;
+    for (int axis = 0; axis < free_axes; ++axis) {
+      if (info.dim(axis) > 1) places.push_back(axis);
+    }
+    Order moved = places;
     Order axes = RowMajor(info.rank());
+    int tries = 0;
     do {
+      for (size_t i = 0; i < places.size(); ++i) axes[places[i]] = moved[i];
       if (TensorInfo other = InOrder(axes, info); !NeedsCopy(id, other)) return other;
-    } while (std::next_permutation(axes.begin(), axes.begin() + free_axes));
+    } while (++tries < kMostOrders && std::ranges::next_permutation(moved).found);
     return usual;
   }
 
   void PlaceAsTask(const Node& node) {
     if (strided_ && IsConvolution(node.op)) MakeChannelsContiguous(node.inputs.at("src"));
-    Locations inputs;
-    for (const auto& [slot, id] : node.inputs) inputs[slot] = LocationOf(id);
-    Task task = {node.name, node.op, inputs};
+    Task task = {node.name, node.op};
+    for (const auto& [slot, id] : node.inputs) task.tensors.emplace(slot, LocationOf(id));
     for (const auto& [slot, id] : node.outputs) {
-      task.tensors[slot] = locations_[id] =
-          Allocate(graph_.value(id).name, ChooseLayout(node, inputs, id));
+      StateOf(id).location = Allocate(graph_.value(id).name, ChooseLayout(node, task.tensors, id));
     }
+    for (const auto& [slot, id] : node.outputs) task.tensors.emplace(slot, LocationOf(id));
     AddTask(std::move(task));
   }
 
@@ -247,10 +276,8 @@ class Placer {
   const Graph& graph_;
   bool strided_;
   Placement placement_;
-  std::map<ValueId, Location> locations_;
-  std::map<const HostTensor*, size_t> constants_;
-  std::set<ValueId> outputs_;
-  std::multimap<ValueId, const Node*> src_readers_;
+  std::vector<ValueState> values_;
+  absl::flat_hash_map<const HostTensor*, size_t> constants_;
 };
 
 }  // namespace

@@ -62,7 +62,7 @@ TEST_F(Fusion, NamesAKernelAfterTheOneNodeInItThatCanDivideByZero) {
   const ValueId first = named("first", Binary::Function::kModulo, x, x);
   const ValueId second = named("second", Binary::Function::kDivide, Sum(first, x), x);
   Output(named("last", Binary::Function::kDivide, second, Number(3, DataType::kS32)));
-  const Graph fused = Must(EliminateDeadCode(Must(FuseElementwise(graph))));
+  const Graph fused = Must(RunPass(graph, FuseElementwise));
   ASSERT_EQ(fused.nodes().size(), 2);
   EXPECT_EQ(fused.nodes()[0].name, "first");
   EXPECT_EQ(fused.nodes()[1].name, "second");

@@ -176,10 +176,10 @@ TEST_F(Gates, GeluCollapsesInAnyOrder) {
 
 TEST_F(Gates, ConstantsMayBeRoundedToF16) {
   const ValueId x = Input(TensorInfo(kF16, {4}));
-  EXPECT_THAT(Layers(Must(RecognizeGelus(GraphOf(Times(Times(x, ErfGate(x)), 0.5))))),
+  EXPECT_THAT(Layers(Must(RunPass(GraphOf(Times(Times(x, ErfGate(x)), 0.5)), RecognizeGelus))),
               Contains("gelu"));
   EXPECT_THAT(
-      Layers(Must(RecognizeGelus(GraphOf(TanhForm(x, Times(Call(kPower, x, 3), 0.044715)))))),
+      Layers(Must(RunPass(GraphOf(TanhForm(x, Times(Call(kPower, x, 3), 0.044715))), RecognizeGelus))),
       Contains("gelu_tanh"));
 }
 
@@ -337,7 +337,7 @@ class QuantizedLayers : public Patterns {
   // Of the first operand of each convolution and matrix product.
   std::vector<DataType> FactorTypes(ValueId result) const {
     const Graph optimized =
-        Must(EliminateDeadCode(Must(RecognizeQuantizedLayers(GraphOf(result)))));
+        Must(RunPass(GraphOf(result), RecognizeQuantizedLayers));
     std::vector<DataType> types;
     for (const Node& node : optimized.nodes()) {
       if (node.op.As<Conv2d>() != nullptr)
