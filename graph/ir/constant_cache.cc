@@ -1,6 +1,9 @@
 #include "graph/ir/constant_cache.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <mutex>
 #include <optional>
@@ -24,6 +27,17 @@ constexpr int kMostSteps = 256;
 constexpr int64_t kGenerationBytes = int64_t{4} << 20;
 constexpr int64_t kEntryBytes = 256;
 
+// A 128-bit hash stands for a constant. Unlike an address, it outlives the steps of a derivation.
+using Digest = std::array<uint64_t, 2>;
+enum class Kind { kContents, kAddress, kView, kResult, kFinding };  // Of what was hashed.
+
+Digest DigestOf(std::span<const std::byte> bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {hash.high64, hash.low64};
+}
+
+Digest DigestOf(const Fingerprint& key) { return DigestOf(std::as_bytes(std::span(key.bytes()))); }
+
 // Where a derived constant's elements lie in another.
 struct BaseView {
   std::weak_ptr<const HostTensor> base;  // The derived constant holds it.
@@ -31,7 +45,7 @@ struct BaseView {
 };
 
 struct Lineage {
-  Fingerprint fingerprint = {};
+  Digest digest = {};
   int steps = 0;  // The operators that a load runs.
   std::shared_ptr<const BaseView> as_view;
 };
@@ -60,9 +74,9 @@ bool ConvertsFloats(const Computation& node) {
 class ConstantCache::Tables {
  public:
   SharedTensor Intern(const SharedTensor& constant) {
-    const Fingerprint fingerprint = LineageOf(constant).fingerprint;
+    const Digest digest = LineageOf(constant).digest;
     const std::lock_guard lock(mutex_);
-    return Canonical(fingerprint, constant);
+    return Canonical(digest, constant);
   }
 
   absl::StatusOr<SharedTensor> Derive(const Computation& node, const std::string& slot,
@@ -92,7 +106,7 @@ class ConstantCache::Tables {
     return Result(node, slot, evaluator);
   }
 
-  absl::StatusOr<Finding> Remember(const Fingerprint& key,
+  absl::StatusOr<Finding> Remember(const Digest& key,
                                    absl::FunctionRef<absl::StatusOr<Finding>()> find) {
     std::unique_lock lock(mutex_);
     if (const auto found = findings_.find(key); found != findings_.end()) return found->second;
@@ -117,15 +131,16 @@ class ConstantCache::Tables {
   Lineage LineageOf(const SharedTensor& constant) {
     std::unique_lock lock(mutex_);
     if (const Lineage* known = Known(constant)) return *known;
-    Fingerprinter hash(constant->has_loader() ? "address" : "contents");
+    Fingerprint hash;
+    hash.Add(constant->has_loader() ? Kind::kAddress : Kind::kContents);
     if (constant->has_loader()) {
       hash.Add(next_serial_++);  // An address may come again, for another constant.
     } else {
       lock.unlock();
-      hash.Add(constant->info()).Add(FingerprintOf(constant->bytes()));
+      hash.Add(constant->info()).Add(DigestOf(constant->bytes()));
       lock.lock();
     }
-    return Record(constant, {hash.Finish()});
+    return Record(constant, {DigestOf(hash)});
   }
 
  private:
@@ -138,29 +153,29 @@ class ConstantCache::Tables {
     if (view.shape == base->shape() && view.dense()) return base;
     if (IsSmall(base->info())) return LoadView(base, view);
     const Lineage parent = LineageOf(base);
-    Fingerprinter hash("view");
-    hash.Add(parent.fingerprint).AddList(view.shape).Add(view.offset);
+    Fingerprint hash;
+    hash.Add(Kind::kView).Add(parent.digest).Add(view.shape).Add(view.offset);
     for (int axis = 0; axis < view.rank(); ++axis)
       hash.Add(view.dim(axis) > 1 ? view.stride(axis) : 0);
-    return Derived({hash.Finish(), parent.steps + 1, std::make_shared<BaseView>(base, view)}, view,
+    return Derived({DigestOf(hash), parent.steps + 1, std::make_shared<BaseView>(base, view)}, view,
                    /*reads_much=*/true, [base, view] { return LoadView(base, view); });
   }
 
   absl::StatusOr<SharedTensor> Result(const Computation& node, const std::string& slot,
                                       const Evaluator& evaluator) {
-    Fingerprinter hash("result");
-    hash.Add(node.op).AddList(slot);
-    for (const auto& [name, info] : node.tensors) hash.AddList(name).Add(info);
+    Fingerprint hash;
+    hash.Add(Kind::kResult).Add(node.op).Add(slot);
+    for (const auto& [name, info] : node.tensors) hash.Add(name).Add(info);
     int steps = 1;
     bool reads_much = false;
     std::set<const HostTensor*> distinct;
     for (const auto& [name, input] : node.inputs) {
       const Lineage parent = LineageOf(input);
-      hash.Add(parent.fingerprint);
+      hash.Add(parent.digest);
       if (parent.steps > 0 && distinct.insert(input.get()).second) steps += parent.steps;
       reads_much |= !IsSmall(input->info());
     }
-    const Fingerprint key = hash.Finish();
+    const Digest key = DigestOf(hash);
     if (SharedTensor known = Find(key)) return known;
     return Derived({key, steps}, node.tensors.at(slot), reads_much,
                    [node, slot, evaluator]() -> absl::StatusOr<SharedTensor> {
@@ -173,7 +188,7 @@ class ConstantCache::Tables {
   // The constant that `load` computes.
   absl::StatusOr<SharedTensor> Derived(Lineage lineage, const TensorInfo& info, bool reads_much,
                                        HostTensor::Loader load) {
-    const Fingerprint key = lineage.fingerprint;
+    const Digest key = lineage.digest;
     SharedTensor constant = Find(key);
     if (constant != nullptr) return constant;
     if (IsSmall(info)) {
@@ -198,10 +213,10 @@ class ConstantCache::Tables {
     return Canonical(key, constant);
   }
 
-  SharedTensor Find(const Fingerprint& fingerprint) {
+  SharedTensor Find(const Digest& digest) {
     const std::lock_guard lock(mutex_);
-    const auto found = by_fingerprint_.find(fingerprint);
-    return found != by_fingerprint_.end() ? found->second.lock() : nullptr;
+    const auto found = by_digest_.find(digest);
+    return found != by_digest_.end() ? found->second.lock() : nullptr;
   }
 
   // The rest are called under the lock.
@@ -217,9 +232,9 @@ class ConstantCache::Tables {
     return (by_address_[constant.get()] = {constant, std::move(lineage)}).lineage;
   }
 
-  SharedTensor Canonical(const Fingerprint& fingerprint, const SharedTensor& candidate) {
+  SharedTensor Canonical(const Digest& digest, const SharedTensor& candidate) {
     DropTheDead();
-    std::weak_ptr<const HostTensor>& entry = by_fingerprint_[fingerprint];
+    std::weak_ptr<const HostTensor>& entry = by_digest_[digest];
     if (SharedTensor known = entry.lock()) return known;
     entry = candidate;
     return candidate;
@@ -227,20 +242,20 @@ class ConstantCache::Tables {
 
   // Sweeps whenever the tables have doubled, which takes constant time for each entry.
   void DropTheDead() {
-    if (by_address_.size() + by_fingerprint_.size() < next_sweep_) return;
+    if (by_address_.size() + by_digest_.size() < next_sweep_) return;
     absl::erase_if(by_address_, [](const auto& entry) { return entry.second.constant.expired(); });
-    absl::erase_if(by_fingerprint_, [](const auto& entry) { return entry.second.expired(); });
-    next_sweep_ = 2 * (by_address_.size() + by_fingerprint_.size()) + 1024;
+    absl::erase_if(by_digest_, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep_ = 2 * (by_address_.size() + by_digest_.size()) + 1024;
   }
 
   std::mutex mutex_;
   absl::flat_hash_map<const HostTensor*, Entry> by_address_;
-  absl::flat_hash_map<Fingerprint, std::weak_ptr<const HostTensor>> by_fingerprint_;
+  absl::flat_hash_map<Digest, std::weak_ptr<const HostTensor>> by_digest_;
   size_t next_sweep_ = 0;
   uint64_t next_serial_ = 0;
   // When the newer generation is full, the older is dropped, but for what was asked for again.
-  absl::flat_hash_map<Fingerprint, Finding> findings_;
-  absl::flat_hash_map<Fingerprint, Finding> old_findings_;
+  absl::flat_hash_map<Digest, Finding> findings_;
+  absl::flat_hash_map<Digest, Finding> old_findings_;
   int64_t finding_bytes_ = 0;
 };
 
@@ -259,11 +274,11 @@ absl::StatusOr<SharedTensor> ConstantCache::Derive(const Computation& node, cons
 absl::StatusOr<ConstantCache::Finding> ConstantCache::Remember(
     absl::string_view question, std::span<const SharedTensor> constants,
     absl::FunctionRef<absl::StatusOr<Finding>()> find) {
-  Fingerprinter hash("finding");
-  hash.AddList(question);
+  Fingerprint hash;
+  hash.Add(Kind::kFinding).Add(question);
   for (const SharedTensor& constant : constants)
-    hash.Add(constant != nullptr ? tables_->LineageOf(constant).fingerprint : Fingerprint());
-  return tables_->Remember(hash.Finish(), find);
+    hash.Add(constant != nullptr ? tables_->LineageOf(constant).digest : Digest());
+  return tables_->Remember(DigestOf(hash), find);
 }
 
 }  // namespace tessera::graph

@@ -265,6 +265,33 @@ TEST(Memory, StaysWithinTheDevice) {
                 "4072 bytes");
 }
 
+TEST(Memory, PacksWideGraphsTightlyAndWithoutOverlap) {
+  for (const int64_t limit : {int64_t{1} << 30, int64_t{1} << 20}) {
+    TestGraph g;
+    std::vector<Allocation> allocations;
+    for (size_t task = 0; task < 3000; ++task) {
+      allocations.push_back({.bytes = 128 * g.Between(0, 40),
+                             .first_task = task,
+                             .last_task = task + g.Between(1, task % 2 == 0 ? 3 : 3000)});
+    }
+    const MemoryPlan plan = Must(PlanMemory(allocations, DeviceWith(limit)));
+    EXPECT_LE(plan.activation_bytes, plan.live_bytes * 11 / 10);
+    // By buffer, for each 128 bytes: the first task that may write them again.
+    std::vector<std::vector<size_t>> free_from;
+    for (const int64_t bytes : plan.buffer_bytes) {
+      EXPECT_LE(bytes, limit);
+      free_from.emplace_back(bytes / 128);
+    }
+    for (size_t i = 0; i < allocations.size(); ++i) {
+      const auto [buffer, start] = plan.addresses[i];
+      for (int64_t byte = start; byte < start + allocations[i].bytes; byte += 128) {
+        ASSERT_LE(free_from[buffer].at(byte / 128), allocations[i].first_task);
+        free_from[buffer][byte / 128] = allocations[i].last_task + 1;
+      }
+    }
+  }
+}
+
 TEST(Memory, AvoidsWideOffsets) {
   const std::vector<Allocation> allocations(2, {.bytes = int64_t{1} << 30});
   EXPECT_EQ(Must(PlanMemory(allocations, DeviceWith(int64_t{1} << 36))).buffer_bytes.size(), 2);

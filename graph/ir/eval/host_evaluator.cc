@@ -16,7 +16,9 @@
 #include "core/ops/indexing.h"
 #include "core/ops/movement.h"
 #include "core/ops/reduction.h"
+#include "graph/ir/eval/host_arrays.h"
 #include "graph/ir/eval/host_scalars.h"
+#include "graph/ir/views.h"
 
 namespace tessera::graph {
 namespace {
@@ -53,8 +55,8 @@ bool Exceeds(Scalar a, Scalar b) { return IsNan(a) ? !IsNan(b) : b < a; }
 // Each Compute fills in the outputs, and returns whether it could.
 class Evaluation {
  public:
-  Evaluation(const Problem& problem, const HostTensors& inputs, bool in_f64)
-      : problem_(problem), inputs_(inputs), in_f64_(in_f64) {}
+  Evaluation(int64_t most_elements, const Problem& problem, const HostTensors& inputs, bool in_f64)
+      : most_elements_(most_elements), problem_(problem), inputs_(inputs), in_f64_(in_f64) {}
 
   template <typename... Ops>
   std::optional<HostTensors> AsOneOf() {
@@ -72,12 +74,42 @@ class Evaluation {
     if constexpr (requires { op.saturate; }) {
       if (op.saturate) return false;
     }
-    if constexpr (requires { op.out_of_range; }) from_end_ = op.out_of_range != OutOfRange::kStrict;
-    for (const std::string& slot : problem_.outputs()) {
-      const DataType type = problem_.tensor(slot).dtype;
-      outputs_[slot] =
-          HostTensor(in_f64_ && type == DataType::kF32 ? DataType::kF64 : type, ShapeOf(slot));
+    if constexpr (requires(host::Arrays arrays) { ComputeArray(op, arrays); }) {
+      TensorInfo dst = problem_.tensor("dst");
+      dst.dtype = TypeOf("dst");
+      // A result that is no larger than the operands is safe to allocate.
+      int64_t read = 0;
+      for (const auto& [slot, input] : inputs_) read += input.elements();
+      if (dst.elements() > std::max(read, most_elements_)) return false;
+      std::optional<HostTensor> result = host::ComputeArray(op, {problem_, inputs_, std::move(dst)});
+      if (result) outputs_["dst"] = *std::move(result);
+      return result.has_value();
+    } else {
+      return IsWithinLimit() && ComputeByElement(op);
     }
+  }
+
+  bool IsWithinLimit() const {
+    return std::ranges::all_of(problem_.tensors(), [&](const auto& tensor) {
+      // An axis of size 0 counts as 1, since reducing an empty tensor may still loop over many
+      // groups.
+      int64_t elements = 1;
+      for (const int64_t size : tensor.second.shape)
+        elements = SaturatingMultiply(elements, std::max<int64_t>(size, 1));
+      return elements <= most_elements_;
+    });
+  }
+
+  DataType TypeOf(absl::string_view output) const {
+    const DataType type = problem_.tensor(output).dtype;
+    return in_f64_ && type == DataType::kF32 ? DataType::kF64 : type;
+  }
+
+  template <typename Op>
+  bool ComputeByElement(const Op& op) {
+    if constexpr (requires { op.out_of_range; }) from_end_ = op.out_of_range != OutOfRange::kStrict;
+    for (const std::string& slot : problem_.outputs())
+      outputs_[slot] = HostTensor(TypeOf(slot), ShapeOf(slot));
     return Compute(op);
   }
 
@@ -93,8 +125,9 @@ class Evaluation {
     return value.has_value();
   }
   // Computes each element of dst from its coordinates.
-  bool Fill(const std::function<Result(Dims)>& element) {
-    return ForEach(ShapeOf("dst"), [&](const Dims& at) { return Set(at, element(at)); });
+  bool Fill(const std::function<Result(Dims&)>& element) {
+    Dims scratch;
+    return ForEach(ShapeOf("dst"), [&](const Dims& at) { return Set(at, element(scratch = at)); });
   }
   // Converts to an integer or a float, whichever dst holds.
   Scalar AsDstScalar(double value) const {
@@ -102,61 +135,14 @@ class Evaluation {
     if (IsFloat(type) || type == DataType::kU64) return value;
     return static_cast<int64_t>(value);
   }
-  static Scalar Truth(bool holds) { return static_cast<int64_t>(holds); }
-
-  bool Compute(const Unary& op) {
-    if (problem_.tensor("src").dtype == DataType::kBool && op.function == Unary::Function::kNot)
-      return Fill([&](const Dims& at) { return Truth(RealOf(Get("src", at)) == 0); });
-    return Fill([&](const Dims& at) { return host::Apply(op, Get("src", at)); });
-  }
-  bool Compute(const Binary& op) {
-    return Fill(
-        [&](const Dims& at) { return host::Apply(op.function, Get("a", at), Get("b", at)); });
-  }
-  bool Compute(const Relation& op) {
-    return Fill([&](const Dims& at) {
-      return Truth(host::Holds(op.function, Get("a", at), Get("b", at)));
-    });
-  }
-  bool Compute(const Classify& op) {
-    return Fill([&](const Dims& at) {
-      const double x = RealOf(Get("src", at));
-      const bool infinity = x > 0 ? op.positive_infinity : op.negative_infinity;
-      return Truth(std::isnan(x) ? op.nan : std::isinf(x) && infinity);
-    });
-  }
-  bool Compute(const Where& /*op*/) {
-    return Fill(
-        [&](const Dims& at) { return Get(RealOf(Get("condition", at)) != 0 ? "a" : "b", at); });
-  }
-  bool Compute(const TypeCast& /*op*/) {
-    return Fill([&](const Dims& at) { return Get("src", at); });
-  }
-
-  float ScaleAt(const std::string& slot, int64_t axis, const Dims& at) const {
-    const Quantization& quantization = problem_.tensor(slot).quantization;
-    return quantization.scales[quantization.per_channel() ? at[AxisOf(axis)] : 0];
-  }
-  float Dequantized(int64_t axis, const Dims& at) const {
-    const double steps = RealOf(Get("src", at)) - problem_.tensor("src").quantization.zero_point;
-    return static_cast<float>(steps) * ScaleAt("src", axis, at);
-  }
-  bool Compute(const Dequantize& op) {
-    return Fill([&](const Dims& at) { return double{Dequantized(op.axis, at)}; });
-  }
-  bool Compute(const Quantize& op) {
-    return Fill([&](const Dims& at) {
-      const double steps = std::nearbyint(Dequantized(op.axis, at) / ScaleAt("dst", op.axis, at));
-      return (std::isnan(steps) ? 0 : steps) + problem_.tensor("dst").quantization.zero_point;
-    });
-  }
 
   // Visits each group of src's elements that a reduction over `axes` combines. `visit` gets the
   // group's index, the coordinates of its first element, and its elements.
   using Group = std::vector<Scalar>;
   bool ForEachGroup(const Dims& axes,
                     const std::function<bool(int64_t, Dims, const Group&)>& visit) {
-    Dims outer = ShapeOf("src");
+    const HostTensor& src = inputs_.at("src");
+    Dims outer = src.shape();
     Dims inner(outer.size(), 1);
     for (int axis = 0; axis < std::ssize(outer); ++axis) {
       if (axes.empty() || HasAxis(axes, axis, static_cast<int>(outer.size())))
@@ -164,9 +150,9 @@ class Evaluation {
     }
     return ForEach(outer, [&](const Dims& first) {
       Group group;
-      ForEach(inner, [&](Dims at) {
-        std::ranges::transform(at, first, at.begin(), std::plus());
-        group.push_back(Get("src", at));
+      const int64_t start = IndexOf(first, src.shape());
+      ForEach(inner, [&](const Dims& at) {
+        group.push_back(host::Load(src, start + IndexOf(at, src.shape())));
         return true;
       });
       return visit(IndexOf(first, outer), first, group);
@@ -245,45 +231,23 @@ class Evaluation {
     });
   }
 
-  bool Compute(const Slice& op) {
-    const std::vector<Slice::Range> ranges = op.Ranges(ShapeOf("src"));
-    return Fill([&](Dims at) {
-      for (size_t i = 0; i < at.size(); ++i) at[i] = ranges[i].start + at[i] * ranges[i].step;
-      return Get("src", at);
-    });
-  }
-  bool Compute(const Repeat& /*op*/) {
-    return Fill([&](Dims at) {
-      std::ranges::transform(at, ShapeOf("src"), at.begin(), std::modulus());
-      return Get("src", at);
-    });
-  }
   bool Compute(const Pad& op) {
     if (op.mode != Pad::Mode::kConstant || !op.between.empty()) return false;
-    return Fill([&](Dims at) {
+    return Fill([&](Dims& at) {
       for (size_t i = 0; i < op.before.size(); ++i) at[i] -= op.before[i];
       const auto inside = [](int64_t x, int64_t size) { return x >= 0 && x < size; };
       return std::ranges::equal(at, ShapeOf("src"), inside) ? Get("src", at)
                                                             : AsDstScalar(op.value);
     });
   }
-  bool Compute(const Concat& op) {
-    const int axis = AxisIndex(op.axis, problem_.tensor("dst").rank());
-    int64_t done = 0;
-    for (const std::string& slot : problem_.inputs()) {
-      if (op.stack || problem_.tensor(slot).quantization != problem_.tensor("dst").quantization)
-        return false;
-      ForEach(ShapeOf(slot), [&](const Dims& from) {
-        Dims to = from;
-        to[axis] += done;
-        return Set(to, Get(slot, from));
-      });
-      done += ShapeOf(slot)[axis];
-    }
-    return true;
-  }
   bool Compute(const Sequence& op) {
-    if (op.step == 0) return Fill([&](const Dims& /*at*/) { return AsDstScalar(op.value); });
+    if (op.step == 0) {
+      HostTensor& dst = outputs_.at("dst");
+      HostTensor one(dst.dtype(), {});
+      host::Store(one, 0, AsDstScalar(op.value));
+      dst = CopyOfView(one, one.info().BroadcastTo(dst.shape()).value());
+      return true;
+    }
     if (problem_.tensor("dst").dtype == DataType::kU64) return false;
     return Fill([&](const Dims& at) -> Result {
       const int64_t i = IndexOf(at, op.shape);
@@ -294,13 +258,6 @@ class Evaluation {
       }
       return host::Apply(BinaryFn::kAdd, AsDstScalar(op.value),
                          host::Apply(BinaryFn::kMultiply, i, AsDstScalar(op.step)).value());
-    });
-  }
-  bool Compute(const Triangular& op) {
-    return Fill([&](const Dims& at) {
-      const int64_t diagonal = at.end()[-1] - at.end()[-2];
-      const bool kept = op.upper ? diagonal >= op.diagonal : diagonal <= op.diagonal;
-      return kept ? Get("src", at) : AsDstScalar(problem_.tensor("dst").quantization.zero_point);
     });
   }
 
@@ -326,23 +283,13 @@ class Evaluation {
     }
     return true;
   }
-  bool Compute(const Gather& op) {
-    const int axis = AxisOf(op.axis);
-    return Fill([&](Dims at) {
-      const auto first = at.begin() + axis;
-      const auto end = first + std::ssize(ShapeOf("indices"));
-      const Dims in_indices(first, end);
-      at.insert(at.erase(first, end), 0);
-      return Resolve(in_indices, axis, at[axis]) ? Result(Get("src", at)) : std::nullopt;
-    });
-  }
   bool Compute(const GatherElements& op) {
-    return Fill([&](Dims at) {
+    return Fill([&](Dims& at) {
       return ResolveElement(op.axis, at) ? Result(Get("src", at)) : std::nullopt;
     });
   }
   bool Compute(const GatherNd& op) {
-    return Fill([&](Dims at) {
+    return Fill([&](Dims& at) {
       return ResolveTuple(op.batch_axes, at) ? Result(Get("src", at)) : std::nullopt;
     });
   }
@@ -369,6 +316,7 @@ class Evaluation {
     return Scatter(op.update, op.out_of_range, [&](Dims& at) { return ResolveTuple(0, at); });
   }
 
+  int64_t most_elements_;
   const Problem& problem_;
   const HostTensors& inputs_;
   bool in_f64_;
@@ -378,15 +326,7 @@ class Evaluation {
 
 std::optional<HostTensors> EvaluateOnHost(int64_t most_elements, const Problem& problem,
                                           const HostTensors& inputs, bool in_f64) {
-  for (const auto& [slot, info] : problem.tensors()) {
-    // An axis of size 0 counts as 1, since reducing an empty tensor may still loop over many
-    // groups.
-    int64_t elements = 1;
-    for (const int64_t size : info.shape)
-      elements = SaturatingMultiply(elements, std::max<int64_t>(size, 1));
-    if (elements > most_elements) return std::nullopt;
-  }
-  return Evaluation(problem, inputs, in_f64)
+  return Evaluation(most_elements, problem, inputs, in_f64)
       .AsOneOf<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize, Reduce,
                ArgReduce, CumulativeSum, TopK, Slice, Repeat, Pad, Concat, Sequence, Triangular,
                Gather, GatherElements, GatherNd, ScatterElements, ScatterNd>();

@@ -1,5 +1,5 @@
-// Shape arithmetic on the host: computes the small tensors that a model derives from shapes and
-// constants, with no kernel launch and no wait for the device.
+// Computes the tensors that a model derives from shapes and weights on the host, with no kernel to
+// build and no wait for the device.
 //
 // Integers are exact in 64 bits, and floats are computed in f64 and then rounded. That matters
 // because OpenCL lets a device's sqrt(16) fall short of 4, which would change a shape.
@@ -15,8 +15,9 @@
 namespace tessera::graph {
 
 // The host takes arithmetic, comparisons, conversions, reductions, ranking, indexing and movement,
-// on tensors of up to `most_elements`. `fallback` takes the rest, such as a network's layers. It
-// also gets a bad index or an integer division by zero, which it reports as a run would.
+// on tensors of up to `most_elements`. The operators of host_arrays.h have no limit unless they
+// broadcast. `fallback` takes the rest, such as a network's layers. It also gets a bad index or an
+// integer division by zero, which it reports as a run would.
 Evaluator HostEvaluator(int64_t most_elements, Evaluator fallback);
 
 // Takes each f32 of the problem as f64. Gives nothing where HostEvaluator would fall back.
