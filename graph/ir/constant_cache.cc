@@ -38,18 +38,6 @@ Digest DigestOf(std::span<const std::byte> bytes) {
 
 Digest DigestOf(const Fingerprint& key) { return DigestOf(std::as_bytes(std::span(key.bytes()))); }
 
-// Where a derived constant's elements lie in another.
-struct BaseView {
-  std::weak_ptr<const HostTensor> base;  // The derived constant holds it.
-  TensorInfo view;
-};
-
-struct Lineage {
-  Digest digest = {};
-  int steps = 0;  // The operators that a load runs.
-  std::shared_ptr<const BaseView> as_view;
-};
-
 bool IsSmall(const TensorInfo& info) { return info.elements() <= ConstantCache::kSmallElements; }
 
 absl::StatusOr<SharedTensor> LoadView(const SharedTensor& base, const TensorInfo& view) {
@@ -73,6 +61,18 @@ bool ConvertsFloats(const Computation& node) {
 // The lock guards the tables alone. Nothing is computed under it.
 class ConstantCache::Tables {
  public:
+// Where a derived constant's elements lie in another.
+struct BaseView {
+  std::weak_ptr<const HostTensor> base;  // The derived constant holds it.
+  TensorInfo view;
+};
+
+struct Lineage {
+  Digest digest = {};
+  int steps = 0;  // The operators that a load runs.
+  std::shared_ptr<const BaseView> as_view;
+};
+
   SharedTensor Intern(const SharedTensor& constant) {
     const Digest digest = LineageOf(constant).digest;
     const std::lock_guard lock(mutex_);
