@@ -45,6 +45,7 @@ typedef struct tessera_error tessera_error;
 // The numbers are absl::StatusCode's, and its others may occur too.
 enum {
   TESSERA_OK = 0,
+  TESSERA_CANCELLED = 1,           // A tessera_cancel ended the run.
   TESSERA_INVALID_ARGUMENT = 3,    // The request is wrong.
   TESSERA_NOT_FOUND = 5,           // There is no such device or file.
   TESSERA_RESOURCE_EXHAUSTED = 8,  // Memory ran out, on the host or the device.
@@ -88,6 +89,9 @@ typedef struct tessera_context tessera_context;
 tessera_error* tessera_context_create(const char* selector, tessera_context** context);
 // Around your queue. Tessera retains it, and you keep your own reference.
 tessera_error* tessera_context_wrap(struct _cl_command_queue* queue, tessera_context** context);
+// The same device, memory and programs with another queue: yours, or a new one for NULL.
+tessera_error* tessera_context_with_queue(const tessera_context* context,
+                                          struct _cl_command_queue* queue, tessera_context** other);
 const tessera_device* tessera_context_device(const tessera_context* context);
 // Not retained for you.
 struct _cl_command_queue* tessera_context_queue(const tessera_context* context);
@@ -137,6 +141,7 @@ tessera_error* tessera_tensor_allocate(const tessera_context* context,
 // reference.
 tessera_error* tessera_tensor_wrap(const tessera_context* context, struct _cl_mem* memory,
                                    const tessera_tensor_info* info, tessera_tensor** tensor);
+const tessera_tensor_info* tessera_tensor_describe(const tessera_tensor* tensor);
 // Not retained for you.
 struct _cl_mem* tessera_tensor_memory(const tessera_tensor* tensor);
 // `data` holds all elements, dense and row-major whatever the tensor's strides, and may be NULL if
@@ -263,7 +268,7 @@ void tessera_binding_release(tessera_binding* binding);
 
 // ---- Models
 
-// An ONNX model on a device. Runs from several threads take turns.
+// An ONNX model on a device. Several threads may run it at once, on one copy of its weights.
 typedef struct tessera_model tessera_model;
 
 // Computes f32 tensors in f16. The inputs and outputs keep their types.
@@ -281,6 +286,10 @@ typedef struct tessera_port {
 // `flags` is 0 or TESSERA_MODEL_F16. `tuning` may be NULL.
 tessera_error* tessera_model_load(const tessera_context* context, const char* path, uint32_t flags,
                                   const tessera_tuning* tuning, tessera_model** model);
+// From the bytes of a file, which are copied. Such a model cannot have external data.
+tessera_error* tessera_model_load_bytes(const tessera_context* context, const void* data,
+                                        size_t bytes, uint32_t flags, const tessera_tuning* tuning,
+                                        tessera_model** model);
 const tessera_port* tessera_model_input(const tessera_model* model, size_t index);
 // The inputs that have an initializer, which holds unless a run gives them.
 const tessera_port* tessera_model_optional_input(const tessera_model* model, size_t index);
@@ -288,6 +297,41 @@ const tessera_port* tessera_model_output(const tessera_model* model, size_t inde
 // Waits for the outputs. The first run with new input shapes compiles.
 tessera_error* tessera_model_run(tessera_model* model, const tessera_host_tensor* inputs,
                                  size_t count, tessera_outputs** outputs);
+
+// A run calls `cancelled(data)` on its own thread, between the segments of the model and the
+// iterations of its loops. Once that gives other than 0, the run ends with TESSERA_CANCELLED.
+typedef struct tessera_cancel {
+  int32_t (*cancelled)(void* data);
+  void* data;
+} tessera_cancel;
+
+// As tessera_model_run. `cancel` may be NULL.
+tessera_error* tessera_model_run_cancellable(tessera_model* model,
+                                             const tessera_host_tensor* inputs, size_t count,
+                                             const tessera_cancel* cancel,
+                                             tessera_outputs** outputs);
+
+typedef struct tessera_named_tensor {
+  const char* name;
+  const tessera_tensor* tensor;
+} tessera_named_tensor;
+
+// Enqueues a run on device tensors. It waits only for data that decides a shape or a branch, so the
+// errors of kernels come with the queue's next wait.
+//
+// `outputs` has a place for each of the model's outputs, in their order. A tensor there is written,
+// and may be an input too. A NULL is replaced by a new tensor, unless the call fails.
+//
+// `context` gives the queue, and is NULL for the model's own. Runs on one queue take turns, so give
+// each thread its own, from tessera_context_with_queue. `cancel` may be NULL.
+tessera_error* tessera_model_run_on_device(tessera_model* model, const tessera_context* context,
+                                           const tessera_named_tensor* inputs, size_t input_count,
+                                           tessera_tensor** outputs, size_t output_count,
+                                           const tessera_cancel* cancel);
+
+// For another thread to call during a slow run. Returns how many graphs the model has compiled, and
+// gives how many steps of the latest have their kernels. `done` and `total` may be NULL.
+int64_t tessera_model_progress(const tessera_model* model, int32_t* done, int32_t* total);
 void tessera_model_release(tessera_model* model);
 
 #pragma GCC visibility pop

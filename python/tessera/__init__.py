@@ -9,6 +9,7 @@
 from ._check import CheckResult, Element, check
 from ._context import Context, Device, devices
 from ._errors import (
+    CancelledError,
     Error,
     InvalidArgumentError,
     NotFoundError,
@@ -18,10 +19,12 @@ from ._errors import (
 from ._library import library as _c
 from ._model import Model, Port
 from ._operators import Operator, operators, reference
+from ._tensor import Tensor
 
 __version__: str = _c.tessera_version().decode()
 
 __all__ = [
+    "CancelledError",
     "CheckResult",
     "Context",
     "Device",
@@ -33,6 +36,7 @@ __all__ = [
     "Operator",
     "Port",
     "ResourceExhaustedError",
+    "Tensor",
     "UnimplementedError",
     "check",
     "devices",

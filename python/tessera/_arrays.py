@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import importlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -143,6 +143,37 @@ class Input:
         return InvalidArgumentError(f"{self._subject} {cause}")
 
 
+def _int64s(name: str, numbers: Sequence[int]) -> Any:
+    array = (ctypes.c_int64 * len(numbers))(*numbers)
+    if list(array) != list(numbers):
+        raise InvalidArgumentError(f"{name} holds a number that does not fit 64 bits")
+    return array
+
+
+def data_type(dtype: npt.DTypeLike) -> DataType:
+    name = dtype if isinstance(dtype, str) and dtype in BY_NUMPY_NAME else np.dtype(dtype).name
+    if name not in BY_NUMPY_NAME:
+        raise InvalidArgumentError(f"{name} is a type that Tessera lacks")
+    return BY_NUMPY_NAME[name]
+
+
+def tensor_info(
+    shape: Sequence[int],
+    dtype: npt.DTypeLike,
+    strides: Sequence[int] | None = None,
+    offset: int = 0,
+) -> _library.TensorInfo:
+    if strides is not None and len(strides) != len(shape):
+        raise InvalidArgumentError(f"there are {len(strides)} strides for {len(shape)} axes")
+    return _library.TensorInfo(
+        dtype=data_type(dtype).code,
+        rank=len(shape),
+        shape=_int64s("shape", shape),
+        strides=None if strides is None else _int64s("strides", strides),
+        offset=_int64s("offset", [offset])[0],
+    )
+
+
 def host_tensors(arrays: Mapping[str, Array]) -> tuple[Any, int]:
     """A C array that points into the dense arrays, and its length."""
     tensors = [
@@ -159,9 +190,11 @@ def host_tensors(arrays: Mapping[str, Array]) -> tuple[Any, int]:
     return (_library.HostTensor * len(tensors))(*tensors), len(tensors)
 
 
-def run_on_host_tensors(run: Any, handle: Handle, inputs: Mapping[str, Array]) -> dict[str, Array]:
+def run_on_host_tensors(
+    run: Any, handle: Handle, inputs: Mapping[str, Array], *more: Any
+) -> dict[str, Array]:
     """Gives dense arrays to a model or a reference, and returns copies of its outputs."""
-    outputs = Handle("outputs", run, handle, *host_tensors(inputs))
+    outputs = Handle("outputs", run, handle, *host_tensors(inputs), *more)
     results = {}
     for pointer in items(library.tessera_outputs_get, outputs):
         output = pointer.contents

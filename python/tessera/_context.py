@@ -5,6 +5,8 @@ import ctypes
 import dataclasses
 import os
 import warnings
+from collections.abc import Sequence
+from operator import index
 from typing import Any
 
 import numpy.typing as npt
@@ -15,6 +17,7 @@ from ._check import CheckResult, result_of
 from ._errors import Error
 from ._library import Handle, from_c, items, library, path_to_c, to_c, use_driver
 from ._operators import Call, Problem, returned
+from ._tensor import Tensor
 
 _CACHED_PLAN_BYTES = 128 << 20
 
@@ -61,6 +64,15 @@ def _selector(device: Device | int | str | None) -> bytes:
     return to_c("" if device is None else str(device))
 
 
+def _address(opencl: Any) -> int:
+    """Of an OpenCL object, given as a number or as PyOpenCL's."""
+    return index(getattr(opencl, "int_ptr", opencl))
+
+
+def _load_tuning(path: str | os.PathLike[str] | None) -> Handle | None:
+    return None if path is None else Handle("tuning", library.tessera_tuning_load, path_to_c(path))
+
+
 class Context:
     """A device with its compiled kernels. Threads may share one.
 
@@ -75,15 +87,72 @@ class Context:
         tuning: str | os.PathLike[str] | None = None,
     ) -> None:
         use_driver()
-        self._handle = Handle("context", library.tessera_context_create, _selector(device))
-        self._tuning: Handle | None = None
-        if tuning is not None:
-            self._tuning = Handle("tuning", library.tessera_tuning_load, path_to_c(tuning))
+        handle = Handle("context", library.tessera_context_create, _selector(device))
+        self._start(handle, _load_tuning(tuning))
+
+    def _start(self, handle: Handle, tuning: Handle | None) -> "Context":
+        self._handle, self._tuning = handle, tuning
         self._plans: Cache[Handle] = Cache(_CACHED_PLAN_BYTES)
+        return self
+
+    @classmethod
+    def from_queue(cls, queue: Any, *, tuning: str | os.PathLike[str] | None = None) -> "Context":
+        """Around your cl_command_queue, which is retained: its address, or PyOpenCL's object."""
+        use_driver()
+        handle = Handle("context", library.tessera_context_wrap, _address(queue))
+        return cls.__new__(cls)._start(handle, _load_tuning(tuning))
+
+    def with_queue(self, queue: Any = None) -> "Context":
+        """The same device, memory and programs with another queue: yours, or else a new one."""
+        use_driver()
+        address = None if queue is None else _address(queue)
+        handle = Handle("context", library.tessera_context_with_queue, self._handle, address)
+        return Context.__new__(Context)._start(handle, self._tuning)
 
     @property
     def device(self) -> Device:
         return _device(library.tessera_context_device(self._handle).contents)
+
+    @property
+    def queue(self) -> int:
+        """Its cl_command_queue, which is not retained for you."""
+        return int(library.tessera_context_queue(self._handle))
+
+    def finish(self) -> None:
+        """Waits for everything on the queue, and raises the error of any kernel."""
+        use_driver()
+        library.tessera_context_finish(self._handle)
+
+    def empty(self, shape: Sequence[int], dtype: npt.DTypeLike = "float32") -> Tensor:
+        use_driver()
+        info = _arrays.tensor_info(shape, dtype)
+        return Tensor(Handle("tensor", library.tessera_tensor_allocate, self._handle, info))
+
+    def tensor(self, values: npt.ArrayLike, dtype: npt.DTypeLike | None = None) -> Tensor:
+        """A copy on the device. An array keeps its type; Python's numbers take `dtype`, or f32."""
+        given = _arrays.Input("values", values, "argument")
+        wanted = _arrays.data_type(dtype) if dtype is not None else given.dtype
+        tensor = self.empty(given.array.shape, wanted.numpy_name if wanted else "float32")
+        tensor.upload(given.dense(tensor.dtype))
+        return tensor
+
+    def wrap(
+        self,
+        memory: Any,
+        shape: Sequence[int],
+        dtype: npt.DTypeLike = "float32",
+        *,
+        strides: Sequence[int] | None = None,
+        offset: int = 0,
+    ) -> Tensor:
+        """Your cl_mem, retained and not copied: its address, or PyOpenCL's buffer.
+
+        Unlike NumPy's, `strides` and `offset` count elements.
+        """
+        use_driver()
+        info = _arrays.tensor_info(shape, dtype, strides, offset)
+        wrap = library.tessera_tensor_wrap
+        return Tensor(Handle("tensor", wrap, self._handle, _address(memory), info))
 
     def run(self, operator: str, /, *inputs: npt.ArrayLike | None, **keywords: Any) -> Any:
         """Runs an operator, given by its name or by all or the start of a case line.

@@ -5,6 +5,10 @@ class Error(Exception):
     """The base of all. Raised itself when the driver or the system fails."""
 
 
+class CancelledError(Error):
+    """The `cancelled` function of a run ended it."""
+
+
 class InvalidArgumentError(Error, ValueError):
     """The request is wrong."""
 
@@ -22,6 +26,7 @@ class UnimplementedError(Error, NotImplementedError):
 
 
 BY_CODE: dict[int, type[Error]] = {
+    1: CancelledError,
     3: InvalidArgumentError,
     5: NotFoundError,
     8: ResourceExhaustedError,

@@ -49,6 +49,17 @@ class HostTensor(ctypes.Structure):
     ]
 
 
+class NamedTensor(ctypes.Structure):
+    _fields_ = [("name", c_char_p), ("tensor", c_void_p)]
+
+
+CancelFunction = ctypes.CFUNCTYPE(c_int32, c_void_p)
+
+
+class Cancel(ctypes.Structure):
+    _fields_ = [("cancelled", CancelFunction), ("data", c_void_p)]
+
+
 class Operator(ctypes.Structure):
     _fields_ = [
         ("name", c_char_p),
@@ -95,8 +106,11 @@ _RESULT = POINTER(c_void_p)
 _FALLIBLE: dict[str, list[Any]] = {
     "devices_list": [_RESULT],
     "context_create": [c_char_p, _RESULT],
+    "context_wrap": [c_void_p, _RESULT],
+    "context_with_queue": [_HANDLE, c_void_p, _RESULT],
     "context_finish": [_HANDLE],
     "tensor_allocate": [_HANDLE, POINTER(TensorInfo), _RESULT],
+    "tensor_wrap": [_HANDLE, c_void_p, POINTER(TensorInfo), _RESULT],
     "tensor_upload": [_HANDLE, c_void_p, c_size_t],
     "tensor_download": [_HANDLE, c_void_p, c_size_t],
     "problem_parse": [c_char_p, _RESULT],
@@ -108,7 +122,17 @@ _FALLIBLE: dict[str, list[Any]] = {
     "binding_create": [_HANDLE, POINTER(_HANDLE), c_size_t, _RESULT],
     "binding_run": [_HANDLE],
     "model_load": [_HANDLE, c_char_p, c_uint32, _HANDLE, _RESULT],
-    "model_run": [_HANDLE, POINTER(HostTensor), c_size_t, _RESULT],
+    "model_load_bytes": [_HANDLE, c_void_p, c_size_t, c_uint32, _HANDLE, _RESULT],
+    "model_run_cancellable": [_HANDLE, POINTER(HostTensor), c_size_t, POINTER(Cancel), _RESULT],
+    "model_run_on_device": [
+        _HANDLE,
+        _HANDLE,
+        POINTER(NamedTensor),
+        c_size_t,
+        _RESULT,
+        c_size_t,
+        POINTER(Cancel),
+    ],
 }
 # The others' results, and then their arguments.
 _INFALLIBLE: dict[str, list[Any]] = {
@@ -117,6 +141,9 @@ _INFALLIBLE: dict[str, list[Any]] = {
     "error_message": [c_char_p, _HANDLE],
     "devices_get": [POINTER(Device), _HANDLE, c_size_t],
     "context_device": [POINTER(Device), _HANDLE],
+    "context_queue": [c_void_p, _HANDLE],
+    "tensor_describe": [POINTER(TensorInfo), _HANDLE],
+    "tensor_memory": [c_void_p, _HANDLE],
     "outputs_get": [POINTER(HostTensor), _HANDLE, c_size_t],
     "operator_get": [POINTER(Operator), c_size_t],
     "problem_slot": [POINTER(Slot), _HANDLE, c_size_t],
@@ -126,6 +153,7 @@ _INFALLIBLE: dict[str, list[Any]] = {
     "model_input": [POINTER(Port), _HANDLE, c_size_t],
     "model_optional_input": [POINTER(Port), _HANDLE, c_size_t],
     "model_output": [POINTER(Port), _HANDLE, c_size_t],
+    "model_progress": [c_int64, _HANDLE, POINTER(c_int32), POINTER(c_int32)],
     "error_release": [None, _HANDLE],
 }
 
@@ -182,13 +210,19 @@ class Handle:
         self._process = os.getpid()
         make(*arguments, ctypes.byref(self._as_parameter_))
 
+    @classmethod
+    def adopt(cls, kind: str, address: int) -> "Handle":
+        handle = cls(kind, lambda _: None)
+        handle._as_parameter_.value = address
+        return handle
+
     # The default is bound now, because modules may be gone when the interpreter exits.
     def __del__(self, getpid: Callable[[], int] = os.getpid) -> None:
         if getpid() == self._process:
             self._release(self._as_parameter_)
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError("a Context or a Model cannot be pickled or deep-copied; make another")
+        raise TypeError("a Context, Tensor or Model cannot be pickled or deep-copied; make another")
 
 
 def items(get: Callable[..., Any], *handle: Handle) -> Iterator[Any]:

@@ -1,17 +1,22 @@
 """ONNX models."""
 
+import ctypes
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import numpy.typing as npt
 
 from . import _arrays, _library
 from ._arrays import Array, Input
+from ._cancel import cancellation
 from ._context import Context
 from ._errors import InvalidArgumentError
-from ._library import Handle, from_c, items, library, path_to_c, use_driver
+from ._library import Handle, from_c, items, library, path_to_c, to_c, use_driver
+from ._progress import progress
+from ._tensor import Tensor
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,27 +42,50 @@ def _port(pointer: Any) -> Port:
     return Port(from_c(port.name), dtype, shape if port.rank >= 0 else None)
 
 
+def _check_context(context: object) -> None:
+    if not isinstance(context, Context | None):
+        raise TypeError(f"context must be a tessera.Context, not {type(context).__name__}")
+
+
 class Model:
     """An ONNX file on a device: that of `context`, or else the default one.
 
-    `f16` computes f32 tensors in f16; the inputs and outputs keep their types. Threads may share
-    a model, and their runs take turns.
+    `f16` computes f32 tensors in f16; the inputs and outputs keep their types. Several threads may
+    run a model at once, on one copy of its weights.
     """
 
     def __init__(
         self, path: str | os.PathLike[str], context: Context | None = None, *, f16: bool = False
     ) -> None:
+        self._load(library.tessera_model_load, [path_to_c(path)], context, f16)
+
+    @classmethod
+    def from_bytes(
+        cls,
+        data: bytes | bytearray | memoryview,
+        context: Context | None = None,
+        *,
+        f16: bool = False,
+    ) -> "Model":
+        """From the contents of a file, which are copied. It cannot have external data."""
+        model, view = cls.__new__(cls), np.frombuffer(data, np.uint8)
+        model._load(library.tessera_model_load_bytes, [view.ctypes.data, view.size], context, f16)
+        return model
+
+    def _load(self, load: Any, source: list[Any], context: Context | None, f16: bool) -> None:
         use_driver()
-        if not isinstance(context, Context | None):
-            raise TypeError(f"context must be a tessera.Context, not {type(context).__name__}")
+        _check_context(context)
         if f16 not in (True, False):
             raise TypeError(f"f16 must be True or False, not {f16!r}")
-        context = context or Context()
+        self._context = context = context or Context()
         flags = _library.MODEL_F16 if f16 else 0
-        load = library.tessera_model_load
-        self._handle = Handle(
-            "model", load, context._handle, path_to_c(path), flags, context._tuning
-        )
+        self._handle = Handle("model", load, context._handle, *source, flags, context._tuning)
+        self._dtypes = {port.name: port.dtype for port in self.inputs + self.optional_inputs}
+        self._output_names = [port.name for port in self.outputs]
+
+    @property
+    def context(self) -> Context:
+        return self._context
 
     @property
     def inputs(self) -> list[Port]:
@@ -73,21 +101,80 @@ class Model:
         return list(map(_port, items(library.tessera_model_output, self._handle)))
 
     def run(
-        self, inputs: Mapping[str, npt.ArrayLike] | None = None, /, **keywords: npt.ArrayLike
+        self,
+        inputs: Mapping[str, npt.ArrayLike] | None = None,
+        cancelled: Callable[[], object] | None = None,
+        /,
+        **keywords: npt.ArrayLike,
     ) -> dict[str, Array]:
-        """Takes the inputs by name, and returns every output. New input shapes compile first."""
+        """Takes the inputs by name, and returns every output. New input shapes compile first.
+
+        `cancelled` is called between the model's segments and the iterations of its loops. Once it
+        gives true, the run raises CancelledError. Ctrl-C takes effect at the same places.
+        """
         use_driver()
-        if not isinstance(inputs, Mapping | None):
-            names = ", ".join(repr(port.name) for port in self.inputs)
-            raise TypeError(f"give the inputs by name, in a dict or as keywords: {names}")
-        for name in keywords.keys() & (inputs or {}).keys():
+        inputs = self._by_name({} if inputs is None else inputs)
+        for name in keywords.keys() & inputs.keys():
             raise InvalidArgumentError(f"the input {name!r} is given twice")
-        dtypes = {port.name: port.dtype for port in self.inputs}
-        if not dtypes.keys() >= {*(inputs or {}), *keywords}:
-            dtypes |= {port.name: port.dtype for port in self.optional_inputs}
-        # The library refuses a name that it does not know, and suggests another.
-        arrays = {
-            name: Input(name, value).dense(dtypes.get(name) or "float32")
-            for name, value in {**(inputs or {}), **keywords}.items()
+        arrays = {name: self._dense(name, value) for name, value in {**inputs, **keywords}.items()}
+        with progress(self._handle), cancellation(cancelled) as cancel:
+            run = library.tessera_model_run_cancellable
+            return _arrays.run_on_host_tensors(run, self._handle, arrays, cancel)
+
+    def run_on_device(
+        self,
+        inputs: Mapping[str, Tensor | npt.ArrayLike],
+        outputs: Mapping[str, Tensor] | None = None,
+        *,
+        context: Context | None = None,
+        cancelled: Callable[[], object] | None = None,
+    ) -> dict[str, Tensor]:
+        """Enqueues a run, and returns every output as a Tensor. Inputs that are none are uploaded.
+
+        Those in `outputs` are written to your tensors, which may be inputs too. `context` gives the
+        queue: runs on one take turns, so give each thread its own, from Context.with_queue.
+        """
+        use_driver()
+        _check_context(context)
+        context = context or self._context
+        tensors = {
+            name: value if isinstance(value, Tensor) else context.tensor(self._dense(name, value))
+            for name, value in self._by_name(inputs).items()
         }
-        return _arrays.run_on_host_tensors(library.tessera_model_run, self._handle, arrays)
+        named = (_library.NamedTensor * len(tensors))(
+            *((to_c(name), tensor._handle._as_parameter_) for name, tensor in tensors.items())
+        )
+        bound = dict(outputs or {})
+        places = self._output_places(bound)
+        new = [index for index, place in enumerate(places) if place is None]
+        try:
+            with progress(self._handle), cancellation(cancelled) as cancel:
+                library.tessera_model_run_on_device(
+                    self._handle, context._handle, named, len(named), places, len(places), cancel
+                )
+        finally:  # Ctrl-C may come after the run has made them.
+            made = {i: Handle.adopt("tensor", places[i]) for i in new if places[i] is not None}
+        results = bound | {self._output_names[i]: Tensor(handle) for i, handle in made.items()}
+        return {name: results[name] for name in self._output_names}
+
+    def _by_name(self, inputs: object) -> Mapping[str, Any]:
+        if not isinstance(inputs, Mapping):
+            names = ", ".join(repr(port.name) for port in self.inputs)
+            raise TypeError(f"give the inputs by name, in a dict: {names}")
+        return inputs
+
+    def _dense(self, name: str, value: object) -> Array:
+        # The library refuses a name that it does not know, and suggests another.
+        return Input(name, value).dense(self._dtypes.get(name) or "float32")
+
+    def _output_places(self, bound: Mapping[str, Tensor]) -> Any:
+        places = (ctypes.c_void_p * len(self._output_names))()
+        for name, tensor in bound.items():
+            if name not in self._output_names:
+                names = ", ".join(map(repr, self._output_names))
+                raise InvalidArgumentError(f"there is no output {name!r}; the model has {names}")
+            if not isinstance(tensor, Tensor):
+                kind = type(tensor).__name__
+                raise TypeError(f"the output {name!r} must be a tessera.Tensor, not {kind}")
+            places[self._output_names.index(name)] = tensor._handle._as_parameter_
+        return places

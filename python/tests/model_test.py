@@ -16,12 +16,16 @@ from tessera import Port
 DATA = Path("../onnx_testdata/files/data")
 
 
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
 def field(number: int, value: int | str | bytes) -> bytes:
-    """Protobuf's encoding, for numbers and lengths under 128."""
+    """Protobuf's encoding."""
     if isinstance(value, int):
-        return bytes([number << 3, value])
+        return varint(number << 3) + varint(value)
     data = value.encode() if isinstance(value, str) else value
-    return bytes([number << 3 | 2, len(data)]) + data
+    return varint(number << 3 | 2) + varint(len(data)) + data
 
 
 def port(name: str, *dimensions: bytes) -> bytes:

@@ -28,7 +28,10 @@ struct tessera_context {
 };
 
 struct tessera_tensor {
+  explicit tessera_tensor(tessera::Tensor from);
+
   tessera::Tensor tensor;
+  tessera_tensor_info info;
 };
 
 struct tessera_problem {

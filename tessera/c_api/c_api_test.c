@@ -308,6 +308,52 @@ static void TestModel(const tessera_context* context) {
   tessera_outputs_release(outputs);
 }
 
+static int32_t CountDown(void* calls_left) { return --*(int*)calls_left < 0; }
+
+static void TestModelOnDevice(const tessera_context* context) {
+  const int64_t shape[] = {3, 4, 5};
+  const tessera_tensor_info info = {TESSERA_F32, 3, shape, NULL, 0, TESSERA_BUFFER};
+  float values[60] = {5};
+  char file[4096];
+  FILE* stream = fopen(SUB_MODEL, "rb");
+  const size_t bytes = fread(file, 1, sizeof file, stream);
+  fclose(stream);
+  tessera_context* other;
+  tessera_model* model;
+  tessera_tensor *y, *z = NULL;
+  INVALID(tessera_model_load_bytes(context, NULL, 1, 0, NULL, &model), "data is null");
+  OK(tessera_model_load_bytes(context, file, bytes, 0, NULL, &model));
+  memset(file, 0, sizeof file);
+  OK(tessera_context_with_queue(context, NULL, &other));
+  CHECK(tessera_context_queue(other) != tessera_context_queue(context));
+  OK(tessera_tensor_allocate(other, &info, &y));
+  OK(tessera_tensor_upload(y, values, sizeof values));
+
+  tessera_named_tensor inputs[] = {{"x", NULL}, {"y", y}};
+  INVALID(tessera_model_run_on_device(model, other, inputs, 2, &z, 1, NULL), "'x' is null");
+  inputs[0].tensor = y;
+  INVALID(tessera_model_run_on_device(model, other, inputs, 2, &z, 2, NULL), "the model has 1");
+  int calls_left = 0;
+  const tessera_cancel cancel = {CountDown, &calls_left};
+  FAILS(tessera_model_run_on_device(model, other, inputs, 2, &z, 1, &cancel), TESSERA_CANCELLED,
+        "");
+  CHECK(z == NULL && tessera_model_progress(model, NULL, NULL) == 0);
+  calls_left = 100;
+  for (int i = 0; i < 4; ++i) {  // The first run makes z, and the others update it in place.
+    OK(tessera_model_run_on_device(model, other, inputs, 2, &z, 1, &cancel));
+    inputs[0].tensor = z;
+  }
+  int32_t done, total;
+  CHECK(tessera_model_progress(model, &done, &total) > 0 && done == total && total > 0);
+  tessera_model_release(model);
+  CHECK(tessera_tensor_describe(z)->rank == 3 && tessera_tensor_describe(z)->shape[2] == 5);
+  OK(tessera_tensor_download(z, values, sizeof values));
+  CHECK(values[0] == -15 && values[59] == 0);
+  tessera_tensor_release(y);
+  tessera_tensor_release(z);
+  tessera_context_release(other);
+}
+
 static void TestModelInF16(const tessera_context* context) {
   const int64_t a_shape[] = {3, 4}, b_shape[] = {4, 3};
   float a[12] = {1e5f}, b[12] = {1};
@@ -372,13 +418,15 @@ static void TestNulls(const tessera_context* context) {
   INVALID(tessera_model_load(NULL, SUB_MODEL, 0, NULL, &model), "context is null");
   INVALID(tessera_model_load(context, NULL, 0, NULL, &model), "path is null");
   INVALID(tessera_model_run(NULL, NULL, 0, &outputs), "model is null");
+  INVALID(tessera_model_run_on_device(NULL, NULL, NULL, 0, NULL, 0, NULL), "model is null");
+  INVALID(tessera_context_with_queue(NULL, NULL, &other), "context is null");
 
   // The failures have left each of these NULL.
   CHECK(!tessera_devices_get(NULL, 0) && !tessera_context_device(other));
   CHECK(!tessera_context_queue(other) && !tessera_tensor_memory(tensor));
   CHECK(!tessera_outputs_get(outputs, 0) && !tessera_problem_slot(problem, 0));
   CHECK(!tessera_plan_variant(plan) && !tessera_plan_warning(plan, 0));
-  CHECK(tessera_plan_host_bytes(plan) == 0);
+  CHECK(tessera_plan_host_bytes(plan) == 0 && !tessera_tensor_describe(tensor));
   CHECK(!tessera_model_input(model, 0) && !tessera_model_output(model, 0));
   tessera_devices_release(NULL);
   tessera_context_release(other);
@@ -418,6 +466,7 @@ int main(void) {
   TestReference();
   TestTuning(context);
   TestModel(context);
+  TestModelOnDevice(context);
   TestModelInF16(context);
   TestBadIndex(context);
   TestNulls(context);

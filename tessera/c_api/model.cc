@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <list>
 #include <memory>
+#include <mutex>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "core/text.h"
 #include "tessera/c_api/boundary.h"
 
 namespace tessera::c_api {
@@ -41,10 +44,17 @@ class PortList {
   std::vector<tessera_port> views_;
 };
 
+struct Progress {
+  std::mutex mutex;
+  int64_t graphs = 0;
+  graph::CompileProgress latest;
+};
+
 }  // namespace tessera::c_api
 
 struct tessera_model {  // NOLINT(readability-identifier-naming)
   std::shared_ptr<const tessera::TuningTable> tuning;
+  std::shared_ptr<tessera::c_api::Progress> progress;
   tessera::graph::Model model;
   tessera::c_api::PortList inputs{model.inputs()};
   tessera::c_api::PortList optional_inputs{model.optional_inputs()};
@@ -52,6 +62,46 @@ struct tessera_model {  // NOLINT(readability-identifier-naming)
 };
 
 namespace tessera::c_api {
+namespace {
+
+absl::StatusOr<tessera_model*> NewModel(
+    uint32_t flags, const tessera_tuning* tuning,
+    absl::FunctionRef<absl::StatusOr<graph::Model>(const graph::ModelOptions&)> load) {
+  if (flags != 0 && flags != TESSERA_MODEL_F16)
+    return InvalidArgument("flags is ", flags, ", but must be 0 or TESSERA_MODEL_F16");
+  const auto table = tuning == nullptr ? nullptr : tuning->table;
+  const auto progress = std::make_shared<Progress>();
+  const auto note = [progress](const graph::CompileProgress& now) {
+    const std::lock_guard lock(progress->mutex);
+    progress->latest = now;
+    if (now.done == now.total) ++progress->graphs;
+  };
+  TESSERA_ASSIGN_OR_RETURN(graph::Model loaded, load({.compile = {.f16 = flags == TESSERA_MODEL_F16,
+                                                                  .tuning = table.get(),
+                                                                  .progress = note}}));
+  return new tessera_model{table, progress, std::move(loaded)};
+}
+
+absl::StatusOr<graph::RunOptions> RunOptionsOf(const tessera_cancel* cancel) {
+  if (cancel == nullptr) return graph::RunOptions();
+  TESSERA_RETURN_IF_NULL(cancel->cancelled);
+  return graph::RunOptions{.cancelled = [cancel] { return cancel->cancelled(cancel->data) != 0; }};
+}
+
+absl::StatusOr<Tensors> DeviceInputs(const tessera_named_tensor* inputs, size_t count) {
+  if (count > 0) TESSERA_RETURN_IF_NULL(inputs);
+  Tensors tensors;
+  for (const auto& [name, tensor] : std::span(inputs, count)) {
+    if (name == nullptr) return InvalidArgument("the name of an input is null");
+    if (tensor == nullptr) return InvalidArgument("the input ", Quote(name), " is null");
+    if (!tensors.emplace(name, tensor->tensor).second)
+      return InvalidArgument("the input ", Quote(name), " is given twice");
+  }
+  return tensors;
+}
+
+}  // namespace
+
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -60,15 +110,22 @@ tessera_error* tessera_model_load(const tessera_context* context, const char* pa
   return Make(model, [&]() -> absl::StatusOr<tessera_model*> {
     TESSERA_RETURN_IF_NULL(context);
     TESSERA_RETURN_IF_NULL(path);
-    if (flags != 0 && flags != TESSERA_MODEL_F16) {
-      return InvalidArgument("flags is ", flags, ", but must be 0 or TESSERA_MODEL_F16");
-    }
-    const auto table = tuning == nullptr ? nullptr : tuning->table;
-    const graph::ModelOptions options = {
-        .compile = {.f16 = flags == TESSERA_MODEL_F16, .tuning = table.get()}};
-    TESSERA_ASSIGN_OR_RETURN(graph::Model loaded,
-                             graph::Model::Load(context->context, path, options));
-    return new tessera_model{table, std::move(loaded)};
+    return NewModel(flags, tuning, [&](const graph::ModelOptions& options) {
+      return graph::Model::Load(context->context, path, options);
+    });
+  });
+}
+
+tessera_error* tessera_model_load_bytes(const tessera_context* context, const void* data,
+                                        size_t bytes, uint32_t flags, const tessera_tuning* tuning,
+                                        tessera_model** model) {
+  return Make(model, [&]() -> absl::StatusOr<tessera_model*> {
+    TESSERA_RETURN_IF_NULL(context);
+    if (bytes > 0) TESSERA_RETURN_IF_NULL(data);
+    return NewModel(flags, tuning, [&](const graph::ModelOptions& options) {
+      return graph::Model::LoadBytes(context->context, {static_cast<const std::byte*>(data), bytes},
+                                     options);
+    });
   });
 }
 
@@ -86,14 +143,65 @@ const tessera_port* tessera_model_output(const tessera_model* model, size_t inde
 
 tessera_error* tessera_model_run(tessera_model* model, const tessera_host_tensor* inputs,
                                  size_t count, tessera_outputs** outputs) {
+  return tessera_model_run_cancellable(model, inputs, count, nullptr, outputs);
+}
+
+tessera_error* tessera_model_run_cancellable(tessera_model* model,
+                                             const tessera_host_tensor* inputs, size_t count,
+                                             const tessera_cancel* cancel,
+                                             tessera_outputs** outputs) {
   return Make(outputs, [&]() -> absl::StatusOr<tessera_outputs*> {
     TESSERA_RETURN_IF_NULL(model);
+    TESSERA_ASSIGN_OR_RETURN(const graph::RunOptions options, RunOptionsOf(cancel));
     TESSERA_ASSIGN_OR_RETURN(const HostTensors given, FromC(inputs, count));
-    TESSERA_ASSIGN_OR_RETURN(HostTensors results, model->model.Run(given));
+    TESSERA_ASSIGN_OR_RETURN(HostTensors results, model->model.Run(given, options));
     std::vector<std::string> order;
     for (const auto& port : model->model.outputs()) order.push_back(port.name);
     return NewOutputs(std::move(results), order);
   });
+}
+
+tessera_error* tessera_model_run_on_device(tessera_model* model, const tessera_context* context,
+                                           const tessera_named_tensor* inputs, size_t input_count,
+                                           tessera_tensor** outputs, size_t output_count,
+                                           const tessera_cancel* cancel) {
+  return Call([&]() -> absl::Status {
+    TESSERA_RETURN_IF_NULL(model);
+    const std::vector<graph::Port>& ports = model->model.outputs();
+    if (output_count != ports.size())
+      return InvalidArgument("output_count is ", output_count, ", but the model has ",
+                             ports.size());
+    if (output_count > 0) TESSERA_RETURN_IF_NULL(outputs);
+    TESSERA_ASSIGN_OR_RETURN(graph::RunOptions options, RunOptionsOf(cancel));
+    if (context != nullptr) options.context = context->context;
+    TESSERA_ASSIGN_OR_RETURN(const Tensors given, DeviceInputs(inputs, input_count));
+    Tensors bound;
+    for (size_t i = 0; i < output_count; ++i) {
+      if (outputs[i] != nullptr && !bound.emplace(ports[i].name, outputs[i]->tensor).second)
+        return InvalidArgument("the output ", Quote(ports[i].name), " is given twice");
+    }
+    TESSERA_ASSIGN_OR_RETURN(const Tensors results,
+                             model->model.RunOnDevice(given, bound, options));
+    // All are made before any is handed over, as making one can throw.
+    std::vector<std::unique_ptr<tessera_tensor>> made(output_count);
+    for (size_t i = 0; i < output_count; ++i) {
+      if (outputs[i] == nullptr)
+        made[i] = std::make_unique<tessera_tensor>(results.at(ports[i].name));
+    }
+    for (size_t i = 0; i < output_count; ++i) {
+      if (made[i] != nullptr) outputs[i] = made[i].release();
+    }
+    return absl::OkStatus();
+  });
+}
+
+int64_t tessera_model_progress(const tessera_model* model, int32_t* done, int32_t* total) {
+  Progress none;
+  Progress& progress = model == nullptr ? none : *model->progress;
+  const std::lock_guard lock(progress.mutex);
+  if (done != nullptr) *done = progress.latest.done;
+  if (total != nullptr) *total = progress.latest.total;
+  return progress.graphs;
 }
 
 void tessera_model_release(tessera_model* model) { delete model; }

@@ -13,6 +13,9 @@ struct tessera_devices {  // NOLINT(readability-identifier-naming)
   std::vector<tessera_device> views;
 };
 
+tessera_tensor::tessera_tensor(tessera::Tensor from)
+    : tensor(std::move(from)), info(tessera::c_api::ToC(tensor.info())) {}
+
 namespace tessera::c_api {
 namespace {
 
@@ -38,7 +41,7 @@ absl::StatusOr<tessera_context*> NewContext(const absl::StatusOr<Context>& conte
 
 absl::StatusOr<tessera_tensor*> NewTensor(const absl::StatusOr<Tensor>& tensor) {
   TESSERA_RETURN_IF_ERROR(tensor.status());
-  return new tessera_tensor{*tensor};
+  return new tessera_tensor(*tensor);
 }
 
 }  // namespace
@@ -71,6 +74,15 @@ tessera_error* tessera_context_create(const char* selector, tessera_context** co
 
 tessera_error* tessera_context_wrap(cl_command_queue queue, tessera_context** context) {
   return Make(context, [&] { return NewContext(Context::Wrap(queue)); });
+}
+
+tessera_error* tessera_context_with_queue(const tessera_context* context, cl_command_queue queue,
+                                          tessera_context** other) {
+  return Make(other, [&]() -> absl::StatusOr<tessera_context*> {
+    TESSERA_RETURN_IF_NULL(context);
+    return NewContext(queue == nullptr ? context->context.WithNewQueue()
+                                       : context->context.WithQueue(queue));
+  });
 }
 
 const tessera_device* tessera_context_device(const tessera_context* context) {
@@ -108,6 +120,10 @@ tessera_error* tessera_tensor_wrap(const tessera_context* context, cl_mem memory
     TESSERA_ASSIGN_OR_RETURN(const TensorInfo described, FromC(*info));
     return NewTensor(Tensor::Wrap(context->context, memory, described));
   });
+}
+
+const tessera_tensor_info* tessera_tensor_describe(const tessera_tensor* tensor) {
+  return tensor == nullptr ? nullptr : &tensor->info;
 }
 
 cl_mem tessera_tensor_memory(const tessera_tensor* tensor) {
