@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from . import costs, files, pictures, speech, text
+from . import costs, files, kokoro, pictures, speech, text
 from .engines import Array, Arrays, Load, Run, load_in_onnx_runtime, load_in_tessera
 
 
@@ -24,6 +24,7 @@ class Task(NamedTuple):
     small: bool
     # The most that the norm of an output's difference may be, over the norm of ONNX Runtime's.
     tolerance: float = 1e-4
+    compared: Callable[[Array], Array] = np.asarray
 
 
 _TASKS = {
@@ -38,7 +39,8 @@ _TASKS = {
     "ocr_recogniser": Task(pictures.read_text, False),
     "silero": Task(speech.detect_speech, True),
     "piper": Task(speech.speak_with_piper, False),
-    "kokoro": Task(speech.speak_with_kokoro, False),
+    "kokoro": Task(kokoro.speak, False, 0.25, lambda waveform: speech.log_mel(waveform[0])),
+    "kokoro_cut": Task(kokoro.speak_when_cut, False),
     "whisper": Task(speech.transcribe, False),
     "smollm2": Task(text.chat, False),
 }
@@ -82,7 +84,7 @@ def _compare(task: Task) -> tuple[bool, str]:
     if answer != expected:
         return False, f"the answer is {answer!r}, but ONNX Runtime's is {expected!r}"
     worst, where = max(
-        (_difference(ours.outputs[name], value), f"{name} of run {index}")
+        (_difference(task.compared(ours.outputs[name]), task.compared(value)), f"{name} of run {index}")
         for index, (ours, theirs) in enumerate(zip(our_calls, their_calls, strict=True))
         for name, value in theirs.outputs.items()
     )

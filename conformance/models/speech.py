@@ -12,7 +12,7 @@ _RATE = 16000
 _PIPER = "piper/en_US-ljspeech-medium.onnx"
 _PIPER_RATE = 22050
 _FOX = "ðə kwˈɪk bɹˈaʊn fˈɒks dʒˈʌmps ˌəʊvə ðə lˈeɪzi dˈɒɡ."
-_HELLO = "həlˈoʊ wˈɜːld."
+HELLO = "həlˈoʊ wˈɜːld."
 
 
 def _say(piper: Run, phonemes: str) -> Array:
@@ -48,18 +48,7 @@ def log_mel(samples: Array) -> Array:
 
 def speak_with_piper(load: Load) -> str:
     piper = load(_PIPER)
-    return " and ".join(str(_say(piper, words).size) for words in (_HELLO, _FOX)) + " samples"
-
-
-def speak_with_kokoro(load: Load) -> str:
-    numbers = json.loads(files.path("kokoro/tokenizer.json").read_text())["model"]["vocab"]
-    inputs = {
-        "input_ids": np.array([[numbers[symbol] for symbol in f"${_HELLO}$"]]),
-        # It stands in for a voice's file.
-        "style": np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32),
-        "speed": np.ones(1, np.float32),
-    }
-    return f"{load('kokoro/model.onnx')(inputs)['waveform'].size} samples"
+    return " and ".join(str(_say(piper, words).size) for words in (HELLO, _FOX)) + " samples"
 
 
 def detect_speech(load: Load) -> str:
