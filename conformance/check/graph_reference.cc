@@ -1,5 +1,6 @@
 #include "conformance/check/graph_reference.h"
 
+#include <memory>
 #include <string>
 
 #include "core/ops/conversion.h"
@@ -34,6 +35,35 @@ absl::StatusOr<HostTensors> ComputeInFloats(const Problem& declared, HostTensors
   return outputs;
 }
 
+double Unperturbed(const Problem&, const reference::Element& element) { return element.value; }
+
+// A segment's outputs are rounded to their declared types, which the next segment expects.
+class ReferenceBackend : public graph::HostBackend {
+ public:
+  explicit ReferenceBackend(const Visitor& visit)
+      : HostBackend(
+            [](const Problem& problem, const HostTensors& data) {
+              return ComputeInFloats(problem, data, Unperturbed);
+            },
+            [this, visit](const graph::Graph& graph, HostTensors& inputs) {
+              declared_ = graph.InfosOf(graph.outputs());
+              return visit ? visit(graph, inputs) : absl::OkStatus();
+            }) {}
+
+  absl::StatusOr<graph::RunValues> Run(const graph::Segment& segment,
+                                       const graph::RunValues& inputs) override {
+    TESSERA_ASSIGN_OR_RETURN(graph::RunValues outputs, HostBackend::Run(segment, inputs));
+    for (auto& [name, value] : outputs) {
+      if (const DataType type = declared_.at(name).dtype; type != value.host->dtype())
+        value.host = std::make_shared<HostTensor>(Converted(*value.host, type));
+    }
+    return outputs;
+  }
+
+ private:
+  TensorInfos declared_;
+};
+
 }  // namespace
 
 HostTensor Converted(const HostTensor& tensor, DataType type) {
@@ -54,12 +84,25 @@ absl::StatusOr<graph::SharedTensors> UnroundedOutputs(const graph::Graph& graph,
 absl::StatusOr<HostTensors> ReferenceOutputs(const graph::Graph& graph, const HostTensors& inputs) {
   TESSERA_ASSIGN_OR_RETURN(
       const graph::SharedTensors unrounded,
-      UnroundedOutputs(graph, inputs, [](const Problem&, const reference::Element& element) {
-        return element.value;
-      }));
+      UnroundedOutputs(graph, inputs, Unperturbed));
   HostTensors outputs;
   for (const auto& [name, id] : graph.outputs())
     outputs[name] = Converted(*unrounded.at(name), graph.value(id).info.dtype);
+  return outputs;
+}
+
+absl::StatusOr<HostTensors> ReferenceOutputs(const graph::Program& program,
+                                             const HostTensors& inputs,
+                                             const graph::HostBackend::Visitor& visit) {
+  graph::RunValues values;
+  for (const auto& [name, tensor] : inputs) values[name].host = std::make_shared<HostTensor>(tensor);
+  ReferenceBackend backend(visit);
+  TESSERA_ASSIGN_OR_RETURN(values, Interpret(program, values, backend, /*cancelled=*/nullptr));
+  HostTensors outputs;
+  for (const auto& [name, value] : values) {
+    TESSERA_ASSIGN_OR_RETURN(const SharedTensor tensor, backend.Read(value));
+    outputs[name] = *tensor;
+  }
   return outputs;
 }
 

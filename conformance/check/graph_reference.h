@@ -8,6 +8,8 @@
 #include "absl/status/statusor.h"
 #include "core/host_tensor.h"
 #include "core/ops/problem.h"
+#include "graph/flow/host_backend.h"
+#include "graph/flow/program.h"
 #include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
 #include "reference/reference.h"
@@ -17,7 +19,12 @@ namespace tessera::conformance {
 // The graph's outputs, in their declared types.
 absl::StatusOr<HostTensors> ReferenceOutputs(const graph::Graph& graph, const HostTensors& inputs);
 
-// The same before f16 outputs are rounded. `store` gives the value of each float that a node
+// The same for a model of any number of segments. `visit`, unless null, sees each before it runs.
+absl::StatusOr<HostTensors> ReferenceOutputs(const graph::Program& program,
+                                             const HostTensors& inputs,
+                                             const graph::HostBackend::Visitor& visit);
+
+// A graph's outputs before those in f16 are rounded. `store` gives the value of each float that a node
 // stores, and so can add noise to it.
 using StoreFloat = absl::FunctionRef<double(const Problem&, const reference::Element&)>;
 absl::StatusOr<graph::SharedTensors> UnroundedOutputs(const graph::Graph& graph,

@@ -62,10 +62,15 @@ absl::Status GraphCase::Save(const std::string& folder) const {
   TESSERA_ASSIGN_OR_RETURN(const HostTensors expected, Expected());
   graph::onnx::Model typed = model;
   for (graph::Port& port : typed.outputs) port = PortOf(port.name, expected.at(port.name));
-  const std::string data = folder + "/test_data_set_0";
+  TESSERA_RETURN_IF_ERROR(SaveDataSet(folder, 0, typed, inputs, expected));
+  return graph::onnx::WriteModel(folder + "/model.onnx", typed);
+}
+
+absl::Status SaveDataSet(const std::string& folder, size_t index, const graph::onnx::Model& model,
+                         const HostTensors& inputs, const HostTensors& outputs) {
+  const std::string data = absl::StrCat(folder, "/test_data_set_", index);
   if (std::error_code error; !std::filesystem::create_directories(data, error) && error)
     return InvalidArgument(data, ": ", error.message());
-  TESSERA_RETURN_IF_ERROR(graph::onnx::WriteModel(folder + "/model.onnx", typed));
   const auto write = [&](const char* kind, const std::vector<graph::Port>& ports,
                          const HostTensors& tensors) {
     absl::Status status;
@@ -75,8 +80,8 @@ absl::Status GraphCase::Save(const std::string& folder) const {
     }
     return status;
   };
-  TESSERA_RETURN_IF_ERROR(write("input", typed.inputs, inputs));
-  return write("output", typed.outputs, expected);
+  TESSERA_RETURN_IF_ERROR(write("input", model.inputs, inputs));
+  return write("output", model.outputs, outputs);
 }
 
 }  // namespace tessera::conformance

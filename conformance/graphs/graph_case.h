@@ -28,6 +28,10 @@ struct GraphCase {
   bool f16 = false;  // It is to be compiled with CompileOptions::f16.
 };
 
+// Writes FOLDER/test_data_set_INDEX, with the tensors in the order of the model's ports.
+absl::Status SaveDataSet(const std::string& folder, size_t index, const graph::onnx::Model& model,
+                         const HostTensors& inputs, const HostTensors& outputs);
+
 // An output of any type and shape.
 graph::Port AnyOutput(const std::string& name);
 

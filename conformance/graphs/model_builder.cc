@@ -11,8 +11,6 @@ namespace {
 
 using enum DataType;
 
-constexpr int64_t kOpset = 21;
-
 }  // namespace
 
 ModelBuilder::ModelBuilder(Random& random, Floats floats)

@@ -24,6 +24,8 @@ class ModelBuilder {
   using Value = std::string;  // Its name.
   using Attributes = graph::onnx::Attributes;
 
+  static constexpr int64_t kOpset = 21;
+
   enum class Floats { kF32, kStoredInF16, kComputedInF16 };
 
   ModelBuilder(Random& random, Floats floats);

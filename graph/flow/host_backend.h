@@ -13,8 +13,8 @@ namespace tessera::graph {
 
 class HostBackend : public Backend {
  public:
-  // Sees the graph and its inputs before each run of a segment. An error ends the run.
-  using Visitor = std::function<absl::Status(const Graph& graph, const HostTensors& inputs)>;
+  // Sees the graph, and may change its inputs, before each run of a segment. An error ends the run.
+  using Visitor = std::function<absl::Status(const Graph& graph, HostTensors& inputs)>;
 
   explicit HostBackend(Evaluator evaluator, Visitor visit = nullptr)
       : evaluator_(std::move(evaluator)), visit_(std::move(visit)) {}

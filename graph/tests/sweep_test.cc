@@ -10,9 +10,12 @@
 
 #include "cl/abi/kernel_source.h"
 #include "cl/runtime/testing.h"
+#include "conformance/check/graph_reference.h"
+#include "conformance/graphs/flow_fuzzer.h"
 #include "conformance/graphs/graph_fuzzer.h"
 #include "core/ops/catalogue.h"
 #include "gmock/gmock.h"
+#include "graph/import/onnx/import.h"
 #include "graph/passes/passes.h"
 #include "graph/tests/simulation.h"
 #include "graph/tests/testing.h"
@@ -140,6 +143,55 @@ TEST(GraphSweep, FindsAndShrinksFaultsThatOnlyHostileValuesShow) {
     EXPECT_TRUE(fails(small));
     EXPECT_LE(small.model.nodes.size(), 6) << "seed " << seed;
   }
+}
+
+// `edit` plants a fault in the inputs of a segment's run.
+conformance::FlowRunner InterpretOnHost(const HostBackend::Visitor& edit = nullptr) {
+  return [edit](const conformance::FlowCase& c) -> absl::StatusOr<conformance::RunResults> {
+    TESSERA_ASSIGN_OR_RETURN(const Program program,
+                             onnx::MakeProgram(std::make_shared<const onnx::Model>(c.model)));
+    conformance::RunResults results;
+    for (const HostTensors& inputs : c.runs)
+      results.push_back(conformance::ReferenceOutputs(program, inputs, edit));
+    return results;
+  };
+}
+
+TEST(GraphSweep, ControlFlowEqualsItsUnrolledGraph) {
+  std::map<std::string, int> drawn;
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    const conformance::FlowCase c = conformance::DrawFlow(seed);
+    EXPECT_EQ(CheckFlow(c, InterpretOnHost()), absl::OkStatus()) << "seed " << seed;
+    onnx::ForEachGraph(c.model, [&](const onnx::Model& graph) {
+      for (const onnx::Node& node : graph.nodes) ++drawn[(&graph == &c.model ? "" : "inner ") + node.type];
+    });
+    drawn["new shape"] += c.runs[0].at("x").shape() != c.runs[1].at("x").shape() ? 1 : 0;
+  }
+  for (const char* kind : {"If", "Loop", "NonZero", "inner If", "inner Loop", "inner NonZero",
+                           "inner Conv", "inner Concat", "new shape"})
+    EXPECT_GT(drawn[kind], 0) << kind;
+}
+
+TEST(GraphSweep, FindsAndShrinksAStaleInput) {
+  const auto fails = [](const conformance::FlowCase& c) {
+    std::map<Dims, HostTensor> first;
+    const auto reuse = [&](const Graph&, HostTensors& inputs) {
+      if (const auto x = inputs.find("x"); x != inputs.end())
+        x->second = first.try_emplace(x->second.shape(), x->second).first->second;
+      return absl::OkStatus();
+    };
+    return !CheckFlow(c, InterpretOnHost(reuse)).ok();
+  };
+  uint64_t seed = 0;
+  while (seed < 20 && !fails(conformance::DrawFlow(seed))) ++seed;
+  ASSERT_LT(seed, 20);
+  EXPECT_EQ(ShrinkGraph(conformance::DrawFlow(seed), fails).runs.size(), 2);
+}
+
+TEST(GraphSweep, OneLoadedModelTakesEveryPathAndShape) {
+  const conformance::FlowRunner runner = conformance::ModelRunner(TestContext());
+  for (uint64_t seed = 0; seed < 2; ++seed)
+    EXPECT_EQ(CheckFlow(conformance::DrawFlow(seed), runner), absl::OkStatus()) << "seed " << seed;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "conformance/check/check.h"
+#include "conformance/graphs/flow_fuzzer.h"
 #include "conformance/graphs/graph_fuzzer.h"
 #include "core/status.h"
 #include "tools/commands/commands.h"
@@ -20,6 +21,7 @@
 namespace tessera {
 namespace {
 
+using conformance::FlowCase;
 using conformance::GraphCase;
 using conformance::Outcome;
 using conformance::Result;
@@ -29,6 +31,7 @@ class GraphCampaign {
   GraphCampaign(const Context& context, const CommonFlags& common, const ConformFlags& flags)
       : flags_(flags),
         runner_(conformance::DeviceRunner(context)),
+        flow_runner_(conformance::ModelRunner(context)),
         folder_(ReportFolderOf(common, flags)),
         report_{.device = PlanningInfo(context),
                 .seed = flags.seed.value_or(conformance::kDefaultSeed),
@@ -51,9 +54,19 @@ class GraphCampaign {
 
  private:
   Result Check(uint64_t seed) {
+    return seed % 4 == 3 ? Check(conformance::DrawFlow(seed), seed)
+                         : Check(conformance::DrawGraph(seed, report_.device.compute_units), seed);
+  }
+
+  absl::Status StatusOf(const GraphCase& c) const { return conformance::CheckGraph(c, runner_); }
+  absl::Status StatusOf(const FlowCase& c) const { return conformance::CheckFlow(c, flow_runner_); }
+  static std::string SizeOf(const GraphCase& c) { return CountOf(c.model.nodes.size(), "node", "nodes"); }
+  static std::string SizeOf(const FlowCase& c) { return CountOf(c.runs.size(), "run", "runs"); }
+
+  template <typename Drawn>
+  Result Check(const Drawn& c, uint64_t seed) {
     const absl::Time start = absl::Now();
-    const GraphCase c = conformance::DrawGraph(seed, report_.device.compute_units);
-    const absl::Status status = conformance::CheckGraph(c, runner_);
+    const absl::Status status = StatusOf(c);
     Result result = {.name = absl::StrCat("graph ", seed),
                      .outcome = status.ok() ? Outcome::kPassed : Outcome::kFailed,
                      .message = std::string(status.message()),
@@ -67,10 +80,11 @@ class GraphCampaign {
     return result;
   }
 
-  absl::Status ShrinkAndSave(const GraphCase& c, uint64_t seed, Result& result) {
+  template <typename Drawn>
+  absl::Status ShrinkAndSave(const Drawn& c, uint64_t seed, Result& result) {
     const absl::Time end = absl::Now() + absl::Seconds(flags_.shrink_seconds);
-    const GraphCase small = conformance::ShrinkGraph(c, [&](const GraphCase& other) {
-      return absl::Now() < end && !Interrupted() && !conformance::CheckGraph(other, runner_).ok();
+    const Drawn small = conformance::ShrinkGraph(c, [&](const Drawn& other) {
+      return absl::Now() < end && !Interrupted() && !StatusOf(other).ok();
     });
     conformance::ReportFolder folder = folder_;
     if (folder.path.empty()) {
@@ -83,14 +97,15 @@ class GraphCampaign {
                            [&](const std::string& path) { return small.Save(path); }));
     std::vector<std::string> command = {"tessera", "check", folder.path + "/" + result.saved_in};
     if (small.f16) command.insert(command.end(), {"--dtype", "f16"});
-    Print(absl::StrCat("  shrunk to ", CountOf(small.model.nodes.size(), "node", "nodes"), ": ",
-                       conformance::CheckGraph(small, runner_).message(), "\n  ",
+    Print(absl::StrCat("  shrunk to ", SizeOf(small), ": ",
+                       StatusOf(small).message(), "\n  ",
                        conformance::ShellWords(command)));
     return absl::OkStatus();
   }
 
   const ConformFlags& flags_;
   conformance::GraphRunner runner_;
+  conformance::FlowRunner flow_runner_;
   conformance::ReportFolder folder_;
   conformance::Report report_;
   int failures_ = 0;
