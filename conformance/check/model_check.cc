@@ -5,7 +5,9 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <map>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -154,6 +156,77 @@ Result CompareModelOutput(const std::string& name, const HostTensor& got,
   return result;
 }
 
+// Checks each segment as the model's run reaches it.
+class SegmentChecker {
+ public:
+  SegmentChecker(const graph::Model& model, const ModelCheckOptions& options)
+      : options_(options), is_whole_(OnlySegment(graph::ModelInternals::ProgramOf(model)) != nullptr) {}
+
+  // Aborted after a segment with a wrong step, whose result might keep a loop from ending.
+  absl::Status Check(const graph::Segment& segment, const graph::Executable& executable) {
+    if (options_.before_segment) options_.before_segment(executable);
+    draws_random_numbers_ |= executable.inputs().contains(graph::kRunCounterInput);
+    Visits& visits = visits_.try_emplace(&segment, Visits{visits_.size() + 1}).first->second;
+    ++visits.runs;
+    bool failed = false;
+    for (Result& result : CheckSteps(executable.steps(), options_)) {
+      failed |= result.outcome == Outcome::kFailed;
+      if (!is_whole_) result.name = absl::StrCat("segment ", visits.number, ", ", result.name);
+      Keep(std::move(result), visits.runs);
+    }
+    if (!failed || is_whole_) return absl::OkStatus();
+    // A step also fails on bad input, such as an index out of range, which is no kernel's fault.
+    const absl::Status status = executable.RunAndDownload().status();
+    return absl::IsInvalidArgument(status) && !IsOverflow(status) ? status : absl::AbortedError("");
+  }
+
+  std::vector<Result> TakeResults() { return std::move(results_); }
+  bool draws_random_numbers() const { return draws_random_numbers_; }
+
+ private:
+  struct Visits {
+    size_t number;  // In the order of the segments' first runs.
+    int64_t runs = 0;
+  };
+
+  // The worst of a step's runs stands for them all.
+  void Keep(Result result, int64_t run) {
+    const auto [place, is_new] = places_.try_emplace({result.name, result.line}, results_.size());
+    if (result.outcome != Outcome::kPassed && run > 1)
+      result.message = absl::StrCat("in run ", run, " of its segment, ", result.message);
+    if (is_new) {
+      results_.push_back(std::move(result));
+      return;
+    }
+    const auto badness = [](const Result& r) {
+      return std::tuple(r.outcome == Outcome::kFailed, r.outcome == Outcome::kSkipped, r.element_share);
+    };
+    Result& kept = results_[place->second];
+    const double seconds = kept.seconds + result.seconds;
+    if (badness(result) > badness(kept)) kept = std::move(result);
+    kept.seconds = seconds;
+  }
+
+  const ModelCheckOptions& options_;
+  const bool is_whole_;
+  bool draws_random_numbers_ = false;
+  std::map<const graph::Segment*, Visits> visits_;
+  std::map<std::pair<std::string, std::string>, size_t> places_;  // By name and case line.
+  std::vector<Result> results_;
+};
+
+absl::StatusOr<HostTensors> RunNotingCounters(graph::Model& model, const HostTensors& inputs,
+                                              std::vector<HostTensor>& counters) {
+  return graph::ModelInternals::Run(
+      model, inputs, [&](const graph::Segment&, const graph::Executable& executable) -> absl::Status {
+        if (const auto counter = executable.inputs().find(graph::kRunCounterInput);
+            counter != executable.inputs().end()) {
+          TESSERA_ASSIGN_OR_RETURN(counters.emplace_back(), counter->second.Download());
+        }
+        return executable.Run();
+      });
+}
+
 }  // namespace
 
 std::vector<Result> CheckSteps(std::span<const Step> steps, const ModelCheckOptions& options) {
@@ -180,34 +253,56 @@ std::vector<Result> CheckSteps(std::span<const Step> steps, const ModelCheckOpti
   return results;
 }
 
-absl::StatusOr<std::vector<Result>> CheckOutputs(const Graph& graph, const HostTensors& inputs,
-                                                 const HostTensors& outputs, bool f16) {
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors expected, ReferenceOutputs(graph, inputs));
+absl::StatusOr<std::vector<Result>> CheckOutputs(const graph::Program& program,
+                                                 const HostTensors& inputs,
+                                                 const HostTensors& outputs, bool f16,
+                                                 std::span<const HostTensor> run_counters) {
+  // An output of several segments gets the widest limit among all of them.
+  const bool is_whole = OnlySegment(program) != nullptr;
+  std::map<std::string, double> limits;
+  const auto visit = [&](const Graph& graph, HostTensors& data) {
+    for (const auto& [name, id] : graph.outputs()) {
+      double& limit = limits[is_whole ? name : ""];
+      limit = std::max(limit, ErrorLimit(graph, id, f16));
+    }
+    if (data.contains(graph::kRunCounterInput) && !run_counters.empty()) {
+      data[graph::kRunCounterInput] = run_counters.front();
+      run_counters = run_counters.subspan(1);
+    }
+    return absl::OkStatus();
+  };
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors expected, ReferenceOutputs(program, inputs, visit));
   std::vector<Result> results;
-  for (const auto& [name, id] : graph.outputs()) {
+  for (const auto& [name, tensor] : expected) {
     if (!outputs.contains(name)) return InvalidArgument("the output ", Quote(name), " is missing");
-    results.push_back(
-        CompareModelOutput(name, outputs.at(name), expected.at(name), ErrorLimit(graph, id, f16)));
+    results.push_back(CompareModelOutput(name, outputs.at(name), tensor, limits[is_whole ? name : ""]));
   }
   return results;
 }
 
 absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTensors& inputs,
                                                const ModelCheckOptions& options) {
-  TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
-  std::vector<Result> results = CheckSteps(executable->steps(), options);
-  const absl::StatusOr<HostTensors> outputs = model.Run(inputs);
+  SegmentChecker checker(model, options);
+  const absl::Status checked =
+      graph::ModelInternals::Run(model, inputs, std::bind_front(&SegmentChecker::Check, &checker))
+          .status();
+  std::vector<Result> results = checker.TakeResults();
+  if (absl::IsAborted(checked)) return results;
+  if (!IsOverflow(checked)) TESSERA_RETURN_IF_ERROR(checked);
+
+  std::vector<HostTensor> counters;
+  const absl::StatusOr<HostTensors> outputs = checker.draws_random_numbers()
+                                                  ? RunNotingCounters(model, inputs, counters)
+                                                  : model.Run(inputs);
   if (IsOverflow(outputs.status())) {
     results.push_back(
         {.name = "the whole run", .message = std::string(outputs.status().message())});
     return results;
   }
   TESSERA_RETURN_IF_ERROR(outputs.status());
-  TESSERA_ASSIGN_OR_RETURN(const Graph graph,
-                           graph::ModelInternals::Import(model, inputs, reference::Run));
   const bool f16 = graph::ModelInternals::Options(model).compile.f16;
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Result> ends,
-                           CheckOutputs(graph, inputs, *outputs, f16));
+                           CheckOutputs(graph::ModelInternals::ProgramOf(model), inputs, *outputs, f16, counters));
   results.insert(results.end(), ends.begin(), ends.end());
   return results;
 }

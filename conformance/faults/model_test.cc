@@ -1,10 +1,12 @@
 #include "graph/model/model.h"
 
 #include <fstream>
+#include <memory>
 #include <vector>
 
 #include "conformance/check/model_check.h"
 #include "conformance/faults/fault_injection.h"
+#include "graph/import/onnx/reader/model.h"
 #include "third_party/onnx.pb.h"
 
 namespace tessera::graph {
@@ -70,6 +72,61 @@ TEST(Drivers, AModelsCheckFailsAStandInForAKernelThatDoesNotBuild) {
   EXPECT_THAT(strict.message, testing::HasSubstr("CL_BUILD_PROGRAM_FAILURE"));
   EXPECT_EQ(Must(conformance::CheckModel(model, inputs, {.strict = false})).front().outcome,
             conformance::Outcome::kPassed);
+}
+
+// Repeats `trips` times: a softmax in the branch that iterations after the first take.
+onnx::Model LoopOverBranches() {
+  const auto branch = [](const char* type, const char* y) {
+    return std::make_shared<const onnx::Model>(
+        onnx::Model{.outputs = {{y}}, .nodes = {{type, type, {"state"}, {y}}}});
+  };
+  const std::vector<Dimension> scalar;
+  const onnx::Model body = {
+      .inputs = {{"i", DataType::kS64, scalar}, {"go", DataType::kBool, scalar}, {"state"}},
+      .outputs = {{"go_on", DataType::kBool}, {"next"}},
+      .nodes = {{"", "Identity", {"go"}, {"go_on"}},
+                {"", "CastLike", {"i", "go"}, {"later"}},
+                {"", "If", {"later"}, {"next"},
+                 {{"then_branch", branch("Softmax", "a")}, {"else_branch", branch("Neg", "b")}}}}};
+  return {.opset = 21,
+          .inputs = {{"x"}, {"trips", DataType::kS64, scalar}},
+          .outputs = {{"y"}},
+          .nodes = {{"", "Loop", {"trips", "", "x"}, {"y"},
+                     {{"body", std::make_shared<const onnx::Model>(body)}}}}};
+}
+
+TEST(Drivers, AModelsCheckFindsAWrongKernelInABranchOfALoop) {
+  using conformance::Outcome;
+  using conformance::Result;
+  Must(onnx::WriteModel(ScratchPath(), LoopOverBranches()));
+  Model model = Must(Model::Load(TestContext(), ScratchPath()));
+  const HostTensors inputs = {
+      {"x", HostTensor(DataType::kF32, {2, 2}, std::vector<double>{1, 2, 4, 8})},
+      {"trips", HostTensor(DataType::kS64, {}, std::vector<double>{100})}};
+  const std::vector<Result> sound = Must(conformance::CheckModel(model, inputs));
+  EXPECT_THAT(sound, testing::Each(testing::Field(&Result::outcome, Outcome::kPassed)));
+  EXPECT_EQ(std::ranges::count(sound, "softmax", &Result::op), 1);
+  EXPECT_EQ(sound.back().name, "output 'y'");
+
+  int launches = 0;
+  const shim::ScopedQuirks scoped_quirks({.idles = [&](const std::string& kernel) {
+    return kernel.find("softmax") != std::string::npos && ++launches == 3;
+  }});
+  const std::vector<Result> results = Must(conformance::CheckModel(model, inputs));
+  ASSERT_EQ(std::ranges::count(results, Outcome::kFailed, &Result::outcome), 1);
+  EXPECT_THAT(std::ranges::find(results, Outcome::kFailed, &Result::outcome)->message,
+              testing::StartsWith("in run 3 of its segment"));
+  EXPECT_THAT(conformance::Blame(results), testing::ContainsRegex("segment ., step 1 'Softmax'"));
+}
+
+TEST(Drivers, AModelsCheckGivesTheReferenceTheSameRandomNumbers) {
+  Must(onnx::WriteModel(ScratchPath(), {.opset = 21,
+                                        .inputs = {{"x"}},
+                                        .outputs = {{"y"}},
+                                        .nodes = {{"", "RandomUniformLike", {"x"}, {"y"}}}}));
+  Model model = Must(Model::Load(TestContext(), ScratchPath()));
+  EXPECT_THAT(Must(conformance::CheckModel(model, {{"x", HostTensor(DataType::kF32, {8})}})),
+              testing::Each(testing::Field(&conformance::Result::outcome, conformance::Outcome::kPassed)));
 }
 
 }  // namespace

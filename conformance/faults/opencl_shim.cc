@@ -132,6 +132,7 @@ int64_t UnawaitedLaunches() {
 DECLARE_REAL(clBuildProgram)
 DECLARE_REAL(clCreateUserEvent)
 DECLARE_REAL(clEnqueueNDRangeKernel)
+DECLARE_REAL(clGetKernelInfo)
 DECLARE_REAL(clGetCommandQueueInfo)
 DECLARE_REAL(clGetDeviceInfo)
 DECLARE_REAL(clGetKernelWorkGroupInfo)
@@ -178,6 +179,12 @@ cl_int Build(cl_program program, cl_uint count, const cl_device_id* devices, con
 cl_int Launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset,
               const size_t* global, const size_t* local, cl_uint count, const cl_event* wait_for,
               cl_event* done) {
+  if (const auto& idles = TheState().quirks.idles) {
+    std::string name(256, '\0');
+    __real_clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, name.size(), name.data(), nullptr);
+    if (idles(name.substr(0, name.find('\0'))))
+      return clEnqueueMarkerWithWaitList(queue, count, wait_for, done);
+  }
   const auto& aborts = TheState().quirks.aborts;
   if (!aborts || !aborts())
     return __real_clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count,
@@ -234,7 +241,7 @@ WRAP_AS(clGetDeviceInfo, 5, kAnswerForDevice)
 WRAP(clGetEventInfo, 5)
 WRAP(clGetEventProfilingInfo, 5)
 WRAP(clGetImageInfo, 5)
-WRAP(clGetKernelInfo, 5)
+WRAP_AS(clGetKernelInfo, 5, __real_clGetKernelInfo)
 WRAP_AS(clGetKernelWorkGroupInfo, 6, AnswerForKernel)
 WRAP(clGetMemObjectInfo, 5)
 WRAP(clGetPlatformIDs, 3)

@@ -24,6 +24,7 @@ struct Quirks {
   size_t kernel_group_size = 0;             // Unless 0, each kernel's own limit.
   std::function<bool(const std::string& text)> refuses;  // Whether a program fails to build.
   std::function<bool()> aborts;  // Whether a launch does nothing, and only its event says so.
+  std::function<bool(const std::string& kernel)> idles;  // The same, but nothing says so.
 };
 
 // The driver has the quirks while this lives. Make and destroy it while no other thread calls

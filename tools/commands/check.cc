@@ -171,12 +171,10 @@ absl::Status Compare(const HostTensor& actual, const HostTensor& expected,
                       elements, first, actual.Get(first), expected.Get(first)));
 }
 
-absl::Status CheckDataSet(graph::Model& model, const Path& set, const Tolerance& tolerance) {
+absl::Status CheckDataSet(const ModelSession& session, graph::Model& model, const Path& set, const Tolerance& tolerance) {
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Port> filled, FilledPorts(model, set));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadNumbered(set, "input", filled));
-  TESSERA_ASSIGN_OR_RETURN(const auto executable, model.Prepare(inputs));
-  PrintWarningsOf(*executable);
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, model.Run(inputs));
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, session.Run(model, inputs));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors expected,
                            ReadNumbered(set, "output", model.outputs()));
   for (const auto& [name, tensor] : expected) {
@@ -196,7 +194,7 @@ absl::Status CheckTest(const ModelSession& session, const Path& test, const Chec
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(test / "model.onnx"));
   absl::Status skip;  // It must not hide a later set's failure.
   for (const Path& set : sets) {
-    absl::Status status = CheckDataSet(model, set, tolerance);
+    absl::Status status = CheckDataSet(session, model, set, tolerance);
     if (!status.ok() && !absl::IsUnimplemented(status)) return status;
     skip.Update(status);
   }
@@ -218,7 +216,7 @@ absl::StatusOr<ExitStatus> RunCheck(const CommonFlags& common, const CheckFlags&
   int wrong = 0;
   int refused = 0;
   int skipped = 0;
-  ProgressLine progress_line("Checking");
+  ProgressLine progress_line = session.ShowProgress("Checking");
   const Shard& shard = flags.shard;
   // Neighbours by name share programs, so a shard is a run of them.
   const size_t begin = tests.size() * shard.index / shard.count;

@@ -1,5 +1,6 @@
 // `tessera run` runs a model once, from files to files.
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -36,10 +37,8 @@ absl::StatusOr<std::vector<std::string>> FilesInUse(const CommonFlags& common,
   return files;
 }
 
-absl::Status RunToFiles(graph::Model& model, const HostTensors& inputs, const RunFlags& flags,
-                        const std::vector<std::string>& keep) {
-  const ProgressLine progress_line("Running the model");
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, model.Run(inputs));
+absl::Status WriteOutputs(const graph::Model& model, const HostTensors& outputs,
+                          const RunFlags& flags, const std::vector<std::string>& keep) {
   std::vector<std::string> names;
   for (const auto& port : model.outputs()) names.push_back(port.name);
   const std::vector<std::string> paths =
@@ -54,11 +53,20 @@ absl::Status RunToFiles(graph::Model& model, const HostTensors& inputs, const Ru
   return absl::OkStatus();
 }
 
-absl::Status Inspect(const graph::Executable& executable, const RunFlags& flags) {
-  if (!flags.dot.empty())
-    TESSERA_RETURN_IF_ERROR(WriteOutput("--dot", flags.dot, executable.dot()));
-  if (!flags.profile && flags.trace.empty()) return absl::OkStatus();
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<StepProfile> steps, Profile(executable));
+absl::Status Inspect(const ModelSession& session, graph::Model& model, const HostTensors& inputs,
+                     const RunFlags& flags, ProgressLine& progress_line) {
+  const bool timed = flags.profile || !flags.trace.empty();
+  if (!timed && flags.dot.empty()) return absl::OkStatus();
+  std::set<std::string> drawn;
+  std::string dot;  // Graphviz takes several graphs in one file.
+  Profiler profiler;
+  const auto inspect = [&](const graph::Executable& executable) {
+    if (!flags.dot.empty() && drawn.insert(executable.dot()).second) dot += executable.dot();
+    return timed ? profiler.Add(executable, progress_line) : absl::OkStatus();
+  };
+  TESSERA_RETURN_IF_ERROR(session.Run(model, inputs, inspect).status());
+  if (!flags.dot.empty()) TESSERA_RETURN_IF_ERROR(WriteOutput("--dot", flags.dot, dot));
+  const std::vector<StepProfile> steps = profiler.Steps();
   if (flags.profile) PrintProfile(steps);
   return flags.trace.empty() ? absl::OkStatus()
                              : WriteOutput("--trace", flags.trace, FormatTrace(steps));
@@ -81,9 +89,10 @@ absl::StatusOr<ExitStatus> RunModel(const CommonFlags& common, const RunFlags& f
                              "=FILE");
   }
   TESSERA_RETURN_IF_ERROR(CreateDirectory("--output-dir", flags.output_dir));
-  TESSERA_ASSIGN_OR_RETURN(const auto executable, session.Prepare(model, inputs));
-  TESSERA_RETURN_IF_ERROR(RunToFiles(model, inputs, flags, keep));
-  TESSERA_RETURN_IF_ERROR(Inspect(*executable, flags));
+  ProgressLine progress_line = session.ShowProgress("Running the model");
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors outputs, session.Run(model, inputs));
+  TESSERA_RETURN_IF_ERROR(WriteOutputs(model, outputs, flags, keep));
+  TESSERA_RETURN_IF_ERROR(Inspect(session, model, inputs, flags, progress_line));
   return ExitStatus::kSuccess;
 }
 

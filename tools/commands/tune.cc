@@ -131,14 +131,21 @@ absl::StatusOr<std::vector<NamedCase>> StepsOf(const ModelSession& session,
   const DeviceInfo& device = session.context().info();
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, MakeInputs(flags, device, /*seed=*/1));
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(flags.path));
-  TESSERA_ASSIGN_OR_RETURN(const auto executable, session.Prepare(model, inputs));
   std::vector<NamedCase> cases;
   std::set<std::string> keys;
-  for (const auto& step : executable->steps()) {
-    const Problem& problem = step.plan.problem();
-    if (keys.insert(TuningEntry::For(device, problem, {}).problem).second)
-      cases.push_back({absl::StrCat(step.name, ", ", problem.op().name()), {problem}});
-  }
+  const auto collect = [&](const graph::Executable& executable) {
+    for (const auto& step : executable.steps()) {
+      const Problem& problem = step.plan.problem();
+      if (keys.insert(TuningEntry::For(device, problem, {}).problem).second)
+        cases.push_back({absl::StrCat(step.name, ", ", problem.op().name()), {problem}});
+    }
+    return absl::OkStatus();
+  };
+  const ProgressLine progress_line = session.ShowProgress("Running the model");
+  const absl::Status status = session.Run(model, inputs, collect).status();
+  // Random inputs may overflow f16, or be wrong for the model, and still show its steps.
+  if (cases.empty()) TESSERA_RETURN_IF_ERROR(status);
+  if (!status.ok()) PrintWarnings({absl::StrCat("the run that finds the steps ended early: ", status.message())});
   return cases;
 }
 

@@ -6,7 +6,6 @@
 #include "absl/strings/str_format.h"
 #include "core/status.h"
 #include "nlohmann/json.hpp"
-#include "tools/io/console.h"
 
 namespace tessera {
 
@@ -16,17 +15,30 @@ double StepProfile::kernel_us() const {
   return sum;
 }
 
-absl::StatusOr<std::vector<StepProfile>> Profile(const graph::Executable& executable) {
-  ProgressLine progress_line("Timing");
-  std::vector<StepProfile> steps;
+absl::Status Profiler::Add(const graph::Executable& executable, ProgressLine& progress_line) {
+  std::string key;
+  for (const auto& step : executable.steps()) absl::StrAppend(&key, step.name, "\n", step.case_line, "\n");
+  const auto [place, is_new] = places_.try_emplace(key, segments_.size());
+  Timed& timed = is_new ? segments_.emplace_back() : segments_[place->second];
+  if (timed.runs++ > 0) return absl::OkStatus();
   for (const auto& step : executable.steps()) {
-    progress_line.Set(
-        absl::StrCat("Timing ", steps.size() + 1, "/", executable.steps().size(), " ", step.name));
+    progress_line.Set(absl::StrCat("Timing ", timed.steps.size() + 1, "/", executable.steps().size(), " ", step.name));
     TESSERA_ASSIGN_OR_RETURN(const Timing timing,
                              TimeBinding(step.binding, {.seconds = 0.01, .per_kernel = true}));
-    const std::string name =
-        step.name.empty() ? absl::StrCat("step ", steps.size() + 1) : step.name;
-    steps.push_back({name, step.case_line, timing.kernels});
+    timed.steps.push_back({step.name, step.case_line, timing.kernels});
+  }
+  return absl::OkStatus();
+}
+
+std::vector<StepProfile> Profiler::Steps() const {
+  std::vector<StepProfile> steps;
+  for (const Timed& timed : segments_) {
+    for (StepProfile step : timed.steps) {
+      if (step.name.empty()) step.name = absl::StrCat("step ", steps.size() + 1);
+      step.runs = timed.runs;
+      for (Timing::KernelTime& kernel : step.kernels) kernel.median_us *= static_cast<double>(timed.runs);
+      steps.push_back(std::move(step));
+    }
   }
   return steps;
 }
@@ -37,8 +49,8 @@ void PrintProfile(const std::vector<StepProfile>& steps) {
   for (const StepProfile& step : steps) total_us += step.kernel_us();
   Print(absl::StrFormat("%12s %6s  %s", "device_us", "share", "step, and its kernels"));
   for (const StepProfile& step : steps) {
-    Print(absl::StrFormat("%12.2f %5.1f%%  %s: %s", step.kernel_us(),
-                          total_us > 0 ? 100 * step.kernel_us() / total_us : 0, step.name,
+    Print(absl::StrFormat("%12.2f %5.1f%%  %s%s: %s", step.kernel_us(),
+                          total_us > 0 ? 100 * step.kernel_us() / total_us : 0, step.name, step.runs > 1 ? absl::StrCat(", ", step.runs, " times") : "",
                           step.case_line));
     for (const Timing::KernelTime& kernel : step.kernels)
       Print(absl::StrFormat("%12.2f %10s%s", kernel.median_us, "", kernel.name));
@@ -64,7 +76,7 @@ std::string FormatTrace(const std::vector<StepProfile>& steps) {
                         {"name", name},
                         {"ts", now_us},
                         {"dur", us},
-                        {"args", {{"case", step.case_line}}}});
+                        {"args", {{"case", step.case_line}, {"runs", step.runs}}}});
     };
     double step_us = 0;
     for (const Timing::KernelTime& kernel : step.kernels) step_us += rounded(kernel.median_us);

@@ -267,9 +267,25 @@ TEST_F(ModelCommandTest, TuneWritesEntriesThatTheModelsStepsFind) {
   EXPECT_THAT(Refusal("tune gemm a=2x2 b=2x2 --no-optimize"), HasSubstr("is for a model"));
 }
 
+TEST_F(ModelCommandTest, EveryCommandTakesALoop) {
+  Copy("node/test_loop11", "loop");
+  const std::string model =
+      " loop/model.onnx --input trip_count=loop/test_data_set_0/input_0.pb"
+      " --input cond=loop/test_data_set_0/input_1.pb --input y=loop/test_data_set_0/input_2.pb";
+  EXPECT_THAT(Run("check loop"), HasSubstr("1 passed"));
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_THAT(Run("run" + model + " --profile --trace t.json --dot g.dot"),
+                AllOf(HasSubstr("res_scan: f32 5x1"), HasSubstr(" times: ")));
+  }
+  EXPECT_NE(Read("g.dot").find("digraph"), Read("g.dot").rfind("digraph"));
+  EXPECT_THAT(Run("conform" + model), AllOf(HasSubstr("output 'res_y'"), HasSubstr(" 0 failed")));
+  EXPECT_THAT(Run("bench" + model + " --samples 1"), HasSubstr("; verified"));
+  EXPECT_THAT(Run("tune" + model + " --budget 0"), HasSubstr("cases improved"));
+}
+
 TEST_F(ModelCommandTest, ATerminalShowsEachStage) {
   ExpectProgress(absl::StrCat(kRunSub, "--trace t.json"),
-                 {"Compiling the model: 0 programs built", "Running the model", "Timing 1/1"});
+                 {"Running the model", "Timing 1/1"});
   ExpectProgress("bench sub/model.onnx --samples 1",
                  {"Reading sub/model.onnx", "Timing the model", "1 steps done"});
   ExpectProgress("check sub", {"Checking 1/1 sub"});

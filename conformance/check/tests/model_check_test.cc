@@ -71,11 +71,15 @@ std::vector<std::string> NotPassed(const std::vector<Result>& results) {
   return names;
 }
 
+graph::Program ProgramOf(const Graph& net) {
+  return {.whole = {.import = [net](const auto&...) { return net; }}};
+}
+
 std::vector<Result> OutputsAgainst(const Graph& net, const Executable& executable,
                                    const HostTensor& x) {
   Must(executable.Run());
   return Must(
-      CheckOutputs(net, {{"x", x}}, {{"y", Must(executable.outputs().at("y").Download())}}));
+      CheckOutputs(ProgramOf(net), {{"x", x}}, {{"y", Must(executable.outputs().at("y").Download())}}));
 }
 
 TEST(ModelCheckTest, ASoundGraphPasses) {
@@ -114,8 +118,8 @@ TEST(ModelCheckTest, PlainIntegersMustBeExact) {
       "y", Must(net.Add("negate", Unary{.function = Unary::Function::kNegate}, {{"src", x}}))
                .at("dst")));
   const HostTensors inputs = {{"x", number(1e6)}};
-  EXPECT_THAT(NotPassed(Must(CheckOutputs(net, inputs, {{"y", number(-1e6)}}))), IsEmpty());
-  EXPECT_THAT(NotPassed(Must(CheckOutputs(net, inputs, {{"y", number(1 - 1e6)}}))),
+  EXPECT_THAT(NotPassed(Must(CheckOutputs(ProgramOf(net), inputs, {{"y", number(-1e6)}}))), IsEmpty());
+  EXPECT_THAT(NotPassed(Must(CheckOutputs(ProgramOf(net), inputs, {{"y", number(1 - 1e6)}}))),
               ElementsAre("output 'y'"));
 }
 

@@ -42,8 +42,7 @@ absl::StatusOr<ExitStatus> RunModelConform(const CommonFlags& common, const Conf
   TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(report.model));
 
   PrintChecking(report.model, report.device);
-  TESSERA_RETURN_IF_ERROR(session.Prepare(model, inputs).status());
-  TESSERA_ASSIGN_OR_RETURN(report.results, CheckModelAndPrint(model, inputs, report.seed,
+  TESSERA_ASSIGN_OR_RETURN(report.results, CheckModelAndPrint(session, model, inputs, report.seed,
                                                               report.repro_flags, /*strict=*/true));
   for (const conformance::Result& result : report.results) {
     if (result.relative_error && result.outcome == conformance::Outcome::kPassed)

@@ -183,11 +183,11 @@ absl::StatusOr<ExitStatus> WriteReportAndSummary(const conformance::Report& repo
   return checked_any && column.unmet.empty() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
 }
 
-absl::StatusOr<std::vector<Result>> CheckModelAndPrint(graph::Model& model,
+absl::StatusOr<std::vector<Result>> CheckModelAndPrint(const ModelSession& session, graph::Model& model,
                                                        const HostTensors& inputs, uint64_t seed,
                                                        const std::vector<std::string>& repro_flags,
                                                        bool strict) {
-  ProgressLine progress_line("Checking the model against the reference");
+  ProgressLine progress_line = session.ShowProgress("Checking the model against the reference");
   int steps = 0;
   const auto progress = [&](const Result& result) {
     progress_line.Set(
@@ -196,7 +196,7 @@ absl::StatusOr<std::vector<Result>> CheckModelAndPrint(graph::Model& model,
   TESSERA_ASSIGN_OR_RETURN(
       std::vector<Result> results,
       conformance::CheckModel(model, inputs,
-                              {.seed = seed, .strict = strict, .progress = progress}));
+                              {.seed = seed, .strict = strict, .progress = progress, .before_segment = std::bind_front(&ModelSession::PrintWarningsOf, &session)}));
   for (const Result& result : results) {
     if (result.outcome == Outcome::kPassed) continue;
     Print(absl::StrCat(result.outcome == Outcome::kFailed ? "FAILED: " : "skipped: ", result.name,

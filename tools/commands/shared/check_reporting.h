@@ -17,6 +17,7 @@
 #include "core/host_tensor.h"
 #include "graph/model/model.h"
 #include "tools/commands/commands.h"
+#include "tools/commands/shared/model_session.h"
 
 namespace tessera {
 
@@ -56,7 +57,7 @@ absl::StatusOr<ExitStatus> WriteReportAndSummary(
 
 // Calls conformance::CheckModel, and prints all that did not pass and then the likely cause.
 absl::StatusOr<std::vector<conformance::Result>> CheckModelAndPrint(
-    graph::Model& model, const HostTensors& inputs, uint64_t seed,
+    const ModelSession& session, graph::Model& model, const HostTensors& inputs, uint64_t seed,
     const std::vector<std::string>& repro_flags, bool strict);
 
 }  // namespace tessera

@@ -1,11 +1,10 @@
 #include "tools/commands/shared/model_session.h"
 
-#include <set>
-
 #include "absl/strings/str_cat.h"
+#include "cl/abi/kernel_source.h"
 #include "core/status.h"
+#include "graph/model/model_internals.h"
 #include "tools/commands/shared/case_session.h"
-#include "tools/io/console.h"
 
 namespace tessera {
 
@@ -21,7 +20,8 @@ absl::StatusOr<ModelSession> ModelSession::Open(const CommonFlags& flags) {
   }
   session.options_ = {.compile = {.optimize = !flags.model.no_optimize,
                                   .f16 = dtype == DataType::kF16,
-                                  .tuning = session.tuning_.get()}};
+                                  .tuning = session.tuning_.get(),
+.progress = [latest = session.progress_](const graph::CompileProgress& now) { *latest = now; }}};
   return session;
 }
 
@@ -29,25 +29,35 @@ absl::StatusOr<graph::Model> ModelSession::Load(const std::string& path) const {
   return graph::Model::Load(context_, path, options_);
 }
 
-absl::StatusOr<std::shared_ptr<const graph::Executable>> ModelSession::Prepare(
-    graph::Model& model, const HostTensors& inputs) const {
-  const ProgressLine progress_line("Compiling the model", [&] {
-    const CacheStatistics programs = context_.cache_statistics();
-    return absl::StrCat(": ", programs.compiled, " programs built, ", programs.disk_hits,
-                        " cached");
+ProgressLine ModelSession::ShowProgress(std::string text) const {
+  *progress_ = {};  // An earlier model may have failed half way.
+  return ProgressLine(std::move(text), [this] {
+    const graph::CompileProgress now = *progress_;
+    if (now.done == now.total) return std::string();
+    return absl::StrCat(": compiling, ", now.done, " of ", now.total, " steps, ",
+                        context_.cache_statistics().compiled, " programs built");
   });
-  TESSERA_ASSIGN_OR_RETURN(auto executable, model.Prepare(inputs));
-  PrintWarningsOf(*executable);
-  return executable;
 }
 
-void PrintWarningsOf(const graph::Executable& executable) {
-  std::set<std::string> seen;
+void ModelSession::PrintWarningsOf(const graph::Executable& executable) const {
   for (const auto& step : executable.steps()) {
     for (const std::string& warning : step.plan.warnings()) {
-      if (seen.insert(warning).second) PrintWarnings({warning});
+      if (warnings_.insert(warning).second) PrintWarnings({warning});
     }
   }
+}
+
+absl::StatusOr<HostTensors> ModelSession::Run(graph::Model& model, const HostTensors& inputs,
+                                              const Inspector& inspect) const {
+  absl::StatusOr<HostTensors> outputs = graph::ModelInternals::Run(
+      model, inputs, [&](const graph::Segment&, const graph::Executable& executable) {
+        PrintWarningsOf(executable);
+        if (inspect) TESSERA_RETURN_IF_ERROR(inspect(executable));
+        return executable.Run();
+      });
+  // Only an ordinary run repeats a model that is stored in f16 in f32.
+  if (IsOverflow(outputs.status())) return model.Run(inputs);
+  return outputs;
 }
 
 absl::Status CheckModelType(DataType dtype) {

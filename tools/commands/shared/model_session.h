@@ -3,7 +3,10 @@
 #ifndef TESSERA_TOOLS_COMMANDS_SHARED_MODEL_SESSION_H_
 #define TESSERA_TOOLS_COMMANDS_SHARED_MODEL_SESSION_H_
 
+#include <atomic>
+#include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -12,6 +15,7 @@
 #include "cl/runtime/context.h"
 #include "graph/model/model.h"
 #include "tools/commands/commands.h"
+#include "tools/io/console.h"
 
 namespace tessera {
 
@@ -22,9 +26,14 @@ class ModelSession {
 
   const Context& context() const { return context_; }
   absl::StatusOr<graph::Model> Load(const std::string& path) const;
-  // Model::Prepare, with progress, and with the warnings of planning, each printed once.
-  absl::StatusOr<std::shared_ptr<const graph::Executable>> Prepare(graph::Model& model,
-                                                                   const HostTensors& inputs) const;
+  // A progress line that also tells how far compiling has come.
+  ProgressLine ShowProgress(std::string text) const;
+  // Prints the warnings from planning its steps, each once in a session.
+  void PrintWarningsOf(const graph::Executable& executable) const;
+  // Model::Run, with those warnings. `inspect`, unless null, sees each segment just before it runs.
+  using Inspector = std::function<absl::Status(const graph::Executable&)>;
+  absl::StatusOr<HostTensors> Run(graph::Model& model, const HostTensors& inputs,
+                                  const Inspector& inspect = nullptr) const;
 
  private:
   explicit ModelSession(Context context) : context_(std::move(context)) {}
@@ -32,10 +41,10 @@ class ModelSession {
   Context context_;
   graph::ModelOptions options_;
   std::shared_ptr<const TuningTable> tuning_;
+  std::shared_ptr<std::atomic<graph::CompileProgress>> progress_ =
+      std::make_shared<std::atomic<graph::CompileProgress>>();
+  mutable std::set<std::string> warnings_;
 };
-
-// Prints the warnings from planning the steps, each once.
-void PrintWarningsOf(const graph::Executable& executable);
 
 absl::Status CheckModelType(DataType dtype);
 
