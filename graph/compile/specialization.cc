@@ -15,9 +15,11 @@ namespace tessera::graph {
 namespace {
 
 absl::StatusOr<Graph> RunPasses(Compiler& compiler, Graph graph, bool f16) {
+  ConstantCache* constants = &compiler.constants;
   if (compiler.options.optimize)
-    return Optimize(std::move(graph), DeviceEvaluator(compiler.device.context()), f16);
-  return f16 ? ComputeInF16(std::move(graph)) : KeepF16InRange(std::move(graph));
+    return Optimize(std::move(graph), DeviceEvaluator(compiler.device.context()), f16, constants);
+  return f16 ? ComputeInF16(std::move(graph), constants)
+             : KeepF16InRange(std::move(graph), constants);
 }
 
 // Each tensor is planned at the start of its allocation, so equal layers share a plan.
@@ -186,7 +188,7 @@ const std::string& Specialization::dot() const {
 absl::StatusOr<std::shared_ptr<const Specialization>> Specialization::InF32() const {
   const std::lock_guard lock(mutex_);
   if (in_f32_ != nullptr) return in_f32_;
-  TESSERA_ASSIGN_OR_RETURN(Graph graph, ComputeInF32(*source_));
+  TESSERA_ASSIGN_OR_RETURN(Graph graph, ComputeInF32(*source_, &compiler_->constants));
   std::shared_ptr<Specialization> result(new Specialization(compiler_));
   TESSERA_RETURN_IF_ERROR(
       WithContext("f16 overflowed, and in f32", result->Build(std::move(graph), /*f16=*/false)));

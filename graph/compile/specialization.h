@@ -23,6 +23,7 @@
 #include "graph/compile/executable.h"
 #include "graph/compile/memory_plan.h"
 #include "graph/compile/scratch.h"
+#include "graph/ir/constant_cache.h"
 #include "graph/ir/graph.h"
 
 namespace tessera::graph {
@@ -39,6 +40,7 @@ struct Compiler {
   }
 
   CompileOptions options;
+  ConstantCache constants;
   DeviceCache device;
   // Counts the runs of graphs that draw random numbers.
   std::atomic<uint64_t> random_runs = 0;

@@ -20,7 +20,7 @@ absl::StatusOr<Graph> Specializations::Import(const Segment& segment, const RunV
     if (segment.static_inputs.contains(name)) static_data.emplace(name, *value.host);
   }
   TESSERA_ASSIGN_OR_RETURN(Graph graph, segment.import(infos, static_data, evaluator));
-  return RelaxEarlyCasts(std::move(graph));
+  return RelaxEarlyCasts(std::move(graph), &compiler_->constants);
 }
 
 absl::StatusOr<std::shared_ptr<Specializations::Entry>> Specializations::Get(
