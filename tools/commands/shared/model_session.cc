@@ -30,7 +30,7 @@ absl::StatusOr<graph::Model> ModelSession::Load(const std::string& path) const {
 }
 
 ProgressLine ModelSession::ShowProgress(std::string text) const {
-  *progress_ = {};  // An earlier model may have failed half way.
+  *progress_ = graph::CompileProgress();  // An earlier model may have failed half way.
   return ProgressLine(std::move(text), [this] {
     const graph::CompileProgress now = *progress_;
     if (now.done == now.total) return std::string();

@@ -93,6 +93,7 @@ absl::StatusOr<Model> ReadModelBytes(std::span<const std::byte> bytes,
 // For a model that was built in memory: its nodes are of the default domain, their attributes are
 // numbers or lists of integers, and its sizes are fixed.
 absl::Status WriteModel(const std::string& path, const Model& model);
+absl::StatusOr<std::string> SerializeModel(const Model& model);
 
 // A TensorProto file.
 absl::StatusOr<HostTensor> ReadTensor(const std::string& path);

@@ -41,9 +41,7 @@ absl::Status WriteAttribute(const std::string& name, const Attribute& value,
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status WriteModel(const std::string& path, const Model& model) {
+absl::StatusOr<::onnx::ModelProto> ModelProtoOf(const Model& model) {
   ::onnx::ModelProto proto;
   proto.set_ir_version(kIrVersion);
   proto.add_opset_import()->set_version(model.opset);
@@ -63,7 +61,19 @@ absl::Status WriteModel(const std::string& path, const Model& model) {
     for (const auto& [name, value] : node.attributes)
       TESSERA_RETURN_IF_ERROR(WriteAttribute(name, value, *written.add_attribute()));
   }
+  return proto;
+}
+
+}  // namespace
+
+absl::Status WriteModel(const std::string& path, const Model& model) {
+  TESSERA_ASSIGN_OR_RETURN(const ::onnx::ModelProto proto, ModelProtoOf(model));
   return WriteMessage(path, proto);
+}
+
+absl::StatusOr<std::string> SerializeModel(const Model& model) {
+  TESSERA_ASSIGN_OR_RETURN(const ::onnx::ModelProto proto, ModelProtoOf(model));
+  return proto.SerializeAsString();
 }
 
 }  // namespace tessera::graph::onnx
