@@ -16,12 +16,19 @@ constexpr int64_t kIrVersion = 10;
 
 void WritePort(const Port& port, ::onnx::ValueInfoProto& proto) {
   proto.set_name(port.name);
+  if (!port.has_dtype) return;
   auto& type = *proto.mutable_type()->mutable_tensor_type();
   type.set_elem_type(CodeOf(port.dtype));
   if (!port.shape) return;
   auto& shape = *type.mutable_shape();
-  for (const Dimension& dimension : *port.shape) shape.add_dim()->set_dim_value(dimension.size);
+  for (const Dimension& dimension : *port.shape) {
+    auto& written = *shape.add_dim();
+    if (!dimension.symbol.empty()) written.set_dim_param(dimension.symbol);
+    if (dimension.size >= 0) written.set_dim_value(dimension.size);
+  }
 }
+
+absl::Status WriteGraph(const Model& model, ::onnx::GraphProto& graph);
 
 absl::Status WriteAttribute(const std::string& name, const Attribute& value,
                             AttributeProto& proto) {
@@ -32,20 +39,22 @@ absl::Status WriteAttribute(const std::string& name, const Attribute& value,
   } else if (const auto* real = std::get_if<float>(&value)) {
     proto.set_type(AttributeProto::FLOAT);
     proto.set_f(*real);
+  } else if (const auto* text = std::get_if<std::string>(&value)) {
+    proto.set_type(AttributeProto::STRING);
+    proto.set_s(*text);
   } else if (const auto* integers = std::get_if<std::vector<int64_t>>(&value)) {
     proto.set_type(AttributeProto::INTS);
     proto.mutable_ints()->Add(integers->begin(), integers->end());
+  } else if (const auto* body = std::get_if<Subgraph>(&value)) {
+    proto.set_type(AttributeProto::GRAPH);
+    return WriteGraph(**body, *proto.mutable_g());
   } else {
     return Unimplemented("an attribute of the kind of ", Quote(name), " cannot be written");
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<::onnx::ModelProto> ModelProtoOf(const Model& model) {
-  ::onnx::ModelProto proto;
-  proto.set_ir_version(kIrVersion);
-  proto.add_opset_import()->set_version(model.opset);
-  ::onnx::GraphProto& graph = *proto.mutable_graph();
+absl::Status WriteGraph(const Model& model, ::onnx::GraphProto& graph) {
   graph.set_name("model");
   for (const Port& port : model.inputs) WritePort(port, *graph.add_input());
   for (const Port& port : model.outputs) WritePort(port, *graph.add_output());
@@ -61,6 +70,14 @@ absl::StatusOr<::onnx::ModelProto> ModelProtoOf(const Model& model) {
     for (const auto& [name, value] : node.attributes)
       TESSERA_RETURN_IF_ERROR(WriteAttribute(name, value, *written.add_attribute()));
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<::onnx::ModelProto> ModelProtoOf(const Model& model) {
+  ::onnx::ModelProto proto;
+  proto.set_ir_version(kIrVersion);
+  proto.add_opset_import()->set_version(model.opset);
+  TESSERA_RETURN_IF_ERROR(WriteGraph(model, *proto.mutable_graph()));
   return proto;
 }
 
