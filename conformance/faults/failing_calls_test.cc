@@ -54,7 +54,7 @@ TEST(Shim, SeesALeak) {
   EXPECT_EQ(shim::LiveReferences(), before);
 }
 
-TEST(FailingCalls, MakingAContext) {
+TEST(FailingCalls, DescribingADevice) {
   const DeviceInfo& whole = TestContext().info();
   const FailedCalls calls = InjectFaults([&]() -> absl::Status {
     std::vector<std::string> warnings;
@@ -63,17 +63,22 @@ TEST(FailingCalls, MakingAContext) {
     for (const std::string& warning : warnings) {
       if (absl::StrContains(warning, "CL_OUT_OF_RESOURCES")) return absl::UnknownError(warning);
     }
-    TESSERA_ASSIGN_OR_RETURN(const Device device, DescribeDevice(TestContext().device()));
-    TESSERA_ASSIGN_OR_RETURN(const Context created, Context::Create(device));
-    TESSERA_ASSIGN_OR_RETURN(const Context wrapped, Context::Wrap(created.queue()));
+    TESSERA_ASSIGN_OR_RETURN(const Context wrapped, Context::Wrap(TestContext().queue()));
     EXPECT_EQ(wrapped.info().platform, whole.platform);
     EXPECT_EQ(wrapped.info().extensions, whole.extensions);
     return wrapped.Finish();
   });
-  EXPECT_THAT(
-      calls.reported,
-      IsSupersetOf({"clCreateCommandQueue", "clCreateContext", "clFinish", "clGetCommandQueueInfo",
-                    "clGetDeviceIDs", "clGetDeviceInfo", "clGetPlatformIDs", "clGetPlatformInfo"}));
+  EXPECT_THAT(calls.reported,
+              IsSupersetOf({"clFinish", "clGetCommandQueueInfo", "clGetDeviceIDs",
+                            "clGetDeviceInfo", "clGetPlatformIDs", "clGetPlatformInfo"}));
+  EXPECT_THAT(calls.tolerated, IsEmpty());
+}
+
+// A GPU's driver is slow to make a context, so the many calls that describe a device stay out.
+TEST(FailingCalls, MakingAContext) {
+  const Device device = {TestContext().device(), TestContext().info()};
+  const FailedCalls calls = InjectFaults([&] { return Context::Create(device).status(); });
+  EXPECT_THAT(calls.reported, IsSupersetOf({"clCreateCommandQueue", "clCreateContext"}));
   EXPECT_THAT(calls.tolerated, IsEmpty());
 }
 
