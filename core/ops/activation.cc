@@ -9,9 +9,9 @@
 namespace tessera {
 
 void Activation::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("activation", kind,
-               {"identity", "relu", "clamp", "leaky_relu", "logistic", "tanh", "hard_swish",
-                "swish", "gelu"});
+  static const std::vector<std::string> kNames = {
+      "identity", "relu", "clamp", "leaky_relu", "logistic", "tanh", "hard_swish", "swish", "gelu"};
+  visitor.Enum("activation", kind, kNames);
   visitor.Optional("activation_alpha", alpha);
   visitor.Optional("activation_beta", beta);
 }

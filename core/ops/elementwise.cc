@@ -216,7 +216,8 @@ std::optional<Activation> Unary::AsActivation() const {
 }
 
 void Unary::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("function", function, FunctionNames());
+  static const std::vector<std::string> kNames = FunctionNames();
+  visitor.Enum("function", function, kNames);
   visitor.Optional("alpha", alpha);
   visitor.Optional("beta", beta);
   visitor.Flag("saturate", saturate);
@@ -272,7 +273,8 @@ bool Binary::DividesIntegers(DataType operands) const {
 }
 
 void Binary::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("function", function, FunctionNames());
+  static const std::vector<std::string> kNames = FunctionNames();
+  visitor.Enum("function", function, kNames);
   visitor.Flag("saturate", saturate);
   visitor.Flag("quantized", quantized);
 }
@@ -310,7 +312,8 @@ const Signature& Relation::signature() {
 std::vector<std::string> Relation::FunctionNames() { return NamesOf(kRelationTraits); }
 
 void Relation::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("function", function, FunctionNames());
+  static const std::vector<std::string> kNames = FunctionNames();
+  visitor.Enum("function", function, kNames);
   visitor.Flag("quantized", quantized);
 }
 

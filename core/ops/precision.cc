@@ -5,7 +5,8 @@
 namespace tessera {
 
 void VisitPrecision(AttributeVisitor& visitor, Precision& precision) {
-  visitor.Enum("precision", precision, {"full", "tf32", "f16_accumulate"});
+  static const std::vector<std::string> kNames = {"full", "tf32", "f16_accumulate"};
+  visitor.Enum("precision", precision, kNames);
 }
 
 absl::Status ValidatePrecision(Precision precision, DataType operands) {

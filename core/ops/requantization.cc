@@ -6,7 +6,8 @@
 namespace tessera {
 
 void Requantization::Visit(AttributeVisitor& visitor) {
-  visitor.Enum("rule", rule, {"float", "fixed_point", "integer_scale"});
+  static const std::vector<std::string> kNames = {"float", "fixed_point", "integer_scale"};
+  visitor.Enum("rule", rule, kNames);
   visitor.Integer("multiplier", multiplier);
   visitor.Integer("shift", shift);
   visitor.Integer("offset", offset);

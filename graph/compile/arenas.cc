@@ -156,7 +156,8 @@ class Packer {
     for (const size_t index : by_start_) {
       if (placed_[index]) continue;
       const Allocation& allocation = allocations_[index];
-      for (; !live.empty() && live.begin()->first < allocation.first_task; live.erase(live.begin())) {
+      for (; !live.empty() && live.begin()->first < allocation.first_task;
+           live.erase(live.begin())) {
         const size_t dead = live.begin()->second;
         free.Give(arenas_.addresses[dead], AlignedBytes(allocations_[dead]));
       }

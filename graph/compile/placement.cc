@@ -101,7 +101,7 @@ TensorInfo InOrder(Order axes, TensorInfo info) {
 class Placer {
  public:
   Placer(const Graph& graph, bool strided)
- : graph_(graph), strided_(strided), values_(graph.values().size()) {}
+      : graph_(graph), strided_(strided), values_(graph.values().size()) {}
 
   Placement Run() && {
     for (const auto& [name, id] : graph_.inputs()) {
@@ -118,8 +118,8 @@ class Placer {
     }
     for (const auto& [name, id] : graph_.outputs()) PlaceOutput(name, id);
     if (graph_.HasType(DataType::kF16)) {
- for (size_t i = 0; i < placement_.tasks.size(); ++i) MarkOverflowChecks(i);
-}
+      for (size_t i = 0; i < placement_.tasks.size(); ++i) MarkOverflowChecks(i);
+    }
     return std::move(placement_);
   }
 
@@ -197,7 +197,8 @@ class Placer {
       if (state.is_convolved && HasScatteredChannels(info)) return true;
       for (const Node* reader : state.movers) {
         for (const auto& [slot, result] : reader->outputs) {
-          std::optional<TensorInfo> view = ViewOf(reader->op, info, slot, graph_.value(result).info);
+          std::optional<TensorInfo> view =
+              ViewOf(reader->op, info, slot, graph_.value(result).info);
           if (!view && reader->op.As<Reshape>() != nullptr) return true;
           if (view) pending.emplace_back(result, *std::move(view));
         }

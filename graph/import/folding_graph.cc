@@ -48,7 +48,7 @@ ValueId FoldingGraph::AddConstant(const std::string& name, SharedTensor data) {
 absl::StatusOr<ValueIds> FoldingGraph::Add(const std::string& name, const Operator& op,
                                            const ValueIds& inputs, const TensorInfos& outputs) {
   if (std::optional<ValueIds> folded = Fold(name, op, inputs, outputs)) return *std::move(folded);
-  return graph_.Add(name, op, inputs, outputs);
+  return graph_.AddThrough(inferences_, name, op, inputs, outputs);
 }
 
 // Whatever fails here is left to the graph or the run, which report it.
@@ -58,25 +58,22 @@ std::optional<ValueIds> FoldingGraph::Fold(const std::string& name, const Operat
     if (graph_.value(id).constant == nullptr || !MayFold(graph_.value(id).info)) return {};
   }
   if (op.As<Quantize>() != nullptr || op.As<Dequantize>() != nullptr) return {};
-  Graph alone;
-  ValueIds operands;
-  SharedTensors data;
-  for (const auto& [slot, id] : inputs) {
-    data[slot] = graph_.value(id).constant;
-    operands[slot] = alone.AddConstant("", data[slot]);
-  }
-  absl::StatusOr<ValueIds> results = alone.Add("", op, operands, outputs);
-  if (!results.ok()) return {};
-  for (const auto& [slot, id] : *results) {
-    if (!MayFold(alone.value(id).info)) return {};
+  const absl::StatusOr<const Inference*> inferred =
+      inferences_.Infer(op, Borrow(graph_, inputs), Borrow(outputs));
+  if (!inferred.ok()) return {};
+  Computation node = {"", (*inferred)->op, graph_.InfosOf(inputs)};
+  for (const auto& [slot, id] : inputs) node.inputs[slot] = graph_.value(id).constant;
+  for (const auto& [slot, info] : (*inferred)->outputs) {
+    if (!MayFold(info)) return {};
+    node.tensors[slot] = info;
   }
   static const Evaluator kHostOnly = HostEvaluator(
       kMostFoldedElements, [](const Problem&, const HostTensors&) { return Unimplemented(""); });
-  const absl::StatusOr<SharedTensors> computed =
-      EvaluateNode(alone, alone.nodes().back(), data, kHostOnly);
+  const absl::StatusOr<SharedTensors> computed = graph::Evaluate(node, kHostOnly);
   if (!computed.ok()) return {};
-  for (auto& [slot, id] : *results) id = AddConstant(name, computed->at(slot));
-  return *std::move(results);
+  ValueIds results;
+  for (const auto& [slot, data] : *computed) results[slot] = AddConstant(name, data);
+  return results;
 }
 
 absl::StatusOr<std::vector<size_t>> FoldingGraph::PendingNodes(ValueId value) {

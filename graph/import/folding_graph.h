@@ -14,6 +14,7 @@
 #include "core/host_tensor.h"
 #include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
+#include "graph/ir/inference.h"
 
 namespace tessera::graph {
 
@@ -46,6 +47,7 @@ class FoldingGraph {
 
   Graph graph_;
   Evaluator evaluator_;
+  InferenceCache inferences_;
   absl::flat_hash_map<std::string, ValueId> small_constants_;
   absl::flat_hash_map<ValueId, SharedTensor> computed_;
   absl::flat_hash_map<ValueId, ValueId> evaluated_;

@@ -40,6 +40,8 @@ Digest DigestOf(const Fingerprint& key) { return DigestOf(std::as_bytes(std::spa
 
 bool IsSmall(const TensorInfo& info) { return info.elements() <= ConstantCache::kSmallElements; }
 
+bool IsCostlyToRead(const HostTensor& data) { return data.has_loader() || !IsSmall(data.info()); }
+
 absl::StatusOr<SharedTensor> LoadView(const SharedTensor& base, const TensorInfo& view) {
   TESSERA_ASSIGN_OR_RETURN(const SharedTensor data, HostTensor::Load(base));
   if (!view.dense() || IsSmall(view))
@@ -61,17 +63,17 @@ bool ConvertsFloats(const Computation& node) {
 // The lock guards the tables alone. Nothing is computed under it.
 class ConstantCache::Tables {
  public:
-// Where a derived constant's elements lie in another.
-struct BaseView {
-  std::weak_ptr<const HostTensor> base;  // The derived constant holds it.
-  TensorInfo view;
-};
+  // Where a derived constant's elements lie in another.
+  struct BaseView {
+    std::weak_ptr<const HostTensor> base;  // The derived constant holds it.
+    TensorInfo view;
+  };
 
-struct Lineage {
-  Digest digest = {};
-  int steps = 0;  // The operators that a load runs.
-  std::shared_ptr<const BaseView> as_view;
-};
+  struct Lineage {
+    Digest digest = {};
+    int steps = 0;  // The operators that a load runs.
+    std::shared_ptr<const BaseView> as_view;
+  };
 
   SharedTensor Intern(const SharedTensor& constant) {
     const Digest digest = LineageOf(constant).digest;
@@ -151,7 +153,7 @@ struct Lineage {
 
   absl::StatusOr<SharedTensor> View(const SharedTensor& base, const TensorInfo& view) {
     if (view.shape == base->shape() && view.dense()) return base;
-    if (IsSmall(base->info())) return LoadView(base, view);
+    if (!IsCostlyToRead(*base)) return LoadView(base, view);
     const Lineage parent = LineageOf(base);
     Fingerprint hash;
     hash.Add(Kind::kView).Add(parent.digest).Add(view.shape).Add(view.offset);
@@ -173,7 +175,7 @@ struct Lineage {
       const Lineage parent = LineageOf(input);
       hash.Add(parent.digest);
       if (parent.steps > 0 && distinct.insert(input.get()).second) steps += parent.steps;
-      reads_much |= !IsSmall(input->info());
+      reads_much |= IsCostlyToRead(*input);
     }
     const Digest key = DigestOf(hash);
     if (SharedTensor known = Find(key)) return known;

@@ -1,6 +1,6 @@
 // Hash-consing for a model's constants. A model is optimised again for every shape, and its passes
-// derive the same constants each time: transposed weights, folded batch norms, f16 copies. The cache
-// makes each of them one object, so that a device can keep its copy by the object's address.
+// derive the same constants each time: transposed weights, folded batch norms, f16 copies. The
+// cache makes each of them one object, so that a device can keep its copy by the object's address.
 //
 //   TESSERA_ASSIGN_OR_RETURN(const SharedTensor first, cache.Derive(transposition, "dst", host));
 //   TESSERA_ASSIGN_OR_RETURN(const SharedTensor again, cache.Derive(transposition, "dst", host));

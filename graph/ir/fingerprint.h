@@ -34,6 +34,7 @@ class Fingerprint {
   }
   Fingerprint& Add(const TensorInfo& info);
   Fingerprint& Add(Operator op);
+  void Clear() { bytes_.clear(); }
 
   const std::string& bytes() const& { return bytes_; }
   std::string bytes() && { return std::move(bytes_); }

@@ -12,51 +12,12 @@
 namespace tessera::graph {
 namespace {
 
-TensorInfo Logical(TensorInfo info) {
-  TensorInfo logical(info.dtype, std::move(info.shape));
-  logical.quantization = std::move(info.quantization);
-  return logical;
-}
-
 absl::Status CheckId(const Graph& graph, ValueId id) {
   if (static_cast<size_t>(id) < graph.values().size()) return absl::OkStatus();
   return InvalidArgument("the graph has no value ", static_cast<int>(id));
 }
 
-bool IsOutput(const Operator& op, const std::string& name) {
-  return std::ranges::any_of(op.signature().slots, [&](const Slot& slot) {
-    return slot.role == Slot::Role::kOutput && slot.name == name;
-  });
-}
-
 }  // namespace
-
-absl::StatusOr<Inference> InferNode(const Operator& op, TensorInfos inputs,
-                                    const TensorInfos& outputs) {
-  TensorInfos tensors = std::move(inputs);
-  for (const auto& [slot, info] : tensors) {
-    if (IsOutput(op, slot)) return InvalidArgument(op.name(), ": ", slot, " is not an input");
-  }
-  for (const auto& [slot, info] : outputs) {
-    if (!IsOutput(op, slot))
-      return InvalidArgument(op.name(), ": ", Quote(slot), " is not an output");
-    tensors.emplace(slot, Logical(info));
-  }
-  TESSERA_ASSIGN_OR_RETURN(TensorInfos inferred, InferOutputs(op, tensors));
-  for (auto& [slot, info] : inferred) {
-    if (const auto given = outputs.find(slot);
-        given != outputs.end() && given->second.dtype != info.dtype) {
-      return InvalidArgument(op.name(), ": ", slot, " is ", NameOf(given->second.dtype),
-                             ", but the inputs give ", NameOf(info.dtype));
-    }
-    info = Logical(std::move(info));
-  }
-  return Inference{op.Completed(tensors), std::move(inferred)};
-}
-
-std::string OutputName(const std::string& node, const std::string& slot) {
-  return slot == "dst" ? node : absl::StrCat(node, ".", slot);
-}
 
 ValueId Graph::AddValue(Value value) {
   producers_.push_back(-1);
@@ -80,11 +41,19 @@ ValueId Graph::AddConstant(const std::string& name, std::shared_ptr<const HostTe
 
 absl::StatusOr<ValueIds> Graph::Add(const std::string& name, const Operator& op,
                                     const ValueIds& inputs, const TensorInfos& outputs) {
+  InferenceCache inferences;
+  return AddThrough(inferences, name, op, inputs, outputs);
+}
+
+absl::StatusOr<ValueIds> Graph::AddThrough(InferenceCache& inferences, const std::string& name,
+                                           const Operator& op, const ValueIds& inputs,
+                                           const TensorInfos& outputs) {
   for (const auto& [slot, id] : inputs) TESSERA_RETURN_IF_ERROR(CheckId(*this, id));
-  TESSERA_ASSIGN_OR_RETURN(Inference inferred, InferNode(op, InfosOf(inputs), outputs));
-  Node node = {name, std::move(inferred.op), inputs};
-  for (auto& [slot, info] : inferred.outputs) {
-    node.outputs[slot] = AddValue({OutputName(node.name, slot), std::move(info)});
+  TESSERA_ASSIGN_OR_RETURN(const Inference* inferred,
+                           inferences.Infer(op, Borrow(*this, inputs), Borrow(outputs)));
+  Node node = {name, inferred->op, inputs};
+  for (const auto& [slot, info] : inferred->outputs) {
+    node.outputs[slot] = AddValue({OutputName(node.name, slot), info});
     producers_.back() = static_cast<int>(nodes_.size());
   }
   return nodes_.emplace_back(std::move(node)).outputs;

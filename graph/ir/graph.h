@@ -32,6 +32,8 @@
 
 namespace tessera::graph {
 
+class InferenceCache;
+
 enum class ValueId : int {};
 
 // The name of an input that a graph has if it draws random numbers. It is a u64 scalar, and no
@@ -78,6 +80,9 @@ class Graph {
   const ValueIds& outputs() const { return outputs_; }
 
   // Internal from here on: for the passes and the importer.
+  absl::StatusOr<ValueIds> AddThrough(InferenceCache& inferences, const std::string& name,
+                                      const Operator& op, const ValueIds& inputs,
+                                      const TensorInfos& outputs);
   TensorInfos InfosOf(const ValueIds& ids) const;
   bool HasType(DataType type) const;  // In any value.
   // The nodes that `wanted` depends on, in topological order.

@@ -33,8 +33,8 @@ HostTensor ParallelFill(DataType dtype, const Dims& shape, int64_t parts,
     return tensor;
   }
   std::byte* data = new std::byte[elements * SizeOf(dtype)];
-  HostTensor tensor = HostTensor::Borrowed(
-      dtype, shape, {data, [](const std::byte* owned) { delete[] owned; }});
+  HostTensor tensor =
+      HostTensor::Borrowed(dtype, shape, {data, [](const std::byte* owned) { delete[] owned; }});
   ForEachShare(parts, elements, [&](int64_t begin, int64_t end) { fill(data, begin, end); });
   return tensor;
 }

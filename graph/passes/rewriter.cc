@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "core/status.h"
-#include "graph/ir/inference.h"
 #include "graph/ir/views.h"
 
 namespace tessera::graph {
@@ -127,14 +126,20 @@ ValueId Rewriter::AddConstant(const std::string& name, SharedTensor data) {
   return AddValue({name, std::move(info), std::move(data)});
 }
 
+absl::StatusOr<const Node*> Rewriter::Emplace(const std::string& name, const Operator& op,
+                                              ValueIds inputs, const BorrowedInfos& outputs) {
+  TESSERA_ASSIGN_OR_RETURN(const Inference* inferred,
+                           inferences_.Infer(op, Borrow(*this, inputs), outputs));
+  Node& node = added_nodes_.emplace_back(name, inferred->op, std::move(inputs));
+  for (const auto& [slot, info] : inferred->outputs)
+    node.outputs[slot] = AddValue({OutputName(name, slot), info});
+  return next_.emplace_back(&node);
+}
+
 absl::StatusOr<ValueIds> Rewriter::Add(const std::string& name, const Operator& op,
                                        const ValueIds& inputs, const TensorInfos& outputs) {
-  TESSERA_ASSIGN_OR_RETURN(Inference inferred, InferNode(op, InfosOf(inputs), outputs));
-  Node& node = added_nodes_.emplace_back(name, std::move(inferred.op), inputs);
-  for (auto& [slot, info] : inferred.outputs)
-    node.outputs[slot] = AddValue({OutputName(name, slot), std::move(info)});
-  next_.push_back(&node);
-  return node.outputs;
+  TESSERA_ASSIGN_OR_RETURN(const Node* node, Emplace(name, op, inputs, Borrow(outputs)));
+  return node->outputs;
 }
 
 absl::StatusOr<ValueId> Rewriter::WithQuantization(ValueId id, const Quantization& quantization) {
@@ -143,9 +148,9 @@ absl::StatusOr<ValueId> Rewriter::WithQuantization(ValueId id, const Quantizatio
   relabelled.info.quantization = quantization;
   TESSERA_RETURN_IF_ERROR(relabelled.info.Validate());
   if (IsConstant(id)) return AddValue(std::move(relabelled));
-  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, Add(relabelled.name, Relabel(), {{"src", id}},
-                                                       {{"dst", relabelled.info}}));
-  return outputs.at("dst");
+  TESSERA_ASSIGN_OR_RETURN(const Node* node, Emplace(relabelled.name, Relabel(), {{"src", id}},
+                                                     {{"dst", &relabelled.info}}));
+  return node->outputs.at("dst");
 }
 
 absl::StatusOr<ValueId> Rewriter::AddNode(const Operator& op, ValueId src) {
@@ -157,9 +162,9 @@ absl::StatusOr<ValueId> Rewriter::AddNode(const Operator& op, ValueId src) {
     TESSERA_ASSIGN_OR_RETURN(const ValueId moved, AddNode(op, plain));
     return WithQuantization(moved, source.info.quantization);
   }
-  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
-                           Add(source.name, op, {{"src", src}}, {{"dst", source.info}}));
-  return outputs.at("dst");
+  TESSERA_ASSIGN_OR_RETURN(const Node* node,
+                           Emplace(source.name, op, {{"src", src}}, {{"dst", &source.info}}));
+  return node->outputs.at("dst");
 }
 
 void Rewriter::Replace(ValueId id, ValueId replacement) {
@@ -172,11 +177,15 @@ void Rewriter::ReplaceWithConstant(ValueId id, SharedTensor data) {
 
 bool Rewriter::TryReplace(const Node& node, const std::string& name, const Operator& op,
                           const ValueIds& inputs) {
-  const TensorInfos outputs = InfosOf(node.outputs);
-  absl::StatusOr<Inference> inferred = InferNode(op, InfosOf(inputs), outputs);
-  if (!inferred.ok() || inferred->outputs != outputs) return false;
+  const BorrowedInfos outputs = Borrow(*this, node.outputs);
+  const absl::StatusOr<const Inference*> inferred =
+      inferences_.Infer(op, Borrow(*this, inputs), outputs);
+  const auto same = [](const auto& a, const auto& b) {
+    return a.first == b.first && a.second == *b.second;
+  };
+  if (!inferred.ok() || !std::ranges::equal((*inferred)->outputs, outputs, same)) return false;
   // The new node writes the same values, so their readers need no change.
-  next_.push_back(&added_nodes_.emplace_back(name, std::move(inferred->op), inputs, node.outputs));
+  next_.push_back(&added_nodes_.emplace_back(name, (*inferred)->op, inputs, node.outputs));
   for (const auto& [slot, id] : node.outputs) StateOf(id).value->name = OutputName(name, slot);
   return true;
 }

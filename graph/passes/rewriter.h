@@ -32,6 +32,7 @@
 #include "graph/ir/constant_cache.h"
 #include "graph/ir/eval/evaluate.h"
 #include "graph/ir/graph.h"
+#include "graph/ir/inference.h"
 
 namespace tessera::graph {
 
@@ -43,7 +44,7 @@ class Rewriter {
   Graph Finish() &&;
 
   // A rule sees the nodes whose operator is one of `Ops`, or all if there are none, in topological
-  // order. It returns true if it has replaced all of the node's outputs.
+  // order. It returns true to drop the node. Any output that is still read must then be replaced.
   using Rule = absl::FunctionRef<absl::StatusOr<bool>(Rewriter&, const Node&)>;
   template <typename... Ops>
   absl::Status Apply(Rule rule) {
@@ -115,11 +116,14 @@ class Rewriter {
   bool HasKind(const Signature& kind) const;
   absl::Status ApplyTo(std::initializer_list<const Signature*> kinds, Rule rule);
   ValueId AddValue(Value value);
+  absl::StatusOr<const Node*> Emplace(const std::string& name, const Operator& op, ValueIds inputs,
+                                      const BorrowedInfos& outputs);
   // Makes next_ the graph: applies the replacements, drops dead nodes, and counts uses.
   void Commit();
 
   ConstantCache& constants_;
   Evaluator evaluator_;
+  InferenceCache inferences_;
   // These own the nodes and values, live or not.
   Graph graph_;
   std::deque<Node> added_nodes_;
@@ -130,6 +134,11 @@ class Rewriter {
   std::vector<const Signature*> kinds_;  // Of nodes_, so that a pass skips a node unread.
   std::vector<const Node*> next_;        // The nodes so far of the pass that is running.
 };
+
+template <typename... Ops>
+bool IsOneOf(const Operator& op) {
+  return ((&op.signature() == &Ops::signature()) || ...);
+}
 
 // A Gemm as it is, or a MatMul as a Gemm. If the MatMul is of vectors or integers, adding the Gemm
 // to a graph will fail.

@@ -271,15 +271,16 @@ std::optional<HostTensor> ComputeArray(const Quantize& op, const Arrays& arrays)
   const HostTensor from = ScalesOf(arrays, "src", op.axis);
   const HostTensor to = ScalesOf(arrays, "dst", op.axis);
   const int32_t zero_point = arrays.problem.tensor("src").quantization.zero_point;
-  return MapBlocks(arrays.dst, {&arrays.inputs.at("src"), &from, &to}, [&](Block* x, int64_t count) {
-    DequantizeBlock(x[0], x[1], count, zero_point);
-    for (int64_t i = 0; i < count; ++i) {
-      const double steps =
-          std::nearbyint(static_cast<float>(x[0].reals[i]) / static_cast<float>(x[2].reals[i]));
-      x[0].reals[i] = (std::isnan(steps) ? 0 : steps) + arrays.dst.quantization.zero_point;
-    }
-    return true;
-  });
+  return MapBlocks(
+      arrays.dst, {&arrays.inputs.at("src"), &from, &to}, [&](Block* x, int64_t count) {
+        DequantizeBlock(x[0], x[1], count, zero_point);
+        for (int64_t i = 0; i < count; ++i) {
+          const double steps =
+              std::nearbyint(static_cast<float>(x[0].reals[i]) / static_cast<float>(x[2].reals[i]));
+          x[0].reals[i] = (std::isnan(steps) ? 0 : steps) + arrays.dst.quantization.zero_point;
+        }
+        return true;
+      });
 }
 
 }  // namespace tessera::graph::host

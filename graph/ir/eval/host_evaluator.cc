@@ -81,7 +81,8 @@ class Evaluation {
       int64_t read = 0;
       for (const auto& [slot, input] : inputs_) read += input.elements();
       if (dst.elements() > std::max(read, most_elements_)) return false;
-      std::optional<HostTensor> result = host::ComputeArray(op, {problem_, inputs_, std::move(dst)});
+      std::optional<HostTensor> result =
+          host::ComputeArray(op, {problem_, inputs_, std::move(dst)});
       if (result) outputs_["dst"] = *std::move(result);
       return result.has_value();
     } else {

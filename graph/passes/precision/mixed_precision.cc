@@ -31,16 +31,28 @@ bool NeedsF32(const Node& node, const std::string& slot) {
          (node.op.As<BatchNorm>() != nullptr && slot != "src");
 }
 
-// Each result is converted back to its declared type to replace the original. Most readers take
-// the retyped value instead, which leaves that conversion as dead code.
+// Readers take a retyped result as it is stored. It is converted back to its declared type only for
+// an output of the graph, or for a node that refuses every choice.
 class TypeChooser {
  public:
-  TypeChooser(F16Policy policy, RangeAnalysis wide) : policy_(policy), wide_(std::move(wide)) {}
+  TypeChooser(F16Policy policy, RangeAnalysis wide, const ValueIds& outputs)
+      : policy_(policy), wide_(std::move(wide)) {
+    for (const auto& [name, id] : outputs) outputs_.insert(id);
+  }
 
   // Returns whether it has replaced the node.
-  bool Convert(Rewriter& rewriter, const Node& node) {
+  absl::StatusOr<bool> Convert(Rewriter& rewriter, const Node& node) {
     unchanged_ = false;
-    return Choose(rewriter, node) && !unchanged_;
+    const bool chosen = Choose(rewriter, node);
+    for (const auto& [slot, id] : chosen ? node.outputs : node.inputs) {
+      if (Stored(id) == id || (chosen && !outputs_.contains(id)) || restored_.contains(id))
+        continue;
+      TESSERA_ASSIGN_OR_RETURN(const ValueId declared,
+                               InType(rewriter, Stored(id), rewriter.Info(id).dtype));
+      rewriter.Replace(id, declared);
+      restored_.insert(id);
+    }
+    return chosen && !unchanged_;
   }
 
  private:
@@ -64,7 +76,8 @@ class TypeChooser {
     const auto is_wide_float = [&](ValueId id) { return is_wide(id) && is_float(id); };
     const auto varies_in = [&](DataType type) {
       return any(node.inputs, [&](ValueId id) {
-        return is_retypable(id) && !rewriter.IsConstant(id) && rewriter.Info(Stored(id)).dtype == type;
+        return is_retypable(id) && !rewriter.IsConstant(id) &&
+               rewriter.Info(Stored(id)).dtype == type;
       });
     };
     const PrecisionRole role = RoleOf(rewriter, node);
@@ -113,7 +126,7 @@ class TypeChooser {
     // Where f16 is used nowhere, only outputs are rounded, and they may overflow as a cast may.
     const Operator op = policy_ == F16Policy::kNowhere ? Operator(TypeCast()) : Operator(Unary());
     TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, rewriter.Add(value.name, op, {{"src", id}},
-                                                               {{"dst", TensorInfo(type, {})}}));
+                                                                  {{"dst", TensorInfo(type, {})}}));
     return outputs.at("dst");
   }
 
@@ -153,17 +166,20 @@ class TypeChooser {
     const absl::StatusOr<ValueIds> outputs = rewriter.Add(node.name, node.op, inputs, infos);
     if (!outputs.ok()) return false;
     for (const auto& [slot, id] : node.outputs) {
-      const absl::StatusOr<ValueId> declared =
-          InType(rewriter, outputs->at(slot), rewriter.Info(id).dtype);
-      if (!declared.ok()) return false;
-      if (*declared != outputs->at(slot)) retyped_[id] = outputs->at(slot);
-      rewriter.Replace(id, *declared);
+      const ValueId result = outputs->at(slot);
+      if (rewriter.Info(result).dtype == rewriter.Info(id).dtype) {
+        rewriter.Replace(id, result);
+      } else {
+        retyped_[id] = result;
+      }
     }
     return true;
   }
 
   F16Policy policy_;
   RangeAnalysis wide_;
+  ValueSet outputs_;
+  ValueSet restored_;
   absl::flat_hash_map<ValueId, ValueId> retyped_;
   absl::flat_hash_map<ValueId, ValueId> rounded_;
   bool unchanged_ = false;  // Whether the types that were chosen are those that the node has.
@@ -175,7 +191,7 @@ absl::Status ChooseTypes(Rewriter& rewriter, F16Policy policy) {
   if (policy != F16Policy::kNowhere) {
     TESSERA_ASSIGN_OR_RETURN(wide, RangeAnalysis::Of(rewriter, policy == F16Policy::kEverywhere));
   }
-  TypeChooser chooser(policy, std::move(wide));
+  TypeChooser chooser(policy, std::move(wide), rewriter.outputs());
   return rewriter.Apply(
       [&](Rewriter& /*same*/, const Node& node) { return chooser.Convert(rewriter, node); });
 }
@@ -186,20 +202,19 @@ absl::Status WidenEarlyCasts(Rewriter& rewriter) {
   if (!rewriter.Has<TypeCast>()) return absl::OkStatus();
   TESSERA_ASSIGN_OR_RETURN(const RangeAnalysis wide,
                            RangeAnalysis::Of(rewriter, /*narrowed=*/false));
-  return rewriter.Apply<TypeCast>([&](Rewriter& /*same*/, const Node& node) -> absl::StatusOr<bool> {
-    if (!wide.early_casts.contains(node.outputs.at("dst")))
-      return false;
-    const ValueId src = node.inputs.at("src");
-    const TensorInfo& info = rewriter.Info(src);
-    const bool may_not_fit =
-        wide.all.contains(src) || (IsInteger(info.dtype) && SizeOf(info.dtype) > 1);
-    if (!may_not_fit) return false;
-    TESSERA_ASSIGN_OR_RETURN(
-        const ValueIds floats,
-        rewriter.Add(node.name, TypeCast(), {{"src", src}},
-                          {{"dst", TensorInfo(kF32, {})}}));
-    return rewriter.TryReplace(node, node.name, Unary(), {{"src", floats.at("dst")}});
-  });
+  return rewriter.Apply<TypeCast>(
+      [&](Rewriter& /*same*/, const Node& node) -> absl::StatusOr<bool> {
+        if (!wide.early_casts.contains(node.outputs.at("dst"))) return false;
+        const ValueId src = node.inputs.at("src");
+        const TensorInfo& info = rewriter.Info(src);
+        const bool may_not_fit =
+            wide.all.contains(src) || (IsInteger(info.dtype) && SizeOf(info.dtype) > 1);
+        if (!may_not_fit) return false;
+        TESSERA_ASSIGN_OR_RETURN(
+            const ValueIds floats,
+            rewriter.Add(node.name, TypeCast(), {{"src", src}}, {{"dst", TensorInfo(kF32, {})}}));
+        return rewriter.TryReplace(node, node.name, Unary(), {{"src", floats.at("dst")}});
+      });
 }
 
 absl::Status WidenWhereF16Overflows(Rewriter& rewriter) {
@@ -210,8 +225,6 @@ absl::Status NarrowToF16(Rewriter& rewriter) {
   return ChooseTypes(rewriter, F16Policy::kEverywhere);
 }
 
-absl::Status WidenToF32(Rewriter& rewriter) {
-  return ChooseTypes(rewriter, F16Policy::kNowhere);
-}
+absl::Status WidenToF32(Rewriter& rewriter) { return ChooseTypes(rewriter, F16Policy::kNowhere); }
 
 }  // namespace tessera::graph

@@ -53,8 +53,8 @@ bool ScalesBack(const Rewriter& rewriter, const Node& node) {
 // A backward dataflow analysis: the values that reach a slot for which `goal` holds, through nodes
 // for which `passes_on` holds.
 ValueSet Reaching(const std::vector<const Node*>& nodes,
-                           absl::FunctionRef<bool(const Node&, const std::string& slot)> goal,
-                           absl::FunctionRef<bool(const Node&)> passes_on) {
+                  absl::FunctionRef<bool(const Node&, const std::string& slot)> goal,
+                  absl::FunctionRef<bool(const Node&)> passes_on) {
   ValueSet reaching;
   const auto reaches = [&](const auto& output) { return reaching.contains(output.second); };
   for (size_t i = nodes.size(); i-- > 0;) {
@@ -76,7 +76,8 @@ struct DownstreamUses {
         nodes,
         [&](const Node& node, const std::string&) {
           return HasFunction(node, {kMultiply, kDivide}) || GrowsRange(rewriter, node) ||
-                 ScalesBack(rewriter, node) || IsReduction(node) || node.op.As<Softmax>() != nullptr;
+                 ScalesBack(rewriter, node) || IsReduction(node) ||
+                 node.op.As<Softmax>() != nullptr;
         },
         &KeepsMagnitude);
     scaled_back = Reaching(
@@ -198,7 +199,8 @@ absl::StatusOr<RangeAnalysis> RangeAnalysis::Of(const Rewriter& rewriter, bool n
     bool reads_unscaled = false;
     for (const auto& [slot, id] : node->inputs) {
       const bool constant = rewriter.IsConstant(id);
-      if (constant && examines) TESSERA_RETURN_IF_ERROR(ExamineConstant(rewriter, role, slot, id, wide));
+      if (constant && examines)
+        TESSERA_RETURN_IF_ERROR(ExamineConstant(rewriter, role, slot, id, wide));
       constants += constant || wide.constant_results.contains(id) ? 1 : 0;
       reads_wide |= wide.all.contains(id);
       reads_unscaled |= unscaled.contains(id);
