@@ -49,8 +49,12 @@ absl::StatusOr<Graph> RunPass(Graph graph, Pass pass, ConstantCache* constants =
 // ---- fold/: moves work from run time to compile time.
 
 // Constant folding: makes constants of the nodes whose inputs are all constant, unless their
-// outputs are much larger.
+// outputs are much larger. A slice of a large table stays a view if its readers can take one.
 absl::Status FoldConstants(Rewriter& rewriter);
+
+// Makes views of gathers with constant, evenly spaced indices, and of reductions of single
+// elements. Drops slices that take everything.
+absl::Status SimplifyMovement(Rewriter& rewriter);
 
 // Merges a pad with zeros into the padding of the convolution that reads it.
 absl::Status FoldPadding(Rewriter& rewriter);
@@ -67,11 +71,14 @@ absl::Status RecognizeQuantizedLayers(Rewriter& rewriter);
 // These expect constants to be folded, and biases and activations not to be fused yet.
 absl::Status RecognizeLayerNorms(Rewriter& rewriter);
 absl::Status RecognizeRmsNorms(Rewriter& rewriter);
-absl::Status RecognizeLogSoftmaxes(Rewriter& rewriter);
+absl::Status RecognizeSoftmaxes(Rewriter& rewriter);
 absl::Status RecognizeGelus(Rewriter& rewriter);
 absl::Status RecognizeSwishes(Rewriter& rewriter);
 // Turns matmul -> scale -> mask -> softmax -> matmul into Attention, which runs as FlashAttention.
 absl::Status RecognizeAttention(Rewriter& rewriter);
+// Grouped-query attention: reads each key head in place, where the graph copies it for each query
+// head.
+absl::Status RecognizeGroupedHeads(Rewriter& rewriter);
 
 // Turns reshape -> transpose -> reshape into one permutation. PyTorch exports some transpositions
 // of a batch of matrices in that way, which would force a copy and hide attention's pattern.

@@ -20,16 +20,15 @@ Pattern Satisfying(std::function<bool(const Value&)> holds, Pattern pattern) {
 }
 
 bool Anything(ValueId /*id*/, Match& /*match*/, Rest rest) { return rest(); }
-bool HoldsFloats(const Value& value) { return IsFloat(value.info.dtype); }
 bool IsScalar(const Value& value) {
   return value.constant != nullptr && value.info.elements() == 1;
 }
 
 bool HasNoOutsideUses(const Match& match, const Node& root) {
-  std::vector<const Node*> nodes = match.nodes;
+  auto nodes = match.nodes;
   std::ranges::sort(nodes);
   nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-  std::vector<ValueId> read;
+  absl::InlinedVector<ValueId, 64> read;
   for (const Node* node : nodes) {
     for (const auto& [slot, id] : node->inputs) read.push_back(id);
   }
@@ -47,6 +46,35 @@ bool MatchOperands(const Node& node, std::span<const Operands::value_type> opera
   return input != node.inputs.end() && operand(input->second, match, [&] {
            return MatchOperands(node, operands.subspan(1), match, rest);
          });
+}
+
+// Most attempts fail at such a node, so it is checked in one step.
+template <typename Op, typename Operands>
+Pattern Arithmetic(typename Op::Function function, Operands operands) {
+  return Pattern([function, kind = &Op::signature(), operands = std::move(operands)](
+                     ValueId id, Match& match, Rest rest) {
+    const Node* node = match.rewriter->Producer(id);
+    if (node == nullptr || &node->op.signature() != kind) return false;
+    const Op& op = *node->op.As<Op>();
+    if (op.function != function || op.quantized || !IsFloat(match.rewriter->Info(id).dtype))
+      return false;
+    match.nodes.push_back(node);
+    const bool done = operands(*node, match, rest);
+    match.nodes.pop_back();
+    return done;
+  });
+}
+
+Pattern OfPair(Binary::Function function, Pattern a, Pattern b, bool commutes) {
+  return Arithmetic<Binary>(function, [a = std::move(a), b = std::move(b), commutes](
+                                          const Node& node, Match& match, Rest rest) {
+    const auto in_order = [&](ValueId first, ValueId second) {
+      return a(first, match, [&] { return b(second, match, rest); });
+    };
+    const ValueId left = node.inputs.begin()->second;
+    const ValueId right = node.inputs.rbegin()->second;
+    return in_order(left, right) || (commutes && in_order(right, left));
+  });
 }
 
 }  // namespace
@@ -68,8 +96,6 @@ ValueIds Match::InputsOf(const Operator& op) const {
 
 bool ReplaceMatch(Rewriter& rewriter, const Node& root, const Pattern& pattern, Replacer replace) {
   Match match = {.rewriter = &rewriter};
-  match.nodes.reserve(32);
-  match.values.reserve(16);
   return pattern(root.outputs.at("dst"), match,
                  [&] { return HasNoOutsideUses(match, root) && replace(rewriter, root, match); });
 }
@@ -99,16 +125,18 @@ Pattern Constant(const std::string& name) {
 
 Pattern Scalar(const std::string& name) { return Satisfying(&IsScalar, Any(name)); }
 
+bool IsNear(const Value& value, double number) {
+  if (!IsScalar(value)) return false;
+  const double given = value.constant->Get(0);
+  const double stored = HostTensor(value.info.dtype, {}, {&number, 1}).Get(0);
+  // A whole exponent must be exact, as any other gives NaN for a negative base.
+  if (stored == number) return given == number;
+  return std::abs(given - stored) <= kWrittenDigits * std::abs(number);
+}
+
 Pattern Near(double number) {
-  return Satisfying(
-      [number](const Value& value) {
-        if (!IsScalar(value)) return false;
-        const double stored = HostTensor(value.info.dtype, {}, {&number, 1}).Get(0);
-        // A whole exponent must be exact, as any other gives NaN for a negative base.
-        const double tolerance = stored == number ? 0 : kWrittenDigits * std::abs(number);
-        return std::abs(value.constant->Get(0) - stored) <= tolerance;
-      },
-      Pattern(&Anything));
+  return Satisfying([number](const Value& value) { return IsNear(value, number); },
+                    Pattern(&Anything));
 }
 
 Pattern ResultOf(const Signature& kind, std::function<bool(const Operator&)> accepts,
@@ -127,24 +155,24 @@ Pattern ResultOf(const Signature& kind, std::function<bool(const Operator&)> acc
 }
 
 Pattern Call(Unary::Function function, Pattern src) {
-  return Satisfying(&HoldsFloats, Of<Unary>({{"src", std::move(src)}}, [function](const Unary& op) {
-    return op.function == function && !op.quantized;
-  }));
+  return Arithmetic<Unary>(function,
+                           [src = std::move(src)](const Node& node, Match& match, Rest rest) {
+                             return src(node.inputs.begin()->second, match, rest);
+                           });
 }
 
 Pattern Call(Binary::Function function, Pattern a, Pattern b) {
-  return Satisfying(&HoldsFloats, Of<Binary>({{"a", std::move(a)}, {"b", std::move(b)}},
-                                             [function](const Binary& op) {
-                                               return op.function == function && !op.quantized;
-                                             }));
+  return OfPair(function, std::move(a), std::move(b), /*commutes=*/false);
 }
 
-Pattern Plus(const Pattern& a, const Pattern& b) {
-  return OneOf({Call(Binary::Function::kAdd, a, b), Call(Binary::Function::kAdd, b, a)});
+Pattern Commuted(Binary::Function function, const Pattern& a, const Pattern& b) {
+  return OfPair(function, a, b, /*commutes=*/true);
 }
+
+Pattern Plus(const Pattern& a, const Pattern& b) { return Commuted(Binary::Function::kAdd, a, b); }
 
 Pattern Times(const Pattern& a, const Pattern& b) {
-  return OneOf({Call(Binary::Function::kMultiply, a, b), Call(Binary::Function::kMultiply, b, a)});
+  return Commuted(Binary::Function::kMultiply, a, b);
 }
 
 Pattern Over(Pattern a, Pattern b) {
@@ -154,6 +182,15 @@ Pattern Over(Pattern a, Pattern b) {
 Pattern Squared(const Pattern& base) {
   return OneOf({Call(Unary::Function::kSquare, base), Call(Binary::Function::kMultiply, base, base),
                 Call(Binary::Function::kPower, base, Near(2))});
+}
+
+Pattern Scaled(const Pattern& value, double factor) {
+  return OneOf({Times(value, Near(factor)), Over(value, Near(1 / factor))});
+}
+
+Pattern ScaledProduct(const Pattern& a, const Pattern& b, double factor) {
+  return OneOf(
+      {Scaled(Times(a, b), factor), Times(Scaled(a, factor), b), Times(a, Scaled(b, factor))});
 }
 
 }  // namespace tessera::graph::pattern

@@ -19,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "core/ops/elementwise.h"
@@ -40,8 +41,9 @@ struct Match {
   ValueIds InputsOf(const Operator& op) const;
 
   const Rewriter* rewriter = nullptr;
-  std::vector<std::pair<absl::string_view, ValueId>> values;  // With the pattern's names for them.
-  std::vector<const Node*> nodes;                             // A node may be here twice.
+  // With the pattern's names for them.
+  absl::InlinedVector<std::pair<absl::string_view, ValueId>, 16> values;
+  absl::InlinedVector<const Node*, 32> nodes;  // A node may be here twice.
 };
 
 // A pattern extends a match over a value in each way that it can, and calls `rest` for each, until
@@ -84,6 +86,7 @@ Pattern Constant(const std::string& name);
 Pattern Scalar(const std::string& name);
 // A scalar constant that equals `number`, to within its type's precision or about seven digits.
 Pattern Near(double number);
+bool IsNear(const Value& value, double number);
 
 // The result of a node with one output, whose operator is of this kind and passes `accepts`, and
 // whose inputs match `operands`. The node may have further inputs.
@@ -99,13 +102,18 @@ Pattern Of(Operands operands, std::function<bool(const Op&)> accepts = nullptr) 
       std::move(operands));
 }
 
-// Arithmetic on floats. Plus and Times match their operands in either order.
+// Arithmetic on floats. Commuted, Plus and Times match their operands in either order.
 Pattern Call(Unary::Function function, Pattern src);
 Pattern Call(Binary::Function function, Pattern a, Pattern b);
+Pattern Commuted(Binary::Function function, const Pattern& a, const Pattern& b);
 Pattern Plus(const Pattern& a, const Pattern& b);
 Pattern Times(const Pattern& a, const Pattern& b);
 Pattern Over(Pattern a, Pattern b);
 Pattern Squared(const Pattern& base);
+// Multiplied by `factor`, or divided by its reciprocal.
+Pattern Scaled(const Pattern& value, double factor);
+// a * b * factor, however it is bracketed.
+Pattern ScaledProduct(const Pattern& a, const Pattern& b, double factor);
 
 }  // namespace tessera::graph::pattern
 

@@ -127,6 +127,29 @@ TEST_F(Constants, ATiedTableHasOneCopy) {
   }
 }
 
+TEST_F(Constants, ATableOfPositionsIsSlicedOnTheDevice) {
+  const auto embedded = [&](int64_t length, bool as_weights) {
+    TestGraph g;
+    const ValueId positions = g.Converted(Sequence{{length}, 0, 1}, {}, DataType::kS64);
+    const ValueId rows =
+        g.Apply(Gather(), {{"src", g.graph.AddConstant("table", matrix_)}, {"indices", positions}});
+    g.Output(as_weights ? g.Product(g.Input({2, length}), rows)
+                        : g.Sum(g.Input({length, 100}), rows));
+    return g;
+  };
+  for (const bool f16 : {false, true}) {
+    const Graph first = Optimized(embedded(3, false), f16);
+    loads_ = 0;
+    EXPECT_EQ(ConstantsOf(Optimized(embedded(4, false), f16)), ConstantsOf(first));
+    EXPECT_EQ(loads_, 0);
+  }
+  for (const bool as_weights : {false, true}) {
+    const TestGraph g = embedded(5, as_weights);
+    EXPECT_EQ(ConstantsOf(Optimized(g)).contains(matrix_), !as_weights);
+    ExpectClose(Interpret(Optimized(g), g.inputs), Interpret(g.graph, g.inputs));
+  }
+}
+
 TEST_F(Constants, ALongDerivationLoadsInBoundedTime) {
   TestGraph g;
   ValueId x = g.graph.AddConstant("matrix", matrix_);

@@ -1,13 +1,16 @@
 // Epilogue fusion and elementwise fusion, and the copies that layout assignment saves.
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "cl/runtime/testing.h"
 #include "core/ops/attention.h"
 #include "core/ops/expression.h"
+#include "core/ops/indexing.h"
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
+#include "core/ops/reduction.h"
 #include "gmock/gmock.h"
 #include "graph/compile/placement.h"
 #include "graph/passes/passes.h"
@@ -66,6 +69,50 @@ TEST_F(Fusion, NamesAKernelAfterTheOneNodeInItThatCanDivideByZero) {
   ASSERT_EQ(fused.nodes().size(), 2);
   EXPECT_EQ(fused.nodes()[0].name, "first");
   EXPECT_EQ(fused.nodes()[1].name, "second");
+}
+
+TEST_F(Fusion, LooksPastTheReshapeOfA1dConvolution) {
+  const ValueId layer = Apply(Reshape{{2, 4, 5}}, Convolved(Input({2, 1, 1, 5}), 4, 3));
+  const ValueId all = Apply(Slice{.starts = {0}}, Relu(Sum(Normalized(layer), Input({2, 1, 5}))));
+  Output(Apply(Permute{{0, 2, 1}}, all));
+  Output(Apply(
+      Permute{{0, 2, 1}},
+      Sum(Apply(Reshape{{2, 4, 5}}, Convolved(Input({2, 1, 1, 5}), 4, 3)), Constant({4, 1}))));
+  ASSERT_THAT(Kernels(), ElementsAre("conv2d", "conv2d"));
+  EXPECT_TRUE(tasks_[1].tensors.contains("bias"));
+}
+
+TEST_F(Fusion, LeavesAddendsAndNormsAfterAReshapeThatMovesElementsBetweenAxes) {
+  const auto layer = [&] {
+    return Apply(Reshape{{2, 4, 6}}, Convolved(Input({2, 1, 1, 4}), 6, 1));
+  };
+  Output(Sum(layer(), Constant({6})));
+  Output(Normalized(Apply(Reshape{{1, 4, 6}}, Convolved(Input({2, 1, 1, 3}), 4, 1))));
+  EXPECT_THAT(Kernels(), testing::IsSupersetOf({"binary", "batch_norm"}));
+}
+
+TEST_F(Fusion, GathersEvenlySpacedRowsWithoutAKernel) {
+  const auto kernels = [&](const Dims& shape, const std::vector<double>& indices,
+                           OutOfRange out_of_range = OutOfRange::kError) {
+    static_cast<TestGraph&>(*this) = TestGraph();
+    const ValueId list = graph.AddConstant("", std::make_shared<HostTensor>(kS64, shape, indices));
+    Output(Relu(Apply(Gather{-2, out_of_range}, {{"src", Input({2, 7, 3})}, {"indices", list}})));
+    return Kernels().size();
+  };
+  EXPECT_EQ(kernels({}, {-1}), 1);
+  EXPECT_EQ(kernels({2, 2}, {0, 2, -3, 6}), 1);
+  EXPECT_EQ(kernels({3}, {0, 1, 3}), 2);
+  EXPECT_EQ(kernels({2}, {1, 0}), 2);
+  EXPECT_EQ(kernels({2}, {1, 1}), 2);
+  EXPECT_EQ(kernels({2}, {6, 7}, OutOfRange::kSkip), 2);
+  EXPECT_EQ(kernels({}, {-8}, OutOfRange::kSkip), 2);
+}
+
+TEST_F(Fusion, ReducesSingleElementsWithoutAKernel) {
+  const ValueId x = Input({3, 1});
+  Output(Sum(Apply(Reduce{Reduce::Function::kMean, {1}}, x),
+             Apply(Reduce{Reduce::Function::kL1, {1}}, x)));
+  EXPECT_THAT(Kernels(), ElementsAre("reduce", "binary"));
 }
 
 TEST_F(Fusion, ComputesNothingTwice) {

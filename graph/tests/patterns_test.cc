@@ -132,6 +132,46 @@ TEST_F(Patterns, LogSoftmaxCollapsesAlongOneAxis) {
   EXPECT_THAT(Optimized(expanded(1, 2)), Not(Contains("softmax")));
 }
 
+// As jax2tf exports them: sums that drop their axis, and reshapes that put it back.
+class JaxForms : public Patterns {
+ protected:
+  ValueId Reduced(Reduce::Function function, ValueId src, int64_t axis) {
+    return Apply(Reduce{function, {axis}, false}, src);
+  }
+  ValueId Norm(double factor, const Dims& restored, int64_t axis_of_squares = 1) {
+    const ValueId mean = Times(Reduced(Reduce::Function::kSum, x_, 1), factor);
+    const ValueId squares =
+        Call(kDivide, Reduced(Reduce::Function::kSum, Times(x_, x_), axis_of_squares), 4);
+    const ValueId variance = Call(kMax, Number(0), Call(kSubtract, squares, Times(mean, mean)));
+    const ValueId inverse =
+        Call(kReciprocal, Call(kSqrt, Call(kAdd, Apply(Reshape{restored}, variance), 0.01)));
+    const ValueId centred = Call(kSubtract, x_, Apply(Reshape{restored}, mean));
+    return Sum(Times(centred, Times(inverse, Constant({4, 1}))), Constant({4, 1}));
+  }
+  ValueId Probabilities(double initial, const Dims& restored) {
+    const ValueId greatest = Call(kMax, Number(initial), Reduced(Reduce::Function::kMax, x_, 1));
+    const ValueId powers = Call(kExp, Call(kSubtract, x_, Apply(Reshape{restored}, greatest)));
+    return Call(kDivide, powers,
+                Apply(Reshape{restored}, Reduced(Reduce::Function::kSum, powers, 1)));
+  }
+
+  const ValueId x_ = Input({4, 4, 4});
+};
+
+TEST_F(JaxForms, OfANormCollapseIfTheStatisticsLineUp) {
+  EXPECT_THAT(Optimized(Norm(0.25, {4, 1, 4})), ElementsAre("layer_norm"));
+  for (const ValueId other :
+       {Norm(0.2, {4, 1, 4}), Norm(0.25, {4, 4, 1}), Norm(0.25, {4, 4}), Norm(0.25, {4, 1, 4}, 2)})
+    EXPECT_THAT(Optimized(other), Not(Contains("layer_norm")));
+}
+
+TEST_F(JaxForms, OfASoftmaxCollapseIfTheStatisticsLineUp) {
+  const double lowest = -std::numeric_limits<double>::infinity();
+  EXPECT_THAT(Optimized(Probabilities(lowest, {4, 1, 4})), ElementsAre("softmax"));
+  for (const ValueId other : {Probabilities(lowest, {4, 4, 1}), Probabilities(5, {4, 1, 4})})
+    EXPECT_THAT(Optimized(other), Not(Contains("softmax")));
+}
+
 TEST_F(LayerNorms, StopAtWhatOthersReadOrWhatBroadcasts) {
   const ValueId d = Centred({2});
   const ValueId normal = Divided(d, Times(d, d), {-1});
@@ -178,9 +218,9 @@ TEST_F(Gates, ConstantsMayBeRoundedToF16) {
   const ValueId x = Input(TensorInfo(kF16, {4}));
   EXPECT_THAT(Layers(Must(RunPass(GraphOf(Times(Times(x, ErfGate(x)), 0.5)), RecognizeGelus))),
               Contains("gelu"));
-  EXPECT_THAT(
-      Layers(Must(RunPass(GraphOf(TanhForm(x, Times(Call(kPower, x, 3), 0.044715))), RecognizeGelus))),
-      Contains("gelu_tanh"));
+  EXPECT_THAT(Layers(Must(RunPass(GraphOf(TanhForm(x, Times(Call(kPower, x, 3), 0.044715))),
+                                  RecognizeGelus))),
+              Contains("gelu_tanh"));
 }
 
 TEST_F(Gates, MoveIntoTheLayerBefore) {
@@ -206,6 +246,19 @@ TEST_F(Gates, SwishNeedsOneValueAndNoOtherReader) {
   EXPECT_THAT(Optimized(Times(x, gate)), ElementsAre("swish"));
   EXPECT_THAT(Optimized(Times(Input({9}), gate)), ElementsAre("logistic", "binary"));
   EXPECT_THAT(Optimized(Times(x, gate), {{"gate", gate}}), ElementsAre("logistic", "binary"));
+}
+
+TEST_F(Gates, HardSwishNeedsItsOwnNumbers) {
+  const ValueId x = Input(F32({40}), -8, 8);
+  const auto clamped = [&](float limit) {
+    return Apply(Unary{kClamp, 0, limit}, Call(kAdd, x, 3));
+  };
+  const auto gate = [&](float slope) { return Apply(Unary{kHardSigmoid, slope, 0.5f}, x); };
+  for (const ValueId result : {Call(kDivide, Times(x, clamped(6)), 6),
+                               Times(x, Times(clamped(6), 1.0 / 6)), Times(gate(1.f / 6), x)})
+    EXPECT_THAT(Optimized(result), ElementsAre("hard_swish"));
+  for (const ValueId result : {Call(kDivide, Times(x, clamped(5)), 6), Times(gate(0.2f), x)})
+    EXPECT_THAT(Optimized(result), Not(Contains("hard_swish")));
 }
 
 class Attentions : public Patterns {
@@ -254,6 +307,23 @@ TEST_F(Attentions, TakeKeysThatAreTransposedWithTheirBatchFlattened) {
   EXPECT_EQ(reshapes({-1, shape[1] * shape[2], shape[3]}), 2);
 }
 
+TEST_F(Attentions, ReadGroupedHeadsInPlace) {
+  const ValueId query = Input({2, 6, 3, 4});
+  const auto repeated = [&](const Dims& shape, const Dims& repeats) {
+    return Apply(Reshape{{2, 6, 5, 4}}, Apply(Repeat{repeats}, Input(shape)));
+  };
+  const auto attended = [&](ValueId key, ValueId value) {
+    const ValueId columns = Apply(Permute{{0, 1, 3, 2}}, key);
+    return Optimized(Product(Apply(Softmax(), Product(query, columns)), value));
+  };
+  const auto grouped = [&] { return repeated({2, 2, 1, 5, 4}, {1, 1, 3, 1, 1}); };
+  EXPECT_THAT(attended(grouped(), grouped()), ElementsAre("attention"));
+  for (const ValueId other :
+       {repeated({2, 3, 1, 5, 4}, {1, 1, 2, 1, 1}), repeated({2, 1, 3, 5, 4}, {1, 2, 1, 1, 1}),
+        repeated({2, 2, 1, 5, 4}, {1, 1, 1, 3, 1}), repeated({2, 2, 1, 5, 4}, {3, 1, 1, 1, 1})})
+    EXPECT_THAT(attended(grouped(), other), Contains("tile"));
+}
+
 TEST_F(Attentions, SelectAsTheGraphDoesWhateverTheKeysHold) {
   const ValueId none = graph.AddConstant("none", std::make_shared<HostTensor>(kBool, Dims{5}));
   const double infinity = std::numeric_limits<double>::infinity();
@@ -293,13 +363,14 @@ TEST_F(Patterns, WeightProductsAreOneMatrixProductAndShareTheirWeights) {
       Sum(Product(Input({2, 3, 4}), weights), Product(Input({6, 1, 1, 4}), weights));
   EXPECT_THAT(Optimized(result), ElementsAre("matmul", "matmul", "binary"));
   const Graph optimized = Must(Optimize(GraphOf(result), reference::Run));
-  std::vector<ValueId> copies;
+  std::vector<SharedTensor> copies;
   for (const Node& node : optimized.nodes()) {
     if (node.op.As<MatMul>() == nullptr) continue;
     EXPECT_EQ(optimized.InfosOf(node.inputs),
               (TensorInfos{{"a", F32({6, 4})}, {"b", F32({5, 4})}}));
-    copies.push_back(node.inputs.at("b"));
+    copies.push_back(optimized.value(node.inputs.at("b")).constant);
   }
+  EXPECT_NE(copies.at(0), nullptr);
   EXPECT_EQ(copies.at(0), copies.at(1));
 }
 
@@ -336,8 +407,7 @@ class QuantizedLayers : public Patterns {
   }
   // Of the first operand of each convolution and matrix product.
   std::vector<DataType> FactorTypes(ValueId result) const {
-    const Graph optimized =
-        Must(RunPass(GraphOf(result), RecognizeQuantizedLayers));
+    const Graph optimized = Must(RunPass(GraphOf(result), RecognizeQuantizedLayers));
     std::vector<DataType> types;
     for (const Node& node : optimized.nodes()) {
       if (node.op.As<Conv2d>() != nullptr)

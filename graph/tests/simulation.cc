@@ -33,7 +33,8 @@ class Simulation {
     }
     for (size_t i = 0; i < placement.allocations.size(); ++i) {
       EXPECT_EQ(memory_.addresses[i].byte % kAllocationAlignment, 0);
-      if (const auto& data = placement.allocations[i].data) Write({i, data->info()}, *Must(HostTensor::Load(data)));
+      if (const auto& data = placement.allocations[i].data)
+        Write({i, data->info()}, *Must(HostTensor::Load(data)));
     }
   }
 

@@ -132,7 +132,8 @@ HostTensors Interpret(const Graph& graph, const HostTensors& inputs) {
   const auto data_of = [&](const ValueIds& ids) {
     HostTensors data;
     for (const auto& [name, id] : ids)
-      data[name] = known.contains(id) ? known.at(id) : *Must(HostTensor::Load(graph.value(id).constant));
+      data[name] =
+          known.contains(id) ? known.at(id) : *Must(HostTensor::Load(graph.value(id).constant));
     return data;
   };
   for (const Node& node : graph.nodes()) {

@@ -7,10 +7,12 @@
 #include <optional>
 #include <vector>
 
+#include "core/ops/conversion.h"
 #include "core/ops/convolution.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/normalization.h"
 #include "core/status.h"
+#include "graph/passes/epilogue.h"
 #include "graph/passes/magnitudes.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/precision/range_analysis.h"
@@ -56,9 +58,29 @@ absl::StatusOr<ConstantCache::Finding> FactorsAndBias(NormParts parts, int axis,
   return ConstantCache::Finding{factors, biases};
 }
 
+// The factors may not fit the weights' type, so the product is taken in f32.
+absl::StatusOr<SharedTensor> ScaledWeights(const Rewriter& rewriter, const std::string& name,
+                                           const SharedTensor& weights,
+                                           const SharedTensor& factors) {
+  const auto cast = [&](const SharedTensor& src, DataType type) -> absl::StatusOr<SharedTensor> {
+    if (src->dtype() == type) return src;
+    const TensorInfos tensors = {{"src", src->info()}, {"dst", {type, src->shape()}}};
+    return rewriter.Derive({name, TypeCast(), tensors, {{"src", src}}}, "dst");
+  };
+  TESSERA_ASSIGN_OR_RETURN(const SharedTensor floats, cast(weights, DataType::kF32));
+  const TensorInfos tensors = {
+      {"a", floats->info()}, {"b", factors->info()}, {"dst", floats->info()}};
+  TESSERA_ASSIGN_OR_RETURN(
+      const SharedTensor scaled,
+      rewriter.Derive(
+          {name, Binary{Binary::Function::kMultiply}, tensors, {{"a", floats}, {"b", factors}}},
+          "dst"));
+  return cast(scaled, weights->dtype());
+}
+
 absl::StatusOr<bool> FoldIntoConvolution(Rewriter& rewriter, const Node& node) {
   const BatchNorm& norm = *node.op.As<BatchNorm>();
-  const Node* layer = rewriter.SingleUseProducer(node.inputs.at("src"));
+  const Node* layer = LayerBehind(rewriter, node.inputs.at("src"));
   if (layer == nullptr || layer->inputs.contains("residual")) return false;
   const std::optional<Operator> fused = EditedConvolution(layer->op, [&](auto& op) {
     if (op.layout != norm.layout || op.activation != Activation()) return false;
@@ -66,6 +88,13 @@ absl::StatusOr<bool> FoldIntoConvolution(Rewriter& rewriter, const Node& node) {
     return true;
   });
   if (!fused) return false;
+  // A reshape between the two must leave each element in its channel.
+  const auto channels = [&](const Node& of) {
+    const TensorInfo& dst = rewriter.Info(of.outputs.at("dst"));
+    const int channel_axis = ChannelAxis(norm.layout, dst.rank());
+    return std::pair(dst.dim(channel_axis), dst.stride(channel_axis));
+  };
+  if (channels(*layer) != channels(node)) return false;
 
   bool all_constant = true;
   const auto data = [&](const Node& of, const char* slot) -> SharedTensor {
@@ -89,15 +118,11 @@ absl::StatusOr<bool> FoldIntoConvolution(Rewriter& rewriter, const Node& node) {
           parts, [&] { return FactorsAndBias(parts, axis, norm.epsilon); }));
   if (folded.empty()) return false;
   TESSERA_ASSIGN_OR_RETURN(const SharedTensor weights,
-                           rewriter.Derive({node.name,
-                                            Binary{Binary::Function::kMultiply},
-                                            {{"a", info}, {"b", folded[0]->info()}, {"dst", info}},
-                                            {{"a", parts[kWeights]}, {"b", folded[0]}}},
-                                           "dst"));
-  return rewriter.TryReplace(node, layer->name, *fused,
-                             {{"src", layer->inputs.at("src")},
-                              {"weights", rewriter.AddConstant(node.name, weights)},
-                              {"bias", rewriter.AddConstant(node.name, folded[1])}});
+                           ScaledWeights(rewriter, node.name, parts[kWeights], folded[0]));
+  return TryFuse(rewriter, *layer, node, *fused,
+                 {{"src", layer->inputs.at("src")},
+                  {"weights", rewriter.AddConstant(node.name, weights)},
+                  {"bias", rewriter.AddConstant(node.name, folded[1])}});
 }
 
 }  // namespace

@@ -1,12 +1,19 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
+#include <ranges>
 #include <set>
 
 #include "core/math.h"
+#include "core/ops/attention.h"
 #include "core/ops/conversion.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/indexing.h"
 #include "core/status.h"
 #include "graph/ir/eval/evaluate.h"
+#include "graph/ir/views.h"
+#include "graph/passes/fold/movement.h"
 #include "graph/passes/magnitudes.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/precision/range_analysis.h"
@@ -37,9 +44,43 @@ absl::StatusOr<bool> LosesRange(const Rewriter& rewriter, const Node& node,
          (GrowsRange(rewriter, node) && sizes.least < kLeastNormalF16);
 }
 
+// The values that some reader wants as constants of their own, as a layer does its weights. The
+// others are read only by elementwise kernels, which can convert them on the way, or as a mask or
+// an addend.
+ValueSet WantedAsConstants(const Rewriter& rewriter) {
+  const auto any_in = [](const ValueIds& ids, const ValueSet& set) {
+    return std::ranges::any_of(ids, [&](const auto& entry) { return set.contains(entry.second); });
+  };
+  ValueSet varying;
+  for (const auto& [name, id] : rewriter.inputs()) varying.insert(id);
+  for (const Node* node : rewriter.nodes()) {
+    if (!any_in(node->inputs, varying)) continue;
+    for (const auto& [slot, id] : node->outputs) varying.insert(id);
+  }
+  ValueSet wanted;
+  for (const auto& [name, id] : rewriter.outputs()) wanted.insert(id);
+  for (const Node* node : std::views::reverse(rewriter.nodes())) {
+    const bool runs = any_in(node->inputs, varying);
+    const bool takes_views =
+        runs ? IsOneOf<Binary, Where, Attention>(node->op)
+             : IsOneOf<Reshape, Relabel, TypeCast, Dequantize, Unary>(node->op) &&
+                   !any_in(node->outputs, wanted);
+    for (const auto& [slot, id] : node->inputs) {
+      if (!takes_views && !(runs && (slot == "c" || slot == "residual"))) wanted.insert(id);
+    }
+  }
+  return wanted;
+}
+
+// Models slice tables of positions and masks by the length of a sequence. To fold that would read
+// the table, and upload a part of it, for every shape.
+bool SlicesTable(const Rewriter& rewriter, const Node& node) {
+  if (!IsOneOf<Slice, Gather>(node.op)) return false;
+  return rewriter.Info(node.inputs.at("src")).elements() > ConstantCache::kSmallElements &&
+         rewriter.Info(node.outputs.at("dst")).elements() > 1 && AsForwardSlice(rewriter, node);
+}
+
 absl::StatusOr<bool> FoldNode(Rewriter& rewriter, const Node& node) {
-  const auto is_constant = [&](const auto& input) { return rewriter.IsConstant(input.second); };
-  if (!std::ranges::all_of(node.inputs, is_constant)) return false;
   // The same value in several slots counts once, or a chain of concats could double without end.
   std::set<ValueId> distinct;
   int64_t read = 0;
@@ -62,6 +103,17 @@ absl::StatusOr<bool> FoldNode(Rewriter& rewriter, const Node& node) {
 
 }  // namespace
 
-absl::Status FoldConstants(Rewriter& rewriter) { return rewriter.Apply(&FoldNode); }
+absl::Status FoldConstants(Rewriter& rewriter) {
+  std::optional<ValueSet> wanted;  // Few graphs need it.
+  return rewriter.Apply([&](Rewriter& /*same*/, const Node& node) -> absl::StatusOr<bool> {
+    const auto is_constant = [&](const auto& input) { return rewriter.IsConstant(input.second); };
+    if (!std::ranges::all_of(node.inputs, is_constant)) return false;
+    if (SlicesTable(rewriter, node)) {
+      if (!wanted) wanted = WantedAsConstants(rewriter);
+      if (!wanted->contains(node.outputs.at("dst"))) return false;
+    }
+    return FoldNode(rewriter, node);
+  });
+}
 
 }  // namespace tessera::graph

@@ -31,8 +31,7 @@ bool Absorb(const Pad& pad, Convolution& convolution) {
 }
 
 bool FoldPad(Rewriter& rewriter, const Node& node) {
-  const Node* producer =
-rewriter.Producer(node.inputs.at("src"));
+  const Node* producer = rewriter.Producer(node.inputs.at("src"));
   const Pad* pad = producer == nullptr ? nullptr : producer->op.As<Pad>();
   if (pad == nullptr || !AddsRealZeros(*pad, rewriter.Info(node.inputs.at("src")))) return false;
   const std::optional<Operator> padded =
@@ -45,6 +44,8 @@ rewriter.Producer(node.inputs.at("src"));
 
 }  // namespace
 
-absl::Status FoldPadding(Rewriter& rewriter) { return rewriter.Apply<Conv2d, DepthwiseConv2d, Conv3d>(&FoldPad); }
+absl::Status FoldPadding(Rewriter& rewriter) {
+  return rewriter.Apply<Conv2d, DepthwiseConv2d, Conv3d>(&FoldPad);
+}
 
 }  // namespace tessera::graph

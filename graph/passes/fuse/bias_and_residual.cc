@@ -6,6 +6,7 @@
 #include "core/ops/elementwise.h"
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
+#include "graph/passes/epilogue.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 
@@ -20,8 +21,7 @@ struct Layer {
 };
 
 std::optional<Layer> AsProduct(Rewriter& rewriter, const Node& node) {
-  if (const std::optional<Gemm> gemm = AsGemm(node.op))
-    return Layer{*gemm, node.inputs};
+  if (const std::optional<Gemm> gemm = AsGemm(node.op)) return Layer{*gemm, node.inputs};
   const auto* op = node.op.As<FullyConnected>();
   if (op == nullptr || op->trained_layout != FullyConnected::WeightsLayout::kSame)
     return std::nullopt;
@@ -54,11 +54,9 @@ std::optional<Layer> AsLayer(Rewriter& rewriter, const Node& node) {
 // Each of these returns whether it has put the addend among the layer's inputs.
 bool AddAsBias(Rewriter& rewriter, Layer& layer, ValueId addend, const Dims& /*shape*/) {
   const TensorInfo& info = rewriter.Info(addend);
-  if (!rewriter.IsConstant(addend) || info.rank() < -layer.channel_axis ||
-      info.dim(layer.channel_axis) != info.elements())
+  if (info.rank() < -layer.channel_axis || info.dim(layer.channel_axis) != info.elements())
     return false;
-  const absl::StatusOr<ValueId> bias =
-      rewriter.AddNode(Reshape{{info.elements()}}, addend);
+  const absl::StatusOr<ValueId> bias = rewriter.AddNode(Reshape{{info.elements()}}, addend);
   return bias.ok() && layer.inputs.emplace("bias", *bias).second;
 }
 
@@ -80,9 +78,28 @@ bool AddAsResidual(Rewriter& rewriter, Layer& layer, ValueId addend, const Dims&
   return residual.ok() && layer.inputs.emplace("residual", *residual).second;
 }
 
+// The addend of a result that was reshaped from `before` to `after`, as an addend before that. The
+// two may differ only in axes of one element.
+std::optional<ValueId> BeforeReshape(Rewriter& rewriter, ValueId addend, const Dims& before,
+                                     const Dims& after) {
+  if (before == after) return addend;
+  Dims own = rewriter.Info(addend).shape;
+  own.insert(own.begin(), after.size() - own.size(), 1);
+  Dims moved = before;
+  size_t axis = 0;
+  for (int64_t& size : moved) {
+    if (size == 1) continue;
+    while (axis < after.size() && after[axis] == 1) ++axis;
+    if (axis == after.size() || after[axis] != size) return std::nullopt;
+    size = own[axis++];
+  }
+  const absl::StatusOr<ValueId> result = rewriter.AddNode(Reshape{moved}, addend);
+  return result.ok() ? std::optional(*result) : std::nullopt;
+}
+
 using AddendRule = bool (*)(Rewriter&, Layer&, ValueId addend, const Dims& shape_of_sum);
 
-absl::Status FuseAddends(Rewriter& rewriter, AddendRule rule) {
+absl::Status FuseAddends(Rewriter& rewriter, AddendRule rule, bool constants_only) {
   return rewriter.Apply<Binary>([&](Rewriter& /*same*/, const Node& node) {
     // A sum of integers wraps, where a layer's would saturate.
     if (node.op.As<Binary>()->function != Binary::Function::kAdd ||
@@ -90,26 +107,34 @@ absl::Status FuseAddends(Rewriter& rewriter, AddendRule rule) {
       return false;
     // The result takes the place of the sum, where both addends exist.
     const auto fuse = [&](ValueId product, ValueId addend) {
-      const Node* producer = rewriter.SingleUseProducer(product);
+      if (constants_only && !rewriter.IsConstant(addend)) return false;
+      const Node* producer = LayerBehind(rewriter, product);
       std::optional<Layer> layer =
           producer != nullptr ? AsLayer(rewriter, *producer) : std::nullopt;
-      return layer && rule(rewriter, *layer, addend, rewriter.Info(node.outputs.at("dst")).shape) &&
-             rewriter.TryReplace(node, producer->name, layer->op, layer->inputs);
+      const Dims& sum = rewriter.Info(node.outputs.at("dst")).shape;
+      if (!layer || rewriter.Info(product).shape != sum) return false;
+      const Dims& own = rewriter.Info(producer->outputs.at("dst")).shape;
+      const std::optional<ValueId> moved = BeforeReshape(rewriter, addend, own, sum);
+      return moved && rule(rewriter, *layer, *moved, own) &&
+             TryFuse(rewriter, *producer, node, layer->op, layer->inputs);
     };
     // The later producer is tried first, since moving it to the sum lengthens its inputs' live
     // ranges least.
-    const auto [earlier, later] = std::ranges::minmax(
-{node.inputs.at("a"), node.inputs.at("b")}, {}, [&](ValueId id) { return rewriter.Position(id); });
+    const auto [earlier, later] =
+        std::ranges::minmax({node.inputs.at("a"), node.inputs.at("b")}, {},
+                            [&](ValueId id) { return rewriter.Position(id); });
     return fuse(later, earlier) || fuse(earlier, later);
   });
 }
 
 }  // namespace
 
-absl::Status FuseBiases(Rewriter& rewriter) { return FuseAddends(rewriter, &AddAsBias); }
+absl::Status FuseBiases(Rewriter& rewriter) {
+  return FuseAddends(rewriter, &AddAsBias, /*constants_only=*/true);
+}
 
 absl::Status FuseResiduals(Rewriter& rewriter) {
-  return FuseAddends(rewriter, &AddAsResidual);
+  return FuseAddends(rewriter, &AddAsResidual, /*constants_only=*/false);
 }
 
 }  // namespace tessera::graph

@@ -143,7 +143,7 @@ std::vector<Nodes> FindGroups(const Rewriter& rewriter) {
   constexpr int kNoGroup = -1;
   const Nodes& nodes = rewriter.nodes();
   std::vector<Nodes> groups(nodes.size());
-  std::vector<bool> divides(nodes.size());  // By group.
+  std::vector<bool> divides(nodes.size());                          // By group.
   std::vector<std::optional<int>> readers(rewriter.value_count());  // The group of all of them.
   const auto read_by = [&](const ValueIds& ids, int group) {
     for (const auto& [name, id] : ids) {
@@ -189,7 +189,7 @@ absl::StatusOr<ValueId> AddExpressionInput(Rewriter& rewriter,
   Dims shape(info.rank() - *input.scale_axis, 1);
   shape.front() = std::ssize(scales);
   return rewriter.AddConstant("scales",
-                                   std::make_shared<HostTensor>(DataType::kF32, shape, scales));
+                              std::make_shared<HostTensor>(DataType::kF32, shape, scales));
 }
 
 absl::StatusOr<bool> FuseGroup(Rewriter& rewriter, const Nodes& group) {
@@ -205,9 +205,9 @@ absl::StatusOr<bool> FuseGroup(Rewriter& rewriter, const Nodes& group) {
   const Node* named = *std::find_if(group.begin(), group.end() - 1, [&](const Node* member) {
     return MayDivideByZero(rewriter, *member);
   });
-  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
-                           rewriter.Add(named->name, steps.expression(), inputs,
-                                             {{"dst", TensorInfo(info.dtype, {})}}));
+  TESSERA_ASSIGN_OR_RETURN(
+      const ValueIds outputs,
+      rewriter.Add(named->name, steps.expression(), inputs, {{"dst", TensorInfo(info.dtype, {})}}));
   TESSERA_ASSIGN_OR_RETURN(const ValueId result,
                            rewriter.WithQuantization(outputs.at("dst"), info.quantization));
   rewriter.Replace(dst, result);

@@ -38,9 +38,8 @@ class ChannelsLast {
     }
     TESSERA_ASSIGN_OR_RETURN(inputs["weights"],
                              WithAxisLast(rewriter, inputs["weights"], last_of_weights));
-    TESSERA_ASSIGN_OR_RETURN(
-        const ValueIds outputs,
-        rewriter.Add(node.name, *converted, inputs, {{"dst", rewriter.Info(dst)}}));
+    TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, rewriter.Add(node.name, *converted, inputs,
+                                                                  {{"dst", rewriter.Info(dst)}}));
     TESSERA_ASSIGN_OR_RETURN(const ValueId result,
                              rewriter.AddNode(MoveAxis(rank, rank - 1, 1), outputs.at("dst")));
     rewriter.Replace(dst, result);
@@ -66,7 +65,7 @@ class ChannelsLast {
 absl::Status ConvolveChannelsLast(Rewriter& rewriter) {
   ChannelsLast pass;
   return rewriter.ApplyToConvolutions(
-[&](Rewriter& rewriter, const Node& node) { return pass.Convert(rewriter, node); });
+      [&](Rewriter& rewriter, const Node& node) { return pass.Convert(rewriter, node); });
 }
 
 }  // namespace tessera::graph

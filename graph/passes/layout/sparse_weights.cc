@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/ops/convolution.h"
 #include "core/math.h"
+#include "core/ops/convolution.h"
 #include "core/status.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
@@ -36,7 +36,8 @@ bool IsSparse(const HostTensor& weights, Layout layout) {
       double least = std::numeric_limits<double>::infinity();
       double greatest = 0;
       for (int64_t tap = 0; tap < kTaps; ++tap) {
-        const double size = std::abs(filter[tap * tap_stride + channel * info.stride(channel_axis)]);
+        const double size =
+            std::abs(filter[tap * tap_stride + channel * info.stride(channel_axis)]);
         least = std::min(least, size);
         greatest = std::max(greatest, size);
       }
@@ -60,9 +61,9 @@ absl::StatusOr<bool> MarkIfSparse(Rewriter& rewriter, const Node& node) {
     return ConstantCache::Finding(IsSparse(*data, marked.layout) ? 1 : 0,
                                   std::make_shared<HostTensor>(DataType::kBool, Dims()));
   };
-  TESSERA_ASSIGN_OR_RETURN(const ConstantCache::Finding sparse,
-                           rewriter.constants().Remember(absl::StrCat("sparse ", rows),
-                                                         {&weights, 1}, find));
+  TESSERA_ASSIGN_OR_RETURN(
+      const ConstantCache::Finding sparse,
+      rewriter.constants().Remember(absl::StrCat("sparse ", rows), {&weights, 1}, find));
   if (sparse.empty()) return false;
   marked.sparse_weights = true;
   return rewriter.TryReplace(node, node.name, marked, node.inputs);
@@ -70,8 +71,6 @@ absl::StatusOr<bool> MarkIfSparse(Rewriter& rewriter, const Node& node) {
 
 }  // namespace
 
-absl::Status MarkSparseWeights(Rewriter& rewriter) {
-  return rewriter.Apply<Conv2d>(&MarkIfSparse);
-}
+absl::Status MarkSparseWeights(Rewriter& rewriter) { return rewriter.Apply<Conv2d>(&MarkIfSparse); }
 
 }  // namespace tessera::graph

@@ -13,42 +13,42 @@ namespace tessera::graph {
 namespace {
 
 absl::StatusOr<bool> Flatten(Rewriter& rewriter, const Node& node) {
-    bool transposed = false;
-    bool has_rows = false;
-    const std::optional<Operator> converted =
-        Edited<Gemm, QuantizedGemm, MatMul>(node.op, [&](auto& op) {
-          transposed = std::exchange(op.transpose_b, true);
-          has_rows = !op.transpose_a;
-          if constexpr (requires { op.dst_depth; }) return !op.a_as_3d && op.dst_depth == 0;
-          return true;
-        });
-    if (!converted) return false;
-    const ValueId weights = node.inputs.at("b");
-    if (!rewriter.IsConstant(weights) || rewriter.Info(weights).rank() != 2) return false;
+  bool transposed = false;
+  bool has_rows = false;
+  const std::optional<Operator> converted =
+      Edited<Gemm, QuantizedGemm, MatMul>(node.op, [&](auto& op) {
+        transposed = std::exchange(op.transpose_b, true);
+        has_rows = !op.transpose_a;
+        if constexpr (requires { op.dst_depth; }) return !op.a_as_3d && op.dst_depth == 0;
+        return true;
+      });
+  if (!converted) return false;
+  const ValueId weights = node.inputs.at("b");
+  if (!rewriter.IsConstant(weights) || rewriter.Info(weights).rank() != 2) return false;
 
-    const TensorInfo& a = rewriter.Info(node.inputs.at("a"));
-    const ValueId dst = node.outputs.at("dst");
-    const bool has_c = node.inputs.contains("c");
-    // A smaller c may broadcast along some of the axes that would merge.
-    const bool flattens =
-        has_rows && a.rank() > 2 &&
-        (!has_c || rewriter.Info(node.inputs.at("c")).shape == rewriter.Info(dst).shape);
-    ValueIds inputs = node.inputs;
-    if (!transposed) {
-      TESSERA_ASSIGN_OR_RETURN(inputs["b"], rewriter.AddNode(Permute(), weights));
-    }
-    if (!flattens) return !transposed && rewriter.TryReplace(node, node.name, *converted, inputs);
+  const TensorInfo& a = rewriter.Info(node.inputs.at("a"));
+  const ValueId dst = node.outputs.at("dst");
+  const bool has_c = node.inputs.contains("c");
+  // A smaller c may broadcast along some of the axes that would merge.
+  const bool flattens =
+      has_rows && a.rank() > 2 &&
+      (!has_c || rewriter.Info(node.inputs.at("c")).shape == rewriter.Info(dst).shape);
+  ValueIds inputs = node.inputs;
+  if (!transposed) {
+    TESSERA_ASSIGN_OR_RETURN(inputs["b"], rewriter.AddNode(Permute(), weights));
+  }
+  if (!flattens) return !transposed && rewriter.TryReplace(node, node.name, *converted, inputs);
 
-    const Dims matrix = {SaturatingProduct(std::span(a.shape).first(a.rank() - 1)), a.dim(-1)};
-    TESSERA_ASSIGN_OR_RETURN(inputs["a"], rewriter.AddNode(Reshape{matrix}, inputs["a"]));
-    if (has_c) {
-      const Reshape rows = {{matrix[0], rewriter.Info(dst).dim(-1)}};
-      TESSERA_ASSIGN_OR_RETURN(inputs["c"], rewriter.AddNode(rows, inputs["c"]));
-    }
-    const absl::StatusOr<ValueIds> product =
-        rewriter.Add(node.name, *converted, inputs, {{"dst", rewriter.Info(dst)}});
-    return product.ok() && rewriter.TryReplace(node, node.name, Reshape{rewriter.Info(dst).shape},
-                                               {{"src", product->at("dst")}});
+  const Dims matrix = {SaturatingProduct(std::span(a.shape).first(a.rank() - 1)), a.dim(-1)};
+  TESSERA_ASSIGN_OR_RETURN(inputs["a"], rewriter.AddNode(Reshape{matrix}, inputs["a"]));
+  if (has_c) {
+    const Reshape rows = {{matrix[0], rewriter.Info(dst).dim(-1)}};
+    TESSERA_ASSIGN_OR_RETURN(inputs["c"], rewriter.AddNode(rows, inputs["c"]));
+  }
+  const absl::StatusOr<ValueIds> product =
+      rewriter.Add(node.name, *converted, inputs, {{"dst", rewriter.Info(dst)}});
+  return product.ok() && rewriter.TryReplace(node, node.name, Reshape{rewriter.Info(dst).shape},
+                                             {{"src", product->at("dst")}});
 }
 
 bool Unflatten(Rewriter& rewriter, const Node& node) {

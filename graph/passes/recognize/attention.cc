@@ -90,7 +90,7 @@ absl::StatusOr<ValueIds> MaskAndBias(Rewriter& rewriter, const Node& node, const
   TESSERA_ASSIGN_OR_RETURN(
       const ValueIds bias,
       rewriter.Add(node.name, Where(),
-                {{"condition", inputs["mask"]}, {"a", inputs["bias"]}, {"b", zero}}));
+                   {{"condition", inputs["mask"]}, {"a", inputs["bias"]}, {"b", zero}}));
   inputs["bias"] = bias.at("dst");
   return inputs;
 }

@@ -12,16 +12,6 @@ namespace {
 
 using enum Unary::Function;
 
-Pattern Scaled(const Pattern& value, double factor) {
-  return OneOf({Times(value, Near(factor)), Over(value, Near(1 / factor))});
-}
-
-// a * b * factor, however it is bracketed.
-Pattern ScaledProduct(const Pattern& a, const Pattern& b, double factor) {
-  return OneOf(
-      {Scaled(Times(a, b), factor), Times(Scaled(a, factor), b), Times(a, Scaled(b, factor))});
-}
-
 Pattern Gated(const Pattern& x, const Pattern& gate) {
   return ScaledProduct(x, Plus(gate, Near(1)), 0.5);
 }

@@ -1,61 +1,43 @@
-#include <string>
+#include <optional>
 
-#include "core/math.h"
 #include "core/ops/normalization.h"
-#include "core/ops/reduction.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/pattern.h"
+#include "graph/passes/recognize/statistics.h"
 
 namespace tessera::graph {
 namespace pattern {
 namespace {
 
-Pattern Mean(const Pattern& src) {
-  return Of<Reduce>({{"src", src}}, [](const Reduce& op) {
-    return op.function == Reduce::Function::kMean && op.keep_axes;
-  });
+// rows / sqrt(spread + epsilon), and perhaps a scale, which Flax applies to the inverse root.
+Pattern Normalized(const Pattern& rows, const Pattern& spread) {
+  const Pattern root =
+      Call(Unary::Function::kSqrt, Plus(PerRow("spread", spread), Scalar("epsilon")));
+  const Pattern inverse = OneOf({Call(Unary::Function::kReciprocal, root), Over(Near(1), root)});
+  const Pattern normal = OneOf({Over(rows, root), Times(rows, inverse)});
+  const Pattern scale = Constant("scale");
+  return OneOf({Times(normal, scale), normal, Times(rows, Times(inverse, scale))});
 }
 
 Pattern LayerNormPattern() {
-  const Pattern centred =
-      Call(Binary::Function::kSubtract, Any("src"), Named("mean", Mean(Any("src"))));
-  const Pattern variance = Named("variance", Mean(Squared(centred)));
-  const Pattern normal =
-      Over(centred, Call(Unary::Function::kSqrt, Plus(variance, Scalar("epsilon"))));
-  const Pattern scaled = OneOf({Times(normal, Constant("scale")), normal});
+  using enum Binary::Function;
+  const Pattern src = Any("src");
+  const Pattern mean = Named("average", Mean("mean", src));
+  const Pattern centred = Call(kSubtract, src, PerRow("centre", mean));
+  // Flax's variance, which rounding could make negative.
+  const Pattern difference = Call(kSubtract, Mean("squares", Squared(src)), Squared(mean));
+  const Pattern scaled = Normalized(
+      centred, OneOf({Mean("squares", Squared(centred)), Commuted(kMax, difference, Near(0))}));
   return OneOf({Plus(scaled, Constant("bias")), scaled});
 }
 
-Pattern RmsNormPattern() {
-  const Pattern src = Any("src");
-  const Pattern root =
-      Call(Unary::Function::kSqrt, Plus(Named("mean", Mean(Squared(src))), Scalar("epsilon")));
-  const Pattern inverse = OneOf({Call(Unary::Function::kReciprocal, root), Over(Near(1), root)});
-  const Pattern normal = OneOf({Over(src, root), Times(src, inverse)});
-  return OneOf({Times(normal, Constant("scale")), normal});
-}
+Pattern RmsNormPattern() { return Normalized(Any("src"), Mean("squares", Squared(Any("src")))); }
 
-// In ascending order, and none negative.
-Dims ReducedAxes(const Match& match, const std::string& name) {
-  const Dims& listed = match.Producer(name).op.As<Reduce>()->axes;
-  const int rank = match.rewriter->Info(match.At(name)).rank();
-  Dims axes;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (listed.empty() || HasAxis(listed, axis, rank)) axes.push_back(axis);
-  }
-  return axes;
-}
-
-bool ReplaceLayerNorm(Rewriter& rewriter, const Node& node, const Match& match) {
-  const LayerNorm op = {.axes = ReducedAxes(match, "mean"),
-                        .epsilon = static_cast<float>(match.Number("epsilon"))};
-  return op.axes == ReducedAxes(match, "variance") &&
-         rewriter.TryReplace(node, node.name, op, match.InputsOf(op));
-}
-
-bool ReplaceRmsNorm(Rewriter& rewriter, const Node& node, const Match& match) {
-  const RmsNorm op = {.axes = ReducedAxes(match, "mean"),
-                      .epsilon = static_cast<float>(match.Number("epsilon"))};
+template <typename Norm>
+bool ReplaceNorm(Rewriter& rewriter, const Node& node, const Match& match) {
+  const std::optional<Dims> axes = AxesOf(match, "squares", "spread");
+  if (!axes || (match.Has("mean") && axes != AxesOf(match, "mean", "centre"))) return false;
+  const Norm op = {.axes = *axes, .epsilon = static_cast<float>(match.Number("epsilon"))};
   return rewriter.TryReplace(node, node.name, op, match.InputsOf(op));
 }
 
@@ -65,13 +47,13 @@ bool ReplaceRmsNorm(Rewriter& rewriter, const Node& node, const Match& match) {
 absl::Status RecognizeLayerNorms(Rewriter& rewriter) {
   if (!rewriter.Has<Reduce>()) return absl::OkStatus();
   static const pattern::Pattern kPattern = pattern::LayerNormPattern();
-  return pattern::ReplaceMatches<Binary>(rewriter, kPattern, &pattern::ReplaceLayerNorm);
+  return pattern::ReplaceMatches<Binary>(rewriter, kPattern, &pattern::ReplaceNorm<LayerNorm>);
 }
 
 absl::Status RecognizeRmsNorms(Rewriter& rewriter) {
   if (!rewriter.Has<Reduce>()) return absl::OkStatus();
   static const pattern::Pattern kPattern = pattern::RmsNormPattern();
-  return pattern::ReplaceMatches<Binary>(rewriter, kPattern, &pattern::ReplaceRmsNorm);
+  return pattern::ReplaceMatches<Binary>(rewriter, kPattern, &pattern::ReplaceNorm<RmsNorm>);
 }
 
 }  // namespace tessera::graph

@@ -21,7 +21,6 @@
 #include "core/ops/pooling.h"
 #include "core/ops/reduction.h"
 #include "core/status.h"
-#include "graph/ir/views.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 
@@ -30,6 +29,8 @@ namespace {
 
 // Reshapes and permutations, in the order in which they run. They commute with quantization.
 using Moves = std::vector<const Node*>;
+// Each reader replays them, so without a limit a long chain would take quadratic time.
+constexpr size_t kMostMoves = 8;
 
 absl::Status NoMatch() { return absl::FailedPreconditionError("the nodes have another form"); }
 
@@ -50,8 +51,7 @@ bool IsSum(const Node& node) {
 
 absl::StatusOr<ValueId> Added(Rewriter& rewriter, const std::string& name, const Operator& op,
                               const ValueIds& inputs, const TensorInfo& dst) {
-  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs,
-                           rewriter.Add(name, op, inputs, {{"dst", dst}}));
+  TESSERA_ASSIGN_OR_RETURN(const ValueIds outputs, rewriter.Add(name, op, inputs, {{"dst", dst}}));
   if (outputs.size() != 1) return NoMatch();
   return outputs.at("dst");
 }
@@ -63,26 +63,39 @@ absl::StatusOr<ValueId> Replayed(Rewriter& rewriter, const Moves& moves, ValueId
   return value;
 }
 
-// The per-channel scales after `moves`. They are followed as a view that broadcasts them, and must
-// end up varying only along `axis`.
+// The per-channel scales after `moves`, which must leave them varying only along `axis`. The
+// element with the row-major index i has the scale i / run % count, and only a permutation changes
+// `run`.
 absl::StatusOr<std::vector<float>> MovedScales(const Rewriter& rewriter, const Node& dequantize,
                                                const Moves& moves, int axis) {
-  const TensorInfo& src = rewriter.Info(dequantize.inputs.at("src"));
-  TensorInfo spread(DataType::kF32, src.shape);
-  spread.strides.assign(src.rank(), 0);
-  spread.strides[AxisIndex(dequantize.op.As<Dequantize>()->axis, src.rank())] = 1;
+  const TensorInfo* info = &rewriter.Info(dequantize.inputs.at("src"));
+  if (info->elements() == 0) return NoMatch();
+  const std::vector<float>& scales = info->quantization.scales;
+  const int64_t count = std::ssize(scales);
+  int64_t run = info->stride(AxisIndex(dequantize.op.As<Dequantize>()->axis, info->rank()));
+  const auto varies_only_along = [&](int along) {
+    return run % info->stride(along) == 0 &&
+           info->dim(along) * info->stride(along) % (run * count) == 0;
+  };
   for (const Node* move : moves) {
-    const std::optional<TensorInfo> moved =
-        ViewOf(move->op, spread, "dst", rewriter.Info(move->outputs.at("dst")));
-    if (!moved) return NoMatch();
-    spread = *moved;
+    const TensorInfo& dst = rewriter.Info(move->outputs.at("dst"));
+    if (const auto* permute = move->op.As<Permute>()) {
+      const auto source = [&](int to) {
+        return permute->axes.empty() ? dst.rank() - 1 - to
+                                     : AxisIndex(permute->axes[to], dst.rank());
+      };
+      int to = 0;
+      while (to < dst.rank() && !varies_only_along(source(to))) ++to;
+      if (to == dst.rank()) return NoMatch();
+      run = run / info->stride(source(to)) * dst.stride(to);
+    }
+    info = &dst;
   }
-  if (axis >= spread.rank()) return NoMatch();
-  for (int other = 0; other < spread.rank(); ++other) {
-    if (other != axis && spread.dim(other) > 1 && spread.stride(other) != 0) return NoMatch();
-  }
-  if (spread.dim(axis) != std::ssize(src.quantization.scales)) return NoMatch();
-  return src.quantization.scales;
+  if (axis >= info->rank() || !varies_only_along(axis)) return NoMatch();
+  std::vector<float> moved(info->dim(axis));
+  for (int64_t i = 0; i < std::ssize(moved); ++i)
+    moved[i] = scales[i * info->stride(axis) / run % count];
+  return moved;
 }
 
 // The integers that `real` stands for, with one scale or with several along `scale_axis`.
@@ -91,15 +104,16 @@ absl::StatusOr<ValueId> IntegersOf(Rewriter& rewriter, ValueId real,
                                    std::optional<int> scale_axis = {}) {
   Moves moves;
   const Node* node = rewriter.Producer(real);
-  for (; node != nullptr && IsMove(*node); node = rewriter.Producer(node->inputs.at("src")))
+  for (; node != nullptr && IsMove(*node); node = rewriter.Producer(node->inputs.at("src"))) {
+    if (moves.size() == kMostMoves) return NoMatch();
     moves.insert(moves.begin(), node);
+  }
   if (node == nullptr || node->op.As<Dequantize>() == nullptr) return NoMatch();
   const ValueId src = node->inputs.at("src");
   Quantization quantization = rewriter.Info(src).quantization;
   if (quantization.per_channel()) {
     if (!scale_axis) return NoMatch();
-    TESSERA_ASSIGN_OR_RETURN(quantization.scales,
-                             MovedScales(rewriter, *node, moves, *scale_axis));
+    TESSERA_ASSIGN_OR_RETURN(quantization.scales, MovedScales(rewriter, *node, moves, *scale_axis));
   }
   TESSERA_ASSIGN_OR_RETURN(const ValueId moved, Replayed(rewriter, moves, src));
   return rewriter.WithQuantization(moved, quantization);
@@ -181,7 +195,7 @@ class RequantizedLayer {
   RequantizedLayer(Rewriter& rewriter, const Node& quantize)
       : rewriter_(rewriter), quantize_(quantize), dst_(rewriter.Info(quantize.outputs.at("dst"))) {
     for (layer_ = Before(quantize); layer_ != nullptr; layer_ = Before(*layer_)) {
-      if (IsMove(*layer_)) {
+      if (IsMove(*layer_) && moves_.size() < kMostMoves) {
         moves_.insert(moves_.begin(), layer_);
       } else if (clamp_ == nullptr && IsClamp(*layer_)) {
         clamp_ = layer_;
@@ -303,16 +317,14 @@ absl::StatusOr<ValueId> DequantizedSums(Rewriter& rewriter, const Node& layer) {
   if (!layer.inputs.contains("bias")) return reals;
   Dims shape(dst.rank() - product.channel_axis, 1);
   shape[0] = dst.dim(product.channel_axis);
-  TESSERA_ASSIGN_OR_RETURN(
-      const ValueId bias,
-      rewriter.AddNode(Reshape{shape}, layer.inputs.at("bias")));
+  TESSERA_ASSIGN_OR_RETURN(const ValueId bias,
+                           rewriter.AddNode(Reshape{shape}, layer.inputs.at("bias")));
   return Added(rewriter, layer.name, Binary{Binary::Function::kAdd}, {{"a", reals}, {"b", bias}},
                dst);
 }
 
 bool TryResult(Rewriter& rewriter, const Node& node, const absl::StatusOr<ValueId>& result) {
-  if (!result.ok() || rewriter.Info(*result) != rewriter.Info(node.outputs.at("dst")))
-    return false;
+  if (!result.ok() || rewriter.Info(*result) != rewriter.Info(node.outputs.at("dst"))) return false;
   rewriter.Replace(node.outputs.at("dst"), *result);
   return true;
 }

@@ -14,7 +14,7 @@ absl::Status UnflattenTransposes(Rewriter& rewriter) {
   const pattern::Pattern transposed =
       Of<Permute>({{"src", flat}}, [](const Permute& op) { return op.axes == Dims{0, 2, 1}; });
   return pattern::ReplaceMatches<Reshape>(
- rewriter, Of<Reshape>({{"src", transposed}}),
+      rewriter, Of<Reshape>({{"src", transposed}}),
       [](Rewriter& rewriter, const Node& node, const pattern::Match& match) {
         const ValueId matrices = match.At("matrices");
         Dims shape = rewriter.Info(matrices).shape;
