@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -43,22 +44,57 @@ Value RoundedInput(ModelBuilder& b, const Dims& shape) {
   return b.Apply("Cast", {b.Apply("Cast", {x}, {{"to", kFloat16}})}, {{"to", kFloat}});
 }
 
+// A softmax or a layer norm as JAX writes it: each reduction drops its axis, and a reshape puts
+// that back.
+Value JaxNorm(ModelBuilder& b, const Value& x) {
+  Dims kept = b.ShapeOf(x);
+  const int64_t axis = b.Between(1, 3);
+  const auto count = static_cast<double>(std::max<int64_t>(std::exchange(kept[axis], 1), 1));
+  const auto reduced = [&](const char* type, const Value& of) {
+    return b.Apply(type, {of, b.Integers({axis})}, {{"keepdims", 0}});
+  };
+  const auto per_row = [&](const Value& of) {
+    return b.Apply("Reshape", {of, b.Integers(kept)}, {{"allowzero", 1}});
+  };
+  if (b.OneIn(2)) {
+    const Value greatest = b.Apply("Max", {b.Scalar(-HUGE_VAL), reduced("ReduceMax", x)});
+    const Value powers = b.Apply("Exp", {b.Apply("Sub", {x, per_row(greatest)})});
+    return b.Apply("Div", {powers, per_row(reduced("ReduceSum", powers))});
+  }
+  const auto mean = [&](const Value& of) {
+    return b.Apply("Div", {reduced("ReduceSum", of), b.Scalar(count)});
+  };
+  const Value centre = mean(x);
+  const Value difference = b.Apply("Sub", {mean(Squared(b, x)), b.Apply("Mul", {centre, centre})});
+  const Value variance = per_row(b.Apply("Max", {b.Scalar(0), difference}));
+  const Value root = b.Apply("Sqrt", {b.Apply("Add", {variance, b.Scalar(1e-3)})});
+  const Value factor = b.Apply(
+      "Mul", {b.Apply("Reciprocal", {root}), b.Constant(b.Uniform({b.ShapeOf(x)[3]}, -2, 2))});
+  return b.Apply("Mul", {b.Apply("Sub", {x, per_row(centre)}), factor});
+}
+
 }  // namespace
 
 Value Activation(ModelBuilder& b, const Value& x) {
-  switch (b.Between(0, 4)) {
+  switch (b.Between(0, 5)) {
     case 0:
       return Gelu(b, x);
     case 1:
       return b.Apply("Mul", {x, b.Apply("Sigmoid", {x})});
     case 2:
       return b.Apply("Clip", {x, b.Scalar(0), b.Scalar(6)});
+    case 3: {  // A hard swish, as Paddle writes it.
+      const Value shifted = b.Apply("Add", {x, MaybeNearMiss(b, 3)});
+      const Value gate = b.Apply("Clip", {shifted, b.Scalar(0), MaybeNearMiss(b, 6)});
+      return b.Apply("Div", {b.Apply("Mul", {x, gate}), MaybeNearMiss(b, 6)});
+    }
     default:
       return b.Apply(b.Pick({"Relu", "Relu", "LeakyRelu", "Tanh", "Sigmoid", "HardSwish"}), {x});
   }
 }
 
 Value Norm(ModelBuilder& b, const Value& x) {
+  if (b.OneIn(5)) return JaxNorm(b, x);
   const Value axes = b.Integers(b.Pick({Dims{-1}, Dims{-1}, Dims{2, 3}, Dims{1}}));
   const auto mean = [&](const Value& of) { return b.Apply("ReduceMean", {of, axes}); };
   const auto root = [&](const Value& of) {
@@ -133,7 +169,7 @@ Value Rearrangement(ModelBuilder& b, const Value& x) {
   const int64_t axis = b.Between(0, 3);
   const int64_t other = b.Between(0, 3);
   const int64_t size = shape[axis];
-  switch (b.Between(0, 5)) {
+  switch (b.Between(0, 6)) {
     case 0: {
       Dims order = {0, 1, 2, 3};
       std::swap(order[axis], order[other]);
@@ -154,6 +190,11 @@ Value Rearrangement(ModelBuilder& b, const Value& x) {
       return b.Apply("Split", {x, b.Integers({size / 2, size - size / 2})}, {{"axis", axis}}, 2);
     case 4:
       return b.Apply("Concat", {b.OneIn(2) ? x : Activation(b, x), x}, {{"axis", axis}});
+    case 5: {  // Its indices are often evenly spaced.
+      Dims indices(size > 0 ? b.Between(1, 3) : 0);
+      for (int64_t& index : indices) index = b.Between(-size, size - 1);
+      return b.Apply("Gather", {x, b.Integers(indices)}, {{"axis", axis}});
+    }
     default:
       Dims repeats = {1, 1, 1, 1};
       repeats[axis] = 2;

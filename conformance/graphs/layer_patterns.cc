@@ -40,6 +40,27 @@ Value Epilogue(ModelBuilder& b, Value x, const Dims& bias_shape) {
   return b.OneIn(2) ? Activation(b, x) : x;
 }
 
+// It runs as a 2-D one, so a reshape lies between the layer and its epilogue.
+Value Convolution1d(ModelBuilder& b, const Value& x) {
+  Dims shape = b.ShapeOf(x);
+  const int64_t outputs = b.Between(1, 4);
+  const Value line = Reshaped(b, x, {shape[0], shape[1], shape[2] * shape[3]});
+  Value y = b.Apply("Conv", {line, Weights(b, {outputs, shape[1], 3})}, {{"pads", Dims{1, 1}}});
+  if (b.OneIn(2)) y = BatchNorm(b, y);
+  shape[1] = outputs;
+  return Reshaped(b, Epilogue(b, y, {outputs, 1}), shape);
+}
+
+// With `grouped`, all heads are copies of the first, made as for grouped-query attention.
+Value HeadsOf(ModelBuilder& b, const HostTensor& data, bool grouped) {
+  const Value heads = b.Input(data);
+  if (!grouped) return heads;
+  const Dims& shape = data.shape();
+  const Value first = b.Apply("Slice", {heads, b.Integers({0}), b.Integers({1}), b.Integers({1})});
+  const Value one = Reshaped(b, first, {shape[0], 1, 1, shape[2], shape[3]});
+  return Reshaped(b, b.Apply("Expand", {one, b.Integers({1, 1, shape[1], 1, 1})}), shape);
+}
+
 Value MaybeScaled(ModelBuilder& b, const Value& x, int64_t odds) {
   if (!b.OneIn(odds)) return x;
   return b.OneIn(2) ? b.Apply("Mul", {x, b.Scalar(b.Pick({0.125, 0.3, -0.5}))})
@@ -139,6 +160,7 @@ Value QuantizedProduct(ModelBuilder& b, const Value& x) {
 }  // namespace
 
 Value Convolution(ModelBuilder& b, const Value& x) {
+  if (b.OneIn(5)) return Convolution1d(b, x);
   Value y = x;
   if (b.OneIn(3)) {
     y = b.Apply("Pad", {y,
@@ -197,6 +219,7 @@ Value Pooling(ModelBuilder& b, const Value& x) {
 Value Attention(ModelBuilder& b, const Value& x) {
   Dims shape = b.ShapeOf(x);
   const bool flat = b.OneIn(5);
+  const bool grouped = !flat && shape[1] > 1 && b.OneIn(4);
   const int64_t batch = shape[0] * shape[1];
   const int64_t keys = b.Pick({0, 1, 6, 6, 6, 19, 19});
   const int64_t live_keys = keys - keys / 3;
@@ -205,7 +228,7 @@ Value Attention(ModelBuilder& b, const Value& x) {
   for (int64_t i = 0; stale != 0 && i < key_data.elements(); ++i) {
     if (i / shape[3] % keys >= live_keys) key_data.Set(i, stale);
   }
-  Value key = MaybeScaled(b, b.Input(key_data), 6);
+  Value key = MaybeScaled(b, HeadsOf(b, key_data, grouped), 6);
   if (flat || b.OneIn(4)) {
     key = b.Apply("Transpose", {Reshaped(b, key, {batch, keys, shape[3]})},
                   {{"perm", Dims{0, 2, 1}}});
@@ -222,7 +245,7 @@ Value Attention(ModelBuilder& b, const Value& x) {
   HostTensor values =
       b.Uniform(flat ? Dims{batch, keys, 8} : Dims{shape[0], shape[1], keys, 8}, -1, 1);
   if (values.elements() > 0 && b.OneIn(6)) values.Set(0, std::nan(""));
-  const Value result = b.Apply("MatMul", {weights, b.Input(values)});
+  const Value result = b.Apply("MatMul", {weights, HeadsOf(b, values, grouped)});
   return flat ? Reshaped(b, result, shape) : result;
 }
 

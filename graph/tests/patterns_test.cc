@@ -109,6 +109,17 @@ TEST_F(LayerNorms, Collapse) {
   }
 }
 
+TEST_F(LayerNorms, CollapseWithTheBracketMultipliedOut) {
+  const ValueId x = Input({2, 4, 4});
+  const ValueId mean = Mean(x, {2});
+  const ValueId root =
+      Call(kSqrt, Call(kAdd, Mean(Call(kSquare, Call(kSubtract, x, mean)), {2}), 0.01));
+  const ValueId factor = Times(Call(kReciprocal, root), Constant({4}));
+  const ValueId shift = Call(kSubtract, Constant({4}), Times(mean, factor));
+  EXPECT_THAT(Optimized(Sum(Times(x, factor), shift)), ElementsAre("layer_norm"));
+  EXPECT_THAT(Optimized(Sum(Times(Relu(x), factor), shift)), Not(Contains("layer_norm")));
+}
+
 TEST_F(LayerNorms, WithoutCentringAreRmsNorms) {
   const ValueId x = Input({2, 4, 4});
   const ValueId root = Call(kSqrt, Call(kAdd, Mean(Call(kSquare, x), {-1}), 0.01));

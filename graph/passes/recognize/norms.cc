@@ -9,29 +9,42 @@ namespace tessera::graph {
 namespace pattern {
 namespace {
 
-// rows / sqrt(spread + epsilon), and perhaps a scale, which Flax applies to the inverse root.
-Pattern Normalized(const Pattern& rows, const Pattern& spread) {
-  const Pattern root =
-      Call(Unary::Function::kSqrt, Plus(PerRow("spread", spread), Scalar("epsilon")));
-  const Pattern inverse = OneOf({Call(Unary::Function::kReciprocal, root), Over(Near(1), root)});
-  const Pattern normal = OneOf({Over(rows, root), Times(rows, inverse)});
+Pattern Root(const Pattern& spread) {
+  return Call(Unary::Function::kSqrt, Plus(PerRow("spread", spread), Scalar("epsilon")));
+}
+
+Pattern Inverse(const Pattern& value) {
+  return OneOf({Call(Unary::Function::kReciprocal, value), Over(Near(1), value)});
+}
+
+// rows / root, and perhaps a scale, which Flax applies to the inverse root.
+Pattern Normalized(const Pattern& rows, const Pattern& root) {
+  const Pattern normal = OneOf({Over(rows, root), Times(rows, Inverse(root))});
   const Pattern scale = Constant("scale");
-  return OneOf({Times(normal, scale), normal, Times(rows, Times(inverse, scale))});
+  return OneOf({Times(normal, scale), normal, Times(rows, Times(Inverse(root), scale))});
 }
 
 Pattern LayerNormPattern() {
   using enum Binary::Function;
   const Pattern src = Any("src");
+  const Pattern bias = Constant("bias");
   const Pattern mean = Named("average", Mean("mean", src));
-  const Pattern centred = Call(kSubtract, src, PerRow("centre", mean));
+  const Pattern centre = PerRow("centre", mean);
+  const Pattern centred = Call(kSubtract, src, centre);
   // Flax's variance, which rounding could make negative.
   const Pattern difference = Call(kSubtract, Mean("squares", Squared(src)), Squared(mean));
-  const Pattern scaled = Normalized(
-      centred, OneOf({Mean("squares", Squared(centred)), Commuted(kMax, difference, Near(0))}));
-  return OneOf({Plus(scaled, Constant("bias")), scaled});
+  const Pattern root =
+      Root(OneOf({Mean("squares", Squared(centred)), Commuted(kMax, difference, Near(0))}));
+  const Pattern scaled = Normalized(centred, root);
+  // TensorFlow multiplies out the bracket.
+  const Pattern factor = Named("factor", Times(Inverse(root), Constant("scale")));
+  return OneOf({Plus(scaled, bias), scaled,
+                Plus(Call(kSubtract, bias, Times(centre, factor)), Times(src, factor))});
 }
 
-Pattern RmsNormPattern() { return Normalized(Any("src"), Mean("squares", Squared(Any("src")))); }
+Pattern RmsNormPattern() {
+  return Normalized(Any("src"), Root(Mean("squares", Squared(Any("src")))));
+}
 
 template <typename Norm>
 bool ReplaceNorm(Rewriter& rewriter, const Node& node, const Match& match) {
