@@ -87,6 +87,9 @@ struct Dataflow {
 
 absl::StatusOr<Dataflow> Resolve(std::shared_ptr<const Model> model);
 
+// Makes 0 / 0 give 0 in each Div of two parts of one spectrum. Resolve calls it.
+void KeepPhasesFinite(Dataflow& graph);
+
 // Decides which steps the interpreter runs, and puts each other one in the earliest segment that
 // knows its static inputs.
 void Schedule(Dataflow& graph);

@@ -187,6 +187,7 @@ std::vector<VariableId> DropDeadSteps(Dataflow& graph, Block& block) {
 absl::StatusOr<Dataflow> Resolve(std::shared_ptr<const Model> model) {
   Dataflow graph = {.model = std::move(model)};
   TESSERA_ASSIGN_OR_RETURN(graph.main, Resolver(graph).ResolveBlock(*graph.model));
+  KeepPhasesFinite(graph);
   DropDeadSteps(graph, graph.main);
   return graph;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/import/onnx/tests/node_examples.h"
+#include "graph/import/onnx/tests/programs.h"
 #include "gtest/gtest.h"
 
 namespace tessera::graph::onnx {
@@ -61,6 +62,22 @@ TEST(ExportedForms, ResizeFollowsWholeLengths) {
           keeping,
           {F({3, 2}, {0, 0, 1, 1, 2, 2}), {}, {}, List({9, 1})},
           F({2, 1}, {0, 2})});
+}
+
+// PyTorch's phases. ONNX Runtime's are those of its rounding errors.
+TEST(ExportedForms, AnEmptyBinOfASpectrumHasAPhase) {
+  using programs::Const, programs::Int, programs::Op;
+  const auto tangents = [](const char* source, const std::vector<double>& x) {
+    return programs::Runner(
+        {{"x", F({1, 2, 2}, x)}},
+        {Op(source, {"x"}, {"bins"}), Const("0", Int(0)), Const("1", Int(1)),
+         Op("Transpose", {"bins"}, {"parts"}), Op("Gather", {"parts", "0"}, {"real"}),
+         Op("Gather", {"parts", "1"}, {"imaginary"}), Op("Div", {"imaginary", "real"}, {"ratio"}),
+         Op("Abs", {"ratio"}, {"y"})},
+        {"y"})();
+  };
+  EXPECT_EQ(tangents("DFT", {0, 1, 0, 1}), "2x1: inf 0");
+  EXPECT_EQ(tangents("Relu", {0, 2, 0, 0}), "2x1: inf nan");
 }
 
 TEST(ExportedForms, Windows) {
