@@ -25,6 +25,8 @@ class Task(NamedTuple):
     # The most that the norm of an output's difference may be, over the norm of ONNX Runtime's.
     tolerance: float = 1e-4
     compared: Callable[[Array], Array] = np.asarray
+    # Another right computation. Its distance from ONNX Runtime's is what justifies a tolerance.
+    variation: Load = partial(load_in_onnx_runtime, optimise=False)
 
 
 _TASKS = {
@@ -39,7 +41,13 @@ _TASKS = {
     "ocr_recogniser": Task(pictures.read_text, False),
     "silero": Task(speech.detect_speech, True),
     "piper": Task(speech.speak_with_piper, False),
-    "kokoro": Task(kokoro.speak, False, 0.25, lambda waveform: speech.log_mel(waveform[0])),
+    "kokoro": Task(
+        kokoro.speak,
+        False,
+        0.4,
+        lambda waveform: speech.log_mel(waveform[0]),
+        kokoro.load_with_real_end_bins,
+    ),
     "kokoro_cut": Task(kokoro.speak_when_cut, False),
     "whisper": Task(speech.transcribe, False),
     "smollm2": Task(text.chat, False),
@@ -78,9 +86,9 @@ def _difference(ours: Array, theirs: Array) -> float:
     return float(np.nan_to_num(np.linalg.norm(ours - exact) / np.linalg.norm(exact), nan=np.inf))
 
 
-def _compare(task: Task) -> tuple[bool, str]:
+def _compare(task: Task, load: Load) -> tuple[bool, str]:
     expected, their_calls = _record(task, load_in_onnx_runtime)
-    answer, our_calls = _record(task, load_in_tessera)
+    answer, our_calls = _record(task, load)
     if answer != expected:
         return False, f"the answer is {answer!r}, but ONNX Runtime's is {expected!r}"
     worst, where = max(
@@ -90,16 +98,17 @@ def _compare(task: Task) -> tuple[bool, str]:
     )
     return worst <= task.tolerance, (
         f"{len(our_calls)} runs differ by at most {worst:.1e} ({where}), "
-        f"of {task.tolerance:.0e} allowed: {answer!r}"
+        f"of {task.tolerance:g} allowed: {answer!r}"
     )
 
 
-def _compare_all(names: list[str]) -> int:
+def _compare_all(names: list[str], sensitivity: bool) -> int:
     failures = 0
     for name in names:
         start = time.monotonic()
         try:
-            passed, detail = _compare(_TASKS[name])
+            task = _TASKS[name]
+            passed, detail = _compare(task, task.variation if sensitivity else load_in_tessera)
         except Exception as error:  # The other models are still worth checking.
             passed, detail = False, f"{type(error).__name__}: {error}"
         failures += not passed
@@ -146,6 +155,11 @@ def main() -> int:
     parser.add_argument("--small", action="store_true", help="only the tasks that CI runs")
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument(
+        "--sensitivity",
+        action="store_true",
+        help="compare ONNX Runtime with a variation of itself, in Tessera's place",
+    )
+    instead.add_argument(
         "--time-shapes",
         action="store_true",
         help="only time MiniLM and SmolLM2 at new and repeated shapes",
@@ -172,7 +186,7 @@ def main() -> int:
     elif options.time_shapes:
         lines = costs.shapes()
     else:
-        return _compare_all(names)
+        return _compare_all(names, options.sensitivity)
     for line in lines:
         print(line, flush=True)
     return 0

@@ -21,10 +21,13 @@ def load_in_tessera(name: str) -> Run:
     return tessera.Model(files.path(name)).run
 
 
-def load_in_onnx_runtime(name: str) -> Run:
+def load_in_onnx_runtime(name: str, optimise: bool = True) -> Run:
     import onnxruntime
 
     onnxruntime.set_default_logger_severity(3)
-    session = onnxruntime.InferenceSession(files.path(name), providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(files.path(name), options, ["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))

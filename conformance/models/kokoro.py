@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from . import files
-from .engines import Arrays, Load, load_in_onnx_runtime
+from .engines import Arrays, Load, Run, load_in_onnx_runtime
 from .speech import HELLO
 
 _GENERATOR = "/decoder/decoder/generator/"
@@ -52,8 +52,23 @@ def _cut() -> None:
     np.savez(files.path("kokoro/cut.npz"), **{name: outputs[v] for name, v in values.items()})
 
 
-def speak_when_cut(load: Load) -> str:
+def _cut_values() -> Arrays:
     if not files.path("kokoro/cut.npz").exists():
         _cut()
-    inputs = _inputs() | dict(np.load(files.path("kokoro/cut.npz")))
+    return dict(np.load(files.path("kokoro/cut.npz")))
+
+
+def speak_when_cut(load: Load) -> str:
+    inputs = _inputs() | _cut_values()
     return f"{load('kokoro/cut.onnx')(inputs)['waveform'].size} samples"
+
+
+def load_with_real_end_bins(_: str) -> Run:
+    """ONNX Runtime, as if its STFT's first and last bins were real, as they should be.
+
+    The sign of their imaginary parts' rounding error makes an angle pi or -pi. With none it is -pi.
+    """
+    values = _cut_values()
+    values["angle"][:, [0, -1]] = -np.abs(values["angle"][:, [0, -1]])
+    run = load_in_onnx_runtime("kokoro/cut.onnx")
+    return lambda inputs: run(inputs | values)
