@@ -5,7 +5,9 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -22,6 +24,7 @@
 #include "conformance/inputs/float_format.h"
 #include "conformance/inputs/formula.h"
 #include "conformance/inputs/random.h"
+#include "core/ops/random.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "graph/model/model_internals.h"
@@ -156,6 +159,14 @@ Result CompareModelOutput(const std::string& name, const HostTensor& got,
   return result;
 }
 
+// The tensor from which the executable's steps read graph::kRunCounterInput.
+std::optional<Tensor> RunCounterOf(const graph::Executable& executable) {
+  for (const Step& step : executable.steps()) {
+    if (step.plan.problem().op().As<RandomNumbers>() != nullptr) return step.tensors.at("counter");
+  }
+  return std::nullopt;
+}
+
 // Checks each segment as the model's run reaches it.
 class SegmentChecker {
  public:
@@ -165,7 +176,11 @@ class SegmentChecker {
   // Aborted after a segment with a wrong step, whose result might keep a loop from ending.
   absl::Status Check(const graph::Segment& segment, const graph::Executable& executable) {
     if (options_.before_segment) options_.before_segment(executable);
-    draws_random_numbers_ |= executable.inputs().contains(graph::kRunCounterInput);
+    // Only a whole run advances it, and a loop may go on until it draws a number that suits it.
+    if (const std::optional<Tensor> counter = RunCounterOf(executable)) {
+      const auto count = static_cast<double>(random_runs_++);
+      TESSERA_RETURN_IF_ERROR(counter->Upload(HostTensor(DataType::kU64, {}, {&count, 1})));
+    }
     Visits& visits = visits_.try_emplace(&segment, Visits{visits_.size() + 1}).first->second;
     ++visits.runs;
     bool failed = false;
@@ -181,7 +196,6 @@ class SegmentChecker {
   }
 
   std::vector<Result> TakeResults() { return std::move(results_); }
-  bool draws_random_numbers() const { return draws_random_numbers_; }
 
  private:
   struct Visits {
@@ -209,7 +223,7 @@ class SegmentChecker {
 
   const ModelCheckOptions& options_;
   const bool is_whole_;
-  bool draws_random_numbers_ = false;
+  int64_t random_runs_ = 0;
   std::map<const graph::Segment*, Visits> visits_;
   std::map<std::pair<std::string, std::string>, size_t> places_;  // By name and case line.
   std::vector<Result> results_;
@@ -217,14 +231,14 @@ class SegmentChecker {
 
 absl::StatusOr<HostTensors> RunNotingCounters(graph::Model& model, const HostTensors& inputs,
                                               std::vector<HostTensor>& counters) {
-  return graph::ModelInternals::Run(
-      model, inputs, [&](const graph::Segment&, const graph::Executable& executable) -> absl::Status {
-        if (const auto counter = executable.inputs().find(graph::kRunCounterInput);
-            counter != executable.inputs().end()) {
-          TESSERA_ASSIGN_OR_RETURN(counters.emplace_back(), counter->second.Download());
-        }
-        return executable.Run();
-      });
+  const auto run = [&](const graph::Segment&, const graph::Executable& executable) -> absl::Status {
+    TESSERA_RETURN_IF_ERROR(executable.Run());
+    if (const std::optional<Tensor> counter = RunCounterOf(executable)) {
+      TESSERA_ASSIGN_OR_RETURN(counters.emplace_back(), counter->Download());
+    }
+    return absl::OkStatus();
+  };
+  return graph::ModelInternals::Run(model, inputs, run);
 }
 
 }  // namespace
@@ -291,9 +305,7 @@ absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTe
   if (!IsOverflow(checked)) TESSERA_RETURN_IF_ERROR(checked);
 
   std::vector<HostTensor> counters;
-  const absl::StatusOr<HostTensors> outputs = checker.draws_random_numbers()
-                                                  ? RunNotingCounters(model, inputs, counters)
-                                                  : model.Run(inputs);
+  const absl::StatusOr<HostTensors> outputs = RunNotingCounters(model, inputs, counters);
   if (IsOverflow(outputs.status())) {
     results.push_back(
         {.name = "the whole run", .message = std::string(outputs.status().message())});

@@ -78,7 +78,7 @@ TEST(Drivers, AModelsCheckFailsAStandInForAKernelThatDoesNotBuild) {
 onnx::Model LoopOverBranches() {
   const auto branch = [](const char* type, const char* y) {
     return std::make_shared<const onnx::Model>(
-        onnx::Model{.outputs = {{y}}, .nodes = {{type, type, {"state"}, {y}}}});
+        onnx::Model{.outputs = {{y}}, .nodes = {{"", type, {"state"}, {y}}}});
   };
   const std::vector<Dimension> scalar;
   const onnx::Model body = {
@@ -110,13 +110,13 @@ TEST(Drivers, AModelsCheckFindsAWrongKernelInABranchOfALoop) {
 
   int launches = 0;
   const shim::ScopedQuirks scoped_quirks({.idles = [&](const std::string& kernel) {
-    return kernel.find("softmax") != std::string::npos && ++launches == 3;
+    return kernel.starts_with("normalize") && ++launches == 3;
   }});
   const std::vector<Result> results = Must(conformance::CheckModel(model, inputs));
   ASSERT_EQ(std::ranges::count(results, Outcome::kFailed, &Result::outcome), 1);
   EXPECT_THAT(std::ranges::find(results, Outcome::kFailed, &Result::outcome)->message,
               testing::StartsWith("in run 3 of its segment"));
-  EXPECT_THAT(conformance::Blame(results), testing::ContainsRegex("segment ., step 1 'Softmax'"));
+  EXPECT_THAT(conformance::Blame(results), testing::ContainsRegex("segment ., step 1 'a': softmax"));
 }
 
 TEST(Drivers, AModelsCheckGivesTheReferenceTheSameRandomNumbers) {
