@@ -14,7 +14,7 @@ import numpy.typing as npt
 from . import _arrays, _library
 from ._cache import Cache
 from ._check import CheckResult, result_of
-from ._errors import Error
+from ._errors import Error, InvalidArgumentError
 from ._library import Handle, from_c, items, library, path_to_c, to_c, use_driver
 from ._operators import Call, Problem, returned
 from ._tensor import Tensor
@@ -132,8 +132,15 @@ class Context:
         """A copy on the device. An array keeps its type; Python's numbers take `dtype`, or f32."""
         given = _arrays.Input("values", values, "argument")
         wanted = _arrays.data_type(dtype) if dtype is not None else given.dtype
-        tensor = self.empty(given.array.shape, wanted.numpy_name if wanted else "float32")
-        tensor.upload(given.dense(tensor.dtype))
+        if wanted and given.dtype not in (None, wanted):
+            raise InvalidArgumentError(
+                f"the values are {given.array.dtype.name}, but dtype is {wanted.numpy_name}"
+            )
+        return self._upload(given.dense(wanted.numpy_name if wanted else "float32"))
+
+    def _upload(self, dense: _arrays.Array) -> Tensor:
+        tensor = self.empty(dense.shape, dense.dtype)
+        library.tessera_tensor_upload(tensor._handle, dense.ctypes.data, dense.nbytes)
         return tensor
 
     def wrap(

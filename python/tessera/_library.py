@@ -1,6 +1,7 @@
 """tessera/c_api.h, declared to ctypes, and the ownership of its handles."""
 
 import ctypes
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -200,21 +201,30 @@ def use_driver() -> None:
         )
 
 
+@functools.cache
+def _release_function(kind: str) -> Any:
+    function = getattr(library, f"tessera_{kind}_release")
+    function.restype = None
+    return function
+
+
 class Handle:
     """Owns the tessera_KIND that a function makes. ctypes takes it as an argument."""
 
     def __init__(self, kind: str, make: Callable[..., None], *arguments: Any) -> None:
-        self._as_parameter_ = c_void_p()
-        self._release = getattr(library, f"tessera_{kind}_release")
-        self._release.restype = None
-        self._process = os.getpid()
+        self._own(kind, None)
         make(*arguments, ctypes.byref(self._as_parameter_))
 
     @classmethod
     def adopt(cls, kind: str, address: int) -> "Handle":
-        handle = cls(kind, lambda _: None)
-        handle._as_parameter_.value = address
+        handle = cls.__new__(cls)
+        handle._own(kind, address)
         return handle
+
+    def _own(self, kind: str, address: int | None) -> None:
+        self._as_parameter_ = c_void_p(address)
+        self._release = _release_function(kind)
+        self._process = os.getpid()
 
     # The default is bound now, because modules may be gone when the interpreter exits.
     def __del__(self, getpid: Callable[[], int] = os.getpid) -> None:

@@ -82,6 +82,7 @@ class Model:
         self._handle = Handle("model", load, context._handle, *source, flags, context._tuning)
         self._dtypes = {port.name: port.dtype for port in self.inputs + self.optional_inputs}
         self._output_names = [port.name for port in self.outputs]
+        self._output_places = {name: index for index, name in enumerate(self._output_names)}
 
     @property
     def context(self) -> Context:
@@ -138,24 +139,26 @@ class Model:
         _check_context(context)
         context = context or self._context
         tensors = {
-            name: value if isinstance(value, Tensor) else context.tensor(self._dense(name, value))
+            name: value if isinstance(value, Tensor) else context._upload(self._dense(name, value))
             for name, value in self._by_name(inputs).items()
         }
         named = (_library.NamedTensor * len(tensors))(
             *((to_c(name), tensor._handle._as_parameter_) for name, tensor in tensors.items())
         )
-        bound = dict(outputs or {})
-        places = self._output_places(bound)
-        new = [index for index, place in enumerate(places) if place is None]
+        bound = outputs or {}
+        places = self._places(bound)
         try:
             with progress(self._handle), cancellation(cancelled) as cancel:
                 library.tessera_model_run_on_device(
                     self._handle, context._handle, named, len(named), places, len(places), cancel
                 )
         finally:  # Ctrl-C may come after the run has made them.
-            made = {i: Handle.adopt("tensor", places[i]) for i in new if places[i] is not None}
-        results = bound | {self._output_names[i]: Tensor(handle) for i, handle in made.items()}
-        return {name: results[name] for name in self._output_names}
+            results = {
+                name: bound[name] if name in bound else Tensor(Handle.adopt("tensor", address))
+                for name, address in zip(self._output_names, places[:], strict=True)
+                if address is not None
+            }
+        return results
 
     def _by_name(self, inputs: object) -> Mapping[str, Any]:
         if not isinstance(inputs, Mapping):
@@ -167,14 +170,14 @@ class Model:
         # The library refuses a name that it does not know, and suggests another.
         return Input(name, value).dense(self._dtypes.get(name) or "float32")
 
-    def _output_places(self, bound: Mapping[str, Tensor]) -> Any:
+    def _places(self, bound: Mapping[str, Tensor]) -> Any:
         places = (ctypes.c_void_p * len(self._output_names))()
         for name, tensor in bound.items():
-            if name not in self._output_names:
+            if name not in self._output_places:
                 names = ", ".join(map(repr, self._output_names))
                 raise InvalidArgumentError(f"there is no output {name!r}; the model has {names}")
             if not isinstance(tensor, Tensor):
                 kind = type(tensor).__name__
                 raise TypeError(f"the output {name!r} must be a tessera.Tensor, not {kind}")
-            places[self._output_names.index(name)] = tensor._handle._as_parameter_
+            places[self._output_places[name]] = tensor._handle._as_parameter_
         return places

@@ -1,5 +1,6 @@
 """Tensors on a device."""
 
+import functools
 from typing import Any
 
 import numpy.typing as npt
@@ -18,7 +19,11 @@ class Tensor:
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
-        self._info = library.tessera_tensor_describe(handle).contents
+
+    # A KV cache's tensors are only passed on, and never asked for this.
+    @functools.cached_property
+    def _info(self) -> Any:
+        return library.tessera_tensor_describe(self._handle).contents
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -80,7 +80,7 @@ class ArraysTest(unittest.TestCase):
         x = np.array([[0.1, 1e300]])
         assert_array_equal(tessera.reference("permute", x), x.T, strict=True)
         assert_array_equal(tessera.reference("cast", x[0, :1], dst_dtype="f32"), np.float32([0.1]))
-        with self.assertRaisesRegex(tessera.InvalidArgumentError, "src is f64.* cast it to f32"):
+        with self.assertRaisesRegex(tessera.InvalidArgumentError, "is f64.* cast it to f32"):
             tessera.reference("softmax", x)
 
     def test_other_arrays_are_refused(self) -> None:

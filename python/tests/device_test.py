@@ -55,7 +55,7 @@ class DeviceTensorTest(unittest.TestCase):
         self.assertEqual(self.context.empty((0, 2), bool).numpy().shape, (0, 2))
         for wrong, cause in [
             (lambda: tensor.upload(array.T), r"int16 \(2, 3\), but the tensor is int16 \(3, 2\)"),
-            (lambda: self.context.tensor(array, np.float32), "are int16"),
+            (lambda: self.context.tensor(array, np.float32), "are int16, but dtype is float32"),
             (lambda: self.context.empty([2**64]), "does not fit 64 bits"),
             (lambda: self.context.empty([-1]), "negative"),
             (lambda: self.context.empty([1], complex), "complex128 is a type that Tessera lacks"),

@@ -91,21 +91,21 @@ class OperatorsTest(unittest.TestCase):
 
     def test_cached_plans_are_bounded_in_bytes(self) -> None:
         library = tessera._library.library
-        weights = integers(16, 4)
 
-        def plans_made(limit_bytes: int) -> int:
+        def plans_made(limit_bytes: int) -> tuple[int, int]:
             with mock.patch.object(tessera._context, "_CACHED_PLAN_BYTES", limit_bytes):
                 context = tessera.Context(self.context.device)
             with mock.patch.object(
                 library, "tessera_plan_create", wraps=library.tessera_plan_create
             ) as plan:
-                for steps in (4, 8, 4, 120, 4):
-                    context.run("lstm", integers(steps, 1, 4), weights, weights)
-            return plan.call_count
+                for rows in (2, 3, 2, 4, 2, 3):
+                    context.run("softmax", integers(rows, 4))
+            return plan.call_count, context._plans._bytes
 
-        self.assertEqual(plans_made(1 << 30), 3)
-        # The two short plans fit together, and the long one alone is over the limit.
-        self.assertEqual(plans_made(2 << 20), 4)
+        plans, all_bytes = plans_made(1 << 30)
+        self.assertEqual(plans, 3)
+        # Two fit together, so the third takes the place of the one that was used longest ago.
+        self.assertEqual(plans_made(all_bytes - 1)[0], 4)
 
     def test_bools_in_a_list_select(self) -> None:
         zeros = np.zeros((1, 1, 2, 1), np.float32)
