@@ -5,6 +5,7 @@
 #include "tessera/c_api.h"
 
 #include <CL/cl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -354,6 +355,22 @@ static void TestModelOnDevice(const tessera_context* context) {
   tessera_context_release(other);
 }
 
+#define check OK
+#include "tessera/c_api/manual_definitions.inc"
+
+static void TestTheManual(const tessera_context* context) {
+  const char* path = "../onnx_testdata/files/data/simple/test_single_relu_model/model.onnx";
+  stop = 1;
+#include "tessera/c_api/manual_statements.inc"
+  CHECK(y[0] == 0 && y[1] == 2 && last[0] == 0 && last[1] == 2);
+  FAILS(error, TESSERA_CANCELLED, "cancelled");
+  CHECK(results == NULL);
+  tessera_tensor_release(state);
+  tessera_outputs_release(outputs);
+  tessera_model_release(model);
+}
+#undef check
+
 static void TestModelInF16(const tessera_context* context) {
   const int64_t a_shape[] = {3, 4}, b_shape[] = {4, 3};
   float a[12] = {1e5f}, b[12] = {1};
@@ -467,6 +484,7 @@ int main(void) {
   TestTuning(context);
   TestModel(context);
   TestModelOnDevice(context);
+  TestTheManual(context);
   TestModelInF16(context);
   TestBadIndex(context);
   TestNulls(context);

@@ -1,14 +1,17 @@
 // The subcommands that work on ONNX models.
 
 #include <cmath>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "core/npy.h"
 #include "gmock/gmock.h"
+#include "graph/import/onnx/reader/model.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
 #include "tools/tests/command_fixture.h"
@@ -281,6 +284,23 @@ TEST_F(ModelCommandTest, EveryCommandTakesALoop) {
   EXPECT_THAT(Run("conform" + model), AllOf(HasSubstr("output 'res_y'"), HasSubstr(" 0 failed")));
   EXPECT_THAT(Run("bench" + model + " --samples 1"), HasSubstr("; verified"));
   EXPECT_THAT(Run("tune" + model + " --budget 0"), HasSubstr("cases improved"));
+}
+
+TEST_F(ModelCommandTest, CtrlCEndsALoopThatNeverWould) {
+  using graph::onnx::Model;
+  const Model body = {.inputs = {{"i", DataType::kS64}, {"go", DataType::kBool}, {"a"}},
+                      .outputs = {{"go", DataType::kBool}, {"b"}},
+                      .nodes = {{"", "Sub", {"a", "x"}, {"b"}}}};
+  const Model model = {
+      .opset = 21,
+      .inputs = {{"x"}},
+      .outputs = {{"y"}},
+      .nodes = {{"", "Loop", {"", "", "x"}, {"y"}, {{"body", std::make_shared<Model>(body)}}}}};
+  ASSERT_EQ(graph::onnx::WriteModel(directory_ + "endless.onnx", model), absl::OkStatus());
+  for (const std::string command : {"run", "conform"}) {
+    Run(command + " endless.onnx --input x.npy", 128 + SIGINT,
+        "timeout --signal INT --kill-after 60 --preserve-status 1");
+  }
 }
 
 TEST_F(ModelCommandTest, ATerminalShowsEachStage) {

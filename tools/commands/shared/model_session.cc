@@ -49,15 +49,12 @@ void ModelSession::PrintWarningsOf(const graph::Executable& executable) const {
 
 absl::StatusOr<HostTensors> ModelSession::Run(graph::Model& model, const HostTensors& inputs,
                                               const Inspector& inspect) const {
-  absl::StatusOr<HostTensors> outputs = graph::ModelInternals::Run(
+  return graph::ModelInternals::Run(
       model, inputs, [&](const graph::Segment&, const graph::Executable& executable) {
         PrintWarningsOf(executable);
         if (inspect) TESSERA_RETURN_IF_ERROR(inspect(executable));
         return executable.Run();
       });
-  // Only an ordinary run repeats a model that is stored in f16 in f32.
-  if (IsOverflow(outputs.status())) return model.Run(inputs);
-  return outputs;
 }
 
 absl::Status CheckModelType(DataType dtype) {
