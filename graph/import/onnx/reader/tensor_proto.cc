@@ -13,6 +13,8 @@
 #include "core/math.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "graph/import/onnx/reader/model.h"
 
 namespace tessera::graph::onnx {
@@ -109,7 +111,11 @@ absl::Status ParseStream(const fs::path& path, absl::string_view kind,
   std::ifstream stream(path, std::ios::binary);
   if (!stream)
     return absl::NotFoundError(absl::StrCat("cannot open it", error ? ": " + error.message() : ""));
-  return message.ParseFromIstream(&stream) ? absl::OkStatus() : Malformed(kind);
+  google::protobuf::io::IstreamInputStream bytes(&stream);
+  google::protobuf::io::CodedInputStream fields(&bytes);
+  fields.SetRecursionLimit(kDeepestMessage);
+  const bool parsed = message.ParseFromCodedStream(&fields) && fields.ConsumedEntireMessage();
+  return parsed && stream.eof() ? absl::OkStatus() : Malformed(kind);
 }
 
 }  // namespace
@@ -155,6 +161,8 @@ absl::Status TensorReader::Parse(::onnx::ModelProto& model) {
     if (mapping_ == nullptr) return ParseStream(*file_, "model", model);
     bytes_ = mapping_->bytes();
   }
+  if (SubgraphsNestTooDeep(bytes_))
+    return Unimplemented("subgraphs nest past the limit of ", kMaxSubgraphDepth);
   return ParseAroundPayloads(bytes_, model, payloads_) ? absl::OkStatus() : Malformed("model");
 }
 

@@ -22,7 +22,6 @@ using ::onnx::TensorProto;
 using Bytes = std::span<const std::byte>;
 
 constexpr size_t kLongestStream = std::numeric_limits<int>::max();
-constexpr int kDeepestMessage = 100;  // As in protobuf.
 
 CodedInputStream StreamOver(Bytes bytes) {
   return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()),
@@ -57,6 +56,7 @@ std::optional<WireField> TakeField(Bytes& bytes) {
 bool MergeInto(google::protobuf::MessageLite& message, Bytes bytes) {
   if (bytes.empty()) return true;
   CodedInputStream stream = StreamOver(bytes);
+  stream.SetRecursionLimit(kDeepestMessage);
   return bytes.size() < kLongestStream && message.MergeFromCodedStream(&stream) &&
          stream.ConsumedEntireMessage();
 }
@@ -132,7 +132,41 @@ class PayloadFinder {
   Payloads& payloads_;
 };
 
+// Whether `holds` for the contents of any field of this number.
+template <typename Predicate>
+bool AnyField(Bytes message, int number, const Predicate& holds) {
+  while (!message.empty()) {
+    const std::optional<WireField> field = TakeField(message);
+    if (!field) break;
+    if (field->number == number && holds(field->contents)) return true;
+  }
+  return false;
+}
+
+// `owner` is a graph or a function, and `nodes` the number of its field for them.
+bool NestsDeeperThan(int levels, Bytes owner, int nodes) {
+  return levels < 0 ||
+         AnyField(
+             owner, nodes,
+             [&](Bytes node) {
+               return AnyField(node, NodeProto::kAttributeFieldNumber, [&](Bytes attribute) {
+                 return AnyField(attribute, AttributeProto::kGFieldNumber, [&](Bytes graph) {
+                   return NestsDeeperThan(levels - 1, graph, GraphProto::kNodeFieldNumber);
+                 });
+               });
+             });
+}
+
 }  // namespace
+
+bool SubgraphsNestTooDeep(std::span<const std::byte> model) {
+  const auto within = [&](int owners, int nodes) {
+    return AnyField(model, owners,
+                    [&](Bytes owner) { return NestsDeeperThan(kMaxSubgraphDepth, owner, nodes); });
+  };
+  return within(ModelProto::kGraphFieldNumber, GraphProto::kNodeFieldNumber) ||
+         within(ModelProto::kFunctionsFieldNumber, FunctionProto::kNodeFieldNumber);
+}
 
 bool ParseAroundPayloads(std::span<const std::byte> bytes, ::onnx::ModelProto& model,
                          Payloads& payloads) {

@@ -193,6 +193,30 @@ TEST_F(OnnxModel, SortsNodesAndRefusesUnsoundGraphs) {
   ExpectRefused("'x' is defined twice");
 }
 
+TEST_F(OnnxModel, ReadsSubgraphsUpToTheLimitOfTheirDepth) {
+  GraphProto* innermost = &graph_;
+  const auto nest = [&](int levels) {
+    for (int i = 0; i < levels; ++i) {
+      innermost = AddNode(*innermost, "If", {"x"}, "r").add_attribute()->mutable_g();
+      Declare(*innermost->add_output(), "x");
+    }
+  };
+  nest(kMaxSubgraphDepth);
+  ExpectWeights(1, -2);
+  for (const int levels : {1, 500}) {
+    nest(levels);
+    ExpectRefused("subgraphs nest past the limit of 64", kUnimplemented);
+  }
+}
+
+TEST_F(OnnxModel, RefusesACycleThroughASubgraph) {
+  GraphProto& branch = *AddNode(graph_, "If", {"x"}, "r").add_attribute()->mutable_g();
+  AddNode(branch, "Neg", {"r"}, "inner");
+  ExpectRefused("If node 'r' depends on a cycle");
+  branch.mutable_node(0)->set_input(0, "nowhere");
+  ExpectRefused("If node 'r' reads 'nowhere', which is never defined");
+}
+
 TEST_F(OnnxModel, TakesADeclaredSizeOfMinusOneAsUnknown) {
   auto& dim =
       *graph_.mutable_input(0)->mutable_type()->mutable_tensor_type()->mutable_shape()->add_dim();
