@@ -96,6 +96,7 @@ ValueId SoftmaxAlong(bool log, Translation& t, ValueId src, int axis) {
 }
 
 ValueId HardmaxAlong(Translation& t, ValueId src, int axis) {
+  if (t.Info(src).elements() == 0) return src;
   const TensorInfo info = t.Info(src);
   Dims line(info.rank(), 1);
   line[axis] = info.dim(axis);

@@ -40,6 +40,7 @@ TEST(LayerTranslation, Reductions) {
   const HostTensor src = F({1, 2, 2}, {1, -2, 4, 3});
   Expect({"ReduceL1", {{"noop_with_empty_axes", 1}}, {src}, F({1, 2, 2}, {1, 2, 4, 3})});
   Expect({"Hardmax", {}, {src}, F({1, 2, 2}, {0, 0, 1, 0}), 11});
+  Expect({"Hardmax", {}, {Zeros({2, 0})}, Zeros({2, 0})});
   Expect({"Softmax", {}, {Zeros({1, 2, 2})}, F({1, 2, 2}, {.25, .25, .25, .25}), 11});
   Expect({"CumSum", {{"reverse", 1}}, {src, Of(kS32, {}, {-1})}, F({1, 2, 2}, {-1, -2, 7, 3})});
   Expect({"TopK", {{"k", 1}}, {src}, F({1, 2, 1}, {1, 4}), 9});
