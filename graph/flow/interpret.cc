@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <limits>
 #include <memory>
 #include <span>
@@ -9,46 +10,20 @@
 #include <variant>
 #include <vector>
 
-#include "core/ops/movement.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "graph/flow/program.h"
+#include "graph/flow/shape_backend.h"
+#include "graph/flow/stacker.h"
+#include "graph/flow/tensor_list.h"
 
 namespace tessera::graph {
 namespace flow {
 namespace {
 
 constexpr int64_t kIterationsPerWait = 64;
-
-// Immutable. Sequences share a store, of which each is a prefix, so appending copies nothing.
-class TensorList {
- public:
-  std::span<const RunValue> elements() const { return {store_->data(), size_}; }
-
-  TensorList Inserted(size_t position, const RunValue& value) const {
-    TensorList result = position == store_->size() ? *this : Copy();
-    result.store_->insert(result.store_->begin() + static_cast<ptrdiff_t>(position), value);
-    ++result.size_;
-    return result;
-  }
-  TensorList Erased(size_t position) const {
-    TensorList result = Copy();
-    result.store_->erase(result.store_->begin() + static_cast<ptrdiff_t>(position));
-    --result.size_;
-    return result;
-  }
-
- private:
-  TensorList Copy() const {
-    TensorList copy;
-    copy.store_->assign(elements().begin(), elements().end());
-    copy.size_ = size_;
-    return copy;
-  }
-
-  std::shared_ptr<std::vector<RunValue>> store_ = std::make_shared<std::vector<RunValue>>();
-  size_t size_ = 0;
-};
+// A dry run sees zeros for data, on which an inner loop might never end.
+constexpr int kMostDryRunSteps = 1024;
 
 using Held = std::variant<std::monostate, RunValue, TensorList>;
 
@@ -61,52 +36,20 @@ RunValue NumberOnHost(DataType type, const Dims& shape, int64_t number) {
   return OnHost(HostTensor(type, shape, {&value, 1}));
 }
 
-// Joins a scan output's parts as they come, kMaxParts at a time, as a counter in that base carries.
-// So few tensors are alive, few shapes are compiled, and an element is copied once for each digit.
-class Stacker {
- public:
-  Stacker(const ScanOutput& output, Backend& backend) : output_(output), backend_(backend) {}
-
-  absl::Status Add(const Held& part) {
-    const auto* tensor = std::get_if<RunValue>(&part);
-    if (tensor == nullptr) return InvalidArgument("it is not a tensor");
-    const TensorInfo& info = tensor->info();
-    if (!first_) first_ = info;
-    if (info.dtype != first_->dtype || info.shape != first_->shape) {
-      return InvalidArgument("it is ", NameOf(info.dtype), " ", FormatDims(info.shape),
-                             ", but was ", NameOf(first_->dtype), " ", FormatDims(first_->shape),
-                             " at first");
-    }
-    digits_[0].push_back(*tensor);
-    for (size_t i = 0; digits_[i].size() == kMaxParts; ++i) TESSERA_RETURN_IF_ERROR(Carry(i));
-    return absl::OkStatus();
+// A stack of no parts. As in ONNX Runtime, a dimension that is declared as open is 0. `example`
+// tells what is not declared at all, if it is a tensor.
+RunValue EmptyStack(const Port& part, const Held& example) {
+  const auto* tensor = std::get_if<RunValue>(&example);
+  Dims shape = {0};
+  if (part.shape) {
+    for (const Dimension& dimension : *part.shape)
+      shape.push_back(std::max<int64_t>(dimension.size, 0));
+  } else if (tensor != nullptr) {
+    std::ranges::copy(tensor->info().shape, std::back_inserter(shape));
   }
-
-  absl::StatusOr<RunValue> Finish() {
-    if (!first_) return OnHost(HostTensor(output_.if_empty.dtype, output_.if_empty.shape));
-    for (size_t i = 0;; ++i) {
-      if (i > 0 && i + 1 == digits_.size() && digits_[i].size() == 1) return digits_[i][0];
-      if (!digits_[i].empty()) TESSERA_RETURN_IF_ERROR(Carry(i));
-    }
-  }
-
- private:
-  absl::Status Carry(size_t digit) {
-    RunValues parts;
-    for (RunValue& part : std::exchange(digits_[digit], {}))
-      parts.emplace(absl::StrCat("src", parts.size()), std::move(part));
-    TESSERA_ASSIGN_OR_RETURN(RunValues joined,
-                             backend_.Run(digit == 0 ? output_.stack : output_.concat, parts));
-    if (digit + 1 == digits_.size()) digits_.emplace_back();
-    digits_[digit + 1].push_back(std::move(joined.at("dst")));
-    return absl::OkStatus();
-  }
-
-  const ScanOutput& output_;
-  Backend& backend_;
-  std::optional<TensorInfo> first_;
-  std::vector<std::vector<RunValue>> digits_ = {{}};
-};
+  shape.resize(std::min<size_t>(shape.size(), kMaxRank));
+  return OnHost(HostTensor(tensor != nullptr ? tensor->info().dtype : part.dtype, shape));
+}
 
 absl::Status CheckCancelled(const std::function<bool()>& cancelled) {
   return cancelled && cancelled() ? absl::CancelledError("the run was cancelled")
@@ -115,10 +58,8 @@ absl::Status CheckCancelled(const std::function<bool()>& cancelled) {
 
 class Interpreter {
  public:
-  Interpreter(const Program& program, Backend& backend, const std::function<bool()>& cancelled)
-      : backend_(backend), cancelled_(cancelled), registers_(program.registers) {
-    for (const auto& [id, data] : program.constants) registers_[id] = RunValue{.host = data};
-  }
+  Interpreter(std::vector<Held> registers, Backend& backend, const std::function<bool()>& cancelled)
+      : backend_(backend), cancelled_(cancelled), registers_(std::move(registers)) {}
 
   absl::StatusOr<std::vector<Held>> Call(const Block& block, std::vector<Held> inputs) {
     TESSERA_RETURN_IF_ERROR(Enter(block, std::move(inputs)));
@@ -256,9 +197,15 @@ class Interpreter {
     if (loop.inputs[1] != kLeftOut) {
       TESSERA_ASSIGN_OR_RETURN(goes_on, ReadCondition(loop.inputs[1]));
     }
-    TESSERA_RETURN_IF_ERROR(UploadOperands(loop));
+    const bool iterates = limit > 0 && goes_on != 0;
+    if (iterates) TESSERA_RETURN_IF_ERROR(UploadOperands(loop));
     std::vector<Held> carried = Fetch(std::span(loop.inputs).subspan(1));  // With the condition.
-    if (loop.inputs[1] == kLeftOut) carried[0] = NumberOnHost(DataType::kBool, {}, 1);
+    if (loop.inputs[1] == kLeftOut)
+      carried[0] = NumberOnHost(DataType::kBool, loop.condition_shape, 1);
+    if (!iterates) {
+      Store(loop.outputs, ResultsOfNoIterations(loop, std::move(carried)));
+      return absl::OkStatus();
+    }
     std::vector<Stacker> stackers;
     for (const ScanOutput& output : loop.scan_outputs) stackers.emplace_back(output, backend_);
     for (int64_t i = 0; i < limit && goes_on != 0; ++i) {
@@ -274,6 +221,33 @@ class Interpreter {
     return absl::OkStatus();
   }
 
+  std::vector<Held> ResultsOfNoIterations(const Instruction& loop, std::vector<Held> carried) {
+    const auto is_declared = [](const ScanOutput& output) {
+      return output.part.has_dtype && output.part.shape;
+    };
+    std::vector<Held> examples;
+    if (!std::ranges::all_of(loop.scan_outputs, is_declared)) examples = DryRun(loop, carried);
+    examples.resize(loop.bodies[0].outputs.size());
+    for (const ScanOutput& output : loop.scan_outputs)
+      carried.emplace_back(EmptyStack(output.part, examples[carried.size()]));
+    carried.erase(carried.begin());
+    return carried;
+  }
+
+  // The types and shapes that a first iteration would give. Empty if the body is not valid for
+  // these inputs, which is no error, as it does not run.
+  std::vector<Held> DryRun(const Instruction& loop, std::vector<Held> carried) {
+    ShapeBackend shapes(backend_);
+    int steps = 0;
+    const std::function<bool()> too_long = [&] {
+      return ++steps > kMostDryRunSteps || (cancelled_ && cancelled_());
+    };
+    carried.insert(carried.begin(), NumberOnHost(DataType::kS64, loop.counter_shape, 0));
+    return Interpreter(registers_, shapes, too_long)
+        .Call(loop.bodies[0], std::move(carried))
+        .value_or(std::vector<Held>());
+  }
+
   // Returns the next condition.
   absl::StatusOr<int64_t> Iterate(const Instruction& loop, int64_t number,
                                   std::vector<Held>& carried, std::vector<Stacker>& stackers) {
@@ -286,8 +260,10 @@ class Interpreter {
     TESSERA_ASSIGN_OR_RETURN(const int64_t goes_on, ReadCondition(body.outputs[0]));
     carried = Leave(body);
     for (size_t i = 0; i < stackers.size(); ++i) {
-      if (const absl::Status status = stackers[i].Add(carried[count + i]); !status.ok())
-        return WithContext(absl::StrCat("scan output ", i), status);
+      const auto* part = std::get_if<RunValue>(&carried[count + i]);
+      const absl::Status status =
+          part != nullptr ? stackers[i].Add(*part) : InvalidArgument("it is not a tensor");
+      if (!status.ok()) return WithContext(absl::StrCat("scan output ", i), status);
     }
     carried.resize(count);
     return goes_on;
@@ -332,9 +308,11 @@ absl::StatusOr<RunValues> RunMain(const Program& program, const RunValues& input
   std::vector<Held> given;
   for (const std::string& name : program.inputs)
     given.push_back(inputs.contains(name) ? Held(inputs.at(name)) : Held());
+  std::vector<Held> registers(program.registers);
+  for (const auto& [id, data] : program.constants) registers[id] = RunValue{.host = data};
   TESSERA_ASSIGN_OR_RETURN(
       std::vector<Held> results,
-      Interpreter(program, backend, cancelled).Call(*program.main, std::move(given)));
+      Interpreter(std::move(registers), backend, cancelled).Call(*program.main, std::move(given)));
   RunValues outputs;
   for (size_t i = 0; i < results.size(); ++i) {
     const Port& port = program.outputs[i];

@@ -50,10 +50,8 @@ std::vector<Register> PlanBlock(Block& block) {
 
 }  // namespace
 
-ScanOutput::ScanOutput(TensorInfo if_empty)
-    : if_empty(std::move(if_empty)),
-      stack(JoiningSegment({.stack = true})),
-      concat(JoiningSegment({})) {}
+ScanOutput::ScanOutput(Port part)
+    : part(std::move(part)), stack(JoiningSegment({.stack = true})), concat(JoiningSegment({})) {}
 
 std::string ElementName(const std::string& name, std::optional<size_t> index) {
   return index ? absl::StrCat("[", *index, "]", name) : absl::StrCat("[]", name);

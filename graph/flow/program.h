@@ -40,9 +40,9 @@ struct Block {
 
 // A loop's result that stacks one tensor from each iteration along a new first axis.
 struct ScanOutput {
-  explicit ScanOutput(TensorInfo if_empty);
+  explicit ScanOutput(Port part);
 
-  TensorInfo if_empty;  // The result of no iterations.
+  Port part;  // As the body declares it, which shapes the result of no iterations.
   // These join their inputs src0, src1, ... into dst.
   Segment stack;
   Segment concat;
@@ -76,7 +76,9 @@ struct Instruction {
   std::vector<std::string> output_names;
 
   std::vector<Block> bodies;
-  Dims counter_shape;  // Of the iteration's number, which has one element.
+  // Of the iteration's number, and of a first condition that is left out. Each has one element.
+  Dims counter_shape;
+  Dims condition_shape;
   std::vector<ScanOutput> scan_outputs;
 
   // PlanReleases fills these in.

@@ -17,10 +17,12 @@ const Translators& AllTranslators() {
   static const Translators kAll = [] {
     Translators all;
     AddControlFlowTranslators(all);
+    AddScanTranslators(all);
     AddSequenceTranslators(all);
     AddElementwiseTranslators(all);
     AddExperimentalTranslators(all);
     AddShapeTranslators(all);
+    AddMovingSliceTranslators(all);
     AddIndexingTranslators(all);
     AddCompactionTranslators(all);
     AddReductionTranslators(all);

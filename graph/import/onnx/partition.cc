@@ -6,70 +6,12 @@
 #include <set>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "core/status.h"
 #include "graph/import/onnx/dataflow.h"
+#include "graph/import/onnx/static_slice.h"
 
 namespace tessera::graph::onnx::dataflow {
 namespace {
-
-using Variables = absl::flat_hash_set<VariableId>;
-
-// Finds the variables whose data an import needs. In one `whole` segment, that is all that they
-// depend on. Otherwise a value of kData is an earlier segment's business.
-class StaticSlice {
- public:
-  StaticSlice(const Dataflow& graph, bool whole) : graph_(graph), whole_(whole) {
-    Grow(graph.main.steps);
-  }
-
-  bool Evaluates(VariableId id) const {
-    return needed_.contains(id) && (whole_ || graph_.variables[id].level != Level::kData);
-  }
-
-  // Adds those that the step itself needs.
-  void AddOperands(const Step& step, Variables& to) const {
-    for (const size_t i : step.static_inputs) to.insert(step.inputs[i]);
-    for (size_t k = 0; k < step.outputs.size(); ++k) {
-      if (!Evaluates(step.outputs[k])) continue;
-      for (const Block& body : step.bodies) to.insert(body.outputs[k]);
-    }
-    if (std::ranges::none_of(step.outputs, [&](VariableId id) { return Evaluates(id); })) return;
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      if (ReadsData(step, i) && step.inputs[i] != kLeftOut) to.insert(step.inputs[i]);
-    }
-  }
-
- private:
-  void Grow(const std::vector<StepId>& steps) {
-    for (const StepId id : std::views::reverse(steps)) {
-      const Step& step = graph_.steps[id];
-      if (step.interpreted) {
-        AddChoices(step);
-      } else {
-        AddOperands(step, needed_);
-      }
-      for (const Block& body : step.bodies) Grow(body.steps);
-    }
-  }
-
-  // The interpreter reads a number without a wait if the import has computed it.
-  void AddChoices(const Step& step) {
-    std::vector<VariableId> choices;
-    for (const size_t i : step.translator->static_inputs) {
-      if (i < step.inputs.size()) choices.push_back(step.inputs[i]);
-    }
-    if (step.translator->instruction == flow::Instruction::Kind::kLoop)
-      choices.push_back(step.bodies[0].outputs[0]);
-    for (const VariableId id : choices) {
-      if (id != kLeftOut && graph_.variables[id].level <= Level::kSetting) needed_.insert(id);
-    }
-  }
-
-  const Dataflow& graph_;
-  bool whole_;
-  Variables needed_;
-};
 
 Segment MakeSegment(const std::shared_ptr<const Dataflow>& graph, Part part) {
   Segment segment;
@@ -110,15 +52,6 @@ Segment WholeSegment(const std::shared_ptr<const Dataflow>& graph) {
   for (size_t i = 0; i < graph->main.outputs.size(); ++i)
     part.outputs.push_back({graph->model->outputs[i].name, graph->main.outputs[i]});
   return MakeSegment(graph, std::move(part));
-}
-
-// As ONNX Runtime does, it takes an open dimension for 0.
-TensorInfo EmptyScanOutput(const Port& part) {
-  Dims shape = {0};
-  for (const Dimension& dimension : part.shape.value_or(std::vector<Dimension>())) {
-    if (shape.size() < kMaxRank) shape.push_back(std::max<int64_t>(dimension.size, 0));
-  }
-  return {part.dtype, shape};
 }
 
 class Partitioner {
@@ -186,9 +119,13 @@ class Partitioner {
     if (instruction.kind != flow::Instruction::Kind::kLoop) return instruction;
     instruction.inputs.resize(std::max<size_t>(step.inputs.size(), 2), kLeftOut);
     const Model& body = *step.bodies[0].source;
-    if (body.inputs[0].shape && body.inputs[0].shape->size() == 1) instruction.counter_shape = {1};
+    const auto one_element = [](const Port& port) {
+      return port.shape && port.shape->size() == 1 ? Dims{1} : Dims();
+    };
+    instruction.counter_shape = one_element(body.inputs[0]);
+    instruction.condition_shape = one_element(body.inputs[1]);
     for (const Port& port : std::span(body.outputs).subspan(body.inputs.size() - 1))
-      instruction.scan_outputs.emplace_back(EmptyScanOutput(port));
+      instruction.scan_outputs.emplace_back(port);
     return instruction;
   }
 

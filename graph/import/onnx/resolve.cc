@@ -26,7 +26,7 @@ class Resolver {
  public:
   explicit Resolver(Dataflow& graph) : graph_(graph) {}
 
-  absl::StatusOr<Block> ResolveBlock(const Model& source) {
+  absl::StatusOr<Block> ResolveBlock(const Model& source, bool is_loop_body = false) {
     const bool outermost = scopes_.empty();
     scopes_.emplace_back();
     Block block = {.source = &source};
@@ -36,6 +36,8 @@ class Resolver {
         block.inputs.push_back(Bind(port.name, Add({.name = port.name, .is_input = outermost})));
       }
     }
+    if (is_loop_body) varying_.insert(block.inputs.begin(), block.inputs.end());
+    loop_depth_ += is_loop_body ? 1 : 0;
     for (const auto& [name, data] : source.initializers) {
       if (scopes_.back().contains(name)) {
         graph_.variables[scopes_.back().at(name)].constant = data;
@@ -47,6 +49,7 @@ class Resolver {
     for (const Port& port : source.outputs) {
       TESSERA_ASSIGN_OR_RETURN(block.outputs.emplace_back(), Find(port.name));
     }
+    loop_depth_ -= is_loop_body ? 1 : 0;
     scopes_.pop_back();
     return block;
   }
@@ -95,7 +98,7 @@ class Resolver {
       Bind(node.outputs[0], step.inputs[0]);
       return absl::OkStatus();
     }
-    if (step.translator->lower) {
+    if (IsLowered(step)) {
       FoldingGraph unused(nullptr);
       Translation translation(unused, node, graph_.model->opset);
       Lowered lowered = step.translator->lower(translation);
@@ -105,8 +108,9 @@ class Resolver {
             AddNode(graph_.expansions.emplace_back(std::move(part)), origin, block));
       }
       if (!lowered.nodes.empty()) return absl::OkStatus();
+      const bool is_loop = step.translator->instruction == flow::Instruction::Kind::kLoop;
       for (const Subgraph& body : lowered.bodies) {
-        TESSERA_ASSIGN_OR_RETURN(step.bodies.emplace_back(), ResolveBlock(*body));
+        TESSERA_ASSIGN_OR_RETURN(step.bodies.emplace_back(), ResolveBlock(*body, is_loop));
       }
     }
     if (step.translator->counted) {
@@ -115,6 +119,21 @@ class Resolver {
       AddStep(std::move(step), block);
     }
     return absl::OkStatus();
+  }
+
+  bool IsLowered(const Step& step) const {
+    const std::optional<size_t> input = step.translator->lowered_if_varies;
+    if (!input) return step.translator->lower != nullptr;
+    return *input < step.inputs.size() && varying_.contains(step.inputs[*input]);
+  }
+
+  // It is a guess, on which only speed depends.
+  bool Varies(const Step& step) const {
+    if (!step.bodies.empty()) return loop_depth_ > 0;
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (ReadsData(step, i) && varying_.contains(step.inputs[i])) return true;
+    }
+    return false;
   }
 
   void AddStep(Step step, Block& block) {
@@ -147,8 +166,11 @@ class Resolver {
 
   void Append(Step step, Block& block) {
     const auto id = static_cast<StepId>(graph_.steps.size());
+    const bool varies = Varies(step);
     for (const VariableId output : step.outputs) {
-      if (output != kLeftOut) graph_.variables[output].producer = id;
+      if (output == kLeftOut) continue;
+      graph_.variables[output].producer = id;
+      if (varies) varying_.insert(output);
     }
     graph_.steps.push_back(std::move(step));
     block.steps.push_back(id);
@@ -157,6 +179,8 @@ class Resolver {
   Dataflow& graph_;
   std::vector<absl::flat_hash_map<std::string, VariableId>> scopes_;
   absl::flat_hash_map<std::string, VariableId> small_constants_;
+  absl::flat_hash_set<VariableId> varying_;  // From one iteration of a loop to the next.
+  int loop_depth_ = 0;
 };
 
 // Drops the steps that the block's outputs do not need, and returns its captures.

@@ -238,7 +238,8 @@ class Scheduler {
       result = std::max(result, level);
     }
     // A count changes less often than what was counted, so it is the better key.
-    return step.translator->counted && result > Level::kShapes ? Level::kData : result;
+    const bool counts = step.translator->counted || step.translator->measures;
+    return counts && result > Level::kShapes ? Level::kData : result;
   }
 
   std::optional<int> FormOf(const Step& step) {

@@ -157,11 +157,14 @@ struct Translator {
   bool allows_dynamic = false;
   bool random = false;    // Each run gives another result, so it is never folded or merged.
   bool counted = false;   // It may call SetCountedOutput.
+  bool measures = false;  // It gives a count, which the host reads instead of its inputs.
   bool compound = false;  // It may give a sequence or an optional, or an element of one.
   // How the interpreter runs it, where a segment cannot.
   std::optional<flow::Instruction::Kind> instruction;
   // Called at load, without inputs, in place of `translate`.
   std::function<Lowered(Translation&)> lower;
+  // If set, `lower` is called only where this input may change from one iteration to the next.
+  std::optional<size_t> lowered_if_varies;
 };
 
 // By ONNX operator.
@@ -170,10 +173,12 @@ using Translators = std::map<std::string, Translator, std::less<>>;
 const Translators& AllTranslators();
 
 void AddControlFlowTranslators(Translators& all);
+void AddScanTranslators(Translators& all);
 void AddSequenceTranslators(Translators& all);
 void AddElementwiseTranslators(Translators& all);
 void AddExperimentalTranslators(Translators& all);
 void AddShapeTranslators(Translators& all);
+void AddMovingSliceTranslators(Translators& all);
 void AddIndexingTranslators(Translators& all);
 void AddCompactionTranslators(Translators& all);
 void AddReductionTranslators(Translators& all);

@@ -217,6 +217,19 @@ void TranslateNonMaxSuppression(Translation& t) {
   t.SetCountedOutput(0, t.Cast(triples, kS64), 0, found.count());
 }
 
+void TranslateTrim(Translation& t) {
+  const ValueId padded = t.Input(0);
+  const Dims count = t.InputIntegers(1);
+  const Dims along = t.InputIntegers(2);
+  if (along.empty()) return t.SetOutput(0, padded);
+  const int axis = t.Axis(along[0], t.Info(padded).rank());
+  if (!Require(t, count.size() == 1, "a length must be one integer")) return;
+  const int64_t most = t.Info(padded).dim(axis);
+  Require(t, count[0] >= 0 && count[0] <= most, "a length is ", count[0],
+          ", but must be from 0 to ", most);
+  t.SetOutput(0, count[0] == most ? padded : Sliced(t, padded, axis, 0, count[0]));
+}
+
 }  // namespace
 
 void AddCompactionTranslators(Translators& all) {
@@ -225,6 +238,7 @@ void AddCompactionTranslators(Translators& all) {
   all["Unique"] = {.translate = TranslateUnique, .counted = true};
   all["NonMaxSuppression"] = {
       .translate = TranslateNonMaxSuppression, .static_inputs = {2, 3, 4}, .counted = true};
+  all[kTrimOperator] = {TranslateTrim, {1, 2}};
 }
 
 }  // namespace tessera::graph::onnx

@@ -85,7 +85,11 @@ void TranslateSplitToSequence(Translation& t) {
   const ValueId src = t.Input(0);
   Dims shape = t.Info(src).shape;
   const int axis = t.Axis(t.Integer("axis", 0), static_cast<int>(shape.size()));
-  const bool drops_axis = t.Integer("keepdims", 1) == 0 && !t.HasInput(1);
+  // The specification ignores keepdims if there is a split. But PyTorch's unbind gives a split of
+  // 1, and ONNX Runtime drops the axis for it.
+  const bool by_one =
+      !t.HasInput(1) || (t.Info(t.Input(1)).rank() == 0 && t.InputIntegers(1) == Dims{1});
+  const bool drops_axis = t.Integer("keepdims", 1) == 0 && by_one;
   if (!t.ok()) return;
   const int64_t length = shape[axis];
   const Dims sizes = SequencePartSizes(t, length);

@@ -1,3 +1,6 @@
+#include <random>
+
+#include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "graph/import/onnx/tests/programs.h"
 #include "gtest/gtest.h"
@@ -157,8 +160,34 @@ TEST(Loop, RunsItsTripCountUnlessTheConditionFails) {
   Runner run = RunningSums();
   EXPECT_EQ(run(), "1: 8; 3x1: 4 6 8");
   EXPECT_EQ(run({{"n", Int(1)}}), "1: 4; 1x1: 4");
-  EXPECT_EQ(run({{"n", Int(-1)}}), "1: 2; 0: ");
-  EXPECT_EQ(run({{"c", Flag(false)}}), "1: 2; 0: ");
+  EXPECT_EQ(run({{"n", Int(-1)}}), "1: 2; 0x1: ");
+  EXPECT_EQ(run({{"c", Flag(false)}}), "1: 2; 0x1: ");
+}
+
+TEST(Loop, OfNoIterationsStacksNothingInTheShapeThatIsDeclaredOrFollows) {
+  const auto result = [](const Node& node, const Port& part) {
+    Model body = *Body({"i", "go"}, {node}, {"go"});
+    body.outputs.push_back(part);
+    Runner run({{"n", Int(0)}, {"x", Zeros({2, 3})}},
+               {LoopOf({"n", ""}, std::make_shared<const Model>(body), {"y"})}, {"y"});
+    return run();
+  };
+  const Port open = {.name = "r", .has_dtype = false};
+  EXPECT_EQ(result(Op("Transpose", {"x"}, {"r"}), open), "0x3x2: ");
+  EXPECT_EQ(
+      result(Op("Neg", {"x"}, {"r"}), {"r", DataType::kF32, std::vector<Dimension>{{-1}, {3}}}),
+      "0x0x3: ");
+  EXPECT_EQ(result(Op("MatMul", {"x", "x"}, {"r"}), open), "0: ");
+  const Subgraph endless = Body({"j", "on", "s"}, {}, {"on", "s"});
+  EXPECT_EQ(result(LoopOf({"", "", "x"}, endless, {"r"}), open), "0: ");
+}
+
+TEST(Loop, GivesItsNumberAndConditionTheRankThatTheBodyDeclares) {
+  Model body = *Body({"i", "go"}, {}, {"go", "i", "go"});
+  for (Port& port : body.inputs) port.shape = std::vector<Dimension>{{1}};
+  Runner run({{"n", Int(2)}}, {LoopOf({"n", ""}, std::make_shared<const Model>(body), {"y", "z"})},
+             {"y", "z"});
+  EXPECT_EQ(run(), "2x1: 0 1; 2x1: 1 1");
 }
 
 TEST(Loop, OfManyIterationsKeepsFewValuesAndCompilesFewShapes) {
@@ -199,6 +228,59 @@ TEST(Loop, NestsAndBranchesOnItsNumberWithoutCompilingAgain) {
              {"y"});
   EXPECT_EQ(run(), "scalar: 84");  // 1 + 9 + 25 + 49
   EXPECT_EQ(run.backend.compiled.size(), 2);
+}
+
+TEST(Loop, SlicesAMovingWindowWithoutCompilingAgain) {
+  const Subgraph body =
+      Body({"i", "go"},
+           {Op("Reshape", {"i", "one"}, {"start"}), Op("Add", {"start", "two"}, {"end"}),
+            Op("Slice", {"x", "start", "end"}, {"window"}), Sum("window", "sum")},
+           {"go", "sum"});
+  Runner run({{"n", Int(8)}, {"x", F({8}, {1, 2, 3, 4, 5, 6, 7, 8})}},
+             {Const("one", List({1})), Const("two", List({2})), LoopOf({"n", ""}, body, {"y"})},
+             {"y"});
+  EXPECT_EQ(run(), "8: 3 5 7 9 11 13 15 8");
+  // The bounds, a window of each length, and the stack.
+  EXPECT_EQ(run.backend.compiled.size(), 4);
+}
+
+TEST(Loop, AMovingSliceIsTheSameAsAFixedOne) {
+  std::mt19937 random(1);
+  const auto draw = [&](const std::vector<double>& from) {
+    return List({from[random() % from.size()], from[random() % from.size()]});
+  };
+  const auto slice = [](const char* starts, const char* result) {
+    return Op("Slice", {"x", starts, "ends", "axes", "steps"}, {result});
+  };
+  const Subgraph body = Body({"i", "go", "at", "s"}, {slice("at", "r")}, {"go", "at", "r"});
+  for (int i = 0; i < 100; ++i) {
+    HostTensor x = Zeros({i % 10 == 0 ? 0 : 3, 4});
+    for (int k = 0; k < x.elements(); ++k) x.Set(k, k);
+    Runner run({{"x", x}},
+               {Const("starts", draw({-99, -4, -2, -1, 0, 0, 1, 2, 3, 99})),
+                Const("ends", draw({-0x1p63, -5, -4, -1, 0, 1, 2, 3, 4, 0x1p62})),
+                Const("axes", List({-1, 0})), Const("steps", draw({-9, -2, -1, 1, 1, 2, 3})),
+                Const("once", Int(1)), slice("starts", "fixed"),
+                LoopOf({"once", "", "starts", "x"}, body, {"", "moving"})},
+               {"fixed", "moving"});
+    const Names results = absl::StrSplit(run(), "; ");
+    ASSERT_EQ(results.size(), 2) << results[0];
+    EXPECT_EQ(results[1], results[0]);
+  }
+}
+
+TEST(Loop, RefusesMalformedNodes) {
+  const auto result = [](const Names& inputs, const Subgraph& body) {
+    return Runner({{"n", Int(2)}, {"x", F({2}, {1, 2})}}, {LoopOf(inputs, body, {"y"})}, {"y"})();
+  };
+  EXPECT_THAT(result({"n", "", "x"}, Body({"i", "go"}, {}, {"go", "x"})),
+              HasSubstr("Loop node 'y': its subgraph has 2 inputs, but must have 3"));
+  EXPECT_THAT(result({"n", "", "x"}, Body({"i", "go", "s"}, {}, {"s"})),
+              HasSubstr("its subgraph has 1 outputs, but needs 2"));
+  EXPECT_THAT(result({"x", "", "x"}, Body({"i", "go", "s"}, {}, {"go", "s"})),
+              HasSubstr("the trip count is f32 2, but must be one integer"));
+  EXPECT_THAT(result({"n", "", "x"}, Body({"i", "go", "s"}, {}, {"s", "go"})),
+              HasSubstr("iteration 0: the condition is f32 2, but must be one bool"));
 }
 
 TEST(Loop, ThatNeverEndsCanBeCancelled) {
@@ -288,6 +370,19 @@ TEST(Sequences, SplitBySizesOrIntoEqualParts) {
   EXPECT_EQ(last(List({2, 0, 3})), "3: 3 4 5");
   EXPECT_THAT(last(Int(0)), HasSubstr("must be positive"));
   EXPECT_THAT(last(List({2, 2})), HasSubstr("do not make up an axis of 5"));
+}
+
+TEST(Sequences, UnbindAsPyTorchWritesIt) {
+  const auto last = [](const HostTensor& split) {
+    return Runner({{"x", F({2, 2}, {1, 2, 3, 4})}},
+                  {Const("split", split), Const("i", Int(-1)),
+                   Op("SplitToSequence", {"x", "split"}, {"s"}, {{"keepdims", 0}}),
+                   Op("SequenceAt", {"s", "i"}, {"y"})},
+                  {"y"})();
+  };
+  EXPECT_EQ(last(Int(1)), "2: 3 4");
+  EXPECT_EQ(last(Int(2)), "2x2: 1 2 3 4");
+  EXPECT_EQ(last(List({1, 1})), "1x2: 3 4");
 }
 
 TEST(Sequences, GrowInALoopWithoutCompilingAgain) {
