@@ -156,10 +156,18 @@ def _row_norm(case: _Case) -> Launch:
     return lambda: functional.layer_norm(src, row, scale, bias, epsilon)
 
 
-def _pool(case: _Case) -> Launch:
+def _channels_last(case: _Case) -> bool:
+    return case.text("layout", "nhwc").endswith("c")
+
+
+def _images(case: _Case) -> Any:
+    """With channels last, this is PyTorch's channels-last format."""
     src = case.tensor("src")
-    if case.text("layout", "nhwc") == "nhwc":
-        src = src.movedim(-1, 1)  # This is PyTorch's channels-last format.
+    return src.movedim(-1, 1) if _channels_last(case) else src
+
+
+def _pool(case: _Case) -> Launch:
+    src = _images(case)
     spatial = src.dim() - 2
     name = {"max": "max", "average": "avg"}[case.text("function", "max")] + f"_pool{spatial}d"
     if "kernel" not in case:
@@ -176,6 +184,63 @@ def _pool(case: _Case) -> Launch:
         options["count_include_pad"] = case.flag("count_padding")
     pool = getattr(functional, name)
     return lambda: pool(src, *window, **options)
+
+
+def _grid_sample(case: _Case) -> Launch:
+    src, grid, function = _images(case), case.tensor("grid"), case.text("function", "linear")
+    mode = function if function == "nearest" else f"bi{function}"
+    padding, corners = case.text("padding", "zeros"), case.flag("align_corners")
+    return lambda: functional.grid_sample(src, grid, mode, padding, corners)
+
+
+def _col2im(case: _Case) -> Launch:
+    src, shape, pad = case.tensor("src"), case.integers("shape"), case.integers("pad", "0")
+    if len(shape) != 2 or len(set(pad)) > 1:
+        raise ValueError("only two axes, with one padding, are listed")
+    kernel, dilation, stride = (
+        (case.integers(key, "1") * 2)[:2] for key in ("kernel", "dilation", "stride")
+    )
+    return lambda: functional.fold(src, shape, kernel, dilation, pad[0], stride)
+
+
+def _resize(case: _Case) -> Launch:
+    src, shape = case.tensor("src"), case.integers("shape")
+    function, antialias = case.text("function", "nearest"), case.flag("antialias")
+    if len(shape) != 4:
+        raise ValueError("only images are listed")
+    if antialias and not case.flag("exclude_outside"):
+        raise ValueError("PyTorch antialiases with exclude_outside")
+    if antialias and function == "cubic" and case.text("cubic_a") != "-0.5":
+        raise ValueError("PyTorch antialiases with cubic_a=-0.5")
+    mode = "nearest-exact" if function == "nearest" else f"bi{function}"
+    planar = shape[1] == src.shape[1] and shape[3] != src.shape[3]
+    src, size = (src, shape[2:]) if planar else (src.movedim(-1, 1), shape[1:3])
+    return lambda: functional.interpolate(src, size, mode=mode, antialias=antialias)
+
+
+def _convolution(case: _Case) -> Launch:
+    src, weights, bias = _images(case), case.tensor("weights"), case.tensor("bias")
+    case.flag("weights_constant")
+    axes, depthwise = src.dim() - 2, case.operator == "depthwise_conv2d"
+    stride, dilation = ((case.integers(key, "1") * axes)[:axes] for key in ("stride", "dilation"))
+    pad = (case.integers("pad", "0") * 2 * axes)[: 2 * axes]
+    if pad[:axes] != pad[axes:]:
+        raise ValueError("PyTorch pads both ends of an axis alike")
+    groups = src.shape[1] if depthwise else int(case.text("groups", "1"))
+    if _channels_last(case):
+        weights = weights.swapaxes(0, 3) if depthwise else weights
+        weights = weights.contiguous().movedim(-1, 1)
+    options = {"stride": stride, "padding": pad[:axes], "dilation": dilation, "groups": groups}
+    name = f"conv{axes}d"
+    if case.operator.startswith("transposed"):
+        name = f"conv_transpose{axes}d"
+        options["output_padding"] = (case.integers("output_padding", "0") * axes)[:axes]
+        # PyTorch has each group's inputs first.
+        weights = weights.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1).contiguous()
+        if _channels_last(case):
+            weights = weights.movedim(1, -1).contiguous().movedim(-1, 1)
+    convolve = getattr(functional, name)
+    return lambda: convolve(src, weights, bias, **options)
 
 
 def _attention(case: _Case) -> Launch:
@@ -206,7 +271,15 @@ _CALLS: dict[str, Callable[[_Case], Launch]] = {
     "softmax": _softmax,
     "layer_norm": _row_norm,
     "rms_norm": _row_norm,
+    "conv2d": _convolution,
+    "conv3d": _convolution,
+    "depthwise_conv2d": _convolution,
+    "transposed_conv2d": _convolution,
+    "transposed_conv3d": _convolution,
     "pool": _pool,
+    "resize": _resize,
+    "grid_sample": _grid_sample,
+    "col2im": _col2im,
     "attention": _attention,
 }
 

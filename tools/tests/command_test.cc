@@ -74,8 +74,8 @@ TEST_F(CommandTest, AMissingDeviceOrDriverIsStatusTwoWithAdvice) {
 }
 
 TEST_F(CommandTest, OpsPutsTheNameFirst) {
-  EXPECT_THAT(Run("ops"), AllOf(ContainsRegex("\nconv2d +f32,f16,s8,u8 +nhwc,nchw"),
-                                ContainsRegex("\nconv3d +f32,f16,s8,u8 +ndhwc,ncdhw")));
+  EXPECT_THAT(Run("ops"), AllOf(ContainsRegex("\nconv2d +f32,f16,bf16,s8,u8 +nhwc,nchw"),
+                                ContainsRegex("\nconv3d +f32,f16,bf16,s8,u8 +ndhwc,ncdhw")));
 }
 
 TEST_F(CommandTest, TheOperatorsPageIsCurrent) {

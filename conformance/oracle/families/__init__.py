@@ -13,5 +13,6 @@ from . import (  # noqa: F401
     pooling,
     recurrent,
     reduction,
+    sampling,
     transforms,
 )

@@ -189,6 +189,7 @@ def draw_interpolate(case: Case) -> None:
     _draw_resize(case, case.integers(rank, 5, 60 // rank), scales, data.FINITE)
 
 
+_COORDINATES = {"half_pixel_ahead": "tf_half_pixel_for_nn", "crop": "tf_crop_and_resize"}
 _ROUNDINGS = {"half_down": "round_prefer_floor", "half_up": "round_prefer_ceil"}
 
 
@@ -201,20 +202,28 @@ def resize(
     rounding: str = "half_down",
     cubic_a: float = -0.75,
     exclude_outside: bool = False,
+    antialias: bool = False,
+    roi: Array | None = None,
+    crop_axes: Shape = (),
+    outside: float = 0,
 ) -> Array:
+    if crop_axes:
+        whole = np.repeat([[0.0], [1.0]], src.ndim, axis=1)
+        whole[:, crop_axes] = np.reshape(roi, (2, -1))
+        roi = whole.ravel()
     return onnx_runtime(
         "Resize",
         src,
-        None,
+        roi,
         np.array(scales) if scales else None,
         np.array(shape) if shape else None,
         mode=function,
-        coordinate_transformation_mode=coordinates.replace(
-            "half_pixel_ahead", "tf_half_pixel_for_nn"
-        ),
+        coordinate_transformation_mode=_COORDINATES.get(coordinates, coordinates),
         nearest_mode=_ROUNDINGS.get(rounding, rounding),
         cubic_coeff_a=cubic_a,
         exclude_outside=int(exclude_outside),
+        antialias=int(antialias),
+        extrapolation_value=float(outside),
     )
 
 
@@ -231,8 +240,41 @@ def draw_resize(case: Case) -> None:
         case.given(function=function)
         # The peer has only f32, in which a position among 30 pixels loses five bits.
         case.unit *= 32
-    if function == "cubic":
+        case.maybe(antialias=True)
+    if function == "cubic" or case.get("antialias"):
         case.maybe(cubic_a=-0.5, exclude_outside=True)
     # The peer finds positions in f32, and so meets a tie only if f32 holds the scale.
     sides, scales = (case.pick(8, 16, 32), case.pick(4, 8, 16)), (0.25, 0.375, 0.75, 1, 1.5, 2.5, 3)
     _draw_resize(case, sides, scales, ("normal", "offset", "constant", "ties"))
+
+
+@oracle("resize", resize, Measure.SUM)
+def draw_cropping_resize(case: Case) -> None:
+    case.given(coordinates="crop")
+    case.maybe(function="linear", outside=1.5, crop_axes=(-1, 2))
+    case.unit *= 32  # As above.
+    dtype, sides = case.pick(*_TYPES), case.integers(2, 4, 16)
+    case.reals("src", (2, 2, *sides), dtype)
+    case.requantize(dtype, or_keep=True)
+    # The peer does not crop an axis that keeps its size.
+    case.given(shape=(2, 2, *(side + case.pick(-3, -1, 2, 9) for side in sides)))
+    ends = np.array([case.rng.uniform(-0.1, 0.4, 2), case.rng.uniform(0.6, 1.1, 2)])
+    ends = ends[::-1] if case.flip() else ends
+    if not case.get("crop_axes"):
+        ends = np.hstack([[[0, 0], [1, 1]], ends])
+    case.array("roi", ends.ravel(), "f32")
+
+
+@pytorch
+def antialiased(src: Tensor, function: str, shape: Shape, **_: Any) -> Tensor:
+    return F.interpolate(src, shape[2:], mode=f"bi{function}", antialias=True)
+
+
+@oracle("resize", antialiased, Measure.SUM)
+def draw_antialiased(case: Case) -> None:
+    """PyTorch's filters are Pillow's."""
+    case.given(function=case.pick("linear", "cubic"), cubic_a=-0.5)
+    case.given(antialias=True, exclude_outside=True, shape=(1, 2, *case.integers(2, 2, 30)))
+    dtype = case.pick(*_TYPES)
+    case.reals("src", (1, 2, *case.integers(2, 5, 120)), dtype, data.FINITE)
+    case.requantize(dtype, or_keep=True)
