@@ -111,6 +111,13 @@ TensorView Part(TensorView view, int axis, int64_t start, int64_t count, int64_t
   return view;
 }
 
+std::vector<int> MemoryOrder(const TensorInfo& info) {
+  std::vector<int> axes(info.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::stable_sort(axes, std::greater(), [&](int axis) { return info.stride(axis); });
+  return axes;
+}
+
 int FastestAxis(const TensorInfo& info) {
   int fastest = info.rank() - 1;
   for (int axis = fastest - 1; axis >= 0; --axis) {

@@ -51,6 +51,9 @@ TensorView AlongAxis(TensorView vector, int axis, int rank);
 // `count` positions from `start`.
 TensorView Part(TensorView view, int axis, int64_t start, int64_t count, int64_t step = 1);
 
+// The axes, slowest first.
+std::vector<int> MemoryOrder(const TensorInfo& info);
+
 // The axis longer than 1 with the least stride, or else the last.
 int FastestAxis(const TensorInfo& info);
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
-#include <numeric>
 #include <string>
 #include <vector>
 
@@ -31,9 +29,7 @@ Coordinates Decompose(writer::KernelWriter& w, const std::string& name, const Ti
 GridKernel::GridKernel(RecipeWriter& r, absl::string_view name, const TensorInfo& like,
                        VectorShape run)
     : LaunchWriter(name, r.lowering()), r_(r), run_(run), at_(like.rank()) {
-  std::vector<int> order(like.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int axis) { return like.stride(axis); });
+  std::vector<int> order = MemoryOrder(like);
   const auto extent = [&](int axis) { return like.dim(axis) / (axis == run.axis ? run.width : 1); };
   // Each dimension of the window takes as many axes as a 32-bit index can count.
   while (!order.empty()) {

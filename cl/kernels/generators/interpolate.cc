@@ -1,206 +1,240 @@
 #include "cl/kernels/generators/interpolate.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <cstdint>
 #include <functional>
+#include <numeric>
+#include <optional>
 #include <vector>
 
+#include "cl/kernels/generators/axis_taps.h"
 #include "cl/kernels/generators/grid.h"
 
 namespace tessera {
 namespace {
 
-using absl::StrCat;
 using writer::Tile;
-using enum DataType;
 
-// Output x lies at (step * x + start) / unit among the inputs.
-struct Line {
-  int64_t step = 0;
-  int64_t start = 0;
-  int64_t unit = 2;  // Even, so that halves are exact.
-};
+// More loads than this are slow to compile, so the outer axes' taps become loops.
+constexpr int64_t kMostUnrolledLoads = 64;
 
-Line LineOf(const Resize& op, int axis, int64_t inputs, int64_t outputs) {
-  using enum Resize::Coordinates;
-  const auto [p, q] = op.Scale(axis, inputs);
-  if (outputs == 1 && (op.coordinates == kAlignCorners || op.coordinates == kPytorchHalfPixel))
-    return {};
-  if (op.coordinates == kAlignCorners) return {2 * (inputs - 1), 0, 2 * (outputs - 1)};
-  if (op.coordinates == kAsymmetric) return {2 * q, 0, 2 * p};
-  if (op.coordinates == kHalfPixelAhead) return {2 * q, q, 2 * p};
-  if (op.coordinates == kHalfPixelSymmetric)
-    return {2 * q, (inputs - 1) * p - (outputs - 1) * q, 2 * p};
-  return {2 * q, q - p, 2 * p};
-}
-
-// What makes the floor of a position its nearest element.
-int64_t RoundingOffset(Resize::Rounding rounding, int64_t unit) {
-  using enum Resize::Rounding;
-  if (rounding == kFloor) return 0;
-  return rounding == kCeil ? unit - 1 : unit / 2 - (rounding == kHalfDown ? 1 : 0);
-}
-
-double Weight(const Resize& op, double distance) {
-  if (op.function == Resize::Function::kLinear) return 1 - distance;
-  const double a = op.cubic_a;
-  return distance <= 1 ? ((a + 2) * distance - (a + 3)) * distance * distance + 1
-                       : (((distance - 5) * distance + 8) * distance - 4) * a;
-}
-
-// The elements that a work-item's output reads along one axis, and their weights.
-struct Taps {
-  std::function<Tile(const Tile& tap)> position;
-  std::function<Tile(const Tile& tap)> weight;
-};
-
-class AxisTaps {
- public:
-  AxisTaps(const Resize& op, int axis, int64_t inputs, int64_t outputs)
-      : op_(op),
-        axis_(axis),
-        inputs_(inputs),
-        outputs_(outputs),
-        count_(1 << static_cast<int>(op.function)),
-        line_(LineOf(op, axis, inputs, outputs)) {
-    if (count_ == 1) line_.start += RoundingOffset(op.rounding, line_.unit);
-    behind_ = CeilDiv(std::max<int64_t>(-line_.start, 0), line_.unit);
-    line_.start += behind_ * line_.unit;
-  }
-
-  Taps FromTables(RecipeWriter& r, GridKernel& w) const {
-    std::vector<double> positions;
-    std::vector<double> weights;
-    for (int64_t x = 0; x < outputs_; ++x) {
-      const int64_t units = line_.step * x + line_.start;
-      const double beyond_first =
-          static_cast<double>(units % line_.unit) / static_cast<double>(line_.unit) + lead();
-      double total = 0;
-      for (int t = 0; t < count_; ++t) {
-        const int64_t position = units / line_.unit - behind_ - lead() + t;
-        const int64_t clamped = std::clamp<int64_t>(position, 0, inputs_ - 1);
-        positions.push_back(static_cast<double>(clamped));
-        weights.push_back(
-            excludes() && position != clamped ? 0 : Weight(op_, std::abs(t - beyond_first)));
-        total += weights.back();
+// The tensors in dst's memory order, with the axes that stay merged. The last axis always stays,
+// and is called the channels. The one before it has the pixels.
+struct Arrangement {
+  explicit Arrangement(const Interpolation& task) : src(task.src), dst(task.dst) {
+    src.info.shape = src.info.strides = dst.info.shape = dst.info.strides = {};
+    const TensorInfo& in = task.src.info;
+    const TensorInfo& out = task.dst.info;
+    for (const int axis : MemoryOrder(out)) {
+      if (std::ranges::count(task.axes, axis) > 0) {
+        Append(in.dim(axis), in.stride(axis), out.dim(axis), out.stride(axis));
+        taps.back().emplace(task.op, axis, in.dim(axis));
+      } else if (out.dim(axis) > 1) {
+        AppendKept(out.dim(axis), in.stride(axis), out.stride(axis));
       }
-      for (int t = 1; excludes() && t <= count_; ++t) weights.end()[-t] /= total;
     }
-    const auto reader = [&](const char* name, DataType type, const std::vector<double>& values) {
-      const VectorAccess table =
-          w.Elements(StrCat(name, axis_), r.Table(name, type, {outputs_, count_}, values));
-      return [table, x = w.at()[axis_]](const Tile& t) { return table.Get({x, t}); };
-    };
-    Taps taps = {reader("positions", kS32, positions)};
-    if (count_ > 1) taps.weight = reader("weights", kF32, weights);
-    return taps;
+    if (taps.empty() || taps.back()) Append(1, 1, 1, taps.empty() ? 1 : dst.info.stride(-1));
+    if (taps.size() > 1) return;
+    src = WithAxisInserted(src, 0);
+    dst = WithAxisInserted(dst, 0);
+    taps.emplace_back();
   }
 
-  // Of a single tap, `whole` is the nearest element.
-  AxisPosition Locate(GridKernel& w) const {
-    const Tile unit = Integer(w, "unit", line_.unit);
-    const Tile units = w.Let("units", Cast(w.at()[axis_], kS64) * Integer(w, "step", line_.step) +
-                                          Integer(w, "start", line_.start));
-    const Tile quotient = w.Let("quotient", units / unit);
-    const Tile whole = w.Let("whole", quotient - Integer(w, "behind", behind_));
-    if (count_ == 1) return {whole};
-    const Tile share = w.Real(StrCat("share", axis_), 1 / static_cast<double>(line_.unit));
-    const Tile rest = w.Let("rest", units - quotient * unit);
-    return {whole, w.Let("back", Cast(rest, kF32) * share),
-            w.Let("ahead", Cast(unit - rest, kF32) * share)};
+  void Append(int64_t inputs, int64_t in_stride, int64_t outputs, int64_t out_stride) {
+    src.info.shape.push_back(inputs);
+    src.info.strides.push_back(in_stride);
+    dst.info.shape.push_back(outputs);
+    dst.info.strides.push_back(out_stride);
+    taps.emplace_back();
   }
 
-  Taps Computed(GridKernel& w) const {
-    const auto [whole, back, ahead] = Locate(w);
-    const Tile first = whole - lead();
-    const Tile last = Integer(w, "last", inputs_ - 1);
-    Taps taps = {[=](const Tile& t) { return Cast(Clamp(first + Cast(t, kS64), 0, last), kS32); }};
-    if (count_ == 1) return taps;
-    std::vector<Tile> weights = {ahead, back};
-    if (count_ == 4) weights = CubicWeights(w, w.Real("cubic_a", op_.cubic_a), back, ahead);
-    if (excludes()) {
-      for (int t = 0; t < count_; ++t)
-        weights[t] = w.Let("weight", Select(first + t >= 0 && first + t <= last, weights[t], 0.0));
-      const Tile total = w.Let("total", RowSums(Tile::JoinColumns(weights)));
-      for (Tile& weight : weights) weight = weight / total;
-    }
-    for (Tile& weight : weights) weight = w.Let("weight", weight);
-    taps.weight = [=](const Tile& t) {
-      Tile chosen = weights[0];
-      for (int i = 1; i < std::ssize(weights); ++i) chosen = Select(t == i, weights[i], chosen);
-      return chosen;
+  void AppendKept(int64_t size, int64_t in_stride, int64_t out_stride) {
+    if (taps.empty() || taps.back() || src.info.stride(-1) != size * in_stride ||
+        dst.info.stride(-1) != size * out_stride || size * dst.info.dim(-1) > kMostMerged)
+      return Append(size, in_stride, size, out_stride);
+    src.info.shape.back() = dst.info.shape.back() *= size;
+    src.info.strides.back() = in_stride;
+    dst.info.strides.back() = out_stride;
+  }
+
+  TensorView src;
+  TensorView dst;
+  std::vector<std::optional<AxisTaps>> taps;  // For each axis.
+};
+
+// An axis, cut into runs. If they do not divide it, the last moves back to end with it.
+struct Runs {
+  bool aligned() const { return size % length == 0; }
+  int64_t count() const { return CeilDiv(size, length); }
+
+  int64_t size = 1;
+  int length = 1;
+  int64_t per_item = 1;
+};
+
+// What a work-item does. It makes a vector of several pixels if their channels do not fill one.
+struct WorkShare {
+  WorkShare(const Arrangement& a, const InterpolationSchedule& s)
+      : pixels{a.dst.info.dim(-2)}, channels{a.dst.info.dim(-1)} {
+    // Loops suit a CPU, which also loads a vector from any address.
+    const auto fitted = [&](int64_t most, int64_t size) {
+      return static_cast<int>(s.steps > 1 ? std::bit_floor<uint64_t>(std::min(most, size))
+                                          : std::gcd(std::bit_floor<uint64_t>(most), size));
     };
-    return taps;
+    channels.length =
+        channels.size <= s.width ? static_cast<int>(channels.size) : fitted(s.width, channels.size);
+    const std::optional<AxisTaps>& taps = a.taps.end()[-2];
+    if (channels.size <= s.width && taps && taps->tabulated() &&
+        a.dst.info.stride(-2) == channels.size * a.dst.info.stride(-1))
+      pixels.length = fitted(std::min(s.pixels, s.width / channels.length), pixels.size);
+    channels.per_item = std::min<int64_t>(s.steps, channels.count());
+    pixels.per_item = s.steps / channels.per_item;
+  }
+
+  Dims Grid(Dims shape) const {
+    shape.end()[-2] = CeilDiv(pixels.count(), pixels.per_item);
+    shape.end()[-1] = CeilDiv(channels.count(), channels.per_item);
+    return shape;
+  }
+
+  Runs pixels;
+  Runs channels;
+};
+
+class InterpolationKernel : public GridKernel {
+ public:
+  InterpolationKernel(RecipeWriter& r, const Interpolation& task, const Arrangement& a,
+                      const WorkShare& share, bool loops)
+      : GridKernel(r, "resize", share.Grid(a.dst.info.shape)),
+        r_(r),
+        a_(a),
+        share_(share),
+        loops_(loops),
+        skips_zeros_(task.skips_zeros),
+        last_(a.dst.info.rank() - 1),
+        src_(*this, "src", share.channels.aligned() ? a.src : WithoutAlignment(a.src),
+             Access::kRead, {last_, share.channels.length}),
+        dst_(Destination()) {}
+
+  void Write() {
+    writer::Address from = src_.AddressOf({});
+    writer::Address to = dst_.AddressOf({});
+    for (int axis = 0; axis < last_ - 1; ++axis) {
+      Enter(axis, {at()[axis]}, from);
+      to = to + dst_.Distance(axis, at()[axis]);
+    }
+    from = writer::Let(*this, "from", from);
+    to = writer::Let(*this, "to", to);
+    ForEachRun("pixel", share_.pixels, at()[last_ - 1], [&](const Tile& x) {
+      const int repeats = joins_pixels() ? share_.channels.length : 1;
+      Enter(last_ - 1, {x, share_.pixels.length, share_.pixels.aligned(), repeats}, from);
+      to = to + dst_.Distance(last_ - 1, x * repeats);
+      if (joins_pixels()) return dst_.StoreReal(to, Blended(0, from));
+      ForEachRun("channel", share_.channels, at()[last_], [&](const Tile& c) {
+        dst_.StoreReal(to + dst_.Distance(last_, c), Blended(0, from + src_.Distance(last_, c)));
+      });
+    });
+    End();
   }
 
  private:
-  bool excludes() const { return op_.exclude_outside && count_ == 4; }
-  int lead() const { return count_ == 4 ? 1 : 0; }  // The taps before a position's floor.
-  Tile Integer(GridKernel& w, const char* name, int64_t value) const {
-    return w.Scalar(StrCat(name, axis_), kS64, value);
+  struct Filter {
+    int axis = 0;
+    Taps taps;
+  };
+
+  bool joins_pixels() const { return share_.pixels.length > 1; }
+  int lanes() const { return share_.pixels.length * share_.channels.length; }
+
+  VectorAccess Destination() {
+    TensorView view = a_.dst;
+    if (joins_pixels()) {
+      view.info.shape[last_ - 1] *= view.info.dim(last_);
+      view.info.strides[last_ - 1] = view.info.stride(last_);
+      view.info.shape.pop_back();
+      view.info.strides.pop_back();
+    }
+    const bool aligned = share_.pixels.aligned() && share_.channels.aligned();
+    return {*this, "dst", aligned ? view : WithoutAlignment(view), Access::kWrite,
+            VectorShape{view.info.rank() - 1, lanes()}};
   }
 
-  const Resize& op_;
-  int axis_;
-  int64_t inputs_;
-  int64_t outputs_;
-  int count_;
-  Line line_;
-  // The whole elements of a negative start are kept apart, so that quotients are floors.
-  int64_t behind_ = 0;
+  // Calls `body` with the start of each of the work-item's runs.
+  void ForEachRun(const std::string& name, const Runs& runs, const Tile& item,
+                  const std::function<void(const Tile&)>& body) {
+    if (runs.size == runs.length && &runs == &share_.channels) return body(0);
+    const auto visit = [&](const Tile& run) {
+      const Tile start = run * runs.length;
+      body(Let(name, runs.aligned()
+                         ? start
+                         : Min(start, IntScalar("last_" + name, runs.size - runs.length))));
+    };
+    if (!loops_) return visit(item);
+    const Tile per_item = IntScalar(name + "_steps", runs.per_item);
+    const Tile first = Let("first", item * per_item);
+    const Tile rest = IntScalar(name + "_runs", runs.count()) - first;
+    For("run", {first, Let("end", first + Min(per_item, rest)), 1, 1}, visit);
+  }
+
+  void Enter(int axis, const OutputRun& run, writer::Address& from) {
+    if (a_.taps[axis]) {
+      filters_.push_back({axis, a_.taps[axis]->Of(r_, *this, run)});
+    } else {
+      from = from + src_.Distance(axis, run.first);
+    }
+  }
+
+  // The weighted sum along the filters from the i-th on.
+  Tile Blended(size_t i, const writer::Address& from) {
+    if (i == filters_.size()) return src_.LoadReal(from);
+    const int axis = filters_[i].axis;
+    const Taps& taps = filters_[i].taps;
+    const auto tap = [&](const Tile& t) {
+      const Tile positions = Let("positions", taps.positions(t));
+      if (positions.scalar()) return Blended(i + 1, from + src_.Distance(axis, positions));
+      std::vector<Tile> pixels(positions.columns());
+      for (int p = 0; p < positions.columns(); ++p)
+        pixels[p] = src_.Load(from + src_.Distance(axis, positions.At(0, p)));
+      return src_.ToReal(Var("pixels", Tile::JoinColumns(pixels)));
+    };
+    if (!taps.weights) return tap(0);
+    Tile sum = Var("sum", Tile::Constant(DataType::kF32, 0, 1, lanes()));
+    const auto add = [&](const Tile& t) {
+      const Tile value = tap(t);
+      const Tile weights = Let("weights", taps.weights(t));
+      sum.Assign(
+          MultiplyAdd(skips_zeros_ ? Select(weights == 0.0, 0.0, value) : value, weights, sum));
+    };
+    int64_t loads = share_.pixels.length;
+    for (size_t j = i; j < filters_.size(); ++j)
+      loads *= filters_[j].taps.count.AsInteger().value_or(kMostUnrolledLoads + 1);
+    if (loads <= kMostUnrolledLoads) {
+      for (int t = 0; t < taps.count.AsInteger(); ++t) add(t);
+    } else {
+      // A GPU hides the latency of a wide filter's loads by starting several.
+      For("tap", {.end = taps.count, .unroll = loops_ || taps.count.AsInteger() ? 1 : 4}, add);
+    }
+    return sum;
+  }
+
+  RecipeWriter& r_;
+  const Arrangement& a_;
+  const WorkShare& share_;
+  bool loops_;
+  bool skips_zeros_;
+  int last_;
+  VectorAccess src_;
+  VectorAccess dst_;
+  std::vector<Filter> filters_;
 };
 
 }  // namespace
 
-AxisPosition ExactPosition(GridKernel& w, const Resize& op, int axis, int64_t inputs) {
-  return AxisTaps(op, axis, inputs, op.Length(axis, inputs)).Locate(w);
-}
-
-std::vector<Tile> CubicWeights(writer::KernelWriter& w, const Tile& a, const Tile& back,
-                               const Tile& ahead) {
-  const auto inner = [&](const Tile& d, const Tile& gap) {
-    return w.Let("weight", gap * (gap * (1.0 + 2.0 * d) - a * d * d));
-  };
-  return {w.Let("weight", a * back * ahead * ahead), inner(back, ahead), inner(ahead, back),
-          w.Let("weight", a * ahead * back * back)};
-}
-
-void AddInterpolation(RecipeWriter& r, const Resize& op, const TensorView& src_view,
-                      const TensorView& dst_view, int width) {
-  const int taps = 1 << static_cast<int>(op.function);
-  std::vector<int> axes;
-  for (int axis = 0; axis < dst_view.info.rank(); ++axis) {
-    if (!op.Keeps(axis, src_view.info.dim(axis))) axes.push_back(axis);
-  }
-  const int fastest = FastestAxis(dst_view.info);
-  GridKernel w(r, "resize", dst_view.info,
-               VectorShape::Along(dst_view.info,
-                                  std::ranges::count(axes, fastest) > 0 ? -1 : fastest, width));
-  const VectorAccess src = w.Input("src", src_view);
-  const VectorAccess dst = w.Output("dst", dst_view);
-  std::vector<Taps> along;
-  for (const int axis : axes) {
-    const int64_t outputs = dst_view.info.dim(axis);
-    const AxisTaps line(op, axis, src_view.info.dim(axis), outputs);
-    along.push_back(outputs > Resize::kLongestTable ? line.Computed(w) : line.FromTables(r, w));
-  }
-  const std::function<Tile(size_t, Coordinates)> interpolate = [&](size_t i, Coordinates from) {
-    if (i == axes.size()) return src.GetReal(from);
-    const auto tap = [&](const Tile& t) {
-      from[axes[i]] = along[i].position(t);
-      return interpolate(i + 1, from);
-    };
-    if (taps == 1) return tap(0);
-    Tile sum = w.Var("sum", Tile::Constant(kF32, 0, 1, w.width()));
-    w.For("tap", {.end = taps}, [&](const Tile& t) {
-      const Tile value = tap(t);
-      sum.Assign(MultiplyAdd(value, along[i].weight(t), sum));
-    });
-    return sum;
-  };
-  dst.SetReal(w.at(), interpolate(0, w.at()));
-  w.End();
+void AddInterpolation(RecipeWriter& r, const Interpolation& task, const InterpolationSchedule& s) {
+  const Arrangement arrangement(task);
+  const WorkShare share(arrangement, s);
+  InterpolationKernel(r, task, arrangement, share, s.steps > 1).Write();
 }
 
 }  // namespace tessera

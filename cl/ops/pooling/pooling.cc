@@ -6,10 +6,8 @@
 #include <vector>
 
 #include "cl/kernels/generators/copy.h"
-#include "cl/kernels/generators/interpolate.h"
 #include "cl/kernels/generators/reduce.h"
 #include "cl/kernels/generators/windowed.h"
-#include "cl/ops/pooling/separable_resize.h"
 
 namespace tessera {
 namespace {
@@ -138,14 +136,6 @@ Implementation ImplementationOf(const MaxUnpool& /*op*/) {
           index);
     }
     w.End();
-  });
-}
-
-Implementation ImplementationOf(const Resize& /*op*/) {
-  return ImplementWithWidth([](RecipeWriter& r, const Problem& problem, int width) {
-    if (NeedsSeparableResize(problem)) return AddSeparableResize(r, problem, width);
-    AddInterpolation(r, *problem.op().As<Resize>(), SlotOf(problem, "src"), SlotOf(problem, "dst"),
-                     width);
   });
 }
 

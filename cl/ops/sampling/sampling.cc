@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <vector>
 
+#include "cl/kernels/generators/axis_taps.h"
 #include "cl/kernels/generators/grid.h"
-#include "cl/kernels/generators/interpolate.h"
 #include "cl/kernels/long_sum.h"
 #include "cl/writer/divisor.h"
 
@@ -79,13 +78,6 @@ void ReflectTaps(GridKernel& w, int axis, int64_t size, bool about_centres, Samp
     const Tile phase = periods.Divide(w.Let("forward", Max(pixel, low_mirror - pixel))).remainder;
     pixel = w.Let("pixel", Min(phase, high_mirror - phase));
   }
-}
-
-Tile Nth(const std::vector<Tile>& values, const Tile& n) {
-  if (const std::optional<int64_t> known = n.AsInteger()) return values[*known];
-  Tile chosen = values[0];
-  for (int i = 1; i < std::ssize(values); ++i) chosen = Select(n == i, values[i], chosen);
-  return chosen;
 }
 
 // The weighted sum of src's pixels, whose spatial axes start at 1. `from` has the other axes.

@@ -1,15 +1,13 @@
-#include "cl/ops/pooling/separable_resize.h"
+#include "cl/ops/pooling/resize_pass.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <functional>
-#include <numeric>
 #include <optional>
 #include <vector>
 
+#include "cl/kernels/generators/axis_taps.h"
 #include "cl/kernels/generators/grid.h"
-#include "cl/kernels/generators/interpolate.h"
 #include "cl/kernels/long_sum.h"
 #include "core/ops/pooling.h"
 
@@ -19,37 +17,6 @@ namespace {
 using absl::StrCat;
 using writer::Tile;
 using enum DataType;
-
-// Slowest first.
-std::vector<int> MemoryOrder(const TensorInfo& info) {
-  std::vector<int> axes(info.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  std::ranges::stable_sort(axes, std::greater(), [&](int axis) { return info.stride(axis); });
-  return axes;
-}
-
-// Shrinking first and growing last keeps the temporaries small. The largest passes are along slow
-// axes, where they can take whole vectors.
-std::vector<int> PassOrder(const Resize& op, const TensorInfo& src, const TensorInfo& dst) {
-  std::vector<int> shrinking;
-  std::vector<int> steady;
-  std::vector<int> growing;
-  for (const int axis : MemoryOrder(src)) {
-    if (op.Keeps(axis, src.dim(axis))) continue;
-    if (dst.dim(axis) < src.dim(axis)) {
-      shrinking.push_back(axis);
-    } else if (dst.dim(axis) > src.dim(axis)) {
-      growing.push_back(axis);
-    } else if (src.dim(axis) > 1 || !op.Crops(axis)) {
-      steady.push_back(axis);
-    }
-  }
-  shrinking.insert(shrinking.end(), steady.begin(), steady.end());
-  shrinking.insert(shrinking.end(), growing.rbegin(), growing.rend());
-  if (shrinking.empty())
-    shrinking.push_back(op.crop_axes.empty() ? 0 : AxisIndex(op.crop_axes[0], src.rank()));
-  return shrinking;
-}
 
 // What a position's distance from its floor must exceed to be rounded up.
 double RoundingThreshold(Resize::Rounding rounding) {
@@ -85,7 +52,7 @@ class ResizePass : public GridKernel {
       position = {Let("whole", Cast(near, kS32)), Let("back", near - Floor(near))};
     }
     if (!roi_) {
-      position = ExactPosition(*this, op_, axis, inputs(axis));
+      position = AxisTaps(op_, axis, inputs(axis)).Locate(*this, at()[axis]);
       position.whole = Let("near", Cast(Clamp(position.whole, -(1 << 30), 1 << 30), kS32));
     }
     Tile result = op_.function == Resize::Function::kNearest ? Nearest(axis, position)
@@ -179,46 +146,16 @@ class ResizePass : public GridKernel {
   std::optional<VectorAccess> roi_;
 };
 
-// A temporary whose axes lie in memory as those of `like` do.
-TensorView ScratchLike(RecipeWriter& r, const TensorInfo& like, const Dims& shape) {
-  const std::vector<int> order = MemoryOrder(like);
-  Dims stored;
-  std::vector<int> inverse(order.size());
-  for (const int axis : order) {
-    inverse[axis] = static_cast<int>(stored.size());
-    stored.push_back(shape[axis]);
-  }
-  return Permuted(r.Scratch("resized", kF32, stored), inverse);
-}
-
 }  // namespace
 
-bool NeedsSeparableResize(const Problem& problem) {
-  const Resize& op = *problem.op().As<Resize>();
-  const TensorInfo& src = problem.tensor("src");
-  for (int axis = 0; axis < src.rank(); ++axis) {
-    if (op.Crops(axis) || op.Smooths(axis, src.dim(axis))) return true;
-  }
-  return false;
-}
-
-void AddSeparableResize(RecipeWriter& r, const Problem& problem, int width) {
-  const Resize& op = *problem.op().As<Resize>();
-  const TensorView dst = SlotOf(problem, "dst");
-  TensorView from = SlotOf(problem, "src");
-  const std::vector<int> passes = PassOrder(op, from.info, dst.info);
-  for (const int axis : passes) {
-    const bool is_last = axis == passes.back();
-    Dims shape = from.info.shape;
-    shape[axis] = dst.info.dim(axis);
-    const TensorView to = is_last ? dst : ScratchLike(r, problem.tensor("src"), shape);
-    const int fastest = FastestAxis(to.info);
-    // A work-item's elements must share their positions.
-    const bool shares = fastest != axis && !(is_last && op.Crops(fastest));
-    ResizePass(r, problem, from, to, VectorShape::Along(to.info, shares ? fastest : -1, width))
-        .Write(axis, is_last);
-    from = to;
-  }
+void AddComputedPass(RecipeWriter& r, const Problem& problem, const TensorView& from,
+                     const TensorView& to, int axis, int width) {
+  const bool is_last = to.source == "dst";
+  const int fastest = FastestAxis(to.info);
+  // A work-item's elements must share their positions.
+  const bool shares = fastest != axis && !(is_last && problem.op().As<Resize>()->Crops(fastest));
+  ResizePass(r, problem, from, to, VectorShape::Along(to.info, shares ? fastest : -1, width))
+      .Write(axis, is_last);
 }
 
 }  // namespace tessera
