@@ -40,11 +40,13 @@ int64_t Depth(const Problem& problem) {
 }  // namespace
 
 double OperationCount(const Problem& problem) {
-  if (const auto* transposed = problem.op().As<TransposedConv2d>()) {
+  const auto scattered = [&](Layout layout) {
     const TensorInfo& src = problem.tensor("src");
     return 2.0 * static_cast<double>(src.elements()) *
-           static_cast<double>(WeightsPerChannel(problem, Channels(src, transposed->layout)));
-  }
+           static_cast<double>(WeightsPerChannel(problem, Channels(src, layout)));
+  };
+  if (const auto* op = problem.op().As<TransposedConv2d>()) return scattered(op->layout);
+  if (const auto* op = problem.op().As<TransposedConv3d>()) return scattered(op->layout);
   if (const auto* attention = problem.op().As<Attention>()) {
     const int64_t per_key = problem.tensor("query").elements() + problem.tensor("dst").elements();
     return (attention->causal ? 1.0 : 2.0) * static_cast<double>(per_key) *

@@ -57,7 +57,7 @@ struct Images {
   int64_t channels;
 };
 
-// Any of the four operators. Each row of its contraction is what one group of one output pixel
+// Any of the convolutions. Each row of its contraction is what one group of one output pixel
 // sees of src, and each column is one filter.
 class Convolver {
  public:
@@ -200,6 +200,10 @@ Expected Evaluate(const TransposedConv2d& op, const Request& request) {
 }
 
 Expected Evaluate(const Conv3d& op, const Request& request) {
+  return Convolver(op, request, op.groups).Evaluate();
+}
+
+Expected Evaluate(const TransposedConv3d& op, const Request& request) {
   return Convolver(op, request, op.groups).Evaluate();
 }
 

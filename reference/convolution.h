@@ -13,6 +13,7 @@ Expected Evaluate(const Conv2d& op, const Request& request);
 Expected Evaluate(const DepthwiseConv2d& op, const Request& request);
 Expected Evaluate(const TransposedConv2d& op, const Request& request);
 Expected Evaluate(const Conv3d& op, const Request& request);
+Expected Evaluate(const TransposedConv3d& op, const Request& request);
 
 }  // namespace tessera::reference
 

@@ -224,6 +224,37 @@ TEST(KnownValuesTest, Pooling) {
                 {{-1.3988, -0.084623, 1.0495, -0.8851, 0.58676, -0.86964}});
 }
 
+TEST(KnownValuesTest, Sampling) {
+  ExpectOutputs(
+      "grid_sample layout=nchw src=1x1x3x4 grid=1x2x3x2 function=linear padding=zeros "
+      "align_corners=0",
+      {{0, -0.79102, 0, -0.34375, 0, 0.34375}});
+  ExpectOutputs(
+      "grid_sample layout=nchw src=1x1x3x4 grid=1x2x3x2 function=cubic padding=reflection "
+      "align_corners=0",
+      {{-1.9719, -1.1694, 0.77562, -0.41553, 1.3254, 0.73474}});
+  ExpectOutputs(
+      "grid_sample layout=nchw src=1x1x3x4 grid=1x2x3x2 function=cubic padding=border "
+      "align_corners=1",
+      {{-0.34998, -0.91663, 1.9291, -0.23438, 1.7776, 0.75185}});
+  ExpectOutputs(
+      "grid_sample layout=nchw src=1x1x3x4 grid=1x2x3x2 function=nearest padding=reflection "
+      "align_corners=1",
+      {{-1.75, -1.125, 1.5, 0.25, 0.5, 0.25}});
+  ExpectOutputs(
+      "deform_patches layout=nchw src=1x1x4x4 offsets=1x4x2x2 mask=1x2x2x2 kernel=1,2 stride=2",
+      {{0, 0.38281, -0.21094, -0.19336, -0.039062, -0.0029297, -0.054688, 0.91797}});
+  ExpectOutputs("col2im src=1x4x6 shape=3,3 kernel=2 pad=0,1,0,0",
+                {{0.375, -1.25, -0.75, -1.875, 2.125, -1, 1.375, -0.25, -0.25}});
+  ExpectOutputs("resize src=5x7 shape=2,3 function=cubic antialias=1",
+                {{-0.538, 0.20512, -0.13955, -0.046548, 0.24165, -0.14601}});
+  ExpectOutputs("resize src=4x5 roi=4 shape=2,3 function=linear coordinates=crop outside=9",
+                {{-0.2875, 0.625, 9, -0.395, -0.6425, 9}}, {{"roi", {0.1, 0.2, 0.9, 1.2}}});
+  ExpectOutputs(
+      "transposed_conv3d layout=ncdhw src=1x1x2x1x2 weights=1x1x3x1x2 stride=2 pad=1,0,0,1,0,1",
+      {{-2.25, 1.6875, -0.75, -0.0625, -1.0625, -0.6875, 0.75, -0.5625, 2.25}});
+}
+
 TEST(KnownValuesTest, Recurrent) {
   ExpectOutputs("rnn src=2x2x3 weights=2x3 recurrence=2x2 bias=2 hidden=2x2 lengths=2 reverse=1",
                 {{0.15499, 1, -0.78637, -0.14211, 0, 0, -0.73407, -0.94964},

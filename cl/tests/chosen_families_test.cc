@@ -14,7 +14,8 @@ using ::testing::HasSubstr;
 using ::testing::Property;
 
 TEST(ChosenFamilies, AreAllThatTheRegistryHolds) {
-  EXPECT_THAT(RegisteredOperators(), ElementsAre(Property(&Operator::name, "conv3d")));
+  EXPECT_THAT(RegisteredOperators(), ElementsAre(Property(&Operator::name, "conv3d"),
+                                                 Property(&Operator::name, "transposed_conv3d")));
   EXPECT_TRUE(FindImplementation(Conv3d()).ok());
 }
 
@@ -22,7 +23,7 @@ TEST(ChosenFamilies, AnOperatorThatIsLeftOutNamesItsFamilyAndTheFlag) {
   EXPECT_EQ(FamilyOf(DepthwiseConv2d()), "convolution");
   ASSERT_GT(KnownOperators().size(), 1);
   for (const Operator& op : KnownOperators()) {
-    if (op.name() == "conv3d") continue;
+    if (FamilyOf(op) == "conv3d") continue;
     const absl::Status status = FindImplementation(op).status();
     EXPECT_TRUE(absl::IsUnimplemented(status)) << op.name();
     EXPECT_THAT(

@@ -11,7 +11,7 @@ VariantTile VariantTile::Of(const Variant& variant) {
     return found == variant.parameters.end() ? fallback : std::max(found->second, 1);
   };
   // Elsewhere h0 counts packed blocks of columns.
-  const bool direct = variant.family == "direct";
+  const bool direct = variant.family == "direct" || variant.family == "planar";
   return {.m = get("m", get("m0")),
           .n = get("n", get("n0")),
           .k = get("k", get("k0") * get("lanes")),

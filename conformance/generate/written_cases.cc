@@ -176,9 +176,9 @@ absl::StatusOr<std::vector<OperatorGroup>> OperatorGroupsOf(std::span<const std:
   for (const Operator& op : RegisteredOperators()) {
     if (FamilyOf(op).empty() && !RegisteredSuite(op.name())) continue;
     // conv3d is a family of its own only so that a build can leave it out.
-    const std::string family = !HasBuiltInKernels(op)       ? "own " + op.name()
-                               : op.As<Conv3d>() != nullptr ? FamilyOf(Conv2d())
-                                                            : FamilyOf(op);
+    const std::string family = !HasBuiltInKernels(op)               ? "own " + op.name()
+                               : FamilyOf(op) == FamilyOf(Conv3d()) ? FamilyOf(Conv2d())
+                                                                    : FamilyOf(op);
     if (std::exchange(last, family) != family) all.emplace_back();
     all.back().push_back(op);
   }

@@ -116,6 +116,7 @@ Formula FormulaOf(const Problem& problem) {
   if (const auto* conv = op.As<DepthwiseConv2d>()) return Convolution(problem, *conv);
   if (const auto* conv = op.As<TransposedConv2d>()) return Convolution(problem, *conv);
   if (const auto* conv = op.As<Conv3d>()) return Convolution(problem, *conv);
+  if (const auto* conv = op.As<TransposedConv3d>()) return Convolution(problem, *conv);
   if (const auto* fft = op.As<Fft1d>())
     return FourierTransform(problem.tensor("src"), {&fft->axis, 1});
   if (const auto* fft = op.As<Fft2d>()) return FourierTransform(problem.tensor("src"), fft->axes);

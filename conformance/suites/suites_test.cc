@@ -244,7 +244,7 @@ TEST_F(OnDevice, DefaultTierHoldsEveryFamilyAndEveryTargetsChoice) {
 }
 
 constexpr const char* kConvolutions[] = {"conv2d", "depthwise_conv2d", "transposed_conv2d",
-                                         "conv3d"};
+                                         "conv3d", "transposed_conv3d"};
 
 TEST_F(OnDevice, EachConvolutionMeetsEveryMethodLayoutAndKindOfScale) {
   for (const char* op : kConvolutions) {

@@ -40,7 +40,7 @@ constexpr Row kRows[] = {
     {"depthwise_conv2d", "n=1 h w c kh kw=kh",
      "src=~n,h,w,c layout?weights=c*depth_multiplier,1,kh,kw weights=1,kh,kw,c*depth_multiplier "
      "bias=c*depth_multiplier residual=dst"},
-    {"conv3d", "n=1 d h w c o kd=kh kh kw=kh",
+    {"conv3d transposed_conv3d", "n=1 d h w c o kd=kh kh kw=kh",
      "src=~n,d,h,w,c weights=~o,kd,kh,kw,c/groups bias=o residual=dst"},
     {"winograd_filter", "o c kh kw=kh", "src=~o,kh,kw,c"},
     {"winograd_output", "points tiles o", "src=points,tiles,o bias=o"},

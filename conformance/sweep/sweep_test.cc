@@ -204,7 +204,7 @@ TEST(ShapeRules, GiveEveryOperatorWithTiedInputsALegalCase) {
       continue;
     std::string words = op.name();
     for (const ShapeRules::Dimension& dimension : rules.dimensions()) {
-      const bool optional = (dimension.name == "d" && op.name() != "conv3d") ||
+      const bool optional = (dimension.name == "d" && !op.name().ends_with("conv3d")) ||
                             (dimension.name.size() == 1 && op.name() == "fully_connected");
       if (!optional) absl::StrAppend(&words, " ", dimension.name, "=4");
     }

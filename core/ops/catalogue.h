@@ -54,7 +54,7 @@ inline constexpr OperatorFamily<PackLhs, PackRhs> kPack{"pack"};
 inline constexpr OperatorFamily<OutputStage> kOutputStage{"output_stage"};
 inline constexpr OperatorFamily<Conv2d, DepthwiseConv2d, TransposedConv2d> kConvolution{
     "convolution"};
-inline constexpr OperatorFamily<Conv3d> kConv3d{"conv3d"};
+inline constexpr OperatorFamily<Conv3d, TransposedConv3d> kConv3d{"conv3d"};
 inline constexpr OperatorFamily<WinogradInput, WinogradFilter, WinogradOutput> kWinograd{
     "winograd"};
 inline constexpr OperatorFamily<Fft1d, Fft2d> kFft{"fft"};

@@ -25,8 +25,8 @@ struct Axis {
   int64_t after = 0;
 };
 
-absl::Status CheckAxis(const Axis& axis, int64_t most_stride) {
-  TESSERA_RETURN_IF_ERROR(CheckRange("stride", axis.stride, 1, most_stride));
+absl::Status CheckAxis(const Axis& axis) {
+  TESSERA_RETURN_IF_ERROR(CheckRange("stride", axis.stride, 1, kDimensionLimit - 1));
   TESSERA_RETURN_IF_ERROR(CheckRange("dilation", axis.dilation, 1, kDimensionLimit - 1));
   TESSERA_RETURN_IF_ERROR(CheckRange("pad", axis.before, 0, kDimensionLimit - 1));
   TESSERA_RETURN_IF_ERROR(CheckRange("pad", axis.after, 0, kDimensionLimit - 1));
@@ -35,7 +35,7 @@ absl::Status CheckAxis(const Axis& axis, int64_t most_stride) {
 }
 
 absl::StatusOr<int64_t> OutputSize(const Axis& axis) {
-  TESSERA_RETURN_IF_ERROR(CheckAxis(axis, kDimensionLimit - 1));
+  TESSERA_RETURN_IF_ERROR(CheckAxis(axis));
   const int64_t padded = axis.before + axis.input + axis.after;
   TESSERA_RETURN_IF_ERROR(CheckCount(absl::StrCat("the padded ", axis.name), padded));
   if (axis.reach() > padded) {
@@ -45,8 +45,13 @@ absl::StatusOr<int64_t> OutputSize(const Axis& axis) {
   return (padded - axis.reach()) / axis.stride + 1;
 }
 
-absl::StatusOr<int64_t> TransposedOutputSize(const Axis& axis, int64_t output_padding) {
-  TESSERA_RETURN_IF_ERROR(CheckAxis(axis, TransposedConv2d::kMaxStride));
+absl::StatusOr<int64_t> TransposedOutputSize(const Axis& axis, int64_t output_padding,
+                                             int64_t most_dilated_stride) {
+  TESSERA_RETURN_IF_ERROR(CheckAxis(axis));
+  if (axis.dilation > 1 && axis.stride > most_dilated_stride) {
+    return InvalidArgument("with dilation, stride=", axis.stride, " must be at most ",
+                           most_dilated_stride);
+  }
   if (output_padding < 0 || output_padding >= std::max(axis.stride, axis.dilation)) {
     return InvalidArgument("output_padding=", output_padding, " must be from 0 to below the ",
                            "larger of stride=", axis.stride, " and dilation=", axis.dilation);
@@ -105,7 +110,7 @@ absl::StatusOr<int64_t> OutputChannels(const DepthwiseConv2d& op, const TensorIn
 template <typename Op>
 absl::StatusOr<int64_t> OutputSize(const Op& op, int index, const Axis& axis) {
   if constexpr (requires { op.output_padding; }) {
-    return TransposedOutputSize(axis, op.output_padding[index]);
+    return TransposedOutputSize(axis, op.output_padding[index], Op::kMaxDilatedStride);
   }
   return OutputSize(axis);
 }
@@ -129,6 +134,7 @@ absl::StatusOr<TensorInfos> ConvolutionOutputs(const Op& op, const TensorInfos& 
   Dims shape = src.shape;
   shape[channels_last ? axes + 1 : 1] = outputs;
   int64_t pixels = src.dim(0);
+  int64_t columns = outputs;
   int64_t terms = requires { op.groups; } ? weights.dim(ChannelAxis(op.layout)) : 1;
   for (int i = 0; i < axes; ++i) {
     const int at = i + (channels_last ? 1 : 2);
@@ -141,9 +147,12 @@ absl::StatusOr<TensorInfos> ConvolutionOutputs(const Op& op, const TensorInfos& 
                        .after = op.pad[i + axes]};
     TESSERA_ASSIGN_OR_RETURN(shape[at], OutputSize(op, i, axis));
     pixels = SaturatingMultiply(pixels, shape[at]);
+    if (requires { op.output_padding; })
+      columns = SaturatingMultiply(columns, std::min(axis.stride, shape[at]));
     terms = SaturatingMultiply(terms, axis.kernel);
   }
   TESSERA_RETURN_IF_ERROR(CheckCount("m, the number of output pixels,", pixels));
+  TESSERA_RETURN_IF_ERROR(CheckCount("n, the output channels of all phases,", columns));
   TESSERA_RETURN_IF_ERROR(CheckCount("k, the number of weights in a filter,", terms));
   if (tensors.contains("residual") && !IsFloat(src.dtype)) {
     return InvalidArgument("src is ", NameOf(src.dtype), ", but residual applies only to floats");
@@ -249,6 +258,18 @@ const Signature& Conv3d::signature() {
 void Conv3d::Visit(AttributeVisitor& visitor) { VisitConvolution(*this, visitor); }
 
 absl::StatusOr<TensorInfos> Conv3d::Outputs(const TensorInfos& tensors) const {
+  return ConvolutionOutputs(*this, tensors);
+}
+
+const Signature& TransposedConv3d::signature() {
+  static const Signature kSignature = SignatureOf(
+      "transposed_conv3d", "3D transposed convolution, with output padding", "", "ConvTranspose");
+  return kSignature;
+}
+
+void TransposedConv3d::Visit(AttributeVisitor& visitor) { VisitConvolution(*this, visitor); }
+
+absl::StatusOr<TensorInfos> TransposedConv3d::Outputs(const TensorInfos& tensors) const {
   return ConvolutionOutputs(*this, tensors);
 }
 

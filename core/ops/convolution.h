@@ -72,7 +72,8 @@ struct DepthwiseConv2d {
 //   dst[i * stride - pad_before + t * dilation] += src[i] * weights[t].
 // Padding crops the result, and output_padding lengthens it at the end.
 struct TransposedConv2d {
-  static constexpr int64_t kMaxStride = 64;
+  // Along an axis with dilation, where each phase of the stride has a launch of its own.
+  static constexpr int64_t kMaxDilatedStride = 64;
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
@@ -99,6 +100,25 @@ struct Conv3d {
   std::array<int64_t, 3> stride = {1, 1, 1};        // Depth, height, width.
   std::array<int64_t, 6> pad = {0, 0, 0, 0, 0, 0};  // Before each axis, then after each.
   std::array<int64_t, 3> dilation = {1, 1, 1};
+  int64_t groups = 1;
+  Activation activation;
+  Precision precision = Precision::kFull;
+  Requantization requantization;
+};
+
+// "transposed_conv3d": as TransposedConv2d, with Conv3d's tensors.
+struct TransposedConv3d {
+  static constexpr int64_t kMaxDilatedStride = 16;
+
+  static const Signature& signature();
+  void Visit(AttributeVisitor& visitor);
+  absl::StatusOr<TensorInfos> Outputs(const TensorInfos& tensors) const;
+
+  Layout layout = Layout::kChannelsLast;
+  std::array<int64_t, 3> stride = {1, 1, 1};
+  std::array<int64_t, 6> pad = {0, 0, 0, 0, 0, 0};
+  std::array<int64_t, 3> dilation = {1, 1, 1};
+  std::array<int64_t, 3> output_padding = {0, 0, 0};
   int64_t groups = 1;
   Activation activation;
   Precision precision = Precision::kFull;

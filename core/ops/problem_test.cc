@@ -259,7 +259,7 @@ TEST(ProblemTest, RefusesBadConvolutions) {
        {"weights=1x3x3x2 dtype=s8 weights_scale=1,2,3", "1 or 2"}});
   ExpectRefused("transposed_conv2d src=1x2x2x2 weights=4x3x3x2",
                 {{"stride=0", "stride=0"},
-                 {"stride=65", "stride=65 must be from 1 to 64"},
+                 {"stride=65 dilation=2", "stride=65 must be at most 64"},
                  {"stride=2 output_padding=0,2", "output_padding=2"},
                  {"output_padding=-1", "output_padding=-1"},
                  {"pad=2", "leaves nothing"},

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "cl/ops/registry.h"
+#include "core/ops/convolution.h"
 #include "core/ops/expression.h"
 #include "core/ops/movement.h"
 #include "core/ops/sampling.h"
@@ -50,6 +51,14 @@ bool EndsInCast(const Task& task) {
 
 // A convolution reads each pixel many times, so it pays to bring the channels together first.
 bool HasScatteredChannels(const TensorInfo& src) { return src.dim(-1) > 1 && src.stride(-1) != 1; }
+
+// A depthwise convolution never mixes channels, and its planar method reads long rows as they lie.
+bool ConvolvesPlanes(const Operator& op, const TensorInfo& src, const TensorInfo& weights) {
+  const auto* depthwise = op.As<DepthwiseConv2d>();
+  return depthwise != nullptr && depthwise->layout == Layout::kChannelsLast && IsFloat(src.dtype) &&
+         src.stride(2) == 1 && src.dim(2) >= 32 && depthwise->stride[1] <= 2 &&
+         weights.dim(2) * depthwise->dilation[1] <= 128 && weights.dim(1) * weights.dim(2) <= 512;
+}
 
 // The input whose layout the result follows: the largest one of this rank that is not broadcast. In
 // a tie, one that is not row-major wins.
@@ -183,6 +192,12 @@ class Placer {
     return true;
   }
 
+  bool IsPlanarConvolution(const Node& node) const {
+    if (!node.inputs.contains("weights") || !IsConvolution(node.op)) return false;
+    const std::optional<Location>& src = StateOf(node.inputs.at("src")).location;
+    return src && ConvolvesPlanes(node.op, src->info, graph_.value(node.inputs.at("weights")).info);
+  }
+
   void MakeChannelsContiguous(ValueId id) {
     if (HasScatteredChannels(LocationOf(id).info))
       StateOf(id).location = DenseCopy(graph_.value(id).name, id);
@@ -218,6 +233,7 @@ class Placer {
   TensorInfo ChooseLayout(const Node& node, const Locations& inputs, ValueId id) const {
     const TensorInfo& info = graph_.value(id).info;
     if (!strided_ || StateOf(id).is_output) return info;
+    if (IsPlanarConvolution(node)) return InOrder(OrderOf(inputs.at("src").info), info);
     const TensorInfo* main = KeepsMemoryOrder(node.op) ? MainInput(inputs, info.rank()) : nullptr;
     TensorInfo usual = main == nullptr ? info : InOrder(OrderOf(*main), info);
     const int free_axes = FreeAxes(node.op, info.rank());
@@ -238,7 +254,8 @@ class Placer {
   }
 
   void PlaceAsTask(const Node& node) {
-    if (strided_ && IsConvolution(node.op)) MakeChannelsContiguous(node.inputs.at("src"));
+    if (strided_ && IsConvolution(node.op) && !IsPlanarConvolution(node))
+      MakeChannelsContiguous(node.inputs.at("src"));
     Task task = {node.name, node.op};
     for (const auto& [slot, id] : node.inputs) task.tensors.emplace(slot, LocationOf(id));
     for (const auto& [slot, id] : node.outputs) {

@@ -50,10 +50,11 @@ class Rewriter {
   absl::Status Apply(Rule rule) {
     return ApplyTo({&Ops::signature()...}, rule);
   }
-  // As Apply, for all four convolutions and any `Others`.
+  // As Apply, for all convolutions and any `Others`.
   template <typename... Others>
   absl::Status ApplyToConvolutions(Rule rule) {
-    return Apply<Conv2d, DepthwiseConv2d, TransposedConv2d, Conv3d, Others...>(rule);
+    return Apply<Conv2d, DepthwiseConv2d, TransposedConv2d, Conv3d, TransposedConv3d, Others...>(
+        rule);
   }
 
   // The live nodes, in topological order.
@@ -156,10 +157,11 @@ std::optional<Operator> Edited(const Operator& op, Edit edit) {
   return result;
 }
 
-// As Edited, for all four convolutions and any `Others`.
+// As Edited, for all convolutions and any `Others`.
 template <typename... Others, typename Edit>
 std::optional<Operator> EditedConvolution(const Operator& op, Edit edit) {
-  return Edited<Conv2d, DepthwiseConv2d, TransposedConv2d, Conv3d, Others...>(op, edit);
+  return Edited<Conv2d, DepthwiseConv2d, TransposedConv2d, Conv3d, TransposedConv3d, Others...>(
+      op, edit);
 }
 
 }  // namespace tessera::graph

@@ -121,6 +121,13 @@ TEST(Passes, FoldIntoOtherLayoutsAndRanks) {
   EXPECT_THAT(Kernels(g), ElementsAre("depthwise_conv2d", "reshape", "conv3d", "reshape"));
 }
 
+TEST(Passes, LeaveLongRowsOfADepthwiseConvolutionAsTheyLie) {
+  TestGraph g;
+  g.Output(g.Apply(DepthwiseConv2d{.layout = kNchw},
+                   {{"src", g.Input({2, 3, 1, 40})}, {"weights", g.Constant({3, 1, 1, 9})}}));
+  EXPECT_THAT(Kernels(g), ElementsAre("depthwise_conv2d"));
+}
+
 TEST(Passes, KeepOtherPadding) {
   for (const Pad& pad : {Pad{.before = {0, 1, 0, 0}}, Pad{.before = {0, 0, -1, 0}},
                          Pad{.between = {0, 0, 1, 0}}, Pad{.before = {0, 0, 1, 0}, .value = 1},

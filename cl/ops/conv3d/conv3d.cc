@@ -2,12 +2,21 @@
 
 #include "cl/ops/convolution/dispatch.h"
 #include "cl/ops/convolution/operators.h"
+#include "cl/ops/convolution/transposed.h"
 
 namespace tessera {
 
 Implementation ImplementationOf(const Conv3d& /*op*/) {
   return Implement(
       [](const Problem& problem) { return Whole(convolution::Describe<Conv3d>(problem)); },
+      convolution::CommonMethods());
+}
+
+Implementation ImplementationOf(const TransposedConv3d& /*op*/) {
+  return Implement(
+      [](const Problem& problem) {
+        return SplitTransposed(convolution::Describe<TransposedConv3d>(problem));
+      },
       convolution::CommonMethods());
 }
 

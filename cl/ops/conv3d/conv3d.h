@@ -1,5 +1,5 @@
-// The implementation of conv3d. It is an operator family of its own, as it needs neither Winograd
-// nor FFT.
+// The implementation of the 3D convolutions. They are an operator family of their own, as they need
+// neither Winograd nor FFT.
 
 #ifndef TESSERA_CL_OPS_CONV3D_CONV3D_H_
 #define TESSERA_CL_OPS_CONV3D_CONV3D_H_
@@ -10,6 +10,7 @@
 namespace tessera {
 
 Implementation ImplementationOf(const Conv3d& op);
+Implementation ImplementationOf(const TransposedConv3d& op);
 
 }  // namespace tessera
 

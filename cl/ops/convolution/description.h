@@ -1,7 +1,6 @@
 // The one description of a convolution that all methods (direct, implicit GEMM, Winograd and so on)
 // work from. It covers 2D and 3D, both layouts, and grouped and depthwise convolutions. A
-// transposed convolution is split into phases, each an ordinary convolution with its own
-// description.
+// transposed convolution becomes a few of these: see transposed.h.
 //
 // Output pixel p meets tap t at input coordinate p * stride + t * dilation - pad, on each axis.
 // Outside the input lies zero, or for 8-bit tensors the zero point.
@@ -45,10 +44,20 @@ struct Operand {
   int channel_axis = 3;  // Of the weights, the input channel within a group.
 };
 
+// Neighbouring phases of a transposed convolution, which read the same inputs. Each is an ordinary
+// convolution. Tap t of phase f is the weights' t * period + f, and its output p is dst's
+// p * period + f - crop, which is dropped if dst has no such pixel.
+struct Phases {
+  int64_t count = 1;
+  int64_t period = 1;
+  int64_t crop = 0;  // Below `count`.
+};
+
 struct Axis {
   int64_t stride = 1;
   int64_t dilation = 1;  // Negative in a phase of a transposed convolution, as `pad` may be.
   int64_t pad = 0;       // Before the input. What comes after it follows from the output's size.
+  Phases phases;
 };
 
 struct Convolution {
@@ -60,9 +69,13 @@ struct Convolution {
     return ProfileOf(device).convolution.tensor_cores &&
            (dtype() != DataType::kF32 || precision == Precision::kTf32);
   }
+  // These count within one phase.
+  int64_t taps(int spatial) const;
+  int64_t outputs(int spatial) const;
   int64_t taps() const;
   int64_t terms() const { return taps() * weights.channels(); }  // Of each sum.
   int64_t pixels() const;                                        // Of the output, in all images.
+  int64_t phases() const;
   // Whether any tap falls outside the input along this spatial axis.
   bool pads(int spatial) const;
 
@@ -81,10 +94,20 @@ struct Convolution {
   bool sparse_weights = false;  // A hint that most filters have a weight near 0.
 };
 
-// From sums to dst: bias, residual, then activation or requantization. Its rows are the output's
-// pixels, in all images. Its columns are the channels, cut into `batches` equal parts. It may add
-// tables to the recipe.
-contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& recipe);
+// The digits that count the phases, in the weights, dst or the residual.
+contraction::Digits PhaseDigits(const Convolution& c, const Operand& operand);
+
+// What an epilogue's indices count. Pixels are those of one phase, in all images.
+enum class EpilogueForm {
+  kPixelsByPhases,    // Rows are pixels, and columns are each phase's channels in turn.
+  kPixelsByChannels,  // Batches are phases, rows are pixels, and columns are channels.
+  kLines,  // Batches are the lines of all images, rows are channels, and columns run along a line.
+};
+
+// From sums to dst: bias, residual, then activation or requantization. In the first form, the
+// channels may be cut into `batches` equal parts. It may add tables to the recipe.
+contraction::Epilogue EpilogueOf(const Convolution& c, int64_t batches, Recipe& recipe,
+                                 EpilogueForm form = EpilogueForm::kPixelsByPhases);
 
 }  // namespace tessera::convolution
 

@@ -152,7 +152,7 @@ class DirectKernel {
     const Tile total = sums_->Total();
     const contraction::EpilogueWriter writer(w_, epilogue);
     for (int row = 0; row < s_.h0; ++row) {
-      writer.ApplyAndStore(writer.Begin(0, OutputPixels(row)), channel_,
+      writer.ApplyAndStore(writer.Begin(phase_, OutputPixels(row)), channel_,
                            total.Slice(row * s_.m0, 0, s_.m0, s_.n0));
     }
     return window;
@@ -162,9 +162,13 @@ class DirectKernel {
   bool ragged() const { return c_.dst.channels() % s_.n0 != 0; }
   int height_axis() const { return c_.rank() - 2; }
   int64_t width() const {
-    return s_.indirect ? c_.pixels() / c_.dst.outer() : c_.dst.size(c_.rank() - 1);
+    return s_.indirect ? c_.pixels() / c_.dst.outer() : c_.outputs(c_.rank() - 1);
   }
-  int64_t height() const { return s_.indirect ? 1 : c_.dst.size(height_axis()); }
+  int64_t height() const { return s_.indirect ? 1 : c_.outputs(height_axis()); }
+  // A phase whose first output is cropped starts at its second, so no tile is spent on those.
+  int64_t Covered(int axis) const {
+    return CeilDiv(c_.dst.size(axis), c_.axes[axis].phases.period);
+  }
   Tile Scalar(absl::string_view name, int axis, int64_t value) const {
     return w_.IntScalar(StrCat(name, axis), value);
   }
@@ -189,19 +193,21 @@ class DirectKernel {
 
   // Neighbouring work-items take the outputs that are neighbours in memory.
   Window FindTile() {
-    const int64_t across = CeilDiv(width(), s_.m0);
+    const int64_t across = CeilDiv(s_.indirect ? width() : Covered(c_.rank() - 1), s_.m0);
+    const int64_t down = s_.indirect ? 1 : CeilDiv(Covered(height_axis()), s_.h0);
     const int64_t channel_blocks = CeilDiv(c_.dst.channels(), s_.n0);
     const bool channels_last = c_.dst.channel_axis > c_.dst.first_spatial_axis;
     const Divisor::Result block =
         Divisor(w_, "inner_blocks", channels_last ? channel_blocks : across)
             .Divide(w_.WindowCoordinate(0));
     channel_ = w_.Let("channel", (channels_last ? block.remainder : block.quotient) * s_.n0);
-    x_ = w_.Let("x", (channels_last ? block.quotient : block.remainder) * s_.m0);
-    y_ = w_.Let("y", w_.WindowCoordinate(1) * s_.h0);
-    plane_ = w_.WindowCoordinate(2);
+    FindPhase();
+    x_ = w_.Let(
+        "x", (channels_last ? block.quotient : block.remainder) * s_.m0 + Cropped(c_.rank() - 1));
+    y_ = w_.Let("y", w_.WindowCoordinate(1) * s_.h0 + Cropped(height_axis()));
     image_ = plane_;
     if (c_.rank() == 3 && !s_.indirect) {
-      const Divisor::Result plane = Divisor(w_, "depth", c_.dst.size(0)).Divide(plane_);
+      const Divisor::Result plane = Divisor(w_, "depth", c_.outputs(0)).Divide(plane_);
       image_ = plane.quotient;
       z_ = plane.remainder;
     }
@@ -215,7 +221,29 @@ class DirectKernel {
                                          : w_.Let("first_input", group * InputsPerGroup()));
     }
     return Window::Of(
-        {across * channel_blocks, CeilDiv(height(), s_.h0), c_.pixels() / width() / height()});
+        {across * channel_blocks, down, c_.pixels() / width() / height() * c_.phases()});
+  }
+
+  void FindPhase() {
+    plane_ = w_.WindowCoordinate(2);
+    phase_ = 0;
+    phase_along_.assign(c_.rank(), 0);
+    if (c_.phases() == 1) return;
+    const Divisor::Result plane = Divisor(w_, "phases", c_.phases()).Divide(plane_);
+    plane_ = plane.quotient;
+    Tile rest = phase_ = plane.remainder;
+    for (int axis = c_.rank() - 1; axis >= 0; --axis) {
+      const Divisor::Result parts =
+          Divisor(w_, StrCat("phases", axis), c_.axes[axis].phases.count).Divide(rest);
+      phase_along_[axis] = parts.remainder;
+      rest = parts.quotient;
+    }
+  }
+
+  Tile Cropped(int axis) const {
+    if (c_.phases() == 1 || s_.indirect) return 0;
+    return Cast(phase_along_[axis] < Scalar("crop", axis, c_.axes[axis].phases.crop),
+                DataType::kS32);
   }
 
   // One block of input channels needs no loop.
@@ -240,7 +268,7 @@ class DirectKernel {
   void WalkTaps(int axis, const Stencil& outer) {
     if (axis == c_.rank()) return WalkChannels(s_.indirect ? LookedUp(outer) : outer);
     const Axis& geometry = c_.axes[axis];
-    const int64_t taps = c_.weights.size(axis);
+    const int64_t taps = c_.taps(axis);
     const bool is_width = axis > height_axis();
     const int outputs = is_width ? s_.m0 : (axis == height_axis() ? s_.h0 : 1);
     const Tile& position = is_width ? x_ : (axis == height_axis() ? y_ : z_);
@@ -272,7 +300,7 @@ class DirectKernel {
   Stencil LookedUp(Stencil stencil) const {
     Tile tap = 0;
     for (int i = 0; i < c_.rank(); ++i)
-      tap = tap * Scalar("taps", i, c_.weights.size(i)) + stencil.taps[0][i];
+      tap = tap * Scalar("taps", i, c_.taps(i)) + stencil.taps[0][i];
     const Tile places = table_->Load({tap, x_}, s_.m0);
     for (int i = 0; i < s_.m0; ++i) stencil.pixels[i].at = {places.At(0, i)};
     return stencil;
@@ -290,7 +318,9 @@ class DirectKernel {
   }
 
   // `count` x n0.
-  Tile Weights(const Coordinates& tap, const Tile& input, int count) const {
+  Tile Weights(Coordinates tap, const Tile& input, int count) const {
+    for (int i = 0; i < c_.rank() && c_.phases() > 1; ++i)
+      tap[i] = tap[i] * Scalar("period", i, c_.axes[i].phases.period) + phase_along_[i];
     if (!weights_.runs_along_channels())
       return weights_.Load(channel_, tap, writer::Positions(input, count), s_.n0, s_.n0);
     return weights_.Load(writer::Positions(channel_, s_.n0), tap, input, count, count).Transposed();
@@ -329,6 +359,8 @@ class DirectKernel {
   std::optional<Sampler> table_;
   // The first of the tile's outputs. A plane is an image, or in 3D one depth of an image.
   Tile image_, plane_, z_, y_, x_, channel_;
+  Tile phase_;
+  Coordinates phase_along_;
   std::vector<Tile> first_inputs_;  // For each part.
   std::optional<LongSum> sums_;
 };
@@ -354,7 +386,7 @@ absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s
   if (s.indirect && c.has_terms()) {
     TESSERA_ASSIGN_OR_RETURN(indirection, AddIndirection(recipe, *lowering, c));
   }
-  const contraction::Epilogue epilogue = EpilogueOf(c, 1, recipe);
+  const contraction::Epilogue epilogue = EpilogueOf(c, 1, recipe, EpilogueForm::kPixelsByChannels);
   LaunchWriter w(c.name, *lowering);
   const Window window =
       DirectKernel(w, c, s, weights, indirection).Write(epilogue, HasLongSums(c, device));

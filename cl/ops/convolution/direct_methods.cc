@@ -46,7 +46,7 @@ absl::Status CheckLegal(const S& s, const Convolution& c) {
   }
   int64_t unrolled = int64_t{s.h0} * s.m0 * s.n0 * std::min<int64_t>(s.k0, c.weights.channels());
   for (int axis = c.rank() - s.unroll; axis < c.rank(); ++axis)
-    unrolled = SaturatingMultiply(unrolled, c.weights.size(axis));
+    unrolled = SaturatingMultiply(unrolled, c.taps(axis));
   if (unrolled > kMostUnrolled) {
     return InvalidArgument("unroll=", s.unroll, " would write out ", unrolled,
                            " products; the most is ", kMostUnrolled);
@@ -67,13 +67,13 @@ void ShapeForDepthwise(S& s, const Convolution& c) {
   const bool unit_stride = c.axes[width].stride == 1;
   s.n0 = std::min(s.n0, 4);
   if (c.taps() <= 9) {
-    s.m0 = Fit(2, c.dst.size(width));
-    s.h0 = Fit(unit_stride ? 7 : 4, c.dst.size(width - 1));
+    s.m0 = Fit(2, c.outputs(width));
+    s.h0 = Fit(unit_stride ? 7 : 4, c.outputs(width - 1));
     s.unroll = 2;
     s.local_m = 1;
     s.local_n = 128;
   } else if (unit_stride && c.dtype() != DataType::kF32) {
-    s.m0 = Fit(14, c.dst.size(width));  // Fewer conversions for each output.
+    s.m0 = Fit(14, c.outputs(width));  // Fewer conversions for each output.
   }
 }
 
@@ -84,7 +84,7 @@ S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
   const int64_t outputs = c.dst.channels();
   const bool depthwise = c.groups > 1 && inputs == 1;
   S s{.indirect = indirect,
-      .m0 = Fit(profile.pixels, indirect ? c.pixels() / c.dst.outer() : c.dst.size(c.rank() - 1)),
+      .m0 = Fit(profile.pixels, indirect ? c.pixels() / c.dst.outer() : c.outputs(c.rank() - 1)),
       .n0 = static_cast<int>(std::min<uint64_t>(channels, std::bit_ceil<uint64_t>(outputs))),
       .k0 = static_cast<int>(std::min<int64_t>(inputs, 4)),
       .unroll = indirect ? 0 : 1,
@@ -93,6 +93,9 @@ S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
   // A CPU's loops cost little, and its compilers are slow on long bodies.
   if (ProfileOf(device).serial_work_items && !depthwise) s.unroll = 0;
   if (profile.latency_bound_depthwise && depthwise && !indirect) ShapeForDepthwise(s, c);
+  // A work-group that is taller than the image would leave its other rows idle.
+  const int64_t rows = indirect ? 1 : CeilDiv(c.outputs(c.rank() - 2), s.h0);
+  for (; s.local_m % 2 == 0 && s.local_m / 2 >= rows; s.local_m /= 2) s.local_n *= 2;
   if (depthwise && c.dst.channel_axis < c.dst.first_spatial_axis) s.n0 = 1;
   if (c.dst.is_image()) s.n0 = std::max(s.n0, 4);
   // Weights in an image were put there to be read from it.

@@ -26,7 +26,11 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
     return {{"direct", "Direct convolution reads and writes images by whole pixels."}};
   }
   if (c.groups > 1 && std::min(inputs, outputs) < 16) {
-    return {{"direct", "The groups are too narrow to fill a matrix tile."}};
+    const Preference direct = {"direct", "The groups are too narrow to fill a matrix tile."};
+    const int width = c.rank() - 1;
+    if (c.src.info().stride(c.src.first_spatial_axis + width) != 1 || c.outputs(width) < 4)
+      return {direct};
+    return {{"planar", "Each channel's rows lie together in memory."}, direct};
   }
   if (c.taps() == 1) return {{"implicit_gemm", "A pointwise convolution is a matrix product."}};
 
@@ -110,7 +114,7 @@ absl::StatusOr<Recipe> Write(const absl::StatusOr<std::vector<Convolution>>& par
   Recipe recipe;
   for (size_t i = 0; i < parts->size(); ++i) {
     TESSERA_ASSIGN_OR_RETURN(Recipe part, method.write((*parts)[i], device, variant));
-    AppendPart(recipe, std::move(part), absl::StrCat("phase", i, "_"));
+    AppendPart(recipe, std::move(part), absl::StrCat("part", i, "_"));
   }
   return recipe;
 }

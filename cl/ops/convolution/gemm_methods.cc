@@ -29,6 +29,9 @@ Contraction AsContraction(const Convolution& c, Recipe start) {
   MatrixView a = contraction::ColumnsInBatches(src.view, src.channel_axis, c.groups);
   MatrixView b = contraction::ColumnsInBatches(weights.view, weights.outer_axis, c.groups);
   b.digits[kRow] = std::exchange(b.digits[kColumn], {{weights.channel_axis, weights.channels()}});
+  // Each phase has filters of its own for the same rows of a.
+  const contraction::Digits phases = PhaseDigits(c, weights);
+  b.digits[kRow].insert(b.digits[kRow].begin(), phases.begin(), phases.end());
   a.digits[kRow] = {{src.outer_axis, src.outer()}};
   a.fill = src.info().quantization.zero_point;
   // The depth follows the order in which the weights are stored.
@@ -36,11 +39,11 @@ Contraction AsContraction(const Convolution& c, Recipe start) {
   for (int i = 0; i < c.rank(); ++i) {
     const int axis = src.first_spatial_axis + i;
     const int place = channels_last ? i : i + 1;
-    a.digits[kRow].push_back({axis, c.dst.size(i), c.axes[i].stride});
+    a.digits[kRow].push_back({axis, c.outputs(i), c.axes[i].stride});
     a.digits[kColumn].insert(a.digits[kColumn].begin() + place,
-                             {axis, weights.size(i), c.axes[i].dilation});
+                             {axis, c.taps(i), c.axes[i].dilation});
     b.digits[kColumn].insert(b.digits[kColumn].begin() + place,
-                             {weights.first_spatial_axis + i, weights.size(i)});
+                             {weights.first_spatial_axis + i, c.taps(i), c.axes[i].phases.period});
     // A negative pad skips the first pixels, which takes a start of the same kind.
     if (c.pads(i) || c.axes[i].pad != 0) a.padding.push_back({axis, c.axes[i].pad});
   }

@@ -46,8 +46,8 @@ absl::StatusOr<Indirection> AddIndirection(Recipe& recipe, const writer::Lowerin
     const auto scalar = [&](absl::string_view name, int64_t value) {
       return w.IntScalar(StrCat(name, i), value);
     };
-    const Divisor::Result p = Divisor(w, StrCat("outputs", i), c.dst.size(i)).Divide(pixel);
-    const Divisor::Result t = Divisor(w, StrCat("taps", i), c.weights.size(i)).Divide(tap);
+    const Divisor::Result p = Divisor(w, StrCat("outputs", i), c.outputs(i)).Divide(pixel);
+    const Divisor::Result t = Divisor(w, StrCat("taps", i), c.taps(i)).Divide(tap);
     const Tile start = w.Let("start", p.remainder * scalar("stride", c.axes[i].stride));
     const Tile reach = w.Let("reach", t.remainder * scalar("dilation", c.axes[i].dilation));
     const Tile at = w.Let("at", start + reach - scalar("pad", c.axes[i].pad));

@@ -1,4 +1,4 @@
-"""The four convolutions, in floats and in 8 bits."""
+"""The convolutions, in floats and in 8 bits."""
 
 import math
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ def depthwise_conv2d(
 
 
 @pytorch
-def transposed_conv2d(
+def transposed_convolution(
     src: Tensor,
     weights: Tensor,
     bias: Tensor | None = None,
@@ -72,7 +72,8 @@ def transposed_conv2d(
     weights = layers.channels_first(weights, layout).unflatten(0, (groups, -1))
     weights = weights.transpose(1, 2).flatten(0, 1)
     src = layers.channels_first(src, layout)
-    dst = F.conv_transpose2d(src, weights, bias, stride, 0, output_padding, groups, dilation)
+    convolve = F.conv_transpose2d if src.ndim == 4 else F.conv_transpose3d
+    dst = convolve(src, weights, bias, stride, 0, output_padding, groups, dilation)
     return _finished(layers.padded(dst, [-n for n in pad]), layout, residual, **activation)
 
 
@@ -97,7 +98,7 @@ def _draw_window(case: Case, rank: int, *, transposed: bool = False) -> tuple[Sh
 
 
 def _draw_tensors(case: Case, src: Shape, weights: Shape, dst: Shape, filter_axis: int = 0) -> None:
-    dtype = case.pick("f32", "f16", "f32", "s8", "u8")
+    dtype = case.pick("f32", "f16", "f32", "bf16", "s8", "u8")
     outputs = weights[filter_axis]
     terms = math.prod(weights) // outputs
     case.storage["weights_constant"] = case.flip()
@@ -163,9 +164,14 @@ def draw_conv3d(case: Case) -> None:
     _draw_grouped(case, 3)
 
 
-@oracle("transposed_conv2d", transposed_conv2d, Measure.SUM, weight=2)
+@oracle("transposed_conv2d", transposed_convolution, Measure.SUM, weight=2)
 def draw_transposed_conv2d(case: Case) -> None:
     _draw_grouped(case, 2, transposed=True)
+
+
+@oracle("transposed_conv3d", transposed_convolution, Measure.SUM, weight=2)
+def draw_transposed_conv3d(case: Case) -> None:
+    _draw_grouped(case, 3, transposed=True)
 
 
 @oracle("depthwise_conv2d", depthwise_conv2d, Measure.SUM, weight=2)

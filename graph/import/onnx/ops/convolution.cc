@@ -103,8 +103,8 @@ void FitOutput(Translation& t, const Dims& sizes, Window& window, Dims& output_p
   }
 }
 
-// For what transposed_conv2d does not take: a plain convolution, with flipped weights, of an input
-// that has zeros between its elements.
+// For what the transposed convolutions do not take: a plain convolution, with flipped weights, of
+// an input that has zeros between its elements.
 ValueId ConvolvedWithInsertedZeros(Translation& t, ValueIds inputs, Window window,
                                    const Dims& output_padding, int64_t groups) {
   const size_t axes = window.kernel.size();
@@ -139,16 +139,17 @@ void TranslateConvTranspose(Translation& t) {
   FitOutput(t, sizes, window, output_padding);
   inputs["weights"] = OutputsFirst(t, inputs["weights"], groups);
 
-  bool direct = sizes.size() <= 2;
-  for (size_t i = 0; i < sizes.size(); ++i) {
-    direct = direct && window.stride[i] <= TransposedConv2d::kMaxStride &&
-             output_padding[i] < std::max(window.stride[i], window.dilation[i]);
-  }
-  if (!direct)
-    return t.SetOutput(0, ConvolvedWithInsertedZeros(t, inputs, window, output_padding, groups));
-  TransposedConv2d op = WithWindow(TransposedConv2d{.groups = groups}, window);
-  CopyToEnd(output_padding, op.output_padding);
-  t.SetOutput(0, ApplyAtAnyRank(t, op, inputs, src));
+  const auto apply = [&]<typename Op>(Op op) {
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      if ((window.dilation[i] > 1 && window.stride[i] > Op::kMaxDilatedStride) ||
+          output_padding[i] >= std::max(window.stride[i], window.dilation[i]))
+        return ConvolvedWithInsertedZeros(t, inputs, window, output_padding, groups);
+    }
+    CopyToEnd(output_padding, op.output_padding);
+    return ApplyAtAnyRank(t, WithWindow(op, window), inputs, src);
+  };
+  t.SetOutput(0, sizes.size() == 3 ? apply(TransposedConv3d{.groups = groups})
+                                   : apply(TransposedConv2d{.groups = groups}));
 }
 
 // The patches are sampled with their channels together, which is how a convolution reads fastest.
