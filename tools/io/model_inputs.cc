@@ -74,8 +74,8 @@ absl::StatusOr<Sizes> BindSymbols(const std::vector<Port>& ports, const HostTens
     const size_t equals = argument.rfind('=');
     int64_t size = 0;
     if (equals == std::string::npos || !absl::SimpleAtoi(argument.substr(equals + 1), &size) ||
-        size < 1) {
-      return InvalidArgument("--dim is '", argument, "', but must be SYMBOL=N, with N positive");
+        size < 0) {
+      return InvalidArgument("--dim is '", argument, "', but must be SYMBOL=N, with N from 0 up");
     }
     const std::string symbol = argument.substr(0, equals);
     if (symbols.empty()) return InvalidArgument("--dim ", argument, ": the model has no symbols");

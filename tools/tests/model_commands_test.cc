@@ -208,6 +208,8 @@ TEST_F(ModelCommandTest, BenchBindsSymbolicDimensions) {
 
   Run("bench relu.onnx --dim n=7 --samples 1 --json b.json");
   EXPECT_EQ(nlohmann::json::parse(Read("b.json")).at(0).at("inputs").dump(), R"({"x":[7]})");
+  EXPECT_THAT(Run("bench relu.onnx --dim n=0 --samples 1"), HasSubstr(" 0 kernels"));
+  EXPECT_THAT(Refusal("bench relu.onnx --dim n=-1"), HasSubstr("from 0 up"));
   EXPECT_THAT(Refusal("bench relu.onnx --dim N=7"), HasSubstr("did you mean 'n'?"));
   EXPECT_THAT(Refusal("bench relu.onnx"), HasSubstr("--dim n=N"));
   EXPECT_THAT(Refusal("bench relu.onnx --dim n=7 --input x.npy"), HasSubstr("makes it 3"));
@@ -304,8 +306,7 @@ TEST_F(ModelCommandTest, CtrlCEndsALoopThatNeverWould) {
 }
 
 TEST_F(ModelCommandTest, ATerminalShowsEachStage) {
-  ExpectProgress(absl::StrCat(kRunSub, "--trace t.json"),
-                 {"Running the model", "Timing 1/1"});
+  ExpectProgress(absl::StrCat(kRunSub, "--trace t.json"), {"Running the model", "Timing 1/1"});
   ExpectProgress("bench sub/model.onnx --samples 1",
                  {"Reading sub/model.onnx", "Timing the model", "1 steps done"});
   ExpectProgress("check sub", {"Checking 1/1 sub"});
