@@ -82,9 +82,8 @@ absl::StatusOr<graph::SharedTensors> UnroundedOutputs(const graph::Graph& graph,
 }
 
 absl::StatusOr<HostTensors> ReferenceOutputs(const graph::Graph& graph, const HostTensors& inputs) {
-  TESSERA_ASSIGN_OR_RETURN(
-      const graph::SharedTensors unrounded,
-      UnroundedOutputs(graph, inputs, Unperturbed));
+  TESSERA_ASSIGN_OR_RETURN(const graph::SharedTensors unrounded,
+                           UnroundedOutputs(graph, inputs, Unperturbed));
   HostTensors outputs;
   for (const auto& [name, id] : graph.outputs())
     outputs[name] = Converted(*unrounded.at(name), graph.value(id).info.dtype);
@@ -95,7 +94,8 @@ absl::StatusOr<HostTensors> ReferenceOutputs(const graph::Program& program,
                                              const HostTensors& inputs,
                                              const graph::HostBackend::Visitor& visit) {
   graph::RunValues values;
-  for (const auto& [name, tensor] : inputs) values[name].host = std::make_shared<HostTensor>(tensor);
+  for (const auto& [name, tensor] : inputs)
+    values[name].host = std::make_shared<HostTensor>(tensor);
   ReferenceBackend backend(visit);
   TESSERA_ASSIGN_OR_RETURN(values, Interpret(program, values, backend, /*cancelled=*/nullptr));
   HostTensors outputs;

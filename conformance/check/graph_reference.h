@@ -24,8 +24,8 @@ absl::StatusOr<HostTensors> ReferenceOutputs(const graph::Program& program,
                                              const HostTensors& inputs,
                                              const graph::HostBackend::Visitor& visit);
 
-// A graph's outputs before those in f16 are rounded. `store` gives the value of each float that a node
-// stores, and so can add noise to it.
+// A graph's outputs before those in f16 are rounded. `store` gives the value of each float that a
+// node stores, and so can add noise to it.
 using StoreFloat = absl::FunctionRef<double(const Problem&, const reference::Element&)>;
 absl::StatusOr<graph::SharedTensors> UnroundedOutputs(const graph::Graph& graph,
                                                       const HostTensors& inputs, StoreFloat store);

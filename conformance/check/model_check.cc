@@ -4,8 +4,8 @@
 #include <chrono>
 #include <cmath>
 #include <cstddef>
-#include <limits>
 #include <functional>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -171,7 +171,8 @@ std::optional<Tensor> RunCounterOf(const graph::Executable& executable) {
 class SegmentChecker {
  public:
   SegmentChecker(const graph::Model& model, const ModelCheckOptions& options)
-      : options_(options), is_whole_(OnlySegment(graph::ModelInternals::ProgramOf(model)) != nullptr) {}
+      : options_(options),
+        is_whole_(OnlySegment(graph::ModelInternals::ProgramOf(model)) != nullptr) {}
 
   // Aborted after a segment with a wrong step, whose result might keep a loop from ending.
   absl::Status Check(const graph::Segment& segment, const graph::Executable& executable) {
@@ -213,7 +214,8 @@ class SegmentChecker {
       return;
     }
     const auto badness = [](const Result& r) {
-      return std::tuple(r.outcome == Outcome::kFailed, r.outcome == Outcome::kSkipped, r.element_share);
+      return std::tuple(r.outcome == Outcome::kFailed, r.outcome == Outcome::kSkipped,
+                        r.element_share);
     };
     Result& kept = results_[place->second];
     const double seconds = kept.seconds + result.seconds;
@@ -289,7 +291,8 @@ absl::StatusOr<std::vector<Result>> CheckOutputs(const graph::Program& program,
   std::vector<Result> results;
   for (const auto& [name, tensor] : expected) {
     if (!outputs.contains(name)) return InvalidArgument("the output ", Quote(name), " is missing");
-    results.push_back(CompareModelOutput(name, outputs.at(name), tensor, limits[is_whole ? name : ""]));
+    results.push_back(
+        CompareModelOutput(name, outputs.at(name), tensor, limits[is_whole ? name : ""]));
   }
   return results;
 }
@@ -313,8 +316,9 @@ absl::StatusOr<std::vector<Result>> CheckModel(graph::Model& model, const HostTe
   }
   TESSERA_RETURN_IF_ERROR(outputs.status());
   const bool f16 = graph::ModelInternals::Options(model).compile.f16;
-  TESSERA_ASSIGN_OR_RETURN(const std::vector<Result> ends,
-                           CheckOutputs(graph::ModelInternals::ProgramOf(model), inputs, *outputs, f16, counters));
+  TESSERA_ASSIGN_OR_RETURN(
+      const std::vector<Result> ends,
+      CheckOutputs(graph::ModelInternals::ProgramOf(model), inputs, *outputs, f16, counters));
   results.insert(results.end(), ends.begin(), ends.end());
   return results;
 }

@@ -23,6 +23,7 @@ struct ModelCheckOptions {
   uint64_t seed = kDefaultSeed;  // Chooses the samples of large outputs.
   bool strict = true;  // A step fails if it stands in for a kernel that the driver cannot build.
   std::function<void(const Result&)> progress;  // Called after each step.
+  // Called before each run of a segment.
   std::function<void(const graph::Executable&)> before_segment;
 };
 

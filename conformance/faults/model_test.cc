@@ -86,12 +86,18 @@ onnx::Model LoopOverBranches() {
       .outputs = {{"go_on", DataType::kBool}, {"next"}},
       .nodes = {{"", "Identity", {"go"}, {"go_on"}},
                 {"", "CastLike", {"i", "go"}, {"later"}},
-                {"", "If", {"later"}, {"next"},
+                {"",
+                 "If",
+                 {"later"},
+                 {"next"},
                  {{"then_branch", branch("Softmax", "a")}, {"else_branch", branch("Neg", "b")}}}}};
   return {.opset = 21,
           .inputs = {{"x"}, {"trips", DataType::kS64, scalar}},
           .outputs = {{"y"}},
-          .nodes = {{"", "Loop", {"trips", "", "x"}, {"y"},
+          .nodes = {{"",
+                     "Loop",
+                     {"trips", "", "x"},
+                     {"y"},
                      {{"body", std::make_shared<const onnx::Model>(body)}}}}};
 }
 
@@ -116,7 +122,8 @@ TEST(Drivers, AModelsCheckFindsAWrongKernelInABranchOfALoop) {
   ASSERT_EQ(std::ranges::count(results, Outcome::kFailed, &Result::outcome), 1);
   EXPECT_THAT(std::ranges::find(results, Outcome::kFailed, &Result::outcome)->message,
               testing::StartsWith("in run 3 of its segment"));
-  EXPECT_THAT(conformance::Blame(results), testing::ContainsRegex("segment ., step 1 'a': softmax"));
+  EXPECT_THAT(conformance::Blame(results),
+              testing::ContainsRegex("segment ., step 1 'a': softmax"));
 }
 
 TEST(Drivers, AModelsCheckGivesTheReferenceTheSameRandomNumbers) {
@@ -125,8 +132,9 @@ TEST(Drivers, AModelsCheckGivesTheReferenceTheSameRandomNumbers) {
                                         .outputs = {{"y"}},
                                         .nodes = {{"", "RandomUniformLike", {"x"}, {"y"}}}}));
   Model model = Must(Model::Load(TestContext(), ScratchPath()));
-  EXPECT_THAT(Must(conformance::CheckModel(model, {{"x", HostTensor(DataType::kF32, {8})}})),
-              testing::Each(testing::Field(&conformance::Result::outcome, conformance::Outcome::kPassed)));
+  EXPECT_THAT(
+      Must(conformance::CheckModel(model, {{"x", HostTensor(DataType::kF32, {8})}})),
+      testing::Each(testing::Field(&conformance::Result::outcome, conformance::Outcome::kPassed)));
 }
 
 }  // namespace

@@ -57,7 +57,8 @@ class Unroller {
     const HostTensor& control = flat_.inputs.at(node.name);
     if (node.type == "If")
       return Inline(BodyOf(node, control.Get(0) != 0 ? "then_branch" : "else_branch"), names);
-    if (node.type == "Loop") return {Repeat(BodyOf(node, "body"), control.Get(0), inputs[2], names)};
+    if (node.type == "Loop")
+      return {Repeat(BodyOf(node, "body"), control.Get(0), inputs[2], names)};
     std::vector<double> places;
     for (int64_t i = 0; i < control.elements(); ++i) {
       if (control.Get(i) != 0) places.push_back(static_cast<double>(i));

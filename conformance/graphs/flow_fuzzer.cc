@@ -67,7 +67,8 @@ class FlowDrawer {
 
   std::string Apply(Body& body, const char* type, std::vector<std::string> inputs,
                     graph::onnx::Attributes attributes = {}, std::string control = "") {
-    body.nodes.push_back({std::move(control), type, std::move(inputs), {NewName()}, std::move(attributes)});
+    body.nodes.push_back(
+        {std::move(control), type, std::move(inputs), {NewName()}, std::move(attributes)});
     return body.nodes.back().outputs[0];
   }
 
@@ -157,8 +158,9 @@ class FlowDrawer {
   Flowing Layer(Body& body, const Flowing& x, bool keep_shape) {
     for (int tries = 0; tries < 10; ++tries) {
       ModelBuilder b(random_, floats_);
-      const auto motif = b.Pick({patterns::Convolution, patterns::Dense, patterns::Pooling,
-                                 patterns::Norm, patterns::ElementwiseChain, patterns::Rearrangement});
+      const auto motif =
+          b.Pick({patterns::Convolution, patterns::Dense, patterns::Pooling, patterns::Norm,
+                  patterns::ElementwiseChain, patterns::Rearrangement});
       const std::string from = b.Input(b.Uniform(x.shape, -1, 1));
       const std::string to = b.Apply("Tanh", {motif(b, from)});
       if (!b.ok() || b.DataOf(to).elements() > 500 || (keep_shape && b.ShapeOf(to) != x.shape))
@@ -242,10 +244,10 @@ FlowCase DrawFlow(uint64_t seed) {
 FlowRunner ModelRunner(const Context& context) {
   return [context](const FlowCase& c) -> absl::StatusOr<RunResults> {
     TESSERA_ASSIGN_OR_RETURN(const std::string bytes, graph::onnx::SerializeModel(c.model));
-    TESSERA_ASSIGN_OR_RETURN(
-        graph::Model model,
-        graph::Model::LoadBytes(context, std::as_bytes(std::span(bytes)),
-                                {.compile = {.f16 = c.f16}, .cached_executables = c.cached_executables}));
+    TESSERA_ASSIGN_OR_RETURN(graph::Model model,
+                             graph::Model::LoadBytes(context, std::as_bytes(std::span(bytes)),
+                                                     {.compile = {.f16 = c.f16},
+                                                      .cached_executables = c.cached_executables}));
     // Every other run leaves its outputs on the device, where the later runs must not touch them.
     // An overflow of f16 would then be reported to the wrong run.
     const bool may_overflow = c.f16 || c.model.inputs[0].dtype == DataType::kF16;

@@ -53,7 +53,7 @@ Value Convolution1d(ModelBuilder& b, const Value& x) {
 
 // With `grouped`, all heads are copies of the first, made as for grouped-query attention.
 Value HeadsOf(ModelBuilder& b, const HostTensor& data, bool grouped) {
-  const Value heads = b.Input(data);
+  Value heads = b.Input(data);
   if (!grouped) return heads;
   const Dims& shape = data.shape();
   const Value first = b.Apply("Slice", {heads, b.Integers({0}), b.Integers({1}), b.Integers({1})});

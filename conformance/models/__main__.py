@@ -92,7 +92,10 @@ def _compare(task: Task, load: Load) -> tuple[bool, str]:
     if answer != expected:
         return False, f"the answer is {answer!r}, but ONNX Runtime's is {expected!r}"
     worst, where = max(
-        (_difference(task.compared(ours.outputs[name]), task.compared(value)), f"{name} of run {index}")
+        (
+            _difference(task.compared(ours.outputs[name]), task.compared(value)),
+            f"{name} of run {index}",
+        )
         for index, (ours, theirs) in enumerate(zip(our_calls, their_calls, strict=True))
         for name, value in theirs.outputs.items()
     )

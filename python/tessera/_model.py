@@ -142,9 +142,8 @@ class Model:
             name: value if isinstance(value, Tensor) else context._upload(self._dense(name, value))
             for name, value in self._by_name(inputs).items()
         }
-        named = (_library.NamedTensor * len(tensors))(
-            *((to_c(name), tensor._handle._as_parameter_) for name, tensor in tensors.items())
-        )
+        pairs: list[Any] = [(to_c(name), t._handle._as_parameter_) for name, t in tensors.items()]
+        named = (_library.NamedTensor * len(pairs))(*pairs)
         bound = outputs or {}
         places = self._places(bound)
         try:

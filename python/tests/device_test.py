@@ -6,7 +6,9 @@ import os
 import signal
 import threading
 import unittest
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -53,7 +55,7 @@ class DeviceTensorTest(unittest.TestCase):
         self.assertEqual(np.asarray(tensor).tolist(), [[1, 2]] * 3)
         self.assertEqual(self.context.tensor(7, np.int64).numpy(), 7)
         self.assertEqual(self.context.empty((0, 2), bool).numpy().shape, (0, 2))
-        for wrong, cause in [
+        calls: list[tuple[Callable[[], object], str]] = [
             (lambda: tensor.upload(array.T), r"int16 \(2, 3\), but the tensor is int16 \(3, 2\)"),
             (lambda: self.context.tensor(array, np.float32), "are int16, but dtype is float32"),
             (lambda: self.context.empty([2**64]), "does not fit 64 bits"),
@@ -61,7 +63,8 @@ class DeviceTensorTest(unittest.TestCase):
             (lambda: self.context.empty([1], complex), "complex128 is a type that Tessera lacks"),
             (lambda: self.context.wrap(tensor.memory, [4]), "needs 16 bytes"),
             (lambda: self.context.wrap(tensor.memory, [1], strides=[1, 1]), "2 strides for 1"),
-        ]:
+        ]
+        for wrong, cause in calls:
             with self.assertRaisesRegex(tessera.InvalidArgumentError, cause):
                 wrong()
 
@@ -99,16 +102,18 @@ class DeviceTensorTest(unittest.TestCase):
     def test_wrong_arguments(self) -> None:
         inputs = {X: self.ones, "y": self.ones}
         stranger = tessera.Context()
-        for wrong, cause in [
+        changes: list[tuple[dict[str, Any], str]] = [
             ({"inputs": {X: self.ones}}, "'y' is missing"),
             ({"inputs": inputs | {"y": self.context.tensor([[1, 1]], np.int32)}}, "'y' is s32"),
             ({"inputs": inputs | {"y": stranger.tensor([[1, 1]])}}, "context"),
             ({"outputs": {"w": self.ones}}, "no output 'w'; the model has 'z'"),
             ({"outputs": {"z": self.context.empty((2, 2))}}, "'z'"),
             ({"context": stranger}, "context"),
-        ]:
+        ]
+        for wrong, cause in changes:
+            wrong.setdefault("inputs", inputs)
             with self.subTest(cause), self.assertRaisesRegex(tessera.InvalidArgumentError, cause):
-                self.model.run_on_device(**{"inputs": inputs, **wrong})
+                self.model.run_on_device(**wrong)
         with self.assertRaisesRegex(TypeError, "must be a tessera.Tensor, not list"):
             self.model.run_on_device(inputs, {"z": [0]})  # type: ignore[dict-item]
         for data in b"", subtraction()[:20]:
@@ -119,13 +124,15 @@ class DeviceTensorTest(unittest.TestCase):
     @mock.patch.multiple(_progress, _QUIET_SECONDS=0, _TICK_SECONDS=0.001)
     def test_only_a_terminal_shows_compiling(self) -> None:
         for rows, is_terminal in (1, False), (2, True):
-            with mock.patch("sys.stderr", io.StringIO()) as stderr:
-                stderr.isatty = lambda answer=is_terminal: answer
+            with (
+                mock.patch("sys.stderr", io.StringIO()) as stderr,
+                mock.patch.object(stderr, "isatty", return_value=is_terminal),
                 # Keeps the line up after the run, for as long as the clock needs.
-                with _progress.progress(self.model._handle):
-                    self.model.run({X: [[1, 2]] * rows, "y": [[1, 2]]})
-                    while is_terminal and not stderr.getvalue():
-                        os.sched_yield()
+                _progress.progress(self.model._handle),
+            ):
+                self.model.run({X: [[1, 2]] * rows, "y": [[1, 2]]})
+                while is_terminal and not stderr.getvalue():
+                    os.sched_yield()
             self.assertRegex(stderr.getvalue(), r"tessera: .* s\r\x1b\[K$" if is_terminal else "^$")
 
 
@@ -169,6 +176,10 @@ class CancellingTest(unittest.TestCase):
             looping.wait()
             os.kill(os.getpid(), signal.SIGINT)
 
+        def never() -> None:
+            if next(calls) > 50:
+                looping.set()
+
         threading.Thread(target=interrupt).start()
         with self.assertRaises(KeyboardInterrupt):
-            self.model.run(self.endless, lambda: next(calls) > 50 and looping.set())
+            self.model.run(self.endless, never)

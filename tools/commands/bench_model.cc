@@ -75,7 +75,8 @@ absl::StatusOr<ModelMeasurement> TimeModel(const ModelSession& session, graph::M
   const auto count = [&](const graph::Executable& executable) {
     for (const auto& step : executable.steps())
       measurement.kernel_count += std::ssize(step.binding.kernels());
-    measurement.activation_bytes = std::max(measurement.activation_bytes, executable.activation_bytes());
+    measurement.activation_bytes =
+        std::max(measurement.activation_bytes, executable.activation_bytes());
     measurement.live_bytes = std::max(measurement.live_bytes, executable.live_bytes());
     return absl::OkStatus();
   };

@@ -171,7 +171,8 @@ absl::Status Compare(const HostTensor& actual, const HostTensor& expected,
                       elements, first, actual.Get(first), expected.Get(first)));
 }
 
-absl::Status CheckDataSet(const ModelSession& session, graph::Model& model, const Path& set, const Tolerance& tolerance) {
+absl::Status CheckDataSet(const ModelSession& session, graph::Model& model, const Path& set,
+                          const Tolerance& tolerance) {
   TESSERA_ASSIGN_OR_RETURN(const std::vector<Port> filled, FilledPorts(model, set));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, ReadNumbered(set, "input", filled));
   TESSERA_ASSIGN_OR_RETURN(const HostTensors actual, session.Run(model, inputs));

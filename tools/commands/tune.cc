@@ -145,7 +145,8 @@ absl::StatusOr<std::vector<NamedCase>> StepsOf(const ModelSession& session,
   const absl::Status status = session.Run(model, inputs, collect).status();
   // Random inputs may overflow f16, or be wrong for the model, and still show its steps.
   if (cases.empty()) TESSERA_RETURN_IF_ERROR(status);
-  if (!status.ok()) PrintWarnings({absl::StrCat("the run that finds the steps ended early: ", status.message())});
+  if (!status.ok())
+    PrintWarnings({absl::StrCat("the run that finds the steps ended early: ", status.message())});
   return cases;
 }
 

@@ -17,12 +17,14 @@ double StepProfile::kernel_us() const {
 
 absl::Status Profiler::Add(const graph::Executable& executable, ProgressLine& progress_line) {
   std::string key;
-  for (const auto& step : executable.steps()) absl::StrAppend(&key, step.name, "\n", step.case_line, "\n");
+  for (const auto& step : executable.steps())
+    absl::StrAppend(&key, step.name, "\n", step.case_line, "\n");
   const auto [place, is_new] = places_.try_emplace(key, segments_.size());
   Timed& timed = is_new ? segments_.emplace_back() : segments_[place->second];
   if (timed.runs++ > 0) return absl::OkStatus();
   for (const auto& step : executable.steps()) {
-    progress_line.Set(absl::StrCat("Timing ", timed.steps.size() + 1, "/", executable.steps().size(), " ", step.name));
+    progress_line.Set(absl::StrCat("Timing ", timed.steps.size() + 1, "/",
+                                   executable.steps().size(), " ", step.name));
     TESSERA_ASSIGN_OR_RETURN(const Timing timing,
                              TimeBinding(step.binding, {.seconds = 0.01, .per_kernel = true}));
     timed.steps.push_back({step.name, step.case_line, timing.kernels});
@@ -36,7 +38,8 @@ std::vector<StepProfile> Profiler::Steps() const {
     for (StepProfile step : timed.steps) {
       if (step.name.empty()) step.name = absl::StrCat("step ", steps.size() + 1);
       step.runs = timed.runs;
-      for (Timing::KernelTime& kernel : step.kernels) kernel.median_us *= static_cast<double>(timed.runs);
+      for (Timing::KernelTime& kernel : step.kernels)
+        kernel.median_us *= static_cast<double>(timed.runs);
       steps.push_back(std::move(step));
     }
   }
@@ -50,7 +53,8 @@ void PrintProfile(const std::vector<StepProfile>& steps) {
   Print(absl::StrFormat("%12s %6s  %s", "device_us", "share", "step, and its kernels"));
   for (const StepProfile& step : steps) {
     Print(absl::StrFormat("%12.2f %5.1f%%  %s%s: %s", step.kernel_us(),
-                          total_us > 0 ? 100 * step.kernel_us() / total_us : 0, step.name, step.runs > 1 ? absl::StrCat(", ", step.runs, " times") : "",
+                          total_us > 0 ? 100 * step.kernel_us() / total_us : 0, step.name,
+                          step.runs > 1 ? absl::StrCat(", ", step.runs, " times") : "",
                           step.case_line));
     for (const Timing::KernelTime& kernel : step.kernels)
       Print(absl::StrFormat("%12.2f %10s%s", kernel.median_us, "", kernel.name));

@@ -78,8 +78,8 @@ graph::Program ProgramOf(const Graph& net) {
 std::vector<Result> OutputsAgainst(const Graph& net, const Executable& executable,
                                    const HostTensor& x) {
   Must(executable.Run());
-  return Must(
-      CheckOutputs(ProgramOf(net), {{"x", x}}, {{"y", Must(executable.outputs().at("y").Download())}}));
+  return Must(CheckOutputs(ProgramOf(net), {{"x", x}},
+                           {{"y", Must(executable.outputs().at("y").Download())}}));
 }
 
 TEST(ModelCheckTest, ASoundGraphPasses) {
@@ -118,7 +118,8 @@ TEST(ModelCheckTest, PlainIntegersMustBeExact) {
       "y", Must(net.Add("negate", Unary{.function = Unary::Function::kNegate}, {{"src", x}}))
                .at("dst")));
   const HostTensors inputs = {{"x", number(1e6)}};
-  EXPECT_THAT(NotPassed(Must(CheckOutputs(ProgramOf(net), inputs, {{"y", number(-1e6)}}))), IsEmpty());
+  EXPECT_THAT(NotPassed(Must(CheckOutputs(ProgramOf(net), inputs, {{"y", number(-1e6)}}))),
+              IsEmpty());
   EXPECT_THAT(NotPassed(Must(CheckOutputs(ProgramOf(net), inputs, {{"y", number(1 - 1e6)}}))),
               ElementsAre("output 'y'"));
 }

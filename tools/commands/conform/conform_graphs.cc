@@ -60,7 +60,9 @@ class GraphCampaign {
 
   absl::Status StatusOf(const GraphCase& c) const { return conformance::CheckGraph(c, runner_); }
   absl::Status StatusOf(const FlowCase& c) const { return conformance::CheckFlow(c, flow_runner_); }
-  static std::string SizeOf(const GraphCase& c) { return CountOf(c.model.nodes.size(), "node", "nodes"); }
+  static std::string SizeOf(const GraphCase& c) {
+    return CountOf(c.model.nodes.size(), "node", "nodes");
+  }
   static std::string SizeOf(const FlowCase& c) { return CountOf(c.runs.size(), "run", "runs"); }
 
   template <typename Drawn>
@@ -97,8 +99,7 @@ class GraphCampaign {
                            [&](const std::string& path) { return small.Save(path); }));
     std::vector<std::string> command = {"tessera", "check", folder.path + "/" + result.saved_in};
     if (small.f16) command.insert(command.end(), {"--dtype", "f16"});
-    Print(absl::StrCat("  shrunk to ", SizeOf(small), ": ",
-                       StatusOf(small).message(), "\n  ",
+    Print(absl::StrCat("  shrunk to ", SizeOf(small), ": ", StatusOf(small).message(), "\n  ",
                        conformance::ShellWords(command)));
     return absl::OkStatus();
   }

@@ -183,7 +183,8 @@ absl::StatusOr<ExitStatus> WriteReportAndSummary(const conformance::Report& repo
   return checked_any && column.unmet.empty() ? ExitStatus::kSuccess : ExitStatus::kBadInput;
 }
 
-absl::StatusOr<std::vector<Result>> CheckModelAndPrint(const ModelSession& session, graph::Model& model,
+absl::StatusOr<std::vector<Result>> CheckModelAndPrint(const ModelSession& session,
+                                                       graph::Model& model,
                                                        const HostTensors& inputs, uint64_t seed,
                                                        const std::vector<std::string>& repro_flags,
                                                        bool strict) {
@@ -195,8 +196,12 @@ absl::StatusOr<std::vector<Result>> CheckModelAndPrint(const ModelSession& sessi
   };
   TESSERA_ASSIGN_OR_RETURN(
       std::vector<Result> results,
-      conformance::CheckModel(model, inputs,
-                              {.seed = seed, .strict = strict, .progress = progress, .before_segment = std::bind_front(&ModelSession::PrintWarningsOf, &session)}));
+      conformance::CheckModel(
+          model, inputs,
+          {.seed = seed,
+           .strict = strict,
+           .progress = progress,
+           .before_segment = std::bind_front(&ModelSession::PrintWarningsOf, &session)}));
   for (const Result& result : results) {
     if (result.outcome == Outcome::kPassed) continue;
     Print(absl::StrCat(result.outcome == Outcome::kFailed ? "FAILED: " : "skipped: ", result.name,

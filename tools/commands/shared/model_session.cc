@@ -18,10 +18,13 @@ absl::StatusOr<ModelSession> ModelSession::Open(const CommonFlags& flags) {
     TESSERA_ASSIGN_OR_RETURN(TuningTable table, LoadTuning(flags.tuning, session.context_.info()));
     session.tuning_ = std::make_shared<const TuningTable>(std::move(table));
   }
-  session.options_ = {.compile = {.optimize = !flags.model.no_optimize,
-                                  .f16 = dtype == DataType::kF16,
-                                  .tuning = session.tuning_.get(),
-.progress = [latest = session.progress_](const graph::CompileProgress& now) { *latest = now; }}};
+  session.options_ = {
+      .compile = {.optimize = !flags.model.no_optimize,
+                  .f16 = dtype == DataType::kF16,
+                  .tuning = session.tuning_.get(),
+                  .progress = [latest = session.progress_](const graph::CompileProgress& now) {
+                    *latest = now;
+                  }}};
   return session;
 }
 

@@ -90,8 +90,8 @@ absl::StatusOr<Model> ReadModel(const std::string& path, const NodeCheck& check_
 absl::StatusOr<Model> ReadModelBytes(std::span<const std::byte> bytes,
                                      const NodeCheck& check_nodes = nullptr);
 
-// For a model that was built in memory: its nodes are of the default domain, their attributes are
-// numbers or lists of integers, and its sizes are fixed.
+// For a model that was built in memory: its nodes are of the default domain, and their attributes
+// are numbers, strings, lists of integers or subgraphs.
 absl::Status WriteModel(const std::string& path, const Model& model);
 absl::StatusOr<std::string> SerializeModel(const Model& model);
 
