@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cl/runtime/handle.h"
+#include "cl/runtime/image_size.h"
 #include "cl/runtime/internals.h"
 #include "cl/runtime/tracer.h"
 #include "conformance/inputs/strided.h"
@@ -19,6 +20,7 @@ namespace tessera::conformance {
 namespace {
 
 constexpr std::byte kNanBits{0xff};  // In every float type.
+constexpr int64_t kGuardRows = 4;
 constexpr int64_t kSubBufferAlignment = 128;
 
 absl::StatusOr<MemoryHandle> SubBuffer(cl_mem parent, size_t origin, size_t size) {
@@ -35,9 +37,21 @@ absl::StatusOr<MemoryHandle> SubBuffer(cl_mem parent, size_t origin, size_t size
 
 absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
                                                     const TensorInfo& info) {
-  if (IsImage2d(info.storage) && (info.storage == Storage::kImage2d || info.elements() == 0)) {
+  if (IsImage2d(info.storage) && info.elements() == 0) {
     TESSERA_ASSIGN_OR_RETURN(const Tensor image, Tensor::Allocate(context, info));
     return GuardedTensor(image, image, 0);
+  }
+  if (info.storage == Storage::kImage2d) {
+    const ImageSize size = ImageSize::Of(info);
+    const int64_t height = std::clamp<int64_t>(context.info().max_image2d_height, size.height,
+                                               size.height + kGuardRows);
+    TensorInfo pixels(info.dtype, {height, size.width * kPixelLanes});
+    pixels.storage = info.storage;
+    TESSERA_ASSIGN_OR_RETURN(Tensor whole, Tensor::Allocate(context, pixels));
+    TESSERA_ASSIGN_OR_RETURN(Tensor image, whole.View(info));
+    GuardedTensor guarded(std::move(whole), std::move(image), 0);
+    guarded.layout_ = Pitched(info, pixels.dim(1) * SizeOf(info.dtype));
+    return guarded;
   }
   if (info.storage == Storage::kImage2dOverBuffer) {
     // The least pitch that leaves a gap after every row.
@@ -71,7 +85,14 @@ absl::StatusOr<GuardedTensor> GuardedTensor::Create(const Context& context,
     TESSERA_ASSIGN_OR_RETURN(const MemoryHandle all, SubBuffer(whole.buffer(), 0, total));
     TESSERA_ASSIGN_OR_RETURN(whole, Tensor::Wrap(context, all.get(), whole.info()));
   }
-  TESSERA_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Wrap(context, memory.get(), info));
+  // A 1D image covers the guard too, as a read past an image's end usually gives zeros.
+  TensorInfo pixels(info.dtype, {total / SizeOf(info.dtype)});
+  pixels.storage = info.storage;
+  const bool wide = info.storage == Storage::kImage1d &&
+                    pixels.dim(0) / kPixelLanes <= context.info().max_image1d_pixels;
+  TESSERA_ASSIGN_OR_RETURN(const Tensor wrapped,
+                           Tensor::Wrap(context, memory.get(), wide ? pixels : info));
+  TESSERA_ASSIGN_OR_RETURN(Tensor tensor, wrapped.View(info));
   return GuardedTensor(std::move(whole), std::move(tensor), front);
 }
 
@@ -167,7 +188,11 @@ absl::Status GuardedTensor::PoisonCopy() {
 
 // Spoils the copy's elements.
 absl::Status GuardedTensor::CheckCopySurroundings() {
-  ForEachRun(layout_, [&](size_t in_memory, size_t /*in_dense*/, size_t length) {
+  // A kernel writes whole pixels, so the lanes that pad a 2D image's rows are its own too.
+  TensorInfo own = layout_;
+  if (tensor_.info().storage == Storage::kImage2d && own.elements() > 0)
+    own = TensorInfo(own.dtype, {ImageSize::Of(tensor_.info()).height, whole_.info().dim(1)});
+  ForEachRun(own, [&](size_t in_memory, size_t /*in_dense*/, size_t length) {
     std::memset(&memory()[in_memory], static_cast<int>(poison_), length);
   });
   if (copy_.empty()) return absl::OkStatus();

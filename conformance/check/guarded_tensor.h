@@ -3,8 +3,8 @@
 // A buffer is a sub-buffer between two guards, so kernels see exactly the planned offset and
 // strides. Every byte that is not an element holds poison: NaN in a float tensor, and in an integer
 // one a pattern that changes each time the tensor is written. A stray read then spoils the result,
-// and a stray write changes the poison. An image over a buffer has gaps and a rear guard, but a
-// true 2D image has neither.
+// and a stray write changes the poison. An image has only a rear guard. That of a true 2D image is
+// a few more rows, and the lanes that pad its rows are poisoned but may be written.
 
 #ifndef TESSERA_CONFORMANCE_CHECK_GUARDED_TENSOR_H_
 #define TESSERA_CONFORMANCE_CHECK_GUARDED_TENSOR_H_

@@ -2,12 +2,14 @@
 
 #include "conformance/check/check.h"
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "cl/ops/registry.h"
+#include "conformance/check/guarded_tensor.h"
 #include "conformance/check/parallel_check.h"
 #include "conformance/check/tests/planted_product.h"
 #include "core/ops/matrix.h"
@@ -97,6 +99,25 @@ TEST_F(CheckTest, CatchesStrayWrites) {
   EXPECT_THAT(FailureOf(With(Fault::kModifiesInput)),
               HasSubstr("a: its elements were modified, first at row-major index 3"));
   EXPECT_THAT(FailureOf(With(Fault::kOverrunsWorkspace)), HasSubstr("workspace: 4 bytes outside"));
+}
+
+TEST_F(CheckTest, AnImageIsFollowedByPoison) {
+  if (!context->info().images) GTEST_SKIP() << "the device lacks images";
+  for (const Storage storage : {Storage::kImage1d, Storage::kImage2d}) {
+    TensorInfo info(DataType::kF32, {2, 4});
+    info.storage = storage;
+    GuardedTensor guarded = GuardedTensor::Create(*context, info).value();
+    ASSERT_EQ(guarded.Write(HostTensor(info.dtype, info.shape)), absl::OkStatus());
+    ASSERT_EQ(guarded.CheckSurroundings(), absl::OkStatus());
+    info.shape[0] = 3;
+    const Tensor longer = guarded.tensor().View(info).value();
+    std::vector<float> values(12);
+    ASSERT_EQ(longer.DownloadBytes(std::as_writable_bytes(std::span(values))), absl::OkStatus());
+    EXPECT_TRUE(values[7] == 0 && std::isnan(values[8]));
+    values[8] = 0;
+    ASSERT_EQ(longer.UploadBytes(std::as_bytes(std::span(values))), absl::OkStatus());
+    EXPECT_THAT(guarded.CheckSurroundings().ToString(), HasSubstr("4 bytes outside"));
+  }
 }
 
 TEST_F(CheckTest, CatchesStateKeptBetweenRuns) {

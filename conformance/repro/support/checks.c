@@ -96,11 +96,12 @@ void check_unchanged(const char* name, cl_mem handle) {
 
 void check_guards(const struct tensor* output) {
   const struct memory* memory = download(output->memory);
-  if (memory->image_region[0] > 0) return;  // Such an image has none.
+  // Kernels write whole pixels of a 2D image, with the lanes that pad its rows.
+  const size_t unit = type_sizes[output->type] * (memory->image_region[0] > 0 ? 4 : 1);
   unsigned char* rest = memcpy(allocate(memory->size), memory->downloaded, memory->size);
   for (int64_t i = 0, count = element_count(output); i < count; ++i) {
-    const size_t byte = byte_of(output, i);
-    memcpy(rest + byte, memory->uploaded + byte, type_sizes[output->type]);
+    const size_t byte = byte_of(output, i) / unit * unit;
+    memcpy(rest + byte, memory->uploaded + byte, unit);
   }
   compare_with_upload(output->name, "outside its elements", rest, memory);
   free(rest);
