@@ -43,6 +43,10 @@ TEST_F(OwnFilesTest, JudgesAnOutputWithNoDevice) {
   EXPECT_THAT(text, HasSubstr("--input x.npy --output wrong.npy 'softmax dtype=f32 src=2x2'"));
   EXPECT_EQ(Read("r/failures/softmax_given/dst.expected.npy"), Read("right.npy"));
   EXPECT_THAT(Read("r/report.json"), HasSubstr("failed"));
+  Run("report known-failures r --output known.txt", 0, kNoDrivers);
+  EXPECT_THAT(Run("conform softmax --input x.npy --output wrong.npy --known-failures known.txt", 0,
+                  kNoDrivers),
+              HasSubstr("1 of the failures are known"));
 }
 
 TEST_F(OwnFilesTest, ALineThatDisagreesWithAFileIsAnError) {

@@ -129,13 +129,16 @@ absl::StatusOr<ExitStatus> JudgeOutputs(const CommonFlags& common, const Conform
   conformance::Report report = {.seed = conformance::kDefaultSeed,
                                 .repro_flags = UserFileFlags(common)};
   report.device.name = "given outputs";
+  TESSERA_ASSIGN_OR_RETURN(const conformance::KnownFailures known,
+                           ReadKnownFailures(flags.known_failures, report.device));
   Print("Checking the given outputs of " + FormatProblem(problem));
   conformance::Result& result = report.results.emplace_back();
   {
     const ProgressLine progress_line("Computing the reference");
     TESSERA_ASSIGN_OR_RETURN(result, conformance::CompareOutputs(problem, inputs, outputs));
   }
-  if (result.outcome != conformance::Outcome::kFailed) {
+  known.Mark(report.results);
+  if (result.outcome != conformance::Outcome::kFailed || !known.ReasonFor(result.line).empty()) {
     Print(absl::StrCat(NameOf(result.outcome), ": ", result.message));
     return WriteReportAndSummary(report, folder);
   }

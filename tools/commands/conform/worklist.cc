@@ -20,7 +20,6 @@
 #include "tools/commands/shared/case_session.h"
 #include "tools/commands/shared/check_reporting.h"
 #include "tools/io/console.h"
-#include "tools/io/files.h"
 
 namespace tessera {
 namespace {
@@ -81,11 +80,8 @@ absl::StatusOr<Worklist> EmptyWorklist(const Context& context, const CommonFlags
                                   .repro_flags = ReproFlags(common, flags),
                                   .shard_index = flags.shard.index,
                                   .shard_count = flags.shard.count}};
-  if (flags.known_failures.empty()) return worklist;
-  const absl::StatusOr<std::string> text = ReadText(flags.known_failures);
-  TESSERA_RETURN_IF_ERROR(WithContext(flags.known_failures, text.status()));
   TESSERA_ASSIGN_OR_RETURN(worklist.known,
-                           ParseKnownFailures(flags.known_failures, *text, worklist.report.device));
+                           ReadKnownFailures(flags.known_failures, worklist.report.device));
   return worklist;
 }
 

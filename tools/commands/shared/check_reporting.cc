@@ -16,6 +16,7 @@
 #include "tools/commands/shared/interrupt.h"
 #include "tools/commands/shared/user_files.h"
 #include "tools/io/console.h"
+#include "tools/io/files.h"
 
 namespace tessera {
 
@@ -116,6 +117,14 @@ absl::StatusOr<conformance::KnownFailures> ParseKnownFailures(const std::string&
     PrintError(absl::StrCat("note: ", path, " lists nothing for the device '", device.name,
                             "' with driver '", device.driver_version, "'"));
   return known;
+}
+
+absl::StatusOr<conformance::KnownFailures> ReadKnownFailures(const std::string& path,
+                                                             const DeviceInfo& device) {
+  if (path.empty()) return conformance::KnownFailures();
+  const absl::StatusOr<std::string> text = ReadText(path);
+  TESSERA_RETURN_IF_ERROR(WithContext(path, text.status()));
+  return ParseKnownFailures(path, *text, device);
 }
 
 std::string TriageText(const Result& failure, const conformance::Report& run,

@@ -37,6 +37,9 @@ bool KeepsEarlierReport(const conformance::ReportFolder& folder, bool checked_an
 absl::StatusOr<conformance::KnownFailures> ParseKnownFailures(const std::string& path,
                                                               absl::string_view text,
                                                               const DeviceInfo& device);
+// The same from the file. An empty path lists nothing.
+absl::StatusOr<conformance::KnownFailures> ReadKnownFailures(const std::string& path,
+                                                             const DeviceInfo& device);
 
 // Prints the groups of some of a column's failures, each with an example, under a heading such as
 // "3 new failures on cpu". `folder` is the report's, or empty.
