@@ -17,6 +17,7 @@
 #include "conformance/generate/variants.h"
 #include "conformance/inputs/formula.h"
 #include "conformance/inputs/random.h"
+#include "conformance/sweep/placement.h"
 #include "core/math.h"
 #include "xxhash.h"
 
@@ -82,7 +83,7 @@ class Grower {
     const Problem least = *With(least_);
     // A program that only large problems have gets a few cases too.
     const bool large = IsEmpty(least) || CostOf(least) > 8 * ElementBudgetFor(variant_);
-    if (large) counts = {CostOf(least) <= kLargestGrown && thorough ? size_t{3} : 0, 0, 0};
+    if (large) counts = {CostOf(least) <= kLargestGrown && thorough ? size_t{6} : 0, 0, 0};
     if (counts.tails == 0) return {};
     budget_ = std::max(ElementBudgetFor(variant_), 2 * CostOf(least));
     LearnRoles(least);
@@ -132,15 +133,21 @@ class Grower {
       Apply(changes.subspan(changes.size() / 2), values, learns);
     } else if (const auto [i, value] = changes[0]; problem && learns) {
       const int64_t alignment = std::gcd(value, kSpecialisedDivisor);
+      // The limit may be on a product of several numbers.
+      const auto keeps_alone = [&](int64_t tried) {
+        Dims alone = least_;
+        alone[i] = tried;
+        const std::optional<Problem> own = alone == next ? std::nullopt : With(alone);
+        return own && KeepsPrograms(*own);
+      };
+      // The alignment is to blame only if the size alone is not.
       if (i < numbers_.dimension_count() && value > 1 &&
-          alignment != std::gcd(values[i], kSpecialisedDivisor)) {
+          alignment != std::gcd(least_[i], kSpecialisedDivisor) &&
+          keeps_alone(NearestWithSameAlignment(least_[i], value, value > least_[i]))) {
         free_[i].refused.insert(alignment);
         return;
       }
-      // The limit may be on a product of several numbers.
-      Dims alone = least_;
-      alone[i] = value;
-      if (const auto own = With(alone); alone != next && own && KeepsPrograms(*own)) return;
+      if (keeps_alone(value)) return;
       if (value > values[i]) {
         free_[i].high = value - 1;
       } else {
@@ -153,17 +160,15 @@ class Grower {
   void LearnStep(size_t i) {
     const int64_t own = least_[i];
     for (const bool down : {true, false}) {
-      for (int64_t step = 1; step <= kSpecialisedDivisor; step *= 2) {
+      for (int64_t step = 1; step <= (own == 1 ? 1 : kSpecialisedDivisor); step *= 2) {
         Dims next = least_;
         next[i] += down ? -step : step;
         const std::optional<Problem> problem = next[i] > 1 ? With(next) : std::nullopt;
         if (!problem) continue;
         if (!KeepsPrograms(*problem)) {
           const auto padded = step == 1 ? numbers_.With(next, Pitch::kSameAlignment) : problem;
-          if (!padded || padded->tensors() == problem->tensors() || !KeepsPrograms(*padded)) {
-            if (own == 1) return;
+          if (!padded || padded->tensors() == problem->tensors() || !KeepsPrograms(*padded))
             continue;
-          }
           pitch_ = Pitch::kSameAlignment;
         }
         free_[i].step = step;
@@ -179,18 +184,21 @@ class Grower {
     return wanted - past + (upwards && past > 0 ? step : 0);
   }
 
-  // Makes the dimensions as small as the programs allow, but above 1.
+  // Bisects each dimension down to the least that keeps the programs, but stays above 1.
   void Descend() {
-    Dims floors(numbers_.dimension_count(), 2);
-    for (int round = 0; round < 4; ++round) {
+    Dims refused(numbers_.dimension_count(), 1);
+    for (int round = 0; round < 16; ++round) {
       std::vector<Change> changes;
-      for (size_t i = 0; i < floors.size(); ++i) {
-        if (free_[i].step == 0 || (round > 0 && least_[i] <= 2 * floors[i])) continue;
-        const double middle = std::sqrt(static_cast<double>(floors[i] * least_[i]));
-        const int64_t value = Snapped(i, round == 0 ? 2 : static_cast<int64_t>(middle));
-        if (value != least_[i]) changes.push_back({i, floors[i] = value});
+      for (size_t i = 0; i < refused.size(); ++i) {
+        if (free_[i].step == 0) continue;
+        const double middle = std::sqrt(static_cast<double>(refused[i] * least_[i]));
+        const int64_t value = Snapped(i, round == 0 ? 2 : static_cast<int64_t>(middle) + 1);
+        if (round == 0 ? value != least_[i] : value < least_[i]) changes.push_back({i, value});
       }
       Apply(changes, least_, /*learns=*/false);
+      for (const auto& [i, value] : changes) {
+        if (round == 0 || least_[i] != value) refused[i] = value;
+      }
     }
   }
 
@@ -271,6 +279,9 @@ class Grower {
     }
     // A causal mask must also leave long rows of keys in view.
     if (name == "past") values.insert(values.end(), {own + 17, own + 70, own + 2 * kLongSum});
+    // A count, such as a ranking's k, must pass a work-item's share.
+    if (kind == Kind::kAttribute && own > 2 && name != "pad")
+      values.insert(values.end(), {2 * own + 1, 4 * own + 3});
     if (kind == Kind::kDimension && values.size() < 3)
       values.push_back(values.back() + free_[i].step);
     Shuffle(values, random_);
@@ -287,12 +298,15 @@ class Grower {
         values.push_back(value);
     };
     for (const int64_t edge : edges) add(edge + 1, /*upwards=*/true);
-    if (!IsProduct(base_)) add(kLongSum + 1, /*upwards=*/true);
+    // A kernel may have blocks that no parameter names. Those are powers of two.
+    if (!IsProduct(base_)) {
+      for (const int64_t edge : {kLongSum, int64_t{1024}}) add(edge + 1, /*upwards=*/true);
+    }
     for (const int64_t edge : edges) {
       add(edge - 1, /*upwards=*/false);
       add(edge, /*upwards=*/true);
     }
-    if (!IsProduct(base_)) add(4 * kLongSum + 1, /*upwards=*/true);
+    if (!IsProduct(base_)) add(2048 + 1, /*upwards=*/true);
     for (const int64_t edge : edges) add(2 * edge + 1, /*upwards=*/true);
     return values;
   }
@@ -456,6 +470,51 @@ class Grower {
   std::vector<Problem> found_;
 };
 
+// The problem with its extents of 0 and 1 made longer, as far as that keeps its programs. A kernel
+// cannot tell the stride of such an axis, so a longer one may need another layout.
+Problem Lengthened(Problem problem, const Variant& variant, const ProgramSet& programs,
+                   const DryRun& dry_run) {
+  const Dimensions dimensions(problem);
+  Dims extents = dimensions.extents();
+  for (size_t i = 0; i < extents.size(); ++i) {
+    for (const int64_t length : {2, 3, 4, 16}) {
+      if (extents[i] > 1) break;
+      Dims next = extents;
+      next[i] = length;
+      std::vector<std::optional<Problem>> trials = {dimensions.Resized(next)};
+      if (trials[0] && length == 3) {
+        trials.push_back(IfOk(Placed(*trials[0], Placement::kScattered)));
+        TensorInfos tensors = trials[0]->tensors();
+        if (tensors.contains("a")) Place(Placement::kColumnMajor, /*row_axes=*/1, tensors.at("a"));
+        trials.push_back(IfOk(Problem::Create(problem.op(), std::move(tensors))));
+      }
+      const auto kept = std::ranges::find_if(trials, [&](const std::optional<Problem>& trial) {
+        return trial && dry_run.ProgramsOf(*trial, variant).value_or(ProgramSet()).sources == programs.sources;
+      });
+      if (kept != trials.end()) std::tie(problem, extents) = std::pair(**kept, next);
+    }
+  }
+  return problem;
+}
+
+// The problem with as many extents as can be at `remainder` modulo 4, while it keeps one of its
+// programs. A kernel that takes any size may run beside one that is written for an alignment.
+Problem Realigned(Problem problem, int64_t remainder, const Variant& variant,
+                  const ProgramSet& programs, const DryRun& dry_run) {
+  const Dimensions dimensions(problem);
+  Dims extents = dimensions.extents();
+  const auto known = [&](const auto& source) { return programs.sources.contains(source.first); };
+  for (size_t i = 0; i < extents.size(); ++i) {
+    const int64_t units = extents[i] / dimensions.step(i);
+    Dims next = extents;
+    next[i] += dimensions.step(i) * ((remainder - units) & 3);
+    const std::optional<Problem> trial = units > 1 ? dimensions.Resized(next) : std::nullopt;
+    if (trial && std::ranges::any_of(dry_run.ProgramsOf(*trial, variant).value_or(ProgramSet()).sources, known))
+      std::tie(problem, extents) = std::pair(*trial, next);
+  }
+  return problem;
+}
+
 }  // namespace
 
 Batch Grown(Batch batch, const DeviceInfo& device, Tier tier) {
@@ -475,16 +534,29 @@ Batch Grown(Batch batch, const DeviceInfo& device, Tier tier) {
       if (FormatProblem(c.problem) == FormatProblem(base.problem))
         variants.push_back(dry_run.VariantOf(c));
     }
-    std::optional<ProgramSet> programs = dry_run.ProgramsOf(base.problem, variants[0]);
+    const Variant& variant = variants[0];
+    const std::optional<ProgramSet> programs = dry_run.ProgramsOf(base.problem, variant);
     if (!programs || grown.Include(*programs)) continue;
-    for (Problem& problem : Grower(dry_run, base.problem, variants[0], *programs, random)
-                                .Grow(kCaseCounts[static_cast<int>(tier)], device.compute_units,
-                                      /*thorough=*/tier != Tier::kQuick)) {
-      if (lines.insert(FormatProblem(problem)).second)
-        batch.push_back({std::move(problem), variants[batch.size() % variants.size()]});
+    std::vector<Problem> starts = {base.problem};
+    if (tier != Tier::kQuick) starts[0] = Lengthened(base.problem, variant, *programs, dry_run);
+    for (const int64_t remainder : {3, 2, 0}) {
+      if (tier == Tier::kQuick || programs->sources.size() == 1) break;
+      starts.push_back(Realigned(starts[0], remainder, variant, *programs, dry_run));
+      // Each start costs programs, and the variants with parameters are many.
+      if (!variant.parameters.empty()) break;
+    }
+    for (const Problem& start : starts) {
+      ProgramSet own = *dry_run.ProgramsOf(start, variant);
+      if (grown.Include(own)) continue;
+      for (Problem& problem : Grower(dry_run, start, variant, own, random)
+                                  .Grow(kCaseCounts[static_cast<int>(tier)], device.compute_units,
+                                        /*thorough=*/tier != Tier::kQuick)) {
+        if (lines.insert(FormatProblem(problem)).second)
+          batch.push_back({std::move(problem), variants[batch.size() % variants.size()]});
+      }
+      grown.sources.merge(own.sources);
     }
     if (tier == Tier::kQuick) break;
-    grown.sources.merge(programs->sources);
   }
   return batch;
 }

@@ -162,6 +162,8 @@ Fills FillsOf(const BoxTransform& op, const Problem& problem) {
   return WithNan(WithNan({large, fill}, problem, "deltas"), problem, "boxes");
 }
 
+Fill::Draw TiedScores() { return EachElement(OneOf({-0.0, 0, 1, 2, 3})); }
+
 Fills FillsOf(const NonMaxSuppression& op, const Problem& problem) {
   Fill fill = OrdinaryFill(problem);
   fill.varied = problem.tensor("scores").dim(2) > 1;
@@ -171,7 +173,7 @@ Fills FillsOf(const NonMaxSuppression& op, const Problem& problem) {
                                .sizes = {0.2, 0.6},
                                .flips = true,
                                .as_centres = op.centres};
-  const Fill tied = StressFill(fill, "tied scores", "scores", EachElement(UniformInteger(0, 3)));
+  const Fill tied = StressFill(fill, "tied scores", "scores", TiedScores());
   return WithNan(WithNan({tied, fill}, problem, "scores"), problem, "boxes");
 }
 
@@ -183,7 +185,7 @@ Fills FillsOf(const GenerateProposals& op, const Problem& problem) {
                                  .centres = {0.3, 0.7},
                                  .sizes = {1.5, 4}};
   return WithNan(
-      {StressFill(fill, "tied scores", "scores", EachElement(UniformInteger(0, 3))), fill}, problem,
+      {StressFill(fill, "tied scores", "scores", TiedScores()), fill}, problem,
       "deltas");
 }
 
@@ -260,7 +262,9 @@ Fills FillsOf(const Attention& op, const Problem& problem) {
   };
   Fill fill = OrdinaryFill(problem);
   fill.varied = problem.tensor("key").dim(2) > 0;
-  fill.inputs["query"] = queries(2.5);
+  // The bound grows with the keys, while an average of more values shrinks. So in a long row a few
+  // keys have most of the weight.
+  fill.inputs["query"] = queries(std::max(2.5, std::log2(SizeAlong(problem.tensor("key"), 2)) - 10));
   // No weight is then rounded, so the bound is tight enough to show sums that are.
   Fill equal = StressFill(fill, "equal weights", "query", EachElement(OneOf({0})));
   for (const char* slot : {"mask", "bias"}) {

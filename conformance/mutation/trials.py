@@ -26,7 +26,9 @@ _ARITHMETIC_KINDS = ("rounding", "zero_point", "f16_sum")
 # the data, so one pass of many cases finds more than all passes of a few.
 _GLANCE: Json = {"processor": 1.5, "passes": 1}
 _SEARCHES: tuple[Json, ...] = ({"processor": 20, "passes": 1}, {"processor": 10})
-_GPU_SECONDS = 30
+_GPU_SECONDS = 20
+# These only open a race, which shows under load if at all. So they get the largest cases first.
+_RACE_KINDS = ("wait", "fence")
 _HANGS = "it hangs"
 
 
@@ -85,9 +87,13 @@ class Trials:
         if mutant["mutated"] == mutant["original"]:
             return Outcome("invalid", "the fault changes nothing in the text")
         steps: list[tuple[str, Json]] = [("gpu", {"wall": _GPU_SECONDS})]
+        kind = mutant["id"].split("/")[1]
+        if kind in _RACE_KINDS:
+            mutant = mutant | {"cases": mutant["cases"][::-1]}
+            steps = [("gpu", {"wall": _GPU_SECONDS / 2})]
         if not self._ptx:
             steps = [("pocl", {"processor_for_a_pass": 1})]
-            if mutant["id"].split("/")[1] not in _ARITHMETIC_KINDS:
+            if kind not in _ARITHMETIC_KINDS:
                 steps += [("oclgrind", limits) for limits in (_GLANCE, *(_SEARCHES * search))]
         for device, limits in steps:
             outcome = self._remembered(self._try, mutant, device, limits)

@@ -135,7 +135,8 @@ TEST_P(Part, HoldsItsShareOfManyCasesOnFewPrograms) {
   const ProgramSet own = ProgramsOf(ExpandedPart(GetParam()));
   const auto added = std::ranges::count_if(
       own.sources, [&](const auto& source) { return !all.sources.contains(source.first); });
-  EXPECT_LE(std::ssize(all.sources) + added * Parts(), more ? 1640 : 1390);
+  // Growth adds programs only to give a kernel the alignments that its companions deny it.
+  EXPECT_LE(std::ssize(all.sources) + added * Parts(), more ? 2200 : 1750);
 
   size_t cases = 0;
   for (const Batch& batch : ExpandedPart(GetParam())) cases += batch.size();

@@ -203,6 +203,26 @@ TEST(Growth, VariesAttributesStridesZeroPointsAndExtentsOfOneTogether) {
   }));
 }
 
+TEST(Growth, PassesHiddenBlocksAndLengthensEmptyTensors) {
+  EXPECT_THAT(ExtentsOf(GrownFrom("cast src=7 dst_dtype=f16"), "src", 0),
+              testing::IsSupersetOf({1025, 2049}));
+  EXPECT_THAT(ExtentsOf(GrownFrom("reduce src=3x0 axes=1"), "src", 1), Contains(testing::Gt(0)));
+}
+
+TEST(Growth, GivesEachKernelOfAMethodTheSizesThatAnotherDenies) {
+  const Case base =
+      ParseCase("rnn src=2x3x5 weights=7x5 recurrence=7x7", RegisteredOperators()).value();
+  const Batch batch = Grown({base}, Pocl(), Tier::kDefault);
+  EXPECT_EQ(ExtentsOf(batch, "weights", 0, 4).size(), 4);
+  // From a batch of 8 the products get other tiles, which says nothing against an even batch.
+  EXPECT_THAT(ExtentsOf(batch, "src", 1), testing::IsSupersetOf({4, 6}));
+}
+
+TEST(Inputs, AttentionOverManyKeysIsNotVacuous) {
+  const char* line = "attention dtype=f16 query=1x2x1x16 key=1x1x131072x16 value=1x1x131072x16";
+  EXPECT_TRUE(IsNonVacuous(ParseCase(line, RegisteredOperators()).value().problem));
+}
+
 // Replaces an operator's suite until the result goes out of scope.
 auto WithSuite(const std::string& op, const std::string& text) {
   RegisterSuite(op, text);
