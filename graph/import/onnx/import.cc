@@ -33,6 +33,8 @@ const Translators& AllTranslators() {
     AddNormalizationTranslators(all);
     AddPoolingTranslators(all);
     AddQuantizedTranslators(all);
+    AddFusedTranslators(all);
+    AddFusedAttentionTranslators(all);
     AddRandomTranslators(all);
     AddRecurrentTranslators(all);
     AddSignalTranslators(all);

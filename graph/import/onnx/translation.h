@@ -189,6 +189,8 @@ void AddEinsumTranslators(Translators& all);
 void AddNormalizationTranslators(Translators& all);
 void AddPoolingTranslators(Translators& all);
 void AddQuantizedTranslators(Translators& all);
+void AddFusedTranslators(Translators& all);
+void AddFusedAttentionTranslators(Translators& all);
 void AddRandomTranslators(Translators& all);
 void AddRecurrentTranslators(Translators& all);
 void AddSignalTranslators(Translators& all);

@@ -1,4 +1,4 @@
-// What the matrix products and Einsum share.
+// What the matrix products share with Einsum and the fused operators.
 
 #ifndef TESSERA_GRAPH_IMPORT_ONNX_OPS_MATRIX_H_
 #define TESSERA_GRAPH_IMPORT_ONNX_OPS_MATRIX_H_
@@ -11,6 +11,8 @@ namespace tessera::graph::onnx {
 ValueId FactorInput(Translation& t, size_t index);
 // NumPy's matmul of two such values.
 ValueId MatrixProduct(Translation& t, ValueId a, ValueId b);
+// The result of a node that has the inputs and attributes of a Gemm.
+ValueId GemmResult(Translation& t);
 
 }  // namespace tessera::graph::onnx
 

@@ -134,12 +134,15 @@ void TranslateMultinomial(Translation& t) {
 
 void AddRandomTranslators(Translators& all) {
   using enum RandomNumbers::Distribution;
-  all["RandomUniform"] = {std::bind_front(TranslateRandom, kUniform, false)};
-  all["RandomUniformLike"] = {std::bind_front(TranslateRandom, kUniform, true)};
-  all["RandomNormal"] = {std::bind_front(TranslateRandom, kNormal, false)};
-  all["RandomNormalLike"] = {std::bind_front(TranslateRandom, kNormal, true)};
-  all["Bernoulli"] = {TranslateBernoulli};
-  all["Multinomial"] = {TranslateMultinomial};
+  const auto add = [&](const char* type, std::function<void(Translation&)> translate) {
+    all[type] = {.translate = std::move(translate), .random = true};
+  };
+  add("RandomUniform", std::bind_front(TranslateRandom, kUniform, false));
+  add("RandomUniformLike", std::bind_front(TranslateRandom, kUniform, true));
+  add("RandomNormal", std::bind_front(TranslateRandom, kNormal, false));
+  add("RandomNormalLike", std::bind_front(TranslateRandom, kNormal, true));
+  add("Bernoulli", TranslateBernoulli);
+  add("Multinomial", TranslateMultinomial);
 }
 
 }  // namespace tessera::graph::onnx

@@ -87,15 +87,20 @@ struct Sizes {
   bool batch_first = false;
 };
 
+// The layers have no bf16, so that is computed in f32.
+ValueId LayerInput(Translation& t, size_t index) {
+  const ValueId value = t.Input(index);
+  return t.Info(value).dtype == DataType::kBF16 ? t.Cast(value, DataType::kF32) : value;
+}
+
 // The operator's inputs for one direction, except src.
 ValueIds InputsOfDirection(Translation& t, Cell cell, const Sizes& sizes, int64_t direction) {
   const auto part = [&](size_t index, const Dims& shape, int axis = 0) {
     Dims whole = shape;
     whole.insert(whole.begin() + axis, sizes.directions);
     RequireShape(t, index, whole);
-    return t.Reshaped(sizes.directions == 1
-                          ? t.Input(index)
-                          : Sliced(t, t.Input(index), axis, direction, direction + 1),
+    const ValueId all = LayerInput(t, index);
+    return t.Reshaped(sizes.directions == 1 ? all : Sliced(t, all, axis, direction, direction + 1),
                       shape);
   };
   const auto state = [&](size_t index) {
@@ -115,6 +120,15 @@ ValueIds InputsOfDirection(Translation& t, Cell cell, const Sizes& sizes, int64_
   if (t.HasInput(6)) inputs["cell"] = state(6);
   if (t.HasInput(7)) inputs["peephole"] = part(7, {3 * sizes.units});
   return inputs;
+}
+
+// As in ONNX Runtime, a sequence of length 0 ends with zeros, and not with its first state.
+ValueId LastState(Translation& t, const ValueIds& inputs, const ValueIds& outputs,
+                  const std::string& state) {
+  const ValueId last = outputs.at("last_" + state);
+  if (!inputs.contains("lengths") || !inputs.contains(state)) return last;
+  const ValueId lengths = t.Reshaped(inputs.at("lengths"), {t.Info(last).dim(0), 1});
+  return Selected(t, Equals(t, lengths, ScalarLike(t, lengths, 0)), ScalarLike(t, last, 0), last);
 }
 
 // Joins the directions along a new axis.
@@ -137,7 +151,8 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
                  .batch_first = t.Integer("layout", 0) != 0};
   std::vector<Operator> layers = {LayerOf(t, cell, 0, direction == "reverse")};
   if (sizes.directions == 2) layers.push_back(LayerOf(t, cell, 1, /*reverse=*/true));
-  ValueId src = TypedInput(t, 0, {DataType::kF32, DataType::kF16});
+  const DataType type = t.Info(FloatInput(t, 0)).dtype;
+  ValueId src = LayerInput(t, 0);
   if (!RequireRank(t, 0, 3, 3) || !RequireRank(t, 2, 3, 3)) return;
   sizes.batch = t.Info(src).dim(sizes.batch_first ? 0 : 1);
   sizes.inputs = t.Info(src).dim(2);
@@ -152,14 +167,20 @@ void TranslateRecurrent(Cell cell, int64_t gates, Translation& t) {
   for (int64_t i = 0; i < sizes.directions; ++i) {
     ValueIds inputs = InputsOfDirection(t, cell, sizes, i);
     inputs["src"] = src;
-    for (const auto& [slot, value] : t.Add(layers[i], inputs)) outputs[slot].push_back(value);
+    const ValueIds results = t.Add(layers[i], inputs);
+    if (!t.ok()) return;
+    outputs["dst"].push_back(results.at("dst"));
+    outputs["last_hidden"].push_back(LastState(t, inputs, results, "hidden"));
+    if (cell == Cell::kLstm) outputs["last_cell"].push_back(LastState(t, inputs, results, "cell"));
   }
-  if (!t.ok()) return;
-  const ValueId steps = Stacked(t, outputs["dst"], 1);
+  const auto result = [&](const char* slot, int axis) {
+    return t.Cast(Stacked(t, outputs[slot], axis), type);
+  };
+  const ValueId steps = result("dst", 1);
   t.SetOutput(0, sizes.batch_first ? t.Permuted(steps, {2, 0, 1, 3}) : steps);
   const int direction_axis = sizes.batch_first ? 1 : 0;
-  t.SetOutput(1, Stacked(t, outputs["last_hidden"], direction_axis));
-  if (cell == Cell::kLstm) t.SetOutput(2, Stacked(t, outputs["last_cell"], direction_axis));
+  t.SetOutput(1, result("last_hidden", direction_axis));
+  if (cell == Cell::kLstm) t.SetOutput(2, result("last_cell", direction_axis));
 }
 
 }  // namespace

@@ -64,7 +64,69 @@ class Expansion {
     nodes_.back().outputs = node_.outputs;
   }
 
+  // DynamicQuantizeMatMul, MatMulIntegerToFloat and QAttention. Returns whether it is one of them.
+  bool ExpandIntegerProduct() {
+    if (node_.type == "com.microsoft.DynamicQuantizeMatMul") {
+      const std::string a = Add({.type = "DynamicQuantizeLinear", .inputs = {Input(0)}});
+      const Operand quantized = {a, a + " scale", a + " zero point"};
+      nodes_.back().outputs = {a, quantized.scale, quantized.zero_point};
+      RealProduct(quantized, {Input(1), Input(2), Input(3)}, Input(4));
+    } else if (node_.type == "com.microsoft.MatMulIntegerToFloat") {
+      RealProduct({Input(0), Input(2), Input(4)}, {Input(1), Input(3), Input(5)}, Input(6));
+    } else if (node_.type == "com.microsoft.QAttention") {
+      const std::string projected =
+          RealProduct({Input(0), Input(3), Input(6)}, {Input(1), Input(4), Input(7)}, "");
+      Add({.type = "com.microsoft.Attention",
+           .inputs = {projected, "", Input(2), Input(5), Input(8)},
+           .attributes = node_.attributes});
+    } else {
+      return false;
+    }
+    nodes_.back().outputs = node_.outputs;
+    return true;
+  }
+
+  // The weights become floats, and the activations are never quantized.
+  void ExpandQuantizedLstm() {
+    Node real = {.type = "LSTM", .inputs = node_.inputs, .attributes = node_.attributes};
+    real.inputs.resize(8);
+    for (size_t i = 0; i < 2; ++i) {
+      // With the directions last, [inputs, rows, directions], a scale for each row or for each
+      // direction broadcasts once it is transposed too.
+      const auto arranged = [&](size_t index, const Attributes& order = {}) {
+        return Add({.type = "Transpose", .inputs = {InF32(Input(index))}, .attributes = order});
+      };
+      const std::string steps =
+          Add({.type = "Sub",
+               .inputs = {arranged(1 + i, {{"perm", Dims{1, 2, 0}}}), arranged(9 + 2 * i)}});
+      const std::string reals = Add({.type = "Mul", .inputs = {steps, arranged(8 + 2 * i)}});
+      real.inputs[1 + i] = Add({.type = "Transpose", .inputs = {reals}});
+    }
+    Add(real);
+    nodes_.back().outputs = node_.outputs;
+  }
+
  private:
+  struct Operand {
+    std::string values;
+    std::string scale;
+    std::string zero_point;
+  };
+
+  // The exact sums, scaled in f32. The result has the type of the scales.
+  std::string RealProduct(const Operand& a, const Operand& b, const std::string& bias) {
+    const std::string sums =
+        Add({.type = "MatMulInteger", .inputs = {a.values, b.values, a.zero_point, b.zero_point}});
+    const std::string scale = Add({.type = "Mul", .inputs = {InF32(a.scale), InF32(b.scale)}});
+    std::string reals = Add({.type = "Mul", .inputs = {InF32(sums), scale}});
+    if (!bias.empty()) reals = Add({.type = "Add", .inputs = {reals, InF32(bias)}});
+    return Add({.type = "CastLike", .inputs = {reals, b.scale}});
+  }
+
+  std::string InF32(const std::string& value) {
+    return Add({.type = "Cast", .inputs = {value}, .attributes = {{"to", int64_t{1}}}});
+  }
+
   std::string Input(size_t index) const {
     return index < node_.inputs.size() ? node_.inputs[index] : "";
   }
@@ -112,7 +174,10 @@ void ExpandContribOps(Model& model) {
             std::ranges::find(kQLinearOps, absl::string_view(node.type), &QLinearOp::name);
         op != kQLinearOps.end()) {
       Expansion(node, model.nodes).Expand(*op);
-    } else {
+    } else if (node.type == "com.microsoft.DynamicQuantizeLSTM") {
+      Expansion(node, model.nodes).ExpandQuantizedLstm();
+    } else if (!Expansion(node, model.nodes).ExpandIntegerProduct()) {
+      if (node.type == "SimplifiedLayerNormalization") node.type = "RMSNormalization";
       if (node.type == "com.microsoft.QuantizeLinear" ||
           node.type == "com.microsoft.DequantizeLinear") {
         node.type.erase(0, node.type.rfind('.') + 1);
