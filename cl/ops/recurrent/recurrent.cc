@@ -1,44 +1,38 @@
-// One product gives the inputs' share of all steps. Each step is then a product with the state, and
-// fused expressions. Its launches form a loop, so a plan does not grow with the sequence.
+// The cells of the three layers, and the choice of how layer.h runs them.
 
 #include "cl/ops/recurrent/recurrent.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "cl/kernels/activation.h"
-#include "cl/kernels/contraction/contraction.h"
 #include "cl/kernels/functions.h"
 #include "cl/kernels/generators/normalize.h"
-#include "cl/kernels/long_sum.h"
-#include "cl/kernels/recipes.h"
+#include "cl/ops/recurrent/layer.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
 
-using contraction::AxisDigits;
-using contraction::Digits;
-using contraction::MatrixView;
+using recurrent::Cell;
+using recurrent::GateProduct;
+using recurrent::Layer;
+using recurrent::LayerSchedule;
+using writer::KernelWriter;
 using writer::Tile;
 using enum DataType;
 
-MatrixView AsMatrix(const TensorView& view) {
-  const int last = view.info.rank() - 1;
-  return {view, {Digits{}, AxisDigits(view.info, 0, last), AxisDigits(view.info, last, last + 1)}};
-}
-
-Tile Applied(GridKernel& w, const GateFunctions& functions, int which, const Tile& operand) {
+Tile Applied(KernelWriter& w, const GateFunctions& functions, int which, const Tile& operand) {
   const GateFunction& function = functions[which];
   const std::string prefix = absl::StrCat("function", which, "_");
   const Tile x = w.Let("operand", operand);
   if (function.kind == GateFunction::Kind::kScaledTanh) {
-    const Tile height = w.Real(prefix + "alpha", function.alpha);
-    return w.Let("gate", height * Tanh(w.Real(prefix + "beta", function.beta) * x));
+    const Tile height = w.Scalar(prefix + "alpha", kF32, double{function.alpha});
+    return w.Let("gate", height * Tanh(w.Scalar(prefix + "beta", kF32, double{function.beta}) * x));
   }
   // In the order of GateFunction::Kind.
   using enum Unary::Function;
@@ -49,248 +43,126 @@ Tile Applied(GridKernel& w, const GateFunctions& functions, int which, const Til
   return w.Let("gate", Apply(w, op, x, prefix));
 }
 
-Tile Clipped(GridKernel& w, const Tile& x, const char* name, float limit) {
+Tile Clipped(KernelWriter& w, const Tile& x, const char* name, float limit) {
   if (limit == 0) return x;
-  const Tile most = w.Real(name, limit);
+  const Tile most = w.Scalar(name, kF32, double{limit});
   const Tile value = w.Let("unclipped", x);
   return Select(value > most, most, Select(value < -most, -most, value));
 }
 
-class Layer {
- public:
-  // A kernel over [batch, units] of one step.
-  class Kernel : public GridKernel {
-   public:
-    Kernel(Layer& layer, absl::string_view name, int64_t units)
-        : GridKernel(layer.r_, name, Dims{layer.batch_, units}),
-          layer_(layer),
-          units_(IntScalar("units", units)),
-          steps_(Output("steps", layer.steps_, Access::kReadWrite)),
-          step_(Let("step", steps_.Get({at()[0], Min(at()[1], steps_.Dim(1) - 1)}))) {
-      if (layer.Has("lengths"))
-        active_ = Let("active", step_ < Input("lengths", layer.Slot("lengths")).Get({at()[0]}));
-    }
+GateProduct OfState(const Layer& layer, int gates) {
+  return {layer.Slot("last_hidden"), layer.Slot("recurrence"), 0, gates};
+}
 
-    // Of a temporary or a slot whose last axis holds some gates of units.
-    Tile Read(const TensorView& view, int gate = 0) {
-      Coordinates place = {step_, at()[0], gate * units_ + at()[1]};
-      place.erase(place.begin(), place.end() - view.info.rank());
-      return Input(view.source, view).GetReal(place);
-    }
-    // `value` plus that of a slot, if it is filled.
-    Tile Plus(const Tile& value, const std::string& slot, int gate = 0) {
-      return layer_.Has(slot) ? value + Read(layer_.Slot(slot), gate) : value;
-    }
-    void Write(const TensorView& view, const Tile& value, int gate = 0) {
-      Output(view.source + "_out", view).SetReal({at()[0], gate * units_ + at()[1]}, value);
-    }
-    // Only for a sequence that has not ended.
-    void Update(const std::string& slot, const Tile& value) {
-      If(active_, [&] { Write(layer_.Slot(slot), value); });
-    }
-
-    // Ends the kernel, and the step.
-    void Emit(const Tile& hidden) {
-      const Tile value = Let("hidden", hidden);
-      Update("last_hidden", value);
-      Output("dst", layer_.Slot("dst"))
-          .SetReal({step_, at()[0], at()[1]}, Select(active_, value, 0.0));
-      steps_.Set(at(), step_ + IntScalar("direction", layer_.reverse_ ? -1 : 1));
-      End();
-    }
-
-   private:
-    Layer& layer_;
-    Tile units_;
-    VectorAccess steps_;
-    Tile step_;
-    Tile active_ = true;
-  };
-
-  Layer(RecipeWriter& r, const Problem& problem, bool reverse)
-      : r_(r),
-        problem_(problem),
-        batch_(problem.tensor("src").dim(1)),
-        reverse_(reverse),
-        steps_(r.Scratch("steps", kS32, problem.tensor("last_hidden").shape)) {}
-
-  RecipeWriter& writer() { return r_; }
-  int64_t batch() const { return batch_; }
-  bool Has(const std::string& slot) const { return problem_.Find(slot) != nullptr; }
-  TensorView Slot(const std::string& slot) const { return SlotOf(problem_, slot); }
-
-  // The real products of each row of `a` with `count` rows of a slot, or all, as an f32 temporary.
-  TensorView Product(const TensorView& a, const std::string& slot, int64_t first = 0,
-                     int64_t count = -1) {
-    TensorView b = count < 0 ? Slot(slot) : Part(Slot(slot), 0, first, count);
-    Dims shape = a.info.shape;
-    shape.back() = b.info.dim(0);
-    TensorView sums = r_.Scratch(slot + "_products", kF32, shape);
-    contraction::Contraction c{.name = slot + "_product",
-                               .a = AsMatrix(a),
-                               .b = AsMatrix(b),
-                               .epilogue = {.output = AsMatrix(sums)}};
-    if (IsInteger(a.info.dtype)) {
-      const Quantization& rows = b.info.quantization;
-      std::vector<double> factors(shape.back());
-      for (size_t i = 0; i < factors.size(); ++i)
-        factors[i] =
-            double{a.info.quantization.scales[0]} * rows.scales[rows.per_channel() ? first + i : 0];
-      c.epilogue.steps = {{{contraction::ColumnsInBatches(
-                               r_.Table("factors", kF32, {shape.back()}, factors), 0, 1)},
-                           [](writer::KernelWriter&, const Tile& sum, const std::vector<Tile>& in) {
-                             return Cast(Signed(sum), kF32) * in[0];
-                           }}};
-    }
-    absl::StatusOr<Recipe> part =
-        contraction::Write(c, r_.device(), contraction::Choose(c, r_.device()).variant);
-    if (r_.Check(part.status())) AppendPart(r_.recipe(), *std::move(part), sums.source + "_");
-    return sums;
-  }
-
-  void StartState(const std::string& state) {
-    const TensorView last = Slot("last_" + state);
-    GridKernel w(r_, "start_state", last.info.shape);
-    const Tile value =
-        Has(state) ? w.Input("first", Slot(state)).GetReal(w.at()) : Tile::Constant(kF32, 0);
-    w.Output("state", last).SetReal(w.at(), value);
-    const int64_t steps = Slot("src").info.dim(0);
-    if (state == "hidden")
-      w.Output("next", steps_).Set(w.at(), w.IntScalar("first_step", reverse_ ? steps - 1 : 0));
-    if (state == "hidden" && Has("lengths")) {
-      const Tile length = w.Let("length", w.Input("lengths", Slot("lengths")).Get({w.at()[0]}));
-      w.RaiseIf(length < 0 || length > w.IntScalar("steps", steps),
-                absl::StrCat("a length is $0, but must be from 0 to the ", steps, " steps of src"),
-                length);
-    }
-    w.End();
-  }
-
-  // `write_step` takes the inputs' products, [steps, batch, gates * units].
-  void Run(const std::function<void(const TensorView&)>& write_step) {
-    StartState("hidden");
-    const int64_t steps = Slot("src").info.dim(0);
-    if (steps == 0) return;
-    const TensorView inputs = Product(Slot("src"), "weights");
-    std::vector<Launch>& launches = r_.recipe().launches;
-    size_t next = launches.size();
-    write_step(inputs);
-    for (; next < launches.size(); ++next) {
-      if (launches[next].phase == Launch::Phase::kRun) launches[next].repeats = steps;
-    }
-  }
-
- private:
-  RecipeWriter& r_;
-  const Problem& problem_;
-  int64_t batch_;
-  bool reverse_;
-  // The step that is under way. Each element of the state has a copy, which the work-item that
-  // emits the element advances, so none changes while another work-item reads it.
-  TensorView steps_;
-};
-
-void AddRnn(Layer& layer, const Rnn& op) {
-  layer.Run([&](const TensorView& inputs) {
-    const TensorView sums = layer.Product(layer.Slot("last_hidden"), "recurrence");
-    Layer::Kernel w(layer, "rnn_cell", sums.info.dim(1));
-    const Tile input = w.Read(inputs);
+void AddRnnStep(Layer& layer, const Rnn& op) {
+  const GateFunctions functions = op.Functions().value();
+  layer.Stage("rnn_cell", layer.Slot("dst").info.dim(2), OfState(layer, 1), [&](const Cell& cell) {
+    KernelWriter& w = cell.w();
+    const Tile input = cell.Input(0);
     const Tile sum =
-        w.Let("sum", Clipped(w, w.Plus(input + w.Read(sums), "bias"), "clip", op.clip));
-    const GateFunctions functions = op.Functions().value();
-    w.Emit(functions.empty() ? Activate(w, op.activation, sum) : Applied(w, functions, 0, sum));
+        w.Let("sum", Clipped(w, cell.Plus(input + cell.Sum(0), "bias"), "clip", op.clip));
+    cell.Emit(functions.empty() ? Activate(w, op.activation, sum) : Applied(w, functions, 0, sum));
   });
 }
 
-void AddGru(Layer& layer, const Gru& op) {
+void AddGruStep(Layer& layer, const Gru& op) {
   enum Gate { kUpdate, kReset, kCandidate };
   const GateFunctions functions = op.Functions().value();
-  layer.Run([&](const TensorView& inputs) {
-    const TensorView state = layer.Slot("last_hidden");
-    const int64_t units = state.info.dim(1);
-    const TensorView sums =
-        layer.Product(state, "recurrence", 0, (op.linear_before_reset ? 3 : 2) * units);
-    const auto gate = [&](Layer::Kernel& w, Gate which) {
-      const Tile input = w.Plus(w.Read(inputs, which), "bias", which);
-      const Tile sum = input + w.Plus(w.Read(sums, which), "recurrence_bias", which);
-      return Applied(w, functions, 0, Clipped(w, sum, "clip", op.clip));
-    };
-    TensorView candidate_sums;
-    if (!op.linear_before_reset) {
-      TensorView reset = layer.writer().Scratch("reset_state", state.info.dtype, state.info.shape);
-      reset.info.quantization = state.info.quantization;
-      Layer::Kernel w(layer, "gru_reset", units);
-      const Tile share = gate(w, kReset);
-      w.Write(reset, share * w.Read(state));
-      w.End();
-      candidate_sums = layer.Product(reset, "recurrence", 2 * units, units);
-    }
-    Layer::Kernel w(layer, "gru_cell", units);
-    Tile recurrent =
-        w.Plus(op.linear_before_reset ? w.Read(sums, kCandidate) : w.Read(candidate_sums),
-               "recurrence_bias", kCandidate);
-    if (op.linear_before_reset) recurrent = gate(w, kReset) * recurrent;
-    const Tile sum = w.Plus(w.Read(inputs, kCandidate), "bias", kCandidate) + recurrent;
-    const Tile candidate = Applied(w, functions, 1, Clipped(w, sum, "clip", op.clip));
-    const Tile update = gate(w, kUpdate);
-    w.Emit((1.0 - update) * candidate + update * w.Read(state));
+  const TensorView state = layer.Slot("last_hidden");
+  const int64_t units = state.info.dim(1);
+  const auto recurrent = [&](const Cell& cell, Gate which) {
+    return cell.Plus(cell.Sum(which), "recurrence_bias", which);
+  };
+  const auto gate = [&](const Cell& cell, Gate which, const Tile& from_state) {
+    const Tile sum = cell.Plus(cell.Input(which), "bias", which) + from_state;
+    return Applied(cell.w(), functions, which == kCandidate ? 1 : 0,
+                   Clipped(cell.w(), sum, "clip", op.clip));
+  };
+  const auto emit = [&](const Cell& cell, const Tile& update, const Tile& from_state) {
+    const Tile candidate = gate(cell, kCandidate, from_state);
+    cell.Emit((1.0 - update) * candidate + update * cell.Read(state));
+  };
+  if (op.linear_before_reset) {
+    return layer.Stage("gru_cell", units, OfState(layer, 3), [&](const Cell& cell) {
+      const Tile update = gate(cell, kUpdate, recurrent(cell, kUpdate));
+      const Tile reset = gate(cell, kReset, recurrent(cell, kReset));
+      emit(cell, update, reset * recurrent(cell, kCandidate));
+    });
+  }
+  const TensorView updates = layer.writer().Scratch("updates", kF32, state.info.shape);
+  TensorView kept = layer.writer().Scratch("reset_state", state.info.dtype, state.info.shape);
+  kept.info.quantization = state.info.quantization;
+  layer.Stage("gru_gates", units, OfState(layer, 2), [&](const Cell& cell) {
+    cell.Write(updates, gate(cell, kUpdate, recurrent(cell, kUpdate)));
+    const Tile reset = gate(cell, kReset, recurrent(cell, kReset));
+    cell.Write(kept, reset * cell.Read(state));
   });
+  layer.Stage("gru_cell", units, GateProduct{kept, layer.Slot("recurrence"), kCandidate},
+              [&](const Cell& cell) {
+                const Tile update = cell.Read(updates);
+                emit(cell, update, recurrent(cell, kCandidate));
+              });
 }
 
-// Without a norm, one kernel does all but the projection. With it, gates wait in a temporary.
+// Without a norm, one stage does all but the projection. With it, gates wait in a temporary.
 class LstmStep {
  public:
-  LstmStep(Layer& layer, const Lstm& op, const TensorView& inputs)
+  LstmStep(Layer& layer, const Lstm& op)
       : layer_(layer),
         op_(op),
         functions_(op.Functions().value()),
-        inputs_(inputs),
-        cell_(layer.Slot("last_cell")),
-        units_(cell_.info.dim(1)),
-        output_gate_(op.coupled ? 0 : 1),
-        sums_(layer.Product(layer.Slot("last_hidden"), "recurrence")) {}
+        memory_(layer.Slot("last_cell")),
+        units_(memory_.info.dim(1)),
+        output_gate_(op.coupled ? 0 : 1) {}
 
-  void Write() {
+  void Add() {
     const int gates = output_gate_ + 3;
+    std::optional<GateProduct> product = OfState(layer_, gates);
+    if (layer_.Has("projection")) {
+      const DataType type = layer_.Slot("src").info.dtype;
+      unprojected_ =
+          layer_.writer().Scratch("unprojected", IsFloat(type) ? type : kS8, memory_.info.shape);
+      if (!IsFloat(type)) unprojected_->info.quantization.scales = {0x1p-7f};
+    }
     if (layer_.Has("norm_scale")) {
       normalized_ = layer_.writer().Scratch("gates", kF32, {layer_.batch(), gates * units_});
-      Normalize(Start("lstm_gates"), 0, gates);
+      layer_.Stage("lstm_gates", units_, product, [&](const Cell& cell) {
+        for (int gate = 0; gate < gates; ++gate) cell.Write(*normalized_, Sum(cell, gate), gate);
+      });
+      Normalize(0, gates);
+      product.reset();
     }
-    UpdateCell(Start("lstm_cell"));
-    if (normalized_ && layer_.Has("peephole")) {
-      Normalize(*w_, output_gate_, 1);
-      Start("lstm_output");
+    // The output gate's peephole sees the new cell, so its norm must wait for that.
+    const bool waits = normalized_ && layer_.Has("peephole");
+    layer_.Stage("lstm_cell", units_, product, [&](const Cell& cell) {
+      UpdateMemory(cell);
+      if (!waits) return Output(cell);
+      cell.Write(*normalized_, Sum(cell, output_gate_), output_gate_);
+    });
+    if (waits) {
+      Normalize(output_gate_, 1);
+      layer_.Stage("lstm_output", units_, std::nullopt, [&](const Cell& cell) { Output(cell); });
     }
-    const Tile gate = Gate(output_gate_);
-    const Tile hidden = gate * Applied(*w_, functions_, 2, w_->Read(cell_));
-    if (!layer_.Has("projection")) return w_->Emit(hidden);
-    Project(hidden);
+    if (unprojected_) Project(*unprojected_);
   }
 
  private:
-  Layer::Kernel& Start(absl::string_view name, int64_t units = 0) {
-    return w_.emplace(layer_, name, units == 0 ? units_ : units);
-  }
-
-  Tile Sum(int gate) {
-    const Tile input = w_->Read(inputs_, gate);
-    Tile sum = input + w_->Read(sums_, gate);
+  Tile Sum(const Cell& cell, int gate) const {
+    const Tile input = cell.Input(gate);
+    Tile sum = input + cell.Sum(gate);
     if (!layer_.Has("peephole") || gate == output_gate_ + 2) return sum;
-    const Tile weight = w_->Read(layer_.Slot("peephole"), gate);
-    return MultiplyAdd(weight, w_->Read(cell_), sum);
+    const Tile weight = cell.Read(layer_.Slot("peephole"), gate);
+    return MultiplyAdd(weight, cell.Read(memory_), sum);
   }
 
-  Tile Gate(int gate) {
-    Tile value = normalized_ ? w_->Read(*normalized_, gate) : Sum(gate);
-    if (normalized_) value = value * w_->Read(layer_.Slot("norm_scale"), gate);
-    return Applied(*w_, functions_, gate == output_gate_ + 2 ? 1 : 0,
-                   Clipped(*w_, w_->Plus(value, "bias", gate), "clip", op_.clip));
+  Tile Gate(const Cell& cell, int gate) const {
+    Tile value = normalized_ ? cell.Read(*normalized_, gate) : Sum(cell, gate);
+    if (normalized_) value = value * cell.Read(layer_.Slot("norm_scale"), gate);
+    return Applied(cell.w(), functions_, gate == output_gate_ + 2 ? 1 : 0,
+                   Clipped(cell.w(), cell.Plus(value, "bias", gate), "clip", op_.clip));
   }
 
-  // Ends the kernel.
-  void Normalize(Layer::Kernel& w, int first, int count) {
-    for (int gate = first; gate < first + count; ++gate) w.Write(*normalized_, Sum(gate), gate);
-    w.End();
+  void Normalize(int first, int count) {
     const TensorView gates =
         WithAxisSplit(Part(*normalized_, 1, first * units_, count * units_), 1, {count, units_});
     const Normalization n{
@@ -298,59 +170,133 @@ class LstmStep {
     AddNormalization(layer_.writer(), n, ChooseNormalization(n, layer_.writer().device()));
   }
 
-  void UpdateCell(Layer::Kernel& w) {
-    const Tile first = Gate(op_.coupled ? output_gate_ + 1 : 0);
-    const Tile second = op_.coupled || op_.input_forget ? 1.0 - first : Gate(output_gate_ + 1);
+  void UpdateMemory(const Cell& cell) const {
+    const Tile first = Gate(cell, op_.coupled ? output_gate_ + 1 : 0);
+    const Tile second =
+        op_.coupled || op_.input_forget ? 1.0 - first : Gate(cell, output_gate_ + 1);
     const Tile& input = op_.coupled ? second : first;
     const Tile& forget = op_.coupled ? first : second;
-    const Tile added = input * Gate(output_gate_ + 2);
-    w.Update("last_cell",
-             Clipped(w, MultiplyAdd(forget, w.Read(cell_), added), "cell_clip", op_.cell_clip));
+    const Tile added = input * Gate(cell, output_gate_ + 2);
+    cell.Update("last_cell", Clipped(cell.w(), MultiplyAdd(forget, cell.Read(memory_), added),
+                                     "cell_clip", op_.cell_clip));
   }
 
-  void Project(const Tile& hidden) {
-    const DataType type = layer_.Slot("src").info.dtype;
-    TensorView unprojected =
-        layer_.writer().Scratch("unprojected", IsFloat(type) ? type : kS8, cell_.info.shape);
-    if (!IsFloat(type)) unprojected.info.quantization.scales = {0x1p-7f};
-    w_->Write(unprojected, hidden);
-    w_->End();
-    const TensorView sums = layer_.Product(unprojected, "projection");
-    Layer::Kernel& w = Start("lstm_projection", sums.info.dim(1));
-    w.Emit(Clipped(w, w.Plus(w.Read(sums), "projection_bias"), "projection_clip",
-                   op_.projection_clip));
+  void Output(const Cell& cell) const {
+    const Tile gate = Gate(cell, output_gate_);
+    const Tile hidden = gate * Applied(cell.w(), functions_, 2, cell.Read(memory_));
+    if (!unprojected_) return cell.Emit(hidden);
+    cell.Write(*unprojected_, hidden);
+  }
+
+  void Project(const TensorView& hidden) {
+    const TensorView projection = layer_.Slot("projection");
+    layer_.Stage("lstm_projection", projection.info.dim(0), GateProduct{hidden, projection},
+                 [&](const Cell& cell) {
+                   cell.Emit(Clipped(cell.w(), cell.Plus(cell.Sum(0), "projection_bias"),
+                                     "projection_clip", op_.projection_clip));
+                 });
   }
 
   Layer& layer_;
   const Lstm& op_;
   GateFunctions functions_;
-  TensorView inputs_;
-  TensorView cell_;
+  TensorView memory_;
   int64_t units_;
   int output_gate_;  // The forget gate and the candidate follow it.
-  TensorView sums_;
   std::optional<TensorView> normalized_;
-  std::optional<Layer::Kernel> w_;
+  std::optional<TensorView> unprojected_;
 };
 
-void AddLstm(Layer& layer, const Lstm& op) {
-  layer.StartState("cell");
-  layer.Run([&](const TensorView& inputs) { LstmStep(layer, op, inputs).Write(); });
+void AddLstmStep(Layer& layer, const Lstm& op) { LstmStep(layer, op).Add(); }
+
+bool CanFuse(const Problem& problem) {
+  return IsFloat(problem.tensor("src").dtype) && problem.Find("norm_scale") == nullptr;
+}
+
+int PowerWithin(int64_t value, int64_t least, int64_t most) {
+  return static_cast<int>(std::bit_floor<uint64_t>(std::min(std::max(value, least), most)));
+}
+
+LayerSchedule ChooseLayer(const Problem& problem, const DeviceInfo& device) {
+  const TargetProfile& profile = ProfileOf(device);
+  const bool serial = profile.serial_work_items;
+  const TensorInfo& matrix = problem.tensor("recurrence");
+  const TensorInfo* cell = problem.Find("last_cell");
+  const int64_t units = cell != nullptr ? cell->dim(1) : matrix.dim(1);
+  const int64_t batch = std::max<int64_t>(problem.tensor("src").dim(1), 1);
+  LayerSchedule s = {.width = serial ? 16 : 1};
+  // A step of more products than this repays the launches of a contraction.
+  const int64_t heavy = int64_t{device.compute_units} << (serial ? 24 : 19);
+  if (!CanFuse(problem) || (batch > 4 && SaturatingMultiply(batch, matrix.elements()) > heavy))
+    return s;
+
+  s.fused = 1;
+  const int most_rows = serial && device.preferred_float_width < 16 ? 2 : 4;
+  const int64_t runs = CeilDiv(matrix.dim(1) * SizeOf(matrix.dtype), 16);
+  // One compute unit reads about so many bytes in the time that a launch takes.
+  const int64_t resident_bytes = serial ? 1 << 20 : 400 << 10;
+  if (matrix.elements() * SizeOf(matrix.dtype) <= resident_bytes) {
+    LayerSchedule resident = s;
+    resident.rows = PowerWithin(batch / device.compute_units, 1, most_rows);
+    if (!serial) {
+      const int most =
+          std::min({512, profile.rows.most_lanes_long_row, device.max_work_group_size});
+      resident.lanes = PowerWithin(runs, 1, std::min(8, most));
+      resident.threads = PowerWithin(2 * units * resident.lanes - 1, 32, most);
+    }
+    // Of four gates and a projection.
+    for (; resident.rows > 0; resident.rows /= 2) {
+      if (resident.LocalBytes(5, std::max(units, matrix.dim(1))) <= device.local_memory_bytes)
+        return resident;
+    }
+  }
+  s.rows = PowerWithin(2 * batch - 1, 1, most_rows);
+  const int64_t teams = CeilDiv(batch, s.rows) * units;
+  if (serial) {
+    s.units = PowerWithin(teams / (int64_t{2} * device.compute_units), 16, 256);
+    return s;
+  }
+  s.threads = PowerWithin(device.max_work_group_size, 1, 128);
+  s.lanes = PowerWithin(int64_t{384} * device.compute_units / teams, 8,
+                        std::min<int64_t>({32, runs, s.threads}));
+  s.units = s.threads / s.lanes;
+  return s;
+}
+
+absl::Status CheckSchedule(const Problem& problem, const LayerSchedule& s) {
+  if (s.fused != 0 && !CanFuse(problem))
+    return InvalidArgument("fused=1 needs floats, and no norm_scale");
+  if (s.fused == 0 && (s.threads > 1 || s.lanes > 1 || s.rows > 1 || s.units > 0))
+    return InvalidArgument("threads, lanes, rows and units need fused=1");
+  if (s.lanes > s.threads) return InvalidArgument("lanes must not exceed threads");
+  return absl::OkStatus();
 }
 
 template <typename Op>
-Implementation AsLayer(void (*add)(Layer&, const Op&)) {
-  return ImplementPlainly([=](RecipeWriter& r, const Problem& problem) {
-    const Op& op = *problem.op().As<Op>();
-    Layer layer(r, problem, op.reverse);
-    add(layer, op);
-  });
+Implementation AsLayer(void (*add_step)(Layer&, const Op&)) {
+  return Implement<LayerSchedule>(
+      {"plain",
+       {{"width", &LayerSchedule::width, 1, 16},
+        {"fused", &LayerSchedule::fused, 0, 1},
+        {"threads", &LayerSchedule::threads, 1, 1024},
+        {"lanes", &LayerSchedule::lanes, 1, 64},
+        {"rows", &LayerSchedule::rows, 1, 8},
+        {"units", &LayerSchedule::units, 0, 256}},
+       ChooseLayer,
+       "A small layer runs in one launch, and a larger one in a launch for each step, unless its "
+       "batch repays a matrix product.",
+       [=](RecipeWriter& r, const Problem& problem, const LayerSchedule& s) {
+         if (!r.Check(CheckSchedule(problem, s))) return;
+         const Op& op = *problem.op().As<Op>();
+         Layer layer(r, problem, s, op.reverse);
+         layer.Run([&] { add_step(layer, op); });
+       }});
 }
 
 }  // namespace
 
-Implementation ImplementationOf(const Rnn& /*op*/) { return AsLayer(AddRnn); }
-Implementation ImplementationOf(const Gru& /*op*/) { return AsLayer(AddGru); }
-Implementation ImplementationOf(const Lstm& /*op*/) { return AsLayer(AddLstm); }
+Implementation ImplementationOf(const Rnn& /*op*/) { return AsLayer(AddRnnStep); }
+Implementation ImplementationOf(const Gru& /*op*/) { return AsLayer(AddGruStep); }
+Implementation ImplementationOf(const Lstm& /*op*/) { return AsLayer(AddLstmStep); }
 
 }  // namespace tessera
