@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <functional>
 #include <numbers>
-#include <numeric>
 #include <utility>
 
 #include "cl/kernels/contraction/matrix_access.h"
 #include "cl/kernels/recipes.h"
+#include "cl/ops/fft/local_pass.h"
 #include "cl/writer/divisor.h"
 #include "core/math.h"
 #include "core/status.h"
@@ -21,7 +20,6 @@ using contraction::AxisDigits;
 using contraction::Bounds;
 using contraction::MatrixAccess;
 using contraction::Span;
-using writer::KernelWriter;
 using writer::Tile;
 using Values = std::vector<Complex>;
 
@@ -30,19 +28,7 @@ constexpr int kThreads = 128;
 constexpr double kOfScale = 2;
 constexpr double kOfTwiddle = 3;
 
-// In rising order. Any factor that no radix covers is left out.
-std::vector<int> PrimeFactors(int64_t length) {
-  std::vector<int> factors;
-  for (const int prime : {2, 3, 5, 7}) {
-    for (; length % prime == 0; length /= prime) factors.push_back(prime);
-  }
-  return factors;
-}
-
-bool IsSmooth(int64_t length) {
-  const std::vector<int> factors = PrimeFactors(length);
-  return std::accumulate(factors.begin(), factors.end(), int64_t{1}, std::multiplies()) == length;
-}
+bool IsSmooth(int64_t length) { return ProductOf(PrimeFactors(length)) == length; }
 
 // Of Bluestein's circular convolution.
 int64_t PaddedLength(int64_t length) {
@@ -58,72 +44,18 @@ std::vector<int> Radices(int64_t length) {
   return radices.empty() ? std::vector{1} : radices;
 }
 
-double Angle(int64_t step, int64_t steps) {
-  return 2 * std::numbers::pi * static_cast<double>(step) / static_cast<double>(steps);
-}
-
-Complex Let(KernelWriter& w, const Complex& z) { return {w.Let("re", z.re), w.Let("im", z.im)}; }
-Complex operator+(const Complex& a, const Complex& b) { return {a.re + b.re, a.im + b.im}; }
-Complex operator-(const Complex& a, const Complex& b) { return {a.re - b.re, a.im - b.im}; }
-Complex operator*(const Complex& a, const Complex& b) {
-  return {MultiplyAdd(a.re, b.re, -(a.im * b.im)), MultiplyAdd(a.re, b.im, a.im * b.re)};
-}
-Complex TimesMinusI(const Complex& z) { return {z.im, -z.re}; }
-Complex AddMultiple(const Complex& sum, double factor, const Complex& z) {
-  return {MultiplyAdd(z.re, factor, sum.re), MultiplyAdd(z.im, factor, sum.im)};
-}
-
-// z * exp(-2 pi i step / steps). Quarter turns are exact.
-Complex Rotate(KernelWriter& w, Complex z, int step, int steps) {
-  if (4 * step % steps != 0) {
-    return Let(w, z * Complex{std::cos(Angle(step, steps)), -std::sin(Angle(step, steps))});
+// The radices that each pass takes. Unless a pass has whole contiguous lines, its work-group needs
+// several neighbouring transforms to use whole sectors of memory, so each is shorter.
+std::vector<std::vector<int>> Passes(const Transform& t) {
+  const Schedule& s = t.schedule;
+  const bool whole_lines = t.inner == 1 && t.length <= s.local;
+  const int most = whole_lines ? s.local : s.local / 4;
+  std::vector<std::vector<int>> passes;
+  for (const int radix : Radices(t.length)) {
+    if (passes.empty() || ProductOf(passes.back()) * radix > most) passes.emplace_back();
+    passes.back().push_back(radix);
   }
-  for (int turn = 0; turn < 4 * step / steps; ++turn) z = TimesMinusI(z);
-  return Let(w, z);
-}
-
-// Values t and n - t meet the same cosine and opposite sines, as do frequencies f and n - f.
-Values PrimeDft(KernelWriter& w, const Values& x) {
-  const auto n = static_cast<int>(x.size());
-  if (n == 2) return {Let(w, x[0] + x[1]), Let(w, x[0] - x[1])};
-  Values sums(n);
-  Values differences(n);
-  Values y(n, x[0]);
-  for (int t = 1; 2 * t < n; ++t) {
-    sums[t] = Let(w, x[t] + x[n - t]);
-    differences[t] = Let(w, x[t] - x[n - t]);
-    y[0] = Let(w, y[0] + sums[t]);
-  }
-  for (int f = 1; 2 * f < n; ++f) {
-    Complex even = x[0];
-    Complex odd = {0.0, 0.0};
-    for (int t = 1; 2 * t < n; ++t) {
-      even = Let(w, AddMultiple(even, std::cos(Angle(f * t, n)), sums[t]));
-      odd = Let(w, AddMultiple(odd, std::sin(Angle(f * t, n)), differences[t]));
-    }
-    y[f] = Let(w, even + TimesMinusI(odd));
-    y[n - f] = Let(w, even - TimesMinusI(odd));
-  }
-  return y;
-}
-
-// Cooley and Tukey's recursion, unrolled in registers.
-Values Dft(KernelWriter& w, const Values& x) {
-  const auto n = static_cast<int>(x.size());
-  if (n == 1) return x;
-  const int prime = PrimeFactors(n).front();
-  const int rest = n / prime;
-  std::vector<Values> parts(prime);
-  for (int t = 0; t < n; ++t) parts[t % prime].push_back(x[t]);
-  for (Values& part : parts) part = Dft(w, part);
-  Values y(n);
-  for (int f = 0; f < rest; ++f) {
-    Values column;
-    for (int p = 0; p < prime; ++p) column.push_back(Rotate(w, parts[p][f], p * f, n));
-    column = PrimeDft(w, column);
-    for (int p = 0; p < prime; ++p) y[f + p * rest] = column[p];
-  }
-  return y;
+  return passes;
 }
 
 // Some values of one line of a complex tensor.
@@ -152,25 +84,6 @@ Line LineOf(Pass& pass, const std::string& name, const TensorView& tensor, int a
   line.parts = line.access.SpanAt(kColumn, pass.inner * parts, parts, view.RunAlong(kColumn, parts),
                                   Bounds::kTrust);
   return line;
-}
-
-bool Has(const Recipe& recipe, const TensorView& temporary) {
-  return std::ranges::count(recipe.temporaries, temporary.source, &Temporary::name) > 0;
-}
-
-// The roots of unity that join `radix` transforms of length `span`. They are rounded from f64.
-TensorView AddTwiddles(Recipe& recipe, int radix, int64_t span) {
-  TensorView table{absl::StrCat("twiddles_", radix, "x", span),
-                   {DataType::kF32, {radix - 1, span, 2}}};
-  if (Has(recipe, table)) return table;
-  HostTensor roots(DataType::kF32, table.info.shape);
-  for (int64_t i = 0; i < (radix - 1) * span; ++i) {
-    const double angle = Angle((i / span + 1) * (i % span), radix * span);
-    roots.Set(2 * i, std::cos(angle));
-    roots.Set(2 * i + 1, -std::sin(angle));
-  }
-  recipe.temporaries.push_back({table.source, table.info, true, std::move(roots)});
-  return table;
 }
 
 // Joins transforms of length `span`, `radix` at a time.
@@ -206,7 +119,7 @@ absl::StatusOr<Launch> WritePass(Recipe& recipe, const writer::Lowering& lowerin
     const writer::TensorArgument twiddles = w.Tensor({"twiddles", table.info}, Access::kRead);
     for (int i = 1; i < radix; ++i) {
       const Tile root =
-          w.Let("root", twiddles.Load(twiddles.AddressOf({i - 1, frequency, 0}), 2, 2));
+          w.Let("root", twiddles.Load(twiddles.AddressOf({i, frequency, 0}), 2, 2));
       values[i] = Let(w, values[i] * Complex{root.Column(0), root.Column(1)});
     }
   }
@@ -235,10 +148,12 @@ TensorView AddChirp(Recipe& recipe, const Transform& t) {
   return table;
 }
 
-// From a table that all lines share.
-Values Factors(Pass& pass, const TensorView& table, const Positions& positions) {
-  pass.sources["factors"] = table.source;
-  const writer::TensorArgument factors = pass.w.Tensor({"factors", table.info}, Access::kRead);
+// From a table that all lines share. One pass may be both the first and the last, so the two need
+// different names.
+Values Factors(Pass& pass, const TensorView& table, const Positions& positions,
+               const std::string& name = "factors") {
+  pass.sources[name] = table.source;
+  const writer::TensorArgument factors = pass.w.Tensor({name, table.info}, Access::kRead);
   Values values;
   for (const Tile& position : positions) {
     const Tile pair = pass.w.Let("factor", factors.Load(factors.AddressOf({position, 0}), 2, 2));
@@ -327,7 +242,7 @@ absl::Status AddBluestein(Recipe& recipe, const writer::Lowering& lowering, Tran
     // The length is at most half of the padded one.
     for (size_t i = 0; 2 * i < positions.size(); ++i) {
       pass.w.If(positions[i] < length, [&] {
-        const Complex z = values[i] * Factors(pass, chirp, {positions[i]})[0];
+        const Complex z = values[i] * Factors(pass, chirp, {positions[i]}, "last_factors")[0];
         t.sink(pass, {positions[i]}, {Let(pass.w, {z.re * scale, z.im * scale})});
       });
     }
@@ -362,18 +277,21 @@ Sink WriteTo(const TensorView& tensor, int axis) {
 
 absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transform& transform) {
   if (!IsSmooth(transform.length)) return AddBluestein(recipe, lowering, transform);
-  const std::vector<int> radices = Radices(transform.length);
+  const std::vector<std::vector<int>> passes = Passes(transform);
   Transform step = transform;
   int64_t span = 1;
-  for (size_t i = 0; i < radices.size(); span *= radices[i++]) {
-    const bool last = i + 1 == radices.size();
+  for (size_t i = 0; i < passes.size(); span *= ProductOf(passes[i++])) {
+    const bool last = i + 1 == passes.size();
     const TensorView between{absl::StrCat(step.name, "_pass", i % 2),
                              {DataType::kF32, {step.outer, step.length, step.inner, 2}}};
-    if (!last && !Has(recipe, between)) {
+    if (!last && !HasTemporary(recipe, between)) {
       recipe.temporaries.push_back({between.source, between.info, step.constant});
     }
     step.sink = last ? transform.sink : WriteTo(between, 1);
-    TESSERA_RETURN_IF_ERROR(Append(recipe, WritePass(recipe, lowering, step, radices[i], span)));
+    TESSERA_RETURN_IF_ERROR(
+        Append(recipe, passes[i].size() == 1
+                           ? WritePass(recipe, lowering, step, passes[i][0], span)
+                           : WriteLocalPass(recipe, lowering, step, passes[i], span)));
     step.source = ReadFrom(between, 1);
   }
   return absl::OkStatus();

@@ -1,8 +1,8 @@
 // The kernels behind the FFT operators and FFT convolution.
 //
 // A transform runs along the middle axis of complex values [outer, length, inner], in Stockham
-// passes that need no reordering. In a pass each work-item transforms up to 16 values in registers.
-// Between passes the values are f32. The caller says how the first pass reads and the last writes,
+// passes that need no reordering. In a pass each work-item transforms up to 16 values in registers, or
+// each work-group transforms up to thousands in local memory (local_pass.h). Between passes the values are f32. The caller says how the first pass reads and the last writes,
 // so gathering, padding and epilogues need no kernels of their own.
 //
 // A length with a prime factor above 7 takes Bluestein's method. As 2ft = f^2 + t^2 - (f - t)^2,
@@ -18,14 +18,10 @@
 #include <vector>
 
 #include "cl/abi/recipe.h"
+#include "cl/ops/fft/butterflies.h"
 #include "cl/writer/launch_writer.h"
 
 namespace tessera::fft {
-
-struct Complex {
-  writer::Tile re;
-  writer::Tile im;
-};
 
 // A work-item's part in one pass.
 struct Pass {
@@ -45,6 +41,13 @@ using Sink = std::function<void(Pass&, const Positions&, const std::vector<Compl
 Source ReadFrom(const TensorView& tensor, int axis);
 Sink WriteTo(const TensorView& tensor, int axis);
 
+// How passes in local memory run.
+struct Schedule {
+  int local = 0;    // The greatest radix of such a pass. With 0 there is none.
+  int threads = 1;  // Of a work-group.
+  int width = 1;    // The transforms that a work-item does at once, as vectors.
+};
+
 struct Transform {
   std::string name;  // Transforms of one name share temporaries, so they must be of one size.
   int64_t outer = 1;
@@ -54,6 +57,7 @@ struct Transform {
   bool constant = false;  // It runs at bind time.
   Source source;
   Sink sink;
+  Schedule schedule;
 };
 
 // The real and imaginary parts must number below 2^31.
