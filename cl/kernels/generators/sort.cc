@@ -11,6 +11,7 @@
 
 #include "cl/kernels/functions.h"
 #include "cl/kernels/generators/grid.h"
+#include "cl/kernels/generators/sort_runs.h"
 #include "cl/targets/profile.h"
 #include "cl/writer/array.h"
 #include "cl/writer/divisor.h"
@@ -34,33 +35,6 @@ struct SortedRuns {
   int64_t count = 0;
   int64_t length = 1;
 };
-
-Tile Precedes(const Tile& a, const Tile& b) {
-  return a.At(0, 0) > b.At(0, 0) || (a.At(0, 0) == b.At(0, 0) && a.At(0, 1) < b.At(0, 1));
-}
-
-// `entry` if it is real, and otherwise one that follows all real ones.
-Tile OrPadding(const Tile& real, const Tile& entry) {
-  const DataType type = entry.dtype();
-  return Select(real, entry,
-                Tile::JoinColumns({Tile::Integer(type, type == kS64 ? INT64_MIN : INT32_MIN),
-                                   Tile::Integer(type, INT32_MAX)}));
-}
-
-Coordinates WithLast(Coordinates at, const Tile& last) {
-  at.back() = last;
-  return at;
-}
-
-Dims WithLast(Dims shape, int64_t last) {
-  shape.back() = last;
-  return shape;
-}
-
-TensorView EntryScratch(RecipeWriter& r, DataType type, Dims shape) {
-  shape.push_back(2);
-  return r.Scratch("entries", type, shape);
-}
 
 // Batcher's odd-even merge sort, as a network of exchanges.
 void SortInRegisters(KernelWriter& w, const std::vector<Tile>& entries) {
@@ -261,13 +235,23 @@ void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, Sor
 
 // `source` gives entries.
 TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
-                        const ElementSource& source, int64_t k, const SortSchedule& schedule) {
+                        const ElementSource& source, int64_t k, const SortSchedule& schedule,
+                        int idle_bits = 0) {
   const BlockSize s(r.device(), shape, type, schedule.local != 0);
-  const int64_t span = int64_t{LanesOfBlock(shape.back(), s)} * s.items;
+  const int64_t span = schedule.serial()      ? CeilDiv(shape.back(), schedule.split)
+                       : schedule.radix != 0 ? RadixSpan(r.device(), shape.back(), type)
+                                             : int64_t{LanesOfBlock(shape.back(), s)} * s.items;
   SortedRuns runs = SortedRuns{shape.back()}.Merged(span, k);
   const Dims room = WithLast(shape, runs.count);
   TensorView sorted = EntryScratch(r, type, room);
-  AddBlockSort(r, shape, source, sorted, runs.length, s);
+  const RunSort first = {shape, source, span, runs.length, idle_bits, sorted};
+  if (schedule.heap != 0) {
+    AddHeapSelection(r, first);
+  } else if (schedule.radix != 0) {
+    (schedule.local != 0 ? AddLocalRadixSort : AddSerialRadixSort)(r, first);
+  } else {
+    AddBlockSort(r, shape, source, sorted, runs.length, s);
+  }
   std::optional<TensorView> spare;
   while (runs.count > runs.length) {
     if (!spare) spare = EntryScratch(r, type, room);
@@ -304,12 +288,29 @@ void AddChunkMaxima(RecipeWriter& r, int64_t length, const ElementSource& source
 }  // namespace
 
 SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, int64_t k) {
-  const TargetProfile& profile = ProfileOf(device);
+  const int64_t length = std::max<int64_t>(shape.back(), 1);
+  const int64_t elements = SaturatingProduct(shape);
+  if (ProfileOf(device).serial_work_items) {
+    // Enough runs for every core, if they are long enough to repay merging.
+    const int64_t runs = std::min(
+        length >> 15, CeilDiv(device.compute_units, std::max<int64_t>(elements / length, 1)));
+    const auto split = static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(runs, 1, 256)));
+    const bool heap = length <= 32 || k * 16 <= length / split || k <= 8;
+    return {.radix = heap ? 0 : 1, .heap = heap ? 1 : 0, .split = split};
+  }
   // Selecting takes three launches, which repays a long line, or many.
-  const int64_t many = profile.serial_work_items ? 1 << 14 : 1 << 20;
-  const bool heavy = shape.back() > 4096 || SaturatingProduct(shape) > many;
-  return {.local = profile.serial_work_items ? 0 : 1,
-          .select = heavy && k > 0 && shape.back() / k >= 16 ? 1 : 0};
+  if ((length > 4096 || elements > 1 << 20) && k > 0 && length / k >= 16)
+    return {.local = 1, .select = 1};
+  // A radix sort does less work than merging, but in a longer chain of steps.
+  const bool radix = length > 512 && elements > int64_t{4096} * device.compute_units;
+  return {.local = 1, .radix = radix ? 1 : 0};
+}
+
+absl::Status SortSchedule::Check() const {
+  if (select + radix + heap > 1) return InvalidArgument("select, radix and heap exclude each other");
+  if (heap != 0 && local != 0) return InvalidArgument("heap excludes local");
+  if (split > 1 && !serial()) return InvalidArgument("split needs heap, or radix without local");
+  return absl::OkStatus();
 }
 
 VectorAccess SortEntries(LaunchWriter& w, const std::string& name, const TensorView& view,
@@ -318,7 +319,8 @@ VectorAccess SortEntries(LaunchWriter& w, const std::string& name, const TensorV
 }
 
 TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const ElementSource& keys,
-                   int64_t k, const SortSchedule& schedule) {
+                   int64_t k, const SortSchedule& schedule, int idle_bits) {
+  r.Check(schedule.Check());
   const ElementSource entries = [&](LaunchWriter& w) {
     return [&w, type, key = keys(w)](const Coordinates& at) {
       return w.Let("entry", Tile::JoinColumns({key(at), Cast(at.back(), type)}));
@@ -329,7 +331,7 @@ TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const Elem
   const auto members = std::bit_floor(static_cast<unsigned>(std::clamp(balanced, 2.0, 64.0)));
   const int64_t chunks = CeilDiv(shape.back(), int64_t{members});
   if (schedule.select == 0 || chunks <= k)
-    return AddMergeSort(r, shape, type, entries, k, schedule);
+    return AddMergeSort(r, shape, type, entries, k, schedule, idle_bits);
 
   const TensorView maxima = EntryScratch(r, type, WithLast(shape, chunks));
   AddChunkMaxima(r, shape.back(), entries, maxima, members);
@@ -364,7 +366,10 @@ TensorView AddRanking(RecipeWriter& r, const TensorView& src, int64_t k, bool le
       return OrderKeys(w, in.Get(at), reversed);
     };
   };
-  TensorView positions = AddSort(r, src.info.shape, SortKeyType(src.info.dtype), keys, k, schedule);
+  // The keys of 16-bit floats are those of their f32 values.
+  const int idle_bits = src.info.dtype == kF16 ? 13 : (src.info.dtype == kBF16 ? 16 : 0);
+  TensorView positions =
+      AddSort(r, src.info.shape, SortKeyType(src.info.dtype), keys, k, schedule, idle_bits);
   positions.info.offset = 1;
   positions.info.shape.pop_back();
   positions.info.strides.pop_back();

@@ -4,6 +4,7 @@
 // It is a merge sort. A work-item sorts a few entries in registers, its work-group merges those in
 // local memory, and further launches merge the groups' runs, each cut off at k. Every merge follows
 // a merge path: a work-item finds its start by a binary search, and goes on in sequence.
+// sort_runs.h has other ways to make the first runs: radix sorts, and selection with a heap.
 //
 // For a small k, the line is first dealt into chunks. Only the k chunks with the greatest maxima
 // can hold any of the result, so only the maxima and those chunks are sorted.
@@ -23,8 +24,15 @@ struct SortSchedule {
   // For keys of `shape`, which is [lines..., length].
   static SortSchedule For(const DeviceInfo& device, const Dims& shape, int64_t k);
 
-  int local = 0;   // With 1, work-groups merge in local memory.
+  absl::Status Check() const;
+  // Whether one work-item makes each of the first runs, however long.
+  bool serial() const { return heap != 0 || (radix != 0 && local == 0); }
+
+  int local = 0;   // With 1, work-groups sort in local memory.
   int select = 0;  // With 1, only the best chunks are sorted.
+  int radix = 0;   // With 1, the first runs come from a radix sort.
+  int heap = 0;    // With 1, they are selected with a heap.
+  int split = 1;   // If serial, the first runs of a line.
 };
 
 // Declares its arguments in a kernel, and returns what reads the element at some coordinates.
@@ -32,8 +40,9 @@ using ElementReader = std::function<writer::Tile(const Coordinates&)>;
 using ElementSource = std::function<ElementReader(writer::LaunchWriter&)>;
 
 // The keys have `shape` and `type`, which is s32 or s64. Returns a temporary of [lines..., k, 2].
+// Keys that differ at all must differ above their lowest `idle_bits`.
 TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const ElementSource& keys,
-                   int64_t k, const SortSchedule& schedule);
+                   int64_t k, const SortSchedule& schedule, int idle_bits = 0);
 
 // Reads or writes whole entries of such a temporary.
 VectorAccess SortEntries(writer::LaunchWriter& w, const std::string& name, const TensorView& view,
