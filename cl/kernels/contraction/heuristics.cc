@@ -99,12 +99,14 @@ Preferences PreferencesFor(const gemm_tiling::Panels& tiling, const Contraction&
                     "b is reused enough to pack into panels that are read in order."});
   }
   const bool along_depth = c.b.faster_index() == kColumn;
-  list.push_back({{.m0 = std::min(m0, 4),
-                   .n0 = along_depth ? 4 : tiling.columns,
-                   .k0 = along_depth ? 16 : 4,
-                   .local_m = 1,
-                   .local_n = 1},
-                  "Packing b would cost more than it saves."});
+  Schedule s = {.m0 = std::min(m0, 4),
+                .n0 = along_depth ? Fit(4, c.n()) : tiling.columns,
+                .k0 = along_depth ? 16 : 4,
+                .local_m = 1,
+                .local_n = 1};
+  const int64_t tiles = c.batch() * CeilDiv(c.m(), s.m0) * CeilDiv(c.n(), s.n0);
+  s.split = SplitToFill(c, tiles, int64_t{2} * device.compute_units, 1 << 16);
+  list.push_back({s, "Packing b would cost more than it saves."});
   return list;
 }
 

@@ -74,6 +74,26 @@ void Accumulate(const Tile& sum, const Panel& a, const Panel& b, const Tile& dep
   AccumulateProduct(sum, left, b.Load(depth, count, sum.dtype()).Transposed());
 }
 
+// The same into a row of partial sums for each pair of rows, so that nothing is transposed.
+void AccumulateAlongDepth(const Tile& sums, const Panel& a, const Panel& b, const Tile& depth,
+                          int count) {
+  const Tile left = a.Load(depth, count, sums.dtype());
+  const Tile right = b.Load(depth, count, sums.dtype());
+  for (int pair = 0; pair < sums.rows(); ++pair) {
+    const Tile sum = sums.Slice(pair, 0, 1, count);
+    sum.Assign(MultiplyAdd(left.Row(pair / right.rows()), right.Row(pair % right.rows()), sum));
+  }
+}
+
+Tile TotalsOfPairs(KernelWriter& w, Tile sums, int columns) {
+  for (int half = sums.columns() / 2; half > 0; half /= 2)
+    sums = w.Let("half", sums.Columns(0, half) + sums.Columns(half, half));
+  std::vector<Tile> rows;
+  for (int first = 0; first < sums.rows(); first += columns)
+    rows.push_back(sums.Slice(first, 0, columns, 1).Transposed());
+  return Tile::JoinRows(rows);
+}
+
 struct Place {
   Tile lane;
   Tile row;
@@ -110,10 +130,15 @@ absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop) {
   const Panel a(w, c.a, slice.batch, place.row, s.m0);
   const Panel b(w, c.b, slice.batch, place.column, s.n0);
   const DataType type = half_sums ? DataType::kF16 : c.sum_type();
-  const bool cheap = ProfileOf(loop.device).serial_work_items || s.family == Family::kSkinny;
+  const bool serial = ProfileOf(loop.device).serial_work_items;
+  const bool cheap = serial || s.family == Family::kSkinny;
+  // A CPU's vectors must follow b's memory.
+  const bool along_depth = serial && s.family == Family::kNative && s.dot == 0 && s.k0 == 16 &&
+                           s.m0 * s.n0 <= 16 && c.b.faster_index() == kColumn;
+  const auto accumulate = along_depth ? AccumulateAlongDepth : Accumulate;
   const int64_t chain = std::min(c.k(), loop.slice_depth) / s.lanes;
   const LongSum sums(
-      w, Tile::Constant(type, 0, s.m0, s.n0),
+      w, along_depth ? Tile::Constant(type, 0, s.m0 * s.n0, s.k0) : Tile::Constant(type, 0, s.m0, s.n0),
       type == DataType::kF32 && chain > (cheap ? kLongestCheapChain : loop.longest_chain));
   const Tile& sum = sums.part();
 
@@ -121,16 +146,17 @@ absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop) {
   w.For("block", {Quotient(slice.first_depth, s.k0) + place.lane, end_block, s.lanes},
         [&](const Tile& block) {
           if (s.dot != 0) return AccumulateDots(w, sum, a, b, block * s.k0, s.k0);
-          Accumulate(sum, a, b, block * s.k0, s.k0);
-          sums.Count(s.k0);
+          accumulate(sum, a, b, block * s.k0, s.k0);
+          sums.Count(along_depth ? 1 : s.k0);
         });
   // Two packed operands are both padded to whole blocks.
   if (s.k0 > 1 && s.family != Family::kReshaped) {
     w.For("depth", {end_block * s.k0 + place.lane, slice.end_depth, s.lanes, 1},
-          [&](const Tile& depth) { Accumulate(sum, a, b, depth, 1); });
+          [&](const Tile& depth) { accumulate(sum, a, b, depth, 1); });
   }
 
-  const Tile total = writer::GroupSum(w, Cast(sums.Total(), c.sum_type()), s.lanes);
+  const Tile own = Cast(sums.Total(), c.sum_type());
+  const Tile total = along_depth ? TotalsOfPairs(w, own, s.n0) : writer::GroupSum(w, own, s.lanes);
   const EpilogueWriter epilogue(w, c.epilogue);
   w.If(s.lanes > 1 ? place.lane == 0 : true, [&] {
     std::vector<Tile> rows(s.m0);

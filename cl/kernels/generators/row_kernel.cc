@@ -7,12 +7,12 @@
 #include <numeric>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "cl/kernels/long_sum.h"
 #include "cl/targets/profile.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
-#include "cl/writer/sampler.h"
 
 namespace tessera {
 namespace {
@@ -24,6 +24,7 @@ constexpr int kLongestChain = 1024;
 // The same for plain sums, whose blocks are added with compensation and so may be short.
 constexpr int kLongestSum = 256;
 constexpr int kSumBlock = 64;
+constexpr int kManyRuns = 512;  // Of a row that repays a work-group of its own.
 // The bytes that a work-item should have in flight.
 constexpr int kBytesInFlight = 64;
 
@@ -84,6 +85,8 @@ RowKernel::RowKernel(RecipeWriter& r, absl::string_view name, const Rows& rows,
   threads_ = std::max(
       s_.lanes, std::min(ProfileOf(device).rows.group_size,
                          static_cast<int>(std::bit_floor<unsigned>(device.max_work_group_size))));
+  // On a CPU the group's spare work-items would repeat a long row, while other cores are idle.
+  if (ProfileOf(device).serial_work_items && slice_runs_ >= kManyRuns) threads_ = s_.lanes;
   const int size = SizeOf(rows.views[0].info.dtype);
   unroll_ = ProfileOf(device).serial_work_items
                 ? 4
@@ -137,7 +140,10 @@ RowKernel::Place RowKernel::PlaceOf(const Tile& run) {
 }
 
 Tile RowKernel::PositionsOf(const Place& place) const {
-  return across_ ? place.first : writer::Positions(place.first, run_.width).Transposed();
+  if (across_) return place.first;
+  std::vector<double> offsets(run_.width);
+  std::iota(offsets.begin(), offsets.end(), 0);
+  return place.first + Tile::Constant(DataType::kS32, {offsets});
 }
 
 void RowKernel::ForEach(const std::function<void(const Place&)>& body) {

@@ -45,12 +45,46 @@ Tile Fractions(GridKernel& w, const Tile& words, int digits) {
   return w.Let("fractions", Cast(words >> (32 - digits), kF32) * std::ldexp(1.0, -digits));
 }
 
+Tile Polynomial(const Tile& x, const std::vector<double>& highest_first) {
+  Tile sum = highest_first[0];
+  for (size_t i = 1; i < highest_first.size(); ++i) sum = MultiplyAdd(sum, x, highest_first[i]);
+  return sum;
+}
+
+// The built-in logarithm, sine and cosine serve every float, and on a CPU take ten times as long as
+// all the rest. This logarithm is for normal numbers: that of m is 2 atanh((m - 1) / (m + 1)).
+Tile LogOfFraction(GridKernel& w, const Tile& x) {
+  constexpr int kRootOfHalf = 0x3f3504f3;
+  const Tile bits = w.Let("bits", Reinterpret(x, kS32));
+  const Tile exponent = w.Let("exponent", (bits - kRootOfHalf) >> 23);
+  const Tile m = w.Let("mantissa", Reinterpret(bits - exponent * (1 << 23), kF32));
+  const Tile s = w.Let("ratio", (m - 1.0) / (m + 1.0));
+  const Tile square = w.Let("square", s * s);
+  const Tile rest = square * Polynomial(square, {2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3});
+  return MultiplyAdd(Cast(exponent, kF32), std::numbers::ln2, MultiplyAdd(s, rest, s + s));
+}
+
+// The cosine and the sine of a fraction of a turn, from which whole quarters come off exactly.
+std::array<Tile, 2> OnUnitCircle(GridKernel& w, const Tile& turns) {
+  const Tile quarters = w.Let("quarters", Cast(MultiplyAdd(turns, 4.0, 0.5), kS32));
+  const Tile x = w.Let("angle", (turns * 4.0 - Cast(quarters, kF32)) * (std::numbers::pi / 2));
+  const Tile square = w.Let("square", x * x);
+  const Tile cosine = w.Let(
+      "cosine", Polynomial(square, {-1.0 / 3628800, 1.0 / 40320, -1.0 / 720, 1.0 / 24, -0.5, 1}));
+  const Tile rest = square * Polynomial(square, {1.0 / 362880, -1.0 / 5040, 1.0 / 120, -1.0 / 6});
+  const Tile sine = w.Let("sine", MultiplyAdd(x, rest, x));
+  const Tile odd = (quarters & 1) != 0;
+  const Tile sign = w.Let("sign", Cast(1 - (quarters & 2), kF32));
+  return {Select(odd, -sine, cosine) * sign, Select(odd, cosine, sine) * sign};
+}
+
 Tile BoxMuller(GridKernel& w, const Tile& fractions) {
   std::array<std::vector<Tile>, 2> halves;
   for (int i = 0; i < kBlockWords; ++i) halves[i % 2].push_back(fractions.Column(i));
-  const Tile radius = w.Let("radius", Sqrt(-2.0 * Log(1.0 - Tile::JoinColumns(halves[0]))));
-  const Tile angle = w.Let("angle", Tile::JoinColumns(halves[1]) * (2 * std::numbers::pi));
-  const std::array parts = {w.Let("even", radius * Cos(angle)), w.Let("odd", radius * Sin(angle))};
+  const Tile radius =
+      w.Let("radius", Sqrt(-2.0 * LogOfFraction(w, 1.0 - Tile::JoinColumns(halves[0]))));
+  const auto [cosine, sine] = OnUnitCircle(w, w.Let("turns", Tile::JoinColumns(halves[1])));
+  const std::array parts = {w.Let("even", radius * cosine), w.Let("odd", radius * sine)};
   std::vector<Tile> normals(kBlockWords);
   for (int i = 0; i < kBlockWords; ++i) normals[i] = parts[i % 2].Column(i / 2);
   return w.Let("normals", Tile::JoinColumns(normals));
