@@ -253,6 +253,34 @@ def _attention(case: _Case) -> Launch:
     return lambda: functional.scaled_dot_product_attention(query, key, value, mask, **options)
 
 
+def _fft(case: _Case) -> Launch:
+    src = case.tensor("src")
+    signal = torch.view_as_complex(src) if src.shape[-1] == 2 else src.squeeze(-1)
+    axes = [case.axis(-1)] if case.operator == "fft1d" else case.integers("axes", "-2,-1")
+    function = torch.fft.ifftn if case.flag("inverse") else torch.fft.fftn
+    return lambda: function(signal, dim=axes)
+
+
+def _recurrent(case: _Case) -> Launch:
+    if case.operator == "gru" and not case.flag("linear_before_reset"):
+        raise ValueError("PyTorch's GRU is that of linear_before_reset=1")
+    src, units = case.tensor("src"), case.integers("recurrence")[1]
+    case.text("weights")  # Their shape follows from the others.
+    module = getattr(torch.nn, case.operator.upper())
+    layer = module(
+        src.shape[2], units, bias=bool(case.text("bias")), device=case.device, dtype=src.dtype
+    )
+    layer.requires_grad_(False).eval()
+    return lambda: layer(src)[0]
+
+
+def _random(case: _Case) -> Launch:
+    case.text("key"), case.text("counter")
+    function = torch.randn if case.text("distribution") == "normal" else torch.rand
+    shape, dtype = case.integers("shape"), _DTYPES[case.text("dst_dtype", case.dtype)]
+    return lambda: function(shape, dtype=dtype, device=case.device)
+
+
 _CALLS: dict[str, Callable[[_Case], Launch]] = {
     "unary": _unary,
     "binary": _binary,
@@ -281,6 +309,12 @@ _CALLS: dict[str, Callable[[_Case], Launch]] = {
     "grid_sample": _grid_sample,
     "col2im": _col2im,
     "attention": _attention,
+    "fft1d": _fft,
+    "fft2d": _fft,
+    "rnn": _recurrent,
+    "gru": _recurrent,
+    "lstm": _recurrent,
+    "random": _random,
 }
 
 

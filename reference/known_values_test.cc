@@ -255,6 +255,17 @@ TEST(KnownValuesTest, Sampling) {
       {{-2.25, 1.6875, -0.75, -0.0625, -1.0625, -0.6875, 0.75, -0.5625, 2.25}});
 }
 
+TEST(KnownValuesTest, RandomNumbers) {
+  const Data state = {{"key", {7}}, {"counter", {3}}};
+  ExpectOutputs("random key=scalar counter=scalar shape=3", {{9872930 * 0x1p-24, 7365235 * 0x1p-24, 5104916 * 0x1p-24}}, state);
+  ExpectOutputs("random key=scalar counter=scalar shape=9 distribution=normal", {{-1.2359, 0.49831, 0.43058, 0.73499, 2.5708, -0.28701, -1.3357, 0.30161, -0.73684}}, state);
+}
+
+TEST(KnownValuesTest, IntegerProductsWrap) {
+  ExpectOutputs("integer_gemm dtype=s32 a=1x2 b=2x1 c=scalar alpha=3 beta=-2", {{1815307969}},
+                {{"a", {70000, -5}}, {"b", {70001, 9}}, {"c", {4}}});
+}
+
 TEST(KnownValuesTest, Recurrent) {
   ExpectOutputs("rnn src=2x2x3 weights=2x3 recurrence=2x2 bias=2 hidden=2x2 lengths=2 reverse=1",
                 {{0.15499, 1, -0.78637, -0.14211, 0, 0, -0.73407, -0.94964},

@@ -57,6 +57,7 @@ constexpr char kTooWide[] = " reaches 2^53, past which the reference cannot hold
 }  // namespace
 
 absl::Status CheckExactInF64(const Problem& problem, const HostTensors& tensors) {
+  if (problem.op().As<RandomNumbers>() != nullptr) return absl::OkStatus();  // It reads the bits.
   for (const auto& [name, tensor] : tensors) {
     if (SizeOf(tensor.dtype()) < 8 || IsFloat(tensor.dtype())) continue;
     for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {

@@ -11,6 +11,7 @@ from . import (  # noqa: F401
     movement,
     normalization,
     pooling,
+    random_numbers,
     recurrent,
     reduction,
     sampling,

@@ -91,6 +91,35 @@ def draw_quantized_gemm(case: Case) -> None:
     layers.draw_sum_bias(case, dst[-1], scales)
 
 
+def integer_gemm(
+    a: Array,
+    b: Array,
+    c: Array | None = None,
+    alpha: int = 1,
+    beta: int = 1,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+) -> Array:
+    """NumPy's integers wrap."""
+    factors = np.array([alpha, beta]).astype(a.dtype)
+    dst = factors[0] * ((a.mT if transpose_a else a) @ (b.mT if transpose_b else b))
+    return dst if c is None else dst + factors[1] * c
+
+
+@oracle("integer_gemm", integer_gemm, Measure.EXACT)
+def draw_integer_gemm(case: Case) -> None:
+    dtype = case.pick("s32", "u32", "s64", "u64")
+    a, b, dst = _operand_shapes(case, with_3d=False)
+    shapes = {"a": a, "b": b} | ({"c": case.broadcasting(dst)} if case.flip() else {})
+    # The reference takes only results that f64 holds. Those of 32 bits still wrap.
+    for slot, shape in shapes.items():
+        least = 0 if dtype[0] == "u" else -50000
+        case.array(slot, case.data_rng.integers(least, 50000, shape), dtype)
+    case.maybe(alpha=3 if dtype == "u64" else -3)
+    if "c" in shapes:
+        case.maybe(beta=7)
+
+
 @oracle("matmul", product, Measure.SUM)
 def draw_matmul(case: Case) -> None:
     dtype = case.pick(*FLOATS)

@@ -1,5 +1,6 @@
 """Recurrent layers, by PyTorch's modules, and by ONNX Runtime for what those lack."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -201,6 +202,34 @@ def draw_lstm(case: Case) -> None:
         case.maybe(projection_clip=0.25)
 
 
+# ONNX's name of each gate function.
+_FUNCTIONS = {
+    "logistic": "Sigmoid",
+    "tanh": "Tanh",
+    "relu": "Relu",
+    "softsign": "Softsign",
+    "soft_relu": "Softplus",
+    "leaky_relu(0.25)": "LeakyRelu",
+    "thresholded_relu(0.3)": "ThresholdedRelu",
+    "elu(0.75)": "Elu",
+    "linear(0.5,0.125)": "Affine",
+    "hard_sigmoid(0.375,0.4)": "HardSigmoid",
+    "scaled_tanh(1.5,0.625)": "ScaledTanh",
+}
+
+
+def _onnx_activations(functions: str | None) -> dict[str, Any]:
+    if functions is None:
+        return {}
+    numbers = [list(map(float, re.findall(r"[\d.]+", name))) for name in functions.split(";")]
+    lists = {
+        "activations": [_FUNCTIONS[name] for name in functions.split(";")],
+        "activation_alpha": [own[0] for own in numbers if own],
+        "activation_beta": [own[1] for own in numbers if len(own) > 1],
+    }
+    return {key: values for key, values in lists.items() if values}
+
+
 def _onnx_layer(
     op_type: str,
     extra: list[Array | None],
@@ -213,6 +242,8 @@ def _onnx_layer(
     hidden: Array | None = None,
     lengths: Array | None = None,
     reverse: bool = False,
+    functions: str | None = None,
+    **same: float,
 ) -> tuple[Array, ...]:
     def directed(*arrays: Array | None) -> list[Array | None]:
         return [None if array is None else array[None] for array in arrays]
@@ -228,15 +259,29 @@ def _onnx_layer(
         hidden_size=recurrence.shape[1],
         direction="reverse" if reverse else "forward",
         **attributes,
+        **_onnx_activations(functions),
+        **same,
     )
     return dst[:, 0], *(state[0] for state in states)
 
 
-def _draw_onnx_layer(case: Case, gates: int) -> tuple[int, int]:
+def _draw_onnx_layer(case: Case, gates: int, functions: int) -> tuple[int, int]:
     sizes = _draw_layer(case, gates, "f32")
+    case.maybe(functions=";".join(case.pick(*_FUNCTIONS) for _ in range(functions)), clip=0.75)
     # The peer has only f32, and approximates its activations.
     case.unit *= 8
     return sizes
+
+
+def onnx_rnn(**layer: Any) -> tuple[Array, ...]:
+    return _onnx_layer("RNN", [], {}, **layer)
+
+
+@oracle("rnn", onnx_rnn, Measure.SUM)
+def draw_onnx_rnn(case: Case) -> None:
+    _, units = _draw_onnx_layer(case, 1, 1)
+    # The peer's tanh has an absolute error, which would swamp tiny sums.
+    case.input("bias", (units,), "f32")
 
 
 def onnx_gru(**layer: Any) -> tuple[Array, ...]:
@@ -245,12 +290,16 @@ def onnx_gru(**layer: Any) -> tuple[Array, ...]:
 
 @oracle("gru", onnx_gru, Measure.SUM)
 def draw_onnx_gru(case: Case) -> None:
-    _, units = _draw_onnx_layer(case, 3)
+    _, units = _draw_onnx_layer(case, 3, 2)
     _draw_vector(case, "recurrence_bias", 3 * units)
 
 
 def onnx_lstm(
-    cell: Array | None = None, peephole: Array | None = None, coupled: bool = False, **layer: Any
+    cell: Array | None = None,
+    peephole: Array | None = None,
+    coupled: bool = False,
+    input_forget: bool = False,
+    **layer: Any,
 ) -> tuple[Array, ...]:
     def with_input_gate(stacked: Array, gates: int) -> Array:
         """ONNX derives f from i, and Tessera i from f, as LiteRT does: 1 - σ(x) is σ(-x)."""
@@ -260,13 +309,17 @@ def onnx_lstm(
         for slot in {"weights", "recurrence", "bias"} & set(layer):
             layer[slot] = with_input_gate(layer[slot], 3)
         peephole = None if peephole is None else with_input_gate(peephole, 2)
-    return _onnx_layer("LSTM", [cell, peephole], {"input_forget": int(coupled)}, **layer)
+    return _onnx_layer("LSTM", [cell, peephole], {"input_forget": int(coupled or input_forget)}, **layer)
 
 
 @oracle("lstm", onnx_lstm, Measure.SUM)
 def draw_onnx_lstm(case: Case) -> None:
     case.maybe(coupled=True)
     gates = 3 if case.get("coupled") else 4
-    batch, units = _draw_onnx_layer(case, gates)
+    batch, units = _draw_onnx_layer(case, gates, 3)
+    if case.get("coupled"):
+        case.attributes.pop("functions", None)  # Its peer relies on the symmetry of σ.
+    else:
+        case.maybe(input_forget=True)
     _draw_cell(case, batch, units)
     _draw_vector(case, "peephole", (gates - 1) * units)

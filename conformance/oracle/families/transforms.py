@@ -39,14 +39,14 @@ def _draw_signal(case: Case, rank: int, axes: Sequence[int], lengths: Sequence[i
 def draw_fft1d(case: Case) -> None:
     rank = case.integer(1, 3)
     case.maybe(axis=case.axis(rank))
-    _draw_signal(case, rank, [case.get("axis", -1)], (1, 2, 7, 16, 30, 49, 64, 360, 840))
+    _draw_signal(case, rank, [case.get("axis", -1)], (1, 2, 7, 11, 16, 30, 49, 64, 127, 360, 840))
 
 
 @oracle("fft2d", fft2d, Measure.SUM)
 def draw_fft2d(case: Case) -> None:
     rank = case.integer(2, 3)
     case.maybe(axes=case.axes(rank, 2))
-    _draw_signal(case, rank, case.get("axes", (-2, -1)), (1, 3, 8, 14, 20))
+    _draw_signal(case, rank, case.get("axes", (-2, -1)), (1, 3, 8, 13, 14, 20))
 
 
 def _by_transforms(

@@ -1,6 +1,8 @@
 // From a model's names to a Dataflow's numbers.
 
 #include <algorithm>
+#include <bit>
+#include <random>
 #include <ranges>
 #include <utility>
 
@@ -89,6 +91,12 @@ class Resolver {
     }
     const auto found = AllTranslators().find(node.type);
     if (found == AllTranslators().end()) return Unimplemented("the operator is not supported");
+    if (found->second.random && !node.attributes.contains("seed")) {
+      // It is drawn once, so that every import of the node has the same.
+      Node& seeded = graph_.expansions.emplace_back(node);
+      seeded.attributes["seed"] = std::bit_cast<float>(std::random_device()());
+      return TryNode(seeded, origin, block);
+    }
     Step step = {.node = &node, .origin = &origin, .translator = &found->second};
     for (const std::string& name : node.inputs) {
       TESSERA_ASSIGN_OR_RETURN(step.inputs.emplace_back(), name.empty() ? kLeftOut : Find(name));

@@ -23,15 +23,10 @@ using enum DataType;
 using Distribution = RandomNumbers::Distribution;
 
 // Mixes the seed with the name of the node's output, which is the same at every shape. The standard
-// fixes what seed_seq gives, so a seeded model draws the same numbers everywhere.
+// fixes what seed_seq gives, so a seeded model draws the same numbers everywhere. Resolve has
+// given a seed to each node that had none.
 ValueId RandomKey(Translation& t) {
-  std::vector<uint32_t> entropy;
-  if (t.HasAttribute("seed")) {
-    entropy = {std::bit_cast<uint32_t>(t.Real("seed"))};
-  } else {
-    std::random_device device;
-    entropy = {device(), device()};
-  }
+  std::vector<uint32_t> entropy = {std::bit_cast<uint32_t>(t.Real("seed", 0))};
   for (const std::string& name : t.node().outputs) {
     for (const char letter : name) entropy.push_back(static_cast<unsigned char>(letter));
   }

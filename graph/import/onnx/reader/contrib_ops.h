@@ -11,7 +11,8 @@ namespace tessera::graph::onnx {
 // Expands each into QDQ form: a standard operator between DequantizeLinear and QuantizeLinear,
 // which RecognizeQuantizedLayers later fuses again. The domain's own QuantizeLinear and
 // DequantizeLinear become the standard ones, and its products of integers that give floats become
-// a MatMulInteger and a scaling. ops/fused.cc translates the domain's float operators.
+// a MatMulInteger and a scaling. DynamicQuantizeLSTM becomes an LSTM. ops/fused.cc translates
+// the domain's float operators.
 void ExpandContribOps(Model& model);
 
 }  // namespace tessera::graph::onnx

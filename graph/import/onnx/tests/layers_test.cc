@@ -13,11 +13,6 @@ namespace {
 
 using enum DataType;
 
-TEST(LayerTranslation, RefusesASequenceOfTooManySteps) {
-  ExpectError(absl::StatusCode::kUnimplemented, "a sequence of over",
-              {"RNN", {}, {Zeros({1 << 20, 1, 1}), Zeros({1, 1, 1}), Zeros({1, 1, 1})}, Zeros({})});
-}
-
 TEST(LayerTranslation, Einsum) {
   const HostTensor square = F({2, 2}, {1, 2, 3, 4});
   const HostTensor wide = F({2, 3}, {1, 2, 3, 4, 5, 6});
@@ -135,8 +130,8 @@ TEST(LayerTranslation, ZeroPointsThatDiffer) {
 TEST(LayerTranslation, NamesWhatItLacks) {
   constexpr absl::StatusCode kCode = absl::StatusCode::kUnimplemented;
   const HostTensor cube = Zeros({1, 1, 1});
-  ExpectError(kCode, "clip", {"RNN", {{"clip", 1.f}}, {cube, cube, cube}});
-  ExpectError(kCode, "s32", {"MatMul", {}, {Of(kS32, {1}, {1}), Of(kS32, {1}, {1})}});
+  ExpectError(kCode, "Cos", {"RNN", {{"activations", std::vector<std::string>{"Cos"}}}, {cube, cube, cube}});
+  ExpectError(kCode, "s16", {"MatMul", {}, {Of(kS16, {1}, {1}), Of(kS16, {1}, {1})}});
 }
 
 TEST(LayerTranslation, NamesWhatIsMalformed) {
@@ -184,10 +179,14 @@ TEST(LayerTranslation, SurvivesInputsOfAnyRank) {
                            "SoftmaxCrossEntropyLoss",
                            "TensorScatter",
                            "TopK",
-                           "Upsample"}) {
+                           "Upsample", "DFT", "STFT", "MelWeightMatrix", "Multinomial", "MatMul", "com.microsoft.Attention", "com.microsoft.DynamicQuantizeLSTM",
+"com.microsoft.EmbedLayerNormalization", "com.microsoft.FusedConv", "com.microsoft.FusedMatMul", "com.microsoft.MultiHeadAttention",
+"com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"}) {
     std::mt19937 random(1);
     for (int round = 0; round < 200; ++round) {
       Example example = {.type = type};
+      if (example.type.starts_with("com.") && example.type.ends_with("Attention"))
+        example.attributes["num_heads"] = 1;
       const size_t usual_rank = random() % 6;
       for (size_t count = random() % 10; count > 0; --count) {
         Dims shape(random() % 3 == 0 ? random() % 6 : usual_rank);

@@ -318,7 +318,7 @@ TEST_F(OnnxModel, ListsAllUnsupportedOperators) {
 
 TEST(OnnxSupport, ListsUnsupportedSettingsOnceWithTheOperators) {
   const Attributes unknown = {{"mode", "area"}, {"nearest_mode", "even"}};
-  const std::vector<std::string> activations = {"Sigmoid", "Tanh", "Sigmoid", "Elu"};
+  const std::vector<std::string> activations = {"Sigmoid", "Tanh", "Sigmoid", "Cos"};
   const Model model = {
       .opset = 18,
       .nodes = {
@@ -334,7 +334,7 @@ TEST(OnnxSupport, ListsUnsupportedSettingsOnceWithTheOperators) {
                           "Resize node 'first': mode=area is not supported; "
                           "Resize node 'first': nearest_mode=even is not supported; "
                           "Cast node 'e': the type string is not supported; "
-                          "GRU node 'f': activations=sigmoid,elu is not supported; "
+                          "GRU node 'f': the activation Cos is not supported; "
                           "Constant node 'g': attribute 'value': no strings"));
 }
 
