@@ -168,6 +168,7 @@ TEST(HostArrays, MatchTheReferences) {
            "cast dtype=s32 src=1030 dst_dtype=bf16",
            "binary function=multiply dtype=f32 a=37x5x3x3 b=37x1x1x1",
            "binary function=subtract dtype=s16 a=9x1x70 b=11x1",
+           "matmul dtype=f32 a=2x1x33x1 b=3x1x70",
            "compare function=less dtype=f32 a=600x1 b=3",
            "where dtype=f16 condition=40x1 a=1x30 b=40x30",
            "dequantize dtype=s8 src=3x400 axis=0 src_scale=0.5,0.3,2",

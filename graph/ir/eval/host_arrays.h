@@ -10,6 +10,7 @@
 #include "core/ops/conversion.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/indexing.h"
+#include "core/ops/matrix.h"
 #include "core/ops/movement.h"
 #include "core/ops/problem.h"
 
@@ -30,6 +31,8 @@ std::optional<HostTensor> ComputeArray(const Where& op, const Arrays& arrays);
 std::optional<HostTensor> ComputeArray(const TypeCast& op, const Arrays& arrays);
 std::optional<HostTensor> ComputeArray(const Quantize& op, const Arrays& arrays);
 std::optional<HostTensor> ComputeArray(const Dequantize& op, const Arrays& arrays);
+// Only an outer product of floats, as gives the angles of a rotary embedding for each length.
+std::optional<HostTensor> ComputeArray(const MatMul& op, const Arrays& arrays);
 
 // In host_movement.cc.
 std::optional<HostTensor> ComputeArray(const Slice& op, const Arrays& arrays);

@@ -233,6 +233,15 @@ std::optional<HostTensor> ComputeArray(const Binary& op, const Arrays& arrays) {
   });
 }
 
+std::optional<HostTensor> ComputeArray(const MatMul& op, const Arrays& arrays) {
+  const TensorInfo& a = arrays.problem.tensor("a");
+  const TensorInfo& b = arrays.problem.tensor("b");
+  if (op.transpose_a || op.transpose_b || op.activation != Activation() || !IsFloat(a.dtype) ||
+      a.rank() < 2 || b.rank() < 2 || a.dim(-1) != 1)
+    return std::nullopt;
+  return ComputeArray(Binary{Binary::Function::kMultiply}, arrays);
+}
+
 std::optional<HostTensor> ComputeArray(const Relation& op, const Arrays& arrays) {
   return MapScalars(arrays.dst, {&arrays.inputs.at("a"), &arrays.inputs.at("b")},
                     [&](const Block* x, int64_t i) {

@@ -328,9 +328,9 @@ class Evaluation {
 std::optional<HostTensors> EvaluateOnHost(int64_t most_elements, const Problem& problem,
                                           const HostTensors& inputs, bool in_f64) {
   return Evaluation(most_elements, problem, inputs, in_f64)
-      .AsOneOf<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize, Reduce,
-               ArgReduce, CumulativeSum, TopK, Slice, Repeat, Pad, Concat, Sequence, Triangular,
-               Gather, GatherElements, GatherNd, ScatterElements, ScatterNd>();
+      .AsOneOf<Unary, Binary, Relation, Classify, Where, TypeCast, Quantize, Dequantize, MatMul,
+               Reduce, ArgReduce, CumulativeSum, TopK, Slice, Repeat, Pad, Concat, Sequence,
+               Triangular, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd>();
 }
 
 }  // namespace
