@@ -176,8 +176,10 @@ TEST(GraphSweep, FindsAndShrinksAStaleInput) {
   const auto fails = [](const conformance::FlowCase& c) {
     std::map<Dims, HostTensor> first;
     const auto reuse = [&](const Graph&, HostTensors& inputs) {
-      if (const auto x = inputs.find("x"); x != inputs.end())
-        x->second = first.try_emplace(x->second.shape(), x->second).first->second;
+      for (auto& [name, x] : inputs) {
+        // In a model of several segments, a value's number comes before its name.
+        if (name == "x" || name.ends_with(":x")) x = first.try_emplace(x.shape(), x).first->second;
+      }
       return absl::OkStatus();
     };
     return !CheckFlow(c, InterpretOnHost(reuse)).ok();
