@@ -44,7 +44,7 @@ class Constants : public testing::Test {
     return std::make_shared<const HostTensor>(
         HostTensor::Borrowed(DataType::kF32, shape, nullptr, [this, data] {
           ++loads_;
-          return data;
+          return SharedTensor(data);
         }));
   }
 

@@ -83,8 +83,9 @@ class Evaluation {
       if (dst.elements() > std::max(read, most_elements_)) return false;
       std::optional<HostTensor> result =
           host::ComputeArray(op, {problem_, inputs_, std::move(dst)});
-      if (result) outputs_["dst"] = *std::move(result);
-      return result.has_value();
+      if (!result) return false;
+      outputs_["dst"] = *std::move(result);
+      return true;
     } else {
       return IsWithinLimit() && ComputeByElement(op);
     }
