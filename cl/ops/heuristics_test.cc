@@ -1,5 +1,6 @@
 // What the heuristics choose on made-up devices. Recipes are written but never compiled.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <random>
@@ -77,6 +78,7 @@ TEST(Heuristics, EveryTargetsChoiceIsLegalOnASmallDevice) {
       for (const std::string& line :
            {StrCat("matmul dtype=", dtype, " a=", size(12), "x", k, " b=", k, "x", size(12)),
             StrCat("conv2d", src, " weights=", size(8), "x3x3x", channels),
+            StrCat("transposed_conv2d", src, " weights=", size(8), "x5x7x", channels, " stride=2,4"),
             StrCat("depthwise_conv2d", src, " weights=1x3x3x", channels)}) {
         const Chosen chosen(device, line);
         EXPECT_TRUE(chosen.recipe.ok()) << NameOf(device.target) << chosen.recipe.status();
@@ -172,11 +174,24 @@ TEST(Heuristics, UseMatrixUnitsUnlessTheyWouldTruncateF32) {
     return Chosen(Hopper(), line).recipe.value().numerics.matrix_unit;
   };
   EXPECT_TRUE(on_matrix_units(StrCat("conv2d dtype=f16", kLayer)));
+  EXPECT_TRUE(on_matrix_units(StrCat("conv2d dtype=bf16", kLayer)));
   EXPECT_TRUE(on_matrix_units(StrCat("conv2d dtype=s8", kLayer)));
   EXPECT_TRUE(on_matrix_units("conv3d dtype=f16 src=2x8x28x28x64 weights=64x3x3x3x64"));
   EXPECT_TRUE(on_matrix_units(StrCat("gemm precision=tf32", kSquare)));
   EXPECT_FALSE(on_matrix_units(StrCat("gemm", kSquare)));
   EXPECT_FALSE(on_matrix_units(StrCat("conv2d", kLayer)));
+}
+
+TEST(Heuristics, PhasesWithEquallyManyTapsShareALaunch) {
+  const auto launches = [](const std::string& line) {
+    const Recipe recipe = Chosen(Hopper(), line + " dtype=f16 weights_constant=1").recipe.value();
+    return std::ranges::count(recipe.launches, Launch::Phase::kRun, &Launch::phase);
+  };
+  EXPECT_EQ(launches("transposed_conv3d src=2x32x32x32x128 weights=64x2x2x2x128 stride=2"), 1);
+  const std::string line = "transposed_conv2d src=8x1x2048x256 pad=0,4,0,4";
+  EXPECT_EQ(launches(line + " weights=128x1x16x256 stride=1,8"), 1);
+  EXPECT_EQ(launches(line + " weights=128x1x11x256 stride=1,5"), 2);
+  EXPECT_EQ(launches(line + " weights=256x1x512x1 stride=1,128 groups=256"), 1);
 }
 
 TEST(Heuristics, SplitTheDepthOnlyWhenTilesAreFew) {
