@@ -212,7 +212,7 @@ TEST(ProblemTest, RefusesBadOutputStagesAndPacks) {
 
 TEST(ProblemTest, RefusesBadConvolutions) {
   ExpectRefused("conv2d src=1x5x5x2 weights=4x3x3x2",
-                {{"dtype=bf16", "must be f32, f16, s8 or u8"},
+                {{"dtype=s32", "must be f32, f16, bf16, s8 or u8"},
                  {"groups=0", "groups=0"},
                  {"groups=3", "groups=3 must divide the input channels, 2"},
                  {"groups=2", "channels for each group in layout nhwc, 1 and 2"},
