@@ -257,8 +257,11 @@ TEST(KnownValuesTest, Sampling) {
 
 TEST(KnownValuesTest, RandomNumbers) {
   const Data state = {{"key", {7}}, {"counter", {3}}};
-  ExpectOutputs("random key=scalar counter=scalar shape=3", {{9872930 * 0x1p-24, 7365235 * 0x1p-24, 5104916 * 0x1p-24}}, state);
-  ExpectOutputs("random key=scalar counter=scalar shape=9 distribution=normal", {{-1.2359, 0.49831, 0.43058, 0.73499, 2.5708, -0.28701, -1.3357, 0.30161, -0.73684}}, state);
+  ExpectOutputs("random key=scalar counter=scalar shape=3",
+                {{9872930 * 0x1p-24, 7365235 * 0x1p-24, 5104916 * 0x1p-24}}, state);
+  ExpectOutputs(
+      "random key=scalar counter=scalar shape=9 distribution=normal",
+      {{-1.2359, 0.49831, 0.43058, 0.73499, 2.5708, -0.28701, -1.3357, 0.30161, -0.73684}}, state);
 }
 
 TEST(KnownValuesTest, IntegerProductsWrap) {

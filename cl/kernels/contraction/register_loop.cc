@@ -138,7 +138,9 @@ absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop) {
   const auto accumulate = along_depth ? AccumulateAlongDepth : Accumulate;
   const int64_t chain = std::min(c.k(), loop.slice_depth) / s.lanes;
   const LongSum sums(
-      w, along_depth ? Tile::Constant(type, 0, s.m0 * s.n0, s.k0) : Tile::Constant(type, 0, s.m0, s.n0),
+      w,
+      along_depth ? Tile::Constant(type, 0, s.m0 * s.n0, s.k0)
+                  : Tile::Constant(type, 0, s.m0, s.n0),
       type == DataType::kF32 && chain > (cheap ? kLongestCheapChain : loop.longest_chain));
   const Tile& sum = sums.part();
 

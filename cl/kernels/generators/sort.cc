@@ -238,7 +238,7 @@ TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
                         const ElementSource& source, int64_t k, const SortSchedule& schedule,
                         int idle_bits = 0) {
   const BlockSize s(r.device(), shape, type, schedule.local != 0);
-  const int64_t span = schedule.serial()      ? CeilDiv(shape.back(), schedule.split)
+  const int64_t span = schedule.serial()     ? CeilDiv(shape.back(), schedule.split)
                        : schedule.radix != 0 ? RadixSpan(r.device(), shape.back(), type)
                                              : int64_t{LanesOfBlock(shape.back(), s)} * s.items;
   SortedRuns runs = SortedRuns{shape.back()}.Merged(span, k);
@@ -307,7 +307,8 @@ SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, int6
 }
 
 absl::Status SortSchedule::Check() const {
-  if (select + radix + heap > 1) return InvalidArgument("select, radix and heap exclude each other");
+  if (select + radix + heap > 1)
+    return InvalidArgument("select, radix and heap exclude each other");
   if (heap != 0 && local != 0) return InvalidArgument("heap excludes local");
   if (split > 1 && !serial()) return InvalidArgument("split needs heap, or radix without local");
   return absl::OkStatus();
@@ -321,6 +322,7 @@ VectorAccess SortEntries(LaunchWriter& w, const std::string& name, const TensorV
 TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const ElementSource& keys,
                    int64_t k, const SortSchedule& schedule, int idle_bits) {
   r.Check(schedule.Check());
+  if (k == 0 || SaturatingProduct(shape) == 0) return EntryScratch(r, type, WithLast(shape, k));
   const ElementSource entries = [&](LaunchWriter& w) {
     return [&w, type, key = keys(w)](const Coordinates& at) {
       return w.Let("entry", Tile::JoinColumns({key(at), Cast(at.back(), type)}));

@@ -94,8 +94,8 @@ void SiftDown(RunKernel& w, const Tile& top, const Tile& size, const Tile& entry
 // Digits rise as keys fall.
 Tile DigitOf(KernelWriter& w, const Tile& entry, const Tile& shift, int bits) {
   const DataType type = entry.dtype() == kS64 ? kU64 : kU32;
-  const Tile rising =
-      Cast(entry.At(0, 0) ^ Tile::Integer(entry.dtype(), type == kU64 ? INT64_MAX : INT32_MAX), type);
+  const Tile rising = Cast(
+      entry.At(0, 0) ^ Tile::Integer(entry.dtype(), type == kU64 ? INT64_MAX : INT32_MAX), type);
   return w.Let("digit", Cast(rising >> Cast(shift, type), kS32) & ((1 << bits) - 1));
 }
 
@@ -210,8 +210,9 @@ void AddSerialRadixSort(RecipeWriter& r, const RunSort& runs) {
     });
   });
   const writer::Address last = start_of(side);
-  w.For("index", {.end = w.kept()},
-        [&](const Tile& index) { w.SetResult(index, sides.Load(last + sides.Distance(2, index))); });
+  w.For("index", {.end = w.kept()}, [&](const Tile& index) {
+    w.SetResult(index, sides.Load(last + sides.Distance(2, index)));
+  });
   w.End();
 }
 

@@ -17,8 +17,9 @@ inline writer::Tile Precedes(const writer::Tile& a, const writer::Tile& b) {
 inline writer::Tile OrPadding(const writer::Tile& real, const writer::Tile& entry) {
   const DataType type = entry.dtype();
   return Select(real, entry,
-                writer::Tile::JoinColumns({writer::Tile::Integer(type, type == DataType::kS64 ? INT64_MIN : INT32_MIN),
-                                   writer::Tile::Integer(type, INT32_MAX)}));
+                writer::Tile::JoinColumns(
+                    {writer::Tile::Integer(type, type == DataType::kS64 ? INT64_MIN : INT32_MIN),
+                     writer::Tile::Integer(type, INT32_MAX)}));
 }
 
 inline Coordinates WithLast(Coordinates at, const writer::Tile& last) {

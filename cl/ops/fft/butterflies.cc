@@ -102,8 +102,7 @@ bool HasTemporary(const Recipe& recipe, const TensorView& temporary) {
 }
 
 TensorView AddTwiddles(Recipe& recipe, int radix, int64_t span) {
-  TensorView table{absl::StrCat("twiddles_", radix, "x", span),
-                   {DataType::kF32, {radix, span, 2}}};
+  TensorView table{absl::StrCat("twiddles_", radix, "x", span), {DataType::kF32, {radix, span, 2}}};
   if (HasTemporary(recipe, table)) return table;
   HostTensor roots(DataType::kF32, table.info.shape);
   for (int64_t i = 0; i < radix * span; ++i) {

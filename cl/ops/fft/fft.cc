@@ -43,7 +43,7 @@ absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<co
                                       .inverse = inverse,
                                       .source = fft::ReadFrom(from, axis),
                                       .sink = fft::WriteTo(to, axis),
-.schedule = schedule}));
+                                      .schedule = schedule}));
     from = to;
     length *= static_cast<double>(shape[axis]);
     roundings += fft::Roundings(shape[axis]);

@@ -118,8 +118,7 @@ absl::StatusOr<Launch> WritePass(Recipe& recipe, const writer::Lowering& lowerin
     pass.sources["twiddles"] = table.source;
     const writer::TensorArgument twiddles = w.Tensor({"twiddles", table.info}, Access::kRead);
     for (int i = 1; i < radix; ++i) {
-      const Tile root =
-          w.Let("root", twiddles.Load(twiddles.AddressOf({i, frequency, 0}), 2, 2));
+      const Tile root = w.Let("root", twiddles.Load(twiddles.AddressOf({i, frequency, 0}), 2, 2));
       values[i] = Let(w, values[i] * Complex{root.Column(0), root.Column(1)});
     }
   }
@@ -288,10 +287,9 @@ absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transfo
       recipe.temporaries.push_back({between.source, between.info, step.constant});
     }
     step.sink = last ? transform.sink : WriteTo(between, 1);
-    TESSERA_RETURN_IF_ERROR(
-        Append(recipe, passes[i].size() == 1
-                           ? WritePass(recipe, lowering, step, passes[i][0], span)
-                           : WriteLocalPass(recipe, lowering, step, passes[i], span)));
+    TESSERA_RETURN_IF_ERROR(Append(
+        recipe, passes[i].size() == 1 ? WritePass(recipe, lowering, step, passes[i][0], span)
+                                      : WriteLocalPass(recipe, lowering, step, passes[i], span)));
     step.source = ReadFrom(between, 1);
   }
   return absl::OkStatus();

@@ -1,9 +1,10 @@
 // The kernels behind the FFT operators and FFT convolution.
 //
 // A transform runs along the middle axis of complex values [outer, length, inner], in Stockham
-// passes that need no reordering. In a pass each work-item transforms up to 16 values in registers, or
-// each work-group transforms up to thousands in local memory (local_pass.h). Between passes the values are f32. The caller says how the first pass reads and the last writes,
-// so gathering, padding and epilogues need no kernels of their own.
+// passes that need no reordering. In a pass each work-item transforms up to 16 values in registers,
+// or each work-group transforms up to thousands in local memory (local_pass.h). Between passes the
+// values are f32. The caller says how the first pass reads and the last writes, so gathering,
+// padding and epilogues need no kernels of their own.
 //
 // A length with a prime factor above 7 takes Bluestein's method. As 2ft = f^2 + t^2 - (f - t)^2,
 // the transform is a convolution with a chirp, between two multiplications by its conjugate.

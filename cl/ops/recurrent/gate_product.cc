@@ -86,7 +86,8 @@ GateSums::GateSums(const DeviceInfo& device, writer::LaunchWriter& w, const Laye
   const Tile size = w.IntScalar(name + "_units", units);
   const Tile in_runs = w.Let("in_runs", matrix.Dim(1) & -run);
   const int teams = s.threads / s.lanes;
-  const Tile passes = w.IntScalar(name + "_passes", CeilDiv(std::min<int64_t>(block_, units), teams));
+  const Tile passes =
+      w.IntScalar(name + "_passes", CeilDiv(std::min<int64_t>(block_, units), teams));
   w.For("pass", {.end = passes, .unroll = 1}, [&](const Tile& pass) {
     const Tile offset = w.Let("offset", pass * teams + writer::Quotient(thread, s.lanes));
     const Tile unit = w.Let("unit", Min(KernelWriter::GroupId(0) * block_ + offset, size - 1));

@@ -45,7 +45,8 @@ class GateSums {
            const writer::Tile& which);
 
   int block() const { return block_; }
-  writer::Tile Load(const writer::Tile& row, int gate, const writer::Tile& offset, int width) const {
+  writer::Tile Load(const writer::Tile& row, int gate, const writer::Tile& offset,
+                    int width) const {
     return sums_.Load((row * gates_ + (gate - first_gate_)) * block_ + offset, width, width);
   }
 

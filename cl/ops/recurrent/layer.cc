@@ -94,8 +94,8 @@ Layer::Layer(RecipeWriter& r, const Problem& problem, const LayerSchedule& sched
 void Layer::StartState(const std::string& state) {
   const TensorView last = Slot("last_" + state);
   GridKernel w(r_, "start_state", last.info.shape);
-  const Tile value = w.Let(
-      "value", Has(state) ? w.Input("first", Slot(state)).GetReal(w.at()) : Tile::Constant(kF32, 0));
+  const Tile value = w.Let("value", Has(state) ? w.Input("first", Slot(state)).GetReal(w.at())
+                                               : Tile::Constant(kF32, 0));
   w.Output("state", last).SetReal(w.at(), value);
   if (state != "hidden") return w.End();
   if (counters_)

@@ -136,15 +136,19 @@ Implementation ImplementationOf(const CumulativeSum& /*op*/) {
 Implementation ImplementationOf(const TopK& /*op*/) {
   return Implement<SortSchedule>(
       {"plain",
-       {{"local", &SortSchedule::local, 0, 1}, {"select", &SortSchedule::select, 0, 1},
-{"radix", &SortSchedule::radix, 0, 1}, {"heap", &SortSchedule::heap, 0, 1}, {"split", &SortSchedule::split, 1, 256}},
+       {{"local", &SortSchedule::local, 0, 1},
+        {"select", &SortSchedule::select, 0, 1},
+        {"radix", &SortSchedule::radix, 0, 1},
+        {"heap", &SortSchedule::heap, 0, 1},
+        {"split", &SortSchedule::split, 1, 256}},
        [](const Problem& problem, const DeviceInfo& device) {
          const TopK& op = *problem.op().As<TopK>();
          const TensorView src = SlotOf(problem, "src");
          return SortSchedule::For(
              device, WithAxisLast(src, AxisIndex(op.axis, src.info.rank())).info.shape, op.k);
        },
-       "A small k is selected first. Otherwise runs are sorted, by radix if they are long, and merged.",
+       "A small k is selected first. Otherwise runs are sorted, by radix if they are long, and "
+       "merged.",
        AddTopK});
 }
 

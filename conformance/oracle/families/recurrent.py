@@ -309,7 +309,9 @@ def onnx_lstm(
         for slot in {"weights", "recurrence", "bias"} & set(layer):
             layer[slot] = with_input_gate(layer[slot], 3)
         peephole = None if peephole is None else with_input_gate(peephole, 2)
-    return _onnx_layer("LSTM", [cell, peephole], {"input_forget": int(coupled or input_forget)}, **layer)
+    return _onnx_layer(
+        "LSTM", [cell, peephole], {"input_forget": int(coupled or input_forget)}, **layer
+    )
 
 
 @oracle("lstm", onnx_lstm, Measure.SUM)

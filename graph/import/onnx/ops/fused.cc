@@ -34,19 +34,18 @@ ValueId WithFusedActivation(Translation& t, ValueId src, OptionalReal alpha, Opt
     return Scaled(t, ApplyUnary(t, name == "ScaledTanh" ? kTanh : kSoftRelu, inner),
                   alpha.given() ? float{alpha} : 1);
   }
-  const std::map<std::string, Unary> functions = {
-      {"Clip", {kClamp, alpha, beta}},
-      {"Elu", {kElu, alpha}},
-      {"HardSigmoid", {kHardSigmoid, alpha, beta}},
-      {"HardSwish", {kHardSwish}},
-      {"LeakyRelu", {kLeakyRelu, alpha}},
-      {"Relu", {kRelu}},
-      {"Selu", {kSelu, alpha, beta}},
-      {"Sigmoid", {kLogistic}},
-      {"Softplus", {kSoftRelu}},
-      {"Softsign", {kSoftsign}},
-      {"Tanh", {kTanh}},
-      {"ThresholdedRelu", {kThresholdedRelu, alpha}}};
+  const std::map<std::string, Unary> functions = {{"Clip", {kClamp, alpha, beta}},
+                                                  {"Elu", {kElu, alpha}},
+                                                  {"HardSigmoid", {kHardSigmoid, alpha, beta}},
+                                                  {"HardSwish", {kHardSwish}},
+                                                  {"LeakyRelu", {kLeakyRelu, alpha}},
+                                                  {"Relu", {kRelu}},
+                                                  {"Selu", {kSelu, alpha, beta}},
+                                                  {"Sigmoid", {kLogistic}},
+                                                  {"Softplus", {kSoftRelu}},
+                                                  {"Softsign", {kSoftsign}},
+                                                  {"Tanh", {kTanh}},
+                                                  {"ThresholdedRelu", {kThresholdedRelu, alpha}}};
   if (!SupportsSetting(t, functions.contains(name), "activation=", absl::CHexEscape(name)))
     return src;
   return t.Apply(functions.at(name), {{"src", src}});
@@ -60,7 +59,9 @@ void TranslateFusedConv(Translation& t) {
   ValueIds inputs = {{"src", FloatInput(t, 0)}, {"weights", t.Input(1)}};
   if (t.HasInput(2)) inputs["bias"] = t.Input(2);
   const std::vector<float> given = t.Reals("activation_params");
-  const auto parameter = [&](size_t i) { return i < given.size() ? OptionalReal(given[i]) : OptionalReal(); };
+  const auto parameter = [&](size_t i) {
+    return i < given.size() ? OptionalReal(given[i]) : OptionalReal();
+  };
   const ValueId sum = PlusInput(t, Convolved(t, inputs, t.Info(inputs["src"])), 3);
   t.SetOutput(0, WithFusedActivation(t, sum, parameter(0), parameter(1)));
 }
@@ -134,8 +135,8 @@ void TranslateSkipRmsNorm(Translation& t) {
   const ValueId squares = ApplyUnary(t, Unary::Function::kSquare, t.Cast(sum, kF32));
   const ValueId mean = Reduced(t, Reduce::Function::kMean, squares, {-1}, /*keep_axes=*/true);
   t.SetOutput(1, Iota(t, kF32, t.Info(mean).shape, 0, 0));  // No mean is subtracted.
-  t.SetOutput(2, ApplyUnary(t, Unary::Function::kRsqrt,
-                            t.Combine(kAdd, mean, t.Scalar(kF32, epsilon))));
+  t.SetOutput(
+      2, ApplyUnary(t, Unary::Function::kRsqrt, t.Combine(kAdd, mean, t.Scalar(kF32, epsilon))));
 }
 
 void TranslateEmbedLayerNorm(Translation& t) {

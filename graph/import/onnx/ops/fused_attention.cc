@@ -38,9 +38,9 @@ struct HeadSettings {
 // From [batch, positions, features] to [batch, heads, positions, depth].
 ValueId ByHead(Translation& t, ValueId value, int64_t heads) {
   const Dims shape = t.Info(value).shape;
-  if (!t.ok() || !Require(t, shape.size() == 3 && shape[2] % heads == 0, FormatDims(shape),
-                          " is not a batch of sequences whose features num_heads=", heads,
-                          " divides"))
+  if (!t.ok() ||
+      !Require(t, shape.size() == 3 && shape[2] % heads == 0, FormatDims(shape),
+               " is not a batch of sequences whose features num_heads=", heads, " divides"))
     return value;
   return t.Permuted(t.Reshaped(value, {shape[0], shape[1], heads, shape[2] / heads}), {0, 2, 1, 3});
 }
@@ -149,8 +149,8 @@ void TranslateFusedAttention(Translation& t) {
   }
   t.SetOutput(0, Attended(t, settings, inputs, past, 3));
   if (t.WantsOutput(1)) {
-    t.SetOutput(1, t.Apply(Concat{.stack = true},
-                           {{"src0", inputs["key"]}, {"src1", inputs["value"]}}));
+    t.SetOutput(
+        1, t.Apply(Concat{.stack = true}, {{"src0", inputs["key"]}, {"src1", inputs["value"]}}));
   }
 }
 

@@ -143,7 +143,8 @@ void TranslateStft(Translation& t) {
 // Sets the output to a constant of the type that the node names. Integers are truncated from f32,
 // in which a window's peak is exactly 1.
 void SetTable(Translation& t, DataType type, const Dims& shape, std::vector<double> values) {
-  for (double& value : values) value = IsFloat(type) ? value : std::trunc(static_cast<float>(value));
+  for (double& value : values)
+    value = IsFloat(type) ? value : std::trunc(static_cast<float>(value));
   t.SetOutput(0, t.Constant(HostTensor(type, shape, values)));
 }
 

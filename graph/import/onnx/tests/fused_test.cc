@@ -20,12 +20,14 @@ Example Contrib(Example example) {
 }
 
 TEST(FusedTranslation, AConvolutionAddsBeforeItsActivation) {
-  Expect(Contrib({"FusedConv",
-                  {{"activation", "Clip"}, {"activation_params", std::vector{-1.f, 9.f}}},
-                  {F({1, 1, 3}, {1, 2, 5}), F({1, 1, 1}, {2}), F({1}, {1}), F({1, 1, 3}, {-9, 1, 0})},
-                  F({1, 1, 3}, {-1, 6, 9})}));
-  ExpectError(kUnimplemented, "activation=Cosine",
-              Contrib({"FusedConv", {{"activation", "Cosine"}}, {Zeros({1, 1, 1}), Zeros({1, 1, 1})}}));
+  Expect(
+      Contrib({"FusedConv",
+               {{"activation", "Clip"}, {"activation_params", std::vector{-1.f, 9.f}}},
+               {F({1, 1, 3}, {1, 2, 5}), F({1, 1, 1}, {2}), F({1}, {1}), F({1, 1, 3}, {-9, 1, 0})},
+               F({1, 1, 3}, {-1, 6, 9})}));
+  ExpectError(
+      kUnimplemented, "activation=Cosine",
+      Contrib({"FusedConv", {{"activation", "Cosine"}}, {Zeros({1, 1, 1}), Zeros({1, 1, 1})}}));
 }
 
 TEST(FusedTranslation, Products) {
@@ -50,11 +52,11 @@ TEST(FusedTranslation, Gelus) {
 }
 
 TEST(FusedTranslation, SkipNormsAlsoGiveTheirSum) {
-  Example example = Contrib({"SkipLayerNormalization",
-                             {},
-                             {F({1, 1, 2}, {1, 2}), F({1, 2}, {0, 3}), F({2}, {2, 3}),
-                              F({2}, {10, 20}), F({2}, {0, 2})},
-                             F({1, 1, 2}, {8, 23})});
+  Example example = Contrib(
+      {"SkipLayerNormalization",
+       {},
+       {F({1, 1, 2}, {1, 2}), F({1, 2}, {0, 3}), F({2}, {2, 3}), F({2}, {10, 20}), F({2}, {0, 2})},
+       F({1, 1, 2}, {8, 23})});
   Expect(example);
   example.output = 3;
   example.result = F({1, 1, 2}, {1, 7});
@@ -71,13 +73,13 @@ TEST(FusedTranslation, SkipNormsAlsoGiveTheirSum) {
 }
 
 TEST(FusedTranslation, EmbeddingsAddWordsPositionsAndSegments) {
-  Example example = Contrib({"EmbedLayerNormalization",
-                             {},
-                             {Of(kS32, {1, 2}, {1, 0}), Of(kS32, {1, 2}, {0, 1}),
-                              F({2, 2}, {1, 2, 3, 4}), F({2, 2}, {10, 0, 20, 0}),
-                              F({2, 2}, {0, 0, 0, 100}), F({2}, {2, 3}), F({2}, {0, 1}),
-                              Of(kS32, {1, 2}, {1, 0})},
-                             F({1, 2, 2}, {2, -2, -2, 4})});
+  Example example =
+      Contrib({"EmbedLayerNormalization",
+               {},
+               {Of(kS32, {1, 2}, {1, 0}), Of(kS32, {1, 2}, {0, 1}), F({2, 2}, {1, 2, 3, 4}),
+                F({2, 2}, {10, 0, 20, 0}), F({2, 2}, {0, 0, 0, 100}), F({2}, {2, 3}),
+                F({2}, {0, 1}), Of(kS32, {1, 2}, {1, 0})},
+               F({1, 2, 2}, {2, -2, -2, 4})});
   Expect(example);
   example.output = 1;
   example.result = Of(kS32, {1}, {1});
@@ -105,7 +107,8 @@ TEST(FusedAttentionTranslation, EveryFormOfMask) {
   // The mask only lowers scores, so a query with no key sees all.
   Expect(MaskedMeans(Of(kS32, {1, 3, 3}, {0, 0, 1, 0, 0, 0, 0, 1, 0}), {6, 3, 2}));
   Expect(MaskedMeans(Of(kS32, {1, 1, 3, 3}, {1, 0, 0, 1, 1, 0, 1, 1, 1}), {1, 1.5, 3}));
-  ExpectError(kInvalidArgument, "the mask is 1x4", MaskedMeans(Of(kS32, {1, 4}, {1, 1, 1, 1}), {0, 0, 0}));
+  ExpectError(kInvalidArgument, "the mask is 1x4",
+              MaskedMeans(Of(kS32, {1, 4}, {1, 1, 1, 1}), {0, 0, 0}));
 }
 
 TEST(FusedAttentionTranslation, ACausalQuerySeesThePast) {
@@ -121,8 +124,12 @@ TEST(FusedAttentionTranslation, ACausalQuerySeesThePast) {
 TEST(FusedAttentionTranslation, SeveralHeadsWithABias) {
   Example example = Contrib({"MultiHeadAttention",
                              {{"num_heads", 2}},
-                             {Zeros({1, 1, 2}), Zeros({1, 2, 2}), F({1, 2, 2}, {1, 2, 5, 4}),
-                              F({6}, {0, 0, 0, 0, 10, 20}), {}, F({1, 2, 1, 2}, {0, std::log(3), 0, 0})},
+                             {Zeros({1, 1, 2}),
+                              Zeros({1, 2, 2}),
+                              F({1, 2, 2}, {1, 2, 5, 4}),
+                              F({6}, {0, 0, 0, 0, 10, 20}),
+                              {},
+                              F({1, 2, 1, 2}, {0, std::log(3), 0, 0})},
                              F({1, 1, 2}, {14, 23})});
   Expect(example);
   example.attributes["num_heads"] = 3;
@@ -136,8 +143,17 @@ TEST(FusedTranslation, AQuantizedLstmRunsOnItsRealWeights) {
           .value();
   Expect(Contrib({"DynamicQuantizeLSTM",
                   {{"hidden_size", 1}},
-                  {x, Of(kS8, {1, 1, 4}, {1, 2, 0, -2}), Of(kU8, {1, 1, 4}, {5, 3, 2, 4}), {}, {}, {},
-                   {}, {}, F({1, 4}, {.1, .2, .3, .4}), Of(kS8, {1, 4}, {0, 0, 0, 0}), F({1}, {.5}),
+                  {x,
+                   Of(kS8, {1, 1, 4}, {1, 2, 0, -2}),
+                   Of(kU8, {1, 1, 4}, {5, 3, 2, 4}),
+                   {},
+                   {},
+                   {},
+                   {},
+                   {},
+                   F({1, 4}, {.1, .2, .3, .4}),
+                   Of(kS8, {1, 4}, {0, 0, 0, 0}),
+                   F({1}, {.5}),
                    Of(kU8, {1}, {3})},
                   want}));
 }

@@ -130,7 +130,8 @@ TEST(LayerTranslation, ZeroPointsThatDiffer) {
 TEST(LayerTranslation, NamesWhatItLacks) {
   constexpr absl::StatusCode kCode = absl::StatusCode::kUnimplemented;
   const HostTensor cube = Zeros({1, 1, 1});
-  ExpectError(kCode, "Cos", {"RNN", {{"activations", std::vector<std::string>{"Cos"}}}, {cube, cube, cube}});
+  ExpectError(kCode, "Cos",
+              {"RNN", {{"activations", std::vector<std::string>{"Cos"}}}, {cube, cube, cube}});
   ExpectError(kCode, "s16", {"MatMul", {}, {Of(kS16, {1}, {1}), Of(kS16, {1}, {1})}});
 }
 
@@ -179,9 +180,20 @@ TEST(LayerTranslation, SurvivesInputsOfAnyRank) {
                            "SoftmaxCrossEntropyLoss",
                            "TensorScatter",
                            "TopK",
-                           "Upsample", "DFT", "STFT", "MelWeightMatrix", "Multinomial", "MatMul", "com.microsoft.Attention", "com.microsoft.DynamicQuantizeLSTM",
-"com.microsoft.EmbedLayerNormalization", "com.microsoft.FusedConv", "com.microsoft.FusedMatMul", "com.microsoft.MultiHeadAttention",
-"com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"}) {
+                           "Upsample",
+                           "DFT",
+                           "STFT",
+                           "MelWeightMatrix",
+                           "Multinomial",
+                           "MatMul",
+                           "com.microsoft.Attention",
+                           "com.microsoft.DynamicQuantizeLSTM",
+                           "com.microsoft.EmbedLayerNormalization",
+                           "com.microsoft.FusedConv",
+                           "com.microsoft.FusedMatMul",
+                           "com.microsoft.MultiHeadAttention",
+                           "com.microsoft.SkipLayerNormalization",
+                           "com.microsoft.SkipSimplifiedLayerNormalization"}) {
     std::mt19937 random(1);
     for (int round = 0; round < 200; ++round) {
       Example example = {.type = type};

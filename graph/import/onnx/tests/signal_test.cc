@@ -32,7 +32,8 @@ TEST(SignalTranslation, StftFramesOverlapOrLeaveGaps) {
           {},
           {signal, Whole(1), F({2}, {1, .5})},
           F({1, 4, 2, 2}, {2, 0, 0, 0, 4, 0, 0, 0, 8, 0, 0, 0, 16, 0, 0, 0})});
-  Expect({"STFT", {}, {signal, Whole(3), {}, Whole(2)}, F({1, 2, 2, 2}, {3, 0, -1, 0, 24, 0, -8, 0})});
+  Expect(
+      {"STFT", {}, {signal, Whole(3), {}, Whole(2)}, F({1, 2, 2, 2}, {3, 0, -1, 0, 24, 0, -8, 0})});
   ExpectError(kInvalidArgument, "a frame has 6", {"STFT", {}, {signal, Whole(1), {}, Whole(6)}});
 }
 
@@ -78,8 +79,12 @@ TEST(RecurrentTranslation, AnEmptySequenceEndsWithZeros) {
   };
   Expect({"RNN",
           {{"activations", std::vector<std::string>{"Relu"}}},
-          {bf16({1, 2, 1}, {1, 2}), bf16({1, 1, 1}, {1}), bf16({1, 1, 1}, {1}), {},
-           Of(kS32, {2}, {0, 1}), bf16({1, 2, 1}, {10, 20})},
+          {bf16({1, 2, 1}, {1, 2}),
+           bf16({1, 1, 1}, {1}),
+           bf16({1, 1, 1}, {1}),
+           {},
+           Of(kS32, {2}, {0, 1}),
+           bf16({1, 2, 1}, {10, 20})},
           bf16({1, 2, 1}, {0, 22}),
           22,
           1});
@@ -116,14 +121,16 @@ void ExpectMoments(const HostTensor& x, double mean, double variance) {
 TEST(RandomTranslation, Distributions) {
   const Dims shape = {kDraws};
   ExpectMoments(
-      Sampled("RandomUniform", {{"seed", 1.f}, {"shape", shape}, {"low", 2.f}, {"high", 8.f}}), 5, 3);
+      Sampled("RandomUniform", {{"seed", 1.f}, {"shape", shape}, {"low", 2.f}, {"high", 8.f}}), 5,
+      3);
   ExpectMoments(
-      Sampled("RandomNormalLike", {{"seed", 1.f}, {"mean", -1.f}, {"scale", 3.f}}, Zeros(shape)), -1,
-      9);
+      Sampled("RandomNormalLike", {{"seed", 1.f}, {"mean", -1.f}, {"scale", 3.f}}, Zeros(shape)),
+      -1, 9);
   ExpectMoments(Sampled("Bernoulli", {{"seed", 1.f}}, F(shape, std::vector(kDraws, .25))), .25,
                 .1875);
-  const HostTensor classes = Sampled("Multinomial", {{"seed", 1.f}, {"sample_size", kDraws}},
-                                     F({1, 5}, {-HUGE_VAL, 90, -HUGE_VAL, 90 + std::log(3), -HUGE_VAL}));
+  const HostTensor classes =
+      Sampled("Multinomial", {{"seed", 1.f}, {"sample_size", kDraws}},
+              F({1, 5}, {-HUGE_VAL, 90, -HUGE_VAL, 90 + std::log(3), -HUGE_VAL}));
   ExpectMoments(classes, 2.5, .75);
   for (int64_t i = 0; i < kDraws; ++i) ASSERT_EQ(std::abs(classes.Get(i) - 2), 1);
 }
