@@ -1,8 +1,10 @@
 // ONNX's own test cases, through `tessera check`.
 
+#include <cmath>
 #include <filesystem>
 #include <iostream>
 #include <map>
+#include <numbers>
 #include <string>
 #include <vector>
 
@@ -18,13 +20,28 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The outputs that ONNX 1.24 corrected. It counts MaxUnpool's indices in output_shape, and aligns
-// corners with the whole length of the output, as ONNX Runtime does.
+// The inverse transform of each column of 0, 1, ..., 99 as 10 x 10, in closed form. ONNX's output
+// has a rounding error of 1.9e-7 in place of a 0, which is past its own tolerance.
+HostTensor InverseDftOfRamp() {
+  std::vector<double> values;
+  for (int bin = 0; bin < 10; ++bin) {
+    for (int column = 0; column < 10; ++column) {
+      values.push_back(bin == 0 ? 45 + column : -5);
+      values.push_back(bin == 0 ? 0 : -5 / std::tan(std::numbers::pi * bin / 10));
+    }
+  }
+  return {DataType::kF32, {1, 10, 10, 2}, values};
+}
+
+// The others are the outputs that ONNX 1.24 corrected. It counts MaxUnpool's indices in
+// output_shape, and aligns corners with the whole length of the output, as ONNX Runtime does.
 std::map<std::string, HostTensor> CorrectedOutputs() {
   const auto image = [](int64_t height, int64_t width, const std::vector<double>& values) {
     return HostTensor(DataType::kF32, {1, 1, height, width}, values);
   };
   return {
+      {"test_dft_inverse", InverseDftOfRamp()},
+      {"test_dft_inverse_opset19", InverseDftOfRamp()},
       {"test_maxunpool_export_with_output_shape",
        image(5, 5, {0, 0, 0, 0, 0, 5, 0, 6, 0, 0, 0, 0, 0, 7, 0, 8, 0, 0, 0, 0, 0, 0, 0, 0, 0})},
       {"test_resize_downsample_scales_linear_align_corners", image(1, 2, {1, 4})},
@@ -38,6 +55,8 @@ class OnnxSuiteTest : public CommandFixture {
   void Gather(const std::string& suite) const {
     const std::map<std::string, HostTensor> corrected = CorrectedOutputs();
     for (const fs::path& test : fs::directory_iterator(OnnxData(suite))) {
+      // These expect the draws of NumPy's generator, which ONNX does not specify.
+      if (test.filename().string().starts_with("test_bernoulli")) continue;
       const fs::path copy = directory_ / test.filename();
       const auto output = corrected.find(test.filename());
       if (output == corrected.end()) {
@@ -68,9 +87,9 @@ class OnnxSuiteTest : public CommandFixture {
 };
 
 // The halves come first, so that each of Bazel's two shards gets one.
-TEST_F(OnnxSuiteTest, FirstHalfOfTheNodeCases) { Check("node", "0/2", 547); }
+TEST_F(OnnxSuiteTest, FirstHalfOfTheNodeCases) { Check("node", "0/2", 625); }
 
-TEST_F(OnnxSuiteTest, SecondHalfOfTheNodeCases) { Check("node", "1/2", 703); }
+TEST_F(OnnxSuiteTest, SecondHalfOfTheNodeCases) { Check("node", "1/2", 768); }
 
 TEST_F(OnnxSuiteTest, ModulesConvertedFromPyTorch) { Check("pytorch-converted", "0/1", 82); }
 
