@@ -1,6 +1,7 @@
 #include "cl/writer/builder.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -32,14 +33,14 @@ constexpr absl::string_view kBuiltInFunctions =
     "nextafter normalize popcount pown powr prefetch printf radians remainder remquo rhadd rootn "
     "rotate round shuffle sign signbit sincos sinpi smoothstep step sub_sat tanpi tgamma upsample";
 
-using Words = std::unordered_set<std::string>;
+using Words = absl::flat_hash_set<absl::string_view>;
 
 Words Split(absl::string_view text) { return absl::StrSplit(text, ' '); }
 
 // A listed word also stands for itself with a number, such as a vector's width, after it.
 bool IsListed(const Words& words, absl::string_view name) {
   const absl::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
-  return words.contains(std::string(stem));
+  return words.contains(stem);
 }
 
 bool IsReserved(absl::string_view name) {
@@ -84,18 +85,13 @@ std::string Builder::Claim(absl::string_view wanted, Scope& scope) {
                       "\" must be a lower-case letter followed by such letters, digits and _"));
   }
   const std::string stem = absl::StrCat(wanted, IsReserved(wanted) ? "_" : "");
-  int copy = 0;
-  for (const Scope& open : scopes_) {
-    if (const auto last = open.last_copy.find(stem); last != open.last_copy.end())
-      copy = last->second;
-  }
+  int& copy = last_copy_[stem];
+  scopes_.back().earlier_copies.emplace_back(stem, copy);
   std::string name;
-  const auto holds_name = [&](const Scope& open) { return open.names.contains(name); };
   do {
     name = ++copy == 1 ? stem : absl::StrCat(stem, "_v", copy);
-  } while (std::ranges::any_of(scopes_, holds_name));
-  scopes_.back().last_copy[stem] = copy;
-  scope.names.insert(name);
+  } while (!visible_.insert(name).second);
+  scope.names.push_back(name);
   return name;
 }
 
@@ -152,9 +148,12 @@ void Builder::Add(Statement statement) {
 std::vector<Statement> Builder::Nest(const std::function<void()>& write) {
   scopes_.push_back({.id = ++last_scope_});
   write();
-  std::vector<Statement> statements = std::move(scopes_.back().statements);
+  Scope ended = std::move(scopes_.back());
   scopes_.pop_back();
-  return statements;
+  for (const std::string& name : ended.names) visible_.erase(name);
+  for (const auto& [stem, copy] : ended.earlier_copies | std::views::reverse)
+    last_copy_[stem] = copy;
+  return std::move(ended.statements);
 }
 
 }  // namespace tessera::ir

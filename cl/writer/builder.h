@@ -7,10 +7,11 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <unordered_map>
-#include <unordered_set>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "cl/writer/ir.h"
@@ -51,9 +52,8 @@ class Builder {
  private:
   struct Scope {
     int id = 0;
-    std::unordered_set<std::string> names;
-    // By stem. It and the copies before it are taken for as long as this scope is open.
-    std::unordered_map<std::string, int> last_copy;
+    std::vector<std::string> names;
+    std::vector<std::pair<std::string, int>> earlier_copies;  // What its end restores.
     std::vector<Statement> statements;
   };
 
@@ -61,6 +61,9 @@ class Builder {
   void Check(const Expr& expr);
 
   std::vector<Scope> scopes_{1};
+  absl::flat_hash_set<std::string> visible_;  // The names of all open scopes.
+  // By stem. It and the copies before it are taken.
+  absl::flat_hash_map<std::string, int> last_copy_;
   int last_scope_ = 0;
   bool uses_half_ = false;
   absl::Status status_;

@@ -1,36 +1,35 @@
 #include "cl/writer/ir.h"
 
 #include <algorithm>
-#include <memory_resource>
-#include <unordered_set>
+#include <ranges>
 #include <utility>
+
+#include "absl/container/flat_hash_set.h"
 
 namespace tessera::ir {
 namespace {
 
-using Uses = std::pmr::unordered_set<const Expr*>;
+using Uses = absl::flat_hash_set<const Expr*>;
 
 void MarkUsed(const ExprPtr& expr, Uses& used) {
-  if (!used.insert(expr.get()).second) return;
+  if (expr->kind == Expr::Kind::kVariable) used.insert(expr.get());
   for (const ExprPtr& operand : expr->operands) MarkUsed(operand, used);
 }
 
 void RemoveUnusedIn(std::vector<Statement>& block, Uses& used) {
-  std::vector<Statement> kept;
-  while (!block.empty()) {
-    Statement statement = std::move(block.back());
-    block.pop_back();
-    if (statement.kind == Statement::Kind::kDeclare && !used.contains(statement.targets[0].get())) {
+  // Backwards, so that what only a dropped declaration used is dropped too.
+  auto kept = block.rbegin();
+  for (Statement& statement : block | std::views::reverse) {
+    if (statement.kind == Statement::Kind::kDeclare && !used.contains(statement.targets[0].get()))
       continue;
-    }
     RemoveUnusedIn(statement.body, used);
     RemoveUnusedIn(statement.otherwise, used);
     for (const ExprPtr& target : statement.targets) MarkUsed(target, used);
     for (const ExprPtr& value : statement.values) MarkUsed(value, used);
-    kept.push_back(std::move(statement));
+    if (&*kept != &statement) *kept = std::move(statement);
+    ++kept;
   }
-  std::reverse(kept.begin(), kept.end());
-  block = std::move(kept);
+  block.erase(block.begin(), kept.base());
 }
 
 }  // namespace
@@ -43,8 +42,7 @@ int LegalWidth(int limit) {
 ExprPtr Make(Expr expr) { return std::make_shared<const Expr>(std::move(expr)); }
 
 void RemoveUnused(Function& function) {
-  std::pmr::monotonic_buffer_resource arena;
-  Uses used(&arena);
+  Uses used;
   RemoveUnusedIn(function.body, used);
   std::erase_if(function.parameters, [&](const Parameter& parameter) {
     return parameter.variable != nullptr && !used.contains(parameter.variable.get());

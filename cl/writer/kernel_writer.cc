@@ -84,9 +84,9 @@ bool KernelWriter::Accept(const Tile& tile) {
   return tile.ok();
 }
 
-ir::Parameter KernelWriter::Argument(absl::string_view name, const KernelArgument& argument) {
+const ir::Parameter& KernelWriter::Argument(absl::string_view name, const KernelArgument& argument) {
   const auto meaning = [](const KernelArgument& a) {
-    return std::tie(a.kind, a.name, a.axis, a.end_axis);
+    return std::tie(a.kind, a.axis, a.end_axis, a.name);
   };
   for (const ir::Parameter& parameter : function_->parameters) {
     const KernelArgument& known = parameter.argument;
@@ -104,8 +104,7 @@ ir::Parameter KernelWriter::Argument(absl::string_view name, const KernelArgumen
     parameter.variable = builder_->NewParameter(name, argument.dtype);
     parameter.name = parameter.variable->name;
   }
-  function_->parameters.push_back(parameter);
-  return parameter;
+  return function_->parameters.emplace_back(std::move(parameter));
 }
 
 Tile KernelWriter::Scalar(absl::string_view name, DataType type,
@@ -152,7 +151,7 @@ Tile KernelWriter::Define(absl::string_view name, const Tile& value, bool assign
   // Reserving the stem keeps the pieces of two tiles with one name apart.
   const bool one_piece = value.rows() == 1 && ir::LegalWidth(widest(0, 0)) == value.columns();
   const std::string stem = one_piece ? std::string(name) : builder_->LocalName(name);
-  std::vector<Tile::Lane> lanes;
+  std::vector<ir::ExprPtr> pieces;
   for (int row = 0; row < value.rows(); ++row) {
     for (int column = 0, width = 0; column < value.columns(); column += width) {
       width = ir::LegalWidth(widest(row, column));
@@ -162,10 +161,10 @@ Tile KernelWriter::Define(absl::string_view name, const Tile& value, bool assign
       Statement declaration{.kind = Statement::Kind::kDeclare, .targets = {variable}};
       if (initialise) declaration.values = {value.Vector(row, column, width)};
       builder_->Add(std::move(declaration));
-      for (int i = 0; i < width; ++i) lanes.push_back({variable, i});
+      pieces.push_back(variable);
     }
   }
-  return Tile::Of(value.dtype(), value.rows(), value.columns(), std::move(lanes));
+  return Tile::Of(value.rows(), value.columns(), std::move(pieces));
 }
 
 Tile KernelWriter::Let(absl::string_view name, const Tile& value) {
@@ -248,14 +247,15 @@ void KernelWriter::RaiseIf(const Tile& condition, const std::string& message,
   const auto record = std::ranges::find(faults, message) - faults.begin();
   if (record == std::ssize(faults)) faults.push_back(message);
 
-  const ir::Parameter records =
-      Argument("faults", {.kind = KernelArgument::Kind::kStorage,
-                          .name = kFaultArgument,
-                          .tensor = {.dtype = DataType::kU32, .access = Access::kReadWrite}});
+  const KernelArgument storage = {
+      .kind = KernelArgument::Kind::kStorage,
+      .name = kFaultArgument,
+      .tensor = {.dtype = DataType::kU32, .access = Access::kReadWrite}};
+  const std::string records = Argument("faults", storage).name;
   const Tile first = Tile::Of(Argument("first_fault", {.name = kFaultArgument}).variable);
   // The pointer stands only in this sum, so its type is never looked at.
   const Tile pointer = Tile::Of(
-      ir::Make({.kind = Expr::Kind::kVariable, .name = records.name, .owner = builder_.get()}));
+      ir::Make({.kind = Expr::Kind::kVariable, .name = records, .owner = builder_.get()}));
   const auto atomic = [&](const char* function, int word, std::vector<ir::ExprPtr> operands = {}) {
     operands.insert(operands.begin(),
                     (pointer + (first + (record * kFaultRecordWords + word))).expr());

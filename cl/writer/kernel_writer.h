@@ -94,7 +94,8 @@ class KernelWriter {
   // Whether `tile` is free of errors. If not, the kernel fails.
   bool Accept(const Tile& tile);
   // The variable for an argument, declared on first use. Null for a tensor's storage.
-  ir::Parameter Argument(absl::string_view name, const KernelArgument& argument);
+  // The result is valid until the next call.
+  const ir::Parameter& Argument(absl::string_view name, const KernelArgument& argument);
   // A variable with no value yet.
   Tile Declare(absl::string_view name, DataType type, int rows, int columns);
   // Has the work-item raise kOverflowFault as it ends, if any of these f32 values is finite but too

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "cl/writer/ir.h"
 
@@ -15,6 +16,7 @@ namespace {
 using absl::StrCat;
 using ir::Expr;
 using Kind = Expr::Kind;
+using Operands = absl::InlinedVector<Tile, 3>;
 
 struct Domain {
   absl::string_view name;
@@ -28,7 +30,7 @@ constexpr Domain kBools{"bools", [](DataType type) { return type == DataType::kB
 constexpr Domain kAnyType{"anything", [](DataType) { return true; }};
 
 // Gives literals the type of the other operands. Returns an error tile if the types do not agree.
-std::optional<Tile> Unify(absl::string_view name, Domain domain, std::vector<Tile>& operands) {
+std::optional<Tile> Unify(absl::string_view name, Domain domain, Operands& operands) {
   const auto claim = [](const Tile& tile) {
     if (!tile.literal()) return 3;
     return IsFloat(tile.dtype()) ? 2 : static_cast<int>(tile.dtype() == DataType::kS64);
@@ -38,7 +40,7 @@ std::optional<Tile> Unify(absl::string_view name, Domain domain, std::vector<Til
     if (!operand.ok()) return operand;
   }
   for (Tile& operand : operands) {
-    operand = operand.Expect(type);
+    if (operand.dtype() != type) operand = operand.Expect(type);
     if (!operand.ok()) return Tile::Error(StrCat(name, ": ", operand.error()));
   }
   if (domain.contains(type)) return std::nullopt;
@@ -46,7 +48,7 @@ std::optional<Tile> Unify(absl::string_view name, Domain domain, std::vector<Til
 }
 
 // Applies `node` to each stretch of elements that every operand can give as one vector.
-Tile Map(const Expr& node, std::vector<Tile> operands) {
+Tile Map(const Expr& node, Operands operands) {
   int rows = 1;
   int columns = 1;
   for (const Tile& operand : operands) {
@@ -55,10 +57,11 @@ Tile Map(const Expr& node, std::vector<Tile> operands) {
     columns = std::max(columns, operand.columns());
   }
   for (Tile& operand : operands) {
+    if (operand.rows() == rows && operand.columns() == columns) continue;
     operand = operand.BroadcastTo(rows, columns);
     if (!operand.ok()) return Tile::Error(StrCat(node.name, ": ", operand.error()));
   }
-  std::vector<Tile::Lane> lanes;
+  std::vector<ir::ExprPtr> pieces;
   for (int row = 0; row < rows; ++row) {
     for (int column = 0, width = 0; column < columns; column += width) {
       width = columns;
@@ -66,24 +69,25 @@ Tile Map(const Expr& node, std::vector<Tile> operands) {
       width = ir::LegalWidth(width);
       Expr piece = node;
       piece.type.width = width;
+      piece.operands.reserve(operands.size());
       for (const Tile& operand : operands) {
         piece.operands.push_back(operand.Vector(row, column, width));
       }
-      const ir::ExprPtr expr = ir::Make(std::move(piece));
-      for (int i = 0; i < width; ++i) lanes.push_back({expr, i});
+      if (rows == 1 && width == columns) return Tile::Of(ir::Make(std::move(piece)));
+      pieces.push_back(ir::Make(std::move(piece)));
     }
   }
-  return Tile::Of(node.type.element, rows, columns, std::move(lanes));
+  return Tile::Of(rows, columns, std::move(pieces));
 }
 
-Tile Apply(Kind kind, const std::string& name, Domain domain, std::vector<Tile> operands) {
+Tile Apply(Kind kind, const std::string& name, Domain domain, Operands operands) {
   if (auto error = Unify(name, domain, operands)) return *error;
   const DataType type = operands[0].dtype();
   return Map({.kind = kind, .type = {type}, .name = name}, std::move(operands));
 }
 
 // Only for small operands that are not negative, where C++ and every OpenCL type agree.
-std::optional<int64_t> Evaluate(const std::string& op, int64_t a, int64_t b) {
+std::optional<int64_t> Evaluate(absl::string_view op, int64_t a, int64_t b) {
   if (a < 0 || b < 0 || a > INT32_MAX || b > INT32_MAX) return std::nullopt;
   if (op == "+") return a + b;
   if (op == "-") return a - b;
@@ -93,7 +97,7 @@ std::optional<int64_t> Evaluate(const std::string& op, int64_t a, int64_t b) {
   return std::nullopt;
 }
 
-std::optional<Tile> Fold(const std::string& op, const Tile& a, const Tile& b) {
+std::optional<Tile> Fold(absl::string_view op, const Tile& a, const Tile& b) {
   const std::optional<int64_t> left = a.AsInteger();
   const std::optional<int64_t> right = b.AsInteger();
   if (left && right) {
@@ -112,17 +116,22 @@ std::optional<Tile> Fold(const std::string& op, const Tile& a, const Tile& b) {
   return std::nullopt;
 }
 
-Tile Binary(const std::string& op, Domain domain, const Tile& a, const Tile& b) {
-  std::vector<Tile> operands = {a, b};
-  if (auto error = Unify(op, domain, operands)) return *error;
-  if (auto folded = Fold(op, operands[0], operands[1])) return *folded;
-  return Apply(Kind::kBinary, op, domain, std::move(operands));
+Tile Binary(absl::string_view op, Domain domain, const Tile& a, const Tile& b) {
+  // Most address arithmetic folds, so that is tried before any operand is copied.
+  const bool agree = a.ok() && b.ok() && a.dtype() == b.dtype() && domain.contains(a.dtype());
+  if (!agree) {
+    Operands operands = {a, b};
+    if (auto error = Unify(op, domain, operands)) return *error;
+    return Binary(op, domain, operands[0], operands[1]);
+  }
+  if (auto folded = Fold(op, a, b)) return *std::move(folded);
+  return Map({.kind = Kind::kBinary, .type = {a.dtype()}, .name = std::string(op)}, {a, b});
 }
 
-Tile Compare(const std::string& op, const Tile& a, const Tile& b) {
-  std::vector<Tile> operands = {a, b};
+Tile Compare(absl::string_view op, const Tile& a, const Tile& b) {
+  Operands operands = {a, b};
   if (auto error = Unify(op, kNumbers, operands)) return *error;
-  return Map({.kind = Kind::kBinary, .type = {DataType::kBool}, .name = op}, std::move(operands));
+  return Map({.kind = Kind::kBinary, .type = {DataType::kBool}, .name = std::string(op)}, std::move(operands));
 }
 
 Tile FloatFunction(const std::string& name, const Tile& a) {
@@ -132,17 +141,17 @@ Tile FloatFunction(const std::string& name, const Tile& a) {
 // An element at a time: in a vector, pocl 3.1 gets small angles wrong beside a very large one.
 Tile Trigonometric(const std::string& name, const Tile& a) {
   if (!a.ok()) return a;
-  std::vector<Tile::Lane> lanes;
+  std::vector<ir::ExprPtr> pieces;
   for (int i = 0; i < a.rows() * a.columns(); ++i) {
     Tile element = FloatFunction(name, a.At(i / a.columns(), i % a.columns()));
     if (!element.ok()) return element;
-    lanes.push_back(element.lane(0, 0));
+    pieces.push_back(element.expr());
   }
-  return Tile::Of(a.dtype(), a.rows(), a.columns(), std::move(lanes));
+  return Tile::Of(a.rows(), a.columns(), std::move(pieces));
 }
 
 // OpenCL C puts an "f" before the names of the float forms.
-Tile NumberFunction(const std::string& name, std::vector<Tile> operands) {
+Tile NumberFunction(const std::string& name, Operands operands) {
   if (auto error = Unify(name, kNumbers, operands)) return *error;
   const bool is_float = IsFloat(operands[0].dtype());
   return Apply(Kind::kCall, is_float ? "f" + name : name, kNumbers, std::move(operands));
@@ -215,14 +224,14 @@ Tile MultiplyHigh(const Tile& a, const Tile& b) {
 }
 
 Tile MultiplyAdd(const Tile& a, const Tile& b, const Tile& c) {
-  std::vector<Tile> operands = {a, b, c};
+  Operands operands = {a, b, c};
   if (auto error = Unify("MultiplyAdd", kNumbers, operands)) return *error;
   if (!IsFloat(operands[0].dtype())) return operands[2] + operands[0] * operands[1];
   return Apply(Kind::kCall, "fma", kFloats, std::move(operands));
 }
 
 Tile Select(const Tile& condition, const Tile& if_true, const Tile& if_false) {
-  std::vector<Tile> values = {if_true, if_false};
+  Operands values = {if_true, if_false};
   if (auto error = Unify("Select", kAnyType, values)) return *error;
   return Map({.kind = Kind::kSelect, .type = {values[0].dtype()}, .name = "Select"},
              {condition.Expect(DataType::kBool), values[0], values[1]});

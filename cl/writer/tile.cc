@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <memory>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "cl/writer/builder.h"
 #include "cl/writer/ir.h"
@@ -36,14 +37,14 @@ ExprPtr LanesOf(const ExprPtr& expr, int first, int width) {
                    .integer = first});
 }
 
-bool Reads(const Expr& expr, const std::set<const Expr*>& variables) {
-  return variables.contains(&expr) ||
-         std::ranges::any_of(expr.operands, [&](const ExprPtr& e) { return Reads(*e, variables); });
+bool Reads(const Expr& expr, const absl::flat_hash_set<const Expr*>& variables) {
+  if (expr.kind == Expr::Kind::kVariable) return variables.contains(&expr);
+  return std::ranges::any_of(expr.operands, [&](const ExprPtr& e) { return Reads(*e, variables); });
 }
 
 // Assignments that are meant to happen at once go through copies if one reads an earlier's target.
 void AssignAtOnce(ir::Builder& builder, std::vector<ir::Statement> assignments) {
-  std::set<const Expr*> written;
+  absl::flat_hash_set<const Expr*> written;
   for (ir::Statement& assignment : assignments) {
     ExprPtr& value = assignment.values[0];
     if (Reads(*value, written)) {
@@ -66,6 +67,19 @@ ir::Builder* OwnerOf(const Expr& expr) {
 }
 
 }  // namespace
+
+struct Tile::Shared {
+  struct Element {
+    int piece = 0;
+    int index = 0;
+  };
+
+  std::vector<ExprPtr> pieces;
+  std::vector<Element> elements;
+  // Of a tile that is not ok.
+  std::string error;
+  ir::Builder* error_owner = nullptr;
+};
 
 Tile::Tile(double value) : Tile(Constant(DataType::kF32, value)) { literal_ = true; }
 
@@ -102,52 +116,87 @@ Tile Tile::Constant(DataType type, const std::vector<std::vector<double>>& rows)
   return JoinRows(joined);
 }
 
-Tile Tile::Error(std::string message) {
-  Tile tile;
-  tile.error_ = std::move(message);
-  return tile;
+Tile Tile::Error(std::string message) { return Tile().BadView(std::move(message)); }
+
+const std::string& Tile::error() const {
+  static const auto* const kNone = new std::string();
+  static const auto* const kUnset = new std::string("a tile is used before it has a value");
+  if (ok()) return *kNone;
+  return shared_ != nullptr ? shared_->error : *kUnset;
 }
 
 ir::Builder* Tile::Owner() const {
-  for (const Lane& lane : lanes_) {
-    if (ir::Builder* owner = OwnerOf(*lane.expr)) return owner;
+  for (int i = 0; i < rows_ * columns_; ++i) {
+    if (ir::Builder* owner = OwnerOf(*lane(i / columns_, i % columns_).expr)) return owner;
   }
-  return error_owner_;
+  return shared_ != nullptr ? shared_->error_owner : nullptr;
 }
 
 Tile Tile::BadView(std::string message) const {
-  Tile tile = Error(std::move(message));
-  tile.error_owner_ = Owner();
+  Tile tile;
+  tile.shared_ =
+      std::make_shared<const Shared>(Shared{.error = std::move(message), .error_owner = Owner()});
   return tile;
 }
 
-Tile Tile::Of(const ExprPtr& expr) {
-  std::vector<Lane> lanes(expr->type.width);
-  for (int i = 0; i < expr->type.width; ++i) lanes[i] = {expr, i};
-  return Of(expr->type.element, 1, expr->type.width, std::move(lanes));
+Tile Tile::Of(ExprPtr expr) {
+  Tile tile;
+  tile.dtype_ = expr->type.element;
+  tile.rows_ = 1;
+  tile.columns_ = expr->type.width;
+  tile.expr_ = std::move(expr);
+  return tile;
 }
 
-Tile Tile::Of(DataType type, int rows, int columns, std::vector<Lane> lanes) {
-  Tile tile = Error("");
-  tile.dtype_ = type;
+Tile Tile::Of(int rows, int columns, std::vector<ExprPtr> pieces) {
+  if (pieces.size() == 1) return Of(std::move(pieces[0]));
+  const auto shared = std::make_shared<Shared>(std::move(pieces));
+  shared->elements.reserve(int64_t{rows} * columns);
+  for (int piece = 0; piece < std::ssize(shared->pieces); ++piece) {
+    for (int i = 0; i < shared->pieces[piece]->type.width; ++i)
+      shared->elements.push_back({piece, i});
+  }
+  return Of(rows, columns, shared);
+}
+
+Tile Tile::Of(int rows, int columns, std::shared_ptr<const Shared> shared) {
+  Tile tile;
+  tile.dtype_ = shared->pieces[0]->type.element;
   tile.rows_ = rows;
-  tile.columns_ = columns;
-  tile.lanes_ = std::move(lanes);
+  tile.columns_ = tile.row_step_ = columns;
+  tile.shared_ = std::move(shared);
   return tile;
+}
+
+Tile::Lane Tile::lane(int row, int column) const {
+  const int at = offset_ + row * row_step_ + column * column_step_;
+  if (expr_ != nullptr) return {expr_, at};
+  return {shared_->pieces[shared_->elements[at].piece], shared_->elements[at].index};
+}
+
+Tile Tile::View(int rows, int columns, int offset, int row_step, int column_step) const {
+  Tile view = *this;
+  view.rows_ = rows;
+  view.columns_ = columns;
+  view.offset_ = offset;
+  view.row_step_ = row_step;
+  view.column_step_ = column_step;
+  view.literal_ = false;
+  return view;
 }
 
 std::string Tile::Describe() const { return StrCat(NameOf(dtype_), " ", rows_, "x", columns_); }
 
 std::optional<int64_t> Tile::AsInteger() const {
-  if (!scalar() || IsFloat(dtype_) || !IsConstant(lanes_[0])) return std::nullopt;
-  return lanes_[0].expr->integer;
+  if (!scalar() || IsFloat(dtype_) || !IsConstant(lane(0, 0))) return std::nullopt;
+  return lane(0, 0).expr->integer;
 }
 
 Tile Tile::Expect(DataType type) const {
   if (!ok() || dtype_ == type) return *this;
-  if (literal_ && IsFloat(type) && IsFloat(dtype_)) return Constant(type, lanes_[0].expr->real);
+  if (literal_ && IsFloat(type) && IsFloat(dtype_)) return Constant(type, lane(0, 0).expr->real);
   if (literal_ && IsInteger(dtype_) && type != DataType::kBool) {
-    return Integer(type, lanes_[0].expr->integer);
+    return Integer(type, lane(0, 0).expr->integer);
   }
   return Error(StrCat("expected ", NameOf(type), " but got ", Describe(), "; add a Cast"));
 }
@@ -159,20 +208,12 @@ Tile Tile::Slice(int row, int column, int rows, int columns) const {
     return BadView(
         StrCat("a ", rows, "x", columns, " view at ", row, ",", column, " leaves ", Describe()));
   }
-  std::vector<Lane> lanes;
-  for (int r = row; r < row + rows; ++r) {
-    for (int c = column; c < column + columns; ++c) lanes.push_back(lane(r, c));
-  }
-  return Of(dtype_, rows, columns, std::move(lanes));
+  return View(rows, columns, offset_ + row * row_step_ + column * column_step_, row_step_,
+              column_step_);
 }
 
 Tile Tile::Transposed() const {
-  if (!ok()) return *this;
-  std::vector<Lane> lanes;
-  for (int c = 0; c < columns_; ++c) {
-    for (int r = 0; r < rows_; ++r) lanes.push_back(lane(r, c));
-  }
-  return Of(dtype_, columns_, rows_, std::move(lanes));
+  return ok() ? View(columns_, rows_, offset_, column_step_, row_step_) : *this;
 }
 
 Tile Tile::BroadcastTo(int rows, int columns) const {
@@ -181,27 +222,34 @@ Tile Tile::BroadcastTo(int rows, int columns) const {
       (columns_ != columns && columns_ != 1)) {
     return BadView(StrCat(Describe(), " does not broadcast to ", rows, "x", columns));
   }
-  std::vector<Lane> lanes;
-  for (int r = 0; r < rows; ++r) {
-    for (int c = 0; c < columns; ++c) lanes.push_back(lane(r % rows_, c % columns_));
-  }
-  return Of(dtype_, rows, columns, std::move(lanes));
+  return View(rows, columns, offset_, rows_ == 1 ? 0 : row_step_, columns_ == 1 ? 0 : column_step_);
 }
 
 Tile Tile::JoinRows(const std::vector<Tile>& tiles) {
   if (tiles.empty()) return Error("there are no tiles to join");
   const Tile& first = tiles.front();
-  std::vector<Lane> lanes;
+  if (tiles.size() == 1) return first.Slice(0, 0, first.rows_, first.columns_);
   int rows = 0;
   for (const Tile& tile : tiles) {
     if (!tile.ok()) return tile;
     if (tile.dtype_ != first.dtype_ || tile.columns_ != first.columns_) {
       return first.BadView(StrCat("cannot join ", first.Describe(), " and ", tile.Describe()));
     }
-    lanes.insert(lanes.end(), tile.lanes_.begin(), tile.lanes_.end());
     rows += tile.rows_;
   }
-  return Of(first.dtype_, rows, first.columns_, std::move(lanes));
+  const auto shared = std::make_shared<Shared>();
+  std::vector<ExprPtr>& pieces = shared->pieces;
+  shared->elements.reserve(int64_t{rows} * first.columns_);
+  for (const Tile& tile : tiles) {
+    for (int row = 0; row < tile.rows_; ++row) {
+      for (int column = 0; column < tile.columns_; ++column) {
+        const auto [expr, index] = tile.lane(row, column);
+        if (pieces.empty() || pieces.back() != expr) pieces.push_back(expr);
+        shared->elements.push_back({static_cast<int>(pieces.size()) - 1, index});
+      }
+    }
+  }
+  return Of(rows, first.columns_, shared);
 }
 
 Tile Tile::JoinColumns(const std::vector<Tile>& tiles) {
@@ -212,11 +260,12 @@ Tile Tile::JoinColumns(const std::vector<Tile>& tiles) {
 }
 
 int Tile::RunLength(int row, int column) const {
-  const Lane& first = lane(row, column);
+  const Lane first = lane(row, column);
+  if (column_step_ == 0 || (expr_ != nullptr && column_step_ == 1)) return columns_ - column;
   int ascending = 1;
   int repeated = 1;
   for (int i = 1; column + i < columns_; ++i) {
-    const Lane& next = lane(row, column + i);
+    const Lane next = lane(row, column + i);
     if (ascending == i && next.expr == first.expr && next.index == first.index + i) ++ascending;
     if (repeated == i && (SameValue(first, next) || (IsConstant(first) && IsConstant(next)))) {
       ++repeated;
@@ -227,11 +276,11 @@ int Tile::RunLength(int row, int column) const {
 }
 
 ExprPtr Tile::Vector(int row, int column, int width) const {
-  const Lane& first = lane(row, column);
+  const Lane first = lane(row, column);
   bool ascending = true;
   bool repeated = true;
   for (int i = 1; i < width; ++i) {
-    const Lane& next = lane(row, column + i);
+    const Lane next = lane(row, column + i);
     ascending = ascending && next.expr == first.expr && next.index == first.index + i;
     repeated = repeated && SameValue(first, next);
   }
@@ -247,9 +296,9 @@ void Tile::Assign(const Tile& value) const {
   ir::Builder* builder = Owner();
   if (builder == nullptr) builder = value.Owner();
   if (builder == nullptr) return ir::Builder::FailStrayAssignment();
-  if (!ok()) return builder->Fail(error_);
+  if (!ok()) return builder->Fail(error());
   const Tile source = value.Expect(dtype_).BroadcastTo(rows_, columns_);
-  if (!source.ok()) return builder->Fail(StrCat("assignment to ", Describe(), ": ", source.error_));
+  if (!source.ok()) return builder->Fail(StrCat("assignment to ", Describe(), ": ", source.error()));
 
   std::vector<ir::Statement> assignments;
   for (int row = 0; row < rows_; ++row) {

@@ -47,8 +47,8 @@ class Tile {
   static Tile Constant(DataType type, const std::vector<std::vector<double>>& rows);
   static Tile Integer(DataType type, int64_t value);
 
-  bool ok() const { return error_.empty(); }
-  const std::string& error() const { return error_; }
+  bool ok() const { return rows_ > 0; }
+  const std::string& error() const;
   DataType dtype() const { return dtype_; }
   int rows() const { return rows_; }
   int columns() const { return columns_; }
@@ -76,36 +76,45 @@ class Tile {
 
   // One element: a component of a vector expression. It has nothing to do with a subgroup's lanes.
   struct Lane {
-    ir::ExprPtr expr;
+    const ir::ExprPtr& expr;  // It lives as long as the tile.
     int index = 0;
   };
 
   static Tile Error(std::string message);
-  static Tile Of(const ir::ExprPtr& expr);
-  static Tile Of(DataType type, int rows, int columns, std::vector<Lane> lanes);
+  static Tile Of(ir::ExprPtr expr);
+  // The components of the pieces fill the rows in turn.
+  static Tile Of(int rows, int columns, std::vector<ir::ExprPtr> pieces);
   bool literal() const { return literal_; }
   // This tile, which must have the type `type` unless it is a literal that fits it.
   Tile Expect(DataType type) const;
-  const Lane& lane(int row, int column) const { return lanes_[row * columns_ + column]; }
+  Lane lane(int row, int column) const;
   // How many elements from here on can be read as one vector, with no shuffling.
   int RunLength(int row, int column) const;
   ir::ExprPtr Vector(int row, int column, int width) const;
   ir::ExprPtr expr() const { return Vector(0, 0, columns_); }
 
  private:
+  struct Shared;
+
   static Tile IntegerLiteral(int64_t value, bool is_bool);
+  static Tile Of(int rows, int columns, std::shared_ptr<const Shared> shared);
   // The kernel that this tile belongs to. Null for constants.
   ir::Builder* Owner() const;
+  Tile View(int rows, int columns, int offset, int row_step, int column_step) const;
   // An error in place of a view. It keeps the owner, who must be told of an assignment to it.
   Tile BadView(std::string message) const;
 
-  DataType dtype_ = DataType::kS32;
+  // A model writes its kernels again for each shape, so copies and views must be cheap. A tile is a
+  // strided view of the components of `expr_`, or else of the elements of `shared_`.
+  ir::ExprPtr expr_;
+  std::shared_ptr<const Shared> shared_;
+  int offset_ = 0;
+  int row_step_ = 0;
+  int column_step_ = 1;
   int rows_ = 0;
   int columns_ = 0;
-  std::vector<Lane> lanes_;
+  DataType dtype_ = DataType::kS32;
   bool literal_ = false;
-  std::string error_ = "a tile is used before it has a value";
-  ir::Builder* error_owner_ = nullptr;
 };
 
 }  // namespace tessera::writer

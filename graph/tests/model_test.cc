@@ -106,7 +106,7 @@ TEST(Model, AnInitializerHoldsUnlessItsInputIsGiven) {
   ExpectInvalid(model.Run({{"a", a}, {"b", Ramp({3}, 1)}}), "'b' is 3, but");
 }
 
-TEST(Model, RunsFromSeveralThreadsTakeTurns) {
+TEST(Model, RunsFromSeveralThreadsAtOnce) {
   const Model model = Must(Model::Load(TestContext(), WriteModel()));
   std::vector<std::jthread> threads;
   for (const double step : {1, 2, 3}) {
