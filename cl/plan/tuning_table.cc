@@ -8,8 +8,10 @@
 #include <array>
 #include <cerrno>
 #include <filesystem>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <optional>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -20,6 +22,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "cl/plan/nearby_problems.h"
 #include "cl/runtime/files.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
@@ -286,6 +289,28 @@ const TuningEntry* TuningTable::FindStale(const DeviceInfo& device, const Proble
     }
   }
   return nullptr;
+}
+
+const TuningEntry* TuningTable::FindNearby(const DeviceInfo& device, const Problem& problem,
+                                           const Implementation* implementation) const {
+  // A smaller gain may well be lost at another size.
+  constexpr double kLeastGain = 1.05;
+  const std::string line = KeyLineOf(problem) + SuffixOf(device, problem, implementation);
+  const std::string prefix = problem.op().name() + " ";
+  const TuningEntry* nearest = nullptr;
+  double least = std::numeric_limits<double>::infinity();
+  for (auto at = entries_.lower_bound({device.name, prefix, ""}); at != entries_.end(); ++at) {
+    const TuningEntry& entry = at->second;
+    if (entry.device != device.name || !entry.problem.starts_with(prefix)) break;
+    if (entry.driver != device.driver_version || entry.heuristic_us <= entry.median_us * kLeastGain)
+      continue;
+    if (const std::optional<double> ratio = SizeRatio(problem, line, entry.problem);
+        ratio.has_value() && *ratio < least) {
+      least = *ratio;
+      nearest = &entry;
+    }
+  }
+  return nearest;
 }
 
 std::vector<TuningEntry> TuningTable::entries() const {

@@ -64,6 +64,9 @@ class TuningTable {
   // An entry for this device and problem that was measured under another driver, or null.
   const TuningEntry* FindStale(const DeviceInfo& device, const Problem& problem,
                                const Implementation* implementation = nullptr) const;
+  // Internal: the entry whose sizes are nearest, among those that beat the heuristic, or null.
+  const TuningEntry* FindNearby(const DeviceInfo& device, const Problem& problem,
+                                const Implementation* implementation = nullptr) const;
   // In the order of their keys.
   std::vector<TuningEntry> entries() const;
   // One for each line that could not be read.

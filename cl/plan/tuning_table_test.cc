@@ -43,6 +43,26 @@ TEST(TuningTable, KeysOnDeviceDriverAndProblem) {
   EXPECT_EQ(table.FindStale(updated, SextupleProblem({1, 3})), nullptr);
 }
 
+TEST(TuningTable, FindsTheNearestSizesThatBeatTheHeuristic) {
+  TuningTable table;
+  for (const auto& [rows, heuristic_us] : {std::pair{100, 2.0}, {140, 2.0}, {128, 1.0}}) {
+    TuningEntry entry =
+        TuningEntry::For(Named("a"), SextupleProblem({rows, 3}), {"direct", {{"m0", rows}}});
+    entry.median_us = 1;
+    entry.heuristic_us = heuristic_us;
+    table.Set(entry);
+  }
+  const auto nearby = [&](const char* device, const Dims& shape) {
+    const TuningEntry* entry = table.FindNearby(Named(device), SextupleProblem(shape));
+    return entry != nullptr ? FormatVariant(entry->variant) : "";
+  };
+  EXPECT_EQ(nearby("a", {110, 3}), "direct:m0=100");
+  EXPECT_EQ(nearby("a", {127, 4}), "direct:m0=140");
+  EXPECT_EQ(nearby("a", {211, 3}), "");
+  EXPECT_EQ(nearby("a", {100, 1}), "");
+  EXPECT_EQ(nearby("b", {110, 3}), "");
+}
+
 Problem ProblemAt(int64_t offset, const Dims& shape = {2, 3}, bool constant = false) {
   TensorInfo x = F32(shape);
   x.offset = offset;
