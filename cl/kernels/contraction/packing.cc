@@ -93,8 +93,13 @@ absl::StatusOr<Launch> WriteMatrixCopy(const std::string& name, const writer::Lo
                                        const MatrixView& from, const MatrixView& to, int rows,
                                        int columns) {
   LaunchWriter w(name, lowering);
-  const MatrixAccess source(w, from, Access::kRead);
-  const MatrixAccess target(w, to, Access::kWrite);
+  // With fixed names in the text, all operators and operands share the programs.
+  const auto named = [](MatrixView view, const char* argument) {
+    view.tensor.source = argument;
+    return view;
+  };
+  const MatrixAccess source(w, named(from, "from"), Access::kRead);
+  const MatrixAccess target(w, named(to, "to"), Access::kWrite);
   const Tile column = w.Let("column", w.WindowCoordinate(0) * columns);
   const Tile row = w.Let("row", w.WindowCoordinate(1) * rows);
   const Tile batch = w.WindowCoordinate(2);
@@ -111,8 +116,10 @@ absl::StatusOr<Launch> WriteMatrixCopy(const std::string& name, const writer::Lo
   const bool transposes = from.faster_index() != to.faster_index();
   const auto lanes =
       static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(across, transposes ? 8 : 32)));
-  return w.FinishLaunch(Window::Of({across, CeilDiv(to.extent(kRow), rows), to.extent(kBatch)}),
-                        {{lanes, 128 / lanes, 1}});
+  const Window window = Window::Of({across, CeilDiv(to.extent(kRow), rows), to.extent(kBatch)});
+  TESSERA_ASSIGN_OR_RETURN(Launch launch, w.FinishLaunch(window, {{lanes, 128 / lanes, 1}}));
+  launch.tensors = {{"from", from.tensor}, {"to", to.tensor}};
+  return launch;
 }
 
 absl::StatusOr<MatrixView> AddBlockedCopy(Recipe& recipe, const writer::Lowering& lowering,
@@ -125,9 +132,11 @@ absl::StatusOr<MatrixView> AddBlockedCopy(Recipe& recipe, const writer::Lowering
     return InvalidArgument("a packed row would have ", packed.info.dim(-1),
                            " elements, above 2^31");
   }
+  // The copy is unrolled, and more than a cache line of rows would only make it slow to compile.
+  constexpr int kMostRows = 16;
   return AddCopy(recipe, lowering, operand,
-                 PackedView(packed, AxisDigits(packed.info, 0, 1), layout), layout.rows,
-                 layout.depth);
+                 PackedView(packed, AxisDigits(packed.info, 0, 1), layout),
+                 layout.rows % kMostRows == 0 ? kMostRows : layout.rows, layout.depth);
 }
 
 absl::StatusOr<MatrixView> AddAlignedCopy(Recipe& recipe, const writer::Lowering& lowering,
