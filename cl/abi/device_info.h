@@ -94,6 +94,8 @@ struct DeviceInfo {
   // It makes sub-buffers of its own, to cover a parent that a command names or a sub-buffer's
   // unaligned end, and may free them twice.
   bool frees_sub_buffers_twice = false;
+  // Asking for a program's binary compiles its kernels once more, and it has a cache of its own.
+  bool compiles_again_for_binaries = false;
 };
 
 }  // namespace tessera

@@ -26,6 +26,8 @@ absl::Status Binding::ForEachLaunch(absl::FunctionRef<absl::Status(const Kernel&
   return absl::OkStatus();
 }
 
-int64_t Binding::launch_count() const { return std::reduce(state_->repeats.begin(), state_->repeats.end()); }
+int64_t Binding::launch_count() const {
+  return std::reduce(state_->repeats.begin(), state_->repeats.end());
+}
 
 }  // namespace tessera

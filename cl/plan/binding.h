@@ -40,6 +40,7 @@ struct BindOptions {
   std::optional<Context> context;
   // From Plan::Pack. The slots that the packings replace are then left out.
   const Tensors* packed = nullptr;
+  KernelPool* kernels = nullptr;  // Where the kernel objects come from.
 };
 
 class Binding {

@@ -51,7 +51,8 @@ absl::StatusOr<CompiledRecipe> CompiledRecipe::Create(const Context& context,
                                                       const Recipe& recipe) {
   CompiledRecipe compiled(context, recipe);
   for (const Launch& launch : recipe.launches) {
-    TESSERA_ASSIGN_OR_RETURN(compiled.kernels_.emplace_back(), Kernel::Build(context, launch.kernel));
+    TESSERA_ASSIGN_OR_RETURN(compiled.kernels_.emplace_back(),
+                             Kernel::Build(context, launch.kernel));
   }
   compiled.PlaceTemporaries();
   return compiled;
@@ -81,7 +82,8 @@ std::vector<CompiledRecipe::Source> CompiledRecipe::SourcesOf(const Tensors& slo
 
 absl::StatusOr<Kernel> CompiledRecipe::BindLaunch(const Context& context, size_t index,
                                                   std::span<const Source> sources,
-                                                  const std::string& subject) const {
+                                                  const std::string& subject,
+                                                  KernelPool* pool) const {
   const Launch& launch = recipe_->launches[index];
   KernelArguments arguments = {
       .window = launch.window, .local_size_hint = launch.local_size_hint, .subject = subject};
@@ -97,7 +99,8 @@ absl::StatusOr<Kernel> CompiledRecipe::BindLaunch(const Context& context, size_t
     if (!tensor.ok()) return WithContext(view.source, tensor.status());
     arguments.tensors.emplace_hint(arguments.tensors.end(), name, *std::move(tensor));
   }
-  TESSERA_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Create(context, launch.kernel, kernels_[index]));
+  TESSERA_ASSIGN_OR_RETURN(Kernel kernel,
+                           Kernel::Create(context, launch.kernel, kernels_[index], pool));
   TESSERA_RETURN_IF_ERROR(kernel.Bind(std::move(arguments)));
   return kernel;
 }
@@ -129,7 +132,8 @@ absl::StatusOr<Binding> CompiledRecipe::Bind(const Tensors& slots, const TensorI
   for (size_t i = 0; i < recipe_->launches.size(); ++i) {
     const Launch& launch = recipe_->launches[i];
     if (options.packed != nullptr && packings_.Includes(launch)) continue;
-    TESSERA_ASSIGN_OR_RETURN(Kernel kernel, BindLaunch(context, i, sources, subject));
+    TESSERA_ASSIGN_OR_RETURN(Kernel kernel,
+                             BindLaunch(context, i, sources, subject, options.kernels));
     if (kernel.empty() || launch.repeats < 1) continue;
     if (launch.phase == Launch::Phase::kRun) state.repeats.push_back(launch.repeats);
     (launch.phase == Launch::Phase::kBind ? once : state.kernels).push_back(std::move(kernel));

@@ -37,7 +37,8 @@ class CompiledRecipe {
   const Packings& packings() const { return packings_; }
 
   // The caller has checked `slots` and the workspace. Nothing is launched unless all is in order.
-  // A slot may lie further into its memory than `planned` says. Errors of runs start with `subject`.
+  // A slot may lie further into its memory than `planned` says. Errors of runs start with
+  // `subject`.
   absl::StatusOr<Binding> Bind(const Tensors& slots, const TensorInfos& planned,
                                const BindOptions& options, const std::string& subject) const;
   // As Plan::Pack.
@@ -63,8 +64,8 @@ class CompiledRecipe {
   static std::vector<Source> SourcesOf(const Tensors& slots, const TensorInfos& planned);
   void PlaceTemporaries();
   absl::StatusOr<Kernel> BindLaunch(const Context& context, size_t index,
-                                    std::span<const Source> sources,
-                                    const std::string& subject) const;
+                                    std::span<const Source> sources, const std::string& subject,
+                                    KernelPool* pool = nullptr) const;
 
   Context context_;
   const Recipe* recipe_;

@@ -90,6 +90,13 @@ absl::StatusOr<Plan> Plan::Create(const Context& context, const Problem& problem
                                   const PlanOptions& options) {
   auto state = std::make_shared<State>(State{problem, options.relocatable});
   const auto compile = [&](const Recipe& recipe) -> absl::Status {
+    if (options.unbuilt != nullptr) {
+      for (const Launch& launch : recipe.launches) {
+        if (!RuntimeInternals::HasProgram(context, launch.kernel))
+          options.unbuilt->push_back(launch.kernel);
+      }
+      if (!options.unbuilt->empty()) return absl::UnavailableError("its kernels are not built");
+    }
     TESSERA_ASSIGN_OR_RETURN(state->compiled, CompiledRecipe::Create(context, recipe));
     return absl::OkStatus();
   };
@@ -111,7 +118,7 @@ const Recipe& Plan::recipe() const { return state_->selection.recipe; }
 
 absl::StatusOr<Binding> Plan::Bind(const Tensors& tensors, const BindOptions& options) const {
   absl::Status status = CheckSlots(context(), problem(), tensors, state_->relocatable,
- options.packed != nullptr ? &packings() : nullptr);
+                                   options.packed != nullptr ? &packings() : nullptr);
   if (status.ok()) status = CheckAliasing(problem(), tensors, recipe().in_place_inputs);
   if (status.ok() && options.workspace.has_value()) {
     status = CheckWorkspace(context(), *options.workspace, workspace_bytes(), tensors);

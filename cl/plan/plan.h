@@ -63,6 +63,11 @@ struct PlanOptions {
   bool strict = false;
   // Internal: Bind also takes buffers that lie any multiple of 128 bytes further into their memory.
   bool relocatable = false;
+  // Internal: without an entry of its own in `tuning`, the problem tries one for nearby sizes.
+  bool nearby_tuning = false;
+  // Internal: if set, kernels that would have to be compiled are added here instead, and planning
+  // then fails. The caller can build many plans' kernels together, and plan again.
+  std::vector<KernelSource>* unbuilt = nullptr;
 };
 
 // What planning decides.

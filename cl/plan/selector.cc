@@ -55,7 +55,11 @@ class Selector {
   absl::Status Select(const PlanOptions& options) {
     if (options.variant.has_value())
       return Try(device_, Choice{*options.variant, "The caller forced it."});
-    if (options.tuning != nullptr && TryTuned(*options.tuning)) return absl::OkStatus();
+    if (options.tuning != nullptr) {
+      absl::Status tuned = TryTuned(*options.tuning, options.nearby_tuning);
+      // Unavailable: it waits for its kernels to be built.
+      if (tuned.ok() || absl::IsUnavailable(tuned)) return tuned;
+    }
     device_.weigh_launches |= options.weigh_launches;
     absl::Status status = Try(device_, std::nullopt);
     if (!IsRefusal(status) || options.strict) return status;
@@ -120,7 +124,7 @@ class Selector {
                                                " variant ", FormatVariant(variant), ": ", why));
   }
 
-  bool TryTuned(const TuningTable& table) {
+  absl::Status TryTuned(const TuningTable& table, bool or_nearby) {
     const TuningEntry* entry = table.Find(device_, problem_, &implementation_);
     if (entry == nullptr) {
       if (const TuningEntry* stale = table.FindStale(device_, problem_, &implementation_)) {
@@ -130,13 +134,15 @@ class Selector {
       }
       selection_.warnings.insert(selection_.warnings.end(), table.warnings().begin(),
                                  table.warnings().end());
-      return false;
+      entry = or_nearby ? table.FindNearby(device_, problem_, &implementation_) : nullptr;
+      if (entry == nullptr) return absl::NotFoundError("it was not tuned");
+      return Try(device_, Choice{entry->variant, "The tuning file has it for nearby sizes."});
     }
-    const absl::Status status = Try(
+    absl::Status status = Try(
         device_,
         Choice{entry->variant, "The tuning file has it as the fastest on this device and driver."});
     if (!status.ok()) Warn("tuned", entry->variant, status.message());
-    return status.ok();
+    return status;
   }
 
   DeviceInfo device_;

@@ -43,17 +43,20 @@ absl::Status CheckAsPlanned(const TensorInfo& given, const TensorInfo& planned, 
 
 }  // namespace
 
-absl::Status CheckSlots(const Context& context, const Problem& problem, const Tensors& tensors, bool relocatable, const Packings* packed) {
+absl::Status CheckSlots(const Context& context, const Problem& problem, const Tensors& tensors,
+                        bool relocatable, const Packings* packed) {
   for (const auto& [name, tensor] : tensors) {
     const TensorInfo* planned = problem.Find(name);
     if (planned == nullptr) return InvalidArgument("the plan has no tensor named ", name);
     if (tensor.context().get() != context.get()) {
       return InvalidArgument(name, " belongs to another context");
     }
-    TESSERA_RETURN_IF_ERROR(WithContext(name, CheckAsPlanned(tensor.info(), *planned, relocatable)));
+    TESSERA_RETURN_IF_ERROR(
+        WithContext(name, CheckAsPlanned(tensor.info(), *planned, relocatable)));
   }
   for (const auto& [name, info] : problem.tensors()) {
-    if (!tensors.contains(name) && (packed == nullptr || !packed->replaced.contains(name))) return InvalidArgument("no tensor was given for ", name);
+    if (!tensors.contains(name) && (packed == nullptr || !packed->replaced.contains(name)))
+      return InvalidArgument("no tensor was given for ", name);
   }
   for (const std::string& name : problem.outputs()) {
     if (!RuntimeInternals::Allows(tensors.at(name), Access::kWrite)) {

@@ -85,7 +85,7 @@ absl::StatusOr<BuiltKernel> BuiltKernel::Create(const Context& context,
                        SourceDigest(source)};
   const auto turn = RuntimeInternals::LockIfThreadUnsafe(device);
   Trace<&Tracer::CreatingKernel>(source);
-  absl::StatusOr<ProgramHandle> program = RuntimeInternals::GetProgram(context, source);
+  absl::StatusOr<BuiltProgram> program = RuntimeInternals::GetProgram(context, source);
   if (!device.int64 && IsBuildFailure(program.status()) && absl::StrContains(source.text, "long")) {
     return Unimplemented("it needs 64-bit integers, which the embedded profile of ", device.name,
                          " lacks: ", program.status().message());
@@ -99,7 +99,8 @@ absl::StatusOr<BuiltKernel> BuiltKernel::Create(const Context& context,
 
 absl::StatusOr<KernelHandle> BuiltKernel::NewKernel() const {
   cl_int code = CL_SUCCESS;
-  auto kernel = KernelHandle::Adopt(clCreateKernel(program.get(), name.c_str(), &code));
+  auto kernel = KernelHandle::Adopt(
+      clCreateKernel(program.program.get(), program.kernel_name.c_str(), &code));
   TESSERA_RETURN_IF_ERROR(ClStatus(code, "clCreateKernel"));
   return kernel;
 }

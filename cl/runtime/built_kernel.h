@@ -12,6 +12,7 @@
 #include "cl/abi/kernel_source.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/handle.h"
+#include "cl/runtime/internals.h"
 
 namespace tessera {
 
@@ -31,7 +32,7 @@ struct BuiltKernel {
   bool struct_in_buffer = false;
   std::optional<LocalSize> required_local_size;
   std::string digest;
-  ProgramHandle program;
+  BuiltProgram program;
   int max_work_group_size = 1;
 };
 

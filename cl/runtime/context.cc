@@ -11,6 +11,7 @@
 #include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
 #include "core/status.h"
+#include "core/threads.h"
 
 namespace tessera {
 
@@ -144,9 +145,28 @@ std::unique_lock<std::recursive_mutex> RuntimeInternals::LockIfThreadUnsafe(
   return std::unique_lock(*mutex);
 }
 
-absl::StatusOr<ProgramHandle> RuntimeInternals::GetProgram(const Context& context,
-                                                           const KernelSource& source) {
+absl::StatusOr<BuiltProgram> RuntimeInternals::GetProgram(const Context& context,
+                                                          const KernelSource& source) {
   return context.shared_->programs.Get(source);
+}
+
+bool RuntimeInternals::HasProgram(const Context& context, const KernelSource& source) {
+  const auto turn = LockIfThreadUnsafe(context.info());
+  return context.shared_->programs.Has(source);
+}
+
+void RuntimeInternals::BuildTogether(const Context& context, std::span<const KernelSource> sources,
+                                     absl::FunctionRef<void(double)> progress) {
+  const char* e = getenv("BUNDLES");
+  const std::vector<Bundle> bundles = SplitIntoBundles(sources, e ? atoi(e) : CoreCount());
+  std::mutex mutex;
+  double done = 0;
+  ParallelFor(bundles.size(), CoreCount(), [&](size_t i, size_t /*thread*/) {
+    const auto turn = LockIfThreadUnsafe(context.info());
+    context.shared_->programs.Add(bundles[i]).IgnoreError();
+    const std::lock_guard lock(mutex);
+    progress(++done / static_cast<double>(bundles.size()));
+  });
 }
 
 absl::Status RuntimeInternals::CheckOnce(const Context& context, absl::string_view name,

@@ -77,6 +77,7 @@ void SetDriverQuirks(DeviceInfo& info) {
   const bool pocl = info.platform == "Portable Computing Language";
   info.allocates_lazily = pocl && info.kind == DeviceKind::kCpu;
   info.frees_sub_buffers_twice = pocl;  // Seen in 7.1.
+  info.compiles_again_for_binaries = pocl;
   const bool nvidia = info.nvidia_compute_capability > 0;
   info.understates_kernel_limits = nvidia;
   info.waits_report_aborts = nvidia;

@@ -6,6 +6,8 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
+#include <string>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -39,6 +41,11 @@ class ErrorScope {
   std::shared_ptr<Backlog> outer_;
 };
 
+struct BuiltProgram {
+  ProgramHandle program;
+  std::string kernel_name;  // What the program calls the kernel that was asked for.
+};
+
 struct RuntimeInternals {
   static ErrorMonitor& MonitorOf(const Context& context) { return *context.monitor_; }
   // Waits for the queue, and leaves its kernels' errors to the next wait.
@@ -52,15 +59,22 @@ struct RuntimeInternals {
   // Locked only where the driver breaks if two threads build, make or release kernels at once.
   static std::unique_lock<std::recursive_mutex> LockIfThreadUnsafe(const DeviceInfo& device);
   // From the cache, or built. A build failure carries the compiler's log.
-  static absl::StatusOr<ProgramHandle> GetProgram(const Context& context,
-                                                  const KernelSource& source);
+  static absl::StatusOr<BuiltProgram> GetProgram(const Context& context,
+                                                 const KernelSource& source);
+  // Whether GetProgram would compile nothing.
+  static bool HasProgram(const Context& context, const KernelSource& source);
+  // Builds the kernels in few programs. It leaves any failure to GetProgram, which names the
+  // kernel. `progress` gets the share that is done, from one thread at a time.
+  static void BuildTogether(const Context& context, std::span<const KernelSource> sources,
+                            absl::FunctionRef<void(double)> progress);
   // The result of `check`, which runs only the first time that the context sees `name`. As a lack
   // of resources may be temporary, a check that gives ResourceExhausted runs up to twice more, in
   // later calls.
   static absl::Status CheckOnce(const Context& context, absl::string_view name,
                                 absl::FunctionRef<absl::Status()> check);
 
-  // As Tensor::Copy, but it never waits. A driver may keep a copy on the host, so use it for little.
+  // As Tensor::Copy, but it never waits. A driver may keep a copy on the host, so use it for
+  // little.
   static absl::StatusOr<Tensor> CopyWithoutQueue(const Context& context, const HostTensor& values) {
     return Tensor::CopyWithoutQueue(context, values);
   }

@@ -11,6 +11,7 @@
 #include "cl/runtime/command.h"
 #include "cl/runtime/error_monitor.h"
 #include "cl/runtime/internals.h"
+#include "cl/runtime/kernel_pool.h"
 #include "cl/runtime/tracer.h"
 #include "cl/targets/profile.h"
 #include "core/math.h"
@@ -167,6 +168,12 @@ absl::StatusOr<std::string> ArgumentBytes(const Context& context, const KernelAr
   return BytesOf(tensor->memory());
 }
 
+absl::StatusOr<SharedKernel> OwnKernel(const BuiltKernel& built) {
+  TESSERA_ASSIGN_OR_RETURN(KernelHandle kernel, built.NewKernel());
+  const auto owner = std::make_shared<KernelHandle>(std::move(kernel));
+  return SharedKernel(owner, owner->get());
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const BuiltKernel>> Kernel::Build(const Context& context,
@@ -182,10 +189,10 @@ absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource
 }
 
 absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource& source,
-                                      std::shared_ptr<const BuiltKernel> built) {
+                                      std::shared_ptr<const BuiltKernel> built, KernelPool* pool) {
   const auto turn = RuntimeInternals::LockIfThreadUnsafe(context.info());
   Trace<&Tracer::CreatingKernel>(source);
-  absl::StatusOr<KernelHandle> kernel = built->NewKernel();
+  absl::StatusOr<SharedKernel> kernel = pool != nullptr ? pool->Lend(*built) : OwnKernel(*built);
   if (!kernel.ok()) return WithContext(absl::StrCat("kernel ", source.name), kernel.status());
   Trace<&Tracer::CreatedKernel>(kernel->get());
   return Kernel(context, std::move(built), *std::move(kernel));
@@ -251,10 +258,12 @@ absl::Status Kernel::Bind(KernelArguments arguments) {
   TESSERA_RETURN_IF_ERROR(SetArguments(arguments));
   const LocalSize wanted =
       arguments.local_size_hint.value_or(DefaultLocalSize(arguments.window, context_.info()));
-  const absl::StatusOr<NdRange> range = arguments.window.ToNdRange(built_->required_local_size.value_or(
-      HoldToLimits(wanted, context_.info().max_work_item_sizes, max_work_group_size())));
-  const absl::Status fits =
-      range.ok() ? CheckCoordinatesFit(built_->parameters, arguments.window, *range) : range.status();
+  const absl::StatusOr<NdRange> range =
+      arguments.window.ToNdRange(built_->required_local_size.value_or(
+          HoldToLimits(wanted, context_.info().max_work_item_sizes, max_work_group_size())));
+  const absl::Status fits = range.ok()
+                                ? CheckCoordinatesFit(built_->parameters, arguments.window, *range)
+                                : range.status();
   if (!fits.ok()) return WithContext(absl::StrCat("kernel ", name()), fits);
   range_ = *range;
   tensors_ = std::move(arguments.tensors);

@@ -12,6 +12,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,8 @@
 namespace tessera {
 
 struct BuiltKernel;
+class KernelPool;
+using SharedKernel = std::shared_ptr<std::remove_pointer_t<cl_kernel>>;  // Internal.
 struct WatchedKernel;
 
 struct KernelArguments {
@@ -48,7 +51,8 @@ class Kernel {
   static absl::StatusOr<std::shared_ptr<const BuiltKernel>> Build(const Context& context,
                                                                   const KernelSource& source);
   static absl::StatusOr<Kernel> Create(const Context& context, const KernelSource& source,
-                                       std::shared_ptr<const BuiltKernel> built);
+                                       std::shared_ptr<const BuiltKernel> built,
+                                       KernelPool* pool = nullptr);
 
   Kernel(Kernel&&) = default;
   Kernel& operator=(Kernel&&) = default;
@@ -77,7 +81,7 @@ class Kernel {
   absl::Status EnqueueBare(const Context& context, Event* done) const;
 
  private:
-  Kernel(Context context, std::shared_ptr<const BuiltKernel> built, KernelHandle kernel)
+  Kernel(Context context, std::shared_ptr<const BuiltKernel> built, SharedKernel kernel)
       : context_(std::move(context)), built_(std::move(built)), kernel_(std::move(kernel)) {}
 
   absl::Status Watch(const KernelArguments& arguments);
@@ -87,7 +91,7 @@ class Kernel {
 
   Context context_;
   std::shared_ptr<const BuiltKernel> built_;
-  KernelHandle kernel_;
+  SharedKernel kernel_;
 
   bool bound_ = false;
   Tensors tensors_;

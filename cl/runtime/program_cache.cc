@@ -28,6 +28,10 @@ absl::Status ApplyEdits(const KernelSource& source, std::string& binary) {
   return absl::OkStatus();
 }
 
+std::string KeyOfLink(const std::string& key) {
+  return Digest(std::array<absl::string_view, 2>{key, "bundle"});
+}
+
 // The path of the loaded library that holds the address, or nothing.
 std::string LibraryAt(uintptr_t address) {
   struct Search {
@@ -83,22 +87,52 @@ ProgramCache::ProgramCache(cl_context context, const Device& device, absl::strin
       device_digest_(Digest(std::array<absl::string_view, 6>{
           device.info.name, device.info.vendor, device.info.platform, device.info.version,
           device.info.driver_version, driver_build})),
-      disk_(std::move(disk)) {}
+      disk_(std::move(disk)),
+      bundles_as_text_(device.info.compiles_again_for_binaries) {}
 
-absl::StatusOr<ProgramHandle> ProgramCache::Get(const KernelSource& source) {
-  const std::string key =
-      Digest(std::array<absl::string_view, 2>{device_digest_, SourceDigest(source)});
-  std::unique_lock all(mutex_);
-  Entry& entry = entries_[key];
-  all.unlock();
+std::string ProgramCache::KeyOf(const KernelSource& source) const {
+  return Digest(std::array<absl::string_view, 2>{device_digest_, SourceDigest(source)});
+}
 
-  const std::lock_guard one(entry.mutex);
-  if (entry.program.get() != nullptr) {
+ProgramCache::Entry& ProgramCache::EntryOf(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  return entries_[key];
+}
+
+absl::StatusOr<BuiltProgram> ProgramCache::Get(const KernelSource& source) {
+  const std::string key = KeyOf(source);
+  auto& [mutex, built] = EntryOf(key);
+  const std::lock_guard lock(mutex);
+  if (built.program.get() != nullptr) {
     Count(&CacheStatistics::memory_hits);
-  } else {
-    TESSERA_ASSIGN_OR_RETURN(entry.program, LoadOrCompile(source, key));
+  } else if (!Load(source, key, built)) {
+    TESSERA_ASSIGN_OR_RETURN(built.program, Compile(source, key, /*as_text=*/false));
   }
-  return entry.program;
+  // One text may hold several kernels.
+  return BuiltProgram{built.program, built.kernel_name.empty() ? source.name : built.kernel_name};
+}
+
+bool ProgramCache::Has(const KernelSource& source) {
+  const std::string key = KeyOf(source);
+  auto& [mutex, built] = EntryOf(key);
+  const std::lock_guard lock(mutex);
+  return built.program.get() != nullptr || Load(source, key, built);
+}
+
+absl::Status ProgramCache::Add(const Bundle& bundle) {
+  if (bundle.size() == 1) return Get(*bundle.front()).status();
+  const KernelSource joined = SourceOf(bundle);
+  const std::string bundle_key = KeyOf(joined);
+  TESSERA_ASSIGN_OR_RETURN(const ProgramHandle program,
+                           Compile(joined, bundle_key, bundles_as_text_));
+  for (const KernelSource* source : bundle) {
+    const std::string key = KeyOf(*source);
+    auto& [mutex, built] = EntryOf(key);
+    const std::lock_guard lock(mutex);
+    built = {program, NameInBundle(*source)};
+    disk_.Write(KeyOfLink(key), bundle_key);
+  }
+  return absl::OkStatus();
 }
 
 CacheStatistics ProgramCache::statistics() const {
@@ -111,17 +145,38 @@ void ProgramCache::Count(int64_t CacheStatistics::* counter) {
   ++(statistics_.*counter);
 }
 
-absl::StatusOr<ProgramHandle> ProgramCache::LoadOrCompile(const KernelSource& source,
-                                                          const std::string& key) {
-  if (const std::optional<std::string> stored = disk_.Read(key)) {
-    // A driver may refuse a whole entry, if it was updated without a new version number.
-    if (absl::StatusOr<ProgramHandle> program = FromBinary(source, *stored); program.ok()) {
-      Count(&CacheStatistics::disk_hits);
-      return program;
-    }
-  }
+bool ProgramCache::Load(const KernelSource& source, const std::string& key, BuiltProgram& built) {
+  if (LoadStored(source, key, /*as_text=*/false, built)) return true;
+  const std::optional<std::string> bundle_key = disk_.Read(KeyOfLink(key));
+  if (!bundle_key.has_value() || *bundle_key == key) return false;
+  auto& [mutex, whole] = EntryOf(*bundle_key);
+  const std::lock_guard lock(mutex);
+  if (whole.program.get() == nullptr && !LoadStored(source, *bundle_key, bundles_as_text_, whole))
+    return false;
+  built = {whole.program, NameInBundle(source)};
+  return true;
+}
+
+bool ProgramCache::LoadStored(const KernelSource& source, const std::string& key, bool as_text,
+                              BuiltProgram& built) {
+  const std::optional<std::string> stored = disk_.Read(key);
+  if (!stored.has_value()) return false;
+  // A driver may refuse a whole entry, if it was updated without a new version number.
+  absl::StatusOr<ProgramHandle> program =
+      as_text ? FromText({.text = *stored, .build_options = source.build_options})
+              : FromBinary(source, *stored);
+  if (!program.ok()) return false;
+  Count(&CacheStatistics::disk_hits);
+  built.program = *std::move(program);
+  return true;
+}
+
+absl::StatusOr<ProgramHandle> ProgramCache::Compile(const KernelSource& source,
+                                                    const std::string& key, bool as_text) {
   TESSERA_ASSIGN_OR_RETURN(ProgramHandle program, FromText(source));
-  if (!source.binary_edits.empty()) {
+  if (as_text) {
+    disk_.Write(key, source.text);
+  } else if (!source.binary_edits.empty()) {
     TESSERA_ASSIGN_OR_RETURN(std::string binary, BinaryOf(program.get()));
     TESSERA_RETURN_IF_ERROR(ApplyEdits(source, binary));
     TESSERA_ASSIGN_OR_RETURN(program, FromBinary(source, binary));

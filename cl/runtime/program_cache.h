@@ -1,7 +1,7 @@
 // The built programs of one OpenCL context and device, backed by their binaries on disk.
 //
 // Threads build different programs at once, and wait for each other on the same one. A failure is
-// not remembered.
+// not remembered. On disk, a kernel of a bundle has a small entry with the key of that program.
 
 #ifndef TESSERA_CL_RUNTIME_PROGRAM_CACHE_H_
 #define TESSERA_CL_RUNTIME_PROGRAM_CACHE_H_
@@ -15,10 +15,12 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cl/abi/kernel_source.h"
+#include "cl/runtime/bundle.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/device.h"
 #include "cl/runtime/disk_cache.h"
 #include "cl/runtime/handle.h"
+#include "cl/runtime/internals.h"
 
 namespace tessera {
 
@@ -35,16 +37,26 @@ class ProgramCache {
   ProgramCache(cl_context context, const Device& device, absl::string_view driver_build,
                DiskCache disk);
 
-  absl::StatusOr<ProgramHandle> Get(const KernelSource& source);
+  absl::StatusOr<BuiltProgram> Get(const KernelSource& source);
+  // Whether it is in memory, after loading it from the disk if it is there.
+  bool Has(const KernelSource& source);
+  absl::Status Add(const Bundle& bundle);
   CacheStatistics statistics() const;
 
  private:
   struct Entry {
     std::mutex mutex;  // Held while the program is built.
-    ProgramHandle program;
+    BuiltProgram built;
   };
 
-  absl::StatusOr<ProgramHandle> LoadOrCompile(const KernelSource& source, const std::string& key);
+  std::string KeyOf(const KernelSource& source) const;
+  Entry& EntryOf(const std::string& key);
+  // These need the lock of the key's entry.
+  bool Load(const KernelSource& source, const std::string& key, BuiltProgram& built);
+  bool LoadStored(const KernelSource& source, const std::string& key, bool as_text,
+                  BuiltProgram& built);
+  absl::StatusOr<ProgramHandle> Compile(const KernelSource& source, const std::string& key,
+                                        bool as_text);
   absl::StatusOr<ProgramHandle> FromText(const KernelSource& source) const;
   absl::StatusOr<ProgramHandle> FromBinary(const KernelSource& source,
                                            const std::string& binary) const;
@@ -56,6 +68,7 @@ class ProgramCache {
   cl_device_id device_;
   std::string device_digest_;
   DiskCache disk_;
+  bool bundles_as_text_;  // On disk, for the driver to find in its own cache.
 
   mutable std::mutex mutex_;  // Guards the two below. Entries are never removed.
   std::map<std::string, Entry> entries_;

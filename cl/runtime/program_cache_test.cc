@@ -6,11 +6,13 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "cl/runtime/disk_cache.h"
 #include "cl/runtime/files.h"
 #include "cl/runtime/internals.h"
 #include "cl/runtime/kernel.h"
 #include "cl/runtime/testing.h"
+#include "core/threads.h"
 
 namespace tessera {
 namespace {
@@ -51,6 +53,52 @@ TEST(ProgramCache, ServesFromMemoryAndThenANewContextFromDisk) {
   const CacheStatistics second = RunAffine(CachingIn(ScratchPath()));
   EXPECT_EQ(second.disk_hits, 1);
   EXPECT_EQ(second.memory_hits + second.compiled, 0);
+}
+
+// The affine kernel as the writer would spell it, with its factor in the text.
+KernelSource Bundled(const std::string& factor) {
+  KernelSource source = AffineSource();
+  source.text = "#pragma OPENCL FP_CONTRACT OFF\n" +
+                absl::StrReplaceAll(
+                    source.text, {{"kernel void", "__kernel void"}, {"factor * ", factor + " * "}});
+  return source;
+}
+
+void BuildTogether(const Context& context, const std::vector<KernelSource>& sources) {
+  double last = 0;
+  RuntimeInternals::BuildTogether(context, sources, [&](double share) { last = share; });
+  EXPECT_EQ(last, 1);
+}
+
+TEST(ProgramCache, ANewContextFindsOneKernelOfABundle) {
+  std::vector<KernelSource> sources = {Bundled("2")};
+  for (size_t i = 1; i < 2 * CoreCount(); ++i) sources.push_back(Bundled(absl::StrCat(i + 2)));
+  const Context first = CachingIn(ScratchPath());
+  EXPECT_FALSE(RuntimeInternals::HasProgram(first, sources[0]));
+  BuildTogether(first, sources);
+  EXPECT_LE(RunAffine(first, sources[0]).compiled, CoreCount());
+  const CacheStatistics second = RunAffine(CachingIn(ScratchPath()), sources[0]);
+  EXPECT_EQ(second.disk_hits, 1);
+  EXPECT_EQ(second.compiled, 0);
+}
+
+TEST(ProgramCache, AKernelThatDoesNotBuildSpoilsNoOtherOfItsBundle) {
+  const Context context = CachingIn("");
+  std::vector<KernelSource> sources = {Bundled("2")};
+  for (size_t i = 1; i < 2 * CoreCount(); ++i) sources.push_back(Bundled(absl::StrCat("typo", i)));
+  BuildTogether(context, sources);
+  RunAffine(context, sources[0]);
+  EXPECT_THAT(Kernel::Create(context, sources[1]).status().message(), testing::HasSubstr("typo1"));
+}
+
+TEST(Bundles, HoldEachKernelOnceAndOnlyWithThoseThatCannotAffectIt) {
+  std::vector<KernelSource> sources = {Bundled("2"), Bundled("3"), Bundled("2"), Bundled("4"),
+                                       Bundled("5")};
+  sources[3].text += "#define x y";
+  sources[4].build_options = "-cl-fast-relaxed-math";
+  EXPECT_THAT(SplitIntoBundles(sources, 1),
+              testing::UnorderedElementsAre(Bundle{sources.data(), &sources[1]},
+                                            Bundle{&sources[3]}, Bundle{&sources[4]}));
 }
 
 TEST(ProgramCache, RebuildsABadEntry) {

@@ -84,7 +84,8 @@ bool KernelWriter::Accept(const Tile& tile) {
   return tile.ok();
 }
 
-const ir::Parameter& KernelWriter::Argument(absl::string_view name, const KernelArgument& argument) {
+const ir::Parameter& KernelWriter::Argument(absl::string_view name,
+                                            const KernelArgument& argument) {
   const auto meaning = [](const KernelArgument& a) {
     return std::tie(a.kind, a.axis, a.end_axis, a.name);
   };
@@ -254,8 +255,8 @@ void KernelWriter::RaiseIf(const Tile& condition, const std::string& message,
   const std::string records = Argument("faults", storage).name;
   const Tile first = Tile::Of(Argument("first_fault", {.name = kFaultArgument}).variable);
   // The pointer stands only in this sum, so its type is never looked at.
-  const Tile pointer = Tile::Of(
-      ir::Make({.kind = Expr::Kind::kVariable, .name = records, .owner = builder_.get()}));
+  const Tile pointer =
+      Tile::Of(ir::Make({.kind = Expr::Kind::kVariable, .name = records, .owner = builder_.get()}));
   const auto atomic = [&](const char* function, int word, std::vector<ir::ExprPtr> operands = {}) {
     operands.insert(operands.begin(),
                     (pointer + (first + (record * kFaultRecordWords + word))).expr());

@@ -131,7 +131,8 @@ Tile Binary(absl::string_view op, Domain domain, const Tile& a, const Tile& b) {
 Tile Compare(absl::string_view op, const Tile& a, const Tile& b) {
   Operands operands = {a, b};
   if (auto error = Unify(op, kNumbers, operands)) return *error;
-  return Map({.kind = Kind::kBinary, .type = {DataType::kBool}, .name = std::string(op)}, std::move(operands));
+  return Map({.kind = Kind::kBinary, .type = {DataType::kBool}, .name = std::string(op)},
+             std::move(operands));
 }
 
 Tile FloatFunction(const std::string& name, const Tile& a) {

@@ -298,7 +298,8 @@ void Tile::Assign(const Tile& value) const {
   if (builder == nullptr) return ir::Builder::FailStrayAssignment();
   if (!ok()) return builder->Fail(error());
   const Tile source = value.Expect(dtype_).BroadcastTo(rows_, columns_);
-  if (!source.ok()) return builder->Fail(StrCat("assignment to ", Describe(), ": ", source.error()));
+  if (!source.ok())
+    return builder->Fail(StrCat("assignment to ", Describe(), ": ", source.error()));
 
   std::vector<ir::Statement> assignments;
   for (int row = 0; row < rows_; ++row) {

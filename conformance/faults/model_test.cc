@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "conformance/check/model_check.h"
 #include "conformance/faults/fault_injection.h"
 #include "graph/import/onnx/reader/model.h"
@@ -64,8 +65,9 @@ TEST(Drivers, AModelsCheckFailsAStandInForAKernelThatDoesNotBuild) {
   const Plan usual =
       Must(Must(Model::Load(TestContext(), ScratchPath())).Prepare(inputs))->steps().front().plan;
   const std::string& refused = usual.recipe().launches.back().kernel.text;
-  const shim::ScopedQuirks scoped_quirks(
-      {.refuses = [&](const std::string& text) { return text.starts_with(refused); }});
+  const shim::ScopedQuirks scoped_quirks({.refuses = [&](const std::string& text) {
+    return absl::StrContains(text, refused.substr(refused.find("(\n")));
+  }});
   Model model = Must(Model::Load(uncached, ScratchPath()));
   const conformance::Result strict = Must(conformance::CheckModel(model, inputs)).front();
   EXPECT_EQ(strict.outcome, conformance::Outcome::kFailed);

@@ -26,8 +26,8 @@ Model TwoLayers() {
        .outputs = {{"y"}},
        .initializers = {{"w", std::make_shared<const HostTensor>(std::move(w))}},
        .nodes = {{"", "MatMul", {"x", "w"}, {"h"}}, {"", "MatMul", {"h", "w"}, {"y"}}}}));
-  return Must(Model::LoadBytes(TestContext(), std::as_bytes(std::span(bytes)),
-                               {.cached_executables = 1}));
+  return Must(
+      Model::LoadBytes(TestContext(), std::as_bytes(std::span(bytes)), {.cached_executables = 1}));
 }
 
 Calls CallsOfRun(Model& model, const Tensor& x, const Tensor& y) {

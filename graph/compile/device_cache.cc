@@ -1,6 +1,7 @@
 #include "graph/compile/device_cache.h"
 
-#include <cstddef>
+#include <algorithm>
+#include <cstdint>
 
 #include "cl/plan/plan_case.h"
 #include "cl/runtime/internals.h"
@@ -8,6 +9,25 @@
 #include "graph/ir/fingerprint.h"
 
 namespace tessera::graph {
+namespace {
+
+// A mapped file's pages leave memory when what Load gave is dropped, so it goes in pieces.
+absl::StatusOr<Tensor> UploadLarge(const Context& context, const SharedTensor& constant) {
+  const int64_t total = constant->info().span_bytes();
+  const int64_t piece = constant->bytes().empty() ? total : int64_t{16} << 20;
+  TESSERA_ASSIGN_OR_RETURN(Tensor tensor,
+                           Tensor::Allocate(context, {constant->dtype(), constant->shape()}));
+  for (int64_t first = 0; first < total; first += piece) {
+    TensorInfo part(DataType::kU8, {std::min(piece, total - first)});
+    part.offset = first;
+    TESSERA_ASSIGN_OR_RETURN(const Tensor view, RuntimeInternals::KernelView(tensor, part));
+    TESSERA_ASSIGN_OR_RETURN(const SharedTensor data, HostTensor::Load(constant));
+    TESSERA_RETURN_IF_ERROR(view.UploadBytes(data->bytes().subspan(first, part.elements())));
+  }
+  return tensor;
+}
+
+}  // namespace
 
 std::string DeviceCache::KeyOf(const Operator& op, const TensorInfos& tensors) {
   Fingerprint key;
@@ -16,13 +36,17 @@ std::string DeviceCache::KeyOf(const Operator& op, const TensorInfos& tensors) {
   return std::move(key).bytes();
 }
 
-absl::StatusOr<std::shared_ptr<const Plan>> DeviceCache::PlanFor(const std::string& key,
-                                                                 const Operator& op,
-                                                                 const TensorInfos& tensors, const TuningTable* tuning) {
+absl::StatusOr<std::shared_ptr<const Plan>> DeviceCache::PlanFor(
+    const std::string& key, const Operator& op, const TensorInfos& tensors,
+    const TuningTable* tuning, std::vector<KernelSource>* unbuilt) {
   return plans_.Get(key, [&]() -> absl::StatusOr<Plan> {
     TESSERA_ASSIGN_OR_RETURN(Problem problem, Problem::Create(op, tensors));
     return PlanCase(context_, {std::move(problem)},
-                    {.tuning = tuning, .weigh_launches = true, .relocatable = true});
+                    {.tuning = tuning,
+                     .weigh_launches = true,
+                     .relocatable = true,
+                     .nearby_tuning = true,
+                     .unbuilt = unbuilt});
   });
 }
 
@@ -37,14 +61,15 @@ absl::StatusOr<Context> DeviceCache::Loader() {
 
 absl::StatusOr<std::shared_ptr<const Weight>> DeviceCache::Uploaded(const SharedTensor& constant) {
   return weights_.Get(Fingerprint().Add(constant.get()).bytes(), [&]() -> absl::StatusOr<Weight> {
-    constexpr size_t kMostWithoutQueue = 64 << 10;
-    TESSERA_ASSIGN_OR_RETURN(const SharedTensor data, HostTensor::Load(constant));
-    if (data->bytes().size() <= kMostWithoutQueue) {
+    constexpr int64_t kMostWithoutQueue = 64 << 10;
+    uploaded_bytes_ += constant->info().span_bytes();
+    if (constant->info().span_bytes() <= kMostWithoutQueue) {
+      TESSERA_ASSIGN_OR_RETURN(const SharedTensor data, HostTensor::Load(constant));
       TESSERA_ASSIGN_OR_RETURN(Tensor small, RuntimeInternals::CopyWithoutQueue(context_, *data));
       return Weight{std::move(small), {constant}};
     }
     TESSERA_ASSIGN_OR_RETURN(const Context loader, Loader());
-    TESSERA_ASSIGN_OR_RETURN(Tensor large, Tensor::Copy(loader, *data));
+    TESSERA_ASSIGN_OR_RETURN(Tensor large, UploadLarge(loader, constant));
     return Weight{RuntimeInternals::OnQueueOf(context_, std::move(large)), {constant}};
   });
 }

@@ -5,6 +5,8 @@
 #ifndef TESSERA_GRAPH_COMPILE_DEVICE_CACHE_H_
 #define TESSERA_GRAPH_COMPILE_DEVICE_CACHE_H_
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -34,11 +36,14 @@ class DeviceCache {
   explicit DeviceCache(Context context) : context_(std::move(context)) {}
 
   const Context& context() const { return context_; }
+  int64_t uploaded_bytes() const { return uploaded_bytes_; }  // In all its life.
 
   static std::string KeyOf(const Operator& op, const TensorInfos& tensors);
-  // A relocatable plan. `key` is KeyOf the next two.
+  // A relocatable plan. `key` is KeyOf the next two. The last two are as in PlanOptions.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(const std::string& key, const Operator& op,
-                                                      const TensorInfos& tensors, const TuningTable* tuning);
+                                                      const TensorInfos& tensors,
+                                                      const TuningTable* tuning,
+                                                      std::vector<KernelSource>* unbuilt = nullptr);
   // Both results are complete, so any queue may read them.
   absl::StatusOr<std::shared_ptr<const Weight>> Uploaded(const SharedTensor& constant);
   // One for each of the plan's packings. `constants` has the data of their slots.
@@ -50,6 +55,7 @@ class DeviceCache {
   absl::StatusOr<Tensors> Pack(const Plan& plan, const SharedTensors& constants);
 
   Context context_;
+  std::atomic<int64_t> uploaded_bytes_ = 0;
   WeakCache<const Plan> plans_;
   WeakCache<const Weight> weights_;
   std::mutex loader_mutex_;

@@ -8,6 +8,7 @@
 #include "core/status.h"
 #include "graph/compile/scratch.h"
 #include "graph/compile/specialization.h"
+#include "graph/compile/task_plans.h"
 
 namespace tessera::graph {
 namespace {
@@ -134,7 +135,9 @@ absl::StatusOr<Tensors> Executable::TensorsOf(size_t index) const {
 }
 
 absl::Status Executable::BindTasks() {
-  BindOptions options = {.workspace = workspace_, .context = context_};
+  BindOptions options = {.workspace = workspace_,
+                         .context = context_,
+                         .kernels = specialization_->compiler().kernels.get()};
   for (size_t i = 0; i < bindings_.size(); ++i) {
     if (bindings_[i].has_value()) continue;
     const Specialization::Task& task = specialization_->tasks()[i];

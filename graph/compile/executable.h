@@ -30,7 +30,7 @@ namespace tessera::graph {
 
 // How far the building of a graph's kernels has come.
 struct CompileProgress {
-  int done = 0;  // Of the graph's nodes.
+  int done = 0;  // Of the graph's steps. Kernels are built in groups, so it is an estimate.
   int total = 0;
 };
 

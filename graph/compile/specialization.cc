@@ -1,13 +1,14 @@
 #include "graph/compile/specialization.h"
 
+#include <malloc.h>
+
 #include <algorithm>
-#include <unordered_map>
 
 #include "core/status.h"
-#include "core/text.h"
 #include "core/threads.h"
 #include "graph/compile/device_evaluator.h"
 #include "graph/compile/placement.h"
+#include "graph/compile/task_plans.h"
 #include "graph/ir/dot.h"
 #include "graph/passes/passes.h"
 
@@ -20,48 +21,6 @@ absl::StatusOr<Graph> RunPasses(Compiler& compiler, Graph graph, bool f16) {
     return Optimize(std::move(graph), DeviceEvaluator(compiler.device.context()), f16, constants);
   return f16 ? ComputeInF16(std::move(graph), constants)
              : KeepF16InRange(std::move(graph), constants);
-}
-
-// Each tensor is planned at the start of its allocation, so equal layers share a plan.
-absl::StatusOr<std::vector<std::shared_ptr<const Plan>>> PlanTasks(Compiler& compiler,
-                                                                   const std::vector<Task>& tasks) {
-  struct Distinct {
-    const std::string* key;
-    const Task* task;
-    TensorInfos tensors;
-    int uses = 0;
-  };
-  std::unordered_map<std::string, size_t> indices;
-  std::vector<Distinct> distinct;
-  std::vector<size_t> index_of_task;
-  for (const Task& task : tasks) {
-    TensorInfos tensors;
-    for (const auto& [slot, location] : task.tensors) tensors.emplace(slot, location.info);
-    const auto [entry, is_new] =
-        indices.try_emplace(DeviceCache::KeyOf(task.op, tensors), distinct.size());
-    if (is_new) distinct.push_back({&entry->first, &task, std::move(tensors)});
-    ++distinct[entry->second].uses;
-    index_of_task.push_back(entry->second);
-  }
-
-  std::mutex mutex;
-  CompileProgress progress = {.total = static_cast<int>(tasks.size())};
-  const auto& report = compiler.options.progress;
-  if (report) report(progress);
-  const auto plans = ParallelMap(distinct.size(), [&](size_t i) {
-    const auto& [key, task, tensors, uses] = distinct[i];
-    auto plan = compiler.device.PlanFor(*key, task->op, tensors, compiler.options.tuning);
-    const std::lock_guard lock(mutex);
-    progress.done += uses;
-    if (report) report(progress);
-    return plan;
-  });
-  std::vector<std::shared_ptr<const Plan>> by_task;
-  for (const size_t i : index_of_task) {
-    if (!plans[i].ok()) return WithContext(NodeName(distinct[i].task->name), plans[i].status());
-    by_task.push_back(*plans[i]);
-  }
-  return by_task;
 }
 
 // Arenas are numbered apart from inputs and outputs, so that other shapes ask for like buffers.
@@ -99,9 +58,22 @@ SharedTensors PackedConstants(const Plan& plan, const Task& task, const Placemen
   return constants;
 }
 
-}  // namespace
+constexpr int64_t kManyBytes = 8 << 20;
 
-std::string NodeName(const std::string& name) { return absl::StrCat("node ", Quote(name)); }
+bool PacksMuch(const Specialization::Task* task) {
+  return std::ranges::any_of(task->packed_from, [](const auto& slot) {
+    return slot.second->info().span_bytes() > kManyBytes;
+  });
+}
+
+// Unpacked weights leave holes between the packed ones of a CPU device, which glibc would keep.
+void ReturnFreeMemory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<Specialization>> Specialization::Create(
     std::shared_ptr<Compiler> compiler, Graph graph) {
@@ -116,7 +88,8 @@ absl::Status Specialization::Build(Graph graph, bool f16) {
   TESSERA_ASSIGN_OR_RETURN(optimized_, RunPasses(*compiler_, std::move(graph), f16));
   const Placement placement = PlaceValues(optimized_, /*strided=*/compiler_->options.optimize);
   TESSERA_ASSIGN_OR_RETURN(const MemoryPlan memory, PlanMemory(placement.allocations, device));
-  TESSERA_ASSIGN_OR_RETURN(const auto plans, PlanTasks(*compiler_, placement.tasks));
+  TESSERA_ASSIGN_OR_RETURN(const auto plans,
+                           PlanTasks(compiler_->device, placement.tasks, compiler_->options));
   activation_bytes_ = memory.activation_bytes;
   live_bytes_ = memory.live_bytes;
   buffers_ = BuffersOf(placement, memory);
@@ -145,36 +118,48 @@ absl::Status Specialization::Build(Graph graph, bool f16) {
     }
   }
   TESSERA_RETURN_IF_ERROR(CheckWorkspaceFits(memory, workspace_bytes_, device));
-  return LoadWeights(constants);
+  const int64_t uploaded = compiler_->device.uploaded_bytes();
+  TESSERA_RETURN_IF_ERROR(LoadWeights(constants));
+  if (compiler_->device.uploaded_bytes() - uploaded > kManyBytes) ReturnFreeMemory();
+  return absl::OkStatus();
 }
 
 // `constants` is by buffer. They come first, so that one that is packed too is uploaded once.
 absl::Status Specialization::LoadWeights(const std::vector<SharedTensor>& constants) {
-  using Weights = std::vector<std::shared_ptr<const Weight>>;
   DeviceCache& cache = compiler_->device;
-  const auto load = [&](size_t i) -> absl::StatusOr<Weights> {
-    if (i < buffers_.size()) {
-      if (constants[i] == nullptr) return Weights();
-      TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const Weight> weight, cache.Uploaded(constants[i]));
-      buffers_[i].weight = weight->tensor;
-      return Weights{std::move(weight)};
-    }
-    Task& task = tasks_[i - buffers_.size()];
-    absl::StatusOr<Weights> packed = cache.Packed(*task.plan, task.packed_from);
-    if (!packed.ok()) return WithContext(NodeName(task.name), packed.status());
-    for (size_t j = 0; j < packed->size(); ++j)
-      task.packed.emplace(task.plan->packings().results[j].temporary, (*packed)[j]->tensor);
-    return packed;
+  const int64_t uploaded = cache.uploaded_bytes();
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (constants[i] == nullptr) continue;
+    TESSERA_ASSIGN_OR_RETURN(weights_.emplace_back(), cache.Uploaded(constants[i]));
+    buffers_[i].weight = weights_.back()->tensor;
+  }
+
+  // Packing holds a constant twice, so the large ones go alone, while little else is in memory.
+  // Threads are started only for a shape that has shown itself to need new weights.
+  std::vector<Task*> packers;
+  for (Task& task : tasks_) {
+    if (!task.plan->packings().results.empty()) packers.push_back(&task);
+  }
+  std::ranges::stable_partition(packers, PacksMuch);
+  std::vector<absl::StatusOr<std::vector<std::shared_ptr<const Weight>>>> packed(packers.size());
+  const auto pack = [&](size_t i) {
+    packed[i] = cache.Packed(*packers[i]->plan, packers[i]->packed_from);
   };
-  // Each thread holds an unpacked constant, on the host and on the device, while it works.
+  size_t done = 0;
+  while (done < packers.size() && (cache.uploaded_bytes() == uploaded || PacksMuch(packers[done])))
+    pack(done++);
   constexpr size_t kMostThreads = 4;
-  std::vector<absl::StatusOr<Weights>> results(buffers_.size() + tasks_.size());
-  ParallelFor(results.size(),
+  ParallelFor(packers.size() - done,
               cache.context().info().thread_unsafe ? 1 : std::min(CoreCount(), kMostThreads),
-              [&](size_t i, size_t /*thread*/) { results[i] = load(i); });
-  for (const absl::StatusOr<Weights>& result : results) {
-    TESSERA_RETURN_IF_ERROR(result.status());
-    weights_.insert(weights_.end(), result->begin(), result->end());
+              [&](size_t i, size_t /*thread*/) { pack(done + i); });
+
+  for (size_t i = 0; i < packers.size(); ++i) {
+    Task& task = *packers[i];
+    if (!packed[i].ok()) return WithContext(NodeName(task.name), packed[i].status());
+    for (size_t j = 0; j < packed[i]->size(); ++j) {
+      weights_.push_back((*packed[i])[j]);
+      task.packed.emplace(task.plan->packings().results[j].temporary, weights_.back()->tensor);
+    }
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,6 @@
-// A Specialization is a graph made ready for one device: optimised, placed, and with a plan for each
-// task and its weights on the device. It has no memory for activations, inputs or outputs, so it
-// never changes, and any number of Executables on any queues can share it.
+// A Specialization is a graph made ready for one device: optimised, placed, and with a plan for
+// each task and its weights on the device. It has no memory for activations, inputs or outputs, so
+// it never changes, and any number of Executables on any queues can share it.
 
 #ifndef TESSERA_GRAPH_COMPILE_SPECIALIZATION_H_
 #define TESSERA_GRAPH_COMPILE_SPECIALIZATION_H_
@@ -19,6 +19,7 @@
 
 #include "absl/status/statusor.h"
 #include "cl/plan/plan.h"
+#include "cl/runtime/kernel_pool.h"
 #include "graph/compile/device_cache.h"
 #include "graph/compile/executable.h"
 #include "graph/compile/memory_plan.h"
@@ -42,6 +43,7 @@ struct Compiler {
   CompileOptions options;
   ConstantCache constants;
   DeviceCache device;
+  std::shared_ptr<KernelPool> kernels = std::make_shared<KernelPool>();
   // Counts the runs of graphs that draw random numbers.
   std::atomic<uint64_t> random_runs = 0;
 };
@@ -123,9 +125,6 @@ class Specialization {
   mutable std::string dot_;
   mutable std::shared_ptr<const Specialization> in_f32_;
 };
-
-// What the errors of a task start with.
-std::string NodeName(const std::string& name);
 
 }  // namespace tessera::graph
 

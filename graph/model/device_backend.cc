@@ -35,8 +35,8 @@ absl::Status UploadInputs(const Executable& executable, const RunValues& inputs)
 
 absl::StatusOr<SharedTensor> DeviceBackend::Read(const RunValue& value) {
   if (value.host != nullptr) return HostTensor::Load(value.host);
-  TESSERA_ASSIGN_OR_RETURN(HostTensor data,
-                           RuntimeInternals::OnQueueOf(runner_.context(), *value.device).Download());
+  TESSERA_ASSIGN_OR_RETURN(
+      HostTensor data, RuntimeInternals::OnQueueOf(runner_.context(), *value.device).Download());
   return std::make_shared<const HostTensor>(std::move(data));
 }
 

@@ -27,15 +27,15 @@ std::string FormatShape(const std::vector<Dimension>& shape) {
 // Dimensions with one name may differ, as some exporters give every open size the same name.
 absl::Status CheckInput(const Port& port, const TensorInfo& tensor) {
   if (tensor.dtype != port.dtype)
-    return InvalidArgument("the input ", Quote(port.name), " is ", NameOf(tensor.dtype), ", but the model takes ",
-                           NameOf(port.dtype));
+    return InvalidArgument("the input ", Quote(port.name), " is ", NameOf(tensor.dtype),
+                           ", but the model takes ", NameOf(port.dtype));
   if (!port.shape) return absl::OkStatus();
   const auto allows = [](const Dimension& dimension, int64_t size) {
     return dimension.size < 0 || dimension.size == size;
   };
   if (!std::ranges::equal(*port.shape, tensor.shape, allows)) {
-    return InvalidArgument("the input ", Quote(port.name), " is ", FormatDims(tensor.shape), ", but the model takes ",
-                           FormatShape(*port.shape));
+    return InvalidArgument("the input ", Quote(port.name), " is ", FormatDims(tensor.shape),
+                           ", but the model takes ", FormatShape(*port.shape));
   }
   return absl::OkStatus();
 }

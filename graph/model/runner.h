@@ -46,7 +46,8 @@ class Runner {
 
   Executable& Switch(const std::shared_ptr<const Specialization>& specialization,
                      const std::weak_ptr<const void>& owner);
-  void MakeRoom(const Specialization& specialization, const Tensors& inputs, const Tensors& outputs);
+  void MakeRoom(const Specialization& specialization, const Tensors& inputs,
+                const Tensors& outputs);
 
   Context context_;
   Compiler& compiler_;

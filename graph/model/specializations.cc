@@ -47,7 +47,8 @@ absl::StatusOr<std::shared_ptr<Specializations::Entry>> Specializations::Get(
   } else {
     recent.push_front(entry);
   }
-  if (std::ssize(recent) > capacity_) dropped.splice(dropped.end(), recent, std::prev(recent.end()));
+  if (std::ssize(recent) > capacity_)
+    dropped.splice(dropped.end(), recent, std::prev(recent.end()));
   return entry;
 }
 
