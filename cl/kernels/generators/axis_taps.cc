@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace tessera {
@@ -38,12 +39,13 @@ std::function<Tile(const Tile&)> Held(GridKernel& w, const char* name, int64_t c
 
 }  // namespace
 
-AxisTaps::AxisTaps(const Resize& op, int axis, int64_t inputs)
+AxisTaps::AxisTaps(const Resize& op, int axis, int64_t inputs, TableMaker tables)
     : op_(op),
       axis_(axis),
       inputs_(inputs),
       outputs_(op.Length(axis, inputs)),
       smooths_(op.Smooths(axis, inputs)),
+      tables_(std::move(tables)),
       line_(ExactLine()) {
   if (op.function == Resize::Function::kNearest) {
     line_.start += RoundingOffset(op.rounding, line_.unit);
@@ -69,21 +71,23 @@ AxisTaps::Line AxisTaps::ExactLine() const {
 }
 
 Taps AxisTaps::Of(RecipeWriter& r, GridKernel& w, const OutputRun& run) const {
-  Taps taps = tabulated() ? FromTables(r, w, run) : Computed(w, run.first);
+  Taps taps = tabulated()
+                  ? FromTables(w, tables_ ? tables_(run.repeats) : HostTables(r, run.repeats), run)
+                  : Computed(w, run.first);
   if (smooths_) return taps;
   taps.positions = Held(w, "position", count_, taps.positions);
   if (taps.weights) taps.weights = Held(w, "weight", count_, taps.weights);
   return taps;
 }
 
-Taps AxisTaps::FromTables(RecipeWriter& r, GridKernel& w, const OutputRun& run) const {
+TapTables AxisTaps::HostTables(RecipeWriter& r, int repeats) const {
   const auto [p, q] = smooths_ ? op_.Scale(axis_, inputs_) : Resize::Fraction();
   const double narrowing = static_cast<double>(p) / static_cast<double>(q);
   // Clamping does the same for a plain linear filter.
   const bool excludes = op_.exclude_outside && (smooths_ || count_ == 4);
   const int64_t lead = (count_ - 1) / 2;  // The taps before a position's floor.
   std::vector<double> positions(count_ * outputs_);
-  std::vector<double> weights(count_ * outputs_ * run.repeats);
+  std::vector<double> weights(count_ * outputs_ * repeats);
   std::vector<double> filter(count_);
   for (int64_t x = 0; x < outputs_; ++x) {
     const int64_t units = line_.step * x + line_.start;
@@ -97,20 +101,24 @@ Taps AxisTaps::FromTables(RecipeWriter& r, GridKernel& w, const OutputRun& run) 
       total += filter[t] = excludes && position != clamped ? 0 : FilterWeight(op_, distance);
     }
     for (int64_t t = 0; t < count_; ++t) {
-      std::fill_n(weights.begin() + (t * outputs_ + x) * run.repeats, run.repeats,
+      std::fill_n(weights.begin() + (t * outputs_ + x) * repeats, repeats,
                   excludes || smooths_ ? filter[t] / total : filter[t]);
     }
   }
-  const auto reader = [&](const char* name, DataType type, const std::vector<double>& values,
-                          int repeats) {
-    const TensorView view = r.Table(name, type, {count_, outputs_ * repeats}, values);
+  TapTables tables = {r.Table("positions", kS32, {count_, outputs_}, positions)};
+  if (count_ > 1) tables.weights = r.Table("weights", kF32, {count_, outputs_ * repeats}, weights);
+  return tables;
+}
+
+Taps AxisTaps::FromTables(GridKernel& w, const TapTables& tables, const OutputRun& run) const {
+  const auto reader = [&](const char* name, const TensorView& view, int repeats) {
     const VectorAccess table(w, StrCat(name, axis_), run.aligned ? view : WithoutAlignment(view),
                              Access::kRead, {1, run.length * repeats});
     return [table, x = run.first * repeats](const Tile& t) { return table.Get({t, x}); };
   };
   Taps taps = {smooths_ ? w.IntScalar(StrCat("taps", axis_), count_) : count_,
-               reader("positions", kS32, positions, 1)};
-  if (count_ > 1) taps.weights = reader("weights", kF32, weights, run.repeats);
+               reader("positions", tables.positions, 1)};
+  if (tables.weights) taps.weights = reader("weights", *tables.weights, run.repeats);
   return taps;
 }
 

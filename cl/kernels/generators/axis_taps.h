@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "cl/kernels/generators/grid.h"
@@ -38,13 +39,22 @@ struct OutputRun {
   int repeats = 1;      // How often a row of weights has each of them.
 };
 
+struct TapTables {
+  TensorView positions;               // [taps, outputs]
+  std::optional<TensorView> weights;  // [taps, outputs * repeats]
+};
+
+// Adds tables to the recipe, with whatever fills them.
+using TableMaker = std::function<TapTables(int repeats)>;
+
 class AxisTaps {
  public:
-  AxisTaps(const Resize& op, int axis, int64_t inputs);
+  // `tables` replaces the host's.
+  AxisTaps(const Resize& op, int axis, int64_t inputs, TableMaker tables = nullptr);
 
   // The most that an output has.
   int64_t count() const { return count_; }
-  bool tabulated() const { return outputs_ <= Resize::kLongestTable; }
+  bool tabulated() const { return tables_ || outputs_ <= Resize::kLongestTable; }
 
   // Without a table, the run must be one output, and the filter must not be widened.
   Taps Of(RecipeWriter& r, GridKernel& w, const OutputRun& run) const;
@@ -60,7 +70,8 @@ class AxisTaps {
   };
 
   Line ExactLine() const;
-  Taps FromTables(RecipeWriter& r, GridKernel& w, const OutputRun& run) const;
+  TapTables HostTables(RecipeWriter& r, int repeats) const;
+  Taps FromTables(GridKernel& w, const TapTables& tables, const OutputRun& run) const;
   Taps Computed(GridKernel& w, const writer::Tile& output) const;
   writer::Tile Integer(GridKernel& w, const char* name, int64_t value) const;
 
@@ -69,6 +80,7 @@ class AxisTaps {
   int64_t inputs_;
   int64_t outputs_;
   bool smooths_;
+  TableMaker tables_;
   int64_t count_ = 1;
   Line line_;
   // The whole elements of a negative start are kept apart, so that quotients are floors.

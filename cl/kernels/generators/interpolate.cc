@@ -10,6 +10,7 @@
 
 #include "cl/kernels/generators/axis_taps.h"
 #include "cl/kernels/generators/grid.h"
+#include "cl/kernels/long_sum.h"
 
 namespace tessera {
 namespace {
@@ -29,7 +30,7 @@ struct Arrangement {
     for (const int axis : MemoryOrder(out)) {
       if (std::ranges::count(task.axes, axis) > 0) {
         Append(in.dim(axis), in.stride(axis), out.dim(axis), out.stride(axis));
-        taps.back().emplace(task.op, axis, in.dim(axis));
+        taps.back().emplace(task.op, axis, in.dim(axis), task.tables);
       } else if (out.dim(axis) > 1) {
         AppendKept(out.dim(axis), in.stride(axis), out.stride(axis));
       }
@@ -199,12 +200,14 @@ class InterpolationKernel : public GridKernel {
       return src_.ToReal(Var("pixels", Tile::JoinColumns(pixels)));
     };
     if (!taps.weights) return tap(0);
-    Tile sum = Var("sum", Tile::Constant(DataType::kF32, 0, 1, lanes()));
+    const LongSum sum(*this, Tile::Constant(DataType::kF32, 0, 1, lanes()),
+                      a_.taps[axis]->count() > kLongestCheapChain);
     const auto add = [&](const Tile& t) {
       const Tile value = tap(t);
       const Tile weights = Let("weights", taps.weights(t));
-      sum.Assign(
-          MultiplyAdd(skips_zeros_ ? Select(weights == 0.0, 0.0, value) : value, weights, sum));
+      const Tile term = skips_zeros_ ? Select(weights == 0.0, 0.0, value) : value;
+      sum.part().Assign(MultiplyAdd(term, weights, sum.part()));
+      sum.Count(1);
     };
     int64_t loads = share_.pixels.length;
     for (size_t j = i; j < filters_.size(); ++j)
@@ -215,7 +218,7 @@ class InterpolationKernel : public GridKernel {
       // A GPU hides the latency of a wide filter's loads by starting several.
       For("tap", {.end = taps.count, .unroll = loops_ || taps.count.AsInteger() ? 1 : 4}, add);
     }
-    return sum;
+    return sum.Total();
   }
 
   RecipeWriter& r_;

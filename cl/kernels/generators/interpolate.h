@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "cl/kernels/generators/axis_taps.h"
 #include "cl/kernels/recipe_writer.h"
 #include "core/ops/pooling.h"
 
@@ -24,6 +25,7 @@ struct Interpolation {
   TensorView dst;
   std::vector<int> axes;     // Along the others, src and dst are alike.
   bool skips_zeros = false;  // Whether a tap that weighs nothing must not pass a NaN on.
+  TableMaker tables;         // Optional, if there is one axis.
 };
 
 void AddInterpolation(RecipeWriter& r, const Interpolation& task, const InterpolationSchedule& s);

@@ -6,9 +6,8 @@
 
 #include "cl/kernels/generators/axis_taps.h"
 #include "cl/kernels/generators/interpolate.h"
-#include "cl/kernels/long_sum.h"
 #include "cl/ops/pooling/pooling.h"
-#include "cl/ops/pooling/resize_pass.h"
+#include "cl/ops/pooling/resize_tables.h"
 #include "cl/targets/profile.h"
 
 namespace tessera {
@@ -67,21 +66,20 @@ void AddResize(RecipeWriter& r, const Problem& problem, const InterpolationSched
 
   const auto has_table = [&](int axis) {
     const AxisTaps taps(op, axis, src.info.dim(axis));
-    return taps.tabulated() && taps.count() <= kLongestCheapChain &&
-           taps.count() * dst.info.dim(axis) <= kMostTabulatedWeights;
+    return taps.tabulated() && taps.count() * dst.info.dim(axis) <= kMostTabulatedWeights;
   };
   TensorView from = src;
   for (const int axis : axes) {
     Dims shape = from.info.shape;
     shape[axis] = dst.info.dim(axis);
     const TensorView to = axis == axes.back() ? dst : ScratchLike(r, src.info, shape);
-    if (crops || (smooths && !has_table(axis))) {
-      AddComputedPass(r, problem, from, to, axis, s.width);
-    } else {
-      AddInterpolation(r, {op, from, to, {axis}, smooths && IsFloat(src.info.dtype)}, s);
-    }
+    Interpolation pass = {op, from, to, {axis}, (crops || smooths) && IsFloat(src.info.dtype)};
+    if (crops || (smooths && !has_table(axis)))
+      pass.tables = [&](int repeats) { return AddTapTables(r, problem, axis, repeats); };
+    AddInterpolation(r, pass, s);
     from = to;
   }
+  if (crops) AddOutsideMarks(r, problem);
 }
 
 InterpolationSchedule ChooseResize(const Problem& problem, const DeviceInfo& device) {

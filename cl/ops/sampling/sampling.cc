@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "cl/kernels/generators/axis_taps.h"
 #include "cl/kernels/generators/grid.h"
 #include "cl/kernels/long_sum.h"
+#include "cl/targets/profile.h"
 #include "cl/writer/divisor.h"
 
 namespace tessera {
@@ -21,12 +23,80 @@ using enum DataType;
 // More loads than this are slow to compile, so the outer axes become loops.
 constexpr size_t kMostUnrolledTaps = 16;
 
+struct SamplingSchedule {
+  int width = 1;
+  int steps = 1;
+};
+
 // A work-item finds its positions once for a run of channels, whether or not those are neighbours
 // in memory. The three of a colour image are one run.
 VectorShape ChannelRun(const TensorInfo& info, int axis, int width) {
   return info.dim(axis) == 3 && width >= 4 ? VectorShape{axis, 3}
                                            : VectorShape::Along(info, axis, width);
 }
+
+// A kernel over dst, whose last axis has the channels. Each work-item takes some runs of one group
+// of them in turn.
+class SamplingKernel : public GridKernel {
+ public:
+  SamplingKernel(RecipeWriter& r, absl::string_view name, const TensorView& src,
+                 const TensorView& dst, int64_t groups, const SamplingSchedule& s)
+      : SamplingKernel(r, name, src, dst, Cut(dst.info, groups, s)) {}
+
+  const VectorAccess& src() const { return src_; }
+  int lanes() const { return cut_.run.width; }
+  const Tile& first_channel() const { return first_channel_; }
+
+  // Stores `sample` of each run, which gets the run's address in src's first pixel.
+  void StoreEach(const std::function<Tile(const writer::Address&)>& sample) {
+    const int last = cut_.run.axis;
+    const writer::Address from = writer::Let(*this, "image", src_.AddressOf({at()[0]}));
+    const writer::Address to =
+        writer::Let(*this, "to", dst_.AddressOf({at().begin(), at().end() - 1}));
+    const auto run = [&](const Tile& channel) {
+      dst_.Store(to + dst_.Distance(last, channel), sample(from + src_.Distance(last, channel)));
+    };
+    if (cut_.loops) {
+      For("channel", {first_channel_, first_channel_ + channels(), lanes(), 1}, run);
+    } else {
+      run(first_channel_);
+    }
+    End();
+  }
+
+ private:
+  struct Cut {
+    Cut(const TensorInfo& dst, int64_t groups, const SamplingSchedule& s)
+        : grid(dst), loops(s.steps > 1) {
+      grid.shape.back() /= groups;
+      run = ChannelRun(grid, grid.rank() - 1, s.width);
+      int64_t steps = s.steps;
+      while (grid.shape.back() / run.width % steps != 0) --steps;
+      channels = steps * run.width;
+      grid.shape.back() = dst.shape.back() / channels;
+    }
+
+    TensorInfo grid;
+    bool loops;
+    VectorShape run;
+    int64_t channels;  // Of a work-item.
+  };
+
+  SamplingKernel(RecipeWriter& r, absl::string_view name, const TensorView& src,
+                 const TensorView& dst, const Cut& cut)
+      : GridKernel(r, name, cut.grid),
+        cut_(cut),
+        src_(*this, "src", src, Access::kRead, cut.run),
+        dst_(*this, "dst", dst, Access::kWrite, cut.run),
+        first_channel_(Let("first_channel", at().back() * channels())) {}
+
+  Tile channels() { return cut_.loops ? IntScalar("channels", cut_.channels) : lanes(); }
+
+  Cut cut_;
+  VectorAccess src_;
+  VectorAccess dst_;
+  Tile first_channel_;
+};
 
 TensorView ChannelsLastView(const Problem& problem, const char* slot, Layout layout) {
   const TensorView view = SlotOf(problem, slot);
@@ -81,19 +151,20 @@ void ReflectTaps(GridKernel& w, int axis, int64_t size, bool about_centres, Samp
 }
 
 // The weighted sum of src's pixels, whose spatial axes start at 1. `from` has the other axes.
-Tile Blended(GridKernel& w, const VectorAccess& src, const std::vector<SampleTaps>& along,
-             const writer::Address& from, size_t axis = 0) {
+Tile Blended(SamplingKernel& w, const std::vector<SampleTaps>& along, const writer::Address& from,
+             size_t axis = 0) {
+  const VectorAccess& src = w.src();
   if (axis == along.size()) return w.Let("value", src.Load(from));
   const SampleTaps& taps = along[axis];
   const auto tap = [&](const Tile& t) {
     const writer::Address next =
         Let(w, "from", from + src.Distance(static_cast<int>(axis) + 1, Nth(taps.pixels, t)));
-    const Tile value = Blended(w, src, along, next, axis + 1);
+    const Tile value = Blended(w, along, next, axis + 1);
     // A weight of 0 would let a NaN through.
     return taps.inside.empty() ? value : Select(Nth(taps.inside, t), value, 0.0);
   };
   if (taps.weights.empty()) return tap(0);
-  const Tile sum = w.Var("sum", Tile::Constant(kF32, 0, 1, w.width()));
+  const Tile sum = w.Var("sum", Tile::Constant(kF32, 0, 1, w.lanes()));
   const auto add = [&](const Tile& t) {
     const Tile value = tap(t);
     sum.Assign(MultiplyAdd(value, Nth(taps.weights, t), sum));
@@ -108,12 +179,12 @@ Tile Blended(GridKernel& w, const VectorAccess& src, const std::vector<SampleTap
   return sum;
 }
 
-void AddGridSample(RecipeWriter& r, const Problem& problem, int width) {
+void AddGridSample(RecipeWriter& r, const Problem& problem, const SamplingSchedule& s) {
   const GridSample& op = *problem.op().As<GridSample>();
   const TensorView dst = ChannelsLastView(problem, "dst", op.layout);
   const int last = dst.info.rank() - 1;
-  GridKernel w(r, "grid_sample", dst.info, ChannelRun(dst.info, last, width));
-  const VectorAccess src = w.Input("src", ChannelsLastView(problem, "src", op.layout));
+  SamplingKernel w(r, "grid_sample", ChannelsLastView(problem, "src", op.layout), dst, 1, s);
+  const VectorAccess& src = w.src();
   const VectorAccess grid = w.Elements("grid", SlotOf(problem, "grid"));
   const Tile shift = w.Real("shift", op.align_corners ? 0 : 0.5);
   std::vector<SampleTaps> along;
@@ -131,26 +202,24 @@ void AddGridSample(RecipeWriter& r, const Problem& problem, int width) {
       ClampTaps(w, src.Dim(axis), op.padding == GridSample::Padding::kZeros, taps);
     }
   }
-  const Tile result =
-      Blended(w, src, along, src.AddressOf({w.at()[0]}) + src.Distance(last, w.at()[last]));
-  w.Output("dst", dst).Set(w.at(), result);
-  w.End();
+  w.StoreEach([&](const writer::Address& from) { return Blended(w, along, from); });
 }
 
-void AddDeformPatches(RecipeWriter& r, const Problem& problem, int width) {
+void AddDeformPatches(RecipeWriter& r, const Problem& problem, const SamplingSchedule& s) {
   const DeformPatches& op = *problem.op().As<DeformPatches>();
   const TensorView dst = ChannelsLastView(problem, "dst", op.layout);
   const int last = dst.info.rank() - 1;
   const int axes = last - 1;
-  TensorInfo group = dst.info;
-  group.shape[last] /= op.groups;
-  GridKernel w(r, "deform_patches", dst.info, ChannelRun(group, last, width));
-  const VectorAccess src = w.Input("src", ChannelsLastView(problem, "src", op.layout));
+  SamplingKernel w(r, "deform_patches", ChannelsLastView(problem, "src", op.layout), dst, op.groups,
+                   s);
+  const VectorAccess& src = w.src();
   const VectorAccess offsets =
       w.Elements("offsets", ChannelsLastView(problem, "offsets", op.layout));
 
   Coordinates output = w.at();
-  Tile tap = Divisor(w, "group_channels", group.dim(last)).Divide(w.at()[last]).quotient;
+  Tile tap = Divisor(w, "group_channels", dst.info.dim(last) / op.groups)
+                 .Divide(w.first_channel())
+                 .quotient;
   std::vector<Tile> origins;
   for (int axis = 1; axis < last; ++axis) {
     const AxisWindow window = op.Window(axis - 1);
@@ -169,14 +238,16 @@ void AddDeformPatches(RecipeWriter& r, const Problem& problem, int width) {
     along.push_back(TapsAround(w, GridSample::Function::kLinear, origins[i], offsets.Get(output)));
     ClampTaps(w, src.Dim(i + 1), /*zeros_outside=*/true, along.back());
   }
-  Tile result =
-      Blended(w, src, along, src.AddressOf({w.at()[0]}) + src.Distance(last, w.at()[last]));
+  std::optional<Tile> mask;
   if (problem.Find("mask") != nullptr) {
     output[last] = tap;
-    result = result * w.Elements("mask", ChannelsLastView(problem, "mask", op.layout)).Get(output);
+    mask = w.Let("factor",
+                 w.Elements("mask", ChannelsLastView(problem, "mask", op.layout)).Get(output));
   }
-  w.Output("dst", dst).Set(w.at(), result);
-  w.End();
+  w.StoreEach([&](const writer::Address& from) {
+    const Tile sample = Blended(w, along, from);
+    return mask ? sample * *mask : sample;
+  });
 }
 
 // Calls `body` with each tap and block that reach the work-item's element along a spatial axis:
@@ -245,14 +316,32 @@ void AddCol2Im(RecipeWriter& r, const Problem& problem, int width) {
   w.End();
 }
 
+Implementation ImplementSampling(
+    const std::function<void(RecipeWriter&, const Problem&, const SamplingSchedule&)>& write) {
+  using S = SamplingSchedule;
+  const auto choose = [](const Problem& problem, const DeviceInfo& device) {
+    const TensorInfo& dst = problem.tensor("dst");
+    if (!ProfileOf(device).serial_work_items) return S{PreferredWidth(device, dst.dtype)};
+    const auto* grid = problem.op().As<GridSample>();
+    const Layout layout = grid != nullptr ? grid->layout : problem.op().As<DeformPatches>()->layout;
+    const int channels = ChannelAxis(layout, dst.rank());
+    return S{16, dst.stride(channels) == 1 && dst.dim(channels) > 16 ? 64 : 1};
+  };
+  return Implement<S>({"plain",
+                       {{"width", &S::width, 1, 16, true}, {"steps", &S::steps, 1, 64}},
+                       choose,
+                       "Each work-item finds its positions once, for whole vectors of channels.",
+                       write});
+}
+
 }  // namespace
 
 Implementation ImplementationOf(const GridSample& /*op*/) {
-  return ImplementWithWidth(AddGridSample);
+  return ImplementSampling(AddGridSample);
 }
 
 Implementation ImplementationOf(const DeformPatches& /*op*/) {
-  return ImplementWithWidth(AddDeformPatches);
+  return ImplementSampling(AddDeformPatches);
 }
 
 Implementation ImplementationOf(const Col2Im& /*op*/) { return ImplementWithWidth(AddCol2Im); }
