@@ -135,7 +135,7 @@ Expected Evaluate(const DeformPatches& op, const Request& request) {
           along.push_back(PaddedTaps(TapsNear(GridSample::Function::kLinear, origin, offset, doubt),
                                      shape[first + i], GridSample::Padding::kZeros, false));
         }
-        const Approximate sample = SampleOf(request, op.layout, at, along);
+        Approximate sample = SampleOf(request, op.layout, at, along);
         if (request.Find("mask") == nullptr) return sample;
         output[channels] = Ravel(tap, taps);
         return sample * RealsAt(request, "mask",

@@ -78,7 +78,8 @@ TEST(Heuristics, EveryTargetsChoiceIsLegalOnASmallDevice) {
       for (const std::string& line :
            {StrCat("matmul dtype=", dtype, " a=", size(12), "x", k, " b=", k, "x", size(12)),
             StrCat("conv2d", src, " weights=", size(8), "x3x3x", channels),
-            StrCat("transposed_conv2d", src, " weights=", size(8), "x5x7x", channels, " stride=2,4"),
+            StrCat("transposed_conv2d", src, " weights=", size(8), "x5x7x", channels,
+                   " stride=2,4"),
             StrCat("depthwise_conv2d", src, " weights=1x3x3x", channels)}) {
         const Chosen chosen(device, line);
         EXPECT_TRUE(chosen.recipe.ok()) << NameOf(device.target) << chosen.recipe.status();
