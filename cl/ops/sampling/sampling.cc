@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cl/kernels/generators/axis_taps.h"
+#include "cl/kernels/generators/copy.h"
 #include "cl/kernels/generators/grid.h"
 #include "cl/kernels/long_sum.h"
 #include "cl/targets/profile.h"
@@ -23,9 +24,13 @@ using enum DataType;
 // More loads than this are slow to compile, so the outer axes become loops.
 constexpr size_t kMostUnrolledTaps = 16;
 
+// For fewer elements, another launch costs more than it can save.
+constexpr int64_t kLeastRepacked = int64_t{1} << 19;
+
 struct SamplingSchedule {
   int width = 1;
   int steps = 1;
+  int repack = 0;
 };
 
 // A work-item finds its positions once for a run of channels, whether or not those are neighbours
@@ -101,6 +106,16 @@ class SamplingKernel : public GridKernel {
 TensorView ChannelsLastView(const Problem& problem, const char* slot, Layout layout) {
   const TensorView view = SlotOf(problem, slot);
   return WithAxisLast(view, ChannelAxis(layout, view.info.rank()));
+}
+
+// src with its channels last, in memory too if the schedule says so.
+TensorView SampledImages(RecipeWriter& r, const Problem& problem, Layout layout,
+                         const SamplingSchedule& s) {
+  TensorView src = ChannelsLastView(problem, "src", layout);
+  if (s.repack == 0) return src;
+  TensorView copy = r.Scratch("repacked", src.info.dtype, src.info.shape);
+  AddCopy(r, {src, copy}, CopySchedule::For(r.device()));
+  return copy;
 }
 
 // The pixels that a sample reads along one axis.
@@ -183,7 +198,7 @@ void AddGridSample(RecipeWriter& r, const Problem& problem, const SamplingSchedu
   const GridSample& op = *problem.op().As<GridSample>();
   const TensorView dst = ChannelsLastView(problem, "dst", op.layout);
   const int last = dst.info.rank() - 1;
-  SamplingKernel w(r, "grid_sample", ChannelsLastView(problem, "src", op.layout), dst, 1, s);
+  SamplingKernel w(r, "grid_sample", SampledImages(r, problem, op.layout, s), dst, 1, s);
   const VectorAccess& src = w.src();
   const VectorAccess grid = w.Elements("grid", SlotOf(problem, "grid"));
   const Tile shift = w.Real("shift", op.align_corners ? 0 : 0.5);
@@ -210,8 +225,7 @@ void AddDeformPatches(RecipeWriter& r, const Problem& problem, const SamplingSch
   const TensorView dst = ChannelsLastView(problem, "dst", op.layout);
   const int last = dst.info.rank() - 1;
   const int axes = last - 1;
-  SamplingKernel w(r, "deform_patches", ChannelsLastView(problem, "src", op.layout), dst, op.groups,
-                   s);
+  SamplingKernel w(r, "deform_patches", SampledImages(r, problem, op.layout, s), dst, op.groups, s);
   const VectorAccess& src = w.src();
   const VectorAccess offsets =
       w.Elements("offsets", ChannelsLastView(problem, "offsets", op.layout));
@@ -316,20 +330,33 @@ void AddCol2Im(RecipeWriter& r, const Problem& problem, int width) {
   w.End();
 }
 
+SamplingSchedule ChooseSampling(const Problem& problem, const DeviceInfo& device) {
+  const TensorInfo& src = problem.tensor("src");
+  const TensorInfo& dst = problem.tensor("dst");
+  const auto* grid = problem.op().As<GridSample>();
+  const Layout layout = grid != nullptr ? grid->layout : problem.op().As<DeformPatches>()->layout;
+  const int channels = ChannelAxis(layout, dst.rank());
+  if (ProfileOf(device).serial_work_items)
+    return {.width = 16, .steps = dst.stride(channels) == 1 && dst.dim(channels) > 16 ? 64 : 1};
+  // Where positions scatter, a load of one element costs a GPU as much as one of a whole vector. A
+  // copy pays if each element is loaded twice or more.
+  const int width = PreferredWidth(device, dst.dtype);
+  const bool nearest = grid != nullptr && grid->function == GridSample::Function::kNearest;
+  const int taps = nearest ? 1 : 1 << (dst.rank() - 2);
+  const bool repacks = src.stride(channels) != 1 && src.dim(channels) % width == 0 &&
+                       src.elements() >= kLeastRepacked &&
+                       dst.elements() >= 2 * src.elements() / taps;
+  return {.width = width, .repack = repacks ? 1 : 0};
+}
+
 Implementation ImplementSampling(
     const std::function<void(RecipeWriter&, const Problem&, const SamplingSchedule&)>& write) {
   using S = SamplingSchedule;
-  const auto choose = [](const Problem& problem, const DeviceInfo& device) {
-    const TensorInfo& dst = problem.tensor("dst");
-    if (!ProfileOf(device).serial_work_items) return S{PreferredWidth(device, dst.dtype)};
-    const auto* grid = problem.op().As<GridSample>();
-    const Layout layout = grid != nullptr ? grid->layout : problem.op().As<DeformPatches>()->layout;
-    const int channels = ChannelAxis(layout, dst.rank());
-    return S{16, dst.stride(channels) == 1 && dst.dim(channels) > 16 ? 64 : 1};
-  };
   return Implement<S>({"plain",
-                       {{"width", &S::width, 1, 16, true}, {"steps", &S::steps, 1, 64}},
-                       choose,
+                       {{"width", &S::width, 1, 16, true},
+                        {"steps", &S::steps, 1, 64},
+                        {"repack", &S::repack, 0, 1}},
+                       ChooseSampling,
                        "Each work-item finds its positions once, for whole vectors of channels.",
                        write});
 }
