@@ -52,7 +52,7 @@ constexpr Row kRows[] = {
     {"roi_align roi_pool crop_and_resize", "regions", "rois=regions,4 images=regions"},
     {"grid_sample", "n=1 d h w c od=d oh=h ow=w",
      "src=~n,d,h,w,c|~n,h,w,c|~n,w,c grid=n,od,oh,ow,3|n,oh,ow,2|n,ow,1"},
-    {"deform_patches", "n=1 d h w c od=d oh=h ow=w taps",
+    {"deform_patches", "n=1 d h w c od=d oh=h ow=w taps=1",
      "src=~n,d,h,w,c|~n,h,w,c|~n,w,c "
      "offsets=~n,od,oh,ow,3*groups*taps|~n,oh,ow,2*groups*taps|~n,ow,groups*taps "
      "mask=~n,od,oh,ow,groups*taps|~n,oh,ow,groups*taps|~n,ow,groups*taps"},

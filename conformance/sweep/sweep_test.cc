@@ -205,7 +205,7 @@ TEST(ShapeRules, GiveEveryOperatorWithTiedInputsALegalCase) {
     std::string words = op.name();
     for (const ShapeRules::Dimension& dimension : rules.dimensions()) {
       const bool optional = (dimension.name == "d" && !op.name().ends_with("conv3d")) ||
-                            dimension.name == "od" ||
+                            dimension.name == "od" || dimension.name == "taps" ||
                             (dimension.name.size() == 1 && op.name() == "fully_connected");
       if (!optional) absl::StrAppend(&words, " ", dimension.name, "=4");
     }
