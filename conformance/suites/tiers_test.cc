@@ -204,7 +204,7 @@ TEST(Growth, VariesAttributesStridesZeroPointsAndExtentsOfOneTogether) {
 }
 
 TEST(Growth, PassesHiddenBlocksAndLengthensEmptyTensors) {
-  EXPECT_THAT(ExtentsOf(GrownFrom("cast src=7 dst_dtype=f16"), "src", 0),
+  EXPECT_THAT(ExtentsOf(GrownFrom("output_stage dtype=s8 src=7"), "src", 0),
               testing::IsSupersetOf({1025, 2049}));
   EXPECT_THAT(ExtentsOf(GrownFrom("reduce src=3x0 axes=1"), "src", 1), Contains(testing::Gt(0)));
 }
@@ -216,6 +216,10 @@ TEST(Growth, GivesEachKernelOfAMethodTheSizesThatAnotherDenies) {
   EXPECT_EQ(ExtentsOf(batch, "weights", 0, 4).size(), 4);
   // From a batch of 8 the products get other tiles, which says nothing against an even batch.
   EXPECT_THAT(ExtentsOf(batch, "src", 1), testing::IsSupersetOf({4, 6}));
+}
+
+TEST(Growth, VariesAWindowThatAnInputsShapeDependsOn) {
+  EXPECT_GT(ExtentsOf(GrownFrom("col2im src=2x12x36 shape=7,8 kernel=2,3"), "src", 2).size(), 8);
 }
 
 TEST(Inputs, AttentionOverManyKeysIsNotVacuous) {

@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "conformance/sweep/attributes.h"
+#include "core/math.h"
+#include "core/ops/sampling.h"
 
 namespace tessera::conformance {
 namespace {
@@ -60,13 +62,27 @@ TensorInfo Restrided(const TensorInfo& old, const Dims& shape, Pitch pitch) {
 
 bool Overflows(const Dims& shape) {
   double elements = 1;
-  for (const int64_t extent : shape) elements *= static_cast<double>(extent + 1);
+  for (const int64_t extent : shape) elements *= static_cast<double>(extent) + 1;
   return elements > 0x1p48;
 }
 
+// col2im's src has a row for each channel and tap and a column for each block, so it must follow
+// the attributes.
+void FitColumns(const Col2Im& old, const Col2Im& op, Dims& src) {
+  for (size_t axis = 0; axis < old.shape.size(); ++axis)
+    src[1] = CeilDiv(src[1], old.Window(axis).taps);
+  src[2] = 1;
+  for (size_t axis = 0; axis < op.shape.size(); ++axis) {
+    const AxisWindow window = op.Window(axis);
+    if (std::min({window.taps, window.stride, window.dilation}) < 1) return;
+    src[1] = SaturatingMultiply(src[1], window.taps);
+    src[2] = SaturatingMultiply(src[2], op.Blocks(axis));
+  }
+}
+
 // `old` with other attributes and input shapes. A residual that had dst's shape keeps to it.
-std::optional<Problem> Rebuilt(const Problem& old, const Operator& op, const Shapes& shapes,
-                               Pitch pitch) {
+std::optional<Problem> Rebuilt(const Problem& old, const Operator& op, Shapes shapes, Pitch pitch) {
+  if (const auto* fold = op.As<Col2Im>()) FitColumns(*old.op().As<Col2Im>(), *fold, shapes["src"]);
   TensorInfos tensors;
   const auto reshape = [&](const std::string& slot, const Dims& shape) {
     if (Overflows(shape)) return false;
@@ -206,7 +222,7 @@ std::optional<Problem> Dimensions::Resized(const Problem& like, const Dims& exte
     if (tie.number >= numbers.size() || tie.multiple >= kDimensionLimit) return std::nullopt;
     *numbers[tie.number] = extents[tie.dimension] * tie.multiple;
   }
-  return Rebuilt(like, op, shapes, pitch);
+  return Rebuilt(like, op, std::move(shapes), pitch);
 }
 
 std::optional<Problem> WithAttributes(const Problem& problem, const Operator& op, Pitch pitch) {
