@@ -211,7 +211,8 @@ TEST(Growth, PassesHiddenBlocksAndLengthensEmptyTensors) {
 
 TEST(Growth, GivesEachKernelOfAMethodTheSizesThatAnotherDenies) {
   const Case base =
-      ParseCase("rnn src=2x3x5 weights=7x5 recurrence=7x7", RegisteredOperators()).value();
+      ParseCase("rnn src=2x3x5 weights=7x5 recurrence=7x7 variant=plain", RegisteredOperators())
+          .value();
   const Batch batch = Grown({base}, Pocl(), Tier::kDefault);
   EXPECT_EQ(ExtentsOf(batch, "weights", 0, 4).size(), 4);
   // From a batch of 8 the products get other tiles, which says nothing against an even batch.

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numbers>
 #include <span>
+#include <vector>
 
 #include "cl/kernels/recipe_writer.h"
 #include "cl/ops/fft/fft_kernels.h"
@@ -58,13 +59,22 @@ absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<co
   return absl::OkStatus();
 }
 
+bool Fits(const fft::Schedule& s, const DeviceInfo& device) {
+  return s.threads <= device.max_work_group_size && fft::LocalBytes(s) <= device.local_memory_bytes;
+}
+
 fft::Schedule ChoosePasses(const Problem& problem, const DeviceInfo& device) {
   const bool serial = ProfileOf(device).serial_work_items;
+  const TensorInfo& src = problem.tensor("src");
   // Each length of a local pass has its own program, which a little work does not repay.
-  if (serial && problem.tensor("src").elements() < 1 << 15) return {};
+  if (serial && src.elements() < 1 << 15) return {};
   fft::Schedule s = {.local = 4096, .threads = serial ? 1 : 256, .width = serial ? 8 : 1};
-  while (s.local > 0 && (s.threads > device.max_work_group_size ||
-                         fft::LocalBytes(s) > device.local_memory_bytes)) {
+  // Short contiguous lines fill a smaller group, which waits less at its barriers.
+  const auto* op = problem.op().As<Fft1d>();
+  if (!serial && op != nullptr && AxisIndex(op->axis, src.rank() - 1) == src.rank() - 2 &&
+      src.dim(-2) <= 1024)
+    s = {.local = 2048, .threads = 128};
+  while (s.local > 0 && !Fits(s, device)) {
     s.local /= 2;
     s.threads = std::max(s.threads / 2, 1);
   }
@@ -73,14 +83,26 @@ fft::Schedule ChoosePasses(const Problem& problem, const DeviceInfo& device) {
 
 Implementation AsPasses(
     const std::function<void(RecipeWriter&, const Problem&, const fft::Schedule&)>& write) {
-  return Implement<fft::Schedule>(
-      {"plain",
-       {{"local", &fft::Schedule::local, 0, 8192},
-        {"threads", &fft::Schedule::threads, 1, 1024},
-        {"width", &fft::Schedule::width, 1, 16}},
-       ChoosePasses,
-       "Each pass does as much as local memory holds, unless the problem is small.",
-       write});
+  const std::vector<Parameter<fft::Schedule>> parameters = {
+      {"local", &fft::Schedule::local, 0, 8192},
+      {"threads", &fft::Schedule::threads, 1, 1024},
+      {"width", &fft::Schedule::width, 1, 16}};
+  Implementation implementation = Implement<fft::Schedule>(
+      {"plain", parameters, ChoosePasses,
+       "Each pass does as much as local memory holds, unless the problem is small.", write});
+  // The usual list writes each recipe, and would compute all their roots of unity.
+  implementation.variants = [=](const Problem& problem, const DeviceInfo& device) {
+    const fft::Schedule chosen = ChoosePasses(problem, device);
+    std::vector<Variant> list = {{"plain"}};
+    if (chosen.local == 0) return list;
+    list.push_back(FormatParameters("plain", chosen, parameters));
+    for (const fft::Schedule& s : DoubledOrHalved(chosen, parameters)) {
+      if (s.local > 0 && Fits(s, device) && (s.threads == 1 || s.width == 1))
+        list.push_back(FormatParameters("plain", s, parameters));
+    }
+    return list;
+  };
+  return implementation;
 }
 
 }  // namespace
