@@ -162,7 +162,7 @@ Values Factors(Pass& pass, const TensorView& table, const Positions& positions,
 }
 
 // The values that `read` gives at the positions below `length`, and zeros at the others.
-Source ZeroPadded(Source read, int64_t length) {
+Source ZeroPadded(const Source& read, int64_t length) {
   return [=](Pass& pass, const Positions& positions) {
     const Tile last = pass.w.IntScalar("last", length - 1);
     Positions inside;
@@ -177,7 +177,7 @@ Source ZeroPadded(Source read, int64_t length) {
   };
 }
 
-Source Multiplied(Source read, const TensorView& table) {
+Source Multiplied(const Source& read, const TensorView& table) {
   return [=](Pass& pass, const Positions& positions) {
     Values values = read(pass, positions);
     const Values factors = Factors(pass, table, positions);
@@ -190,7 +190,7 @@ Source Multiplied(Source read, const TensorView& table) {
 absl::StatusOr<TensorView> AddChirpSpectrum(Recipe& recipe, const writer::Lowering& lowering,
                                             const Transform& t, const TensorView& chirp) {
   const int64_t padded = PaddedLength(t.length);
-  const TensorView spectrum{t.name + "_filter", {DataType::kF32, {padded, 2}}};
+  TensorView spectrum{t.name + "_filter", {DataType::kF32, {padded, 2}}};
   recipe.temporaries.push_back({spectrum.source, spectrum.info, true});
   const Source one_way = ZeroPadded(
       [=](Pass& pass, const Positions& positions) { return Factors(pass, chirp, positions); },

@@ -243,7 +243,7 @@ def _onnx_layer(
     lengths: Array | None = None,
     reverse: bool = False,
     functions: str | None = None,
-    **same: float,
+    **same: Any,
 ) -> tuple[Array, ...]:
     def directed(*arrays: Array | None) -> list[Array | None]:
         return [None if array is None else array[None] for array in arrays]
