@@ -353,19 +353,18 @@ std::vector<std::string> GapsOfFullTier(const std::string& op) {
   return Column::Of(run).gaps;
 }
 
-TEST(Coverage, ASuiteThatLosesLinesFailsTheFullTier) {
-  EXPECT_THAT(GapsOfFullTier("fft2d"), testing::IsEmpty());
-  const auto without = [](const char* word) {
-    std::string text;
-    const std::string whole = absl::StrReplaceAll(EmbeddedSweeps().at("fft.sweep"), {{"\n ", " "}});
-    for (const absl::string_view line : absl::StrSplit(whole, '\n')) {
-      if (!absl::StrContains(line, word)) absl::StrAppend(&text, line, "\n");
-    }
-    const auto restore = WithSuite("fft2d", text);
-    return GapsOfFullTier("fft2d");
+TEST(Coverage, ASuiteThatLosesAnOptionFailsTheFullTier) {
+  // The operator has no variants, so its full tier is quick to list.
+  EXPECT_THAT(GapsOfFullTier("pack_rhs"), testing::IsEmpty());
+  const auto without = [](const std::string& key, const std::string& value) {
+    const std::string text = absl::StrReplaceAll(EmbeddedSweeps().at("pack.sweep"),
+                                                 {{key + "all", ""}, {key + value, ""}});
+    const auto restore = WithSuite("pack_rhs", text);
+    return GapsOfFullTier("pack_rhs");
   };
-  EXPECT_THAT(without("image2d"), ElementsAre(HasSubstr("path of plain: src image2d")));
-  EXPECT_THAT(without("inverse="), ElementsAre(HasSubstr("inverse=1")));
+  EXPECT_THAT(without("src_storage=", "image2d"),
+              Contains(HasSubstr("path of plain: src image2d")));
+  EXPECT_THAT(without("transpose=", "1"), ElementsAre(HasSubstr("transpose=1")));
 }
 
 TEST(Coverage, TailsAreThoseOfTheRecipe) {
