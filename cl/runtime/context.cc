@@ -157,8 +157,9 @@ bool RuntimeInternals::HasProgram(const Context& context, const KernelSource& so
 
 void RuntimeInternals::BuildTogether(const Context& context, std::span<const KernelSource> sources,
                                      absl::FunctionRef<void(double)> progress) {
-  const char* e = getenv("BUNDLES");
-  const std::vector<Bundle> bundles = SplitIntoBundles(sources, e ? atoi(e) : CoreCount());
+  // pocl and NVIDIA compile sources one at a time, so more bundles would mostly add their overhead.
+  constexpr size_t kMostAtOnce = 4;
+  const std::vector<Bundle> bundles = SplitIntoBundles(sources, std::min(CoreCount(), kMostAtOnce));
   std::mutex mutex;
   double done = 0;
   ParallelFor(bundles.size(), CoreCount(), [&](size_t i, size_t /*thread*/) {
