@@ -489,7 +489,8 @@ Problem Lengthened(Problem problem, const Variant& variant, const ProgramSet& pr
         trials.push_back(IfOk(Problem::Create(problem.op(), std::move(tensors))));
       }
       const auto kept = std::ranges::find_if(trials, [&](const std::optional<Problem>& trial) {
-        return trial && dry_run.ProgramsOf(*trial, variant).value_or(ProgramSet()).sources == programs.sources;
+        return trial && dry_run.ProgramsOf(*trial, variant).value_or(ProgramSet()).sources ==
+                            programs.sources;
       });
       if (kept != trials.end()) std::tie(problem, extents) = std::pair(**kept, next);
     }
@@ -509,7 +510,8 @@ Problem Realigned(Problem problem, int64_t remainder, const Variant& variant,
     Dims next = extents;
     next[i] += dimensions.step(i) * ((remainder - units) & 3);
     const std::optional<Problem> trial = units > 1 ? dimensions.Resized(next) : std::nullopt;
-    if (trial && std::ranges::any_of(dry_run.ProgramsOf(*trial, variant).value_or(ProgramSet()).sources, known))
+    if (trial && std::ranges::any_of(
+                     dry_run.ProgramsOf(*trial, variant).value_or(ProgramSet()).sources, known))
       std::tie(problem, extents) = std::pair(*trial, next);
   }
   return problem;

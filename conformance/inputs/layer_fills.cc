@@ -184,9 +184,8 @@ Fills FillsOf(const GenerateProposals& op, const Problem& problem) {
                                  .extent = {cell, cell},
                                  .centres = {0.3, 0.7},
                                  .sizes = {1.5, 4}};
-  return WithNan(
-      {StressFill(fill, "tied scores", "scores", TiedScores()), fill}, problem,
-      "deltas");
+  return WithNan({StressFill(fill, "tied scores", "scores", TiedScores()), fill}, problem,
+                 "deltas");
 }
 
 // `slot` says where to sample src, mostly from -reach to reach. Multiples of `tie` meet pixels'
@@ -264,7 +263,8 @@ Fills FillsOf(const Attention& op, const Problem& problem) {
   fill.varied = problem.tensor("key").dim(2) > 0;
   // The bound grows with the keys, while an average of more values shrinks. So in a long row a few
   // keys have most of the weight.
-  fill.inputs["query"] = queries(std::max(2.5, std::log2(SizeAlong(problem.tensor("key"), 2)) - 10));
+  fill.inputs["query"] =
+      queries(std::max(2.5, std::log2(SizeAlong(problem.tensor("key"), 2)) - 10));
   // No weight is then rounded, so the bound is tight enough to show sums that are.
   Fill equal = StressFill(fill, "equal weights", "query", EachElement(OneOf({0})));
   for (const char* slot : {"mask", "bias"}) {

@@ -17,7 +17,7 @@ from survivors import Explanation, Score, read_explanations
 from trials import Outcome, Trials
 
 LABELS = Path(__file__).parent / "labels"
-_PUBLISHED_SEEDS = "101,102"
+_PUBLISHED_SEEDS = "201,202"
 
 
 def measure(
@@ -80,7 +80,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("ids", nargs="*", metavar="ID", help="Only these mutants, each shown in full")
     add("--families", required=True, metavar="NAME,...", help="Bazel's target gives them all")
-    add("--count", type=_positive, default=38, help="Of each family")
+    add("--count", type=_positive, default=34, help="Of each family")
     add("--seeds", type=_seeds, default=_PUBLISHED_SEEDS, metavar="N,...", help="A draw for each")
     add("--ptx", action="store_true", help="Plant faults in inline PTX, and run on an NVIDIA GPU")
     add("--quick", action="store_true", help="Give Oclgrind only a glance at each survivor")

@@ -132,11 +132,13 @@ TEST_P(Part, HoldsItsShareOfManyCasesOnFewPrograms) {
   // Other devices run more: NVIDIA's own families, or a third route to images.
   const DeviceInfo device = PlanningInfo(*context);
   const bool more = device.target != Target::kCpu || device.image_pitch_alignment > 0;
+  EXPECT_LE(all.sources.size(), more ? 1800 : 1500);
+  // Growth adds programs only to give a kernel the alignments that its companions deny it. Shards
+  // repeat some, and the smaller they are, the more their shares vary.
   const ProgramSet own = ProgramsOf(ExpandedPart(GetParam()));
   const auto added = std::ranges::count_if(
       own.sources, [&](const auto& source) { return !all.sources.contains(source.first); });
-  // Growth adds programs only to give a kernel the alignments that its companions deny it.
-  EXPECT_LE(std::ssize(all.sources) + added * Parts(), more ? 2200 : 1750);
+  EXPECT_LE(added, (more ? 700 : 350) / Parts() + 40);
 
   size_t cases = 0;
   for (const Batch& batch : ExpandedPart(GetParam())) cases += batch.size();
