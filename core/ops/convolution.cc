@@ -110,7 +110,7 @@ absl::StatusOr<int64_t> OutputChannels(const DepthwiseConv2d& op, const TensorIn
 template <typename Op>
 absl::StatusOr<int64_t> OutputSize(const Op& op, int index, const Axis& axis) {
   if constexpr (requires { op.output_padding; }) {
-    return TransposedOutputSize(axis, op.output_padding[index], Op::kMaxDilatedStride);
+    return TransposedOutputSize(axis, op.output_padding[index], Op::kMaxStride);
   }
   return OutputSize(axis);
 }

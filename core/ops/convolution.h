@@ -73,7 +73,7 @@ struct DepthwiseConv2d {
 // Padding crops the result, and output_padding lengthens it at the end.
 struct TransposedConv2d {
   // Along an axis with dilation, where each phase of the stride has a launch of its own.
-  static constexpr int64_t kMaxDilatedStride = 64;
+  static constexpr int64_t kMaxStride = 64;
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);
@@ -108,7 +108,7 @@ struct Conv3d {
 
 // "transposed_conv3d": as TransposedConv2d, with Conv3d's tensors.
 struct TransposedConv3d {
-  static constexpr int64_t kMaxDilatedStride = 16;
+  static constexpr int64_t kMaxStride = 16;
 
   static const Signature& signature();
   void Visit(AttributeVisitor& visitor);

@@ -85,9 +85,8 @@ absl::StatusOr<Tensors> DeviceCache::Pack(const Plan& plan, const SharedTensors&
   return plan.Pack(loader, slots);
 }
 
-absl::StatusOr<std::vector<std::shared_ptr<const Weight>>> DeviceCache::Packed(
-    const Plan& plan, const SharedTensors& constants) {
-  std::vector<std::shared_ptr<const Weight>> weights;
+absl::StatusOr<Weights> DeviceCache::Packed(const Plan& plan, const SharedTensors& constants) {
+  Weights weights;
   std::optional<Tensors> packed;  // All of them, computed when the first is missing.
   for (const Packing& packing : plan.packings().results) {
     Fingerprint key;

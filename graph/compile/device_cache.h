@@ -31,6 +31,8 @@ struct Weight {
   std::vector<SharedTensor> sources;
 };
 
+using Weights = std::vector<std::shared_ptr<const Weight>>;
+
 class DeviceCache {
  public:
   explicit DeviceCache(Context context) : context_(std::move(context)) {}
@@ -47,8 +49,7 @@ class DeviceCache {
   // Both results are complete, so any queue may read them.
   absl::StatusOr<std::shared_ptr<const Weight>> Uploaded(const SharedTensor& constant);
   // One for each of the plan's packings. `constants` has the data of their slots.
-  absl::StatusOr<std::vector<std::shared_ptr<const Weight>>> Packed(const Plan& plan,
-                                                                    const SharedTensors& constants);
+  absl::StatusOr<Weights> Packed(const Plan& plan, const SharedTensors& constants);
 
  private:
   absl::StatusOr<Context> Loader();

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "core/status.h"
 #include "core/threads.h"
@@ -67,9 +68,9 @@ bool PacksMuch(const Specialization::Task* task) {
 }
 
 // Unpacked weights leave holes between the packed ones of a CPU device, which glibc would keep.
-void ReturnFreeMemory() {
+void ReturnFreeMemory([[maybe_unused]] int64_t uploaded_bytes) {
 #ifdef __GLIBC__
-  malloc_trim(0);
+  if (uploaded_bytes > kManyBytes) malloc_trim(0);
 #endif
 }
 
@@ -118,10 +119,7 @@ absl::Status Specialization::Build(Graph graph, bool f16) {
     }
   }
   TESSERA_RETURN_IF_ERROR(CheckWorkspaceFits(memory, workspace_bytes_, device));
-  const int64_t uploaded = compiler_->device.uploaded_bytes();
-  TESSERA_RETURN_IF_ERROR(LoadWeights(constants));
-  if (compiler_->device.uploaded_bytes() - uploaded > kManyBytes) ReturnFreeMemory();
-  return absl::OkStatus();
+  return LoadWeights(constants);
 }
 
 // `constants` is by buffer. They come first, so that one that is packed too is uploaded once.
@@ -141,13 +139,17 @@ absl::Status Specialization::LoadWeights(const std::vector<SharedTensor>& consta
     if (!task.plan->packings().results.empty()) packers.push_back(&task);
   }
   std::ranges::stable_partition(packers, PacksMuch);
-  std::vector<absl::StatusOr<std::vector<std::shared_ptr<const Weight>>>> packed(packers.size());
+  std::vector<absl::StatusOr<Weights>> packed(packers.size());
   const auto pack = [&](size_t i) {
     packed[i] = cache.Packed(*packers[i]->plan, packers[i]->packed_from);
   };
   size_t done = 0;
-  while (done < packers.size() && (cache.uploaded_bytes() == uploaded || PacksMuch(packers[done])))
-    pack(done++);
+  for (; done < packers.size(); ++done) {
+    const int64_t before = cache.uploaded_bytes();
+    if (before != uploaded && !PacksMuch(packers[done])) break;
+    pack(done);
+    ReturnFreeMemory(cache.uploaded_bytes() - before);
+  }
   constexpr size_t kMostThreads = 4;
   ParallelFor(packers.size() - done,
               cache.context().info().thread_unsafe ? 1 : std::min(CoreCount(), kMostThreads),
@@ -161,7 +163,17 @@ absl::Status Specialization::LoadWeights(const std::vector<SharedTensor>& consta
       task.packed.emplace(task.plan->packings().results[j].temporary, weights_.back()->tensor);
     }
   }
+  std::ranges::sort(weights_);
+  weights_.erase(std::ranges::unique(weights_).begin(), weights_.end());
+  ReturnFreeMemory(cache.uploaded_bytes() - uploaded);
   return absl::OkStatus();
+}
+
+Weights Specialization::OwnWeights() const {
+  Weights own;
+  std::ranges::copy_if(weights_, std::back_inserter(own),
+                       [](const auto& weight) { return weight.use_count() == 1; });
+  return own;
 }
 
 const std::string& Specialization::dot() const {

@@ -99,6 +99,8 @@ class Specialization {
   // Such a graph, computing in f32. It is made at the first call.
   absl::StatusOr<std::shared_ptr<const Specialization>> InF32() const;
 
+  // Those that would leave the device with it.
+  Weights OwnWeights() const;
   // Frees the host's constants, where no other shape will need them.
   void ReleaseConstants();
 
@@ -119,7 +121,7 @@ class Specialization {
   int64_t live_bytes_ = 0;
   std::optional<Graph> source_;
   Graph optimized_;
-  std::vector<std::shared_ptr<const Weight>> weights_;  // Keeps them in the cache.
+  Weights weights_;  // Keeps them in the cache.
 
   mutable std::mutex mutex_;  // Guards the two below.
   mutable std::string dot_;

@@ -47,9 +47,23 @@ absl::StatusOr<std::shared_ptr<Specializations::Entry>> Specializations::Get(
   } else {
     recent.push_front(entry);
   }
-  if (std::ssize(recent) > capacity_)
+  if (std::ssize(recent) > capacity_) {
     dropped.splice(dropped.end(), recent, std::prev(recent.end()));
+    Spare(dropped.front()->specialization->OwnWeights());
+  }
   return entry;
+}
+
+// A decoder's steps push its prompt's shape out, but the next prompt needs the weights that only a
+// prompt reads. Few are kept, as a constant that follows from one shape is of no further use.
+void Specializations::Spare(Weights weights) {
+  constexpr int64_t kLeastBytes = 256 << 10;
+  constexpr size_t kMostShapes = 2;
+  int64_t bytes = 0;
+  for (const auto& weight : weights) bytes += weight->tensor.info().span_bytes();
+  if (bytes < kLeastBytes) return;
+  spared_.push_front(std::move(weights));
+  if (spared_.size() > kMostShapes) spared_.pop_back();
 }
 
 }  // namespace tessera::graph

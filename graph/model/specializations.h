@@ -38,11 +38,14 @@ class Specializations {
  private:
   using Entries = std::list<std::shared_ptr<Entry>>;  // The most recently used first.
 
+  void Spare(Weights weights);
+
   std::shared_ptr<Compiler> compiler_;
   int capacity_;
   WeakCache<Entry> entries_;
   std::mutex mutex_;  // Guards the lists, which keep the entries alive.
   std::map<const Segment*, Entries> recent_;
+  std::list<Weights> spared_;  // The latest first.
 };
 
 }  // namespace tessera::graph

@@ -161,6 +161,11 @@ class Context:
         wrap = library.tessera_tensor_wrap
         return Tensor(Handle("tensor", wrap, self._handle, _address(memory), info))
 
+    def _view(self, tensor: Tensor) -> Tensor:
+        """The same elements, with transfers on this queue."""
+        wrap = library.tessera_tensor_wrap
+        return Tensor(Handle("tensor", wrap, self._handle, tensor.memory, tensor._info))
+
     def run(self, operator: str, /, *inputs: npt.ArrayLike | None, **keywords: Any) -> Any:
         """Runs an operator, given by its name or by all or the start of a case line.
 

@@ -137,6 +137,10 @@ class Model:
         """
         use_driver()
         _check_context(context)
+        bound = outputs or {}
+        places = self._places(bound)
+        if context is not None:  # A result's download must wait for this queue.
+            bound = {name: context._view(tensor) for name, tensor in bound.items()}
         context = context or self._context
         tensors = {
             name: value if isinstance(value, Tensor) else context._upload(self._dense(name, value))
@@ -144,8 +148,6 @@ class Model:
         }
         pairs: list[Any] = [(to_c(name), t._handle._as_parameter_) for name, t in tensors.items()]
         named = (_library.NamedTensor * len(pairs))(*pairs)
-        bound = outputs or {}
-        places = self._places(bound)
         try:
             with progress(self._handle), cancellation(cancelled) as cancel:
                 library.tessera_model_run_on_device(

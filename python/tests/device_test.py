@@ -99,6 +99,15 @@ class DeviceTensorTest(unittest.TestCase):
             for start, z in enumerate(pool.map(count_down, range(8))):
                 self.assertEqual(z, [[start - 20, -start - 20]] * (1 + start % 2))
 
+    def test_a_bound_output_comes_back_on_the_runs_queue(self) -> None:
+        queue = self.context.with_queue()
+        mine = self.context.tensor([[7, 7]])
+        inputs = {X: self.ones, "y": self.ones}
+        z = self.model.run_on_device(inputs, {"z": mine}, context=queue)["z"]
+        self.assertIsNot(z, mine)
+        self.assertEqual(z.memory, mine.memory)
+        self.assertEqual(z.numpy().tolist(), [[0, 0]])
+
     def test_wrong_arguments(self) -> None:
         inputs = {X: self.ones, "y": self.ones}
         stranger = tessera.Context()

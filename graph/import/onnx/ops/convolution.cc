@@ -141,7 +141,7 @@ void TranslateConvTranspose(Translation& t) {
 
   const auto apply = [&]<typename Op>(Op op) {
     for (size_t i = 0; i < sizes.size(); ++i) {
-      if ((window.dilation[i] > 1 && window.stride[i] > Op::kMaxDilatedStride) ||
+      if ((window.dilation[i] > 1 && window.stride[i] > Op::kMaxStride) ||
           output_padding[i] >= std::max(window.stride[i], window.dilation[i]))
         return ConvolvedWithInsertedZeros(t, inputs, window, output_padding, groups);
     }

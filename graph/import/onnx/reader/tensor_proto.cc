@@ -217,7 +217,10 @@ absl::StatusOr<HostTensor> TensorReader::FromPayload(const Payload& payload,
   if (payload.field != TensorProto::kRawDataFieldNumber &&
       info.dtype != (payload.field == TensorProto::kFloatDataFieldNumber ? kF32 : kF64))
     return InvalidArgument("its data is not in a field for ", NameOf(info.dtype));
-  if (mapping_ == nullptr) return FromBytes(payload.bytes, info);
+  // A copy of a small model costs little, and leaves its file free to be written again.
+  constexpr size_t kMostCopiedBytes = 4 << 20;
+  if (mapping_ == nullptr || bytes_.size() <= kMostCopiedBytes)
+    return FromBytes(payload.bytes, info);
   TESSERA_RETURN_IF_ERROR(
       CheckLength(std::ssize(payload.bytes), info.span_bytes(), "bytes", info.shape));
   return mapping_->Lend(info, payload.bytes);

@@ -100,10 +100,12 @@ TEST_F(MappedWeights, BorrowsEachKindOfLargeDataAndCopiesTheRest) {
   *node.mutable_attribute(0)->mutable_t() = proto_.graph().initializer(1);
 
   std::string bytes = proto_.SerializeAsString();
+  const Model from_small_file = Read().value();
+  proto_.set_doc_string(std::string(4 << 20, ' '));
   const Model from_file = Read().value();
   const Model from_memory = ReadModelBytes(std::as_bytes(std::span(bytes))).value();
   bytes.assign(bytes.size(), 0);
-  for (const Model* model : {&from_file, &from_memory}) {
+  for (const Model* model : {&from_file, &from_small_file, &from_memory}) {
     auto tensors = model->initializers;
     tensors["c"] = std::get<SharedTensor>(model->nodes.at(0).attributes.at("value"));
     for (const auto& [name, last, borrows] :
