@@ -94,7 +94,9 @@ TEST(ModelCheckTest, ASoundGraphPasses) {
 TEST(ModelCheckTest, NamesOnlyTheWrongKernel) {
   const Executable executable = Loaded(Chain(), RandomMatrix(4, 8));
   std::vector<Executable::Step> steps = executable.steps();
-  Plant(Gemm{.alpha = 1.0001f}, steps[1].tensors, steps[1]);
+  Tensors tensors = steps[1].tensors;
+  tensors.emplace("b", Must(steps[1].TensorOf("b")));
+  Plant(Gemm{.alpha = 1.0001f}, tensors, steps[1]);
   const std::vector<Result> results = CheckSteps(steps);
   EXPECT_THAT(NotPassed(results), ElementsAre("step 2 'middle'"));
   EXPECT_THAT(results[1].message, HasSubstr("elements are wrong"));

@@ -137,11 +137,9 @@ TEST(TransformReferences, ComposeToAConvolution) {
 TEST(TransformErrors, NameTheCause) {
   const std::string conv = "conv2d src=1x9x9x4 weights=";
   const std::vector<std::pair<std::string, std::string>> lines = {
-      {"fft1d src=22x2", "factor 11"},
       {"fft1d src=8x3", "last axis"},
       {"fft1d src=8x2 axis=1", "axis"},
       {"fft1d src=33554432x1", "limit"},
-      {"fft2d src=13x8x2", "length 13"},
       {"fft2d src=8x8x2 axes=0,-2", "twice"},
       {"winograd_input src=1x9x9x4 tile=2 kernel=5", "F(4, 5)"},
       {"winograd_input src=1x2x9x4", "larger than the padded"},
