@@ -68,9 +68,9 @@ bool PacksMuch(const Specialization::Task* task) {
 }
 
 // Unpacked weights leave holes between the packed ones of a CPU device, which glibc would keep.
-void ReturnFreeMemory([[maybe_unused]] int64_t uploaded_bytes) {
+void ReturnFreeMemory() {
 #ifdef __GLIBC__
-  if (uploaded_bytes > kManyBytes) malloc_trim(0);
+  malloc_trim(0);
 #endif
 }
 
@@ -141,15 +141,14 @@ absl::Status Specialization::LoadWeights(const std::vector<SharedTensor>& consta
   std::ranges::stable_partition(packers, PacksMuch);
   std::vector<absl::StatusOr<Weights>> packed(packers.size());
   const auto pack = [&](size_t i) {
+    constexpr int64_t kBytesBetweenReturns = 2 * kManyBytes;
+    const int64_t before = cache.uploaded_bytes() / kBytesBetweenReturns;
     packed[i] = cache.Packed(*packers[i]->plan, packers[i]->packed_from);
+    if (cache.uploaded_bytes() / kBytesBetweenReturns != before) ReturnFreeMemory();
   };
   size_t done = 0;
-  for (; done < packers.size(); ++done) {
-    const int64_t before = cache.uploaded_bytes();
-    if (before != uploaded && !PacksMuch(packers[done])) break;
-    pack(done);
-    ReturnFreeMemory(cache.uploaded_bytes() - before);
-  }
+  while (done < packers.size() && (cache.uploaded_bytes() == uploaded || PacksMuch(packers[done])))
+    pack(done++);
   constexpr size_t kMostThreads = 4;
   ParallelFor(packers.size() - done,
               cache.context().info().thread_unsafe ? 1 : std::min(CoreCount(), kMostThreads),
@@ -165,7 +164,7 @@ absl::Status Specialization::LoadWeights(const std::vector<SharedTensor>& consta
   }
   std::ranges::sort(weights_);
   weights_.erase(std::ranges::unique(weights_).begin(), weights_.end());
-  ReturnFreeMemory(cache.uploaded_bytes() - uploaded);
+  if (cache.uploaded_bytes() - uploaded > kManyBytes) ReturnFreeMemory();
   return absl::OkStatus();
 }
 

@@ -78,7 +78,6 @@ Executable& Runner::Switch(const std::shared_ptr<const Specialization>& speciali
                            const std::weak_ptr<const void>& owner) {
   const Specialization* previous = std::exchange(last_, specialization.get());
   if (previous != last_) {
-    std::erase_if(bound_, [](const auto& entry) { return entry.second.owner.expired(); });
     if (const auto found = bound_.find(previous); found != bound_.end())
       found->second.executable.KeepOnly(scratch_);
   }
@@ -110,6 +109,7 @@ absl::StatusOr<const Executable*> Runner::Enqueue(
     const Launcher& launch) {
   const Tensors bound_inputs = BindableInputs(*specialization, inputs);
   const Tensors bound_outputs = BindableOutputs(*specialization, bound_inputs, outputs);
+  const bool switched = specialization.get() != last_;
   Executable& executable = Switch(specialization, owner);
   MakeRoom(*specialization, bound_inputs, bound_outputs);
   TESSERA_RETURN_IF_ERROR(executable.Bind(scratch_, bound_inputs, bound_outputs));
@@ -122,6 +122,12 @@ absl::StatusOr<const Executable*> Runner::Enqueue(
     if (!status.ok()) return WithContext("the input " + Quote(name), status);
   }
   TESSERA_RETURN_IF_ERROR(launch ? launch(executable) : executable.Run());
+  // Freeing a shape takes time, which is best spent while the device works.
+  if (switched) {
+    std::erase_if(bound_, [&](const auto& entry) {
+      return entry.first != last_ && entry.second.owner.expired();
+    });
+  }
   for (const auto& [name, tensor] : outputs) {
     if (bound_outputs.contains(name)) continue;
     TESSERA_RETURN_IF_ERROR(
