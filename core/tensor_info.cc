@@ -55,8 +55,9 @@ absl::Status ValidateExtent(const TensorInfo& info) {
 
 absl::Status ValidateQuantization(const Quantization& quantization, DataType dtype) {
   if (!IsInteger(dtype)) {
-    if (quantization.scales.size() == 1 && quantization.scales[0] == 1 && quantization.zero_point == 0)
- return absl::OkStatus();
+    if (quantization.scales.size() == 1 && quantization.scales[0] == 1 &&
+        quantization.zero_point == 0)
+      return absl::OkStatus();
     return InvalidArgument("a scale or zero point needs an integer type, not ", NameOf(dtype));
   }
   if (quantization.scales.empty()) return InvalidArgument("there must be at least one scale");

@@ -30,9 +30,8 @@ absl::StatusOr<Case> ParseCase(absl::string_view line) { return ParseCase(line, 
 std::string FamilyOf(const Operator& op) {
   static const auto kFamilies = [] {
     std::unordered_map<const Signature*, const char*> families;
-    ForEachOperator([&](const char* family, const auto& known) {
-      families[&known.signature()] = family;
-    });
+    ForEachOperator(
+        [&](const char* family, const auto& known) { families[&known.signature()] = family; });
     return families;
   }();
   const auto found = kFamilies.find(&op.signature());

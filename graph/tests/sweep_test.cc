@@ -163,7 +163,8 @@ TEST(GraphSweep, ControlFlowEqualsItsUnrolledGraph) {
     const conformance::FlowCase c = conformance::DrawFlow(seed);
     EXPECT_EQ(CheckFlow(c, InterpretOnHost()), absl::OkStatus()) << "seed " << seed;
     onnx::ForEachGraph(c.model, [&](const onnx::Model& graph) {
-      for (const onnx::Node& node : graph.nodes) ++drawn[(&graph == &c.model ? "" : "inner ") + node.type];
+      for (const onnx::Node& node : graph.nodes)
+        ++drawn[(&graph == &c.model ? "" : "inner ") + node.type];
     });
     drawn["new shape"] += c.runs[0].at("x").shape() != c.runs[1].at("x").shape() ? 1 : 0;
   }

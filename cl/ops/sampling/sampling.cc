@@ -343,10 +343,10 @@ SamplingSchedule ChooseSampling(const Problem& problem, const DeviceInfo& device
   const int width = PreferredWidth(device, dst.dtype);
   const bool nearest = grid != nullptr && grid->function == GridSample::Function::kNearest;
   const int taps = nearest ? 1 : 1 << (dst.rank() - 2);
-  const bool repacks = src.stride(channels) != 1 && src.dim(channels) % width == 0 &&
-                       src.elements() >= kLeastRepacked &&
+  const bool planar = src.stride(channels) != 1;
+  const bool repacks = planar && src.dim(channels) >= 3 && src.elements() >= kLeastRepacked &&
                        dst.elements() >= 2 * src.elements() / taps;
-  return {.width = width, .repack = repacks ? 1 : 0};
+  return {.width = planar && !repacks ? 1 : width, .repack = repacks ? 1 : 0};
 }
 
 Implementation ImplementSampling(
