@@ -114,7 +114,7 @@ class Case:
         kinds: Sequence[str] = data.PLAIN,
         gain: float = 1,
     ) -> None:
-        if dtype in data.FLOATS:
+        if dtype in (*data.FLOATS, "f64"):
             kind = kinds[self.data_rng.integers(len(kinds))]
             self.array(slot, gain * data.floats(self.data_rng, shape, dtype, kind), dtype)
         else:

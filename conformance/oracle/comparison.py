@@ -137,6 +137,8 @@ def _distance(a: Array, b: Array) -> Array:
 
 def _float_error(result: Array, truth: Array, exact: bool) -> Array:
     """What is left of the error after one unit in the last place, or for `exact` after rounding."""
+    if result.dtype == np.float64:  # It is only moved, or cast without rounding.
+        return _distance(result, truth)
     rounded = truth.astype(np.float32).astype(result.dtype).astype(np.float64)
     from_rounded = _distance(result, rounded)
     if exact:

@@ -118,7 +118,7 @@ def _scattered(
 
 def _draw_updates(case: Case, src: Shape, updates: Shape) -> None:
     dtype = case.pick(*data.EVERY_TYPE, "f32", "f16")
-    update = "replace" if dtype in ("bool", "u64") else case.pick("replace", *_UPDATES)
+    update = "replace" if dtype in ("bool", "u64", "f64") else case.pick("replace", *_UPDATES)
     if update != "replace":
         case.given(update=update)
     # Products of such values may leave f32's range on the way.

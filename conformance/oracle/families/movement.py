@@ -257,7 +257,7 @@ def draw_fill(case: Case) -> None:
     case.given(shape=case.shape(), dtype=dtype)
     if dtype in data.FLOATS:
         case.maybe(value=float(np.float32(0.7)), step=float(np.float32(case.pick(0.1, 3.3))))
-    elif dtype == "bool":
+    elif dtype in ("bool", "f64"):
         case.maybe(value=1)
     else:
         case.maybe(value=case.integer(0, 127), step=case.integer(1, 9))

@@ -151,7 +151,7 @@ def _save(task: Task, folder: Path) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="conformance/models/run.sh", description=__doc__)
+    parser = argparse.ArgumentParser(prog="conformance/published/run.sh", description=__doc__)
     parser.add_argument(
         "tasks", nargs="*", metavar="TASK", help=f"by default all: {', '.join(_TASKS)}"
     )

@@ -1,4 +1,0 @@
-#!/usr/bin/env bash
-# Usage: conformance/models/run.sh [OPTION...] [TASK...]
-# Builds the wheel, and compares it with ONNX Runtime on published models. --help lists the options.
-exec "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../with_wheel.sh" models conformance.models "$@"
