@@ -209,8 +209,8 @@ void Layer::StageInGroup(LaunchWriter& w, const Tile& step, const std::string& n
   const GateSums sums(r_.device(), w, s_, name, units, own, step & 1);
   local_bytes_ += s_.LocalBytes(product.gates, units);
   if (s_.threads > 1) w.Barrier();
-  // All have read the counter before one advances it.
-  if (s_.threads > 1 && counters_) writer::GlobalBarrier(w);
+  // All have read the state and the counter before one advances them.
+  if (s_.threads > 1) writer::GlobalBarrier(w);
 
   const auto width = static_cast<int>(std::gcd(units, std::min(s_.width, sums.block())));
   const int runs = sums.block() / width;
