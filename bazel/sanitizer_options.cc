@@ -20,8 +20,11 @@ const char* __lsan_default_options() { return "print_suppressions=0"; }
 // it. That hides leaked OpenCL objects too, so //conformance/faults:fault_test counts those.
 const char* __lsan_default_suppressions() { return "leak:libpocl.so\n"; }
 
-// The system's Abseil is not instrumented, so the guard of this function's static table is unseen.
-const char* __tsan_default_suppressions() { return "race:base_internal::StrError\n"; }
+// The system's Abseil is not instrumented, so the guard of the first function's static table is
+// unseen, and so is the atomic count by which the second frees a Status that threads have shared.
+const char* __tsan_default_suppressions() {
+  return "race:base_internal::StrError\nrace:Status::Unref\n";
+}
 }
 #pragma GCC visibility pop
 // NOLINTEND

@@ -100,7 +100,7 @@ class Executable {
 
  private:
   void SetMemory(size_t buffer, const Tensor* memory);
-  absl::StatusOr<Tensors> TensorsOf(size_t task) const;
+  absl::StatusOr<Tensors> TensorsOf(size_t index) const;
   absl::Status BindTasks();
   absl::StatusOr<HostTensors> RunWithoutFallback() const;
   absl::StatusOr<HostTensors> RunInF32() const;

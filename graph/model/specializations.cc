@@ -38,7 +38,7 @@ absl::StatusOr<std::shared_ptr<Specializations::Entry>> Specializations::Get(
     return Entry{std::move(made)};
   };
   // The oldest goes only afterwards, so the weights and plans that the two share stay.
-  TESSERA_ASSIGN_OR_RETURN(const std::shared_ptr<Entry> entry, entries_.Get(key.bytes(), make));
+  TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<Entry> entry, entries_.Get(key.bytes(), make));
   Entries dropped;  // Destroyed without the lock.
   const std::lock_guard lock(mutex_);
   Entries& recent = recent_[&segment];
