@@ -276,7 +276,7 @@ def where(a: Array, b: Array, condition: Array) -> Array:
 
 @oracle("where", where, Measure.EXACT)
 def draw_where(case: Case) -> None:
-    dtype, shape = case.pick(*_NUMBERS, "bool"), case.shape(0, 4)
+    dtype, shape = case.pick(*_NUMBERS, "bool", "u64", "f64"), case.shape(0, 4)
     for slot in ("a", "b", "condition"):
         case.input(slot, case.broadcasting(shape), dtype if len(slot) == 1 else "bool", _ANY_FLOATS)
 
