@@ -98,13 +98,12 @@ def _time_first_result(load: Load, model: str, inputs: Arrays, caches: str) -> f
 
 def cold_starts(first_inputs: dict[str, Arrays]) -> Iterator[str]:
     """From importing the library to the first result, with empty caches and then again."""
-    yield "| Model | Programs | Cold, s | Warm | ONNX Runtime |"
-    yield "| --- |" + " ---: |" * 4
+    yield "| Model | Cold, s | Warm | ONNX Runtime |"
+    yield "| --- |" + " ---: |" * 3
     for model, inputs in first_inputs.items():
         with tempfile.TemporaryDirectory() as caches:
             seconds = [
                 f"{_in_new_process(_time_first_result, load, model, inputs, caches):.2f}"
                 for load in (load_in_tessera, load_in_tessera, load_in_onnx_runtime)
             ]
-            programs = sum(file.is_file() for file in Path(caches, _CACHES[0]).rglob("*"))
-        yield f"| {model} | {programs} | {' | '.join(seconds)} |"
+        yield f"| {model} | {' | '.join(seconds)} |"
