@@ -1,5 +1,7 @@
 """Reads a case line as `tessera` prints it, which leaves out every default."""
 
+import itertools
+
 
 class Words:
     """Hands out the values by key, and remembers the keys that nobody asked for."""
@@ -19,6 +21,11 @@ class Words:
     def integers(self, key: str, default: str = "") -> list[int]:
         """The numbers of a shape or list."""
         return [int(part) for part in self.text(key, default).replace("x", ",").split(",") if part]
+
+    def numbered(self, prefix: str) -> list[str]:
+        """The keys such as src0, src1 and so on."""
+        keys = (f"{prefix}{number}" for number in itertools.count())
+        return list(itertools.takewhile(self.__contains__, keys))
 
     def flag(self, key: str) -> bool:
         return self.text(key) == "1"

@@ -149,6 +149,10 @@ class Comparison:
     def device(self) -> str:
         return str(self.rows[0].ours["device"])
 
+    @property
+    def on_cpu(self) -> bool:
+        return bool(self.rows[0].ours.get("target") == "cpu")
+
     def _beside_own_f16(self, row: Row) -> Row:
         def layer(of: Row) -> tuple[object, ...]:
             keys = ("src", "weights", "stride", "pad", "dilation")

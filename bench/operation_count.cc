@@ -5,7 +5,9 @@
 
 #include "core/ops/attention.h"
 #include "core/ops/convolution.h"
+#include "core/ops/indexing.h"
 #include "core/ops/matrix.h"
+#include "core/ops/movement.h"
 
 namespace tessera {
 namespace {
@@ -24,6 +26,7 @@ int64_t Depth(const Problem& problem) {
   const auto k = [&](bool transpose_a) { return problem.tensor("a").dim(transpose_a ? -2 : -1); };
   if (const auto* gemm = op.As<Gemm>()) return k(gemm->transpose_a);
   if (const auto* gemm = op.As<QuantizedGemm>()) return k(gemm->transpose_a);
+  if (const auto* gemm = op.As<IntegerGemm>()) return k(gemm->transpose_a);
   if (const auto* matmul = op.As<MatMul>()) return k(matmul->transpose_a);
   if (const auto* layer = op.As<FullyConnected>()) {
     return problem.tensor("weights").dim(layer->transpose_weights ? 0 : 1);
@@ -35,6 +38,11 @@ int64_t Depth(const Problem& problem) {
     return WeightsPerChannel(problem, Channels(problem.tensor("dst"), depthwise->layout));
   }
   return 0;
+}
+
+bool PicksFromSource(const Operator& op) {
+  return op.As<Gather>() != nullptr || op.As<GatherElements>() != nullptr ||
+         op.As<GatherNd>() != nullptr || op.As<Slice>() != nullptr;
 }
 
 }  // namespace
@@ -52,6 +60,11 @@ double OperationCount(const Problem& problem) {
     return (attention->causal ? 1.0 : 2.0) * static_cast<double>(per_key) *
            static_cast<double>(problem.tensor("key").dim(2));
   }
+  if (const TensorInfo* recurrence = problem.Find("recurrence")) {
+    const TensorInfo& src = problem.tensor("src");
+    return 2.0 * static_cast<double>(src.dim(0) * src.dim(1)) *
+           static_cast<double>(problem.tensor("weights").elements() + recurrence->elements());
+  }
   const int64_t depth = Depth(problem);
   if (depth == 0) return 0;
   return 2.0 * static_cast<double>(depth) * static_cast<double>(problem.tensor("dst").elements());
@@ -60,7 +73,10 @@ double OperationCount(const Problem& problem) {
 double ByteCount(const Problem& problem) {
   double bytes = 0;
   for (const auto& [slot, info] : problem.tensors()) {
-    bytes += static_cast<double>(info.elements()) * SizeOf(info.dtype);
+    int64_t elements = info.elements();
+    if (slot == "src" && PicksFromSource(problem.op()))
+      elements = std::min(elements, problem.tensor("dst").elements());
+    bytes += static_cast<double>(elements) * SizeOf(info.dtype);
   }
   return bytes;
 }

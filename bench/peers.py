@@ -6,6 +6,7 @@ Build both programs first: ./bazelw build //tools:tessera //bench:clblast_gemm
 """
 
 import argparse
+import importlib.util
 import json
 import shlex
 import subprocess
@@ -32,10 +33,41 @@ def time_tessera(program: Path, arguments: list[str]) -> tuple[list[Row], int]:
     return [Row(result) for result in results], status
 
 
-def time_torch(comparison: Comparison) -> None:
+def _time_torch(comparison: Comparison) -> None:
     import torch_peers  # Slow to import, and absent from most machines.
 
     torch_peers.time_rows(comparison)
+
+
+def pytorch_for(comparison: Comparison) -> dict[str, Callable[[], None]]:
+    """On an NVIDIA card PyTorch is expected. On a CPU it is timed if it is installed."""
+    if comparison.on_cpu:
+        usable = importlib.util.find_spec("torch") is not None
+    else:
+        usable = "NVIDIA" in comparison.rows[0].ours["vendor"]
+    return {"PyTorch": lambda: _time_torch(comparison)} if usable else {}
+
+
+def time_peers(
+    comparison: Comparison, peers: dict[str, Callable[[], None]], json_file: Path | None
+) -> int:
+    """Saves the results before and after each peer. Returns 1 if any failed."""
+
+    def save() -> None:
+        if json_file:
+            comparison.save(json_file)
+
+    status = 0
+    save()
+    for name, time_peer in peers.items():
+        print(f"Timing {name}", file=sys.stderr)
+        try:
+            time_peer()
+        except Exception as error:  # The other results are still worth having.
+            comparison.notes[name] = f"failed: {error}"
+            status = 1
+        save()
+    return status
 
 
 def time_clblast(comparison: Comparison, program: Path, timeout_s: float) -> None:
@@ -95,28 +127,12 @@ def main(argv: list[str]) -> int:
         return status or 2
     comparison = Comparison(shlex.join(["bench/peers.py", *argv]), rows)
 
-    peers: dict[str, Callable[[], None]] = {}
-    if "NVIDIA" in rows[0].ours["vendor"]:
-        peers["PyTorch"] = lambda: time_torch(comparison)
+    peers = pytorch_for(comparison)
     peers["CLBlast"] = lambda: time_clblast(comparison, options.clblast, options.clblast_timeout)
-
-    def save() -> None:
-        if options.json:
-            comparison.save(options.json)
-
-    save()
-    for name, time_peer in peers.items():
-        if name in options.skip:
-            continue
-        print(f"Timing {name}", file=sys.stderr)
-        try:
-            time_peer()
-        except Exception as error:  # The other results are still worth having.
-            comparison.notes[name] = f"failed: {error}"
-            status = status or 1
-        save()
+    wanted = {name: time_peer for name, time_peer in peers.items() if name not in options.skip}
+    failed = time_peers(comparison, wanted, options.json)
     print(markdown(comparison))
-    return status
+    return status or failed
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ _COLOURS = {"cuBLAS": "#2a6fb0", "cuDNN": "#2a6fb0", "CLBlast": "#c9771a", OWN_F
 _LINE, _LABEL_WIDTH, _BAR_WIDTH, _PANEL_WIDTH, _COLUMNS = 16, 170, 240, 470, 2
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     """Keeps Markdown from reading any markup in it."""
     return re.sub(r"[\\`*<>|\[\]&]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
 
@@ -40,7 +40,7 @@ def _copy_note(table: Table) -> list[str]:
 def _cells(row: Row, table: Table) -> list[str]:
     ours = row.ours
     cells = [
-        _as_text(ours["name"]) + ("" if ours.get("verified") else " (not verified)"),
+        as_text(ours["name"]) + ("" if ours.get("verified") else " (not verified)"),
         f"{ours['median_us']:.1f}",
         *_rates(row, table).values(),
     ]
@@ -50,11 +50,8 @@ def _cells(row: Row, table: Table) -> list[str]:
     return cells
 
 
-def _markdown_table(table: Table) -> list[str]:
-    peers = table.peers
-    header = ["Row", "Tessera us", *_rates(table.rows[0], table)]
-    header += [column for peer in peers for column in (f"{peer} us", "Ratio")]
-    body = [_cells(row, table) for row in table.rows]
+def aligned(header: list[str], body: list[list[str]]) -> list[str]:
+    """The lines of a table whose first column is text, and whose others are numbers."""
     widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
     rule = ["-" * widths[0]] + ["-" * (width - 1) + ":" for width in widths[1:]]
 
@@ -62,15 +59,22 @@ def _markdown_table(table: Table) -> list[str]:
         numbers = [cell.rjust(width) for cell, width in zip(cells[1:], widths[1:], strict=True)]
         return "| " + " | ".join([cells[0].ljust(widths[0]), *numbers]) + " |"
 
+    return [line(cells) for cells in (header, rule, *body)]
+
+
+def _markdown_table(table: Table) -> list[str]:
+    peers = table.peers
+    header = ["Row", "Tessera us", *_rates(table.rows[0], table)]
+    header += [column for peer in peers for column in (f"{peer} us", "Ratio")]
     return [
         f"### {table.title}",
         "",
-        *map(line, [header, rule, *body]),
+        *aligned(header, [_cells(row, table) for row in table.rows]),
         "",
         *_copy_note(table),
-        *(f"- {_as_text(summary)}" for peer in peers for summary in table.summaries(peer)),
+        *(f"- {as_text(summary)}" for peer in peers for summary in table.summaries(peer)),
         *(
-            _as_text(f"- {peer} did not run {row.ours['name']}: {error}")
+            as_text(f"- {peer} did not run {row.ours['name']}: {error}")
             for row in table.rows
             for peer, error in row.peer_errors.items()
         ),

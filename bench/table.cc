@@ -18,7 +18,7 @@ namespace tessera {
 namespace {
 
 // Cuts at each `mark` that is outside quotes. An open quote takes all the rest.
-Cells Split(absl::string_view text, char mark) {
+Cells SplitCells(absl::string_view text, char mark) {
   Cells parts(1);
   bool quoted = false;
   for (const char c : text) {
@@ -33,7 +33,7 @@ Cells Split(absl::string_view text, char mark) {
 }
 
 absl::StatusOr<Cells> CellsOf(const std::string& line, char separator) {
-  Cells cells = Split(line, separator);
+  Cells cells = SplitCells(line, separator);
   for (std::string& cell : cells) {
     absl::StripAsciiWhitespace(&cell);
     // Two stray quotes would otherwise swallow the rows between them.
@@ -153,7 +153,7 @@ absl::StatusOr<Table> ParseTable(absl::string_view text, const std::vector<Cells
   const std::string plain =
       absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}, {"\u202f", " "}});
   if (absl::StripAsciiWhitespace(plain).empty()) return InvalidArgument("the table is empty");
-  const Cells lines = Split(plain, '\n');
+  const Cells lines = SplitCells(plain, '\n');
   TESSERA_ASSIGN_OR_RETURN(const Header header, FindHeader(lines, headers));
   const size_t width = header.names.size();
   // Only these are kept, or each short row would cost as much as a wide header.

@@ -2,16 +2,19 @@
 
 A sample is one replay of a graph of R back-to-back launches on the same tensors, so the L2 cache
 is as warm as the problem lets it be. R and the number of samples are those that Tessera used, and
-the card is kept as busy, so that its clock settles alike.
+the card is kept as busy, so that its clock settles alike. On a CPU, a sample is R eager calls.
 """
 
 import itertools
 import statistics
 import sys
+import time
+from collections.abc import Callable
 
 import torch
 from comparison import Comparison, Row
-from torch_cases import Launch, prepare, random_tensor
+from torch_cases import prepare
+from torch_cases.case import Launch, random_tensor
 
 # As in Tessera's timer, the warm-up is a fifth as long as the sampling.
 _SAMPLES_PER_WARM_UP = 5
@@ -32,10 +35,6 @@ def _convolution(row: Row) -> Launch:
     dilation, groups = row.integers("dilation", 1)[0], row.groups
     convolve = torch.conv3d if row.operator == "conv3d" else torch.conv2d
     return lambda: convolve(src, weights, None, stride, pad, dilation, groups)
-
-
-def _case(row: Row) -> Launch:
-    return prepare(row.ours["case"])
 
 
 def capture(launch: Launch, runs: int) -> torch.cuda.CUDAGraph:
@@ -69,6 +68,16 @@ def _median_us(launch: Launch, runs: int, samples: int) -> float:
     return 1000 * statistics.median(milliseconds) / runs
 
 
+def _median_us_on_cpu(launch: Launch, runs: int, samples: int) -> float:
+    times = []
+    for _ in range(1 + samples // _SAMPLES_PER_WARM_UP + samples):
+        start = time.perf_counter()
+        for _ in range(runs):
+            launch()
+        times.append(time.perf_counter() - start)
+    return 1e6 * statistics.median(times[-samples:]) / runs
+
+
 def use_card(device: str) -> str:
     """Sets PyTorch up on Tessera's card, or raises, and describes the settings."""
     cards = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]
@@ -86,17 +95,29 @@ def use_card(device: str) -> str:
     )
 
 
+def _peer_of(row: Row, on_cpu: bool) -> tuple[str, Callable[[], Launch]]:
+    if on_cpu or not row.from_table:
+        return "PyTorch", lambda: prepare(row.ours["case"], "cpu" if on_cpu else "cuda")
+    if row.family == "GEMM":
+        return "cuBLAS", lambda: _gemm(row)
+    return "cuDNN", lambda: _convolution(row)
+
+
 def time_rows(comparison: Comparison) -> None:
-    """Adds a time or an error to each row. Raises if PyTorch cannot use Tessera's card."""
-    comparison.notes["PyTorch"] = use_card(comparison.device)
-    libraries = {"GEMM": ("cuBLAS", _gemm), "Convolution": ("cuDNN", _convolution)}
+    """Adds a time or an error to each row. Raises if PyTorch cannot use Tessera's device."""
+    on_cpu = comparison.on_cpu
+    if on_cpu:
+        comparison.notes["PyTorch"] = f"{torch.__version__}, on {torch.get_num_threads()} threads"
+    else:
+        comparison.notes["PyTorch"] = use_card(comparison.device)
+    median_us = _median_us_on_cpu if on_cpu else _median_us
     for row in comparison.rows:
         if row.quantized_convolution:
             continue
-        peer, launch_of = libraries[row.family] if row.from_table else ("PyTorch", _case)
+        peer, make_launch = _peer_of(row, on_cpu)
         try:
-            row.peer_us[peer] = _median_us(
-                launch_of(row), row.ours["runs_per_sample"], row.ours["samples"]
+            row.peer_us[peer] = median_us(
+                make_launch(), row.ours["runs_per_sample"], row.ours["samples"]
             )
         except Exception as error:  # Such as a shape that torch._int_mm refuses.
             row.peer_errors[peer] = str(error).strip().partition("\n")[0] or repr(error)

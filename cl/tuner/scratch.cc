@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <random>
 #include <span>
 #include <vector>
 
 #include "core/host_tensor.h"
+#include "core/ops/detection.h"
 #include "core/ops/indexing.h"
 #include "core/status.h"
 
@@ -59,15 +61,44 @@ double RandomValue(DataType type, ScratchData data, std::optional<int64_t> limit
   return value == 0 ? 1 : value;
 }
 
-absl::Status Fill(const Tensor& tensor, ScratchData data, std::optional<int64_t> limit,
-                  std::mt19937& random) {
+// The shorter side of the images, in the units of `rois`.
+double SideOfImages(const Problem& problem) {
+  const auto side = [&](const auto& op) {
+    const TensorInfo& src = problem.tensor("src");
+    const int first = FirstSpatialAxis(op.layout);
+    return static_cast<double>(std::min(src.dim(first), src.dim(first + 1))) / op.spatial_scale;
+  };
+  if (const auto* op = problem.op().As<RoiAlign>()) return side(*op);
+  if (const auto* op = problem.op().As<RoiPool>()) return side(*op);
+  return 1;
+}
+
+// Gives a slot's elements by their position. Indices and regions lie inside their tensors, or the
+// kernels would have little to do.
+using Values = std::function<double(int64_t)>;
+
+Values ValuesOf(const Problem& problem, const std::string& slot, ScratchData data,
+                std::mt19937& random) {
+  const DataType type = problem.tensor(slot).dtype;
+  if (slot == "rois" && IsFloat(type) && data == ScratchData::kRandom) {
+    return [&random, half = SideOfImages(problem) / 2](int64_t i) {
+      return half * (std::uniform_real_distribution<double>()(random) + (i % 4 < 2 ? 0 : 1));
+    };
+  }
+  std::optional<int64_t> limit;
+  if (slot == "indices") limit = IndexLimit(problem);
+  if (slot == "images" && problem.Find("rois") != nullptr && problem.Find("src") != nullptr)
+    limit = problem.tensor("src").dim(0);
+  return [=, &random](int64_t) { return RandomValue(type, data, limit, random); };
+}
+
+absl::Status Fill(const Tensor& tensor, const Values& values) {
   const DataType type = tensor.info().dtype;
   const bool image = IsImage2d(tensor.info().storage);
   // A buffer is filled as plain memory, because elements that share an address cannot be uploaded.
   const int64_t elements = image ? tensor.info().elements() : tensor.info().span();
   HostTensor block(type, {std::min(elements, kPeriod)});
-  for (int64_t i = 0; i < block.elements(); ++i)
-    block.Set(i, RandomValue(type, data, limit, random));
+  for (int64_t i = 0; i < block.elements(); ++i) block.Set(i, values(i));
 
   const int64_t piece = image ? elements : std::min(elements, kPeriod * kPeriodsInAPiece);
   std::vector<std::byte> bytes;
@@ -98,10 +129,8 @@ absl::StatusOr<Tensors> ScratchTensors(const Context& context, const Problem& pr
     const TensorInfo* info = problem.Find(slot.name);
     if (info == nullptr) continue;
     TESSERA_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(context, *info));
-    if (slot.role != Slot::Role::kOutput) {
-      TESSERA_RETURN_IF_ERROR(
-          Fill(tensor, data, slot.name == "indices" ? IndexLimit(problem) : std::nullopt, random));
-    }
+    if (slot.role != Slot::Role::kOutput)
+      TESSERA_RETURN_IF_ERROR(Fill(tensor, ValuesOf(problem, slot.name, data, random)));
     tensors.emplace(slot.name, tensor);
   }
   return tensors;

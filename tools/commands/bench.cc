@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <new>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "bench/roofline.h"
+#include "bench/unfused.h"
 #include "cl/plan/timer.h"
 #include "cl/tuner/scratch.h"
 #include "conformance/check/check.h"
@@ -130,16 +133,53 @@ class Benchmark {
     TESSERA_ASSIGN_OR_RETURN(const Timing timing, TimeBinding(binding, TimingOf(flags_)));
     measurements_.push_back({c.name, plan, timing, CaseSession::IsHeuristicChoice(plan)});
 
-    const Measurement& measurement = measurements_.back();
+    Measurement& measurement = measurements_.back();
     Print(absl::StrFormat("%s %12.2f %12.2f %8.2f %9.4g %8.1f  %s", Label(c), timing.median_us,
                           timing.wall_us, timing.enqueue_us, measurement.tera_ops_per_s(),
                           measurement.gigabytes_per_s(), FormatVariant(plan.variant())));
     for (const Timing::KernelTime& kernel : timing.kernels) {
       Print(absl::StrFormat("%*s %12.2f  %s", name_width_ + 6, "", kernel.median_us, kernel.name));
     }
+    if (flags_.baselines) AddBaselines(measurement);
     return absl::OkStatus();
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(kOutOfMemory);
+  }
+
+  absl::StatusOr<double> MicrosecondsOf(const Problem& problem) const try {
+    TESSERA_ASSIGN_OR_RETURN(const Plan plan, session_.PlanOf({problem}));
+    TESSERA_ASSIGN_OR_RETURN(const Tensors tensors,
+                             ScratchTensors(session_.context(), problem, ScratchData::kRandom));
+    TESSERA_ASSIGN_OR_RETURN(const Binding binding, plan.Bind(tensors));
+    TESSERA_ASSIGN_OR_RETURN(const Timing timing, TimeBinding(binding, TimingOf(flags_)));
+    return timing.median_us;
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(kOutOfMemory);
+  }
+
+  // 0 if the problem fuses nothing.
+  absl::StatusOr<double> UnfusedMicroseconds(const Problem& problem) const {
+    TESSERA_ASSIGN_OR_RETURN(const std::vector<Problem> parts, UnfusedParts(problem));
+    double sum = 0;
+    for (const Problem& part : parts) {
+      TESSERA_ASSIGN_OR_RETURN(const double us, MicrosecondsOf(part));
+      sum += us;
+    }
+    return sum;
+  }
+
+  // One that cannot be timed, as when the unfused scores fit no memory, is left out.
+  void AddBaselines(Measurement& m) {
+    const auto add = [&](const char* name, const absl::StatusOr<double>& us,
+                         std::optional<double>& kept) {
+      if (!us.ok()) PrintWarnings({absl::StrCat("no ", name, " time: ", us.status().message())});
+      if (us.value_or(0) == 0 || m.timing.median_us == 0) return;
+      kept = *us;
+      Print(absl::StrFormat("%*s %12.2f  %s, %.2f of this time", name_width_ + 6, "", *us, name,
+                            *us / m.timing.median_us));
+    };
+    add("roofline", roofline_.Microseconds(m.plan.problem()), m.roofline_us);
+    add("unfused", UnfusedMicroseconds(m.plan.problem()), m.unfused_us);
   }
 
   void ReportNotTimed(const NamedCase& c, const absl::Status& status) {
@@ -197,6 +237,7 @@ class Benchmark {
   Tensors tensors_;
   std::string tensors_problem_;
   std::vector<Measurement> measurements_;
+  Roofline roofline_{[this](const Problem& problem) { return MicrosecondsOf(problem); }};
   int verified_ = 0;
   bool failed_ = false;
   bool lacked_memory_ = false;

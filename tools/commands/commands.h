@@ -51,6 +51,7 @@ struct BenchFlags {
   std::string json;
   bool no_verify = false;
   bool profile = false;
+  bool baselines = false;
   int samples = 0;
   int runs = 0;
   std::optional<double> sample_seconds;

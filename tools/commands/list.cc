@@ -1,4 +1,5 @@
-// --list: prints the cases that a command would run, as lines that --cases reads back.
+// --list: prints the cases that a command would run, or a model's steps, as lines that --cases
+// reads back.
 
 #include <algorithm>
 #include <string>
@@ -9,15 +10,27 @@
 #include "core/threads.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/conform/worklist.h"
+#include "tools/commands/shared/model_session.h"
 #include "tools/io/console.h"
 
 namespace tessera {
+namespace {
+
+absl::StatusOr<ExitStatus> ListSteps(const CommonFlags& common) {
+  TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
+  TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> steps, session.StepsOf(common.model));
+  for (const NamedCase& step : steps) Print(FormatCase(step.value));
+  return ExitStatus::kSuccess;
+}
+
+}  // namespace
 
 absl::StatusOr<ExitStatus> RunList(CommonFlags common, const ConformFlags& flags) {
   if (flags.random_seconds)
     return InvalidArgument("--list excludes --random; try sample=N in a line");
   // It chooses only among variants, and `tune` may be yet to write it.
   common.tuning.clear();
+  if (!common.model.path.empty()) return ListSteps(common);
   size_t count = 0;
   const auto print = [&](const std::vector<conformance::Result>& results) {
     for (const conformance::Result& result : results) Print(result.line);

@@ -3,6 +3,7 @@
 #ifndef TESSERA_TOOLS_COMMANDS_SELECTION_H_
 #define TESSERA_TOOLS_COMMANDS_SELECTION_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,8 @@ struct CaseFlags : CaseSources {
   std::vector<std::string> filters;
   std::vector<std::string> excludes;
   bool list = false;
+  int draw = 0;  // Unless 0, only so many cases, at random.
+  uint64_t draw_seed = 1;
 };
 
 struct SelectionFlags {

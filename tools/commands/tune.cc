@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,7 +16,6 @@
 #include "tools/commands/shared/model_session.h"
 #include "tools/io/cases.h"
 #include "tools/io/console.h"
-#include "tools/io/model_inputs.h"
 
 namespace tessera {
 namespace {
@@ -125,31 +123,6 @@ absl::StatusOr<ExitStatus> TuneCases(const Context& context, const std::vector<N
   return mismatched ? ExitStatus::kMismatch : ExitStatus::kSuccess;
 }
 
-// One step for each key, as layers repeat.
-absl::StatusOr<std::vector<NamedCase>> StepsOf(const ModelSession& session,
-                                               const ModelFlags& flags) {
-  const DeviceInfo& device = session.context().info();
-  TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, MakeInputs(flags, device, /*seed=*/1));
-  TESSERA_ASSIGN_OR_RETURN(graph::Model model, session.Load(flags.path));
-  std::vector<NamedCase> cases;
-  std::set<std::string> keys;
-  const auto collect = [&](const graph::Executable& executable) {
-    for (const auto& step : executable.steps()) {
-      const Problem& problem = step.plan.problem();
-      if (keys.insert(TuningEntry::For(device, problem, {}).problem).second)
-        cases.push_back({absl::StrCat(step.name, ", ", problem.op().name()), {problem}});
-    }
-    return absl::OkStatus();
-  };
-  const ProgressLine progress_line = session.ShowProgress("Running the model");
-  const absl::Status status = session.Run(model, inputs, collect).status();
-  // Random inputs may overflow f16, or be wrong for the model, and still show its steps.
-  if (cases.empty()) TESSERA_RETURN_IF_ERROR(status);
-  if (!status.ok())
-    PrintWarnings({absl::StrCat("the run that finds the steps ended early: ", status.message())});
-  return cases;
-}
-
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunTune(CommonFlags common, const TuneFlags& flags) {
@@ -163,7 +136,7 @@ absl::StatusOr<ExitStatus> RunTune(CommonFlags common, const TuneFlags& flags) {
   }
   if (!common.model.path.empty()) {
     TESSERA_ASSIGN_OR_RETURN(const ModelSession session, ModelSession::Open(common));
-    TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> steps, StepsOf(session, common.model));
+    TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> steps, session.StepsOf(common.model));
     return TuneCases(session.context(), steps, path, flags);
   }
   TESSERA_ASSIGN_OR_RETURN(const CaseSession session, CaseSession::Open(common));

@@ -33,7 +33,7 @@ absl::Status Write(const Json& list, const std::string& path) {
 }
 
 Json ToJson(const Measurement& measurement) {
-  const auto& [name, plan, timing, heuristic, verified] = measurement;
+  const auto& [name, plan, timing, heuristic, verified, roofline_us, unfused_us] = measurement;
   Json json;
   json["name"] = name;
   json["dtype"] = std::string(NameOf(OperandType(plan.problem())));
@@ -51,6 +51,8 @@ Json ToJson(const Measurement& measurement) {
   json["workspace_bytes"] = plan.workspace_bytes();
   json["runs_per_sample"] = timing.runs_per_sample;
   json["samples"] = timing.samples;
+  if (roofline_us) json["roofline_us"] = *roofline_us;
+  if (unfused_us) json["unfused_us"] = *unfused_us;
   for (const Timing::KernelTime& kernel : timing.kernels) {
     json["kernels"].push_back({{"name", kernel.name}, {"median_us", kernel.median_us}});
   }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -24,6 +25,8 @@ struct Measurement {
   Timing timing;
   bool heuristic = false;  // Whether the heuristic chooses this variant.
   bool verified = false;
+  std::optional<double> roofline_us;
+  std::optional<double> unfused_us;
 };
 
 absl::Status WriteBenchJson(std::span<const Measurement> measurements, const std::string& path);

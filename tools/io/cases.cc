@@ -53,8 +53,13 @@ bool KeepsOperator(const CaseSources& sources, const Operator& op) {
   return sources.ops.empty() || std::ranges::count(sources.ops, op.name()) > 0;
 }
 
-bool IsTooLarge(const CaseSources& sources, const Case& c) {
-  return sources.max_gflop && OperationCount(c.problem) > *sources.max_gflop * 1e9;
+// The flag whose limit of size leaves the case out, or null.
+const char* LimitPassed(const CaseSources& sources, const Case& c) {
+  if (sources.max_gflop && OperationCount(c.problem) > *sources.max_gflop * 1e9)
+    return "--max-gflop";
+  const double mib = ByteCount(c.problem) / (1 << 20);
+  if (mib < sources.min_mib.value_or(mib)) return "--min-mib";
+  return mib > sources.max_mib.value_or(mib) ? "--max-mib" : nullptr;
 }
 
 absl::Status AddTable(const std::string& path, const std::vector<DataType>& dtypes,
@@ -136,7 +141,8 @@ bool KeepsSwept(const CaseSources& sources, const std::vector<DataType>& dtypes,
     return conformance::Requirement{"", std::string(NameOf(dtype))}.IsMetBy(
         conformance::Describe(c));
   };
-  return (dtypes.empty() || std::ranges::any_of(dtypes, is_of)) && !IsTooLarge(sources, c);
+  return (dtypes.empty() || std::ranges::any_of(dtypes, is_of)) &&
+         LimitPassed(sources, c) == nullptr;
 }
 
 absl::StatusOr<CaseList> ReadCases(const CaseSources& sources, std::span<const SweepLine> lines,
@@ -154,17 +160,17 @@ absl::StatusOr<CaseList> ReadCases(const CaseSources& sources, std::span<const S
     TESSERA_RETURN_IF_ERROR(WithContext(path, AddTable(path, dtypes, list)));
   if (!sources.rows.empty()) TESSERA_RETURN_IF_ERROR(KeepRows(sources.rows, list));
   for (const NamedCase& row : list.cases) {
-    if (!sources.rows.empty() && IsTooLarge(sources, row.value))
-      return InvalidArgument("--rows names ", Quote(row.name), ", which --max-gflop leaves out");
+    if (const char* flag = LimitPassed(sources, row.value); flag && !sources.rows.empty())
+      return InvalidArgument("--rows names ", Quote(row.name), ", which ", flag, " leaves out");
   }
   std::erase_if(list.cases, [&](const NamedCase& c) {
-    return IsTooLarge(sources, c.value) || !KeepsOperator(sources, c.value.problem.op());
+    return LimitPassed(sources, c.value) != nullptr || !KeepsOperator(sources, c.value.problem.op());
   });
   if (list.cases.empty() && list.unsupported.empty()) {
     PrintLeftOut(sweep);
     return InvalidArgument(
-        "no case to run: the files hold none for this device, or --op, --dtype or ",
-        "--max-gflop leaves none");
+        "no case to run: the files hold none for this device, or --op, --dtype, ",
+        "--min-mib, --max-mib or --max-gflop leaves none");
   }
   return list;
 }

@@ -26,6 +26,8 @@ struct CaseSources {
   std::vector<std::string> rows;       // If there are any, only these rows of the tables are kept.
   std::vector<std::string> ops;        // If there are any, only these operators are kept.
   std::optional<double> max_gflop;
+  std::optional<double> min_mib;  // Of the bytes that a case moves.
+  std::optional<double> max_mib;
 };
 
 struct NamedCase {
@@ -63,7 +65,7 @@ absl::StatusOr<CaseList> ReadCases(const CaseSources& sources,
                                    std::span<const conformance::SweepLine> lines,
                                    const std::vector<DataType>& dtypes, conformance::Sweep& sweep);
 
-// Whether --dtype and --max-gflop keep a case that a line with choices gave.
+// Whether --dtype and the limits of size keep a case that a line with choices gave.
 bool KeepsSwept(const CaseSources& sources, const std::vector<DataType>& dtypes, const Case& c);
 
 // To stderr: how many combinations were illegal, by reason.

@@ -4,6 +4,11 @@
 #include "tools/commands/flags/flag_values.h"
 
 namespace tessera {
+namespace {
+
+constexpr int kMostDrawn = 100'000;
+
+}  // namespace
 
 void AddShard(CLI::App& app, Shard& shard) {
   AddParsed(app, "--shard", "I/N", shard, ParseShard, "Only part I of N, counting from 0");
@@ -13,7 +18,20 @@ void AddFilter(CLI::App& app, CaseFlags& cases) {
   AddRepeated(app, "--filter", "PATTERN", cases.filters,
               "Only lines with this text, or words like '*_storage=image*'; may repeat");
   AddRepeated(app, "--exclude", "PATTERN", cases.excludes, "Leave out such lines; may repeat");
-  app.add_flag("--list", cases.list, "Print the cases' lines, and run nothing")->option_text(" ");
+}
+
+void AddList(CLI::App& app, CaseFlags& cases) {
+  app.add_flag("--list", cases.list, "Print the cases' lines, or a model's steps, and stop")
+      ->option_text(" ");
+}
+
+void AddDraw(CLI::App& app, CaseFlags& cases) {
+  CLI::Option* draw = AddParsed(app, "--draw", "N", cases.draw, WholeNumber(1, kMostDrawn),
+                                "Only N cases, drawn at random from the lines in turn");
+  AddParsed(app, "--seed", "N", cases.draw_seed, WholeNumber<uint64_t>(0, UINT64_MAX),
+            "Of that draw; by default 1")
+      ->needs(draw);
+  AddRepeated(app, "--op", "NAME,...", cases.ops, "Only these operators")->delimiter(',');
 }
 
 void AddCaseSources(CLI::App& app, CaseFlags& cases) {
@@ -25,6 +43,9 @@ void AddCaseSources(CLI::App& app, CaseFlags& cases) {
       ->needs(tables);
   AddParsed(app, "--max-gflop", "X", cases.max_gflop, Number(0, kInfinity),
             "Only cases with at most this much work");
+  AddParsed(app, "--min-mib", "X", cases.min_mib, Number(0, kInfinity),
+            "Only cases that move at least so many MiB");
+  AddParsed(app, "--max-mib", "X", cases.max_mib, Number(0, kInfinity), "Or at most so many");
 }
 
 void AddVariants(CLI::App& app, CaseFlags& cases) {

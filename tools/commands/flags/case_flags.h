@@ -10,6 +10,8 @@ namespace tessera {
 
 void AddShard(CLI::App& app, Shard& shard);
 void AddFilter(CLI::App& app, CaseFlags& cases);
+void AddList(CLI::App& app, CaseFlags& cases);
+void AddDraw(CLI::App& app, CaseFlags& cases);
 void AddCaseSources(CLI::App& app, CaseFlags& cases);
 void AddVariants(CLI::App& app, CaseFlags& cases);
 void AddSelectionFlags(CLI::App& app, SelectionFlags& flags);

@@ -69,6 +69,7 @@ void AddCaseArgument(CLI::App& app, CommonFlags& common, const char* help) {
   app.add_option("CASE", common.cases.words, help)->option_text("...");
   AddTarget(app, common);
   AddTypes(app, common, "T,...", "Types such as f16; for tables, by default f32,f16");
+  AddList(app, common.cases);
 }
 
 void AddInputs(CLI::App& app, ModelFlags& model) {
@@ -145,12 +146,14 @@ void AddBenchFlags(CLI::App& app, CommonFlags& common, BenchFlags& flags) {
 
   Heading(app, "For cases");
   AddCaseSources(app, common.cases);
+  AddDraw(app, common.cases);
   AddFilter(app, common.cases);
   AddVariants(app, common.cases);
   AddKernel(app, common);
   AddParsed(app, "--runs", "N", flags.runs, WholeNumber(1, kMostRepeats),
             "Runs in a sample; by default as many as fit 2 ms");
   app.add_flag("--profile", flags.profile, "Also time each kernel");
+  app.add_flag("--baselines", flags.baselines, "Also the roofline's time, and the unfused parts'");
   AddModelSection(app, common.model);
 }
 
@@ -301,6 +304,15 @@ absl::Status ResolveSubject(const CLI::App& app, CommonFlags& common) {
   return CheckFlagsSuit(app, sweeps ? "the suites" : "cases");
 }
 
+absl::Status CheckListable(const CLI::App& app, const CommonFlags& common) {
+  if (!common.model.path.empty()) return absl::OkStatus();
+  if (common.cases.empty() && !app.got_subcommand("conform"))
+    return InvalidArgument("--list needs cases; only conform has suites");
+  if (!common.model.inputs.empty() || !common.outputs.empty())
+    return InvalidArgument("--list takes no --input or --output; give the shapes on the line");
+  return absl::OkStatus();
+}
+
 Command Printing(const std::string& text) {
   return [text] {
     Print(absl::StripTrailingAsciiWhitespace(text));
@@ -333,10 +345,7 @@ absl::StatusOr<Command> ParseCommand(int argc, char** argv) {
   }
   TESSERA_RETURN_IF_ERROR(ResolveSubject(*app.get_subcommands().front(), flags->common));
   if (flags->common.cases.list) {
-    if (flags->common.cases.empty() && !app.got_subcommand("conform"))
-      return InvalidArgument("--list needs cases; only conform has suites");
-    if (!flags->common.model.inputs.empty() || !flags->common.outputs.empty())
-      return InvalidArgument("--list takes no --input or --output; give the shapes on the line");
+    TESSERA_RETURN_IF_ERROR(CheckListable(app, flags->common));
     selected = [flags] { return RunList(flags->common, flags->conform); };
   }
   // It refers to the flags, and so must keep them.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -11,6 +12,8 @@
 
 namespace tessera {
 namespace {
+
+constexpr int kTriesForADraw = 200;
 
 // An unset one forces nothing.
 absl::StatusOr<std::vector<std::optional<Variant>>> VariantsOf(const Case& c,
@@ -103,6 +106,11 @@ absl::Status CaseSession::AddVariants(const NamedCase& c, std::vector<NamedCase>
 }
 
 absl::StatusOr<CaseSession> CaseSession::Open(const CommonFlags& flags) {
+  if (flags.cases.draw > 0) {
+    TESSERA_ASSIGN_OR_RETURN(CaseSession session, OpenToDraw(flags));
+    TESSERA_RETURN_IF_ERROR(session.ListADraw());
+    return session;
+  }
   TESSERA_ASSIGN_OR_RETURN(CaseSession session, OpenEmpty(flags));
   TESSERA_ASSIGN_OR_RETURN(CaseList list, ReadCases(flags.cases, std::exchange(session.lines_, {}),
                                                     flags.dtypes, session.sweep_));
@@ -123,7 +131,8 @@ absl::StatusOr<CaseSession> CaseSession::Open(const CommonFlags& flags) {
 absl::StatusOr<CaseSession> CaseSession::OpenToDraw(const CommonFlags& flags) {
   constexpr int64_t kSample = 64;
   if (!flags.cases.workloads.empty())
-    return InvalidArgument("--random draws from lines, not tables");
+    return InvalidArgument(flags.cases.draw > 0 ? "--draw" : "--random",
+ " draws from lines, not tables");
   TESSERA_ASSIGN_OR_RETURN(CaseSession session, OpenEmpty(flags));
   if (session.lines_.empty()) return InvalidArgument("no case to run: the files hold none");
   for (const conformance::SweepLine& line : session.lines_) {
@@ -135,8 +144,35 @@ absl::StatusOr<CaseSession> CaseSession::OpenToDraw(const CommonFlags& flags) {
   return session;
 }
 
+absl::Status CaseSession::ListADraw() {
+  conformance::Random random(flags_.cases.draw_seed);
+  std::deque<const conformance::SweepLine*> turns;
+  for (const conformance::SweepLine& line : lines_) {
+    turns.push_back(&line);
+    std::swap(turns.back(), turns[random.Next() % turns.size()]);
+  }
+  // A line that has nothing new within the limits gets no more turns.
+  std::set<std::string> drawn;
+  for (; std::ssize(drawn) < flags_.cases.draw && !turns.empty(); turns.pop_front()) {
+    for (int tries = 0; tries < kTriesForADraw; ++tries) {
+      TESSERA_ASSIGN_OR_RETURN(const std::vector<NamedCase> cases, Draw(*turns.front(), random));
+      if (cases.empty() || !drawn.insert(FormatCase(cases.front().value)).second) continue;
+      list_.cases.insert(list_.cases.end(), cases.begin(), cases.end());
+      turns.push_back(turns.front());
+      break;
+    }
+  }
+  if (drawn.empty()) return InvalidArgument("--draw found no case that the other flags keep");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<NamedCase>> CaseSession::Draw(conformance::Random& random) {
-  TESSERA_ASSIGN_OR_RETURN(const auto c, sweep_.Draw(conformance::Pick(lines_, random), random));
+  return Draw(conformance::Pick(lines_, random), random);
+}
+
+absl::StatusOr<std::vector<NamedCase>> CaseSession::Draw(const conformance::SweepLine& line,
+                                                         conformance::Random& random) {
+  TESSERA_ASSIGN_OR_RETURN(const auto c, sweep_.Draw(line, random));
   std::vector<NamedCase> cases;
   if (c && KeepsSwept(flags_.cases, flags_.dtypes, *c))
     TESSERA_RETURN_IF_ERROR(AddVariants({FormatProblem(c->problem), *c, true}, cases));

@@ -68,6 +68,10 @@ class CaseSession {
 
   static absl::StatusOr<CaseSession> OpenEmpty(const CommonFlags& flags);
   absl::Status AddVariants(const NamedCase& c, std::vector<NamedCase>& cases);
+  // For --draw. The lines take turns, so that each gives about as many cases.
+  absl::Status ListADraw();
+  absl::StatusOr<std::vector<NamedCase>> Draw(const conformance::SweepLine& line,
+                                              conformance::Random& random);
 
   PlanOptions OptionsOf(const Case& c) const;
 

@@ -60,6 +60,29 @@ absl::StatusOr<HostTensors> ModelSession::Run(graph::Model& model, const HostTen
       });
 }
 
+absl::StatusOr<std::vector<NamedCase>> ModelSession::StepsOf(const ModelFlags& flags) const {
+  const DeviceInfo& device = context_.info();
+  TESSERA_ASSIGN_OR_RETURN(const HostTensors inputs, MakeInputs(flags, device, /*seed=*/1));
+  TESSERA_ASSIGN_OR_RETURN(graph::Model model, Load(flags.path));
+  std::vector<NamedCase> cases;
+  std::set<std::string> keys;
+  const auto collect = [&](const graph::Executable& executable) {
+    for (const auto& step : executable.steps()) {
+      const Problem& problem = step.plan.problem();
+      if (keys.insert(TuningEntry::For(device, problem, {}).problem).second)
+        cases.push_back({absl::StrCat(step.name, ", ", problem.op().name()), {problem}});
+    }
+    return absl::OkStatus();
+  };
+  const ProgressLine progress_line = ShowProgress("Running the model");
+  const absl::Status status = Run(model, inputs, collect).status();
+  // Random inputs may overflow f16, or be wrong for the model, and still show its steps.
+  if (cases.empty()) TESSERA_RETURN_IF_ERROR(status);
+  if (!status.ok())
+    PrintWarnings({absl::StrCat("the run that finds the steps ended early: ", status.message())});
+  return cases;
+}
+
 absl::Status CheckModelType(DataType dtype) {
   if (dtype == DataType::kF32 || dtype == DataType::kF16) return absl::OkStatus();
   return InvalidArgument("--dtype is ", NameOf(dtype), ", but a model runs in f32 or f16");

@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cl/plan/tuning_table.h"
@@ -34,6 +35,8 @@ class ModelSession {
   using Inspector = std::function<absl::Status(const graph::Executable&)>;
   absl::StatusOr<HostTensors> Run(graph::Model& model, const HostTensors& inputs,
                                   const Inspector& inspect = nullptr) const;
+  // The steps of one run. Layers repeat, so there is one for each key of a tuning file.
+  absl::StatusOr<std::vector<NamedCase>> StepsOf(const ModelFlags& flags) const;
 
  private:
   explicit ModelSession(Context context) : context_(std::move(context)) {}
