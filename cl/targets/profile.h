@@ -149,6 +149,9 @@ struct TargetProfile {
   int subgroup_width = 1;       // The work-items whose loads coalesce: a warp or a wavefront.
   int default_group_size = 64;  // For a launch with no size of its own.
   int least_vector_width = 1;   // Of an access, in elements, if that is more than 16 bytes.
+  // If set, a launch of one work-group for each compute unit usually has them all running at once,
+  // and each can keep this many bytes in registers. A persistent kernel then pays.
+  int persistent_register_bytes = 0;
 
   std::variant<gemm_tiling::Unknown, gemm_tiling::Panels, gemm_tiling::Registers,
                gemm_tiling::LocalMemory, gemm_tiling::CostModel>

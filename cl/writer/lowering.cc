@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "cl/writer/atomics.h"
+
 namespace tessera::writer {
 namespace {
 
@@ -48,6 +50,17 @@ void Lowering::Store(const Array& array, const Tile& index, const Tile& row, int
     default:
       return array.StoreAs(index, row, alignment);
   }
+}
+
+Tile Lowering::LoadRelaxed(const Array& array, const Tile& index, int count) const {
+  std::vector<Tile> words(count);
+  for (int i = 0; i < count; ++i) words[i] = Atomically(Atomic::kOr, array, index + i, 0);
+  return Tile::JoinColumns(words);
+}
+
+void Lowering::StoreRelaxed(const Array& array, const Tile& index, const Tile& row) const {
+  for (int i = 0; i < row.columns(); ++i)
+    Atomically(Atomic::kExchange, array, index + i, row.Column(i));
 }
 
 Tile Lowering::ExactHalfBits(KernelWriter& w, const Tile& values) const {

@@ -63,6 +63,17 @@ struct ChainedMmaStep {
   int first_depth = 0;
 };
 
+// One subgroup's sum += a * transpose(b), where `a` stays in registers for many steps. It covers the
+// atom's k columns of `a` from `first_depth`, and the first k of `b`.
+struct HeldMmaStep {
+  Tile sum;
+  std::vector<OperandFragments> a;  // One for each row of fragments of `sum`.
+  int first_depth = 0;
+  Array b;         // In local memory, row-major, with each row aligned to 16 bytes.
+  int b_rows = 1;  // A power of two. They repeat if `sum` has more columns.
+  int b_pitch = 0;
+};
+
 class Lowering {
  public:
   explicit Lowering(bool native_half = false, const MmaAtom& atom = kM16N8)
@@ -90,6 +101,10 @@ class Lowering {
   // Load if `valid`. Otherwise nothing is read, and every element is the scalar `otherwise`, or 0.
   virtual Tile LoadOr(const Array& array, const Tile& index, int count, int alignment,
                       const Tile& valid, const std::optional<Tile>& otherwise) const;
+  // Relaxed atomic accesses to each of 1, 2 or 4 aligned u32 words of global memory, which other
+  // work-groups of the launch may use at the same time. They order no other access.
+  virtual Tile LoadRelaxed(const Array& array, const Tile& index, int count) const;
+  virtual void StoreRelaxed(const Array& array, const Tile& index, const Tile& row) const;
   // The u16 bits of f32 values that f16 holds exactly.
   Tile ExactHalfBits(KernelWriter& w, const Tile& values) const;
 
@@ -130,6 +145,8 @@ class Lowering {
   // All work-items that compute must reach SumsToOperand.
   virtual OperandFragments SumsToOperand(KernelWriter& w, const Tile& sum, DataType type) const;
   virtual void IssueChainedMma(KernelWriter& w, const ChainedMmaStep& step) const;
+  // This one is finished when it returns, and needs no group.
+  virtual void IssueHeldMma(KernelWriter& w, const HeldMmaStep& step) const;
   virtual void CommitMmaGroup(KernelWriter& w) const;
   virtual void WaitForMmaGroups(KernelWriter& w, const std::vector<Tile>& sums, int pending) const;
 

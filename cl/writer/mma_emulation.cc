@@ -95,4 +95,24 @@ void Lowering::IssueChainedMma(KernelWriter& w, const ChainedMmaStep& step) cons
   });
 }
 
+void Lowering::IssueHeldMma(KernelWriter& w, const HeldMmaStep& step) const {
+  const LaneMap& map = atom_.sums;
+  const Tile thread = w.Let("thread", KernelWriter::LocalId(0));
+  w.For("column", {.end = atom_.k(step.b.dtype()), .unroll = 1}, [&](const Tile& column) {
+    std::vector<Tile> a;
+    for (const OperandFragments& held : step.a) {
+      for (int r = 0; r < atom_.sum_rows(); ++r) {
+        const Tile row = map.FirstRow(thread) * atom_.sum_rows() + r;
+        a.push_back(held.array->Load(row * held.depth + step.first_depth + column));
+      }
+    }
+    std::vector<Tile> b(step.sum.columns());
+    for (int j = 0; j < step.sum.columns(); ++j) {
+      const Tile row = (map.FirstColumn(thread) + map.ColumnOffset(j)) & (step.b_rows - 1);
+      b[j] = step.b.Load(row * step.b_pitch + column);
+    }
+    AccumulateProduct(step.sum, Tile::JoinRows(a), w.Var("b_row", Tile::JoinColumns(b)));
+  });
+}
+
 }  // namespace tessera::writer

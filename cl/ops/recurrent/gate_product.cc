@@ -1,7 +1,6 @@
 #include "cl/ops/recurrent/gate_product.h"
 
 #include <algorithm>
-#include <bit>
 #include <vector>
 
 #include "cl/kernels/generators/vector_access.h"
@@ -48,16 +47,6 @@ void AddRunProducts(const Tile& sums, const std::vector<Tile>& a, const std::vec
 }
 
 }  // namespace
-
-// A power of two, so that layers of similar sizes share a program.
-int LayerSchedule::Block(int64_t all) const {
-  if (units > 0) return units;
-  return static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(all, 64, 1 << 24)));
-}
-
-int64_t LayerSchedule::LocalBytes(int gates, int64_t all) const {
-  return int64_t{4} * rows * gates * (Block(all) + (lanes > 1 ? threads : 0));
-}
 
 GateSums::GateSums(const DeviceInfo& device, writer::LaunchWriter& w, const LayerSchedule& s,
                    const std::string& name, int64_t units, const GateProduct& product,

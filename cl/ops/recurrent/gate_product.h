@@ -7,25 +7,11 @@
 #include <string>
 
 #include "cl/abi/recipe.h"
+#include "cl/ops/recurrent/schedule.h"
 #include "cl/writer/array.h"
 #include "cl/writer/launch_writer.h"
 
 namespace tessera::recurrent {
-
-struct LayerSchedule {
-  bool resident() const { return fused != 0 && units == 0; }
-  // The units that a work-group has room for, in a stage of `all`.
-  int Block(int64_t all) const;
-  // What such a stage needs, at most.
-  int64_t LocalBytes(int gates, int64_t all) const;
-
-  int width = 1;  // The most units that a work-item evaluates at once.
-  int fused = 0;  // With 1, products run in the stages' own kernels, and the rest applies:
-  int threads = 1;
-  int lanes = 1;  // The work-items that share the depth of one unit's products.
-  int rows = 1;   // The sequences of a work-group.
-  int units = 0;  // Of a work-group. With 0 it has all, and runs every step.
-};
 
 // Of each sequence's vector with the rows of some neighbouring gates.
 struct GateProduct {

@@ -9,6 +9,7 @@
 #include "cl/kernels/contraction/contraction.h"
 #include "cl/kernels/generators/grid.h"
 #include "cl/kernels/long_sum.h"
+#include "cl/ops/recurrent/persistent.h"
 #include "cl/writer/divisor.h"
 #include "cl/writer/reduction.h"
 
@@ -39,7 +40,7 @@ Cell::Cell(const Layer& layer, LaunchWriter& w, Place place, std::function<Tile(
 
 VectorAccess Cell::Runs(const TensorView& view, Access access) const {
   return {w_,
-          view.source + (access == Access::kRead ? "" : "_out"),
+          absl::StrCat(view.source, access == Access::kRead ? "" : "_out", at_.width > 1 ? "_runs" : ""),
           view,
           access,
           {view.info.rank() - 1, at_.width}};
@@ -69,6 +70,25 @@ void Cell::Update(const std::string& slot, const Tile& value) const {
   w_.If(active_, [&] { Write(layer_.Slot(slot), value); });
 }
 
+void Cell::Start(const std::string& state) const {
+  const Tile first = layer_.Has(state) ? Cell::Read(layer_.Slot(state)) : Tile::Constant(kF32, 0);
+  const Tile value = w_.Let("value", first);
+  Write(layer_.Slot("last_" + state), value);
+  if (state != "hidden") return;
+  if (layer_.counters_)
+    Runs(*layer_.counters_, Access::kWrite).Set({at_.sequence, at_.unit}, layer_.StepOf(w_, 0));
+  // In reverse, a short sequence may begin at either.
+  for (int parity = 0; layer_.states_ && parity < 2; ++parity)
+    Runs(*layer_.states_, Access::kWrite).Set({parity, at_.sequence, at_.unit}, value);
+  if (!layer_.Has("lengths")) return;
+  const VectorAccess lengths(w_, "lengths", layer_.Slot("lengths"), Access::kRead);
+  const Tile length = w_.Let("length", lengths.Get({at_.sequence}));
+  w_.RaiseIf(
+      length < 0 || length > w_.IntScalar("steps", layer_.steps()),
+      absl::StrCat("a length is $0, but must be from 0 to the ", layer_.steps(), " steps of src"),
+      length);
+}
+
 void Cell::Emit(const Tile& hidden) const {
   const Tile value = w_.Let("hidden", hidden);
   w_.If(active_, [&] {
@@ -86,29 +106,25 @@ void Cell::Emit(const Tile& hidden) const {
 Layer::Layer(RecipeWriter& r, const Problem& problem, const LayerSchedule& schedule, bool reverse)
     : r_(r), problem_(problem), s_(schedule), reverse_(reverse) {
   const TensorInfo& state = problem.tensor("last_hidden");
-  if (!s_.resident()) counters_ = r.Scratch("counters", kS32, state.shape);
-  if (s_.fused != 0 && !s_.resident())
+  if (s_.resident() || s_.persistent != 0) return;
+  counters_ = r.Scratch("counters", kS32, state.shape);
+  if (s_.fused != 0)
     states_ = r.Scratch("states", state.dtype, {2, state.dim(0), state.dim(1)});
 }
 
+Tile Layer::StepOf(KernelWriter& w, const Tile& round) const {
+  const Tile first = w.IntScalar("first_step", reverse_ ? steps() - 1 : 0);
+  return w.Let("step", first + round * w.IntScalar("direction", reverse_ ? -1 : 1));
+}
+
+std::vector<std::string> Layer::States() const {
+  if (Has("last_cell")) return {"cell", "hidden"};
+  return {"hidden"};
+}
+
 void Layer::StartState(const std::string& state) {
-  const TensorView last = Slot("last_" + state);
-  GridKernel w(r_, "start_state", last.info.shape);
-  const Tile value = w.Let("value", Has(state) ? w.Input("first", Slot(state)).GetReal(w.at())
-                                               : Tile::Constant(kF32, 0));
-  w.Output("state", last).SetReal(w.at(), value);
-  if (state != "hidden") return w.End();
-  if (counters_)
-    w.Output("next", *counters_).Set(w.at(), w.IntScalar("first_step", reverse_ ? steps() - 1 : 0));
-  // In reverse, a short sequence may begin at either.
-  for (int parity = 0; states_ && parity < 2; ++parity)
-    w.Output("states", *states_).Set({parity, w.at()[0], w.at()[1]}, value);
-  if (Has("lengths")) {
-    const Tile length = w.Let("length", w.Input("lengths", Slot("lengths")).Get({w.at()[0]}));
-    w.RaiseIf(length < 0 || length > w.IntScalar("steps", steps()),
-              absl::StrCat("a length is $0, but must be from 0 to the ", steps(), " steps of src"),
-              length);
-  }
+  GridKernel w(r_, "start_state", Slot("last_" + state).info.shape);
+  Cell(*this, w, {0, w.at()[0], w.at()[1], 0}).Start(state);
   w.End();
 }
 
@@ -141,21 +157,42 @@ TensorView Layer::Contracted(const TensorView& a, const std::string& slot, int64
   return sums;
 }
 
+void Layer::RunResident(const std::function<void()>& write_step) {
+  LaunchWriter& w = kernel_.emplace("recurrent_sequence", r_.lowering());
+  w.RequireLocalSize({s_.threads, 1, 1});
+  Tile wanted = true;
+  if (gave_up_)
+    wanted = w.Let("wanted", VectorAccess(w, "gave_up", *gave_up_, Access::kRead).Get({0}) != 0);
+  const Tile first = w.Let("first_sequence", KernelWriter::GroupId(1) * s_.rows);
+  const Tile end = Select(wanted, Min(first + s_.rows, w.IntScalar("batch", batch())), 0);
+  w.For("sequence", {first, w.Let("end", end), 1, 1}, [&](const Tile& sequence) {
+    for (const std::string& state : States()) {
+      const Tile size = w.IntScalar(state + "_size", Slot("last_" + state).info.dim(1));
+      w.For("unit", {KernelWriter::LocalId(0), size, s_.threads, 1},
+            [&](const Tile& unit) { Cell(*this, w, {0, sequence, unit, 0}).Start(state); });
+    }
+  });
+  if (s_.threads > 1) writer::GlobalBarrier(w);
+  const Tile rounds = w.Let("rounds", Select(wanted, w.IntScalar("steps", steps()), 0));
+  w.For("round", {.end = rounds, .unroll = 1}, [&](const Tile& round) {
+    step_ = StepOf(w, round);
+    write_step();
+  });
+  EndGroups(w, 1);
+}
+
 void Layer::Run(const std::function<void()>& write_step) {
-  if (Has("last_cell")) StartState("cell");
-  StartState("hidden");
+  if (counters_ || steps() == 0) {
+    for (const std::string& state : States()) StartState(state);
+  }
   if (steps() == 0) return;
   inputs_ = Contracted(Slot("src"), "weights", 0, Slot("weights").info.dim(0));
-  if (s_.resident()) {
-    LaunchWriter& w = kernel_.emplace("recurrent_sequence", r_.lowering());
-    w.RequireLocalSize({s_.threads, 1, 1});
-    const Tile first = w.IntScalar("first_step", reverse_ ? steps() - 1 : 0);
-    w.For("round", {.end = w.IntScalar("steps", steps()), .unroll = 1}, [&](const Tile& round) {
-      step_ = w.Let("step", first + round * w.IntScalar("direction", reverse_ ? -1 : 1));
-      write_step();
-    });
-    return EndGroups(w, 1);
+  if (s_.persistent != 0) {
+    write_step();
+    if (!gave_up_) return;
+    s_ = LayerSchedule::Resident(problem_, r_.device());
   }
+  if (s_.resident()) return RunResident(write_step);
   std::vector<Launch>& launches = r_.recipe().launches;
   size_t next = launches.size();
   write_step();
@@ -166,6 +203,10 @@ void Layer::Run(const std::function<void()>& write_step) {
 
 void Layer::Stage(const std::string& name, int64_t units, const std::optional<GateProduct>& product,
                   const Expression& expression) {
+  if (s_.persistent != 0) {
+    gave_up_ = AddPersistentSteps(*this, s_, expression);
+    return;
+  }
   if (s_.fused == 0 || !product) {
     if (product) {
       sums_ = Contracted(product->vectors, product->matrix.source, product->first_gate * units,

@@ -1,12 +1,15 @@
 // How a recurrent layer runs, whatever its cell. One product gives the inputs' share of all steps.
 // A step is then a few stages, each a product of a vector with some gates' rows of a matrix, and an
-// expression for each unit. There are three ways to run the stages:
+// expression for each unit. There are four ways to run the stages:
 //
-//   Apart     A contraction and an elementwise kernel for each. This suits a large batch.
-//   Fused     One launch for each. A work-group multiplies a block of units into local memory, and
-//             then evaluates them.
-//   Resident  One launch for the whole sequence. A work-group has all units of a few sequences, so
-//             it needs only its own barriers.
+//   Apart       A contraction and an elementwise kernel for each. This suits a large batch.
+//   Fused       One launch for each. A work-group multiplies a block of units into local memory,
+//               and then evaluates them.
+//   Resident    One launch for the whole sequence. A work-group has all units of a few sequences,
+//               so it needs only its own barriers.
+//   Persistent  One launch too, with the weights in the registers of as many work-groups as that
+//               takes (persistent.h). If those give up waiting for each other, a resident launch
+//               does the work again.
 //
 // The launches of a step form a loop of the recipe, so no plan grows with the sequence.
 
@@ -17,6 +20,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cl/kernels/generators/vector_access.h"
 #include "cl/kernels/recipe_writer.h"
@@ -31,24 +35,6 @@ class Cell {
  public:
   using Tile = writer::Tile;
 
-  writer::LaunchWriter& w() const { return w_; }
-
-  // A gate's product with the step's input, and that of the latest stage which had a product.
-  Tile Input(int gate) const;
-  Tile Sum(int gate) const;
-  // Of a temporary or a slot whose last axis holds some gates of units.
-  Tile Read(const TensorView& view, int gate = 0) const;
-  void Write(const TensorView& view, const Tile& value, int gate = 0) const;
-  // `value` plus that of a slot, if it is filled.
-  Tile Plus(const Tile& value, const std::string& slot, int gate = 0) const;
-  // Only for a sequence that has not ended.
-  void Update(const std::string& slot, const Tile& value) const;
-  // Ends the step.
-  void Emit(const Tile& hidden) const;
-
- private:
-  friend class Layer;
-
   struct Place {
     Tile step;
     Tile sequence;
@@ -57,7 +43,28 @@ class Cell {
     int width = 1;
   };
 
+  // `sum` gives the gates' products, unless they ran apart.
   Cell(const Layer& layer, writer::LaunchWriter& w, Place place, std::function<Tile(int)> sum = {});
+  virtual ~Cell() = default;
+
+  writer::LaunchWriter& w() const { return w_; }
+
+  // A gate's product with the step's input, and that of the latest stage which had a product.
+  virtual Tile Input(int gate) const;
+  Tile Sum(int gate) const;
+  // Of a temporary or a slot whose last axis holds some gates of units.
+  virtual Tile Read(const TensorView& view, int gate = 0) const;
+  virtual void Write(const TensorView& view, const Tile& value, int gate = 0) const;
+  // `value` plus that of a slot, if it is filled.
+  Tile Plus(const Tile& value, const std::string& slot, int gate = 0) const;
+  // Only for a sequence that has not ended.
+  void Update(const std::string& slot, const Tile& value) const;
+  // Gives "last_hidden" or "last_cell" its first value.
+  void Start(const std::string& state) const;
+  // Ends the step.
+  void Emit(const Tile& hidden) const;
+
+ private:
   VectorAccess Runs(const TensorView& view, Access access) const;
 
   const Layer& layer_;
@@ -75,6 +82,11 @@ class Layer {
 
   RecipeWriter& writer() { return r_; }
   int64_t batch() const { return problem_.tensor("src").dim(1); }
+  int64_t steps() const { return problem_.tensor("src").dim(0); }
+  // The step that comes after `round` others.
+  writer::Tile StepOf(writer::KernelWriter& w, const writer::Tile& round) const;
+  // "cell" if there is one, and "hidden".
+  std::vector<std::string> States() const;
   bool Has(const std::string& slot) const { return problem_.Find(slot) != nullptr; }
   TensorView Slot(const std::string& slot) const { return SlotOf(problem_, slot); }
 
@@ -87,8 +99,8 @@ class Layer {
  private:
   friend class Cell;
 
-  int64_t steps() const { return problem_.tensor("src").dim(0); }
   void StartState(const std::string& state);
+  void RunResident(const std::function<void()>& write_step);
   TensorView Contracted(const TensorView& a, const std::string& slot, int64_t first, int64_t count);
   writer::Tile CurrentStep(writer::LaunchWriter& w, const writer::Tile& sequence,
                            const writer::Tile& unit) const;
@@ -104,7 +116,7 @@ class Layer {
   TensorView inputs_;  // The inputs' products: [steps, batch, gates * units].
   TensorView sums_;    // The latest product that ran apart, and its first gate.
   int first_gate_ = 0;
-  // Unless resident, the step that is under way. Each element of the state has a copy, which is
+  // In a loop of launches, the step under way. Each element of the state has a copy, which is
   // advanced as the element is emitted, so none changes while another work-group reads it.
   std::optional<TensorView> counters_;
   // If fused, the state before an even and before an odd step. A step reads one and writes the
@@ -113,6 +125,8 @@ class Layer {
   // If resident, the kernel and its loop's step.
   std::optional<writer::LaunchWriter> kernel_;
   writer::Tile step_;
+  // After a persistent launch of several blocks, a word that is not 0 if it gave up.
+  std::optional<TensorView> gave_up_;
   int64_t local_bytes_ = 0;  // Of the kernel that is being written.
 };
 

@@ -1,10 +1,8 @@
-// The cells of the three layers, and the choice of how layer.h runs them.
+// The cells of the three layers.
 
 #include "cl/ops/recurrent/recurrent.h"
 
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -13,7 +11,6 @@
 #include "cl/kernels/functions.h"
 #include "cl/kernels/generators/normalize.h"
 #include "cl/ops/recurrent/layer.h"
-#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -209,69 +206,6 @@ class LstmStep {
 
 void AddLstmStep(Layer& layer, const Lstm& op) { LstmStep(layer, op).Add(); }
 
-bool CanFuse(const Problem& problem) {
-  return IsFloat(problem.tensor("src").dtype) && problem.Find("norm_scale") == nullptr;
-}
-
-int PowerWithin(int64_t value, int64_t least, int64_t most) {
-  return static_cast<int>(std::bit_floor<uint64_t>(std::min(std::max(value, least), most)));
-}
-
-LayerSchedule ChooseLayer(const Problem& problem, const DeviceInfo& device) {
-  const TargetProfile& profile = ProfileOf(device);
-  const bool serial = profile.serial_work_items;
-  const TensorInfo& matrix = problem.tensor("recurrence");
-  const TensorInfo* cell = problem.Find("last_cell");
-  const int64_t units = cell != nullptr ? cell->dim(1) : matrix.dim(1);
-  const int64_t batch = std::max<int64_t>(problem.tensor("src").dim(1), 1);
-  LayerSchedule s = {.width = serial ? 16 : 1};
-  // A step of more products than this repays the launches of a contraction.
-  const int64_t heavy = int64_t{device.compute_units} << (serial ? 24 : 19);
-  if (!CanFuse(problem) || (batch > 4 && SaturatingMultiply(batch, matrix.elements()) > heavy))
-    return s;
-
-  s.fused = 1;
-  const int most_rows = serial && device.preferred_float_width < 16 ? 2 : 4;
-  const int64_t runs = CeilDiv(matrix.dim(1) * SizeOf(matrix.dtype), 16);
-  // One compute unit reads about so many bytes in the time that a launch takes.
-  const int64_t resident_bytes = serial ? 1 << 20 : 400 << 10;
-  if (matrix.elements() * SizeOf(matrix.dtype) <= resident_bytes) {
-    LayerSchedule resident = s;
-    resident.rows = PowerWithin(batch / device.compute_units, 1, most_rows);
-    if (!serial) {
-      const int most =
-          std::min({512, profile.rows.most_lanes_long_row, device.max_work_group_size});
-      resident.lanes = PowerWithin(runs, 1, std::min(8, most));
-      resident.threads = PowerWithin(2 * units * resident.lanes - 1, 32, most);
-    }
-    // Of four gates and a projection.
-    for (; resident.rows > 0; resident.rows /= 2) {
-      if (resident.LocalBytes(5, std::max(units, matrix.dim(1))) <= device.local_memory_bytes)
-        return resident;
-    }
-  }
-  s.rows = PowerWithin(2 * batch - 1, 1, most_rows);
-  const int64_t teams = CeilDiv(batch, s.rows) * units;
-  if (serial) {
-    s.units = PowerWithin(teams / (int64_t{2} * device.compute_units), 16, 256);
-    return s;
-  }
-  s.threads = PowerWithin(device.max_work_group_size, 1, 128);
-  s.lanes = PowerWithin(int64_t{384} * device.compute_units / teams, 8,
-                        std::min<int64_t>({32, runs, s.threads}));
-  s.units = s.threads / s.lanes;
-  return s;
-}
-
-absl::Status CheckSchedule(const Problem& problem, const LayerSchedule& s) {
-  if (s.fused != 0 && !CanFuse(problem))
-    return InvalidArgument("fused=1 needs floats, and no norm_scale");
-  if (s.fused == 0 && (s.threads > 1 || s.lanes > 1 || s.rows > 1 || s.units > 0))
-    return InvalidArgument("threads, lanes, rows and units need fused=1");
-  if (s.lanes > s.threads) return InvalidArgument("lanes must not exceed threads");
-  return absl::OkStatus();
-}
-
 template <typename Op>
 Implementation AsLayer(void (*add_step)(Layer&, const Op&)) {
   return Implement<LayerSchedule>(
@@ -279,14 +213,17 @@ Implementation AsLayer(void (*add_step)(Layer&, const Op&)) {
        {{"width", &LayerSchedule::width, 1, 16},
         {"fused", &LayerSchedule::fused, 0, 1},
         {"threads", &LayerSchedule::threads, 1, 1024},
-        {"lanes", &LayerSchedule::lanes, 1, 64},
-        {"rows", &LayerSchedule::rows, 1, 8},
-        {"units", &LayerSchedule::units, 0, 256}},
-       ChooseLayer,
-       "A small layer runs in one launch, and a larger one in a launch for each step, unless its "
-       "batch repays a matrix product.",
+        {"lanes", &LayerSchedule::lanes, 1, 256},
+        {"rows", &LayerSchedule::rows, 1, 32},
+        {"units", &LayerSchedule::units, 0, 256},
+        {"persistent", &LayerSchedule::persistent, 0, 1},
+        {"mma", &LayerSchedule::mma, 0, 1},
+        {"patience", &LayerSchedule::patience, 1, 1 << 24}},
+       LayerSchedule::For,
+       "A layer runs in one launch if its weights fit the registers or one work-group, and otherwise "
+       "in a launch for each step, unless its batch repays a matrix product.",
        [=](RecipeWriter& r, const Problem& problem, const LayerSchedule& s) {
-         if (!r.Check(CheckSchedule(problem, s))) return;
+         if (!r.Check(s.Check(problem))) return;
          const Op& op = *problem.op().As<Op>();
          Layer layer(r, problem, s, op.reverse);
          layer.Run([&] { add_step(layer, op); });

@@ -117,6 +117,10 @@ std::string MmaText(const writer::MmaAtom& atom, DataType a, DataType b) {
                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};");
 }
 
+std::string RelaxedWords(int count) {
+  return StrCat(".relaxed.gpu.global", count > 1 ? StrCat(".v", count) : "", ".u32 ");
+}
+
 }  // namespace
 
 void AmpereLowering::RequestResidentGroups(KernelWriter& w, int groups) const {
@@ -172,6 +176,21 @@ void AmpereLowering::Store(const Array& array, const Tile& index, const Tile& ro
     return array.StoreAs(index, Reinterpret(row, DataType::kU32), alignment);
   }
   array.StoreAs(index, PackFloats(array.writer(), array.dtype(), row), alignment);
+}
+
+Tile AmpereLowering::LoadRelaxed(const Array& array, const Tile& index, int count) const {
+  Tile words = array.writer().Declare("words", DataType::kU32, 1, count);
+  ptx::Write(array.writer(), {.text = StrCat("ld", RelaxedWords(count), ptx::OperandList(0, count),
+                                             ", [%", count, "];"),
+                              .outputs = {words},
+                              .inputs = {array.AddressOf(index)}});
+  return words;
+}
+
+void AmpereLowering::StoreRelaxed(const Array& array, const Tile& index, const Tile& row) const {
+  ptx::Write(array.writer(), {.text = StrCat("st", RelaxedWords(row.columns()), "[%0], ",
+                                             ptx::OperandList(1, row.columns()), ";"),
+                              .inputs = {array.AddressOf(index), row}});
 }
 
 Tile AmpereLowering::Exp2(KernelWriter& w, const Tile& x) const {
@@ -267,6 +286,26 @@ void AmpereLowering::IssueChainedMma(KernelWriter& w, const writer::ChainedMmaSt
       ptx::Write(w, {.text = mma,
                      .updates = {step.sum.Columns((j + half) * columns, columns)},
                      .inputs = {LeftFragment(step), RightFragment(atom(), pair, half)}});
+    }
+  }
+}
+
+void AmpereLowering::IssueHeldMma(KernelWriter& w, const writer::HeldMmaStep& step) const {
+  const DataType type = step.b.dtype();
+  const Tile lane = w.Let("lane", atom().Lane(KernelWriter::LocalId(0)));
+  const int rows = atom().sum_rows();
+  const int columns = atom().sums.OwnColumns(atom().n);
+  for (int j = 0; j < step.sum.columns() / columns; ++j) {
+    const Tile row = ((lane & 7) + j * atom().n) & (step.b_rows - 1);
+    const Tile index = row * step.b_pitch + ((lane >> 3) & 1) * (atom().k(type) / 2);
+    const Tile b = w.Declare("fragment", DataType::kU32, 1, 2);
+    ptx::Write(w, {.text = "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];",
+                   .outputs = {b},
+                   .inputs = {ptx::SharedAddress(step.b, index)}});
+    for (int i = 0; i < std::ssize(step.a); ++i) {
+      ptx::Write(w, {.text = MmaText(atom(), type, type),
+                     .updates = {step.sum.Slice(i * rows, j * columns, rows, columns)},
+                     .inputs = {LeftFragment(step.a[i], step.first_depth * SizeOf(type) / 4), b}});
     }
   }
 }

@@ -30,6 +30,8 @@ class AmpereLowering : public writer::Lowering {
   Tile LoadOr(const Array& array, const Tile& index, int count, int alignment, const Tile& valid,
               const std::optional<Tile>& otherwise) const override;
   void Store(const Array& array, const Tile& index, const Tile& row, int alignment) const override;
+  Tile LoadRelaxed(const Array& array, const Tile& index, int count) const override;
+  void StoreRelaxed(const Array& array, const Tile& index, const Tile& row) const override;
 
   Tile Exp2(KernelWriter& w, const Tile& x) const override;
   Tile MinOrMax(KernelWriter& w, const Tile& a, const Tile& b, bool greatest) const override;
@@ -50,13 +52,16 @@ class AmpereLowering : public writer::Lowering {
   writer::OperandFragments SumsToOperand(KernelWriter& w, const Tile& sum,
                                          DataType type) const override;
   void IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const override;
+  void IssueHeldMma(KernelWriter& w, const writer::HeldMmaStep& step) const override;
 
  protected:
   // The step's registers of `a`, in the order in which the instruction takes them.
   Tile LeftFragment(const writer::ChainedMmaStep& step) const {
-    const int first_word = step.first_depth * SizeOf(step.b.array.dtype()) / 4;
+    return LeftFragment(step.a, step.first_depth * SizeOf(step.b.array.dtype()) / 4);
+  }
+  Tile LeftFragment(const writer::OperandFragments& a, int first_word) const {
     const writer::LaneMap& map = atom().a.value();
-    return step.a.words.Columns(map.OwnColumns(first_word), map.OwnColumns(atom().k_bytes / 4))
+    return a.words.Columns(map.OwnColumns(first_word), map.OwnColumns(atom().k_bytes / 4))
         .Transposed();
   }
 };
