@@ -14,6 +14,9 @@
 namespace tessera::recurrent {
 namespace {
 
+// Of registers, for weights and sums.
+constexpr int kWorkItemBytes = 640;
+
 bool CanFuse(const Problem& problem) {
   return IsFloat(problem.tensor("src").dtype) && problem.Find("norm_scale") == nullptr;
 }
@@ -91,7 +94,7 @@ std::optional<LayerSchedule> ChoosePersistent(const Problem& problem, const Devi
           if (HeldTiling::Objection(s, lowering->atom()) != nullptr) continue;
           const HeldTiling t(s, matrix, *lowering);
           if (t.blocks > device.compute_units || t.local_bytes > device.local_memory_bytes ||
-              t.held_bytes() + t.sum_bytes > room) {
+              t.held_bytes() + t.sum_bytes > std::min(room, kWorkItemBytes * s.threads)) {
             continue;
           }
           const double cycles = StepCycles(s, t, batch, device.compute_units);
