@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <numeric>
 #include <string>
 #include <vector>
 
-#include "cl/kernels/generators/grid.h"
+#include "cl/kernels/generators/flat.h"
 #include "cl/kernels/generators/transpose.h"
 #include "cl/targets/profile.h"
 
@@ -24,26 +25,121 @@ DataType UnsignedOfSize(int bytes) {
   return bytes == 1 ? kU8 : bytes == 2 ? kU16 : bytes == 4 ? kU32 : kU64;
 }
 
-// Makes pairs of neighbours along the last axis into single elements, while every view allows it.
-// Returns the views with `axes` in place of their own.
-Views InWords(Views views, Axes axes) {
-  const auto can_pair = [&](size_t i) {
-    const TensorInfo& info = views[i].info;
-    const int bytes = 2 * SizeOf(info.dtype);
-    return bytes <= kWordBytes && info.base_alignment >= bytes && info.offset % 2 == 0 &&
-           axes.back().size % 2 == 0 && axes.back().strides[i] == 1 &&
-           std::all_of(axes.begin(), axes.end() - 1,
-                       [&](const Axis& axis) { return axis.strides[i] % 2 == 0; });
+// A copy whose dst takes each element from whichever source has it. All have maps on the same axes.
+struct Assembly {
+  struct Source {
+    TensorView view;
+    std::vector<AxisMap> maps;
   };
-  while (can_pair(0) && can_pair(views.size() - 1)) {
-    for (size_t i = 0; i < views.size(); ++i) {
-      views[i].info.dtype = UnsignedOfSize(2 * SizeOf(views[i].info.dtype));
-      views[i].info.offset /= 2;
-      for (size_t axis = 0; axis + 1 < axes.size(); ++axis) axes[axis].strides[i] /= 2;
-    }
-    axes.back().size /= 2;
+
+  // Applies `change` to dst and to each source.
+  void ForViews(const std::function<void(TensorInfo&)>& change) {
+    change(dst.info);
+    for (Source& source : sources) change(source.view.info);
   }
-  return WithAxes(views, axes);
+  bool AllViews(const std::function<bool(const TensorInfo&)>& test) const {
+    return test(dst.info) &&
+           std::ranges::all_of(sources, [&](const Source& s) { return test(s.view.info); });
+  }
+  void ForMaps(const std::function<void(AxisMap&)>& change) {
+    for (Source& source : sources) std::ranges::for_each(source.maps, change);
+  }
+  const AxisMap* MapOf(int axis) const {
+    if (sources.empty()) return nullptr;
+    const auto map = std::ranges::find(sources[0].maps, axis, &AxisMap::axis);
+    return map == sources[0].maps.end() ? nullptr : &*map;
+  }
+  // Whether neighbours along the axis stay neighbours, within a source.
+  bool Shifts(int axis) const {
+    const AxisMap* map = MapOf(axis);
+    return map == nullptr || (map->direction == 1 && map->spacing == 1);
+  }
+
+  TensorView dst;
+  std::vector<Source> sources;
+  Pad::Mode border = Pad::Mode::kConstant;
+  double value = 0;
+};
+
+void RemoveAxis(Assembly& a, int axis) {
+  a.ForViews([&](TensorInfo& info) {
+    info.shape.erase(info.shape.begin() + axis);
+    info.strides.erase(info.strides.begin() + axis);
+  });
+  a.ForMaps([&](AxisMap& map) { map.axis -= map.axis > axis ? 1 : 0; });
+}
+
+// Puts the axes in the order of dst's memory, and merges neighbours where every view allows it.
+void Coalesce(Assembly& a) {
+  const std::vector<int> order = MemoryOrder(a.dst.info);
+  a.ForViews([&](TensorInfo& info) {
+    const TensorInfo before = info;
+    for (size_t i = 0; i < order.size(); ++i) {
+      info.shape[i] = before.dim(order[i]);
+      info.strides[i] = before.stride(order[i]);
+    }
+  });
+  a.ForMaps([&](AxisMap& map) {
+    map.axis = static_cast<int>(std::ranges::find(order, map.axis) - order.begin());
+  });
+  for (int axis = a.dst.info.rank(); axis-- > 0;) {
+    if (a.dst.info.dim(axis) == 1 && a.MapOf(axis) == nullptr) RemoveAxis(a, axis);
+  }
+  if (a.dst.info.rank() == 0) a.ForViews([](TensorInfo& info) { info.shape = info.strides = {1}; });
+  for (int inner = a.dst.info.rank(); inner-- > 1;) {
+    const int outer = inner - 1;
+    const int64_t size = a.dst.info.dim(inner);
+    bool merges = a.MapOf(inner) == nullptr &&
+                  (a.MapOf(outer) == nullptr ||
+                   (a.Shifts(outer) && a.border == Pad::Mode::kConstant)) &&
+                  a.AllViews([&](const TensorInfo& info) {
+                    return info.dim(outer) * size <= kMostMerged &&
+                           (info.dim(outer) == 1 || info.stride(outer) == info.stride(inner) * size);
+                  });
+    a.ForMaps([&](AxisMap& map) {
+      if (map.axis == outer) merges = merges && std::abs(map.start) * size <= kMostMerged;
+    });
+    if (!merges) continue;
+    a.ForViews([&](TensorInfo& info) {
+      info.shape[outer] *= size;
+      info.strides[outer] = info.stride(inner);
+    });
+    a.ForMaps([&](AxisMap& map) { map.start *= map.axis == outer ? size : 1; });
+    RemoveAxis(a, inner);
+  }
+}
+
+// What divides every place along the last axis where a source begins or ends, or 0 if none does.
+int64_t GrainOf(const Assembly& a) {
+  const int last = a.dst.info.rank() - 1;
+  if (a.MapOf(last) == nullptr) return 0;
+  if (!a.Shifts(last) || a.border != Pad::Mode::kConstant) return 1;
+  int64_t grain = 0;
+  for (const auto& [view, maps] : a.sources) {
+    const int64_t start = std::ranges::find(maps, last, &AxisMap::axis)->start;
+    grain = std::gcd(grain, std::gcd(start, view.info.dim(last)));
+  }
+  return grain;
+}
+
+// Makes pairs of neighbours along the last axis into single elements, while every view allows it.
+void PairIntoWords(Assembly& a) {
+  const auto can_pair = [](const TensorInfo& info) {
+    const int bytes = 2 * SizeOf(info.dtype);
+    bool even = info.offset % 2 == 0 && info.dim(-1) % 2 == 0;
+    for (int axis = 0; axis + 1 < info.rank(); ++axis)
+      even = even && (info.dim(axis) == 1 || info.stride(axis) % 2 == 0);
+    return even && bytes <= kWordBytes && info.base_alignment >= bytes && info.stride(-1) == 1;
+  };
+  while (GrainOf(a) % 2 == 0 && a.AllViews(can_pair)) {
+    a.ForViews([](TensorInfo& info) {
+      info.dtype = UnsignedOfSize(2 * SizeOf(info.dtype));
+      info.offset /= 2;
+      for (int axis = 0; axis + 1 < info.rank(); ++axis) info.strides[axis] /= 2;
+      info.shape.back() /= 2;
+    });
+    a.ForMaps([&](AxisMap& map) { map.start /= map.axis == a.dst.info.rank() - 1 ? 2 : 1; });
+  }
 }
 
 // A `word` full of the element `value`.
@@ -89,6 +185,74 @@ Tile SourcePosition(writer::KernelWriter& w, const std::string& name, const Axis
   }
 }
 
+std::string PositionName(size_t source, int axis) { return StrCat("src", source, "_position", axis); }
+
+void WriteAssembly(RecipeWriter& r, const Assembly& a, DataType element, int words) {
+  const TensorInfo& info = a.dst.info;
+  const int last = info.rank() - 1;
+  const int width = std::min(words * std::max(kWordBytes / SizeOf(info.dtype), 1), 16);
+  FlatKernel w(r, a.sources.empty() ? "fill" : "copy", info, width);
+  const VectorAccess dst = w.Declare("dst", *w.Flattened(a.dst), Access::kWrite);
+  std::vector<VectorAccess> sources;
+  sources.reserve(a.sources.size());
+  for (const auto& source : a.sources)
+    sources.push_back(w.Declare(StrCat("src", sources.size()), source.view, Access::kRead));
+
+  FlatKernel::Gathering gathering{.types = {info.dtype}, .grain = GrainOf(a)};
+  gathering.load = [&](const FlatKernel::Span& span) -> std::vector<Tile> {
+    if (sources.size() == 1 && a.sources[0].maps.empty()) return {span.Load(sources[0])};
+    const Tile row =
+        w.Var("row", Pattern(w, element, a.value, info.dtype).BroadcastTo(1, span.width));
+    for (size_t i = 0; i < sources.size(); ++i) {
+      FlatKernel::Span from = span;
+      Tile inside = true;
+      for (const AxisMap& map : a.sources[i].maps) {
+        // A span that fits lies within src, whatever the border.
+        const bool fits = map.axis == last && span.width > 1;
+        from.at[map.axis] =
+            SourcePosition(w, PositionName(i, map.axis), map, fits ? Pad::Mode::kConstant : a.border,
+                           sources[i].Dim(map.axis), span.at[map.axis], inside);
+      }
+      w.If(inside, [&] { row.Assign(from.Load(sources[i])); });
+    }
+    return {row};
+  };
+  gathering.fits = [&](const FlatKernel::Span& span) {
+    if (a.MapOf(last) == nullptr || !a.Shifts(last)) return Tile(a.Shifts(last));
+    Tile fits = true;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const int64_t start = std::ranges::find(a.sources[i].maps, last, &AxisMap::axis)->start;
+      const Tile first = w.IntScalar(PositionName(i, last) + "_start", start) + span.at.back();
+      const Tile size = sources[i].Dim(last);
+      const Tile within = first >= 0 && first <= size - span.width;
+      fits = fits && (a.border == Pad::Mode::kConstant
+                          ? within || first <= -span.width || first >= size
+                          : within);
+    }
+    return fits;
+  };
+  w.ForRun(1, [&](const FlatKernel::Span& run) {
+    dst.Narrowed(run.width, run.alignment).Set(run.at, w.Gather(run, gathering)[0]);
+  });
+  w.End();
+}
+
+void AddAssembly(RecipeWriter& r, Assembly a, const CopySchedule& s) {
+  if (a.dst.info.elements() == 0) return;
+  const DataType element = a.dst.info.dtype;
+  std::erase_if(a.sources, [](const auto& source) { return source.view.info.elements() == 0; });
+  a.dst = AsBits(a.dst);
+  for (auto& source : a.sources) source.view = AsBits(source.view);
+  Coalesce(a);
+  PairIntoWords(a);
+  Coalesce(a);
+  if (a.sources.size() == 1 && a.sources[0].maps.empty()) {
+    if (s.tile != 0 && AddTileTranspose(r, a.sources[0].view, a.dst, s.tile)) return;
+    if (s.block != 0 && AddBlockTranspose(r, a.sources[0].view, a.dst, s.block)) return;
+  }
+  WriteAssembly(r, a, element, s.width);
+}
+
 }  // namespace
 
 TensorView AsBits(TensorView view) {
@@ -99,49 +263,37 @@ TensorView AsBits(TensorView view) {
 
 CopySchedule CopySchedule::For(const DeviceInfo& device) {
   const auto [width, tile] = ProfileOf(device).copy;
+  if (ProfileOf(device).serial_work_items) return {.width = width, .block = 8};
   return {.width = width, .tile = device.max_work_group_size >= TransposeThreads(tile) ? tile : 0};
 }
 
 void AddCopy(RecipeWriter& r, const Copy& copy, const CopySchedule& s) {
-  if (copy.dst.info.elements() == 0) return;
-  if (copy.src.info.elements() == 0) return AddFill(r, copy.dst, copy.value, s);
-  Views views = {AsBits(copy.dst), AsBits(copy.src)};
-  Axes plain = AxesOf(views);
-  Axes mapped;
-  for (const AxisMap& map : copy.maps) {
-    mapped.push_back(
-        {plain[map.axis].size, {copy.dst.info.stride(map.axis), copy.src.info.stride(map.axis)}});
-    plain[map.axis].size = 1;
+  Assembly::Source source{copy.src, copy.maps};
+  for (int axis = 0; axis < copy.src.info.rank(); ++axis) {
+    if (copy.src.info.dim(axis) != 1 || std::ranges::count(copy.maps, axis, &AxisMap::axis) > 0)
+      continue;
+    source.view.info.shape[axis] = copy.dst.info.dim(axis);
+    source.view.info.strides[axis] = 0;
   }
-  // The mapped axes come first, and along them src keeps its own sizes.
-  views = InWords(views, Joined(mapped, Merged(InMemoryOrder(plain, 0), 2)));
-  for (size_t i = 0; i < mapped.size(); ++i)
-    views[1].info.shape[i] = copy.src.info.dim(copy.maps[i].axis);
-  if (mapped.empty()) {
-    views = WithAxes(views, Merged(AxesOf(views), 2));
-    if (s.tile != 0 && AddTranspose(r, views[1], views[0], s.tile)) return;
-  }
+  AddAssembly(r, {copy.dst, {source}, copy.border, copy.value}, s);
+}
 
-  const TensorInfo& shape = views[0].info;
-  VectorShape run =
-      VectorShape::Along(shape, shape.rank() - 1, shape.stride(-1) == 1 ? s.width : 1);
-  // With no vector, a work-item takes an element from each of several rows, to keep bytes in
-  // flight.
-  if (run.width == 1 && s.width > 1 && shape.rank() - 2 >= std::ssize(mapped))
-    run = VectorShape::Along(shape, shape.rank() - 2, SizeOf(shape.dtype) < kWordBytes ? 8 : 4);
-  GridKernel w(r, "copy", shape, run);
-  const VectorAccess dst = w.Output("dst", views[0]);
-  const VectorAccess src = w.Input("src", views[1]);
-  Coordinates from = w.at();
-  Tile inside = true;
-  for (int i = 0; i < std::ssize(mapped); ++i) {
-    from[i] = SourcePosition(w, StrCat("position", i), copy.maps[i], copy.border, src.Dim(i),
-                             from[i], inside);
+// Parts that share cache lines must be written together, and one launch costs less than several.
+void AddConcatenation(RecipeWriter& r, const Views& parts, const TensorView& dst, int axis,
+                      const CopySchedule& s) {
+  constexpr size_t kMostSources = 8;  // Each costs every work-item a test.
+  int64_t done = 0;
+  for (size_t first = 0; first < parts.size(); first += kMostSources) {
+    Assembly a;
+    int64_t length = 0;
+    for (size_t i = first; i < std::min(first + kMostSources, parts.size()); ++i) {
+      a.sources.push_back({parts[i], {{axis, -length}}});
+      length += parts[i].info.dim(axis);
+    }
+    a.dst = Part(dst, axis, done, length);
+    done += length;
+    AddAssembly(r, a, s);
   }
-  w.If(
-      inside, [&] { dst.Set(w.at(), src.Get(from)); },
-      [&] { dst.Set(w.at(), Pattern(w, copy.dst.info.dtype, copy.value, shape.dtype)); });
-  w.End();
 }
 
 void AddReshape(RecipeWriter& r, const TensorView& src, const TensorView& dst,
@@ -157,21 +309,16 @@ void AddReshape(RecipeWriter& r, const TensorView& src, const TensorView& dst,
 }
 
 void AddFill(RecipeWriter& r, const TensorView& dst, double value, const CopySchedule& s) {
-  const TensorView words = InWords({AsBits(dst)}, Merged(InMemoryOrder(AxesOf({dst}), 0), 1))[0];
-  GridKernel w(r, "fill", words.info,
-               VectorShape::Along(words.info, words.info.rank() - 1, s.width));
-  const VectorAccess out = w.Output("dst", words);
-  out.Set(w.at(), Pattern(w, dst.info.dtype, value, words.info.dtype));
-  w.End();
+  AddAssembly(r, {.dst = dst, .value = value}, s);
 }
 
 Implementation ImplementAsCopies(
     const std::function<void(RecipeWriter&, const Problem&, const CopySchedule&)>& write) {
   return Implement<CopySchedule>(
       {"copy",
-       {{"width", &CopySchedule::width, 1, 16, true}, {"tile", &CopySchedule::tile, 0, 64}},
+       {{"width", &CopySchedule::width, 1, 16, true}, {"tile", &CopySchedule::tile, 0, 64}, {"block", &CopySchedule::block, 0, 16}},
        [](const Problem&, const DeviceInfo& device) { return CopySchedule::For(device); },
-       "Each work-item moves one vector, and transpositions go through local memory.",
+       "Each work-item moves one vector, and transpositions move rectangles.",
        write});
 }
 

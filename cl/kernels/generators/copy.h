@@ -37,9 +37,13 @@ struct CopySchedule {
 
   int width = 1;  // The most words that a work-item moves.
   int tile = 0;   // If not 0, a transposition goes through local memory, this many words square.
+  int block = 0;  // If not 0, it otherwise goes through registers, this many elements square.
 };
 
 void AddCopy(RecipeWriter& r, const Copy& copy, const CopySchedule& schedule);
+// The parts fill dst, one after another along the axis.
+void AddConcatenation(RecipeWriter& r, const Views& parts, const TensorView& dst, int axis,
+                      const CopySchedule& schedule);
 // Between two shapes with the same number of elements.
 void AddReshape(RecipeWriter& r, const TensorView& src, const TensorView& dst,
                 const CopySchedule& schedule);
@@ -48,7 +52,7 @@ void AddFill(RecipeWriter& r, const TensorView& dst, double value, const CopySch
 // The same memory as unsigned integers of the same size.
 TensorView AsBits(TensorView view);
 
-// For an operator that is made of copies: "copy:width=N,tile=N".
+// For an operator that is made of copies: "copy:width=N,tile=N,block=N".
 Implementation ImplementAsCopies(
     const std::function<void(RecipeWriter&, const Problem&, const CopySchedule&)>& write);
 

@@ -8,22 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "cl/kernels/contraction/epilogue_kernel.h"
 #include "cl/kernels/functions.h"
-#include "cl/kernels/generators/axes.h"
+#include "cl/kernels/generators/flat.h"
 #include "core/status.h"
 
 namespace tessera {
 namespace {
 
-using contraction::MatrixView;
 using writer::KernelWriter;
 using writer::Tile;
 using Inputs = std::vector<Tile>;
 using enum DataType;
 
-// A row this long is worth a second kernel for its ragged end, so that the rest moves as vectors.
-constexpr int64_t kLongRow = 1024;
 constexpr int kByteValues = 256;
 
 // One number is a kernel argument. Several are a table along `axis` of `tensor`, and a new input.
@@ -67,34 +63,36 @@ void QuantizeOutput(Elementwise& e, const TensorInfo& dst, int64_t axis) {
   };
 }
 
-MatrixView AsMatrices(const TensorView& view) {
-  using enum contraction::Index;
-  MatrixView matrices{view};
-  const int last = view.info.rank() - 1;
-  int64_t rows = 1;
-  for (int axis = last; axis >= 0; --axis) {
-    const int64_t size = view.info.dim(axis);
-    if (axis < last) rows *= size;
-    const bool is_row = rows <= kMostMerged || axis == last - 1;
-    auto& digits = matrices.digits[axis == last ? kColumn : (is_row ? kRow : kBatch)];
-    digits.insert(digits.begin(), {axis, size, view.info.stride(axis) == 0 ? 0 : 1});
+// The views are the output and then the inputs, with the axes in the order of the output's memory.
+void AddExpression(RecipeWriter& r, const std::string& name, const Views& views,
+                   const Elementwise& e, int width) {
+  FlatKernel w(r, name, views[0].info, width);
+  const VectorAccess dst = w.Declare("dst", *w.Flattened(views[0]), Access::kWrite);
+  std::vector<VectorAccess> inputs;
+  std::vector<size_t> gathered;
+  FlatKernel::Gathering gathering;
+  for (size_t i = 1; i < views.size(); ++i) {
+    const std::optional<TensorView> flat = w.Flattened(views[i]);
+    inputs.push_back(w.Declare(absl::StrCat("src", i - 1), flat.value_or(views[i]), Access::kRead));
+    if (flat) continue;
+    gathered.push_back(i - 1);
+    gathering.types.push_back(writer::ValueType(views[i].info.dtype));
   }
-  return matrices.Simplified();
-}
-
-// The views are the output and then the inputs. Writes `count` of their columns from `first`.
-void AddColumns(RecipeWriter& r, const std::string& name, const Views& views,
-                const Elementwise::Apply& apply, int64_t first, int64_t count, int width) {
-  std::vector<MatrixView> matrices;
-  for (const TensorView& view : views)
-    matrices.push_back(AsMatrices(Part(view, view.info.rank() - 1, first, count)));
-  const auto step = [&](KernelWriter& w, const Tile& /*sums*/, Inputs inputs) {
-    for (Tile& input : inputs) input = input.BroadcastTo(1, width);
-    return apply(w, inputs);
+  gathering.load = [&](const FlatKernel::Span& span) {
+    Inputs rows;
+    for (const size_t i : gathered) rows.push_back(span.Load(inputs[i]));
+    return rows;
   };
-  const contraction::Epilogue epilogue{{{{matrices.begin() + 1, matrices.end()}, step}},
-                                       matrices.front()};
-  r.Add(WriteEpilogueKernel(name, r.lowering(), std::nullopt, 0, kF32, epilogue, width));
+  w.ForRun(e.lanes, [&](const FlatKernel::Span& run) {
+    Inputs in(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (std::ranges::count(gathered, i) == 0) in[i] = run.Load(inputs[i]);
+    }
+    const Inputs rows = w.Gather(run, gathering);
+    for (size_t i = 0; i < gathered.size(); ++i) in[gathered[i]] = rows[i];
+    dst.Narrowed(run.width, run.alignment).Set(run.at, e.apply(w, in));
+  });
+  w.End();
 }
 
 void AddLookup(RecipeWriter& r, const std::string& name, Elementwise e, const TensorView& output,
@@ -142,11 +140,14 @@ std::vector<Parameter<ElementwiseSchedule>> ElementwiseSchedule::Parameters() {
           {"table", &ElementwiseSchedule::table, 0, 1}};
 }
 
-ElementwiseSchedule ElementwiseSchedule::For(const Problem& problem) {
-  int size = 1;
-  for (const auto& [slot, info] : problem.tensors()) size = std::max(size, SizeOf(info.dtype));
+ElementwiseSchedule ElementwiseSchedule::For(const Problem& problem, const DeviceInfo& device) {
+  DataType widest = kU8;
+  for (const auto& [slot, info] : problem.tensors()) {
+    if (SizeOf(info.dtype) > SizeOf(widest)) widest = info.dtype;
+  }
   const auto* unary = problem.op().As<Unary>();
-  return {.width = 16 / size, .table = unary != nullptr && unary->quantized && size == 1 ? 1 : 0};
+  return {.width = RunWidth(device, widest),
+          .table = unary != nullptr && unary->quantized && widest == kU8 ? 1 : 0};
 }
 
 void AddElementwise(RecipeWriter& r, const std::string& name, const Elementwise& e,
@@ -167,21 +168,15 @@ void AddElementwise(RecipeWriter& r, const std::string& name, const Elementwise&
     axes.pop_back();
   }
   views = WithAxes(views, Merged(Joined(InMemoryOrder(axes, 0), last), views.size()));
-
-  const int64_t columns = views.front().info.dim(-1);
-  const int64_t body = columns < kLongRow ? columns : columns / s.width * s.width;
-  // The lanes past a row's end would read zeros.
-  const int width = e.faults ? static_cast<int>(std::gcd(body, s.width)) : s.width;
-  AddColumns(r, name, views, e.apply, 0, body, width);
-  if (body < columns) AddColumns(r, name + "_tail", views, e.apply, body, columns - body, e.lanes);
+  AddExpression(r, name, views, e, s.width);
 }
 
 Implementation ImplementAsExpressions(
     const std::function<void(RecipeWriter&, const Problem&, const ElementwiseSchedule&)>& write) {
   return Implement<ElementwiseSchedule>(
       {"elementwise", ElementwiseSchedule::Parameters(),
-       [](const Problem& problem, const DeviceInfo&) { return ElementwiseSchedule::For(problem); },
-       "Each work-item moves 16 bytes of the widest tensor.", write});
+       ElementwiseSchedule::For,
+       "Each work-item moves one vector of the widest tensor.", write});
 }
 
 Implementation ImplementAsElementwise(const std::function<Elementwise(const Problem&)>& describe) {

@@ -1,5 +1,5 @@
-// Runs an expression over tensors that broadcast to its output. It is the contraction's epilogue
-// with no sums before it, on as few axes as the tensors' strides allow.
+// Runs an expression over tensors that broadcast to its output, on as few axes as their strides
+// allow.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_ELEMENTWISE_H_
 #define TESSERA_CL_KERNELS_GENERATORS_ELEMENTWISE_H_
@@ -24,7 +24,7 @@ struct Elementwise {
   Apply apply;
   std::vector<Temporary> tables;  // The inputs that are not the problem's own.
   int lanes = 1;        // Above 1, the length of the last axis, of which each row holds whole runs.
-  bool faults = false;  // `apply` may raise a fault, so it must never be given padding.
+  bool faults = false;  // `apply` may raise a fault, so it must see only values that occur.
 };
 
 // The same expression, with its quantized inputs dequantized first, and its result quantized for
@@ -33,7 +33,7 @@ Elementwise WithDequantization(Elementwise e, const TensorInfo& dst, int64_t axi
 
 struct ElementwiseSchedule {
   static std::vector<Parameter<ElementwiseSchedule>> Parameters();
-  static ElementwiseSchedule For(const Problem& problem);
+  static ElementwiseSchedule For(const Problem& problem, const DeviceInfo& device);
 
   int width = 2;  // The elements that a work-item takes.
   // The results for all 256 values of the only input are computed once, and looked up.

@@ -1,10 +1,13 @@
 #include "cl/kernels/generators/vector_access.h"
 
+#include <algorithm>
 #include <numeric>
 #include <string>
 #include <vector>
 
 #include "cl/kernels/functions.h"
+#include "cl/kernels/recipe_writer.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -29,7 +32,15 @@ VectorAccess::VectorAccess(writer::LaunchWriter& w, const std::string& name, con
                            Access access, VectorShape run)
     : info_(view.info),
       run_(run),
-      tensor_(w.Tensor(name, view, LeastType(view.info, access, run))) {}
+      tensor_(w.Tensor(name, view, LeastType(view.info, access, run))),
+      alignment_(tensor_.type().alignment) {}
+
+VectorAccess VectorAccess::Narrowed(int width, int alignment) const {
+  VectorAccess narrow = *this;
+  narrow.run_.width = width;
+  narrow.alignment_ = std::gcd(alignment_, alignment);
+  return narrow;
+}
 
 writer::Address VectorAccess::AddressOf(const Coordinates& coordinates) const {
   Address address = tensor_.Origin();
@@ -39,8 +50,7 @@ writer::Address VectorAccess::AddressOf(const Coordinates& coordinates) const {
 }
 
 Tile VectorAccess::Load(const Address& address) const {
-  if (tensor_.type().unit_axis >= 0)
-    return tensor_.Load(address, run_.width, tensor_.type().alignment);
+  if (tensor_.type().unit_axis >= 0) return tensor_.Load(address, run_.width, alignment_);
   if (run_.width == 1 || info_.stride(run_.axis) == 0)
     return tensor_.Load(address, 1).BroadcastTo(1, run_.width);
   const Address first = Let(tensor_.writer(), "first", address);
@@ -55,7 +65,7 @@ void VectorAccess::Store(const Address& address, const Tile& row) const {
   const Tile values =
       w.Let("stored", row.Expect(writer::ValueType(info_.dtype))).BroadcastTo(1, run_.width);
   if (run_.width == 1 || tensor_.type().unit_axis >= 0)
-    return tensor_.Store(address, values, tensor_.type().alignment);
+    return tensor_.Store(address, values, alignment_);
   const Address first = Let(w, "first", address);
   for (int i = 0; i < run_.width; ++i)
     tensor_.Store(first + Distance(run_.axis, i), values.At(0, i));
@@ -83,6 +93,11 @@ void VectorAccess::StoreReal(const Address& address, const Tile& row) const {
   const Tile reciprocal = w.Scalar(tensor_.name() + "_reciprocal", DataType::kF32,
                                    double{1 / info_.quantization.scales[0]});
   Store(address, FromReal(w, row, info_.dtype, scale, reciprocal, ZeroPoint()));
+}
+
+int RunWidth(const DeviceInfo& device, DataType type) {
+  const int filled = ProfileOf(device).serial_work_items && device.preferred_float_width > 8 ? 16 : 1;
+  return std::max(PreferredWidth(device, type), filled);
 }
 
 }  // namespace tessera

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cl/abi/device_info.h"
 #include "cl/abi/recipe.h"
 #include "cl/writer/launch_writer.h"
 
@@ -31,6 +32,9 @@ class VectorAccess {
 
   VectorAccess(writer::LaunchWriter& w, const std::string& name, const TensorView& view,
                Access access, VectorShape run = {});
+
+  // The same tensor, for runs of `width` that start at multiples of `alignment`.
+  VectorAccess Narrowed(int width, int alignment) const;
 
   const TensorInfo& info() const { return info_; }
   const writer::TensorArgument& tensor() const { return tensor_; }
@@ -60,7 +64,11 @@ class VectorAccess {
   TensorInfo info_;
   VectorShape run_;
   writer::TensorArgument tensor_;
+  int alignment_;
 };
+
+// The elements of `type` in a run: 16 bytes, or on a CPU enough to fill a register as f32.
+int RunWidth(const DeviceInfo& device, DataType type);
 
 }  // namespace tessera
 

@@ -155,19 +155,24 @@ Implementation ImplementationOf(const Concat& /*op*/) {
     const Concat& op = *problem.op().As<Concat>();
     const TensorView dst = SlotOf(problem, "dst");
     const int axis = AxisIndex(op.axis, dst.info.rank());
+    Views parts;
+    for (const std::string& slot : problem.inputs())
+      parts.push_back(op.stack ? WithAxisInserted(SlotOf(problem, slot), axis) : SlotOf(problem, slot));
+    const auto as_stored = [&](const TensorView& src) {
+      return src.info.quantization == dst.info.quantization;
+    };
+    if (std::ranges::all_of(parts, as_stored)) return AddConcatenation(r, parts, dst, axis, s);
     int64_t done = 0;
-    for (const std::string& slot : problem.inputs()) {
-      const TensorView src =
-          op.stack ? WithAxisInserted(SlotOf(problem, slot), axis) : SlotOf(problem, slot);
+    for (const TensorView& src : parts) {
       const TensorView place = Part(dst, axis, done, src.info.dim(axis));
       done += src.info.dim(axis);
-      if (src.info.quantization == dst.info.quantization) {
+      if (as_stored(src)) {
         AddCopy(r, {src, place}, s);
       } else {
         const Elementwise same{
             {src}, [](writer::KernelWriter&, const std::vector<Tile>& in) { return in[0]; }};
         AddElementwise(r, "requantize", WithDequantization(same, dst.info), place,
-                       ElementwiseSchedule::For(problem));
+                       ElementwiseSchedule::For(problem, r.device()));
       }
     }
   });
