@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "bench/operation_count.h"
+#include "core/ops/convolution.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/matrix.h"
 #include "core/status.h"
@@ -38,6 +39,8 @@ absl::StatusOr<double> Roofline::Microseconds(const Problem& problem) {
   if (operations == 0) return copy_us;
   DataType type = problem.tensor(problem.inputs().front()).dtype;
   if (!IsFloat(type)) type = SizeOf(type) == 1 ? DataType::kS8 : DataType::kF32;
+  // It has no matrix product for tensor cores to do.
+  if (problem.op().As<DepthwiseConv2d>() != nullptr) type = DataType::kF32;
   TESSERA_ASSIGN_OR_RETURN(const double rate, OperationsPerUs(type));
   return std::max(copy_us, operations / rate);
 }

@@ -1,8 +1,10 @@
 #include "cl/kernels/recipes.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -22,17 +24,25 @@ absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& de
   return absl::OkStatus();
 }
 
-void AppendPart(Recipe& recipe, Recipe part, const std::string& prefix) {
+void AppendPart(Recipe& recipe, Recipe part) {
+  const std::string own_prefix = absl::StrCat("part", recipe.launches.size(), "_");
+  std::map<std::string, std::string> names;
+  for (Temporary& temporary : part.temporaries) {
+    const bool shared = !temporary.persistent && temporary.info.storage == Storage::kBuffer;
+    std::string& name = names[temporary.name];
+    temporary.name = name = (shared ? "parts_" : own_prefix) + temporary.name;
+    const auto same = std::ranges::find(recipe.temporaries, name, &Temporary::name);
+    if (same == recipe.temporaries.end()) {
+      recipe.temporaries.push_back(std::move(temporary));
+    } else if (same->info.span_bytes() < temporary.info.span_bytes()) {
+      same->info = temporary.info;
+    }
+  }
   for (Launch& launch : part.launches) {
-    for (auto& [name, view] : launch.tensors) {
-      if (std::ranges::count(part.temporaries, view.source, &Temporary::name) > 0)
-        view.source.insert(0, prefix);
+    for (auto& [argument, view] : launch.tensors) {
+      if (const auto name = names.find(view.source); name != names.end()) view.source = name->second;
     }
     recipe.launches.push_back(std::move(launch));
-  }
-  for (Temporary& temporary : part.temporaries) {
-    temporary.name.insert(0, prefix);
-    recipe.temporaries.push_back(std::move(temporary));
   }
   if (part.numerics.precision != Precision::kFull)
     recipe.numerics.precision = part.numerics.precision;

@@ -5,7 +5,7 @@ load("//bazel:rules.bzl", "write_file")
 
 # Each family of core/ops/catalogue.h, with the kernels that it stands on.
 NEEDS = {
-    "attention": ["//cl/kernels/generators"],
+    "attention": ["//cl/kernels/contraction", "//cl/kernels/generators"],
     "conv3d": [":convolution_methods"],
     "convolution": [":convolution_methods", ":fft", ":winograd"],
     "detection": ["//cl/kernels/generators"],

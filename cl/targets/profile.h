@@ -136,6 +136,9 @@ struct AttentionProfile {
   int vector_width = 4;
   int group_size = 64;
   int keys = 4;  // In a step.
+  // If set, attention that no tensor core kernel serves runs as two products from so many
+  // multiply-adds in each on.
+  int64_t products_from = 0;
 };
 
 struct TargetProfile {

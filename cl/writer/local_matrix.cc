@@ -22,4 +22,9 @@ Tile LocalMatrix::IndexOf(const Tile& row, const Tile& column) const {
   return start + (row * columns + (column ^ (line * (16 / SizeOf(array.dtype())))));
 }
 
+Tile LocalMatrix::OperandIndex(const Tile& row, const Tile& depth) const {
+  if (panel_rows == 0) return IndexOf(row, depth);
+  return From(Quotient(row, columns) * panel_rows).IndexOf(depth, Remainder(row, columns));
+}
+
 }  // namespace tessera::writer

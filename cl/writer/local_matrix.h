@@ -25,13 +25,18 @@ struct LocalMatrix {
 
   int row_bytes() const { return columns * SizeOf(array.dtype()); }
   // The rows from `first` on, which must be a multiple of the period.
-  LocalMatrix From(const Tile& first) const { return {array, columns, start + first * columns}; }
+  LocalMatrix From(const Tile& first) const { return {array, columns, start + first * columns, panel_rows}; }
   // The index in the array of an element. Up to 16 aligned bytes from there are neighbours.
   Tile IndexOf(const Tile& row, const Tile& column) const;
+  // The same for an element of the MMA operand that it holds, which may be transposed.
+  Tile OperandIndex(const Tile& row, const Tile& depth) const;
 
   Array array;
   int columns = 0;
   Tile start = 0;
+  // If set, it holds a 16-bit operand transposed, or "MN-major", in panels of so many rows. Each
+  // row of a panel has `columns` of the operand's rows at one depth.
+  int panel_rows = 0;
 };
 
 }  // namespace tessera::writer

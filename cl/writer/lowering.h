@@ -35,7 +35,8 @@ class BulkCopyEngine;
 //
 // `sum` is a grid of accumulator fragments, laid out by the atom's lane map. Its i-th row of
 // fragments belongs to the m rows of `a` from first_row + i * row_spacing, and its columns belong
-// to the rows of `b`. It is f32 for float operands, and a wrapping u32 for u8 and s8.
+// to the rows of `b` from first_b_row. It is f32 for float operands, and a wrapping u32 for u8 and
+// s8. Rows and columns are the operands' own, even if they are stored transposed.
 struct MmaStep {
   Tile sum;
   LocalMatrix a;
@@ -45,6 +46,7 @@ struct MmaStep {
   int row_spacing = 0;  // It matters only if `sum` has several rows of fragments.
   int first_column = 0;
   bool overwrites = false;  // The sum starts from zero.
+  Tile first_b_row = 0;     // A multiple of 2n. 0 where subgroups issue together.
 };
 
 // One row of accumulator fragments, rounded to f16 or bf16, as the `a` of further MMAs.

@@ -21,20 +21,23 @@ Tile LoadOperand(const LocalMatrix& matrix, const Tile& index) {
 }
 
 // The elements of one column, from `count` rows that lie offset(i) below `first_row`. Rows that are
-// whole periods of the swizzle apart share the computation of their index.
+// whole periods of the swizzle, or whole panels, apart share the computation of their index.
 std::vector<Tile> LoadColumn(KernelWriter& w, absl::string_view name, const LocalMatrix& matrix,
                              const Tile& first_row, const Tile& column, int count,
                              const std::function<int(int)>& offset) {
+  const bool transposed = matrix.panel_rows > 0;
+  const int period = transposed ? matrix.columns : LocalMatrix::kPeriodRows;
+  const int depth = transposed ? matrix.panel_rows : matrix.columns;
   std::map<int, Tile> indices;
   for (int i = 0; i < count; ++i) {
-    const int in_period = offset(i) % LocalMatrix::kPeriodRows;
+    const int in_period = offset(i) % period;
     if (!indices.contains(in_period))
-      indices[in_period] = w.Let(name, matrix.IndexOf(first_row + in_period, column));
+      indices[in_period] = w.Let(name, matrix.OperandIndex(first_row + in_period, column));
   }
   std::vector<Tile> values(count);
   for (int i = 0; i < count; ++i) {
-    const int in_period = offset(i) % LocalMatrix::kPeriodRows;
-    values[i] = LoadOperand(matrix, indices[in_period] + (offset(i) - in_period) * matrix.columns);
+    const int in_period = offset(i) % period;
+    values[i] = LoadOperand(matrix, indices[in_period] + (offset(i) - in_period) * depth);
   }
   return values;
 }
@@ -51,9 +54,8 @@ void Lowering::IssueMma(KernelWriter& w, const MmaStep& step) const {
   const int end = step.first_column + atom_.k(step.a.array.dtype());
   const Tile lane = w.Let("lane", atom_.Lane(KernelWriter::LocalId(0)));
   w.For("column", {.start = step.first_column, .end = end, .unroll = 1}, [&](const Tile& column) {
-    const std::vector<Tile> a = LoadColumn(w, "a_index", step.a.From(step.first_row),
-                                           map.FirstRow(lane), column, step.sum.rows(), a_offset);
-    const std::vector<Tile> b = LoadColumn(w, "b_index", step.b, map.FirstColumn(lane), column,
+    const std::vector<Tile> a = LoadColumn(w, "a_index", step.a, step.first_row + map.FirstRow(lane), column, step.sum.rows(), a_offset);
+    const std::vector<Tile> b = LoadColumn(w, "b_index", step.b, step.first_b_row + map.FirstColumn(lane), column,
                                            step.sum.columns(), b_offset);
     AccumulateProduct(step.sum, w.Let("a_column", Tile::JoinRows(a)),
                       w.Var("b_row", Tile::JoinColumns(b)));

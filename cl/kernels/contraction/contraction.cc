@@ -101,6 +101,7 @@ absl::StatusOr<Recipe> WriteRecipe(Contraction c, Schedule s, const DeviceInfo& 
   s.split = SlicesOf(s, c);
   const int64_t longest_chain = LongestChain(s, c);
   const DataType total_type = c.needs_64_bits() ? DataType::kS64 : c.sum_type();
+  c = Oriented(std::move(c), s);
   if (c.quantized()) TESSERA_RETURN_IF_ERROR(SubtractZeroPoints(recipe, device, c));
   TESSERA_RETURN_IF_ERROR(PackOperands(recipe, *lowering, s, c));
 

@@ -3,6 +3,7 @@
 // cost a third of the time.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,7 +15,8 @@ namespace {
 
 using gemm_tiling::CostModel;
 
-bool NeedsAlignedCopy(const MatrixView& operand, int64_t uses) {
+bool NeedsAlignedCopy(MatrixView operand, int64_t uses) {
+  if (operand.stays_transposed()) operand = operand.Transposed();
   const int run = 16 / SizeOf(operand.dtype());
   return operand.RunAlong(kColumn, run).alignment < run && !operand.AsAlignedMatrices() &&
          WorthPacking(operand, uses / 16);
@@ -44,7 +46,8 @@ double Cycles(const CostModel& model, const RatedSchedule& option, const Contrac
   const int64_t groups = CeilDiv(CountTiles(s, c) * s.split, device.compute_units);
   const auto rounds = static_cast<double>(CeilDiv(groups, s.resident));
   const auto steps = static_cast<double>(CeilDiv(CeilDiv(c.k(), s.split), s.k));
-  const double load = (s.m * (c.a.expands() ? model.gather_cost : 1) + s.n) * SizeOf(c.a.dtype());
+  const auto cost = [&](const MatrixView& operand) { return operand.expands() ? model.gather_cost : 1; };
+  const double load = (s.m * cost(c.a) + s.n * cost(c.b)) * SizeOf(c.a.dtype());
   const double work =
       steps * s.k * std::max(s.m * s.n / option.products, load / model.load_bytes_per_cycle) +
       s.m * s.n * SizeOf(MainOutputType(s, c)) / model.store_bytes_per_cycle;
@@ -124,12 +127,16 @@ std::vector<Schedule> RankedMmaSchedules(const CostModel& model, const CostModel
 
 }  // namespace
 
-Preferences RankByCost(const CostModel& model, const Contraction& c, const DeviceInfo& device) {
+Preferences RankByCost(const CostModel& model, const Contraction& given, const DeviceInfo& device) {
+  // Stores are vectors only along the output's columns.
+  const int swap = given.epilogue.output.faster_index() == kRow && IsFloat(given.a.dtype()) ? 1 : 0;
+  const std::optional<Contraction> swapped = swap != 0 ? std::optional(Oriented(given, {.swap = 1})) : std::nullopt;
+  const Contraction& c = swapped ? *swapped : given;
   Preferences list;
   const auto add = [&](const std::vector<Schedule>& ranked, absl::string_view means) {
     const std::string reason =
         absl::StrCat("Of the tiles for ", means, ", the cost model finds these the quickest.");
-    for (const Schedule& s : ranked) list.push_back({s, reason});
+    for (const Schedule& s : ranked) list.emplace_back(s, reason).schedule.swap = swap;
   };
   for (const CostModel::MmaTiles& kind : model.tensor_cores)
     add(RankedMmaSchedules(model, kind, c, device), kind.instruction);

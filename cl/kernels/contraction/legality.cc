@@ -104,7 +104,7 @@ absl::Status CheckResources(const Schedule& s, const Contraction& c, const Devic
   TESSERA_RETURN_IF_ERROR(CheckGroupFits(device, threads, LocalMemoryBytes(s, c), limit));
   const int64_t tiles = s.uses_register_tiles()
                             ? (s.family == Family::kSkinny ? CeilDiv(c.m(), s.m0) : 1)
-                            : CeilDiv(c.m(), s.m) * CeilDiv(c.n(), s.n);
+                            : CeilDiv(c.m(), s.swap != 0 ? s.n : s.m) * CeilDiv(c.n(), s.swap != 0 ? s.m : s.n);
   if (static_cast<double>(tiles) * static_cast<double>(c.batch()) * SlicesOf(s, c) >
       0x1p31 - 0x1p16) {
     return InvalidArgument("batches times splits times tiles must be below 2^31");

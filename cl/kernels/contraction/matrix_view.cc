@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 namespace tessera::contraction {
 namespace {
@@ -108,6 +109,12 @@ std::optional<TensorView> MatrixView::AsAlignedMatrices() const {
                        strides[kBatch] * size % 16 == 0 && strides[kRow] * size % 16 == 0;
   if (!aligned || strides[kColumn] != 1) return std::nullopt;
   return matrices;
+}
+
+MatrixView MatrixView::Transposed() const {
+  MatrixView view = *this;
+  std::swap(view.digits[kRow], view.digits[kColumn]);
+  return view;
 }
 
 MatrixView MatrixView::Simplified() const {

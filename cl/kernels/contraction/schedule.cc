@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/status.h"
@@ -45,6 +46,7 @@ constexpr auto kEntries = std::to_array<Entry>({
     {{"staged_store", &Schedule::staged_store, 0, 8}, kMatrixPortable, kWgmma},
     {{"resident", &Schedule::resident, 1, 8}, kLocal, kWgmma},
     {{"band", &Schedule::band, 1, 64}, kLocal, kWgmma},
+    {{"swap", &Schedule::swap, 0, 1}, kLocal, kWgmma},
     {{"pack_a", &Schedule::pack_a, 0, 1}, kSkinny, kWgmma},
     {{"pack_b", &Schedule::pack_b, 0, 1}, kSkinny, kWgmma},
     {{"split", &Schedule::split, 1, kMostSplit}, kNative, kWgmma},
@@ -56,6 +58,16 @@ absl::StatusOr<Family> ParseFamily(absl::string_view name) {
   TESSERA_ASSIGN_OR_RETURN(const int index,
                            FindName("family", name, {kFamilyNames.begin(), kFamilyNames.end()}));
   return static_cast<Family>(index);
+}
+
+Contraction Oriented(Contraction c, const Schedule& s) {
+  if (s.swap == 0) return c;
+  std::swap(c.a, c.b);
+  c.epilogue.output = c.epilogue.output.Transposed();
+  for (EpilogueStep& step : c.epilogue.steps) {
+    for (MatrixView& input : step.inputs) input = input.Transposed();
+  }
+  return c;
 }
 
 const TensorCores& TensorCoresOf(const Schedule& schedule) {

@@ -66,6 +66,7 @@ struct Schedule {
   int resident = 1;
   int band = 8;
 
+  int swap = 0;
   int pack_a = 0;
   int pack_b = 0;
   int split = 1;
@@ -81,6 +82,10 @@ absl::StatusOr<Family> ParseFamily(absl::string_view name);
 std::vector<Parameter<Schedule>> ParametersOf(Family family);
 Variant ToVariant(const Schedule& schedule);
 absl::StatusOr<Schedule> ToSchedule(const Variant& variant);
+
+// With `swap`, the main loop computes the transpose of the product, from b and a. The schedule's
+// other parameters are of that product.
+Contraction Oriented(Contraction contraction, const Schedule& schedule);
 
 // Of a schedule that uses tensor cores.
 const TensorCores& TensorCoresOf(const Schedule& schedule);

@@ -20,7 +20,8 @@ std::vector<Schedule> NeighboursOf(const Schedule& s) {
 bool MaterializesIm2col(const Schedule& s, const Contraction& c) {
   const bool packs_a = s.family == kReshaped || s.pack_a != 0;
   const bool packs_b = s.family == kReshaped || s.family == kReshapedRhs || s.pack_b != 0;
-  return (packs_a && c.a.expands()) || (packs_b && c.b.expands());
+  return (packs_a && (s.swap != 0 ? c.b : c.a).expands()) ||
+         (packs_b && (s.swap != 0 ? c.a : c.b).expands());
 }
 
 // Keeps each legal schedule once, in the order given.

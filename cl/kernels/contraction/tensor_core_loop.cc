@@ -41,8 +41,13 @@ absl::StatusOr<Descriptors> AddDescriptors(Recipe& recipe, LaunchWriter& w, cons
   };
   const Contraction& c = loop.contraction;
   const Schedule& s = loop.schedule;
-  add(descriptors.a, c.a, s.m, s.k);
-  add(descriptors.b, c.b, s.n, s.k);
+  const auto add_operand = [&](std::optional<writer::Array>& descriptor, const MatrixView& view,
+                               int rows) {
+    if (!view.stays_transposed()) return add(descriptor, view, rows, s.k);
+    add(descriptor, view.Transposed(), s.k, OperandRing::PanelWidth(rows));
+  };
+  add_operand(descriptors.a, c.a, s.m);
+  add_operand(descriptors.b, c.b, s.n);
   const MatrixView& output = c.epilogue.output;
   // A bulk store cuts rows only at multiples of 16 bytes, and would write past any other end.
   if (s.staged_store != 0 && c.n() * SizeOf(output.dtype()) % 16 == 0) {
@@ -123,8 +128,8 @@ class TensorCoreLoop {
     const int depth = atom_.k(loop_.contraction.a.dtype());
     loop_.lowering.BeginMmaGroup(w_, {});
     for (int column = 0; column < s_.k; column += depth) {
-      loop_.lowering.IssueMma(w_, {sum, a_.Stage(stage), b_.Stage(stage).From(warp_column_),
-                                   warp_row_, row_spacing(), column});
+      loop_.lowering.IssueMma(w_, {.sum = sum, .a = a_.Stage(stage), .b = b_.Stage(stage),
+                                   .first_row = warp_row_, .row_spacing = row_spacing(), .first_column = column, .first_b_row = warp_column_});
     }
     loop_.lowering.CommitMmaGroup(w_);
   }

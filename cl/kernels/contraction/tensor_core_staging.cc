@@ -21,10 +21,23 @@ std::optional<Array> AttachedDescriptor(const std::optional<Array>& descriptor,
 }
 
 Tile IndexOf(const LocalMatrix& matrix, const CooperativeLoad::Piece& piece, int extra_rows = 0) {
+  if (matrix.panel_rows > 0) {
+    const int in_period = piece.column.offset % LocalMatrix::kPeriodRows;
+    return matrix.OperandIndex(piece.row.base + piece.row.offset, piece.column.base + in_period) +
+           (piece.column.offset - in_period) * matrix.columns;
+  }
   const int offset = piece.row.offset + extra_rows;
   const int in_period = offset % LocalMatrix::kPeriodRows;
   return matrix.IndexOf(piece.row.base + in_period, piece.column.base + piece.column.offset) +
          (offset - in_period) * matrix.columns;
+}
+
+LocalMatrix DeclareRing(KernelWriter& w, const Schedule& s, const MatrixView& view, int rows) {
+  const int columns = view.stays_transposed() ? OperandRing::PanelWidth(rows) : s.k;
+  LocalMatrix ring = LocalMatrix::Declare(w, view.tensor.source + "_ring", view.dtype(),
+                                          s.stages * rows * s.k / columns, columns);
+  if (view.stays_transposed()) ring.panel_rows = s.k;
+  return ring;
 }
 
 Tile BatchCoordinate(const MatrixView& view, const Tile& batch) {
@@ -37,14 +50,14 @@ OperandRing::OperandRing(LaunchWriter& w, const Schedule& schedule, const Matrix
                          int rows, const std::optional<Array>& descriptor, int number)
     : access_(w, view, Access::kRead),
       rows_(rows),
-      ring_(LocalMatrix::Declare(w, view.tensor.source + "_ring", view.dtype(),
-                                 schedule.stages * rows, schedule.k)),
+      depth_(schedule.k),
+      ring_(DeclareRing(w, schedule, view, rows)),
       descriptor_(AttachedDescriptor(descriptor, access_, number)) {}
 
 writer::Fill OperandRing::StartFilling(const SplitKSlice& slice, const Tile& first_row,
                                        const Tile& thread, int threads) const {
   if (!bulk_copied()) {
-    const CooperativeLoad share(access_, slice.batch, first_row, rows_, ring_.columns, 8, thread,
+    const CooperativeLoad share(access_, slice.batch, first_row, rows_, depth_, 8, thread,
                                 threads);
     return [this, share, slice](const writer::FillRequest& request) {
       return FillWithCopies(share, slice, request);
@@ -52,11 +65,17 @@ writer::Fill OperandRing::StartFilling(const SplitKSlice& slice, const Tile& fir
   }
   return [=, this](const writer::FillRequest& request) {
     KernelWriter& w = access_.writer();
-    const writer::BoxPosition from{BatchCoordinate(access_.view(), slice.batch), first_row,
-                                   slice.first_depth + request.step * ring_.columns};
+    const writer::BulkCopyEngine& engine = *w.lowering().bulk_copy_engine();
+    const Tile batch = BatchCoordinate(access_.view(), slice.batch);
+    const Tile depth = slice.first_depth + request.step * depth_;
+    const LocalMatrix stage = Stage(request.stage);
     w.If(threads == 1 ? Tile(true) : thread == 0, [&] {
-      w.lowering().bulk_copy_engine()->StartLoad(Stage(request.stage), rows_, *descriptor_, from,
-                                                 *request.mbarrier);
+      if (stage.panel_rows == 0)
+        return engine.StartLoad(stage, rows_, *descriptor_, {batch, first_row, depth}, *request.mbarrier);
+      for (int row = 0; row < rows_; row += stage.columns) {
+        engine.StartLoad(stage.From(row / stage.columns * depth_), depth_, *descriptor_,
+                         {batch, depth, first_row + row}, *request.mbarrier);
+      }
     });
     return nullptr;
   };
@@ -69,9 +88,10 @@ KernelWriter::Body OperandRing::FillWithCopies(const CooperativeLoad& share,
   const MatrixView& view = access_.view();
   const LocalMatrix stage = Stage(request.stage);
   const Run run = share.run();
-  const bool across = share.along() == kColumn;
+  // Whether runs lie in local memory as they do in the tensor.
+  const bool across = share.along() == kColumn || stage.panel_rows > 0;
   const auto pieces =
-      share.Pieces(slice.first_depth + request.step * ring_.columns, slice.end_depth);
+      share.Pieces(slice.first_depth + request.step * depth_, slice.end_depth);
 
   if (across && view.tensor.info.storage == Storage::kBuffer &&
       run.length * SizeOf(view.dtype()) >= 4) {

@@ -6,6 +6,7 @@
 #ifndef TESSERA_CL_KERNELS_CONTRACTION_TENSOR_CORE_STAGING_H_
 #define TESSERA_CL_KERNELS_CONTRACTION_TENSOR_CORE_STAGING_H_
 
+#include <numeric>
 #include <optional>
 
 #include "absl/status/statusor.h"
@@ -17,15 +18,19 @@
 
 namespace tessera::contraction {
 
-// One operand's ring buffer in local memory, with a `rows` x schedule.k tile for each stage.
+// One operand's ring buffer in local memory, with a `rows` x schedule.k tile for each stage. The
+// tiles of an operand that stays_transposed are transposed too.
 class OperandRing {
  public:
   // `descriptor` is the TMA tensor map, if TMA is used. `number` is 0 for a and 1 for b.
   OperandRing(LaunchWriter& w, const Schedule& schedule, const MatrixView& view, int rows,
               const std::optional<writer::Array>& descriptor, int number);
 
+  // Of a transposed tile of so many rows.
+  static int PanelWidth(int rows) { return std::gcd(rows, 64); }
+
   bool bulk_copied() const { return descriptor_.has_value(); }
-  writer::LocalMatrix Stage(const Tile& stage) const { return ring_.From(stage * rows_); }
+  writer::LocalMatrix Stage(const Tile& stage) const { return ring_.From(stage * (rows_ * depth_ / ring_.columns)); }
 
   // Returns the function with which the pipeline fills each stage.
   writer::Fill StartFilling(const SplitKSlice& slice, const Tile& first_row, const Tile& thread,
@@ -37,6 +42,7 @@ class OperandRing {
 
   MatrixAccess access_;
   int rows_;
+  int depth_;
   writer::LocalMatrix ring_;
   std::optional<writer::Array> descriptor_;
 };

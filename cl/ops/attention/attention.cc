@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <ranges>
 #include <string>
 #include <vector>
 
 #include "cl/kernels/generators/axes.h"
 #include "cl/ops/attention/kernels.h"
+#include "cl/ops/attention/products.h"
 #include "cl/ops/attention/query_tile.h"
 #include "cl/ops/attention/split_keys.h"
 #include "cl/targets/profile.h"
@@ -17,6 +19,7 @@
 namespace tessera {
 namespace {
 
+using attention::ProductsSchedule;
 using attention::RowsSchedule;
 using attention::Task;
 
@@ -41,16 +44,14 @@ std::vector<Parameter<AttentionTiling>> TensorCoreParameters() {
           {"split", &AttentionTiling::split, 1, kMostParts}};
 }
 
+std::vector<Parameter<ProductsSchedule>> ProductsParameters() {
+  return {{"chunk_bits", &ProductsSchedule::chunk_bits, 8, 28}};
+}
+
 Task TaskOf(const Problem& problem) { return WithHeadsAsQueries(Task::Of(problem)); }
 
 int64_t DepthOf(const Task& task) {
   return std::max(task.query.info.dim(3), task.value.info.dim(3));
-}
-
-// Deep values are cut into slices, each with a launch that computes the scores again.
-int64_t SliceDepth(const Task& task) {
-  const int64_t depth = std::max<int64_t>(task.value.info.dim(3), 1);
-  return RoundUp(CeilDiv(depth, CeilDiv(depth, attention::kMostValueDepth)), attention::kPiece);
 }
 
 absl::Status CheckLegal(const Task& task, const DeviceInfo& device, const TensorCores& cores,
@@ -59,6 +60,8 @@ absl::Status CheckLegal(const Task& task, const DeviceInfo& device, const Tensor
   const DataType operand = task.query.info.dtype;
   if (!atom.Takes(operand) || !atom.SumsCanBecomeOperand(operand))
     return InvalidArgument("matrix units need f16 or bf16");
+  if (task.value.info.dim(3) > attention::kMostValueDepth)
+    return InvalidArgument("values deeper than ", attention::kMostValueDepth, " do not fit the registers");
   if ((s.producers == 0 && !IsPowerOfTwo(s.warps)) || !IsPowerOfTwo(s.keys))
     return InvalidArgument("keys, and warps without producers, must be powers of two");
   if (s.producers != 0 && !cores.warp_specialized()) return InvalidArgument("producers need wgmma");
@@ -67,7 +70,7 @@ absl::Status CheckLegal(const Task& task, const DeviceInfo& device, const Tensor
     return InvalidArgument(cores.family, " works in groups of ", atom.subgroups, " warps");
   const int producers = s.producers * cores.producer_subgroups;
   // With overlap, a step's 16-bit weights are held beside the next step's scores.
-  const int64_t columns = RoundUp(SliceDepth(task), 16) + s.keys + s.overlap * s.keys / 2;
+  const int64_t columns = RoundUp(task.value.info.dim(3), 16) + s.keys + s.overlap * s.keys / 2;
   if (!cores.SumsFitRegisters(atom.m * columns / atom.subgroup_width, int64_t{s.warps} * s.resident,
                               int64_t{producers} * s.resident))
     return InvalidArgument("the sums do not fit the registers of so many warps");
@@ -81,7 +84,7 @@ absl::Status CheckLegal(const Task& task, const DeviceInfo& device, const Tensor
                                            : 0;
   return CheckGroupFits(
       device, (s.warps + producers) * atom.subgroup_width,
-      attention::LocalBytes(atom, task.query.info.dim(3), SliceDepth(task), s) + exchanged, limit);
+      attention::LocalBytes(atom, task.query.info.dim(3), task.value.info.dim(3), s) + exchanged, limit);
 }
 
 void AddOnTensorCores(RecipeWriter& r, const TensorCores& cores, Task task,
@@ -90,24 +93,37 @@ void AddOnTensorCores(RecipeWriter& r, const TensorCores& cores, Task task,
   if (s.producers != 0 && task.seen_keys() == 0) return AddRowsKernel(r, task, {.lanes = 32});
   for (TensorView* view : {&task.query, &task.key, &task.value})
     *view = attention::WithAlignedRows(r, *view);
-  const int64_t depth = SliceDepth(task);
-  for (int64_t first = 0; first < task.dst.info.dim(3); first += depth) {
-    Task slice = task;
-    for (TensorView* view : {&slice.value, &slice.dst})
-      *view = Part(*view, 3, first, std::min(depth, view->info.dim(3) - first));
-    AddInParts(r, slice, s.split, s.keys,
-               [&](const Task& part) { AddTensorCoreKernel(r, cores, part, s); });
+  AddInParts(r, task, s.split, s.keys,
+             [&](const Task& part) { AddTensorCoreKernel(r, cores, part, s); });
+}
+
+absl::Status AddAsProducts(RecipeWriter& r, const Task& task, const Variant& variant) {
+  TESSERA_ASSIGN_OR_RETURN(const ProductsSchedule s,
+                           ParseParameters(variant, ProductsSchedule{}, ProductsParameters()));
+  if (task.dst.info.elements() == 0) return absl::OkStatus();
+  if (task.seen_keys() == 0) {
+    AddRowsKernel(r, task, {});
+    return absl::OkStatus();
   }
+  if (!FitsChunks(task, s))
+    return InvalidArgument("the scores would take over ", attention::kMostChunks, " chunks");
+  if (SizeOf(task.value.info.dtype) == 2) r.recipe().numerics.variation = attention::VariationOfRoundedWeights(task);
+  AddProducts(r, task, s);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Recipe> Write(const Problem& problem, const DeviceInfo& device,
                              const Variant& variant) {
-  std::vector<std::string> families = {"rows"};
+  std::vector<std::string> families = {"rows", "products"};
   for (const TensorCores& cores : AllTensorCores()) families.emplace_back(cores.family);
   TESSERA_RETURN_IF_ERROR(FindName("family", variant.family, families).status());
   const Task task = TaskOf(problem);
   RecipeWriter r(device);
   r.recipe().numerics.variation = 0x1p-16;
+  if (variant.family == "products") {
+    TESSERA_RETURN_IF_ERROR(AddAsProducts(r, task, variant));
+    return r.Finish();
+  }
   if (variant.family == "rows") {
     TESSERA_RETURN_IF_ERROR(CheckPowersOfTwo(variant, "rows"));
     TESSERA_ASSIGN_OR_RETURN(const RowsSchedule s,
@@ -170,9 +186,39 @@ std::vector<Variant> TensorCoreVariants(const Task& task, const DeviceInfo& devi
   return variants;
 }
 
+// None if the chunks, which must be small beside the device's memory, would be too many.
+std::optional<Variant> ProductsVariant(const Task& task, const DeviceInfo& device) {
+  ProductsSchedule s;
+  while (s.chunk_bits > 20 && int64_t{256} << s.chunk_bits > device.global_memory_bytes)
+    --s.chunk_bits;
+  if (task.dst.info.elements() == 0 || task.seen_keys() == 0 || !FitsChunks(task, s))
+    return std::nullopt;
+  return FormatParameters("products", s, ProductsParameters());
+}
+
+// Whether copying the operands to aligned rows would move more than the scores take.
+bool CopiesOutweighScores(const Task& task) {
+  int64_t copied = 0;
+  for (const TensorView* view : {&task.query, &task.key, &task.value})
+    copied += attention::HasAlignedRows(view->info) ? 0 : view->info.elements();
+  return copied / 3 > SaturatingProduct(Dims{task.heads(), task.queries(), task.keys()});
+}
+
+// Whether products in local memory beat the rows kernel by more than two launches and the scores'
+// traffic cost.
+bool RepaysProducts(const Task& task, const DeviceInfo& device) {
+  const int64_t least = ProfileOf(device).attention.products_from;
+  const int64_t work = SaturatingProduct(Dims{task.heads(), task.queries(), task.keys(), DepthOf(task)});
+  return least > 0 && work >= least && task.queries() >= 4 && DepthOf(task) >= 48;
+}
+
 Choice Choose(const Problem& problem, const DeviceInfo& device) {
   const Task task = TaskOf(problem);
   const std::vector<Variant> variants = TensorCoreVariants(task, device);
+  if (variants.empty() ? RepaysProducts(task, device) : CopiesOutweighScores(task)) {
+    if (const std::optional<Variant> products = ProductsVariant(task, device))
+      return {*products, "Two plain products are faster than any fused kernel that applies."};
+  }
   if (!variants.empty()) return {variants.front(), "Both products run on the matrix units."};
   return {FormatParameters("rows", ChooseRows(task, device), RowsParameters()),
           "No matrix unit serves this problem."};
@@ -185,6 +231,8 @@ std::vector<Variant> ListVariants(const Problem& problem, const DeviceInfo& devi
   variants.insert(variants.begin(),
                   FormatParameters("rows", RowsSchedule{.lanes = chosen.lanes}, RowsParameters()));
   variants.push_back(FormatParameters("rows", chosen, RowsParameters()));
+  if (const std::optional<Variant> products = ProductsVariant(task, device))
+    variants.push_back(*products);
   for (const RowsSchedule& s : DoubledOrHalved(chosen, RowsParameters()))
     variants.push_back(FormatParameters("rows", s, RowsParameters()));
   return variants;

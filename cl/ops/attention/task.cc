@@ -32,15 +32,22 @@ Task Task::Of(const Problem& problem) {
   return task;
 }
 
+Task WithKeys(Task task, int64_t count) {
+  for (TensorView* view : {&task.key, &task.value}) *view = Part(*view, 2, 0, count);
+  for (std::optional<TensorView>* modifier : {&task.mask, &task.bias}) {
+    if (*modifier) *modifier = Part(**modifier, 3, 0, count);
+  }
+  return task;
+}
+
 Task WithHeadsAsQueries(Task task) {
   if (task.queries() != 1 || task.heads() == 0 || (task.op.causal && task.op.past < 0)) return task;
-  const int64_t keys = task.seen_keys();
   const int64_t sharing = task.query.info.dim(1) / task.key.info.dim(1);
+  task = WithKeys(task, task.seen_keys());
   task.op.causal = false;
-  for (TensorView* view : {&task.key, &task.value}) *view = Part(*view, 2, 0, keys);
   for (TensorView* view : {&task.query, &task.dst}) FoldHeads(*view, sharing);
   for (std::optional<TensorView>* modifier : {&task.mask, &task.bias}) {
-    if (*modifier) FoldHeads(modifier->emplace(Part(**modifier, 3, 0, keys)), sharing);
+    if (*modifier) FoldHeads(**modifier, sharing);
   }
   return task;
 }

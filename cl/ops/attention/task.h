@@ -47,9 +47,17 @@ struct Task {
   std::optional<KeySplit> split;
 };
 
+// Only the first so many.
+Task WithKeys(Task task, int64_t count);
+
 // If each head has one query, those that share a key head become the queries of one head. Then a
 // KV cache is read once.
 Task WithHeadsAsQueries(Task task);
+
+// Numerics::variation, for a kernel that rounds the weights to the values' 16 bits.
+inline double VariationOfRoundedWeights(const Task& task) {
+  return task.value.info.dtype == DataType::kF16 ? 0x1p-10 : 0x1p-7;
+}
 
 // Whether each row is contiguous, and is made of whole, aligned pieces.
 bool HasAlignedRows(const TensorInfo& info);

@@ -302,7 +302,7 @@ void AddTensorCoreKernel(RecipeWriter& r, const TensorCores& cores, const Task& 
   if (tiling.producers != 0) kernel.UseTma(r);
   kernel.Write();
   r.recipe().numerics.matrix_unit = lowering->has_tensor_cores();
-  r.recipe().numerics.variation = task.value.info.dtype == DataType::kF16 ? 0x1p-10 : 0x1p-7;
+  r.recipe().numerics.variation = VariationOfRoundedWeights(task);
   int64_t groups = QueryTile::Count(task, tiling.warps * cores.atom.m);
   if (tiling.persistent != 0)
     groups = std::min(groups, int64_t{r.device().compute_units} * tiling.resident);

@@ -112,9 +112,9 @@ absl::StatusOr<Recipe> Write(const absl::StatusOr<std::vector<Convolution>>& par
   if (variant == Variant{method.name}) variant = best.variant;
   if (parts->size() == 1) return method.write(parts->front(), device, variant);
   Recipe recipe;
-  for (size_t i = 0; i < parts->size(); ++i) {
-    TESSERA_ASSIGN_OR_RETURN(Recipe part, method.write((*parts)[i], device, variant));
-    AppendPart(recipe, std::move(part), absl::StrCat("part", i, "_"));
+  for (const Convolution& part : *parts) {
+    TESSERA_ASSIGN_OR_RETURN(Recipe own, method.write(part, device, variant));
+    AppendPart(recipe, std::move(own));
   }
   return recipe;
 }

@@ -89,13 +89,15 @@ absl::StatusOr<Contraction> Implicit(Convolution c, const DeviceInfo& device, in
 }
 
 // Tensor cores starve unless the loader moves whole vectors of channels: 16 bytes, or all of the
-// channels if there are fewer.
+// channels if there are fewer. Vectors of pixels serve too, where the taps leave them aligned.
 int PreferredRepack(const Convolution& c, const DeviceInfo& device) {
   if (!c.suits_tensor_cores(device) || !c.has_terms()) return 0;
   const int size = SizeOf(c.dtype());
   const auto run = static_cast<int>(
       std::clamp<uint64_t>(std::bit_ceil<uint64_t>(c.weights.channels()), 4 / size, 16 / size));
-  return AsContraction(c, {}).a.Simplified().RunAlong(kColumn, run).alignment < run ? run : 0;
+  const MatrixView a = AsContraction(c, {}).a.Simplified();
+  if (a.stays_transposed() && a.RunAlong(kRow, 4).alignment == 4) return 0;
+  return a.RunAlong(kColumn, run).alignment < run ? run : 0;
 }
 
 Variant::Parameters WithRepack(int repack) {

@@ -153,7 +153,7 @@ TensorView Layer::Contracted(const TensorView& a, const std::string& slot, int64
   }
   absl::StatusOr<Recipe> part =
       contraction::Write(c, r_.device(), contraction::Choose(c, r_.device()).variant);
-  if (r_.Check(part.status())) AppendPart(r_.recipe(), *std::move(part), sums.source + "_");
+  if (r_.Check(part.status())) AppendPart(r_.recipe(), *std::move(part));
   return sums;
 }
 

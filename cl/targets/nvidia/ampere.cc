@@ -1,6 +1,7 @@
 #include "cl/targets/nvidia/ampere.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -240,22 +241,30 @@ void AmpereLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) cons
   if (step.overwrites) step.sum.Assign(0);
   const int half_depth = atom().k(step.a.array.dtype()) / 2;
   const Tile lane = w.Let("lane", atom().Lane(KernelWriter::LocalId(0)));
-  const auto address = [&](const writer::LocalMatrix& matrix, const Tile& row, const Tile& half) {
-    const Tile index = matrix.IndexOf(row, step.first_column + half * half_depth);
-    return w.Let("address", ptx::SharedAddress(matrix.array, index));
+  // The four matrices are the two halves of 16 rows from `first`, by the two halves of the depth.
+  const auto loader = [&](const writer::LocalMatrix& matrix, const Tile& first, const Tile& lower,
+                          const Tile& deeper) -> std::function<Tile(int)> {
+    const Tile depth = step.first_column + deeper * half_depth;
+    if (matrix.panel_rows > 0) {
+      return [=, &w](int row) {
+        const Tile index = matrix.OperandIndex(first + lower * 8 + row, depth + (lane & 7));
+        return LoadFragments(w, ptx::SharedAddress(matrix.array, index), /*transposed=*/true);
+      };
+    }
+    const Tile index = matrix.From(first).IndexOf(lower * 8 + (lane & 7), depth);
+    const Tile address = w.Let("address", ptx::SharedAddress(matrix.array, index));
+    return [=, &w](int row) { return LoadFragments(w, address + row * matrix.row_bytes()); };
   };
-  const Tile a_address = address(step.a.From(step.first_row), lane & 15, lane >> 4);
-  const Tile b_address = address(step.b, (lane & 7) + (lane >> 4) * 8, (lane >> 3) & 1);
+  const auto load_a = loader(step.a, step.first_row, (lane >> 3) & 1, lane >> 4);
+  const auto load_b = loader(step.b, step.first_b_row, lane >> 4, (lane >> 3) & 1);
 
   std::vector<Tile> a(step.sum.rows() / atom().sum_rows());
-  for (int i = 0; i < std::ssize(a); ++i) {
-    a[i] = LoadFragments(w, a_address + i * step.row_spacing * step.a.row_bytes());
-  }
+  for (int i = 0; i < std::ssize(a); ++i) a[i] = load_a(i * step.row_spacing);
   const std::string mma = MmaText(atom(), step.a.array.dtype(), step.b.array.dtype());
   const int rows = atom().sum_rows();
   const int columns = atom().sums.OwnColumns(atom().n);
   for (int j = 0; j < step.sum.columns() / columns; j += 2) {
-    const Tile pair = LoadFragments(w, b_address + j * atom().n * step.b.row_bytes());
+    const Tile pair = load_b(j * atom().n);
     for (int half = 0; half < 2; ++half) {
       for (int i = 0; i < std::ssize(a); ++i) {
         ptx::Write(w, {.text = mma,

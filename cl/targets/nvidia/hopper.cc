@@ -1,5 +1,6 @@
 #include "cl/targets/nvidia/hopper.h"
 
+#include <algorithm>
 #include <bit>
 #include <string>
 #include <utility>
@@ -48,7 +49,8 @@ Tile MatrixDescriptor(KernelWriter& w, const LocalMatrix& matrix) {
   const uint64_t bytes_between_8_rows = uint64_t{8} * matrix.row_bytes();
   const uint64_t swizzle = 8 - Log2(matrix.row_bytes());  // 1, 2, 3 for 128, 64, 32 bytes.
   const auto high = static_cast<int64_t>(bytes_between_8_rows >> 4 | swizzle << 30);
-  const Tile low = ((AddressOf(matrix) & 0x3ffff) >> 4) | (1 << 16);
+  const int between_panels = std::max(matrix.panel_rows * matrix.row_bytes() >> 4, 1);
+  const Tile low = ((AddressOf(matrix) & 0x3ffff) >> 4) | (between_panels << 16);
   return w.Let("descriptor",
                Cast(low, DataType::kU64) | (Tile::Integer(DataType::kU64, high) << 32));
 }
@@ -61,12 +63,22 @@ std::string WgmmaStart(DataType a, DataType b, int registers) {
                 ptx::OperandType(b), " ", ptx::OperandList(0, registers), ", ");
 }
 
-std::string WgmmaText(DataType a, DataType b, int registers, bool overwrites) {
-  // After the descriptors: whether to accumulate; then keep both signs; then transpose neither.
-  const absl::string_view options = IsInteger(a) ? "" : SizeOf(a) == 4 ? ", 1, 1" : ", 1, 1, 0, 0";
-  return StrCat(WgmmaStart(a, b, registers), "%", registers, ", %", registers + 1, ", ",
-                overwrites ? 0 : 1, options, ";");
+std::string WgmmaText(const writer::MmaStep& step, int registers) {
+  const DataType a = step.a.array.dtype();
+  // After the descriptors: whether to accumulate; then keep both signs; then which to transpose.
+  std::string options = IsInteger(a) ? "" : ", 1, 1";
+  for (const LocalMatrix* operand : {&step.a, &step.b}) {
+    if (SizeOf(a) == 2) options += operand->panel_rows > 0 ? ", 1" : ", 0";
+  }
+  return StrCat(WgmmaStart(a, step.b.array.dtype(), registers), "%", registers, ", %",
+                registers + 1, ", ", step.overwrites ? 0 : 1, options, ";");
 }
+
+// The elements that an operand's row takes, on average, and those from one depth to the next.
+int RowPitch(const LocalMatrix& operand) {
+  return operand.panel_rows > 0 ? operand.panel_rows : operand.columns;
+}
+int DepthPitch(const LocalMatrix& operand) { return operand.panel_rows > 0 ? operand.columns : 1; }
 
 // A warp's row of accumulator fragments, in the order of the instruction's registers.
 std::vector<Tile> Fragments(const Tile& sum) {
@@ -222,15 +234,16 @@ void HopperLowering::BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& cha
 }
 
 void HopperLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) const {
-  const DataType a_type = step.a.array.dtype();
-  const int column_bytes = step.first_column * SizeOf(a_type);
-  const Tile a = MatrixDescriptor(w, step.a.From(step.first_row & -kWarpgroupRows));
-  const Tile b = MatrixDescriptor(w, step.b) + column_bytes / 16;
+  const int piece = 16 / SizeOf(step.a.array.dtype());
+  LocalMatrix own_rows = step.a;
+  own_rows.start = own_rows.start + (step.first_row & -kWarpgroupRows) * RowPitch(step.a);
+  const Tile a = MatrixDescriptor(w, own_rows);
+  const Tile b = MatrixDescriptor(w, step.b) + step.first_column * DepthPitch(step.b) / piece;
   const int rows = atom().sum_rows();
   for (int i = 0; i < step.sum.rows() / rows; ++i) {
-    ptx::Instruction mma{
-        .text = WgmmaText(a_type, step.b.array.dtype(), rows * step.sum.columns(), step.overwrites),
-        .inputs = {a + (i * step.row_spacing * step.a.row_bytes() + column_bytes) / 16, b}};
+    const int offset = i * step.row_spacing * RowPitch(step.a) + step.first_column * DepthPitch(step.a);
+    ptx::Instruction mma{.text = WgmmaText(step, rows * step.sum.columns()),
+                         .inputs = {a + offset / piece, b}};
     (step.overwrites ? mma.outputs : mma.updates) =
         Fragments(step.sum.Slice(i * rows, 0, rows, step.sum.columns()));
     WriteForSm90a(w, mma);

@@ -84,7 +84,7 @@ TargetProfile NvidiaProfile() {
                           .local_n = 32,
                           .latency_bound_depthwise = true},
           .rows = {.most_lanes = 512, .most_lanes_long_row = 1024},
-          .attention = {.keys = 8},
+          .attention = {.keys = 8, .products_from = 1 << 24},
           .sort = {.group_size = 512}};
 }
 
