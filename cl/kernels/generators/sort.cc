@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "cl/kernels/functions.h"
+#include "cl/kernels/generators/copy.h"
 #include "cl/kernels/generators/grid.h"
+#include "cl/kernels/generators/sort_radix.h"
 #include "cl/kernels/generators/sort_runs.h"
 #include "cl/targets/profile.h"
 #include "cl/writer/array.h"
@@ -62,17 +64,8 @@ class MergePath {
       : w_(w), load_(std::move(load)), middle_(middle), end_(end) {
     // The first `rank` entries are those before left_ and those before right_.
     const Tile sum = w.Let("sum", begin + rank);
-    left_ = w.Var("left", Max(begin, sum - (end - middle)));
-    const Tile high = w.Var("high", Min(sum, middle));
-    w.For("halving", {.end = 32, .unroll = 1}, [&](const Tile&) {
-      w.If(left_ >= high, [&] { w.Break(); });
-      const Tile probe = w.Let("probe", left_ + ((high - left_) >> 1));
-      const Tile ours = w.Let("ours", load_(probe));
-      const Tile theirs = w.Let("theirs", load_(middle + (sum - probe) - 1));
-      const Tile past = w.Let("past", Precedes(theirs, ours));
-      high.Assign(Select(past, probe, high));
-      left_.Assign(Select(past, left_, probe + 1));
-    });
+    left_ = w.Var("left", begin);
+    if (rank.AsInteger() != 0) Search(sum);
     right_ = w.Var("right", middle + (sum - left_));
     left_entry_ = w.Var("left_entry", Before(left_, middle));
     right_entry_ = w.Var("right_entry", Before(right_, end));
@@ -91,6 +84,20 @@ class MergePath {
   }
 
  private:
+  void Search(const Tile& sum) const {
+    left_.Assign(Max(left_, sum - (end_ - middle_)));
+    const Tile high = w_.Var("high", Min(sum, middle_));
+    w_.For("halving", {.end = 32, .unroll = 1}, [&](const Tile&) {
+      w_.If(left_ >= high, [&] { w_.Break(); });
+      const Tile probe = w_.Let("probe", left_ + ((high - left_) >> 1));
+      const Tile ours = w_.Let("ours", load_(probe));
+      const Tile theirs = w_.Let("theirs", load_(middle_ + (sum - probe) - 1));
+      const Tile past = w_.Let("past", Precedes(theirs, ours));
+      high.Assign(Select(past, probe, high));
+      left_.Assign(Select(past, left_, probe + 1));
+    });
+  }
+
   Tile Before(const Tile& index, const Tile& limit) const {
     return OrPadding(index < limit, w_.Let("loaded", load_(Min(index, limit - 1))));
   }
@@ -104,7 +111,8 @@ class MergePath {
 // How much one work-group sorts.
 struct BlockSize {
   BlockSize(const DeviceInfo& device, const Dims& shape, DataType type, bool local) {
-    if (!local) return;
+    // A work-item that sorts a whole line has nothing to merge.
+    if (!local || shape.back() <= items) return;
     const TargetProfile& profile = ProfileOf(device);
     threads = profile.sort.group_size;
     // Where the device is not full, the time is one work-item's, so each takes less.
@@ -220,7 +228,7 @@ void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, Sor
   const Tile end = w.Let("end", middle + Min(length, count - middle));
   const Tile step = w.IntScalar("step", each);
   const Tile merged_length = w.IntScalar("kept", kept);
-  const Tile first = w.Let("first", w.at().back() * step);
+  const Tile first = kept > each ? w.Let("first", w.at().back() * step) : 0;
   const Tile wanted = w.Let("wanted", Min(step, Min(merged_length, end - begin) - first));
   w.If(wanted > 0, [&] {
     const MergePath path(
@@ -236,7 +244,7 @@ void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, Sor
 // `source` gives entries.
 TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
                         const ElementSource& source, int64_t k, const SortSchedule& schedule,
-                        int idle_bits = 0) {
+                        int bits) {
   const BlockSize s(r.device(), shape, type, schedule.local != 0);
   const int64_t span = schedule.serial()     ? CeilDiv(shape.back(), schedule.split)
                        : schedule.radix != 0 ? RadixSpan(r.device(), shape.back(), type)
@@ -244,7 +252,7 @@ TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
   SortedRuns runs = SortedRuns{shape.back()}.Merged(span, k);
   const Dims room = WithLast(shape, runs.count);
   TensorView sorted = EntryScratch(r, type, room);
-  const RunSort first = {shape, source, span, runs.length, idle_bits, sorted};
+  const RunSort first = {shape, source, span, runs.length, bits, sorted};
   if (schedule.heap != 0) {
     AddHeapSelection(r, first);
   } else if (schedule.radix != 0) {
@@ -285,9 +293,24 @@ void AddChunkMaxima(RecipeWriter& r, int64_t length, const ElementSource& source
   w.End();
 }
 
+// As OrderKeys, but within the bits of `type`, so that a radix sort has no more to look at. A float
+// comes as its bits.
+Tile NarrowKey(KernelWriter& w, const Tile& element, DataType type, const Tile& reversed) {
+  const int middle = 1 << (8 * SizeOf(type) - 1);
+  Tile key = Cast(element, kS32);
+  if (IsFloat(type)) {
+    const Tile magnitude = w.Let("magnitude", key & (middle - 1));
+    key = Select(magnitude > (type == kF16 ? 0x7c00 : 0x7f80), 2 * middle - 1,
+                 middle + Select(key >= middle, -magnitude, magnitude));
+  } else if (IsSigned(type)) {
+    key = key + middle;
+  }
+  return key ^ (reversed & (2 * middle - 1));
+}
+
 }  // namespace
 
-SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, int64_t k) {
+SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, int64_t k, int bits) {
   const int64_t length = std::max<int64_t>(shape.back(), 1);
   const int64_t elements = SaturatingProduct(shape);
   if (ProfileOf(device).serial_work_items) {
@@ -303,13 +326,17 @@ SortSchedule SortSchedule::For(const DeviceInfo& device, const Dims& shape, int6
     return {.local = 1, .select = 1};
   // A radix sort does less work than merging, but in a longer chain of steps.
   const bool radix = length > 512 && elements > int64_t{4096} * device.compute_units;
-  return {.local = 1, .radix = radix ? 1 : 0};
+  // A merge takes one launch, and each 8 bits of a whole sort three, which move the entries twice.
+  const auto merges = static_cast<int>(std::bit_width<uint64_t>((length - 1) / 4096));
+  const bool whole = merges >= (radix ? 1 : 2) * CeilDiv(bits, 8);
+  return {.local = 1, .radix = radix || whole ? 1 : 0, .whole = whole ? 1 : 0};
 }
 
 absl::Status SortSchedule::Check() const {
   if (select + radix + heap > 1)
     return InvalidArgument("select, radix and heap exclude each other");
   if (heap != 0 && local != 0) return InvalidArgument("heap excludes local");
+  if (whole > local * radix) return InvalidArgument("whole needs local and radix");
   if (split > 1 && !serial()) return InvalidArgument("split needs heap, or radix without local");
   return absl::OkStatus();
 }
@@ -319,21 +346,24 @@ VectorAccess SortEntries(LaunchWriter& w, const std::string& name, const TensorV
   return {w, name, view, access, {view.info.rank() - 1, 2}};
 }
 
-TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const ElementSource& keys,
-                   int64_t k, const SortSchedule& schedule, int idle_bits) {
+TensorView AddSort(RecipeWriter& r, const SortKeys& keys, int64_t k, const SortSchedule& schedule) {
+  const Dims& shape = keys.shape;
+  const DataType type = keys.type;
   r.Check(schedule.Check());
   if (k == 0 || SaturatingProduct(shape) == 0) return EntryScratch(r, type, WithLast(shape, k));
   const ElementSource entries = [&](LaunchWriter& w) {
-    return [&w, type, key = keys(w)](const Coordinates& at) {
+    return [&w, type, key = keys.source(w)](const Coordinates& at) {
       return w.Let("entry", Tile::JoinColumns({key(at), Cast(at.back(), type)}));
     };
   };
+  if (schedule.whole != 0)
+    return Part(AddWholeRadixSort(r, {shape, type, keys.bits, entries}), static_cast<int>(shape.size()) - 1, 0, k);
   // This size gives the two sorts about as many entries each.
   const double balanced = std::sqrt(static_cast<double>(shape.back()) / static_cast<double>(k));
   const auto members = std::bit_floor(static_cast<unsigned>(std::clamp(balanced, 2.0, 64.0)));
   const int64_t chunks = CeilDiv(shape.back(), int64_t{members});
   if (schedule.select == 0 || chunks <= k)
-    return AddMergeSort(r, shape, type, entries, k, schedule, idle_bits);
+    return AddMergeSort(r, shape, type, entries, k, schedule, keys.bits);
 
   const TensorView maxima = EntryScratch(r, type, WithLast(shape, chunks));
   AddChunkMaxima(r, shape.back(), entries, maxima, members);
@@ -343,7 +373,7 @@ TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const Elem
         return
             [in = SortEntries(w, "maxima", maxima)](const Coordinates& at) { return in.Get(at); };
       },
-      k, schedule);
+      k, schedule, keys.bits);
 
   const ElementSource candidates = [&](LaunchWriter& w) {
     return [&, read = entries(w), in = SortEntries(w, "leaders", leaders),
@@ -357,21 +387,20 @@ TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const Elem
       return OrPadding(real, read(WithLast(at, w.Let("place", chunk + Select(real, step, 0)))));
     };
   };
-  return AddMergeSort(r, WithLast(shape, k * members), type, candidates, k, schedule);
+  return AddMergeSort(r, WithLast(shape, k * members), type, candidates, k, schedule, keys.bits);
 }
 
 TensorView AddRanking(RecipeWriter& r, const TensorView& src, int64_t k, bool least,
                       const SortSchedule& schedule) {
+  const DataType type = src.info.dtype;
+  const int bits = 8 * SizeOf(type);
   const ElementSource keys = [&](LaunchWriter& w) {
-    return [&w, in = VectorAccess(w, "src", src, Access::kRead),
+    return [&, in = VectorAccess(w, "src", bits == 16 && IsFloat(type) ? AsBits(src) : src, Access::kRead),
             reversed = w.IntScalar("reversed", least ? -1 : 0)](const Coordinates& at) {
-      return OrderKeys(w, in.Get(at), reversed);
+      return bits < 32 ? NarrowKey(w, in.Get(at), type, reversed) : OrderKeys(w, in.Get(at), reversed);
     };
   };
-  // The keys of 16-bit floats are those of their f32 values.
-  const int idle_bits = src.info.dtype == kF16 ? 13 : (src.info.dtype == kBF16 ? 16 : 0);
-  TensorView positions =
-      AddSort(r, src.info.shape, SortKeyType(src.info.dtype), keys, k, schedule, idle_bits);
+  TensorView positions = AddSort(r, {src.info.shape, SortKeyType(type), bits, keys}, k, schedule);
   positions.info.offset = 1;
   positions.info.shape.pop_back();
   positions.info.strides.pop_back();

@@ -4,7 +4,8 @@
 // It is a merge sort. A work-item sorts a few entries in registers, its work-group merges those in
 // local memory, and further launches merge the groups' runs, each cut off at k. Every merge follows
 // a merge path: a work-item finds its start by a binary search, and goes on in sequence.
-// sort_runs.h has other ways to make the first runs: radix sorts, and selection with a heap.
+// sort_runs.h has other ways to make the first runs: radix sorts, and selection with a heap. A long
+// line may instead be sorted whole, by a radix sort across the device.
 //
 // For a small k, the line is first dealt into chunks. Only the k chunks with the greatest maxima
 // can hold any of the result, so only the maxima and those chunks are sorted.
@@ -21,8 +22,12 @@
 namespace tessera {
 
 struct SortSchedule {
-  // For keys of `shape`, which is [lines..., length].
-  static SortSchedule For(const DeviceInfo& device, const Dims& shape, int64_t k);
+  // For SortKeys of this shape and these bits.
+  static SortSchedule For(const DeviceInfo& device, const Dims& shape, int64_t k, int bits);
+  // For AddRanking.
+  static SortSchedule For(const DeviceInfo& device, const TensorInfo& src, int64_t k) {
+    return For(device, src.shape, k, 8 * SizeOf(src.dtype));
+  }
 
   absl::Status Check() const;
   // Whether one work-item makes each of the first runs, however long.
@@ -32,6 +37,7 @@ struct SortSchedule {
   int select = 0;  // With 1, only the best chunks are sorted.
   int radix = 0;   // With 1, the first runs come from a radix sort.
   int heap = 0;    // With 1, they are selected with a heap.
+  int whole = 0;   // With 1, a radix sort in local memory spans the line, and nothing is merged.
   int split = 1;   // If serial, the first runs of a line.
 };
 
@@ -39,10 +45,15 @@ struct SortSchedule {
 using ElementReader = std::function<writer::Tile(const Coordinates&)>;
 using ElementSource = std::function<ElementReader(writer::LaunchWriter&)>;
 
-// The keys have `shape` and `type`, which is s32 or s64. Returns a temporary of [lines..., k, 2].
-// Keys that differ at all must differ above their lowest `idle_bits`.
-TensorView AddSort(RecipeWriter& r, const Dims& shape, DataType type, const ElementSource& keys,
-                   int64_t k, const SortSchedule& schedule, int idle_bits = 0);
+struct SortKeys {
+  Dims shape;                      // [lines..., length]
+  DataType type = DataType::kS32;  // Or s64.
+  int bits = 32;                   // Unless that is all, the keys lie from 0 to 2^bits - 1.
+  ElementSource source;
+};
+
+// Returns a temporary of [lines..., k, 2].
+TensorView AddSort(RecipeWriter& r, const SortKeys& keys, int64_t k, const SortSchedule& schedule);
 
 // Reads or writes whole entries of such a temporary.
 VectorAccess SortEntries(writer::LaunchWriter& w, const std::string& name, const TensorView& view,

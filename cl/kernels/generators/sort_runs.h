@@ -1,4 +1,4 @@
-// The parts of sort.h: its entries, and the ways other than merging to make its first sorted runs.
+// The parts of sort.h: its entries, its first sorted runs, and the ways to make those on a CPU.
 
 #ifndef TESSERA_CL_KERNELS_GENERATORS_SORT_RUNS_H_
 #define TESSERA_CL_KERNELS_GENERATORS_SORT_RUNS_H_
@@ -46,18 +46,54 @@ struct RunSort {
   ElementSource source;  // It gives entries, in the order of their positions.
   int64_t span = 1;
   int64_t kept = 1;
-  int idle_bits = 0;  // The keys' lowest bits, where they never decide.
+  int bits = 32;  // As in SortKeys.
   TensorView sorted;  // The runs lie `kept` apart.
 };
+
+// A work-group for each run.
+class RunKernel : public writer::LaunchWriter {
+ public:
+  using Tile = writer::Tile;
+
+  RunKernel(RecipeWriter& r, absl::string_view name, const RunSort& runs, int threads);
+
+  const Coordinates& at() const { return at_; }  // [lines..., run]
+  const Tile& present() const { return present_; }
+  const Tile& kept() const { return kept_; }
+
+  // The indices count from the start of the run.
+  Tile Given(const Tile& index) { return read_(WithLast(at_, Let("place", start_ + index))); }
+  Tile Result(const Tile& index) const { return sorted_.Load(ResultAt(index)); }
+  void SetResult(const Tile& index, const Tile& entry) const {
+    sorted_.Store(ResultAt(index), entry);
+  }
+
+  void End();
+
+ private:
+  writer::Address ResultAt(const Tile& index) const {
+    return results_ + sorted_.Distance(static_cast<int>(at_.size()) - 1, index);
+  }
+
+  RecipeWriter& r_;
+  const RunSort& runs_;
+  int threads_;
+  Coordinates at_;
+  Tile start_;
+  Tile present_;
+  Tile kept_;
+  ElementReader read_;
+  VectorAccess sorted_;
+  writer::Address results_;
+};
+
+// The `bits` of an entry's key from `shift` on, as a digit that rises as keys fall.
+writer::Tile DigitOf(writer::KernelWriter& w, const writer::Tile& entry, const writer::Tile& shift, int bits);
 
 // One work-item takes a run, as suits a CPU. The first keeps the best so far in a heap, which most
 // entries never enter. The second is a radix sort, from the lowest byte to the highest.
 void AddHeapSelection(RecipeWriter& r, const RunSort& runs);
 void AddSerialRadixSort(RecipeWriter& r, const RunSort& runs);
-
-// A radix sort in the local memory of a work-group. The span must be RadixSpan's.
-void AddLocalRadixSort(RecipeWriter& r, const RunSort& runs);
-int64_t RadixSpan(const DeviceInfo& device, int64_t length, DataType type);
 
 }  // namespace tessera
 

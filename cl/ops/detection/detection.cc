@@ -117,7 +117,7 @@ void AddCandidates(RecipeWriter& r, const Problem& problem, const detection::Sup
   AddReshape(r, scores, flat, CopySchedule::For(r.device()));
   const int64_t k = s.boxes.info.dim(1);
   const TensorView ranking =
-      AddRanking(r, flat, k, /*least=*/false, SortSchedule::For(r.device(), flat.info.shape, k));
+      AddRanking(r, flat, k, /*least=*/false, SortSchedule::For(r.device(), flat.info, k));
 
   GridKernel w(r, "decode_anchors", s.boxes.info.shape, {2, 4});
   const Tile& image = w.at()[0];

@@ -62,33 +62,39 @@ Implementation Gathering(Describe describe) {
 
 template <typename Op, typename Describe>
 Implementation Scattering(Describe describe) {
-  const auto indexed = [=](const Problem& problem) {
+  const auto scatter = [=](const Problem& problem) {
     const Op& op = *problem.op().As<Op>();
     const auto view = [&](const char* slot) {
       return op.update == Update::kReplace ? AsBits(SlotOf(problem, slot)) : SlotOf(problem, slot);
     };
-    return describe(op, view("updates"), SlotOf(problem, "indices"), view("dst"));
+    const auto into = [&](const char* slot) {
+      return describe(op, view("updates"), SlotOf(problem, "indices"), view(slot));
+    };
+    return Scatter{.src = SlotOf(problem, "src"),
+                   .dst = SlotOf(problem, "dst"),
+                   .indexed = into("dst"),
+                   .initial = into("src").table,
+                   .update = op.update,
+                   .unique = op.unique,
+                   .out_of_range = op.out_of_range};
   };
-  const auto choose = [=](const Problem& problem, const DeviceInfo& device) {
-    const int width = PreferredWidth(device, problem.tensor("dst").dtype);
-    if (problem.op().As<Op>()->unique) return ScatterSchedule{.width = width};
-    return ScatterSchedule::For(device, indexed(problem), width);
-  };
-  const auto write = [=](RecipeWriter& r, const Problem& problem, const ScatterSchedule& s) {
-    const Op& op = *problem.op().As<Op>();
-    AddCopy(r, {SlotOf(problem, "src"), SlotOf(problem, "dst")}, CopySchedule::For(r.device()));
-    // In place, both have the same strides, so that copy is never a transposition.
-    r.recipe().in_place_inputs = {"src"};
-    if (problem.tensor("updates").elements() == 0) return;
-    AddScatter(r, {indexed(problem), op.update, op.unique, op.out_of_range}, s);
-  };
-  return Implement<ScatterSchedule>({"plain",
-                                     {{"width", &ScatterSchedule::width, 1, 16, true},
-                                      {"serial", &ScatterSchedule::serial, 0, 1}},
-                                     choose,
-                                     "Each work-item takes one vector. Colliding updates are "
-                                     "sorted by target, or on a CPU taken in turn.",
-                                     write});
+  return Implement<ScatterSchedule>(
+      {"plain",
+       {{"width", &ScatterSchedule::width, 1, 16, true},
+        {"serial", &ScatterSchedule::serial, 0, 1},
+        {"atomic", &ScatterSchedule::atomic, 0, 1},
+        {"owners", &ScatterSchedule::owners, 0, 1024},
+        {"cells", &ScatterSchedule::cells, 1, 4}},
+       [=](const Problem& problem, const DeviceInfo& device) {
+         return ScatterSchedule::For(device, scatter(problem));
+       },
+       "A few updates are found by their targets' owners, and many are accumulated by atomics or "
+       "sorted. A CPU takes them in turn.",
+       [=](RecipeWriter& r, const Problem& problem, const ScatterSchedule& s) {
+         // In place, both have the same strides, so a copy is never a transposition.
+         r.recipe().in_place_inputs = {"src"};
+         AddScatter(r, scatter(problem), s);
+       }});
 }
 
 }  // namespace

@@ -140,12 +140,13 @@ Implementation ImplementationOf(const TopK& /*op*/) {
         {"select", &SortSchedule::select, 0, 1},
         {"radix", &SortSchedule::radix, 0, 1},
         {"heap", &SortSchedule::heap, 0, 1},
+        {"whole", &SortSchedule::whole, 0, 1},
         {"split", &SortSchedule::split, 1, 256}},
        [](const Problem& problem, const DeviceInfo& device) {
          const TopK& op = *problem.op().As<TopK>();
          const TensorView src = SlotOf(problem, "src");
          return SortSchedule::For(
-             device, WithAxisLast(src, AxisIndex(op.axis, src.info.rank())).info.shape, op.k);
+             device, WithAxisLast(src, AxisIndex(op.axis, src.info.rank())).info, op.k);
        },
        "A small k is selected first. Otherwise runs are sorted, by radix if they are long, and "
        "merged.",
