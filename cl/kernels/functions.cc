@@ -1,6 +1,7 @@
 #include "cl/kernels/functions.h"
 
 #include <limits>
+#include <utility>
 
 #include "cl/kernels/activation.h"
 
@@ -292,6 +293,28 @@ Tile IntegerPower(KernelWriter& w, const Tile& a, const Tile& b) {
   return Select(Reinterpret(a, kS32) < 0 && (Cast(b, kU32) & 1) != 0, -size, size);
 }
 
+// A sum with this rounds a number below 2^22 to an integer, which is then in its low bits. That is
+// quicker than a conversion on CPUs, and on GPUs whose conversions share the unit of Exp2.
+constexpr double kRounder = 0x1.8p23;
+constexpr int kRounderBits = 0x4b400000;
+
+// The least and the greatest steps from the zero point of an 8-bit or 16-bit type, as f32.
+std::pair<Tile, Tile> StepRange(KernelWriter& w, DataType type, const Tile& zero_point) {
+  const int values = 1 << (8 * SizeOf(type));
+  const int least = IsSigned(type) ? -values / 2 : 0;
+  return {w.Let("least", Cast(least - zero_point, kF32)),
+          w.Let("greatest", Cast(least + values - 1 - zero_point, kF32))};
+}
+
+Tile Within(KernelWriter& w, const Tile& x, const Tile& least, const Tile& greatest) {
+  const Tile real = w.Let("real", x);
+  return w.Let("near", Select(IsNan(real), 0.0, Clamp(real, least, greatest)));
+}
+
+Tile Rounded(KernelWriter& w, const Tile& steps, DataType type, const Tile& zero_point) {
+  return w.Let("quantized", Cast(Reinterpret(steps + kRounder, kS32) + (zero_point - kRounderBits), type));
+}
+
 Tile AsNumbers(const Tile& x) { return x.dtype() == kBool ? Cast(x, kU8) : x; }
 
 }  // namespace
@@ -352,22 +375,26 @@ Tile CastNumbers(const Tile& x, DataType type, bool saturate) {
 }
 
 Tile ToReal(const Tile& q, const Tile& scale, const Tile& zero_point) {
-  return Cast(Cast(q, kS32) - zero_point, kF32) * scale;
+  if (SizeOf(q.dtype()) > 2) return Cast(Cast(q, kS32) - zero_point, kF32) * scale;
+  return (Reinterpret(Cast(q, kS32) + (kRounderBits - zero_point), kF32) - kRounder) * scale;
 }
 
 // OpenCL's division may be 2.5 ULP off, which would move ties. One correction with an exact
 // residual brings x * reciprocal within 1 ULP of the quotient, and a second rounds it correctly.
 Tile FromReal(KernelWriter& w, const Tile& x, DataType type, const Tile& scale,
               const Tile& reciprocal, const Tile& zero_point) {
-  // A value beyond this saturates anyway, and for one within it nothing overflows.
-  const Tile reach = w.Let("reach", scale * 0x1p17);
-  const Tile real = w.Let("real", x);
-  const Tile near = w.Let("near", Select(IsNan(real), 0.0, Clamp(real, -reach, reach)));
+  const auto [least, greatest] = StepRange(w, type, zero_point);
+  const Tile near = Within(w, x, w.Let("low", least * scale), w.Let("high", greatest * scale));
   Tile steps = w.Let("steps", near * reciprocal);
   for (int i = 0; i < 2; ++i) {
     steps = w.Let("steps", MultiplyAdd(MultiplyAdd(-steps, scale, near), reciprocal, steps));
   }
-  return SaturateCast(SaturateCast(steps, kS32) + zero_point, type);
+  return Rounded(w, steps, type, zero_point);
+}
+
+Tile FromSteps(KernelWriter& w, const Tile& steps, DataType type, const Tile& zero_point) {
+  const auto [least, greatest] = StepRange(w, type, zero_point);
+  return Rounded(w, Within(w, steps, least, greatest), type, zero_point);
 }
 
 }  // namespace tessera

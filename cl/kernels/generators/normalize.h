@@ -26,7 +26,7 @@ struct Normalization {
 RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device);
 void AddNormalization(RecipeWriter& r, const Normalization& n, const RowSchedule& schedule);
 
-// Its variants are "normalize:lanes=N,width=N,held=N".
+// Its variants are "normalize", with the parameters of a RowSchedule.
 Implementation ImplementAsNormalization(
     const std::function<Normalization(const Problem&)>& describe);
 

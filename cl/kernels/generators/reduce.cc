@@ -15,18 +15,16 @@ namespace {
 using writer::Tile;
 using Place = RowKernel::Place;
 
-// The outermost columns of a row that 32 bits cannot count become rows of partial results.
-Axes TakeOuterColumns(Rows& rows) {
+// Columns become rows of partial results if 32 bits cannot count them, or to leave a ragged row
+// the one axis that it needs.
+Axes TakeOuterColumns(Rows& rows, const RowSchedule& s) {
+  const size_t kept = s.ragged != 0 && !rows.InRuns(s).across ? 1 : rows.columns.size();
   Axes outer;
-  while (CountOf(rows.columns) >= kDimensionLimit) {
+  while (CountOf(rows.columns) >= kDimensionLimit || rows.columns.size() > kept) {
     outer.push_back(rows.columns.front());
     rows.columns.erase(rows.columns.begin());
   }
   return outer;
-}
-
-int FloorPower(int64_t value, int most) {
-  return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(value, 1, most)));
 }
 
 void StoreResult(RowKernel& w, const Reduction& reduction, const TensorView& view,
@@ -37,7 +35,6 @@ void StoreResult(RowKernel& w, const Reduction& reduction, const TensorView& vie
     if (reduction.on_reals) return dst.runs.StoreReal(dst.start, result);
     dst.runs.Store(dst.start, Cast(result, writer::ValueType(view.info.dtype)));
   });
-  w.End();
 }
 
 // `partial` is [parts of the state, the reduction's rows..., slices].
@@ -56,15 +53,51 @@ void AddCombination(RecipeWriter& r, const Reduction& reduction, const TensorVie
               {.lanes = alone ? 1
                               : FloorPower(partial.info.dim(-1) / 2,
                                            std::min(256, r.device().max_work_group_size))});
-  std::vector<RowKernel::Row> parts;
-  for (size_t i = 0; i + 1 < views.size(); ++i)
-    parts.push_back(w.Whole(absl::StrCat("part", i), views[i], Access::kRead));
-  StoreResult(w, reduction, views.back(), w.Fold(reduction.reducer, [&](const Place& place) {
-    std::vector<Tile> state;
-    state.reserve(parts.size());
-    for (const RowKernel::Row& part : parts) state.push_back(part.runs.Load(part.At(place)));
-    return Tile::JoinRows(state);
-  }));
+  w.Write([&] {
+    std::vector<RowKernel::Row> parts = {w.src()};
+    for (size_t i = 1; i + 1 < views.size(); ++i)
+      parts.push_back(w.Whole(absl::StrCat("part", i), views[i], Access::kRead));
+    StoreResult(w, reduction, views.back(), w.Fold(reduction.reducer, [&](const Place& place) {
+      std::vector<Tile> state;
+      state.reserve(parts.size());
+      for (const RowKernel::Row& part : parts) state.push_back(part.Load(place));
+      return Tile::JoinRows(state);
+    }));
+  });
+}
+
+void AddRowReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule& s) {
+  Rows rows = reduction.rows;
+  const Axes outer = TakeOuterColumns(rows, s);
+  rows.rows = Joined(rows.rows, outer);
+  const Reducer& reducer = reduction.reducer;
+  const DataType type = reducer.identity.dtype();
+  RowKernel w(r, "reduce", rows, s, reducer.identity.rows() * SizeOf(type));
+  const auto fold = [&] {
+    return w.Fold(reducer, [&](const Place& place) {
+      const Tile values = reduction.on_reals ? w.src().LoadReal(place) : w.src().Load(place);
+      return reducer.start(w, values, w.PositionsOf(place));
+    });
+  };
+  if (w.slices() == 1 && outer.empty())
+    return w.Write([&] { StoreResult(w, reduction, rows.Arranged()[1], fold()); });
+
+  Dims shape = SizesOf(reduction.rows.rows);
+  shape.insert(shape.begin(), reducer.identity.rows());
+  shape.push_back(CountOf(outer) * w.slices());
+  const TensorView partial = r.Scratch("partial", type, shape);
+  Dims last = SizesOf(outer);
+  last.push_back(w.slices());
+  const TensorView by_slice =
+      WithAxisLast(WithAxisSplit(partial, partial.info.rank() - 1, last), 0);
+  w.Write([&] {
+    const Tile state = fold();
+    const RowKernel::Row out = w.PerRow("partial", by_slice, Access::kWrite);
+    w.If(w.leads(), [&] {
+      for (int part = 0; part < state.rows(); ++part) out.Store({{w.slice(), part}}, state.Row(part));
+    });
+  });
+  AddCombination(r, reduction, partial);
 }
 
 }  // namespace
@@ -81,9 +114,9 @@ Reduction Reduction::Of(const TensorView& src, const TensorView& dst, const Dims
 }
 
 RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
-  RowSchedule s{.width = PreferredWidth(device, rows.views[0].info.dtype)};
-  const bool across = rows.runs_across();
-  const auto [width, row_count, runs] = rows.InRunsOf(s.width);
+  RowSchedule s = ChooseRuns(rows, device);
+  if (s.staged != 0) return s;
+  const auto [across, edges, width, row_count, runs] = rows.InRuns(s);
   if (ProfileOf(device).serial_work_items) {
     s.split = FloorPower(
         std::min(runs / 4096, CeilDiv(int64_t{16} * device.compute_units, row_count)), 4096);
@@ -106,46 +139,17 @@ RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
 }
 
 void AddReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule& s) {
-  Rows rows = reduction.rows;
-  const Axes outer = TakeOuterColumns(rows);
-  rows.rows = Joined(rows.rows, outer);
-  const Views views = rows.Arranged();
   const Reducer& reducer = reduction.reducer;
-  const DataType type = reducer.identity.dtype();
-  if (IsFloat(type) && !reducer.idempotent) r.recipe().numerics.variation = 0x1p-16;
-
-  RowKernel w(r, "reduce", rows, s, reducer.identity.rows() * SizeOf(type));
-  const RowKernel::Row src = w.Whole("src", views[0], Access::kRead);
-  const Tile state = w.Fold(reducer, [&](const Place& place) {
-    const Tile stored = src.runs.Load(src.At(place));
-    return reducer.start(w, reduction.on_reals ? src.runs.ToReal(stored) : stored,
-                         w.PositionsOf(place));
-  });
-  if (w.slices() == 1 && outer.empty()) return StoreResult(w, reduction, views[1], state);
-
-  Dims shape = SizesOf(reduction.rows.rows);
-  shape.insert(shape.begin(), state.rows());
-  shape.push_back(CountOf(outer) * w.slices());
-  const TensorView partial = r.Scratch("partial", type, shape);
-  Dims last = SizesOf(outer);
-  last.push_back(w.slices());
-  const TensorView by_slice =
-      WithAxisLast(WithAxisSplit(partial, partial.info.rank() - 1, last), 0);
-  const RowKernel::Row out = w.PerRow("partial", by_slice, Access::kWrite);
-  w.If(w.leads(), [&] {
-    for (int part = 0; part < state.rows(); ++part)
-      out.runs.Store(out.At({{RowKernel::GroupId(1), part}}), state.Row(part));
-  });
-  w.End();
-  AddCombination(r, reduction, partial);
+  if (IsFloat(reducer.identity.dtype()) && !reducer.idempotent)
+    r.recipe().numerics.variation = 0x1p-16;
+  for (const Rows& rows : reduction.rows.Cut(s))
+    AddRowReduction(r, {rows, reducer, reduction.on_reals}, s);
 }
 
 Implementation ImplementAsReduction(const std::function<Reduction(const Problem&)>& describe) {
   return Implement<RowSchedule>(
       {"reduce",
-       {{"lanes", &RowSchedule::lanes, 1, 1024, true},
-        {"width", &RowSchedule::width, 1, 16, true},
-        {"split", &RowSchedule::split, 1, 4096}},
+       RowSchedule::Parameters(),
        [=](const Problem& problem, const DeviceInfo& device) {
          return ChooseReduction(describe(problem).rows, device);
        },

@@ -23,7 +23,7 @@ struct Reduction {
 RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device);
 void AddReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule& schedule);
 
-// Its variants are "reduce:lanes=N,width=N,split=N".
+// Its variants are "reduce", with the parameters of a RowSchedule.
 Implementation ImplementAsReduction(const std::function<Reduction(const Problem&)>& describe);
 
 }  // namespace tessera

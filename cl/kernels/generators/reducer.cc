@@ -44,27 +44,6 @@ Reducer Extremes(DataType values, bool greatest) {
           .idempotent = true};
 }
 
-// The state is the greatest value, and the sum of the exponentials of the others less that. With
-// its own term of 1 left out, a sum far below 1 is not rounded away.
-Reducer LogSumExp() {
-  return {.identity = Tile::JoinRows({Tile::Constant(kF32, -kInfinity), Tile::Constant(kF32, 0)}),
-          .start =
-              [](KernelWriter&, const Tile& x, const Tile&) {
-                return Tile::JoinRows({x, Tile::Constant(kF32, 0, 1, x.columns())});
-              },
-          .combine =
-              [](KernelWriter& w, const Tile& a, const Tile& b) {
-                const Tile gap = Select(a.Row(0) == b.Row(0), 0.0, -Abs(a.Row(0) - b.Row(0)));
-                const Tile share = w.Let("share", FastExp(w, gap, std::numbers::log2e));
-                const Tile a_leads = a.Row(0) > b.Row(0);
-                return Tile::JoinRows({Select(a_leads, a.Row(0), b.Row(0)),
-                                       MultiplyAdd(Select(a_leads, b.Row(1), a.Row(1)) + 1.0, share,
-                                                   Select(a_leads, a.Row(1), b.Row(1)))});
-              },
-          .finish = [](KernelWriter&,
-                       const Tile& state) { return state.Row(0) + Log1p(state.Row(1)); }};
-}
-
 Tile Term(KernelWriter& w, Reduce::Function function, const Tile& x) {
   if (function == kL1) return Apply(w, Unary{Unary::Function::kAbs}, x);
   return function == kSumOfSquares ? Apply(w, Unary{Unary::Function::kSquare}, x) : x;
@@ -99,7 +78,7 @@ Tile FastExp(KernelWriter& w, const Tile& x, const Tile& factor_over_ln2) {
 
 Reducer Reducer::For(Reduce::Function function, DataType values, int64_t count) {
   if (function == kMin || function == kMax) return Extremes(values, function == kMax);
-  if (function == kLogSumExp) return LogSumExp();
+  if (function == kLogSumExp) return OfExponentials(std::numbers::log2e);
   if (function == kL2) return ForLength(kF32);
   if (function == kMean && values == kS64) return WideMean(count);
   const DataType type = function == kMean && values == kS32 ? kS64 : values;
@@ -121,6 +100,27 @@ Reducer Reducer::For(Reduce::Function function, DataType values, int64_t count) 
                              w.Scalar("set_size", type, count).BroadcastTo(1, state.columns()));
               },
           .additive = IsFloat(type) && function != kProduct};
+}
+
+// The state is the greatest value, and the sum of the exponentials of the others less that. With
+// its own term of 1 left out, a sum far below 1 is not rounded away.
+Reducer Reducer::OfExponentials(const Tile& factor_over_ln2) {
+  return {.identity = Tile::JoinRows({Tile::Constant(kF32, -kInfinity), Tile::Constant(kF32, 0)}),
+          .start =
+              [](KernelWriter&, const Tile& x, const Tile&) {
+                return Tile::JoinRows({x, Tile::Constant(kF32, 0, 1, x.columns())});
+              },
+          .combine =
+              [=](KernelWriter& w, const Tile& a, const Tile& b) {
+                const Tile gap = Select(a.Row(0) == b.Row(0), 0.0, -Abs(a.Row(0) - b.Row(0)));
+                const Tile share = w.Let("share", FastExp(w, gap, factor_over_ln2));
+                const Tile a_leads = a.Row(0) > b.Row(0);
+                return Tile::JoinRows({Select(a_leads, a.Row(0), b.Row(0)),
+                                       MultiplyAdd(Select(a_leads, b.Row(1), a.Row(1)) + 1.0, share,
+                                                   Select(a_leads, a.Row(1), b.Row(1)))});
+              },
+          .finish = [](KernelWriter&,
+                       const Tile& state) { return state.Row(0) + Log1p(state.Row(1)); }};
 }
 
 Reducer Reducer::OfSums(int parts) {

@@ -23,6 +23,8 @@ struct Reducer {
   static Reducer For(Reduce::Function function, DataType values, int64_t count);
   // Adds up states of this many f32 parts, which the caller starts.
   static Reducer OfSums(int parts);
+  // The log of the sum of exp(x * factor), if the factor is 1. With any, the state is a softmax's.
+  static Reducer OfExponentials(const Tile& factor_over_ln2);
   // The L2 norm of f32 values that were stored as this type.
   static Reducer ForLength(DataType stored);
   // Argmax, or with `least` argmin, as s32. Of equal values the first wins, or with `last` the

@@ -42,6 +42,18 @@ VectorAccess VectorAccess::Narrowed(int width, int alignment) const {
   return narrow;
 }
 
+VectorAccess VectorAccess::AlignedTo(int alignment) const {
+  VectorAccess aligned = *this;
+  aligned.alignment_ = alignment;
+  return aligned;
+}
+
+VectorAccess VectorAccess::In(const writer::Array& copy) const {
+  VectorAccess moved = *this;
+  moved.copy_ = copy;
+  return moved;
+}
+
 writer::Address VectorAccess::AddressOf(const Coordinates& coordinates) const {
   Address address = tensor_.Origin();
   for (int axis = 0; axis < std::ssize(coordinates); ++axis)
@@ -50,6 +62,7 @@ writer::Address VectorAccess::AddressOf(const Coordinates& coordinates) const {
 }
 
 Tile VectorAccess::Load(const Address& address) const {
+  if (copy_) return copy_->Load(address.element, run_.width, alignment_);
   if (tensor_.type().unit_axis >= 0) return tensor_.Load(address, run_.width, alignment_);
   if (run_.width == 1 || info_.stride(run_.axis) == 0)
     return tensor_.Load(address, 1).BroadcastTo(1, run_.width);
@@ -60,10 +73,23 @@ Tile VectorAccess::Load(const Address& address) const {
   return tensor_.writer().Var("run", Tile::JoinColumns(elements));
 }
 
+Tile VectorAccess::LoadOr(const Address& address, const Tile& valid) const {
+  if (!copy_ && (run_.width == 1 || tensor_.type().unit_axis >= 0))
+    return tensor_.LoadOr(address, run_.width, alignment_, valid);
+  writer::KernelWriter& w = tensor_.writer();
+  Tile row = w.Var("row", Tile::Constant(writer::ValueType(info_.dtype), 0, 1, run_.width));
+  w.If(valid, [&] { row.Assign(Load(address)); });
+  return row;
+}
+
 void VectorAccess::Store(const Address& address, const Tile& row) const {
   writer::KernelWriter& w = tensor_.writer();
   const Tile values =
       w.Let("stored", row.Expect(writer::ValueType(info_.dtype))).BroadcastTo(1, run_.width);
+  if (copy_) {
+    tensor_.WatchForOverflow(values);
+    return copy_->Store(address.element, values, alignment_);
+  }
   if (run_.width == 1 || tensor_.type().unit_axis >= 0)
     return tensor_.Store(address, values, alignment_);
   const Address first = Let(w, "first", address);
@@ -74,6 +100,11 @@ void VectorAccess::Store(const Address& address, const Tile& row) const {
 Tile VectorAccess::Scale() const {
   return tensor_.writer().Scalar(tensor_.name() + "_scale", DataType::kF32,
                                  double{info_.quantization.scales[0]});
+}
+
+Tile VectorAccess::Reciprocal() const {
+  return tensor_.writer().Scalar(tensor_.name() + "_reciprocal", DataType::kF32,
+                                 double{1 / info_.quantization.scales[0]});
 }
 
 Tile VectorAccess::ZeroPoint() const {
@@ -88,11 +119,15 @@ Tile VectorAccess::ToReal(const Tile& stored) const {
 
 void VectorAccess::StoreReal(const Address& address, const Tile& row) const {
   if (IsFloat(info_.dtype)) return Store(address, row);
-  writer::KernelWriter& w = tensor_.writer();
   const Tile scale = Scale();
-  const Tile reciprocal = w.Scalar(tensor_.name() + "_reciprocal", DataType::kF32,
-                                   double{1 / info_.quantization.scales[0]});
-  Store(address, FromReal(w, row, info_.dtype, scale, reciprocal, ZeroPoint()));
+  const Tile reciprocal = Reciprocal();
+  Store(address, FromReal(tensor_.writer(), row, info_.dtype, scale, reciprocal, ZeroPoint()));
+}
+
+Tile VectorAccess::FromInexact(const Tile& real) const {
+  if (IsFloat(info_.dtype)) return tensor_.writer().Let("result", real);
+  const Tile steps = real * Reciprocal();
+  return FromSteps(tensor_.writer(), steps, info_.dtype, ZeroPoint());
 }
 
 int RunWidth(const DeviceInfo& device, DataType type) {

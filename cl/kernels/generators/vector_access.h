@@ -5,6 +5,7 @@
 #ifndef TESSERA_CL_KERNELS_GENERATORS_VECTOR_ACCESS_H_
 #define TESSERA_CL_KERNELS_GENERATORS_VECTOR_ACCESS_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,10 @@ class VectorAccess {
 
   // The same tensor, for runs of `width` that start at multiples of `alignment`.
   VectorAccess Narrowed(int width, int alignment) const;
+  // The same, where the caller knows more of the addresses than the strides tell.
+  VectorAccess AlignedTo(int alignment) const;
+  // The same, but addresses count in `copy`, which has some of the tensor's elements.
+  VectorAccess In(const writer::Array& copy) const;
 
   const TensorInfo& info() const { return info_; }
   const writer::TensorArgument& tensor() const { return tensor_; }
@@ -47,10 +52,14 @@ class VectorAccess {
   // A row of the tensor's ValueType. A scalar is stored all along the run.
   Tile Load(const Address& address) const;
   void Store(const Address& address, const Tile& row) const;
+  // Zeros, with nothing read, unless `valid`.
+  Tile LoadOr(const Address& address, const Tile& valid) const;
   // The same as f32, with quantized integers dequantized on loading and quantized on storing.
   Tile LoadReal(const Address& address) const { return ToReal(Load(address)); }
   void StoreReal(const Address& address, const Tile& row) const;
   Tile ToReal(const Tile& stored) const;
+  // What to store for an f32 that has rounding errors, so that a tie may go either way.
+  Tile FromInexact(const Tile& real) const;
 
   Tile Get(const Coordinates& at) const { return Load(AddressOf(at)); }
   void Set(const Coordinates& at, const Tile& row) const { Store(AddressOf(at), row); }
@@ -59,12 +68,14 @@ class VectorAccess {
 
  private:
   Tile Scale() const;
+  Tile Reciprocal() const;
   Tile ZeroPoint() const;
 
   TensorInfo info_;
   VectorShape run_;
   writer::TensorArgument tensor_;
   int alignment_;
+  std::optional<writer::Array> copy_;
 };
 
 // The elements of `type` in a run: 16 bytes, or on a CPU enough to fill a register as f32.

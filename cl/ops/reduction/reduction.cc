@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "cl/kernels/functions.h"
 #include "cl/kernels/generators/copy.h"
 #include "cl/kernels/generators/reduce.h"
+#include "cl/kernels/generators/scan.h"
 #include "cl/kernels/generators/sort.h"
 
 namespace tessera {
@@ -14,10 +14,6 @@ namespace {
 
 using writer::Tile;
 using enum DataType;
-
-// The elements that a work-item of a running sum takes: few if they are neighbours, so that a warp
-// reads whole lines.
-int ChunkOf(const TensorInfo& lines) { return lines.stride(-1) == 1 ? 8 : 64; }
 
 // The views as [lines..., the axis], with the lines merged. Each keeps its own length.
 Views AsLines(const Views& views, int64_t axis) {
@@ -32,54 +28,10 @@ Views AsLines(const Views& views, int64_t axis) {
   return lines;
 }
 
-// With `totals`, dst gets the sum of each chunk. Otherwise it gets running sums, and each chunk's
-// start from its element of `carries`. Chunks count from the end if the sum is reversed.
-void AddChunkSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& from,
-                  const TensorView& to, const std::optional<TensorView>& carries, bool totals) {
-  const int last = from.info.rank() - 1;
-  const int chunk = ChunkOf(from.info);
-  TensorInfo grid = from.info;
-  grid.shape[last] = CeilDiv(grid.dim(last), chunk);
-  const VectorShape run =
-      VectorShape::Along(from.info, last, from.info.stride(last) == 1 ? chunk : 1);
-  GridKernel w(r, totals ? "chunk_totals" : "running_sums", grid);
-  const VectorAccess src(w, "src", from, Access::kRead, run);
-  const VectorAccess dst(w, "dst", to, Access::kWrite, totals ? VectorShape() : run);
-  const Tile sum = w.Var("sum", Tile::Constant(writer::ValueType(from.info.dtype), 0));
-  // It is added last, so that each result is rounded at its full size only once.
-  const Tile carry = carries ? w.Let("carry", w.Input("carries", *carries).Get(w.at())) : Tile();
-  const Binary add = {Binary::Function::kAdd};
-  const Tile first = w.Let("first", w.at()[last] * chunk);
-  w.For("step", {first, Min(first + chunk, src.Dim(last)), run.width}, [&](const Tile& step) {
-    Coordinates at = w.at();
-    at[last] = w.Let("position", op.reverse ? src.Dim(last) - run.width - step : step);
-    const Tile values = src.Get(at);
-    std::vector<Tile> sums(run.width);
-    for (int i = 0; i < run.width; ++i) {
-      const int lane = op.reverse ? run.width - 1 - i : i;
-      const Tile before = w.Let("before", sum);
-      sum.Assign(Apply(w, add, before, values.At(0, lane)));
-      sums[lane] = op.exclusive ? before : w.Let("after", sum);
-    }
-    const Tile own = Tile::JoinColumns(sums);
-    if (!totals) dst.Set(at, carries ? Apply(w, add, own, carry) : own);
-  });
-  if (totals) dst.Set(w.at(), sum);
-  w.End();
-}
-
-// The carries are themselves a running sum, of the chunks' totals.
-void AddRunningSums(RecipeWriter& r, const CumulativeSum& op, const TensorView& src,
-                    const TensorView& dst) {
-  std::optional<TensorView> carries;
-  if (src.info.dim(-1) > ChunkOf(src.info)) {
-    Dims shape = src.info.shape;
-    shape.back() = CeilDiv(shape.back(), ChunkOf(src.info));
-    carries = r.Scratch("carries", writer::ValueType(src.info.dtype), shape);
-    AddChunkSums(r, op, src, *carries, std::nullopt, /*totals=*/true);
-    AddRunningSums(r, {.exclusive = true}, *carries, *carries);
-  }
-  AddChunkSums(r, op, src, dst, carries, /*totals=*/false);
+Rows ScannedRows(const Problem& problem) {
+  const TensorView src = SlotOf(problem, "src");
+  const int along = AxisIndex(problem.op().As<CumulativeSum>()->axis, src.info.rank());
+  return Rows::Of({src, SlotOf(problem, "dst")}, [&](int axis) { return axis == along; });
 }
 
 void AddTopK(RecipeWriter& r, const Problem& problem, const SortSchedule& schedule) {
@@ -125,12 +77,16 @@ Implementation ImplementationOf(const ArgReduce& /*op*/) {
 }
 
 Implementation ImplementationOf(const CumulativeSum& /*op*/) {
-  return ImplementPlainly([](RecipeWriter& r, const Problem& problem) {
-    const CumulativeSum& op = *problem.op().As<CumulativeSum>();
-    const Views lines = AsLines({SlotOf(problem, "src"), SlotOf(problem, "dst")}, op.axis);
-    r.recipe().in_place_inputs = {"src"};
-    AddRunningSums(r, op, lines[0], lines[1]);
-  });
+  return Implement<RowSchedule>(
+      {"plain", RowSchedule::Parameters(),
+       [](const Problem& problem, const DeviceInfo& device) {
+         return ChooseScan(ScannedRows(problem), device);
+       },
+       "A row is read once, unless there are too few to fill the device.",
+       [](RecipeWriter& r, const Problem& problem, const RowSchedule& s) {
+         r.recipe().in_place_inputs = {"src"};
+         AddScan(r, *problem.op().As<CumulativeSum>(), ScannedRows(problem), s);
+       }});
 }
 
 Implementation ImplementationOf(const TopK& /*op*/) {
