@@ -40,6 +40,24 @@ TEST_F(SweepCommand, NarrowsByFlags) {
   EXPECT_THAT(Refusal("conform --cases a.sweep --op gemm"), testing::HasSubstr("no line is of"));
 }
 
+TEST_F(SweepCommand, LinesTakeTurnsInASeededDraw) {
+  Write("a.sweep", "softmax src=1..999999\nreshape src=1..999999\nunary src=7,8");
+  const auto draw = [&](const std::string& flags) -> std::vector<std::string> {
+    return absl::StrSplit(Run("bench --list --cases a.sweep --draw 12 " + flags), '\n',
+                          absl::SkipEmpty());
+  };
+  const std::vector<std::string> cases = draw("--seed 5");
+  EXPECT_THAT(cases, testing::Contains(testing::StartsWith("softmax")).Times(5));
+  EXPECT_THAT(cases, testing::Contains(testing::StartsWith("unary")).Times(2));
+  EXPECT_EQ(draw("--seed 5"), cases);
+  EXPECT_NE(draw("--seed 6"), cases);
+  // Each element is read and written, so these have from 500,000 to 599,999.
+  EXPECT_THAT(draw("--op reshape --min-mib 3.82 --max-mib 4.57"),
+              testing::Each(testing::MatchesRegex("reshape dtype=f32 src=5.....")));
+  EXPECT_THAT(Refusal("bench --cases a.sweep --draw 2 --min-mib 9"),
+              testing::HasSubstr("--draw found no case"));
+}
+
 TEST_F(SweepCommand, ShardsMergeIntoTheWhole) {
   // The last shard has no case.
   for (const char* shard : {"0", "1", "2"})
