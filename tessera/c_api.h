@@ -28,10 +28,11 @@ extern "C" {
 
 // NOLINTBEGIN(readability-identifier-naming): these are C's names.
 
-// What cl_device_id, cl_command_queue and cl_mem point to, so that no OpenCL header is needed.
+// What cl_device_id and its kin point to, so that no OpenCL header is needed.
 struct _cl_device_id;
 struct _cl_command_queue;
 struct _cl_mem;
+struct _cl_event;
 
 #pragma GCC visibility push(default)
 
@@ -71,6 +72,8 @@ typedef struct tessera_device {
   const char* kind;    // "gpu", "cpu" or "other".
   const char* target;  // Whose heuristics it gets: "nvidia", "valhall" and so on.
   int64_t memory_bytes;
+  int64_t max_allocation_bytes;
+  int32_t shares_host_memory;  // Whether runs use the host's memory in place.
 } tessera_device;
 
 typedef struct tessera_devices tessera_devices;
@@ -97,6 +100,11 @@ const tessera_device* tessera_context_device(const tessera_context* context);
 struct _cl_command_queue* tessera_context_queue(const tessera_context* context);
 // Waits for everything on the queue.
 tessera_error* tessera_context_finish(const tessera_context* context);
+// Makes later commands wait for your events, whose queues it flushes. The host does not wait.
+tessera_error* tessera_context_wait_for(const tessera_context* context,
+                                        struct _cl_event* const* events, size_t count);
+// Frees the memory that tessera_plan_run keeps for reuse.
+void tessera_context_empty_cache(const tessera_context* context);
 void tessera_context_release(tessera_context* context);
 
 // ---- Tensors on a device
@@ -141,7 +149,13 @@ tessera_error* tessera_tensor_allocate(const tessera_context* context,
 // reference.
 tessera_error* tessera_tensor_wrap(const tessera_context* context, struct _cl_mem* memory,
                                    const tessera_tensor_info* info, tessera_tensor** tensor);
+// The same memory through `info`, whose offset counts from the start of that memory, on the queue
+// of `context`. If the tensor is on another, that queue waits for what is now on the tensor's.
+tessera_error* tessera_tensor_view(const tessera_context* context, const tessera_tensor* tensor,
+                                   const tessera_tensor_info* info, tessera_tensor** view);
 const tessera_tensor_info* tessera_tensor_describe(const tessera_tensor* tensor);
+// Of the start of its memory, in bytes and at most 128. 0 for NULL.
+int32_t tessera_tensor_alignment(const tessera_tensor* tensor);
 // Not retained for you.
 struct _cl_mem* tessera_tensor_memory(const tessera_tensor* tensor);
 // `data` holds all elements, dense and row-major whatever the tensor's strides, and may be NULL if
@@ -166,6 +180,9 @@ typedef struct tessera_host_tensor {
 typedef struct tessera_outputs tessera_outputs;
 
 const tessera_host_tensor* tessera_outputs_get(const tessera_outputs* outputs, size_t index);
+// Moves one output into a list of its own, where you may write to it, and leaves it empty here.
+tessera_error* tessera_outputs_take(tessera_outputs* outputs, size_t index,
+                                    tessera_outputs** taken);
 void tessera_outputs_release(tessera_outputs* outputs);
 
 // ---- Operators
@@ -252,6 +269,25 @@ const char* tessera_plan_variant(const tessera_plan* plan);
 const char* tessera_plan_warning(const tessera_plan* plan, size_t index);
 // About how much host memory it holds, for bounding a cache of plans. 0 for NULL.
 size_t tessera_plan_host_bytes(const tessera_plan* plan);
+
+// A tensor on the device, or else elements on the host.
+typedef struct tessera_operand {
+  tessera_tensor* tensor;
+  void* data;  // An input's is never written. It may be NULL for an input with no bytes.
+  size_t bytes;
+  // 0 if `data` is dense and row-major. An input's may instead have its slot's strides and offset.
+  int32_t strided;
+} tessera_operand;
+
+// Runs the plan once, with an operand for each of the problem's slots. An output with neither a
+// tensor nor data gets a new tensor, unless the call fails. A tensor on another queue is used after
+// what is now on that queue, and before what is put there later.
+//
+// If an output is on the host, the call waits, and gives the errors of kernels. Otherwise it only
+// enqueues, though it waits until an input of 64 KiB or more on the host has been read. A device
+// that shares the host's memory uses it in place, if it is aligned to 16 bytes or as its slot says.
+// On the host an output may overlap inputs, which are then read as they were before the call.
+tessera_error* tessera_plan_run(const tessera_plan* plan, tessera_operand* operands, size_t count);
 void tessera_plan_release(tessera_plan* plan);
 
 // A plan tied to tensors, with its scratch memory.
@@ -294,7 +330,8 @@ const tessera_port* tessera_model_input(const tessera_model* model, size_t index
 // The inputs that have an initializer, which holds unless a run gives them.
 const tessera_port* tessera_model_optional_input(const tessera_model* model, size_t index);
 const tessera_port* tessera_model_output(const tessera_model* model, size_t index);
-// Waits for the outputs. The first run with new input shapes compiles.
+// Waits for the outputs. The first run with new input shapes compiles. A device that shares the
+// host's memory reads large inputs in place, if they are aligned to 16 bytes.
 tessera_error* tessera_model_run(tessera_model* model, const tessera_host_tensor* inputs,
                                  size_t count, tessera_outputs** outputs);
 
@@ -323,7 +360,8 @@ typedef struct tessera_named_tensor {
 // and may be an input too. A NULL is replaced by a new tensor, unless the call fails.
 //
 // `context` gives the queue, and is NULL for the model's own. Runs on one queue take turns, so give
-// each thread its own, from tessera_context_with_queue. `cancel` may be NULL.
+// each thread its own, from tessera_context_with_queue. The run comes after what is now on the
+// queues of its tensors. `cancel` may be NULL.
 tessera_error* tessera_model_run_on_device(tessera_model* model, const tessera_context* context,
                                            const tessera_named_tensor* inputs, size_t input_count,
                                            tessera_tensor** outputs, size_t output_count,

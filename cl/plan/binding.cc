@@ -16,7 +16,7 @@ absl::Status Binding::Run(Events wait_for, Event* done) const {
 }
 
 absl::Status Binding::ForEachLaunch(absl::FunctionRef<absl::Status(const Kernel&)> visit) const {
-  const auto& [context, temporaries, kernels, repeats] = *state_;
+  const auto& [context, temporaries, kernels, repeats, launches] = *state_;
   for (size_t first = 0, end = 0; first < kernels.size(); first = end) {
     while (end < kernels.size() && repeats[end] == repeats[first]) ++end;
     for (int64_t round = 0; round < repeats[first]; ++round) {

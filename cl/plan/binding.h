@@ -8,6 +8,7 @@
 #ifndef TESSERA_CL_PLAN_BINDING_H_
 #define TESSERA_CL_PLAN_BINDING_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -59,16 +60,18 @@ class Binding {
 
  private:
   friend class CompiledRecipe;
+  friend class EagerPlan;
   struct State {
     Context context;
     Tensors temporaries;  // Those outside the workspace, by name.
     std::vector<Kernel> kernels;
     std::vector<int64_t> repeats;  // Of each kernel.
+    std::vector<size_t> launches;  // Each kernel's place in the recipe.
   };
 
-  explicit Binding(State state) : state_(std::make_shared<const State>(std::move(state))) {}
+  explicit Binding(State state) : state_(std::make_shared<State>(std::move(state))) {}
 
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace tessera

@@ -7,6 +7,7 @@
 #include "cl/plan/tensor_checks.h"
 #include "cl/runtime/internals.h"
 #include "cl/runtime/kernel.h"
+#include "cl/runtime/program_cache.h"
 #include "core/math.h"
 #include "core/status.h"
 
@@ -47,12 +48,21 @@ absl::StatusOr<Tensor> AllocateTemporary(const Context& context, const Recipe& r
 
 }  // namespace
 
-absl::StatusOr<CompiledRecipe> CompiledRecipe::Create(const Context& context,
-                                                      const Recipe& recipe) {
-  CompiledRecipe compiled(context, recipe);
+absl::StatusOr<CompiledRecipe> CompiledRecipe::Create(const Context& context, const Recipe& recipe,
+                                                      std::vector<KernelSource>* unbuilt) {
+  std::vector<std::string> digests;
   for (const Launch& launch : recipe.launches) {
-    TESSERA_ASSIGN_OR_RETURN(compiled.kernels_.emplace_back(),
-                             Kernel::Build(context, launch.kernel));
+    digests.push_back(SourceDigest(launch.kernel));
+    if (unbuilt != nullptr && !RuntimeInternals::HasProgram(context, launch.kernel, digests.back()))
+      unbuilt->push_back(launch.kernel);
+  }
+  if (unbuilt != nullptr && !unbuilt->empty())
+    return absl::UnavailableError("its kernels are not built");
+  CompiledRecipe compiled(context, recipe);
+  for (size_t i = 0; i < digests.size(); ++i) {
+    TESSERA_ASSIGN_OR_RETURN(
+        compiled.kernels_.emplace_back(),
+        Kernel::Build(context, recipe.launches[i].kernel, std::move(digests[i])));
   }
   compiled.PlaceTemporaries();
   return compiled;
@@ -135,7 +145,10 @@ absl::StatusOr<Binding> CompiledRecipe::Bind(const Tensors& slots, const TensorI
     TESSERA_ASSIGN_OR_RETURN(Kernel kernel,
                              BindLaunch(context, i, sources, subject, options.kernels));
     if (kernel.empty() || launch.repeats < 1) continue;
-    if (launch.phase == Launch::Phase::kRun) state.repeats.push_back(launch.repeats);
+    if (launch.phase == Launch::Phase::kRun) {
+      state.repeats.push_back(launch.repeats);
+      state.launches.push_back(i);
+    }
     (launch.phase == Launch::Phase::kBind ? once : state.kernels).push_back(std::move(kernel));
   }
   TESSERA_RETURN_IF_ERROR(context.EnqueueBarrier(options.wait_for));

@@ -28,8 +28,9 @@ namespace tessera {
 
 class CompiledRecipe {
  public:
-  // `recipe` must outlive the result.
-  static absl::StatusOr<CompiledRecipe> Create(const Context& context, const Recipe& recipe);
+  // `recipe` must outlive the result. `unbuilt` is as in PlanOptions.
+  static absl::StatusOr<CompiledRecipe> Create(const Context& context, const Recipe& recipe,
+                                               std::vector<KernelSource>* unbuilt = nullptr);
 
   const Context& context() const { return context_; }
   int64_t workspace_bytes() const { return workspace_bytes_; }

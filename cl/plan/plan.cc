@@ -90,14 +90,8 @@ absl::StatusOr<Plan> Plan::Create(const Context& context, const Problem& problem
                                   const PlanOptions& options) {
   auto state = std::make_shared<State>(State{problem, options.relocatable});
   const auto compile = [&](const Recipe& recipe) -> absl::Status {
-    if (options.unbuilt != nullptr) {
-      for (const Launch& launch : recipe.launches) {
-        if (!RuntimeInternals::HasProgram(context, launch.kernel))
-          options.unbuilt->push_back(launch.kernel);
-      }
-      if (!options.unbuilt->empty()) return absl::UnavailableError("its kernels are not built");
-    }
-    TESSERA_ASSIGN_OR_RETURN(state->compiled, CompiledRecipe::Create(context, recipe));
+    TESSERA_ASSIGN_OR_RETURN(state->compiled,
+                             CompiledRecipe::Create(context, recipe, options.unbuilt));
     return absl::OkStatus();
   };
   const DeviceInfo device = PlanningInfo(context);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cl/plan/aliasing.h"
+#include "cl/runtime/host_memory.h"
 #include "cl/runtime/internals.h"
 #include "core/status.h"
 
@@ -35,7 +36,7 @@ absl::Status CheckAsPlanned(const TensorInfo& given, const TensorInfo& planned, 
   const bool relocated = relocatable && given.storage == Storage::kBuffer && shift > 0 &&
                          shift % kWorkspaceAlignment == 0;
   if (shift != 0 && !relocated) return Differs("offset", given.offset, planned.offset);
-  if (given.base_alignment < planned.base_alignment) {
+  if (given.base_alignment < std::min(planned.base_alignment, kKernelAlignment)) {
     return Differs("alignment in bytes", given.base_alignment, planned.base_alignment);
   }
   return absl::OkStatus();

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "cl/runtime/internals.h"
-#include "cl/runtime/program_cache.h"
 #include "cl/runtime/query.h"
 #include "cl/runtime/tracer.h"
 #include "core/status.h"
@@ -69,8 +69,8 @@ LocalSize HoldToLimits(LocalSize size, const LocalSize& max_size, int max_items)
   return size;
 }
 
-absl::StatusOr<BuiltKernel> BuiltKernel::Create(const Context& context,
-                                                const KernelSource& source) {
+absl::StatusOr<BuiltKernel> BuiltKernel::Create(const Context& context, const KernelSource& source,
+                                                std::string digest) {
   const DeviceInfo& device = context.info();
   if (const int64_t bytes = ParameterBytes(source); bytes > device.max_parameter_bytes) {
     return Unimplemented("its parameters take ", bytes, " bytes, but ", device.name, " allows ",
@@ -82,10 +82,11 @@ absl::StatusOr<BuiltKernel> BuiltKernel::Create(const Context& context,
                        source.numbers_in_struct,
                        source.struct_in_buffer,
                        source.required_local_size,
-                       SourceDigest(source)};
+                       std::move(digest)};
   const auto turn = RuntimeInternals::LockIfThreadUnsafe(device);
   Trace<&Tracer::CreatingKernel>(source);
-  absl::StatusOr<BuiltProgram> program = RuntimeInternals::GetProgram(context, source);
+  absl::StatusOr<BuiltProgram> program =
+      RuntimeInternals::GetProgram(context, source, built.digest);
   if (!device.int64 && IsBuildFailure(program.status()) && absl::StrContains(source.text, "long")) {
     return Unimplemented("it needs 64-bit integers, which the embedded profile of ", device.name,
                          " lacks: ", program.status().message());

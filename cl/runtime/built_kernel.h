@@ -20,7 +20,8 @@ using LocalSize = std::array<int, 3>;
 
 struct BuiltKernel {
   // Fails as Kernel::Create does.
-  static absl::StatusOr<BuiltKernel> Create(const Context& context, const KernelSource& source);
+  static absl::StatusOr<BuiltKernel> Create(const Context& context, const KernelSource& source,
+                                            std::string digest);
 
   absl::StatusOr<KernelHandle> NewKernel() const;
 

@@ -147,12 +147,19 @@ std::unique_lock<std::recursive_mutex> RuntimeInternals::LockIfThreadUnsafe(
 
 absl::StatusOr<BuiltProgram> RuntimeInternals::GetProgram(const Context& context,
                                                           const KernelSource& source) {
-  return context.shared_->programs.Get(source);
+  return GetProgram(context, source, SourceDigest(source));
 }
 
-bool RuntimeInternals::HasProgram(const Context& context, const KernelSource& source) {
+absl::StatusOr<BuiltProgram> RuntimeInternals::GetProgram(const Context& context,
+                                                          const KernelSource& source,
+                                                          absl::string_view digest) {
+  return context.shared_->programs.Get(source, digest);
+}
+
+bool RuntimeInternals::HasProgram(const Context& context, const KernelSource& source,
+                                  absl::string_view digest) {
   const auto turn = LockIfThreadUnsafe(context.info());
-  return context.shared_->programs.Has(source);
+  return context.shared_->programs.Has(source, digest);
 }
 
 void RuntimeInternals::BuildTogether(const Context& context, std::span<const KernelSource> sources,

@@ -61,8 +61,12 @@ struct RuntimeInternals {
   // From the cache, or built. A build failure carries the compiler's log.
   static absl::StatusOr<BuiltProgram> GetProgram(const Context& context,
                                                  const KernelSource& source);
+  // The same for a caller that has the source's SourceDigest.
+  static absl::StatusOr<BuiltProgram> GetProgram(const Context& context, const KernelSource& source,
+                                                 absl::string_view digest);
   // Whether GetProgram would compile nothing.
-  static bool HasProgram(const Context& context, const KernelSource& source);
+  static bool HasProgram(const Context& context, const KernelSource& source,
+                         absl::string_view digest);
   // Builds the kernels in few programs. It leaves any failure to GetProgram, which names the
   // kernel. `progress` gets the share that is done, from one thread at a time.
   static void BuildTogether(const Context& context, std::span<const KernelSource> sources,

@@ -12,6 +12,7 @@
 #include "cl/runtime/error_monitor.h"
 #include "cl/runtime/internals.h"
 #include "cl/runtime/kernel_pool.h"
+#include "cl/runtime/program_cache.h"
 #include "cl/runtime/tracer.h"
 #include "cl/targets/profile.h"
 #include "core/math.h"
@@ -177,14 +178,16 @@ absl::StatusOr<SharedKernel> OwnKernel(const BuiltKernel& built) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const BuiltKernel>> Kernel::Build(const Context& context,
-                                                                 const KernelSource& source) {
-  absl::StatusOr<BuiltKernel> built = BuiltKernel::Create(context, source);
+                                                                 const KernelSource& source,
+                                                                 std::string digest) {
+  absl::StatusOr<BuiltKernel> built = BuiltKernel::Create(context, source, std::move(digest));
   if (!built.ok()) return WithContext(absl::StrCat("kernel ", source.name), built.status());
   return std::make_shared<const BuiltKernel>(*std::move(built));
 }
 
 absl::StatusOr<Kernel> Kernel::Create(const Context& context, const KernelSource& source) {
-  TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const BuiltKernel> built, Build(context, source));
+  TESSERA_ASSIGN_OR_RETURN(std::shared_ptr<const BuiltKernel> built,
+                           Build(context, source, SourceDigest(source)));
   return Create(context, source, std::move(built));
 }
 
@@ -268,6 +271,24 @@ absl::Status Kernel::Bind(KernelArguments arguments) {
   range_ = *range;
   tensors_ = std::move(arguments.tensors);
   bound_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Kernel::Retarget(std::span<const Tensor* const> buffers) {
+  tensors_.clear();
+  watched_->written.clear();
+  cl_uint buffer = 0;
+  for (cl_uint i = 0; buffer < buffers.size(); ++i) {
+    const KernelArgument& parameter = built_->parameters[i];
+    if (parameter.kind != Kind::kStorage) continue;
+    const cl_uint index = built_->numbers_in_struct ? buffer : i;
+    const Tensor* tensor = buffers[buffer++];
+    if (tensor == nullptr) continue;
+    cl_mem memory = tensor->memory();
+    if (parameter.tensor.access != Access::kRead) watched_->written.push_back(memory);
+    TESSERA_RETURN_IF_ERROR(
+        ClStatus(clSetKernelArg(kernel_.get(), index, sizeof(cl_mem), &memory), "clSetKernelArg"));
+  }
   return absl::OkStatus();
 }
 

@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -47,9 +48,10 @@ class Kernel {
   // or its parameters.
   static absl::StatusOr<Kernel> Create(const Context& context, const KernelSource& source);
   // Internal, both: Create in two steps. The first builds and checks, and serves any number of the
-  // second, on any queue of the context.
+  // second, on any queue of the context. `digest` is the source's SourceDigest.
   static absl::StatusOr<std::shared_ptr<const BuiltKernel>> Build(const Context& context,
-                                                                  const KernelSource& source);
+                                                                  const KernelSource& source,
+                                                                  std::string digest);
   static absl::StatusOr<Kernel> Create(const Context& context, const KernelSource& source,
                                        std::shared_ptr<const BuiltKernel> built,
                                        KernelPool* pool = nullptr);
@@ -64,6 +66,10 @@ class Kernel {
 
   // Keeps the tensors alive. After a failure the kernel is unbound.
   absl::Status Bind(KernelArguments arguments);
+  // Internal: gives a bound kernel other memory, laid out as before. `buffers` has an entry for
+  // each storage argument, which is null to leave it. Nothing is checked, and from now on the
+  // caller keeps the kernel's memory alive until it is enqueued.
+  absl::Status Retarget(std::span<const Tensor* const> buffers);
 
   // Of a bound kernel.
   const NdRange& range() const { return range_; }

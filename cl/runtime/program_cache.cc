@@ -90,8 +90,8 @@ ProgramCache::ProgramCache(cl_context context, const Device& device, absl::strin
       disk_(std::move(disk)),
       bundles_as_text_(device.info.compiles_again_for_binaries) {}
 
-std::string ProgramCache::KeyOf(const KernelSource& source) const {
-  return Digest(std::array<absl::string_view, 2>{device_digest_, SourceDigest(source)});
+std::string ProgramCache::KeyOf(absl::string_view digest) const {
+  return Digest(std::array<absl::string_view, 2>{device_digest_, digest});
 }
 
 ProgramCache::Entry& ProgramCache::EntryOf(const std::string& key) {
@@ -99,8 +99,9 @@ ProgramCache::Entry& ProgramCache::EntryOf(const std::string& key) {
   return entries_[key];
 }
 
-absl::StatusOr<BuiltProgram> ProgramCache::Get(const KernelSource& source) {
-  const std::string key = KeyOf(source);
+absl::StatusOr<BuiltProgram> ProgramCache::Get(const KernelSource& source,
+                                               absl::string_view digest) {
+  const std::string key = KeyOf(digest);
   auto& [mutex, built] = EntryOf(key);
   const std::lock_guard lock(mutex);
   if (built.program.get() != nullptr) {
@@ -112,21 +113,21 @@ absl::StatusOr<BuiltProgram> ProgramCache::Get(const KernelSource& source) {
   return BuiltProgram{built.program, built.kernel_name.empty() ? source.name : built.kernel_name};
 }
 
-bool ProgramCache::Has(const KernelSource& source) {
-  const std::string key = KeyOf(source);
+bool ProgramCache::Has(const KernelSource& source, absl::string_view digest) {
+  const std::string key = KeyOf(digest);
   auto& [mutex, built] = EntryOf(key);
   const std::lock_guard lock(mutex);
   return built.program.get() != nullptr || Load(source, key, built);
 }
 
 absl::Status ProgramCache::Add(const Bundle& bundle) {
-  if (bundle.size() == 1) return Get(*bundle.front()).status();
+  if (bundle.size() == 1) return Get(*bundle.front(), SourceDigest(*bundle.front())).status();
   const KernelSource joined = SourceOf(bundle);
-  const std::string bundle_key = KeyOf(joined);
+  const std::string bundle_key = KeyOf(SourceDigest(joined));
   TESSERA_ASSIGN_OR_RETURN(const ProgramHandle program,
                            Compile(joined, bundle_key, bundles_as_text_));
   for (const KernelSource* source : bundle) {
-    const std::string key = KeyOf(*source);
+    const std::string key = KeyOf(SourceDigest(*source));
     auto& [mutex, built] = EntryOf(key);
     const std::lock_guard lock(mutex);
     built = {program, NameInBundle(*source)};

@@ -37,9 +37,10 @@ class ProgramCache {
   ProgramCache(cl_context context, const Device& device, absl::string_view driver_build,
                DiskCache disk);
 
-  absl::StatusOr<BuiltProgram> Get(const KernelSource& source);
+  // `digest` is the source's SourceDigest, here and below.
+  absl::StatusOr<BuiltProgram> Get(const KernelSource& source, absl::string_view digest);
   // Whether it is in memory, after loading it from the disk if it is there.
-  bool Has(const KernelSource& source);
+  bool Has(const KernelSource& source, absl::string_view digest);
   absl::Status Add(const Bundle& bundle);
   CacheStatistics statistics() const;
 
@@ -49,7 +50,7 @@ class ProgramCache {
     BuiltProgram built;
   };
 
-  std::string KeyOf(const KernelSource& source) const;
+  std::string KeyOf(absl::string_view digest) const;
   Entry& EntryOf(const std::string& key);
   // These need the lock of the key's entry.
   bool Load(const KernelSource& source, const std::string& key, BuiltProgram& built);

@@ -74,7 +74,7 @@ TEST(ProgramCache, ANewContextFindsOneKernelOfABundle) {
   std::vector<KernelSource> sources = {Bundled("2")};
   for (size_t i = 1; i < 2 * CoreCount(); ++i) sources.push_back(Bundled(absl::StrCat(i + 2)));
   const Context first = CachingIn(ScratchPath());
-  EXPECT_FALSE(RuntimeInternals::HasProgram(first, sources[0]));
+  EXPECT_FALSE(RuntimeInternals::HasProgram(first, sources[0], SourceDigest(sources[0])));
   BuildTogether(first, sources);
   EXPECT_LE(RunAffine(first, sources[0]).compiled, CoreCount());
   const CacheStatistics second = RunAffine(CachingIn(ScratchPath()), sources[0]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cl/runtime/host_memory.h"
 #include "cl/runtime/internals.h"
 #include "core/ops/case_line.h"
 #include "core/status.h"
@@ -57,8 +58,7 @@ bool Executable::CanBind(const Tensor& tensor, Access access) {
   const TensorInfo& info = tensor.info();
   return info.storage == Storage::kBuffer && info.elements() > 0 &&
          info.strides == TensorInfo(info.dtype, info.shape).strides &&
-         info.base_alignment >= kAllocationAlignment &&
-         FirstByte(tensor) % kAllocationAlignment == 0 &&
+         info.base_alignment >= kKernelAlignment && FirstByte(tensor) % kAllocationAlignment == 0 &&
          (info.offset == 0 || info.span_bytes() < kWideSpan) &&
          RuntimeInternals::Allows(tensor, access);
 }

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "cl/runtime/host_memory.h"
 #include "cl/runtime/internals.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -53,6 +55,23 @@ absl::Status DeviceBackend::Wait() { return runner_.context().Finish(); }
 absl::Status DeviceBackend::CheckNotCancelled() const {
   return cancelled_ && cancelled_() ? absl::CancelledError("the run was cancelled")
                                     : absl::OkStatus();
+}
+
+// An observer may write to a step's tensors, and keep them.
+bool DeviceBackend::IsWorthWrapping(std::span<const std::byte> memory) const {
+  return !observer_ && std::ssize(memory) >= kLeastBytesInPlace &&
+         CanUseInPlace(runner_.context().info(), memory);
+}
+
+absl::StatusOr<RunValues> DeviceBackend::InPlace(RunValues inputs) {
+  for (auto& [name, value] : inputs) {
+    const std::span<const std::byte> memory = value.host->bytes();
+    if (!IsWorthWrapping(memory)) continue;
+    TESSERA_ASSIGN_OR_RETURN(value.device,
+                             Tensor::WrapHost(runner_.context(), memory, value.info()));
+    wrapped_ = true;
+  }
+  return inputs;
 }
 
 absl::StatusOr<DeviceBackend::Found> DeviceBackend::Find(const Segment& segment,
@@ -120,8 +139,28 @@ absl::StatusOr<HostTensors> DeviceBackend::RunSegmentAndWait(const Segment& segm
     TESSERA_RETURN_IF_ERROR(UploadInputs(*found.entry->prepared, inputs));
     return found.entry->prepared->RunAndDownload();
   }
-  TESSERA_ASSIGN_OR_RETURN(const Executable* executable, Enqueue(segment, found, inputs, {}));
-  return executable->Download();
+  Tensors in_place;
+  for (const auto& [name, port] : found.specialization->outputs()) {
+    if (!SharesHostMemory(runner_.context().info()) || port.info.span_bytes() < kLeastBytesInPlace)
+      continue;
+    HostTensor& result = written_.try_emplace(name, port.info.dtype, port.info.shape).first->second;
+    if (!IsWorthWrapping(result.bytes())) continue;
+    TESSERA_ASSIGN_OR_RETURN(Tensor tensor,
+                             Tensor::WrapHost(runner_.context(), result.bytes(), result.info()));
+    in_place.emplace(name, std::move(tensor));
+    wrapped_ = true;
+  }
+  TESSERA_ASSIGN_OR_RETURN(const Executable* executable, Enqueue(segment, found, inputs, in_place));
+  if (written_.empty()) return executable->Download();
+  for (const auto& [name, tensor] : executable->outputs()) {
+    const TensorInfo& info = tensor.info();
+    HostTensor& result = written_.try_emplace(name, info.dtype, info.shape).first->second;
+    // In place this copies nothing, but OpenCL asks for it before the host reads.
+    const auto wrapped = in_place.find(name);
+    TESSERA_RETURN_IF_ERROR(
+        (wrapped != in_place.end() ? wrapped->second : tensor).DownloadBytes(result.bytes()));
+  }
+  return std::move(written_);
 }
 
 absl::StatusOr<HostTensors> DeviceBackend::RunAndWait(const Program& program,
@@ -146,13 +185,19 @@ absl::StatusOr<HostTensors> DeviceBackend::RunAndWait(const Program& program,
 
 absl::StatusOr<HostTensors> DeviceBackend::RunToHost(const Program& program,
                                                      const RunValues& inputs) {
-  absl::StatusOr<HostTensors> outputs = RunAndWait(program, inputs);
+  bool waited = false;
+  // However the run ends, no kernel of it is left running, or bound to the host's memory.
+  const absl::Cleanup settle = [&] {
+    if (!waited) RuntimeInternals::Drain(runner_.context()).IgnoreError();
+    if (wrapped_) runner_.ForgetTensors();
+  };
+  TESSERA_ASSIGN_OR_RETURN(const RunValues given, InPlace(inputs));
+  absl::StatusOr<HostTensors> outputs = RunAndWait(program, given);
   if (met_f16_ && IsOverflow(outputs.status())) {
     in_f32_ = true;
-    outputs = RunAndWait(program, inputs);
+    outputs = RunAndWait(program, given);
   }
-  // So that no kernel of this run is left running.
-  if (!outputs.ok()) RuntimeInternals::Drain(runner_.context()).IgnoreError();
+  waited = outputs.ok();
   return outputs;
 }
 

@@ -3,8 +3,10 @@
 #ifndef TESSERA_GRAPH_MODEL_DEVICE_BACKEND_H_
 #define TESSERA_GRAPH_MODEL_DEVICE_BACKEND_H_
 
+#include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "absl/status/statusor.h"
 #include "graph/flow/program.h"
@@ -52,6 +54,9 @@ class DeviceBackend : public Backend {
   absl::StatusOr<Tensors> Deliver(const RunValues& results, const RunValues& inputs,
                                   const Tensors& outputs);
   absl::Status CheckNotCancelled() const;
+  // The inputs, of which the large ones are also on the device if it can read them where they lie.
+  absl::StatusOr<RunValues> InPlace(RunValues inputs);
+  bool IsWorthWrapping(std::span<const std::byte> memory) const;
 
   Specializations& specializations_;
   Runner& runner_;
@@ -59,6 +64,9 @@ class DeviceBackend : public Backend {
   const std::function<bool()>& cancelled_;
   bool met_f16_ = false;  // Whether a graph of this run has f16 values of its own.
   bool in_f32_ = false;
+  bool wrapped_ = false;  // Whether kernels were given the host's memory.
+  // The outputs that kernels write in place. After an error they outlive those kernels here.
+  HostTensors written_;
 };
 
 // Writes the inputs that the executable has.

@@ -73,14 +73,16 @@ absl::Status Runner::Copy(const Tensor& from, const Tensor& to) {
   return binding.Run();
 }
 
+void Runner::ForgetTensors() {
+  if (const auto found = bound_.find(last_); found != bound_.end())
+    found->second.executable.KeepOnly(scratch_);
+}
+
 // Only the latest executable holds on to the caller's tensors.
 Executable& Runner::Switch(const std::shared_ptr<const Specialization>& specialization,
                            const std::weak_ptr<const void>& owner) {
-  const Specialization* previous = std::exchange(last_, specialization.get());
-  if (previous != last_) {
-    if (const auto found = bound_.find(previous); found != bound_.end())
-      found->second.executable.KeepOnly(scratch_);
-  }
+  if (specialization.get() != last_) ForgetTensors();
+  last_ = specialization.get();
   auto found = bound_.find(last_);
   if (found == bound_.end())
     found = bound_.emplace(last_, Bound{owner, Executable(context_, specialization)}).first;

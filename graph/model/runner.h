@@ -37,6 +37,8 @@ class Runner {
       const Launcher& launch);
   // Enqueues a copy between tensors of one type and shape, which do not overlap.
   absl::Status Copy(const Tensor& from, const Tensor& to);
+  // Lets go of the tensors that the latest run was given.
+  void ForgetTensors();
 
  private:
   struct Bound {

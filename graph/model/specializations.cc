@@ -17,7 +17,10 @@ absl::StatusOr<Graph> Specializations::Import(const Segment& segment, const RunV
   HostTensors static_data;
   for (const auto& [name, value] : inputs) {
     infos.emplace(name, TensorInfo(value.info().dtype, value.info().shape));
-    if (segment.static_inputs.contains(name)) static_data.emplace(name, *value.host);
+    if (!segment.static_inputs.contains(name)) continue;
+    // The graph keeps it, and the caller's tensor may only borrow its elements.
+    HostTensor& copy = static_data[name] = HostTensor(value.info().dtype, value.info().shape);
+    std::ranges::copy(value.host->bytes(), copy.bytes().begin());
   }
   TESSERA_ASSIGN_OR_RETURN(Graph graph, segment.import(infos, static_data, evaluator));
   return RelaxEarlyCasts(std::move(graph), &compiler_->constants);

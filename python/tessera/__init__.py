@@ -1,4 +1,4 @@
-"""Machine-learning operators and ONNX models on any OpenCL device, with NumPy arrays.
+"""Machine-learning operators and ONNX models on any OpenCL device, on arrays or device tensors.
 
 >>> Context().run("gemm", a, b, activation="relu")
 >>> reference("gemm", a, b, activation="relu")

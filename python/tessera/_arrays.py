@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import importlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -20,24 +21,26 @@ class DataType(NamedTuple):
     code: int  # In c_api.h.
     name: str  # In a case line.
     numpy_name: str
+    size: int  # In bytes.
 
 
 DATA_TYPES = (
-    DataType(1, "bool", "bool"),
-    DataType(2, "u8", "uint8"),
-    DataType(3, "s8", "int8"),
-    DataType(4, "u16", "uint16"),
-    DataType(5, "s16", "int16"),
-    DataType(6, "u32", "uint32"),
-    DataType(7, "s32", "int32"),
-    DataType(8, "u64", "uint64"),
-    DataType(9, "s64", "int64"),
-    DataType(10, "f16", "float16"),
-    DataType(11, "bf16", "bfloat16"),
-    DataType(12, "f32", "float32"),
-    DataType(13, "f64", "float64"),
+    DataType(1, "bool", "bool", 1),
+    DataType(2, "u8", "uint8", 1),
+    DataType(3, "s8", "int8", 1),
+    DataType(4, "u16", "uint16", 2),
+    DataType(5, "s16", "int16", 2),
+    DataType(6, "u32", "uint32", 4),
+    DataType(7, "s32", "int32", 4),
+    DataType(8, "u64", "uint64", 8),
+    DataType(9, "s64", "int64", 8),
+    DataType(10, "f16", "float16", 2),
+    DataType(11, "bf16", "bfloat16", 2),
+    DataType(12, "f32", "float32", 4),
+    DataType(13, "f64", "float64", 8),
 )
 _DEEPEST_LIST = 8
+LEAST_BYTES_IN_PLACE = 64 << 10  # As in c_api.h. A smaller array is as quickly copied.
 BY_CODE = {dtype.code: dtype for dtype in DATA_TYPES}
 BY_NUMPY_NAME = {dtype.numpy_name: dtype for dtype in DATA_TYPES}
 
@@ -60,10 +63,32 @@ def _allocating() -> Iterator[None]:
         raise ResourceExhaustedError(str(error) or "the host ran out of memory") from error
 
 
-@_allocating()
-def empty(described: _library.TensorInfo | _library.HostTensor) -> Array:
-    dtype = numpy_dtype(BY_CODE[described.dtype].numpy_name)
-    return np.empty(described.shape[: described.rank], dtype)
+def empty(shape: Sequence[int], dtype: DataType) -> Array:
+    try:
+        return np.empty(shape, numpy_dtype(dtype.numpy_name))
+    except MemoryError:
+        with _allocating():  # Entering it would double the cost of a small array.
+            raise
+
+
+@functools.lru_cache(maxsize=64)
+def data_type_of(dtype: Any) -> DataType | None:
+    """NumPy takes microseconds to name a type."""
+    return BY_NUMPY_NAME.get(dtype.name)
+
+
+def plain_bools(array: Array) -> Array:
+    """To NumPy any byte but 0 is true, as in a view of other data. Kernels need 0 and 1."""
+    bytes_ = array.view(np.uint8)
+    if bytes_.max(initial=0) <= 1:
+        return array
+    with _allocating():
+        return np.asarray(bytes_ != 0, order="C")
+
+
+@functools.lru_cache(maxsize=256)
+def is_pyopencl(kind: type) -> bool:
+    return any(base.__module__.partition(".")[0] == "pyopencl" for base in kind.__mro__)
 
 
 def _types_in(value: object, depth: int = 0) -> set[type]:
@@ -86,6 +111,8 @@ class Input:
         self._types = _types_in(value)
         if any(issubclass(kind, np.ma.MaskedArray) for kind in self._types):
             raise self._refusal("is a masked array, whose mask would be lost; use its filled()")
+        if any(map(is_pyopencl, self._types)):
+            raise self._refusal("is PyOpenCL's, but must be on the host; use its get()")
         try:
             self.array: Array = np.asarray(value)
         except ValueError as error:
@@ -96,8 +123,8 @@ class Input:
                 raise self._refusal("must hold only real numbers of at most 64 bits, in even rows")
             if self.array.dtype.kind == "f" and self._types == {int}:
                 raise self._refusal("holds integers that no one type of 64 bits can hold")
-        elif self.array.dtype.name in BY_NUMPY_NAME:
-            self.dtype = BY_NUMPY_NAME[self.array.dtype.name]
+        elif dtype := data_type_of(self.array.dtype):
+            self.dtype = dtype
         else:
             raise self._refusal(
                 f"is {self.array.dtype.name}, a type that Tessera lacks; convert it, as with "
@@ -105,8 +132,14 @@ class Input:
             )
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.array.shape)
+
+    @property
     def is_list_of_arrays(self) -> bool:
-        return self.dtype is None and any(issubclass(kind, np.ndarray) for kind in self._types)
+        return self.dtype is None and any(
+            hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in self._types
+        )
 
     @property
     def holds_bools(self) -> bool:
@@ -120,10 +153,8 @@ class Input:
         """Row-major, in the machine's byte order. `numpy_name` is the type for Python's numbers."""
         if self.dtype is None:
             return self._converted(numpy_dtype(numpy_name))
-        if self.dtype.name == "bool":
-            # To NumPy any byte but 0 is true, as in a view of other data.
-            return np.asarray(self.array.view(np.uint8) != 0, order="C")
-        return np.asarray(self.array, numpy_dtype(self.dtype.numpy_name), order="C")
+        array = np.asarray(self.array, numpy_dtype(self.dtype.numpy_name), order="C")
+        return plain_bools(array) if self.dtype.name == "bool" else array
 
     def _converted(self, dtype: Any) -> Array:
         with np.errstate(all="ignore"):
@@ -190,14 +221,35 @@ def host_tensors(arrays: Mapping[str, Array]) -> tuple[Any, int]:
     return (_library.HostTensor * len(tensors))(*tensors), len(tensors)
 
 
+class _OutputBytes:
+    """The memory of one output, which NumPy keeps alive as an array's base."""
+
+    def __init__(self, outputs: Handle, index: int) -> None:
+        self._handle = Handle("outputs", library.tessera_outputs_take, outputs, index)
+        output = library.tessera_outputs_get(self._handle, 0).contents
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": "|u1",
+            "shape": (output.bytes,),
+            "data": (output.data, False),
+        }
+
+
 def run_on_host_tensors(
     run: Any, handle: Handle, inputs: Mapping[str, Array], *more: Any
 ) -> dict[str, Array]:
-    """Gives dense arrays to a model or a reference, and returns copies of its outputs."""
+    """Gives dense arrays to a model or a reference, and returns its outputs."""
     outputs = Handle("outputs", run, handle, *host_tensors(inputs), *more)
-    results = {}
-    for pointer in items(library.tessera_outputs_get, outputs):
+    results: dict[str, Array] = {}
+    for index, pointer in enumerate(items(library.tessera_outputs_get, outputs)):
         output = pointer.contents
-        array = results[from_c(output.name)] = empty(output)
-        ctypes.memmove(array.ctypes.data, output.data, output.bytes)
+        name, shape, dtype = from_c(output.name), output.shape[: output.rank], BY_CODE[output.dtype]
+        if name in results:  # A model may list it twice.
+            continue
+        if output.bytes < LEAST_BYTES_IN_PLACE:
+            results[name] = empty(shape, dtype)
+            ctypes.memmove(results[name].ctypes.data, output.data, output.bytes)
+        else:
+            taken = np.asarray(_OutputBytes(outputs, index))
+            results[name] = taken.view(numpy_dtype(dtype.numpy_name)).reshape(shape)
     return results

@@ -2,6 +2,7 @@
 
 import collections
 import threading
+from collections.abc import Hashable
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -17,17 +18,20 @@ class Cache(Generic[Value]):
     def reset(self) -> None:
         """Also makes a new lock, as a forked child may have inherited one that is held."""
         self._bytes = 0
-        self._entries: collections.OrderedDict[str, tuple[Value, int]] = collections.OrderedDict()
+        self._entries: collections.OrderedDict[Hashable, tuple[Value, int]] = (
+            collections.OrderedDict()
+        )
         self._lock = threading.Lock()
 
-    def get(self, key: str) -> Value | None:
+    def get(self, key: Hashable) -> Value | None:
         with self._lock:
-            if key not in self._entries:
+            entry = self._entries.get(key)
+            if entry is None:
                 return None
             self._entries.move_to_end(key)
-            return self._entries[key][0]
+            return entry[0]
 
-    def put(self, key: str, value: Value, size_bytes: int) -> None:
+    def put(self, key: Hashable, value: Value, size_bytes: int) -> None:
         with self._lock:
             if key in self._entries:  # Another thread has made it too.
                 return

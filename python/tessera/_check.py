@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from . import _arrays, _case_line
+from . import _arrays
 from ._arrays import Input
 from ._errors import InvalidArgumentError
 from ._library import Handle, from_c, library
-from ._operators import Call, as_described, find_operator
+from ._operators import Call, as_described, operator_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,8 +49,7 @@ def check(operator: str, /, *inputs: npt.ArrayLike | None, **keywords: Any) -> C
 
     The other arguments are those of Context.run. No device is needed.
     """
-    words = _case_line.split(operator)
-    known = find_operator(words[0] if words else "")
+    known = operator_of(operator)
     arrays = {name: keywords.pop(name, None) for name in known.outputs}
     given = {name: _output(name, array) for name, array in arrays.items() if array is not None}
     if not given:

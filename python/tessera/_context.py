@@ -1,25 +1,20 @@
 """Devices, and running operators on one."""
 
-import contextlib
-import ctypes
 import dataclasses
 import os
-import warnings
 from collections.abc import Sequence
-from operator import index
 from typing import Any
 
 import numpy.typing as npt
 
-from . import _arrays, _library
-from ._cache import Cache
+from . import _arrays, _library, _pyopencl, _tensor
+from ._borrowing import Borrowing
 from ._check import CheckResult, result_of
-from ._errors import Error, InvalidArgumentError
+from ._dispatch import Dispatcher
+from ._errors import InvalidArgumentError
 from ._library import Handle, from_c, items, library, path_to_c, to_c, use_driver
-from ._operators import Call, Problem, returned
+from ._operators import Call
 from ._tensor import Tensor
-
-_CACHED_PLAN_BYTES = 128 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +29,7 @@ class Device:
     kind: str
     target: str
     memory_bytes: int
+    shares_host_memory: bool  # Whether arrays are used in place.
     _id: int = dataclasses.field(repr=False)  # Tells two cards of one kind apart.
 
 
@@ -47,6 +43,7 @@ def _device(device: _library.Device) -> Device:
         kind=from_c(device.kind),
         target=from_c(device.target),
         memory_bytes=device.memory_bytes,
+        shares_host_memory=bool(device.shares_host_memory),
         _id=device.id,
     )
 
@@ -64,9 +61,8 @@ def _selector(device: Device | int | str | None) -> bytes:
     return to_c("" if device is None else str(device))
 
 
-def _address(opencl: Any) -> int:
-    """Of an OpenCL object, given as a number or as PyOpenCL's."""
-    return index(getattr(opencl, "int_ptr", opencl))
+def _address(queue: Any) -> int:
+    return _pyopencl.address_of(queue, "CommandQueue")
 
 
 def _load_tuning(path: str | os.PathLike[str] | None) -> Handle | None:
@@ -92,7 +88,7 @@ class Context:
 
     def _start(self, handle: Handle, tuning: Handle | None) -> "Context":
         self._handle, self._tuning = handle, tuning
-        self._plans: Cache[Handle] = Cache(_CACHED_PLAN_BYTES)
+        self._dispatcher = Dispatcher(handle, tuning)
         return self
 
     @classmethod
@@ -122,11 +118,16 @@ class Context:
         """Waits for everything on the queue, and raises the error of any kernel."""
         use_driver()
         library.tessera_context_finish(self._handle)
+        _pyopencl.return_loans()
+
+    def empty_cache(self) -> None:
+        """Frees the device memory of collected results, which is otherwise kept for new ones."""
+        use_driver()
+        library.tessera_context_empty_cache(self._handle)
 
     def empty(self, shape: Sequence[int], dtype: npt.DTypeLike = "float32") -> Tensor:
         use_driver()
-        info = _arrays.tensor_info(shape, dtype)
-        return Tensor(Handle("tensor", library.tessera_tensor_allocate, self._handle, info))
+        return _tensor.allocate(self._handle, _arrays.tensor_info(shape, dtype))
 
     def tensor(self, values: npt.ArrayLike, dtype: npt.DTypeLike | None = None) -> Tensor:
         """A copy on the device. An array keeps its type; Python's numbers take `dtype`, or f32."""
@@ -146,56 +147,48 @@ class Context:
     def wrap(
         self,
         memory: Any,
-        shape: Sequence[int],
-        dtype: npt.DTypeLike = "float32",
+        shape: Sequence[int] | None = None,
+        dtype: npt.DTypeLike | None = None,
         *,
         strides: Sequence[int] | None = None,
         offset: int = 0,
     ) -> Tensor:
-        """Your cl_mem, retained and not copied: its address, or PyOpenCL's buffer.
+        """Your memory as a Tensor on this queue, retained and not copied.
 
-        Unlike NumPy's, `strides` and `offset` count elements.
+        A pyopencl.array.Array, or a Tensor of another queue, describes itself, and this queue waits
+        for what is now pending on it. A cl_mem, as its address or PyOpenCL's buffer, needs `shape`,
+        and is f32 by default. Unlike NumPy's, `strides` and `offset` count elements.
         """
         use_driver()
-        info = _arrays.tensor_info(shape, dtype, strides, offset)
-        wrap = library.tessera_tensor_wrap
-        return Tensor(Handle("tensor", wrap, self._handle, _address(memory), info))
+        if not (isinstance(memory, Tensor) or _pyopencl.is_array(memory)):
+            if shape is None:
+                raise TypeError("a cl_mem needs a shape")
+            info = _arrays.tensor_info(
+                shape, "float32" if dtype is None else dtype, strides, offset
+            )
+            return _tensor.wrap(self._handle, memory, info)
+        if offset or any(given is not None for given in (shape, dtype, strides)):
+            raise TypeError("an array or a Tensor has its own layout; to give one, wrap its memory")
+        if isinstance(memory, Tensor):
+            return memory._view(memory._layout, self._handle)
+        return Borrowing(self._handle).view("the array", memory)
 
-    def _view(self, tensor: Tensor) -> Tensor:
-        """The same elements, with transfers on this queue."""
-        wrap = library.tessera_tensor_wrap
-        return Tensor(Handle("tensor", wrap, self._handle, tensor.memory, tensor._info))
-
-    def run(self, operator: str, /, *inputs: npt.ArrayLike | None, **keywords: Any) -> Any:
+    def run(self, operator: str, /, *inputs: Any, **keywords: Any) -> Any:
         """Runs an operator, given by its name or by all or the start of a case line.
 
-        Inputs come in the order of Operator.inputs, or by name. Any other keyword is a key of a
-        case line: an attribute, or such as dst_dtype and a_scale. None leaves an argument out.
-        Returns the array dst, or a named tuple if there are other outputs.
+        Inputs come in the order of Operator.inputs, or by name. An output that is given by name is
+        written. Any other keyword is a key of a case line: an attribute, or such as dst_dtype and
+        a_scale. None leaves an argument out. Returns dst, or a named tuple if there are other
+        outputs.
+
+        New outputs are arrays, unless an operand is a Tensor or PyOpenCL's. They are then Tensors,
+        and the call only enqueues.
         """
-        use_driver()
-        call = Call(operator, inputs, keywords)
-        slots = call.problem.slots
-        plan = self._plan(call.problem)
-        tensors = {
-            name: Handle("tensor", library.tessera_tensor_allocate, self._handle, slot.info)
-            for name, slot in slots.items()
-        }
-        outputs = {name: _arrays.empty(slot.info) for name, slot in slots.items() if slot.is_output}
-        for name, array in call.inputs.items():
-            library.tessera_tensor_upload(tensors[name], array.ctypes.data, array.nbytes)
-        table = (ctypes.c_void_p * len(tensors))(*(t._as_parameter_ for t in tensors.values()))
-        binding = Handle("binding", library.tessera_binding_create, plan, table, len(tensors))
-        try:
-            library.tessera_binding_run(binding)
-            for name, array in outputs.items():
-                library.tessera_tensor_download(tensors[name], array.ctypes.data, array.nbytes)
-        except BaseException:
-            # After Ctrl-C, this run's fault would be left for the next.
-            with contextlib.suppress(Error):
-                library.tessera_context_finish(self._handle)
-            raise
-        return returned(outputs)
+        return self._dispatcher.run(operator, inputs, keywords, False)
+
+    def run_on_device(self, operator: str, /, *inputs: Any, **keywords: Any) -> Any:
+        """As run(), but new outputs are always Tensors."""
+        return self._dispatcher.run(operator, inputs, keywords, True)
 
     def check(
         self, operator: str, /, *inputs: npt.ArrayLike | None, **keywords: Any
@@ -205,14 +198,3 @@ class Context:
         call = Call(operator, inputs, keywords)
         given = _arrays.host_tensors(call.inputs)
         return result_of(library.tessera_problem_check, call.problem.handle, self._handle, *given)
-
-    def _plan(self, problem: Problem) -> Handle:
-        plan = self._plans.get(problem.line)
-        if plan is None:
-            create = library.tessera_plan_create
-            plan = Handle("plan", create, self._handle, problem.handle, self._tuning)
-            for warning in items(library.tessera_plan_warning, plan):
-                warnings.warn(from_c(warning), RuntimeWarning, stacklevel=3)
-            size = library.tessera_plan_host_bytes(plan) + len(problem.line)
-            self._plans.put(problem.line, plan, size)
-        return plan

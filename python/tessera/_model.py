@@ -11,6 +11,7 @@ import numpy.typing as npt
 
 from . import _arrays, _library
 from ._arrays import Array, Input
+from ._borrowing import Borrowing
 from ._cancel import cancellation
 from ._context import Context
 from ._errors import InvalidArgumentError
@@ -117,35 +118,52 @@ class Model:
         inputs = self._by_name({} if inputs is None else inputs)
         for name in keywords.keys() & inputs.keys():
             raise InvalidArgumentError(f"the input {name!r} is given twice")
-        arrays = {name: self._dense(name, value) for name, value in {**inputs, **keywords}.items()}
+        arrays = {
+            name: self._on_host(name, value) for name, value in {**inputs, **keywords}.items()
+        }
         with progress(self._handle), cancellation(cancelled) as cancel:
             run = library.tessera_model_run_cancellable
             return _arrays.run_on_host_tensors(run, self._handle, arrays, cancel)
 
     def run_on_device(
         self,
-        inputs: Mapping[str, Tensor | npt.ArrayLike],
-        outputs: Mapping[str, Tensor] | None = None,
+        inputs: Mapping[str, Any],
+        outputs: Mapping[str, Any] | None = None,
         *,
         context: Context | None = None,
         cancelled: Callable[[], object] | None = None,
-    ) -> dict[str, Tensor]:
+    ) -> dict[str, Any]:
         """Enqueues a run, and returns every output as a Tensor. Inputs that are none are uploaded.
 
-        Those in `outputs` are written to your tensors, which may be inputs too. `context` gives the
-        queue: runs on one take turns, so give each thread its own, from Context.with_queue.
+        Those in `outputs` are written to your tensors, which may be inputs too. PyOpenCL's arrays
+        serve as tensors. `context` gives the queue: runs on one take turns, so give each thread its
+        own, from Context.with_queue.
         """
         use_driver()
         _check_context(context)
-        bound = outputs or {}
-        places = self._places(bound)
-        if context is not None:  # A result's download must wait for this queue.
-            bound = {name: context._view(tensor) for name, tensor in bound.items()}
-        context = context or self._context
-        tensors = {
-            name: value if isinstance(value, Tensor) else context._upload(self._dense(name, value))
-            for name, value in self._by_name(inputs).items()
-        }
+        runner = context or self._context
+        with Borrowing(runner._handle) as borrowing:
+            given = dict(outputs or {})
+            bound = {name: self._output(name, value, borrowing) for name, value in given.items()}
+            if context is not None:  # A result's download must wait for this queue.
+                given |= {n: context.wrap(t) for n, t in given.items() if isinstance(t, Tensor)}
+            tensors = {
+                name: self._on_device(name, value, runner, borrowing)
+                for name, value in self._by_name(inputs).items()
+            }
+            results = self._enqueue(runner, tensors, bound, cancelled)
+        return results | given
+
+    def _enqueue(
+        self,
+        context: Context,
+        tensors: Mapping[str, Tensor],
+        bound: Mapping[str, Tensor],
+        cancelled: Callable[[], object] | None,
+    ) -> dict[str, Tensor]:
+        places = (ctypes.c_void_p * len(self._output_names))()
+        for name, tensor in bound.items():
+            places[self._output_places[name]] = tensor._handle._as_parameter_
         pairs: list[Any] = [(to_c(name), t._handle._as_parameter_) for name, t in tensors.items()]
         named = (_library.NamedTensor * len(pairs))(*pairs)
         try:
@@ -155,7 +173,9 @@ class Model:
                 )
         finally:  # Ctrl-C may come after the run has made them.
             results = {
-                name: bound[name] if name in bound else Tensor(Handle.adopt("tensor", address))
+                name: bound[name]
+                if name in bound
+                else Tensor(context._handle, Handle.adopt("tensor", address))
                 for name, address in zip(self._output_names, places[:], strict=True)
                 if address is not None
             }
@@ -171,14 +191,25 @@ class Model:
         # The library refuses a name that it does not know, and suggests another.
         return Input(name, value).dense(self._dtypes.get(name) or "float32")
 
-    def _places(self, bound: Mapping[str, Tensor]) -> Any:
-        places = (ctypes.c_void_p * len(self._output_names))()
-        for name, tensor in bound.items():
-            if name not in self._output_places:
-                names = ", ".join(map(repr, self._output_names))
-                raise InvalidArgumentError(f"there is no output {name!r}; the model has {names}")
-            if not isinstance(tensor, Tensor):
-                kind = type(tensor).__name__
-                raise TypeError(f"the output {name!r} must be a tessera.Tensor, not {kind}")
-            places[self._output_places[name]] = tensor._handle._as_parameter_
-        return places
+    def _on_device(self, name: str, value: Any, context: Context, borrowing: Borrowing) -> Tensor:
+        if isinstance(value, Tensor):
+            return value
+        if _arrays.is_pyopencl(type(value)):
+            return borrowing.input(f"the input {name!r}", value, context.run_on_device)
+        return context._upload(self._dense(name, value))
+
+    def _on_host(self, name: str, value: Any) -> Array:
+        if not _arrays.is_pyopencl(type(value)):
+            return self._dense(name, value)
+        with Borrowing(self._context._handle) as borrowing:
+            return self._on_device(name, value, self._context, borrowing).numpy()
+
+    def _output(self, name: str, value: Any, borrowing: Borrowing) -> Tensor:
+        if name not in self._output_places:
+            names = ", ".join(map(repr, self._output_names))
+            raise InvalidArgumentError(f"there is no output {name!r}; the model has {names}")
+        if isinstance(value, Tensor):
+            return value
+        if _arrays.is_pyopencl(type(value)):
+            return borrowing.output(f"the output {name!r}", value)
+        raise TypeError(f"the output {name!r} must be a tessera.Tensor, not {type(value).__name__}")

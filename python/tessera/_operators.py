@@ -5,8 +5,8 @@ import dataclasses
 import difflib
 import functools
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy.typing as npt
 
@@ -14,6 +14,7 @@ from . import _arrays, _case_line
 from ._arrays import Array, Input
 from ._cache import Cache
 from ._errors import InvalidArgumentError
+from ._layout import Layout
 from ._library import Handle, Slot, from_c, items, library, to_c
 
 
@@ -85,35 +86,78 @@ def _parse(words: Sequence[str]) -> Problem:
     return problem
 
 
+class Placed(NamedTuple):
+    """An operand that kernels use where it lies. Without a layout, the line must describe it."""
+
+    value: Any
+    layout: Layout | None
+
+
+Operand: TypeAlias = Input | Placed
+# Takes a slot's name, its value, whether it is an output, and whether the line gives its layout.
+OperandMaker: TypeAlias = Callable[[str, Any, bool, bool], Operand]
+_LAYOUT_KEYS = ("strides", "offset", "storage", "alignment")
+
+
+def _host_input(name: str, value: Any, is_output: bool, _: bool) -> Operand:
+    if is_output:
+        raise InvalidArgumentError(f"{name} is an output, which is returned")
+    return Input(name, value)
+
+
 class Call:
-    """The arguments of Context.run, as a problem and a dense array for each of its inputs."""
+    """The arguments of Context.run, as a problem and what was given for its slots."""
 
-    def __init__(self, text: str, positional: Sequence[Any], keywords: Mapping[str, Any]) -> None:
-        if not isinstance(text, str):
-            raise TypeError(f"the operator must be a name or case line, not {type(text).__name__}")
-        words = _case_line.split(text)
-        operator = find_operator(words[0] if words else "")
+    def __init__(
+        self,
+        text: str,
+        positional: Sequence[Any],
+        keywords: Mapping[str, Any],
+        make_operand: OperandMaker = _host_input,
+    ) -> None:
+        self.operator = operator = operator_of(text)
         keywords = {key: value for key, value in keywords.items() if value is not None}
-        given = _inputs_by_slot(operator, positional, keywords)
-        words += (_case_line.word(key, keywords[key]) for key in keywords if key not in given)
+        values = _values_by_slot(operator, positional, keywords)
+        words = _case_line.split(text)
+        words += (_case_line.word(key, keywords[key]) for key in keywords if key not in values)
         stated = {key: value for key, _, value in (word.partition("=") for word in words[1:])}
-        words += _words_for_inputs(operator, given, set(stated))
-
-        self.problem = _parse(words)
-        for name, value in given.items():
-            if value.dtype is None and f"{name}_dtype" not in stated:
-                self.problem = _keeping_bools(operator, self.problem, name, value)
-        self.inputs = {
-            name: as_described(f"{operator.name}: the input {name!r}", given.get(name), slot)
-            for name, slot in self.problem.slots.items()
-            if not slot.is_output
+        self.given = given = {
+            name: make_operand(name, value, name in operator.outputs, _has_layout(name, stated))
+            for name, value in values.items()
         }
+        # NumPy's concatenate takes such a list. Here it would be stacked into one input.
+        only = given.get("src0") if given.keys().isdisjoint(operator.inputs[1:]) else None
+        if isinstance(only, Input) and only.is_list_of_arrays:
+            raise InvalidArgumentError(
+                f"{operator.name}: give each array as an argument of its own, as with *arrays"
+            )
+        self.problem = _parse(words + _words_for_operands(operator, given, stated))
+        for name in given.keys() - self.problem.slots.keys():
+            raise InvalidArgumentError(f"{operator.name}: with these attributes there is no {name}")
+        for name, value in given.items():
+            if isinstance(value, Input) and value.dtype is None and f"{name}_dtype" not in stated:
+                self.problem = _keeping_bools(operator, self.problem, name, value)
         if "dtype" in stated:
             _check_type_is_used(operator, self.problem, stated["dtype"])
 
+    def subject(self, name: str) -> str:
+        kind = "output" if name in self.operator.outputs else "input"
+        return f"{self.operator.name}: the {kind} {name!r}"
 
-def returned(outputs: dict[str, Array]) -> Any:
-    """The array dst if it is the only output, and otherwise a named tuple of all."""
+    def dense(self, name: str) -> Array:
+        """Of an input on the host."""
+        value = self.given.get(name)
+        assert not isinstance(value, Placed)
+        return as_described(self.subject(name), value, self.problem.slots[name])
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, Array]:
+        slots = self.problem.slots
+        return {name: self.dense(name) for name in slots if not slots[name].is_output}
+
+
+def returned(outputs: dict[str, Any]) -> Any:
+    """dst if it is the only output, and otherwise a named tuple of all."""
     return (
         outputs["dst"] if list(outputs) == ["dst"] else _outputs(tuple(outputs), *outputs.values())
     )
@@ -131,8 +175,12 @@ def _outputs(names: tuple[str, ...], *arrays: Array) -> Any:
     return _outputs_type(names)(*arrays)
 
 
-def find_operator(name: str) -> Operator:
+def operator_of(text: str) -> Operator:
+    """Of a name, or of all or the start of a case line."""
+    if not isinstance(text, str):
+        raise TypeError(f"the operator must be a name or case line, not {type(text).__name__}")
     known = _operators_by_name()
+    name = text if text in known else next(iter(_case_line.split(text)), "")
     if name not in known:
         nearest = difflib.get_close_matches(name.lower(), known, n=1)
         hint = f"did you mean {nearest[0]!r}?" if nearest else "tessera.operators() lists them"
@@ -140,52 +188,61 @@ def find_operator(name: str) -> Operator:
     return known[name]
 
 
-def _inputs_by_slot(
+def _values_by_slot(
     operator: Operator, positional: Sequence[Any], keywords: Mapping[str, Any]
-) -> dict[str, Input]:
+) -> dict[str, Any]:
     if len(positional) > len(operator.inputs):
         raise InvalidArgumentError(
             f"{operator.name}: {len(positional)} inputs were given, but it takes only "
             f"({', '.join(operator.inputs)}); give attributes as keywords"
         )
     values = {n: v for n, v in zip(operator.inputs, positional, strict=False) if v is not None}
-    for key, value in keywords.items():
-        if key in operator.outputs:
-            raise InvalidArgumentError(f"{operator.name}: {key} is an output, which is returned")
-        if key in values:
-            raise InvalidArgumentError(f"{operator.name}: the input {key!r} is given twice")
-        if key in operator.inputs:
-            values[key] = value
-    given = {name: Input(name, values[name]) for name in operator.inputs if name in values}
-    # NumPy's concatenate takes such a list. Here it would be stacked into one input.
-    if list(given) == ["src0"] and given["src0"].is_list_of_arrays:
-        raise InvalidArgumentError(
-            f"{operator.name}: give each array as an argument of its own, as with *arrays"
-        )
-    return given
+    for key in keywords.keys() & values.keys():
+        raise InvalidArgumentError(f"{operator.name}: the input {key!r} is given twice")
+    values |= keywords
+    return {name: values[name] for name in operator.inputs + operator.outputs if name in values}
 
 
-def _words_for_inputs(operator: Operator, given: Mapping[str, Input], keys: set[str]) -> list[str]:
-    """Describes each input whose shape the line does not already have."""
-    undescribed = {name: value for name, value in given.items() if name not in keys}
+def _has_layout(name: str, stated: Mapping[str, str]) -> bool:
+    return any(f"{name}_{key}" in stated for key in _LAYOUT_KEYS)
+
+
+def _words_for_operands(
+    operator: Operator, given: Mapping[str, Operand], stated: Mapping[str, str]
+) -> list[str]:
+    """Says of each operand what the line does not already."""
     words = []
-    for name, value in undescribed.items():
-        words.append(_case_line.shape_word(name, value.array.shape))
-        if value.dtype and f"{name}_dtype" not in keys:
-            words.append(f"{name}_dtype={value.dtype.name}")
-    operands = [value for name, value in undescribed.items() if name in operator._operands]
-    if operands and "dtype" not in keys and keys.isdisjoint(operator._operands):
+    operands: list[Input | Layout] = []
+    for name, value in given.items():
+        known = value.layout if isinstance(value, Placed) else value
+        if known is None and name not in stated and name in operator.inputs:
+            raise InvalidArgumentError(
+                f"{operator.name}: the input {name!r} is a buffer, which has no shape; put one in "
+                f"the line, as in '{operator.name} {name}=2x3', or give a Tensor from Context.wrap"
+            )
+        if isinstance(known, Layout) and not _has_layout(name, stated):
+            words += (_case_line.word(f"{name}_{key}", said) for key, said in known.keys().items())
+        if known is None or name in stated:
+            continue
+        words.append(_case_line.shape_word(name, known.shape))
+        # `dtype` may be there to give the output's type.
+        typed = f"{name}_dtype" in stated or (name in operator.outputs and "dtype" in stated)
+        if known.dtype and not typed:
+            words.append(f"{name}_dtype={known.dtype.name}")
+        if name in operator._operands:
+            operands.append(known)
+    if operands and "dtype" not in stated and stated.keys().isdisjoint(operator._operands):
         words.append(f"dtype={_common_type(operator, operands)}")
     return words
 
 
-def _common_type(operator: Operator, operands: Sequence[Input]) -> str:
+def _common_type(operator: Operator, operands: Sequence[Input | Layout]) -> str:
     """The first array's. Without one, what NumPy would make of the numbers, if that is allowed."""
     for operand in operands:
         # A mask of bools says nothing of the other operands.
         if operand.dtype and (operand.dtype.name != "bool" or "bool" in operator.dtypes):
             return operand.dtype.name
-    kinds = {operand.array.dtype.kind for operand in operands}
+    kinds = {item.array.dtype.kind if isinstance(item, Input) else "b" for item in operands}
     natural = "f32" if "f" in kinds else "bool" if kinds == {"b"} else "s64"
     return natural if natural in operator.dtypes else operator.dtypes[0]
 
@@ -213,14 +270,17 @@ def _keeping_bools(operator: Operator, problem: Problem, name: str, value: Input
 def as_described(subject: str, value: Input | None, slot: Slot) -> Array:
     if value is None:
         raise InvalidArgumentError(f"{subject} is missing")
-    dtype = _arrays.BY_CODE[slot.info.dtype].numpy_name
-    shape = tuple(slot.info.shape[: slot.info.rank])
-    array = value.dense(dtype)
-    if (array.dtype.name, array.shape) != (dtype, shape):
+    dtype = _arrays.BY_CODE[slot.info.dtype]
+    check_fits(subject, (value.dtype or dtype).numpy_name, value.shape, slot)
+    return value.dense(dtype.numpy_name)
+
+
+def check_fits(subject: str, dtype: str, shape: tuple[int, ...], slot: Slot) -> None:
+    wanted = _arrays.BY_CODE[slot.info.dtype].numpy_name, tuple(slot.info.shape[: slot.info.rank])
+    if (dtype, shape) != wanted:
         raise InvalidArgumentError(
-            f"{subject} is {array.dtype.name} {array.shape}, but the case has {dtype} {shape}"
+            f"{subject} is {dtype} {shape}, but the case has {wanted[0]} {wanted[1]}"
         )
-    return array
 
 
 def _check_type_is_used(operator: Operator, problem: Problem, name: str) -> None:

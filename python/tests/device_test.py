@@ -124,7 +124,7 @@ class DeviceTensorTest(unittest.TestCase):
             with self.subTest(cause), self.assertRaisesRegex(tessera.InvalidArgumentError, cause):
                 self.model.run_on_device(**wrong)
         with self.assertRaisesRegex(TypeError, "must be a tessera.Tensor, not list"):
-            self.model.run_on_device(inputs, {"z": [0]})  # type: ignore[dict-item]
+            self.model.run_on_device(inputs, {"z": [0]})
         for data in b"", subtraction()[:20]:
             with self.assertRaises(tessera.InvalidArgumentError):
                 tessera.Model.from_bytes(data, self.context)

@@ -1,5 +1,6 @@
 """Operators on the device, against their references and NumPy."""
 
+import contextlib
 import json
 import pickle
 import tempfile
@@ -93,14 +94,14 @@ class OperatorsTest(unittest.TestCase):
         library = tessera._library.library
 
         def plans_made(limit_bytes: int) -> tuple[int, int]:
-            with mock.patch.object(tessera._context, "_CACHED_PLAN_BYTES", limit_bytes):
+            with mock.patch.object(tessera._dispatch, "_CACHED_PLAN_BYTES", limit_bytes):
                 context = tessera.Context(self.context.device)
             with mock.patch.object(
                 library, "tessera_plan_create", wraps=library.tessera_plan_create
             ) as plan:
                 for rows in (2, 3, 2, 4, 2, 3):
                     context.run("softmax", integers(rows, 4))
-            return plan.call_count, context._plans._bytes
+            return plan.call_count, context._dispatcher._plans._bytes
 
         plans, all_bytes = plans_made(1 << 30)
         self.assertEqual(plans, 3)
@@ -149,9 +150,17 @@ class OperatorsTest(unittest.TestCase):
 
     def test_an_interrupted_run_leaves_no_error_for_the_next(self) -> None:
         table = np.array([5, 6, 7], np.float32)
-        download = "tessera._library.library.tessera_tensor_download"
+        library = tessera._library.library
+        run = library.tessera_plan_run
+
+        # Python runs a signal's handler as soon as the library returns.
+        def interrupted(*arguments: Any) -> None:
+            with contextlib.suppress(tessera.Error):
+                run(*arguments)
+            raise KeyboardInterrupt
+
         with (
-            mock.patch(download, side_effect=KeyboardInterrupt),
+            mock.patch.object(library, "tessera_plan_run", interrupted),
             self.assertRaises(KeyboardInterrupt),
         ):
             self.context.run("gather", table, np.array([3]))
@@ -181,7 +190,8 @@ class OperatorsTest(unittest.TestCase):
         self.assert_refused("'a' is given twice", "gemm", a, b, a=a)
         self.assert_refused("'alpha' is given twice", "gemm alpha=2", a, b, alpha=3)
         self.assert_refused(r"takes only \(src\)", "softmax", a, -1)
-        self.assert_refused("dst is an output", "softmax", a, dst=a)
+        with self.assertRaisesRegex(tessera.InvalidArgumentError, "dst is an output"):
+            tessera.reference("softmax", a, dst=a)
         self.assert_refused(r"\(5, 7\), but the case has float32 \(7, 5\)", "softmax src=7x5", a)
         self.assert_refused("but the case has float16", "softmax dtype=f16 src=5x7", a)
         self.assert_refused(r"as with \*arrays", "concat", [a, a])
@@ -203,6 +213,8 @@ class OperatorsTest(unittest.TestCase):
         with self.assertRaisesRegex(tessera.NotFoundError, 'no device matches "abacus"'):
             tessera.Context("abacus")
         with self.assertRaisesRegex(tessera.ResourceExhaustedError, "allocation limit"):
+            self.context.run_on_device("fill", shape=(10**9, 10**8))
+        with self.assertRaisesRegex(tessera.ResourceExhaustedError, "Unable to allocate"):
             self.context.run("fill", shape=(10**9, 10**8))
         # An exception is thrown and caught inside the library.
         with self.assertRaisesRegex(tessera.ResourceExhaustedError, "host ran out"):

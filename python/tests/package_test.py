@@ -80,4 +80,5 @@ except tessera.NotFoundError as error:
             r"```python\n(.*?)```", Path("docs/guide/python.md").read_text(), re.S
         )
         self.assertGreater(len(examples), 2)
-        exec("".join(examples).replace('"model.onnx"', repr(RELU)), {})
+        script = "".join(example for example in examples if "pyopencl" not in example)
+        exec(script.replace('"model.onnx"', repr(RELU)), {})

@@ -77,7 +77,7 @@ absl::Status StatusOf(absl::FunctionRef<absl::Status()> body) {
   }
 }
 
-absl::StatusOr<HostTensor> CopyOf(const tessera_host_tensor& input) {
+absl::StatusOr<HostTensor> Borrow(const tessera_host_tensor& input) {
   TESSERA_ASSIGN_OR_RETURN(const TensorInfo info,
                            FromC({.dtype = input.dtype, .rank = input.rank, .shape = input.shape}));
   if (std::cmp_not_equal(input.bytes, info.span_bytes())) {
@@ -85,9 +85,19 @@ absl::StatusOr<HostTensor> CopyOf(const tessera_host_tensor& input) {
                            NameOf(info.dtype), " tensor has ", info.span_bytes());
   }
   if (input.data == nullptr && input.bytes > 0) return InvalidArgument("data is null");
-  HostTensor tensor(info.dtype, info.shape);
-  std::copy_n(static_cast<const std::byte*>(input.data), input.bytes, tensor.bytes().data());
-  return tensor;
+  if (input.bytes == 0) return HostTensor(info.dtype, info.shape);
+  return HostTensor::Borrowed(
+      info.dtype, info.shape,
+      {std::shared_ptr<const std::byte>(), static_cast<const std::byte*>(input.data)});
+}
+
+tessera_host_tensor ViewOf(const std::string& name, const HostTensor& tensor) {
+  return {.name = name.c_str(),
+          .dtype = ToC(tensor.dtype()),
+          .rank = tensor.info().rank(),
+          .shape = tensor.shape().data(),
+          .data = tensor.bytes().data(),
+          .bytes = tensor.bytes().size()};
 }
 
 }  // namespace
@@ -138,7 +148,7 @@ absl::StatusOr<HostTensors> FromC(const tessera_host_tensor* given, size_t count
     if (input.name == nullptr) return InvalidArgument("the name of an ", kind, " is null");
     const std::string subject = absl::StrCat("the ", kind, " ", Quote(input.name));
     if (tensors.contains(input.name)) return InvalidArgument(subject, " is given twice");
-    absl::StatusOr<HostTensor> tensor = CopyOf(input);
+    absl::StatusOr<HostTensor> tensor = Borrow(input);
     TESSERA_RETURN_IF_ERROR(WithContext(subject, tensor.status()));
     tensors.emplace(input.name, *std::move(tensor));
   }
@@ -149,13 +159,9 @@ tessera_outputs* NewOutputs(HostTensors tensors, const std::vector<std::string>&
   auto outputs = std::make_unique<tessera_outputs>();
   outputs->tensors = std::move(tensors);
   for (const std::string& wanted : order) {
-    const auto& [name, tensor] = *outputs->tensors.find(wanted);
-    outputs->views.push_back({.name = name.c_str(),
-                              .dtype = ToC(tensor.dtype()),
-                              .rank = tensor.info().rank(),
-                              .shape = tensor.shape().data(),
-                              .data = tensor.bytes().data(),
-                              .bytes = tensor.bytes().size()});
+    auto& [name, tensor] = *outputs->tensors.find(wanted);
+    tensor.bytes();  // It now owns any memory that it had borrowed, such as an input's.
+    outputs->views.push_back(ViewOf(name, tensor));
   }
   return outputs.release();
 }
@@ -177,6 +183,25 @@ void tessera_error_release(tessera_error* error) {
 
 const tessera_host_tensor* tessera_outputs_get(const tessera_outputs* outputs, size_t index) {
   return outputs == nullptr ? nullptr : ItemOrNull(outputs->views, index);
+}
+
+tessera_error* tessera_outputs_take(tessera_outputs* outputs, size_t index,
+                                    tessera_outputs** taken) {
+  return Make(taken, [&]() -> absl::StatusOr<tessera_outputs*> {
+    TESSERA_RETURN_IF_NULL(outputs);
+    if (index >= outputs->views.size())
+      return InvalidArgument("index is ", index, ", but there are ", outputs->views.size());
+    const std::string name = outputs->views[index].name;
+    const auto found = outputs->tensors.find(name);
+    HostTensors one;
+    HostTensor& moved = one[name] = HostTensor(found->second.dtype(), {0});
+    std::swap(moved, found->second);
+    // A model may list one output twice.
+    for (tessera_host_tensor& view : outputs->views) {
+      if (view.name == name) view = ViewOf(found->first, found->second);
+    }
+    return NewOutputs(std::move(one), {name});
+  });
 }
 
 void tessera_outputs_release(tessera_outputs* outputs) { delete outputs; }

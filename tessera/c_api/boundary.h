@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "cl/plan/memory_pool.h"
 #include "cl/plan/tuning_table.h"
 #include "cl/runtime/context.h"
 #include "cl/runtime/tensor.h"
@@ -25,13 +26,19 @@
 struct tessera_context {
   tessera::Context context;
   tessera_device device;
+  std::shared_ptr<tessera::MemoryPool> pool;
 };
 
 struct tessera_tensor {
-  explicit tessera_tensor(tessera::Tensor from);
+  explicit tessera_tensor(tessera::Tensor from,
+                          std::shared_ptr<tessera::MemoryPool::Lease> from_pool = nullptr);
+
+  // The tensor, for a use that may outlast this handle or be on another queue.
+  const tessera::Tensor& Shared() const;
 
   tessera::Tensor tensor;
   tessera_tensor_info info;
+  std::shared_ptr<tessera::MemoryPool::Lease> lease;  // Null unless its memory is a pool's.
 };
 
 struct tessera_problem {
@@ -72,6 +79,7 @@ const T* ItemOrNull(const std::vector<T>& items, size_t index) {
 int32_t ToC(DataType dtype);
 tessera_tensor_info ToC(const TensorInfo& info);
 absl::StatusOr<TensorInfo> FromC(const tessera_tensor_info& info);
+// They borrow the caller's memory.
 absl::StatusOr<HostTensors> FromC(const tessera_host_tensor* given, size_t count,
                                   absl::string_view kind = "input");
 tessera_outputs* NewOutputs(HostTensors tensors, const std::vector<std::string>& order);

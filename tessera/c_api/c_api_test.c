@@ -466,6 +466,55 @@ static void TestOutOfMemory(void) {
   tessera_problem_release(problem);
 }
 
+// New tensors, the host's memory and another queue's tensor, through one plan.
+static void TestRunningWithoutABinding(const tessera_context* context) {
+  tessera_problem* problem;
+  tessera_plan* plan;
+  float dst[4] = {0};
+  OK(tessera_problem_parse(GEMM, &problem));
+  OK(tessera_plan_create(context, problem, NULL, &plan));
+  const tessera_operand a = {NULL, (void*)kLeft, sizeof kLeft, 0};
+  const tessera_operand b = {NULL, (void*)kRight, sizeof kRight, 0};
+  const tessera_operand none = {NULL, NULL, 0, 0};
+  tessera_operand operands[] = {a, b, {NULL, dst, sizeof dst, 0}};
+  OK(tessera_plan_run(plan, operands, 3));
+  CHECK(memcmp(dst, kProduct, sizeof dst) == 0);
+
+  tessera_context* other;
+  tessera_tensor* row;
+  OK(tessera_context_with_queue(context, NULL, &other));
+  operands[2] = none;
+  OK(tessera_plan_run(plan, operands, 3));
+  const tessera_tensor_info second_row = {TESSERA_F32, 1, kLeftShape, NULL, 2, TESSERA_BUFFER};
+  OK(tessera_tensor_view(other, operands[2].tensor, &second_row, &row));
+  tessera_tensor_release(operands[2].tensor);
+  tessera_context_empty_cache(context);
+  CHECK(tessera_tensor_alignment(row) == 128);
+  OK(tessera_tensor_download(row, dst, 2 * sizeof(float)));
+  CHECK(dst[0] == kProduct[2] && dst[1] == kProduct[3]);
+
+  operands[2] = none;
+  INVALID(tessera_plan_run(plan, operands, 2), "2 operands were given");
+  operands[1].bytes = 4;
+  INVALID(tessera_plan_run(plan, operands, 3), "gemm: b: 4 bytes were given, but it has 24");
+  CHECK(operands[2].tensor == NULL);
+  operands[1].tensor = row;
+  INVALID(tessera_plan_run(plan, operands, 3), "b has both");
+  operands[1] = none;
+  INVALID(tessera_plan_run(plan, operands, 3), "for b are both null");
+  operands[1] = b;
+  operands[2] = (tessera_operand){NULL, dst, sizeof dst, 1};
+  INVALID(tessera_plan_run(plan, operands, 3), "must be dense");
+  INVALID(tessera_plan_run(NULL, operands, 3), "plan is null");
+  INVALID(tessera_plan_run(plan, NULL, 3), "operands is null");
+  INVALID(tessera_context_wait_for(context, NULL, 1), "events is null");
+
+  tessera_tensor_release(row);
+  tessera_context_release(other);
+  tessera_plan_release(plan);
+  tessera_problem_release(problem);
+}
+
 int main(void) {
   setenv("POCL_CACHE_DIR", ScratchPath("pocl_cache"), 1);
   setenv("TESSERA_CACHE_DIR", ScratchPath("tessera_cache"), 1);
@@ -478,6 +527,7 @@ int main(void) {
   TestOperatorList();
   TestSlots();
   TestRuns(context);
+  TestRunningWithoutABinding(context);
   TestOwnQueueAndBuffer(tessera_context_device(context)->id);
   TestWrongTensors(context);
   TestReference();

@@ -13,6 +13,7 @@
 
 #include "core/text.h"
 #include "tessera/c_api/boundary.h"
+#include "tessera/c_api/queues.h"
 
 namespace tessera::c_api {
 
@@ -55,6 +56,7 @@ struct Progress {
 struct tessera_model {  // NOLINT(readability-identifier-naming)
   std::shared_ptr<const tessera::TuningTable> tuning;
   std::shared_ptr<tessera::c_api::Progress> progress;
+  tessera::Context context;
   tessera::graph::Model model;
   tessera::c_api::PortList inputs{model.inputs()};
   tessera::c_api::PortList optional_inputs{model.optional_inputs()};
@@ -65,7 +67,7 @@ namespace tessera::c_api {
 namespace {
 
 absl::StatusOr<tessera_model*> NewModel(
-    uint32_t flags, const tessera_tuning* tuning,
+    const Context& context, uint32_t flags, const tessera_tuning* tuning,
     absl::FunctionRef<absl::StatusOr<graph::Model>(const graph::ModelOptions&)> load) {
   if (flags != 0 && flags != TESSERA_MODEL_F16)
     return InvalidArgument("flags is ", flags, ", but must be 0 or TESSERA_MODEL_F16");
@@ -79,7 +81,7 @@ absl::StatusOr<tessera_model*> NewModel(
   TESSERA_ASSIGN_OR_RETURN(graph::Model loaded, load({.compile = {.f16 = flags == TESSERA_MODEL_F16,
                                                                   .tuning = table.get(),
                                                                   .progress = note}}));
-  return new tessera_model{table, progress, std::move(loaded)};
+  return new tessera_model{table, progress, context, std::move(loaded)};
 }
 
 absl::StatusOr<graph::RunOptions> RunOptionsOf(const tessera_cancel* cancel) {
@@ -88,13 +90,19 @@ absl::StatusOr<graph::RunOptions> RunOptionsOf(const tessera_cancel* cancel) {
   return graph::RunOptions{.cancelled = [cancel] { return cancel->cancelled(cancel->data) != 0; }};
 }
 
-absl::StatusOr<Tensors> DeviceInputs(const tessera_named_tensor* inputs, size_t count) {
+// The tensor's own queue does not wait for the run, so that threads can share an input.
+const Tensor& Use(const tessera_tensor& tensor, OtherQueues& queues) {
+  return queues.Add(tensor.tensor) ? tensor.Shared() : tensor.tensor;
+}
+
+absl::StatusOr<Tensors> DeviceInputs(const tessera_named_tensor* inputs, size_t count,
+                                     OtherQueues& queues) {
   if (count > 0) TESSERA_RETURN_IF_NULL(inputs);
   Tensors tensors;
   for (const auto& [name, tensor] : std::span(inputs, count)) {
     if (name == nullptr) return InvalidArgument("the name of an input is null");
     if (tensor == nullptr) return InvalidArgument("the input ", Quote(name), " is null");
-    if (!tensors.emplace(name, tensor->tensor).second)
+    if (!tensors.emplace(name, Use(*tensor, queues)).second)
       return InvalidArgument("the input ", Quote(name), " is given twice");
   }
   return tensors;
@@ -110,7 +118,7 @@ tessera_error* tessera_model_load(const tessera_context* context, const char* pa
   return Make(model, [&]() -> absl::StatusOr<tessera_model*> {
     TESSERA_RETURN_IF_NULL(context);
     TESSERA_RETURN_IF_NULL(path);
-    return NewModel(flags, tuning, [&](const graph::ModelOptions& options) {
+    return NewModel(context->context, flags, tuning, [&](const graph::ModelOptions& options) {
       return graph::Model::Load(context->context, path, options);
     });
   });
@@ -122,7 +130,7 @@ tessera_error* tessera_model_load_bytes(const tessera_context* context, const vo
   return Make(model, [&]() -> absl::StatusOr<tessera_model*> {
     TESSERA_RETURN_IF_NULL(context);
     if (bytes > 0) TESSERA_RETURN_IF_NULL(data);
-    return NewModel(flags, tuning, [&](const graph::ModelOptions& options) {
+    return NewModel(context->context, flags, tuning, [&](const graph::ModelOptions& options) {
       return graph::Model::LoadBytes(context->context, {static_cast<const std::byte*>(data), bytes},
                                      options);
     });
@@ -174,12 +182,14 @@ tessera_error* tessera_model_run_on_device(tessera_model* model, const tessera_c
     if (output_count > 0) TESSERA_RETURN_IF_NULL(outputs);
     TESSERA_ASSIGN_OR_RETURN(graph::RunOptions options, RunOptionsOf(cancel));
     if (context != nullptr) options.context = context->context;
-    TESSERA_ASSIGN_OR_RETURN(const Tensors given, DeviceInputs(inputs, input_count));
+    OtherQueues queues(context != nullptr ? context->context : model->context);
+    TESSERA_ASSIGN_OR_RETURN(const Tensors given, DeviceInputs(inputs, input_count, queues));
     Tensors bound;
     for (size_t i = 0; i < output_count; ++i) {
-      if (outputs[i] != nullptr && !bound.emplace(ports[i].name, outputs[i]->tensor).second)
+      if (outputs[i] != nullptr && !bound.emplace(ports[i].name, Use(*outputs[i], queues)).second)
         return InvalidArgument("the output ", Quote(ports[i].name), " is given twice");
     }
+    TESSERA_RETURN_IF_ERROR(queues.BeforeRun());
     TESSERA_ASSIGN_OR_RETURN(const Tensors results,
                              model->model.RunOnDevice(given, bound, options));
     // All are made before any is handed over, as making one can throw.

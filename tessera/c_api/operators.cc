@@ -1,4 +1,4 @@
-// Operators: their list, problems and references, then tuning, plans and bindings.
+// Operators: their list, problems and references.
 
 #include <list>
 #include <memory>
@@ -7,23 +7,10 @@
 #include <vector>
 
 #include "cl/ops/registry.h"
-#include "cl/plan/plan.h"
-#include "cl/runtime/internals.h"
 #include "core/ops/case_line.h"
 #include "core/text.h"
 #include "reference/reference.h"
 #include "tessera/c_api/boundary.h"
-
-// NOLINTBEGIN(readability-identifier-naming)
-struct tessera_plan {
-  tessera::Plan plan;
-  std::string variant;
-};
-
-struct tessera_binding {
-  tessera::Binding binding;
-};
-// NOLINTEND(readability-identifier-naming)
 
 namespace tessera::c_api {
 namespace {
@@ -73,30 +60,6 @@ std::vector<std::string> SlotNames(const Problem& problem) {
   std::vector<std::string> names = problem.inputs();
   for (const std::string& name : problem.outputs()) names.push_back(name);
   return names;
-}
-
-// With the scales and the zero point that were planned. Binding refuses any other difference.
-absl::StatusOr<Tensor> Quantized(const Tensor& tensor, const TensorInfo& planned) {
-  TensorInfo info = tensor.info();
-  if (info.dtype != planned.dtype) return tensor;
-  info.quantization = planned.quantization;
-  return tensor.View(std::move(info));
-}
-
-// An estimate: what grows with the problem is counted, and each small part adds a fixed amount.
-size_t HostBytesOf(const Plan& plan) {
-  constexpr size_t kPartBytes = 512;
-  size_t bytes = 8 * kPartBytes;
-  for (const auto& [slot, info] : plan.problem().tensors())
-    bytes += kPartBytes + info.quantization.scales.size() * sizeof(float);
-  for (const std::string& warning : plan.warnings()) bytes += sizeof(warning) + warning.capacity();
-  for (const Temporary& temporary : plan.recipe().temporaries)
-    bytes += kPartBytes + (temporary.contents ? temporary.contents->bytes().size() : 0);
-  for (const Launch& launch : plan.recipe().launches) {
-    bytes += kPartBytes * (2 + launch.tensors.size()) + launch.kernel.text.capacity() +
-             launch.kernel.arguments.capacity() * sizeof(KernelArgument);
-  }
-  return bytes;
 }
 
 }  // namespace
@@ -152,83 +115,6 @@ tessera_error* tessera_problem_reference(const tessera_problem* problem,
 }
 
 void tessera_problem_release(tessera_problem* problem) { delete problem; }
-
-tessera_error* tessera_tuning_load(const char* path, tessera_tuning** tuning) {
-  return Make(tuning, [&]() -> absl::StatusOr<tessera_tuning*> {
-    TESSERA_RETURN_IF_NULL(path);
-    TESSERA_ASSIGN_OR_RETURN(TuningTable table, TuningTable::Load(path));
-    return new tessera_tuning{std::make_shared<const TuningTable>(std::move(table))};
-  });
-}
-
-void tessera_tuning_release(tessera_tuning* tuning) { delete tuning; }
-
-tessera_error* tessera_plan_create(const tessera_context* context, const tessera_problem* problem,
-                                   const tessera_tuning* tuning, tessera_plan** plan) {
-  return Make(plan, [&]() -> absl::StatusOr<tessera_plan*> {
-    TESSERA_RETURN_IF_NULL(context);
-    TESSERA_RETURN_IF_NULL(problem);
-    const Case& parsed = problem->parsed;
-    TESSERA_ASSIGN_OR_RETURN(const Implementation implementation,
-                             FindImplementation(parsed.problem.op()));
-    const PlanOptions options = {.variant = parsed.variant,
-                                 .tuning = tuning == nullptr ? nullptr : tuning->table.get()};
-    TESSERA_ASSIGN_OR_RETURN(
-        const Plan made, Plan::Create(context->context, parsed.problem, implementation, options));
-    return new tessera_plan{made, FormatVariant(made.variant())};
-  });
-}
-
-const char* tessera_plan_variant(const tessera_plan* plan) {
-  return plan == nullptr ? nullptr : plan->variant.c_str();
-}
-
-const char* tessera_plan_warning(const tessera_plan* plan, size_t index) {
-  const std::string* warning = plan == nullptr ? nullptr : ItemOrNull(plan->plan.warnings(), index);
-  return warning == nullptr ? nullptr : warning->c_str();
-}
-
-size_t tessera_plan_host_bytes(const tessera_plan* plan) {
-  return plan == nullptr ? 0 : HostBytesOf(plan->plan);
-}
-
-void tessera_plan_release(tessera_plan* plan) { delete plan; }
-
-tessera_error* tessera_binding_create(const tessera_plan* plan, tessera_tensor* const* tensors,
-                                      size_t count, tessera_binding** binding) {
-  return Make(binding, [&]() -> absl::StatusOr<tessera_binding*> {
-    TESSERA_RETURN_IF_NULL(plan);
-    TESSERA_RETURN_IF_NULL(tensors);
-    const Problem& problem = plan->plan.problem();
-    const std::vector<std::string> names = SlotNames(problem);
-    if (count != names.size()) {
-      return InvalidArgument(problem.op().name(), ": ", count,
-                             " tensors were given, but the problem has ", names.size(), " slots");
-    }
-    Tensors named;
-    for (size_t i = 0; i < count; ++i) {
-      if (tensors[i] == nullptr) return InvalidArgument("the tensor for ", names[i], " is null");
-      TESSERA_ASSIGN_OR_RETURN(Tensor tensor,
-                               Quantized(tensors[i]->tensor, problem.tensor(names[i])));
-      named.emplace(names[i], std::move(tensor));
-    }
-    TESSERA_ASSIGN_OR_RETURN(Binding made, plan->plan.Bind(named));
-    return new tessera_binding{std::move(made)};
-  });
-}
-
-tessera_error* tessera_binding_run(tessera_binding* binding) {
-  return Call([&] {
-    TESSERA_RETURN_IF_NULL(binding);
-    return binding->binding.Run();
-  });
-}
-
-void tessera_binding_release(tessera_binding* binding) {
-  if (binding == nullptr) return;
-  tessera_error_release(Call([&] { return RuntimeInternals::Drain(binding->binding.context()); }));
-  delete binding;
-}
 
 }  // extern "C"
 #pragma GCC visibility pop

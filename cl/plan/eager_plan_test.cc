@@ -1,0 +1,108 @@
+#include "cl/plan/eager_plan.h"
+
+#include <array>
+#include <thread>
+
+#include "cl/plan/host_operands.h"
+#include "cl/plan/testing.h"
+
+namespace tessera {
+namespace {
+
+EagerPlan EagerSextuple(const char* family) {
+  const Problem problem = SextupleProblem();
+  return {Must(Plan::Create(TestContext(), problem, ImplementationOf(Sextuple()),
+                            {.variant = Variant{family}})),
+          std::make_shared<MemoryPool>(TestContext())};
+}
+
+std::vector<float> Sextupled(float first) {
+  std::vector<float> values = Iota(6, first);
+  for (float& value : values) value *= 6;
+  return values;
+}
+
+absl::Status RunEagerly(const EagerPlan& plan, const Tensor& x, const Tensor& y) {
+  return plan.Run(std::array{&x, &y});
+}
+
+Operand HostOperand(std::span<float> values) { return {.host = std::as_writable_bytes(values)}; }
+
+TEST(MemoryPool, LendsMemoryAgainOnlyOnceItIsBack) {
+  const auto pool = std::make_shared<MemoryPool>(TestContext());
+  MemoryPool::Loan first = Must(pool->Lend(F32({1000})));
+  MemoryPool::Loan second = Must(pool->Lend(F32({1000})));
+  EXPECT_NE(first.tensor.memory(), second.tensor.memory());
+  first.lease.reset();
+  second.lease->NeverReuse();
+  second.lease.reset();
+  EXPECT_NE(Must(pool->Lend(F32({2000}))).tensor.memory(), first.tensor.memory());
+  EXPECT_EQ(Must(pool->Lend(F32({2, 501}))).tensor.memory(), first.tensor.memory());
+  pool->Clear();
+  EXPECT_NE(Must(pool->Lend(F32({1000}))).tensor.memory(), first.tensor.memory());
+}
+
+TEST(EagerPlan, RunsOnEachCallsTensorsWhichNeedNotOutliveIt) {
+  for (const char* family : {"direct", "staged", "packed"}) {
+    const EagerPlan plan = EagerSextuple(family);
+    std::vector<Tensor> xs, ys;
+    for (int i = 0; i < 3; ++i) {
+      xs.push_back(IotaTensor(TestContext(), {2, 3}, static_cast<float>(i)));
+      ys.push_back(IotaTensor(TestContext(), {2, 3}, 100));
+    }
+    const Event gate = ClosedGate(TestContext());
+    Must(TestContext().EnqueueBarrier({&gate, 1}));
+    for (int i = 0; i < 3; ++i) Must(RunEagerly(plan, xs[i], ys[i]));
+    xs.clear();
+    Open(gate);
+    for (int i = 0; i < 3; ++i)
+      EXPECT_EQ(ValuesOf(ys[i]), Sextupled(static_cast<float>(i))) << family;
+  }
+}
+
+TEST(EagerPlan, RefusesWhatBindingWouldEvenAfterARun) {
+  const EagerPlan plan = EagerSextuple("staged");
+  const Tensor x = IotaTensor(TestContext(), {2, 3});
+  const Tensor y = IotaTensor(TestContext(), {2, 3});
+  const std::vector<float> constant = Iota(6);
+  Must(RunEagerly(plan, x, y));
+  ExpectInvalid(RunEagerly(plan, x, x), "y overlaps x");
+  ExpectInvalid(RunEagerly(plan, IotaTensor(TestContext(), {3, 2}), y), "shape is 3x2");
+  ExpectInvalid(RunEagerly(plan, x, Must(Tensor::WrapHost(TestContext(), constant, {2, 3}))),
+                "read-only");
+  EXPECT_EQ(ValuesOf(y), Sextupled(1));
+}
+
+TEST(EagerPlan, ThreadsShareAPlanAndItsPool) {
+  const EagerPlan plan = EagerSextuple("staged");
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([&plan, thread] {
+      for (int i = 0; i < 20; ++i) {
+        const auto first = static_cast<float>(100 * thread + i);
+        std::vector<float> x = Iota(6, first), y(6);
+        Must(RunOnOperands(plan, std::array{HostOperand(x), HostOperand(y)}));
+        EXPECT_EQ(y, Sextupled(first));
+      }
+    });
+  }
+}
+
+TEST(HostOperands, MayOverlapAndHaveAnyAlignment) {
+  for (const char* family : {"direct", "staged"}) {
+    const EagerPlan plan = EagerSextuple(family);
+    for (const int from : {0, 1, 4}) {
+      for (const int to : {0, 1, 4, 12}) {
+        std::vector<float> memory = Iota(20, 0), expected = memory;
+        std::ranges::copy(Sextupled(static_cast<float>(from)), expected.begin() + to);
+        Must(RunOnOperands(plan, std::array{HostOperand(std::span(memory).subspan(from, 6)),
+                                            HostOperand(std::span(memory).subspan(to, 6))}));
+        EXPECT_EQ(memory, expected) << family << " from " << from << " to " << to;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tessera
