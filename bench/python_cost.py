@@ -59,7 +59,7 @@ def tiny_calls(context: tessera.Context, host_cost: str) -> None:
 
     array = np.ones(16, np.float32)
     a, b, dst = (context.tensor(array) for _ in range(3))
-    enqueued = {
+    enqueued: dict[str, Callable[[], object]] = {
         "given outputs": lambda: context.run("binary", a, b, function="add", dst=dst),
         "new outputs": lambda: context.run("binary", a, b, function="add"),
         "a tensor and a number": lambda: context.run("binary", a, 1.5, function="add"),
@@ -99,9 +99,7 @@ def large_calls(context: tessera.Context) -> None:
     def data(*shape: int) -> Any:
         return random.random(shape, np.float32)
 
-    print(
-        f"\n{'us, on arrays':40} {'kernels':>9} {'new dst':>9} {'ratio':>7} {'own dst':>9} {'ratio':>7}"
-    )
+    print(f"\n{'us, on arrays':40}   kernels   new dst   ratio   own dst   ratio")
     rows = random.integers(0, 50_000, 4096)
     large_call(context, "gather 4,096 rows of 50,000 x 512", "gather", data(50_000, 512), rows)
     large_call(context, "add 2048 x 2048", "binary", data(2048, 2048), data(2048, 2048))

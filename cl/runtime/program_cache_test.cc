@@ -156,7 +156,8 @@ TEST(ProgramCache, KeysOnTheBuildOfTheDriver) {
   const auto compiled = [&](const char* build) {
     ProgramCache cache(context.get(), {context.device(), context.info()}, build,
                        DiskCache(ScratchPath(), 1 << 30));
-    Must(cache.Get({.name = "idle", .text = "kernel void idle() {}"}));
+    const KernelSource idle = {.name = "idle", .text = "kernel void idle() {}"};
+    Must(cache.Get(idle, SourceDigest(idle)));
     return cache.statistics().compiled;
   };
   EXPECT_EQ(compiled("Monday's"), 1);

@@ -87,8 +87,14 @@ def plain_bools(array: Array) -> Array:
 
 
 @functools.lru_cache(maxsize=256)
-def is_pyopencl(kind: type) -> bool:
+def _is_pyopencl_type(kind: Any) -> bool:
     return any(base.__module__.partition(".")[0] == "pyopencl" for base in kind.__mro__)
+
+
+def is_pyopencl(value: object) -> bool:
+    """Without importing that package."""
+    kind: Any = type(value)
+    return _is_pyopencl_type(kind)
 
 
 def _types_in(value: object, depth: int = 0) -> set[type]:
@@ -111,7 +117,7 @@ class Input:
         self._types = _types_in(value)
         if any(issubclass(kind, np.ma.MaskedArray) for kind in self._types):
             raise self._refusal("is a masked array, whose mask would be lost; use its filled()")
-        if any(map(is_pyopencl, self._types)):
+        if any(map(_is_pyopencl_type, self._types)):
             raise self._refusal("is PyOpenCL's, but must be on the host; use its get()")
         try:
             self.array: Array = np.asarray(value)

@@ -10,7 +10,7 @@ from ._tensor import Tensor
 
 
 class Borrowing:
-    """A `with` block. The call in it comes after the arrays' earlier uses, and before later ones."""
+    """A `with` block, whose call comes after the arrays' earlier uses and before later ones."""
 
     def __init__(self, context: Handle) -> None:
         self._context = context
@@ -53,8 +53,8 @@ class Borrowing:
     def _wrap(self, subject: str, array: Any) -> tuple[Tensor, list[int]]:
         if not _pyopencl.is_array(array):
             raise InvalidArgumentError(
-                f"{subject} is PyOpenCL's {type(array).__name__}, which has no shape; give an Array, "
-                "or a Tensor from Context.wrap"
+                f"{subject} is PyOpenCL's {type(array).__name__}, which has no shape; give an "
+                "Array, or a Tensor from Context.wrap"
             )
         self.check(subject, array)
         layout, axes = _pyopencl.layout_of(subject, array)

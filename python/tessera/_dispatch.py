@@ -24,6 +24,7 @@ from ._tensor import Tensor
 
 _CACHED_PLAN_BYTES = 128 << 20
 _CACHED_SIGNATURE_BYTES = 16 << 20
+_PLAIN_KINDS = (float, int, bool, Memory, type(None))  # Their type is all that a plan depends on.
 
 
 class _Route(NamedTuple):
@@ -49,7 +50,7 @@ def _operand_signature(value: Any) -> Any:
             value.nbytes < LEAST_BYTES_IN_PLACE or value.ctypes.data % KERNEL_ALIGNMENT == 0
         )
         return (value.dtype, value.shape) if usual else None
-    return kind if kind in (float, int, bool, Memory, type(None)) else None
+    return kind if kind in _PLAIN_KINDS or isinstance(value, np.number | np.bool_) else None
 
 
 def _signature(text: str, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -92,14 +93,13 @@ class Dispatcher:
     ) -> Any:
         use_driver()
         if not isinstance(text, str):
-            raise TypeError(f"the operator must be a name or case line, not {type(text).__name__}")
+            operator_of(text)  # It raises the error, which hashing a list would hide.
         signature = _signature(text, inputs, keywords)
-        route = signature and self._routes.get(signature)
-        plan = route and self._plans.get(route.line)
+        route = self._routes.get(signature)
         arguments = (*inputs, *keywords.values(), None)
-        if plan:
+        if route and (plan := self._plans.get(route.line)):
             return plan.run([arguments[i] for i in route.places], on_device or route.on_device)
-        if any(_arrays.is_pyopencl(type(value)) for value in arguments):
+        if any(_arrays.is_pyopencl(value) for value in arguments):
             return self._run_borrowing(text, inputs, keywords)
         return self._run_described(text, inputs, keywords, on_device, signature)
 
@@ -108,10 +108,10 @@ class Dispatcher:
 
     def _run_borrowing(self, text: str, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         operator = operator_of(text)
-        owners = {}
+        owners: dict[int, Any] = {}
 
         def borrowed(name: str, value: Any) -> Any:
-            if not _arrays.is_pyopencl(type(value)):
+            if not _arrays.is_pyopencl(value):
                 return value
             is_output = name in operator.outputs
             subject = f"{operator.name}: the {'output' if is_output else 'input'} {name!r}"
@@ -132,7 +132,8 @@ class Dispatcher:
             named = {key: borrowed(key, value) for key, value in keywords.items()}
             result = self.run(text, tensors, named, True)
         if isinstance(result, tuple):
-            return type(result)(*(owners.get(id(output), output) for output in result))
+            kind: Any = type(result)
+            return kind(*(owners.get(id(output), output) for output in result))
         return owners.get(id(result), result)
 
     def _run_described(
@@ -156,7 +157,7 @@ class Dispatcher:
         given = [arguments[i] for i in route.places]
         # What a number means as a mask depends on its value.
         if signature and all(
-            isinstance(old, int | float) and slot.name != "mask" or old is new
+            isinstance(old, int | float | np.generic) and slot.name != "mask" or old is new
             for slot, old, new in zip(plan.slots, given, values, strict=True)
         ):
             self._routes.put(signature, route, 2 * len(route.line) + 512 * len(values))

@@ -57,8 +57,8 @@ class _Slot:
         if value is None:
             return _arrays.empty(self.layout.shape, dtype)
         if not isinstance(value, np.ndarray):
-            least, greatest = self._ranges.get(type(value), (1, 0))
-            if least <= value <= greatest:
+            safe = self._ranges.get(type(value))
+            if safe and safe[0] <= value <= safe[1]:
                 return np.array(value, _arrays.numpy_dtype(dtype.numpy_name))
             return Input(self.name, value).dense(dtype.numpy_name)
         if not self.is_output:

@@ -144,9 +144,9 @@ class Model:
         runner = context or self._context
         with Borrowing(runner._handle) as borrowing:
             given = dict(outputs or {})
-            bound = {name: self._output(name, value, borrowing) for name, value in given.items()}
             if context is not None:  # A result's download must wait for this queue.
                 given |= {n: context.wrap(t) for n, t in given.items() if isinstance(t, Tensor)}
+            bound = {name: self._output(name, value, borrowing) for name, value in given.items()}
             tensors = {
                 name: self._on_device(name, value, runner, borrowing)
                 for name, value in self._by_name(inputs).items()
@@ -194,12 +194,12 @@ class Model:
     def _on_device(self, name: str, value: Any, context: Context, borrowing: Borrowing) -> Tensor:
         if isinstance(value, Tensor):
             return value
-        if _arrays.is_pyopencl(type(value)):
+        if _arrays.is_pyopencl(value):
             return borrowing.input(f"the input {name!r}", value, context.run_on_device)
         return context._upload(self._dense(name, value))
 
     def _on_host(self, name: str, value: Any) -> Array:
-        if not _arrays.is_pyopencl(type(value)):
+        if not _arrays.is_pyopencl(value):
             return self._dense(name, value)
         with Borrowing(self._context._handle) as borrowing:
             return self._on_device(name, value, self._context, borrowing).numpy()
@@ -210,6 +210,6 @@ class Model:
             raise InvalidArgumentError(f"there is no output {name!r}; the model has {names}")
         if isinstance(value, Tensor):
             return value
-        if _arrays.is_pyopencl(type(value)):
+        if _arrays.is_pyopencl(value):
             return borrowing.output(f"the output {name!r}", value)
         raise TypeError(f"the output {name!r} must be a tessera.Tensor, not {type(value).__name__}")

@@ -211,7 +211,7 @@ def _words_for_operands(
     operator: Operator, given: Mapping[str, Operand], stated: Mapping[str, str]
 ) -> list[str]:
     """Says of each operand what the line does not already."""
-    words = []
+    words: list[str] = []
     operands: list[Input | Layout] = []
     for name, value in given.items():
         known = value.layout if isinstance(value, Placed) else value

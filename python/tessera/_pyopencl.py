@@ -23,13 +23,13 @@ def _cl() -> Any:
 
 
 def is_array(value: object) -> bool:
-    return _arrays.is_pyopencl(type(value)) and isinstance(value, _cl().array.Array)
+    return _arrays.is_pyopencl(value) and isinstance(value, _cl().array.Array)
 
 
 def address_of(value: Any, kind: str) -> int:
     """Of an OpenCL object, given as a number or as PyOpenCL's class `kind`."""
     # A driver may crash on an object of another kind.
-    if _arrays.is_pyopencl(type(value)) and not isinstance(value, getattr(_cl(), kind)):
+    if _arrays.is_pyopencl(value) and not isinstance(value, getattr(_cl(), kind)):
         wanted = "queue" if kind == "CommandQueue" else "buffer or image"
         raise TypeError(f"this needs a {wanted}, not PyOpenCL's {type(value).__name__}")
     return index(getattr(value, "int_ptr", value))
@@ -93,7 +93,7 @@ class Loan:
 
 
 def loan_of(context: Handle, memory: Any) -> Loan | None:
-    if not _arrays.is_pyopencl(type(memory)):
+    if not _arrays.is_pyopencl(memory):
         return None
     return_loans()
     cl = _cl()

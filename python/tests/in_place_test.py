@@ -1,4 +1,4 @@
-"""Arrays are used where they lie if the device can, and the results never show whether they were."""
+"""Arrays are used where they lie if the device can, and the results are the same either way."""
 
 import ctypes
 import gc

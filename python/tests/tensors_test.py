@@ -14,7 +14,6 @@ from opencl import held
 from operators_test import integers
 
 import tessera
-from tessera._library import library
 
 context = tessera.Context()
 
@@ -24,6 +23,7 @@ def add(*inputs: Any, **keywords: Any) -> Any:
 
 
 def counting(function: str) -> Any:
+    library = tessera._library.library
     return mock.patch.object(library, function, wraps=getattr(library, function))
 
 
@@ -80,7 +80,7 @@ class TensorsTest(unittest.TestCase):
         self.assert_holds(result.dst, np.float32([[9, 7], [8, 6]]))
 
     def test_a_cached_call_tells_its_arguments_apart(self) -> None:
-        for number in (1, 2, 2.5, True, -np.inf, 2**30 + 1):
+        for number in (1, 2, 2.5, True, -np.inf, 2**30 + 1, np.float32(3), np.float32(4)):
             self.assert_holds(add(self.a, number), self.x + np.float32(number))
         with self.assertRaisesRegex(tessera.InvalidArgumentError, r"1e\+300, but must be float32"):
             add(self.a, 1e300)
@@ -101,8 +101,8 @@ class TensorsTest(unittest.TestCase):
         whole = context.tensor(array)
 
         def item(size: int) -> Any:
-            ends = [draw.choice([None, draw.randint(-8, 8)]) for _ in range(2)]
-            sliced = slice(*ends, draw.choice([None, 1, 2, 9]))
+            start, stop = (draw.choice([None, draw.randint(-8, 8)]) for _ in range(2))
+            sliced = slice(start, stop, draw.choice([None, 1, 2, 9]))
             return draw.choice([sliced, sliced, draw.randrange(-size, size)])
 
         for _ in range(200):
@@ -200,6 +200,10 @@ class TensorsTest(unittest.TestCase):
                 z = model.run_on_device({"größe:0": add(add(a, a), a), "y": a}, context=queue)["z"]
                 add(a, 100)
             self.assert_holds(add(z, a), 3 * x)
+        elsewhere = other.tensor(x)
+        with held(context):
+            model.run_on_device({"größe:0": a, "y": a}, {"z": elsewhere})
+        self.assert_holds(elsewhere, 0 * x)
 
     def test_wrong_calls(self) -> None:
         a, b = self.a, self.b

@@ -90,7 +90,6 @@ absl::StatusOr<graph::RunOptions> RunOptionsOf(const tessera_cancel* cancel) {
   return graph::RunOptions{.cancelled = [cancel] { return cancel->cancelled(cancel->data) != 0; }};
 }
 
-// The tensor's own queue does not wait for the run, so that threads can share an input.
 const Tensor& Use(const tessera_tensor& tensor, OtherQueues& queues) {
   return queues.Add(tensor.tensor) ? tensor.Shared() : tensor.tensor;
 }
@@ -183,15 +182,20 @@ tessera_error* tessera_model_run_on_device(tessera_model* model, const tessera_c
     TESSERA_ASSIGN_OR_RETURN(graph::RunOptions options, RunOptionsOf(cancel));
     if (context != nullptr) options.context = context->context;
     OtherQueues queues(context != nullptr ? context->context : model->context);
+    // Only the outputs' queues wait for the run, so that threads can share an input.
+    OtherQueues written = queues;
     TESSERA_ASSIGN_OR_RETURN(const Tensors given, DeviceInputs(inputs, input_count, queues));
     Tensors bound;
     for (size_t i = 0; i < output_count; ++i) {
-      if (outputs[i] != nullptr && !bound.emplace(ports[i].name, Use(*outputs[i], queues)).second)
+      if (outputs[i] == nullptr) continue;
+      written.Add(outputs[i]->tensor);
+      if (!bound.emplace(ports[i].name, Use(*outputs[i], queues)).second)
         return InvalidArgument("the output ", Quote(ports[i].name), " is given twice");
     }
     TESSERA_RETURN_IF_ERROR(queues.BeforeRun());
     TESSERA_ASSIGN_OR_RETURN(const Tensors results,
                              model->model.RunOnDevice(given, bound, options));
+    TESSERA_RETURN_IF_ERROR(written.AfterRun());
     // All are made before any is handed over, as making one can throw.
     std::vector<std::unique_ptr<tessera_tensor>> made(output_count);
     for (size_t i = 0; i < output_count; ++i) {
