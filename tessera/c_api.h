@@ -361,7 +361,7 @@ typedef struct tessera_named_tensor {
 //
 // `context` gives the queue, and is NULL for the model's own. Runs on one queue take turns, so give
 // each thread its own, from tessera_context_with_queue. The run comes after what is now on the
-// queues of its tensors. `cancel` may be NULL.
+// queues of its tensors, and those of its outputs wait for it. `cancel` may be NULL.
 tessera_error* tessera_model_run_on_device(tessera_model* model, const tessera_context* context,
                                            const tessera_named_tensor* inputs, size_t input_count,
                                            tessera_tensor** outputs, size_t output_count,

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import mmap
 import os
 import subprocess
@@ -11,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from device_test import endless_loop
 from model_test import field, port, subtraction
 from numpy.testing import assert_allclose, assert_array_equal
 from operators_test import integers
@@ -146,6 +148,16 @@ class ResultsTest(unittest.TestCase):
                 call(table, picks + 1)
             protect(table.base.reshape(-1), 0)
             assert_array_equal(call(self.y, picks), self.y[::-1])
+
+    def test_and_when_a_loop_is_cancelled(self) -> None:
+        model = tessera.Model.from_bytes(endless_loop(), context)
+        x, calls = fenced(self.x), itertools.count()
+        with self.assertRaises(tessera.CancelledError):
+            model.run({"go": True, "x": x}, lambda: next(calls) > 2)
+        passed_through = model.run(go=False, x=x)["z"]
+        protect(x.base.reshape(-1), 0)
+        context.finish()
+        assert_array_equal(passed_through, self.x)
 
     def test_a_models_results_are_its_callers_own(self) -> None:
         model = tessera.Model.from_bytes(subtraction(), context)
