@@ -3,6 +3,8 @@
 #include <string>
 
 #include "cl/targets/built_in.h"
+#include "cl/targets/cpu/exp2.h"
+#include "cl/targets/cpu/pocl.h"
 #include "cl/targets/mali/dot_product.h"
 #include "cl/targets/nvidia/tensor_cores.h"
 #include "cl/writer/ir.h"
@@ -48,11 +50,27 @@ class DotProductLowering : public writer::Lowering {
   std::string language_;
 };
 
+class CpuLowering : public DotProductLowering {
+ public:
+  explicit CpuLowering(const DeviceInfo& device)
+      : DotProductLowering(device), pocl_(IsPoclCpu(device)) {}
+
+  Tile Exp2(KernelWriter& w, const Tile& x) const override { return Exp2ByPolynomial(w, x); }
+  void Rewrite(ir::Function& function) const override {
+    if (pocl_) AvoidSlowBuiltIns(function);
+  }
+
+ private:
+  bool pocl_;
+};
+
 }  // namespace
 
 std::unique_ptr<writer::Lowering> LoweringFor(const DeviceInfo& device) {
   if (HasMmaSync(device)) return MmaSyncTensorCores().lowering(device);
-  std::unique_ptr<writer::Lowering> lowering = std::make_unique<DotProductLowering>(device);
+  std::unique_ptr<writer::Lowering> lowering = device.kind == DeviceKind::kCpu
+                                                   ? std::make_unique<CpuLowering>(device)
+                                                   : std::make_unique<DotProductLowering>(device);
   lowering->set_max_parameter_bytes(device.max_parameter_bytes);
   return lowering;
 }

@@ -312,6 +312,7 @@ absl::StatusOr<KernelSource> KernelWriter::Finish() {
   source.numbers_in_struct = has_numbers && lowering_.numbers_in_struct();
   if (has_numbers && ParameterBytes(source) > lowering_.max_parameter_bytes())
     source.numbers_in_struct = source.struct_in_buffer = true;
+  lowering_.Rewrite(*function_);
   source.text = ir::Emit(*function_);
   builder_->Fail("Finish was called twice");
   return source;

@@ -94,6 +94,8 @@ class Lowering {
   // Occupancy: asks that this many work-groups fit a compute unit at once, if need be by using
   // fewer registers.
   virtual void RequestResidentGroups(KernelWriter& w, int groups) const;
+  // A last pass over a finished kernel, to suit one compiler.
+  virtual void Rewrite(ir::Function& /*function*/) const {}
 
   // The most values to move in one access to memory with the given alignment.
   virtual int AccessWidth(int value_bytes, int alignment_bytes) const;

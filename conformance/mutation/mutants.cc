@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "cl/ops/registry.h"
 #include "cl/plan/plan.h"
+#include "cl/targets/lowerings.h"
 #include "cl/writer/emitter.h"
 #include "conformance/check/capability.h"
 #include "conformance/generate/tiers.h"
@@ -47,13 +48,17 @@ uint64_t Hash(absl::string_view text, uint64_t seed) {
   return XXH64(text.data(), text.size(), seed);
 }
 
-// The writer settles how numbers are passed only after the capture.
-const ir::Function* Find(std::vector<ir::Function>& captured, const KernelSource& kernel) {
+// The writer settles how numbers are passed, and the lowering rewrites the kernel, only after
+// the capture.
+const ir::Function* Find(std::vector<ir::Function>& captured, const KernelSource& kernel,
+                         const DeviceInfo& device) {
   for (ir::Function& function : captured) {
     function.properties.numbers_in_struct = kernel.numbers_in_struct;
     function.properties.struct_in_buffer = kernel.struct_in_buffer;
-    if (function.properties.name == kernel.name && ir::Emit(function) == kernel.text)
-      return &function;
+    if (function.properties.name != kernel.name) continue;
+    ir::Function rewritten = function;
+    LoweringFor(device)->Rewrite(rewritten);
+    if (ir::Emit(rewritten) == kernel.text) return &function;
   }
   return nullptr;
 }
@@ -76,7 +81,7 @@ absl::Status AddPrograms(const Case& c, const DeviceInfo& device, bool ptx, Prog
     const auto [entry, added] = programs.try_emplace(launch.kernel.text);
     used.insert(&entry->second);
     if (!added) continue;
-    const ir::Function* function = Find(captured, launch.kernel);
+    const ir::Function* function = Find(captured, launch.kernel, device);
     if (function == nullptr)
       return absl::InternalError(
           StrCat(sized.line, ": kernel ", launch.kernel.name, " was not captured"));
