@@ -70,6 +70,17 @@ std::vector<int> PrimeFactors(int64_t length) {
   return factors;
 }
 
+std::vector<int> EvenFactors(int64_t length, int most) {
+  const std::vector<int> primes = PrimeFactors(length);
+  for (size_t count = 1;; ++count) {
+    std::vector<int64_t> factors(count, 1);
+    for (auto prime = primes.rbegin(); prime != primes.rend(); ++prime)
+      *std::ranges::min_element(factors) *= *prime;
+    std::ranges::sort(factors, std::greater());
+    if (factors[0] <= most || count >= primes.size()) return {factors.begin(), factors.end()};
+  }
+}
+
 int64_t ProductOf(const std::vector<int>& factors) {
   return std::accumulate(factors.begin(), factors.end(), int64_t{1}, std::multiplies());
 }

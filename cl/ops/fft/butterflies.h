@@ -21,6 +21,9 @@ Complex operator*(const Complex& a, const Complex& b);
 
 // In rising order. Any factor that no radix covers is left out.
 std::vector<int> PrimeFactors(int64_t length);
+// Few and nearly equal factors of a length that PrimeFactors covers, the greatest first. Each is a
+// prime or at most `most`.
+std::vector<int> EvenFactors(int64_t length, int most);
 int64_t ProductOf(const std::vector<int>& factors);
 // 2 pi step / steps.
 double Angle(int64_t step, int64_t steps);

@@ -86,6 +86,7 @@ Implementation AsPasses(
   const std::vector<Parameter<fft::Schedule>> parameters = {
       {"local", &fft::Schedule::local, 0, 8192},
       {"threads", &fft::Schedule::threads, 1, 1024},
+      {"radix", &fft::Schedule::radix, 4, 16},
       {"width", &fft::Schedule::width, 1, 16}};
   Implementation implementation = Implement<fft::Schedule>(
       {"plain", parameters, ChoosePasses,

@@ -24,6 +24,7 @@ using writer::Tile;
 using Values = std::vector<Complex>;
 
 constexpr int kThreads = 128;
+constexpr int kMostInRegisters = 16;
 // In roundings: a product with a factor that was rounded itself, real or complex.
 constexpr double kOfScale = 2;
 constexpr double kOfTwiddle = 3;
@@ -44,18 +45,11 @@ std::vector<int> Radices(int64_t length) {
   return radices.empty() ? std::vector{1} : radices;
 }
 
-// The radices that each pass takes. Unless a pass has whole contiguous lines, its work-group needs
-// several neighbouring transforms to use whole sectors of memory, so each is shorter.
-std::vector<std::vector<int>> Passes(const Transform& t) {
+std::vector<int> Passes(const Transform& t) {
   const Schedule& s = t.schedule;
   const bool whole_lines = t.inner == 1 && t.length <= s.local;
-  const int most = whole_lines ? s.local : s.local / 4;
-  std::vector<std::vector<int>> passes;
-  for (const int radix : Radices(t.length)) {
-    if (passes.empty() || ProductOf(passes.back()) * radix > most) passes.emplace_back();
-    passes.back().push_back(radix);
-  }
-  return passes;
+  const int most = whole_lines ? s.local : s.local / kLeastStridedTeams;
+  return most <= kMostInRegisters ? Radices(t.length) : EvenFactors(t.length, most);
 }
 
 // Some values of one line of a complex tensor.
@@ -276,10 +270,10 @@ Sink WriteTo(const TensorView& tensor, int axis) {
 
 absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transform& transform) {
   if (!IsSmooth(transform.length)) return AddBluestein(recipe, lowering, transform);
-  const std::vector<std::vector<int>> passes = Passes(transform);
+  const std::vector<int> passes = Passes(transform);
   Transform step = transform;
   int64_t span = 1;
-  for (size_t i = 0; i < passes.size(); span *= ProductOf(passes[i++])) {
+  for (size_t i = 0; i < passes.size(); span *= passes[i++]) {
     const bool last = i + 1 == passes.size();
     const TensorView between{absl::StrCat(step.name, "_pass", i % 2),
                              {DataType::kF32, {step.outer, step.length, step.inner, 2}}};
@@ -288,7 +282,7 @@ absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transfo
     }
     step.sink = last ? transform.sink : WriteTo(between, 1);
     TESSERA_RETURN_IF_ERROR(Append(
-        recipe, passes[i].size() == 1 ? WritePass(recipe, lowering, step, passes[i][0], span)
+        recipe, passes[i] <= kMostInRegisters ? WritePass(recipe, lowering, step, passes[i], span)
                                       : WriteLocalPass(recipe, lowering, step, passes[i], span)));
     step.source = ReadFrom(between, 1);
   }

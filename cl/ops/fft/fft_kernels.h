@@ -46,6 +46,7 @@ Sink WriteTo(const TensorView& tensor, int axis);
 struct Schedule {
   int local = 0;    // The greatest radix of such a pass. With 0 there is none.
   int threads = 1;  // Of a work-group.
+  int radix = 16;   // Of a stage, which a work-item does in registers. A quarter more may be used.
   int width = 1;    // The transforms that a work-item does at once, as vectors.
 };
 

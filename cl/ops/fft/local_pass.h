@@ -1,6 +1,7 @@
 // A Stockham pass of a large radix, whose butterflies are whole transforms in local memory. A
-// work-group loads some neighbouring ones, transforms them in place by decimation in frequency, and
-// undoes the reversal of digits as it stores them.
+// work-group takes some neighbouring ones, by decimation in frequency. Each stage works in
+// registers, and hands its values to the next through local memory. The last undoes the reversal of
+// digits as it reads them.
 
 #ifndef TESSERA_CL_OPS_FFT_LOCAL_PASS_H_
 #define TESSERA_CL_OPS_FFT_LOCAL_PASS_H_
@@ -12,10 +13,13 @@
 
 namespace tessera::fft {
 
-// Joins transforms of length `span`, as many at a time as the product of `radices`.
+// Unless a pass has whole contiguous lines, its work-group needs this many neighbouring transforms
+// to use whole sectors of memory.
+inline constexpr int kLeastStridedTeams = 4;
+
+// Joins transforms of length `span`, `radix` at a time.
 absl::StatusOr<Launch> WriteLocalPass(Recipe& recipe, const writer::Lowering& lowering,
-                                      const Transform& t, const std::vector<int>& radices,
-                                      int64_t span);
+                                      const Transform& t, int radix, int64_t span);
 
 // The local memory that any pass of this schedule takes, at most.
 int64_t LocalBytes(const Schedule& s);
