@@ -152,7 +152,10 @@ TEST(Heuristics, ACpuPacksALargeProductWhateverItsVectors) {
   for (const int width : {4, 8, 16}) {
     DeviceInfo device = SmallGpu(Target::kCpu);
     device.preferred_float_width = width;
-    EXPECT_EQ(Chosen(device, StrCat("gemm", kSquare)).variant.family, "reshaped_rhs") << width;
+    device.local_memory_bytes = 32768;
+    EXPECT_EQ(Chosen(device, StrCat("gemm", kSquare)).variant.family, "blocked") << width;
+    EXPECT_EQ(Chosen(device, StrCat("conv2d dtype=s8", kLayer)).variant.family,
+              "implicit_gemm.blocked");
   }
 }
 

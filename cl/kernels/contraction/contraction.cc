@@ -84,6 +84,7 @@ absl::Status PackOperands(Recipe& recipe, const writer::Lowering& lowering, cons
 
 absl::Status AddMainLoop(Recipe& recipe, const MainLoop& loop) {
   if (loop.schedule.uses_register_tiles()) return AddRegisterLoop(recipe, loop);
+  if (loop.schedule.family == Family::kBlocked) return AddBlockedLoop(recipe, loop);
   return loop.schedule.uses_tensor_cores() ? AddTensorCoreLoop(recipe, loop)
                                            : AddLocalLoop(recipe, loop);
 }
@@ -102,7 +103,8 @@ absl::StatusOr<Recipe> WriteRecipe(Contraction c, Schedule s, const DeviceInfo& 
   const int64_t longest_chain = LongestChain(s, c);
   const DataType total_type = c.needs_64_bits() ? DataType::kS64 : c.sum_type();
   c = Oriented(std::move(c), s);
-  if (c.quantized()) TESSERA_RETURN_IF_ERROR(SubtractZeroPoints(recipe, device, c));
+  if (c.quantized() && s.family != Family::kBlocked)
+    TESSERA_RETURN_IF_ERROR(SubtractZeroPoints(recipe, device, c));
   TESSERA_RETURN_IF_ERROR(PackOperands(recipe, *lowering, s, c));
 
   const auto main_lowering = MainLowering(s, device);

@@ -60,6 +60,9 @@ struct Contraction {
   Recipe start;
 };
 
+// A CPU packs blocks from this many products on. Fewer do not repay the longer program.
+inline constexpr int64_t kLeastBlockedProducts = 1 << 20;
+
 // These three are an Implementation's `choose`, `variants` and `write`, for one contraction.
 Choice Choose(const Contraction& c, const DeviceInfo& device);
 std::vector<Variant> ListVariants(const Contraction& c, const DeviceInfo& device);

@@ -42,6 +42,22 @@ EpilogueWriter::Rows EpilogueWriter::Begin(const Tile& batch, const std::vector<
 }
 
 Tile EpilogueWriter::Apply(const Rows& rows, const Tile& column, const Tile& sums) const {
+  return Applied(rows, sums, [&](const MatrixAccess& input) {
+    return ColumnSpan(input, column, sums.columns());
+  });
+}
+
+void EpilogueWriter::ApplyAndStoreInRun(const Rows& rows, const Tile& column,
+                                        const Tile& sums) const {
+  const auto columns = [&](const MatrixAccess& access) {
+    return access.SpanInRun(kColumn, column, sums.columns());
+  };
+  const Tile values = Applied(rows, sums, columns);
+  if (output_.writer().Accept(values)) output_.Store(rows.output, columns(output_), values);
+}
+
+Tile EpilogueWriter::Applied(const Rows& rows, const Tile& sums,
+                             const std::function<Span(const MatrixAccess&)>& columns) const {
   KernelWriter& w = output_.writer();
   Tile value = sums;
   size_t next = 0;
@@ -51,8 +67,7 @@ Tile EpilogueWriter::Apply(const Rows& rows, const Tile& column, const Tile& sum
       const MatrixAccess& input = inputs_[next];
       const Tile& invariant = rows.column_invariant[next];
       inputs.push_back(invariant.ok() ? invariant
-                                      : LoadValues(input, rows.inputs[next],
-                                                   ColumnSpan(input, column, sums.columns())));
+                                      : LoadValues(input, rows.inputs[next], columns(input)));
     }
     value = w.Let("value", step.apply(w, value, inputs));
   }

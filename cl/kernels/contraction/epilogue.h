@@ -60,8 +60,14 @@ class EpilogueWriter {
   void ApplyAndStore(const Rows& rows, const Tile& column, const Tile& sums) const {
     Store(rows, column, Apply(rows, column, sums));
   }
+  // The same from any `column`, if the tile's columns all exist and, in each view, differ only in
+  // the last digit.
+  void ApplyAndStoreInRun(const Rows& rows, const Tile& column, const Tile& sums) const;
 
  private:
+  Tile Applied(const Rows& rows, const Tile& sums,
+               const std::function<Span(const MatrixAccess&)>& columns) const;
+
   std::vector<EpilogueStep> steps_;
   std::vector<MatrixAccess> inputs_;
   MatrixAccess output_;

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <variant>
 
+#include "cl/targets/lane_dots.h"
 #include "cl/targets/lowerings.h"
 #include "cl/targets/profile.h"
 #include "core/math.h"
@@ -83,13 +84,61 @@ Preferences PreferencesFor(const gemm_tiling::Registers& tiling, const Contracti
   return list;
 }
 
+// The largest blocks that fit, for one register tile.
+Schedule FittedBlocks(Schedule s, const Contraction& c, const DeviceInfo& device) {
+  // With few rows, b is read once, and long lines of it stream best.
+  const bool streams = (s.swap != 0 ? c.n() : c.m()) <= 16 &&
+                       (s.swap != 0 ? c.a : c.b).faster_index() == kRow;
+  s.m = streams ? 16 : 256;
+  s.n = streams ? 1024 : 256;
+  s.k = (streams ? 16 : 128) * s.k0;
+  while (BlockedLocalBytes(s, c) > device.local_memory_bytes && s.n > 32) {
+    if (s.k > std::max(s.m, s.n) * s.k0) {
+      s.k /= 2;
+    } else {
+      (s.m > s.n ? s.m : s.n) /= 2;
+    }
+  }
+  const int64_t blocks = c.batch() * CeilDiv(c.m(), 64) * CeilDiv(c.n(), 64);
+  s.split = SplitToFill(c, blocks, device.compute_units, 4096);
+  return s;
+}
+
+// Each orientation and register tile, the cheapest first.
+Preferences BlockedPreferences(int rows, const Contraction& c, const DeviceInfo& device) {
+  std::vector<std::pair<double, Schedule>> ranked;
+  for (const int swap : {0, 1}) {
+    const int64_t m = swap != 0 ? c.n() : c.m();
+    const int m0 = m >= rows ? rows : static_cast<int>(std::max<int64_t>(m, 1));
+    const int vector = std::clamp(device.preferred_float_width, 8, 16);
+    for (const int n0 : {vector * (m0 > 2 ? 2 : 4), 16}) {
+      const int k0 = c.quantized() ? LaneDotDepth(device) : 1;
+      const Schedule s =
+          FittedBlocks({.family = kBlocked, .m0 = m0, .n0 = n0, .k0 = k0, .swap = swap}, c, device);
+      ranked.emplace_back(BlockedCost(s, c, device), s);
+    }
+  }
+  std::ranges::stable_sort(ranked, {}, &std::pair<double, Schedule>::first);
+  Preferences list(ranked.size(), {{}, "Blocks of both operands are packed into a core's cache."});
+  for (size_t i = 0; i < list.size(); ++i) list[i].schedule = ranked[i].second;
+  return list;
+}
+
 // A group's work-items run in turn, so a column of them reuses one panel of b from the cache.
 Preferences PreferencesFor(const gemm_tiling::Panels& tiling, const Contraction& c,
                            const DeviceInfo& device) {
   const int rows = device.preferred_float_width >= 16 ? tiling.rows_with_wide_vectors : tiling.rows;
   const int m0 = c.m() >= rows ? rows : std::min(rows, Fit(rows, c.m()));
   Preferences list;
-  if (WorthPacking(c.b, c.m())) {
+  // A few rows or columns take dot products, if both operands lie along the depth.
+  const auto few_dots = [](int64_t few, const MatrixView& other) {
+    return few <= 4 && other.faster_index() == kColumn && other.digits[kColumn].size() == 1;
+  };
+  const bool dots = few_dots(c.m(), c.b) || (few_dots(c.n(), c.a) && c.k() >= 64 &&
+                                             (c.n() == 1 || c.b.faster_index() == kColumn));
+  if (!dots && SaturatingProduct(Dims{c.batch(), c.m(), c.n(), c.k()}) >= kLeastBlockedProducts)
+    list = BlockedPreferences(rows, c, device);
+  if (WorthPacking(c.b, c.m()) && (!dots || c.m() <= 4)) {
     list.push_back({{.family = kReshapedRhs,
                      .m0 = m0,
                      .n0 = tiling.columns,

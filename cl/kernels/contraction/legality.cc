@@ -17,6 +17,9 @@ constexpr int kSkinnyThreads = 64;
 constexpr int kMostSumsPerThread = 128;
 // So many products of any stored 8-bit values fit an s32, even when rounded up to a whole tile.
 constexpr int64_t kLongestIntegerSlice = 32768;
+// And the sum of so many is exact in f32.
+constexpr int kLongestExactStep = 256;
+constexpr int kMostBlockedSums = 384;
 
 absl::Status CheckImage(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
   if (c.b.dtype() != DataType::kF32 && c.b.dtype() != DataType::kF16) {
@@ -45,6 +48,20 @@ absl::Status CheckRegisterTiles(const Schedule& s, const Contraction& c, const D
   }
   if (!IsPowerOfTwo(s.lanes)) return InvalidArgument("lanes is ", s.lanes, ", not a power of two");
   return s.rhs_image != 0 ? CheckImage(s, c, device) : absl::OkStatus();
+}
+
+absl::Status CheckBlocks(const Schedule& s, const Contraction& c) {
+  if (!IsFloat(c.a.dtype()) && !c.quantized())
+    return InvalidArgument("blocked takes floats and 8-bit operands, not ", NameOf(c.a.dtype()));
+  if (c.a.tensor.info.storage != Storage::kBuffer || c.b.tensor.info.storage != Storage::kBuffer)
+    return InvalidArgument("blocked needs its operands in buffers, not images");
+  if (s.k0 != 1 && (!c.quantized() || (s.k0 != 2 && s.k0 != 4)))
+    return InvalidArgument("k0 must be 1, or for 8-bit operands 2 or 4");
+  if (s.n0 % 16 != 0 || s.k % (16 * s.k0) != 0)
+    return InvalidArgument("n0 must be a multiple of 16, and k of 16 times k0");
+  if (c.quantized() && s.k0 == 1 && s.k > kLongestExactStep)
+    return InvalidArgument("with k0=1, k is at most ", kLongestExactStep, " for 8-bit operands");
+  return absl::OkStatus();
 }
 
 absl::Status CheckLocalTiles(const Schedule& s) {
@@ -94,10 +111,9 @@ absl::Status CheckTensorCoreTiles(const Schedule& s, const Contraction& c,
 absl::Status CheckResources(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
   const TensorCores* cores = s.uses_tensor_cores() ? &TensorCoresOf(s) : nullptr;
   const int sums = cores != nullptr ? s.m * s.n / ComputeThreads(s) : s.m0 * s.n0;
-  if (sums > kMostSumsPerThread) {
-    return InvalidArgument("a work-item would hold ", sums, " sums; the most is ",
-                           kMostSumsPerThread);
-  }
+  const int most = s.family == Family::kBlocked ? kMostBlockedSums : kMostSumsPerThread;
+  if (sums > most)
+    return InvalidArgument("a work-item would hold ", sums, " sums; the most is ", most);
   const int threads = ComputeThreads(s) + (cores != nullptr ? cores->producer_threads() : 0);
   const int64_t limit =
       cores != nullptr ? cores->LocalMemoryLimit(device) : device.local_memory_bytes;
@@ -116,6 +132,7 @@ absl::Status CheckResources(const Schedule& s, const Contraction& c, const Devic
 
 int ComputeThreads(const Schedule& s) {
   if (s.uses_tensor_cores()) return s.warps_m * s.warps_n * TensorCoresOf(s).atom.subgroup_width;
+  if (s.family == Family::kBlocked) return 1;
   if (s.family == Family::kLocal) return (s.m / s.m0) * (s.n / s.n0);
   return s.family == Family::kSkinny ? std::max(s.lanes, kSkinnyThreads) : 0;
 }
@@ -125,6 +142,8 @@ int StagedColumns(const Schedule& s, DataType output) {
 }
 
 int64_t LongestChain(const Schedule& s, const Contraction& c) {
+  // Each step has an accumulator of its own.
+  if (s.family == Family::kBlocked) return s.k * kLongestCheapChain;
   const bool tf32 = s.uses_tensor_cores() && c.a.dtype() == DataType::kF32;
   return c.epilogue.output.dtype() == DataType::kF32 && !tf32 ? kLongestF32Chain
                                                               : kLongestCoarseChain;
@@ -146,6 +165,7 @@ DataType MainOutputType(const Schedule& s, const Contraction& c) {
 int64_t LocalMemoryBytes(const Schedule& s, const Contraction& c) {
   const int64_t sum_bytes = SizeOf(c.sum_type());
   if (s.uses_register_tiles()) return s.lanes > 1 ? sum_bytes * ComputeThreads(s) * s.m0 * s.n0 : 0;
+  if (s.family == Family::kBlocked) return BlockedLocalBytes(s, c);
   if (s.family == Family::kLocal)
     return sum_bytes * s.stages * s.k * (s.m + s.n + 2 * kLocalTilePad);
   const TensorCores& cores = TensorCoresOf(s);
@@ -159,6 +179,7 @@ int64_t LocalMemoryBytes(const Schedule& s, const Contraction& c) {
 
 absl::Status CheckLegal(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
   TESSERA_RETURN_IF_ERROR(s.uses_register_tiles()      ? CheckRegisterTiles(s, c, device)
+                          : s.family == Family::kBlocked ? CheckBlocks(s, c)
                           : s.family == Family::kLocal ? CheckLocalTiles(s)
                                                        : CheckTensorCoreTiles(s, c, device));
   return CheckResources(s, c, device);

@@ -37,6 +37,7 @@ struct SplitKSlice {
 SplitKSlice SliceOf(KernelWriter& w, const MainLoop& loop, const Tile& output_batch);
 
 absl::Status AddRegisterLoop(Recipe& recipe, const MainLoop& loop);
+absl::Status AddBlockedLoop(Recipe& recipe, const MainLoop& loop);
 absl::Status AddLocalLoop(Recipe& recipe, const MainLoop& loop);
 absl::Status AddTensorCoreLoop(Recipe& recipe, const MainLoop& loop);
 

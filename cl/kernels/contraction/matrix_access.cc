@@ -37,6 +37,18 @@ Cursor MatrixAccess::Move(int axis, const Tile& steps) const {
   return cursor;
 }
 
+Tile MatrixAccess::StepOf(Index index, size_t digit) const {
+  const int64_t step = view_.digits[index][digit].step;
+  if (view_.digits[index][digit].fixed || step == 1) return step;
+  return writer().IntScalar(NameOf(index, StrCat("_step", digit)), step);
+}
+
+Cursor MatrixAccess::Step(Index index, const Tile& steps) const {
+  const Digits& digits = view_.digits[index];
+  if (digits.empty() || digits.back().step == 0) return {};
+  return Move(digits.back().axis, steps * StepOf(index, digits.size() - 1));
+}
+
 Cursor MatrixAccess::Decompose(Index index, const Tile& position) const {
   KernelWriter& w = writer();
   const Digits& digits = view_.digits[index];
@@ -55,10 +67,7 @@ Cursor MatrixAccess::Decompose(Index index, const Tile& position) const {
       rest = parts.quotient;
     }
     if (digit.step == 0) continue;
-    const bool in_text = digit.fixed || digit.step == 1;
-    const Tile step =
-        in_text ? digit.step : w.IntScalar(NameOf(index, StrCat("_step", i)), digit.step);
-    cursor = Move(digit.axis, value * step) + cursor;
+    cursor = Move(digit.axis, value * StepOf(index, i)) + cursor;
   }
   return cursor;
 }
@@ -100,6 +109,17 @@ Span MatrixAccess::SpanAt(Index index, const Tile& first, int count, Run run, Bo
     span.cursors.push_back(one_block ? block + Move(digits.back().axis, offset * digits.back().step)
                                      : At(index, first + offset, bounds, run.length, base));
   }
+  return span;
+}
+
+Span MatrixAccess::SpanInRun(Index index, const Tile& first, int count) const {
+  const Digits& digits = view_.digits[index];
+  const Cursor start = At(index, first, Bounds::kTrust);
+  const bool adjacent = !digits.empty() && view_.tensor.info.storage == Storage::kBuffer &&
+                        view_.RunAlong(index, static_cast<int>(digits.back().extent)).length > 1;
+  if (adjacent) return {{start}, {count}};
+  Span span;
+  for (int i = 0; i < count; ++i) span.cursors.push_back(start + Step(index, i));
   return span;
 }
 

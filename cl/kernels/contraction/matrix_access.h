@@ -57,6 +57,11 @@ class MatrixAccess {
   Span SpanAt(Index index, const Tile& first, int count, Run run, Bounds bounds,
               const Cursor& base = {}) const;
 
+  // The same from any `first`, for positions that all exist and differ only in the last digit.
+  Span SpanInRun(Index index, const Tile& first, int count) const;
+  // A move of so many steps of the index's last digit.
+  Cursor Step(Index index, const Tile& steps) const;
+
   // The view's fill, as Load gives it.
   Tile Fill(DataType type, int count) const;
   // Whether the element is there to be read or written.
@@ -75,6 +80,7 @@ class MatrixAccess {
  private:
   std::string NameOf(Index index, absl::string_view suffix = "") const;
   Cursor Move(int axis, const Tile& steps) const;
+  Tile StepOf(Index index, size_t digit) const;
   Cursor Decompose(Index index, const Tile& position) const;
 
   MatrixView view_;

@@ -11,8 +11,8 @@
 namespace tessera::contraction {
 namespace {
 
-constexpr std::array<absl::string_view, 8> kFamilyNames = {
-    "native", "reshaped_rhs", "reshaped", "skinny", "local", "matrix_portable", "mma", "wgmma"};
+constexpr std::array<absl::string_view, 9> kFamilyNames = {
+    "native", "reshaped_rhs", "reshaped", "skinny", "blocked", "local", "matrix_portable", "mma", "wgmma"};
 
 struct Entry {
   Parameter<Schedule> parameter;
@@ -24,8 +24,10 @@ using enum Family;
 
 constexpr auto kEntries = std::to_array<Entry>({
     {{"m0", &Schedule::m0, 1, 16, true}, kNative, kLocal},
-    {{"n0", &Schedule::n0, 1, 16, true}, kNative, kLocal},
-    {{"k0", &Schedule::k0, 1, 16, true}, kNative, kSkinny},
+    {{"n0", &Schedule::n0, 1, 16, true}, kNative, kSkinny},
+    {{"n0", &Schedule::n0, 16, 128, true}, kBlocked, kBlocked},
+    {{"n0", &Schedule::n0, 1, 16, true}, kLocal, kLocal},
+    {{"k0", &Schedule::k0, 1, 16, true}, kNative, kBlocked},
     {{"dot", &Schedule::dot, 0, 1}, kNative, kSkinny},
     {{"local_m", &Schedule::local_m, 0, 256}, kNative, kReshaped},
     {{"local_n", &Schedule::local_n, 0, 256}, kNative, kReshaped},
@@ -37,6 +39,10 @@ constexpr auto kEntries = std::to_array<Entry>({
     {{"rhs_interleave", &Schedule::rhs_interleave, 0, 1}, kReshapedRhs, kReshaped},
     {{"rhs_transpose", &Schedule::rhs_transpose, 0, 1}, kReshapedRhs, kReshaped},
     {{"rhs_image", &Schedule::rhs_image, 0, 1}, kReshapedRhs, kReshaped},
+    {{"m", &Schedule::m, 1, 1024, true}, kBlocked, kBlocked},
+    {{"n", &Schedule::n, 16, 2048, true}, kBlocked, kBlocked},
+    {{"k", &Schedule::k, 16, 1024, true}, kBlocked, kBlocked},
+    {{"swap", &Schedule::swap, 0, 1}, kBlocked, kWgmma},
     {{"m", &Schedule::m, 8, 256, true}, kLocal, kWgmma},
     {{"n", &Schedule::n, 8, 256, true}, kLocal, kWgmma},
     {{"k", &Schedule::k, 4, 128, true}, kLocal, kWgmma},
@@ -46,9 +52,10 @@ constexpr auto kEntries = std::to_array<Entry>({
     {{"staged_store", &Schedule::staged_store, 0, 8}, kMatrixPortable, kWgmma},
     {{"resident", &Schedule::resident, 1, 8}, kLocal, kWgmma},
     {{"band", &Schedule::band, 1, 64}, kLocal, kWgmma},
-    {{"swap", &Schedule::swap, 0, 1}, kLocal, kWgmma},
-    {{"pack_a", &Schedule::pack_a, 0, 1}, kSkinny, kWgmma},
-    {{"pack_b", &Schedule::pack_b, 0, 1}, kSkinny, kWgmma},
+    {{"pack_a", &Schedule::pack_a, 0, 1}, kSkinny, kSkinny},
+    {{"pack_b", &Schedule::pack_b, 0, 1}, kSkinny, kSkinny},
+    {{"pack_a", &Schedule::pack_a, 0, 1}, kLocal, kWgmma},
+    {{"pack_b", &Schedule::pack_b, 0, 1}, kLocal, kWgmma},
     {{"split", &Schedule::split, 1, kMostSplit}, kNative, kWgmma},
 });
 

@@ -22,6 +22,7 @@ enum class Family {
   kReshapedRhs,  // b is packed first.
   kReshaped,     // Both are.
   kSkinny,       // For very few rows, as in a GEMV: several work-items share the depth.
+  kBlocked,      // For CPUs: a work-item packs blocks of both operands into its cache.
   // Local-memory tiles.
   kLocal,
   // Tensor cores: emulated, mma.sync and wgmma.
@@ -102,6 +103,12 @@ int SlicesOf(const Schedule& schedule, const Contraction& contraction);
 // The type that the main kernel stores.
 DataType MainOutputType(const Schedule& schedule, const Contraction& contraction);
 int64_t LocalMemoryBytes(const Schedule& schedule, const Contraction& contraction);
+
+// Of the blocked family.
+int64_t BlockedLocalBytes(const Schedule& schedule, const Contraction& contraction);
+// The cycles that one matrix takes, roughly.
+double BlockedCost(const Schedule& schedule, const Contraction& contraction,
+                   const DeviceInfo& device);
 
 absl::Status CheckLegal(const Schedule& schedule, const Contraction& contraction,
                         const DeviceInfo& device);

@@ -4,8 +4,10 @@
 #include <string>
 #include <utility>
 
+#include "cl/kernels/contraction/contraction.h"
 #include "cl/kernels/recipes.h"
 #include "cl/targets/profile.h"
+#include "core/math.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -17,6 +19,13 @@ struct Preference {
   std::string reason;
 };
 
+// Whether the device is a CPU, and the work repays the blocked contraction's longer program.
+bool PacksBlocks(const Convolution& c, const DeviceInfo& device) {
+  return ProfileOf(device).serial_work_items && !c.weights.is_image() &&
+         SaturatingProduct(Dims{c.pixels(), c.phases(), c.dst.channels(), c.terms()}) >=
+             contraction::kLeastBlockedProducts;
+}
+
 // The first that applies is used. None writes out an im2col matrix.
 std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo& device) {
   const ConvolutionProfile& profile = ProfileOf(device).convolution;
@@ -25,12 +34,14 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
   if (c.src.is_image() || c.dst.is_image()) {
     return {{"direct", "Direct convolution reads and writes images by whole pixels."}};
   }
+  const Preference blocked = {"implicit_gemm", "A CPU gathers blocks of im2col in its cache."};
+  const bool packs = PacksBlocks(c, device);
   if (c.groups > 1 && std::min(inputs, outputs) < 16) {
     const Preference direct = {"direct", "The groups are too narrow to fill a matrix tile."};
     const int width = c.rank() - 1;
     if (c.src.info().stride(c.src.first_spatial_axis + width) != 1 || c.outputs(width) < 4)
       return {direct};
-    return {{"planar", "Each channel's rows lie together in memory."}, direct};
+    return {{"planar", "Each channel's rows lie together in memory."}, packs ? blocked : direct};
   }
   if (c.taps() == 1) return {{"implicit_gemm", "A pointwise convolution is a matrix product."}};
 
@@ -50,7 +61,9 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
          "With so many channels and pixels, Winograd's transforms cost less than the products that "
          "they save."});
   }
-  if (profile.indirect_from_channels > 0 && inputs >= profile.indirect_from_channels) {
+  if (packs) {
+    list.push_back(blocked);
+  } else if (profile.indirect_from_channels > 0 && inputs >= profile.indirect_from_channels) {
     list.push_back({"indirect", "A table of offsets spares this GPU the index arithmetic."});
   } else if (profile.method == ConvolutionProfile::Method::kDirect) {
     list.push_back(

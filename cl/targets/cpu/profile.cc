@@ -10,8 +10,7 @@ TargetProfile CpuProfile() {
           .contraction =
               gemm_tiling::Panels{
                   .rows = 6, .rows_with_wide_vectors = 8, .columns = 16, .group_size = 32},
-          .convolution = {.winograd_from_channels = 64,
-                          .pixels = 6,
+          .convolution = {.pixels = 6,
                           .f32_channels = 16,
                           .narrow_channels = 16,
                           .local_m = 1,

@@ -1,0 +1,111 @@
+#include "cl/targets/lane_dots.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "cl/writer/builder.h"
+#include "cl/writer/ir.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace tessera {
+namespace {
+
+using writer::KernelWriter;
+using writer::Tile;
+
+// The words in a vector register, if the device takes x86 assembly, and otherwise 0. pocl does. It
+// names a device after its driver and the processor that it compiles for.
+int X86Lanes(const DeviceInfo& device) {
+  if (device.kind != DeviceKind::kCpu || device.platform != "Portable Computing Language") return 0;
+  const auto is_one_of = [&](std::initializer_list<const char*> processors) {
+    return std::ranges::any_of(processors, [&](const char* processor) {
+      return absl::StartsWith(device.name, absl::StrCat("cpu-", processor, "-")) ||
+             absl::StartsWith(device.name, absl::StrCat("pthread-", processor, "-"));
+    });
+  };
+  if (is_one_of({"skylake-avx512", "cascadelake", "cooperlake", "icelake", "tigerlake",
+                 "rocketlake", "sapphirerapids", "emeraldrapids", "graniterapids", "znver4",
+                 "znver5"})) {
+    return 16;
+  }
+  return is_one_of({"haswell", "broadwell", "skylake", "alderlake", "raptorlake", "meteorlake",
+                    "znver1", "znver2", "znver3"})
+             ? 8
+             : 0;
+}
+
+// pocl runs on the host, but a packaged build compiles for an older processor than it finds.
+bool HostHasVnni([[maybe_unused]] int lanes) {
+#ifdef __x86_64__
+  const auto features = [](unsigned leaf, bool in_ecx) {
+    unsigned eax = 0;
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    unsigned edx = 0;
+    __get_cpuid_count(7, leaf, &eax, &ebx, &ecx, &edx);
+    return in_ecx ? ecx : eax;
+  };
+  static const bool kAvx512Vnni = (features(0, true) >> 11 & 1) != 0;
+  static const bool kAvxVnni = (features(1, false) >> 4 & 1) != 0;
+  return lanes == 16 ? kAvx512Vnni : kAvxVnni;
+#else
+  return false;
+#endif
+}
+
+// Of one register.
+Tile WithX86Dots(KernelWriter& w, int depth, const Tile& sums, const Tile& a, const Tile& b) {
+  const bool wide = sums.columns() == 16;
+  const std::string registers = wide ? "v" : "x";
+  const Tile result = w.Var("dots", sums);
+  const char* vnni = wide ? "vpdpbusd %2, %1, %0" : "%{vex%} vpdpbusd %2, %1, %0";
+  w.builder().Add({.kind = ir::Statement::Kind::kAssembly,
+                   .targets = {result.expr()},
+                   .values = {a.expr(), b.expr()},
+                   .text = depth == 4 ? vnni : "vpmaddwd %2, %1, %0",
+                   .constraints = {(depth == 4 ? "+" : "=") + registers, registers, registers}});
+  return depth == 4 ? result : sums + result;
+}
+
+// The i-th of each word's values, as a u32.
+Tile Field(const Tile& words, int depth, int i, bool is_signed) {
+  const int bits = 32 / depth;
+  const Tile at_top = words << (32 - bits * (i + 1));
+  return Reinterpret(Reinterpret(at_top, is_signed ? DataType::kS32 : DataType::kU32) >> (32 - bits),
+                     DataType::kU32);
+}
+
+}  // namespace
+
+int LaneDotDepth(const DeviceInfo& device) {
+  const int lanes = X86Lanes(device);
+  if (lanes == 0) return 1;
+  return HostHasVnni(lanes) ? 4 : 2;
+}
+
+void AccumulateLaneDots(KernelWriter& w, const DeviceInfo& device, int depth, const Tile& sums,
+                        const Tile& a, const Tile& b) {
+  if (depth > LaneDotDepth(device)) {
+    for (int i = 0; i < depth; ++i)
+      sums += Field(a, depth, i, /*is_signed=*/depth == 2) * Field(b, depth, i, /*is_signed=*/true);
+    return;
+  }
+  const int lanes = X86Lanes(device);
+  for (int row = 0; row < sums.rows(); ++row) {
+    for (int column = 0; column < sums.columns(); column += lanes) {
+      const auto part = [&](const Tile& tile) {
+        return tile.BroadcastTo(sums.rows(), sums.columns()).Slice(row, column, 1, lanes);
+      };
+      if (!w.Accept(part(a)) || !w.Accept(part(b))) return;
+      part(sums).Assign(WithX86Dots(w, depth, part(sums), part(a), part(b)));
+    }
+  }
+}
+
+}  // namespace tessera
