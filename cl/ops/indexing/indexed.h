@@ -49,14 +49,23 @@ class IndexTuple {
   Coordinates given_, sizes_, place_;
 };
 
+struct IndexedWalk {
+  bool writes_table = false;
+  OutOfRange out_of_range = OutOfRange::kError;
+  int width = 1;
+  // Whether a work-item is alone in its group, and takes many neighbouring runs, as suits a CPU.
+  bool serial = false;
+  // With `serial`: it also takes all the runs that could collide on one element of the table.
+  bool in_turn = false;
+};
+
 // Calls `move` with dense's address and the table's coordinates of each run whose indices are in
-// range. A gather's other runs are zeros. With `in_turn`, a work-item takes all the runs that could
-// collide on one element of the table.
+// range. A gather's other runs are zeros.
 using Move = std::function<void(GridKernel&, const VectorAccess& dense, const writer::Address&,
                                 const VectorAccess& table, const Coordinates&)>;
 
-void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, bool writes_table,
-                bool in_turn, OutOfRange out_of_range, int width, const Move& move);
+void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, const IndexedWalk& walk,
+                const Move& move);
 
 }  // namespace tessera
 

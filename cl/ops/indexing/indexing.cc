@@ -5,6 +5,7 @@
 #include "cl/kernels/generators/copy.h"
 #include "cl/ops/indexing/indexed.h"
 #include "cl/ops/indexing/scatter.h"
+#include "cl/targets/profile.h"
 
 namespace tessera {
 namespace {
@@ -45,19 +46,33 @@ Indexed ByTuples(const TensorView& dense, const TensorView& indices, const Tenso
           static_cast<int>(batch_axes)};
 }
 
+struct GatherSchedule {
+  int width = 1;
+  int serial = 0;  // As in IndexedWalk.
+};
+
 // `describe` takes the operator, and then the dense tensor, the indices and the table.
 template <typename Op, typename Describe>
 Implementation Gathering(Describe describe) {
-  return ImplementWithWidth([=](RecipeWriter& r, const Problem& problem, int width) {
-    Indexed indexed = describe(*problem.op().As<Op>(), AsBits(SlotOf(problem, "dst")),
-                               SlotOf(problem, "indices"), AsBits(SlotOf(problem, "src")));
-    indexed.zero = problem.tensor("dst").quantization.zero_point;
-    AddIndexed(r, "gather", indexed, /*writes_table=*/false, /*in_turn=*/false,
-               problem.op().As<Op>()->out_of_range, width,
-               [](GridKernel&, const VectorAccess& dense, const writer::Address& to,
-                  const VectorAccess& table,
-                  const Coordinates& from) { dense.Store(to, table.Get(from)); });
-  });
+  return Implement<GatherSchedule>(
+      {"plain",
+       {{"width", &GatherSchedule::width, 1, 16, true}, {"serial", &GatherSchedule::serial, 0, 1}},
+       [](const Problem& problem, const DeviceInfo& device) {
+         if (ProfileOf(device).serial_work_items) return GatherSchedule{.width = 16, .serial = 1};
+         return GatherSchedule{.width = PreferredWidth(device, problem.tensor("dst").dtype)};
+       },
+       "Each work-item takes one vector, or on a CPU a row.",
+       [=](RecipeWriter& r, const Problem& problem, const GatherSchedule& s) {
+         const Op& op = *problem.op().As<Op>();
+         Indexed indexed = describe(op, AsBits(SlotOf(problem, "dst")), SlotOf(problem, "indices"),
+                                    AsBits(SlotOf(problem, "src")));
+         indexed.zero = problem.tensor("dst").quantization.zero_point;
+         AddIndexed(r, "gather", indexed,
+                    {.out_of_range = op.out_of_range, .width = s.width, .serial = s.serial != 0},
+                    [](GridKernel&, const VectorAccess& dense, const writer::Address& to,
+                       const VectorAccess& table,
+                       const Coordinates& from) { dense.Store(to, table.Get(from)); });
+       }});
 }
 
 template <typename Op, typename Describe>

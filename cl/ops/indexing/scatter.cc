@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <string>
 
 #include "cl/kernels/generators/copy.h"
 #include "cl/ops/indexing/scatter_kernels.h"
@@ -11,71 +10,6 @@
 
 namespace tessera {
 namespace {
-
-using writer::Tile;
-using enum DataType;
-
-// Between updates that are taken in turn, an element's running value waits in scratch memory that
-// is laid out as dst is, wherever dst's own type would lose too much of it.
-class StoredValues {
- public:
-  StoredValues(RecipeWriter& r, const TensorInfo& table, Update update, int64_t colliding)
-      : update_(update) {
-    if (!IsFloat(table.dtype) || update == Update::kReplace || update >= Update::kMin) return;
-    const Dims span = {std::max<int64_t>(table.span() - table.offset, 0)};
-    if (table.dtype != kF32 && colliding > 1) high_ = r.Scratch("high", kF32, span).source;
-    if (RunningValue::IsCompensated(table.dtype, update, colliding))
-      low_ = r.Scratch("low", kF32, span).source;
-  }
-
-  bool needs_start() const { return !high_.empty() || !low_.empty(); }
-
-  // Work-items that collide here store the same values.
-  void Start(GridKernel& w, const VectorAccess& table, const Coordinates& at) const {
-    if (!high_.empty()) Beside(w, table, high_).Set(at, table.Get(at));
-    if (!low_.empty()) Beside(w, table, low_).Set(at, 0.0);
-  }
-
-  void Apply(GridKernel& w, const VectorAccess& table, const Coordinates& at,
-             const Tile& given) const {
-    if (update_ == Update::kReplace) return table.Set(at, given);
-    const VectorAccess high = high_.empty() ? table : Beside(w, table, high_);
-    RunningValue running = {update_, w.Var("value", high.Get(at))};
-    if (!low_.empty()) running.low = w.Var("low", Beside(w, table, low_).Get(at));
-    running.Apply(w, given);
-    if (running.low) Beside(w, table, low_).Set(at, *running.low);
-    if (!high_.empty()) high.Set(at, running.value);
-    table.Set(at, running.value);
-  }
-
- private:
-  static VectorAccess Beside(GridKernel& w, const VectorAccess& table, const std::string& name) {
-    TensorView view = {name, {kF32, table.info().shape}};
-    view.info.strides = table.info().strides;
-    return w.Output(name, view, Access::kReadWrite);
-  }
-
-  Update update_;
-  std::string high_;  // The value as f32. Empty if dst holds it.
-  std::string low_;   // What f32 has rounded away from a sum. Empty if that is little.
-};
-
-// With one update for each line, or unique ones, all run at once.
-void AddDirectScatter(RecipeWriter& r, const Scatter& scatter, int64_t colliding, int width) {
-  const StoredValues values(r, scatter.indexed.table.info, scatter.update, colliding);
-  if (values.needs_start()) {
-    AddIndexed(
-        r, "start_scatter", scatter.indexed, /*writes_table=*/true, /*in_turn=*/false,
-        OutOfRange::kSkip, width,
-        [&](GridKernel& w, const VectorAccess&, const writer::Address&, const VectorAccess& table,
-            const Coordinates& at) { values.Start(w, table, at); });
-  }
-  AddIndexed(r, "scatter", scatter.indexed, /*writes_table=*/true, /*in_turn=*/colliding > 1,
-             scatter.out_of_range, width,
-             [&](GridKernel& w, const VectorAccess& dense, const writer::Address& from,
-                 const VectorAccess& table,
-                 const Coordinates& at) { values.Apply(w, table, at, dense.Load(from)); });
-}
 
 // Estimates of each way's time, in microseconds on an H100. They assume indices that are spread
 // evenly.
@@ -140,7 +74,7 @@ ScatterSchedule ScatterSchedule::For(const DeviceInfo& device, const Scatter& sc
   const int widest = PreferredWidth(device, scatter.dst.info.dtype);
   if (scatter.indexed.dense.info.elements() == 0 || scatter.dst.info.elements() == 0)
     return {.width = widest};
-  if (ProfileOf(device).serial_work_items) return {.width = widest, .serial = scatter.unique ? 0 : 1};
+  if (ProfileOf(device).serial_work_items) return {.width = 16, .serial = 1};
   const ScatterLayout layout(scatter);
   const ScatterCosts costs(device, layout);
   const bool collides = !scatter.unique && layout.updates() > 1;
@@ -180,9 +114,9 @@ void AddScatter(RecipeWriter& r, Scatter scatter, const ScatterSchedule& s) {
   const ScatterLayout layout(scatter);
   if (s.owners > 0) return AddOwnedScatter(r, layout, s);
   if (s.atomic != 0) return AddAtomicScatter(r, layout, s.width);
-  const int64_t colliding = scatter.unique ? 1 : layout.updates();
-  if (colliding > 1 && s.serial == 0) return AddSortedScatter(r, layout, s.width);
-  AddDirectScatter(r, scatter, colliding, s.width);
+  const bool collides = !scatter.unique && layout.updates() > 1;
+  if (collides && s.serial == 0) return AddSortedScatter(r, layout, s.width);
+  AddDirectScatter(r, layout, s, collides);
 }
 
 }  // namespace tessera

@@ -1,4 +1,4 @@
-// The parallel ways of scatter.h, each in a file of its own.
+// The ways of scatter.h, each in a file of its own.
 
 #ifndef TESSERA_CL_OPS_INDEXING_SCATTER_KERNELS_H_
 #define TESSERA_CL_OPS_INDEXING_SCATTER_KERNELS_H_
@@ -29,7 +29,8 @@ int AccumulatorBytes(const DeviceInfo& device, const ScatterLayout& layout);
 // These two write every cell, starting from the initial ones.
 void AddOwnedScatter(RecipeWriter& r, const ScatterLayout& layout, const ScatterSchedule& s);
 void AddAtomicScatter(RecipeWriter& r, const ScatterLayout& layout, int width);
-// This one changes the cells that are updated.
+// These two change the cells that are updated.
+void AddDirectScatter(RecipeWriter& r, const ScatterLayout& layout, const ScatterSchedule& s, bool collides);
 void AddSortedScatter(RecipeWriter& r, const ScatterLayout& layout, int width);
 
 // Past this many updates for each target, the latency of their loads sets a sorted scatter's time.
