@@ -241,10 +241,10 @@ void AddMerge(RecipeWriter& r, const TensorView& from, const TensorView& to, Sor
   w.End();
 }
 
-// `source` gives entries.
-TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
-                        const ElementSource& source, int64_t k, const SortSchedule& schedule,
-                        int bits) {
+// The source gives entries.
+TensorView AddMergeSort(RecipeWriter& r, const SortKeys& entries, int64_t k,
+                        const SortSchedule& schedule) {
+  const auto& [shape, type, bits, source, sparse] = entries;
   const BlockSize s(r.device(), shape, type, schedule.local != 0);
   const int64_t span = schedule.serial()     ? CeilDiv(shape.back(), schedule.split)
                        : schedule.radix != 0 ? RadixSpan(r.device(), shape.back(), type)
@@ -252,7 +252,7 @@ TensorView AddMergeSort(RecipeWriter& r, const Dims& shape, DataType type,
   SortedRuns runs = SortedRuns{shape.back()}.Merged(span, k);
   const Dims room = WithLast(shape, runs.count);
   TensorView sorted = EntryScratch(r, type, room);
-  const RunSort first = {shape, source, span, runs.length, bits, sorted};
+  const RunSort first = {shape, source, span, runs.length, bits, sorted, sparse};
   if (schedule.heap != 0) {
     AddHeapSelection(r, first);
   } else if (schedule.radix != 0) {
@@ -363,17 +363,15 @@ TensorView AddSort(RecipeWriter& r, const SortKeys& keys, int64_t k, const SortS
   const auto members = std::bit_floor(static_cast<unsigned>(std::clamp(balanced, 2.0, 64.0)));
   const int64_t chunks = CeilDiv(shape.back(), int64_t{members});
   if (schedule.select == 0 || chunks <= k)
-    return AddMergeSort(r, shape, type, entries, k, schedule, keys.bits);
+    return AddMergeSort(r, {shape, type, keys.bits, entries, keys.sparse}, k, schedule);
 
   const TensorView maxima = EntryScratch(r, type, WithLast(shape, chunks));
   AddChunkMaxima(r, shape.back(), entries, maxima, members);
-  const TensorView leaders = AddMergeSort(
-      r, WithLast(shape, chunks), type,
-      [&](LaunchWriter& w) {
-        return
-            [in = SortEntries(w, "maxima", maxima)](const Coordinates& at) { return in.Get(at); };
-      },
-      k, schedule, keys.bits);
+  const ElementSource read_maxima = [&](LaunchWriter& w) {
+    return [in = SortEntries(w, "maxima", maxima)](const Coordinates& at) { return in.Get(at); };
+  };
+  const TensorView leaders =
+      AddMergeSort(r, {WithLast(shape, chunks), type, keys.bits, read_maxima}, k, schedule);
 
   const ElementSource candidates = [&](LaunchWriter& w) {
     return [&, read = entries(w), in = SortEntries(w, "leaders", leaders),
@@ -387,7 +385,7 @@ TensorView AddSort(RecipeWriter& r, const SortKeys& keys, int64_t k, const SortS
       return OrPadding(real, read(WithLast(at, w.Let("place", chunk + Select(real, step, 0)))));
     };
   };
-  return AddMergeSort(r, WithLast(shape, k * members), type, candidates, k, schedule, keys.bits);
+  return AddMergeSort(r, {WithLast(shape, k * members), type, keys.bits, candidates}, k, schedule);
 }
 
 TensorView AddRanking(RecipeWriter& r, const TensorView& src, int64_t k, bool least,

@@ -50,6 +50,8 @@ struct SortKeys {
   DataType type = DataType::kS32;  // Or s64.
   int bits = 32;                   // Unless that is all, the keys lie from 0 to 2^bits - 1.
   ElementSource source;
+  // Whether many keys are the type's least, and the positions of those need not be kept.
+  bool sparse = false;
 };
 
 // Returns a temporary of [lines..., k, 2].

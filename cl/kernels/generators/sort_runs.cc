@@ -116,26 +116,31 @@ void AddSerialRadixSort(RecipeWriter& r, const RunSort& runs) {
     return before;
   };
   const writer::Address origin = start_of(0);
+  const Tile padding = PaddingEntry(runs.type());
+  const Tile size = w.Var("size", 0);
   w.For("index", {.end = w.present(), .unroll = 1}, [&](const Tile& index) {
     const Tile entry = w.Given(index);
-    sides.Store(origin + sides.Distance(2, index), entry);
-    for (int byte = 0; byte < bytes; ++byte) count(entry, byte);
+    w.If(runs.sparse ? entry.At(0, 0) != padding.At(0, 0) : true, [&] {
+      sides.Store(origin + sides.Distance(2, size), entry);
+      size += 1;
+      for (int byte = 0; byte < bytes; ++byte) count(entry, byte);
+    });
   });
 
   const Tile side = w.Var("side", 0);
-  w.For("byte", {0, bytes, 1, 1}, [&](const Tile& byte) {
+  w.For("byte", {0, runs.sparse ? Select(size > 1, bytes, 0) : bytes, 1, 1}, [&](const Tile& byte) {
     const writer::Address from = start_of(side);
     const writer::Address to = start_of(1 - side);
     // A byte that all keys share would move nothing.
     const Tile some = DigitOf(w, sides.Load(from), byte * 8, 8);
-    w.If(counts.Load(byte * 256 + some) < w.present(), [&] {
+    w.If(counts.Load(byte * 256 + some) < size, [&] {
       const Tile sum = w.Var("sum", 0);
       w.For("bucket", {byte * 256, byte * 256 + 256, 1, 4}, [&](const Tile& bucket) {
         const Tile members = counts.Load(bucket);
         counts.Store(bucket, sum);
         sum += members;
       });
-      w.For("index", {.end = w.present(), .unroll = 2}, [&](const Tile& index) {
+      w.For("index", {.end = size, .unroll = 2}, [&](const Tile& index) {
         const Tile entry = sides.Load(from + sides.Distance(2, index));
         sides.Store(to + sides.Distance(2, count(entry, byte)), entry);
       });
@@ -143,9 +148,11 @@ void AddSerialRadixSort(RecipeWriter& r, const RunSort& runs) {
     });
   });
   const writer::Address last = start_of(side);
-  w.For("index", {.end = w.kept()}, [&](const Tile& index) {
+  w.For("index", {.end = Min(w.kept(), size)}, [&](const Tile& index) {
     w.SetResult(index, sides.Load(last + sides.Distance(2, index)));
   });
+  if (runs.sparse)
+    w.For("index", {size, w.kept()}, [&](const Tile& index) { w.SetResult(index, padding); });
   w.End();
 }
 

@@ -13,13 +13,15 @@ inline writer::Tile Precedes(const writer::Tile& a, const writer::Tile& b) {
   return a.At(0, 0) > b.At(0, 0) || (a.At(0, 0) == b.At(0, 0) && a.At(0, 1) < b.At(0, 1));
 }
 
-// `entry` if it is real, and otherwise one that follows all real ones.
+// It follows all real entries.
+inline writer::Tile PaddingEntry(DataType type) {
+  return writer::Tile::JoinColumns(
+      {writer::Tile::Integer(type, type == DataType::kS64 ? INT64_MIN : INT32_MIN),
+       writer::Tile::Integer(type, INT32_MAX)});
+}
+
 inline writer::Tile OrPadding(const writer::Tile& real, const writer::Tile& entry) {
-  const DataType type = entry.dtype();
-  return Select(real, entry,
-                writer::Tile::JoinColumns(
-                    {writer::Tile::Integer(type, type == DataType::kS64 ? INT64_MIN : INT32_MIN),
-                     writer::Tile::Integer(type, INT32_MAX)}));
+  return Select(real, entry, PaddingEntry(entry.dtype()));
 }
 
 inline Coordinates WithLast(Coordinates at, const writer::Tile& last) {
@@ -48,6 +50,7 @@ struct RunSort {
   int64_t kept = 1;
   int bits = 32;  // As in SortKeys.
   TensorView sorted;  // The runs lie `kept` apart.
+  bool sparse = false;  // As in SortKeys.
 };
 
 // A work-group for each run.

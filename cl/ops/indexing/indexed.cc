@@ -8,13 +8,32 @@ namespace {
 using writer::Tile;
 using enum DataType;
 
-// The elements that a serial work-item takes along an axis, of which there are `lines`.
-int64_t SerialSpan(const DeviceInfo& device, int64_t size, int64_t lines, bool in_turn) {
-  // Narrower parts would share cache lines.
-  constexpr int64_t kLeast = 16;
-  const int64_t parts = in_turn ? CeilDiv(device.compute_units, lines) : CeilDiv(size, 4096);
-  return RoundUp(CeilDiv(size, parts), kLeast);
-}
+// A serial work-item loops over a part of a row, and over several rows if they are short. These are
+// the elements that it takes along two axes, or 0 where it has no loop.
+struct Spans {
+  Spans(const DeviceInfo& device, const Axes& parallel, const Axes& colliding, int width) {
+    constexpr int64_t kWork = 4096;
+    const Axis& last = parallel.back();
+    const int64_t updates = CountOf(colliding);
+    const int64_t rows = std::max<int64_t>(CountOf(parallel) / std::max<int64_t>(last.size, 1), 1);
+    const bool inside = colliding.empty() || last.strides[0] < colliding.back().strides[0];
+    if (inside && last.size > width) {
+      const int64_t parts =
+          colliding.empty() ? CeilDiv(last.size, kWork) : CeilDiv(device.compute_units, rows);
+      // Narrower parts would share cache lines.
+      inner = RoundUp(CeilDiv(last.size, parts), 16);
+    }
+    outer_axis = static_cast<int>(parallel.size()) - (inside ? 2 : 1);
+    if (outer_axis < 0) return;
+    const int64_t each = SaturatingMultiply(inside ? std::max<int64_t>(inner, width) : 1, updates);
+    outer = RoundUp(CeilDiv(kWork, std::max<int64_t>(each, 1)), inside ? 1 : width);
+  }
+  Spans() = default;
+
+  int64_t inner = 0;  // Along the last axis, within each update.
+  int outer_axis = -1;
+  int64_t outer = 0;
+};
 
 }  // namespace
 
@@ -78,16 +97,15 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, const
   if (walk.in_turn) colliding = Merged(colliding, 3);
   indexed = Rearranged(indexed, Joined(parallel, colliding));
   const auto last = static_cast<int>(parallel.size()) - 1;
-  const Axis& inner = parallel.back();
-  const bool shares_tuple = inner.strides[1] == 0;
+  const bool shares_tuple = parallel.back().strides[1] == 0;
   const VectorShape run = VectorShape::Along(indexed.dense.info, last, shares_tuple ? walk.width : 1);
 
   Dims shape = SizesOf(parallel);
-  const bool loops = walk.serial && inner.size > run.width &&
-                     (!walk.in_turn || inner.strides[0] < colliding.back().strides[0]);
-  const int64_t span =
-      loops ? SerialSpan(r.device(), inner.size, std::max<int64_t>(CountOf(parallel) / inner.size, 1), walk.in_turn) : 1;
-  if (loops) shape.back() = CeilDiv(inner.size, span) * run.width;
+  const Spans spans = walk.serial ? Spans(r.device(), parallel, colliding, run.width) : Spans();
+  const auto step_of = [&](int axis) { return axis == last ? run.width : 1; };
+  if (spans.inner > 0) shape[last] = CeilDiv(shape[last], spans.inner) * run.width;
+  if (const int axis = spans.outer_axis; spans.outer > 0)
+    shape[axis] = CeilDiv(shape[axis], spans.outer) * step_of(axis);
   GridKernel w(r, name, shape, run);
   if (walk.serial) w.RequireLocalSize({1, 1, 1});
   const VectorAccess dense =
@@ -96,19 +114,23 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, const
       w.Output("table", indexed.table, walk.writes_table ? Access::kReadWrite : Access::kRead);
   const VectorAccess indices = w.Elements("indices", indexed.indices);
 
-  // Calls `body` with `at` moved to each of the work-item's runs.
-  const auto each_run = [&](Coordinates at, const std::function<void(const Coordinates&)>& body) {
-    if (!loops) return body(at);
-    const Tile first = w.Let("first", w.at()[last] * w.IntScalar("span_runs", span / run.width));
-    const Tile count = Min(w.IntScalar("span", span), w.IntScalar("inner", inner.size) - first);
-    w.For("element", {first, w.Let("end", first + count), run.width}, [&](const Tile& element) {
-      at[last] = element;
+  // Calls `body` with `at` moved to each of the work-item's places along an axis.
+  using Body = std::function<void(const Coordinates&)>;
+  const auto along = [&](int axis, int64_t span, Coordinates at, const Body& body) {
+    if (span == 0) return body(at);
+    const auto scalar = [&](const char* stem, int64_t value) {
+      return w.IntScalar(absl::StrCat(stem, axis), value);
+    };
+    const Tile first = w.Let("first", w.at()[axis] * scalar("span_runs", span / step_of(axis)));
+    const Tile count = Min(scalar("span", span), scalar("size", parallel[axis].size) - first);
+    w.For("place", {first, w.Let("end", first + count), step_of(axis)}, [&](const Tile& place) {
+      at[axis] = place;
       body(at);
     });
   };
   const auto visit = [&](const Coordinates& at, bool whole_span) {
-    const auto runs = [&](const std::function<void(const Coordinates&)>& body) {
-      return whole_span ? each_run(at, body) : body(at);
+    const auto runs = [&](const Body& body) {
+      return whole_span ? along(last, spans.inner, at, body) : body(at);
     };
     const IndexTuple tuple(w, indexed, indices, at, walk.out_of_range);
     w.If(
@@ -130,19 +152,18 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, const
   };
   const auto visit_all = [&](const Coordinates& at) {
     if (shares_tuple) return visit(at, /*whole_span=*/true);
-    each_run(at, [&](const Coordinates& own) { visit(own, /*whole_span=*/false); });
+    along(last, spans.inner, at, [&](const Coordinates& own) { visit(own, /*whole_span=*/false); });
   };
-  if (walk.in_turn) {
+  along(spans.outer_axis, spans.outer, w.at(), [&](const Coordinates& row) {
+    if (!walk.in_turn) return visit_all(row);
     w.For("update", {.end = w.IntScalar("updates", CountOf(colliding)), .unroll = 1},
           [&](const Tile& update) {
-            Coordinates at = w.at();
+            Coordinates at = row;
             for (const Tile& coordinate : Decompose(w, "update_extent", update, SizesOf(colliding)))
               at.push_back(coordinate);
             visit_all(at);
           });
-  } else {
-    visit_all(w.at());
-  }
+  });
   w.End();
 }
 
