@@ -1,5 +1,7 @@
 #include "cl/kernels/activation.h"
 
+#include <numbers>
+
 #include "cl/writer/lowering.h"
 #include "cl/writer/operations.h"
 
@@ -26,6 +28,23 @@ Tile NormalDistribution(KernelWriter& w, const Tile& x) {
   return Select(x < 0.0, tail, 1.0 - tail);
 }
 
+// Without the branches of drivers' versions. The polynomial is a minimax fit up to 0.75, from where
+// the subtraction loses little.
+Tile HyperbolicTangent(KernelWriter& w, const Tile& argument) {
+  const Tile x = w.Let("argument", argument);
+  const Tile square = w.Let("square", x * x);
+  Tile series = 0.00174414727;
+  for (const double coefficient :
+       {-0.00766923558, 0.0214594416, -0.0538948029, 0.133327201, -0.333333164}) {
+    series = MultiplyAdd(series, square, coefficient);
+  }
+  const Tile size = w.Let("size", Abs(x));
+  const Tile power = w.lowering().Exp2(w, Min(size, 10.0) * (2 * std::numbers::log2e));
+  const Tile far = MultiplyAdd(1.0 / (power + 1.0), -2.0, 1.0);
+  const Tile result = Select(size > 0.75, far, MultiplyAdd(series * square, size, size));
+  return Reinterpret(Reinterpret(result, kU32) | (Reinterpret(x, kU32) & 0x80000000), kF32);
+}
+
 }  // namespace
 
 // Clamping uses Select, because Min and Max would drop a NaN.
@@ -47,7 +66,7 @@ Tile Activate(KernelWriter& w, const Activation& activation, const Tile& x,
     case Activation::Kind::kLogistic:
       return 1.0 / (1.0 + Exp(-x));
     case Activation::Kind::kTanh:
-      return Tanh(x);
+      return HyperbolicTangent(w, x);
     case Activation::Kind::kHardSwish:
       return x * (Clamp(x + 3.0, 0.0, 6.0) * (1.0 / 6));
     case Activation::Kind::kSwish:

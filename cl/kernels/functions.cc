@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cl/kernels/activation.h"
+#include "cl/kernels/elementary.h"
 
 namespace tessera {
 namespace {
@@ -157,7 +158,6 @@ Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x, const std::string
     const Tile slope = alpha();
     return w.Let("linear", MultiplyAdd(slope, x, beta()));
   };
-  const auto soft_relu = [&] { return Max(x, 0.0) + Log1p(Exp(-Abs(x))); };
   switch (op.function) {
     case kAbs:
       return Abs(x);
@@ -184,11 +184,11 @@ Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x, const std::string
     case kLog:
       return Log(x);
     case kSin:
-      return Sin(x);
+      return Sine(w, x);
     case kCos:
-      return Cos(x);
+      return Cosine(w, x);
     case kTan:
-      return Tan(x);
+      return Tangent(w, x);
     case kAsin:
       return Asin(x);
     case kAcos:
@@ -216,15 +216,19 @@ Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x, const std::string
     case kElu:
       return Select(x < 0.0, alpha() * Expm1(x), x);
     case kSoftRelu:
-      return soft_relu();
+      return Max(x, 0.0) + Log1p(Exp(-Abs(x)));
     case kSelu: {
       const Tile elu = Select(x < 0.0, alpha() * Expm1(x), x);
       return beta() * elu;
     }
     case kCelu:
       return Select(x < 0.0, alpha() * Expm1(x / alpha()), x);
-    case kMish:
-      return x * Tanh(soft_relu());
+    // With e = exp(x), tanh(log(1 + e)) is n / (n + 2) for n = e (e + 2). Past 20 that is 1.
+    case kMish: {
+      const Tile e = w.Let("power", Exp(Min(x, 20.0)));
+      const Tile n = w.Let("rise", e * (e + 2.0));
+      return x * (n / (n + 2.0));
+    }
     // (1 + tanh(z)) / 2 is the logistic function of 2z, in which nothing cancels.
     case kGeluTanh:
       return x / (1.0 + Exp(x * MultiplyAdd(x * x, -0.0713548162726, -1.5957691216057)));
@@ -281,7 +285,7 @@ Tile OfFloats(KernelWriter& w, Binary::Function function, const Tile& a, const T
     case kFmod:
       return Fmod(a, b);
     case kPower:
-      return Pow(a, b);
+      return Power(w, a, b);
     default:
       return Tile::Error("the function takes no floats");
   }
@@ -289,7 +293,7 @@ Tile OfFloats(KernelWriter& w, Binary::Function function, const Tile& a, const T
 
 // The sign comes from the integer exponent, as in f32 every large one would be even.
 Tile IntegerPower(KernelWriter& w, const Tile& a, const Tile& b) {
-  const Tile size = w.Let("size", Pow(Abs(a), Cast(b, kF32)));
+  const Tile size = w.Let("size", Power(w, Abs(a), Cast(b, kF32)));
   return Select(Reinterpret(a, kS32) < 0 && (Cast(b, kU32) & 1) != 0, -size, size);
 }
 

@@ -20,6 +20,7 @@ using writer::Tile;
 using enum DataType;
 
 constexpr int kWordBytes = 4;
+constexpr size_t kMostParts = 8;  // In one launch. Each costs every work-item a test.
 
 DataType UnsignedOfSize(int bytes) {
   return bytes == 1 ? kU8 : bytes == 2 ? kU16 : bytes == 4 ? kU32 : kU64;
@@ -142,6 +143,17 @@ void PairIntoWords(Assembly& a) {
   }
 }
 
+void Simplify(Assembly& a) {
+  Coalesce(a);
+  PairIntoWords(a);
+  Coalesce(a);
+}
+
+// The elements in a run of this many words.
+int WidthOf(const Assembly& a, int words) {
+  return std::min(words * std::max(kWordBytes / SizeOf(a.dst.info.dtype), 1), 16);
+}
+
 // A `word` full of the element `value`.
 Tile Pattern(writer::KernelWriter& w, DataType element, double value, DataType word) {
   const HostTensor elements(element, {8}, std::vector(8, value));
@@ -190,8 +202,7 @@ std::string PositionName(size_t source, int axis) { return StrCat("src", source,
 void WriteAssembly(RecipeWriter& r, const Assembly& a, DataType element, int words) {
   const TensorInfo& info = a.dst.info;
   const int last = info.rank() - 1;
-  const int width = std::min(words * std::max(kWordBytes / SizeOf(info.dtype), 1), 16);
-  FlatKernel w(r, a.sources.empty() ? "fill" : "copy", info, width);
+  FlatKernel w(r, a.sources.empty() ? "fill" : "copy", info, WidthOf(a, words));
   const VectorAccess dst = w.Declare("dst", *w.Flattened(a.dst), Access::kWrite);
   std::vector<VectorAccess> sources;
   sources.reserve(a.sources.size());
@@ -232,7 +243,7 @@ void WriteAssembly(RecipeWriter& r, const Assembly& a, DataType element, int wor
     return fits;
   };
   w.ForRun(1, [&](const FlatKernel::Span& run) {
-    dst.Narrowed(run.width, run.alignment).Set(run.at, w.Gather(run, gathering)[0]);
+    run.Store(dst, w.Gather(run, gathering)[0]);
   });
   w.End();
 }
@@ -243,9 +254,7 @@ void AddAssembly(RecipeWriter& r, Assembly a, const CopySchedule& s) {
   std::erase_if(a.sources, [](const auto& source) { return source.view.info.elements() == 0; });
   a.dst = AsBits(a.dst);
   for (auto& source : a.sources) source.view = AsBits(source.view);
-  Coalesce(a);
-  PairIntoWords(a);
-  Coalesce(a);
+  Simplify(a);
   if (a.sources.size() == 1 && a.sources[0].maps.empty()) {
     if (s.tile != 0 && AddTileTranspose(r, a.sources[0].view, a.dst, s.tile)) return;
     if (s.block != 0 && AddBlockTranspose(r, a.sources[0].view, a.dst, s.block)) return;
@@ -281,12 +290,11 @@ void AddCopy(RecipeWriter& r, const Copy& copy, const CopySchedule& s) {
 // Parts that share cache lines must be written together, and one launch costs less than several.
 void AddConcatenation(RecipeWriter& r, const Views& parts, const TensorView& dst, int axis,
                       const CopySchedule& s) {
-  constexpr size_t kMostSources = 8;  // Each costs every work-item a test.
   int64_t done = 0;
-  for (size_t first = 0; first < parts.size(); first += kMostSources) {
+  for (size_t first = 0; first < parts.size(); first += kMostParts) {
     Assembly a;
     int64_t length = 0;
-    for (size_t i = first; i < std::min(first + kMostSources, parts.size()); ++i) {
+    for (size_t i = first; i < std::min(first + kMostParts, parts.size()); ++i) {
       a.sources.push_back({parts[i], {{axis, -length}}});
       length += parts[i].info.dim(axis);
     }
@@ -294,6 +302,46 @@ void AddConcatenation(RecipeWriter& r, const Views& parts, const TensorView& dst
     done += length;
     AddAssembly(r, a, s);
   }
+}
+
+// One launch reads src in order and writes all the parts. Where those start within vectors, its
+// stores would be partial, which costs a large tensor more than a launch for each part does.
+void AddSplit(RecipeWriter& r, const TensorView& src, const Views& parts, int axis,
+              const CopySchedule& s) {
+  constexpr int64_t kSmall = 1 << 20;
+  Assembly a{.dst = AsBits(src)};
+  int64_t done = 0;
+  for (const TensorView& part : parts) {
+    if (part.info.elements() > 0) a.sources.push_back({AsBits(part), {{axis, -done}}});
+    done += part.info.dim(axis);
+  }
+  Simplify(a);
+  const int last = a.dst.info.rank() - 1;
+  const int widest = WidthOf(a, s.width);
+  const VectorShape run =
+      VectorShape::Along(a.dst.info, last, static_cast<int>(std::gcd(GrainOf(a), widest)));
+  const bool same_order = a.AllViews([](const TensorInfo& info) { return info.stride(-1) == 1; });
+  const bool small = src.info.elements() <= kSmall && !ProfileOf(r.device()).serial_work_items;
+  if (a.sources.size() > kMostParts || (!small && (run.width < widest || !same_order))) {
+    done = 0;
+    for (const TensorView& part : parts) {
+      AddCopy(r, {Part(src, axis, done, part.info.dim(axis)), part}, s);
+      done += part.info.dim(axis);
+    }
+    return;
+  }
+  GridKernel w(r, "split", a.dst.info, run);
+  const Tile row = w.Input("src", a.dst).Get(w.at());
+  for (size_t i = 0; i < a.sources.size(); ++i) {
+    const VectorAccess dst = w.Output(StrCat("dst", i), a.sources[i].view);
+    const AxisMap& map = a.sources[i].maps[0];
+    Coordinates to = w.at();
+    Tile inside = true;
+    to[map.axis] = SourcePosition(w, StrCat("position", i), map, a.border, dst.Dim(map.axis),
+                                  to[map.axis], inside);
+    w.If(inside, [&] { dst.Set(to, row); });
+  }
+  w.End();
 }
 
 void AddReshape(RecipeWriter& r, const TensorView& src, const TensorView& dst,

@@ -44,6 +44,8 @@ void AddCopy(RecipeWriter& r, const Copy& copy, const CopySchedule& schedule);
 // The parts fill dst, one after another along the axis.
 void AddConcatenation(RecipeWriter& r, const Views& parts, const TensorView& dst, int axis,
                       const CopySchedule& schedule);
+void AddSplit(RecipeWriter& r, const TensorView& src, const Views& parts, int axis,
+              const CopySchedule& schedule);
 // Between two shapes with the same number of elements.
 void AddReshape(RecipeWriter& r, const TensorView& src, const TensorView& dst,
                 const CopySchedule& schedule);

@@ -90,7 +90,7 @@ void AddExpression(RecipeWriter& r, const std::string& name, const Views& views,
     }
     const Inputs rows = w.Gather(run, gathering);
     for (size_t i = 0; i < gathered.size(); ++i) in[gathered[i]] = rows[i];
-    dst.Narrowed(run.width, run.alignment).Set(run.at, e.apply(w, in));
+    run.Store(dst, e.apply(w, in));
   });
   w.End();
 }

@@ -27,6 +27,9 @@ class FlatKernel : public GridKernel {
     Tile Load(const VectorAccess& tensor) const {
       return tensor.Narrowed(width, alignment).Get(at);
     }
+    void Store(const VectorAccess& tensor, const Tile& row) const {
+      tensor.Narrowed(width, alignment).Set(at, row);
+    }
 
     Coordinates at;
     int width = 1;
@@ -42,7 +45,7 @@ class FlatKernel : public GridKernel {
     std::function<Tile(const Span&)> fits = [](const Span&) { return Tile(true); };
   };
 
-  // The axes of `dst` are in the order of its memory.
+  // The axes of `dst` are walked from the last, which should be the fastest.
   FlatKernel(RecipeWriter& r, absl::string_view name, const TensorInfo& dst, int width)
       : FlatKernel(r, name, dst, width, FirstFlatAxis(dst, width)) {}
 

@@ -24,12 +24,19 @@ int64_t TapsOf(const Windowed& windowed) {
   return taps;
 }
 
+int64_t ReachOf(const AxisWindow& window) { return (window.taps - 1) * window.dilation + 1; }
+
 std::vector<int> WindowedAxes(const Windowed& windowed) {
   std::vector<int> axes;
   for (int axis = 0; axis < windowed.dst.rank(); ++axis) {
     if (windowed.windows[axis] != AxisWindow()) axes.push_back(axis);
   }
   return axes;
+}
+
+// The inputs between the starts of two runs.
+int CoreOf(const Windowed& windowed, const VectorShape& run) {
+  return run.axis < 0 ? 1 : static_cast<int>(run.width * windowed.windows[run.axis].stride);
 }
 
 class WindowWalk {
@@ -40,7 +47,8 @@ class WindowWalk {
         s_(s),
         run_(run),
         axes_(WindowedAxes(windowed)),
-        src_(w.Input("src", windowed.src)),
+        src_(VectorAccess(w, "src", windowed.src, Access::kRead, {run.axis, CoreOf(windowed, run)})
+.Narrowed(run.width, run.width)),
         identity_(
             windowed.reducer.identity.BroadcastTo(windowed.reducer.identity.rows(), run.width)) {}
 
@@ -62,8 +70,9 @@ class WindowWalk {
 
   // An axis at a time, so that rows share the partial results of the inner axes too.
   Windowed::Result Walk(const Coordinates& at, size_t depth, int row) {
-    if (depth == axes_.size()) return {.state = StateAt(at), .taps = 1};
+    if (depth == axes_.size()) return {.state = StateAt(at, src_, run_.width), .taps = 1};
     const int axis = axes_[depth];
+    if (axis == run_.axis) return SlideAlongRun(at);
     const AxisWindow& window = windowed_.windows[axis];
     const int64_t outputs =
         depth == 0 ? RoundUp(windowed_.dst.dim(axis), s_.rows) : windowed_.dst.dim(axis);
@@ -76,7 +85,7 @@ class WindowWalk {
     const Tile dilation = Number("dilation", axis, window.dilation);
     const Tile first =
         w_.Let("first", at[axis] * stride - w_.IntScalar(StrCat("before", axis), window.before));
-    Windowed::Result result{.state = w_.Var("folded", identity_), .taps = w_.Var("taps", 0)};
+    Windowed::Result result{.state = w_.Var("folded", identity_), .taps = w_.Var("taps", Tile::Constant(kS32, 0, 1, axes_.back() == run_.axis ? run_.width : 1))};
     const auto step = [&](const Tile& t) {
       const Tile position =
           w_.Let("position", first + ((depth == 0 ? row : 0) * stride + t * dilation));
@@ -86,11 +95,7 @@ class WindowWalk {
       Windowed::Result inner = Walk(next, depth + 1, row);
       if (strays) {
         const Tile inside = w_.Let("inside", Cast(position, kU32) < Cast(size, kU32));
-        inner.taps =
-            Select(windowed_.count_padding
-                       ? position < size + w_.IntScalar(StrCat("after", axis), window.after)
-                       : inside,
-                   inner.taps, 0);
+        inner.taps = Select(Counts(axis, position, inside), inner.taps, 0);
         if (!clamp_stays_in_window)
           inner.state = w_.Let("state", Select(inside, inner.state, identity_));
       }
@@ -104,18 +109,65 @@ class WindowWalk {
     return result;
   }
 
-  Tile StateAt(const Coordinates& at) {
-    const Tile stored = src_.Get(at);
+  // The outputs of a run share one span of inputs. Its core, a stride for each output, lies within
+  // src and is one vector. Only the few elements on either side need a check.
+  Windowed::Result SlideAlongRun(const Coordinates& at) {
+    const AxisWindow& window = windowed_.windows[run_.axis];
+    const int core = CoreOf(windowed_, run_);
+    const int64_t end = core - window.stride + ReachOf(window) - window.before;
+    const Tile size = src_.Dim(run_.axis);
+    const Tile first = w_.Let("first", at[run_.axis] * window.stride);
+    std::vector<Tile> states;
+    std::vector<Tile> counts;
+    for (int64_t offset = -window.before; offset < end; offset += offset == 0 ? core : 1) {
+      const Tile position = w_.Let("position", first + offset);
+      Coordinates from = at;
+      from[run_.axis] = offset == 0 ? position : w_.Let("clamped", Clamp(position, 0, size - 1));
+      if (offset == 0) {
+        states.push_back(StateAt(from, src_.Narrowed(core, 1).AlignedTo(src_.tensor().type().alignment), core));
+        counts.insert(counts.end(), core, 1);
+        continue;
+      }
+      const Tile inside = w_.Let("inside", from[run_.axis] == position);
+      states.push_back(w_.Let(
+          "state", Select(inside, StateAt(from, src_.Narrowed(1, 1), 1), identity_.Column(0))));
+      counts.push_back(Cast(Counts(run_.axis, position, inside), kS32));
+    }
+    const Tile span = Tile::JoinColumns(states);
+    Tile state;
+    std::vector<Tile> taps(run_.width, 0);
+    for (int t = 0; t < window.taps; ++t) {
+      std::vector<Tile> picked(run_.width);
+      for (int i = 0; i < run_.width; ++i) {
+        const auto index = static_cast<int>(i * window.stride + t * window.dilation);
+        picked[i] = span.Column(index);
+        taps[i] = taps[i] + counts[index];
+      }
+      const Tile tap = w_.Var("tap", Tile::JoinColumns(picked));
+      state = t == 0 ? tap : w_.Let("folded", windowed_.reducer.combine(w_, state, tap));
+    }
+    return {.state = state, .taps = w_.Var("taps", Tile::JoinColumns(taps))};
+  }
+
+  // Whether a tap counts towards a mean.
+  Tile Counts(int axis, const Tile& position, const Tile& inside) const {
+    if (!windowed_.count_padding) return inside;
+    return position <
+           src_.Dim(axis) + w_.IntScalar(StrCat("after", axis), windowed_.windows[axis].after);
+  }
+
+  Tile StateAt(const Coordinates& at, const VectorAccess& from, int width) {
+    const Tile stored = from.Get(at);
     Tile index = 0;
     Tile run_step = 1;
     for (int axis = 0; axis < std::ssize(at); ++axis) {
       index = index * src_.Dim(axis) + at[axis];
       if (axis > run_.axis) run_step = run_step * src_.Dim(axis);
     }
-    const Tile values = windowed_.on_reals ? src_.ToReal(stored) : Cast(stored, kF32);
+    const Tile values = windowed_.on_reals ? src_.ToReal(stored) : stored;
     return w_.Let("state",
                   windowed_.reducer.start(
-                      w_, values, writer::Positions(index, run_.width, run_step).Transposed()));
+                      w_, values, writer::Positions(index, width, run_step).Transposed()));
   }
 
   GridKernel& w_;
@@ -127,24 +179,40 @@ class WindowWalk {
   Tile identity_;
 };
 
+// Runs lie along src's fastest axis. If that has a window, it must be the last one and short, and
+// the core of each run's span must lie within src.
 VectorShape RunOf(const Windowed& windowed, int width) {
+  constexpr int64_t kLongestReach = 16;
+  constexpr int64_t kLongestStride = 4;
   const int axis = FastestAxis(windowed.src.info);
-  return VectorShape::Along(windowed.dst, windowed.windows[axis] == AxisWindow() ? axis : -1,
-                            width);
+  const AxisWindow& window = windowed.windows[axis];
+  const VectorShape run = VectorShape::Along(windowed.dst, axis, width);
+  const bool slides = run.width > 1 && ReachOf(window) <= kLongestReach &&
+                      window.before < ReachOf(window) && window.stride <= kLongestStride &&
+                      windowed.dst.dim(axis) * window.stride <= windowed.src.info.dim(axis);
+  return window == AxisWindow() || (slides && axis == WindowedAxes(windowed).back()) ? run : VectorShape();
+}
+
+// Whether a work-item can take several outputs along the first windowed axis.
+bool HasRows(const Windowed& windowed, const VectorShape& run) {
+  const std::vector<int> axes = WindowedAxes(windowed);
+  // The rows past the end must not overflow a position.
+  return !axes.empty() && axes[0] != run.axis && windowed.windows[axes[0]].stride <= 1024;
 }
 
 WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
-  WindowSchedule s{.width = PreferredWidth(device, windowed.src.info.dtype)};
-  if (ProfileOf(device).serial_work_items || TapsOf(windowed) > 27) return s;
+  WindowSchedule s{.width = RunWidth(device, windowed.src.info.dtype)};
+  const bool serial = ProfileOf(device).serial_work_items;
+  // A CPU unrolls only where that repays a program for each size of window.
+  if (TapsOf(windowed) > 27 || (serial && windowed.dst.elements() < 1 << 16)) return s;
   s.unroll = 1;
-  // Without vector loads, a work-item needs more outputs to keep enough bytes in flight.
-  const std::vector<int> axes = WindowedAxes(windowed);
-  const bool shares_much = !axes.empty() && windowed.windows[axes[0]].stride == 1;
-  const int wanted = RunOf(windowed, s.width).width > 1 && !shares_much ? 2 : 4;
-  while (!axes.empty() &&
-         2 * s.rows <=
-             std::min<int64_t>({wanted, windowed.dst.dim(axes[0]), 72 / TapsOf(windowed)}) &&
-         windowed.dst.elements() / s.width / s.rows >= int64_t{2048} * device.compute_units) {
+  const VectorShape run = RunOf(windowed, s.width);
+  if (!HasRows(windowed, run)) return s;
+  // Without wide loads, a work-item needs more outputs to keep enough bytes in flight.
+  const int axis = WindowedAxes(windowed)[0];
+  const int wanted = run.width == s.width && windowed.windows[axis].stride > 1 ? 2 : 4;
+  while (2 * s.rows <= std::min<int64_t>({wanted, windowed.dst.dim(axis), 100 / TapsOf(windowed)}) &&
+         windowed.dst.elements() / run.width / s.rows >= int64_t{2048} * device.compute_units) {
     s.rows *= 2;
   }
   return s;
@@ -160,9 +228,8 @@ void AddWindowed(RecipeWriter& r, const std::string& name, const Windowed& windo
   }
   const std::vector<int> axes = WindowedAxes(windowed);
   WindowSchedule s = schedule;
-  // The rows past the end must not overflow a position.
-  if (axes.empty() || windowed.windows[axes[0]].stride > 1024) s.rows = 1;
   const VectorShape run = RunOf(windowed, s.width);
+  if (!HasRows(windowed, run)) s.rows = 1;
   TensorInfo grid = windowed.dst;
   if (s.rows > 1) grid.shape[axes[0]] = CeilDiv(grid.dim(axes[0]), s.rows);
 
@@ -193,7 +260,7 @@ Implementation ImplementAsWindowed(
        [=](const Problem& problem, const DeviceInfo& device) {
          return Choose(describe(problem), device);
        },
-       "On a GPU, small windows are unrolled, and neighbouring rows share their loads.",
+       "Small windows are unrolled, and neighbouring rows share their loads.",
        write});
 }
 

@@ -26,15 +26,15 @@ struct Windowed {
   TensorInfo dst;
   std::vector<AxisWindow> windows;  // One for each axis.
   Reducer reducer;
-  bool on_reals = true;  // Otherwise integers are folded as they are stored, as f32.
+  bool on_reals = true;  // Otherwise integers are folded as they are stored.
   bool count_padding = false;
   // Declares the outputs, and returns what stores them.
   std::function<Store(GridKernel&, const VectorAccess& src)> outputs;
 };
 
 struct WindowSchedule {
-  int width = 1;   // The most outputs in a run along an axis that has no window.
-  int rows = 1;    // The outputs along the first axis that has one. They share loads.
+  int width = 1;   // The most outputs in a run along src's fastest axis.
+  int rows = 1;    // The outputs along the first axis with a window. They share loads.
   int unroll = 0;  // The taps are written out.
 };
 

@@ -4,12 +4,13 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cl/kernels/generators/copy.h"
 #include "cl/kernels/generators/elementwise.h"
-#include "cl/kernels/generators/grid.h"
+#include "cl/kernels/generators/flat.h"
 #include "cl/writer/sampler.h"
 
 namespace tessera {
@@ -183,13 +184,12 @@ Implementation ImplementationOf(const Split& /*op*/) {
     const Split& op = *problem.op().As<Split>();
     const TensorView src = SlotOf(problem, "src");
     const int axis = AxisIndex(op.axis, src.info.rank());
-    int64_t done = 0;
+    Views parts;
     for (const std::string& slot : problem.outputs()) {
-      const TensorView dst =
-          op.sizes.empty() ? WithAxisInserted(SlotOf(problem, slot), axis) : SlotOf(problem, slot);
-      AddCopy(r, {Part(src, axis, done, dst.info.dim(axis)), dst}, s);
-      done += dst.info.dim(axis);
+      const TensorView dst = SlotOf(problem, slot);
+      parts.push_back(op.sizes.empty() ? WithAxisInserted(dst, axis) : dst);
     }
+    AddSplit(r, src, parts, axis, s);
   });
 }
 
@@ -244,17 +244,25 @@ Implementation ImplementationOf(const Triangular& /*op*/) {
         views, Joined(Merged({axes.begin(), axes.end() - 2}, 2), {axes.end() - 2, axes.end()}));
     const TensorInfo& info = views[0].info;
     const int last = info.rank() - 1;
-    GridKernel w(r, "triangular", info.shape, VectorShape::Along(info, last, width));
-    const VectorAccess dst = w.Output("dst", views[0]);
-    const VectorAccess src = w.Input("src", views[1]);
-    const Tile offsets =
-        writer::Positions(w.Let("offset", w.at()[last] - w.at()[last - 1]), w.width()).Transposed();
+    FlatKernel w(r, "triangular", info, width);
+    const std::optional<TensorView> flat = w.Flattened(views[1]);
+    const VectorAccess dst = w.Declare("dst", *w.Flattened(views[0]), Access::kWrite);
+    const VectorAccess src = w.Declare("src", flat.value_or(views[1]), Access::kRead);
     const Tile side = w.IntScalar("side", op.upper ? 1 : -1);
     const Tile diagonal =
         w.IntScalar("diagonal", std::clamp(op.diagonal, -info.dim(-2), info.dim(-1)));
     const Tile zero =
         Cast(w.IntScalar("zero_point", problem.tensor("dst").quantization.zero_point), info.dtype);
-    dst.Set(w.at(), Select(offsets * side >= diagonal * side, src.Get(w.at()), zero));
+    const auto offsets_of = [&](const FlatKernel::Span& span) -> std::vector<Tile> {
+      const Tile offset = w.Let("offset", span.at[last] - span.at[last - 1]);
+      return {writer::Positions(offset, span.width).Transposed()};
+    };
+    const auto load = [&](const FlatKernel::Span& span) { return std::vector{span.Load(src)}; };
+    w.ForRun(1, [&](const FlatKernel::Span& run) {
+      const Tile values = flat ? run.Load(src) : w.Gather(run, {{info.dtype}, load})[0];
+      const Tile offsets = w.Gather(run, {{kS32}, offsets_of})[0];
+      run.Store(dst, Select(offsets * side >= diagonal * side, values, zero));
+    });
     w.End();
     r.recipe().in_place_inputs = {"src"};
   });

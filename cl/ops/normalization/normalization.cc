@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cl/kernels/activation.h"
+#include "cl/kernels/elementary.h"
 #include "cl/kernels/generators/elementwise.h"
 #include "cl/kernels/generators/normalize.h"
 #include "cl/kernels/generators/windowed.h"
@@ -133,7 +134,7 @@ Windowed DescribeLocalResponse(const Problem& problem) {
             return [=, &w, out = w.Output("dst", dst)](const Windowed::Result& result) {
               const Inputs in = {w.Real("alpha", alpha), w.Real("offset", op.offset),
                                  w.Real("power", -op.beta), src.Get(result.at)};
-              out.Set(result.at, in[3] * Pow(MultiplyAdd(result.state, in[0], in[1]), in[2]));
+              out.Set(result.at, in[3] * Power(w, MultiplyAdd(result.state, in[0], in[1]), in[2]));
             };
           }};
 }

@@ -64,11 +64,12 @@ Windowed DescribePool(const Problem& problem) {
   // A max commutes with dequantizing, so only the winner needs it.
   const bool converts_winner =
       op.function == kMax && src.info.quantization == dst.info.quantization;
+  const DataType values = converts_winner && IsInteger(src.info.dtype) ? kS32 : kF32;
   return {.src = src,
           .dst = dst.info,
           .windows = op.Windows(src.info.shape),
-          .reducer = op.with_indices ? Reducer::ForPosition(kF32, false, false)
-                                     : Reducer::For(SumOrMax(op.function), kF32, 0),
+          .reducer = op.with_indices ? Reducer::ForPosition(values, false, false)
+                                     : Reducer::For(SumOrMax(op.function), values, 0),
           .on_reals = !converts_winner,
           .count_padding = op.count_padding,
           .outputs = [=, &problem](GridKernel& w, const VectorAccess& /*src*/) -> Windowed::Store {
@@ -76,7 +77,7 @@ Windowed DescribePool(const Problem& problem) {
             if (op.with_indices) return StoreWithIndices(w, problem, out);
             return [=, &w, &problem](const Windowed::Result& result) {
               if (converts_winner && IsInteger(dst.info.dtype))
-                return out.Set(result.at, SaturateCast(result.state, dst.info.dtype));
+                return out.Set(result.at, Cast(Max(result.state, MinOf(dst.info.dtype)), dst.info.dtype));
               out.SetReal(result.at, Finished(w, problem, result.state, result.taps));
             };
           }};
