@@ -6,6 +6,7 @@ bench/python_cost.sh builds and runs it. The device is that of TESSERA_DEVICE.
 import argparse
 import ctypes
 import functools
+import os
 import statistics
 import subprocess
 import time
@@ -52,7 +53,10 @@ def held_back(context: tessera.Context, run: Callable[[], object]) -> float:
 
 
 def tiny_calls(context: tessera.Context, host_cost: str) -> None:
-    compiled = subprocess.run([host_cost, TINY_CASE], stdout=subprocess.PIPE, text=True, check=True)
+    # Python's copy of the environment, since some loaders cut the real list of drivers short.
+    compiled = subprocess.run(
+        [host_cost, TINY_CASE], env=os.environ, stdout=subprocess.PIPE, text=True, check=True
+    )
     print(compiled.stdout, end="")
     (row,) = (line for line in compiled.stdout.splitlines() if line.startswith("C++"))
     base = float(row.split()[-3])

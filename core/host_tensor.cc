@@ -1,5 +1,7 @@
 #include "core/host_tensor.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -77,10 +79,23 @@ void WithFormat(DataType dtype, Function function) {
   }
 }
 
+// In small pages, the faults of fresh memory take several times as long as filling it.
+std::vector<std::byte> ZeroBytes(size_t count) {
+  constexpr size_t kHugePage = 2 << 20;
+  std::vector<std::byte> bytes;
+  bytes.reserve(count);
+  void* start = bytes.data();
+  size_t left = count;
+  if (std::align(kHugePage, kHugePage, start, left) != nullptr)
+    madvise(start, left / kHugePage * kHugePage, MADV_HUGEPAGE);  // Only a hint.
+  bytes.resize(count);
+  return bytes;
+}
+
 }  // namespace
 
 HostTensor::HostTensor(DataType dtype, Dims shape)
-    : info_(dtype, std::move(shape)), bytes_(info_.span_bytes()) {}
+    : info_(dtype, std::move(shape)), bytes_(ZeroBytes(info_.span_bytes())) {}
 
 HostTensor::HostTensor(DataType dtype, Dims shape, std::span<const double> values)
     : HostTensor(dtype, std::move(shape)) {

@@ -44,7 +44,7 @@ def _operand_signature(value: Any) -> Any:
     """None if it needs a closer look at each call."""
     kind = type(value)
     if kind is Tensor:
-        return value._planned
+        return value._signature
     if kind is np.ndarray:
         usual = value.flags.c_contiguous and (
             value.nbytes < LEAST_BYTES_IN_PLACE or value.ctypes.data % KERNEL_ALIGNMENT == 0
@@ -54,7 +54,9 @@ def _operand_signature(value: Any) -> Any:
 
 
 def _signature(text: str, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    parts = [text, *map(_operand_signature, inputs)]
+    parts = [text]
+    for value in inputs:
+        parts.append(value._signature if type(value) is Tensor else _operand_signature(value))
     slot_names = _slot_names(text)
     for key, value in keywords.items():
         kind = type(value)
@@ -66,8 +68,6 @@ def _signature(text: str, inputs: Sequence[Any], keywords: Mapping[str, Any]) ->
             part = (repr(value),)  # To Python, 1.0 is 1 and -0.0 is 0.0.
         else:
             part = (_case_line.word(key, value),)
-        if part is None:
-            return None
         parts += (key, part)
     return None if None in parts else tuple(parts)
 
@@ -98,7 +98,9 @@ class Dispatcher:
         route = self._routes.get(signature)
         arguments = (*inputs, *keywords.values(), None)
         if route and (plan := self._plans.get(route.line)):
-            return plan.run([arguments[i] for i in route.places], on_device or route.on_device)
+            values = [arguments[i] for i in route.places]
+            plan.run(values, on_device or route.on_device)
+            return plan.result(values)
         if any(_arrays.is_pyopencl(value) for value in arguments):
             return self._run_borrowing(text, inputs, keywords)
         return self._run_described(text, inputs, keywords, on_device, signature)
@@ -161,17 +163,15 @@ class Dispatcher:
             for slot, old, new in zip(plan.slots, given, values, strict=True)
         ):
             self._routes.put(signature, route, 2 * len(route.line) + 512 * len(values))
-        count = len(plan.output_names)
-        for slot, output in zip(plan.slots[-count:], given[-count:], strict=True):
-            if isinstance(output, np.ndarray):
-                slot.check_writable(output)
-        outputs = plan.outputs(values, on_device or met_device)
-        for i, output in enumerate(given[-count:]):
-            if isinstance(output, np.ndarray):
-                if not np.may_share_memory(output, outputs[i]):
-                    output[...] = outputs[i]
-                outputs[i] = output
-        return plan.result(outputs)
+        arrays = [i for i, _ in plan.outputs if isinstance(given[i], np.ndarray)]
+        for i in arrays:
+            plan.slots[i].check_writable(given[i])
+        plan.run(values, on_device or met_device)
+        for i in arrays:
+            if not np.may_share_memory(given[i], values[i]):
+                given[i][...] = values[i]
+            values[i] = given[i]
+        return plan.result(values)
 
     def _operand(self, name: str, value: Any, is_output: bool, stated: bool) -> Operand:
         if isinstance(value, Tensor):

@@ -48,7 +48,7 @@ class _Slot:
         self.name, self.is_output = name, bool(described.is_output)
         self.subject = f"{operator}: the {'output' if self.is_output else 'input'} {name!r}"
         self.layout = Layout.from_c(described.info)
-        self.planned = self.layout.planned()
+        self.signature = self.layout.signature()
         self._ranges = _safe_ranges(self.layout.dtype)
 
     def array(self, value: Any) -> Array:
@@ -83,22 +83,20 @@ class Plan:
         self.handle = Handle("plan", library.tessera_plan_create, context, problem.handle, tuning)
         operator = problem.line.partition(" ")[0]
         self.slots = [_Slot(operator, name, slot) for name, slot in problem.slots.items()]
-        self._outputs = [(i, slot) for i, slot in enumerate(self.slots) if slot.is_output]
-        self.output_names = tuple(slot.name for _, slot in self._outputs)
+        self.outputs = [(i, slot) for i, slot in enumerate(self.slots) if slot.is_output]
+        self._only_dst = [slot.name for _, slot in self.outputs] == ["dst"]
         # An array of tessera_operand. Packing it is several times faster than ctypes's own ways.
         self._pack = struct.Struct("PPNi0P" * len(self.slots)).pack
         self._copy = (ctypes.c_void_p * (len(_NEW_TENSOR) * len(self.slots))).from_buffer_copy
 
-    def run(self, values: list[Any], on_device: bool) -> Any:
+    def result(self, values: list[Any]) -> Any:
+        if self._only_dst:
+            return values[-1]
+        return returned({slot.name: values[i] for i, slot in self.outputs})
+
+    def run(self, values: list[Any], on_device: bool) -> None:
         """`values` are by slot. An output that is None becomes a Tensor if `on_device`, and else
         an array."""
-        outputs = self.outputs(values, on_device)
-        return outputs[0] if self.output_names == ("dst",) else self.result(outputs)
-
-    def result(self, outputs: list[Any]) -> Any:
-        return returned(dict(zip(self.output_names, outputs, strict=True)))
-
-    def outputs(self, values: list[Any], on_device: bool) -> list[Any]:
         fields: list[int] = []
         made = []  # Alive until the call is over.
         for i, value in enumerate(values):
@@ -121,8 +119,7 @@ class Plan:
         try:
             library.tessera_plan_run(self.handle, operands, len(values))
         finally:  # Ctrl-C may come after the run has made them.
-            for i, slot in self._outputs:
+            for i, slot in self.outputs:
                 if values[i] is None and (address := operands[i * len(_NEW_TENSOR)]):
-                    tensor = values[i] = Tensor(self._context, Handle.adopt("tensor", address))
-                    tensor._layout, tensor._planned = slot.layout, slot.planned
-        return values[-len(self._outputs) :]
+                    tensor = values[i] = Tensor(self._context, Handle("tensor", address))
+                    tensor._layout, tensor._signature = slot.layout, slot.signature

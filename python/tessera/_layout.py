@@ -84,6 +84,10 @@ class Layout(NamedTuple):
         strides = _dense_strides(self.shape) if self.is_dense else self.strides
         return self._replace(strides=strides, offset=offset)
 
+    def signature(self) -> str:
+        """Equal for the layouts that share a plan. Unlike a tuple, text remembers its hash."""
+        return repr(tuple(self.planned()))
+
     def keys(self) -> dict[str, Any]:
         """What a case line must say of it after `SLOT_`, beside its type and shape."""
         planned = self.planned()

@@ -193,18 +193,32 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
-_driver_process: int | None = None
+
+
+class Process:
+    """Tells a forked child from its parent. In a sandbox, os.getpid costs as much as a launch."""
+
+    forks = 0
+    forks_at_driver: int | None = None
+
+    @classmethod
+    def _forked(cls) -> None:
+        cls.forks += 1
+
+
+os.register_at_fork(after_in_child=Process._forked)
 
 
 def use_driver() -> None:
     """Call before reaching OpenCL. A forked child lacks the driver's threads, and would hang."""
-    global _driver_process
-    _driver_process = _driver_process or os.getpid()
-    if _driver_process != os.getpid():
+    if Process.forks_at_driver == Process.forks:
+        return
+    if Process.forks_at_driver is not None:
         raise Error(
             "this process was forked after its parent used OpenCL, which drivers do not survive; "
             "use multiprocessing's 'spawn' method, or fork first"
         )
+    Process.forks_at_driver = Process.forks
 
 
 @functools.cache
@@ -217,24 +231,20 @@ def _release_function(kind: str) -> Any:
 class Handle:
     """Owns the tessera_KIND that a function makes. ctypes takes it as an argument."""
 
-    def __init__(self, kind: str, make: Callable[..., None], *arguments: Any) -> None:
-        self._own(kind, None)
-        make(*arguments, ctypes.byref(self._as_parameter_))
+    __slots__ = ("_as_parameter_", "_forks", "_release")
 
-    @classmethod
-    def adopt(cls, kind: str, address: int) -> "Handle":
-        handle = cls.__new__(cls)
-        handle._own(kind, address)
-        return handle
-
-    def _own(self, kind: str, address: int | None) -> None:
-        self._as_parameter_ = c_void_p(address)
-        self._release = _release_function(kind)
-        self._process = os.getpid()
+    def __init__(self, kind: str, make: Callable[..., None] | int, *arguments: Any) -> None:
+        """`make` may instead be the address of one that is already made."""
+        self._release, self._forks = _release_function(kind), Process.forks
+        if isinstance(make, int):
+            self._as_parameter_ = c_void_p(make)
+        else:
+            self._as_parameter_ = c_void_p()
+            make(*arguments, ctypes.byref(self._as_parameter_))
 
     # The default is bound now, because modules may be gone when the interpreter exits.
-    def __del__(self, getpid: Callable[[], int] = os.getpid) -> None:
-        if getpid() == self._process:
+    def __del__(self, process: type[Process] = Process) -> None:
+        if process.forks == self._forks:
             self._release(self._as_parameter_)
 
     def __reduce__(self) -> NoReturn:

@@ -175,7 +175,7 @@ class Model:
             results = {
                 name: bound[name]
                 if name in bound
-                else Tensor(context._handle, Handle.adopt("tensor", address))
+                else Tensor(context._handle, Handle("tensor", address))
                 for name, address in zip(self._output_names, places[:], strict=True)
                 if address is not None
             }

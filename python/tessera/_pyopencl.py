@@ -2,7 +2,6 @@
 
 import collections
 import ctypes
-import os
 from collections.abc import Callable, Sequence
 from operator import index
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from . import _arrays
 from ._errors import InvalidArgumentError, UnimplementedError
 from ._layout import Layout
-from ._library import Handle, library
+from ._library import Handle, Process, library
 
 
 def _cl() -> Any:
@@ -47,10 +46,10 @@ class _InUse:
     """Memory that kernels may use until an event. Its end waits for that, as at Python's exit."""
 
     def __init__(self, memory: Any, event: Any) -> None:
-        self.memory, self.event, self._process = memory, event, os.getpid()
+        self.memory, self.event, self._forks = memory, event, Process.forks
 
-    def __del__(self, getpid: Callable[[], int] = os.getpid) -> None:
-        if getpid() == self._process and self.event.command_execution_status > 0:
+    def __del__(self, process: type[Process] = Process) -> None:
+        if process.forks == self._forks and self.event.command_execution_status > 0:
             self.event.wait()
 
 
@@ -77,18 +76,19 @@ class Loan:
     """
 
     def __init__(self, context: Handle, memory: Any) -> None:
-        self.memory, self._queue, self._process = memory, queue_of(context), os.getpid()
-        self._marker = _cl().enqueue_marker
+        self.memory, self._queue, self._forks = memory, queue_of(context), Process.forks
+        # Intel's runtime refuses a queue whose context has no other reference.
+        self._marker, self._context = _cl().enqueue_marker, self._queue.context
 
     # The defaults are bound now, because modules may be gone when the interpreter exits.
     def __del__(
         self,
-        getpid: Callable[[], int] = os.getpid,
+        process: type[Process] = Process,
         keep: Callable[[_InUse], None] = _in_use.append,
         in_use: type[_InUse] = _InUse,
     ) -> None:
-        if getpid() == self._process:
-            keep(in_use(self.memory, self._marker(self._queue)))
+        if process.forks == self._forks:
+            keep(in_use((self.memory, self._context), self._marker(self._queue)))
             self._queue.flush()
 
 

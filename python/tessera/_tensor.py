@@ -35,8 +35,8 @@ class Tensor:
         return Layout.from_c(info, library.tessera_tensor_alignment(self._handle))
 
     @functools.cached_property
-    def _planned(self) -> Layout:
-        return self._layout.planned()
+    def _signature(self) -> str:
+        return self._layout.signature()
 
     @property
     def shape(self) -> tuple[int, ...]:

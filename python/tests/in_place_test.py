@@ -194,7 +194,9 @@ class RoutesTest(unittest.TestCase):
         model = tessera.Model.from_bytes(gather_model(), context)
         picks = np.array([1, 0])
         assert_array_equal(model.run(table=table, i=picks)["z"], table[picks])
-        for part in (table, table[:, 1:]):
+        # Intel's runtime copies what is less aligned than its own buffers.
+        start = 1 if context.device.platform == "Portable Computing Language" else 32
+        for part in (table, table[:, start:]):
             for indices in (picks, context.tensor(picks)):
                 assert_array_equal(context.run("gather", part, indices), part[picks])
 

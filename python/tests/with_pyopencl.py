@@ -84,8 +84,9 @@ class SharingTest(unittest.TestCase):
 
     def test_around_pyopencls_own_context(self) -> None:
         out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        cl_context = cl.Context([queue.device])
         for properties in (0, queue.device.queue_properties & out_of_order):
-            own = cl.CommandQueue(cl.Context([queue.device]), properties=properties)
+            own = cl.CommandQueue(cl_context, properties=properties)
             shared, array = tessera.Context.from_queue(own), cl_array.to_device(own, X)
             for _ in range(10):
                 shared.run("binary", array, array, dst=array)
@@ -219,7 +220,8 @@ class SharingTest(unittest.TestCase):
 
     def test_wrong_arguments(self) -> None:
         a, b = self.a, self.b
-        foreign = cl_array.to_device(cl.CommandQueue(cl.Context([queue.device])), X)
+        cl_context = cl.Context([queue.device])
+        foreign = cl_array.to_device(cl.CommandQueue(cl_context), X)
         read_only = cl.Buffer(queue.context, cl.mem_flags.READ_ONLY, X.nbytes)
         split = cl_array.Array(queue, (4,), np.float32, data=a.data, offset=2)
         calls: list[tuple[Callable[[], object], str]] = [
