@@ -53,15 +53,15 @@ class DotProductLowering : public writer::Lowering {
 class CpuLowering : public DotProductLowering {
  public:
   explicit CpuLowering(const DeviceInfo& device)
-      : DotProductLowering(device), pocl_(IsPoclCpu(device)) {}
+      : DotProductLowering(device), pocl_(PoclVersion(device)) {}
 
   Tile Exp2(KernelWriter& w, const Tile& x) const override { return Exp2ByPolynomial(w, x); }
   void Rewrite(ir::Function& function) const override {
-    if (pocl_) AvoidSlowBuiltIns(function);
+    if (pocl_ > 0) AvoidSlowBuiltIns(function, pocl_);
   }
 
  private:
-  bool pocl_;
+  int pocl_;
 };
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "cl/targets/cpu/pocl.h"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -62,6 +64,9 @@ ExprPtr AsShuffles(const Expr& compose) {
 
 class BuiltInRewriter {
  public:
+  // From version 6 on, pocl needs a Clang that has the elementwise built-in functions.
+  explicit BuiltInRewriter(int version) : has_elementwise_(version >= 6) {}
+
   void Rewrite(std::vector<ir::Statement>& block) {
     for (ir::Statement& statement : std::exchange(block, {})) {
       Rewrite(statement.body);
@@ -103,9 +108,11 @@ class BuiltInRewriter {
     const std::string& name = expr->name;
     if (expr->kind == Expr::Kind::kCall && name == "mul_hi" && SizeOf(type) == 4)
       return HighHalf(operand(0), operand(1)).expr();
-    if (expr->kind == Expr::Kind::kCall && type == DataType::kF32 &&
+    if (expr->kind == Expr::Kind::kCall && type == DataType::kF32 && has_elementwise_ &&
         (name == "rint" || name == "floor" || name == "ceil" || name == "trunc")) {
-      return Rounded(name, Named(operand(0))).expr();
+      Expr call = *expr;
+      call.name = "__builtin_elementwise_" + (name == "rint" ? "roundeven" : name);
+      return ir::Make(std::move(call));
     }
     if (expr->kind == Expr::Kind::kCast && name == "_sat_rte" && SizeOf(type) <= 4 &&
         type != DataType::kU32 && operand(0).dtype() == DataType::kF32) {
@@ -124,19 +131,6 @@ class BuiltInRewriter {
     return Tile::Of(variable);
   }
 
-  // From 2^23 on, every float is whole.
-  Tile Rounded(const std::string& function, const Tile& x) {
-    const Tile size = Named(Abs(x));
-    Tile whole = Named(Select(size < 0x1p23, size + 0x1p23 - 0x1p23, size));
-    if (function != "rint") {
-      const Tile down = Select(whole > size, whole - 1.0, whole);
-      const Tile up = Select(whole < size, whole + 1.0, whole);
-      whole = function == "trunc" ? down : Select(function == "floor" ? x < 0.0 : x > 0.0, up, down);
-    }
-    const Tile sign = Reinterpret(x, DataType::kU32) & 0x80000000;
-    return Reinterpret(Reinterpret(whole, DataType::kU32) | sign, DataType::kF32);
-  }
-
   // To an integer of at most 32 bits, but not u32.
   Tile RoundedAndSaturated(const Tile& x, DataType type) {
     constexpr double kBelowS32Limit = 0x1p31 - 128;
@@ -145,8 +139,8 @@ class BuiltInRewriter {
     const Tile number = Named(Select(IsNan(x), 0.0, x));
     const Tile above = Named(Select(number > low, number, low));
     const Tile near = Named(Select(above < high, above, high));
-    if (type != DataType::kS32) return Cast(Cast(near + 0x1.8p23 - 0x1.8p23, DataType::kS32), type);
-    return Select(x > high, INT32_MAX, Cast(Rounded("rint", near), type));
+    const Tile whole = Cast(Tile::Of(Rewritten(RoundToEven(near).expr())), DataType::kS32);
+    return type == DataType::kS32 ? Select(x > high, INT32_MAX, whole) : Cast(whole, type);
   }
 
   // Clang lets a typedef lower a vector's alignment.
@@ -173,6 +167,7 @@ class BuiltInRewriter {
                      .operands = {pointer}});
   }
 
+  bool has_elementwise_;
   std::map<std::string, ExprPtr> types_;
   std::vector<ir::Statement>* block_ = nullptr;  // Up to the statement that is being rewritten.
   int terms_ = 0;
@@ -180,12 +175,16 @@ class BuiltInRewriter {
 
 }  // namespace
 
-bool IsPoclCpu(const DeviceInfo& device) {
-  return device.kind == DeviceKind::kCpu && device.platform == "Portable Computing Language";
+int PoclVersion(const DeviceInfo& device) {
+  if (device.kind != DeviceKind::kCpu || device.platform != "Portable Computing Language") return 0;
+  int major = 1;
+  std::from_chars(std::to_address(device.driver_version.begin()),
+                  std::to_address(device.driver_version.end()), major);
+  return major;
 }
 
-void AvoidSlowBuiltIns(ir::Function& function) {
-  BuiltInRewriter rewriter;
+void AvoidSlowBuiltIns(ir::Function& function, int version) {
+  BuiltInRewriter rewriter(version);
   rewriter.Rewrite(function.body);
   rewriter.DeclareTypes(function.body);
 }

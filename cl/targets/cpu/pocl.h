@@ -9,10 +9,11 @@
 
 namespace tessera {
 
-bool IsPoclCpu(const DeviceInfo& device);
+// The major version, or 0 if the device is not a CPU of pocl.
+int PoclVersion(const DeviceInfo& device);
 
 // Replaces those functions by plain expressions with the same results.
-void AvoidSlowBuiltIns(ir::Function& function);
+void AvoidSlowBuiltIns(ir::Function& function, int version);
 
 }  // namespace tessera
 
