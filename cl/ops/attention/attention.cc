@@ -193,6 +193,11 @@ std::optional<Variant> ProductsVariant(const Task& task, const DeviceInfo& devic
     --s.chunk_bits;
   if (task.dst.info.elements() == 0 || task.seen_keys() == 0 || !FitsChunks(task, s))
     return std::nullopt;
+  // A CPU's launches cost little, and small chunks stay in its cache.
+  for (ProductsSchedule small = s; ProfileOf(device).serial_work_items && small.chunk_bits > 20;) {
+    --small.chunk_bits;
+    if (FitsChunks(task, small)) s = small;
+  }
   return FormatParameters("products", s, ProductsParameters());
 }
 
@@ -209,7 +214,8 @@ bool CopiesOutweighScores(const Task& task) {
 bool RepaysProducts(const Task& task, const DeviceInfo& device) {
   const int64_t least = ProfileOf(device).attention.products_from;
   const int64_t work = SaturatingProduct(Dims{task.heads(), task.queries(), task.keys(), DepthOf(task)});
-  return least > 0 && work >= least && task.queries() >= 4 && DepthOf(task) >= 48;
+  return least > 0 && work >= least && task.queries() >= 4 &&
+         (DepthOf(task) >= 48 || ProfileOf(device).serial_work_items);
 }
 
 Choice Choose(const Problem& problem, const DeviceInfo& device) {

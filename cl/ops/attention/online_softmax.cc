@@ -7,6 +7,7 @@
 
 #include "cl/kernels/generators/reducer.h"
 #include "cl/writer/reduction.h"
+#include "core/math.h"
 
 namespace tessera::attention {
 namespace {
@@ -22,6 +23,18 @@ Tile RowMaxima(const Tile& a) {
   if (a.columns() <= 1) return a;
   const int half = a.columns() / 2;
   return Max(RowMaxima(a.Columns(0, half)), RowMaxima(a.Columns(half, a.columns() - half)));
+}
+
+// Whether a work-item has a long row to itself, as on a CPU. It then works on whole vectors.
+bool IsOneVector(const Tile& scores, const OnlineSoftmax::Options& options) {
+  return options.lanes == 1 && scores.rows() == 1 && scores.columns() >= 16 &&
+         IsPowerOfTwo(scores.columns());
+}
+
+Tile FoldedHalves(writer::KernelWriter& w, Tile row, Tile (*combine)(const Tile&, const Tile&)) {
+  for (int half = row.columns() / 2; half > 0; half /= 2)
+    row = w.Let("half", combine(row.Columns(0, half), row.Columns(half, half)));
+  return row;
 }
 
 }  // namespace
@@ -104,26 +117,28 @@ Tile OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing,
                            const Tile& end) const {
   const Attention& op = task_.op;
   const int run = options_.run;
+  const bool one_vector = IsOneVector(products, options_);
   bool scaled = false;
   for (const Modifier& modifier : modifiers_) Modify(modifier, products, first, spacing, scaled);
   w_.If(end > tile_.seen_by_all, [&] {
     const Tile seen =
         op.causal ? Min(rows_ + (w_.IntScalar("past", op.past) + 1), tile_.keys) : tile_.keys;
     const Tile room = w_.Let("room", seen - first);
-    for (int column = 0; column < products.columns(); ++column) {
-      products.Column(column).Assign(
-          Select(column / run * spacing + column % run < room, products.Column(column), kHidden));
-    }
+    std::vector<Tile> keys(products.columns());
+    for (int i = 0; i < products.columns(); ++i) keys[i] = i / run * spacing + i % run;
+    if (one_vector) return products.Assign(Select(Tile::JoinColumns(keys) < room, products, kHidden));
+    for (int i = 0; i < products.columns(); ++i)
+      products.Column(i).Assign(Select(keys[i] < room, products.Column(i), kHidden));
   });
   const Tile factor = ExponentFactor(w_, task_);
+  const Tile own = one_vector ? FoldedHalves(w_, products, writer::Max) : RowMaxima(products);
   const Tile greatest =
-      w_.Let("new_greatest",
-             Max(greatest_, GroupReduce(w_, RowMaxima(products), options_.lanes, writer::Max)));
+      w_.Let("new_greatest", Max(greatest_, GroupReduce(w_, own, options_.lanes, writer::Max)));
   const Tile shift = ShiftFor(w_, greatest);
   Tile decay = w_.Let("decay", FastExp(w_, greatest_ - shift, factor));
   greatest_.Assign(greatest);
   products.Assign(w_.lowering().Exp2(w_, Exponents(products, shift, factor)));
-  total_.Assign(MultiplyAdd(total_, decay, RowSums(products)));
+  total_.Assign(MultiplyAdd(total_, decay, one_vector ? FoldedHalves(w_, products, writer::operator+) : RowSums(products)));
   if (op.undefined != Attention::Undefined::kZero) return decay;
   // A row with a NaN must give zeros. The total remembers the NaN, and Max keeps it out of the
   // sums.

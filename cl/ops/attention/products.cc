@@ -95,7 +95,8 @@ void AddSoftmax(RecipeWriter& r, const Task& task, const TensorView& scores,
   const int64_t all_runs = PaddedKeys(task) / kScoreRun;
   const auto lanes =
       static_cast<int>(std::min<uint64_t>(most, std::bit_ceil<uint64_t>(CeilDiv(all_runs, 2))));
-  const int runs = all_runs > int64_t{2} * lanes ? kMostRuns : 2;
+  const int runs = serial && all_runs > kMostRuns ? 2 * kMostRuns
+                   : all_runs > int64_t{2} * lanes ? kMostRuns : 2;
   const int threads = std::max(lanes, std::min(most, 128));
   const int spacing = lanes * kScoreRun;
   const int step = runs * spacing;

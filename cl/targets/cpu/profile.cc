@@ -17,7 +17,7 @@ TargetProfile CpuProfile() {
                           .local_n = 1},
           .rows = {.group_size = 8},
           .copy = {.width = 16, .transpose_tile = 16},
-          .attention = {.vector_width = 16, .group_size = 8},
+          .attention = {.vector_width = 16, .group_size = 8, .products_from = 1 << 21},
           .sort = {.group_size = 16, .merged = 256}};
 }
 
