@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "cl/kernels/contraction/contraction.h"
 #include "cl/kernels/parameters.h"
 #include "cl/ops/convolution/direct_kernel.h"
 #include "cl/targets/profile.h"
@@ -77,6 +78,18 @@ void ShapeForDepthwise(S& s, const Convolution& c) {
   }
 }
 
+// On a CPU the sums take eight vector registers. A small kernel is written out whole, so that rows
+// share their loads too. A work-group walks along memory, which suits the prefetcher.
+void ShapeForCpuDepthwise(S& s, const Convolution& c, const DeviceInfo& device) {
+  const int width = c.rank() - 1;
+  const bool small = c.taps() <= 9;
+  s.n0 = std::min(s.n0, device.preferred_float_width >= 16 ? 16 : 8);
+  s.m0 = Fit(small ? 4 : 8, c.outputs(width));
+  s.h0 = Fit(small ? 2 : 1, c.outputs(width - 1));
+  s.unroll = small ? 2 : 1;
+  s.local_n = 64;
+}
+
 S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
   const ConvolutionProfile& profile = ProfileOf(device).convolution;
   const int channels = c.dtype() == DataType::kF32 ? profile.f32_channels : profile.narrow_channels;
@@ -93,6 +106,9 @@ S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
   // A CPU's loops cost little, and its compilers are slow on long bodies.
   if (ProfileOf(device).serial_work_items && !depthwise) s.unroll = 0;
   if (profile.latency_bound_depthwise && depthwise && !indirect) ShapeForDepthwise(s, c);
+  if (ProfileOf(device).serial_work_items && depthwise && !indirect &&
+      c.dst.info().elements() * c.taps() >= contraction::kLeastBlockedProducts)
+    ShapeForCpuDepthwise(s, c, device);
   // A work-group that is taller than the image would leave its other rows idle.
   const int64_t rows = indirect ? 1 : CeilDiv(c.outputs(c.rank() - 2), s.h0);
   for (; s.local_m % 2 == 0 && s.local_m / 2 >= rows; s.local_m /= 2) s.local_n *= 2;

@@ -30,10 +30,12 @@ constexpr int64_t kMostPlanarStride = 2;
 struct PlanarSchedule {
   int m0 = 4;
   int h0 = 1;
+  int masked = 0;
 };
 
 std::vector<Parameter<PlanarSchedule>> PlanarParameters() {
-  return {{"m0", &PlanarSchedule::m0, 4, 16, true}, {"h0", &PlanarSchedule::h0, 1, 16}};
+  return {{"m0", &PlanarSchedule::m0, 4, 16, true}, {"h0", &PlanarSchedule::h0, 1, 16},
+          {"masked", &PlanarSchedule::masked, 0, 1}};
 }
 
 absl::Status CheckPlanar(const Convolution& c) {
@@ -60,7 +62,8 @@ class PlanarKernel {
         s_(s),
         // Without a partial vector at the end of a row, one test decides each load.
         run_(std::max(static_cast<int>(std::gcd(s.m0, c.src.size(1))), 4)),
-        src_(w.Tensor(c.src.view, Access::kRead),
+        tensor_(w.Tensor(c.src.view, Access::kRead)),
+        src_(tensor_,
              {c.src.first_spatial_axis + 1,
               c.src.Arrange(Border::kNone, {Border::kConstant, Border::kConstant}, Border::kNone),
               c.src.size(1) % run_ == 0 ? writer::Tail::kNone : writer::Tail::kGuard}),
@@ -98,14 +101,64 @@ class PlanarKernel {
     const Tile top =
         w_.Let("top", y * w_.IntScalar("stride", axis.stride) - w_.IntScalar("pad", axis.pad));
     const auto add = [&](const Tile& tap) {
-      AddRow(sums, tap, w_.Let("row", top + tap * w_.IntScalar("dilation", axis.dilation)));
+      const Tile row = w_.Let("row", top + tap * w_.IntScalar("dilation", axis.dilation));
+      if (s_.masked == 0) return AddRow(sums, tap, row);
+      AddMaskedRow(sums, tap, row);
     };
-    if (c_.taps(0) > 3) {
+    if (c_.taps(0) > 3 || s_.masked != 0) {
       w_.For("tap", {.end = w_.IntScalar("taps", c_.taps(0))}, add);
     } else {
       for (int tap = 0; tap < c_.taps(0); ++tap) add(tap);
     }
     return sums;
+  }
+
+  // A CPU loads each tap's vector from wherever it starts, and masks the padding. That reads other
+  // rows' elements, so it cannot serve at the tensor's two ends.
+  void AddMaskedRow(const Tile& sums, const Tile& row_tap, const Tile& row) const {
+    const Axis& axis = c_.axes[1];
+    const int height_axis = c_.src.first_spatial_axis;
+    const auto stride = static_cast<int>(axis.stride);
+    const Tile left = w_.Let("left", x_ * stride - w_.IntScalar("left_pad", axis.pad));
+    const writer::Address start =
+        Let(w_, "start", tensor_.AddressOf(c_.src.Arrange(image_, {row, left}, input_)));
+    const Tile place = w_.Let("place", start.element - tensor_.Origin().element);
+    const int64_t reach = (c_.taps(1) - 1) * axis.dilation + s_.m0 * stride;
+    const Tile last = w_.Scalar("last_place", place.dtype(), c_.src.info().span() - reach);
+    const auto below = [](const Tile& coordinate, const Tile& size) {
+      return Cast(coordinate, DataType::kU32) < Cast(size, DataType::kU32);
+    };
+    const Tile width = w_.Let(
+        "width", Select(below(row, tensor_.Dim(height_axis)), tensor_.Dim(height_axis + 1), 0));
+    const auto add_taps = [&] {
+      Tile part;
+      for (int tap = 0; tap < c_.taps(1); ++tap) {
+        const int64_t offset = tap * axis.dilation;
+        const Tile loaded = tensor_.Load(start + writer::Address{offset}, s_.m0 * stride);
+        std::vector<Tile> inputs(s_.m0);
+        std::vector<Tile> columns(s_.m0);
+        for (int i = 0; i < s_.m0; ++i) {
+          inputs[i] = loaded.At(0, i * stride);
+          columns[i] = offset + i * stride;
+        }
+        const Tile values = Select(below(left + Tile::JoinColumns(columns), width),
+                                   w_.Var("inputs", Tile::JoinColumns(inputs)), 0.0);
+        const Tile weight = Weight(row_tap, tap);
+        part = w_.Let("part", tap == 0 ? values * weight : MultiplyAdd(values, weight, part));
+      }
+      sums += part;
+    };
+    w_.If(place >= 0 && place <= last, add_taps, [&] {
+      w_.For("column_tap", {.end = c_.taps(1), .unroll = 1}, [&](const Tile& tap) {
+        const Tile columns = writer::Positions(left + tap * axis.dilation, s_.m0, stride);
+        const Tile values = src_.Load(c_.src.Arrange(image_, {row, columns}, input_)).Transposed();
+        sums.Assign(MultiplyAdd(w_.Var("inputs", values), Weight(row_tap, tap), sums));
+      });
+    });
+  }
+
+  Tile Weight(const Tile& row_tap, const Tile& tap) const {
+    return weights_.Load(c_.weights.Arrange<Tile>(channel_, {row_tap, tap}, 0));
   }
 
   void AddRow(const Tile& sums, const Tile& row_tap, const Tile& row) const {
@@ -124,7 +177,7 @@ class PlanarKernel {
       std::vector<Tile> inputs(s_.m0);
       for (int i = 0; i < s_.m0; ++i)
         inputs[i] = element(lead - axis.pad + i * axis.stride + tap * axis.dilation);
-      const Tile weight = weights_.Load(c_.weights.Arrange<Tile>(channel_, {row_tap, tap}, 0));
+      const Tile weight = Weight(row_tap, tap);
       sums.Assign(MultiplyAdd(Tile::JoinColumns(inputs), weight, sums));
     }
   }
@@ -133,10 +186,15 @@ class PlanarKernel {
   const Convolution& c_;
   const PlanarSchedule& s_;
   int run_;  // The elements of one load.
+  writer::TensorArgument tensor_;
   writer::Sampler src_;
   writer::Sampler weights_;
   Tile image_, channel_, input_, x_;
 };
+
+bool HasContiguousRows(const Convolution& c) {
+  return c.src.info().stride(c.src.first_spatial_axis + 1) == 1;
+}
 
 PlanarSchedule PreferredPlanar(const Convolution& c, const DeviceInfo& device) {
   const bool serial = ProfileOf(device).serial_work_items;
@@ -144,7 +202,8 @@ PlanarSchedule PreferredPlanar(const Convolution& c, const DeviceInfo& device) {
   const uint64_t most = serial || c.taps(1) > 7 ? 16 : 8;
   return {
       .m0 = static_cast<int>(std::clamp<uint64_t>(std::bit_ceil<uint64_t>(c.outputs(1)), 4, most)),
-      .h0 = serial && c.outputs(0) > 1 ? 16 : 1};
+      .h0 = serial && c.outputs(0) > 1 ? 16 : 1,
+      .masked = serial && HasContiguousRows(c) ? 1 : 0};
 }
 
 Variant PlanarVariant(const PlanarSchedule& s) {
@@ -158,6 +217,8 @@ absl::StatusOr<Recipe> WritePlanar(const Convolution& c, const DeviceInfo& devic
   TESSERA_ASSIGN_OR_RETURN(const PlanarSchedule s,
                            ParseParameters(variant, PlanarSchedule{}, PlanarParameters()));
   if (!IsPowerOfTwo(s.m0)) return InvalidArgument("m0 is ", s.m0, ", but must be a power of two");
+  if (s.masked != 0 && !HasContiguousRows(c))
+    return InvalidArgument("masked needs each row of src to lie together in memory");
   const auto lowering = LoweringFor(device);
   Recipe recipe;
   const contraction::Epilogue epilogue = EpilogueOf(c, 1, recipe, EpilogueForm::kLines);
@@ -181,7 +242,7 @@ Method PlanarMethod() {
                 const PlanarSchedule best = PreferredPlanar(c, device);
                 std::vector<Variant> variants = {PlanarVariant(best)};
                 for (const PlanarSchedule& s : DoubledOrHalved(best, PlanarParameters()))
-                  variants.push_back(PlanarVariant(s));
+                  if (s.masked == 0 || HasContiguousRows(c)) variants.push_back(PlanarVariant(s));
                 return variants;
               },
           .write = WritePlanar};
