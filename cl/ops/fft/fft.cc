@@ -10,16 +10,34 @@
 #include "cl/kernels/recipe_writer.h"
 #include "cl/ops/fft/fft_kernels.h"
 #include "cl/ops/fft/local_pass.h"
+#include "cl/targets/lowerings.h"
 #include "cl/targets/profile.h"
+#include "cl/targets/tensor_cores.h"
 #include "core/math.h"
 #include "core/status.h"
 
 namespace tessera {
 namespace {
 
+// The tensor cores, if any, whose lowering lets a kernel have more local memory than the driver says.
+const TensorCores* WithLargeLocalMemory(const DeviceInfo& device) {
+  const TensorCores& cores = AllTensorCores().back();
+  return cores.local_memory_bytes > 0 && cores.check_device(device).ok() ? &cores : nullptr;
+}
+
+int64_t LocalLimit(const DeviceInfo& device) {
+  const TensorCores* cores = WithLargeLocalMemory(device);
+  return cores != nullptr ? cores->local_memory_bytes : device.local_memory_bytes;
+}
+
 absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<const int64_t> axes,
                            bool inverse, const fft::Schedule& schedule) {
-  r.CheckGroup(schedule.threads, fft::LocalBytes(schedule));
+  const TensorCores* large = WithLargeLocalMemory(r.device());
+  TESSERA_RETURN_IF_ERROR(CheckGroupFits(r.device(), schedule.threads, fft::LocalBytes(schedule),
+                                         LocalLimit(r.device())));
+  const auto lowering = large != nullptr && fft::LocalBytes(schedule) > r.device().local_memory_bytes
+                            ? large->lowering(r.device())
+                            : LoweringFor(r.device());
   Recipe& recipe = r.recipe();
   TensorView from{"src", problem.tensor("src")};
   const std::span<const int64_t> shape =
@@ -36,7 +54,7 @@ absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<co
       to = {"half_done", {DataType::kF32, complex}};
       recipe.temporaries.push_back({to.source, to.info});
     }
-    TESSERA_RETURN_IF_ERROR(fft::Add(recipe, r.lowering(),
+    TESSERA_RETURN_IF_ERROR(fft::Add(recipe, *lowering,
                                      {.name = "fft",
                                       .outer = SaturatingProduct(shape.first(axis)),
                                       .length = shape[axis],
@@ -60,7 +78,7 @@ absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<co
 }
 
 bool Fits(const fft::Schedule& s, const DeviceInfo& device) {
-  return s.threads <= device.max_work_group_size && fft::LocalBytes(s) <= device.local_memory_bytes;
+  return s.threads <= device.max_work_group_size && fft::LocalBytes(s) <= LocalLimit(device);
 }
 
 fft::Schedule ChoosePasses(const Problem& problem, const DeviceInfo& device) {
@@ -84,7 +102,7 @@ fft::Schedule ChoosePasses(const Problem& problem, const DeviceInfo& device) {
 Implementation AsPasses(
     const std::function<void(RecipeWriter&, const Problem&, const fft::Schedule&)>& write) {
   const std::vector<Parameter<fft::Schedule>> parameters = {
-      {"local", &fft::Schedule::local, 0, 8192},
+      {"local", &fft::Schedule::local, 0, 16384},
       {"threads", &fft::Schedule::threads, 1, 1024},
       {"radix", &fft::Schedule::radix, 4, 16},
       {"width", &fft::Schedule::width, 1, 16}};

@@ -229,6 +229,14 @@ class TensorMemoryAccelerator : public writer::BulkCopyEngine {
 
 }  // namespace
 
+void HopperLowering::Rewrite(ir::Function& function) const {
+  int64_t bytes = 0;
+  for (const ir::LocalDeclaration& local : function.locals)
+    bytes += local.elements * SizeOf(local.memory.element);
+  std::vector<KernelSource::BinaryEdit>& edits = function.properties.binary_edits;
+  if (bytes > 48 * 1024 && edits.empty()) edits = {{".target sm_90", ".target sm_90a"}};
+}
+
 void HopperLowering::BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const {
   WriteForSm90a(w, {.text = "wgmma.fence.sync.aligned;", .updates = changed});
 }

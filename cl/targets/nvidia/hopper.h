@@ -28,6 +28,9 @@ class HopperLowering : public AmpereLowering {
  public:
   HopperLowering() : AmpereLowering(kWgmmaAtom) {}
 
+  // Retargets a kernel that has more local memory than sm_90 allows.
+  void Rewrite(ir::Function& function) const override;
+
   void BeginMmaGroup(KernelWriter& w, const std::vector<Tile>& changed) const override;
   void IssueMma(KernelWriter& w, const writer::MmaStep& step) const override;
   void IssueChainedMma(KernelWriter& w, const writer::ChainedMmaStep& step) const override;
