@@ -83,12 +83,13 @@ struct WorkShare {
       return static_cast<int>(s.steps > 1 ? std::bit_floor<uint64_t>(std::min(most, size))
                                           : std::gcd(std::bit_floor<uint64_t>(most), size));
     };
+    const int lanes = std::min(s.width, 16);
     channels.length =
-        channels.size <= s.width ? static_cast<int>(channels.size) : fitted(s.width, channels.size);
+        channels.size <= lanes ? static_cast<int>(channels.size) : fitted(s.width, channels.size);
     const std::optional<AxisTaps>& taps = a.taps.end()[-2];
-    if (channels.size <= s.width && taps && taps->tabulated() &&
+    if (channels.size <= lanes && taps && taps->tabulated() &&
         a.dst.info.stride(-2) == channels.size * a.dst.info.stride(-1))
-      pixels.length = fitted(std::min(s.pixels, s.width / channels.length), pixels.size);
+      pixels.length = fitted(std::min(s.pixels, lanes / channels.length), pixels.size);
     channels.per_item = std::min<int64_t>(s.steps, channels.count());
     pixels.per_item = s.steps / channels.per_item;
   }
@@ -116,7 +117,8 @@ class InterpolationKernel : public GridKernel {
         last_(a.dst.info.rank() - 1),
         src_(*this, "src", share.channels.aligned() ? a.src : WithoutAlignment(a.src),
              Access::kRead, {last_, share.channels.length}),
-        dst_(Destination()) {}
+        dst_(Destination()),
+        read_channels_(share.channels.length) {}
 
   void Write() {
     writer::Address from = src_.AddressOf({});
@@ -127,26 +129,65 @@ class InterpolationKernel : public GridKernel {
     }
     from = writer::Let(*this, "from", from);
     to = writer::Let(*this, "to", to);
-    ForEachRun("pixel", share_.pixels, at()[last_ - 1], [&](const Tile& x) {
-      const int repeats = joins_pixels() ? share_.channels.length : 1;
-      Enter(last_ - 1, {x, share_.pixels.length, share_.pixels.aligned(), repeats}, from);
-      to = to + dst_.Distance(last_ - 1, x * repeats);
-      if (joins_pixels()) return dst_.StoreReal(to, Blended(0, from));
-      ForEachRun("channel", share_.channels, at()[last_], [&](const Tile& c) {
-        dst_.StoreReal(to + dst_.Distance(last_, c), Blended(0, from + src_.Distance(last_, c)));
-      });
-    });
+    if (!reads_fourth_channel()) {
+      WriteLine(from, to);
+      return End();
+    }
+    // The tensor's last pixel has nothing after it.
+    const TensorInfo& info = a_.src.info;
+    const int64_t last_line = info.span() - 3 - (info.dim(-2) - 1) * info.stride(-2);
+    const Tile line = from.element - src_.AddressOf({}).element;
+    If(
+        line < Scalar("last_line", line.dtype(), last_line),
+        [&] {
+          read_channels_ = 4;
+          WriteLine(from, to);
+        },
+        [&] {
+          read_channels_ = 3;
+          WriteLine(from, to);
+        });
     End();
   }
 
  private:
+  // A CPU loads a colour pixel in one piece if it takes the next element too.
+  bool reads_fourth_channel() const {
+    return loops_ && share_.pixels.length == 4 && share_.channels.size == 3 && filters_.empty() &&
+           a_.src.info.stride(-1) == 1;
+  }
+
+  void WriteLine(writer::Address from, writer::Address to) {
+    const size_t outer_filters = filters_.size();
+    ForEachRun("pixel", share_.pixels, at()[last_ - 1], [&](const Tile& x) {
+      const int repeats = joins_pixels() ? read_channels_ : 1;
+      Enter(last_ - 1, {x, share_.pixels.length, share_.pixels.aligned(), repeats}, from);
+      to = to + dst_.Distance(last_ - 1, joins_pixels() ? x * share_.channels.length : x);
+      if (joins_pixels()) return Store(to, Blended(0, from));
+      ForEachRun("channel", share_.channels, at()[last_], [&](const Tile& c) {
+        Store(to + dst_.Distance(last_, c), Blended(0, from + src_.Distance(last_, c)));
+      });
+    });
+    filters_.resize(outer_filters);
+  }
+
+  void Store(const writer::Address& to, const Tile& results) {
+    const bool blends = std::ranges::any_of(filters_, [](const Filter& f) { return !!f.taps.weights; });
+    if (!blends && read_channels_ == share_.channels.length) return dst_.StoreReal(to, results);
+    const Tile values = Let("values", dst_.FromInexact(results));
+    if (read_channels_ == share_.channels.length) return dst_.Store(to, values);
+    std::vector<Tile> pixels(share_.pixels.length);
+    for (int p = 0; p < std::ssize(pixels); ++p) pixels[p] = values.Columns(4 * p, 3);
+    dst_.Store(to, Var("colours", Tile::JoinColumns(pixels)));
+  }
+
   struct Filter {
     int axis = 0;
     Taps taps;
   };
 
   bool joins_pixels() const { return share_.pixels.length > 1; }
-  int lanes() const { return share_.pixels.length * share_.channels.length; }
+  int lanes() const { return share_.pixels.length * read_channels_; }
 
   VectorAccess Destination() {
     TensorView view = a_.dst;
@@ -158,7 +199,7 @@ class InterpolationKernel : public GridKernel {
     }
     const bool aligned = share_.pixels.aligned() && share_.channels.aligned();
     return {*this, "dst", aligned ? view : WithoutAlignment(view), Access::kWrite,
-            VectorShape{view.info.rank() - 1, lanes()}};
+            VectorShape{view.info.rank() - 1, share_.pixels.length * share_.channels.length}};
   }
 
   // Calls `body` with the start of each of the work-item's runs.
@@ -186,6 +227,11 @@ class InterpolationKernel : public GridKernel {
     }
   }
 
+  Tile LoadPixel(const writer::Address& at) const {
+    if (read_channels_ == share_.channels.length) return src_.Load(at);
+    return src_.tensor().Load(at, read_channels_);
+  }
+
   // The weighted sum along the filters from the i-th on.
   Tile Blended(size_t i, const writer::Address& from) {
     if (i == filters_.size()) return src_.LoadReal(from);
@@ -196,7 +242,7 @@ class InterpolationKernel : public GridKernel {
       if (positions.scalar()) return Blended(i + 1, from + src_.Distance(axis, positions));
       std::vector<Tile> pixels(positions.columns());
       for (int p = 0; p < positions.columns(); ++p)
-        pixels[p] = src_.Load(from + src_.Distance(axis, positions.At(0, p)));
+        pixels[p] = LoadPixel(from + src_.Distance(axis, positions.At(0, p)));
       return src_.ToReal(Var("pixels", Tile::JoinColumns(pixels)));
     };
     if (!taps.weights) return tap(0);
@@ -229,6 +275,7 @@ class InterpolationKernel : public GridKernel {
   int last_;
   VectorAccess src_;
   VectorAccess dst_;
+  int read_channels_;  // Of a run.
   std::vector<Filter> filters_;
 };
 

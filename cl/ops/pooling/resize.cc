@@ -94,7 +94,8 @@ InterpolationSchedule ChooseResize(const Problem& problem, const DeviceInfo& dev
         dst.rank() > 0 && op.Keeps(fastest, src.dim(fastest)) && dst.dim(fastest) >= 8;
     const bool separable = op.function == Resize::Function::kCubic ||
                            (op.function == Resize::Function::kLinear && !has_vectors);
-    return {.width = 16, .pixels = 16, .steps = 64, .separable = separable ? 1 : 0};
+    // A long run of a line shares each tap's position and weight.
+    return {.width = separable && dst.elements() >= 1 << 16 ? 64 : 16, .pixels = 16, .steps = 64, .separable = separable ? 1 : 0};
   }
   // Neighbouring outputs read the same cache lines only where the image grows.
   const bool joins =
@@ -107,7 +108,7 @@ InterpolationSchedule ChooseResize(const Problem& problem, const DeviceInfo& dev
 Implementation ImplementationOf(const Resize& /*op*/) {
   using S = InterpolationSchedule;
   return Implement<S>({"plain",
-                       {{"width", &S::width, 1, 16, true},
+                       {{"width", &S::width, 1, 64, true},
                         {"pixels", &S::pixels, 1, 16},
                         {"steps", &S::steps, 1, 1024},
                         {"separable", &S::separable, 0, 1}},

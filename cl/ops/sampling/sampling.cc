@@ -1,6 +1,7 @@
 #include "cl/ops/sampling/sampling.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -27,10 +28,14 @@ constexpr size_t kMostUnrolledTaps = 16;
 // For fewer elements, another launch costs more than it can save.
 constexpr int64_t kLeastRepacked = int64_t{1} << 19;
 
+// Nor do fewer results repay the long code that gathers vectors of pixels.
+constexpr int64_t kLeastInPixelVectors = int64_t{1} << 14;
+
 struct SamplingSchedule {
   int width = 1;
   int steps = 1;
   int repack = 0;
+  int pixels = 1;
 };
 
 // A work-item finds its positions once for a run of channels, whether or not those are neighbours
@@ -41,7 +46,8 @@ VectorShape ChannelRun(const TensorInfo& info, int axis, int width) {
 }
 
 // A kernel over dst, whose last axis has the channels. Each work-item takes some runs of one group
-// of them in turn.
+// of them in turn. Or its vectors hold neighbouring pixels of one channel, so that a CPU finds
+// their positions together. A row's last vector then moves back to end with it.
 class SamplingKernel : public GridKernel {
  public:
   SamplingKernel(RecipeWriter& r, absl::string_view name, const TensorView& src,
@@ -49,20 +55,37 @@ class SamplingKernel : public GridKernel {
       : SamplingKernel(r, name, src, dst, Cut(dst.info, groups, s)) {}
 
   const VectorAccess& src() const { return src_; }
-  int lanes() const { return cut_.run.width; }
+  int lanes() const { return cut_.run.width * cut_.pixels; }
+  VectorShape pixels() const { return {cut_.run.axis - 1, cut_.pixels}; }
+  // dst's coordinates for the work-item's first pixel.
+  Coordinates FirstPixel() {
+    Coordinates first = at();
+    Tile& x = first[pixels().axis];
+    if (cut_.pixels > 1)
+      x = Let("x", Min(x * cut_.pixels, dst_.Dim(pixels().axis) - cut_.pixels));
+    return first;
+  }
+  // Of src's channels, or of one channel at a row of addresses.
+  Tile Load(const writer::Address& from) {
+    if (cut_.pixels == 1) return Let("value", src_.Load(from));
+    std::vector<Tile> values(cut_.pixels);
+    for (int i = 0; i < cut_.pixels; ++i) values[i] = src_.Load({from.element.Column(i)});
+    return Var("values", Tile::JoinColumns(values));
+  }
   const Tile& first_channel() const { return first_channel_; }
 
   // Stores `sample` of each run, which gets the run's address in src's first pixel.
   void StoreEach(const std::function<Tile(const writer::Address&)>& sample) {
     const int last = cut_.run.axis;
     const writer::Address from = writer::Let(*this, "image", src_.AddressOf({at()[0]}));
+    const Coordinates first = FirstPixel();
     const writer::Address to =
-        writer::Let(*this, "to", dst_.AddressOf({at().begin(), at().end() - 1}));
+        writer::Let(*this, "to", dst_.AddressOf({first.begin(), first.end() - 1}));
     const auto run = [&](const Tile& channel) {
       dst_.Store(to + dst_.Distance(last, channel), sample(from + src_.Distance(last, channel)));
     };
     if (cut_.loops) {
-      For("channel", {first_channel_, first_channel_ + channels(), lanes(), 1}, run);
+      For("channel", {first_channel_, first_channel_ + channels(), cut_.run.width, 1}, run);
     } else {
       run(first_channel_);
     }
@@ -74,7 +97,10 @@ class SamplingKernel : public GridKernel {
     Cut(const TensorInfo& dst, int64_t groups, const SamplingSchedule& s)
         : grid(dst), loops(s.steps > 1) {
       grid.shape.back() /= groups;
-      run = ChannelRun(grid, grid.rank() - 1, s.width);
+      int64_t& across = grid.shape.end()[-2];
+      pixels = static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(s.pixels, across)));
+      across = CeilDiv(across, pixels);
+      run = ChannelRun(grid, grid.rank() - 1, pixels > 1 ? 1 : s.width);
       int64_t steps = s.steps;
       while (grid.shape.back() / run.width % steps != 0) --steps;
       channels = steps * run.width;
@@ -83,6 +109,7 @@ class SamplingKernel : public GridKernel {
 
     TensorInfo grid;
     bool loops;
+    int pixels;
     VectorShape run;
     int64_t channels;  // Of a work-item.
   };
@@ -92,10 +119,11 @@ class SamplingKernel : public GridKernel {
       : GridKernel(r, name, cut.grid),
         cut_(cut),
         src_(*this, "src", src, Access::kRead, cut.run),
-        dst_(*this, "dst", dst, Access::kWrite, cut.run),
+        dst_(*this, "dst", cut.pixels > 1 ? WithoutAlignment(dst) : dst, Access::kWrite,
+             cut.pixels > 1 ? pixels() : cut.run),
         first_channel_(Let("first_channel", at().back() * channels())) {}
 
-  Tile channels() { return cut_.loops ? IntScalar("channels", cut_.channels) : lanes(); }
+  Tile channels() { return cut_.loops ? IntScalar("channels", cut_.channels) : cut_.run.width; }
 
   Cut cut_;
   VectorAccess src_;
@@ -169,11 +197,12 @@ void ReflectTaps(GridKernel& w, int axis, int64_t size, bool about_centres, Samp
 Tile Blended(SamplingKernel& w, const std::vector<SampleTaps>& along, const writer::Address& from,
              size_t axis = 0) {
   const VectorAccess& src = w.src();
-  if (axis == along.size()) return w.Let("value", src.Load(from));
+  if (axis == along.size()) return w.Load(from);
   const SampleTaps& taps = along[axis];
   const auto tap = [&](const Tile& t) {
-    const writer::Address next =
-        Let(w, "from", from + src.Distance(static_cast<int>(axis) + 1, Nth(taps.pixels, t)));
+    const Tile stride = src.Distance(static_cast<int>(axis) + 1, 1).element;
+    const writer::Address next = {
+        w.Let("from", from.element + Cast(Nth(taps.pixels, t), stride.dtype()) * stride)};
     const Tile value = Blended(w, along, next, axis + 1);
     // A weight of 0 would let a NaN through.
     return taps.inside.empty() ? value : Select(Nth(taps.inside, t), value, 0.0);
@@ -184,7 +213,7 @@ Tile Blended(SamplingKernel& w, const std::vector<SampleTaps>& along, const writ
     const Tile value = tap(t);
     sum.Assign(MultiplyAdd(value, Nth(taps.weights, t), sum));
   };
-  size_t loads = 1;
+  size_t loads = w.pixels().width > 1 && axis + 1 < along.size() ? 4 : 1;
   for (size_t i = axis; i < along.size(); ++i) loads *= along[i].pixels.size();
   if (loads > kMostUnrolledTaps) {
     w.For("tap", {.end = std::ssize(taps.pixels), .unroll = 1}, add);
@@ -200,10 +229,10 @@ void AddGridSample(RecipeWriter& r, const Problem& problem, const SamplingSchedu
   const int last = dst.info.rank() - 1;
   SamplingKernel w(r, "grid_sample", SampledImages(r, problem, op.layout, s), dst, 1, s);
   const VectorAccess& src = w.src();
-  const VectorAccess grid = w.Elements("grid", SlotOf(problem, "grid"));
+  const VectorAccess grid(w, "grid", WithoutAlignment(SlotOf(problem, "grid")), Access::kRead, w.pixels());
   const Tile shift = w.Real("shift", op.align_corners ? 0 : 0.5);
   std::vector<SampleTaps> along;
-  Coordinates point = w.at();
+  Coordinates point = w.FirstPixel();
   for (int axis = 1; axis < last; ++axis) {
     const int64_t size = src.info().dim(axis);
     const Tile half_span = w.Real(StrCat("half_span", axis),
@@ -336,8 +365,13 @@ SamplingSchedule ChooseSampling(const Problem& problem, const DeviceInfo& device
   const auto* grid = problem.op().As<GridSample>();
   const Layout layout = grid != nullptr ? grid->layout : problem.op().As<DeformPatches>()->layout;
   const int channels = ChannelAxis(layout, dst.rank());
-  if (ProfileOf(device).serial_work_items)
+  if (ProfileOf(device).serial_work_items) {
+    // A few planes at a time stay in the cache.
+    const bool has_vectors = src.stride(channels) == 1 && src.dim(channels) % 4 == 0;
+    if (grid != nullptr && !has_vectors && dst.elements() >= kLeastInPixelVectors)
+      return {.steps = 4, .pixels = 16};
     return {.width = 16, .steps = dst.stride(channels) == 1 && dst.dim(channels) > 16 ? 64 : 1};
+  }
   // Where positions scatter, a load of one element costs a GPU as much as one of a whole vector. A
   // copy pays if each element is loaded twice or more.
   const int width = PreferredWidth(device, dst.dtype);
@@ -350,12 +384,14 @@ SamplingSchedule ChooseSampling(const Problem& problem, const DeviceInfo& device
 }
 
 Implementation ImplementSampling(
-    const std::function<void(RecipeWriter&, const Problem&, const SamplingSchedule&)>& write) {
+    const std::function<void(RecipeWriter&, const Problem&, const SamplingSchedule&)>& write,
+    int most_pixels) {
   using S = SamplingSchedule;
   return Implement<S>({"plain",
                        {{"width", &S::width, 1, 16, true},
                         {"steps", &S::steps, 1, 64},
-                        {"repack", &S::repack, 0, 1}},
+                        {"repack", &S::repack, 0, 1},
+                        {"pixels", &S::pixels, 1, most_pixels}},
                        ChooseSampling,
                        "Each work-item finds its positions once, for whole vectors of channels.",
                        write});
@@ -364,11 +400,11 @@ Implementation ImplementSampling(
 }  // namespace
 
 Implementation ImplementationOf(const GridSample& /*op*/) {
-  return ImplementSampling(AddGridSample);
+  return ImplementSampling(AddGridSample, 16);
 }
 
 Implementation ImplementationOf(const DeformPatches& /*op*/) {
-  return ImplementSampling(AddDeformPatches);
+  return ImplementSampling(AddDeformPatches, 1);
 }
 
 Implementation ImplementationOf(const Col2Im& /*op*/) { return ImplementWithWidth(AddCol2Im); }
