@@ -3,7 +3,7 @@
 // cost a third of the time.
 
 #include <algorithm>
-#include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -22,15 +22,12 @@ bool NeedsAlignedCopy(MatrixView operand, int64_t uses) {
          WorthPacking(operand, uses / 16);
 }
 
-Schedule WithAlignedOperands(Schedule s, const Contraction& c) {
-  s.pack_a = NeedsAlignedCopy(c.a, c.n()) ? 1 : 0;
-  s.pack_b = NeedsAlignedCopy(c.b, c.m()) ? 1 : 0;
-  return s;
-}
-
 int64_t CountTiles(const Schedule& s, const Contraction& c) {
   return c.batch() * CeilDiv(c.m(), s.m) * CeilDiv(c.n(), s.n);
 }
+
+// A store moves vectors only along the output's columns, and is so much slower down its rows.
+constexpr double kStridedStoreCost = 4;
 
 struct RatedSchedule {
   Schedule schedule;
@@ -48,9 +45,12 @@ double Cycles(const CostModel& model, const RatedSchedule& option, const Contrac
   const auto steps = static_cast<double>(CeilDiv(CeilDiv(c.k(), s.split), s.k));
   const auto cost = [&](const MatrixView& operand) { return operand.expands() ? model.gather_cost : 1; };
   const double load = (s.m * cost(c.a) + s.n * cost(c.b)) * SizeOf(c.a.dtype());
+  const bool strided = s.split == 1 && c.epilogue.output.faster_index() == kRow && c.n() > 1;
+  const auto stored = static_cast<double>(std::min<int64_t>(s.m, c.m()) * std::min<int64_t>(s.n, c.n()));
+  const double store = strided ? std::max<double>(s.m * s.n, kStridedStoreCost * stored) : s.m * s.n;
   const double work =
       steps * s.k * std::max(s.m * s.n / option.products, load / model.load_bytes_per_cycle) +
-      s.m * s.n * SizeOf(MainOutputType(s, c)) / model.store_bytes_per_cycle;
+      store * SizeOf(MainOutputType(s, c)) / model.store_bytes_per_cycle;
   const double latency = model.tile_latency + steps * option.step_latency;
   const double partial_bytes = 4.0 * static_cast<double>(c.batch() * c.m() * c.n()) * s.split;
   const double add_slices =
@@ -59,20 +59,36 @@ double Cycles(const CostModel& model, const RatedSchedule& option, const Contrac
   return static_cast<double>(groups) * work + rounds * latency + (s.split > 1 ? add_slices : 0);
 }
 
-// Each schedule is tried without split-K, and split so that every compute unit gets one work-group,
-// one wave of resident work-groups, or two waves.
+// The product, and its transpose where that may be faster: if it has fewer rows than a tile, or its
+// output is stored by columns.
+std::vector<Contraction> OrientationsOf(const Contraction& c) {
+  const bool few_rows = c.m() <= 32 && c.n() > c.m();
+  if (!few_rows && c.epilogue.output.faster_index() == kColumn) return {c};
+  return {c, Oriented(c, {.swap = 1})};
+}
+
+// Each schedule is tried in each orientation, without split-K, and split so that every compute unit
+// gets one work-group, one wave of resident work-groups, or two waves.
 std::vector<Schedule> Ranked(const CostModel& model, const std::vector<RatedSchedule>& options,
-                             const Contraction& c, const DeviceInfo& device) {
+                             const Contraction& given, const DeviceInfo& device) {
+  const std::vector<Contraction> orientations = OrientationsOf(given);
   std::vector<std::pair<double, Schedule>> costs;
-  for (RatedSchedule option : options) {
-    Schedule& s = option.schedule;
-    int previous = 0;
-    for (const int groups : {0, 1, s.resident, 2 * s.resident}) {
-      s.split = SplitToFill(c, CountTiles(s, c), int64_t{groups} * device.compute_units,
-                            int64_t{4} * s.k);
-      s.split = std::min(SlicesOf(s, c), kMostSplit);
-      if (std::exchange(previous, s.split) != s.split)
-        costs.emplace_back(Cycles(model, option, c, device), s);
+  for (int swap = 0; swap < std::ssize(orientations); ++swap) {
+    const Contraction& c = orientations[swap];
+    const int pack_a = NeedsAlignedCopy(c.a, c.n()) ? 1 : 0;
+    const int pack_b = NeedsAlignedCopy(c.b, c.m()) ? 1 : 0;
+    for (RatedSchedule option : options) {
+      Schedule& s = option.schedule;
+      s.swap = swap;
+      if (s.uses_tensor_cores()) std::tie(s.pack_a, s.pack_b) = std::pair(pack_a, pack_b);
+      int previous = 0;
+      for (const int groups : {0, 1, s.resident, 2 * s.resident}) {
+        s.split = SplitToFill(c, CountTiles(s, c), int64_t{groups} * device.compute_units,
+                              int64_t{4} * s.k);
+        s.split = std::min(SlicesOf(s, c), kMostSplit);
+        if (std::exchange(previous, s.split) != s.split)
+          costs.emplace_back(Cycles(model, option, c, device), s);
+      }
     }
   }
   std::ranges::stable_sort(costs, {}, &std::pair<double, Schedule>::first);
@@ -111,9 +127,10 @@ std::vector<Schedule> RankedMmaSchedules(const CostModel& model, const CostModel
                      .warps_m = tile.warps_m,
                      .warps_n = tile.warps_n,
                      .stages = kind.stages,
-                     .staged_store = kind.staged_store,
+                     // Rows of one or two sectors gain nothing from staging.
+ .staged_store = tile.m * tile.n <= 64 * 32 ? 0 : kind.staged_store,
                      .resident = tile.resident};
-    options.push_back({WithAlignedOperands(s, c), tile.product_bytes / size, kind.step_latency});
+    options.push_back({s, tile.product_bytes / size, kind.step_latency});
   }
   std::vector<Schedule> ranked = Ranked(model, options, c, device);
   if (kind.most_stages == 0) return ranked;
@@ -127,16 +144,12 @@ std::vector<Schedule> RankedMmaSchedules(const CostModel& model, const CostModel
 
 }  // namespace
 
-Preferences RankByCost(const CostModel& model, const Contraction& given, const DeviceInfo& device) {
-  // Stores are vectors only along the output's columns.
-  const int swap = given.epilogue.output.faster_index() == kRow && IsFloat(given.a.dtype()) ? 1 : 0;
-  const std::optional<Contraction> swapped = swap != 0 ? std::optional(Oriented(given, {.swap = 1})) : std::nullopt;
-  const Contraction& c = swapped ? *swapped : given;
+Preferences RankByCost(const CostModel& model, const Contraction& c, const DeviceInfo& device) {
   Preferences list;
   const auto add = [&](const std::vector<Schedule>& ranked, absl::string_view means) {
     const std::string reason =
         absl::StrCat("Of the tiles for ", means, ", the cost model finds these the quickest.");
-    for (const Schedule& s : ranked) list.emplace_back(s, reason).schedule.swap = swap;
+    for (const Schedule& s : ranked) list.push_back({s, reason});
   };
   for (const CostModel::MmaTiles& kind : model.tensor_cores)
     add(RankedMmaSchedules(model, kind, c, device), kind.instruction);

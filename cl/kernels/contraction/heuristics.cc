@@ -15,16 +15,6 @@ namespace {
 
 using enum Family;
 
-// A tile size: `most`, or the least power of two that covers a smaller extent.
-int Fit(int most, int64_t extent) {
-  return static_cast<int>(
-      std::min<uint64_t>(most, std::bit_ceil<uint64_t>(std::max<int64_t>(extent, 1))));
-}
-
-bool UsesDot(const Contraction& c, const DeviceInfo& device) {
-  return c.quantized() && HasDotProduct(device, c.a.dtype(), c.b.dtype());
-}
-
 // A product with very few rows is bound by reading b once. The list is empty for any other.
 Preferences SkinnyPreferences(const Contraction& c, const DeviceInfo& device) {
   if (c.m() > 4 || c.k() < 256) return {};
@@ -183,7 +173,8 @@ Preferences PreferencesFor(const gemm_tiling::LocalMemory& tiling, const Contrac
 
 Preferences PreferencesFor(const gemm_tiling::CostModel& model, const Contraction& c,
                            const DeviceInfo& device) {
-  Preferences list = SkinnyPreferences(c, device);
+  Preferences list = SmallProductPreferences(c, device);
+  std::ranges::move(SkinnyPreferences(c, device), std::back_inserter(list));
   std::ranges::move(RankByCost(model, c, device), std::back_inserter(list));
   return list;
 }
@@ -193,6 +184,15 @@ Preferences PreferencesFor(const gemm_tiling::CostModel& model, const Contractio
 Preferences PreferencesOfTarget(const Contraction& c, const DeviceInfo& device) {
   return std::visit([&](const auto& tiling) { return PreferencesFor(tiling, c, device); },
                     ProfileOf(device).contraction);
+}
+
+int Fit(int most, int64_t extent) {
+  return static_cast<int>(
+      std::min<uint64_t>(most, std::bit_ceil<uint64_t>(std::max<int64_t>(extent, 1))));
+}
+
+bool UsesDot(const Contraction& c, const DeviceInfo& device) {
+  return c.quantized() && HasDotProduct(device, c.a.dtype(), c.b.dtype());
 }
 
 bool WorthPacking(const MatrixView& operand, int64_t uses) {

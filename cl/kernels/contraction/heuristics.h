@@ -26,8 +26,14 @@ Preferences PreferencesOfTarget(const Contraction& c, const DeviceInfo& device);
 Preferences RankByCost(const gemm_tiling::CostModel& model, const Contraction& c,
                        const DeviceInfo& device);
 
+// Empty unless the product is too small or too thin for those tiles.
+Preferences SmallProductPreferences(const Contraction& c, const DeviceInfo& device);
+
 // Rules of thumb that the heuristics share.
 
+// A tile size: `most`, or the least power of two that covers a smaller extent.
+int Fit(int most, int64_t extent);
+bool UsesDot(const Contraction& c, const DeviceInfo& device);
 // Whether a packed copy of `operand` pays, when each element meets `uses` rows of the other one.
 bool WorthPacking(const MatrixView& operand, int64_t uses);
 // The split-K factor that brings `tiles` up to `wanted`, with slices at least `least_depth` deep.

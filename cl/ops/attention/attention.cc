@@ -209,13 +209,15 @@ bool CopiesOutweighScores(const Task& task) {
   return copied / 3 > SaturatingProduct(Dims{task.heads(), task.queries(), task.keys()});
 }
 
-// Whether products in local memory beat the rows kernel by more than two launches and the scores'
-// traffic cost.
+// On a GPU the rows kernel waits for each step's keys. It wins only with few of them, or with
+// shallow heads and enough queries to hide that wait. On a CPU it wins with few queries.
 bool RepaysProducts(const Task& task, const DeviceInfo& device) {
-  const int64_t least = ProfileOf(device).attention.products_from;
-  const int64_t work = SaturatingProduct(Dims{task.heads(), task.queries(), task.keys(), DepthOf(task)});
-  return least > 0 && work >= least && task.queries() >= 4 &&
-         (DepthOf(task) >= 48 || ProfileOf(device).serial_work_items);
+  const TargetProfile& profile = ProfileOf(device);
+  const int64_t least = profile.attention.products_from;
+  const int64_t queries = task.heads() * task.queries();
+  if (least == 0 || SaturatingProduct(Dims{queries, task.keys(), DepthOf(task)}) < least) return false;
+  if (profile.serial_work_items) return task.queries() >= 4;
+  return task.keys() >= 32 && (DepthOf(task) >= 48 || queries < int64_t{128} * device.compute_units);
 }
 
 Choice Choose(const Problem& problem, const DeviceInfo& device) {

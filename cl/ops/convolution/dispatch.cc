@@ -43,6 +43,10 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
       return {direct};
     return {{"planar", "Each channel's rows lie together in memory."}, packs ? blocked : direct};
   }
+  const bool fills = c.pixels() >= int64_t{64} * device.compute_units;
+  const bool channels_last = c.dst.channel_axis > c.dst.first_spatial_axis;
+  if (profile.tensor_cores && fills && c.taps() > 1 && (outputs <= 4 || (inputs == 1 && channels_last)))
+    return {{"direct", "There are too few channels to fill a matrix tile."}};
   if (c.taps() == 1) return {{"implicit_gemm", "A pointwise convolution is a matrix product."}};
 
   std::vector<Preference> list;

@@ -19,7 +19,7 @@ CostModel::MmaTiles WgmmaTiles() {
                             .staged_store = 2,
                             .step_latency = kWarpSpecializedLatency};
   for (const int m : {128, 192, 64}) {
-    for (const int n : {256, 192, 128, 96, 64, 32}) {
+    for (const int n : {256, 192, 128, 96, 64, 32, 16}) {
       // Each warpgroup reads all of b's tile from local memory, and its own rows of a.
       const double share_of_peak = n / (n + 32.0);
       wgmma.tiles.push_back({.m = m,
@@ -84,7 +84,7 @@ TargetProfile NvidiaProfile() {
                           .local_n = 32,
                           .latency_bound_depthwise = true},
           .rows = {.most_lanes = 512, .most_lanes_long_row = 1024},
-          .attention = {.keys = 8, .products_from = 1 << 24},
+          .attention = {.keys = 8, .products_from = 1 << 16},
           .sort = {.group_size = 512}};
 }
 
