@@ -39,9 +39,12 @@ Preferences SmallProductPreferences(const Contraction& c, const DeviceInfo& devi
   const int subgroup = ProfileOf(device).subgroup_width;
   const bool thin = std::min(c.m(), c.n()) <= kThin;
   const int64_t outputs = c.batch() * c.m() * c.n();
-  if (thin && c.k() <= 32) {
-    return {{{.m0 = c.m() <= kThin && outputs > (1 << 20) ? Fit(4, c.m()) : 1, .n0 = Fit(4, c.n()), .k0 = 4},
-             "The matrices are too thin and too shallow to share anything."}};
+  const int64_t full = int64_t{8} * subgroup * device.compute_units;
+  if (thin && c.k() <= 32 && (outputs >= full || c.k() <= 8)) {
+    const Schedule s{.m0 = c.m() <= kThin && outputs >= 32 * full ? Fit(4, c.m()) : 1,
+                     .n0 = c.n() % 4 == 0 || c.k() <= 8 ? Fit(4, c.n()) : 1,
+                     .k0 = 4};
+    return {{s, "The matrices are too thin and too shallow to share anything."}};
   }
 
   // A team's final reduction costs as much as this depth.
@@ -49,8 +52,8 @@ Preferences SmallProductPreferences(const Contraction& c, const DeviceInfo& devi
                       device.compute_units;
   const bool tensor_cores = SizeOf(c.a.dtype()) <= 2 || c.precision == Precision::kTf32;
   const bool along_depth = c.b.faster_index() == kColumn;
-  const double most_work = (!tensor_cores ? 5e5 : c.m() <= 8 ? 1.5e5 : 7e4) / (along_depth ? 1 : 4);
-  const bool little = c.k() >= 128 && work <= most_work && (c.m() > kThin || c.n() * c.k() <= (1 << 19));
+  const double most_work = (!tensor_cores ? 5e5 : c.m() <= 8 && c.k() >= 1024 ? 1.5e5 : 7e4) / (along_depth ? 1 : 4);
+  const bool little = (c.k() >= 128 || thin) && work <= most_work && (c.m() > kThin || c.n() * c.k() <= (1 << 19));
   const bool narrow = thin && c.n() <= 64 && (c.m() < 32 || !tensor_cores || c.k() > 256);
   if ((little || narrow) && (thin || c.a.faster_index() == kColumn))
     return {{SharedDepth(c, device, subgroup), "There are too few outputs to fill the device with tiles."}};

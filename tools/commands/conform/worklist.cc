@@ -209,7 +209,7 @@ absl::StatusOr<Worklist> DrawGiven(const CommonFlags& common, const ConformFlags
 
 absl::StatusOr<Worklist> MakeWorklist(CommonFlags common, const ConformFlags& flags) {
   const ProgressLine progress_line("Listing the cases");
-  common.cases.ops = flags.ops;
+  if (!flags.ops.empty()) common.cases.ops = flags.ops;
   if (common.cases.empty()) return ListSuites(common, flags);
   return flags.random_seconds ? DrawGiven(common, flags) : ListGiven(common, flags);
 }
