@@ -119,6 +119,8 @@ TEST(Heuristics, EveryChoiceFitsWorkGroupsDownToOne) {
         "pool src=1x56x56x8 kernel=56",
         "attention query=1x2x99x256 key=1x2x99x256 value=1x2x99x256",
         "lstm src=2x1x512 weights=2048x512 recurrence=2048x512",
+        "top_k src=1x900000 k=900000",
+        "scatter_nd src=500x16 indices=900x1 updates=900x16 update=add",
         "non_max_suppression scores=1x2x500 boxes=1x500x4"}) {
     for (const Target target :
          {Target::kCpu, Target::kMaliValhall, Target::kAmd, Target::kNvidia}) {
@@ -130,6 +132,23 @@ TEST(Heuristics, EveryChoiceFitsWorkGroupsDownToOne) {
         for (const Launch& launch : chosen.recipe->launches)
           EXPECT_LE(launch.kernel.required_local_size.value_or(std::array{1, 1, 1})[0], limit)
               << line;
+      }
+    }
+  }
+}
+
+TEST(Heuristics, ARecurrentLayerOnHopperRepeatsNoLaunch) {
+  for (const char* line :
+       {"lstm dtype=f16 src=200x16x512 weights=2048x512 recurrence=2048x512",
+        "gru src=99x300x80 weights=210x80 recurrence=210x70 linear_before_reset=1",
+        "rnn src=50x1x9 weights=1000x9 recurrence=1000x1000"}) {
+    const Chosen chosen(Hopper(), line);
+    ASSERT_TRUE(chosen.recipe.ok()) << chosen.recipe.status();
+    for (const Launch& launch : chosen.recipe->launches) {
+      EXPECT_EQ(launch.repeats, 1) << line;
+      // Work-groups that wait for each other must fit at once.
+      if (launch.kernel.name == "persistent_steps" && launch.tensors.contains("mailbox")) {
+        EXPECT_LE(launch.window.iterations(), 132 * launch.kernel.required_local_size->at(0));
       }
     }
   }

@@ -1,6 +1,8 @@
 // Promises that the harness cannot see, as it compares numbers and allows for rounding.
 
+#include <array>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "cl/ops/detection/detection.h"
@@ -61,6 +63,38 @@ TEST(Scatter, ManyUpdatesOfOneElementAllCount) {
   };
   EXPECT_EQ(sum(DataType::kF16, 10000, 1), 10000);
   EXPECT_EQ(sum(DataType::kF32, 1000000, 0.1), 100000);
+}
+
+TEST(Scatter, AtomicSumsAreExactOverTheWholeRange) {
+  if (!TestContext().info().HasExtension("cl_khr_int64_base_atomics")) GTEST_SKIP();
+  constexpr float kMost = std::numeric_limits<float>::max();
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  // The first element, its three updates, and their sum.
+  const std::vector<std::array<float, 5>> sums = {
+      {kMost, kMost, -kMost, -kMost / 2, kMost / 2},
+      {0x1p100f, -0x1p-120f, 0x1p60f, -0x1p100f, 0x1p60f},
+      {-0x1p127f, -0x1.8p-126f, 0x1p127f, 0, -0x1.8p-126f},
+      {1, 0x1p-24f, 0x1p-100f, 0, 1 + 0x1p-23f},
+      {-1, -0x1p-24f, 0x1p-100f, 0, -1},
+      {kMost, kMost, 0, 0, kInfinity},
+      {kMost, kMost, -kInfinity, 0, -kInfinity}};
+  std::vector<float> first;
+  std::vector<float> updates;
+  std::vector<float> expected;
+  for (const auto& sum : sums) {
+    first.push_back(sum[0]);
+    updates.insert(updates.end(), sum.begin() + 1, sum.end() - 1);
+    expected.push_back(sum[4]);
+  }
+  const int64_t rows = std::ssize(sums);
+  const Tensor dst = Holding(first, {rows, 1});
+  Must(RunOnce(TestContext(), ScatterElements{.axis = 1, .update = Update::kAdd},
+               {{"src", dst},
+                {"indices", Holding(std::vector<int32_t>(updates.size()), {rows, 3})},
+                {"updates", Holding(updates, {rows, 3})},
+                {"dst", dst}},
+               {.variant = Must(ParseVariant("plain:atomic=1"))}));
+  EXPECT_EQ(ValuesOf(dst), expected);
 }
 
 TEST(Pool, TheAverageOfOnesIsOne) {

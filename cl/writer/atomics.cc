@@ -38,7 +38,7 @@ Tile Atomically(Atomic operation, const Array& array, const Tile& index, const T
                                           .type = {offset.dtype()},
                                           .name = element->memory.name,
                                           .owner = &w.builder()}));
-  constexpr std::array kNames = {"add", "min", "max", "or", "xchg"};
+  constexpr std::array kNames = {"add", "max", "or", "xchg"};
   const ir::ExprPtr call = ir::Make(
       {.kind = ir::Expr::Kind::kCall,
        .type = {type},

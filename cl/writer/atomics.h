@@ -8,7 +8,7 @@
 
 namespace tessera::writer {
 
-enum class Atomic { kAdd, kMin, kMax, kOr, kExchange };
+enum class Atomic { kAdd, kMax, kOr, kExchange };
 
 // The extension that kAdd and kExchange need for 64 bits. No other takes that many.
 inline constexpr char kInt64Atomics[] = "cl_khr_int64_base_atomics";

@@ -15,8 +15,8 @@ namespace {
 
 // OpenCL C's keywords and types, and the built-in functions that the writer calls.
 constexpr absl::string_view kReservedWords =
-    "abs acos acosh asin asinh asm atan atanh atom_add atom_max atom_min atom_or atom_xchg "
-    "atomic_add atomic_inc atomic_max atomic_min atomic_or atomic_xchg auto barrier bool break case "
+    "abs acos acosh asin asinh asm atan atanh atom_add atom_xchg "
+    "atomic_add atomic_inc atomic_max atomic_or atomic_xchg auto barrier bool break case "
     "ceil char clamp complex const constant continue cos cosh default defined do dot double else "
     "enum erf exp exp2 "
     "expm extern fabs false float floor fma fmax fmin fmod for generic global goto half if "

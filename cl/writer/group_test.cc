@@ -1,10 +1,13 @@
 // What work-items do together, run on the device.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <utility>
 
+#include "cl/writer/atomics.h"
+#include "cl/writer/exchange.h"
 #include "cl/writer/local_matrix.h"
 #include "cl/writer/lowering.h"
 #include "cl/writer/pipeline.h"
@@ -51,6 +54,47 @@ TEST(GroupReduce, GivesEachRunOfLanesItsResult) {
         [&](const Tile& round) { total += GroupSum(p, value * round, 4); });
   p.Expect(total, reduce(4, [](double a, double b) { return a + 3 * b; }));
   p.Run();
+}
+
+TEST(Atomically, CombinesEveryWorkItemsValue) {
+  Probe p(8);
+  const Tile id = p.Let("id", Probe::LocalId(0));
+  const Array shared = Array::Local(p, "shared", kS32, 8);
+  shared.Store(id, 0);
+  p.Barrier();
+  Atomically(Atomic::kAdd, shared, 0, id);
+  Atomically(Atomic::kMax, shared, 1, id * 5 % 7 - 2);
+  Atomically(Atomic::kOr, shared, 2, 1 << id);
+  // Each value is either handed on or left there.
+  Atomically(Atomic::kAdd, shared, 4, Atomically(Atomic::kExchange, shared, 3, id + 1));
+  p.Barrier();
+  const Tile results = Tile::JoinColumns({shared.Load(0, 3), shared.Load(3) + shared.Load(4)});
+  p.Expect(results, Tabulate(32, [](int i) { return std::array{28, 4, 255, 36}[i % 4]; }));
+  p.Run();
+}
+
+// The operators that use it cannot show this, as they are right even if every wait runs out.
+TEST(Exchange, DeliversEachRoundsValuesAndGivesUpOnThoseThatNeverCome) {
+  constexpr int kItems = 4;
+  const Tensor words = TensorOf({kU32, {4 * kItems}}, Values(size_t{4} * kItems, 0));
+  const Tensor gave_up = TensorOf({kU32, {1}}, {0});
+  Probe p(kItems);
+  const Tile id = p.Let("id", Probe::LocalId(0));
+  const Array all = p.Bound(words, Access::kReadWrite).array();
+  const Exchange exchange(p, all, p.Bound(gave_up, Access::kReadWrite).array(), 40);
+  for (int round = 0; round < 4; ++round) {
+    const int first = round % 2 * 2 * kItems;
+    const bool last = round == 3;
+    p.If(id != (last ? 0 : -1), [&] { exchange.Post(round, first + 2 * id, id * 100000 + round); });
+    p.Barrier();
+    const Tile received = exchange.Await(round, {first + (1 - id / 2) * Exchange::kAwaitedWords});
+    p.Barrier();
+    p.Expect(exchange.Intact(), Values(kItems, last ? 0 : 1));
+    if (!last)
+      p.Expect(received, Tabulate(8, [&](int i) { return (2 - i / 4 * 2 + i % 2) * 100000 + round; }));
+  }
+  p.Run();
+  ExpectValues(Read(gave_up), {1});
 }
 
 // Two jobs, one shorter than the ring. Each work-item reads what another one filled, half of it by
