@@ -37,16 +37,21 @@ Tile Exchange::Await(const Tile& round, const std::vector<Tile>& indices) const 
   const Lowering& lowering = w_.lowering();
   const Tile tag = TagOf(w_, round);
   const auto count = static_cast<int>(indices.size());
-  const Tile halves = w_.Var("halves", Tile::Constant(DataType::kU32, 0, count, kAwaitedWords));
+  const Tile words = w_.Var("words", (~tag).BroadcastTo(count, kAwaitedWords));
+  const Tile missing = w_.Var("missing", Tile(true).BroadcastTo(count, 1));
   const Tile arrived = w_.Var("arrived", false);
   w_.For("look", {.end = patience_, .unroll = 1}, [&](const Tile& look) {
-    std::vector<Tile> rows(count);
-    for (int i = 0; i < count; ++i) rows[i] = lowering.LoadRelaxed(words_, indices[i], kAwaitedWords);
-    halves.Assign(Tile::JoinRows(rows) ^ tag);
-    Tile any = Tile::Integer(DataType::kU32, 0);
-    for (int i = 0; i < count * kAwaitedWords; ++i)
-      any = w_.Let("any", any | halves.At(i / kAwaitedWords, i % kAwaitedWords));
-    arrived.Assign(any <= 0xffff);
+    // Looking again only for what is missing spares the cache, which all groups share.
+    for (int i = 0; i < count; ++i) {
+      w_.If(missing.Row(i),
+            [&] { words.Row(i).Assign(lowering.LoadRelaxed(words_, indices[i], kAwaitedWords)); });
+    }
+    Tile differences = words.Column(0) ^ tag;
+    for (int i = 1; i < kAwaitedWords; ++i) differences = differences | (words.Column(i) ^ tag);
+    missing.Assign(differences > 0xffff);
+    Tile any = missing.Row(0);
+    for (int i = 1; i < count; ++i) any = w_.Let("any", any || missing.Row(i));
+    arrived.Assign(!any);
     w_.If(arrived, [&] { w_.Break(); });
     w_.If((look & 15) == 15,
           [&] { w_.If(lowering.LoadRelaxed(gave_up_, 0, 1) != 0, [&] { w_.Break(); }); });
@@ -56,8 +61,8 @@ Tile Exchange::Await(const Tile& round, const std::vector<Tile>& indices) const 
     failed_.Store(0, 1);
     patience_.Assign(0);
   });
-  return w_.Let("received", Tile::JoinColumns({halves.Column(0) | halves.Column(1) << 16,
-                                               halves.Column(2) | halves.Column(3) << 16}));
+  const auto joined = [&](int i) { return (words.Column(i) & 0xffff) | words.Column(i + 1) << 16; };
+  return w_.Let("received", Tile::JoinColumns({joined(0), joined(2)}));
 }
 
 Tile Exchange::Intact() const { return w_.Let("intact", failed_.Load(0) == 0); }

@@ -33,8 +33,8 @@ class Exchange {
   static constexpr int kAwaitedWords = 4;
   static int WordsFor(DataType type) { return SizeOf(type) / 2; }
 
-  // Both arrays are of u32 in global memory, and zeros when the launch begins. `words` is aligned to
-  // 16 bytes. A wait looks `patience` times. The whole group must get here.
+  // Both arrays are of u32 in global memory, and zeros when the launch begins. `words` is aligned
+  // to 16 bytes. A wait looks `patience` times. The whole group must get here.
   Exchange(KernelWriter& w, const Array& words, const Array& gave_up, const Tile& patience);
 
   // Writes a scalar of 16 or 32 bits into the aligned words from `index` on.

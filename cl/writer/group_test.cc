@@ -91,7 +91,8 @@ TEST(Exchange, DeliversEachRoundsValuesAndGivesUpOnThoseThatNeverCome) {
     p.Barrier();
     p.Expect(exchange.Intact(), Values(kItems, last ? 0 : 1));
     if (!last)
-      p.Expect(received, Tabulate(8, [&](int i) { return (2 - i / 4 * 2 + i % 2) * 100000 + round; }));
+      p.Expect(received,
+               Tabulate(8, [&](int i) { return (2 - i / 4 * 2 + i % 2) * 100000 + round; }));
   }
   p.Run();
   ExpectValues(Read(gave_up), {1});

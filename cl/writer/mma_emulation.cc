@@ -54,9 +54,12 @@ void Lowering::IssueMma(KernelWriter& w, const MmaStep& step) const {
   const int end = step.first_column + atom_.k(step.a.array.dtype());
   const Tile lane = w.Let("lane", atom_.Lane(KernelWriter::LocalId(0)));
   w.For("column", {.start = step.first_column, .end = end, .unroll = 1}, [&](const Tile& column) {
-    const std::vector<Tile> a = LoadColumn(w, "a_index", step.a, step.first_row + map.FirstRow(lane), column, step.sum.rows(), a_offset);
-    const std::vector<Tile> b = LoadColumn(w, "b_index", step.b, step.first_b_row + map.FirstColumn(lane), column,
-                                           step.sum.columns(), b_offset);
+    const std::vector<Tile> a =
+        LoadColumn(w, "a_index", step.a, step.first_row + map.FirstRow(lane), column,
+                   step.sum.rows(), a_offset);
+    const std::vector<Tile> b =
+        LoadColumn(w, "b_index", step.b, step.first_b_row + map.FirstColumn(lane), column,
+                   step.sum.columns(), b_offset);
     AccumulateProduct(step.sum, w.Let("a_column", Tile::JoinRows(a)),
                       w.Var("b_row", Tile::JoinColumns(b)));
   });

@@ -357,7 +357,8 @@ TensorView AddSort(RecipeWriter& r, const SortKeys& keys, int64_t k, const SortS
     };
   };
   if (schedule.whole != 0)
-    return Part(AddWholeRadixSort(r, {shape, type, keys.bits, entries}), static_cast<int>(shape.size()) - 1, 0, k);
+    return Part(AddWholeRadixSort(r, {shape, type, keys.bits, entries}),
+                static_cast<int>(shape.size()) - 1, 0, k);
   // This size gives the two sorts about as many entries each.
   const double balanced = std::sqrt(static_cast<double>(shape.back()) / static_cast<double>(k));
   const auto members = std::bit_floor(static_cast<unsigned>(std::clamp(balanced, 2.0, 64.0)));
@@ -393,9 +394,12 @@ TensorView AddRanking(RecipeWriter& r, const TensorView& src, int64_t k, bool le
   const DataType type = src.info.dtype;
   const int bits = 8 * SizeOf(type);
   const ElementSource keys = [&](LaunchWriter& w) {
-    return [&, in = VectorAccess(w, "src", bits == 16 && IsFloat(type) ? AsBits(src) : src, Access::kRead),
+    return [&,
+            in = VectorAccess(w, "src", bits == 16 && IsFloat(type) ? AsBits(src) : src,
+                              Access::kRead),
             reversed = w.IntScalar("reversed", least ? -1 : 0)](const Coordinates& at) {
-      return bits < 32 ? NarrowKey(w, in.Get(at), type, reversed) : OrderKeys(w, in.Get(at), reversed);
+      return bits < 32 ? NarrowKey(w, in.Get(at), type, reversed)
+                       : OrderKeys(w, in.Get(at), reversed);
     };
   };
   TensorView positions = AddSort(r, {src.info.shape, SortKeyType(type), bits, keys}, k, schedule);

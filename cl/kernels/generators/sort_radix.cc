@@ -26,7 +26,8 @@ constexpr int kRadixItems = 1 << kRadixBits;
 constexpr int kByteDigits = 256;
 
 int64_t RadixBytes(int64_t threads, DataType type) {
-  return threads * ((kRadixItems + 1) * 2 * SizeOf(type) + kRadixItems * 2 + 4) + 4 * kByteDigits * 2 + 384;
+  return threads * ((kRadixItems + 1) * 2 * SizeOf(type) + kRadixItems * 2 + 4) +
+         4 * kByteDigits * 2 + 384;
 }
 
 // The sum of the first `count` of the 16 numbers from `first` on.
@@ -63,7 +64,8 @@ std::vector<Tile> ReadShare(RunKernel& w, int threads) {
   std::vector<Tile> entries(kRadixItems);
   for (int item = 0; item < kRadixItems; ++item) {
     const Tile index = w.Let("index", item * threads + KernelWriter::LocalId(0));
-    entries[item] = w.Let("entry", OrPadding(index < w.present(), w.Given(Min(index, w.present() - 1))));
+    entries[item] =
+        w.Let("entry", OrPadding(index < w.present(), w.Given(Min(index, w.present() - 1))));
   }
   return entries;
 }
@@ -76,36 +78,36 @@ class StagedRun {
  public:
   StagedRun(RunKernel& w, const RunSort& runs, const Tile& first_bit, const Tile& end_bit)
       : staged_(Array::Local(w, "staged", runs.type(), 2 * (runs.span + RadixThreads(runs)))) {
-  const int threads = RadixThreads(runs);
-  const Array counters = Array::Local(w, "counters", kU16, runs.span);
-  const Tile thread = KernelWriter::LocalId(0);
-  const std::vector<Tile> share = ReadShare(w, threads);
-  for (int item = 0; item < kRadixItems; ++item)
-    staged_.Store(Place(item * threads + thread), share[item], 2);
-  w.Barrier();
-  w.For("shift", {first_bit, end_bit, kRadixBits, 1}, [&](const Tile& shift) {
-    for (int digit = 0; digit < kRadixItems; ++digit)
-      counters.Store(digit * threads + thread, Tile::Integer(kU16, 0));
-    std::vector<Tile> entries;
-    std::vector<Tile> ranks;
-    const auto counter_of = [&](const Tile& entry) {
-      return w.Let("counter", DigitOf(w, entry, shift, kRadixBits) * threads + thread);
-    };
-    for (int item = 0; item < kRadixItems; ++item) {
-      entries.push_back(staged_.Load((thread * (kRadixItems + 1) + item) * 2, 2, 2));
-      const Tile counter = counter_of(entries.back());
-      ranks.push_back(counters.Load(counter));
-      counters.Store(counter, ranks.back() + 1);
-    }
+    const int threads = RadixThreads(runs);
+    const Array counters = Array::Local(w, "counters", kU16, runs.span);
+    const Tile thread = KernelWriter::LocalId(0);
+    const std::vector<Tile> share = ReadShare(w, threads);
+    for (int item = 0; item < kRadixItems; ++item)
+      staged_.Store(Place(item * threads + thread), share[item], 2);
     w.Barrier();
-    ScanCounters(w, counters, threads);
-    w.Barrier();
-    for (int item = 0; item < kRadixItems; ++item) {
-      const Tile before = counters.Load(counter_of(entries[item]));
-      staged_.Store(Place(w.Let("index", Cast(before + ranks[item], kS32))), entries[item], 2);
-    }
-    w.Barrier();
-  });
+    w.For("shift", {first_bit, end_bit, kRadixBits, 1}, [&](const Tile& shift) {
+      for (int digit = 0; digit < kRadixItems; ++digit)
+        counters.Store(digit * threads + thread, Tile::Integer(kU16, 0));
+      std::vector<Tile> entries;
+      std::vector<Tile> ranks;
+      const auto counter_of = [&](const Tile& entry) {
+        return w.Let("counter", DigitOf(w, entry, shift, kRadixBits) * threads + thread);
+      };
+      for (int item = 0; item < kRadixItems; ++item) {
+        entries.push_back(staged_.Load((thread * (kRadixItems + 1) + item) * 2, 2, 2));
+        const Tile counter = counter_of(entries.back());
+        ranks.push_back(counters.Load(counter));
+        counters.Store(counter, ranks.back() + 1);
+      }
+      w.Barrier();
+      ScanCounters(w, counters, threads);
+      w.Barrier();
+      for (int item = 0; item < kRadixItems; ++item) {
+        const Tile before = counters.Load(counter_of(entries[item]));
+        staged_.Store(Place(w.Let("index", Cast(before + ranks[item], kS32))), entries[item], 2);
+      }
+      w.Barrier();
+    });
   }
 
   Tile Get(const Tile& index) const { return staged_.Load(Place(index), 2, 2); }
@@ -122,7 +124,8 @@ writer::Range EachDigit(int threads) { return {KernelWriter::LocalId(0), kByteDi
 // `counts` is [all lines, runs + 1, digits]. Returns the first two coordinates of the run's.
 Coordinates CountsOfRun(RunKernel& w, const RunSort& runs) {
   const Dims all = runs.RunsShape();
-  return Decompose(w, "line_runs", KernelWriter::GroupId(0), {SaturatingProduct(all) / all.back(), all.back()});
+  return Decompose(w, "line_runs", KernelWriter::GroupId(0),
+                   {SaturatingProduct(all) / all.back(), all.back()});
 }
 
 void AddDigitCounts(RecipeWriter& r, const RunSort& runs, int shift, const TensorView& counts) {
@@ -154,8 +157,8 @@ void AddCountScan(RecipeWriter& r, const TensorView& counts, int threads) {
   const VectorAccess all(w, "counts", counts, Access::kReadWrite);
   const Tile line = writer::Quotient(KernelWriter::GroupId(0), kByteDigits / digits);
   const Tile lane = writer::Remainder(KernelWriter::LocalId(0), digits);
-  const Tile digit =
-      w.Let("digit", writer::Remainder(KernelWriter::GroupId(0), kByteDigits / digits) * digits + lane);
+  const Tile digit = w.Let(
+      "digit", writer::Remainder(KernelWriter::GroupId(0), kByteDigits / digits) * digits + lane);
   const Tile part = w.Let("part", writer::Quotient(KernelWriter::LocalId(0), digits));
   const Tile each = w.IntScalar("part_runs", CeilDiv(runs, parts));
   const Tile last = w.IntScalar("last_run", runs - 1);
@@ -246,7 +249,8 @@ void AddLocalRadixSort(RecipeWriter& r, const RunSort& runs) {
 TensorView AddWholeRadixSort(RecipeWriter& r, const SortKeys& entries) {
   const Dims& shape = entries.shape;
   const int64_t span = RadixSpan(r.device(), shape.back(), entries.type);
-  RunSort runs = {shape, entries.source, span, span, entries.bits, EntryScratch(r, entries.type, shape)};
+  RunSort runs = {shape, entries.source, span,
+                  span,  entries.bits,   EntryScratch(r, entries.type, shape)};
   r.CheckGroup(RadixThreads(runs), RadixBytes(RadixThreads(runs), entries.type));
   const TensorView counts = r.Scratch(
       "digit_counts", kS32,
@@ -256,7 +260,8 @@ TensorView AddWholeRadixSort(RecipeWriter& r, const SortKeys& entries) {
     if (shift > 0) {
       std::swap(runs.sorted, spare);
       runs.source = [from = spare](writer::LaunchWriter& w) {
-        return [in = SortEntries(w, "unsorted", from)](const Coordinates& at) { return in.Get(at); };
+        return
+            [in = SortEntries(w, "unsorted", from)](const Coordinates& at) { return in.Get(at); };
       };
     }
     AddDigitCounts(r, runs, shift, counts);

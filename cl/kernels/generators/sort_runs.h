@@ -48,8 +48,8 @@ struct RunSort {
   ElementSource source;  // It gives entries, in the order of their positions.
   int64_t span = 1;
   int64_t kept = 1;
-  int bits = 32;  // As in SortKeys.
-  TensorView sorted;  // The runs lie `kept` apart.
+  int bits = 32;        // As in SortKeys.
+  TensorView sorted;    // The runs lie `kept` apart.
   bool sparse = false;  // As in SortKeys.
 };
 
@@ -91,7 +91,8 @@ class RunKernel : public writer::LaunchWriter {
 };
 
 // The `bits` of an entry's key from `shift` on, as a digit that rises as keys fall.
-writer::Tile DigitOf(writer::KernelWriter& w, const writer::Tile& entry, const writer::Tile& shift, int bits);
+writer::Tile DigitOf(writer::KernelWriter& w, const writer::Tile& entry, const writer::Tile& shift,
+                     int bits);
 
 // One work-item takes a run, as suits a CPU. The first keeps the best so far in a heap, which most
 // entries never enter. The second is a radix sort, from the lowest byte to the highest.

@@ -25,8 +25,9 @@ Tile Area(const Tile& sizes) { return sizes.At(0, 0) * sizes.At(0, 1); }
 Tile Corners(KernelWriter& w, const Suppression& s, const Tile& box) {
   const Tile first = box.Columns(0, 2);
   const Tile second = box.Columns(2, 2);
-  return w.Var("corners", s.centres ? Tile::JoinColumns({first - 0.5 * second, first + 0.5 * second})
-                                    : Tile::JoinColumns({Min(first, second), Max(first, second)}));
+  return w.Var("corners", s.centres
+                              ? Tile::JoinColumns({first - 0.5 * second, first + 0.5 * second})
+                              : Tile::JoinColumns({Min(first, second), Max(first, second)}));
 }
 
 Tile Overlaps(KernelWriter& w, const Suppression& s, const Tile& a, const Tile& b) {

@@ -2,10 +2,10 @@
 // by an atomic operation, and each cell then takes its accumulators as one update. All of them are
 // integers whose final value does not depend on the order, and for which 0 is no update at all.
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
-#include "cl/kernels/generators/copy.h"
 #include "cl/ops/indexing/exact_sum.h"
 #include "cl/ops/indexing/scatter_kernels.h"
 #include "cl/writer/atomics.h"
@@ -50,8 +50,13 @@ TensorView ClearedAccumulators(RecipeWriter& r, const ScatterLayout& layout) {
   }
   info.shape.push_back(kind.words);
   info.strides.push_back(count);
-  const TensorView flat = r.Scratch("accumulators", kind.type, {kind.words, count});
-  AddFill(r, flat, 0, CopySchedule::For(r.device()));
+  constexpr int64_t kClearedRow = 64;
+  const int64_t bytes = SaturatingMultiply(count, int64_t{kind.words} * SizeOf(kind.type));
+  const TensorView flat =
+      r.Scratch("accumulators", kU32, {CeilDiv(bytes, kClearedRow * 4), kClearedRow});
+  GridKernel w(r, "clear_accumulators", flat.info, {1, 4});
+  w.Output("accumulators", flat).Set(w.at(), 0);
+  w.End();
   return {flat.source, info};
 }
 
@@ -150,8 +155,8 @@ void AddCellUpdates(RecipeWriter& r, const ScatterLayout& layout, const TensorVi
 
 int AccumulatorBytes(const DeviceInfo& device, const ScatterLayout& layout) {
   const Accumulators kind(layout);
-  const bool possible =
-      SizeOf(kind.type) == 4 || (device.HasExtension(writer::kInt64Atomics) && !IsExtreme(layout.update));
+  const bool possible = SizeOf(kind.type) == 4 ||
+                        (device.HasExtension(writer::kInt64Atomics) && !IsExtreme(layout.update));
   if (!possible || layout.update == Update::kMultiply || layout.updates() >= INT32_MAX) return 0;
   return kind.words * SizeOf(kind.type);
 }

@@ -62,8 +62,9 @@ class StoredValues {
 };
 
 // Visits at least the cells that are updated, and some of them perhaps from several work-items.
-void AddCellPass(RecipeWriter& r, const std::string& name, const ScatterLayout& layout, int width,
-                 const std::function<void(GridKernel&, const VectorAccess&, const Coordinates&)>& visit) {
+void AddCellPass(
+    RecipeWriter& r, const std::string& name, const ScatterLayout& layout, int width,
+    const std::function<void(GridKernel&, const VectorAccess&, const Coordinates&)>& visit) {
   if (layout.updates() < layout.targets() / 4) {
     return AddIndexed(
         r, name, layout.indexed,
@@ -71,7 +72,8 @@ void AddCellPass(RecipeWriter& r, const std::string& name, const ScatterLayout& 
         [&](GridKernel& w, const VectorAccess&, const writer::Address&, const VectorAccess& table,
             const Coordinates& at) { visit(w, table, at); });
   }
-  const TensorView cells = WithAxes({layout.cells}, Merged(InMemoryOrder(AxesOf({layout.cells}), 0), 1))[0];
+  const TensorView cells =
+      WithAxes({layout.cells}, Merged(InMemoryOrder(AxesOf({layout.cells}), 0), 1))[0];
   GridKernel w(r, name, cells.info, VectorShape::Along(cells.info, cells.info.rank() - 1, width));
   visit(w, w.Output("table", cells, Access::kReadWrite), w.at());
   w.End();
@@ -83,14 +85,20 @@ void AddDirectScatter(RecipeWriter& r, const ScatterLayout& layout, const Scatte
                       bool collides) {
   const StoredValues values(r, layout.cells.info, layout.update, collides ? layout.updates() : 1);
   if (values.needs_start())
-    AddCellPass(r, "start_scatter", layout, s.width, std::bind_front(&StoredValues::Start, &values));
+    AddCellPass(r, "start_scatter", layout, s.width,
+                std::bind_front(&StoredValues::Start, &values));
   AddIndexed(r, "scatter", layout.indexed,
-             {.writes_table = true, .out_of_range = layout.out_of_range, .width = s.width, .serial = s.serial != 0, .in_turn = collides},
+             {.writes_table = true,
+              .out_of_range = layout.out_of_range,
+              .width = s.width,
+              .serial = s.serial != 0,
+              .in_turn = collides},
              [&](GridKernel& w, const VectorAccess& dense, const writer::Address& from,
                  const VectorAccess& table,
                  const Coordinates& at) { values.Apply(w, table, at, dense.Load(from)); });
   if (values.needs_finish())
-    AddCellPass(r, "finish_scatter", layout, s.width, std::bind_front(&StoredValues::Finish, &values));
+    AddCellPass(r, "finish_scatter", layout, s.width,
+                std::bind_front(&StoredValues::Finish, &values));
 }
 
 }  // namespace tessera

@@ -80,9 +80,10 @@ Tile ExactSum::Total(KernelWriter& w, const Tile& first, const Tile& words) cons
     for (int i = 2 * digits_ - 1; i >= 0; --i) {
       const int low_bits = digit_bits_ / 2;
       const int bits = i % 2 == 0 ? low_bits : digit_bits_ - low_bits;
-      const Tile piece =
-          w.Let("piece", i % 2 == 0 ? digits[i / 2] & ((1 << bits) - 1) : digits[i / 2] >> low_bits);
-      const Tile has_room = w.Let("has_room", head < int64_t{1} << 41 && head > -(int64_t{1} << 41));
+      const Tile piece = w.Let(
+          "piece", i % 2 == 0 ? digits[i / 2] & ((1 << bits) - 1) : digits[i / 2] >> low_bits);
+      const Tile has_room =
+          w.Let("has_room", head < int64_t{1} << 41 && head > -(int64_t{1} << 41));
       const Tile scaled = Select(has_room, head, 0) * (1 << bits);
       head.Assign(Select(has_room, scaled + piece, head | Cast(piece != 0, kS64)));
       exponent -= Select(has_room, bits, 0);

@@ -98,7 +98,11 @@ void AddIndexed(RecipeWriter& r, const std::string& name, Indexed indexed, const
   indexed = Rearranged(indexed, Joined(parallel, colliding));
   const auto last = static_cast<int>(parallel.size()) - 1;
   const bool shares_tuple = parallel.back().strides[1] == 0;
-  const VectorShape run = VectorShape::Along(indexed.dense.info, last, shares_tuple ? walk.width : 1);
+  // A run shares one tuple. If it cannot be neighbours, it still has its loads in flight together.
+  int run_axis = last;
+  while (!walk.serial && run_axis > 0 && parallel[run_axis].strides[1] != 0) --run_axis;
+  const VectorShape run = VectorShape::Along(indexed.dense.info, run_axis,
+                                             parallel[run_axis].strides[1] == 0 ? walk.width : 1);
 
   Dims shape = SizesOf(parallel);
   const Spans spans = walk.serial ? Spans(r.device(), parallel, colliding, run.width) : Spans();

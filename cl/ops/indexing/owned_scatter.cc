@@ -60,8 +60,8 @@ class OwnedKernel {
       const Tile row = w_.Let("row", (thread_ + i * s.owners) >> bits);
       const Tile real = w_.Let("real", row < row_count_ && vector <= last_vector);
       const auto running = RunningValue::From(
-          w_, Tile::Constant(writer::ValueType(initial.info().dtype), 0, 1, run.width), layout.update,
-          layout.updates());
+          w_, Tile::Constant(writer::ValueType(initial.info().dtype), 0, 1, run.width),
+          layout.update, layout.updates());
       w_.If(real, [&] { running.value.Assign(initial.Get(CellAt(row))); });
       owned_.push_back({row, real, running});
     }
@@ -121,8 +121,9 @@ class OwnedKernel {
       w_.Barrier();
       for (const Owned& own : owned_) w_.If(own.real, [&] { ApplyChain(own); });
       start += Select(fits, span, 0);
-      const Tile next = Select(fits, span + Select(found <= s_.owners / 4, Min(span, end - start), 0),
-                               Max(span / (found / s_.owners + 1), s_.owners));
+      const Tile next =
+          Select(fits, span + Select(found <= s_.owners / 4, Min(span, end - start), 0),
+                 Max(span / (found / s_.owners + 1), s_.owners));
       span.Assign(Min(next, end - start));
       w_.Barrier();
       w_.If(span == 0, [&] { w_.Break(); });
@@ -145,8 +146,9 @@ class OwnedKernel {
       for (int i = 0; i < batch; ++i) {
         tuples[i].RaiseIfOutside();
         const Tile target = layout_.TargetOf(w_, tuples[i], kS32);
-        const Tile row = w_.Let(
-            "row", lines[i] * w_.IntScalar("targets_of_line", layout_.targets()) + target - first_row_);
+        const Tile row =
+            w_.Let("row", lines[i] * w_.IntScalar("targets_of_line", layout_.targets()) + target -
+                              first_row_);
         const Tile position = first + i * s_.owners;
         w_.If(Cast(row, kU32) < Cast(row_count_, kU32) && target >= 0 && position < stop, [&] {
           const Tile slot = Atomically(writer::Atomic::kAdd, count_, 0, 1);
@@ -185,7 +187,7 @@ class OwnedKernel {
     const VectorAccess updates(w_, "updates", layout_.indexed.dense, Access::kRead,
                                layout_.UpdateRun(s_.width));
     // The updates whose loads are in flight together.
-    const int batch = layout_.mean_segment() > 0 && s_.cells == 1 ? 6 : 1;
+    const int batch = std::clamp((s_.cells == 1 ? 32 : 16) / own.running.value.columns(), 2, 6);
     const Tile slot = w_.Var("slot", firsts_.Load(own.row));
     w_.For("link", {.end = s_.owners, .unroll = 1}, [&](const Tile&) {
       w_.If(slot == kNoSlot, [&] { w_.Break(); });
@@ -225,8 +227,10 @@ OwnedTiling::OwnedTiling(const DeviceInfo& device, const ScatterLayout& layout,
       lanes(static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(vectors, s.owners)))),
       across(CeilDiv(vectors, lanes)) {
   const int64_t all = SaturatingMultiply(CountOf(layout.lines), layout.targets());
-  rows = std::min<int64_t>(CeilDiv(all, CeilDiv(device.compute_units, across)),
-                           int64_t{s.owners} / lanes * s.cells);
+  // Each work-group of a line reads all its indices, so a long line wants fewer.
+  const int64_t groups = CeilDiv(device.compute_units, layout.updates() > 4096 ? 3 : 1);
+  rows =
+      std::min<int64_t>(CeilDiv(all, CeilDiv(groups, across)), int64_t{s.owners} / lanes * s.cells);
   down = CeilDiv(all, rows);
   scanned = SaturatingMultiply(CeilDiv(rows, layout.targets()), layout.updates());
   fits = std::max({all, SaturatingMultiply(CountOf(layout.lines), layout.updates()),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 
 #include "cl/kernels/generators/copy.h"
 #include "cl/ops/indexing/scatter_kernels.h"
@@ -27,31 +28,37 @@ class ScatterCosts {
   double Direct() const { return 2 * kLaunch + Moving(2 * cells_ * bytes_) + Applying(); }
 
   double Sorted() const {
-    const double sort = (layout_.updates() > 4096 ? 24 : 5) + elements_ / slice_ * 3e-5;
+    const double sort = (layout_.updates() > 4096 ? 24 : 6) + elements_ / slice_ * 1e-4;
     return Direct() + sort + (layout_.update == Update::kReplace ? 0 : segment_ * 0.12);
   }
 
   double Atomic(int accumulator_bytes) const {
     const bool replaces = layout_.update == Update::kReplace;
     const double shared = replaces ? slice_ : 1;
-    const double each = slice_ >= 8 && !replaces ? 5e-6 : 1e-5;
-    return 3 * kLaunch + elements_ / shared * each + segment_ * 2e-3 +
+    const double each = slice_ >= 8 && !replaces ? 4.2e-6 : 1.35e-5;
+    return 3.5 * kLaunch + elements_ / shared * each + segment_ * 2e-3 +
            Moving(cells_ * (2 * bytes_ + 2 * accumulator_bytes / shared));
   }
 
   double Owned(const ScatterSchedule& s, const OwnedTiling& t) const {
-    const auto groups = static_cast<double>(t.across * t.down);
-    const double waves = std::max(1.0, groups * s.owners / (1024.0 * device_.compute_units));
+    // A list that overflows costs a second look at the indices.
     const double found = elements_ / slice_ / static_cast<double>(t.down);
-    const double group = 0.7 + 0.2 * s.cells + static_cast<double>(t.scanned) / s.owners * 0.12 +
-                         segment_ * 0.1 + (found > s.owners ? 4 * found / s.owners : 0);
-    return kLaunch + std::max(waves * group, Moving(2 * cells_ * bytes_) + Applying());
+    if (found > 0.8 * s.owners) return std::numeric_limits<double>::infinity();
+    const auto groups = static_cast<double>(t.across * t.down);
+    const auto scanned = static_cast<double>(t.scanned);
+    const double waves = std::max(1.0, groups * s.owners / (1024.0 * device_.compute_units));
+    const double latency =
+        waves * (1.2 + 0.15 * s.cells + scanned / s.owners * 0.17 + segment_ * 0.2);
+    const auto index_bytes = static_cast<double>(std::min<int64_t>(
+        layout_.colliding.back().strides[1] * SizeOf(layout_.indexed.indices.info.dtype), 64));
+    const double traffic = Moving(2 * cells_ * bytes_ + 0.6 * groups * scanned * index_bytes);
+    return kLaunch + std::max(latency, traffic + Applying()) + 0.2 * latency;
   }
 
  private:
   static constexpr double kLaunch = 2.4;
   static double Moving(double bytes) { return bytes / 2.8e6; }
-  double Applying() const { return 3 * Moving(elements_ * bytes_); }
+  double Applying() const { return elements_ * 2.8e-6; }
 
   const DeviceInfo& device_;
   const ScatterLayout& layout_;

@@ -3,7 +3,8 @@
 //   Owned   One launch. Each work-group owns a few targets, and looks through all the indices for
 //           their updates. That suits few updates.
 //   Atomic  Updates meet in accumulators whose result does not depend on their order: integers,
-//           extremes, the last position, or an exact sum of floats. That suits many for each target.
+//           extremes, the last position, or an exact sum of floats. That suits many for each
+//           target.
 //   Sorted  The updates are sorted by target, and one work-item applies each target's segment.
 //   Serial  A work-item takes, in turn, all the updates that could collide. That suits a CPU.
 

@@ -30,7 +30,8 @@ int AccumulatorBytes(const DeviceInfo& device, const ScatterLayout& layout);
 void AddOwnedScatter(RecipeWriter& r, const ScatterLayout& layout, const ScatterSchedule& s);
 void AddAtomicScatter(RecipeWriter& r, const ScatterLayout& layout, int width);
 // These two change the cells that are updated.
-void AddDirectScatter(RecipeWriter& r, const ScatterLayout& layout, const ScatterSchedule& s, bool collides);
+void AddDirectScatter(RecipeWriter& r, const ScatterLayout& layout, const ScatterSchedule& s,
+                      bool collides);
 void AddSortedScatter(RecipeWriter& r, const ScatterLayout& layout, int width);
 
 // Past this many updates for each target, the latency of their loads sets a sorted scatter's time.

@@ -35,8 +35,8 @@ Tile SegmentLength(GridKernel& w, const std::function<Tile(const Tile&)>& in_seg
 TensorView AddTargetSort(RecipeWriter& r, const ScatterLayout& layout) {
   const DataType type = layout.targets() >= INT32_MAX ? kS64 : kS32;
   const ElementSource read = [&](writer::LaunchWriter& w) {
-    return [&, indices =
-                   VectorAccess(w, "indices", layout.indexed.indices, Access::kRead)](Coordinates at) {
+    return [&, indices = VectorAccess(w, "indices", layout.indexed.indices, Access::kRead)](
+               Coordinates at) {
       const Tile index = at.back();
       at.resize(at.size() + layout.slice.size(), 0);
       const IndexTuple tuple(w, layout.indexed, indices, layout.UpdateAt(w, at, index),
@@ -57,8 +57,7 @@ TensorView AddTargetSort(RecipeWriter& r, const ScatterLayout& layout) {
 void AddSortedScatter(RecipeWriter& r, const ScatterLayout& layout, int width) {
   const TensorView sorted = AddTargetSort(r, layout);
   // The updates of a segment whose loads are in flight together.
-  const int64_t mean = layout.mean_segment();
-  const int batch = mean > kLongSegment ? 16 : mean > 1 ? 4 : 1;
+  const int batch = layout.mean_segment() > kLongSegment ? 16 : 4;
 
   const Dims shape = SizesOf(Joined(Joined(layout.lines, {{layout.updates()}}), layout.slice));
   const VectorShape run = layout.UpdateRun(width);

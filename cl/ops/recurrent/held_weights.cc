@@ -55,7 +55,8 @@ HeldTiling::HeldTiling(const LayerSchedule& schedule, const TensorInfo& matrix,
       gates(static_cast<int>(matrix.dim(0) / matrix.dim(1))),
       blocks(CeilDiv(matrix.dim(1), s.units)),
       held_rows(s.units * gates),
-      slice(RoundUp(CeilDiv(matrix.dim(1), s.lanes), s.mma != 0 ? lowering.atom().k(type) : kHeldRun)),
+      slice(RoundUp(CeilDiv(matrix.dim(1), s.lanes),
+                    s.mma != 0 ? lowering.atom().k(type) : kHeldRun)),
       state_pitch(std::max(span(), slice * s.lanes)),
       sum_pitch(held_rows),
       sum_bytes(int64_t{4} * held_rows * s.lanes * s.rows) {
@@ -99,9 +100,9 @@ HeldWeights::HeldWeights(writer::LaunchWriter& w, const HeldTiling& t, const Ten
     const writer::MmaAtom& atom = w.lowering().atom();
     const writer::LaneMap& map = atom.sums;
     lane_ = w.Let("lane", writer::Remainder(atom.Subgroup(thread), t.s.lanes));
-    first_row_ =
-        w.Let("first_row", writer::Quotient(atom.Subgroup(thread), t.s.lanes) * t.fragments * atom.m +
-                               map.FirstRow(atom.Lane(thread)));
+    first_row_ = w.Let("first_row",
+                       writer::Quotient(atom.Subgroup(thread), t.s.lanes) * t.fragments * atom.m +
+                           map.FirstRow(atom.Lane(thread)));
     const Tile first = w.Let("first_column", lane_ * slice + map.FirstColumn(thread));
     for (int fragment = 0; fragment < t.fragments; ++fragment) {
       std::vector<Tile> rows = atom.SumRowsFrom(first_row_ + fragment * atom.m);

@@ -2,7 +2,8 @@
 // block of units in registers, and multiplies them with a few sequences' states in local memory.
 //
 // The depth is cut into `lanes` slices, each with partial sums of its own. Without tensor cores a
-// work-item has one slice of one unit's rows. With them a subgroup has one slice of a few fragments.
+// work-item has one slice of one unit's rows. With them a subgroup has one slice of a few
+// fragments.
 
 #ifndef TESSERA_CL_OPS_RECURRENT_HELD_WEIGHTS_H_
 #define TESSERA_CL_OPS_RECURRENT_HELD_WEIGHTS_H_

@@ -40,7 +40,8 @@ Cell::Cell(const Layer& layer, LaunchWriter& w, Place place, std::function<Tile(
 
 VectorAccess Cell::Runs(const TensorView& view, Access access) const {
   return {w_,
-          absl::StrCat(view.source, access == Access::kRead ? "" : "_out", at_.width > 1 ? "_runs" : ""),
+          absl::StrCat(view.source, access == Access::kRead ? "" : "_out",
+                       at_.width > 1 ? "_runs" : ""),
           view,
           access,
           {view.info.rank() - 1, at_.width}};
@@ -108,8 +109,7 @@ Layer::Layer(RecipeWriter& r, const Problem& problem, const LayerSchedule& sched
   const TensorInfo& state = problem.tensor("last_hidden");
   if (s_.resident() || s_.persistent != 0) return;
   counters_ = r.Scratch("counters", kS32, state.shape);
-  if (s_.fused != 0)
-    states_ = r.Scratch("states", state.dtype, {2, state.dim(0), state.dim(1)});
+  if (s_.fused != 0) states_ = r.Scratch("states", state.dtype, {2, state.dim(0), state.dim(1)});
 }
 
 Tile Layer::StepOf(KernelWriter& w, const Tile& round) const {

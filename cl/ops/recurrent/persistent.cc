@@ -31,7 +31,7 @@ struct CellValues {
   Tile inputs;
 };
 
-// It reads only what the work-item keeps, and writes through to the outputs.
+// It reads and writes only what the work-item keeps, except for dst.
 class HeldCell : public Cell {
  public:
   HeldCell(const Layer& layer, LaunchWriter& w, Place place, const CellValues& values,
@@ -44,10 +44,10 @@ class HeldCell : public Cell {
     if (state != values_.states.end()) return state->second.Load(0);
     return values_.constants.at(view.source).Column(gate);
   }
-  void Write(const TensorView& view, const Tile& value, int gate) const override {
+  void Write(const TensorView& view, const Tile& value, int /*gate*/) const override {
     const Tile named = w().Let("state", value);
+    if (view.info.checks_overflow) w().WatchForOverflow(named);
     values_.states.at(view.source).Store(0, named);
-    Cell::Write(view, named, gate);
   }
 
  private:
@@ -88,7 +88,8 @@ class PersistentKernel {
   }
 
   void Add(const Layer::Expression& expression, int64_t sets, int64_t teams) {
-    w_.For("set", {KernelWriter::GroupId(1), w_.IntScalar("sets", sets), KernelWriter::GroupCount(1), 1},
+    w_.For("set",
+           {KernelWriter::GroupId(1), w_.IntScalar("sets", sets), KernelWriter::GroupCount(1), 1},
            [&](const Tile& set) { RunSequences(set, expression); });
     layer_.writer().Add(w_.FinishLaunch(Window::Of({t_.blocks * t_.s.threads, teams})));
   }
@@ -98,8 +99,8 @@ class PersistentKernel {
     const int64_t units = layer_.Slot("last_hidden").info.dim(1);
     const Tile size = w_.IntScalar("units", units);
     const Tile sequence = w_.Let("sequence", set * t_.s.rows + row_);
-    const Tile real = w_.Let(
-        "real", row_ < t_.s.rows && unit_ < size && sequence < w_.IntScalar("batch", layer_.batch()));
+    const Tile real = w_.Let("real", row_ < t_.s.rows && unit_ < size &&
+                                         sequence < w_.IntScalar("batch", layer_.batch()));
     const auto place = [&](const Tile& round) {
       return Cell::Place{layer_.StepOf(w_, round), sequence, unit_, size};
     };
@@ -135,9 +136,13 @@ class PersistentKernel {
       w_.Barrier();
       w_.If(real && intact, [&] {
         const Tile sums = weights_->Sums(row_, offset_);
-        expression(
-            HeldCell(layer_, w_, place(round), values_, [&](int gate) { return sums.Column(gate); }));
+        expression(HeldCell(layer_, w_, place(round), values_,
+                            [&](int gate) { return sums.Column(gate); }));
       });
+    });
+    w_.If(real, [&] {
+      const Cell cell(layer_, w_, place(0));
+      for (const auto& [slot, own] : values_.states) cell.Write(layer_.Slot(slot), own.Load(0));
     });
   }
 
@@ -198,7 +203,8 @@ std::optional<TensorView> AddPersistentSteps(Layer& layer, const LayerSchedule& 
   }
   const HeldTiling t(s, layer.Slot("recurrence").info, r.lowering());
   if (t.held_bytes() > kMostHeldBytes * s.threads) {
-    r.Check(InvalidArgument("a work-item would hold more than ", kMostHeldBytes, " bytes of weights"));
+    r.Check(
+        InvalidArgument("a work-item would hold more than ", kMostHeldBytes, " bytes of weights"));
     return std::nullopt;
   }
   if (!r.CheckGroup(s.threads, t.local_bytes)) return std::nullopt;

@@ -220,7 +220,8 @@ Implementation AsLayer(void (*add_step)(Layer&, const Op&)) {
         {"mma", &LayerSchedule::mma, 0, 1},
         {"patience", &LayerSchedule::patience, 1, 1 << 24}},
        LayerSchedule::For,
-       "A layer runs in one launch if its weights fit the registers or one work-group, and otherwise "
+       "A layer runs in one launch if its weights fit the registers or one work-group, and "
+       "otherwise "
        "in a launch for each step, unless its batch repays a matrix product.",
        [=](RecipeWriter& r, const Problem& problem, const LayerSchedule& s) {
          if (!r.Check(s.Check(problem))) return;

@@ -15,7 +15,7 @@ namespace tessera::recurrent {
 namespace {
 
 // Of registers, for weights and sums.
-constexpr int kWorkItemBytes = 640;
+constexpr int kWorkItemBytes = 800;
 
 bool CanFuse(const Problem& problem) {
   return IsFloat(problem.tensor("src").dtype) && problem.Find("norm_scale") == nullptr;
@@ -61,14 +61,20 @@ bool ResidentFits(const LayerSchedule& s, const Problem& problem, const DeviceIn
 
 // The clock cycles of a persistent kernel's step, on an H100.
 double StepCycles(const LayerSchedule& s, const HeldTiling& t, int64_t batch, int compute_units) {
-  const double products = static_cast<double>(t.held_bytes()) / SizeOf(t.type);
-  const double multiply = s.mma != 0 ? products / 200 * CeilDiv(s.rows, 8) + 2.0 * t.slice
-                                     : products / 90 * s.rows;
-  const double gather = s.lanes * (6 + s.rows * s.units * t.gates / 16.0);
+  const double weights = static_cast<double>(t.held_bytes()) / SizeOf(t.type) / s.threads;
+  // Fewer work-items than this leave the units that multiply idle.
+  const double turns = std::max(s.threads, s.mma != 0 ? 384 : 256) / 128.0;
+  const double multiply =
+      weights * turns * (s.mma != 0 ? 0.4 * static_cast<double>(CeilDiv(s.rows, 8)) : 1.3 * s.rows);
+  const auto chain = static_cast<double>(s.mma * t.slice);  // Each MMA waits for the one before.
+  const double gather = s.lanes * (16 + s.rows * s.units * t.gates / 16.0);
   const double exchange =
-      t.blocks > 1 ? 1200 + static_cast<double>(s.rows * t.span() * SizeOf(t.type)) / 16 : 0;
+      t.blocks > 1
+          ? static_cast<double>(800 + 12 * t.blocks + s.rows * t.span() * SizeOf(t.type) / 8)
+          : 0;
   const int64_t waves = CeilDiv(CeilDiv(batch, s.rows), compute_units / t.blocks);
-  return static_cast<double>(waves) * (600 + s.threads / 4.0 + multiply + gather + exchange);
+  return static_cast<double>(waves) *
+         (600 + s.threads / 8.0 + multiply + chain + gather + exchange);
 }
 
 std::optional<LayerSchedule> ChoosePersistent(const Problem& problem, const DeviceInfo& device) {
@@ -166,13 +172,15 @@ LayerSchedule LayerSchedule::For(const Problem& problem, const DeviceInfo& devic
 absl::Status LayerSchedule::Check(const Problem& problem) const {
   if (fused + persistent > 1) return InvalidArgument("fused and persistent exclude each other");
   if (fused + persistent > 0 && !CanFuse(problem))
-    return InvalidArgument(fused != 0 ? "fused" : "persistent", "=1 needs floats, and no norm_scale");
+    return InvalidArgument(fused != 0 ? "fused" : "persistent",
+                           "=1 needs floats, and no norm_scale");
   if (fused + persistent == 0 && (threads > 1 || lanes > 1 || rows > 1 || units > 0))
     return InvalidArgument("threads, lanes, rows and units need fused=1 or persistent=1");
   if (lanes > threads) return InvalidArgument("lanes must not exceed threads");
   if (fused != 0 && rows > 8) return InvalidArgument("fused=1 takes at most 8 rows");
   if (persistent == 0 && (mma != 0 || patience != LayerSchedule().patience))
     return InvalidArgument("mma and patience need persistent=1");
+  if (persistent != 0 && width > 1) return InvalidArgument("persistent=1 takes no width");
   if (persistent != 0 && !HasOneStage(problem))
     return InvalidArgument("persistent=1 needs no projection, and a GRU with linear_before_reset");
   if (mma != 0 && !SuitsMma(problem)) return InvalidArgument("mma=1 needs f16");

@@ -74,7 +74,7 @@ TargetProfile NvidiaProfile() {
           .recognises = IsNvidia,
           .subgroup_width = 32,
           .default_group_size = 256,
-          .persistent_register_bytes = 160 << 10,
+          .persistent_register_bytes = 204 << 10,
           .contraction = HopperCosts(),
           .convolution = {.method = ConvolutionProfile::Method::kImplicitGemm,
                           .tensor_cores = true,
