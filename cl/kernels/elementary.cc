@@ -144,6 +144,19 @@ Tile Tangent(KernelWriter& w, const Tile& x) {
   });
 }
 
+// Past 0.75 the polynomial is log2(1 - erf), and past 4 the result rounds to 1.
+Tile ErrorFunction(KernelWriter& w, const Tile& argument) {
+  const Tile x = w.Let("argument", argument);
+  const Tile size = w.Let("size", Abs(x));
+  const Tile near = size * Polynomial(w.Let("square", x * x), {0.00415881164, -0.0263602324,
+                                                              0.11273735, -0.376119286, 1.12837911});
+  const Tile tail = w.lowering().Exp2(
+      w, Polynomial(w.Let("clamped", Min(size, 4.0)), {-0.00203448301, 0.0241735727, -0.136332065,
+                                                       -0.932002723, -1.62074482, -0.00147663709}));
+  const Tile sign = Reinterpret(x, kU32) & 0x80000000;
+  return Reinterpret(Reinterpret(Select(size > 0.75, 1.0 - tail, near), kU32) | sign, kF32);
+}
+
 Tile Power(KernelWriter& w, const Tile& base, const Tile& exponent) {
   const int rows = std::max(base.rows(), exponent.rows());
   const int columns = std::max(base.columns(), exponent.columns());

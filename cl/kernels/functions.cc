@@ -206,7 +206,7 @@ Tile OfFloats(KernelWriter& w, const Unary& op, const Tile& x, const std::string
     case kAtanh:
       return Atanh(x);
     case kErf:
-      return Erf(x);
+      return ErrorFunction(w, x);
     case kLinear:
       return linear();
     case kHardSigmoid: {
@@ -398,7 +398,7 @@ Tile FromReal(KernelWriter& w, const Tile& x, DataType type, const Tile& scale,
 
 Tile FromSteps(KernelWriter& w, const Tile& steps, DataType type, const Tile& zero_point) {
   const auto [least, greatest] = StepRange(w, type, zero_point);
-  return Rounded(w, Within(w, steps, least, greatest), type, zero_point);
+  return Rounded(w, Clamp(steps, least, greatest), type, zero_point);
 }
 
 }  // namespace tessera

@@ -35,7 +35,7 @@ writer::Tile ToReal(const writer::Tile& q, const writer::Tile& scale,
 writer::Tile FromReal(writer::KernelWriter& w, const writer::Tile& x, DataType type,
                       const writer::Tile& scale, const writer::Tile& reciprocal,
                       const writer::Tile& zero_point);
-// FromReal of a value that is already divided by the scale.
+// FromReal of a value that is already divided by the scale, and is not NaN.
 writer::Tile FromSteps(writer::KernelWriter& w, const writer::Tile& steps, DataType type,
                        const writer::Tile& zero_point);
 

@@ -151,7 +151,7 @@ void Simplify(Assembly& a) {
 
 // The elements in a run of this many words.
 int WidthOf(const Assembly& a, int words) {
-  return std::min(words * std::max(kWordBytes / SizeOf(a.dst.info.dtype), 1), 16);
+  return std::min(std::max(words * kWordBytes / SizeOf(a.dst.info.dtype), 1), 16);
 }
 
 // A `word` full of the element `value`.
@@ -197,6 +197,22 @@ Tile SourcePosition(writer::KernelWriter& w, const std::string& name, const Axis
   }
 }
 
+// Whether a periodic border goes less than the source's size beyond either end.
+bool IsNear(const Assembly& a, const AxisMap& map, int64_t size) {
+  return a.border != Pad::Mode::kConstant && a.border != Pad::Mode::kEdge && map.direction == 1 &&
+         size < kMostMerged && map.start > -size && map.start + a.dst.info.dim(map.axis) < 2 * size;
+}
+
+// SourcePosition for such a border, with no division.
+Tile NearPosition(writer::KernelWriter& w, const std::string& name, const AxisMap& map,
+                  Pad::Mode border, const Tile& size, const Tile& at) {
+  const Tile position = w.Let(name, w.IntScalar(name + "_start", map.start) + at);
+  if (border == Pad::Mode::kWrap)
+    return Select(position < 0, position + size, Select(position < size, position, position - size));
+  const int repeats_edge = border == Pad::Mode::kSymmetric ? 1 : 0;
+  return Min(Max(position, -position - repeats_edge), 2 * size - 2 + repeats_edge - position);
+}
+
 std::string PositionName(size_t source, int axis) { return StrCat("src", source, "_position", axis); }
 
 void WriteAssembly(RecipeWriter& r, const Assembly& a, DataType element, int words) {
@@ -220,11 +236,19 @@ void WriteAssembly(RecipeWriter& r, const Assembly& a, DataType element, int wor
       for (const AxisMap& map : a.sources[i].maps) {
         // A span that fits lies within src, whatever the border.
         const bool fits = map.axis == last && span.width > 1;
+        if (!fits && IsNear(a, map, sources[i].info().dim(map.axis))) {
+          from.at[map.axis] = NearPosition(w, PositionName(i, map.axis), map, a.border,
+                                           sources[i].Dim(map.axis), span.at[map.axis]);
+          continue;
+        }
         from.at[map.axis] =
             SourcePosition(w, PositionName(i, map.axis), map, fits ? Pad::Mode::kConstant : a.border,
                            sources[i].Dim(map.axis), span.at[map.axis], inside);
       }
-      w.If(inside, [&] { row.Assign(from.Load(sources[i])); });
+      // Alone under its condition, a load overlaps those of the other sources.
+      const writer::Address address = Let(w, "from", from.In(sources[i]));
+      w.If(inside,
+           [&] { row.Assign(sources[i].Narrowed(span.width, span.alignment).Load(address)); });
     }
     return {row};
   };

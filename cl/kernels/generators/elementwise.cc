@@ -64,8 +64,14 @@ void QuantizeOutput(Elementwise& e, const TensorInfo& dst, int64_t axis) {
 }
 
 // The views are the output and then the inputs, with the axes in the order of the output's memory.
-void AddExpression(RecipeWriter& r, const std::string& name, const Views& views,
+void AddExpression(RecipeWriter& r, const std::string& name, Views views,
                    const Elementwise& e, int width) {
+  // Truth values move as bytes, which lowerings pack into words.
+  std::vector<bool> is_bool;
+  for (TensorView& view : views) {
+    is_bool.push_back(view.info.dtype == kBool);
+    if (is_bool.back()) view.info.dtype = kU8;
+  }
   FlatKernel w(r, name, views[0].info, width);
   const VectorAccess dst = w.Declare("dst", *w.Flattened(views[0]), Access::kWrite);
   std::vector<VectorAccess> inputs;
@@ -90,7 +96,13 @@ void AddExpression(RecipeWriter& r, const std::string& name, const Views& views,
     }
     const Inputs rows = w.Gather(run, gathering);
     for (size_t i = 0; i < gathered.size(); ++i) in[gathered[i]] = rows[i];
-    run.Store(dst, e.apply(w, in));
+    for (size_t i = 0; i < in.size(); ++i) {
+      if (is_bool[i + 1]) in[i] = w.Let("truth", Cast(in[i], kU32) != 0);
+    }
+    const Tile result = e.apply(w, in);
+    if (!is_bool[0]) return run.Store(dst, result);
+    // x86 would load a constant 1 under the mask, which is very slow until its page is first read.
+    run.Store(dst, Cast(Select(result, w.IntScalar("one", 1), 0), kU8));
   });
   w.End();
 }

@@ -21,6 +21,14 @@ Dims InRuns(const Dims& shape, int first_flat, int width) {
 
 }  // namespace
 
+writer::Address FlatKernel::Span::In(const VectorAccess& tensor) const {
+  Coordinates moving = at;
+  for (int axis = 0; axis < std::ssize(at); ++axis) {
+    if (tensor.info().stride(axis) == 0) moving[axis] = 0;
+  }
+  return tensor.AddressOf(moving);
+}
+
 // As few axes as make whole runs, since each costs a gather a division.
 int FlatKernel::FirstFlatAxis(const TensorInfo& dst, int width) {
   int axis = dst.rank() - 1;

@@ -24,8 +24,9 @@ class FlatKernel : public GridKernel {
 
   // Neighbours along the last axis. `alignment` divides the last coordinate.
   struct Span {
+    writer::Address In(const VectorAccess& tensor) const;
     Tile Load(const VectorAccess& tensor) const {
-      return tensor.Narrowed(width, alignment).Get(at);
+      return tensor.Narrowed(width, alignment).Load(In(tensor));
     }
     void Store(const VectorAccess& tensor, const Tile& row) const {
       tensor.Narrowed(width, alignment).Set(at, row);

@@ -50,6 +50,11 @@ GridKernel::GridKernel(RecipeWriter& r, absl::string_view name, const TensorInfo
   }
 }
 
+void GridKernel::OverlapLastRun(int64_t length) {
+  at_[run_.axis] = Let("at", Min(at_[run_.axis], IntScalar("last_run", length - run_.width)));
+  alignment_ = 1;
+}
+
 void GridKernel::End() { r_.Add(FinishLaunch(Window::Of(window_))); }
 
 }  // namespace tessera

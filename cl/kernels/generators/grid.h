@@ -33,13 +33,18 @@ class GridKernel : public writer::LaunchWriter {
   const Coordinates& at() const { return at_; }
   int width() const { return run_.width; }
 
+  // What divides the coordinate of each run.
+  int alignment() const { return alignment_; }
+  // Moves the last run back to end at `length`, so it writes some of the same values as another.
+  void OverlapLastRun(int64_t length);
+
   // Tensors whose runs lie along the same axis as the grid's.
   VectorAccess Input(const std::string& name, const TensorView& view) {
-    return {*this, name, view, Access::kRead, run_};
+    return Output(name, view, Access::kRead);
   }
   VectorAccess Output(const std::string& name, const TensorView& view,
                       Access access = Access::kWrite) {
-    return {*this, name, view, access, run_};
+    return VectorAccess(*this, name, view, access, run_).Narrowed(run_.width, alignment_);
   }
   // One that is read an element at a time.
   VectorAccess Elements(const std::string& name, const TensorView& view) {
@@ -57,6 +62,7 @@ class GridKernel : public writer::LaunchWriter {
  private:
   RecipeWriter& r_;
   VectorShape run_;
+  int alignment_ = run_.width;
   Dims window_;
   Coordinates at_;
 };

@@ -124,12 +124,11 @@ class Normalizer {
           value = scale && bias ? MultiplyAdd(value, factor, term)
                   : scale       ? value * factor
                                 : value + term;
-        results.push_back(w_.dst().runs.FromInexact(value));
+        results.push_back(w_.dst().runs.FromInexact(value, /*may_be_nan=*/!moments_.exponential() || IsFloat(views_[0].info.dtype)));
       }
       for (size_t i = 0; i < places.size(); ++i) w_.dst().Store(places[i], results[i]);
     };
-    if (s_.held == 0) return w_.ForBatches(serial ? 1 : 4, !serial, store);
-    w_.If(w_.in_range(), [&] { w_.ForEach([&](const Place& place) { store({place}); }); });
+    w_.ForBatches(serial ? 1 : 4, !serial && !w_.held(), store);
   }
 
  private:
@@ -141,7 +140,7 @@ class Normalizer {
 
   // A held row is computed here, once. Otherwise each pass computes its values again.
   void Hold() {
-    if (s_.held == 0) return;
+    if (!w_.held()) return;
     std::vector<Tile> held;
     w_.ForEach([&](const Place& place) { held.push_back(w_.Let("held", values_(place))); });
     values_ = [held](const Place& place) { return place.number < 0 ? Tile() : held[place.number]; };
@@ -242,7 +241,7 @@ class Normalizer {
 // Each rescaling of a running sum adds to its error, so a long chain finds its greatest first.
 bool IsOnline(const RowKernel& w, const RowSchedule& s, const DeviceInfo& device) {
   constexpr int64_t kLongestOnline = 64;
-  return s.held == 0 && s.staged == 0 && w.runs_in_lane() <= kLongestOnline &&
+  return !w.held() && s.staged == 0 && w.runs_in_lane() <= kLongestOnline &&
          (s.lanes > 1 || !ProfileOf(device).serial_work_items);
 }
 
@@ -282,6 +281,7 @@ void AddSplitRows(RecipeWriter& r, const Normalization& n, const Rows& whole,
                    CountOf(whole.columns));
 
   RowKernel w(r, "rescale", rows, s);
+  if (!ProfileOf(r.device()).serial_work_items) w.StartFromEnd();
   w.Write(
       [&] {
         const RowKernel::Row in = w.PerRow(
@@ -299,7 +299,7 @@ void AddSplitRows(RecipeWriter& r, const Normalization& n, const Rows& whole,
 RowSchedule ChooseSplit(const Rows& whole, const DeviceInfo& device) {
   const Rows rows = WithMembersApart(whole);
   RowSchedule s = ChooseRuns(rows, device);
-  s.staged = 0;
+  s.staged = s.across = 0;
   if (rows.InRuns(s).across) s.ragged = 0;
   const Rows::Runs runs = rows.InRuns(s);
   if (ProfileOf(device).serial_work_items) {

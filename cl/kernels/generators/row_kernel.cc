@@ -54,6 +54,7 @@ writer::Address RowKernel::Row::At(const Place& place) const {
 }
 
 Tile RowKernel::Row::Load(const Place& place) const {
+  if (block) return block->Row(place.number);
   if (!place.edge) return place.guarded ? runs.LoadOr(At(place), place.valid) : runs.Load(At(place));
   std::vector<Tile> elements(place.first.columns());
   for (int i = 0; i < std::ssize(elements); ++i)
@@ -62,6 +63,7 @@ Tile RowKernel::Row::Load(const Place& place) const {
 }
 
 void RowKernel::Row::Store(const Place& place, const Tile& values) const {
+  if (block) return block->Row(place.number).Assign(values);
   KernelWriter& w = runs.tensor().writer();
   if (!place.edge) return w.If(place.valid, [&] { runs.Store(At(place), values); });
   const Tile named = w.Let("edge", values);
@@ -79,6 +81,7 @@ RowKernel::RowKernel(RecipeWriter& r, absl::string_view name, const Rows& rows,
       views_(rows.Arranged()),
       s_(schedule),
       runs_(rows.InRuns(schedule)),
+      transposes_(s_.across != 0 && rows.IsShort(0)),
       peels_(runs_.edges && s_.lanes > 1 && runs_.runs > 1),
       row_extents_(SizesOf(rows.rows)),
       column_extents_(SizesOf(rows.columns)) {
@@ -87,7 +90,10 @@ RowKernel::RowKernel(RecipeWriter& r, absl::string_view name, const Rows& rows,
   (runs_.across ? row_extents_ : column_extents_).back() /= run_.width;
   slice_runs_ = std::max<int64_t>(RoundUp(CeilDiv(runs_.runs, s_.split), s_.lanes), 1);
   slices_ = std::max<int64_t>(CeilDiv(runs_.runs, slice_runs_), 1);
-  if (s_.held != 0 && (s_.split > 1 || runs_in_lane() * run_.width > kMostHeld)) {
+  if (transposes_) {
+    if (s_.lanes > 1 || s_.split > 1) r.Check(InvalidArgument("across needs lanes=1 and split=1"));
+    s_.held = 1;
+  } else if (s_.held != 0 && (s_.split > 1 || runs_in_lane() * run_.width > kMostHeld)) {
     r.Check(InvalidArgument("held needs split=1, and at most ", kMostHeld,
                             " elements of a row in each lane"));
     s_.held = 0;
@@ -150,7 +156,7 @@ void RowKernel::FindRuns() {
 void RowKernel::Write(const std::function<void()>& body, std::optional<size_t> dst) {
   const int group_rows = threads_ / s_.lanes * std::max(s_.staged, 1);
   const int64_t rows = SaturatingProduct(row_extents_) * slices_;
-  const Tile first_row = GroupId(0) * group_rows;
+  const Tile first_row = (from_end_ && s_.staged == 0 ? GroupCount(0) - 1 - GroupId(0) : GroupId(0)) * group_rows;
   if (s_.staged == 0) {
     lane_ = Let("lane", lanes_apart_ ? writer::Quotient(LocalId(0), group_rows)
                                      : writer::Remainder(LocalId(0), s_.lanes));
@@ -163,7 +169,7 @@ void RowKernel::Write(const std::function<void()>& body, std::optional<size_t> d
     src_ = Whole("src", views_[0], Access::kRead);
     if (dst) dst_ = Whole("dst", views_[*dst], Access::kWrite);
     FindRuns();
-    body();
+    transposes_ ? WriteTransposed(body, dst) : body();
     return r_.Add(FinishLaunch(Window::Of({CeilDiv(rows, group_rows) * threads_})));
   }
 
@@ -197,6 +203,21 @@ void RowKernel::Write(const std::function<void()>& body, std::optional<size_t> d
   r_.Add(FinishLaunch(Window::Of({CeilDiv(rows, group_rows) * threads_})));
 }
 
+void RowKernel::WriteTransposed(const std::function<void()>& body, std::optional<size_t> dst) {
+  const auto length = static_cast<int>(runs_.runs);
+  const int width = run_.width;
+  const Tile all = src_->runs.tensor().Load(src_->start, length * width);
+  std::vector<Tile> rows(width);
+  for (int row = 0; row < width; ++row) rows[row] = all.Columns(row * length, length);
+  src_->block = Var("block", Tile::JoinRows(rows).Transposed());
+  if (!dst || !rows_.IsShort(*dst)) return body();
+  const DataType type = writer::ValueType(views_[*dst].info.dtype);
+  dst_->block = Var("results", Tile::Constant(type, 0, length, width));
+  body();
+  for (int row = 0; row < width; ++row) rows[row] = dst_->block->Column(row).Transposed();
+  dst_->runs.tensor().Store(dst_->start, Var("stored", Tile::JoinColumns(rows)));
+}
+
 RowKernel::Row RowKernel::Whole(const std::string& name, const TensorView& view, Access access) {
   VectorAccess runs(*this, name, view, access, run_);
   if (peels_) {
@@ -213,6 +234,7 @@ RowKernel::Row RowKernel::PerRow(const std::string& name, const TensorView& view
 }
 
 Tile RowKernel::FirstOfRow() const {
+  if (transposes_) return src_->LoadReal({.number = 0});
   return (runs_.across ? src_->runs : src_->runs.Narrowed(1, 1)).LoadReal(src_->start);
 }
 
@@ -290,6 +312,14 @@ void RowKernel::ForEach(const std::function<void(const Place&)>& body) {
 
 void RowKernel::ForBatches(int batch, bool backwards,
                            const std::function<void(const std::vector<Place>&)>& body) {
+  if (s_.held != 0) {
+    std::vector<Place> places;
+    return If(in_range_, [&] {
+      ForEach([&](const Place& place) { places.push_back(place); });
+      if (backwards) std::ranges::reverse(places);
+      for (const Place& place : places) body({place});
+    });
+  }
   const auto edge = [&](Edges edges) {
     if (edges == kHead ? peels_ : runs_.edges) body({EdgeOf(edges)});
   };

@@ -47,6 +47,7 @@ class RowKernel : public writer::LaunchWriter {
     Address start;
     int first_column_axis = 0;
     bool staged = false;
+    std::optional<Tile> block;  // If set, all the runs, each as a row. They are in registers.
   };
 
   static constexpr int kMostHeld = 128;
@@ -59,6 +60,8 @@ class RowKernel : public writer::LaunchWriter {
   // Writes `body` for the work-item's row, or each of them, and adds the launch to the recipe.
   // `dst` is the view that it writes whole, which may be src itself.
   void Write(const std::function<void()>& body, std::optional<size_t> dst = std::nullopt);
+  // The last rows go first, as an earlier launch has left those in the cache. Before Write.
+  void StartFromEnd() { from_end_ = true; }
 
   // The rest is for the body.
   const Row& src() const { return *src_; }
@@ -71,6 +74,7 @@ class RowKernel : public writer::LaunchWriter {
   int64_t slices() const { return slices_; }
   int64_t runs_in_lane() const { return slice_runs_ / s_.lanes; }
   int64_t slice_length() const { return slice_runs_ * (runs_.across ? 1 : run_.width); }
+  bool held() const { return s_.held != 0; }
   const Rows::Runs& runs() const { return runs_; }
   const Tile& slice() const { return slice_; }
   const Tile& lane() const { return lane_; }
@@ -84,6 +88,7 @@ class RowKernel : public writer::LaunchWriter {
   void ForEach(const std::function<void(const Place&)>& body);
   // The same in order, `batch` runs at a time, so that their loads can come before any store. All
   // work-items of the group take the same steps. Places are guarded, and valid only in range.
+  // A held row comes a run at a time, with its edges last.
   void ForBatches(int batch, bool backwards,
                   const std::function<void(const std::vector<Place>&)>& body);
   // Combines the states of all of the slice's runs, and gives the result to each of its lanes.
@@ -101,6 +106,7 @@ class RowKernel : public writer::LaunchWriter {
   void ChooseGroup(int state_bytes);
   void Locate(const Tile& wanted);
   void FindRuns();
+  void WriteTransposed(const std::function<void()>& body, std::optional<size_t> dst);
   Place PlaceOf(const Tile& run);
   Place EdgeOf(Edges edges);
   Tile PartEnd(int part);
@@ -111,6 +117,8 @@ class RowKernel : public writer::LaunchWriter {
   Views views_;
   RowSchedule s_;
   Rows::Runs runs_;
+  bool transposes_ = false;
+  bool from_end_ = false;
   bool peels_ = false;  // Rows have heads.
   VectorShape run_;
   Dims row_extents_;  // Both in runs.

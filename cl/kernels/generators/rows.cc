@@ -21,8 +21,8 @@ void SuitCpu(const Rows& rows, RowSchedule& s) {
   constexpr int64_t kWorthALaunch = 1 << 16;
   const int64_t length = CountOf(rows.columns);
   const int64_t elements = CountOf(rows.rows) * length;
-  if (elements >= kWorthALaunch && rows.rows.back().size >= s.width && length < s.width &&
-      length % 8 != 0)
+  if (elements >= kWorthALaunch && rows.rows.back().size >= s.width && rows.IsShort(0) &&
+      length < 2 * s.width && length % 8 != 0)
     s.across = 1;
   const Rows::Runs runs = rows.InRuns(s);
   if (runs.across) s.width = FloorPower(rows.rows.back().size, s.width);
@@ -67,7 +67,7 @@ Rows Rows::Of(const Views& views, const std::function<bool(int axis)>& is_column
 }
 
 Rows::Runs Rows::InRuns(const RowSchedule& s) const {
-  Runs r{.across = s.across != 0 || (IsContiguous(rows.back()) && !IsContiguous(columns.back()))};
+  Runs r{.across = (s.across != 0 && IsShort(0)) || (IsContiguous(rows.back()) && !IsContiguous(columns.back()))};
   const int64_t extent = (r.across ? rows : columns).back().size;
   const bool ragged = s.ragged != 0 && s.staged == 0 && s.width > 1 && extent >= s.width;
   r.edges = ragged && !r.across && columns.size() == 1 && IsContiguous(columns.back());
@@ -86,6 +86,13 @@ bool Rows::IsPacked(size_t view) const {
   }
   return length > 0 && length <= kMostMerged && info.dtype == views[0].info.dtype &&
          info.base_alignment >= 16 && info.offset * SizeOf(info.dtype) % 16 == 0;
+}
+
+bool Rows::IsShort(size_t view) const {
+  constexpr int64_t kLongest = 32;
+  const Axis& row = columns.back();
+  return columns.size() == 1 && row.size > 1 && row.size <= kLongest && row.strides[view] == 1 &&
+         rows.back().strides[view] == row.size;
 }
 
 std::vector<Rows> Rows::Cut(const RowSchedule& s) const {

@@ -27,7 +27,8 @@ struct RowSchedule {
   int held = 0;   // The row is read once, into registers.
   // Runs keep their width where it does not divide the axis, and the elements left over go apart.
   int ragged = 0;
-  int across = 0;  // Runs lie across rows, even if they must be gathered.
+  // Runs lie across short, contiguous rows, which are held and transposed in registers.
+  int across = 0;
   // If not 0, a work-item takes this many whole rows, which its group moves through local memory.
   int staged = 0;
 };
@@ -49,6 +50,8 @@ struct Rows {
   Views Arranged() const { return WithAxes(views, Joined(rows, columns)); }
   // Whether a view is one aligned stretch of memory, row after row, with the first view's type.
   bool IsPacked(size_t view) const;
+  // Whether a view's rows follow one another, and several fit the registers.
+  bool IsShort(size_t view) const;
   // For ragged runs across rows: the rows that fill whole runs, and the rest. Otherwise just these.
   std::vector<Rows> Cut(const RowSchedule& s) const;
 

@@ -10,12 +10,15 @@
 #include "cl/kernels/long_sum.h"
 #include "cl/targets/lowerings.h"
 #include "cl/targets/profile.h"
+#include "cl/writer/reduction.h"
 
 namespace tessera {
 namespace {
 
 using writer::Tile;
 using Place = RowKernel::Place;
+
+constexpr int64_t kMostSummed = 16;  // The totals of earlier slices that a lane adds up.
 
 Tile Plus(RowKernel& w, const Tile& a, const Tile& b) {
   return Apply(w, Binary{Binary::Function::kAdd}, a, b);
@@ -120,9 +123,8 @@ class Scanner {
   Tile recent_;  // The sum since the carry last took it.
 };
 
-// For each slice, the sum of those before it, as [rows..., slices].
-TensorView AddCarries(RecipeWriter& r, const CumulativeSum& op, const Rows& rows,
-                      const RowSchedule& s) {
+// Each slice's total, as [rows..., slices].
+TensorView AddTotals(RecipeWriter& r, const Rows& rows, const RowSchedule& s) {
   const DataType type = writer::ValueType(rows.views[0].info.dtype);
   RowKernel w(r, "slice_totals", rows, s);
   Dims shape = SizesOf(rows.rows);
@@ -134,10 +136,19 @@ TensorView AddCarries(RecipeWriter& r, const CumulativeSum& op, const Rows& rows
     const RowKernel::Row out = w.PerRow("totals", carries, Access::kWrite);
     w.If(w.leads(), [&] { out.Store({{w.slice()}}, total); });
   });
-  const Rows totals =
-      Rows::Of({carries, carries}, [&](int axis) { return axis == carries.info.rank() - 1; });
-  AddScan(r, {.exclusive = true, .reverse = op.reverse}, totals, ChooseScan(totals, r.device()));
   return carries;
+}
+
+// The sum of the totals of the slices before the work-item's.
+Tile SumEarlier(RowKernel& w, const RowKernel::Row& totals, const Tile& zero, int lanes,
+                bool reverse) {
+  const Tile sum = w.Var("earlier", zero);
+  const Tile first = reverse ? w.slice() + 1 : 0;
+  const Tile end = reverse ? w.IntScalar("slices", w.slices()) : w.slice();
+  w.For("other", {first + w.lane(), end, lanes, 8},
+        [&](const Tile& other) { sum.Assign(Plus(w, sum, totals.Load({{other}}))); });
+  return writer::GroupReduce(w, sum, lanes,
+                             [&](const Tile& a, const Tile& b) { return Plus(w, a, b); });
 }
 
 }  // namespace
@@ -147,7 +158,6 @@ RowSchedule ChooseScan(const Rows& rows, const DeviceInfo& device) {
   const DataType type = rows.views[0].info.dtype;
   if (ProfileOf(device).serial_work_items) {
     // A split reads src twice, which only many idle cores repay.
-    s.across = 0;
     const Rows::Runs runs = rows.InRuns(s);
     if (4 * runs.rows <= device.compute_units)
       s.split = FloorPower(runs.runs / 4096, 4 * device.compute_units / runs.rows);
@@ -185,14 +195,26 @@ void AddScan(RecipeWriter& r, const CumulativeSum& op, const Rows& all, const Ro
     const int batch = BatchOf(w.runs(), s, type, r.device());
     if (s.lanes > 1)
       r.CheckGroup(s.lanes, int64_t{(*w.local_size())[0]} * (batch + 2) * std::max(SizeOf(type), 4));
-    const std::optional<TensorView> carries =
-        w.slices() > 1 ? std::optional(AddCarries(r, op, rows, s)) : std::nullopt;
+    std::optional<TensorView> carries;
+    // The totals of many slices are scanned first. Those of a few are not worth that launch.
+    const bool scanned = w.slices() > kMostSummed * s.lanes;
+    if (w.slices() > 1) {
+      carries = AddTotals(r, rows, s);
+      w.StartFromEnd();
+    }
+    if (scanned) {
+      const Rows totals = Rows::Of({*carries, *carries},
+                                   [&](int axis) { return axis == carries->info.rank() - 1; });
+      AddScan(r, {.exclusive = true, .reverse = op.reverse}, totals, ChooseScan(totals, r.device()));
+    }
     w.Write(
         [&] {
-          Scanner scanner(w, op, s.lanes,
-                          carries ? w.PerRow("carries", *carries, Access::kRead).Load({{w.slice()}})
-                                  : Tile::Constant(writer::ValueType(type), 0, 1,
-                                                   w.runs().across ? w.runs().width : 1));
+          Tile carry = Tile::Constant(writer::ValueType(type), 0, 1, w.runs().across ? w.runs().width : 1);
+          if (carries) {
+            const RowKernel::Row in = w.PerRow("carries", *carries, Access::kRead);
+            carry = scanned ? in.Load({{w.slice()}}) : SumEarlier(w, in, carry, s.lanes, op.reverse);
+          }
+          Scanner scanner(w, op, s.lanes, carry);
           w.ForBatches(batch, op.reverse, [&](const auto& places) { scanner.Scan(places); });
         },
         1);

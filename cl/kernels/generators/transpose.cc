@@ -66,6 +66,7 @@ bool AddTileTranspose(RecipeWriter& r, const TensorView& src_view, const TensorV
                       int tile) {
   constexpr int kLeastDown = 8;  // A gather from fewer lines is coalesced well enough.
   constexpr int kBanks = 32;
+  constexpr int kSectorBytes = 32;
   const std::optional<Transposition> t = Transposition::Of(src_view, dst_view);
   if (!t) return false;
   const TensorInfo& info = t->dst.info;
@@ -80,10 +81,16 @@ bool AddTileTranspose(RecipeWriter& r, const TensorView& src_view, const TensorV
     return false;
   const int word = std::max(4 / (block * size), 1);  // In rows of blocks.
   const int side = word > 1 ? 2 * tile : tile;
-  const int area = side * side * (word == 1 && blocks_across < side / 2 ? 2 : 1);
+  // Where dst's lines start within memory sectors, tiles overlap by a sector, and each line takes
+  // the whole sectors that lie in the tile.
+  const int sector = kSectorBytes / size;
+  const bool shifts = block == 1 && info.stride(across) % sector != 0 && side >= 2 * sector &&
+                      blocks_across >= side && blocks_down >= 8 * side;
+  const int area = side * side * (shifts || (word == 1 && blocks_across < side / 2) ? 2 : 1);
   if (blocks_across * blocks_down < area / 4) return false;
-  const int wide = PowerFor(blocks_across, area / PowerFor(blocks_down, side));
+  const int wide = shifts ? side : PowerFor(blocks_across, area / PowerFor(blocks_down, side));
   const int high = area / wide;
+  const int overlap = shifts ? sector : 0;
   const int pitch = high + std::clamp(kBanks / wide, 1, high) * word;
 
   const int threads = TransposeThreads(tile);
@@ -99,10 +106,10 @@ bool AddTileTranspose(RecipeWriter& r, const TensorView& src_view, const TensorV
   const writer::Array staged = writer::Array::Local(w, "staged", info.dtype, elements);
   Dims tiles = info.shape;
   tiles[across] = CeilDiv(blocks_across, wide);
-  tiles[down] = CeilDiv(blocks_down, high);
+  tiles[down] = CeilDiv(blocks_down + overlap, high - overlap);
   Coordinates matrix = Decompose(w, "tiles", KernelWriter::GroupId(0), tiles);
   const Tile left = w.Let("left", matrix[across] * (wide * block));
-  const Tile top = w.Let("top", matrix[down] * (high * block));
+  const Tile top = w.Let("top", matrix[down] * ((high - overlap) * block) - overlap);
   matrix[across] = 0;
   matrix.pop_back();
   const auto place = [&](int row_in_block, const Tile& across_block, const Tile& down_block) {
@@ -120,7 +127,8 @@ bool AddTileTranspose(RecipeWriter& r, const TensorView& src_view, const TensorV
   std::vector<Tile> blocks(area / threads);
   for (int i = 0; i < area / threads; ++i) {
     const auto [y, x] = nth(i, wide);
-    const Tile line = w.Let("line", Min(top + y * block, dst.Dim(down) - block));
+    const Tile wanted = shifts ? Max(top + y, 0) : top + y * block;
+    const Tile line = w.Let("line", Min(wanted, dst.Dim(down) - block));
     const writer::Address column =
         src_start + src.Distance(across, Min(left + x * block, dst.Dim(across) - block));
     std::vector<Tile> rows(block);
@@ -137,13 +145,15 @@ bool AddTileTranspose(RecipeWriter& r, const TensorView& src_view, const TensorV
   for (int i = 0; i < area / threads; ++i) {
     const auto [x, y] = nth(i, high);
     const Tile line = w.Let("line", left + x * block);
-    const Tile column = w.Let("column", top + y * block);
+    const writer::Address start = Let(w, "start", dst_start + dst.Distance(across, line));
+    const Tile own = shifts ? Tile(y < high - overlap) : Tile(true);
+    const Tile from = shifts ? w.Let("from", (y + Cast(-start.element & (sector - 1), DataType::kS32)) & (high - 1)) : y;
+    const Tile column = w.Let("column", top + from * block);
     std::vector<Tile> rows(block);
-    for (int row = 0; row < block; ++row) rows[row] = staged.Load(place(row, x, y), block, block);
-    w.If(line < dst.Dim(across) && column < dst.Dim(down), [&] {
+    for (int row = 0; row < block; ++row) rows[row] = staged.Load(place(row, x, from), block, block);
+    w.If(own && line < dst.Dim(across) && Cast(column, DataType::kU32) < Cast(dst.Dim(down), DataType::kU32), [&] {
       for (int row = 0; row < block; ++row)
-        dst.Store(dst_start + dst.Distance(down, column) + dst.Distance(across, line + row),
-                  rows[row]);
+        dst.Store(start + dst.Distance(down, column) + dst.Distance(across, row), rows[row]);
     });
   }
   r.Add(w.FinishLaunch(Window::Of({SaturatingProduct(tiles) * threads})));

@@ -14,6 +14,8 @@ namespace {
 
 using writer::Tile;
 
+constexpr int64_t kLongestPickedStride = 4;
+
 TensorType LeastType(const TensorInfo& info, Access access, VectorShape run) {
   TensorType type = TensorType::Of(info, access);
   if (run.width == 1 || type.unit_axis != run.axis) type.unit_axis = -1;
@@ -66,8 +68,23 @@ Tile VectorAccess::Load(const Address& address) const {
   if (tensor_.type().unit_axis >= 0) return tensor_.Load(address, run_.width, alignment_);
   if (run_.width == 1 || info_.stride(run_.axis) == 0)
     return tensor_.Load(address, 1).BroadcastTo(1, run_.width);
-  const Address first = Let(tensor_.writer(), "first", address);
   std::vector<Tile> elements(run_.width);
+  // Where vectors need no alignment, picking from them beats a gather, which a CPU is slow at.
+  const int size = SizeOf(info_.dtype);
+  if (const int64_t stride = info_.stride(run_.axis);
+      stride > 1 && stride <= kLongestPickedStride && run_.width >= 8 && tensor_.writer().lowering().AccessWidth(size, size) > 1) {
+    const auto step = static_cast<int>(stride);
+    // The last vector overlaps the others, so as to end with the run.
+    const int length = (run_.width - 1) * step + 1;
+    const Tile front = tensor_.Load(address, (length - 1) / run_.width * run_.width);
+    const Tile back = tensor_.Load(address + Address{length - run_.width}, run_.width);
+    for (int i = 0; i < run_.width; ++i) {
+      elements[i] = i * step < front.columns() ? front.At(0, i * step)
+                                               : back.At(0, i * step - length + run_.width);
+    }
+    return tensor_.writer().Var("run", Tile::JoinColumns(elements));
+  }
+  const Address first = Let(tensor_.writer(), "first", address);
   for (int i = 0; i < run_.width; ++i)
     elements[i] = tensor_.Load(first + Distance(run_.axis, i), 1);
   return tensor_.writer().Var("run", Tile::JoinColumns(elements));
@@ -124,10 +141,10 @@ void VectorAccess::StoreReal(const Address& address, const Tile& row) const {
   Store(address, FromReal(tensor_.writer(), row, info_.dtype, scale, reciprocal, ZeroPoint()));
 }
 
-Tile VectorAccess::FromInexact(const Tile& real) const {
+Tile VectorAccess::FromInexact(const Tile& real, bool may_be_nan) const {
   if (IsFloat(info_.dtype)) return tensor_.writer().Let("result", real);
-  const Tile steps = real * Reciprocal();
-  return FromSteps(tensor_.writer(), steps, info_.dtype, ZeroPoint());
+  const Tile steps = tensor_.writer().Let("steps", real * Reciprocal());
+  return FromSteps(tensor_.writer(), may_be_nan ? Select(IsNan(steps), 0.0, steps) : steps, info_.dtype, ZeroPoint());
 }
 
 int RunWidth(const DeviceInfo& device, DataType type) {

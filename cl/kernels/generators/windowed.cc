@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cl/kernels/generators/rows.h"
 #include "cl/targets/profile.h"
 #include "cl/writer/sampler.h"
 
@@ -48,7 +49,7 @@ class WindowWalk {
         run_(run),
         axes_(WindowedAxes(windowed)),
         src_(VectorAccess(w, "src", windowed.src, Access::kRead, {run.axis, CoreOf(windowed, run)})
-.Narrowed(run.width, run.width)),
+.Narrowed(run.width, CoreOf(windowed, {run.axis, w.alignment()}))),
         identity_(
             windowed.reducer.identity.BroadcastTo(windowed.reducer.identity.rows(), run.width)) {}
 
@@ -124,7 +125,7 @@ class WindowWalk {
       Coordinates from = at;
       from[run_.axis] = offset == 0 ? position : w_.Let("clamped", Clamp(position, 0, size - 1));
       if (offset == 0) {
-        states.push_back(StateAt(from, src_.Narrowed(core, 1).AlignedTo(src_.tensor().type().alignment), core));
+        states.push_back(StateAt(from, src_.Narrowed(core, core), core));
         counts.insert(counts.end(), core, 1);
         continue;
       }
@@ -181,12 +182,14 @@ class WindowWalk {
 
 // Runs lie along src's fastest axis. If that has a window, it must be the last one and short, and
 // the core of each run's span must lie within src.
-VectorShape RunOf(const Windowed& windowed, int width) {
+VectorShape RunOf(const Windowed& windowed, const WindowSchedule& s) {
   constexpr int64_t kLongestReach = 16;
   constexpr int64_t kLongestStride = 4;
   const int axis = FastestAxis(windowed.src.info);
   const AxisWindow& window = windowed.windows[axis];
-  const VectorShape run = VectorShape::Along(windowed.dst, axis, width);
+  const VectorShape run =
+      s.overlap != 0 ? VectorShape{axis, FloorPower(windowed.dst.dim(axis), s.width)}
+                     : VectorShape::Along(windowed.dst, axis, s.width);
   const bool slides = run.width > 1 && ReachOf(window) <= kLongestReach &&
                       window.before < ReachOf(window) && window.stride <= kLongestStride &&
                       windowed.dst.dim(axis) * window.stride <= windowed.src.info.dim(axis);
@@ -203,10 +206,12 @@ bool HasRows(const Windowed& windowed, const VectorShape& run) {
 WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
   WindowSchedule s{.width = RunWidth(device, windowed.src.info.dtype)};
   const bool serial = ProfileOf(device).serial_work_items;
-  // A CPU unrolls only where that repays a program for each size of window.
-  if (TapsOf(windowed) > 27 || (serial && windowed.dst.elements() < 1 << 16)) return s;
+  // On a CPU, only large problems repay a program for each size of window.
+  if (serial && windowed.dst.elements() < 1 << 16) return s;
+  s.overlap = serial && RunOf(windowed, s).width < 8 ? 1 : 0;
+  if (TapsOf(windowed) > 27) return s;
   s.unroll = 1;
-  const VectorShape run = RunOf(windowed, s.width);
+  const VectorShape run = RunOf(windowed, s);
   if (!HasRows(windowed, run)) return s;
   // Without wide loads, a work-item needs more outputs to keep enough bytes in flight.
   const int axis = WindowedAxes(windowed)[0];
@@ -228,12 +233,15 @@ void AddWindowed(RecipeWriter& r, const std::string& name, const Windowed& windo
   }
   const std::vector<int> axes = WindowedAxes(windowed);
   WindowSchedule s = schedule;
-  const VectorShape run = RunOf(windowed, s.width);
+  const VectorShape run = RunOf(windowed, s);
   if (!HasRows(windowed, run)) s.rows = 1;
   TensorInfo grid = windowed.dst;
   if (s.rows > 1) grid.shape[axes[0]] = CeilDiv(grid.dim(axes[0]), s.rows);
+  const bool overlaps = run.width > 1 && grid.dim(run.axis) % run.width != 0;
+  if (overlaps) grid.shape[run.axis] = RoundUp(grid.dim(run.axis), run.width);
 
   GridKernel w(r, name, grid, run);
+  if (overlaps) w.OverlapLastRun(windowed.dst.dim(run.axis));
   WindowWalk walk(w, windowed, s, run);
   Coordinates base = w.at();
   if (s.rows > 1) base[axes[0]] = w.Let("first_row", base[axes[0]] * s.rows);
@@ -256,7 +264,8 @@ Implementation ImplementAsWindowed(
       {"window",
        {{"width", &WindowSchedule::width, 1, 16, true},
         {"rows", &WindowSchedule::rows, 1, 8},
-        {"unroll", &WindowSchedule::unroll, 0, 1}},
+        {"unroll", &WindowSchedule::unroll, 0, 1},
+{"overlap", &WindowSchedule::overlap, 0, 1}},
        [=](const Problem& problem, const DeviceInfo& device) {
          return Choose(describe(problem), device);
        },

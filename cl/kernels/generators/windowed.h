@@ -36,12 +36,13 @@ struct WindowSchedule {
   int width = 1;   // The most outputs in a run along src's fastest axis.
   int rows = 1;    // The outputs along the first axis with a window. They share loads.
   int unroll = 0;  // The taps are written out.
+  int overlap = 0;  // Runs keep their width where it does not divide the axis, as the last overlaps.
 };
 
 void AddWindowed(RecipeWriter& r, const std::string& name, const Windowed& windowed,
                  const WindowSchedule& schedule);
 
-// Its variants are "window:width=N,rows=N,unroll=N".
+// Its variants are "window:width=N,rows=N,unroll=N,overlap=N".
 Implementation ImplementAsWindowed(
     const std::function<Windowed(const Problem&)>& describe,
     const std::function<void(RecipeWriter&, const Problem&, const WindowSchedule&)>& write);

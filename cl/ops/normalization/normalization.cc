@@ -59,22 +59,29 @@ Normalization DescribeInstanceNorm(const Problem& problem) {
 
 using Values = std::map<std::string, Tile>;
 
-// An expression over those of the slots that are filled, where vectors run along one axis.
-Elementwise OverChannels(const Problem& problem, std::vector<std::string> slots, int axis, int rank,
+Views Filled(const Problem& problem, const std::vector<std::string>& slots) {
+  Views views;
+  for (const std::string& slot : slots) {
+    if (problem.Find(slot) != nullptr) views.push_back(SlotOf(problem, slot));
+  }
+  return views;
+}
+
+// An expression over tensors by their names. All but src are vectors along one axis of dst.
+Elementwise OverChannels(const Views& inputs, int axis, const TensorInfo& dst,
                          const std::function<Tile(KernelWriter&, const Values&)>& apply) {
-  std::erase_if(slots, [&](const std::string& slot) { return problem.Find(slot) == nullptr; });
   Elementwise e{.apply = [=](KernelWriter& w, const Inputs& in) {
     Values values;
-    for (size_t i = 0; i < slots.size(); ++i) values[slots[i]] = in[i];
+    for (size_t i = 0; i < inputs.size(); ++i) values[inputs[i].source] = in[i];
     return apply(w, values);
   }};
-  for (const std::string& slot : slots)
-    e.inputs.push_back(slot == "src" ? SlotOf(problem, slot)
-                                     : AlongAxis(SlotOf(problem, slot), axis, rank));
-  return WithDequantization(e, problem.tensor("dst"));
+  for (const TensorView& input : inputs)
+    e.inputs.push_back(input.source == "src" ? input : AlongAxis(input, axis, dst.rank()));
+  return WithDequantization(e, dst);
 }
 
 Tile BatchNormFactor(KernelWriter& w, const Values& values, float epsilon) {
+  if (values.contains("factor")) return values.at("factor");
   const Tile factor = Rsqrt(values.at("variance") + w.Scalar("epsilon", kF32, double{epsilon}));
   return values.contains("scale") ? values.at("scale") * factor : factor;
 }
@@ -87,14 +94,28 @@ Tile BatchNormalized(KernelWriter& w, const Values& values, const Tile& x, float
                                  : centred * factor);
 }
 
-template <typename Op>
-Implementation PerChannel(Tile (*apply)(const Op&, KernelWriter&, const Values&)) {
-  return ImplementAsElementwise([=](const Problem& problem) {
-    const Op op = *problem.op().As<Op>();
-    const int rank = problem.tensor("src").rank();
-    return OverChannels(problem, problem.inputs(), ChannelAxis(op.layout, rank), rank,
-                        std::bind_front(apply, op));
-  });
+// A large tensor repays a launch that finds each channel's factor once.
+void AddBatchNorm(RecipeWriter& r, const Problem& problem, const ElementwiseSchedule& s) {
+  const BatchNorm& op = *problem.op().As<BatchNorm>();
+  const TensorInfo& src = problem.tensor("src");
+  const int axis = ChannelAxis(op.layout, src.rank());
+  Views inputs = Filled(problem, problem.inputs());
+  if (src.elements() >= int64_t{1 << 17} * r.device().compute_units) {
+    const TensorView factors = r.Scratch("factor", kF32, {src.dim(axis)});
+    const auto factor = [&](KernelWriter& w, const Values& values) {
+      return BatchNormFactor(w, values, op.epsilon);
+    };
+    AddElementwise(r, "factors", OverChannels(Filled(problem, {"variance", "scale"}), 0, factors.info, factor),
+                   factors, {.width = s.width});
+    inputs = Filled(problem, {"src", "mean", "bias"});
+    inputs.push_back(factors);
+  }
+  const auto apply = [&](KernelWriter& w, const Values& values) {
+    return Activate(w, op.activation, BatchNormalized(w, values, values.at("src"), op.epsilon));
+  };
+  const TensorView dst = SlotOf(problem, "dst");
+  r.recipe().in_place_inputs = problem.inputs();
+  AddElementwise(r, "batch_norm", OverChannels(inputs, axis, dst.info, apply), dst, s);
 }
 
 void AddFolding(RecipeWriter& r, const Problem& problem, const ElementwiseSchedule& s) {
@@ -109,11 +130,11 @@ void AddFolding(RecipeWriter& r, const Problem& problem, const ElementwiseSchedu
   };
   AddElementwise(
       r, "fold_weights",
-      OverChannels(problem, {"src", "variance", "scale"}, AxisIndex(op.axis, rank), rank, weights),
+      OverChannels(Filled(problem, {"src", "variance", "scale"}), AxisIndex(op.axis, rank), problem.tensor("dst"), weights),
       SlotOf(problem, "dst"), s);
   AddElementwise(
       r, "fold_bias",
-      OverChannels(problem, {"layer_bias", "mean", "variance", "scale", "bias"}, 0, 1, bias),
+      OverChannels(Filled(problem, {"layer_bias", "mean", "variance", "scale", "bias"}), 0, problem.tensor("folded_bias"), bias),
       SlotOf(problem, "folded_bias"), s);
 }
 
@@ -158,9 +179,7 @@ Implementation ImplementationOf(const InstanceNorm& /*op*/) {
 }
 
 Implementation ImplementationOf(const BatchNorm& /*op*/) {
-  return PerChannel<BatchNorm>([](const BatchNorm& op, KernelWriter& w, const Values& values) {
-    return Activate(w, op.activation, BatchNormalized(w, values, values.at("src"), op.epsilon));
-  });
+  return ImplementAsExpressions(AddBatchNorm);
 }
 
 Implementation ImplementationOf(const FoldBatchNorm& /*op*/) {
@@ -168,10 +187,14 @@ Implementation ImplementationOf(const FoldBatchNorm& /*op*/) {
 }
 
 Implementation ImplementationOf(const ChannelNorm& /*op*/) {
-  return PerChannel<ChannelNorm>(
-      [](const ChannelNorm& /*op*/, KernelWriter&, const Values& values) {
-        return (values.at("src") - values.at("mean")) / values.at("deviation");
-      });
+  return ImplementAsElementwise([](const Problem& problem) {
+    const TensorInfo& dst = problem.tensor("dst");
+    return OverChannels(Filled(problem, problem.inputs()),
+                        ChannelAxis(problem.op().As<ChannelNorm>()->layout, dst.rank()), dst,
+                        [](KernelWriter&, const Values& values) {
+                          return (values.at("src") - values.at("mean")) / values.at("deviation");
+                        });
+  });
 }
 
 Implementation ImplementationOf(const LocalResponseNorm& /*op*/) {
