@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
-#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "cl/plan/aliasing.h"
@@ -84,14 +83,14 @@ absl::StatusOr<Binding> EagerPlan::Bind(std::span<const Tensor* const> tensors,
 }
 
 absl::Status EagerPlan::Run(std::span<const Tensor* const> tensors) const {
-  std::optional<MemoryPool::Loan> workspace;
+  std::shared_ptr<MemoryPool::Lease> workspace;
   if (const int64_t bytes = plan_.workspace_bytes(); bytes > 0) {
     TESSERA_ASSIGN_OR_RETURN(workspace, pool_->Lend(TensorInfo(DataType::kU8, {bytes})));
   }
   std::shared_ptr<Bound> bound = FindBound();
   if (bound == nullptr || !Fits(*bound, tensors)) {
     BindOptions options;
-    if (workspace.has_value()) options.workspace = workspace->tensor;
+    if (workspace != nullptr) options.workspace = workspace->tensor();
     TESSERA_ASSIGN_OR_RETURN(Binding binding, Bind(tensors, options));
     bound = Keep(binding, tensors);
     if (bound == nullptr) return binding.Run();
@@ -101,7 +100,7 @@ absl::Status EagerPlan::Run(std::span<const Tensor* const> tensors) const {
     buffers.clear();
     for (const int source : bound->sources[i]) {
       buffers.push_back(source >= 0                ? tensors[source]
-                        : source == kFromWorkspace ? &workspace->tensor
+                        : source == kFromWorkspace ? &workspace->tensor()
                                                    : nullptr);
     }
     TESSERA_RETURN_IF_ERROR(bound->binding.state_->kernels[i].Retarget(buffers));

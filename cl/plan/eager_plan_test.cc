@@ -30,16 +30,19 @@ Operand HostOperand(std::span<float> values) { return {.host = std::as_writable_
 
 TEST(MemoryPool, LendsMemoryAgainOnlyOnceItIsBack) {
   const auto pool = std::make_shared<MemoryPool>(TestContext());
-  MemoryPool::Loan first = Must(pool->Lend(F32({1000})));
-  MemoryPool::Loan second = Must(pool->Lend(F32({1000})));
-  EXPECT_NE(first.tensor.memory(), second.tensor.memory());
-  first.lease.reset();
-  second.lease->NeverReuse();
-  second.lease.reset();
-  EXPECT_NE(Must(pool->Lend(F32({2000}))).tensor.memory(), first.tensor.memory());
-  EXPECT_EQ(Must(pool->Lend(F32({2, 501}))).tensor.memory(), first.tensor.memory());
+  const auto next = [&](const Dims& shape) { return Must(pool->Lend(F32(shape)))->tensor(); };
+  auto first = Must(pool->Lend(F32({1000})));
+  auto second = Must(pool->Lend(F32({1000})));
+  const Tensor reused = first->tensor();
+  EXPECT_NE(second->tensor().memory(), reused.memory());
+  first.reset();
+  second->NeverReuse();
+  second.reset();
+  EXPECT_NE(next({2000}).memory(), reused.memory());
+  EXPECT_EQ(next({2, 501}).memory(), reused.memory());
+  EXPECT_EQ(next({999}).info(), F32({999}));
   pool->Clear();
-  EXPECT_NE(Must(pool->Lend(F32({1000}))).tensor.memory(), first.tensor.memory());
+  EXPECT_NE(next({1000}).memory(), reused.memory());
 }
 
 TEST(EagerPlan, RunsOnEachCallsTensorsWhichNeedNotOutliveIt) {

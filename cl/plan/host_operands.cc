@@ -65,7 +65,7 @@ class HostRun {
     }
     for (size_t i = 0; i < slots_.size(); ++i) {
       if (OnHost(operands_[i]) && !made_[i]) TESSERA_RETURN_IF_ERROR(Naming(i, Place(i)));
-      tensors.push_back(made_[i] ? &made_[i]->tensor : operands_[i].tensor);
+      tensors.push_back(made_[i] ? made_[i].get() : operands_[i].tensor);
     }
     TESSERA_RETURN_IF_ERROR(plan_.Run(tensors));
     if (!downloads_) return in_use_ ? Done(RuntimeInternals::Drain(context_)) : absl::OkStatus();
@@ -136,18 +136,21 @@ class HostRun {
       made_[i] = made_[output];
       return absl::OkStatus();
     }
-    if (slots_[i].is_output) {
-      TESSERA_ASSIGN_OR_RETURN(made_[i], plan_.pool().Lend(info));
-      return absl::OkStatus();
-    }
+    if (slots_[i].is_output) return Borrow(i);
     if (!CanStay(i)) return Copy(i);
     return Stay(i, Tensor::WrapHost(context_, std::span<const std::byte>(host), info));
   }
 
   absl::Status Stay(size_t i, absl::StatusOr<Tensor> wrapped) {
     TESSERA_RETURN_IF_ERROR(wrapped.status());
-    made_[i] = {*std::move(wrapped)};
+    made_[i] = std::make_shared<const Tensor>(*std::move(wrapped));
     in_use_ = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status Borrow(size_t i) {
+    TESSERA_ASSIGN_OR_RETURN(const auto lease, plan_.pool().Lend(*slots_[i].planned));
+    made_[i] = {lease, &lease->tensor()};
     return absl::OkStatus();
   }
 
@@ -161,12 +164,12 @@ class HostRun {
       TESSERA_ASSIGN_OR_RETURN(const Tensor copy,
                                RuntimeInternals::CopyWithoutQueue(context_, flat));
       TESSERA_ASSIGN_OR_RETURN(Tensor view, copy.View(info));
-      made_[i] = {std::move(view)};
+      made_[i] = std::make_shared<const Tensor>(std::move(view));
       return absl::OkStatus();
     }
-    TESSERA_ASSIGN_OR_RETURN(made_[i], plan_.pool().Lend(info));
-    if (host.empty() || !AsPlanned(i)) return made_[i]->tensor.UploadBytes(host);
-    TESSERA_ASSIGN_OR_RETURN(const Tensor whole, made_[i]->tensor.View(flat.info()));
+    TESSERA_RETURN_IF_ERROR(Borrow(i));
+    if (host.empty() || !AsPlanned(i)) return made_[i]->UploadBytes(host);
+    TESSERA_ASSIGN_OR_RETURN(const Tensor whole, made_[i]->View(flat.info()));
     return RuntimeInternals::UploadWithoutWaiting(whole, flat);
   }
 
@@ -174,7 +177,7 @@ class HostRun {
   const Context& context_;
   const std::vector<EagerPlan::Slot>& slots_;
   std::span<const Operand> operands_;
-  std::vector<std::optional<MemoryPool::Loan>> made_;  // By slot.
+  std::vector<std::shared_ptr<const Tensor>> made_;  // By slot.
   bool downloads_ = false;
   bool in_use_ = false;  // Whether kernels may be using the caller's memory.
 };

@@ -28,15 +28,16 @@ MemoryPool::Lease::~Lease() {
     pool->TakeBack(block_);
 }
 
-absl::StatusOr<MemoryPool::Loan> MemoryPool::Lend(TensorInfo info) {
+absl::StatusOr<std::shared_ptr<MemoryPool::Lease>> MemoryPool::Lend(const TensorInfo& info) {
   if (info.storage != Storage::kBuffer) {
-    TESSERA_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(context_, std::move(info)));
-    return Loan{std::move(image)};
+    TESSERA_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(context_, info));
+    return std::make_shared<Lease>(std::weak_ptr<MemoryPool>(), Blocks{{std::move(image)}});
   }
-  TESSERA_RETURN_IF_ERROR(info.Validate());
   TESSERA_ASSIGN_OR_RETURN(Blocks block, Take(BlockBytes(context_.info(), info.span_bytes())));
-  TESSERA_ASSIGN_OR_RETURN(Tensor tensor, block.front().bytes.View(std::move(info)));
-  return Loan{std::move(tensor), std::make_shared<Lease>(weak_from_this(), std::move(block))};
+  if (Tensor& tensor = block.front().tensor; tensor.info() != info) {
+    TESSERA_ASSIGN_OR_RETURN(tensor, tensor.View(info));
+  }
+  return std::make_shared<Lease>(weak_from_this(), std::move(block));
 }
 
 void MemoryPool::Clear() {
@@ -51,9 +52,8 @@ absl::StatusOr<MemoryPool::Blocks> MemoryPool::Take(int64_t bytes) {
   Blocks taken;
   {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find_if(idle_, [&](const Block& block) {
-      return block.thread == thread && block.bytes.info().dim(0) == bytes;
-    });
+    const auto found = std::ranges::find_if(
+        idle_, [&](const Block& block) { return block.thread == thread && block.bytes == bytes; });
     if (found != idle_.end()) {
       taken.splice(taken.end(), idle_, found);
       idle_bytes_ -= bytes;
@@ -67,20 +67,20 @@ absl::StatusOr<MemoryPool::Blocks> MemoryPool::Take(int64_t bytes) {
     made = Tensor::Allocate(context_, info);
   }
   TESSERA_RETURN_IF_ERROR(made.status());
-  taken.push_back({*std::move(made), thread});
+  taken.push_back({*std::move(made), bytes, thread});
   return taken;
 }
 
 void MemoryPool::TakeBack(Blocks& block) {
   const int64_t limit = context_.info().global_memory_bytes / kIdleShare;
-  const int64_t bytes = block.front().bytes.info().dim(0);
+  const int64_t bytes = block.front().bytes;
   if (bytes > limit) return;
   Blocks freed;  // After the lock.
   const std::lock_guard lock(mutex_);
   idle_.splice(idle_.begin(), block);
   idle_bytes_ += bytes;
   while (idle_bytes_ > limit || idle_.size() > kMostIdleBlocks) {
-    idle_bytes_ -= idle_.back().bytes.info().dim(0);
+    idle_bytes_ -= idle_.back().bytes;
     freed.splice(freed.end(), idle_, std::prev(idle_.end()));
   }
 }

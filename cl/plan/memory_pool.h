@@ -24,7 +24,8 @@ namespace tessera {
 // Any thread may use it. It must be held by a shared_ptr.
 class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   struct Block {
-    Tensor bytes;
+    Tensor tensor;  // As it was last lent. Even copying a tensor costs calls to the driver.
+    int64_t bytes = 0;
     // A download reports the errors of every thread that wrote to its memory, so each thread
     // reuses only its own.
     std::thread::id thread;
@@ -39,6 +40,8 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
         : pool_(std::move(pool)), block_(std::move(block)) {}
     ~Lease();
 
+    const Tensor& tensor() const { return block_.front().tensor; }
+
     // The memory will be freed instead. Call this when it may be used off the pool's queue, or
     // after the lease.
     void NeverReuse() { reusable_ = false; }
@@ -49,15 +52,10 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
     std::atomic<bool> reusable_ = true;
   };
 
-  struct Loan {
-    Tensor tensor;
-    std::shared_ptr<Lease> lease;  // Null for an image, which is never reused.
-  };
-
   explicit MemoryPool(Context context) : context_(std::move(context)) {}
 
-  // As Tensor::Allocate.
-  absl::StatusOr<Loan> Lend(TensorInfo info);
+  // As Tensor::Allocate, for a valid `info`. An image is never reused.
+  absl::StatusOr<std::shared_ptr<Lease>> Lend(const TensorInfo& info);
   // Frees the memory that is not lent. That is otherwise at most a sixteenth of the device's.
   void Clear();
 

@@ -131,6 +131,13 @@ class TensorsTest(unittest.TestCase):
         self.assertEqual(plans.call_count, 1)
         self.assert_holds(rows, matrix.cumsum(0))
 
+    def test_a_quantized_result_takes_the_scale_that_the_next_call_gives(self) -> None:
+        quantized = context.run("quantize", self.a, dtype="u8", dst_scale=0.5)
+        for scale in (0.5, 2):
+            self.assert_holds(
+                context.run("dequantize", quantized, src_scale=scale), 2 * scale * self.x
+            )
+
     def test_a_constant_is_packed_from_each_tensor(self) -> None:
         a = integers(5, 7)
         for seed in range(3):

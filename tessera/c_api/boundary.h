@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,15 +31,18 @@ struct tessera_context {
 };
 
 struct tessera_tensor {
-  explicit tessera_tensor(tessera::Tensor from,
-                          std::shared_ptr<tessera::MemoryPool::Lease> from_pool = nullptr);
+  using Lease = std::shared_ptr<tessera::MemoryPool::Lease>;
+
+  explicit tessera_tensor(tessera::Tensor from, Lease of_its_memory = nullptr);
+  explicit tessera_tensor(Lease lent);
 
   // The tensor, for a use that may outlast this handle or be on another queue.
   const tessera::Tensor& Shared() const;
 
-  tessera::Tensor tensor;
+  Lease lease;                         // Null unless its memory is a pool's.
+  std::optional<tessera::Tensor> own;  // Unless the tensor is the lease's.
+  const tessera::Tensor& tensor = own.has_value() ? *own : lease->tensor();
   tessera_tensor_info info;
-  std::shared_ptr<tessera::MemoryPool::Lease> lease;  // Null unless its memory is a pool's.
 };
 
 struct tessera_problem {

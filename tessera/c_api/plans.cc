@@ -68,10 +68,8 @@ absl::Status RunPlan(const EagerPlan& plan, std::span<tessera_operand> given) {
     } else if (data != nullptr || (!slot.is_output && slot.planned->elements() == 0)) {
       operands[i] = {.host = {static_cast<std::byte*>(data), bytes}, .strided = strided != 0};
     } else if (slot.is_output && bytes == 0) {
-      TensorInfo info = *slot.planned;
-      info.quantization = {};
-      TESSERA_ASSIGN_OR_RETURN(MemoryPool::Loan loan, plan.pool().Lend(std::move(info)));
-      made[i] = std::make_unique<tessera_tensor>(std::move(loan.tensor), std::move(loan.lease));
+      TESSERA_ASSIGN_OR_RETURN(tessera_tensor::Lease lease, plan.pool().Lend(*slot.planned));
+      made[i] = std::make_unique<tessera_tensor>(std::move(lease));
       operands[i].tensor = &made[i]->tensor;
     } else {
       return InvalidArgument("the tensor and the data for ", slot.name, " are both null");

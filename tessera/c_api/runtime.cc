@@ -17,11 +17,13 @@ struct tessera_devices {  // NOLINT(readability-identifier-naming)
   std::vector<tessera_device> views;
 };
 
-tessera_tensor::tessera_tensor(tessera::Tensor from,
-                               std::shared_ptr<tessera::MemoryPool::Lease> from_pool)
-    : tensor(std::move(from)),
-      info(tessera::c_api::ToC(tensor.info())),
-      lease(std::move(from_pool)) {}
+tessera_tensor::tessera_tensor(tessera::Tensor from, Lease of_its_memory)
+    : lease(std::move(of_its_memory)),
+      own(std::move(from)),
+      info(tessera::c_api::ToC(tensor.info())) {}
+
+tessera_tensor::tessera_tensor(Lease lent)
+    : lease(std::move(lent)), info(tessera::c_api::ToC(tensor.info())) {}
 
 const tessera::Tensor& tessera_tensor::Shared() const {
   if (lease != nullptr) lease->NeverReuse();
