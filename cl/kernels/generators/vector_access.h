@@ -59,7 +59,7 @@ class VectorAccess {
   void StoreReal(const Address& address, const Tile& row) const;
   Tile ToReal(const Tile& stored) const;
   // What to store for an f32 that has rounding errors, so that a tie may go either way.
-  Tile FromInexact(const Tile& real, bool may_be_nan) const;
+  Tile FromInexact(const Tile& real, bool may_be_nan = true) const;
 
   Tile Get(const Coordinates& at) const { return Load(AddressOf(at)); }
   void Set(const Coordinates& at, const Tile& row) const { Store(AddressOf(at), row); }
