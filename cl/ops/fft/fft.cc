@@ -1,6 +1,8 @@
 #include "cl/ops/fft/fft.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <numbers>
@@ -18,6 +20,8 @@
 
 namespace tessera {
 namespace {
+
+constexpr int kMostLocal = 16384;
 
 // The tensor cores, if any, whose lowering lets a kernel have more local memory than the driver says.
 const TensorCores* WithLargeLocalMemory(const DeviceInfo& device) {
@@ -81,17 +85,40 @@ bool Fits(const fft::Schedule& s, const DeviceInfo& device) {
   return s.threads <= device.max_work_group_size && fft::LocalBytes(s) <= LocalLimit(device);
 }
 
+// For a GPU. Short radices and small work-groups spread a little work over more of the device.
+fft::Schedule ChooseTeams(const Problem& problem, const DeviceInfo& device) {
+  const TensorInfo& src = problem.tensor("src");
+  const int rank = src.rank() - 1;
+  const auto* op = problem.op().As<Fft1d>();
+  int64_t length = 1;
+  bool strided = false;
+  for (const int64_t axis : op != nullptr ? std::array{op->axis, op->axis} : problem.op().As<Fft2d>()->axes) {
+    length = std::max(length, fft::TransformedLength(std::max<int64_t>(src.dim(AxisIndex(axis, rank)), 1)));
+    strided |= AxisIndex(axis, rank) != rank - 1;
+  }
+  const int64_t values = src.elements() / src.dim(-1);
+  fft::Schedule s = {.local = 4096, .threads = 256};
+  if (!strided && length > s.local && length <= kMostLocal && values >= length * device.compute_units / 4) {
+    const auto whole = static_cast<int>(std::bit_ceil<uint64_t>(length));
+    const fft::Schedule one_pass = {.local = whole, .threads = whole / s.radix};
+    if (Fits(one_pass, device)) return one_pass;
+  }
+  strided |= length > s.local;
+  const int teams = strided ? fft::kLeastStridedTeams : 1;
+  const int pass = fft::EvenFactors(length, s.local / teams).front();
+  if (pass * teams <= (values >= int64_t{4096} * device.compute_units ? 1024 : 2048)) s.radix = 8;
+  const int64_t share = values / s.radix / device.compute_units / 2;
+  const uint64_t threads = std::max<int64_t>(
+      {64, s.radix == 8 ? share : 128, int64_t{teams} * fft::LanesFor(pass, s)});
+  s.threads = static_cast<int>(std::min<uint64_t>(std::bit_ceil(threads), s.threads));
+  return s;
+}
+
 fft::Schedule ChoosePasses(const Problem& problem, const DeviceInfo& device) {
   const bool serial = ProfileOf(device).serial_work_items;
-  const TensorInfo& src = problem.tensor("src");
   // Each length of a local pass has its own program, which a little work does not repay.
-  if (serial && src.elements() < 1 << 15) return {};
-  fft::Schedule s = {.local = 4096, .threads = serial ? 1 : 256, .width = serial ? 8 : 1};
-  // Short contiguous lines fill a smaller group, which waits less at its barriers.
-  const auto* op = problem.op().As<Fft1d>();
-  if (!serial && op != nullptr && AxisIndex(op->axis, src.rank() - 1) == src.rank() - 2 &&
-      src.dim(-2) <= 1024)
-    s = {.local = 2048, .threads = 128};
+  if (serial && problem.tensor("src").elements() < 1 << 15) return {};
+  fft::Schedule s = serial ? fft::Schedule{.local = 4096, .width = 8} : ChooseTeams(problem, device);
   while (s.local > 0 && !Fits(s, device)) {
     s.local /= 2;
     s.threads = std::max(s.threads / 2, 1);
@@ -102,7 +129,7 @@ fft::Schedule ChoosePasses(const Problem& problem, const DeviceInfo& device) {
 Implementation AsPasses(
     const std::function<void(RecipeWriter&, const Problem&, const fft::Schedule&)>& write) {
   const std::vector<Parameter<fft::Schedule>> parameters = {
-      {"local", &fft::Schedule::local, 0, 16384},
+      {"local", &fft::Schedule::local, 0, kMostLocal},
       {"threads", &fft::Schedule::threads, 1, 1024},
       {"radix", &fft::Schedule::radix, 4, 16},
       {"width", &fft::Schedule::width, 1, 16}};

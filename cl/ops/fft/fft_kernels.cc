@@ -232,10 +232,14 @@ absl::Status AddBluestein(Recipe& recipe, const writer::Lowering& lowering, Tran
     const Tile length = pass.w.IntScalar("length", t.length);
     const Tile scale = pass.w.Scalar("last_scale", DataType::kF32,
                                      t.inverse ? 1 / static_cast<double>(t.length) : 1.0);
-    // The length is at most half of the padded one.
-    for (size_t i = 0; 2 * i < positions.size(); ++i) {
+    // The length is at most half of the padded one. All factors load before the first branch.
+    Positions inside;
+    for (size_t i = 0; 2 * i < positions.size(); ++i)
+      inside.push_back(pass.w.Let("inside", Min(positions[i], length - 1)));
+    const Values factors = Factors(pass, chirp, inside, "last_factors");
+    for (size_t i = 0; i < inside.size(); ++i) {
       pass.w.If(positions[i] < length, [&] {
-        const Complex z = values[i] * Factors(pass, chirp, {positions[i]}, "last_factors")[0];
+        const Complex z = values[i] * factors[i];
         t.sink(pass, {positions[i]}, {Let(pass.w, {z.re * scale, z.im * scale})});
       });
     }
@@ -287,6 +291,10 @@ absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transfo
     step.source = ReadFrom(between, 1);
   }
   return absl::OkStatus();
+}
+
+int64_t TransformedLength(int64_t length) {
+  return IsSmooth(length) ? length : PaddedLength(length);
 }
 
 // docs/reference/transforms.md derives these counts.

@@ -65,6 +65,9 @@ struct Transform {
 // The real and imaginary parts must number below 2^31.
 absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transform& transform);
 
+// The length itself, or that to which Bluestein's method pads it.
+int64_t TransformedLength(int64_t length);
+
 // The transform's relative error in the 2-norm, at most, in f32 roundings.
 double Roundings(int64_t length);
 // The factor by which the worst error of one element may exceed what those roundings give.

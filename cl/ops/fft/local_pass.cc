@@ -52,7 +52,7 @@ class LocalPass {
         radix_(radix),
         butterflies_(t.length / radix_),
         lanes_(std::clamp(s_.threads / (strided() ? kLeastStridedTeams : 1), 1,
-                          radix_ / std::ranges::max(radices_))),
+                          LanesFor(radix_, s_))),
         teams_(strided() ? static_cast<int>(std::bit_floor<unsigned>(s_.threads / lanes_))
                          : s_.threads / lanes_),
         w_("fft_local_pass", lowering),
@@ -288,6 +288,16 @@ class LocalPass {
 };
 
 }  // namespace
+
+int LanesFor(int radix, const Schedule& s) {
+  const std::vector<int> stages = EvenFactors(radix, MostRadix(s));
+  const auto slots = [&](int own) {
+    int64_t count = 0;
+    for (const int stage : stages) count += RoundUp(radix / stage, radix / own) * stage;
+    return count;
+  };
+  return radix / std::ranges::min(stages, {}, slots);
+}
 
 absl::StatusOr<Launch> WriteLocalPass(Recipe& recipe, const writer::Lowering& lowering,
                                       const Transform& t, int radix, int64_t span) {

@@ -21,6 +21,9 @@ inline constexpr int kLeastStridedTeams = 4;
 absl::StatusOr<Launch> WriteLocalPass(Recipe& recipe, const writer::Lowering& lowering,
                                       const Transform& t, int radix, int64_t span);
 
+// The work-items that best share one butterfly of such a pass, so that few idle in any stage.
+int LanesFor(int radix, const Schedule& s);
+
 // The local memory that any pass of this schedule takes, at most.
 int64_t LocalBytes(const Schedule& s);
 
