@@ -88,18 +88,22 @@ std::vector<Tile> Transform(KernelWriter& w, const Matrix& down, const Matrix& a
 
 // A work-item's share of the transformed tensor, [points, tiles, channels].
 struct Share {
-  // Neighbouring work-items take neighbouring tiles if `across_tiles`, and otherwise channels.
+  // Neighbouring work-items take neighbouring channels. With `across_tiles` only a few do, enough
+  // for whole sectors of the transformed tensor, and then they go on to the next tile.
   Share(LaunchWriter& w, const TensorInfo& transformed, const Tiling& tiling, bool across_tiles,
         int64_t groups = 1) {
     const int64_t channels = transformed.dim(2);
     width = transformed.stride(2) == 1 ? static_cast<int>(std::gcd(channels / groups, 4)) : 1;
     while (width * transformed.dim(0) > kValuesPerWorkItem) width /= 2;
     work_items = transformed.dim(1) * (channels / width);
+    const auto beside = static_cast<int>(across_tiles ? std::gcd(channels / width, 4) : 1);
+    const Tile item = w.WindowCoordinate(0);
     const auto [slow, fast] =
         Divisor(w, "neighbours", across_tiles ? transformed.dim(1) : channels / width)
-            .Divide(w.WindowCoordinate(0));
+            .Divide(writer::Quotient(item, beside));
     tile = across_tiles ? fast : slow;
-    channel = w.Let("channel", (across_tiles ? slow : fast) * width);
+    channel = w.Let("channel",
+                    (across_tiles ? slow * beside + writer::Remainder(item, beside) : fast) * width);
     const auto [band, x] = Divisor(w, "tiles_across", tiling.count(1)).Divide(tile);
     const auto [n, y] = Divisor(w, "tiles_down", tiling.count(0)).Divide(band);
     image = n;
