@@ -53,15 +53,15 @@ class DotProductLowering : public writer::Lowering {
 class CpuLowering : public DotProductLowering {
  public:
   explicit CpuLowering(const DeviceInfo& device)
-      : DotProductLowering(device), pocl_(PoclVersion(device)) {}
+      : DotProductLowering(device), pocl_(PoclCpu::Of(device)) {}
 
   Tile Exp2(KernelWriter& w, const Tile& x) const override { return Exp2ByPolynomial(w, x); }
   void Rewrite(ir::Function& function) const override {
-    if (pocl_ > 0) AvoidSlowBuiltIns(function, pocl_);
+    if (pocl_.version > 0) AvoidSlowBuiltIns(function, pocl_);
   }
 
  private:
-  int pocl_;
+  PoclCpu pocl_;
 };
 
 }  // namespace

@@ -1,11 +1,8 @@
 #include "cl/targets/lane_dots.h"
 
-#include <algorithm>
-#include <initializer_list>
 #include <string>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
+#include "cl/targets/cpu/pocl.h"
 #include "cl/writer/builder.h"
 #include "cl/writer/ir.h"
 
@@ -18,27 +15,6 @@ namespace {
 
 using writer::KernelWriter;
 using writer::Tile;
-
-// The words in a vector register, if the device takes x86 assembly, and otherwise 0. pocl does. It
-// names a device after its driver and the processor that it compiles for.
-int X86Lanes(const DeviceInfo& device) {
-  if (device.kind != DeviceKind::kCpu || device.platform != "Portable Computing Language") return 0;
-  const auto is_one_of = [&](std::initializer_list<const char*> processors) {
-    return std::ranges::any_of(processors, [&](const char* processor) {
-      return absl::StartsWith(device.name, absl::StrCat("cpu-", processor, "-")) ||
-             absl::StartsWith(device.name, absl::StrCat("pthread-", processor, "-"));
-    });
-  };
-  if (is_one_of({"skylake-avx512", "cascadelake", "cooperlake", "icelake", "tigerlake",
-                 "rocketlake", "sapphirerapids", "emeraldrapids", "graniterapids", "znver4",
-                 "znver5"})) {
-    return 16;
-  }
-  return is_one_of({"haswell", "broadwell", "skylake", "alderlake", "raptorlake", "meteorlake",
-                    "znver1", "znver2", "znver3"})
-             ? 8
-             : 0;
-}
 
 // pocl runs on the host, but a packaged build compiles for an older processor than it finds.
 bool HostHasVnni([[maybe_unused]] int lanes) {
@@ -84,7 +60,7 @@ Tile Field(const Tile& words, int depth, int i, bool is_signed) {
 }  // namespace
 
 int LaneDotDepth(const DeviceInfo& device) {
-  const int lanes = X86Lanes(device);
+  const int lanes = PoclCpu::Of(device).x86_lanes;
   if (lanes == 0) return 1;
   return HostHasVnni(lanes) ? 4 : 2;
 }
@@ -96,7 +72,7 @@ void AccumulateLaneDots(KernelWriter& w, const DeviceInfo& device, int depth, co
       sums += Field(a, depth, i, /*is_signed=*/depth == 2) * Field(b, depth, i, /*is_signed=*/true);
     return;
   }
-  const int lanes = X86Lanes(device);
+  const int lanes = PoclCpu::Of(device).x86_lanes;
   for (int row = 0; row < sums.rows(); ++row) {
     for (int column = 0; column < sums.columns(); column += lanes) {
       const auto part = [&](const Tile& tile) {

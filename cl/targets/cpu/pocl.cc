@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cl/writer/operations.h"
 
@@ -18,9 +20,46 @@ using ir::Expr;
 using ir::ExprPtr;
 using writer::Tile;
 
+// pocl names a device after its driver and the processor that it compiles for.
+int X86Lanes(const DeviceInfo& device) {
+  const auto is_one_of = [&](std::initializer_list<const char*> processors) {
+    return std::ranges::any_of(processors, [&](const char* processor) {
+      return absl::StartsWith(device.name, absl::StrCat("cpu-", processor, "-")) ||
+             absl::StartsWith(device.name, absl::StrCat("pthread-", processor, "-"));
+    });
+  };
+  if (is_one_of({"skylake-avx512", "cascadelake", "cooperlake", "icelake", "tigerlake",
+                 "rocketlake", "sapphirerapids", "emeraldrapids", "graniterapids", "znver4",
+                 "znver5"})) {
+    return 16;
+  }
+  return is_one_of({"haswell", "broadwell", "skylake", "alderlake", "raptorlake", "meteorlake",
+                    "znver1", "znver2", "znver3"})
+             ? 8
+             : 0;
+}
+
 // Text that the emitter passes on as it is.
 ExprPtr Verbatim(std::string text) {
   return ir::Make({.kind = Expr::Kind::kVariable, .name = std::move(text)});
+}
+
+ExprPtr Call(std::string function, std::vector<ExprPtr> operands) {
+  return ir::Make({.kind = Expr::Kind::kCall,
+                   .type = {DataType::kF32},
+                   .name = std::move(function),
+                   .operands = std::move(operands)});
+}
+
+// To the i-th of an access's elements. The emitter spells a call, which here is a cast.
+ExprPtr PointerTo(const std::string& type, const Expr& element, int i = 0) {
+  const char* space = element.memory.space == ir::Space::kLocal ? "__local" : "__global";
+  const ExprPtr pointer = ir::Make(
+      {.kind = Expr::Kind::kBinary,
+       .type = {DataType::kS64},
+       .name = "+",
+       .operands = {Verbatim(element.memory.name), (Tile::Of(element.operands[0]) + i).expr()}});
+  return Call(absl::StrCat("(", space, " ", type, "*)"), {pointer});
 }
 
 Tile HighHalf(const Tile& a, const Tile& b) {
@@ -65,13 +104,17 @@ ExprPtr AsShuffles(const Expr& compose) {
 class BuiltInRewriter {
  public:
   // From version 6 on, pocl needs a Clang that has the elementwise built-in functions.
-  explicit BuiltInRewriter(int version) : has_elementwise_(version >= 6) {}
+  explicit BuiltInRewriter(const PoclCpu& pocl) : has_elementwise_(pocl.version >= 6), has_f16c_(pocl.x86_lanes > 0) {}
 
   void Rewrite(std::vector<ir::Statement>& block) {
     for (ir::Statement& statement : std::exchange(block, {})) {
       Rewrite(statement.body);
       Rewrite(statement.otherwise);
       block_ = &block;
+      if (statement.kind == ir::Statement::Kind::kAssign && IsFewHalves(*statement.targets[0])) {
+        StoreHalves(*statement.targets[0], Named(Tile::Of(Rewritten(statement.values[0]))));
+        continue;
+      }
       // A loop evaluates its bounds anew, so no part of them can be declared before it.
       if (statement.kind != ir::Statement::Kind::kFor) {
         for (ExprPtr& target : statement.targets) target = Rewritten(target);
@@ -101,6 +144,7 @@ class BuiltInRewriter {
         type != DataType::kF16 && (type != DataType::kF32 || expr->memory.element == type)) {
       return ThroughPointer(*expr);
     }
+    if (IsFewHalves(*expr)) return LoadHalves(*expr).expr();
     if (expr->kind == Expr::Kind::kCompose) {
       const ExprPtr shuffles = AsShuffles(*expr);
       return shuffles != nullptr ? shuffles : expr;
@@ -119,6 +163,27 @@ class BuiltInRewriter {
       return RoundedAndSaturated(Named(operand(0)), type).expr();
     }
     return expr;
+  }
+
+  // pocl converts fewer than four in software, even where the processor has an instruction.
+  bool IsFewHalves(const Expr& expr) const {
+    return has_f16c_ && expr.kind == Expr::Kind::kElement && expr.type.width < 4 &&
+           expr.memory.element == DataType::kF16 && expr.type.element == DataType::kF32;
+  }
+
+  static Tile LoadHalves(const Expr& element) {
+    std::vector<Tile> values(element.type.width);
+    for (int i = 0; i < element.type.width; ++i)
+      values[i] = Tile::Of(Call("__builtin_load_halff", {PointerTo("half", element, i)}));
+    return Tile::JoinColumns(values);
+  }
+
+  void StoreHalves(const Expr& element, const Tile& values) const {
+    for (int i = 0; i < element.type.width; ++i) {
+      const ExprPtr call =
+          Call("__builtin_store_halff", {values.Column(i).expr(), PointerTo("half", element, i)});
+      block_->push_back({.kind = ir::Statement::Kind::kEvaluate, .values = {call}});
+    }
   }
 
   // No other name has a capital.
@@ -154,20 +219,14 @@ class BuiltInRewriter {
     types_[name] = Verbatim(absl::StrCat(
         "typedef ", IsSigned(type) || IsFloat(type) ? "" : "u", IsFloat(type) ? "float" : integer,
         width, " __attribute__((aligned(1))) ", name));
-    const char* space = element.memory.space == ir::Space::kLocal ? "__local" : "__global";
-    const ExprPtr pointer =
-        ir::Make({.kind = Expr::Kind::kBinary,
-                  .type = {DataType::kS64},
-                  .name = "+",
-                  .operands = {Verbatim(element.memory.name), element.operands[0]}});
-    // The emitter spells this as a call, which here is a cast of the operand.
-    return ir::Make({.kind = Expr::Kind::kCall,
+    return ir::Make({.kind = Expr::Kind::kUnary,
                      .type = element.type,
-                     .name = absl::StrCat("*(", space, " ", name, "*)"),
-                     .operands = {pointer}});
+                     .name = "*",
+                     .operands = {PointerTo(name, element)}});
   }
 
   bool has_elementwise_;
+  bool has_f16c_;
   std::map<std::string, ExprPtr> types_;
   std::vector<ir::Statement>* block_ = nullptr;  // Up to the statement that is being rewritten.
   int terms_ = 0;
@@ -175,16 +234,16 @@ class BuiltInRewriter {
 
 }  // namespace
 
-int PoclVersion(const DeviceInfo& device) {
-  if (device.kind != DeviceKind::kCpu || device.platform != "Portable Computing Language") return 0;
+PoclCpu PoclCpu::Of(const DeviceInfo& device) {
+  if (device.kind != DeviceKind::kCpu || device.platform != "Portable Computing Language") return {};
   int major = 1;
   std::from_chars(std::to_address(device.driver_version.begin()),
                   std::to_address(device.driver_version.end()), major);
-  return major;
+  return {major, X86Lanes(device)};
 }
 
-void AvoidSlowBuiltIns(ir::Function& function, int version) {
-  BuiltInRewriter rewriter(version);
+void AvoidSlowBuiltIns(ir::Function& function, const PoclCpu& pocl) {
+  BuiltInRewriter rewriter(pocl);
   rewriter.Rewrite(function.body);
   rewriter.DeclareTypes(function.body);
 }

@@ -9,11 +9,16 @@
 
 namespace tessera {
 
-// The major version, or 0 if the device is not a CPU of pocl.
-int PoclVersion(const DeviceInfo& device);
+// All 0 for any other device.
+struct PoclCpu {
+  static PoclCpu Of(const DeviceInfo& device);
+
+  int version = 0;    // The major one.
+  int x86_lanes = 0;  // The words in a vector register, if it compiles for AVX2 or later.
+};
 
 // Replaces those functions by plain expressions with the same results.
-void AvoidSlowBuiltIns(ir::Function& function, int version);
+void AvoidSlowBuiltIns(ir::Function& function, const PoclCpu& pocl);
 
 }  // namespace tessera
 
