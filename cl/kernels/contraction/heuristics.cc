@@ -95,7 +95,9 @@ Schedule FittedBlocks(Schedule s, const Contraction& c, const DeviceInfo& device
 }
 
 // Each orientation and register tile, the cheapest first.
-Preferences BlockedPreferences(int rows, const Contraction& c, const DeviceInfo& device) {
+Preferences BlockedPreferences(int rows, const Contraction& whole, const DeviceInfo& device) {
+  // Each orientation is a copy, which need not take the tables along.
+  const Contraction c = {.a = whole.a, .b = whole.b, .epilogue = whole.epilogue};
   std::vector<std::pair<double, Schedule>> ranked;
   for (const int swap : {0, 1}) {
     const int64_t m = swap != 0 ? c.n() : c.m();
@@ -128,7 +130,7 @@ Preferences PreferencesFor(const gemm_tiling::Panels& tiling, const Contraction&
                                              (c.n() == 1 || c.b.faster_index() == kColumn));
   if (!dots && SaturatingProduct(Dims{c.batch(), c.m(), c.n(), c.k()}) >= kLeastBlockedProducts)
     list = BlockedPreferences(rows, c, device);
-  if (WorthPacking(c.b, c.m()) && (!dots || c.m() <= 4)) {
+  if (WorthPacking(c.b, c.m()) && (!dots || (c.m() <= 4 && !c.quantized()))) {
     list.push_back({{.family = kReshapedRhs,
                      .m0 = m0,
                      .n0 = tiling.columns,

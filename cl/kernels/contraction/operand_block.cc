@@ -1,6 +1,8 @@
 #include "cl/kernels/contraction/operand_block.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include "cl/kernels/square_transpose.h"
@@ -24,7 +26,48 @@ bool SignedSideIsA(const Contraction& c) {
   return moves_a != IsSigned(c.a.dtype());
 }
 
+// With channels last, the taps along an image's row and their channels lie together in memory.
+// Taking pixels and channels as one axis makes one long run of many short ones.
+MatrixView WithLongerRuns(MatrixView view) {
+  constexpr int64_t kLongEnough = 64;
+  constexpr int64_t kMostCoordinate = 1 << 28;
+  Digits& depth = view.digits[kColumn];
+  if (depth.size() < 2) return view;
+  TensorInfo& info = view.tensor.info;
+  const Digit inner = depth.back();
+  const Digit outer = depth.end()[-2];
+  if (inner.step != 1 || outer.step != 1 || inner.axis == outer.axis || inner.extent >= kLongEnough ||
+      inner.extent != info.dim(inner.axis) ||
+      info.stride(outer.axis) != inner.extent * info.stride(inner.axis)) {
+    return view;
+  }
+  MatrixView merged = view;
+  merged.digits[kColumn].pop_back();
+  int64_t reach = info.dim(outer.axis);
+  for (Digits& digits : merged.digits) {
+    for (Digit& digit : digits) {
+      if (digit.step != 0 && digit.axis == inner.axis) return view;
+      if (digit.axis != outer.axis) continue;
+      reach += std::abs(digit.step) * digit.extent;
+      digit.step *= inner.extent;
+    }
+  }
+  for (Padding& padding : merged.padding) {
+    if (padding.axis == inner.axis) return view;
+    if (padding.axis != outer.axis) continue;
+    reach += std::abs(padding.before);
+    padding.before *= inner.extent;
+  }
+  if (reach > kMostCoordinate / kLongEnough) return view;
+  merged.digits[kColumn].back() = {outer.axis, outer.extent * inner.extent};
+  merged.tensor.info.shape[outer.axis] *= inner.extent;
+  merged.tensor.info.strides[outer.axis] = info.stride(inner.axis);
+  merged.tensor.info.shape[inner.axis] = 1;
+  return merged;
+}
+
 BlockForm Completed(BlockForm form, bool needs_rows_adjacent) {
+  form.view = WithLongerRuns(std::move(form.view));
   const auto lines_along = [&](Index along) {
     BlockForm option = form;
     option.along = along;

@@ -28,7 +28,7 @@ struct BlockForm {
   // The cycles that packing an element takes, roughly.
   double Cost() const;
 
-  const MatrixView& view;
+  MatrixView view;
   int rows = 1;
   int tile_rows = 1;  // A block's rows are padded with zeros to a multiple of this.
   int words = 1;      // Along the depth.

@@ -128,13 +128,14 @@ class Reader {
 class DirectKernel {
  public:
   DirectKernel(LaunchWriter& w, const Convolution& c, const DirectSchedule& s,
-               const Operand& weights, const std::optional<Indirection>& indirection)
+               const Operand& weights, const std::optional<Indirection>& indirection, bool serial)
       : w_(w),
         c_(c),
         s_(s),
         outputs_per_group_(c.dst.channels() / c.groups),
         depthwise_(c.groups > 1 && outputs_per_group_ == 1 && c.weights.channels() == 1),
-        part_(c.groups == 1 || depthwise_ ? s.n0
+        shuffles_(serial && HasGroupsInVector(c, s.n0) && s.k0 == outputs_per_group_),
+        part_(c.groups == 1 || depthwise_ || shuffles_ ? s.n0
                                           : static_cast<int>(std::gcd(s.n0, outputs_per_group_))),
         src_(w, indirection ? indirection->src : c.src,
              SrcSampling(indirection ? indirection->src : c.src)),
@@ -212,12 +213,12 @@ class DirectKernel {
       z_ = plane.remainder;
     }
     for (int first = 0; first < s_.n0; first += part_) {
-      const bool own_group = c_.groups > 1 && !depthwise_;
+      const bool own_group = c_.groups > 1 && !depthwise_ && !shuffles_;
       const Tile group = own_group ? Divisor(w_, "outputs_per_group", outputs_per_group_)
                                          .Divide(channel_ + first)
                                          .quotient
                                    : 0;
-      first_inputs_.push_back(depthwise_ ? channel_
+      first_inputs_.push_back(depthwise_ || shuffles_ ? channel_
                                          : w_.Let("first_input", group * InputsPerGroup()));
     }
     return Window::Of(
@@ -326,19 +327,32 @@ class DirectKernel {
     return weights_.Load(writer::Positions(channel_, s_.n0), tap, input, count, count).Transposed();
   }
 
+  // Row i has, for each output channel, the i-th input channel of its group.
+  Tile InputsOfGroups(const Tile& channels) const {
+    std::vector<Tile> groups;
+    for (int first = 0; first < s_.n0; first += s_.k0)
+      groups.push_back(channels.Columns(first, s_.k0).Transposed().BroadcastTo(s_.k0, s_.k0));
+    return w_.Var("inputs", Tile::JoinColumns(groups));
+  }
+
   void Accumulate(const Stencil& stencil, const Tile& input, int count) const {
     const int alignment =
         c_.groups == 1 ? count : static_cast<int>(std::gcd(count, c_.weights.channels()));
+    const bool whole = depthwise_ || shuffles_;
     std::vector<Tile> weights(stencil.taps.size());
     for (const Stencil::Pixel& pixel : stencil.pixels) {
       for (int part = 0; part < std::ssize(first_inputs_); ++part) {
         const Tile values = src_.Load(image_, pixel.at, first_inputs_[part] + input,
-                                      depthwise_ ? s_.n0 : count, depthwise_ ? s_.n0 : alignment);
+                                      whole ? s_.n0 : count, whole ? s_.n0 : alignment);
+        const Tile shuffled = shuffles_ ? InputsOfGroups(values) : Tile();
         for (const auto& [output, tap] : pixel.uses) {
           if (!weights[tap].ok()) weights[tap] = Weights(stencil.taps[tap], input, count);
           const Tile sum = sums_->part().Slice(output, part * part_, 1, part_);
           if (depthwise_) {
             sum.Assign(MultiplyAdd(values, weights[tap], sum));
+          } else if (shuffles_) {
+            for (int i = 0; i < count; ++i)
+              sum.Assign(MultiplyAdd(shuffled.Row(i), weights[tap].Row(i), sum));
           } else {
             AccumulateProduct(sum, values, weights[tap].Columns(part * part_, part_));
           }
@@ -353,6 +367,7 @@ class DirectKernel {
   const DirectSchedule& s_;
   int64_t outputs_per_group_;
   bool depthwise_;  // Each output channel has one input channel, to itself.
+  bool shuffles_;   // A CPU loads the inputs of several groups as one vector.
   int part_;        // The tile's output channels go in runs of this many that share their loads.
   Reader src_;
   Reader weights_;
@@ -374,6 +389,12 @@ bool HasLongSums(const Convolution& c, const DeviceInfo& device) {
 
 }  // namespace
 
+bool HasGroupsInVector(const Convolution& c, int n0) {
+  const int64_t inputs = c.weights.channels();
+  return c.groups > 1 && inputs > 1 && inputs < n0 && n0 % inputs == 0 &&
+         c.dst.channels() == c.src.channels();
+}
+
 absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s,
                                    const DeviceInfo& device) {
   const auto lowering = LoweringFor(device);
@@ -389,7 +410,7 @@ absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s
   const contraction::Epilogue epilogue = EpilogueOf(c, 1, recipe, EpilogueForm::kPixelsByChannels);
   LaunchWriter w(c.name, *lowering);
   const Window window =
-      DirectKernel(w, c, s, weights, indirection).Write(epilogue, HasLongSums(c, device));
+      DirectKernel(w, c, s, weights, indirection, ProfileOf(device).serial_work_items).Write(epilogue, HasLongSums(c, device));
   std::optional<std::array<int, 3>> hint;
   if (s.local_m > 0) hint = {s.local_n, s.local_m, 1};
   TESSERA_RETURN_IF_ERROR(Append(recipe, w.FinishLaunch(window, hint)));

@@ -26,6 +26,9 @@ struct DirectSchedule {
   int local_n = 0;
 };
 
+// Whether n0 output channels are several whole groups, with as many inputs.
+bool HasGroupsInVector(const Convolution& c, int n0);
+
 // For a legal schedule.
 absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s,
                                    const DeviceInfo& device);

@@ -109,6 +109,12 @@ S Preferred(const Convolution& c, const DeviceInfo& device, bool indirect) {
   if (ProfileOf(device).serial_work_items && depthwise && !indirect &&
       c.dst.info().elements() * c.taps() >= contraction::kLeastBlockedProducts)
     ShapeForCpuDepthwise(s, c, device);
+  if (ProfileOf(device).serial_work_items && !indirect && HasGroupsInVector(c, s.n0)) {
+    s.m0 = Fit(device.preferred_float_width >= 16 ? 8 : 4, c.outputs(c.rank() - 1));
+    s.k0 = static_cast<int>(inputs);
+    s.unroll = 1;
+    s.local_n = 32;
+  }
   // A work-group that is taller than the image would leave its other rows idle.
   const int64_t rows = indirect ? 1 : CeilDiv(c.outputs(c.rank() - 2), s.h0);
   for (; s.local_m % 2 == 0 && s.local_m / 2 >= rows; s.local_m /= 2) s.local_n *= 2;
