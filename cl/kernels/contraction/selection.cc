@@ -78,7 +78,11 @@ std::vector<Variant> ListSchedules(const Contraction& c, const DeviceInfo& devic
   for (const Target target : AllTargets()) {
     DeviceInfo other = device;
     other.target = target;
-    const Schedule s = FirstLegal(PreferencesOfTarget(c, other), c, device).schedule;
+    Preferences theirs = PreferencesOfTarget(c, other);
+    // Work-groups of one work-item would take a GPU seconds.
+    if (!ProfileOf(device).serial_work_items)
+      std::erase_if(theirs, [](const Preference& p) { return p.schedule.family == kBlocked; });
+    const Schedule s = FirstLegal(theirs, c, device).schedule;
     if (list.Add(s)) others.push_back(s);
   }
   for (const Preference& preference : own) list.Add(preference.schedule);
