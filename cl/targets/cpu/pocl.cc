@@ -44,9 +44,9 @@ ExprPtr Verbatim(std::string text) {
   return ir::Make({.kind = Expr::Kind::kVariable, .name = std::move(text)});
 }
 
-ExprPtr Call(std::string function, std::vector<ExprPtr> operands) {
+ExprPtr Call(std::string function, std::vector<ExprPtr> operands, int width = 1) {
   return ir::Make({.kind = Expr::Kind::kCall,
-                   .type = {DataType::kF32},
+                   .type = {DataType::kF32, width},
                    .name = std::move(function),
                    .operands = std::move(operands)});
 }
@@ -111,7 +111,7 @@ class BuiltInRewriter {
       Rewrite(statement.body);
       Rewrite(statement.otherwise);
       block_ = &block;
-      if (statement.kind == ir::Statement::Kind::kAssign && IsFewHalves(*statement.targets[0])) {
+      if (statement.kind == ir::Statement::Kind::kAssign && MishandlesHalves(*statement.targets[0])) {
         StoreHalves(*statement.targets[0], Named(Tile::Of(Rewritten(statement.values[0]))));
         continue;
       }
@@ -144,7 +144,7 @@ class BuiltInRewriter {
         type != DataType::kF16 && (type != DataType::kF32 || expr->memory.element == type)) {
       return ThroughPointer(*expr);
     }
-    if (IsFewHalves(*expr)) return LoadHalves(*expr).expr();
+    if (MishandlesHalves(*expr)) return LoadHalves(*expr).expr();
     if (expr->kind == Expr::Kind::kCompose) {
       const ExprPtr shuffles = AsShuffles(*expr);
       return shuffles != nullptr ? shuffles : expr;
@@ -165,32 +165,54 @@ class BuiltInRewriter {
     return expr;
   }
 
-  // pocl converts fewer than four in software, even where the processor has an instruction.
-  bool IsFewHalves(const Expr& expr) const {
-    return has_f16c_ && expr.kind == Expr::Kind::kElement && expr.type.width < 4 &&
-           expr.memory.element == DataType::kF16 && expr.type.element == DataType::kF32;
+  // pocl converts fewer than four in software, even where the processor has an instruction. It
+  // takes more to be aligned to their whole size, and may crash if they are not.
+  bool MishandlesHalves(const Expr& expr) const {
+    return expr.kind == Expr::Kind::kElement && expr.memory.element == DataType::kF16 &&
+           expr.type.element == DataType::kF32 && (expr.type.width < 4 ? has_f16c_ : !expr.aligned);
   }
 
-  static Tile LoadHalves(const Expr& element) {
-    std::vector<Tile> values(element.type.width);
-    for (int i = 0; i < element.type.width; ++i)
+  ExprPtr BitsOf(Expr halves) {
+    halves.type.element = DataType::kU16;
+    return ThroughPointer(halves);
+  }
+
+  static ExprPtr AsHalves(const Tile& variable) { return Call("(half*)&", {variable.expr()}); }
+
+  Tile LoadHalves(const Expr& element) {
+    const int width = element.type.width;
+    if (width >= 4) {
+      const Tile bits = Named(Tile::Of(BitsOf(element)), /*assignable=*/true);
+      return Tile::Of(Call(absl::StrCat("vload_half", width), {Tile(0).expr(), AsHalves(bits)}, width));
+    }
+    std::vector<Tile> values(width);
+    for (int i = 0; i < width; ++i)
       values[i] = Tile::Of(Call("__builtin_load_halff", {PointerTo("half", element, i)}));
     return Tile::JoinColumns(values);
   }
 
-  void StoreHalves(const Expr& element, const Tile& values) const {
-    for (int i = 0; i < element.type.width; ++i) {
-      const ExprPtr call =
-          Call("__builtin_store_halff", {values.Column(i).expr(), PointerTo("half", element, i)});
-      block_->push_back({.kind = ir::Statement::Kind::kEvaluate, .values = {call}});
+  void StoreHalves(const Expr& element, const Tile& values) {
+    const int width = element.type.width;
+    const auto call = [&](std::string function, std::vector<ExprPtr> operands) {
+      block_->push_back({.kind = ir::Statement::Kind::kEvaluate,
+                         .values = {Call(std::move(function), std::move(operands))}});
+    };
+    if (width >= 4) {
+      const Tile bits = Named(Tile::Constant(DataType::kU16, 0, 1, width), /*assignable=*/true);
+      call(absl::StrCat("vstore_half", width, "_rte"), {values.expr(), Tile(0).expr(), AsHalves(bits)});
+      return block_->push_back(
+          {.kind = ir::Statement::Kind::kAssign, .targets = {BitsOf(element)}, .values = {bits.expr()}});
     }
+    for (int i = 0; i < width; ++i)
+      call("__builtin_store_halff", {values.Column(i).expr(), PointerTo("half", element, i)});
   }
 
   // No other name has a capital.
-  Tile Named(const Tile& value) {
+  Tile Named(const Tile& value, bool assignable = false) {
     const ExprPtr variable = ir::Make({.kind = Expr::Kind::kVariable,
                                        .type = value.expr()->type,
-                                       .name = absl::StrCat("Term", terms_++)});
+                                       .name = absl::StrCat("Term", terms_++),
+ .assignable = assignable});
     block_->push_back(
         {.kind = ir::Statement::Kind::kDeclare, .targets = {variable}, .values = {value.expr()}});
     return Tile::Of(variable);
