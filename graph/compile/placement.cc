@@ -11,6 +11,7 @@
 #include "cl/ops/registry.h"
 #include "core/ops/convolution.h"
 #include "core/ops/expression.h"
+#include "core/ops/matrix.h"
 #include "core/ops/movement.h"
 #include "core/ops/sampling.h"
 #include "graph/ir/views.h"
@@ -31,10 +32,33 @@ bool IsConvolution(const Operator& op) {
   return family == "convolution" || family == "conv3d" || op.As<DeformPatches>() != nullptr;
 }
 
+bool IsPointwise(const TensorInfo& weights) {
+  return weights.elements() == weights.dim(0) * weights.dim(-1);
+}
+
+// A contraction reads and writes its matrices by rows or by columns alike.
+bool IsFloatProduct(const Operator& op, DataType type) {
+  return IsFloat(type) && (op.As<MatMul>() != nullptr || op.As<Gemm>() != nullptr);
+}
+
+// Whether a convolution runs as one contraction, and not by Winograd's or the direct method.
+bool ConvolvesAsProduct(const Operator& op, const TensorInfo& weights) {
+  bool dense = false;
+  const auto test = [&](const auto* convolution) {
+    dense |= convolution != nullptr && convolution->groups == 1 &&
+             convolution->layout == Layout::kChannelsLast;
+  };
+  test(op.As<Conv2d>());
+  test(op.As<Conv3d>());
+  test(op.As<TransposedConv2d>());
+  test(op.As<TransposedConv3d>());
+  return dense && IsFloat(weights.dtype) && (SizeOf(weights.dtype) == 2 || IsPointwise(weights));
+}
+
 // How many of its result's leading axes an operator can write in any order.
-int FreeAxes(const Operator& op, int rank) {
+int FreeAxes(const Operator& op, DataType type, int rank) {
   const std::string family = FamilyOf(op);
-  if (family == "elementwise") return rank;
+  if (family == "elementwise" || IsFloatProduct(op, type)) return rank;
   return family == "attention" ? rank - 1 : 0;
 }
 
@@ -198,6 +222,20 @@ class Placer {
     return src && ConvolvesPlanes(node.op, src->info, graph_.value(node.inputs.at("weights")).info);
   }
 
+  bool IsProductConvolution(const Node& node) const {
+    return node.inputs.contains("weights") &&
+           ConvolvesAsProduct(node.op, graph_.value(node.inputs.at("weights")).info);
+  }
+
+  // A pointwise convolution reads each pixel once, so it may take src as it lies.
+  bool ReadsAnyOrder(const Node& node) const {
+    if (!IsProductConvolution(node)) return IsPlanarConvolution(node);
+    const Dims& src = graph_.value(node.inputs.at("src")).info.shape;
+    const Dims& dst = graph_.value(node.outputs.at("dst")).info.shape;
+    return IsPointwise(graph_.value(node.inputs.at("weights")).info) &&
+           std::equal(src.begin(), src.end() - 1, dst.begin());
+  }
+
   void MakeChannelsContiguous(ValueId id) {
     if (HasScatteredChannels(LocationOf(id).info))
       StateOf(id).location = DenseCopy(graph_.value(id).name, id);
@@ -234,27 +272,36 @@ class Placer {
     const TensorInfo& info = graph_.value(id).info;
     if (!strided_ || StateOf(id).is_output) return info;
     if (IsPlanarConvolution(node)) return InOrder(OrderOf(inputs.at("src").info), info);
+    if (IsProductConvolution(node)) {
+      Order axes = RowMajor(info.rank());
+      std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
+      TensorInfo planar = InOrder(axes, info);
+      return NeedsCopy(id, info) && !NeedsCopy(id, planar) ? planar : info;
+    }
     const TensorInfo* main = KeepsMemoryOrder(node.op) ? MainInput(inputs, info.rank()) : nullptr;
     TensorInfo usual = main == nullptr ? info : InOrder(OrderOf(*main), info);
-    const int free_axes = FreeAxes(node.op, info.rank());
+    const int free_axes = FreeAxes(node.op, info.dtype, info.rank());
     if (free_axes == 0 || !NeedsCopy(id, usual)) return usual;
     // Where an axis of one element goes makes no difference.
     Order places;
     for (int axis = 0; axis < free_axes; ++axis) {
       if (info.dim(axis) > 1) places.push_back(axis);
     }
+    if (places.size() < 2) return usual;
     Order moved = places;
     Order axes = RowMajor(info.rank());
     int tries = 0;
     do {
       for (size_t i = 0; i < places.size(); ++i) axes[places[i]] = moved[i];
+      // A product's stores are vectors along its rows or its columns only.
+      if (IsFloatProduct(node.op, info.dtype) && moved.back() < info.rank() - 2) continue;
       if (TensorInfo other = InOrder(axes, info); !NeedsCopy(id, other)) return other;
     } while (++tries < kMostOrders && std::ranges::next_permutation(moved).found);
     return usual;
   }
 
   void PlaceAsTask(const Node& node) {
-    if (strided_ && IsConvolution(node.op) && !IsPlanarConvolution(node))
+    if (strided_ && IsConvolution(node.op) && !ReadsAnyOrder(node))
       MakeChannelsContiguous(node.inputs.at("src"));
     Task task = {node.name, node.op};
     for (const auto& [slot, id] : node.inputs) task.tensors.emplace(slot, LocationOf(id));

@@ -236,6 +236,23 @@ TEST(Placement, GivesEachOutputItsOwnMemory) {
   EXPECT_THAT(Kernels(g), ElementsAre("unary", "reshape", "reshape", "reshape", "reshape"));
 }
 
+TEST(Placement, ProductsTakeAndGiveEitherOrder) {
+  TestGraph g;
+  g.Output(g.Convolved(g.Input({2, 8, 4, 6}), 5, 1));
+  const ValueId product =
+      g.Apply(MatMul(), {{"a", g.Input({2, 3, 4})}, {"b", g.Input({2, 4, 5})}});
+  g.Output(g.Apply(Permute{{0, 2, 1}}, product));
+  EXPECT_THAT(Kernels(g), ElementsAre("conv2d", "matmul"));
+}
+
+TEST(Placement, HeadsThatAreFlattenedAndSplitAgainStayViews) {
+  TestGraph g;
+  ValueId x = g.Apply(Slice{.starts = {0}, .ends = {8}, .axes = {2}}, g.Input({5, 3, 24}));
+  x = g.Apply(Permute{{1, 0, 2}}, g.Apply(Reshape{{5, 6, 4}}, x));
+  g.Output(g.Relu(g.Apply(Reshape{{3, 2, 5, 4}}, x)));
+  EXPECT_THAT(Kernels(g), ElementsAre("unary"));
+}
+
 TEST(Placement, KeepsImagesChannelsLast) {
   TestGraph g;
   const ValueId x = g.Convolved(Image(g), 4, 3);
