@@ -158,7 +158,7 @@ TEST(Heuristics, AttentionIsOneKernelThatStoresNoScoresAndUsesMatrixUnits) {
   const std::string line =
       "attention dtype=f16 causal=1 query=2x8x999x96 key=2x2x999x96 value=2x2x999x96";
   for (const auto& [device, family] :
-       {std::pair(Hopper(), "wgmma"), {Nvidia(80), "mma"}, {Nvidia(75), "rows"}}) {
+       {std::pair(Hopper(), "wgmma"), {Nvidia(80), "mma"}, {SmallGpu(Target::kValhall), "rows"}}) {
     const Chosen chosen(device, line);
     EXPECT_EQ(chosen.variant.family, family);
     EXPECT_EQ(chosen.recipe.value().launches.size(), 1);
@@ -176,6 +176,37 @@ TEST(Heuristics, ACpuPacksALargeProductWhateverItsVectors) {
     EXPECT_EQ(Chosen(device, StrCat("conv2d dtype=s8", kLayer)).variant.family,
               "implicit_gemm.blocked");
   }
+}
+
+TEST(Heuristics, AttentionThatNoFusedKernelSuitsIsTwoProducts) {
+  DeviceInfo device = Hopper();
+  device.global_memory_bytes = int64_t{8} << 30;
+  for (const char* line :
+       {"dtype=f16 query=1x1x4096x512 key=1x1x4096x512 value=1x1x4096x512",
+        "dtype=f16 query=16x12x32x196 key=16x12x32x196 value=16x12x32x196",
+        "dtype=f32 query=8x12x1x64 key=8x12x4096x64 value=8x12x4096x64",
+        "dtype=f32 query=8x16x4096x64 key=8x16x4096x64 value=8x16x4096x64"}) {
+    const Chosen chosen(device, StrCat("attention ", line));
+    EXPECT_EQ(chosen.variant.family, "products") << line;
+    int64_t bytes = 0;
+    for (const Temporary& temporary : chosen.recipe.value().temporaries)
+      bytes += temporary.info.span_bytes();
+    EXPECT_LT(bytes, device.global_memory_bytes / 16) << line;
+  }
+}
+
+TEST(Heuristics, TensorCoresTakeEitherOrderWithoutACopy) {
+  for (const char* line : {"gemm dtype=f16 a=2048x2048 b=2048x2048 transpose_a=1",
+                           "conv2d dtype=f16 layout=nchw src=8x512x28x28 weights=256x512x1x1"}) {
+    const Chosen chosen(Hopper(), line);
+    EXPECT_TRUE(chosen.variant.family.ends_with("wgmma")) << line;
+    EXPECT_EQ(std::ranges::count(chosen.recipe.value().launches, Launch::Phase::kRun, &Launch::phase), 1) << line;
+  }
+}
+
+TEST(Heuristics, ThinProductsGetNoLargeTiles) {
+  EXPECT_EQ(Chosen(Hopper(), "matmul dtype=f16 a=100000x3x4 b=100000x4x4").variant.family, "native");
+  EXPECT_EQ(Chosen(Hopper(), "gemm a=32x512 b=10x512 transpose_b=1").variant.family, "skinny");
 }
 
 TEST(Heuristics, CopiesOfOneSizeShareAProgram) {
