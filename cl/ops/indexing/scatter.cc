@@ -29,7 +29,9 @@ class ScatterCosts {
 
   double Sorted() const {
     const double sort = (layout_.updates() > 4096 ? 24 : 6) + elements_ / slice_ * 1e-4;
-    return Direct() + sort + (layout_.update == Update::kReplace ? 0 : segment_ * 0.12);
+    return Direct() + sort +
+           (layout_.update == Update::kReplace ? 0
+                                               : std::min(segment_, 300 + segment_ / 32) * 0.12);
   }
 
   double Atomic(int accumulator_bytes) const {
