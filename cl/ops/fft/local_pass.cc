@@ -231,7 +231,8 @@ class LocalPass {
     const auto wait = [&] {
       if (threads() == 1 || first) return;
       // dst may be src.
-      stage == 1 ? writer::GlobalBarrier(w_) : w_.Barrier();
+      if (stage == 1) writer::GlobalBarrier(w_);
+      w_.Barrier();
     };
     // Without a loop, the roots can load while the work-group gathers at its barrier.
     const bool once = radix_ / radix <= lanes_;
