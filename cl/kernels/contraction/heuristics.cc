@@ -82,7 +82,7 @@ Schedule FittedBlocks(Schedule s, const Contraction& c, const DeviceInfo& device
   s.m = streams ? 16 : 256;
   s.n = streams ? 1024 : 256;
   s.k = (streams ? 16 : 128) * s.k0;
-  while (BlockedLocalBytes(s, c) > device.local_memory_bytes && s.n > 32) {
+  while (BlockedLocalBytes(s, c) > device.local_memory_bytes && std::max({s.m, s.n, s.k / s.k0}) > 32) {
     if (s.k > std::max(s.m, s.n) * s.k0) {
       s.k /= 2;
     } else {
