@@ -118,8 +118,7 @@ TEST(Heuristics, EveryChoiceFitsWorkGroupsDownToOne) {
         "permute src=256x256", "cumulative_sum src=4x5000 axis=1", "top_k src=4x5000 axis=1 k=9",
         "pool src=1x56x56x8 kernel=56",
         "attention query=1x2x99x256 key=1x2x99x256 value=1x2x99x256",
-        "lstm src=2x1x512 weights=2048x512 recurrence=2048x512",
-        "top_k src=1x900000 k=900000",
+        "lstm src=2x1x512 weights=2048x512 recurrence=2048x512", "top_k src=1x900000 k=900000",
         "scatter_nd src=500x16 indices=900x1 updates=900x16 update=add",
         "non_max_suppression scores=1x2x500 boxes=1x500x4"}) {
     for (const Target target :
@@ -181,11 +180,10 @@ TEST(Heuristics, ACpuPacksALargeProductWhateverItsVectors) {
 TEST(Heuristics, AttentionThatNoFusedKernelSuitsIsTwoProducts) {
   DeviceInfo device = Hopper();
   device.global_memory_bytes = int64_t{8} << 30;
-  for (const char* line :
-       {"dtype=f16 query=1x1x4096x512 key=1x1x4096x512 value=1x1x4096x512",
-        "dtype=f16 query=16x12x32x196 key=16x12x32x196 value=16x12x32x196",
-        "dtype=f32 query=8x12x1x64 key=8x12x4096x64 value=8x12x4096x64",
-        "dtype=f32 query=8x16x4096x64 key=8x16x4096x64 value=8x16x4096x64"}) {
+  for (const char* line : {"dtype=f16 query=1x1x4096x512 key=1x1x4096x512 value=1x1x4096x512",
+                           "dtype=f16 query=16x12x32x196 key=16x12x32x196 value=16x12x32x196",
+                           "dtype=f32 query=8x12x1x64 key=8x12x4096x64 value=8x12x4096x64",
+                           "dtype=f32 query=8x16x4096x64 key=8x16x4096x64 value=8x16x4096x64"}) {
     const Chosen chosen(device, StrCat("attention ", line));
     EXPECT_EQ(chosen.variant.family, "products") << line;
     int64_t bytes = 0;
@@ -200,12 +198,15 @@ TEST(Heuristics, TensorCoresTakeEitherOrderWithoutACopy) {
                            "conv2d dtype=f16 layout=nchw src=8x512x28x28 weights=256x512x1x1"}) {
     const Chosen chosen(Hopper(), line);
     EXPECT_TRUE(chosen.variant.family.ends_with("wgmma")) << line;
-    EXPECT_EQ(std::ranges::count(chosen.recipe.value().launches, Launch::Phase::kRun, &Launch::phase), 1) << line;
+    EXPECT_EQ(
+        std::ranges::count(chosen.recipe.value().launches, Launch::Phase::kRun, &Launch::phase), 1)
+        << line;
   }
 }
 
 TEST(Heuristics, ThinProductsGetNoLargeTiles) {
-  EXPECT_EQ(Chosen(Hopper(), "matmul dtype=f16 a=100000x3x4 b=100000x4x4").variant.family, "native");
+  EXPECT_EQ(Chosen(Hopper(), "matmul dtype=f16 a=100000x3x4 b=100000x4x4").variant.family,
+            "native");
   EXPECT_EQ(Chosen(Hopper(), "gemm a=32x512 b=10x512 transpose_b=1").variant.family, "skinny");
 }
 

@@ -134,8 +134,9 @@ class BlockedKernel {
       }
     });
     // One step's sums of 8-bit values are exact in f32.
-    const Tile total =
-        type == c_.sum_type() ? sum : w_.Var("total", Cast(Cast(sum, DataType::kS32), c_.sum_type()));
+    const Tile total = type == c_.sum_type()
+                           ? sum
+                           : w_.Var("total", Cast(Cast(sum, DataType::kS32), c_.sum_type()));
     const Tile corner = w_.Let("corner", Cast(row * pitch_ + column, DataType::kS64));
     w_.If(adds, [&] {
       for (int i = 0; i < s_.m0; ++i) total.Row(i) += sums_.Load(corner + i * pitch_, s_.n0, 16);
@@ -206,7 +207,8 @@ int64_t BlockedLocalBytes(const Schedule& s, const Contraction& c) {
   const BlockForm a = BlockForm::OfA(oriented, s);
   const BlockForm b = BlockForm::OfB(oriented, s);
   // The last term is for the gaps that aligning the arrays may leave.
-  return a.LocalBytes() + b.LocalBytes() + int64_t{4} * (a.rows * (SumsPitch(b) + 1) + b.rows) + 1024;
+  return a.LocalBytes() + b.LocalBytes() + int64_t{4} * (a.rows * (SumsPitch(b) + 1) + b.rows) +
+         1024;
 }
 
 double BlockedCost(const Schedule& s, const Contraction& given, const DeviceInfo& device) {

@@ -77,12 +77,13 @@ Preferences PreferencesFor(const gemm_tiling::Registers& tiling, const Contracti
 // The largest blocks that fit, for one register tile.
 Schedule FittedBlocks(Schedule s, const Contraction& c, const DeviceInfo& device) {
   // With few rows, b is read once, and long lines of it stream best.
-  const bool streams = (s.swap != 0 ? c.n() : c.m()) <= 16 &&
-                       (s.swap != 0 ? c.a : c.b).faster_index() == kRow;
+  const bool streams =
+      (s.swap != 0 ? c.n() : c.m()) <= 16 && (s.swap != 0 ? c.a : c.b).faster_index() == kRow;
   s.m = streams ? 16 : 256;
   s.n = streams ? 1024 : 256;
   s.k = (streams ? 16 : 128) * s.k0;
-  while (BlockedLocalBytes(s, c) > device.local_memory_bytes && std::max({s.m, s.n, s.k / s.k0}) > 32) {
+  while (BlockedLocalBytes(s, c) > device.local_memory_bytes &&
+         std::max({s.m, s.n, s.k / s.k0}) > 32) {
     if (s.k > std::max(s.m, s.n) * s.k0) {
       s.k /= 2;
     } else {

@@ -118,9 +118,10 @@ absl::Status CheckResources(const Schedule& s, const Contraction& c, const Devic
   const int64_t limit =
       cores != nullptr ? cores->LocalMemoryLimit(device) : device.local_memory_bytes;
   TESSERA_RETURN_IF_ERROR(CheckGroupFits(device, threads, LocalMemoryBytes(s, c), limit));
-  const int64_t tiles = s.uses_register_tiles()
-                            ? (s.family == Family::kSkinny ? CeilDiv(c.m(), s.m0) : 1)
-                            : CeilDiv(c.m(), s.swap != 0 ? s.n : s.m) * CeilDiv(c.n(), s.swap != 0 ? s.m : s.n);
+  const int64_t tiles =
+      s.uses_register_tiles()
+          ? (s.family == Family::kSkinny ? CeilDiv(c.m(), s.m0) : 1)
+          : CeilDiv(c.m(), s.swap != 0 ? s.n : s.m) * CeilDiv(c.n(), s.swap != 0 ? s.m : s.n);
   if (static_cast<double>(tiles) * static_cast<double>(c.batch()) * SlicesOf(s, c) >
       0x1p31 - 0x1p16) {
     return InvalidArgument("batches times splits times tiles must be below 2^31");
@@ -178,10 +179,10 @@ int64_t LocalMemoryBytes(const Schedule& s, const Contraction& c) {
 }
 
 absl::Status CheckLegal(const Schedule& s, const Contraction& c, const DeviceInfo& device) {
-  TESSERA_RETURN_IF_ERROR(s.uses_register_tiles()      ? CheckRegisterTiles(s, c, device)
+  TESSERA_RETURN_IF_ERROR(s.uses_register_tiles()        ? CheckRegisterTiles(s, c, device)
                           : s.family == Family::kBlocked ? CheckBlocks(s, c)
-                          : s.family == Family::kLocal ? CheckLocalTiles(s)
-                                                       : CheckTensorCoreTiles(s, c, device));
+                          : s.family == Family::kLocal   ? CheckLocalTiles(s)
+                                                         : CheckTensorCoreTiles(s, c, device));
   return CheckResources(s, c, device);
 }
 

@@ -135,8 +135,9 @@ void LineReader::ReadRun(const Cursor& start, const Tile& length, const writer::
     const Tile place = w_.Let("place", start.address.element - access_.tensor().Origin().element);
     const Tile reach = Cast(((length + (width_ - 1)) & -width_) * spacing, index);
     const Tile span = w_.Scalar(view.tensor.source + "_span", index, view.tensor.info.span());
-    w_.If(place >= 0 && place <= span - reach, [&] { ReadVectors(start, length, to); },
-          read_elements);
+    w_.If(
+        place >= 0 && place <= span - reach, [&] { ReadVectors(start, length, to); },
+        read_elements);
   };
   if (view.padding.empty()) return read();
   Cursor other_axes = start;
@@ -152,9 +153,8 @@ void LineReader::ReadVectors(const Cursor& start, const Tile& length,
   const MatrixView& view = access_.view();
   const int spacing = SpacingOf(view, along_);
   w_.For("i", {0, length, width_, 1}, [&](const Tile& i) {
-    Tile values =
-        access_.tensor().Load(start.address + writer::Address{Cast(i * spacing, AddressType(view))},
-                              width_ * spacing);
+    Tile values = access_.tensor().Load(
+        start.address + writer::Address{Cast(i * spacing, AddressType(view))}, width_ * spacing);
     std::vector<Tile> kept(width_);
     std::vector<double> lanes(width_);
     for (int lane = 0; lane < width_; ++lane) {

@@ -36,8 +36,8 @@ MatrixView WithLongerRuns(MatrixView view) {
   TensorInfo& info = view.tensor.info;
   const Digit inner = depth.back();
   const Digit outer = depth.end()[-2];
-  if (inner.step != 1 || outer.step != 1 || inner.axis == outer.axis || inner.extent >= kLongEnough ||
-      inner.extent != info.dim(inner.axis) ||
+  if (inner.step != 1 || outer.step != 1 || inner.axis == outer.axis ||
+      inner.extent >= kLongEnough || inner.extent != info.dim(inner.axis) ||
       info.stride(outer.axis) != inner.extent * info.stride(inner.axis)) {
     return view;
   }
@@ -174,8 +174,8 @@ writer::Array OperandBlock::From(const writer::Array& array, const Tile& word) c
 }
 
 Tile OperandBlock::Load(const writer::Array& array, int word, int count) const {
-  return array.LoadAs(form_.k0 == 1 ? DataType::kF32 : DataType::kU32, Offset(word * form_.k0), count,
-                      form_.k0 * std::min(count, kLineWords));
+  return array.LoadAs(form_.k0 == 1 ? DataType::kF32 : DataType::kU32, Offset(word * form_.k0),
+                      count, form_.k0 * std::min(count, kLineWords));
 }
 
 void OperandBlock::Store(const writer::Array& array, int word, const Tile& row) const {
@@ -251,7 +251,8 @@ void OperandBlock::AddRowSums(const writer::Array& sums, const Tile& rows,
       const Tile bytes = Load(At(row, word), 0, kLineWords);
       Tile ones = Tile::Integer(DataType::kU32, 0x01010101);
       if (!across)
-        ones = w_.Let("ones", Select(Tile::Constant(DataType::kS32, {lanes}) < words - word, ones, 0));
+        ones =
+            w_.Let("ones", Select(Tile::Constant(DataType::kS32, {lanes}) < words - word, ones, 0));
       AccumulateLaneDots(w_, device_, 4, sum, form_.signed_bytes ? ones : bytes,
                          form_.signed_bytes ? bytes : ones);
     });

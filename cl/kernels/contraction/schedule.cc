@@ -12,7 +12,8 @@ namespace tessera::contraction {
 namespace {
 
 constexpr std::array<absl::string_view, 9> kFamilyNames = {
-    "native", "reshaped_rhs", "reshaped", "skinny", "blocked", "local", "matrix_portable", "mma", "wgmma"};
+    "native", "reshaped_rhs",    "reshaped", "skinny", "blocked",
+    "local",  "matrix_portable", "mma",      "wgmma"};
 
 struct Entry {
   Parameter<Schedule> parameter;

@@ -112,8 +112,9 @@ TapTables AxisTaps::HostTables(RecipeWriter& r, int repeats) const {
 
 Taps AxisTaps::FromTables(GridKernel& w, const TapTables& tables, const OutputRun& run) const {
   const auto reader = [&](const char* name, const TensorView& view, int repeats) {
-    const VectorAccess table(w, StrCat(name, axis_, "_by", run.repeats), run.aligned ? view : WithoutAlignment(view),
-                             Access::kRead, {1, run.length * repeats});
+    const VectorAccess table(w, StrCat(name, axis_, "_by", run.repeats),
+                             run.aligned ? view : WithoutAlignment(view), Access::kRead,
+                             {1, run.length * repeats});
     return [table, x = run.first * repeats](const Tile& t) { return table.Get({t, x}); };
   };
   Taps taps = {smooths_ ? w.IntScalar(StrCat("taps", axis_), count_) : count_,

@@ -172,7 +172,8 @@ class InterpolationKernel : public GridKernel {
   }
 
   void Store(const writer::Address& to, const Tile& results) {
-    const bool blends = std::ranges::any_of(filters_, [](const Filter& f) { return !!f.taps.weights; });
+    const bool blends =
+        std::ranges::any_of(filters_, [](const Filter& f) { return !!f.taps.weights; });
     if (!blends && read_channels_ == share_.channels.length) return dst_.StoreReal(to, results);
     const Tile values = Let("values", dst_.FromInexact(results));
     if (read_channels_ == share_.channels.length) return dst_.Store(to, values);

@@ -61,7 +61,8 @@ absl::Status CheckLegal(const Task& task, const DeviceInfo& device, const Tensor
   if (!atom.Takes(operand) || !atom.SumsCanBecomeOperand(operand))
     return InvalidArgument("matrix units need f16 or bf16");
   if (task.value.info.dim(3) > attention::kMostValueDepth)
-    return InvalidArgument("values deeper than ", attention::kMostValueDepth, " do not fit the registers");
+    return InvalidArgument("values deeper than ", attention::kMostValueDepth,
+                           " do not fit the registers");
   if ((s.producers == 0 && !IsPowerOfTwo(s.warps)) || !IsPowerOfTwo(s.keys))
     return InvalidArgument("keys, and warps without producers, must be powers of two");
   if (s.producers != 0 && !cores.warp_specialized()) return InvalidArgument("producers need wgmma");
@@ -84,7 +85,8 @@ absl::Status CheckLegal(const Task& task, const DeviceInfo& device, const Tensor
                                            : 0;
   return CheckGroupFits(
       device, (s.warps + producers) * atom.subgroup_width,
-      attention::LocalBytes(atom, task.query.info.dim(3), task.value.info.dim(3), s) + exchanged, limit);
+      attention::LocalBytes(atom, task.query.info.dim(3), task.value.info.dim(3), s) + exchanged,
+      limit);
 }
 
 void AddOnTensorCores(RecipeWriter& r, const TensorCores& cores, Task task,
@@ -107,7 +109,8 @@ absl::Status AddAsProducts(RecipeWriter& r, const Task& task, const Variant& var
   }
   if (!FitsChunks(task, s))
     return InvalidArgument("the scores would take over ", attention::kMostChunks, " chunks");
-  if (SizeOf(task.value.info.dtype) == 2) r.recipe().numerics.variation = attention::VariationOfRoundedWeights(task);
+  if (SizeOf(task.value.info.dtype) == 2)
+    r.recipe().numerics.variation = attention::VariationOfRoundedWeights(task);
   AddProducts(r, task, s);
   return absl::OkStatus();
 }
@@ -215,9 +218,11 @@ bool RepaysProducts(const Task& task, const DeviceInfo& device) {
   const TargetProfile& profile = ProfileOf(device);
   const int64_t least = profile.attention.products_from;
   const int64_t queries = task.heads() * task.queries();
-  if (least == 0 || SaturatingProduct(Dims{queries, task.keys(), DepthOf(task)}) < least) return false;
+  if (least == 0 || SaturatingProduct(Dims{queries, task.keys(), DepthOf(task)}) < least)
+    return false;
   if (profile.serial_work_items) return task.queries() >= 4;
-  return task.keys() >= 32 && (DepthOf(task) >= 48 || queries < int64_t{128} * device.compute_units);
+  return task.keys() >= 32 &&
+         (DepthOf(task) >= 48 || queries < int64_t{128} * device.compute_units);
 }
 
 Choice Choose(const Problem& problem, const DeviceInfo& device) {

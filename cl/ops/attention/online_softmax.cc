@@ -126,7 +126,8 @@ Tile OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing,
     const Tile room = w_.Let("room", seen - first);
     std::vector<Tile> keys(products.columns());
     for (int i = 0; i < products.columns(); ++i) keys[i] = i / run * spacing + i % run;
-    if (one_vector) return products.Assign(Select(Tile::JoinColumns(keys) < room, products, kHidden));
+    if (one_vector)
+      return products.Assign(Select(Tile::JoinColumns(keys) < room, products, kHidden));
     for (int i = 0; i < products.columns(); ++i)
       products.Column(i).Assign(Select(keys[i] < room, products.Column(i), kHidden));
   });
@@ -138,7 +139,9 @@ Tile OnlineSoftmax::Update(const Tile& products, const Tile& first, int spacing,
   Tile decay = w_.Let("decay", FastExp(w_, greatest_ - shift, factor));
   greatest_.Assign(greatest);
   products.Assign(w_.lowering().Exp2(w_, Exponents(products, shift, factor)));
-  total_.Assign(MultiplyAdd(total_, decay, one_vector ? FoldedHalves(w_, products, writer::operator+) : RowSums(products)));
+  total_.Assign(
+      MultiplyAdd(total_, decay,
+                  one_vector ? FoldedHalves(w_, products, writer::operator+) : RowSums(products)));
   if (op.undefined != Attention::Undefined::kZero) return decay;
   // A row with a NaN must give zeros. The total remembers the NaN, and Max keeps it out of the
   // sums.

@@ -91,12 +91,14 @@ void AddSoftmax(RecipeWriter& r, const Task& task, const TensorView& scores,
   constexpr int kMostRuns = 4;
   const DeviceInfo& device = r.device();
   const bool serial = ProfileOf(device).serial_work_items;
-  const int most = serial ? 1 : std::min<int>(256, std::bit_floor<unsigned>(device.max_work_group_size));
+  const int most =
+      serial ? 1 : std::min<int>(256, std::bit_floor<unsigned>(device.max_work_group_size));
   const int64_t all_runs = PaddedKeys(task) / kScoreRun;
   const auto lanes =
       static_cast<int>(std::min<uint64_t>(most, std::bit_ceil<uint64_t>(CeilDiv(all_runs, 2))));
-  const int runs = serial && all_runs > kMostRuns ? 2 * kMostRuns
-                   : all_runs > int64_t{2} * lanes ? kMostRuns : 2;
+  const int runs = serial && all_runs > kMostRuns  ? 2 * kMostRuns
+                   : all_runs > int64_t{2} * lanes ? kMostRuns
+                                                   : 2;
   const int threads = std::max(lanes, std::min(most, 128));
   const int spacing = lanes * kScoreRun;
   const int step = runs * spacing;
@@ -117,7 +119,8 @@ void AddSoftmax(RecipeWriter& r, const Task& task, const TensorView& scores,
   const auto weights_from = [&](const Tile& first) {
     std::vector<Tile> pieces(runs);
     for (int i = 0; i < runs; ++i)
-      pieces[i] = in.Load(from + in.Distance(3, Min(first + own_key + i * spacing, padded - kScoreRun)));
+      pieces[i] =
+          in.Load(from + in.Distance(3, Min(first + own_key + i * spacing, padded - kScoreRun)));
     Tile values = w.Var("values", Tile::JoinColumns(pieces));
     softmax.Update(values, first + own_key, spacing, first + step);
     return values;

@@ -135,8 +135,9 @@ class DirectKernel {
         outputs_per_group_(c.dst.channels() / c.groups),
         depthwise_(c.groups > 1 && outputs_per_group_ == 1 && c.weights.channels() == 1),
         shuffles_(serial && HasGroupsInVector(c, s.n0) && s.k0 == outputs_per_group_),
-        part_(c.groups == 1 || depthwise_ || shuffles_ ? s.n0
-                                          : static_cast<int>(std::gcd(s.n0, outputs_per_group_))),
+        part_(c.groups == 1 || depthwise_ || shuffles_
+                  ? s.n0
+                  : static_cast<int>(std::gcd(s.n0, outputs_per_group_))),
         src_(w, indirection ? indirection->src : c.src,
              SrcSampling(indirection ? indirection->src : c.src)),
         weights_(w, weights, WeightsSampling(weights)) {
@@ -218,8 +219,8 @@ class DirectKernel {
                                          .Divide(channel_ + first)
                                          .quotient
                                    : 0;
-      first_inputs_.push_back(depthwise_ || shuffles_ ? channel_
-                                         : w_.Let("first_input", group * InputsPerGroup()));
+      first_inputs_.push_back(
+          depthwise_ || shuffles_ ? channel_ : w_.Let("first_input", group * InputsPerGroup()));
     }
     return Window::Of(
         {across * channel_blocks, down, c_.pixels() / width() / height() * c_.phases()});
@@ -410,7 +411,8 @@ absl::StatusOr<Recipe> WriteDirect(const Convolution& c, const DirectSchedule& s
   const contraction::Epilogue epilogue = EpilogueOf(c, 1, recipe, EpilogueForm::kPixelsByChannels);
   LaunchWriter w(c.name, *lowering);
   const Window window =
-      DirectKernel(w, c, s, weights, indirection, ProfileOf(device).serial_work_items).Write(epilogue, HasLongSums(c, device));
+      DirectKernel(w, c, s, weights, indirection, ProfileOf(device).serial_work_items)
+          .Write(epilogue, HasLongSums(c, device));
   std::optional<std::array<int, 3>> hint;
   if (s.local_m > 0) hint = {s.local_n, s.local_m, 1};
   TESSERA_RETURN_IF_ERROR(Append(recipe, w.FinishLaunch(window, hint)));

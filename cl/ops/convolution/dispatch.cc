@@ -46,8 +46,10 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
   const bool fills = c.pixels() >= int64_t{64} * device.compute_units;
   const bool channels_last = c.dst.channel_axis > c.dst.first_spatial_axis;
   // Tensor cores still win where they can gather long runs of channels.
-  const bool few_outputs = outputs <= (c.suits_tensor_cores(device) && channels_last && inputs > 64 ? 1 : 4);
-  if (profile.tensor_cores && fills && c.taps() > 1 && (few_outputs || (inputs == 1 && channels_last)))
+  const bool few_outputs =
+      outputs <= (c.suits_tensor_cores(device) && channels_last && inputs > 64 ? 1 : 4);
+  if (profile.tensor_cores && fills && c.taps() > 1 &&
+      (few_outputs || (inputs == 1 && channels_last)))
     return {{"direct", "There are too few channels to fill a matrix tile."}};
   if (c.taps() == 1) return {{"implicit_gemm", "A pointwise convolution is a matrix product."}};
 

@@ -34,7 +34,8 @@ struct PlanarSchedule {
 };
 
 std::vector<Parameter<PlanarSchedule>> PlanarParameters() {
-  return {{"m0", &PlanarSchedule::m0, 4, 16, true}, {"h0", &PlanarSchedule::h0, 1, 16},
+  return {{"m0", &PlanarSchedule::m0, 4, 16, true},
+          {"h0", &PlanarSchedule::h0, 1, 16},
           {"masked", &PlanarSchedule::masked, 0, 1}};
 }
 

@@ -23,7 +23,8 @@ namespace {
 
 constexpr int kMostLocal = 16384;
 
-// The tensor cores, if any, whose lowering lets a kernel have more local memory than the driver says.
+// The tensor cores, if any, whose lowering lets a kernel have more local memory than the driver
+// says.
 const TensorCores* WithLargeLocalMemory(const DeviceInfo& device) {
   const TensorCores& cores = AllTensorCores().back();
   return cores.local_memory_bytes > 0 && cores.check_device(device).ok() ? &cores : nullptr;
@@ -39,9 +40,10 @@ absl::Status AddTransforms(RecipeWriter& r, const Problem& problem, std::span<co
   const TensorCores* large = WithLargeLocalMemory(r.device());
   TESSERA_RETURN_IF_ERROR(CheckGroupFits(r.device(), schedule.threads, fft::LocalBytes(schedule),
                                          LocalLimit(r.device())));
-  const auto lowering = large != nullptr && fft::LocalBytes(schedule) > r.device().local_memory_bytes
-                            ? large->lowering(r.device())
-                            : LoweringFor(r.device());
+  const auto lowering =
+      large != nullptr && fft::LocalBytes(schedule) > r.device().local_memory_bytes
+          ? large->lowering(r.device())
+          : LoweringFor(r.device());
   Recipe& recipe = r.recipe();
   TensorView from{"src", problem.tensor("src")};
   const std::span<const int64_t> shape =
@@ -92,13 +94,16 @@ fft::Schedule ChooseTeams(const Problem& problem, const DeviceInfo& device) {
   const auto* op = problem.op().As<Fft1d>();
   int64_t length = 1;
   bool strided = false;
-  for (const int64_t axis : op != nullptr ? std::array{op->axis, op->axis} : problem.op().As<Fft2d>()->axes) {
-    length = std::max(length, fft::TransformedLength(std::max<int64_t>(src.dim(AxisIndex(axis, rank)), 1)));
+  for (const int64_t axis :
+       op != nullptr ? std::array{op->axis, op->axis} : problem.op().As<Fft2d>()->axes) {
+    length = std::max(length,
+                      fft::TransformedLength(std::max<int64_t>(src.dim(AxisIndex(axis, rank)), 1)));
     strided |= AxisIndex(axis, rank) != rank - 1;
   }
   const int64_t values = src.elements() / src.dim(-1);
   fft::Schedule s = {.local = 4096, .threads = 256};
-  if (!strided && length > s.local && length <= kMostLocal && values >= length * device.compute_units / 4) {
+  if (!strided && length > s.local && length <= kMostLocal &&
+      values >= length * device.compute_units / 4) {
     const auto whole = static_cast<int>(std::bit_ceil<uint64_t>(length));
     const fft::Schedule one_pass = {.local = whole, .threads = whole / s.radix};
     if (Fits(one_pass, device)) return one_pass;
@@ -108,8 +113,8 @@ fft::Schedule ChooseTeams(const Problem& problem, const DeviceInfo& device) {
   const int pass = fft::EvenFactors(length, s.local / teams).front();
   if (pass * teams <= (values >= int64_t{4096} * device.compute_units ? 1024 : 2048)) s.radix = 8;
   const int64_t share = values / s.radix / device.compute_units / 2;
-  const uint64_t threads = std::max<int64_t>(
-      {64, s.radix == 8 ? share : 128, int64_t{teams} * fft::LanesFor(pass, s)});
+  const uint64_t threads =
+      std::max<int64_t>({64, s.radix == 8 ? share : 128, int64_t{teams} * fft::LanesFor(pass, s)});
   s.threads = static_cast<int>(std::min<uint64_t>(std::bit_ceil(threads), s.threads));
   return s;
 }
@@ -118,7 +123,8 @@ fft::Schedule ChoosePasses(const Problem& problem, const DeviceInfo& device) {
   const bool serial = ProfileOf(device).serial_work_items;
   // Each length of a local pass has its own program, which a little work does not repay.
   if (serial && problem.tensor("src").elements() < 1 << 15) return {};
-  fft::Schedule s = serial ? fft::Schedule{.local = 4096, .width = 8} : ChooseTeams(problem, device);
+  fft::Schedule s =
+      serial ? fft::Schedule{.local = 4096, .width = 8} : ChooseTeams(problem, device);
   while (s.local > 0 && !Fits(s, device)) {
     s.local /= 2;
     s.threads = std::max(s.threads / 2, 1);

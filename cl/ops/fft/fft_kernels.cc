@@ -285,9 +285,10 @@ absl::Status Add(Recipe& recipe, const writer::Lowering& lowering, const Transfo
       recipe.temporaries.push_back({between.source, between.info, step.constant});
     }
     step.sink = last ? transform.sink : WriteTo(between, 1);
-    TESSERA_RETURN_IF_ERROR(Append(
-        recipe, passes[i] <= kMostInRegisters ? WritePass(recipe, lowering, step, passes[i], span)
-                                      : WriteLocalPass(recipe, lowering, step, passes[i], span)));
+    TESSERA_RETURN_IF_ERROR(
+        Append(recipe, passes[i] <= kMostInRegisters
+                           ? WritePass(recipe, lowering, step, passes[i], span)
+                           : WriteLocalPass(recipe, lowering, step, passes[i], span)));
     step.source = ReadFrom(between, 1);
   }
   return absl::OkStatus();

@@ -51,8 +51,8 @@ class LocalPass {
         span_(span),
         radix_(radix),
         butterflies_(t.length / radix_),
-        lanes_(std::clamp(s_.threads / (strided() ? kLeastStridedTeams : 1), 1,
-                          LanesFor(radix_, s_))),
+        lanes_(
+            std::clamp(s_.threads / (strided() ? kLeastStridedTeams : 1), 1, LanesFor(radix_, s_))),
         teams_(strided() ? static_cast<int>(std::bit_floor<unsigned>(s_.threads / lanes_))
                          : s_.threads / lanes_),
         w_("fft_local_pass", lowering),

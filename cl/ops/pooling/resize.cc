@@ -95,7 +95,10 @@ InterpolationSchedule ChooseResize(const Problem& problem, const DeviceInfo& dev
     const bool separable = op.function == Resize::Function::kCubic ||
                            (op.function == Resize::Function::kLinear && !has_vectors);
     // A long run of a line shares each tap's position and weight.
-    return {.width = separable && dst.elements() >= 1 << 16 ? 64 : 16, .pixels = 16, .steps = 64, .separable = separable ? 1 : 0};
+    return {.width = separable && dst.elements() >= 1 << 16 ? 64 : 16,
+            .pixels = 16,
+            .steps = 64,
+            .separable = separable ? 1 : 0};
   }
   // Neighbouring outputs read the same cache lines only where the image grows.
   const bool joins =

@@ -61,8 +61,7 @@ class SamplingKernel : public GridKernel {
   Coordinates FirstPixel() {
     Coordinates first = at();
     Tile& x = first[pixels().axis];
-    if (cut_.pixels > 1)
-      x = Let("x", Min(x * cut_.pixels, dst_.Dim(pixels().axis) - cut_.pixels));
+    if (cut_.pixels > 1) x = Let("x", Min(x * cut_.pixels, dst_.Dim(pixels().axis) - cut_.pixels));
     return first;
   }
   // Of src's channels, or of one channel at a row of addresses.
@@ -229,7 +228,8 @@ void AddGridSample(RecipeWriter& r, const Problem& problem, const SamplingSchedu
   const int last = dst.info.rank() - 1;
   SamplingKernel w(r, "grid_sample", SampledImages(r, problem, op.layout, s), dst, 1, s);
   const VectorAccess& src = w.src();
-  const VectorAccess grid(w, "grid", WithoutAlignment(SlotOf(problem, "grid")), Access::kRead, w.pixels());
+  const VectorAccess grid(w, "grid", WithoutAlignment(SlotOf(problem, "grid")), Access::kRead,
+                          w.pixels());
   const Tile shift = w.Real("shift", op.align_corners ? 0 : 0.5);
   std::vector<SampleTaps> along;
   Coordinates point = w.FirstPixel();

@@ -102,8 +102,8 @@ struct Share {
         Divisor(w, "neighbours", across_tiles ? transformed.dim(1) : channels / width)
             .Divide(writer::Quotient(item, beside));
     tile = across_tiles ? fast : slow;
-    channel = w.Let("channel",
-                    (across_tiles ? slow * beside + writer::Remainder(item, beside) : fast) * width);
+    channel = w.Let(
+        "channel", (across_tiles ? slow * beside + writer::Remainder(item, beside) : fast) * width);
     const auto [band, x] = Divisor(w, "tiles_across", tiling.count(1)).Divide(tile);
     const auto [n, y] = Divisor(w, "tiles_down", tiling.count(0)).Divide(band);
     image = n;

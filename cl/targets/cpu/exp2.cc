@@ -16,7 +16,8 @@ Tile Exp2ByPolynomial(writer::KernelWriter& w, const Tile& x) {
   Tile power = 0.00015353362;
   for (const double c : {0.0013398875, 0.00961843692, 0.0555033237, 0.240226477, 0.693147182, 1.0})
     power = MultiplyAdd(power, f, c);
-  const Tile bits = Reinterpret(power, DataType::kU32) + (Reinterpret(shifted, DataType::kU32) << 23);
+  const Tile bits =
+      Reinterpret(power, DataType::kU32) + (Reinterpret(shifted, DataType::kU32) << 23);
   return w.Let("power", Select(near >= -126.0, Reinterpret(bits, DataType::kF32),
                                Select(near < 0.0, 0.0, near)));
 }

@@ -53,8 +53,9 @@ Tile WithX86Dots(KernelWriter& w, int depth, const Tile& sums, const Tile& a, co
 Tile Field(const Tile& words, int depth, int i, bool is_signed) {
   const int bits = 32 / depth;
   const Tile at_top = words << (32 - bits * (i + 1));
-  return Reinterpret(Reinterpret(at_top, is_signed ? DataType::kS32 : DataType::kU32) >> (32 - bits),
-                     DataType::kU32);
+  return Reinterpret(
+      Reinterpret(at_top, is_signed ? DataType::kS32 : DataType::kU32) >> (32 - bits),
+      DataType::kU32);
 }
 
 }  // namespace

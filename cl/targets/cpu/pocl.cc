@@ -104,14 +104,16 @@ ExprPtr AsShuffles(const Expr& compose) {
 class BuiltInRewriter {
  public:
   // From version 6 on, pocl needs a Clang that has the elementwise built-in functions.
-  explicit BuiltInRewriter(const PoclCpu& pocl) : has_elementwise_(pocl.version >= 6), has_f16c_(pocl.x86_lanes > 0) {}
+  explicit BuiltInRewriter(const PoclCpu& pocl)
+      : has_elementwise_(pocl.version >= 6), has_f16c_(pocl.x86_lanes > 0) {}
 
   void Rewrite(std::vector<ir::Statement>& block) {
     for (ir::Statement& statement : std::exchange(block, {})) {
       Rewrite(statement.body);
       Rewrite(statement.otherwise);
       block_ = &block;
-      if (statement.kind == ir::Statement::Kind::kAssign && MishandlesHalves(*statement.targets[0])) {
+      if (statement.kind == ir::Statement::Kind::kAssign &&
+          MishandlesHalves(*statement.targets[0])) {
         StoreHalves(*statement.targets[0], Named(Tile::Of(Rewritten(statement.values[0]))));
         continue;
       }
@@ -183,7 +185,8 @@ class BuiltInRewriter {
     const int width = element.type.width;
     if (width >= 4) {
       const Tile bits = Named(Tile::Of(BitsOf(element)), /*assignable=*/true);
-      return Tile::Of(Call(absl::StrCat("vload_half", width), {Tile(0).expr(), AsHalves(bits)}, width));
+      return Tile::Of(
+          Call(absl::StrCat("vload_half", width), {Tile(0).expr(), AsHalves(bits)}, width));
     }
     std::vector<Tile> values(width);
     for (int i = 0; i < width; ++i)
@@ -199,9 +202,11 @@ class BuiltInRewriter {
     };
     if (width >= 4) {
       const Tile bits = Named(Tile::Constant(DataType::kU16, 0, 1, width), /*assignable=*/true);
-      call(absl::StrCat("vstore_half", width, "_rte"), {values.expr(), Tile(0).expr(), AsHalves(bits)});
-      return block_->push_back(
-          {.kind = ir::Statement::Kind::kAssign, .targets = {BitsOf(element)}, .values = {bits.expr()}});
+      call(absl::StrCat("vstore_half", width, "_rte"),
+           {values.expr(), Tile(0).expr(), AsHalves(bits)});
+      return block_->push_back({.kind = ir::Statement::Kind::kAssign,
+                                .targets = {BitsOf(element)},
+                                .values = {bits.expr()}});
     }
     for (int i = 0; i < width; ++i)
       call("__builtin_store_halff", {values.Column(i).expr(), PointerTo("half", element, i)});
@@ -212,7 +217,7 @@ class BuiltInRewriter {
     const ExprPtr variable = ir::Make({.kind = Expr::Kind::kVariable,
                                        .type = value.expr()->type,
                                        .name = absl::StrCat("Term", terms_++),
- .assignable = assignable});
+                                       .assignable = assignable});
     block_->push_back(
         {.kind = ir::Statement::Kind::kDeclare, .targets = {variable}, .values = {value.expr()}});
     return Tile::Of(variable);
@@ -238,9 +243,9 @@ class BuiltInRewriter {
                           : SizeOf(type) == 2 ? "short"
                           : SizeOf(type) == 4 ? "int"
                                               : "long";
-    types_[name] = Verbatim(absl::StrCat(
-        "typedef ", IsSigned(type) || IsFloat(type) ? "" : "u", IsFloat(type) ? "float" : integer,
-        width, " __attribute__((aligned(1))) ", name));
+    types_[name] = Verbatim(absl::StrCat("typedef ", IsSigned(type) || IsFloat(type) ? "" : "u",
+                                         IsFloat(type) ? "float" : integer, width,
+                                         " __attribute__((aligned(1))) ", name));
     return ir::Make({.kind = Expr::Kind::kUnary,
                      .type = element.type,
                      .name = "*",
@@ -257,7 +262,8 @@ class BuiltInRewriter {
 }  // namespace
 
 PoclCpu PoclCpu::Of(const DeviceInfo& device) {
-  if (device.kind != DeviceKind::kCpu || device.platform != "Portable Computing Language") return {};
+  if (device.kind != DeviceKind::kCpu || device.platform != "Portable Computing Language")
+    return {};
   int major = 1;
   std::from_chars(std::to_address(device.driver_version.begin()),
                   std::to_address(device.driver_version.end()), major);

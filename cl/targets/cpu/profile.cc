@@ -10,11 +10,8 @@ TargetProfile CpuProfile() {
           .contraction =
               gemm_tiling::Panels{
                   .rows = 6, .rows_with_wide_vectors = 8, .columns = 16, .group_size = 32},
-          .convolution = {.pixels = 6,
-                          .f32_channels = 16,
-                          .narrow_channels = 16,
-                          .local_m = 1,
-                          .local_n = 1},
+          .convolution =
+              {.pixels = 6, .f32_channels = 16, .narrow_channels = 16, .local_m = 1, .local_n = 1},
           .rows = {.group_size = 8},
           .copy = {.width = 16, .transpose_tile = 16},
           .attention = {.vector_width = 16, .group_size = 8, .products_from = 1 << 21},

@@ -249,7 +249,8 @@ void HopperLowering::IssueMma(KernelWriter& w, const writer::MmaStep& step) cons
   const Tile b = MatrixDescriptor(w, step.b) + step.first_column * DepthPitch(step.b) / piece;
   const int rows = atom().sum_rows();
   for (int i = 0; i < step.sum.rows() / rows; ++i) {
-    const int offset = i * step.row_spacing * RowPitch(step.a) + step.first_column * DepthPitch(step.a);
+    const int offset =
+        i * step.row_spacing * RowPitch(step.a) + step.first_column * DepthPitch(step.a);
     ptx::Instruction mma{.text = WgmmaText(step, rows * step.sum.columns()),
                          .inputs = {a + offset / piece, b}};
     (step.overwrites ? mma.outputs : mma.updates) =
