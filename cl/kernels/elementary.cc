@@ -61,10 +61,9 @@ Tile OfAngle(KernelWriter& w, const Tile& angle, Tile (*built_in)(const Tile&),
   const Tile odd = Polynomial(square, {-0.000195104483, 0.00833212864, -0.166666538});
   const Tile even = Polynomial(square, {2.43817558e-05, -0.00138866727, 0.0416666195, -0.5, 1});
   Tile result = w.Var(
-      "result",
-      function({Reinterpret(shifted, kU32),
-                w.Let("sine", Select(x == 0.0, x, MultiplyAdd(odd * square, rest, rest))),
-                w.Let("cosine", even)}));
+      "result", function({Reinterpret(shifted, kU32),
+                          w.Let("sine", Select(x == 0.0, x, MultiplyAdd(odd * square, rest, rest))),
+                          w.Let("cosine", even)}));
   w.If(Overall(w, Abs(x), writer::Max) > kLargest,
        [&] { result.Assign(Select(Abs(x) > kLargest, built_in(x), result)); });
   return result;
@@ -108,7 +107,8 @@ Tile PowerOfSize(KernelWriter& w, const Tile& x, const Tile& y) {
   constexpr double kEndless = std::numeric_limits<double>::infinity();
   constexpr double kReach = 160;  // 2 to a greater power overflows, or underflows.
   const Pair log = Log2(w, x);
-  const Tile power = w.Let("power", y * Select(x == 0.0, -kEndless, Select(x < kEndless, log.high, x)));
+  const Tile power =
+      w.Let("power", y * Select(x == 0.0, -kEndless, Select(x < kEndless, log.high, x)));
   const Tile rest = MultiplyAdd(y, log.low, MultiplyAdd(y, log.high, -power));
   const Tile near = w.Let("near", Clamp(power, -kReach, kReach));
   const Tile shifted = w.Let("shifted", near + kIntegerShift);
@@ -148,8 +148,9 @@ Tile Tangent(KernelWriter& w, const Tile& x) {
 Tile ErrorFunction(KernelWriter& w, const Tile& argument) {
   const Tile x = w.Let("argument", argument);
   const Tile size = w.Let("size", Abs(x));
-  const Tile near = size * Polynomial(w.Let("square", x * x), {0.00415881164, -0.0263602324,
-                                                              0.11273735, -0.376119286, 1.12837911});
+  const Tile near =
+      size * Polynomial(w.Let("square", x * x),
+                        {0.00415881164, -0.0263602324, 0.11273735, -0.376119286, 1.12837911});
   const Tile tail = w.lowering().Exp2(
       w, Polynomial(w.Let("clamped", Min(size, 4.0)), {-0.00203448301, 0.0241735727, -0.136332065,
                                                        -0.932002723, -1.62074482, -0.00147663709}));
@@ -167,7 +168,8 @@ Tile Power(KernelWriter& w, const Tile& base, const Tile& exponent) {
     const Tile size = PowerOfSize(w, w.Let("magnitude", Abs(x)), y);
     const Tile integral = w.Let("integral", Truncate(y) == y);
     const Tile odd = integral && Truncate(y * 0.5) != y * 0.5;
-    const Tile undefined = !integral && x < 0.0 && x >= double{std::numeric_limits<float>::lowest()};
+    const Tile undefined =
+        !integral && x < 0.0 && x >= double{std::numeric_limits<float>::lowest()};
     result.Assign(Select(y == 2.0, result,
                          Select(undefined, std::numeric_limits<double>::quiet_NaN(),
                                 Select(odd && Reinterpret(x, kS32) < 0, -size, size))));

@@ -316,7 +316,8 @@ Tile Within(KernelWriter& w, const Tile& x, const Tile& least, const Tile& great
 }
 
 Tile Rounded(KernelWriter& w, const Tile& steps, DataType type, const Tile& zero_point) {
-  return w.Let("quantized", Cast(Reinterpret(steps + kRounder, kS32) + (zero_point - kRounderBits), type));
+  return w.Let("quantized",
+               Cast(Reinterpret(steps + kRounder, kS32) + (zero_point - kRounderBits), type));
 }
 
 Tile AsNumbers(const Tile& x) { return x.dtype() == kBool ? Cast(x, kU8) : x; }

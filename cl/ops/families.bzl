@@ -16,7 +16,7 @@ NEEDS = {
     "movement": ["//cl/kernels/generators"],
     "normalization": ["//cl/kernels/generators"],
     "output_stage": ["//cl/kernels/contraction"],
-    "pack": ["//cl/kernels/contraction"],
+    "pack": ["//cl/kernels/contraction", "//cl/kernels/generators"],
     "pooling": ["//cl/kernels/generators"],
     "random": ["//cl/kernels/generators"],
     "recurrent": ["//cl/kernels/contraction", "//cl/kernels/generators"],

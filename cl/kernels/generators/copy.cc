@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cl/kernels/generators/assembly.h"
 #include "cl/kernels/generators/flat.h"
 #include "cl/kernels/generators/transpose.h"
 #include "cl/targets/profile.h"
@@ -19,135 +20,7 @@ using absl::StrCat;
 using writer::Tile;
 using enum DataType;
 
-constexpr int kWordBytes = 4;
 constexpr size_t kMostParts = 8;  // In one launch. Each costs every work-item a test.
-
-DataType UnsignedOfSize(int bytes) {
-  return bytes == 1 ? kU8 : bytes == 2 ? kU16 : bytes == 4 ? kU32 : kU64;
-}
-
-// A copy whose dst takes each element from whichever source has it. All have maps on the same axes.
-struct Assembly {
-  struct Source {
-    TensorView view;
-    std::vector<AxisMap> maps;
-  };
-
-  // Applies `change` to dst and to each source.
-  void ForViews(const std::function<void(TensorInfo&)>& change) {
-    change(dst.info);
-    for (Source& source : sources) change(source.view.info);
-  }
-  bool AllViews(const std::function<bool(const TensorInfo&)>& test) const {
-    return test(dst.info) &&
-           std::ranges::all_of(sources, [&](const Source& s) { return test(s.view.info); });
-  }
-  void ForMaps(const std::function<void(AxisMap&)>& change) {
-    for (Source& source : sources) std::ranges::for_each(source.maps, change);
-  }
-  const AxisMap* MapOf(int axis) const {
-    if (sources.empty()) return nullptr;
-    const auto map = std::ranges::find(sources[0].maps, axis, &AxisMap::axis);
-    return map == sources[0].maps.end() ? nullptr : &*map;
-  }
-  // Whether neighbours along the axis stay neighbours, within a source.
-  bool Shifts(int axis) const {
-    const AxisMap* map = MapOf(axis);
-    return map == nullptr || (map->direction == 1 && map->spacing == 1);
-  }
-
-  TensorView dst;
-  std::vector<Source> sources;
-  Pad::Mode border = Pad::Mode::kConstant;
-  double value = 0;
-};
-
-void RemoveAxis(Assembly& a, int axis) {
-  a.ForViews([&](TensorInfo& info) {
-    info.shape.erase(info.shape.begin() + axis);
-    info.strides.erase(info.strides.begin() + axis);
-  });
-  a.ForMaps([&](AxisMap& map) { map.axis -= map.axis > axis ? 1 : 0; });
-}
-
-// Puts the axes in the order of dst's memory, and merges neighbours where every view allows it.
-void Coalesce(Assembly& a) {
-  const std::vector<int> order = MemoryOrder(a.dst.info);
-  a.ForViews([&](TensorInfo& info) {
-    const TensorInfo before = info;
-    for (size_t i = 0; i < order.size(); ++i) {
-      info.shape[i] = before.dim(order[i]);
-      info.strides[i] = before.stride(order[i]);
-    }
-  });
-  a.ForMaps([&](AxisMap& map) {
-    map.axis = static_cast<int>(std::ranges::find(order, map.axis) - order.begin());
-  });
-  for (int axis = a.dst.info.rank(); axis-- > 0;) {
-    if (a.dst.info.dim(axis) == 1 && a.MapOf(axis) == nullptr) RemoveAxis(a, axis);
-  }
-  if (a.dst.info.rank() == 0) a.ForViews([](TensorInfo& info) { info.shape = info.strides = {1}; });
-  for (int inner = a.dst.info.rank(); inner-- > 1;) {
-    const int outer = inner - 1;
-    const int64_t size = a.dst.info.dim(inner);
-    bool merges = a.MapOf(inner) == nullptr &&
-                  (a.MapOf(outer) == nullptr ||
-                   (a.Shifts(outer) && a.border == Pad::Mode::kConstant)) &&
-                  a.AllViews([&](const TensorInfo& info) {
-                    return info.dim(outer) * size <= kMostMerged &&
-                           (info.dim(outer) == 1 || info.stride(outer) == info.stride(inner) * size);
-                  });
-    a.ForMaps([&](AxisMap& map) {
-      if (map.axis == outer) merges = merges && std::abs(map.start) * size <= kMostMerged;
-    });
-    if (!merges) continue;
-    a.ForViews([&](TensorInfo& info) {
-      info.shape[outer] *= size;
-      info.strides[outer] = info.stride(inner);
-    });
-    a.ForMaps([&](AxisMap& map) { map.start *= map.axis == outer ? size : 1; });
-    RemoveAxis(a, inner);
-  }
-}
-
-// What divides every place along the last axis where a source begins or ends, or 0 if none does.
-int64_t GrainOf(const Assembly& a) {
-  const int last = a.dst.info.rank() - 1;
-  if (a.MapOf(last) == nullptr) return 0;
-  if (!a.Shifts(last) || a.border != Pad::Mode::kConstant) return 1;
-  int64_t grain = 0;
-  for (const auto& [view, maps] : a.sources) {
-    const int64_t start = std::ranges::find(maps, last, &AxisMap::axis)->start;
-    grain = std::gcd(grain, std::gcd(start, view.info.dim(last)));
-  }
-  return grain;
-}
-
-// Makes pairs of neighbours along the last axis into single elements, while every view allows it.
-void PairIntoWords(Assembly& a) {
-  const auto can_pair = [](const TensorInfo& info) {
-    const int bytes = 2 * SizeOf(info.dtype);
-    bool even = info.offset % 2 == 0 && info.dim(-1) % 2 == 0;
-    for (int axis = 0; axis + 1 < info.rank(); ++axis)
-      even = even && (info.dim(axis) == 1 || info.stride(axis) % 2 == 0);
-    return even && bytes <= kWordBytes && info.base_alignment >= bytes && info.stride(-1) == 1;
-  };
-  while (GrainOf(a) % 2 == 0 && a.AllViews(can_pair)) {
-    a.ForViews([](TensorInfo& info) {
-      info.dtype = UnsignedOfSize(2 * SizeOf(info.dtype));
-      info.offset /= 2;
-      for (int axis = 0; axis + 1 < info.rank(); ++axis) info.strides[axis] /= 2;
-      info.shape.back() /= 2;
-    });
-    a.ForMaps([&](AxisMap& map) { map.start /= map.axis == a.dst.info.rank() - 1 ? 2 : 1; });
-  }
-}
-
-void Simplify(Assembly& a) {
-  Coalesce(a);
-  PairIntoWords(a);
-  Coalesce(a);
-}
 
 // The elements in a run of this many words.
 int WidthOf(const Assembly& a, int words) {
@@ -208,12 +81,15 @@ Tile NearPosition(writer::KernelWriter& w, const std::string& name, const AxisMa
                   Pad::Mode border, const Tile& size, const Tile& at) {
   const Tile position = w.Let(name, w.IntScalar(name + "_start", map.start) + at);
   if (border == Pad::Mode::kWrap)
-    return Select(position < 0, position + size, Select(position < size, position, position - size));
+    return Select(position < 0, position + size,
+                  Select(position < size, position, position - size));
   const int repeats_edge = border == Pad::Mode::kSymmetric ? 1 : 0;
   return Min(Max(position, -position - repeats_edge), 2 * size - 2 + repeats_edge - position);
 }
 
-std::string PositionName(size_t source, int axis) { return StrCat("src", source, "_position", axis); }
+std::string PositionName(size_t source, int axis) {
+  return StrCat("src", source, "_position", axis);
+}
 
 void WriteAssembly(RecipeWriter& r, const Assembly& a, DataType element, int words) {
   const TensorInfo& info = a.dst.info;
@@ -241,9 +117,9 @@ void WriteAssembly(RecipeWriter& r, const Assembly& a, DataType element, int wor
                                            sources[i].Dim(map.axis), span.at[map.axis]);
           continue;
         }
-        from.at[map.axis] =
-            SourcePosition(w, PositionName(i, map.axis), map, fits ? Pad::Mode::kConstant : a.border,
-                           sources[i].Dim(map.axis), span.at[map.axis], inside);
+        from.at[map.axis] = SourcePosition(w, PositionName(i, map.axis), map,
+                                           fits ? Pad::Mode::kConstant : a.border,
+                                           sources[i].Dim(map.axis), span.at[map.axis], inside);
       }
       // Alone under its condition, a load overlaps those of the other sources.
       const writer::Address address = Let(w, "from", from.In(sources[i]));
@@ -260,15 +136,13 @@ void WriteAssembly(RecipeWriter& r, const Assembly& a, DataType element, int wor
       const Tile first = w.IntScalar(PositionName(i, last) + "_start", start) + span.at.back();
       const Tile size = sources[i].Dim(last);
       const Tile within = first >= 0 && first <= size - span.width;
-      fits = fits && (a.border == Pad::Mode::kConstant
-                          ? within || first <= -span.width || first >= size
-                          : within);
+      fits = fits &&
+             (a.border == Pad::Mode::kConstant ? within || first <= -span.width || first >= size
+                                               : within);
     }
     return fits;
   };
-  w.ForRun(1, [&](const FlatKernel::Span& run) {
-    run.Store(dst, w.Gather(run, gathering)[0]);
-  });
+  w.ForRun(1, [&](const FlatKernel::Span& run) { run.Store(dst, w.Gather(run, gathering)[0]); });
   w.End();
 }
 
@@ -388,7 +262,9 @@ Implementation ImplementAsCopies(
     const std::function<void(RecipeWriter&, const Problem&, const CopySchedule&)>& write) {
   return Implement<CopySchedule>(
       {"copy",
-       {{"width", &CopySchedule::width, 1, 16, true}, {"tile", &CopySchedule::tile, 0, 64}, {"block", &CopySchedule::block, 0, 16}},
+       {{"width", &CopySchedule::width, 1, 16, true},
+        {"tile", &CopySchedule::tile, 0, 64},
+        {"block", &CopySchedule::block, 0, 16}},
        [](const Problem&, const DeviceInfo& device) { return CopySchedule::For(device); },
        "Each work-item moves one vector, and transpositions move rectangles.",
        write});

@@ -10,6 +10,7 @@
 
 #include "cl/kernels/functions.h"
 #include "cl/kernels/generators/flat.h"
+#include "cl/targets/profile.h"
 #include "core/status.h"
 
 namespace tessera {
@@ -64,8 +65,8 @@ void QuantizeOutput(Elementwise& e, const TensorInfo& dst, int64_t axis) {
 }
 
 // The views are the output and then the inputs, with the axes in the order of the output's memory.
-void AddExpression(RecipeWriter& r, const std::string& name, Views views,
-                   const Elementwise& e, int width) {
+void AddExpression(RecipeWriter& r, const std::string& name, Views views, const Elementwise& e,
+                   int width) {
   // Truth values move as bytes, which lowerings pack into words.
   std::vector<bool> is_bool;
   for (TensorView& view : views) {
@@ -158,7 +159,10 @@ ElementwiseSchedule ElementwiseSchedule::For(const Problem& problem, const Devic
     if (SizeOf(info.dtype) > SizeOf(widest)) widest = info.dtype;
   }
   const auto* unary = problem.op().As<Unary>();
-  return {.width = RunWidth(device, widest),
+  // A CPU pays for each work-item's addresses, which narrow types spread over fewer bytes.
+  const bool doubled = ProfileOf(device).serial_work_items && SizeOf(widest) < 4 &&
+                       problem.tensor("dst").elements() >= 1 << 20;
+  return {.width = RunWidth(device, widest) * (doubled ? 2 : 1),
           .table = unary != nullptr && unary->quantized && widest == kU8 ? 1 : 0};
 }
 
@@ -186,8 +190,7 @@ void AddElementwise(RecipeWriter& r, const std::string& name, const Elementwise&
 Implementation ImplementAsExpressions(
     const std::function<void(RecipeWriter&, const Problem&, const ElementwiseSchedule&)>& write) {
   return Implement<ElementwiseSchedule>(
-      {"elementwise", ElementwiseSchedule::Parameters(),
-       ElementwiseSchedule::For,
+      {"elementwise", ElementwiseSchedule::Parameters(), ElementwiseSchedule::For,
        "Each work-item moves one vector of the widest tensor.", write});
 }
 

@@ -33,9 +33,9 @@ writer::Address FlatKernel::Span::In(const VectorAccess& tensor) const {
 int FlatKernel::FirstFlatAxis(const TensorInfo& dst, int width) {
   int axis = dst.rank() - 1;
   if (dst.stride(axis) != 1) return axis;
-  for (int64_t length = dst.dim(axis);
-       axis > 0 && length % width != 0 && dst.stride(axis - 1) == length &&
-       length * dst.dim(axis - 1) <= kMostMerged;) {
+  for (int64_t length = dst.dim(axis); axis > 0 && length % width != 0 &&
+                                       dst.stride(axis - 1) == length &&
+                                       length * dst.dim(axis - 1) <= kMostMerged;) {
     length *= dst.dim(--axis);
   }
   return axis;

@@ -66,7 +66,8 @@ Tile Moments::OfSlice(RowKernel& w, bool online) const {
   const Tile first = w.FirstOfRow();
   const Tile small = w.Scalar("small", kF32, 1 / static_cast<double>(w.slice_length()));
   const Tile sample = w.Fold(
-      Reducer::OfSums(1), [&](const Place& place) { return (values(place) - first) * small; }, kPart);
+      Reducer::OfSums(1), [&](const Place& place) { return (values(place) - first) * small; },
+      kPart);
   const Tile origin =
       w.Let("origin", first + sample / (Cast(Max(w.LengthOf(kPart), 1), kF32) * small));
   const Tile sums =
@@ -110,9 +111,10 @@ void Moments::AddMerge(RecipeWriter& r, const TensorView& sliced, const TensorVi
   for (int part = 0; part < slice_parts(); ++part) views.push_back(Part(sliced, 0, part, 1));
   const Rows rows = Rows::Of(views, [](int axis) { return axis != 2; });
   const DeviceInfo& device = r.device();
-  const int lanes = ProfileOf(device).serial_work_items
-                        ? 1
-                        : FloorPower(CountOf(rows.columns) / 2, std::min(256, device.max_work_group_size));
+  const int lanes =
+      ProfileOf(device).serial_work_items
+          ? 1
+          : FloorPower(CountOf(rows.columns) / 2, std::min(256, device.max_work_group_size));
   RowKernel w(r, "merge_moments", rows, {.lanes = lanes}, state_bytes());
   views = rows.Arranged();
   w.Write([&] {
@@ -120,14 +122,15 @@ void Moments::AddMerge(RecipeWriter& r, const TensorView& sliced, const TensorVi
     for (int part = 1; part < slice_parts(); ++part)
       inputs.push_back(w.Whole(absl::StrCat("part", part), views[part], Access::kRead));
     const Tile state = w.Let("state", Merge(
-        w,
-        [&](const Place& place) {
-          std::vector<Tile> slice;
-          slice.reserve(inputs.size());
-          for (const RowKernel::Row& input : inputs) slice.push_back(input.Load(place));
-          return Tile::JoinRows(slice);
-        },
-        length));
+                                          w,
+                                          [&](const Place& place) {
+                                            std::vector<Tile> slice;
+                                            slice.reserve(inputs.size());
+                                            for (const RowKernel::Row& input : inputs)
+                                              slice.push_back(input.Load(place));
+                                            return Tile::JoinRows(slice);
+                                          },
+                                          length));
     const RowKernel::Row out = w.PerRow("dst", Permuted(merged, {1, 2, 0}), Access::kWrite);
     w.If(w.in_range(), [&] {
       w.For("member", {w.lane(), out.runs.Dim(1), lanes}, [&](const Tile& member) {

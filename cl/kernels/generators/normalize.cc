@@ -75,9 +75,10 @@ class Normalizer {
     if (!moments_.exponential()) {
       const auto uncentred = values_;
       const Tile origin = moments_.centres() ? CentreRoughly() : Tile();
-      Standardize(origin, w_.Fold(moments_.Sums(), [&](const Place& place) {
-        return moments_.Terms(w_, values_(place));
-      }), uncentred);
+      Standardize(origin,
+                  w_.Fold(moments_.Sums(),
+                          [&](const Place& place) { return moments_.Terms(w_, values_(place)); }),
+                  uncentred);
     } else if (n_.kind == NormKind::kSoftmax && !online) {
       Shift(Fold(Reduce::Function::kMax));
       Hold();
@@ -124,7 +125,8 @@ class Normalizer {
           value = scale && bias ? MultiplyAdd(value, factor, term)
                   : scale       ? value * factor
                                 : value + term;
-        results.push_back(w_.dst().runs.FromInexact(value, /*may_be_nan=*/!moments_.exponential() || IsFloat(views_[0].info.dtype)));
+        results.push_back(w_.dst().runs.FromInexact(
+            value, /*may_be_nan=*/!moments_.exponential() || IsFloat(views_[0].info.dtype)));
       }
       for (size_t i = 0; i < places.size(); ++i) w_.dst().Store(places[i], results[i]);
     };
@@ -199,8 +201,8 @@ class Normalizer {
   // The mean is summed as differences from `origin`. Each would lose the origin's lowest bits in
   // the same way, and that bias shows if the mean is far below the deviation. So the origin is
   // first rounded to about 2^-11 deviations. The result is NaN if that overflows.
-  Tile Mean(const Moments::Values& values, const Tile& origin,
-            const Tile& deviation, const Tile& share) {
+  Tile Mean(const Moments::Values& values, const Tile& origin, const Tile& deviation,
+            const Tile& share) {
     const Tile rounder = w_.Let("rounder", deviation * 0x1p12);
     const Tile coarse = w_.Let("coarse", w_.Let("raised", origin + rounder) - rounder);
     const Tile sum =
@@ -263,12 +265,13 @@ void AddSplitRows(RecipeWriter& r, const Normalization& n, const Rows& whole,
   const Rows rows = WithMembersApart(whole);
   const int64_t members = MembersOf(whole);
   RowKernel slicer(r, "slice_moments", rows, s, moments.state_bytes() + 8);
-  const TensorView sliced = r.Scratch(
-      "slice_moments", kF32, {moments.slice_parts(), slicer.slices(), CountOf(rows.rows)});
+  const TensorView sliced = r.Scratch("slice_moments", kF32,
+                                      {moments.slice_parts(), slicer.slices(), CountOf(rows.rows)});
   slicer.Write([&] {
     const Tile state = moments.OfSlice(slicer, IsOnline(slicer, s, r.device()));
-    const RowKernel::Row out = slicer.PerRow(
-        "moments", WithAxisSplit(Permuted(sliced, {2, 1, 0}), 0, SizesOf(rows.rows)), Access::kWrite);
+    const RowKernel::Row out =
+        slicer.PerRow("moments", WithAxisSplit(Permuted(sliced, {2, 1, 0}), 0, SizesOf(rows.rows)),
+                      Access::kWrite);
     slicer.If(slicer.leads(), [&] {
       for (int part = 0; part < state.rows(); ++part)
         out.Store({{slicer.slice(), part}}, state.Row(part));
@@ -284,8 +287,9 @@ void AddSplitRows(RecipeWriter& r, const Normalization& n, const Rows& whole,
   if (!ProfileOf(r.device()).serial_work_items) w.StartFromEnd();
   w.Write(
       [&] {
-        const RowKernel::Row in = w.PerRow(
-            "moments", WithAxisSplit(Permuted(merged, {1, 0}), 0, SizesOf(rows.rows)), Access::kRead);
+        const RowKernel::Row in =
+            w.PerRow("moments", WithAxisSplit(Permuted(merged, {1, 0}), 0, SizesOf(rows.rows)),
+                     Access::kRead);
         std::vector<Tile> state(moments.parts());
         for (int part = 0; part < moments.parts(); ++part) state[part] = in.Load({{part}});
         Normalizer normalizer(w, n, rows, s, CountOf(whole.columns));
@@ -309,7 +313,8 @@ RowSchedule ChooseSplit(const Rows& whole, const DeviceInfo& device) {
   const int64_t sharers = CeilDiv(int64_t{2048} * device.compute_units, runs.rows);
   s.lanes = FloorPower(runs.across ? (runs.rows < 16 ? 32 : 4) : 128, device.max_work_group_size);
   const int64_t each = runs.runs / s.lanes;
-  s.split = std::max(FloorPower(std::max(std::min(sharers / s.lanes, each / 8), each / 32), 65536), 2);
+  s.split =
+      std::max(FloorPower(std::max(std::min(sharers / s.lanes, each / 8), each / 32), 65536), 2);
   return s;
 }
 
@@ -325,7 +330,8 @@ RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device
     const Rows::Runs runs = rows.InRuns(s);
     const bool scattered = runs.across || MembersOf(rows) > 1;
     const bool large = scattered ? length >= 1024 && CountOf(rows.rows) * length >= 1 << 16
-                                 : length >= 1 << 16 && (runs.rows < 2 * device.compute_units || length >= 1 << 20);
+                                 : length >= 1 << 16 &&
+                                       (runs.rows < 2 * device.compute_units || length >= 1 << 20);
     return splits && large ? ChooseSplit(rows, device) : s;
   }
   if (s.staged != 0) {
@@ -338,14 +344,18 @@ RowSchedule ChooseNormalization(const Normalization& n, const DeviceInfo& device
   const int64_t count = std::max<int64_t>(runs.runs, 1);
   // A lane takes about 32 elements, or more of a very long row. It takes fewer if that is needed to
   // fill the device, or for the lanes to read whole sectors.
-  const int64_t sharers = std::max<int64_t>(CeilDiv(int64_t{256} * device.compute_units, runs.rows),
-                                            runs.across ? 1 : std::max(4, 32 / (runs.width * size)));
-  const int64_t wanted = std::max(CeilDiv(count, (runs.across ? 64 : 32) / runs.width), std::min(sharers, count));
+  const int64_t sharers =
+      std::max<int64_t>(CeilDiv(int64_t{256} * device.compute_units, runs.rows),
+                        runs.across ? 1 : std::max(4, 32 / (runs.width * size)));
+  const int64_t wanted =
+      std::max(CeilDiv(count, (runs.across ? 64 : 32) / runs.width), std::min(sharers, count));
   const RowsProfile& profile = ProfileOf(device).rows;
   const bool long_row = count * runs.width > int64_t{profile.most_lanes} * RowKernel::kMostHeld;
   const int along = long_row ? profile.most_lanes_long_row : profile.most_lanes;
-  s.lanes = FloorPower(2 * wanted - 1, std::min(device.max_work_group_size, runs.across ? 64 : along));
-  s.held = CeilDiv(count, s.lanes) * runs.width <= (s.lanes == 512 ? RowKernel::kMostHeld : 64) ? 1 : 0;
+  s.lanes =
+      FloorPower(2 * wanted - 1, std::min(device.max_work_group_size, runs.across ? 64 : along));
+  s.held =
+      CeilDiv(count, s.lanes) * runs.width <= (s.lanes == 512 ? RowKernel::kMostHeld : 64) ? 1 : 0;
   // Many rows that take two passes stay whole, as the cache serves much of the second.
   const bool stays_whole = !runs.across && MembersOf(rows) == 1 && !Moments(n).centres() &&
                            runs.rows >= device.compute_units;
@@ -376,7 +386,8 @@ Implementation ImplementAsNormalization(
        [=](const Problem& problem, const DeviceInfo& device) {
          return ChooseNormalization(describe(problem), device);
        },
-       "On a GPU, a row that fits its work-items' registers is read once. A few long rows are split.",
+       "On a GPU, a row that fits its work-items' registers is read once. A few long rows are "
+       "split.",
        [=](RecipeWriter& r, const Problem& problem, const RowSchedule& s) {
          r.recipe().in_place_inputs = {"src"};
          AddNormalization(r, describe(problem), s);

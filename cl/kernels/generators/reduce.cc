@@ -94,7 +94,8 @@ void AddRowReduction(RecipeWriter& r, const Reduction& reduction, const RowSched
     const Tile state = fold();
     const RowKernel::Row out = w.PerRow("partial", by_slice, Access::kWrite);
     w.If(w.leads(), [&] {
-      for (int part = 0; part < state.rows(); ++part) out.Store({{w.slice(), part}}, state.Row(part));
+      for (int part = 0; part < state.rows(); ++part)
+        out.Store({{w.slice(), part}}, state.Row(part));
     });
   });
   AddCombination(r, reduction, partial);
@@ -148,8 +149,7 @@ void AddReduction(RecipeWriter& r, const Reduction& reduction, const RowSchedule
 
 Implementation ImplementAsReduction(const std::function<Reduction(const Problem&)>& describe) {
   return Implement<RowSchedule>(
-      {"reduce",
-       RowSchedule::Parameters(),
+      {"reduce", RowSchedule::Parameters(),
        [=](const Problem& problem, const DeviceInfo& device) {
          return ChooseReduction(describe(problem).rows, device);
        },

@@ -55,7 +55,8 @@ writer::Address RowKernel::Row::At(const Place& place) const {
 
 Tile RowKernel::Row::Load(const Place& place) const {
   if (block) return block->Row(place.number);
-  if (!place.edge) return place.guarded ? runs.LoadOr(At(place), place.valid) : runs.Load(At(place));
+  if (!place.edge)
+    return place.guarded ? runs.LoadOr(At(place), place.valid) : runs.Load(At(place));
   std::vector<Tile> elements(place.first.columns());
   for (int i = 0; i < std::ssize(elements); ++i)
     elements[i] = runs.Narrowed(1, 1).LoadOr(At({{place.first.At(0, i)}}), place.valid.At(0, i));
@@ -116,8 +117,8 @@ void RowKernel::ChooseGroup(int state_bytes) {
   lanes_apart_ = runs_.across && s_.lanes > 1 && threads_ <= room;
   if (lanes_apart_) {
     constexpr int kLineBytes = 128;
-    const int64_t neighbours = std::min<int64_t>(
-        row_extents_.back(), std::clamp(kLineBytes / (run_.width * size), 8, 32));
+    const int64_t neighbours =
+        std::min<int64_t>(row_extents_.back(), std::clamp(kLineBytes / (run_.width * size), 8, 32));
     threads_ = std::max(threads_, FloorPower(s_.lanes * neighbours, std::min<int64_t>(room, 512)));
   }
   r_.CheckGroup(threads_);
@@ -143,8 +144,8 @@ void RowKernel::FindRuns() {
   count_ = IntScalar("runs", runs_.runs);
   if (peels_) {
     head_ = Let("head", Cast(-src_->start.element & (run_.width - 1), DataType::kS32));
-    count_ = Let("runs", writer::Quotient(IntScalar("length", CountOf(rows_.columns)) - head_,
-                                          run_.width));
+    count_ = Let("runs",
+                 writer::Quotient(IntScalar("length", CountOf(rows_.columns)) - head_, run_.width));
   }
   end_ = count_;
   if (s_.split == 1) return;
@@ -156,7 +157,8 @@ void RowKernel::FindRuns() {
 void RowKernel::Write(const std::function<void()>& body, std::optional<size_t> dst) {
   const int group_rows = threads_ / s_.lanes * std::max(s_.staged, 1);
   const int64_t rows = SaturatingProduct(row_extents_) * slices_;
-  const Tile first_row = (from_end_ && s_.staged == 0 ? GroupCount(0) - 1 - GroupId(0) : GroupId(0)) * group_rows;
+  const Tile first_row =
+      (from_end_ && s_.staged == 0 ? GroupCount(0) - 1 - GroupId(0) : GroupId(0)) * group_rows;
   if (s_.staged == 0) {
     lane_ = Let("lane", lanes_apart_ ? writer::Quotient(LocalId(0), group_rows)
                                      : writer::Remainder(LocalId(0), s_.lanes));
@@ -327,8 +329,8 @@ void RowKernel::ForBatches(int batch, bool backwards,
   const bool exact = s_.lanes == 1 && batch == 1;
   const Tile steps = exact ? end_ - begin_ : IntScalar("steps", CeilDiv(runs_in_lane(), batch));
   For("step", {.end = steps, .unroll = 1}, [&](const Tile& step) {
-    const Tile first =
-        Let("first_run", begin_ + lane_ + (backwards ? steps - 1 - step : step) * (batch * s_.lanes));
+    const Tile first = Let(
+        "first_run", begin_ + lane_ + (backwards ? steps - 1 - step : step) * (batch * s_.lanes));
     std::vector<Place> places;
     for (int i = 0; i < batch; ++i) {
       const Tile run = Let("run", first + (backwards ? batch - 1 - i : i) * s_.lanes);
@@ -374,14 +376,15 @@ Tile RowKernel::Fold(const Reducer& reducer, const std::function<Tile(const Plac
   // On a CPU one work-item sums a whole row, and loops cost little, so it always sums in blocks.
   const bool serial =
       reducer.additive && ProfileOf(r_.device()).serial_work_items && s_.lanes == 1 && s_.held == 0;
-  if (!serial && (reducer.idempotent || chain <= (reducer.additive ? kLongestSum : kLongestChain))) {
+  if (!serial &&
+      (reducer.idempotent || chain <= (reducer.additive ? kLongestSum : kLongestChain))) {
     add_runs(total);
   } else {
     const int span = (reducer.additive ? kSumBlock : kLongestChain) * s_.lanes;
     const Tile block_total = Var("part", identity);
     const Tile end = end_;
-    const Tile blocks = IntScalar(absl::StrCat("blocks_of_", span, "_in_", part),
-                                  CeilDiv(chain * s_.lanes, span));
+    const Tile blocks =
+        IntScalar(absl::StrCat("blocks_of_", span, "_in_", part), CeilDiv(chain * s_.lanes, span));
     For("block", {.end = blocks, .unroll = 1}, [&, begin = begin](const Tile& block) {
       begin_ = Let("block_begin", begin + Min(block * span, end - begin));
       end_ = Let("block_end", begin_ + Min(span, end - begin_));

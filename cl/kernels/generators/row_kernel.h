@@ -28,9 +28,9 @@ class RowKernel : public writer::LaunchWriter {
   // Where one run of a row lies.
   struct Place {
     Coordinates coordinates;
-    Tile first;  // The position in the row of its first element. In an edge, those of all.
-    Tile valid = true;     // Whether it is in the slice. In an edge, for each element.
-    int number = -1;       // If the row is held in registers, which of the work-item's runs it is.
+    Tile first;         // The position in the row of its first element. In an edge, those of all.
+    Tile valid = true;  // Whether it is in the slice. In an edge, for each element.
+    int number = -1;    // If the row is held in registers, which of the work-item's runs it is.
     bool guarded = false;  // If it is not valid, it must not be read. Otherwise it repeats a run.
     bool edge = false;
   };

@@ -26,7 +26,9 @@ void SuitCpu(const Rows& rows, RowSchedule& s) {
     s.across = 1;
   const Rows::Runs runs = rows.InRuns(s);
   if (runs.across) s.width = FloorPower(rows.rows.back().size, s.width);
-  const bool wanted = runs.across ? elements >= kWorthALaunch : rows.columns.back().size > (rows.columns.size() > 1 ? 2 : 1) * s.width;
+  const bool wanted = runs.across
+                          ? elements >= kWorthALaunch
+                          : rows.columns.back().size > (rows.columns.size() > 1 ? 2 : 1) * s.width;
   s.ragged = wanted && runs.width < (length < 16 * s.width ? 8 : s.width) ? 1 : 0;
 }
 
@@ -48,12 +50,10 @@ int StagedRows(const Rows& rows, const DeviceInfo& device) {
 }  // namespace
 
 std::vector<Parameter<RowSchedule>> RowSchedule::Parameters() {
-  return {{"lanes", &RowSchedule::lanes, 1, 1024, true},
-          {"width", &RowSchedule::width, 1, 16, true},
-          {"split", &RowSchedule::split, 1, 65536},
-          {"ragged", &RowSchedule::ragged, 0, 1},
-          {"across", &RowSchedule::across, 0, 1},
-          {"staged", &RowSchedule::staged, 0, 32}};
+  return {
+      {"lanes", &RowSchedule::lanes, 1, 1024, true}, {"width", &RowSchedule::width, 1, 16, true},
+      {"split", &RowSchedule::split, 1, 65536},      {"ragged", &RowSchedule::ragged, 0, 1},
+      {"across", &RowSchedule::across, 0, 1},        {"staged", &RowSchedule::staged, 0, 32}};
 }
 
 Rows Rows::Of(const Views& views, const std::function<bool(int axis)>& is_column) {
@@ -67,7 +67,8 @@ Rows Rows::Of(const Views& views, const std::function<bool(int axis)>& is_column
 }
 
 Rows::Runs Rows::InRuns(const RowSchedule& s) const {
-  Runs r{.across = (s.across != 0 && IsShort(0)) || (IsContiguous(rows.back()) && !IsContiguous(columns.back()))};
+  Runs r{.across = (s.across != 0 && IsShort(0)) ||
+                   (IsContiguous(rows.back()) && !IsContiguous(columns.back()))};
   const int64_t extent = (r.across ? rows : columns).back().size;
   const bool ragged = s.ragged != 0 && s.staged == 0 && s.width > 1 && extent >= s.width;
   r.edges = ragged && !r.across && columns.size() == 1 && IsContiguous(columns.back());

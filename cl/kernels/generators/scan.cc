@@ -82,8 +82,10 @@ class Scanner {
     for (const Place& place : places) sums.push_back(w_.src().Load(place));
     std::vector<Tile> totals = sums;
     for (size_t i = 0; i < places.size(); ++i) {
-      if (!w_.runs().across) totals[i] = ScanRun(sums[i]);
-      else if (op_.exclusive) sums[i] = Tile::Constant(carry_.dtype(), 0);
+      if (!w_.runs().across)
+        totals[i] = ScanRun(sums[i]);
+      else if (op_.exclusive)
+        sums[i] = Tile::Constant(carry_.dtype(), 0);
     }
     if (lanes_ > 1) {
       const Tile all = w_.Var("totals", Tile::JoinColumns(totals));
@@ -172,15 +174,18 @@ RowSchedule ChooseScan(const Rows& rows, const DeviceInfo& device) {
       runs = rows.InRuns(s);
     }
   } else {
-    const int64_t sharers = std::max(runs.runs / 4, CeilDiv(1024 * device.compute_units, runs.rows));
-    s.lanes = FloorPower(std::min(std::max<int64_t>(sharers, 4), 2 * runs.runs - 1),
-                         std::min(std::max(LoweringFor(device)->shuffle_width(), 8), device.max_work_group_size));
+    const int64_t sharers =
+        std::max(runs.runs / 4, CeilDiv(1024 * device.compute_units, runs.rows));
+    s.lanes = FloorPower(
+        std::min(std::max<int64_t>(sharers, 4), 2 * runs.runs - 1),
+        std::min(std::max(LoweringFor(device)->shuffle_width(), 8), device.max_work_group_size));
   }
   const int batch = BatchOf(runs, s, type, device);
   const int64_t in_flight = runs.rows * s.lanes * batch * runs.width * SizeOf(type);
   const int64_t enough = int64_t{12288} * device.compute_units;
   const int64_t steps = runs.runs / (int64_t{s.lanes} * batch);
-  if (steps > 6 && in_flight < enough) s.split = FloorPower(steps, std::min<int64_t>(16 * enough / in_flight, 65536));
+  if (steps > 6 && in_flight < enough)
+    s.split = FloorPower(steps, std::min<int64_t>(16 * enough / in_flight, 65536));
   return s;
 }
 
@@ -194,7 +199,8 @@ void AddScan(RecipeWriter& r, const CumulativeSum& op, const Rows& all, const Ro
     RowKernel w(r, "running_sums", rows, s);
     const int batch = BatchOf(w.runs(), s, type, r.device());
     if (s.lanes > 1)
-      r.CheckGroup(s.lanes, int64_t{(*w.local_size())[0]} * (batch + 2) * std::max(SizeOf(type), 4));
+      r.CheckGroup(s.lanes,
+                   int64_t{(*w.local_size())[0]} * (batch + 2) * std::max(SizeOf(type), 4));
     std::optional<TensorView> carries;
     // The totals of many slices are scanned first. Those of a few are not worth that launch.
     const bool scanned = w.slices() > kMostSummed * s.lanes;
@@ -205,14 +211,17 @@ void AddScan(RecipeWriter& r, const CumulativeSum& op, const Rows& all, const Ro
     if (scanned) {
       const Rows totals = Rows::Of({*carries, *carries},
                                    [&](int axis) { return axis == carries->info.rank() - 1; });
-      AddScan(r, {.exclusive = true, .reverse = op.reverse}, totals, ChooseScan(totals, r.device()));
+      AddScan(r, {.exclusive = true, .reverse = op.reverse}, totals,
+              ChooseScan(totals, r.device()));
     }
     w.Write(
         [&] {
-          Tile carry = Tile::Constant(writer::ValueType(type), 0, 1, w.runs().across ? w.runs().width : 1);
+          Tile carry =
+              Tile::Constant(writer::ValueType(type), 0, 1, w.runs().across ? w.runs().width : 1);
           if (carries) {
             const RowKernel::Row in = w.PerRow("carries", *carries, Access::kRead);
-            carry = scanned ? in.Load({{w.slice()}}) : SumEarlier(w, in, carry, s.lanes, op.reverse);
+            carry =
+                scanned ? in.Load({{w.slice()}}) : SumEarlier(w, in, carry, s.lanes, op.reverse);
           }
           Scanner scanner(w, op, s.lanes, carry);
           w.ForBatches(batch, op.reverse, [&](const auto& places) { scanner.Scan(places); });

@@ -147,14 +147,20 @@ bool AddTileTranspose(RecipeWriter& r, const TensorView& src_view, const TensorV
     const Tile line = w.Let("line", left + x * block);
     const writer::Address start = Let(w, "start", dst_start + dst.Distance(across, line));
     const Tile own = shifts ? Tile(y < high - overlap) : Tile(true);
-    const Tile from = shifts ? w.Let("from", (y + Cast(-start.element & (sector - 1), DataType::kS32)) & (high - 1)) : y;
+    const Tile from =
+        shifts
+            ? w.Let("from", (y + Cast(-start.element & (sector - 1), DataType::kS32)) & (high - 1))
+            : y;
     const Tile column = w.Let("column", top + from * block);
     std::vector<Tile> rows(block);
-    for (int row = 0; row < block; ++row) rows[row] = staged.Load(place(row, x, from), block, block);
-    w.If(own && line < dst.Dim(across) && Cast(column, DataType::kU32) < Cast(dst.Dim(down), DataType::kU32), [&] {
-      for (int row = 0; row < block; ++row)
-        dst.Store(start + dst.Distance(down, column) + dst.Distance(across, row), rows[row]);
-    });
+    for (int row = 0; row < block; ++row)
+      rows[row] = staged.Load(place(row, x, from), block, block);
+    w.If(own && line < dst.Dim(across) &&
+             Cast(column, DataType::kU32) < Cast(dst.Dim(down), DataType::kU32),
+         [&] {
+           for (int row = 0; row < block; ++row)
+             dst.Store(start + dst.Distance(down, column) + dst.Distance(across, row), rows[row]);
+         });
   }
   r.Add(w.FinishLaunch(Window::Of({SaturatingProduct(tiles) * threads})));
   return true;

@@ -72,7 +72,8 @@ Tile VectorAccess::Load(const Address& address) const {
   // Where vectors need no alignment, picking from them beats a gather, which a CPU is slow at.
   const int size = SizeOf(info_.dtype);
   if (const int64_t stride = info_.stride(run_.axis);
-      stride > 1 && stride <= kLongestPickedStride && run_.width >= 8 && tensor_.writer().lowering().AccessWidth(size, size) > 1) {
+      stride > 1 && stride <= kLongestPickedStride && run_.width >= 8 &&
+      tensor_.writer().lowering().AccessWidth(size, size) > 1) {
     const auto step = static_cast<int>(stride);
     // The last vector overlaps the others, so as to end with the run.
     const int length = (run_.width - 1) * step + 1;
@@ -144,11 +145,13 @@ void VectorAccess::StoreReal(const Address& address, const Tile& row) const {
 Tile VectorAccess::FromInexact(const Tile& real, bool may_be_nan) const {
   if (IsFloat(info_.dtype)) return tensor_.writer().Let("result", real);
   const Tile steps = tensor_.writer().Let("steps", real * Reciprocal());
-  return FromSteps(tensor_.writer(), may_be_nan ? Select(IsNan(steps), 0.0, steps) : steps, info_.dtype, ZeroPoint());
+  return FromSteps(tensor_.writer(), may_be_nan ? Select(IsNan(steps), 0.0, steps) : steps,
+                   info_.dtype, ZeroPoint());
 }
 
 int RunWidth(const DeviceInfo& device, DataType type) {
-  const int filled = ProfileOf(device).serial_work_items && device.preferred_float_width > 8 ? 16 : 1;
+  const int filled =
+      ProfileOf(device).serial_work_items && device.preferred_float_width > 8 ? 16 : 1;
   return std::max(PreferredWidth(device, type), filled);
 }
 

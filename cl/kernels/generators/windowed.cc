@@ -49,7 +49,7 @@ class WindowWalk {
         run_(run),
         axes_(WindowedAxes(windowed)),
         src_(VectorAccess(w, "src", windowed.src, Access::kRead, {run.axis, CoreOf(windowed, run)})
-.Narrowed(run.width, CoreOf(windowed, {run.axis, w.alignment()}))),
+                 .Narrowed(run.width, CoreOf(windowed, {run.axis, w.alignment()}))),
         identity_(
             windowed.reducer.identity.BroadcastTo(windowed.reducer.identity.rows(), run.width)) {}
 
@@ -86,7 +86,10 @@ class WindowWalk {
     const Tile dilation = Number("dilation", axis, window.dilation);
     const Tile first =
         w_.Let("first", at[axis] * stride - w_.IntScalar(StrCat("before", axis), window.before));
-    Windowed::Result result{.state = w_.Var("folded", identity_), .taps = w_.Var("taps", Tile::Constant(kS32, 0, 1, axes_.back() == run_.axis ? run_.width : 1))};
+    Windowed::Result result{
+        .state = w_.Var("folded", identity_),
+        .taps =
+            w_.Var("taps", Tile::Constant(kS32, 0, 1, axes_.back() == run_.axis ? run_.width : 1))};
     const auto step = [&](const Tile& t) {
       const Tile position =
           w_.Let("position", first + ((depth == 0 ? row : 0) * stride + t * dilation));
@@ -166,9 +169,8 @@ class WindowWalk {
       if (axis > run_.axis) run_step = run_step * src_.Dim(axis);
     }
     const Tile values = windowed_.on_reals ? src_.ToReal(stored) : stored;
-    return w_.Let("state",
-                  windowed_.reducer.start(
-                      w_, values, writer::Positions(index, width, run_step).Transposed()));
+    return w_.Let("state", windowed_.reducer.start(
+                               w_, values, writer::Positions(index, width, run_step).Transposed()));
   }
 
   GridKernel& w_;
@@ -187,13 +189,15 @@ VectorShape RunOf(const Windowed& windowed, const WindowSchedule& s) {
   constexpr int64_t kLongestStride = 4;
   const int axis = FastestAxis(windowed.src.info);
   const AxisWindow& window = windowed.windows[axis];
-  const VectorShape run =
-      s.overlap != 0 ? VectorShape{axis, FloorPower(windowed.dst.dim(axis), s.width)}
-                     : VectorShape::Along(windowed.dst, axis, s.width);
+  const VectorShape run = s.overlap != 0
+                              ? VectorShape{axis, FloorPower(windowed.dst.dim(axis), s.width)}
+                              : VectorShape::Along(windowed.dst, axis, s.width);
   const bool slides = run.width > 1 && ReachOf(window) <= kLongestReach &&
                       window.before < ReachOf(window) && window.stride <= kLongestStride &&
                       windowed.dst.dim(axis) * window.stride <= windowed.src.info.dim(axis);
-  return window == AxisWindow() || (slides && axis == WindowedAxes(windowed).back()) ? run : VectorShape();
+  return window == AxisWindow() || (slides && axis == WindowedAxes(windowed).back())
+             ? run
+             : VectorShape();
 }
 
 // Whether a work-item can take several outputs along the first windowed axis.
@@ -216,7 +220,8 @@ WindowSchedule Choose(const Windowed& windowed, const DeviceInfo& device) {
   // Without wide loads, a work-item needs more outputs to keep enough bytes in flight.
   const int axis = WindowedAxes(windowed)[0];
   const int wanted = run.width == s.width && windowed.windows[axis].stride > 1 ? 2 : 4;
-  while (2 * s.rows <= std::min<int64_t>({wanted, windowed.dst.dim(axis), 100 / TapsOf(windowed)}) &&
+  while (2 * s.rows <=
+             std::min<int64_t>({wanted, windowed.dst.dim(axis), 100 / TapsOf(windowed)}) &&
          windowed.dst.elements() / run.width / s.rows >= int64_t{2048} * device.compute_units) {
     s.rows *= 2;
   }
@@ -265,7 +270,7 @@ Implementation ImplementAsWindowed(
        {{"width", &WindowSchedule::width, 1, 16, true},
         {"rows", &WindowSchedule::rows, 1, 8},
         {"unroll", &WindowSchedule::unroll, 0, 1},
-{"overlap", &WindowSchedule::overlap, 0, 1}},
+        {"overlap", &WindowSchedule::overlap, 0, 1}},
        [=](const Problem& problem, const DeviceInfo& device) {
          return Choose(describe(problem), device);
        },

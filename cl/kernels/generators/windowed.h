@@ -36,7 +36,8 @@ struct WindowSchedule {
   int width = 1;   // The most outputs in a run along src's fastest axis.
   int rows = 1;    // The outputs along the first axis with a window. They share loads.
   int unroll = 0;  // The taps are written out.
-  int overlap = 0;  // Runs keep their width where it does not divide the axis, as the last overlaps.
+  int overlap =
+      0;  // Runs keep their width where it does not divide the axis, as the last overlaps.
 };
 
 void AddWindowed(RecipeWriter& r, const std::string& name, const Windowed& windowed,

@@ -158,7 +158,8 @@ Implementation ImplementationOf(const Concat& /*op*/) {
     const int axis = AxisIndex(op.axis, dst.info.rank());
     Views parts;
     for (const std::string& slot : problem.inputs())
-      parts.push_back(op.stack ? WithAxisInserted(SlotOf(problem, slot), axis) : SlotOf(problem, slot));
+      parts.push_back(op.stack ? WithAxisInserted(SlotOf(problem, slot), axis)
+                               : SlotOf(problem, slot));
     const auto as_stored = [&](const TensorView& src) {
       return src.info.quantization == dst.info.quantization;
     };

@@ -105,7 +105,8 @@ void AddBatchNorm(RecipeWriter& r, const Problem& problem, const ElementwiseSche
     const auto factor = [&](KernelWriter& w, const Values& values) {
       return BatchNormFactor(w, values, op.epsilon);
     };
-    AddElementwise(r, "factors", OverChannels(Filled(problem, {"variance", "scale"}), 0, factors.info, factor),
+    AddElementwise(r, "factors",
+                   OverChannels(Filled(problem, {"variance", "scale"}), 0, factors.info, factor),
                    factors, {.width = s.width});
     inputs = Filled(problem, {"src", "mean", "bias"});
     inputs.push_back(factors);
@@ -128,14 +129,14 @@ void AddFolding(RecipeWriter& r, const Problem& problem, const ElementwiseSchedu
     return BatchNormalized(w, values, values.contains("layer_bias") ? values.at("layer_bias") : 0.0,
                            op.epsilon);
   };
-  AddElementwise(
-      r, "fold_weights",
-      OverChannels(Filled(problem, {"src", "variance", "scale"}), AxisIndex(op.axis, rank), problem.tensor("dst"), weights),
-      SlotOf(problem, "dst"), s);
-  AddElementwise(
-      r, "fold_bias",
-      OverChannels(Filled(problem, {"layer_bias", "mean", "variance", "scale", "bias"}), 0, problem.tensor("folded_bias"), bias),
-      SlotOf(problem, "folded_bias"), s);
+  AddElementwise(r, "fold_weights",
+                 OverChannels(Filled(problem, {"src", "variance", "scale"}),
+                              AxisIndex(op.axis, rank), problem.tensor("dst"), weights),
+                 SlotOf(problem, "dst"), s);
+  AddElementwise(r, "fold_bias",
+                 OverChannels(Filled(problem, {"layer_bias", "mean", "variance", "scale", "bias"}),
+                              0, problem.tensor("folded_bias"), bias),
+                 SlotOf(problem, "folded_bias"), s);
 }
 
 Windowed DescribeLocalResponse(const Problem& problem) {

@@ -1,6 +1,7 @@
 #include "cl/ops/pack/pack.h"
 
 #include "cl/kernels/contraction/packing.h"
+#include "cl/kernels/generators/copy.h"
 #include "cl/kernels/recipe_writer.h"
 
 namespace tessera {
@@ -16,6 +17,24 @@ BlockLayout LayoutOf(int64_t rows, int64_t depth, int64_t blocks_per_row, bool i
           interleave, depth_major};
 }
 
+// With no padding, each digit of the packed rows and columns is an axis of a plain copy.
+void AddAsPermutation(RecipeWriter& r, TensorView src, const MatrixView& packed) {
+  TensorView dst = packed.tensor;
+  const int batch_axes = src.info.rank() - 2;
+  dst.info.shape.resize(batch_axes);
+  dst.info.strides.resize(batch_axes);
+  for (const auto index : {contraction::kRow, contraction::kColumn}) {
+    Dims extents;
+    for (const contraction::Digit& digit : packed.digits[index]) {
+      extents.push_back(digit.extent);
+      dst.info.strides.push_back(digit.step * packed.tensor.info.stride(digit.axis));
+    }
+    src = WithAxisSplit(src, dst.info.rank(), extents);
+    dst.info.shape.insert(dst.info.shape.end(), extents.begin(), extents.end());
+  }
+  AddCopy(r, {src, dst}, CopySchedule::For(r.device()));
+}
+
 void AddPack(RecipeWriter& r, const Problem& problem, const BlockLayout& layout, bool depth_first) {
   const TensorInfo& src = problem.tensor("src");
   const TensorInfo& dst = problem.tensor("dst");
@@ -27,6 +46,10 @@ void AddPack(RecipeWriter& r, const Problem& problem, const BlockLayout& layout,
                          AxisDigits(src, depth, depth + 1)}};
   const MatrixView to =
       contraction::PackedView({"dst", dst}, AxisDigits(dst, 0, batch_axes), layout);
+  if (!depth_first && dst.storage == Storage::kBuffer && src.storage == Storage::kBuffer &&
+      src.elements() == dst.elements()) {
+    return AddAsPermutation(r, from.tensor, to);
+  }
   r.Add(WriteMatrixCopy(problem.op().name(), r.lowering(), from.Simplified(), to.Simplified(),
                         layout.rows, layout.depth));
 }

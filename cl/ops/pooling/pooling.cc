@@ -77,7 +77,8 @@ Windowed DescribePool(const Problem& problem) {
             if (op.with_indices) return StoreWithIndices(w, problem, out);
             return [=, &w, &problem](const Windowed::Result& result) {
               if (converts_winner && IsInteger(dst.info.dtype))
-                return out.Set(result.at, Cast(Max(result.state, MinOf(dst.info.dtype)), dst.info.dtype));
+                return out.Set(result.at,
+                               Cast(Max(result.state, MinOf(dst.info.dtype)), dst.info.dtype));
               out.SetReal(result.at, Finished(w, problem, result.state, result.taps));
             };
           }};

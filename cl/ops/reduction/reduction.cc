@@ -77,16 +77,16 @@ Implementation ImplementationOf(const ArgReduce& /*op*/) {
 }
 
 Implementation ImplementationOf(const CumulativeSum& /*op*/) {
-  return Implement<RowSchedule>(
-      {"plain", RowSchedule::Parameters(),
-       [](const Problem& problem, const DeviceInfo& device) {
-         return ChooseScan(ScannedRows(problem), device);
-       },
-       "A row is read once, unless there are too few to fill the device.",
-       [](RecipeWriter& r, const Problem& problem, const RowSchedule& s) {
-         r.recipe().in_place_inputs = {"src"};
-         AddScan(r, *problem.op().As<CumulativeSum>(), ScannedRows(problem), s);
-       }});
+  return Implement<RowSchedule>({"plain", RowSchedule::Parameters(),
+                                 [](const Problem& problem, const DeviceInfo& device) {
+                                   return ChooseScan(ScannedRows(problem), device);
+                                 },
+                                 "A row is read once, unless there are too few to fill the device.",
+                                 [](RecipeWriter& r, const Problem& problem, const RowSchedule& s) {
+                                   r.recipe().in_place_inputs = {"src"};
+                                   AddScan(r, *problem.op().As<CumulativeSum>(),
+                                           ScannedRows(problem), s);
+                                 }});
 }
 
 Implementation ImplementationOf(const TopK& /*op*/) {
