@@ -150,6 +150,12 @@ void AddAssembly(RecipeWriter& r, Assembly a, const CopySchedule& s) {
   if (a.dst.info.elements() == 0) return;
   const DataType element = a.dst.info.dtype;
   std::erase_if(a.sources, [](const auto& source) { return source.view.info.elements() == 0; });
+  if (a.sources.size() == 1) {
+    std::erase_if(a.sources[0].maps, [&](const AxisMap& map) {
+      return map.start == 0 && map.direction == 1 && map.spacing == 1 &&
+             a.sources[0].view.info.dim(map.axis) == a.dst.info.dim(map.axis);
+    });
+  }
   a.dst = AsBits(a.dst);
   for (auto& source : a.sources) source.view = AsBits(source.view);
   Simplify(a);
