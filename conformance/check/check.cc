@@ -33,7 +33,6 @@
 #include "core/status.h"
 #include "core/text.h"
 #include "reference/reference.h"
-#include "xxhash.h"
 
 namespace tessera::conformance {
 namespace {
@@ -42,11 +41,6 @@ namespace {
 constexpr int kDraws = 32;
 constexpr int kLargeDraws = 3;
 constexpr int64_t kLargeInput = 1 << 23;
-
-uint64_t SeedFor(const Problem& problem, uint64_t seed) {
-  const std::string line = FormatProblem(problem);
-  return XXH64(line.data(), line.size(), seed);
-}
 
 // One plan on guarded tensors, run on one set of inputs after another.
 class CaseRunner {

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "conformance/inputs/distributions.h"
+#include "core/ops/case_line.h"
+#include "xxhash.h"
 
 namespace tessera::conformance {
 namespace {
@@ -49,6 +51,11 @@ std::vector<Fill> FillsOfUsersOperator(const Problem& problem) {
 }
 
 }  // namespace
+
+uint64_t SeedFor(const Problem& problem, uint64_t seed) {
+  const std::string line = FormatProblem(problem);
+  return XXH64(line.data(), line.size(), seed);
+}
 
 void SetUsersInputs(const Operator& op, UsersInputs inputs) {
   InputsOfUsersOperators()[&op.signature()] = std::move(inputs);

@@ -30,6 +30,9 @@ void SetUsersInputs(const Operator& op, UsersInputs inputs);
 std::vector<Fill> FillsOfPasses(const Problem& problem, const Formula& formula,
                                 const HostTensors& given);
 
+// Of the generator that draws the data of all the problem's passes.
+uint64_t SeedFor(const Problem& problem, uint64_t seed);
+
 }  // namespace tessera::conformance
 
 #endif  // TESSERA_CONFORMANCE_CHECK_PASSES_H_

@@ -5,12 +5,17 @@
 
 #include "cl/ops/registry.h"
 #include "conformance/check/capability.h"
+#include "conformance/check/check.h"
 #include "conformance/check/compare.h"
+#include "conformance/check/passes.h"
 #include "conformance/inputs/fills.h"
 #include "conformance/inputs/formula.h"
 #include "conformance/inputs/random.h"
 #include "conformance/sweep/dimensions.h"
 #include "core/math.h"
+#include "core/ops/detection.h"
+#include "core/ops/expression.h"
+#include "core/ops/pooling.h"
 #include "reference/reference.h"
 #include "xxhash.h"
 
@@ -49,12 +54,15 @@ std::optional<ProgramSet> DryRun::ProgramsOf(const Problem& problem, const Varia
 bool IsNonVacuous(const Problem& problem) {
   if (problem.Find(kOutput) == nullptr) return true;  // No other output is required to vary.
   const Formula formula = FormulaOf(problem);
-  Random random(ElementsOf(problem));
+  Random random(SeedFor(problem, kDefaultSeed));
+  // Only these make choices that rounding could tip.
+  const bool decides =
+      IsAnyOf<Expression, GenerateProposals, MaxUnpool, NonMaxSuppression>(problem.op());
   HostTensors inputs;
   for (const Fill& fill : FillsOf(problem, formula)) {
     const bool must_vary = fill.varied && !fill.extreme && formula.kind != Formula::Kind::kCopy;
-    if (!must_vary && formula.kind != Formula::Kind::kTracked) continue;
     DrawInputs(problem, fill, /*keep_constants=*/false, random, inputs);
+    if (!must_vary && !decides) continue;
     const absl::StatusOr<reference::Expected> expected = reference::Compute(problem, inputs);
     if (!expected.ok() || expected->undecided ||
         (must_vary && WhyVacuous(problem, formula, *expected)))

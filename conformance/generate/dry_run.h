@@ -50,8 +50,9 @@ class DryRun {
 };
 
 // Whether a wrong kernel would fail the case. That is so if, on one draw of each pass's inputs, the
-// expected output varies and no rounding could tip a comparison. A real check draws many times, so
-// it will find such inputs too. This runs the reference, so keep the problem small.
+// expected output varies and no rounding could tip a comparison. A check with the default seed
+// draws these very inputs, and others draw many times. This runs the reference, so keep the problem
+// small.
 bool IsNonVacuous(const Problem& problem);
 
 // Whether the problem is a sum of products, as GEMM and convolution are.

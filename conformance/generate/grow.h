@@ -2,16 +2,8 @@
 // run, so cases that need no new program are nearly free. And a fault lives in one program, so each
 // program gets its own.
 //
-// Any of a problem's numbers (numbers.h) may be an argument of its kernels. Trial tells which are,
-// and in what steps they keep the programs. Those then all vary at once, each in its own order, so
-// that no two stay equal and any two may meet at an edge:
-//
-// - Tail cases count each dimension through every remainder of the longest vector. Whole tiles
-//   come before the partial one, so that each unrolled copy of a line runs at each remainder.
-// - Small cases have less than a tile, and more than one of everything.
-// - Edge cases put each at and beside the variant's tiles, groups and stages, and make it long.
-// - Each dimension is also 1, and 0.
-// - On real tensor cores, one case keeps the whole GPU busy.
+// Any of a problem's numbers (numbers.h) may be an argument of its kernels. freedom.h learns which
+// values keep the programs, size_goals.h says what the cases should show, and a search joins them.
 
 #ifndef TESSERA_CONFORMANCE_GENERATE_GROW_H_
 #define TESSERA_CONFORMANCE_GENERATE_GROW_H_

@@ -28,6 +28,12 @@ bool IsBroadcast(const TensorInfo& info, const TensorInfo& dst) {
   return true;
 }
 
+Problem WithScalesByChannel(const Problem& problem, const std::string& slot) {
+  const float scale = problem.tensor(slot).quantization.scales[0];
+  return WithChannelScales(problem, slot,
+                           {scale, 0.55f * scale, 0.85f * scale, 0.7f * scale, 0.4f * scale});
+}
+
 // Axes that followed one another still do, unless they get a gap.
 void AddGap(int wider_axis, int64_t units, TensorInfo& info) {
   const int64_t unit = info.storage == Storage::kBuffer ? 16 / SizeOf(info.dtype) : 16;
@@ -39,7 +45,7 @@ void AddGap(int wider_axis, int64_t units, TensorInfo& info) {
     if (stride == 0 || info.dim(axis) < 2) continue;
     const bool follows = stride == std::exchange(old_reach, stride * info.dim(axis));
     stride = follows ? reach : stride + RoundUp(std::max<int64_t>(reach - stride, 0), unit);
-    if (axis == wider_axis) stride += units * unit;
+    if (axis == wider_axis) stride += units * (stride == 1 ? 1 : unit);
     reach = stride * info.dim(axis);
   }
 }
@@ -49,36 +55,46 @@ void AddGap(int wider_axis, int64_t units, TensorInfo& info) {
 Numbers::Numbers(const Problem& problem) : problem_(problem), dimensions_(problem) {
   const std::vector<std::string>& names = dimensions_.names();
   for (size_t i = 0; i < names.size(); ++i)
-    Add({Kind::kDimension, names[i]}, dimensions_.extents()[i] / dimensions_.step(i));
+    Add({Kind::kDimension, names[i], 0, 1, kDimensionLimit},
+        dimensions_.extents()[i] / dimensions_.step(i));
   for (Operator op = problem.op(); const Attribute& attribute : AttributesOf(op)) {
     const std::string& key = attribute.key;
     if (key == "axis" || key == "axes" || std::ranges::count(names, key) > 0) continue;
     for (int i = 0; i < std::ssize(attribute.integers); ++i) {
       const int64_t value = attribute.integers[i];
-      if (value >= -kLargestAttribute && value <= kLargestAttribute)
-        Add({Kind::kAttribute, key, i}, value);
+      const bool is_dimension = (key == "shape" || key == "size") && value > 1;
+      if (is_dimension || value < -kLargestAttribute || value > kLargestAttribute) continue;
+      // Whole tiles may lie in the padding. A lone number, such as a ranking's k, may be large.
+      const int64_t reach = key == "pad" ? 10 : attribute.has_commas ? 3 : kLargestAttribute;
+      Add({Kind::kAttribute, key, i, value < 0 ? value - reach : 0, value + reach}, value);
     }
   }
+  size_count_ = all_.size();
   std::vector<Quantization> quantizations;
   // A product's kernels are written for their broadcasts.
-  const TensorInfo* dst =
-      FormulaOf(problem).kind == Formula::Kind::kProducts ? nullptr : problem.Find(kOutput);
+  const bool product = FormulaOf(problem).kind == Formula::Kind::kProducts;
+  const TensorInfo* dst = product ? nullptr : problem.Find(kOutput);
   for (const auto& [slot, info] : problem.tensors()) {
     if (HasZeroPoint(info) && std::ranges::count(quantizations, info.quantization) == 0) {
       quantizations.push_back(info.quantization);
-      Add({Kind::kZeroPoint, slot}, info.quantization.zero_point);
+      Add({Kind::kZeroPoint, slot, 0, std::max<int64_t>(MinOf(info.dtype), -255),
+           std::min<int64_t>(MaxOf(info.dtype), 255)},
+          info.quantization.zero_point);
     }
-    if (dst != nullptr && slot != "src" && IsBroadcast(info, *dst))
-      Add({Kind::kBroadcast, slot}, 0);
+    if (HasZeroPoint(info) && !info.quantization.per_channel() &&
+        WithScalesByChannel(problem, slot).tensor(slot) != info)
+      Add({Kind::kChannels, slot}, 0);
+    const bool broadcast = dst != nullptr && slot != "src" && IsBroadcast(info, *dst);
+    for (int axes = 1; broadcast && axes <= dst->rank(); ++axes)
+      Add({Kind::kBroadcast, slot, axes}, 0);
     if (info.storage == Storage::kImage2d || info.overlaps_itself()) continue;
-    Add({Kind::kGap, slot, -1}, 0);
-    for (int axis = 0; axis < info.rank(); ++axis) {
-      // Some kernels take even a vector's stride as an argument.
-      if (info.dim(axis) > 1 && (info.stride(axis) > 1 || info.rank() == 1))
-        Add({Kind::kGap, slot, axis}, 0);
+    // Other kernels than a product's may take even the innermost stride as an argument.
+    for (int axis = -1; axis < info.rank(); ++axis) {
+      if (axis < 0 || !product || info.stride(axis) > 1 || info.rank() == 1)
+        Add({Kind::kGap, slot, axis, 0, 3}, 0);
     }
   }
-  if (!quantizations.empty()) Add({Kind::kTies}, 0);
+  if (!quantizations.empty()) Add({Kind::kTies, "", 0, 0, 2}, 0);
 }
 
 void Numbers::Add(Number number, int64_t value) {
@@ -117,14 +133,22 @@ std::optional<Problem> Numbers::With(const Dims& values, Pitch pitch) const {
         AddGap(all_[i].index, values[i], tensors.at(all_[i].name));
       } else if (kind == Kind::kBroadcast) {
         TensorInfo& info = tensors.at(all_[i].name);
-        info.shape = tensors.at(kOutput).shape;
+        const Dims& whole = tensors.at(kOutput).shape;
+        // A dimension may decide the rank of dst, as the length of gather_nd's indices does.
+        if (std::ssize(whole) < std::max(info.rank(), all_[i].index)) return std::nullopt;
+        info.shape.insert(info.shape.begin(), whole.size() - info.shape.size(), 1);
+        std::copy_n(whole.begin(), all_[i].index, info.shape.begin());
         info.strides = TensorInfo(info.dtype, info.shape).strides;
-      } else {
+      } else if (kind != Kind::kChannels) {
         Requantize(all_[i], values[i], tensors);
       }
     }
   }
-  return IfOk(Problem::Create(problem->op(), std::move(tensors)));
+  problem = IfOk(Problem::Create(problem->op(), std::move(tensors)));
+  for (const size_t i : changed[Kind::kChannels]) {
+    if (problem) problem = WithScalesByChannel(*problem, all_[i].name);
+  }
+  return problem;
 }
 
 void Numbers::Requantize(const Number& number, int64_t value, TensorInfos& tensors) const {
@@ -144,7 +168,7 @@ void Numbers::Requantize(const Number& number, int64_t value, TensorInfos& tenso
       scale = std::exp2(narrows ? std::floor(std::log2(scale)) : std::ceil(std::log2(scale)));
   }
   const Formula formula = FormulaOf(problem_);
-  if (number.kind != Kind::kTies || value < 2) return;
+  if (number.kind != Kind::kTies || value != 2) return;
   const auto scale = [&](const std::string& slot) {
     return tensors.at(slot).quantization.scales[0];
   };

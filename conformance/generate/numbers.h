@@ -27,19 +27,23 @@ class Numbers {
     kGap,        // Added to a stride or an offset, in units that keep its alignment.
     kZeroPoint,  // Of all the tensors that are quantized alike.
     kTies,       // 1 makes the scales powers of two. 2 also makes the outputs' steps coarser.
-    kBroadcast,  // 1 gives an input that is broadcast the whole shape of dst.
+    kChannels,   // 1 gives each channel a scale of its own.
+    kBroadcast,  // 1 gives an input that is broadcast dst's extents on its first `index` axes.
   };
   struct Number {
     Kind kind;
     std::string name;  // Of the dimension, the attribute or the slot.
     int index = 0;     // Within the attribute, or the axis. The offset is axis -1.
+    int64_t low = 0;   // The values that are worth trying.
+    int64_t high = 1;
   };
 
   explicit Numbers(const Problem& problem);
 
-  // The dimensions come first.
+  // The dimensions come first, and then the attributes. Together they are the sizes.
   const std::vector<Number>& all() const { return all_; }
   size_t dimension_count() const { return dimensions_.extents().size(); }
+  size_t size_count() const { return size_count_; }
   const Dims& own() const { return own_; }
 
   // None if the operator refuses the result.
@@ -53,6 +57,7 @@ class Numbers {
   Dimensions dimensions_;
   std::vector<Number> all_;
   Dims own_;
+  size_t size_count_ = 0;
 };
 
 }  // namespace tessera::conformance

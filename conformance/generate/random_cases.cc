@@ -7,7 +7,6 @@
 #include "conformance/generate/dry_run.h"
 #include "conformance/generate/grow.h"
 #include "conformance/generate/options.h"
-#include "conformance/generate/tiling.h"
 #include "conformance/generate/written_cases.h"
 #include "conformance/inputs/random.h"
 #include "conformance/sweep/dimensions.h"
@@ -18,41 +17,39 @@ namespace {
 
 constexpr int kTries = 64;
 
-// The result may be of any size, so that the heuristics choose all their variants.
-Problem RandomProblem(Problem problem, const DeviceInfo& device, Random& random) {
-  const std::vector<std::string> options = OptionsOf(problem.op(), device);
-  for (int64_t changes = random.Between(1, 8); changes > 0; --changes)
-    problem = WithRandomChange(problem, options, random).value_or(problem);
-  problem = WithOption(problem, Pick(options, random)).value_or(problem);
+// The problem with extents of up to `most`. With `alike`, each keeps its alignment.
+Problem RandomlySized(const Problem& problem, int64_t most, bool alike, Random& random) {
   const Dimensions dimensions(problem);
   Dims extents = dimensions.extents();
   for (int64_t& extent : extents) {
-    const int64_t before =
-        std::exchange(extent, LogUniform(random.Between(0, 1) == 0 ? 32 : 4096, random));
-    if (random.Between(0, 2) == 0)
-      extent = NearestWithSameAlignment(before, extent, /*upwards=*/true);
+    const int64_t before = std::exchange(extent, LogUniform(most, random));
+    if (alike) extent = NearestWithSameAlignment(before, extent, /*upwards=*/true);
     if (!dimensions.Resized(extents)) extent = before;
   }
   return dimensions.Resized(extents).value_or(problem);
 }
 
-// The case takes the variant of `start`, or some target's choice, or any that is listed.
+// The case takes the variant of `start`, or any that is listed, or some target's choice. That is
+// for a problem of any size, so that the heuristics choose all their variants.
 std::optional<Case> RandomCase(const Case& start, const DeviceInfo& device, Random& random) {
   const Implementation implementation = FindImplementation(start.problem.op()).value();
-  const Problem large = RandomProblem(start.problem, device, random);
+  const std::vector<std::string> options = OptionsOf(start.problem.op(), device);
+  Problem problem = start.problem;
+  for (int64_t changes = random.Between(1, 8); changes > 0; --changes)
+    problem = WithRandomChange(problem, options, random).value_or(problem);
+  problem = WithOption(problem, Pick(options, random)).value_or(problem);
+  problem = RandomlySized(problem, 48, /*alike=*/random.Between(0, 2) == 0, random);
   DeviceInfo as_target = device;
   as_target.target = Pick(AllTargets(), random);
+  const Problem large = RandomlySized(problem, 4096, /*alike=*/true, random);
+  const std::vector<Variant> listed = implementation.variants(problem, as_target);
   const int64_t source = random.Between(0, 2);
-  Variant variant = source == 0 && start.variant ? *start.variant
-                                                 : implementation.choose(large, as_target).variant;
-  const int64_t elements = 4 * ElementBudgetFor(variant);
-  const Problem problem = ScaledDown(large, elements);
-  if (IsEmpty(problem) || ElementsOf(problem) > 4 * elements) return std::nullopt;
-  if (source == 1) {
-    const std::vector<Variant> listed = implementation.variants(problem, as_target);
-    if (!listed.empty()) variant = Pick(listed, random);
-  }
-  if (!DryRun(problem.op(), device).ProgramsOf(problem, variant) || !IsNonVacuous(problem))
+  const Variant variant = source == 0 && start.variant ? *start.variant
+                          : source == 1 && !listed.empty()
+                              ? Pick(listed, random)
+                              : implementation.choose(large, as_target).variant;
+  if (!IsSmall(problem) || !DryRun(problem.op(), device).ProgramsOf(problem, variant) ||
+      !IsNonVacuous(problem))
     return std::nullopt;
   return Case{problem, variant};
 }

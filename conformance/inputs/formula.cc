@@ -82,6 +82,11 @@ int64_t TrackedCost(const Problem& problem) {
     steps = 32;
   } else if (IsAnyOf<Attention>(op)) {
     steps = problem.tensor("key").dim(2);
+  } else if (const auto* norm = op.As<LocalResponseNorm>()) {
+    steps = std::min<int64_t>(norm->size, 1 << 20);
+    if (norm->region == LocalResponseNorm::Region::kSquare) steps *= steps;
+  } else if (const auto* align = op.As<RoiAlign>(); align != nullptr && align->samples > 0) {
+    steps = 16 * align->samples * align->samples;
   } else if (IsAnyOf<RoiAlign, RoiPool>(op)) {
     steps = 256;
   } else if (IsAnyOf<GridSample, DeformPatches, Col2Im>(op)) {

@@ -87,36 +87,6 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::UnorderedElementsAre;
 
-DeviceInfo Hopper() {
-  return {.kind = DeviceKind::kGpu,
-          .target = Target::kNvidia,
-          .compute_units = 132,
-          .max_work_group_size = 1024,
-          .local_memory_bytes = 48 << 10,
-          .max_allocation_bytes = int64_t{1} << 35,
-          .preferred_float_width = 1,
-          .images = true,
-          .max_image2d_width = 32768,
-          .max_image2d_height = 32768,
-          .max_image1d_pixels = 1 << 28,
-          .nvidia_compute_capability = 90,
-          .hopper_instructions = true};
-}
-
-DeviceInfo Pocl() {
-  return {.kind = DeviceKind::kCpu,
-          .target = Target::kCpu,
-          .compute_units = 2,
-          .max_work_group_size = 4096,
-          .local_memory_bytes = 512 << 10,
-          .max_allocation_bytes = int64_t{1} << 33,
-          .preferred_float_width = 8,
-          .images = true,
-          .max_image2d_width = 16384,
-          .max_image2d_height = 16384,
-          .max_image1d_pixels = 1 << 29};
-}
-
 std::vector<std::string> LinesOf(const std::vector<Batch>& batches) {
   std::vector<std::string> lines;
   for (const Batch& batch : batches)
@@ -143,84 +113,6 @@ TEST(Cover, MeetsEveryLegalPairInFewCombinations) {
   });
   EXPECT_EQ(pairs.size(), 6 * 9 - 1);
   EXPECT_LE(taken, 14);
-}
-
-// The case, and those that grow from it. All must run its programs.
-Batch GrownFrom(const std::string& line) {
-  const DeviceInfo device = Pocl();
-  const Case base = ParseCase(line, RegisteredOperators()).value();
-  const DryRun dry_run(base.problem.op(), device);
-  const Variant variant = dry_run.VariantOf(base);
-  Batch batch = Grown({base}, device, Tier::kDefault);
-  for (const Case& c : batch) {
-    EXPECT_EQ(dry_run.ProgramsOf(c.problem, variant).value().sources,
-              dry_run.ProgramsOf(base.problem, variant).value().sources)
-        << FormatCase(c);
-  }
-  return batch;
-}
-
-std::set<int64_t> ExtentsOf(const Batch& batch, const char* slot, int axis,
-                            int64_t modulus = INT64_MAX) {
-  std::set<int64_t> extents;
-  for (const Case& c : batch) extents.insert(c.problem.tensor(slot).dim(axis) % modulus);
-  return extents;
-}
-
-TEST(Growth, MeetsBothSidesOfAnEdgeAndALongSum) {
-  const std::set<int64_t> lengths =
-      ExtentsOf(GrownFrom("reduce src=9x16 axes=1 variant=reduce:lanes=8,width=4"), "src", 1);
-  EXPECT_THAT(lengths, testing::IsSupersetOf({28, 32, 36}));
-  EXPECT_GT(*lengths.rbegin(), 300);
-}
-
-TEST(Growth, GivesEachExtentEveryRemainderThatKeepsTheProgram) {
-  const Batch batch = GrownFrom("pack_lhs dtype=s8 src=7x15 m0=3 k0=16");
-  EXPECT_EQ(ExtentsOf(batch, "src", 0, 3).size(), 3);
-  // An even length gets a program that moves pairs.
-  EXPECT_THAT(ExtentsOf(batch, "src", 1, 16), ElementsAre(1, 3, 5, 7, 9, 11, 13, 15));
-}
-
-TEST(Growth, EndsTheRowsInEachStripOfALargeTileBesideWholeTiles) {
-  std::set<int64_t> strips;
-  for (const Case& c : GrownFrom("gemm a=65x33 b=33x65 variant=local:m=64,n=64,k=8,m0=4,n0=4")) {
-    const TensorInfo& dst = c.problem.tensor("dst");
-    if (dst.dim(0) > 64 && dst.dim(1) > 64) strips.insert(dst.dim(0) % 64 / 16);
-  }
-  EXPECT_THAT(strips, ElementsAre(0, 1, 2, 3));
-}
-
-TEST(Growth, VariesAttributesStridesZeroPointsAndExtentsOfOneTogether) {
-  const Batch batch = GrownFrom(
-      "conv2d dtype=u8 src=1x9x9x3 weights=5x3x3x3 bias=5 stride=2 pad=1 src_zero_point=9 "
-      "variant=direct:m0=2,n0=4,k0=2");
-  EXPECT_GT(ExtentsOf(batch, "src", 0).size(), 2);
-  EXPECT_TRUE(std::ranges::any_of(batch, [](const Case& c) {
-    const Conv2d& op = *c.problem.op().As<Conv2d>();
-    const TensorInfo& src = c.problem.tensor("src");
-    return op.stride[0] != op.stride[1] && op.pad[0] != op.pad[1] && src.offset > 0 &&
-           src.stride(2) > src.dim(3) && src.quantization.zero_point != 9;
-  }));
-}
-
-TEST(Growth, PassesHiddenBlocksAndLengthensEmptyTensors) {
-  EXPECT_THAT(ExtentsOf(GrownFrom("output_stage dtype=s8 src=7"), "src", 0),
-              testing::IsSupersetOf({1025, 2049}));
-  EXPECT_THAT(ExtentsOf(GrownFrom("reduce src=3x0 axes=1"), "src", 1), Contains(testing::Gt(0)));
-}
-
-TEST(Growth, GivesEachKernelOfAMethodTheSizesThatAnotherDenies) {
-  const Case base =
-      ParseCase("rnn src=2x3x5 weights=7x5 recurrence=7x7 variant=plain", RegisteredOperators())
-          .value();
-  const Batch batch = Grown({base}, Pocl(), Tier::kDefault);
-  EXPECT_EQ(ExtentsOf(batch, "weights", 0, 4).size(), 4);
-  // From a batch of 8 the products get other tiles, which says nothing against an even batch.
-  EXPECT_THAT(ExtentsOf(batch, "src", 1), testing::IsSupersetOf({4, 6}));
-}
-
-TEST(Growth, VariesAWindowThatAnInputsShapeDependsOn) {
-  EXPECT_GT(ExtentsOf(GrownFrom("col2im src=2x12x36 shape=7,8 kernel=2,3"), "src", 2).size(), 8);
 }
 
 TEST(Inputs, AttentionOverManyKeysIsNotVacuous) {

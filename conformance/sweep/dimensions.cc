@@ -264,39 +264,4 @@ int64_t ElementsOf(const Problem& problem) {
   return elements;
 }
 
-Problem ScaledDown(const Problem& problem, int64_t elements) {
-  if (ElementsOf(problem) <= elements) return problem;
-  const Dimensions dimensions(problem);
-  Problem shrunk = problem;
-  Dims extents = dimensions.extents();
-  const auto halve = [&](size_t i, bool alike) {
-    Dims less = extents;
-    const int64_t step = dimensions.step(i);
-    // The operator may refuse some sizes, as a Fourier transform does.
-    for (int64_t wanted = extents[i] / step / 2, tries = 0; wanted > 0 && tries < 6;
-         wanted = less[i] / step - 1, ++tries) {
-      less[i] =
-          step * (alike ? NearestWithSameAlignment(extents[i] / step, wanted, /*upwards=*/false)
-                        : std::max<int64_t>(wanted, 2));
-      if (less[i] >= extents[i]) return false;
-      std::optional<Problem> smaller = dimensions.Resized(less);
-      if (!smaller || ElementsOf(*smaller) >= ElementsOf(shrunk)) continue;
-      shrunk = *std::move(smaller);
-      extents = less;
-      return true;
-    }
-    return false;
-  };
-  std::vector<size_t> order(extents.size());
-  std::iota(order.begin(), order.end(), 0);
-  for (const bool alike : {true, false}) {
-    // Keeping the alignment is worth up to four times the elements.
-    while (ElementsOf(shrunk) > (alike ? 1 : 4) * elements) {
-      std::ranges::stable_sort(order, {}, [&](size_t i) { return -extents[i]; });
-      if (std::ranges::none_of(order, [&](size_t i) { return halve(i, alike); })) break;
-    }
-  }
-  return shrunk;
-}
-
 }  // namespace tessera::conformance

@@ -101,10 +101,6 @@ std::vector<int> InnermostFirst(const TensorInfo& info);
 
 int64_t ElementsOf(const Problem& problem);  // Of all its tensors.
 
-// The problem cut down to about `elements` in all its tensors, as far as the operator allows. Its
-// extents keep their alignment where they can.
-Problem ScaledDown(const Problem& problem, int64_t elements);
-
 }  // namespace tessera::conformance
 
 #endif  // TESSERA_CONFORMANCE_SWEEP_DIMENSIONS_H_
