@@ -64,7 +64,9 @@ class CliffsTest(unittest.TestCase):
             first = words.text("layout", "nhwc")[1] == "c"
             drawn[words.operator] |= {words.text("dtype"), "first" if first else "last"}
         page = _tessera("ops", "--markdown").stdout
-        rows = re.findall(r"^\| `(\w+)` \| ((?:[fsub]\w+, )*[fsub]\w+) \| (-|n[\w, ]+) \|", page, re.M)
+        rows = re.findall(
+            r"^\| `(\w+)` \| ((?:[fsub]\w+, )*[fsub]\w+) \| (-|n[\w, ]+) \|", page, re.M
+        )
         self.assertEqual({name for name, _, _ in rows}, set(drawn))
         for name, types, layouts in rows:
             wanted = {*types.split(", "), *(["first", "last"] if layouts != "-" else [])}

@@ -40,7 +40,8 @@ void AppendPart(Recipe& recipe, Recipe part) {
   }
   for (Launch& launch : part.launches) {
     for (auto& [argument, view] : launch.tensors) {
-      if (const auto name = names.find(view.source); name != names.end()) view.source = name->second;
+      if (const auto name = names.find(view.source); name != names.end())
+        view.source = name->second;
     }
     recipe.launches.push_back(std::move(launch));
   }

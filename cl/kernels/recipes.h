@@ -20,8 +20,8 @@ absl::Status Append(Recipe& recipe, absl::StatusOr<Launch> launch);
 absl::Status AddDerived(Recipe& recipe, const TensorInfo& source, TensorView& derived,
                         absl::StatusOr<Launch> launch);
 
-// Adds all of `part`, and renames its temporaries. Parts run in turn, so they share the buffers that
-// hold nothing between runs.
+// Adds all of `part`, and renames its temporaries. Parts run in turn, so they share the buffers
+// that hold nothing between runs.
 void AppendPart(Recipe& recipe, Recipe part);
 
 // Unimplemented if a work-group needs more work-items than the device has, or more local memory

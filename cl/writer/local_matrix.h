@@ -25,7 +25,9 @@ struct LocalMatrix {
 
   int row_bytes() const { return columns * SizeOf(array.dtype()); }
   // The rows from `first` on, which must be a multiple of the period.
-  LocalMatrix From(const Tile& first) const { return {array, columns, start + first * columns, panel_rows}; }
+  LocalMatrix From(const Tile& first) const {
+    return {array, columns, start + first * columns, panel_rows};
+  }
   // The index in the array of an element. Up to 16 aligned bytes from there are neighbours.
   Tile IndexOf(const Tile& row, const Tile& column) const;
   // The same for an element of the MMA operand that it holds, which may be transposed.

@@ -65,8 +65,8 @@ struct ChainedMmaStep {
   int first_depth = 0;
 };
 
-// One subgroup's sum += a * transpose(b), where `a` stays in registers for many steps. It covers the
-// atom's k columns of `a` from `first_depth`, and the first k of `b`.
+// One subgroup's sum += a * transpose(b), where `a` stays in registers for many steps. It covers
+// the atom's k columns of `a` from `first_depth`, and the first k of `b`.
 struct HeldMmaStep {
   Tile sum;
   std::vector<OperandFragments> a;  // One for each row of fragments of `sum`.

@@ -239,8 +239,7 @@ TEST(Placement, GivesEachOutputItsOwnMemory) {
 TEST(Placement, ProductsTakeAndGiveEitherOrder) {
   TestGraph g;
   g.Output(g.Convolved(g.Input({2, 8, 4, 6}), 5, 1));
-  const ValueId product =
-      g.Apply(MatMul(), {{"a", g.Input({2, 3, 4})}, {"b", g.Input({2, 4, 5})}});
+  const ValueId product = g.Apply(MatMul(), {{"a", g.Input({2, 3, 4})}, {"b", g.Input({2, 4, 5})}});
   g.Output(g.Apply(Permute{{0, 2, 1}}, product));
   EXPECT_THAT(Kernels(g), ElementsAre("conv2d", "matmul"));
 }

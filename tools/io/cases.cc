@@ -164,7 +164,8 @@ absl::StatusOr<CaseList> ReadCases(const CaseSources& sources, std::span<const S
       return InvalidArgument("--rows names ", Quote(row.name), ", which ", flag, " leaves out");
   }
   std::erase_if(list.cases, [&](const NamedCase& c) {
-    return LimitPassed(sources, c.value) != nullptr || !KeepsOperator(sources, c.value.problem.op());
+    return LimitPassed(sources, c.value) != nullptr ||
+           !KeepsOperator(sources, c.value.problem.op());
   });
   if (list.cases.empty() && list.unsupported.empty()) {
     PrintLeftOut(sweep);

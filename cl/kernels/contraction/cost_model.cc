@@ -43,11 +43,15 @@ double Cycles(const CostModel& model, const RatedSchedule& option, const Contrac
   const int64_t groups = CeilDiv(CountTiles(s, c) * s.split, device.compute_units);
   const auto rounds = static_cast<double>(CeilDiv(groups, s.resident));
   const auto steps = static_cast<double>(CeilDiv(CeilDiv(c.k(), s.split), s.k));
-  const auto cost = [&](const MatrixView& operand) { return operand.expands() ? model.gather_cost : 1; };
+  const auto cost = [&](const MatrixView& operand) {
+    return operand.expands() ? model.gather_cost : 1;
+  };
   const double load = (s.m * cost(c.a) + s.n * cost(c.b)) * SizeOf(c.a.dtype());
   const bool strided = s.split == 1 && c.epilogue.output.faster_index() == kRow && c.n() > 1;
-  const auto stored = static_cast<double>(std::min<int64_t>(s.m, c.m()) * std::min<int64_t>(s.n, c.n()));
-  const double store = strided ? std::max<double>(s.m * s.n, kStridedStoreCost * stored) : s.m * s.n;
+  const auto stored =
+      static_cast<double>(std::min<int64_t>(s.m, c.m()) * std::min<int64_t>(s.n, c.n()));
+  const double store =
+      strided ? std::max<double>(s.m * s.n, kStridedStoreCost * stored) : s.m * s.n;
   const double work =
       steps * s.k * std::max(s.m * s.n / option.products, load / model.load_bytes_per_cycle) +
       store * SizeOf(MainOutputType(s, c)) / model.store_bytes_per_cycle;
@@ -128,7 +132,7 @@ std::vector<Schedule> RankedMmaSchedules(const CostModel& model, const CostModel
                      .warps_n = tile.warps_n,
                      .stages = kind.stages,
                      // Rows of one or two sectors gain nothing from staging.
- .staged_store = tile.m * tile.n <= 64 * 32 ? 0 : kind.staged_store,
+                     .staged_store = tile.m * tile.n <= 64 * 32 ? 0 : kind.staged_store,
                      .resident = tile.resident};
     options.push_back({s, tile.product_bytes / size, kind.step_latency});
   }

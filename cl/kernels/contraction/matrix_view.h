@@ -74,7 +74,8 @@ struct MatrixView {
   MatrixView Transposed() const;
   // Whether tensor cores take it with its rows as the neighbours in memory, as they can 16 bits.
   bool stays_transposed() const {
-    return SizeOf(dtype()) == 2 && faster_index() == kRow && tensor.info.storage == Storage::kBuffer;
+    return SizeOf(dtype()) == 2 && faster_index() == kRow &&
+           tensor.info.storage == Storage::kBuffer;
   }
 
   // The same view with as few digits as the strides allow. A 1x1 convolution becomes a plain

@@ -26,7 +26,8 @@ Schedule SharedDepth(const Contraction& c, const DeviceInfo& device, int subgrou
   s.lanes = Fit(subgroup, CeilDiv(c.k(), s.k0));
   // Teams side by side then read whole lines of b.
   if (!along_depth && tiles * 8 >= full && c.n() >= 32) s.lanes = std::min(s.lanes, 8);
-  while (s.lanes < 8 * subgroup && 2 * s.lanes * tiles <= full && int64_t{2} * s.lanes * s.k0 <= c.k())
+  while (s.lanes < 8 * subgroup && 2 * s.lanes * tiles <= full &&
+         int64_t{2} * s.lanes * s.k0 <= c.k())
     s.lanes *= 2;
   s.split = SplitToFill(c, tiles * s.lanes, 4 * full, int64_t{16} * s.k0 * s.lanes);
   return s;
@@ -48,17 +49,23 @@ Preferences SmallProductPreferences(const Contraction& c, const DeviceInfo& devi
   }
 
   // A team's final reduction costs as much as this depth.
-  const double work = static_cast<double>(outputs) * static_cast<double>(std::max<int64_t>(c.k(), 512)) /
-                      device.compute_units;
+  const double work = static_cast<double>(outputs) *
+                      static_cast<double>(std::max<int64_t>(c.k(), 512)) / device.compute_units;
   const bool tensor_cores = SizeOf(c.a.dtype()) <= 2 || c.precision == Precision::kTf32;
   const bool along_depth = c.b.faster_index() == kColumn;
-  const double most_work = (!tensor_cores ? 5e5 : c.m() <= 8 && c.k() >= 1024 ? 1.5e5 : 7e4) / (along_depth ? 1 : 4);
-  const bool little = (c.k() >= 128 || thin) && work <= most_work && (c.m() > kThin || c.n() * c.k() <= (1 << 19));
+  const double most_work = (!tensor_cores                 ? 5e5
+                            : c.m() <= 8 && c.k() >= 1024 ? 1.5e5
+                                                          : 7e4) /
+                           (along_depth ? 1 : 4);
+  const bool little =
+      (c.k() >= 128 || thin) && work <= most_work && (c.m() > kThin || c.n() * c.k() <= (1 << 19));
   const bool narrow = thin && c.n() <= 64 && (c.m() < 32 || !tensor_cores || c.k() > 256);
   if ((little || narrow) && (thin || c.a.faster_index() == kColumn))
-    return {{SharedDepth(c, device, subgroup), "There are too few outputs to fill the device with tiles."}};
+    return {{SharedDepth(c, device, subgroup),
+             "There are too few outputs to fill the device with tiles."}};
 
-  const Schedule small{.family = Family::kMma, .m = 32, .n = 32, .k = 64, .warps_m = 2, .warps_n = 2, .stages = 5};
+  const Schedule small{
+      .family = Family::kMma, .m = 32, .n = 32, .k = 64, .warps_m = 2, .warps_n = 2, .stages = 5};
   const int64_t tiles = c.batch() * CeilDiv(c.m(), small.m) * CeilDiv(c.n(), small.n);
   if (SizeOf(c.a.dtype()) == 2 && !thin && c.k() <= 256 && tiles <= device.compute_units)
     return {{small, "So short a product is over before TMA would have started."}};

@@ -128,8 +128,13 @@ class TensorCoreLoop {
     const int depth = atom_.k(loop_.contraction.a.dtype());
     loop_.lowering.BeginMmaGroup(w_, {});
     for (int column = 0; column < s_.k; column += depth) {
-      loop_.lowering.IssueMma(w_, {.sum = sum, .a = a_.Stage(stage), .b = b_.Stage(stage),
-                                   .first_row = warp_row_, .row_spacing = row_spacing(), .first_column = column, .first_b_row = warp_column_});
+      loop_.lowering.IssueMma(w_, {.sum = sum,
+                                   .a = a_.Stage(stage),
+                                   .b = b_.Stage(stage),
+                                   .first_row = warp_row_,
+                                   .row_spacing = row_spacing(),
+                                   .first_column = column,
+                                   .first_b_row = warp_column_});
     }
     loop_.lowering.CommitMmaGroup(w_);
   }

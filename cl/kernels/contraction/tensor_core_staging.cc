@@ -57,8 +57,7 @@ OperandRing::OperandRing(LaunchWriter& w, const Schedule& schedule, const Matrix
 writer::Fill OperandRing::StartFilling(const SplitKSlice& slice, const Tile& first_row,
                                        const Tile& thread, int threads) const {
   if (!bulk_copied()) {
-    const CooperativeLoad share(access_, slice.batch, first_row, rows_, depth_, 8, thread,
-                                threads);
+    const CooperativeLoad share(access_, slice.batch, first_row, rows_, depth_, 8, thread, threads);
     return [this, share, slice](const writer::FillRequest& request) {
       return FillWithCopies(share, slice, request);
     };
@@ -71,7 +70,8 @@ writer::Fill OperandRing::StartFilling(const SplitKSlice& slice, const Tile& fir
     const LocalMatrix stage = Stage(request.stage);
     w.If(threads == 1 ? Tile(true) : thread == 0, [&] {
       if (stage.panel_rows == 0)
-        return engine.StartLoad(stage, rows_, *descriptor_, {batch, first_row, depth}, *request.mbarrier);
+        return engine.StartLoad(stage, rows_, *descriptor_, {batch, first_row, depth},
+                                *request.mbarrier);
       for (int row = 0; row < rows_; row += stage.columns) {
         engine.StartLoad(stage.From(row / stage.columns * depth_), depth_, *descriptor_,
                          {batch, depth, first_row + row}, *request.mbarrier);
@@ -90,8 +90,7 @@ KernelWriter::Body OperandRing::FillWithCopies(const CooperativeLoad& share,
   const Run run = share.run();
   // Whether runs lie in local memory as they do in the tensor.
   const bool across = share.along() == kColumn || stage.panel_rows > 0;
-  const auto pieces =
-      share.Pieces(slice.first_depth + request.step * depth_, slice.end_depth);
+  const auto pieces = share.Pieces(slice.first_depth + request.step * depth_, slice.end_depth);
 
   if (across && view.tensor.info.storage == Storage::kBuffer &&
       run.length * SizeOf(view.dtype()) >= 4) {

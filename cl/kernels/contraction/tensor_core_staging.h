@@ -30,7 +30,9 @@ class OperandRing {
   static int PanelWidth(int rows) { return std::gcd(rows, 64); }
 
   bool bulk_copied() const { return descriptor_.has_value(); }
-  writer::LocalMatrix Stage(const Tile& stage) const { return ring_.From(stage * (rows_ * depth_ / ring_.columns)); }
+  writer::LocalMatrix Stage(const Tile& stage) const {
+    return ring_.From(stage * (rows_ * depth_ / ring_.columns));
+  }
 
   // Returns the function with which the pipeline fills each stage.
   writer::Fill StartFilling(const SplitKSlice& slice, const Tile& first_row, const Tile& thread,

@@ -132,7 +132,7 @@ absl::StatusOr<CaseSession> CaseSession::OpenToDraw(const CommonFlags& flags) {
   constexpr int64_t kSample = 64;
   if (!flags.cases.workloads.empty())
     return InvalidArgument(flags.cases.draw > 0 ? "--draw" : "--random",
- " draws from lines, not tables");
+                           " draws from lines, not tables");
   TESSERA_ASSIGN_OR_RETURN(CaseSession session, OpenEmpty(flags));
   if (session.lines_.empty()) return InvalidArgument("no case to run: the files hold none");
   for (const conformance::SweepLine& line : session.lines_) {
