@@ -132,7 +132,7 @@ RowSchedule ChooseReduction(const Rows& rows, const DeviceInfo& device) {
   } else {
     s.lanes = FloorPower(
         std::max(runs / (width == 1 ? 32 : 8), std::min({runs, sharers, int64_t{32}})), most);
-    s.lanes = std::max(s.lanes, FloorPower(runs / 2, 8));
+    s.lanes = std::max(s.lanes, FloorPower(runs / 2, s.ragged != 0 && runs >= 96 ? 32 : 8));
   }
   s.lanes = FloorPower(s.lanes, device.max_work_group_size);
   s.split = FloorPower(std::min(sharers / s.lanes, runs / s.lanes / 16), 4096);
