@@ -94,7 +94,7 @@ Numbers::Numbers(const Problem& problem) : problem_(problem), dimensions_(proble
         Add({Kind::kGap, slot, axis, 0, 3}, 0);
     }
   }
-  if (!quantizations.empty()) Add({Kind::kTies, "", 0, 0, 2}, 0);
+  if (!quantizations.empty()) Add({Kind::kScales, "", 0, 0, 3}, 0);
 }
 
 void Numbers::Add(Number number, int64_t value) {
@@ -168,15 +168,16 @@ void Numbers::Requantize(const Number& number, int64_t value, TensorInfos& tenso
       scale = std::exp2(narrows ? std::floor(std::log2(scale)) : std::ceil(std::log2(scale)));
   }
   const Formula formula = FormulaOf(problem_);
-  if (number.kind != Kind::kTies || value != 2) return;
+  if (number.kind != Kind::kScales || value < 2) return;
   const auto scale = [&](const std::string& slot) {
     return tensors.at(slot).quantization.scales[0];
   };
   for (const std::string& slot : problem_.outputs()) {
     if (!HasZeroPoint(tensors.at(slot))) continue;
-    tensors.at(slot).quantization.scales = {formula.kind == Formula::Kind::kProducts
-                                                ? 4 * scale(formula.lhs) * scale(formula.rhs)
-                                                : 2 * scale(slot)};
+    const float coarser = formula.kind == Formula::Kind::kProducts
+                              ? 4 * scale(formula.lhs) * scale(formula.rhs)
+                              : 2 * scale(slot);
+    tensors.at(slot).quantization.scales = {value == 2 ? coarser : scale(slot) / 8};
   }
 }
 

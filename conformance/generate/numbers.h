@@ -26,7 +26,8 @@ class Numbers {
     kAttribute,
     kGap,        // Added to a stride or an offset, in units that keep its alignment.
     kZeroPoint,  // Of all the tensors that are quantized alike.
-    kTies,       // 1 makes the scales powers of two. 2 also makes the outputs' steps coarser.
+    kScales,     // From 1 the scales are powers of two. 2 makes the outputs' steps coarser, and 3
+                 // makes them so fine that some results saturate.
     kChannels,   // 1 gives each channel a scale of its own.
     kBroadcast,  // 1 gives an input that is broadcast dst's extents on its first `index` axes.
   };

@@ -117,6 +117,15 @@ TEST(Growth, GivesEachAxisItsOwnValueOfAnAttribute) {
       }));
 }
 
+TEST(Growth, MakesQuantizedResultsSaturate) {
+  const Batch batch =
+      GrownFrom("pool dtype=u8 src=2x9x11x8 kernel=2 src_scale=0.03 dst_scale=0.04");
+  EXPECT_TRUE(std::ranges::any_of(batch, [](const Case& c) {
+    return c.problem.tensor("dst").quantization.scales[0] <
+           c.problem.tensor("src").quantization.scales[0];
+  }));
+}
+
 TEST(Growth, GivesAProgramTheSizesThatItsVariantDenies) {
   // Three channels get no vectors, and four would get another program.
   const Batch batch = GrownFrom("pool src=1x5x5x3 kernel=2 variant=window:width=4,rows=1,unroll=0");
