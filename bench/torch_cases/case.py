@@ -31,6 +31,8 @@ _SPELLINGS = {
     "soft_relu": "softplus",
     "equal": "eq",
     "power": "pow",
+    "and": "bitwise_and",
+    "not": "bitwise_not",
     "min": "minimum",
     "max": "maximum",
 }

@@ -108,7 +108,7 @@ TEST_F(ModelCommandTest, RunProfilesTracesAndDraws) {
 
   Run(absl::StrCat(kRunSub, "--trace t.json --dot g.dot"));
   EXPECT_EQ(Run("bench sub/model.onnx --list"),
-            "binary dtype=f32 a=3x4x5 b=3x4x5 function=subtract\n");
+            "binary dtype=f32 a=3 b=3 function=subtract\n");
   Run("conform sub/model.onnx --report r");
   Write("mine.json", "[\n {\n  \"name\": \"mine\"\n }\n]");
   Write("mine.dot", Read("g.dot"));
