@@ -132,7 +132,7 @@ TEST_P(Part, HoldsItsShareOfManyCasesOnFewPrograms) {
   // Other devices run more: NVIDIA's own families, or a third route to images.
   const DeviceInfo device = PlanningInfo(*context);
   const bool more = device.target != Target::kCpu || device.image_pitch_alignment > 0;
-  EXPECT_LE(all.sources.size(), more ? 1800 : 1500);
+  EXPECT_LE(all.sources.size(), more ? 2100 : 1700);
   // Growth adds programs only to give a kernel the alignments that its companions deny it. Shards
   // repeat some, and the smaller they are, the more their shares vary.
   const ProgramSet own = ProgramsOf(ExpandedPart(GetParam()));

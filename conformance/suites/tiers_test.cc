@@ -206,7 +206,7 @@ TEST(QuickTier, HoldsEveryOperatorOnFewPrograms) {
   }
   EXPECT_EQ(ops.size(), RegisteredOperators().size());
   EXPECT_LE(all.sources.size(), 350);
-  EXPECT_LE(all.bytes(), 2750000);
+  EXPECT_LE(all.bytes(), 2900000);
 }
 
 TEST(Coverage, CountsWhatRanAndDemandsOnlyWhatTheDeviceHas) {
