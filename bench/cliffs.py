@@ -2,7 +2,8 @@
 """Finds slow cases: times a random draw of layers, or a model's steps, and prints the worst.
 
 Rows are ranked against the device's roofline, against PyTorch if it is installed, and against
-their unfused parts. Every option not listed here goes to `tessera bench`: --op, --min-mib, --max-mib, --max-gflop, --no-verify and the rest.
+their unfused parts. Every option not listed here goes to `tessera bench`: --op, --min-mib,
+--max-mib, --max-gflop, --no-verify and the rest.
 """
 
 import argparse

@@ -5,9 +5,11 @@
 
 #include "core/ops/attention.h"
 #include "core/ops/convolution.h"
+#include "core/ops/detection.h"
 #include "core/ops/indexing.h"
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
+#include "core/ops/sampling.h"
 
 namespace tessera {
 namespace {
@@ -42,7 +44,9 @@ int64_t Depth(const Problem& problem) {
 
 bool PicksFromSource(const Operator& op) {
   return op.As<Gather>() != nullptr || op.As<GatherElements>() != nullptr ||
-         op.As<GatherNd>() != nullptr || op.As<Slice>() != nullptr;
+         op.As<GatherNd>() != nullptr || op.As<Slice>() != nullptr ||
+         op.As<GridSample>() != nullptr || op.As<RoiAlign>() != nullptr ||
+         op.As<CropAndResize>() != nullptr;
 }
 
 }  // namespace

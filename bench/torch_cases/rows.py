@@ -5,7 +5,6 @@ from torch.nn import functional
 
 from torch_cases.case import Calls, Case, Launch
 
-
 _REDUCTIONS = {
     "sum": torch.sum,
     "mean": torch.mean,

@@ -11,7 +11,7 @@ namespace tessera {
 writer::Tile Sine(writer::KernelWriter& w, const writer::Tile& x);
 writer::Tile Cosine(writer::KernelWriter& w, const writer::Tile& x);
 writer::Tile Tangent(writer::KernelWriter& w, const writer::Tile& x);
-writer::Tile ErrorFunction(writer::KernelWriter& w, const writer::Tile& x);
+writer::Tile ErrorFunction(writer::KernelWriter& w, const writer::Tile& argument);
 
 // With the special cases of C's pow. A square is correctly rounded.
 writer::Tile Power(writer::KernelWriter& w, const writer::Tile& base, const writer::Tile& exponent);

@@ -156,8 +156,9 @@ TEST(Heuristics, ARecurrentLayerOnHopperRepeatsNoLaunch) {
 TEST(Heuristics, AttentionIsOneKernelThatStoresNoScoresAndUsesMatrixUnits) {
   const std::string line =
       "attention dtype=f16 causal=1 query=2x8x999x96 key=2x2x999x96 value=2x2x999x96";
-  for (const auto& [device, family] :
-       {std::pair(Hopper(), "wgmma"), {Nvidia(80), "mma"}, {SmallGpu(Target::kMaliValhall), "rows"}}) {
+  for (const auto& [device, family] : {std::pair(Hopper(), "wgmma"),
+                                       {Nvidia(80), "mma"},
+                                       {SmallGpu(Target::kMaliValhall), "rows"}}) {
     const Chosen chosen(device, line);
     EXPECT_EQ(chosen.variant.family, family);
     EXPECT_EQ(chosen.recipe.value().launches.size(), 1);

@@ -107,8 +107,7 @@ TEST_F(ModelCommandTest, RunProfilesTracesAndDraws) {
   EXPECT_THAT(Read("g.dot"), HasSubstr("digraph"));
 
   Run(absl::StrCat(kRunSub, "--trace t.json --dot g.dot"));
-  EXPECT_EQ(Run("bench sub/model.onnx --list"),
-            "binary dtype=f32 a=3 b=3 function=subtract\n");
+  EXPECT_EQ(Run("bench sub/model.onnx --list"), "binary dtype=f32 a=3 b=3 function=subtract\n");
   Run("conform sub/model.onnx --report r");
   Write("mine.json", "[\n {\n  \"name\": \"mine\"\n }\n]");
   Write("mine.dot", Read("g.dot"));

@@ -107,8 +107,7 @@ int64_t LocalMemoryBytes(const Schedule& schedule, const Contraction& contractio
 // Of the blocked family.
 int64_t BlockedLocalBytes(const Schedule& schedule, const Contraction& contraction);
 // The cycles that one matrix takes, roughly.
-double BlockedCost(const Schedule& schedule, const Contraction& contraction,
-                   const DeviceInfo& device);
+double BlockedCost(const Schedule& schedule, const Contraction& given, const DeviceInfo& device);
 
 absl::Status CheckLegal(const Schedule& schedule, const Contraction& contraction,
                         const DeviceInfo& device);

@@ -350,7 +350,7 @@ Tile RowKernel::PartEnd(int part) {
 }
 
 Tile RowKernel::LengthOf(int part) {
-  const Tile in_runs = (PartEnd(part) - begin_) * (runs_.across ? 1 : run_.width);
+  Tile in_runs = (PartEnd(part) - begin_) * (runs_.across ? 1 : run_.width);
   if (!runs_.edges || part > 1) return in_runs;
   const Tile tail = IntScalar("length", CountOf(rows_.columns)) - head_ - count_ * run_.width;
   return in_runs + Select(slice_ == 0, head_, 0) +

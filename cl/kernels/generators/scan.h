@@ -11,7 +11,7 @@ namespace tessera {
 
 // The views of `rows` are src and then dst, which may be src. There is one axis of columns.
 RowSchedule ChooseScan(const Rows& rows, const DeviceInfo& device);
-void AddScan(RecipeWriter& r, const CumulativeSum& op, const Rows& rows, const RowSchedule& s);
+void AddScan(RecipeWriter& r, const CumulativeSum& op, const Rows& all, const RowSchedule& s);
 
 }  // namespace tessera
 

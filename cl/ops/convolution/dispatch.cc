@@ -43,7 +43,8 @@ std::vector<Preference> PreferredMethods(const Convolution& c, const DeviceInfo&
       return {direct};
     return {{"planar", "Each channel's rows lie together in memory."}, packs ? blocked : direct};
   }
-  const bool fills = c.pixels() >= int64_t{64} * device.compute_units;
+  // Each work-item walks the whole depth, so a long one needs more of them to hide its loads.
+  const bool fills = c.pixels() >= int64_t{inputs > 32 ? 512 : 64} * device.compute_units;
   const bool channels_last = c.dst.channel_axis > c.dst.first_spatial_axis;
   // Tensor cores still win where they can gather long runs of channels.
   const bool few_outputs =

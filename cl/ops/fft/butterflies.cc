@@ -5,6 +5,7 @@
 #include <functional>
 #include <numbers>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace tessera::fft {
@@ -74,8 +75,7 @@ std::vector<int> EvenFactors(int64_t length, int most) {
   const std::vector<int> primes = PrimeFactors(length);
   for (size_t count = 1;; ++count) {
     std::vector<int64_t> factors(count, 1);
-    for (auto prime = primes.rbegin(); prime != primes.rend(); ++prime)
-      *std::ranges::min_element(factors) *= *prime;
+    for (const int prime : std::views::reverse(primes)) *std::ranges::min_element(factors) *= prime;
     std::ranges::sort(factors, std::greater());
     if (factors[0] <= most || count >= primes.size()) return {factors.begin(), factors.end()};
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <ranges>
 #include <vector>
 
 #include "cl/ops/indexing/exact_sum.h"
@@ -41,12 +42,12 @@ TensorView ClearedAccumulators(RecipeWriter& r, const ScatterLayout& layout) {
   TensorInfo info(kind.type, layout.cells.info.shape);
   const std::vector<int> order = MemoryOrder(layout.cells.info);
   int64_t count = 1;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    const int64_t past_lines = *axis - std::ssize(layout.lines);
+  for (const int axis : std::views::reverse(order)) {
+    const int64_t past_lines = axis - std::ssize(layout.lines);
     const bool shared = layout.update == Update::kReplace && past_lines >= 0 &&
                         past_lines < std::ssize(layout.slice);
-    info.strides[*axis] = shared ? 0 : count;
-    if (!shared) count *= info.dim(*axis);
+    info.strides[axis] = shared ? 0 : count;
+    if (!shared) count *= info.dim(axis);
   }
   info.shape.push_back(kind.words);
   info.strides.push_back(count);

@@ -53,8 +53,10 @@ class Cell {
   virtual Tile Input(int gate) const;
   Tile Sum(int gate) const;
   // Of a temporary or a slot whose last axis holds some gates of units.
-  virtual Tile Read(const TensorView& view, int gate = 0) const;
-  virtual void Write(const TensorView& view, const Tile& value, int gate = 0) const;
+  virtual Tile Read(const TensorView& view, int gate) const;
+  virtual void Write(const TensorView& view, const Tile& value, int gate) const;
+  Tile Read(const TensorView& view) const { return Read(view, 0); }
+  void Write(const TensorView& view, const Tile& value) const { Write(view, value, 0); }
   // `value` plus that of a slot, if it is filled.
   Tile Plus(const Tile& value, const std::string& slot, int gate = 0) const;
   // Only for a sequence that has not ended.

@@ -68,10 +68,10 @@ double StepCycles(const LayerSchedule& s, const HeldTiling& t, int64_t batch, in
       weights * turns * (s.mma != 0 ? 0.4 * static_cast<double>(CeilDiv(s.rows, 8)) : 1.3 * s.rows);
   const auto chain = static_cast<double>(s.mma * t.slice);  // Each MMA waits for the one before.
   const double gather = s.lanes * (16 + s.rows * s.units * t.gates / 16.0);
-  const double exchange =
-      t.blocks > 1
-          ? static_cast<double>(800 + 12 * t.blocks + s.rows * t.span() * SizeOf(t.type) / 8)
-          : 0;
+  const double exchange = t.blocks > 1
+                              ? static_cast<double>(800 + 12 * t.blocks +
+                                                    CeilDiv(s.rows * t.span() * SizeOf(t.type), 8))
+                              : 0;
   const int64_t waves = CeilDiv(CeilDiv(batch, s.rows), compute_units / t.blocks);
   return static_cast<double>(waves) *
          (600 + s.threads / 8.0 + multiply + chain + gather + exchange);
