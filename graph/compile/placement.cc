@@ -41,12 +41,13 @@ bool IsFloatProduct(const Operator& op, DataType type) {
   return IsFloat(type) && (op.As<MatMul>() != nullptr || op.As<Gemm>() != nullptr);
 }
 
-// Whether a convolution runs as one contraction, and not by Winograd's or the direct method.
+// Whether a convolution runs as one contraction, and not by Winograd's or the direct method, with a
+// small stride. A large one scatters the stores of a transposed convolution's planes.
 bool ConvolvesAsProduct(const Operator& op, const TensorInfo& weights) {
   bool dense = false;
   const auto test = [&](const auto* convolution) {
     dense |= convolution != nullptr && convolution->groups == 1 &&
-             convolution->layout == Layout::kChannelsLast;
+             convolution->layout == Layout::kChannelsLast && convolution->stride.back() <= 2;
   };
   test(op.As<Conv2d>());
   test(op.As<Conv3d>());

@@ -213,14 +213,14 @@ bool CopiesOutweighScores(const Task& task) {
 }
 
 // On a GPU the rows kernel waits for each step's keys. It wins only with few of them, or with
-// shallow heads and enough queries to hide that wait. On a CPU it wins with few queries.
+// shallow heads and enough queries to hide that wait.
 bool RepaysProducts(const Task& task, const DeviceInfo& device) {
   const TargetProfile& profile = ProfileOf(device);
   const int64_t least = profile.attention.products_from;
   const int64_t queries = task.heads() * task.queries();
   if (least == 0 || SaturatingProduct(Dims{queries, task.keys(), DepthOf(task)}) < least)
     return false;
-  if (profile.serial_work_items) return task.queries() >= 4;
+  if (profile.serial_work_items) return true;
   return task.keys() >= 32 &&
          (DepthOf(task) >= 48 || queries < int64_t{128} * device.compute_units);
 }

@@ -72,7 +72,8 @@ void Cell::Update(const std::string& slot, const Tile& value) const {
 }
 
 void Cell::Start(const std::string& state) const {
-  const Tile first = layer_.Has(state) ? Cell::Read(layer_.Slot(state)) : Tile::Constant(kF32, 0);
+  const Tile first =
+      layer_.Has(state) ? Cell::Read(layer_.Slot(state), 0) : Tile::Constant(kF32, 0);
   const Tile value = w_.Let("value", first);
   Write(layer_.Slot("last_" + state), value);
   if (state != "hidden") return;

@@ -14,7 +14,7 @@ TargetProfile CpuProfile() {
               {.pixels = 6, .f32_channels = 16, .narrow_channels = 16, .local_m = 1, .local_n = 1},
           .rows = {.group_size = 8},
           .copy = {.width = 16, .transpose_tile = 16},
-          .attention = {.vector_width = 16, .group_size = 8, .products_from = 1 << 21},
+          .attention = {.vector_width = 16, .group_size = 8, .products_from = 1 << 17},
           .sort = {.group_size = 16, .merged = 256}};
 }
 
