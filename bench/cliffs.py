@@ -38,6 +38,8 @@ def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
     options, rest = parser.parse_known_args(argv)
     if options.dim and not options.model:
         parser.error("--dim needs --model")
+    if options.worst < 0:
+        parser.error("--worst cannot be negative")
     return options, rest + ([f"--device={options.device}"] if options.device else [])
 
 
