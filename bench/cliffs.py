@@ -16,7 +16,7 @@ from pathlib import Path
 import peers
 import rankings
 import tessera_flags
-from comparison import Comparison
+from comparison import Comparison, Row
 
 _LAYERS = Path(__file__).resolve().parent / "layers.sweep"
 # Unless they are given. These keep a row to about a second on a CPU.
@@ -40,33 +40,41 @@ def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
         parser.error("--dim needs --model")
     if options.worst < 0:
         parser.error("--worst cannot be negative")
-    return options, rest + ([f"--device={options.device}"] if options.device else [])
+    return options, rest
 
 
-def _selection(options: argparse.Namespace, rest: list[str], steps: Path) -> list[str]:
-    """The flags of `tessera bench` that choose the cases. Raises if the model cannot run."""
-    dtype = [f"--dtype={options.dtype}"] if options.dtype else []
-    if not options.model:
-        given = {word.partition("=")[0] for word in rest}
-        limits = [f"{flag}={value}" for flag, value in _LIMITS.items() if flag not in given]
-        draw = [f"--cases={options.cases}", f"--draw={options.draw}", f"--seed={options.seed}"]
-        return draw + limits + dtype
-    flags = [word for word in rest if word.startswith("--device=")] + dtype
-    flags += [f"--dim={dim}" for dim in options.dim]
-    with steps.open("w") as file:
-        command = [str(options.tessera), "bench", "--list", *flags, "--", options.model]
-        subprocess.run(command, stdout=file, check=True)
-    return [f"--cases={steps}"]
+def _flags(**values: object) -> list[str]:
+    return [f"--{name}={value}" for name, value in values.items() if value]
+
+
+def _time_draw(options: argparse.Namespace, rest: list[str]) -> tuple[list[Row], int]:
+    given = {word.partition("=")[0] for word in rest}
+    flags = [f"{flag}={value}" for flag, value in _LIMITS.items() if flag not in given]
+    flags += _flags(cases=options.cases, draw=options.draw, seed=options.seed)
+    flags += _flags(device=options.device, dtype=options.dtype)
+    return peers.time_tessera(options.tessera, [*flags, "--baselines", *rest])
+
+
+def _time_steps(options: argparse.Namespace, rest: list[str]) -> tuple[list[Row], int]:
+    """The steps are verified within the model, as random data may mean nothing to one alone."""
+    model = _flags(device=options.device, dtype=options.dtype)
+    model += [*(f"--dim={dim}" for dim in options.dim), "--", options.model]
+    with tempfile.NamedTemporaryFile(suffix=".cases") as steps:
+        if failed := subprocess.call([options.tessera, "bench", "--list", *model], stdout=steps):
+            return [], failed
+        flags = [*_flags(cases=steps.name, device=options.device), "--baselines", *rest]
+        verifies = "--no-verify" not in rest
+        rows, status = peers.time_tessera(options.tessera, flags + ["--no-verify"] * verifies)
+    if verifies and rows:
+        failed = subprocess.call([options.tessera, "conform", *model], stdout=sys.stderr)
+        for row in rows:
+            row.ours["verified"] = not failed
+    return rows, status or failed
 
 
 def main(argv: list[str]) -> int:
     options, rest = parse_arguments(argv)
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            selection = _selection(options, rest, Path(folder) / "steps.cases")
-        except subprocess.CalledProcessError as error:  # It has said why.
-            return error.returncode
-        rows, status = peers.time_tessera(options.tessera, [*selection, "--baselines", *rest])
+    rows, status = (_time_steps if options.model else _time_draw)(options, rest)
     if not rows:
         return status or 2
     comparison = Comparison(shlex.join(["bench/cliffs.py", *argv]), rows)

@@ -83,6 +83,15 @@ class CliffsTest(unittest.TestCase):
         self.assertRegex(text.getvalue(), r"\| The unfused parts +\| +3 \|")
         self.assertTrue(all(row.ours["verified"] for row in Comparison.load(output).rows))
 
+    def test_a_models_steps_are_timed_and_verified(self) -> None:
+        model = "../onnx_testdata/files/data/node/test_sub/model.onnx"
+        output = self.folder / "steps.json"
+        arguments = ["--tessera=tools/tessera", f"--model={model}", f"--json={output}"]
+        with contextlib.redirect_stdout(io.StringIO()):
+            self.assertEqual(cliffs.main([*arguments, "--samples=1", "--skip=PyTorch"]), 0)
+        (row,) = Comparison.load(output).rows
+        self.assertEqual((row.operator, row.ours["verified"]), ("binary", True))
+
 
 if __name__ == "__main__":
     unittest.main()

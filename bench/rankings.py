@@ -73,14 +73,14 @@ def rank(comparison: Comparison) -> list[Ranking]:
 def markdown(comparison: Comparison, worst: int) -> str:
     rankings = rank(comparison)
     header = ["Against", "Rows", "Geometric mean", "Worst", "Tenth percentile", "Median", "Best"]
-    refused = sum(bool(row.peer_errors) for row in comparison.rows)
+    peered = sum(bool(row.peer_us) for row in comparison.rows)
     return "\n".join(
         [
             f"{as_text(comparison.device)}, driver {as_text(comparison.rows[0].ours['driver'])}."
             " A ratio is the other's time over Tessera's.",
             "",
             *(f"- {peer} {as_text(note)}" for peer, note in comparison.notes.items()),
-            f"- {len(comparison.rows)} rows were timed, of which PyTorch refused {refused}",
+            f"- {len(comparison.rows)} rows were timed, {peered} of them with PyTorch too",
             "",
             *aligned(header, [ranking.summary() for ranking in rankings]),
             "",
